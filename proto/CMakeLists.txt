@@ -1,0 +1,18 @@
+find_package(Protobuf REQUIRED)
+pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
+find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+
+set(protos gpuagg/v1/column.proto gpuagg/v1/aggregator.proto)
+set(stem ${CMAKE_CURRENT_BINARY_DIR}/gpuagg/v1)
+set(messages ${stem}/column.pb.cc ${stem}/aggregator.pb.cc)
+set(service ${stem}/aggregator.grpc.pb.cc)
+add_custom_command(
+  OUTPUT ${messages} ${service}
+  COMMAND protobuf::protoc -I. --cpp_out=${CMAKE_CURRENT_BINARY_DIR}
+          --grpc_out=${CMAKE_CURRENT_BINARY_DIR} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN} ${protos}
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+  DEPENDS ${protos})
+
+add_library(gpuagg_proto STATIC ${messages} ${service})
+target_include_directories(gpuagg_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(gpuagg_proto PUBLIC protobuf::libprotobuf PkgConfig::GRPC)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "server/core/types.h"
+#include "server/core/value.h"
+
+namespace gpuagg::engine {
+
+// Reads text as PostgreSQL reads a literal of that type. Dates and times are ISO 8601.
+absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type);
+
+// The narrowest numeric type that holds a number such as "-1.50" or "2e3" with all its digits.
+// Fails if the text is not a number or needs more than kMaxDigits.
+absl::StatusOr<DataType> NumericTypeOf(absl::string_view text);
+
+// Writes a value that is not NULL as PostgreSQL's cast to text does.
+std::string FormatValue(const Value& value, DataType type);
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace gpuagg::engine {
+
+__extension__ using Int128 = __int128;
+__extension__ using UInt128 = unsigned __int128;
+
+// Numbered as on the wire.
+enum class TypeId : uint8_t {
+  kBool = 1,
+  kInt2,
+  kInt4,
+  kInt8,
+  kFloat4,
+  kFloat8,
+  kNumeric,      // the value times 10^scale
+  kDate,         // days since 1970; the least and greatest int32 are the infinities
+  kTimestamp,    // microseconds since 1970; the least and greatest int64 are the infinities
+  kTimestampTz,  // the same, in UTC
+  kText,
+};
+
+// The most digits of a numeric that is stored or computed per row, and of any other.
+inline constexpr int kMaxRowDigits = 18;
+inline constexpr int kMaxDigits = 38;
+
+struct DataType {
+  TypeId id = TypeId::kInt8;
+  // Both are 0 unless the type is numeric. The scale may exceed the precision.
+  uint8_t precision = 0;
+  uint8_t scale = 0;
+
+  static constexpr DataType Numeric(int precision, int scale) {
+    return {TypeId::kNumeric, static_cast<uint8_t>(precision), static_cast<uint8_t>(scale)};
+  }
+
+  constexpr bool is_integer() const { return id >= TypeId::kInt2 && id <= TypeId::kInt8; }
+  constexpr bool is_float() const { return id == TypeId::kFloat4 || id == TypeId::kFloat8; }
+  constexpr bool is_numeric() const { return id == TypeId::kNumeric; }
+  constexpr bool is_exact_number() const { return is_integer() || is_numeric(); }
+  constexpr bool is_text() const { return id == TypeId::kText; }
+
+  bool operator==(const DataType&) const = default;
+};
+
+// PostgreSQL's name for the type, such as "bigint" or "numeric(12,2)".
+std::string TypeName(DataType type);
+
+// The bytes that one value takes in a column; 0 for bool and text.
+int ValueBytes(DataType type);
+
+// For 0 <= exponent <= kMaxDigits.
+constexpr Int128 PowerOfTen(int exponent) {
+  Int128 power = 1;
+  for (int i = 0; i < exponent; ++i) power *= 10;
+  return power;
+}
+
+struct Field {
+  std::string name;
+  DataType type;
+
+  bool operator==(const Field&) const = default;
+};
+
+using Schema = std::vector<Field>;
+
+}  // namespace gpuagg::engine

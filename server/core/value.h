@@ -1,0 +1,27 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <string>
+#include <variant>
+
+#include "kernels/ordered_float.h"
+#include "server/core/types.h"
+
+namespace gpuagg::engine {
+
+// One value on the host; its DataType is kept elsewhere. Floats are doubles (never -0), text is a
+// string, NULL is monostate, and every other type is an integer: see TypeId.
+using Value = std::variant<std::monostate, Int128, double, std::string>;
+
+inline bool IsNull(const Value& value) { return std::holds_alternative<std::monostate>(value); }
+
+inline int64_t ToOrdered(double value) {
+  return kernels::ordered_from_bits(std::bit_cast<uint64_t>(value));
+}
+
+inline double FromOrdered(int64_t ordered) {
+  return std::bit_cast<double>(kernels::bits_from_ordered(ordered));
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/core/limits.h"
+#include "server/core/plan.h"
+#include "server/core/types.h"
+#include "server/core/value.h"
+
+namespace gpuagg::engine {
+
+struct Parameter {
+  // Text stands for "not declared": the type is inferred, as for a quoted literal.
+  DataType type{TypeId::kText};
+  // Given for the Plan::structural_parameters, which are then planned as literals.
+  std::optional<Value> value;
+};
+
+// Everything that a plan depends on.
+struct Statement {
+  std::string sql;
+  Schema schema;
+  std::vector<Parameter> parameters;  // any past the end are not declared
+};
+
+// Thread-safe, and safe on any input. Fails with INVALID_ARGUMENT where PostgreSQL would fail,
+// UNIMPLEMENTED naming what is not supported, or RESOURCE_EXHAUSTED past a limit. Errors carry
+// their SQL position.
+absl::StatusOr<Plan> PlanStatement(const Statement& statement, const Limits& limits);
+
+}  // namespace gpuagg::engine
