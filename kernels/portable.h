@@ -22,8 +22,16 @@ typedef ulong uint64_t;
 #endif
 #pragma OPENCL FP_CONTRACT OFF
 
+SHARED_FUNCTION uint64_t multiply_high(uint64_t a, uint64_t b) { return mul_hi(a, b); }
+SHARED_FUNCTION int32_t leading_zeros(uint64_t bits) { return (int32_t)clz(bits); }
+#if HAS_FP64
+SHARED_FUNCTION double double_from_bits(uint64_t bits) { return as_double(bits); }
+SHARED_FUNCTION uint64_t bits_from_double(double number) { return as_ulong(number); }
+#endif
+
 #else
 
+#include <bit>
 #include <cstdint>
 
 #define SHARED_BEGIN namespace gpuagg::kernels {
@@ -31,6 +39,17 @@ typedef ulong uint64_t;
 #define SHARED_FUNCTION inline
 #define SHARED_CONSTANT inline constexpr
 #define HAS_FP64 1
+
+namespace gpuagg::kernels {
+
+inline uint64_t multiply_high(uint64_t a, uint64_t b) {
+  return static_cast<uint64_t>((static_cast<__uint128_t>(a) * b) >> 64);
+}
+inline int32_t leading_zeros(uint64_t bits) { return std::countl_zero(bits); }
+inline double double_from_bits(uint64_t bits) { return std::bit_cast<double>(bits); }
+inline uint64_t bits_from_double(double number) { return std::bit_cast<uint64_t>(number); }
+
+}  // namespace gpuagg::kernels
 
 #endif
 

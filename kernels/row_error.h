@@ -19,6 +19,9 @@ enum RowError {
   kFloatUnderflow = 1 << 9,
   kDateOutOfRange = 1 << 10,
   kTimestampOutOfRange = 1 << 11,
+  kDateOutOfTimestampRange = 1 << 12,
+  kInfiniteDateDifference = 1 << 13,
+  kNumericNotFinite = 1 << 14,  // PostgreSQL's numeric would be NaN or infinite
 
   // Errors take the low 24 bits. This is none: the function's result is NULL.
   kResultIsNull = 1 << 24,
