@@ -1,0 +1,1 @@
+gpuagg_library(gpuagg_result LIBRARIES gpuagg_core)

@@ -1,0 +1,85 @@
+#include "server/result/accumulator.h"
+
+#include <optional>
+
+#include "server/core/status.h"
+#include "server/result/fingerprint.h"
+#include "server/result/finisher.h"
+#include "server/result/groups.h"
+#include "server/result/merge_entries.h"
+#include "server/result/partial_states.h"
+
+namespace gpuagg::engine {
+
+class Accumulator::Impl {
+ public:
+  absl::Status OkOrRefusal(bool had_memory) const {
+    return had_memory ? absl::OkStatus() : groups.budget.Refusal();
+  }
+
+  absl::StatusOr<uint64_t> Fingerprint() {
+    if (groups.plan->selects_rows) {
+      return absl::InvalidArgumentError("a plain selection of rows has no partial states");
+    }
+    if (!known_fingerprint)
+      known_fingerprint = result::Fingerprint(*groups.plan, groups.parameters);
+    return *known_fingerprint;
+  }
+
+  result::Groups groups;
+  result::Finisher finisher{groups};
+  size_t max_result_bytes = 0;
+  std::optional<uint64_t> known_fingerprint;
+};
+
+Accumulator::Accumulator() : impl_(std::make_unique<Impl>()) {}
+
+Accumulator::~Accumulator() = default;
+
+void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, const Limits& limits) {
+  result::Groups& groups = impl_->groups;
+  impl_->finisher.Reset();
+  groups.texts.Clear();
+  for (const auto& table : groups.tables) table->Clear();
+  groups.budget.Reset(limits.max_group_bytes);
+  impl_->max_result_bytes = limits.max_result_bytes;
+  impl_->known_fingerprint.reset();
+
+  groups.plan = &plan;
+  groups.parameters = parameters;
+  for (size_t scan = 0; scan < plan.scans.size(); ++scan) {
+    if (scan == groups.tables.size()) {
+      groups.tables.push_back(std::make_unique<result::GroupTable>(groups.budget));
+    }
+    groups.tables[scan]->Configure(plan.scans[scan]);
+  }
+}
+
+absl::Status Accumulator::Add(int scan, const Entries& entries, bool keys_are_new) {
+  return impl_->OkOrRefusal(result::MergeEntries(entries, scan, keys_are_new, impl_->groups));
+}
+
+absl::Status Accumulator::AddOutliers(const Entries& records) {
+  return impl_->OkOrRefusal(result::MergeOutliers(records, impl_->groups));
+}
+
+absl::StatusOr<bool> Accumulator::DropRowsPastLimit() {
+  return impl_->finisher.DropRowsPastLimit();
+}
+
+absl::Status Accumulator::ExportPartialStates(size_t part_bytes, std::vector<std::string>& parts) {
+  ASSIGN_OR_RETURN(const uint64_t fingerprint, impl_->Fingerprint());
+  return result::ExportParts(impl_->groups, fingerprint, part_bytes, impl_->max_result_bytes,
+                             parts);
+}
+
+absl::Status Accumulator::MergePartialStates(absl::string_view part) {
+  ASSIGN_OR_RETURN(const uint64_t fingerprint, impl_->Fingerprint());
+  return result::MergePart(part, fingerprint, impl_->groups);
+}
+
+absl::Status Accumulator::Finish(std::span<Column> columns) {
+  return impl_->finisher.Finish(columns, impl_->max_result_bytes);
+}
+
+}  // namespace gpuagg::engine

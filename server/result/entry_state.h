@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "absl/strings/string_view.h"
+#include "server/core/entries.h"
+#include "server/core/plan.h"
+#include "server/result/cell.h"
+#include "server/result/exact.h"
+
+namespace gpuagg::engine::result {
+
+// Reads one state of a device's entries: the counterpart of StateSlot.
+struct EntryState {
+  EntryState(const Scan& scan, const Entries& entries, size_t index)
+      : EntryState(scan.states[index], entries.layout->states[index], entries.texts) {}
+
+  EntryState(const State& state, const StateField& field, std::span<const absl::string_view> texts)
+      : word(field.word),
+        digits(field.digits),
+        low_exponent(field.low_exponent),
+        has_flags(state.kind == StateKind::kSum && state.args[0].type.is_float()),
+        mask(StateMask(state.kind)),
+        texts(texts) {}
+
+  Int128 IntegerSum(const uint64_t* entry) const {
+    UInt128 sum = static_cast<int64_t>(entry[word + digits - 1]);
+    for (int i = digits - 2; i >= 0; --i) sum = (sum << 32) + static_cast<int64_t>(entry[word + i]);
+    return static_cast<Int128>(sum);
+  }
+
+  Total Sum(const uint64_t* entry, Workspace& workspace) const {
+    return {workspace.FromDigits(entry + word, digits, low_exponent),
+            has_flags ? static_cast<uint32_t>(entry[word + digits]) : 0};
+  }
+
+  Cell Text(const uint64_t* entry) const {
+    return entry[word] == 0 ? Cell::Null() : Cell::Text(texts[entry[word] ^ mask]);
+  }
+
+  int word;
+  int digits;
+  int low_exponent;
+  bool has_flags;
+  uint64_t mask;
+  std::span<const absl::string_view> texts;
+};
+
+}  // namespace gpuagg::engine::result

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <cstdlib>
+
+#include "server/core/types.h"
+
+// Exact arithmetic on sums of integers and floats, without the heap.
+
+namespace gpuagg::engine::result {
+
+inline constexpr int kLimbBits = 64;
+
+// Every sum lies between the limbs of this exponent and its negation, with room to spare; a sum of
+// products, between twice those.
+inline constexpr int kMaxSumExponent = 18;
+
+// The sum of limbs[i] * 2^(64 * (exponent + i)), and a sign. It views limbs that someone else owns.
+// The first and last limbs are not zero, so each number has one form; zero has no limbs.
+struct Exact {
+  const uint64_t* limbs = nullptr;
+  int size = 0;
+  int exponent = 0;
+  bool negative = false;
+
+  static Exact Trimmed(const uint64_t* limbs, int size, int exponent, bool negative) {
+    while (size > 0 && limbs[size - 1] == 0) --size;
+    if (size == 0) return {};
+    for (; limbs[0] == 0; ++limbs, ++exponent) --size;
+    return {limbs, size, exponent, negative};
+  }
+
+  bool is_zero() const { return size == 0; }
+  int end_exponent() const { return exponent + size; }
+};
+
+// A sum state: its finite terms, and kernels::NonFinite flags for the others.
+struct Total {
+  Exact finite;
+  uint32_t non_finite = 0;
+};
+
+// Holds the results of one formula; they last as long as it does. Meant for the stack.
+class Workspace {
+ public:
+  Workspace() {}  // NOLINT(modernize-use-equals-default): must never zero the limbs
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+
+  Exact FromInteger(Int128 value);
+  Exact FromFinite(double value);
+  // The sum of int64(digits[i]) * 2^(low_exponent + 32 * i).
+  Exact FromDigits(const uint64_t* digits, int count, int low_exponent);
+
+  Exact Add(const Exact& a, const Exact& b);
+  Exact Subtract(const Exact& a, Exact b);
+  Exact Multiply(const Exact& a, const Exact& b);
+  Exact TimesPowerOfTen(Exact value, int power);
+
+ private:
+  // The longest formula, that of regr_r2 on sums of the full range, takes about 1,300.
+  static constexpr int kCapacity = 2048;
+
+  uint64_t* Take(int limbs) {
+    if (limbs > kCapacity - used_) std::abort();
+    used_ += limbs;
+    return limbs_ + used_ - limbs;
+  }
+
+  int used_ = 0;
+  uint64_t limbs_[kCapacity];
+};
+
+}  // namespace gpuagg::engine::result

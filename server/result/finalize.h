@@ -1,0 +1,145 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+
+#include "server/core/entries.h"
+#include "server/core/plan.h"
+#include "server/result/cell.h"
+#include "server/result/exact.h"
+#include "server/result/statistics.h"
+
+// From states to an aggregate's value, whether they lie in a device's entries or the host's
+// records.
+
+namespace gpuagg::engine::result {
+
+// Reads one state of any row: an EntryState or a StateSlot.
+template <typename T>
+concept StateReader = requires(const T state, const uint64_t* row, Workspace& workspace) {
+  {row[state.word]};
+  { state.IntegerSum(row) } -> std::same_as<Int128>;
+  { state.Sum(row, workspace) } -> std::same_as<Total>;
+  { state.Text(row) } -> std::same_as<Cell>;
+};
+
+// `state_at(i)` gives the StateReader of scan.states[i], and `row_at(i)` the words for cells[i].
+template <typename StateAt, typename RowAt>
+requires StateReader<std::invoke_result_t<StateAt, int>>
+class Finalizer {
+ public:
+  Finalizer(const Scan& scan, const Aggregate& aggregate, StateAt state_at, RowAt row_at,
+            std::span<Cell> cells)
+      : scan_(scan), aggregate_(aggregate), state_at_(state_at), row_at_(row_at), cells_(cells) {}
+
+  // For an aggregate that has states.
+  void Run() const {
+    switch (aggregate_.kind) {
+      case AggregateKind::kCount:
+        return Counts();
+      case AggregateKind::kSum:
+        return aggregate_.type.is_float() ? FloatSums() : IntegerSums();
+      case AggregateKind::kAvg:
+        return Averages();
+      case AggregateKind::kState:
+        return States();
+      default:
+        return Statistics();
+    }
+  }
+
+ private:
+  // These take a position in Aggregate::states.
+  auto Reader(size_t position) const { return state_at_(aggregate_.states[position]); }
+  const State& StateOf(size_t position) const { return scan_.states[aggregate_.states[position]]; }
+  int ScaleOf(size_t position) const { return StateOf(position).args[0].type.scale; }
+
+  template <typename Finish>
+  void Fill(Cell if_empty, Finish finish) const {
+    const int count_word = Reader(0).word;
+    const RowAt row_at = row_at_;
+    const std::span<Cell> cells = cells_;
+    for (size_t i = 0; i < cells.size(); ++i) {
+      const uint64_t* row = row_at(i);
+      const uint64_t count = row[count_word];
+      cells[i] = count == 0 ? if_empty : finish(row, count);
+    }
+  }
+
+  void Counts() const {
+    Fill(Cell::Number(0), [](const uint64_t*, uint64_t count) {
+      return static_cast<int64_t>(count) < 0 ? Cell::Overflow() : Cell::Number(count);
+    });
+  }
+
+  void IntegerSums() const {
+    constexpr Int128 kMaxNumeric = PowerOfTen(kMaxDigits) - 1;
+    const DataType type = aggregate_.type;
+    Int128 max = std::numeric_limits<int64_t>::max();
+    Int128 min = std::numeric_limits<int64_t>::min();
+    if (type.is_numeric()) {
+      max = type.precision == kMaxDigits ? kMaxNumeric : PowerOfTen(type.precision) - 1;
+      min = -max;
+    }
+    Fill(Cell::Null(), [min, max, state = Reader(1)](const uint64_t* row, uint64_t) {
+      const Int128 sum = state.IntegerSum(row);
+      return sum < min || sum > max ? Cell::Overflow() : Cell::Number(sum);
+    });
+  }
+
+  void FloatSums() const {
+    Fill(Cell::Null(), [state = Reader(1)](const uint64_t* row, uint64_t) {
+      Workspace workspace;
+      return FloatSum(state.Sum(row, workspace));
+    });
+  }
+
+  void Averages() const {
+    Fill(Cell::Null(),
+         [state = Reader(1), scale = ScaleOf(1)](const uint64_t* row, uint64_t count) {
+           Workspace workspace;
+           return Average(count, state.Sum(row, workspace), scale, workspace);
+         });
+  }
+
+  void States() const {
+    const auto state = Reader(1);
+    if (aggregate_.type.is_text()) {
+      return Fill(Cell::Null(), [state](const uint64_t* row, uint64_t) { return state.Text(row); });
+    }
+    Fill(Cell::Null(), [state, mask = StateMask(StateOf(1).kind)](const uint64_t* row, uint64_t) {
+      return Cell::Number(static_cast<int64_t>(row[state.word] ^ mask));
+    });
+  }
+
+  // The number of states tells which sums there are: see AggregateKind.
+  void Statistics() const {
+    const size_t states = aggregate_.states.size();
+    Fill(Cell::Null(), [&](const uint64_t* row, uint64_t count) {
+      Workspace workspace;
+      const auto sum = [&](size_t position) { return Reader(position).Sum(row, workspace); };
+      Moments moments{.count = count, .x = sum(1), .x_scale = ScaleOf(1)};
+      if (states == 3) {
+        moments.xx = sum(2).finite;
+      } else {
+        moments.y = sum(2);
+        moments.y_scale = ScaleOf(2);
+        moments.xy = sum(3).finite;
+        if (states > 4) moments.xx = sum(4).finite;
+        if (states > 5) moments.yy = sum(5).finite;
+      }
+      return Statistic(aggregate_.kind, moments, workspace);
+    });
+  }
+
+  const Scan& scan_;
+  const Aggregate& aggregate_;
+  StateAt state_at_;
+  RowAt row_at_;
+  std::span<Cell> cells_;
+};
+
+}  // namespace gpuagg::engine::result

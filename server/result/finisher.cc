@@ -1,0 +1,144 @@
+#include "server/result/finisher.h"
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "server/core/scalar/evaluate.h"
+#include "server/core/status.h"
+
+namespace gpuagg::engine::result {
+namespace {
+
+// As large as a LIMIT can be, so that adding an OFFSET cannot wrap.
+constexpr size_t kNoLimit = std::numeric_limits<int64_t>::max();
+
+absl::StatusOr<size_t> EvaluateRowCount(const std::optional<Expr>& expr, const char* clause,
+                                        size_t if_null, std::span<const Value> parameters) {
+  if (!expr) return if_null;
+  ASSIGN_OR_RETURN(const Value value, Evaluate(*expr, {parameters}));
+  const auto* count = std::get_if<Int128>(&value);
+  if (count == nullptr) return if_null;
+  if (*count < 0) return absl::InvalidArgumentError(absl::StrCat(clause, " must not be negative"));
+  return static_cast<size_t>(*count);
+}
+
+}  // namespace
+
+void Finisher::Reset() {
+  evaluator_.Clear();
+  rows_.Clear();
+  rows_after_last_drop_ = 0;
+}
+
+absl::Status Finisher::Finish(std::span<Column> columns, size_t max_result_bytes) {
+  ASSIGN_OR_RETURN(const Window window, EvaluateWindow());
+  if (window.begin == window.end) return absl::OkStatus();
+  RETURN_IF_ERROR(ChooseRows(window.end));
+  if (window.begin >= rows_.size() || columns.empty()) return absl::OkStatus();
+
+  const size_t rows_before = columns[0].rows;
+  absl::Status status = AppendRows(rows_.span().subspan(window.begin), columns, max_result_bytes);
+  if (!status.ok()) {
+    for (Column& column : columns) column.Truncate(rows_before);
+  }
+  return status;
+}
+
+absl::StatusOr<bool> Finisher::DropRowsPastLimit() {
+  const Plan& plan = *groups_.plan;
+  if (!plan.selects_rows || !plan.limit) return false;
+  ASSIGN_OR_RETURN(const Window window, EvaluateWindow());
+  if (window.begin == window.end) return true;
+
+  std::unique_ptr<GroupTable>& table = groups_.tables[0];
+  const bool earliest_rows_win = plan.order_by.empty();
+  if (table->size() < window.end) return false;
+  if (earliest_rows_win && !plan.distinct && !plan.having) return true;
+  // Waiting until the rows have doubled keeps the work linear, however often this is called.
+  if (table->size() < 2 * rows_after_last_drop_) return false;
+
+  RETURN_IF_ERROR(ChooseRows(window.end));
+  auto kept = std::make_unique<GroupTable>(groups_.budget);
+  kept->Configure(table->scan());
+  for (const GroupId row : rows_.span()) {
+    if (!kept->CopyGroup(*table, row)) return groups_.budget.Refusal();
+  }
+  table = std::move(kept);
+  rows_.Clear();
+  rows_after_last_drop_ = table->size();
+  return earliest_rows_win && table->size() == window.end;
+}
+
+absl::StatusOr<Finisher::Window> Finisher::EvaluateWindow() const {
+  const Plan& plan = *groups_.plan;
+  ASSIGN_OR_RETURN(const size_t offset,
+                   EvaluateRowCount(plan.offset, "OFFSET", 0, groups_.parameters));
+  ASSIGN_OR_RETURN(const size_t limit,
+                   EvaluateRowCount(plan.limit, "LIMIT", kNoLimit, groups_.parameters));
+  return Window{offset, offset + limit};
+}
+
+absl::Status Finisher::ChooseRows(size_t keep) {
+  const Plan& plan = *groups_.plan;
+  evaluator_.Clear();
+  if (!evaluator_.Prepare() || !rows_.Resize(groups_.tables[0]->size())) {
+    return groups_.budget.Refusal();
+  }
+  std::iota(rows_.data(), rows_.data() + rows_.size(), 0);
+  if (plan.having) RETURN_IF_ERROR(ApplyHaving(*plan.having));
+  if (plan.distinct) RETURN_IF_ERROR(sorter_.DropDuplicates(plan.outputs, rows_));
+
+  const bool ordered = !plan.order_by.empty() || plan.limit || plan.offset || plan.selects_rows ||
+                       rows_.size() <= kMaxRowsSortedUnasked;
+  return ordered ? sorter_.Sort(plan.order_by, keep, rows_) : absl::OkStatus();
+}
+
+absl::Status Finisher::ApplyHaving(const Expr& condition) {
+  size_t kept = 0;
+  Cell cells[kCellBatch];
+  for (size_t first = 0; first < rows_.size(); first += kCellBatch) {
+    const std::span batch = rows_.span().subspan(first, std::min(kCellBatch, rows_.size() - first));
+    evaluator_.Evaluate(condition, batch, cells);
+    for (size_t i = 0; i < batch.size(); ++i) {
+      if (cells[i].number != 0) rows_[kept++] = batch[i];
+    }
+  }
+  rows_.Truncate(kept);
+  return evaluator_.TakeError();
+}
+
+absl::Status Finisher::AppendRows(std::span<const GroupId> rows, std::span<Column> columns,
+                                  size_t max_result_bytes) {
+  size_t bytes = 0;
+  for (const Column& column : columns)
+    bytes += column.bytes() + FixedBytes(column.type, rows.size());
+  if (bytes > max_result_bytes) return ResultTooLarge(max_result_bytes);
+  if (rows.size() > kCellBatch) {
+    for (Column& column : columns) {
+      column.values.reserve(column.values.size() + rows.size() * ValueBytes(column.type));
+    }
+  }
+
+  Cell cells[kCellBatch];
+  for (size_t first = 0; first < rows.size(); first += kCellBatch) {
+    const std::span batch = rows.subspan(first, std::min(kCellBatch, rows.size() - first));
+    const std::span<const Cell> results(cells, batch.size());
+    for (size_t output = 0; output < columns.size(); ++output) {
+      evaluator_.Evaluate(groups_.plan->outputs[output].expr, batch, cells);
+      if (columns[output].type.is_text()) {
+        for (const Cell& cell : results) bytes += cell.text().size();
+        if (bytes > max_result_bytes) return ResultTooLarge(max_result_bytes);
+      }
+      AppendCells(results, columns[output]);
+      evaluator_.ReleaseCells();
+    }
+  }
+  return evaluator_.TakeError();
+}
+
+}  // namespace gpuagg::engine::result

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "server/core/column.h"
+#include "server/result/group_evaluator.h"
+#include "server/result/groups.h"
+#include "server/result/sorter.h"
+
+namespace gpuagg::engine::result {
+
+// Up to this many rows come in key order even if the query asks for none.
+inline constexpr size_t kMaxRowsSortedUnasked = 65536;
+
+// The clauses that follow aggregation: HAVING, DISTINCT, ORDER BY, OFFSET, LIMIT and the outputs.
+class Finisher {
+ public:
+  explicit Finisher(Groups& groups)
+      : groups_(groups), evaluator_(groups), sorter_(groups, evaluator_), rows_(groups.budget) {}
+
+  void Reset();
+
+  // See Accumulator.
+  absl::Status Finish(std::span<Column> columns, size_t max_result_bytes);
+  absl::StatusOr<bool> DropRowsPastLimit();
+
+ private:
+  // The positions that OFFSET and LIMIT let through.
+  struct Window {
+    size_t begin;
+    size_t end;
+  };
+
+  absl::StatusOr<Window> EvaluateWindow() const;
+  // Makes rows_ the first `keep` groups of the result, in order; `keep` is not 0.
+  absl::Status ChooseRows(size_t keep);
+  absl::Status ApplyHaving(const Expr& condition);
+  // May leave some rows behind if it fails.
+  absl::Status AppendRows(std::span<const GroupId> rows, std::span<Column> columns,
+                          size_t max_result_bytes);
+
+  Groups& groups_;
+  GroupEvaluator evaluator_;
+  Sorter sorter_;
+  Buffer<GroupId> rows_;
+  size_t rows_after_last_drop_ = 0;
+};
+
+}  // namespace gpuagg::engine::result

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/core/expression.h"
+#include "server/result/cell.h"
+#include "server/result/groups.h"
+#include "server/result/value_scan.h"
+
+namespace gpuagg::engine::result {
+
+// Evaluates the expressions of a group, finalising only the aggregates that they name.
+class GroupEvaluator {
+ public:
+  explicit GroupEvaluator(Groups& groups) : groups_(groups), texts_(groups.budget) {}
+
+  void Clear();
+  // Must follow Clear() and the last change to the groups.
+  [[nodiscard]] bool Prepare();
+
+  // Gives a cell for each group. One that fails is NULL, and leaves its error for TakeError().
+  void Evaluate(const Expr& expr, std::span<const GroupId> groups, Cell* cells);
+
+  // Ends the life of the cells given so far.
+  void ReleaseCells() { texts_.Clear(); }
+
+  // The least of the errors since it was last called, so that the order of groups cannot matter.
+  absl::Status TakeError() { return std::exchange(error_, absl::OkStatus()); }
+
+ private:
+  // These return whether every group succeeded.
+  bool EvaluateLeaf(const Expr& leaf, std::span<const GroupId> groups, Cell* cells);
+  bool FinalizeStates(const Aggregate& aggregate, std::span<const GroupId> groups, Cell* cells);
+  bool FinalizeValues(const Aggregate& aggregate, std::span<const GroupId> groups, Cell* cells);
+
+  void FindLeaves(const Expr& expr);
+  Cell EvaluateTree(const Expr& expr, GroupId group);
+  Cell ToCell(const Value& value);
+  void Fail(const absl::Status& status);
+
+  Groups& groups_;
+  std::vector<std::unique_ptr<ValueScan>> value_scans_;  // for Plan::scans, from the second on
+  std::vector<const Expr*> leaves_;
+  std::vector<Value> keys_;
+  std::vector<Value> aggregates_;
+  Arena texts_;  // that expressions have made
+  absl::Status error_;
+};
+
+}  // namespace gpuagg::engine::result

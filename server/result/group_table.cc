@@ -1,0 +1,165 @@
+#include "server/result/group_table.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/hash/hash.h"
+
+namespace gpuagg::engine::result {
+
+void GroupTable::Clear() {
+  size_ = 0;
+  indexed_ = 0;
+  records_.Clear();
+  index_.Clear();
+  arena_.Clear();
+}
+
+void GroupTable::Configure(const Scan& scan) {
+  scan_ = &scan;
+  key_count_ = scan.keys.size();
+  key_words_ = key_count_ == 0 ? 0 : 1 + key_count_;
+  text_keys_ = 0;
+  for (size_t key = 0; key < key_count_; ++key) {
+    if (scan.keys[key].type.is_text()) text_keys_ |= 1U << key;
+  }
+  slots_.clear();
+  record_words_ = key_words_;
+  for (const State& state : scan.states) {
+    slots_.push_back(StateSlot::For(state, static_cast<int>(record_words_)));
+    record_words_ += slots_.back().words;
+  }
+}
+
+bool GroupTable::AddNew(std::span<const GroupKey> keys, GroupId* groups) {
+  if (key_words_ == 0) return Find(keys, groups);
+  const size_t first = size_;
+  if (!Extend(keys.size())) return false;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    groups[i] = first + i;
+    StoreKey(keys[i], groups[i]);
+  }
+  return true;
+}
+
+bool GroupTable::FindOrAdd(std::span<const GroupKey> keys, GroupId* groups) {
+  if (key_words_ == 0) return Find(keys, groups);
+  if (!UpdateIndex(keys.size())) return false;
+  uint32_t hashes[kKeyBatch];
+  HashAndPrefetch(keys, hashes);
+  for (size_t i = 0; i < keys.size(); ++i) {
+    groups[i] = Probe(keys[i], hashes[i]);
+    if (groups[i] != kNoGroup) continue;
+    if (!Extend(1)) return false;
+    groups[i] = indexed_++;
+    StoreKey(keys[i], groups[i]);
+    index_.Insert(hashes[i], groups[i]);
+  }
+  return true;
+}
+
+bool GroupTable::Find(std::span<const GroupKey> keys, GroupId* groups) {
+  if (key_words_ == 0) {
+    std::fill_n(groups, keys.size(), 0);
+    return EnsureSoleGroup();
+  }
+  if (!UpdateIndex(0)) return false;
+  uint32_t hashes[kKeyBatch];
+  HashAndPrefetch(keys, hashes);
+  for (size_t i = 0; i < keys.size(); ++i) groups[i] = Probe(keys[i], hashes[i]);
+  return true;
+}
+
+bool GroupTable::CopyGroup(const GroupTable& source, GroupId group) {
+  if (!Extend(1)) return false;
+  const uint64_t* from = source.record(group);
+  uint64_t* to = record(size_ - 1);
+  std::copy_n(from, key_words_, to);
+  for (const StateSlot& slot : slots_) {
+    if (slot.form == StateForm::kWideSum) {
+      Workspace workspace;
+      if (!slot.AddWide(slot.Sum(from, workspace), to, arena_)) return false;
+    } else if (slot.is_text() && from[slot.word] != 0) {
+      if (!slot.MergeText(TextAt(from[slot.word]), to, arena_)) return false;
+    } else {
+      std::copy_n(from + slot.word, slot.words, to + slot.word);
+    }
+  }
+  return true;
+}
+
+GroupKey GroupTable::KeyOf(GroupId group) const {
+  GroupKey key{};
+  std::memcpy(&key, record(group), key_words_ * sizeof(uint64_t));
+  return key;
+}
+
+bool GroupTable::KeyLess(GroupId a, GroupId b) const {
+  for (size_t key = 0; key < key_count_; ++key) {
+    const Cell left = KeyCell(a, key);
+    const Cell right = KeyCell(b, key);
+    if (left.kind != right.kind) return left.has_value();
+    if (left.number == right.number) continue;
+    return IsTextKey(key) ? left.text() < right.text() : left.number < right.number;
+  }
+  return false;
+}
+
+bool GroupTable::Extend(size_t groups) {
+  const size_t size = size_ + groups;
+  if (size > HashIndex::kMaxItems || !records_.Resize(size * record_words_)) return false;
+  size_ = size;
+  return true;
+}
+
+void GroupTable::StoreKey(const GroupKey& key, GroupId group) {
+  uint64_t* words = record(group);
+  words[0] = key.null_bits;
+  for (size_t i = 0; i < key_count_; ++i) words[1 + i] = key.values[i];
+}
+
+uint32_t GroupTable::Hash(uint64_t null_bits, const uint64_t* values) const {
+  // The last value is mixed twice, or evenly spaced keys could crowd together.
+  uint64_t hash = 0;
+  for (size_t i = 0; i < key_count_; ++i) hash = absl::HashOf(hash ^ values[i], null_bits);
+  return hash >> 32;
+}
+
+GroupId GroupTable::Probe(const GroupKey& key, uint32_t hash) const {
+  return index_.Find(hash, [&](GroupId group) {
+    const uint64_t* words = record(group);
+    uint64_t difference = words[0] ^ key.null_bits;
+    for (size_t i = 0; i < key_count_; ++i) difference |= words[1 + i] ^ key.values[i];
+    return difference == 0;
+  });
+}
+
+bool GroupTable::UpdateIndex(size_t extra) {
+  if (!index_.Reserve(size_ + extra)) return false;
+  while (indexed_ < size_) {
+    const size_t count = std::min(kKeyBatch, size_ - indexed_);
+    uint32_t hashes[kKeyBatch];
+    for (size_t i = 0; i < count; ++i) {
+      const uint64_t* words = record(indexed_ + i);
+      hashes[i] = Hash(words[0], words + 1);
+      index_.Prefetch(hashes[i]);
+    }
+    for (size_t i = 0; i < count; ++i) index_.Insert(hashes[i], indexed_++);
+  }
+  return true;
+}
+
+void GroupTable::HashAndPrefetch(std::span<const GroupKey> keys, uint32_t* hashes) const {
+  for (size_t i = 0; i < keys.size(); ++i) {
+    hashes[i] = Hash(keys[i].null_bits, keys[i].values);
+    index_.Prefetch(hashes[i]);
+  }
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const GroupId likely = index_.Find(hashes[i], [](GroupId) { return true; });
+    if (likely == kNoGroup) continue;
+    __builtin_prefetch(record(likely));
+    __builtin_prefetch(record(likely) + record_words_ - 1);
+  }
+}
+
+}  // namespace gpuagg::engine::result

@@ -1,0 +1,145 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+#include "absl/status/status.h"
+
+// The memory of one call's groups. All of it is charged to a budget before it is taken, by what is
+// in use rather than by capacity, so that a refusal does not depend on what ran earlier. Throughout
+// this folder, a function that returns false or null has been refused by the budget.
+
+namespace gpuagg::engine::result {
+
+class MemoryBudget {
+ public:
+  // Nothing may be charged at the time.
+  void Reset(size_t limit_bytes) {
+    limit_bytes_ = limit_bytes;
+    system_refused_ = false;
+  }
+
+  [[nodiscard]] bool Charge(size_t bytes) {
+    if (bytes > limit_bytes_ - used_bytes_) return false;
+    used_bytes_ += bytes;
+    return true;
+  }
+  void Refund(size_t bytes) { used_bytes_ -= bytes; }
+  void NoteSystemRefusal() { system_refused_ = true; }
+
+  // Why memory was refused.
+  absl::Status Refusal() const;
+
+ private:
+  size_t limit_bytes_ = 0;
+  size_t used_bytes_ = 0;
+  bool system_refused_ = false;
+};
+
+// The refusal for the other limit.
+absl::Status ResultTooLarge(size_t max_result_bytes);
+
+// Growable bytes. Large ones are mapped, so they grow without a copy, use huge pages and really go
+// back to the system.
+class RawBuffer {
+ public:
+  explicit RawBuffer(MemoryBudget& budget) : budget_(budget) {}
+  RawBuffer(const RawBuffer&) = delete;
+  RawBuffer& operator=(const RawBuffer&) = delete;
+  ~RawBuffer();
+
+  // New bytes are zero.
+  [[nodiscard]] bool Resize(size_t size) {
+    if (size <= size_) {
+      Truncate(size);
+      return true;
+    }
+    if (!budget_.Charge(size - size_)) return false;
+    if (size > capacity_ && !Grow(size)) return false;
+    std::memset(data_ + size_, 0, size - size_);
+    size_ = size;
+    return true;
+  }
+
+  void Truncate(size_t size) {
+    budget_.Refund(size_ - size);
+    size_ = size;
+  }
+
+  // Keeps the memory only if it is small.
+  void Clear() {
+    Truncate(0);
+    if (capacity_ > kMaxKeptBytes) Free();
+  }
+
+  void Swap(RawBuffer& other);
+
+  char* data() const { return data_; }
+  size_t size() const { return size_; }
+
+ private:
+  static constexpr size_t kMaxKeptBytes = size_t{64} << 10;
+
+  bool Grow(size_t size);
+  void Free();
+
+  MemoryBudget& budget_;
+  char* data_ = nullptr;
+  size_t size_ = 0;
+  size_t capacity_ = 0;
+};
+
+template <typename T>
+class Buffer {
+  static_assert(std::is_trivially_copyable_v<T>);
+
+ public:
+  explicit Buffer(MemoryBudget& budget) : bytes_(budget) {}
+
+  [[nodiscard]] bool Resize(size_t size) { return bytes_.Resize(size * sizeof(T)); }
+  void Truncate(size_t size) { bytes_.Truncate(size * sizeof(T)); }
+  void Clear() { bytes_.Clear(); }
+  void Swap(Buffer& other) { bytes_.Swap(other.bytes_); }
+
+  T* data() const { return reinterpret_cast<T*>(bytes_.data()); }
+  size_t size() const { return bytes_.size() / sizeof(T); }
+  T& operator[](size_t index) const { return data()[index]; }
+  std::span<T> span() const { return {data(), size()}; }
+
+ private:
+  RawBuffer bytes_;
+};
+
+// Words that stay where they are until Clear().
+class Arena {
+ public:
+  explicit Arena(MemoryBudget& budget) : budget_(budget) {}
+  Arena(const Arena&) = delete;
+  Arena& operator=(const Arena&) = delete;
+  ~Arena() { budget_.Refund(charged_bytes_); }
+
+  // The words are not initialised.
+  [[nodiscard]] uint64_t* Allocate(size_t words);
+
+  void Clear() {
+    if (charged_bytes_ != 0) Rewind();
+  }
+
+ private:
+  using Block = std::unique_ptr<uint64_t[]>;
+
+  void Rewind();
+
+  MemoryBudget& budget_;
+  size_t charged_bytes_ = 0;
+  std::vector<Block> blocks_;
+  std::vector<Block> oversized_;
+  std::span<uint64_t> unused_;  // the end of blocks_.back()
+};
+
+}  // namespace gpuagg::engine::result

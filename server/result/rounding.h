@@ -1,0 +1,17 @@
+#pragma once
+
+#include "server/result/exact.h"
+
+// Each gives the double nearest to the exact value, ties to even, or an infinity if that is too
+// large. Denominators are not zero.
+
+namespace gpuagg::engine::result {
+
+double Round(const Exact& value);
+
+double RoundQuotient(const Exact& numerator, const Exact& denominator);
+
+// The square root of the quotient's magnitude.
+double RoundRootOfQuotient(const Exact& numerator, const Exact& denominator);
+
+}  // namespace gpuagg::engine::result

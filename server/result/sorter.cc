@@ -1,0 +1,136 @@
+#include "server/result/sorter.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+namespace gpuagg::engine::result {
+namespace {
+
+// If two prefixes differ, their cells are in the same order.
+uint64_t Prefix(const Cell& cell, bool is_text, bool descending, bool nulls_first) {
+  if (!cell.has_value()) return nulls_first ? 0 : ~uint64_t{0};
+  uint64_t prefix = 0;
+  if (is_text) {
+    const absl::string_view text = cell.text();
+    for (size_t i = 0; i < std::min(text.size(), sizeof prefix); ++i) {
+      prefix |= uint64_t{static_cast<uint8_t>(text[i])} << (56 - 8 * i);
+    }
+  } else {
+    using Range = std::numeric_limits<int64_t>;
+    prefix = static_cast<uint64_t>(std::clamp<Int128>(cell.number, Range::min(), Range::max()) -
+                                   Range::min());
+  }
+  return descending ? ~prefix : prefix;
+}
+
+}  // namespace
+
+absl::Status Sorter::Sort(std::span<const SortKey> order_by, size_t keep, Buffer<GroupId>& rows) {
+  if (order_by.empty() && rows.size() <= 1) return absl::OkStatus();
+  criteria_.clear();
+  for (const SortKey& key : order_by)
+    criteria_.push_back({&key.expr, key.descending, key.nulls_first});
+  absl::Status status = SortItems(rows.span(), std::min(keep, rows.size()));
+  if (status.ok()) {
+    rows.Truncate(items_.size());
+    std::ranges::transform(items_.span(), rows.data(), &Item::group);
+  }
+  Release();
+  return status;
+}
+
+absl::Status Sorter::DropDuplicates(std::span<const Output> outputs, Buffer<GroupId>& rows) {
+  criteria_.clear();
+  for (const Output& output : outputs) criteria_.push_back({&output.expr, false, false});
+  absl::Status status = SortItems(rows.span(), rows.size());
+  if (status.ok()) {
+    size_t kept = 0;
+    for (size_t i = 0; i < items_.size(); ++i) {
+      if (i == 0 || CompareCriteria(items_[i - 1], items_[i]) != 0) rows[kept++] = items_[i].group;
+    }
+    rows.Truncate(kept);
+  }
+  Release();
+  return status;
+}
+
+absl::Status Sorter::SortItems(std::span<const GroupId> rows, size_t keep) {
+  const size_t capacity = std::min(rows.size(), 2 * keep + kCellBatch);
+  if (!items_.Resize(capacity) || !cells_.Resize(capacity * criteria_.size())) {
+    return groups_.budget.Refusal();
+  }
+  // Items are only ever swapped, so each keeps a slot of its own, and a loser's is used again.
+  Item* const items = items_.data();
+  for (size_t i = 0; i < capacity; ++i) items[i].slot = i;
+
+  const auto less = [this, &table = *groups_.tables[0]](const Item& a, const Item& b) {
+    if (a.prefix != b.prefix) return a.prefix < b.prefix;
+    const int order = CompareCriteria(a, b);
+    return order != 0 ? order < 0 : table.KeyLess(a.group, b.group);
+  };
+  size_t held = 0;
+  const Item* last_kept = nullptr;  // as of the last cut; what comes after it cannot win
+  while (!rows.empty()) {
+    const std::span batch = rows.first(std::min(kCellBatch, rows.size()));
+    rows = rows.subspan(batch.size());
+    LoadItems(batch, items + held);
+    for (Item& item : std::span(items + held, batch.size())) {
+      if (last_kept == nullptr || less(item, *last_kept)) std::swap(items[held++], item);
+    }
+    if (held >= 2 * keep || (rows.empty() && held > keep)) {
+      std::nth_element(items, items + keep - 1, items + held, less);
+      held = keep;
+      last_kept = items + keep - 1;
+    }
+  }
+  items_.Truncate(held);
+  if (!std::is_sorted(items, items + held, less)) std::sort(items, items + held, less);
+  return evaluator_.TakeError();
+}
+
+void Sorter::LoadItems(std::span<const GroupId> rows, Item* items) {
+  for (size_t i = 0; i < rows.size(); ++i) items[i].group = rows[i];
+  if (criteria_.empty()) {
+    const GroupTable& table = *groups_.tables[0];
+    const bool has_keys = !table.scan().keys.empty();
+    for (size_t i = 0; has_keys && i < rows.size(); ++i) {
+      items[i].prefix = Prefix(table.KeyCell(rows[i], 0), table.IsTextKey(0), false, false);
+    }
+    return;
+  }
+  Cell cells[kCellBatch];
+  const size_t width = criteria_.size();
+  for (size_t column = 0; column < width; ++column) {
+    const auto [expr, descending, nulls_first] = criteria_[column];
+    evaluator_.Evaluate(*expr, rows, cells);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      cells_[items[i].slot * width + column] = cells[i];
+      if (column != 0) continue;
+      items[i].prefix = Prefix(cells[i], expr->type.is_text(), descending, nulls_first);
+    }
+  }
+}
+
+int Sorter::CompareCriteria(const Item& a, const Item& b) const {
+  const size_t width = criteria_.size();
+  for (size_t column = 0; column < width; ++column) {
+    const Criterion& criterion = criteria_[column];
+    const Cell& left = cells_[a.slot * width + column];
+    const Cell& right = cells_[b.slot * width + column];
+    if (left.kind != right.kind) return left.has_value() == criterion.nulls_first ? 1 : -1;
+    if (left.number == right.number) continue;
+    int order = left.number < right.number ? -1 : 1;
+    if (criterion.expr->type.is_text()) order = left.text().compare(right.text());
+    if (order != 0) return (order < 0) != criterion.descending ? -1 : 1;
+  }
+  return 0;
+}
+
+void Sorter::Release() {
+  items_.Clear();
+  cells_.Clear();
+  evaluator_.ReleaseCells();
+}
+
+}  // namespace gpuagg::engine::result

@@ -1,0 +1,153 @@
+#include "server/result/statistics.h"
+
+#include "kernels/entry.h"
+#include "server/result/rounding.h"
+
+namespace gpuagg::engine::result {
+namespace {
+
+Cell NotANumber() { return Cell::Number(kernels::kOrderedNan); }
+
+Cell NonFiniteSum(uint32_t flags) {
+  if (flags == kernels::kSawInfinity) return Cell::Number(kernels::kOrderedInfinity);
+  if (flags == kernels::kSawMinusInfinity) return Cell::Number(-kernels::kOrderedInfinity);
+  return NotANumber();
+}
+
+// The formulas, on sums that are still multiplied by their powers of ten. As in PostgreSQL, a value
+// that is not finite makes NaN of each sum of deviations that it takes part in, and NaN is not 0.
+class Formulas {
+ public:
+  Formulas(const Moments& moments, Workspace& workspace)
+      : m_(moments),
+        w_(workspace),
+        count_(workspace.FromInteger(moments.count)),
+        x_is_finite_(moments.x.non_finite == 0),
+        y_is_finite_(moments.y.non_finite == 0) {}
+
+  // These three divide a sum of deviations by `divisor`.
+  Cell Variance(uint64_t divisor) {
+    if (divisor == 0) return Cell::Null();
+    if (!x_is_finite_) return NotANumber();
+    return Cell::Rounded(RoundQuotient(SpreadX(), Denominator(divisor, 2 * m_.x_scale)));
+  }
+
+  Cell StandardDeviation(uint64_t divisor) {
+    if (divisor == 0) return Cell::Null();
+    if (!x_is_finite_) return NotANumber();
+    return Cell::Rounded(RoundRootOfQuotient(SpreadX(), Denominator(divisor, 2 * m_.x_scale)));
+  }
+
+  Cell Covariance(uint64_t divisor) {
+    if (divisor == 0) return Cell::Null();
+    if (!BothAreFinite()) return NotANumber();
+    return Cell::Rounded(RoundQuotient(SpreadXy(), Denominator(divisor, m_.x_scale + m_.y_scale)));
+  }
+
+  Cell Slope() {
+    const Exact spread = SpreadX();
+    if (x_is_finite_ && spread.is_zero()) return Cell::Null();
+    if (!BothAreFinite()) return NotANumber();
+    return Cell::Rounded(RoundQuotient(w_.TimesPowerOfTen(SpreadXy(), m_.x_scale),
+                                       w_.TimesPowerOfTen(spread, m_.y_scale)));
+  }
+
+  Cell Intercept() {
+    const Exact spread = SpreadX();
+    if (x_is_finite_ && spread.is_zero()) return Cell::Null();
+    if (!BothAreFinite()) return NotANumber();
+    const Exact numerator =
+        w_.Subtract(w_.Multiply(m_.y.finite, m_.xx), w_.Multiply(m_.x.finite, m_.xy));
+    return Cell::Rounded(RoundQuotient(numerator, w_.TimesPowerOfTen(spread, m_.y_scale)));
+  }
+
+  Cell RSquared() {
+    const Exact spread_x = SpreadX();
+    const Exact spread_y = SpreadY();
+    if (x_is_finite_ && spread_x.is_zero()) return Cell::Null();
+    if (y_is_finite_ && spread_y.is_zero()) return Cell::Float(1);
+    if (!BothAreFinite()) return NotANumber();
+    const Exact spread_xy = SpreadXy();
+    return Cell::Rounded(
+        RoundQuotient(w_.Multiply(spread_xy, spread_xy), w_.Multiply(spread_x, spread_y)));
+  }
+
+  Cell Correlation() {
+    const Exact spread_x = SpreadX();
+    const Exact spread_y = SpreadY();
+    if (x_is_finite_ && spread_x.is_zero()) return Cell::Null();
+    if (y_is_finite_ && spread_y.is_zero()) return Cell::Null();
+    if (!BothAreFinite()) return NotANumber();
+    const Exact spread_xy = SpreadXy();
+    const double root =
+        RoundRootOfQuotient(w_.Multiply(spread_xy, spread_xy), w_.Multiply(spread_x, spread_y));
+    return Cell::Rounded(spread_xy.negative ? -root : root);
+  }
+
+ private:
+  bool BothAreFinite() const { return x_is_finite_ && y_is_finite_; }
+
+  // The count times the sum of the products of deviations from the means.
+  Exact Spread(const Exact& a, const Exact& b, const Exact& products) {
+    return w_.Subtract(w_.Multiply(count_, products), w_.Multiply(a, b));
+  }
+  Exact SpreadX() { return Spread(m_.x.finite, m_.x.finite, m_.xx); }
+  Exact SpreadY() { return Spread(m_.y.finite, m_.y.finite, m_.yy); }
+  Exact SpreadXy() { return Spread(m_.x.finite, m_.y.finite, m_.xy); }
+
+  Exact Denominator(uint64_t divisor, int scale) {
+    return w_.TimesPowerOfTen(w_.Multiply(count_, w_.FromInteger(divisor)), scale);
+  }
+
+  const Moments& m_;
+  Workspace& w_;
+  const Exact count_;
+  const bool x_is_finite_;
+  const bool y_is_finite_;
+};
+
+}  // namespace
+
+Cell FloatSum(const Total& sum) {
+  return sum.non_finite != 0 ? NonFiniteSum(sum.non_finite) : Cell::Rounded(Round(sum.finite));
+}
+
+Cell Average(uint64_t count, const Total& sum, int scale, Workspace& workspace) {
+  if (sum.non_finite != 0) return NonFiniteSum(sum.non_finite);
+  return Cell::Rounded(RoundQuotient(sum.finite, workspace.TimesPowerOfTen({&count, 1}, scale)));
+}
+
+Cell Statistic(AggregateKind kind, const Moments& moments, Workspace& workspace) {
+  Formulas formulas(moments, workspace);
+  const uint64_t count = moments.count;
+  switch (kind) {
+    case AggregateKind::kVarPop:
+      return formulas.Variance(count);
+    case AggregateKind::kVarSamp:
+      return formulas.Variance(count - 1);
+    case AggregateKind::kSumOfSquaredDeviations:
+      return formulas.Variance(1);
+    case AggregateKind::kStddevPop:
+      return formulas.StandardDeviation(count);
+    case AggregateKind::kStddevSamp:
+      return formulas.StandardDeviation(count - 1);
+    case AggregateKind::kCovarPop:
+      return formulas.Covariance(count);
+    case AggregateKind::kCovarSamp:
+      return formulas.Covariance(count - 1);
+    case AggregateKind::kRegrSxy:
+      return formulas.Covariance(1);
+    case AggregateKind::kRegrSlope:
+      return formulas.Slope();
+    case AggregateKind::kRegrIntercept:
+      return formulas.Intercept();
+    case AggregateKind::kRegrR2:
+      return formulas.RSquared();
+    case AggregateKind::kCorr:
+      return formulas.Correlation();
+    default:
+      std::abort();
+  }
+}
+
+}  // namespace gpuagg::engine::result

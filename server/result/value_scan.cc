@@ -1,0 +1,119 @@
+#include "server/result/value_scan.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace gpuagg::engine::result {
+namespace {
+
+template <typename Counted>
+UInt128 RowsOf(std::span<Counted> values) {
+  UInt128 rows = 0;
+  for (const Counted& value : values) rows += value.count;
+  return rows;
+}
+
+}  // namespace
+
+void ValueScan::Clear() {
+  owners_.Clear();
+  starts_.Clear();
+  values_.Clear();
+}
+
+bool ValueScan::FindOwners(const GroupTable& counted, GroupTable& groups) {
+  if (!owners_.Resize(counted.size())) return false;
+  GroupKey keys[kKeyBatch];
+  for (size_t first = 0; first < counted.size(); first += kKeyBatch) {
+    const size_t count = std::min(kKeyBatch, counted.size() - first);
+    // The value comes last and is never NULL, so the key of its group is the same but shorter.
+    for (size_t i = 0; i < count; ++i) keys[i] = counted.KeyOf(first + i);
+    if (!groups.Find({keys, count}, &owners_[first])) return false;
+    for (size_t i = first; i < first + count; ++i) {
+      if (counted.record(i)[counted.slots()[0].word] == 0) owners_[i] = GroupTable::kNoGroup;
+    }
+  }
+  return true;
+}
+
+bool ValueScan::Gather(const GroupTable& counted, GroupTable& groups, bool keep_values) {
+  const size_t value_key = counted.scan().keys.size() - 1;
+  is_text_ = counted.IsTextKey(value_key);
+  if (!FindOwners(counted, groups) || !starts_.Resize(groups.size() + 1)) return false;
+
+  // A counting sort. To fill it from the back, each start begins as its group's end.
+  const size_t shift = keep_values ? 0 : 1;
+  for (const GroupId owner : owners_.span()) {
+    if (owner != GroupTable::kNoGroup) ++starts_[owner + shift];
+  }
+  std::partial_sum(starts_.data(), starts_.data() + starts_.size(), starts_.data());
+  if (keep_values) {
+    if (!values_.Resize(starts_[groups.size()])) return false;
+    for (size_t i = 0; i < counted.size(); ++i) {
+      if (owners_[i] == GroupTable::kNoGroup) continue;
+      const uint64_t* record = counted.record(i);
+      values_[--starts_[owners_[i]]] = {record[1 + value_key], record[counted.slots()[0].word]};
+    }
+  }
+  owners_.Clear();
+  return true;
+}
+
+Cell ValueScan::Select(std::span<Counted> values, uint64_t rank) const {
+  const auto less = [this](const Counted& a, const Counted& b) {
+    if (is_text_) return TextAt(a.value) < TextAt(b.value);
+    return static_cast<int64_t>(a.value) < static_cast<int64_t>(b.value);
+  };
+  while (values.size() > 1) {
+    const size_t half = values.size() / 2;
+    std::nth_element(values.data(), values.data() + half, values.data() + values.size(), less);
+    const UInt128 rows_below = RowsOf(values.first(half));
+    if (rank < rows_below) {
+      values = values.first(half);
+    } else {
+      rank -= static_cast<uint64_t>(rows_below);
+      values = values.subspan(half);
+    }
+  }
+  const uint64_t value = values[0].value;
+  return is_text_ ? Cell::Text(TextAt(value)) : Cell::Number(static_cast<int64_t>(value));
+}
+
+Cell ValueScan::Percentile(const Aggregate& aggregate, double fraction, GroupId group) {
+  const std::span values =
+      values_.span().subspan(starts_[group], starts_[group + 1] - starts_[group]);
+  if (values.empty()) return Cell::Null();
+  const auto rows =
+      static_cast<uint64_t>(std::min<UInt128>(RowsOf(values), std::numeric_limits<int64_t>::max()));
+  const auto value_at = [&](double row) {
+    const uint64_t rank = std::min(static_cast<uint64_t>(row), rows - 1);
+    return Select(values, aggregate.descending ? rows - 1 - rank : rank);
+  };
+  if (aggregate.kind == AggregateKind::kPercentileDisc) {
+    return value_at(std::max(std::ceil(fraction * static_cast<double>(rows)), 1.0) - 1);
+  }
+
+  const double position = fraction * static_cast<double>(rows - 1);
+  const double row = std::floor(position);
+  const Cell before = value_at(row);
+  if (row == position) return before;
+  const double from = FromOrdered(static_cast<int64_t>(before.number));
+  const double to = FromOrdered(static_cast<int64_t>(value_at(row + 1).number));
+  return Cell::Float(from + (position - row) * (to - from));
+}
+
+absl::Status CheckFraction(double fraction) {
+  if (fraction >= 0 && fraction <= 1) return absl::OkStatus();
+  std::string text = absl::StrFormat("%g", fraction);
+  if (std::isnan(fraction)) text = "NaN";
+  if (std::isinf(fraction)) text = fraction < 0 ? "-Infinity" : "Infinity";
+  return absl::OutOfRangeError(absl::StrCat("percentile value ", text, " is not between 0 and 1"));
+}
+
+}  // namespace gpuagg::engine::result

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "server/core/plan.h"
+#include "server/result/cell.h"
+#include "server/result/group_table.h"
+#include "server/result/memory.h"
+
+namespace gpuagg::engine::result {
+
+// The values that one of the later Plan::scans counted, gathered by group.
+class ValueScan {
+ public:
+  explicit ValueScan(MemoryBudget& budget) : owners_(budget), starts_(budget), values_(budget) {}
+
+  void Clear();
+  // For one that is clear. Percentiles need `keep_values`.
+  [[nodiscard]] bool Gather(const GroupTable& counted, GroupTable& groups, bool keep_values);
+
+  Cell CountDistinct(GroupId group) const {
+    return Cell::Number(starts_[group + 1] - starts_[group]);
+  }
+  // Takes time in proportion to the group's distinct values. See CheckFraction().
+  Cell Percentile(const Aggregate& aggregate, double fraction, GroupId group);
+
+ private:
+  struct Counted {
+    uint64_t value;  // as in a GroupKey
+    uint64_t count;
+  };
+
+  bool FindOwners(const GroupTable& counted, GroupTable& groups);
+  // The value of the row with this rank, counted from 0 in ascending order. Reorders `values`.
+  Cell Select(std::span<Counted> values, uint64_t rank) const;
+
+  bool is_text_ = false;
+  Buffer<GroupId> owners_;   // the group of each of `counted`, while gathering
+  Buffer<uint32_t> starts_;  // of each group's values, and the end of the last
+  Buffer<Counted> values_;
+};
+
+// Fails as PostgreSQL does unless a percentile's fraction is from 0 to 1.
+absl::Status CheckFraction(double fraction);
+
+}  // namespace gpuagg::engine::result
