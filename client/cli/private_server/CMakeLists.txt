@@ -1,0 +1,1 @@
+gpuagg_library(gpuagg_private_server LIBRARIES absl::status absl::statusor absl::strings)

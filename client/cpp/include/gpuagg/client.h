@@ -1,0 +1,133 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/any_invocable.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "gpuagg/column.h"
+#include "gpuagg/request.h"
+#include "gpuagg/result.h"
+#include "gpuagg/server_status.h"
+#include "gpuagg/types.h"
+
+namespace gpuagg {
+
+inline constexpr std::string_view kDefaultAddress = "127.0.0.1:50051";
+
+// Set members by name, since later versions add to them.
+struct ClientOptions {
+  // HOST:PORT or unix:PATH.
+  std::string address{kDefaultAddress};
+  // Each has its own connection and thread, and carries about 1 GB/s.
+  int streams = 1;
+  // Submitting blocks while this much has been submitted and not yet answered.
+  size_t max_pending_bytes = size_t{64} << 20;
+  // The server's limit. A larger request fails with RESOURCE_EXHAUSTED and is never sent.
+  size_t max_message_bytes = size_t{64} << 20;
+};
+
+// Called exactly once: on one of the client's threads or, for a call that cannot be sent, before
+// `Submit` returns. With one stream the client's thread runs one at a time. It should be quick and
+// must not throw. It may submit, which then never blocks, and may copy the result to keep it.
+// Captures of up to two pointers cost no allocation.
+using Callback = absl::AnyInvocable<void(const absl::StatusOr<Result>&)>;
+
+// Prepared SQL, for the highest rate of small calls: those that are waiting travel as one request,
+// yet each gets its own result or error. Thread-safe, and cheap to copy.
+class Statement {
+ public:
+  // As `Client::Submit`. Columns and parameters must have the signature's types, in its order;
+  // their names are ignored.
+  void Submit(absl::Span<const ColumnView> columns, absl::Span<const Value> parameters,
+              Callback callback) const;
+
+  const Description& description() const;
+
+ private:
+  friend class Client;
+  struct Impl;
+
+  explicit Statement(std::shared_ptr<const Impl> impl);
+
+  std::shared_ptr<const Impl> impl_;
+};
+
+// One query over any amount of data, in memory bounded by its groups. For one thread at a time.
+// Once a method fails, all return that error. Destroying an unfinished scan cancels it.
+class Scan {
+ public:
+  Scan(Scan&&) noexcept;
+  Scan& operator=(Scan&&) noexcept;
+  ~Scan();
+
+  // Sends any number of rows, and blocks while the server is behind. Columns are matched to the
+  // schema by name, and those that the SQL does not use may be left out.
+  absl::Status Write(absl::Span<const ColumnView> columns);
+  // For SQL that uses no column, such as count(*).
+  absl::Status WriteEmptyRows(size_t row_count);
+  // Sends states that the same SQL gave, in any order.
+  absl::Status Merge(absl::Span<const std::string> partial_states);
+
+  absl::StatusOr<Result> Finish();
+
+ private:
+  friend class Client;
+  class Impl;
+
+  Scan(const ClientOptions& options, const ScanRequest& request);
+
+  std::unique_ptr<Impl> impl_;
+};
+
+// The way to one server. Thread-safe: concurrent calls share messages, and so share launches.
+//
+// It connects when first used. If the connection is lost, the calls on it fail with UNAVAILABLE,
+// which is safe to retry, and the next call connects again.
+class Client {
+ public:
+  explicit Client(ClientOptions options = {});
+  Client(Client&&) noexcept;
+  Client& operator=(Client&&) noexcept;
+  // Completes unanswered calls with CANCELLED; `Wait` first to avoid that. Not from a callback.
+  ~Client();
+
+  // Blocks until the answer is there. From a single thread that is a round trip for every call.
+  absl::StatusOr<Result> Aggregate(const Request& request);
+
+  // Copies the request and returns, unless `max_pending_bytes` are pending: then it waits for room.
+  void Submit(const Request& request, Callback callback);
+
+  // Blocks until no call is pending and every callback has returned. Not from a callback.
+  void Wait();
+
+  // As `Aggregate`, by an RPC of its own. The result must fit one message, and a server whose queue
+  // is full refuses it with RESOURCE_EXHAUSTED.
+  absl::StatusOr<Result> AggregateUnary(const Request& request);
+
+  // Plans SQL without running it.
+  absl::StatusOr<Description> Describe(const Signature& signature);
+
+  // The signature must give the type of every parameter. The server keeps no state for a
+  // statement, so it outlasts a restart. Its calls fail with CANCELLED once the client is gone.
+  absl::StatusOr<Statement> Prepare(const Signature& signature);
+
+  // An error, in the SQL or in connecting, comes from one of the scan's methods.
+  Scan StartScan(const ScanRequest& request);
+
+  absl::StatusOr<ServerStatus> GetStatus();
+
+  // gRPC's health check: OK if the server is serving.
+  absl::Status CheckHealth();
+
+ private:
+  struct Impl;
+
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace gpuagg

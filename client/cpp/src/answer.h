@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "gpuagg/column.h"
+#include "gpuagg/result.h"
+
+namespace gpuagg::internal {
+
+// All the parts of one request's reply, put together.
+struct Answer {
+  struct CallError {
+    uint32_t call_index = 0;
+    absl::Status error;
+  };
+
+  // Keeps the memory, so that a small reply needs no allocation.
+  void Clear();
+
+  // Rows or partial states: an answer has only one kind.
+  size_t item_count() const { return row_count + partial_states.size(); }
+
+  size_t row_count = 0;
+  size_t column_count = 0;
+  std::vector<Column> columns;  // those past `column_count` are spare
+  std::vector<std::string> partial_states;
+  std::vector<uint32_t> call_indexes;
+  std::vector<CallError> call_errors;
+  Execution execution;
+};
+
+struct ResultAccess {
+  // Fails if the answer does not fit the number of calls.
+  static absl::StatusOr<Result> Make(std::shared_ptr<const Answer> answer, size_t call_count);
+
+  // The error of one of an answer's calls, or null.
+  static const absl::Status* ErrorOfCall(const Result& whole, size_t index);
+
+  // Narrows `part`, a copy of `whole`, to one call. Reusing it spares the reference count.
+  static void SelectCall(const Result& whole, size_t index, Result& part);
+};
+
+absl::Status WithSqlPosition(absl::Status error, uint32_t position);
+
+}  // namespace gpuagg::internal

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace gpuagg::internal {
+
+// For mistakes in the calling program that would otherwise corrupt memory or hang.
+inline void Require(bool condition, const char* mistake) {
+  if (condition) [[likely]] {
+    return;
+  }
+  std::fprintf(stderr, "gpuagg: %s\n", mistake);
+  std::abort();
+}
+
+}  // namespace gpuagg::internal

@@ -1,0 +1,148 @@
+#include "gpuagg/client.h"
+
+#include <algorithm>
+#include <future>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "client/cpp/src/decode.h"
+#include "client/cpp/src/encode.h"
+#include "client/cpp/src/outbox.h"
+#include "client/cpp/src/pack.h"
+#include "client/cpp/src/stream.h"
+#include "client/cpp/src/transport.h"
+
+namespace gpuagg {
+
+struct Statement::Impl {
+  std::shared_ptr<internal::Outbox> outbox;
+  std::shared_ptr<internal::Prepared> prepared;
+  Description description;
+};
+
+Statement::Statement(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+void Statement::Submit(absl::Span<const ColumnView> columns, absl::Span<const Value> parameters,
+                       Callback callback) const {
+  impl_->outbox->Submit(impl_->prepared, columns, parameters, std::move(callback));
+}
+
+const Description& Statement::description() const { return impl_->description; }
+
+struct Client::Impl {
+  explicit Impl(ClientOptions given)
+      : options(std::move(given)),
+        unary(options),
+        outbox(std::make_shared<internal::Outbox>(options)) {}
+
+  // The threads start on first use, since many clients only describe and scan.
+  const std::shared_ptr<internal::Outbox>& StartedOutbox() {
+    std::call_once(streams_started, [this] {
+      for (int i = 0; i < std::max(options.streams, 1); ++i) {
+        streams.push_back(std::make_unique<internal::Stream>(options, *outbox));
+      }
+    });
+    return outbox;
+  }
+
+  void Close() {
+    outbox->Close();
+    streams.clear();
+    outbox->CancelUnsent();
+  }
+
+  const ClientOptions options;
+  internal::UnaryChannel unary;
+  const std::shared_ptr<internal::Outbox> outbox;
+  std::once_flag streams_started;
+  std::vector<std::unique_ptr<internal::Stream>> streams;
+};
+
+Client::Client(ClientOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {}
+
+Client::Client(Client&&) noexcept = default;
+
+// Callbacks may use the client while it closes, so that comes before `impl_` changes.
+Client& Client::operator=(Client&& other) noexcept {
+  if (impl_ != nullptr && this != &other) impl_->Close();
+  impl_ = std::move(other.impl_);
+  return *this;
+}
+
+Client::~Client() {
+  if (impl_ != nullptr) impl_->Close();
+}
+
+absl::StatusOr<Result> Client::Aggregate(const Request& request) {
+  // A stream's thread would wait for itself.
+  if (internal::Outbox::OnStreamThread()) return AggregateUnary(request);
+  std::promise<absl::StatusOr<Result>> promise;
+  std::future<absl::StatusOr<Result>> future = promise.get_future();
+  Submit(request, [promise = std::move(promise)](const absl::StatusOr<Result>& result) mutable {
+    promise.set_value(result);
+  });
+  return future.get();
+}
+
+void Client::Submit(const Request& request, Callback callback) {
+  impl_->StartedOutbox()->Submit(request, std::move(callback));
+}
+
+void Client::Wait() { impl_->outbox->WaitUntilEmpty(); }
+
+absl::StatusOr<Result> Client::AggregateUnary(const Request& request) {
+  const absl::StatusOr<size_t> bytes = internal::Measure(request, impl_->options.max_message_bytes);
+  if (!bytes.ok()) return bytes.status();
+  std::string message;
+  message.reserve(*bytes);
+  internal::EncodeRequest(request, 0, message);
+  const auto reply = impl_->unary.Call("/gpuagg.v1.Aggregator/Aggregate", message);
+  if (!reply.ok()) return reply.status();
+  auto answer = std::make_shared<internal::Answer>();
+  const absl::StatusOr<bool> more = internal::DecodePart(*reply, *answer);
+  if (!more.ok()) return more.status();
+  if (*more) return internal::MalformedReply();
+  return internal::ResultAccess::Make(std::move(answer), internal::CallCount(request));
+}
+
+absl::StatusOr<Description> Client::Describe(const Signature& signature) {
+  const absl::Status valid = internal::ValidateStrings(signature.sql, signature.schema);
+  if (!valid.ok()) return valid;
+  std::string message;
+  internal::EncodeSignature(signature, message);
+  const auto reply = impl_->unary.Call("/gpuagg.v1.Aggregator/Describe", message);
+  if (!reply.ok()) return reply.status();
+  return internal::DecodeDescription(*reply);
+}
+
+absl::StatusOr<Statement> Client::Prepare(const Signature& signature) {
+  absl::StatusOr<Description> description = Describe(signature);
+  if (!description.ok()) return description.status();
+  if (description->parameters.size() > signature.parameters.size()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the signature gives no type for $", signature.parameters.size() + 1));
+  }
+  if (signature.schema.empty()) {
+    return absl::InvalidArgumentError("a statement needs a column, to tell its calls' row counts");
+  }
+  auto prepared = std::make_shared<internal::Prepared>(signature);
+  return Statement(std::make_shared<const Statement::Impl>(
+      Statement::Impl{impl_->StartedOutbox(), std::move(prepared), *std::move(description)}));
+}
+
+Scan Client::StartScan(const ScanRequest& request) { return {impl_->options, request}; }
+
+absl::StatusOr<ServerStatus> Client::GetStatus() {
+  const auto reply = impl_->unary.Call("/gpuagg.v1.Aggregator/GetStatus", "");
+  if (!reply.ok()) return reply.status();
+  return internal::DecodeServerStatus(*reply);
+}
+
+absl::Status Client::CheckHealth() {
+  const auto reply = impl_->unary.Call("/grpc.health.v1.Health/Check", "");
+  return reply.ok() ? internal::DecodeHealth(*reply) : reply.status();
+}
+
+}  // namespace gpuagg

@@ -1,0 +1,294 @@
+#include "client/cpp/src/decode.h"
+
+#include <optional>
+#include <string>
+
+#include "client/cpp/src/layout.h"
+#include "client/cpp/src/wire.h"
+#include "gpuagg/v1/aggregator.pb.h"
+
+namespace gpuagg::internal {
+namespace {
+
+bool HoldsExactly(std::string_view buffer, size_t count, size_t width) {
+  return buffer.size() % width == 0 && buffer.size() / width == count;
+}
+
+// A Column's fields, still in the message.
+struct WireColumn {
+  // Empty if the buffers do not hold that many rows.
+  std::optional<ColumnView> View(size_t rows) const {
+    ColumnView::Buffers buffers = {.values = values.data()};
+    bool fits = validity.empty() || validity.size() == BytesForBits(rows);
+    if (!validity.empty()) buffers.validity = validity.data();
+    if (const size_t width = WidthOf(type); width != 0) {
+      fits &= HoldsExactly(values, rows, width);
+    } else if (type.id == TypeId::kBool) {
+      fits &= values.size() == BytesForBits(rows);
+    } else {
+      const auto entries = static_cast<int64_t>(offsets.size() / sizeof(int32_t)) - 1;
+      buffers.offsets = offsets.data();
+      buffers.text = dictionary_text.value_or(values);
+      if (dictionary_text) buffers.dictionary_size = std::max<int64_t>(entries, 0);
+      fits &= dictionary_text ? HoldsExactly(values, rows, sizeof(int32_t))
+                              : rows == 0 || (entries > 0 && static_cast<size_t>(entries) == rows);
+    }
+    const ColumnView view(name, type, rows, buffers);
+    return fits && view.Validate().ok() ? std::optional(view) : std::nullopt;
+  }
+
+  std::string_view name;
+  Type type = TypeId{};
+  std::string_view values;
+  std::string_view validity;
+  std::string_view offsets;
+  std::optional<std::string_view> dictionary_text;
+};
+
+void ReadDictionary(WireReader reader, WireColumn& column) {
+  column.dictionary_text = "";
+  while (reader.Next()) {
+    if (reader.field() == v1::Dictionary::kOffsetsFieldNumber) column.offsets = reader.bytes();
+    if (reader.field() == v1::Dictionary::kValuesFieldNumber) {
+      column.dictionary_text = reader.bytes();
+    }
+  }
+}
+
+WireColumn ReadColumn(WireReader reader) {
+  WireColumn column;
+  while (reader.Next()) {
+    switch (reader.field()) {
+      case v1::Column::kNameFieldNumber:
+        column.name = reader.bytes();
+        break;
+      case v1::Column::kTypeFieldNumber:
+        column.type.id = static_cast<TypeId>(reader.number());
+        break;
+      case v1::Column::kPrecisionFieldNumber:
+        column.type.precision = reader.number();
+        break;
+      case v1::Column::kScaleFieldNumber:
+        column.type.scale = reader.number();
+        break;
+      case v1::Column::kValuesFieldNumber:
+        column.values = reader.bytes();
+        break;
+      case v1::Column::kValidityFieldNumber:
+        column.validity = reader.bytes();
+        break;
+      case v1::Column::kOffsetsFieldNumber:
+        column.offsets = reader.bytes();
+        break;
+      case v1::Column::kDictionaryFieldNumber:
+        ReadDictionary(reader.message(), column);
+        break;
+      default:
+        break;
+    }
+  }
+  return column;
+}
+
+// Fields may come in any order, so one that the others depend on is looked for first.
+uint64_t FindNumber(WireReader reader, int field) {
+  while (reader.Next()) {
+    if (reader.field() == field) return reader.number();
+  }
+  return 0;
+}
+
+void AppendBatch(WireReader reader, Answer& answer) {
+  const size_t rows = FindNumber(reader, v1::Batch::kRowCountFieldNumber);
+  const bool is_first = answer.column_count == 0 && answer.row_count == 0;
+  size_t index = 0;
+  while (reader.Next()) {
+    if (reader.field() != v1::Batch::kColumnsFieldNumber) continue;
+    const std::optional<ColumnView> part = ReadColumn(reader.message()).View(rows);
+    if (!part) return reader.Fail();
+    if (is_first) {
+      if (index == answer.columns.size()) answer.columns.emplace_back("", part->type());
+      answer.columns[index].Reset(part->name(), part->type());
+      ++answer.column_count;
+    } else if (index >= answer.column_count ||
+               answer.columns[index].view().type() != part->type()) {
+      return reader.Fail();
+    }
+    answer.columns[index++].Append(*part);
+  }
+  if (rows > 0 && index != answer.column_count) return reader.Fail();
+  answer.row_count += rows;
+}
+
+Answer::CallError ReadCallError(WireReader reader) {
+  Answer::CallError failure;
+  std::string_view error;
+  while (reader.Next()) {
+    if (reader.field() == v1::CallError::kErrorFieldNumber) error = reader.bytes();
+    if (reader.field() == v1::CallError::kCallIndexFieldNumber) {
+      failure.call_index = reader.number();
+    }
+  }
+  failure.error = DecodeError(error);
+  return failure;
+}
+
+// Keeps the memory of the device's name.
+void Clear(Execution& execution) {
+  execution = {.device = std::move(execution.device)};
+  execution.device.clear();
+}
+
+void ReadExecution(WireReader reader, Execution& execution) {
+  while (reader.Next()) {
+    switch (reader.field()) {
+      case v1::Execution::kDeviceFieldNumber:
+        execution.device = reader.bytes();
+        break;
+      case v1::Execution::kRequestsInLaunchFieldNumber:
+        execution.requests_in_launch = reader.number();
+        break;
+      case v1::Execution::kLaunchesFieldNumber:
+        execution.launches = reader.number();
+        break;
+      case v1::Execution::kQueueNanosecondsFieldNumber:
+        execution.queue_time = std::chrono::nanoseconds(reader.number());
+        break;
+      case v1::Execution::kKernelNanosecondsFieldNumber:
+        execution.kernel_time = std::chrono::nanoseconds(reader.number());
+        break;
+      default:
+        break;
+    }
+  }
+}
+
+Type TypeOf(const v1::Field& field) {
+  Type type = Type::Numeric(field.precision(), field.scale());
+  type.id = static_cast<TypeId>(field.type());
+  return type;
+}
+
+bool Parse(std::string_view bytes, google::protobuf::MessageLite& message) {
+  return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+}
+
+}  // namespace
+
+absl::Status MalformedReply() { return absl::InternalError("the server sent a malformed reply"); }
+
+bool SplitReplies(std::string_view message, std::vector<StreamedReply>& replies) {
+  replies.clear();
+  bool ok = true;
+  for (WireReader reader(message, ok); reader.Next();) {
+    if (reader.field() != v1::AggregateManyReply::kRepliesFieldNumber) continue;
+    replies.push_back(
+        {FindNumber(reader.message(), v1::AggregateReply::kIdFieldNumber), reader.bytes()});
+  }
+  return ok;
+}
+
+absl::StatusOr<bool> DecodePart(std::string_view reply, Answer& answer) {
+  using Reply = v1::AggregateReply;
+  if (answer.item_count() == 0) Clear(answer.execution);
+  bool ok = true;
+  bool more = false;
+  for (WireReader reader(reply, ok); reader.Next();) {
+    switch (reader.field()) {
+      case Reply::kErrorFieldNumber:
+        return DecodeError(reader.bytes());
+      case Reply::kResultFieldNumber:
+        AppendBatch(reader.message(), answer);
+        break;
+      case Reply::kCallIndexesFieldNumber:
+        reader.ForEachNumber([&](uint64_t index) { answer.call_indexes.push_back(index); });
+        break;
+      case Reply::kCallErrorsFieldNumber:
+        answer.call_errors.push_back(ReadCallError(reader.message()));
+        break;
+      case Reply::kPartialStatesFieldNumber:
+        answer.partial_states.emplace_back(reader.bytes());
+        break;
+      case Reply::kMoreFieldNumber:
+        more = reader.number() != 0;
+        break;
+      case Reply::kExecutionFieldNumber:
+        ReadExecution(reader.message(), answer.execution);
+        break;
+      default:
+        break;
+    }
+  }
+  if (!ok) return MalformedReply();
+  return more;
+}
+
+absl::Status DecodeError(std::string_view error) {
+  v1::Error message;
+  if (!Parse(error, message) || message.code() == 0) return MalformedReply();
+  return WithSqlPosition({static_cast<absl::StatusCode>(message.code()), message.message()},
+                         message.sql_position());
+}
+
+absl::StatusOr<Description> DecodeDescription(std::string_view reply) {
+  v1::DescribeReply message;
+  if (!Parse(reply, message)) return MalformedReply();
+  Description description;
+  description.used_columns.assign(message.used_columns().begin(), message.used_columns().end());
+  for (const v1::Field& field : message.parameters()) {
+    description.parameters.push_back(TypeOf(field));
+  }
+  for (const v1::Field& field : message.results()) {
+    description.results.push_back({field.name(), TypeOf(field)});
+  }
+  return description;
+}
+
+absl::StatusOr<ServerStatus> DecodeServerStatus(std::string_view reply) {
+  v1::GetStatusReply message;
+  if (!Parse(reply, message)) return MalformedReply();
+  const v1::Limits& limits = message.limits();
+  const v1::Counters& counters = message.counters();
+  ServerStatus status = {
+      .version = message.version(),
+      .limits = {.max_message_bytes = limits.max_message_bytes(),
+                 .max_queued_bytes = limits.max_queued_bytes(),
+                 .max_sql_bytes = limits.max_sql_bytes(),
+                 .max_sql_depth = limits.max_sql_depth(),
+                 .max_columns = limits.max_columns(),
+                 .max_calls = limits.max_calls(),
+                 .max_group_bytes = limits.max_group_bytes(),
+                 .max_result_bytes = limits.max_result_bytes()},
+      .counters = {.requests = counters.requests(),
+                   .failed_requests = counters.failed_requests(),
+                   .calls = counters.calls(),
+                   .launches = counters.launches(),
+                   .queued_bytes = counters.queued_bytes(),
+                   .plans_made = counters.plans_made()},
+  };
+  for (const v1::Device& device : message.devices()) {
+    status.devices.push_back(
+        {.index = device.index(),
+         .name = device.name(),
+         .platform = device.platform(),
+         .kind = device.kind(),
+         .memory_mode = device.memory_mode(),
+         .compute_units = device.compute_units(),
+         .memory_bytes = device.memory_bytes(),
+         .has_fp64 = device.has_fp64(),
+         .has_int64_atomics = device.has_int64_atomics(),
+         .launches = device.launches(),
+         .kernel_time = std::chrono::nanoseconds(device.kernel_nanoseconds())});
+  }
+  return status;
+}
+
+absl::Status DecodeHealth(std::string_view reply) {
+  constexpr int kStatusField = 1;
+  constexpr uint64_t kServing = 1;
+  bool ok = true;
+  if (FindNumber(WireReader(reply, ok), kStatusField) == kServing) return absl::OkStatus();
+  return absl::UnavailableError("the server is not serving");
+}
+
+}  // namespace gpuagg::internal

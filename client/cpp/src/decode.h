@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "client/cpp/src/answer.h"
+#include "gpuagg/result.h"
+#include "gpuagg/server_status.h"
+
+namespace gpuagg::internal {
+
+absl::Status MalformedReply();
+
+// One AggregateReply of an AggregateManyReply.
+struct StreamedReply {
+  uint64_t id = 0;
+  std::string_view bytes;
+};
+
+// Replaces the contents of `replies`. False if the message is malformed.
+bool SplitReplies(std::string_view message, std::vector<StreamedReply>& replies);
+
+// Adds an AggregateReply to `answer` and says whether another part follows, or returns the
+// request's error.
+absl::StatusOr<bool> DecodePart(std::string_view reply, Answer& answer);
+
+// An Error message. Never OK.
+absl::Status DecodeError(std::string_view error);
+
+absl::StatusOr<Description> DecodeDescription(std::string_view reply);
+absl::StatusOr<ServerStatus> DecodeServerStatus(std::string_view reply);
+
+// A grpc.health.v1.HealthCheckResponse.
+absl::Status DecodeHealth(std::string_view reply);
+
+}  // namespace gpuagg::internal

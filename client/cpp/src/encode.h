@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "gpuagg/request.h"
+
+// Each Encode function appends a message to `out`, straight from the caller's columns.
+namespace gpuagg::internal {
+
+// A bound on the tags, lengths and small numbers of a request, or of a column.
+inline constexpr size_t kOverheadBytes = 64;
+
+// Checks that the columns are valid and have `row_count` rows each.
+absl::Status ValidateColumns(absl::Span<const ColumnView> columns, size_t row_count);
+
+// At least as many bytes as a valid column takes in a message.
+size_t EncodedSizeBound(const ColumnView& column);
+
+absl::Status TooLarge(size_t bytes, size_t max_message_bytes);
+
+// Checks that a request can be encoded within the limit, and returns a close bound on its size.
+absl::StatusOr<size_t> Measure(const Request& request, size_t max_message_bytes);
+
+size_t CallCount(const Request& request);
+
+// An AggregateRequest.
+void EncodeRequest(const Request& request, uint64_t id, std::string& out);
+// One more request of an AggregateManyRequest.
+void EncodeStreamedRequest(const Request& request, uint64_t id, std::string& out);
+
+// AggregateScanRequests.
+void EncodeScanQuery(const ScanRequest& request, std::string& out);
+void EncodeScanBatch(absl::Span<const ColumnView> columns, size_t row_count, std::string& out);
+void EncodeScanState(std::string_view partial_state, std::string& out);
+
+// A DescribeRequest.
+void EncodeSignature(const Signature& signature, std::string& out);
+
+// Protobuf drops a whole message, and so its stream, for one string that is not UTF-8.
+absl::Status ValidateStrings(std::string_view sql, absl::Span<const Field> schema);
+
+}  // namespace gpuagg::internal

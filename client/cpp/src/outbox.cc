@@ -1,0 +1,239 @@
+#include "client/cpp/src/outbox.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "client/cpp/src/check.h"
+#include "client/cpp/src/encode.h"
+
+namespace gpuagg::internal {
+namespace {
+
+// Large enough that a message's fixed costs vanish, and small enough to stay in the cache.
+constexpr size_t kMaxParcelBytes = size_t{1} << 20;
+// While one stream is writing, another joins in only for this much: smaller messages would cost
+// both sides more than they save.
+constexpr size_t kSharedLoadBytes = size_t{128} << 10;
+constexpr size_t kMaxSpares = 64;
+constexpr size_t kMaxSpareMessageBytes = 2 * kMaxParcelBytes;
+
+thread_local bool on_stream_thread = false;
+
+template <typename T>
+T PopSpare(std::vector<T>& spares) {
+  if (spares.empty()) return {};
+  T spare = std::move(spares.back());
+  spares.pop_back();
+  return spare;
+}
+
+}  // namespace
+
+absl::Status ClientClosed() { return absl::CancelledError("the client was destroyed"); }
+
+void Complete(Entry& entry, const absl::StatusOr<Result>& result) {
+  if (entry.pack != nullptr) return entry.pack->Complete(result);
+  entry.callback(result);
+  entry.callback = nullptr;
+}
+
+Outbox::Outbox(const ClientOptions& options)
+    : max_pending_bytes_(std::max<size_t>(options.max_pending_bytes, 1)),
+      max_message_bytes_(options.max_message_bytes),
+      max_parcel_bytes_(std::min(kMaxParcelBytes, options.max_message_bytes)) {}
+
+void Outbox::EnterStreamThread() { on_stream_thread = true; }
+
+bool Outbox::OnStreamThread() { return on_stream_thread; }
+
+void Outbox::Submit(const Request& request, Callback&& callback) {
+  Require(callback != nullptr, "a call was submitted without a callback");
+  const absl::StatusOr<size_t> bytes = Measure(request, max_message_bytes_);
+  if (!bytes.ok()) return callback(bytes.status());
+
+  std::unique_lock lock(mutex_);
+  bool open = WaitForRoom(lock);
+  if (open && *bytes > max_parcel_bytes_) {
+    // Others should not wait for so long a copy, so it gets a parcel that they cannot yet see.
+    auto parcel = std::make_unique<Parcel>();
+    parcel->sequence = ++last_sequence_;
+    Charge(*parcel, parcel->entries.emplace_back(), *bytes);
+    lock.unlock();
+    parcel->message.reserve(*bytes);
+    EncodeStreamedRequest(request, parcel->IdOf(0), parcel->message);
+    lock.lock();
+    open = !closed_;
+    if (open) parcels_.push_back(std::move(parcel));
+  } else if (open) {
+    Parcel& parcel = ParcelWithRoom(*bytes);
+    EncodeStreamedRequest(request, parcel.IdOf(parcel.entries.size()), parcel.message);
+    Charge(parcel, parcel.entries.emplace_back(), *bytes);
+  }
+  if (!open) {
+    lock.unlock();
+    return callback(ClientClosed());
+  }
+  Entry& entry = parcels_.back()->entries.back();
+  entry.callback = std::move(callback);
+  entry.call_count = CallCount(request);
+  WakeStreamIfNeeded();
+}
+
+void Outbox::Submit(const std::shared_ptr<Prepared>& prepared, absl::Span<const ColumnView> columns,
+                    absl::Span<const Value> parameters, Callback&& callback) {
+  Require(callback != nullptr, "a call was submitted without a callback");
+  const absl::StatusOr<size_t> bytes = prepared->Measure(columns, parameters);
+  if (!bytes.ok()) return callback(bytes.status());
+  const size_t bytes_alone = *bytes + prepared->empty_pack_bytes;
+  if (bytes_alone > max_parcel_bytes_) [[unlikely]] {
+    std::vector<ColumnView> named;
+    named.reserve(columns.size());
+    for (size_t i = 0; i < columns.size(); ++i) {
+      named.push_back(columns[i].WithName(prepared->schema[i].name));
+    }
+    return Submit({.sql = prepared->sql, .columns = named, .parameters = parameters},
+                  std::move(callback));
+  }
+
+  std::unique_lock lock(mutex_);
+  if (!WaitForRoom(lock)) {
+    lock.unlock();
+    return callback(ClientClosed());
+  }
+  Parcel& parcel = ParcelWithRoom(bytes_alone);
+  if (prepared->open_parcel != parcel.sequence) {
+    prepared->open_parcel = parcel.sequence;
+    prepared->open_entry = parcel.entries.size();
+    Entry& entry = parcel.entries.emplace_back();
+    entry.prepared = prepared;
+    entry.pack = PopSpare(prepared->spare_packs);
+    if (entry.pack == nullptr) entry.pack = std::make_unique<Pack>(*prepared);
+    Charge(parcel, entry, prepared->empty_pack_bytes);
+  }
+  Entry& entry = parcel.entries[prepared->open_entry];
+  entry.pack->Add(columns, parameters, std::move(callback));
+  Charge(parcel, entry, *bytes);
+  WakeStreamIfNeeded();
+}
+
+void Outbox::Resubmit(const std::shared_ptr<Prepared>& prepared, std::unique_ptr<Pack> pack) {
+  const size_t bytes = prepared->empty_pack_bytes + pack->MeasureCalls();
+  const std::lock_guard lock(mutex_);
+  Parcel& parcel = ParcelWithRoom(bytes);
+  Entry& entry = parcel.entries.emplace_back();
+  entry.prepared = prepared;
+  entry.pack = std::move(pack);
+  Charge(parcel, entry, bytes);
+  WakeStreamIfNeeded();
+}
+
+bool Outbox::WaitForRoom(std::unique_lock<std::mutex>& lock) {
+  while (pending_bytes_ >= max_pending_bytes_ && !closed_ && !on_stream_thread) {
+    returned_.wait(lock);
+  }
+  return !closed_;
+}
+
+Parcel& Outbox::ParcelWithRoom(size_t bytes) {
+  if (parcels_.empty() || parcels_.back()->bytes + bytes > max_parcel_bytes_ ||
+      parcels_.back()->entries.size() >> Parcel::kEntryBits != 0) {
+    std::unique_ptr<Parcel> parcel = PopSpare(spare_parcels_);
+    if (parcel == nullptr) parcel = std::make_unique<Parcel>();
+    parcel->sequence = ++last_sequence_;
+    parcel->message = PopSpare(spare_messages_);
+    parcel->bytes = 0;
+    parcels_.push_back(std::move(parcel));
+  }
+  return *parcels_.back();
+}
+
+void Outbox::Charge(Parcel& parcel, Entry& entry, size_t bytes) {
+  entry.bytes += bytes;
+  parcel.bytes += bytes;
+  pending_bytes_ += bytes;
+}
+
+bool Outbox::HasParcelToTake() const {
+  return !parcels_.empty() && (writing_streams_ == 0 || parcels_.size() > 1 ||
+                               parcels_.front()->bytes >= kSharedLoadBytes);
+}
+
+void Outbox::WakeStreamIfNeeded() {
+  if (idle_streams_.empty() || waking_streams_ > 0 || !HasParcelToTake()) return;
+  ++waking_streams_;
+  idle_streams_.front()->Wake();
+  idle_streams_.pop_front();
+}
+
+std::unique_ptr<Parcel> Outbox::Take(Duplex& stream, std::string& message) {
+  const std::lock_guard lock(mutex_);
+  if (closed_) return nullptr;
+  if (!HasParcelToTake()) {
+    idle_streams_.push_back(&stream);
+    return nullptr;
+  }
+  std::unique_ptr<Parcel> parcel = std::move(parcels_.front());
+  parcels_.pop_front();
+  if (message.capacity() <= kMaxSpareMessageBytes && spare_messages_.size() < kMaxSpares) {
+    spare_messages_.push_back(std::move(message));
+  }
+  message = std::move(parcel->message);
+  std::string().swap(parcel->message);  // a parcel in flight holds no buffer
+  ++writing_streams_;
+  WakeStreamIfNeeded();
+  return parcel;
+}
+
+void Outbox::Woken() {
+  const std::lock_guard lock(mutex_);
+  --waking_streams_;
+}
+
+void Outbox::Written() {
+  const std::lock_guard lock(mutex_);
+  --writing_streams_;
+}
+
+void Outbox::Return(Returns& returns) {
+  for (const std::unique_ptr<Parcel>& parcel : returns.parcels) parcel->entries.clear();
+  {
+    const std::lock_guard lock(mutex_);
+    pending_bytes_ -= std::exchange(returns.bytes, 0);
+    for (Entry& entry : returns.packs) {
+      std::vector<std::unique_ptr<Pack>>& spares = entry.prepared->spare_packs;
+      if (spares.size() < kMaxSpares) spares.push_back(std::move(entry.pack));
+    }
+    for (std::unique_ptr<Parcel>& parcel : returns.parcels) {
+      if (spare_parcels_.size() < kMaxSpares) spare_parcels_.push_back(std::move(parcel));
+    }
+  }
+  returned_.notify_all();
+  returns.packs.clear();
+  returns.parcels.clear();
+}
+
+void Outbox::WaitUntilEmpty() {
+  Require(!on_stream_thread, "Client::Wait was called from a callback");
+  std::unique_lock lock(mutex_);
+  returned_.wait(lock, [this] { return pending_bytes_ == 0; });
+}
+
+void Outbox::Close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  idle_streams_.clear();
+  returned_.notify_all();
+}
+
+void Outbox::CancelUnsent() {
+  std::deque<std::unique_ptr<Parcel>> unsent;
+  {
+    const std::lock_guard lock(mutex_);
+    unsent.swap(parcels_);
+  }
+  for (const std::unique_ptr<Parcel>& parcel : unsent) {
+    for (Entry& entry : parcel->entries) Complete(entry, ClientClosed());
+  }
+}
+
+}  // namespace gpuagg::internal

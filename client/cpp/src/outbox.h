@@ -1,0 +1,118 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "client/cpp/src/answer.h"
+#include "client/cpp/src/pack.h"
+#include "client/cpp/src/transport.h"
+#include "gpuagg/client.h"
+
+namespace gpuagg::internal {
+
+// One request, from when it is submitted until it is answered.
+struct Entry {
+  // Either an ordinary request, already encoded...
+  Callback callback;
+  size_t call_count = 0;
+  // ...or calls of a statement, to be encoded when they leave.
+  std::shared_ptr<Prepared> prepared;
+  std::unique_ptr<Pack> pack;
+
+  bool answered = false;
+  // What it counts for against `max_pending_bytes`.
+  size_t bytes = 0;
+  // The parts so far, of a reply that has several.
+  std::shared_ptr<Answer> parts;
+};
+
+// The requests of one AggregateManyRequest. A request's id tells its parcel and its entry.
+struct Parcel {
+  static constexpr int kEntryBits = 16;
+
+  uint64_t IdOf(size_t entry) const { return sequence << kEntryBits | entry; }
+  static uint64_t SequenceOf(uint64_t id) { return id >> kEntryBits; }
+  static size_t EntryOf(uint64_t id) { return id & ((uint64_t{1} << kEntryBits) - 1); }
+
+  uint64_t sequence = 0;
+  std::string message;
+  std::vector<Entry> entries;
+  size_t bytes = 0;
+  size_t unanswered = 0;
+};
+
+// Where calls from every thread gather until a stream is free to take them. There is no timer: a
+// lone call leaves at once, and parcels grow with the load. Thread-safe.
+class Outbox {
+ public:
+  // What a stream has finished with, returned together so as to take the lock once.
+  struct Returns {
+    size_t bytes = 0;
+    std::vector<Entry> packs;
+    std::vector<std::unique_ptr<Parcel>> parcels;
+  };
+
+  explicit Outbox(const ClientOptions& options);
+
+  // Marks this thread as one that runs callbacks. It frees the room that others wait for, so it
+  // must never wait for room itself.
+  static void EnterStreamThread();
+  static bool OnStreamThread();
+
+  void Submit(const Request& request, Callback&& callback);
+  void Submit(const std::shared_ptr<Prepared>& prepared, absl::Span<const ColumnView> columns,
+              absl::Span<const Value> parameters, Callback&& callback);
+  // Queues calls again, without waiting for room.
+  void Resubmit(const std::shared_ptr<Prepared>& prepared, std::unique_ptr<Pack> pack);
+
+  // Returns a parcel, and moves what is encoded of it into the empty `message`; `Written` must
+  // follow. Or returns null, and wakes `stream` later; `Woken` must come before it asks again.
+  std::unique_ptr<Parcel> Take(Duplex& stream, std::string& message);
+  void Woken();
+  void Written();
+  // Empties `returns`.
+  void Return(Returns& returns);
+
+  void WaitUntilEmpty();
+
+  // From now on streams get nothing, and whatever is submitted is cancelled.
+  void Close();
+  // For when it is closed and its streams are gone.
+  void CancelUnsent();
+
+ private:
+  bool WaitForRoom(std::unique_lock<std::mutex>& lock);
+  Parcel& ParcelWithRoom(size_t bytes);
+  void Charge(Parcel& parcel, Entry& entry, size_t bytes);
+  bool HasParcelToTake() const;
+  void WakeStreamIfNeeded();
+
+  const size_t max_pending_bytes_;
+  const size_t max_message_bytes_;
+  const size_t max_parcel_bytes_;
+
+  std::mutex mutex_;  // guards all below
+  std::condition_variable returned_;
+  bool closed_ = false;
+  size_t pending_bytes_ = 0;
+  uint64_t last_sequence_ = 0;
+  std::deque<std::unique_ptr<Parcel>> parcels_;  // the last is still being filled
+  std::deque<Duplex*> idle_streams_;
+  int waking_streams_ = 0;
+  int writing_streams_ = 0;
+  std::vector<std::unique_ptr<Parcel>> spare_parcels_;
+  std::vector<std::string> spare_messages_;
+};
+
+absl::Status ClientClosed();
+
+// Runs and then destroys the entry's callbacks.
+void Complete(Entry& entry, const absl::StatusOr<Result>& result);
+
+}  // namespace gpuagg::internal

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "client/cpp/src/answer.h"
+#include "client/cpp/src/decode.h"
+#include "client/cpp/src/outbox.h"
+#include "client/cpp/src/transport.h"
+
+namespace gpuagg::internal {
+
+// A thread that carries parcels from the outbox over an AggregateMany RPC and runs their callbacks.
+// It completes every entry that it takes. When the RPC ends, the next parcel opens another.
+class Stream {
+ public:
+  Stream(const ClientOptions& options, Outbox& outbox);
+  // Cancels the calls in flight. The outbox must be closed first.
+  ~Stream();
+
+ private:
+  enum class State : uint8_t { kUnconnected, kOpen, kEnding, kFinishing };
+
+  void Run();
+  void SendIfFree();
+  void Handle(Duplex::Event event);
+  void Abort(absl::Status cause);
+  // False if the reply is to no request in flight.
+  bool Deliver(const StreamedReply& reply);
+  void Settle(Entry& entry, const absl::StatusOr<Result>& result);
+  void FailInFlight(const absl::Status& error);
+
+  Outbox& outbox_;
+  Duplex duplex_;
+
+  State state_ = State::kUnconnected;
+  bool writing_ = false;
+  bool reading_ = false;
+  bool awaiting_wake_ = false;
+  bool stopping_ = false;
+  absl::Status abort_cause_;
+  absl::flat_hash_map<uint64_t, std::unique_ptr<Parcel>> in_flight_;
+
+  // Kept for their memory.
+  std::string message_;
+  std::vector<StreamedReply> replies_;
+  std::shared_ptr<Answer> answer_;
+  Outbox::Returns returns_;
+
+  std::thread thread_;
+};
+
+}  // namespace gpuagg::internal

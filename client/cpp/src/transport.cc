@@ -1,0 +1,216 @@
+#include "client/cpp/src/transport.h"
+
+#include <grpcpp/alarm.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/security/credentials.h>
+
+#include <array>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "client/cpp/src/decode.h"
+#include "client/cpp/src/reuse.h"
+
+namespace gpuagg::internal {
+namespace {
+
+constexpr char kErrorKey[] = "gpuagg-error-bin";
+constexpr int kFrameBytes = 4 << 20;
+constexpr int kReadBytes = 256 << 10;
+
+// A channel that has failed waits out a backoff, and fails every call meanwhile. So each attempt
+// after a failure gets a new one.
+std::shared_ptr<grpc::GenericStub> Connect(const ClientOptions& options) {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kFrameBytes);
+  arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kFrameBytes);
+  arguments.SetInt(GRPC_ARG_TCP_READ_CHUNK_SIZE, kReadBytes);
+  arguments.SetMaxReceiveMessageSize(-1);
+  // An error that quotes the SQL travels in the metadata.
+  arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, kFrameBytes);
+  return std::make_shared<grpc::GenericStub>(
+      grpc::CreateCustomChannel(options.address, grpc::InsecureChannelCredentials(), arguments));
+}
+
+absl::Status ToStatus(const grpc::Status& status, const grpc::ClientContext& context,
+                      const std::string& address) {
+  if (status.ok()) return absl::OkStatus();
+  const auto& metadata = context.GetServerTrailingMetadata();
+  if (const auto error = metadata.find(kErrorKey); error != metadata.end()) {
+    return DecodeError({error->second.data(), error->second.size()});
+  }
+  // A server that shuts down cancels its RPCs.
+  if (status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::CANCELLED) {
+    return absl::UnavailableError(
+        absl::StrCat("no connection to a server at ", address, ": ", status.error_message()));
+  }
+  return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+}
+
+void Flatten(grpc::ByteBuffer& buffer, std::string& out) {
+  out.clear();
+  std::vector<grpc::Slice> slices;
+  if (!buffer.Dump(&slices).ok()) return;
+  out.reserve(buffer.Length());
+  for (const grpc::Slice& slice : slices) {
+    out.append(reinterpret_cast<const char*>(slice.begin()), slice.size());
+  }
+  buffer.Clear();
+}
+
+// Lends the bytes to gRPC, which may hold them past the end of the write.
+grpc::ByteBuffer Share(const std::shared_ptr<std::string>& bytes) {
+  using Reference = std::shared_ptr<std::string>;
+  const grpc::Slice slice(
+      bytes->data(), bytes->size(), [](void* held) { delete static_cast<Reference*>(held); },
+      new Reference(bytes));
+  return {&slice, 1};
+}
+
+void Drain(grpc::CompletionQueue& queue) {
+  queue.Shutdown();
+  void* tag = nullptr;
+  bool ok = false;
+  while (queue.Next(&tag, &ok)) {
+  }
+}
+
+}  // namespace
+
+struct UnaryChannel::Impl {
+  absl::StatusOr<std::string> Call(grpc::GenericStub& on, const char* method,
+                                   const std::string& request) const {
+    const grpc::Slice slice(request);
+    grpc::CompletionQueue queue;
+    grpc::ClientContext context;
+    grpc::ByteBuffer reply;
+    grpc::Status status;
+    const auto call = on.PrepareUnaryCall(&context, method, grpc::ByteBuffer(&slice, 1), &queue);
+    call->StartCall();
+    call->Finish(&reply, &status, &status);
+    Drain(queue);
+    if (!status.ok()) return ToStatus(status, context, options.address);
+    std::string bytes;
+    Flatten(reply, bytes);
+    return bytes;
+  }
+
+  const ClientOptions options;
+  std::mutex mutex;
+  std::shared_ptr<grpc::GenericStub> stub;  // guarded by `mutex`
+};
+
+UnaryChannel::UnaryChannel(const ClientOptions& options) : impl_(new Impl{options}) {}
+
+UnaryChannel::~UnaryChannel() = default;
+
+absl::StatusOr<std::string> UnaryChannel::Call(const char* method, const std::string& request) {
+  std::unique_lock lock(impl_->mutex);
+  std::shared_ptr<grpc::GenericStub> stub = impl_->stub;
+  lock.unlock();
+  if (stub != nullptr) {
+    // An idle connection learns only now that its server has been restarted.
+    absl::StatusOr<std::string> reply = impl_->Call(*stub, method, request);
+    if (!absl::IsUnavailable(reply.status())) return reply;
+  }
+  stub = Connect(impl_->options);
+  absl::StatusOr<std::string> reply = impl_->Call(*stub, method, request);
+  lock.lock();
+  impl_->stub = absl::IsUnavailable(reply.status()) ? nullptr : std::move(stub);
+  return reply;
+}
+
+struct Duplex::Impl {
+  struct Rpc {
+    std::shared_ptr<grpc::GenericStub> stub;
+    grpc::ClientContext context;
+    std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call;
+    grpc::Status status;
+  };
+
+  void* Tag(Operation operation) { return &operations[static_cast<size_t>(operation)]; }
+
+  const ClientOptions options;
+  const char* const method;
+  std::array<Operation, 5> operations = {Operation::kWake, Operation::kStop, Operation::kWrite,
+                                         Operation::kRead, Operation::kFinish};
+  grpc::CompletionQueue queue;
+  grpc::Alarm wake;
+  grpc::Alarm stop;
+  std::unique_ptr<Rpc> rpc;
+  std::shared_ptr<std::string> outgoing;
+  grpc::ByteBuffer incoming;
+  std::string message;
+  absl::Status status;
+};
+
+Duplex::Duplex(const ClientOptions& options, const char* method)
+    : impl_(new Impl{options, method}) {}
+
+Duplex::~Duplex() {
+  Cancel();
+  impl_->rpc = nullptr;
+  Drain(impl_->queue);
+}
+
+void Duplex::StartWrite(std::string& message) {
+  if (impl_->rpc == nullptr) {
+    impl_->rpc = std::make_unique<Impl::Rpc>();
+    Impl::Rpc& rpc = *impl_->rpc;
+    rpc.stub = Connect(impl_->options);
+    // The headers leave with the first message, and so have no event of their own.
+    rpc.context.set_initial_metadata_corked(true);
+    rpc.call = rpc.stub->PrepareCall(&rpc.context, impl_->method, &impl_->queue);
+    rpc.call->StartCall(nullptr);
+  }
+  MakeExclusive(impl_->outgoing);
+  impl_->outgoing->swap(message);
+  message.clear();
+  impl_->rpc->call->Write(Share(impl_->outgoing), impl_->Tag(Operation::kWrite));
+}
+
+void Duplex::StartClose() { impl_->rpc->call->WritesDone(impl_->Tag(Operation::kWrite)); }
+
+void Duplex::StartRead() { impl_->rpc->call->Read(&impl_->incoming, impl_->Tag(Operation::kRead)); }
+
+void Duplex::StartFinish() {
+  impl_->rpc->call->Finish(&impl_->rpc->status, impl_->Tag(Operation::kFinish));
+}
+
+void Duplex::Cancel() {
+  if (impl_->rpc != nullptr) impl_->rpc->context.TryCancel();
+}
+
+void Duplex::Wake() {
+  impl_->wake.Set(&impl_->queue, gpr_inf_past(GPR_CLOCK_MONOTONIC), impl_->Tag(Operation::kWake));
+}
+
+void Duplex::Stop() {
+  impl_->stop.Set(&impl_->queue, gpr_inf_past(GPR_CLOCK_MONOTONIC), impl_->Tag(Operation::kStop));
+}
+
+Duplex::Event Duplex::Next() {
+  void* tag = nullptr;
+  bool ok = false;
+  impl_->queue.Next(&tag, &ok);
+  const Operation operation = *static_cast<Operation*>(tag);
+  if (operation == Operation::kRead && ok) Flatten(impl_->incoming, impl_->message);
+  if (operation == Operation::kFinish) {
+    impl_->status = ToStatus(impl_->rpc->status, impl_->rpc->context, impl_->options.address);
+    impl_->rpc = nullptr;
+  }
+  return {operation, ok};
+}
+
+std::string_view Duplex::message() const { return impl_->message; }
+
+const absl::Status& Duplex::status() const { return impl_->status; }
+
+}  // namespace gpuagg::internal

@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// Protobuf's wire format, for the messages that carry columns. Generated classes own their bytes
+// and their nested messages, which costs a second copy and several allocations for each request.
+namespace gpuagg::internal {
+
+enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+
+// Appends fields to a string.
+class WireWriter {
+ public:
+  explicit WireWriter(std::string& out) : out_(out) {}
+
+  std::string& out() { return out_; }
+
+  void Varint(uint64_t value) {
+    for (; value >= 0x80; value >>= 7) out_.push_back(static_cast<char>(value | 0x80));
+    out_.push_back(static_cast<char>(value));
+  }
+
+  void Number(int field, uint64_t value) {
+    if (value == 0) return;
+    Varint(field << 3 | kVarint);
+    Varint(value);
+  }
+
+  void Bytes(int field, std::string_view bytes) {
+    Varint(field << 3 | kDelimited);
+    Varint(bytes.size());
+    out_.append(bytes);
+  }
+
+  // A field of whatever `write` appends. Its length is filled in afterwards, as a padded varint.
+  template <typename Write>
+  void Delimited(int field, const Write& write) {
+    constexpr size_t kLengthBytes = 5;
+    Varint(field << 3 | kDelimited);
+    out_.append(kLengthBytes, 0);
+    const size_t start = out_.size();
+    write();
+    size_t length = out_.size() - start;
+    for (size_t at = start - kLengthBytes; at < start; ++at, length >>= 7) {
+      out_[at] = static_cast<char>((length & 0x7f) | (at + 1 < start ? 0x80 : 0));
+    }
+  }
+
+ private:
+  std::string& out_;
+};
+
+// Steps through a message's fields. Malformed input ends it and clears `ok`, which the readers of
+// nested messages share.
+class WireReader {
+ public:
+  WireReader(std::string_view message, bool& ok) : rest_(message), ok_(ok) {}
+
+  bool Next() {
+    if (rest_.empty() || !ok_) return false;
+    const uint64_t tag = Varint();
+    field_ = static_cast<int>(tag >> 3);
+    type_ = static_cast<WireType>(tag & 7);
+    number_ = 0;
+    bytes_ = {};
+    if (type_ == kVarint) {
+      number_ = Varint();
+    } else if (type_ == kDelimited) {
+      bytes_ = Take(Varint());
+    } else if (type_ == kFixed64 || type_ == kFixed32) {
+      Take(type_ == kFixed64 ? 8 : 4);
+    } else {
+      ok_ = false;
+    }
+    return ok_;
+  }
+
+  int field() const { return field_; }
+  uint64_t number() const { return number_; }
+  std::string_view bytes() const { return bytes_; }
+  WireReader message() const { return {bytes_, ok_}; }
+
+  // The elements that this field holds of a repeated number, packed or not.
+  template <typename Visit>
+  void ForEachNumber(const Visit& visit) const {
+    if (type_ == kVarint) visit(number_);
+    for (WireReader packed = message(); ok_ && !packed.rest_.empty();) visit(packed.Varint());
+  }
+
+  void Fail() { ok_ = false; }
+
+ private:
+  uint64_t Varint() {
+    uint64_t value = 0;
+    for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
+      const auto byte = static_cast<uint8_t>(rest_.front());
+      rest_.remove_prefix(1);
+      value |= uint64_t{byte & 0x7fU} << shift;
+      if (byte < 0x80) return value;
+    }
+    ok_ = false;
+    return 0;
+  }
+
+  std::string_view Take(uint64_t size) {
+    if (size > rest_.size()) ok_ = false;
+    const std::string_view taken = rest_.substr(0, size);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  std::string_view rest_;
+  bool& ok_;
+  int field_ = 0;
+  WireType type_ = kVarint;
+  uint64_t number_ = 0;
+  std::string_view bytes_;
+};
+
+}  // namespace gpuagg::internal
