@@ -40,6 +40,7 @@ class PlanDescriber {
     if (is_parameter || expr.op == Op::kConstant) {
       PutValue(is_parameter ? parameters_[expr.index] : expr.value);
     } else if (expr.op == Op::kColumn) {
+      PutUnsigned(expr.type.precision, out_);
       PutUnsigned(column_numbers_.try_emplace(expr.index, column_numbers_.size()).first->second,
                   out_);
     } else {

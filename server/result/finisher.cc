@@ -58,7 +58,8 @@ absl::StatusOr<bool> Finisher::DropRowsPastLimit() {
   std::unique_ptr<GroupTable>& table = groups_.tables[0];
   const bool earliest_rows_win = plan.order_by.empty();
   if (table->size() < window.end) return false;
-  if (earliest_rows_win && !plan.distinct && !plan.having) return true;
+  const size_t sure_rows = plan.distinct || plan.having ? rows_after_last_drop_ : table->size();
+  if (earliest_rows_win && sure_rows >= window.end) return true;
   // Waiting until the rows have doubled keeps the work linear, however often this is called.
   if (table->size() < 2 * rows_after_last_drop_) return false;
 

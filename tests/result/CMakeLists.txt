@@ -1,0 +1,3 @@
+pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET mpfr)
+
+gpuagg_test(result_test LIBRARIES gpuagg_result PkgConfig::MPFR)

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/core/column.h"
+#include "server/core/plan.h"
+#include "server/result/accumulator.h"
+
+// Plans made by hand.
+
+namespace gpuagg::engine::result_test {
+
+using Row = std::vector<Value>;
+using Rows = std::vector<Row>;
+using Lines = std::vector<std::string>;
+
+inline constexpr DataType kBool{TypeId::kBool};
+inline constexpr DataType kInt2{TypeId::kInt2};
+inline constexpr DataType kInt4{TypeId::kInt4};
+inline constexpr DataType kInt8{TypeId::kInt8};
+inline constexpr DataType kFloat4{TypeId::kFloat4};
+inline constexpr DataType kFloat8{TypeId::kFloat8};
+inline constexpr DataType kText{TypeId::kText};
+inline const Value kNull;
+
+inline Value Int(Int128 value) { return value; }
+inline Expr Col(int index, DataType type) { return {Op::kColumn, type, {}, index}; }
+inline Expr Param(int index, DataType type) { return {Op::kParameter, type, {}, index}; }
+inline Expr Const(const Value& value, DataType type) { return {Op::kConstant, type, {}, 0, value}; }
+
+// The functions that return an Expr add something to the plan and return its value in a group.
+struct Query {
+  Query() { plan.scans.emplace_back(); }
+
+  // Keys must come first.
+  Expr Key(const Expr& key);
+  Expr CountRows();
+  Expr Sum(const Expr& x);
+  // An average, or one of the variance family.
+  Expr Of(AggregateKind kind, const Expr& x);
+  // The arguments must be NULL in the same rows.
+  Expr Of(AggregateKind kind, const Expr& x, const Expr& y);
+  Expr Of(StateKind kind, const Expr& x);
+  Expr CountDistinct(const Expr& x);
+  Expr Percentile(AggregateKind kind, const Expr& x, const Expr& fraction, bool descending = false);
+
+  // Makes this a plain selection of the columns, which are also its outputs.
+  void SelectRows(const std::vector<Expr>& columns);
+  void Output(const std::vector<Expr>& exprs);
+  void Limit(int64_t limit, int64_t offset = 0);
+
+  void Start(Accumulator& accumulator) const { accumulator.Reset(plan, parameters, limits); }
+  std::vector<Column> EmptyColumns() const;
+  absl::StatusOr<Rows> Finish(Accumulator& accumulator) const;
+  // Aggregates the rows in one piece. The answer is as by Show().
+  Lines Run(const Rows& rows) const;
+
+  Plan plan;
+  std::vector<Value> parameters;
+  Limits limits;
+
+ private:
+  int AddState(StateKind kind, const std::vector<Expr>& args);
+  int AddValueScan(const Expr& x);
+  Expr AddAggregate(const Aggregate& aggregate);
+};
+
+Rows RowsOf(const std::vector<Column>& columns);
+
+// A line for each row, such as "1|NULL|0.5", with enough digits to tell any two floats apart; or
+// else one line, the error.
+Lines Show(const absl::StatusOr<Rows>& rows);
+
+}  // namespace gpuagg::engine::result_test
