@@ -30,7 +30,7 @@ struct EntryState {
     return static_cast<Int128>(sum);
   }
 
-  Total Sum(const uint64_t* entry, Workspace& workspace) const {
+  [[gnu::always_inline]] Total Sum(const uint64_t* entry, Workspace& workspace) const {
     return {workspace.FromDigits(entry + word, digits, low_exponent),
             has_flags ? static_cast<uint32_t>(entry[word + digits]) : 0};
   }

@@ -3,6 +3,7 @@
 #include <gmp.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <type_traits>
 
@@ -11,24 +12,13 @@ namespace {
 
 static_assert(std::is_same_v<mp_limb_t, uint64_t>);
 
-// Turns two's complement into a magnitude, without a branch on the sign.
-void NegateIf(bool negative, uint64_t* limbs, int size) {
-  const uint64_t flip = negative ? ~uint64_t{0} : 0;
-  bool carry = negative;
-  for (int i = 0; i < size; ++i) {
-    carry = __builtin_add_overflow(limbs[i] ^ flip, uint64_t{carry}, &limbs[i]);
-  }
-}
+constexpr auto kPowersOfTen = [] {
+  std::array<Int128, kMaxDigits + 1> powers{};
+  for (int i = 0; i <= kMaxDigits; ++i) powers[i] = PowerOfTen(i);
+  return powers;
+}();
 
 }  // namespace
-
-Exact Workspace::FromInteger(Int128 value) {
-  const UInt128 magnitude = value < 0 ? -static_cast<UInt128>(value) : value;
-  uint64_t* limbs = Take(2);
-  limbs[0] = static_cast<uint64_t>(magnitude);
-  limbs[1] = static_cast<uint64_t>(magnitude >> kLimbBits);
-  return Exact::Trimmed(limbs, 2, 0, value < 0);
-}
 
 Exact Workspace::FromFinite(double value) {
   constexpr uint64_t kHiddenBit = uint64_t{1} << 52;
@@ -37,31 +27,6 @@ Exact Workspace::FromFinite(double value) {
   const uint64_t mantissa = (bits & (kHiddenBit - 1)) | (biased_exponent == 0 ? 0 : kHiddenBit);
   const uint64_t digit = value < 0 ? -mantissa : mantissa;
   return FromDigits(&digit, 1, std::max(biased_exponent, 1) - 1075);
-}
-
-Exact Workspace::FromDigits(const uint64_t* digits, int count, int low_exponent) {
-  // Data seldom fills its window.
-  while (count > 0 && digits[count - 1] == 0) --count;
-  if (count == 0) return {};
-  for (; digits[0] == 0; ++digits, low_exponent += 32) --count;
-
-  const int shift = low_exponent & (kLimbBits - 1);
-  const int size = (count + 1) / 2 + 1;
-  uint64_t* limbs = Take(size + 1);
-  Int128 carry = 0;
-  uint64_t shifted_out = 0;
-  for (int i = 0; i < size; ++i) {
-    const int digit = 2 * i;
-    if (digit < count) carry += static_cast<int64_t>(digits[digit]);
-    if (digit + 1 < count) carry += Int128{static_cast<int64_t>(digits[digit + 1])} << 32;
-    const auto limb = static_cast<uint64_t>(carry);
-    limbs[i] = limb << shift | shifted_out;
-    shifted_out = limb >> 1 >> (kLimbBits - 1 - shift);
-    carry >>= kLimbBits;
-  }
-  limbs[size] = static_cast<uint64_t>(carry) << shift | shifted_out;
-  NegateIf(carry < 0, limbs, size + 1);
-  return Exact::Trimmed(limbs, size + 1, (low_exponent - shift) / kLimbBits, carry < 0);
 }
 
 Exact Workspace::Add(const Exact& a, const Exact& b) {
@@ -98,11 +63,12 @@ Exact Workspace::Multiply(const Exact& a, const Exact& b) {
   return Exact::Trimmed(limbs, a.size + b.size, a.exponent + b.exponent, a.negative != b.negative);
 }
 
-Exact Workspace::TimesPowerOfTen(Exact value, int power) {
+Exact Workspace::TimesPowerOfTen(const Exact& value, int power) {
+  Exact product = value;
   for (; power > 0; power -= kMaxDigits) {
-    value = Multiply(value, FromInteger(PowerOfTen(std::min(power, kMaxDigits))));
+    product = Multiply(product, FromInteger(kPowersOfTen[std::min(power, kMaxDigits)]));
   }
-  return value;
+  return product;
 }
 
 }  // namespace gpuagg::engine::result

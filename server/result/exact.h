@@ -55,11 +55,20 @@ class Workspace {
   Exact Add(const Exact& a, const Exact& b);
   Exact Subtract(const Exact& a, Exact b);
   Exact Multiply(const Exact& a, const Exact& b);
-  Exact TimesPowerOfTen(Exact value, int power);
+  Exact TimesPowerOfTen(const Exact& value, int power);
 
  private:
   // The longest formula, that of regr_r2 on sums of the full range, takes about 1,300.
   static constexpr int kCapacity = 2048;
+
+  // Turns two's complement into a magnitude, without a branch on the sign.
+  static void NegateIf(bool negative, uint64_t* limbs, int size) {
+    const uint64_t flip = negative ? ~uint64_t{0} : 0;
+    bool carry = negative;
+    for (int i = 0; i < size; ++i) {
+      carry = __builtin_add_overflow(limbs[i] ^ flip, uint64_t{carry}, &limbs[i]);
+    }
+  }
 
   uint64_t* Take(int limbs) {
     if (limbs > kCapacity - used_) std::abort();
@@ -70,5 +79,41 @@ class Workspace {
   int used_ = 0;
   uint64_t limbs_[kCapacity];
 };
+
+// These two run once for every sum of every group, and returning through memory would stall them.
+
+inline Exact Workspace::FromInteger(Int128 value) {
+  const UInt128 magnitude = value < 0 ? -static_cast<UInt128>(value) : value;
+  uint64_t* limbs = Take(2);
+  limbs[0] = static_cast<uint64_t>(magnitude);
+  limbs[1] = static_cast<uint64_t>(magnitude >> kLimbBits);
+  return Exact::Trimmed(limbs, 2, 0, value < 0);
+}
+
+[[gnu::always_inline]] inline Exact Workspace::FromDigits(const uint64_t* digits, int count,
+                                                          int low_exponent) {
+  // Data seldom fills its window.
+  while (count > 0 && digits[count - 1] == 0) --count;
+  if (count == 0) return {};
+  for (; digits[0] == 0; ++digits, low_exponent += 32) --count;
+
+  const int shift = low_exponent & (kLimbBits - 1);
+  const int size = (count + 1) / 2 + 1;
+  uint64_t* limbs = Take(size + 1);
+  Int128 carry = 0;
+  uint64_t shifted_out = 0;
+  for (int i = 0; i < size; ++i) {
+    const int digit = 2 * i;
+    if (digit < count) carry += static_cast<int64_t>(digits[digit]);
+    if (digit + 1 < count) carry += Int128{static_cast<int64_t>(digits[digit + 1])} << 32;
+    const auto limb = static_cast<uint64_t>(carry);
+    limbs[i] = limb << shift | shifted_out;
+    shifted_out = limb >> 1 >> (kLimbBits - 1 - shift);
+    carry >>= kLimbBits;
+  }
+  limbs[size] = static_cast<uint64_t>(carry) << shift | shifted_out;
+  NegateIf(carry < 0, limbs, size + 1);
+  return Exact::Trimmed(limbs, size + 1, (low_exponent - shift) / kLimbBits, carry < 0);
+}
 
 }  // namespace gpuagg::engine::result

@@ -65,7 +65,10 @@ class Finalizer {
     for (size_t i = 0; i < cells.size(); ++i) {
       const uint64_t* row = row_at(i);
       const uint64_t count = row[count_word];
-      cells[i] = count == 0 ? if_empty : finish(row, count);
+      const Cell cell = count == 0 ? if_empty : finish(row, count);
+      // By member: a copy of the whole would wait for the stores that made it.
+      cells[i].number = cell.number;
+      cells[i].kind = cell.kind;
     }
   }
 

@@ -122,12 +122,16 @@ absl::Status Finisher::AppendRows(std::span<const GroupId> rows, std::span<Colum
   if (rows.size() > kCellBatch) {
     for (Column& column : columns) {
       column.values.reserve(column.values.size() + rows.size() * ValueBytes(column.type));
+      AdviseHugePages(column.values.data(), column.values.capacity());
     }
   }
 
   Cell cells[kCellBatch];
   for (size_t first = 0; first < rows.size(); first += kCellBatch) {
     const std::span batch = rows.subspan(first, std::min(kCellBatch, rows.size() - first));
+    if (rows.size() > kCellBatch) {
+      for (const GroupId group : batch) groups_.tables[0]->Prefetch(group);
+    }
     const std::span<const Cell> results(cells, batch.size());
     for (size_t output = 0; output < columns.size(); ++output) {
       evaluator_.Evaluate(groups_.plan->outputs[output].expr, batch, cells);

@@ -156,9 +156,7 @@ void GroupTable::HashAndPrefetch(std::span<const GroupKey> keys, uint32_t* hashe
   }
   for (size_t i = 0; i < keys.size(); ++i) {
     const GroupId likely = index_.Find(hashes[i], [](GroupId) { return true; });
-    if (likely == kNoGroup) continue;
-    __builtin_prefetch(record(likely));
-    __builtin_prefetch(record(likely) + record_words_ - 1);
+    if (likely != kNoGroup) Prefetch(likely);
   }
 }
 

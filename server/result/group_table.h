@@ -55,6 +55,7 @@ class GroupTable {
   size_t size() const { return size_; }
   // Valid until a group is added.
   uint64_t* record(GroupId group) const { return records_.data() + group * record_words_; }
+  void Prefetch(GroupId group) const { PrefetchWords(record(group), record_words_); }
   // Holds what the states point to.
   Arena& arena() { return arena_; }
 

@@ -14,7 +14,8 @@ namespace gpuagg::engine::result {
 namespace {
 
 constexpr size_t kMinBufferBytes = 256;
-constexpr size_t kMinMappedBytes = 2 * kMiB;  // a huge page
+constexpr size_t kHugePageBytes = 2 * kMiB;
+constexpr size_t kMinMappedBytes = kHugePageBytes;
 constexpr size_t kBlockWords = 4096;
 
 char* MappedOrNull(void* address) {
@@ -24,7 +25,7 @@ char* MappedOrNull(void* address) {
 char* Map(size_t bytes) {
   char* data = MappedOrNull(
       mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  // Faulting in small pages costs more than filling them.
+  // All of it, or the mapping would be split and could not be moved.
   if (data != nullptr) madvise(data, bytes, MADV_HUGEPAGE);
   return data;
 }
@@ -40,6 +41,12 @@ absl::Status MemoryBudget::Refusal() const {
 absl::Status ResultTooLarge(size_t max_result_bytes) {
   return absl::ResourceExhaustedError(absl::StrCat(
       "the result needs more than max_result_bytes, which is ", max_result_bytes, " bytes"));
+}
+
+void AdviseHugePages(char* data, size_t bytes) {
+  void* start = data;
+  if (std::align(kHugePageBytes, kHugePageBytes, start, bytes) == nullptr) return;
+  madvise(start, bytes - bytes % kHugePageBytes, MADV_HUGEPAGE);
 }
 
 RawBuffer::~RawBuffer() {

@@ -44,6 +44,15 @@ class MemoryBudget {
 // The refusal for the other limit.
 absl::Status ResultTooLarge(size_t max_result_bytes);
 
+inline void PrefetchWords(const uint64_t* words, size_t count) {
+  constexpr size_t kLineWords = 8;
+  for (size_t i = 0; i < count; i += kLineWords) __builtin_prefetch(words + i);
+  if (count != 0) __builtin_prefetch(words + count - 1);
+}
+
+// For memory that is about to be filled: faulting in small pages would cost more than filling them.
+void AdviseHugePages(char* data, size_t bytes);
+
 // Growable bytes. Large ones are mapped, so they grow without a copy, use huge pages and really go
 // back to the system.
 class RawBuffer {

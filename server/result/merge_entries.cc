@@ -32,6 +32,9 @@ class BatchReader {
     for (size_t next = 0; next < entries_.count;) {
       size_t size = 0;
       for (; next < entries_.count && size < kKeyBatch; ++next) {
+        if (next + kKeyBatch < entries_.count) {
+          PrefetchWords(entries_[next + kKeyBatch], entries_.layout->words);
+        }
         batch.entries[size] = entries_[next];
         size += entries_.IsUsed(next) ? 1 : 0;
       }

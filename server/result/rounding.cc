@@ -19,19 +19,21 @@ struct Leading {
   bool inexact;
 };
 
-Leading LeadingBits(const Exact& value) {
+inline Leading LeadingBits(const Exact& value) {
   const uint64_t* end = value.limbs + value.size;
   const int shift = std::countl_zero(end[-1]);
   const uint64_t second = value.size > 1 ? end[-2] : 0;
-  const UInt128 third = UInt128{value.size > 2 ? end[-3] : 0} << shift;
-  return {(UInt128{end[-1]} << kLimbBits | second) << shift | third >> kLimbBits,
-          value.end_exponent() * kLimbBits - 1 - shift,
-          static_cast<uint64_t>(third) != 0 || value.size > 3};
+  const uint64_t third = value.size > 2 ? end[-3] : 0;
+  const auto join = [shift](uint64_t high, uint64_t low) {
+    return high << shift | low >> 1 >> (kLimbBits - 1 - shift);
+  };
+  return {UInt128{join(end[-1], second)} << kLimbBits | join(second, third),
+          value.end_exponent() * kLimbBits - 1 - shift, third << shift != 0 || value.size > 3};
 }
 
 // The top bit of `bits` is set and is worth 2^exponent. If `inexact`, the magnitude is a little
 // more than they say.
-double RoundBits(uint64_t bits, int exponent, bool inexact, bool negative) {
+inline double RoundBits(uint64_t bits, int exponent, bool inexact, bool negative) {
   constexpr int kMinExponent = -1022;
   constexpr int kMaxExponent = 1023;
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -47,7 +49,7 @@ double RoundBits(uint64_t bits, int exponent, bool inexact, bool negative) {
   return std::bit_cast<double>(magnitude | uint64_t{negative} << 63);
 }
 
-double RoundScaled(const Exact& value, int binary_exponent, bool inexact) {
+inline double RoundScaled(const Exact& value, int binary_exponent, bool inexact) {
   const Leading leading = LeadingBits(value);
   return RoundBits(
       static_cast<uint64_t>(leading.bits >> kLimbBits), leading.exponent + binary_exponent,

@@ -11,25 +11,6 @@ namespace {
 constexpr int kInlineLimbs = 3;
 constexpr int kInlineFloatProductLimbs = 5;
 
-struct WideHeader {
-  int16_t exponent;
-  uint16_t size;
-  uint16_t spilled_capacity;  // 0 while the limbs are inline
-  bool negative;
-  uint8_t non_finite;
-};
-
-template <typename Word>
-Word* LimbsOf(Word* state, WideHeader header) {
-  return header.spilled_capacity == 0 ? state + 1 : std::bit_cast<Word*>(state[1]);
-}
-
-Total ReadWide(const uint64_t* state) {
-  const auto header = std::bit_cast<WideHeader>(state[0]);
-  return {{LimbsOf(state, header), header.size, header.exponent, header.negative},
-          header.non_finite};
-}
-
 }  // namespace
 
 StateSlot StateSlot::For(const State& state, int word) {
@@ -56,36 +37,23 @@ StateSlot StateSlot::For(const State& state, int word) {
   return {StateForm::kCount, word, 1};
 }
 
-Total StateSlot::Sum(const uint64_t* record, Workspace& workspace) const {
-  if (form == StateForm::kIntegerSum) return {workspace.FromInteger(IntegerSum(record))};
-  return ReadWide(record + word);
-}
-
 Cell StateSlot::Text(const uint64_t* record) const {
   return record[word] == 0 ? Cell::Null() : Cell::Text(TextAt(record[word]));
 }
 
-bool StateSlot::AddWide(const Total& term, uint64_t* record, Arena& arena) const {
+bool StateSlot::AddToWide(const Total& term, uint64_t* record, Arena& arena) const {
   uint64_t* state = record + word;
-  auto header = std::bit_cast<WideHeader>(state[0]);
-  header.non_finite |= term.non_finite;
-  if (!term.finite.is_zero()) {
-    Workspace workspace;
-    const Exact sum =
-        header.size == 0 ? term.finite : workspace.Add(ReadWide(state).finite, term.finite);
-    if (sum.size >= words && sum.size > header.spilled_capacity) {
-      header.spilled_capacity = std::bit_ceil(static_cast<uint16_t>(sum.size));
-      uint64_t* spilled = arena.Allocate(header.spilled_capacity);
-      if (spilled == nullptr) return false;
-      state[1] = std::bit_cast<uint64_t>(spilled);
-    }
-    uint64_t* limbs = LimbsOf(state, header);
-    for (int i = 0; i < sum.size; ++i) limbs[i] = sum.limbs[i];
-    header.exponent = static_cast<int16_t>(sum.exponent);
-    header.size = sum.size;
-    header.negative = sum.negative;
+  Workspace workspace;
+  const Total before = Sum(record, workspace);
+  const Exact sum = workspace.Add(before.finite, term.finite);
+  int spilled_capacity = std::bit_cast<WideHeader>(state[0]).spilled_capacity;
+  if (sum.size >= words && sum.size > spilled_capacity) {
+    spilled_capacity = static_cast<int>(std::bit_ceil(static_cast<unsigned>(sum.size)));
+    uint64_t* spilled = arena.Allocate(spilled_capacity);
+    if (spilled == nullptr) return false;
+    state[1] = std::bit_cast<uint64_t>(spilled);
   }
-  state[0] = std::bit_cast<uint64_t>(header);
+  StoreWide({sum, before.non_finite | term.non_finite}, spilled_capacity, state);
   return true;
 }
 

@@ -1,18 +1,9 @@
 #include "server/result/statistics.h"
 
-#include "kernels/entry.h"
-#include "server/result/rounding.h"
-
 namespace gpuagg::engine::result {
 namespace {
 
 Cell NotANumber() { return Cell::Number(kernels::kOrderedNan); }
-
-Cell NonFiniteSum(uint32_t flags) {
-  if (flags == kernels::kSawInfinity) return Cell::Number(kernels::kOrderedInfinity);
-  if (flags == kernels::kSawMinusInfinity) return Cell::Number(-kernels::kOrderedInfinity);
-  return NotANumber();
-}
 
 // The formulas, on sums that are still multiplied by their powers of ten. As in PostgreSQL, a value
 // that is not finite makes NaN of each sum of deviations that it takes part in, and NaN is not 0.
@@ -107,15 +98,6 @@ class Formulas {
 };
 
 }  // namespace
-
-Cell FloatSum(const Total& sum) {
-  return sum.non_finite != 0 ? NonFiniteSum(sum.non_finite) : Cell::Rounded(Round(sum.finite));
-}
-
-Cell Average(uint64_t count, const Total& sum, int scale, Workspace& workspace) {
-  if (sum.non_finite != 0) return NonFiniteSum(sum.non_finite);
-  return Cell::Rounded(RoundQuotient(sum.finite, workspace.TimesPowerOfTen({&count, 1}, scale)));
-}
 
 Cell Statistic(AggregateKind kind, const Moments& moments, Workspace& workspace) {
   Formulas formulas(moments, workspace);

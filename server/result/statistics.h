@@ -2,18 +2,35 @@
 
 #include <cstdint>
 
+#include "kernels/entry.h"
 #include "server/core/plan.h"
 #include "server/result/cell.h"
 #include "server/result/exact.h"
+#include "server/result/rounding.h"
 
 // Float results from exact sums, each rounded once. Counts are not zero.
 
 namespace gpuagg::engine::result {
 
-Cell FloatSum(const Total& sum);
+inline Cell NonFiniteSum(uint32_t flags) {
+  if (flags == kernels::kSawInfinity) return Cell::Number(kernels::kOrderedInfinity);
+  if (flags == kernels::kSawMinusInfinity) return Cell::Number(-kernels::kOrderedInfinity);
+  return Cell::Number(kernels::kOrderedNan);
+}
+
+inline Cell FloatSum(const Total& sum) {
+  return sum.non_finite != 0 ? NonFiniteSum(sum.non_finite) : Cell::Rounded(Round(sum.finite));
+}
 
 // `scale` is that of the numbers that were summed.
-Cell Average(uint64_t count, const Total& sum, int scale, Workspace& workspace);
+inline Cell Average(uint64_t count, const Total& sum, int scale, Workspace& workspace) {
+  if (sum.non_finite != 0) return NonFiniteSum(sum.non_finite);
+  // As a rule the count times the power of ten fits 128 bits.
+  constexpr int kMaxQuickScale = 18;
+  const Exact divisor = scale <= kMaxQuickScale ? workspace.FromInteger(count * PowerOfTen(scale))
+                                                : workspace.TimesPowerOfTen({&count, 1}, scale);
+  return Cell::Rounded(RoundQuotient(sum.finite, divisor));
+}
 
 // The sums that an aggregate has no state for stay zero.
 struct Moments {
