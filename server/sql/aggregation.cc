@@ -1,0 +1,111 @@
+#include "server/sql/aggregation.h"
+
+#include "server/core/status.h"
+#include "server/sql/logic.h"
+
+namespace gpuagg::engine::sql {
+namespace {
+
+int IdOf(const Term* term) { return term == nullptr ? -1 : term->id; }
+
+std::vector<int> SignatureOf(const StateRecipe& state) {
+  std::vector<int> signature = {static_cast<int>(state.kind), state.filter->id,
+                                static_cast<int>(state.args.size())};
+  for (const Term* arg : state.args) signature.push_back(arg->id);
+  return signature;
+}
+
+}  // namespace
+
+const Term* Aggregation::Add(AggregateRecipe recipe, int at) {
+  const Type type = recipe.type;
+  Signature signature = {
+      static_cast<int>(recipe.kind), static_cast<int>(type.sql), IdOf(recipe.value),
+      IdOf(recipe.filter),           IdOf(recipe.fraction),      recipe.descending};
+  for (const StateRecipe& state : recipe.states) {
+    std::ranges::copy(SignatureOf(state), std::back_inserter(signature));
+  }
+  const auto [entry, is_new] = recipe_indexes_.try_emplace(std::move(signature), recipes_.size());
+  if (is_new) recipes_.push_back(std::move(recipe));
+  return b_.Leaf(Op::kAggregate, type, entry->second, at);
+}
+
+absl::Status Aggregation::StartScan(Terms filters, Terms keys, Plan& plan) {
+  filters_ = std::move(filters);
+  keys_ = std::move(keys);
+  Scan& scan = plan.scans.emplace_back();
+  ASSIGN_OR_RETURN(scan.filters, EmitPerRow(filters_));
+  ASSIGN_OR_RETURN(scan.keys, EmitPerRow(keys_));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Expr> Aggregation::Emit(const Term* term, Plan& plan) {
+  ASSIGN_OR_RETURN(Expr expr, b_.Emit(term));
+  RETURN_IF_ERROR(AddAggregatesOf(expr, plan));
+  return expr;
+}
+
+absl::Status Aggregation::AddAggregatesOf(Expr& expr, Plan& plan) {
+  for (Expr& arg : expr.args) RETURN_IF_ERROR(AddAggregatesOf(arg, plan));
+  if (expr.op != Op::kAggregate) return absl::OkStatus();
+  const auto [entry, is_new] = aggregate_indexes_.try_emplace(expr.index, plan.aggregates.size());
+  if (is_new) {
+    ASSIGN_OR_RETURN(Aggregate aggregate, Lower(recipes_[expr.index], plan));
+    plan.aggregates.push_back(std::move(aggregate));
+  }
+  expr.index = entry->second;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Aggregate> Aggregation::Lower(const AggregateRecipe& recipe, Plan& plan) {
+  Aggregate aggregate{
+      .kind = recipe.kind, .type = recipe.type.data, .descending = recipe.descending};
+  for (const StateRecipe& state : recipe.states) {
+    ASSIGN_OR_RETURN(aggregate.states.emplace_back(), StateFor(state, plan.scans[0]));
+  }
+  if (recipe.value != nullptr) {
+    ASSIGN_OR_RETURN(aggregate.scan, CountingScanFor(recipe.value, recipe.filter, plan));
+  }
+  if (recipe.fraction != nullptr) {
+    ASSIGN_OR_RETURN(aggregate.fraction, b_.Emit(recipe.fraction));
+  }
+  return aggregate;
+}
+
+absl::StatusOr<int> Aggregation::StateFor(const StateRecipe& recipe, Scan& scan) {
+  const auto [entry, is_new] = state_indexes_.try_emplace(SignatureOf(recipe), scan.states.size());
+  if (!is_new) return entry->second;
+  State& state = scan.states.emplace_back(State{.kind = recipe.kind});
+  ASSIGN_OR_RETURN(state.args, EmitPerRow(recipe.args));
+  if (!recipe.filter->is_true()) {
+    ASSIGN_OR_RETURN(state.filter, b_.EmitPerRow(recipe.filter));
+  }
+  return entry->second;
+}
+
+absl::StatusOr<int> Aggregation::CountingScanFor(const Term* value, const Term* filter,
+                                                 Plan& plan) {
+  const auto [entry, is_new] =
+      scan_indexes_.try_emplace({value->id, filter->id}, plan.scans.size());
+  if (!is_new) return entry->second;
+  Terms filters = filters_;
+  for (const Term* test : {filter, IsNotNull(b_, value, value->at)}) {
+    if (!test->is_true()) filters.push_back(test);
+  }
+  Terms keys = keys_;
+  keys.push_back(value);
+  Scan& scan = plan.scans.emplace_back(Scan{.states = {State{}}});
+  ASSIGN_OR_RETURN(scan.filters, EmitPerRow(filters));
+  ASSIGN_OR_RETURN(scan.keys, EmitPerRow(keys));
+  return entry->second;
+}
+
+absl::StatusOr<std::vector<Expr>> Aggregation::EmitPerRow(const Terms& terms) {
+  std::vector<Expr> exprs;
+  for (const Term* term : terms) {
+    ASSIGN_OR_RETURN(exprs.emplace_back(), b_.EmitPerRow(term));
+  }
+  return exprs;
+}
+
+}  // namespace gpuagg::engine::sql

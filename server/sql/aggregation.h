@@ -1,0 +1,50 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "server/core/plan.h"
+#include "server/sql/aggregates.h"
+
+namespace gpuagg::engine::sql {
+
+// Collects a statement's aggregates, and writes the scans, states and aggregates of its plan. Equal
+// ones are shared, and those that constants fold away are left out.
+class Aggregation {
+ public:
+  explicit Aggregation(Builder& builder) : b_(builder) {}
+
+  bool empty() const { return recipes_.empty(); }
+
+  // The leaf that stands for the aggregate.
+  const Term* Add(AggregateRecipe recipe, int at);
+
+  // Writes plan.scans[0], without states.
+  absl::Status StartScan(Terms filters, Terms keys, Plan& plan);
+
+  // Expands an expression of a group, and adds to the plan what its aggregates need.
+  absl::StatusOr<Expr> Emit(const Term* term, Plan& plan);
+
+ private:
+  // The ids and kinds that something is made of.
+  using Signature = std::vector<int>;
+
+  absl::Status AddAggregatesOf(Expr& expr, Plan& plan);
+  absl::StatusOr<Aggregate> Lower(const AggregateRecipe& recipe, Plan& plan);
+  absl::StatusOr<int> StateFor(const StateRecipe& recipe, Scan& scan);
+  absl::StatusOr<int> CountingScanFor(const Term* value, const Term* filter, Plan& plan);
+  absl::StatusOr<std::vector<Expr>> EmitPerRow(const Terms& terms);
+
+  Builder& b_;
+  std::vector<AggregateRecipe> recipes_;
+  Terms filters_;
+  Terms keys_;
+  absl::flat_hash_map<Signature, int> recipe_indexes_;
+  // Indexes into the plan.
+  absl::flat_hash_map<int, int> aggregate_indexes_;
+  absl::flat_hash_map<Signature, int> state_indexes_;
+  absl::flat_hash_map<Signature, int> scan_indexes_;
+};
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,180 @@
+#include "server/sql/coercion.h"
+
+#include <algorithm>
+#include <cfloat>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "server/core/scalar/value_text.h"
+#include "server/sql/decimal.h"
+#include "server/sql/errors.h"
+#include "server/sql/interval.h"
+
+namespace gpuagg::engine::sql {
+namespace {
+
+absl::StatusOr<const Term*> Literal(Builder& b, absl::string_view text, DataType type, int at) {
+  absl::StatusOr<Value> value = ParseValue(text, type);
+  if (!value.ok()) return At(at, value.status());
+  return b.Constant(type, *std::move(value), at);
+}
+
+absl::StatusOr<const Term*> NumericLiteral(Builder& b, absl::string_view text, int at) {
+  const absl::StatusOr<DataType> type = NumericTypeOf(text);
+  if (type.ok()) return Literal(b, text, *type, at);
+  if (!FloorOfDecimal(text, 0)) return At(at, type.status());
+  return b.Failure(NumericType(kMaxDigits, 0), type.status(), at, std::string(text));
+}
+
+const Term* OrFailure(Builder& b, const absl::StatusOr<const Term*>& term, Type type, int at) {
+  return term.ok() ? *term : b.Failure(type, term.status(), at);
+}
+
+const Term* ToPlainNumeric(Builder& b, const Term* term) {
+  const DataType from = term->type.data;
+  if (term->is_null()) return b.Null(NumericType(1, 0), term->at);
+  if (term->is_constant() && !from.is_integer()) {
+    const std::string text =
+        from.is_text() ? std::get<std::string>(term->value)
+                       : absl::StrFormat("%.*g", from.id == TypeId::kFloat4 ? FLT_DIG : DBL_DIG,
+                                         std::get<double>(term->value));
+    return OrFailure(b, NumericLiteral(b, text, term->at), SqlType::kNumeric, term->at);
+  }
+  const Term* cast =
+      Cast(b, term, from.is_integer() ? NumericType(WholeDigits(term), 0) : kInexactNumeric);
+  if (cast->is_constant()) return cast;
+  Term* marked = b.Copy(cast);
+  marked->uncast = term;
+  return marked;
+}
+
+absl::StatusOr<const Term*> CoerceParameter(Builder& b, const Term* term, SqlType to) {
+  const SqlType known = b.parameters().Use(term->index).sql;
+  if (known == SqlType::kUnknown) {
+    b.parameters().Infer(term->index, to);
+  } else if (!CastsImplicitly(known, to)) {
+    return Invalid(term->at, "inconsistent types deduced for parameter $", term->index + 1);
+  }
+  ASSIGN_OR_RETURN(term, ParameterTerm(b, term->index, term->at));
+  return Coerce(b, term, to);
+}
+
+}  // namespace
+
+absl::StatusOr<const Term*> NumberLiteral(Builder& b, absl::string_view text, int at) {
+  int64_t integer = 0;
+  if (!absl::SimpleAtoi(text, &integer)) return NumericLiteral(b, text, at);
+  const bool is_int4 = integer == static_cast<int32_t>(integer);
+  return b.Constant(is_int4 ? SqlType::kInt4 : SqlType::kInt8, Int128{integer}, at);
+}
+
+absl::StatusOr<const Term*> ParameterTerm(Builder& b, int index, int at) {
+  const Type type = b.parameters().Use(index);
+  const Term* term = b.Leaf(Op::kParameter, type, index, at);
+  return type.sql == SqlType::kInterval ? IntervalFromText(b, term, {}) : term;
+}
+
+const Term* Cast(Builder& b, const Term* term, Type to) {
+  if (term->type == to) return term;
+  if (!term->wide_literal.empty() && (to.data.is_float() || to.data.is_numeric())) {
+    const absl::StatusOr<Value> value = ParseValue(term->wide_literal, to.data);
+    return value.ok() ? b.Constant(to, *value, term->at) : b.Failure(to, value.status(), term->at);
+  }
+  if (term->uncast != nullptr && (IsInteger(term->uncast->sql()) || to.data.is_numeric())) {
+    return b.WithCost(Cast(b, term->uncast, to),
+                      term->cost + (to.sql == term->sql() ? 0 : kCallCost));
+  }
+  if (term->type == kInexactNumeric && to.data.is_integer()) {
+    term = b.WithCost(b.Apply(Op::kRound, kInexactNumeric, {term}, term->at), term->cost);
+  }
+  return b.Apply(Op::kCast, to, {term}, term->at);
+}
+
+absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to) {
+  if (term->sql() == to) return term;
+  const bool is_unknown = term->sql() == SqlType::kUnknown;
+  if (is_unknown && term->op == Op::kParameter) return CoerceParameter(b, term, to);
+  if (to == SqlType::kInterval) return IntervalFromText(b, term, {});
+  if (!is_unknown || term->is_null()) {
+    return to == SqlType::kNumeric ? ToPlainNumeric(b, term) : Cast(b, term, to);
+  }
+  const auto& text = std::get<std::string>(term->value);
+  return to == SqlType::kNumeric ? NumericLiteral(b, text, term->at)
+                                 : Literal(b, text, Type(to).data, term->at);
+}
+
+absl::StatusOr<const Term*> ResolveUnknown(Builder& b, const Term* term) {
+  return term->sql() == SqlType::kUnknown ? Coerce(b, term, SqlType::kText) : term;
+}
+
+absl::StatusOr<const Term*> CoerceToBool(Builder& b, const Term* term,
+                                         absl::string_view construct) {
+  if (CastsImplicitly(term->sql(), SqlType::kBool)) return Coerce(b, term, SqlType::kBool);
+  return Invalid(term->at, "argument of ", construct, " must be type boolean, not type ",
+                 NameOf(term->sql()));
+}
+
+absl::StatusOr<SqlType> CommonType(const Terms& terms, absl::string_view construct) {
+  SqlType common = SqlType::kUnknown;
+  for (const Term* term : terms) {
+    if (CastsImplicitly(common, term->sql())) {
+      common = term->sql();
+    } else if (!CastsImplicitly(term->sql(), common)) {
+      return Invalid(term->at, construct, " types ", NameOf(common), " and ", NameOf(term->sql()),
+                     " cannot be matched");
+    }
+  }
+  return common == SqlType::kUnknown ? SqlType::kText : common;
+}
+
+absl::Status Unify(Builder& b, Terms& terms, absl::string_view construct) {
+  ASSIGN_OR_RETURN(const SqlType common, CommonType(terms, construct));
+  for (const Term*& term : terms) {
+    ASSIGN_OR_RETURN(term, Coerce(b, term, common));
+  }
+  if (common != SqlType::kNumeric) return absl::OkStatus();
+
+  int whole_digits = -kMaxDigits;
+  int scale = 0;
+  bool is_exact = true;
+  for (const Term* term : terms) {
+    RETURN_IF_ERROR(term->wide_literal.empty() ? absl::OkStatus() : term->failure);
+    is_exact &= term->type != kInexactNumeric;
+    whole_digits = std::max(whole_digits, WholeDigits(term));
+    scale = std::max<int>(scale, term->type.data.scale);
+  }
+  const Type type = is_exact ? NumericType(whole_digits, scale) : kInexactNumeric;
+  for (const Term*& term : terms) term = Cast(b, term, type);
+  return absl::OkStatus();
+}
+
+const Term* UncastInteger(Builder& b, const Term* term) {
+  if (term->is_constant() && term->type.data.is_numeric() && term->type.data.scale == 0) {
+    // An int8 has room for a nineteenth digit.
+    const auto* value = std::get_if<Int128>(&term->value);
+    if (value != nullptr && term->type.data.precision > kMaxRowDigits &&
+        *value == static_cast<int64_t>(*value)) {
+      return b.Constant(SqlType::kInt8, *value, term->at);
+    }
+  }
+  if (term->uncast == nullptr || !IsInteger(term->uncast->sql())) return term;
+  return b.WithCost(term->uncast, term->cost);
+}
+
+int WholeDigits(const Term* term) {
+  const DataType type = term->type.data;
+  if (const auto* value = std::get_if<Int128>(&term->value)) {
+    int digits = 1;
+    for (Int128 rest = *value / 10; rest != 0; rest /= 10) ++digits;
+    return digits - type.scale;
+  }
+  return WholeDigits(type);
+}
+
+const Term* RoundAsNumeric(Builder& b, const Term* term, int at) {
+  // kRound leaves a fraction alone once there are 15 digits before it.
+  const Term* rounded = b.Apply(Op::kRound, term->type, {term}, at);
+  return b.WithCost(b.Apply(Op::kRoundToEven, term->type, {rounded}, at), rounded->cost);
+}
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,90 @@
+#include "server/sql/date_functions.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "server/sql/coercion.h"
+#include "server/sql/errors.h"
+#include "server/sql/time_units.h"
+
+namespace gpuagg::engine::sql {
+namespace {
+
+// Casts the arguments, and reads the field. Nullopt if that is NULL.
+absl::StatusOr<std::optional<DatePart>> ReadField(Builder& b, Call& call, SqlType for_date,
+                                                  DatePart last_allowed) {
+  const SqlType given = call.args[1]->sql();
+  if (given == SqlType::kUnknown) return call.NotUnique();
+  if (!IsDateOrTime(given)) return call.NoSuchFunction();
+  const SqlType type = given == SqlType::kDate ? for_date : given;
+  RETURN_IF_ERROR(call.CoerceTo(b, {SqlType::kText, type}));
+
+  ASSIGN_OR_RETURN(const std::optional<Value> value, b.ValueNow(call.args[0], "a date field"));
+  if (!value) return DatePart::kYear;
+  if (IsNull(*value)) return std::nullopt;
+  const std::string name = absl::AsciiStrToLower(std::get<std::string>(*value));
+  const int at = call.args[0]->at;
+  if (name == "julian" || name.starts_with("timezone")) return Unsupported(at, "the field ", name);
+  const std::optional<DatePart> part = DatePartNamed(name);
+  if (!part || *part > last_allowed) {
+    return Invalid(at, "unit \"", name, "\" not recognized for type ", NameOf(type));
+  }
+  if (type == SqlType::kDate && *part < DatePart::kDay) {
+    return Invalid(at, "unit \"", name, "\" not supported for type date");
+  }
+  return part;
+}
+
+DataType ExtractedType(DatePart part, SqlType from) {
+  switch (part) {
+    case DatePart::kMicroseconds:
+      return NumericType(8, 0);
+    case DatePart::kMilliseconds:
+      return NumericType(5, 3);
+    case DatePart::kSecond:
+      return NumericType(2, 6);
+    case DatePart::kDayOfYear:
+      return NumericType(3, 0);
+    case DatePart::kYear:
+    case DatePart::kIsoYear:
+    case DatePart::kDecade:
+    case DatePart::kCentury:
+    case DatePart::kMillennium:
+      return NumericType(7, 0);
+    case DatePart::kEpoch:
+      return from == SqlType::kDate ? NumericType(15, 0) : NumericType(13, 6);
+    default:
+      return NumericType(2, 0);
+  }
+}
+
+absl::StatusOr<const Term*> ExtractFrom(Builder& b, Call& call, SqlType for_date) {
+  ASSIGN_OR_RETURN(const std::optional<DatePart> part,
+                   ReadField(b, call, for_date, DatePart::kEpoch));
+  if (!part) return b.Null(NumericType(1, 0), call.at);
+  const Term* time = call.args[1];
+  return b.Apply(Op::kExtract, ExtractedType(*part, time->sql()), {time}, call.at,
+                 static_cast<int>(*part));
+}
+
+}  // namespace
+
+absl::StatusOr<const Term*> DateTrunc(Builder& b, Call& call) {
+  if (call.args.size() > 2) return Unsupported(call.at, "date_trunc with a time zone");
+  ASSIGN_OR_RETURN(const std::optional<DatePart> part,
+                   ReadField(b, call, SqlType::kTimestampTz, DatePart::kMillennium));
+  const Term* time = call.args[1];
+  if (!part) return b.Null(time->type, call.at);
+  return b.Apply(Op::kDateTrunc, time->type, {time}, call.at, static_cast<int>(*part));
+}
+
+absl::StatusOr<const Term*> Extract(Builder& b, Call& call) {
+  return ExtractFrom(b, call, SqlType::kDate);
+}
+
+absl::StatusOr<const Term*> DatePartAsFloat(Builder& b, Call& call) {
+  ASSIGN_OR_RETURN(const Term* field, ExtractFrom(b, call, SqlType::kTimestamp));
+  return b.WithCost(Cast(b, field, SqlType::kFloat8), field->cost);
+}
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,90 @@
+#include "server/sql/grouping.h"
+
+#include <algorithm>
+
+#include "server/sql/coercion.h"
+#include "server/sql/errors.h"
+
+namespace gpuagg::engine::sql {
+namespace {
+
+// No device casts to text, but unequal values have unequal text: grouping by the value will do.
+const Term* WithoutCastToText(const Term* term) {
+  const bool is_cast = term->op == Op::kCast && term->sql() == SqlType::kText;
+  return is_cast && !term->per_row_refusal.ok() ? term->args[0] : term;
+}
+
+}  // namespace
+
+absl::Status Grouping::Choose(const Clauses& clauses, Plan& plan) {
+  if (!clauses.group_by.empty()) {
+    plan.distinct = clauses.distinct;
+    const Term* excess = GroupBy(clauses.group_by);
+    if (excess == nullptr) return absl::OkStatus();
+    return PastLimit(excess->at, "GROUP BY has too many keys; the limit is ", kMaxGroupKeys);
+  }
+  if (!aggregation_.empty() || clauses.having.term != nullptr) return absl::OkStatus();
+
+  if (clauses.distinct) {
+    Terms outputs;
+    for (const Item& output : clauses.outputs) outputs.push_back(output.term);
+    const bool on_device = std::ranges::all_of(
+        outputs, [](const Term* term) { return WithoutCastToText(term)->per_row_refusal.ok(); });
+    if (on_device && GroupBy(outputs) == nullptr) return absl::OkStatus();
+    replacements_.clear();
+  }
+  plan.distinct = clauses.distinct;
+  plan.selects_rows = selects_rows_ = true;
+  keys_ = {b_.Leaf(Op::kRowPosition, SqlType::kInt8, 0, 0)};
+  return absl::OkStatus();
+}
+
+const Term* Grouping::GroupBy(const Terms& terms) {
+  for (const Term* term : terms) {
+    // What is the same in every row splits no group, and stands for itself.
+    const Term* replacement = term;
+    if (term->varies || !term->failure.ok()) {
+      const Term* key = KeyFor(WithoutCastToText(term));
+      if (keys_.size() > kMaxGroupKeys) return term;
+      replacement = Cast(b_, key, term->type);
+    }
+    replacements_[term->id] = replacement;
+  }
+  // Even so, no rows make no group.
+  if (keys_.empty()) keys_ = {b_.Constant(SqlType::kInt4, Int128{0}, 0)};
+  return nullptr;
+}
+
+const Term* Grouping::KeyFor(const Term* term) {
+  const auto index = std::ranges::find(keys_, term->id, &Term::id) - keys_.begin();
+  if (index == std::ssize(keys_)) keys_.push_back(term);
+  return b_.Leaf(Op::kKey, term->type, static_cast<int>(index), term->at);
+}
+
+const Term* Grouping::Replace(const Term* term, bool is_whole_item) {
+  if (!selects_rows_) {
+    const auto found = replacements_.find(term->id);
+    if (found == replacements_.end()) return nullptr;
+    Term* here = b_.Copy(found->second);
+    here->at = term->at;
+    return here;
+  }
+  // The device computes what it can. Of an item that the host finishes it computes only parts that
+  // cannot raise, since a CASE above them may be there to guard them.
+  if (!term->reads_column() || !term->per_row_refusal.ok()) return nullptr;
+  if (!is_whole_item && (term->may_raise || !term->failure.ok() || term->uncast != nullptr)) {
+    return nullptr;
+  }
+  return aggregation_.Add(RecipeForOnlyValue(b_, term), term->at);
+}
+
+absl::StatusOr<const Term*> Grouping::OverGroups(const Item& item) {
+  if (const Term* whole = Replace(item.term, true)) return whole;
+  if (item.node == nullptr) return binder_.NotGrouped(item.term);
+  ASSIGN_OR_RETURN(const Term* term, binder_.BindOverGroups(*item.node, [this](const Term* part) {
+    return Replace(part, false);
+  }));
+  return Coerce(b_, term, item.term->sql());
+}
+
+}  // namespace gpuagg::engine::sql

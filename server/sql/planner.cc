@@ -1,0 +1,147 @@
+#include "server/sql/planner.h"
+
+#include <algorithm>
+
+#include "server/sql/aggregation.h"
+#include "server/sql/clauses.h"
+#include "server/sql/errors.h"
+#include "server/sql/filters.h"
+#include "server/sql/grouping.h"
+#include "server/sql/parse.h"
+
+namespace gpuagg::engine {
+namespace sql {
+namespace {
+
+// A message may quote the SQL, and a status must fit gRPC's metadata.
+constexpr size_t kMaxMessageBytes = 1000;
+
+template <typename Visit>
+void VisitTree(Expr& expr, const Visit& visit) {
+  visit(expr);
+  for (Expr& arg : expr.args) VisitTree(arg, visit);
+}
+
+template <typename Visit>
+void VisitScans(Plan& plan, const Visit& visit) {
+  for (Scan& scan : plan.scans) {
+    for (Expr& filter : scan.filters) VisitTree(filter, visit);
+    for (Expr& key : scan.keys) VisitTree(key, visit);
+    for (State& state : scan.states) {
+      for (Expr& arg : state.args) VisitTree(arg, visit);
+      if (state.filter) VisitTree(*state.filter, visit);
+    }
+  }
+}
+
+// Lists the columns that are read, and numbers them by that list instead of by the schema.
+void NumberColumns(size_t schema_size, Plan& plan) {
+  std::vector<int> numbers(schema_size, -1);
+  VisitScans(plan, [&](const Expr& expr) {
+    if (expr.op == Op::kColumn) numbers[expr.index] = 0;
+  });
+  for (int column = 0; column < std::ssize(numbers); ++column) {
+    if (numbers[column] < 0) continue;
+    numbers[column] = static_cast<int>(plan.columns.size());
+    plan.columns.push_back(column);
+  }
+  VisitScans(plan, [&](Expr& expr) {
+    if (expr.op == Op::kColumn) expr.index = numbers[expr.index];
+  });
+}
+
+Terms RowFilters(Builder& b, const Clauses& clauses) {
+  Terms conditions;
+  if (clauses.where != nullptr) conditions.push_back(clauses.where);
+  // As in PostgreSQL, a test of the keys alone drops a group's rows before they can raise.
+  if (clauses.having.term != nullptr && !clauses.group_by.empty()) {
+    for (const Term* test : FiltersOf(b, {clauses.having.term})) {
+      if (!test->has_aggregate && !test->may_raise && test->failure.ok() &&
+          test->per_row_refusal.ok()) {
+        conditions.push_back(test);
+      }
+    }
+  }
+  return FiltersOf(b, conditions);
+}
+
+// Restates each expression that is evaluated after aggregation.
+absl::Status MoveOverGroups(Grouping& grouping, Clauses& clauses) {
+  for (Item& output : clauses.outputs) {
+    ASSIGN_OR_RETURN(output.term, grouping.OverGroups(output));
+  }
+  for (SortItem& sort : clauses.order_by) {
+    ASSIGN_OR_RETURN(sort.item.term, grouping.OverGroups(sort.item));
+  }
+  if (clauses.having.term != nullptr) {
+    ASSIGN_OR_RETURN(clauses.having.term, grouping.OverGroups(clauses.having));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status EmitGroupClauses(Builder& b, Aggregation& aggregation, const Clauses& clauses,
+                              Plan& plan) {
+  for (size_t i = 0; i < clauses.outputs.size(); ++i) {
+    ASSIGN_OR_RETURN(Expr expr, aggregation.Emit(clauses.outputs[i].term, plan));
+    plan.outputs.push_back({clauses.output_names[i], std::move(expr)});
+  }
+  if (const Term* having = clauses.having.term; having != nullptr && !having->is_true()) {
+    ASSIGN_OR_RETURN(plan.having,
+                     aggregation.Emit(AllInOrder(b, FiltersOf(b, {having}), having->at), plan));
+  }
+  for (const SortItem& sort : clauses.order_by) {
+    if (sort.item.term->is_constant()) continue;
+    ASSIGN_OR_RETURN(Expr expr, aggregation.Emit(sort.item.term, plan));
+    plan.order_by.push_back({std::move(expr), sort.descending, sort.nulls_first});
+  }
+  if (clauses.offset != nullptr) {
+    ASSIGN_OR_RETURN(plan.offset, b.Emit(clauses.offset));
+  }
+  if (clauses.limit != nullptr) {
+    ASSIGN_OR_RETURN(plan.limit, b.Emit(clauses.limit));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Plan> PlanSelect(const ParseTree& tree, const Statement& statement,
+                                const Limits& limits) {
+  ASSIGN_OR_RETURN(const PgQuery__RangeVar* table, TableOf(tree));
+  ASSIGN_OR_RETURN(const Scope scope, Scope::Of(*table, statement.schema));
+  Builder b(statement.parameters);
+  Aggregation aggregation(b);
+  Binder binder(b, aggregation, scope, limits);
+  ASSIGN_OR_RETURN(Clauses clauses, BindClauses(tree.select(), scope, limits, b, binder));
+
+  Plan plan{.table = scope.table()};
+  Terms filters = RowFilters(b, clauses);
+  Grouping grouping(b, aggregation, binder);
+  RETURN_IF_ERROR(grouping.Choose(clauses, plan));
+  RETURN_IF_ERROR(MoveOverGroups(grouping, clauses));
+
+  RETURN_IF_ERROR(aggregation.StartScan(std::move(filters), grouping.keys(), plan));
+  RETURN_IF_ERROR(EmitGroupClauses(b, aggregation, clauses, plan));
+  RETURN_IF_ERROR(b.parameters().Describe(plan));
+  NumberColumns(statement.schema.size(), plan);
+  return plan;
+}
+
+absl::Status Shorten(absl::Status status) {
+  const absl::string_view message = status.message();
+  if (message.size() <= kMaxMessageBytes) return status;
+  const absl::Status shorter(status.code(),
+                             absl::StrCat(CutAtCharacter(message, kMaxMessageBytes), "..."));
+  return WithSqlPosition(shorter, SqlPositionOf(status));
+}
+
+}  // namespace
+}  // namespace sql
+
+absl::StatusOr<Plan> PlanStatement(const Statement& statement, const Limits& limits) {
+  const absl::StatusOr<sql::ParseTree> tree = sql::ParseTree::Parse(statement.sql, limits);
+  if (!tree.ok()) return sql::Shorten(tree.status());
+  absl::StatusOr<Plan> plan = sql::PlanSelect(*tree, statement, limits);
+  if (!plan.ok()) return sql::Shorten(sql::CountCharacters(statement.sql, plan.status()));
+  return plan;
+}
+
+}  // namespace gpuagg::engine
