@@ -15,9 +15,10 @@ void ThrowIfFailed(const absl::Status& status) {
 }  // namespace
 
 ServerProcess::ServerProcess(std::vector<std::string> flags) {
-  auto server = cli::PrivateServer::Start(std::move(flags));
+  auto server = cli::PrivateServer::Create(std::move(flags));
   ThrowIfFailed(server.status());
   server_ = *std::move(server);
+  Restart();
 }
 
 ServerProcess& ServerProcess::Shared() {

@@ -70,7 +70,7 @@ bool IsListening(const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<PrivateServer>> PrivateServer::Start(
+absl::StatusOr<std::unique_ptr<PrivateServer>> PrivateServer::Create(
     std::vector<std::string> flags) {
   std::string folder = TemporaryRoot() + "/gpuagg-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) {
@@ -82,7 +82,6 @@ absl::StatusOr<std::unique_ptr<PrivateServer>> PrivateServer::Start(
   server->folder_ = std::move(folder);
   server->output_fd_ = memfd_create(kProgram, MFD_CLOEXEC);
   if (server->output_fd_ < 0) return absl::ErrnoToStatus(errno, "cannot start a server");
-  if (absl::Status status = server->Launch(); !status.ok()) return status;
   return server;
 }
 

@@ -16,9 +16,8 @@ namespace gpuagg::cli {
 // enter. It is killed when the thread that started it ends, however that happens.
 class PrivateServer {
  public:
-  // Runs the gpuagg-server beside this program, or else the one on PATH, and waits until it
-  // listens. If it exits first, the error holds what it wrote.
-  static absl::StatusOr<std::unique_ptr<PrivateServer>> Start(std::vector<std::string> flags);
+  // Makes the folder, and no more.
+  static absl::StatusOr<std::unique_ptr<PrivateServer>> Create(std::vector<std::string> flags);
 
   PrivateServer(const PrivateServer&) = delete;
   PrivateServer& operator=(const PrivateServer&) = delete;
@@ -36,7 +35,8 @@ class PrivateServer {
   // Signals it, kills it if it lingers, and returns its status as `waitpid` gives it.
   int Stop(int signal);
 
-  // Starts it again at the same address, after `Stop`.
+  // Runs the gpuagg-server beside this program, or else the one on PATH, and waits until it
+  // listens. If it exits first, the error holds what it wrote. May be repeated after `Stop`.
   absl::Status Launch();
 
   // Safe in a signal handler.

@@ -1,0 +1,77 @@
+#include "client/cli/bench/trial.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace gpuagg::cli {
+namespace {
+
+std::atomic<uint64_t> last_trial_id = 0;
+
+}  // namespace
+
+void Histogram::Add(Clock::duration duration) {
+  const uint64_t nanoseconds = std::chrono::nanoseconds(duration).count();
+  const uint64_t shift = std::bit_width(nanoseconds >> (kFineBits + 1));
+  ++buckets_[(shift << kFineBits) + (nanoseconds >> shift)];
+  ++count_;
+}
+
+void Histogram::Merge(const Histogram& other) {
+  for (size_t i = 0; i < buckets_.size(); ++i) buckets_[i] += other.buckets_[i];
+  count_ += other.count_;
+}
+
+double Histogram::PercentileMs(double percent) const {
+  const auto rank = static_cast<uint64_t>(std::ceil(static_cast<double>(count_) * percent / 100));
+  int bucket = 0;
+  for (uint64_t seen = buckets_[0]; seen < rank;) seen += buckets_[++bucket];
+  const int shift = std::max((bucket >> kFineBits) - 1, 0);
+  return std::ldexp(bucket - (shift << kFineBits) + 0.5, shift) / 1e6;
+}
+
+void Tally::AddTiming(Clock::duration end_to_end, const Execution& execution) {
+  latency.Add(end_to_end);
+  queue_time += execution.queue_time;
+  kernel_time += execution.kernel_time;
+  if (device.empty()) device = execution.device;
+}
+
+Trial::Trial(double seconds)
+    : id_(++last_trial_id),
+      deadline_(Clock::now() + std::chrono::duration_cast<Clock::duration>(
+                                   std::chrono::duration<double>(seconds))) {}
+
+Tally& Trial::tally() {
+  thread_local uint64_t trial_id = 0;
+  thread_local Tally* own = nullptr;
+  if (trial_id != id_ || own == nullptr) [[unlikely]] {
+    const std::lock_guard lock(mutex_);
+    own = &tallies_.emplace_back();
+    trial_id = id_;
+  }
+  return *own;
+}
+
+void Trial::Fail(const absl::Status& error) {
+  const std::lock_guard lock(mutex_);
+  error_.Update(error);
+  failed_ = true;
+}
+
+absl::StatusOr<Tally> Trial::Total() {
+  const std::lock_guard lock(mutex_);
+  if (!error_.ok()) return error_;
+  Tally total;
+  for (const Tally& tally : tallies_) {
+    total.calls += tally.calls;
+    total.latency.Merge(tally.latency);
+    total.queue_time += tally.queue_time;
+    total.kernel_time += tally.kernel_time;
+    if (total.device.empty()) total.device = tally.device;
+  }
+  return total;
+}
+
+}  // namespace gpuagg::cli

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "gpuagg/result.h"
+
+namespace gpuagg::cli {
+
+using Clock = std::chrono::steady_clock;
+
+// Durations, to within half a percent, in constant memory.
+class Histogram {
+ public:
+  void Add(Clock::duration duration);
+  void Merge(const Histogram& other);
+
+  uint64_t count() const { return count_; }
+  double PercentileMs(double percent) const;
+
+ private:
+  // Each power of two is cut into 2^kFineBits buckets.
+  static constexpr int kFineBits = 7;
+
+  std::array<uint64_t, 64 << kFineBits> buckets_ = {};
+  uint64_t count_ = 0;
+};
+
+struct Tally {
+  // For each request, or for a sample of them.
+  void AddTiming(Clock::duration end_to_end, const Execution& execution);
+
+  // Those whose answers have been checked.
+  uint64_t calls = 0;
+  Histogram latency;
+  std::chrono::nanoseconds queue_time{0};
+  std::chrono::nanoseconds kernel_time{0};
+  std::string device;
+};
+
+// One timed run of a workload. Thread-safe.
+class Trial {
+ public:
+  explicit Trial(double seconds);
+
+  // Whether to stop making calls.
+  bool IsOver(Clock::time_point now) const {
+    return now >= deadline_ || failed_.load(std::memory_order_relaxed);
+  }
+
+  // The calling thread's own, which it updates without a lock.
+  Tally& tally();
+
+  // Unless `status` is OK, ends the trial with it and returns false.
+  bool Check(const absl::Status& status) {
+    if (!status.ok()) [[unlikely]] {
+      Fail(status);
+    }
+    return status.ok();
+  }
+
+  // Once no thread is at work.
+  absl::StatusOr<Tally> Total();
+
+ private:
+  void Fail(const absl::Status& error);
+
+  const uint64_t id_;
+  const Clock::time_point deadline_;
+  std::atomic<bool> failed_ = false;
+
+  std::mutex mutex_;  // guards all below
+  absl::Status error_;
+  std::deque<Tally> tallies_;
+};
+
+}  // namespace gpuagg::cli

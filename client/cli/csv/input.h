@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace gpuagg::cli {
+
+// The bytes of a file, which can be read again from the start. What comes from a pipe is spooled
+// to a temporary file for that purpose.
+class Input {
+ public:
+  // "-" is standard input.
+  explicit Input(std::string path);
+  Input(const Input&) = delete;
+  Input& operator=(const Input&) = delete;
+  ~Input();
+
+  // For messages.
+  const std::string& name() const { return name_; }
+
+  // Opens the file, or goes back to its start.
+  absl::Status Start();
+
+  // Less than `size` only at the end.
+  absl::StatusOr<size_t> Read(char* buffer, size_t size);
+
+  // Promises that `Start` will not be called after any more has been read.
+  void StopSpooling() { spooling_ = false; }
+
+  // Frees the descriptor of a file that can be opened again.
+  void Release();
+
+ private:
+  absl::StatusOr<size_t> ReadSome(char* buffer, size_t size);
+  absl::Status Spool(const char* bytes, size_t size);
+
+  const std::string path_;
+  const std::string name_;
+  int fd_ = -1;
+  bool is_regular_file_ = false;
+  bool pipe_has_ended_ = false;
+  off_t position_ = 0;
+
+  bool spooling_ = true;
+  int spool_fd_ = -1;
+  off_t spooled_bytes_ = 0;
+};
+
+}  // namespace gpuagg::cli

@@ -1,0 +1,149 @@
+// The flags of the gpuagg command.
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <map>
+#include <string>
+
+#include "absl/synchronization/mutex.h"
+#include "client/cli/commands.h"
+#include "client/cli/terminal.h"
+
+namespace gpuagg::cli {
+namespace {
+
+constexpr int kFailureExitCode = 1;
+constexpr int kUsageExitCode = 2;
+
+constexpr char kQueryExamples[] = R"(Examples:
+  gpuagg query 'select region, sum(amount) from t group by 1' sales.csv
+  gpuagg query 'select avg(price) from t where day >= $1' --param 2024-01-01 2023.csv 2024.csv
+  zcat log.csv.gz | gpuagg query 'select sum(cost) from t' - --type 'cost=numeric(12,2)')";
+
+CLI::App* AddCommand(CLI::App& app, const char* name, const char* help, CommonOptions& common) {
+  static const std::map<std::string, Format> kFormats = {
+      {"table", Format::kTable}, {"csv", Format::kCsv}, {"json", Format::kJson}};
+  CLI::App* command = app.add_subcommand(name, help);
+  command->add_option("--server", common.server, "HOST:PORT or unix:PATH")
+      ->type_name("ADDRESS")
+      ->envname("GPUAGG_SERVER");
+  command
+      ->add_option_function<std::string>(
+          "--format", [&](const std::string& format) { common.format = kFormats.at(format); },
+          "The default is table on a terminal, and otherwise csv")
+      ->check(CLI::IsMember(kFormats));
+  return command;
+}
+
+DeclaredType ParseDeclaredType(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  if (equals == std::string::npos) throw CLI::ValidationError("--type", "write COLUMN=TYPE");
+  const absl::StatusOr<Type> type = ParseType(text.substr(equals + 1));
+  if (!type.ok()) throw CLI::ValidationError("--type", std::string(type.status().message()));
+  return {text.substr(0, equals), *type};
+}
+
+char ParseDelimiter(const std::string& text) {
+  if (text == "tab" || text == "\\t") return '\t';
+  if (text.size() != 1 || text.find_first_of("\"\r\n") == 0) {
+    throw CLI::ValidationError("--delimiter", "give one character, or the word tab");
+  }
+  return text[0];
+}
+
+void AddQueryFlags(CLI::App& command, QueryOptions& options) {
+  command.footer(kQueryExamples);
+  command.add_option("SQL", options.sql, "One PostgreSQL SELECT")->required();
+  command.add_option("FILE", options.files, "What the FROM name stands for; - is standard input");
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--type",
+          [&](const std::vector<std::string>& texts) {
+            for (const auto& text : texts) options.csv.types.push_back(ParseDeclaredType(text));
+          },
+          "A column's type, in place of the inferred one")
+      ->type_name("COLUMN=TYPE")
+      ->allow_extra_args(false);
+  command.add_option("--param", options.parameters, "The value of $1, then of $2, and so on")
+      ->type_name("VALUE")
+      ->allow_extra_args(false);
+  command.add_option("--null", options.csv.null_markers, "Text that stands for NULL, such as NA")
+      ->allow_extra_args(false);
+  command
+      .add_option_function<std::string>(
+          "--delimiter",
+          [&](const std::string& text) { options.csv.delimiter = ParseDelimiter(text); },
+          "The default is whichever of comma, tab, semicolon and pipe fits")
+      ->type_name("CHARACTER");
+}
+
+void AddBenchFlags(CLI::App& command, BenchOptions& options) {
+  command.add_option("WORKLOAD", options.workload)
+      ->required()
+      ->check(CLI::IsMember(WorkloadNames()));
+  command.add_option("--seconds", options.seconds, "How long to measure, after a warm-up")
+      ->capture_default_str()
+      ->check(CLI::Range(0.001, 1e6));
+  command.add_option("--rows", options.rows, "Rows in each call")->check(CLI::Range(1, 1 << 20));
+  command.add_option("--streams", options.streams, "Connections, each with a thread")
+      ->check(CLI::Range(1, 256));
+  command
+      .add_option("--in-flight", options.in_flight,
+                  "Unanswered requests on each stream; for submit, calls")
+      ->check(CLI::Range(1, 1 << 22));
+  command.add_option("--calls-per-request", options.calls_per_request, "For tiny")
+      ->check(CLI::Range(1, 1 << 22));
+  command.add_flag("--ungrouped", options.ungrouped, "For mixed: only the SQL without GROUP BY");
+  command.add_option("--seed", options.seed, "For the data")->capture_default_str();
+}
+
+int Main(int argc, char** argv) {
+  CommonOptions common = {.format = isatty(STDOUT_FILENO) != 0 ? Format::kTable : Format::kCsv};
+  QueryOptions query;
+  BenchOptions bench;
+  absl::Status status;
+
+  CLI::App app("Exact SQL aggregates on a GPU.", "gpuagg");
+  app.set_version_flag("--version", "gpuagg " GPUAGG_VERSION);
+  app.require_subcommand(0, 1);
+  CLI::App* query_command = AddCommand(app, "query", "Run SQL on CSV files", common);
+  AddQueryFlags(*query_command, query);
+  query_command->callback([&] { status = RunQuery(common, query); });
+  AddCommand(app, "devices", "List the devices in use", common)->callback([&] {
+    status = RunDevices(common);
+  });
+  AddCommand(app, "status", "Show a server's version, counters and limits", common)->callback([&] {
+    status = RunStatus(common);
+  });
+  CLI::App* bench_command =
+      AddCommand(app, "bench", "Measure a server, checking its answers", common);
+  AddBenchFlags(*bench_command, bench);
+  bench_command->callback([&] { status = RunBench(common, bench); });
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    PrintDiagnostic("error", std::string(error.what()) + "\nRun with --help for the usage.");
+    return kUsageExitCode;
+  }
+  if (app.get_subcommands().empty()) {
+    std::fputs(app.help().c_str(), stderr);
+    return kUsageExitCode;
+  }
+  if (status.ok()) return 0;
+  PrintDiagnostic("error", std::string(status.message()));
+  return kFailureExitCode;
+}
+
+}  // namespace
+}  // namespace gpuagg::cli
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
+  // Debian builds Abseil with this on, and then every lock in gRPC takes a global one.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  return gpuagg::cli::Main(argc, argv);
+}

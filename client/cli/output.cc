@@ -1,0 +1,184 @@
+#include "client/cli/output.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstdio>
+#include <string>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
+#include "client/cli/terminal.h"
+
+namespace gpuagg::cli {
+namespace {
+
+using Columns = absl::Span<const ColumnView>;
+
+void Write(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); }
+
+absl::Status Flush() {
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return absl::OkStatus();
+  return absl::ErrnoToStatus(errno, "cannot write the result");
+}
+
+bool IsNumber(Type type) { return type.id >= TypeId::kInt2 && type.id <= TypeId::kNumeric; }
+
+std::string JsonString(std::string_view text) {
+  std::string json = "\"";
+  while (!text.empty()) {
+    const auto [code_point, size] = FirstCharacter(text);
+    if (code_point == '\n') {
+      json += "\\n";
+    } else if (IsControl(code_point)) {
+      absl::StrAppendFormat(&json, "\\u%04x", size == 0 ? 0xfffd : uint32_t{code_point});
+    } else {
+      if (code_point == '"' || code_point == '\\') json += '\\';
+      json += text.substr(0, size);
+    }
+    text.remove_prefix(std::max<size_t>(size, 1));
+  }
+  return json + '"';
+}
+
+std::string JsonValue(const ColumnView& column, size_t row) {
+  if (column.IsNull(row)) return "null";
+  const TypeId type = column.type().id;
+  const bool is_bare = type == TypeId::kFloat4 || type == TypeId::kFloat8
+                           ? std::isfinite(column.GetFloat(row))
+                           : IsNumber(type) || type == TypeId::kBool;
+  return is_bare ? column.ToString(row) : JsonString(column.ToString(row));
+}
+
+// SQL lets columns share a name, but a reader of JSON would keep only one of them.
+std::vector<std::string> JsonKeys(Columns columns) {
+  absl::flat_hash_set<std::string> taken;
+  for (const ColumnView& column : columns) taken.emplace(column.name());
+  absl::flat_hash_set<std::string> seen;
+  std::vector<std::string> keys;
+  for (const ColumnView& column : columns) {
+    const std::string name(column.name());
+    std::string key = name;
+    if (!seen.insert(name).second) {
+      for (int n = 2; !taken.insert(key).second; ++n) key = absl::StrCat(name, "_", n);
+    }
+    keys.push_back(JsonString(key) + ": ");
+  }
+  return keys;
+}
+
+std::string JsonObject(Columns columns, const std::vector<std::string>& keys, size_t row) {
+  std::string object = "{";
+  for (size_t i = 0; i < columns.size(); ++i) {
+    absl::StrAppend(&object, i > 0 ? ", " : "", keys[i], JsonValue(columns[i], row));
+  }
+  return object + '}';
+}
+
+void WriteJson(Columns columns, size_t row_count) {
+  const std::vector<std::string> keys = JsonKeys(columns);
+  Write("[");
+  for (size_t row = 0; row < row_count; ++row) {
+    Write(row > 0 ? ",\n " : "");
+    Write(JsonObject(columns, keys, row));
+  }
+  Write("]\n");
+}
+
+void WriteCsv(Columns columns, size_t row_count) {
+  const bool on_terminal = isatty(STDOUT_FILENO) != 0;
+  const auto field = [&](std::string text) {
+    if (on_terminal) text = Printable(text);
+    // Quotes tell the empty string from NULL.
+    if (!text.empty() && text.find_first_of(",\"\r\n") == std::string::npos) return text;
+    return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
+  };
+  std::string line;
+  const auto write_line = [&](const auto& field_of) {
+    line.clear();
+    for (const ColumnView& column : columns) {
+      absl::StrAppend(&line, &column == columns.data() ? "" : ",", field_of(column));
+    }
+    Write(line += '\n');
+  };
+  write_line([&](const ColumnView& column) { return field(std::string(column.name())); });
+  for (size_t row = 0; row < row_count; ++row) {
+    write_line([&](const ColumnView& column) {
+      return column.IsNull(row) ? "" : field(column.ToString(row));
+    });
+  }
+}
+
+// Each cell is formatted twice, so that a large result is not held as text.
+void WriteTable(Columns columns, size_t row_count) {
+  // One long value should not pad every other row to its length.
+  constexpr size_t kMaxPaddedWidth = 80;
+  std::vector<size_t> widths;
+  for (const ColumnView& column : columns) {
+    size_t width = DisplayWidth(Printable(column.name()));
+    for (size_t row = 0; row < row_count; ++row) {
+      width = std::max(width, DisplayWidth(Printable(column.ToString(row))));
+    }
+    widths.push_back(std::min(width, kMaxPaddedWidth));
+  }
+  const auto write_line = [&](const auto& cell_of) {
+    std::string line;
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const std::string cell = Printable(cell_of(i));
+      const std::string padding(widths[i] - std::min(widths[i], DisplayWidth(cell)), ' ');
+      const bool to_right = IsNumber(columns[i].type());
+      absl::StrAppend(&line, i > 0 ? "  " : "", to_right ? padding : "", cell,
+                      !to_right && i + 1 < columns.size() ? padding : "");
+    }
+    Write(line + '\n');
+  };
+  write_line([&](size_t i) { return columns[i].name(); });
+  write_line([&](size_t i) { return std::string(widths[i], '-'); });
+  for (size_t row = 0; row < row_count; ++row) {
+    write_line([&](size_t i) { return columns[i].ToString(row); });
+  }
+}
+
+}  // namespace
+
+absl::Status PrintRows(Columns columns, size_t row_count, Format format) {
+  if (format == Format::kTable) WriteTable(columns, row_count);
+  if (format == Format::kCsv) WriteCsv(columns, row_count);
+  if (format == Format::kJson) WriteJson(columns, row_count);
+  return Flush();
+}
+
+void Record::AddText(std::string_view name, std::string_view value) {
+  columns_.emplace_back(name, TypeId::kText).AppendText(value);
+}
+
+void Record::AddCount(std::string_view name, uint64_t value) {
+  columns_.emplace_back(name, TypeId::kInt8).AppendInt64(static_cast<int64_t>(value));
+}
+
+void Record::AddMeasure(std::string_view name, double value, int decimals) {
+  Column& column = columns_.emplace_back(name, Type::Numeric(Type::kMaxInputPrecision, decimals));
+  if (!std::isfinite(value)) return column.AppendNull();
+  column.AppendInt64(std::llround(value * std::pow(10, decimals)));
+}
+
+absl::Status Record::Print(Format format) const {
+  const std::vector<ColumnView> columns(columns_.begin(), columns_.end());
+  if (format == Format::kCsv) return PrintRows(columns, 1, format);
+  if (format == Format::kJson) {
+    Write(JsonObject(columns, JsonKeys(columns), 0) + '\n');
+    return Flush();
+  }
+  size_t width = 0;
+  for (const ColumnView& column : columns) width = std::max(width, column.name().size());
+  for (const ColumnView& column : columns) {
+    Write(absl::StrFormat("%-*s  %s\n", width, column.name(), Printable(column.ToString(0))));
+  }
+  return Flush();
+}
+
+}  // namespace gpuagg::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "gpuagg/column.h"
+
+namespace gpuagg::cli {
+
+enum class Format : uint8_t { kTable, kCsv, kJson };
+
+// Writes rows to standard output: in JSON, an array of objects.
+absl::Status PrintRows(absl::Span<const ColumnView> columns, size_t row_count, Format format);
+
+// Named values that describe one thing.
+class Record {
+ public:
+  void AddText(std::string_view name, std::string_view value);
+  void AddCount(std::string_view name, uint64_t value);
+  // Rounded to that many places.
+  void AddMeasure(std::string_view name, double value, int decimals);
+
+  // A line for each value, a CSV row, or a JSON object.
+  absl::Status Print(Format format) const;
+
+ private:
+  std::vector<Column> columns_;
+};
+
+}  // namespace gpuagg::cli

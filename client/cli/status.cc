@@ -1,0 +1,32 @@
+#include "client/cli/commands.h"
+#include "client/cli/session.h"
+#include "client/cli/status_macros.h"
+
+namespace gpuagg::cli {
+
+absl::Status RunStatus(const CommonOptions& common) {
+  return WithServer(common.server, Fallback::kDefaultAddress, [&](const ClientOptions& server) {
+    ASSIGN_OR_RETURN(const ServerStatus status, Client(server).GetStatus());
+    Record record;
+    record.AddText("address", server.address);
+    record.AddText("version", status.version);
+    record.AddCount("devices", status.devices.size());
+    record.AddCount("requests", status.counters.requests);
+    record.AddCount("failed_requests", status.counters.failed_requests);
+    record.AddCount("calls", status.counters.calls);
+    record.AddCount("launches", status.counters.launches);
+    record.AddCount("queued_bytes", status.counters.queued_bytes);
+    record.AddCount("plans_made", status.counters.plans_made);
+    record.AddCount("max_message_bytes", status.limits.max_message_bytes);
+    record.AddCount("max_queued_bytes", status.limits.max_queued_bytes);
+    record.AddCount("max_sql_bytes", status.limits.max_sql_bytes);
+    record.AddCount("max_sql_depth", status.limits.max_sql_depth);
+    record.AddCount("max_columns", status.limits.max_columns);
+    record.AddCount("max_calls", status.limits.max_calls);
+    record.AddCount("max_group_bytes", status.limits.max_group_bytes);
+    record.AddCount("max_result_bytes", status.limits.max_result_bytes);
+    return record.Print(common.format);
+  });
+}
+
+}  // namespace gpuagg::cli
