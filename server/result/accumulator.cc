@@ -21,8 +21,9 @@ class Accumulator::Impl {
     if (groups.plan->selects_rows) {
       return absl::InvalidArgumentError("a plain selection of rows has no partial states");
     }
-    if (!known_fingerprint)
+    if (!known_fingerprint) {
       known_fingerprint = result::Fingerprint(*groups.plan, groups.parameters);
+    }
     return *known_fingerprint;
   }
 

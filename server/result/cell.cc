@@ -96,7 +96,7 @@ void AssignCell(const Cell& cell, DataType type, Value& value) {
   } else if (auto* text = std::get_if<std::string>(&value)) {
     text->assign(cell.text().data(), cell.text().size());
   } else {
-    value = std::string(cell.text());
+    value.emplace<std::string>(cell.text());
   }
 }
 

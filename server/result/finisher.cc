@@ -116,8 +116,9 @@ absl::Status Finisher::ApplyHaving(const Expr& condition) {
 absl::Status Finisher::AppendRows(std::span<const GroupId> rows, std::span<Column> columns,
                                   size_t max_result_bytes) {
   size_t bytes = 0;
-  for (const Column& column : columns)
+  for (const Column& column : columns) {
     bytes += column.bytes() + FixedBytes(column.type, rows.size());
+  }
   if (bytes > max_result_bytes) return ResultTooLarge(max_result_bytes);
   if (rows.size() > kCellBatch) {
     for (Column& column : columns) {

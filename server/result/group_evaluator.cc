@@ -51,7 +51,8 @@ void GroupEvaluator::Evaluate(const Expr& expr, std::span<const GroupId> groups,
   FindLeaves(expr);
   const auto identity = [](const Expr* leaf) { return std::pair(leaf->op, leaf->index); };
   std::ranges::sort(leaves_, {}, identity);
-  leaves_.erase(std::ranges::unique(leaves_, {}, identity).begin(), leaves_.end());
+  const auto same = [&](const Expr* a, const Expr* b) { return identity(a) == identity(b); };
+  leaves_.erase(std::unique(leaves_.begin(), leaves_.end(), same), leaves_.end());
   for (const GroupId group : groups) *cells++ = EvaluateTree(expr, group);
 }
 

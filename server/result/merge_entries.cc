@@ -110,8 +110,9 @@ bool MergeState(const EntryState state, const StateSlot slot, const Batch& batch
       if (cell.has_value() && !slot.MergeText(cell.text(), batch.records[i], arena)) return false;
     }
   } else {
-    for (size_t i = 0; i < size; ++i)
+    for (size_t i = 0; i < size; ++i) {
       slot.MergeWord(batch.entries[i][state.word], batch.records[i]);
+    }
   }
   return true;
 }

@@ -94,7 +94,7 @@ class PartWriter {
 
  private:
   void StartPart() {
-    part_ = std::string(kMagic);
+    part_.assign(kMagic.data(), kMagic.size());
     PutUnsigned(kVersion, part_);
     PutWord(fingerprint_, part_);
   }
@@ -267,8 +267,9 @@ absl::Status MergePart(absl::string_view part, uint64_t fingerprint, Groups& gro
                                                    ", and this server reads version ", kVersion));
   }
   const uint64_t their_fingerprint = in.Word();
-  if (!in.ok() || Decoder(part.substr(checked.size())).Word() != Checksum(checked))
+  if (!in.ok() || Decoder(part.substr(checked.size())).Word() != Checksum(checked)) {
     return Damaged();
+  }
   if (their_fingerprint != fingerprint) {
     return absl::InvalidArgumentError(
         "the partial states were made for other group keys, aggregates, types or parameters");

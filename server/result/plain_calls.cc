@@ -24,8 +24,9 @@ size_t TextsThatFit(std::span<const Cell> cells, size_t& room) {
 size_t FinishBatch(const Plan& plan, const Entries& entries, size_t first, size_t rows,
                    std::span<Column> columns, size_t max_result_bytes) {
   size_t bytes = 0;
-  for (const Column& column : columns)
+  for (const Column& column : columns) {
     bytes += column.bytes() + result::FixedBytes(column.type, rows);
+  }
   if (bytes > max_result_bytes) return 0;
   size_t room = max_result_bytes - bytes;
 

@@ -29,8 +29,9 @@ uint64_t Prefix(const Cell& cell, bool is_text, bool descending, bool nulls_firs
 absl::Status Sorter::Sort(std::span<const SortKey> order_by, size_t keep, Buffer<GroupId>& rows) {
   if (order_by.empty() && rows.size() <= 1) return absl::OkStatus();
   criteria_.clear();
-  for (const SortKey& key : order_by)
+  for (const SortKey& key : order_by) {
     criteria_.push_back({&key.expr, key.descending, key.nulls_first});
+  }
   absl::Status status = SortItems(rows.span(), std::min(keep, rows.size()));
   if (status.ok()) {
     rows.Truncate(items_.size());

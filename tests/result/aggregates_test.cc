@@ -277,7 +277,7 @@ class PlainCalls : public testing::Test {
       const bool empty = i % 3 == 0;
       words_.insert(words_.end(),
                     {i % 3, empty ? 0 : (i % 2) ^ StateMask(StateKind::kMax), 8 * i, 0, 0});
-      expected_.push_back({Int(i % 3), empty ? kNull : std::string(texts_[i % 2]),
+      expected_.push_back({Int(i % 3), empty ? kNull : std::string{texts_[i % 2]},
                            empty ? kNull : static_cast<double>(i) / 2});
     }
     return {&layout_, words_.data(), calls, 5, texts_};

@@ -42,8 +42,9 @@ class ScanRun {
     LayOutStates();
     std::shuffle(keys.begin(), keys.end(), random_);
     for (const Key& key : keys) {
-      if (!key.empty() && random_() % 4 == 0)
+      if (!key.empty() && random_() % 4 == 0) {
         out_.words.resize(out_.words.size() + out_.layout.words);
+      }
       AddEntry(key, groups[key]);
     }
   }
@@ -159,7 +160,7 @@ class ScanRun {
     }
     term = field.low_exponent < 0 ? mpq_class(term << -field.low_exponent)
                                   : term >> field.low_exponent;
-    if (term.get_den() != 1 || abs(term) >= mpq_class(1) << (32 * field.digits)) {
+    if (term.get_den() != 1 || abs(term) >= mpq_class(1) << (32UL * field.digits)) {
       out_.outlier_words.insert(out_.outlier_words.end(), entry_.begin(),
                                 entry_.begin() + out_.layout.key_words);
       out_.outlier_words.push_back(index);

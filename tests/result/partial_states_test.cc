@@ -85,8 +85,9 @@ TEST(PartialStates, AnySplitAndOrderGivesTheSameBits) {
     for (int shard = 0; shard < 3; ++shard) {
       const Rows rows = RandomRows(random() % 25, random);
       all.insert(all.end(), rows.begin(), rows.end());
-      for (const std::string& part : Export(query, rows, random() % 600, random()))
+      for (const std::string& part : Export(query, rows, random() % 600, random())) {
         parts.push_back(part);
+      }
     }
     std::shuffle(parts.begin(), parts.end(), random);
     const Lines whole = query.Run(all);

@@ -51,8 +51,9 @@ Expr Query::Of(AggregateKind kind, const Expr& x, const Expr& y) {
   std::vector<int> states = {AddState(StateKind::kCount, {x, y}), AddState(StateKind::kSum, {x}),
                              AddState(StateKind::kSum, {y}),
                              AddState(StateKind::kSumOfProducts, {x, y})};
-  if (kind >= AggregateKind::kRegrSlope)
+  if (kind >= AggregateKind::kRegrSlope) {
     states.push_back(AddState(StateKind::kSumOfProducts, {x, x}));
+  }
   if (kind >= AggregateKind::kRegrR2) states.push_back(AddState(StateKind::kSumOfProducts, {y, y}));
   return AddAggregate({kind, kFloat8, states});
 }
