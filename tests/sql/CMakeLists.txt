@@ -1,0 +1,1 @@
+gpuagg_test(sql_test LIBRARIES gpuagg_sql)
