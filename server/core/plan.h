@@ -101,8 +101,8 @@ struct Plan {
   std::vector<int> columns;  // the schema's columns that the query reads, ascending
   // A parameter that was inferred to be numeric has precision 0: its values decide its scale.
   std::vector<DataType> parameter_types;
-  // Parameters whose values shape the plan, as in `= ANY($1)` and `round(x, $1)`. A plan made
-  // without their values can be described but not run.
+  // Indexes of the parameters whose values shape the plan, as in `= ANY($1)` and `round(x, $1)`. A
+  // plan made without their values can be described but not run.
   std::vector<int> structural_parameters;
 
   // scans[0] makes the groups. Each other scan counts how often each value of one expression occurs

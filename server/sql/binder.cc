@@ -24,12 +24,6 @@ absl::Status CheckIsPlainCall(const PgQuery__FuncCall& call, absl::string_view n
                  " is not an aggregate function");
 }
 
-// As the user wrote it: the grammar spells some operators as functions.
-absl::string_view SpellingOf(const PgQuery__FuncCall& call, absl::string_view name) {
-  const bool is_syntax = call.funcformat == PG_QUERY__COERCION_FORM__COERCE_SQL_SYNTAX;
-  return is_syntax && name == "timezone" ? "AT TIME ZONE" : name;
-}
-
 }  // namespace
 
 absl::StatusOr<bool> IsDescending(const PgQuery__SortBy& sort) {
@@ -76,12 +70,18 @@ Binder::Result Binder::BindMaybeInterval(const Node& node) {
       return over_rows;
     }
   }
-  if (depth_ == limits_.max_sql_depth) return TooDeep(LocationOf(node), limits_);
+  // What the grammar supplies, such as extract's field, has no location.
+  const int at = LocationOf(node) > 0 ? LocationOf(node) : at_;
+  if (depth_ == limits_.max_sql_depth) return TooDeep(at, limits_);
+  const int outer_at = std::exchange(at_, at);
   ++depth_;
   Result term = BindByKind(node);
   --depth_;
+  at_ = outer_at;
   if (!term.ok()) return term;
-  RETURN_IF_ERROR(b_.CheckWork((*term)->at));
+  // Folding may have left only a later part of the expression.
+  term = b_.WithLocation(*term, std::min((*term)->at, at));
+  RETURN_IF_ERROR(b_.Spend(0, (*term)->at));
   if (replacer_ == nullptr) over_rows_[&node] = *term;
   return term;
 }
@@ -129,20 +129,18 @@ absl::StatusOr<Terms> Binder::BindAll(Nodes nodes) {
 }
 
 Binder::Result Binder::BindConstant(const PgQuery__AConst& constant) {
-  // A constant that the grammar supplies, such as extract's field, has no location.
-  const int at = constant.location < 0 ? call_at_ : constant.location;
-  if (constant.isnull) return b_.Null(SqlType::kUnknown, at);
+  if (constant.isnull) return b_.Null(SqlType::kUnknown, at_);
   switch (constant.val_case) {
     case PG_QUERY__A__CONST__VAL_IVAL:
-      return b_.Constant(SqlType::kInt4, Int128{constant.ival->ival}, at);
+      return b_.Constant(SqlType::kInt4, Int128{constant.ival->ival}, at_);
     case PG_QUERY__A__CONST__VAL_FVAL:
-      return NumberLiteral(b_, constant.fval->fval, at);
+      return NumberLiteral(b_, constant.fval->fval, at_);
     case PG_QUERY__A__CONST__VAL_BOOLVAL:
-      return b_.Bool(constant.boolval->boolval != 0, at);
+      return b_.Bool(constant.boolval->boolval != 0, at_);
     case PG_QUERY__A__CONST__VAL_SVAL:
-      return b_.Constant(SqlType::kUnknown, std::string(constant.sval->sval), at);
+      return b_.Constant(SqlType::kUnknown, std::string(constant.sval->sval), at_);
     default:
-      return Unsupported(at, "a bit string");
+      return Unsupported(at_, "a bit string");
   }
 }
 
@@ -163,7 +161,7 @@ Binder::Result Binder::BindCast(const PgQuery__TypeCast& cast) {
   if (name.n_array_bounds > 0) return Unsupported(name.location, "an array outside ANY or ALL");
   ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(name));
   ASSIGN_OR_RETURN(const Term* term, BindMaybeInterval(*cast.arg));
-  return ExplicitCast(b_, term, type, cast.location < 0 ? term->at : cast.location);
+  return ExplicitCast(b_, term, type, at_);
 }
 
 Binder::Result Binder::BindCase(const PgQuery__CaseExpr& expression) {
@@ -203,11 +201,9 @@ Binder::Result Binder::BindCall(const PgQuery__FuncCall& call) {
   if (call.over != nullptr) return Unsupported(call.location, "window function ", name, " (OVER)");
   if (call.func_variadic) return Unsupported(call.location, "VARIADIC");
   if (IsAggregate(name)) return BindAggregate(call, std::move(name));
-  if (!IsScalarFunction(name)) {
-    return Unsupported(call.location, "function ", SpellingOf(call, name));
-  }
+  if (name == "timezone") return Unsupported(call.location, "AT TIME ZONE");
+  if (!IsScalarFunction(name)) return Unsupported(call.location, "function ", name);
   RETURN_IF_ERROR(CheckIsPlainCall(call, name));
-  call_at_ = call.location;
   ASSIGN_OR_RETURN(Terms args, BindAll({call.args, call.n_args}));
   return CallScalarFunction(b_, {std::move(name), std::move(args), call.location});
 }

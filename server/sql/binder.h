@@ -78,7 +78,7 @@ class Binder {
   const Replacer* replacer_ = nullptr;  // set while binding over groups
   absl::string_view clause_without_aggregates_;
   bool in_aggregate_ = false;
-  int call_at_ = 0;  // of the latest function
+  int at_ = 0;  // of the node being bound
   size_t depth_ = 0;
 };
 

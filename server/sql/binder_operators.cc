@@ -194,7 +194,7 @@ absl::StatusOr<Binder::Array> Binder::BindArray(const Node& node, bool is_cast) 
       ASSIGN_OR_RETURN(element, ExplicitCast(b_, element, type, LocationOf(node)));
     }
     array.type = type.sql;
-    RETURN_IF_ERROR(b_.CheckWork(LocationOf(node)));
+    RETURN_IF_ERROR(b_.Spend(array.elements.size(), LocationOf(node)));
     return array;
   }
   if (node.node_case == PG_QUERY__NODE__NODE_A_ARRAY_EXPR) {
@@ -212,7 +212,7 @@ absl::StatusOr<Binder::Array> Binder::BindArray(const Node& node, bool is_cast) 
   ASSIGN_OR_RETURN(const Term* text, Bind(node));
   const bool is_text = text->sql() == SqlType::kText && (is_cast || text->op == Op::kParameter);
   if (text->sql() != SqlType::kUnknown && !is_text) {
-    return Invalid(text->at, "op ANY/ALL (array) requires array on right side");
+    return Invalid(at_, "op ANY/ALL (array) requires array on right side");
   }
   ASSIGN_OR_RETURN(text, ResolveUnknown(b_, text));
   ASSIGN_OR_RETURN(const std::optional<Value> value, b_.ValueNow(text, "an array"));

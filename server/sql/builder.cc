@@ -13,6 +13,11 @@ constexpr size_t kTextBytesPerNode = 64;
 // Terms are made twice for a grouped query, and some only on the way to others.
 constexpr size_t kMaxWork = 6 * kMaxPlanNodes;
 
+absl::Status TooLarge(int at) {
+  return PastLimit(at, "the query's expressions are too large; the limit is ", kMaxPlanNodes,
+                   " operators and operands");
+}
+
 // Whether a NULL argument makes the result NULL.
 bool IsStrict(Op op) {
   return op != Op::kAnd && op != Op::kOr && op != Op::kIsNull && op != Op::kCase &&
@@ -180,8 +185,14 @@ Expr Builder::Expand(const Term& term) {
 }
 
 const Term* Builder::Fold(const Term& term) {
-  work_ += term.size;
-  if (absl::Status work = CheckWork(term.at); !work.ok()) return Failure(term.type, work, term.at);
+  size_t work = term.size;
+  // Matching one text against another may take the product of their lengths.
+  if (term.op >= Op::kLike && term.args.size() > 1) {
+    work += (term.args[0]->size - 1) * (term.args[1]->size - 1) * kTextBytesPerNode;
+  }
+  if (absl::Status spent = Spend(work, term.at); !spent.ok()) {
+    return Failure(term.type, std::move(spent), term.at);
+  }
   absl::StatusOr<Value> value = Evaluate(Expand(term), {});
   if (!value.ok()) return Failure(term.type, value.status(), term.at);
   return Constant(term.type, *std::move(value), term.at);
@@ -191,6 +202,18 @@ const Term* Builder::FitRow(const Term* term) {
   if (term->type.data.precision <= kMaxRowDigits) return term;
   return Apply(Op::kCast, DataType::Numeric(kMaxRowDigits, term->type.data.scale), {term},
                term->at);
+}
+
+Term* Builder::Copy(const Term* term) {
+  work_ += term->args.empty() ? term->size : term->args.size();
+  return &terms_.emplace_back(*term);
+}
+
+const Term* Builder::WithLocation(const Term* term, int at) {
+  if (term->at == at) return term;
+  Term* copy = Copy(term);
+  copy->at = at;
+  return copy;
 }
 
 const Term* Builder::WithCost(const Term* term, size_t cost) {
@@ -215,8 +238,7 @@ absl::StatusOr<Expr> Builder::EmitPerRow(const Term* term) {
 absl::StatusOr<std::optional<Value>> Builder::ValueNow(const Term* term, absl::string_view what) {
   if (term->varies) return Unsupported(term->at, what, " that is not a constant or a parameter");
   RETURN_IF_ERROR(term->failure);
-  work_ += term->size;
-  RETURN_IF_ERROR(CheckWork(term->at));
+  RETURN_IF_ERROR(Spend(term->size, term->at));
   Expr expr = Expand(*term);
   const absl::StatusOr<bool> known = Substitute(expr, parameters_);
   if (!known.ok()) return At(term->at, known.status());
@@ -229,13 +251,9 @@ absl::StatusOr<std::optional<Value>> Builder::ValueNow(const Term* term, absl::s
   return *std::move(value);
 }
 
-absl::Status Builder::CheckWork(int at) const {
+absl::Status Builder::Spend(size_t work, int at) {
+  work_ += work;
   return work_ > kMaxWork ? TooLarge(at) : absl::OkStatus();
-}
-
-absl::Status TooLarge(int at) {
-  return PastLimit(at, "the query's expressions are too large; the limit is ", kMaxPlanNodes,
-                   " operators and operands");
 }
 
 }  // namespace gpuagg::engine::sql

@@ -37,7 +37,8 @@ class Builder {
   const Term* FitRow(const Term* term);
 
   // A copy, for adjusting what does not change its meaning.
-  Term* Copy(const Term* term) { return &terms_.emplace_back(*term); }
+  Term* Copy(const Term* term);
+  const Term* WithLocation(const Term* term, int at);
   // For a rewrite whose shape differs from PostgreSQL's.
   const Term* WithCost(const Term* term, size_t cost);
 
@@ -50,8 +51,8 @@ class Builder {
   // structural; nullopt if one has no value yet.
   absl::StatusOr<std::optional<Value>> ValueNow(const Term* term, absl::string_view what);
 
-  // Fails once far more has been built than a plan may hold.
-  absl::Status CheckWork(int at) const;
+  // Counts work, in nodes. Fails once far more has been done than a plan may hold.
+  absl::Status Spend(size_t work, int at);
 
  private:
   const Term* Add(Term term);
@@ -64,7 +65,5 @@ class Builder {
   size_t work_ = 0;
   size_t emitted_ = 0;
 };
-
-absl::Status TooLarge(int at);
 
 }  // namespace gpuagg::engine::sql

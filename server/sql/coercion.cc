@@ -13,6 +13,9 @@
 namespace gpuagg::engine::sql {
 namespace {
 
+// Room for any float8 written out in full.
+constexpr size_t kLongestWideLiteral = 1100;
+
 absl::StatusOr<const Term*> Literal(Builder& b, absl::string_view text, DataType type, int at) {
   absl::StatusOr<Value> value = ParseValue(text, type);
   if (!value.ok()) return At(at, value.status());
@@ -22,7 +25,7 @@ absl::StatusOr<const Term*> Literal(Builder& b, absl::string_view text, DataType
 absl::StatusOr<const Term*> NumericLiteral(Builder& b, absl::string_view text, int at) {
   const absl::StatusOr<DataType> type = NumericTypeOf(text);
   if (type.ok()) return Literal(b, text, *type, at);
-  if (!FloorOfDecimal(text, 0)) return At(at, type.status());
+  if (text.size() > kLongestWideLiteral || !FloorOfDecimal(text, 0)) return At(at, type.status());
   return b.Failure(NumericType(kMaxDigits, 0), type.status(), at, std::string(text));
 }
 
@@ -98,6 +101,7 @@ absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to) {
   if (!is_unknown || term->is_null()) {
     return to == SqlType::kNumeric ? ToPlainNumeric(b, term) : Cast(b, term, to);
   }
+  RETURN_IF_ERROR(b.Spend(term->size, term->at));
   const auto& text = std::get<std::string>(term->value);
   return to == SqlType::kNumeric ? NumericLiteral(b, text, term->at)
                                  : Literal(b, text, Type(to).data, term->at);

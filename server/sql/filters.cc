@@ -20,7 +20,7 @@ Terms SharedTests(Builder& b, const Terms& arms, bool negated) {
     Split(b, arms[i], negated, tests);
     absl::flat_hash_set<int> ids;
     for (const Term* test : tests) ids.insert(test->id);
-    std::erase_if(shared, [&](const Term* test) { return !ids.contains(test->id); });
+    std::erase_if(shared, [&](const Term* test) { return ids.erase(test->id) == 0; });
   }
   return shared;
 }

@@ -64,10 +64,7 @@ const Term* Grouping::KeyFor(const Term* term) {
 const Term* Grouping::Replace(const Term* term, bool is_whole_item) {
   if (!selects_rows_) {
     const auto found = replacements_.find(term->id);
-    if (found == replacements_.end()) return nullptr;
-    Term* here = b_.Copy(found->second);
-    here->at = term->at;
-    return here;
+    return found == replacements_.end() ? nullptr : b_.WithLocation(found->second, term->at);
   }
   // The device computes what it can. Of an item that the host finishes it computes only parts that
   // cannot raise, since a CASE above them may be there to guard them.

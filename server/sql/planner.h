@@ -15,7 +15,8 @@ namespace gpuagg::engine {
 struct Parameter {
   // Text stands for "not declared": the type is inferred, as for a quoted literal.
   DataType type{TypeId::kText};
-  // Given for the Plan::structural_parameters, which are then planned as literals.
+  // Given for the Plan::structural_parameters, which are then planned as literals. Text is read as
+  // the inferred type; an array or an interval stays text.
   std::optional<Value> value;
 };
 
@@ -27,8 +28,8 @@ struct Statement {
 };
 
 // Thread-safe, and safe on any input. Fails with INVALID_ARGUMENT where PostgreSQL would fail,
-// UNIMPLEMENTED naming what is not supported, or RESOURCE_EXHAUSTED past a limit. Errors carry
-// their SQL position.
+// OUT_OF_RANGE where a constant's arithmetic does, UNIMPLEMENTED naming what is not supported, or
+// RESOURCE_EXHAUSTED past a limit. Errors carry their SQL position.
 absl::StatusOr<Plan> PlanStatement(const Statement& statement, const Limits& limits);
 
 }  // namespace gpuagg::engine

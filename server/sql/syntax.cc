@@ -75,6 +75,10 @@ std::string NameOf(Nodes parts) {
 }
 
 int LocationOf(const Node& node) {
+  // As in DATE '2024-01-01'.
+  if (node.node_case == PG_QUERY__NODE__NODE_TYPE_CAST && node.type_cast->location < 0) {
+    return std::max(node.type_cast->type_name->location, 0);
+  }
   const ProtobufCMessage* content = ContentOf(node);
   if (content == nullptr) return 0;
   const ProtobufCFieldDescriptor* field =

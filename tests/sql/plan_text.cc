@@ -9,17 +9,21 @@ namespace {
 
 // Each is in the order of its enum.
 constexpr const char* kOps[] = {
-    "", "$", "", "row", "k", "a", "and", "or", "not", "is_null", "case", "coalesce",
-    "=", "<>", "<", "<=", ">", ">=", "distinct", "in", "+", "-", "*", "/", "%", "negate", "abs",
-    "floor", "ceil", "round", "round_even", "sqrt", "power", "", "add_days", "days_between",
-    "add_months", "add_micros", "trunc", "extract", "like", "ilike", "length", "lower", "upper",
-    "trim", "substring", "split_part"};
+    "",           "$",          "",      "row",     "k",         "a",
+    "and",        "or",         "not",   "is_null", "case",      "coalesce",
+    "=",          "<>",         "<",     "<=",      ">",         ">=",
+    "distinct",   "in",         "+",     "-",       "*",         "/",
+    "%",          "negate",     "abs",   "floor",   "ceil",      "round",
+    "round_even", "sqrt",       "power", "",        "add_days",  "days_between",
+    "add_months", "add_micros", "trunc", "extract", "like",      "ilike",
+    "length",     "lower",      "upper", "trim",    "substring", "split_part"};
 constexpr const char* kStates[] = {"count", "sum", "products", "min", "max", "and", "or", "xor"};
 constexpr const char* kAggregates[] = {
-    "count", "sum", "avg", "state", "var_pop", "var_samp", "stddev_pop", "stddev_samp", "squares",
-    "covar_pop", "covar_samp", "sxy", "slope", "intercept", "r2", "corr", "distinct", "cont", "disc"};
-constexpr const char* kTypes[] = {"", "bool", "int2", "int4", "int8", "float4", "float8", "",
-                                  "date", "timestamp", "timestamptz", "text"};
+    "count",       "sum",     "avg",       "state",      "var_pop", "var_samp", "stddev_pop",
+    "stddev_samp", "squares", "covar_pop", "covar_samp", "sxy",     "slope",    "intercept",
+    "r2",          "corr",    "distinct",  "cont",       "disc"};
+constexpr const char* kTypes[] = {"",       "bool", "int2", "int4",      "int8",        "float4",
+                                  "float8", "",     "date", "timestamp", "timestamptz", "text"};
 
 std::string TypeText(DataType type) {
   return type.is_numeric() ? TypeName(type) : kTypes[static_cast<int>(type.id)];
@@ -49,7 +53,8 @@ class Writer {
   template <typename Item>
   std::string Join(const std::vector<Item>& items, const char* separator) const {
     std::string text;
-    for (const Item& item : items) absl::StrAppend(&text, text.empty() ? "" : separator, Text(item));
+    for (const Item& item : items)
+      absl::StrAppend(&text, text.empty() ? "" : separator, Text(item));
     return text;
   }
 
@@ -91,7 +96,8 @@ class Writer {
   std::string Text(const Output& output) const { return Text(output.expr); }
 
   std::string Text(const SortKey& key) const {
-    return Text(key.expr) + (key.descending ? " desc" : "") + (key.nulls_first ? " nulls first" : "");
+    return Text(key.expr) + (key.descending ? " desc" : "") +
+           (key.nulls_first ? " nulls first" : "");
   }
 
   const Plan& plan_;
@@ -101,6 +107,8 @@ class Writer {
 
 }  // namespace
 
-std::string PlanText(const Plan& plan, const Schema& schema) { return Writer(plan, schema).Write(); }
+std::string PlanText(const Plan& plan, const Schema& schema) {
+  return Writer(plan, schema).Write();
+}
 
 }  // namespace gpuagg::engine
