@@ -1,2 +1,2 @@
-add_library(gpuagg_server_process STATIC server_process.cc)
+add_library(gpuagg_server_process STATIC run_program.cc server_process.cc)
 target_link_libraries(gpuagg_server_process PUBLIC gpuagg_private_server)
