@@ -48,6 +48,8 @@ inline void PrefetchWords(const uint64_t* words, size_t count) {
   constexpr size_t kLineWords = 8;
   for (size_t i = 0; i < count; i += kLineWords) __builtin_prefetch(words + i);
   if (count != 0) __builtin_prefetch(words + count - 1);
+  // GCC takes a function that only prefetches to have no effect, and drops the calls to it.
+  __asm__ volatile("");
 }
 
 // For memory that is about to be filled: faulting in small pages would cost more than filling them.
