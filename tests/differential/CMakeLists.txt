@@ -1,0 +1,23 @@
+# Debian's interpreter is the one that sees python3-grpcio and python3-psycopg2.
+find_program(SYSTEM_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
+find_package(Protobuf REQUIRED)
+
+set(descriptors ${PROJECT_BINARY_DIR}/gpuagg.protoset)
+file(GLOB protos CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/proto/gpuagg/v1/*.proto)
+add_custom_command(
+  OUTPUT ${descriptors}
+  COMMAND protobuf::protoc -I${PROJECT_SOURCE_DIR}/proto --include_imports
+          --descriptor_set_out=${descriptors} ${protos}
+  DEPENDS ${protos})
+add_custom_target(gpuagg_descriptors ALL DEPENDS ${descriptors})
+
+set(python ${SYSTEM_PYTHON} -B)
+set(corpus ${CMAKE_CURRENT_BINARY_DIR}/corpus.jsonl.gz)
+add_test(NAME differential_test
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/differential.py --build ${PROJECT_BINARY_DIR}
+                 --queries 600 --record ${corpus})
+add_test(NAME differential_replay_test
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/replay.py --build ${PROJECT_BINARY_DIR}
+                 --server-flag=--no-coalesce ${corpus})
+set_tests_properties(differential_test PROPERTIES FIXTURES_SETUP differential_corpus)
+set_tests_properties(differential_replay_test PROPERTIES FIXTURES_REQUIRED differential_corpus)

@@ -1,0 +1,173 @@
+"""Starts gpuagg-server and sends it requests, with nothing but grpcio and protobuf."""
+
+import contextlib
+import itertools
+import struct
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import grpc
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+
+from model import STORED, Column, Kind, Outcome, Request, Row, Table, canonical, format_value
+
+START_SECONDS = 300
+REQUEST_SECONDS = 120
+# The wire's enum counts the types from 1, in the same order.
+WIRE_TYPES = {kind: number for number, kind in enumerate(STORED, 1)}
+FORMATS = {Kind.INT2: "h", Kind.INT4: "i", Kind.DATE: "i", Kind.FLOAT4: "f", Kind.FLOAT8: "d"}
+# The only codes with which a valid query may fail.
+QUERY_ERRORS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.OUT_OF_RANGE)
+
+
+def pack(code: str, values: Sequence[object]) -> bytes:
+    return struct.pack(f"<{len(values)}{code}", *values)
+
+
+def unpack(code: str, data: bytes) -> list[Any]:
+    return [value for (value,) in struct.iter_unpack(f"<{code}", data)]
+
+
+def pack_bits(bits: Sequence[object]) -> bytes:
+    return sum(1 << i for i, bit in enumerate(bits) if bit).to_bytes(-(-len(bits) // 8), "little")
+
+
+def unpack_bits(data: bytes, count: int) -> list[int]:
+    return [data[i // 8] >> i % 8 & 1 for i in range(count)]
+
+
+def pack_texts(texts: list[str]) -> dict[str, bytes]:
+    encoded = [text.encode() for text in texts]
+    offsets = list(itertools.accumulate(map(len, encoded), initial=0))
+    return {"offsets": pack("i", offsets), "values": b"".join(encoded)}
+
+
+def encode_column(column: Column) -> dict[str, object]:
+    fields: dict[str, object] = {"name": column.name, "type": WIRE_TYPES[column.kind]}
+    fields |= {"precision": column.precision, "scale": column.scale}
+    if None in column.values:
+        fields["validity"] = pack_bits([value is not None for value in column.values])
+    if column.kind == Kind.BOOL:
+        return fields | {"values": pack_bits(column.values)}
+    if column.kind != Kind.TEXT:
+        # What lies under a NULL must not matter, so it is a value that would.
+        numbers = [-(2**15) if value is None else value for value in column.values]
+        return fields | {"values": pack(FORMATS.get(column.kind, "q"), numbers)}
+    texts = ["null" if text is None else text for text in column.texts()]
+    if not column.as_dictionary:
+        return fields | pack_texts(texts)
+    # Every entry comes twice, and one is never used.
+    codes = {text: code for code, text in enumerate(dict.fromkeys(["unused", *texts]))}
+    indexes = [codes[text] + row % 2 * len(codes) for row, text in enumerate(texts)]
+    return fields | {"values": pack("i", indexes), "dictionary": pack_texts([*codes, *codes])}
+
+
+def decode_column(column: Any, row_count: int) -> Row:
+    kind, data = STORED[column.type - 1], column.values
+    values: list[Any]
+    if kind == Kind.BOOL:
+        values = unpack_bits(data, row_count)
+    elif kind == Kind.TEXT:
+        values = [data[a:b].decode() for a, b in itertools.pairwise(unpack("i", column.offsets))]
+    elif column.precision > 18:
+        values = [int.from_bytes(wide, "little", signed=True) for wide in unpack("16s", data)]
+    else:
+        values = unpack(FORMATS.get(kind, "q"), data)
+    validity = unpack_bits(column.validity, row_count) if column.validity else [1] * row_count
+    return [
+        canonical(format_value(value, kind, column.scale), kind) if is_valid else None
+        for value, is_valid in zip(values, validity, strict=True)
+    ]
+
+
+def describe_error(code: int, message: str) -> str:
+    status = next(status for status in grpc.StatusCode if status.value[0] == code)
+    return message if status in QUERY_ERRORS else f"{status.name}: {message}"
+
+
+def decode_reply(reply: Any, call_count: int) -> list[Outcome]:
+    columns = [decode_column(column, reply.result.row_count) for column in reply.result.columns]
+    types: list[str] = [STORED[column.type - 1] for column in reply.result.columns]
+    outcomes = [Outcome(types) for _ in range(call_count)]
+    rows = list(zip(*columns, strict=True))
+    calls = reply.call_indexes or ([0] * len(rows) if call_count == 1 else range(len(rows)))
+    for call, row in zip(calls, rows, strict=True):
+        outcomes[call].rows.append(list(row))
+    for failure in reply.call_errors:
+        error = describe_error(failure.error.code, failure.error.message)
+        outcomes[failure.call_index] = Outcome(error=error)
+    return outcomes
+
+
+class Client:
+    """Loads the messages from a descriptor set, so that any release of protobuf will do."""
+
+    def __init__(self, channel: grpc.Channel, descriptors: bytes) -> None:
+        self._channel = channel
+        self._pool = descriptor_pool.DescriptorPool()
+        for file in descriptor_pb2.FileDescriptorSet.FromString(descriptors).file:
+            self._pool.AddSerializedFile(file.SerializeToString())
+
+    def _message(self, name: str) -> Any:
+        factory: Any = message_factory
+        make = getattr(factory, "GetMessageClass", None) or factory.MessageFactory().GetPrototype
+        return make(self._pool.FindMessageTypeByName(f"gpuagg.v1.{name}"))
+
+    def _start(self, method: str, **fields: object) -> Any:
+        call: Any = self._channel.unary_unary(
+            f"/gpuagg.v1.Aggregator/{method}",
+            request_serializer=lambda message: message.SerializeToString(),
+            response_deserializer=self._message(f"{method}Reply").FromString,
+        )
+        return call.future(self._message(f"{method}Request")(**fields), timeout=REQUEST_SECONDS)
+
+    def devices(self) -> list[str]:
+        return [device.name for device in self._start("GetStatus").result().devices]
+
+    def _send_with_batch(self, table: Table, request: Request) -> Any:
+        columns = [encode_column(column) for column in table.named_in(request.sql).columns]
+        calls = {
+            "count": request.call_count,
+            "parameters": [encode_column(parameter) for parameter in request.parameters],
+            "row_starts": [start for start, _ in request.ranges],
+            "row_counts": [count for _, count in request.ranges],
+        }
+        batch = {"row_count": table.row_count, "columns": columns}
+        return self._start("Aggregate", sql=request.sql, batch=batch, calls=calls)
+
+    def run(self, table: Table, requests: list[Request]) -> list[list[Outcome]]:
+        """Gives each call's outcome. Requests go out together, so that they can share launches."""
+        futures = [self._send_with_batch(table, request) for request in requests]
+        results = []
+        for request, future in zip(requests, futures, strict=True):
+            if future.exception() is None:
+                results.append(decode_reply(future.result(), request.call_count))
+            else:
+                error = describe_error(future.code().value[0], future.details())
+                results.append([Outcome(error=error)] * request.call_count)
+        return results
+
+
+@contextlib.contextmanager
+def start_server(program: Path, flags: list[str], descriptors: bytes) -> Iterator[Client]:
+    with tempfile.TemporaryDirectory(prefix="gpuagg-") as folder:
+        socket = Path(folder, "socket")
+        options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
+        with subprocess.Popen([program, "--listen", f"unix:{socket}", *flags]) as server:
+            try:
+                deadline = time.monotonic() + START_SECONDS
+                while not socket.exists():
+                    if server.poll() is not None or time.monotonic() > deadline:
+                        raise RuntimeError(f"{program} did not start")
+                    time.sleep(0.05)
+                with grpc.insecure_channel(f"unix:{socket}", options) as channel:
+                    grpc.channel_ready_future(channel).result(START_SECONDS)
+                    client = Client(channel, descriptors)
+                    print("devices:", ", ".join(client.devices()), flush=True)
+                    yield client
+            finally:
+                server.terminate()

@@ -1,0 +1,233 @@
+"""Seeded queries, kept in parts so that the oracle can run them in stages."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from random import Random
+
+from expressions import Expressions
+from model import EXACT, INTEGERS, NUMBERS, TIMES, Column, Kind, Request, Table
+from rationals import ONE_ARGUMENT, TWO_ARGUMENTS
+from terms import MAX_DIGITS, ROW_DIGITS, Term, compose, joined, standing_for, verbatim
+
+DIRECTIONS = ["", " ASC", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
+# A sum of up to 10,000 rows.
+SUM_DIGITS = 4
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    call: Term
+    # If set, the reference collects the arguments and this function of rationals.py takes them.
+    exact_function: str | None = None
+    takes_floats: bool = False
+
+
+@dataclass(frozen=True)
+class Query:
+    """Outputs, HAVING and ORDER BY call the keys k0, k1... and the aggregates a0, a1..."""
+
+    outputs: list[Term]
+    is_grouped: bool
+    keys: list[Term]
+    aggregates: list[Aggregate]
+    where: Term | None = None
+    having: Term | None = None
+    distinct: bool = False
+    order: list[tuple[Term, str]] = field(default_factory=list)
+    limit: int | None = None
+    offset: int | None = None
+    # How GROUP BY and ORDER BY refer to an output: "expression", "alias" or "ordinal".
+    naming: str = "expression"
+    call_count: int = 1
+    parameters: list[Column] = field(default_factory=list)
+    ranges: list[tuple[int, int]] = field(default_factory=list)
+
+    def final_terms(self) -> list[Term]:
+        having = [self.having] if self.having else []
+        return [*self.outputs, *having, *(term for term, _ in self.order)]
+
+    def terms(self) -> list[Term]:
+        return [*self.final_terms(), *self.keys, *([self.where] if self.where else [])]
+
+    def used_aggregates(self) -> dict[str, Aggregate]:
+        words = set(re.findall(r"\w+", " ".join(term.reference for term in self.final_terms())))
+        return {f"a{i}": call for i, call in enumerate(self.aggregates) if f"a{i}" in words}
+
+    @property
+    def is_cut(self) -> bool:
+        return self.limit is not None or self.offset is not None
+
+    def mention(self, term: Term) -> str:
+        outputs = [output.sql for output in self.outputs]
+        if term.sql not in outputs or self.naming == "expression":
+            return term.sql
+        index = outputs.index(term.sql)
+        return f"o{index}" if self.naming == "alias" else str(index + 1)
+
+    def request(self) -> Request:
+        outputs = ", ".join(f"{term.sql} AS o{i}" for i, term in enumerate(self.outputs))
+        clauses = {
+            "SELECT DISTINCT" if self.distinct else "SELECT": outputs,
+            "FROM": "t",
+            "WHERE": self.where and self.where.sql,
+            "GROUP BY": ", ".join(map(self.mention, self.keys)),
+            "HAVING": self.having and self.having.sql,
+            "ORDER BY": ", ".join(self.mention(term) + way for term, way in self.order),
+            "LIMIT": self.limit,
+            "OFFSET": self.offset,
+        }
+        sql = " ".join(f"{name} {text}" for name, text in clauses.items() if text not in (None, ""))
+        return Request(sql, self.call_count, self.parameters, self.ranges)
+
+    def is_valid(self) -> bool:
+        """A query with no keys has its one group only if it calls an aggregate."""
+        return not self.is_grouped or bool(self.keys or self.used_aggregates())
+
+    def simpler(self) -> Iterator["Query"]:
+        candidates = [replace(self, where=None), replace(self, having=None)]
+        candidates.append(replace(self, order=[], limit=None, offset=None, distinct=False))
+        if not self.distinct:
+            candidates += [replace(self, outputs=[output]) for output in self.outputs]
+        return (query for query in candidates if query != self and query.is_valid())
+
+
+def varying(source: Expressions, *kinds: Kind) -> Term:
+    """A constant would not do as a key: PostgreSQL takes it for an ordinal or refuses it."""
+    term = source.draw(*kinds)
+    return term if term.varies else varying(source, *kinds)
+
+
+def draw_filter(source: Expressions) -> Term:
+    """Most random tests pass few rows, so some are turned round."""
+    test = replace(source, depth=max(source.depth, 1)).draw(Kind.BOOL)
+    if not test.varies and source.chance(0.9):
+        return draw_filter(source)
+    return compose(Kind.BOOL, source.pick("{}", "{}", "NOT {}", "{} IS NOT TRUE"), test)
+
+
+def draw_exact_aggregate(rows: Expressions, condition: Term) -> Aggregate:
+    name = rows.pick(*ONE_ARGUMENT, *TWO_ARGUMENTS, *["sum", "avg"] * 5)
+    kinds = [kind for kind in NUMBERS if name != "sum" or kind not in EXACT]
+    args = [varying(rows, *kinds) for _ in range(1 if name in ONE_ARGUMENT else 2)]
+    is_numeric = len(args) == 1 and args[0].kind in (*EXACT, Kind.QUOTIENT)
+    cast = "" if all(arg.kind in EXACT for arg in args) else "::float8"
+    slots = [f"{{{i + 1}}}" for i in range(len(args))]
+    row = ", ".join(f"({slot}){cast}" for slot in slots)
+    call = compose(
+        Kind.QUOTIENT if is_numeric else Kind.FLOAT8,
+        f"{name}({', '.join(slots)}){{0}}",
+        condition,
+        *args,
+        reference=f"array_agg(ROW({row})){{0}}",
+    )
+    # gpuagg may skip one argument where the other is NULL.
+    call = replace(call, may_skip_errors=call.may_skip_errors or len(args) == 2)
+    return Aggregate(call, name, takes_floats=bool(cast))
+
+
+def draw_aggregate(rows: Expressions) -> Aggregate:
+    condition = verbatim(Kind.BOOL, "")
+    if rows.chance(0.25):
+        condition = compose(Kind.BOOL, " FILTER (WHERE {})", draw_filter(rows))
+    if rows.chance(0.4):
+        return draw_exact_aggregate(rows, condition)
+
+    def call(template: str, arg: Term, kind: Kind | None = None, whole: int = 0) -> Aggregate:
+        reference = template.replace(
+            "median({})", "percentile_cont(0.5) WITHIN GROUP (ORDER BY {})"
+        )
+        term = compose(
+            kind or arg.kind, template + "{}", arg, condition, reference=reference + "{}"
+        )
+        samples = () if kind else arg.samples
+        return Aggregate(replace(term, whole=whole or term.whole, samples=samples))
+
+    sortable = [*NUMBERS, *TIMES, Kind.TEXT]
+    fraction = rows.pick("0", "0.25", "0.5", "0.9", "0.333", "1")
+    within = f"({fraction}) WITHIN GROUP (ORDER BY {{}}{rows.pick('', '', ' DESC')})"
+    match rows.random.randrange(12):
+        case 0 if rows.chance(0.2):
+            pair = joined([varying(rows, *NUMBERS), varying(rows, *NUMBERS)])
+            return call("regr_count({})", pair, Kind.INT8, SUM_DIGITS)
+        case 0:
+            return call("count({})", verbatim(Kind.INT8, "*"), Kind.INT8, SUM_DIGITS)
+        case 1 | 2:
+            template = rows.pick("count({})", "count(DISTINCT {})", "count(DISTINCT {})")
+            return call(template, varying(rows, *Kind), Kind.INT8, SUM_DIGITS)
+        case 3 | 4 | 5:
+            arg = rows.draw(*EXACT)
+            kind = Kind.INT8 if arg.kind in (Kind.INT2, Kind.INT4) else Kind.NUMERIC
+            return call("sum({})", arg, kind, arg.whole + SUM_DIGITS)
+        case 6 | 7 | 8:
+            return call(rows.pick("min({})", "max({})"), rows.draw(*sortable))
+        case 9 if rows.chance(0.5):
+            return call(rows.pick("bool_and({})", "bool_or({})"), rows.draw(Kind.BOOL))
+        case 9:
+            arg = rows.draw(*INTEGERS)
+            template = rows.pick("bit_and({})", "bit_or({})", "bit_xor({})")
+            return call(template, arg, whole=arg.whole + 1)
+        case 10:
+            return call("percentile_disc" + within, varying(rows, *sortable, Kind.BOOL))
+        case _:
+            template = rows.pick("percentile_cont" + within, "median({})")
+            return call(template, varying(rows, *NUMBERS), Kind.FLOAT8)
+
+
+def draw_grouping(rows: Expressions) -> tuple[Query, Expressions]:
+    random = rows.random
+    key_count = random.choice([0, 0, 0, 1, 1, 1, 1, 2, 2, 3, 8])
+    plain = replace(rows, depth=0)
+    keys = [varying(random.choice([rows, plain]), *Kind) for _ in range(key_count)]
+    aggregates = [draw_aggregate(rows) for _ in range(random.randint(0 if keys else 1, 4))]
+    leaves = [replace(key, reference=f"k{i}") for i, key in enumerate(keys)]
+    leaves += [replace(a.call, reference=f"a{i}", varies=True) for i, a in enumerate(aggregates)]
+    groups = replace(rows, leaves=leaves, max_digits=MAX_DIGITS, allows_text=True, depth=2)
+    outputs = [leaf for leaf in leaves if rows.chance(0.85)] or leaves
+    outputs += [groups.draw(random.choice(leaves).kind) for _ in range(random.choice([0, 0, 1, 2]))]
+    having = draw_filter(groups) if rows.chance(0.15) else None
+    return Query(outputs, True, keys, aggregates, having=having), groups
+
+
+def draw_any_query(random: Random, table: Table, columns: list[Term]) -> Query:
+    call_count = random.choice([1, 1, 1, 1, 1, 3])
+    parameters: list[Column] = []
+    depth = random.choice([0, 1, 1, 2, 2, 3])
+    rows = Expressions(random, columns, parameters, call_count, ROW_DIGITS, depth=depth)
+    if rows.chance(0.75):
+        query, final = draw_grouping(rows)
+    else:
+        outputs = [varying(rows, *Kind) for _ in range(random.randint(1, 4))]
+        query, final = Query(outputs, False, [], []), rows
+
+    distinct = rows.chance(0.1)
+    limit = random.choice([0, 1, 2, 3, 5, 10, 50, 1000]) if rows.chance(0.25) else None
+    offset = random.choice([0, 1, 5]) if rows.chance(0.08) else None
+    sort_keys = [output for output in query.outputs if output.varies]
+    random.shuffle(sort_keys)
+    if not distinct:
+        sort_keys = sort_keys[: random.choice([0, 0, 1, 1, 2])]
+        if rows.chance(0.1):
+            sort_keys.insert(0, varying(final, *Kind))
+    starts = [random.randint(0, table.row_count // 2) for _ in range(call_count)]
+    ranges = [(start, random.randint(0, table.row_count - start)) for start in starts]
+    return replace(
+        query,
+        where=draw_filter(rows) if rows.chance(0.45) else None,
+        distinct=distinct,
+        order=[(term, random.choice(DIRECTIONS)) for term in sort_keys],
+        limit=limit,
+        offset=offset,
+        naming=rows.pick("expression", "alias", "ordinal"),
+        call_count=call_count,
+        parameters=parameters,
+        ranges=ranges if rows.chance(0.1 if call_count == 1 else 0.7) else [],
+    )
+
+
+def draw_queries(random: Random, table: Table) -> Iterator[Query]:
+    columns = [replace(standing_for(column, column.name), varies=True) for column in table.columns]
+    while True:
+        query = draw_any_query(random, table, columns)
+        if query.is_valid():
+            yield query
