@@ -1,5 +1,6 @@
 #include "server/sql/binder.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "server/sql/coercion.h"
@@ -186,7 +187,7 @@ Binder::Result Binder::BindCase(const PgQuery__CaseExpr& expression) {
     ASSIGN_OR_RETURN(results[0], Bind(*expression.defresult));
   }
   RETURN_IF_ERROR(Unify(b_, results, "CASE"));
-  std::ranges::rotate(results, results.begin() + 1);
+  std::rotate(results.begin(), results.begin() + 1, results.end());
   return Case(b_, conditions, results, expression.location);
 }
 

@@ -147,11 +147,12 @@ const Term* Builder::Leaf(Op op, Type type, int index, int at) {
   return Add(std::move(term));
 }
 
-const Term* Builder::Failure(Type type, absl::Status failure, int at, std::string wide_literal) {
+const Term* Builder::Failure(Type type, absl::Status failure, int at,
+                             absl::string_view wide_literal) {
   return Add({.type = type,
               .at = at,
               .failure = At(at, std::move(failure)),
-              .wide_literal = std::move(wide_literal)});
+              .wide_literal = {wide_literal.data(), wide_literal.size()}});
 }
 
 const Term* Builder::Apply(Op op, Type type, Terms args, int at, int index) {

@@ -27,7 +27,7 @@ class Builder {
   const Term* Bool(bool value, int at) { return Constant(SqlType::kBool, Int128{value}, at); }
   const Term* Leaf(Op op, Type type, int index, int at);
   // Stands for a constant that could not be computed.
-  const Term* Failure(Type type, absl::Status failure, int at, std::string wide_literal = {});
+  const Term* Failure(Type type, absl::Status failure, int at, absl::string_view wide_literal = {});
 
   // Applies an operator to arguments of the types that it asks for. Folds constants, and narrows
   // the numerics of an expression that reads a column to kMaxRowDigits.

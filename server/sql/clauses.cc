@@ -191,25 +191,25 @@ absl::Status RefuseClauses(const ParseTree& tree) {
   const PgQuery__SelectStmt& select = tree.select();
   const struct {
     bool is_present;
-    const char* name;
     PgQuery__Token token;
+    const char* name;
   } clauses[] = {
-      {select.with_clause != nullptr, "WITH", PG_QUERY__TOKEN__WITH},
-      {select.op == PG_QUERY__SET_OPERATION__SETOP_UNION, "UNION", PG_QUERY__TOKEN__UNION},
-      {select.op == PG_QUERY__SET_OPERATION__SETOP_INTERSECT, "INTERSECT",
-       PG_QUERY__TOKEN__INTERSECT},
-      {select.op == PG_QUERY__SET_OPERATION__SETOP_EXCEPT, "EXCEPT", PG_QUERY__TOKEN__EXCEPT},
-      {select.n_values_lists > 0, "VALUES", PG_QUERY__TOKEN__VALUES},
+      {select.with_clause != nullptr, PG_QUERY__TOKEN__WITH, "WITH"},
+      {select.op == PG_QUERY__SET_OPERATION__SETOP_UNION, PG_QUERY__TOKEN__UNION, "UNION"},
+      {select.op == PG_QUERY__SET_OPERATION__SETOP_INTERSECT, PG_QUERY__TOKEN__INTERSECT,
+       "INTERSECT"},
+      {select.op == PG_QUERY__SET_OPERATION__SETOP_EXCEPT, PG_QUERY__TOKEN__EXCEPT, "EXCEPT"},
+      {select.n_values_lists > 0, PG_QUERY__TOKEN__VALUES, "VALUES"},
       {select.n_distinct_clause > 0 &&
            select.distinct_clause[0]->node_case != PG_QUERY__NODE__NODE__NOT_SET,
-       "DISTINCT ON", PG_QUERY__TOKEN__DISTINCT},
-      {select.into_clause != nullptr, "SELECT INTO", PG_QUERY__TOKEN__INTO},
-      {select.n_window_clause > 0, "WINDOW", PG_QUERY__TOKEN__WINDOW},
-      {select.limit_option == PG_QUERY__LIMIT_OPTION__LIMIT_OPTION_WITH_TIES, "WITH TIES",
-       PG_QUERY__TOKEN__TIES},
-      {select.n_locking_clause > 0, "FOR UPDATE or FOR SHARE", PG_QUERY__TOKEN__FOR},
-      {select.n_from_clause == 0, "SELECT without FROM", PG_QUERY__TOKEN__SELECT},
-      {select.n_target_list == 0, "SELECT without outputs", PG_QUERY__TOKEN__SELECT},
+       PG_QUERY__TOKEN__DISTINCT, "DISTINCT ON"},
+      {select.into_clause != nullptr, PG_QUERY__TOKEN__INTO, "SELECT INTO"},
+      {select.n_window_clause > 0, PG_QUERY__TOKEN__WINDOW, "WINDOW"},
+      {select.limit_option == PG_QUERY__LIMIT_OPTION__LIMIT_OPTION_WITH_TIES, PG_QUERY__TOKEN__TIES,
+       "WITH TIES"},
+      {select.n_locking_clause > 0, PG_QUERY__TOKEN__FOR, "FOR UPDATE or FOR SHARE"},
+      {select.n_from_clause == 0, PG_QUERY__TOKEN__SELECT, "SELECT without FROM"},
+      {select.n_target_list == 0, PG_QUERY__TOKEN__SELECT, "SELECT without outputs"},
   };
   for (const auto& clause : clauses) {
     if (clause.is_present) return Unsupported(tree.Find(clause.token), clause.name);

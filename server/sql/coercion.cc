@@ -26,7 +26,7 @@ absl::StatusOr<const Term*> NumericLiteral(Builder& b, absl::string_view text, i
   const absl::StatusOr<DataType> type = NumericTypeOf(text);
   if (type.ok()) return Literal(b, text, *type, at);
   if (text.size() > kLongestWideLiteral || !FloorOfDecimal(text, 0)) return At(at, type.status());
-  return b.Failure(NumericType(kMaxDigits, 0), type.status(), at, std::string(text));
+  return b.Failure(NumericType(kMaxDigits, 0), type.status(), at, text);
 }
 
 const Term* OrFailure(Builder& b, const absl::StatusOr<const Term*>& term, Type type, int at) {

@@ -96,8 +96,9 @@ absl::StatusOr<int> Scope::Resolve(const PgQuery__ColumnRef& reference) const {
   RETURN_IF_ERROR(CheckQualifier(reference));
   const int at = reference.location;
   const Node& last = *reference.fields[reference.n_fields - 1];
-  if (last.node_case != PG_QUERY__NODE__NODE_STRING)
+  if (last.node_case != PG_QUERY__NODE__NODE_STRING) {
     return Unsupported(at, "a whole row as a value");
+  }
   const absl::string_view name = last.string->sval;
   std::span<const int> found = names_.Exactly(name);
   if (found.empty()) found = names_.Loosely(name);

@@ -20,8 +20,8 @@ using Tokens = std::span<PgQuery__ScanToken* const>;
 
 // One level of the tree may take several tokens, as IS NOT DISTINCT FROM does.
 constexpr size_t kTokensPerLevel = 5;
-// The parser takes about 1 KiB of stack a level, whatever the limit is set to.
-constexpr size_t kDeepestSafeTree = 2000;
+// Whatever the limit is set to, since the parser takes up to 2 KiB of stack a level.
+constexpr size_t kDeepestSafeTree = 1024;
 
 bool IsContinuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
 
@@ -70,12 +70,18 @@ class DepthBound {
   }
 
  private:
+  // From a subquery or a window down to an item of one of its lists.
+  static constexpr size_t kLevelsOfClause = 4;
+
   struct Bracket {
-    size_t Depth() const { return joins + std::max(deepest_sibling, chain + nested); }
+    size_t Above() const { return clauses + (has_and ? 1 : 0) + (has_or ? 1 : 0); }
+    size_t Depth() const { return Above() + std::max(deepest_sibling, chain + nested); }
 
     size_t outside = 0;  // levels above the bracket
     bool is_case = false;
-    size_t joins = 0;  // these nest across commas and ANDs
+    bool has_and = false;
+    bool has_or = false;
+    size_t clauses = 0;  // levels that reach across separators
     size_t deepest_sibling = 0;
     size_t chain = 0;   // operators since the last separator
     size_t nested = 0;  // the deepest bracket among them
@@ -95,8 +101,9 @@ class DepthBound {
       case PG_QUERY__TOKEN__ASCII_40:  // (
       case PG_QUERY__TOKEN__ASCII_91:  // [
       case PG_QUERY__TOKEN__CASE:
-        open_.push_back({.outside = bracket.outside + bracket.joins + bracket.chain + 1,
-                         .is_case = token == PG_QUERY__TOKEN__CASE});
+        open_.push_back({.outside = bracket.outside + bracket.Above() + bracket.chain + 1,
+                         .is_case = token == PG_QUERY__TOKEN__CASE,
+                         .clauses = token == PG_QUERY__TOKEN__CASE ? 1U : 0U});
         return;
       case PG_QUERY__TOKEN__END_P:
         if (bracket.is_case) Close();
@@ -109,7 +116,12 @@ class DepthBound {
       case PG_QUERY__TOKEN__UNION:
       case PG_QUERY__TOKEN__INTERSECT:
       case PG_QUERY__TOKEN__EXCEPT:
-        ++bracket.joins;
+        ++bracket.clauses;
+        return;
+      case PG_QUERY__TOKEN__SELECT:
+      case PG_QUERY__TOKEN__VALUES:
+      case PG_QUERY__TOKEN__BY:
+        bracket.clauses = std::max(bracket.clauses, kLevelsOfClause);
         return;
       case PG_QUERY__TOKEN__BETWEEN:
         ++bracket.open_betweens;
@@ -125,6 +137,8 @@ class DepthBound {
       case PG_QUERY__TOKEN__THEN:
       case PG_QUERY__TOKEN__ELSE:
       case PG_QUERY__TOKEN__ASCII_44:  // ,
+        bracket.has_and |= token == PG_QUERY__TOKEN__AND;
+        bracket.has_or |= token == PG_QUERY__TOKEN__OR;
         bracket.deepest_sibling = std::max(bracket.deepest_sibling, bracket.chain + bracket.nested);
         bracket.chain = bracket.nested = 0;
         return;

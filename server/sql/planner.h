@@ -27,9 +27,9 @@ struct Statement {
   std::vector<Parameter> parameters;  // any past the end are not declared
 };
 
-// Thread-safe, and safe on any input. Fails with INVALID_ARGUMENT where PostgreSQL would fail,
-// OUT_OF_RANGE where a constant's arithmetic does, UNIMPLEMENTED naming what is not supported, or
-// RESOURCE_EXHAUSTED past a limit. Errors carry their SQL position.
+// Thread-safe, and safe on any input given 4 MiB of stack. Fails with INVALID_ARGUMENT where
+// PostgreSQL would fail, OUT_OF_RANGE where a constant's arithmetic does, UNIMPLEMENTED naming what
+// is not supported, or RESOURCE_EXHAUSTED past a limit. Errors carry their SQL position.
 absl::StatusOr<Plan> PlanStatement(const Statement& statement, const Limits& limits);
 
 }  // namespace gpuagg::engine

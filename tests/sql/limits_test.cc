@@ -3,6 +3,7 @@
 #include <random>
 #include <thread>
 
+#include "absl/strings/str_cat.h"
 #include "server/core/status.h"
 #include "tests/sql/planning.h"
 
@@ -19,7 +20,7 @@ std::string Repeat(const std::string& text, size_t times) {
 std::string Outcome(const std::string& sql, const std::vector<Parameter>& parameters = {}) {
   const absl::Status status = PlanStatement({sql, TestSchema(), parameters}, {}).status();
   if (status.ok()) return "ok";
-  return absl::IsResourceExhausted(status) ? std::string(status.message()) : ErrorText(status);
+  return absl::IsResourceExhausted(status) ? absl::StrCat(status.message()) : ErrorText(status);
 }
 
 constexpr char kTooDeep[] = "the SQL is nested too deeply; the limit is 200 levels";
@@ -59,6 +60,17 @@ TEST(Limits, LongChainsNeverReachTheParser) {
   // Each bracket is within the bound, but their chains add up.
   EXPECT_EQ(Outcome("select " + Repeat("(", 200) + "1" + Repeat(Repeat("+1", 600) + ")", 200)),
             kTooDeep);
+}
+
+TEST(Limits, BracketsCountEveryLevelThatTheyHide) {
+  // Had it been parsed, each of these would be refused by name instead.
+  const std::pair<std::string, std::string> levels[] = {
+      {"(select 1, ", ")"}, {"f() over (order by 1, ", ")"}, {"f(b or b and ", ")"}};
+  for (const auto& [before, after] : levels) {
+    EXPECT_EQ(Outcome("select " + Repeat(before, 400) + "1" + Repeat(after, 400) + " from t"),
+              kTooDeep)
+        << before;
+  }
 }
 
 TEST(Limits, FlatListsAreNotDeep) {

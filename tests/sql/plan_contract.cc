@@ -34,8 +34,9 @@ bool ArgumentsFit(const Expr& expr) {
   if (expr.op >= Op::kEqual && expr.op <= Op::kIsDistinct) {
     return a == b || (a.is_float() && b.is_float()) || (a.is_exact_number() && b.is_exact_number());
   }
-  if (expr.op >= Op::kAdd && expr.op <= Op::kModulo)
+  if (expr.op >= Op::kAdd && expr.op <= Op::kModulo) {
     return ArithmeticFits(expr.op, expr.type, a, b);
+  }
   switch (expr.op) {
     case Op::kAnd:
     case Op::kOr:

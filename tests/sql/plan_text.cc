@@ -53,8 +53,9 @@ class Writer {
   template <typename Item>
   std::string Join(const std::vector<Item>& items, const char* separator) const {
     std::string text;
-    for (const Item& item : items)
+    for (const Item& item : items) {
       absl::StrAppend(&text, text.empty() ? "" : separator, Text(item));
+    }
     return text;
   }
 
