@@ -34,6 +34,7 @@ function(gpuagg_library name)
   target_link_libraries(${name} PUBLIC ${arg_LIBRARIES})
 endfunction()
 
+add_subdirectory(kernels)
 add_subdirectory(proto)
 add_subdirectory(server)
 add_subdirectory(client)

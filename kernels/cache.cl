@@ -1,0 +1,52 @@
+// A team adds into local memory, and merges that into the table when its segment is done.
+#ifndef GPUAGG_KERNELS_CACHE_CL_
+#define GPUAGG_KERNELS_CACHE_CL_
+
+#include "kernels/groups.cl"
+#include "kernels/machine.cl"
+#include "kernels/words.cl"
+
+#if HAS_TEAMS
+
+#define MAX_COPIES 32u
+
+// Without keys there is a slot for each set of constants, or none at all.
+INLINE Cache plan_cache(__global const struct Task* task, __local ulong* words, uint item) {
+  const uint room = CACHE_WORDS / task->entry_words;
+  Cache cache = {words, min(task->capacity, room), 1, 0};
+  if (task->key_words == 0) cache.slots = task->set_count <= room ? task->set_count : 0;
+  while (cache.copies < MAX_COPIES && cache.slots * cache.copies * 2 <= room) cache.copies *= 2;
+  cache.copy = item & (cache.copies - 1);
+  return cache;
+}
+
+INLINE void clear_cache(Cache cache, uint entry_words, uint item) {
+  const uint size = cache.slots * entry_words * cache.copies;
+  for (uint word = item; word < size; word += GROUP_SIZE) cache.words[word] = 0;
+}
+
+INLINE void flush_cache(Machine* m, __global const uchar* merges, uint item) {
+  const uint key_words = m->task->key_words, entry_words = m->task->entry_words;
+  const uint copies = m->cache.copies;
+  // A work-item for each word. Those of the keys still claim their entry, as it may have no states.
+  for (uint at = item; at < m->cache.slots * entry_words; at += GROUP_SIZE) {
+    const uint slot = at / entry_words, word = at % entry_words;
+    __local const ulong* cached = m->cache.words + slot * entry_words * copies;
+    uint entry = slot * m->task->report_words;
+    if (key_words > 0) {
+      if (cached[0] == 0 || m->table_is_full) continue;
+      for (uint key = 0; key < key_words; ++key) temporary(m, key)[0] = cached[key * copies];
+      entry = find_in_table(m, 0, hash_key(m, 0));
+    }
+    if (word < key_words || entry == NO_ENTRY) continue;
+    ulong value = 0;
+    for (uint copy = 0; copy < copies; ++copy) {
+      value = merged(merges[word], value, cached[word * copies + ((copy + item) & (copies - 1))]);
+    }
+    merge_global(m->table + entry + word, merges[word], value);
+  }
+}
+
+#endif
+
+#endif  // GPUAGG_KERNELS_CACHE_CL_

@@ -1,0 +1,22 @@
+# Writes OUTPUT, a C++ file that holds kernels/aggregate.cl with its includes in place, so that an
+# installed server needs no files. Run with cmake -DROOT=... -DOUTPUT=... -P.
+function(expand path)
+  get_property(is_seen GLOBAL PROPERTY "seen ${path}" SET)
+  if(is_seen)
+    return()
+  endif()
+  set_property(GLOBAL PROPERTY "seen ${path}" TRUE)
+  file(READ ${ROOT}/${path} text)
+  set(pattern "#include \"(kernels/[^\"]+)\"")
+  string(REGEX MATCHALL "${pattern}" includes "${text}")
+  foreach(include IN LISTS includes)
+    string(REGEX REPLACE "${pattern}" "\\1" included "${include}")
+    expand(${included})
+  endforeach()
+  string(REGEX REPLACE "${pattern}" "" text "${text}")
+  file(APPEND ${OUTPUT} "#line 1 \"${path}\"\n${text}")
+endfunction()
+
+file(WRITE ${OUTPUT} "#include \"kernels/source.h\"\n\nconst char* gpuagg::kernels::Source() { return R\"opencl(\n")
+expand(kernels/aggregate.cl)
+file(APPEND ${OUTPUT} ")opencl\"; }\n")

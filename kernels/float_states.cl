@@ -1,0 +1,130 @@
+// Exact sums of floats, in integer arithmetic. A state's digits cover a window of exponents, and
+// each mantissa is added where its exponent puts it. A term outside the window is recorded for the
+// host to add, and NaN and the infinities only set flags.
+#ifndef GPUAGG_KERNELS_FLOAT_STATES_CL_
+#define GPUAGG_KERNELS_FLOAT_STATES_CL_
+
+#include "kernels/entry.h"
+#include "kernels/groups.cl"
+#include "kernels/ordered_float.h"
+#include "kernels/states.cl"
+
+#define DIGITS_PER_FLOAT 3
+#define DIGITS_PER_PRODUCT 5
+
+// mantissa * 2^exponent.
+typedef struct {
+  long mantissa;
+  int exponent;
+} Float;
+
+#define NON_FINITE_EXPONENT (2047 - 1075)
+
+INLINE Float split_float(long ordered) {
+  const ulong magnitude = abs(ordered);
+  const int biased = max((int)(magnitude >> 52), 1);
+  const long mantissa = magnitude - ((ulong)(biased - 1) << 52);
+  const Float parts = {ordered < 0 ? -mantissa : mantissa, biased - 1075};
+  return parts;
+}
+
+INLINE uint window_digits(long window) { return (window >> kWindowDigitsAt) & 0xffff; }
+INLINE int window_exponent(long window) { return (int)(window >> kWindowExponentAt); }
+
+// The three digits of mantissa * 2^shift, for shift < 32. Only the last is signed.
+typedef struct {
+  long low, middle, high;
+} Digits;
+
+INLINE Digits shifted(long mantissa, uint shift) {
+  const ulong bits = (ulong)mantissa << shift;
+  const Digits digits = {LOW_DIGIT(bits), bits >> 32, (mantissa >> 32) >> (32 - shift)};
+  return digits;
+}
+
+INLINE void add_digits(Machine* m, uint entry, uint word, Digits digits) {
+  add_into(m, entry, word, digits.low);
+  add_into(m, entry, word + 1, digits.middle);
+  add_into(m, entry, word + 2, digits.high);
+}
+
+INLINE void record_outlier(Machine* m, uint j, long window, long first, long second) {
+  const uint key_words = m->task->key_words;
+  const uint index = atomic_inc(&report_of(m)->outliers);
+  if (index >= m->task->outlier_capacity) return;
+  __global ulong* record = m->report + m->task->outliers + index * (key_words + 3);
+  for (uint word = 0; word < key_words; ++word) record[word] = key_word(m, word, j);
+  record[key_words] = (window >> kWindowStateAt) & 0xffff;
+  record[key_words + 1] = first;
+  record[key_words + 2] = second;
+}
+
+// Sums in registers the rows that start at the same digit as the tile's greatest, which is nearly
+// all of them in real data. Returns the others.
+INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
+  uint greatest = 0;
+  EACH_ROW(j) greatest = max(greatest, HAS(rows, j) ? (uint)(abs(m->acc[j]) >> 52) : 0);
+  const uint first = (uint)((int)greatest - 1075 - window_exponent(window)) / 32;
+  if (greatest == 2047 || first > window_digits(window) - DIGITS_PER_FLOAT) return rows;
+
+  const int lowest_exponent = window_exponent(window) + 32 * (int)first;
+  Digits sum = {0, 0, 0};
+  Mask others = 0;
+  EACH_ROW(j) {
+    const Float term = split_float(m->acc[j] & -(long)HAS(rows, j));
+    const uint shift = term.exponent - lowest_exponent;
+    const Digits digits = shifted(shift < 32 ? term.mantissa : 0, shift % 32);
+    sum.low += digits.low, sum.middle += digits.middle, sum.high += digits.high;
+    others |= BIT((shift >= 32) & (term.mantissa != 0), j);
+  }
+  add_digits(m, m->sole_entry, word + first, sum);
+  return others;
+}
+
+INLINE void sum_floats(Machine* m, uint word, Mask rows, long window) {
+  if (!m->has_keys) rows = sum_similar_floats(m, word, rows, window);
+  if (rows == 0) return;
+
+  const uint digits = window_digits(window);
+  Mask rare = 0;
+  EACH_ROW_IN(j, rows) {
+    const Float term = split_float(m->acc[j]);
+    const uint shift = term.exponent - window_exponent(window);
+    if (shift / 32 <= digits - DIGITS_PER_FLOAT && term.exponent != NON_FINITE_EXPONENT) {
+      add_digits(m, m->has_keys ? m->entry[j] : m->sole_entry, word + shift / 32,
+                 shifted(term.mantissa, shift % 32));
+    } else {
+      rare |= BIT(term.mantissa != 0, j);
+    }
+  }
+  if (rare == 0) return;
+
+  EACH_ROW(j) temporary(m, kScratch)[j] = m->acc[j];
+  EACH_STORED_ROW_IN(j, rare) {
+    const long value = temporary(m, kScratch)[j];
+    if (abs(value) < kOrderedInfinity) {
+      record_outlier(m, j, window, value, 0);
+    } else {
+      const uint flag = value == kOrderedNan ? kSawNan : value > 0 ? kSawInfinity : kSawMinusInfinity;
+      merge_into(m, entry_of(m, j), word + digits, kMergeOr, flag);
+    }
+  }
+}
+
+INLINE void sum_float_products(Machine* m, uint word, Mask rows, long window) {
+  spill_arguments(m);
+  EACH_STORED_ROW_IN(j, rows) {
+    const long first = temporary(m, kScratch)[j], second = temporary(m, kScratch + 1)[j];
+    const Float a = split_float(first), b = split_float(second);
+    if (first == 0 || second == 0 || max(a.exponent, b.exponent) == NON_FINITE_EXPONENT) continue;
+    const uint shift = a.exponent + b.exponent - window_exponent(window);
+    if (shift / 32 <= window_digits(window) - DIGITS_PER_PRODUCT) {
+      add_product(m, entry_of(m, j), word + shift / 32, a.mantissa, b.mantissa, shift % 32,
+                  DIGITS_PER_PRODUCT);
+    } else {
+      record_outlier(m, j, window, first, second);
+    }
+  }
+}
+
+#endif  // GPUAGG_KERNELS_FLOAT_STATES_CL_

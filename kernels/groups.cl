@@ -1,0 +1,140 @@
+// Finds each row's entry in an open-addressing table.
+//
+// No key word is zero, and each is written once, so an entry is claimed a word at a time by
+// compare-and-swap: whoever meets a word other than its own moves on. The last word's winner has
+// matched all the others, so every entry ends up with a real key, and all rows with one key make
+// the same choice at each entry. Nothing waits, and no write needs to be seen before another.
+#ifndef GPUAGG_KERNELS_GROUPS_CL_
+#define GPUAGG_KERNELS_GROUPS_CL_
+
+#include "kernels/entry.h"
+#include "kernels/machine.cl"
+#include "kernels/words.cl"
+
+#define NO_ENTRY 0xffffffffu
+#define MAX_TABLE_PROBES 256u
+#define MAX_CACHE_PROBES 4u
+
+INLINE void pack_key(Machine* m, uint place, long base, bool packs_null) {
+  __private long* word = temporary(m, (place >> kKeyWordAt) & 0xff);
+  const uint shift = (place >> kKeyShiftAt) & 0xff, drop = (place >> kKeyDropAt) & 0xff;
+  const bool is_first = place >> kKeyIsFirstAt;
+  EACH_ROW(j) {
+    const ulong value = ((ulong)m->acc[j] - (ulong)base) >> drop;
+    const ulong field = HAS(m->null, j) ? packs_null : packs_null ? 0 : value;
+    word[j] = (is_first ? kKeyWordUsed : word[j]) | field << shift;
+  }
+}
+
+INLINE ulong key_word(Machine* m, uint word, uint j) { return temporary(m, word)[j]; }
+
+INLINE ulong mix(ulong hash, ulong word) {
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15UL;
+  hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93UL;
+  return hash ^ hash >> 32;
+}
+
+// The high half picks the slot, and the low half the partition.
+INLINE ulong hash_key(Machine* m, uint j) {
+  ulong hash = m->task->hash_seed;
+  for (uint word = 0; word < m->task->key_words; ++word) hash = mix(hash, key_word(m, word, j));
+  return hash;
+}
+
+INLINE uint slot_for(ulong hash, uint slots) { return mul_hi((uint)(hash >> 32), slots); }
+
+INLINE bool claim_in_table(Machine* m, __global ulong* word, ulong key) {
+#if HAS_TEAMS
+  if (m->is_team) {
+    ulong found = ATOMIC_LOAD(__global, word);
+    if (found == 0) found = atom_cmpxchg(word, 0UL, key);
+    return found == 0 || found == key;
+  }
+#endif
+  if (*word == 0) *word = key;
+  return *word == key;
+}
+
+INLINE uint find_in_table(Machine* m, uint j, ulong hash) {
+  const uint capacity = m->task->capacity, key_words = m->task->key_words;
+  uint slot = m->task->flags & kKeyIsSlot ? (uint)key_word(m, 0, j) : slot_for(hash, capacity);
+  for (uint probes = min(capacity, MAX_TABLE_PROBES); probes > 0; --probes) {
+    const uint entry = slot * m->task->entry_words;
+    uint word = 0;
+    while (word < key_words && claim_in_table(m, m->table + entry + word, key_word(m, word, j))) {
+      ++word;
+    }
+    if (word == key_words) return entry;
+    slot = slot + 1 == capacity ? 0 : slot + 1;
+  }
+  atomic_or(&report_of(m)->errors, (uint)kTableIsFull);
+  m->table_is_full = true;
+  return NO_ENTRY;
+}
+
+#if HAS_TEAMS
+INLINE bool claim_in_cache(__local ulong* word, ulong key) {
+  ulong found = ATOMIC_LOAD(__local, word);
+  if (found == 0) found = atom_cmpxchg(word, 0UL, key);
+  return found == 0 || found == key;
+}
+
+INLINE bool cache_has_every_key(Machine* m) {
+  return (m->task->flags & kKeyIsSlot) && m->cache.slots == m->task->capacity;
+}
+
+// First come, first served: a frequent key nearly always comes early, and so gets a slot.
+INLINE uint find_in_cache(Machine* m, uint j, ulong hash) {
+  const uint slots = m->cache.slots, copies = m->cache.copies, key_words = m->task->key_words;
+  uint slot = slot_for(hash, slots);
+  for (uint probes = min(slots, MAX_CACHE_PROBES); probes > 0; --probes) {
+    const uint entry = slot * m->task->entry_words * copies;
+    uint word = 0;
+    while (word < key_words &&
+           claim_in_cache(m->cache.words + entry + word * copies, key_word(m, word, j))) {
+      ++word;
+    }
+    if (word == key_words) return IN_CACHE + entry + m->cache.copy;
+    slot = slot + 1 == slots ? 0 : slot + 1;
+  }
+  return NO_ENTRY;
+}
+#endif
+
+INLINE void find_groups(Machine* m) {
+  const uint entry_words = m->task->entry_words;
+#if HAS_TEAMS
+  if (m->is_team && cache_has_every_key(m)) {
+    EACH_ROW_IN(j, m->live) {
+      const uint entry = (uint)key_word(m, 0, j) * entry_words * m->cache.copies;
+      claim_in_cache(m->cache.words + entry, key_word(m, 0, j));
+      m->entry[j] = IN_CACHE + entry + m->cache.copy;
+    }
+    return;
+  }
+#endif
+  if (!(HAS_TEAMS && m->is_team) && (m->task->flags & kKeyIsSlot)) {
+    EACH_ROW_IN(j, m->live) {
+      m->entry[j] = (uint)key_word(m, 0, j) * entry_words;
+      m->table[m->entry[j]] = key_word(m, 0, j);
+    }
+    return;
+  }
+
+  __private long* found = temporary(m, kScratch);
+  EACH_STORED_ROW_IN(j, m->live) {
+    const ulong hash = hash_key(m, j);
+    uint entry = NO_ENTRY;
+    if (((uint)hash & m->task->partition_mask) == m->task->partition && !m->table_is_full) {
+#if HAS_TEAMS
+      if (m->is_team) entry = find_in_cache(m, j, hash);
+#endif
+      if (entry == NO_ENTRY) entry = find_in_table(m, j, hash);
+    }
+    if (entry == NO_ENTRY) m->live &= ~BIT(1, j);
+    found[j] = entry;
+  }
+  EACH_ROW_IN(j, m->live) m->entry[j] = (uint)found[j];
+}
+
+#endif  // GPUAGG_KERNELS_GROUPS_CL_

@@ -1,0 +1,202 @@
+// Runs a program over the rows of a segment, a tile at a time.
+#ifndef GPUAGG_KERNELS_INTERPRETER_CL_
+#define GPUAGG_KERNELS_INTERPRETER_CL_
+
+#include "kernels/float_states.cl"
+#include "kernels/groups.cl"
+#include "kernels/machine.cl"
+#include "kernels/operands.cl"
+#include "kernels/operators.cl"
+#include "kernels/states.cl"
+
+// Does any instruction but those that steer the program.
+INLINE void execute(Machine* m, const struct Instruction op) {
+  fetch_operand(m, op.source, op.index);
+  const Mask left_null = m->null;
+  m->null |= m->operand_null;
+  const Mask values = m->live & ~m->null;
+
+  switch (op.opcode) {
+    case kLoad:
+      EACH_ROW(j) m->acc[j] = m->operand[j];
+      m->null = m->operand_null;
+      break;
+    case kStore:
+      EACH_ROW(j) temporary(m, op.argument)[j] = m->acc[j];
+      m->temporary_nulls[op.argument] = m->null;
+      break;
+    case kStoreLive:
+      EACH_ROW_IN(j, m->live) temporary(m, op.argument)[j] = m->acc[j];
+      m->temporary_nulls[op.argument] = bitselect(m->temporary_nulls[op.argument], m->null, m->live);
+      break;
+
+    case kPlus:
+      EACH_ROW(j) m->acc[j] = WRAPPING(m->acc[j], +, m->operand[j]);
+      break;
+    case kMinus:
+      EACH_ROW(j) m->acc[j] = WRAPPING(m->acc[j], -, m->operand[j]);
+      break;
+    case kTimes:
+      EACH_ROW(j) m->acc[j] = WRAPPING(m->acc[j], *, m->operand[j]);
+      break;
+    case kPlusChecked:
+    case kMinusChecked:
+    case kTimesChecked:
+      checked_arithmetic(m, op.opcode, op.argument);
+      break;
+    case kCheckRange:
+      check_range(m, -op.immediate - op.index, op.immediate, op.argument);
+      break;
+    case kScale:
+      EACH_ROW(j) m->acc[j] = WRAPPING(m->acc[j], *, op.immediate);
+      break;
+    case kClamp:
+      EACH_ROW(j) m->acc[j] = clamp(m->acc[j], -op.immediate, op.immediate);
+      break;
+#if HAS_FP64
+    case kFloatPlus:
+      FLOAT_ARITHMETIC(m, float_add);
+      break;
+    case kFloatMinus:
+      FLOAT_ARITHMETIC(m, float_subtract);
+      break;
+    case kFloatTimes:
+      FLOAT_ARITHMETIC(m, float_multiply);
+      break;
+#endif
+    case kCall:
+      call_function(m, op.argument, (int)op.immediate);
+      break;
+
+    case kCompare:
+      set_truth(m, compare(m, op.argument));
+      break;
+    case kDiffers:
+      set_truth(m, (compare(m, kIfEqual | kNegated) & ~m->null) | (left_null ^ m->operand_null));
+      m->null = 0;
+      break;
+    case kIsAmong:
+      is_among(m, (__global const long*)m->code + op.immediate, op.argument, op.index);
+      break;
+    case kTestNull:
+      set_truth(m, m->null);
+      m->null = 0;
+      break;
+    case kLogicalNot:
+      EACH_ROW(j) m->acc[j] ^= 1;
+      break;
+    case kLogicalAnd:
+    case kLogicalOr:
+      connect(m, left_null, op.opcode == kLogicalOr);
+      break;
+
+    case kKeep:
+    case kSplit: {
+      const Mask kept = rows_with_truth(m, op.argument);
+      if (op.opcode == kSplit) m->saved_masks[op.index] = m->live & ~kept;
+      m->live &= kept;
+      break;
+    }
+    case kKeepBetween:
+      keep_between(m, op.argument, (uint)op.immediate, op.index);
+      break;
+    case kSaveLive:
+      m->saved_masks[op.index] = m->live;
+      break;
+    case kRestoreLive:
+      m->live = m->saved_masks[op.index] & ~m->failed;
+      break;
+
+    case kPackKey:
+      pack_key(m, op.argument, op.immediate, false);
+      break;
+    case kPackNull:
+      pack_key(m, op.argument, 0, true);
+      break;
+    case kFindGroups:
+      find_groups(m);
+      break;
+
+    case kCountRows:
+    case kCountValues:
+      count_rows(m, op.argument, op.opcode == kCountRows ? m->live : values);
+      break;
+    case kSumNarrow:
+      sum_narrow(m, op.argument, values);
+      break;
+    case kSumWide:
+      sum_wide(m, op.argument, values);
+      break;
+    case kSumProducts:
+      sum_products(m, op.argument, values);
+      break;
+    case kSumFloats:
+      sum_floats(m, op.argument, values, op.immediate);
+      break;
+    case kSumFloatProducts:
+      sum_float_products(m, op.argument, values, op.immediate);
+      break;
+    case kMergeWord:
+      merge_word(m, op.argument, values, op.index, op.immediate);
+      break;
+  }
+}
+
+// Moves `sets` sets of constants on, or back.
+INLINE void step_sets(Machine* m, int sets) {
+  const uint entry_step = m->sole_entry & IN_CACHE ? m->task->entry_words * m->cache.copies
+                                                   : m->task->report_words;
+  m->sole_entry += sets * entry_step;
+  m->report += sets * (int)m->task->report_words;
+  m->constants += sets * (int)(m->task->constant_words_per_set / 2);
+}
+
+// Two loads, where copying the struct would take one for each field.
+INLINE struct Instruction decode(__global const ulong* words) {
+  const ulong head = words[0];
+  const struct Instruction op = {(uchar)head, (uchar)(head >> 8), (ushort)(head >> 16),
+                                 (int)(head >> 32), words[1]};
+  return op;
+}
+
+INLINE void run_tile(Machine* m) {
+  int next = 0, body = 0, set = 0, sets = 1;
+  Mask shared_live = 0;
+  m->failed = 0;
+  while (true) {
+    const struct Instruction op = decode(m->code + 2 * next++);
+    if (op.opcode == kEachSet) {
+      body = next, sets = m->task->set_count, shared_live = m->live;
+    } else if (op.opcode == kEnd || (op.opcode == kStopIfNoneLive && m->live == 0)) {
+      if (set + 1 == sets) break;
+      ++set, next = body, m->live = shared_live, m->failed = 0;
+      step_sets(m, 1);
+    } else {
+      execute(m, op);
+    }
+  }
+  if (set > 0) step_sets(m, -set);
+}
+
+INLINE Mask rows_before(int row) {
+  return row >= TILE_ROWS ? ALL_ROWS : BIT(1, max(row, 0)) - 1;
+}
+
+// Takes every `items`th tile of the segment, from the `item`th on.
+INLINE void run_segment(Machine* m, __global const ulong* chunks, struct Segment segment, uint item,
+                        uint items) {
+  uint first = segment.first;
+  for (uint left = segment.count, index = segment.origin; left > 0; ++index, first = 0) {
+    m->chunk = (__global const struct Chunk*)(chunks + index * m->task->chunk_words);
+    const uint end = min(first + left, m->chunk->rows);
+    left -= end - first;
+    if (m->chunk->is_skipped) continue;
+    for (m->row = first - first % kTileAlignmentRows + item * TILE_ROWS;
+         m->row < end && !m->table_is_full; m->row += items * TILE_ROWS) {
+      m->live = rows_before(end - m->row) & ~rows_before(first - m->row);
+      run_tile(m);
+    }
+  }
+}
+
+#endif  // GPUAGG_KERNELS_INTERPRETER_CL_

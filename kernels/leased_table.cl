@@ -1,0 +1,34 @@
+// Clears and drains a table in the group buffer. As in a scan, `items` work-items share a segment.
+#ifndef GPUAGG_KERNELS_LEASED_TABLE_CL_
+#define GPUAGG_KERNELS_LEASED_TABLE_CL_
+
+#include "kernels/machine.cl"
+
+INLINE void clear_words(__global ulong* words, uint count, uint item, uint items) {
+  for (uint word = item; word < count; word += items) words[word] = 0;
+}
+
+INLINE __global ulong* entry_count_of(__global const struct Task* task, __global ulong* output,
+                                      uint index, struct Segment segment) {
+  return output + (task->kind == kCountEntries ? index : segment.origin);
+}
+
+// The count must have been cleared.
+INLINE void drain_entries(__global const struct Task* task, __global const ulong* entries,
+                          uint size, __global ulong* count, uint item, uint items) {
+  const uint entry_words = task->entry_words;
+  uint found = 0;
+  for (uint index = item; index < size; index += items) {
+    __global const ulong* entry = entries + index * entry_words;
+    if (entry[0] == 0) continue;
+    const bool takes_turns = items > 1 && task->kind == kCopyEntries;
+    const uint place = takes_turns ? atomic_inc((__global uint*)count) : found++;
+    if (task->kind != kCopyEntries) continue;
+    for (uint word = 0; word < entry_words; ++word) {
+      count[1 + place * entry_words + word] = entry[word];
+    }
+  }
+  if (found > 0) atomic_add((__global uint*)count, found);
+}
+
+#endif  // GPUAGG_KERNELS_LEASED_TABLE_CL_

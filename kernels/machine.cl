@@ -1,0 +1,106 @@
+// The state of one work-item as it runs a program. The host defines the tuning:
+//   GROUP_SIZE   work-items in a work-group: 1 on a CPU
+//   TILE_ROWS    rows that a work-item holds at once: a multiple of 8, at most 64
+//   CACHE_WORDS  local memory for a team's entries; 0 if the device runs no teams
+#ifndef GPUAGG_KERNELS_MACHINE_CL_
+#define GPUAGG_KERNELS_MACHINE_CL_
+
+#include "kernels/bytecode.h"
+#include "kernels/layout.h"
+#include "kernels/row_error.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define HAS_TEAMS (CACHE_WORDS > 0)
+
+// One bit for each row of a tile.
+#if TILE_ROWS > 32
+typedef ulong Mask;
+#else
+typedef uint Mask;
+#endif
+#define MASK_BITS (8 * (int)sizeof(Mask))
+#define ALL_ROWS (~(Mask)0 >> (MASK_BITS - TILE_ROWS))
+#define BIT(condition, j) ((Mask)(condition) << (j))
+#define HAS(mask, j) (((mask) >> (j)) & 1)
+
+INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 - rows)); }
+
+// Visits only the rows of a mask. On a GPU its body may index temporaries but not registers.
+#define EACH_STORED_ROW_IN(j, mask)                  \
+  for (Mask left_ = (mask), j = first_row_of(left_); \
+       left_ != 0; left_ &= left_ - 1, j = first_row_of(left_))
+
+#if GROUP_SIZE == 1
+#define EACH_ROW(j) for (int j = 0; j < TILE_ROWS; ++j)
+#define EACH_ROW_IN(j, mask) EACH_STORED_ROW_IN(j, mask)
+#else
+// An array stays in registers only if every index into it is a constant.
+#define EACH_ROW(j) _Pragma("unroll") for (int j = 0; j < TILE_ROWS; ++j)
+#define EACH_ROW_IN(j, mask) EACH_ROW(j) if (HAS(mask, j))
+#endif
+
+// Two more than programs may use, for the instructions that loop over rows.
+enum { kScratch = kMaxTemporaries, kStoredTiles = kMaxTemporaries + 2 };
+
+// A team's entries in local memory. Each word has `copies` copies side by side, so that
+// neighbouring work-items neither contend nor share a bank.
+typedef struct {
+  __local ulong* words;
+  uint slots;
+  uint copies;
+  uint copy;  // this work-item's
+} Cache;
+
+// Where an entry is: a word of the table or, with this bit, of the cache.
+#define IN_CACHE 0x80000000u
+
+typedef struct {
+  long acc[TILE_ROWS];
+  long operand[TILE_ROWS];
+  uint entry[TILE_ROWS];
+  Mask null;
+  Mask operand_null;
+  Mask live;
+  Mask failed;      // never live again: their values may lie outside what the compiler proved
+  uint sole_entry;  // of a program without keys
+  bool has_keys;
+  bool is_team;
+  bool table_is_full;
+
+  // Indexed at run time, so they are kept apart from the registers above.
+  __private long* temporaries;
+  __private Mask* temporary_nulls;
+  __private Mask* saved_masks;
+
+  __global const struct Task* task;
+  __global const ulong* code;
+  __global const struct Cell* constants;
+  __global const struct Chunk* chunk;
+  __global const uchar* data;
+  __global const uchar* pool;
+  uint row;  // the tile's first, in its chunk
+
+  __global ulong* report;
+  __global ulong* table;
+  Cache cache;
+} Machine;
+
+INLINE __private long* temporary(Machine* m, uint index) {
+  return m->temporaries + index * TILE_ROWS;
+}
+
+INLINE __global struct Report* report_of(Machine* m) { return (__global struct Report*)m->report; }
+
+INLINE void fail_rows(Machine* m, Mask rows, uint errors) {
+  if ((rows & m->live) == 0) return;
+  atomic_or(&report_of(m)->errors, errors);
+  m->failed |= rows & m->live;
+  m->live &= ~rows;
+}
+
+INLINE void fail_by_cell(Machine* m, Mask rows, uint error) {
+  if ((rows & m->live) != 0) atomic_max((__global uint*)(m->report + 1), error);
+  fail_rows(m, rows, kHostError);
+}
+
+#endif  // GPUAGG_KERNELS_MACHINE_CL_

@@ -1,0 +1,135 @@
+// Fetches an instruction's operand. Tiles are loaded whole; what lies outside the rows is not live.
+#ifndef GPUAGG_KERNELS_OPERANDS_CL_
+#define GPUAGG_KERNELS_OPERANDS_CL_
+
+#include "kernels/functions.h"
+#include "kernels/machine.cl"
+#include "kernels/ordered_float.h"
+
+#if GROUP_SIZE == 1
+#define LOAD_TILE(type, to, values, row) \
+  EACH_ROW(j) to[j] = ((__global const type*)(values))[(size_t)(row) + j]
+#else
+#define LOAD_TILE(type, to, values, row)                                         \
+  _Pragma("unroll") for (int j = 0; j < TILE_ROWS; j += 8) {                     \
+    const type##8 v = ((__global const type##8 *)(values))[((row) + j) / 8];     \
+    to[j] = v.s0, to[j + 1] = v.s1, to[j + 2] = v.s2, to[j + 3] = v.s3;          \
+    to[j + 4] = v.s4, to[j + 5] = v.s5, to[j + 6] = v.s6, to[j + 7] = v.s7;      \
+  }
+#endif
+
+INLINE Mask load_bits(__global const uchar* bitmap, uint row) {
+  Mask bits = 0;
+#pragma unroll
+  for (int byte = 0; byte < TILE_ROWS / 8; ++byte) {
+    bits |= (Mask)bitmap[(size_t)(row / 8) + byte] << (8 * byte);
+  }
+  return bits;
+}
+
+INLINE void look_up(Machine* m, __global const struct Cell* cells, uint size) {
+  Mask bad = 0, failed = 0, null = 0;
+  uint error = 0;
+  EACH_ROW_IN(j, m->live) {
+    const bool is_null = HAS(m->operand_null, j);
+    const bool is_known = !is_null && (ulong)m->operand[j] < size;
+    const struct Cell cell = cells[is_known ? (uint)m->operand[j] : size];
+    m->operand[j] = cell.value;
+    bad |= BIT(!is_null && !is_known, j);
+    null |= BIT(cell.is_null, j);
+    failed |= BIT(cell.error != 0, j);
+    error = max(error, cell.error);
+  }
+  m->operand_null = null;
+  fail_rows(m, bad, kBadDictionaryIndex);
+  fail_by_cell(m, failed, error);
+}
+
+INLINE void fetch_input(Machine* m, uint input) {
+  const struct ColumnRef column = ((__global const struct ColumnRef*)(m->chunk + 1))[input];
+  __global const uchar* base = column.flags & kIsInPool ? m->pool : m->data;
+  __global const uchar* values = base + column.values_byte;
+  m->operand_null = 0;
+  if (column.flags & kHasValidity) {
+    m->operand_null = ~load_bits(base + column.validity_byte, m->row);
+  }
+  switch (column.encoding) {
+    case kBits: {
+      const Mask bits = load_bits(values, m->row);
+      EACH_ROW(j) m->operand[j] = HAS(bits, j);
+      break;
+    }
+    case kInt8s:
+      LOAD_TILE(char, m->operand, values, m->row);
+      break;
+    case kInt16s:
+      LOAD_TILE(short, m->operand, values, m->row);
+      break;
+    case kInt32s:
+      LOAD_TILE(int, m->operand, values, m->row);
+      break;
+    case kInt64s:
+      LOAD_TILE(long, m->operand, values, m->row);
+      break;
+    case kFloat32s:
+      LOAD_TILE(int, m->operand, values, m->row);
+      EACH_ROW(j) m->operand[j] = ordered_from_float4_bits((uint)m->operand[j]);
+      break;
+    case kFloat64s:
+      LOAD_TILE(long, m->operand, values, m->row);
+      EACH_ROW(j) m->operand[j] = ordered_from_bits(m->operand[j]);
+      break;
+    default:
+      EACH_ROW(j) m->operand[j] = m->row + j;
+  }
+  if (column.flags & kHasLookup) {
+    __global const ulong* cells = (__global const ulong*)m->data + column.lookup;
+    look_up(m, (__global const struct Cell*)cells, column.lookup_size);
+  }
+}
+
+INLINE struct Cell use_constant(Machine* m, uint index) {
+  const struct Cell cell = m->constants[index];
+  if (cell.error != 0) fail_by_cell(m, ALL_ROWS, cell.error);
+  return cell;
+}
+
+INLINE void fetch_operand(Machine* m, uint source, uint index) {
+  switch (source & ~kSwapped) {
+    case kFromInput:
+      fetch_input(m, index);
+      break;
+    case kFromTemporary:
+      EACH_ROW(j) m->operand[j] = temporary(m, index)[j];
+      m->operand_null = m->temporary_nulls[index];
+      break;
+    case kFromConstant: {
+      const struct Cell cell = use_constant(m, index);
+      EACH_ROW(j) m->operand[j] = cell.value;
+      m->operand_null = cell.is_null ? ALL_ROWS : 0;
+      break;
+    }
+    case kFromPosition:
+      EACH_ROW(j) m->operand[j] = m->chunk->first_position + m->row + j;
+      m->operand_null = 0;
+      break;
+    default:
+      // Telling the compiler that the old operand is dead frees its registers.
+#if GROUP_SIZE > 1
+      EACH_ROW(j) m->operand[j] = 0;
+#endif
+      m->operand_null = 0;
+  }
+  if (source & kSwapped) {
+    EACH_ROW(j) {
+      const long value = m->acc[j];
+      m->acc[j] = m->operand[j];
+      m->operand[j] = value;
+    }
+    const Mask null = m->null;
+    m->null = m->operand_null;
+    m->operand_null = null;
+  }
+}
+
+#endif  // GPUAGG_KERNELS_OPERANDS_CL_

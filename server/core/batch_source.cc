@@ -1,0 +1,78 @@
+#include "server/core/batch_source.h"
+
+#include "absl/strings/str_cat.h"
+#include "server/core/status.h"
+
+namespace gpuagg::engine {
+namespace {
+
+kernels::Encoding EncodingOf(DataType type) {
+  switch (type.id) {
+    case TypeId::kBool:
+      return kernels::kBits;
+    case TypeId::kInt2:
+      return kernels::kInt16s;
+    case TypeId::kInt4:
+    case TypeId::kDate:
+    case TypeId::kText:
+      return kernels::kInt32s;
+    case TypeId::kFloat4:
+      return kernels::kFloat32s;
+    case TypeId::kFloat8:
+      return kernels::kFloat64s;
+    default:
+      return kernels::kInt64s;
+  }
+}
+
+}  // namespace
+
+void BatchSource::Reset(size_t schema_columns, size_t rows, int64_t first_position) {
+  columns_.resize(schema_columns);
+  chunk_columns_.resize(schema_columns);
+  used_texts_ = 0;
+  chunk_ = {0, static_cast<uint32_t>(rows), chunk_columns_};
+  source_ = {rows, first_position, columns_, {&chunk_, rows == 0 ? 0U : 1U}};
+}
+
+absl::Status BatchSource::SetColumn(size_t index, const ColumnView& column) {
+  columns_[index] = {.facts = {.has_nulls = !column.validity.empty()},
+                     .value_bits = BitsPerValue(EncodingOf(column.type))};
+  chunk_columns_[index] = {EncodingOf(column.type), column.values, column.validity};
+  if (!column.type.is_text()) return absl::OkStatus();
+
+  if (used_texts_ == texts_.size()) texts_.push_back(std::make_unique<CodedText>());
+  CodedText& coded = *texts_[used_texts_++];
+  RETURN_IF_ERROR(Code(column, coded));
+  columns_[index].dictionary = &coded.dictionary;
+  chunk_columns_[index].values = {reinterpret_cast<const char*>(coded.codes.data()),
+                                  coded.codes.size() * sizeof(int32_t)};
+  return absl::OkStatus();
+}
+
+// A sender's dictionary is coded again, since its entries may repeat or go unused.
+absl::Status BatchSource::Code(const ColumnView& column, CodedText& coded) {
+  constexpr int32_t kUnseen = -1;
+  coded.dictionary.Clear();
+  coded.codes.assign(column.rows, 0);
+  coded.code_of_entry.assign(column.has_dictionary ? column.strings.size() : 0, kUnseen);
+  for (size_t row = 0; row < column.rows; ++row) {
+    if (column.IsNull(row)) continue;
+    if (!column.has_dictionary) {
+      coded.codes[row] = coded.dictionary.Add(column.strings[row]);
+      continue;
+    }
+    const auto entry = ElementAt<int32_t>(column.values, row);
+    if (static_cast<uint32_t>(entry) >= coded.code_of_entry.size()) {
+      return absl::InvalidArgumentError(absl::StrCat("row ", row, " has dictionary index ", entry,
+                                                     ", but the dictionary has ",
+                                                     coded.code_of_entry.size(), " entries"));
+    }
+    int32_t& code = coded.code_of_entry[entry];
+    if (code == kUnseen) code = coded.dictionary.Add(column.strings[entry]);
+    coded.codes[row] = code;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/core/column.h"
+#include "server/core/dictionary.h"
+#include "server/core/source.h"
+
+namespace gpuagg::engine {
+
+// Presents a batch as a Source of one chunk. It copies nothing but the codes that it gives to text,
+// and keeps its memory from one batch to the next.
+class BatchSource {
+ public:
+  void Reset(size_t schema_columns, size_t rows, int64_t first_position = 0);
+
+  // Only the columns that the query reads need be set. Fails on a bad dictionary index.
+  absl::Status SetColumn(size_t index, const ColumnView& column);
+
+  // Valid until the next Reset(), and while the columns' memory is.
+  const Source& source() const { return source_; }
+
+ private:
+  struct CodedText {
+    ViewDictionary dictionary;
+    std::vector<int32_t> codes;
+    std::vector<int32_t> code_of_entry;
+  };
+
+  static absl::Status Code(const ColumnView& column, CodedText& coded);
+
+  std::vector<SourceColumn> columns_;
+  std::vector<ChunkColumn> chunk_columns_;
+  std::vector<std::unique_ptr<CodedText>> texts_;
+  size_t used_texts_ = 0;
+  SourceChunk chunk_;
+  Source source_;
+};
+
+}  // namespace gpuagg::engine

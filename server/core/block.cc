@@ -1,0 +1,42 @@
+#include "server/core/block.h"
+
+#include <utility>
+
+namespace gpuagg::engine {
+
+void Block::Clear() {
+  gathered_.clear();
+  kept_.clear();
+  tasks_.clear();
+  used_words_ = data_bytes_ = segment_count_ = output_words_ = 0;
+}
+
+uint32_t Block::Reserve(size_t words) {
+  const size_t offset = std::exchange(used_words_, used_words_ + words);
+  if (used_words_ > words_.size()) words_.resize(used_words_ + used_words_ / 2);
+  return static_cast<uint32_t>(offset);
+}
+
+uint32_t Block::ReserveOutput(size_t words) {
+  return static_cast<uint32_t>(std::exchange(output_words_, output_words_ + words));
+}
+
+size_t Block::Gather(absl::string_view bytes) {
+  if (!bytes.empty()) gathered_.push_back({bytes, data_bytes_});
+  return std::exchange(data_bytes_,
+                       data_bytes_ + RoundUp(bytes.size(), kernels::kColumnAlignmentBytes));
+}
+
+size_t Block::Gather(std::vector<kernels::Cell> cells) {
+  const std::span kept(kept_.emplace_back(std::move(cells)));
+  return Gather(absl::string_view(reinterpret_cast<const char*>(kept.data()), kept.size_bytes()));
+}
+
+void Block::AddTask(kernels::Task task, std::span<const kernels::Segment> segments) {
+  task.segments = Append(segments);
+  const uint32_t offset = Append<kernels::Task>({&task, 1});
+  tasks_.push_back({offset, task.segments, static_cast<uint32_t>(segments.size())});
+  segment_count_ += segments.size();
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "server/core/expression.h"
+#include "server/core/program/facts.h"
+#include "server/core/program/inputs.h"
+
+namespace gpuagg::engine {
+
+// An expression, with what can be proved of it for every live row.
+struct Node {
+  enum class Kind : uint8_t {
+    kInput,
+    kConstant,  // reads no row, so the host evaluates it
+    kPosition,
+    kRescaled,  // args[0] times 10^rescale_digits, saturating: only good for comparing
+    kOperator,
+  };
+
+  Kind kind = Kind::kOperator;
+  const Expr* expr = nullptr;
+  std::vector<Node> args;
+  int input = 0;
+  int rescale_digits = 0;
+
+  ValueRange range;
+  bool may_be_null = true;
+  bool may_fail = false;      // itself or below
+  bool may_overflow = false;  // its int64
+  bool may_leave_type = false;
+  int temporaries = 0;  // roughly, to choose which argument goes first
+
+  // Whether an instruction can take it as its operand.
+  bool is_operand() const {
+    return kind != Kind::kOperator && kind != Kind::kRescaled && !may_leave_type;
+  }
+};
+
+// The node points into `expr`.
+Node Analyze(const Expr& expr, const ScanInputs& inputs, const Facts& facts);
+
+// Whether the operator is plain int64 arithmetic, which needs no row function.
+bool IsIntegerArithmetic(const Expr& expr);
+
+bool IsComparison(Op op);
+
+ValueRange RangeOfProduct(const ValueRange& a, const ValueRange& b);
+
+}  // namespace gpuagg::engine

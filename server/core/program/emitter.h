@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "kernels/bytecode.h"
+#include "server/core/program/analysis.h"
+#include "server/core/program/program.h"
+
+namespace gpuagg::engine {
+
+// Writes the instructions for expressions, and hands out the kernel's registers.
+class Emitter {
+ public:
+  // The first `reserved_temporaries` are left alone.
+  explicit Emitter(int reserved_temporaries)
+      : temporaries_(reserved_temporaries), most_temporaries_(reserved_temporaries) {}
+
+  // Leaves the node's value in the accumulator.
+  void Evaluate(const Node& node);
+  // Emits `instruction` with `left` in the accumulator and `right` as its operand.
+  void Apply(kernels::Instruction instruction, const Node& left, const Node& right);
+  // The same, when the accumulator has the left side already.
+  void ApplyToAccumulator(kernels::Instruction instruction, const Node& right);
+  void Emit(kernels::Instruction instruction);
+
+  int AddConstant(Constant constant);
+  // Returns the mask that holds the live rows, until the matching FreeMask().
+  uint16_t SaveLive();
+  void FreeMask() { --masks_; }
+
+  // Ends the code, and gives it and the constants to the program.
+  absl::Status Finish(Program& program) &&;
+
+ private:
+  kernels::Instruction WithOperand(kernels::Instruction instruction, const Node& node);
+  int TakeTemporary();
+  uint16_t TakeMask();
+
+  void EvaluateOperator(const Node& node);
+  void EvaluateRescaled(const Node& node);
+  void EvaluateConnective(const Node& node);
+  void EvaluateChoice(const Node& node);
+  void EvaluateIn(const Node& node);
+  void EvaluateIntegerArithmetic(const Node& node);
+  void EvaluateFunction(const Node& node);
+  void CheckType(DataType type, int32_t error);
+
+  std::vector<kernels::Instruction> code_;
+  std::vector<int64_t> lists_;
+  std::vector<Constant> constants_;
+  const Expr* in_accumulator_ = nullptr;
+  int temporaries_;
+  int most_temporaries_;
+  int masks_ = 0;
+  int most_masks_ = 0;
+  bool needs_fp64_ = false;
+};
+
+}  // namespace gpuagg::engine

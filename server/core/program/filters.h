@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "server/core/program/analysis.h"
+#include "server/core/program/emitter.h"
+
+namespace gpuagg::engine {
+
+// Emits the instructions that keep only the rows that pass every filter. Comparisons of a value
+// with constants become one test of a range, whose bounds the host works out.
+void EmitFilters(std::span<const Node> filters, Emitter& emitter);
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,90 @@
+#include "server/core/program/inputs.h"
+
+#include <algorithm>
+
+namespace gpuagg::engine {
+namespace {
+
+template <typename Predicate>
+bool AnyNode(const Expr& expr, Predicate predicate) {
+  return predicate(expr) ||
+         std::ranges::any_of(expr.args, [&](const Expr& arg) { return AnyNode(arg, predicate); });
+}
+
+// The text column that is all that `expr` reads of a row.
+std::optional<int> SoleTextColumn(const Expr& expr) {
+  std::optional<int> column;
+  const bool reads_more = AnyNode(expr, [&](const Expr& node) {
+    if (node.op != Op::kColumn) return node.op == Op::kRowPosition;
+    if (!column) column = node.index;
+    return !node.type.is_text() || node.index != *column;
+  });
+  return reads_more ? std::nullopt : column;
+}
+
+// Whether the operator needs the characters, where a kernel has only ranks.
+bool ReadsCharacters(const Expr& expr) {
+  if (expr.op == Op::kCast) return expr.type.is_text() || expr.args[0].type.is_text();
+  return expr.op >= Op::kLike;
+}
+
+bool IsOrdering(Op op) { return op >= Op::kLess && op <= Op::kGreaterOrEqual; }
+
+void Collect(const Expr& expr, ScanInputs& found) {
+  if (!ReadsRows(expr)) {
+    if (expr.type.is_text()) found.text_constants.push_back(expr);
+    return;
+  }
+  // A look-up table that depends on a parameter is made anew for each call, so avoid one.
+  const std::optional<int> column = expr.op == Op::kColumn ? expr.index : SoleTextColumn(expr);
+  if (column && (ReadsCharacters(expr) || !UsesParameters(expr))) {
+    const bool reads_text = SoleTextColumn(expr).has_value();
+    if (!found.Find(expr)) found.inputs.push_back({*column, expr, reads_text});
+    found.inputs_use_parameters |= UsesParameters(expr);
+    found.has_text |= reads_text;
+    return;
+  }
+  found.needs_text_order |= IsOrdering(expr.op) && expr.args[0].type.is_text();
+  for (const Expr& arg : expr.args) Collect(arg, found);
+}
+
+}  // namespace
+
+std::optional<int> ScanInputs::Find(const Expr& expr) const {
+  const auto match = std::ranges::find(inputs, expr, &Input::expr);
+  if (match == inputs.end()) return std::nullopt;
+  return static_cast<int>(match - inputs.begin());
+}
+
+ScanInputs FindInputs(const Scan& scan) {
+  ScanInputs found;
+  for (const Expr& filter : scan.filters) Collect(filter, found);
+  for (const Expr& key : scan.keys) Collect(key, found);
+  for (const State& state : scan.states) {
+    if (state.filter) Collect(*state.filter, found);
+    for (const Expr& arg : state.args) Collect(arg, found);
+    const bool is_extreme = state.kind == StateKind::kMin || state.kind == StateKind::kMax;
+    found.needs_text_order |= is_extreme && state.args[0].type.is_text();
+  }
+  found.has_text |= !found.text_constants.empty();
+
+  const auto gives_text = [](const Input& input) { return input.expr.type.is_text(); };
+  const auto text = std::ranges::find_if(found.inputs, gives_text);
+  if (std::ranges::count_if(found.inputs, gives_text) == 1 && text->is_bare_column() &&
+      !found.needs_text_order) {
+    found.domain_input = static_cast<int>(text - found.inputs.begin());
+    text->needs_table = false;
+  }
+  return found;
+}
+
+bool ReadsRows(const Expr& expr) {
+  return AnyNode(
+      expr, [](const Expr& node) { return node.op == Op::kColumn || node.op == Op::kRowPosition; });
+}
+
+bool UsesParameters(const Expr& expr) {
+  return AnyNode(expr, [](const Expr& node) { return node.op == Op::kParameter; });
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "server/core/plan.h"
+#include "server/core/program/inputs.h"
+#include "server/core/program/program.h"
+
+namespace gpuagg::engine {
+
+struct PreparedScan {
+  ScanInputs inputs;
+  Program program;  // for any rows
+  // What earlier runs found. They size tables and pieces, and never change an answer.
+  mutable std::atomic<uint64_t> expected_groups = 0;
+  mutable std::atomic<double> nanoseconds_per_row = 0;
+};
+
+// A plan that is ready to run. Shared between threads.
+struct PreparedPlan {
+  Plan plan;
+  std::deque<PreparedScan> scans;  // as plan.scans
+};
+
+absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan);
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,61 @@
+#include "server/core/program/program.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "server/core/program/analysis.h"
+#include "server/core/program/emitter.h"
+#include "server/core/program/filters.h"
+#include "server/core/program/keys.h"
+#include "server/core/program/states.h"
+#include "server/core/program/windows.h"
+#include "server/core/status.h"
+
+namespace gpuagg::engine {
+namespace {
+
+void FixCells(Program& program) {
+  program.cells.resize(program.constants.size());
+  for (size_t i = 0; i < program.constants.size(); ++i) {
+    const Constant& constant = program.constants[i];
+    if (constant.expr.op == Op::kConstant && !constant.expr.type.is_text()) {
+      if (const auto cell = CellOf(constant.expr.value, constant); cell.ok()) {
+        program.cells[i] = *cell;
+        continue;
+      }
+    }
+    program.varying.push_back(static_cast<int>(i));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Program> Compile(const Scan& scan, const ScanInputs& inputs, const Facts& facts) {
+  const auto analyze = [&](const std::vector<Expr>& exprs) {
+    std::vector<Node> nodes;
+    nodes.reserve(exprs.size());
+    for (const Expr& expr : exprs) nodes.push_back(Analyze(expr, inputs, facts));
+    return nodes;
+  };
+  const std::vector<Node> filters = analyze(scan.filters);
+  const std::vector<Node> keys = analyze(scan.keys);
+
+  Program program;
+  LayOutKeys(keys, program);
+  Emitter emitter(program.layout.key_words);
+  EmitFilters(filters, emitter);
+  if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
+  EmitKeys(keys, program.layout, emitter);
+  const std::vector<uint8_t> merges = EmitStates(scan, inputs, facts, program.layout, emitter);
+  RETURN_IF_ERROR(std::move(emitter).Finish(program));
+
+  program.merges_word = static_cast<uint32_t>(program.code.size());
+  program.code.resize(program.code.size() + (merges.size() + 7) / 8);
+  std::memcpy(&program.code[program.merges_word], merges.data(), merges.size());
+  program.has_windows = std::ranges::any_of(scan.states, HasWindow);
+  FixCells(program);
+  return program;
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/core/entries.h"
+#include "server/core/plan.h"
+#include "server/core/program/constant.h"
+#include "server/core/program/facts.h"
+#include "server/core/program/inputs.h"
+
+namespace gpuagg::engine {
+
+// A Scan as the kernel runs it.
+struct Program {
+  // Instructions, the lists that they search, then a kernels::Merge byte for each word of an entry.
+  std::vector<uint64_t> code;
+  uint32_t merges_word = 0;
+
+  std::vector<Constant> constants;
+  // The constants' cells, where they are the same for every call; `varying` lists the others.
+  std::vector<kernels::Cell> cells;
+  std::vector<int> varying;
+
+  EntryLayout layout;
+  // Every packed key is below this; 0 if they are too many to say.
+  uint64_t key_space = 0;
+  bool has_windows = false;
+  bool needs_fp64 = false;
+};
+
+// The program is right for any rows that the facts hold for. Fails with RESOURCE_EXHAUSTED if an
+// expression needs more registers than the kernel has.
+absl::StatusOr<Program> Compile(const Scan& scan, const ScanInputs& inputs, const Facts& facts);
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "kernels/layout.h"
+#include "server/core/column.h"
+#include "server/core/dictionary.h"
+#include "server/core/program/facts.h"
+
+// Rows as a scan reads them, wherever they came from. Columns are indexed as in the schema.
+
+namespace gpuagg::engine {
+
+constexpr size_t BitsPerValue(kernels::Encoding encoding) {
+  switch (encoding) {
+    case kernels::kBits:
+      return 1;
+    case kernels::kInt8s:
+      return 8;
+    case kernels::kInt16s:
+      return 16;
+    case kernels::kInt32s:
+    case kernels::kFloat32s:
+      return 32;
+    default:
+      return 64;
+  }
+}
+
+// Text is held as codes into its column's dictionary.
+struct ChunkColumn {
+  kernels::Encoding encoding = kernels::kInt64s;
+  absl::string_view values;
+  absl::string_view validity;  // empty if no row is NULL
+};
+
+inline int32_t CodeAt(const ChunkColumn& column, size_t row) {
+  if (column.encoding == kernels::kInt8s) return ElementAt<int8_t>(column.values, row);
+  if (column.encoding == kernels::kInt16s) return ElementAt<int16_t>(column.values, row);
+  return ElementAt<int32_t>(column.values, row);
+}
+
+struct SourceChunk {
+  uint64_t first_row = 0;
+  uint32_t rows = 0;
+  std::span<const ChunkColumn> columns;
+};
+
+struct SourceColumn {
+  ColumnFacts facts;
+  size_t value_bits = 0;  // in its widest chunk
+  const Dictionary* dictionary = nullptr;
+};
+
+// Views memory that someone else owns.
+struct Source {
+  uint64_t rows = 0;
+  // The position of its first row, if it continues an earlier source.
+  int64_t first_position = 0;
+  std::span<const SourceColumn> columns;
+  std::span<const SourceChunk> chunks;  // in order, none empty
+};
+
+struct RowRange {
+  uint64_t first = 0;
+  uint64_t count = 0;
+
+  uint64_t end() const { return first + count; }
+};
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,144 @@
+#include "server/device/opencl_device.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/match.h"
+#include "kernels/source.h"
+#include "server/core/status.h"
+#include "server/device/slot.h"
+#include "server/device/tuning.h"
+
+namespace gpuagg::engine {
+namespace {
+
+constexpr cl_uint kNvidiaVendor = 0x10de;
+
+class OpenClDevice final : public Device {
+ public:
+  OpenClDevice(DeviceInfo info, std::vector<std::unique_ptr<Slot>> slots)
+      : info_(std::move(info)), slots_(std::move(slots)) {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+  absl::StatusOr<uint64_t> Run(int slot, std::span<Block* const> blocks) override {
+    return slots_[slot]->Run(blocks);
+  }
+
+ private:
+  DeviceInfo info_;
+  std::vector<std::unique_ptr<Slot>> slots_;
+};
+
+// Zero where the device is too old to know the query.
+template <typename T>
+T InfoOrZero(const cl::Device& device, cl_device_info name) {
+  T value{};
+  return device.getInfo(name, &value) == CL_SUCCESS ? value : T{};
+}
+
+Capabilities CapabilitiesOf(const cl::Device& device) {
+  const std::string extensions = device.getInfo<CL_DEVICE_EXTENSIONS>();
+  return {.max_group_size = device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
+          .local_memory_bytes = device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>(),
+          .has_fp64 = absl::StrContains(extensions, "cl_khr_fp64"),
+          .has_int64_atomics = absl::StrContains(extensions, "cl_khr_int64_base_atomics") &&
+                               absl::StrContains(extensions, "cl_khr_int64_extended_atomics"),
+          .is_nvidia = device.getInfo<CL_DEVICE_VENDOR_ID>() == kNvidiaVendor};
+}
+
+absl::StatusOr<MemoryMode> ChooseMemory(const cl::Device& device, MemoryMode wanted) {
+  const bool has_svm = (InfoOrZero<cl_device_svm_capabilities>(device, CL_DEVICE_SVM_CAPABILITIES) &
+                        CL_DEVICE_SVM_FINE_GRAIN_BUFFER) != 0;
+  if (wanted == MemoryMode::kSvm && !has_svm) {
+    return absl::InvalidArgumentError(
+        "it has no fine-grained shared virtual memory; use --memory auto, mapped or staged");
+  }
+  if (wanted != MemoryMode::kAuto) return wanted;
+  // Some discrete GPUs offer fine-grained memory too, across the bus.
+  if (InfoOrZero<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) == 0) return MemoryMode::kStaged;
+  return has_svm ? MemoryMode::kSvm : MemoryMode::kMapped;
+}
+
+const char* NameOf(MemoryMode mode) {
+  if (mode == MemoryMode::kSvm) return "svm";
+  return mode == MemoryMode::kMapped ? "mapped" : "staged";
+}
+
+const char* KindOf(const cl::Device& device) {
+  const cl_device_type type = device.getInfo<CL_DEVICE_TYPE>();
+  if ((type & CL_DEVICE_TYPE_GPU) != 0) return "gpu";
+  return (type & CL_DEVICE_TYPE_CPU) != 0 ? "cpu" : "accelerator";
+}
+
+DeviceInfo Describe(const SlotPlan& plan, const Capabilities& capabilities, int index,
+                    const DeviceOptions& options) {
+  const cl::Device& device = plan.device;
+  const Tuning& tuning = plan.tuning;
+  DeviceInfo info{
+      .index = index,
+      .name = device.getInfo<CL_DEVICE_NAME>(),
+      .platform = cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()).getInfo<CL_PLATFORM_NAME>(),
+      .kind = KindOf(device),
+      .memory_mode = NameOf(plan.memory),
+      .compute_units = device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
+      .memory_bytes = device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(),
+      .has_fp64 = capabilities.has_fp64,
+      .has_int64_atomics = capabilities.has_int64_atomics,
+      .runs_teams = tuning.has_teams(),
+      .min_segment_rows = tuning.min_segment_rows,
+      .rows_per_round = tuning.tile_rows * (tuning.has_teams() ? tuning.group_size : 1),
+      .slots = options.slots > 0 ? options.slots : tuning.slots,
+      .arena_bytes = options.arena_bytes,
+      .group_buffer_bytes = options.group_buffer_bytes};
+  info.parallel_segments = info.compute_units * (tuning.has_teams() ? tuning.groups_per_compute_unit
+                                                                    : tuning.group_size);
+  if (info.group_buffer_bytes == 0) {
+    // Together, an eighth of the device's memory.
+    info.group_buffer_bytes = std::min({info.memory_bytes / 8 / info.slots, 2 * kGiB,
+                                        device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()});
+  }
+  return info;
+}
+
+absl::StatusOr<cl::Program> Build(const SlotPlan& plan, const Capabilities& capabilities) {
+  cl_int code = CL_SUCCESS;
+  cl::Program program(plan.context, std::string(kernels::Source()), /*build=*/false, &code);
+  RETURN_IF_ERROR(Check(code, "clCreateProgramWithSource"));
+  if (program.build(plan.device, BuildOptions(plan.tuning, capabilities).c_str()) != CL_SUCCESS) {
+    return absl::InternalError(
+        absl::StrCat("the driver could not build the kernel:\n",
+                     program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(plan.device)));
+  }
+  return program;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const cl::Device& device, int index,
+                                                   const DeviceOptions& options) {
+  const Capabilities capabilities = CapabilitiesOf(device);
+  const bool as_cpu = options.tuning == TuningChoice::kAuto
+                          ? absl::string_view(KindOf(device)) == "cpu"
+                          : options.tuning == TuningChoice::kCpu;
+  SlotPlan plan{.device = device, .tuning = as_cpu ? CpuTuning() : GpuTuning(capabilities)};
+  ASSIGN_OR_RETURN(plan.memory, ChooseMemory(device, options.memory));
+  plan.info = Describe(plan, capabilities, index, options);
+
+  cl_int code = CL_SUCCESS;
+  plan.context = cl::Context(device, nullptr, nullptr, nullptr, &code);
+  RETURN_IF_ERROR(Check(code, "clCreateContext"));
+  ASSIGN_OR_RETURN(plan.program, Build(plan, capabilities));
+  plan.pool = cl::Buffer(plan.context, CL_MEM_READ_ONLY, kernels::kTileSlackBytes, nullptr, &code);
+  RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
+
+  std::vector<std::unique_ptr<Slot>> slots(plan.info.slots);
+  for (std::unique_ptr<Slot>& slot : slots) {
+    ASSIGN_OR_RETURN(slot, Slot::Make(plan));
+  }
+  return std::make_unique<OpenClDevice>(plan.info, std::move(slots));
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace gpuagg::engine {
+
+// The shape of the kernel on one device; kernels/machine.cl explains the first three.
+struct Tuning {
+  size_t group_size = 1;
+  size_t tile_rows = 64;
+  size_t cache_words = 0;
+
+  // A segment with more rows than this gets a team; so does one of a few, however small.
+  size_t max_solo_rows = 0;
+  // Work-groups that a compute unit should have to choose from.
+  size_t groups_per_compute_unit = 1;
+  size_t min_segment_rows = 1;
+  int slots = 1;
+
+  bool has_teams() const { return cache_words > 0; }
+};
+
+struct Capabilities {
+  size_t max_group_size = 1;
+  size_t local_memory_bytes = 0;
+  bool has_fp64 = false;
+  bool has_int64_atomics = false;
+  bool is_nvidia = false;
+};
+
+Tuning CpuTuning();
+Tuning GpuTuning(const Capabilities& capabilities);
+
+std::string BuildOptions(const Tuning& tuning, const Capabilities& capabilities);
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,130 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "server/core/limits.h"
+#include "server/core/status.h"
+#include "server/device/devices.h"
+#include "server/rpc/engine.h"
+#include "server/rpc/server.h"
+#include "server/scheduler/scheduler.h"
+
+namespace gpuagg::engine {
+namespace {
+
+constexpr int kUsageError = 2;
+
+struct Flags {
+  std::string listen = "127.0.0.1:50051";
+  DeviceOptions devices;
+  Limits limits;
+  bool no_coalesce = false;
+  bool small = false;
+  bool quiet = false;
+};
+
+void AddSize(CLI::App& app, const std::string& name, size_t& bytes, size_t least, size_t most,
+             const std::string& help) {
+  app.add_option(name, bytes, help)
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->check(CLI::Range(least, most).description(""))
+      ->type_name("BYTES");
+}
+
+template <typename Choice>
+void AddChoice(CLI::App& app, const std::string& name, Choice& choice,
+               const std::map<std::string, Choice>& choices, const std::string& help) {
+  app.add_option_function<std::string>(
+         name, [&choice, choices](const std::string& word) { choice = choices.at(word); }, help)
+      ->check(CLI::IsMember(choices));
+}
+
+// Returns the exit status, if the program should not go on.
+std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
+  CLI::App app("Answers SQL aggregates over gRPC, many to an OpenCL launch.", "gpuagg-server");
+  app.set_version_flag("--version", GPUAGG_VERSION);
+  DeviceOptions& devices = flags.devices;
+  app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH")->capture_default_str();
+  app.add_option("--devices", devices.selection,
+                 "auto (every GPU, else the CPU), gpu, cpu, all, or INDEX,...");
+  AddChoice(app, "--memory", devices.memory,
+            {{"auto", MemoryMode::kAuto},
+             {"svm", MemoryMode::kSvm},
+             {"mapped", MemoryMode::kMapped},
+             {"staged", MemoryMode::kStaged}},
+            "How the host and a device share arenas");
+  AddChoice(
+      app, "--tuning", devices.tuning,
+      {{"auto", TuningChoice::kAuto}, {"cpu", TuningChoice::kCpu}, {"gpu", TuningChoice::kGpu}},
+      "Which shape of the kernel to build");
+  app.add_flag("--no-coalesce", flags.no_coalesce, "Run one request at a time on each device");
+  app.add_flag("--small", flags.small, "Take little memory, for one client's job");
+  app.add_flag("--quiet", flags.quiet, "Log only errors");
+  AddSize(app, "--arena-bytes", devices.arena_bytes, 16 * kKiB, kGiB,
+          "The input, and the output, of one launch [16M]");
+  AddSize(app, "--group-buffer-bytes", devices.group_buffer_bytes, 4 * kKiB, 8 * kGiB,
+          "Group tables on the device, for each slot [by the device's memory, up to 2G]");
+  AddSize(app, "--max-queued-bytes", flags.limits.max_queued_bytes, 1, 1024 * kGiB,
+          "Admitted requests, in all [512M]");
+  AddSize(app, "--max-group-bytes", flags.limits.max_group_bytes, 1, 1024 * kGiB,
+          "One request's groups, on the host [4G]");
+  AddSize(app, "--max-result-bytes", flags.limits.max_result_bytes, 1, kGiB,
+          "One request's result [1G]");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+  if (flags.small) {
+    devices.slots = 1;
+    if (devices.group_buffer_bytes == 0) devices.group_buffer_bytes = 256 * kMiB;
+  }
+  return std::nullopt;
+}
+
+absl::Status Serve(const Flags& flags) {
+  // Blocked before any thread starts, so that only sigwait() sees them.
+  sigset_t stop_signals;
+  sigemptyset(&stop_signals);
+  sigaddset(&stop_signals, SIGINT);
+  sigaddset(&stop_signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+
+  ASSIGN_OR_RETURN(auto devices, OpenDevices(flags.devices));
+  Scheduler scheduler(std::move(devices), !flags.no_coalesce);
+  Engine engine(scheduler, flags.limits);
+  ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(flags.listen, engine));
+  if (!flags.quiet) {
+    for (const auto& device : scheduler.devices()) {
+      const DeviceInfo& info = device->info();
+      std::cerr << "device " << info.index << ": " << info.name << " (" << info.kind << ", "
+                << info.memory_mode << " memory)\n";
+    }
+    const bool is_unix = flags.listen.starts_with("unix:");
+    const std::string host = flags.listen.substr(0, flags.listen.rfind(':'));
+    std::cerr << "listening on "
+              << (is_unix ? flags.listen : host + ":" + std::to_string(server->port())) << "\n";
+  }
+  int signal = 0;
+  sigwait(&stop_signals, &signal);
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace gpuagg::engine
+
+int main(int argc, char** argv) try {
+  gpuagg::engine::Flags flags;
+  if (const std::optional<int> exit_status = gpuagg::engine::ParseFlags(argc, argv, flags))
+    return *exit_status;
+  const absl::Status status = gpuagg::engine::Serve(flags);
+  if (!status.ok()) std::cerr << "gpuagg-server: " << status.message() << "\n";
+  return status.ok() ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << "gpuagg-server: " << error.what() << "\n";
+  return 1;
+}

@@ -1,0 +1,150 @@
+#include "server/rpc/decoded_request.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "server/core/status.h"
+#include "server/rpc/decode_column.h"
+#include "server/rpc/decode_parameters.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// No message can hold the values of more. It binds only a batch without columns.
+constexpr size_t kMaxBatchRows = size_t{1} << 30;
+
+size_t CallCount(const v1::Calls& calls) {
+  if (calls.count() > 0) return calls.count();
+  if (calls.row_counts_size() > 0) return calls.row_counts_size();
+  return calls.parameters().empty() ? 1 : ListSize(calls.parameters(0)).value_or(1);
+}
+
+bool HasList(const google::protobuf::RepeatedPtrField<v1::Column>& columns) {
+  return std::any_of(columns.begin(), columns.end(),
+                     [](const v1::Column& c) { return c.has_list(); });
+}
+
+}  // namespace
+
+void DecodedRequest::Start(v1::ResultForm form) {
+  query_.source = {};
+  query_.call_count = 1;
+  query_.ranges.clear();
+  query_.invalid_calls.clear();
+  query_.wants_partial_states = form == v1::RESULT_FORM_PARTIAL_STATES;
+  wants_lists_ = form == v1::RESULT_FORM_LISTS;
+}
+
+absl::Status DecodedRequest::Decode(const v1::AggregateRequest& request,
+                                    StatementPlanner& planner) {
+  Start(request.result_form());
+  const v1::Batch& batch = request.batch();
+  const v1::Calls& calls = request.calls();
+  if (!request.has_batch()) return absl::NotFoundError("the request has no batch to read");
+  if (request.result_form() == v1::RESULT_FORM_UNSPECIFIED) {
+    wants_lists_ = HasList(batch.columns()) || HasList(calls.parameters());
+  }
+  const size_t call_count = CallCount(calls);
+  RETURN_IF_ERROR(PastLimit("calls", call_count, planner.limits().max_calls));
+  if (call_count == 0) return absl::InvalidArgumentError("the parameters have no rows");
+  query_.call_count = call_count;
+  RETURN_IF_ERROR(planner.Start(request.sql(), batch.columns(), calls.parameters()));
+  RETURN_IF_ERROR(PlanWithParameters(planner, calls.parameters(), parameters_, query_));
+
+  const Schema& schema = planner.statement().schema;
+  RETURN_IF_ERROR(StartBatch(batch, schema.size(), 0));
+  // A column that the query does not use is checked too: if it is wrong, the others may be.
+  for (int i = 0; i < batch.columns_size(); ++i)
+    RETURN_IF_ERROR(SetColumn(i, batch.columns(i), schema[i].type));
+  RETURN_IF_ERROR(DecodeRanges(calls));
+  SortInvalidCalls();
+  return absl::OkStatus();
+}
+
+absl::Status DecodedRequest::DecodeScanQuery(const v1::ScanQuery& scan, StatementPlanner& planner) {
+  Start(scan.result_form());
+  RETURN_IF_ERROR(planner.Start(scan.sql(), scan.schema(), scan.parameters()));
+  RETURN_IF_ERROR(PlanWithParameters(planner, scan.parameters(), parameters_, query_));
+  return query_.invalid_calls.empty() ? absl::OkStatus() : query_.invalid_calls[0].status;
+}
+
+absl::Status DecodedRequest::DecodeScanBatch(const v1::Batch& batch, const Schema& schema) {
+  const int64_t position = query_.source.first_position + static_cast<int64_t>(query_.source.rows);
+  RETURN_IF_ERROR(StartBatch(batch, schema.size(), position));
+  for (const int index : query_.plan().columns) {
+    const Field& field = schema[index];
+    const auto is_named = [&](const v1::Column& column) { return column.name() == field.name; };
+    const auto column = std::find_if(batch.columns().begin(), batch.columns().end(), is_named);
+    if (column == batch.columns().end()) {
+      return InColumn(field.name, absl::InvalidArgumentError("a batch lacks it"));
+    }
+    const absl::StatusOr<DataType> type = DecodeType(*column);
+    if (!type.ok() || *type != field.type) {
+      return InColumn(field.name,
+                      absl::InvalidArgumentError(absl::StrCat(
+                          "its type in a batch is not the schema's ", TypeName(field.type))));
+    }
+    RETURN_IF_ERROR(SetColumn(index, *column, field.type));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DecodedRequest::StartBatch(const v1::Batch& batch, size_t schema_columns,
+                                        int64_t first_position) {
+  size_t rows = batch.row_count();
+  if (rows == 0 && !batch.columns().empty()) rows = ListSize(batch.columns(0)).value_or(0);
+  RETURN_IF_ERROR(PastLimit("rows in a batch", rows, kMaxBatchRows));
+  batch_.Reset(schema_columns, rows, first_position);
+  listed_columns_.resize(std::max(listed_columns_.size(), schema_columns));
+  query_.source = batch_.source();
+  return absl::OkStatus();
+}
+
+absl::Status DecodedRequest::SetColumn(int index, const v1::Column& column, DataType type) {
+  const absl::StatusOr<ColumnView> view =
+      DecodeColumn(column, type, query_.source.rows, listed_columns_[index]);
+  absl::Status status = view.status();
+  if (view.ok() && std::ranges::binary_search(query_.plan().columns, index)) {
+    status = batch_.SetColumn(index, *view);
+  }
+  return status.ok() ? status : InColumn(column.name(), status);
+}
+
+absl::Status DecodedRequest::DecodeRanges(const v1::Calls& calls) {
+  const auto& starts = calls.row_starts();
+  const auto& counts = calls.row_counts();
+  if (starts.empty() && counts.empty()) return absl::OkStatus();
+  if (std::cmp_not_equal(counts.size(), query_.call_count) ||
+      (!starts.empty() && starts.size() != counts.size())) {
+    return absl::InvalidArgumentError(absl::StrCat("there are ", query_.call_count, " calls, but ",
+                                                   starts.size(), " row_starts and ", counts.size(),
+                                                   " row_counts"));
+  }
+  const uint64_t rows = query_.source.rows;
+  query_.ranges.resize(counts.size());
+  uint64_t next = 0;
+  for (int call = 0; call < counts.size(); ++call) {
+    const RowRange range{starts.empty() ? next : starts[call], counts[call]};
+    if (range.first <= rows && range.count <= rows - range.first) [[likely]] {
+      query_.ranges[call] = range;
+      next = range.end();
+      continue;
+    }
+    query_.invalid_calls.push_back(
+        {static_cast<uint32_t>(call),
+         absl::OutOfRangeError(absl::StrCat("the range of ", range.count, " rows from row ",
+                                            range.first, " runs past the end: there are ", rows,
+                                            " rows"))});
+    next = rows + 1;
+  }
+  return absl::OkStatus();
+}
+
+void DecodedRequest::SortInvalidCalls() {
+  std::vector<CallError>& invalid = query_.invalid_calls;
+  if (invalid.empty()) return;
+  std::ranges::stable_sort(invalid, {}, &CallError::call);
+  invalid.erase(std::ranges::unique(invalid, {}, &CallError::call).begin(), invalid.end());
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/status/status.h"
+#include "gpuagg/v1/aggregator.pb.h"
+#include "server/core/batch_source.h"
+#include "server/rpc/statement_planner.h"
+#include "server/scheduler/query.h"
+
+namespace gpuagg::engine {
+
+// Checks a request and turns it into a Query, which views the request and this object. It keeps
+// its memory from one request to the next.
+class DecodedRequest {
+ public:
+  absl::Status Decode(const v1::AggregateRequest& request, StatementPlanner& planner);
+
+  // A scan has one query, and then a batch at a time as its source.
+  absl::Status DecodeScanQuery(const v1::ScanQuery& scan, StatementPlanner& planner);
+  absl::Status DecodeScanBatch(const v1::Batch& batch, const Schema& schema);
+
+  Query& query() { return query_; }
+  bool wants_lists() const { return wants_lists_; }
+
+ private:
+  void Start(v1::ResultForm form);
+  absl::Status StartBatch(const v1::Batch& batch, size_t schema_columns, int64_t first_position);
+  absl::Status SetColumn(int index, const v1::Column& column, DataType type);
+  absl::Status DecodeRanges(const v1::Calls& calls);
+  void SortInvalidCalls();
+
+  Query query_;
+  BatchSource batch_;
+  std::vector<Column> listed_columns_;
+  std::vector<Column> parameters_;
+  bool wants_lists_ = false;
+};
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "gpuagg/v1/aggregator.pb.h"
+#include "server/rpc/engine.h"
+#include "server/rpc/stream.h"
+
+namespace gpuagg::engine {
+
+using ManyStream = Stream<v1::AggregateManyRequest, v1::AggregateManyReply>;
+
+// Serves AggregateMany until the client is done and all that it sent is answered. The caller's
+// thread reads and encodes, while another finishes results and writes them.
+absl::Status ServeMany(Engine& engine, ManyStream& stream);
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,83 @@
+#include "server/rpc/scan_stream.h"
+
+#include <optional>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "server/core/status.h"
+#include "server/result/accumulator.h"
+#include "server/rpc/decoded_request.h"
+#include "server/rpc/reply_parts.h"
+#include "server/rpc/statement_planner.h"
+#include "server/scheduler/answer_builder.h"
+#include "server/scheduler/large_call.h"
+
+namespace gpuagg::engine {
+namespace {
+
+absl::Status AddMessage(const v1::AggregateScanRequest& message, const Schema& schema,
+                        DecodedRequest& decoded, LargeCall& call, Accumulator& accumulator) {
+  if (message.has_batch()) {
+    RETURN_IF_ERROR(decoded.DecodeScanBatch(message.batch(), schema));
+    RETURN_IF_ERROR(call.AddRows());
+  }
+  for (const std::string& states : message.partial_states()) {
+    call.NoteMergedStates();
+    RETURN_IF_ERROR(accumulator.MergePartialStates(states));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RunScan(Engine& engine, ScanStream& stream) {
+  v1::AggregateScanRequest first;
+  ASSIGN_OR_RETURN(std::optional<size_t> bytes, stream.Read(first));
+  if (!first.has_query()) return absl::InvalidArgumentError("a scan's first message needs a query");
+  StatementPlanner planner(engine.plans, engine.limits);
+  DecodedRequest decoded;
+  RETURN_IF_ERROR(decoded.DecodeScanQuery(first.query(), planner));
+  Query& query = decoded.query();
+  query.interruption = [&] { return stream.Interruption(); };
+
+  std::vector<Value> parameters;
+  query.ReadParameters(0, parameters);
+  Accumulator accumulator;
+  accumulator.Reset(query.plan(), parameters, engine.limits);
+  AnswerBuilder builder;
+  builder.Reset(query, engine.limits);
+  LargeCall call(engine.scheduler, query, 0, accumulator, builder.answer().execution);
+
+  // The query views the first message, so the others need their own.
+  v1::AggregateScanRequest later;
+  for (const v1::AggregateScanRequest* message = &first; bytes; message = &later) {
+    {
+      engine.queue.Take(*bytes);
+      const absl::Cleanup give_back = [&] { engine.queue.Give(*bytes); };
+      RETURN_IF_ERROR(AddMessage(*message, planner.statement().schema, decoded, call, accumulator));
+    }
+    ASSIGN_OR_RETURN(bytes, stream.Read(later));
+    if (later.has_query())
+      return absl::InvalidArgumentError("only a scan's first message has a query");
+  }
+
+  builder.AddResult(accumulator);
+  RETURN_IF_ERROR(builder.status());
+  ReplyParts parts(builder.answer(), query.plan(), decoded.wants_lists());
+  v1::AggregateReply reply;
+  do {
+    reply.Clear();
+    parts.Next(reply);
+  } while (stream.Write(reply) && reply.more());
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ServeScan(Engine& engine, ScanStream& stream) {
+  ++engine.requests;
+  ++engine.calls;
+  absl::Status status = RunScan(engine, stream);
+  if (!status.ok()) ++engine.failed_requests;
+  return status;
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/rpc/engine.h"
+
+namespace gpuagg::engine {
+
+// The gRPC server, with health checks and reflection. It serves until it is destroyed.
+class Server {
+ public:
+  // `address` is HOST:PORT or unix:PATH. The engine must outlive the server.
+  static absl::StatusOr<std::unique_ptr<Server>> Start(const std::string& address, Engine& engine);
+
+  virtual ~Server() = default;
+
+  // The port that it was given, which is how to learn it after asking for port 0.
+  virtual int port() const = 0;
+};
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "server/core/limits.h"
+#include "server/core/status.h"
+#include "server/rpc/decode_column.h"
+#include "server/sql/plan_cache.h"
+
+namespace gpuagg::engine {
+
+inline absl::Status PastLimit(absl::string_view what, size_t actual, size_t limit) {
+  if (actual <= limit) [[likely]]
+    return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat(actual, " ", what, " are more than the limit of ", limit));
+}
+
+// Builds statements from the wire and finds their plans. Not thread-safe; it allocates nothing for
+// a statement that it has seen lately.
+class StatementPlanner {
+ public:
+  StatementPlanner(PlanCache& plans, const Limits& limits) : plans_(plans), limits_(limits) {}
+
+  // Starts a statement. `fields` and `parameters` are v1::Columns or v1::Fields.
+  template <typename Fields, typename Parameters>
+  absl::Status Start(const std::string& sql, const Fields& fields, const Parameters& parameters) {
+    RETURN_IF_ERROR(PastLimit("bytes of SQL", sql.size(), limits_.max_sql_bytes));
+    RETURN_IF_ERROR(PastLimit("columns", fields.size(), limits_.max_columns));
+    RETURN_IF_ERROR(PastLimit("parameters", parameters.size(), kMaxParameters));
+    statement_.sql = sql;
+    statement_.schema.resize(fields.size());
+    for (int i = 0; i < fields.size(); ++i) {
+      const absl::StatusOr<DataType> type = DecodeType(fields[i]);
+      if (!type.ok()) return InColumn(fields[i].name(), type.status());
+      statement_.schema[i].name = fields[i].name();
+      statement_.schema[i].type = *type;
+    }
+    statement_.parameters.resize(parameters.size());
+    for (int i = 0; i < parameters.size(); ++i) {
+      const absl::StatusOr<DataType> type = DecodeType(parameters[i]);
+      if (!type.ok()) return InColumn(absl::StrCat("$", i + 1), type.status());
+      statement_.parameters[i] = {*type};
+    }
+    return absl::OkStatus();
+  }
+
+  // May be changed between calls of Plan().
+  Statement& statement() { return statement_; }
+  absl::StatusOr<PlanCache::PlanPointer> Plan() { return plans_.Get(statement_); }
+
+  const Limits& limits() const { return limits_; }
+
+ private:
+  static constexpr size_t kMaxParameters = 65535;  // as in PostgreSQL
+
+  PlanCache::Front plans_;
+  const Limits& limits_;
+  Statement statement_;
+};
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "absl/status/statusor.h"
+
+namespace gpuagg::engine {
+
+// A two-way RPC, without gRPC's headers. One thread may read while another writes.
+template <typename Request, typename Reply>
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Returns the message's size on the wire, or nullopt once the client has sent its last.
+  virtual absl::StatusOr<std::optional<size_t>> Read(Request& request) = 0;
+  // Returns false if the client has gone.
+  virtual bool Write(const Reply& reply) = 0;
+  // An error once the RPC is cancelled or past its deadline. Any thread may ask.
+  virtual absl::Status Interruption() const = 0;
+};
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,141 @@
+#include "server/rpc/unary.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "server/core/status.h"
+#include "server/result/accumulator.h"
+#include "server/rpc/decoded_request.h"
+#include "server/rpc/reply_parts.h"
+#include "server/rpc/statement_planner.h"
+#include "server/scheduler/query_run.h"
+
+namespace gpuagg::engine {
+namespace {
+
+constexpr size_t kMaxSpareWorkspaces = 64;
+// A workspace that has served more would keep too much.
+constexpr size_t kMaxSpareRequestBytes = 256 * kKiB;
+
+}  // namespace
+
+struct UnaryMethods::Workspace {
+  explicit Workspace(Engine& engine)
+      : planner(engine.plans, engine.limits), run(engine.scheduler, engine.limits) {}
+
+  StatementPlanner planner;
+  DecodedRequest decoded;
+  QueryRun run;
+  Accumulator accumulator;
+};
+
+UnaryMethods::UnaryMethods(Engine& engine) : engine_(engine) {}
+UnaryMethods::~UnaryMethods() = default;
+
+std::unique_ptr<UnaryMethods::Workspace> UnaryMethods::TakeWorkspace() {
+  const absl::MutexLock lock(&mutex_);
+  if (spare_.empty()) return std::make_unique<Workspace>(engine_);
+  std::unique_ptr<Workspace> workspace = std::move(spare_.back());
+  spare_.pop_back();
+  return workspace;
+}
+
+absl::Status UnaryMethods::Aggregate(const v1::AggregateRequest& request,
+                                     std::function<absl::Status()> interruption,
+                                     v1::AggregateReply& reply) {
+  ++engine_.requests;
+  const size_t bytes = request.ByteSizeLong();
+  if (!engine_.queue.TryTake(bytes)) {
+    ++engine_.failed_requests;
+    return absl::ResourceExhaustedError(absl::StrCat("the queue is full: it holds at most ",
+                                                     engine_.limits.max_queued_bytes,
+                                                     " bytes; retry later"));
+  }
+  std::unique_ptr<Workspace> workspace = TakeWorkspace();
+  workspace->decoded.query().interruption = std::move(interruption);
+  absl::Status status = Run(request, *workspace, reply);
+  engine_.queue.Give(bytes);
+  if (!status.ok()) ++engine_.failed_requests;
+
+  const bool was_small = status.ok() && bytes + reply.ByteSizeLong() <= kMaxSpareRequestBytes &&
+                         reply.execution().launches() == 1;
+  const absl::MutexLock lock(&mutex_);
+  if (was_small && spare_.size() < kMaxSpareWorkspaces) spare_.push_back(std::move(workspace));
+  return status;
+}
+
+absl::Status UnaryMethods::Run(const v1::AggregateRequest& request, Workspace& workspace,
+                               v1::AggregateReply& reply) {
+  auto& [planner, decoded, run, accumulator] = workspace;
+  RETURN_IF_ERROR(decoded.Decode(request, planner));
+  engine_.calls += decoded.query().call_count;
+  run.Start(decoded.query());
+  run.Finish(accumulator);
+  RETURN_IF_ERROR(run.status());
+
+  reply.set_id(request.id());
+  const size_t limit = engine_.limits.max_message_bytes;
+  ReplyParts(run.answer(), decoded.query().plan(), decoded.wants_lists(), limit).Next(reply);
+  if (!reply.more()) return absl::OkStatus();
+  return absl::ResourceExhaustedError(absl::StrCat("the result does not fit one message of ", limit,
+                                                   " bytes; AggregateMany returns it in parts"));
+}
+
+absl::Status UnaryMethods::Describe(const v1::DescribeRequest& request, v1::DescribeReply& reply) {
+  StatementPlanner planner(engine_.plans, engine_.limits);
+  RETURN_IF_ERROR(planner.Start(request.sql(), request.schema(), request.parameters()));
+  ASSIGN_OR_RETURN(const PlanCache::PlanPointer prepared, planner.Plan());
+  const Plan& plan = prepared->plan;
+  reply.mutable_used_columns()->Add(plan.columns.begin(), plan.columns.end());
+  for (const DataType type : plan.parameter_types) {
+    v1::Field& field = *reply.add_parameters();
+    field.set_name(absl::StrCat("$", reply.parameters_size()));
+    EncodeType(type, field);
+  }
+  for (const Output& output : plan.outputs) {
+    v1::Field& field = *reply.add_results();
+    field.set_name(output.name);
+    EncodeType(output.expr.type, field);
+  }
+  return absl::OkStatus();
+}
+
+void UnaryMethods::GetStatus(v1::GetStatusReply& reply) const {
+  reply.set_version(GPUAGG_VERSION);
+  v1::Counters& counters = *reply.mutable_counters();
+  for (size_t i = 0; i < engine_.scheduler.devices().size(); ++i) {
+    const DeviceInfo& info = engine_.scheduler.devices()[i]->info();
+    v1::Device& device = *reply.add_devices();
+    device.set_index(info.index);
+    device.set_name(info.name);
+    device.set_platform(info.platform);
+    device.set_kind(info.kind);
+    device.set_memory_mode(info.memory_mode);
+    device.set_compute_units(info.compute_units);
+    device.set_memory_bytes(info.memory_bytes);
+    device.set_has_fp64(info.has_fp64);
+    device.set_has_int64_atomics(info.has_int64_atomics);
+    device.set_launches(engine_.scheduler.counters(i).launches);
+    device.set_kernel_nanoseconds(engine_.scheduler.counters(i).kernel_nanoseconds);
+    counters.set_launches(counters.launches() + device.launches());
+  }
+  counters.set_requests(engine_.requests);
+  counters.set_failed_requests(engine_.failed_requests);
+  counters.set_calls(engine_.calls);
+  counters.set_queued_bytes(engine_.queue.held());
+  counters.set_plans_made(engine_.plans.plans_made());
+
+  const Limits& limits = engine_.limits;
+  v1::Limits& stated = *reply.mutable_limits();
+  stated.set_max_message_bytes(limits.max_message_bytes);
+  stated.set_max_queued_bytes(limits.max_queued_bytes);
+  stated.set_max_requests_per_message(limits.max_requests_per_message);
+  stated.set_max_sql_bytes(limits.max_sql_bytes);
+  stated.set_max_sql_depth(limits.max_sql_depth);
+  stated.set_max_columns(limits.max_columns);
+  stated.set_max_calls(limits.max_calls);
+  stated.set_max_group_bytes(limits.max_group_bytes);
+  stated.set_max_result_bytes(limits.max_result_bytes);
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/status/status.h"
+#include "absl/synchronization/mutex.h"
+#include "gpuagg/v1/aggregator.pb.h"
+#include "server/rpc/engine.h"
+
+namespace gpuagg::engine {
+
+// Serves the methods that have one request and one reply, on the caller's thread. Thread-safe.
+class UnaryMethods {
+ public:
+  explicit UnaryMethods(Engine& engine);
+  ~UnaryMethods();
+
+  absl::Status Aggregate(const v1::AggregateRequest& request,
+                         std::function<absl::Status()> interruption, v1::AggregateReply& reply);
+  absl::Status Describe(const v1::DescribeRequest& request, v1::DescribeReply& reply);
+  void GetStatus(v1::GetStatusReply& reply) const;
+
+ private:
+  // Kept between requests, so that a small one finds its plan and its memory ready.
+  struct Workspace;
+
+  std::unique_ptr<Workspace> TakeWorkspace();
+  absl::Status Run(const v1::AggregateRequest& request, Workspace& workspace,
+                   v1::AggregateReply& reply);
+
+  Engine& engine_;
+  absl::Mutex mutex_;
+  std::vector<std::unique_ptr<Workspace>> spare_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace gpuagg::engine

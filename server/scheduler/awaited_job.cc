@@ -1,0 +1,40 @@
+#include "server/scheduler/awaited_job.h"
+
+#include "server/scheduler/spin.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// A few small launches.
+constexpr std::chrono::microseconds kLaunchSpin{150};
+
+}  // namespace
+
+AwaitedJob::AwaitedJob() {
+  job_.on_done = [this] {
+    const absl::MutexLock lock(&mutex_);
+    is_done_ = true;
+  };
+}
+
+Job& AwaitedJob::Begin() {
+  Wait().IgnoreError();
+  job_.Clear();
+  job_.requests = 1;
+  return job_;
+}
+
+void AwaitedJob::Submit(Scheduler& scheduler) {
+  is_done_ = false;
+  scheduler.Submit(job_);
+}
+
+absl::Status AwaitedJob::Wait() {
+  const auto is_done = [this] { return is_done_.load(); };
+  SpinUntil(kLaunchSpin, is_done);
+  // Taken even if the job is done: the dispatcher may still hold it.
+  const absl::MutexLock lock(&mutex_, absl::Condition(&is_done));
+  return job_.status;
+}
+
+}  // namespace gpuagg::engine

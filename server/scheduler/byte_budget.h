@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
+
+namespace gpuagg::engine {
+
+// Bounds the bytes of admitted requests. When nothing is held anything is admitted, so that a
+// limit below the largest message cannot block for ever. Thread-safe.
+class ByteBudget {
+ public:
+  explicit ByteBudget(size_t limit) : limit_(limit) {}
+
+  // Waits for room, first come, first served.
+  void Take(size_t bytes);
+  // Fails if there is no room, or others wait for it.
+  bool TryTake(size_t bytes);
+  void Give(size_t bytes);
+
+  size_t held() const;
+
+ private:
+  bool HasRoom(size_t bytes) const ABSL_SHARED_LOCKS_REQUIRED(mutex_) {
+    return held_ == 0 || held_ + bytes <= limit_;
+  }
+
+  const size_t limit_;
+  mutable absl::Mutex mutex_;
+  size_t held_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t next_ticket_ ABSL_GUARDED_BY(mutex_) = 0;
+  size_t serving_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace gpuagg::engine

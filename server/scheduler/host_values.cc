@@ -1,0 +1,132 @@
+#include "server/scheduler/host_values.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "server/core/scalar/evaluate.h"
+
+namespace gpuagg::engine {
+
+using kernels::Cell;
+
+void HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first_call,
+                      size_t call_count) {
+  errors_.clear();
+  texts_ = {};
+  if (!inputs.has_text) return;
+
+  const auto dictionary_of = [&](const Input& input) {
+    return query.source.columns[query.plan().columns[input.column]].dictionary;
+  };
+  given_ = inputs.domain_input ? dictionary_of(inputs.inputs[*inputs.domain_input]) : nullptr;
+  added_.Clear();
+  computed_.clear();
+  ranks_.clear();
+  query.ReadParameters(first_call, parameters_);
+  tables_.resize(std::max(tables_.size(), inputs.inputs.size()));
+  for (size_t i = 0; i < inputs.inputs.size(); ++i) {
+    const Input& input = inputs.inputs[i];
+    if (input.needs_table) FillTable(input, *dictionary_of(input), tables_[i]);
+  }
+  for (const Expr& constant : inputs.text_constants) {
+    const size_t calls = UsesParameters(constant) ? call_count : 1;
+    for (size_t call = first_call; call < first_call + calls; ++call) {
+      query.ReadParameters(call, parameters_);
+      absl::StatusOr<Value> value = Evaluate(constant, {.parameters = parameters_});
+      if (value.ok()) AddValue(std::move(value), constant.type);
+    }
+  }
+
+  texts_ = given_ != nullptr ? given_->entries() : added_.entries();
+  if (given_ != nullptr && !added_.entries().empty()) {
+    arranged_.assign(texts_.begin(), texts_.end());
+    arranged_.insert(arranged_.end(), added_.entries().begin(), added_.entries().end());
+    texts_ = arranged_;
+  }
+  if (inputs.needs_text_order) SortTexts(inputs);
+}
+
+void HostValues::FillTable(const Input& input, const Dictionary& dictionary,
+                           std::vector<Cell>& table) {
+  table.clear();
+  Value entry = std::string();
+  const Bindings bindings{.parameters = parameters_, .column = &entry};
+  for (const absl::string_view text : dictionary.entries()) {
+    if (input.is_bare_column()) {
+      table.push_back({.value = added_.Add(text)});
+    } else {
+      std::get<std::string>(entry).assign(text.data(), text.size());
+      table.push_back(AddValue(Evaluate(input.expr, bindings), input.expr.type));
+    }
+  }
+  entry = {};
+  table.push_back(AddValue(Evaluate(input.expr, bindings), input.expr.type));
+}
+
+Cell HostValues::AddValue(absl::StatusOr<Value> value, DataType type) {
+  if (!value.ok()) return Checked(value.status());
+  if (auto* text = std::get_if<std::string>(&*value)) return {.value = AddText(std::move(*text))};
+  return Checked(CellOf(*value, type));
+}
+
+Cell HostValues::Checked(const absl::StatusOr<Cell>& cell) {
+  if (cell.ok()) return *cell;
+  errors_.push_back(cell.status());
+  return {.value = 0, .is_null = 1, .error = static_cast<uint32_t>(errors_.size())};
+}
+
+int32_t HostValues::AddText(std::string text) {
+  const bool is_known = (given_ != nullptr && given_->Find(text)) || added_.Find(text);
+  if (is_known) return NumberOf(text);
+  added_.Add(computed_.emplace_back(std::move(text)));
+  return NumberOf(computed_.back());
+}
+
+int32_t HostValues::NumberOf(absl::string_view text) const {
+  if (given_ != nullptr) {
+    if (const auto code = given_->Find(text)) return *code;
+    return static_cast<int32_t>(given_->entries().size()) + added_.Find(text).value_or(0);
+  }
+  const int32_t code = added_.Find(text).value_or(0);
+  return ranks_.empty() ? code : ranks_[code];
+}
+
+void HostValues::SortTexts(const ScanInputs& inputs) {
+  std::vector<int32_t> order(texts_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, [&](int32_t a, int32_t b) { return texts_[a] < texts_[b]; });
+  ranks_.resize(order.size());
+  arranged_.resize(order.size());
+  for (size_t rank = 0; rank < order.size(); ++rank) {
+    ranks_[order[rank]] = static_cast<int32_t>(rank);
+    arranged_[rank] = texts_[order[rank]];
+  }
+  texts_ = arranged_;
+  for (size_t i = 0; i < inputs.inputs.size(); ++i) {
+    if (!inputs.inputs[i].expr.type.is_text()) continue;
+    for (Cell& cell : tables_[i]) cell.value = cell.is_null != 0 ? 0 : ranks_[cell.value];
+  }
+}
+
+std::span<const Cell> HostValues::CellsOf(const Program& program, const Query& query, size_t call) {
+  if (program.varying.empty()) return program.cells;
+  cells_ = program.cells;
+  query.ReadParameters(call, parameters_);
+  for (const int index : program.varying) {
+    const Constant& constant = program.constants[index];
+    const auto cell_of = [&](const Value& value) {
+      const auto* text = std::get_if<std::string>(&value);
+      return text != nullptr ? Cell{.value = NumberOf(*text)} : Checked(CellOf(value, constant));
+    };
+    if (constant.expr.op == Op::kParameter) {
+      cells_[index] = cell_of(parameters_[constant.expr.index]);
+      continue;
+    }
+    const absl::StatusOr<Value> value = Evaluate(constant.expr, {.parameters = parameters_});
+    cells_[index] = value.ok() ? cell_of(*value) : Checked(value.status());
+  }
+  return cells_;
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/layout.h"
+#include "server/core/dictionary.h"
+#include "server/core/program/program.h"
+#include "server/scheduler/query.h"
+
+namespace gpuagg::engine {
+
+// What the host works out for one scan: constants, a table for each function of a text column, and
+// the numbers that stand for texts. What fails becomes a cell that fails only a row that uses it.
+// It keeps its memory from one Bind() to the next.
+class HostValues {
+ public:
+  // Serves `call_count` calls from `first_call` on; only one if the inputs use parameters.
+  void Bind(const Query& query, const ScanInputs& inputs, size_t first_call, size_t call_count);
+
+  // For an input that needs_table: a cell for each dictionary entry, then one for NULL.
+  std::span<const kernels::Cell> table(size_t input) const { return tables_[input]; }
+  std::span<const absl::string_view> texts() const { return texts_; }
+
+  // The program's cells for one call. Valid until the next use.
+  std::span<const kernels::Cell> CellsOf(const Program& program, const Query& query, size_t call);
+
+  bool has_errors() const { return !errors_.empty(); }
+  const absl::Status& error(uint32_t number) const { return errors_[number - 1]; }
+
+ private:
+  void FillTable(const Input& input, const Dictionary& dictionary,
+                 std::vector<kernels::Cell>& table);
+  kernels::Cell AddValue(absl::StatusOr<Value> value, DataType type);
+  kernels::Cell Checked(const absl::StatusOr<kernels::Cell>& cell);
+  int32_t AddText(std::string text);
+  int32_t NumberOf(absl::string_view text) const;
+  void SortTexts(const ScanInputs& inputs);
+
+  // The domain is the given dictionary's entries, if there is one, and then the added ones.
+  const Dictionary* given_ = nullptr;
+  ViewDictionary added_;
+  std::deque<std::string> computed_;
+  std::vector<int32_t> ranks_;  // empty unless sorted
+  std::vector<absl::string_view> arranged_;
+  std::span<const absl::string_view> texts_;
+
+  std::vector<std::vector<kernels::Cell>> tables_;
+  std::vector<kernels::Cell> cells_;
+  std::vector<Value> parameters_;
+  std::vector<absl::Status> errors_;
+};
+
+}  // namespace gpuagg::engine

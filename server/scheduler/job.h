@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+
+#include "absl/status/status.h"
+#include "server/core/block.h"
+#include "server/core/device.h"
+
+namespace gpuagg::engine {
+
+using Clock = std::chrono::steady_clock;
+
+// How something ran. Times add up over its launches; the rest describes the last one.
+struct Execution {
+  const DeviceInfo* device = nullptr;
+  uint32_t requests_in_launch = 0;
+  uint32_t launches = 0;
+  uint64_t queue_nanoseconds = 0;
+  uint64_t kernel_nanoseconds = 0;
+
+  void Add(const Execution& later) {
+    device = later.device;
+    requests_in_launch = later.requests_in_launch;
+    launches += later.launches;
+    queue_nanoseconds += later.queue_nanoseconds;
+    kernel_nanoseconds += later.kernel_nanoseconds;
+  }
+};
+
+inline constexpr int kAnySlot = -1;
+
+// A block on its way through a launch. The scheduler owns it from Submit() until `on_done`.
+struct Job {
+  Block block;
+  uint32_t requests = 0;
+  // An estimate of its kernel time; 0 for small calls.
+  uint64_t cost_nanoseconds = 0;
+  bool needs_fp64 = false;
+  int slot = kAnySlot;  // the one that holds its leased table
+  // Called once, on a dispatcher's thread: it must not block.
+  std::function<void()> on_done;
+
+  Clock::time_point submitted;
+  absl::Status status;
+  Execution execution;
+
+  void Clear() {
+    block.Clear();
+    requests = 0;
+    cost_nanoseconds = 0;
+    needs_fp64 = false;
+    slot = kAnySlot;
+  }
+};
+
+}  // namespace gpuagg::engine

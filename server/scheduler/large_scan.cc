@@ -1,0 +1,247 @@
+#include "server/scheduler/large_scan.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "server/core/program/windows.h"
+#include "server/core/status.h"
+
+namespace gpuagg::engine {
+namespace {
+
+constexpr uint64_t kFewestExpectedGroups = 64;
+constexpr uint64_t kGrowth = 8;
+constexpr double kPieceNanoseconds = 1e6;
+// A piece has at least this many of the smallest segments for each that the device runs at once.
+constexpr uint64_t kMinPieceFactor = 2;
+
+const DeviceInfo& WidestDevice(const Scheduler& scheduler) {
+  return (*std::ranges::max_element(
+              scheduler.devices(), {},
+              [](const auto& device) { return device->info().parallel_segments; }))
+      ->info();
+}
+
+RowRange After(RowRange rows, uint64_t row) { return {row, rows.end() - row}; }
+
+}  // namespace
+
+LargeScan::LargeScan(Scheduler& scheduler, const Query& query, size_t call, size_t scan,
+                     Accumulator& accumulator, Execution& execution)
+    : scheduler_(scheduler),
+      query_(query),
+      call_(call),
+      scan_(scan),
+      prepared_(query.prepared->scans[scan]),
+      accumulator_(accumulator),
+      execution_(execution),
+      expected_groups_(std::max(prepared_.expected_groups.load(), kFewestExpectedGroups)) {
+  facts_.windows.resize(query.plan().scans[scan].states.size());
+}
+
+absl::Status LargeScan::Run(RowRange rows, bool keys_are_new) {
+  if (rows.count == 0) return absl::OkStatus();
+  values_.Bind(query_, prepared_.inputs, call_, 1);
+  facts_.columns.clear();
+  for (const int column : query_.plan().columns) {
+    facts_.columns.push_back(query_.source.columns[column].facts);
+  }
+  facts_.rows = rows.count;
+  const Int128 first_position = Int128{query_.source.first_position} + rows.first;
+  facts_.positions = {first_position, first_position + rows.count - 1};
+  facts_.text_count = static_cast<int64_t>(values_.texts().size());
+  RETURN_IF_ERROR(Recompile());
+  return program_.layout.key_words == 0 ? RunWithoutKeys(rows)
+                                        : RunPartition(rows, {}, keys_are_new);
+}
+
+absl::Status LargeScan::Recompile() {
+  ASSIGN_OR_RETURN(program_, Compile(query_.plan().scans[scan_], prepared_.inputs, facts_));
+  return absl::OkStatus();
+}
+
+// Each segment returns its own entry, so pieces are independent and two can run at once.
+absl::Status LargeScan::RunWithoutKeys(RowRange rows) {
+  std::array<Piece, 2> pieces;
+  size_t started = 0;
+  size_t finished = 0;
+  for (uint64_t next = rows.first; next < rows.end() || finished < started;) {
+    if (next < rows.end() && started - finished < pieces.size()) {
+      Piece& piece = pieces[started++ % pieces.size()];
+      RETURN_IF_ERROR(StartPiece(piece, After(rows, next)));
+      next = piece.rows.end();
+      continue;
+    }
+    Piece& piece = pieces[finished++ % pieces.size()];
+    ASSIGN_OR_RETURN(const Outcome outcome, FinishPiece(piece));
+    if (outcome == Outcome::kWindowsWidened) {
+      next = piece.rows.first;
+      finished = started;  // the piece behind it has the old windows too
+      continue;
+    }
+    Entries entries = ScanReport(piece.job.job().block, piece.task, 0).entries(program_, values_);
+    entries.count = piece.segments;
+    entries.stride = piece.task.report_words;
+    RETURN_IF_ERROR(accumulator_.Add(static_cast<int>(scan_), entries, /*keys_are_new=*/false));
+    RETURN_IF_ERROR(AddOutliers());
+  }
+  return absl::OkStatus();
+}
+
+// A table that fills is grown and the rows are run again. One that cannot grow is halved by hash.
+absl::Status LargeScan::RunPartition(RowRange rows, Partition partition, bool keys_are_new) {
+  while (true) {
+    const uint64_t max_capacity =
+        scheduler_.group_buffers().max_table_words() / program_.layout.words;
+    if (max_capacity == 0) {
+      return absl::ResourceExhaustedError("one group's states do not fit --group-buffer-bytes");
+    }
+    TableShape shape = TableShape::For(program_, expected_groups_, rows.count);
+    if (shape.capacity > max_capacity || (shape.key_is_slot && partition.mask != 0)) {
+      shape = {std::min(max_capacity, 2 * expected_groups_), false};
+    }
+    LeasedTable table(scheduler_, shape.capacity, program_.layout.words, rows.count,
+                      program_.needs_fp64, execution_);
+    ASSIGN_OR_RETURN(const Outcome outcome, FillTable(rows, partition, shape, table));
+    if (outcome == Outcome::kTableFull && shape.capacity == max_capacity) break;
+    if (outcome == Outcome::kTableFull) expected_groups_ *= kGrowth;
+    if (outcome != Outcome::kDone) continue;
+
+    uint64_t groups = 0;
+    const size_t tables = table.lease().tables;
+    RETURN_IF_ERROR(table.Drain([&](const uint64_t* words, size_t count) {
+      groups += count;
+      const auto stride = static_cast<size_t>(program_.layout.words);
+      return accumulator_.Add(static_cast<int>(scan_),
+                              {&program_.layout, words, count, stride, values_.texts()},
+                              keys_are_new && (tables == 1 || query_.plan().selects_rows));
+    }));
+    if (partition.mask == 0) prepared_.expected_groups = DivideUp(groups, tables);
+    return AddOutliers();
+  }
+  const uint32_t bit = partition.mask + 1;
+  if (bit == 0) return absl::ResourceExhaustedError("the groups do not fit --group-buffer-bytes");
+  RETURN_IF_ERROR(RunPartition(rows, {partition.mask | bit, partition.bits}, keys_are_new));
+  return RunPartition(rows, {partition.mask | bit, partition.bits | bit}, keys_are_new);
+}
+
+absl::StatusOr<LargeScan::Outcome> LargeScan::FillTable(RowRange rows, Partition partition,
+                                                        TableShape shape, LeasedTable& table) {
+  outliers_.clear();
+  RETURN_IF_ERROR(table.Clear());
+  Piece piece;
+  for (uint64_t next = rows.first; next < rows.end(); next = piece.rows.end()) {
+    RETURN_IF_ERROR(StartPiece(piece, After(rows, next), &table, shape, partition));
+    ASSIGN_OR_RETURN(const Outcome outcome, FinishPiece(piece));
+    if (outcome != Outcome::kDone) return outcome;
+  }
+  return Outcome::kDone;
+}
+
+absl::Status LargeScan::StartPiece(Piece& piece, RowRange rows, const LeasedTable* table,
+                                   TableShape shape, Partition partition) {
+  RETURN_IF_ERROR(query_.CheckInterruption());
+  const DeviceInfo& device = table != nullptr ? *table->lease().device : WidestDevice(scheduler_);
+  const size_t max_bytes = scheduler_.max_block_bytes();
+  const size_t outlier_capacity = program_.has_windows ? kOutliersPerSegment : 0;
+  ScanCost cost;
+  cost.Add(query_, prepared_.inputs, program_, max_bytes);
+  const size_t report_bytes =
+      ReportWords(program_, table != nullptr ? 0 : 1, outlier_capacity) * kWordBytes;
+  size_t max_segments =
+      table != nullptr && !device.runs_teams ? table->lease().tables : device.parallel_segments;
+  max_segments = std::clamp<size_t>(
+      std::min(max_bytes / report_bytes, max_bytes / 8 / cost.bytes_per_segment), 1, max_segments);
+
+  const double nanoseconds_per_row = prepared_.nanoseconds_per_row;
+  const double timely_rows = nanoseconds_per_row > 0 ? kPieceNanoseconds / nanoseconds_per_row : 0;
+  const uint64_t most_rows =
+      std::max(static_cast<uint64_t>(std::min(timely_rows, 1e12)),
+               kMinPieceFactor * device.parallel_segments * device.min_segment_rows);
+  // Equal pieces, so that the last is not a scrap.
+  rows.count = DivideUp(rows.count, DivideUp(rows.count, most_rows));
+  const size_t taken =
+      cost.fixed_bytes + cost.constant_bytes + max_segments * cost.bytes_per_segment;
+  row_map_.Reset(query_.source, cost.rows);
+  piece.rows = row_map_.Affordable(rows, max_bytes - std::min(taken, max_bytes));
+  if (piece.rows.count == 0) {
+    return absl::ResourceExhaustedError(
+        "the query's code and one row do not fit an arena; raise --arena-bytes");
+  }
+  row_map_.Cover(piece.rows);
+
+  const size_t wanted =
+      std::clamp<size_t>(piece.rows.count / device.min_segment_rows, 1, max_segments);
+  const uint64_t step = RoundUp(DivideUp(piece.rows.count, wanted), device.rows_per_round);
+  std::vector<kernels::Segment> segments;
+  for (uint64_t first = piece.rows.first; first < piece.rows.end(); first += step) {
+    segments.push_back(row_map_.SegmentOf({first, std::min(step, piece.rows.end() - first)}));
+  }
+  piece.segments = segments.size();
+
+  Job& job = piece.job.Begin();
+  piece.task =
+      WriteScan(query_, prepared_.inputs, program_, values_, row_map_, shape, max_bytes, job.block);
+  piece.task.constants = job.block.Append(values_.CellsOf(program_, query_, call_));
+  piece.task.partition_mask = partition.mask;
+  piece.task.partition = partition.bits;
+  if (table != nullptr) table->Attach(piece.task, job);
+  ReserveReports(piece.task, values_, outlier_capacity, segments.size(), job.block);
+  job.block.AddTask(piece.task, segments);
+  job.needs_fp64 = program_.needs_fp64;
+  job.cost_nanoseconds = static_cast<uint64_t>(
+      nanoseconds_per_row > 0 ? nanoseconds_per_row * static_cast<double>(piece.rows.count) : 0);
+  piece.job.Submit(scheduler_);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<LargeScan::Outcome> LargeScan::FinishPiece(Piece& piece) {
+  RETURN_IF_ERROR(piece.job.Wait());
+  const Job& job = piece.job.job();
+  execution_.Add(job.execution);
+  bool table_is_full = false;
+  bool lost_outliers = false;
+  for (size_t segment = 0; segment < piece.segments; ++segment) {
+    const ScanReport report(job.block, piece.task, segment);
+    if (report.is_plain()) continue;
+    RETURN_IF_ERROR(report.RowErrors(values_));
+    table_is_full |= report.table_is_full();
+    lost_outliers |= report.lost_outliers();
+    outliers_.insert(outliers_.end(), report.outlier_words().begin(), report.outlier_words().end());
+  }
+  if (table_is_full) return Outcome::kTableFull;
+  if (lost_outliers) {
+    WidenWindows();
+    RETURN_IF_ERROR(Recompile());
+    return Outcome::kWindowsWidened;
+  }
+  // A launch's time includes that of its other requests, so this errs toward short pieces.
+  prepared_.nanoseconds_per_row =
+      static_cast<double>(job.execution.kernel_nanoseconds) / static_cast<double>(piece.rows.count);
+  return Outcome::kDone;
+}
+
+// The recorded outliers are a sample of the lost ones.
+void LargeScan::WidenWindows() {
+  const size_t key_words = program_.layout.key_words;
+  for (size_t at = key_words; at < outliers_.size(); at += key_words + kWordsOf<Outlier>) {
+    Outlier outlier{};
+    std::memcpy(&outlier, &outliers_[at], sizeof outlier);
+    const StateKind kind = query_.plan().scans[scan_].states[outlier.state].kind;
+    std::optional<ExponentWindow>& window = facts_.windows[outlier.state];
+    window = Widened(window.value_or(DefaultWindow(kind)), kind, outlier);
+  }
+  outliers_.clear();
+}
+
+absl::Status LargeScan::AddOutliers() {
+  if (outliers_.empty()) return absl::OkStatus();
+  const size_t stride = program_.layout.key_words + kWordsOf<Outlier>;
+  const absl::Status status = accumulator_.AddOutliers(
+      {&program_.layout, outliers_.data(), outliers_.size() / stride, stride, values_.texts()});
+  outliers_.clear();
+  return status;
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/core/column.h"
+#include "server/core/program/prepared_plan.h"
+#include "server/core/source.h"
+#include "server/scheduler/job.h"
+
+namespace gpuagg::engine {
+
+struct CallError {
+  uint32_t call = 0;
+  absl::Status status;
+};
+
+// A checked request: one plan, and calls of it on one source. It views the request's memory.
+struct Query {
+  std::shared_ptr<const PreparedPlan> prepared;
+  Source source;
+
+  size_t call_count = 1;
+  std::vector<ColumnView> parameters;  // a row for each call, in the plan's types
+  std::vector<RowRange> ranges;        // within the source; empty if every call reads all of it
+  // Calls with a bad range or parameter, in order. They are safe to run, but only need reporting.
+  std::vector<CallError> invalid_calls;
+
+  bool wants_partial_states = false;
+  // Asked between pieces. An error, such as CANCELLED, ends the query with it.
+  std::function<absl::Status()> interruption;
+
+  const Plan& plan() const { return prepared->plan; }
+
+  RowRange RangeOf(size_t call) const {
+    return ranges.empty() ? RowRange{0, source.rows} : ranges[call];
+  }
+
+  void ReadParameters(size_t call, std::vector<Value>& values) const {
+    values.resize(parameters.size());
+    for (size_t i = 0; i < values.size(); ++i) values[i] = parameters[i].ValueAt(call);
+  }
+
+  absl::Status CheckInterruption() const {
+    return interruption ? interruption() : absl::OkStatus();
+  }
+};
+
+// As AggregateReply describes it.
+struct Answer {
+  std::vector<Column> columns;
+  std::vector<std::string> partial_states;
+  std::vector<uint32_t> call_indexes;
+  std::vector<CallError> call_errors;
+  Execution execution;
+};
+
+}  // namespace gpuagg::engine

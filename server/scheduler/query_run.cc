@@ -1,0 +1,100 @@
+#include "server/scheduler/query_run.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/result/plain_calls.h"
+#include "server/scheduler/awaited_job.h"
+#include "server/scheduler/large_call.h"
+
+namespace gpuagg::engine {
+
+void QueryRun::Start(const Query& query) {
+  query_ = &query;
+  invalid_calls_done_ = 0;
+  small_calls_.Reset(query);
+  builder_.Reset(query, limits_);
+}
+
+bool QueryRun::JoinJob(Job& job) {
+  encoded_calls_ = small_calls_.Encode(0, /*all_or_none=*/true, scheduler_.max_block_bytes(), job);
+  job.requests += encoded_calls_ > 0 ? 1 : 0;
+  return encoded_calls_ > 0;
+}
+
+size_t QueryRun::NextInvalidCall() const {
+  const std::vector<CallError>& invalid = query_->invalid_calls;
+  return invalid_calls_done_ < invalid.size() ? invalid[invalid_calls_done_].call
+                                              : query_->call_count;
+}
+
+bool QueryRun::SkipInvalidCall() {
+  if (builder_.calls_done() != NextInvalidCall()) return false;
+  builder_.AddError(query_->invalid_calls[invalid_calls_done_++].status);
+  return true;
+}
+
+void QueryRun::Collect(const Job& job, Accumulator& accumulator) {
+  if (!job.status.ok()) return builder_.Fail(job.status);
+  answer().execution.Add(job.execution);
+  const bool has_plain_calls = !query_->wants_partial_states && HasPlainCalls(query_->plan());
+  const size_t first = builder_.calls_done();
+  size_t plain_end = 0;
+  for (size_t index = 0; index < encoded_calls_ && !is_done();
+       index = builder_.calls_done() - first) {
+    if (SkipInvalidCall()) continue;
+    if (has_plain_calls) {
+      const size_t end = std::min(encoded_calls_, NextInvalidCall() - first);
+      plain_end = small_calls_.SkipPlainReports(job.block, std::max(index, plain_end), end);
+      if (plain_end > index && builder_.AddPlainCalls(small_calls_.EntriesOfCalls(
+                                   job.block, index, plain_end - index)) > 0) {
+        continue;
+      }
+    }
+    if (!CollectCall(job.block, index, accumulator)) return;
+  }
+}
+
+bool QueryRun::CollectCall(const Block& block, size_t index, Accumulator& accumulator) {
+  absl::Status status = small_calls_.RowErrors(block, index);
+  if (status.ok() && small_calls_.GrowIfCramped(block, index)) return false;
+  query_->ReadParameters(builder_.calls_done(), parameters_);
+  accumulator.Reset(query_->plan(), parameters_, limits_);
+  for (size_t scan = 0; scan < query_->plan().scans.size() && status.ok(); ++scan) {
+    const Entries entries = small_calls_.EntriesOf(block, scan, index);
+    status = accumulator.Add(static_cast<int>(scan), entries, entries.layout->key_words > 0);
+  }
+  status.ok() ? builder_.AddResult(accumulator) : builder_.AddError(std::move(status));
+  return true;
+}
+
+void QueryRun::Finish(Accumulator& accumulator) {
+  AwaitedJob awaited;
+  while (!is_done()) {
+    if (absl::Status interrupted = query_->CheckInterruption(); !interrupted.ok()) {
+      return builder_.Fail(std::move(interrupted));
+    }
+    if (SkipInvalidCall()) continue;
+    encoded_calls_ = small_calls_.Encode(builder_.calls_done(), /*all_or_none=*/false,
+                                         scheduler_.max_block_bytes(), awaited.Begin());
+    if (encoded_calls_ == 0) {
+      RunLargeCall(accumulator);
+      continue;
+    }
+    awaited.Submit(scheduler_);
+    awaited.Wait().IgnoreError();
+    Collect(awaited.job(), accumulator);
+  }
+}
+
+void QueryRun::RunLargeCall(Accumulator& accumulator) {
+  query_->ReadParameters(builder_.calls_done(), parameters_);
+  accumulator.Reset(query_->plan(), parameters_, limits_);
+  absl::Status status =
+      LargeCall(scheduler_, *query_, builder_.calls_done(), accumulator, answer().execution)
+          .AddRows();
+  if (absl::IsUnavailable(status)) return builder_.Fail(std::move(status));
+  status.ok() ? builder_.AddResult(accumulator) : builder_.AddError(std::move(status));
+}
+
+}  // namespace gpuagg::engine

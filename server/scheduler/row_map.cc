@@ -1,0 +1,89 @@
+#include "server/scheduler/row_map.h"
+
+#include <algorithm>
+
+#include "server/core/block.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// A gap this short costs about as much as starting a new slice.
+constexpr uint64_t kMaxGapRows = 32;
+
+}  // namespace
+
+void RowMap::Reset(const Source& source, RowCost cost) {
+  chunks_ = source.chunks;
+  cost_ = cost;
+  slices_.clear();
+  run_ = {};
+  run_slice_ = bytes_ = 0;
+}
+
+bool RowMap::Continues(RowRange range) const {
+  return run_.count > 0 && run_.first <= range.first && range.first <= run_.end() + kMaxGapRows;
+}
+
+RowRange RowMap::Missing(RowRange range) const {
+  return Continues(range) ? RowRange{run_.end(), range.end() - run_.end()} : range;
+}
+
+const SourceChunk* RowMap::ChunkOf(uint64_t row) const {
+  const auto later = chunks_.subspan(1);
+  return &chunks_[std::ranges::upper_bound(later, row, {}, &SourceChunk::first_row) -
+                  later.begin()];
+}
+
+size_t RowMap::BytesFor(RowRange range) const {
+  const auto chunks = static_cast<size_t>(ChunkOf(range.end() - 1) - ChunkOf(range.first)) + 1;
+  const bool extends_slice = run_.count > 0 && range.first == run_.end() &&
+                             slices_.back().end < slices_.back().chunk->rows;
+  return (chunks - (extends_slice ? 1 : 0)) * cost_.bytes_per_slice +
+         DivideUp(range.count * cost_.bits_per_row, 8);
+}
+
+RowRange RowMap::Affordable(RowRange range, size_t bytes) const {
+  uint64_t end = range.first;
+  while (end < range.end() && bytes > cost_.bytes_per_slice) {
+    bytes -= cost_.bytes_per_slice;
+    const SourceChunk& chunk = *ChunkOf(end);
+    const uint64_t wanted = std::min(range.end(), chunk.first_row + chunk.rows) - end;
+    const uint64_t rows =
+        cost_.bits_per_row == 0 ? wanted : std::min(wanted, bytes * 8 / cost_.bits_per_row);
+    end += rows;
+    bytes = rows < wanted ? 0 : bytes - DivideUp(rows * cost_.bits_per_row, 8);
+  }
+  return {range.first, end - range.first};
+}
+
+void RowMap::Extend(RowRange range) {
+  const RowRange missing = Missing(range);
+  bytes_ += BytesFor(missing);
+  if (!Continues(range)) {
+    run_ = range;
+    run_slice_ = slices_.size();
+  }
+  run_.count = range.end() - run_.first;
+  for (uint64_t row = missing.first; row < missing.end();) {
+    const SourceChunk* chunk = ChunkOf(row);
+    const auto begin = static_cast<uint32_t>(row - chunk->first_row);
+    if (slices_.size() == run_slice_ || slices_.back().chunk != chunk) {
+      slices_.push_back({chunk, begin - begin % kernels::kTileAlignmentRows, 0});
+    }
+    row = std::min(missing.end(), chunk->first_row + chunk->rows);
+    slices_.back().end = static_cast<uint32_t>(row - chunk->first_row);
+  }
+}
+
+kernels::Segment RowMap::SegmentOf(RowRange range) const {
+  if (range.count == 0) return {};
+  const auto later = std::span(slices_).subspan(run_slice_ + 1);
+  const size_t slice =
+      run_slice_ +
+      (std::ranges::upper_bound(later, range.first, {}, &Slice::first_row) - later.begin());
+  return {static_cast<uint32_t>(slice),
+          static_cast<uint32_t>(range.first - slices_[slice].first_row()),
+          static_cast<uint32_t>(range.count)};
+}
+
+}  // namespace gpuagg::engine

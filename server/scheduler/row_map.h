@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "kernels/layout.h"
+#include "server/core/source.h"
+
+namespace gpuagg::engine {
+
+// What it takes to bring rows into a block.
+struct RowCost {
+  size_t bytes_per_slice = 0;
+  size_t bits_per_row = 0;
+};
+
+// The parts of a source that a task reads. Ranges that touch or overlap share theirs, so calls on
+// neighbouring rows bring them in once. It keeps its memory over Reset().
+class RowMap {
+ public:
+  // Rows of one chunk, from a tile boundary on.
+  struct Slice {
+    const SourceChunk* chunk;
+    uint32_t begin;
+    uint32_t end;
+
+    uint64_t first_row() const { return chunk->first_row + begin; }
+  };
+
+  void Reset(const Source& source, RowCost cost);
+
+  // What Cover() would add to bytes().
+  size_t BytesToCover(RowRange range) const {
+    return IsCovered(range) ? 0 : BytesFor(Missing(range));
+  }
+  // The longest start of `range` that an empty map could cover with `bytes`.
+  RowRange Affordable(RowRange range, size_t bytes) const;
+  void Cover(RowRange range) {
+    if (!IsCovered(range)) Extend(range);
+  }
+
+  // For a range within those that were last covered together.
+  kernels::Segment SegmentOf(RowRange range) const;
+
+  size_t bytes() const { return bytes_; }
+  std::span<const Slice> slices() const { return slices_; }
+
+ private:
+  bool IsCovered(RowRange range) const {
+    return range.count == 0 || (run_.first <= range.first && range.end() <= run_.end());
+  }
+  bool Continues(RowRange range) const;
+  RowRange Missing(RowRange range) const;
+  const SourceChunk* ChunkOf(uint64_t row) const;
+  size_t BytesFor(RowRange range) const;
+  void Extend(RowRange range);
+
+  std::span<const SourceChunk> chunks_;
+  RowCost cost_;
+  std::vector<Slice> slices_;
+  // The rows of the latest run of adjoining slices, and the first of those.
+  RowRange run_;
+  size_t run_slice_ = 0;
+  size_t bytes_ = 0;
+};
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,164 @@
+#include "server/scheduler/small_calls.h"
+
+#include <algorithm>
+
+#include "server/core/program/windows.h"
+
+namespace gpuagg::engine {
+namespace {
+
+constexpr uint64_t kFewestExpectedGroups = 8;
+constexpr uint64_t kGrowth = 4;
+
+}  // namespace
+
+void SmallCalls::Reset(const Query& query) {
+  query_ = &query;
+  with_full_windows_.reset();
+  while (scans_.size() < scan_count()) scans_.push_back(std::make_unique<EncodedScan>());
+  for (size_t scan = 0; scan < scan_count(); ++scan) {
+    const uint64_t expected =
+        query.prepared->scans[scan].expected_groups.load(std::memory_order_relaxed);
+    scans_[scan]->groups = std::max(expected, kFewestExpectedGroups);
+  }
+}
+
+const Program& SmallCalls::program(size_t scan) const {
+  return scan == 0 && with_full_windows_ ? *with_full_windows_
+                                         : query_->prepared->scans[scan].program;
+}
+
+size_t SmallCalls::Encode(size_t first, bool all_or_none, size_t max_block_bytes, Job& job) {
+  const size_t count = ChooseCalls(first, max_block_bytes, job.block);
+  if (count == 0 || (all_or_none && first + count < query_->call_count)) return 0;
+  for (size_t scan = 0; scan < scan_count(); ++scan) WriteTask(scan, first, max_block_bytes, job);
+  return count;
+}
+
+size_t SmallCalls::ReportBytes(uint64_t rows) const {
+  size_t words = 0;
+  for (size_t scan = 0; scan < scan_count(); ++scan) {
+    const TableShape shape = TableShape::For(program(scan), scans_[scan]->groups, rows);
+    words += ReportWords(program(scan), shape.capacity, 0);
+  }
+  return words * kWordBytes;
+}
+
+// Calls on scattered rows would otherwise each bring their own.
+void SmallCalls::CoverSourceIfCheaper(size_t first, const ScanCost& cost, size_t room) {
+  if (query_->call_count - first < 2) return;
+  const RowRange all{0, query_->source.rows};
+  const size_t whole = rows_.BytesToCover(all);
+  if (whole > room / 2) return;
+  size_t apart = 0;
+  for (size_t call = first; call < query_->call_count && apart < whole; ++call) {
+    apart += cost.rows.bytes_per_slice + query_->RangeOf(call).count * cost.rows.bits_per_row / 8;
+  }
+  if (apart >= whole) rows_.Cover(all);
+}
+
+size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const Block& block) {
+  ScanCost cost;
+  size_t end = query_->call_count;
+  for (size_t scan = 0; scan < scan_count(); ++scan) {
+    const ScanInputs& inputs = query_->prepared->scans[scan].inputs;
+    cost.Add(*query_, inputs, program(scan), max_block_bytes);
+    if (inputs.inputs_use_parameters) end = first + 1;
+  }
+  const bool constants_vary = !query_->parameters.empty();
+  const size_t bytes_per_call = cost.bytes_per_segment + (constants_vary ? cost.constant_bytes : 0);
+  const size_t taken = block.input_bytes() + cost.fixed_bytes + cost.constant_bytes;
+  if (taken > max_block_bytes) return 0;
+  const size_t input_room = max_block_bytes - taken;
+  const size_t output_room = max_block_bytes - block.output_bytes();
+
+  rows_.Reset(query_->source, cost.rows);
+  CoverSourceIfCheaper(first, cost, input_room);
+  segments_.clear();
+  most_rows_ = total_rows_ = 0;
+  size_t report_bytes = 0;
+  for (size_t call = first; call < end; ++call) {
+    const RowRange range = query_->RangeOf(call);
+    if (range.count > most_rows_ || call == first) report_bytes = ReportBytes(range.count);
+    const size_t count = segments_.size() + 1;
+    if (range.count > kMaxRows || report_bytes > kMaxTableBytes ||
+        count * report_bytes > output_room ||
+        count * bytes_per_call + rows_.bytes() + rows_.BytesToCover(range) > input_room) {
+      break;
+    }
+    rows_.Cover(range);
+    segments_.push_back(rows_.SegmentOf(range));
+    most_rows_ = std::max(most_rows_, range.count);
+    total_rows_ += range.count;
+  }
+  return segments_.size();
+}
+
+void SmallCalls::WriteTask(size_t scan, size_t first, size_t max_block_bytes, Job& job) {
+  const ScanInputs& inputs = query_->prepared->scans[scan].inputs;
+  const Program& code = program(scan);
+  auto& [values, task, groups] = *scans_[scan];
+  Block& block = job.block;
+  values.Bind(*query_, inputs, first, segments_.size());
+  task = WriteScan(*query_, inputs, code, values, rows_, TableShape::For(code, groups, most_rows_),
+                   max_block_bytes, block);
+  task.constants = block.Append(values.CellsOf(code, *query_, first));
+  if (!query_->parameters.empty() && !code.varying.empty()) {
+    task.constant_words_per_segment = code.cells.size() * kWordsOf<kernels::Cell>;
+    for (size_t i = 1; i < segments_.size(); ++i)
+      block.Append(values.CellsOf(code, *query_, first + i));
+  }
+  ReserveReports(task, values, 0, segments_.size(), block);
+  block.AddTask(task, segments_);
+  job.needs_fp64 |= code.needs_fp64;
+}
+
+size_t SmallCalls::SkipPlainReports(const Block& block, size_t index, size_t end) const {
+  while (index < end && ScanReport(block, scans_[0]->task, index).is_plain()) ++index;
+  return index;
+}
+
+bool SmallCalls::GrowIfCramped(const Block& block, size_t index) {
+  bool is_cramped = false;
+  for (size_t scan = 0; scan < scan_count(); ++scan) {
+    EncodedScan& encoded = *scans_[scan];
+    const ScanReport report(block, encoded.task, index);
+    if (report.table_is_full()) {
+      encoded.groups *= kGrowth;
+      query_->prepared->scans[scan].expected_groups.store(encoded.groups,
+                                                          std::memory_order_relaxed);
+    }
+    is_cramped |= report.table_is_full();
+  }
+  if (!ScanReport(block, scans_[0]->task, index).lost_outliers()) return is_cramped;
+
+  const Scan& scan = query_->plan().scans[0];
+  Facts facts;
+  for (const State& state : scan.states) facts.windows.emplace_back(FullWindow(state.kind));
+  // Windows change nothing that can make compiling fail.
+  with_full_windows_ = *Compile(scan, query_->prepared->scans[0].inputs, facts);
+  return true;
+}
+
+absl::Status SmallCalls::RowErrors(const Block& block, size_t index) const {
+  for (size_t scan = 0; scan < scan_count(); ++scan) {
+    const ScanReport report(block, scans_[scan]->task, index);
+    if (!report.is_plain()) {
+      if (absl::Status errors = report.RowErrors(scans_[scan]->values); !errors.ok()) return errors;
+    }
+  }
+  return absl::OkStatus();
+}
+
+Entries SmallCalls::EntriesOf(const Block& block, size_t scan, size_t index) const {
+  return ScanReport(block, scans_[scan]->task, index).entries(program(scan), scans_[scan]->values);
+}
+
+Entries SmallCalls::EntriesOfCalls(const Block& block, size_t index, size_t count) const {
+  Entries entries = EntriesOf(block, 0, index);
+  entries.count = count;
+  entries.stride = scans_[0]->task.report_words;
+  return entries;
+}
+
+}  // namespace gpuagg::engine

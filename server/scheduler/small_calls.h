@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/core/entries.h"
+#include "server/scheduler/host_values.h"
+#include "server/scheduler/job.h"
+#include "server/scheduler/query.h"
+#include "server/scheduler/row_map.h"
+#include "server/scheduler/scan_task.h"
+
+namespace gpuagg::engine {
+
+// Encodes a run of a query's calls, each of which is one segment with a table of its own, so that
+// one launch answers them all. It keeps its memory from one query to the next.
+class SmallCalls {
+ public:
+  // A call with more rows, or a larger table, is better spread over the device.
+  static constexpr uint64_t kMaxRows = 64 * 1024;
+  static constexpr size_t kMaxTableBytes = 256 * 1024;
+
+  void Reset(const Query& query);
+
+  // Adds to the job the calls from `first` on, as far as they are small and fit `max_block_bytes`;
+  // with `all_or_none`, only if that is all of them. Returns how many it added.
+  size_t Encode(size_t first, bool all_or_none, size_t max_block_bytes, Job& job);
+
+  // The rest is for the calls that were last encoded, once their block has run. `index` counts
+  // from the first of them.
+
+  // The first call from `index` on whose report is not plain, or `end`.
+  size_t SkipPlainReports(const Block& block, size_t index, size_t end) const;
+  // Whether the call's states did not fit. If so, the next Encode() gives them more room.
+  bool GrowIfCramped(const Block& block, size_t index);
+  absl::Status RowErrors(const Block& block, size_t index) const;
+  Entries EntriesOf(const Block& block, size_t scan, size_t index) const;
+  // For one scan without keys: an entry for each of `count` calls.
+  Entries EntriesOfCalls(const Block& block, size_t index, size_t count) const;
+
+ private:
+  struct EncodedScan {
+    HostValues values;
+    kernels::Task task{};
+    uint64_t groups = 0;
+  };
+
+  const Program& program(size_t scan) const;
+  size_t scan_count() const { return query_->prepared->scans.size(); }
+  size_t ChooseCalls(size_t first, size_t max_block_bytes, const Block& block);
+  size_t ReportBytes(uint64_t rows) const;
+  void CoverSourceIfCheaper(size_t first, const ScanCost& cost, size_t room);
+  void WriteTask(size_t scan, size_t first, size_t max_block_bytes, Job& job);
+
+  const Query* query_ = nullptr;
+  std::vector<std::unique_ptr<EncodedScan>> scans_;
+  std::optional<Program> with_full_windows_;  // in place of the first scan's
+  RowMap rows_;
+  std::vector<kernels::Segment> segments_;
+  uint64_t most_rows_ = 0;
+  uint64_t total_rows_ = 0;
+};
+
+}  // namespace gpuagg::engine

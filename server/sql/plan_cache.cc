@@ -1,0 +1,89 @@
+#include "server/sql/plan_cache.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/hash/hash.h"
+#include "server/core/status.h"
+
+namespace gpuagg::engine {
+namespace {
+
+constexpr size_t kFrontShareOfCapacity = 64;
+
+size_t BytesOf(const Statement& statement) {
+  size_t bytes = PlanCache::kBytesPerPlan + statement.sql.size();
+  for (const Field& field : statement.schema) bytes += field.name.size() + 1;
+  for (const Parameter& parameter : statement.parameters) {
+    const auto* text = parameter.value ? std::get_if<std::string>(&*parameter.value) : nullptr;
+    bytes += 1 + (text != nullptr ? text->size() : 0);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+size_t StatementHash::operator()(const Statement& statement) const {
+  size_t hash = absl::HashOf(statement.sql);
+  for (const Field& field : statement.schema) hash = absl::HashOf(hash, field.name, field.type.id);
+  for (const Parameter& parameter : statement.parameters) {
+    const auto* text = parameter.value ? std::get_if<std::string>(&*parameter.value) : nullptr;
+    if (text != nullptr) hash = absl::HashOf(hash, *text);
+  }
+  return hash;
+}
+
+bool StatementEqual::operator()(const Statement& a, const Statement& b) const {
+  return a.sql == b.sql && a.schema == b.schema &&
+         std::ranges::equal(a.parameters, b.parameters, [](const Parameter& x, const Parameter& y) {
+           // NaN is unequal to itself, and a key must not be.
+           const auto* x_float = x.value ? std::get_if<double>(&*x.value) : nullptr;
+           const auto* y_float = y.value ? std::get_if<double>(&*y.value) : nullptr;
+           const bool are_floats = x_float != nullptr && y_float != nullptr;
+           return x.type == y.type &&
+                  (are_floats ? ToOrdered(*x_float) == ToOrdered(*y_float) : x.value == y.value);
+         });
+}
+
+absl::StatusOr<PlanCache::PlanPointer> PlanCache::Front::Get(const Statement& statement) {
+  if (const auto known = plans_.find(statement); known != plans_.end()) return known->second;
+  ASSIGN_OR_RETURN(PlanPointer plan, cache_.Get(statement));
+  if (bytes_ > cache_.capacity_bytes_ / kFrontShareOfCapacity) {
+    plans_.clear();
+    bytes_ = 0;
+  }
+  bytes_ += BytesOf(statement);
+  plans_.emplace(statement, plan);
+  return plan;
+}
+
+absl::StatusOr<PlanCache::PlanPointer> PlanCache::Get(const Statement& statement) {
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (const auto known = entries_.find(statement); known != entries_.end()) {
+      uses_.splice(uses_.begin(), uses_, known->second.use);
+      return known->second.plan;
+    }
+  }
+  ASSIGN_OR_RETURN(Plan plan, PlanStatement(statement, limits_));
+  ASSIGN_OR_RETURN(PlanPointer prepared, Prepare(std::move(plan)));
+
+  const absl::MutexLock lock(&mutex_);
+  ++plans_made_;
+  const auto [entry, is_new] = entries_.try_emplace(statement, Entry{prepared});
+  if (!is_new) return entry->second.plan;
+  entry->second.use = uses_.insert(uses_.begin(), &entry->first);
+  for (bytes_ += BytesOf(statement); bytes_ > capacity_bytes_; uses_.pop_back()) {
+    bytes_ -= BytesOf(*uses_.back());
+    entries_.erase(entries_.find(*uses_.back()));
+  }
+  return prepared;
+}
+
+uint64_t PlanCache::plans_made() const {
+  const absl::MutexLock lock(&mutex_);
+  return plans_made_;
+}
+
+}  // namespace gpuagg::engine

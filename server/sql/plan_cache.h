@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <memory>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "server/core/limits.h"
+#include "server/core/program/prepared_plan.h"
+#include "server/sql/planner.h"
+
+namespace gpuagg::engine {
+
+struct StatementHash {
+  size_t operator()(const Statement& statement) const;
+};
+struct StatementEqual {
+  bool operator()(const Statement& a, const Statement& b) const;
+};
+
+// Keeps the plans that were used last, since parsing costs more than running a small request.
+// Thread-safe.
+class PlanCache {
+ public:
+  using PlanPointer = std::shared_ptr<const PreparedPlan>;
+
+  // A plan counts as its statement's text and kBytesPerPlan more. It takes memory in proportion.
+  static constexpr size_t kBytesPerPlan = 256;
+  static constexpr size_t kDefaultCapacityBytes = 2 * kMiB;
+
+  // One thread's view, which takes no lock for a plan that it has seen lately.
+  class Front {
+   public:
+    explicit Front(PlanCache& cache) : cache_(cache) {}
+
+    absl::StatusOr<PlanPointer> Get(const Statement& statement);
+
+   private:
+    PlanCache& cache_;
+    absl::flat_hash_map<Statement, PlanPointer, StatementHash, StatementEqual> plans_;
+    size_t bytes_ = 0;
+  };
+
+  explicit PlanCache(const Limits& limits, size_t capacity_bytes = kDefaultCapacityBytes)
+      : limits_(limits), capacity_bytes_(capacity_bytes) {}
+
+  absl::StatusOr<PlanPointer> Get(const Statement& statement);
+
+  uint64_t plans_made() const;
+
+ private:
+  struct Entry {
+    PlanPointer plan;
+    std::list<const Statement*>::iterator use;
+  };
+
+  const Limits& limits_;
+  const size_t capacity_bytes_;
+  mutable absl::Mutex mutex_;
+  absl::node_hash_map<Statement, Entry, StatementHash, StatementEqual> entries_
+      ABSL_GUARDED_BY(mutex_);
+  std::list<const Statement*> uses_ ABSL_GUARDED_BY(mutex_);  // the latest first
+  size_t bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  uint64_t plans_made_ ABSL_GUARDED_BY(mutex_) = 0;
+};
+
+}  // namespace gpuagg::engine
