@@ -142,10 +142,13 @@ class Client:
     def run(self, table: Table, requests: list[Request]) -> list[list[Outcome]]:
         """Gives each call's outcome. Requests go out together, so that they can share launches."""
         futures = [self._send_with_batch(table, request) for request in requests]
+        failures = [future.exception() for future in futures]
         results = []
-        for request, future in zip(requests, futures, strict=True):
-            if future.exception() is None:
+        for request, future, failure in zip(requests, futures, failures, strict=True):
+            if failure is None:
                 results.append(decode_reply(future.result(), request.call_count))
+            elif future.code() == grpc.StatusCode.UNAVAILABLE:
+                raise RuntimeError(f"the server failed ({future.details()}) on or near {request}")
             else:
                 error = describe_error(future.code().value[0], future.details())
                 results.append([Outcome(error=error)] * request.call_count)

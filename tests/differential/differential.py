@@ -9,7 +9,7 @@ from random import Random
 
 import corpus
 from client import Client
-from judge import Tally, Verdict, report, verdicts
+from judge import UNVERIFIED, Tally, Verdict, report, verdicts
 from model import Table
 from options import make_parser, server_for
 from oracle import Oracle
@@ -53,6 +53,7 @@ def main() -> int:
     parser.add_argument("--queries", type=int, default=600)
     parser.add_argument("--max-mismatches", type=int, default=10, help="stop after this many")
     parser.add_argument("--record", type=Path, help="write the cases here, for replay.py")
+    parser.add_argument("--show-unverified", action="store_true", help="print those calls too")
     options = parser.parse_args()
     if options.record:
         options.record.write_bytes(b"")
@@ -70,6 +71,9 @@ def main() -> int:
                 corpus.append(options.record, table, cases)
             results = client.run(table, [case.request for case in cases])
             for query, case, outcomes in zip(queries, cases, results, strict=True):
+                for verdict in UNVERIFIED if options.show_unverified else ():
+                    if verdict in verdicts(case, outcomes):
+                        print(f"{verdict.value}:\n ", report(table, case, outcomes, verdict))
                 if not tally.add(case, outcomes):
                     text = shrunk_report(oracle, client, table, query)
                     print(f"MISMATCH, with --seed {seed} --queries {count}:")

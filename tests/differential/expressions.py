@@ -1,10 +1,10 @@
 """Seeded, well-typed expressions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from model import EXACT, FLOATS, INTEGERS, NUMBERS, TIMES, Column, Kind
+from model import EXACT, FLOATS, INTEGERS, NUMBERS, TIMES, Column, Kind, Value
 from tables import TEXT_PIECES, draw_column
 from terms import (
     FINITE_LIMITS,
@@ -75,6 +75,11 @@ class Expressions:
         self.parameters.append(column)
         return replace(standing_for(column, f"${len(self.parameters)}"), may_skip_errors=True)
 
+    def for_each_call(self, choices: Sequence[Value], shapes_plan: bool) -> list[Value]:
+        """A parameter that shapes the plan must be the same in every call."""
+        values = self.random.choices(choices, k=self.call_count)
+        return values[:1] * self.call_count if shapes_plan else values
+
     def constant(self, kind: Kind) -> Term:
         if kind == Kind.QUOTIENT:
             return self.quotient(self.constant(Kind.NUMERIC), verbatim(Kind.INT4, "7"))
@@ -90,17 +95,17 @@ class Expressions:
         is_bare = kind == Kind.INT4 or (kind == Kind.NUMERIC and column.scale > 0)
         return standing_for(column, f"({text})" if is_bare else f"{quoted(text)}::{kind}")
 
-    def small_integer(self, low: int, high: int) -> Term:
+    def small_integer(self, low: int, high: int, shapes_plan: bool = False) -> Term:
         if self.chance(0.1):
-            values = [self.random.randint(low, high) for _ in range(self.call_count)]
-            return self.parameter(Column("", Kind.INT4, [*values]))
+            values = self.for_each_call(range(low, high + 1), shapes_plan)
+            return self.parameter(Column("", Kind.INT4, values))
         return verbatim(Kind.INT4, f"({self.random.randint(low, high)})")
 
-    def untyped(self, choices: list[str]) -> Term:
+    def untyped(self, choices: list[str], shapes_plan: bool = False) -> Term:
         """A quoted literal, or a parameter sent as text, whose type comes from its use."""
         if self.chance(0.25):
-            values = self.random.choices(choices, k=self.call_count)
-            return self.parameter(Column("", Kind.TEXT, [*values]))
+            values = self.for_each_call(choices, shapes_plan)
+            return self.parameter(Column("", Kind.TEXT, values))
         return verbatim(Kind.TEXT, quoted(self.random.choice(choices)))
 
     def comparable(self, left: Term) -> Term:
@@ -153,7 +158,7 @@ class Expressions:
         return compose(Kind.QUOTIENT, "({} / {})", left, right, reference="exact_quotient({}, {})")
 
     def round_float(self, kind: Kind) -> Term:
-        args = self.draw(kind), self.small_integer(-3, 6)
+        args = self.draw(kind), self.small_integer(-3, 6, shapes_plan=True)
         return compose(kind, "round({}, {})", *args, reference="round_float({}, {})")
 
     def for_text(self) -> "Expressions":
@@ -189,7 +194,12 @@ class Expressions:
             term = compose(kind, self.pick("floor({})", "ceil({})", "round({})"), self.draw(kind))
             return replace(term, whole=term.whole + 1)
         if form == 5:
-            term = compose(kind, "round({}, {})", self.draw(*EXACT), self.small_integer(-3, 5))
+            term = compose(
+                kind,
+                "round({}, {})",
+                self.draw(*EXACT),
+                self.small_integer(-3, 5, shapes_plan=True),
+            )
             return replace(term, whole=term.whole + 1, scale=5)
         if form == 6:
             time, field = self.time_field()
@@ -297,7 +307,9 @@ class Expressions:
         if left.samples and self.chance(0.3):
             items = [text.replace("\\", "\\\\") for text in left.samples]
             arrays = ["{" + ",".join(f'"{item}"' for item in items[:n]) + "}" for n in (0, 2, 20)]
-            return compose(Kind.BOOL, "({} = ANY ({}))", left, self.untyped(arrays))
+            return compose(
+                Kind.BOOL, "({} = ANY ({}))", left, self.untyped(arrays, shapes_plan=True)
+            )
         flat = replace(self, depth=0, leaves=self.leaves if self.chance(0.2) else [])
         count = self.random.choice([1, 2, 3, 12])
         if self.chance(0.2):

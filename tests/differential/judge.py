@@ -51,9 +51,12 @@ def verdicts(case: Case, outcomes: list[Outcome]) -> list[Verdict]:
     return [judge(case, *pair) for pair in zip(case.expected, outcomes, strict=True)]
 
 
-def report(table: Table, case: Case, outcomes: list[Outcome]) -> str:
+def report(
+    table: Table, case: Case, outcomes: list[Outcome], verdict: Verdict = Verdict.MISMATCH
+) -> str:
+    """Describes the first call that has the verdict."""
     request = case.request
-    call = verdicts(case, outcomes).index(Verdict.MISMATCH)
+    call = verdicts(case, outcomes).index(verdict)
     expected, actual = case.expected[call], outcomes[call]
     lines = [request.sql, f"call {call} of {request.call_count}, on {table.row_count} rows"]
     if request.ranges:
