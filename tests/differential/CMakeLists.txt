@@ -18,6 +18,6 @@ add_test(NAME differential_test
                  --queries 600 --record ${corpus})
 add_test(NAME differential_replay_test
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/replay.py --build ${PROJECT_BINARY_DIR}
-                 --server-flag=--no-coalesce ${corpus})
+                 --route scan ${corpus})
 set_tests_properties(differential_test PROPERTIES FIXTURES_SETUP differential_corpus)
 set_tests_properties(differential_replay_test PROPERTIES FIXTURES_REQUIRED differential_corpus)

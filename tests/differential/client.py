@@ -1,12 +1,15 @@
 """Starts gpuagg-server and sends it requests, with nothing but grpcio and protobuf."""
 
 import contextlib
+import enum
 import itertools
 import struct
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +18,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 from model import STORED, Column, Kind, Outcome, Request, Row, Table, canonical, format_value
 
+SERVICE = "/gpuagg.v1.Aggregator/"
 START_SECONDS = 300
 REQUEST_SECONDS = 120
 # The wire's enum counts the types from 1, in the same order.
@@ -22,6 +26,13 @@ WIRE_TYPES = {kind: number for number, kind in enumerate(STORED, 1)}
 FORMATS = {Kind.INT2: "h", Kind.INT4: "i", Kind.DATE: "i", Kind.FLOAT4: "f", Kind.FLOAT8: "d"}
 # The only codes with which a valid query may fail.
 QUERY_ERRORS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.OUT_OF_RANGE)
+
+
+class Route(enum.StrEnum):
+    """A way to bring a table to the server. Each must give the same answers."""
+
+    BATCH = "batch"  # whole, with each request
+    SCAN = "scan"  # streamed in uneven pieces, once for each call
 
 
 def pack(code: str, values: Sequence[object]) -> bytes:
@@ -33,7 +44,8 @@ def unpack(code: str, data: bytes) -> list[Any]:
 
 
 def pack_bits(bits: Sequence[object]) -> bytes:
-    return sum(1 << i for i, bit in enumerate(bits) if bit).to_bytes(-(-len(bits) // 8), "little")
+    octets = (bits[start : start + 8] for start in range(0, len(bits), 8))
+    return bytes(sum(1 << i for i, bit in enumerate(octet) if bit) for octet in octets)
 
 
 def unpack_bits(data: bytes, count: int) -> list[int]:
@@ -46,9 +58,13 @@ def pack_texts(texts: list[str]) -> dict[str, bytes]:
     return {"offsets": pack("i", offsets), "values": b"".join(encoded)}
 
 
-def encode_column(column: Column) -> dict[str, object]:
+def encode_field(column: Column) -> dict[str, object]:
     fields: dict[str, object] = {"name": column.name, "type": WIRE_TYPES[column.kind]}
-    fields |= {"precision": column.precision, "scale": column.scale}
+    return fields | {"precision": column.precision, "scale": column.scale}
+
+
+def encode_column(column: Column) -> dict[str, object]:
+    fields = encode_field(column)
     if None in column.values:
         fields["validity"] = pack_bits([value is not None for value in column.values])
     if column.kind == Kind.BOOL:
@@ -64,6 +80,10 @@ def encode_column(column: Column) -> dict[str, object]:
     codes = {text: code for code, text in enumerate(dict.fromkeys(["unused", *texts]))}
     indexes = [codes[text] + row % 2 * len(codes) for row, text in enumerate(texts)]
     return fields | {"values": pack("i", indexes), "dictionary": pack_texts([*codes, *codes])}
+
+
+def encode_batch(table: Table) -> dict[str, object]:
+    return {"row_count": table.row_count, "columns": [*map(encode_column, table.columns)]}
 
 
 def decode_column(column: Any, row_count: int) -> Row:
@@ -89,6 +109,12 @@ def describe_error(code: int, message: str) -> str:
     return message if status in QUERY_ERRORS else f"{status.name}: {message}"
 
 
+def failure(error: Any, request: Request) -> Outcome:
+    if error.code() == grpc.StatusCode.UNAVAILABLE:
+        raise RuntimeError(f"the server failed on or near {request}") from error
+    return Outcome(error=describe_error(error.code().value[0], error.details()))
+
+
 def decode_reply(reply: Any, call_count: int) -> list[Outcome]:
     columns = [decode_column(column, reply.result.row_count) for column in reply.result.columns]
     types: list[str] = [STORED[column.type - 1] for column in reply.result.columns]
@@ -97,17 +123,18 @@ def decode_reply(reply: Any, call_count: int) -> list[Outcome]:
     calls = reply.call_indexes or ([0] * len(rows) if call_count == 1 else range(len(rows)))
     for call, row in zip(calls, rows, strict=True):
         outcomes[call].rows.append(list(row))
-    for failure in reply.call_errors:
-        error = describe_error(failure.error.code, failure.error.message)
-        outcomes[failure.call_index] = Outcome(error=error)
+    for failed in reply.call_errors:
+        error = describe_error(failed.error.code, failed.error.message)
+        outcomes[failed.call_index] = Outcome(error=error)
     return outcomes
 
 
 class Client:
     """Loads the messages from a descriptor set, so that any release of protobuf will do."""
 
-    def __init__(self, channel: grpc.Channel, descriptors: bytes) -> None:
+    def __init__(self, channel: grpc.Channel, descriptors: bytes, route: Route) -> None:
         self._channel = channel
+        self._route = route
         self._pool = descriptor_pool.DescriptorPool()
         for file in descriptor_pb2.FileDescriptorSet.FromString(descriptors).file:
             self._pool.AddSerializedFile(file.SerializeToString())
@@ -117,46 +144,67 @@ class Client:
         make = getattr(factory, "GetMessageClass", None) or factory.MessageFactory().GetPrototype
         return make(self._pool.FindMessageTypeByName(f"gpuagg.v1.{name}"))
 
-    def _start(self, method: str, **fields: object) -> Any:
-        call: Any = self._channel.unary_unary(
-            f"/gpuagg.v1.Aggregator/{method}",
-            request_serializer=lambda message: message.SerializeToString(),
-            response_deserializer=self._message(f"{method}Reply").FromString,
-        )
-        return call.future(self._message(f"{method}Request")(**fields), timeout=REQUEST_SECONDS)
+    def _call(self, method: str, **fields: object) -> Any:
+        request = self._message(f"{method}Request")(**fields).SerializeToString()
+        call: Any = self._channel.unary_unary(SERVICE + method)
+        return self._message(f"{method}Reply").FromString(call(request, timeout=REQUEST_SECONDS))
 
     def devices(self) -> list[str]:
-        return [device.name for device in self._start("GetStatus").result().devices]
+        return [device.name for device in self._call("GetStatus").devices]
 
-    def _send_with_batch(self, table: Table, request: Request) -> Any:
-        columns = [encode_column(column) for column in table.named_in(request.sql).columns]
+    def _send_as_batch(self, table: Table, request: Request) -> list[Outcome]:
         calls = {
             "count": request.call_count,
             "parameters": [encode_column(parameter) for parameter in request.parameters],
             "row_starts": [start for start, _ in request.ranges],
             "row_counts": [count for _, count in request.ranges],
         }
-        batch = {"row_count": table.row_count, "columns": columns}
-        return self._start("Aggregate", sql=request.sql, batch=batch, calls=calls)
+        reply = self._call("Aggregate", sql=request.sql, batch=encode_batch(table), calls=calls)
+        return decode_reply(reply, request.call_count)
+
+    def _scan(self, table: Table, request: Request, call: int) -> Outcome:
+        query = {
+            "sql": request.sql,
+            "schema": [encode_field(column) for column in table.columns],
+            "parameters": [
+                encode_column(replace(parameter, values=[parameter.values[call]]))
+                for parameter in request.parameters
+            ],
+        }
+        start, count = request.ranges[call] if request.ranges else (0, table.row_count)
+        cuts = [start + count * eighths // 8 for eighths in (0, 1, 1, 5, 8)]
+        pieces = [table.with_rows(list(range(*bounds))) for bounds in itertools.pairwise(cuts)]
+        message = self._message("AggregateScanRequest")
+        messages = [message(query=query), *(message(batch=encode_batch(p)) for p in pieces)]
+        stream: Any = self._channel.stream_stream(SERVICE + "AggregateScan")
+        try:
+            replies = stream((m.SerializeToString() for m in messages), timeout=REQUEST_SECONDS)
+            parts = [
+                decode_reply(self._message("AggregateReply").FromString(r), 1) for r in replies
+            ]
+        except grpc.RpcError as error:
+            return failure(error, request)
+        return Outcome(parts[0][0].types, [row for (part,) in parts for row in part.rows])
+
+    def _send(self, table: Table, request: Request) -> list[Outcome]:
+        table = table.named_in(request.sql)
+        if self._route == Route.SCAN:
+            return [self._scan(table, request, call) for call in range(request.call_count)]
+        try:
+            return self._send_as_batch(table, request)
+        except grpc.RpcError as error:
+            return [failure(error, request)] * request.call_count
 
     def run(self, table: Table, requests: list[Request]) -> list[list[Outcome]]:
         """Gives each call's outcome. Requests go out together, so that they can share launches."""
-        futures = [self._send_with_batch(table, request) for request in requests]
-        failures = [future.exception() for future in futures]
-        results = []
-        for request, future, failure in zip(requests, futures, failures, strict=True):
-            if failure is None:
-                results.append(decode_reply(future.result(), request.call_count))
-            elif future.code() == grpc.StatusCode.UNAVAILABLE:
-                raise RuntimeError(f"the server failed ({future.details()}) on or near {request}")
-            else:
-                error = describe_error(future.code().value[0], future.details())
-                results.append([Outcome(error=error)] * request.call_count)
-        return results
+        with ThreadPoolExecutor(len(requests)) as threads:
+            return list(threads.map(lambda request: self._send(table, request), requests))
 
 
 @contextlib.contextmanager
-def start_server(program: Path, flags: list[str], descriptors: bytes) -> Iterator[Client]:
+def start_server(
+    program: Path, flags: list[str], descriptors: bytes, route: Route
+) -> Iterator[Client]:
     with tempfile.TemporaryDirectory(prefix="gpuagg-") as folder:
         socket = Path(folder, "socket")
         options = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
@@ -169,7 +217,7 @@ def start_server(program: Path, flags: list[str], descriptors: bytes) -> Iterato
                     time.sleep(0.05)
                 with grpc.insecure_channel(f"unix:{socket}", options) as channel:
                     grpc.channel_ready_future(channel).result(START_SECONDS)
-                    client = Client(channel, descriptors)
+                    client = Client(channel, descriptors, route)
                     print("devices:", ", ".join(client.devices()), flush=True)
                     yield client
             finally:

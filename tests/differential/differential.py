@@ -15,7 +15,7 @@ from options import make_parser, server_for
 from oracle import Oracle
 from postgres import start_postgres
 from queries import Query, draw_queries
-from tables import draw_table
+from tables import ROW_COUNTS, draw_table
 
 QUERIES_PER_TABLE = 20
 MAX_SHRINK_STEPS = 200
@@ -51,6 +51,7 @@ def main() -> int:
     parser = make_parser(__doc__)
     parser.add_argument("--seed", type=int, default=1, help="the first table's; the next adds 1")
     parser.add_argument("--queries", type=int, default=600)
+    parser.add_argument("--rows", type=int, nargs="+", default=ROW_COUNTS, help="table sizes")
     parser.add_argument("--max-mismatches", type=int, default=10, help="stop after this many")
     parser.add_argument("--record", type=Path, help="write the cases here, for replay.py")
     parser.add_argument("--show-unverified", action="store_true", help="print those calls too")
@@ -63,7 +64,7 @@ def main() -> int:
         oracle = Oracle(connection)
         for seed, done in enumerate(range(0, options.queries, QUERIES_PER_TABLE), options.seed):
             random = Random(seed)
-            table = draw_table(random)
+            table = draw_table(random, options.rows)
             count = min(QUERIES_PER_TABLE, options.queries - done)
             queries = list(itertools.islice(draw_queries(random, table), count))
             cases = [oracle.case(table, query) for query in queries]

@@ -7,6 +7,7 @@ from random import Random
 from model import EXACT, FLOATS, INTEGERS, NUMBERS, TIMES, Column, Kind, Value
 from tables import TEXT_PIECES, draw_column
 from terms import (
+    EARLY_CONSTANT_LIMITS,
     FINITE_LIMITS,
     MAX_DIGITS,
     NUMERIC_LIMITS,
@@ -23,9 +24,20 @@ CLOCK_UNITS = ["microseconds", "milliseconds", "second", "minute", "hour"]
 CALENDAR_UNITS = ["day", "week", "month", "quarter", "year", "decade", "century", "millennium"]
 OTHER_FIELDS = ["dow", "isodow", "doy", "isoyear", "epoch"]
 FIELD_SCALES = {"second": 6, "milliseconds": 3, "epoch": 6}
-INTERVALS = ["1 day", "90 days", "1 month", "-13 months", "1 year 2 days 03:04:05.5", "-1 second"]
+INTERVALS = [
+    "interval '1 day'",
+    "interval '90' DAY",
+    "interval '1 month'",
+    "interval '-13 months'",
+    "interval '1-6' YEAR TO MONTH",
+    "interval '1 year 2 days 03:04:05.5 ago'",
+    "interval 'P1M2DT3H'",
+    "1.5 * interval '1 month 1 second'",
+]
 INTEGER_DIGITS = {Kind.INT2: 5, Kind.INT4: 10, Kind.INT8: 19}
 AWKWARD_NUMBERS = ["0.5", "2.5", "-0.005", "1e3", "32767.5", "9223372036854775808", "1e-20", "1e30"]
+# What is cast to text and back. A numeric is not, since its trailing zeros may differ.
+PARSED = [Kind.BOOL, *INTEGERS, *FLOATS, *TIMES]
 # What converts to each kind without a cast.
 NARROWER = {
     Kind.INT4: [Kind.INT2],
@@ -60,7 +72,12 @@ class Expressions:
                 return self.random.choice(leaves)
             return self.constant(kind)
         inner = replace(self, depth=self.depth - 1)
+        if self.max_digits == MAX_DIGITS and kind in PARSED and self.chance(0.05):
+            term = inner.cast(kind, inner.written(inner.draw(kind)))
+            return replace(term, whole=INTEGER_DIGITS.get(kind, 0))
         term = inner.conditional(kind) if self.chance(0.15) else OPERATORS[kind](inner, kind)
+        if not term.varies and ("timestamptz" in term.sql or "::text" in term.sql):
+            term = term.limited_by(EARLY_CONSTANT_LIMITS)
         if kind == Kind.NUMERIC and term.whole + term.scale > self.max_digits:
             return term.limited_by(NUMERIC_LIMITS)
         return term
@@ -154,6 +171,11 @@ class Expressions:
         template = self.pick("({})::TYPE", "CAST({} AS TYPE)")
         return compose(kind, template.replace("TYPE", name or kind), arg)
 
+    def written(self, arg: Term) -> Term:
+        # Adding zero turns -0 into 0.
+        reference = f"({{}} + 0::{arg.kind})::text" if arg.kind in FLOATS else None
+        return compose(Kind.TEXT, "({})::text", arg, reference=reference)
+
     def quotient(self, left: Term, right: Term) -> Term:
         return compose(Kind.QUOTIENT, "({} / {})", left, right, reference="exact_quotient({}, {})")
 
@@ -201,6 +223,10 @@ class Expressions:
                 self.small_integer(-3, 5, shapes_plan=True),
             )
             return replace(term, whole=term.whole + 1, scale=5)
+        if form == 7 and self.chance(0.5):
+            places = self.random.randint(0, 4)
+            term = compose(kind, f"round(({{}})::numeric, {places})", self.draw(*FLOATS))
+            return replace(term, whole=MAX_DIGITS, scale=places).limited_by(FINITE_LIMITS)
         if form == 6:
             time, field = self.time_field()
             term = compose(kind, f"extract({field} FROM {{}})", time).limited_by(FINITE_LIMITS)
@@ -214,8 +240,11 @@ class Expressions:
         form = self.random.randrange(6)
         if form == 0:
             return self.arithmetic(kind, "+-*/", self.draw(kind), self.draw(kind, *EXACT))
+        if form == 1 and self.chance(0.6):
+            return self.round_float(kind)
         if form == 1:
-            return self.round_float(kind) if self.chance(0.7) else self.sign(kind)
+            template = self.pick("floor({})", "ceil({})", "abs({})", "(- {})")
+            return compose(kind, template, self.draw(kind))
         left, right = self.draw(Kind.NUMERIC), self.draw(*EXACT)
         if self.chance(0.5):
             left, right = right, left
@@ -242,6 +271,10 @@ class Expressions:
             return compose(kind, template, self.draw(*FLOATS, *INTEGERS))
         if form == 5:
             return self.round_float(kind)
+        if form == 6 and self.chance(0.5):
+            time, field = self.time_field()
+            term = compose(kind, f"date_part('{field}', {{}})", time)
+            return term.limited_by(FINITE_LIMITS | NUMERIC_LIMITS)
         if form < 8:
             return self.cast(kind, self.draw(*NUMBERS))
         base = self.draw(*FLOATS, *INTEGERS)
@@ -268,7 +301,7 @@ class Expressions:
             unit = self.pick(*CLOCK_UNITS, *CALENDAR_UNITS)
             time = self.draw(kind, Kind.DATE if kind == Kind.TIMESTAMPTZ else kind)
             return compose(kind, f"date_trunc('{unit}', {{}})", time)
-        template = f"({{}} {self.pick('+', '-')} interval '{self.pick(*INTERVALS)}')"
+        template = f"({{}} {self.pick('+', '-')} {self.pick(*INTERVALS)})"
         time = self.draw(kind, Kind.DATE if kind == Kind.TIMESTAMP else kind)
         return compose(kind, template, time)
 
@@ -276,10 +309,7 @@ class Expressions:
         one = self.for_text()
         form = self.random.randrange(6 if self.max_digits == MAX_DIGITS else 5)
         if form == 5:
-            arg = self.draw(Kind.BOOL, *INTEGERS, *FLOATS, *TIMES)
-            # Adding zero turns -0 into 0.
-            reference = f"({{}} + 0::{arg.kind})::text" if arg.kind in FLOATS else None
-            return compose(kind, "({})::text", arg, reference=reference)
+            return self.written(self.draw(*PARSED))
         text = one.draw(kind)
         if form < 2:
             return compose(kind, self.pick("lower({})", "upper({})", "trim({})"), text)
@@ -301,6 +331,10 @@ class Expressions:
         operator = self.pick("", "", "NOT ") + self.pick("LIKE", "ILIKE")
         escape = self.pick("", "", "", " ESCAPE ''", " ESCAPE 'b'")
         text = self.for_text().draw(Kind.TEXT)
+        if self.chance(0.15):
+            array = f"{self.pick('ANY', 'ALL')} (ARRAY[{{}}])"
+            items = joined([verbatim(Kind.TEXT, quoted(pattern)) for pattern in patterns])
+            return compose(Kind.BOOL, f"({{}} {operator} {array})", text, items)
         return compose(Kind.BOOL, f"({{}} {operator} {{}}{escape})", text, self.untyped(patterns))
 
     def membership(self, left: Term) -> Term:
@@ -314,7 +348,8 @@ class Expressions:
         count = self.random.choice([1, 2, 3, 12])
         if self.chance(0.2):
             members = joined([flat.draw(left.kind) for _ in range(count)])
-            return compose(Kind.BOOL, "({} = ANY (ARRAY[{}]))", left, members)
+            operator = self.pick("= ANY", "= ANY", "<> ALL", "< ANY", ">= ALL")
+            return compose(Kind.BOOL, f"({{}} {operator} (ARRAY[{{}}]))", left, members)
         members = joined(
             [
                 self.untyped(list(left.samples))

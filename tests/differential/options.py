@@ -4,7 +4,7 @@ import argparse
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from client import Client, start_server
+from client import Client, Route, start_server
 
 
 def make_parser(description: str | None) -> argparse.ArgumentParser:
@@ -21,9 +21,18 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
         default=[],
         help="an argument for the server, as in --server-flag=--memory=staged; may be repeated",
     )
+    parser.add_argument(
+        "--route",
+        type=Route,
+        choices=list(Route),
+        default=Route.BATCH,
+        help="how tables reach the server (default: batch)",
+    )
     return parser
 
 
 def server_for(options: argparse.Namespace) -> AbstractContextManager[Client]:
     descriptors = (options.build / "gpuagg.protoset").read_bytes()
-    return start_server(options.build / "bin/gpuagg-server", options.server_flag, descriptors)
+    return start_server(
+        options.build / "bin/gpuagg-server", options.server_flag, descriptors, options.route
+    )

@@ -47,6 +47,9 @@ def literal(text: str | None) -> str:
 
 
 def parameter_literal(parameter: Column, call: int) -> str:
+    if parameter.values[call] is None:
+        # Given a constant NULL, PostgreSQL would drop the operands beside it unevaluated.
+        return f"(SELECT NULL::{parameter.sql_type})"
     text = literal(parameter.texts()[call])
     return text if parameter.kind == Kind.TEXT else f"({text}::{parameter.sql_type})"
 

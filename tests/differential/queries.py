@@ -11,8 +11,8 @@ from rationals import ONE_ARGUMENT, TWO_ARGUMENTS
 from terms import MAX_DIGITS, ROW_DIGITS, Term, compose, joined, standing_for, verbatim
 
 DIRECTIONS = ["", " ASC", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
-# A sum of up to 10,000 rows.
-SUM_DIGITS = 4
+# A sum of up to a million rows.
+SUM_DIGITS = 6
 
 
 @dataclass(frozen=True)

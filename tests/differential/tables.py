@@ -3,6 +3,7 @@
 import enum
 import math
 import struct
+from dataclasses import replace
 from random import Random
 
 from model import (
@@ -116,14 +117,14 @@ def draw_column(
     return Column(name, kind, values, precision, scale)
 
 
-def draw_table(random: Random) -> Table:
-    rows = random.choice(ROW_COUNTS)
+def draw_table(random: Random, row_counts: list[int]) -> Table:
+    rows = random.choice(row_counts)
     columns = []
     for kind in STORED:
         for index in range(COLUMNS_PER_KIND):
             null_share = 1 if random.random() < 0.03 else random.choice([0, 0, 0.05, 0.4])
             column = draw_column(random, f"{kind}_{index}", kind, rows, null_share)
             if kind == Kind.TEXT and random.random() < 0.5:
-                column = Column(column.name, kind, column.values, as_dictionary=True)
+                column = replace(column, as_dictionary=True)
             columns.append(column)
     return Table(rows, columns)

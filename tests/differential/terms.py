@@ -8,6 +8,9 @@ from model import EXACT, Column, Kind
 ROW_DIGITS = 18
 MAX_DIGITS = 38
 NUMERIC_LIMITS = frozenset({"numeric field overflow", "numeric value out of range"})
+# gpuagg computes every constant while planning. PostgreSQL leaves those that depend on its time
+# zone or date style until a row needs them.
+EARLY_CONSTANT_LIMITS = frozenset({"out of range"})
 FINITE_LIMITS = frozenset({"NaN or infinity to numeric"})
 
 
