@@ -7,5 +7,3 @@ add_subdirectory(rpc)
 
 add_executable(gpuagg-server main.cc)
 target_link_libraries(gpuagg-server PRIVATE gpuagg_device gpuagg_rpc)
-# Nearly all of it is CLI11, which is slow to optimise and runs once.
-target_compile_options(gpuagg-server PRIVATE -O0)

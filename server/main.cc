@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/synchronization/mutex.h"
 #include "server/core/limits.h"
 #include "server/core/status.h"
 #include "server/device/devices.h"
@@ -81,12 +82,16 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   }
   if (flags.small) {
     devices.slots = 1;
+    devices.pool_bytes = devices.pool_bytes.value_or(256 * kMiB);
     if (devices.group_buffer_bytes == 0) devices.group_buffer_bytes = 256 * kMiB;
   }
   return std::nullopt;
 }
 
 absl::Status Serve(const Flags& flags) {
+  // Debian builds Abseil with this check on, and it slows every lock.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+
   // Blocked before any thread starts, so that only sigwait() sees them.
   sigset_t stop_signals;
   sigemptyset(&stop_signals);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
 #include "server/core/block.h"
 
 namespace gpuagg::engine {
@@ -34,6 +35,7 @@ struct DeviceInfo {
   // What the blocks of one launch may take, in each of a slot's arenas.
   size_t arena_bytes = 0;
   size_t group_buffer_bytes = 0;  // of each slot
+  size_t pool_bytes = 0;
 };
 
 // A device has slots, each with its own arenas and group buffer, all made before it is handed out.
@@ -46,6 +48,9 @@ class Device {
   // Runs the blocks in one launch, waits, and sets their outputs. Returns the kernel's time in
   // nanoseconds. Different slots may be used at once, each by one thread.
   virtual absl::StatusOr<uint64_t> Run(int slot, std::span<Block* const> blocks) = 0;
+
+  // Copies into the pool, between launches, and waits. Any thread may call it.
+  virtual absl::Status WritePool(size_t offset, absl::string_view bytes) = 0;
 };
 
 }  // namespace gpuagg::engine

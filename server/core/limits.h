@@ -17,6 +17,7 @@ struct Limits {
   size_t max_sql_depth = 200;
   size_t max_columns = 1600;
   size_t max_calls = size_t{1} << 22;
+  size_t max_table_bytes = 16 * kGiB;
   size_t max_group_bytes = 4 * kGiB;
   // Below 2 GiB, so that a text column's offsets fit 32 bits.
   size_t max_result_bytes = kGiB;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -31,11 +32,18 @@ constexpr size_t BitsPerValue(kernels::Encoding encoding) {
   }
 }
 
-// Text is held as codes into its column's dictionary.
+// Text is held as codes into its column's dictionary. Any integer encoding that holds the values
+// will do, for any type; floats are then in ordered form.
 struct ChunkColumn {
   kernels::Encoding encoding = kernels::kInt64s;
   absl::string_view values;
   absl::string_view validity;  // empty if no row is NULL
+  // Of this chunk's values, if measured, and empty (least > greatest) if all are NULL. Not for
+  // text.
+  std::optional<ValueRange> range;
+  // Where the two buffers are, if the chunk is in the pool.
+  uint64_t pool_values_byte = 0;
+  uint64_t pool_validity_byte = 0;
 };
 
 inline int32_t CodeAt(const ChunkColumn& column, size_t row) {
@@ -48,10 +56,11 @@ struct SourceChunk {
   uint64_t first_row = 0;
   uint32_t rows = 0;
   std::span<const ChunkColumn> columns;
+  bool is_in_pool = false;
 };
 
 struct SourceColumn {
-  ColumnFacts facts;
+  ColumnFacts facts;      // of all chunks; a range here is never empty
   size_t value_bits = 0;  // in its widest chunk
   const Dictionary* dictionary = nullptr;
 };

@@ -74,8 +74,10 @@ absl::StatusOr<std::vector<std::unique_ptr<Device>>> OpenDevices(const DeviceOpt
         absl::StrCat("no OpenCL device is a ", options.selection, ". ", kWhatToInstall));
   }
   std::vector<std::unique_ptr<Device>> devices;
+  DeviceOptions without_pool = options;
+  without_pool.pool_bytes = 0;
   for (const int index : indexes) {
-    auto device = OpenDevice(all[index], index, options);
+    auto device = OpenDevice(all[index], index, devices.empty() ? options : without_pool);
     if (!device.ok()) {
       return absl::Status(device.status().code(), absl::StrCat(all[index].getInfo<CL_DEVICE_NAME>(),
                                                                ": ", device.status().message()));

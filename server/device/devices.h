@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,8 @@ struct DeviceOptions {
   // 0 lets the device decide these.
   int slots = 0;
   size_t group_buffer_bytes = 0;
+  // For resident tables, on the first device. Absent lets it decide.
+  std::optional<size_t> pool_bytes;
 };
 
 // Builds the kernel and every buffer on each selected device, and warms them up.

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "absl/synchronization/mutex.h"
 #include "kernels/source.h"
 #include "server/core/status.h"
 #include "server/device/slot.h"
@@ -16,20 +17,44 @@ namespace {
 
 constexpr cl_uint kNvidiaVendor = 0x10de;
 
+// Launches stand still while the pool is written, so it is written a little at a time.
+constexpr size_t kPoolWriteBytes = 2 * kMiB;
+
 class OpenClDevice final : public Device {
  public:
-  OpenClDevice(DeviceInfo info, std::vector<std::unique_ptr<Slot>> slots)
-      : info_(std::move(info)), slots_(std::move(slots)) {}
+  OpenClDevice(const SlotPlan& plan, std::vector<std::unique_ptr<Slot>> slots,
+               cl::CommandQueue pool_queue)
+      : info_(plan.info),
+        slots_(std::move(slots)),
+        pool_(plan.pool),
+        pool_queue_(std::move(pool_queue)) {}
 
   const DeviceInfo& info() const override { return info_; }
 
   absl::StatusOr<uint64_t> Run(int slot, std::span<Block* const> blocks) override {
+    const absl::ReaderMutexLock lock(&pool_mutex_);
     return slots_[slot]->Run(blocks);
+  }
+
+  absl::Status WritePool(size_t offset, absl::string_view bytes) override {
+    for (size_t done = 0; done < bytes.size(); done += kPoolWriteBytes) {
+      const absl::string_view part = bytes.substr(done, kPoolWriteBytes);
+      const absl::WriterMutexLock lock(&pool_mutex_);
+      RETURN_IF_ERROR(Check(
+          pool_queue_.enqueueWriteBuffer(pool_, CL_FALSE, offset + done, part.size(), part.data()),
+          "clEnqueueWriteBuffer"));
+      RETURN_IF_ERROR(Check(pool_queue_.finish(), "clFinish"));
+    }
+    return absl::OkStatus();
   }
 
  private:
   DeviceInfo info_;
   std::vector<std::unique_ptr<Slot>> slots_;
+  // OpenCL leaves it undefined to write a buffer while another queue uses any part of it.
+  absl::Mutex pool_mutex_;
+  cl::Buffer pool_;
+  cl::CommandQueue pool_queue_;
 };
 
 // Zero where the device is too old to know the query.
@@ -100,6 +125,8 @@ DeviceInfo Describe(const SlotPlan& plan, const Capabilities& capabilities, int 
     info.group_buffer_bytes = std::min({info.memory_bytes / 8 / info.slots, 2 * kGiB,
                                         device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>()});
   }
+  info.pool_bytes = options.pool_bytes.value_or(
+      std::min(info.memory_bytes / 2, device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>() - kMiB));
   return info;
 }
 
@@ -131,14 +158,17 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const cl::Device& device, int
   plan.context = cl::Context(device, nullptr, nullptr, nullptr, &code);
   RETURN_IF_ERROR(Check(code, "clCreateContext"));
   ASSIGN_OR_RETURN(plan.program, Build(plan, capabilities));
-  plan.pool = cl::Buffer(plan.context, CL_MEM_READ_ONLY, kernels::kTileSlackBytes, nullptr, &code);
+  plan.pool = cl::Buffer(plan.context, CL_MEM_READ_ONLY,
+                         plan.info.pool_bytes + kernels::kTileSlackBytes, nullptr, &code);
   RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
 
   std::vector<std::unique_ptr<Slot>> slots(plan.info.slots);
   for (std::unique_ptr<Slot>& slot : slots) {
     ASSIGN_OR_RETURN(slot, Slot::Make(plan));
   }
-  return std::make_unique<OpenClDevice>(plan.info, std::move(slots));
+  cl::CommandQueue pool_queue(plan.context, device, 0, &code);
+  RETURN_IF_ERROR(Check(code, "clCreateCommandQueue"));
+  return std::make_unique<OpenClDevice>(plan, std::move(slots), std::move(pool_queue));
 }
 
 }  // namespace gpuagg::engine

@@ -24,6 +24,9 @@ struct CallError {
 struct Query {
   std::shared_ptr<const PreparedPlan> prepared;
   Source source;
+  // Keeps a resident table's version, which `source` views; null for a batch. Queries on one
+  // version have one pointer.
+  std::shared_ptr<const void> table;
 
   size_t call_count = 1;
   std::vector<ColumnView> parameters;  // a row for each call, in the plan's types

@@ -25,10 +25,15 @@ struct ValueRange {
 // Every value that a row can have in this type.
 ValueRange RangeOfType(DataType type);
 
+// What is known of a column's values that are not NULL. Floats are in ordered form, so NaN counts.
 struct ColumnFacts {
   bool has_nulls = true;
   // Measured. Without it, nothing that the type's precision claims is taken on trust.
   std::optional<ValueRange> range;
+  // Floats only: the least and greatest magnitudes that are neither zero nor infinite nor NaN.
+  std::optional<ValueRange> magnitudes;
+
+  bool operator==(const ColumnFacts&) const = default;
 };
 
 // The exponents that a float state's digits cover: see StateField.
