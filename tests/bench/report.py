@@ -84,7 +84,9 @@ def free_port() -> int:
 
 
 def number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{float(f'{value:.3g}'):.9f}".rstrip("0").rstrip(".")
+    if value >= 100:
+        return f"{value:,.0f}"
+    return f"{float(f'{value:.3g}'):.9f}".rstrip("0").rstrip(".")
 
 
 def rate(per_second: float) -> str:
