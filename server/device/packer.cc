@@ -39,9 +39,13 @@ void Packer::AddUnits(const Block& block, const Block::TaskRef& task, kernels::U
   const auto rows_of = [&](size_t index) {
     return ElementAt<kernels::Segment>(segments, index).count;
   };
+  // Segments share a leased table, and a work-item on its own would use no atomics there.
+  kernels::Task encoded{};
+  std::memcpy(&encoded, block.words().data() + task.task, sizeof encoded);
+  const bool shares_table = (encoded.flags & kernels::kTableIsLeased) != 0;
   const auto wants_team = [&](size_t index) {
-    return tuning_.has_teams() &&
-           (task.segment_count < kMinSoloSegments || rows_of(index) > tuning_.max_solo_rows);
+    return tuning_.has_teams() && (shares_table || task.segment_count < kMinSoloSegments ||
+                                   rows_of(index) > tuning_.max_solo_rows);
   };
   // A GPU gives each small segment a work-item. A CPU's one work-item takes a run of them.
   const auto has_room = [&](size_t count, size_t rows) {
