@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
 #include "gpuagg/v1/aggregator.grpc.pb.h"
 #include "server/core/status.h"
 #include "server/rpc/many_stream.h"
@@ -64,11 +65,17 @@ class GrpcStream final : public Stream<Request, Reply> {
     return std::optional(bytes);
   }
   bool Write(const Reply& reply) override { return raw_.Write(reply); }
-  absl::Status Interruption() const override { return InterruptionOf(context_); }
+  // Asking polls the call's completion queue, which takes six threads at a time. With more, a read
+  // or a write would be turned away, and would return as if the client had gone.
+  absl::Status Interruption() const override {
+    const absl::MutexLock lock(&polling_);
+    return InterruptionOf(context_);
+  }
 
  private:
   const grpc::ServerContext& context_;
   Raw& raw_;
+  mutable absl::Mutex polling_;
 };
 
 class Service final : public v1::Aggregator::Service {
