@@ -2,6 +2,9 @@
 
 #include <sys/wait.h>
 
+#include <algorithm>
+#include <cstdlib>
+#include <sstream>
 #include <stdexcept>
 #include <utility>
 
@@ -12,10 +15,21 @@ void ThrowIfFailed(const absl::Status& status) {
   if (!status.ok()) throw std::runtime_error(status.ToString());
 }
 
+std::string NameOf(const std::string& flag) { return flag.substr(0, flag.find('=')); }
+
+std::vector<std::string> WithFlagsOfEnvironment(std::vector<std::string> flags) {
+  const char* variable = std::getenv("GPUAGG_TEST_SERVER_FLAGS");
+  std::istringstream words(variable == nullptr ? "" : variable);
+  for (std::string flag; words >> flag;) {
+    if (std::ranges::count(flags, NameOf(flag), NameOf) == 0) flags.push_back(flag);
+  }
+  return flags;
+}
+
 }  // namespace
 
 ServerProcess::ServerProcess(std::vector<std::string> flags) {
-  auto server = cli::PrivateServer::Create(std::move(flags));
+  auto server = cli::PrivateServer::Create(WithFlagsOfEnvironment(std::move(flags)));
   ThrowIfFailed(server.status());
   server_ = *std::move(server);
   Restart();

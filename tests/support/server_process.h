@@ -13,6 +13,8 @@ namespace gpuagg::test {
 
 // The gpuagg-server in the test program's own folder, running on a temporary Unix socket with this
 // process's environment. Create it on a thread that outlives it.
+//
+// GPUAGG_TEST_SERVER_FLAGS adds flags, as in "--memory=staged --tuning=gpu"; a test's own win.
 class ServerProcess {
  public:
   // Returns once the server listens. Throws, with the server's output, if it does not start.
