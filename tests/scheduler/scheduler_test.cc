@@ -1,0 +1,239 @@
+#include "server/scheduler/scheduler.h"
+
+#include <gtest/gtest.h>
+
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace gpuagg::engine {
+namespace {
+
+constexpr size_t kArenaBytes = 64 * 1024;
+constexpr uint64_t kKernelNanoseconds = 123;
+
+using Names = std::vector<uint64_t>;
+
+// Each launch waits for the test to end it. A block's first word is its name.
+class FakeDevice final : public Device {
+ public:
+  explicit FakeDevice(int slots, bool has_fp64 = true) {
+    info_.has_fp64 = has_fp64;
+    info_.slots = slots;
+    info_.arena_bytes = kArenaBytes;
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+
+  absl::StatusOr<uint64_t> Run(int slot, std::span<Block* const> blocks) override {
+    std::unique_lock lock(mutex_);
+    for (const Block* block : blocks) running_[slot].push_back(block->words()[0]);
+    changed_.notify_all();
+    changed_.wait(lock, [&] { return is_free_ || endings_.contains(slot); });
+    const auto ending = endings_.extract(slot);
+    if (!ending.empty() && !ending.mapped().ok()) return ending.mapped();
+    return kKernelNanoseconds;
+  }
+
+  // Waits for a launch on the slot, and leaves it running.
+  Names Running(int slot = 0) {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return running_.contains(slot); });
+    return running_[slot];
+  }
+
+  // Waits for a launch on the slot, and ends it.
+  Names End(int slot = 0, absl::Status status = absl::OkStatus()) {
+    Names names = Running(slot);
+    const std::lock_guard lock(mutex_);
+    running_.erase(slot);
+    endings_[slot] = std::move(status);
+    changed_.notify_all();
+    return names;
+  }
+
+  // From now on, launches end by themselves.
+  void Free() {
+    const std::lock_guard lock(mutex_);
+    is_free_ = true;
+    changed_.notify_all();
+  }
+
+ private:
+  DeviceInfo info_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<int, Names> running_;
+  std::map<int, absl::Status> endings_;
+  bool is_free_ = false;
+};
+
+struct Wish {
+  size_t input_bytes = 64;
+  size_t output_bytes = 0;
+  uint64_t cost = 0;
+  int slot = kAnySlot;
+  bool needs_fp64 = false;
+};
+
+class SchedulerTest : public ::testing::Test {
+ protected:
+  FakeDevice& AddDevice(int slots, bool has_fp64 = true) {
+    unstarted_.push_back(std::make_unique<FakeDevice>(slots, has_fp64));
+    return *devices_.emplace_back(static_cast<FakeDevice*>(unstarted_.back().get()));
+  }
+
+  void Start(bool coalesce = true) { scheduler_.emplace(std::move(unstarted_), coalesce); }
+
+  // One slot, which runs job 0.
+  FakeDevice& StartBusy(bool coalesce = true) {
+    FakeDevice& device = AddDevice(coalesce ? 1 : 3);
+    Start(coalesce);
+    Submit();
+    EXPECT_EQ(device.Running(), Names{0});
+    return device;
+  }
+
+  // Jobs are named 0, 1, 2 and so on.
+  Job& Submit(const Wish& wish = {}) {
+    Job& job = jobs_.emplace_back();
+    job.block.Write<uint64_t>(job.block.Reserve(wish.input_bytes / kWordBytes), jobs_.size() - 1);
+    job.block.ReserveOutput(wish.output_bytes / kWordBytes);
+    job.requests = 2;
+    job.cost_nanoseconds = wish.cost;
+    job.slot = wish.slot;
+    job.needs_fp64 = wish.needs_fp64;
+    job.on_done = [this] { ++done_; };
+    scheduler_.value().Submit(job);
+    return job;
+  }
+
+  // After this the jobs may be read.
+  void Stop() {
+    for (FakeDevice* device : std::exchange(devices_, {})) device->Free();
+    scheduler_.reset();
+    EXPECT_EQ(done_, jobs_.size());
+  }
+  void TearDown() override { Stop(); }
+
+  std::deque<Job> jobs_;
+  std::atomic<size_t> done_ = 0;
+
+ private:
+  std::vector<std::unique_ptr<Device>> unstarted_;
+  std::vector<FakeDevice*> devices_;
+  std::optional<Scheduler> scheduler_;
+};
+
+TEST_F(SchedulerTest, ALoneJobLeavesAtOnceAndThoseThatWaitLeaveTogether) {
+  FakeDevice& device = StartBusy();
+  for (int i = 0; i < 3; ++i) Submit();
+  device.End();
+  EXPECT_EQ(device.End(), (Names{1, 2, 3}));
+  Stop();
+  EXPECT_EQ(jobs_[0].execution.requests_in_launch, 2);
+  EXPECT_EQ(jobs_[3].execution.requests_in_launch, 6);
+  EXPECT_EQ(jobs_[3].execution.kernel_nanoseconds, kKernelNanoseconds);
+}
+
+TEST_F(SchedulerTest, WithoutCoalescingEachJobHasItsOwnLaunch) {
+  FakeDevice& device = StartBusy(/*coalesce=*/false);
+  Submit();
+  Submit();
+  for (const uint64_t job : {0, 1, 2}) EXPECT_EQ(device.End(), Names{job});
+}
+
+TEST_F(SchedulerTest, ALaunchFillsEachArenaAndNoMore) {
+  FakeDevice& device = StartBusy();
+  for (int i = 0; i < 2; ++i) Submit({.input_bytes = kArenaBytes / 2});
+  for (int i = 0; i < 2; ++i) Submit({.output_bytes = kArenaBytes / 2});
+  Submit({.output_bytes = kWordBytes});
+  Submit();
+  device.End();
+  EXPECT_EQ(device.End(), (Names{1, 2}));
+  EXPECT_EQ(device.End(), (Names{3, 4, 6}));
+  EXPECT_EQ(device.End(), Names{5});
+}
+
+TEST_F(SchedulerTest, AnOversizedJobIsRefusedWithoutALaunch) {
+  StartBusy();
+  EXPECT_TRUE(absl::IsResourceExhausted(Submit({.input_bytes = kArenaBytes / 2 + 8}).status));
+  EXPECT_TRUE(absl::IsResourceExhausted(Submit({.output_bytes = kArenaBytes / 2 + 8}).status));
+  EXPECT_EQ(done_, 2);
+}
+
+TEST_F(SchedulerTest, SmallJobsPassCostlyOnesWhichKeepTheirOrder) {
+  constexpr uint64_t kBudget = Scheduler::kLaunchBudgetNanoseconds;
+  FakeDevice& device = StartBusy();
+  for (const uint64_t cost : Names{kBudget - 1, 1, 10 * kBudget, 1, 0}) Submit({.cost = cost});
+  device.End();
+  EXPECT_EQ(device.End(), (Names{1, 2, 5}));
+  EXPECT_EQ(device.End(), Names{3});
+  EXPECT_EQ(device.End(), Names{4});
+}
+
+TEST_F(SchedulerTest, AJobWaitsForItsOwnSlotWhileOthersUseTheFreeOne) {
+  FakeDevice& device = AddDevice(2);
+  Start();
+  Submit({.slot = 1});
+  EXPECT_EQ(device.Running(1), Names{0});
+  Submit({.slot = 1});
+  Submit();
+  EXPECT_EQ(device.End(0), Names{2});
+  device.End(1);
+  EXPECT_EQ(device.End(1), Names{1});
+}
+
+TEST_F(SchedulerTest, FloatArithmeticWaitsForADeviceThatHasIt) {
+  FakeDevice& without = AddDevice(1, /*has_fp64=*/false);
+  FakeDevice& with = AddDevice(1);
+  Start();
+  Submit({.needs_fp64 = true});
+  EXPECT_EQ(with.Running(), Names{0});
+  Submit({.needs_fp64 = true});
+  Submit();
+  EXPECT_EQ(without.End(), Names{2});
+  with.End();
+  EXPECT_EQ(with.End(), Names{1});
+}
+
+TEST_F(SchedulerTest, FloatArithmeticIsRefusedIfNoDeviceHasIt) {
+  AddDevice(1, /*has_fp64=*/false);
+  Start();
+  EXPECT_TRUE(absl::IsUnimplemented(Submit({.needs_fp64 = true}).status));
+}
+
+TEST_F(SchedulerTest, ADeviceErrorFailsOnlyThatLaunch) {
+  const absl::Status error = absl::UnavailableError("the device is lost");
+  FakeDevice& device = StartBusy();
+  Submit();
+  Submit();
+  device.End();
+  device.Running();
+  Submit();
+  EXPECT_EQ(device.End(0, error), (Names{1, 2}));
+  EXPECT_EQ(device.End(), Names{3});
+  Stop();
+  for (const size_t job : {0, 3}) EXPECT_TRUE(jobs_[job].status.ok());
+  for (const size_t job : {1, 2}) EXPECT_EQ(jobs_[job].status, error);
+}
+
+// Dispatchers fall idle between the bursts. A lost wake-up would hang.
+TEST_F(SchedulerTest, EveryJobRunsOnceWhateverSlotItWants) {
+  AddDevice(3).Free();
+  Start();
+  for (int i = 0; i < 3000; ++i) {
+    Submit({.output_bytes = i % 3 * kArenaBytes / 4, .slot = i % 4 == 3 ? kAnySlot : i % 4});
+    while (i % 7 == 0 && done_ < jobs_.size()) std::this_thread::yield();
+  }
+  Stop();
+  for (const Job& job : jobs_) ASSERT_EQ(job.execution.launches, 1);
+}
+
+}  // namespace
+}  // namespace gpuagg::engine
