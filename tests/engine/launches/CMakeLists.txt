@@ -1,0 +1,3 @@
+gpuagg_test(launches_test LIBRARIES
+  gpuagg_device gpuagg_engine_test_support gpuagg_rpc gpuagg_server_process ${CMAKE_DL_LIBS})
+set_tests_properties(launches_test PROPERTIES TIMEOUT 600)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <random>
+#include <span>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "gpuagg/client.h"
+#include "tests/engine/support/answers.h"
+#include "tests/engine/support/table.h"
+
+namespace gpuagg::test {
+
+struct Question {
+  std::string_view sql;
+  const Rows& rows;
+  const Table& table;  // of those rows
+};
+
+// One way to put a question to a server. All must give the same bits.
+struct Way {
+  const char* name;
+  absl::StatusOr<Result> (*ask)(Client& client, const Question& question, std::mt19937_64& random);
+  // Not for a plain selection, whose rows keep their order and have no partial states.
+  bool needs_aggregates = false;
+};
+
+std::span<const Way> AllWays();
+
+// All the rows in one batch of a scan, which the server treats as a large call however few they
+// are.
+absl::StatusOr<Result> ScanWhole(Client& client, std::string_view sql, const Table& table);
+
+// Checks the query against its plain answer: as a request and as a scan, each with a new plan and
+// again with what the first run has taught the server. Returns the second request's launches.
+int ExpectPlainAnswer(Client& client, Plain query, const Rows& rows);
+
+// Checks one request with a call for each count, on consecutive rows. Returns its launches.
+int ExpectPlainCalls(Client& client, Plain query, const Rows& rows,
+                     std::span<const uint64_t> counts);
+
+}  // namespace gpuagg::test

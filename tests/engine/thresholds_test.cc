@@ -1,0 +1,279 @@
+// Sizes just below, at and just above each point where the engine changes its method. Where a
+// client can see the change, the test searches for it, and so follows the tuning.
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "tests/engine/servers.h"
+#include "tests/engine/support/ways.h"
+
+namespace gpuagg::test {
+namespace {
+
+std::vector<uint64_t> Around(const std::vector<uint64_t>& thresholds) {
+  std::vector<uint64_t> sizes;
+  for (const uint64_t size : thresholds) sizes.insert(sizes.end(), {size - 1, size, size + 1});
+  return sizes;
+}
+
+// Returns the last size that is not past the threshold, having tried it and both its neighbours.
+size_t FindThreshold(size_t below, size_t above, const std::function<bool(size_t)>& is_past) {
+  EXPECT_FALSE(is_past(below)) << below;
+  EXPECT_TRUE(is_past(above)) << above;
+  while (above - below > 1) {
+    const size_t middle = std::midpoint(below, above);
+    (is_past(middle) ? above : below) = middle;
+  }
+  EXPECT_FALSE(is_past(below - 1)) << below - 1;
+  return below;
+}
+
+Rows WithFloats(const std::vector<double>& floats) {
+  Rows rows = MakeRows({.rows = floats.size(), .keys = 2});
+  for (size_t i = 0; i < rows.size(); ++i) rows[i].f = floats[i];
+  return rows;
+}
+
+TEST(Thresholds, TilesAndWorkGroupRoundsAndSegments) {
+  for (const uint64_t rows : Around({1, 8, 64, 2048, 4096, 8192, 32768})) {
+    for (const Plain query : {Plain::kTotals, Plain::kTotalsByKey}) {
+      ExpectPlainAnswer(Roomy(), query, MakeRows({.rows = rows, .seed = rows}));
+    }
+  }
+}
+
+TEST(Thresholds, CallsThatStartAnywhereInATile) {
+  std::vector<uint64_t> counts;
+  for (int shift = 0; shift < 8; ++shift) {
+    for (const uint64_t count : Around({1, 8, 64, 128})) counts.push_back(count);
+    counts.push_back(6);  // makes each round's total odd
+  }
+  const Rows rows = MakeRows({.rows = std::reduce(counts.begin(), counts.end())});
+  for (const Plain query : {Plain::kTotals, Plain::kTotalsByKey, Plain::kSelection}) {
+    ExpectPlainCalls(Roomy(), query, rows, counts);
+  }
+}
+
+// Calls run solo from 32 of them on, up to 64 rows each and 256 to a work-group.
+TEST(Thresholds, SoloAndTeams) {
+  for (const uint64_t calls : Around({32, 256, 512})) {
+    for (const uint64_t rows_each : calls < 64 ? Around({1, 64}) : std::vector<uint64_t>{3}) {
+      for (const Plain query : {Plain::kTotals, Plain::kTotalsByKey}) {
+        ExpectPlainCalls(Roomy(), query, MakeRows({.rows = calls * rows_each}),
+                         std::vector(calls, rows_each));
+      }
+    }
+  }
+}
+
+// On a large GPU, these rows make 32 segments, the last of about 64 rows.
+TEST(Thresholds, AShortLastSegmentOfAGroupedScan) {
+  for (const uint64_t last : Around({64})) {
+    ExpectPlainAnswer(Roomy(), Plain::kCountsByKey,
+                      MakeRows({.rows = uint64_t{31} * 6144 + last, .keys = 2, .texts = 1}));
+  }
+}
+
+TEST(Thresholds, RowsOfASmallCall) {
+  const std::vector<int32_t> ones(1 << 20, 1);
+  FindThreshold(1000, ones.size(), [&](size_t rows) {
+    const auto result =
+        Roomy().Aggregate({.sql = "SELECT k, sum(k) FROM t GROUP BY k",
+                           .columns = {ColumnView::Int4("k", ones).Slice(0, rows)}});
+    EXPECT_TRUE(Gives(result, {"1|" + std::to_string(rows)}));
+    return result.value().execution().launches > 1;
+  });
+}
+
+TEST(Thresholds, TableOfASmallCall) {
+  FindThreshold(10, 4000, [](size_t groups) {
+    const Rows rows = MakeRows({.rows = groups, .keys = groups});
+    return ExpectPlainAnswer(Roomy(), Plain::kTotalsByKey, rows) > 1;
+  });
+}
+
+TEST(Thresholds, RowsThatFillABlock) {
+  const size_t fitting = FindThreshold(10, 4000, [](size_t rows) {
+    return ExpectPlainAnswer(Cramped(), Plain::kTotals, MakeRows({.rows = rows})) > 1;
+  });
+  for (const uint64_t rows : Around({2 * fitting})) {
+    ExpectPlainAnswer(Cramped(), Plain::kTotalsByKey, MakeRows({.rows = rows}));
+  }
+}
+
+TEST(Thresholds, CallsThatFillABlock) {
+  // The first fills the output, the second the input.
+  for (const uint64_t rows_each : {1, 50}) {
+    FindThreshold(2, 600, [&](size_t calls) {
+      return ExpectPlainCalls(Cramped(), Plain::kTotals, MakeRows({.rows = calls * rows_each}),
+                              std::vector(calls, rows_each)) > 1;
+    });
+  }
+}
+
+// A small call's table starts at 16 entries and grows fourfold; a large one's at 128, eightfold.
+TEST(Thresholds, GroupTablesGrow) {
+  for (const uint64_t groups : Around({16, 64, 128, 256, 1024})) {
+    ExpectPlainAnswer(Roomy(), Plain::kTotalsByKey, MakeRows({.rows = 2100, .keys = groups}));
+  }
+}
+
+TEST(Thresholds, DenseKeys) {
+  for (const uint64_t texts : Around({2, 32, 64, 128, 256})) {
+    for (const bool has_nulls : {false, true}) {
+      ExpectPlainAnswer(Roomy(), Plain::kCountsByText,
+                        MakeRows({.rows = 600, .texts = texts, .has_nulls = has_nulls}));
+    }
+  }
+}
+
+// A team's cache has 5120 words, and these entries two each. Its copies halve as it fills.
+TEST(Thresholds, KeysInTheLocalCache) {
+  for (const uint64_t texts : Around({80, 1280, 2560})) {
+    ExpectPlainAnswer(Roomy(), Plain::kCountsByText,
+                      MakeRows({.rows = 6000, .texts = texts, .has_nulls = false}));
+  }
+}
+
+// An entry of 640 float sums, of eight words each, is about as large as the cache.
+TEST(Thresholds, OneEntryInTheLocalCache) {
+  const std::vector<double> values = {0.5, 1.5, 4};
+  for (const uint64_t sums : {636, 638, 639, 640, 641}) {
+    std::string sql = "SELECT 0";
+    for (uint64_t i = 0; i < sums; ++i) sql += ", sum(f + " + std::to_string(i) + ")";
+    const auto result =
+        Roomy().Aggregate({.sql = sql + " FROM t", .columns = {ColumnView::Float8("f", values)}});
+    ASSERT_TRUE(result.ok()) << result.status();
+    for (uint64_t i = 0; i < sums; ++i) ASSERT_EQ(result->column(i + 1).GetFloat(0), 6 + 3 * i);
+  }
+}
+
+// The group buffer has 8192 words, and these entries three each.
+TEST(Thresholds, PartitionsWhenTheGroupBufferIsFull) {
+  for (const uint64_t groups : Around({1365, 2730, 5460})) {
+    ExpectPlainAnswer(Cramped(), Plain::kCountsByKey, MakeRows({.rows = 6000, .keys = groups}));
+  }
+  for (const uint64_t texts : Around({4096})) {
+    ExpectPlainAnswer(Cramped(), Plain::kCountsByText,
+                      MakeRows({.rows = 4200, .texts = texts, .has_nulls = false}));
+  }
+  ExpectPlainAnswer(Cramped(), Plain::kSelection, MakeRows({.rows = 9000}));
+}
+
+// The table has a cell of 16 bytes for each text, and may take a quarter of a block.
+TEST(Thresholds, LookUpTablesThatDoNotFitABlock) {
+  for (const uint64_t texts : Around({511, 2048})) {
+    ExpectPlainAnswer(Cramped(), Plain::kTotals, MakeRows({.rows = texts + 100, .texts = texts}));
+  }
+}
+
+TEST(Thresholds, OutliersOfASegment) {
+  FindThreshold(1, 100, [](size_t outliers) {
+    std::vector<double> floats(100, 1.25);
+    for (size_t i = 0; i < outliers; ++i)
+      floats[i] = std::ldexp(1.5, 300 + static_cast<int>(i % 9));
+    const Rows rows = WithFloats(floats);
+    ExpectPlainAnswer(Roomy(), Plain::kTotalsByKey, rows);
+    const auto result = ScanWhole(Roomy(), FreshSql(Plain::kTotals), Table(rows));
+    EXPECT_TRUE(Gives(result, PlainAnswer(Plain::kTotals, rows)));
+    return result.value().execution().launches > 1;
+  });
+}
+
+// Each is asked alone, since one outlier widens the window for the calls after it.
+TEST(Thresholds, EdgesOfTheDefaultFloatWindows) {
+  for (int exponent = -84; exponent <= 84; ++exponent) {
+    const double ones = std::ldexp(2 - std::numeric_limits<double>::epsilon(), exponent);
+    const double power = std::ldexp(1, exponent);
+    const std::vector<double> values = {ones, -power, power, -ones};
+    const auto result = Roomy().Aggregate(
+        {.sql = "SELECT sum(f) FILTER (WHERE f = $1 OR f = -$2), regr_sxx(f, f) FILTER "
+                "(WHERE abs(f) = $1) FROM t",
+         .columns = {ColumnView::Float8("f", values)},
+         .parameters = {Value::Float8(ones), Value::Float8(power)}});
+    ASSERT_TRUE(result.ok()) << result.status();
+    EXPECT_EQ(result->column(0).GetFloat(0), ones - power) << exponent;
+    EXPECT_EQ(result->column(1).GetFloat(0), 2 * ones * ones) << exponent;
+  }
+}
+
+TEST(Thresholds, EveryFloatExponent) {
+  std::vector<double> floats;
+  for (int exponent = -1074; exponent <= 1023; ++exponent) {
+    floats.push_back(std::ldexp(2 - std::numeric_limits<double>::epsilon(), exponent));
+    floats.push_back(-std::ldexp(1, exponent));
+  }
+  Rows rows = WithFloats(floats);
+  ExpectPlainCalls(Roomy(), Plain::kTotals, rows, std::vector<uint64_t>(rows.size() / 2, 2));
+  for (Row& row : rows) row.k = row.id / 2;
+  ExpectPlainAnswer(Roomy(), Plain::kTotalsByKey, rows);
+}
+
+// Eight wide keys take as many temporaries as keys can, and each CASE holds one more.
+TEST(Thresholds, KernelTemporaries) {
+  const Table table(MakeRows({.rows = 1}));
+  FindThreshold(2, 60, [&](size_t depth) {
+    std::string value = "id";
+    for (size_t i = 0; i < depth; ++i) value = "CASE WHEN id = 0 THEN " + value + " + 1 ELSE 0 END";
+    const auto result = Roomy().Aggregate(
+        {.sql = "SELECT sum(" + value + ") FROM t GROUP BY k, k + 1, k + 2, k + 3, k + 4, k + 5, " +
+                "k + 6, k + 7",
+         .columns = table.columns()});
+    if (absl::IsResourceExhausted(result.status())) return true;
+    EXPECT_TRUE(Gives(result, {std::to_string(depth)}));
+    return false;
+  });
+}
+
+TEST(Thresholds, MaxGroupBytesRefusesThatRequestAlone) {
+  OwnServer server({"--small", "--max-group-bytes=256K"});
+  const Rows few = MakeRows({.rows = 20});
+  FindThreshold(10, 30'000, [&](size_t groups) {
+    server.client.Submit({.sql = FreshSql(Plain::kTotalsByKey), .columns = Table(few).columns()},
+                         [&](const auto& result) {
+                           EXPECT_TRUE(Gives(result, PlainAnswer(Plain::kTotalsByKey, few)));
+                         });
+    const Rows rows = MakeRows({.rows = groups, .keys = groups});
+    const auto result = server.client.Aggregate(
+        {.sql = FreshSql(Plain::kCountsByKey), .columns = Table(rows).columns()});
+    server.client.Wait();
+    if (result.ok()) {
+      EXPECT_TRUE(Gives(result, PlainAnswer(Plain::kCountsByKey, rows)));
+      return false;
+    }
+    EXPECT_TRUE(absl::IsResourceExhausted(result.status())) << result.status();
+    EXPECT_NE(result.status().message().find("262144"), std::string::npos) << result.status();
+    return true;
+  });
+}
+
+// The first million keys come again at the end.
+TEST(TenMillionGroups, AreEachCountedOnce) {
+  constexpr int32_t kGroups = 10'000'000;
+  constexpr int32_t kRepeated = 1'000'000;
+  std::vector<int32_t> keys(kGroups + kRepeated);
+  std::iota(keys.begin(), keys.begin() + kGroups, 0);
+  std::iota(keys.begin() + kGroups, keys.end(), 0);
+  const auto result = Roomy().Aggregate(
+      {.sql = "SELECT k, count(*) FROM t GROUP BY k", .columns = {ColumnView::Int4("k", keys)}});
+  ASSERT_TRUE(result.ok()) << result.status();
+  ASSERT_EQ(result->row_count(), kGroups);
+  const ColumnView key_column = result->column(0);
+  const ColumnView counts = result->column(1);
+  std::vector<char> is_seen(kGroups);
+  size_t wrong = 0;
+  for (size_t row = 0; row < kGroups; ++row) {
+    const int64_t key = key_column.GetInt(row);
+    wrong += is_seen.at(key)++ != 0 || counts.GetInt(row) != (key < kRepeated ? 2 : 1) ? 1 : 0;
+  }
+  EXPECT_EQ(wrong, 0);
+}
+
+}  // namespace
+}  // namespace gpuagg::test
