@@ -41,7 +41,7 @@ class FileQuery {
     while (result.ok() && !result->has_value()) result = Attempt();
     for (const std::string& note : table_.Notes(columns_)) PrintDiagnostic("note", note);
     if (!result.ok()) return result.status();
-    return result->value();  // NOLINT(bugprone-unchecked-optional-access)
+    return result->value();
   }
 
  private:
@@ -139,7 +139,7 @@ absl::Status Print(const absl::StatusOr<Result>& result, const std::string& sql,
 }
 
 absl::Status QueryServersTable(const CommonOptions& common, const QueryOptions& options) {
-  const absl::Status status =
+  absl::Status status =
       WithServer(common.server, Fallback::kDefaultAddress, [&](const ClientOptions& server) {
         return Print(Client(server).Aggregate(
                          {.sql = options.sql, .parameters = TextValues(options.parameters)}),

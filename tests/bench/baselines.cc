@@ -35,7 +35,8 @@ constexpr char kKernel[] = R"(
 cl::Device ChooseDevice() {
   std::vector<cl::Platform> platforms;
   cl::Platform::get(&platforms);
-  for (const cl_device_type type : {cl_device_type{CL_DEVICE_TYPE_GPU}, {CL_DEVICE_TYPE_ALL}}) {
+  constexpr cl_device_type kPreference[] = {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_ALL};
+  for (const cl_device_type type : kPreference) {
     for (const cl::Platform& platform : platforms) {
       cl_device_id id = nullptr;
       if (clGetDeviceIDs(platform(), type, 1, &id, nullptr) == CL_SUCCESS) return cl::Device(id);
@@ -74,7 +75,7 @@ class PerCallOpenCl {
 // Calls are timed `calls_per_timing` at once, where one would be quicker than the clock.
 template <typename Sum>
 void Measure(const std::string& device, double seconds, size_t calls_per_timing, Sum sum) {
-  std::mt19937_64 random(1);  // NOLINT(cert-msc51-cpp)
+  std::mt19937_64 random(1);
   std::vector<int64_t> values(kPoolCalls * kRows);
   std::vector<int64_t> answers(kPoolCalls);
   for (size_t i = 0; i < values.size(); ++i) {

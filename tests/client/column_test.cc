@@ -55,7 +55,7 @@ TEST(TypeNames, AreReadInTheirUsualSpellings) {
 }
 
 TEST(Column, AppendsSlicesAtEveryBitOffset) {
-  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp)
+  std::mt19937 random(1);
   Column source("b", TypeId::kBool);
   std::vector<std::string> rows;
   for (int i = 0; i < 100; ++i) {

@@ -186,7 +186,7 @@ absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema,
                                     absl::Span<const size_t> columns, const Sink& sink) {
   std::vector<Column> batch;
   for (const size_t i : columns) {
-    if (const absl::Status doubt = columns_[i].guess.CheckPlausible(); !doubt.ok()) {
+    if (absl::Status doubt = columns_[i].guess.CheckPlausible(); !doubt.ok()) {
       // Real text further on would remove the doubt.
       if (!columns_[i].is_open()) return doubt;
       RETURN_IF_ERROR(Settle(columns));

@@ -108,7 +108,7 @@ absl::StatusOr<Result> Client::AggregateUnary(const Request& request) {
 }
 
 absl::StatusOr<Description> Client::Describe(const Signature& signature) {
-  const absl::Status valid = internal::ValidateStrings(signature.sql, signature.schema);
+  absl::Status valid = internal::ValidateStrings(signature.sql, signature.schema);
   if (!valid.ok()) return valid;
   std::string message;
   internal::EncodeSignature(signature, message);
