@@ -95,14 +95,14 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
     m->is_team = is_team;
     m->has_keys = task->key_words > 0;
     m->null = 0;
-    m->sole_entry = 0;
+    m->first_entry = 0;
 
 #if HAS_TEAMS
     const bool uses_cache = is_team && task->kind == kScanRows;
     if (uses_cache) {
       m->cache = plan_cache(task, cache_words, local_id);
       clear_cache(m->cache, task->entry_words, local_id);
-      if (m->cache.slots > 0) m->sole_entry = IN_CACHE + m->cache.copy;
+      if (caches_every_entry(task)) m->first_entry = IN_CACHE + m->cache.copy;
     }
     m->cache.words = cache_words;
 #endif

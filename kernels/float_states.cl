@@ -77,7 +77,7 @@ INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
     sum.low += digits.low, sum.middle += digits.middle, sum.high += digits.high;
     others |= BIT((shift >= 32) & (term.mantissa != 0), j);
   }
-  add_digits(m, m->sole_entry, word + first, sum);
+  add_digits(m, m->first_entry, word + first, sum);
   return others;
 }
 
@@ -91,7 +91,7 @@ INLINE void sum_floats(Machine* m, uint word, Mask rows, long window) {
     const Float term = split_float(m->acc[j]);
     const uint shift = term.exponent - window_exponent(window);
     if (shift / 32 <= digits - DIGITS_PER_FLOAT && term.exponent != NON_FINITE_EXPONENT) {
-      add_digits(m, m->has_keys ? m->entry[j] : m->sole_entry, word + shift / 32,
+      add_digits(m, m->has_keys ? m->entry[j] : m->first_entry, word + shift / 32,
                  shifted(term.mantissa, shift % 32));
     } else {
       rare |= BIT(term.mantissa != 0, j);

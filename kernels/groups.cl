@@ -79,10 +79,6 @@ INLINE bool claim_in_cache(__local ulong* word, ulong key) {
   return found == 0 || found == key;
 }
 
-INLINE bool cache_has_every_key(Machine* m) {
-  return (m->task->flags & kKeyIsSlot) && m->cache.slots == m->task->capacity;
-}
-
 // First come, first served: a frequent key nearly always comes early, and so gets a slot.
 INLINE uint find_in_cache(Machine* m, uint j, ulong hash) {
   const uint slots = m->cache.slots, copies = m->cache.copies, key_words = m->task->key_words;
@@ -104,11 +100,11 @@ INLINE uint find_in_cache(Machine* m, uint j, ulong hash) {
 INLINE void find_groups(Machine* m) {
   const uint entry_words = m->task->entry_words;
 #if HAS_TEAMS
-  if (m->is_team && cache_has_every_key(m)) {
+  if (m->first_entry & IN_CACHE) {
     EACH_ROW_IN(j, m->live) {
-      const uint entry = (uint)key_word(m, 0, j) * entry_words * m->cache.copies;
-      claim_in_cache(m->cache.words + entry, key_word(m, 0, j));
-      m->entry[j] = IN_CACHE + entry + m->cache.copy;
+      m->entry[j] = m->first_entry + (uint)key_word(m, 0, j) * entry_words * m->cache.copies;
+      // A dense key is known by its place, so its word need only say that it is used.
+      atomic_or((__local uint*)(m->cache.words + (m->entry[j] - IN_CACHE)) + 1, kKeyWordUsed >> 32);
     }
     return;
   }

@@ -144,9 +144,10 @@ INLINE void execute(Machine* m, const struct Instruction op) {
 
 // Moves `sets` sets of constants on, or back.
 INLINE void step_sets(Machine* m, int sets) {
-  const uint entry_step = m->sole_entry & IN_CACHE ? m->task->entry_words * m->cache.copies
-                                                   : m->task->report_words;
-  m->sole_entry += sets * entry_step;
+  if (m->first_entry & IN_CACHE) {
+    m->first_entry += sets * m->task->capacity * m->task->entry_words * m->cache.copies;
+  }
+  m->table += sets * (int)m->task->report_words;
   m->report += sets * (int)m->task->report_words;
   m->constants += sets * (int)(m->task->constant_words_per_set / 2);
 }
@@ -188,9 +189,9 @@ INLINE void run_segment(Machine* m, __global const ulong* chunks, struct Segment
   uint first = segment.first;
   for (uint left = segment.count, index = segment.origin; left > 0; ++index, first = 0) {
     m->chunk = (__global const struct Chunk*)(chunks + index * m->task->chunk_words);
-    const uint end = min(first + left, m->chunk->rows);
+    const uint end = min(first + left, (uint)m->chunk->rows);
     left -= end - first;
-    if (m->chunk->is_skipped) continue;
+    
     for (m->row = first - first % kTileAlignmentRows + item * TILE_ROWS;
          m->row < end && !m->table_is_full; m->row += items * TILE_ROWS) {
       m->live = rows_before(end - m->row) & ~rows_before(first - m->row);

@@ -93,8 +93,7 @@ struct Segment {
 // Followed by a ColumnRef for each input of the program.
 struct Chunk {
   int64_t first_position;
-  uint32_t rows;
-  uint32_t is_skipped;  // no row of it can pass the filters
+  uint64_t rows;
 };
 
 enum Encoding { kBits, kInt8s, kInt16s, kInt32s, kInt64s, kFloat32s, kFloat64s, kRowNumbers };
@@ -128,6 +127,12 @@ struct Report {
 
 // How a word of an entry takes in another. Zero is the identity of each.
 enum Merge { kMergeAdd, kMergeMax, kMergeOr, kMergeXor };
+
+SHARED_FUNCTION uint64_t merged(uint32_t merge, uint64_t a, uint64_t b) {
+  if (merge == kMergeAdd) return a + b;
+  if (merge == kMergeMax) return a > b ? a : b;
+  return merge == kMergeOr ? a | b : a ^ b;
+}
 
 SHARED_END
 

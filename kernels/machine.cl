@@ -62,7 +62,7 @@ typedef struct {
   Mask operand_null;
   Mask live;
   Mask failed;      // never live again: their values may lie outside what the compiler proved
-  uint sole_entry;  // of a program without keys
+  uint first_entry;  // in the cache if all are; the only one of a program without keys
   bool has_keys;
   bool is_team;
   bool table_is_full;

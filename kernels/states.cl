@@ -13,7 +13,7 @@ INLINE void count_rows(Machine* m, uint word, Mask rows) {
   if (m->has_keys) {
     EACH_ROW_IN(j, rows) add_into(m, m->entry[j], word, 1);
   } else {
-    add_into(m, m->sole_entry, word, popcount(rows));
+    add_into(m, m->first_entry, word, popcount(rows));
   }
 }
 
@@ -24,7 +24,7 @@ INLINE void sum_narrow(Machine* m, uint word, Mask rows) {
   }
   long sum = 0;
   EACH_ROW(j) sum += m->acc[j] & -(long)HAS(rows, j);
-  add_into(m, m->sole_entry, word, sum);
+  add_into(m, m->first_entry, word, sum);
 }
 
 INLINE void sum_wide(Machine* m, uint word, Mask rows) {
@@ -41,8 +41,8 @@ INLINE void sum_wide(Machine* m, uint word, Mask rows) {
     low += LOW_DIGIT(value);
     high += value >> 32;
   }
-  add_into(m, m->sole_entry, word, low);
-  add_into(m, m->sole_entry, word + 1, high);
+  add_into(m, m->first_entry, word, low);
+  add_into(m, m->first_entry, word + 1, high);
 }
 
 INLINE void merge_word(Machine* m, uint word, Mask rows, uint merge, ulong flip) {
@@ -56,12 +56,12 @@ INLINE void merge_word(Machine* m, uint word, Mask rows, uint merge, ulong flip)
   } else {
     EACH_ROW(j) value = merged(merge, value, (m->acc[j] ^ flip) & (0 - (ulong)HAS(rows, j)));
   }
-  merge_into(m, m->sole_entry, word, merge, value);
+  merge_into(m, m->first_entry, word, merge, value);
 }
 
 // Row j's entry, for a j that is not a constant.
 INLINE uint entry_of(Machine* m, uint j) {
-  if (!m->has_keys) return m->sole_entry;
+  if (!m->has_keys) return m->first_entry;
 #if GROUP_SIZE == 1
   return m->entry[j];
 #else

@@ -48,12 +48,6 @@ INLINE void merge_global(__global ulong* word, uint merge, ulong value) {
 }
 #endif
 
-INLINE ulong merged(uint merge, ulong a, ulong b) {
-  if (merge == kMergeAdd) return a + b;
-  if (merge == kMergeMax) return max(a, b);
-  return merge == kMergeOr ? a | b : a ^ b;
-}
-
 INLINE void merge_into(Machine* m, uint entry, uint word, uint merge, ulong value) {
 #if HAS_TEAMS
   if (entry & IN_CACHE) {

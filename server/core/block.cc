@@ -7,6 +7,7 @@ namespace gpuagg::engine {
 void Block::Clear() {
   gathered_.clear();
   kept_.clear();
+  if (std::exchange(shares_bytes_, false)) shared_offsets_.clear();
   tasks_.clear();
   used_words_ = data_bytes_ = segment_count_ = output_words_ = 0;
 }
@@ -22,6 +23,11 @@ uint32_t Block::ReserveOutput(size_t words) {
 }
 
 size_t Block::Gather(absl::string_view bytes) {
+  if (shares_bytes_) {
+    const auto [place, is_new] =
+        shared_offsets_.try_emplace({bytes.data(), bytes.size()}, data_bytes_);
+    if (!is_new) return place->second;
+  }
   if (!bytes.empty()) gathered_.push_back({bytes, data_bytes_});
   return std::exchange(data_bytes_,
                        data_bytes_ + RoundUp(bytes.size(), kernels::kColumnAlignmentBytes));

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/string_view.h"
 #include "kernels/layout.h"
 
@@ -52,7 +54,9 @@ class Block {
   // Makes `bytes` part of the block's data without copying them yet: they must stay until the block
   // has run. Returns their offset in bytes.
   size_t Gather(absl::string_view bytes);
-  // The same, for cells that the block keeps.
+  // From now until Clear(), the same bytes are gathered only once.
+  void ShareGatheredBytes() { shares_bytes_ = true; }
+  // As Gather(), for cells that the block keeps.
   size_t Gather(std::vector<kernels::Cell> cells);
 
   void AddTask(kernels::Task task, std::span<const kernels::Segment> segments);
@@ -78,6 +82,8 @@ class Block {
   std::vector<Gathered> gathered_;
   std::vector<std::vector<kernels::Cell>> kept_;
   size_t data_bytes_ = 0;
+  bool shares_bytes_ = false;
+  absl::flat_hash_map<std::pair<const void*, size_t>, size_t> shared_offsets_;
   std::vector<TaskRef> tasks_;
   size_t segment_count_ = 0;
   size_t output_words_ = 0;

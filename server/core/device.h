@@ -38,6 +38,16 @@ struct DeviceInfo {
   size_t pool_bytes = 0;
 };
 
+// What some work asks of a device.
+struct Needs {
+  bool fp64 = false;
+  bool pool = false;
+
+  bool AreMetBy(const DeviceInfo& device) const {
+    return (!fp64 || device.has_fp64) && (!pool || device.pool_bytes > 0);
+  }
+};
+
 // A device has slots, each with its own arenas and group buffer, all made before it is handed out.
 class Device {
  public:

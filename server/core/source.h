@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -74,11 +75,16 @@ struct Source {
   std::span<const SourceChunk> chunks;  // in order, none empty
 };
 
+inline bool UsesPool(const Source& source) {
+  return std::ranges::any_of(source.chunks, &SourceChunk::is_in_pool);
+}
+
 struct RowRange {
   uint64_t first = 0;
   uint64_t count = 0;
 
   uint64_t end() const { return first + count; }
+  bool operator==(const RowRange&) const = default;
 };
 
 }  // namespace gpuagg::engine

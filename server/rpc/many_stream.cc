@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <deque>
+#include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <thread>
 #include <utility>
@@ -30,6 +32,8 @@ struct Request {
   explicit Request(Engine& engine) : run(engine.scheduler, engine.limits) {}
 
   uint64_t id = 0;
+  std::optional<Clock::time_point> deadline;
+  std::atomic<bool> is_cancelled = false;
   absl::Status refusal;
   DecodedRequest decoded;
   QueryRun run;
@@ -87,6 +91,7 @@ class Session {
       const size_t count = message->wire.requests_size();
       RETURN_IF_ERROR(
           PastLimit("requests in a message", count, engine_.limits.max_requests_per_message));
+      for (const uint64_t id : message->wire.cancel_ids()) Cancel(id);
       if (count == 0) continue;
       message->admitted_bytes = *bytes + count * kBytesPerRequest;
       message->peak_bytes = std::max(message->peak_bytes, message->admitted_bytes);
@@ -143,9 +148,30 @@ class Session {
     request.refusal = request.decoded.Decode(wire, planner_);
     if (!request.refusal.ok()) return false;
     Query& query = request.decoded.query();
-    if (!query.interruption) query.interruption = [this] { return stream_.Interruption(); };
+    if (!query.interruption)
+      query.interruption = [this, &request] { return InterruptionOf(request); };
+    request.is_cancelled.store(false, std::memory_order_relaxed);
+    request.deadline.reset();
+    if (wire.timeout_milliseconds() > 0) {
+      request.deadline = Clock::now() + std::chrono::milliseconds(wire.timeout_milliseconds());
+    }
     request.run.Start(query);
     return true;
+  }
+
+  absl::Status InterruptionOf(const Request& request) const {
+    if (request.is_cancelled) return absl::CancelledError("the request was cancelled");
+    if (request.deadline && Clock::now() > *request.deadline) {
+      return absl::DeadlineExceededError("the request ran past its timeout");
+    }
+    return stream_.Interruption();
+  }
+
+  // Only a request on a worker is worth stopping: any other is a launch away from its answer.
+  void Cancel(uint64_t id) {
+    const absl::MutexLock lock(&mutex_);
+    const auto [first, end] = on_workers_.equal_range(id);
+    for (auto entry = first; entry != end; ++entry) entry->second->is_cancelled = true;
   }
 
   static bool Join(Request& request, SharedJob& shared) {
@@ -166,13 +192,17 @@ class Session {
   }
 
   void FinishOnWorker(Message& message, Request& request) {
-    engine_.workers.Run([this, &message, &request] {
-      {
-        Accumulator accumulator;
-        request.run.Finish(accumulator);
-      }
-      Post({&message, nullptr, &request});
-    });
+    const absl::MutexLock lock(&mutex_);
+    engine_.workers.Run(
+        [this, &message, &request, entry = on_workers_.emplace(request.id, &request)] {
+          {
+            Accumulator accumulator;
+            request.run.Finish(accumulator);
+          }
+          const absl::MutexLock done_lock(&mutex_);
+          on_workers_.erase(entry);
+          events_.push_back({&message, nullptr, &request});
+        });
   }
 
   void Post(Event event) {
@@ -216,6 +246,7 @@ class Session {
 
   void Reply(Message& message, Request& request) {
     --message.unanswered;
+    request.decoded.query().table.reset();
     if (!request.status().ok()) {
       v1::AggregateReply& reply = AddReply(request.id);
       EncodeError(request.status(), *reply.mutable_error());
@@ -274,6 +305,7 @@ class Session {
 
   absl::Mutex mutex_;
   std::vector<Event> events_ ABSL_GUARDED_BY(mutex_);
+  std::multimap<uint64_t, Request*> on_workers_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::unique_ptr<Message>> spare_ ABSL_GUARDED_BY(mutex_);
   size_t spare_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t open_messages_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -14,17 +14,16 @@ int GroupBuffers::AddSlot(const DeviceInfo& device) {
   return static_cast<int>(buffers_.size()) - 1;
 }
 
-bool GroupBuffers::TryLease(size_t table_words, uint64_t rows, bool needs_fp64, TableLease& lease) {
+bool GroupBuffers::TryLease(size_t table_words, uint64_t rows, Needs needs, TableLease& lease) {
   // The emptiest first, to spread large queries over the slots.
   std::vector<int> slots(buffers_.size());
   std::iota(slots.begin(), slots.end(), 0);
   std::ranges::stable_sort(slots, std::greater(), [&](int slot) {
-    return std::pair(needs_fp64 && buffers_[slot].device->has_fp64,
-                     buffers_[slot].words.free_size());
+    return std::pair(needs.AreMetBy(*buffers_[slot].device), buffers_[slot].words.free_size());
   });
   for (const int slot : slots) {
     const DeviceInfo& device = *buffers_[slot].device;
-    if (needs_fp64 && device.has_fp64 != buffers_[slots[0]].device->has_fp64) break;
+    if (needs.AreMetBy(device) != needs.AreMetBy(*buffers_[slots[0]].device)) break;
     const size_t useful =
         std::clamp<size_t>(rows / device.min_segment_rows, 1, device.parallel_segments);
     const size_t tables = device.runs_teams ? 1 : std::min(useful, max_table_words_ / table_words);
@@ -37,12 +36,12 @@ bool GroupBuffers::TryLease(size_t table_words, uint64_t rows, bool needs_fp64, 
 }
 
 std::shared_ptr<const TableLease> GroupBuffers::Lease(size_t table_words, uint64_t rows,
-                                                      bool needs_fp64) {
+                                                      Needs needs) {
   TableLease lease;
   {
     const absl::MutexLock lock(&mutex_);
     const uint64_t ticket = next_ticket_++;
-    while (ticket != serving_ || !TryLease(table_words, rows, needs_fp64, lease)) {
+    while (ticket != serving_ || !TryLease(table_words, rows, needs, lease)) {
       changed_.Wait(&mutex_);
     }
     ++serving_;

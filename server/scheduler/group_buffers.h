@@ -33,7 +33,7 @@ class GroupBuffers {
 
   // Waits its turn for room. Nobody may wait while holding another lease. The room is given back
   // when the last pointer goes.
-  std::shared_ptr<const TableLease> Lease(size_t table_words, uint64_t rows, bool needs_fp64);
+  std::shared_ptr<const TableLease> Lease(size_t table_words, uint64_t rows, Needs needs);
 
  private:
   struct Buffer {
@@ -41,7 +41,7 @@ class GroupBuffers {
     RangeAllocator words;
   };
 
-  bool TryLease(size_t table_words, uint64_t rows, bool needs_fp64, TableLease& lease)
+  bool TryLease(size_t table_words, uint64_t rows, Needs needs, TableLease& lease)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   size_t max_table_words_ = 0;

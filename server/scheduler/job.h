@@ -35,9 +35,10 @@ inline constexpr int kAnySlot = -1;
 struct Job {
   Block block;
   uint32_t requests = 0;
+  uint64_t rows = 0;  // of its small calls
   // An estimate of its kernel time; 0 for small calls.
   uint64_t cost_nanoseconds = 0;
-  bool needs_fp64 = false;
+  Needs needs;
   int slot = kAnySlot;  // the one that holds its leased table
   // Called once, on a dispatcher's thread: it must not block.
   std::function<void()> on_done;
@@ -49,8 +50,9 @@ struct Job {
   void Clear() {
     block.Clear();
     requests = 0;
+    rows = 0;
     cost_nanoseconds = 0;
-    needs_fp64 = false;
+    needs = {};
     slot = kAnySlot;
   }
 };

@@ -6,24 +6,13 @@
 
 #include "server/core/program/windows.h"
 #include "server/core/status.h"
+#include "server/scheduler/scan_facts.h"
 
 namespace gpuagg::engine {
 namespace {
 
 constexpr uint64_t kFewestExpectedGroups = 64;
 constexpr uint64_t kGrowth = 8;
-constexpr double kPieceNanoseconds = 1e6;
-// A piece has at least this many of the smallest segments for each that the device runs at once.
-constexpr uint64_t kMinPieceFactor = 2;
-
-const DeviceInfo& WidestDevice(const Scheduler& scheduler) {
-  return (*std::ranges::max_element(
-              scheduler.devices(), {},
-              [](const auto& device) { return device->info().parallel_segments; }))
-      ->info();
-}
-
-RowRange After(RowRange rows, uint64_t row) { return {row, rows.end() - row}; }
 
 }  // namespace
 
@@ -37,46 +26,46 @@ LargeScan::LargeScan(Scheduler& scheduler, const Query& query, size_t call, size
       accumulator_(accumulator),
       execution_(execution),
       expected_groups_(std::max(prepared_.expected_groups.load(), kFewestExpectedGroups)) {
-  facts_.windows.resize(query.plan().scans[scan].states.size());
+  widened_.resize(query.plan().scans[scan].states.size());
 }
 
 absl::Status LargeScan::Run(RowRange rows, bool keys_are_new) {
   if (rows.count == 0) return absl::OkStatus();
   values_.Bind(query_, prepared_.inputs, call_, 1);
-  facts_.columns.clear();
-  for (const int column : query_.plan().columns) {
-    facts_.columns.push_back(query_.source.columns[column].facts);
-  }
-  facts_.rows = rows.count;
-  const Int128 first_position = Int128{query_.source.first_position} + rows.first;
-  facts_.positions = {first_position, first_position + rows.count - 1};
+  facts_ = FactsOf(query_, scan_, rows);
   facts_.text_count = static_cast<int64_t>(values_.texts().size());
   RETURN_IF_ERROR(Recompile());
-  return program_.layout.key_words == 0 ? RunWithoutKeys(rows)
-                                        : RunPartition(rows, {}, keys_are_new);
+  needs_ = {.fp64 = program_.needs_fp64, .pool = UsesPool(query_.source)};
+  const std::span cells = values_.CellsOf(program_, query_, call_);
+  cutter_.emplace(query_.source, WantedRows(query_.source, rows, [&](const SourceChunk& chunk) {
+                    return MayPass(chunk, query_.plan(), program_, cells);
+                  }));
+  if (cutter_->is_done()) return absl::OkStatus();
+  return program_.layout.key_words == 0 ? RunWithoutKeys() : RunPartition({}, keys_are_new);
 }
 
 absl::Status LargeScan::Recompile() {
+  for (size_t state = 0; state < widened_.size(); ++state) {
+    if (widened_[state]) facts_.windows[state] = widened_[state];
+  }
   ASSIGN_OR_RETURN(program_, Compile(query_.plan().scans[scan_], prepared_.inputs, facts_));
   return absl::OkStatus();
 }
 
 // Each segment returns its own entry, so pieces are independent and two can run at once.
-absl::Status LargeScan::RunWithoutKeys(RowRange rows) {
+absl::Status LargeScan::RunWithoutKeys() {
   std::array<Piece, 2> pieces;
   size_t started = 0;
   size_t finished = 0;
-  for (uint64_t next = rows.first; next < rows.end() || finished < started;) {
-    if (next < rows.end() && started - finished < pieces.size()) {
-      Piece& piece = pieces[started++ % pieces.size()];
-      RETURN_IF_ERROR(StartPiece(piece, After(rows, next)));
-      next = piece.rows.end();
+  while (!cutter_->is_done() || finished < started) {
+    if (!cutter_->is_done() && started - finished < pieces.size()) {
+      RETURN_IF_ERROR(StartPiece(pieces[started++ % pieces.size()]));
       continue;
     }
     Piece& piece = pieces[finished++ % pieces.size()];
     ASSIGN_OR_RETURN(const Outcome outcome, FinishPiece(piece));
     if (outcome == Outcome::kWindowsWidened) {
-      next = piece.rows.first;
+      cutter_->GoBackTo(piece.position);
       finished = started;  // the piece behind it has the old windows too
       continue;
     }
@@ -90,20 +79,20 @@ absl::Status LargeScan::RunWithoutKeys(RowRange rows) {
 }
 
 // A table that fills is grown and the rows are run again. One that cannot grow is halved by hash.
-absl::Status LargeScan::RunPartition(RowRange rows, Partition partition, bool keys_are_new) {
+absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
   while (true) {
     const uint64_t max_capacity =
         scheduler_.group_buffers().max_table_words() / program_.layout.words;
     if (max_capacity == 0) {
       return absl::ResourceExhaustedError("one group's states do not fit --group-buffer-bytes");
     }
-    TableShape shape = TableShape::For(program_, expected_groups_, rows.count);
+    TableShape shape = TableShape::For(program_, expected_groups_, facts_.rows);
     if (shape.capacity > max_capacity || (shape.key_is_slot && partition.mask != 0)) {
       shape = {std::min(max_capacity, 2 * expected_groups_), false};
     }
-    LeasedTable table(scheduler_, shape.capacity, program_.layout.words, rows.count,
-                      program_.needs_fp64, execution_);
-    ASSIGN_OR_RETURN(const Outcome outcome, FillTable(rows, partition, shape, table));
+    LeasedTable table(scheduler_, shape.capacity, program_.layout.words, facts_.rows, needs_,
+                      execution_);
+    ASSIGN_OR_RETURN(const Outcome outcome, FillTable(partition, shape, table));
     if (outcome == Outcome::kTableFull && shape.capacity == max_capacity) break;
     if (outcome == Outcome::kTableFull) expected_groups_ *= kGrowth;
     if (outcome != Outcome::kDone) continue;
@@ -122,76 +111,54 @@ absl::Status LargeScan::RunPartition(RowRange rows, Partition partition, bool ke
   }
   const uint32_t bit = partition.mask + 1;
   if (bit == 0) return absl::ResourceExhaustedError("the groups do not fit --group-buffer-bytes");
-  RETURN_IF_ERROR(RunPartition(rows, {partition.mask | bit, partition.bits}, keys_are_new));
-  return RunPartition(rows, {partition.mask | bit, partition.bits | bit}, keys_are_new);
+  RETURN_IF_ERROR(RunPartition({partition.mask | bit, partition.bits}, keys_are_new));
+  return RunPartition({partition.mask | bit, partition.bits | bit}, keys_are_new);
 }
 
-absl::StatusOr<LargeScan::Outcome> LargeScan::FillTable(RowRange rows, Partition partition,
-                                                        TableShape shape, LeasedTable& table) {
+absl::StatusOr<LargeScan::Outcome> LargeScan::FillTable(Partition partition, TableShape shape,
+                                                        LeasedTable& table) {
   outliers_.clear();
   RETURN_IF_ERROR(table.Clear());
   Piece piece;
-  for (uint64_t next = rows.first; next < rows.end(); next = piece.rows.end()) {
-    RETURN_IF_ERROR(StartPiece(piece, After(rows, next), &table, shape, partition));
+  for (cutter_->GoBackTo(0); !cutter_->is_done();) {
+    RETURN_IF_ERROR(StartPiece(piece, &table, shape, partition));
     ASSIGN_OR_RETURN(const Outcome outcome, FinishPiece(piece));
     if (outcome != Outcome::kDone) return outcome;
   }
   return Outcome::kDone;
 }
 
-absl::Status LargeScan::StartPiece(Piece& piece, RowRange rows, const LeasedTable* table,
-                                   TableShape shape, Partition partition) {
+absl::Status LargeScan::StartPiece(Piece& piece, const LeasedTable* table, TableShape shape,
+                                   Partition partition) {
   RETURN_IF_ERROR(query_.CheckInterruption());
-  const DeviceInfo& device = table != nullptr ? *table->lease().device : WidestDevice(scheduler_);
+  const DeviceInfo& device =
+      table != nullptr ? *table->lease().device : scheduler_.WidestDevice(needs_);
   const size_t max_bytes = scheduler_.max_block_bytes();
   const size_t outlier_capacity = program_.has_windows ? kOutliersPerSegment : 0;
   ScanCost cost;
   cost.Add(query_, prepared_.inputs, program_, max_bytes);
-  const size_t report_bytes =
-      ReportWords(program_, table != nullptr ? 0 : 1, outlier_capacity) * kWordBytes;
-  size_t max_segments =
-      table != nullptr && !device.runs_teams ? table->lease().tables : device.parallel_segments;
-  max_segments = std::clamp<size_t>(
-      std::min(max_bytes / report_bytes, max_bytes / 8 / cost.bytes_per_segment), 1, max_segments);
-
+  const size_t segments = cost.SegmentsThatFit(
+      table != nullptr && !device.runs_teams ? table->lease().tables : device.parallel_segments,
+      ReportWords(program_, table != nullptr ? 0 : 1, outlier_capacity) * kWordBytes, max_bytes);
   const double nanoseconds_per_row = prepared_.nanoseconds_per_row;
-  const double timely_rows = nanoseconds_per_row > 0 ? kPieceNanoseconds / nanoseconds_per_row : 0;
-  const uint64_t most_rows =
-      std::max(static_cast<uint64_t>(std::min(timely_rows, 1e12)),
-               kMinPieceFactor * device.parallel_segments * device.min_segment_rows);
-  // Equal pieces, so that the last is not a scrap.
-  rows.count = DivideUp(rows.count, DivideUp(rows.count, most_rows));
-  const size_t taken =
-      cost.fixed_bytes + cost.constant_bytes + max_segments * cost.bytes_per_segment;
-  row_map_.Reset(query_.source, cost.rows);
-  piece.rows = row_map_.Affordable(rows, max_bytes - std::min(taken, max_bytes));
-  if (piece.rows.count == 0) {
-    return absl::ResourceExhaustedError(
-        "the query's code and one row do not fit an arena; raise --arena-bytes");
-  }
-  row_map_.Cover(piece.rows);
-
-  const size_t wanted =
-      std::clamp<size_t>(piece.rows.count / device.min_segment_rows, 1, max_segments);
-  const uint64_t step = RoundUp(DivideUp(piece.rows.count, wanted), device.rows_per_round);
-  std::vector<kernels::Segment> segments;
-  for (uint64_t first = piece.rows.first; first < piece.rows.end(); first += step) {
-    segments.push_back(row_map_.SegmentOf({first, std::min(step, piece.rows.end() - first)}));
-  }
-  piece.segments = segments.size();
+  piece.position = cutter_->position();
+  RETURN_IF_ERROR(cutter_->CutNext(device, {cost.rows, cost.BytesLeftForRows(segments, max_bytes),
+                                            segments, nanoseconds_per_row}));
+  piece.rows = cutter_->rows();
+  piece.segments = cutter_->segments().size();
 
   Job& job = piece.job.Begin();
-  piece.task =
-      WriteScan(query_, prepared_.inputs, program_, values_, row_map_, shape, max_bytes, job.block);
+  piece.task = WriteScan(query_, prepared_.inputs, program_, values_, cutter_->row_map(), shape,
+                         max_bytes, job.block);
   piece.task.constants = job.block.Append(values_.CellsOf(program_, query_, call_));
   piece.task.partition_mask = partition.mask;
   piece.task.partition = partition.bits;
   if (table != nullptr) table->Attach(piece.task, job);
-  ReserveReports(piece.task, values_, outlier_capacity, segments.size(), job.block);
-  job.block.AddTask(piece.task, segments);
-  job.needs_fp64 = program_.needs_fp64;
-  job.cost_nanoseconds = static_cast<uint64_t>(
-      nanoseconds_per_row > 0 ? nanoseconds_per_row * static_cast<double>(piece.rows.count) : 0);
+  ReserveReports(piece.task, values_, outlier_capacity, piece.segments, job.block);
+  job.block.AddTask(piece.task, cutter_->segments());
+  job.needs = needs_;
+  job.cost_nanoseconds =
+      static_cast<uint64_t>(nanoseconds_per_row * static_cast<double>(piece.rows));
   piece.job.Submit(scheduler_);
   return absl::OkStatus();
 }
@@ -218,7 +185,7 @@ absl::StatusOr<LargeScan::Outcome> LargeScan::FinishPiece(Piece& piece) {
   }
   // A launch's time includes that of its other requests, so this errs toward short pieces.
   prepared_.nanoseconds_per_row =
-      static_cast<double>(job.execution.kernel_nanoseconds) / static_cast<double>(piece.rows.count);
+      static_cast<double>(job.execution.kernel_nanoseconds) / static_cast<double>(piece.rows);
   return Outcome::kDone;
 }
 
@@ -229,7 +196,7 @@ void LargeScan::WidenWindows() {
     Outlier outlier{};
     std::memcpy(&outlier, &outliers_[at], sizeof outlier);
     const StateKind kind = query_.plan().scans[scan_].states[outlier.state].kind;
-    std::optional<ExponentWindow>& window = facts_.windows[outlier.state];
+    std::optional<ExponentWindow>& window = widened_[outlier.state];
     window = Widened(window.value_or(DefaultWindow(kind)), kind, outlier);
   }
   outliers_.clear();

@@ -10,6 +10,7 @@
 #include "server/scheduler/awaited_job.h"
 #include "server/scheduler/host_values.h"
 #include "server/scheduler/leased_table.h"
+#include "server/scheduler/piece_cutter.h"
 #include "server/scheduler/query.h"
 #include "server/scheduler/scan_task.h"
 #include "server/scheduler/scheduler.h"
@@ -17,7 +18,7 @@
 namespace gpuagg::engine {
 
 // Runs one scan of one call over any number of rows, and merges its groups into an accumulator.
-// The rows go in pieces of about a millisecond each, so that other requests pass them. Blocks.
+// Blocks.
 class LargeScan {
  public:
   // Up to this many floats of a segment may miss their window before the window is widened.
@@ -34,7 +35,8 @@ class LargeScan {
   struct Piece {
     AwaitedJob job;
     kernels::Task task{};
-    RowRange rows;
+    uint64_t position = 0;  // the cutter's, before it
+    uint64_t rows = 0;
     size_t segments = 0;
   };
   // The keys whose hashes have these bits.
@@ -45,14 +47,12 @@ class LargeScan {
   enum class Outcome : uint8_t { kDone, kWindowsWidened, kTableFull };
 
   absl::Status Recompile();
-  absl::Status RunWithoutKeys(RowRange rows);
-  absl::Status RunPartition(RowRange rows, Partition partition, bool keys_are_new);
-  absl::StatusOr<Outcome> FillTable(RowRange rows, Partition partition, TableShape shape,
-                                    LeasedTable& table);
+  absl::Status RunWithoutKeys();
+  absl::Status RunPartition(Partition partition, bool keys_are_new);
+  absl::StatusOr<Outcome> FillTable(Partition partition, TableShape shape, LeasedTable& table);
 
-  // Submits the start of `rows`.
-  absl::Status StartPiece(Piece& piece, RowRange rows, const LeasedTable* table = nullptr,
-                          TableShape shape = {}, Partition partition = {});
+  absl::Status StartPiece(Piece& piece, const LeasedTable* table = nullptr, TableShape shape = {},
+                          Partition partition = {});
   absl::StatusOr<Outcome> FinishPiece(Piece& piece);
   void WidenWindows();
   absl::Status AddOutliers();
@@ -66,9 +66,11 @@ class LargeScan {
   Execution& execution_;
 
   Facts facts_;
+  std::vector<std::optional<ExponentWindow>> widened_;  // kept from one run to the next
   Program program_;
   HostValues values_;
-  RowMap row_map_;
+  Needs needs_;
+  std::optional<PieceCutter> cutter_;
   uint64_t expected_groups_;
   std::vector<uint64_t> outliers_;  // records that wait for their groups
 };

@@ -25,12 +25,12 @@ size_t MaxSegments(const Scheduler& scheduler) {
 }  // namespace
 
 LeasedTable::LeasedTable(Scheduler& scheduler, uint64_t capacity, size_t entry_words, uint64_t rows,
-                         bool needs_fp64, Execution& execution)
+                         Needs needs, Execution& execution)
     : scheduler_(scheduler),
       capacity_(capacity),
       entry_words_(entry_words),
       execution_(execution),
-      lease_(scheduler.group_buffers().Lease(capacity * entry_words, rows, needs_fp64)) {}
+      lease_(scheduler.group_buffers().Lease(capacity * entry_words, rows, needs)) {}
 
 void LeasedTable::Attach(kernels::Task& task, Job& job) const {
   task.flags |= kernels::kTableIsLeased;

@@ -22,7 +22,7 @@ class LeasedTable {
 
   // Waits for room. Launches are recorded in `execution`.
   LeasedTable(Scheduler& scheduler, uint64_t capacity, size_t entry_words, uint64_t rows,
-              bool needs_fp64, Execution& execution);
+              Needs needs, Execution& execution);
 
   const TableLease& lease() const { return *lease_; }
 

@@ -6,13 +6,20 @@
 #include "server/result/plain_calls.h"
 #include "server/scheduler/awaited_job.h"
 #include "server/scheduler/large_call.h"
+#include "server/scheduler/rider.h"
 
 namespace gpuagg::engine {
+
+namespace {
+
+constexpr size_t kMaxCallsPerSharedScan = 256;
+
+}  // namespace
 
 void QueryRun::Start(const Query& query) {
   query_ = &query;
   invalid_calls_done_ = 0;
-  small_calls_.Reset(query);
+  small_calls_.Reset(query, scheduler_);
   builder_.Reset(query, limits_);
 }
 
@@ -58,13 +65,12 @@ void QueryRun::Collect(const Job& job, Accumulator& accumulator) {
 bool QueryRun::CollectCall(const Block& block, size_t index, Accumulator& accumulator) {
   absl::Status status = small_calls_.RowErrors(block, index);
   if (status.ok() && small_calls_.GrowIfCramped(block, index)) return false;
-  query_->ReadParameters(builder_.calls_done(), parameters_);
-  accumulator.Reset(query_->plan(), parameters_, limits_);
+  ResetForNextCall(accumulator);
   for (size_t scan = 0; scan < query_->plan().scans.size() && status.ok(); ++scan) {
     const Entries entries = small_calls_.EntriesOf(block, scan, index);
     status = accumulator.Add(static_cast<int>(scan), entries, entries.layout->key_words > 0);
   }
-  status.ok() ? builder_.AddResult(accumulator) : builder_.AddError(std::move(status));
+  EndCall(std::move(status), accumulator);
   return true;
 }
 
@@ -78,7 +84,7 @@ void QueryRun::Finish(Accumulator& accumulator) {
     encoded_calls_ = small_calls_.Encode(builder_.calls_done(), /*all_or_none=*/false,
                                          scheduler_.max_block_bytes(), awaited.Begin());
     if (encoded_calls_ == 0) {
-      RunLargeCall(accumulator);
+      RunLargeCalls(accumulator);
       continue;
     }
     awaited.Submit(scheduler_);
@@ -87,14 +93,43 @@ void QueryRun::Finish(Accumulator& accumulator) {
   }
 }
 
-void QueryRun::RunLargeCall(Accumulator& accumulator) {
+void QueryRun::RunLargeCalls(Accumulator& accumulator) {
+  const size_t first = builder_.calls_done();
+  std::vector<Rider> riders =
+      MakeRiders(*query_, first, std::min(NextInvalidCall() - first, kMaxCallsPerSharedScan));
+  if (riders.empty()) return RunAlone(accumulator);
+  scheduler_.shared_scans().Run(riders);
+  answer().execution.Add(riders[0].execution);
+  for (size_t i = 0; i < riders.size() && !is_done(); ++i) {
+    const Rider& rider = riders[i];
+    if (rider.status.ok() && rider.has_outliers) {
+      RunAlone(accumulator);
+      continue;
+    }
+    ResetForNextCall(accumulator);
+    const Entries entries = rider.entries();
+    EndCall(rider.status.ok() ? accumulator.Add(0, entries, entries.layout->key_words > 0)
+                              : rider.status,
+            accumulator);
+  }
+}
+
+void QueryRun::RunAlone(Accumulator& accumulator) {
+  ResetForNextCall(accumulator);
+  LargeCall call(scheduler_, *query_, builder_.calls_done(), accumulator, answer().execution);
+  EndCall(call.AddRows(), accumulator);
+}
+
+void QueryRun::ResetForNextCall(Accumulator& accumulator) {
   query_->ReadParameters(builder_.calls_done(), parameters_);
   accumulator.Reset(query_->plan(), parameters_, limits_);
-  absl::Status status =
-      LargeCall(scheduler_, *query_, builder_.calls_done(), accumulator, answer().execution)
-          .AddRows();
-  if (absl::IsUnavailable(status)) return builder_.Fail(std::move(status));
-  status.ok() ? builder_.AddResult(accumulator) : builder_.AddError(std::move(status));
+}
+
+void QueryRun::EndCall(absl::Status status, Accumulator& accumulator) {
+  if (status.ok()) return builder_.AddResult(accumulator);
+  const bool ends_query =
+      absl::IsUnavailable(status) || absl::IsCancelled(status) || absl::IsDeadlineExceeded(status);
+  ends_query ? builder_.Fail(std::move(status)) : builder_.AddError(std::move(status));
 }
 
 }  // namespace gpuagg::engine

@@ -39,7 +39,10 @@ class QueryRun {
   bool SkipInvalidCall();
   // Returns false if the call must run again.
   bool CollectCall(const Block& block, size_t index, Accumulator& accumulator);
-  void RunLargeCall(Accumulator& accumulator);
+  void RunLargeCalls(Accumulator& accumulator);
+  void RunAlone(Accumulator& accumulator);
+  void ResetForNextCall(Accumulator& accumulator);
+  void EndCall(absl::Status status, Accumulator& accumulator);
 
   Scheduler& scheduler_;
   const Limits& limits_;

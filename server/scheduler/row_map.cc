@@ -35,11 +35,16 @@ const SourceChunk* RowMap::ChunkOf(uint64_t row) const {
 }
 
 size_t RowMap::BytesFor(RowRange range) const {
-  const auto chunks = static_cast<size_t>(ChunkOf(range.end() - 1) - ChunkOf(range.first)) + 1;
   const bool extends_slice = run_.count > 0 && range.first == run_.end() &&
                              slices_.back().end < slices_.back().chunk->rows;
-  return (chunks - (extends_slice ? 1 : 0)) * cost_.bytes_per_slice +
-         DivideUp(range.count * cost_.bits_per_row, 8);
+  size_t bytes = 0;
+  uint64_t row = range.first;
+  for (const SourceChunk* chunk = ChunkOf(row); row < range.end(); ++chunk) {
+    const uint64_t end = std::min(range.end(), chunk->first_row + chunk->rows);
+    bytes += cost_.bytes_per_slice + DivideUp((end - row) * BitsPerRow(*chunk), 8);
+    row = end;
+  }
+  return bytes - (extends_slice ? cost_.bytes_per_slice : 0);
 }
 
 RowRange RowMap::Affordable(RowRange range, size_t bytes) const {
@@ -48,10 +53,10 @@ RowRange RowMap::Affordable(RowRange range, size_t bytes) const {
     bytes -= cost_.bytes_per_slice;
     const SourceChunk& chunk = *ChunkOf(end);
     const uint64_t wanted = std::min(range.end(), chunk.first_row + chunk.rows) - end;
-    const uint64_t rows =
-        cost_.bits_per_row == 0 ? wanted : std::min(wanted, bytes * 8 / cost_.bits_per_row);
+    const size_t bits = BitsPerRow(chunk);
+    const uint64_t rows = bits == 0 ? wanted : std::min(wanted, bytes * 8 / bits);
     end += rows;
-    bytes = rows < wanted ? 0 : bytes - DivideUp(rows * cost_.bits_per_row, 8);
+    bytes = rows < wanted ? 0 : bytes - DivideUp(rows * bits, 8);
   }
   return {range.first, end - range.first};
 }

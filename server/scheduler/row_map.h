@@ -14,6 +14,7 @@ namespace gpuagg::engine {
 struct RowCost {
   size_t bytes_per_slice = 0;
   size_t bits_per_row = 0;
+  size_t bits_per_pooled_row = 0;  // instead, if its chunk is in the pool
 };
 
 // The parts of a source that a task reads. Ranges that touch or overlap share theirs, so calls on
@@ -26,6 +27,7 @@ class RowMap {
     uint32_t begin;
     uint32_t end;
 
+    uint32_t rows() const { return end - begin; }
     uint64_t first_row() const { return chunk->first_row + begin; }
   };
 
@@ -41,6 +43,12 @@ class RowMap {
     if (!IsCovered(range)) Extend(range);
   }
 
+  // Gives the range slices of its own.
+  void CoverApart(RowRange range) {
+    run_ = {};
+    Cover(range);
+  }
+
   // For a range within those that were last covered together.
   kernels::Segment SegmentOf(RowRange range) const;
 
@@ -54,6 +62,9 @@ class RowMap {
   bool Continues(RowRange range) const;
   RowRange Missing(RowRange range) const;
   const SourceChunk* ChunkOf(uint64_t row) const;
+  size_t BitsPerRow(const SourceChunk& chunk) const {
+    return chunk.is_in_pool ? cost_.bits_per_pooled_row : cost_.bits_per_row;
+  }
   size_t BytesFor(RowRange range) const;
   void Extend(RowRange range);
 

@@ -50,13 +50,17 @@ absl::string_view Rows(absl::string_view buffer, size_t bits_per_row, const RowM
 }
 
 ColumnRef GatherColumn(const ChunkColumn& column, const RowMap::Slice& slice, Block& block) {
-  ColumnRef ref{
-      .values_byte = block.Gather(Rows(column.values, BitsPerValue(column.encoding), slice)),
-      .encoding = column.encoding};
-  if (!column.validity.empty()) {
-    ref.validity_byte = block.Gather(Rows(column.validity, 1, slice));
-    ref.flags = kernels::kHasValidity;
+  const size_t bits = BitsPerValue(column.encoding);
+  ColumnRef ref{.encoding = column.encoding,
+                .flags = column.validity.empty() ? 0 : uint32_t{kernels::kHasValidity}};
+  if (slice.chunk->is_in_pool) {
+    ref.flags |= kernels::kIsInPool;
+    ref.values_byte = column.pool_values_byte + slice.begin * bits / 8;
+    ref.validity_byte = column.pool_validity_byte + slice.begin / 8;
+    return ref;
   }
+  ref.values_byte = block.Gather(Rows(column.values, bits, slice));
+  if (!column.validity.empty()) ref.validity_byte = block.Gather(Rows(column.validity, 1, slice));
   return ref;
 }
 
@@ -82,8 +86,7 @@ void WriteChunks(const Query& query, const ScanInputs& inputs, const HostValues&
   task.chunks = block.Reserve(slices.size() * task.chunk_words);
   for (size_t i = 0; i < slices.size(); ++i) {
     const auto position = query.source.first_position + static_cast<int64_t>(slices[i].first_row());
-    block.Write(task.chunks + i * task.chunk_words,
-                kernels::Chunk{position, slices[i].end - slices[i].begin, 0});
+    block.Write(task.chunks + i * task.chunk_words, kernels::Chunk{position, slices[i].rows()});
   }
   for (size_t index = 0; index < inputs.inputs.size(); ++index) {
     const Input& input = inputs.inputs[index];
@@ -129,10 +132,21 @@ void ScanCost::Add(const Query& query, const ScanInputs& inputs, const Program& 
                             ? 8 * sizeof(Cell)
                             : column.value_bits + (column.facts.has_nulls ? 1 : 0);
     rows.bits_per_row += bits;
+    if (input.needs_table && looks_up_on_host) rows.bits_per_pooled_row += bits;
     // Its padding, and the rows back to a tile boundary.
     rows.bytes_per_slice += sizeof(ColumnRef) + 2 * size_t{kernels::kColumnAlignmentBytes} +
                             bits * kernels::kTileAlignmentRows / 8;
   }
+}
+
+size_t ScanCost::SegmentsThatFit(size_t wanted, size_t report_bytes, size_t max_block_bytes) const {
+  return std::clamp<size_t>(
+      std::min(max_block_bytes / report_bytes, max_block_bytes / 8 / bytes_per_segment), 1, wanted);
+}
+
+size_t ScanCost::BytesLeftForRows(size_t segments, size_t max_block_bytes) const {
+  const size_t taken = fixed_bytes + constant_bytes + segments * bytes_per_segment;
+  return max_block_bytes - std::min(taken, max_block_bytes);
 }
 
 TableShape TableShape::For(const Program& program, uint64_t groups, uint64_t rows) {

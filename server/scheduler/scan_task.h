@@ -27,6 +27,10 @@ struct ScanCost {
   // `max_block_bytes` must be the same in WriteScan().
   void Add(const Query& query, const ScanInputs& inputs, const Program& program,
            size_t max_block_bytes);
+
+  // For a piece: up to `wanted` segments, each with `report_bytes` of output.
+  size_t SegmentsThatFit(size_t wanted, size_t report_bytes, size_t max_block_bytes) const;
+  size_t BytesLeftForRows(size_t segments, size_t max_block_bytes) const;
 };
 
 struct TableShape {

@@ -22,7 +22,7 @@ Scheduler::Scheduler(std::vector<std::unique_ptr<Device>> devices, bool coalesce
   for (size_t device = 0; device < devices_.size(); ++device) {
     const DeviceInfo& info = devices_[device]->info();
     max_block_bytes_ = std::min(max_block_bytes_, info.arena_bytes / 2);
-    has_fp64_ |= info.has_fp64;
+
     for (int slot = 0; slot < (coalesce ? info.slots : 1); ++slot) {
       Dispatcher& dispatcher = dispatchers_.emplace_back();
       dispatcher.id = group_buffers_.AddSlot(info);
@@ -47,7 +47,7 @@ Scheduler::~Scheduler() {
 void Scheduler::Submit(Job& job) {
   job.submitted = Clock::now();
   job.status = absl::OkStatus();
-  if (job.needs_fp64 && !has_fp64_) {
+  if (!CanMeet(job.needs)) {
     job.status = absl::UnimplementedError(
         "float arithmetic on each row needs a device with cl_khr_fp64, and none in use has it");
   } else if (std::max(job.block.input_bytes(), job.block.output_bytes()) > max_block_bytes_) {
@@ -61,9 +61,18 @@ void Scheduler::Submit(Job& job) {
   WakeFor(job);
 }
 
+bool Scheduler::CanMeet(Needs needs) const { return needs.AreMetBy(WidestDevice(needs)); }
+
+const DeviceInfo& Scheduler::WidestDevice(Needs needs) const {
+  const auto rank = [&](const std::unique_ptr<Device>& device) {
+    return std::pair(needs.AreMetBy(device->info()), device->info().parallel_segments);
+  };
+  return (*std::ranges::max_element(devices_, {}, rank))->info();
+}
+
 bool Scheduler::CanRun(const Dispatcher& dispatcher, const Job& job) const {
   if (job.slot != kAnySlot) return job.slot == dispatcher.id;
-  return !job.needs_fp64 || devices_[dispatcher.device]->info().has_fp64;
+  return job.needs.AreMetBy(devices_[dispatcher.device]->info());
 }
 
 void Scheduler::WakeFor(const Job& job) {

@@ -14,6 +14,7 @@
 #include "server/core/device.h"
 #include "server/scheduler/group_buffers.h"
 #include "server/scheduler/job.h"
+#include "server/scheduler/shared_scans.h"
 
 namespace gpuagg::engine {
 
@@ -43,6 +44,11 @@ class Scheduler {
   size_t max_block_bytes() const { return max_block_bytes_; }
   GroupBuffers& group_buffers() { return group_buffers_; }
 
+  SharedScans& shared_scans() { return shared_scans_; }
+
+  bool CanMeet(Needs needs) const;
+  // The one to cut pieces for.
+  const DeviceInfo& WidestDevice(Needs needs) const;
   std::span<const std::unique_ptr<Device>> devices() const { return devices_; }
   const DeviceCounters& counters(size_t device) const { return counters_[device]; }
 
@@ -67,9 +73,10 @@ class Scheduler {
   const std::vector<std::unique_ptr<Device>> devices_;
   const bool coalesce_;
   size_t max_block_bytes_;
-  bool has_fp64_ = false;
+
   std::vector<DeviceCounters> counters_;
   GroupBuffers group_buffers_;
+  SharedScans shared_scans_{*this};
   std::deque<Dispatcher> dispatchers_;
 
   absl::Mutex mutex_;

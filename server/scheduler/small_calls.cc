@@ -1,20 +1,35 @@
 #include "server/scheduler/small_calls.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "server/core/program/windows.h"
+#include "server/scheduler/scan_facts.h"
 
 namespace gpuagg::engine {
 namespace {
 
 constexpr uint64_t kFewestExpectedGroups = 8;
 constexpr uint64_t kGrowth = 4;
+constexpr size_t kCallsWorthCompiling = 32;
+// An arena does not bound a job's time, as its rows may be in the pool. It has at most this many
+// times the rows that keep a device busy.
+constexpr uint64_t kSegmentsPerJob = 64;
 
 }  // namespace
 
-void SmallCalls::Reset(const Query& query) {
+void SmallCalls::Reset(const Query& query, const Scheduler& scheduler) {
   query_ = &query;
-  with_full_windows_.reset();
+  own_program_.reset();
+  uses_pool_ = UsesPool(query.source);
+  const DeviceInfo& device = scheduler.WidestDevice({.pool = uses_pool_});
+  max_total_rows_ =
+      std::max(kMaxRows, kSegmentsPerJob * device.parallel_segments * device.min_segment_rows);
+  if (query.table != nullptr && query.call_count >= kCallsWorthCompiling && query.source.rows > 0) {
+    absl::StatusOr<Program> fitted = Compile(query.plan().scans[0], query.prepared->scans[0].inputs,
+                                             FactsOf(query, 0, {0, query.source.rows}));
+    if (fitted.ok()) own_program_ = *std::move(fitted);
+  }
   while (scans_.size() < scan_count()) scans_.push_back(std::make_unique<EncodedScan>());
   for (size_t scan = 0; scan < scan_count(); ++scan) {
     const uint64_t expected =
@@ -24,12 +39,11 @@ void SmallCalls::Reset(const Query& query) {
 }
 
 const Program& SmallCalls::program(size_t scan) const {
-  return scan == 0 && with_full_windows_ ? *with_full_windows_
-                                         : query_->prepared->scans[scan].program;
+  return scan == 0 && own_program_ ? *own_program_ : query_->prepared->scans[scan].program;
 }
 
 size_t SmallCalls::Encode(size_t first, bool all_or_none, size_t max_block_bytes, Job& job) {
-  const size_t count = ChooseCalls(first, max_block_bytes, job.block);
+  const size_t count = ChooseCalls(first, max_block_bytes, job);
   if (count == 0 || (all_or_none && first + count < query_->call_count)) return 0;
   for (size_t scan = 0; scan < scan_count(); ++scan) WriteTask(scan, first, max_block_bytes, job);
   return count;
@@ -57,7 +71,8 @@ void SmallCalls::CoverSourceIfCheaper(size_t first, const ScanCost& cost, size_t
   if (apart >= whole) rows_.Cover(all);
 }
 
-size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const Block& block) {
+size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const Job& job) {
+  const Block& block = job.block;
   ScanCost cost;
   size_t end = query_->call_count;
   for (size_t scan = 0; scan < scan_count(); ++scan) {
@@ -76,13 +91,14 @@ size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const Block
   CoverSourceIfCheaper(first, cost, input_room);
   segments_.clear();
   most_rows_ = total_rows_ = 0;
+  const uint64_t row_room = max_total_rows_ - std::min(max_total_rows_, job.rows);
   size_t report_bytes = 0;
   for (size_t call = first; call < end; ++call) {
     const RowRange range = query_->RangeOf(call);
     if (range.count > most_rows_ || call == first) report_bytes = ReportBytes(range.count);
     const size_t count = segments_.size() + 1;
-    if (range.count > kMaxRows || report_bytes > kMaxTableBytes ||
-        count * report_bytes > output_room ||
+    if (range.count > kMaxRows || total_rows_ + range.count > row_room ||
+        report_bytes > kMaxTableBytes || count * report_bytes > output_room ||
         count * bytes_per_call + rows_.bytes() + rows_.BytesToCover(range) > input_room) {
       break;
     }
@@ -110,7 +126,9 @@ void SmallCalls::WriteTask(size_t scan, size_t first, size_t max_block_bytes, Jo
   }
   ReserveReports(task, values, 0, segments_.size(), block);
   block.AddTask(task, segments_);
-  job.needs_fp64 |= code.needs_fp64;
+  job.needs.fp64 |= code.needs_fp64;
+  job.needs.pool |= uses_pool_;
+  job.rows += total_rows_;
 }
 
 size_t SmallCalls::SkipPlainReports(const Block& block, size_t index, size_t end) const {
@@ -136,7 +154,7 @@ bool SmallCalls::GrowIfCramped(const Block& block, size_t index) {
   Facts facts;
   for (const State& state : scan.states) facts.windows.emplace_back(FullWindow(state.kind));
   // Windows change nothing that can make compiling fail.
-  with_full_windows_ = *Compile(scan, query_->prepared->scans[0].inputs, facts);
+  own_program_ = *Compile(scan, query_->prepared->scans[0].inputs, facts);
   return true;
 }
 

@@ -13,6 +13,7 @@
 #include "server/scheduler/query.h"
 #include "server/scheduler/row_map.h"
 #include "server/scheduler/scan_task.h"
+#include "server/scheduler/scheduler.h"
 
 namespace gpuagg::engine {
 
@@ -24,7 +25,7 @@ class SmallCalls {
   static constexpr uint64_t kMaxRows = 64 * 1024;
   static constexpr size_t kMaxTableBytes = 256 * 1024;
 
-  void Reset(const Query& query);
+  void Reset(const Query& query, const Scheduler& scheduler);
 
   // Adds to the job the calls from `first` on, as far as they are small and fit `max_block_bytes`;
   // with `all_or_none`, only if that is all of them. Returns how many it added.
@@ -51,18 +52,21 @@ class SmallCalls {
 
   const Program& program(size_t scan) const;
   size_t scan_count() const { return query_->prepared->scans.size(); }
-  size_t ChooseCalls(size_t first, size_t max_block_bytes, const Block& block);
+  size_t ChooseCalls(size_t first, size_t max_block_bytes, const Job& job);
   size_t ReportBytes(uint64_t rows) const;
   void CoverSourceIfCheaper(size_t first, const ScanCost& cost, size_t room);
   void WriteTask(size_t scan, size_t first, size_t max_block_bytes, Job& job);
 
   const Query* query_ = nullptr;
   std::vector<std::unique_ptr<EncodedScan>> scans_;
-  std::optional<Program> with_full_windows_;  // in place of the first scan's
+  // In place of the first scan's: fitted to a resident table, or with full windows.
+  std::optional<Program> own_program_;
+  bool uses_pool_ = false;
   RowMap rows_;
   std::vector<kernels::Segment> segments_;
   uint64_t most_rows_ = 0;
   uint64_t total_rows_ = 0;
+  uint64_t max_total_rows_ = 0;
 };
 
 }  // namespace gpuagg::engine

@@ -17,6 +17,7 @@ using kernels::Instruction;
 using enum kernels::Opcode;
 using enum kernels::Source;
 
+constexpr size_t kMaxSharedValues = 8;
 constexpr size_t kMaxConstants = std::numeric_limits<uint16_t>::max();
 
 int32_t OverflowOf(DataType type) {
@@ -93,7 +94,23 @@ uint16_t Emitter::SaveLive() {
   return mask;
 }
 
+void Emitter::Share(const Node& node) {
+  if (shared_.size() == kMaxSharedValues || SharedTemporary(node)) return;
+  Evaluate(node);
+  shared_.emplace_back(node.expr, TakeTemporary());
+  Emit({.opcode = kStore, .argument = shared_.back().second});
+}
+
+std::optional<int> Emitter::SharedTemporary(const Node& node) const {
+  for (const auto& [expr, temporary] : shared_) {
+    if (node.kind != Node::Kind::kRescaled && *expr == *node.expr) return temporary;
+  }
+  return std::nullopt;
+}
+
 Instruction Emitter::WithOperand(Instruction instruction, const Node& node) {
+  if (const std::optional<int> shared = SharedTemporary(node))
+    return FromTemporary(instruction, *shared);
   if (node.kind == Node::Kind::kConstant) {
     instruction.source = kFromConstant;
     instruction.index = static_cast<uint16_t>(AddConstant({*node.expr}));
@@ -107,7 +124,9 @@ Instruction Emitter::WithOperand(Instruction instruction, const Node& node) {
 void Emitter::Evaluate(const Node& node) {
   if (node.kind == Node::Kind::kRescaled) return EvaluateRescaled(node);
   if (in_accumulator_ != nullptr && *in_accumulator_ == *node.expr) return;
-  if (node.kind == Node::Kind::kOperator) {
+  if (SharedTemporary(node)) {
+    Emit(WithOperand({.opcode = kLoad}, node));
+  } else if (node.kind == Node::Kind::kOperator) {
     EvaluateOperator(node);
   } else {
     Emit(WithOperand({.opcode = kLoad}, node));
@@ -117,13 +136,13 @@ void Emitter::Evaluate(const Node& node) {
 }
 
 void Emitter::Apply(Instruction instruction, const Node& left, const Node& right) {
-  if (right.is_operand() || (!left.is_operand() && left.temporaries >= right.temporaries)) {
+  if (IsOperand(right) || (!IsOperand(left) && left.temporaries >= right.temporaries)) {
     Evaluate(left);
     ApplyToAccumulator(instruction, right);
     return;
   }
   Evaluate(right);
-  if (left.is_operand()) {
+  if (IsOperand(left)) {
     instruction = WithOperand(instruction, left);
     instruction.source |= kSwapped;
     Emit(instruction);
@@ -137,7 +156,7 @@ void Emitter::Apply(Instruction instruction, const Node& left, const Node& right
 }
 
 void Emitter::ApplyToAccumulator(Instruction instruction, const Node& right) {
-  if (right.is_operand()) return Emit(WithOperand(instruction, right));
+  if (IsOperand(right)) return Emit(WithOperand(instruction, right));
   const int temporary = TakeTemporary();
   Emit({.opcode = kStore, .argument = temporary});
   Evaluate(right);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -24,6 +26,8 @@ class Emitter {
   // The same, when the accumulator has the left side already.
   void ApplyToAccumulator(kernels::Instruction instruction, const Node& right);
   void Emit(kernels::Instruction instruction);
+  // Evaluates the node into a temporary, if one is to spare, which stands for it from then on.
+  void Share(const Node& node);
 
   int AddConstant(Constant constant);
   // Returns the mask that holds the live rows, until the matching FreeMask().
@@ -35,6 +39,8 @@ class Emitter {
 
  private:
   kernels::Instruction WithOperand(kernels::Instruction instruction, const Node& node);
+  std::optional<int> SharedTemporary(const Node& node) const;
+  bool IsOperand(const Node& node) const { return node.is_operand() || SharedTemporary(node); }
   int TakeTemporary();
   uint16_t TakeMask();
 
@@ -50,6 +56,7 @@ class Emitter {
   std::vector<kernels::Instruction> code_;
   std::vector<int64_t> lists_;
   std::vector<Constant> constants_;
+  std::vector<std::pair<const Expr*, int>> shared_;
   const Expr* in_accumulator_ = nullptr;
   int temporaries_;
   int most_temporaries_;

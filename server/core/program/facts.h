@@ -55,6 +55,8 @@ struct Facts {
   ValueRange positions{.least = 0};
   int64_t text_count = std::numeric_limits<int32_t>::max();
   std::vector<std::optional<ExponentWindow>> windows;  // as Scan::states, or empty
+  // Several sets of constants will run on each tile, so what needs none is done once, first.
+  bool shares_rows = false;
 };
 
 }  // namespace gpuagg::engine

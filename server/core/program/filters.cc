@@ -72,23 +72,32 @@ Constant OpenEnd(Int128 end) { return {Expr{.type = {TypeId::kInt8}, .value = en
 
 }  // namespace
 
-void EmitFilters(std::span<const Node> filters, Emitter& emitter) {
+std::vector<ColumnBounds> EmitFilters(std::span<const Node> filters, Emitter& emitter) {
   std::vector<Step> steps;
   Flatten(filters, steps);
+  std::vector<ColumnBounds> bounds;
+  bool may_have_failed = false;
   for (const Step& step : steps) {
     if (step.value == nullptr) {
+      may_have_failed |= step.filter->may_fail;
       emitter.Evaluate(*step.filter);
       emitter.Emit({.opcode = kernels::kKeep, .argument = kernels::kTrue});
       continue;
     }
     const ValueRange& range = step.value->range;
-    const bool is_narrow = RangeOfType({TypeId::kInt4}).Contains(range);
+    const int least = emitter.AddConstant(step.lower.value_or(OpenEnd(range.least)));
+    const int greatest = emitter.AddConstant(step.upper.value_or(OpenEnd(range.greatest)));
     emitter.Evaluate(*step.value);
     emitter.Emit({.opcode = kernels::kKeepBetween,
-                  .index = static_cast<uint16_t>(is_narrow),
-                  .argument = emitter.AddConstant(step.lower.value_or(OpenEnd(range.least))),
-                  .immediate = emitter.AddConstant(step.upper.value_or(OpenEnd(range.greatest)))});
+                  .index = static_cast<uint16_t>(RangeOfType({TypeId::kInt4}).Contains(range)),
+                  .argument = least,
+                  .immediate = greatest});
+    if (!may_have_failed && step.value->expr->op == Op::kColumn) {
+      bounds.push_back({step.value->expr->index, least, greatest});
+    }
+    may_have_failed |= step.filter->may_fail;
   }
+  return bounds;
 }
 
 }  // namespace gpuagg::engine

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "server/core/program/analysis.h"
 #include "server/core/program/emitter.h"
@@ -9,6 +10,6 @@ namespace gpuagg::engine {
 
 // Emits the instructions that keep only the rows that pass every filter. Comparisons of a value
 // with constants become one test of a range, whose bounds the host works out.
-void EmitFilters(std::span<const Node> filters, Emitter& emitter);
+std::vector<ColumnBounds> EmitFilters(std::span<const Node> filters, Emitter& emitter);
 
 }  // namespace gpuagg::engine

@@ -15,6 +15,31 @@
 namespace gpuagg::engine {
 namespace {
 
+bool UsesConstants(const Node& node) {
+  return node.kind == Node::Kind::kConstant || std::ranges::any_of(node.args, UsesConstants);
+}
+
+// What may fail stays behind its filters.
+void ShareLargestParts(const Node& node, Emitter& emitter) {
+  if (node.kind != Node::Kind::kRescaled && !node.may_fail && !UsesConstants(node))
+    return emitter.Share(node);
+  for (const Node& arg : node.args) ShareLargestParts(arg, emitter);
+}
+
+void EmitSharedWork(const Scan& scan, const ScanInputs& inputs, const Facts& facts,
+                    Emitter& emitter) {
+  const auto share = [&](const Expr& expr) {
+    ShareLargestParts(Analyze(expr, inputs, facts), emitter);
+  };
+  std::ranges::for_each(scan.filters, share);
+  std::ranges::for_each(scan.keys, share);
+  for (const State& state : scan.states) {
+    if (state.filter) share(*state.filter);
+    if (state.kind != StateKind::kCount) std::ranges::for_each(state.args, share);
+  }
+  emitter.Emit({.opcode = kernels::kEachSet});
+}
+
 void FixCells(Program& program) {
   program.cells.resize(program.constants.size());
   for (size_t i = 0; i < program.constants.size(); ++i) {
@@ -44,7 +69,8 @@ absl::StatusOr<Program> Compile(const Scan& scan, const ScanInputs& inputs, cons
   Program program;
   LayOutKeys(keys, program);
   Emitter emitter(program.layout.key_words);
-  EmitFilters(filters, emitter);
+  if (facts.shares_rows) EmitSharedWork(scan, inputs, facts, emitter);
+  program.column_bounds = EmitFilters(filters, emitter);
   if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
   EmitKeys(keys, program.layout, emitter);
   const std::vector<uint8_t> merges = EmitStates(scan, inputs, facts, program.layout, emitter);

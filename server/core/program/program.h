@@ -12,6 +12,13 @@
 
 namespace gpuagg::engine {
 
+// A filter that keeps a column between two constants, and that no filter before it can fail in.
+struct ColumnBounds {
+  int column = 0;  // in Plan::columns
+  int least = 0;
+  int greatest = 0;
+};
+
 // A Scan as the kernel runs it.
 struct Program {
   // Instructions, the lists that they search, then a kernels::Merge byte for each word of an entry.
@@ -22,6 +29,8 @@ struct Program {
   // The constants' cells, where they are the same for every call; `varying` lists the others.
   std::vector<kernels::Cell> cells;
   std::vector<int> varying;
+
+  std::vector<ColumnBounds> column_bounds;
 
   EntryLayout layout;
   // Every packed key is below this; 0 if they are too many to say.

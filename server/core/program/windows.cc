@@ -31,8 +31,13 @@ ExponentWindow DefaultWindow(StateKind kind) {
 ExponentWindow FullWindow(StateKind kind) {
   const int64_t least = ToOrdered(std::numeric_limits<double>::denorm_min());
   const int64_t greatest = ToOrdered(std::numeric_limits<double>::max());
-  return Widened(Widened(DefaultWindow(kind), kind, {0, least, least}), kind,
-                 {0, greatest, greatest});
+  return NarrowestWindow(kind, {0, least, least}, {0, greatest, greatest});
+}
+
+ExponentWindow NarrowestWindow(StateKind kind, const Outlier& least, const Outlier& greatest) {
+  constexpr int kAboveEveryTerm = 128 * kDigitBits;
+  const int above = DefaultWindow(kind).low_exponent + kAboveEveryTerm;
+  return Widened({Widened({above, 0}, kind, least).low_exponent, 0}, kind, greatest);
 }
 
 ExponentWindow Widened(ExponentWindow window, StateKind kind, const Outlier& outlier) {

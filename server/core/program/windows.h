@@ -16,6 +16,9 @@ ExponentWindow DefaultWindow(StateKind kind);
 // Holds every finite term.
 ExponentWindow FullWindow(StateKind kind);
 
+// Holds both terms and all between.
+ExponentWindow NarrowestWindow(StateKind kind, const Outlier& least, const Outlier& greatest);
+
 // The least widening of `window` that holds the outlier.
 ExponentWindow Widened(ExponentWindow window, StateKind kind, const Outlier& outlier);
 

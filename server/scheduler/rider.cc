@@ -1,0 +1,75 @@
+#include "server/scheduler/rider.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/core/limits.h"
+#include "server/scheduler/scan_facts.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// Past this, returning a table for each segment costs more than leasing one for them all.
+constexpr size_t kMaxTableWords = 8 * kKiB / kWordBytes;
+
+}  // namespace
+
+bool RiderPlan::SharesCodeWith(const RiderPlan& other) const {
+  if (this == &other) return true;
+  const auto is_portable = [](const RiderPlan& plan) {
+    // Constants would shift the ranks in the look-up tables, and errors are numbered for each plan.
+    const ScanInputs& inputs = plan.prepared().inputs;
+    return !inputs.inputs_use_parameters && !plan.values.has_errors() &&
+           !(inputs.needs_text_order && !inputs.text_constants.empty());
+  };
+  const auto is_same_input = [&](const Input& a, const Input& b) {
+    return query->plan().columns[a.column] == other.query->plan().columns[b.column] &&
+           a.expr == b.expr && a.needs_table == b.needs_table;
+  };
+  const ScanInputs& mine = prepared().inputs;
+  const ScanInputs& theirs = other.prepared().inputs;
+  return shared.code == other.shared.code && capacity() == other.capacity() &&
+         mine.needs_text_order == theirs.needs_text_order && is_portable(*this) &&
+         is_portable(other) && std::ranges::equal(mine.inputs, theirs.inputs, is_same_input);
+}
+
+std::vector<Rider> MakeRiders(const Query& query, size_t first, size_t most) {
+  const RowRange rows = query.RangeOf(first);
+  if (query.table == nullptr || query.plan().scans.size() > 1 || query.plan().selects_rows ||
+      rows.count == 0 || rows.count > kMaxRowsPerTable) {
+    return {};
+  }
+  const ScanInputs& inputs = query.prepared->scans[0].inputs;
+  size_t count = 1;
+  while (count < most && !inputs.inputs_use_parameters && query.RangeOf(first + count) == rows)
+    ++count;
+
+  const auto plan = std::make_shared<RiderPlan>();
+  plan->query = &query;
+  plan->rows = rows;
+  plan->values.Bind(query, inputs, first, count);
+  Facts facts = FactsOf(query, 0, rows);
+  facts.text_count = static_cast<int64_t>(plan->values.texts().size());
+  absl::StatusOr<Program> alone = Compile(query.plan().scans[0], inputs, facts);
+  if (!alone.ok()) return {};
+  plan->alone = *std::move(alone);
+  if (plan->capacity() == 0 || plan->table_words() > kMaxTableWords) return {};
+  facts.shares_rows = true;
+  absl::StatusOr<Program> shared = Compile(query.plan().scans[0], inputs, facts);
+  if (!shared.ok()) return {};
+  plan->shared = *std::move(shared);
+
+  std::vector<Rider> riders(count);
+  for (size_t i = 0; i < count; ++i) {
+    const auto cells_of = [&](const Program& program) {
+      const std::span cells = plan->values.CellsOf(program, query, first + i);
+      return std::vector(cells.begin(), cells.end());
+    };
+    riders[i] = {
+        .plan = plan, .cells_alone = cells_of(plan->alone), .cells_shared = cells_of(plan->shared)};
+    riders[i].table.resize(plan->table_words());
+  }
+  return riders;
+}
+
+}  // namespace gpuagg::engine
