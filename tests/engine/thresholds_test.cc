@@ -218,7 +218,7 @@ TEST(Thresholds, EveryFloatExponent) {
 // Eight wide keys take as many temporaries as keys can, and each CASE holds one more.
 TEST(Thresholds, KernelTemporaries) {
   const Table table(MakeRows({.rows = 1}));
-  FindThreshold(2, 60, [&](size_t depth) {
+  const size_t deepest = FindThreshold(2, 60, [&](size_t depth) {
     std::string value = "id";
     for (size_t i = 0; i < depth; ++i) value = "CASE WHEN id = 0 THEN " + value + " + 1 ELSE 0 END";
     const auto result = Roomy().Aggregate(
@@ -229,6 +229,7 @@ TEST(Thresholds, KernelTemporaries) {
     EXPECT_TRUE(Gives(result, {std::to_string(depth)}));
     return false;
   });
+  EXPECT_GE(deepest, 32) << "the documented limit";
 }
 
 TEST(Thresholds, MaxGroupBytesRefusesThatRequestAlone) {
