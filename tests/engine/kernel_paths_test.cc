@@ -31,6 +31,14 @@ class KernelPaths : public ::testing::Test {
     EXPECT_TRUE(Gives(ScanWhole(client_, FreshSql(query), Table(rows)), PlainAnswer(query, rows)));
   }
 
+  void ExpectOneGroup(size_t rows) {
+    const std::vector<int32_t> keys(rows, 7);
+    Scan scan = client_.StartScan(
+        {.sql = "SELECT k, count(*) FROM t GROUP BY k", .schema = {{"k", TypeId::kInt4}}});
+    ASSERT_TRUE(scan.Write({ColumnView::Int4("k", keys)}).ok());
+    EXPECT_TRUE(Gives(scan.Finish(), {"7|" + std::to_string(rows)}));
+  }
+
   Client& client_ = Server().client;
 
  private:
@@ -61,13 +69,10 @@ TEST_F(KernelPaths, LeasedTablesThatOutgrowTheCache) {
 }
 
 // With 32 segments the last is short enough to run solo, but shares its table with the teams.
-TEST_F(KernelPaths, AShortLastSegmentOnALeasedTable) {
-  const std::vector<int32_t> keys(31 * 384 + 10, 7);
-  Scan scan = client_.StartScan(
-      {.sql = "SELECT k, count(*) FROM t GROUP BY k", .schema = {{"k", TypeId::kInt4}}});
-  ASSERT_TRUE(scan.Write({ColumnView::Int4("k", keys)}).ok());
-  EXPECT_TRUE(Gives(scan.Finish(), {"7|" + std::to_string(keys.size())}));
-}
+TEST_F(KernelPaths, AShortLastSegmentOnALeasedTable) { ExpectOneGroup(31 * 384 + 10); }
+
+// Without teams, each of these two segments has a table of its own.
+TEST_F(KernelPaths, ALeasedTableForEachSegment) { ExpectOneGroup(32768); }
 
 // Wide entries make a table that is counted before it is copied.
 TEST_F(KernelPaths, DrainsALargeTable) {
