@@ -83,6 +83,13 @@ TEST(Csv, JoinsFilesByColumnName) {
   EXPECT_TRUE(FailsWith(Query(sql, "", {first, other + "x"}), "other.csvx: No such file"));
 }
 
+TEST(Csv, RefusesARepeatedNameOnlyIfItIsUsed) {
+  const char* csv = "a,a,b\n1,2,3\n";
+  EXPECT_EQ(Rows(Query("select b from t", csv)), "3\n");
+  EXPECT_TRUE(FailsWith(Query("select a from t", csv), "ambiguous"));
+  EXPECT_TRUE(FailsWith(Query("select * from t", csv), "more than one column is named \"a\""));
+}
+
 TEST(Csv, FaultsAreNamedWithTheirPlace) {
   const std::pair<std::string, const char*> cases[] = {
       {"", "standard input is empty"},

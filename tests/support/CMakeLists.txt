@@ -1,2 +1,3 @@
 add_library(gpuagg_server_process STATIC run_program.cc server_process.cc)
 target_link_libraries(gpuagg_server_process PUBLIC gpuagg_private_server)
+add_dependencies(gpuagg_server_process gpuagg-server)

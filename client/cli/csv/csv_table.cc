@@ -186,6 +186,10 @@ absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema,
                                     absl::Span<const size_t> columns, const Sink& sink) {
   std::vector<Column> batch;
   for (const size_t i : columns) {
+    // A batch's columns are told apart by name.
+    if (std::ranges::count(schema, schema[i].name, &Field::name) > 1) {
+      return absl::InvalidArgumentError("more than one column is named " + Quoted(schema[i].name));
+    }
     if (absl::Status doubt = columns_[i].guess.CheckPlausible(); !doubt.ok()) {
       // Real text further on would remove the doubt.
       if (!columns_[i].is_open()) return doubt;
