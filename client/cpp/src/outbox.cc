@@ -106,8 +106,7 @@ void Outbox::Submit(const std::shared_ptr<Prepared>& prepared, absl::Span<const 
     prepared->open_entry = parcel.entries.size();
     Entry& entry = parcel.entries.emplace_back();
     entry.prepared = prepared;
-    entry.pack = PopSpare(prepared->spare_packs);
-    if (entry.pack == nullptr) entry.pack = std::make_unique<Pack>(*prepared);
+    entry.pack = EmptyPack(prepared);
     Charge(parcel, entry, prepared->empty_pack_bytes);
   }
   Entry& entry = parcel.entries[prepared->open_entry];
@@ -145,6 +144,16 @@ Parcel& Outbox::ParcelWithRoom(size_t bytes) {
     parcels_.push_back(std::move(parcel));
   }
   return *parcels_.back();
+}
+
+std::unique_ptr<Pack> Outbox::EmptyPack(const std::shared_ptr<Prepared>& prepared) {
+  for (auto spare = spare_packs_.end(); spare != spare_packs_.begin();) {
+    if ((--spare)->prepared != prepared) continue;
+    std::unique_ptr<Pack> pack = std::move(spare->pack);
+    spare_packs_.erase(spare);
+    return pack;
+  }
+  return std::make_unique<Pack>(*prepared);
 }
 
 void Outbox::Charge(Parcel& parcel, Entry& entry, size_t bytes) {
@@ -200,8 +209,8 @@ void Outbox::Return(Returns& returns) {
     const std::lock_guard lock(mutex_);
     pending_bytes_ -= std::exchange(returns.bytes, 0);
     for (Entry& entry : returns.packs) {
-      std::vector<std::unique_ptr<Pack>>& spares = entry.prepared->spare_packs;
-      if (spares.size() < kMaxSpares) spares.push_back(std::move(entry.pack));
+      if (spare_packs_.size() == kMaxSpares) spare_packs_.erase(spare_packs_.begin());
+      spare_packs_.push_back(std::move(entry));
     }
     for (std::unique_ptr<Parcel>& parcel : returns.parcels) {
       if (spare_parcels_.size() < kMaxSpares) spare_parcels_.push_back(std::move(parcel));

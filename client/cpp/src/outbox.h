@@ -89,6 +89,7 @@ class Outbox {
  private:
   bool WaitForRoom(std::unique_lock<std::mutex>& lock);
   Parcel& ParcelWithRoom(size_t bytes);
+  std::unique_ptr<Pack> EmptyPack(const std::shared_ptr<Prepared>& prepared);
   void Charge(Parcel& parcel, Entry& entry, size_t bytes);
   bool HasParcelToTake() const;
   void WakeStreamIfNeeded();
@@ -108,6 +109,7 @@ class Outbox {
   int writing_streams_ = 0;
   std::vector<std::unique_ptr<Parcel>> spare_parcels_;
   std::vector<std::string> spare_messages_;
+  std::vector<Entry> spare_packs_;  // of all statements, the oldest first
 };
 
 absl::Status ClientClosed();

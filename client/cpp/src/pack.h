@@ -12,8 +12,6 @@
 
 namespace gpuagg::internal {
 
-class Pack;
-
 // What the calls of one statement have in common.
 struct Prepared {
   explicit Prepared(const Signature& signature);
@@ -31,7 +29,6 @@ struct Prepared {
   // The rest is the outbox's, under its lock.
   uint64_t open_parcel = 0;  // the sequence number of the parcel that last got a pack
   size_t open_entry = 0;
-  std::vector<std::unique_ptr<Pack>> spare_packs;
 };
 
 // Calls of one statement, gathered into one many-calls request.
