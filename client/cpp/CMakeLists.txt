@@ -2,4 +2,4 @@ gpuagg_library(gpuagg_client LIBRARIES
   absl::any_invocable absl::flat_hash_map absl::int128 absl::span absl::status absl::statusor)
 target_include_directories(gpuagg_client PUBLIC include)
 target_link_libraries(gpuagg_client PRIVATE
-  gpuagg_proto absl::cord absl::str_format absl::strings absl::time Threads::Threads)
+  gpuagg_proto absl::cord absl::function_ref absl::str_format absl::strings absl::time Threads::Threads)

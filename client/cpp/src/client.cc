@@ -18,7 +18,9 @@ namespace gpuagg {
 
 struct Statement::Impl {
   std::shared_ptr<internal::Outbox> outbox;
+  // A request has a range for each of its calls or for none, so the two kinds are packed apart.
   std::shared_ptr<internal::Prepared> prepared;
+  std::shared_ptr<internal::Prepared> ranged;
   Description description;
 };
 
@@ -26,7 +28,18 @@ Statement::Statement(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) 
 
 void Statement::Submit(absl::Span<const ColumnView> columns, absl::Span<const Value> parameters,
                        Callback callback) const {
-  impl_->outbox->Submit(impl_->prepared, columns, parameters, std::move(callback));
+  impl_->outbox->Submit(impl_->prepared, {.columns = columns, .parameters = parameters},
+                        std::move(callback));
+}
+
+void Statement::Submit(absl::Span<const Value> parameters, Callback callback) const {
+  Submit({}, parameters, std::move(callback));
+}
+
+void Statement::SubmitRange(RowRange rows, absl::Span<const Value> parameters,
+                            Callback callback) const {
+  impl_->outbox->Submit(impl_->ranged, {.parameters = parameters, .range = rows},
+                        std::move(callback));
 }
 
 const Description& Statement::description() const { return impl_->description; }
@@ -86,9 +99,11 @@ absl::StatusOr<Result> Client::Aggregate(const Request& request) {
   return future.get();
 }
 
-void Client::Submit(const Request& request, Callback callback) {
-  impl_->StartedOutbox()->Submit(request, std::move(callback));
+RequestId Client::Submit(const Request& request, Callback callback) {
+  return RequestId{impl_->StartedOutbox()->Submit(request, std::move(callback))};
 }
+
+void Client::Cancel(RequestId id) { impl_->outbox->Cancel(static_cast<uint64_t>(id)); }
 
 void Client::Wait() { impl_->outbox->WaitUntilEmpty(); }
 
@@ -108,6 +123,9 @@ absl::StatusOr<Result> Client::AggregateUnary(const Request& request) {
 }
 
 absl::StatusOr<Description> Client::Describe(const Signature& signature) {
+  if (signature.resident && !signature.schema.empty()) {
+    return absl::InvalidArgumentError("a resident signature takes its schema from the table");
+  }
   absl::Status valid = internal::ValidateStrings(signature.sql, signature.schema);
   if (!valid.ok()) return valid;
   std::string message;
@@ -117,22 +135,39 @@ absl::StatusOr<Description> Client::Describe(const Signature& signature) {
   return internal::DecodeDescription(*reply);
 }
 
-absl::StatusOr<Statement> Client::Prepare(const Signature& signature) {
+absl::StatusOr<Statement> Client::Prepare(const Signature& signature,
+                                          std::chrono::milliseconds timeout) {
   absl::StatusOr<Description> description = Describe(signature);
   if (!description.ok()) return description.status();
   if (description->parameters.size() > signature.parameters.size()) {
     return absl::InvalidArgumentError(
         absl::StrCat("the signature gives no type for $", signature.parameters.size() + 1));
   }
-  if (signature.schema.empty()) {
-    return absl::InvalidArgumentError("a statement needs a column, to tell its calls' row counts");
+  if (signature.schema.empty() && !signature.resident) {
+    return absl::InvalidArgumentError(
+        "a statement needs a resident table, or a column to tell its calls' row counts");
   }
-  auto prepared = std::make_shared<internal::Prepared>(signature);
+  const auto prepare = [&] { return std::make_shared<internal::Prepared>(signature, timeout); };
   return Statement(std::make_shared<const Statement::Impl>(
-      Statement::Impl{impl_->StartedOutbox(), std::move(prepared), *std::move(description)}));
+      Statement::Impl{impl_->StartedOutbox(), prepare(), prepare(), *std::move(description)}));
 }
 
 Scan Client::StartScan(const ScanRequest& request) { return {impl_->options, request}; }
+
+Put Client::StartPut(const PutRequest& request) { return {impl_->options, request}; }
+
+absl::Status Client::DropTable(std::string_view table) {
+  if (absl::Status valid = internal::ValidateTableName(table); !valid.ok()) return valid;
+  std::string message;
+  internal::EncodeDrop(table, message);
+  return impl_->unary.Call("/gpuagg.v1.Aggregator/DropTable", message).status();
+}
+
+absl::StatusOr<std::vector<Table>> Client::ListTables() {
+  const auto reply = impl_->unary.Call("/gpuagg.v1.Aggregator/ListTables", "");
+  if (!reply.ok()) return reply.status();
+  return internal::DecodeTables(*reply);
+}
 
 absl::StatusOr<ServerStatus> Client::GetStatus() {
   const auto reply = impl_->unary.Call("/gpuagg.v1.Aggregator/GetStatus", "");

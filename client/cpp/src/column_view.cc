@@ -34,9 +34,25 @@ absl::Status Malformed(const ColumnView& column, absl::string_view problem) {
       absl::StrCat("column \"", std::string(column.name()), "\": ", problem));
 }
 
+// Settles the usual case, many rows over a short dictionary, without a look-up for each row.
+bool IsPlainlyValidDictionary(const ColumnView& column) {
+  const ColumnView::Buffers& buffers = column.buffers();
+  const auto entries = static_cast<size_t>(buffers.dictionary_size);
+  if (entries > column.row_count()) return false;
+  for (size_t entry = 0; entry < entries; ++entry) {
+    if (!EntryIsInText(buffers, entry)) return false;
+  }
+  uint32_t greatest = 0;
+  for (size_t row = 0; row < column.row_count(); ++row) {
+    greatest = std::max(greatest, Load<uint32_t>(buffers.values, buffers.first_row + row));
+  }
+  return greatest < entries;
+}
+
 absl::Status ValidateText(const ColumnView& column) {
   const ColumnView::Buffers& buffers = column.buffers();
   const bool is_dictionary = internal::IsDictionary(column);
+  if (is_dictionary && IsPlainlyValidDictionary(column)) return absl::OkStatus();
   for (size_t row = 0; row < column.row_count(); ++row) {
     size_t entry = buffers.first_row + row;
     if (is_dictionary) {

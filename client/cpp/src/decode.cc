@@ -169,6 +169,19 @@ Type TypeOf(const v1::Field& field) {
   return type;
 }
 
+Table TableOf(const v1::Table& message) {
+  Table table = {.name = message.name(),
+                 .row_count = message.row_count(),
+                 .version = message.version(),
+                 .host_bytes = message.host_bytes(),
+                 .device_row_count = message.device_row_count()};
+  table.put_time += std::chrono::microseconds(message.put_time_microseconds());
+  for (const v1::Field& field : message.schema()) {
+    table.schema.push_back({field.name(), TypeOf(field)});
+  }
+  return table;
+}
+
 bool Parse(std::string_view bytes, google::protobuf::MessageLite& message) {
   return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
 }
@@ -258,29 +271,47 @@ absl::StatusOr<ServerStatus> DecodeServerStatus(std::string_view reply) {
                  .max_columns = limits.max_columns(),
                  .max_calls = limits.max_calls(),
                  .max_group_bytes = limits.max_group_bytes(),
-                 .max_result_bytes = limits.max_result_bytes()},
+                 .max_result_bytes = limits.max_result_bytes(),
+                 .max_requests_per_message = limits.max_requests_per_message(),
+                 .max_table_bytes = limits.max_table_bytes()},
       .counters = {.requests = counters.requests(),
                    .failed_requests = counters.failed_requests(),
                    .calls = counters.calls(),
                    .launches = counters.launches(),
                    .queued_bytes = counters.queued_bytes(),
-                   .plans_made = counters.plans_made()},
+                   .plans_made = counters.plans_made(),
+                   .table_bytes = counters.table_bytes(),
+                   .pool_bytes = counters.pool_bytes()},
   };
   for (const v1::Device& device : message.devices()) {
-    status.devices.push_back(
-        {.index = device.index(),
-         .name = device.name(),
-         .platform = device.platform(),
-         .kind = device.kind(),
-         .memory_mode = device.memory_mode(),
-         .compute_units = device.compute_units(),
-         .memory_bytes = device.memory_bytes(),
-         .has_fp64 = device.has_fp64(),
-         .has_int64_atomics = device.has_int64_atomics(),
-         .launches = device.launches(),
-         .kernel_time = std::chrono::nanoseconds(device.kernel_nanoseconds())});
+    status.devices.push_back({.index = device.index(),
+                              .name = device.name(),
+                              .platform = device.platform(),
+                              .kind = device.kind(),
+                              .memory_mode = device.memory_mode(),
+                              .compute_units = device.compute_units(),
+                              .memory_bytes = device.memory_bytes(),
+                              .has_fp64 = device.has_fp64(),
+                              .has_int64_atomics = device.has_int64_atomics(),
+                              .launches = device.launches(),
+                              .kernel_time = std::chrono::nanoseconds(device.kernel_nanoseconds()),
+                              .pool_bytes = device.pool_bytes()});
   }
   return status;
+}
+
+absl::StatusOr<Table> DecodeTable(std::string_view reply) {
+  v1::Table message;
+  if (!Parse(reply, message)) return MalformedReply();
+  return TableOf(message);
+}
+
+absl::StatusOr<std::vector<Table>> DecodeTables(std::string_view reply) {
+  v1::ListTablesReply message;
+  if (!Parse(reply, message)) return MalformedReply();
+  std::vector<Table> tables;
+  for (const v1::Table& table : message.tables()) tables.push_back(TableOf(table));
+  return tables;
 }
 
 absl::Status DecodeHealth(std::string_view reply) {

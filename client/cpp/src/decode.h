@@ -9,6 +9,7 @@
 #include "client/cpp/src/answer.h"
 #include "gpuagg/result.h"
 #include "gpuagg/server_status.h"
+#include "gpuagg/table.h"
 
 namespace gpuagg::internal {
 
@@ -32,6 +33,8 @@ absl::Status DecodeError(std::string_view error);
 
 absl::StatusOr<Description> DecodeDescription(std::string_view reply);
 absl::StatusOr<ServerStatus> DecodeServerStatus(std::string_view reply);
+absl::StatusOr<Table> DecodeTable(std::string_view reply);
+absl::StatusOr<std::vector<Table>> DecodeTables(std::string_view reply);
 
 // A grpc.health.v1.HealthCheckResponse.
 absl::Status DecodeHealth(std::string_view reply);

@@ -1,6 +1,8 @@
 #include "client/cpp/src/encode.h"
 
+#include <algorithm>
 #include <bit>
+#include <limits>
 
 #include "absl/strings/str_cat.h"
 #include "client/cpp/src/layout.h"
@@ -13,6 +15,8 @@ namespace {
 
 static_assert(static_cast<int>(TypeId::kBool) == v1::BOOL &&
               static_cast<int>(TypeId::kText) == v1::TEXT);
+static_assert(static_cast<int>(PutMode::kCreate) == v1::PUT_MODE_CREATE &&
+              static_cast<int>(PutMode::kReplaceRange) == v1::PUT_MODE_REPLACE_RANGE);
 // A Column begins as a Field does.
 static_assert(int{v1::Column::kNameFieldNumber} == v1::Field::kNameFieldNumber &&
               int{v1::Column::kTypeFieldNumber} == v1::Field::kTypeFieldNumber &&
@@ -149,6 +153,12 @@ absl::Status ValidateCalls(const Request& request, const Calls& calls) {
   if (!calls.row_starts.empty() && calls.row_starts.size() != calls.row_counts.size()) {
     return absl::InvalidArgumentError("`row_starts` and `row_counts` differ in length");
   }
+  if (!calls.row_counts.empty() && calls.row_counts.size() != CallCount(request)) {
+    return absl::InvalidArgumentError("`count` is not the length of `row_counts`");
+  }
+  if (CallCount(request) > std::numeric_limits<uint32_t>::max()) {
+    return absl::ResourceExhaustedError("`calls` holds too many calls");
+  }
   if (CallCount(request) == 0) return absl::InvalidArgumentError("`calls` holds no call");
   return ValidateColumns(calls.parameters, CallCount(request));
 }
@@ -176,6 +186,25 @@ absl::Status ValidateStrings(std::string_view sql, absl::Span<const Field> schem
   return absl::OkStatus();
 }
 
+absl::Status ValidateTableName(std::string_view table) {
+  if (IsUtf8(table)) return absl::OkStatus();
+  return absl::InvalidArgumentError("the table's name is not valid UTF-8");
+}
+
+absl::Status ValidatePut(const PutRequest& request) {
+  if (request.range.has_value() != (request.mode == PutMode::kReplaceRange)) {
+    return absl::InvalidArgumentError("kReplaceRange needs a `range`, and no other mode takes one");
+  }
+  const ValueRange range = request.range.value_or(ValueRange{});
+  if (!IsUtf8(range.column) || !IsUtf8(range.start.value_or("")) ||
+      !IsUtf8(range.end.value_or(""))) {
+    return absl::InvalidArgumentError("the range is not valid UTF-8");
+  }
+  absl::Status status = ValidateTableName(request.table);
+  status.Update(ValidateStrings("", request.schema));
+  return status;
+}
+
 size_t EncodedSizeBound(const ColumnView& column) {
   const ColumnView::Buffers& buffers = column.buffers();
   const size_t rows = column.row_count();
@@ -196,6 +225,7 @@ absl::Status TooLarge(size_t bytes, size_t max_message_bytes) {
 size_t CallCount(const Request& request) {
   if (!request.calls) return 1;
   const Calls& calls = *request.calls;
+  if (calls.count != 0) return calls.count;
   return calls.row_counts.empty() && !calls.parameters.empty() ? calls.parameters[0].row_count()
                                                                : calls.row_counts.size();
 }
@@ -230,11 +260,18 @@ void EncodeRequest(const Request& request, uint64_t id, std::string& out) {
     writer.Delimited(Message::kCallsFieldNumber, [&] { WriteCalls(writer, request); });
   }
   writer.Number(Message::kResultFormFieldNumber, FormOf(request.partial_states));
+  writer.Number(
+      Message::kTimeoutMillisecondsFieldNumber,
+      std::clamp<int64_t>(request.timeout.count(), 0, std::numeric_limits<uint32_t>::max()));
 }
 
 void EncodeStreamedRequest(const Request& request, uint64_t id, std::string& out) {
   WireWriter(out).Delimited(v1::AggregateManyRequest::kRequestsFieldNumber,
                             [&] { EncodeRequest(request, id, out); });
+}
+
+void EncodeCancellation(uint64_t id, std::string& out) {
+  WireWriter(out).Number(v1::AggregateManyRequest::kCancelIdsFieldNumber, id);
 }
 
 void EncodeScanQuery(const ScanRequest& request, std::string& out) {
@@ -249,19 +286,46 @@ void EncodeScanQuery(const ScanRequest& request, std::string& out) {
   });
 }
 
-void EncodeScanBatch(absl::Span<const ColumnView> columns, size_t row_count, std::string& out) {
-  WireWriter writer(out);
-  WriteBatch(writer, v1::AggregateScanRequest::kBatchFieldNumber, columns, row_count);
-}
-
 void EncodeScanState(std::string_view partial_state, std::string& out) {
   WireWriter(out).Bytes(v1::AggregateScanRequest::kPartialStatesFieldNumber, partial_state);
+}
+
+void EncodePutHeader(const PutRequest& request, std::string& out) {
+  WireWriter writer(out);
+  writer.Delimited(v1::PutTableRequest::kHeaderFieldNumber, [&] {
+    writer.Bytes(v1::PutHeader::kTableFieldNumber, request.table);
+    writer.Number(v1::PutHeader::kModeFieldNumber, static_cast<uint64_t>(request.mode));
+    WriteSchema(writer, v1::PutHeader::kSchemaFieldNumber, request.schema);
+    if (!request.range) return;
+    const ValueRange& range = *request.range;
+    writer.Delimited(v1::PutHeader::kRangeFieldNumber, [&] {
+      writer.Bytes(v1::ValueRange::kColumnFieldNumber, range.column);
+      if (range.start) writer.Bytes(v1::ValueRange::kStartFieldNumber, *range.start);
+      if (range.end) writer.Bytes(v1::ValueRange::kEndFieldNumber, *range.end);
+    });
+  });
+}
+
+void EncodePutCommit(std::string& out) {
+  WireWriter(out).Number(v1::PutTableRequest::kCommitFieldNumber, 1);
+}
+
+void EncodeUploadedBatch(absl::Span<const ColumnView> columns, size_t row_count, std::string& out) {
+  static_assert(int{v1::AggregateScanRequest::kBatchFieldNumber} ==
+                v1::PutTableRequest::kBatchFieldNumber);
+  WireWriter writer(out);
+  WriteBatch(writer, v1::PutTableRequest::kBatchFieldNumber, columns, row_count);
+}
+
+void EncodeDrop(std::string_view table, std::string& out) {
+  WireWriter(out).Bytes(v1::DropTableRequest::kTableFieldNumber, table);
 }
 
 void EncodeSignature(const Signature& signature, std::string& out) {
   WireWriter writer(out);
   writer.Bytes(v1::DescribeRequest::kSqlFieldNumber, signature.sql);
   WriteSchema(writer, v1::DescribeRequest::kSchemaFieldNumber, signature.schema);
+  writer.Number(v1::DescribeRequest::kResidentFieldNumber, signature.resident ? 1 : 0);
   for (const Type type : signature.parameters) {
     writer.Delimited(v1::DescribeRequest::kParametersFieldNumber,
                      [&] { WriteNameAndType(writer, "", type); });

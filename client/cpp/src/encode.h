@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "gpuagg/request.h"
+#include "gpuagg/table.h"
 
 // Each Encode function appends a message to `out`, straight from the caller's columns.
 namespace gpuagg::internal {
@@ -33,16 +34,29 @@ size_t CallCount(const Request& request);
 void EncodeRequest(const Request& request, uint64_t id, std::string& out);
 // One more request of an AggregateManyRequest.
 void EncodeStreamedRequest(const Request& request, uint64_t id, std::string& out);
+// One more of its `cancel_ids`.
+void EncodeCancellation(uint64_t id, std::string& out);
 
 // AggregateScanRequests.
 void EncodeScanQuery(const ScanRequest& request, std::string& out);
-void EncodeScanBatch(absl::Span<const ColumnView> columns, size_t row_count, std::string& out);
 void EncodeScanState(std::string_view partial_state, std::string& out);
+
+// PutTableRequests.
+void EncodePutHeader(const PutRequest& request, std::string& out);
+void EncodePutCommit(std::string& out);
+
+// An AggregateScanRequest or a PutTableRequest, which are alike in this.
+void EncodeUploadedBatch(absl::Span<const ColumnView> columns, size_t row_count, std::string& out);
+
+// A DropTableRequest.
+void EncodeDrop(std::string_view table, std::string& out);
 
 // A DescribeRequest.
 void EncodeSignature(const Signature& signature, std::string& out);
 
 // Protobuf drops a whole message, and so its stream, for one string that is not UTF-8.
 absl::Status ValidateStrings(std::string_view sql, absl::Span<const Field> schema);
+absl::Status ValidateTableName(std::string_view table);
+absl::Status ValidatePut(const PutRequest& request);
 
 }  // namespace gpuagg::internal

@@ -46,10 +46,13 @@ void Outbox::EnterStreamThread() { on_stream_thread = true; }
 
 bool Outbox::OnStreamThread() { return on_stream_thread; }
 
-void Outbox::Submit(const Request& request, Callback&& callback) {
+uint64_t Outbox::Submit(const Request& request, Callback&& callback) {
   Require(callback != nullptr, "a call was submitted without a callback");
   const absl::StatusOr<size_t> bytes = Measure(request, max_message_bytes_);
-  if (!bytes.ok()) return callback(bytes.status());
+  if (!bytes.ok()) {
+    callback(bytes.status());
+    return 0;
+  }
 
   std::unique_lock lock(mutex_);
   bool open = WaitForRoom(lock);
@@ -63,7 +66,10 @@ void Outbox::Submit(const Request& request, Callback&& callback) {
     EncodeStreamedRequest(request, parcel->IdOf(0), parcel->message);
     lock.lock();
     open = !closed_;
-    if (open) parcels_.push_back(std::move(parcel));
+    if (open) {
+      carriers_[parcel->sequence] = nullptr;
+      parcels_.push_back(std::move(parcel));
+    }
   } else if (open) {
     Parcel& parcel = ParcelWithRoom(*bytes);
     EncodeStreamedRequest(request, parcel.IdOf(parcel.entries.size()), parcel.message);
@@ -71,28 +77,43 @@ void Outbox::Submit(const Request& request, Callback&& callback) {
   }
   if (!open) {
     lock.unlock();
-    return callback(ClientClosed());
+    callback(ClientClosed());
+    return 0;
   }
-  Entry& entry = parcels_.back()->entries.back();
+  Parcel& parcel = *parcels_.back();
+  Entry& entry = parcel.entries.back();
   entry.callback = std::move(callback);
   entry.call_count = CallCount(request);
   WakeStreamIfNeeded();
+  return parcel.IdOf(parcel.entries.size() - 1);
 }
 
-void Outbox::Submit(const std::shared_ptr<Prepared>& prepared, absl::Span<const ColumnView> columns,
-                    absl::Span<const Value> parameters, Callback&& callback) {
+void Outbox::SubmitAlone(const Prepared& prepared, const Call& call, Callback&& callback) {
+  std::vector<ColumnView> named;
+  named.reserve(call.columns.size());
+  for (size_t i = 0; i < call.columns.size(); ++i) {
+    named.push_back(call.columns[i].WithName(prepared.schema[i].name));
+  }
+  std::vector<ColumnView> parameters;
+  parameters.reserve(call.parameters.size());
+  for (const Value& parameter : call.parameters) parameters.push_back(parameter.view());
+  Calls calls = {.parameters = parameters, .count = 1};
+  if (call.range) {
+    calls.row_starts = {&call.range->start, 1};
+    calls.row_counts = {&call.range->count, 1};
+  }
+  Submit({.sql = prepared.sql, .columns = named, .calls = calls, .timeout = prepared.timeout},
+         std::move(callback));
+}
+
+void Outbox::Submit(const std::shared_ptr<Prepared>& prepared, const Call& call,
+                    Callback&& callback) {
   Require(callback != nullptr, "a call was submitted without a callback");
-  const absl::StatusOr<size_t> bytes = prepared->Measure(columns, parameters);
+  const absl::StatusOr<size_t> bytes = prepared->Measure(call);
   if (!bytes.ok()) return callback(bytes.status());
   const size_t bytes_alone = *bytes + prepared->empty_pack_bytes;
   if (bytes_alone > max_parcel_bytes_) [[unlikely]] {
-    std::vector<ColumnView> named;
-    named.reserve(columns.size());
-    for (size_t i = 0; i < columns.size(); ++i) {
-      named.push_back(columns[i].WithName(prepared->schema[i].name));
-    }
-    return Submit({.sql = prepared->sql, .columns = named, .parameters = parameters},
-                  std::move(callback));
+    return SubmitAlone(*prepared, call, std::move(callback));
   }
 
   std::unique_lock lock(mutex_);
@@ -110,7 +131,7 @@ void Outbox::Submit(const std::shared_ptr<Prepared>& prepared, absl::Span<const 
     Charge(parcel, entry, prepared->empty_pack_bytes);
   }
   Entry& entry = parcel.entries[prepared->open_entry];
-  entry.pack->Add(columns, parameters, std::move(callback));
+  entry.pack->Add(call, std::move(callback));
   Charge(parcel, entry, *bytes);
   WakeStreamIfNeeded();
 }
@@ -124,6 +145,15 @@ void Outbox::Resubmit(const std::shared_ptr<Prepared>& prepared, std::unique_ptr
   entry.pack = std::move(pack);
   Charge(parcel, entry, bytes);
   WakeStreamIfNeeded();
+}
+
+void Outbox::Cancel(uint64_t id) {
+  const std::lock_guard lock(mutex_);
+  const auto carrier = carriers_.find(Parcel::SequenceOf(id));
+  if (carrier == carriers_.end()) return;
+  cancellations_.push_back(id);
+  const auto idle = std::ranges::find(idle_streams_, carrier->second);
+  if (idle != idle_streams_.end()) Wake(idle);
 }
 
 bool Outbox::WaitForRoom(std::unique_lock<std::mutex>& lock) {
@@ -141,6 +171,7 @@ Parcel& Outbox::ParcelWithRoom(size_t bytes) {
     parcel->sequence = ++last_sequence_;
     parcel->message = PopSpare(spare_messages_);
     parcel->bytes = 0;
+    carriers_[parcel->sequence] = nullptr;
     parcels_.push_back(std::move(parcel));
   }
   return *parcels_.back();
@@ -169,20 +200,41 @@ bool Outbox::HasParcelToTake() const {
 
 void Outbox::WakeStreamIfNeeded() {
   if (idle_streams_.empty() || waking_streams_ > 0 || !HasParcelToTake()) return;
+  Wake(idle_streams_.begin());
+}
+
+void Outbox::Wake(const std::deque<Duplex*>::iterator& idle_stream) {
   ++waking_streams_;
-  idle_streams_.front()->Wake();
-  idle_streams_.pop_front();
+  (*idle_stream)->Wake();
+  idle_streams_.erase(idle_stream);
+}
+
+void Outbox::TakeCancellations(const Duplex& stream, std::string& message) {
+  std::erase_if(cancellations_, [&](uint64_t id) {
+    const auto carrier = carriers_.find(Parcel::SequenceOf(id));
+    if (carrier == carriers_.end()) return true;
+    if (carrier->second != &stream || message.size() > max_parcel_bytes_ / 2) return false;
+    EncodeCancellation(id, message);
+    return true;
+  });
 }
 
 std::unique_ptr<Parcel> Outbox::Take(Duplex& stream, std::string& message) {
   const std::lock_guard lock(mutex_);
   if (closed_) return nullptr;
+  TakeCancellations(stream, message);
+  if (!message.empty()) {
+    ++writing_streams_;
+    WakeStreamIfNeeded();
+    return nullptr;
+  }
   if (!HasParcelToTake()) {
     idle_streams_.push_back(&stream);
     return nullptr;
   }
   std::unique_ptr<Parcel> parcel = std::move(parcels_.front());
   parcels_.pop_front();
+  carriers_[parcel->sequence] = &stream;
   if (message.capacity() <= kMaxSpareMessageBytes && spare_messages_.size() < kMaxSpares) {
     spare_messages_.push_back(std::move(message));
   }
@@ -213,6 +265,7 @@ void Outbox::Return(Returns& returns) {
       spare_packs_.push_back(std::move(entry));
     }
     for (std::unique_ptr<Parcel>& parcel : returns.parcels) {
+      carriers_.erase(parcel->sequence);
       if (spare_parcels_.size() < kMaxSpares) spare_parcels_.push_back(std::move(parcel));
     }
   }

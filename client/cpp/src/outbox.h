@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "client/cpp/src/answer.h"
 #include "client/cpp/src/pack.h"
 #include "client/cpp/src/transport.h"
@@ -65,14 +66,17 @@ class Outbox {
   static void EnterStreamThread();
   static bool OnStreamThread();
 
-  void Submit(const Request& request, Callback&& callback);
-  void Submit(const std::shared_ptr<Prepared>& prepared, absl::Span<const ColumnView> columns,
-              absl::Span<const Value> parameters, Callback&& callback);
+  // Returns the request's id, or 0 if it has already failed.
+  uint64_t Submit(const Request& request, Callback&& callback);
+  void Submit(const std::shared_ptr<Prepared>& prepared, const Call& call, Callback&& callback);
   // Queues calls again, without waiting for room.
   void Resubmit(const std::shared_ptr<Prepared>& prepared, std::unique_ptr<Pack> pack);
+  // The cancellation follows the request, on whichever stream carries that.
+  void Cancel(uint64_t id);
 
   // Returns a parcel, and moves what is encoded of it into the empty `message`; `Written` must
-  // follow. Or returns null, and wakes `stream` later; `Woken` must come before it asks again.
+  // follow. Or does the same with no parcel and a message of cancellations. Or leaves `message`
+  // empty too, and wakes `stream` later; `Woken` must come before it asks again.
   std::unique_ptr<Parcel> Take(Duplex& stream, std::string& message);
   void Woken();
   void Written();
@@ -93,6 +97,9 @@ class Outbox {
   void Charge(Parcel& parcel, Entry& entry, size_t bytes);
   bool HasParcelToTake() const;
   void WakeStreamIfNeeded();
+  void Wake(const std::deque<Duplex*>::iterator& idle_stream);
+  void TakeCancellations(const Duplex& stream, std::string& message);
+  void SubmitAlone(const Prepared& prepared, const Call& call, Callback&& callback);
 
   const size_t max_pending_bytes_;
   const size_t max_message_bytes_;
@@ -104,6 +111,9 @@ class Outbox {
   size_t pending_bytes_ = 0;
   uint64_t last_sequence_ = 0;
   std::deque<std::unique_ptr<Parcel>> parcels_;  // the last is still being filled
+  // By sequence number, every parcel with a request unanswered, and its stream once it has one.
+  absl::flat_hash_map<uint64_t, Duplex*> carriers_;
+  std::vector<uint64_t> cancellations_;  // ids not yet sent
   std::deque<Duplex*> idle_streams_;
   int waking_streams_ = 0;
   int writing_streams_ = 0;

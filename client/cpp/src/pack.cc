@@ -1,5 +1,7 @@
 #include "client/cpp/src/pack.h"
 
+#include <algorithm>
+#include <iterator>
 #include <numeric>
 #include <utility>
 
@@ -11,7 +13,7 @@
 namespace gpuagg::internal {
 namespace {
 
-// A callback and a row count, which also bounds the row count's encoding.
+// A callback and a row count, which also bounds the encoding of a row range.
 constexpr size_t kCallBytes = sizeof(Callback) + sizeof(uint64_t);
 
 // In a pack, text is never dictionary-coded.
@@ -41,18 +43,29 @@ void SplitColumns(std::vector<Column>& columns, size_t kept, std::vector<Column>
   }
 }
 
+template <typename T>
+void SplitList(std::vector<T>& list, size_t kept, std::vector<T>& rest) {
+  if (list.empty()) return;
+  std::move(list.begin() + kept, list.end(), std::back_inserter(rest));
+  list.resize(kept);
+}
+
 }  // namespace
 
-Prepared::Prepared(const Signature& signature)
+Prepared::Prepared(const Signature& signature, std::chrono::milliseconds timeout)
     : sql(signature.sql),
       schema(signature.schema.begin(), signature.schema.end()),
       parameter_types(signature.parameters.begin(), signature.parameters.end()),
+      timeout(timeout),
       empty_pack_bytes(kOverheadBytes * (1 + schema.size() + parameter_types.size()) + sql.size()) {
   for (const Field& field : schema) empty_pack_bytes += field.name.size();
 }
 
-absl::StatusOr<size_t> Prepared::Measure(absl::Span<const ColumnView> columns,
-                                         absl::Span<const Value> parameters) const {
+absl::StatusOr<size_t> Prepared::Measure(const Call& call) const {
+  const auto& [columns, parameters, range] = call;
+  if (range && !schema.empty()) {
+    return absl::InvalidArgumentError("a row range needs a statement on a resident table");
+  }
   if (columns.size() != schema.size() || parameters.size() != parameter_types.size()) {
     return absl::InvalidArgumentError(absl::StrCat(
         "the call has ", columns.size(), " columns and ", parameters.size(),
@@ -83,11 +96,16 @@ Pack::Pack(const Prepared& prepared) : prepared_(prepared) {
   for (const Type type : prepared.parameter_types) parameters_.emplace_back("", type);
 }
 
-void Pack::Add(absl::Span<const ColumnView> columns, absl::Span<const Value> parameters,
-               Callback&& callback) {
+void Pack::Add(const Call& call, Callback&& callback) {
+  const auto& [columns, parameters, range] = call;
   for (size_t i = 0; i < columns.size(); ++i) columns_[i].Append(columns[i]);
   for (size_t i = 0; i < parameters.size(); ++i) parameters_[i].Append(parameters[i].view());
-  row_counts_.push_back(columns[0].row_count());
+  if (range) {
+    row_starts_.push_back(range->start);
+    row_counts_.push_back(range->count);
+  } else if (!columns.empty()) {
+    row_counts_.push_back(columns[0].row_count());
+  }
   callbacks_.push_back(std::move(callback));
 }
 
@@ -102,22 +120,22 @@ void Pack::Encode(uint64_t id, std::string& out) {
   views_.assign(columns_.begin(), columns_.end());
   views_.insert(views_.end(), parameters_.begin(), parameters_.end());
   const absl::Span<const ColumnView> views = views_;
-  EncodeStreamedRequest(
-      {.sql = prepared_.sql,
-       .columns = views.first(columns_.size()),
-       .calls = Calls{.parameters = views.last(parameters_.size()), .row_counts = row_counts_}},
-      id, out);
+  EncodeStreamedRequest({.sql = prepared_.sql,
+                         .columns = views.first(columns_.size()),
+                         .calls = Calls{.parameters = views.last(parameters_.size()),
+                                        .row_starts = row_starts_,
+                                        .row_counts = row_counts_,
+                                        .count = call_count()},
+                         .timeout = prepared_.timeout},
+                        id, out);
 }
 
 std::unique_ptr<Pack> Pack::Split() {
   const size_t kept = call_count() / 2;
   auto rest = std::make_unique<Pack>(prepared_);
-  for (size_t call = kept; call < call_count(); ++call) {
-    rest->row_counts_.push_back(row_counts_[call]);
-    rest->callbacks_.push_back(std::move(callbacks_[call]));
-  }
-  row_counts_.resize(kept);
-  callbacks_.resize(kept);
+  SplitList(row_starts_, kept, rest->row_starts_);
+  SplitList(row_counts_, kept, rest->row_counts_);
+  SplitList(callbacks_, kept, rest->callbacks_);
   SplitColumns(columns_, std::reduce(row_counts_.begin(), row_counts_.end()), rest->columns_);
   SplitColumns(parameters_, kept, rest->parameters_);
   return rest;
@@ -137,6 +155,7 @@ void Pack::Complete(const absl::StatusOr<Result>& result) {
   }
   for (Column& column : columns_) column.Clear();
   for (Column& column : parameters_) column.Clear();
+  row_starts_.clear();
   row_counts_.clear();
   callbacks_.clear();
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,17 +14,24 @@
 
 namespace gpuagg::internal {
 
+// One call of a statement.
+struct Call {
+  absl::Span<const ColumnView> columns;
+  absl::Span<const Value> parameters;
+  std::optional<RowRange> range;
+};
+
 // What the calls of one statement have in common.
 struct Prepared {
-  explicit Prepared(const Signature& signature);
+  Prepared(const Signature& signature, std::chrono::milliseconds timeout);
 
   // Checks one call against the signature, and returns the bytes it adds to a pack.
-  absl::StatusOr<size_t> Measure(absl::Span<const ColumnView> columns,
-                                 absl::Span<const Value> parameters) const;
+  absl::StatusOr<size_t> Measure(const Call& call) const;
 
   std::string sql;
-  std::vector<Field> schema;
+  std::vector<Field> schema;  // empty for a resident table
   std::vector<Type> parameter_types;
+  std::chrono::milliseconds timeout;
   // A bound on the encoded size of a pack, less its calls.
   size_t empty_pack_bytes = 0;
 
@@ -36,9 +45,9 @@ class Pack {
  public:
   explicit Pack(const Prepared& prepared);
 
-  // The call must have passed `Prepared::Measure`. Allocates only to grow.
-  void Add(absl::Span<const ColumnView> columns, absl::Span<const Value> parameters,
-           Callback&& callback);
+  // The call must have passed `Prepared::Measure`. All of a pack's calls have a range, or none
+  // does. Allocates only to grow.
+  void Add(const Call& call, Callback&& callback);
 
   size_t call_count() const { return callbacks_.size(); }
   // The bytes that the calls take, as `Prepared::Measure` counts them.
@@ -57,6 +66,8 @@ class Pack {
   const Prepared& prepared_;
   std::vector<Column> columns_;
   std::vector<Column> parameters_;
+  // Each is empty, or has an element for every call.
+  std::vector<uint64_t> row_starts_;
   std::vector<uint64_t> row_counts_;
   std::vector<Callback> callbacks_;
   std::vector<ColumnView> views_;  // kept for its memory

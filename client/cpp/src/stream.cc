@@ -41,16 +41,17 @@ void Stream::Run() {
 void Stream::SendIfFree() {
   if (writing_ || awaiting_wake_ || state_ > State::kOpen) return;
   std::unique_ptr<Parcel> parcel = outbox_.Take(duplex_, message_);
-  if (parcel == nullptr) {
+  if (parcel != nullptr) {
+    for (size_t i = 0; i < parcel->entries.size(); ++i) {
+      if (Pack* pack = parcel->entries[i].pack.get()) pack->Encode(parcel->IdOf(i), message_);
+    }
+    parcel->unanswered = parcel->entries.size();
+    const uint64_t sequence = parcel->sequence;
+    in_flight_.emplace(sequence, std::move(parcel));
+  } else if (message_.empty()) {
     awaiting_wake_ = true;
     return;
   }
-  for (size_t i = 0; i < parcel->entries.size(); ++i) {
-    if (Pack* pack = parcel->entries[i].pack.get()) pack->Encode(parcel->IdOf(i), message_);
-  }
-  parcel->unanswered = parcel->entries.size();
-  const uint64_t sequence = parcel->sequence;
-  in_flight_.emplace(sequence, std::move(parcel));
   writing_ = true;
   duplex_.StartWrite(message_);
   if (state_ == State::kUnconnected) {

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
@@ -13,9 +16,14 @@
 #include "gpuagg/request.h"
 #include "gpuagg/result.h"
 #include "gpuagg/server_status.h"
+#include "gpuagg/table.h"
 #include "gpuagg/types.h"
 
 namespace gpuagg {
+
+namespace internal {
+class Upload;
+}  // namespace internal
 
 inline constexpr std::string_view kDefaultAddress = "127.0.0.1:50051";
 
@@ -37,6 +45,9 @@ struct ClientOptions {
 // Captures of up to two pointers cost no allocation.
 using Callback = absl::AnyInvocable<void(const absl::StatusOr<Result>&)>;
 
+// Names a submitted request to its client.
+enum class RequestId : uint64_t {};
+
 // Prepared SQL, for the highest rate of small calls: those that are waiting travel as one request,
 // yet each gets its own result or error. Thread-safe, and cheap to copy.
 class Statement {
@@ -45,6 +56,9 @@ class Statement {
   // their names are ignored.
   void Submit(absl::Span<const ColumnView> columns, absl::Span<const Value> parameters,
               Callback callback) const;
+  // For a resident signature: over the whole table, or over some of its rows.
+  void Submit(absl::Span<const Value> parameters, Callback callback) const;
+  void SubmitRange(RowRange rows, absl::Span<const Value> parameters, Callback callback) const;
 
   const Description& description() const;
 
@@ -77,11 +91,34 @@ class Scan {
 
  private:
   friend class Client;
-  class Impl;
 
   Scan(const ClientOptions& options, const ScanRequest& request);
 
-  std::unique_ptr<Impl> impl_;
+  std::unique_ptr<internal::Upload> upload_;
+};
+
+// Stores a resident table, or changes one, all or nothing. For one thread at a time. Once a method
+// fails, all return that error. Destroying a put before `Commit` changes nothing.
+class Put {
+ public:
+  Put(Put&&) noexcept;
+  Put& operator=(Put&&) noexcept;
+  ~Put();
+
+  // Sends any number of rows, and blocks while the server is behind. Columns are matched to the
+  // schema by name. The server's objection to them may come from a later call.
+  absl::Status Write(absl::Span<const ColumnView> columns);
+
+  // Once it returns, every new query sees the rows. After UNAVAILABLE the put may or may not have
+  // taken effect.
+  absl::StatusOr<Table> Commit();
+
+ private:
+  friend class Client;
+
+  Put(const ClientOptions& options, const PutRequest& request);
+
+  std::unique_ptr<internal::Upload> upload_;
 };
 
 // The way to one server. Thread-safe: concurrent calls share messages, and so share launches.
@@ -100,7 +137,11 @@ class Client {
   absl::StatusOr<Result> Aggregate(const Request& request);
 
   // Copies the request and returns, unless `max_pending_bytes` are pending: then it waits for room.
-  void Submit(const Request& request, Callback callback);
+  RequestId Submit(const Request& request, Callback callback);
+
+  // Asks the server to stop a request, and returns at once. Its callback gets CANCELLED, or the
+  // answer if that comes first. Does nothing to a request that has been answered.
+  void Cancel(RequestId id);
 
   // Blocks until no call is pending and every callback has returned. Not from a callback.
   void Wait();
@@ -114,10 +155,21 @@ class Client {
 
   // The signature must give the type of every parameter. The server keeps no state for a
   // statement, so it outlasts a restart. Its calls fail with CANCELLED once the client is gone.
-  absl::StatusOr<Statement> Prepare(const Signature& signature);
+  // `timeout` is as in `Request`, for each set of calls that travel together.
+  absl::StatusOr<Statement> Prepare(const Signature& signature,
+                                    std::chrono::milliseconds timeout = {});
 
   // An error, in the SQL or in connecting, comes from one of the scan's methods.
   Scan StartScan(const ScanRequest& request);
+
+  // Likewise. Each put has its own connection, so several can run at once.
+  Put StartPut(const PutRequest& request);
+
+  // Queries that have started on the table still finish.
+  absl::Status DropTable(std::string_view table);
+
+  // By name.
+  absl::StatusOr<std::vector<Table>> ListTables();
 
   absl::StatusOr<ServerStatus> GetStatus();
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -65,6 +66,12 @@ class Value {
   std::string_view text_;
 };
 
+// Rows of a resident table, counted from 0 in the order in which they were put.
+struct RowRange {
+  uint64_t start = 0;
+  uint64_t count = 0;
+};
+
 // Many runs of one SQL text, each with its own parameters, its own rows, or both.
 struct Calls {
   // Column n-1 holds $n, one row a call. Names are ignored.
@@ -73,6 +80,8 @@ struct Calls {
   // the one before it, from row 0. Without either, every call reads all rows.
   absl::Span<const uint64_t> row_starts;
   absl::Span<const uint64_t> row_counts;
+  // Needed only for calls with neither parameters nor ranges.
+  size_t count = 0;
 };
 
 // A request owns nothing: what it points to must last until the method that takes it returns.
@@ -81,7 +90,8 @@ struct Calls {
 struct Request {
   // One PostgreSQL SELECT on one table.
   std::string_view sql;
-  // The rows that the FROM name stands for, whatever that name is.
+  // The rows that the FROM name stands for, whatever that name is. With no columns and no
+  // `row_count`, it names a resident table.
   absl::Span<const ColumnView> columns;
   // Needed only to send rows with no columns, as for count(*).
   std::optional<size_t> row_count;
@@ -90,6 +100,8 @@ struct Request {
   std::optional<Calls> calls;
   // Asks for states that `Scan::Merge` takes, in place of final values.
   bool partial_states = false;
+  // If positive, the request stops with DEADLINE_EXCEEDED once it has been in the server this long.
+  std::chrono::milliseconds timeout{0};
 };
 
 // The query of a `Scan`. The notes on `Request` apply.
@@ -106,6 +118,8 @@ struct Signature {
   absl::Span<const Field> schema;
   // A parameter that is missing here, or is text, has its type inferred.
   absl::Span<const Type> parameters;
+  // In place of `schema`: that of the resident table that the SQL names.
+  bool resident = false;
 };
 
 }  // namespace gpuagg

@@ -23,6 +23,8 @@ struct ServerStatus {
     bool has_int64_atomics = false;
     uint64_t launches = 0;
     std::chrono::nanoseconds kernel_time{0};
+    // Its room for resident tables.
+    uint64_t pool_bytes = 0;
   };
 
   struct Limits {
@@ -34,9 +36,11 @@ struct ServerStatus {
     uint64_t max_calls = 0;
     uint64_t max_group_bytes = 0;
     uint64_t max_result_bytes = 0;
+    uint64_t max_requests_per_message = 0;
+    uint64_t max_table_bytes = 0;
   };
 
-  // Totals since the server started, but for `queued_bytes`.
+  // Totals since the server started, but for the bytes, which are held now.
   struct Counters {
     uint64_t requests = 0;
     uint64_t failed_requests = 0;
@@ -44,6 +48,8 @@ struct ServerStatus {
     uint64_t launches = 0;
     uint64_t queued_bytes = 0;
     uint64_t plans_made = 0;
+    uint64_t table_bytes = 0;
+    uint64_t pool_bytes = 0;
   };
 
   std::string version;

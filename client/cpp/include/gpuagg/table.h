@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "gpuagg/types.h"
+
+namespace gpuagg {
+
+enum class PutMode : uint8_t {
+  kCreate = 1,
+  // Creates the table if there is none.
+  kReplace,
+  // These need the table, with the same columns and types in any order. New rows go at its end.
+  kAppend,
+  kReplaceRange,
+};
+
+// The rows with start <= column < end. No NULL is in a range.
+struct ValueRange {
+  std::string_view column;
+  // Read like quoted literals. An absent bound is open.
+  std::optional<std::string_view> start;
+  std::optional<std::string_view> end;
+};
+
+// What a `Put` does. The notes on `Request` apply.
+struct PutRequest {
+  // As SQL names it once any quotes are gone.
+  std::string_view table;
+  PutMode mode = PutMode::kCreate;
+  absl::Span<const Field> schema;
+  // For kReplaceRange. The table's rows in it are removed, and every new row must be in it, so
+  // doing the put twice is the same as doing it once.
+  std::optional<ValueRange> range;
+};
+
+// One version of a resident table.
+struct Table {
+  std::string name;
+  std::vector<Field> schema;
+  uint64_t row_count = 0;
+  // Grows with every put on the server.
+  uint64_t version = 0;
+  std::chrono::sys_time<std::chrono::microseconds> put_time;
+  uint64_t host_bytes = 0;
+  // The rows that are also in device memory. The rest are sent there for each query.
+  uint64_t device_row_count = 0;
+};
+
+}  // namespace gpuagg

@@ -1,0 +1,43 @@
+#include <memory>
+#include <string_view>
+
+#include "client/cpp/src/decode.h"
+#include "client/cpp/src/encode.h"
+#include "client/cpp/src/upload.h"
+#include "gpuagg/client.h"
+
+namespace gpuagg {
+namespace {
+
+// The server stores one while the next is on its way.
+constexpr size_t kPieceBytes = size_t{4} << 20;
+
+}  // namespace
+
+Put::Put(const ClientOptions& options, const PutRequest& request)
+    : upload_(std::make_unique<internal::Upload>(options, "/gpuagg.v1.Aggregator/PutTable",
+                                                 kPieceBytes)) {
+  upload_->Check(internal::ValidatePut(request));
+  internal::EncodePutHeader(request, upload_->message());
+  upload_->Send();
+}
+
+Put::Put(Put&&) noexcept = default;
+Put& Put::operator=(Put&&) noexcept = default;
+Put::~Put() = default;
+
+absl::Status Put::Write(absl::Span<const ColumnView> columns) {
+  return upload_->SendRows(columns, columns.empty() ? 0 : columns[0].row_count());
+}
+
+absl::StatusOr<Table> Put::Commit() {
+  internal::EncodePutCommit(upload_->message());
+  upload_->Send();
+  absl::StatusOr<Table> table = internal::MalformedReply();
+  const absl::Status status =
+      upload_->Finish([&](std::string_view reply) { table = internal::DecodeTable(reply); });
+  if (!status.ok()) return status;
+  return table;
+}
+
+}  // namespace gpuagg

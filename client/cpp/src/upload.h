@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/types/span.h"
+#include "client/cpp/src/transport.h"
+#include "gpuagg/client.h"
+
+namespace gpuagg::internal {
+
+// An RPC that sends all its messages and then reads the replies: a scan or a put. It keeps its
+// first error, and sends nothing after that. Destroying it unfinished cancels the RPC.
+class Upload {
+ public:
+  // Rows travel in messages of about `piece_bytes`.
+  Upload(const ClientOptions& options, const char* method, size_t piece_bytes);
+
+  const absl::Status& status() const { return status_; }
+  void Check(const absl::Status& status) { status_.Update(status); }
+
+  // The next message, to encode into.
+  std::string& message() { return message_; }
+  // Blocks while the server is behind.
+  void Send();
+
+  absl::Status SendRows(absl::Span<const ColumnView> columns, size_t row_count);
+
+  // Closes this side, passes each reply to `read`, and returns the RPC's status.
+  absl::Status Finish(absl::FunctionRef<void(std::string_view)> read);
+
+ private:
+  void SendInPieces(absl::Span<const ColumnView> columns, size_t row_count);
+  void SendSlice(absl::Span<const ColumnView> columns, size_t first_row, size_t row_count);
+  absl::Status ReadToEnd(absl::FunctionRef<void(std::string_view)> read);
+
+  const size_t max_message_bytes_;
+  const size_t piece_bytes_;
+  Duplex duplex_;
+  absl::Status status_;
+  std::string message_;
+};
+
+}  // namespace gpuagg::internal
