@@ -2,12 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "client/cli/csv/csv_options.h"
 #include "client/cli/output.h"
+#include "gpuagg/table.h"
 
 namespace gpuagg::cli {
 
@@ -24,23 +26,41 @@ struct QueryOptions {
   CsvOptions csv;
 };
 
+struct LoadOptions {
+  std::string table;
+  std::vector<std::string> files;
+  CsvOptions csv;
+  bool append = false;
+  std::optional<std::string> range_column;
+  std::optional<std::string> range_start;
+  std::optional<std::string> range_end;
+};
+
 // A count left 0 takes the workload's own default.
 struct BenchOptions {
-  std::string workload;
+  std::vector<std::string> workloads;
   double seconds = 3;
   size_t rows = 0;
   int streams = 0;
   size_t in_flight = 0;
   size_t calls_per_request = 0;
   bool ungrouped = false;
+  bool skewed = false;
   uint64_t seed = 1;
 };
 
 absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options);
+absl::Status RunLoad(const CommonOptions& common, const LoadOptions& options);
+absl::Status RunTables(const CommonOptions& common);
+absl::Status RunDrop(const CommonOptions& common, const std::string& table);
 absl::Status RunDevices(const CommonOptions& common);
 absl::Status RunStatus(const CommonOptions& common);
 absl::Status RunBench(const CommonOptions& common, const BenchOptions& options);
 
+absl::Status PrintTables(absl::Span<const Table> tables, Format format);
+
 std::vector<std::string> WorkloadNames();
+// Otherwise it has a resident table.
+bool SendsRowsWithCalls(const std::string& workload);
 
 }  // namespace gpuagg::cli

@@ -15,6 +15,7 @@ absl::Status PrintDevices(const std::vector<ServerStatus::Device>& devices, Form
   Column memory_mode("memory_mode", TypeId::kText);
   Column compute_units("compute_units", TypeId::kInt8);
   Column memory_bytes("memory_bytes", TypeId::kInt8);
+  Column pool_bytes("pool_bytes", TypeId::kInt8);
   Column fp64("fp64", TypeId::kBool);
   Column int64_atomics("int64_atomics", TypeId::kBool);
   Column launches("launches", TypeId::kInt8);
@@ -26,12 +27,13 @@ absl::Status PrintDevices(const std::vector<ServerStatus::Device>& devices, Form
     memory_mode.AppendText(device.memory_mode);
     compute_units.AppendInt64(device.compute_units);
     memory_bytes.AppendInt64(static_cast<int64_t>(device.memory_bytes));
+    pool_bytes.AppendInt64(static_cast<int64_t>(device.pool_bytes));
     fp64.AppendBool(device.has_fp64);
     int64_atomics.AppendBool(device.has_int64_atomics);
     launches.AppendInt64(static_cast<int64_t>(device.launches));
   }
-  return PrintRows({index, name, platform, kind, memory_mode, compute_units, memory_bytes, fp64,
-                    int64_atomics, launches},
+  return PrintRows({index, name, platform, kind, memory_mode, compute_units, memory_bytes,
+                    pool_bytes, fp64, int64_atomics, launches},
                    devices.size(), format);
 }
 

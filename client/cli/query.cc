@@ -139,6 +139,11 @@ absl::Status Print(const absl::StatusOr<Result>& result, const std::string& sql,
 }
 
 absl::Status QueryServersTable(const CommonOptions& common, const QueryOptions& options) {
+  if (const CsvOptions& csv = options.csv;
+      csv.delimiter || !csv.types.empty() || !csv.null_markers.empty()) {
+    return absl::InvalidArgumentError(
+        "--type, --null and --delimiter are about files, and none is named");
+  }
   absl::Status status =
       WithServer(common.server, Fallback::kDefaultAddress, [&](const ClientOptions& server) {
         return Print(Client(server).Aggregate(
@@ -155,9 +160,6 @@ absl::Status QueryServersTable(const CommonOptions& common, const QueryOptions& 
 
 absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options) {
   if (options.files.empty()) return QueryServersTable(common, options);
-  if (std::ranges::count(options.files, "-") > 1) {
-    return absl::InvalidArgumentError("standard input can be read only once");
-  }
   CsvTable table(options.files, options.csv);
   RETURN_IF_ERROR(table.Open());
   return WithServer(common.server, Fallback::kSmallPrivateServer, [&](const ClientOptions& server) {

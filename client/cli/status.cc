@@ -17,6 +17,8 @@ absl::Status RunStatus(const CommonOptions& common) {
     record.AddCount("launches", status.counters.launches);
     record.AddCount("queued_bytes", status.counters.queued_bytes);
     record.AddCount("plans_made", status.counters.plans_made);
+    record.AddCount("table_bytes", status.counters.table_bytes);
+    record.AddCount("pool_bytes", status.counters.pool_bytes);
     record.AddCount("max_message_bytes", status.limits.max_message_bytes);
     record.AddCount("max_queued_bytes", status.limits.max_queued_bytes);
     record.AddCount("max_sql_bytes", status.limits.max_sql_bytes);
@@ -25,6 +27,8 @@ absl::Status RunStatus(const CommonOptions& common) {
     record.AddCount("max_calls", status.limits.max_calls);
     record.AddCount("max_group_bytes", status.limits.max_group_bytes);
     record.AddCount("max_result_bytes", status.limits.max_result_bytes);
+    record.AddCount("max_requests_per_message", status.limits.max_requests_per_message);
+    record.AddCount("max_table_bytes", status.limits.max_table_bytes);
     return record.Print(common.format);
   });
 }

@@ -36,12 +36,15 @@ void ClosedLoop::Call(Caller& caller, Clock::time_point now) {
 }
 
 void ClosedLoop::Receive(Caller& caller, const absl::StatusOr<Result>& result) {
+  const Clock::time_point received = Clock::now();
   if (!trial_->Check(result.status())) return;
   if (!trial_->Check(Verify(ChoiceOf(caller.random_state), *result))) return;
-  const Clock::time_point now = Clock::now();
   Tally& tally = trial_->tally();
   tally.calls += result->call_count();
-  tally.AddTiming(now - caller.sent, result->execution());
+  tally.AddTiming(received - caller.sent, result->execution());
+  const Clock::time_point now = Clock::now();
+  // While one of several callers checks, the others keep the server at work.
+  if (callers_.size() == 1) tally.checking_time += now - received;
   if (!trial_->IsOver(now)) Call(caller, now);
 }
 

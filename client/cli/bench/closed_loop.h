@@ -18,6 +18,8 @@ class ClosedLoop : public Workload {
  protected:
   ClosedLoop(ClientOptions server, int streams, size_t in_flight, uint64_t seed);
 
+  Client& client() { return clients_.front(); }
+
   // The request that a random number picks.
   virtual void Submit(Client& client, uint32_t choice, Callback callback) const = 0;
   virtual absl::Status Verify(uint32_t choice, const Result& result) const = 0;

@@ -3,13 +3,34 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <csignal>
 
 namespace gpuagg::cli {
 namespace {
 
 std::atomic<uint64_t> last_trial_id = 0;
+std::atomic<int> stop_signal = 0;
+
+void NoteSignal(int signal) {
+  stop_signal = signal;
+  std::signal(signal, SIG_DFL);
+}
 
 }  // namespace
+
+void EndTrialsOnSignals() {
+  for (const int signal : {SIGHUP, SIGINT, SIGPIPE, SIGTERM}) {
+    if (std::signal(signal, NoteSignal) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
+}
+
+absl::Status CheckNotInterrupted() {
+  return stop_signal == 0 ? absl::OkStatus() : absl::CancelledError("interrupted");
+}
+
+void DieIfInterrupted() {
+  if (stop_signal != 0) std::raise(stop_signal);
+}
 
 void Histogram::Add(Clock::duration duration) {
   const uint64_t nanoseconds = std::chrono::nanoseconds(duration).count();
@@ -33,6 +54,7 @@ double Histogram::PercentileMs(double percent) const {
 
 void Tally::AddTiming(Clock::duration end_to_end, const Execution& execution) {
   latency.Add(end_to_end);
+  launches += execution.launches;
   queue_time += execution.queue_time;
   kernel_time += execution.kernel_time;
   if (device.empty()) device = execution.device;
@@ -42,6 +64,10 @@ Trial::Trial(double seconds)
     : id_(++last_trial_id),
       deadline_(Clock::now() + std::chrono::duration_cast<Clock::duration>(
                                    std::chrono::duration<double>(seconds))) {}
+
+bool Trial::IsOver(Clock::time_point now) const {
+  return now >= deadline_ || failed_ || stop_signal != 0;
+}
 
 Tally& Trial::tally() {
   thread_local uint64_t trial_id = 0;
@@ -62,10 +88,13 @@ void Trial::Fail(const absl::Status& error) {
 
 absl::StatusOr<Tally> Trial::Total() {
   const std::lock_guard lock(mutex_);
+  error_.Update(CheckNotInterrupted());
   if (!error_.ok()) return error_;
   Tally total;
   for (const Tally& tally : tallies_) {
     total.calls += tally.calls;
+    total.checking_time += tally.checking_time;
+    total.launches += tally.launches;
     total.latency.Merge(tally.latency);
     total.queue_time += tally.queue_time;
     total.kernel_time += tally.kernel_time;

@@ -39,11 +39,20 @@ struct Tally {
 
   // Those whose answers have been checked.
   uint64_t calls = 0;
+  // Spent on that, with no call under way.
+  Clock::duration checking_time{0};
   Histogram latency;
+  uint64_t launches = 0;
   std::chrono::nanoseconds queue_time{0};
   std::chrono::nanoseconds kernel_time{0};
   std::string device;
 };
+
+// From now on, a first signal to stop ends every trial with an error, so that there is time to
+// clean up before `DieIfInterrupted`.
+void EndTrialsOnSignals();
+absl::Status CheckNotInterrupted();
+void DieIfInterrupted();
 
 // One timed run of a workload. Thread-safe.
 class Trial {
@@ -51,9 +60,7 @@ class Trial {
   explicit Trial(double seconds);
 
   // Whether to stop making calls.
-  bool IsOver(Clock::time_point now) const {
-    return now >= deadline_ || failed_.load(std::memory_order_relaxed);
-  }
+  bool IsOver(Clock::time_point now) const;
 
   // The calling thread's own, which it updates without a lock.
   Tally& tally();

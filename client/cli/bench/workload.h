@@ -1,10 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
-#include <thread>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "client/cli/bench/bench_table.h"
+#include "client/cli/bench/parallel.h"
 #include "client/cli/bench/trial.h"
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
@@ -23,6 +25,9 @@ class Workload {
 
   // Adds its settings, and any figures of its own.
   virtual absl::Status Report(Record& record) = 0;
+
+  // What a call reads, if no other shares its kernel time.
+  virtual size_t BytesPerCall() const { return 0; }
 };
 
 // Does all that is not to be timed: making the data and its answers, and anything the server
@@ -34,14 +39,30 @@ WorkloadFactory MakeTiny;
 WorkloadFactory MakeSubmit;
 WorkloadFactory MakeMixed;
 WorkloadFactory MakeLatency;
+WorkloadFactory MakeLoad;
+
+// The table is on the server already.
+using TableWorkloadFactory = absl::StatusOr<std::unique_ptr<Workload>>(const ClientOptions& server,
+                                                                       const BenchOptions& options,
+                                                                       const BenchTable& table);
+
+TableWorkloadFactory MakeRanges;
+TableWorkloadFactory MakeDashboard;
+TableWorkloadFactory MakeQ6;
+TableWorkloadFactory MakeQ1;
+TableWorkloadFactory MakeFloatSum;
+TableWorkloadFactory MakeGroups100;
+TableWorkloadFactory MakeGroups1m;
+TableWorkloadFactory MakeIsolation;
+TableWorkloadFactory MakeSegments;
 
 template <typename Count>
 Count OrDefault(Count given, std::type_identity_t<Count> fallback) {
   return given != 0 ? given : fallback;
 }
 
-inline int CoreCount() {
-  return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
+inline double GigabytesPerSecond(uint64_t bytes, std::chrono::nanoseconds time) {
+  return static_cast<double>(bytes) / static_cast<double>(time.count());
 }
 
 }  // namespace gpuagg::cli

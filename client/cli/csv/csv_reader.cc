@@ -32,6 +32,9 @@ CsvReader::CsvReader(const std::vector<std::string>& paths, std::optional<char> 
 }
 
 absl::Status CsvReader::Start() {
+  if (std::ranges::count_if(inputs_, &Input::is_standard_input) > 1) {
+    return absl::InvalidArgumentError("standard input can be read only once");
+  }
   inputs_[file_].Release();
   file_ = 0;
   return status_ = StartFile();

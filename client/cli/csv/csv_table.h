@@ -28,6 +28,9 @@ class CsvTable {
   // Reads the names and a sample of the rows.
   absl::Status Open();
 
+  // In place of the guess, as --type does.
+  void Declare(size_t column, Type type) { columns_[column] = {.declared = type}; }
+
   // A column with nothing but NULLs so far gets `type_of_nulls`.
   std::vector<Field> Schema(Type type_of_nulls) const;
 

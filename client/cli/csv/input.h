@@ -22,6 +22,7 @@ class Input {
 
   // For messages.
   const std::string& name() const { return name_; }
+  bool is_standard_input() const { return path_ == "-"; }
 
   // Opens the file, or goes back to its start.
   absl::Status Start();
