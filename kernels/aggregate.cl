@@ -1,4 +1,4 @@
-// The one kernel. Its arguments never change: what a launch does is written in its input arena.
+// The kernel. Its arguments never change: what a launch does is written in its input arena.
 #include "kernels/cache.cl"
 #include "kernels/interpreter.cl"
 #include "kernels/leased_table.cl"
@@ -12,6 +12,10 @@ typedef struct {
   uint items;
 } Work;
 
+INLINE bool is_scan(__global const struct Task* task) {
+  return IS_SPECIALIZED || task->kind == kScanRows;
+}
+
 INLINE struct Segment segment_of(Work work, uint index) {
   return ((__global const struct Segment*)(work.block + work.task->segments))[index];
 }
@@ -19,7 +23,7 @@ INLINE struct Segment segment_of(Work work, uint index) {
 INLINE uint words_per_segment(Work work) { return work.task->set_count * work.task->report_words; }
 
 INLINE void clear_output(Work work, uint index) {
-  if (work.task->kind == kScanRows) {
+  if (is_scan(work.task)) {
     const uint words = words_per_segment(work);
     clear_words(work.output + index * words, words, work.item, work.items);
   } else if (work.task->kind != kClearEntries && work.item == 0) {
@@ -41,14 +45,14 @@ INLINE void aim_at_segment(Machine* m, Work work, uint index) {
 INLINE void work_on_segment(Machine* m, Work work, uint index) {
   __global const struct Task* task = work.task;
   const struct Segment segment = segment_of(work, index);
-  if (task->kind == kScanRows) {
+  if (is_scan(task)) {
     aim_at_segment(m, work, index);
     run_segment(m, work.block + task->chunks, segment, work.item, work.items);
     return;
   }
-  __global ulong* entries = work.groups + task->table + segment.first * task->entry_words;
+  __global ulong* entries = work.groups + task->table + segment.first * KNOWN(entry_words, task->entry_words);
   if (task->kind == kClearEntries) {
-    clear_words(entries, segment.count * task->entry_words, work.item, work.items);
+    clear_words(entries, segment.count * KNOWN(entry_words, task->entry_words), work.item, work.items);
   } else {
     drain_entries(task, entries, segment.count, entry_count_of(task, work.output, index, segment),
                   work.item, work.items);
@@ -67,15 +71,17 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
 #if HAS_TEAMS
   __local ulong cache_words[CACHE_WORDS];
 #endif
-  long temporaries[kStoredTiles * TILE_ROWS] __attribute__((aligned(64)));
+  long temporaries[kMaxTemporaries * TILE_ROWS] __attribute__((aligned(64)));
+  long keys[KNOWN(key_words, kMaxKeyWords) * TILE_ROWS + 1] __attribute__((aligned(64)));
+  long scratch[2 * TILE_ROWS] __attribute__((aligned(64)));
   Mask temporary_nulls[kMaxTemporaries];
   Mask saved_masks[kMaxSavedMasks];
   const uint local_id = get_local_id(0);
-  const struct Launch launch = *(__global const struct Launch*)input;
+  const struct Launch launch = ((__global const struct Launch*)input)[KERNEL_NUMBER];
 
   for (uint next = get_group_id(0); next < launch.unit_count; next += get_num_groups(0)) {
     const struct Unit unit = ((__global const struct Unit*)(input + launch.units))[next];
-    const bool is_team = HAS_TEAMS && unit.is_team;
+    const bool is_team = HAS_TEAMS && KNOWN(is_team, unit.is_team);
     __global const struct Task* task = (__global const struct Task*)(input + unit.block + unit.task);
     const Work work = {input + unit.block,     task,
                        output + unit.output + task->output, groups,
@@ -86,6 +92,8 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
     Machine machine;
     Machine* m = &machine;
     m->temporaries = temporaries;
+    m->keys = keys;
+    m->scratch = scratch;
     m->temporary_nulls = temporary_nulls;
     m->saved_masks = saved_masks;
     m->task = task;
@@ -93,16 +101,16 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
     m->data = (__global const uchar*)(input + unit.data);
     m->pool = pool;
     m->is_team = is_team;
-    m->has_keys = task->key_words > 0;
+    m->has_keys = KNOWN(key_words, task->key_words) > 0;
     m->null = 0;
     m->first_entry = 0;
 
 #if HAS_TEAMS
-    const bool uses_cache = is_team && task->kind == kScanRows;
+    const bool uses_cache = is_team && is_scan(task);
     if (uses_cache) {
       m->cache = plan_cache(task, cache_words, local_id);
-      clear_cache(m->cache, task->entry_words, local_id);
-      if (caches_every_entry(task)) m->first_entry = IN_CACHE + m->cache.copy;
+      clear_cache(m->cache, KNOWN(entry_words, task->entry_words), local_id);
+      if (caches_every_entry(task, CACHE_WORDS)) m->first_entry = IN_CACHE + m->cache.copy;
     }
     m->cache.words = cache_words;
 #endif

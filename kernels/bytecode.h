@@ -8,9 +8,8 @@
 
 SHARED_BEGIN
 
-// A grouped program builds its key words in the first temporaries. Eight keys and the value of a
-// count(DISTINCT) can take 19, which leaves 32 for expressions.
-enum { kMaxTemporaries = 51, kMaxSavedMasks = 64 };
+// Eight keys and the value of a count(DISTINCT) can take 19 words.
+enum { kMaxTemporaries = 32, kMaxSavedMasks = 64, kMaxKeyWords = 19 };
 
 // Where an instruction's operand comes from, at `index`.
 enum Source {

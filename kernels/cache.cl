@@ -10,18 +10,12 @@
 
 #define MAX_COPIES 32u
 
-// Whether each entry of each set has a place of its own in the cache.
-INLINE bool caches_every_entry(__global const struct Task* task) {
-  return (task->key_words == 0 || (task->flags & kKeyIsSlot)) &&
-         (ulong)task->set_count * task->capacity <= CACHE_WORDS / task->entry_words;
-}
-
 INLINE Cache plan_cache(__global const struct Task* task, __local ulong* words, uint item) {
-  const uint room = CACHE_WORDS / task->entry_words;
+  const uint room = CACHE_WORDS / KNOWN(entry_words, task->entry_words);
   Cache cache = {words, 0, 1, 0};
-  if (caches_every_entry(task)) {
+  if (caches_every_entry(task, CACHE_WORDS)) {
     cache.slots = task->set_count * task->capacity;
-  } else if (task->key_words > 0 && task->set_count == 1) {
+  } else if (KNOWN(key_words, task->key_words) > 0 && task->set_count == 1) {
     cache.slots = min(task->capacity, room);
   }
   while (cache.copies < MAX_COPIES && cache.slots * cache.copies * 2 <= room) cache.copies *= 2;
@@ -35,7 +29,7 @@ INLINE void clear_cache(Cache cache, uint entry_words, uint item) {
 }
 
 INLINE void flush_cache(Machine* m, __global const uchar* merges, uint item) {
-  const uint key_words = m->task->key_words, entry_words = m->task->entry_words;
+  const uint key_words = KNOWN(key_words, m->task->key_words), entry_words = KNOWN(entry_words, m->task->entry_words);
   const uint copies = m->cache.copies;
   const uint capacity = m->task->capacity;
   // A work-item for each word. Those of the keys still claim their entry, as it may have no states.
@@ -43,9 +37,9 @@ INLINE void flush_cache(Machine* m, __global const uchar* merges, uint item) {
     const uint slot = at / entry_words, word = at % entry_words;
     __local const ulong* cached = m->cache.words + slot * entry_words * copies;
     uint entry = slot / capacity * m->task->report_words + slot % capacity * entry_words;
-    if (!(m->first_entry & IN_CACHE)) {
+    if (!caches_all(m)) {
       if (cached[0] == 0 || m->table_is_full) continue;
-      for (uint key = 0; key < key_words; ++key) temporary(m, key)[0] = cached[key * copies];
+      for (uint key = 0; key < key_words; ++key) key_tile(m, key)[0] = cached[key * copies];
       entry = find_in_table(m, 0, hash_key(m, 0));
       if (word < key_words || entry == NO_ENTRY) continue;
     }

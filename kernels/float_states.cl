@@ -49,7 +49,7 @@ INLINE void add_digits(Machine* m, uint entry, uint word, Digits digits) {
 }
 
 INLINE void record_outlier(Machine* m, uint j, long window, long first, long second) {
-  const uint key_words = m->task->key_words;
+  const uint key_words = KNOWN(key_words, m->task->key_words);
   const uint index = atomic_inc(&report_of(m)->outliers);
   if (index >= m->task->outlier_capacity) return;
   __global ulong* record = m->report + m->task->outliers + index * (key_words + 3);
@@ -99,9 +99,9 @@ INLINE void sum_floats(Machine* m, uint word, Mask rows, long window) {
   }
   if (rare == 0) return;
 
-  EACH_ROW(j) temporary(m, kScratch)[j] = m->acc[j];
+  EACH_ROW(j) scratch(m, 0)[j] = m->acc[j];
   EACH_STORED_ROW_IN(j, rare) {
-    const long value = temporary(m, kScratch)[j];
+    const long value = scratch(m, 0)[j];
     if (abs(value) < kOrderedInfinity) {
       record_outlier(m, j, window, value, 0);
     } else {
@@ -114,7 +114,7 @@ INLINE void sum_floats(Machine* m, uint word, Mask rows, long window) {
 INLINE void sum_float_products(Machine* m, uint word, Mask rows, long window) {
   spill_arguments(m);
   EACH_STORED_ROW_IN(j, rows) {
-    const long first = temporary(m, kScratch)[j], second = temporary(m, kScratch + 1)[j];
+    const long first = scratch(m, 0)[j], second = scratch(m, 1)[j];
     const Float a = split_float(first), b = split_float(second);
     if (first == 0 || second == 0 || max(a.exponent, b.exponent) == NON_FINITE_EXPONENT) continue;
     const uint shift = a.exponent + b.exponent - window_exponent(window);

@@ -16,7 +16,7 @@
 #define MAX_CACHE_PROBES 4u
 
 INLINE void pack_key(Machine* m, uint place, long base, bool packs_null) {
-  __private long* word = temporary(m, (place >> kKeyWordAt) & 0xff);
+  __private long* word = key_tile(m, (place >> kKeyWordAt) & 0xff);
   const uint shift = (place >> kKeyShiftAt) & 0xff, drop = (place >> kKeyDropAt) & 0xff;
   const bool is_first = place >> kKeyIsFirstAt;
   EACH_ROW(j) {
@@ -26,7 +26,7 @@ INLINE void pack_key(Machine* m, uint place, long base, bool packs_null) {
   }
 }
 
-INLINE ulong key_word(Machine* m, uint word, uint j) { return temporary(m, word)[j]; }
+INLINE ulong key_word(Machine* m, uint word, uint j) { return key_tile(m, word)[j]; }
 
 INLINE ulong mix(ulong hash, ulong word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15UL;
@@ -37,7 +37,7 @@ INLINE ulong mix(ulong hash, ulong word) {
 // The high half picks the slot, and the low half the partition.
 INLINE ulong hash_key(Machine* m, uint j) {
   ulong hash = m->task->hash_seed;
-  for (uint word = 0; word < m->task->key_words; ++word) hash = mix(hash, key_word(m, word, j));
+  for (uint word = 0; word < KNOWN(key_words, m->task->key_words); ++word) hash = mix(hash, key_word(m, word, j));
   return hash;
 }
 
@@ -56,10 +56,10 @@ INLINE bool claim_in_table(Machine* m, __global ulong* word, ulong key) {
 }
 
 INLINE uint find_in_table(Machine* m, uint j, ulong hash) {
-  const uint capacity = m->task->capacity, key_words = m->task->key_words;
-  uint slot = m->task->flags & kKeyIsSlot ? (uint)key_word(m, 0, j) : slot_for(hash, capacity);
+  const uint capacity = m->task->capacity, key_words = KNOWN(key_words, m->task->key_words);
+  uint slot = key_is_slot(m) ? (uint)key_word(m, 0, j) : slot_for(hash, capacity);
   for (uint probes = min(capacity, MAX_TABLE_PROBES); probes > 0; --probes) {
-    const uint entry = slot * m->task->entry_words;
+    const uint entry = slot * KNOWN(entry_words, m->task->entry_words);
     uint word = 0;
     while (word < key_words && claim_in_table(m, m->table + entry + word, key_word(m, word, j))) {
       ++word;
@@ -81,10 +81,10 @@ INLINE bool claim_in_cache(__local ulong* word, ulong key) {
 
 // First come, first served: a frequent key nearly always comes early, and so gets a slot.
 INLINE uint find_in_cache(Machine* m, uint j, ulong hash) {
-  const uint slots = m->cache.slots, copies = m->cache.copies, key_words = m->task->key_words;
+  const uint slots = m->cache.slots, copies = m->cache.copies, key_words = KNOWN(key_words, m->task->key_words);
   uint slot = slot_for(hash, slots);
   for (uint probes = min(slots, MAX_CACHE_PROBES); probes > 0; --probes) {
-    const uint entry = slot * m->task->entry_words * copies;
+    const uint entry = slot * KNOWN(entry_words, m->task->entry_words) * copies;
     uint word = 0;
     while (word < key_words &&
            claim_in_cache(m->cache.words + entry + word * copies, key_word(m, word, j))) {
@@ -98,9 +98,9 @@ INLINE uint find_in_cache(Machine* m, uint j, ulong hash) {
 #endif
 
 INLINE void find_groups(Machine* m) {
-  const uint entry_words = m->task->entry_words;
+  const uint entry_words = KNOWN(entry_words, m->task->entry_words);
 #if HAS_TEAMS
-  if (m->first_entry & IN_CACHE) {
+  if (caches_all(m)) {
     EACH_ROW_IN(j, m->live) {
       m->entry[j] = m->first_entry + (uint)key_word(m, 0, j) * entry_words * m->cache.copies;
       // A dense key is known by its place, so its word need only say that it is used.
@@ -109,7 +109,7 @@ INLINE void find_groups(Machine* m) {
     return;
   }
 #endif
-  if (!(HAS_TEAMS && m->is_team) && (m->task->flags & kKeyIsSlot)) {
+  if (!(HAS_TEAMS && m->is_team) && key_is_slot(m)) {
     EACH_ROW_IN(j, m->live) {
       m->entry[j] = (uint)key_word(m, 0, j) * entry_words;
       m->table[m->entry[j]] = key_word(m, 0, j);
@@ -117,7 +117,7 @@ INLINE void find_groups(Machine* m) {
     return;
   }
 
-  __private long* found = temporary(m, kScratch);
+  __private long* found = scratch(m, 0);
   EACH_STORED_ROW_IN(j, m->live) {
     const ulong hash = hash_key(m, j);
     uint entry = NO_ENTRY;

@@ -144,28 +144,53 @@ INLINE void execute(Machine* m, const struct Instruction op) {
 
 // Moves `sets` sets of constants on, or back.
 INLINE void step_sets(Machine* m, int sets) {
-  if (m->first_entry & IN_CACHE) {
-    m->first_entry += sets * m->task->capacity * m->task->entry_words * m->cache.copies;
+  if (caches_all(m)) {
+    m->first_entry += sets * m->task->capacity * KNOWN(entry_words, m->task->entry_words) * m->cache.copies;
   }
   m->table += sets * (int)m->task->report_words;
   m->report += sets * (int)m->task->report_words;
   m->constants += sets * (int)(m->task->constant_words_per_set / 2);
 }
 
-// Two loads, where copying the struct would take one for each field.
-INLINE struct Instruction decode(__global const ulong* words) {
-  const ulong head = words[0];
+INLINE struct Instruction decode(ulong head, long immediate) {
   const struct Instruction op = {(uchar)head, (uchar)(head >> 8), (ushort)(head >> 16),
-                                 (int)(head >> 32), words[1]};
+                                 (int)(head >> 32), immediate};
   return op;
 }
+
+#if IS_SPECIALIZED
+
+// On a GPU a whole warp is hardly ever out of rows, and the test would hold back the next loads.
+#define STEP(head, immediate)                                                     \
+  if (GROUP_SIZE == 1 && (uchar)head == kStopIfNoneLive && m->live == 0) break; \
+  execute(m, decode(head, immediate));
+
+INLINE void run_tile(Machine* m) {
+  m->failed = 0;
+  do {
+    SHARED_STEPS
+  } while (false);
+  const Mask shared_live = m->live;
+  const int sets = m->task->set_count;
+  for (int set = 0; set < sets; ++set) {
+    m->live = shared_live, m->failed = 0;
+    do {
+      STEPS_OF_EACH_SET
+    } while (false);
+    step_sets(m, 1);
+  }
+  step_sets(m, -sets);
+}
+
+#else
 
 INLINE void run_tile(Machine* m) {
   int next = 0, body = 0, set = 0, sets = 1;
   Mask shared_live = 0;
   m->failed = 0;
   while (true) {
-    const struct Instruction op = decode(m->code + 2 * next++);
+    const struct Instruction op = decode(m->code[next], m->code[next + 1]);
+    next += 2;
     if (op.opcode == kEachSet) {
       body = next, sets = m->task->set_count, shared_live = m->live;
     } else if (op.opcode == kEnd || (op.opcode == kStopIfNoneLive && m->live == 0)) {
@@ -178,6 +203,8 @@ INLINE void run_tile(Machine* m) {
   }
   if (set > 0) step_sets(m, -set);
 }
+
+#endif
 
 INLINE Mask rows_before(int row) {
   return row >= TILE_ROWS ? ALL_ROWS : BIT(1, max(row, 0)) - 1;

@@ -1,6 +1,6 @@
 // What an input arena holds. Offsets count 64-bit words from their block's start, unless named.
 //
-//   Launch | block | its data | block | its data | ... | Units
+//   Launches | block | its data | block | its data | ... | Units
 //
 // A block holds Tasks and all they point to, and can be copied anywhere; only Units know where.
 #ifndef GPUAGG_KERNELS_LAYOUT_H_
@@ -19,6 +19,8 @@ enum {
   kTileSlackBytes = 1024,
 };
 
+// The generic kernel reads the first, and each specialised one its own.
+enum { kMaxKernels = 32 };
 struct Launch {
   uint32_t units;  // from the arena's start
   uint32_t unit_count;
@@ -52,8 +54,9 @@ enum TaskFlags {
 // A scan runs one program over segments of rows, once for each set of constants. Each segment and
 // set gets a report in the output arena: a Report, outlier records and, unless leased, a table.
 struct Task {
-  uint32_t kind;
-  uint32_t flags;
+  uint16_t kind;
+  uint16_t flags;
+  uint32_t chunk_count;
   uint32_t segments;
   uint32_t output;  // from the block's output
 
@@ -82,6 +85,13 @@ struct Task {
   uint32_t partition_mask;
   uint32_t partition;
 };
+
+// Whether each entry of each set has a place of its own in a team's cache.
+SHARED_FUNCTION bool caches_every_entry(SHARED_GLOBAL const struct Task* task,
+                                        uint64_t cache_words) {
+  return (task->key_words == 0 || (task->flags & kKeyIsSlot) != 0) &&
+         (uint64_t)task->set_count * task->capacity * task->entry_words <= cache_words;
+}
 
 // Rows from `first` on in chunk `origin`, running on into the next chunks if need be.
 struct Segment {

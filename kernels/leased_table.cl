@@ -16,7 +16,7 @@ INLINE __global ulong* entry_count_of(__global const struct Task* task, __global
 // The count must have been cleared.
 INLINE void drain_entries(__global const struct Task* task, __global const ulong* entries,
                           uint size, __global ulong* count, uint item, uint items) {
-  const uint entry_words = task->entry_words;
+  const uint entry_words = KNOWN(entry_words, task->entry_words);
   uint found = 0;
   for (uint index = item; index < size; index += items) {
     __global const ulong* entry = entries + index * entry_words;

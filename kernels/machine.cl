@@ -39,8 +39,17 @@ INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 -
 #define EACH_ROW_IN(j, mask) EACH_ROW(j) if (HAS(mask, j))
 #endif
 
-// Two more than programs may use, for the instructions that loop over rows.
-enum { kScratch = kMaxTemporaries, kStoredTiles = kMaxTemporaries + 2 };
+// A specialised kernel is this same source, with a scan's instructions and the shape of its data
+// defined as constants: see server/device/specialization.cc. The compiler then drops the rest.
+#ifdef KERNEL_NUMBER
+#define IS_SPECIALIZED 1
+#define KNOWN(name, at_run_time) KNOWN_##name
+#else
+#define IS_SPECIALIZED 0
+#define KERNEL_NUMBER 0
+#define KNOWN(name, at_run_time) (at_run_time)
+#define KNOWN_INPUTS
+#endif
 
 // A team's entries in local memory. Each word has `copies` copies side by side, so that
 // neighbouring work-items neither contend nor share a bank.
@@ -69,6 +78,8 @@ typedef struct {
 
   // Indexed at run time, so they are kept apart from the registers above.
   __private long* temporaries;
+  __private long* keys;
+  __private long* scratch;  // two tiles, for the instructions that loop over rows
   __private Mask* temporary_nulls;
   __private Mask* saved_masks;
 
@@ -89,6 +100,12 @@ INLINE __private long* temporary(Machine* m, uint index) {
   return m->temporaries + index * TILE_ROWS;
 }
 
+INLINE __private long* key_tile(Machine* m, uint word) { return m->keys + word * TILE_ROWS; }
+INLINE __private long* scratch(Machine* m, uint index) { return m->scratch + index * TILE_ROWS; }
+
+INLINE bool key_is_slot(Machine* m) { return KNOWN(key_is_slot, m->task->flags & kKeyIsSlot); }
+INLINE bool caches_all(Machine* m) { return KNOWN(caches_all, m->first_entry & IN_CACHE); }
+
 INLINE __global struct Report* report_of(Machine* m) { return (__global struct Report*)m->report; }
 
 INLINE void fail_rows(Machine* m, Mask rows, uint errors) {
@@ -99,6 +116,7 @@ INLINE void fail_rows(Machine* m, Mask rows, uint errors) {
 }
 
 INLINE void fail_by_cell(Machine* m, Mask rows, uint error) {
+  if (!KNOWN(has_host_errors, true)) return;
   if ((rows & m->live) != 0) atomic_max((__global uint*)(m->report + 1), error);
   fail_rows(m, rows, kHostError);
 }

@@ -18,6 +18,9 @@
   }
 #endif
 
+// Which one of eight bits is set, written so that any compiler folds it.
+#define ONLY_BIT(bits) (((bits)&0xf0 ? 4 : 0) + ((bits)&0xcc ? 2 : 0) + ((bits)&0xaa ? 1 : 0))
+
 INLINE Mask load_bits(__global const uchar* bitmap, uint row) {
   Mask bits = 0;
 #pragma unroll
@@ -45,8 +48,19 @@ INLINE void look_up(Machine* m, __global const struct Cell* cells, uint size) {
   fail_by_cell(m, failed, error);
 }
 
+INLINE struct ColumnRef column_of(Machine* m, uint input) {
+  struct ColumnRef column = ((__global const struct ColumnRef*)(m->chunk + 1))[input];
+#define INPUT(index, encodings, flags_of_any, flags_of_all)                     \
+  if (input == index) {                                                         \
+    column.flags = (column.flags & flags_of_any) | flags_of_all;                \
+    if ((encodings & (encodings - 1)) == 0) column.encoding = ONLY_BIT(encodings); \
+  }
+  KNOWN_INPUTS
+  return column;
+}
+
 INLINE void fetch_input(Machine* m, uint input) {
-  const struct ColumnRef column = ((__global const struct ColumnRef*)(m->chunk + 1))[input];
+  const struct ColumnRef column = column_of(m, input);
   __global const uchar* base = column.flags & kIsInPool ? m->pool : m->data;
   __global const uchar* values = base + column.values_byte;
   m->operand_null = 0;

@@ -65,16 +65,16 @@ INLINE void check_range(Machine* m, long least, long greatest, uint error) {
 
 // Moves both arguments to where a loop can index them, so that its body is compiled only once.
 INLINE void spill_arguments(Machine* m) {
-  EACH_ROW(j) temporary(m, kScratch)[j] = m->acc[j];
-  EACH_ROW(j) temporary(m, kScratch + 1)[j] = m->operand[j];
+  EACH_ROW(j) scratch(m, 0)[j] = m->acc[j];
+  EACH_ROW(j) scratch(m, 1)[j] = m->operand[j];
 }
 
 INLINE void call_function(Machine* m, uint function, int argument) {
   spill_arguments(m);
-  __private long* a = temporary(m, kScratch);
+  __private long* a = scratch(m, 0);
   EACH_STORED_ROW_IN(j, m->live & ~m->null) {
     uint error = 0;
-    a[j] = apply_function(function, argument, a[j], temporary(m, kScratch + 1)[j], &error);
+    a[j] = apply_function(function, argument, a[j], scratch(m, 1)[j], &error);
     if (error == kResultIsNull) {
       m->null |= BIT(1, j);
     } else if (error != 0) {
@@ -100,7 +100,7 @@ INLINE Mask compare(Machine* m, uint comparison) {
 }
 
 INLINE void is_among(Machine* m, __global const long* sorted, uint count, bool has_null) {
-  __private long* values = temporary(m, kScratch);
+  __private long* values = scratch(m, 0);
   EACH_ROW(j) values[j] = m->acc[j];
   Mask found = 0;
   EACH_STORED_ROW_IN(j, count == 0 ? 0 : m->live) {

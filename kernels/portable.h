@@ -15,6 +15,7 @@ typedef ulong uint64_t;
 #define SHARED_END
 #define SHARED_FUNCTION static inline
 #define SHARED_CONSTANT __constant
+#define SHARED_GLOBAL __global
 
 // The host defines HAS_FP64 as 0 or 1.
 #if HAS_FP64
@@ -38,6 +39,7 @@ SHARED_FUNCTION uint64_t bits_from_double(double number) { return as_ulong(numbe
 #define SHARED_END }
 #define SHARED_FUNCTION inline
 #define SHARED_CONSTANT inline constexpr
+#define SHARED_GLOBAL
 #define HAS_FP64 1
 
 namespace gpuagg::kernels {

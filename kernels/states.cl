@@ -89,7 +89,7 @@ INLINE void add_product(Machine* m, uint entry, uint word, long a, long b, uint 
 INLINE void sum_products(Machine* m, uint word, Mask rows) {
   spill_arguments(m);
   EACH_STORED_ROW_IN(j, rows) {
-    add_product(m, entry_of(m, j), word, temporary(m, kScratch)[j], temporary(m, kScratch + 1)[j],
+    add_product(m, entry_of(m, j), word, scratch(m, 0)[j], scratch(m, 1)[j],
                 0, 4);
   }
 }

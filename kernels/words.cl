@@ -50,7 +50,7 @@ INLINE void merge_global(__global ulong* word, uint merge, ulong value) {
 
 INLINE void merge_into(Machine* m, uint entry, uint word, uint merge, ulong value) {
 #if HAS_TEAMS
-  if (entry & IN_CACHE) {
+  if (m->is_team && (KNOWN(caches_all, false) || (entry & IN_CACHE))) {
     merge_local(m->cache.words + (entry - IN_CACHE) + word * m->cache.copies, merge, value);
     return;
   }

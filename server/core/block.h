@@ -49,6 +49,14 @@ class Block {
   void Write(uint32_t offset, const T& item) {
     std::memcpy(&words_[offset], &item, sizeof item);
   }
+  // The `index`th T from `offset` on.
+  template <typename T>
+  T Read(size_t offset, size_t index = 0) const {
+    T item;
+    std::memcpy(&item, reinterpret_cast<const char*>(words_.data() + offset) + index * sizeof(T),
+                sizeof item);
+    return item;
+  }
   uint32_t ReserveOutput(size_t words);
 
   // Makes `bytes` part of the block's data without copying them yet: they must stay until the block

@@ -21,6 +21,9 @@ constexpr char kWhatToInstall[] =
 std::vector<cl::Device> AllDevices() {
   // PoCL's handler would hide the host's own divisions by zero.
   setenv("POCL_SIGFPE_HANDLER", "0", /*replace=*/0);
+  // Lets a background thread compile for our launch's shape, which would otherwise stop all
+  // launches.
+  setenv("POCL_BINARY_SPECIALIZE_WG", "1-1-1-goffs0-smallgrid", /*replace=*/0);
   std::vector<cl::Platform> platforms;
   cl::Platform::get(&platforms);
   std::vector<cl::Device> all;

@@ -17,11 +17,15 @@ enum class MemoryMode { kAuto, kSvm, kMapped, kStaged };
 // Which shape of kernel to build. The GPU's also runs on a CPU, slowly, which is how it is tested.
 enum class TuningChoice { kAuto, kCpu, kGpu };
 
+// When to compile a kernel for one scan. kAlways waits for each, however small: it is for tests.
+enum class Specializing { kAuto, kNever, kAlways };
+
 struct DeviceOptions {
   // "auto" (every GPU, else the CPU), "gpu", "cpu", "all", or indexes such as "0,2".
   std::string selection = "auto";
   MemoryMode memory = MemoryMode::kAuto;
   TuningChoice tuning = TuningChoice::kAuto;
+  Specializing specializing = Specializing::kAuto;
   size_t arena_bytes = 16 * kMiB;
   // 0 lets the device decide these.
   int slots = 0;

@@ -20,41 +20,67 @@ constexpr cl_uint kNvidiaVendor = 0x10de;
 // Launches stand still while the pool is written, so it is written a little at a time.
 constexpr size_t kPoolWriteBytes = 2 * kMiB;
 
+absl::StatusOr<cl::Program> Build(const SlotPlan& plan, const std::string& defines) {
+  cl_int code = CL_SUCCESS;
+  cl::Program program(plan.context, defines + kernels::Source(), /*build=*/false, &code);
+  RETURN_IF_ERROR(Check(code, "clCreateProgramWithSource"));
+  if (program.build(plan.device, plan.build_options.c_str()) != CL_SUCCESS) {
+    return absl::InternalError(
+        absl::StrCat("the driver could not build the kernel:\n",
+                     program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(plan.device)));
+  }
+  return program;
+}
+
 class OpenClDevice final : public Device {
  public:
   OpenClDevice(const SlotPlan& plan, std::vector<std::unique_ptr<Slot>> slots,
-               cl::CommandQueue pool_queue)
-      : info_(plan.info),
-        slots_(std::move(slots)),
-        pool_(plan.pool),
-        pool_queue_(std::move(pool_queue)) {}
+               cl::CommandQueue pool_queue, Specializing specializing)
+      : plan_(plan), slots_(std::move(slots)), pool_queue_(std::move(pool_queue)) {
+    if (specializing == Specializing::kNever) return;
+    specializer_ = std::make_unique<Specializer>(
+        [this](const std::string& defines, int number) { return Specialize(defines, number); },
+        specializing == Specializing::kAlways ? 0 : plan.tuning.patience_nanoseconds);
+  }
 
-  const DeviceInfo& info() const override { return info_; }
+  const DeviceInfo& info() const override { return plan_.info; }
 
   absl::StatusOr<uint64_t> Run(int slot, std::span<Block* const> blocks) override {
     const absl::ReaderMutexLock lock(&pool_mutex_);
-    return slots_[slot]->Run(blocks);
+    return slots_[slot]->Run(blocks, specializer_.get());
   }
 
   absl::Status WritePool(size_t offset, absl::string_view bytes) override {
     for (size_t done = 0; done < bytes.size(); done += kPoolWriteBytes) {
       const absl::string_view part = bytes.substr(done, kPoolWriteBytes);
       const absl::WriterMutexLock lock(&pool_mutex_);
-      RETURN_IF_ERROR(Check(
-          pool_queue_.enqueueWriteBuffer(pool_, CL_FALSE, offset + done, part.size(), part.data()),
-          "clEnqueueWriteBuffer"));
+      RETURN_IF_ERROR(Check(pool_queue_.enqueueWriteBuffer(plan_.pool, CL_FALSE, offset + done,
+                                                           part.size(), part.data()),
+                            "clEnqueueWriteBuffer"));
       RETURN_IF_ERROR(Check(pool_queue_.finish(), "clFinish"));
     }
     return absl::OkStatus();
   }
 
  private:
-  DeviceInfo info_;
+  absl::StatusOr<SpecialKernel> Specialize(const std::string& defines, int number) const {
+    ASSIGN_OR_RETURN(const cl::Program program,
+                     Build(plan_, absl::StrCat("#define KERNEL_NUMBER ", number, "\n", defines)));
+    // Makes a lazy driver finish compiling now, on this thread.
+    program.getInfo<CL_PROGRAM_BINARY_SIZES>();
+    SpecialKernel kernel{.number = number};
+    for (const std::unique_ptr<Slot>& slot : slots_) {
+      ASSIGN_OR_RETURN(kernel.of_slot.emplace_back(), slot->MakeKernel(program));
+    }
+    return kernel;
+  }
+
+  SlotPlan plan_;
   std::vector<std::unique_ptr<Slot>> slots_;
   // OpenCL leaves it undefined to write a buffer while another queue uses any part of it.
   absl::Mutex pool_mutex_;
-  cl::Buffer pool_;
   cl::CommandQueue pool_queue_;
+  std::unique_ptr<Specializer> specializer_;
 };
 
 // Zero where the device is too old to know the query.
@@ -130,18 +156,6 @@ DeviceInfo Describe(const SlotPlan& plan, const Capabilities& capabilities, int 
   return info;
 }
 
-absl::StatusOr<cl::Program> Build(const SlotPlan& plan, const Capabilities& capabilities) {
-  cl_int code = CL_SUCCESS;
-  cl::Program program(plan.context, std::string(kernels::Source()), /*build=*/false, &code);
-  RETURN_IF_ERROR(Check(code, "clCreateProgramWithSource"));
-  if (program.build(plan.device, BuildOptions(plan.tuning, capabilities).c_str()) != CL_SUCCESS) {
-    return absl::InternalError(
-        absl::StrCat("the driver could not build the kernel:\n",
-                     program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(plan.device)));
-  }
-  return program;
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const cl::Device& device, int index,
@@ -153,22 +167,27 @@ absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const cl::Device& device, int
   SlotPlan plan{.device = device, .tuning = as_cpu ? CpuTuning() : GpuTuning(capabilities)};
   ASSIGN_OR_RETURN(plan.memory, ChooseMemory(device, options.memory));
   plan.info = Describe(plan, capabilities, index, options);
+  // Another kernel is another enqueue, which only a task that fills the device by itself is worth.
+  if (options.specializing == Specializing::kAuto)
+    plan.min_specialized_rows = plan.info.parallel_segments * plan.info.min_segment_rows;
 
   cl_int code = CL_SUCCESS;
   plan.context = cl::Context(device, nullptr, nullptr, nullptr, &code);
   RETURN_IF_ERROR(Check(code, "clCreateContext"));
-  ASSIGN_OR_RETURN(plan.program, Build(plan, capabilities));
+  plan.build_options = BuildOptions(plan.tuning, capabilities);
+  ASSIGN_OR_RETURN(plan.program, Build(plan, ""));
   plan.pool = cl::Buffer(plan.context, CL_MEM_READ_ONLY,
                          plan.info.pool_bytes + kernels::kTileSlackBytes, nullptr, &code);
   RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
 
   std::vector<std::unique_ptr<Slot>> slots(plan.info.slots);
-  for (std::unique_ptr<Slot>& slot : slots) {
-    ASSIGN_OR_RETURN(slot, Slot::Make(plan));
+  for (int slot = 0; slot < plan.info.slots; ++slot) {
+    ASSIGN_OR_RETURN(slots[slot], Slot::Make(plan, slot));
   }
   cl::CommandQueue pool_queue(plan.context, device, 0, &code);
   RETURN_IF_ERROR(Check(code, "clCreateCommandQueue"));
-  return std::make_unique<OpenClDevice>(plan, std::move(slots), std::move(pool_queue));
+  return std::make_unique<OpenClDevice>(plan, std::move(slots), std::move(pool_queue),
+                                        options.specializing);
 }
 
 }  // namespace gpuagg::engine

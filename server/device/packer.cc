@@ -3,49 +3,40 @@
 #include <algorithm>
 #include <cstring>
 
-#include "server/core/column.h"
-
 namespace gpuagg::engine {
 namespace {
-
-// With fewer segments than this, work-groups are plentiful and a team is quicker.
-constexpr size_t kMinSoloSegments = 32;
 
 uint32_t WordAt(size_t byte) { return static_cast<uint32_t>(byte / kWordBytes); }
 
 }  // namespace
 
-void Packer::LayOut(std::span<Block* const> blocks) {
+void Packer::LayOut(std::span<Block* const> blocks, KernelChooser choose_kernel) {
   blocks_ = blocks;
   places_.clear();
-  units_.clear();
-  size_t next = kernels::kColumnAlignmentBytes;
+  for (auto& units : units_) units.clear();
+  unit_count_ = 0;
+  size_t next = kHeaderBytes;
   output_bytes_ = 0;
   for (const Block* block : blocks) {
     const size_t data = next + RoundUp(block->words().size_bytes(), kernels::kColumnAlignmentBytes);
     places_.push_back(
         {.block = WordAt(next), .data = WordAt(data), .output = WordAt(output_bytes_)});
-    for (const Block::TaskRef& task : block->tasks()) AddUnits(*block, task, places_.back());
+    for (const Block::TaskRef& task : block->tasks()) {
+      AddUnits(*block, task, places_.back(), units_[choose_kernel(*block, task)]);
+    }
     next = data + block->data_bytes();
     output_bytes_ += block->output_bytes();
   }
   units_byte_ = next;
 }
 
-void Packer::AddUnits(const Block& block, const Block::TaskRef& task, kernels::Unit unit) {
-  const absl::string_view segments(
-      reinterpret_cast<const char*>(block.words().data() + task.segments),
-      task.segment_count * sizeof(kernels::Segment));
+void Packer::AddUnits(const Block& block, const Block::TaskRef& task, kernels::Unit unit,
+                      std::vector<kernels::Unit>& units) {
   const auto rows_of = [&](size_t index) {
-    return ElementAt<kernels::Segment>(segments, index).count;
+    return block.Read<kernels::Segment>(task.segments, index).count;
   };
-  // Segments share a leased table, and a work-item on its own would use no atomics there.
-  kernels::Task encoded{};
-  std::memcpy(&encoded, block.words().data() + task.task, sizeof encoded);
-  const bool shares_table = (encoded.flags & kernels::kTableIsLeased) != 0;
   const auto wants_team = [&](size_t index) {
-    return tuning_.has_teams() && (shares_table || task.segment_count < kMinSoloSegments ||
-                                   rows_of(index) > tuning_.max_solo_rows);
+    return tuning_.WantsTeam(rows_of(index), task.segment_count);
   };
   // A GPU gives each small segment a work-item. A CPU's one work-item takes a run of them.
   const auto has_room = [&](size_t count, size_t rows) {
@@ -62,13 +53,20 @@ void Packer::AddUnits(const Block& block, const Block::TaskRef& task, kernels::U
     } while (unit.is_team == 0 && next < task.segment_count && !wants_team(next) &&
              has_room(next - unit.first_segment, rows));
     unit.segment_count = static_cast<uint16_t>(next - unit.first_segment);
-    units_.push_back(unit);
+    units.push_back(unit);
+    ++unit_count_;
   }
 }
 
 void Packer::Pack(char* input) const {
-  const kernels::Launch launch{WordAt(units_byte_), static_cast<uint32_t>(units_.size())};
-  std::memcpy(input, &launch, sizeof launch);
+  size_t next = units_byte_;
+  for (size_t kernel = 0; kernel < units_.size(); ++kernel) {
+    const std::vector<kernels::Unit>& units = units_[kernel];
+    reinterpret_cast<kernels::Launch*>(input)[kernel] = {WordAt(next),
+                                                         static_cast<uint32_t>(units.size())};
+    std::ranges::copy(units, reinterpret_cast<kernels::Unit*>(input + next));
+    next += units.size() * sizeof(kernels::Unit);
+  }
   for (size_t i = 0; i < blocks_.size(); ++i) {
     std::ranges::copy(blocks_[i]->words(), reinterpret_cast<uint64_t*>(input) + places_[i].block);
     char* data = input + places_[i].data * kWordBytes;
@@ -76,7 +74,6 @@ void Packer::Pack(char* input) const {
       std::memcpy(data + offset, bytes.data(), bytes.size());
     }
   }
-  std::ranges::copy(units_, reinterpret_cast<kernels::Unit*>(input + units_byte_));
 }
 
 void Packer::Unpack(const char* output) const {

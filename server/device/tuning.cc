@@ -14,7 +14,8 @@ Tuning CpuTuning() {
           .tile_rows = 64,
           .groups_per_compute_unit = 1,
           .min_segment_rows = 16 * 1024,
-          .slots = 2};
+          .slots = 2,
+          .patience_nanoseconds = 200'000'000};
 }
 
 Tuning GpuTuning(const Capabilities& capabilities) {
@@ -25,7 +26,8 @@ Tuning GpuTuning(const Capabilities& capabilities) {
                 .cache_words = capabilities.has_int64_atomics ? cache_bytes / kWordBytes : 0,
                 .max_solo_rows = 64,
                 .groups_per_compute_unit = 4,
-                .slots = 4};
+                .slots = 4,
+                .patience_nanoseconds = 20'000'000};
   tuning.min_segment_rows = tuning.has_teams() ? 2 * tuning.group_size * tuning.tile_rows : 256;
   return tuning;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 namespace gpuagg::engine {
@@ -18,7 +19,15 @@ struct Tuning {
   size_t min_segment_rows = 1;
   int slots = 1;
 
+  // What a scan may cost on the generic kernel before one is compiled for it.
+  uint64_t patience_nanoseconds = 0;
+
   bool has_teams() const { return cache_words > 0; }
+  bool WantsTeam(size_t rows, size_t segments_in_task) const {
+    // With fewer segments than this, work-groups are plentiful and a team is quicker.
+    constexpr size_t kMinSoloSegments = 32;
+    return has_teams() && (segments_in_task < kMinSoloSegments || rows > max_solo_rows);
+  }
 };
 
 struct Capabilities {

@@ -55,7 +55,7 @@ void LeasedTable::Submit(AwaitedJob& awaited, kernels::TaskKind kind,
                          std::span<const Segment> segments, size_t output_words) {
   Job& job = awaited.Begin();
   job.slot = lease_->slot;
-  job.block.AddTask({.kind = kind,
+  job.block.AddTask({.kind = static_cast<uint16_t>(kind),
                      .output = job.block.ReserveOutput(output_words),
                      .table = static_cast<uint32_t>(lease_->first_word),
                      .entry_words = static_cast<uint32_t>(entry_words_)},

@@ -83,6 +83,7 @@ void WriteChunks(const Query& query, const ScanInputs& inputs, const HostValues&
                  const RowMap& rows, bool looks_up_on_host, kernels::Task& task, Block& block) {
   const std::span slices = rows.slices();
   task.chunk_words = kWordsOf<kernels::Chunk> + inputs.inputs.size() * kWordsOf<ColumnRef>;
+  task.chunk_count = static_cast<uint32_t>(slices.size());
   task.chunks = block.Reserve(slices.size() * task.chunk_words);
   for (size_t i = 0; i < slices.size(); ++i) {
     const auto position = query.source.first_position + static_cast<int64_t>(slices[i].first_row());
@@ -161,7 +162,7 @@ kernels::Task WriteScan(const Query& query, const ScanInputs& inputs, const Prog
                         const HostValues& values, const RowMap& rows, TableShape shape,
                         size_t max_block_bytes, Block& block) {
   kernels::Task task{.kind = kernels::kScanRows,
-                     .flags = shape.key_is_slot ? uint32_t{kernels::kKeyIsSlot} : 0,
+                     .flags = shape.key_is_slot ? uint16_t{kernels::kKeyIsSlot} : uint16_t{0},
                      .code = block.Append<uint64_t>(program.code),
                      .set_count = 1,
                      .capacity = static_cast<uint32_t>(shape.capacity),

@@ -15,10 +15,6 @@ namespace gpuagg::engine {
 // Writes the instructions for expressions, and hands out the kernel's registers.
 class Emitter {
  public:
-  // The first `reserved_temporaries` are left alone.
-  explicit Emitter(int reserved_temporaries)
-      : temporaries_(reserved_temporaries), most_temporaries_(reserved_temporaries) {}
-
   // Leaves the node's value in the accumulator.
   void Evaluate(const Node& node);
   // Emits `instruction` with `left` in the accumulator and `right` as its operand.
@@ -58,8 +54,8 @@ class Emitter {
   std::vector<Constant> constants_;
   std::vector<std::pair<const Expr*, int>> shared_;
   const Expr* in_accumulator_ = nullptr;
-  int temporaries_;
-  int most_temporaries_;
+  int temporaries_ = 0;
+  int most_temporaries_ = 0;
   int masks_ = 0;
   int most_masks_ = 0;
   bool needs_fp64_ = false;

@@ -68,7 +68,10 @@ absl::StatusOr<Program> Compile(const Scan& scan, const ScanInputs& inputs, cons
 
   Program program;
   LayOutKeys(keys, program);
-  Emitter emitter(program.layout.key_words);
+  if (program.layout.key_words > kernels::kMaxKeyWords) {
+    return absl::ResourceExhaustedError("the keys are wider than a kernel holds");
+  }
+  Emitter emitter;
   if (facts.shares_rows) EmitSharedWork(scan, inputs, facts, emitter);
   program.column_bounds = EmitFilters(filters, emitter);
   if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
