@@ -1,5 +1,6 @@
 add_subdirectory(core)
 add_subdirectory(sql)
+add_subdirectory(table)
 add_subdirectory(result)
 add_subdirectory(device)
 add_subdirectory(scheduler)

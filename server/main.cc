@@ -13,6 +13,7 @@
 #include "server/rpc/engine.h"
 #include "server/rpc/server.h"
 #include "server/scheduler/scheduler.h"
+#include "server/table/catalog.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -23,12 +24,14 @@ struct Flags {
   std::string listen = "127.0.0.1:50051";
   DeviceOptions devices;
   Limits limits;
+  size_t chunk_rows = table::Catalog::kMaxChunkRows;
   bool no_coalesce = false;
   bool small = false;
   bool quiet = false;
 };
 
-void AddSize(CLI::App& app, const std::string& name, size_t& bytes, size_t least, size_t most,
+template <typename Size>
+void AddSize(CLI::App& app, const std::string& name, Size& bytes, size_t least, size_t most,
              const std::string& help) {
   app.add_option(name, bytes, help)
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
@@ -69,6 +72,13 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
           "The input, and the output, of one launch [16M]");
   AddSize(app, "--group-buffer-bytes", devices.group_buffer_bytes, 4 * kKiB, 8 * kGiB,
           "Group tables on the device, for each slot [by the device's memory, up to 2G]");
+  AddSize(app, "--pool-bytes", devices.pool_bytes, 0, 1024 * kGiB,
+          "Resident tables on the device; the rest are streamed [up to half its memory]");
+  AddSize(app, "--max-table-bytes", flags.limits.max_table_bytes, 0, 64 * 1024 * kGiB,
+          "Resident tables on the host, in all [16G]");
+  app.add_option("--chunk-rows", flags.chunk_rows, "The most rows in a chunk of a resident table")
+      ->check(CLI::Range(size_t{1}, table::Catalog::kMaxChunkRows).description(""))
+      ->capture_default_str();
   AddSize(app, "--max-queued-bytes", flags.limits.max_queued_bytes, 1, 1024 * kGiB,
           "Admitted requests, in all [512M]");
   AddSize(app, "--max-group-bytes", flags.limits.max_group_bytes, 1, 1024 * kGiB,
@@ -101,7 +111,7 @@ absl::Status Serve(const Flags& flags) {
 
   ASSIGN_OR_RETURN(auto devices, OpenDevices(flags.devices));
   Scheduler scheduler(std::move(devices), !flags.no_coalesce);
-  Engine engine(scheduler, flags.limits);
+  Engine engine(scheduler, flags.limits, flags.chunk_rows);
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(flags.listen, engine));
   if (!flags.quiet) {
     for (const auto& device : scheduler.devices()) {

@@ -4,7 +4,6 @@
 #include "server/core/status.h"
 
 namespace gpuagg::engine {
-namespace {
 
 kernels::Encoding EncodingOf(DataType type) {
   switch (type.id) {
@@ -24,8 +23,6 @@ kernels::Encoding EncodingOf(DataType type) {
       return kernels::kInt64s;
   }
 }
-
-}  // namespace
 
 void BatchSource::Reset(size_t schema_columns, size_t rows, int64_t first_position) {
   columns_.resize(schema_columns);

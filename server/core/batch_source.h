@@ -12,6 +12,9 @@
 
 namespace gpuagg::engine {
 
+// How a batch holds values of that type; for text, its codes.
+kernels::Encoding EncodingOf(DataType type);
+
 // Presents a batch as a Source of one chunk. It copies nothing but the codes that it gives to text,
 // and keeps its memory from one batch to the next.
 class BatchSource {

@@ -13,6 +13,9 @@
 namespace gpuagg::engine {
 namespace {
 
+// No message can hold the values of more. It binds only a batch without columns.
+constexpr size_t kMaxBatchRows = size_t{1} << 30;
+
 template <typename... Pieces>
 absl::Status Invalid(const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(pieces...));
@@ -136,6 +139,21 @@ std::optional<size_t> ListSize(const v1::Column& column) {
   if (!column.has_list()) return std::nullopt;
   const v1::ValueList& list = column.list();
   return list.bools_size() + list.ints_size() + list.floats_size() + list.texts_size();
+}
+
+absl::StatusOr<size_t> RowCountOf(const v1::Batch& batch) {
+  size_t rows = batch.row_count();
+  if (rows == 0 && !batch.columns().empty()) rows = ListSize(batch.columns(0)).value_or(0);
+  RETURN_IF_ERROR(PastLimit("rows in a batch", rows, kMaxBatchRows));
+  return rows;
+}
+
+absl::Status CheckBatchColumn(const v1::Column* column, const Field& field) {
+  if (column == nullptr) return InColumn(field.name, Invalid("a batch lacks it"));
+  const absl::StatusOr<DataType> type = DecodeType(*column);
+  if (type.ok() && *type == field.type) return absl::OkStatus();
+  return InColumn(field.name,
+                  Invalid("its type in a batch is not the schema's ", TypeName(field.type)));
 }
 
 absl::StatusOr<ColumnView> DecodeColumn(const v1::Column& column, DataType type, size_t rows,

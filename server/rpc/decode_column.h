@@ -13,6 +13,13 @@
 
 namespace gpuagg::engine {
 
+inline absl::Status PastLimit(absl::string_view what, size_t actual, size_t limit) {
+  if (actual <= limit) [[likely]]
+    return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat(actual, " ", what, " are more than the limit of ", limit));
+}
+
 absl::StatusOr<DataType> DecodeType(int type, uint32_t precision, uint32_t scale,
                                     int max_precision);
 
@@ -24,6 +31,11 @@ absl::StatusOr<DataType> DecodeType(const Message& message, int max_precision = 
 
 // How many rows the column has, if it is a list.
 std::optional<size_t> ListSize(const v1::Column& column);
+
+absl::StatusOr<size_t> RowCountOf(const v1::Batch& batch);
+
+// Fails, naming the field, unless a batch's column of that name is there and has its type.
+absl::Status CheckBatchColumn(const v1::Column* column, const Field& field);
 
 // Views the column's own buffers or, if it is a list, `storage`, which it fills.
 absl::StatusOr<ColumnView> DecodeColumn(const v1::Column& column, DataType type, size_t rows,

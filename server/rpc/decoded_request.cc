@@ -10,9 +10,6 @@
 namespace gpuagg::engine {
 namespace {
 
-// No message can hold the values of more. It binds only a batch without columns.
-constexpr size_t kMaxBatchRows = size_t{1} << 30;
-
 size_t CallCount(const v1::Calls& calls) {
   if (calls.count() > 0) return calls.count();
   if (calls.row_counts_size() > 0) return calls.row_counts_size();
@@ -28,6 +25,7 @@ bool HasList(const google::protobuf::RepeatedPtrField<v1::Column>& columns) {
 
 void DecodedRequest::Start(v1::ResultForm form) {
   query_.source = {};
+  query_.table = nullptr;
   query_.call_count = 1;
   query_.ranges.clear();
   query_.invalid_calls.clear();
@@ -40,7 +38,6 @@ absl::Status DecodedRequest::Decode(const v1::AggregateRequest& request,
   Start(request.result_form());
   const v1::Batch& batch = request.batch();
   const v1::Calls& calls = request.calls();
-  if (!request.has_batch()) return absl::NotFoundError("the request has no batch to read");
   if (request.result_form() == v1::RESULT_FORM_UNSPECIFIED) {
     wants_lists_ = HasList(batch.columns()) || HasList(calls.parameters());
   }
@@ -48,17 +45,36 @@ absl::Status DecodedRequest::Decode(const v1::AggregateRequest& request,
   RETURN_IF_ERROR(PastLimit("calls", call_count, planner.limits().max_calls));
   if (call_count == 0) return absl::InvalidArgumentError("the parameters have no rows");
   query_.call_count = call_count;
-  RETURN_IF_ERROR(planner.Start(request.sql(), batch.columns(), calls.parameters()));
-  RETURN_IF_ERROR(PlanWithParameters(planner, calls.parameters(), parameters_, query_));
+  absl::Status status =
+      request.has_batch() ? AttachBatch(request, planner) : AttachTable(request, planner);
+  if (status.ok()) status = DecodeRanges(calls);
+  if (!status.ok()) query_.table = nullptr;
+  SortInvalidCalls();
+  return status;
+}
+
+absl::Status DecodedRequest::AttachBatch(const v1::AggregateRequest& request,
+                                         StatementPlanner& planner) {
+  const v1::Batch& batch = request.batch();
+  const auto& parameters = request.calls().parameters();
+  RETURN_IF_ERROR(planner.Start(request.sql(), batch.columns(), parameters));
+  RETURN_IF_ERROR(PlanWithParameters(planner, parameters, parameters_, query_));
 
   const Schema& schema = planner.statement().schema;
   RETURN_IF_ERROR(StartBatch(batch, schema.size(), 0));
   // A column that the query does not use is checked too: if it is wrong, the others may be.
   for (int i = 0; i < batch.columns_size(); ++i)
     RETURN_IF_ERROR(SetColumn(i, batch.columns(i), schema[i].type));
-  RETURN_IF_ERROR(DecodeRanges(calls));
-  SortInvalidCalls();
   return absl::OkStatus();
+}
+
+absl::Status DecodedRequest::AttachTable(const v1::AggregateRequest& request,
+                                         StatementPlanner& planner) {
+  const auto& parameters = request.calls().parameters();
+  ASSIGN_OR_RETURN(table::VersionPointer table, planner.StartOnTable(request.sql(), parameters));
+  query_.source = table->source();
+  query_.table = std::move(table);
+  return PlanWithParameters(planner, parameters, parameters_, query_);
 }
 
 absl::Status DecodedRequest::DecodeScanQuery(const v1::ScanQuery& scan, StatementPlanner& planner) {
@@ -75,15 +91,7 @@ absl::Status DecodedRequest::DecodeScanBatch(const v1::Batch& batch, const Schem
     const Field& field = schema[index];
     const auto is_named = [&](const v1::Column& column) { return column.name() == field.name; };
     const auto column = std::find_if(batch.columns().begin(), batch.columns().end(), is_named);
-    if (column == batch.columns().end()) {
-      return InColumn(field.name, absl::InvalidArgumentError("a batch lacks it"));
-    }
-    const absl::StatusOr<DataType> type = DecodeType(*column);
-    if (!type.ok() || *type != field.type) {
-      return InColumn(field.name,
-                      absl::InvalidArgumentError(absl::StrCat(
-                          "its type in a batch is not the schema's ", TypeName(field.type))));
-    }
+    RETURN_IF_ERROR(CheckBatchColumn(column == batch.columns().end() ? nullptr : &*column, field));
     RETURN_IF_ERROR(SetColumn(index, *column, field.type));
   }
   return absl::OkStatus();
@@ -91,9 +99,7 @@ absl::Status DecodedRequest::DecodeScanBatch(const v1::Batch& batch, const Schem
 
 absl::Status DecodedRequest::StartBatch(const v1::Batch& batch, size_t schema_columns,
                                         int64_t first_position) {
-  size_t rows = batch.row_count();
-  if (rows == 0 && !batch.columns().empty()) rows = ListSize(batch.columns(0)).value_or(0);
-  RETURN_IF_ERROR(PastLimit("rows in a batch", rows, kMaxBatchRows));
+  ASSIGN_OR_RETURN(const size_t rows, RowCountOf(batch));
   batch_.Reset(schema_columns, rows, first_position);
   listed_columns_.resize(std::max(listed_columns_.size(), schema_columns));
   query_.source = batch_.source();

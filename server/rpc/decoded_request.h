@@ -25,6 +25,8 @@ class DecodedRequest {
 
  private:
   void Start(v1::ResultForm form);
+  absl::Status AttachBatch(const v1::AggregateRequest& request, StatementPlanner& planner);
+  absl::Status AttachTable(const v1::AggregateRequest& request, StatementPlanner& planner);
   absl::Status StartBatch(const v1::Batch& batch, size_t schema_columns, int64_t first_position);
   absl::Status SetColumn(int index, const v1::Column& column, DataType type);
   absl::Status DecodeRanges(const v1::Calls& calls);

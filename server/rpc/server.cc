@@ -13,6 +13,7 @@
 #include "server/rpc/many_stream.h"
 #include "server/rpc/reply_parts.h"
 #include "server/rpc/scan_stream.h"
+#include "server/rpc/table_methods.h"
 #include "server/rpc/unary.h"
 
 namespace gpuagg::engine {
@@ -83,12 +84,25 @@ class Service final : public v1::Aggregator::Service {
   explicit Service(Engine& engine) : engine_(engine), unary_(engine) {
     ServeStream("AggregateMany", ServeMany);
     ServeStream("AggregateScan", ServeScan);
+    ServeStream("PutTable", ServePut);
   }
 
   grpc::Status Aggregate(grpc::ServerContext* context, const v1::AggregateRequest* request,
                          v1::AggregateReply* reply) override {
     const auto interruption = [context] { return InterruptionOf(*context); };
     return ToGrpc(unary_.Aggregate(*request, interruption, *reply), *context);
+  }
+
+  grpc::Status DropTable(grpc::ServerContext* context, const v1::DropTableRequest* request,
+                         v1::DropTableReply* /*reply*/) override {
+    return ToGrpc(engine_.tables.Drop(request->table()), *context);
+  }
+
+  grpc::Status ListTables(grpc::ServerContext* /*context*/,
+                          const v1::ListTablesRequest* /*request*/,
+                          v1::ListTablesReply* reply) override {
+    engine::ListTables(engine_, *reply);
+    return grpc::Status::OK;
   }
 
   grpc::Status Describe(grpc::ServerContext* context, const v1::DescribeRequest* request,

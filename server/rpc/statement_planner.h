@@ -9,29 +9,23 @@
 #include "server/core/limits.h"
 #include "server/core/status.h"
 #include "server/rpc/decode_column.h"
+#include "server/rpc/planning.h"
 #include "server/sql/plan_cache.h"
 
 namespace gpuagg::engine {
-
-inline absl::Status PastLimit(absl::string_view what, size_t actual, size_t limit) {
-  if (actual <= limit) [[likely]]
-    return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat(actual, " ", what, " are more than the limit of ", limit));
-}
 
 // Builds statements from the wire and finds their plans. Not thread-safe; it allocates nothing for
 // a statement that it has seen lately.
 class StatementPlanner {
  public:
-  StatementPlanner(PlanCache& plans, const Limits& limits) : plans_(plans), limits_(limits) {}
+  StatementPlanner(Planning& planning, const Limits& limits)
+      : planning_(planning), plans_(planning.cache()), limits_(limits) {}
 
   // Starts a statement. `fields` and `parameters` are v1::Columns or v1::Fields.
   template <typename Fields, typename Parameters>
   absl::Status Start(const std::string& sql, const Fields& fields, const Parameters& parameters) {
     RETURN_IF_ERROR(PastLimit("bytes of SQL", sql.size(), limits_.max_sql_bytes));
     RETURN_IF_ERROR(PastLimit("columns", fields.size(), limits_.max_columns));
-    RETURN_IF_ERROR(PastLimit("parameters", parameters.size(), kMaxParameters));
     statement_.sql = sql;
     statement_.schema.resize(fields.size());
     for (int i = 0; i < fields.size(); ++i) {
@@ -40,13 +34,19 @@ class StatementPlanner {
       statement_.schema[i].name = fields[i].name();
       statement_.schema[i].type = *type;
     }
-    statement_.parameters.resize(parameters.size());
-    for (int i = 0; i < parameters.size(); ++i) {
-      const absl::StatusOr<DataType> type = DecodeType(parameters[i]);
-      if (!type.ok()) return InColumn(absl::StrCat("$", i + 1), type.status());
-      statement_.parameters[i] = {*type};
-    }
-    return absl::OkStatus();
+    return SetParameters(parameters);
+  }
+
+  // Starts a statement on the resident table that it names, and returns that table.
+  template <typename Parameters>
+  absl::StatusOr<table::VersionPointer> StartOnTable(const std::string& sql,
+                                                     const Parameters& parameters) {
+    RETURN_IF_ERROR(PastLimit("bytes of SQL", sql.size(), limits_.max_sql_bytes));
+    RETURN_IF_ERROR(SetParameters(parameters));
+    ASSIGN_OR_RETURN(table::VersionPointer table, planning_.FindTable(sql, recent_names_));
+    statement_.sql = sql;
+    statement_.schema = table->schema();
+    return table;
   }
 
   // May be changed between calls of Plan().
@@ -57,8 +57,23 @@ class StatementPlanner {
 
  private:
   static constexpr size_t kMaxParameters = 65535;  // as in PostgreSQL
+  static constexpr size_t kRecentNameBytes = 32 * kKiB;
 
+  template <typename Parameters>
+  absl::Status SetParameters(const Parameters& parameters) {
+    RETURN_IF_ERROR(PastLimit("parameters", parameters.size(), kMaxParameters));
+    statement_.parameters.resize(parameters.size());
+    for (int i = 0; i < parameters.size(); ++i) {
+      const absl::StatusOr<DataType> type = DecodeType(parameters[i]);
+      if (!type.ok()) return InColumn(absl::StrCat("$", i + 1), type.status());
+      statement_.parameters[i] = {*type};
+    }
+    return absl::OkStatus();
+  }
+
+  Planning& planning_;
   PlanCache::Front plans_;
+  TableNames recent_names_{kRecentNameBytes};
   const Limits& limits_;
   Statement statement_;
 };

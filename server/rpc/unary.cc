@@ -1,5 +1,6 @@
 #include "server/rpc/unary.h"
 
+#include <chrono>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -16,6 +17,17 @@ namespace {
 constexpr size_t kMaxSpareWorkspaces = 64;
 // A workspace that has served more would keep too much.
 constexpr size_t kMaxSpareRequestBytes = 256 * kKiB;
+
+std::function<absl::Status()> WithTimeout(std::function<absl::Status()> interruption,
+                                          uint32_t milliseconds) {
+  if (milliseconds == 0) return interruption;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(milliseconds);
+  return [interruption = std::move(interruption), deadline, milliseconds] {
+    if (std::chrono::steady_clock::now() < deadline) return interruption();
+    return absl::DeadlineExceededError(
+        absl::StrCat("the request ran past its timeout of ", milliseconds, " ms"));
+  };
+}
 
 }  // namespace
 
@@ -52,8 +64,10 @@ absl::Status UnaryMethods::Aggregate(const v1::AggregateRequest& request,
                                                      " bytes; retry later"));
   }
   std::unique_ptr<Workspace> workspace = TakeWorkspace();
-  workspace->decoded.query().interruption = std::move(interruption);
+  Query& query = workspace->decoded.query();
+  query.interruption = WithTimeout(std::move(interruption), request.timeout_milliseconds());
   absl::Status status = Run(request, *workspace, reply);
+  query.table = nullptr;
   engine_.queue.Give(bytes);
   if (!status.ok()) ++engine_.failed_requests;
 
@@ -83,7 +97,12 @@ absl::Status UnaryMethods::Run(const v1::AggregateRequest& request, Workspace& w
 
 absl::Status UnaryMethods::Describe(const v1::DescribeRequest& request, v1::DescribeReply& reply) {
   StatementPlanner planner(engine_.plans, engine_.limits);
-  RETURN_IF_ERROR(planner.Start(request.sql(), request.schema(), request.parameters()));
+  if (request.resident() && !request.schema().empty()) {
+    return absl::InvalidArgumentError("give a schema or ask for the resident table's, not both");
+  }
+  RETURN_IF_ERROR(request.resident()
+                      ? planner.StartOnTable(request.sql(), request.parameters()).status()
+                      : planner.Start(request.sql(), request.schema(), request.parameters()));
   ASSIGN_OR_RETURN(const PlanCache::PlanPointer prepared, planner.Plan());
   const Plan& plan = prepared->plan;
   reply.mutable_used_columns()->Add(plan.columns.begin(), plan.columns.end());
@@ -115,6 +134,7 @@ void UnaryMethods::GetStatus(v1::GetStatusReply& reply) const {
     device.set_memory_bytes(info.memory_bytes);
     device.set_has_fp64(info.has_fp64);
     device.set_has_int64_atomics(info.has_int64_atomics);
+    device.set_pool_bytes(info.pool_bytes);
     device.set_launches(engine_.scheduler.counters(i).launches);
     device.set_kernel_nanoseconds(engine_.scheduler.counters(i).kernel_nanoseconds);
     counters.set_launches(counters.launches() + device.launches());
@@ -123,7 +143,9 @@ void UnaryMethods::GetStatus(v1::GetStatusReply& reply) const {
   counters.set_failed_requests(engine_.failed_requests);
   counters.set_calls(engine_.calls);
   counters.set_queued_bytes(engine_.queue.held());
-  counters.set_plans_made(engine_.plans.plans_made());
+  counters.set_plans_made(engine_.plans.cache().plans_made());
+  counters.set_table_bytes(engine_.tables.host_bytes());
+  counters.set_pool_bytes(engine_.tables.pool_bytes());
 
   const Limits& limits = engine_.limits;
   v1::Limits& stated = *reply.mutable_limits();
@@ -136,6 +158,7 @@ void UnaryMethods::GetStatus(v1::GetStatusReply& reply) const {
   stated.set_max_calls(limits.max_calls);
   stated.set_max_group_bytes(limits.max_group_bytes);
   stated.set_max_result_bytes(limits.max_result_bytes);
+  stated.set_max_table_bytes(limits.max_table_bytes);
 }
 
 }  // namespace gpuagg::engine

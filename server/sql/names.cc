@@ -56,13 +56,18 @@ std::span<const int> NameIndex::Loosely(absl::string_view name) const {
   return Find(loose_, Loosen(name));
 }
 
+std::string FullName(const PgQuery__RangeVar& table) {
+  std::string name;
+  for (const absl::string_view part : {table.catalogname, table.schemaname}) {
+    if (!part.empty()) absl::StrAppend(&name, part, ".");
+  }
+  return name + table.relname;
+}
+
 absl::StatusOr<Scope> Scope::Of(const PgQuery__RangeVar& table, const Schema& schema) {
   Scope scope;
-  for (const absl::string_view part : {table.catalogname, table.schemaname}) {
-    if (!part.empty()) absl::StrAppend(&scope.table_, part, ".");
-  }
+  scope.table_ = FullName(table);
   scope.relation_ = table.relname;
-  scope.table_ += scope.relation_;
   scope.columns_ = schema;
   if (table.alias != nullptr) {
     scope.alias_ = table.alias->aliasname;

@@ -25,6 +25,9 @@ class NameIndex {
   absl::flat_hash_map<std::string, std::vector<int>> loose_;
 };
 
+// With its schema, if it was written with one.
+std::string FullName(const PgQuery__RangeVar& table);
+
 // The FROM table, as a query may name it and its columns.
 class Scope {
  public:

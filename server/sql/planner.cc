@@ -144,4 +144,12 @@ absl::StatusOr<Plan> PlanStatement(const Statement& statement, const Limits& lim
   return plan;
 }
 
+absl::StatusOr<std::string> TableNameOf(const std::string& text, const Limits& limits) {
+  const absl::StatusOr<sql::ParseTree> tree = sql::ParseTree::Parse(text, limits);
+  if (!tree.ok()) return sql::Shorten(tree.status());
+  const absl::StatusOr<const PgQuery__RangeVar*> table = sql::TableOf(*tree);
+  if (!table.ok()) return sql::Shorten(sql::CountCharacters(text, table.status()));
+  return sql::FullName(**table);
+}
+
 }  // namespace gpuagg::engine

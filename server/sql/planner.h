@@ -32,4 +32,7 @@ struct Statement {
 // is not supported, or RESOURCE_EXHAUSTED past a limit. Errors carry their SQL position.
 absl::StatusOr<Plan> PlanStatement(const Statement& statement, const Limits& limits);
 
+// The name in FROM, as Plan::table has it. Fails as PlanStatement() would before it needs a schema.
+absl::StatusOr<std::string> TableNameOf(const std::string& text, const Limits& limits);
+
 }  // namespace gpuagg::engine

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "gpuagg/v1/aggregator.pb.h"
+#include "server/rpc/engine.h"
+#include "server/rpc/stream.h"
+
+namespace gpuagg::engine {
+
+using PutStream = Stream<v1::PutTableRequest, v1::Table>;
+
+// Serves PutTable on the caller's thread.
+absl::Status ServePut(Engine& engine, PutStream& stream);
+
+void ListTables(const Engine& engine, v1::ListTablesReply& reply);
+
+}  // namespace gpuagg::engine

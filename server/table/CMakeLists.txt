@@ -1,0 +1,3 @@
+gpuagg_library(gpuagg_table LIBRARIES gpuagg_core Threads::Threads)
+# At -O2, GCC does not vectorise a loop whose length it does not know.
+set_source_files_properties(run.cc PROPERTIES COMPILE_OPTIONS -O3)

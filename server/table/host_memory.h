@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+
+namespace gpuagg::engine::table {
+
+// Counts the host memory of all tables against one limit. Thread-safe.
+class HostMemory {
+ public:
+  explicit HostMemory(size_t limit) : limit_(limit) {}
+
+  size_t held() const { return held_; }
+
+ private:
+  friend class Charge;
+
+  const size_t limit_;
+  std::atomic<size_t> held_ = 0;
+};
+
+// Bytes that count against the limit for as long as this lives.
+class Charge {
+ public:
+  explicit Charge(HostMemory& memory) : memory_(&memory) {}
+  Charge(Charge&& other) noexcept
+      : memory_(other.memory_), bytes_(std::exchange(other.bytes_, 0)) {}
+  Charge& operator=(Charge&& other) noexcept {
+    std::swap(memory_, other.memory_);
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~Charge() { memory_->held_ -= bytes_; }
+
+  // Fails with RESOURCE_EXHAUSTED, naming the sizes.
+  absl::Status Add(size_t bytes);
+
+  size_t bytes() const { return bytes_; }
+
+ private:
+  HostMemory* memory_;
+  size_t bytes_ = 0;
+};
+
+// Charged bytes, not initialised. Room to grow is never touched, so it is not charged.
+class Buffer {
+ public:
+  explicit Buffer(HostMemory& memory) : charge_(memory) {}
+  Buffer(Buffer&& other) noexcept
+      : charge_(std::move(other.charge_)),
+        data_(std::exchange(other.data_, nullptr)),
+        capacity_(std::exchange(other.capacity_, 0)) {}
+  Buffer& operator=(Buffer&& other) noexcept {
+    std::swap(charge_, other.charge_);
+    std::swap(data_, other.data_);
+    std::swap(capacity_, other.capacity_);
+    return *this;
+  }
+  ~Buffer();
+
+  // If it has to move, it makes room for `expected_size`.
+  absl::Status GrowTo(size_t size, size_t expected_size = 0);
+  void ShrinkToFit();
+
+  char* data() { return data_; }
+  size_t size() const { return charge_.bytes(); }
+  absl::string_view view() const { return {data_, size()}; }
+
+ private:
+  bool Reallocate(size_t capacity);
+
+  Charge charge_;
+  char* data_ = nullptr;
+  size_t capacity_ = 0;
+};
+
+}  // namespace gpuagg::engine::table

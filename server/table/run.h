@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+
+#include "server/core/program/facts.h"
+#include "server/core/source.h"
+
+namespace gpuagg::engine::table {
+
+inline constexpr ValueRange kEmptyRange{std::numeric_limits<int64_t>::max(),
+                                        std::numeric_limits<int64_t>::min()};
+
+inline bool IsEmpty(const ValueRange& range) { return range.least > range.greatest; }
+ValueRange Union(const ValueRange& a, const ValueRange& b);
+
+// Some rows of one column, few enough to stay in the nearest cache, with values as a kernel holds
+// them. Whatever is stored or rewritten passes through one, so each encoding needs only a load and
+// a store.
+struct Run {
+  static constexpr size_t kMaxRows = 1024;
+
+  // Loads rows from `first`, up to `end` or kMaxRows of them. NULLs get the value 0.
+  void Load(const ChunkColumn& column, size_t first, size_t end);
+  // The same for the validity alone.
+  void LoadValidity(absl::string_view validity, size_t first, size_t end);
+  // Keeps row i where `keep[i]` is 1, and drops it where it is 0.
+  void Filter(const uint8_t* keep);
+
+  // These write rows from `first` on, in a buffer whose earlier rows are written.
+  void StoreValues(kernels::Encoding encoding, char* buffer, size_t first) const;
+  void StoreValidity(char* bitmap, size_t first) const;
+
+  // As in ColumnFacts; empty if there is no such value.
+  ValueRange Range() const;
+  ValueRange Magnitudes() const;
+
+  size_t rows = 0;
+  bool has_nulls = false;
+  std::array<int64_t, kMaxRows> values;
+  std::array<uint8_t, kMaxRows> is_valid;
+};
+
+}  // namespace gpuagg::engine::table
