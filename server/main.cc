@@ -65,6 +65,11 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
       app, "--tuning", devices.tuning,
       {{"auto", TuningChoice::kAuto}, {"cpu", TuningChoice::kCpu}, {"gpu", TuningChoice::kGpu}},
       "Which shape of the kernel to build");
+  AddChoice(app, "--specialize", devices.specializing,
+            {{"auto", Specializing::kAuto},
+             {"never", Specializing::kNever},
+             {"always", Specializing::kAlways}},
+            "When to compile a kernel for one scan");
   app.add_flag("--no-coalesce", flags.no_coalesce, "Run one request at a time on each device");
   app.add_flag("--small", flags.small, "Take little memory, for one client's job");
   app.add_flag("--quiet", flags.quiet, "Log only errors");
@@ -92,6 +97,7 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   }
   if (flags.small) {
     devices.slots = 1;
+    if (devices.specializing == Specializing::kAuto) devices.specializing = Specializing::kNever;
     devices.pool_bytes = devices.pool_bytes.value_or(256 * kMiB);
     if (devices.group_buffer_bytes == 0) devices.group_buffer_bytes = 256 * kMiB;
   }

@@ -16,7 +16,7 @@ namespace gpuagg::engine {
 // What every RPC shares. Each member is thread-safe.
 struct Engine {
   // Requests of streams that are too large to share a job wait beyond this many at once.
-  static constexpr size_t kMaxLargeRequests = 64;
+  static constexpr size_t kMaxLargeRequests = 1024;
 
   Engine(Scheduler& scheduler, const Limits& limits,
          size_t chunk_rows = table::Catalog::kMaxChunkRows)
