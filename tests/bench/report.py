@@ -2,157 +2,114 @@
 """Runs the workloads beside their baselines and prints the table for docs/performance.md."""
 
 import argparse
-import json
+import math
 import os
 import shlex
-import socket
 import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
+from runs import Bench, Figures
+from table import markdown
 
-@dataclass(frozen=True)
-class Figures:
-    """What `gpuagg bench` or `baselines` printed."""
-
-    device: str
-    calls_per_second: float
-    p50_ms: float
-    p99_ms: float
-    calls_per_launch: float | None
-    empty_call_p50_ms: float | None
+SMALL_CALLS = ["tiny", "submit", "mixed", "latency"]
+ON_LINEITEM = ["load", "ranges", "dashboard", "q6", "q1"]
+ON_X = ["float-sum", "groups-100", "groups-1m", "isolation"]
+WORKLOADS = [*SMALL_CALLS, *ON_LINEITEM, *ON_X, "segments"]
+WITHOUT_DUCKDB = {"load", "isolation"}
 
 
-@dataclass(frozen=True)
-class Row:
-    name: str
-    figures: Figures
-    comparison: str = ""
+class DifferentDataError(Exception):
+    pass
 
 
-@dataclass(frozen=True)
-class Bench:
-    binaries: Path
-    seconds: float
-    repeats: int
-    over_tcp: bool
-    server_flags: list[str]
-
-    def measure(self, program: str, *arguments: str) -> Figures:
-        """Gives the run with the median rate."""
-        runs = []
-        for _ in range(self.repeats):
-            command = [str(self.binaries / program), *arguments]
-            printed = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-            runs.append(Figures(**{name: printed.get(name) for name in Figures.__annotations__}))
-        return sorted(runs, key=lambda run: run.calls_per_second)[len(runs) // 2]
-
-    def baseline(self, name: str) -> Figures:
-        return self.measure("baselines", name, str(self.seconds))
-
-    def workload(self, address: str, *arguments: str) -> Figures:
-        flags = [f"--server={address}", f"--seconds={self.seconds}", "--format=json"]
-        return self.measure("gpuagg", "bench", *arguments, *flags)
-
-    @contextmanager
-    def server(self, *flags: str) -> Iterator[str]:
-        """Runs a server, and gives its address once it answers."""
-        with tempfile.TemporaryDirectory() as folder:
-            address = f"127.0.0.1:{free_port()}" if self.over_tcp else f"unix:{folder}/socket"
-            start = [str(self.binaries / "gpuagg-server"), "--listen", address, "--quiet"]
-            probe = [str(self.binaries / "gpuagg"), "status", "--server", address]
-            with subprocess.Popen([*start, *self.server_flags, *flags]) as process:
-                try:
-                    while subprocess.run(probe, check=False, capture_output=True).returncode != 0:
-                        if process.poll() is not None:
-                            raise subprocess.CalledProcessError(process.returncode, start)
-                        time.sleep(0.1)
-                    yield address
-                finally:
-                    process.terminate()
+def same_value(ours: str, theirs: str) -> bool:
+    """Allows for a float sum that is rounded at every step."""
+    try:
+        return math.isclose(float(ours), float(theirs), rel_tol=1e-11)
+    except ValueError:
+        return ours == theirs
 
 
-def free_port() -> int:
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return int(listener.getsockname()[1])
+def check_same_data(ours: Figures, theirs: Figures) -> None:
+    left, right = ours.sample.split(), theirs.sample.split()
+    if not left or len(left) != len(right) or not all(map(same_value, left, right)):
+        raise DifferentDataError(
+            f"{ours.workload}: gpuagg answers {ours.sample!r} and its peer {theirs.sample!r}"
+        )
 
 
-def number(value: float) -> str:
-    if value >= 100:
-        return f"{value:,.0f}"
-    return f"{float(f'{value:.3g}'):.9f}".rstrip("0").rstrip(".")
+class Report:
+    def __init__(self, bench: Bench, wanted: list[str], rows: int | None) -> None:
+        self.bench = bench
+        self.wanted = wanted
+        self.table_flags = [f"--rows={rows}"] if rows else []
+        self.runs: dict[str, Figures] = {}
+        self.gpu_platforms: list[str] = []
 
+    def among(self, *names: str) -> list[str]:
+        return [name for name in names if name in self.wanted]
 
-def rate(per_second: float) -> str:
-    for size, prefix in ((1e6, " M"), (1e3, " k")):
-        if per_second >= size:
-            return number(per_second / size) + prefix
-    return number(per_second)
+    def run(self, address: str, names: list[str], flags: list[str], variant: str = "") -> None:
+        if names:
+            runs = self.bench.workloads(address, names, [*flags, *variant.split()])
+            self.runs.update({f"{name} {variant}".strip(): run for name, run in runs.items()})
 
+    def measure_gpuagg(self) -> None:
+        with self.bench.server() as address:
+            self.gpu_platforms = self.bench.gpu_platforms(address)
+            self.run(address, self.among(*SMALL_CALLS), [])
+            self.run(address, self.among("mixed"), [], "--ungrouped")
+            self.run(address, self.among(*ON_LINEITEM, *ON_X, "segments"), self.table_flags)
+            self.run(address, self.among("groups-100", "groups-1m"), self.table_flags, "--skewed")
+        if self.among("mixed"):
+            with self.bench.server("--no-coalesce") as address:
+                self.runs["no-coalesce"] = self.bench.workloads(address, ["mixed"], [])["mixed"]
+        if self.among("latency"):
+            self.runs["empty call"] = Figures(p50_ms=self.runs["latency"].empty_call_p50_ms)
 
-def times(figures: Figures, other: Figures, name: str) -> str:
-    return f"{number(figures.calls_per_second / other.calls_per_second)} × {name}"
+    def measure_peers(self) -> None:
+        if small_sums := self.among("tiny", "submit"):
+            self.runs["opencl"] = per_call = self.bench.baseline("opencl")
+            self.runs["loop"] = self.bench.baseline("loop")
+            if per_call.device != self.runs[small_sums[0]].device:
+                print(f"warning: per-call OpenCL ran on {per_call.device}", file=sys.stderr)
+        for on_table in (ON_LINEITEM, ON_X):
+            if names := [name for name in self.among(*on_table) if name not in WITHOUT_DUCKDB]:
+                for name, run in self.bench.duckdb(names, self.runs[names[0]].rows).items():
+                    check_same_data(self.runs[name], run)
+                    self.runs[f"duckdb {name}"] = run
+        kernels = self.among("segments", "float-sum")
+        if kernels and any("NVIDIA" in platform for platform in self.gpu_platforms):
+            for name, run in self.bench.cub(self.runs[kernels[0]].rows).items():
+                if name in self.runs:
+                    check_same_data(self.runs[name], run)
+                self.runs[f"cub {name}"] = run
 
-
-def measure_rows(bench: Bench) -> list[Row]:
-    per_call = bench.baseline("opencl")
-    loop = bench.baseline("loop")
-    with bench.server("--no-coalesce") as address:
-        alone = bench.workload(address, "mixed")
-    with bench.server() as address:
-        tiny = bench.workload(address, "tiny")
-        submit = bench.workload(address, "submit")
-        mixed = bench.workload(address, "mixed")
-        ungrouped = bench.workload(address, "mixed", "--ungrouped")
-        latency = bench.workload(address, "latency")
-    if per_call.device != tiny.device:
-        print(f"warning: per-call OpenCL ran on {per_call.device}", file=sys.stderr)
-    assert latency.empty_call_p50_ms is not None
-    added_us = (latency.p50_ms - latency.empty_call_p50_ms) * 1000
-    return [
-        Row("`tiny`", tiny, times(tiny, per_call, "per-call OpenCL")),
-        Row("`submit`", submit, times(submit, per_call, "per-call OpenCL")),
-        Row("`mixed`", mixed, times(mixed, alone, "`--no-coalesce`")),
-        Row("`mixed --ungrouped`", ungrouped),
-        Row("`mixed`, server with `--no-coalesce`", alone),
-        Row("`latency`", latency, f"{added_us:+.0f} µs on an empty gRPC call"),
-        Row("Baseline: per-call OpenCL", per_call),
-        Row("Baseline: a loop in the caller", loop, times(loop, tiny, "`tiny`")),
-    ]
-
-
-def markdown(rows: Sequence[Row]) -> str:
-    lines = [
-        "| Workload | Calls/s | Median ms | p99 ms | Calls a launch | Compared |",
-        "| --- | ---: | ---: | ---: | ---: | --- |",
-    ]
-    for row in rows:
-        figures = row.figures
-        cells = [
-            row.name,
-            rate(figures.calls_per_second),
-            number(figures.p50_ms),
-            number(figures.p99_ms),
-            number(figures.calls_per_launch) if figures.calls_per_launch else "",
-            row.comparison,
-        ]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+    def print(self) -> None:
+        bench = self.bench
+        runs = "one run" if bench.repeats == 1 else f"the median of {bench.repeats} runs"
+        peers = {run.device for name, run in self.runs.items() if name.startswith("duckdb")}
+        print(
+            f"{next(iter(self.runs.values())).device}, with {len(os.sched_getaffinity(0))} host "
+            f"cores, over {'loopback TCP' if bench.over_tcp else 'a Unix socket'}; {runs} of "
+            f"{bench.seconds:g} s. Times are medians; a ratio above 1 favours gpuagg."
+            + "".join(f" {peer} has the same data, in memory, on all cores." for peer in peers)
+        )
+        print("", *markdown(self.runs, on_gpu=bool(self.gpu_platforms)), sep="\n")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binaries", type=Path, help="the folder of programs, such as build/bin")
-    parser.add_argument("--seconds", type=float, default=3, help="of each run")
+    parser.add_argument("--only", nargs="+", choices=WORKLOADS, default=WORKLOADS)
+    parser.add_argument("--rows", type=int, help="in each table, in place of the workload's own")
+    parser.add_argument("--seconds", type=float, default=2, help="of each run")
     parser.add_argument("--repeats", type=int, default=1, help="runs to take the median of")
+    parser.add_argument("--no-peers", action="store_true", help="measure gpuagg alone")
     parser.add_argument("--tcp", action="store_true", help="use loopback, not a Unix socket")
     parser.add_argument("--server-flags", type=shlex.split, default=[], help="for gpuagg-server")
+    parser.add_argument("--log", type=Path, help="a file to append every run's JSON to")
     options = parser.parse_args()
     bench = Bench(
         options.binaries.resolve(),
@@ -160,18 +117,20 @@ def main() -> int:
         max(options.repeats, 1),
         options.tcp,
         options.server_flags,
+        options.log,
     )
+    report = Report(bench, options.only, options.rows)
     try:
-        rows = measure_rows(bench)
-    except (OSError, subprocess.CalledProcessError) as error:
-        print(error, file=sys.stderr)
+        report.measure_gpuagg()
+        if not options.no_peers:
+            report.measure_peers()
+    except (OSError, subprocess.CalledProcessError, DifferentDataError) as error:
+        print(f"error: {error}", file=sys.stderr)
         return 1
-    runs = "one run" if bench.repeats == 1 else f"the median of {bench.repeats} runs"
-    print(
-        f"{rows[0].figures.device}, with {len(os.sched_getaffinity(0))} host cores, over "
-        f"{'loopback TCP' if bench.over_tcp else 'a Unix socket'}; {runs} of {bench.seconds:g} s.\n"
-    )
-    print(markdown(rows))
+    finally:
+        # After a failure, what was measured before it is still worth having.
+        if report.runs:
+            report.print()
     return 0
 
 

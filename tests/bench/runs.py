@@ -1,0 +1,121 @@
+"""Runs the benchmark programs and reads their figures."""
+
+import importlib.util
+import json
+import math
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+FOLDER = Path(__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Figures:
+    """What `gpuagg bench` or a baseline printed."""
+
+    workload: str = ""
+    device: str = ""
+    rows: int = 0
+    sample: str = ""
+    calls_per_second: float = math.nan
+    p50_ms: float = math.nan
+    p99_ms: float = math.nan
+    empty_call_p50_ms: float = math.nan
+    kernel_gb_per_second: float = math.nan
+    gb_per_second_per_stream: float = math.nan
+
+
+def read_figures(command: Sequence[str | Path], log: Path | None) -> list[Figures]:
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    if log:
+        with log.open("a") as file:
+            file.write(output)
+    names = {field.name for field in fields(Figures)}
+    return [
+        Figures(**{key: value for key, value in line.items() if key in names and value is not None})
+        for line in map(json.loads, output.splitlines())
+    ]
+
+
+def medians(runs: Sequence[Figures]) -> dict[str, Figures]:
+    """Gives each workload's run with the median rate."""
+    groups: dict[str, list[Figures]] = {}
+    for run in sorted(runs, key=lambda run: run.calls_per_second):
+        groups.setdefault(run.workload, []).append(run)
+    return {name: group[len(group) // 2] for name, group in groups.items()}
+
+
+def free_port() -> int:
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return int(listener.getsockname()[1])
+
+
+@dataclass(frozen=True)
+class Bench:
+    binaries: Path
+    seconds: float
+    repeats: int
+    over_tcp: bool
+    server_flags: list[str]
+    log: Path | None
+
+    def baseline(self, name: str) -> Figures:
+        command = [str(self.binaries / "baselines"), name, str(self.seconds)]
+        runs = [run for _ in range(self.repeats) for run in read_figures(command, self.log)]
+        return medians(runs)[""]
+
+    def workloads(self, address: str, names: list[str], flags: list[str]) -> dict[str, Figures]:
+        command = [str(self.binaries / "gpuagg"), "bench", *names * self.repeats, *flags]
+        command += [f"--server={address}", f"--seconds={self.seconds}", "--format=json"]
+        return medians(read_figures(command, self.log))
+
+    def duckdb(self, names: list[str], rows: int) -> dict[str, Figures]:
+        if not importlib.util.find_spec("duckdb"):
+            print("note: no DuckDB baseline without `pip install duckdb`", file=sys.stderr)
+            return {}
+        command = [sys.executable, str(FOLDER / "duckdb_peer.py"), *names * self.repeats]
+        command += [f"--rows={rows}", f"--seconds={self.seconds}"]
+        return medians(read_figures(command, self.log))
+
+    def cub(self, rows: int) -> dict[str, Figures]:
+        nvcc = shutil.which("nvcc")
+        if not nvcc:
+            print("note: no CUB baseline without nvcc", file=sys.stderr)
+            return {}
+        with tempfile.TemporaryDirectory() as folder:
+            program = f"{folder}/cub_peer"
+            build = [nvcc, "-O2", "-std=c++17", "-arch=native"]
+            build += [f"-I{FOLDER.parents[1]}", str(FOLDER / "cub_peer.cu"), "-o", program]
+            subprocess.run(build, check=True, stdout=sys.stderr)
+            return {run.workload: run for run in read_figures([program, str(rows)], self.log)}
+
+    def gpu_platforms(self, address: str) -> list[str]:
+        command = [str(self.binaries / "gpuagg"), "devices", f"--server={address}", "--format=json"]
+        devices = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+        return [device["platform"] for device in devices if device["kind"] == "gpu"]
+
+    @contextmanager
+    def server(self, *flags: str) -> Iterator[str]:
+        """Runs a server, and gives its address once it answers."""
+        with tempfile.TemporaryDirectory() as folder:
+            address = f"127.0.0.1:{free_port()}" if self.over_tcp else f"unix:{folder}/socket"
+            start = [str(self.binaries / "gpuagg-server"), "--listen", address, "--quiet"]
+            probe = [str(self.binaries / "gpuagg"), "status", "--server", address]
+            with subprocess.Popen([*start, *self.server_flags, *flags]) as process:
+                try:
+                    while subprocess.run(probe, check=False, capture_output=True).returncode != 0:
+                        if process.poll() is not None:
+                            raise subprocess.CalledProcessError(process.returncode, start)
+                        time.sleep(0.1)
+                    yield address
+                finally:
+                    process.terminate()
