@@ -40,6 +40,10 @@ class FakeDevice final : public Device {
     return kKernelNanoseconds;
   }
 
+  absl::Status WritePool(size_t /*offset*/, absl::string_view /*bytes*/) override {
+    return absl::FailedPreconditionError("it has no pool");
+  }
+
   // Waits for a launch on the slot, and leaves it running.
   Names Running(int slot = 0) {
     std::unique_lock lock(mutex_);
@@ -107,7 +111,7 @@ class SchedulerTest : public ::testing::Test {
     job.requests = 2;
     job.cost_nanoseconds = wish.cost;
     job.slot = wish.slot;
-    job.needs_fp64 = wish.needs_fp64;
+    job.needs.fp64 = wish.needs_fp64;
     job.on_done = [this] { ++done_; };
     scheduler_.value().Submit(job);
     return job;

@@ -32,8 +32,10 @@ void Await(const std::function<bool()>& condition) {
 class Launches : public ::testing::Test {
  protected:
   void Start(MemoryMode memory, const engine::Limits& limits = {}) {
-    auto devices = engine::OpenDevices(
-        {.memory = memory, .slots = 1, .group_buffer_bytes = 64 * engine::kMiB});
+    auto devices = engine::OpenDevices({.memory = memory,
+                                        .slots = 1,
+                                        .group_buffer_bytes = 64 * engine::kMiB,
+                                        .pool_bytes = engine::kMiB});
     if (memory == MemoryMode::kSvm && absl::IsInvalidArgument(devices.status())) {
       GTEST_SKIP() << devices.status();
     }
