@@ -16,7 +16,9 @@ namespace {
 class KernelPaths : public ::testing::Test {
  protected:
   static OwnServer& Server() {
-    static OwnServer server({"--small", "--quiet", "--arena-bytes=1M", "--group-buffer-bytes=1M"});
+    // Race detection takes dozens of bytes for each byte of a buffer.
+    static OwnServer server(
+        {"--small", "--quiet", "--arena-bytes=1M", "--group-buffer-bytes=1M", "--pool-bytes=1M"});
     return server;
   }
 
