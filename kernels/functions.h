@@ -47,7 +47,7 @@ enum RowFunctionCode {
 
   // To a date or a timestamp.
   kDateAddDays,
-  kDateToTimestamp,
+  kDateToTimestamp,  // whether it saturates
   kTimestampToDate,
   kTimestampAddMicros,
   kTimestampAddMonths,
@@ -138,15 +138,15 @@ SHARED_FUNCTION int64_t apply_float_bits_function(uint32_t function, int32_t arg
   return check_bound(exact_from_whole_float(whole), argument_byte(argument, 0), error);
 }
 
-SHARED_FUNCTION int64_t apply_calendar_function(uint32_t function, uint32_t part, int64_t a,
+SHARED_FUNCTION int64_t apply_calendar_function(uint32_t function, uint32_t option, int64_t a,
                                                 int64_t b, uint32_t* error) {
   if (function == kDateAddDays) return date_add_days(a, b, error);
-  if (function == kDateToTimestamp) return timestamp_from_date(a, error);
+  if (function == kDateToTimestamp) return timestamp_from_date(a, option != 0, error);
   if (function == kTimestampToDate) return date_from_timestamp(a);
   if (!timestamp_is_finite(a)) return a;
   if (function == kTimestampAddMicros) return check_timestamp(exact_add(a, b), error);
   if (function == kTimestampAddMonths) return timestamp_add_months(a, b, error);
-  return timestamp_truncate(a, part, error);
+  return timestamp_truncate(a, option, error);
 }
 
 // Applies a RowFunctionCode to `a` and, if it takes two values, `b`. ORs RowError bits into *error.

@@ -17,10 +17,12 @@ SHARED_CONSTANT int64_t kMicrosPerDay = 86400000000L;
 SHARED_CONSTANT int64_t kInfiniteDate = 0x7fffffffL;
 SHARED_CONSTANT int64_t kInfiniteTimestamp = 0x7fffffffffffffffL;
 
-// PostgreSQL's range: 4714-11-24 BC to 5874897-12-31. Timestamps end with the int64s, in 294247.
+// PostgreSQL's range: 4714-11-24 BC to 5874897-12-31. Timestamps end with the int64s, in 294247,
+// but for one that is kept to stand for every later date in comparisons.
 SHARED_CONSTANT int64_t kFirstDate = -2440588L;
 SHARED_CONSTANT int64_t kLastDate = 2145042905L;
 SHARED_CONSTANT int64_t kFirstTimestamp = -210866803200000000L;
+SHARED_CONSTANT int64_t kLastTimestamp = 0x7ffffffffffffffdL;
 
 // In the order of engine::DatePart.
 enum CalendarPart {
@@ -92,8 +94,7 @@ SHARED_FUNCTION int64_t first_date_of_month(int32_t month) {
 SHARED_FUNCTION int64_t days_since_monday(int64_t date) { return floor_modulo(date + 3, 7); }
 
 SHARED_FUNCTION int64_t check_timestamp(struct Unchecked timestamp, uint32_t* error) {
-  if (timestamp.wrapped || timestamp.value < kFirstTimestamp ||
-      timestamp.value == kInfiniteTimestamp) {
+  if (timestamp.wrapped || timestamp.value < kFirstTimestamp || timestamp.value > kLastTimestamp) {
     *error |= kTimestampOutOfRange;
   }
   return timestamp.value;
@@ -105,11 +106,11 @@ SHARED_FUNCTION int64_t timestamp_of(int64_t date, int64_t micros, uint32_t* err
   return check_timestamp(unchecked(sum.value, midnight.wrapped || sum.wrapped), error);
 }
 
-SHARED_FUNCTION int64_t timestamp_from_date(int64_t date, uint32_t* error) {
+SHARED_FUNCTION int64_t timestamp_from_date(int64_t date, bool saturates, uint32_t* error) {
   if (!date_is_finite(date)) return date < 0 ? ~kInfiniteTimestamp : kInfiniteTimestamp;
-  if (date >= kFirstDate && date <= kInfiniteTimestamp / kMicrosPerDay) return date * kMicrosPerDay;
-  *error |= kDateOutOfTimestampRange;
-  return 0;
+  if (date >= kFirstDate && date <= kLastTimestamp / kMicrosPerDay) return date * kMicrosPerDay;
+  if (!saturates) *error |= kDateOutOfTimestampRange;
+  return date < 0 ? kFirstTimestamp - 1 : kLastTimestamp + 1;
 }
 
 SHARED_FUNCTION int64_t date_from_timestamp(int64_t timestamp) {

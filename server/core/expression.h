@@ -61,7 +61,8 @@ enum class Op : uint8_t {
   kSqrt,         // float8; never reads a column
   kPower,        // float8; never reads a column
   // To the expression's type, between any two types that PostgreSQL can cast. To text only from
-  // an argument that reads no column, or one text column alone.
+  // an argument that reads no column, or one text column alone. With an `index` of 1, a date too
+  // late for a timestamp does not fail, and comes between the last timestamp and infinity.
   kCast,
 
   kAddDays,      // date, integer: gives a date

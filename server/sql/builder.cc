@@ -37,7 +37,9 @@ bool CastMayRaise(DataType from, DataType to) {
 }
 
 bool OperatorMayRaise(const Term& term) {
-  if (term.op == Op::kCast) return CastMayRaise(term.args[0]->type.data, term.type.data);
+  if (term.op == Op::kCast) {
+    return term.index == 0 && CastMayRaise(term.args[0]->type.data, term.type.data);
+  }
   const bool is_logic_or_comparison = term.op <= Op::kIn;
   return !is_logic_or_comparison && term.op != Op::kLength && term.op != Op::kLower &&
          term.op != Op::kUpper && term.op != Op::kTrim;

@@ -95,7 +95,14 @@ Operands MakeComparable(Builder& b, Operands operands) {
   if (left == kInexactNumeric || right == kInexactNumeric) return cast(kInexactNumeric);
   if (IsDateOrTime(left.sql)) {
     // In UTC the two timestamps are alike, so the left one can stay as it is.
-    return cast(left.sql == SqlType::kDate ? right : left);
+    const Type to = left.sql == SqlType::kDate ? right : left;
+    for (const Term** side : {&operands.left, &operands.right}) {
+      const Term* date = *side;
+      if (date->sql() != SqlType::kDate || date->type == to) continue;
+      // Any date may be compared with a timestamp, even one that cannot be cast to it.
+      *side = b.WithCost(b.Apply(Op::kCast, to, {date}, date->at, /*index=*/1), date->cost);
+    }
+    return cast(to);
   }
   return {UncastInteger(b, operands.left), UncastInteger(b, operands.right)};
 }

@@ -126,8 +126,16 @@ TEST(Calendar, KeepsInfinitiesAndChecksRanges) {
   EXPECT_EQ(Show(Cast(last, kTimestamp)), "date out of range for timestamp");
   EXPECT_EQ(Show(Truncate(DatePart::kMonth, Cast(first, kTimestamp))), "timestamp out of range");
   EXPECT_EQ(
-      Show(Call(Op::kAddMicros, kTimestamp, {Constant(kTimestamp, Int128{INT64_MAX - 1}), one})),
+      Show(Call(Op::kAddMicros, kTimestamp, {Constant(kTimestamp, Int128{INT64_MAX - 2}), one})),
       "timestamp out of range");
+}
+
+TEST(Calendar, SaturatesLateDatesForComparisons) {
+  const Expr late = Call(Op::kCast, kTimestamp, {Literal(kDate, "5874897-12-31")}, 1);
+  const Expr last = Literal(kTimestamp, "294247-01-10 04:00:54.775805");
+  EXPECT_EQ(Show(Call(Op::kGreater, kBool, {late, last})), "true");
+  EXPECT_EQ(Show(Call(Op::kLess, kBool, {late, Literal(kTimestamp, "infinity")})), "true");
+  EXPECT_FALSE(ParseValue("294247-01-10 04:00:54.775806", kTimestamp).ok());
 }
 
 }  // namespace

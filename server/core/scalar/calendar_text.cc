@@ -170,7 +170,7 @@ absl::StatusOr<int64_t> ParseCalendarValue(absl::string_view text, TypeId type) 
   }
   if (type == TypeId::kTimestampTz) micros += fields->zone_is_west ? zone.micros() : -zone.micros();
   const Int128 timestamp = Int128{date} * kMicrosPerDay + micros;
-  if (timestamp < kernels::kFirstTimestamp || timestamp >= kernels::kInfiniteTimestamp) {
+  if (timestamp < kernels::kFirstTimestamp || timestamp > kernels::kLastTimestamp) {
     return RangeError("timestamp", text);
   }
   return static_cast<int64_t>(timestamp);

@@ -50,7 +50,7 @@ bool Widens(DataType from, DataType to) {
   return most_digits(from) <= most_digits(to) - (to.is_integer() ? 1 : 0);
 }
 
-std::optional<RowFunction> Cast(DataType from, DataType to) {
+std::optional<RowFunction> Cast(DataType from, DataType to, int index) {
   if (from == to || from.id == TypeId::kBool) return std::nullopt;
   if (to.id == TypeId::kBool) return Call(kernels::kExactIsNonZero, kernels::kBoundInt8);
   if (from.is_exact_number()) {
@@ -68,7 +68,7 @@ std::optional<RowFunction> Cast(DataType from, DataType to) {
     return Call(from.id == TypeId::kFloat4 ? kernels::kFloat4ToNumeric : kernels::kFloat8ToNumeric,
                 BoundOf(to), to.scale);
   }
-  if (from.id == TypeId::kDate) return Call(kernels::kDateToTimestamp);
+  if (from.id == TypeId::kDate) return Call(kernels::kDateToTimestamp, index);
   if (to.id == TypeId::kDate) return Call(kernels::kTimestampToDate);
   return std::nullopt;
 }
@@ -122,7 +122,7 @@ std::optional<RowFunction> RowFunctionFor(const Expr& expr) {
           from.id == TypeId::kDate ? kernels::kExtractFromDate : kernels::kExtractFromTimestamp,
           BoundOf(to), expr.index);
     default:
-      return Cast(from, to);
+      return Cast(from, to, expr.index);
   }
 }
 
