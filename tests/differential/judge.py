@@ -92,7 +92,8 @@ class Tally:
         for verdict, outcome in zip(found, outcomes, strict=True):
             if verdict == Verdict.SAME_ROWS:
                 self._values += sum(value is not None for row in outcome.rows for value in row)
-            record = [outcome.error, outcome.types, comparable_rows(case, outcome)]
+            # Which of several errors a query reports depends on how its rows were cut up.
+            record = [outcome.error is None, outcome.types, comparable_rows(case, outcome)]
             self._digest.update(json.dumps(record).encode())
         return Verdict.MISMATCH not in found
 
