@@ -4,13 +4,11 @@
 
 #include <filesystem>
 #include <fstream>
-#include <map>
-#include <sstream>
 #include <string>
 #include <vector>
 
-#include "client/cli/bench/sum_pool.h"
 #include "gpuagg/client.h"
+#include "tests/cli/command.h"
 #include "tests/support/run_program.h"
 #include "tests/support/server_process.h"
 
@@ -18,30 +16,6 @@ namespace gpuagg::test {
 namespace {
 
 namespace fs = std::filesystem;
-using Words = std::vector<std::string>;
-
-Outcome OnSharedServer(Words arguments) {
-  arguments.insert(arguments.begin(), "gpuagg");
-  return RunProgram({.arguments = arguments,
-                     .environment = {"GPUAGG_SERVER=" + ServerProcess::Shared().address()}});
-}
-
-// Reads what `--format table` prints for a record.
-std::map<std::string, std::string> Fields(const Outcome& outcome) {
-  EXPECT_EQ(outcome.exit_code, 0) << outcome.errors;
-  std::map<std::string, std::string> fields;
-  std::istringstream lines(outcome.output);
-  for (std::string name; lines >> name >> std::ws;) std::getline(lines, fields[name]);
-  return fields;
-}
-
-bool Holds(const std::string& text, const std::string& part) {
-  return text.find(part) != std::string::npos;
-}
-
-ServerStatus SharedStatus() {
-  return Client({.address = ServerProcess::Shared().address()}).GetStatus().value();
-}
 
 TEST(Usage, MistakesExitWithTwo) {
   for (const Words& arguments : std::vector<Words>{
@@ -51,7 +25,12 @@ TEST(Usage, MistakesExitWithTwo) {
            {"query", "select 1", "-", "--format=xml"},
            {"query", "select 1", "-", "--type=x"},
            {"query", "select 1", "-", "--type=x=money"},
+           {"load", "t"},
+           {"load", "t", "-", "--from=1"},
+           {"load", "t", "-", "--append", "--replace-range=x"},
+           {"drop"},
            {"bench", "nothing"},
+           {"bench", "q6", "tiny", "--rows=2000000"},
            {"bench", "tiny", "--seconds=0"},
        }) {
     const Outcome outcome = OnSharedServer(arguments);
@@ -66,6 +45,7 @@ TEST(StatusAndDevices, DescribeTheServer) {
   const ServerStatus status = SharedStatus();
   auto fields = Fields(OnSharedServer({"status", "--format=table"}));
   EXPECT_EQ(fields["version"], status.version);
+  EXPECT_EQ(fields["max_table_bytes"], std::to_string(status.limits.max_table_bytes));
   EXPECT_EQ(fields["max_calls"], std::to_string(status.limits.max_calls));
   EXPECT_TRUE(Holds(OnSharedServer({"devices", "--format=json"}).output,
                     "\"name\": \"" + status.devices.at(0).name + '"'));
@@ -131,37 +111,6 @@ TEST(PrivateServer, DiesWithTheCommand) {
   ASSERT_EQ(waitpid(server, &status, 0), server);
   EXPECT_TRUE(WIFSIGNALED(status));
   prctl(PR_SET_CHILD_SUBREAPER, 0);
-}
-
-TEST(Bench, EveryWorkloadReportsCallsThatTheServerSaw) {
-  for (Words arguments : std::vector<Words>{
-           {"tiny"},
-           {"tiny", "--rows=3", "--calls-per-request=1"},
-           {"submit", "--streams=2"},
-           {"mixed", "--in-flight=32"},
-           {"mixed", "--in-flight=32", "--rows=2", "--ungrouped"},
-           {"latency"},
-       }) {
-    SCOPED_TRACE(::testing::PrintToString(arguments));
-    arguments.insert(arguments.begin(), {"bench", "--seconds=0.1", "--format=table"});
-    const ServerStatus before = SharedStatus();
-    const auto fields = Fields(OnSharedServer(arguments));
-    EXPECT_GT(std::stoull(fields.at("calls")), 0);
-    EXPECT_LT(std::stoull(fields.at("calls")),
-              SharedStatus().counters.calls - before.counters.calls);
-    EXPECT_LE(std::stod(fields.at("p50_ms")), std::stod(fields.at("p99_ms")));
-    EXPECT_EQ(fields.at("device"), before.devices.at(0).name);
-  }
-}
-
-TEST(Bench, NoticesAWrongAnswer) {
-  const cli::SumPool pool({}, 2);
-  const Result result = Client({.address = ServerProcess::Shared().address()})
-                            .Aggregate({.sql = cli::SumPool::kSql, .columns = {pool.Rows(0, 1)}})
-                            .value();
-  EXPECT_TRUE(pool.Verify(0, 1, result).ok());
-  EXPECT_FALSE(pool.Verify(1, 1, result).ok());
-  EXPECT_FALSE(pool.Verify(0, 2, result).ok());
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <optional>
 #include <thread>
 
+#include "tests/client/blockage.h"
 #include "tests/client/results.h"
 
 namespace {
@@ -33,31 +34,6 @@ constexpr char kSum[] = "select sum(x) from t";
 Statement PrepareSum(Client& client) {
   return client.Prepare({.sql = kSum, .schema = {{"x", TypeId::kInt8}}}).value();
 }
-
-// Appends, so that a second completion shows.
-Callback Into(std::string& text) {
-  return [&text](const absl::StatusOr<Result>& result) { text += Text(result); };
-}
-
-// Keeps a client's only stream busy, so that calls gather until this is destroyed.
-class Blockage {
- public:
-  explicit Blockage(Client& client) {
-    std::promise<void> entered;
-    const std::future<void> has_entered = entered.get_future();
-    client.Submit({.sql = "select count(*) from t", .row_count = 1},
-                  [entered = std::move(entered),
-                   released = release_.get_future()](const auto& /*result*/) mutable {
-                    entered.set_value();
-                    released.wait();
-                  });
-    has_entered.wait();
-  }
-  ~Blockage() { release_.set_value(); }
-
- private:
-  std::promise<void> release_;
-};
 
 TEST(Statement, WaitingCallsTravelAsOneRequestWithoutAllocating) {
   constexpr int64_t kCalls = 2000;

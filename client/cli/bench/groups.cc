@@ -49,9 +49,12 @@ class Isolation final : public Workload {
   void Run(Trial& trial) override {
     std::atomic<bool> done = false;
     large_queries_ = {};
-    const std::jthread other_client([&] { trial.Check(LoopUntil(done)); });
+    std::jthread other_client([&] { trial.Check(LoopUntil(done)); });
     latency_->Run(trial);
     done = true;
+    const Clock::time_point end = Clock::now();
+    other_client.join();
+    trial.tally().checking_time += Clock::now() - end;
   }
 
   absl::Status Report(Record& record) override {

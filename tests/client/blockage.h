@@ -1,0 +1,36 @@
+#pragma once
+
+#include <future>
+#include <string>
+#include <utility>
+
+#include "tests/client/results.h"
+
+namespace gpuagg::test {
+
+// Appends, so that a second completion shows.
+inline Callback Into(std::string& text) {
+  return [&text](const absl::StatusOr<Result>& result) { text += Text(result); };
+}
+
+// Keeps a client's only stream busy, so that calls gather until this is destroyed.
+class Blockage {
+ public:
+  explicit Blockage(Client& client) {
+    std::promise<void> entered;
+    const std::future<void> has_entered = entered.get_future();
+    client.Submit({.sql = "select count(*) from t", .row_count = 1},
+                  [entered = std::move(entered),
+                   released = release_.get_future()](const auto& /*result*/) mutable {
+                    entered.set_value();
+                    released.wait();
+                  });
+    has_entered.wait();
+  }
+  ~Blockage() { release_.set_value(); }
+
+ private:
+  std::promise<void> release_;
+};
+
+}  // namespace gpuagg::test
