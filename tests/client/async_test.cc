@@ -39,20 +39,18 @@ TEST(Statement, WaitingCallsTravelAsOneRequestWithoutAllocating) {
   constexpr int64_t kCalls = 2000;
   Client client = SharedClient();
   const Statement sum = PrepareSum(client);
-  std::vector<std::string> answers(kCalls);
-  uint64_t requests_before = 0;
+  std::vector<absl::StatusOr<Result>> answers(kCalls);
   {
     const Blockage blockage(client);
-    requests_before = client.GetStatus()->counters.requests;
     allocations = 0;
     for (int64_t i = 0; i < kCalls; ++i) {
-      sum.Submit({ColumnView::Int8("", {i, i, 1})}, {}, Into(answers[i]));
+      sum.Submit({ColumnView::Int8("", {i, i, 1})}, {}, Keep(answers[i]));
     }
     EXPECT_LT(allocations, 60) << "only the doubling of a few buffers should allocate";
   }
   client.Wait();
-  EXPECT_EQ(client.GetStatus()->counters.requests - requests_before, 1);
-  for (int64_t i = 0; i < kCalls; ++i) ASSERT_EQ(answers[i], std::to_string(2 * i + 1));
+  EXPECT_TRUE(SharedARequest(answers.front(), answers.back()));
+  for (int64_t i = 0; i < kCalls; ++i) ASSERT_EQ(Text(answers[i]), std::to_string(2 * i + 1));
 }
 
 TEST(Statement, ABadCallFailsAlone) {

@@ -13,6 +13,15 @@ inline Callback Into(std::string& text) {
   return [&text](const absl::StatusOr<Result>& result) { text += Text(result); };
 }
 
+// Keeps the results alive, so that calls share an `Execution` only if they shared a request.
+inline Callback Keep(absl::StatusOr<Result>& kept) {
+  return [&kept](const absl::StatusOr<Result>& result) { kept = result; };
+}
+
+inline bool SharedARequest(const absl::StatusOr<Result>& a, const absl::StatusOr<Result>& b) {
+  return a.ok() && b.ok() && &a->execution() == &b->execution();
+}
+
 // Keeps a client's only stream busy, so that calls gather until this is destroyed.
 class Blockage {
  public:

@@ -120,23 +120,23 @@ TEST(ResidentStatement, PacksCallsWithAndWithoutRanges) {
                                         .parameters = {TypeId::kInt8},
                                         .resident = true})
                               .value();
-  std::vector<std::string> whole(kRows);
-  std::vector<std::string> ranged(kRows);
-  uint64_t requests_before = 0;
+  std::vector<absl::StatusOr<Result>> whole(kRows);
+  std::vector<absl::StatusOr<Result>> ranged(kRows);
   {
     const Blockage blockage(client);
-    requests_before = client.GetStatus()->counters.requests;
     for (int64_t i = 0; i < kRows; ++i) {
-      count.Submit({Value::Int8(i)}, Into(whole[i]));
+      count.Submit({Value::Int8(i)}, Keep(whole[i]));
       count.SubmitRange({.start = static_cast<uint64_t>(i), .count = 1}, {Value::Int8(0)},
-                        Into(ranged[i]));
+                        Keep(ranged[i]));
     }
   }
   client.Wait();
-  EXPECT_EQ(client.GetStatus()->counters.requests - requests_before, 2);
+  EXPECT_TRUE(SharedARequest(whole.front(), whole.back()));
+  EXPECT_TRUE(SharedARequest(ranged.front(), ranged.back()));
+  EXPECT_FALSE(SharedARequest(whole.front(), ranged.front()));
   for (int64_t i = 0; i < kRows; ++i) {
-    ASSERT_EQ(whole[i], std::to_string(kRows - i) + " " + std::to_string(i));
-    ASSERT_EQ(ranged[i], "1 " + std::to_string(i));
+    ASSERT_EQ(Text(whole[i]), std::to_string(kRows - i) + " " + std::to_string(i));
+    ASSERT_EQ(Text(ranged[i]), "1 " + std::to_string(i));
   }
 }
 
