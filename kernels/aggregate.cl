@@ -50,9 +50,11 @@ INLINE void work_on_segment(Machine* m, Work work, uint index) {
     run_segment(m, work.block + task->chunks, segment, work.item, work.items);
     return;
   }
-  __global ulong* entries = work.groups + task->table + segment.first * KNOWN(entry_words, task->entry_words);
+  __global ulong* entries =
+      work.groups + task->table + segment.first * KNOWN(entry_words, task->entry_words);
   if (task->kind == kClearEntries) {
-    clear_words(entries, segment.count * KNOWN(entry_words, task->entry_words), work.item, work.items);
+    clear_words(entries, segment.count * KNOWN(entry_words, task->entry_words), work.item,
+                work.items);
   } else {
     drain_entries(task, entries, segment.count, entry_count_of(task, work.output, index, segment),
                   work.item, work.items);
@@ -73,7 +75,7 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
 #endif
   long temporaries[kMaxTemporaries * TILE_ROWS] __attribute__((aligned(64)));
   long keys[KNOWN(key_words, kMaxKeyWords) * TILE_ROWS + 1] __attribute__((aligned(64)));
-  long scratch[2 * TILE_ROWS] __attribute__((aligned(64)));
+  long scratch[3 * TILE_ROWS] __attribute__((aligned(64)));
   Mask temporary_nulls[kMaxTemporaries];
   Mask saved_masks[kMaxSavedMasks];
   const uint local_id = get_local_id(0);
@@ -82,10 +84,14 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
   for (uint next = get_group_id(0); next < launch.unit_count; next += get_num_groups(0)) {
     const struct Unit unit = ((__global const struct Unit*)(input + launch.units))[next];
     const bool is_team = HAS_TEAMS && KNOWN(is_team, unit.is_team);
-    __global const struct Task* task = (__global const struct Task*)(input + unit.block + unit.task);
-    const Work work = {input + unit.block,     task,
-                       output + unit.output + task->output, groups,
-                       is_team ? local_id : 0, is_team ? GROUP_SIZE : 1};
+    __global const struct Task* task =
+        (__global const struct Task*)(input + unit.block + unit.task);
+    const Work work = {input + unit.block,
+                       task,
+                       output + unit.output + task->output,
+                       groups,
+                       is_team ? local_id : 0,
+                       is_team ? GROUP_SIZE : 1};
     const uint first = unit.first_segment + (is_team ? 0 : local_id);
     const uint end = unit.first_segment + unit.segment_count;
 

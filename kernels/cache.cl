@@ -29,7 +29,8 @@ INLINE void clear_cache(Cache cache, uint entry_words, uint item) {
 }
 
 INLINE void flush_cache(Machine* m, __global const uchar* merges, uint item) {
-  const uint key_words = KNOWN(key_words, m->task->key_words), entry_words = KNOWN(entry_words, m->task->entry_words);
+  const uint key_words = KNOWN(key_words, m->task->key_words),
+             entry_words = KNOWN(entry_words, m->task->entry_words);
   const uint copies = m->cache.copies;
   const uint capacity = m->task->capacity;
   // A work-item for each word. Those of the keys still claim their entry, as it may have no states.

@@ -63,14 +63,14 @@ INLINE void record_outlier(Machine* m, uint j, long window, long first, long sec
 // all of them in real data. Returns the others.
 INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
   uint greatest = 0;
-  EACH_ROW(j) greatest = max(greatest, HAS(rows, j) ? (uint)(abs(m->acc[j]) >> 52) : 0);
+  EACH_ROW (j) greatest = max(greatest, HAS(rows, j) ? (uint)(abs(m->acc[j]) >> 52) : 0);
   const uint first = (uint)((int)greatest - 1075 - window_exponent(window)) / 32;
   if (greatest == 2047 || first > window_digits(window) - DIGITS_PER_FLOAT) return rows;
 
   const int lowest_exponent = window_exponent(window) + 32 * (int)first;
   Digits sum = {0, 0, 0};
   Mask others = 0;
-  EACH_ROW(j) {
+  EACH_ROW (j) {
     const Float term = split_float(m->acc[j] & -(long)HAS(rows, j));
     const uint shift = term.exponent - lowest_exponent;
     const Digits digits = shifted(shift < 32 ? term.mantissa : 0, shift % 32);
@@ -87,39 +87,41 @@ INLINE void sum_floats(Machine* m, uint word, Mask rows, long window) {
 
   const uint digits = window_digits(window);
   Mask rare = 0;
-  EACH_ROW_IN(j, rows) {
+  spread_first_entry(m);
+  EACH_ROW_IN (j, rows) {
     const Float term = split_float(m->acc[j]);
     const uint shift = term.exponent - window_exponent(window);
     if (shift / 32 <= digits - DIGITS_PER_FLOAT && term.exponent != NON_FINITE_EXPONENT) {
-      add_digits(m, m->has_keys ? m->entry[j] : m->first_entry, word + shift / 32,
-                 shifted(term.mantissa, shift % 32));
+      add_digits(m, m->entry[j], word + shift / 32, shifted(term.mantissa, shift % 32));
     } else {
       rare |= BIT(term.mantissa != 0, j);
     }
   }
   if (rare == 0) return;
 
-  EACH_ROW(j) scratch(m, 0)[j] = m->acc[j];
-  EACH_STORED_ROW_IN(j, rare) {
+  spill_with_entries(m);
+  EACH_STORED_ROW_IN (j, rare) {
     const long value = scratch(m, 0)[j];
     if (abs(value) < kOrderedInfinity) {
       record_outlier(m, j, window, value, 0);
     } else {
-      const uint flag = value == kOrderedNan ? kSawNan : value > 0 ? kSawInfinity : kSawMinusInfinity;
-      merge_into(m, entry_of(m, j), word + digits, kMergeOr, flag);
+      const uint flag = value == kOrderedNan ? kSawNan
+                        : value > 0          ? kSawInfinity
+                                             : kSawMinusInfinity;
+      merge_into(m, scratch(m, 2)[j], word + digits, kMergeOr, flag);
     }
   }
 }
 
 INLINE void sum_float_products(Machine* m, uint word, Mask rows, long window) {
-  spill_arguments(m);
-  EACH_STORED_ROW_IN(j, rows) {
+  spill_with_entries(m);
+  EACH_STORED_ROW_IN (j, rows) {
     const long first = scratch(m, 0)[j], second = scratch(m, 1)[j];
     const Float a = split_float(first), b = split_float(second);
     if (first == 0 || second == 0 || max(a.exponent, b.exponent) == NON_FINITE_EXPONENT) continue;
     const uint shift = a.exponent + b.exponent - window_exponent(window);
     if (shift / 32 <= window_digits(window) - DIGITS_PER_PRODUCT) {
-      add_product(m, entry_of(m, j), word + shift / 32, a.mantissa, b.mantissa, shift % 32,
+      add_product(m, scratch(m, 2)[j], word + shift / 32, a.mantissa, b.mantissa, shift % 32,
                   DIGITS_PER_PRODUCT);
     } else {
       record_outlier(m, j, window, first, second);

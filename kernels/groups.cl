@@ -19,7 +19,7 @@ INLINE void pack_key(Machine* m, uint place, long base, bool packs_null) {
   __private long* word = key_tile(m, (place >> kKeyWordAt) & 0xff);
   const uint shift = (place >> kKeyShiftAt) & 0xff, drop = (place >> kKeyDropAt) & 0xff;
   const bool is_first = place >> kKeyIsFirstAt;
-  EACH_ROW(j) {
+  EACH_ROW (j) {
     const ulong value = ((ulong)m->acc[j] - (ulong)base) >> drop;
     const ulong field = HAS(m->null, j) ? packs_null : packs_null ? 0 : value;
     word[j] = (is_first ? kKeyWordUsed : word[j]) | field << shift;
@@ -37,7 +37,8 @@ INLINE ulong mix(ulong hash, ulong word) {
 // The high half picks the slot, and the low half the partition.
 INLINE ulong hash_key(Machine* m, uint j) {
   ulong hash = m->task->hash_seed;
-  for (uint word = 0; word < KNOWN(key_words, m->task->key_words); ++word) hash = mix(hash, key_word(m, word, j));
+  for (uint word = 0; word < KNOWN(key_words, m->task->key_words); ++word)
+    hash = mix(hash, key_word(m, word, j));
   return hash;
 }
 
@@ -81,7 +82,8 @@ INLINE bool claim_in_cache(__local ulong* word, ulong key) {
 
 // First come, first served: a frequent key nearly always comes early, and so gets a slot.
 INLINE uint find_in_cache(Machine* m, uint j, ulong hash) {
-  const uint slots = m->cache.slots, copies = m->cache.copies, key_words = KNOWN(key_words, m->task->key_words);
+  const uint slots = m->cache.slots, copies = m->cache.copies,
+             key_words = KNOWN(key_words, m->task->key_words);
   uint slot = slot_for(hash, slots);
   for (uint probes = min(slots, MAX_CACHE_PROBES); probes > 0; --probes) {
     const uint entry = slot * KNOWN(entry_words, m->task->entry_words) * copies;
@@ -101,7 +103,7 @@ INLINE void find_groups(Machine* m) {
   const uint entry_words = KNOWN(entry_words, m->task->entry_words);
 #if HAS_TEAMS
   if (caches_all(m)) {
-    EACH_ROW_IN(j, m->live) {
+    EACH_ROW_IN (j, m->live) {
       m->entry[j] = m->first_entry + (uint)key_word(m, 0, j) * entry_words * m->cache.copies;
       // A dense key is known by its place, so its word need only say that it is used.
       atomic_or((__local uint*)(m->cache.words + (m->entry[j] - IN_CACHE)) + 1, kKeyWordUsed >> 32);
@@ -110,7 +112,7 @@ INLINE void find_groups(Machine* m) {
   }
 #endif
   if (!(HAS_TEAMS && m->is_team) && key_is_slot(m)) {
-    EACH_ROW_IN(j, m->live) {
+    EACH_ROW_IN (j, m->live) {
       m->entry[j] = (uint)key_word(m, 0, j) * entry_words;
       m->table[m->entry[j]] = key_word(m, 0, j);
     }
@@ -118,7 +120,7 @@ INLINE void find_groups(Machine* m) {
   }
 
   __private long* found = scratch(m, 0);
-  EACH_STORED_ROW_IN(j, m->live) {
+  EACH_STORED_ROW_IN (j, m->live) {
     const ulong hash = hash_key(m, j);
     uint entry = NO_ENTRY;
     if (((uint)hash & m->task->partition_mask) == m->task->partition && !m->table_is_full) {
@@ -130,7 +132,7 @@ INLINE void find_groups(Machine* m) {
     if (entry == NO_ENTRY) m->live &= ~BIT(1, j);
     found[j] = entry;
   }
-  EACH_ROW_IN(j, m->live) m->entry[j] = (uint)found[j];
+  EACH_ROW_IN (j, m->live) m->entry[j] = (uint)found[j];
 }
 
 #endif  // GPUAGG_KERNELS_GROUPS_CL_

@@ -18,26 +18,27 @@ INLINE void execute(Machine* m, const struct Instruction op) {
 
   switch (op.opcode) {
     case kLoad:
-      EACH_ROW(j) m->acc[j] = m->operand[j];
+      EACH_ROW (j) m->acc[j] = m->operand[j];
       m->null = m->operand_null;
       break;
     case kStore:
-      EACH_ROW(j) temporary(m, op.argument)[j] = m->acc[j];
+      EACH_ROW (j) temporary(m, op.argument)[j] = m->acc[j];
       m->temporary_nulls[op.argument] = m->null;
       break;
     case kStoreLive:
-      EACH_ROW_IN(j, m->live) temporary(m, op.argument)[j] = m->acc[j];
-      m->temporary_nulls[op.argument] = bitselect(m->temporary_nulls[op.argument], m->null, m->live);
+      EACH_ROW_IN (j, m->live) temporary(m, op.argument)[j] = m->acc[j];
+      m->temporary_nulls[op.argument] =
+          bitselect(m->temporary_nulls[op.argument], m->null, m->live);
       break;
 
     case kPlus:
-      EACH_ROW(j) m->acc[j] = WRAPPING(m->acc[j], +, m->operand[j]);
+      EACH_ROW (j) m->acc[j] = WRAPPING(m->acc[j], +, m->operand[j]);
       break;
     case kMinus:
-      EACH_ROW(j) m->acc[j] = WRAPPING(m->acc[j], -, m->operand[j]);
+      EACH_ROW (j) m->acc[j] = WRAPPING(m->acc[j], -, m->operand[j]);
       break;
     case kTimes:
-      EACH_ROW(j) m->acc[j] = WRAPPING(m->acc[j], *, m->operand[j]);
+      EACH_ROW (j) m->acc[j] = WRAPPING(m->acc[j], *, m->operand[j]);
       break;
     case kPlusChecked:
     case kMinusChecked:
@@ -48,10 +49,10 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       check_range(m, -op.immediate - op.index, op.immediate, op.argument);
       break;
     case kScale:
-      EACH_ROW(j) m->acc[j] = WRAPPING(m->acc[j], *, op.immediate);
+      EACH_ROW (j) m->acc[j] = WRAPPING(m->acc[j], *, op.immediate);
       break;
     case kClamp:
-      EACH_ROW(j) m->acc[j] = clamp(m->acc[j], -op.immediate, op.immediate);
+      EACH_ROW (j) m->acc[j] = clamp(m->acc[j], -op.immediate, op.immediate);
       break;
 #if HAS_FP64
     case kFloatPlus:
@@ -83,7 +84,7 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       m->null = 0;
       break;
     case kLogicalNot:
-      EACH_ROW(j) m->acc[j] ^= 1;
+      EACH_ROW (j) m->acc[j] ^= 1;
       break;
     case kLogicalAnd:
     case kLogicalOr:
@@ -145,7 +146,8 @@ INLINE void execute(Machine* m, const struct Instruction op) {
 // Moves `sets` sets of constants on, or back.
 INLINE void step_sets(Machine* m, int sets) {
   if (caches_all(m)) {
-    m->first_entry += sets * m->task->capacity * KNOWN(entry_words, m->task->entry_words) * m->cache.copies;
+    m->first_entry +=
+        sets * m->task->capacity * KNOWN(entry_words, m->task->entry_words) * m->cache.copies;
   }
   m->table += sets * (int)m->task->report_words;
   m->report += sets * (int)m->task->report_words;
@@ -161,7 +163,7 @@ INLINE struct Instruction decode(ulong head, long immediate) {
 #if IS_SPECIALIZED
 
 // On a GPU a whole warp is hardly ever out of rows, and the test would hold back the next loads.
-#define STEP(head, immediate)                                                     \
+#define STEP(head, immediate)                                                   \
   if (GROUP_SIZE == 1 && (uchar)head == kStopIfNoneLive && m->live == 0) break; \
   execute(m, decode(head, immediate));
 
@@ -206,9 +208,7 @@ INLINE void run_tile(Machine* m) {
 
 #endif
 
-INLINE Mask rows_before(int row) {
-  return row >= TILE_ROWS ? ALL_ROWS : BIT(1, max(row, 0)) - 1;
-}
+INLINE Mask rows_before(int row) { return row >= TILE_ROWS ? ALL_ROWS : BIT(1, max(row, 0)) - 1; }
 
 // Takes every `items`th tile of the segment, from the `item`th on.
 INLINE void run_segment(Machine* m, __global const ulong* chunks, struct Segment segment, uint item,
@@ -218,7 +218,7 @@ INLINE void run_segment(Machine* m, __global const ulong* chunks, struct Segment
     m->chunk = (__global const struct Chunk*)(chunks + index * m->task->chunk_words);
     const uint end = min(first + left, (uint)m->chunk->rows);
     left -= end - first;
-    
+
     for (m->row = first - first % kTileAlignmentRows + item * TILE_ROWS;
          m->row < end && !m->table_is_full; m->row += items * TILE_ROWS) {
       m->live = rows_before(end - m->row) & ~rows_before(first - m->row);

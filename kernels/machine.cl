@@ -26,17 +26,19 @@ typedef uint Mask;
 INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 - rows)); }
 
 // Visits only the rows of a mask. On a GPU its body may index temporaries but not registers.
-#define EACH_STORED_ROW_IN(j, mask)                  \
-  for (Mask left_ = (mask), j = first_row_of(left_); \
-       left_ != 0; left_ &= left_ - 1, j = first_row_of(left_))
+#define EACH_STORED_ROW_IN(j, mask)                              \
+  for (Mask left_ = (mask), j = first_row_of(left_); left_ != 0; \
+       left_ &= left_ - 1, j = first_row_of(left_))
 
 #if GROUP_SIZE == 1
 #define EACH_ROW(j) for (int j = 0; j < TILE_ROWS; ++j)
-#define EACH_ROW_IN(j, mask) EACH_STORED_ROW_IN(j, mask)
+#define EACH_ROW_IN(j, mask) EACH_STORED_ROW_IN (j, mask)
 #else
 // An array stays in registers only if every index into it is a constant.
 #define EACH_ROW(j) _Pragma("unroll") for (int j = 0; j < TILE_ROWS; ++j)
-#define EACH_ROW_IN(j, mask) EACH_ROW(j) if (HAS(mask, j))
+#define EACH_ROW_IN(j, mask) \
+  EACH_ROW (j)               \
+    if (HAS(mask, j))
 #endif
 
 // A specialised kernel is this same source, with a scan's instructions and the shape of its data
@@ -70,7 +72,7 @@ typedef struct {
   Mask null;
   Mask operand_null;
   Mask live;
-  Mask failed;      // never live again: their values may lie outside what the compiler proved
+  Mask failed;       // never live again: their values may lie outside what the compiler proved
   uint first_entry;  // in the cache if all are; the only one of a program without keys
   bool has_keys;
   bool is_team;
@@ -79,7 +81,7 @@ typedef struct {
   // Indexed at run time, so they are kept apart from the registers above.
   __private long* temporaries;
   __private long* keys;
-  __private long* scratch;  // two tiles, for the instructions that loop over rows
+  __private long* scratch;  // three tiles, for the instructions that loop over rows
   __private Mask* temporary_nulls;
   __private Mask* saved_masks;
 

@@ -8,13 +8,13 @@
 
 #if GROUP_SIZE == 1
 #define LOAD_TILE(type, to, values, row) \
-  EACH_ROW(j) to[j] = ((__global const type*)(values))[(size_t)(row) + j]
+  EACH_ROW (j) to[j] = ((__global const type*)(values))[(size_t)(row) + j]
 #else
-#define LOAD_TILE(type, to, values, row)                                         \
-  _Pragma("unroll") for (int j = 0; j < TILE_ROWS; j += 8) {                     \
-    const type##8 v = ((__global const type##8 *)(values))[((row) + j) / 8];     \
-    to[j] = v.s0, to[j + 1] = v.s1, to[j + 2] = v.s2, to[j + 3] = v.s3;          \
-    to[j + 4] = v.s4, to[j + 5] = v.s5, to[j + 6] = v.s6, to[j + 7] = v.s7;      \
+#define LOAD_TILE(type, to, values, row)                                     \
+  _Pragma("unroll") for (int j = 0; j < TILE_ROWS; j += 8) {                 \
+    const type##8 v = ((__global const type##8 *)(values))[((row) + j) / 8]; \
+    to[j] = v.s0, to[j + 1] = v.s1, to[j + 2] = v.s2, to[j + 3] = v.s3;      \
+    to[j + 4] = v.s4, to[j + 5] = v.s5, to[j + 6] = v.s6, to[j + 7] = v.s7;  \
   }
 #endif
 
@@ -33,7 +33,7 @@ INLINE Mask load_bits(__global const uchar* bitmap, uint row) {
 INLINE void look_up(Machine* m, __global const struct Cell* cells, uint size) {
   Mask bad = 0, failed = 0, null = 0;
   uint error = 0;
-  EACH_ROW_IN(j, m->live) {
+  EACH_ROW_IN (j, m->live) {
     const bool is_null = HAS(m->operand_null, j);
     const bool is_known = !is_null && (ulong)m->operand[j] < size;
     const struct Cell cell = cells[is_known ? (uint)m->operand[j] : size];
@@ -50,9 +50,9 @@ INLINE void look_up(Machine* m, __global const struct Cell* cells, uint size) {
 
 INLINE struct ColumnRef column_of(Machine* m, uint input) {
   struct ColumnRef column = ((__global const struct ColumnRef*)(m->chunk + 1))[input];
-#define INPUT(index, encodings, flags_of_any, flags_of_all)                     \
-  if (input == index) {                                                         \
-    column.flags = (column.flags & flags_of_any) | flags_of_all;                \
+#define INPUT(index, encodings, flags_of_any, flags_of_all)                        \
+  if (input == index) {                                                            \
+    column.flags = (column.flags & flags_of_any) | flags_of_all;                   \
     if ((encodings & (encodings - 1)) == 0) column.encoding = ONLY_BIT(encodings); \
   }
   KNOWN_INPUTS
@@ -70,7 +70,7 @@ INLINE void fetch_input(Machine* m, uint input) {
   switch (column.encoding) {
     case kBits: {
       const Mask bits = load_bits(values, m->row);
-      EACH_ROW(j) m->operand[j] = HAS(bits, j);
+      EACH_ROW (j) m->operand[j] = HAS(bits, j);
       break;
     }
     case kInt8s:
@@ -87,14 +87,14 @@ INLINE void fetch_input(Machine* m, uint input) {
       break;
     case kFloat32s:
       LOAD_TILE(int, m->operand, values, m->row);
-      EACH_ROW(j) m->operand[j] = ordered_from_float4_bits((uint)m->operand[j]);
+      EACH_ROW (j) m->operand[j] = ordered_from_float4_bits((uint)m->operand[j]);
       break;
     case kFloat64s:
       LOAD_TILE(long, m->operand, values, m->row);
-      EACH_ROW(j) m->operand[j] = ordered_from_bits(m->operand[j]);
+      EACH_ROW (j) m->operand[j] = ordered_from_bits(m->operand[j]);
       break;
     default:
-      EACH_ROW(j) m->operand[j] = m->row + j;
+      EACH_ROW (j) m->operand[j] = m->row + j;
   }
   if (column.flags & kHasLookup) {
     __global const ulong* cells = (__global const ulong*)m->data + column.lookup;
@@ -114,28 +114,28 @@ INLINE void fetch_operand(Machine* m, uint source, uint index) {
       fetch_input(m, index);
       break;
     case kFromTemporary:
-      EACH_ROW(j) m->operand[j] = temporary(m, index)[j];
+      EACH_ROW (j) m->operand[j] = temporary(m, index)[j];
       m->operand_null = m->temporary_nulls[index];
       break;
     case kFromConstant: {
       const struct Cell cell = use_constant(m, index);
-      EACH_ROW(j) m->operand[j] = cell.value;
+      EACH_ROW (j) m->operand[j] = cell.value;
       m->operand_null = cell.is_null ? ALL_ROWS : 0;
       break;
     }
     case kFromPosition:
-      EACH_ROW(j) m->operand[j] = m->chunk->first_position + m->row + j;
+      EACH_ROW (j) m->operand[j] = m->chunk->first_position + m->row + j;
       m->operand_null = 0;
       break;
     default:
       // Telling the compiler that the old operand is dead frees its registers.
 #if GROUP_SIZE > 1
-      EACH_ROW(j) m->operand[j] = 0;
+      EACH_ROW (j) m->operand[j] = 0;
 #endif
       m->operand_null = 0;
   }
   if (source & kSwapped) {
-    EACH_ROW(j) {
+    EACH_ROW (j) {
       const long value = m->acc[j];
       m->acc[j] = m->operand[j];
       m->operand[j] = value;

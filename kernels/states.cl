@@ -11,7 +11,7 @@
 
 INLINE void count_rows(Machine* m, uint word, Mask rows) {
   if (m->has_keys) {
-    EACH_ROW_IN(j, rows) add_into(m, m->entry[j], word, 1);
+    EACH_ROW_IN (j, rows) add_into(m, m->entry[j], word, 1);
   } else {
     add_into(m, m->first_entry, word, popcount(rows));
   }
@@ -19,24 +19,24 @@ INLINE void count_rows(Machine* m, uint word, Mask rows) {
 
 INLINE void sum_narrow(Machine* m, uint word, Mask rows) {
   if (m->has_keys) {
-    EACH_ROW_IN(j, rows) add_into(m, m->entry[j], word, m->acc[j]);
+    EACH_ROW_IN (j, rows) add_into(m, m->entry[j], word, m->acc[j]);
     return;
   }
   long sum = 0;
-  EACH_ROW(j) sum += m->acc[j] & -(long)HAS(rows, j);
+  EACH_ROW (j) sum += m->acc[j] & -(long)HAS(rows, j);
   add_into(m, m->first_entry, word, sum);
 }
 
 INLINE void sum_wide(Machine* m, uint word, Mask rows) {
   if (m->has_keys) {
-    EACH_ROW_IN(j, rows) {
+    EACH_ROW_IN (j, rows) {
       add_into(m, m->entry[j], word, LOW_DIGIT(m->acc[j]));
       add_into(m, m->entry[j], word + 1, m->acc[j] >> 32);
     }
     return;
   }
   long low = 0, high = 0;
-  EACH_ROW(j) {
+  EACH_ROW (j) {
     const long value = m->acc[j] & -(long)HAS(rows, j);
     low += LOW_DIGIT(value);
     high += value >> 32;
@@ -47,28 +47,30 @@ INLINE void sum_wide(Machine* m, uint word, Mask rows) {
 
 INLINE void merge_word(Machine* m, uint word, Mask rows, uint merge, ulong flip) {
   if (m->has_keys) {
-    EACH_ROW_IN(j, rows) merge_into(m, m->entry[j], word, merge, m->acc[j] ^ flip);
+    EACH_ROW_IN (j, rows) merge_into(m, m->entry[j], word, merge, m->acc[j] ^ flip);
     return;
   }
   ulong value = 0;
   if (merge == kMergeMax) {
-    EACH_ROW(j) value = max(value, (m->acc[j] ^ flip) & (0 - (ulong)HAS(rows, j)));
+    EACH_ROW (j) value = max(value, (m->acc[j] ^ flip) & (0 - (ulong)HAS(rows, j)));
   } else {
-    EACH_ROW(j) value = merged(merge, value, (m->acc[j] ^ flip) & (0 - (ulong)HAS(rows, j)));
+    EACH_ROW (j) value = merged(merge, value, (m->acc[j] ^ flip) & (0 - (ulong)HAS(rows, j)));
   }
   merge_into(m, m->first_entry, word, merge, value);
 }
 
-// Row j's entry, for a j that is not a constant.
-INLINE uint entry_of(Machine* m, uint j) {
-  if (!m->has_keys) return m->first_entry;
-#if GROUP_SIZE == 1
-  return m->entry[j];
-#else
-  uint entry = 0;
-  EACH_ROW(k) entry = k == j ? m->entry[k] : entry;
-  return entry;
-#endif
+// A choice between two registers by address would push them all out to memory, so code that serves
+// programs with and without keys starts with this.
+INLINE void spread_first_entry(Machine* m) {
+  if (!m->has_keys)
+    EACH_ROW (j) m->entry[j] = m->first_entry;
+}
+
+// As spill_arguments(), with the entries in the third scratch tile.
+INLINE void spill_with_entries(Machine* m) {
+  spill_arguments(m);
+  spread_first_entry(m);
+  EACH_ROW (j) scratch(m, 2)[j] = m->entry[j];
 }
 
 // Adds a * b * 2^shift, for shift < 32, as `digits` digits: 4 if shift is 0, else 5.
@@ -87,10 +89,9 @@ INLINE void add_product(Machine* m, uint entry, uint word, long a, long b, uint 
 }
 
 INLINE void sum_products(Machine* m, uint word, Mask rows) {
-  spill_arguments(m);
-  EACH_STORED_ROW_IN(j, rows) {
-    add_product(m, entry_of(m, j), word, scratch(m, 0)[j], scratch(m, 1)[j],
-                0, 4);
+  spill_with_entries(m);
+  EACH_STORED_ROW_IN (j, rows) {
+    add_product(m, scratch(m, 2)[j], word, scratch(m, 0)[j], scratch(m, 1)[j], 0, 4);
   }
 }
 

@@ -109,12 +109,14 @@ absl::StatusOr<uint64_t> Slot::Launch() {
 
   uint64_t nanoseconds = 0;
   for (const cl::Event& event : events_) {
-    // Only a kernel that completed has an end time.
+    // NVIDIA's driver may finish the read before it marks the kernel complete.
+    RETURN_IF_ERROR(Check(event.wait(), "the kernel"));
     cl_ulong start = 0;
     cl_ulong end = 0;
+    RETURN_IF_ERROR(Check(event.getProfilingInfo(CL_PROFILING_COMMAND_START, &start),
+                          "clGetEventProfilingInfo"));
     RETURN_IF_ERROR(
-        Check(event.getProfilingInfo(CL_PROFILING_COMMAND_START, &start), "the kernel"));
-    RETURN_IF_ERROR(Check(event.getProfilingInfo(CL_PROFILING_COMMAND_END, &end), "the kernel"));
+        Check(event.getProfilingInfo(CL_PROFILING_COMMAND_END, &end), "clGetEventProfilingInfo"));
     nanoseconds += end - start;
   }
   return nanoseconds;
