@@ -20,7 +20,9 @@ INLINE struct Segment segment_of(Work work, uint index) {
   return ((__global const struct Segment*)(work.block + work.task->segments))[index];
 }
 
-INLINE uint words_per_segment(Work work) { return work.task->set_count * work.task->report_words; }
+INLINE uint words_per_segment(Work work) {
+  return work.task->flags & kSharesReports ? 0 : work.task->set_count * work.task->report_words;
+}
 
 INLINE void clear_output(Work work, uint index) {
   if (is_scan(work.task)) {

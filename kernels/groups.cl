@@ -58,7 +58,13 @@ INLINE bool claim_in_table(Machine* m, __global ulong* word, ulong key) {
 
 INLINE uint find_in_table(Machine* m, uint j, ulong hash) {
   const uint capacity = m->task->capacity, key_words = KNOWN(key_words, m->task->key_words);
-  uint slot = key_is_slot(m) ? (uint)key_word(m, 0, j) : slot_for(hash, capacity);
+  if (key_is_slot(m)) {
+    // Nobody else can want this entry, so there is no read to wait for.
+    const uint entry = (uint)key_word(m, 0, j) * KNOWN(entry_words, m->task->entry_words);
+    merge_into(m, entry, 0, kMergeOr, key_word(m, 0, j));
+    return entry;
+  }
+  uint slot = slot_for(hash, capacity);
   for (uint probes = min(capacity, MAX_TABLE_PROBES); probes > 0; --probes) {
     const uint entry = slot * KNOWN(entry_words, m->task->entry_words);
     uint word = 0;

@@ -49,6 +49,7 @@ enum TaskKind {
 enum TaskFlags {
   kKeyIsSlot = 1,      // the keys are dense, so they need no hashing
   kTableIsLeased = 2,  // the table is in the group buffer, and outlives the launch
+  kSharesReports = 4,  // all segments add into the first one's, which are cleared before the launch
 };
 
 // A scan runs one program over segments of rows, once for each set of constants. Each segment and

@@ -9,6 +9,7 @@ void Block::Clear() {
   kept_.clear();
   if (std::exchange(shares_bytes_, false)) shared_offsets_.clear();
   tasks_.clear();
+  needs_cleared_output_ = false;
   used_words_ = data_bytes_ = segment_count_ = output_words_ = 0;
 }
 
@@ -41,7 +42,12 @@ size_t Block::Gather(std::vector<kernels::Cell> cells) {
 void Block::AddTask(kernels::Task task, std::span<const kernels::Segment> segments) {
   task.segments = Append(segments);
   const uint32_t offset = Append<kernels::Task>({&task, 1});
-  tasks_.push_back({offset, task.segments, static_cast<uint32_t>(segments.size())});
+  const bool shares_reports = (task.flags & kernels::kSharesReports) != 0;
+  const bool shares_table =
+      (task.flags & kernels::kTableIsLeased) != 0 && task.table_words_per_segment == 0;
+  tasks_.push_back({offset, task.segments, static_cast<uint32_t>(segments.size()),
+                    shares_reports || shares_table});
+  needs_cleared_output_ |= shares_reports;
   segment_count_ += segments.size();
 }
 

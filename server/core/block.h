@@ -33,6 +33,7 @@ class Block {
     uint32_t task;
     uint32_t segments;
     uint32_t segment_count;
+    bool shares_words;  // its segments add into the same memory
   };
 
   void Clear();
@@ -76,6 +77,8 @@ class Block {
   }
   size_t output_bytes() const { return output_words_ * kWordBytes; }
 
+  bool needs_cleared_output() const { return needs_cleared_output_; }
+
   std::span<const uint64_t> words() const { return {words_.data(), used_words_}; }
   std::span<const Gathered> gathered() const { return gathered_; }
   size_t data_bytes() const { return data_bytes_; }
@@ -95,6 +98,7 @@ class Block {
   std::vector<TaskRef> tasks_;
   size_t segment_count_ = 0;
   size_t output_words_ = 0;
+  bool needs_cleared_output_ = false;
   std::vector<uint64_t> output_;
 };
 

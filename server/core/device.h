@@ -42,9 +42,11 @@ struct DeviceInfo {
 struct Needs {
   bool fp64 = false;
   bool pool = false;
+  const DeviceInfo* device = nullptr;  // the only one that will do, if any
 
-  bool AreMetBy(const DeviceInfo& device) const {
-    return (!fp64 || device.has_fp64) && (!pool || device.pool_bytes > 0);
+  bool AreMetBy(const DeviceInfo& other) const {
+    return (!fp64 || other.has_fp64) && (!pool || other.pool_bytes > 0) &&
+           (device == nullptr || device == &other);
   }
 };
 

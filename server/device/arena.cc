@@ -1,5 +1,6 @@
 #include "server/device/arena.h"
 
+#include <cstring>
 #include <utility>
 
 #include "kernels/layout.h"
@@ -28,6 +29,10 @@ class SvmArena final : public Arena {
   }
   absl::StatusOr<char*> BeginWrite(size_t /*bytes*/) override { return memory_; }
   absl::Status EndWrite(size_t /*bytes*/) override { return absl::OkStatus(); }
+  absl::Status Clear(size_t offset, size_t bytes) override {
+    std::memset(memory_ + offset, 0, bytes);
+    return absl::OkStatus();
+  }
   absl::StatusOr<const char*> BeginRead(size_t /*bytes*/) override {
     RETURN_IF_ERROR(Check(queue_.finish(), "clFinish"));
     return memory_;
@@ -47,6 +52,10 @@ class BufferArena : public Arena {
 
   absl::Status Bind(cl::Kernel& kernel, cl_uint argument) override {
     return Check(kernel.setArg(argument, buffer_), "clSetKernelArg");
+  }
+  absl::Status Clear(size_t offset, size_t bytes) override {
+    return Check(queue_.enqueueFillBuffer(buffer_, cl_ulong{0}, offset, bytes),
+                 "clEnqueueFillBuffer");
   }
 
  protected:

@@ -21,6 +21,9 @@ class Arena {
   // Does not wait.
   virtual absl::Status EndWrite(size_t bytes) = 0;
 
+  // Does not wait.
+  virtual absl::Status Clear(size_t offset, size_t bytes) = 0;
+
   // Waits for all that is in the queue.
   virtual absl::StatusOr<const char*> BeginRead(size_t bytes) = 0;
   virtual absl::Status EndRead() = 0;

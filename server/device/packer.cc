@@ -17,6 +17,7 @@ void Packer::LayOut(std::span<Block* const> blocks, KernelChooser choose_kernel)
   unit_count_ = 0;
   size_t next = kHeaderBytes;
   output_bytes_ = 0;
+  cleared_bytes_ = {};
   for (const Block* block : blocks) {
     const size_t data = next + RoundUp(block->words().size_bytes(), kernels::kColumnAlignmentBytes);
     places_.push_back(
@@ -25,6 +26,10 @@ void Packer::LayOut(std::span<Block* const> blocks, KernelChooser choose_kernel)
       AddUnits(*block, task, places_.back(), units_[choose_kernel(*block, task)]);
     }
     next = data + block->data_bytes();
+    if (block->needs_cleared_output()) {
+      if (cleared_bytes_.size == 0) cleared_bytes_.offset = output_bytes_;
+      cleared_bytes_.size = output_bytes_ + block->output_bytes() - cleared_bytes_.offset;
+    }
     output_bytes_ += block->output_bytes();
   }
   units_byte_ = next;
@@ -35,9 +40,7 @@ void Packer::AddUnits(const Block& block, const Block::TaskRef& task, kernels::U
   const auto rows_of = [&](size_t index) {
     return block.Read<kernels::Segment>(task.segments, index).count;
   };
-  const auto wants_team = [&](size_t index) {
-    return tuning_.WantsTeam(rows_of(index), task.segment_count);
-  };
+  const auto wants_team = [&](size_t index) { return tuning_.WantsTeam(rows_of(index), task); };
   // A GPU gives each small segment a work-item. A CPU's one work-item takes a run of them.
   const auto has_room = [&](size_t count, size_t rows) {
     return tuning_.group_size > 1 ? count < tuning_.group_size : rows < tuning_.min_segment_rows;

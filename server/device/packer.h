@@ -23,6 +23,11 @@ class Packer {
   // Returns the number of the kernel that is to run a task.
   using KernelChooser = absl::FunctionRef<int(const Block&, const Block::TaskRef&)>;
 
+  struct Bytes {
+    size_t offset = 0;
+    size_t size = 0;
+  };
+
   explicit Packer(const Tuning& tuning) : tuning_(tuning) {}
 
   // The blocks must stay until Unpack().
@@ -30,6 +35,8 @@ class Packer {
 
   size_t input_bytes() const { return units_byte_ + unit_count_ * sizeof(kernels::Unit); }
   size_t output_bytes() const { return output_bytes_; }
+  // The part of the output that must be zero when the kernels start.
+  Bytes cleared_bytes() const { return cleared_bytes_; }
   size_t unit_count(int kernel) const { return units_[kernel].size(); }
 
   void Pack(char* input) const;
@@ -46,6 +53,7 @@ class Packer {
   size_t unit_count_ = 0;
   size_t units_byte_ = 0;
   size_t output_bytes_ = 0;
+  Bytes cleared_bytes_;
 };
 
 }  // namespace gpuagg::engine

@@ -96,6 +96,9 @@ absl::StatusOr<uint64_t> Slot::Launch() {
   ASSIGN_OR_RETURN(char* input, input_->BeginWrite(packer_.input_bytes()));
   packer_.Pack(input);
   RETURN_IF_ERROR(input_->EndWrite(packer_.input_bytes()));
+  if (const auto [offset, size] = packer_.cleared_bytes(); size > 0) {
+    RETURN_IF_ERROR(output_->Clear(offset, size));
+  }
 
   if (packer_.unit_count(0) > 0 || special_kernels_.empty()) RETURN_IF_ERROR(Enqueue(kernel_, 0));
   for (const auto& special : special_kernels_)

@@ -21,7 +21,7 @@ Usage UsageOf(const Block& block, const Block::TaskRef& task, const Tuning& tuni
   for (size_t i = 0; i < task.segment_count; ++i) {
     const uint32_t rows = block.Read<kernels::Segment>(task.segments, i).count;
     usage.rows += rows;
-    usage.teams += tuning.WantsTeam(rows, task.segment_count) ? 1 : 0;
+    usage.teams += tuning.WantsTeam(rows, task) ? 1 : 0;
   }
   return usage;
 }

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "server/core/block.h"
+
 namespace gpuagg::engine {
 
 // The shape of the kernel on one device; kernels/machine.cl explains the first three.
@@ -23,10 +25,11 @@ struct Tuning {
   uint64_t patience_nanoseconds = 0;
 
   bool has_teams() const { return cache_words > 0; }
-  bool WantsTeam(size_t rows, size_t segments_in_task) const {
+  bool WantsTeam(size_t rows, const Block::TaskRef& task) const {
     // With fewer segments than this, work-groups are plentiful and a team is quicker.
     constexpr size_t kMinSoloSegments = 32;
-    return has_teams() && (segments_in_task < kMinSoloSegments || rows > max_solo_rows);
+    return has_teams() &&
+           (task.shares_words || task.segment_count < kMinSoloSegments || rows > max_solo_rows);
   }
 };
 

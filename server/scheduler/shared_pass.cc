@@ -98,7 +98,7 @@ class Pass {
   struct Piece {
     AwaitedJob job;
     std::vector<kernels::Task> tasks;  // as crews_
-    size_t segments = 0;
+    size_t reports = 0;                // of each rider
     uint64_t rows = 0;
   };
 
@@ -172,24 +172,26 @@ class Pass {
       }
     }
     const DeviceInfo& device = scheduler_.WidestDevice(job.needs);
+    job.needs.device = &device;
     const size_t segments = load.cost.SegmentsThatFit(
         std::max<size_t>(device.parallel_segments / (device.runs_teams ? crews_.size() : 1), 1),
-        load.report_bytes, max_bytes);
+        device.runs_teams ? 1 : load.report_bytes, max_bytes);
     RETURN_IF_ERROR(
         cutter_->CutNext(device, {load.cost.rows, load.cost.BytesLeftForRows(segments, max_bytes),
                                   segments, nanoseconds_per_row_}));
     piece.rows = cutter_->rows();
-    piece.segments = cutter_->segments().size();
+    piece.reports = device.runs_teams ? 1 : cutter_->segments().size();
     piece.tasks.clear();
     job.block.ShareGatheredBytes();
-    for (const Crew& crew : crews_) piece.tasks.push_back(WriteTask(crew, job.block));
+    for (const Crew& crew : crews_)
+      piece.tasks.push_back(WriteTask(crew, piece.reports, job.block));
     job.cost_nanoseconds =
         static_cast<uint64_t>(nanoseconds_per_row_ * static_cast<double>(piece.rows));
     piece.job.Submit(scheduler_);
     return absl::OkStatus();
   }
 
-  kernels::Task WriteTask(const Crew& crew, Block& block) const {
+  kernels::Task WriteTask(const Crew& crew, size_t reports, Block& block) const {
     const RiderPlan& plan = crew.plan();
     const Program& program = crew.program();
     kernels::Task task = WriteScan(
@@ -201,7 +203,8 @@ class Pass {
     for (const Rider* rider : crew.riders) {
       block.Append<kernels::Cell>(task.set_count > 1 ? rider->cells_shared : rider->cells_alone);
     }
-    ReserveReports(task, plan.values, 0, cutter_->segments().size() * task.set_count, block);
+    if (reports < cutter_->segments().size()) task.flags |= kernels::kSharesReports;
+    ReserveReports(task, plan.values, 0, reports * task.set_count, block);
     block.AddTask(task, cutter_->segments());
     return task;
   }
@@ -213,7 +216,7 @@ class Pass {
     for (size_t index = 0; index < crews_.size(); ++index) {
       const Crew& crew = crews_[index];
       riders += crew.riders.size();
-      for (size_t at = 0; at < piece.segments * crew.riders.size(); ++at) {
+      for (size_t at = 0; at < piece.reports * crew.riders.size(); ++at) {
         Rider& rider = *crew.riders[at % crew.riders.size()];
         const ScanReport report(job.block, piece.tasks[index], at);
         if (!report.is_plain()) {

@@ -173,7 +173,7 @@ void Emitter::EvaluateOperator(const Node& node) {
   if (IsIntegerArithmetic(*node.expr)) return EvaluateIntegerArithmetic(node);
   if (op != Op::kNot && op != Op::kIsNull) return EvaluateFunction(node);
   Evaluate(node.args[0]);
-  Emit({.opcode = op == Op::kNot ? kLogicalNot : kTestNull});
+  Emit({.opcode = static_cast<uint8_t>(op == Op::kNot ? kLogicalNot : kTestNull)});
 }
 
 // The other side has at most 18 digits, so whatever would pass them may stop at 10^18.
@@ -188,7 +188,7 @@ void Emitter::EvaluateRescaled(const Node& node) {
 
 void Emitter::EvaluateConnective(const Node& node) {
   const bool is_and = node.expr->op == Op::kAnd;
-  const Instruction connect{.opcode = is_and ? kLogicalAnd : kLogicalOr};
+  const Instruction connect{.opcode = static_cast<uint8_t>(is_and ? kLogicalAnd : kLogicalOr)};
   Evaluate(node.args[0]);
   for (const Node& arg : std::span(node.args).subspan(1)) {
     if (!arg.may_fail) {

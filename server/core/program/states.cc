@@ -46,14 +46,16 @@ class StateEmitter {
     // Only the sum's NULLs matter.
     for (size_t i = 1; i < args.size(); ++i)
       emitter_.ApplyToAccumulator({.opcode = kPlus}, args[i]);
-    emitter_.Emit({.opcode = args.empty() ? kCountRows : kCountValues, .argument = field.word});
+    emitter_.Emit({.opcode = static_cast<uint8_t>(args.empty() ? kCountRows : kCountValues),
+                   .argument = field.word});
     return field;
   }
 
   StateField Sum(const ValueRange& range) {
     const bool is_narrow = range.magnitude() * facts_.rows <= ValueRange{}.greatest;
     const StateField field = TakeWords(is_narrow ? 1 : 2, kMergeAdd);
-    emitter_.Emit({.opcode = is_narrow ? kSumNarrow : kSumWide, .argument = field.word});
+    emitter_.Emit({.opcode = static_cast<uint8_t>(is_narrow ? kSumNarrow : kSumWide),
+                   .argument = field.word});
     return field;
   }
 
