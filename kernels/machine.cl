@@ -11,6 +11,8 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define HAS_TEAMS (CACHE_WORDS > 0)
+// A longer tile stays in memory, where loops over it become vector code.
+#define TILE_IS_IN_REGISTERS (TILE_ROWS <= 16)
 
 // One bit for each row of a tile.
 #if TILE_ROWS > 32
@@ -25,12 +27,12 @@ typedef uint Mask;
 
 INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 - rows)); }
 
-// Visits only the rows of a mask. On a GPU its body may index temporaries but not registers.
+// Visits only the rows of a mask. Its body may index temporaries but not registers.
 #define EACH_STORED_ROW_IN(j, mask)                              \
   for (Mask left_ = (mask), j = first_row_of(left_); left_ != 0; \
        left_ &= left_ - 1, j = first_row_of(left_))
 
-#if GROUP_SIZE == 1
+#if !TILE_IS_IN_REGISTERS
 #define EACH_ROW(j) for (int j = 0; j < TILE_ROWS; ++j)
 #define EACH_ROW_IN(j, mask) EACH_STORED_ROW_IN (j, mask)
 #else

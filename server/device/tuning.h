@@ -13,6 +13,8 @@ struct Tuning {
   size_t group_size = 1;
   size_t tile_rows = 64;
   size_t cache_words = 0;
+  // A specialised GROUP BY has nothing to vectorise and no dispatch to amortise.
+  size_t grouped_tile_rows = 8;
 
   // A segment with more rows than this gets a team; so does one of a few, however small.
   size_t max_solo_rows = 0;

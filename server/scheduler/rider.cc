@@ -33,6 +33,18 @@ bool RiderPlan::SharesCodeWith(const RiderPlan& other) const {
          is_portable(other) && std::ranges::equal(mine.inputs, theirs.inputs, is_same_input);
 }
 
+bool Rider::SharesTaskWith(const Rider& other) const {
+  const auto has_error = [](const kernels::Cell& cell) { return cell.error != 0; };
+  const auto is_same = [](const kernels::Cell& a, const kernels::Cell& b) {
+    return a.value == b.value && a.is_null == b.is_null;
+  };
+  const size_t common = plan->shared.common_constants;
+  return plan->SharesCodeWith(*other.plan) && std::ranges::none_of(cells_shared, has_error) &&
+         std::ranges::none_of(other.cells_shared, has_error) &&
+         std::ranges::equal(std::span(cells_shared).first(common),
+                            std::span(other.cells_shared).first(common), is_same);
+}
+
 std::vector<Rider> MakeRiders(const Query& query, size_t first, size_t most) {
   const RowRange rows = query.RangeOf(first);
   if (query.table == nullptr || query.plan().scans.size() > 1 || query.plan().selects_rows ||

@@ -26,7 +26,6 @@ struct RiderPlan {
   size_t capacity() const { return alone.layout.key_words == 0 ? 1 : alone.key_space; }
   size_t table_words() const { return capacity() * alone.layout.words; }
 
-  // Whether one task can serve both, with a set of constants each.
   bool SharesCodeWith(const RiderPlan& other) const;
 };
 
@@ -42,6 +41,9 @@ struct Rider {
   bool has_outliers = false;  // so it must run again, by itself
   std::vector<uint64_t> table;
   Execution execution;
+
+  // Whether one task can serve both, with a set of constants each.
+  bool SharesTaskWith(const Rider& other) const;
 
   Entries entries() const {
     const EntryLayout& layout = plan->alone.layout;

@@ -37,7 +37,7 @@ std::vector<Crew> FormCrews(std::span<Rider* const> riders, size_t max_block_byt
     const size_t most = std::min(
         {kMaxRidersPerCrew, kMaxWordsPerCrew / rider->table.size(), max_block_bytes / 8 / bytes});
     const auto crew = std::find_if(crews.rbegin(), crews.rend(), [&](const Crew& other) {
-      return other.riders.size() < most && other.plan().SharesCodeWith(*rider->plan);
+      return other.riders.size() < most && other.riders[0]->SharesTaskWith(*rider);
     });
     (crew == crews.rend() ? crews.emplace_back() : *crew).riders.push_back(rider);
   }

@@ -26,6 +26,7 @@ class Emitter {
   void Share(const Node& node);
 
   int AddConstant(Constant constant);
+  size_t constant_count() const { return constants_.size(); }
   // Returns the mask that holds the live rows, until the matching FreeMask().
   uint16_t SaveLive();
   void FreeMask() { --masks_; }

@@ -56,6 +56,7 @@ struct Facts {
   int64_t text_count = std::numeric_limits<int32_t>::max();
   std::vector<std::optional<ExponentWindow>> windows;  // as Scan::states, or empty
   // Several sets of constants will run on each tile, so what needs none is done once, first.
+  // No constant of theirs may be an error.
   bool shares_rows = false;
 };
 

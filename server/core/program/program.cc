@@ -26,18 +26,36 @@ void ShareLargestParts(const Node& node, Emitter& emitter) {
   for (const Node& arg : node.args) ShareLargestParts(arg, emitter);
 }
 
-void EmitSharedWork(const Scan& scan, const ScanInputs& inputs, const Facts& facts,
-                    Emitter& emitter) {
+// A constant's own error does not count: a set that has one is never run with others.
+bool MayFailOnRows(const Node& node) {
+  if (node.kind == Node::Kind::kConstant || !node.may_fail) return false;
+  const bool only_compares = node.kind == Node::Kind::kOperator && IsComparison(node.expr->op);
+  return !only_compares || std::ranges::any_of(node.args, MayFailOnRows);
+}
+
+// If the sets differ in their filters' parameters, they are taken to agree in the other filters.
+// Those run once, unless that could hide an error. Returns the filters that are left.
+std::vector<Node> EmitSharedFilters(std::vector<Node> filters, Emitter& emitter) {
+  const auto is_common = [](const Node& filter) { return !UsesParameters(*filter.expr); };
+  if (std::ranges::all_of(filters, is_common)) return filters;
+  const auto first_risk = std::ranges::find_if(filters, MayFailOnRows);
+  const auto first_left = std::stable_partition(filters.begin(), first_risk, is_common);
+  EmitFilters(std::span(filters.begin(), first_left), emitter);
+  filters.erase(filters.begin(), first_left);
+  return filters;
+}
+
+void EmitSharedValues(const std::vector<Node>& filters, const Scan& scan, const ScanInputs& inputs,
+                      const Facts& facts, Emitter& emitter) {
   const auto share = [&](const Expr& expr) {
     ShareLargestParts(Analyze(expr, inputs, facts), emitter);
   };
-  std::ranges::for_each(scan.filters, share);
+  for (const Node& filter : filters) ShareLargestParts(filter, emitter);
   std::ranges::for_each(scan.keys, share);
   for (const State& state : scan.states) {
     if (state.filter) share(*state.filter);
     if (state.kind != StateKind::kCount) std::ranges::for_each(state.args, share);
   }
-  emitter.Emit({.opcode = kernels::kEachSet});
 }
 
 void FixCells(Program& program) {
@@ -63,7 +81,7 @@ absl::StatusOr<Program> Compile(const Scan& scan, const ScanInputs& inputs, cons
     for (const Expr& expr : exprs) nodes.push_back(Analyze(expr, inputs, facts));
     return nodes;
   };
-  const std::vector<Node> filters = analyze(scan.filters);
+  std::vector<Node> filters = analyze(scan.filters);
   const std::vector<Node> keys = analyze(scan.keys);
 
   Program program;
@@ -72,7 +90,12 @@ absl::StatusOr<Program> Compile(const Scan& scan, const ScanInputs& inputs, cons
     return absl::ResourceExhaustedError("the keys are wider than a kernel holds");
   }
   Emitter emitter;
-  if (facts.shares_rows) EmitSharedWork(scan, inputs, facts, emitter);
+  if (facts.shares_rows) {
+    filters = EmitSharedFilters(std::move(filters), emitter);
+    program.common_constants = emitter.constant_count();
+    EmitSharedValues(filters, scan, inputs, facts, emitter);
+    emitter.Emit({.opcode = kernels::kEachSet});
+  }
   program.column_bounds = EmitFilters(filters, emitter);
   if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
   EmitKeys(keys, program.layout, emitter);

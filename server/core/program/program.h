@@ -29,6 +29,8 @@ struct Program {
   // The constants' cells, where they are the same for every call; `varying` lists the others.
   std::vector<kernels::Cell> cells;
   std::vector<int> varying;
+  // Sets that run together must agree in this many of the first cells.
+  size_t common_constants = 0;
 
   std::vector<ColumnBounds> column_bounds;
 
