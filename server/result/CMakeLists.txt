@@ -1,1 +1,1 @@
-gpuagg_library(gpuagg_result LIBRARIES gpuagg_core)
+gpuagg_library(gpuagg_result LIBRARIES gpuagg_core absl::synchronization Threads::Threads)

@@ -17,6 +17,14 @@ class Accumulator::Impl {
     return had_memory ? absl::OkStatus() : groups.budget.Refusal();
   }
 
+  // Must come before anything that adds to a group, or that reads tables[0] itself.
+  absl::Status MergeKeptEntries() {
+    if (groups.kept.size() == 0) return absl::OkStatus();
+    const bool had_memory = result::MergeEntries(groups.kept.entries(), 0, true, groups);
+    groups.kept.Clear();
+    return OkOrRefusal(had_memory);
+  }
+
   absl::StatusOr<uint64_t> Fingerprint() {
     if (groups.plan->selects_rows) {
       return absl::InvalidArgumentError("a plain selection of rows has no partial states");
@@ -41,6 +49,7 @@ void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, con
   result::Groups& groups = impl_->groups;
   impl_->finisher.Reset();
   groups.texts.Clear();
+  groups.kept.Clear();
   for (const auto& table : groups.tables) table->Clear();
   groups.budget.Reset(limits.max_group_bytes);
   impl_->max_result_bytes = limits.max_result_bytes;
@@ -57,25 +66,35 @@ void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, con
 }
 
 absl::Status Accumulator::Add(int scan, const Entries& entries, bool keys_are_new) {
-  return impl_->OkOrRefusal(result::MergeEntries(entries, scan, keys_are_new, impl_->groups));
+  result::Groups& groups = impl_->groups;
+  if (keys_are_new && groups.tables[0]->size() == 0 && result::KeptEntries::Suit(*groups.plan) &&
+      groups.kept.Add(entries)) {
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(impl_->MergeKeptEntries());
+  return impl_->OkOrRefusal(result::MergeEntries(entries, scan, keys_are_new, groups));
 }
 
 absl::Status Accumulator::AddOutliers(const Entries& records) {
+  RETURN_IF_ERROR(impl_->MergeKeptEntries());
   return impl_->OkOrRefusal(result::MergeOutliers(records, impl_->groups));
 }
 
 absl::StatusOr<bool> Accumulator::DropRowsPastLimit() {
+  RETURN_IF_ERROR(impl_->MergeKeptEntries());
   return impl_->finisher.DropRowsPastLimit();
 }
 
 absl::Status Accumulator::ExportPartialStates(size_t part_bytes, std::vector<std::string>& parts) {
   ASSIGN_OR_RETURN(const uint64_t fingerprint, impl_->Fingerprint());
+  RETURN_IF_ERROR(impl_->MergeKeptEntries());
   return result::ExportParts(impl_->groups, fingerprint, part_bytes, impl_->max_result_bytes,
                              parts);
 }
 
 absl::Status Accumulator::MergePartialStates(absl::string_view part) {
   ASSIGN_OR_RETURN(const uint64_t fingerprint, impl_->Fingerprint());
+  RETURN_IF_ERROR(impl_->MergeKeptEntries());
   return result::MergePart(part, fingerprint, impl_->groups);
 }
 

@@ -34,6 +34,12 @@ struct Cell {
   static Cell Rounded(double value) { return std::isinf(value) ? Overflow() : Float(value); }
   static Cell Text(absl::string_view text) { return Number(std::bit_cast<Int128>(text)); }
 
+  // By member: a copy of the whole would wait for the stores that have just made it.
+  void Set(const Cell& other) {
+    number = other.number;
+    kind = other.kind;
+  }
+
   bool has_value() const { return kind == Kind::kValue; }
   // Empty unless the cell has a value.
   absl::string_view text() const { return std::bit_cast<absl::string_view>(number); }

@@ -35,6 +35,11 @@ struct EntryState {
             has_flags ? static_cast<uint32_t>(entry[word + digits]) : 0};
   }
 
+  ShortSum ShortFloatSum(const uint64_t* entry) const {
+    if (entry[word + digits] != 0) return {};
+    return ShortSum::FromDigits(entry + word, digits, low_exponent);
+  }
+
   Cell Text(const uint64_t* entry) const {
     return entry[word] == 0 ? Cell::Null() : Cell::Text(texts[entry[word] ^ mask]);
   }

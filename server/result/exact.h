@@ -40,6 +40,28 @@ struct Total {
   uint32_t non_finite = 0;
 };
 
+// A sum of floats that is finite and is `units` * 2^exponent, if it was quick to find that it is.
+// Most are: it takes terms that span seventy binary orders of magnitude to need more.
+struct ShortSum {
+  Int128 units = 0;
+  int exponent = 0;
+  bool is_known = false;
+
+  // Of digits as in Workspace::FromDigits().
+  static ShortSum FromDigits(const uint64_t* digits, int count, int low_exponent) {
+    int low = 0;
+    while (low < count && digits[low] == 0) ++low;
+    Int128 units = 0;
+    for (int i = count - 1; i >= low; --i) {
+      // Below 2^94, another digit cannot overflow it.
+      const auto high = static_cast<int64_t>(units >> 94);
+      if (high != high >> 63) return {};
+      units = (units << 32) + static_cast<int64_t>(digits[i]);
+    }
+    return {units, low_exponent + 32 * low, true};
+  }
+};
+
 // Holds the results of one formula; they last as long as it does. Meant for the stack.
 class Workspace {
  public:

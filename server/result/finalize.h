@@ -23,6 +23,7 @@ concept StateReader = requires(const T state, const uint64_t* row, Workspace& wo
   {row[state.word]};
   { state.IntegerSum(row) } -> std::same_as<Int128>;
   { state.Sum(row, workspace) } -> std::same_as<Total>;
+  { state.ShortFloatSum(row) } -> std::same_as<ShortSum>;
   { state.Text(row) } -> std::same_as<Cell>;
 };
 
@@ -65,10 +66,7 @@ class Finalizer {
     for (size_t i = 0; i < cells.size(); ++i) {
       const uint64_t* row = row_at(i);
       const uint64_t count = row[count_word];
-      const Cell cell = count == 0 ? if_empty : finish(row, count);
-      // By member: a copy of the whole would wait for the stores that made it.
-      cells[i].number = cell.number;
-      cells[i].kind = cell.kind;
+      cells[i].Set(count == 0 ? if_empty : finish(row, count));
     }
   }
 
@@ -95,6 +93,9 @@ class Finalizer {
 
   void FloatSums() const {
     Fill(Cell::Null(), [state = Reader(1)](const uint64_t* row, uint64_t) {
+      if (const ShortSum sum = state.ShortFloatSum(row); sum.is_known) {
+        return Cell::Rounded(Round(sum.units, sum.exponent));
+      }
       Workspace workspace;
       return FloatSum(state.Sum(row, workspace));
     });

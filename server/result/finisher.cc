@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "server/core/scalar/evaluate.h"
 #include "server/core/status.h"
+#include "server/result/append_rows.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -42,7 +43,8 @@ absl::Status Finisher::Finish(std::span<Column> columns, size_t max_result_bytes
   if (window.begin >= rows_.size() || columns.empty()) return absl::OkStatus();
 
   const size_t rows_before = columns[0].rows;
-  absl::Status status = AppendRows(rows_.span().subspan(window.begin), columns, max_result_bytes);
+  absl::Status status = AppendRows(groups_, rows_.span().subspan(window.begin), evaluator_, columns,
+                                   max_result_bytes);
   if (!status.ok()) {
     for (Column& column : columns) column.Truncate(rows_before);
   }
@@ -87,7 +89,7 @@ absl::StatusOr<Finisher::Window> Finisher::EvaluateWindow() const {
 absl::Status Finisher::ChooseRows(size_t keep) {
   const Plan& plan = *groups_.plan;
   evaluator_.Clear();
-  if (!evaluator_.Prepare() || !rows_.Resize(groups_.tables[0]->size())) {
+  if (!evaluator_.Prepare() || !rows_.Resize(groups_.size())) {
     return groups_.budget.Refusal();
   }
   std::iota(rows_.data(), rows_.data() + rows_.size(), 0);
@@ -110,40 +112,6 @@ absl::Status Finisher::ApplyHaving(const Expr& condition) {
     }
   }
   rows_.Truncate(kept);
-  return evaluator_.TakeError();
-}
-
-absl::Status Finisher::AppendRows(std::span<const GroupId> rows, std::span<Column> columns,
-                                  size_t max_result_bytes) {
-  size_t bytes = 0;
-  for (const Column& column : columns) {
-    bytes += column.bytes() + FixedBytes(column.type, rows.size());
-  }
-  if (bytes > max_result_bytes) return ResultTooLarge(max_result_bytes);
-  if (rows.size() > kCellBatch) {
-    for (Column& column : columns) {
-      column.values.reserve(column.values.size() + rows.size() * ValueBytes(column.type));
-      AdviseHugePages(column.values.data(), column.values.capacity());
-    }
-  }
-
-  Cell cells[kCellBatch];
-  for (size_t first = 0; first < rows.size(); first += kCellBatch) {
-    const std::span batch = rows.subspan(first, std::min(kCellBatch, rows.size() - first));
-    if (rows.size() > kCellBatch) {
-      for (const GroupId group : batch) groups_.tables[0]->Prefetch(group);
-    }
-    const std::span<const Cell> results(cells, batch.size());
-    for (size_t output = 0; output < columns.size(); ++output) {
-      evaluator_.Evaluate(groups_.plan->outputs[output].expr, batch, cells);
-      if (columns[output].type.is_text()) {
-        for (const Cell& cell : results) bytes += cell.text().size();
-        if (bytes > max_result_bytes) return ResultTooLarge(max_result_bytes);
-      }
-      AppendCells(results, columns[output]);
-      evaluator_.ReleaseCells();
-    }
-  }
   return evaluator_.TakeError();
 }
 

@@ -19,7 +19,10 @@ inline constexpr size_t kMaxRowsSortedUnasked = 65536;
 class Finisher {
  public:
   explicit Finisher(Groups& groups)
-      : groups_(groups), evaluator_(groups), sorter_(groups, evaluator_), rows_(groups.budget) {}
+      : groups_(groups),
+        evaluator_(groups, groups.budget),
+        sorter_(groups, evaluator_),
+        rows_(groups.budget) {}
 
   void Reset();
 
@@ -38,9 +41,6 @@ class Finisher {
   // Makes rows_ the first `keep` groups of the result, in order; `keep` is not 0.
   absl::Status ChooseRows(size_t keep);
   absl::Status ApplyHaving(const Expr& condition);
-  // May leave some rows behind if it fails.
-  absl::Status AppendRows(std::span<const GroupId> rows, std::span<Column> columns,
-                          size_t max_result_bytes);
 
   Groups& groups_;
   GroupEvaluator evaluator_;

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "server/core/scalar/evaluate.h"
+#include "server/result/entry_state.h"
 #include "server/result/finalize.h"
 
 namespace gpuagg::engine::result {
@@ -58,8 +59,7 @@ void GroupEvaluator::Evaluate(const Expr& expr, std::span<const GroupId> groups,
 
 bool GroupEvaluator::EvaluateLeaf(const Expr& leaf, std::span<const GroupId> groups, Cell* cells) {
   if (leaf.op == Op::kKey) {
-    const GroupTable& table = *groups_.tables[0];
-    for (const GroupId group : groups) *cells++ = table.KeyCell(group, leaf.index);
+    for (const GroupId group : groups) cells++->Set(groups_.KeyCell(group, leaf.index));
     return true;
   }
   const Aggregate& aggregate = groups_.plan->aggregates[leaf.index];
@@ -71,9 +71,15 @@ bool GroupEvaluator::FinalizeStates(const Aggregate& aggregate, std::span<const 
                                     Cell* cells) {
   const GroupTable& table = *groups_.tables[0];
   const std::span results(cells, groups.size());
-  const auto state_at = [&](int state) { return table.slots()[state]; };
-  const auto row_at = [&table, groups](size_t i) { return table.record(groups[i]); };
-  Finalizer(table.scan(), aggregate, state_at, row_at, results).Run();
+  if (const Entries kept = groups_.kept.entries(); kept.count > 0) {
+    const auto state_at = [&](int state) { return EntryState(table.scan(), kept, state); };
+    const auto row_at = [kept, groups](size_t i) { return kept[groups[i]]; };
+    Finalizer(table.scan(), aggregate, state_at, row_at, results).Run();
+  } else {
+    const auto state_at = [&](int state) { return table.slots()[state]; };
+    const auto row_at = [&table, groups](size_t i) { return table.record(groups[i]); };
+    Finalizer(table.scan(), aggregate, state_at, row_at, results).Run();
+  }
 
   bool ok = true;
   for (Cell& cell : results) {
@@ -127,7 +133,7 @@ Cell GroupEvaluator::ToCell(const Value& value) {
   if (const auto* text = std::get_if<std::string>(&value)) {
     uint64_t word = 0;
     if (StoreText(*text, texts_, word)) return Cell::Text(TextAt(word));
-    Fail(groups_.budget.Refusal());
+    Fail(budget_.Refusal());
   }
   return Cell::Null();
 }

@@ -16,10 +16,13 @@ namespace gpuagg::engine::result {
 // Evaluates the expressions of a group, finalising only the aggregates that they name.
 class GroupEvaluator {
  public:
-  explicit GroupEvaluator(Groups& groups) : groups_(groups), texts_(groups.budget) {}
+  // `budget` is for what it makes itself.
+  GroupEvaluator(Groups& groups, MemoryBudget& budget)
+      : groups_(groups), budget_(budget), texts_(budget) {}
 
   void Clear();
-  // Must follow Clear() and the last change to the groups.
+  // Must follow Clear() and the last change to the groups. For a plan of one scan it is enough
+  // that one evaluator is prepared; after that, several may work at once.
   [[nodiscard]] bool Prepare();
 
   // Gives a cell for each group. One that fails is NULL, and leaves its error for TakeError().
@@ -28,6 +31,8 @@ class GroupEvaluator {
   // Ends the life of the cells given so far.
   void ReleaseCells() { texts_.Clear(); }
 
+  // Adds an error to its own.
+  void Fail(const absl::Status& status);
   // The least of the errors since it was last called, so that the order of groups cannot matter.
   absl::Status TakeError() { return std::exchange(error_, absl::OkStatus()); }
 
@@ -40,9 +45,9 @@ class GroupEvaluator {
   void FindLeaves(const Expr& expr);
   Cell EvaluateTree(const Expr& expr, GroupId group);
   Cell ToCell(const Value& value);
-  void Fail(const absl::Status& status);
 
   Groups& groups_;
+  MemoryBudget& budget_;
   std::vector<std::unique_ptr<ValueScan>> value_scans_;  // for Plan::scans, from the second on
   std::vector<const Expr*> leaves_;
   std::vector<Value> keys_;

@@ -94,17 +94,6 @@ GroupKey GroupTable::KeyOf(GroupId group) const {
   return key;
 }
 
-bool GroupTable::KeyLess(GroupId a, GroupId b) const {
-  for (size_t key = 0; key < key_count_; ++key) {
-    const Cell left = KeyCell(a, key);
-    const Cell right = KeyCell(b, key);
-    if (left.kind != right.kind) return left.has_value();
-    if (left.number == right.number) continue;
-    return IsTextKey(key) ? left.text() < right.text() : left.number < right.number;
-  }
-  return false;
-}
-
 bool GroupTable::Extend(size_t groups) {
   const size_t size = size_ + groups;
   if (size > HashIndex::kMaxItems || !records_.Resize(size * record_words_)) return false;

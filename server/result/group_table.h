@@ -67,8 +67,6 @@ class GroupTable {
     return IsTextKey(key) ? Cell::Text(TextAt(words[1 + key]))
                           : Cell::Number(static_cast<int64_t>(words[1 + key]));
   }
-  // Ascending, with NULLs last.
-  bool KeyLess(GroupId a, GroupId b) const;
 
  private:
   bool Extend(size_t groups);

@@ -7,6 +7,7 @@
 #include "server/core/plan.h"
 #include "server/core/value.h"
 #include "server/result/group_table.h"
+#include "server/result/kept_entries.h"
 #include "server/result/memory.h"
 #include "server/result/texts.h"
 
@@ -14,6 +15,26 @@ namespace gpuagg::engine::result {
 
 // All that a call has merged so far.
 struct Groups {
+  // These are about the groups of the first scan, wherever they lie.
+  size_t size() const { return kept.size() + tables[0]->size(); }
+  Cell KeyCell(GroupId group, size_t key) const {
+    return kept.size() > 0 ? kept.KeyCell(group, key) : tables[0]->KeyCell(group, key);
+  }
+  void Prefetch(GroupId group) const {
+    kept.size() > 0 ? kept.Prefetch(group) : tables[0]->Prefetch(group);
+  }
+  // Ascending, with NULLs last.
+  bool KeyLess(GroupId a, GroupId b) const {
+    for (size_t key = 0; key < plan->scans[0].keys.size(); ++key) {
+      const Cell left = KeyCell(a, key);
+      const Cell right = KeyCell(b, key);
+      if (left.kind != right.kind) return left.has_value();
+      if (left.number == right.number) continue;
+      return tables[0]->IsTextKey(key) ? left.text() < right.text() : left.number < right.number;
+    }
+    return false;
+  }
+
   const Plan* plan = nullptr;
   std::span<const Value> parameters;
 
@@ -21,6 +42,8 @@ struct Groups {
   TextPool texts{budget};
   // One for each of plan->scans; any more are empty, and kept for later calls.
   std::vector<std::unique_ptr<GroupTable>> tables;
+  // In place of tables[0]: one of the two is always empty.
+  KeptEntries kept{budget};
 };
 
 }  // namespace gpuagg::engine::result

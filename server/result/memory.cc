@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "server/core/limits.h"
+#include "server/result/spares.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -17,6 +19,10 @@ constexpr size_t kMinBufferBytes = 256;
 constexpr size_t kHugePageBytes = 2 * kMiB;
 constexpr size_t kMinMappedBytes = kHugePageBytes;
 constexpr size_t kBlockWords = 4096;
+// Enough for a million groups or two, and for their result.
+constexpr size_t kSpareMappedBytes = 192 * kMiB;
+constexpr size_t kSpareStringBytes = 64 * kMiB;
+constexpr size_t kMinSpareStringBytes = 256 * kKiB;
 
 char* MappedOrNull(void* address) {
   return address == MAP_FAILED ? nullptr : static_cast<char*>(address);
@@ -28,6 +34,33 @@ char* Map(size_t bytes) {
   // All of it, or the mapping would be split and could not be moved.
   if (data != nullptr) madvise(data, bytes, MADV_HUGEPAGE);
   return data;
+}
+
+struct Mapping {
+  struct Unmap {
+    void operator()(char* data) const { munmap(data, bytes); }
+    size_t bytes;
+  };
+
+  size_t capacity() const { return pages.get_deleter().bytes; }
+
+  std::unique_ptr<char, Unmap> pages;
+};
+
+// Never destroyed, since other threads may outlast main().
+Spares<Mapping>& SpareMappings() {
+  static auto* const spares = new Spares<Mapping>(kSpareMappedBytes);
+  return *spares;
+}
+
+Spares<std::string>& SpareStrings() {
+  static auto* const spares = new Spares<std::string>(kSpareStringBytes);
+  return *spares;
+}
+
+void AdviseHugePages(void* start, size_t bytes) {
+  if (std::align(kHugePageBytes, kHugePageBytes, start, bytes) == nullptr) return;
+  madvise(start, bytes - bytes % kHugePageBytes, MADV_HUGEPAGE);
 }
 
 }  // namespace
@@ -43,10 +76,24 @@ absl::Status ResultTooLarge(size_t max_result_bytes) {
       "the result needs more than max_result_bytes, which is ", max_result_bytes, " bytes"));
 }
 
-void AdviseHugePages(char* data, size_t bytes) {
-  void* start = data;
-  if (std::align(kHugePageBytes, kHugePageBytes, start, bytes) == nullptr) return;
-  madvise(start, bytes - bytes % kHugePageBytes, MADV_HUGEPAGE);
+void Reserve(std::string& buffer, size_t bytes) {
+  if (bytes <= buffer.capacity()) return;
+  if (bytes < kMinSpareStringBytes) return buffer.reserve(bytes);
+  // Doubling keeps the copying linear when many calls append to one buffer.
+  bytes = std::max(bytes, 2 * buffer.size());
+  if (std::optional<std::string> spare = SpareStrings().Take(bytes)) {
+    spare->assign(buffer);
+    return buffer.swap(*spare);
+  }
+  // A little more, so that it will do for a result of about the same size.
+  buffer.reserve(bytes + bytes / 16);
+  AdviseHugePages(buffer.data(), buffer.capacity());
+}
+
+void Recycle(std::string& buffer) {
+  std::string taken;
+  taken.swap(buffer);
+  if (taken.capacity() >= kMinSpareStringBytes) SpareStrings().Give(std::move(taken));
 }
 
 RawBuffer::~RawBuffer() {
@@ -61,14 +108,16 @@ void RawBuffer::Swap(RawBuffer& other) {
 }
 
 bool RawBuffer::Grow(size_t size) {
-  const size_t capacity = std::bit_ceil(std::max(size, kMinBufferBytes));
+  size_t capacity = std::bit_ceil(std::max(size, kMinBufferBytes));
   char* data = nullptr;
   if (capacity < kMinMappedBytes) {
     data = static_cast<char*>(std::realloc(data_, capacity));
   } else if (capacity_ >= kMinMappedBytes) {
     data = MappedOrNull(mremap(data_, capacity_, capacity, MREMAP_MAYMOVE));
   } else {
-    data = Map(capacity);
+    std::optional<Mapping> spare = SpareMappings().Take(capacity, /*keeps_growing=*/size_ > 0);
+    if (spare) capacity = spare->capacity();
+    data = spare ? spare->pages.release() : Map(capacity);
     if (data != nullptr) {
       std::copy_n(data_, size_, data);
       Free();
@@ -86,7 +135,7 @@ bool RawBuffer::Grow(size_t size) {
 
 void RawBuffer::Free() {
   if (capacity_ >= kMinMappedBytes) {
-    munmap(data_, capacity_);
+    SpareMappings().Give({{data_, {capacity_}}});
   } else {
     std::free(data_);
   }

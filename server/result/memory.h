@@ -5,6 +5,7 @@
 #include <cstring>
 #include <memory>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <vector>
 
@@ -32,6 +33,14 @@ class MemoryBudget {
   void Refund(size_t bytes) { used_bytes_ -= bytes; }
   void NoteSystemRefusal() { system_refused_ = true; }
 
+  size_t limit_bytes() const { return limit_bytes_; }
+  // For one of that many threads: the same limit, with that part of what is left under it.
+  MemoryBudget Share(size_t threads) const {
+    MemoryBudget share = *this;
+    share.used_bytes_ = limit_bytes_ - (limit_bytes_ - used_bytes_) / threads;
+    return share;
+  }
+
   // Why memory was refused.
   absl::Status Refusal() const;
 
@@ -52,11 +61,14 @@ inline void PrefetchWords(const uint64_t* words, size_t count) {
   __asm__ volatile("");
 }
 
-// For memory that is about to be filled: faulting in small pages would cost more than filling them.
-void AdviseHugePages(char* data, size_t bytes);
+// Makes room for `bytes` in all, which are about to be filled; if they are many, in pages that
+// Recycle() was given, or else in huge ones.
+void Reserve(std::string& buffer, size_t bytes);
+// Leaves the buffer empty and without memory.
+void Recycle(std::string& buffer);
 
-// Growable bytes. Large ones are mapped, so they grow without a copy, use huge pages and really go
-// back to the system.
+// Growable bytes. Large ones are mapped, so they grow without a copy, use huge pages and, but for a
+// few spares, really go back to the system.
 class RawBuffer {
  public:
   explicit RawBuffer(MemoryBudget& budget) : budget_(budget) {}
@@ -70,10 +82,16 @@ class RawBuffer {
       Truncate(size);
       return true;
     }
-    if (!budget_.Charge(size - size_)) return false;
-    if (size > capacity_ && !Grow(size)) return false;
-    std::memset(data_ + size_, 0, size - size_);
-    size_ = size;
+    const size_t start = size_;
+    if (!Extend(size - start)) return false;
+    std::memset(data_ + start, 0, size - start);
+    return true;
+  }
+
+  // `bytes` is not 0.
+  [[nodiscard]] bool Append(const void* from, size_t bytes) {
+    if (!Extend(bytes)) return false;
+    std::memcpy(data_ + size_ - bytes, from, bytes);
     return true;
   }
 
@@ -96,6 +114,12 @@ class RawBuffer {
  private:
   static constexpr size_t kMaxKeptBytes = size_t{64} << 10;
 
+  bool Extend(size_t bytes) {
+    if (!budget_.Charge(bytes)) return false;
+    if (size_ + bytes > capacity_ && !Grow(size_ + bytes)) return false;
+    size_ += bytes;
+    return true;
+  }
   bool Grow(size_t size);
   void Free();
 
@@ -113,6 +137,9 @@ class Buffer {
   explicit Buffer(MemoryBudget& budget) : bytes_(budget) {}
 
   [[nodiscard]] bool Resize(size_t size) { return bytes_.Resize(size * sizeof(T)); }
+  [[nodiscard]] bool Append(std::span<const T> items) {
+    return bytes_.Append(items.data(), items.size_bytes());
+  }
   void Truncate(size_t size) { bytes_.Truncate(size * sizeof(T)); }
   void Clear() { bytes_.Clear(); }
   void Swap(Buffer& other) { bytes_.Swap(other.bytes_); }

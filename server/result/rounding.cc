@@ -99,6 +99,18 @@ Quotient Divide(const Exact& numerator, const Exact& denominator) {
 
 double Round(const Exact& value) { return value.is_zero() ? 0 : RoundScaled(value, 0, false); }
 
+double Round(Int128 units, int exponent) {
+  if (units == 0) return 0;
+  const auto sign = static_cast<UInt128>(units >> 127);
+  const UInt128 magnitude = (static_cast<UInt128>(units) ^ sign) - sign;
+  const auto high = static_cast<uint64_t>(magnitude >> kLimbBits);
+  const int shift = high != 0 ? std::countl_zero(high)
+                              : kLimbBits + std::countl_zero(static_cast<uint64_t>(magnitude));
+  const UInt128 bits = magnitude << shift;
+  return RoundBits(static_cast<uint64_t>(bits >> kLimbBits), exponent + 127 - shift,
+                   static_cast<uint64_t>(bits) != 0, units < 0);
+}
+
 double RoundQuotient(const Exact& numerator, const Exact& denominator) {
   if (numerator.is_zero()) return 0;
   if (denominator.size == 1) return RoundQuotientByLimb(numerator, denominator);

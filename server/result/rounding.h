@@ -8,6 +8,7 @@
 namespace gpuagg::engine::result {
 
 double Round(const Exact& value);
+double Round(Int128 units, int exponent);  // of units * 2^exponent
 
 double RoundQuotient(const Exact& numerator, const Exact& denominator);
 

@@ -65,10 +65,10 @@ absl::Status Sorter::SortItems(std::span<const GroupId> rows, size_t keep) {
   Item* const items = items_.data();
   for (size_t i = 0; i < capacity; ++i) items[i].slot = i;
 
-  const auto less = [this, &table = *groups_.tables[0]](const Item& a, const Item& b) {
+  const auto less = [this](const Item& a, const Item& b) {
     if (a.prefix != b.prefix) return a.prefix < b.prefix;
     const int order = CompareCriteria(a, b);
-    return order != 0 ? order < 0 : table.KeyLess(a.group, b.group);
+    return order != 0 ? order < 0 : groups_.KeyLess(a.group, b.group);
   };
   size_t held = 0;
   const Item* last_kept = nullptr;  // as of the last cut; what comes after it cannot win
@@ -96,7 +96,7 @@ void Sorter::LoadItems(std::span<const GroupId> rows, Item* items) {
     const GroupTable& table = *groups_.tables[0];
     const bool has_keys = !table.scan().keys.empty();
     for (size_t i = 0; has_keys && i < rows.size(); ++i) {
-      items[i].prefix = Prefix(table.KeyCell(rows[i], 0), table.IsTextKey(0), false, false);
+      items[i].prefix = Prefix(groups_.KeyCell(rows[i], 0), table.IsTextKey(0), false, false);
     }
     return;
   }

@@ -55,6 +55,8 @@ class StateSlot {
              static_cast<int>(header.exponent), header.negative != 0},
             static_cast<uint32_t>(header.non_finite)};
   }
+  // Limbs round as quickly as they are.
+  static ShortSum ShortFloatSum(const uint64_t* /*record*/) { return {}; }
   Cell Text(const uint64_t* record) const;
 
   void AddInteger(UInt128 term, uint64_t* record) const {

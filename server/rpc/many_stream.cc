@@ -264,7 +264,7 @@ class Session {
       bytes += part_bytes;
       more = reply.more();
     }
-    if (bytes > ReplyParts::kPartBytes) request.run.answer() = {};
+    if (bytes > ReplyParts::kPartBytes) Recycle(request.run.answer());
   }
 
   v1::AggregateReply& AddReply(uint64_t id) {

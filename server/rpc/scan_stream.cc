@@ -67,6 +67,7 @@ absl::Status RunScan(Engine& engine, ScanStream& stream) {
     reply.Clear();
     parts.Next(reply);
   } while (stream.Write(reply) && reply.more());
+  Recycle(builder.answer());
   return absl::OkStatus();
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/result/memory.h"
 #include "server/result/plain_calls.h"
 
 namespace gpuagg::engine {
@@ -13,6 +14,14 @@ namespace {
 constexpr size_t kPartialStateBytes = kMiB;
 
 }  // namespace
+
+void Recycle(Answer& answer) {
+  for (Column& column : answer.columns) {
+    result::Recycle(column.values);
+    result::Recycle(column.offsets);
+  }
+  answer = {};
+}
 
 void AnswerBuilder::Reset(const Query& query, const Limits& limits) {
   query_ = &query;

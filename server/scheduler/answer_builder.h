@@ -10,6 +10,9 @@
 
 namespace gpuagg::engine {
 
+// Empties a large answer that has been sent, and passes its memory on to later ones.
+void Recycle(Answer& answer);
+
 // Collects the results of a query's calls, in order. It keeps its memory over Reset().
 class AnswerBuilder {
  public:

@@ -213,6 +213,39 @@ TEST(Clauses, OnlyASmallResultIsSortedUnasked) {
   }
 }
 
+TEST(Clauses, ALargeResultHasEveryRowOrElseTheErrorOfAnyColumn) {
+  Query query;
+  const Expr key = query.Key(Col(0, kInt8));
+  const Expr count = query.CountRows();
+  query.Output({key, count, key});
+  const EntryLayout layout{{{1, 32, -5, 0}}, {{1}}, 1, 2};
+  constexpr size_t kEntries = 90000;
+  // Every ninth entry is unused, and the first has the NULL key.
+  std::vector<uint64_t> words;
+  Rows expected;
+  for (size_t i = 0; i < kEntries; ++i) {
+    const bool is_used = i % 9 != 8;
+    words.push_back(is_used ? kernels::kKeyWordUsed | (i == 0 ? 1 : 2 * i) : 0);
+    words.push_back(3 * i + 1);
+    const Value value = i == 0 ? kNull : Int(Int128{i} - 5);
+    if (is_used) expected.push_back({value, Int(3 * i + 1), value});
+  }
+  Accumulator accumulator;
+  const auto run = [&](bool last_keys_are_new) {
+    query.Start(accumulator);
+    EXPECT_TRUE(accumulator.Add(0, {&layout, words.data(), kEntries / 2, 2}, true).ok());
+    EXPECT_TRUE(
+        accumulator.Add(0, {&layout, &words[kEntries], kEntries / 2, 2}, last_keys_are_new).ok());
+    return query.Finish(accumulator);
+  };
+  for (const bool keys_are_new : {true, false}) {
+    const absl::StatusOr<Rows> rows = run(keys_are_new);
+    EXPECT_TRUE(rows.ok() && *rows == expected) << keys_are_new;
+  }
+  words[2 * 70000 + 1] = UINT64_MAX;
+  EXPECT_EQ(run(true).status().code(), absl::StatusCode::kOutOfRange);
+}
+
 TEST(Clauses, TheResultLimitCountsEarlierCallsAndAFailureAppendsNothing) {
   Query query;
   query.SelectRows({Col(0, kInt4), Col(1, kText)});

@@ -262,5 +262,35 @@ TEST(Exactness, DigitsMayBeAnyInt64InAnyNumberOfMerges) {
   }
 }
 
+TEST(Exactness, ASumStraightFromAnEntryIsTheNearestDouble) {
+  Query query;
+  query.Key(Col(0, kInt4));
+  query.Output({query.Sum(Col(1, kFloat8))});
+  Accumulator accumulator;
+  for (int seed = 0; seed < 4000; ++seed) {
+    std::mt19937_64 random(seed);
+    const int digits = 1 + seed % 6;
+    const int low_exponent = -132 - 32 * (seed % 5);
+    const EntryLayout layout{{{0, 8}}, {{1}, {2, digits, low_exponent}}, 1, 3 + digits};
+    std::vector<uint64_t> entry = {kernels::kKeyWordUsed, 1};
+    mpz_class sum;
+    for (int i = 0; i < digits; ++i) {
+      // Lone bits make ties, and the ends of the range test the limit of 128 bits.
+      const int64_t bit = int64_t{1} << random() % 63;
+      const int64_t any = static_cast<int64_t>(random()) / bit;
+      const int64_t choices[] = {INT64_MAX, INT64_MIN, any, any, bit, -bit, 0, 0, -1};
+      const int64_t digit = choices[random() % std::size(choices)];
+      entry.push_back(digit);
+      sum += mpz_class(digit) << 32UL * i;
+    }
+    entry.push_back(0);
+    query.Start(accumulator);
+    ASSERT_TRUE(accumulator.Add(0, {&layout, entry.data(), 1, entry.size()}, true).ok());
+    ASSERT_EQ(Show(query.Finish(accumulator)),
+              Show(Rows{{Nearest(mpq_class(sum) >> -low_exponent)}}))
+        << "seed " << seed;
+  }
+}
+
 }  // namespace
 }  // namespace gpuagg::engine::result_test

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/core/limits.h"
+#include "server/result/spares.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -39,6 +40,29 @@ TEST(Buffer, ClearGivesBackAllButSmallMemory) {
     buffer.Clear();
     EXPECT_EQ(buffer.data() == nullptr, size > 64 * kKiB) << size;
   }
+}
+
+TEST(Spares, GiveTheBestFitAndForgetTheOldestPastTheirBound) {
+  Spares<std::vector<char>> spares(100);
+  for (const size_t bytes : {35, 20, 40, 101, 30}) spares.Give(std::vector<char>(bytes));
+  const auto take = [&](size_t bytes, bool keeps_growing) {
+    return spares.Take(bytes, keeps_growing).value_or(std::vector<char>()).size();
+  };
+  EXPECT_EQ(take(41, false), 0);
+  EXPECT_EQ(take(21, false), 30);
+  EXPECT_EQ(take(1, true), 40);
+  EXPECT_EQ(take(1, true), 20);
+  EXPECT_EQ(take(1, true), 0);
+}
+
+TEST(Spares, ARecycledStringShowsNothingOfItsPast) {
+  std::string first(kMiB, 'x');
+  Recycle(first);
+  EXPECT_EQ(first, "");
+  std::string second = "kept";
+  Reserve(second, kMiB);
+  EXPECT_EQ(second, "kept");
+  EXPECT_GE(second.capacity(), kMiB);
 }
 
 TEST(Arena, AllocationsOfAnySizeStayApartAndAreRefunded) {

@@ -25,6 +25,9 @@ struct Answer {
   // Rows or partial states: an answer has only one kind.
   size_t item_count() const { return row_count + partial_states.size(); }
 
+  // Roughly.
+  size_t bytes() const;
+
   size_t row_count = 0;
   size_t column_count = 0;
   std::vector<Column> columns;  // those past `column_count` are spare

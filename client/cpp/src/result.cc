@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cpp/src/answer.h"
 #include "client/cpp/src/check.h"
+#include "client/cpp/src/layout.h"
 
 namespace gpuagg {
 namespace {
@@ -24,6 +25,17 @@ void Answer::Clear() {
   partial_states.clear();
   call_indexes.clear();
   call_errors.clear();
+}
+
+size_t Answer::bytes() const {
+  size_t bytes = 0;
+  for (size_t i = 0; i < column_count; ++i) {
+    const ColumnView column = columns[i].view();
+    bytes += std::max<size_t>(WidthOf(column.type()), sizeof(int32_t)) * row_count +
+             column.buffers().text.size();
+  }
+  for (const std::string& states : partial_states) bytes += states.size();
+  return bytes;
 }
 
 absl::StatusOr<Result> ResultAccess::Make(std::shared_ptr<const Answer> answer, size_t call_count) {

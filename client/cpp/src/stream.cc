@@ -127,15 +127,22 @@ bool Stream::Deliver(const StreamedReply& reply) {
     const size_t calls = entry.pack != nullptr ? entry.pack->call_count() : entry.call_count;
     Settle(entry, ResultAccess::Make(answer_, calls));
   }
-  // The memory of a large result is not worth keeping.
-  constexpr size_t kMaxKeptItems = size_t{1} << 16;
-  if (answer_->item_count() > kMaxKeptItems) answer_ = nullptr;
+  DropAnswerIfWasteful();
 
   if (--parcel.unanswered == 0) {
     returns_.parcels.push_back(std::move(found->second));
     in_flight_.erase(found);
   }
   return true;
+}
+
+// The memory of a large result is kept while large ones follow, since faulting in new pages would
+// take them longer than the network does.
+void Stream::DropAnswerIfWasteful() {
+  constexpr size_t kMaxSmallRows = size_t{1} << 16;
+  constexpr size_t kMaxKeptBytes = size_t{64} << 20;
+  const bool was_large = std::exchange(last_was_large_, answer_->item_count() > kMaxSmallRows);
+  if (last_was_large_ ? answer_->bytes() > kMaxKeptBytes : was_large) answer_ = nullptr;
 }
 
 void Stream::Settle(Entry& entry, const absl::StatusOr<Result>& result) {

@@ -31,6 +31,7 @@ class Stream {
   void Abort(absl::Status cause);
   // False if the reply is to no request in flight.
   bool Deliver(const StreamedReply& reply);
+  void DropAnswerIfWasteful();
   void Settle(Entry& entry, const absl::StatusOr<Result>& result);
   void FailInFlight(const absl::Status& error);
 
@@ -49,6 +50,7 @@ class Stream {
   std::string message_;
   std::vector<StreamedReply> replies_;
   std::shared_ptr<Answer> answer_;
+  bool last_was_large_ = false;
   Outbox::Returns returns_;
 
   std::thread thread_;

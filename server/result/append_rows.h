@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "absl/status/status.h"
+#include "server/core/column.h"
+#include "server/result/group_evaluator.h"
+#include "server/result/groups.h"
+
+namespace gpuagg::engine::result {
+
+// Appends the outputs of `rows` to `columns`; for a large result, on a thread for each column.
+// `evaluator` has been prepared. If it fails it may leave some rows behind.
+absl::Status AppendRows(Groups& groups, std::span<const GroupId> rows, GroupEvaluator& evaluator,
+                        std::span<Column> columns, size_t max_result_bytes);
+
+}  // namespace gpuagg::engine::result

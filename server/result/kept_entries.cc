@@ -1,0 +1,56 @@
+#include "server/result/kept_entries.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "server/result/hash_index.h"
+
+namespace gpuagg::engine::result {
+namespace {
+
+// The entries may yet have to be merged, which holds them and a table at once.
+constexpr size_t kBudgetsPerShare = 4;
+
+bool AreAlike(const EntryLayout& a, const EntryLayout& b) {
+  const auto key = [](const KeyField& f) {
+    return std::tuple(f.first_bit, f.bits, f.base, f.null_bit);
+  };
+  const auto state = [](const StateField& f) {
+    return std::tuple(f.word, f.digits, f.low_exponent);
+  };
+  return a.words == b.words && std::ranges::equal(a.keys, b.keys, {}, key, key) &&
+         std::ranges::equal(a.states, b.states, {}, state, state);
+}
+
+}  // namespace
+
+bool KeptEntries::Suit(const Plan& plan) {
+  const Scan& scan = plan.scans[0];
+  const auto is_text = [](const Expr& expr) { return expr.type.is_text(); };
+  const auto holds_text = [&](const State& state) {
+    return state.kind != StateKind::kCount && std::ranges::any_of(state.args, is_text);
+  };
+  return plan.scans.size() == 1 && !scan.keys.empty() && std::ranges::none_of(scan.keys, is_text) &&
+         std::ranges::none_of(scan.states, holds_text);
+}
+
+bool KeptEntries::Add(const Entries& entries) {
+  if (size_ == 0) layout_ = *entries.layout;
+  const size_t most_bytes = (size_ + entries.count) * stride() * sizeof(uint64_t);
+  if (!AreAlike(layout_, *entries.layout) || entries.stride != stride() ||
+      size_ + entries.count > HashIndex::kMaxItems ||
+      most_bytes > budget_.limit_bytes() / kBudgetsPerShare) {
+    return false;
+  }
+  for (size_t first = 0, end = 0; first < entries.count; first = ++end) {
+    while (end < entries.count && entries.IsUsed(end)) ++end;
+    if (end > first && !words_.Append({entries[first], entries[end]})) {
+      words_.Truncate(size_ * stride());
+      return false;
+    }
+  }
+  size_ = words_.size() / stride();
+  return true;
+}
+
+}  // namespace gpuagg::engine::result
