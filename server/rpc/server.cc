@@ -1,5 +1,6 @@
 #include "server/rpc/server.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 
@@ -139,6 +140,8 @@ class Service final : public v1::Aggregator::Service {
 class GrpcServer final : public Server {
  public:
   GrpcServer(const std::string& address, Engine& engine) : service_(engine) {
+    // Never undone: gRPC's own shutdown waits up to ten seconds if a write has lately blocked.
+    grpc_init();
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;

@@ -1,5 +1,6 @@
 #include "client/cpp/src/transport.h"
 
+#include <grpc/grpc.h>
 #include <grpcpp/alarm.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/generic/generic_stub.h>
@@ -24,6 +25,9 @@ constexpr int kReadBytes = 256 << 10;
 // A channel that has failed waits out a backoff, and fails every call meanwhile. So each attempt
 // after a failure gets a new one.
 std::shared_ptr<grpc::GenericStub> Connect(const ClientOptions& options) {
+  // Never undone: gRPC's own shutdown waits up to ten seconds if a write has lately blocked.
+  static std::once_flag started;
+  std::call_once(started, grpc_init);
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
