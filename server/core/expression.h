@@ -71,7 +71,7 @@ enum class Op : uint8_t {
   kAddMicros,    // timestamp or timestamptz, int8
   kDateTrunc,    // timestamp or timestamptz; `index` is a DatePart
   // Date, timestamp or timestamptz; `index` is a DatePart. Gives numeric with scale 6 for seconds
-  // and a timestamp's epoch, 3 for milliseconds, else 0.
+  // and a timestamp's epoch, 3 for milliseconds, else 0; or the same digits as an int8.
   kExtract,
 
   // Text. All arguments together read at most one column, which is text.

@@ -10,6 +10,8 @@
 namespace gpuagg::engine::sql {
 namespace {
 
+constexpr int64_t kMicrosPerSecond = 1'000'000;
+
 // Casts the arguments, and reads the field. Nullopt if that is NULL.
 absl::StatusOr<std::optional<DatePart>> ReadField(Builder& b, Call& call, SqlType for_date,
                                                   DatePart last_allowed) {
@@ -58,13 +60,30 @@ DataType ExtractedType(DatePart part, SqlType from) {
   }
 }
 
-absl::StatusOr<const Term*> ExtractFrom(Builder& b, Call& call, SqlType for_date) {
-  ASSIGN_OR_RETURN(const std::optional<DatePart> part,
-                   ReadField(b, call, for_date, DatePart::kEpoch));
-  if (!part) return b.Null(NumericType(1, 0), call.at);
-  const Term* time = call.args[1];
-  return b.Apply(Op::kExtract, ExtractedType(*part, time->sql()), {time}, call.at,
-                 static_cast<int>(*part));
+const Term* Extracted(Builder& b, DatePart part, const Term* time, int at) {
+  return b.Apply(Op::kExtract, ExtractedType(part, time->sql()), {time}, at,
+                 static_cast<int>(part));
+}
+
+// Rounds where PostgreSQL does, which for a field with a fraction is more than once.
+const Term* ExtractedAsFloat(Builder& b, DatePart part, const Term* time, int at) {
+  if (ExtractedType(part, time->sql()).scale == 0) {
+    return Cast(b, Extracted(b, part, time, at), SqlType::kFloat8);
+  }
+  const auto with_int8 = [&](Op op, const Term* term, int64_t number) {
+    return b.Apply(op, SqlType::kInt8, {term, b.Constant(SqlType::kInt8, Int128{number}, at)}, at);
+  };
+  const int64_t unit = part == DatePart::kMilliseconds ? 1000 : kMicrosPerSecond;
+  const auto in_units = [&](const Term* micros) {
+    const Term* divisor = b.Constant(SqlType::kFloat8, static_cast<double>(unit), at);
+    return b.Apply(Op::kDivide, SqlType::kFloat8, {Cast(b, micros, SqlType::kFloat8), divisor}, at);
+  };
+  const Term* micros = b.Apply(Op::kExtract, SqlType::kInt8, {time}, at, static_cast<int>(part));
+  if (part == DatePart::kEpoch) return in_units(micros);
+  const Term* seconds = with_int8(Op::kDivide, micros, kMicrosPerSecond);
+  const Term* whole = with_int8(Op::kMultiply, seconds, kMicrosPerSecond / unit);
+  const Term* fraction = in_units(with_int8(Op::kModulo, micros, kMicrosPerSecond));
+  return b.Apply(Op::kAdd, SqlType::kFloat8, {Cast(b, whole, SqlType::kFloat8), fraction}, at);
 }
 
 }  // namespace
@@ -79,12 +98,17 @@ absl::StatusOr<const Term*> DateTrunc(Builder& b, Call& call) {
 }
 
 absl::StatusOr<const Term*> Extract(Builder& b, Call& call) {
-  return ExtractFrom(b, call, SqlType::kDate);
+  ASSIGN_OR_RETURN(const std::optional<DatePart> part,
+                   ReadField(b, call, SqlType::kDate, DatePart::kEpoch));
+  return part ? Extracted(b, *part, call.args[1], call.at) : b.Null(NumericType(1, 0), call.at);
 }
 
 absl::StatusOr<const Term*> DatePartAsFloat(Builder& b, Call& call) {
-  ASSIGN_OR_RETURN(const Term* field, ExtractFrom(b, call, SqlType::kTimestamp));
-  return b.WithCost(Cast(b, field, SqlType::kFloat8), field->cost);
+  ASSIGN_OR_RETURN(const std::optional<DatePart> part,
+                   ReadField(b, call, SqlType::kTimestamp, DatePart::kEpoch));
+  if (!part) return b.Null(SqlType::kFloat8, call.at);
+  const Term* time = call.args[1];
+  return b.WithCost(ExtractedAsFloat(b, *part, time, call.at), time->cost + kCallCost);
 }
 
 }  // namespace gpuagg::engine::sql
