@@ -167,7 +167,11 @@ void Freeze(const ServerProcess& server) {
 }
 
 void ExpectEachFailedOnce(const std::vector<std::string>& answers, const std::string& code) {
-  for (const std::string& answer : answers) ASSERT_EQ(answer.rfind(code), 0) << answer;
+  for (const std::string& answer : answers) {
+    ASSERT_TRUE(answer.starts_with(code)) << answer;
+    // gRPC's own account, which the message quotes, may name the code as well.
+    ASSERT_EQ(answer.find(answer.substr(0, code.size() + 8), 1), std::string::npos) << answer;
+  }
 }
 
 TEST(Client, CompletesEveryCallWhenTheServerDiesAndReconnectsLater) {
