@@ -1,0 +1,2 @@
+gpuagg_test(table_service_test LIBRARIES gpuagg_proto gpuagg_server_process)
+add_dependencies(table_service_test gpuagg-server)

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/core/device.h"
+#include "server/core/limits.h"
+#include "server/table/catalog.h"
+
+namespace gpuagg::engine::table {
+
+using Row = std::vector<Value>;
+using Rows = std::vector<Row>;
+
+// A device that has a pool and runs nothing.
+class PoolDevice final : public Device {
+ public:
+  explicit PoolDevice(size_t bytes) : info_{.pool_bytes = bytes}, pool_(bytes, '\0') {}
+
+  const DeviceInfo& info() const override { return info_; }
+  absl::StatusOr<uint64_t> Run(int /*slot*/, std::span<Block* const> /*blocks*/) override {
+    return absl::UnimplementedError("this device only stores");
+  }
+  absl::Status WritePool(size_t offset, absl::string_view bytes) override;
+
+  absl::string_view pool() const { return pool_; }
+  size_t bytes_written() const { return bytes_written_; }
+  void set_is_broken(bool is_broken) { is_broken_ = is_broken; }
+
+ private:
+  DeviceInfo info_;
+  std::string pool_;
+  std::atomic<size_t> bytes_written_ = 0;
+  std::atomic<bool> is_broken_ = false;
+};
+
+struct StoreOptions {
+  size_t chunk_rows = 64;
+  size_t pool_bytes = 4 * kMiB;
+  size_t max_host_bytes = kGiB;
+};
+
+struct Store {
+  explicit Store(StoreOptions options = {})
+      : device(options.pool_bytes), catalog(device, options.max_host_bytes, options.chunk_rows) {}
+
+  // Starts a put and adds the rows in batches, leaving it to be committed.
+  absl::StatusOr<std::unique_ptr<Put>> Upload(const PutHeader& header, const Rows& rows,
+                                              size_t batch_rows = 1000);
+  absl::Status Write(const PutHeader& header, const Rows& rows, size_t batch_rows = 1000);
+
+  VersionPointer Get(const std::string& name = "t") const { return catalog.Resolve(name).value(); }
+  // Decodes the version as a kernel would, expecting all that source.h and facts.h promise.
+  Rows Read(const Version& version) const;
+  Rows Read(const std::string& name = "t") const { return Read(*Get(name)); }
+
+  PoolDevice device;
+  Catalog catalog;
+};
+
+}  // namespace gpuagg::engine::table
