@@ -16,8 +16,19 @@ set(corpus ${CMAKE_CURRENT_BINARY_DIR}/corpus.jsonl.gz)
 add_test(NAME differential_test
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/differential.py --build ${PROJECT_BINARY_DIR}
                  --queries 600 --record ${corpus})
-add_test(NAME differential_replay_test
-         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/replay.py --build ${PROJECT_BINARY_DIR}
-                 --route scan ${corpus})
 set_tests_properties(differential_test PROPERTIES FIXTURES_SETUP differential_corpus)
-set_tests_properties(differential_replay_test PROPERTIES FIXTURES_REQUIRED differential_corpus)
+
+# The same cases, with the tables brought to the server in another way.
+function(gpuagg_replay name)
+  add_test(NAME differential_${name}
+           COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/replay.py --build ${PROJECT_BINARY_DIR}
+                   ${ARGN} ${corpus})
+  set_tests_properties(differential_${name} PROPERTIES FIXTURES_REQUIRED differential_corpus)
+endfunction()
+
+gpuagg_replay(scan --route scan)
+gpuagg_replay(resident --route resident --server-flag=--chunk-rows=7)
+gpuagg_replay(small_pool --route resident --server-flag=--chunk-rows=20
+              --server-flag=--pool-bytes=8K --outgrow-pool)
+gpuagg_replay(shared --route shared --server-flag=--chunk-rows=100
+              --server-flag=--pool-bytes=2M --outgrow-pool)

@@ -1,5 +1,6 @@
 """Starts gpuagg-server and sends it requests, with nothing but grpcio and protobuf."""
 
+import collections
 import contextlib
 import enum
 import itertools
@@ -7,15 +8,15 @@ import struct
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
+import padding
 from model import STORED, Column, Kind, Outcome, Request, Row, Table, canonical, format_value
 
 SERVICE = "/gpuagg.v1.Aggregator/"
@@ -33,6 +34,8 @@ class Route(enum.StrEnum):
 
     BATCH = "batch"  # whole, with each request
     SCAN = "scan"  # streamed in uneven pieces, once for each call
+    RESIDENT = "resident"  # put once, by uneven appends
+    SHARED = "shared"  # put once, with padding, and read by many calls at a time
 
 
 def pack(code: str, values: Sequence[object]) -> bytes:
@@ -86,6 +89,20 @@ def encode_batch(table: Table) -> dict[str, object]:
     return {"row_count": table.row_count, "columns": [*map(encode_column, table.columns)]}
 
 
+def encode_calls(request: Request) -> dict[str, object]:
+    return {
+        "count": request.call_count,
+        "parameters": [encode_column(parameter) for parameter in request.parameters],
+        "row_starts": [start for start, _ in request.ranges],
+        "row_counts": [count for _, count in request.ranges],
+    }
+
+
+def uneven_pieces(table: Table, start: int, count: int) -> list[Table]:
+    cuts = [start + count * eighths // 8 for eighths in (0, 1, 1, 5, 8)]
+    return [table.with_rows(list(range(*bounds))) for bounds in itertools.pairwise(cuts)]
+
+
 def decode_column(column: Any, row_count: int) -> Row:
     kind, data = STORED[column.type - 1], column.values
     values: list[Any]
@@ -129,12 +146,24 @@ def decode_reply(reply: Any, call_count: int) -> list[Outcome]:
     return outcomes
 
 
+def decode_parts(parts: list[Any], request: Request) -> list[Outcome]:
+    """For a stream's replies to one request."""
+    if error := next((part.error for part in parts if part.HasField("error")), None):
+        return [Outcome(error=describe_error(error.code, error.message))] * request.call_count
+    outcomes = decode_reply(parts[-1], request.call_count)
+    for part in reversed(parts[:-1]):
+        for outcome, earlier in zip(outcomes, decode_reply(part, request.call_count), strict=True):
+            outcome.rows[:0] = earlier.rows
+    return outcomes
+
+
 class Client:
     """Loads the messages from a descriptor set, so that any release of protobuf will do."""
 
     def __init__(self, channel: grpc.Channel, descriptors: bytes, route: Route) -> None:
         self._channel = channel
         self._route = route
+        self._counts: collections.Counter[str] = collections.Counter()
         self._pool = descriptor_pool.DescriptorPool()
         for file in descriptor_pb2.FileDescriptorSet.FromString(descriptors).file:
             self._pool.AddSerializedFile(file.SerializeToString())
@@ -152,53 +181,105 @@ class Client:
     def devices(self) -> list[str]:
         return [device.name for device in self._call("GetStatus").devices]
 
-    def _send_as_batch(self, table: Table, request: Request) -> list[Outcome]:
-        calls = {
-            "count": request.call_count,
-            "parameters": [encode_column(parameter) for parameter in request.parameters],
-            "row_starts": [start for start, _ in request.ranges],
-            "row_counts": [count for _, count in request.ranges],
-        }
-        reply = self._call("Aggregate", sql=request.sql, batch=encode_batch(table), calls=calls)
-        return decode_reply(reply, request.call_count)
+    def _stream(self, method: str, messages: Iterable[Any], reply: str) -> list[Any]:
+        stream: Any = self._channel.stream_stream(SERVICE + method)
+        replies = stream((m.SerializeToString() for m in messages), timeout=REQUEST_SECONDS)
+        return [*map(self._message(reply).FromString, replies)]
 
-    def _scan(self, table: Table, request: Request, call: int) -> Outcome:
+    def _scan(self, table: Table, request: Request) -> Outcome:
         query = {
             "sql": request.sql,
             "schema": [encode_field(column) for column in table.columns],
-            "parameters": [
-                encode_column(replace(parameter, values=[parameter.values[call]]))
-                for parameter in request.parameters
-            ],
+            "parameters": [encode_column(parameter) for parameter in request.parameters],
         }
-        start, count = request.ranges[call] if request.ranges else (0, table.row_count)
-        cuts = [start + count * eighths // 8 for eighths in (0, 1, 1, 5, 8)]
-        pieces = [table.with_rows(list(range(*bounds))) for bounds in itertools.pairwise(cuts)]
+        pieces = uneven_pieces(table, *(request.ranges or [(0, table.row_count)])[0])
         message = self._message("AggregateScanRequest")
         messages = [message(query=query), *(message(batch=encode_batch(p)) for p in pieces)]
-        stream: Any = self._channel.stream_stream(SERVICE + "AggregateScan")
         try:
-            replies = stream((m.SerializeToString() for m in messages), timeout=REQUEST_SECONDS)
-            parts = [
-                decode_reply(self._message("AggregateReply").FromString(r), 1) for r in replies
+            return decode_parts(self._stream("AggregateScan", messages, "AggregateReply"), request)[
+                0
             ]
         except grpc.RpcError as error:
             return failure(error, request)
-        return Outcome(parts[0][0].types, [row for (part,) in parts for row in part.rows])
 
     def _send(self, table: Table, request: Request) -> list[Outcome]:
         table = table.named_in(request.sql)
         if self._route == Route.SCAN:
-            return [self._scan(table, request, call) for call in range(request.call_count)]
+            return [self._scan(table, request.with_calls([i])) for i in range(request.call_count)]
+        batch = encode_batch(table) if self._route == Route.BATCH else None
         try:
-            return self._send_as_batch(table, request)
+            reply = self._call(
+                "Aggregate", sql=request.sql, batch=batch, calls=encode_calls(request)
+            )
         except grpc.RpcError as error:
             return [failure(error, request)] * request.call_count
+        return decode_reply(reply, request.call_count)
+
+    def _put(self, mode: str, pieces: list[tuple[Table, int]]) -> Any:
+        """Sends each piece the given number of times."""
+        message = self._message("PutTableRequest")
+        schema = [encode_field(column) for column in pieces[0][0].columns]
+        messages = [message(header={"table": "t", "mode": f"PUT_MODE_{mode}", "schema": schema})]
+        for piece, times in pieces:
+            messages += [message(batch=encode_batch(piece))] * times
+        return self._stream("PutTable", [*messages, message(commit=True)], "Table")[0]
+
+    def _store(self, table: Table) -> None:
+        if self._route == Route.SHARED:
+            filler = padding.padding_for(table)
+            rows = padding.numbered(table, [*range(table.row_count)])
+            pieces = [(filler, padding.PIECES_BEFORE), (rows, 1), (filler, padding.PIECES_AFTER)]
+            stored = self._put("REPLACE", pieces)
+        else:
+            for index, piece in enumerate(uneven_pieces(table, 0, table.row_count)):
+                stored = self._put("APPEND" if index else "REPLACE", [(piece, 1)])
+        self._counts["rows in the pool"] += stored.device_row_count
+        self._counts["rows outside the pool"] += stored.row_count - stored.device_row_count
+
+    def _send_together(self, requests: list[Request]) -> list[list[Outcome]]:
+        fields = [{"id": i, "sql": r.sql, "calls": encode_calls(r)} for i, r in enumerate(requests)]
+        message = self._message("AggregateManyRequest")(requests=fields)
+        parts = collections.defaultdict(list)
+        for replies in self._stream("AggregateMany", [message], "AggregateManyReply"):
+            for reply in replies.replies:
+                parts[reply.id].append(reply)
+                self._counts["replies from shared launches"] += (
+                    reply.execution.requests_in_launch > 1
+                )
+        return [decode_parts(parts[i], request) for i, request in enumerate(requests)]
+
+    def _share(self, table: Table, requests: list[Request]) -> list[list[Outcome]]:
+        """The calls of every other request go apart, each with its own text."""
+        groups = []
+        for index, request in enumerate(requests):
+            more = padding.with_decoy(request, table.row_count)
+            groups.append(
+                padding.ranges_as_literals(more)
+                if index % 2
+                else [padding.ranges_as_parameters(more)]
+            )
+        answers = iter(self._send_together([request for group in groups for request in group]))
+        return [[outcome for _ in group for outcome in next(answers)][:-1] for group in groups]
 
     def run(self, table: Table, requests: list[Request]) -> list[list[Outcome]]:
         """Gives each call's outcome. Requests go out together, so that they can share launches."""
+        if self._route in (Route.RESIDENT, Route.SHARED):
+            self._store(table)
+        if self._route == Route.SHARED:
+            return self._share(table, requests)
         with ThreadPoolExecutor(len(requests)) as threads:
             return list(threads.map(lambda request: self._send(table, request), requests))
+
+    def conclude(self, must_outgrow_pool: bool) -> bool:
+        """Prints how the server ran the requests, and returns whether that is what was meant."""
+        for name, count in self._counts.items():
+            print(f"{count:8} {name}")
+        wanted = ["replies from shared launches"] if self._route == Route.SHARED else []
+        wanted += ["rows in the pool", "rows outside the pool"] if must_outgrow_pool else []
+        missing = [name for name in wanted if self._counts[name] == 0]
+        for name in missing:
+            print("there were no", name)
+        return not missing
 
 
 @contextlib.contextmanager

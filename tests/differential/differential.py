@@ -81,7 +81,7 @@ def main() -> int:
                     print(" ", text or f"(not alone) {report(table, case, outcomes)}", flush=True)
             if tally.mismatches >= options.max_mismatches:
                 break
-    return 0 if tally.conclude() else 1
+    return 0 if all([tally.conclude(), client.conclude(options.outgrow_pool)]) else 1
 
 
 if __name__ == "__main__":

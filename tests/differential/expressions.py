@@ -1,5 +1,6 @@
 """Seeded, well-typed expressions."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
@@ -274,7 +275,7 @@ class Expressions:
         if form == 6 and self.chance(0.5):
             time, field = self.time_field()
             term = compose(kind, f"date_part('{field}', {{}})", time)
-            return term.limited_by(FINITE_LIMITS | NUMERIC_LIMITS)
+            return term.limited_by(FINITE_LIMITS)
         if form < 8:
             return self.cast(kind, self.draw(*NUMBERS))
         base = self.draw(*FLOATS, *INTEGERS)
@@ -364,8 +365,12 @@ class Expressions:
         form = self.random.randrange(14)
         if form < 3:
             template = self.pick("({} AND {})", "({} OR {})", "(NOT ({} OR {}))")
-            term = compose(kind, template, self.draw(kind), self.draw(kind))
-            return replace(term, may_skip_errors=True)
+            first = self.draw(kind)
+            if re.fullmatch(r"k\d", first.reference):
+                # PostgreSQL's grammar would merge a key's own AND or OR into this one, and then
+                # find no key there.
+                first = self.cast(kind, first)
+            return replace(compose(kind, template, first, self.draw(kind)), may_skip_errors=True)
         if form == 3:
             template = self.pick("(NOT {})", "({} IS TRUE)", "({} IS NOT FALSE)", "({} IS UNKNOWN)")
             return compose(kind, template, self.draw(kind))

@@ -28,6 +28,11 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
         default=Route.BATCH,
         help="how tables reach the server (default: batch)",
     )
+    parser.add_argument(
+        "--outgrow-pool",
+        action="store_true",
+        help="fail unless some resident rows are in the device's pool and some are not",
+    )
     return parser
 
 

@@ -47,11 +47,12 @@ def literal(text: str | None) -> str:
 
 
 def parameter_literal(parameter: Column, call: int) -> str:
-    if parameter.values[call] is None:
-        # Given a constant NULL, PostgreSQL would drop the operands beside it unevaluated.
-        return f"(SELECT NULL::{parameter.sql_type})"
     text = literal(parameter.texts()[call])
-    return text if parameter.kind == Kind.TEXT else f"({text}::{parameter.sql_type})"
+    if parameter.kind == Kind.TEXT and parameter.values[call] is not None:
+        return text
+    # Given a constant that is or leads to NULL, PostgreSQL would drop the operands beside it
+    # unevaluated.
+    return f"(SELECT {text}::{parameter.sql_type})"
 
 
 def unnest(names: list[str], types: list[str], columns: list[Row]) -> str:

@@ -106,6 +106,25 @@ def draw_filter(source: Expressions) -> Term:
     return compose(Kind.BOOL, source.pick("{}", "{}", "NOT {}", "{} IS NOT TRUE"), test)
 
 
+def draw_where(rows: Expressions) -> Term | None:
+    """Some start by comparing a column with constants, which lets a scan skip chunks."""
+    tests = []
+    if rows.chance(0.3):
+        plain = replace(rows, depth=0)
+        column = rows.random.choice(rows.leaves)
+        for operator in rows.random.choice([["<"], ["<="], ["="], [">"], [">="], [">=", "<"]]):
+            tests.append(
+                compose(Kind.BOOL, f"{{}} {operator} {{}}", column, plain.comparable(column))
+            )
+    if rows.chance(0.35):
+        tests.append(draw_filter(rows))
+    if len(tests) < 2:
+        return tests[0] if tests else None
+    return replace(
+        compose(Kind.BOOL, " AND ".join(["{}"] * len(tests)), *tests), may_skip_errors=True
+    )
+
+
 def draw_exact_aggregate(rows: Expressions, condition: Term) -> Aggregate:
     name = rows.pick(*ONE_ARGUMENT, *TWO_ARGUMENTS, *["sum", "avg"] * 5)
     kinds = [kind for kind in NUMBERS if name != "sum" or kind not in EXACT]
@@ -213,7 +232,7 @@ def draw_any_query(random: Random, table: Table, columns: list[Term]) -> Query:
     ranges = [(start, random.randint(0, table.row_count - start)) for start in starts]
     return replace(
         query,
-        where=draw_filter(rows) if rows.chance(0.45) else None,
+        where=draw_where(rows),
         distinct=distinct,
         order=[(term, random.choice(DIRECTIONS)) for term in sort_keys],
         limit=limit,

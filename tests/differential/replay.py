@@ -23,7 +23,7 @@ def main() -> int:
             for case, outcomes in zip(cases, results, strict=True):
                 if not tally.add(case, outcomes):
                     print("MISMATCH:", report(table, case, outcomes), flush=True)
-    return 0 if tally.conclude() else 1
+    return 0 if all([tally.conclude(), client.conclude(options.outgrow_pool)]) else 1
 
 
 if __name__ == "__main__":

@@ -117,6 +117,18 @@ def draw_column(
     return Column(name, kind, values, precision, scale)
 
 
+def clustered(random: Random, column: Column) -> Column:
+    """Sorts the values, and perhaps shuffles runs of them: chunks then have narrow ranges."""
+    # NULL and NaN compare with nothing, and end up in runs of their own.
+    values = sorted(
+        column.values, key=lambda v: (1, 0) if v is None else (2, 0) if v != v else (0, v)
+    )
+    length = max(1, len(values) // random.choice([1, 1, 3, 10]))
+    runs = [values[start : start + length] for start in range(0, len(values), length)]
+    random.shuffle(runs)
+    return replace(column, values=[value for run in runs for value in run])
+
+
 def draw_table(random: Random, row_counts: list[int]) -> Table:
     rows = random.choice(row_counts)
     columns = []
@@ -126,5 +138,5 @@ def draw_table(random: Random, row_counts: list[int]) -> Table:
             column = draw_column(random, f"{kind}_{index}", kind, rows, null_share)
             if kind == Kind.TEXT and random.random() < 0.5:
                 column = replace(column, as_dictionary=True)
-            columns.append(column)
+            columns.append(clustered(random, column) if random.random() < 0.4 else column)
     return Table(rows, columns)

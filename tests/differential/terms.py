@@ -7,6 +7,7 @@ from model import EXACT, Column, Kind
 
 ROW_DIGITS = 18
 MAX_DIGITS = 38
+MAX_SAMPLES = 20
 NUMERIC_LIMITS = frozenset({"numeric field overflow", "numeric value out of range"})
 # gpuagg computes every constant while planning. PostgreSQL leaves those that depend on its time
 # zone or date style until a row needs them.
@@ -65,6 +66,5 @@ def standing_for(column: Column, sql: str) -> Term:
     whole = (
         max((Decimal(t).adjusted() + 1 for t in texts), default=0) if column.kind in EXACT else 0
     )
-    return Term(
-        column.kind, sql, sql, whole=max(whole, 0), scale=column.scale, samples=tuple(texts[:20])
-    )
+    samples = tuple(texts[:: len(texts) // MAX_SAMPLES + 1])
+    return Term(column.kind, sql, sql, whole=max(whole, 0), scale=column.scale, samples=samples)
