@@ -17,8 +17,8 @@ class KernelPaths : public ::testing::Test {
  protected:
   static OwnServer& Server() {
     // Race detection takes dozens of bytes for each byte of a buffer.
-    static OwnServer server(
-        {"--small", "--quiet", "--arena-bytes=1M", "--group-buffer-bytes=1M", "--pool-bytes=1M"});
+    static OwnServer server({"--small", "--quiet", "--arena-bytes=1M", "--group-buffer-bytes=1M",
+                             "--pool-bytes=1M", "--chunk-rows=100"});
     return server;
   }
 
@@ -103,6 +103,22 @@ TEST_F(KernelPaths, ProductsBitsAndExpressions) {
     const auto small = client_.Aggregate({.sql = sql, .columns = table.columns()});
     ASSERT_TRUE(small.ok()) << small.status();
     EXPECT_TRUE(Gives(ScanWhole(client_, sql, table), LinesOf(*small)));
+  }
+}
+
+// Only a large table's calls share a scan. Their filter skips all but its first chunks.
+TEST_F(KernelPaths, ASharedScanOfThePool) {
+  const Table table(MakeRows({.rows = 66'000}));
+  Store(client_, "t", table.columns());
+  const std::vector<int32_t> ends = {250, 0, 131};
+  const std::vector parameters = {ColumnView::Int4("", ends)};
+  const std::string totals = "SELECT count(n), sum(n), sum(r), max(d) FROM t WHERE id < $1";
+  for (const std::string& sql : {totals, totals + " GROUP BY u"}) {
+    const auto shared = client_.Aggregate({.sql = sql, .calls = Calls{.parameters = parameters}});
+    const auto sent = client_.Aggregate(
+        {.sql = sql, .columns = table.Slice(0, 250), .calls = Calls{.parameters = parameters}});
+    ASSERT_TRUE(sent.ok()) << sent.status();
+    EXPECT_TRUE(Gives(shared, LinesOf(*sent)));
   }
 }
 

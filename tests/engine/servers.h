@@ -22,9 +22,11 @@ inline Client& Roomy() {
   return client;
 }
 
-// A few hundred rows fill a block, and a few hundred groups a table. It has several slots.
+// A few hundred rows fill a block or the pool, and a few hundred groups a table. It has several
+// slots.
 inline Client& Cramped() {
-  static OwnServer server({"--arena-bytes=64K", "--group-buffer-bytes=64K"});
+  static OwnServer server(
+      {"--arena-bytes=64K", "--group-buffer-bytes=64K", "--pool-bytes=32K", "--chunk-rows=61"});
   return server.client;
 }
 

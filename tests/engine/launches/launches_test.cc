@@ -6,6 +6,7 @@
 #include <chrono>
 #include <functional>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <thread>
@@ -23,26 +24,32 @@ namespace gpuagg::test {
 namespace {
 
 using engine::MemoryMode;
+using engine::Specializing;
+using std::chrono::milliseconds;
+
+constexpr size_t kChunkRows = 2000;
 
 // CTest's time limit ends a wait that would never end.
 void Await(const std::function<bool()>& condition) {
-  while (!condition()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  while (!condition()) std::this_thread::sleep_for(milliseconds(1));
 }
 
 class Launches : public ::testing::Test {
  protected:
-  void Start(MemoryMode memory, const engine::Limits& limits = {}) {
-    auto devices = engine::OpenDevices({.memory = memory,
-                                        .slots = 1,
-                                        .group_buffer_bytes = 64 * engine::kMiB,
-                                        .pool_bytes = engine::kMiB});
-    if (memory == MemoryMode::kSvm && absl::IsInvalidArgument(devices.status())) {
+  // Compiling in the background sets arguments at a time of its own choosing, so it is left out.
+  void Start(engine::DeviceOptions options, const engine::Limits& limits = {}) {
+    if (options.specializing == Specializing::kAuto) options.specializing = Specializing::kNever;
+    options.slots = 1;
+    options.group_buffer_bytes = 64 * engine::kMiB;
+    options.pool_bytes = options.pool_bytes.value_or(engine::kMiB);
+    auto devices = engine::OpenDevices(options);
+    if (options.memory == MemoryMode::kSvm && absl::IsInvalidArgument(devices.status())) {
       GTEST_SKIP() << devices.status();
     }
     ASSERT_TRUE(devices.ok()) << devices.status();
     devices->resize(1);
     scheduler_.emplace(*std::move(devices), /*coalesce=*/true);
-    engine_.emplace(*scheduler_, limits);
+    engine_.emplace(*scheduler_, limits, kChunkRows);
     server_ = engine::Server::Start(Address(), *engine_).value();
   }
 
@@ -71,7 +78,7 @@ class InEachMemoryMode : public Launches, public ::testing::WithParamInterface<M
  protected:
   void SetUp() override {
     TakeOpenClCalls();
-    Start(GetParam());
+    Start({.memory = GetParam()});
   }
 };
 
@@ -133,6 +140,28 @@ TEST_P(InEachMemoryMode, OnlyStartingMakesBuffersAndSetsArguments) {
   EXPECT_EQ(warm.transfers, GetParam() == MemoryMode::kStaged ? 2 * warm.launches : 0);
 }
 
+TEST_P(InEachMemoryMode, TablesComeAndGoWithoutBuffersOrArguments) {
+  TakeOpenClCalls();
+  Client client = Connect();
+  for (const size_t row_count : {500, 70'000}) {
+    const Rows rows = MakeRows({.rows = row_count, .keys = 300});
+    const Table table(rows);
+    for (const Plain query : {Plain::kTotals, Plain::kTotalsByKey}) {
+      const std::string sql = FreshSql(query);
+      Store(client, TableOf(sql), table.Slice(0, 100));
+      const gpuagg::Table stored =
+          Store(client, TableOf(sql), table.Slice(100, row_count - 100), PutMode::kAppend);
+      EXPECT_GT(stored.device_row_count, 0);
+      EXPECT_TRUE(Gives(client.Aggregate({.sql = sql}), PlainAnswer(query, rows)));
+      EXPECT_TRUE(client.DropTable(TableOf(sql)).ok());
+    }
+  }
+  const OpenClCalls warm = TakeOpenClCalls();
+  EXPECT_GE(warm.launches, 4);
+  EXPECT_EQ(warm.allocations, 0);
+  EXPECT_EQ(warm.arguments, 0);
+}
+
 INSTANTIATE_TEST_SUITE_P(, InEachMemoryMode,
                          ::testing::Values(MemoryMode::kSvm, MemoryMode::kMapped,
                                            MemoryMode::kStaged),
@@ -143,7 +172,7 @@ INSTANTIATE_TEST_SUITE_P(, InEachMemoryMode,
 
 TEST_F(Launches, AFullQueueRefusesUnaryCallsAndHoldsStreamsBack) {
   constexpr size_t kLimit = 100'000;
-  ASSERT_NO_FATAL_FAILURE(Start(MemoryMode::kAuto, {.max_queued_bytes = kLimit}));
+  ASSERT_NO_FATAL_FAILURE(Start({}, {.max_queued_bytes = kLimit}));
   const std::vector<int32_t> ones(15'000, 1);  // over half the limit
   const std::vector columns = {ColumnView::Int4("x", ones)};
   const Request request{.sql = "SELECT sum(x) FROM t", .columns = columns};
@@ -178,7 +207,7 @@ TEST_F(Launches, AFullQueueRefusesUnaryCallsAndHoldsStreamsBack) {
 }
 
 TEST_F(Launches, AClientThatLeavesGivesItsRoomBack) {
-  ASSERT_NO_FATAL_FAILURE(Start(MemoryMode::kAuto));
+  ASSERT_NO_FATAL_FAILURE(Start({}));
   {
     const LaunchHold hold;
     Client leaving = Connect();
@@ -191,6 +220,149 @@ TEST_F(Launches, AClientThatLeavesGivesItsRoomBack) {
   Await([&] { return Engine().queue.held() == 0; });
   Client client = Connect();
   ExpectPlainAnswer(client, Plain::kTotalsByKey, MakeRows({.rows = 100}));
+}
+
+TEST_F(Launches, ASpecializedKernelIsBoundOnce) {
+  ASSERT_NO_FATAL_FAILURE(Start({.specializing = Specializing::kAlways}));
+  Client client = Connect();
+  Store(client, "t", {ColumnView::Int4("x", {1, 2, 3})});
+  TakeOpenClCalls();
+  EXPECT_TRUE(Gives(client.Aggregate({.sql = "SELECT sum(x) FROM t WHERE x > 1"}), {"5"}));
+  const OpenClCalls first = TakeOpenClCalls();
+  EXPECT_GT(first.arguments, 0);
+  EXPECT_TRUE(Gives(client.Aggregate({.sql = "SELECT sum(x) FROM t WHERE x > 2"}), {"3"}));
+  const OpenClCalls second = TakeOpenClCalls();
+  EXPECT_EQ(second.arguments, 0);
+  EXPECT_EQ(first.allocations + second.allocations, 0);
+}
+
+// A table of x from 0 on. It has no room in the pool, so each scan of it takes dozens of launches,
+// and the bytes that it reads can be seen on their way to the device.
+class OfAStreamedTable : public Launches {
+ protected:
+  static constexpr int64_t kRows = 400'000;
+  static constexpr uint64_t kBytes = kRows * sizeof(int32_t);
+
+  void SetUp() override {
+    ASSERT_NO_FATAL_FAILURE(
+        Start({.memory = MemoryMode::kStaged, .arena_bytes = 64 * engine::kKiB, .pool_bytes = 0}));
+    std::vector<int32_t> values(kRows);
+    std::iota(values.begin(), values.end(), 0);
+    Store(client_, "t", {ColumnView::Int4("x", values)});
+    TakeOpenClCalls();
+  }
+
+  // The sum of all but one row, which no chunk's range helps to find.
+  void SubmitSumWithout(int64_t x) {
+    client_.Submit({.sql = "SELECT sum(x) FROM t WHERE x <> " + std::to_string(x)},
+                   [this, x](const auto& result) {
+                     EXPECT_TRUE(Gives(result, {std::to_string(kRows * (kRows - 1) / 2 - x)}));
+                     ++answers_;
+                   });
+  }
+
+  // Returns once the server has read all that the client sent before.
+  void Flush() {
+    for (int i = 0; i < 2; ++i) EXPECT_FALSE(client_.Aggregate({.sql = "no SQL"}).ok());
+  }
+
+  Client client_ = Connect();
+};
+
+TEST_F(OfAStreamedTable, AFilterReadsOnlyTheChunksInItsRange) {
+  const char* sql = "SELECT count(*) FROM t WHERE x BETWEEN 199000 AND 200999";
+  EXPECT_TRUE(Gives(client_.Aggregate({.sql = sql}), {"2000"}));
+  EXPECT_LT(TakeOpenClCalls().written_bytes, 3 * kChunkRows * sizeof(int32_t));
+  EXPECT_TRUE(Gives(client_.Aggregate({.sql = "SELECT count(*) FROM t WHERE x < 0"}), {"0"}));
+  EXPECT_EQ(TakeOpenClCalls().launches, 0);
+}
+
+TEST_F(OfAStreamedTable, WaitingQueriesReadItOnceBetweenThem) {
+  constexpr uint64_t kQueries = 40;
+  {
+    const LaunchHold hold;
+    for (uint64_t x = 0; x < kQueries; ++x) SubmitSumWithout(static_cast<int64_t>(x));
+    Await([&] { return Engine().requests == kQueries; });
+  }
+  client_.Wait();
+  EXPECT_EQ(answers_, kQueries);
+  // Two passes, unless some of the queries' threads are slow to join.
+  const uint64_t bytes = TakeOpenClCalls().written_bytes;
+  EXPECT_GT(bytes, kBytes / 2);
+  EXPECT_LT(bytes, kQueries / 4 * kBytes);
+}
+
+TEST_F(OfAStreamedTable, ASmallRequestPassesALargeOne) {
+  {
+    const LaunchHold hold;
+    SubmitSumWithout(1);
+    hold.AwaitLaunch();
+    SubmitPlain(client_, Plain::kTotals, MakeRows({.rows = 10}));
+    Flush();
+    hold.Allow(2);
+    Await([&] { return answers_ == 1; });
+    hold.AwaitLaunch();
+  }
+  client_.Wait();
+  EXPECT_EQ(answers_, 2);
+}
+
+TEST_F(OfAStreamedTable, AQueryOutlivesItsTable) {
+  {
+    const LaunchHold hold;
+    SubmitSumWithout(1);
+    hold.AwaitLaunch();
+    EXPECT_TRUE(client_.DropTable("t").ok());
+    Store(client_, "t", {ColumnView::Int4("x", std::vector<int32_t>(kRows, -1))});
+  }
+  client_.Wait();
+  EXPECT_EQ(answers_, 1);
+}
+
+TEST_F(OfAStreamedTable, ALargeQueryStopsWhenCancelledOrLate) {
+  constexpr milliseconds kTimeout{100};
+  // The first can share a scan, and the second cannot.
+  for (const char* sql : {"SELECT sum(x) FROM t", "SELECT x, count(*) FROM t GROUP BY x"}) {
+    for (const bool is_late : {false, true}) {
+      std::atomic<absl::StatusCode> code = absl::StatusCode::kUnknown;
+      {
+        const LaunchHold hold;
+        const RequestId id =
+            client_.Submit({.sql = sql, .timeout = is_late ? kTimeout : milliseconds(0)},
+                           [&](const auto& result) { code = result.status().code(); });
+        Await([&] { return hold.HasLaunch() || code != absl::StatusCode::kUnknown; });
+        if (!is_late) client_.Cancel(id);
+        Flush();
+        std::this_thread::sleep_for(kTimeout);
+      }
+      client_.Wait();
+      EXPECT_EQ(code, is_late ? absl::StatusCode::kDeadlineExceeded : absl::StatusCode::kCancelled);
+      EXPECT_LE(TakeOpenClCalls().launches, 2) << sql;
+    }
+  }
+}
+
+TEST_F(OfAStreamedTable, QueriesThatLeaveASharedScanDoNotDisturbTheRest) {
+  {
+    const LaunchHold hold;
+    SubmitSumWithout(0);
+    hold.AwaitLaunch();
+    for (int64_t x = 1; x <= 5; ++x) {
+      const RequestId id =
+          client_.Submit({.sql = "SELECT sum(x) FROM t WHERE x <> 77"}, [](const auto& result) {
+            EXPECT_TRUE(absl::IsCancelled(result.status())) << result.status();
+          });
+      client_.Submit({.sql = "SELECT sum(9 / (x - 200000)) FROM t"}, [](const auto& result) {
+        EXPECT_TRUE(absl::IsOutOfRange(result.status())) << result.status();
+      });
+      SubmitSumWithout(x);
+      Flush();
+      client_.Cancel(id);
+    }
+    Flush();
+  }
+  client_.Wait();
+  EXPECT_EQ(answers_, 6);
 }
 
 }  // namespace

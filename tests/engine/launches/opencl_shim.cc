@@ -16,17 +16,19 @@ std::condition_variable changed;
 OpenClCalls calls;
 bool is_holding = false;
 int held_launches = 0;
+int allowed_launches = 0;
 
-void Count(uint64_t OpenClCalls::*counter) {
+void Count(uint64_t OpenClCalls::*counter, uint64_t amount = 1) {
   const std::lock_guard lock(mutex);
-  ++(calls.*counter);
+  calls.*counter += amount;
 }
 
 void WaitWhileHeld() {
   std::unique_lock lock(mutex);
   ++held_launches;
   changed.notify_all();
-  changed.wait(lock, [] { return !is_holding; });
+  changed.wait(lock, [] { return !is_holding || allowed_launches > 0; });
+  if (is_holding) --allowed_launches;
   --held_launches;
 }
 
@@ -40,6 +42,7 @@ OpenClCalls TakeOpenClCalls() {
 LaunchHold::LaunchHold() {
   const std::lock_guard lock(mutex);
   is_holding = true;
+  allowed_launches = 0;
 }
 
 LaunchHold::~LaunchHold() {
@@ -51,6 +54,17 @@ LaunchHold::~LaunchHold() {
 void LaunchHold::AwaitLaunch() const {
   std::unique_lock lock(mutex);
   changed.wait(lock, [] { return held_launches > 0; });
+}
+
+bool LaunchHold::HasLaunch() const {
+  const std::lock_guard lock(mutex);
+  return held_launches > 0;
+}
+
+void LaunchHold::Allow(int launches) const {
+  const std::lock_guard lock(mutex);
+  allowed_launches += launches;
+  changed.notify_all();
 }
 
 }  // namespace gpuagg::test
@@ -111,6 +125,7 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block
                             size_t size, const void* host, cl_uint wait_count,
                             const cl_event* waits, cl_event* event) {
   Count(&OpenClCalls::transfers);
+  Count(&OpenClCalls::written_bytes, size);
   return REAL(clEnqueueWriteBuffer)(queue, buffer, blocks, offset, size, host, wait_count, waits,
                                     event);
 }

@@ -8,10 +8,11 @@
 namespace gpuagg::test {
 
 struct OpenClCalls {
-  uint64_t allocations = 0;  // clCreateBuffer, clCreateSubBuffer, clSVMAlloc
-  uint64_t arguments = 0;    // clSetKernelArg, clSetKernelArgSVMPointer
-  uint64_t launches = 0;     // clEnqueueNDRangeKernel, counted before any hold
-  uint64_t transfers = 0;    // clEnqueueReadBuffer, WriteBuffer, CopyBuffer and SVMMemcpy
+  uint64_t allocations = 0;    // clCreateBuffer, clCreateSubBuffer, clSVMAlloc
+  uint64_t arguments = 0;      // clSetKernelArg, clSetKernelArgSVMPointer
+  uint64_t launches = 0;       // clEnqueueNDRangeKernel, counted before any hold
+  uint64_t transfers = 0;      // clEnqueueReadBuffer, WriteBuffer, CopyBuffer and SVMMemcpy
+  uint64_t written_bytes = 0;  // by clEnqueueWriteBuffer
 };
 
 // The calls since it was last called.
@@ -27,6 +28,10 @@ class LaunchHold {
 
   // Returns once a thread waits.
   void AwaitLaunch() const;
+  bool HasLaunch() const;
+
+  // Lets this many launches through.
+  void Allow(int launches) const;
 };
 
 }  // namespace gpuagg::test

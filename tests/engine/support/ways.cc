@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <string>
 #include <utility>
 #include <vector>
@@ -50,6 +51,7 @@ Outcome AmongOthers(Client& client, const Question& question, Random& random) {
   return outcome;
 }
 
+template <bool kIsResident>
 Outcome AsOneOfManyCalls(Client& client, const Question& question, Random& random) {
   const size_t margin = 1 + random() % 70;
   Rows rows = MakeRows({.rows = 2 * margin, .keys = 50, .texts = 50, .seed = random()});
@@ -57,11 +59,32 @@ Outcome AsOneOfManyCalls(Client& client, const Question& question, Random& rando
               question.rows.end());
   const std::vector<uint64_t> starts = {rows.size() - margin, 0, margin, 1};
   const std::vector<uint64_t> counts = {margin, 0, question.rows.size(), margin};
-  const Outcome all =
-      client.Aggregate({.sql = question.sql,
-                        .columns = Table(rows).columns(),
-                        .calls = Calls{.row_starts = starts, .row_counts = counts}});
+  const Table table(rows);
+  Request request{.sql = question.sql, .calls = Calls{.row_starts = starts, .row_counts = counts}};
+  if (kIsResident) {
+    Store(client, TableOf(question.sql), table.columns());
+  } else {
+    request.columns = table.columns();
+  }
+  const Outcome all = client.Aggregate(request);
+  EXPECT_TRUE(!kIsResident || client.DropTable(TableOf(question.sql)).ok());
   return all.ok() ? all->call(2) : all;
+}
+
+// Calls that are too large for one launch share a scan, if their plan allows it.
+Outcome FromAppendedRows(Client& client, const Question& question, Random& random) {
+  PutMode mode = PutMode::kCreate;
+  for (const auto& piece : RandomPieces(question.table, random)) {
+    Store(client, TableOf(question.sql), piece, std::exchange(mode, PutMode::kAppend));
+  }
+  Outcome alone;
+  client.Submit({.sql = question.sql}, [&](const Outcome& result) { alone = result; });
+  const Outcome pair = client.Aggregate({.sql = question.sql, .calls = Calls{.count = 2}});
+  client.Wait();
+  EXPECT_TRUE(client.DropTable(TableOf(question.sql)).ok());
+  if (!alone.ok()) return alone;
+  EXPECT_TRUE(Gives(pair.ok() ? pair->call(1) : pair, LinesOf(*alone)));
+  return alone;
 }
 
 Outcome InPieces(Client& client, const Question& question, Random& random) {
@@ -106,12 +129,30 @@ std::span<const Way> AllWays() {
   static constexpr std::array kWays = {
       Way{"alone", Alone},
       Way{"among other requests", AmongOthers},
-      Way{"as one of many calls", AsOneOfManyCalls},
+      Way{"as one of many calls", AsOneOfManyCalls<false>},
+      Way{"as a range of a resident table", AsOneOfManyCalls<true>},
+      Way{"from a resident table that grew by appends", FromAppendedRows},
       Way{"in pieces", InPieces},
       Way{"shuffled", Shuffled, /*needs_aggregates=*/true},
       Way{"from partial states", FromPartialStates, /*needs_aggregates=*/true},
   };
   return kWays;
+}
+
+std::string_view TableOf(std::string_view sql) {
+  const std::string_view rest = sql.substr(sql.rfind(" FROM t") + std::strlen(" FROM "));
+  return rest.substr(0, rest.find(' '));
+}
+
+gpuagg::Table Store(Client& client, std::string_view name, absl::Span<const ColumnView> columns,
+                    PutMode mode, const std::optional<ValueRange>& range) {
+  std::vector<Field> schema;
+  for (const ColumnView& view : columns) schema.push_back({std::string(view.name()), view.type()});
+  Put put = client.StartPut({.table = name, .mode = mode, .schema = schema, .range = range});
+  put.Write(columns).IgnoreError();
+  const absl::StatusOr<gpuagg::Table> stored = put.Commit();
+  EXPECT_TRUE(stored.ok()) << stored.status();
+  return stored.value_or(gpuagg::Table{});
 }
 
 Outcome ScanWhole(Client& client, std::string_view sql, const Table& table) {

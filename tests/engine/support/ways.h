@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <random>
 #include <span>
 #include <string_view>
@@ -26,6 +27,13 @@ struct Way {
 };
 
 std::span<const Way> AllWays();
+
+// The FROM name, which in these tests is t, t1, t2 and so on.
+std::string_view TableOf(std::string_view sql);
+
+// A put that must succeed.
+gpuagg::Table Store(Client& client, std::string_view name, absl::Span<const ColumnView> columns,
+                    PutMode mode = PutMode::kReplace, const std::optional<ValueRange>& range = {});
 
 // All the rows in one batch of a scan, which the server treats as a large call however few they
 // are.
