@@ -8,7 +8,7 @@ add_dependencies(engine_test gpuagg-server)
 foreach(flag memory=svm memory=mapped memory=staged tuning=gpu)
   string(REPLACE "=" "_" suffix ${flag})
   add_test(NAME cases_test_${suffix} COMMAND cases_test)
-  add_test(NAME engine_test_${suffix} COMMAND engine_test --gtest_filter=-TenMillion*:Wire.*:*Specialized*)
+  add_test(NAME engine_test_${suffix} COMMAND engine_test --gtest_filter=-TenMillion*:Wire.*:Specialized.*)
   set_tests_properties(cases_test_${suffix} engine_test_${suffix} PROPERTIES
     ENVIRONMENT "GPUAGG_TEST_SERVER_FLAGS=--devices=cpu --${flag}"
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -305,5 +305,44 @@ TEST_P(Resident, ShowsEachReaderOneVersionWhileOthersAppendAndReplace) {
 INSTANTIATE_TEST_SUITE_P(, Resident, ::testing::Bool(),
                          [](const auto& info) { return info.param ? "InThePool" : "PastThePool"; });
 
+// Each query costs a CPU seconds of compiling, so each takes another path and needs one kernel.
+class Specialized : public ::testing::TestWithParam<const char*> {};
+
+TEST_P(Specialized, KernelsAgreeWithTheGenericOne) {
+  const Table& table = Clustered();
+  OwnServer server({"--small", "--quiet", "--specialize=always", kChunkRows,
+                    std::string("--tuning=") + GetParam()});
+  Store(server.client, "t", table.columns());
+  const auto expect = [&](const char* sql, const Calls& calls) {
+    const auto generic =
+        Roomy().Aggregate({.sql = sql, .columns = table.columns(), .calls = calls});
+    ASSERT_TRUE(generic.ok()) << generic.status();
+    ASSERT_GT(generic->row_count(), 0) << sql;
+    const auto special = server.client.Aggregate({.sql = sql, .calls = calls});
+    EXPECT_TRUE(Gives(special, LinesOf(*generic))) << sql;
+  };
+
+  // The chunks before these ends differ in their encodings, and some have NULL or NaN.
+  const std::vector<int32_t> ends = {16'000, 15'001, 15'999};
+  const std::vector parameters = {ColumnView::Int4("", ends)};
+  for (const char* sql : {
+           "SELECT count(n), sum(m * s), max(f) FROM t WHERE id < $1",
+           "SELECT u, sum(r), bool_or(t LIKE '%3') FROM t WHERE id < $1 GROUP BY u",
+           "SELECT k, sum(n) FROM t WHERE id < $1 GROUP BY k",
+       }) {
+    expect(sql, {.parameters = parameters});
+  }
+
+  const std::vector<uint64_t> many_small(400, 37);
+  expect("SELECT sum(CASE WHEN b THEN 90 / s END), min(d) FROM t", {.row_counts = many_small});
+  const std::vector<uint64_t> one = {15'000};
+  expect("SELECT var_pop(r) FROM t", {.row_counts = one});
+  expect("SELECT f FROM t WHERE s = 7 AND id > 14000", {.row_counts = one});
+  EXPECT_EQ(server.process.Output(), "") << "it says so if a kernel does not compile";
+}
+
+INSTANTIATE_TEST_SUITE_P(, Specialized, ::testing::Values("cpu", "gpu"),
+                         [](const auto& info) { return info.param; });
+
 }  // namespace
 }  // namespace gpuagg::test
