@@ -11,5 +11,6 @@ target_link_libraries(gpuagg_commands PUBLIC
 add_executable(gpuagg main.cc)
 target_compile_definitions(gpuagg PRIVATE GPUAGG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuagg PRIVATE gpuagg_commands CLI11::CLI11 absl::synchronization)
-# Reading the flags takes no time to speak of, and optimising CLI11 takes a minute.
-set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O0)
+# Optimising CLI11 fully takes a minute. Not -O0: the linker keeps this file's copy of any inline
+# function that it shares with the client.
+set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O1)

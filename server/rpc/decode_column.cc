@@ -49,27 +49,27 @@ absl::Status CheckStrings(const StringsView& strings) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<ColumnView> ViewBuffers(const v1::Column& column, DataType type, size_t rows) {
-  ColumnView view{type, rows, column.values(), column.validity()};
+absl::StatusOr<ColumnView> ViewBuffers(const WireColumn& column, DataType type, size_t rows) {
+  ColumnView view{type, rows, column.values, column.validity};
   if (!view.validity.empty()) {
     RETURN_IF_ERROR(CheckLength("validity", view.validity.size(), BitmapBytes(rows), rows));
   }
   if (!type.is_text()) {
-    if (column.has_dictionary()) return Invalid("only a text column can have a dictionary");
+    if (column.dictionary.has_value()) return Invalid("only a text column can have a dictionary");
     const size_t wanted = type.id == TypeId::kBool ? BitmapBytes(rows) : rows * ValueBytes(type);
     RETURN_IF_ERROR(CheckLength("values", view.values.size(), wanted, rows));
     return view;
   }
-  view.has_dictionary = column.has_dictionary();
-  if (view.has_dictionary) {
+  view.has_dictionary = column.dictionary.has_value();
+  if (column.dictionary) {
     RETURN_IF_ERROR(CheckLength("values", view.values.size(), rows * sizeof(int32_t), rows));
-    view.strings = {column.dictionary().offsets(), column.dictionary().values()};
+    view.strings = *column.dictionary;
   } else {
-    if (rows > 0 || !column.offsets().empty()) {
+    if (rows > 0 || !column.offsets.empty()) {
       RETURN_IF_ERROR(
-          CheckLength("offsets", column.offsets().size(), (rows + 1) * sizeof(int32_t), rows));
+          CheckLength("offsets", column.offsets.size(), (rows + 1) * sizeof(int32_t), rows));
     }
-    view.strings = {column.offsets(), std::exchange(view.values, {})};
+    view.strings = {column.offsets, std::exchange(view.values, {})};
   }
   RETURN_IF_ERROR(CheckStrings(view.strings));
   return view;
@@ -95,15 +95,15 @@ absl::StatusOr<Value> ListElement(const v1::ValueList& list, int row, DataType t
   return Invalid("this kind of list cannot hold type ", TypeName(type), "; \"texts\" holds any");
 }
 
-absl::StatusOr<ColumnView> ReadList(const v1::Column& column, DataType type, size_t rows,
+absl::StatusOr<ColumnView> ReadList(const WireColumn& column, DataType type, size_t rows,
                                     Column& storage) {
-  const v1::ValueList& list = column.list();
+  const v1::ValueList& list = *column.list;
   const int longest =
       std::max({list.bools_size(), list.ints_size(), list.floats_size(), list.texts_size()});
   if (std::cmp_not_equal(longest, *ListSize(column))) return Invalid("it has more than one list");
   if (std::cmp_not_equal(longest, rows))
     return Invalid("its list has ", longest, " rows, not ", rows);
-  if (!column.values().empty() || !column.validity().empty()) {
+  if (!column.values.empty() || !column.validity.empty()) {
     return Invalid("it has both a list and buffers");
   }
   std::vector<bool> is_null(rows);
@@ -122,33 +122,35 @@ absl::StatusOr<ColumnView> ReadList(const v1::Column& column, DataType type, siz
 
 }  // namespace
 
-absl::StatusOr<DataType> DecodeType(int type, uint32_t precision, uint32_t scale,
-                                    int max_precision) {
+absl::StatusOr<DataType> DecodeType(const WireColumn& column) {
+  const int type = column.type;
+  const uint32_t precision = column.precision;
+  const uint32_t scale = column.scale;
   if (type == v1::TYPE_UNSPECIFIED || !v1::Type_IsValid(type)) {
     return Invalid("its type is missing or unknown");
   }
   if (type != v1::NUMERIC) return DataType{static_cast<TypeId>(type)};
-  if (precision == 0 || std::cmp_greater(precision, max_precision) || scale > kMaxDigits) {
+  if (precision == 0 || std::cmp_greater(precision, kMaxRowDigits) || scale > kMaxDigits) {
     return Invalid("numeric(", precision, ",", scale, ") needs a precision from 1 to ",
-                   max_precision, " and a scale of at most ", kMaxDigits);
+                   kMaxRowDigits, " and a scale of at most ", kMaxDigits);
   }
   return DataType::Numeric(static_cast<int>(precision), static_cast<int>(scale));
 }
 
-std::optional<size_t> ListSize(const v1::Column& column) {
-  if (!column.has_list()) return std::nullopt;
-  const v1::ValueList& list = column.list();
+std::optional<size_t> ListSize(const WireColumn& column) {
+  if (column.list == nullptr) return std::nullopt;
+  const v1::ValueList& list = *column.list;
   return list.bools_size() + list.ints_size() + list.floats_size() + list.texts_size();
 }
 
-absl::StatusOr<size_t> RowCountOf(const v1::Batch& batch) {
-  size_t rows = batch.row_count();
-  if (rows == 0 && !batch.columns().empty()) rows = ListSize(batch.columns(0)).value_or(0);
+absl::StatusOr<size_t> RowCountOf(const WireBatch& batch) {
+  size_t rows = batch.row_count;
+  if (rows == 0 && !batch.columns.empty()) rows = ListSize(batch.columns[0]).value_or(0);
   RETURN_IF_ERROR(PastLimit("rows in a batch", rows, kMaxBatchRows));
   return rows;
 }
 
-absl::Status CheckBatchColumn(const v1::Column* column, const Field& field) {
+absl::Status CheckBatchColumn(const WireColumn* column, const Field& field) {
   if (column == nullptr) return InColumn(field.name, Invalid("a batch lacks it"));
   const absl::StatusOr<DataType> type = DecodeType(*column);
   if (type.ok() && *type == field.type) return absl::OkStatus();
@@ -156,10 +158,10 @@ absl::Status CheckBatchColumn(const v1::Column* column, const Field& field) {
                   Invalid("its type in a batch is not the schema's ", TypeName(field.type)));
 }
 
-absl::StatusOr<ColumnView> DecodeColumn(const v1::Column& column, DataType type, size_t rows,
+absl::StatusOr<ColumnView> DecodeColumn(const WireColumn& column, DataType type, size_t rows,
                                         Column& storage) {
-  return column.has_list() ? ReadList(column, type, rows, storage)
-                           : ViewBuffers(column, type, rows);
+  return column.list != nullptr ? ReadList(column, type, rows, storage)
+                                : ViewBuffers(column, type, rows);
 }
 
 absl::Status InColumn(absl::string_view name, const absl::Status& status) {

@@ -5,9 +5,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "gpuagg/v1/column.pb.h"
 #include "server/core/column.h"
 #include "server/core/types.h"
+#include "server/rpc/request_view.h"
 
 // Checks columns from the wire. Errors do not name the column: see InColumn().
 
@@ -20,25 +20,18 @@ inline absl::Status PastLimit(absl::string_view what, size_t actual, size_t limi
       absl::StrCat(actual, " ", what, " are more than the limit of ", limit));
 }
 
-absl::StatusOr<DataType> DecodeType(int type, uint32_t precision, uint32_t scale,
-                                    int max_precision);
-
-// For a v1::Column or a v1::Field.
-template <typename Message>
-absl::StatusOr<DataType> DecodeType(const Message& message, int max_precision = kMaxRowDigits) {
-  return DecodeType(message.type(), message.precision(), message.scale(), max_precision);
-}
+absl::StatusOr<DataType> DecodeType(const WireColumn& column);
 
 // How many rows the column has, if it is a list.
-std::optional<size_t> ListSize(const v1::Column& column);
+std::optional<size_t> ListSize(const WireColumn& column);
 
-absl::StatusOr<size_t> RowCountOf(const v1::Batch& batch);
+absl::StatusOr<size_t> RowCountOf(const WireBatch& batch);
 
 // Fails, naming the field, unless a batch's column of that name is there and has its type.
-absl::Status CheckBatchColumn(const v1::Column* column, const Field& field);
+absl::Status CheckBatchColumn(const WireColumn* column, const Field& field);
 
 // Views the column's own buffers or, if it is a list, `storage`, which it fills.
-absl::StatusOr<ColumnView> DecodeColumn(const v1::Column& column, DataType type, size_t rows,
+absl::StatusOr<ColumnView> DecodeColumn(const WireColumn& column, DataType type, size_t rows,
                                         Column& storage);
 
 absl::Status InColumn(absl::string_view name, const absl::Status& status);

@@ -66,8 +66,7 @@ Column Parsed(size_t index, DataType type, Query& query) {
 
 }  // namespace
 
-absl::Status PlanWithParameters(StatementPlanner& planner,
-                                const google::protobuf::RepeatedPtrField<v1::Column>& columns,
+absl::Status PlanWithParameters(StatementPlanner& planner, const WireColumns& columns,
                                 std::vector<Column>& storage, Query& query) {
   std::vector<Parameter>& declared = planner.statement().parameters;
   ASSIGN_OR_RETURN(query.prepared, planner.Plan());
@@ -80,7 +79,7 @@ absl::Status PlanWithParameters(StatementPlanner& planner,
   storage.resize(std::max(storage.size(), declared.size()));
   for (size_t i = 0; i < declared.size(); ++i) {
     const absl::StatusOr<ColumnView> column =
-        DecodeColumn(columns[static_cast<int>(i)], declared[i].type, query.call_count, storage[i]);
+        DecodeColumn(columns[i], declared[i].type, query.call_count, storage[i]);
     const absl::Status status = column.ok() ? CheckDictionaryIndexes(*column) : column.status();
     if (!status.ok()) return InParameter(i, status);
     query.parameters[i] = *column;

@@ -13,8 +13,7 @@ namespace gpuagg::engine {
 // Sets the query's plan and parameters, for the planner's statement and query.call_count calls.
 // Text is read as the type that the plan needs; a call whose text does not parse is appended to
 // query.invalid_calls. The parameters view `columns` and `storage`.
-absl::Status PlanWithParameters(StatementPlanner& planner,
-                                const google::protobuf::RepeatedPtrField<v1::Column>& columns,
+absl::Status PlanWithParameters(StatementPlanner& planner, const WireColumns& columns,
                                 std::vector<Column>& storage, Query& query);
 
 }  // namespace gpuagg::engine

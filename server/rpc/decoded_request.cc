@@ -10,20 +10,19 @@
 namespace gpuagg::engine {
 namespace {
 
-size_t CallCount(const v1::Calls& calls) {
-  if (calls.count() > 0) return calls.count();
-  if (calls.row_counts_size() > 0) return calls.row_counts_size();
-  return calls.parameters().empty() ? 1 : ListSize(calls.parameters(0)).value_or(1);
+size_t CallCount(const WireRequest& request) {
+  if (request.call_count > 0) return request.call_count;
+  if (!request.row_counts.empty()) return request.row_counts.size();
+  return request.parameters.empty() ? 1 : ListSize(request.parameters[0]).value_or(1);
 }
 
-bool HasList(const google::protobuf::RepeatedPtrField<v1::Column>& columns) {
-  return std::any_of(columns.begin(), columns.end(),
-                     [](const v1::Column& c) { return c.has_list(); });
+bool HasText(const WireColumns& columns) {
+  return std::ranges::find(columns, v1::TEXT, &WireColumn::type) != columns.end();
 }
 
 }  // namespace
 
-void DecodedRequest::Start(v1::ResultForm form) {
+void DecodedRequest::Start(int form) {
   query_.source = {};
   query_.table = nullptr;
   query_.call_count = 1;
@@ -33,71 +32,72 @@ void DecodedRequest::Start(v1::ResultForm form) {
   wants_lists_ = form == v1::RESULT_FORM_LISTS;
 }
 
-absl::Status DecodedRequest::Decode(const v1::AggregateRequest& request,
-                                    StatementPlanner& planner) {
-  Start(request.result_form());
-  const v1::Batch& batch = request.batch();
-  const v1::Calls& calls = request.calls();
-  if (request.result_form() == v1::RESULT_FORM_UNSPECIFIED) {
-    wants_lists_ = HasList(batch.columns()) || HasList(calls.parameters());
-  }
-  const size_t call_count = CallCount(calls);
+absl::Status DecodedRequest::Decode(const WireRequest& request, StatementPlanner& planner) {
+  Start(request.result_form);
+  if (request.result_form == v1::RESULT_FORM_UNSPECIFIED) wants_lists_ = !request.lists.empty();
+  views_only_request_ = request.has_batch && request.lists.empty() &&
+                        !HasText(request.batch.columns) && !HasText(request.parameters);
+  const size_t call_count = CallCount(request);
   RETURN_IF_ERROR(PastLimit("calls", call_count, planner.limits().max_calls));
   if (call_count == 0) return absl::InvalidArgumentError("the parameters have no rows");
   query_.call_count = call_count;
   absl::Status status =
-      request.has_batch() ? AttachBatch(request, planner) : AttachTable(request, planner);
-  if (status.ok()) status = DecodeRanges(calls);
+      request.has_batch ? AttachBatch(request, planner) : AttachTable(request, planner);
+  if (status.ok()) status = DecodeRanges(request);
   if (!status.ok()) query_.table = nullptr;
   SortInvalidCalls();
   return status;
 }
 
-absl::Status DecodedRequest::AttachBatch(const v1::AggregateRequest& request,
-                                         StatementPlanner& planner) {
-  const v1::Batch& batch = request.batch();
-  const auto& parameters = request.calls().parameters();
-  RETURN_IF_ERROR(planner.Start(request.sql(), batch.columns(), parameters));
+absl::Status DecodedRequest::AttachBatch(const WireRequest& request, StatementPlanner& planner) {
+  const WireBatch& batch = request.batch;
+  const auto& parameters = request.parameters;
+  RETURN_IF_ERROR(planner.Start(request.sql, batch.columns, parameters));
   RETURN_IF_ERROR(PlanWithParameters(planner, parameters, parameters_, query_));
 
   const Schema& schema = planner.statement().schema;
   RETURN_IF_ERROR(StartBatch(batch, schema.size(), 0));
   // A column that the query does not use is checked too: if it is wrong, the others may be.
-  for (int i = 0; i < batch.columns_size(); ++i)
-    RETURN_IF_ERROR(SetColumn(i, batch.columns(i), schema[i].type));
+  for (int i = 0; i < std::ssize(batch.columns); ++i)
+    RETURN_IF_ERROR(SetColumn(i, batch.columns[i], schema[i].type));
   return absl::OkStatus();
 }
 
-absl::Status DecodedRequest::AttachTable(const v1::AggregateRequest& request,
-                                         StatementPlanner& planner) {
-  const auto& parameters = request.calls().parameters();
-  ASSIGN_OR_RETURN(table::VersionPointer table, planner.StartOnTable(request.sql(), parameters));
-  query_.source = table->source();
-  query_.table = std::move(table);
+absl::Status DecodedRequest::AttachTable(const WireRequest& request, StatementPlanner& planner) {
+  const auto& parameters = request.parameters;
+  absl::StatusOr<table::VersionPointer> table = planner.StartOnTable(request.sql, parameters);
+  if (absl::IsNotFound(table.status())) {
+    return absl::NotFoundError(
+        absl::StrCat(table.status().message(), ", and the request has no batch"));
+  }
+  RETURN_IF_ERROR(table.status());
+  query_.source = (*table)->source();
+  query_.table = *std::move(table);
   return PlanWithParameters(planner, parameters, parameters_, query_);
 }
 
 absl::Status DecodedRequest::DecodeScanQuery(const v1::ScanQuery& scan, StatementPlanner& planner) {
   Start(scan.result_form());
-  RETURN_IF_ERROR(planner.Start(scan.sql(), scan.schema(), scan.parameters()));
-  RETURN_IF_ERROR(PlanWithParameters(planner, scan.parameters(), parameters_, query_));
+  const WireColumns parameters = ViewOf(scan.parameters());
+  RETURN_IF_ERROR(planner.Start(scan.sql(), ViewOf(scan.schema()), parameters));
+  RETURN_IF_ERROR(PlanWithParameters(planner, parameters, parameters_, query_));
   return query_.invalid_calls.empty() ? absl::OkStatus() : query_.invalid_calls[0].status;
 }
 
-absl::Status DecodedRequest::DecodeScanBatch(const v1::Batch& batch, const Schema& schema) {
+absl::Status DecodedRequest::DecodeScanBatch(const WireBatch& batch, const Schema& schema) {
   const int64_t position = query_.source.first_position + static_cast<int64_t>(query_.source.rows);
   RETURN_IF_ERROR(StartBatch(batch, schema.size(), position));
   for (const int index : query_.plan().columns) {
     const Field& field = schema[index];
-    const auto is_named = [&](const v1::Column& column) { return column.name() == field.name; };
-    const auto column = std::find_if(batch.columns().begin(), batch.columns().end(), is_named);
-    RETURN_IF_ERROR(CheckBatchColumn(column == batch.columns().end() ? nullptr : &*column, field));
+    const auto is_named = [&](const WireColumn& column) { return column.name == field.name; };
+    const auto column = std::find_if(batch.columns.begin(), batch.columns.end(), is_named);
+    RETURN_IF_ERROR(CheckBatchColumn(column == batch.columns.end() ? nullptr : &*column, field));
     RETURN_IF_ERROR(SetColumn(index, *column, field.type));
   }
   return absl::OkStatus();
 }
 
-absl::Status DecodedRequest::StartBatch(const v1::Batch& batch, size_t schema_columns,
+absl::Status DecodedRequest::StartBatch(const WireBatch& batch, size_t schema_columns,
                                         int64_t first_position) {
   ASSIGN_OR_RETURN(const size_t rows, RowCountOf(batch));
   batch_.Reset(schema_columns, rows, first_position);
@@ -106,22 +106,21 @@ absl::Status DecodedRequest::StartBatch(const v1::Batch& batch, size_t schema_co
   return absl::OkStatus();
 }
 
-absl::Status DecodedRequest::SetColumn(int index, const v1::Column& column, DataType type) {
+absl::Status DecodedRequest::SetColumn(int index, const WireColumn& column, DataType type) {
   const absl::StatusOr<ColumnView> view =
       DecodeColumn(column, type, query_.source.rows, listed_columns_[index]);
   absl::Status status = view.status();
   if (view.ok() && std::ranges::binary_search(query_.plan().columns, index)) {
     status = batch_.SetColumn(index, *view);
   }
-  return status.ok() ? status : InColumn(column.name(), status);
+  return status.ok() ? status : InColumn(column.name, status);
 }
 
-absl::Status DecodedRequest::DecodeRanges(const v1::Calls& calls) {
-  const auto& starts = calls.row_starts();
-  const auto& counts = calls.row_counts();
+absl::Status DecodedRequest::DecodeRanges(const WireRequest& request) {
+  const auto& starts = request.row_starts;
+  const auto& counts = request.row_counts;
   if (starts.empty() && counts.empty()) return absl::OkStatus();
-  if (std::cmp_not_equal(counts.size(), query_.call_count) ||
-      (!starts.empty() && starts.size() != counts.size())) {
+  if (counts.size() != query_.call_count || (!starts.empty() && starts.size() != counts.size())) {
     return absl::InvalidArgumentError(absl::StrCat("there are ", query_.call_count, " calls, but ",
                                                    starts.size(), " row_starts and ", counts.size(),
                                                    " row_counts"));
@@ -129,7 +128,7 @@ absl::Status DecodedRequest::DecodeRanges(const v1::Calls& calls) {
   const uint64_t rows = query_.source.rows;
   query_.ranges.resize(counts.size());
   uint64_t next = 0;
-  for (int call = 0; call < counts.size(); ++call) {
+  for (size_t call = 0; call < counts.size(); ++call) {
     const RowRange range{starts.empty() ? next : starts[call], counts[call]};
     if (range.first <= rows && range.count <= rows - range.first) [[likely]] {
       query_.ranges[call] = range;

@@ -10,26 +10,28 @@
 
 namespace gpuagg::engine {
 
-// Checks a request and turns it into a Query, which views the request and this object. It keeps
+// Checks a request and turns it into a Query, which views its bytes and this object. It keeps
 // its memory from one request to the next.
 class DecodedRequest {
  public:
-  absl::Status Decode(const v1::AggregateRequest& request, StatementPlanner& planner);
+  absl::Status Decode(const WireRequest& request, StatementPlanner& planner);
 
   // A scan has one query, and then a batch at a time as its source.
   absl::Status DecodeScanQuery(const v1::ScanQuery& scan, StatementPlanner& planner);
-  absl::Status DecodeScanBatch(const v1::Batch& batch, const Schema& schema);
+  absl::Status DecodeScanBatch(const WireBatch& batch, const Schema& schema);
 
   Query& query() { return query_; }
   bool wants_lists() const { return wants_lists_; }
+  // Whether the query's rows and parameters all lie in the request's own bytes, as they came.
+  bool views_only_request() const { return views_only_request_; }
 
  private:
-  void Start(v1::ResultForm form);
-  absl::Status AttachBatch(const v1::AggregateRequest& request, StatementPlanner& planner);
-  absl::Status AttachTable(const v1::AggregateRequest& request, StatementPlanner& planner);
-  absl::Status StartBatch(const v1::Batch& batch, size_t schema_columns, int64_t first_position);
-  absl::Status SetColumn(int index, const v1::Column& column, DataType type);
-  absl::Status DecodeRanges(const v1::Calls& calls);
+  void Start(int form);
+  absl::Status AttachBatch(const WireRequest& request, StatementPlanner& planner);
+  absl::Status AttachTable(const WireRequest& request, StatementPlanner& planner);
+  absl::Status StartBatch(const WireBatch& batch, size_t schema_columns, int64_t first_position);
+  absl::Status SetColumn(int index, const WireColumn& column, DataType type);
+  absl::Status DecodeRanges(const WireRequest& request);
   void SortInvalidCalls();
 
   Query query_;
@@ -37,6 +39,7 @@ class DecodedRequest {
   std::vector<Column> listed_columns_;
   std::vector<Column> parameters_;
   bool wants_lists_ = false;
+  bool views_only_request_ = false;
 };
 
 }  // namespace gpuagg::engine

@@ -2,10 +2,12 @@
 
 #include <atomic>
 #include <deque>
+#include <list>
 #include <map>
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -14,7 +16,8 @@
 #include "server/core/status.h"
 #include "server/result/accumulator.h"
 #include "server/rpc/decoded_request.h"
-#include "server/rpc/reply_parts.h"
+#include "server/rpc/reply_sender.h"
+#include "server/rpc/request_view.h"
 #include "server/rpc/statement_planner.h"
 #include "server/scheduler/query_run.h"
 
@@ -41,26 +44,52 @@ struct Request {
   const absl::Status& status() const { return refusal.ok() ? run.status() : refusal; }
 };
 
+// All that is kept of a simple request while it is in a job. Thousands are in flight at once, and
+// as Requests they would be far from fitting the cache.
+struct Ticket {
+  uint64_t id;
+  absl::string_view bytes;
+  std::optional<Clock::time_point> deadline;
+  std::shared_ptr<const PreparedPlan> prepared;
+  size_t parameter_count;
+  bool wants_lists;
+  bool wants_partial_states;
+  kernels::Task task;
+};
+
 // Requests of one message that travel to the device together.
 struct SharedJob {
   Job job;
   std::vector<Request*> requests;
+  std::vector<Ticket> tickets;
+  std::vector<ColumnView> parameters;  // of each ticket in turn
 };
 
 struct Message {
-  v1::AggregateManyRequest wire;
+  std::string bytes;
   size_t admitted_bytes = 0;
   size_t peak_bytes = 0;
-  size_t unanswered = 0;  // the writer's, once a request has been passed on
   std::deque<Request> requests;
   std::deque<SharedJob> jobs;
+  // The writer's, once a request has been passed on.
+  size_t unanswered = 0;
+  std::list<Request> second_tries;
 };
 
-// A job that has run, or else a request that is done.
+// A job that has run, or a request that is done, or else some that will never start.
 struct Event {
   Message* message;
-  SharedJob* job;
-  Request* request;
+  SharedJob* job = nullptr;
+  Request* request = nullptr;
+  size_t abandoned = 0;
+};
+
+// What one thread needs to turn bytes into Requests.
+struct Decoder {
+  explicit Decoder(Engine& engine) : planner(engine.plans, engine.limits) {}
+
+  WireRequest wire;
+  StatementPlanner planner;
 };
 
 class Session {
@@ -69,7 +98,10 @@ class Session {
       : engine_(engine),
         stream_(stream),
         budget_(engine.limits.max_queued_bytes / kStreamsPerQueue),
-        planner_(engine.plans, engine.limits) {}
+        decoder_(engine),
+        second_decoder_(engine),
+        ticket_run_(engine.scheduler, engine.limits),
+        sender_(stream) {}
 
   absl::Status Serve() {
     std::thread writer([this] { WriteReplies(); });
@@ -86,12 +118,13 @@ class Session {
   absl::Status ReadMessages() {
     while (true) {
       std::unique_ptr<Message> message = TakeMessage();
-      ASSIGN_OR_RETURN(const std::optional<size_t> bytes, stream_.Read(message->wire));
+      ASSIGN_OR_RETURN(const std::optional<size_t> bytes, stream_.Read(message->bytes));
       if (!bytes) return absl::OkStatus();
-      const size_t count = message->wire.requests_size();
+      RETURN_IF_ERROR(wire_.Parse(message->bytes));
+      const size_t count = wire_.requests.size();
       RETURN_IF_ERROR(
           PastLimit("requests in a message", count, engine_.limits.max_requests_per_message));
-      for (const uint64_t id : message->wire.cancel_ids()) Cancel(id);
+      for (const uint64_t id : wire_.cancel_ids) Cancel(id);
       if (count == 0) continue;
       message->admitted_bytes = *bytes + count * kBytesPerRequest;
       message->peak_bytes = std::max(message->peak_bytes, message->admitted_bytes);
@@ -102,7 +135,7 @@ class Session {
         const absl::MutexLock lock(&mutex_);
         ++open_messages_;
       }
-      StartRequests(*message.release());
+      RETURN_IF_ERROR(StartRequests(*message.release()));
     }
   }
 
@@ -116,44 +149,58 @@ class Session {
   }
 
   // The message is the writer's as soon as its last request has been passed on.
-  void StartRequests(Message& message) {
-    const int count = message.wire.requests_size();
-    while (std::cmp_less(message.requests.size(), count)) message.requests.emplace_back(engine_);
+  absl::Status StartRequests(Message& message) {
+    absl::Status status;
+    size_t started = 0;
+    size_t kept = 0;
     size_t jobs = 0;
     SharedJob* open = nullptr;
     uint64_t calls = 0;
-    for (int i = 0; i < count; ++i) {
-      Request& request = message.requests[i];
-      if (!Decode(message.wire.requests(i), request)) {
-        Post({&message, nullptr, &request});
+    for (const absl::string_view bytes : wire_.requests) {
+      status = decoder_.wire.Parse(bytes);
+      if (!status.ok()) break;
+      ++started;
+      if (kept == message.requests.size()) message.requests.emplace_back(engine_);
+      Request& request = message.requests[kept++];
+      if (!Decode(decoder_, request)) {
+        Post({.message = &message, .request = &request});
         continue;
       }
       calls += request.decoded.query().call_count;
-      if (open != nullptr && engine_.scheduler.coalesces() && Join(request, *open)) continue;
-      SharedJob& next = EmptyJob(message, jobs);
-      if (!Join(request, next)) {
-        FinishOnWorker(message, request);
-        continue;
+      if (open == nullptr || !engine_.scheduler.coalesces() || !request.run.JoinJob(open->job)) {
+        SharedJob& next = EmptyJob(message, jobs);
+        if (!request.run.JoinJob(next.job)) {
+          FinishOnWorker(message, request);
+          continue;
+        }
+        ++jobs;
+        if (SharedJob* full = std::exchange(open, &next)) engine_.scheduler.Submit(full->job);
       }
-      ++jobs;
-      if (SharedJob* full = std::exchange(open, &next)) engine_.scheduler.Submit(full->job);
+      if (LeaveTicket(request, bytes, *open)) {
+        --kept;
+      } else {
+        open->requests.push_back(&request);
+      }
     }
     if (open != nullptr) engine_.scheduler.Submit(open->job);
-    engine_.requests += count;
+    if (!status.ok()) Post({.message = &message, .abandoned = wire_.requests.size() - started});
+    engine_.requests += started;
     engine_.calls += calls;
+    return status;
   }
 
-  bool Decode(const v1::AggregateRequest& wire, Request& request) {
-    request.id = wire.id();
-    request.refusal = request.decoded.Decode(wire, planner_);
+  bool Decode(Decoder& decoder, Request& request) {
+    const WireRequest& wire = decoder.wire;
+    request.id = wire.id;
+    request.refusal = request.decoded.Decode(wire, decoder.planner);
     if (!request.refusal.ok()) return false;
     Query& query = request.decoded.query();
     if (!query.interruption)
       query.interruption = [this, &request] { return InterruptionOf(request); };
     request.is_cancelled.store(false, std::memory_order_relaxed);
     request.deadline.reset();
-    if (wire.timeout_milliseconds() > 0) {
-      request.deadline = Clock::now() + std::chrono::milliseconds(wire.timeout_milliseconds());
+    if (wire.timeout_milliseconds > 0) {
+      request.deadline = Clock::now() + std::chrono::milliseconds(wire.timeout_milliseconds);
     }
     request.run.Start(query);
     return true;
@@ -174,20 +221,28 @@ class Session {
     for (auto entry = first; entry != end; ++entry) entry->second->is_cancelled = true;
   }
 
-  static bool Join(Request& request, SharedJob& shared) {
-    if (!request.run.JoinJob(shared.job)) return false;
-    shared.requests.push_back(&request);
+  // Returns whether it could. If so, the request is free for reuse.
+  static bool LeaveTicket(Request& request, absl::string_view bytes, SharedJob& shared) {
+    const kernels::Task* task = request.run.SelfContainedTask();
+    if (task == nullptr || !request.decoded.views_only_request()) return false;
+    Query& query = request.decoded.query();
+    shared.tickets.push_back({request.id, bytes, request.deadline, std::move(query.prepared),
+                              query.parameters.size(), request.decoded.wants_lists(),
+                              query.wants_partial_states, *task});
+    for (const ColumnView& parameter : query.parameters) shared.parameters.push_back(parameter);
     return true;
   }
 
   SharedJob& EmptyJob(Message& message, size_t index) {
     if (index == message.jobs.size()) {
       SharedJob& added = message.jobs.emplace_back();
-      added.job.on_done = [this, &message, &added] { Post({&message, &added, nullptr}); };
+      added.job.on_done = [this, &message, &added] { Post({.message = &message, .job = &added}); };
     }
     SharedJob& shared = message.jobs[index];
     shared.job.Clear();
     shared.requests.clear();
+    shared.tickets.clear();
+    shared.parameters.clear();
     return shared;
   }
 
@@ -201,7 +256,7 @@ class Session {
           }
           const absl::MutexLock done_lock(&mutex_);
           on_workers_.erase(entry);
-          events_.push_back({&message, nullptr, &request});
+          events_.push_back({.message = &message, .request = &request});
         });
   }
 
@@ -228,60 +283,65 @@ class Session {
       for (const Event& event : events) {
         if (event.job != nullptr) {
           Collect(*event.message, *event.job);
-        } else {
+        } else if (event.request != nullptr) {
           Reply(*event.message, *event.request);
         }
+        event.message->unanswered -= event.abandoned;
         if (event.message->unanswered == 0) Retire(std::unique_ptr<Message>(event.message));
       }
-      Flush();
+      sender_.Flush();
     }
   }
 
-  void Collect(Message& message, const SharedJob& shared) {
+  void Collect(Message& message, SharedJob& shared) {
+    auto parameter = shared.parameters.begin();
+    for (Ticket& ticket : shared.tickets) {
+      ticket_query_.prepared = std::move(ticket.prepared);
+      ticket_query_.wants_partial_states = ticket.wants_partial_states;
+      ticket_query_.parameters.resize(ticket.parameter_count);
+      for (ColumnView& view : ticket_query_.parameters) view = *parameter++;
+      ticket_run_.Adopt(ticket_query_, ticket.task);
+      ticket_run_.Collect(shared.job, accumulator_);
+      if (ticket_run_.is_done()) {
+        Send(message, ticket.id, ticket_run_.status(), ticket_run_.answer(), ticket_query_,
+             ticket.wants_lists);
+      } else {
+        TryAgain(message, ticket);
+      }
+    }
     for (Request* request : shared.requests) {
       request->run.Collect(shared.job, accumulator_);
       request->run.is_done() ? Reply(message, *request) : FinishOnWorker(message, *request);
     }
   }
 
+  // For a ticket whose states did not fit.
+  void TryAgain(Message& message, const Ticket& ticket) {
+    Request& request = message.second_tries.emplace_back(engine_);
+    second_decoder_.wire.Parse(ticket.bytes).IgnoreError();  // it has parsed before
+    if (!Decode(second_decoder_, request)) return Reply(message, request);
+    request.deadline = ticket.deadline;
+    request.run.answer().execution = ticket_run_.answer().execution;
+    FinishOnWorker(message, request);
+  }
+
   void Reply(Message& message, Request& request) {
+    Query& query = request.decoded.query();
+    query.table.reset();
+    Send(message, request.id, request.status(), request.run.answer(), query,
+         request.decoded.wants_lists());
+  }
+
+  void Send(Message& message, uint64_t id, const absl::Status& status, Answer& answer,
+            const Query& query, bool as_lists) {
     --message.unanswered;
-    request.decoded.query().table.reset();
-    if (!request.status().ok()) {
-      v1::AggregateReply& reply = AddReply(request.id);
-      EncodeError(request.status(), *reply.mutable_error());
-      reply_bytes_ += reply.error().message().size();
-      ++engine_.failed_requests;
-      return;
-    }
-    ReplyParts parts(request.run.answer(), request.decoded.query().plan(),
-                     request.decoded.wants_lists());
-    size_t bytes = 0;
-    for (bool more = true; more;) {
-      v1::AggregateReply& reply = AddReply(request.id);
-      const size_t part_bytes = parts.Next(reply);
-      reply_bytes_ += part_bytes;
-      bytes += part_bytes;
-      more = reply.more();
-    }
-    if (bytes > ReplyParts::kPartBytes) Recycle(request.run.answer());
-  }
-
-  v1::AggregateReply& AddReply(uint64_t id) {
-    if (reply_bytes_ >= ReplyParts::kPartBytes / 2) Flush();
-    v1::AggregateReply& reply = *replies_.add_replies();
-    reply.set_id(id);
-    return reply;
-  }
-
-  // If the client has gone, the reader finds out too.
-  void Flush() {
-    if (!replies_.replies().empty()) stream_.Write(replies_);
-    replies_.Clear();
-    reply_bytes_ = 0;
+    if (status.ok()) return sender_.AddAnswer(id, answer, query.plan(), as_lists);
+    ++engine_.failed_requests;
+    sender_.AddError(id, status);
   }
 
   void Retire(std::unique_ptr<Message> message) {
+    message->second_tries.clear();
     engine_.queue.Give(message->admitted_bytes);
     budget_.Give(message->admitted_bytes);
     const absl::MutexLock lock(&mutex_);
@@ -296,12 +356,15 @@ class Session {
   ByteBudget budget_;
 
   // The reader's.
-  StatementPlanner planner_;
+  WireRequests wire_;
+  Decoder decoder_;
 
   // The writer's.
   Accumulator accumulator_;
-  v1::AggregateManyReply replies_;
-  size_t reply_bytes_ = 0;
+  Decoder second_decoder_;
+  Query ticket_query_;
+  QueryRun ticket_run_;
+  ReplySender sender_;
 
   absl::Mutex mutex_;
   std::vector<Event> events_ ABSL_GUARDED_BY(mutex_);

@@ -1,13 +1,14 @@
 #pragma once
 
+#include <string>
+
 #include "absl/status/status.h"
-#include "gpuagg/v1/aggregator.pb.h"
 #include "server/rpc/engine.h"
 #include "server/rpc/stream.h"
 
 namespace gpuagg::engine {
 
-using ManyStream = Stream<v1::AggregateManyRequest, v1::AggregateManyReply>;
+using ManyStream = Stream<std::string>;
 
 // Serves AggregateMany until the client is done and all that it sent is answered. The caller's
 // thread reads and encodes, while another finishes results and writes them.

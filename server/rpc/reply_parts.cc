@@ -1,8 +1,9 @@
 #include "server/rpc/reply_parts.h"
 
 #include <algorithm>
+#include <cstring>
 #include <string>
-#include <utility>
+#include <string_view>
 
 #include "server/core/scalar/value_text.h"
 #include "server/core/status.h"
@@ -10,12 +11,15 @@
 namespace gpuagg::engine {
 namespace {
 
+using wire::WireWriter;
+
 // A part starts at a whole byte of each bitmap.
 constexpr size_t kRowsPerStep = 8;
 constexpr size_t kBytesPerListElement = 48;
 constexpr size_t kBytesPerMessage = 64;
 
-void CopyAsList(const ColumnView& column, size_t first, size_t count, v1::ValueList& list) {
+v1::ValueList ListOf(const ColumnView& column, size_t first, size_t count) {
+  v1::ValueList list;
   const DataType type = column.type;
   for (size_t row = 0; row < count; ++row) {
     const Value value = column.ValueAt(first + row);
@@ -31,39 +35,43 @@ void CopyAsList(const ColumnView& column, size_t first, size_t count, v1::ValueL
       list.add_texts(is_null ? "" : FormatValue(value, type));
     }
   }
+  return list;
 }
 
-void CopyAsBuffers(const Column& column, size_t first, size_t count, v1::Column& part) {
-  if (!column.validity.empty())
-    part.mutable_validity()->assign(column.validity, first / 8, BitmapBytes(count));
-  std::string& values = *part.mutable_values();
+void WriteBuffers(const Column& column, size_t first, size_t count, WireWriter& writer) {
+  const std::string_view values = column.values;
   if (column.type.id == TypeId::kBool) {
-    values.assign(column.values, first / 8, BitmapBytes(count));
+    writer.Bytes(v1::Column::kValuesFieldNumber, values.substr(first / 8, BitmapBytes(count)));
   } else if (!column.type.is_text()) {
     const size_t width = ValueBytes(column.type);
-    values.assign(column.values, first * width, count * width);
+    writer.Bytes(v1::Column::kValuesFieldNumber, values.substr(first * width, count * width));
   } else {
-    const auto start = ElementAt<int32_t>(column.offsets, first);
-    values.assign(column.values, start, ElementAt<int32_t>(column.offsets, first + count) - start);
-    for (size_t row = first; row <= first + count; ++row) {
-      const int32_t offset = ElementAt<int32_t>(column.offsets, row) - start;
-      part.mutable_offsets()->append(reinterpret_cast<const char*>(&offset), sizeof offset);
-    }
+    const auto offset = [&](size_t row) { return ElementAt<int32_t>(column.offsets, first + row); };
+    const int32_t start = offset(0);
+    writer.Bytes(v1::Column::kValuesFieldNumber, values.substr(start, offset(count) - start));
+    writer.Delimited(v1::Column::kOffsetsFieldNumber, [&] {
+      std::string& out = writer.out();
+      out.resize(out.size() + (count + 1) * sizeof(int32_t));
+      char* const offsets = &out[out.size() - (count + 1) * sizeof(int32_t)];
+      for (size_t row = 0; row <= count; ++row) {
+        const int32_t moved = offset(row) - start;
+        std::memcpy(offsets + row * sizeof moved, &moved, sizeof moved);
+      }
+    });
   }
+  if (column.validity.empty()) return;
+  writer.Bytes(v1::Column::kValidityFieldNumber,
+               std::string_view(column.validity).substr(first / 8, BitmapBytes(count)));
 }
 
-void SwapBuffers(Column& column, v1::Column& part) {
-  part.mutable_values()->swap(column.values);
-  if (!column.validity.empty()) part.mutable_validity()->swap(column.validity);
-  if (column.type.is_text()) part.mutable_offsets()->swap(column.offsets);
-}
-
-void EncodeExecution(const Execution& execution, v1::Execution& message) {
-  if (execution.device != nullptr) message.set_device(execution.device->name);
-  message.set_requests_in_launch(execution.requests_in_launch);
-  message.set_launches(execution.launches);
-  message.set_queue_nanoseconds(execution.queue_nanoseconds);
-  message.set_kernel_nanoseconds(execution.kernel_nanoseconds);
+void WriteExecution(const Execution& execution, WireWriter& writer) {
+  using Message = v1::Execution;
+  if (execution.device != nullptr)
+    writer.Bytes(Message::kDeviceFieldNumber, execution.device->name);
+  writer.Number(Message::kRequestsInLaunchFieldNumber, execution.requests_in_launch);
+  writer.Number(Message::kLaunchesFieldNumber, execution.launches);
+  writer.Number(Message::kQueueNanosecondsFieldNumber, execution.queue_nanoseconds);
+  writer.Number(Message::kKernelNanosecondsFieldNumber, execution.kernel_nanoseconds);
 }
 
 }  // namespace
@@ -93,7 +101,8 @@ size_t ReplyParts::BytesOf(size_t count) const {
   return bytes;
 }
 
-size_t ReplyParts::Next(v1::AggregateReply& reply) {
+bool ReplyParts::AppendNext(std::string& reply) {
+  using Reply = v1::AggregateReply;
   const size_t total = ItemCount();
   const size_t step = answer_.columns.empty() ? 1 : kRowsPerStep;
   size_t count =
@@ -103,46 +112,54 @@ size_t ReplyParts::Next(v1::AggregateReply& reply) {
     count = std::max(count / 2 / step, size_t{1}) * step;
     bytes = BytesOf(count);
   }
-  MoveItems(count, reply);
+  if (reply.size() + bytes > reply.capacity()) reply.reserve(reply.size() + bytes + kKiB);
+  WireWriter writer(reply);
+  WriteItems(count, writer);
   next_ += count;
-  reply.set_more(next_ < total);
-  if (reply.more()) return bytes;
+  if (next_ < total) {
+    writer.Number(Reply::kMoreFieldNumber, 1);
+    return true;
+  }
 
   for (const CallError& failed : answer_.call_errors) {
-    v1::CallError& error = *reply.add_call_errors();
+    v1::CallError error;
     error.set_call_index(failed.call);
     EncodeError(failed.status, *error.mutable_error());
-    bytes += kBytesPerMessage;
+    writer.Bytes(Reply::kCallErrorsFieldNumber, error.SerializeAsString());
   }
-  EncodeExecution(answer_.execution, *reply.mutable_execution());
-  return bytes;
+  writer.Delimited(Reply::kExecutionFieldNumber,
+                   [&] { WriteExecution(answer_.execution, writer); });
+  return false;
 }
 
-void ReplyParts::MoveItems(size_t count, v1::AggregateReply& reply) {
+void ReplyParts::WriteItems(size_t count, WireWriter& writer) const {
+  using Reply = v1::AggregateReply;
   if (!answer_.call_indexes.empty()) {
-    const uint32_t* indexes = answer_.call_indexes.data() + next_;
-    reply.mutable_call_indexes()->Add(indexes, indexes + count);
+    writer.Delimited(Reply::kCallIndexesFieldNumber, [&] {
+      for (size_t i = 0; i < count; ++i) writer.Varint(answer_.call_indexes[next_ + i]);
+    });
   }
   if (answer_.columns.empty()) {
-    for (size_t i = 0; i < count; ++i)
-      reply.add_partial_states(std::move(answer_.partial_states[next_ + i]));
+    for (size_t i = 0; i < count; ++i) {
+      writer.Bytes(Reply::kPartialStatesFieldNumber, answer_.partial_states[next_ + i]);
+    }
     return;
   }
-  v1::Batch& batch = *reply.mutable_result();
-  batch.set_row_count(count);
-  for (size_t i = 0; i < answer_.columns.size(); ++i) {
-    Column& column = answer_.columns[i];
-    v1::Column& part = *batch.add_columns();
-    part.set_name(plan_.outputs[i].name);
-    EncodeType(column.type, part);
-    if (as_lists_) {
-      CopyAsList(column.view(), next_, count, *part.mutable_list());
-    } else if (count == column.rows) {
-      SwapBuffers(column, part);
-    } else {
-      CopyAsBuffers(column, next_, count, part);
+  writer.Delimited(Reply::kResultFieldNumber, [&] {
+    writer.Number(v1::Batch::kRowCountFieldNumber, count);
+    for (size_t i = 0; i < answer_.columns.size(); ++i) {
+      const Column& column = answer_.columns[i];
+      writer.Delimited(v1::Batch::kColumnsFieldNumber, [&] {
+        writer.Bytes(v1::Column::kNameFieldNumber, plan_.outputs[i].name);
+        writer.Number(v1::Column::kTypeFieldNumber, static_cast<uint64_t>(column.type.id));
+        writer.Number(v1::Column::kPrecisionFieldNumber, column.type.precision);
+        writer.Number(v1::Column::kScaleFieldNumber, column.type.scale);
+        if (!as_lists_) return WriteBuffers(column, next_, count, writer);
+        writer.Bytes(v1::Column::kListFieldNumber,
+                     ListOf(column.view(), next_, count).SerializeAsString());
+      });
     }
-  }
+  });
 }
 
 }  // namespace gpuagg::engine

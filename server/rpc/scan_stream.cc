@@ -1,6 +1,8 @@
 #include "server/rpc/scan_stream.h"
 
 #include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
@@ -18,7 +20,7 @@ namespace {
 absl::Status AddMessage(const v1::AggregateScanRequest& message, const Schema& schema,
                         DecodedRequest& decoded, LargeCall& call, Accumulator& accumulator) {
   if (message.has_batch()) {
-    RETURN_IF_ERROR(decoded.DecodeScanBatch(message.batch(), schema));
+    RETURN_IF_ERROR(decoded.DecodeScanBatch(ViewOf(message.batch()), schema));
     RETURN_IF_ERROR(call.AddRows());
   }
   for (const std::string& states : message.partial_states()) {
@@ -62,11 +64,11 @@ absl::Status RunScan(Engine& engine, ScanStream& stream) {
   builder.AddResult(accumulator);
   RETURN_IF_ERROR(builder.status());
   ReplyParts parts(builder.answer(), query.plan(), decoded.wants_lists());
-  v1::AggregateReply reply;
-  do {
-    reply.Clear();
-    parts.Next(reply);
-  } while (stream.Write(reply) && reply.more());
+  for (bool more = true; more;) {
+    std::string reply;
+    more = parts.AppendNext(reply);
+    more &= stream.Write(std::move(reply));
+  }
   Recycle(builder.answer());
   return absl::OkStatus();
 }

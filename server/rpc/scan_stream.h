@@ -7,7 +7,7 @@
 
 namespace gpuagg::engine {
 
-using ScanStream = Stream<v1::AggregateScanRequest, v1::AggregateReply>;
+using ScanStream = Stream<v1::AggregateScanRequest>;
 
 // Serves AggregateScan on the caller's thread.
 absl::Status ServeScan(Engine& engine, ScanStream& stream);

@@ -3,16 +3,23 @@
 #include <grpc/grpc.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
+#include <grpcpp/impl/codegen/proto_utils.h>
+#include <grpcpp/support/method_handler.h>
 
 #include <chrono>
+#include <deque>
+#include <string>
+#include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
-#include "gpuagg/v1/aggregator.grpc.pb.h"
+#include "gpuagg/v1/aggregator.pb.h"
 #include "server/core/status.h"
 #include "server/rpc/many_stream.h"
 #include "server/rpc/reply_parts.h"
+#include "server/rpc/request_view.h"
 #include "server/rpc/scan_stream.h"
 #include "server/rpc/table_methods.h"
 #include "server/rpc/unary.h"
@@ -20,6 +27,7 @@
 namespace gpuagg::engine {
 namespace {
 
+constexpr char kService[] = "gpuagg.v1.Aggregator";
 // Idle streams never end by themselves.
 constexpr std::chrono::seconds kShutdownGrace{2};
 // An error travels in trailing metadata, of which clients take 8 KiB; and twice, once escaped.
@@ -44,12 +52,29 @@ grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContext& context) {
   return {static_cast<grpc::StatusCode>(status.code()), error.message()};
 }
 
+void Flatten(const grpc::ByteBuffer& buffer, std::string& bytes) {
+  std::vector<grpc::Slice> slices;
+  bytes.clear();
+  if (!buffer.Dump(&slices).ok()) return;
+  bytes.reserve(buffer.Length());
+  for (const grpc::Slice& slice : slices) {
+    bytes.append(reinterpret_cast<const char*>(slice.begin()), slice.size());
+  }
+}
+
+grpc::ByteBuffer ToBuffer(std::string bytes) {
+  auto* const held = new std::string(std::move(bytes));
+  const grpc::Slice slice(
+      held->data(), held->size(), [](void* done) { delete static_cast<std::string*>(done); }, held);
+  return {&slice, 1};
+}
+
 // Reads raw messages: to a typed stream, one that does not parse looks like the stream's end, and a
 // scan would answer for part of its rows.
-template <typename Request, typename Reply>
-class GrpcStream final : public Stream<Request, Reply> {
+template <typename Request>
+class GrpcStream final : public Stream<Request> {
  public:
-  using Raw = grpc::ServerReaderWriter<Reply, grpc::ByteBuffer>;
+  using Raw = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
 
   GrpcStream(const grpc::ServerContext& context, Raw& raw) : context_(context), raw_(raw) {}
 
@@ -60,13 +85,14 @@ class GrpcStream final : public Stream<Request, Reply> {
       return std::optional<size_t>();
     }
     const size_t bytes = buffer.Length();
-    if (!grpc::SerializationTraits<Request>::Deserialize(&buffer, &request).ok()) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "a message is not a valid ", request.GetTypeName(), "; are its strings UTF-8?"));
+    if constexpr (std::is_same_v<Request, std::string>) {
+      Flatten(buffer, request);
+    } else if (!grpc::SerializationTraits<Request>::Deserialize(&buffer, &request).ok()) {
+      return NotAValid(request.GetTypeName());
     }
     return std::optional(bytes);
   }
-  bool Write(const Reply& reply) override { return raw_.Write(reply); }
+  bool Write(std::string reply) override { return raw_.Write(ToBuffer(std::move(reply))); }
   // Asking polls the call's completion queue, which takes six threads at a time. With more, a read
   // or a write would be turned away, and would return as if the client had gone.
   absl::Status Interruption() const override {
@@ -80,59 +106,86 @@ class GrpcStream final : public Stream<Request, Reply> {
   mutable absl::Mutex polling_;
 };
 
-class Service final : public v1::Aggregator::Service {
+// Not the generated service, which would parse and serialize every message itself.
+class Service final : public grpc::Service {
  public:
   explicit Service(Engine& engine) : engine_(engine), unary_(engine) {
-    ServeStream("AggregateMany", ServeMany);
-    ServeStream("AggregateScan", ServeScan);
-    ServeStream("PutTable", ServePut);
-  }
-
-  grpc::Status Aggregate(grpc::ServerContext* context, const v1::AggregateRequest* request,
-                         v1::AggregateReply* reply) override {
-    const auto interruption = [context] { return InterruptionOf(*context); };
-    return ToGrpc(unary_.Aggregate(*request, interruption, *reply), *context);
-  }
-
-  grpc::Status DropTable(grpc::ServerContext* context, const v1::DropTableRequest* request,
-                         v1::DropTableReply* /*reply*/) override {
-    return ToGrpc(engine_.tables.Drop(request->table()), *context);
-  }
-
-  grpc::Status ListTables(grpc::ServerContext* /*context*/,
-                          const v1::ListTablesRequest* /*request*/,
-                          v1::ListTablesReply* reply) override {
-    engine::ListTables(engine_, *reply);
-    return grpc::Status::OK;
-  }
-
-  grpc::Status Describe(grpc::ServerContext* context, const v1::DescribeRequest* request,
-                        v1::DescribeReply* reply) override {
-    return ToGrpc(unary_.Describe(*request, *reply), *context);
-  }
-
-  grpc::Status GetStatus(grpc::ServerContext* /*context*/, const v1::GetStatusRequest* /*request*/,
-                         v1::GetStatusReply* reply) override {
-    unary_.GetStatus(*reply);
-    return grpc::Status::OK;
+    AddUnary("Aggregate", &Service::Aggregate);
+    AddStream("AggregateMany", ServeMany);
+    AddStream("AggregateScan", ServeScan);
+    AddStream("PutTable", ServePut);
+    AddUnary("DropTable", &Service::DropTable);
+    AddUnary("ListTables", &Service::ListTables);
+    AddUnary("Describe", &Service::Describe);
+    AddUnary("GetStatus", &Service::GetStatus);
   }
 
  private:
-  template <typename Request, typename Reply>
-  void ServeStream(const char* method, absl::Status (*serve)(Engine&, Stream<Request, Reply>&)) {
-    using Adapter = GrpcStream<Request, Reply>;
-    const auto handle = [serve](Service* service, grpc::ServerContext* context,
-                                typename Adapter::Raw* raw) {
-      Adapter stream(*context, *raw);
-      return ToGrpc(serve(service->engine_, stream), *context);
-    };
-    const auto* service =
-        v1::AggregateRequest::descriptor()->file()->FindServiceByName("Aggregator");
-    MarkMethodStreamed(
-        service->FindMethodByName(method)->index(),
-        new grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer, Reply>(handle, this));
+  using Context = grpc::ServerContext;
+  using Kind = grpc::internal::RpcMethod::RpcType;
+
+  absl::Status Aggregate(const Context& context, const grpc::ByteBuffer& request,
+                         grpc::ByteBuffer& reply) {
+    std::string request_bytes;
+    std::string reply_bytes;
+    Flatten(request, request_bytes);
+    RETURN_IF_ERROR(unary_.Aggregate(
+        request_bytes, [&context] { return InterruptionOf(context); }, reply_bytes));
+    reply = ToBuffer(std::move(reply_bytes));
+    return absl::OkStatus();
   }
 
+  absl::Status DropTable(const Context& /*context*/, const v1::DropTableRequest& request,
+                         v1::DropTableReply& /*reply*/) {
+    return engine_.tables.Drop(request.table());
+  }
+
+  absl::Status ListTables(const Context& /*context*/, const v1::ListTablesRequest& /*request*/,
+                          v1::ListTablesReply& reply) {
+    engine::ListTables(engine_, reply);
+    return absl::OkStatus();
+  }
+
+  absl::Status Describe(const Context& /*context*/, const v1::DescribeRequest& request,
+                        v1::DescribeReply& reply) {
+    return unary_.Describe(request, reply);
+  }
+
+  absl::Status GetStatus(const Context& /*context*/, const v1::GetStatusRequest& /*request*/,
+                         v1::GetStatusReply& reply) {
+    unary_.GetStatus(reply);
+    return absl::OkStatus();
+  }
+
+  template <typename Request, typename Reply>
+  void AddUnary(const char* method,
+                absl::Status (Service::*serve)(const Context&, const Request&, Reply&)) {
+    const auto handle = [serve](Service* service, Context* context, const Request* request,
+                                Reply* reply) {
+      return ToGrpc((service->*serve)(*context, *request, *reply), *context);
+    };
+    Add(method, Kind::NORMAL_RPC,
+        new grpc::internal::RpcMethodHandler<Service, Request, Reply>(handle, this));
+  }
+
+  template <typename Request>
+  void AddStream(const char* method, absl::Status (*serve)(Engine&, Stream<Request>&)) {
+    const auto handle = [serve](Service* service, Context* context,
+                                typename GrpcStream<Request>::Raw* raw) {
+      GrpcStream<Request> stream(*context, *raw);
+      return ToGrpc(serve(service->engine_, stream), *context);
+    };
+    Add(method, Kind::BIDI_STREAMING,
+        new grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer, grpc::ByteBuffer>(
+            handle, this));
+  }
+
+  void Add(const char* method, Kind kind, grpc::internal::MethodHandler* handler) {
+    const std::string& path = paths_.emplace_back(absl::StrCat("/", kService, "/", method));
+    AddMethod(new grpc::internal::RpcServiceMethod(path.c_str(), kind, handler));
+  }
+
+  std::deque<std::string> paths_;
   Engine& engine_;
   UnaryMethods unary_;
 };
@@ -155,7 +208,7 @@ class GrpcServer final : public Server {
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
     server_ = builder.BuildAndStart();
     if (server_ != nullptr) {
-      server_->GetHealthCheckService()->SetServingStatus(v1::Aggregator::service_full_name(), true);
+      server_->GetHealthCheckService()->SetServingStatus(kService, true);
     }
   }
 

@@ -21,30 +21,30 @@ class StatementPlanner {
   StatementPlanner(Planning& planning, const Limits& limits)
       : planning_(planning), plans_(planning.cache()), limits_(limits) {}
 
-  // Starts a statement. `fields` and `parameters` are v1::Columns or v1::Fields.
-  template <typename Fields, typename Parameters>
-  absl::Status Start(const std::string& sql, const Fields& fields, const Parameters& parameters) {
+  // Starts a statement.
+  absl::Status Start(absl::string_view sql, const WireColumns& fields,
+                     const WireColumns& parameters) {
     RETURN_IF_ERROR(PastLimit("bytes of SQL", sql.size(), limits_.max_sql_bytes));
     RETURN_IF_ERROR(PastLimit("columns", fields.size(), limits_.max_columns));
-    statement_.sql = sql;
+    statement_.sql.assign(sql.data(), sql.size());
     statement_.schema.resize(fields.size());
-    for (int i = 0; i < fields.size(); ++i) {
+    for (size_t i = 0; i < fields.size(); ++i) {
       const absl::StatusOr<DataType> type = DecodeType(fields[i]);
-      if (!type.ok()) return InColumn(fields[i].name(), type.status());
-      statement_.schema[i].name = fields[i].name();
+      if (!type.ok()) return InColumn(fields[i].name, type.status());
+      statement_.schema[i].name.assign(fields[i].name.data(), fields[i].name.size());
       statement_.schema[i].type = *type;
     }
     return SetParameters(parameters);
   }
 
   // Starts a statement on the resident table that it names, and returns that table.
-  template <typename Parameters>
-  absl::StatusOr<table::VersionPointer> StartOnTable(const std::string& sql,
-                                                     const Parameters& parameters) {
+  absl::StatusOr<table::VersionPointer> StartOnTable(absl::string_view sql,
+                                                     const WireColumns& parameters) {
     RETURN_IF_ERROR(PastLimit("bytes of SQL", sql.size(), limits_.max_sql_bytes));
     RETURN_IF_ERROR(SetParameters(parameters));
-    ASSIGN_OR_RETURN(table::VersionPointer table, planning_.FindTable(sql, recent_names_));
-    statement_.sql = sql;
+    statement_.sql.assign(sql.data(), sql.size());
+    ASSIGN_OR_RETURN(table::VersionPointer table,
+                     planning_.FindTable(statement_.sql, recent_names_));
     statement_.schema = table->schema();
     return table;
   }
@@ -59,11 +59,10 @@ class StatementPlanner {
   static constexpr size_t kMaxParameters = 65535;  // as in PostgreSQL
   static constexpr size_t kRecentNameBytes = 32 * kKiB;
 
-  template <typename Parameters>
-  absl::Status SetParameters(const Parameters& parameters) {
+  absl::Status SetParameters(const WireColumns& parameters) {
     RETURN_IF_ERROR(PastLimit("parameters", parameters.size(), kMaxParameters));
     statement_.parameters.resize(parameters.size());
-    for (int i = 0; i < parameters.size(); ++i) {
+    for (size_t i = 0; i < parameters.size(); ++i) {
       const absl::StatusOr<DataType> type = DecodeType(parameters[i]);
       if (!type.ok()) return InColumn(absl::StrCat("$", i + 1), type.status());
       statement_.parameters[i] = {*type};

@@ -2,13 +2,15 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 
 namespace gpuagg::engine {
 
 // A two-way RPC, without gRPC's headers. One thread may read while another writes.
-template <typename Request, typename Reply>
+// A Request is a generated message, or a string for its bytes.
+template <typename Request>
 class Stream {
  public:
   virtual ~Stream() = default;
@@ -16,7 +18,7 @@ class Stream {
   // Returns the message's size on the wire, or nullopt once the client has sent its last.
   virtual absl::StatusOr<std::optional<size_t>> Read(Request& request) = 0;
   // Returns false if the client has gone.
-  virtual bool Write(const Reply& reply) = 0;
+  virtual bool Write(std::string serialized_reply) = 0;
   // An error once the RPC is cancelled or past its deadline. Any thread may ask.
   virtual absl::Status Interruption() const = 0;
 };

@@ -25,10 +25,10 @@ absl::StatusOr<table::PutHeader> DecodeHeader(const v1::PutHeader& wire, const L
   }
   RETURN_IF_ERROR(PastLimit("columns", wire.schema_size(), limits.max_columns));
   table::PutHeader header{wire.table(), static_cast<table::PutMode>(wire.mode())};
-  for (const v1::Field& field : wire.schema()) {
+  for (const WireColumn& field : ViewOf(wire.schema())) {
     const absl::StatusOr<DataType> type = DecodeType(field);
-    if (!type.ok()) return InColumn(field.name(), type.status());
-    header.schema.push_back({field.name(), *type});
+    if (!type.ok()) return InColumn(field.name, type.status());
+    header.schema.push_back({std::string(field.name), *type});
   }
   if (wire.has_range()) {
     table::RangeText& range = header.range.emplace(table::RangeText{wire.range().column()});
@@ -38,13 +38,13 @@ absl::StatusOr<table::PutHeader> DecodeHeader(const v1::PutHeader& wire, const L
   return header;
 }
 
-absl::Status AddBatch(const v1::Batch& batch, table::Put& put) {
+absl::Status AddBatch(const WireBatch& batch, table::Put& put) {
   ASSIGN_OR_RETURN(const size_t rows, RowCountOf(batch));
   const Schema& schema = put.header().schema;
-  absl::flat_hash_map<absl::string_view, const v1::Column*> unmatched;
-  for (const v1::Column& column : batch.columns()) {
-    if (!unmatched.emplace(column.name(), &column).second) {
-      return InColumn(column.name(), absl::InvalidArgumentError("a batch has it twice"));
+  absl::flat_hash_map<absl::string_view, const WireColumn*> unmatched;
+  for (const WireColumn& column : batch.columns) {
+    if (!unmatched.emplace(column.name, &column).second) {
+      return InColumn(column.name, absl::InvalidArgumentError("a batch has it twice"));
     }
   }
   std::vector<Column> listed(schema.size());
@@ -90,7 +90,7 @@ absl::StatusOr<std::unique_ptr<table::Put>> Receive(Engine& engine, PutStream& s
     engine.queue.Take(message_bytes);
     const absl::Cleanup give_back = [&] { engine.queue.Give(message_bytes); };
     absl::Status status =
-        message->has_batch() ? AddBatch(message->batch(), *put) : absl::OkStatus();
+        message->has_batch() ? AddBatch(ViewOf(message->batch()), *put) : absl::OkStatus();
     if (!status.ok()) put = nullptr;  // the next message may be long in coming
     return status;
   };
@@ -125,7 +125,7 @@ absl::Status ServePut(Engine& engine, PutStream& stream) {
     ASSIGN_OR_RETURN(const table::VersionPointer version, engine.tables.Commit(std::move(put)));
     EncodeTable(*version, reply);
   }
-  stream.Write(reply);
+  stream.Write(reply.SerializeAsString());
   return absl::OkStatus();
 }
 

@@ -7,7 +7,7 @@
 
 namespace gpuagg::engine {
 
-using PutStream = Stream<v1::PutTableRequest, v1::Table>;
+using PutStream = Stream<v1::PutTableRequest>;
 
 // Serves PutTable on the caller's thread.
 absl::Status ServePut(Engine& engine, PutStream& stream);

@@ -35,6 +35,7 @@ struct UnaryMethods::Workspace {
   explicit Workspace(Engine& engine)
       : planner(engine.plans, engine.limits), run(engine.scheduler, engine.limits) {}
 
+  WireRequest wire;
   StatementPlanner planner;
   DecodedRequest decoded;
   QueryRun run;
@@ -52,11 +53,11 @@ std::unique_ptr<UnaryMethods::Workspace> UnaryMethods::TakeWorkspace() {
   return workspace;
 }
 
-absl::Status UnaryMethods::Aggregate(const v1::AggregateRequest& request,
+absl::Status UnaryMethods::Aggregate(absl::string_view request,
                                      std::function<absl::Status()> interruption,
-                                     v1::AggregateReply& reply) {
+                                     std::string& reply) {
   ++engine_.requests;
-  const size_t bytes = request.ByteSizeLong();
+  const size_t bytes = request.size();
   if (!engine_.queue.TryTake(bytes)) {
     ++engine_.failed_requests;
     return absl::ResourceExhaustedError(absl::StrCat("the queue is full: it holds at most ",
@@ -64,33 +65,35 @@ absl::Status UnaryMethods::Aggregate(const v1::AggregateRequest& request,
                                                      " bytes; retry later"));
   }
   std::unique_ptr<Workspace> workspace = TakeWorkspace();
-  Query& query = workspace->decoded.query();
-  query.interruption = WithTimeout(std::move(interruption), request.timeout_milliseconds());
-  absl::Status status = Run(request, *workspace, reply);
-  query.table = nullptr;
+  absl::Status status = Run(request, std::move(interruption), *workspace, reply);
+  workspace->decoded.query().table = nullptr;
   engine_.queue.Give(bytes);
   if (!status.ok()) ++engine_.failed_requests;
 
-  const bool was_small = status.ok() && bytes + reply.ByteSizeLong() <= kMaxSpareRequestBytes &&
-                         reply.execution().launches() == 1;
+  const bool was_small = status.ok() && bytes + reply.size() <= kMaxSpareRequestBytes &&
+                         workspace->run.answer().execution.launches == 1;
+  if (!was_small) Recycle(workspace->run.answer());
   const absl::MutexLock lock(&mutex_);
   if (was_small && spare_.size() < kMaxSpareWorkspaces) spare_.push_back(std::move(workspace));
   return status;
 }
 
-absl::Status UnaryMethods::Run(const v1::AggregateRequest& request, Workspace& workspace,
-                               v1::AggregateReply& reply) {
-  auto& [planner, decoded, run, accumulator] = workspace;
-  RETURN_IF_ERROR(decoded.Decode(request, planner));
+absl::Status UnaryMethods::Run(absl::string_view request,
+                               std::function<absl::Status()> interruption, Workspace& workspace,
+                               std::string& reply) {
+  auto& [wire, planner, decoded, run, accumulator] = workspace;
+  RETURN_IF_ERROR(wire.Parse(request));
+  decoded.query().interruption = WithTimeout(std::move(interruption), wire.timeout_milliseconds);
+  RETURN_IF_ERROR(decoded.Decode(wire, planner));
   engine_.calls += decoded.query().call_count;
   run.Start(decoded.query());
   run.Finish(accumulator);
   RETURN_IF_ERROR(run.status());
 
-  reply.set_id(request.id());
+  wire::WireWriter(reply).Number(v1::AggregateReply::kIdFieldNumber, wire.id);
   const size_t limit = engine_.limits.max_message_bytes;
-  ReplyParts(run.answer(), decoded.query().plan(), decoded.wants_lists(), limit).Next(reply);
-  if (!reply.more()) return absl::OkStatus();
+  ReplyParts parts(run.answer(), decoded.query().plan(), decoded.wants_lists(), limit);
+  if (!parts.AppendNext(reply)) return absl::OkStatus();
   return absl::ResourceExhaustedError(absl::StrCat("the result does not fit one message of ", limit,
                                                    " bytes; AggregateMany returns it in parts"));
 }
@@ -100,9 +103,10 @@ absl::Status UnaryMethods::Describe(const v1::DescribeRequest& request, v1::Desc
   if (request.resident() && !request.schema().empty()) {
     return absl::InvalidArgumentError("give a schema or ask for the resident table's, not both");
   }
+  const WireColumns parameters = ViewOf(request.parameters());
   RETURN_IF_ERROR(request.resident()
-                      ? planner.StartOnTable(request.sql(), request.parameters()).status()
-                      : planner.Start(request.sql(), request.schema(), request.parameters()));
+                      ? planner.StartOnTable(request.sql(), parameters).status()
+                      : planner.Start(request.sql(), ViewOf(request.schema()), parameters));
   ASSIGN_OR_RETURN(const PlanCache::PlanPointer prepared, planner.Plan());
   const Plan& plan = prepared->plan;
   reply.mutable_used_columns()->Add(plan.columns.begin(), plan.columns.end());

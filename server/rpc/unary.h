@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
@@ -18,8 +19,9 @@ class UnaryMethods {
   explicit UnaryMethods(Engine& engine);
   ~UnaryMethods();
 
-  absl::Status Aggregate(const v1::AggregateRequest& request,
-                         std::function<absl::Status()> interruption, v1::AggregateReply& reply);
+  // Takes and gives serialized messages.
+  absl::Status Aggregate(absl::string_view request, std::function<absl::Status()> interruption,
+                         std::string& reply);
   absl::Status Describe(const v1::DescribeRequest& request, v1::DescribeReply& reply);
   void GetStatus(v1::GetStatusReply& reply) const;
 
@@ -28,8 +30,8 @@ class UnaryMethods {
   struct Workspace;
 
   std::unique_ptr<Workspace> TakeWorkspace();
-  absl::Status Run(const v1::AggregateRequest& request, Workspace& workspace,
-                   v1::AggregateReply& reply);
+  absl::Status Run(absl::string_view request, std::function<absl::Status()> interruption,
+                   Workspace& workspace, std::string& reply);
 
   Engine& engine_;
   absl::Mutex mutex_;

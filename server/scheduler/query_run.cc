@@ -23,6 +23,14 @@ void QueryRun::Start(const Query& query) {
   builder_.Reset(query, limits_);
 }
 
+void QueryRun::Adopt(const Query& query, const kernels::Task& task) {
+  query_ = &query;
+  invalid_calls_done_ = 0;
+  encoded_calls_ = 1;
+  small_calls_.Adopt(query, task);
+  builder_.Reset(query, limits_);
+}
+
 bool QueryRun::JoinJob(Job& job) {
   encoded_calls_ = small_calls_.Encode(0, /*all_or_none=*/true, scheduler_.max_block_bytes(), job);
   job.requests += encoded_calls_ > 0 ? 1 : 0;
@@ -77,12 +85,15 @@ bool QueryRun::CollectCall(const Block& block, size_t index, Accumulator& accumu
 void QueryRun::Finish(Accumulator& accumulator) {
   AwaitedJob awaited;
   while (!is_done()) {
-    if (absl::Status interrupted = query_->CheckInterruption(); !interrupted.ok()) {
-      return builder_.Fail(std::move(interrupted));
-    }
     if (SkipInvalidCall()) continue;
     encoded_calls_ = small_calls_.Encode(builder_.calls_done(), /*all_or_none=*/false,
                                          scheduler_.max_block_bytes(), awaited.Begin());
+    // Asking takes a system call, which is not worth it for a query that is one small launch.
+    if (encoded_calls_ < query_->call_count || answer().execution.launches > 0) {
+      if (absl::Status interrupted = query_->CheckInterruption(); !interrupted.ok()) {
+        return builder_.Fail(std::move(interrupted));
+      }
+    }
     if (encoded_calls_ == 0) {
       RunLargeCalls(accumulator);
       continue;

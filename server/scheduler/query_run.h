@@ -30,6 +30,13 @@ class QueryRun {
   void Collect(const Job& job, Accumulator& accumulator);
   void Finish(Accumulator& accumulator);
 
+  // After JoinJob(), a task if that is all that need be kept of this run: another can then Adopt()
+  // it, given a query with the same plan and parameters. Such a run can only Collect().
+  const kernels::Task* SelfContainedTask() const {
+    return query_->invalid_calls.empty() ? small_calls_.SelfContainedTask() : nullptr;
+  }
+  void Adopt(const Query& query, const kernels::Task& task);
+
   bool is_done() const { return builder_.is_done(); }
   const absl::Status& status() const { return builder_.status(); }
   Answer& answer() { return builder_.answer(); }

@@ -16,6 +16,11 @@ constexpr size_t kCallsWorthCompiling = 32;
 // times the rows that keep a device busy.
 constexpr uint64_t kSegmentsPerJob = 64;
 
+uint64_t ExpectedGroups(const Query& query, size_t scan) {
+  return std::max(query.prepared->scans[scan].expected_groups.load(std::memory_order_relaxed),
+                  kFewestExpectedGroups);
+}
+
 }  // namespace
 
 void SmallCalls::Reset(const Query& query, const Scheduler& scheduler) {
@@ -32,9 +37,7 @@ void SmallCalls::Reset(const Query& query, const Scheduler& scheduler) {
   }
   while (scans_.size() < scan_count()) scans_.push_back(std::make_unique<EncodedScan>());
   for (size_t scan = 0; scan < scan_count(); ++scan) {
-    const uint64_t expected =
-        query.prepared->scans[scan].expected_groups.load(std::memory_order_relaxed);
-    scans_[scan]->groups = std::max(expected, kFewestExpectedGroups);
+    scans_[scan]->groups = ExpectedGroups(query, scan);
   }
 }
 
@@ -47,6 +50,22 @@ size_t SmallCalls::Encode(size_t first, bool all_or_none, size_t max_block_bytes
   if (count == 0 || (all_or_none && first + count < query_->call_count)) return 0;
   for (size_t scan = 0; scan < scan_count(); ++scan) WriteTask(scan, first, max_block_bytes, job);
   return count;
+}
+
+const kernels::Task* SmallCalls::SelfContainedTask() const {
+  const bool needs_more = query_->call_count > 1 || scan_count() > 1 || own_program_ ||
+                          query_->prepared->scans[0].inputs.has_text ||
+                          scans_[0]->values.has_errors();
+  return needs_more ? nullptr : &scans_[0]->task;
+}
+
+void SmallCalls::Adopt(const Query& query, const kernels::Task& task) {
+  query_ = &query;
+  own_program_.reset();
+  if (scans_.empty()) scans_.push_back(std::make_unique<EncodedScan>());
+  scans_[0]->task = task;
+  // Its neighbours may have raised the plan's estimate since, and growth must not compound.
+  scans_[0]->groups = task.capacity / 2;
 }
 
 size_t SmallCalls::ReportBytes(uint64_t rows) const {

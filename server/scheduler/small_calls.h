@@ -31,6 +31,12 @@ class SmallCalls {
   // with `all_or_none`, only if that is all of them. Returns how many it added.
   size_t Encode(size_t first, bool all_or_none, size_t max_block_bytes, Job& job);
 
+  // The task of a lone call that was just encoded, if its report can be read with nothing else from
+  // here, and the block views nothing here.
+  const kernels::Task* SelfContainedTask() const;
+  // In place of Reset() and Encode(), on an object that is used for nothing else.
+  void Adopt(const Query& query, const kernels::Task& task);
+
   // The rest is for the calls that were last encoded, once their block has run. `index` counts
   // from the first of them.
 

@@ -4,11 +4,13 @@
 #include <string>
 
 #include "client/cpp/src/layout.h"
-#include "client/cpp/src/wire.h"
 #include "gpuagg/v1/aggregator.pb.h"
+#include "proto/wire.h"
 
 namespace gpuagg::internal {
 namespace {
+
+using wire::WireReader;
 
 bool HoldsExactly(std::string_view buffer, size_t count, size_t width) {
   return buffer.size() % width == 0 && buffer.size() / width == count;

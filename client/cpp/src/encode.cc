@@ -6,12 +6,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cpp/src/layout.h"
-#include "client/cpp/src/wire.h"
 #include "google/protobuf/stubs/common.h"
 #include "gpuagg/v1/aggregator.pb.h"
+#include "proto/wire.h"
 
 namespace gpuagg::internal {
 namespace {
+
+using wire::WireWriter;
 
 static_assert(static_cast<int>(TypeId::kBool) == v1::BOOL &&
               static_cast<int>(TypeId::kText) == v1::TEXT);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -7,9 +8,12 @@
 
 // Protobuf's wire format, for the messages that carry columns. Generated classes own their bytes
 // and their nested messages, which costs a second copy and several allocations for each request.
-namespace gpuagg::internal {
+namespace gpuagg::wire {
 
 enum WireType : uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
+
+constexpr uint64_t NumberTag(int field) { return static_cast<uint64_t>(field) << 3 | kVarint; }
+constexpr uint64_t BytesTag(int field) { return static_cast<uint64_t>(field) << 3 | kDelimited; }
 
 // Appends fields to a string.
 class WireWriter {
@@ -25,12 +29,12 @@ class WireWriter {
 
   void Number(int field, uint64_t value) {
     if (value == 0) return;
-    Varint(field << 3 | kVarint);
+    Varint(NumberTag(field));
     Varint(value);
   }
 
   void Bytes(int field, std::string_view bytes) {
-    Varint(field << 3 | kDelimited);
+    Varint(BytesTag(field));
     Varint(bytes.size());
     out_.append(bytes);
   }
@@ -39,14 +43,17 @@ class WireWriter {
   template <typename Write>
   void Delimited(int field, const Write& write) {
     constexpr size_t kLengthBytes = 5;
-    Varint(field << 3 | kDelimited);
-    out_.append(kLengthBytes, 0);
+    static constexpr std::array<char, kLengthBytes> kPadding{};
+    Varint(BytesTag(field));
+    out_.append(kPadding.data(), kLengthBytes);
     const size_t start = out_.size();
     write();
     size_t length = out_.size() - start;
-    for (size_t at = start - kLengthBytes; at < start; ++at, length >>= 7) {
-      out_[at] = static_cast<char>((length & 0x7f) | (at + 1 < start ? 0x80 : 0));
+    char* const bytes = &out_[start - kLengthBytes];
+    for (size_t i = 0; i < kLengthBytes - 1; ++i, length >>= 7) {
+      bytes[i] = static_cast<char>(length | 0x80);
     }
+    bytes[kLengthBytes - 1] = static_cast<char>(length);
   }
 
  private:
@@ -61,24 +68,24 @@ class WireReader {
 
   bool Next() {
     if (rest_.empty() || !ok_) return false;
-    const uint64_t tag = Varint();
-    field_ = static_cast<int>(tag >> 3);
-    type_ = static_cast<WireType>(tag & 7);
+    tag_ = Varint();
+    if (tag_ > UINT32_MAX || field() == 0) ok_ = false;
     number_ = 0;
     bytes_ = {};
-    if (type_ == kVarint) {
+    if (type() == kVarint) {
       number_ = Varint();
-    } else if (type_ == kDelimited) {
+    } else if (type() == kDelimited) {
       bytes_ = Take(Varint());
-    } else if (type_ == kFixed64 || type_ == kFixed32) {
-      Take(type_ == kFixed64 ? 8 : 4);
+    } else if (type() == kFixed64 || type() == kFixed32) {
+      Take(type() == kFixed64 ? 8 : 4);
     } else {
       ok_ = false;
     }
     return ok_;
   }
 
-  int field() const { return field_; }
+  uint64_t tag() const { return tag_; }
+  int field() const { return static_cast<int>(tag_ >> 3); }
   uint64_t number() const { return number_; }
   std::string_view bytes() const { return bytes_; }
   WireReader message() const { return {bytes_, ok_}; }
@@ -86,13 +93,15 @@ class WireReader {
   // The elements that this field holds of a repeated number, packed or not.
   template <typename Visit>
   void ForEachNumber(const Visit& visit) const {
-    if (type_ == kVarint) visit(number_);
+    if (type() == kVarint) visit(number_);
     for (WireReader packed = message(); ok_ && !packed.rest_.empty();) visit(packed.Varint());
   }
 
   void Fail() { ok_ = false; }
 
  private:
+  WireType type() const { return static_cast<WireType>(tag_ & 7); }
+
   uint64_t Varint() {
     uint64_t value = 0;
     for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
@@ -114,10 +123,9 @@ class WireReader {
 
   std::string_view rest_;
   bool& ok_;
-  int field_ = 0;
-  WireType type_ = kVarint;
+  uint64_t tag_ = 0;
   uint64_t number_ = 0;
   std::string_view bytes_;
 };
 
-}  // namespace gpuagg::internal
+}  // namespace gpuagg::wire

@@ -1,0 +1,47 @@
+#include "server/rpc/reply_sender.h"
+
+#include <utility>
+
+#include "proto/wire.h"
+#include "server/rpc/reply_parts.h"
+#include "server/scheduler/answer_builder.h"
+
+namespace gpuagg::engine {
+namespace {
+
+constexpr size_t kFullMessageBytes = ReplyParts::kPartBytes / 2;
+
+}  // namespace
+
+void ReplySender::AddAnswer(uint64_t id, Answer& answer, const Plan& plan, bool as_lists) {
+  ReplyParts parts(answer, plan, as_lists);
+  bool is_large = false;
+  for (bool more = true; more; is_large |= more) {
+    wire::WireWriter writer(message_);
+    writer.Delimited(v1::AggregateManyReply::kRepliesFieldNumber, [&] {
+      writer.Number(v1::AggregateReply::kIdFieldNumber, id);
+      more = parts.AppendNext(message_);
+    });
+    if (message_.size() >= kFullMessageBytes) Flush();
+  }
+  if (is_large) Recycle(answer);
+}
+
+void ReplySender::AddError(uint64_t id, const absl::Status& error) {
+  v1::AggregateReply reply;
+  reply.set_id(id);
+  EncodeError(error, *reply.mutable_error());
+  wire::WireWriter(message_).Bytes(v1::AggregateManyReply::kRepliesFieldNumber,
+                                   reply.SerializeAsString());
+  if (message_.size() >= kFullMessageBytes) Flush();
+}
+
+void ReplySender::Flush() {
+  if (message_.empty()) return;
+  // The next is likely to be about as long.
+  const size_t bytes = message_.size();
+  stream_.Write(std::exchange(message_, {}));
+  message_.reserve(bytes + bytes / 8);
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "server/core/plan.h"
+#include "server/rpc/many_stream.h"
+#include "server/scheduler/query.h"
+
+namespace gpuagg::engine {
+
+// Gathers the replies of an AggregateMany into messages, and sends each when it is large enough.
+// If the client has gone they are dropped, since the stream's reader finds out too.
+class ReplySender {
+ public:
+  explicit ReplySender(ManyStream& stream) : stream_(stream) {}
+
+  // Takes the memory of a large answer.
+  void AddAnswer(uint64_t id, Answer& answer, const Plan& plan, bool as_lists);
+  void AddError(uint64_t id, const absl::Status& error);
+  void Flush();
+
+ private:
+  ManyStream& stream_;
+  std::string message_;
+};
+
+}  // namespace gpuagg::engine

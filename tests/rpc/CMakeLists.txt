@@ -1,0 +1,1 @@
+gpuagg_test(rpc_test LIBRARIES gpuagg_rpc gpuagg_device)
