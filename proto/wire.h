@@ -22,7 +22,7 @@ class WireWriter {
 
   std::string& out() { return out_; }
 
-  void Varint(uint64_t value) {
+  [[gnu::always_inline]] void Varint(uint64_t value) {
     for (; value >= 0x80; value >>= 7) out_.push_back(static_cast<char>(value | 0x80));
     out_.push_back(static_cast<char>(value));
   }
@@ -66,7 +66,7 @@ class WireReader {
  public:
   WireReader(std::string_view message, bool& ok) : rest_(message), ok_(ok) {}
 
-  bool Next() {
+  [[gnu::always_inline]] bool Next() {
     if (rest_.empty() || !ok_) return false;
     tag_ = Varint();
     if (tag_ > UINT32_MAX || field() == 0) ok_ = false;
@@ -102,7 +102,15 @@ class WireReader {
  private:
   WireType type() const { return static_cast<WireType>(tag_ & 7); }
 
-  uint64_t Varint() {
+  // Tags, and most lengths and numbers, are one byte.
+  [[gnu::always_inline]] uint64_t Varint() {
+    if (rest_.empty() || (rest_.front() & 0x80) != 0) return LongVarint();
+    const auto value = static_cast<uint8_t>(rest_.front());
+    rest_.remove_prefix(1);
+    return value;
+  }
+
+  uint64_t LongVarint() {
     uint64_t value = 0;
     for (int shift = 0; shift < 64 && !rest_.empty(); shift += 7) {
       const auto byte = static_cast<uint8_t>(rest_.front());

@@ -7,53 +7,121 @@
 #include <utility>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
+
 namespace gpuagg::engine::result {
 namespace {
 
+// What a thread finalises before it appends: the groups and their cells still fit its cache.
+constexpr size_t kChunkRows = 8192;
 // Fewer take little longer than starting a thread does.
-constexpr size_t kMinRowsForThreads = 32768;
+constexpr size_t kMinChunksPerThread = 2;
 constexpr size_t kMaxThreads = 8;
 
 size_t ThreadCount(const Plan& plan, size_t rows) {
-  static const size_t cores = std::max(std::thread::hardware_concurrency(), 1U);
+  static const size_t cores = std::thread::hardware_concurrency();
   // Scans of values are gathered by one evaluator, for itself.
-  if (rows < kMinRowsForThreads || plan.scans.size() > 1) return 1;
-  return std::min({plan.outputs.size(), cores, kMaxThreads});
+  if (plan.scans.size() > 1) return 1;
+  return std::min({rows / kChunkRows / kMinChunksPerThread, cores, kMaxThreads});
 }
 
-struct RowWriter {
-  // Fills every `step`th column from `first` on. Stops once the result is too large.
-  void Fill(size_t first, size_t step, GroupEvaluator& evaluator) {
+class RowWriter {
+ public:
+  RowWriter(Groups& groups, std::span<Column> columns, size_t bytes, size_t max_bytes)
+      : groups_(groups), columns_(columns), max_bytes_(max_bytes), bytes_(bytes) {}
+
+  bool is_too_large() const { return bytes_ > max_bytes_; }
+
+  void Write(std::span<const GroupId> rows, GroupEvaluator& evaluator) {
     Cell cells[kCellBatch];
-    for (size_t row = 0; row < rows.size(); row += kCellBatch) {
-      const std::span batch = rows.subspan(row, std::min(kCellBatch, rows.size() - row));
-      // The processor foresees a run of neighbours by itself.
-      if (rows.size() > kCellBatch && batch.back() - batch.front() != batch.size() - 1) {
-        for (const GroupId group : batch) groups.Prefetch(group);
-      }
-      const std::span<const Cell> results(cells, batch.size());
-      for (size_t output = first; output < columns.size(); output += step) {
-        evaluator.Evaluate(groups.plan->outputs[output].expr, batch, cells);
-        if (columns[output].type.is_text() && !MakeRoomForTexts(results, columns[output])) return;
-        AppendCells(results, columns[output]);
+    for (size_t first = 0; first < rows.size() && !is_too_large(); first += kCellBatch) {
+      const std::span batch = Part(rows, first, kCellBatch);
+      if (rows.size() > kCellBatch) Prefetch(batch);
+      for (size_t output = 0; output < columns_.size(); ++output) {
+        evaluator.Evaluate(groups_.plan->outputs[output].expr, batch, cells);
+        Append({cells, batch.size()}, columns_[output]);
         evaluator.ReleaseCells();
       }
     }
   }
 
-  bool MakeRoomForTexts(std::span<const Cell> cells, Column& column) {
-    size_t added = 0;
-    for (const Cell& cell : cells) added += cell.text().size();
-    if ((bytes += added) > max_bytes) return false;
-    Reserve(column.values, column.values.size() + added);
-    return true;
+  // Threads finalise chunks at once, and take turns at each column to append them in order.
+  void WriteOnThreads(std::span<const GroupId> rows, size_t threads, GroupEvaluator& evaluator) {
+    std::atomic<size_t> next_row = 0;
+    std::vector<Turn> turns(columns_.size());
+    const auto work = [&](GroupEvaluator& own) {
+      std::vector<Cell> cells(kChunkRows);
+      while (!is_too_large()) {
+        const size_t first = next_row.fetch_add(kChunkRows);
+        if (first >= rows.size()) break;
+        WriteChunk(Part(rows, first, kChunkRows), first / kChunkRows, turns, cells, own);
+      }
+    };
+    std::vector<std::future<absl::Status>> others;
+    for (size_t thread = 1; thread < threads; ++thread) {
+      others.push_back(std::async([&, budget = groups_.budget.Share(threads)]() mutable {
+        GroupEvaluator own(groups_, budget);
+        work(own);
+        return own.TakeError();
+      }));
+    }
+    work(evaluator);
+    for (std::future<absl::Status>& other : others) {
+      if (const absl::Status status = other.get(); !status.ok()) evaluator.Fail(status);
+    }
   }
 
-  const Groups& groups;
-  const std::span<const GroupId> rows;
-  const std::span<Column> columns;
-  const size_t max_bytes;
-  std::atomic<size_t> bytes;
+ private:
+  // Which chunk a column takes next.
+  struct Turn {
+    absl::Mutex mutex;
+    size_t chunk ABSL_GUARDED_BY(mutex) = 0;
+  };
+
+  static std::span<const GroupId> Part(std::span<const GroupId> rows, size_t first, size_t most) {
+    return rows.subspan(first, std::min(most, rows.size() - first));
+  }
+
+  void Prefetch(std::span<const GroupId> batch) const {
+    for (const GroupId group : batch) groups_.Prefetch(group);
+  }
+
+  void WriteChunk(std::span<const GroupId> rows, size_t chunk, std::span<Turn> turns,
+                  std::span<Cell> cells, GroupEvaluator& evaluator) {
+    for (size_t output = 0; output < columns_.size(); ++output) {
+      for (size_t first = 0; first < rows.size(); first += kCellBatch) {
+        const std::span batch = Part(rows, first, kCellBatch);
+        if (output == 0) Prefetch(batch);
+        evaluator.Evaluate(groups_.plan->outputs[output].expr, batch, &cells[first]);
+      }
+      Turn& turn = turns[output];
+      const auto is_mine = [&] {
+        turn.mutex.AssertReaderHeld();
+        return turn.chunk == chunk;
+      };
+      const absl::MutexLock lock(&turn.mutex, absl::Condition(&is_mine));
+      Append(cells.first(rows.size()), columns_[output]);
+      evaluator.ReleaseCells();
+      ++turn.chunk;
+    }
+  }
+
+  // Leaves out text that would take the result past its limit.
+  void Append(std::span<const Cell> cells, Column& column) {
+    if (column.type.is_text()) {
+      size_t added = 0;
+      for (const Cell& cell : cells) added += cell.text().size();
+      if ((bytes_ += added) > max_bytes_) return;
+      Reserve(column.values, column.values.size() + added);
+    }
+    AppendCells(cells, column);
+  }
+
+  Groups& groups_;
+  const std::span<Column> columns_;
+  const size_t max_bytes_;
+  std::atomic<size_t> bytes_;
 };
 
 }  // namespace
@@ -72,22 +140,14 @@ absl::Status AppendRows(Groups& groups, std::span<const GroupId> rows, GroupEval
     }
   }
 
-  RowWriter writer{groups, rows, columns, max_result_bytes, bytes};
-  const size_t threads = ThreadCount(*groups.plan, rows.size());
-  std::vector<std::future<absl::Status>> others;
-  for (size_t thread = 1; thread < threads; ++thread) {
-    others.push_back(std::async([&, thread, budget = groups.budget.Share(threads)]() mutable {
-      GroupEvaluator own(groups, budget);
-      writer.Fill(thread, threads, own);
-      return own.TakeError();
-    }));
-  }
-  writer.Fill(0, threads, evaluator);
-  for (std::future<absl::Status>& other : others) {
-    if (const absl::Status status = other.get(); !status.ok()) evaluator.Fail(status);
+  RowWriter writer(groups, columns, bytes, max_result_bytes);
+  if (const size_t threads = ThreadCount(*groups.plan, rows.size()); threads > 1) {
+    writer.WriteOnThreads(rows, threads, evaluator);
+  } else {
+    writer.Write(rows, evaluator);
   }
   absl::Status status = evaluator.TakeError();
-  return writer.bytes > max_result_bytes ? ResultTooLarge(max_result_bytes) : std::move(status);
+  return writer.is_too_large() ? ResultTooLarge(max_result_bytes) : std::move(status);
 }
 
 }  // namespace gpuagg::engine::result

@@ -78,9 +78,9 @@ absl::Status ResultTooLarge(size_t max_result_bytes) {
 
 void Reserve(std::string& buffer, size_t bytes) {
   if (bytes <= buffer.capacity()) return;
-  if (bytes < kMinSpareStringBytes) return buffer.reserve(bytes);
-  // Doubling keeps the copying linear when many calls append to one buffer.
+  // Doubling keeps the copying linear when a buffer is filled in many steps.
   bytes = std::max(bytes, 2 * buffer.size());
+  if (bytes < kMinSpareStringBytes) return buffer.reserve(bytes);
   if (std::optional<std::string> spare = SpareStrings().Take(bytes)) {
     spare->assign(buffer);
     return buffer.swap(*spare);

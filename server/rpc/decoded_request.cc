@@ -65,14 +65,9 @@ absl::Status DecodedRequest::AttachBatch(const WireRequest& request, StatementPl
 
 absl::Status DecodedRequest::AttachTable(const WireRequest& request, StatementPlanner& planner) {
   const auto& parameters = request.parameters;
-  absl::StatusOr<table::VersionPointer> table = planner.StartOnTable(request.sql, parameters);
-  if (absl::IsNotFound(table.status())) {
-    return absl::NotFoundError(
-        absl::StrCat(table.status().message(), ", and the request has no batch"));
-  }
-  RETURN_IF_ERROR(table.status());
-  query_.source = (*table)->source();
-  query_.table = *std::move(table);
+  ASSIGN_OR_RETURN(table::VersionPointer table, planner.StartOnTable(request.sql, parameters));
+  query_.source = table->source();
+  query_.table = std::move(table);
   return PlanWithParameters(planner, parameters, parameters_, query_);
 }
 

@@ -246,6 +246,23 @@ TEST(Clauses, ALargeResultHasEveryRowOrElseTheErrorOfAnyColumn) {
   EXPECT_EQ(run(true).status().code(), absl::StatusCode::kOutOfRange);
 }
 
+TEST(Clauses, ALargeResultOfTextKeepsItsOrderAndItsLimit) {
+  Query query;
+  query.SelectRows({Col(0, kText), Col(1, kInt4)});
+  Rows rows;
+  for (int i = 0; i < 40000; ++i) rows.push_back({i % 7 == 3 ? kNull : std::to_string(i), Int(i)});
+  Accumulator accumulator;
+  const auto run = [&](size_t max_result_bytes) {
+    query.limits.max_result_bytes = max_result_bytes;
+    query.Start(accumulator);
+    EXPECT_TRUE(FakeDevice(0).Feed(query.plan, rows, accumulator, true).ok());
+    return query.Finish(accumulator);
+  };
+  EXPECT_TRUE(run(kMiB).value_or(Rows()) == rows);
+  // Room for the offsets and the numbers, and for half the text.
+  EXPECT_EQ(run(400 * kKiB).status().code(), absl::StatusCode::kResourceExhausted);
+}
+
 TEST(Clauses, TheResultLimitCountsEarlierCallsAndAFailureAppendsNothing) {
   Query query;
   query.SelectRows({Col(0, kInt4), Col(1, kText)});

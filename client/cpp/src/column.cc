@@ -13,6 +13,25 @@ using internal::AppendBits;
 using internal::Require;
 using internal::WidthOf;
 
+namespace {
+
+void RequireOffsetsToFit(const std::string& text) {
+  Require(text.size() <= std::numeric_limits<int32_t>::max(), "2 GiB of text in one column");
+}
+
+void AppendPlainText(const ColumnView& rows, std::string& text, std::vector<int32_t>& offsets) {
+  if (rows.row_count() == 0) return;
+  const ColumnView::Buffers& from = rows.buffers();
+  const int32_t shift = offsets.back() - internal::Load<int32_t>(from.offsets, from.first_row);
+  text.append(internal::ContiguousBytes(rows));
+  RequireOffsetsToFit(text);
+  for (size_t row = 1; row <= rows.row_count(); ++row) {
+    offsets.push_back(internal::Load<int32_t>(from.offsets, from.first_row + row) + shift);
+  }
+}
+
+}  // namespace
+
 Column Column::DictionaryText(std::string_view name) {
   Column column(name, TypeId::kText);
   column.is_dictionary_ = true;
@@ -49,7 +68,7 @@ void Column::AppendBool(bool value) {
 }
 
 void Column::EndTextEntry() {
-  Require(text_.size() <= std::numeric_limits<int32_t>::max(), "2 GiB of text in one column");
+  RequireOffsetsToFit(text_);
   offsets_.push_back(static_cast<int32_t>(text_.size()));
 }
 
@@ -83,14 +102,18 @@ void Column::AppendNull() {
 void Column::Append(const ColumnView& rows) {
   Require(rows.type() == type_, "rows were appended to a column of another type");
   const size_t count = rows.row_count();
-  if (type_.id == TypeId::kText) {
+  // What lies under a NULL need not be text, so it is left behind.
+  const bool has_null_text = type_.id == TypeId::kText && rows.buffers().validity != nullptr;
+  if (is_dictionary_ || internal::IsDictionary(rows) || has_null_text) {
     for (size_t row = 0; row < count; ++row) {
       rows.IsNull(row) ? AppendNull() : AppendText(rows.GetText(row));
     }
     return;
   }
   const ColumnView::Buffers& from = rows.buffers();
-  if (type_.id == TypeId::kBool) {
+  if (type_.id == TypeId::kText) {
+    AppendPlainText(rows, text_, offsets_);
+  } else if (type_.id == TypeId::kBool) {
     AppendBits(from.values, from.first_row, count, row_count_, values_);
   } else {
     values_.append(internal::ContiguousBytes(rows));
