@@ -254,6 +254,87 @@ TEST(Thresholds, MaxGroupBytesRefusesThatRequestAlone) {
   });
 }
 
+// A table of x from 0 on, with too many rows for a small call, and k, which is x % keys.
+class ResidentThresholds : public ::testing::Test {
+ protected:
+  static constexpr int64_t kRows = 66'000;
+
+  static void StoreWithKeys(uint64_t keys) {
+    std::vector<int32_t> x(kRows);
+    std::iota(x.begin(), x.end(), 0);
+    std::vector<int32_t> k = x;
+    for (int32_t& key : k) key %= static_cast<int32_t>(keys);
+    Store(Roomy(), "counting", {ColumnView::Int4("x", x), ColumnView::Int4("k", k)});
+  }
+
+  void TearDown() override { EXPECT_TRUE(Roomy().DropTable("counting").ok()); }
+};
+
+// A task serves 32 calls, a pass 256 of one request, and 32 small calls get a program of their own.
+TEST_F(ResidentThresholds, CallsOfAScan) {
+  StoreWithKeys(1);
+  for (const uint64_t calls : Around({2, 32, 64, 256})) {
+    for (const uint64_t rows : {int64_t{300}, kRows}) {
+      std::vector<int32_t> ends(calls);
+      std::iota(ends.begin(), ends.end(), 1);
+      Lines expected;
+      for (const int32_t end : ends) expected.push_back(std::to_string(end * (end - 1) / 2));
+      const auto result = Roomy().Aggregate({.sql = "SELECT sum(x) FROM counting WHERE x < $1",
+                                             .calls = Calls{{ColumnView::Int4("", ends)},
+                                                            std::vector<uint64_t>(calls, 0),
+                                                            std::vector(calls, rows)}});
+      EXPECT_TRUE(Gives(result, expected)) << calls << " calls on " << rows << " rows";
+    }
+  }
+}
+
+// The calls of a task have 640 words between them, and past 1024 a call shares no scan. These
+// entries have two each.
+TEST_F(ResidentThresholds, GroupsOfASharedScan) {
+  for (const uint64_t keys : Around({64, 160, 320, 512})) {
+    StoreWithKeys(keys);
+    Lines expected;
+    for (const uint64_t end : {kRows, kRows - 1}) {
+      for (uint64_t k = 0; k < keys; ++k) {
+        expected.push_back(std::to_string(k) + "|" + std::to_string((end - k + keys - 1) / keys));
+      }
+    }
+    const auto result = Roomy().Aggregate(
+        {.sql = "SELECT k, count(*) FROM counting WHERE x < $1 GROUP BY k",
+         .calls = Calls{.parameters = {ColumnView::Int8("", {kRows, kRows - 1})}}});
+    EXPECT_TRUE(Gives(result, expected)) << keys;
+  }
+}
+
+// Eight values that need no constant are computed once for all the calls.
+TEST_F(ResidentThresholds, ValuesThatCallsShare) {
+  StoreWithKeys(2);
+  for (const uint64_t values : Around({8})) {
+    std::string sql = "SELECT 0";
+    std::string value = "x";
+    Lines expected = {"0", "0"};
+    for (uint64_t i = 1; i <= values; ++i) {
+      sql += ", sum(" + (value += " + k") + ") FILTER (WHERE x < $1)";
+      expected[0] += "|" + std::to_string(1 + i);
+      expected[1] += "|" + std::to_string(6 + 2 * i);
+    }
+    const auto result =
+        Roomy().Aggregate({.sql = sql + " FROM counting",
+                           .calls = Calls{.parameters = {ColumnView::Int4("", {2, 4})}}});
+    EXPECT_TRUE(Gives(result, expected)) << sql;
+  }
+}
+
+// Under a LIMIT, a selection reads 65,536 rows before it looks whether it has enough.
+TEST_F(ResidentThresholds, RowsBeforeALimitIsChecked) {
+  StoreWithKeys(1);
+  for (const uint64_t first : Around({65'535})) {
+    const std::string sql = "SELECT x FROM counting WHERE x + k >= " + std::to_string(first);
+    EXPECT_TRUE(Gives(Roomy().Aggregate({.sql = sql + " LIMIT 2"}),
+                      {std::to_string(first), std::to_string(first + 1)}));
+  }
+}
+
 // The first million keys come again at the end.
 TEST(TenMillionGroups, AreEachCountedOnce) {
   constexpr int32_t kGroups = 10'000'000;

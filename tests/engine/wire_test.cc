@@ -64,7 +64,7 @@ std::vector<BadRequest> BadRequests() {
       {WithSql("SELECT sum(x + $1) FROM t"), INVALID_ARGUMENT, "$1"},
       {WithSql("SELECT sum(6 / (x - 2)) FROM t"), OUT_OF_RANGE, "division by zero"},
       {WithSql("SELECT x * 1000000000, count(*) FROM t GROUP BY 1"), OUT_OF_RANGE, "out of range"},
-      {"sql: 'SELECT count(*) FROM t'", NOT_FOUND, "batch"},
+      {"sql: 'SELECT count(*) FROM t'", NOT_FOUND, "table \"t\" does not exist"},
       {"sql: 'SELECT count(*) FROM t' batch { row_count: 18446744073709551615 }",
        RESOURCE_EXHAUSTED, "rows in a batch"},
       {WithCalls("row_starts: 2 row_counts: 2"), OUT_OF_RANGE, "past the end"},
