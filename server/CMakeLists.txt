@@ -4,6 +4,7 @@ add_subdirectory(table)
 add_subdirectory(result)
 add_subdirectory(device)
 add_subdirectory(scheduler)
+add_subdirectory(admission)
 add_subdirectory(rpc)
 
 add_executable(gpuagg-server main.cc)

@@ -1,9 +1,12 @@
 #include <CLI/CLI.hpp>
+#include <chrono>
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 #include <map>
 #include <optional>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "absl/synchronization/mutex.h"
@@ -19,12 +22,14 @@ namespace gpuagg::engine {
 namespace {
 
 constexpr int kUsageError = 2;
+constexpr std::chrono::seconds kExitTime{20};
 
 struct Flags {
   std::string listen = "127.0.0.1:50051";
   DeviceOptions devices;
   Limits limits;
-  size_t chunk_rows = table::Catalog::kMaxChunkRows;
+  EngineOptions engine;
+  bool pin_threads = false;
   bool no_coalesce = false;
   bool small = false;
   bool quiet = false;
@@ -47,6 +52,14 @@ void AddChoice(CLI::App& app, const std::string& name, Choice& choice,
       ->check(CLI::IsMember(choices));
 }
 
+void AddSeconds(CLI::App& app, const std::string& name, absl::Duration& duration,
+                const std::string& help) {
+  app.add_option_function<double>(
+         name, [&duration](double seconds) { duration = absl::Seconds(seconds); }, help)
+      ->check(CLI::Range(0.01, 1e6).description(""))
+      ->type_name("SECONDS");
+}
+
 // Returns the exit status, if the program should not go on.
 std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   CLI::App app("Answers SQL aggregates over gRPC, many to an OpenCL launch.", "gpuagg-server");
@@ -55,6 +68,9 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH")->capture_default_str();
   app.add_option("--devices", devices.selection,
                  "auto (every GPU, else the CPU), gpu, cpu, all, or INDEX,...");
+  app.add_option("--sub-devices", devices.sub_devices,
+                 "Split each device into this many equal parts")
+      ->check(CLI::Range(1, 256).description(""));
   AddChoice(app, "--memory", devices.memory,
             {{"auto", MemoryMode::kAuto},
              {"svm", MemoryMode::kSvm},
@@ -70,6 +86,21 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
              {"never", Specializing::kNever},
              {"always", Specializing::kAlways}},
             "When to compile a kernel for one scan");
+  app.add_flag("--mask-fp64", devices.mask.hides_fp64, "Treat the devices as having no fp64");
+  app.add_flag("--mask-int64-atomics", devices.mask.hides_int64_atomics,
+               "Treat them as having no 64-bit atomics");
+  AddSize(app, "--mask-local-bytes", devices.mask.max_local_memory_bytes, 2 * kKiB, kGiB,
+          "Treat them as having at most this much local memory");
+  app.add_option("--mask-group-size", devices.mask.max_group_size,
+                 "Treat them as having work-groups of at most this size")
+      ->check(CLI::Range(1, 1 << 16).description(""));
+  AddSeconds(app, "--hang-seconds", flags.engine.supervisor.hang_time,
+             "Give up a launch that takes longer, and set its device aside [30]");
+  AddSeconds(app, "--retry-seconds", flags.engine.supervisor.retry_time,
+             "The first pause before a failed device is tried again [1]");
+  app.add_option("--trace", devices.trace_path, "Write a timeline of the devices, for Perfetto")
+      ->type_name("FILE");
+  app.add_flag("--pin-threads", flags.pin_threads, "Bind each dispatcher thread to a core");
   app.add_flag("--no-coalesce", flags.no_coalesce, "Run one request at a time on each device");
   app.add_flag("--small", flags.small, "Take little memory, for one client's job");
   app.add_flag("--quiet", flags.quiet, "Log only errors");
@@ -78,10 +109,11 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   AddSize(app, "--group-buffer-bytes", devices.group_buffer_bytes, 4 * kKiB, 8 * kGiB,
           "Group tables on the device, for each slot [by the device's memory, up to 2G]");
   AddSize(app, "--pool-bytes", devices.pool_bytes, 0, 1024 * kGiB,
-          "Resident tables on the device; the rest are streamed [up to half its memory]");
+          "Resident tables on each device; the rest are streamed [up to half its memory]");
   AddSize(app, "--max-table-bytes", flags.limits.max_table_bytes, 0, 64 * 1024 * kGiB,
           "Resident tables on the host, in all [16G]");
-  app.add_option("--chunk-rows", flags.chunk_rows, "The most rows in a chunk of a resident table")
+  app.add_option("--chunk-rows", flags.engine.chunk_rows,
+                 "The most rows in a chunk of a resident table")
       ->check(CLI::Range(size_t{1}, table::Catalog::kMaxChunkRows).description(""))
       ->capture_default_str();
   AddSize(app, "--max-queued-bytes", flags.limits.max_queued_bytes, 1, 1024 * kGiB,
@@ -104,6 +136,15 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   return std::nullopt;
 }
 
+// A thread that hangs in a driver cannot be joined.
+void ExitSoonWhateverHangs() {
+  std::thread([] {
+    std::this_thread::sleep_for(kExitTime);
+    std::cerr << "gpuagg-server: a driver has not returned; exiting without it\n";
+    std::_Exit(1);
+  }).detach();
+}
+
 absl::Status Serve(const Flags& flags) {
   // Debian builds Abseil with this check on, and it slows every lock.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
@@ -115,13 +156,16 @@ absl::Status Serve(const Flags& flags) {
   sigaddset(&stop_signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
 
-  ASSIGN_OR_RETURN(auto devices, OpenDevices(flags.devices));
-  Scheduler scheduler(std::move(devices), !flags.no_coalesce);
-  Engine engine(scheduler, flags.limits, flags.chunk_rows);
+  ASSIGN_OR_RETURN(auto devices, FindDevices(flags.devices));
+  Scheduler scheduler(std::move(devices),
+                      {.coalesces = !flags.no_coalesce, .pins_threads = flags.pin_threads});
+  Engine engine(scheduler, flags.limits, flags.engine);
+
+  RETURN_IF_ERROR(engine.Start());
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(flags.listen, engine));
   if (!flags.quiet) {
-    for (const auto& device : scheduler.devices()) {
-      const DeviceInfo& info = device->info();
+    for (const Member& member : scheduler.fleet().members()) {
+      const DeviceInfo& info = member.info;
       std::cerr << "device " << info.index << ": " << info.name << " (" << info.kind << ", "
                 << info.memory_mode << " memory)\n";
     }
@@ -132,6 +176,7 @@ absl::Status Serve(const Flags& flags) {
   }
   int signal = 0;
   sigwait(&stop_signals, &signal);
+  ExitSoonWhateverHangs();
   return absl::OkStatus();
 }
 

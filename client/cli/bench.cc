@@ -40,6 +40,7 @@ constexpr NamedWorkload kWorkloads[] = {
 
 // Long enough to connect, to plan and to grow every buffer.
 constexpr double kWarmUpSeconds = 0.5;
+constexpr std::chrono::seconds kMaxWarmUp{30};
 constexpr int kMaxLoadStreams = 8;
 
 const NamedWorkload& Find(const std::string& name) {
@@ -52,8 +53,19 @@ absl::StatusOr<Tally> RunFor(double seconds, Workload& workload) {
   return trial.Total();
 }
 
+// Goes on while the server is compiling kernels for the workload.
+absl::Status WarmUp(Client& client, Workload& workload, double round_seconds) {
+  const Clock::time_point end = Clock::now() + kMaxWarmUp;
+  for (bool is_compiling = true; is_compiling && Clock::now() < end;) {
+    RETURN_IF_ERROR(RunFor(round_seconds, workload).status());
+    ASSIGN_OR_RETURN(const ServerStatus status, client.GetStatus());
+    is_compiling = std::ranges::any_of(status.devices, &ServerStatus::Device::is_compiling);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Measure(Client& client, Workload& workload, double duration, Record& record) {
-  RETURN_IF_ERROR(RunFor(std::min(kWarmUpSeconds, duration), workload).status());
+  RETURN_IF_ERROR(WarmUp(client, workload, std::min(kWarmUpSeconds, duration)));
 
   ASSIGN_OR_RETURN(const ServerStatus before, client.GetStatus());
   const Clock::time_point start = Clock::now();

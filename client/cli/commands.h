@@ -53,7 +53,7 @@ absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options);
 absl::Status RunLoad(const CommonOptions& common, const LoadOptions& options);
 absl::Status RunTables(const CommonOptions& common);
 absl::Status RunDrop(const CommonOptions& common, const std::string& table);
-absl::Status RunDevices(const CommonOptions& common);
+absl::Status RunDevices(const CommonOptions& common, bool measures);
 absl::Status RunStatus(const CommonOptions& common);
 absl::Status RunBench(const CommonOptions& common, const BenchOptions& options);
 

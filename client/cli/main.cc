@@ -142,6 +142,7 @@ int Main(int argc, char** argv) {
   QueryOptions query;
   LoadOptions load;
   std::string dropped_table;
+  bool measures_devices = false;
   BenchOptions bench;
   absl::Status status;
 
@@ -161,12 +162,12 @@ int Main(int argc, char** argv) {
   CLI::App* drop_command = AddCommand(app, "drop", "Remove a resident table", common);
   drop_command->add_option("TABLE", dropped_table)->required();
   drop_command->callback([&] { status = RunDrop(common, dropped_table); });
-  AddCommand(app, "devices", "List the devices in use", common)->callback([&] {
-    status = RunDevices(common);
-  });
-  AddCommand(app, "status", "Show a server's version, counters and limits", common)->callback([&] {
-    status = RunStatus(common);
-  });
+  CLI::App* devices_command = AddCommand(app, "devices", "List the devices in use", common);
+  devices_command->add_flag("--measure", measures_devices,
+                            "Also time a buffer, an argument, a launch and transfers");
+  devices_command->callback([&] { status = RunDevices(common, measures_devices); });
+  AddCommand(app, "status", "Show a server's counters, limits and devices' load", common)
+      ->callback([&] { status = RunStatus(common); });
   CLI::App* bench_command =
       AddCommand(app, "bench", "Measure a server, checking its answers", common);
   AddBenchFlags(*bench_command, bench);

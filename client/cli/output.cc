@@ -143,6 +143,13 @@ void WriteTable(Columns columns, size_t row_count) {
   }
 }
 
+// For the types that a Record has.
+void AppendFirstRow(const ColumnView& from, Column& to) {
+  if (from.IsNull(0)) return to.AppendNull();
+  if (from.type().id == TypeId::kText) return to.AppendText(from.GetText(0));
+  from.type().id == TypeId::kBool ? to.AppendBool(from.GetBool(0)) : to.AppendInt64(from.GetInt(0));
+}
+
 }  // namespace
 
 absl::Status PrintRows(Columns columns, size_t row_count, Format format) {
@@ -154,6 +161,10 @@ absl::Status PrintRows(Columns columns, size_t row_count, Format format) {
 
 void Record::AddText(std::string_view name, std::string_view value) {
   columns_.emplace_back(name, TypeId::kText).AppendText(value);
+}
+
+void Record::AddFlag(std::string_view name, bool value) {
+  columns_.emplace_back(name, TypeId::kBool).AppendBool(value);
 }
 
 void Record::AddCount(std::string_view name, uint64_t value) {
@@ -170,7 +181,7 @@ absl::Status Record::Print(Format format) const {
   const std::vector<ColumnView> columns(columns_.begin(), columns_.end());
   if (format == Format::kCsv) return PrintRows(columns, 1, format);
   if (format == Format::kJson) {
-    Write(JsonObject(columns, JsonKeys(columns), 0) + '\n');
+    Write(Json() + '\n');
     return Flush();
   }
   size_t width = 0;
@@ -179,6 +190,43 @@ absl::Status Record::Print(Format format) const {
     Write(absl::StrFormat("%-*s  %s\n", width, column.name(), Printable(column.ToString(0))));
   }
   return Flush();
+}
+
+absl::Status Record::Print(Format format, std::string_view name,
+                           absl::Span<const Record> parts) const {
+  if (format == Format::kTable) {
+    if (absl::Status status = Print(format); !status.ok()) return status;
+    Write("\n");
+    return PrintAll(parts, format);
+  }
+  if (format == Format::kCsv) {
+    std::vector<Record> rows(parts.size(), *this);
+    for (size_t i = 0; i < parts.size(); ++i) {
+      rows[i].columns_.insert(rows[i].columns_.end(), parts[i].columns_.begin(),
+                              parts[i].columns_.end());
+    }
+    return PrintAll(rows, format);
+  }
+  std::string object = Json();
+  object.back() = ',';
+  absl::StrAppend(&object, " ", JsonString(name), ": [");
+  for (const Record& part : parts)
+    absl::StrAppend(&object, &part == parts.data() ? "" : ", ", part.Json());
+  Write(object + "]}\n");
+  return Flush();
+}
+
+absl::Status Record::PrintAll(absl::Span<const Record> records, Format format) {
+  std::vector<Column> columns = records[0].columns_;
+  for (const Record& record : records.subspan(1)) {
+    for (size_t i = 0; i < columns.size(); ++i) AppendFirstRow(record.columns_[i], columns[i]);
+  }
+  return PrintRows(std::vector<ColumnView>(columns.begin(), columns.end()), records.size(), format);
+}
+
+std::string Record::Json() const {
+  const std::vector<ColumnView> columns(columns_.begin(), columns_.end());
+  return JsonObject(columns, JsonKeys(columns), 0);
 }
 
 }  // namespace gpuagg::cli

@@ -1,8 +1,39 @@
+#include <chrono>
+#include <vector>
+
 #include "client/cli/commands.h"
 #include "client/cli/session.h"
 #include "client/cli/status_macros.h"
 
 namespace gpuagg::cli {
+namespace {
+
+const char* NameOf(ServerStatus::DeviceState state) {
+  using enum ServerStatus::DeviceState;
+  if (state == kServing) return "serving";
+  if (state == kSetAside) return "set aside";
+  return state == kHung ? "hung" : "unknown";
+}
+
+std::vector<Record> LoadsOf(const std::vector<ServerStatus::Device>& devices) {
+  double all_work = 0;
+  for (const ServerStatus::Device& device : devices) all_work += static_cast<double>(device.work);
+  std::vector<Record> loads;
+  for (const ServerStatus::Device& device : devices) {
+    Record& load = loads.emplace_back();
+    load.AddText("device", device.name);
+    load.AddText("state", NameOf(device.state));
+    load.AddCount("outstanding_requests", device.outstanding_requests);
+    load.AddCount("outstanding_rows", device.outstanding_work);
+    load.AddMeasure("work_percent", 100 * static_cast<double>(device.work) / all_work, 1);
+    load.AddMeasure("busy_seconds", std::chrono::duration<double>(device.busy_time).count(), 3);
+    load.AddCount("failures", device.failures);
+    load.AddText("last_failure", device.last_failure);
+  }
+  return loads;
+}
+
+}  // namespace
 
 absl::Status RunStatus(const CommonOptions& common) {
   return WithServer(common.server, Fallback::kDefaultAddress, [&](const ClientOptions& server) {
@@ -10,7 +41,7 @@ absl::Status RunStatus(const CommonOptions& common) {
     Record record;
     record.AddText("address", server.address);
     record.AddText("version", status.version);
-    record.AddCount("devices", status.devices.size());
+
     record.AddCount("requests", status.counters.requests);
     record.AddCount("failed_requests", status.counters.failed_requests);
     record.AddCount("calls", status.counters.calls);
@@ -29,7 +60,7 @@ absl::Status RunStatus(const CommonOptions& common) {
     record.AddCount("max_result_bytes", status.limits.max_result_bytes);
     record.AddCount("max_requests_per_message", status.limits.max_requests_per_message);
     record.AddCount("max_table_bytes", status.limits.max_table_bytes);
-    return record.Print(common.format);
+    return record.Print(common.format, "devices", LoadsOf(status.devices));
   });
 }
 

@@ -81,6 +81,7 @@ class Block {
 
   std::span<const uint64_t> words() const { return {words_.data(), used_words_}; }
   std::span<const Gathered> gathered() const { return gathered_; }
+  size_t segment_count() const { return segment_count_; }
   size_t data_bytes() const { return data_bytes_; }
   std::span<const TaskRef> tasks() const { return tasks_; }
 

@@ -8,6 +8,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "server/core/block.h"
+#include "server/core/loan.h"
+#include "server/core/pool_info.h"
 
 namespace gpuagg::engine {
 
@@ -19,8 +21,12 @@ struct DeviceInfo {
   std::string memory_mode;
   size_t compute_units = 1;
   uint64_t memory_bytes = 0;
+  size_t local_memory_bytes = 0;
+  size_t max_group_size = 1;
   bool has_fp64 = false;
   bool has_int64_atomics = false;
+  // It takes only what no other device can do.
+  bool is_fallback = false;
 
   // Whether work-groups share a segment and a table through atomics. If not, each work-item has
   // its own.
@@ -35,34 +41,55 @@ struct DeviceInfo {
   // What the blocks of one launch may take, in each of a slot's arenas.
   size_t arena_bytes = 0;
   size_t group_buffer_bytes = 0;  // of each slot
-  size_t pool_bytes = 0;
+  PoolInfo pool;
+
+  uint64_t rows_to_fill() const { return parallel_segments * min_segment_rows; }
 };
 
-// What some work asks of a device.
-struct Needs {
-  bool fp64 = false;
-  bool pool = false;
-  const DeviceInfo* device = nullptr;  // the only one that will do, if any
-
-  bool AreMetBy(const DeviceInfo& other) const {
-    return (!fp64 || other.has_fp64) && (!pool || other.pool_bytes > 0) &&
-           (device == nullptr || device == &other);
-  }
+// What a plain OpenCL program pays on a device.
+struct DeviceCosts {
+  double buffer_microseconds = 0;
+  double argument_microseconds = 0;
+  double launch_microseconds = 0;
+  double write_bytes_per_second = 0;
+  double read_bytes_per_second = 0;
+  double copy_bytes_per_second = 0;
 };
 
-// A device has slots, each with its own arenas and group buffer, all made before it is handed out.
+struct KernelCounts {
+  uint64_t specialized = 0;
+  bool is_compiling = false;
+};
+
+// A device has slots, each with its own arenas and group buffer. Different slots may be used at
+// once, each by one thread. Any call may hang with its device, and after any failure the device
+// must be opened again.
 class Device {
  public:
+  struct Launch {
+    int slot = 0;
+    std::span<Block* const> blocks;
+    bool may_specialize = true;
+  };
+
   virtual ~Device() = default;
 
   virtual const DeviceInfo& info() const = 0;
+  virtual KernelCounts kernel_counts() const = 0;
+
+  // Builds the kernel and every buffer afresh, and warms them up. A pool that is not in the host's
+  // memory loses what it held. No slot may be in use.
+  virtual absl::Status Open() = 0;
 
   // Runs the blocks in one launch, waits, and sets their outputs. Returns the kernel's time in
-  // nanoseconds. Different slots may be used at once, each by one thread.
-  virtual absl::StatusOr<uint64_t> Run(int slot, std::span<Block* const> blocks) = 0;
+  // nanoseconds.
+  virtual absl::StatusOr<uint64_t> Run(const Launch& launch, Loan& blocks) = 0;
 
-  // Copies into the pool, between launches, and waits. Any thread may call it.
-  virtual absl::Status WritePool(size_t offset, absl::string_view bytes) = 0;
+  // Copies up to an arena's bytes into the pool, between launches, and waits.
+  virtual absl::Status WritePool(int slot, size_t offset, absl::string_view bytes, Loan& loan) = 0;
+
+  // Takes a fraction of a second, and uses nothing of the slots'. Thread-safe.
+  virtual absl::StatusOr<DeviceCosts> Measure() const = 0;
 };
 
 }  // namespace gpuagg::engine

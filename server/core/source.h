@@ -11,6 +11,7 @@
 #include "kernels/layout.h"
 #include "server/core/column.h"
 #include "server/core/dictionary.h"
+#include "server/core/pool_info.h"
 #include "server/core/program/facts.h"
 
 // Rows as a scan reads them, wherever they came from. Columns are indexed as in the schema.
@@ -57,7 +58,7 @@ struct SourceChunk {
   uint64_t first_row = 0;
   uint32_t rows = 0;
   std::span<const ChunkColumn> columns;
-  bool is_in_pool = false;
+  int pool = kNoPool;  // the one that has it too
 };
 
 struct SourceColumn {
@@ -75,8 +76,10 @@ struct Source {
   std::span<const SourceChunk> chunks;  // in order, none empty
 };
 
-inline bool UsesPool(const Source& source) {
-  return std::ranges::any_of(source.chunks, &SourceChunk::is_in_pool);
+// The chunk that has the row, or else the last. There must be one.
+inline const SourceChunk& ChunkOf(std::span<const SourceChunk> chunks, uint64_t row) {
+  const auto later = chunks.subspan(1);
+  return chunks[std::ranges::upper_bound(later, row, {}, &SourceChunk::first_row) - later.begin()];
 }
 
 struct RowRange {

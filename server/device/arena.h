@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/device/devices.h"
-#include "server/device/opencl.h"
+#include "server/device/queue.h"
 
 namespace gpuagg::engine {
 
@@ -20,6 +20,8 @@ class Arena {
   virtual absl::StatusOr<char*> BeginWrite(size_t bytes) = 0;
   // Does not wait.
   virtual absl::Status EndWrite(size_t bytes) = 0;
+  // In place of EndWrite(): passes the bytes on to another buffer. Does not wait.
+  virtual absl::Status EndWriteInto(const cl::Buffer& buffer, size_t offset, size_t bytes) = 0;
 
   // Does not wait.
   virtual absl::Status Clear(size_t offset, size_t bytes) = 0;
@@ -29,8 +31,8 @@ class Arena {
   virtual absl::Status EndRead() = 0;
 };
 
-// `access` is the kernel's: CL_MEM_READ_ONLY or CL_MEM_READ_WRITE.
-absl::StatusOr<std::unique_ptr<Arena>> MakeArena(MemoryMode mode, const cl::CommandQueue& queue,
-                                                 cl_mem_flags access, size_t bytes);
+// `access` is the kernel's: CL_MEM_READ_ONLY or CL_MEM_READ_WRITE. The queue must outlive it.
+absl::StatusOr<std::unique_ptr<Arena>> MakeArena(MemoryMode mode, Queue& queue, cl_mem_flags access,
+                                                 size_t bytes);
 
 }  // namespace gpuagg::engine

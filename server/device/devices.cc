@@ -1,6 +1,7 @@
 #include "server/device/devices.h"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <utility>
 
@@ -64,9 +65,88 @@ absl::StatusOr<std::vector<int>> Select(const std::vector<cl::Device>& all,
   return indexes;
 }
 
+absl::StatusOr<std::vector<cl::Device>> Split(cl::Device device, size_t count) {
+  if (count == 1) return std::vector{device};
+  const size_t units = device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>();
+  const auto ways = device.getInfo<CL_DEVICE_PARTITION_PROPERTIES>();
+  if (std::ranges::count(ways, CL_DEVICE_PARTITION_EQUALLY) == 0) {
+    return absl::InvalidArgumentError(
+        "its driver cannot split it (it has no device fission); leave out --sub-devices");
+  }
+  if (count > units) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("it has ", units, " compute units, too few for ", count, " sub-devices"));
+  }
+  const std::array<cl_device_partition_property, 3> equally = {
+      CL_DEVICE_PARTITION_EQUALLY, static_cast<cl_device_partition_property>(units / count), 0};
+  std::vector<cl::Device> parts;
+  RETURN_IF_ERROR(Check(device.createSubDevices(equally.data(), &parts), "clCreateSubDevices"));
+  parts.resize(std::min(parts.size(), count));
+  return parts;
+}
+
+// Makes Devices of physical ones.
+class Assembler {
+ public:
+  Assembler(const std::vector<cl::Device>& all, std::shared_ptr<TraceFile> trace)
+      : all_(all), trace_(std::move(trace)) {}
+
+  absl::Status Add(int index, const DeviceOptions& options, bool is_fallback) {
+    absl::Status status = AddParts(index, options, is_fallback);
+    if (status.ok()) return status;
+    return {status.code(),
+            absl::StrCat(all_[index].getInfo<CL_DEVICE_NAME>(), ": ", status.message())};
+  }
+
+  std::vector<std::unique_ptr<Device>>& devices() { return devices_; }
+
+ private:
+  absl::Status AddParts(int index, const DeviceOptions& options, bool is_fallback) {
+    ASSIGN_OR_RETURN(const std::vector<cl::Device> parts, Split(all_[index], options.sub_devices));
+    std::shared_ptr<Board> board;
+    for (size_t part = 0; part < parts.size(); ++part) {
+      ASSIGN_OR_RETURN(DevicePlan plan, PlanDevice(parts[part], options));
+      DeviceInfo& info = plan.info;
+      if (board == nullptr) {
+        if (info.pool.bytes > 0) info.pool.number = index;
+        ASSIGN_OR_RETURN(board, Board::Make(parts, info.pool, plan.shares_host_memory));
+      }
+      info.index = index;
+      info.pool = board->pool();
+      info.is_fallback = is_fallback;
+      if (parts.size() > 1)
+        absl::StrAppend(&info.name, " (part ", part + 1, " of ", parts.size(), ")");
+      if (is_fallback) info.name += " (fallback)";
+      devices_.push_back(MakeOpenClDevice(std::move(plan), board, trace_));
+    }
+    return absl::OkStatus();
+  }
+
+  const std::vector<cl::Device>& all_;
+  std::shared_ptr<TraceFile> trace_;
+  std::vector<std::unique_ptr<Device>> devices_;
+};
+
+absl::Status AddFallback(const std::vector<cl::Device>& all, const DeviceOptions& options,
+                         Assembler& assembler) {
+  const auto has_fp64 = [](const auto& device) { return device->info().has_fp64; };
+  if (std::ranges::any_of(assembler.devices(), has_fp64)) return absl::OkStatus();
+  for (const int index : OfType(all, CL_DEVICE_TYPE_CPU)) {
+    if (!CapabilitiesOf(all[index], {}).has_fp64) continue;
+    return assembler.Add(index,
+                         {.specializing = options.specializing,
+                          .arena_bytes = options.arena_bytes,
+                          .slots = options.slots,
+                          .group_buffer_bytes = options.group_buffer_bytes,
+                          .pool_bytes = 0},
+                         /*is_fallback=*/true);
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::StatusOr<std::vector<std::unique_ptr<Device>>> OpenDevices(const DeviceOptions& options) {
+absl::StatusOr<std::vector<std::unique_ptr<Device>>> FindDevices(const DeviceOptions& options) {
   const std::vector<cl::Device> all = AllDevices();
   if (all.empty()) {
     return absl::NotFoundError(absl::StrCat("no OpenCL device was found. ", kWhatToInstall));
@@ -76,18 +156,15 @@ absl::StatusOr<std::vector<std::unique_ptr<Device>>> OpenDevices(const DeviceOpt
     return absl::NotFoundError(
         absl::StrCat("no OpenCL device is a ", options.selection, ". ", kWhatToInstall));
   }
-  std::vector<std::unique_ptr<Device>> devices;
-  DeviceOptions without_pool = options;
-  without_pool.pool_bytes = 0;
-  for (const int index : indexes) {
-    auto device = OpenDevice(all[index], index, devices.empty() ? options : without_pool);
-    if (!device.ok()) {
-      return absl::Status(device.status().code(), absl::StrCat(all[index].getInfo<CL_DEVICE_NAME>(),
-                                                               ": ", device.status().message()));
-    }
-    devices.push_back(*std::move(device));
+  std::shared_ptr<TraceFile> trace;
+  if (!options.trace_path.empty()) {
+    ASSIGN_OR_RETURN(trace, TraceFile::Create(options.trace_path));
   }
-  return devices;
+  Assembler assembler(all, std::move(trace));
+  for (const int index : indexes)
+    RETURN_IF_ERROR(assembler.Add(index, options, /*is_fallback=*/false));
+  RETURN_IF_ERROR(AddFallback(all, options, assembler));
+  return std::move(assembler.devices());
 }
 
 }  // namespace gpuagg::engine

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -20,21 +21,35 @@ enum class TuningChoice { kAuto, kCpu, kGpu };
 // When to compile a kernel for one scan. kAlways waits for each, however small: it is for tests.
 enum class Specializing { kAuto, kNever, kAlways };
 
+// Makes a device seem weaker than it is: to test, or to keep clear of a driver's bug.
+struct CapabilityMask {
+  bool hides_fp64 = false;
+  bool hides_int64_atomics = false;
+  size_t max_local_memory_bytes = std::numeric_limits<size_t>::max();
+  size_t max_group_size = std::numeric_limits<size_t>::max();
+};
+
 struct DeviceOptions {
   // "auto" (every GPU, else the CPU), "gpu", "cpu", "all", or indexes such as "0,2".
   std::string selection = "auto";
+  // Splits each selected device into this many equal parts.
+  size_t sub_devices = 1;
   MemoryMode memory = MemoryMode::kAuto;
   TuningChoice tuning = TuningChoice::kAuto;
   Specializing specializing = Specializing::kAuto;
+  CapabilityMask mask;
   size_t arena_bytes = 16 * kMiB;
   // 0 lets the device decide these.
   int slots = 0;
   size_t group_buffer_bytes = 0;
-  // For resident tables, on the first device. Absent lets it decide.
+  // For resident tables, on each selected device. Absent lets it decide.
   std::optional<size_t> pool_bytes;
+  // A file for the timeline of every launch, if not empty.
+  std::string trace_path;
 };
 
-// Builds the kernel and every buffer on each selected device, and warms them up.
-absl::StatusOr<std::vector<std::unique_ptr<Device>>> OpenDevices(const DeviceOptions& options);
+// The selected devices, not yet opened. If none of them has fp64, a CPU that has follows as a
+// fallback.
+absl::StatusOr<std::vector<std::unique_ptr<Device>>> FindDevices(const DeviceOptions& options);
 
 }  // namespace gpuagg::engine

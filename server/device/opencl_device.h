@@ -2,14 +2,15 @@
 
 #include <memory>
 
-#include "absl/status/statusor.h"
 #include "server/core/device.h"
-#include "server/device/devices.h"
-#include "server/device/opencl.h"
+#include "server/device/board.h"
+#include "server/device/probe.h"
+#include "server/device/trace.h"
 
 namespace gpuagg::engine {
 
-absl::StatusOr<std::unique_ptr<Device>> OpenDevice(const cl::Device& device, int index,
-                                                   const DeviceOptions& options);
+// `trace` may be null.
+std::unique_ptr<Device> MakeOpenClDevice(DevicePlan plan, std::shared_ptr<Board> board,
+                                         std::shared_ptr<TraceFile> trace);
 
 }  // namespace gpuagg::engine

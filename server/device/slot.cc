@@ -1,7 +1,9 @@
 #include "server/device/slot.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "kernels/source.h"
 #include "server/core/status.h"
 #include "server/device/specialization.h"
 
@@ -16,39 +18,42 @@ enum KernelArgument : cl_uint { kInput, kOutput, kGroups, kPool };
 
 }  // namespace
 
-Slot::Slot(const SlotPlan& plan, int index)
-    : index_(index),
-      tuning_(plan.tuning),
-      min_specialized_rows_(plan.min_specialized_rows),
-      max_groups_(plan.info.compute_units * kMaxGroupsPerComputeUnit),
+Slot::Slot(const DevicePlan& plan, cl::CommandQueue queue, int index, Timeline* timeline)
+    : plan_(plan),
+      index_(index),
+      timeline_(timeline),
       packer_(plan.tuning),
-      pool_(plan.pool) {
-  if (plan.info.kind == "cpu")
-    max_groups_ = std::min(max_groups_, kMaxCpuGrid / tuning_.group_size);
-}
+      queue_(std::move(queue)) {}
 
-absl::StatusOr<std::unique_ptr<Slot>> Slot::Make(const SlotPlan& plan, int index) {
-  std::unique_ptr<Slot> slot(new Slot(plan, index));
+// What was enqueued before a failure may still be using the arenas.
+Slot::~Slot() { queue_->finish(); }
+
+absl::StatusOr<std::unique_ptr<Slot>> Slot::Make(const DevicePlan& plan,
+                                                 const Board::Handles& board,
+                                                 const cl::Program& program, int index,
+                                                 Timeline* timeline) {
   cl_int code = CL_SUCCESS;
-  slot->queue_ = cl::CommandQueue(plan.context, plan.device, CL_QUEUE_PROFILING_ENABLE, &code);
+  cl::CommandQueue queue(board.context, plan.device, CL_QUEUE_PROFILING_ENABLE, &code);
   RETURN_IF_ERROR(Check(code, "clCreateCommandQueue"));
+  std::unique_ptr<Slot> slot(new Slot(plan, std::move(queue), index, timeline));
   const size_t bytes = plan.info.arena_bytes + Packer::kOverheadBytes;
   ASSIGN_OR_RETURN(slot->input_, MakeArena(plan.memory, slot->queue_, CL_MEM_READ_ONLY, bytes));
   ASSIGN_OR_RETURN(slot->output_, MakeArena(plan.memory, slot->queue_, CL_MEM_READ_WRITE, bytes));
-  slot->groups_ = cl::Buffer(plan.context, CL_MEM_READ_WRITE | CL_MEM_HOST_NO_ACCESS,
+  slot->groups_ = cl::Buffer(board.context, CL_MEM_READ_WRITE | CL_MEM_HOST_NO_ACCESS,
                              plan.info.group_buffer_bytes, nullptr, &code);
   RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
-
-  ASSIGN_OR_RETURN(slot->kernel_, slot->MakeKernel(plan.program));
+  slot->pool_ = board.pool;
+  ASSIGN_OR_RETURN(slot->kernel_, slot->MakeKernel(program));
 
   // Drivers put off allocating buffers and compiling for a launch's shape until the first launch.
-  RETURN_IF_ERROR(slot->Run({}, nullptr).status());
+  Loan nothing;
+  RETURN_IF_ERROR(slot->Run({}, nothing, nullptr).status());
   return slot;
 }
 
 absl::StatusOr<cl::Kernel> Slot::MakeKernel(const cl::Program& program) const {
   cl_int code = CL_SUCCESS;
-  cl::Kernel kernel(program, "aggregate", &code);
+  cl::Kernel kernel(program, kernels::kKernelName, &code);
   RETURN_IF_ERROR(Check(code, "clCreateKernel"));
   RETURN_IF_ERROR(input_->Bind(kernel, kInput));
   RETURN_IF_ERROR(output_->Bind(kernel, kOutput));
@@ -57,24 +62,27 @@ absl::StatusOr<cl::Kernel> Slot::MakeKernel(const cl::Program& program) const {
   return kernel;
 }
 
-absl::StatusOr<uint64_t> Slot::Run(std::span<Block* const> blocks, Specializer* specializer) {
-  packer_.LayOut(blocks, [&](const Block& block, const Block::TaskRef& task) {
-    return specializer != nullptr ? ChooseKernel(block, task, *specializer) : 0;
-  });
-  absl::StatusOr<uint64_t> nanoseconds = Launch();
-  // What was enqueued before a failure must not be left running on the next launch's arenas.
-  if (!nanoseconds.ok()) queue_.finish();
-  for (const std::string& defines : unspecialized_scans_) {
-    specializer->Charge(defines, nanoseconds.value_or(0) / unspecialized_scans_.size());
-  }
+absl::StatusOr<uint64_t> Slot::Run(std::span<Block* const> blocks, Loan& loan,
+                                   Specializer* specializer) {
   unspecialized_scans_.clear();
+  RETURN_IF_ERROR(loan.Use([&] {
+    packer_.LayOut(blocks, [&](const Block& block, const Block::TaskRef& task) {
+      return specializer != nullptr ? ChooseKernel(block, task, *specializer) : 0;
+    });
+  }));
+  ASSIGN_OR_RETURN(const uint64_t nanoseconds, Launch(loan));
+  for (const std::string& defines : unspecialized_scans_) {
+    specializer->Charge(defines, nanoseconds / unspecialized_scans_.size());
+  }
   special_kernels_.clear();
-  events_.clear();
   return nanoseconds;
 }
 
 int Slot::ChooseKernel(const Block& block, const Block::TaskRef& task, Specializer& specializer) {
-  std::string defines = SpecializationFor(block, task, tuning_, min_specialized_rows_);
+  // Another kernel is another enqueue, which only a task that fills the device by itself is worth.
+  const uint64_t min_rows =
+      plan_.specializing == Specializing::kAuto ? plan_.info.rows_to_fill() : 0;
+  std::string defines = SpecializationFor(block, task, plan_.tuning, min_rows);
   if (defines.empty()) return 0;
   const std::shared_ptr<const SpecialKernel> kernel = specializer.Find(defines);
   if (kernel == nullptr) {
@@ -86,43 +94,69 @@ int Slot::ChooseKernel(const Block& block, const Block::TaskRef& task, Specializ
 }
 
 absl::Status Slot::Enqueue(const cl::Kernel& kernel, int number) {
-  const size_t groups = std::clamp<size_t>(packer_.unit_count(number), 1, max_groups_);
-  return Check(queue_.enqueueNDRangeKernel(kernel, cl::NullRange, groups * tuning_.group_size,
-                                           tuning_.group_size, nullptr, &events_.emplace_back()),
-               "clEnqueueNDRangeKernel");
+  const size_t size = plan_.tuning.group_size;
+  size_t most = plan_.info.compute_units * kMaxGroupsPerComputeUnit;
+  if (plan_.info.kind == "cpu") most = std::min(most, kMaxCpuGrid / size);
+  const size_t groups = std::clamp<size_t>(packer_.unit_count(number), 1, most);
+  cl::Event* event =
+      queue_.Record(number == 0 ? Command::Kind::kKernel : Command::Kind::kSpecialKernel);
+  return Check(
+      queue_->enqueueNDRangeKernel(kernel, cl::NullRange, groups * size, size, nullptr, event),
+      "clEnqueueNDRangeKernel");
 }
 
-absl::StatusOr<uint64_t> Slot::Launch() {
+absl::StatusOr<uint64_t> Slot::Launch(Loan& loan) {
   ASSIGN_OR_RETURN(char* input, input_->BeginWrite(packer_.input_bytes()));
-  packer_.Pack(input);
+  RETURN_IF_ERROR(loan.Use([&] { packer_.Pack(input); }));
   RETURN_IF_ERROR(input_->EndWrite(packer_.input_bytes()));
   if (const auto [offset, size] = packer_.cleared_bytes(); size > 0) {
     RETURN_IF_ERROR(output_->Clear(offset, size));
   }
 
   if (packer_.unit_count(0) > 0 || special_kernels_.empty()) RETURN_IF_ERROR(Enqueue(kernel_, 0));
-  for (const auto& special : special_kernels_)
+  for (const auto& special : special_kernels_) {
     RETURN_IF_ERROR(Enqueue(special->of_slot[index_], special->number));
+  }
 
   // The wait also flushes the queue.
   ASSIGN_OR_RETURN(const char* output,
                    output_->BeginRead(std::max(packer_.output_bytes(), kWordBytes)));
-  packer_.Unpack(output);
+  ASSIGN_OR_RETURN(const uint64_t nanoseconds, Settle());
+  RETURN_IF_ERROR(loan.Use([&] { packer_.Unpack(output); }));
   RETURN_IF_ERROR(output_->EndRead());
+  return nanoseconds;
+}
 
+absl::StatusOr<uint64_t> Slot::Settle() {
+  ASSIGN_OR_RETURN(const std::span<const Command> commands, queue_.Settle(timeline_ != nullptr));
+  if (timeline_ != nullptr) timeline_->Add(index_, commands);
   uint64_t nanoseconds = 0;
-  for (const cl::Event& event : events_) {
-    // NVIDIA's driver may finish the read before it marks the kernel complete.
-    RETURN_IF_ERROR(Check(event.wait(), "the kernel"));
-    cl_ulong start = 0;
-    cl_ulong end = 0;
-    RETURN_IF_ERROR(Check(event.getProfilingInfo(CL_PROFILING_COMMAND_START, &start),
-                          "clGetEventProfilingInfo"));
-    RETURN_IF_ERROR(
-        Check(event.getProfilingInfo(CL_PROFILING_COMMAND_END, &end), "clGetEventProfilingInfo"));
-    nanoseconds += end - start;
+  for (const Command& command : commands) {
+    if (command.is_kernel()) nanoseconds += command.end - command.start;
   }
   return nanoseconds;
+}
+
+absl::Status Slot::WritePool(size_t offset, absl::string_view bytes, Loan& loan,
+                             absl::Mutex& pool_turn) {
+  char* const host_pool = plan_.info.pool.host_memory;
+  if (host_pool == nullptr) {
+    ASSIGN_OR_RETURN(char* input, input_->BeginWrite(bytes.size()));
+    RETURN_IF_ERROR(loan.Use([&] { std::ranges::copy(bytes, input); }));
+  }
+  const absl::WriterMutexLock turn(&pool_turn);
+  absl::Status status;
+  if (host_pool == nullptr) {
+    status = input_->EndWriteInto(pool_, offset, bytes.size());
+  } else {
+    RETURN_IF_ERROR(loan.Use([&] { std::ranges::copy(bytes, host_pool + offset); }));
+    // Writing a buffer from its own host memory is how OpenCL is told of a change there.
+    status =
+        Check(queue_->enqueueWriteBuffer(pool_, CL_FALSE, offset, bytes.size(), host_pool + offset,
+                                         nullptr, queue_.Record(Command::Kind::kPoolWrite)),
+              "clEnqueueWriteBuffer");
+  }
+  return status.ok() ? Settle().status() : status;
 }
 
 }  // namespace gpuagg::engine

@@ -8,21 +8,26 @@
 #include "server/rpc/planning.h"
 #include "server/scheduler/byte_budget.h"
 #include "server/scheduler/scheduler.h"
+#include "server/scheduler/supervisor.h"
 #include "server/scheduler/worker_pool.h"
 #include "server/table/catalog.h"
 
 namespace gpuagg::engine {
+
+struct EngineOptions {
+  size_t chunk_rows = table::Catalog::kMaxChunkRows;
+  SupervisorOptions supervisor;
+};
 
 // What every RPC shares. Each member is thread-safe.
 struct Engine {
   // Requests of streams that are too large to share a job wait beyond this many at once.
   static constexpr size_t kMaxLargeRequests = 1024;
 
-  Engine(Scheduler& scheduler, const Limits& limits,
-         size_t chunk_rows = table::Catalog::kMaxChunkRows)
-      : scheduler(scheduler),
-        limits(limits),
-        tables(*scheduler.devices()[0], limits.max_table_bytes, chunk_rows) {}
+  Engine(Scheduler& scheduler, const Limits& limits, const EngineOptions& options = {});
+
+  // Waits until the devices have had their trials. Fails if none has passed.
+  absl::Status Start();
 
   Scheduler& scheduler;
   const Limits limits;
@@ -34,6 +39,9 @@ struct Engine {
   std::atomic<uint64_t> requests = 0;
   std::atomic<uint64_t> failed_requests = 0;
   std::atomic<uint64_t> calls = 0;
+
+  // Last, since its threads use the rest.
+  Supervisor supervisor;
 };
 
 }  // namespace gpuagg::engine

@@ -21,7 +21,7 @@ absl::Status AddMessage(const v1::AggregateScanRequest& message, const Schema& s
                         DecodedRequest& decoded, LargeCall& call, Accumulator& accumulator) {
   if (message.has_batch()) {
     RETURN_IF_ERROR(decoded.DecodeScanBatch(ViewOf(message.batch()), schema));
-    RETURN_IF_ERROR(call.AddRows());
+    RETURN_IF_ERROR(call.AddBatch());
   }
   for (const std::string& states : message.partial_states()) {
     call.NoteMergedStates();

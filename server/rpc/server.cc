@@ -21,6 +21,7 @@
 #include "server/rpc/reply_parts.h"
 #include "server/rpc/request_view.h"
 #include "server/rpc/scan_stream.h"
+#include "server/rpc/status_methods.h"
 #include "server/rpc/table_methods.h"
 #include "server/rpc/unary.h"
 
@@ -151,10 +152,9 @@ class Service final : public grpc::Service {
     return unary_.Describe(request, reply);
   }
 
-  absl::Status GetStatus(const Context& /*context*/, const v1::GetStatusRequest& /*request*/,
+  absl::Status GetStatus(const Context& /*context*/, const v1::GetStatusRequest& request,
                          v1::GetStatusReply& reply) {
-    unary_.GetStatus(reply);
-    return absl::OkStatus();
+    return engine::GetStatus(engine_, request, reply);
   }
 
   template <typename Request, typename Reply>
@@ -192,7 +192,8 @@ class Service final : public grpc::Service {
 
 class GrpcServer final : public Server {
  public:
-  GrpcServer(const std::string& address, Engine& engine) : service_(engine) {
+  GrpcServer(const std::string& address, Engine& engine)
+      : supervisor_(engine.supervisor), service_(engine) {
     // Never undone: gRPC's own shutdown waits up to ten seconds if a write has lately blocked.
     grpc_init();
     grpc::EnableDefaultHealthCheckService(true);
@@ -207,12 +208,15 @@ class GrpcServer final : public Server {
     // With fewer, gRPC starts and ends a thread for nearly every call.
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
     server_ = builder.BuildAndStart();
-    if (server_ != nullptr) {
-      server_->GetHealthCheckService()->SetServingStatus(kService, true);
-    }
+    if (server_ == nullptr) return;
+    supervisor_.OnHealth([health = server_->GetHealthCheckService()](bool is_healthy) {
+      health->SetServingStatus(kService, is_healthy);
+      health->SetServingStatus("", is_healthy);
+    });
   }
 
   ~GrpcServer() override {
+    supervisor_.OnHealth(nullptr);
     if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
   }
 
@@ -220,6 +224,7 @@ class GrpcServer final : public Server {
   int port() const override { return port_; }
 
  private:
+  Supervisor& supervisor_;
   Service service_;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;

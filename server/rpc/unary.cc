@@ -123,46 +123,4 @@ absl::Status UnaryMethods::Describe(const v1::DescribeRequest& request, v1::Desc
   return absl::OkStatus();
 }
 
-void UnaryMethods::GetStatus(v1::GetStatusReply& reply) const {
-  reply.set_version(GPUAGG_VERSION);
-  v1::Counters& counters = *reply.mutable_counters();
-  for (size_t i = 0; i < engine_.scheduler.devices().size(); ++i) {
-    const DeviceInfo& info = engine_.scheduler.devices()[i]->info();
-    v1::Device& device = *reply.add_devices();
-    device.set_index(info.index);
-    device.set_name(info.name);
-    device.set_platform(info.platform);
-    device.set_kind(info.kind);
-    device.set_memory_mode(info.memory_mode);
-    device.set_compute_units(info.compute_units);
-    device.set_memory_bytes(info.memory_bytes);
-    device.set_has_fp64(info.has_fp64);
-    device.set_has_int64_atomics(info.has_int64_atomics);
-    device.set_pool_bytes(info.pool_bytes);
-    device.set_launches(engine_.scheduler.counters(i).launches);
-    device.set_kernel_nanoseconds(engine_.scheduler.counters(i).kernel_nanoseconds);
-    counters.set_launches(counters.launches() + device.launches());
-  }
-  counters.set_requests(engine_.requests);
-  counters.set_failed_requests(engine_.failed_requests);
-  counters.set_calls(engine_.calls);
-  counters.set_queued_bytes(engine_.queue.held());
-  counters.set_plans_made(engine_.plans.cache().plans_made());
-  counters.set_table_bytes(engine_.tables.host_bytes());
-  counters.set_pool_bytes(engine_.tables.pool_bytes());
-
-  const Limits& limits = engine_.limits;
-  v1::Limits& stated = *reply.mutable_limits();
-  stated.set_max_message_bytes(limits.max_message_bytes);
-  stated.set_max_queued_bytes(limits.max_queued_bytes);
-  stated.set_max_requests_per_message(limits.max_requests_per_message);
-  stated.set_max_sql_bytes(limits.max_sql_bytes);
-  stated.set_max_sql_depth(limits.max_sql_depth);
-  stated.set_max_columns(limits.max_columns);
-  stated.set_max_calls(limits.max_calls);
-  stated.set_max_group_bytes(limits.max_group_bytes);
-  stated.set_max_result_bytes(limits.max_result_bytes);
-  stated.set_max_table_bytes(limits.max_table_bytes);
-}
-
 }  // namespace gpuagg::engine

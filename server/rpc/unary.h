@@ -23,7 +23,6 @@ class UnaryMethods {
   absl::Status Aggregate(absl::string_view request, std::function<absl::Status()> interruption,
                          std::string& reply);
   absl::Status Describe(const v1::DescribeRequest& request, v1::DescribeReply& reply);
-  void GetStatus(v1::GetStatusReply& reply) const;
 
  private:
   // Kept between requests, so that a small one finds its plan and its memory ready.

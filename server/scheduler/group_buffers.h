@@ -15,39 +15,34 @@ namespace gpuagg::engine {
 // Room in one slot's group buffer for a table that several launches add to.
 struct TableLease {
   int slot = 0;
-  const DeviceInfo* device = nullptr;
   size_t first_word = 0;
   // One that teams share or, on a device without teams, one for each segment of a piece.
   size_t tables = 1;
   size_t words = 0;
 };
 
-// Leases the slots' group buffers. Thread-safe once every slot is added.
+// Leases the group buffers of one device's slots. Thread-safe.
 class GroupBuffers {
  public:
-  // Returns the slot's number.
-  int AddSlot(const DeviceInfo& device);
+  GroupBuffers(const DeviceInfo& device, int slots);
 
-  // The largest table that any slot can hold.
+  int slots() const { return slots_; }
+  // The largest table that a slot can hold.
   size_t max_table_words() const { return max_table_words_; }
 
   // Waits its turn for room. Nobody may wait while holding another lease. The room is given back
   // when the last pointer goes.
-  std::shared_ptr<const TableLease> Lease(size_t table_words, uint64_t rows, Needs needs);
+  std::shared_ptr<const TableLease> Lease(size_t table_words, uint64_t rows);
 
  private:
-  struct Buffer {
-    const DeviceInfo* device;
-    RangeAllocator words;
-  };
+  bool TryLease(TableLease& lease) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  bool TryLease(size_t table_words, uint64_t rows, Needs needs, TableLease& lease)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-
-  size_t max_table_words_ = 0;
+  const DeviceInfo& device_;
+  const int slots_;
+  const size_t max_table_words_;
   absl::Mutex mutex_;
   absl::CondVar changed_;
-  std::vector<Buffer> buffers_ ABSL_GUARDED_BY(mutex_);
+  std::vector<RangeAllocator> buffers_ ABSL_GUARDED_BY(mutex_);
   uint64_t next_ticket_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t serving_ ABSL_GUARDED_BY(mutex_) = 0;
 };

@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "server/core/block.h"
-#include "server/core/device.h"
+#include "server/scheduler/member.h"
 
 namespace gpuagg::engine {
 
@@ -21,6 +21,7 @@ struct Execution {
   uint64_t kernel_nanoseconds = 0;
 
   void Add(const Execution& later) {
+    if (later.launches == 0) return;
     device = later.device;
     requests_in_launch = later.requests_in_launch;
     launches += later.launches;
@@ -33,13 +34,19 @@ inline constexpr int kAnySlot = -1;
 
 // A block on its way through a launch. The scheduler owns it from Submit() until `on_done`.
 struct Job {
+  struct PoolWrite {
+    size_t offset = 0;
+    absl::string_view bytes;
+  };
+
   Block block;
+  PoolWrite pool_write;  // if not empty, in place of the block
   uint32_t requests = 0;
-  uint64_t rows = 0;  // of its small calls
+  uint64_t rows = 0;  // counted once for each call that reads them
   // An estimate of its kernel time; 0 for small calls.
   uint64_t cost_nanoseconds = 0;
   Needs needs;
-  int slot = kAnySlot;  // the one that holds its leased table
+  int slot = kAnySlot;  // of needs.member: the one that holds its leased table
   // Called once, on a dispatcher's thread: it must not block.
   std::function<void()> on_done;
 
@@ -47,8 +54,15 @@ struct Job {
   absl::Status status;
   Execution execution;
 
+  // A measure of its size, in rows, by which devices share the load.
+  uint64_t work() const {
+    constexpr uint64_t kRowsPerSegment = 16;
+    return 1 + rows + kRowsPerSegment * block.segment_count();
+  }
+
   void Clear() {
     block.Clear();
+    pool_write = {};
     requests = 0;
     rows = 0;
     cost_nanoseconds = 0;

@@ -2,32 +2,47 @@
 
 #include <cstddef>
 #include <deque>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "server/result/accumulator.h"
+#include "server/scheduler/group_sink.h"
 #include "server/scheduler/large_scan.h"
 #include "server/scheduler/query.h"
 #include "server/scheduler/scheduler.h"
 
 namespace gpuagg::engine {
 
-// Runs every scan of one call, of any size, into an accumulator that has been Reset() for it.
+// Runs every scan of one call, of any size and on as many devices as can help, into an accumulator
+// that has been Reset() for it.
 class LargeCall {
  public:
   // All must outlive it.
   LargeCall(Scheduler& scheduler, const Query& query, size_t call, Accumulator& accumulator,
             Execution& execution);
 
-  // Adds the call's rows of the query's source, which may be another one each time. Blocks.
+  // These add the call's rows of the query's source, and block.
+
+  // If a device fails, so does this, and the call must start afresh.
   absl::Status AddRows();
+  // For a stream, whose earlier batches are gone: if a device fails, this batch runs on the others.
+  // The source may be another one each time.
+  absl::Status AddBatch();
+
   // Tells it that the accumulator has groups from elsewhere.
   void NoteMergedStates() { has_groups_ = true; }
 
  private:
+  absl::Status AddInSteps(size_t attempts);
+  absl::Status AddStep(RowRange rows, bool holds_back);
+  absl::Status RunScan(size_t scan, RowRange rows, GroupSink& sink);
+
+  Scheduler& scheduler_;
   const Query& query_;
   size_t call_;
   Accumulator& accumulator_;
-  std::deque<LargeScan> scans_;
+  Execution& execution_;
+  std::vector<std::deque<LargeScan>> scans_;  // for each of the plan's, one for each share
   bool has_groups_ = false;
   bool is_settled_ = false;  // by a LIMIT
 };

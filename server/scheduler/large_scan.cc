@@ -16,31 +16,38 @@ constexpr uint64_t kGrowth = 8;
 
 }  // namespace
 
-LargeScan::LargeScan(Scheduler& scheduler, const Query& query, size_t call, size_t scan,
-                     Accumulator& accumulator, Execution& execution)
+LargeScan::LargeScan(Scheduler& scheduler, const Query& query, size_t call, size_t scan)
     : scheduler_(scheduler),
       query_(query),
       call_(call),
       scan_(scan),
       prepared_(query.prepared->scans[scan]),
-      accumulator_(accumulator),
-      execution_(execution),
       expected_groups_(std::max(prepared_.expected_groups.load(), kFewestExpectedGroups)) {
   widened_.resize(query.plan().scans[scan].states.size());
 }
 
-absl::Status LargeScan::Run(RowRange rows, bool keys_are_new) {
-  if (rows.count == 0) return absl::OkStatus();
+absl::Status LargeScan::Prepare(RowRange rows) {
+  rows_ = rows;
   values_.Bind(query_, prepared_.inputs, call_, 1);
   facts_ = FactsOf(query_, scan_, rows);
   facts_.text_count = static_cast<int64_t>(values_.texts().size());
-  RETURN_IF_ERROR(Recompile());
-  needs_ = {.fp64 = program_.needs_fp64, .pool = UsesPool(query_.source)};
+  return Recompile();
+}
+
+std::vector<RowRange> LargeScan::WantedRows() {
   const std::span cells = values_.CellsOf(program_, query_, call_);
-  cutter_.emplace(query_.source, WantedRows(query_.source, rows, [&](const SourceChunk& chunk) {
-                    return MayPass(chunk, query_.plan(), program_, cells);
-                  }));
-  if (cutter_->is_done()) return absl::OkStatus();
+  return engine::WantedRows(query_.source, rows_, [&](const SourceChunk& chunk) {
+    return MayPass(chunk, query_.plan(), program_, cells);
+  });
+}
+
+absl::Status LargeScan::Run(const Share& share, bool keys_are_new, GroupSink& sink,
+                            Execution& execution) {
+  share_ = &share;
+  sink_ = &sink;
+  execution_ = &execution;
+  outliers_.clear();
+  cutter_.emplace(query_.source, share);
   return program_.layout.key_words == 0 ? RunWithoutKeys() : RunPartition({}, keys_are_new);
 }
 
@@ -72,7 +79,7 @@ absl::Status LargeScan::RunWithoutKeys() {
     Entries entries = ScanReport(piece.job.job().block, piece.task, 0).entries(program_, values_);
     entries.count = piece.segments;
     entries.stride = piece.task.report_words;
-    RETURN_IF_ERROR(accumulator_.Add(static_cast<int>(scan_), entries, /*keys_are_new=*/false));
+    RETURN_IF_ERROR(sink_->Add(static_cast<int>(scan_), entries, /*keys_are_new=*/false));
     RETURN_IF_ERROR(AddOutliers());
   }
   return absl::OkStatus();
@@ -82,7 +89,7 @@ absl::Status LargeScan::RunWithoutKeys() {
 absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
   while (true) {
     const uint64_t max_capacity =
-        scheduler_.group_buffers().max_table_words() / program_.layout.words;
+        share_->member().group_buffers.max_table_words() / program_.layout.words;
     if (max_capacity == 0) {
       return absl::ResourceExhaustedError("one group's states do not fit --group-buffer-bytes");
     }
@@ -90,8 +97,8 @@ absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
     if (shape.capacity > max_capacity || (shape.key_is_slot && partition.mask != 0)) {
       shape = {std::min(max_capacity, 2 * expected_groups_), false};
     }
-    LeasedTable table(scheduler_, shape.capacity, program_.layout.words, facts_.rows, needs_,
-                      execution_);
+    LeasedTable table(scheduler_, shape.capacity, program_.layout.words, facts_.rows, share_->needs,
+                      *execution_);
     ASSIGN_OR_RETURN(const Outcome outcome, FillTable(partition, shape, table));
     if (outcome == Outcome::kTableFull && shape.capacity == max_capacity) break;
     if (outcome == Outcome::kTableFull) expected_groups_ *= kGrowth;
@@ -102,9 +109,9 @@ absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
     RETURN_IF_ERROR(table.Drain([&](const uint64_t* words, size_t count) {
       groups += count;
       const auto stride = static_cast<size_t>(program_.layout.words);
-      return accumulator_.Add(static_cast<int>(scan_),
-                              {&program_.layout, words, count, stride, values_.texts()},
-                              keys_are_new && (tables == 1 || query_.plan().selects_rows));
+      return sink_->Add(static_cast<int>(scan_),
+                        {&program_.layout, words, count, stride, values_.texts()},
+                        keys_are_new && (tables == 1 || query_.plan().selects_rows));
     }));
     if (partition.mask == 0) prepared_.expected_groups = DivideUp(groups, tables);
     return AddOutliers();
@@ -131,8 +138,7 @@ absl::StatusOr<LargeScan::Outcome> LargeScan::FillTable(Partition partition, Tab
 absl::Status LargeScan::StartPiece(Piece& piece, const LeasedTable* table, TableShape shape,
                                    Partition partition) {
   RETURN_IF_ERROR(query_.CheckInterruption());
-  const DeviceInfo& device =
-      table != nullptr ? *table->lease().device : scheduler_.WidestDevice(needs_);
+  const DeviceInfo& device = share_->member().info;
   const size_t max_bytes = scheduler_.max_block_bytes();
   const size_t outlier_capacity = program_.has_windows ? kOutliersPerSegment : 0;
   ScanCost cost;
@@ -140,10 +146,10 @@ absl::Status LargeScan::StartPiece(Piece& piece, const LeasedTable* table, Table
   const size_t segments = cost.SegmentsThatFit(
       table != nullptr && !device.runs_teams ? table->lease().tables : device.parallel_segments,
       ReportWords(program_, table != nullptr ? 0 : 1, outlier_capacity) * kWordBytes, max_bytes);
-  const double nanoseconds_per_row = prepared_.nanoseconds_per_row;
+  const double nanoseconds_per_row = prepared_.work_per_row / share_->member().speed;
   piece.position = cutter_->position();
-  RETURN_IF_ERROR(cutter_->CutNext(device, {cost.rows, cost.BytesLeftForRows(segments, max_bytes),
-                                            segments, nanoseconds_per_row}));
+  RETURN_IF_ERROR(cutter_->CutNext(
+      {cost.rows, cost.BytesLeftForRows(segments, max_bytes), segments, nanoseconds_per_row}));
   piece.rows = cutter_->rows();
   piece.segments = cutter_->segments().size();
 
@@ -156,7 +162,8 @@ absl::Status LargeScan::StartPiece(Piece& piece, const LeasedTable* table, Table
   if (table != nullptr) table->Attach(piece.task, job);
   ReserveReports(piece.task, values_, outlier_capacity, piece.segments, job.block);
   job.block.AddTask(piece.task, cutter_->segments());
-  job.needs = needs_;
+  job.needs = share_->needs;
+  job.rows = piece.rows;
   job.cost_nanoseconds =
       static_cast<uint64_t>(nanoseconds_per_row * static_cast<double>(piece.rows));
   piece.job.Submit(scheduler_);
@@ -166,7 +173,7 @@ absl::Status LargeScan::StartPiece(Piece& piece, const LeasedTable* table, Table
 absl::StatusOr<LargeScan::Outcome> LargeScan::FinishPiece(Piece& piece) {
   RETURN_IF_ERROR(piece.job.Wait());
   const Job& job = piece.job.job();
-  execution_.Add(job.execution);
+  execution_->Add(job.execution);
   bool table_is_full = false;
   bool lost_outliers = false;
   for (size_t segment = 0; segment < piece.segments; ++segment) {
@@ -184,8 +191,9 @@ absl::StatusOr<LargeScan::Outcome> LargeScan::FinishPiece(Piece& piece) {
     return Outcome::kWindowsWidened;
   }
   // A launch's time includes that of its other requests, so this errs toward short pieces.
-  prepared_.nanoseconds_per_row =
-      static_cast<double>(job.execution.kernel_nanoseconds) / static_cast<double>(piece.rows);
+  prepared_.work_per_row = share_->member().speed *
+                           static_cast<double>(job.execution.kernel_nanoseconds) /
+                           static_cast<double>(piece.rows);
   return Outcome::kDone;
 }
 
@@ -205,7 +213,7 @@ void LargeScan::WidenWindows() {
 absl::Status LargeScan::AddOutliers() {
   if (outliers_.empty()) return absl::OkStatus();
   const size_t stride = program_.layout.key_words + kWordsOf<Outlier>;
-  const absl::Status status = accumulator_.AddOutliers(
+  const absl::Status status = sink_->AddOutliers(
       {&program_.layout, outliers_.data(), outliers_.size() / stride, stride, values_.texts()});
   outliers_.clear();
   return status;

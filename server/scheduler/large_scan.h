@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/result/accumulator.h"
 #include "server/scheduler/awaited_job.h"
+#include "server/scheduler/group_sink.h"
 #include "server/scheduler/host_values.h"
 #include "server/scheduler/leased_table.h"
 #include "server/scheduler/piece_cutter.h"
@@ -17,19 +17,23 @@
 
 namespace gpuagg::engine {
 
-// Runs one scan of one call over any number of rows, and merges its groups into an accumulator.
-// Blocks.
+// Runs one device's share of one scan of one call, of any number of rows. Blocks.
 class LargeScan {
  public:
   // Up to this many floats of a segment may miss their window before the window is widened.
   static constexpr size_t kOutliersPerSegment = 8;
 
-  // All must outlive it. The query's source may change between runs.
-  LargeScan(Scheduler& scheduler, const Query& query, size_t call, size_t scan,
-            Accumulator& accumulator, Execution& execution);
+  // Both must outlive it. The query's source may change before each Prepare().
+  LargeScan(Scheduler& scheduler, const Query& query, size_t call, size_t scan);
 
-  // `keys_are_new`: no key of these rows has reached the accumulator before.
-  absl::Status Run(RowRange rows, bool keys_are_new);
+  // Compiles the scan for these rows, which are not none.
+  absl::Status Prepare(RowRange rows);
+  bool needs_fp64() const { return program_.needs_fp64; }
+  // Those of the rows whose chunks cannot be skipped.
+  std::vector<RowRange> WantedRows();
+
+  // `keys_are_new`: no key of the share reaches the sink in any other way.
+  absl::Status Run(const Share& share, bool keys_are_new, GroupSink& sink, Execution& execution);
 
  private:
   struct Piece {
@@ -62,16 +66,19 @@ class LargeScan {
   size_t call_;
   size_t scan_;
   const PreparedScan& prepared_;
-  Accumulator& accumulator_;
-  Execution& execution_;
 
+  RowRange rows_;
   Facts facts_;
   std::vector<std::optional<ExponentWindow>> widened_;  // kept from one run to the next
   Program program_;
   HostValues values_;
-  Needs needs_;
-  std::optional<PieceCutter> cutter_;
   uint64_t expected_groups_;
+
+  // Of the current run.
+  const Share* share_ = nullptr;
+  GroupSink* sink_ = nullptr;
+  Execution* execution_ = nullptr;
+  std::optional<PieceCutter> cutter_;
   std::vector<uint64_t> outliers_;  // records that wait for their groups
 };
 

@@ -25,12 +25,13 @@ size_t MaxSegments(const Scheduler& scheduler) {
 }  // namespace
 
 LeasedTable::LeasedTable(Scheduler& scheduler, uint64_t capacity, size_t entry_words, uint64_t rows,
-                         Needs needs, Execution& execution)
+                         const Needs& needs, Execution& execution)
     : scheduler_(scheduler),
+      needs_(needs),
       capacity_(capacity),
       entry_words_(entry_words),
       execution_(execution),
-      lease_(scheduler.group_buffers().Lease(capacity * entry_words, rows, needs)) {}
+      lease_(needs.member->group_buffers.Lease(capacity * entry_words, rows)) {}
 
 void LeasedTable::Attach(kernels::Task& task, Job& job) const {
   task.flags |= kernels::kTableIsLeased;
@@ -54,6 +55,7 @@ std::vector<Segment> LeasedTable::CutIntoSegments() const {
 void LeasedTable::Submit(AwaitedJob& awaited, kernels::TaskKind kind,
                          std::span<const Segment> segments, size_t output_words) {
   Job& job = awaited.Begin();
+  job.needs = needs_;
   job.slot = lease_->slot;
   job.block.AddTask({.kind = static_cast<uint16_t>(kind),
                      .output = job.block.ReserveOutput(output_words),

@@ -20,9 +20,9 @@ class LeasedTable {
   // Takes `count` entries of `entry_words` each, some of which may be unused.
   using EntrySink = absl::FunctionRef<absl::Status(const uint64_t* words, size_t count)>;
 
-  // Waits for room. Launches are recorded in `execution`.
+  // Waits for room on the device that `needs` is pinned to. Launches are recorded in `execution`.
   LeasedTable(Scheduler& scheduler, uint64_t capacity, size_t entry_words, uint64_t rows,
-              Needs needs, Execution& execution);
+              const Needs& needs, Execution& execution);
 
   const TableLease& lease() const { return *lease_; }
 
@@ -40,6 +40,7 @@ class LeasedTable {
   absl::StatusOr<std::vector<uint64_t>> CountEntries(std::span<const kernels::Segment> segments);
 
   Scheduler& scheduler_;
+  Needs needs_;
   uint64_t capacity_;
   size_t entry_words_;
   Execution& execution_;

@@ -14,19 +14,20 @@ constexpr uint64_t kMinPieceFactor = 2;
 
 }  // namespace
 
-PieceCutter::PieceCutter(const Source& source, std::vector<RowRange> wanted)
-    : source_(source), wanted_(std::move(wanted)) {
-  for (const RowRange& range : wanted_) total_ += range.count;
+PieceCutter::PieceCutter(const Source& source, const Share& share)
+    : source_(source), share_(share) {
+  for (const RowRange& range : share_.rows) total_ += range.count;
 }
 
-absl::Status PieceCutter::CutNext(const DeviceInfo& device, const Budget& budget) {
+absl::Status PieceCutter::CutNext(const Budget& budget) {
+  const DeviceInfo& device = share_.member().info;
   const uint64_t left = total_ - done_;
   const double timely_rows =
       budget.nanoseconds_per_row > 0 ? kPieceNanoseconds / budget.nanoseconds_per_row : 0;
   const uint64_t most_rows =
       std::max(static_cast<uint64_t>(std::min(timely_rows, static_cast<double>(left))),
                kMinPieceFactor * budget.segments * device.min_segment_rows);
-  map_.Reset(source_, budget.row_cost);
+  map_.Reset(source_, budget.row_cost, share_.needs.pool);
   // Equal pieces, so that the last is not a scrap.
   const uint32_t first = CoverRows(DivideUp(left, DivideUp(left, most_rows)), budget.bytes);
   if (rows_ == 0) {
@@ -43,7 +44,7 @@ uint32_t PieceCutter::CoverRows(uint64_t most_rows, size_t bytes) {
   rows_ = 0;
   uint64_t skipped = done_;
   uint64_t first_row = 0;
-  for (const RowRange& whole : wanted_) {
+  for (const RowRange& whole : share_.rows) {
     if (skipped >= whole.count) {
       skipped -= whole.count;
       continue;
@@ -59,7 +60,7 @@ uint32_t PieceCutter::CoverRows(uint64_t most_rows, size_t bytes) {
   return rows_ == 0 ? 0 : static_cast<uint32_t>(first_row - map_.slices()[0].first_row());
 }
 
-// Every range but the first starts with a chunk, so a segment can run on from one into the next.
+// Every range but the first starts with a tile, so a segment can run on from one into the next.
 void PieceCutter::CutSegments(uint32_t first, uint64_t step) {
   segments_.clear();
   uint32_t slice = 0;

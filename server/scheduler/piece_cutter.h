@@ -7,9 +7,9 @@
 
 #include "absl/status/status.h"
 #include "kernels/layout.h"
-#include "server/core/device.h"
 #include "server/core/source.h"
 #include "server/scheduler/row_map.h"
+#include "server/scheduler/shares.h"
 
 namespace gpuagg::engine {
 
@@ -24,14 +24,15 @@ class PieceCutter {
     double nanoseconds_per_row = 0;  // 0 if not known yet
   };
 
-  PieceCutter(const Source& source, std::vector<RowRange> wanted);
+  // Both must outlive it.
+  PieceCutter(const Source& source, const Share& share);
 
   bool is_done() const { return done_ == total_; }
   // How many rows it has cut. Going back makes it cut them again.
   uint64_t position() const { return done_; }
   void GoBackTo(uint64_t position) { done_ = position; }
 
-  absl::Status CutNext(const DeviceInfo& device, const Budget& budget);
+  absl::Status CutNext(const Budget& budget);
 
   // These describe the last piece.
   uint64_t rows() const { return rows_; }
@@ -44,7 +45,7 @@ class PieceCutter {
   void CutSegments(uint32_t first, uint64_t step);
 
   const Source& source_;
-  std::vector<RowRange> wanted_;
+  const Share& share_;
   uint64_t total_ = 0;
   uint64_t done_ = 0;
   uint64_t rows_ = 0;

@@ -35,6 +35,8 @@ struct Query {
   std::vector<CallError> invalid_calls;
 
   bool wants_partial_states = false;
+  // Pinned to a device that is on trial; otherwise empty.
+  Needs needs;
   // Asked between pieces. An error, such as CANCELLED, ends the query with it.
   std::function<absl::Status()> interruption;
 

@@ -19,13 +19,15 @@ constexpr size_t kMaxCallsPerSharedScan = 256;
 void QueryRun::Start(const Query& query) {
   query_ = &query;
   invalid_calls_done_ = 0;
-  small_calls_.Reset(query, scheduler_);
+  failed_attempts_ = 0;
+  small_calls_.Reset(query, scheduler_.fleet());
   builder_.Reset(query, limits_);
 }
 
 void QueryRun::Adopt(const Query& query, const kernels::Task& task) {
   query_ = &query;
   invalid_calls_done_ = 0;
+  failed_attempts_ = 0;
   encoded_calls_ = 1;
   small_calls_.Adopt(query, task);
   builder_.Reset(query, limits_);
@@ -49,8 +51,19 @@ bool QueryRun::SkipInvalidCall() {
   return true;
 }
 
+// A device that fails is set aside, so each attempt at a call has one fewer to choose from.
+bool QueryRun::TriesAgain(const absl::Status& status) {
+  if (!absl::IsUnavailable(status)) return false;
+  if (std::exchange(failed_call_, builder_.calls_done()) != builder_.calls_done())
+    failed_attempts_ = 0;
+  return ++failed_attempts_ < scheduler_.fleet().members().size();
+}
+
 void QueryRun::Collect(const Job& job, Accumulator& accumulator) {
-  if (!job.status.ok()) return builder_.Fail(job.status);
+  if (!job.status.ok()) {
+    if (!TriesAgain(job.status)) builder_.Fail(job.status);
+    return;
+  }
   answer().execution.Add(job.execution);
   const bool has_plain_calls = !query_->wants_partial_states && HasPlainCalls(query_->plan());
   const size_t first = builder_.calls_done();
@@ -113,6 +126,7 @@ void QueryRun::RunLargeCalls(Accumulator& accumulator) {
   answer().execution.Add(riders[0].execution);
   for (size_t i = 0; i < riders.size() && !is_done(); ++i) {
     const Rider& rider = riders[i];
+    if (builder_.calls_done() != first + i || TriesAgain(rider.status)) return;
     if (rider.status.ok() && rider.has_outliers) {
       RunAlone(accumulator);
       continue;
@@ -128,7 +142,8 @@ void QueryRun::RunLargeCalls(Accumulator& accumulator) {
 void QueryRun::RunAlone(Accumulator& accumulator) {
   ResetForNextCall(accumulator);
   LargeCall call(scheduler_, *query_, builder_.calls_done(), accumulator, answer().execution);
-  EndCall(call.AddRows(), accumulator);
+  absl::Status status = call.AddRows();
+  if (!TriesAgain(status)) EndCall(std::move(status), accumulator);
 }
 
 void QueryRun::ResetForNextCall(Accumulator& accumulator) {

@@ -44,6 +44,8 @@ class QueryRun {
  private:
   size_t NextInvalidCall() const;
   bool SkipInvalidCall();
+  // Whether the next call, having met this, is to run again on the devices that are left.
+  bool TriesAgain(const absl::Status& status);
   // Returns false if the call must run again.
   bool CollectCall(const Block& block, size_t index, Accumulator& accumulator);
   void RunLargeCalls(Accumulator& accumulator);
@@ -57,6 +59,8 @@ class QueryRun {
   SmallCalls small_calls_;
   size_t encoded_calls_ = 0;
   size_t invalid_calls_done_ = 0;
+  size_t failed_call_ = 0;
+  size_t failed_attempts_ = 0;
   AnswerBuilder builder_;
   std::vector<Value> parameters_;
 };

@@ -45,6 +45,17 @@ bool Rider::SharesTaskWith(const Rider& other) const {
                             std::span(other.cells_shared).first(common), is_same);
 }
 
+void Rider::Merge(const uint64_t* words) {
+  const Program& program = plan->alone;
+  const auto* merges = reinterpret_cast<const uint8_t*>(&program.code[program.merges_word]);
+  const size_t entry_words = program.layout.words;
+  for (size_t entry = 0; entry < table.size(); entry += entry_words) {
+    for (size_t word = 0; word < entry_words; ++word) {
+      table[entry + word] = kernels::merged(merges[word], table[entry + word], words[entry + word]);
+    }
+  }
+}
+
 std::vector<Rider> MakeRiders(const Query& query, size_t first, size_t most) {
   const RowRange rows = query.RangeOf(first);
   if (query.table == nullptr || query.plan().scans.size() > 1 || query.plan().selects_rows ||

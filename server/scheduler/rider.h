@@ -45,6 +45,9 @@ struct Rider {
   // Whether one task can serve both, with a set of constants each.
   bool SharesTaskWith(const Rider& other) const;
 
+  // Takes in a table like its own.
+  void Merge(const uint64_t* words);
+
   Entries entries() const {
     const EntryLayout& layout = plan->alone.layout;
     return {&layout, table.data(), plan->capacity(), static_cast<size_t>(layout.words),

@@ -12,9 +12,10 @@ constexpr uint64_t kMaxGapRows = 32;
 
 }  // namespace
 
-void RowMap::Reset(const Source& source, RowCost cost) {
+void RowMap::Reset(const Source& source, RowCost cost, int pool) {
   chunks_ = source.chunks;
   cost_ = cost;
+  pool_ = pool;
   slices_.clear();
   run_ = {};
   run_slice_ = bytes_ = 0;
@@ -28,18 +29,12 @@ RowRange RowMap::Missing(RowRange range) const {
   return Continues(range) ? RowRange{run_.end(), range.end() - run_.end()} : range;
 }
 
-const SourceChunk* RowMap::ChunkOf(uint64_t row) const {
-  const auto later = chunks_.subspan(1);
-  return &chunks_[std::ranges::upper_bound(later, row, {}, &SourceChunk::first_row) -
-                  later.begin()];
-}
-
 size_t RowMap::BytesFor(RowRange range) const {
   const bool extends_slice = run_.count > 0 && range.first == run_.end() &&
                              slices_.back().end < slices_.back().chunk->rows;
   size_t bytes = 0;
   uint64_t row = range.first;
-  for (const SourceChunk* chunk = ChunkOf(row); row < range.end(); ++chunk) {
+  for (const SourceChunk* chunk = &ChunkOf(chunks_, row); row < range.end(); ++chunk) {
     const uint64_t end = std::min(range.end(), chunk->first_row + chunk->rows);
     bytes += cost_.bytes_per_slice + DivideUp((end - row) * BitsPerRow(*chunk), 8);
     row = end;
@@ -51,7 +46,7 @@ RowRange RowMap::Affordable(RowRange range, size_t bytes) const {
   uint64_t end = range.first;
   while (end < range.end() && bytes > cost_.bytes_per_slice) {
     bytes -= cost_.bytes_per_slice;
-    const SourceChunk& chunk = *ChunkOf(end);
+    const SourceChunk& chunk = ChunkOf(chunks_, end);
     const uint64_t wanted = std::min(range.end(), chunk.first_row + chunk.rows) - end;
     const size_t bits = BitsPerRow(chunk);
     const uint64_t rows = bits == 0 ? wanted : std::min(wanted, bytes * 8 / bits);
@@ -70,7 +65,7 @@ void RowMap::Extend(RowRange range) {
   }
   run_.count = range.end() - run_.first;
   for (uint64_t row = missing.first; row < missing.end();) {
-    const SourceChunk* chunk = ChunkOf(row);
+    const SourceChunk* chunk = &ChunkOf(chunks_, row);
     const auto begin = static_cast<uint32_t>(row - chunk->first_row);
     if (slices_.size() == run_slice_ || slices_.back().chunk != chunk) {
       slices_.push_back({chunk, begin - begin % kernels::kTileAlignmentRows, 0});

@@ -14,7 +14,7 @@ namespace gpuagg::engine {
 struct RowCost {
   size_t bytes_per_slice = 0;
   size_t bits_per_row = 0;
-  size_t bits_per_pooled_row = 0;  // instead, if its chunk is in the pool
+  size_t bits_per_pooled_row = 0;  // instead, if its chunk is read in the pool
 };
 
 // The parts of a source that a task reads. Ranges that touch or overlap share theirs, so calls on
@@ -31,7 +31,10 @@ class RowMap {
     uint64_t first_row() const { return chunk->first_row + begin; }
   };
 
-  void Reset(const Source& source, RowCost cost);
+  // Chunks in `pool` are read there, and all others are brought along.
+  void Reset(const Source& source, RowCost cost, int pool);
+
+  bool IsPooled(const SourceChunk& chunk) const { return pool_ != kNoPool && chunk.pool == pool_; }
 
   // What Cover() would add to bytes().
   size_t BytesToCover(RowRange range) const {
@@ -61,15 +64,16 @@ class RowMap {
   }
   bool Continues(RowRange range) const;
   RowRange Missing(RowRange range) const;
-  const SourceChunk* ChunkOf(uint64_t row) const;
+
   size_t BitsPerRow(const SourceChunk& chunk) const {
-    return chunk.is_in_pool ? cost_.bits_per_pooled_row : cost_.bits_per_row;
+    return IsPooled(chunk) ? cost_.bits_per_pooled_row : cost_.bits_per_row;
   }
   size_t BytesFor(RowRange range) const;
   void Extend(RowRange range);
 
   std::span<const SourceChunk> chunks_;
   RowCost cost_;
+  int pool_ = kNoPool;
   std::vector<Slice> slices_;
   // The rows of the latest run of adjoining slices, and the first of those.
   RowRange run_;

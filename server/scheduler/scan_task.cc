@@ -49,11 +49,12 @@ absl::string_view Rows(absl::string_view buffer, size_t bits_per_row, const RowM
   return buffer.substr(first_byte, DivideUp(slice.end * bits_per_row, 8) - first_byte);
 }
 
-ColumnRef GatherColumn(const ChunkColumn& column, const RowMap::Slice& slice, Block& block) {
+ColumnRef GatherColumn(const ChunkColumn& column, const RowMap::Slice& slice, bool is_pooled,
+                       Block& block) {
   const size_t bits = BitsPerValue(column.encoding);
   ColumnRef ref{.encoding = column.encoding,
                 .flags = column.validity.empty() ? 0 : uint32_t{kernels::kHasValidity}};
-  if (slice.chunk->is_in_pool) {
+  if (is_pooled) {
     ref.flags |= kernels::kIsInPool;
     ref.values_byte = column.pool_values_byte + slice.begin * bits / 8;
     ref.validity_byte = column.pool_validity_byte + slice.begin / 8;
@@ -102,7 +103,7 @@ void WriteChunks(const Query& query, const ScanInputs& inputs, const HostValues&
       const ChunkColumn& column = slice.chunk->columns[SchemaIndex(query, input)];
       ColumnRef ref = input.needs_table && looks_up_on_host
                           ? GatherLookedUp(column, table, slice, block)
-                          : GatherColumn(column, slice, block);
+                          : GatherColumn(column, slice, rows.IsPooled(*slice.chunk), block);
       if (sends_table) {
         ref.flags |= kernels::kHasLookup;
         ref.lookup = static_cast<uint32_t>(table_byte / kWordBytes);

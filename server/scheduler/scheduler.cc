@@ -1,37 +1,90 @@
 #include "server/scheduler/scheduler.h"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "server/scheduler/pinning.h"
 #include "server/scheduler/spin.h"
 
 namespace gpuagg::engine {
 namespace {
 
+using State = Member::State;
+
 // About one round trip of a client that waits for each answer.
 constexpr std::chrono::microseconds kIdleSpin{400};
 
+void Owe(Member& member, const Job& job) {
+  member.outstanding_work += job.work();
+  member.outstanding_requests += job.requests;
+}
+
+void Settle(Member& member, const Job& job) {
+  member.outstanding_work -= job.work();
+  member.outstanding_requests -= job.requests;
+}
+
+absl::Status FailureOf(const Member& member, const absl::Status& cause) {
+  return absl::UnavailableError(absl::StrCat(member.info.name, ": ", cause.message()));
+}
+
+void End(const std::vector<Job*>& jobs) {
+  for (Job* job : jobs) job->on_done();
+}
+
+// What a dispatcher needs of its jobs while they are out of its hands.
+struct Cargo {
+  std::vector<Block*> blocks;
+  Job::PoolWrite pool_write;
+
+  void Load(const std::vector<Job*>& jobs) {
+    blocks.clear();
+    for (Job* job : jobs) blocks.push_back(&job->block);
+    pool_write = jobs[0]->pool_write;
+  }
+  bool is_launch() const { return pool_write.bytes.empty(); }
+
+  absl::StatusOr<uint64_t> Deliver(Device& device, int slot, bool is_serving, Loan& loan) const {
+    if (is_launch()) return device.Run({slot, blocks, /*may_specialize=*/is_serving}, loan);
+    absl::Status status = device.WritePool(slot, pool_write.offset, pool_write.bytes, loan);
+    if (!status.ok()) return status;
+    return 0;
+  }
+};
+
+void Report(const std::vector<Job*>& jobs, Member& member, Clock::time_point start,
+            const absl::StatusOr<uint64_t>& nanoseconds) {
+  Execution execution{
+      .device = &member.info, .launches = 1, .kernel_nanoseconds = nanoseconds.value_or(0)};
+  for (const Job* job : jobs) execution.requests_in_launch += job->requests;
+  for (Job* job : jobs) {
+    Settle(member, *job);
+    if (!nanoseconds.ok()) job->status = FailureOf(member, nanoseconds.status());
+    job->execution = execution;
+    job->execution.queue_nanoseconds = std::chrono::nanoseconds(start - job->submitted).count();
+  }
+}
+
 }  // namespace
 
-Scheduler::Scheduler(std::vector<std::unique_ptr<Device>> devices, bool coalesce)
-    : devices_(std::move(devices)),
-      coalesce_(coalesce),
-      max_block_bytes_(std::numeric_limits<size_t>::max()),
-      counters_(devices_.size()) {
-  for (size_t device = 0; device < devices_.size(); ++device) {
-    const DeviceInfo& info = devices_[device]->info();
-    max_block_bytes_ = std::min(max_block_bytes_, info.arena_bytes / 2);
-
-    for (int slot = 0; slot < (coalesce ? info.slots : 1); ++slot) {
+Scheduler::Scheduler(std::vector<std::unique_ptr<Device>> devices, const SchedulerOptions& options)
+    : coalesces_(options.coalesces),
+      fleet_(std::move(devices), /*uses_all_slots=*/coalesces_),
+      max_block_bytes_(std::numeric_limits<size_t>::max()) {
+  for (Member& member : fleet_.members()) {
+    max_block_bytes_ = std::min(max_block_bytes_, member.info.arena_bytes / 2);
+    for (int slot = 0; slot < member.group_buffers.slots(); ++slot) {
       Dispatcher& dispatcher = dispatchers_.emplace_back();
-      dispatcher.id = group_buffers_.AddSlot(info);
-      dispatcher.device = device;
-      dispatcher.device_slot = slot;
+      dispatcher.member = &member;
+      dispatcher.slot = slot;
     }
   }
-  for (Dispatcher& dispatcher : dispatchers_) {
-    dispatcher.thread = std::thread([this, &dispatcher] { Dispatch(dispatcher); });
+  for (size_t i = 0; i < dispatchers_.size(); ++i) {
+    dispatchers_[i].thread = std::thread([this, i] { Dispatch(dispatchers_[i]); });
+    if (options.pins_threads) PinToCore(dispatchers_[i].thread, i);
   }
 }
 
@@ -47,108 +100,193 @@ Scheduler::~Scheduler() {
 void Scheduler::Submit(Job& job) {
   job.submitted = Clock::now();
   job.status = absl::OkStatus();
-  if (!CanMeet(job.needs)) {
-    job.status = absl::UnimplementedError(
-        "float arithmetic on each row needs a device with cl_khr_fp64, and none in use has it");
-  } else if (std::max(job.block.input_bytes(), job.block.output_bytes()) > max_block_bytes_) {
+  if (std::max(job.block.input_bytes(), job.block.output_bytes()) > max_block_bytes_) {
     job.status = absl::ResourceExhaustedError(
         "the query's code, constants and states do not fit an arena; raise --arena-bytes");
+    return job.on_done();
   }
-  if (!job.status.ok()) return job.on_done();
-
-  const absl::MutexLock lock(&mutex_);
+  absl::ReleasableMutexLock lock(&mutex_);
+  if (fleet_.Able(job.needs).empty()) {
+    lock.Release();
+    job.status = fleet_.Refusal(job.needs);
+    return job.on_done();
+  }
+  if (job.needs.member != nullptr) Owe(*job.needs.member, job);
   waiting_.push_back(&job);
   WakeFor(job);
 }
 
-bool Scheduler::CanMeet(Needs needs) const { return needs.AreMetBy(WidestDevice(needs)); }
-
-const DeviceInfo& Scheduler::WidestDevice(Needs needs) const {
-  const auto rank = [&](const std::unique_ptr<Device>& device) {
-    return std::pair(needs.AreMetBy(device->info()), device->info().parallel_segments);
-  };
-  return (*std::ranges::max_element(devices_, {}, rank))->info();
-}
-
-bool Scheduler::CanRun(const Dispatcher& dispatcher, const Job& job) const {
-  if (job.slot != kAnySlot) return job.slot == dispatcher.id;
-  return job.needs.AreMetBy(devices_[dispatcher.device]->info());
+bool Scheduler::Dispatcher::Suits(const Job& job, const Member* chosen) const {
+  return member == chosen && (job.slot == kAnySlot || job.slot == slot);
 }
 
 void Scheduler::WakeFor(const Job& job) {
+  const Member* chosen = fleet_.Choose(job.needs, job.work());
   const auto able = std::find_if(idle_.rbegin(), idle_.rend(),
-                                 [&](const Dispatcher* idle) { return CanRun(*idle, job); });
+                                 [&](const Dispatcher* idle) { return idle->Suits(job, chosen); });
   if (able == idle_.rend()) return;
   (*able)->is_woken = true;
   (*able)->wake.Signal();
   idle_.erase(std::next(able).base());
 }
 
+void Scheduler::WakeForWaitingJobs() {
+  for (auto job = waiting_.begin(); job != waiting_.end() && !idle_.empty(); ++job) WakeFor(**job);
+}
+
 // Jobs leave in order, but that small ones pass costly ones which the launch has no time for.
-void Scheduler::TakeJobs(const Dispatcher& dispatcher, std::vector<Job*>& jobs) {
-  const size_t arena_bytes = devices_[dispatcher.device]->info().arena_bytes;
+void Scheduler::TakeJobs(Dispatcher& dispatcher) {
+  std::vector<Job*>& jobs = dispatcher.jobs;
+  const size_t arena_bytes = dispatcher.member->info.arena_bytes;
   size_t input_bytes = 0;
   size_t output_bytes = 0;
   uint64_t cost = 0;
+  bool is_full = false;
   auto kept = waiting_.begin();
   auto next = waiting_.begin();
-  for (; next != waiting_.end() && (coalesce_ || jobs.empty()); ++next) {
+  for (; next != waiting_.end() && !is_full; ++next) {
     Job& job = **next;
-    const bool fits = input_bytes + job.block.input_bytes() <= arena_bytes &&
+    const bool goes_alone = !coalesces_ || !job.pool_write.bytes.empty();
+    const bool fits = (!goes_alone || jobs.empty()) &&
+                      input_bytes + job.block.input_bytes() <= arena_bytes &&
                       output_bytes + job.block.output_bytes() <= arena_bytes &&
                       (job.cost_nanoseconds == 0 || cost < kLaunchBudgetNanoseconds);
-    if (!CanRun(dispatcher, job) || !fits) {
+    if (!fits || !dispatcher.Suits(job, fleet_.Choose(job.needs, job.work()))) {
       *kept++ = &job;
       continue;
     }
+    if (job.needs.member == nullptr) Owe(*dispatcher.member, job);
     jobs.push_back(&job);
     input_bytes += job.block.input_bytes();
     output_bytes += job.block.output_bytes();
     cost += job.cost_nanoseconds;
+    is_full = goes_alone;
   }
   waiting_.erase(kept, next);
 }
 
-bool Scheduler::WaitForJobs(Dispatcher& dispatcher, std::vector<Job*>& jobs) {
-  const absl::MutexLock lock(&mutex_);
+bool Scheduler::WaitForJobs(Dispatcher& dispatcher) {
   while (true) {
-    TakeJobs(dispatcher, jobs);
-    if (!jobs.empty()) break;
-    if (is_stopping_) return false;
-    dispatcher.is_woken = false;
-    idle_.push_back(&dispatcher);
+    TakeJobs(dispatcher);
+    if (dispatcher.jobs.empty()) {
+      if (is_stopping_ && waiting_.empty()) break;
+      dispatcher.is_woken = false;
+      idle_.push_back(&dispatcher);
+    }
+    // This dispatcher may have been woken for a job that it has left behind.
+    WakeForWaitingJobs();
+    if (!dispatcher.jobs.empty()) return true;
     mutex_.Unlock();
     SpinUntil(kIdleSpin, [&] { return dispatcher.is_woken.load(); });
     mutex_.Lock();
-    while (!dispatcher.is_woken && !is_stopping_) dispatcher.wake.Wait(&mutex_);
+    while (!dispatcher.is_woken && !(is_stopping_ && waiting_.empty())) {
+      dispatcher.wake.Wait(&mutex_);
+    }
   }
-  // This dispatcher may have been woken for a job that it has left behind.
-  for (auto job = waiting_.begin(); job != waiting_.end() && !idle_.empty(); ++job) WakeFor(**job);
-  return true;
+  for (Dispatcher& other : dispatchers_) other.wake.Signal();
+  return false;
 }
 
 void Scheduler::Dispatch(Dispatcher& dispatcher) {
-  Device& device = *devices_[dispatcher.device];
-  std::vector<Job*> jobs;
-  std::vector<Block*> blocks;
-  for (; WaitForJobs(dispatcher, jobs); jobs.clear(), blocks.clear()) {
+  Member& member = *dispatcher.member;
+  Cargo cargo;
+  std::vector<Job*> ended;
+  const absl::MutexLock lock(&mutex_);
+  while (WaitForJobs(dispatcher)) {
     const Clock::time_point start = Clock::now();
-    Execution execution{.device = &device.info(), .launches = 1};
-    for (Job* job : jobs) {
-      blocks.push_back(&job->block);
-      execution.requests_in_launch += job->requests;
+    const bool is_serving = member.state == State::kServing;
+    cargo.Load(dispatcher.jobs);
+    dispatcher.loan.Renew();
+    dispatcher.ticks = 0;
+    NoteLaunches(member, 1);
+
+    mutex_.Unlock();
+    const absl::StatusOr<uint64_t> nanoseconds =
+        cargo.Deliver(*member.device, dispatcher.slot, is_serving, dispatcher.loan);
+    mutex_.Lock();
+
+    NoteLaunches(member, -1);
+    ended.swap(dispatcher.jobs);
+    if (ended.empty()) --member.hung_launches;
+    if (is_serving && cargo.is_launch() && nanoseconds.ok()) {
+      ++member.launches;
+      member.kernel_nanoseconds += *nanoseconds;
+      for (const Job* job : ended) member.work += job->work();
     }
-    const absl::StatusOr<uint64_t> nanoseconds = device.Run(dispatcher.device_slot, blocks);
-    execution.kernel_nanoseconds = nanoseconds.value_or(0);
-    ++counters_[dispatcher.device].launches;
-    counters_[dispatcher.device].kernel_nanoseconds += execution.kernel_nanoseconds;
-    for (Job* job : jobs) {
-      job->status = nanoseconds.status();
-      job->execution = execution;
-      job->execution.queue_nanoseconds = std::chrono::nanoseconds(start - job->submitted).count();
-      job->on_done();
+    Report(ended, member, start, nanoseconds);
+    if (!nanoseconds.ok()) SetAside(member, nanoseconds.status(), ended);
+
+    mutex_.Unlock();
+    End(ended);
+    ended.clear();
+    mutex_.Lock();
+  }
+}
+
+void Scheduler::NoteLaunches(Member& member, int more) {
+  Activity& activity = activity_[&member];
+  const Clock::time_point now = Clock::now();
+  if (activity.launches > 0 && member.state == State::kServing) {
+    member.busy_nanoseconds += std::chrono::nanoseconds(now - activity.counted_until).count();
+  }
+  activity = {activity.launches + more, now};
+}
+
+void Scheduler::OnFailure(FailureListener listener) {
+  const absl::MutexLock lock(&mutex_);
+  on_failure_ = std::move(listener);
+}
+
+void Scheduler::Promote(Member& member, State state, uint64_t failures) {
+  const absl::MutexLock lock(&mutex_);
+  if (member.failures == failures) member.state = state;
+  WakeForWaitingJobs();
+}
+
+void Scheduler::SetAside(Member& member, const absl::Status& cause) {
+  std::vector<Job*> ended;
+  {
+    const absl::MutexLock lock(&mutex_);
+    SetAside(member, cause, ended);
+  }
+  End(ended);
+}
+
+void Scheduler::SetAside(Member& member, const absl::Status& cause, std::vector<Job*>& ended) {
+  if (member.state.exchange(State::kSetAside) == State::kSetAside) return;
+  ++member.failures;
+  if (on_failure_) on_failure_(member, cause);
+  std::erase_if(waiting_, [&](Job* job) {
+    if (!fleet_.Able(job->needs).empty()) return false;
+    if (job->needs.member != nullptr) Settle(*job->needs.member, *job);
+    job->status = FailureOf(member, cause);
+    ended.push_back(job);
+    return true;
+  });
+  WakeForWaitingJobs();
+}
+
+bool Scheduler::HasLaunches(const Member& member) {
+  const absl::MutexLock lock(&mutex_);
+  return activity_[&member].launches > 0;
+}
+
+void Scheduler::GiveUpHungLaunches(int max_ticks) {
+  const absl::Status cause = absl::UnavailableError("a launch hangs");
+  std::vector<Job*> ended;
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (Dispatcher& dispatcher : dispatchers_) {
+      if (dispatcher.jobs.empty() || ++dispatcher.ticks <= max_ticks) continue;
+      dispatcher.loan.Recall();
+      ++dispatcher.member->hung_launches;
+      Report(dispatcher.jobs, *dispatcher.member, Clock::now(), cause);
+      ended.insert(ended.end(), dispatcher.jobs.begin(), dispatcher.jobs.end());
+      dispatcher.jobs.clear();
+      SetAside(*dispatcher.member, cause, ended);
     }
   }
+  End(ended);
 }
 
 }  // namespace gpuagg::engine

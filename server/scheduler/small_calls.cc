@@ -23,13 +23,11 @@ uint64_t ExpectedGroups(const Query& query, size_t scan) {
 
 }  // namespace
 
-void SmallCalls::Reset(const Query& query, const Scheduler& scheduler) {
+void SmallCalls::Reset(const Query& query, Fleet& fleet) {
   query_ = &query;
   own_program_.reset();
-  uses_pool_ = UsesPool(query.source);
-  const DeviceInfo& device = scheduler.WidestDevice({.pool = uses_pool_});
-  max_total_rows_ =
-      std::max(kMaxRows, kSegmentsPerJob * device.parallel_segments * device.min_segment_rows);
+  fleet_ = &fleet;
+  max_total_rows_ = std::max(kMaxRows, kSegmentsPerJob * fleet.rows_to_fill());
   if (query.table != nullptr && query.call_count >= kCallsWorthCompiling && query.source.rows > 0) {
     absl::StatusOr<Program> fitted = Compile(query.plan().scans[0], query.prepared->scans[0].inputs,
                                              FactsOf(query, 0, {0, query.source.rows}));
@@ -45,10 +43,26 @@ const Program& SmallCalls::program(size_t scan) const {
   return scan == 0 && own_program_ ? *own_program_ : query_->prepared->scans[scan].program;
 }
 
+// One job reads one pool: that of the first call's rows, if a device that has it can do the work.
+Needs SmallCalls::NeedsOfCalls(size_t first) const {
+  Needs needs = query_->needs;
+  for (size_t scan = 0; scan < scan_count(); ++scan) needs.fp64 |= program(scan).needs_fp64;
+  if (query_->table == nullptr || query_->source.rows == 0) return needs;
+  needs.pool = ChunkOf(query_->source.chunks, query_->RangeOf(first).first).pool;
+  if (fleet_->Able(needs).empty()) needs.pool = kNoPool;
+  return needs;
+}
+
 size_t SmallCalls::Encode(size_t first, bool all_or_none, size_t max_block_bytes, Job& job) {
+  needs_ = NeedsOfCalls(first);
+  const bool is_first = job.block.tasks().empty();
+  if (!is_first && !fleet_->MayJoin(job.needs, needs_)) return 0;
   const size_t count = ChooseCalls(first, max_block_bytes, job);
   if (count == 0 || (all_or_none && first + count < query_->call_count)) return 0;
   for (size_t scan = 0; scan < scan_count(); ++scan) WriteTask(scan, first, max_block_bytes, job);
+  if (is_first) job.needs = needs_;
+  job.needs.fp64 |= needs_.fp64;
+  if (needs_.pool != kNoPool) job.needs.pool = needs_.pool;
   return count;
 }
 
@@ -106,7 +120,7 @@ size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const Job& 
   const size_t input_room = max_block_bytes - taken;
   const size_t output_room = max_block_bytes - block.output_bytes();
 
-  rows_.Reset(query_->source, cost.rows);
+  rows_.Reset(query_->source, cost.rows, needs_.pool);
   CoverSourceIfCheaper(first, cost, input_room);
   segments_.clear();
   most_rows_ = total_rows_ = 0;
@@ -145,8 +159,7 @@ void SmallCalls::WriteTask(size_t scan, size_t first, size_t max_block_bytes, Jo
   }
   ReserveReports(task, values, 0, segments_.size(), block);
   block.AddTask(task, segments_);
-  job.needs.fp64 |= code.needs_fp64;
-  job.needs.pool |= uses_pool_;
+
   job.rows += total_rows_;
 }
 

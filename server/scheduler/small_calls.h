@@ -8,12 +8,12 @@
 
 #include "absl/status/status.h"
 #include "server/core/entries.h"
+#include "server/scheduler/fleet.h"
 #include "server/scheduler/host_values.h"
 #include "server/scheduler/job.h"
 #include "server/scheduler/query.h"
 #include "server/scheduler/row_map.h"
 #include "server/scheduler/scan_task.h"
-#include "server/scheduler/scheduler.h"
 
 namespace gpuagg::engine {
 
@@ -25,7 +25,7 @@ class SmallCalls {
   static constexpr uint64_t kMaxRows = 64 * 1024;
   static constexpr size_t kMaxTableBytes = 256 * 1024;
 
-  void Reset(const Query& query, const Scheduler& scheduler);
+  void Reset(const Query& query, Fleet& fleet);
 
   // Adds to the job the calls from `first` on, as far as they are small and fit `max_block_bytes`;
   // with `all_or_none`, only if that is all of them. Returns how many it added.
@@ -58,6 +58,7 @@ class SmallCalls {
 
   const Program& program(size_t scan) const;
   size_t scan_count() const { return query_->prepared->scans.size(); }
+  Needs NeedsOfCalls(size_t first) const;
   size_t ChooseCalls(size_t first, size_t max_block_bytes, const Job& job);
   size_t ReportBytes(uint64_t rows) const;
   void CoverSourceIfCheaper(size_t first, const ScanCost& cost, size_t room);
@@ -67,7 +68,8 @@ class SmallCalls {
   std::vector<std::unique_ptr<EncodedScan>> scans_;
   // In place of the first scan's: fitted to a resident table, or with full windows.
   std::optional<Program> own_program_;
-  bool uses_pool_ = false;
+  Fleet* fleet_ = nullptr;
+  Needs needs_;
   RowMap rows_;
   std::vector<kernels::Segment> segments_;
   uint64_t most_rows_ = 0;

@@ -65,14 +65,14 @@ class Catalog::Turn {
   const std::string name_;
 };
 
-Catalog::Catalog(Device& device, size_t max_host_bytes, size_t chunk_rows)
+Catalog::Catalog(PoolWriter write_pool, size_t max_host_bytes, size_t chunk_rows)
     : chunk_rows_(chunk_rows),
       memory_(max_host_bytes),
-      pool_(device),
+      pools_(std::move(write_pool)),
       mover_([this] { FillPoolAsRoomAppears(); }) {}
 
 Catalog::~Catalog() {
-  pool_.Stop();
+  pools_.Stop();
   mover_.join();
 }
 
@@ -96,7 +96,7 @@ absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put) {
                                           ? Extend(memory_, current->contents(), *put)
                                           : put->Finish());
   current = nullptr;
-  pool_.Place(contents.chunks);
+  pools_.Place(contents.chunks);
   Publish(header.table,
           std::make_shared<const Version>(Version::Label{header.table, ++puts_, absl::Now()},
                                           std::move(contents)));
@@ -127,9 +127,9 @@ void Catalog::Publish(const std::string& name, VersionPointer version) {
 
 VersionPointer Catalog::MoveIntoPool(const std::string& name) {
   VersionPointer current = Find(name);
-  if (current == nullptr || current->device_rows() == current->source().rows) return current;
+  if (current == nullptr || pools_.AreBestPlaced(current->contents().chunks)) return current;
   Contents contents = current->contents();
-  if (!pool_.Place(contents.chunks)) return current;
+  if (!pools_.Place(contents.chunks)) return current;
   current = std::make_shared<const Version>(current->label(), std::move(contents));
   Publish(name, current);
   return current;
@@ -137,10 +137,10 @@ VersionPointer Catalog::MoveIntoPool(const std::string& name) {
 
 // Room appears when the last query on an old version ends, and that query should not wait for this.
 void Catalog::FillPoolAsRoomAppears() {
-  while (pool_.AwaitRoom()) {
+  while (pools_.AwaitRoom()) {
     std::vector<std::string> names;
     for (const VersionPointer& table : List()) {
-      if (table->device_rows() < table->source().rows) names.emplace_back(NameOf(table));
+      if (!pools_.AreBestPlaced(table->contents().chunks)) names.emplace_back(NameOf(table));
     }
     for (const std::string& name : names) {
       const Turn turn(*this, name);

@@ -13,7 +13,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "server/core/device.h"
 #include "server/table/host_memory.h"
 #include "server/table/pool.h"
 #include "server/table/put.h"
@@ -29,8 +28,7 @@ class Catalog {
   static constexpr size_t kMaxChunkRows = size_t{1} << 20;
   static constexpr size_t kMaxNameBytes = 63;  // all that SQL keeps of a name
 
-  // Chunks go to the pool of `device`, as far as they fit.
-  Catalog(Device& device, size_t max_host_bytes, size_t chunk_rows = kMaxChunkRows);
+  Catalog(PoolWriter write_pool, size_t max_host_bytes, size_t chunk_rows = kMaxChunkRows);
   ~Catalog();
 
   // Fails at once where Commit() would, were it called now.
@@ -46,7 +44,8 @@ class Catalog {
   std::vector<VersionPointer> List() const;
 
   size_t host_bytes() const { return memory_.held(); }
-  size_t pool_bytes() const { return pool_.held(); }
+  size_t pool_bytes() const { return pools_.held(); }
+  Pools& pools() { return pools_; }
 
  private:
   // The right to change one table.
@@ -61,7 +60,7 @@ class Catalog {
 
   const size_t chunk_rows_;
   HostMemory memory_;
-  Pool pool_;
+  Pools pools_;
   std::atomic<uint64_t> puts_ = 0;
 
   absl::Mutex turns_mutex_;

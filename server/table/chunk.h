@@ -14,10 +14,12 @@ namespace gpuagg::engine::table {
 
 class PoolCopy;
 
+using Columns = std::vector<std::shared_ptr<const StoredColumn>>;
+
 // Rows that are stored, skipped and copied to the device together. Copying one shares its memory.
 struct Chunk {
-  std::vector<std::shared_ptr<const StoredColumn>> columns;  // at least one
-  std::shared_ptr<const PoolCopy> pool_copy;                 // null if it is on the host alone
+  Columns columns;                            // at least one
+  std::shared_ptr<const PoolCopy> pool_copy;  // null if it is on the host alone
 
   size_t rows() const { return columns[0]->rows(); }
 };

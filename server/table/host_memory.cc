@@ -15,7 +15,8 @@ namespace {
 
 constexpr size_t kLeastBytesToReturn = 256 * kKiB;
 
-// free() would keep them, and a dropped table would still look resident to the system.
+}  // namespace
+
 void ReturnPages(void* start, size_t bytes) {
   static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   if (std::align(page, page, start, bytes) != nullptr) {
@@ -23,12 +24,10 @@ void ReturnPages(void* start, size_t bytes) {
   }
 }
 
-}  // namespace
-
 absl::Status Charge::Add(size_t bytes) {
   size_t held = memory_->held_;
   do {
-    if (bytes > memory_->limit_ - held) {
+    if (bytes > memory_->limit_ - std::min(held, memory_->limit_)) {
       return absl::ResourceExhaustedError(
           absl::StrCat("tables, with the puts under way, hold ", held, " bytes; ", bytes,
                        " more would pass the limit of ", memory_->limit_, " (--max-table-bytes)"));
@@ -38,7 +37,13 @@ absl::Status Charge::Add(size_t bytes) {
   return absl::OkStatus();
 }
 
+void Charge::AddRegardless(size_t bytes) {
+  memory_->held_ += bytes;
+  bytes_ += bytes;
+}
+
 Buffer::~Buffer() {
+  // free() would keep the pages, and a dropped table would still look resident.
   if (capacity_ >= kLeastBytesToReturn) ReturnPages(data_, capacity_);
   std::free(data_);
 }

@@ -9,6 +9,9 @@
 
 namespace gpuagg::engine::table {
 
+// Gives the whole pages among these bytes back to the system, which forgets what they held.
+void ReturnPages(void* start, size_t bytes);
+
 // Counts the host memory of all tables against one limit. Thread-safe.
 class HostMemory {
  public:
@@ -38,6 +41,8 @@ class Charge {
 
   // Fails with RESOURCE_EXHAUSTED, naming the sizes.
   absl::Status Add(size_t bytes);
+  // For bytes that replace as many others, which are about to be freed.
+  void AddRegardless(size_t bytes);
 
   size_t bytes() const { return bytes_; }
 

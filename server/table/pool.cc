@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "server/core/block.h"
 #include "server/core/limits.h"
 #include "server/core/status.h"
 
@@ -25,67 +26,120 @@ size_t LayOut(std::span<ChunkColumn> columns, size_t offset) {
   return offset;
 }
 
-// The columns are laid out from 0.
-absl::Status Write(Device& device, std::span<const ChunkColumn> columns, size_t offset,
-                   size_t bytes) {
-  if (bytes <= kMaxGatheredBytes) {
+std::vector<ChunkColumn> ViewsOf(const Columns& stored) {
+  std::vector<ChunkColumn> columns;
+  columns.reserve(stored.size());
+  for (const auto& column : stored) columns.push_back(column->view());
+  return columns;
+}
+
+absl::Status Write(const PoolWriter& write, int pool, size_t offset, const Columns& stored) {
+  std::vector<ChunkColumn> columns = ViewsOf(stored);
+  if (const size_t bytes = LayOut(columns, 0); bytes <= kMaxGatheredBytes) {
     std::string gathered(bytes, '\0');
     for (const ChunkColumn& column : columns) {
       std::ranges::copy(column.values, gathered.data() + column.pool_values_byte);
       std::ranges::copy(column.validity, gathered.data() + column.pool_validity_byte);
     }
-    return device.WritePool(offset, gathered);
+    return write(pool, offset, gathered);
   }
   for (const ChunkColumn& column : columns) {
-    RETURN_IF_ERROR(device.WritePool(offset + column.pool_values_byte, column.values));
-    RETURN_IF_ERROR(device.WritePool(offset + column.pool_validity_byte, column.validity));
+    RETURN_IF_ERROR(write(pool, offset + column.pool_values_byte, column.values));
+    RETURN_IF_ERROR(write(pool, offset + column.pool_validity_byte, column.validity));
   }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-Pool::Pool(Device& device) : device_(device), ranges_(device.info().pool_bytes) {}
+void Pools::Add(const PoolInfo& info) {
+  const absl::MutexLock lock(&mutex_);
+  pools_.push_back({info, RangeAllocator(info.bytes)});
+}
 
-bool Pool::Place(std::span<Chunk> chunks) {
+std::vector<Pools::Pool*> Pools::All() {
+  const absl::MutexLock lock(&mutex_);
+  std::vector<Pool*> all;
+  all.reserve(pools_.size());
+  for (Pool& pool : pools_) all.push_back(&pool);
+  return all;
+}
+
+bool Pools::Place(std::span<Chunk> chunks) {
+  const std::vector<Pool*> all = All();
   bool has_moved = false;
   for (Chunk& chunk : chunks) {
-    if (chunk.pool_copy != nullptr) continue;
-    chunk.pool_copy = Copy(chunk);
-    has_moved |= chunk.pool_copy != nullptr;
+    for (Pool* pool : all) {
+      if (chunk.pool_copy != nullptr && &chunk.pool_copy->pool_ == pool) break;
+      if (!MoveInto(*pool, chunk)) continue;
+      has_moved = true;
+      break;
+    }
   }
   return has_moved;
 }
 
-std::shared_ptr<const PoolCopy> Pool::Copy(const Chunk& chunk) {
-  std::vector<ChunkColumn> columns;
-  columns.reserve(chunk.columns.size());
-  for (const auto& column : chunk.columns) columns.push_back(column->view());
-  const size_t bytes = LayOut(columns, 0);
+bool Pools::AreBestPlaced(std::span<const Chunk> chunks) const {
+  const absl::MutexLock lock(&mutex_);
+  const Pool* fastest = pools_.empty() ? nullptr : &pools_.front();
+  return std::ranges::all_of(chunks, [&](const Chunk& chunk) {
+    return (chunk.pool_copy == nullptr ? nullptr : &chunk.pool_copy->pool_) == fastest;
+  });
+}
 
-  std::optional<size_t> offset;
+bool Pools::MoveInto(Pool& pool, Chunk& chunk) {
+  std::vector<ChunkColumn> places = ViewsOf(chunk.columns);
+  const size_t bytes = LayOut(places, 0);
+  char* const host_memory = pool.info.host_memory;
+  std::shared_ptr<PoolCopy> copy;
   {
     const absl::MutexLock lock(&mutex_);
-    offset = ranges_.Take(bytes);
+    const std::optional<size_t> offset = pool.ranges.Take(bytes);
     is_room_wanted_ |= !offset;
+    if (!offset) return false;
+    copy = std::make_shared<PoolCopy>(*this, pool, *offset, bytes);
+    // Before it is written, so that no refill can miss it.
+    if (host_memory == nullptr) copy->master_ = chunk.columns;
+    pool.copies[*offset] = copy;
   }
-  if (!offset) return nullptr;
-  if (Write(device_, columns, *offset, bytes).ok()) {
-    return std::make_shared<const PoolCopy>(*this, *offset, bytes);
+  if (!Write(write_, pool.info.number, copy->offset_, chunk.columns).ok()) return false;
+  copy->is_written_ = true;
+  for (size_t i = 0; host_memory != nullptr && i < places.size(); ++i) {
+    const char* start = host_memory + copy->offset_;
+    chunk.columns[i] = chunk.columns[i]->MovedTo(start + places[i].pool_values_byte,
+                                                 start + places[i].pool_validity_byte, copy);
   }
-  // The host's copy still serves. This room is not news, or the write would be tried for ever.
-  const absl::MutexLock lock(&mutex_);
-  ranges_.Give(*offset, bytes);
-  return nullptr;
+  chunk.pool_copy = std::move(copy);
+  return true;
 }
 
-void Pool::Give(size_t offset, size_t bytes) {
+absl::Status Pools::Refill(int pool) {
+  std::vector<std::shared_ptr<const PoolCopy>> copies;
+  {
+    const absl::MutexLock lock(&mutex_);
+    for (const Pool& each : pools_) {
+      if (each.info.number != pool || each.info.host_memory != nullptr) continue;
+      for (const auto& [offset, copy] : each.copies) copies.push_back(copy.lock());
+    }
+  }
+  for (const auto& copy : copies) {
+    if (copy != nullptr) RETURN_IF_ERROR(Write(write_, pool, copy->offset_, copy->master_));
+  }
+  // Chunks that were put meanwhile are waiting on the host.
   const absl::MutexLock lock(&mutex_);
-  ranges_.Give(offset, bytes);
-  has_news_ |= is_room_wanted_;
+  has_news_ = true;
+  return absl::OkStatus();
 }
 
-bool Pool::AwaitRoom() {
+void Pools::Give(Pool& pool, size_t offset, size_t bytes, bool is_news) {
+  if (pool.info.is_pageable) ReturnPages(pool.info.host_memory + offset, bytes);
+  const absl::MutexLock lock(&mutex_);
+  pool.copies.erase(offset);
+  pool.ranges.Give(offset, bytes);
+  has_news_ |= is_news && is_room_wanted_;
+}
+
+bool Pools::AwaitRoom() {
   const auto should_wake = [this] {
     mutex_.AssertReaderHeld();
     return has_news_ || is_stopped_;
@@ -95,15 +149,20 @@ bool Pool::AwaitRoom() {
   return !is_stopped_;
 }
 
-void Pool::Stop() {
+void Pools::Stop() {
   const absl::MutexLock lock(&mutex_);
   is_stopped_ = true;
 }
 
-size_t Pool::held() const {
+size_t Pools::held() const {
   const absl::MutexLock lock(&mutex_);
-  return device_.info().pool_bytes - ranges_.free_size();
+  size_t bytes = 0;
+  for (const Pool& pool : pools_) bytes += pool.info.bytes - pool.ranges.free_size();
+  return bytes;
 }
+
+// The room of a failed write is not news, or the write would be tried for ever.
+PoolCopy::~PoolCopy() { pools_.Give(pool_, offset_, bytes_, /*is_news=*/is_written_); }
 
 void PoolCopy::Locate(std::span<ChunkColumn> columns) const { LayOut(columns, offset_); }
 

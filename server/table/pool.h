@@ -1,27 +1,44 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
+#include <functional>
+#include <map>
 #include <memory>
 #include <span>
+#include <utility>
+#include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "server/core/device.h"
+#include "server/core/pool_info.h"
 #include "server/core/range_allocator.h"
 #include "server/core/source.h"
 #include "server/table/chunk.h"
 
 namespace gpuagg::engine::table {
 
-// A device's room for chunks. It must outlive them. Thread-safe.
-class Pool {
+// Copies into a pool and waits.
+using PoolWriter = std::function<absl::Status(int pool, size_t offset, absl::string_view bytes)>;
+
+// The devices' room for chunks. It must outlive them. Thread-safe.
+class Pools {
  public:
-  explicit Pool(Device& device);
+  explicit Pools(PoolWriter write) : write_(std::move(write)) {}
 
-  // Copies to the device each chunk that is not there and has room. Returns whether any moved.
+  // Adds one that is slower than those before it.
+  void Add(const PoolInfo& info);
+
+  // Moves each chunk to the fastest pool with room, if it is not in a faster one. Returns whether
+  // any moved.
   bool Place(std::span<Chunk> chunks);
+  // Whether no chunk has a faster pool to go to.
+  bool AreBestPlaced(std::span<const Chunk> chunks) const;
 
-  // Waits until room is freed after a chunk has found none. Returns false once stopped.
+  // Writes again all that a pool should hold, after its device has lost it.
+  absl::Status Refill(int pool);
+
+  // Waits until there may be room for a chunk that has found none. Returns false once stopped.
   bool AwaitRoom();
   void Stop();
 
@@ -30,32 +47,47 @@ class Pool {
  private:
   friend class PoolCopy;
 
-  std::shared_ptr<const PoolCopy> Copy(const Chunk& chunk);
-  void Give(size_t offset, size_t bytes);
+  struct Pool {
+    const PoolInfo info;
+    RangeAllocator ranges;
+    std::map<size_t, std::weak_ptr<const PoolCopy>> copies;  // by offset
+  };
 
-  Device& device_;
+  std::vector<Pool*> All();
+  bool MoveInto(Pool& pool, Chunk& chunk);
+  void Give(Pool& pool, size_t offset, size_t bytes, bool is_news);
+
+  const PoolWriter write_;
   mutable absl::Mutex mutex_;
-  RangeAllocator ranges_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Pool> pools_ ABSL_GUARDED_BY(mutex_);
   bool is_room_wanted_ ABSL_GUARDED_BY(mutex_) = false;
   bool has_news_ ABSL_GUARDED_BY(mutex_) = false;
   bool is_stopped_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
-// Holds a chunk's range of the pool.
+// Holds a chunk's range of a pool.
 class PoolCopy {
  public:
-  PoolCopy(Pool& pool, size_t offset, size_t bytes) : pool_(pool), offset_(offset), bytes_(bytes) {}
+  PoolCopy(Pools& pools, Pools::Pool& pool, size_t offset, size_t bytes)
+      : pools_(pools), pool_(pool), offset_(offset), bytes_(bytes) {}
   PoolCopy(const PoolCopy&) = delete;
   PoolCopy& operator=(const PoolCopy&) = delete;
-  ~PoolCopy() { pool_.Give(offset_, bytes_); }
+  ~PoolCopy();
 
+  int pool() const { return pool_.info.number; }
   // Sets where the chunk's columns are.
   void Locate(std::span<ChunkColumn> columns) const;
 
  private:
-  Pool& pool_;
+  friend class Pools;
+
+  Pools& pools_;
+  Pools::Pool& pool_;
   const size_t offset_;
   const size_t bytes_;
+  // What to write again if the device loses it. None in the host's memory, which it cannot lose.
+  Columns master_;
+  bool is_written_ = false;
 };
 
 }  // namespace gpuagg::engine::table

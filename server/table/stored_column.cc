@@ -77,8 +77,25 @@ absl::StatusOr<std::shared_ptr<const StoredColumn>> StoredColumn::Seal(StoredCol
   return std::make_shared<const StoredColumn>(std::move(column));
 }
 
+std::shared_ptr<const StoredColumn> StoredColumn::MovedTo(
+    const char* values, const char* validity, std::shared_ptr<const void> keeper) const {
+  const auto moved = std::make_shared<StoredColumn>(*memory_, type_);
+  moved->encoding_ = encoding_;
+  moved->rows_ = rows_;
+  moved->has_nulls_ = has_nulls_;
+  moved->range_ = range_;
+  moved->magnitudes_ = magnitudes_;
+  moved->overhead_.AddRegardless(host_bytes());
+  moved->keeper_ = std::move(keeper);
+  moved->moved_values_ = {values, view().values.size()};
+  moved->moved_validity_ = {validity, view().validity.size()};
+  return moved;
+}
+
 ChunkColumn StoredColumn::view() const {
-  return {encoding_, values_.view(), validity_.view(),
+  const bool is_moved = keeper_ != nullptr;
+  return {encoding_, is_moved ? moved_values_ : values_.view(),
+          is_moved ? moved_validity_ : validity_.view(),
           type_.is_text() ? std::nullopt : std::optional(range_)};
 }
 

@@ -21,6 +21,10 @@ class StoredColumn {
   absl::Status Append(const Run& run, size_t expected_rows);
   static absl::StatusOr<std::shared_ptr<const StoredColumn>> Seal(StoredColumn column);
 
+  // The same column, whose bytes have been copied to memory that `keeper` keeps alive.
+  std::shared_ptr<const StoredColumn> MovedTo(const char* values, const char* validity,
+                                              std::shared_ptr<const void> keeper) const;
+
   DataType type() const { return type_; }
   size_t rows() const { return rows_; }
   bool has_nulls() const { return has_nulls_; }
@@ -44,7 +48,10 @@ class StoredColumn {
   ValueRange magnitudes_ = kEmptyRange;
   Buffer values_;
   Buffer validity_;
-  Charge overhead_;
+  Charge overhead_;  // and the bytes of a moved column, whose buffers are empty
+  std::shared_ptr<const void> keeper_;
+  absl::string_view moved_values_;
+  absl::string_view moved_validity_;
 };
 
 }  // namespace gpuagg::engine::table

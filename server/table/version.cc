@@ -43,12 +43,12 @@ Version::Version(Label label, Contents contents)
       host_bytes_ += column->host_bytes();
     }
     const std::span<ChunkColumn> views = std::span(chunk_columns_).last(width);
-    const bool is_in_pool = chunk.pool_copy != nullptr;
-    if (is_in_pool) {
+    const int pool = chunk.pool_copy != nullptr ? chunk.pool_copy->pool() : kNoPool;
+    if (pool != kNoPool) {
       chunk.pool_copy->Locate(views);
       device_rows_ += chunk.rows();
     }
-    chunks_.push_back({rows, static_cast<uint32_t>(chunk.rows()), views, is_in_pool});
+    chunks_.push_back({rows, static_cast<uint32_t>(chunk.rows()), views, pool});
     rows += chunk.rows();
   }
   for (size_t i = 0; i < width; ++i) {

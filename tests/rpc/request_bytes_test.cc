@@ -118,10 +118,11 @@ class OneMessage final : public ManyStream {
 };
 
 TEST(ServeMany, AnswersWhatCameBeforeARequestThatDoesNotParse) {
-  auto devices = OpenDevices({});
+  auto devices = FindDevices({});
   ASSERT_TRUE(devices.ok()) << devices.status();
-  Scheduler scheduler(*std::move(devices), /*coalesce=*/true);
+  Scheduler scheduler(*std::move(devices), {});
   Engine engine(scheduler, Limits());
+  ASSERT_TRUE(engine.Start().ok());
 
   // The first has more groups than a new plan expects, and so runs again.
   std::string keys;

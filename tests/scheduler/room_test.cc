@@ -77,17 +77,15 @@ TEST(RangeAllocator, GivesTheFirstFitAndJoinsNeighbours) {
 TEST(GroupBuffers, SpreadsLeasesOverSlotsAndThenWaitsForRoom) {
   DeviceInfo device;
   device.group_buffer_bytes = 100 * kWordBytes;
-  GroupBuffers buffers;
-  buffers.AddSlot(device);
-  buffers.AddSlot(device);
-  auto first = buffers.Lease(30, 1, {});
-  auto second = buffers.Lease(30, 1, {});
+  GroupBuffers buffers(device, 2);
+  auto first = buffers.Lease(30, 1);
+  auto second = buffers.Lease(30, 1);
   EXPECT_NE(first->slot, second->slot);
 
   const int freed_slot = second->slot;
   std::atomic<bool> is_freed = false;
   std::thread waiter([&] {
-    EXPECT_EQ(buffers.Lease(100, 1, {})->slot, freed_slot);
+    EXPECT_EQ(buffers.Lease(100, 1)->slot, freed_slot);
     EXPECT_TRUE(is_freed);
   });
   is_freed = true;

@@ -30,9 +30,14 @@ class FakeDevice final : public Device {
 
   const DeviceInfo& info() const override { return info_; }
 
-  absl::StatusOr<uint64_t> Run(int slot, std::span<Block* const> blocks) override {
+  KernelCounts kernel_counts() const override { return {}; }
+  absl::Status Open() override { return absl::OkStatus(); }
+  absl::StatusOr<DeviceCosts> Measure() const override { return DeviceCosts(); }
+
+  absl::StatusOr<uint64_t> Run(const Launch& launch, Loan& /*blocks*/) override {
+    const int slot = launch.slot;
     std::unique_lock lock(mutex_);
-    for (const Block* block : blocks) running_[slot].push_back(block->words()[0]);
+    for (const Block* block : launch.blocks) running_[slot].push_back(block->words()[0]);
     changed_.notify_all();
     changed_.wait(lock, [&] { return is_free_ || endings_.contains(slot); });
     const auto ending = endings_.extract(slot);
@@ -40,7 +45,8 @@ class FakeDevice final : public Device {
     return kKernelNanoseconds;
   }
 
-  absl::Status WritePool(size_t /*offset*/, absl::string_view /*bytes*/) override {
+  absl::Status WritePool(int /*slot*/, size_t /*offset*/, absl::string_view /*bytes*/,
+                         Loan& /*loan*/) override {
     return absl::FailedPreconditionError("it has no pool");
   }
 
@@ -83,6 +89,8 @@ struct Wish {
   uint64_t cost = 0;
   int slot = kAnySlot;
   bool needs_fp64 = false;
+  uint64_t rows = 0;
+  std::optional<Needs> needs;
 };
 
 class SchedulerTest : public ::testing::Test {
@@ -92,7 +100,19 @@ class SchedulerTest : public ::testing::Test {
     return *devices_.emplace_back(static_cast<FakeDevice*>(unstarted_.back().get()));
   }
 
-  void Start(bool coalesce = true) { scheduler_.emplace(std::move(unstarted_), coalesce); }
+  void Start(bool coalesce = true) {
+    scheduler_.emplace(std::move(unstarted_), SchedulerOptions{.coalesces = coalesce});
+    for (Member& member : scheduler_->fleet().members()) Admit(member);
+  }
+
+  Scheduler& scheduler() { return scheduler_.value(); }
+  Member& member(size_t index) { return scheduler().fleet().members()[index]; }
+  void Admit(Member& member) {
+    scheduler().Promote(member, Member::State::kServing, member.failures);
+  }
+  void AwaitDone(size_t jobs) {
+    while (done_ < jobs) std::this_thread::yield();
+  }
 
   // One slot, which runs job 0.
   FakeDevice& StartBusy(bool coalesce = true) {
@@ -111,7 +131,8 @@ class SchedulerTest : public ::testing::Test {
     job.requests = 2;
     job.cost_nanoseconds = wish.cost;
     job.slot = wish.slot;
-    job.needs.fp64 = wish.needs_fp64;
+    job.needs = wish.needs.value_or(Needs{.fp64 = wish.needs_fp64});
+    job.rows = wish.rows;
     job.on_done = [this] { ++done_; };
     scheduler_.value().Submit(job);
     return job;
@@ -212,19 +233,62 @@ TEST_F(SchedulerTest, FloatArithmeticIsRefusedIfNoDeviceHasIt) {
   EXPECT_TRUE(absl::IsUnimplemented(Submit({.needs_fp64 = true}).status));
 }
 
-TEST_F(SchedulerTest, ADeviceErrorFailsOnlyThatLaunch) {
-  const absl::Status error = absl::UnavailableError("the device is lost");
+TEST_F(SchedulerTest, ASlowDeviceTakesOnlyWhatItWouldFinishFirst) {
+  FakeDevice& slow = AddDevice(1);
+  FakeDevice& fast = AddDevice(1);
+  Start();
+  member(1).speed = 10;
+  Submit({.rows = 1000});
+  EXPECT_EQ(fast.Running(), Names{0});
+  Submit({.rows = 1000});
+  Submit({.rows = 50});
+  EXPECT_EQ(slow.End(), Names{2});
+  fast.End();
+  EXPECT_EQ(fast.End(), Names{1});
+}
+
+TEST_F(SchedulerTest, AFailedDeviceLeavesWaitingJobsToTheOther) {
+  FakeDevice& first = AddDevice(1);
+  FakeDevice& second = AddDevice(1);
+  Start();
+  member(0).speed = 100;
+  const Needs on_first = Needs().PinnedTo(member(0));
+  Submit();
+  first.Running();
+  Submit();
+  Submit({.needs = on_first});
+  first.End(0, absl::InternalError("it is lost"));
+  EXPECT_EQ(second.End(), Names{1});
+  AwaitDone(3);
+  EXPECT_TRUE(jobs_[1].status.ok());
+  for (const size_t job : {0, 2})
+    EXPECT_EQ(jobs_[job].status, absl::UnavailableError(": it is lost"));
+  EXPECT_TRUE(scheduler().fleet().is_healthy());
+  EXPECT_EQ(member(0).outstanding_work, 0);
+
+  // Whatever such a job had left on the device is gone.
+  Admit(member(0));
+  EXPECT_TRUE(absl::IsUnavailable(Submit({.needs = on_first}).status));
+  Submit();
+  EXPECT_EQ(first.End(), Names{4});
+}
+
+TEST_F(SchedulerTest, AHungLaunchEndsItsJobsOnceAndThoseBehindIt) {
   FakeDevice& device = StartBusy();
   Submit();
+  scheduler().GiveUpHungLaunches(/*max_ticks=*/1);
+  EXPECT_EQ(done_, 0);
+  scheduler().GiveUpHungLaunches(/*max_ticks=*/1);
   Submit();
+  ASSERT_EQ(done_, 3);
+  for (const Job& job : jobs_) EXPECT_TRUE(absl::IsUnavailable(job.status));
+  EXPECT_EQ(member(0).hung_launches, 1);
+  EXPECT_FALSE(scheduler().fleet().is_healthy());
+
   device.End();
-  device.Running();
-  Submit();
-  EXPECT_EQ(device.End(0, error), (Names{1, 2}));
-  EXPECT_EQ(device.End(), Names{3});
-  Stop();
-  for (const size_t job : {0, 3}) EXPECT_TRUE(jobs_[job].status.ok());
-  for (const size_t job : {1, 2}) EXPECT_EQ(jobs_[job].status, error);
+  while (scheduler().HasLaunches(member(0))) std::this_thread::yield();
+  Admit(member(0));
+  EXPECT_TRUE(scheduler().fleet().is_healthy());
 }
 
 // Dispatchers fall idle between the bursts. A lost wake-up would hang.

@@ -145,7 +145,7 @@ Rows Store::Read(const Version& version) const {
     EXPECT_EQ(chunk.first_row, next_row);
     EXPECT_GT(chunk.rows, 0);
     next_row += chunk.rows;
-    if (!chunk.is_in_pool) continue;
+    if (chunk.pool == kNoPool) continue;
     for (const ChunkColumn& column : chunk.columns) {
       ExpectInPool(device.pool(), column.pool_values_byte, column.values);
       ExpectInPool(device.pool(), column.pool_validity_byte, column.validity);

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "server/core/device.h"
 #include "server/core/limits.h"
 #include "server/table/catalog.h"
 
@@ -16,23 +15,18 @@ namespace gpuagg::engine::table {
 using Row = std::vector<Value>;
 using Rows = std::vector<Row>;
 
-// A device that has a pool and runs nothing.
-class PoolDevice final : public Device {
+// Stands in for the memory of a device.
+class PoolDevice {
  public:
-  explicit PoolDevice(size_t bytes) : info_{.pool_bytes = bytes}, pool_(bytes, '\0') {}
+  explicit PoolDevice(size_t bytes) : pool_(bytes, '\0') {}
 
-  const DeviceInfo& info() const override { return info_; }
-  absl::StatusOr<uint64_t> Run(int /*slot*/, std::span<Block* const> /*blocks*/) override {
-    return absl::UnimplementedError("this device only stores");
-  }
-  absl::Status WritePool(size_t offset, absl::string_view bytes) override;
+  absl::Status WritePool(size_t offset, absl::string_view bytes);
 
   absl::string_view pool() const { return pool_; }
   size_t bytes_written() const { return bytes_written_; }
   void set_is_broken(bool is_broken) { is_broken_ = is_broken; }
 
  private:
-  DeviceInfo info_;
   std::string pool_;
   std::atomic<size_t> bytes_written_ = 0;
   std::atomic<bool> is_broken_ = false;
@@ -46,7 +40,12 @@ struct StoreOptions {
 
 struct Store {
   explicit Store(StoreOptions options = {})
-      : device(options.pool_bytes), catalog(device, options.max_host_bytes, options.chunk_rows) {}
+      : device(options.pool_bytes),
+        catalog([this](int /*pool*/, size_t offset,
+                       absl::string_view bytes) { return device.WritePool(offset, bytes); },
+                options.max_host_bytes, options.chunk_rows) {
+    if (options.pool_bytes > 0) catalog.pools().Add({.number = 0, .bytes = options.pool_bytes});
+  }
 
   // Starts a put and adds the rows in batches, leaving it to be committed.
   absl::StatusOr<std::unique_ptr<Put>> Upload(const PutHeader& header, const Rows& rows,

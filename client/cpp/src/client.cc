@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "client/cpp/src/ask_status.h"
 #include "client/cpp/src/decode.h"
 #include "client/cpp/src/encode.h"
 #include "client/cpp/src/outbox.h"
@@ -170,9 +171,11 @@ absl::StatusOr<std::vector<Table>> Client::ListTables() {
 }
 
 absl::StatusOr<ServerStatus> Client::GetStatus() {
-  const auto reply = impl_->unary.Call("/gpuagg.v1.Aggregator/GetStatus", "");
-  if (!reply.ok()) return reply.status();
-  return internal::DecodeServerStatus(*reply);
+  return internal::AskStatus(impl_->unary, /*measures=*/false);
+}
+
+absl::StatusOr<ServerStatus> Client::MeasureDevices() {
+  return internal::AskStatus(impl_->unary, /*measures=*/true);
 }
 
 absl::Status Client::CheckHealth() {

@@ -259,49 +259,6 @@ absl::StatusOr<Description> DecodeDescription(std::string_view reply) {
   return description;
 }
 
-absl::StatusOr<ServerStatus> DecodeServerStatus(std::string_view reply) {
-  v1::GetStatusReply message;
-  if (!Parse(reply, message)) return MalformedReply();
-  const v1::Limits& limits = message.limits();
-  const v1::Counters& counters = message.counters();
-  ServerStatus status = {
-      .version = message.version(),
-      .limits = {.max_message_bytes = limits.max_message_bytes(),
-                 .max_queued_bytes = limits.max_queued_bytes(),
-                 .max_sql_bytes = limits.max_sql_bytes(),
-                 .max_sql_depth = limits.max_sql_depth(),
-                 .max_columns = limits.max_columns(),
-                 .max_calls = limits.max_calls(),
-                 .max_group_bytes = limits.max_group_bytes(),
-                 .max_result_bytes = limits.max_result_bytes(),
-                 .max_requests_per_message = limits.max_requests_per_message(),
-                 .max_table_bytes = limits.max_table_bytes()},
-      .counters = {.requests = counters.requests(),
-                   .failed_requests = counters.failed_requests(),
-                   .calls = counters.calls(),
-                   .launches = counters.launches(),
-                   .queued_bytes = counters.queued_bytes(),
-                   .plans_made = counters.plans_made(),
-                   .table_bytes = counters.table_bytes(),
-                   .pool_bytes = counters.pool_bytes()},
-  };
-  for (const v1::Device& device : message.devices()) {
-    status.devices.push_back({.index = device.index(),
-                              .name = device.name(),
-                              .platform = device.platform(),
-                              .kind = device.kind(),
-                              .memory_mode = device.memory_mode(),
-                              .compute_units = device.compute_units(),
-                              .memory_bytes = device.memory_bytes(),
-                              .has_fp64 = device.has_fp64(),
-                              .has_int64_atomics = device.has_int64_atomics(),
-                              .launches = device.launches(),
-                              .kernel_time = std::chrono::nanoseconds(device.kernel_nanoseconds()),
-                              .pool_bytes = device.pool_bytes()});
-  }
-  return status;
-}
-
 absl::StatusOr<Table> DecodeTable(std::string_view reply) {
   v1::Table message;
   if (!Parse(reply, message)) return MalformedReply();

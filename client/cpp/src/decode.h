@@ -8,7 +8,6 @@
 #include "absl/status/statusor.h"
 #include "client/cpp/src/answer.h"
 #include "gpuagg/result.h"
-#include "gpuagg/server_status.h"
 #include "gpuagg/table.h"
 
 namespace gpuagg::internal {
@@ -32,7 +31,7 @@ absl::StatusOr<bool> DecodePart(std::string_view reply, Answer& answer);
 absl::Status DecodeError(std::string_view error);
 
 absl::StatusOr<Description> DecodeDescription(std::string_view reply);
-absl::StatusOr<ServerStatus> DecodeServerStatus(std::string_view reply);
+
 absl::StatusOr<Table> DecodeTable(std::string_view reply);
 absl::StatusOr<std::vector<Table>> DecodeTables(std::string_view reply);
 

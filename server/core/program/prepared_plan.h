@@ -17,7 +17,7 @@ struct PreparedScan {
   Program program;  // for any rows
   // What earlier runs found. They size tables and pieces, and never change an answer.
   mutable std::atomic<uint64_t> expected_groups = 0;
-  mutable std::atomic<double> nanoseconds_per_row = 0;
+  mutable std::atomic<double> work_per_row = 0;  // nanoseconds, times the device's speed
 };
 
 // A plan that is ready to run. Shared between threads.

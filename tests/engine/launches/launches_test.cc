@@ -42,14 +42,15 @@ class Launches : public ::testing::Test {
     options.slots = 1;
     options.group_buffer_bytes = 64 * engine::kMiB;
     options.pool_bytes = options.pool_bytes.value_or(engine::kMiB);
-    auto devices = engine::OpenDevices(options);
+    auto devices = engine::FindDevices(options);
     if (options.memory == MemoryMode::kSvm && absl::IsInvalidArgument(devices.status())) {
       GTEST_SKIP() << devices.status();
     }
     ASSERT_TRUE(devices.ok()) << devices.status();
     devices->resize(1);
-    scheduler_.emplace(*std::move(devices), /*coalesce=*/true);
-    engine_.emplace(*scheduler_, limits, kChunkRows);
+    scheduler_.emplace(*std::move(devices), engine::SchedulerOptions());
+    engine_.emplace(*scheduler_, limits, engine::EngineOptions{.chunk_rows = kChunkRows});
+    ASSERT_TRUE(engine_->Start().ok());
     server_ = engine::Server::Start(Address(), *engine_).value();
   }
 

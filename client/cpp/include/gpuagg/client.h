@@ -172,6 +172,8 @@ class Client {
   absl::StatusOr<std::vector<Table>> ListTables();
 
   absl::StatusOr<ServerStatus> GetStatus();
+  // The same, with each device's costs. Takes about a second a device, and competes with its work.
+  absl::StatusOr<ServerStatus> MeasureDevices();
 
   // gRPC's health check: OK if the server is serving.
   absl::Status CheckHealth();

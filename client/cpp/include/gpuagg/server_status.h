@@ -2,14 +2,36 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace gpuagg {
 
 struct ServerStatus {
+  enum class DeviceState : uint8_t {
+    kUnknown,
+    kServing,
+    kSetAside,  // it has failed, and will be tried again
+    kHung,
+  };
+
+  // What a plain OpenCL program pays on a device. Medians.
+  struct DeviceCosts {
+    // To create a buffer of 4 KiB, write it and release it.
+    double buffer_microseconds = 0;
+    double argument_microseconds = 0;
+    // To enqueue an empty kernel and wait for it.
+    double launch_microseconds = 0;
+    // From pinned host memory to the device, back, and within the device.
+    double write_bytes_per_second = 0;
+    double read_bytes_per_second = 0;
+    double copy_bytes_per_second = 0;
+  };
+
   struct Device {
-    // As `gpuagg-server --devices` counts them.
+    // As `gpuagg-server --devices` counts them. Sub-devices have their parent's, and share its
+    // pool.
     uint32_t index = 0;
     std::string name;
     std::string platform;
@@ -25,6 +47,26 @@ struct ServerStatus {
     std::chrono::nanoseconds kernel_time{0};
     // Its room for resident tables.
     uint64_t pool_bytes = 0;
+    uint64_t local_memory_bytes = 0;
+    uint32_t max_group_size = 0;
+    uint32_t queues = 0;
+
+    DeviceState state = DeviceState::kUnknown;
+    // How often it has been set aside, and what last put or kept it there.
+    uint64_t failures = 0;
+    std::string last_failure;
+    // With a launch under way.
+    std::chrono::nanoseconds busy_time{0};
+    // In rows, counted once for each call that reads them, and a few more for each call.
+    uint64_t work = 0;
+    // In its launches under way, or waiting for it alone.
+    uint64_t outstanding_work = 0;
+    uint64_t outstanding_requests = 0;
+    // Kernels that it has compiled for hot scans, and whether it is compiling one now.
+    uint64_t specialized_kernels = 0;
+    bool is_compiling = false;
+    // From Client::MeasureDevices(), for a device that serves.
+    std::optional<DeviceCosts> costs;
   };
 
   struct Limits {

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "client/cpp/src/transport.h"
+#include "gpuagg/server_status.h"
+
+namespace gpuagg::internal {
+
+absl::StatusOr<ServerStatus> AskStatus(UnaryChannel& channel, bool measures);
+
+}  // namespace gpuagg::internal

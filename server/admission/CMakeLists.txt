@@ -1,0 +1,1 @@
+gpuagg_library(gpuagg_admission LIBRARIES gpuagg_scheduler gpuagg_sql)

@@ -1,0 +1,38 @@
+#include "server/admission/speed.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/synchronization/mutex.h"
+#include "server/admission/trial.h"
+#include "server/core/status.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// Many calls on the same few rows keep a device busy without a transfer.
+constexpr size_t kRows = 32 * 1024;
+constexpr size_t kMaxCalls = 16 * 1024;
+constexpr uint64_t kEnoughNanoseconds = 20'000'000;
+
+}  // namespace
+
+absl::Status MeasureSpeed(Scheduler& scheduler, Member& member) {
+  // Devices on the host's cores would slow each other.
+  static absl::Mutex turn(absl::kConstInit);
+  const absl::MutexLock lock(&turn);
+  const size_t rows = std::min(kRows, scheduler.max_block_bytes() / 64);
+  Trial trial(scheduler, member, rows);
+  double best = 0;
+  uint64_t nanoseconds = 0;
+  for (size_t calls = 16; calls <= kMaxCalls && nanoseconds < kEnoughNanoseconds; calls *= 2) {
+    ASSIGN_OR_RETURN(const Answer answer, trial.AskSmall("select sum(v) from t where k > 0",
+                                                         std::vector<RowRange>(calls, {0, rows})));
+    nanoseconds = std::max<uint64_t>(answer.execution.kernel_nanoseconds, 1);
+    best = std::max(best, static_cast<double>(calls * rows) / static_cast<double>(nanoseconds));
+  }
+  member.speed = best;
+  return absl::OkStatus();
+}
+
+}  // namespace gpuagg::engine

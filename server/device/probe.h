@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+
+#include "absl/status/statusor.h"
+#include "server/core/device.h"
+#include "server/device/devices.h"
+#include "server/device/opencl.h"
+#include "server/device/tuning.h"
+
+namespace gpuagg::engine {
+
+// How one device is to be used: all that can be settled without a context.
+struct DevicePlan {
+  cl::Device device;
+  Capabilities capabilities;
+  Tuning tuning;
+  MemoryMode memory = MemoryMode::kStaged;
+  Specializing specializing = Specializing::kAuto;
+  bool shares_host_memory = false;
+  DeviceInfo info;  // of its pool, only the size
+};
+
+Capabilities CapabilitiesOf(const cl::Device& device, const CapabilityMask& mask);
+
+// Fails if the device lacks the memory mode that is asked for.
+absl::StatusOr<DevicePlan> PlanDevice(const cl::Device& device, const DeviceOptions& options);
+
+}  // namespace gpuagg::engine

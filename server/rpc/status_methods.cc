@@ -1,0 +1,100 @@
+#include "server/rpc/status_methods.h"
+
+#include <string>
+
+#include "absl/synchronization/mutex.h"
+#include "server/core/status.h"
+
+namespace gpuagg::engine {
+namespace {
+
+v1::DeviceState StateOf(const Member& member) {
+  if (member.hung_launches > 0) return v1::DEVICE_STATE_HUNG;
+  return member.state == Member::State::kServing ? v1::DEVICE_STATE_SERVING
+                                                 : v1::DEVICE_STATE_SET_ASIDE;
+}
+
+void Describe(const DeviceInfo& info, v1::Device& device) {
+  device.set_index(info.index);
+  device.set_name(info.name);
+  device.set_platform(info.platform);
+  device.set_kind(info.kind);
+  device.set_memory_mode(info.memory_mode);
+  device.set_compute_units(info.compute_units);
+  device.set_memory_bytes(info.memory_bytes);
+  device.set_has_fp64(info.has_fp64);
+  device.set_has_int64_atomics(info.has_int64_atomics);
+  device.set_pool_bytes(info.pool.bytes);
+  device.set_local_memory_bytes(info.local_memory_bytes);
+  device.set_max_group_size(info.max_group_size);
+  device.set_queues(info.slots);
+}
+
+void Count(const Member& member, v1::Device& device) {
+  device.set_state(StateOf(member));
+  device.set_failures(member.failures);
+  device.set_launches(member.launches);
+  device.set_kernel_nanoseconds(member.kernel_nanoseconds);
+  device.set_busy_nanoseconds(member.busy_nanoseconds);
+  device.set_work(member.work);
+  device.set_outstanding_work(member.outstanding_work);
+  device.set_outstanding_requests(member.outstanding_requests);
+  const KernelCounts kernels = member.device->kernel_counts();
+  device.set_specialized_kernels(kernels.specialized);
+  device.set_is_compiling(kernels.is_compiling);
+}
+
+absl::Status Measure(const Member& member, v1::DeviceCosts& reply) {
+  // Two at once would measure each other, and take twice the memory.
+  static absl::Mutex turn(absl::kConstInit);
+  const absl::MutexLock lock(&turn);
+  ASSIGN_OR_RETURN(const DeviceCosts costs, member.device->Measure());
+  reply.set_buffer_microseconds(costs.buffer_microseconds);
+  reply.set_argument_microseconds(costs.argument_microseconds);
+  reply.set_launch_microseconds(costs.launch_microseconds);
+  reply.set_write_bytes_per_second(costs.write_bytes_per_second);
+  reply.set_read_bytes_per_second(costs.read_bytes_per_second);
+  reply.set_copy_bytes_per_second(costs.copy_bytes_per_second);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status GetStatus(Engine& engine, const v1::GetStatusRequest& request,
+                       v1::GetStatusReply& reply) {
+  reply.set_version(GPUAGG_VERSION);
+  v1::Counters& counters = *reply.mutable_counters();
+  for (const Member& member : engine.scheduler.fleet().members()) {
+    v1::Device& device = *reply.add_devices();
+    Describe(member.info, device);
+    Count(member, device);
+    device.set_last_failure(std::string(engine.supervisor.LastFailure(member).message()));
+    if (request.measure_devices() && device.state() == v1::DEVICE_STATE_SERVING) {
+      RETURN_IF_ERROR(Measure(member, *device.mutable_costs()));
+    }
+    counters.set_launches(counters.launches() + device.launches());
+  }
+  counters.set_requests(engine.requests);
+  counters.set_failed_requests(engine.failed_requests);
+  counters.set_calls(engine.calls);
+  counters.set_queued_bytes(engine.queue.held());
+  counters.set_plans_made(engine.plans.cache().plans_made());
+  counters.set_table_bytes(engine.tables.host_bytes());
+  counters.set_pool_bytes(engine.tables.pool_bytes());
+
+  const Limits& limits = engine.limits;
+  v1::Limits& stated = *reply.mutable_limits();
+  stated.set_max_message_bytes(limits.max_message_bytes);
+  stated.set_max_queued_bytes(limits.max_queued_bytes);
+  stated.set_max_requests_per_message(limits.max_requests_per_message);
+  stated.set_max_sql_bytes(limits.max_sql_bytes);
+  stated.set_max_sql_depth(limits.max_sql_depth);
+  stated.set_max_columns(limits.max_columns);
+  stated.set_max_calls(limits.max_calls);
+  stated.set_max_group_bytes(limits.max_group_bytes);
+  stated.set_max_result_bytes(limits.max_result_bytes);
+  stated.set_max_table_bytes(limits.max_table_bytes);
+  return absl::OkStatus();
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,39 @@
+#include "server/scheduler/group_sink.h"
+
+#include "server/core/status.h"
+
+namespace gpuagg::engine {
+
+absl::Status GroupSink::Add(int scan, const Entries& entries, bool keys_are_new) {
+  return Take({scan, keys_are_new}, entries);
+}
+
+absl::Status GroupSink::AddOutliers(const Entries& records) { return Take({}, records); }
+
+absl::Status GroupSink::Take(Target target, const Entries& entries) {
+  const absl::MutexLock lock(&mutex_);
+  if (!holds_back_) return Pass(target, entries);
+  if (entries.count == 0) return absl::OkStatus();
+  // The last stride may run past the end of the memory.
+  const size_t last_words = target.scan ? entries.layout->words : entries.stride;
+  Held& held = held_.emplace_back(Held{
+      target, *entries.layout, {entries.words, entries[entries.count - 1] + last_words}, entries});
+  held.entries.layout = &held.layout;
+  held.entries.words = held.words.data();
+  return absl::OkStatus();
+}
+
+absl::Status GroupSink::Pass(Target target, const Entries& entries) {
+  return target.scan ? accumulator_.Add(*target.scan, entries, target.keys_are_new)
+                     : accumulator_.AddOutliers(entries);
+}
+
+absl::Status GroupSink::Commit() {
+  const absl::MutexLock lock(&mutex_);
+  for (; !held_.empty(); held_.pop_front()) {
+    RETURN_IF_ERROR(Pass(held_.front().target, held_.front().entries));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gpuagg::engine

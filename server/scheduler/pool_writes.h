@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/string_view.h"
+#include "server/core/pool_info.h"
+#include "server/scheduler/scheduler.h"
+
+namespace gpuagg::engine {
+
+// Copies into a pool, in jobs that launches can pass, and waits.
+absl::Status WritePool(Scheduler& scheduler, int pool, size_t offset, absl::string_view bytes);
+
+// The fastest first.
+std::vector<PoolInfo> RankPools(const Fleet& fleet);
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,131 @@
+#include "server/scheduler/supervisor.h"
+
+#include <algorithm>
+#include <iostream>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+
+namespace gpuagg::engine {
+namespace {
+
+using State = Member::State;
+
+constexpr absl::Duration kMaxRetryTime = absl::Minutes(1);
+// A hang is counted in ticks, so that a process that was suspended does not wake up to one.
+constexpr int kTicksPerHang = 10;
+
+}  // namespace
+
+Supervisor::Supervisor(Scheduler& scheduler, Trial trial, const SupervisorOptions& options)
+    : scheduler_(scheduler),
+      trial_(std::move(trial)),
+      options_(options),
+      untried_(scheduler.fleet().members().size()) {
+  scheduler_.OnFailure(
+      [this](const Member& member, const absl::Status& cause) { NoteFailure(member, cause); });
+  for (Member& member : scheduler_.fleet().members()) {
+    threads_.emplace_back([this, &member] { Tend(member); });
+  }
+  threads_.emplace_back([this] { Watch(); });
+}
+
+Supervisor::~Supervisor() {
+  {
+    const absl::MutexLock lock(&mutex_);
+    is_stopping_ = true;
+  }
+  for (std::thread& thread : threads_) thread.join();
+  scheduler_.OnFailure(nullptr);
+}
+
+absl::Status Supervisor::AwaitStart() {
+  const auto all_are_tried = [this] {
+    mutex_.AssertReaderHeld();
+    return untried_ == 0;
+  };
+  const absl::MutexLock lock(&mutex_, absl::Condition(&all_are_tried));
+  for (const Member& member : scheduler_.fleet().members()) {
+    if (member.state == State::kServing) return absl::OkStatus();
+  }
+  return absl::UnavailableError("no device is fit to serve");
+}
+
+absl::Status Supervisor::LastFailure(const Member& member) const {
+  const absl::MutexLock lock(&mutex_);
+  const auto found = failures_.find(&member);
+  return found == failures_.end() ? absl::OkStatus() : found->second;
+}
+
+void Supervisor::OnHealth(std::function<void(bool)> listener) {
+  const absl::MutexLock lock(&mutex_);
+  on_health_ = std::move(listener);
+  if (on_health_) on_health_(is_healthy_);
+}
+
+void Supervisor::PublishHealth() {
+  const bool is_healthy = scheduler_.fleet().is_healthy();
+  if (std::exchange(is_healthy_, is_healthy) != is_healthy && on_health_) on_health_(is_healthy);
+}
+
+void Supervisor::NoteFailure(const Member& member, const absl::Status& cause) {
+  const absl::MutexLock lock(&mutex_);
+  failures_[&member] = cause;
+  std::cerr << absl::StrCat(member.info.name, " is set aside: ", cause.message(), "\n");
+  PublishHealth();
+}
+
+bool Supervisor::Sleep(absl::Duration duration) {
+  const absl::MutexLock lock(&mutex_);
+  return !mutex_.AwaitWithTimeout(absl::Condition(&is_stopping_), duration);
+}
+
+void Supervisor::Tend(Member& member) {
+  const auto needs_care = [&] {
+    mutex_.AssertReaderHeld();
+    return is_stopping_ || member.state == State::kSetAside;
+  };
+  absl::Duration pause = options_.retry_time;
+  for (bool is_first = true; true; is_first = false) {
+    const bool serves = Try(member).ok();
+    {
+      const absl::MutexLock lock(&mutex_);
+      untried_ -= is_first ? 1 : 0;
+      if (serves && !is_first) std::cerr << member.info.name + " serves again\n";
+      PublishHealth();
+      const absl::Time admitted = absl::Now();
+      mutex_.Await(absl::Condition(&needs_care));
+      if (absl::Now() - admitted > kMaxRetryTime) pause = options_.retry_time;
+    }
+    do {
+      if (!Sleep(pause)) return;
+    } while (scheduler_.HasLaunches(member));
+    pause = std::min(2 * pause, kMaxRetryTime);
+  }
+}
+
+absl::Status Supervisor::Try(Member& member) {
+  const uint64_t failures = member.failures;
+  absl::Status status = member.device->Open();
+  if (!status.ok()) {
+    NoteFailure(member, status);
+    return status;
+  }
+  scheduler_.Promote(member, State::kOnTrial, failures);
+  status = trial_(member);
+  status.ok() ? scheduler_.Promote(member, State::kServing, failures)
+              : scheduler_.SetAside(member, status);
+  return status;
+}
+
+void Supervisor::Watch() {
+  while (Sleep(options_.hang_time / kTicksPerHang)) {
+    scheduler_.GiveUpHungLaunches(kTicksPerHang);
+    const absl::MutexLock lock(&mutex_);
+    PublishHealth();
+  }
+}
+
+}  // namespace gpuagg::engine

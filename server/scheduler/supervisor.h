@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <thread>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "server/scheduler/scheduler.h"
+
+namespace gpuagg::engine {
+
+struct SupervisorOptions {
+  // A launch that takes longer is given up, and its device is set aside.
+  absl::Duration hang_time = absl::Seconds(30);
+  // Before a device is tried again. It doubles, up to a minute, while the device keeps failing.
+  absl::Duration retry_time = absl::Seconds(1);
+};
+
+// Brings each device into service, at the start and again after a failure, and watches for hangs.
+// Each device has its own thread, since any call to a driver may never return. Thread-safe.
+class Supervisor {
+ public:
+  // Makes ready a device that has just been opened, and says whether it can be trusted.
+  using Trial = std::function<absl::Status(Member&)>;
+
+  Supervisor(Scheduler& scheduler, Trial trial, const SupervisorOptions& options);
+  ~Supervisor();
+
+  // Waits until each device has been tried once. Fails if none serves.
+  absl::Status AwaitStart();
+
+  // What last set the device aside or kept it there; OK if nothing has.
+  absl::Status LastFailure(const Member& member) const;
+
+  // Calls the listener now, and when Fleet::is_healthy() changes. Null ends the calls.
+  void OnHealth(std::function<void(bool)> listener);
+
+ private:
+  void Tend(Member& member);
+  absl::Status Try(Member& member);
+  void Watch();
+  void NoteFailure(const Member& member, const absl::Status& cause);
+  void PublishHealth() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Returns false if the supervisor is stopping.
+  bool Sleep(absl::Duration duration);
+
+  Scheduler& scheduler_;
+  const Trial trial_;
+  const SupervisorOptions options_;
+
+  mutable absl::Mutex mutex_;
+  absl::flat_hash_map<const Member*, absl::Status> failures_ ABSL_GUARDED_BY(mutex_);
+  size_t untried_ ABSL_GUARDED_BY(mutex_);
+  std::function<void(bool)> on_health_ ABSL_GUARDED_BY(mutex_);
+  bool is_healthy_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace gpuagg::engine
