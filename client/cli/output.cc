@@ -147,7 +147,8 @@ void WriteTable(Columns columns, size_t row_count) {
 void AppendFirstRow(const ColumnView& from, Column& to) {
   if (from.IsNull(0)) return to.AppendNull();
   if (from.type().id == TypeId::kText) return to.AppendText(from.GetText(0));
-  from.type().id == TypeId::kBool ? to.AppendBool(from.GetBool(0)) : to.AppendInt64(from.GetInt(0));
+  if (from.type().id == TypeId::kBool) return to.AppendBool(from.GetBool(0));
+  to.AppendInt64(static_cast<int64_t>(from.GetNumeric(0)));
 }
 
 }  // namespace

@@ -33,6 +33,7 @@ constexpr char kService[] = "gpuagg.v1.Aggregator";
 constexpr std::chrono::seconds kShutdownGrace{2};
 // An error travels in trailing metadata, of which clients take 8 KiB; and twice, once escaped.
 constexpr size_t kMaxStatusMessageBytes = 1024;
+constexpr std::chrono::milliseconds kPollInterval{1};
 constexpr int kMaxFrameBytes = (1 << 24) - 1;
 
 absl::Status InterruptionOf(const grpc::ServerContext& context) {
@@ -82,7 +83,8 @@ class GrpcStream final : public Stream<Request> {
   absl::StatusOr<std::optional<size_t>> Read(Request& request) override {
     grpc::ByteBuffer buffer;
     if (!raw_.Read(&buffer)) {
-      RETURN_IF_ERROR(Interruption());
+      const absl::MutexLock lock(&polling_);
+      RETURN_IF_ERROR(InterruptionOf(context_));
       return std::optional<size_t>();
     }
     const size_t bytes = buffer.Length();
@@ -98,13 +100,20 @@ class GrpcStream final : public Stream<Request> {
   // or a write would be turned away, and would return as if the client had gone.
   absl::Status Interruption() const override {
     const absl::MutexLock lock(&polling_);
-    return InterruptionOf(context_);
+    // A shared scan asks for each of the stream's requests, and a poll is a system call.
+    if (const auto now = std::chrono::steady_clock::now(); now >= next_poll_) {
+      interruption_ = InterruptionOf(context_);
+      next_poll_ = now + kPollInterval;
+    }
+    return interruption_;
   }
 
  private:
   const grpc::ServerContext& context_;
   Raw& raw_;
   mutable absl::Mutex polling_;
+  mutable absl::Status interruption_ ABSL_GUARDED_BY(polling_);
+  mutable std::chrono::steady_clock::time_point next_poll_ ABSL_GUARDED_BY(polling_);
 };
 
 // Not the generated service, which would parse and serialize every message itself.

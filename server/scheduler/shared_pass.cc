@@ -76,22 +76,19 @@ void RunCrews(Scheduler& scheduler, std::vector<Crew> crews, Release release) {
 
 }  // namespace
 
-// Crews that would crowd the rows out of a block go in a pass of their own. So do those that would
-// keep the others off a device.
+// Crews that would crowd the rows out of a block go in a pass of their own.
 void RunSharedPass(Scheduler& scheduler, std::span<Rider* const> riders, Release release) {
   const size_t max_bytes = scheduler.max_block_bytes();
-  const auto needs_of = [](const Crew& crew) { return Needs{.fp64 = crew.program().needs_fp64}; };
+
   std::vector<Crew> crews = FormCrews(riders, max_bytes);
-  std::ranges::stable_partition(crews, [&](const Crew& crew) { return needs_of(crew).fp64; });
+
   while (!crews.empty()) {
     Load load;
     std::vector<Crew> taken;
     do {
       load.Add(crews.back(), max_bytes);
       const bool fits = std::max(load.fixed_bytes(), load.report_bytes) <= max_bytes / 2;
-      if (!taken.empty() &&
-          !(fits && scheduler.fleet().MayJoin(needs_of(taken[0]), needs_of(crews.back()))))
-        break;
+      if (!taken.empty() && !fits) break;
       taken.push_back(std::move(crews.back()));
       crews.pop_back();
     } while (!crews.empty());

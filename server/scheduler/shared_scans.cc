@@ -11,10 +11,11 @@ namespace gpuagg::engine {
 
 void SharedScans::Run(std::span<Rider> riders) {
   const RiderPlan& plan = *riders[0].plan;
-  const Rows rows{plan.query->table.get(), plan.rows.first, plan.rows.count};
+  const bool is_apart = !scheduler_.fleet().MayJoin({}, {.fp64 = plan.alone.needs_fp64});
+  const Rows rows{plan.query->table.get(), plan.rows.first, plan.rows.count, is_apart};
   Caller caller{.riders = riders, .unreleased = riders.size()};
 
-  const absl::MutexLock lock(&mutex_);
+  absl::ReleasableMutexLock lock(&mutex_);
   const auto [lane, is_first] = waiting_.try_emplace(rows);
   std::vector<Caller*>& waiting = lane->second;
   waiting.push_back(&caller);
@@ -27,7 +28,7 @@ void SharedScans::Run(std::span<Rider> riders) {
   const std::vector<Caller*> callers(waiting.begin(), end);
   waiting.erase(waiting.begin(), end);
   mutex_.Unlock();
-  Lead(callers);
+  const std::vector<Caller*> served = Lead(callers);
   mutex_.Lock();
   if (waiting.empty()) {
     waiting_.erase(lane);
@@ -35,19 +36,31 @@ void SharedScans::Run(std::span<Rider> riders) {
     waiting[0]->must_lead = true;
     waiting[0]->wake.Signal();
   }
+  lock.Release();
+  // Waking them all takes long enough for the device to miss it, so the next pass has started.
+  for (Caller* done : served) Release(*done);
 }
 
-void SharedScans::Lead(std::span<Caller* const> callers) {
+void SharedScans::Release(Caller& caller) {
+  const absl::MutexLock lock(&mutex_);
+  if (--caller.unreleased == 0) caller.wake.Signal();
+}
+
+std::vector<SharedScans::Caller*> SharedScans::Lead(std::span<Caller* const> callers) {
   std::vector<Rider*> riders;
   absl::flat_hash_map<const Rider*, Caller*> caller_of;
   for (Caller* caller : callers) {
     for (Rider& rider : caller->riders) caller_of[riders.emplace_back(&rider)] = caller;
   }
+  absl::Mutex served_mutex;
+  std::vector<Caller*> served;
   RunSharedPass(scheduler_, riders, [&](Rider& rider) {
-    Caller& caller = *caller_of[&rider];
-    const absl::MutexLock lock(&mutex_);
-    if (--caller.unreleased == 0) caller.wake.Signal();
+    Caller& caller = *caller_of.at(&rider);
+    if (!rider.status.ok() || rider.has_outliers) return Release(caller);
+    const absl::MutexLock lock(&served_mutex);
+    served.push_back(&caller);
   });
+  return served;
 }
 
 }  // namespace gpuagg::engine

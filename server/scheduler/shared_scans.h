@@ -31,9 +31,12 @@ class SharedScans {
     bool must_lead = false;
     absl::CondVar wake;
   };
-  using Rows = std::tuple<const void*, uint64_t, uint64_t>;
+  // A table's version, its rows, and whether the work is kept apart for a device with fp64.
+  using Rows = std::tuple<const void*, uint64_t, uint64_t, bool>;
 
-  void Lead(std::span<Caller* const> callers);
+  // Returns the callers of the riders that it has not released, once for each.
+  std::vector<Caller*> Lead(std::span<Caller* const> callers);
+  void Release(Caller& caller);
 
   Scheduler& scheduler_;
   absl::Mutex mutex_;

@@ -54,8 +54,10 @@ absl::StatusOr<PlanCache::PlanPointer> PlanCache::Front::Get(const Statement& st
     bytes_ = 0;
   }
   bytes_ += BytesOf(statement);
-  plans_.emplace(statement, plan);
-  return plan;
+  // With a reference count of its own, so that threads do not fight over the plan's.
+  PlanPointer own(std::make_shared<PlanPointer>(plan), plan.get());
+  plans_.emplace(statement, own);
+  return own;
 }
 
 absl::StatusOr<PlanCache::PlanPointer> PlanCache::Get(const Statement& statement) {

@@ -34,7 +34,7 @@ absl::StatusOr<Table> Put::Commit() {
   internal::EncodePutCommit(upload_->message());
   upload_->Send();
   absl::StatusOr<Table> table = internal::MalformedReply();
-  const absl::Status status =
+  absl::Status status =
       upload_->Finish([&](std::string_view reply) { table = internal::DecodeTable(reply); });
   if (!status.ok()) return status;
   return table;

@@ -47,7 +47,7 @@ absl::Status Scan::Merge(absl::Span<const std::string> partial_states) {
 absl::StatusOr<Result> Scan::Finish() {
   auto answer = std::make_shared<internal::Answer>();
   absl::StatusOr<bool> more = true;
-  const absl::Status status = upload_->Finish([&](std::string_view reply) {
+  absl::Status status = upload_->Finish([&](std::string_view reply) {
     if (more.ok()) more = internal::DecodePart(reply, *answer);
   });
   if (!status.ok()) return status;
