@@ -15,7 +15,11 @@ namespace gpuagg::engine {
 inline absl::Status Check(cl_int code, const char* call) {
   if (code == CL_SUCCESS) [[likely]]
     return absl::OkStatus();
-  return absl::UnavailableError(absl::StrCat(call, " failed with OpenCL error ", code));
+  const char* advice =
+      code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_INVALID_BUFFER_SIZE
+          ? ": the device lacks the memory; lower --pool-bytes or --group-buffer-bytes"
+          : "";
+  return absl::UnavailableError(absl::StrCat(call, " failed with OpenCL error ", code, advice));
 }
 
 }  // namespace gpuagg::engine

@@ -112,7 +112,8 @@ class RowWriter {
     if (column.type.is_text()) {
       size_t added = 0;
       for (const Cell& cell : cells) added += cell.text().size();
-      if ((bytes_ += added) > max_bytes_) return;
+      bytes_ += added;
+      if (bytes_ > max_bytes_) return;
       Reserve(column.values, column.values.size() + added);
     }
     AppendCells(cells, column);

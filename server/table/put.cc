@@ -78,7 +78,7 @@ absl::Status Put::Add(std::span<const ColumnView> columns) {
   for (size_t first = 0; first < rows;) {
     const size_t end = std::min(rows, first + chunk_rows_ - open_[0].rows());
     for (size_t i = 0; i < columns.size(); ++i) {
-      const absl::Status status = AddRows(i, columns[i], first, end);
+      absl::Status status = AddRows(i, columns[i], first, end);
       if (status.ok()) continue;
       if (absl::IsResourceExhausted(status)) return status;
       return {status.code(),

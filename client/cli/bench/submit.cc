@@ -75,7 +75,7 @@ absl::StatusOr<std::unique_ptr<Workload>> MakeSubmit(const ClientOptions& server
                                                      const BenchOptions& options) {
   BenchOptions settings = options;
   const size_t call_bytes = SumPool::RowsPerCall(options) * sizeof(int64_t) + kCallOverheadBytes;
-  settings.streams = OrDefault(options.streams, std::clamp(CoreCount() / 4, 1, 4));
+  settings.streams = OrDefault(options.streams, std::clamp(CoreCount() / 4, 1, 2));
   settings.in_flight = OrDefault(options.in_flight,
                                  std::min(kDefaultInFlight, server.max_pending_bytes / call_bytes));
   ClientOptions tuned = server;

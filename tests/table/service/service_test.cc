@@ -312,7 +312,10 @@ TEST_F(Tables, OutliveAClientThatIsKilled) {
   Strings words{"/proc/self/exe", "--gtest_also_run_disabled_tests", "--gtest_filter=Uploader.*",
                 "STALLED_PUT_ADDRESS=" + Server().address()};
   std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data()};
-  std::array<char*, 2> environment{words[3].data()};
+  std::vector<char*> environment{words[3].data()};
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    environment.push_back(*variable);
+  environment.push_back(nullptr);
   pid_t uploader = 0;
   ASSERT_EQ(
       posix_spawn(&uploader, arguments[0], nullptr, nullptr, arguments.data(), environment.data()),
