@@ -42,7 +42,8 @@ INLINE ulong hash_key(Machine* m, uint j) {
   return hash;
 }
 
-INLINE uint slot_for(ulong hash, uint slots) { return mul_hi((uint)(hash >> 32), slots); }
+// Not mul_hi(), which PoCL does in 16-bit halves.
+INLINE uint slot_for(ulong hash, uint slots) { return (hash >> 32) * slots >> 32; }
 
 INLINE bool claim_in_table(Machine* m, __global ulong* word, ulong key) {
 #if HAS_TEAMS
