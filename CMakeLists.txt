@@ -1,7 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
 project(gpuagg VERSION 0.1.0 LANGUAGES C CXX)
 
-option(GPUAGG_BUILD_TESTS "Build the tests and the benchmark baselines" ON)
+include(CMakeDependentOption)
+include(GNUInstallDirs)
+
+option(GPUAGG_BUILD_SERVER "Build the server, which needs OpenCL" ON)
+cmake_dependent_option(GPUAGG_BUILD_TESTS "Build the tests and the benchmark baselines"
+  ${PROJECT_IS_TOP_LEVEL} GPUAGG_BUILD_SERVER OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -30,14 +35,17 @@ function(gpuagg_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LIBRARIES)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   add_library(${name} STATIC ${sources})
-  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(${name} PUBLIC ${arg_LIBRARIES})
 endfunction()
 
-add_subdirectory(kernels)
 add_subdirectory(proto)
-add_subdirectory(server)
+if(GPUAGG_BUILD_SERVER)
+  add_subdirectory(kernels)
+  add_subdirectory(server)
+endif()
 add_subdirectory(client)
+add_subdirectory(deploy/package)
 
 if(GPUAGG_BUILD_TESTS)
   enable_testing()

@@ -10,7 +10,7 @@ build_packages=(
   # CMake looks for these even when only a program under tests/bench is built.
   libgmock-dev libgtest-dev libmpfr-dev python3
 )
-test_packages=(clang-19 oclgrind postgresql-15 python3-grpcio python3-protobuf python3-psycopg2)
+test_packages=(clang-19 dpkg-dev file oclgrind postgresql-15 python3-grpcio python3-protobuf python3-psycopg2)
 lint_packages=(ca-certificates clang-format-14 clang-tidy-19 git jq python3-venv shellcheck)
 
 # Installs those of the named packages that are missing.

@@ -14,5 +14,5 @@ add_custom_command(
   DEPENDS ${protos})
 
 add_library(gpuagg_proto STATIC ${messages} ${service})
-target_include_directories(gpuagg_proto SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(gpuagg_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 target_link_libraries(gpuagg_proto PUBLIC protobuf::libprotobuf PkgConfig::GRPC)

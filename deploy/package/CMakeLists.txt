@@ -1,0 +1,55 @@
+# What `cmake --install` and CPack put where.
+include(CMakePackageConfigHelpers)
+
+install(TARGETS gpuagg COMPONENT programs)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC COMPONENT programs)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC COMPONENT programs)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/proto/gpuagg TYPE INCLUDE COMPONENT library)
+if(GPUAGG_BUILD_SERVER)
+  install(TARGETS gpuagg-server COMPONENT programs)
+  install(FILES gpuagg.service DESTINATION lib/systemd/system COMPONENT programs)
+endif()
+
+set_target_properties(gpuagg_client PROPERTIES EXPORT_NAME client)
+set_target_properties(gpuagg_proto PROPERTIES EXPORT_NAME proto)
+install(TARGETS gpuagg_client gpuagg_proto EXPORT gpuagg-targets COMPONENT library
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/cpp/include/ TYPE INCLUDE COMPONENT library)
+
+set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gpuagg)
+write_basic_package_version_file(gpuagg-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(EXPORT gpuagg-targets NAMESPACE gpuagg:: DESTINATION ${config_folder} COMPONENT library)
+install(FILES gpuagg-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/gpuagg-config-version.cmake
+  DESTINATION ${config_folder} COMPONENT library)
+
+# Relative, so that the prefix may be chosen at install time.
+file(RELATIVE_PATH include_from_pc ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+get_target_property(absl_modules gpuagg_client LINK_LIBRARIES)
+list(FILTER absl_modules INCLUDE REGEX "^absl::")
+list(TRANSFORM absl_modules REPLACE "::" "_")
+list(JOIN absl_modules " " absl_modules)
+configure_file(gpuagg.pc.in gpuagg.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gpuagg.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
+  COMPONENT library)
+
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The gpuagg maintainers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Exact SQL aggregates on any OpenCL device")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_NAME gpuagg)
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SECTION database)
+set(CPACK_DEBIAN_PROGRAMS_DESCRIPTION "The gpuagg command, and the server if it was built.")
+set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SHLIBDEPS ON)
+if(GPUAGG_BUILD_SERVER)
+  set(CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS "pocl-opencl-icd | opencl-icd")
+endif()
+set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libgpuagg-dev)
+set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
+set(CPACK_DEBIAN_LIBRARY_DESCRIPTION "The client library, its headers and the API's definition.")
+set(CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS "libabsl-dev, libgrpc++-dev, libprotobuf-dev, pkgconf")
+include(CPack)
