@@ -11,7 +11,7 @@ build_packages=(
   libgmock-dev libgtest-dev libmpfr-dev python3
 )
 test_packages=(clang-19 dpkg-dev file oclgrind postgresql-15 python3-grpcio python3-protobuf python3-psycopg2)
-lint_packages=(ca-certificates clang-format-14 clang-tidy-19 git jq python3-venv shellcheck)
+lint_packages=(ca-certificates clang-19 clang-format-14 clang-tidy-19 git python3-venv shellcheck)
 
 # Installs those of the named packages that are missing.
 install_packages() {

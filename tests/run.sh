@@ -7,4 +7,4 @@ source deploy/common.sh
 install_for_testing
 build all
 # The time limit only turns a hang into a failure.
-ctest --test-dir build --output-on-failure --no-tests=error --timeout 900 "$@"
+ctest --test-dir build --output-on-failure --no-tests=error --timeout 900 --parallel "$(nproc)" "$@"
