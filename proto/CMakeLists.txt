@@ -2,9 +2,10 @@ find_package(Protobuf REQUIRED)
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
-set(protos gpuagg/v1/column.proto gpuagg/v1/aggregator.proto)
+set(protos gpuagg/v1/column.proto gpuagg/v1/aggregator.proto grpc/health/v1/health.proto)
 set(stem ${CMAKE_CURRENT_BINARY_DIR}/gpuagg/v1)
-set(messages ${stem}/column.pb.cc ${stem}/aggregator.pb.cc)
+set(messages ${stem}/column.pb.cc ${stem}/aggregator.pb.cc
+  ${CMAKE_CURRENT_BINARY_DIR}/grpc/health/v1/health.pb.cc)
 set(service ${stem}/aggregator.grpc.pb.cc)
 add_custom_command(
   OUTPUT ${messages} ${service}

@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "gpuagg/v1/aggregator.pb.h"
+#include "grpc/health/v1/health.pb.h"
 #include "server/core/status.h"
 #include "server/rpc/many_stream.h"
 #include "server/rpc/reply_parts.h"
@@ -206,6 +207,7 @@ class GrpcServer final : public Server {
     // Never undone: gRPC's own shutdown waits up to ten seconds if a write has lately blocked.
     grpc_init();
     grpc::EnableDefaultHealthCheckService(true);
+    grpc::health::v1::HealthCheckRequest::descriptor();  // links it in, for reflection
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port_);

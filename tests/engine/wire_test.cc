@@ -292,6 +292,8 @@ TEST_F(Wire, HealthAndReflectionAnswer) {
   EXPECT_TRUE(Says(replies, name));
   EXPECT_TRUE(SendBytes(reflection, {'\x22' + name}, replies).ok()) << "file_containing_symbol";
   EXPECT_TRUE(Says(replies, "AggregateScanRequest"));
+  EXPECT_TRUE(SendBytes(reflection, {"\x22\x15grpc.health.v1.Health"}, replies).ok());
+  EXPECT_TRUE(Says(replies, "HealthCheckResponse"));
 }
 
 TEST(StartUp, WithoutADeviceSaysWhatToInstall) {
