@@ -76,12 +76,11 @@ struct Message {
   std::list<Request> second_tries;
 };
 
-// A job that has run, or a request that is done, or else some that will never start.
+// A job that has run, or else a request that is done.
 struct Event {
   Message* message;
   SharedJob* job = nullptr;
   Request* request = nullptr;
-  size_t abandoned = 0;
 };
 
 // What one thread needs to turn bytes into Requests.
@@ -135,7 +134,7 @@ class Session {
         const absl::MutexLock lock(&mutex_);
         ++open_messages_;
       }
-      RETURN_IF_ERROR(StartRequests(*message.release()));
+      StartRequests(*message.release());
     }
   }
 
@@ -149,20 +148,15 @@ class Session {
   }
 
   // The message is the writer's as soon as its last request has been passed on.
-  absl::Status StartRequests(Message& message) {
-    absl::Status status;
-    size_t started = 0;
+  void StartRequests(Message& message) {
     size_t kept = 0;
     size_t jobs = 0;
     SharedJob* open = nullptr;
     uint64_t calls = 0;
     for (const absl::string_view bytes : wire_.requests) {
-      status = decoder_.wire.Parse(bytes);
-      if (!status.ok()) break;
-      ++started;
       if (kept == message.requests.size()) message.requests.emplace_back(engine_);
       Request& request = message.requests[kept++];
-      if (!Decode(decoder_, request)) {
+      if (!Decode(bytes, decoder_, request)) {
         Post({.message = &message, .request = &request});
         continue;
       }
@@ -183,16 +177,16 @@ class Session {
       }
     }
     if (open != nullptr) engine_.scheduler.Submit(open->job);
-    if (!status.ok()) Post({.message = &message, .abandoned = wire_.requests.size() - started});
-    engine_.requests += started;
+    engine_.requests += wire_.requests.size();
     engine_.calls += calls;
-    return status;
   }
 
-  bool Decode(Decoder& decoder, Request& request) {
-    const WireRequest& wire = decoder.wire;
+  // Encoders write the id first, so even a request that does not parse is refused under its own.
+  bool Decode(absl::string_view bytes, Decoder& decoder, Request& request) {
+    WireRequest& wire = decoder.wire;
+    request.refusal = wire.Parse(bytes);
     request.id = wire.id;
-    request.refusal = request.decoded.Decode(wire, decoder.planner);
+    if (request.refusal.ok()) request.refusal = request.decoded.Decode(wire, decoder.planner);
     if (!request.refusal.ok()) return false;
     Query& query = request.decoded.query();
     if (!query.interruption)
@@ -283,10 +277,9 @@ class Session {
       for (const Event& event : events) {
         if (event.job != nullptr) {
           Collect(*event.message, *event.job);
-        } else if (event.request != nullptr) {
+        } else {
           Reply(*event.message, *event.request);
         }
-        event.message->unanswered -= event.abandoned;
         if (event.message->unanswered == 0) Retire(std::unique_ptr<Message>(event.message));
       }
       sender_.Flush();
@@ -318,8 +311,7 @@ class Session {
   // For a ticket whose states did not fit.
   void TryAgain(Message& message, const Ticket& ticket) {
     Request& request = message.second_tries.emplace_back(engine_);
-    second_decoder_.wire.Parse(ticket.bytes).IgnoreError();  // it has parsed before
-    if (!Decode(second_decoder_, request)) return Reply(message, request);
+    if (!Decode(ticket.bytes, second_decoder_, request)) return Reply(message, request);
     request.deadline = ticket.deadline;
     request.run.answer().execution = ticket_run_.answer().execution;
     FinishOnWorker(message, request);

@@ -117,7 +117,7 @@ class OneMessage final : public ManyStream {
   std::string message_;
 };
 
-TEST(ServeMany, AnswersWhatCameBeforeARequestThatDoesNotParse) {
+TEST(ServeMany, RefusesOnlyTheRequestsThatDoNotParse) {
   auto devices = FindDevices({});
   ASSERT_TRUE(devices.ok()) << devices.status();
   Scheduler scheduler(*std::move(devices), {});
@@ -130,10 +130,17 @@ TEST(ServeMany, AnswersWhatCameBeforeARequestThatDoesNotParse) {
   const std::string batch =
       "batch { row_count: 26 columns { name: 'x' type: INT4 values: '" + keys + "' } }";
   OneMessage stream({Serialized("id: 1 sql: 'SELECT x FROM t GROUP BY x' " + batch),
-                     Serialized("id: 2 sql: 'SELECT max(x) FROM t' " + batch), "\x12\x01\xff",
+                     Serialized("id: 2 sql: 'SELECT max(x) FROM t' " + batch),
+                     "\x08\x03\x12\x01\xff",  // SQL that is not UTF-8
+                     "\x08\x05\x1a\x7f",      // a batch that is cut short
                      Serialized("id: 4 sql: 'SELECT min(x) FROM t' " + batch)});
-  EXPECT_EQ(ServeMany(engine, stream).code(), absl::StatusCode::kInvalidArgument);
-  ASSERT_EQ(stream.replies.size(), 2);
+  EXPECT_TRUE(ServeMany(engine, stream).ok());
+  ASSERT_EQ(stream.replies.size(), 5);
+  for (const uint64_t id : {3, 5}) {
+    EXPECT_EQ(stream.replies[id].error().message(),
+              NotAValid("gpuagg.v1.AggregateRequest").message());
+  }
+  EXPECT_EQ(stream.replies[4].result().columns(0).values(), "AAAA");
   EXPECT_EQ(stream.replies[1].result().columns(0).values(), keys);
   EXPECT_EQ(stream.replies[1].execution().launches(), 2);
   EXPECT_EQ(stream.replies[2].result().columns(0).values(), "ZZZZ");

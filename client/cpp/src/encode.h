@@ -54,7 +54,7 @@ void EncodeDrop(std::string_view table, std::string& out);
 // A DescribeRequest.
 void EncodeSignature(const Signature& signature, std::string& out);
 
-// Protobuf drops a whole message, and so its stream, for one string that is not UTF-8.
+// The server cannot tell which string of a message is not UTF-8, so they are checked here.
 absl::Status ValidateStrings(std::string_view sql, absl::Span<const Field> schema);
 absl::Status ValidateTableName(std::string_view table);
 absl::Status ValidatePut(const PutRequest& request);
