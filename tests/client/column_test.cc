@@ -47,9 +47,13 @@ TEST(TypeNames, AreReadInTheirUsualSpellings) {
       {"numeric(5)", "numeric(5,0)"},
       {"varchar(20)", "text"},
       {"timestamp with time zone", "timestamptz"},
+      {"timestamp(6) with time zone", "timestamptz"},
+      {"float(24)", "float4"},
+      {"float(25)", "float8"},
   };
   for (const auto& [spelling, name] : cases) EXPECT_EQ(TypeName(ParseType(spelling).value()), name);
-  for (const char* bad : {"", "money", "numeric", "numeric(19,2)", "numeric(2,3)", "int4(3)"}) {
+  for (const char* bad : {"", "money", "numeric", "numeric(19,2)", "numeric(2,3)", "int4(3)",
+                          "float(54)", "timestamp(3)", "varchar(3"}) {
     EXPECT_FALSE(ParseType(bad).ok()) << bad;
   }
 }

@@ -1,5 +1,7 @@
 #include "gpuagg/types.h"
 
+#include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,7 +11,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 
 namespace gpuagg {
 namespace {
@@ -49,13 +50,11 @@ constexpr Spelling kSpellings[] = {
     {"character varying", TypeId::kText},
 };
 
-// `arguments` is what follows the opening parenthesis.
 absl::StatusOr<Type> ParseNumeric(absl::string_view arguments) {
-  const bool closed = absl::ConsumeSuffix(&arguments, ")");
   const std::vector<absl::string_view> numbers = absl::StrSplit(arguments, ',');
   int precision = 0;
   int scale = 0;
-  if (!closed || numbers.size() > 2 || !absl::SimpleAtoi(numbers[0], &precision) ||
+  if (numbers.size() > 2 || !absl::SimpleAtoi(numbers[0], &precision) ||
       (numbers.size() == 2 && !absl::SimpleAtoi(numbers[1], &scale)) || precision < 1 ||
       precision > Type::kMaxInputPrecision || scale < 0 || scale > precision) {
     return absl::InvalidArgumentError(
@@ -65,11 +64,17 @@ absl::StatusOr<Type> ParseNumeric(absl::string_view arguments) {
 }
 
 // The length of a varchar is not enforced, and microseconds are what timestamps hold anyway.
-bool IsHarmlessModifier(TypeId id, absl::string_view arguments) {
+std::optional<TypeId> WithModifier(const Spelling& spelling, absl::string_view modifier) {
+  const TypeId id = spelling.id;
   int number = 0;
-  if (!absl::ConsumeSuffix(&arguments, ")") || !absl::SimpleAtoi(arguments, &number)) return false;
-  if (id == TypeId::kText) return number > 0;
-  return (id == TypeId::kTimestamp || id == TypeId::kTimestampTz) && number == 6;
+  if (!absl::SimpleAtoi(modifier, &number) || number < 1) return std::nullopt;
+  if (absl::string_view(spelling.name) == "float") {
+    if (number <= std::numeric_limits<float>::digits) return TypeId::kFloat4;
+    if (number <= std::numeric_limits<double>::digits) return TypeId::kFloat8;
+  }
+  const bool is_timestamp = id == TypeId::kTimestamp || id == TypeId::kTimestampTz;
+  if (id == TypeId::kText || (is_timestamp && number == 6)) return id;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -86,13 +91,20 @@ std::string TypeName(Type type) {
 
 absl::StatusOr<Type> ParseType(std::string_view name) {
   const std::string lower = absl::AsciiStrToLower(std::string(name));
-  const std::vector<absl::string_view> parts =
-      absl::StrSplit(absl::StripAsciiWhitespace(lower), absl::MaxSplits('(', 1));
-  const std::string words = absl::StrJoin(absl::StrSplit(parts[0], ' ', absl::SkipEmpty()), " ");
+  std::string rest = lower;
+  std::optional<std::string> modifier;  // which may be in the middle: timestamp(6) with time zone
+  if (const size_t open = lower.find('('), close = lower.find(')', open);
+      close != std::string::npos) {
+    modifier = lower.substr(open + 1, close - open - 1);
+    rest.replace(open, close - open + 1, " ");
+  }
+  const std::string words =
+      absl::StrJoin(absl::StrSplit(rest, absl::ByAnyChar(" \t\n"), absl::SkipEmpty()), " ");
   for (const Spelling& spelling : kSpellings) {
     if (words != spelling.name) continue;
-    if (spelling.id == TypeId::kNumeric) return ParseNumeric(parts.size() > 1 ? parts[1] : "");
-    if (parts.size() == 1 || IsHarmlessModifier(spelling.id, parts[1])) return Type(spelling.id);
+    if (spelling.id == TypeId::kNumeric) return ParseNumeric(modifier.value_or(""));
+    if (!modifier) return Type(spelling.id);
+    if (const std::optional<TypeId> id = WithModifier(spelling, *modifier)) return Type(*id);
   }
   return absl::InvalidArgumentError(
       absl::StrCat("unknown type \"", std::string(name),
