@@ -83,6 +83,25 @@ TEST(Statement, ABadCallFailsAlone) {
   }
 }
 
+TEST(Statement, ACallsDecimalPlacesAreItsOwn) {
+  Client client = SharedClient();
+  const Statement statement = client
+                                  .Prepare({.sql = "select sum(x * $1::numeric) from t",
+                                            .schema = {{"x", TypeId::kInt4}},
+                                            .parameters = {TypeId::kText}})
+                                  .value();
+  std::string coarse;
+  std::string fine;
+  {
+    const Blockage blockage(client);
+    statement.Submit({ColumnView::Int4("", {1'000'000})}, {Value::Text("1.5")}, Into(coarse));
+    statement.Submit({ColumnView::Int4("", {1})}, {Value::Text("0.000000000000001")}, Into(fine));
+  }
+  client.Wait();
+  EXPECT_EQ(coarse, "1500000.0");
+  EXPECT_EQ(fine, "0.000000000000001");
+}
+
 TEST(Client, ServesManyThreadsOverSeveralStreams) {
   constexpr int64_t kThreads = 6;
   constexpr int64_t kCalls = 3000;

@@ -16,6 +16,19 @@
 #include "client/cpp/src/transport.h"
 
 namespace gpuagg {
+namespace {
+
+// Such a parameter gets one scale for all the calls of a request, so a call with many decimal
+// places would change its neighbours' result types, and could make them overflow.
+bool ReadsNumericFromText(const Signature& signature, const Description& description) {
+  for (size_t i = 0; i < description.parameters.size(); ++i) {
+    const bool is_text = signature.parameters[i].id == TypeId::kText;
+    if (is_text && description.parameters[i].id == TypeId::kNumeric) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 struct Statement::Impl {
   std::shared_ptr<internal::Outbox> outbox;
@@ -148,7 +161,11 @@ absl::StatusOr<Statement> Client::Prepare(const Signature& signature,
     return absl::InvalidArgumentError(
         "a statement needs a resident table, or a column to tell its calls' row counts");
   }
-  const auto prepare = [&] { return std::make_shared<internal::Prepared>(signature, timeout); };
+  const auto prepare = [&] {
+    auto prepared = std::make_shared<internal::Prepared>(signature, timeout);
+    prepared->may_be_packed = !ReadsNumericFromText(signature, *description);
+    return prepared;
+  };
   return Statement(std::make_shared<const Statement::Impl>(
       Statement::Impl{impl_->StartedOutbox(), prepare(), prepare(), *std::move(description)}));
 }

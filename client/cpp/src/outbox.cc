@@ -112,7 +112,7 @@ void Outbox::Submit(const std::shared_ptr<Prepared>& prepared, const Call& call,
   const absl::StatusOr<size_t> bytes = prepared->Measure(call);
   if (!bytes.ok()) return callback(bytes.status());
   const size_t bytes_alone = *bytes + prepared->empty_pack_bytes;
-  if (bytes_alone > max_parcel_bytes_) [[unlikely]] {
+  if (bytes_alone > max_parcel_bytes_ || !prepared->may_be_packed) [[unlikely]] {
     return SubmitAlone(*prepared, call, std::move(callback));
   }
 

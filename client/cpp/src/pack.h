@@ -34,6 +34,7 @@ struct Prepared {
   std::chrono::milliseconds timeout;
   // A bound on the encoded size of a pack, less its calls.
   size_t empty_pack_bytes = 0;
+  bool may_be_packed = true;
 
   // The rest is the outbox's, under its lock.
   uint64_t open_parcel = 0;  // the sequence number of the parcel that last got a pack
