@@ -52,7 +52,8 @@ class FileQuery {
     if (description.parameters.size() != options_.parameters.size()) {
       return absl::InvalidArgumentError(
           absl::StrCat("the SQL takes ", description.parameters.size(),
-                       " parameters, but --param gives ", options_.parameters.size()));
+                       description.parameters.size() == 1 ? " parameter" : " parameters",
+                       ", but --param gives ", options_.parameters.size()));
     }
     Scan scan = client_.StartScan(
         {.sql = options_.sql, .schema = schema_, .parameters = TextValues(options_.parameters)});

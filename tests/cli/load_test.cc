@@ -56,7 +56,7 @@ TEST(Load, AppendsWithTheTablesTypes) {
   EXPECT_EQ(Ask("select * from parts"), rows);
 
   const Words append = {"parts", "--append"};
-  EXPECT_TRUE(Refuses(append, "code,weight\nc,1\nd,heavy\n", "\"heavy\" is not a valid float8"));
+  EXPECT_TRUE(Refuses(append, "code,weight\nc,1\nd,heavy\n", "type float8: \"heavy\""));
   EXPECT_TRUE(Refuses(append, "code\nc\n", "\"weight\", which the input lacks"));
   EXPECT_TRUE(Refuses(append, "code,weight,x\nc,1,1\n", "\"x\", which the table lacks"));
   EXPECT_TRUE(Refuses({"parts", "--append", "--type=weight=int8"}, "code,weight\nc,1\n",

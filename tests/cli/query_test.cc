@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "tests/support/run_program.h"
 #include "tests/support/server_process.h"
 
@@ -200,15 +201,26 @@ TEST(DeclaredTypes, AreReadAsPostgresReadsThem) {
     EXPECT_EQ(Rows(Query("select x from t", "x\n" + text, {"-", "--type=x=" + type})),
               value + '\n');
   }
-  const std::array<std::string, 2> refused[] = {
-      {"int2", "32768"},       {"int4", "1.5"},        {"int4", "+-1"},
-      {"float4", "1e39"},      {"float8", "1e-400"},   {"numeric(5,2)", "999.995"},
+  const auto read = [](const std::string& type, const std::string& text) {
+    return Query("select x from t", "x\n" + text, {"-", "--type=x=" + type});
+  };
+  const std::array<std::string, 2> malformed[] = {
+      {"int4", "1.5"},         {"int4", "+-1"},        {"float8", "1e"},
       {"numeric(5,2)", "NaN"}, {"numeric(5,2)", "."},  {"bool", "o"},
       {"date", "1900-02-29"},  {"date", "01/02/2024"}, {"timestamp", "2024-01-01 25:00"},
   };
-  for (const auto& [type, text] : refused) {
-    EXPECT_TRUE(FailsWith(Query("select x from t", "x\n" + text, {"-", "--type=x=" + type}),
-                          "line 2, column \"x\": \"" + text + "\" is not"));
+  for (const auto& [type, text] : malformed) {
+    EXPECT_TRUE(FailsWith(read(type, text),
+                          absl::StrCat("line 2, column \"x\": invalid input syntax for type ", type,
+                                       ": \"", text, "\"")));
+  }
+  const std::array<std::string, 2> out_of_range[] = {
+      {"int2", "32768"},    {"int8", "-9223372036854775809"}, {"float4", "1e39"},
+      {"float8", "1e-400"}, {"numeric(5,2)", "999.995"},
+  };
+  for (const auto& [type, text] : out_of_range) {
+    EXPECT_TRUE(FailsWith(read(type, text),
+                          absl::StrCat("\"", text, "\" is out of range for type ", type)));
   }
 }
 

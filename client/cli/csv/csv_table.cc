@@ -171,15 +171,16 @@ bool CsvTable::Append(size_t column, Type type, Column& out) {
 }
 
 absl::Status CsvTable::NotOfType(size_t column, Type type) {
-  std::string problem = "a valid " + TypeName(type);
-  if (type.id == TypeId::kText) problem = "UTF-8 text; convert the file with iconv";
-  if (type.id >= TypeId::kInt2 && type.id <= TypeId::kNumeric &&
-      ParseNumber<double>(Trim(reader_.field(column).raw))) {
-    problem = "a value that " + TypeName(type) + " can hold";
+  const CsvField& field = reader_.field(column);
+  const std::string value = Quoted(field.Text(scratch_));
+  std::string problem = "invalid input syntax for type " + TypeName(type) + ": " + value;
+  if (type.id == TypeId::kText) {
+    problem = value + " is not UTF-8 text; convert the file with iconv";
+  } else if (IsWrittenAs(Trim(field.raw), type)) {
+    problem = value + " is out of range for type " + TypeName(type);
+    if (type.id == TypeId::kNumeric) problem = "numeric field overflow: " + problem;
   }
-  return absl::InvalidArgumentError(reader_.Locate(column) + ": " +
-                                    Quoted(reader_.field(column).Text(scratch_)) + " is not " +
-                                    problem);
+  return absl::InvalidArgumentError(reader_.Locate(column) + ": " + problem);
 }
 
 absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema,

@@ -167,6 +167,20 @@ std::optional<int64_t> ParseNumeric(std::string_view text, Type type) {
   return (sign < 0 ? -1 : 1) * static_cast<int64_t>(unscaled);
 }
 
+bool IsWrittenAs(std::string_view text, Type type) {
+  if (type.id < TypeId::kInt2 || type.id > TypeId::kNumeric) return false;
+  Cursor cursor(text);
+  cursor.Sign();
+  if (type.id <= TypeId::kInt8) return !cursor.Digits().empty() && cursor.AtEnd();
+  const bool has_whole = !cursor.Digits().empty();
+  const bool has_fraction = cursor.Skip('.') && !cursor.Digits().empty();
+  if (cursor.SkipWord("e")) {
+    cursor.Sign();
+    if (cursor.Digits().empty()) return false;
+  }
+  return (has_whole || has_fraction) && cursor.AtEnd();
+}
+
 std::optional<Moment> ParseMoment(std::string_view text) {
   Moment moment;
   Cursor cursor(text);

@@ -19,6 +19,9 @@ std::optional<Number> ParseNumber(std::string_view text);
 // The value times 10^scale, with halves rounded away from zero.
 std::optional<int64_t> ParseNumeric(std::string_view text, Type type);
 
+// Whether the text has the form of a number of that type, whatever its size.
+bool IsWrittenAs(std::string_view text, Type type);
+
 // A date, with or without a time and a zone.
 struct Moment {
   int32_t ToDate() const;
