@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/stubs/common.h"
+#include "google/protobuf/stubs/logging.h"
 #include "proto/wire.h"
 
 namespace gpuagg::engine {
@@ -40,6 +41,11 @@ void ReadDictionary(WireReader reader, StringsView& dictionary) {
   }
 }
 
+bool MergeList(std::string_view bytes, v1::ValueList& list) {
+  const google::protobuf::LogSilencer quiet;  // or each bad request would add a line to the log
+  return list.MergeFromString(std::string(bytes));
+}
+
 void ReadColumn(WireReader reader, WireColumn& column, std::deque<v1::ValueList>& lists) {
   while (reader.Next()) {
     switch (reader.tag()) {
@@ -70,7 +76,7 @@ void ReadColumn(WireReader reader, WireColumn& column, std::deque<v1::ValueList>
         break;
       case BytesTag(v1::Column::kListFieldNumber):
         if (column.list == nullptr) column.list = &lists.emplace_back();
-        if (!lists.back().MergeFromString(std::string(reader.bytes()))) reader.Fail();
+        if (!MergeList(reader.bytes(), lists.back())) reader.Fail();
         break;
       default:
         break;
