@@ -55,18 +55,19 @@ absl::Status PrintOneByOne(const std::vector<Record>& records) {
 }  // namespace
 
 absl::Status RunDevices(const CommonOptions& common, bool measures) {
-  return WithServer(common.server, Fallback::kSmallPrivateServer, [&](const ClientOptions& server) {
-    Client client(server);
-    ASSIGN_OR_RETURN(const ServerStatus status,
-                     measures ? client.MeasureDevices() : client.GetStatus());
-    std::vector<Record> records;
-    for (const ServerStatus::Device& device : status.devices) {
-      records.push_back(Describe(device));
-      if (measures) AddCosts(device.costs, records.back());
-    }
-    return common.format == Format::kTable ? PrintOneByOne(records)
-                                           : Record::PrintAll(records, common.format);
-  });
+  return WithServer(
+      common.server, Fallback::kPrivateServerOnEveryDevice, [&](const ClientOptions& server) {
+        Client client(server);
+        ASSIGN_OR_RETURN(const ServerStatus status,
+                         measures ? client.MeasureDevices() : client.GetStatus());
+        std::vector<Record> records;
+        for (const ServerStatus::Device& device : status.devices) {
+          records.push_back(Describe(device));
+          if (measures) AddCosts(device.costs, records.back());
+        }
+        return common.format == Format::kTable ? PrintOneByOne(records)
+                                               : Record::PrintAll(records, common.format);
+      });
 }
 
 }  // namespace gpuagg::cli

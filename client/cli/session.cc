@@ -45,7 +45,8 @@ absl::Status WithServer(const std::string& server, Fallback fallback,
   if (fallback == Fallback::kDefaultAddress) return work({});
 
   std::vector<std::string> flags = {"--quiet"};
-  if (fallback == Fallback::kSmallPrivateServer) flags.emplace_back("--small");
+  if (fallback != Fallback::kPrivateServer) flags.emplace_back("--small");
+  if (fallback == Fallback::kPrivateServerOnEveryDevice) flags.emplace_back("--devices=all");
   ASSIGN_OR_RETURN(const std::unique_ptr<PrivateServer> own, PrivateServer::Create(flags));
   running_server = own.get();
   CleanUpOnSignals();

@@ -10,7 +10,12 @@
 namespace gpuagg::cli {
 
 // The server that a command uses when the user names none.
-enum class Fallback : uint8_t { kDefaultAddress, kSmallPrivateServer, kPrivateServer };
+enum class Fallback : uint8_t {
+  kDefaultAddress,
+  kSmallPrivateServer,
+  kPrivateServer,
+  kPrivateServerOnEveryDevice
+};
 
 // Runs `work` against `server` or, if that is empty, against the fallback. A private server is
 // stopped afterwards, and if it died meanwhile, the error is its own account of why.
