@@ -1,4 +1,6 @@
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
@@ -9,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/synchronization/mutex.h"
 #include "server/core/limits.h"
 #include "server/core/status.h"
@@ -137,31 +140,49 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
 }
 
 // A thread that hangs in a driver cannot be joined.
-void ExitSoonWhateverHangs() {
-  std::thread([] {
-    std::this_thread::sleep_for(kExitTime);
-    std::cerr << "gpuagg-server: a driver has not returned; exiting without it\n";
-    std::_Exit(1);
-  }).detach();
+[[noreturn]] void ExitWithoutDriver() {
+  std::cerr << "gpuagg-server: a driver has not returned; exiting without it\n";
+  std::_Exit(1);
+}
+
+// Call it before any other thread starts, since threads inherit what is blocked.
+sigset_t BlockStopSignals() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  return signals;
 }
 
 absl::Status Serve(const Flags& flags) {
   // Debian builds Abseil with this check on, and it slows every lock.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 
-  // Blocked before any thread starts, so that only sigwait() sees them.
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGINT);
-  sigaddset(&stop_signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  static std::atomic<bool> has_started = false;
+  static std::atomic<bool> must_stop = false;
+  std::thread([signals = BlockStopSignals()] {
+    int signal = 0;
+    sigwait(&signals, &signal);
+    // Starting can take minutes of compiling, or hang in a driver, and has nothing to save.
+    if (!has_started) std::_Exit(0);
+    must_stop = true;
+    must_stop.notify_one();
+    std::this_thread::sleep_for(kExitTime);
+    ExitWithoutDriver();
+  }).detach();
 
   ASSIGN_OR_RETURN(auto devices, FindDevices(flags.devices));
   Scheduler scheduler(std::move(devices),
                       {.coalesces = !flags.no_coalesce, .pins_threads = flags.pin_threads});
   Engine engine(scheduler, flags.limits, flags.engine);
+  const absl::Cleanup leave_hung_devices = [&] {
+    const auto is_hung = [](const Member& member) { return member.hung_launches > 0; };
+    if (std::ranges::any_of(scheduler.fleet().members(), is_hung)) ExitWithoutDriver();
+  };
 
   RETURN_IF_ERROR(engine.Start());
+  has_started = true;
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(flags.listen, engine));
   if (!flags.quiet) {
     for (const Member& member : scheduler.fleet().members()) {
@@ -174,9 +195,7 @@ absl::Status Serve(const Flags& flags) {
     std::cerr << "listening on "
               << (is_unix ? flags.listen : host + ":" + std::to_string(server->port())) << "\n";
   }
-  int signal = 0;
-  sigwait(&stop_signals, &signal);
-  ExitSoonWhateverHangs();
+  must_stop.wait(false);
   return absl::OkStatus();
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "absl/synchronization/mutex.h"
 #include "server/admission/trial.h"
 #include "server/core/status.h"
 
@@ -15,12 +14,7 @@ constexpr size_t kRows = 32 * 1024;
 constexpr size_t kMaxCalls = 16 * 1024;
 constexpr uint64_t kEnoughNanoseconds = 20'000'000;
 
-}  // namespace
-
-absl::Status MeasureSpeed(Scheduler& scheduler, Member& member) {
-  // Devices on the host's cores would slow each other.
-  static absl::Mutex turn(absl::kConstInit);
-  const absl::MutexLock lock(&turn);
+absl::StatusOr<double> MeasureSpeed(Scheduler& scheduler, Member& member) {
   const size_t rows = std::min(kRows, scheduler.max_block_bytes() / 64);
   Trial trial(scheduler, member, rows);
   double best = 0;
@@ -31,7 +25,20 @@ absl::Status MeasureSpeed(Scheduler& scheduler, Member& member) {
     nanoseconds = std::max<uint64_t>(answer.execution.kernel_nanoseconds, 1);
     best = std::max(best, static_cast<double>(calls * rows) / static_cast<double>(nanoseconds));
   }
-  member.speed = best;
+  return best;
+}
+
+}  // namespace
+
+absl::Status SpeedGauge::SetFirstSpeed(Scheduler& scheduler, Member& member) {
+  const absl::MutexLock lock(&mutex_);
+  if (done_.contains(&member)) return absl::OkStatus();
+  double& speed = speeds_[{member.info.index, member.info.is_fallback}];
+  if (speed == 0) {
+    ASSIGN_OR_RETURN(speed, MeasureSpeed(scheduler, member));
+  }
+  member.speed = speed;
+  done_.insert(&member);
   return absl::OkStatus();
 }
 

@@ -14,7 +14,8 @@ using enum Command::Kind;
 absl::StatusOr<char*> Map(Queue& queue, const cl::Buffer& buffer, cl_map_flags flags,
                           size_t bytes) {
   cl_int code = CL_SUCCESS;
-  void* host = queue->enqueueMapBuffer(buffer, CL_TRUE, flags, 0, bytes, nullptr, nullptr, &code);
+  void* host =
+      queue->enqueueMapBuffer(buffer, CL_TRUE, flags, 0, bytes, nullptr, queue.Record(kMap), &code);
   RETURN_IF_ERROR(Check(code, "clEnqueueMapBuffer"));
   return static_cast<char*>(host);
 }
@@ -87,7 +88,7 @@ class MappedArena final : public BufferArena {
     ASSIGN_OR_RETURN(mapped_, Map(queue_, buffer_, CL_MAP_WRITE_INVALIDATE_REGION, bytes));
     return mapped_;
   }
-  absl::Status EndWrite(size_t /*bytes*/) override { return Unmap(queue_.Record(kWrite)); }
+  absl::Status EndWrite(size_t /*bytes*/) override { return Unmap(queue_.Record(kUnmap)); }
   absl::Status EndWriteInto(const cl::Buffer& buffer, size_t offset, size_t bytes) override {
     RETURN_IF_ERROR(EndWrite(bytes));
     return Check(queue_->enqueueCopyBuffer(buffer_, buffer, 0, offset, bytes, nullptr,
@@ -98,7 +99,8 @@ class MappedArena final : public BufferArena {
     ASSIGN_OR_RETURN(mapped_, Map(queue_, buffer_, CL_MAP_READ, bytes));
     return mapped_;
   }
-  absl::Status EndRead() override { return Unmap(nullptr); }
+  // The next launch learns whether it worked.
+  absl::Status EndRead() override { return Unmap(queue_.Record(kUnmap)); }
 
  private:
   absl::Status Unmap(cl::Event* event) {

@@ -39,7 +39,7 @@ Board::~Board() {
 
 absl::StatusOr<Board::Handles> Board::Open() {
   const absl::MutexLock lock(&mutex_);
-  if (parts_.size() > 1 && handles_.pool() != nullptr) return handles_;
+  if (keeps_handles() && handles_.pool() != nullptr) return handles_;
   handles_ = {};
   cl_int code = CL_SUCCESS;
   const cl::Context context(parts_, nullptr, nullptr, nullptr, &code);

@@ -31,6 +31,7 @@ class Board {
   // A whole device gets new ones each time, since a fault can spoil a context for good. Parts keep
   // theirs, which the others are using.
   absl::StatusOr<Handles> Open();
+  bool keeps_handles() const { return parts_.size() > 1; }
 
   // OpenCL leaves it undefined to write a buffer while another queue uses any part of it. So a
   // launch holds this as a reader, and a write to the pool as the writer.

@@ -29,13 +29,18 @@ class OpenClDevice final : public Device {
   absl::Status Open() override {
     specializer_ = nullptr;
     slots_.clear();
+    if (!board_->keeps_handles()) program_ = cl::Program();
     handles_ = {};
     ASSIGN_OR_RETURN(handles_, board_->Open());
-    ASSIGN_OR_RETURN(const cl::Program program, BuildGenericKernel());
-    const absl::ReaderMutexLock turn(&board_->pool_turn());
+    if (program_() == nullptr) {
+      ASSIGN_OR_RETURN(program_, BuildGenericKernel());
+    }
     for (int slot = 0; slot < plan_.info.slots; ++slot) {
       ASSIGN_OR_RETURN(slots_.emplace_back(),
-                       Slot::Make(plan_, handles_, program, slot, timeline_.get()));
+                       Slot::Make(plan_, handles_, program_, slot, timeline_.get()));
+      // Drivers put off allocating buffers and compiling for a launch's shape until the first one.
+      Loan nothing;
+      RETURN_IF_ERROR(Run({.slot = slot}, nothing).status());
     }
     if (plan_.specializing == Specializing::kNever) return absl::OkStatus();
     specializer_ = std::make_unique<Specializer>(
@@ -110,6 +115,7 @@ class OpenClDevice final : public Device {
   std::atomic<bool> is_compiling_ = false;
 
   Board::Handles handles_;
+  cl::Program program_;
   std::vector<std::unique_ptr<Slot>> slots_;
   std::unique_ptr<Specializer> specializer_;
 };

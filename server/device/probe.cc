@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <string>
+#include <tuple>
 
 #include "absl/strings/match.h"
 #include "server/core/status.h"
+#include "server/device/packer.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -76,6 +78,20 @@ DeviceInfo Describe(const DevicePlan& plan, const DeviceOptions& options) {
   return info;
 }
 
+absl::Status CheckSizes(const DevicePlan& plan) {
+  const uint64_t most = plan.device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
+  const DeviceInfo& info = plan.info;
+  for (const auto& [flag, bytes, overhead] :
+       {std::tuple("--arena-bytes", info.arena_bytes, Packer::kOverheadBytes),
+        std::tuple("--group-buffer-bytes", info.group_buffer_bytes, size_t{0}),
+        std::tuple("--pool-bytes", info.pool.bytes, size_t{kernels::kTileSlackBytes})}) {
+    if (bytes + overhead <= most) continue;
+    return absl::InvalidArgumentError(absl::StrCat("its buffers are too small for ", flag, " ",
+                                                   bytes, "; the most is ", most - overhead));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 Capabilities CapabilitiesOf(const cl::Device& device, const CapabilityMask& mask) {
@@ -103,6 +119,7 @@ absl::StatusOr<DevicePlan> PlanDevice(const cl::Device& device, const DeviceOpti
   ASSIGN_OR_RETURN(plan.memory, ChooseMemory(device, is_unified, options.memory));
   plan.shares_host_memory = is_unified && plan.memory != MemoryMode::kStaged;
   plan.info = Describe(plan, options);
+  RETURN_IF_ERROR(CheckSizes(plan));
   return plan;
 }
 

@@ -11,7 +11,16 @@
 namespace gpuagg::engine {
 
 struct Command {
-  enum class Kind : uint8_t { kWrite, kClear, kKernel, kSpecialKernel, kRead, kPoolWrite };
+  enum class Kind : uint8_t {
+    kWrite,
+    kClear,
+    kKernel,
+    kSpecialKernel,
+    kRead,
+    kPoolWrite,
+    kMap,
+    kUnmap
+  };
 
   Kind kind;
   // On the device's clock, in nanoseconds.

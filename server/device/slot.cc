@@ -25,7 +25,7 @@ Slot::Slot(const DevicePlan& plan, cl::CommandQueue queue, int index, Timeline* 
       packer_(plan.tuning),
       queue_(std::move(queue)) {}
 
-// What was enqueued before a failure may still be using the arenas.
+// The last unmapping is never waited for.
 Slot::~Slot() { queue_->finish(); }
 
 absl::StatusOr<std::unique_ptr<Slot>> Slot::Make(const DevicePlan& plan,
@@ -44,10 +44,6 @@ absl::StatusOr<std::unique_ptr<Slot>> Slot::Make(const DevicePlan& plan,
   RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
   slot->pool_ = board.pool;
   ASSIGN_OR_RETURN(slot->kernel_, slot->MakeKernel(program));
-
-  // Drivers put off allocating buffers and compiling for a launch's shape until the first launch.
-  Loan nothing;
-  RETURN_IF_ERROR(slot->Run({}, nothing, nullptr).status());
   return slot;
 }
 
@@ -70,7 +66,7 @@ absl::StatusOr<uint64_t> Slot::Run(std::span<Block* const> blocks, Loan& loan,
       return specializer != nullptr ? ChooseKernel(block, task, *specializer) : 0;
     });
   }));
-  ASSIGN_OR_RETURN(const uint64_t nanoseconds, Launch(loan));
+  ASSIGN_OR_RETURN(const uint64_t nanoseconds, DrainedIfFailed(Launch(loan)));
   for (const std::string& defines : unspecialized_scans_) {
     specializer->Charge(defines, nanoseconds / unspecialized_scans_.size());
   }
@@ -127,6 +123,12 @@ absl::StatusOr<uint64_t> Slot::Launch(Loan& loan) {
   return nanoseconds;
 }
 
+// What was enqueued before a failure may still be using the pool, which is about to be given up.
+absl::StatusOr<uint64_t> Slot::DrainedIfFailed(absl::StatusOr<uint64_t> outcome) {
+  if (!outcome.ok()) queue_->finish();
+  return outcome;
+}
+
 absl::StatusOr<uint64_t> Slot::Settle() {
   ASSIGN_OR_RETURN(const std::span<const Command> commands, queue_.Settle(timeline_ != nullptr));
   if (timeline_ != nullptr) timeline_->Add(index_, commands);
@@ -145,18 +147,21 @@ absl::Status Slot::WritePool(size_t offset, absl::string_view bytes, Loan& loan,
     RETURN_IF_ERROR(loan.Use([&] { std::ranges::copy(bytes, input); }));
   }
   const absl::WriterMutexLock turn(&pool_turn);
+  // A write that was given up while it waited must not land: its range may be another chunk's now.
+  RETURN_IF_ERROR(loan.Use([&] {
+    if (host_pool != nullptr) std::ranges::copy(bytes, host_pool + offset);
+  }));
   absl::Status status;
   if (host_pool == nullptr) {
     status = input_->EndWriteInto(pool_, offset, bytes.size());
   } else {
-    RETURN_IF_ERROR(loan.Use([&] { std::ranges::copy(bytes, host_pool + offset); }));
     // Writing a buffer from its own host memory is how OpenCL is told of a change there.
     status =
         Check(queue_->enqueueWriteBuffer(pool_, CL_FALSE, offset, bytes.size(), host_pool + offset,
                                          nullptr, queue_.Record(Command::Kind::kPoolWrite)),
               "clEnqueueWriteBuffer");
   }
-  return status.ok() ? Settle().status() : status;
+  return DrainedIfFailed(status.ok() ? Settle() : status).status();
 }
 
 }  // namespace gpuagg::engine

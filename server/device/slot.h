@@ -46,6 +46,7 @@ class Slot {
   int ChooseKernel(const Block& block, const Block::TaskRef& task, Specializer& specializer);
   absl::Status Enqueue(const cl::Kernel& kernel, int number);
   absl::StatusOr<uint64_t> Launch(Loan& loan);
+  absl::StatusOr<uint64_t> DrainedIfFailed(absl::StatusOr<uint64_t> outcome);
   // Returns the kernels' time.
   absl::StatusOr<uint64_t> Settle();
 

@@ -18,8 +18,8 @@ constexpr absl::string_view kEnd = "\n]\n";
 constexpr int64_t kDriftDivisor = 10'000;
 
 // As Command::Kind.
-constexpr std::array kCommandNames = {"write", "clear",     "kernel", "kernel (specialised)",
-                                      "read",  "pool write"};
+constexpr std::array kCommandNames = {"write", "clear",      "kernel", "kernel (specialised)",
+                                      "read",  "pool write", "map",    "unmap"};
 
 std::string NameEvent(const char* what, int process, int thread, std::string name) {
   std::ranges::replace_if(
@@ -72,7 +72,7 @@ void TraceFile::Append(const std::string& events) {
 }
 
 Timeline::Timeline(std::shared_ptr<TraceFile> file, const DeviceInfo& device)
-    : file_(std::move(file)), process_(file_->NewProcess()) {
+    : file_(std::move(file)), process_(file_->NewProcess()), track_ends_(device.slots) {
   std::string events = NameEvent("process_name", process_, 0, device.name);
   for (int slot = 0; slot < device.slots; ++slot) {
     events +=
@@ -95,14 +95,17 @@ int64_t Timeline::ClockOffset(cl_ulong just_passed) {
 void Timeline::Add(int slot, std::span<const Command> commands) {
   const int64_t offset = ClockOffset(commands.back().end);
   std::string events;
+  int64_t& end = track_ends_[slot];
   for (const Command& command : commands) {
+    // The offset may just have dropped, and Perfetto cannot show slices that overlap on a track.
+    const int64_t start = std::max(static_cast<int64_t>(command.start) + offset, end);
+    end = std::max(static_cast<int64_t>(command.end) + offset, start);
     absl::StrAppendFormat(&events,
                           ",\n"
                           R"({"ph":"X","name":"%s","pid":%d,"tid":%d,"ts":%.3f,"dur":%.3f})",
                           kCommandNames[static_cast<size_t>(command.kind)], process_,
-                          ThreadOf(process_, slot),
-                          static_cast<double>(static_cast<int64_t>(command.start) + offset) / 1e3,
-                          static_cast<double>(command.end - command.start) / 1e3);
+                          ThreadOf(process_, slot), static_cast<double>(start) / 1e3,
+                          static_cast<double>(end - start) / 1e3);
   }
   file_->Append(events);
 }

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
@@ -53,6 +54,7 @@ class Timeline {
 
   const std::shared_ptr<TraceFile> file_;
   const int process_;
+  std::vector<int64_t> track_ends_;  // each is its slot's thread's
   absl::Mutex mutex_;
   std::optional<int64_t> offset_ ABSL_GUARDED_BY(mutex_);
   int64_t offset_time_ ABSL_GUARDED_BY(mutex_) = 0;

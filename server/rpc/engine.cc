@@ -1,7 +1,6 @@
 #include "server/rpc/engine.h"
 
 #include "server/admission/known_answers.h"
-#include "server/admission/speed.h"
 #include "server/core/status.h"
 #include "server/scheduler/pool_writes.h"
 
@@ -11,7 +10,7 @@ namespace {
 absl::Status Admit(Engine& engine, Member& member) {
   RETURN_IF_ERROR(CheckKnownAnswers(engine.scheduler, member));
   if (engine.scheduler.fleet().members().size() > 1)
-    RETURN_IF_ERROR(MeasureSpeed(engine.scheduler, member));
+    RETURN_IF_ERROR(engine.speed_gauge.SetFirstSpeed(engine.scheduler, member));
   return engine.tables.pools().Refill(member.info.pool.number);
 }
 
@@ -30,7 +29,10 @@ Engine::Engine(Scheduler& scheduler, const Limits& limits, const EngineOptions& 
 
 absl::Status Engine::Start() {
   RETURN_IF_ERROR(supervisor.AwaitStart());
-  for (const PoolInfo& pool : RankPools(scheduler.fleet())) tables.pools().Add(pool);
+  for (const PoolInfo& pool : RankPools(scheduler.fleet())) {
+    tables.pools().Add(
+        pool, [&fleet = scheduler.fleet(), number = pool.number] { return IsHung(fleet, number); });
+  }
   return absl::OkStatus();
 }
 

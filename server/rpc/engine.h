@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "server/admission/speed.h"
 #include "server/core/limits.h"
 #include "server/rpc/planning.h"
 #include "server/scheduler/byte_budget.h"
@@ -35,6 +36,7 @@ struct Engine {
   Planning plans{tables, limits};
   ByteBudget queue{limits.max_queued_bytes};
   WorkerPool workers{kMaxLargeRequests};
+  SpeedGauge speed_gauge;
 
   std::atomic<uint64_t> requests = 0;
   std::atomic<uint64_t> failed_requests = 0;

@@ -29,6 +29,8 @@ absl::Status WritePool(Scheduler& scheduler, int pool, size_t offset, absl::stri
   const size_t step = std::min(kMaxWriteBytes, scheduler.max_block_bytes());
   AwaitedJob awaited;
   for (size_t done = 0; done < bytes.size(); done += step) {
+    // The write would wait for that launch, and so hang another part of the device.
+    if (IsHung(scheduler.fleet(), pool)) return absl::UnavailableError("a launch hangs");
     Job& job = awaited.Begin();
     job.needs = NeedsToWrite(scheduler.fleet(), pool);
     job.pool_write = {offset + done, bytes.substr(done, step)};
@@ -36,6 +38,12 @@ absl::Status WritePool(Scheduler& scheduler, int pool, size_t offset, absl::stri
     RETURN_IF_ERROR(awaited.Wait());
   }
   return absl::OkStatus();
+}
+
+bool IsHung(const Fleet& fleet, int pool) {
+  return std::ranges::any_of(fleet.members(), [&](const Member& member) {
+    return member.info.pool.number == pool && member.hung_launches > 0;
+  });
 }
 
 std::vector<PoolInfo> RankPools(const Fleet& fleet) {

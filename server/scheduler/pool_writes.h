@@ -13,6 +13,9 @@ namespace gpuagg::engine {
 // Copies into a pool, in jobs that launches can pass, and waits.
 absl::Status WritePool(Scheduler& scheduler, int pool, size_t offset, absl::string_view bytes);
 
+// Whether a launch that was given up may still read the pool.
+bool IsHung(const Fleet& fleet, int pool);
+
 // The fastest first.
 std::vector<PoolInfo> RankPools(const Fleet& fleet);
 

@@ -16,6 +16,8 @@ using State = Member::State;
 constexpr absl::Duration kMaxRetryTime = absl::Minutes(1);
 // A hang is counted in ticks, so that a process that was suspended does not wake up to one.
 constexpr int kTicksPerHang = 10;
+// Opening a device includes compiling for it, which takes far longer than any launch.
+constexpr int kHangsPerOpening = 10;
 
 }  // namespace
 
@@ -46,11 +48,18 @@ absl::Status Supervisor::AwaitStart() {
     mutex_.AssertReaderHeld();
     return untried_ == 0;
   };
-  const absl::MutexLock lock(&mutex_, absl::Condition(&all_are_tried));
-  for (const Member& member : scheduler_.fleet().members()) {
-    if (member.state == State::kServing) return absl::OkStatus();
+  const auto is_serving = [](const Member& member) { return member.state == State::kServing; };
+  const auto one_serves = [&] {
+    return std::ranges::any_of(scheduler_.fleet().members(), is_serving);
+  };
+  const auto is_decided = [&] { return all_are_tried() || one_serves(); };
+  const absl::MutexLock lock(&mutex_, absl::Condition(&is_decided));
+  if (!mutex_.AwaitWithTimeout(absl::Condition(&all_are_tried),
+                               kHangsPerOpening * options_.hang_time)) {
+    std::cerr << "starting without " + std::to_string(untried_) +
+                     " of the devices, whose drivers have not answered\n";
   }
-  return absl::UnavailableError("no device is fit to serve");
+  return one_serves() ? absl::OkStatus() : absl::UnavailableError("no device is fit to serve");
 }
 
 absl::Status Supervisor::LastFailure(const Member& member) const {

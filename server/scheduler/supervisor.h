@@ -30,7 +30,8 @@ class Supervisor {
   Supervisor(Scheduler& scheduler, Trial trial, const SupervisorOptions& options);
   ~Supervisor();
 
-  // Waits until each device has been tried once. Fails if none serves.
+  // Waits until each device has been tried once or, once one serves, for ten times `hang_time`.
+  // Fails if none serves.
   absl::Status AwaitStart();
 
   // What last set the device aside or kept it there; OK if nothing has.

@@ -52,9 +52,9 @@ absl::Status Write(const PoolWriter& write, int pool, size_t offset, const Colum
 
 }  // namespace
 
-void Pools::Add(const PoolInfo& info) {
+void Pools::Add(const PoolInfo& info, std::function<bool()> is_hung) {
   const absl::MutexLock lock(&mutex_);
-  pools_.push_back({info, RangeAllocator(info.bytes)});
+  pools_.push_back({info, std::move(is_hung), RangeAllocator(info.bytes)});
 }
 
 std::vector<Pools::Pool*> Pools::All() {
@@ -132,7 +132,8 @@ absl::Status Pools::Refill(int pool) {
 }
 
 void Pools::Give(Pool& pool, size_t offset, size_t bytes, bool is_news) {
-  if (pool.info.is_pageable) ReturnPages(pool.info.host_memory + offset, bytes);
+  // Returned pages read as zeros, and a kernel trusts keys to be within their column's range.
+  if (pool.info.is_pageable && !pool.is_hung()) ReturnPages(pool.info.host_memory + offset, bytes);
   const absl::MutexLock lock(&mutex_);
   pool.copies.erase(offset);
   pool.ranges.Give(offset, bytes);

@@ -26,8 +26,9 @@ class Pools {
  public:
   explicit Pools(PoolWriter write) : write_(std::move(write)) {}
 
-  // Adds one that is slower than those before it.
-  void Add(const PoolInfo& info);
+  // Adds one that is slower than those before it. `is_hung` says whether a launch that was given up
+  // may still read it.
+  void Add(const PoolInfo& info, std::function<bool()> is_hung);
 
   // Moves each chunk to the fastest pool with room, if it is not in a faster one. Returns whether
   // any moved.
@@ -49,6 +50,7 @@ class Pools {
 
   struct Pool {
     const PoolInfo info;
+    const std::function<bool()> is_hung;
     RangeAllocator ranges;
     std::map<size_t, std::weak_ptr<const PoolCopy>> copies;  // by offset
   };

@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "server/scheduler/supervisor.h"
+
 namespace gpuagg::engine {
 namespace {
 
@@ -31,7 +33,11 @@ class FakeDevice final : public Device {
   const DeviceInfo& info() const override { return info_; }
 
   KernelCounts kernel_counts() const override { return {}; }
-  absl::Status Open() override { return absl::OkStatus(); }
+  absl::Status Open() override {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return is_free_; });
+    return absl::OkStatus();
+  }
   absl::StatusOr<DeviceCosts> Measure() const override { return DeviceCosts(); }
 
   absl::StatusOr<uint64_t> Run(const Launch& launch, Loan& /*blocks*/) override {
@@ -67,7 +73,7 @@ class FakeDevice final : public Device {
     return names;
   }
 
-  // From now on, launches end by themselves.
+  // From now on, it opens, and launches end by themselves.
   void Free() {
     const std::lock_guard lock(mutex_);
     is_free_ = true;
@@ -289,6 +295,19 @@ TEST_F(SchedulerTest, AHungLaunchEndsItsJobsOnceAndThoseBehindIt) {
   while (scheduler().HasLaunches(member(0))) std::this_thread::yield();
   Admit(member(0));
   EXPECT_TRUE(scheduler().fleet().is_healthy());
+}
+
+TEST_F(SchedulerTest, ADeviceThatNeverOpensDoesNotKeepTheOtherFromStarting) {
+  FakeDevice& stuck = AddDevice(1);
+  AddDevice(1).Free();
+  Start();
+  for (const size_t index : {0, 1}) scheduler().SetAside(member(index), absl::AbortedError(""));
+  Supervisor supervisor(scheduler(), [](Member&) { return absl::OkStatus(); },
+                        {.hang_time = absl::Milliseconds(1)});
+  EXPECT_TRUE(supervisor.AwaitStart().ok());
+  EXPECT_EQ(member(0).state, Member::State::kSetAside);
+  stuck.Free();
+  while (member(0).state != Member::State::kServing) std::this_thread::yield();
 }
 
 // Dispatchers fall idle between the bursts. A lost wake-up would hang.

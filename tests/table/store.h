@@ -44,7 +44,8 @@ struct Store {
         catalog([this](int /*pool*/, size_t offset,
                        absl::string_view bytes) { return device.WritePool(offset, bytes); },
                 options.max_host_bytes, options.chunk_rows) {
-    if (options.pool_bytes > 0) catalog.pools().Add({.number = 0, .bytes = options.pool_bytes});
+    if (options.pool_bytes > 0)
+      catalog.pools().Add({.number = 0, .bytes = options.pool_bytes}, [] { return false; });
   }
 
   // Starts a put and adds the rows in batches, leaving it to be committed.
