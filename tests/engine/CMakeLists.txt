@@ -4,19 +4,26 @@ add_subdirectory(launches)
 gpuagg_test(engine_test LIBRARIES gpuagg_engine_test_support gpuagg_proto gpuagg_server_process)
 add_dependencies(engine_test gpuagg-server)
 
-# The SQL cases and the engine's tests again, with the CPU device standing in for each other kind.
-# A memory mode changes only how bytes reach the kernel, so it gets the tests that vary those most.
-set(memory_tests KernelPaths.*:Resident*:*.AsAPlainComputation*:Thresholds.*Block:Crowd.*)
-set(tuning_tests -TenMillion*:Wire.*:Specialized.*)
-foreach(flag memory=svm memory=mapped memory=staged tuning=gpu)
-  string(REPLACE "=" "_" suffix ${flag})
-  string(REGEX MATCH "^[a-z]+" option ${flag})
-  add_test(NAME cases_test_${suffix} COMMAND cases_test)
-  add_test(NAME engine_test_${suffix} COMMAND engine_test --gtest_filter=${${option}_tests})
-  set_tests_properties(cases_test_${suffix} engine_test_${suffix} PROPERTIES
-    ENVIRONMENT "GPUAGG_TEST_SERVER_FLAGS=--devices=cpu --${flag}"
+# The SQL cases and some of the engine's tests again, with the CPU standing in for another device.
+function(gpuagg_test_device name flags filter)
+  add_test(NAME cases_test_${name} COMMAND cases_test)
+  add_test(NAME engine_test_${name} COMMAND engine_test --gtest_filter=${filter})
+  set_tests_properties(cases_test_${name} engine_test_${name} PROPERTIES
+    ENVIRONMENT "GPUAGG_TEST_SERVER_FLAGS=--devices=cpu ${flags}"
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-endforeach()
+endfunction()
+
+# These vary most in how rows reach the kernel.
+set(routes KernelPaths.*:Resident*:*.AsAPlainComputation*:Thresholds.*Block:Crowd.*)
+gpuagg_test_device(memory_svm --memory=svm ${routes})
+gpuagg_test_device(memory_mapped --memory=mapped ${routes})
+gpuagg_test_device(memory_staged --memory=staged ${routes})
+gpuagg_test_device(sub_devices --sub-devices=2 ${routes})
+gpuagg_test_device(tuning_gpu --tuning=gpu -TenMillion*:Wire.*:Specialized.*)
+# Each set of masks is another kernel to compile, so one device lacks everything.
+gpuagg_test_device(masked
+  "--tuning=gpu --mask-fp64 --mask-int64-atomics --mask-local-bytes=32K --mask-group-size=64"
+  KernelPaths.*:Resident.*:*.AsAPlainComputation*)
 
 # A device with small work-groups and a small cache reaches every path with few rows. Oclgrind
 # cannot run what LLVM's optimiser and inliner emit.

@@ -4,21 +4,15 @@
 
 #include <atomic>
 #include <chrono>
-#include <functional>
-#include <memory>
 #include <numeric>
-#include <optional>
 #include <string>
 #include <thread>
-#include <utility>
 #include <vector>
 
 #include "gpuagg/client.h"
-#include "server/device/devices.h"
-#include "server/rpc/server.h"
+#include "tests/engine/launches/local_server.h"
 #include "tests/engine/launches/opencl_shim.h"
 #include "tests/engine/support/ways.h"
-#include "tests/support/run_program.h"
 
 namespace gpuagg::test {
 namespace {
@@ -29,12 +23,7 @@ using std::chrono::milliseconds;
 
 constexpr size_t kChunkRows = 2000;
 
-// CTest's time limit ends a wait that would never end.
-void Await(const std::function<bool()>& condition) {
-  while (!condition()) std::this_thread::sleep_for(milliseconds(1));
-}
-
-class Launches : public ::testing::Test {
+class Launches : public LocalServerTest {
  protected:
   // Compiling in the background sets arguments at a time of its own choosing, so it is left out.
   void Start(engine::DeviceOptions options, const engine::Limits& limits = {}) {
@@ -42,21 +31,11 @@ class Launches : public ::testing::Test {
     options.slots = 1;
     options.group_buffer_bytes = 64 * engine::kMiB;
     options.pool_bytes = options.pool_bytes.value_or(engine::kMiB);
-    auto devices = engine::FindDevices(options);
-    if (options.memory == MemoryMode::kSvm && absl::IsInvalidArgument(devices.status())) {
-      GTEST_SKIP() << devices.status();
-    }
-    ASSERT_TRUE(devices.ok()) << devices.status();
-    devices->resize(1);
-    scheduler_.emplace(*std::move(devices), engine::SchedulerOptions());
-    engine_.emplace(*scheduler_, limits, engine::EngineOptions{.chunk_rows = kChunkRows});
-    ASSERT_TRUE(engine_->Start().ok());
-    server_ = engine::Server::Start(Address(), *engine_).value();
+    const absl::Status status = Serve(options, 1, {.chunk_rows = kChunkRows}, limits);
+    if (options.memory == MemoryMode::kSvm && absl::IsInvalidArgument(status))
+      GTEST_SKIP() << status;
+    ASSERT_TRUE(status.ok()) << status;
   }
-
-  std::string Address() const { return "unix:" + (folder_.path() / "socket").string(); }
-  Client Connect() const { return Client({.address = Address()}); }
-  engine::Engine& Engine() { return engine_.value(); }
 
   void SubmitPlain(Client& client, Plain query, const Rows& rows) {
     client.Submit({.sql = FreshSql(query), .columns = Table(rows).columns()},
@@ -67,12 +46,6 @@ class Launches : public ::testing::Test {
   }
 
   std::atomic<size_t> answers_ = 0;
-
- private:
-  TemporaryFolder folder_;
-  std::optional<engine::Scheduler> scheduler_;
-  std::optional<engine::Engine> engine_;
-  std::unique_ptr<engine::Server> server_;
 };
 
 class InEachMemoryMode : public Launches, public ::testing::WithParamInterface<MemoryMode> {
@@ -163,13 +136,7 @@ TEST_P(InEachMemoryMode, TablesComeAndGoWithoutBuffersOrArguments) {
   EXPECT_EQ(warm.arguments, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(, InEachMemoryMode,
-                         ::testing::Values(MemoryMode::kSvm, MemoryMode::kMapped,
-                                           MemoryMode::kStaged),
-                         [](const auto& info) {
-                           if (info.param == MemoryMode::kSvm) return "Svm";
-                           return info.param == MemoryMode::kMapped ? "Mapped" : "Staged";
-                         });
+INSTANTIATE_TEST_SUITE_P(, InEachMemoryMode, EachMemoryMode(), NameOfMode);
 
 TEST_F(Launches, AFullQueueRefusesUnaryCallsAndHoldsStreamsBack) {
   constexpr size_t kLimit = 100'000;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 // Linking opencl_shim.cc puts it between a program and the OpenCL library, to watch and steer calls
 // without trusting the caller's own account of them.
@@ -32,6 +33,38 @@ class LaunchHold {
 
   // Lets this many launches through.
   void Allow(int launches) const;
+};
+
+// Strikes one of the calls that launches and pool writes make. From then until it is destroyed no
+// queue can be made, so the device that it struck cannot come back.
+class Fault {
+ public:
+  enum class Kind : uint8_t {
+    // The call returns an error. An enqueue has a second position: it is accepted, and its command
+    // fails while those behind it run.
+    kError,
+    kHang,
+  };
+
+  // Positions count from 0.
+  Fault(Kind kind, int position);
+  Fault(const Fault&) = delete;
+  Fault& operator=(const Fault&) = delete;
+  ~Fault();
+
+  // The call's name, followed by " later" for a command that failed. Empty until it has struck.
+  std::string victim() const;
+  // Lets a hung call go on.
+  void Resume() const;
+};
+
+// While one exists, the first device to return results in staged mode gets its sums slightly wrong.
+class WrongSums {
+ public:
+  WrongSums();
+  WrongSums(const WrongSums&) = delete;
+  WrongSums& operator=(const WrongSums&) = delete;
+  ~WrongSums();
 };
 
 }  // namespace gpuagg::test

@@ -1,0 +1,197 @@
+"""The server's device flags and the commands that watch devices, run as a user would."""
+
+import contextlib
+import csv
+import io
+import itertools
+import json
+import os
+import subprocess
+import tempfile
+import time
+import unittest
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+BIN = Path(os.environ["GPUAGG_BIN"])
+SERVER = [str(BIN / "gpuagg-server"), "--devices=cpu", "--specialize=never"]
+HALVES = "--sub-devices=2"
+COSTS = ["buffer_us", "argument_us", "launch_us"] + [
+    f"{way}_gb_per_second" for way in ("write", "read", "copy")
+]
+
+os.environ["POCL_MAX_PTHREAD_COUNT"] = "2"
+os.environ.pop("GPUAGG_SERVER", None)
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    """CTest's time limit ends a wait that would never end."""
+    while not condition():
+        time.sleep(0.005)
+
+
+def run(*command: str | Path, text: str = "", **variables: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command, input=text, capture_output=True, text=True, env=os.environ | variables
+    )
+
+
+class DevicesTest(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.socket = self.folder / "socket"
+        self.log = self.folder / "log"
+        self.stuck = self.folder / "stuck"
+
+    def launch(self, *flags: str) -> subprocess.Popen[bytes]:
+        variables = {"LD_PRELOAD": os.environ["STUCK_DRIVER"], "STUCK_WHILE": str(self.stuck)}
+        with self.log.open("w") as log:
+            server = subprocess.Popen(
+                [*SERVER, f"--listen=unix:{self.socket}", *flags],
+                stderr=log,
+                env=os.environ | variables,
+            )
+        self.addCleanup(server.wait)
+        self.addCleanup(server.kill)
+        return server
+
+    def start(self, *flags: str) -> subprocess.Popen[bytes]:
+        server = self.launch(*flags)
+        wait_until(lambda: "listening" in self.log.read_text() or server.poll() is not None)
+        self.assertIsNone(server.poll(), self.log.read_text())
+        return server
+
+    def command(self, *words: str, text: str = "") -> subprocess.CompletedProcess[str]:
+        return run(BIN / "gpuagg", *words, f"--server=unix:{self.socket}", text=text)
+
+    def output(self, *words: str, text: str = "") -> str:
+        outcome = self.command(*words, text=text)
+        self.assertEqual(outcome.returncode, 0, outcome.stderr)
+        return outcome.stdout
+
+    def loads(self, key: str) -> list[Any]:
+        return [d[key] for d in json.loads(self.output("status", "--format=json"))["devices"]]
+
+    def query(self, expression: str) -> subprocess.CompletedProcess[str]:
+        sql = f"select {expression} as y from t"
+        return self.command("query", sql, "-", "--format=csv", text="x\n1.5\n2\n")
+
+    def test_halves_share_a_dashboard_and_overlap_in_the_trace(self) -> None:
+        trace = self.folder / "trace.json"
+        self.start(HALVES, "--memory=staged", f"--trace={trace}")
+        self.output("bench", "dashboard", "--rows=200000", "--seconds=2")
+        for percent in self.loads("work_percent"):
+            self.assertAlmostEqual(percent, 50, delta=20)
+
+        events = json.loads(trace.read_text())
+        names = {(e["name"], e["pid"], e.get("tid")): e["args"]["name"] for e in events if "args" in e}
+        tracks = {key[1:]: name for key, name in names.items() if key[0] == "thread_name"}
+        self.assertEqual(list(tracks.values()), ["queue 0", "queue 1"] * 2)
+        self.assertEqual([names["process_name", pid, 0] for pid in (1, 2)], self.loads("device"))
+        slices = sorted((e for e in events if e["ph"] == "X"), key=lambda e: e["ts"])
+        self.assertEqual({(e["pid"], e["tid"]) for e in slices}, set(tracks))
+        self.assertLessEqual({"write", "kernel", "read", "pool write"}, {e["name"] for e in slices})
+
+        def overlap(first: Any, second: Any) -> bool:
+            return bool(second["ts"] < round(first["ts"] + first["dur"], 3))
+
+        kernels = itertools.pairwise(e for e in slices if e["name"] == "kernel")
+        self.assertTrue(any(a["pid"] != b["pid"] and overlap(a, b) for a, b in kernels))
+        # Perfetto cannot show slices that overlap on one track.
+        for _, tid in tracks:
+            on_track = itertools.pairwise(e for e in slices if e["tid"] == tid)
+            self.assertEqual([pair for pair in on_track if overlap(*pair)], [])
+
+    def test_status_and_devices_print_in_each_format(self) -> None:
+        self.start(HALVES, "--small")
+        self.assertEqual(self.loads("work_percent"), [None, None])
+        self.query("sum(x)")
+        names = self.loads("device")
+        self.assertEqual([name[-13:] for name in names], ["(part 1 of 2)", "(part 2 of 2)"])
+        self.assertEqual(sorted(self.loads("work_percent")), [0, 100])
+        self.assertEqual(self.loads("outstanding_rows"), [0, 0])
+        rows = csv.DictReader(io.StringIO(self.output("status", "--format=csv")))
+        self.assertEqual([(r["device"], r["state"]) for r in rows], [(n, "serving") for n in names])
+        for command in ("status", "devices"):
+            table = self.output(command, "--format=table")
+            self.assertEqual([table.count(name) for name in names], [1, 1])
+
+        plain = json.loads(self.output("devices", "--format=json"))
+        self.assertEqual([(d["name"], d["compute_units"]) for d in plain], [(n, 1) for n in names])
+        measured = json.loads(self.output("devices", "--measure", "--format=json"))
+        self.assertEqual(list(measured[1]), [*plain[1], *COSTS])
+        self.assertGreater(min(device["launch_us"] for device in measured), 0)
+
+    def test_devices_without_a_server_lists_every_one(self) -> None:
+        listed = run(BIN / "gpuagg", "devices", "--format=json", POCL_DEVICES="pthread pthread")
+        kinds = [device["kind"] for device in json.loads(listed.stdout)]
+        self.assertGreaterEqual(kinds.count("cpu"), 2)
+
+    def test_float_arithmetic_alone_goes_to_the_fallback(self) -> None:
+        self.start("--small", "--tuning=gpu", "--mask-fp64", "--mask-int64-atomics",
+                   "--mask-local-bytes=32K", "--mask-group-size=64")  # fmt: skip
+        weak, fallback = json.loads(self.output("devices", "--format=json"))
+        masked = ("fp64", "int64_atomics", "local_memory_bytes", "max_group_size")
+        self.assertEqual([weak[key] for key in masked], [False, False, 32768, 64])
+        self.assertTrue(fallback["fp64"] and fallback["name"].endswith("(fallback)"))
+        self.assertEqual(self.query("sum(x) filter (where x > 1)").stdout, "y\n3.5\n")
+        self.assertEqual(self.loads("work_percent"), [100, 0])
+        self.assertEqual(self.query("sum(x * x)").stdout, "y\n6.25\n")
+        self.assertEqual(self.loads("work_percent"), [50, 50])
+
+    def test_a_refusal_to_start_names_its_cause(self) -> None:
+        for flag, driver, code, cause in [
+            ("--sub-devices=0", "pthread", 2, "--sub-devices"),
+            ("--sub-devices=3", "pthread", 1, "it has 2 compute units, too few for 3 sub-devices"),
+            (HALVES, "basic", 1, "it has no device fission"),
+            ("--pool-bytes=1024G", "pthread", 1, "too small for --pool-bytes"),
+            (f"--trace={self.folder}", "pthread", 1, "cannot write the trace"),
+        ]:
+            with self.subTest(flag):
+                # The address is unusable, so that a server which starts all the same still ends.
+                outcome = run(*SERVER, flag, f"--listen=unix:{self.log}/no", POCL_DEVICES=driver)
+                self.assertEqual(outcome.returncode, code)
+                self.assertIn(cause, outcome.stderr)
+
+    def test_pinning_gives_each_dispatcher_a_core(self) -> None:
+        cores = sorted(os.sched_getaffinity(0))
+        if len(cores) < 2:
+            self.skipTest("every thread is on the one core")
+        for flags, expected in [([], []), (["--pin-threads"], cores[-2:])]:
+            server = self.start(HALVES, "--small", *flags)
+            pinned: list[int] = []
+            for thread in Path(f"/proc/{server.pid}/task").iterdir():
+                with contextlib.suppress(ProcessLookupError):
+                    if len(allowed := os.sched_getaffinity(int(thread.name))) == 1:
+                        pinned += allowed
+            self.assertEqual(sorted(pinned), expected)
+            server.terminate()
+            self.assertEqual(server.wait(), 0)
+
+    def test_a_hung_launch_is_given_up_and_does_not_keep_the_server_alive(self) -> None:
+        server = self.start("--small", "--hang-seconds=2", "--retry-seconds=0.01")
+        self.stuck.touch()
+        self.assertIn("a launch hangs", self.query("sum(x)").stderr)
+        self.assertEqual(self.loads("state"), ["hung"])
+        self.assertIn("no device can run this now", self.query("sum(x)").stderr)
+        self.stuck.unlink()
+        wait_until(lambda: self.loads("state") == ["serving"])
+        self.assertEqual(self.query("sum(x)").stdout, "y\n3.5\n")
+
+        self.stuck.touch()
+        self.assertEqual(self.query("sum(x)").returncode, 1)
+        server.terminate()
+        self.assertEqual(server.wait(), 1)
+        self.assertIn("a driver has not returned", self.log.read_text())
+
+    def test_a_server_that_hangs_as_it_starts_can_be_stopped(self) -> None:
+        self.stuck.touch()
+        server = self.launch("--small")
+        wait_until(self.stuck.read_bytes)
+        server.terminate()
+        self.assertEqual(server.wait(), 0)
+
+
+if __name__ == "__main__":
+    unittest.main()
