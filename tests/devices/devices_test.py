@@ -85,7 +85,9 @@ class DevicesTest(unittest.TestCase):
             self.assertAlmostEqual(percent, 50, delta=20)
 
         events = json.loads(trace.read_text())
-        names = {(e["name"], e["pid"], e.get("tid")): e["args"]["name"] for e in events if "args" in e}
+        names = {
+            (e["name"], e["pid"], e.get("tid")): e["args"]["name"] for e in events if "args" in e
+        }
         tracks = {key[1:]: name for key, name in names.items() if key[0] == "thread_name"}
         self.assertEqual(list(tracks.values()), ["queue 0", "queue 1"] * 2)
         self.assertEqual([names["process_name", pid, 0] for pid in (1, 2)], self.loads("device"))
