@@ -5,7 +5,15 @@
 
 namespace gpuagg::engine {
 
+namespace {
+
 using State = Member::State;
+
+// A slow device is most likely the CPU, whose cores the fast one needs to be fed. It is worth them
+// only when the fast one is behind by more than a few launches.
+constexpr double kSlowHandicapNanoseconds = 500'000;
+
+}  // namespace
 
 Fleet::Fleet(std::vector<std::unique_ptr<Device>> devices, bool uses_all_slots) {
   for (std::unique_ptr<Device>& device : devices) {
@@ -50,8 +58,13 @@ absl::Status Fleet::Refusal(const Needs& needs) const {
 
 const Member* Fleet::Choose(const Needs& needs, uint64_t work) {
   const Members able = Able(needs);
-  const auto best = std::ranges::min_element(
-      able, {}, [&](const Member* member) { return member->FinishTime(work); });
+  if (able.size() == 1) return able[0];
+  double top_speed = 0;
+  for (const Member* member : able) top_speed = std::max(top_speed, member->speed.load());
+  const auto best = std::ranges::min_element(able, {}, [&](const Member* member) {
+    const bool is_slow = member->speed < kSlowShare * top_speed;
+    return member->FinishTime(work) + (is_slow ? kSlowHandicapNanoseconds : 0);
+  });
   return best == able.end() ? nullptr : *best;
 }
 

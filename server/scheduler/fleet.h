@@ -18,6 +18,9 @@ class Fleet {
  public:
   using Members = absl::InlinedVector<Member*, 8>;
 
+  // A device with less than this share of the best one's speed is slow.
+  static constexpr double kSlowShare = 0.25;
+
   // Without `uses_all_slots`, each device uses one.
   Fleet(std::vector<std::unique_ptr<Device>> devices, bool uses_all_slots);
 
@@ -29,7 +32,8 @@ class Fleet {
   // Why none is.
   absl::Status Refusal(const Needs& needs) const;
 
-  // The able one that would finish the work soonest; null if none is able.
+  // The able one that would finish the work soonest, by a margin if it is slow; null if none is
+  // able.
   const Member* Choose(const Needs& needs, uint64_t work);
 
   // Whether a job with one set of needs may take in work with the other, at no harm to either.

@@ -10,8 +10,6 @@
 namespace gpuagg::engine {
 namespace {
 
-// A slower device would add less than a hiccup of its own could cost.
-constexpr double kMinUsefulSpeed = 0.25;
 // How far one scan moves the speeds toward what it measured.
 constexpr double kLearningRate = 0.125;
 // Shorter kernels measure the launch more than the device.
@@ -60,7 +58,8 @@ void KeepUseful(Fleet::Members& members, uint64_t work) {
   Fleet::Members useful;
   uint64_t rows_to_fill = 0;
   for (Member* member : members) {
-    if (member->speed < kMinUsefulSpeed * best) continue;
+    // It would add less than a hiccup of its own could cost.
+    if (member->speed < Fleet::kSlowShare * best) continue;
     useful.push_back(member);
     rows_to_fill += member->info.rows_to_fill();
   }

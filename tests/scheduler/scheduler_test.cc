@@ -244,9 +244,9 @@ TEST_F(SchedulerTest, ASlowDeviceTakesOnlyWhatItWouldFinishFirst) {
   FakeDevice& fast = AddDevice(1);
   Start();
   member(1).speed = 10;
-  Submit({.rows = 1000});
+  Submit({.rows = 10'000'000});
   EXPECT_EQ(fast.Running(), Names{0});
-  Submit({.rows = 1000});
+  Submit({.rows = 1'000'000});
   Submit({.rows = 50});
   EXPECT_EQ(slow.End(), Names{2});
   fast.End();
