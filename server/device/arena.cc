@@ -130,9 +130,11 @@ class StagedArena final : public BufferArena {
     return Write(queue_, kPoolWrite, buffer, offset, bytes, host_);
   }
   absl::StatusOr<const char*> BeginRead(size_t bytes) override {
-    RETURN_IF_ERROR(Check(
-        queue_->enqueueReadBuffer(buffer_, CL_TRUE, 0, bytes, host_, nullptr, queue_.Record(kRead)),
-        "clEnqueueReadBuffer"));
+    // During a blocking read, NVIDIA's driver keeps the other queues' commands from starting.
+    RETURN_IF_ERROR(Check(queue_->enqueueReadBuffer(buffer_, CL_FALSE, 0, bytes, host_, nullptr,
+                                                    queue_.Record(kRead)),
+                          "clEnqueueReadBuffer"));
+    RETURN_IF_ERROR(Check(queue_->finish(), "clFinish"));
     return host_;
   }
   absl::Status EndRead() override { return absl::OkStatus(); }

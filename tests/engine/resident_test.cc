@@ -311,7 +311,9 @@ class Specialized : public ::testing::TestWithParam<const char*> {};
 TEST_P(Specialized, KernelsAgreeWithTheGenericOne) {
   const Table& table = Clustered();
   OwnServer server({"--small", "--quiet", "--specialize=always", kChunkRows,
-                    std::string("--tuning=") + GetParam()});
+                    std::string("--tuning=") + GetParam(),
+                    // A GPU's compiler takes minutes over the long tiles of a CPU.
+                    GetParam() == std::string("cpu") ? "--devices=cpu" : "--devices=auto"});
   Store(server.client, "t", table.columns());
   const auto expect = [&](const char* sql, const Calls& calls) {
     const auto generic =

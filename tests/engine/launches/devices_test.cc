@@ -229,7 +229,7 @@ TEST_P(InMode, TheOtherDeviceAnswersWhereverAnErrorStrikes) {
 
   std::set<std::string> calls = {"clWaitForEvents", "clGetEventProfilingInfo"};
   std::vector<std::string> enqueues = {"NDRangeKernel", "WriteBuffer"};
-  if (GetParam() == MemoryMode::kSvm) calls.insert("clFinish");
+  if (GetParam() != MemoryMode::kMapped) calls.insert("clFinish");
   if (GetParam() == MemoryMode::kMapped)
     enqueues.insert(enqueues.end(), {"MapBuffer", "UnmapMemObject"});
   if (GetParam() == MemoryMode::kStaged) enqueues.emplace_back("ReadBuffer");
