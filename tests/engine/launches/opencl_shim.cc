@@ -212,12 +212,13 @@ cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint 
   });
 }
 
-cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool blocks, size_t offset,
+cl_int clEnqueueReadBuffer(cl_command_queue queue, cl_mem buffer, cl_bool /*blocks*/, size_t offset,
                            size_t size, void* host, cl_uint wait_count, const cl_event* waits,
                            cl_event* event) {
   Count(&OpenClCalls::transfers);
   return Pass(__func__, queue, event, [&] {
-    const cl_int code = REAL(clEnqueueReadBuffer)(queue, buffer, blocks, offset, size, host,
+    // Blocking, so that the bytes are there to spoil.
+    const cl_int code = REAL(clEnqueueReadBuffer)(queue, buffer, CL_TRUE, offset, size, host,
                                                   wait_count, waits, event);
     gpuagg::test::SpoilSums(queue, {static_cast<uint64_t*>(host), size / sizeof(uint64_t)});
     return code;
