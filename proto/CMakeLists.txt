@@ -17,3 +17,8 @@ add_custom_command(
 add_library(gpuagg_proto STATIC ${messages} ${service})
 target_include_directories(gpuagg_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 target_link_libraries(gpuagg_proto PUBLIC protobuf::libprotobuf PkgConfig::GRPC)
+
+find_package(OpenSSL REQUIRED)
+add_library(gpuagg_credentials STATIC credentials.cc)
+target_include_directories(gpuagg_credentials PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(gpuagg_credentials PUBLIC absl::statusor absl::strings OpenSSL::Crypto)

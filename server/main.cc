@@ -1,11 +1,9 @@
-#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
-#include <map>
 #include <optional>
 #include <string>
 #include <thread>
@@ -13,131 +11,17 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/synchronization/mutex.h"
-#include "server/core/limits.h"
 #include "server/core/status.h"
 #include "server/device/devices.h"
+#include "server/flags.h"
 #include "server/rpc/engine.h"
 #include "server/rpc/server.h"
 #include "server/scheduler/scheduler.h"
-#include "server/table/catalog.h"
 
 namespace gpuagg::engine {
 namespace {
 
-constexpr int kUsageError = 2;
 constexpr std::chrono::seconds kExitTime{20};
-
-struct Flags {
-  std::string listen = "127.0.0.1:50051";
-  DeviceOptions devices;
-  Limits limits;
-  EngineOptions engine;
-  bool pin_threads = false;
-  bool no_coalesce = false;
-  bool small = false;
-  bool quiet = false;
-};
-
-template <typename Size>
-void AddSize(CLI::App& app, const std::string& name, Size& bytes, size_t least, size_t most,
-             const std::string& help) {
-  app.add_option(name, bytes, help)
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
-      ->check(CLI::Range(least, most).description(""))
-      ->type_name("BYTES");
-}
-
-template <typename Choice>
-void AddChoice(CLI::App& app, const std::string& name, Choice& choice,
-               const std::map<std::string, Choice>& choices, const std::string& help) {
-  app.add_option_function<std::string>(
-         name, [&choice, choices](const std::string& word) { choice = choices.at(word); }, help)
-      ->check(CLI::IsMember(choices));
-}
-
-void AddSeconds(CLI::App& app, const std::string& name, absl::Duration& duration,
-                const std::string& help) {
-  app.add_option_function<double>(
-         name, [&duration](double seconds) { duration = absl::Seconds(seconds); }, help)
-      ->check(CLI::Range(0.01, 1e6).description(""))
-      ->type_name("SECONDS");
-}
-
-// Returns the exit status, if the program should not go on.
-std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
-  CLI::App app("Answers SQL aggregates over gRPC, many to an OpenCL launch.", "gpuagg-server");
-  app.set_version_flag("--version", GPUAGG_VERSION);
-  DeviceOptions& devices = flags.devices;
-  app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH")->capture_default_str();
-  app.add_option("--devices", devices.selection,
-                 "auto (every GPU, else the CPU), gpu, cpu, all, or INDEX,...");
-  app.add_option("--sub-devices", devices.sub_devices,
-                 "Split each device into this many equal parts")
-      ->check(CLI::Range(1, 256).description(""));
-  AddChoice(app, "--memory", devices.memory,
-            {{"auto", MemoryMode::kAuto},
-             {"svm", MemoryMode::kSvm},
-             {"mapped", MemoryMode::kMapped},
-             {"staged", MemoryMode::kStaged}},
-            "How the host and a device share arenas");
-  AddChoice(
-      app, "--tuning", devices.tuning,
-      {{"auto", TuningChoice::kAuto}, {"cpu", TuningChoice::kCpu}, {"gpu", TuningChoice::kGpu}},
-      "Which shape of the kernel to build");
-  AddChoice(app, "--specialize", devices.specializing,
-            {{"auto", Specializing::kAuto},
-             {"never", Specializing::kNever},
-             {"always", Specializing::kAlways}},
-            "When to compile a kernel for one scan");
-  app.add_flag("--mask-fp64", devices.mask.hides_fp64, "Treat the devices as having no fp64");
-  app.add_flag("--mask-int64-atomics", devices.mask.hides_int64_atomics,
-               "Treat them as having no 64-bit atomics");
-  AddSize(app, "--mask-local-bytes", devices.mask.max_local_memory_bytes, 2 * kKiB, kGiB,
-          "Treat them as having at most this much local memory");
-  app.add_option("--mask-group-size", devices.mask.max_group_size,
-                 "Treat them as having work-groups of at most this size")
-      ->check(CLI::Range(1, 1 << 16).description(""));
-  AddSeconds(app, "--hang-seconds", flags.engine.supervisor.hang_time,
-             "Give up a launch that takes longer, and set its device aside [30]");
-  AddSeconds(app, "--retry-seconds", flags.engine.supervisor.retry_time,
-             "The first pause before a failed device is tried again [1]");
-  app.add_option("--trace", devices.trace_path, "Write a timeline of the devices, for Perfetto")
-      ->type_name("FILE");
-  app.add_flag("--pin-threads", flags.pin_threads, "Bind each dispatcher thread to a core");
-  app.add_flag("--no-coalesce", flags.no_coalesce, "Run one request at a time on each device");
-  app.add_flag("--small", flags.small, "Take little memory, for one client's job");
-  app.add_flag("--quiet", flags.quiet, "Log only errors");
-  AddSize(app, "--arena-bytes", devices.arena_bytes, 16 * kKiB, kGiB,
-          "The input, and the output, of one launch [16M]");
-  AddSize(app, "--group-buffer-bytes", devices.group_buffer_bytes, 4 * kKiB, 8 * kGiB,
-          "Group tables on the device, for each slot [by the device's memory, up to 2G]");
-  AddSize(app, "--pool-bytes", devices.pool_bytes, 0, 1024 * kGiB,
-          "Resident tables on each device; the rest are streamed [up to half its memory]");
-  AddSize(app, "--max-table-bytes", flags.limits.max_table_bytes, 0, 64 * 1024 * kGiB,
-          "Resident tables on the host, in all [16G]");
-  app.add_option("--chunk-rows", flags.engine.chunk_rows,
-                 "The most rows in a chunk of a resident table")
-      ->check(CLI::Range(size_t{1}, table::Catalog::kMaxChunkRows).description(""))
-      ->capture_default_str();
-  AddSize(app, "--max-queued-bytes", flags.limits.max_queued_bytes, 1, 1024 * kGiB,
-          "Admitted requests, in all [512M]");
-  AddSize(app, "--max-group-bytes", flags.limits.max_group_bytes, 1, 1024 * kGiB,
-          "One request's groups, on the host [4G]");
-  AddSize(app, "--max-result-bytes", flags.limits.max_result_bytes, 1, kGiB,
-          "One request's result [1G]");
-  try {
-    app.parse(argc, argv);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kUsageError;
-  }
-  if (flags.small) {
-    devices.slots = 1;
-    if (devices.specializing == Specializing::kAuto) devices.specializing = Specializing::kNever;
-    devices.pool_bytes = devices.pool_bytes.value_or(256 * kMiB);
-    if (devices.group_buffer_bytes == 0) devices.group_buffer_bytes = 256 * kMiB;
-  }
-  return std::nullopt;
-}
 
 // A thread that hangs in a driver cannot be joined.
 [[noreturn]] void ExitWithoutDriver() {
@@ -172,6 +56,7 @@ absl::Status Serve(const Flags& flags) {
     ExitWithoutDriver();
   }).detach();
 
+  ASSIGN_OR_RETURN(const Security security, Security::Load(flags.security, flags.listen));
   ASSIGN_OR_RETURN(auto devices, FindDevices(flags.devices));
   Scheduler scheduler(std::move(devices),
                       {.coalesces = !flags.no_coalesce, .pins_threads = flags.pin_threads});
@@ -183,7 +68,8 @@ absl::Status Serve(const Flags& flags) {
 
   RETURN_IF_ERROR(engine.Start());
   has_started = true;
-  ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(flags.listen, engine));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
+                   Server::Start(flags.listen, engine, {.security = security}));
   if (!flags.quiet) {
     for (const Member& member : scheduler.fleet().members()) {
       const DeviceInfo& info = member.info;

@@ -168,7 +168,7 @@ bool SendsRowsWithCalls(const std::string& workload) { return Find(workload).dat
 
 absl::Status RunBench(const CommonOptions& common, const BenchOptions& options) {
   // The user's server outlives this command, and should not be left with its tables.
-  if (!common.server.empty()) EndTrialsOnSignals();
+  if (!common.server.address.empty()) EndTrialsOnSignals();
   absl::Status status = WithServer(
       common.server, Fallback::kPrivateServer,
       [&](const ClientOptions& server) { return Bench(server, options).Run(common.format); });

@@ -9,13 +9,13 @@
 #include "absl/status/status.h"
 #include "client/cli/csv/csv_options.h"
 #include "client/cli/output.h"
+#include "client/cli/session.h"
 #include "gpuagg/table.h"
 
 namespace gpuagg::cli {
 
 struct CommonOptions {
-  // Empty if the user named none.
-  std::string server;
+  ServerChoice server;
   Format format = Format::kTable;
 };
 

@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cstdio>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "absl/synchronization/mutex.h"
 #include "client/cli/commands.h"
@@ -28,13 +30,36 @@ constexpr char kLoadExamples[] = R"(Examples:
   gpuagg load sales today.csv --append
   gpuagg load sales may.csv --replace-range day --from 2024-05-01 --before 2024-06-01)";
 
+void AddServerFlags(CLI::App& command, ServerChoice& server) {
+  const auto add = [&](const char* name, std::string& value, const char* type, const char* help) {
+    command.add_option(name, value, help)->type_name(type)->group("Connection");
+  };
+  add("--server", server.address, "ADDRESS", "HOST:PORT or unix:PATH; or set GPUAGG_SERVER");
+  command.add_flag("--tls", server.tls, "Use TLS, as each --tls-* flag also does")
+      ->group("Connection");
+  add("--tls-ca", server.tls_files.authorities, "FILE",
+      "Trust these, not the system's authorities");
+  add("--tls-cert", server.tls_files.certificate_chain, "FILE", "This client's certificate");
+  add("--tls-key", server.tls_files.private_key, "FILE", "Its key");
+  add("--tls-server-name", server.tls_server_name, "NAME",
+      "The name in the server's certificate, if not the address's host");
+  add("--token-file", server.token_file, "FILE", "Holds a bearer token; or set GPUAGG_TOKEN");
+  command.add_flag("--insecure", server.insecure, "Send the token to another machine without TLS")
+      ->group("Connection");
+}
+
+// Looked for before parsing, whose error would quote the token.
+bool HasTokenFlag(int argc, char** argv) {
+  return std::any_of(argv, argv + argc, [](std::string_view word) {
+    return word == "--token" || word.starts_with("--token=");
+  });
+}
+
 CLI::App* AddCommand(CLI::App& app, const char* name, const char* help, CommonOptions& common) {
   static const std::map<std::string, Format> kFormats = {
       {"table", Format::kTable}, {"csv", Format::kCsv}, {"json", Format::kJson}};
   CLI::App* command = app.add_subcommand(name, help);
-  command->add_option("--server", common.server, "HOST:PORT or unix:PATH")
-      ->type_name("ADDRESS")
-      ->envname("GPUAGG_SERVER");
+  AddServerFlags(*command, common.server);
   command
       ->add_option_function<std::string>(
           "--format", [&](const std::string& format) { common.format = kFormats.at(format); },
@@ -138,7 +163,14 @@ void CheckBenchFlags(const BenchOptions& options) {
 }
 
 int Main(int argc, char** argv) {
-  CommonOptions common = {.format = isatty(STDOUT_FILENO) != 0 ? Format::kTable : Format::kCsv};
+  if (HasTokenFlag(argc, argv)) {
+    PrintDiagnostic("error",
+                    "other users can read a command line, so there is no --token; give "
+                    "--token-file, or set GPUAGG_TOKEN");
+    return kUsageExitCode;
+  }
+  CommonOptions common = {.server = ServerOfEnvironment(),
+                          .format = isatty(STDOUT_FILENO) != 0 ? Format::kTable : Format::kCsv};
   QueryOptions query;
   LoadOptions load;
   std::string dropped_table;

@@ -9,6 +9,19 @@
 
 namespace gpuagg::cli {
 
+// The server that the user named, and how to reach it. What was not given is empty.
+struct ServerChoice {
+  std::string address;
+  bool tls = false;
+  TlsFiles tls_files;
+  std::string tls_server_name;
+  std::string token_file;
+  bool insecure = false;
+};
+
+// What the GPUAGG_* variables say, for flags to override.
+ServerChoice ServerOfEnvironment();
+
 // The server that a command uses when the user names none.
 enum class Fallback : uint8_t {
   kDefaultAddress,
@@ -17,9 +30,9 @@ enum class Fallback : uint8_t {
   kPrivateServerOnEveryDevice
 };
 
-// Runs `work` against `server` or, if that is empty, against the fallback. A private server is
+// Runs `work` against `server` or, if it has no address, against the fallback. A private server is
 // stopped afterwards, and if it died meanwhile, the error is its own account of why.
-absl::Status WithServer(const std::string& server, Fallback fallback,
+absl::Status WithServer(const ServerChoice& server, Fallback fallback,
                         const std::function<absl::Status(const ClientOptions&)>& work);
 
 }  // namespace gpuagg::cli

@@ -12,7 +12,8 @@ endif()
 
 set_target_properties(gpuagg_client PROPERTIES EXPORT_NAME client)
 set_target_properties(gpuagg_proto PROPERTIES EXPORT_NAME proto)
-install(TARGETS gpuagg_client gpuagg_proto EXPORT gpuagg-targets COMPONENT library
+set_target_properties(gpuagg_credentials PROPERTIES EXPORT_NAME credentials)
+install(TARGETS gpuagg_client gpuagg_credentials gpuagg_proto EXPORT gpuagg-targets COMPONENT library
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/cpp/include/ TYPE INCLUDE COMPONENT library)
 
@@ -51,5 +52,5 @@ endif()
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libgpuagg-dev)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_LIBRARY_DESCRIPTION "The client library, its headers and the API's definition.")
-set(CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS "libabsl-dev, libgrpc++-dev, libprotobuf-dev, pkgconf")
+set(CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS "libabsl-dev, libgrpc++-dev, libprotobuf-dev, libssl-dev, pkgconf")
 include(CPack)

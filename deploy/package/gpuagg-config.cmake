@@ -1,6 +1,7 @@
 # Defines gpuagg::client.
 include(CMakeFindDependencyMacro)
 find_dependency(absl)
+find_dependency(OpenSSL)
 find_dependency(PkgConfig)
 find_dependency(Protobuf)
 find_dependency(Threads)

@@ -72,6 +72,18 @@ grpc::ByteBuffer ToBuffer(std::string bytes) {
   return {&slice, 1};
 }
 
+std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const Security& security) {
+  if (!security.identity) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions tls(
+      security.client_authorities.empty()
+          ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+          : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  tls.pem_root_certs = security.client_authorities;
+  tls.pem_key_cert_pairs.push_back({.private_key = security.identity->private_key,
+                                    .cert_chain = security.identity->certificate_chain});
+  return grpc::SslServerCredentials(tls);
+}
+
 // Reads raw messages: to a typed stream, one that does not parse looks like the stream's end, and a
 // scan would answer for part of its rows.
 template <typename Request>
@@ -120,20 +132,29 @@ class GrpcStream final : public Stream<Request> {
 // Not the generated service, which would parse and serialize every message itself.
 class Service final : public grpc::Service {
  public:
-  explicit Service(Engine& engine) : engine_(engine), unary_(engine) {
-    AddUnary("Aggregate", &Service::Aggregate);
-    AddStream("AggregateMany", ServeMany);
-    AddStream("AggregateScan", ServeScan);
-    AddStream("PutTable", ServePut);
-    AddUnary("DropTable", &Service::DropTable);
-    AddUnary("ListTables", &Service::ListTables);
-    AddUnary("Describe", &Service::Describe);
-    AddUnary("GetStatus", &Service::GetStatus);
+  Service(Engine& engine, Tokens tokens)
+      : engine_(engine), tokens_(std::move(tokens)), unary_(engine) {
+    AddUnary("Aggregate", Access::kRead, &Service::Aggregate);
+    AddStream("AggregateMany", Access::kRead, ServeMany);
+    AddStream("AggregateScan", Access::kRead, ServeScan);
+    AddStream("PutTable", Access::kWrite, ServePut);
+    AddUnary("DropTable", Access::kWrite, &Service::DropTable);
+    AddUnary("ListTables", Access::kRead, &Service::ListTables);
+    AddUnary("Describe", Access::kRead, &Service::Describe);
+    AddUnary("GetStatus", Access::kRead, &Service::GetStatus);
   }
 
  private:
   using Context = grpc::ServerContext;
   using Kind = grpc::internal::RpcMethod::RpcType;
+
+  absl::Status Admit(const Context& context, Access needed) const {
+    if (tokens_.empty()) return absl::OkStatus();
+    const auto& metadata = context.client_metadata();
+    const auto header = metadata.find(credentials::kTokenHeader);
+    if (header == metadata.end()) return tokens_.Check("", needed);
+    return tokens_.Check({header->second.data(), header->second.size()}, needed);
+  }
 
   absl::Status Aggregate(const Context& context, const grpc::ByteBuffer& request,
                          grpc::ByteBuffer& reply) {
@@ -162,28 +183,35 @@ class Service final : public grpc::Service {
     return unary_.Describe(request, reply);
   }
 
-  absl::Status GetStatus(const Context& /*context*/, const v1::GetStatusRequest& request,
+  absl::Status GetStatus(const Context& context, const v1::GetStatusRequest& request,
                          v1::GetStatusReply& reply) {
+    // Measuring takes the devices' time and memory from everyone else.
+    if (request.measure_devices()) RETURN_IF_ERROR(Admit(context, Access::kWrite));
     return engine::GetStatus(engine_, request, reply);
   }
 
   template <typename Request, typename Reply>
-  void AddUnary(const char* method,
+  void AddUnary(const char* method, Access needed,
                 absl::Status (Service::*serve)(const Context&, const Request&, Reply&)) {
-    const auto handle = [serve](Service* service, Context* context, const Request* request,
-                                Reply* reply) {
-      return ToGrpc((service->*serve)(*context, *request, *reply), *context);
+    const auto handle = [serve, needed](Service* service, Context* context, const Request* request,
+                                        Reply* reply) {
+      absl::Status status = service->Admit(*context, needed);
+      if (status.ok()) status = (service->*serve)(*context, *request, *reply);
+      return ToGrpc(status, *context);
     };
     Add(method, Kind::NORMAL_RPC,
         new grpc::internal::RpcMethodHandler<Service, Request, Reply>(handle, this));
   }
 
   template <typename Request>
-  void AddStream(const char* method, absl::Status (*serve)(Engine&, Stream<Request>&)) {
-    const auto handle = [serve](Service* service, Context* context,
-                                typename GrpcStream<Request>::Raw* raw) {
+  void AddStream(const char* method, Access needed,
+                 absl::Status (*serve)(Engine&, Stream<Request>&)) {
+    const auto handle = [serve, needed](Service* service, Context* context,
+                                        typename GrpcStream<Request>::Raw* raw) {
       GrpcStream<Request> stream(*context, *raw);
-      return ToGrpc(serve(service->engine_, stream), *context);
+      absl::Status status = service->Admit(*context, needed);
+      if (status.ok()) status = serve(service->engine_, stream);
+      return ToGrpc(status, *context);
     };
     Add(method, Kind::BIDI_STREAMING,
         new grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer, grpc::ByteBuffer>(
@@ -197,20 +225,21 @@ class Service final : public grpc::Service {
 
   std::deque<std::string> paths_;
   Engine& engine_;
+  const Tokens tokens_;
   UnaryMethods unary_;
 };
 
 class GrpcServer final : public Server {
  public:
-  GrpcServer(const std::string& address, Engine& engine)
-      : supervisor_(engine.supervisor), service_(engine) {
+  GrpcServer(const std::string& address, Engine& engine, const ServerOptions& options)
+      : supervisor_(engine.supervisor), service_(engine, options.security.tokens) {
     // Never undone: gRPC's own shutdown waits up to ten seconds if a write has lately blocked.
     grpc_init();
     grpc::EnableDefaultHealthCheckService(true);
     grpc::health::v1::HealthCheckRequest::descriptor();  // links it in, for reflection
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
-    builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port_);
+    builder.AddListeningPort(address, CredentialsOf(options.security), &port_);
     builder.RegisterService(&service_);
     builder.SetMaxReceiveMessageSize(static_cast<int>(engine.limits.max_message_bytes));
     // Otherwise two servers can share a port unnoticed.
@@ -243,8 +272,9 @@ class GrpcServer final : public Server {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::string& address, Engine& engine) {
-  auto server = std::make_unique<GrpcServer>(address, engine);
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::string& address, Engine& engine,
+                                                      const ServerOptions& options) {
+  auto server = std::make_unique<GrpcServer>(address, engine, options);
   if (server->is_listening()) return server;
   return absl::UnavailableError(absl::StrCat("cannot listen on ", address,
                                              ": it is in use, or is not HOST:PORT or unix:PATH"));

@@ -4,15 +4,21 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "server/rpc/access.h"
 #include "server/rpc/engine.h"
 
 namespace gpuagg::engine {
+
+struct ServerOptions {
+  Security security;
+};
 
 // The gRPC server, with health checks and reflection. It serves until it is destroyed.
 class Server {
  public:
   // `address` is HOST:PORT or unix:PATH. The engine must outlive the server.
-  static absl::StatusOr<std::unique_ptr<Server>> Start(const std::string& address, Engine& engine);
+  static absl::StatusOr<std::unique_ptr<Server>> Start(const std::string& address, Engine& engine,
+                                                       const ServerOptions& options = {});
 
   virtual ~Server() = default;
 

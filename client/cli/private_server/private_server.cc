@@ -15,6 +15,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <string_view>
 #include <thread>
 #include <utility>
 
@@ -55,15 +56,26 @@ bool IsListening(const std::string& path) {
   return connected;
 }
 
+// The GPUAGG_* variables are meant for the user's own server.
+std::vector<char*> ServerEnvironment() {
+  std::vector<char*> settings;
+  for (char** setting = environ; *setting != nullptr; ++setting) {
+    if (!std::string_view(*setting).starts_with("GPUAGG_")) settings.push_back(*setting);
+  }
+  settings.push_back(nullptr);
+  return settings;
+}
+
 // Runs between fork and exec, where little is safe.
-[[noreturn]] void BecomeServer(char* const* arguments, pid_t parent, int output_fd) {
+[[noreturn]] void BecomeServer(char* const* arguments, char* const* environment, pid_t parent,
+                               int output_fd) {
   // A group of its own keeps the terminal's signals from it, so that only its owner stops it.
   setpgid(0, 0);
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent) {
     dup2(output_fd, STDOUT_FILENO);
     dup2(output_fd, STDERR_FILENO);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    execvp(arguments[0], arguments);
+    execvpe(arguments[0], arguments, environment);
   }
   _exit(kCannotRunExitCode);
 }
@@ -96,12 +108,13 @@ absl::Status PrivateServer::Launch() {
   words.insert(words.end(), flags_.begin(), flags_.end());
   std::vector<char*> arguments(words.size() + 1);
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+  const std::vector<char*> environment = ServerEnvironment();
 
   unlink(socket_path_.c_str());
   const pid_t parent = getpid();
   pid_ = fork();
   if (pid_ < 0) return absl::ErrnoToStatus(errno, "cannot start a server");
-  if (pid_ == 0) BecomeServer(arguments.data(), parent, output_fd_);
+  if (pid_ == 0) BecomeServer(arguments.data(), environment.data(), parent, output_fd_);
   wait_status_.reset();
   // There is no limit, since the first compilation of the kernels can take minutes.
   while (!IsListening(socket_path_)) {

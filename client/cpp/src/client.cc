@@ -14,6 +14,7 @@
 #include "client/cpp/src/pack.h"
 #include "client/cpp/src/stream.h"
 #include "client/cpp/src/transport.h"
+#include "proto/credentials.h"
 
 namespace gpuagg {
 namespace {
@@ -29,6 +30,30 @@ bool ReadsNumericFromText(const Signature& signature, const Description& descrip
 }
 
 }  // namespace
+
+absl::StatusOr<TlsOptions> ReadTlsFiles(const TlsFiles& files) {
+  TlsOptions tls;
+  if (!files.authorities.empty()) {
+    absl::StatusOr<std::string> authorities = credentials::ReadCertificates(files.authorities);
+    if (!authorities.ok()) return authorities.status();
+    tls.authorities = *std::move(authorities);
+  }
+  if (!files.certificate_chain.empty() || !files.private_key.empty()) {
+    auto identity = credentials::ReadIdentity(files.certificate_chain, files.private_key);
+    if (!identity.ok()) return identity.status();
+    tls.certificate_chain = std::move(identity->certificate_chain);
+    tls.private_key = std::move(identity->private_key);
+  }
+  return tls;
+}
+
+absl::StatusOr<std::string> ReadTokenFile(const std::string& path) {
+  const auto tokens = credentials::ReadTokens(path);
+  if (!tokens.ok()) return tokens.status();
+  if (tokens->size() == 1) return tokens->front().text;
+  return absl::InvalidArgumentError(
+      absl::StrCat(path, " holds ", tokens->size(), " tokens, and a client's file must hold one"));
+}
 
 struct Statement::Impl {
   std::shared_ptr<internal::Outbox> outbox;

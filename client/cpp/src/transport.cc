@@ -11,9 +11,11 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/src/decode.h"
 #include "client/cpp/src/reuse.h"
+#include "proto/credentials.h"
 
 namespace gpuagg::internal {
 namespace {
@@ -21,6 +23,45 @@ namespace {
 constexpr char kErrorKey[] = "gpuagg-error-bin";
 constexpr int kFrameBytes = 4 << 20;
 constexpr int kReadBytes = 256 << 10;
+
+absl::Status CheckCredentials(const ClientOptions& options) {
+  const std::optional<TlsOptions>& tls = options.tls;
+  if (tls && tls->certificate_chain.empty() != tls->private_key.empty()) {
+    return absl::InvalidArgumentError("give both a certificate and its key, or neither");
+  }
+  if (options.token.empty()) return absl::OkStatus();
+  if (!tls && !options.insecure && !credentials::IsLoopback(options.address)) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the token would travel to ", options.address,
+                     " unencrypted; use TLS, or allow that with the insecure option"));
+  }
+  return credentials::CheckToken(options.token);
+}
+
+// Null gives a channel that connects to nothing and fails each call, and `ToStatus` says why.
+std::shared_ptr<grpc::ChannelCredentials> CredentialsOf(const ClientOptions& options) {
+  if (!CheckCredentials(options).ok()) return nullptr;
+  if (!options.tls) return grpc::InsecureChannelCredentials();
+  return grpc::SslCredentials({.pem_root_certs = options.tls->authorities,
+                               .pem_private_key = options.tls->private_key,
+                               .pem_cert_chain = options.tls->certificate_chain});
+}
+
+void AddToken(const ClientOptions& options, grpc::ClientContext& context) {
+  if (options.token.empty() || !CheckCredentials(options).ok()) return;
+  context.AddMetadata(credentials::kTokenHeader, credentials::kTokenPrefix + options.token);
+}
+
+// A server that dislikes a handshake only hangs up.
+const char* HandshakeHint(const ClientOptions& options, const std::string& error) {
+  if (!absl::StrContains(error, "failed to connect") || absl::StrContains(error, "refused") ||
+      absl::StrContains(error, "No such file")) {
+    return "";
+  }
+  return options.tls ? " (check that it uses TLS, that its certificate is trusted and names this "
+                       "host, and whether it needs a client certificate)"
+                     : " (check whether it needs TLS)";
+}
 
 // A channel that has failed waits out a backoff, and fails every call meanwhile. So each attempt
 // after a failure gets a new one.
@@ -39,21 +80,26 @@ std::shared_ptr<grpc::GenericStub> Connect(const ClientOptions& options) {
   arguments.SetMaxReceiveMessageSize(-1);
   // An error that quotes the SQL travels in the metadata.
   arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, kFrameBytes);
+  if (options.tls && !options.tls->server_name.empty()) {
+    arguments.SetSslTargetNameOverride(options.tls->server_name);
+  }
   return std::make_shared<grpc::GenericStub>(
-      grpc::CreateCustomChannel(options.address, grpc::InsecureChannelCredentials(), arguments));
+      grpc::CreateCustomChannel(options.address, CredentialsOf(options), arguments));
 }
 
 absl::Status ToStatus(const grpc::Status& status, const grpc::ClientContext& context,
-                      const std::string& address) {
+                      const ClientOptions& options) {
   if (status.ok()) return absl::OkStatus();
+  if (absl::Status refusal = CheckCredentials(options); !refusal.ok()) return refusal;
   const auto& metadata = context.GetServerTrailingMetadata();
   if (const auto error = metadata.find(kErrorKey); error != metadata.end()) {
     return DecodeError({error->second.data(), error->second.size()});
   }
   // A server that shuts down cancels its RPCs.
   if (status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::CANCELLED) {
-    return absl::UnavailableError(
-        absl::StrCat("no connection to a server at ", address, ": ", status.error_message()));
+    return absl::UnavailableError(absl::StrCat("no connection to a server at ", options.address,
+                                               ": ", status.error_message(),
+                                               HandshakeHint(options, status.error_message())));
   }
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }
@@ -94,13 +140,14 @@ struct UnaryChannel::Impl {
     const grpc::Slice slice(request);
     grpc::CompletionQueue queue;
     grpc::ClientContext context;
+    AddToken(options, context);
     grpc::ByteBuffer reply;
     grpc::Status status;
     const auto call = on.PrepareUnaryCall(&context, method, grpc::ByteBuffer(&slice, 1), &queue);
     call->StartCall();
     call->Finish(&reply, &status, &status);
     Drain(queue);
-    if (!status.ok()) return ToStatus(status, context, options.address);
+    if (!status.ok()) return ToStatus(status, context, options);
     std::string bytes;
     Flatten(reply, bytes);
     return bytes;
@@ -169,6 +216,7 @@ void Duplex::StartWrite(std::string& message) {
     impl_->rpc = std::make_unique<Impl::Rpc>();
     Impl::Rpc& rpc = *impl_->rpc;
     rpc.stub = Connect(impl_->options);
+    AddToken(impl_->options, rpc.context);
     // The headers leave with the first message, and so have no event of their own.
     rpc.context.set_initial_metadata_corked(true);
     rpc.call = rpc.stub->PrepareCall(&rpc.context, impl_->method, &impl_->queue);
@@ -207,7 +255,7 @@ Duplex::Event Duplex::Next() {
   const Operation operation = *static_cast<Operation*>(tag);
   if (operation == Operation::kRead && ok) Flatten(impl_->incoming, impl_->message);
   if (operation == Operation::kFinish) {
-    impl_->status = ToStatus(impl_->rpc->status, impl_->rpc->context, impl_->options.address);
+    impl_->status = ToStatus(impl_->rpc->status, impl_->rpc->context, impl_->options);
     impl_->rpc = nullptr;
   }
   return {operation, ok};

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,30 @@ class Upload;
 
 inline constexpr std::string_view kDefaultAddress = "127.0.0.1:50051";
 
+// Certificates and the key are PEM text.
+struct TlsOptions {
+  // The authorities that may vouch for the server. Empty means the system's.
+  std::string authorities;
+  // For a server that asks for a client certificate: both or neither.
+  std::string certificate_chain;
+  std::string private_key;
+  // The name that the server's certificate must hold, if it is not the address's host.
+  std::string server_name;
+};
+
+// Paths. Any may be empty.
+struct TlsFiles {
+  std::string authorities;
+  std::string certificate_chain;
+  std::string private_key;
+};
+
+// Fails, naming the file, if one is not what it should be or the key is not the certificate's.
+absl::StatusOr<TlsOptions> ReadTlsFiles(const TlsFiles& files);
+
+// Reads a file that holds one token. No error quotes the file.
+absl::StatusOr<std::string> ReadTokenFile(const std::string& path);
+
 // Set members by name, since later versions add to them.
 struct ClientOptions {
   // HOST:PORT or unix:PATH.
@@ -37,6 +62,12 @@ struct ClientOptions {
   size_t max_pending_bytes = size_t{64} << 20;
   // The server's limit. A larger request fails with RESOURCE_EXHAUSTED and is never sent.
   size_t max_message_bytes = size_t{64} << 20;
+  // Without it, connections are not encrypted.
+  std::optional<TlsOptions> tls;
+  // A bearer token, sent with every call.
+  std::string token;
+  // Lets the token leave this machine without TLS. Otherwise calls fail with FAILED_PRECONDITION.
+  bool insecure = false;
 };
 
 // Called exactly once: on one of the client's threads or, for a call that cannot be sent, before

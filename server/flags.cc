@@ -1,0 +1,149 @@
+#include "server/flags.h"
+
+#include <CLI/CLI.hpp>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "server/table/catalog.h"
+
+namespace gpuagg::engine {
+namespace {
+
+constexpr int kUsageError = 2;
+
+template <typename Size>
+void AddSize(CLI::App& app, const std::string& name, Size& bytes, size_t least, size_t most,
+             const std::string& help) {
+  app.add_option(name, bytes, help)
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->check(CLI::Range(least, most).description(""))
+      ->type_name("BYTES");
+}
+
+template <typename Choice>
+void AddChoice(CLI::App& app, const std::string& name, Choice& choice,
+               const std::map<std::string, Choice>& choices, const std::string& help) {
+  app.add_option_function<std::string>(
+         name, [&choice, choices](const std::string& word) { choice = choices.at(word); }, help)
+      ->check(CLI::IsMember(choices));
+}
+
+void AddSeconds(CLI::App& app, const std::string& name, absl::Duration& duration,
+                const std::string& help) {
+  app.add_option_function<double>(
+         name, [&duration](double seconds) { duration = absl::Seconds(seconds); }, help)
+      ->check(CLI::Range(0.01, 1e6).description(""))
+      ->type_name("SECONDS");
+}
+
+void AddSecurity(CLI::App& app, SecurityFlags& security) {
+  const auto add_file = [&](const std::string& name, std::string& path, const std::string& help) {
+    // An unset shell variable must not turn a protection off.
+    const auto check = [](const std::string& given) -> std::string {
+      return given.empty() ? "the file's name is empty" : "";
+    };
+    return app.add_option(name, path, help)->type_name("FILE")->check(check);
+  };
+  CLI::Option* cert = add_file("--tls-cert", security.tls_cert, "Serve TLS with this PEM chain");
+  CLI::Option* key = add_file("--tls-key", security.tls_key, "The certificate's PEM key");
+  cert->needs(key);
+  key->needs(cert);
+  add_file("--tls-client-ca", security.tls_client_ca,
+           "Require a client certificate from one of these authorities")
+      ->needs(cert);
+  add_file("--token-file", security.token_file,
+           "Require a bearer token; each line is TOKEN [read-only|read-write]");
+  app.add_flag("--insecure", security.insecure,
+               "Listen beyond loopback even without TLS or authentication");
+}
+
+// Gives --some-flag the variable GPUAGG_SOME_FLAG.
+void AddVariables(CLI::App& app) {
+  for (CLI::Option* option : app.get_options()) {
+    if (option == app.get_help_ptr() || option == app.get_version_ptr()) continue;
+    const std::string name = absl::AsciiStrToUpper(option->get_lnames().front());
+    option->envname("GPUAGG_" + absl::StrReplaceAll(name, {{"-", "_"}}));
+  }
+}
+
+}  // namespace
+
+std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
+  CLI::App app("Answers SQL aggregates over gRPC, many to an OpenCL launch.", "gpuagg-server");
+  app.set_version_flag("--version", GPUAGG_VERSION);
+  DeviceOptions& devices = flags.devices;
+  app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH")->capture_default_str();
+  AddSecurity(app, flags.security);
+  app.add_option("--devices", devices.selection,
+                 "auto (every GPU, else the CPU), gpu, cpu, all, or INDEX,...");
+  app.add_option("--sub-devices", devices.sub_devices,
+                 "Split each device into this many equal parts")
+      ->check(CLI::Range(1, 256).description(""));
+  AddChoice(app, "--memory", devices.memory,
+            {{"auto", MemoryMode::kAuto},
+             {"svm", MemoryMode::kSvm},
+             {"mapped", MemoryMode::kMapped},
+             {"staged", MemoryMode::kStaged}},
+            "How the host and a device share arenas");
+  AddChoice(
+      app, "--tuning", devices.tuning,
+      {{"auto", TuningChoice::kAuto}, {"cpu", TuningChoice::kCpu}, {"gpu", TuningChoice::kGpu}},
+      "Which shape of the kernel to build");
+  AddChoice(app, "--specialize", devices.specializing,
+            {{"auto", Specializing::kAuto},
+             {"never", Specializing::kNever},
+             {"always", Specializing::kAlways}},
+            "When to compile a kernel for one scan");
+  app.add_flag("--mask-fp64", devices.mask.hides_fp64, "Treat the devices as having no fp64");
+  app.add_flag("--mask-int64-atomics", devices.mask.hides_int64_atomics,
+               "Treat them as having no 64-bit atomics");
+  AddSize(app, "--mask-local-bytes", devices.mask.max_local_memory_bytes, 2 * kKiB, kGiB,
+          "Treat them as having at most this much local memory");
+  app.add_option("--mask-group-size", devices.mask.max_group_size,
+                 "Treat them as having work-groups of at most this size")
+      ->check(CLI::Range(1, 1 << 16).description(""));
+  AddSeconds(app, "--hang-seconds", flags.engine.supervisor.hang_time,
+             "Give up a launch that takes longer, and set its device aside [30]");
+  AddSeconds(app, "--retry-seconds", flags.engine.supervisor.retry_time,
+             "The first pause before a failed device is tried again [1]");
+  app.add_option("--trace", devices.trace_path, "Write a timeline of the devices, for Perfetto")
+      ->type_name("FILE");
+  app.add_flag("--pin-threads", flags.pin_threads, "Bind each dispatcher thread to a core");
+  app.add_flag("--no-coalesce", flags.no_coalesce, "Run one request at a time on each device");
+  app.add_flag("--small", flags.small, "Take little memory, for one client's job");
+  app.add_flag("--quiet", flags.quiet, "Log only errors");
+  AddSize(app, "--arena-bytes", devices.arena_bytes, 16 * kKiB, kGiB,
+          "The input, and the output, of one launch [16M]");
+  AddSize(app, "--group-buffer-bytes", devices.group_buffer_bytes, 4 * kKiB, 8 * kGiB,
+          "Group tables on the device, for each slot [by the device's memory, up to 2G]");
+  AddSize(app, "--pool-bytes", devices.pool_bytes, 0, 1024 * kGiB,
+          "Resident tables on each device; the rest are streamed [up to half its memory]");
+  AddSize(app, "--max-table-bytes", flags.limits.max_table_bytes, 0, 64 * 1024 * kGiB,
+          "Resident tables on the host, in all [16G]");
+  app.add_option("--chunk-rows", flags.engine.chunk_rows,
+                 "The most rows in a chunk of a resident table")
+      ->check(CLI::Range(size_t{1}, table::Catalog::kMaxChunkRows).description(""))
+      ->capture_default_str();
+  AddSize(app, "--max-queued-bytes", flags.limits.max_queued_bytes, 1, 1024 * kGiB,
+          "Admitted requests, in all [512M]");
+  AddSize(app, "--max-group-bytes", flags.limits.max_group_bytes, 1, 1024 * kGiB,
+          "One request's groups, on the host [4G]");
+  AddSize(app, "--max-result-bytes", flags.limits.max_result_bytes, 1, kGiB,
+          "One request's result [1G]");
+  AddVariables(app);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kUsageError;
+  }
+  if (flags.small) {
+    devices.slots = 1;
+    if (devices.specializing == Specializing::kAuto) devices.specializing = Specializing::kNever;
+    devices.pool_bytes = devices.pool_bytes.value_or(256 * kMiB);
+    if (devices.group_buffer_bytes == 0) devices.group_buffer_bytes = 256 * kMiB;
+  }
+  return std::nullopt;
+}
+
+}  // namespace gpuagg::engine
