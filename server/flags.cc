@@ -75,6 +75,8 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   DeviceOptions& devices = flags.devices;
   app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH")->capture_default_str();
   AddSecurity(app, flags.security);
+  AddSeconds(app, "--shutdown-seconds", flags.shutdown_time,
+             "After SIGTERM, go on answering what was accepted for at most this long [8]");
   app.add_option("--devices", devices.selection,
                  "auto (every GPU, else the CPU), gpu, cpu, all, or INDEX,...");
   app.add_option("--sub-devices", devices.sub_devices,

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/time/time.h"
 #include "server/core/limits.h"
 #include "server/device/devices.h"
 #include "server/rpc/access.h"
@@ -13,6 +14,7 @@ namespace gpuagg::engine {
 struct Flags {
   std::string listen = "127.0.0.1:50051";
   SecurityFlags security;
+  absl::Duration shutdown_time = absl::Seconds(8);
   DeviceOptions devices;
   Limits limits;
   EngineOptions engine;

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
@@ -11,9 +10,11 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/time/clock.h"
 #include "server/core/status.h"
 #include "server/device/devices.h"
 #include "server/flags.h"
+#include "server/rpc/address.h"
 #include "server/rpc/engine.h"
 #include "server/rpc/server.h"
 #include "server/scheduler/scheduler.h"
@@ -21,7 +22,8 @@
 namespace gpuagg::engine {
 namespace {
 
-constexpr std::chrono::seconds kExitTime{20};
+// Beyond --shutdown-seconds.
+constexpr absl::Duration kExitTime = absl::Seconds(10);
 
 // A thread that hangs in a driver cannot be joined.
 [[noreturn]] void ExitWithoutDriver() {
@@ -45,18 +47,20 @@ absl::Status Serve(const Flags& flags) {
 
   static std::atomic<bool> has_started = false;
   static std::atomic<bool> must_stop = false;
-  std::thread([signals = BlockStopSignals()] {
+  std::thread([signals = BlockStopSignals(), patience = flags.shutdown_time + kExitTime] {
     int signal = 0;
     sigwait(&signals, &signal);
     // Starting can take minutes of compiling, or hang in a driver, and has nothing to save.
     if (!has_started) std::_Exit(0);
     must_stop = true;
     must_stop.notify_one();
-    std::this_thread::sleep_for(kExitTime);
+    absl::SleepFor(patience);
     ExitWithoutDriver();
   }).detach();
 
   ASSIGN_OR_RETURN(const Security security, Security::Load(flags.security, flags.listen));
+  // Now as well as later, since starting the devices can take minutes.
+  RETURN_IF_ERROR(CheckFree(flags.listen));
   ASSIGN_OR_RETURN(auto devices, FindDevices(flags.devices));
   Scheduler scheduler(std::move(devices),
                       {.coalesces = !flags.no_coalesce, .pins_threads = flags.pin_threads});
@@ -69,17 +73,15 @@ absl::Status Serve(const Flags& flags) {
   RETURN_IF_ERROR(engine.Start());
   has_started = true;
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
-                   Server::Start(flags.listen, engine, {.security = security}));
+                   Server::Start(flags.listen, engine,
+                                 {.security = security, .shutdown_time = flags.shutdown_time}));
   if (!flags.quiet) {
     for (const Member& member : scheduler.fleet().members()) {
       const DeviceInfo& info = member.info;
       std::cerr << "device " << info.index << ": " << info.name << " (" << info.kind << ", "
                 << info.memory_mode << " memory)\n";
     }
-    const bool is_unix = flags.listen.starts_with("unix:");
-    const std::string host = flags.listen.substr(0, flags.listen.rfind(':'));
-    std::cerr << "listening on "
-              << (is_unix ? flags.listen : host + ":" + std::to_string(server->port())) << "\n";
+    std::cerr << "listening on " + WithPort(flags.listen, server->port()) + "\n";
   }
   must_stop.wait(false);
   return absl::OkStatus();

@@ -6,6 +6,7 @@
 
 #include "server/admission/speed.h"
 #include "server/core/limits.h"
+#include "server/rpc/gate.h"
 #include "server/rpc/planning.h"
 #include "server/scheduler/byte_budget.h"
 #include "server/scheduler/scheduler.h"
@@ -34,6 +35,7 @@ struct Engine {
   const Limits limits;
   table::Catalog tables;
   Planning plans{tables, limits};
+  Gate gate;
   ByteBudget queue{limits.max_queued_bytes};
   WorkerPool workers{kMaxLargeRequests};
   SpeedGauge speed_gauge;

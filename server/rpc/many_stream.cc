@@ -125,6 +125,7 @@ class Session {
           PastLimit("requests in a message", count, engine_.limits.max_requests_per_message));
       for (const uint64_t id : wire_.cancel_ids) Cancel(id);
       if (count == 0) continue;
+      if (!engine_.gate.Enter()) return Gate::Refusal();
       message->admitted_bytes = *bytes + count * kBytesPerRequest;
       message->peak_bytes = std::max(message->peak_bytes, message->admitted_bytes);
       message->unanswered = count;
@@ -283,6 +284,7 @@ class Session {
         if (event.message->unanswered == 0) Retire(std::unique_ptr<Message>(event.message));
       }
       sender_.Flush();
+      if (retired_ > 0) engine_.gate.Leave(std::exchange(retired_, 0));
     }
   }
 
@@ -333,6 +335,7 @@ class Session {
   }
 
   void Retire(std::unique_ptr<Message> message) {
+    ++retired_;
     message->second_tries.clear();
     engine_.queue.Give(message->admitted_bytes);
     budget_.Give(message->admitted_bytes);
@@ -357,6 +360,7 @@ class Session {
   Query ticket_query_;
   QueryRun ticket_run_;
   ReplySender sender_;
+  size_t retired_ = 0;  // messages whose last replies are still with the sender
 
   absl::Mutex mutex_;
   std::vector<Event> events_ ABSL_GUARDED_BY(mutex_);

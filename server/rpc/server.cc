@@ -8,16 +8,20 @@
 
 #include <chrono>
 #include <deque>
+#include <iostream>
+#include <set>
 #include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "gpuagg/v1/aggregator.pb.h"
 #include "grpc/health/v1/health.pb.h"
 #include "server/core/status.h"
+#include "server/rpc/address.h"
 #include "server/rpc/many_stream.h"
 #include "server/rpc/reply_parts.h"
 #include "server/rpc/request_view.h"
@@ -30,8 +34,8 @@ namespace gpuagg::engine {
 namespace {
 
 constexpr char kService[] = "gpuagg.v1.Aggregator";
-// Idle streams never end by themselves.
-constexpr std::chrono::seconds kShutdownGrace{2};
+// For the last statuses to leave. gRPC would wait for idle connections and health watchers too.
+constexpr std::chrono::milliseconds kLinger{200};
 // An error travels in trailing metadata, of which clients take 8 KiB; and twice, once escaped.
 constexpr size_t kMaxStatusMessageBytes = 1024;
 constexpr std::chrono::milliseconds kPollInterval{1};
@@ -129,6 +133,27 @@ class GrpcStream final : public Stream<Request> {
   mutable std::chrono::steady_clock::time_point next_poll_ ABSL_GUARDED_BY(polling_);
 };
 
+// Keeps a call within the gate until its reply and its status have been sent.
+class GatedHandler final : public grpc::internal::MethodHandler {
+ public:
+  GatedHandler(Gate& gate, MethodHandler* owned) : gate_(gate), handler_(owned) {}
+
+  void RunHandler(const HandlerParameter& call) override {
+    const bool has_entered = gate_.Enter();
+    // If not, the handler finds the gate closed, and refuses.
+    handler_->RunHandler(call);
+    if (has_entered) gate_.Leave();
+  }
+  void* Deserialize(grpc_call* call, grpc_byte_buffer* request, grpc::Status* status,
+                    void** data) override {
+    return handler_->Deserialize(call, request, status, data);
+  }
+
+ private:
+  Gate& gate_;
+  const std::unique_ptr<MethodHandler> handler_;
+};
+
 // Not the generated service, which would parse and serialize every message itself.
 class Service final : public grpc::Service {
  public:
@@ -144,16 +169,37 @@ class Service final : public grpc::Service {
     AddUnary("GetStatus", Access::kRead, &Service::GetStatus);
   }
 
+  // Gives each open stream a status. Were its connection just closed, the client would lose the
+  // replies that it had yet to read.
+  void EndStreams() {
+    const std::string reason(Gate::Refusal().message());
+    const absl::MutexLock lock(&mutex_);
+    for (Context* stream : streams_) {
+      grpc_call_cancel_with_status(stream->c_call(), GRPC_STATUS_UNAVAILABLE, reason.c_str(),
+                                   nullptr);
+    }
+  }
+
  private:
   using Context = grpc::ServerContext;
   using Kind = grpc::internal::RpcMethod::RpcType;
 
   absl::Status Admit(const Context& context, Access needed) const {
+    if (engine_.gate.is_closed()) return Gate::Refusal();
     if (tokens_.empty()) return absl::OkStatus();
     const auto& metadata = context.client_metadata();
     const auto header = metadata.find(credentials::kTokenHeader);
     if (header == metadata.end()) return tokens_.Check("", needed);
     return tokens_.Check({header->second.data(), header->second.size()}, needed);
+  }
+
+  auto ListStream(Context* stream) {
+    const absl::MutexLock lock(&mutex_);
+    streams_.insert(stream);
+    return absl::Cleanup([this, stream] {
+      const absl::MutexLock end_lock(&mutex_);
+      streams_.erase(stream);
+    });
   }
 
   absl::Status Aggregate(const Context& context, const grpc::ByteBuffer& request,
@@ -208,6 +254,7 @@ class Service final : public grpc::Service {
                  absl::Status (*serve)(Engine&, Stream<Request>&)) {
     const auto handle = [serve, needed](Service* service, Context* context,
                                         typename GrpcStream<Request>::Raw* raw) {
+      const auto listing = service->ListStream(context);
       GrpcStream<Request> stream(*context, *raw);
       absl::Status status = service->Admit(*context, needed);
       if (status.ok()) status = serve(service->engine_, stream);
@@ -219,6 +266,10 @@ class Service final : public grpc::Service {
   }
 
   void Add(const char* method, Kind kind, grpc::internal::MethodHandler* handler) {
+    // That stream may idle for ever, so it enters the gate for each message instead.
+    if (absl::string_view(method) != "AggregateMany") {
+      handler = new GatedHandler(engine_.gate, handler);
+    }
     const std::string& path = paths_.emplace_back(absl::StrCat("/", kService, "/", method));
     AddMethod(new grpc::internal::RpcServiceMethod(path.c_str(), kind, handler));
   }
@@ -227,12 +278,17 @@ class Service final : public grpc::Service {
   Engine& engine_;
   const Tokens tokens_;
   UnaryMethods unary_;
+  absl::Mutex mutex_;
+  std::set<Context*> streams_ ABSL_GUARDED_BY(mutex_);
 };
 
 class GrpcServer final : public Server {
  public:
   GrpcServer(const std::string& address, Engine& engine, const ServerOptions& options)
-      : supervisor_(engine.supervisor), service_(engine, options.security.tokens) {
+      : supervisor_(engine.supervisor),
+        gate_(engine.gate),
+        shutdown_time_(options.shutdown_time),
+        service_(engine, options.security.tokens) {
     // Never undone: gRPC's own shutdown waits up to ten seconds if a write has lately blocked.
     grpc_init();
     grpc::EnableDefaultHealthCheckService(true);
@@ -257,7 +313,14 @@ class GrpcServer final : public Server {
 
   ~GrpcServer() override {
     supervisor_.OnHealth(nullptr);
-    if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now() + kShutdownGrace);
+    if (server_ == nullptr) return;
+    gate_.Close();
+    server_->GetHealthCheckService()->Shutdown();
+    if (!gate_.AwaitEmpty(Clock::now() + absl::ToChronoNanoseconds(shutdown_time_))) {
+      std::cerr << "gpuagg-server: ending the calls that are still unanswered\n";
+    }
+    service_.EndStreams();
+    server_->Shutdown(std::chrono::system_clock::now() + kLinger);
   }
 
   bool is_listening() const { return server_ != nullptr; }
@@ -265,6 +328,8 @@ class GrpcServer final : public Server {
 
  private:
   Supervisor& supervisor_;
+  Gate& gate_;
+  const absl::Duration shutdown_time_;
   Service service_;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
@@ -274,10 +339,11 @@ class GrpcServer final : public Server {
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::string& address, Engine& engine,
                                                       const ServerOptions& options) {
+  RETURN_IF_ERROR(CheckFree(address));
   auto server = std::make_unique<GrpcServer>(address, engine, options);
   if (server->is_listening()) return server;
-  return absl::UnavailableError(absl::StrCat("cannot listen on ", address,
-                                             ": it is in use, or is not HOST:PORT or unix:PATH"));
+  return absl::UnavailableError(absl::StrCat(
+      "cannot listen on ", address, ": it is in use, or is not open to this user and machine"));
 }
 
 }  // namespace gpuagg::engine

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "server/rpc/access.h"
 #include "server/rpc/engine.h"
 
@@ -11,6 +12,8 @@ namespace gpuagg::engine {
 
 struct ServerOptions {
   Security security;
+  // How long a server that is being destroyed goes on answering what it has accepted.
+  absl::Duration shutdown_time = absl::ZeroDuration();
 };
 
 // The gRPC server, with health checks and reflection. It serves until it is destroyed.
