@@ -5,14 +5,14 @@
 build_packages=(
   ccache cmake g++ ninja-build pkgconf
   libabsl-dev libcli11-dev libgmp-dev libpg-query-dev libprotobuf-c-dev libssl-dev
-  libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc
+  libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc prometheus-cpp-dev
   ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
   # CMake looks for these even when only a program under tests/bench is built.
   libgmock-dev libgtest-dev libmpfr-dev python3
 )
 test_packages=(
   clang-19 dpkg-dev file oclgrind openssl postgresql-15
-  python3-grpcio python3-protobuf python3-psycopg2
+  python3-grpcio python3-prometheus-client python3-protobuf python3-psycopg2
 )
 lint_packages=(ca-certificates clang-19 clang-format-14 clang-tidy-19 git python3-venv shellcheck)
 

@@ -74,6 +74,8 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   app.set_version_flag("--version", GPUAGG_VERSION);
   DeviceOptions& devices = flags.devices;
   app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH")->capture_default_str();
+  app.add_option("--metrics-listen", flags.metrics_listen, "Serve /metrics, over plain HTTP")
+      ->type_name("HOST:PORT");
   AddSecurity(app, flags.security);
   AddSeconds(app, "--shutdown-seconds", flags.shutdown_time,
              "After SIGTERM, go on answering what was accepted for at most this long [8]");

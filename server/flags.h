@@ -13,6 +13,7 @@ namespace gpuagg::engine {
 
 struct Flags {
   std::string listen = "127.0.0.1:50051";
+  std::string metrics_listen;
   SecurityFlags security;
   absl::Duration shutdown_time = absl::Seconds(8);
   DeviceOptions devices;

@@ -16,6 +16,7 @@
 #include "server/flags.h"
 #include "server/rpc/address.h"
 #include "server/rpc/engine.h"
+#include "server/rpc/metrics.h"
 #include "server/rpc/server.h"
 #include "server/scheduler/scheduler.h"
 
@@ -61,6 +62,7 @@ absl::Status Serve(const Flags& flags) {
   ASSIGN_OR_RETURN(const Security security, Security::Load(flags.security, flags.listen));
   // Now as well as later, since starting the devices can take minutes.
   RETURN_IF_ERROR(CheckFree(flags.listen));
+  if (!flags.metrics_listen.empty()) RETURN_IF_ERROR(CheckFree(flags.metrics_listen));
   ASSIGN_OR_RETURN(auto devices, FindDevices(flags.devices));
   Scheduler scheduler(std::move(devices),
                       {.coalesces = !flags.no_coalesce, .pins_threads = flags.pin_threads});
@@ -72,6 +74,10 @@ absl::Status Serve(const Flags& flags) {
 
   RETURN_IF_ERROR(engine.Start());
   has_started = true;
+  std::unique_ptr<MetricsServer> metrics;
+  if (!flags.metrics_listen.empty()) {
+    ASSIGN_OR_RETURN(metrics, MetricsServer::Start(flags.metrics_listen, engine));
+  }
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
                    Server::Start(flags.listen, engine,
                                  {.security = security, .shutdown_time = flags.shutdown_time}));
@@ -80,6 +86,10 @@ absl::Status Serve(const Flags& flags) {
       const DeviceInfo& info = member.info;
       std::cerr << "device " << info.index << ": " << info.name << " (" << info.kind << ", "
                 << info.memory_mode << " memory)\n";
+    }
+    if (metrics != nullptr) {
+      std::cerr << "metrics on http://" << WithPort(flags.metrics_listen, metrics->port())
+                << "/metrics\n";
     }
     std::cerr << "listening on " + WithPort(flags.listen, server->port()) + "\n";
   }

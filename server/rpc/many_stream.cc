@@ -14,6 +14,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "server/core/status.h"
+#include "server/core/tally.h"
 #include "server/result/accumulator.h"
 #include "server/rpc/decoded_request.h"
 #include "server/rpc/reply_sender.h"
@@ -67,6 +68,7 @@ struct SharedJob {
 
 struct Message {
   std::string bytes;
+  Clock::time_point read_at;
   size_t admitted_bytes = 0;
   size_t peak_bytes = 0;
   std::deque<Request> requests;
@@ -119,6 +121,7 @@ class Session {
       std::unique_ptr<Message> message = TakeMessage();
       ASSIGN_OR_RETURN(const std::optional<size_t> bytes, stream_.Read(message->bytes));
       if (!bytes) return absl::OkStatus();
+      message->read_at = Clock::now();
       RETURN_IF_ERROR(wire_.Parse(message->bytes));
       const size_t count = wire_.requests.size();
       RETURN_IF_ERROR(
@@ -276,6 +279,7 @@ class Session {
     std::vector<Event> events;
     while (TakeEvents(events)) {
       for (const Event& event : events) {
+        event_time_ = Clock::now();
         if (event.job != nullptr) {
           Collect(*event.message, *event.job);
         } else {
@@ -329,6 +333,9 @@ class Session {
   void Send(Message& message, uint64_t id, const absl::Status& status, Answer& answer,
             const Query& query, bool as_lists) {
     --message.unanswered;
+    Tally& tally = Tally::OfThisThread();
+    tally.AddRequest(status, event_time_ - message.read_at);
+    if (status.ok()) tally.AddExecution(answer.execution);
     if (status.ok()) return sender_.AddAnswer(id, answer, query.plan(), as_lists);
     ++engine_.failed_requests;
     sender_.AddError(id, status);
@@ -360,7 +367,8 @@ class Session {
   Query ticket_query_;
   QueryRun ticket_run_;
   ReplySender sender_;
-  size_t retired_ = 0;  // messages whose last replies are still with the sender
+  Clock::time_point event_time_;  // read once for all the requests of a job
+  size_t retired_ = 0;            // messages whose last replies are still with the sender
 
   absl::Mutex mutex_;
   std::vector<Event> events_ ABSL_GUARDED_BY(mutex_);

@@ -7,6 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "server/core/status.h"
+#include "server/core/tally.h"
 #include "server/result/accumulator.h"
 #include "server/rpc/decoded_request.h"
 #include "server/rpc/reply_parts.h"
@@ -63,6 +64,7 @@ absl::Status RunScan(Engine& engine, ScanStream& stream) {
 
   builder.AddResult(accumulator);
   RETURN_IF_ERROR(builder.status());
+  Tally::OfThisThread().AddExecution(builder.answer().execution);
   ReplyParts parts(builder.answer(), query.plan(), decoded.wants_lists());
   for (bool more = true; more;) {
     std::string reply;
@@ -76,10 +78,12 @@ absl::Status RunScan(Engine& engine, ScanStream& stream) {
 }  // namespace
 
 absl::Status ServeScan(Engine& engine, ScanStream& stream) {
+  const Clock::time_point start = Clock::now();
   ++engine.requests;
   ++engine.calls;
   absl::Status status = RunScan(engine, stream);
   if (!status.ok()) ++engine.failed_requests;
+  Tally::OfThisThread().AddRequest(status, Clock::now() - start);
   return status;
 }
 

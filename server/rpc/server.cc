@@ -6,6 +6,7 @@
 #include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/support/method_handler.h>
 
+#include <algorithm>
 #include <chrono>
 #include <deque>
 #include <iostream>
@@ -21,6 +22,7 @@
 #include "gpuagg/v1/aggregator.pb.h"
 #include "grpc/health/v1/health.pb.h"
 #include "server/core/status.h"
+#include "server/core/tally.h"
 #include "server/rpc/address.h"
 #include "server/rpc/many_stream.h"
 #include "server/rpc/reply_parts.h"
@@ -59,6 +61,12 @@ grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContext& context) {
   return {static_cast<grpc::StatusCode>(status.code()), error.message()};
 }
 
+grpc::Status EndCall(const char* method, const absl::Status& status, grpc::ServerContext& context) {
+  const size_t index = std::ranges::find(Tally::kMethods, method) - Tally::kMethods.begin();
+  Tally::OfThisThread().rpcs.at(index)[static_cast<size_t>(status.code())].Add();
+  return ToGrpc(status, context);
+}
+
 void Flatten(const grpc::ByteBuffer& buffer, std::string& bytes) {
   std::vector<grpc::Slice> slices;
   bytes.clear();
@@ -70,6 +78,7 @@ void Flatten(const grpc::ByteBuffer& buffer, std::string& bytes) {
 }
 
 grpc::ByteBuffer ToBuffer(std::string bytes) {
+  Tally::OfThisThread().sent_bytes.Add(bytes.size());
   auto* const held = new std::string(std::move(bytes));
   const grpc::Slice slice(
       held->data(), held->size(), [](void* done) { delete static_cast<std::string*>(done); }, held);
@@ -105,6 +114,7 @@ class GrpcStream final : public Stream<Request> {
       return std::optional<size_t>();
     }
     const size_t bytes = buffer.Length();
+    Tally::OfThisThread().received_bytes.Add(bytes);
     if constexpr (std::is_same_v<Request, std::string>) {
       Flatten(buffer, request);
     } else if (!grpc::SerializationTraits<Request>::Deserialize(&buffer, &request).ok()) {
@@ -207,6 +217,7 @@ class Service final : public grpc::Service {
     std::string request_bytes;
     std::string reply_bytes;
     Flatten(request, request_bytes);
+    Tally::OfThisThread().received_bytes.Add(request_bytes.size());
     RETURN_IF_ERROR(unary_.Aggregate(
         request_bytes, [&context] { return InterruptionOf(context); }, reply_bytes));
     reply = ToBuffer(std::move(reply_bytes));
@@ -239,11 +250,11 @@ class Service final : public grpc::Service {
   template <typename Request, typename Reply>
   void AddUnary(const char* method, Access needed,
                 absl::Status (Service::*serve)(const Context&, const Request&, Reply&)) {
-    const auto handle = [serve, needed](Service* service, Context* context, const Request* request,
-                                        Reply* reply) {
+    const auto handle = [method, needed, serve](Service* service, Context* context,
+                                                const Request* request, Reply* reply) {
       absl::Status status = service->Admit(*context, needed);
       if (status.ok()) status = (service->*serve)(*context, *request, *reply);
-      return ToGrpc(status, *context);
+      return EndCall(method, status, *context);
     };
     Add(method, Kind::NORMAL_RPC,
         new grpc::internal::RpcMethodHandler<Service, Request, Reply>(handle, this));
@@ -252,13 +263,13 @@ class Service final : public grpc::Service {
   template <typename Request>
   void AddStream(const char* method, Access needed,
                  absl::Status (*serve)(Engine&, Stream<Request>&)) {
-    const auto handle = [serve, needed](Service* service, Context* context,
-                                        typename GrpcStream<Request>::Raw* raw) {
+    const auto handle = [method, needed, serve](Service* service, Context* context,
+                                                typename GrpcStream<Request>::Raw* raw) {
       const auto listing = service->ListStream(context);
       GrpcStream<Request> stream(*context, *raw);
       absl::Status status = service->Admit(*context, needed);
       if (status.ok()) status = serve(service->engine_, stream);
-      return ToGrpc(status, *context);
+      return EndCall(method, status, *context);
     };
     Add(method, Kind::BIDI_STREAMING,
         new grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer, grpc::ByteBuffer>(

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/core/status.h"
+#include "server/core/tally.h"
 #include "server/result/accumulator.h"
 #include "server/rpc/decoded_request.h"
 #include "server/rpc/reply_parts.h"
@@ -56,19 +57,25 @@ std::unique_ptr<UnaryMethods::Workspace> UnaryMethods::TakeWorkspace() {
 absl::Status UnaryMethods::Aggregate(absl::string_view request,
                                      std::function<absl::Status()> interruption,
                                      std::string& reply) {
+  const Clock::time_point start = Clock::now();
+  Tally& tally = Tally::OfThisThread();
   ++engine_.requests;
   const size_t bytes = request.size();
   if (!engine_.queue.TryTake(bytes)) {
     ++engine_.failed_requests;
-    return absl::ResourceExhaustedError(absl::StrCat("the queue is full: it holds at most ",
-                                                     engine_.limits.max_queued_bytes,
-                                                     " bytes; retry later"));
+    absl::Status refusal = absl::ResourceExhaustedError(
+        absl::StrCat("the queue is full: it holds at most ", engine_.limits.max_queued_bytes,
+                     " bytes; retry later"));
+    tally.AddRequest(refusal, Clock::now() - start);
+    return refusal;
   }
   std::unique_ptr<Workspace> workspace = TakeWorkspace();
   absl::Status status = Run(request, std::move(interruption), *workspace, reply);
   workspace->decoded.query().table = nullptr;
   engine_.queue.Give(bytes);
   if (!status.ok()) ++engine_.failed_requests;
+  tally.AddRequest(status, Clock::now() - start);
+  if (status.ok()) tally.AddExecution(workspace->run.answer().execution);
 
   const bool was_small = status.ok() && bytes + reply.size() <= kMaxSpareRequestBytes &&
                          workspace->run.answer().execution.launches == 1;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/core/tally.h"
 #include "server/scheduler/pinning.h"
 #include "server/scheduler/spin.h"
 
@@ -211,7 +212,12 @@ void Scheduler::Dispatch(Dispatcher& dispatcher) {
     if (is_serving && cargo.is_launch() && nanoseconds.ok()) {
       ++member.launches;
       member.kernel_nanoseconds += *nanoseconds;
-      for (const Job* job : ended) member.work += job->work();
+      uint64_t requests = 0;
+      for (const Job* job : ended) {
+        member.work += job->work();
+        requests += job->requests;
+      }
+      Tally::OfThisThread().requests_per_launch.Add(requests);
     }
     Report(ended, member, start, nanoseconds);
     if (!nanoseconds.ok()) SetAside(member, nanoseconds.status(), ended);

@@ -1,0 +1,210 @@
+#include "server/rpc/metrics.h"
+
+#include <prometheus/collectable.h>
+#include <prometheus/exposer.h>
+#include <prometheus/metric_family.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <exception>
+#include <fstream>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "server/core/status.h"
+#include "server/core/tally.h"
+#include "server/rpc/address.h"
+
+namespace gpuagg::engine {
+namespace {
+
+using prometheus::MetricType;
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+constexpr double kNanosecondsPerSecond = 1e9;
+
+// The answer to one scrape.
+class Page {
+ public:
+  void Counter(const char* name, const char* help, double value, Labels labels = {}) {
+    Add(name, help, MetricType::Counter, std::move(labels)).counter.value = value;
+  }
+  void Gauge(const char* name, const char* help, double value, Labels labels = {}) {
+    Add(name, help, MetricType::Gauge, std::move(labels)).gauge.value = value;
+  }
+
+  // Sums a histogram over the threads, and divides its values by `divisor`.
+  template <typename Counts>
+  void Histogram(const char* name, const char* help, Counts Tally::*member, double divisor) {
+    auto& histogram = Add(name, help, MetricType::Histogram, {}).histogram;
+    histogram.bucket.resize(std::tuple_size_v<decltype(Counts::buckets)>);
+    uint64_t sum = 0;
+    Tally::ForEach([&](const Tally& tally) {
+      uint64_t count = 0;
+      for (size_t i = 0; i < histogram.bucket.size(); ++i) {
+        count += (tally.*member).buckets[i].value();
+        histogram.bucket[i].cumulative_count += count;
+      }
+      sum += (tally.*member).sum.value();
+    });
+    for (size_t i = 0; i < histogram.bucket.size(); ++i) {
+      histogram.bucket[i].upper_bound = Counts::BoundOf(i) / divisor;
+    }
+    histogram.bucket.back().upper_bound = std::numeric_limits<double>::infinity();
+    histogram.sample_count = histogram.bucket.back().cumulative_count;
+    histogram.sample_sum = sum / divisor;
+  }
+
+  std::vector<prometheus::MetricFamily> Take() { return std::move(families_); }
+
+ private:
+  prometheus::ClientMetric& Add(const char* name, const char* help, MetricType type,
+                                Labels labels) {
+    auto family = std::ranges::find(families_, name, &prometheus::MetricFamily::name);
+    if (family == families_.end()) family = families_.insert(family, {name, help, type});
+    prometheus::ClientMetric& metric = family->metric.emplace_back();
+    metric.label = std::move(labels);
+    return metric;
+  }
+
+  std::vector<prometheus::MetricFamily> families_;
+};
+
+std::string NameOfCode(size_t code) {
+  return absl::StatusCodeToString(static_cast<absl::StatusCode>(code));
+}
+
+void AddCounts(Page& page) {
+  Tally total;
+  Tally::ForEach([&](const Tally& tally) {
+    for (size_t code = 0; code < Tally::kCodes; ++code) {
+      total.requests[code].Add(tally.requests[code].value());
+      for (size_t method = 0; method < Tally::kMethods.size(); ++method) {
+        total.rpcs[method][code].Add(tally.rpcs[method][code].value());
+      }
+    }
+    total.received_bytes.Add(tally.received_bytes.value());
+    total.sent_bytes.Add(tally.sent_bytes.value());
+  });
+  for (size_t code = 0; code < Tally::kCodes; ++code) {
+    page.Counter("gpuagg_requests_total", "Aggregate requests answered, by status.",
+                 total.requests[code].value(), {{"code", NameOfCode(code)}});
+    for (size_t method = 0; method < Tally::kMethods.size(); ++method) {
+      const uint64_t count = total.rpcs[method][code].value();
+      if (count == 0 && code != 0) continue;
+      page.Counter("gpuagg_rpcs_total", "gRPC calls ended, by method and status.", count,
+                   {{"method", std::string(Tally::kMethods[method])}, {"code", NameOfCode(code)}});
+    }
+  }
+  page.Counter("gpuagg_received_bytes_total", "Messages of aggregates and puts, received.",
+               total.received_bytes.value());
+  page.Counter("gpuagg_sent_bytes_total", "Messages of aggregates and puts, sent.",
+               total.sent_bytes.value());
+}
+
+void AddHistograms(Page& page) {
+  page.Histogram("gpuagg_requests_per_launch", "Requests that shared a launch.",
+                 &Tally::requests_per_launch, 1);
+  page.Histogram("gpuagg_request_queue_seconds", "A request's wait for its launches.",
+                 &Tally::queue_time, kNanosecondsPerSecond);
+  page.Histogram("gpuagg_request_kernel_seconds", "Kernel time of a request's launches.",
+                 &Tally::kernel_time, kNanosecondsPerSecond);
+  page.Histogram("gpuagg_request_seconds", "From reading a request to having its answer.",
+                 &Tally::total_time, kNanosecondsPerSecond);
+}
+
+void AddMemory(const Engine& engine, Page& page) {
+  page.Gauge("gpuagg_queued_bytes", "Admitted requests.", engine.queue.held());
+  page.Gauge("gpuagg_max_queued_bytes", "The limit on admitted requests.",
+             engine.limits.max_queued_bytes);
+  page.Gauge("gpuagg_table_bytes", "Resident tables on the host.", engine.tables.host_bytes());
+  page.Gauge("gpuagg_max_table_bytes", "The limit on resident tables.",
+             engine.limits.max_table_bytes);
+  page.Gauge("gpuagg_pool_bytes", "Resident tables on the devices.", engine.tables.pool_bytes());
+  uint64_t pages = 0;
+  uint64_t resident_pages = 0;
+  if (std::ifstream("/proc/self/statm") >> pages >> resident_pages) {
+    page.Gauge("process_resident_memory_bytes", "The process's memory in RAM.",
+               resident_pages * sysconf(_SC_PAGESIZE));
+  }
+}
+
+void AddDevice(const Member& member, const std::string& number, Page& page) {
+  const DeviceInfo& info = member.info;
+  const Labels device = {{"device", number}};
+  page.Gauge("gpuagg_device_info", "What each device is.", 1,
+             {device[0], {"name", info.name}, {"kind", info.kind}, {"memory", info.memory_mode}});
+  const bool is_hung = member.hung_launches > 0;
+  const bool serves = !is_hung && member.state == Member::State::kServing;
+  for (const auto& [state, holds] :
+       {std::pair{"serving", serves}, {"set_aside", !serves && !is_hung}, {"hung", is_hung}}) {
+    page.Gauge("gpuagg_device_state", "1 for the state that a device is in.", holds,
+               {device[0], {"state", state}});
+  }
+  page.Counter("gpuagg_device_failures_total", "Times set aside.", member.failures, device);
+  page.Counter("gpuagg_device_launches_total", "Launches.", member.launches, device);
+  page.Counter("gpuagg_device_kernel_seconds_total", "Time in kernels.",
+               member.kernel_nanoseconds / kNanosecondsPerSecond, device);
+  page.Counter("gpuagg_device_busy_seconds_total", "Time with a launch under way.",
+               member.busy_nanoseconds / kNanosecondsPerSecond, device);
+  page.Gauge("gpuagg_device_outstanding_requests", "Running, or waiting for this device alone.",
+             member.outstanding_requests, device);
+  page.Gauge("gpuagg_device_memory_bytes", "All its memory.", info.memory_bytes, device);
+  page.Gauge("gpuagg_device_pool_capacity_bytes", "Its room for resident tables.", info.pool.bytes,
+             device);
+}
+
+class Collector final : public prometheus::Collectable {
+ public:
+  explicit Collector(Engine& engine) : engine_(engine) {}
+
+  std::vector<prometheus::MetricFamily> Collect() const override {
+    Page page;
+    AddCounts(page);
+    page.Counter("gpuagg_calls_total", "Calls in the requests.", engine_.calls);
+    AddHistograms(page);
+    AddMemory(engine_, page);
+    // Numbered by place, since the parts of a split device share an index.
+    int number = 0;
+    for (const Member& member : engine_.scheduler.fleet().members()) {
+      AddDevice(member, std::to_string(number++), page);
+    }
+    return page.Take();
+  }
+
+ private:
+  Engine& engine_;
+};
+
+class HttpServer final : public MetricsServer {
+ public:
+  // The time-out keeps a silent connection from holding a thread for long.
+  HttpServer(const std::string& address, Engine& engine)
+      : collector_(std::make_shared<Collector>(engine)),
+        exposer_(std::vector<std::string>{"listening_ports", address, "num_threads", "4",
+                                          "request_timeout_ms", "2000"}) {
+    exposer_.RegisterCollectable(collector_);
+  }
+
+  int port() const override { return exposer_.GetListeningPorts().front(); }
+
+ private:
+  const std::shared_ptr<Collector> collector_;
+  prometheus::Exposer exposer_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<MetricsServer>> MetricsServer::Start(const std::string& address,
+                                                                    Engine& engine) {
+  RETURN_IF_ERROR(CheckFree(address));
+  try {
+    return std::make_unique<HttpServer>(address, engine);
+  } catch (const std::exception&) {
+    return absl::UnavailableError("cannot serve metrics on " + address +
+                                  ": it is not a HOST:PORT open to this user and machine");
+  }
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/rpc/engine.h"
+
+namespace gpuagg::engine {
+
+// Serves /metrics to Prometheus over HTTP, until it is destroyed.
+class MetricsServer {
+ public:
+  // `address` is HOST:PORT. The engine must outlive the server.
+  static absl::StatusOr<std::unique_ptr<MetricsServer>> Start(const std::string& address,
+                                                              Engine& engine);
+
+  virtual ~MetricsServer() = default;
+
+  virtual int port() const = 0;
+};
+
+}  // namespace gpuagg::engine
