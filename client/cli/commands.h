@@ -55,6 +55,7 @@ absl::Status RunTables(const CommonOptions& common);
 absl::Status RunDrop(const CommonOptions& common, const std::string& table);
 absl::Status RunDevices(const CommonOptions& common, bool measures);
 absl::Status RunStatus(const CommonOptions& common);
+absl::Status RunHealth(const CommonOptions& common);
 absl::Status RunBench(const CommonOptions& common, const BenchOptions& options);
 
 absl::Status PrintTables(absl::Span<const Table> tables, Format format);

@@ -200,6 +200,9 @@ int Main(int argc, char** argv) {
   devices_command->callback([&] { status = RunDevices(common, measures_devices); });
   AddCommand(app, "status", "Show a server's counters, limits and devices' load", common)
       ->callback([&] { status = RunStatus(common); });
+  AddCommand(app, "health", "Succeed if the server is serving", common)->callback([&] {
+    status = RunHealth(common);
+  });
   CLI::App* bench_command =
       AddCommand(app, "bench", "Measure a server, checking its answers", common);
   AddBenchFlags(*bench_command, bench);

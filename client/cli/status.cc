@@ -35,6 +35,11 @@ std::vector<Record> LoadsOf(const std::vector<ServerStatus::Device>& devices) {
 
 }  // namespace
 
+absl::Status RunHealth(const CommonOptions& common) {
+  return WithServer(common.server, Fallback::kDefaultAddress,
+                    [](const ClientOptions& server) { return Client(server).CheckHealth(); });
+}
+
 absl::Status RunStatus(const CommonOptions& common) {
   return WithServer(common.server, Fallback::kDefaultAddress, [&](const ClientOptions& server) {
     ASSIGN_OR_RETURN(const ServerStatus status, Client(server).GetStatus());

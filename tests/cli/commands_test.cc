@@ -51,6 +51,13 @@ TEST(StatusAndDevices, DescribeTheServer) {
                     "\"name\": \"" + status.devices.at(0).name + '"'));
 }
 
+TEST(Health, SucceedsOnlyWhileTheServerServes) {
+  EXPECT_EQ(OnSharedServer({"health"}).exit_code, 0);
+  const TemporaryFolder folder;
+  const std::string address = "unix:" + (folder.path() / "absent").string();
+  EXPECT_EQ(RunProgram({{"gpuagg", "health", "--server", address}}).exit_code, 1);
+}
+
 TEST(Status, NamesTheAddressThatDoesNotAnswer) {
   const TemporaryFolder folder;
   const std::string address = "unix:" + (folder.path() / "absent").string();

@@ -96,7 +96,7 @@ absl::StatusOr<Type> ParseType(std::string_view name) {
   if (const size_t open = lower.find('('), close = lower.find(')', open);
       close != std::string::npos) {
     modifier = lower.substr(open + 1, close - open - 1);
-    rest.replace(open, close - open + 1, " ");
+    rest = absl::StrCat(lower.substr(0, open), " ", lower.substr(close + 1));
   }
   const std::string words =
       absl::StrJoin(absl::StrSplit(rest, absl::ByAnyChar(" \t\n"), absl::SkipEmpty()), " ");
