@@ -39,6 +39,14 @@ function(gpuagg_library name)
   target_link_libraries(${name} PUBLIC ${arg_LIBRARIES})
 endfunction()
 
+# Lets static libraries go into a shared one, such as a database's extension, and still inline.
+function(gpuagg_shareable)
+  foreach(library IN LISTS ARGV)
+    set_target_properties(${library} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+    target_compile_options(${library} PRIVATE -fno-semantic-interposition)
+  endforeach()
+endfunction()
+
 add_subdirectory(proto)
 if(GPUAGG_BUILD_SERVER)
   add_subdirectory(kernels)

@@ -22,3 +22,5 @@ find_package(OpenSSL REQUIRED)
 add_library(gpuagg_credentials STATIC credentials.cc)
 target_include_directories(gpuagg_credentials PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(gpuagg_credentials PUBLIC absl::statusor absl::strings OpenSSL::Crypto)
+
+gpuagg_shareable(gpuagg_credentials gpuagg_proto)

@@ -21,6 +21,9 @@ struct Limits {
   size_t max_group_bytes = 4 * kGiB;
   // Below 2 GiB, so that a text column's offsets fit 32 bits.
   size_t max_result_bytes = kGiB;
+  size_t max_working_bytes = 8 * kGiB;
+  size_t max_streams = 1024;
+  size_t max_connection_streams = 256;
 };
 
 inline constexpr size_t kMaxGroupKeys = 8;
