@@ -55,6 +55,8 @@ absl::Status RunStatus(const CommonOptions& common) {
     record.AddCount("plans_made", status.counters.plans_made);
     record.AddCount("table_bytes", status.counters.table_bytes);
     record.AddCount("pool_bytes", status.counters.pool_bytes);
+    record.AddCount("working_bytes", status.counters.working_bytes);
+    record.AddCount("streams", status.counters.streams);
     record.AddCount("max_message_bytes", status.limits.max_message_bytes);
     record.AddCount("max_queued_bytes", status.limits.max_queued_bytes);
     record.AddCount("max_sql_bytes", status.limits.max_sql_bytes);
@@ -65,6 +67,9 @@ absl::Status RunStatus(const CommonOptions& common) {
     record.AddCount("max_result_bytes", status.limits.max_result_bytes);
     record.AddCount("max_requests_per_message", status.limits.max_requests_per_message);
     record.AddCount("max_table_bytes", status.limits.max_table_bytes);
+    record.AddCount("max_working_bytes", status.limits.max_working_bytes);
+    record.AddCount("max_streams", status.limits.max_streams);
+    record.AddCount("max_connection_streams", status.limits.max_connection_streams);
     return record.Print(common.format, "devices", LoadsOf(status.devices));
   });
 }

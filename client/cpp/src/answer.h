@@ -50,4 +50,9 @@ struct ResultAccess {
 
 absl::Status WithSqlPosition(absl::Status error, uint32_t position);
 
+// What an error's code does not tell.
+enum class Mark : uint8_t { kBusy, kUnreachable };
+absl::Status WithMark(absl::Status error, Mark mark);
+bool HasMark(const absl::Status& error, Mark mark);
+
 }  // namespace gpuagg::internal

@@ -77,7 +77,10 @@ absl::StatusOr<ServerStatus> AskStatus(UnaryChannel& channel, bool measures) {
                  .max_group_bytes = limits.max_group_bytes(),
                  .max_result_bytes = limits.max_result_bytes(),
                  .max_requests_per_message = limits.max_requests_per_message(),
-                 .max_table_bytes = limits.max_table_bytes()},
+                 .max_table_bytes = limits.max_table_bytes(),
+                 .max_working_bytes = limits.max_working_bytes(),
+                 .max_streams = limits.max_streams(),
+                 .max_connection_streams = limits.max_connection_streams()},
       .counters = {.requests = counters.requests(),
                    .failed_requests = counters.failed_requests(),
                    .calls = counters.calls(),
@@ -85,7 +88,9 @@ absl::StatusOr<ServerStatus> AskStatus(UnaryChannel& channel, bool measures) {
                    .queued_bytes = counters.queued_bytes(),
                    .plans_made = counters.plans_made(),
                    .table_bytes = counters.table_bytes(),
-                   .pool_bytes = counters.pool_bytes()},
+                   .pool_bytes = counters.pool_bytes(),
+                   .working_bytes = counters.working_bytes(),
+                   .streams = counters.streams()},
   };
   for (const v1::Device& device : message.devices()) status.devices.push_back(DeviceOf(device));
   return status;

@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <future>
 #include <mutex>
+#include <random>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "client/cpp/src/ask_status.h"
 #include "client/cpp/src/decode.h"
 #include "client/cpp/src/encode.h"
 #include "client/cpp/src/outbox.h"
 #include "client/cpp/src/pack.h"
+#include "client/cpp/src/retrier.h"
 #include "client/cpp/src/stream.h"
 #include "client/cpp/src/transport.h"
 #include "proto/credentials.h"
@@ -27,6 +30,11 @@ bool ReadsNumericFromText(const Signature& signature, const Description& descrip
     if (is_text && description.parameters[i].id == TypeId::kNumeric) return true;
   }
   return false;
+}
+
+std::string NewPutId() {
+  std::random_device random;
+  return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(), random());
 }
 
 }  // namespace
@@ -86,6 +94,7 @@ const Description& Statement::description() const { return impl_->description; }
 struct Client::Impl {
   explicit Impl(ClientOptions given)
       : options(std::move(given)),
+        retrier(options),
         unary(options),
         outbox(std::make_shared<internal::Outbox>(options)) {}
 
@@ -93,10 +102,18 @@ struct Client::Impl {
   const std::shared_ptr<internal::Outbox>& StartedOutbox() {
     std::call_once(streams_started, [this] {
       for (int i = 0; i < std::max(options.streams, 1); ++i) {
-        streams.push_back(std::make_unique<internal::Stream>(options, *outbox));
+        streams.push_back(std::make_unique<internal::Stream>(options, *outbox, retrier));
       }
     });
     return outbox;
+  }
+
+  absl::StatusOr<std::string> Read(const char* method, const std::string& request) {
+    return retrier.Run([&] { return unary.Call(method, request); });
+  }
+
+  absl::StatusOr<ServerStatus> AskStatus(bool measures) {
+    return retrier.Run([&] { return internal::AskStatus(unary, measures); });
   }
 
   void Close() {
@@ -106,6 +123,7 @@ struct Client::Impl {
   }
 
   const ClientOptions options;
+  internal::Retrier retrier;
   internal::UnaryChannel unary;
   const std::shared_ptr<internal::Outbox> outbox;
   std::once_flag streams_started;
@@ -132,9 +150,17 @@ absl::StatusOr<Result> Client::Aggregate(const Request& request) {
   if (internal::Outbox::OnStreamThread()) return AggregateUnary(request);
   std::promise<absl::StatusOr<Result>> promise;
   std::future<absl::StatusOr<Result>> future = promise.get_future();
-  Submit(request, [promise = std::move(promise)](const absl::StatusOr<Result>& result) mutable {
-    promise.set_value(result);
-  });
+  const RequestId id =
+      Submit(request, [promise = std::move(promise)](const absl::StatusOr<Result>& result) mutable {
+        promise.set_value(result);
+      });
+  while (const auto poll = internal::NextPoll(impl_->options.is_interrupted)) {
+    if (future.wait_until(*poll) == std::future_status::ready) break;
+    if (impl_->options.is_interrupted()) {
+      Cancel(id);
+      return internal::Interrupted();
+    }
+  }
   return future.get();
 }
 
@@ -152,7 +178,7 @@ absl::StatusOr<Result> Client::AggregateUnary(const Request& request) {
   std::string message;
   message.reserve(*bytes);
   internal::EncodeRequest(request, 0, message);
-  const auto reply = impl_->unary.Call("/gpuagg.v1.Aggregator/Aggregate", message);
+  const auto reply = impl_->Read("/gpuagg.v1.Aggregator/Aggregate", message);
   if (!reply.ok()) return reply.status();
   auto answer = std::make_shared<internal::Answer>();
   const absl::StatusOr<bool> more = internal::DecodePart(*reply, *answer);
@@ -169,7 +195,7 @@ absl::StatusOr<Description> Client::Describe(const Signature& signature) {
   if (!valid.ok()) return valid;
   std::string message;
   internal::EncodeSignature(signature, message);
-  const auto reply = impl_->unary.Call("/gpuagg.v1.Aggregator/Describe", message);
+  const auto reply = impl_->Read("/gpuagg.v1.Aggregator/Describe", message);
   if (!reply.ok()) return reply.status();
   return internal::DecodeDescription(*reply);
 }
@@ -199,6 +225,27 @@ Scan Client::StartScan(const ScanRequest& request) { return {impl_->options, req
 
 Put Client::StartPut(const PutRequest& request) { return {impl_->options, request}; }
 
+absl::StatusOr<Result> Client::RunScan(const ScanRequest& request,
+                                       absl::FunctionRef<absl::Status(Scan&)> write) {
+  return impl_->retrier.Run([&]() -> absl::StatusOr<Result> {
+    Scan scan = StartScan(request);
+    if (absl::Status written = write(scan); !written.ok()) return written;
+    return scan.Finish();
+  });
+}
+
+absl::StatusOr<Table> Client::RunPut(const PutRequest& request,
+                                     absl::FunctionRef<absl::Status(Put&)> write) {
+  const std::string id = request.id.empty() ? NewPutId() : std::string(request.id);
+  PutRequest named = request;
+  named.id = id;
+  return impl_->retrier.Run([&]() -> absl::StatusOr<Table> {
+    Put put = StartPut(named);
+    if (absl::Status written = write(put); !written.ok()) return written;
+    return put.Commit();
+  });
+}
+
 absl::Status Client::DropTable(std::string_view table) {
   if (absl::Status valid = internal::ValidateTableName(table); !valid.ok()) return valid;
   std::string message;
@@ -207,17 +254,15 @@ absl::Status Client::DropTable(std::string_view table) {
 }
 
 absl::StatusOr<std::vector<Table>> Client::ListTables() {
-  const auto reply = impl_->unary.Call("/gpuagg.v1.Aggregator/ListTables", "");
+  const auto reply = impl_->Read("/gpuagg.v1.Aggregator/ListTables", "");
   if (!reply.ok()) return reply.status();
   return internal::DecodeTables(*reply);
 }
 
-absl::StatusOr<ServerStatus> Client::GetStatus() {
-  return internal::AskStatus(impl_->unary, /*measures=*/false);
-}
+absl::StatusOr<ServerStatus> Client::GetStatus() { return impl_->AskStatus(/*measures=*/false); }
 
 absl::StatusOr<ServerStatus> Client::MeasureDevices() {
-  return internal::AskStatus(impl_->unary, /*measures=*/true);
+  return impl_->AskStatus(/*measures=*/true);
 }
 
 absl::Status Client::CheckHealth() {

@@ -241,8 +241,9 @@ absl::StatusOr<bool> DecodePart(std::string_view reply, Answer& answer) {
 absl::Status DecodeError(std::string_view error) {
   v1::Error message;
   if (!Parse(error, message) || message.code() == 0) return MalformedReply();
-  return WithSqlPosition({static_cast<absl::StatusCode>(message.code()), message.message()},
-                         message.sql_position());
+  absl::Status status(static_cast<absl::StatusCode>(message.code()), message.message());
+  if (message.is_transient()) return WithMark(std::move(status), Mark::kBusy);
+  return WithSqlPosition(std::move(status), message.sql_position());
 }
 
 absl::StatusOr<Description> DecodeDescription(std::string_view reply) {

@@ -202,6 +202,7 @@ absl::Status ValidatePut(const PutRequest& request) {
       !IsUtf8(range.end.value_or(""))) {
     return absl::InvalidArgumentError("the range is not valid UTF-8");
   }
+  if (!IsUtf8(request.id)) return absl::InvalidArgumentError("the put's id is not valid UTF-8");
   absl::Status status = ValidateTableName(request.table);
   status.Update(ValidateStrings("", request.schema));
   return status;
@@ -298,6 +299,7 @@ void EncodePutHeader(const PutRequest& request, std::string& out) {
     writer.Bytes(v1::PutHeader::kTableFieldNumber, request.table);
     writer.Number(v1::PutHeader::kModeFieldNumber, static_cast<uint64_t>(request.mode));
     WriteSchema(writer, v1::PutHeader::kSchemaFieldNumber, request.schema);
+    if (!request.id.empty()) writer.Bytes(v1::PutHeader::kPutIdFieldNumber, request.id);
     if (!request.range) return;
     const ValueRange& range = *request.range;
     writer.Delimited(v1::PutHeader::kRangeFieldNumber, [&] {

@@ -5,6 +5,7 @@
 
 #include "client/cpp/src/check.h"
 #include "client/cpp/src/encode.h"
+#include "client/cpp/src/reuse.h"
 
 namespace gpuagg::internal {
 namespace {
@@ -19,12 +20,12 @@ constexpr size_t kMaxSpareMessageBytes = 2 * kMaxParcelBytes;
 
 thread_local bool on_stream_thread = false;
 
-template <typename T>
-T PopSpare(std::vector<T>& spares) {
-  if (spares.empty()) return {};
-  T spare = std::move(spares.back());
-  spares.pop_back();
-  return spare;
+// Encodes the request of the parcel's last entry.
+void EncodeLast(const Request& request, Parcel& parcel) {
+  Entry& entry = parcel.entries.back();
+  entry.encoded_start = parcel.message->size();
+  EncodeStreamedRequest(request, parcel.IdOf(parcel.entries.size() - 1), *parcel.message);
+  entry.encoded_end = parcel.message->size();
 }
 
 }  // namespace
@@ -62,8 +63,9 @@ uint64_t Outbox::Submit(const Request& request, Callback&& callback) {
     parcel->sequence = ++last_sequence_;
     Charge(*parcel, parcel->entries.emplace_back(), *bytes);
     lock.unlock();
-    parcel->message.reserve(*bytes);
-    EncodeStreamedRequest(request, parcel->IdOf(0), parcel->message);
+    MakeExclusive(parcel->message);
+    parcel->message->reserve(*bytes);
+    EncodeLast(request, *parcel);
     lock.lock();
     open = !closed_;
     if (open) {
@@ -72,8 +74,8 @@ uint64_t Outbox::Submit(const Request& request, Callback&& callback) {
     }
   } else if (open) {
     Parcel& parcel = ParcelWithRoom(*bytes);
-    EncodeStreamedRequest(request, parcel.IdOf(parcel.entries.size()), parcel.message);
     Charge(parcel, parcel.entries.emplace_back(), *bytes);
+    EncodeLast(request, parcel);
   }
   if (!open) {
     lock.unlock();
@@ -166,10 +168,12 @@ bool Outbox::WaitForRoom(std::unique_lock<std::mutex>& lock) {
 Parcel& Outbox::ParcelWithRoom(size_t bytes) {
   if (parcels_.empty() || parcels_.back()->bytes + bytes > max_parcel_bytes_ ||
       parcels_.back()->entries.size() >> Parcel::kEntryBits != 0) {
-    std::unique_ptr<Parcel> parcel = PopSpare(spare_parcels_);
-    if (parcel == nullptr) parcel = std::make_unique<Parcel>();
+    if (spare_parcels_.empty()) spare_parcels_.push_back(std::make_unique<Parcel>());
+    std::unique_ptr<Parcel> parcel = std::move(spare_parcels_.back());
+    spare_parcels_.pop_back();
     parcel->sequence = ++last_sequence_;
-    parcel->message = PopSpare(spare_messages_);
+    MakeExclusive(parcel->message);
+    parcel->message->clear();
     parcel->bytes = 0;
     carriers_[parcel->sequence] = nullptr;
     parcels_.push_back(std::move(parcel));
@@ -209,21 +213,22 @@ void Outbox::Wake(const std::deque<Duplex*>::iterator& idle_stream) {
   idle_streams_.erase(idle_stream);
 }
 
-void Outbox::TakeCancellations(const Duplex& stream, std::string& message) {
+void Outbox::TakeCancellations(const Duplex& stream, std::vector<uint64_t>& taken) {
   std::erase_if(cancellations_, [&](uint64_t id) {
     const auto carrier = carriers_.find(Parcel::SequenceOf(id));
     if (carrier == carriers_.end()) return true;
-    if (carrier->second != &stream || message.size() > max_parcel_bytes_ / 2) return false;
-    EncodeCancellation(id, message);
+    if (carrier->second != &stream || taken.size() > max_parcel_bytes_ / kOverheadBytes)
+      return false;
+    taken.push_back(id);
     return true;
   });
 }
 
-std::unique_ptr<Parcel> Outbox::Take(Duplex& stream, std::string& message) {
+std::unique_ptr<Parcel> Outbox::Take(Duplex& stream, std::vector<uint64_t>& cancellations) {
   const std::lock_guard lock(mutex_);
   if (closed_) return nullptr;
-  TakeCancellations(stream, message);
-  if (!message.empty()) {
+  TakeCancellations(stream, cancellations);
+  if (!cancellations.empty()) {
     ++writing_streams_;
     WakeStreamIfNeeded();
     return nullptr;
@@ -235,11 +240,6 @@ std::unique_ptr<Parcel> Outbox::Take(Duplex& stream, std::string& message) {
   std::unique_ptr<Parcel> parcel = std::move(parcels_.front());
   parcels_.pop_front();
   carriers_[parcel->sequence] = &stream;
-  if (message.capacity() <= kMaxSpareMessageBytes && spare_messages_.size() < kMaxSpares) {
-    spare_messages_.push_back(std::move(message));
-  }
-  message = std::move(parcel->message);
-  std::string().swap(parcel->message);  // a parcel in flight holds no buffer
   ++writing_streams_;
   WakeStreamIfNeeded();
   return parcel;
@@ -256,7 +256,10 @@ void Outbox::Written() {
 }
 
 void Outbox::Return(Returns& returns) {
-  for (const std::unique_ptr<Parcel>& parcel : returns.parcels) parcel->entries.clear();
+  for (const std::unique_ptr<Parcel>& parcel : returns.parcels) {
+    parcel->entries.clear();
+    if (parcel->message->capacity() > kMaxSpareMessageBytes) parcel->message = nullptr;
+  }
   {
     const std::lock_guard lock(mutex_);
     pending_bytes_ -= std::exchange(returns.bytes, 0);

@@ -19,14 +19,20 @@ namespace gpuagg::internal {
 
 // One request, from when it is submitted until it is answered.
 struct Entry {
-  // Either an ordinary request, already encoded...
+  enum class State : uint8_t { kSent, kAwaitingRetry, kAnswered };
+
+  // Either an ordinary request, already encoded in its parcel's message...
   Callback callback;
   size_t call_count = 0;
+  size_t encoded_start = 0;
+  size_t encoded_end = 0;
   // ...or calls of a statement, to be encoded when they leave.
   std::shared_ptr<Prepared> prepared;
   std::unique_ptr<Pack> pack;
 
-  bool answered = false;
+  State state = State::kSent;
+  bool is_cancelled = false;
+  int failures = 0;
   // What it counts for against `max_pending_bytes`.
   size_t bytes = 0;
   // The parts so far, of a reply that has several.
@@ -42,7 +48,8 @@ struct Parcel {
   static size_t EntryOf(uint64_t id) { return id & ((uint64_t{1} << kEntryBits) - 1); }
 
   uint64_t sequence = 0;
-  std::string message;
+  // Kept until all are answered, in case some must be sent again.
+  std::shared_ptr<std::string> message;
   std::vector<Entry> entries;
   size_t bytes = 0;
   size_t unanswered = 0;
@@ -74,10 +81,9 @@ class Outbox {
   // The cancellation follows the request, on whichever stream carries that.
   void Cancel(uint64_t id);
 
-  // Returns a parcel, and moves what is encoded of it into the empty `message`; `Written` must
-  // follow. Or does the same with no parcel and a message of cancellations. Or leaves `message`
-  // empty too, and wakes `stream` later; `Woken` must come before it asks again.
-  std::unique_ptr<Parcel> Take(Duplex& stream, std::string& message);
+  // Returns a parcel, or else fills the empty `cancellations`; `Written` must follow. With neither,
+  // it wakes `stream` later, and `Woken` must come before that asks again.
+  std::unique_ptr<Parcel> Take(Duplex& stream, std::vector<uint64_t>& cancellations);
   void Woken();
   void Written();
   // Empties `returns`.
@@ -98,7 +104,7 @@ class Outbox {
   bool HasParcelToTake() const;
   void WakeStreamIfNeeded();
   void Wake(const std::deque<Duplex*>::iterator& idle_stream);
-  void TakeCancellations(const Duplex& stream, std::string& message);
+  void TakeCancellations(const Duplex& stream, std::vector<uint64_t>& taken);
   void SubmitAlone(const Prepared& prepared, const Call& call, Callback&& callback);
 
   const size_t max_pending_bytes_;
@@ -118,7 +124,6 @@ class Outbox {
   int waking_streams_ = 0;
   int writing_streams_ = 0;
   std::vector<std::unique_ptr<Parcel>> spare_parcels_;
-  std::vector<std::string> spare_messages_;
   std::vector<Entry> spare_packs_;  // of all statements, the oldest first
 };
 

@@ -15,6 +15,10 @@ namespace {
 
 constexpr char kSqlPositionKey[] = "gpuagg/sql-position";
 
+const char* KeyOf(internal::Mark mark) {
+  return mark == internal::Mark::kBusy ? "gpuagg/busy" : "gpuagg/unreachable";
+}
+
 }  // namespace
 
 namespace internal {
@@ -79,7 +83,20 @@ absl::Status WithSqlPosition(absl::Status error, uint32_t position) {
   return error;
 }
 
+absl::Status WithMark(absl::Status error, Mark mark) {
+  error.SetPayload(KeyOf(mark), absl::Cord());
+  return error;
+}
+
+bool HasMark(const absl::Status& error, Mark mark) {
+  return error.GetPayload(KeyOf(mark)).has_value();
+}
+
 }  // namespace internal
+
+bool IsRetryable(const absl::Status& error) {
+  return absl::IsUnavailable(error) || internal::HasMark(error, internal::Mark::kBusy);
+}
 
 size_t Result::row_count() const { return answer_->partial_states.empty() ? count_ : 0; }
 

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "client/cpp/src/encode.h"
 #include "client/cpp/src/reuse.h"
 
 namespace gpuagg::internal {
@@ -10,14 +11,16 @@ namespace {
 // Errors that one call's data can bring on a whole request: text that is not UTF-8, a numeric past
 // its precision, a result past the limit.
 bool MayBeOneCallsFault(const absl::Status& error) {
+  if (IsRetryable(error)) return false;
   return absl::IsInvalidArgument(error) || absl::IsOutOfRange(error) ||
          absl::IsResourceExhausted(error) || absl::IsUnimplemented(error);
 }
 
 }  // namespace
 
-Stream::Stream(const ClientOptions& options, Outbox& outbox)
+Stream::Stream(const ClientOptions& options, Outbox& outbox, Retrier& retrier)
     : outbox_(outbox),
+      retrier_(retrier),
       duplex_(options, "/gpuagg.v1.Aggregator/AggregateMany"),
       thread_([this] { Run(); }) {}
 
@@ -30,30 +33,65 @@ void Stream::Run() {
   Outbox::EnterStreamThread();
   while (!stopping_ || state_ != State::kUnconnected) {
     SendIfFree();
-    Handle(duplex_.Next());
+    const bool awaits_retry = IsFree() && !to_retry_.empty();
+    Handle(duplex_.Next(awaits_retry ? std::optional(retry_time_) : std::nullopt));
     if (state_ == State::kEnding && !writing_ && !reading_) {
       state_ = State::kFinishing;
       duplex_.StartFinish();
     }
   }
+  FailInFlight(ClientClosed());
 }
 
 void Stream::SendIfFree() {
-  if (writing_ || awaiting_wake_ || state_ > State::kOpen) return;
-  std::unique_ptr<Parcel> parcel = outbox_.Take(duplex_, message_);
-  if (parcel != nullptr) {
-    for (size_t i = 0; i < parcel->entries.size(); ++i) {
-      if (Pack* pack = parcel->entries[i].pack.get()) pack->Encode(parcel->IdOf(i), message_);
-    }
-    parcel->unanswered = parcel->entries.size();
-    const uint64_t sequence = parcel->sequence;
-    in_flight_.emplace(sequence, std::move(parcel));
-  } else if (message_.empty()) {
+  if (!IsFree()) return;
+  if (!to_retry_.empty() && Clock::now() >= retry_time_) {
+    return SendAgain(*in_flight_.at(to_retry_.extract(to_retry_.begin()).value()));
+  }
+  const bool is_backing_off = !to_retry_.empty() && state_ == State::kUnconnected;
+  if (!awaiting_wake_ && !is_backing_off) SendFromOutbox();
+}
+
+void Stream::SendFromOutbox() {
+  cancellations_.clear();
+  std::unique_ptr<Parcel> parcel = outbox_.Take(duplex_, cancellations_);
+  if (parcel == nullptr && cancellations_.empty()) {
     awaiting_wake_ = true;
     return;
   }
-  writing_ = true;
+  for (const uint64_t id : cancellations_) {
+    if (Entry* entry = Find(id)) entry->is_cancelled = true;
+    EncodeCancellation(id, message_);
+  }
+  // Packs can be encoded again, so a parcel of them alone borrows this thread's warm buffer.
+  const bool keeps_message = parcel != nullptr && !parcel->message->empty();
+  std::string& message = keeps_message ? *parcel->message : message_;
+  for (size_t i = 0; parcel != nullptr && i < parcel->entries.size(); ++i) {
+    if (Pack* pack = parcel->entries[i].pack.get()) pack->Encode(parcel->IdOf(i), message);
+  }
+  keeps_message ? duplex_.StartWrite(parcel->message) : duplex_.StartWrite(message_);
+  writing_for_outbox_ = true;
+  NoteWrite();
+  if (parcel == nullptr) return;
+  parcel->unanswered = parcel->entries.size();
+  const uint64_t sequence = parcel->sequence;
+  in_flight_.emplace(sequence, std::move(parcel));
+}
+
+void Stream::SendAgain(Parcel& parcel) {
+  for (size_t i = 0; i < parcel.entries.size(); ++i) {
+    Entry& entry = parcel.entries[i];
+    if (entry.state != Entry::State::kAwaitingRetry) continue;
+    entry.state = Entry::State::kSent;
+    if (entry.pack != nullptr) entry.pack->Encode(parcel.IdOf(i), message_);
+    message_.append(*parcel.message, entry.encoded_start, entry.encoded_end - entry.encoded_start);
+  }
   duplex_.StartWrite(message_);
+  NoteWrite();
+}
+
+void Stream::NoteWrite() {
+  writing_ = true;
   if (state_ == State::kUnconnected) {
     state_ = State::kOpen;
     reading_ = true;
@@ -73,7 +111,7 @@ void Stream::Handle(Duplex::Event event) {
       break;
     case Duplex::Operation::kWrite:
       writing_ = false;
-      outbox_.Written();
+      if (std::exchange(writing_for_outbox_, false)) outbox_.Written();
       if (!event.ok) state_ = State::kEnding;
       break;
     case Duplex::Operation::kRead:
@@ -83,6 +121,7 @@ void Stream::Handle(Duplex::Event event) {
         break;
       }
       duplex_.StartRead();
+      retrier_.NoteContact();
       if (!SplitReplies(duplex_.message(), replies_)) Abort(MalformedReply());
       for (const StreamedReply& reply : replies_) {
         if (!Deliver(reply)) Abort(MalformedReply());
@@ -95,6 +134,8 @@ void Stream::Handle(Duplex::Event event) {
       abort_cause_.Update(absl::UnavailableError("the server ended the stream"));
       FailInFlight(std::exchange(abort_cause_, absl::OkStatus()));
       break;
+    case Duplex::Operation::kTimeout:
+      break;
   }
 }
 
@@ -103,13 +144,21 @@ void Stream::Abort(absl::Status cause) {
   duplex_.Cancel();
 }
 
+Entry* Stream::Find(uint64_t id) {
+  const auto found = in_flight_.find(Parcel::SequenceOf(id));
+  if (found == in_flight_.end()) return nullptr;
+  std::vector<Entry>& entries = found->second->entries;
+  return Parcel::EntryOf(id) < entries.size() ? &entries[Parcel::EntryOf(id)] : nullptr;
+}
+
 bool Stream::Deliver(const StreamedReply& reply) {
   const auto found = in_flight_.find(Parcel::SequenceOf(reply.id));
   if (found == in_flight_.end()) return false;
   Parcel& parcel = *found->second;
   const size_t index = Parcel::EntryOf(reply.id);
-  if (index >= parcel.entries.size() || parcel.entries[index].answered) return false;
+  if (index >= parcel.entries.size()) return false;
   Entry& entry = parcel.entries[index];
+  if (entry.state != Entry::State::kSent) return false;
 
   if (entry.parts != nullptr) {
     answer_ = std::move(entry.parts);
@@ -119,17 +168,17 @@ bool Stream::Deliver(const StreamedReply& reply) {
   }
   const absl::StatusOr<bool> more = DecodePart(reply.bytes, *answer_);
   if (!more.ok()) {
-    Settle(entry, more.status());
+    Fail(parcel, entry, more.status());
   } else if (*more) {
     entry.parts = std::move(answer_);
     return true;
   } else {
     const size_t calls = entry.pack != nullptr ? entry.pack->call_count() : entry.call_count;
-    Settle(entry, ResultAccess::Make(answer_, calls));
+    Settle(parcel, entry, ResultAccess::Make(answer_, calls));
   }
   DropAnswerIfWasteful();
 
-  if (--parcel.unanswered == 0) {
+  if (parcel.unanswered == 0) {
     returns_.parcels.push_back(std::move(found->second));
     in_flight_.erase(found);
   }
@@ -145,8 +194,21 @@ void Stream::DropAnswerIfWasteful() {
   if (last_was_large_ ? answer_->bytes() > kMaxKeptBytes : was_large) answer_ = nullptr;
 }
 
-void Stream::Settle(Entry& entry, const absl::StatusOr<Result>& result) {
-  entry.answered = true;
+void Stream::Fail(Parcel& parcel, Entry& entry, const absl::Status& error) {
+  entry.parts = nullptr;
+  if (entry.is_cancelled && IsRetryable(error)) {
+    return Settle(parcel, entry, absl::CancelledError("the request was cancelled"));
+  }
+  const std::optional<Clock::duration> pause = retrier_.PauseAfter(error, ++entry.failures);
+  if (!pause) return Settle(parcel, entry, error);
+  entry.state = Entry::State::kAwaitingRetry;
+  if (to_retry_.empty()) retry_time_ = Clock::now() + *pause;
+  to_retry_.insert(parcel.sequence);
+}
+
+void Stream::Settle(Parcel& parcel, Entry& entry, const absl::StatusOr<Result>& result) {
+  entry.state = Entry::State::kAnswered;
+  --parcel.unanswered;
   returns_.bytes += entry.bytes;
   if (entry.pack != nullptr && entry.pack->call_count() > 1 && state_ != State::kUnconnected &&
       MayBeOneCallsFault(result.status())) {
@@ -163,14 +225,20 @@ void Stream::Settle(Entry& entry, const absl::StatusOr<Result>& result) {
   }
 }
 
+// Those that were waiting for a retry have failed too, or each would wait out the outage in turn.
 void Stream::FailInFlight(const absl::Status& error) {
-  for (auto& [sequence, parcel] : in_flight_) {
-    for (Entry& entry : parcel->entries) {
-      if (!entry.answered) Settle(entry, error);
+  to_retry_.clear();
+  for (auto parcel = in_flight_.begin(); parcel != in_flight_.end();) {
+    for (Entry& entry : parcel->second->entries) {
+      if (entry.state != Entry::State::kAnswered) Fail(*parcel->second, entry, error);
     }
-    returns_.parcels.push_back(std::move(parcel));
+    if (parcel->second->unanswered > 0) {
+      ++parcel;
+    } else {
+      returns_.parcels.push_back(std::move(parcel->second));
+      in_flight_.erase(parcel++);
+    }
   }
-  in_flight_.clear();
   outbox_.Return(returns_);
 }
 

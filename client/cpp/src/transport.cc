@@ -23,6 +23,8 @@ namespace {
 constexpr char kErrorKey[] = "gpuagg-error-bin";
 constexpr int kFrameBytes = 4 << 20;
 constexpr int kReadBytes = 256 << 10;
+// A server whose machine has vanished is noticed after this, and gRPC's 20 s for an answer.
+constexpr int kKeepaliveMilliseconds = 30'000;
 
 absl::Status CheckCredentials(const ClientOptions& options) {
   const std::optional<TlsOptions>& tls = options.tls;
@@ -65,7 +67,7 @@ const char* HandshakeHint(const ClientOptions& options, const std::string& error
 
 // A channel that has failed waits out a backoff, and fails every call meanwhile. So each attempt
 // after a failure gets a new one.
-std::shared_ptr<grpc::GenericStub> Connect(const ClientOptions& options) {
+std::shared_ptr<grpc::Channel> Connect(const ClientOptions& options) {
   // Never undone: gRPC's own shutdown waits up to ten seconds if a write has lately blocked.
   static std::once_flag started;
   std::call_once(started, grpc_init);
@@ -77,18 +79,19 @@ std::shared_ptr<grpc::GenericStub> Connect(const ClientOptions& options) {
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kFrameBytes);
   arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kFrameBytes);
   arguments.SetInt(GRPC_ARG_TCP_READ_CHUNK_SIZE, kReadBytes);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   arguments.SetMaxReceiveMessageSize(-1);
   // An error that quotes the SQL travels in the metadata.
   arguments.SetInt(GRPC_ARG_MAX_METADATA_SIZE, kFrameBytes);
   if (options.tls && !options.tls->server_name.empty()) {
     arguments.SetSslTargetNameOverride(options.tls->server_name);
   }
-  return std::make_shared<grpc::GenericStub>(
-      grpc::CreateCustomChannel(options.address, CredentialsOf(options), arguments));
+  return grpc::CreateCustomChannel(options.address, CredentialsOf(options), arguments);
 }
 
 absl::Status ToStatus(const grpc::Status& status, const grpc::ClientContext& context,
-                      const ClientOptions& options) {
+                      grpc::Channel& channel, const ClientOptions& options) {
   if (status.ok()) return absl::OkStatus();
   if (absl::Status refusal = CheckCredentials(options); !refusal.ok()) return refusal;
   const auto& metadata = context.GetServerTrailingMetadata();
@@ -97,9 +100,13 @@ absl::Status ToStatus(const grpc::Status& status, const grpc::ClientContext& con
   }
   // A server that shuts down cancels its RPCs.
   if (status.error_code() == grpc::UNAVAILABLE || status.error_code() == grpc::CANCELLED) {
-    return absl::UnavailableError(absl::StrCat("no connection to a server at ", options.address,
-                                               ": ", status.error_message(),
-                                               HandshakeHint(options, status.error_message())));
+    const std::string cause =
+        absl::StrCat("no connection to a server at ", options.address, ": ", status.error_message(),
+                     HandshakeHint(options, status.error_message()));
+    // A channel that had a connection and lost it is idle instead.
+    if (channel.GetState(false) < GRPC_CHANNEL_TRANSIENT_FAILURE)
+      return absl::UnavailableError(cause);
+    return WithMark(absl::UnavailableError(cause), Mark::kUnreachable);
   }
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }
@@ -115,13 +122,25 @@ void Flatten(grpc::ByteBuffer& buffer, std::string& out) {
   buffer.Clear();
 }
 
-// Lends the bytes to gRPC, which may hold them past the end of the write.
-grpc::ByteBuffer Share(const std::shared_ptr<std::string>& bytes) {
-  using Reference = std::shared_ptr<std::string>;
+grpc::ByteBuffer Share(std::shared_ptr<const std::string> bytes) {
+  using Reference = std::shared_ptr<const std::string>;
+  const std::string& lent = *bytes;
   const grpc::Slice slice(
-      bytes->data(), bytes->size(), [](void* held) { delete static_cast<Reference*>(held); },
-      new Reference(bytes));
+      const_cast<char*>(lent.data()), lent.size(),
+      [](void* held) { delete static_cast<Reference*>(held); }, new Reference(std::move(bytes)));
   return {&slice, 1};
+}
+
+// Returns null at the deadline.
+void* NextTag(grpc::CompletionQueue& queue, std::optional<Clock::time_point> deadline, bool& ok) {
+  gpr_timespec until = gpr_inf_future(GPR_CLOCK_MONOTONIC);
+  if (deadline) {
+    const std::chrono::nanoseconds left = *deadline - Clock::now();
+    until =
+        gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_nanos(left.count(), GPR_TIMESPAN));
+  }
+  void* tag = nullptr;
+  return queue.AsyncNext(&tag, &ok, until) == grpc::CompletionQueue::GOT_EVENT ? tag : nullptr;
 }
 
 void Drain(grpc::CompletionQueue& queue) {
@@ -135,7 +154,7 @@ void Drain(grpc::CompletionQueue& queue) {
 }  // namespace
 
 struct UnaryChannel::Impl {
-  absl::StatusOr<std::string> Call(grpc::GenericStub& on, const char* method,
+  absl::StatusOr<std::string> Call(const std::shared_ptr<grpc::Channel>& on, const char* method,
                                    const std::string& request) const {
     const grpc::Slice slice(request);
     grpc::CompletionQueue queue;
@@ -143,11 +162,19 @@ struct UnaryChannel::Impl {
     AddToken(options, context);
     grpc::ByteBuffer reply;
     grpc::Status status;
-    const auto call = on.PrepareUnaryCall(&context, method, grpc::ByteBuffer(&slice, 1), &queue);
+    const auto call = grpc::GenericStub(on).PrepareUnaryCall(&context, method,
+                                                             grpc::ByteBuffer(&slice, 1), &queue);
     call->StartCall();
     call->Finish(&reply, &status, &status);
+    bool ok = false;
+    bool was_interrupted = false;
+    while (!was_interrupted && NextTag(queue, NextPoll(options.is_interrupted), ok) == nullptr) {
+      was_interrupted = options.is_interrupted();
+    }
+    if (was_interrupted) context.TryCancel();
     Drain(queue);
-    if (!status.ok()) return ToStatus(status, context, options);
+    if (was_interrupted) return Interrupted();
+    if (!status.ok()) return ToStatus(status, context, *on, options);
     std::string bytes;
     Flatten(reply, bytes);
     return bytes;
@@ -155,7 +182,7 @@ struct UnaryChannel::Impl {
 
   const ClientOptions options;
   std::mutex mutex;
-  std::shared_ptr<grpc::GenericStub> stub;  // guarded by `mutex`
+  std::shared_ptr<grpc::Channel> channel;  // guarded by `mutex`
 };
 
 UnaryChannel::UnaryChannel(const ClientOptions& options) : impl_(new Impl{options}) {}
@@ -164,26 +191,28 @@ UnaryChannel::~UnaryChannel() = default;
 
 absl::StatusOr<std::string> UnaryChannel::Call(const char* method, const std::string& request) {
   std::unique_lock lock(impl_->mutex);
-  std::shared_ptr<grpc::GenericStub> stub = impl_->stub;
+  std::shared_ptr<grpc::Channel> channel = impl_->channel;
   lock.unlock();
-  if (stub != nullptr) {
+  if (channel != nullptr) {
     // An idle connection learns only now that its server has been restarted.
-    absl::StatusOr<std::string> reply = impl_->Call(*stub, method, request);
+    absl::StatusOr<std::string> reply = impl_->Call(channel, method, request);
     if (!absl::IsUnavailable(reply.status())) return reply;
   }
-  stub = Connect(impl_->options);
-  absl::StatusOr<std::string> reply = impl_->Call(*stub, method, request);
+  channel = Connect(impl_->options);
+  absl::StatusOr<std::string> reply = impl_->Call(channel, method, request);
   lock.lock();
-  impl_->stub = absl::IsUnavailable(reply.status()) ? nullptr : std::move(stub);
+  impl_->channel = absl::IsUnavailable(reply.status()) ? nullptr : std::move(channel);
   return reply;
 }
 
 struct Duplex::Impl {
   struct Rpc {
-    std::shared_ptr<grpc::GenericStub> stub;
+    std::shared_ptr<grpc::Channel> channel;
     grpc::ClientContext context;
     std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call;
     grpc::Status status;
+    bool was_interrupted = false;
+    std::optional<Clock::time_point> next_poll;
   };
 
   void* Tag(Operation operation) { return &operations[static_cast<size_t>(operation)]; }
@@ -211,21 +240,26 @@ Duplex::~Duplex() {
   Drain(impl_->queue);
 }
 
-void Duplex::StartWrite(std::string& message) {
+void Duplex::StartWrite(std::shared_ptr<const std::string> message) {
   if (impl_->rpc == nullptr) {
     impl_->rpc = std::make_unique<Impl::Rpc>();
     Impl::Rpc& rpc = *impl_->rpc;
-    rpc.stub = Connect(impl_->options);
+    rpc.channel = Connect(impl_->options);
     AddToken(impl_->options, rpc.context);
     // The headers leave with the first message, and so have no event of their own.
     rpc.context.set_initial_metadata_corked(true);
-    rpc.call = rpc.stub->PrepareCall(&rpc.context, impl_->method, &impl_->queue);
+    rpc.call =
+        grpc::GenericStub(rpc.channel).PrepareCall(&rpc.context, impl_->method, &impl_->queue);
     rpc.call->StartCall(nullptr);
   }
+  impl_->rpc->call->Write(Share(std::move(message)), impl_->Tag(Operation::kWrite));
+}
+
+void Duplex::StartWrite(std::string& message) {
   MakeExclusive(impl_->outgoing);
   impl_->outgoing->swap(message);
   message.clear();
-  impl_->rpc->call->Write(Share(impl_->outgoing), impl_->Tag(Operation::kWrite));
+  StartWrite(impl_->outgoing);
 }
 
 void Duplex::StartClose() { impl_->rpc->call->WritesDone(impl_->Tag(Operation::kWrite)); }
@@ -248,17 +282,35 @@ void Duplex::Stop() {
   impl_->stop.Set(&impl_->queue, gpr_inf_past(GPR_CLOCK_MONOTONIC), impl_->Tag(Operation::kStop));
 }
 
-Duplex::Event Duplex::Next() {
-  void* tag = nullptr;
+Duplex::Event Duplex::Next(std::optional<Clock::time_point> deadline) {
   bool ok = false;
-  impl_->queue.Next(&tag, &ok);
+  void* const tag = NextTag(impl_->queue, deadline, ok);
+  if (tag == nullptr) return {Operation::kTimeout, true};
   const Operation operation = *static_cast<Operation*>(tag);
   if (operation == Operation::kRead && ok) Flatten(impl_->incoming, impl_->message);
   if (operation == Operation::kFinish) {
-    impl_->status = ToStatus(impl_->rpc->status, impl_->rpc->context, impl_->options);
+    const Impl::Rpc& rpc = *impl_->rpc;
+    impl_->status = rpc.was_interrupted && !rpc.status.ok()
+                        ? Interrupted()
+                        : ToStatus(rpc.status, rpc.context, *rpc.channel, impl_->options);
     impl_->rpc = nullptr;
   }
   return {operation, ok};
+}
+
+Duplex::Event Duplex::Await() {
+  const std::function<bool()>& is_interrupted = impl_->options.is_interrupted;
+  Impl::Rpc& rpc = *impl_->rpc;
+  while (true) {
+    const bool is_due = rpc.next_poll && Clock::now() >= *rpc.next_poll;
+    if (is_due && !rpc.was_interrupted && is_interrupted()) {
+      rpc.was_interrupted = true;
+      Cancel();
+    }
+    if (is_due || !rpc.next_poll) rpc.next_poll = NextPoll(is_interrupted);
+    const Event event = Next(rpc.next_poll);
+    if (event.operation != Operation::kTimeout) return event;
+  }
 }
 
 std::string_view Duplex::message() const { return impl_->message; }

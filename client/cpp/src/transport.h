@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "client/cpp/src/retrier.h"
 #include "gpuagg/client.h"
 
 // gRPC, carrying messages that are already encoded. No other part of the client includes it.
@@ -31,7 +33,7 @@ class UnaryChannel {
 // their events: at most one read and one write (or close) at a time.
 class Duplex {
  public:
-  enum class Operation : uint8_t { kWake, kStop, kWrite, kRead, kFinish };
+  enum class Operation : uint8_t { kWake, kStop, kWrite, kRead, kFinish, kTimeout };
   struct Event {
     Operation operation;
     // If false the RPC is over in that direction, and `StartFinish` tells why.
@@ -42,7 +44,9 @@ class Duplex {
   // Cancels an RPC that is still open. No read, write or finish may be under way.
   ~Duplex();
 
-  // Opens an RPC if there is none. Takes the message, and leaves an empty buffer to reuse.
+  // Opens an RPC if there is none. gRPC may hold the message past the end of the write.
+  void StartWrite(std::shared_ptr<const std::string> message);
+  // The same, but takes the message, and leaves an empty buffer to reuse.
   void StartWrite(std::string& message);
   // Ends this side's messages; its event is kWrite.
   void StartClose();
@@ -55,7 +59,10 @@ class Duplex {
   // Causes a kStop event. From any thread, once.
   void Stop();
 
-  Event Next();
+  // Gives kTimeout if nothing has happened by then.
+  Event Next(std::optional<Clock::time_point> deadline);
+  // For a caller's own thread: cancels the RPC if `ClientOptions::is_interrupted` says so.
+  Event Await();
 
   // After a kRead event, and until the next one.
   std::string_view message() const;

@@ -18,7 +18,7 @@ void Upload::Send() {
   if (message_.size() > max_message_bytes_) Check(TooLarge(message_.size(), max_message_bytes_));
   if (!status_.ok()) return message_.clear();
   duplex_.StartWrite(message_);
-  if (duplex_.Next().ok) return;
+  if (duplex_.Await().ok) return;
   Check(ReadToEnd([](std::string_view) {}));
   Check(absl::InternalError("the server ended the stream early"));
 }
@@ -67,7 +67,7 @@ void Upload::SendSlice(absl::Span<const ColumnView> columns, size_t first_row, s
 absl::Status Upload::Finish(absl::FunctionRef<void(std::string_view)> read) {
   if (!status_.ok()) return status_;
   duplex_.StartClose();
-  duplex_.Next();
+  duplex_.Await();
   Check(ReadToEnd(read));
   absl::Status outcome = status_;
   Check(absl::FailedPreconditionError("the stream is finished"));
@@ -75,9 +75,9 @@ absl::Status Upload::Finish(absl::FunctionRef<void(std::string_view)> read) {
 }
 
 absl::Status Upload::ReadToEnd(absl::FunctionRef<void(std::string_view)> read) {
-  for (duplex_.StartRead(); duplex_.Next().ok; duplex_.StartRead()) read(duplex_.message());
+  for (duplex_.StartRead(); duplex_.Await().ok; duplex_.StartRead()) read(duplex_.message());
   duplex_.StartFinish();
-  duplex_.Next();
+  duplex_.Await();
   return duplex_.status();
 }
 

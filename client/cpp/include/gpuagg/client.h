@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "absl/functional/any_invocable.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
@@ -52,6 +54,15 @@ absl::StatusOr<TlsOptions> ReadTlsFiles(const TlsFiles& files);
 // Reads a file that holds one token. No error quotes the file.
 absl::StatusOr<std::string> ReadTokenFile(const std::string& path);
 
+// For calls that are safe to repeat, after an error that `IsRetryable`. Each pause is twice the
+// last, less up to half at random.
+struct RetryOptions {
+  // The first one included, so 1 turns retrying off.
+  int max_attempts = 8;
+  std::chrono::milliseconds first_backoff{50};
+  std::chrono::milliseconds max_backoff{2000};
+};
+
 // Set members by name, since later versions add to them.
 struct ClientOptions {
   // HOST:PORT or unix:PATH.
@@ -68,6 +79,11 @@ struct ClientOptions {
   std::string token;
   // Lets the token leave this machine without TLS. Otherwise calls fail with FAILED_PRECONDITION.
   bool insecure = false;
+  RetryOptions retry;
+  // If set, a method that is waiting for the server calls it every 20 ms, on the caller's thread.
+  // When it returns true, the method cancels its work and fails with CANCELLED. `Submit` and `Wait`
+  // do not call it.
+  std::function<bool()> is_interrupted;
 };
 
 // Called exactly once: on one of the client's threads or, for a call that cannot be sent, before
@@ -141,7 +157,7 @@ class Put {
   absl::Status Write(absl::Span<const ColumnView> columns);
 
   // Once it returns, every new query sees the rows. After UNAVAILABLE the put may or may not have
-  // taken effect.
+  // taken effect: repeat it with the same `PutRequest::id`, as `Client::RunPut` does.
   absl::StatusOr<Table> Commit();
 
  private:
@@ -154,8 +170,9 @@ class Put {
 
 // The way to one server. Thread-safe: concurrent calls share messages, and so share launches.
 //
-// It connects when first used. If the connection is lost, the calls on it fail with UNAVAILABLE,
-// which is safe to retry, and the next call connects again.
+// It connects when first used. If the connection is lost or the server is busy, it repeats reads as
+// `ClientOptions::retry` says. Until it has reached the server, and again once it has given up on
+// it, a call that cannot connect fails at once with UNAVAILABLE.
 class Client {
  public:
   explicit Client(ClientOptions options = {});
@@ -177,8 +194,8 @@ class Client {
   // Blocks until no call is pending and every callback has returned. Not from a callback.
   void Wait();
 
-  // As `Aggregate`, by an RPC of its own. The result must fit one message, and a server whose queue
-  // is full refuses it with RESOURCE_EXHAUSTED.
+  // As `Aggregate`, by an RPC of its own. The result must fit one message. A server whose queue
+  // is full refuses it, where a stream would wait.
   absl::StatusOr<Result> AggregateUnary(const Request& request);
 
   // Plans SQL without running it.
@@ -195,6 +212,13 @@ class Client {
 
   // Likewise. Each put has its own connection, so several can run at once.
   Put StartPut(const PutRequest& request);
+
+  // A whole scan or put, repeated from its start after an error that `IsRetryable`. Each call of
+  // `write` must write all the rows. The put takes effect once, however often it is sent.
+  absl::StatusOr<Result> RunScan(const ScanRequest& request,
+                                 absl::FunctionRef<absl::Status(Scan&)> write);
+  absl::StatusOr<Table> RunPut(const PutRequest& request,
+                               absl::FunctionRef<absl::Status(Put&)> write);
 
   // Queries that have started on the table still finish.
   absl::Status DropTable(std::string_view table);

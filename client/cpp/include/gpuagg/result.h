@@ -71,4 +71,7 @@ struct Description {
 // The character of the SQL that an error is about, counted from 1; 0 if there is none.
 int SqlPosition(const absl::Status& error);
 
+// Whether the same request may succeed later: the error is UNAVAILABLE, or the server was busy.
+bool IsRetryable(const absl::Status& error);
+
 }  // namespace gpuagg

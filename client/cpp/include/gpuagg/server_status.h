@@ -80,9 +80,12 @@ struct ServerStatus {
     uint64_t max_result_bytes = 0;
     uint64_t max_requests_per_message = 0;
     uint64_t max_table_bytes = 0;
+    uint64_t max_working_bytes = 0;
+    uint64_t max_streams = 0;
+    uint64_t max_connection_streams = 0;
   };
 
-  // Totals since the server started, but for the bytes, which are held now.
+  // Totals since the server started, but for the bytes and the streams, which are held now.
   struct Counters {
     uint64_t requests = 0;
     uint64_t failed_requests = 0;
@@ -92,6 +95,8 @@ struct ServerStatus {
     uint64_t plans_made = 0;
     uint64_t table_bytes = 0;
     uint64_t pool_bytes = 0;
+    uint64_t working_bytes = 0;
+    uint64_t streams = 0;
   };
 
   std::string version;

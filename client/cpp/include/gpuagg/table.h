@@ -38,6 +38,9 @@ struct PutRequest {
   // For kReplaceRange. The table's rows in it are removed, and every new row must be in it, so
   // doing the put twice is the same as doing it once.
   std::optional<ValueRange> range;
+  // Optional, at most 64 bytes. If a put with this id has taken effect on the table, this one
+  // changes nothing. A table remembers its latest 65,536 ids, until it is dropped or replaced.
+  std::string_view id;
 };
 
 // One version of a resident table.

@@ -1,0 +1,48 @@
+#include "client/cpp/src/retrier.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <thread>
+
+#include "client/cpp/src/answer.h"
+
+namespace gpuagg::internal {
+namespace {
+
+constexpr std::chrono::milliseconds kPollInterval{20};
+
+}  // namespace
+
+absl::Status Interrupted() { return absl::CancelledError("the call was interrupted"); }
+
+std::optional<Clock::time_point> NextPoll(const std::function<bool()>& is_interrupted) {
+  if (is_interrupted == nullptr) return std::nullopt;
+  return Clock::now() + kPollInterval;
+}
+
+std::optional<Clock::duration> Retrier::PauseAfter(const absl::Status& error, int failures) {
+  const bool is_unreachable = HasMark(error, Mark::kUnreachable);
+  const bool is_spent = failures >= options_.max_attempts;
+  if (!is_unreachable) NoteContact();
+  if (is_unreachable && is_spent) has_contact_ = false;
+  if (is_spent || !has_contact_ || !IsRetryable(error)) return std::nullopt;
+
+  using Seconds = std::chrono::duration<double>;
+  const Seconds longest = std::min<Seconds>(
+      options_.first_backoff * std::exp2(std::min(failures - 1, 62)), options_.max_backoff);
+  // So that the clients of a restarted server do not all come back at once.
+  thread_local std::minstd_rand random(std::random_device{}());
+  const double share = std::uniform_real_distribution(0.5, 1.0)(random);
+  return std::chrono::duration_cast<Clock::duration>(longest * share);
+}
+
+bool Retrier::Sleep(Clock::duration pause) const {
+  for (const Clock::time_point end = Clock::now() + pause; Clock::now() < end;) {
+    std::this_thread::sleep_until(std::min(end, NextPoll(is_interrupted_).value_or(end)));
+    if (is_interrupted_ != nullptr && is_interrupted_()) return false;
+  }
+  return true;
+}
+
+}  // namespace gpuagg::internal

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "gpuagg/client.h"
+
+namespace gpuagg::internal {
+
+using Clock = std::chrono::steady_clock;
+
+absl::Status Interrupted();
+
+// When a blocking call must next ask `is_interrupted`. Never, if there is none.
+std::optional<Clock::time_point> NextPoll(const std::function<bool()>& is_interrupted);
+
+// Decides, for all the calls of one client, whether and when to try again. Thread-safe.
+class Retrier {
+ public:
+  explicit Retrier(const ClientOptions& options)
+      : options_(options.retry), is_interrupted_(options.is_interrupted) {}
+
+  // The server has answered, so a connection that fails from now on is worth waiting for.
+  void NoteContact() { has_contact_.store(true, std::memory_order_relaxed); }
+
+  // How long to pause after a call's latest outcome, or nullopt if that is final.
+  std::optional<Clock::duration> PauseAfter(const absl::Status& error, int failures);
+
+  // Calls `attempt`, which returns a StatusOr, until it succeeds or is not worth repeating.
+  template <typename Attempt>
+  auto Run(const Attempt& attempt) -> decltype(attempt()) {
+    for (int failures = 1;; ++failures) {
+      auto outcome = attempt();
+      const std::optional<Clock::duration> pause = PauseAfter(outcome.status(), failures);
+      if (!pause) return outcome;
+      if (!Sleep(*pause)) return Interrupted();
+    }
+  }
+
+ private:
+  // False if interrupted.
+  bool Sleep(Clock::duration pause) const;
+
+  const RetryOptions options_;
+  const std::function<bool()> is_interrupted_;
+  std::atomic<bool> has_contact_ = false;
+};
+
+}  // namespace gpuagg::internal
