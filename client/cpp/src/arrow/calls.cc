@@ -1,0 +1,251 @@
+// Queries and puts whose rows come from Arrow.
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <numeric>
+#include <string>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/functional/function_ref.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "gpuagg/arrow.h"
+
+namespace gpuagg {
+namespace {
+
+// Bounds the memory for conversion, however large a batch is.
+constexpr size_t kPieceValues = size_t{1} << 20;
+
+using BatchSink = absl::FunctionRef<absl::Status(const ArrowArray&)>;
+// Passes each batch to the sink.
+using Batches = absl::FunctionRef<absl::Status(BatchSink)>;
+
+template <typename Struct>
+struct Owned {
+  Owned() = default;
+  explicit Owned(Struct* moved) {
+    if (moved == nullptr) return;
+    value = *moved;
+    moved->release = nullptr;
+  }
+  Owned(const Owned&) = delete;
+  Owned& operator=(const Owned&) = delete;
+  ~Owned() {
+    if (value.release != nullptr) value.release(&value);
+  }
+
+  Struct value = {};
+};
+
+// Never UNAVAILABLE, which would invite a retry of a stream that is spent.
+absl::Status StreamError(ArrowArrayStream& stream, int code) {
+  const char* message = stream.get_last_error(&stream);
+  return {code == EINVAL ? absl::StatusCode::kInvalidArgument : absl::StatusCode::kAborted,
+          absl::StrCat("the Arrow stream failed: ",
+                       message != nullptr ? message : std::strerror(code))};
+}
+
+template <typename T>
+absl::StatusOr<T> WithStream(
+    ArrowArrayStream* given,
+    absl::FunctionRef<absl::StatusOr<T>(const ArrowSchema&, Batches)> use) {
+  Owned<ArrowArrayStream> owned(given);
+  ArrowArrayStream& stream = owned.value;
+  if (stream.release == nullptr) return absl::InvalidArgumentError("the Arrow stream is released");
+  ArrowSchema filled_schema = {};
+  if (const int code = stream.get_schema(&stream, &filled_schema)) return StreamError(stream, code);
+  const Owned<ArrowSchema> schema(&filled_schema);
+  return use(schema.value, [&](BatchSink sink) {
+    while (true) {
+      ArrowArray filled = {};
+      if (const int code = stream.get_next(&stream, &filled)) return StreamError(stream, code);
+      if (filled.release == nullptr) return absl::OkStatus();
+      if (absl::Status status = sink(Owned<ArrowArray>(&filled).value); !status.ok()) return status;
+    }
+  });
+}
+
+absl::Status SendInPieces(
+    ArrowImporter& importer, const ArrowArray& batch, absl::Span<const size_t> columns,
+    absl::FunctionRef<absl::Status(absl::Span<const ColumnView>, size_t)> send) {
+  if (absl::Status status = importer.Import(batch, {}).status(); !status.ok()) return status;
+  const size_t length = batch.length;
+  size_t step = kPieceValues / std::max<size_t>(columns.size(), 1) + 1;
+  for (size_t first = 0; first < length;) {
+    const size_t count = std::min(step, length - first);
+    const auto views = importer.Import(batch, columns, first, count);
+    if (absl::IsResourceExhausted(views.status()) && count > 1) {
+      step = count / 2;
+      continue;
+    }
+    if (!views.ok()) return views.status();
+    if (absl::Status status = send(*views, count); !status.ok()) return status;
+    first += count;
+  }
+  return absl::OkStatus();
+}
+
+// A column that cannot be imported stands in the schema as text, so an error about its type would
+// mislead. Without its name, the server says which one the SQL is after.
+absl::Status CauseOfPlanningError(Client& client, const ArrowImporter& importer,
+                                  Signature signature, const absl::Status& error) {
+  if (!absl::IsInvalidArgument(error) && !absl::IsUnimplemented(error)) return error;
+  std::vector<Field> schema = importer.schema();
+  std::vector<size_t> hidden;
+  for (size_t i = 0; i < schema.size(); ++i) {
+    if (importer.CheckColumn(i).ok()) continue;
+    schema[i].name.clear();
+    hidden.push_back(i);
+  }
+  if (hidden.empty()) return error;
+  signature.schema = schema;
+  const std::string message = absl::AsciiStrToLower(client.Describe(signature).status().message());
+  for (const size_t i : hidden) {
+    const std::string name = absl::AsciiStrToLower(importer.schema()[i].name);
+    if (absl::StrContains(message, absl::StrCat("\"", name, "\" does not exist")) ||
+        absl::StrContains(message, absl::StrCat(".", name, " does not exist"))) {
+      return importer.CheckColumn(i);
+    }
+  }
+  return error;
+}
+
+absl::Status CheckColumns(const ArrowImporter& importer, absl::Span<const size_t> columns) {
+  absl::flat_hash_set<std::string> names;
+  for (const size_t i : columns) {
+    if (absl::Status status = importer.CheckColumn(i); !status.ok()) return status;
+    // The server tells a batch's columns apart by name.
+    if (const std::string& name = importer.schema()[i].name; !names.insert(name).second) {
+      return absl::InvalidArgumentError("more than one column is named \"" + name + '"');
+    }
+  }
+  return absl::OkStatus();
+}
+
+template <typename Typed>
+std::vector<Type> TypesOf(absl::Span<const Typed> items) {
+  std::vector<Type> types;
+  types.reserve(items.size());
+  for (const Typed& item : items) types.push_back(item.type());
+  return types;
+}
+
+absl::StatusOr<std::vector<size_t>> UsedColumns(Client& client, const ArrowImporter& importer,
+                                                std::string_view sql,
+                                                absl::Span<const Type> parameters) {
+  const Signature signature = {.sql = sql, .schema = importer.schema(), .parameters = parameters};
+  absl::StatusOr<Description> description = client.Describe(signature);
+  if (!description.ok()) {
+    return CauseOfPlanningError(client, importer, signature, description.status());
+  }
+  if (absl::Status status = CheckColumns(importer, description->used_columns); !status.ok()) {
+    return status;
+  }
+  return std::move(description->used_columns);
+}
+
+absl::StatusOr<Result> ScanBatches(Client& client, ScanRequest request, const ArrowSchema& schema,
+                                   Batches batches) {
+  absl::StatusOr<ArrowImporter> importer = ArrowImporter::Create(schema, request.schema);
+  if (!importer.ok()) return importer.status();
+  const auto columns = UsedColumns(client, *importer, request.sql, TypesOf(request.parameters));
+  if (!columns.ok()) return columns.status();
+  request.schema = importer->schema();
+  Scan scan = client.StartScan(request);
+  const auto write = [&](absl::Span<const ColumnView> views, size_t row_count) {
+    return views.empty() ? scan.WriteEmptyRows(row_count) : scan.Write(views);
+  };
+  absl::Status status = batches(
+      [&](const ArrowArray& batch) { return SendInPieces(*importer, batch, *columns, write); });
+  if (!status.ok()) return status;
+  return scan.Finish();
+}
+
+// Those that the request gives, and then those of the table that the rows are added to.
+absl::StatusOr<std::vector<Field>> TypesOfPut(Client& client, const PutRequest& request) {
+  std::vector<Field> types(request.schema.begin(), request.schema.end());
+  if (request.mode != PutMode::kAppend && request.mode != PutMode::kReplaceRange) return types;
+  const absl::StatusOr<std::vector<Table>> tables = client.ListTables();
+  if (!tables.ok()) return tables.status();
+  const auto table = std::ranges::find(*tables, request.table, &Table::name);
+  if (table != tables->end()) types.insert(types.end(), table->schema.begin(), table->schema.end());
+  return types;
+}
+
+absl::StatusOr<Table> PutBatches(Client& client, PutRequest request, const ArrowSchema& schema,
+                                 Batches batches) {
+  const absl::StatusOr<std::vector<Field>> types = TypesOfPut(client, request);
+  if (!types.ok()) return types.status();
+  absl::StatusOr<ArrowImporter> importer = ArrowImporter::Create(schema, *types);
+  if (!importer.ok()) return importer.status();
+  std::vector<size_t> columns(importer->schema().size());
+  std::iota(columns.begin(), columns.end(), 0);
+  if (absl::Status status = CheckColumns(*importer, columns); !status.ok()) return status;
+  request.schema = importer->schema();
+  Put put = client.StartPut(request);
+  const auto write = [&](absl::Span<const ColumnView> views, size_t) { return put.Write(views); };
+  absl::Status status = batches(
+      [&](const ArrowArray& batch) { return SendInPieces(*importer, batch, columns, write); });
+  if (!status.ok()) return status;
+  return put.Commit();
+}
+
+}  // namespace
+
+absl::StatusOr<Result> AggregateArrow(Client& client, const Request& request,
+                                      const ArrowSchema& schema, const ArrowArray& batch,
+                                      absl::Span<const Field> types) {
+  if (!request.columns.empty() || request.row_count) {
+    return absl::InvalidArgumentError("with an Arrow batch, the request has no rows of its own");
+  }
+  absl::StatusOr<ArrowImporter> importer = ArrowImporter::Create(schema, types);
+  if (!importer.ok()) return importer.status();
+  const auto columns =
+      UsedColumns(client, *importer, request.sql,
+                  request.calls ? TypesOf(request.calls->parameters) : TypesOf(request.parameters));
+  if (!columns.ok()) return columns.status();
+  const absl::StatusOr<std::vector<ColumnView>> views = importer->Import(batch, *columns);
+  if (!views.ok()) return views.status();
+  // SQL may name columns by their places, so each unused one keeps its place, at a bit a row.
+  const std::string no_bits((batch.length + 7) / 8, 0);
+  std::vector<ColumnView> all;
+  for (const Field& field : importer->schema()) {
+    all.emplace_back(field.name, TypeId::kBool, batch.length,
+                     ColumnView::Buffers{.values = no_bits.data()});
+  }
+  for (size_t i = 0; i < columns->size(); ++i) all[(*columns)[i]] = (*views)[i];
+  Request whole = request;
+  whole.columns = all;
+  whole.row_count = batch.length;
+  return client.Aggregate(whole);
+}
+
+absl::StatusOr<Result> ScanArrow(Client& client, const ScanRequest& request,
+                                 ArrowArrayStream* stream) {
+  return WithStream<Result>(stream, [&](const ArrowSchema& schema, Batches batches) {
+    return ScanBatches(client, request, schema, batches);
+  });
+}
+
+absl::StatusOr<Result> ScanArrow(Client& client, const ScanRequest& request,
+                                 const ArrowSchema& schema, const ArrowArray& batch) {
+  return ScanBatches(client, request, schema, [&](BatchSink sink) { return sink(batch); });
+}
+
+absl::StatusOr<Table> PutArrow(Client& client, const PutRequest& request,
+                               ArrowArrayStream* stream) {
+  return WithStream<Table>(stream, [&](const ArrowSchema& schema, Batches batches) {
+    return PutBatches(client, request, schema, batches);
+  });
+}
+
+absl::StatusOr<Table> PutArrow(Client& client, const PutRequest& request, const ArrowSchema& schema,
+                               const ArrowArray& batch) {
+  return PutBatches(client, request, schema, [&](BatchSink sink) { return sink(batch); });
+}
+
+}  // namespace gpuagg

@@ -1,0 +1,325 @@
+#include "client/cpp/src/arrow/convert.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/types/span.h"
+
+namespace gpuagg::internal {
+namespace {
+
+using Buffers = ColumnView::Buffers;
+using Slots = absl::Span<const int64_t>;
+using Storage = ArrowStorage;
+
+constexpr int64_t kMaxTextBytes = std::numeric_limits<int32_t>::max();
+
+template <typename Predicate>
+void SetBits(Slots slots, std::string& bits, Predicate is_set) {
+  bits.assign(BytesForBits(slots.size()), 0);
+  for (size_t row = 0; row < slots.size(); ++row) {
+    const int bit = slots[row] != kNullSlot && is_set(slots[row]) ? 1 : 0;
+    bits[row / 8] = static_cast<char>(bits[row / 8] | bit << (row % 8));
+  }
+}
+
+template <typename T>
+void Store(T value, size_t row, std::string& values) {
+  std::memcpy(&values[row * sizeof value], &value, sizeof value);
+}
+
+// The greatest value of a type that is stored as an integer, but for infinity.
+int64_t GreatestOf(Type type) {
+  if (type.id == TypeId::kNumeric) return static_cast<int64_t>(PowerOfTen(type.precision)) - 1;
+  const int64_t greatest = std::numeric_limits<int64_t>::max() >> (64 - 8 * WidthOf(type));
+  return type.id >= TypeId::kDate ? greatest - 1 : greatest;
+}
+
+absl::Status WouldLose(const ArrowFormat& format, size_t row, bool is_too_fine) {
+  const TypeId id = format.type.id;
+  const std::string type = TypeName(format.type);
+  std::string problem = "is out of range for type " + type;
+  if (is_too_fine && id >= TypeId::kDate) {
+    problem = id == TypeId::kDate ? "has a time of day, which a date would lose"
+                                  : "has nanoseconds, and a " + type + " holds microseconds";
+  } else if (is_too_fine) {
+    problem = "has more decimal places than " + type + " holds";
+  } else if (id == TypeId::kNumeric && format.type.scale > 0) {
+    problem += "; a numeric holds 18 digits, so give the column a type with a smaller scale";
+  }
+  return absl::OutOfRangeError(absl::StrCat("row ", row, " of a batch ", problem));
+}
+
+// `load` gives a slot's integer, as a type that can hold the format's divisor.
+template <typename Loader>
+absl::Status Rescale(Slots slots, size_t first_row, const ArrowFormat& format, Loader load,
+                     std::string& values) {
+  using Wide = decltype(load(0));
+  const int64_t top = GreatestOf(format.type);
+  const int64_t bottom = format.type.id == TypeId::kNumeric ? -top : -top - 1;
+  const auto greatest = static_cast<Wide>(top / format.multiplier);
+  const auto least = static_cast<Wide>(bottom / format.multiplier);
+  const auto divisor = static_cast<Wide>(format.divisor);
+  // If it is too large for this, only zero is in range.
+  const auto multiplier = static_cast<uint64_t>(format.multiplier);
+  const size_t width = WidthOf(format.type);
+  for (size_t row = 0; row < slots.size(); ++row) {
+    if (slots[row] == kNullSlot) continue;
+    Wide value = load(slots[row]);
+    if (divisor != 1) {
+      if (value % divisor != 0) return WouldLose(format, first_row + row, /*is_too_fine=*/true);
+      value /= divisor;
+    }
+    if (value < least || value > greatest) return WouldLose(format, first_row + row, false);
+    const uint64_t scaled = static_cast<uint64_t>(value) * multiplier;
+    if (width == 2) Store(static_cast<uint16_t>(scaled), row, values);
+    if (width == 4) Store(static_cast<uint32_t>(scaled), row, values);
+    if (width == 8) Store(scaled, row, values);
+  }
+  return absl::OkStatus();
+}
+
+// A 256-bit value that is too large comes out as one that no type holds.
+absl::int128 LoadWide(const void* buffer, size_t words, int64_t slot) {
+  const auto high = Load<int64_t>(buffer, slot * words + 1);
+  for (size_t i = 2; i < words; ++i) {
+    if (Load<int64_t>(buffer, slot * words + i) != high >> 63) return absl::Int128Max();
+  }
+  return absl::MakeInt128(high, Load<uint64_t>(buffer, slot * words));
+}
+
+absl::Status ConvertIntegers(const void* buffer, Slots slots, size_t first_row,
+                             const ArrowFormat& format, std::string& values) {
+  const auto rescale = [&](auto load) { return Rescale(slots, first_row, format, load, values); };
+  if (const size_t words = format.values.width / 8; words > 1) {
+    return rescale([&](int64_t slot) { return LoadWide(buffer, words, slot); });
+  }
+  return WithIntegerType(format.values, [&]<typename Integer>(Integer) {
+    if (std::is_same_v<Integer, uint64_t> || format.divisor > std::numeric_limits<int64_t>::max()) {
+      return rescale([&](int64_t slot) { return absl::int128(Load<Integer>(buffer, slot)); });
+    }
+    return rescale([&](int64_t slot) { return static_cast<int64_t>(Load<Integer>(buffer, slot)); });
+  });
+}
+
+float FloatOfHalf(uint16_t bits) {
+  const int exponent = bits >> 10 & 0x1f;
+  const int fraction = bits & 0x3ff;
+  float magnitude = std::ldexp(static_cast<float>(exponent == 0 ? fraction : fraction + 0x400),
+                               std::max(exponent, 1) - 25);
+  if (exponent == 0x1f) magnitude = fraction == 0 ? INFINITY : NAN;
+  return bits >> 15 == 0 ? magnitude : -magnitude;
+}
+
+void ConvertFloats(const void* buffer, Slots slots, const ArrowFormat& format,
+                   std::string& values) {
+  const size_t width = format.values.width;
+  for (size_t row = 0; row < slots.size(); ++row) {
+    const int64_t slot = slots[row];
+    if (slot == kNullSlot) continue;
+    const double value = width == 8   ? Load<double>(buffer, slot)
+                         : width == 4 ? Load<float>(buffer, slot)
+                                      : FloatOfHalf(Load<uint16_t>(buffer, slot));
+    if (format.type.id == TypeId::kFloat8) {
+      Store(value, row, values);
+    } else {
+      Store(static_cast<float>(value), row, values);
+    }
+  }
+}
+
+int64_t OffsetAt(const ArrowArray& array, size_t width, int64_t slot) {
+  return width == 4 ? Load<int32_t>(array.buffers[1], slot) : Load<int64_t>(array.buffers[1], slot);
+}
+
+// The text of the slots from `begin` to `end`. Empty if the offsets cannot be right.
+std::optional<std::string_view> TextBetween(const ArrowArray& array, size_t width, int64_t begin,
+                                            int64_t end) {
+  const int64_t from = OffsetAt(array, width, begin);
+  const int64_t to = OffsetAt(array, width, end);
+  if (from < 0 || to < from || to > OffsetAt(array, width, array.offset + array.length)) return {};
+  if (from == to) return "";
+  if (array.buffers[2] == nullptr) return {};
+  return std::string_view(static_cast<const char*>(array.buffers[2]) + from, to - from);
+}
+
+std::optional<std::string_view> TextOfView(const ArrowArray& array, int64_t slot) {
+  constexpr int32_t kMaxInlineBytes = 12;
+  const char* view = static_cast<const char*>(array.buffers[1]) + slot * 16;
+  const auto size = Load<int32_t>(view, 0);
+  if (size < 0) return {};
+  if (size <= kMaxInlineBytes) return std::string_view(view + sizeof size, size);
+  // The buffers are the validity, the views, any number of texts, and the sizes of those.
+  const auto buffer = Load<int32_t>(view, 2);
+  const int64_t offset = Load<int32_t>(view, 3);
+  if (buffer < 0 || buffer >= array.n_buffers - 3 || offset < 0 ||
+      offset + size > Load<int64_t>(array.buffers[array.n_buffers - 1], buffer)) {
+    return {};
+  }
+  return std::string_view(static_cast<const char*>(array.buffers[2 + buffer]) + offset, size);
+}
+
+absl::Status TooMuchText() {
+  return absl::ResourceExhaustedError("the rows hold more than 2 GiB of text");
+}
+
+// Narrows the offsets of large strings that lie one after another, and leaves the text in place.
+bool NarrowOffsets(const ArrowArray& array, int64_t begin, size_t count, Buffers& buffers,
+                   std::vector<int32_t>& offsets) {
+  const std::optional<std::string_view> text = TextBetween(array, 8, begin, begin + count);
+  if (!text || text->size() > kMaxTextBytes) return false;
+  const int64_t base = OffsetAt(array, 8, begin);
+  offsets.resize(count + 1);
+  for (size_t i = 0; i <= count; ++i) {
+    const int64_t offset = OffsetAt(array, 8, begin + i);
+    if (offset < base || offset - base > std::ssize(*text)) return false;
+    offsets[i] = static_cast<int32_t>(offset - base);
+  }
+  buffers.offsets = offsets.data();
+  buffers.text = *text;
+  return true;
+}
+
+// Rows that share a slot share an entry, and entries that no row uses are left behind.
+absl::Status CopyText(const ArrowArray& array, Slots slots, const ArrowFormat& format,
+                      Buffers& buffers, ConvertedBuffers& converted) {
+  const bool is_coded = !format.indirections.empty();
+  absl::flat_hash_map<int64_t, int32_t> code_of_slot;
+  converted.values.assign(is_coded ? slots.size() * sizeof(int32_t) : 0, 0);
+  converted.offsets.assign(1, 0);
+  converted.text.clear();
+  for (size_t row = 0; row < slots.size(); ++row) {
+    const int64_t slot = slots[row];
+    if (is_coded) {
+      if (slot == kNullSlot) continue;
+      const auto [entry, is_new] = code_of_slot.try_emplace(slot, code_of_slot.size());
+      Store(entry->second, row, converted.values);
+      if (!is_new) continue;
+    }
+    if (slot != kNullSlot) {
+      const std::optional<std::string_view> text =
+          format.values.kind == Storage::kViews
+              ? TextOfView(array, slot)
+              : TextBetween(array, format.values.width, slot, slot + 1);
+      if (!text) return MalformedArray("a string is outside its buffer");
+      if (converted.text.size() + text->size() > kMaxTextBytes) return TooMuchText();
+      converted.text += *text;
+    }
+    converted.offsets.push_back(static_cast<int32_t>(converted.text.size()));
+  }
+  buffers.offsets = converted.offsets.data();
+  buffers.text = converted.text;
+  if (is_coded) buffers.dictionary_size = std::ssize(code_of_slot);
+  return absl::OkStatus();
+}
+
+// What lies under a NULL need not be UTF-8, so it must not be sent.
+bool NullsAreEmpty(const ArrowArray& array, size_t width, int64_t begin, size_t count) {
+  const void* validity = ValidityOf(array);
+  for (int64_t slot = begin; validity != nullptr && std::cmp_less(slot - begin, count); ++slot) {
+    if (LoadBit(validity, slot)) continue;
+    if (OffsetAt(array, width, slot) != OffsetAt(array, width, slot + 1)) return false;
+  }
+  return true;
+}
+
+bool ViewStrings(const ArrowArray& array, Buffers& buffers) {
+  const int64_t size = OffsetAt(array, 4, array.offset + array.length);
+  if (size < 0 || (size > 0 && array.buffers[2] == nullptr)) return false;
+  buffers.text =
+      size == 0 ? "" : std::string_view(static_cast<const char*>(array.buffers[2]), size);
+  buffers.offsets = array.buffers[1];
+  return true;
+}
+
+// A dictionary is sent whole, so one that is longer than the rows is better cut down.
+bool ViewDictionary(const ArrowRows& rows, const ArrowFormat& format, Buffers& buffers) {
+  const ArrowIndirection& step = format.indirections[0];
+  if (format.indirections.size() > 1 || step.is_run_ends || step.integers.width != 4 ||
+      format.values.kind != Storage::kOffsets || format.values.width != 4) {
+    return false;
+  }
+  const ArrowArray& dictionary = *rows.column.dictionary;
+  if (dictionary.length == 0 || std::cmp_greater(dictionary.length, rows.count) ||
+      ValidityOf(dictionary) != nullptr || !ViewStrings(dictionary, buffers)) {
+    return false;
+  }
+  buffers.offsets = static_cast<const char*>(buffers.offsets) + dictionary.offset * 4;
+  buffers.dictionary_size = dictionary.length;
+  return true;
+}
+
+// Empty if the layout is not gpuagg's.
+std::optional<Buffers> ViewInPlace(const ArrowRows& rows, const ArrowFormat& format,
+                                   ConvertedBuffers& converted) {
+  const Storage storage = format.values;
+  const bool has_runs = !format.indirections.empty() && format.indirections[0].is_run_ends;
+  if (ValidityOf(rows.batch) != nullptr || storage.kind == Storage::kNothing || has_runs) return {};
+  const ArrowArray& array = rows.column;
+  const int64_t begin = array.offset + static_cast<int64_t>(rows.first_in_column());
+  Buffers buffers = {.values = array.buffers[1],
+                     .validity = ValidityOf(array),
+                     .first_row = static_cast<size_t>(begin)};
+  bool suits = storage.kind == Storage::kBits;
+  if (!format.indirections.empty()) {
+    suits = ViewDictionary(rows, format, buffers);
+  } else if (storage.kind == Storage::kOffsets) {
+    if (!NullsAreEmpty(array, storage.width, begin, rows.count)) return {};
+    if (storage.width == 4)
+      return ViewStrings(array, buffers) ? std::optional(buffers) : std::nullopt;
+    suits = NarrowOffsets(array, begin, rows.count, buffers, converted.offsets);
+    if (buffers.validity != nullptr) {
+      converted.validity.clear();
+      AppendBits(buffers.validity, begin, rows.count, 0, converted.validity);
+      buffers.validity = converted.validity.data();
+    }
+    buffers.first_row = 0;
+  } else if (storage.kind == Storage::kSigned || storage.kind == Storage::kFloat) {
+    // A numeric's digits have to be counted.
+    suits = storage.width == WidthOf(format.type) && format.multiplier == 1 &&
+            format.divisor == 1 && format.type.id != TypeId::kNumeric;
+  }
+  return suits ? std::optional(buffers) : std::nullopt;
+}
+
+}  // namespace
+
+absl::StatusOr<Buffers> ConvertRows(const ArrowRows& rows, const ArrowFormat& format,
+                                    std::vector<int64_t>& slots, ConvertedBuffers& converted) {
+  // An empty array may have no buffers at all.
+  if (rows.count == 0) return Buffers{};
+  const absl::StatusOr<const ArrowArray*> checked = CheckArrays(rows, format);
+  if (!checked.ok()) return checked.status();
+  if (const std::optional<Buffers> view = ViewInPlace(rows, format, converted)) return *view;
+
+  const ArrowArray& array = **checked;
+  absl::Status status = FindSlots(rows, format, slots);
+  if (!status.ok()) return status;
+  Buffers buffers;
+  if (std::ranges::find(slots, kNullSlot) != slots.end()) {
+    SetBits(slots, converted.validity, [](int64_t) { return true; });
+    buffers.validity = converted.validity.data();
+  }
+  converted.values.assign(slots.size() * WidthOf(format.type), 0);
+  if (format.type.id == TypeId::kText) {
+    status = CopyText(array, slots, format, buffers, converted);
+  } else if (format.type.id == TypeId::kBool) {
+    SetBits(slots, converted.values, [&](int64_t slot) { return LoadBit(array.buffers[1], slot); });
+  } else if (format.values.kind == Storage::kFloat) {
+    ConvertFloats(array.buffers[1], slots, format, converted.values);
+  } else if (format.values.kind != Storage::kNothing) {
+    status = ConvertIntegers(array.buffers[1], slots, rows.first, format, converted.values);
+  }
+  if (!status.ok()) return status;
+  buffers.values = converted.values.data();
+  return buffers;
+}
+
+}  // namespace gpuagg::internal

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cpp/src/arrow/format.h"
+#include "client/cpp/src/arrow/slots.h"
+#include "gpuagg/column.h"
+
+namespace gpuagg::internal {
+
+// What had to be copied of one column. Its memory is reused from batch to batch.
+struct ConvertedBuffers {
+  std::string values;
+  std::string validity;
+  std::vector<int32_t> offsets;
+  std::string text;
+};
+
+// The rows in gpuagg's layout, over the array's buffers where they suit and otherwise over
+// `converted`. `slots` is scratch space. No error names the column.
+absl::StatusOr<ColumnView::Buffers> ConvertRows(const ArrowRows& rows, const ArrowFormat& format,
+                                                std::vector<int64_t>& slots,
+                                                ConvertedBuffers& converted);
+
+}  // namespace gpuagg::internal

@@ -1,0 +1,112 @@
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "client/cpp/src/arrow/convert.h"
+#include "client/cpp/src/check.h"
+#include "client/cpp/src/encode.h"
+#include "gpuagg/arrow.h"
+
+namespace gpuagg {
+namespace {
+
+absl::Status InColumn(const std::string& name, const absl::Status& error) {
+  return {error.code(), absl::StrCat("column \"", name, "\": ", error.message())};
+}
+
+template <typename Struct>
+bool HasChildren(const Struct& parent) {
+  if (parent.n_children <= 0 || parent.children == nullptr) return parent.n_children == 0;
+  const auto children = absl::MakeConstSpan(parent.children, parent.n_children);
+  return std::ranges::find(children, nullptr) == children.end();
+}
+
+absl::Status CheckBatch(const ArrowArray& batch, size_t column_count) {
+  if (batch.release == nullptr) return absl::InvalidArgumentError("the Arrow batch is released");
+  if (batch.length < 0 || batch.offset < 0 || !HasChildren(batch) ||
+      (batch.n_buffers != 0 && batch.buffers == nullptr)) {
+    return absl::InvalidArgumentError("the Arrow batch is malformed");
+  }
+  if (std::cmp_equal(batch.n_children, column_count)) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat("the Arrow batch has ", batch.n_children,
+                                                 " columns, but its schema has ", column_count));
+}
+
+}  // namespace
+
+struct ArrowImporter::Impl {
+  std::vector<Field> schema;
+  std::vector<absl::StatusOr<internal::ArrowFormat>> formats;
+  // For each column that is asked for, in that order.
+  std::vector<internal::ConvertedBuffers> converted;
+  std::vector<int64_t> slots;
+};
+
+ArrowImporter::ArrowImporter() : impl_(std::make_unique<Impl>()) {}
+ArrowImporter::ArrowImporter(ArrowImporter&&) noexcept = default;
+ArrowImporter& ArrowImporter::operator=(ArrowImporter&&) noexcept = default;
+ArrowImporter::~ArrowImporter() = default;
+
+absl::StatusOr<ArrowImporter> ArrowImporter::Create(const ArrowSchema& schema,
+                                                    absl::Span<const Field> types) {
+  if (schema.release == nullptr) return absl::InvalidArgumentError("the Arrow schema is released");
+  if (schema.format == nullptr || std::string_view(schema.format) != "+s" || !HasChildren(schema)) {
+    return absl::InvalidArgumentError(
+        "the Arrow schema is not a record batch's: a struct whose children are the columns");
+  }
+  ArrowImporter importer;
+  Impl& impl = *importer.impl_;
+  for (const ArrowSchema* column : absl::MakeConstSpan(schema.children, schema.n_children)) {
+    Field field = {column->name == nullptr ? "" : column->name};
+    const auto declared = std::ranges::find(types, field.name, &Field::name);
+    absl::StatusOr<internal::ArrowFormat> format = internal::ReadArrowFormat(
+        *column, declared == types.end() ? std::nullopt : std::optional(declared->type));
+    if (!internal::ValidateStrings("", {field}).ok()) {
+      field.name = absl::CHexEscape(field.name);
+      format = absl::InvalidArgumentError("its name is not valid UTF-8");
+    }
+    if (format.ok()) field.type = format->type;
+    impl.formats.push_back(std::move(format));
+    impl.schema.push_back(std::move(field));
+  }
+  for (const Field& declared : types) {
+    if (std::ranges::count(impl.schema, declared.name, &Field::name) > 0) continue;
+    return InColumn(declared.name, absl::InvalidArgumentError("the Arrow schema lacks it"));
+  }
+  return importer;
+}
+
+const std::vector<Field>& ArrowImporter::schema() const { return impl_->schema; }
+
+absl::Status ArrowImporter::CheckColumn(size_t column) const {
+  internal::Require(column < impl_->schema.size(), "column past the end of an Arrow schema");
+  const absl::Status& status = impl_->formats[column].status();
+  return status.ok() ? status : InColumn(impl_->schema[column].name, status);
+}
+
+absl::StatusOr<std::vector<ColumnView>> ArrowImporter::Import(const ArrowArray& batch,
+                                                              absl::Span<const size_t> columns,
+                                                              size_t first_row, size_t row_count) {
+  if (absl::Status status = CheckBatch(batch, impl_->schema.size()); !status.ok()) return status;
+  first_row = std::min<size_t>(first_row, batch.length);
+  row_count = std::min<size_t>(row_count, batch.length - first_row);
+  impl_->converted.resize(columns.size());
+  std::vector<ColumnView> views;
+  views.reserve(columns.size());
+  for (const size_t i : columns) {
+    if (absl::Status status = CheckColumn(i); !status.ok()) return status;
+    const Field& field = impl_->schema[i];
+    const absl::StatusOr<ColumnView::Buffers> buffers =
+        internal::ConvertRows({batch, *batch.children[i], first_row, row_count}, *impl_->formats[i],
+                              impl_->slots, impl_->converted[views.size()]);
+    if (!buffers.ok()) return InColumn(field.name, buffers.status());
+    views.emplace_back(field.name, field.type, row_count, *buffers);
+  }
+  return views;
+}
+
+}  // namespace gpuagg
