@@ -58,6 +58,33 @@ void AddSecurity(CLI::App& app, SecurityFlags& security) {
                "Listen beyond loopback even without TLS or authentication");
 }
 
+void AddLimits(CLI::App& app, Limits& limits) {
+  const auto add_count = [&](const std::string& name, size_t& count, size_t most,
+                             const std::string& help) {
+    app.add_option(name, count, help)
+        ->check(CLI::Range(size_t{1}, most).description(""))
+        ->capture_default_str();
+  };
+  AddSize(app, "--max-message-bytes", limits.max_message_bytes, 64 * kKiB, kGiB,
+          "One message [64M]");
+  AddSize(app, "--max-sql-bytes", limits.max_sql_bytes, kKiB, 4 * kMiB, "One SQL text [256K]");
+  add_count("--max-sql-depth", limits.max_sql_depth, 500, "Levels of nesting in SQL");
+  add_count("--max-calls", limits.max_calls, size_t{1} << 26, "Calls in a request");
+  add_count("--max-columns", limits.max_columns, 16384, "Columns of a batch, a table or a result");
+  AddSize(app, "--max-group-bytes", limits.max_group_bytes, 1, 1024 * kGiB,
+          "One request's groups, on the host [4G]");
+  AddSize(app, "--max-result-bytes", limits.max_result_bytes, 1, kGiB, "One request's result [1G]");
+  AddSize(app, "--max-working-bytes", limits.max_working_bytes, 1, 64 * 1024 * kGiB,
+          "Groups and unsent results, in all [8G]");
+  AddSize(app, "--max-queued-bytes", limits.max_queued_bytes, 1, 1024 * kGiB,
+          "Admitted requests, in all [512M]");
+  AddSize(app, "--max-table-bytes", limits.max_table_bytes, 0, 64 * 1024 * kGiB,
+          "Resident tables on the host, in all [16G]");
+  add_count("--max-streams", limits.max_streams, 1 << 16, "gRPC calls under way, in all");
+  add_count("--max-connection-streams", limits.max_connection_streams, 1 << 16,
+            "gRPC calls under way on one connection");
+}
+
 // Gives --some-flag the variable GPUAGG_SOME_FLAG.
 void AddVariables(CLI::App& app) {
   for (CLI::Option* option : app.get_options()) {
@@ -123,18 +150,13 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
           "Group tables on the device, for each slot [by the device's memory, up to 2G]");
   AddSize(app, "--pool-bytes", devices.pool_bytes, 0, 1024 * kGiB,
           "Resident tables on each device; the rest are streamed [up to half its memory]");
-  AddSize(app, "--max-table-bytes", flags.limits.max_table_bytes, 0, 64 * 1024 * kGiB,
-          "Resident tables on the host, in all [16G]");
   app.add_option("--chunk-rows", flags.engine.chunk_rows,
                  "The most rows in a chunk of a resident table")
       ->check(CLI::Range(size_t{1}, table::Catalog::kMaxChunkRows).description(""))
       ->capture_default_str();
-  AddSize(app, "--max-queued-bytes", flags.limits.max_queued_bytes, 1, 1024 * kGiB,
-          "Admitted requests, in all [512M]");
-  AddSize(app, "--max-group-bytes", flags.limits.max_group_bytes, 1, 1024 * kGiB,
-          "One request's groups, on the host [4G]");
-  AddSize(app, "--max-result-bytes", flags.limits.max_result_bytes, 1, kGiB,
-          "One request's result [1G]");
+  AddLimits(app, flags.limits);
+  AddSeconds(app, "--stall-seconds", flags.stall_time,
+             "End a call whose client reads no reply for this long [60]");
   AddVariables(app);
   try {
     app.parse(argc, argv);

@@ -16,6 +16,7 @@ struct Flags {
   std::string metrics_listen;
   SecurityFlags security;
   absl::Duration shutdown_time = absl::Seconds(8);
+  absl::Duration stall_time = absl::Seconds(60);
   DeviceOptions devices;
   Limits limits;
   EngineOptions engine;

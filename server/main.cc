@@ -80,7 +80,9 @@ absl::Status Serve(const Flags& flags) {
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
                    Server::Start(flags.listen, engine,
-                                 {.security = security, .shutdown_time = flags.shutdown_time}));
+                                 {.security = security,
+                                  .shutdown_time = flags.shutdown_time,
+                                  .stall_time = flags.stall_time}));
   if (!flags.quiet) {
     for (const Member& member : scheduler.fleet().members()) {
       const DeviceInfo& info = member.info;

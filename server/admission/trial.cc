@@ -62,7 +62,7 @@ absl::StatusOr<Answer> Trial::AskLarge(const std::string& sql) {
   RETURN_IF_ERROR(Prepare(sql, {}));
   Accumulator accumulator;
   accumulator.Reset(query_.plan(), {}, limits_);
-  AnswerBuilder builder;
+  AnswerBuilder builder(nullptr);
   builder.Reset(query_, limits_);
   RETURN_IF_ERROR(
       LargeCall(scheduler_, query_, 0, accumulator, builder.answer().execution).AddRows());

@@ -10,6 +10,7 @@ namespace gpuagg::engine {
 namespace {
 
 constexpr char kPositionPayload[] = "gpuagg/sql_position";
+constexpr char kBusyPayload[] = "gpuagg/busy";
 
 }  // namespace
 
@@ -23,5 +24,13 @@ int SqlPositionOf(const absl::Status& status) {
   int position = 0;
   return payload && absl::SimpleAtoi(std::string(*payload), &position) ? position : 0;
 }
+
+absl::Status Busy(absl::string_view cause) {
+  absl::Status status = absl::ResourceExhaustedError(absl::StrCat(cause, "; retry later"));
+  status.SetPayload(kBusyPayload, absl::Cord());
+  return status;
+}
+
+bool IsBusy(const absl::Status& status) { return status.GetPayload(kBusyPayload).has_value(); }
 
 }  // namespace gpuagg::engine

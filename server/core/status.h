@@ -27,4 +27,8 @@ absl::Status WithSqlPosition(absl::Status status, int position);
 // 0 if the error has no position.
 int SqlPositionOf(const absl::Status& status);
 
+// RESOURCE_EXHAUSTED because of other requests, so that this one may succeed later.
+absl::Status Busy(absl::string_view cause);
+bool IsBusy(const absl::Status& status);
+
 }  // namespace gpuagg::engine

@@ -37,7 +37,7 @@ class Accumulator::Impl {
 
   result::Groups groups;
   result::Finisher finisher{groups};
-  size_t max_result_bytes = 0;
+  result::ResultRoom result_room{0, nullptr};
   std::optional<uint64_t> known_fingerprint;
 };
 
@@ -45,14 +45,15 @@ Accumulator::Accumulator() : impl_(std::make_unique<Impl>()) {}
 
 Accumulator::~Accumulator() = default;
 
-void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, const Limits& limits) {
+void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, const Limits& limits,
+                        Claim* claim) {
   result::Groups& groups = impl_->groups;
   impl_->finisher.Reset();
   groups.texts.Clear();
   groups.kept.Clear();
   for (const auto& table : groups.tables) table->Clear();
-  groups.budget.Reset(limits.max_group_bytes);
-  impl_->max_result_bytes = limits.max_result_bytes;
+  groups.budget.Reset(limits.max_group_bytes, claim);
+  impl_->result_room = {limits.max_result_bytes, claim};
   impl_->known_fingerprint.reset();
 
   groups.plan = &plan;
@@ -88,8 +89,7 @@ absl::StatusOr<bool> Accumulator::DropRowsPastLimit() {
 absl::Status Accumulator::ExportPartialStates(size_t part_bytes, std::vector<std::string>& parts) {
   ASSIGN_OR_RETURN(const uint64_t fingerprint, impl_->Fingerprint());
   RETURN_IF_ERROR(impl_->MergeKeptEntries());
-  return result::ExportParts(impl_->groups, fingerprint, part_bytes, impl_->max_result_bytes,
-                             parts);
+  return result::ExportParts(impl_->groups, fingerprint, part_bytes, impl_->result_room, parts);
 }
 
 absl::Status Accumulator::MergePartialStates(absl::string_view part) {
@@ -99,7 +99,7 @@ absl::Status Accumulator::MergePartialStates(absl::string_view part) {
 }
 
 absl::Status Accumulator::Finish(std::span<Column> columns) {
-  return impl_->finisher.Finish(columns, impl_->max_result_bytes);
+  return impl_->finisher.Finish(columns, impl_->result_room);
 }
 
 }  // namespace gpuagg::engine

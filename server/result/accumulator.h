@@ -14,6 +14,7 @@
 #include "server/core/limits.h"
 #include "server/core/plan.h"
 #include "server/core/value.h"
+#include "server/core/working_memory.h"
 
 namespace gpuagg::engine {
 
@@ -24,8 +25,9 @@ class Accumulator {
   Accumulator();
   ~Accumulator();
 
-  // Starts a call. All three must outlive it.
-  void Reset(const Plan& plan, std::span<const Value> parameters, const Limits& limits);
+  // Starts a call. All must outlive it. `claim` is raised to cover its groups and its rows.
+  void Reset(const Plan& plan, std::span<const Value> parameters, const Limits& limits,
+             Claim* claim = nullptr);
 
   // Merges entries of plan.scans[scan], copying what it needs. `keys_are_new` promises that no key
   // occurs twice here or was added before, which spares the look-ups. Fails with

@@ -28,10 +28,11 @@ size_t ThreadCount(const Plan& plan, size_t rows) {
 
 class RowWriter {
  public:
-  RowWriter(Groups& groups, std::span<Column> columns, size_t bytes, size_t max_bytes)
-      : groups_(groups), columns_(columns), max_bytes_(max_bytes), bytes_(bytes) {}
+  RowWriter(Groups& groups, std::span<Column> columns, size_t bytes, ResultRoom room)
+      : groups_(groups), columns_(columns), room_(room), bytes_(bytes) {}
 
-  bool is_too_large() const { return bytes_ > max_bytes_; }
+  bool is_too_large() const { return refused_bytes_ > 0; }
+  absl::Status Refusal() const { return room_.Refusal(refused_bytes_); }
 
   void Write(std::span<const GroupId> rows, GroupEvaluator& evaluator) {
     Cell cells[kCellBatch];
@@ -112,8 +113,8 @@ class RowWriter {
     if (column.type.is_text()) {
       size_t added = 0;
       for (const Cell& cell : cells) added += cell.text().size();
-      bytes_ += added;
-      if (bytes_ > max_bytes_) return;
+      if (const size_t bytes = bytes_ += added; !room_.Fits(bytes)) refused_bytes_ = bytes;
+      if (is_too_large()) return;
       Reserve(column.values, column.values.size() + added);
     }
     AppendCells(cells, column);
@@ -121,19 +122,20 @@ class RowWriter {
 
   Groups& groups_;
   const std::span<Column> columns_;
-  const size_t max_bytes_;
+  const ResultRoom room_;
   std::atomic<size_t> bytes_;
+  std::atomic<size_t> refused_bytes_ = 0;
 };
 
 }  // namespace
 
 absl::Status AppendRows(Groups& groups, std::span<const GroupId> rows, GroupEvaluator& evaluator,
-                        std::span<Column> columns, size_t max_result_bytes) {
+                        std::span<Column> columns, ResultRoom room) {
   size_t bytes = 0;
   for (const Column& column : columns) {
     bytes += column.bytes() + FixedBytes(column.type, rows.size());
   }
-  if (bytes > max_result_bytes) return ResultTooLarge(max_result_bytes);
+  if (!room.Fits(bytes)) return room.Refusal(bytes);
   if (rows.size() > kCellBatch) {
     for (Column& column : columns) {
       std::string& fixed = column.type.is_text() ? column.offsets : column.values;
@@ -141,14 +143,14 @@ absl::Status AppendRows(Groups& groups, std::span<const GroupId> rows, GroupEval
     }
   }
 
-  RowWriter writer(groups, columns, bytes, max_result_bytes);
+  RowWriter writer(groups, columns, bytes, room);
   if (const size_t threads = ThreadCount(*groups.plan, rows.size()); threads > 1) {
     writer.WriteOnThreads(rows, threads, evaluator);
   } else {
     writer.Write(rows, evaluator);
   }
   absl::Status status = evaluator.TakeError();
-  return writer.is_too_large() ? ResultTooLarge(max_result_bytes) : std::move(status);
+  return writer.is_too_large() ? writer.Refusal() : std::move(status);
 }
 
 }  // namespace gpuagg::engine::result

@@ -13,6 +13,6 @@ namespace gpuagg::engine::result {
 // Appends the outputs of `rows` to `columns`; for a large result, on several threads.
 // `evaluator` has been prepared. If it fails it may leave some rows behind.
 absl::Status AppendRows(Groups& groups, std::span<const GroupId> rows, GroupEvaluator& evaluator,
-                        std::span<Column> columns, size_t max_result_bytes);
+                        std::span<Column> columns, ResultRoom room);
 
 }  // namespace gpuagg::engine::result

@@ -36,15 +36,15 @@ void Finisher::Reset() {
   rows_after_last_drop_ = 0;
 }
 
-absl::Status Finisher::Finish(std::span<Column> columns, size_t max_result_bytes) {
+absl::Status Finisher::Finish(std::span<Column> columns, ResultRoom room) {
   ASSIGN_OR_RETURN(const Window window, EvaluateWindow());
   if (window.begin == window.end) return absl::OkStatus();
   RETURN_IF_ERROR(ChooseRows(window.end));
   if (window.begin >= rows_.size() || columns.empty()) return absl::OkStatus();
 
   const size_t rows_before = columns[0].rows;
-  absl::Status status = AppendRows(groups_, rows_.span().subspan(window.begin), evaluator_, columns,
-                                   max_result_bytes);
+  absl::Status status =
+      AppendRows(groups_, rows_.span().subspan(window.begin), evaluator_, columns, room);
   if (!status.ok()) {
     for (Column& column : columns) column.Truncate(rows_before);
   }

@@ -27,7 +27,7 @@ class Finisher {
   void Reset();
 
   // See Accumulator.
-  absl::Status Finish(std::span<Column> columns, size_t max_result_bytes);
+  absl::Status Finish(std::span<Column> columns, ResultRoom room);
   absl::StatusOr<bool> DropRowsPastLimit();
 
  private:

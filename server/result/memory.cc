@@ -66,14 +66,17 @@ void AdviseHugePages(void* start, size_t bytes) {
 }  // namespace
 
 absl::Status MemoryBudget::Refusal() const {
-  if (system_refused_) return absl::ResourceExhaustedError("out of memory for the query's groups");
+  if (refuser_ == Refuser::kClaim) return claim_->Refusal();
+  if (refuser_ == Refuser::kSystem)
+    return absl::ResourceExhaustedError("out of memory for the query's groups");
   return absl::ResourceExhaustedError(absl::StrCat(
       "the query's groups need more than max_group_bytes, which is ", limit_bytes_, " bytes"));
 }
 
-absl::Status ResultTooLarge(size_t max_result_bytes) {
-  return absl::ResourceExhaustedError(absl::StrCat(
-      "the result needs more than max_result_bytes, which is ", max_result_bytes, " bytes"));
+absl::Status ResultRoom::Refusal(size_t bytes) const {
+  if (bytes <= max_bytes_) return claim_->Refusal();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the result needs more than max_result_bytes, which is ", max_bytes_, " bytes"));
 }
 
 void Reserve(std::string& buffer, size_t bytes) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "server/core/working_memory.h"
 
 // The memory of one call's groups. All of it is charged to a budget before it is taken, by what is
 // in use rather than by capacity, so that a refusal does not depend on what ran earlier. Throughout
@@ -20,23 +21,29 @@ namespace gpuagg::engine::result {
 class MemoryBudget {
  public:
   // Nothing may be charged at the time.
-  void Reset(size_t limit_bytes) {
+  void Reset(size_t limit_bytes, Claim* claim) {
     limit_bytes_ = limit_bytes;
-    system_refused_ = false;
+    claim_ = claim;
+    refuser_ = Refuser::kLimit;
   }
 
   [[nodiscard]] bool Charge(size_t bytes) {
     if (bytes > limit_bytes_ - used_bytes_) return false;
+    if (claim_ != nullptr && !claim_->CoverGroups(used_bytes_ + bytes)) [[unlikely]] {
+      refuser_ = Refuser::kClaim;
+      return false;
+    }
     used_bytes_ += bytes;
     return true;
   }
   void Refund(size_t bytes) { used_bytes_ -= bytes; }
-  void NoteSystemRefusal() { system_refused_ = true; }
+  void NoteSystemRefusal() { refuser_ = Refuser::kSystem; }
 
   size_t limit_bytes() const { return limit_bytes_; }
   // For one of that many threads: the same limit, with that part of what is left under it.
   MemoryBudget Share(size_t threads) const {
     MemoryBudget share = *this;
+    share.claim_ = nullptr;
     share.used_bytes_ = limit_bytes_ - (limit_bytes_ - used_bytes_) / threads;
     return share;
   }
@@ -45,13 +52,29 @@ class MemoryBudget {
   absl::Status Refusal() const;
 
  private:
+  enum class Refuser : uint8_t { kLimit, kClaim, kSystem };
+
   size_t limit_bytes_ = 0;
   size_t used_bytes_ = 0;
-  bool system_refused_ = false;
+  Claim* claim_ = nullptr;
+  Refuser refuser_ = Refuser::kLimit;
 };
 
-// The refusal for the other limit.
-absl::Status ResultTooLarge(size_t max_result_bytes);
+// What a request's result may grow to. Thread-safe.
+class ResultRoom {
+ public:
+  ResultRoom(size_t max_bytes, Claim* claim) : max_bytes_(max_bytes), claim_(claim) {}
+
+  [[nodiscard]] bool Fits(size_t bytes) const {
+    return bytes <= max_bytes_ && (claim_ == nullptr || claim_->CoverResult(bytes));
+  }
+  // Why that many did not.
+  absl::Status Refusal(size_t bytes) const;
+
+ private:
+  size_t max_bytes_;
+  Claim* claim_;
+};
 
 inline void PrefetchWords(const uint64_t* words, size_t count) {
   constexpr size_t kLineWords = 8;

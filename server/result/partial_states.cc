@@ -60,8 +60,8 @@ void PutState(const State& state, const StateSlot& slot, const uint64_t* record,
 
 class PartWriter {
  public:
-  PartWriter(uint64_t fingerprint, size_t part_bytes, size_t max_bytes)
-      : fingerprint_(fingerprint), part_bytes_(part_bytes), max_bytes_(max_bytes) {
+  PartWriter(uint64_t fingerprint, size_t part_bytes, ResultRoom room)
+      : fingerprint_(fingerprint), part_bytes_(part_bytes), room_(room) {
     StartPart();
   }
 
@@ -77,7 +77,7 @@ class PartWriter {
         PutState(table.scan().states[i], table.slots()[i], table.record(group), states_);
       }
       const size_t size = part_.size() + keys_.size() + states_.size();
-      if (ended_bytes_ + size > max_bytes_) return false;
+      if (!Fits(ended_bytes_ + size)) return false;
       part_is_full_ = size >= part_bytes_;
       if (++block_groups_ == kMaxBlockGroups || part_is_full_) EndBlock(scan);
     }
@@ -87,12 +87,19 @@ class PartWriter {
 
   bool MoveTo(std::vector<std::string>& parts) {
     EndPart();
-    if (ended_bytes_ > max_bytes_) return false;
+    if (!Fits(ended_bytes_)) return false;
     for (std::string& part : ended_) parts.push_back(std::move(part));
     return true;
   }
 
+  absl::Status Refusal() const { return room_.Refusal(wanted_bytes_); }
+
  private:
+  bool Fits(size_t bytes) {
+    wanted_bytes_ = bytes;
+    return room_.Fits(bytes);
+  }
+
   void StartPart() {
     part_.assign(kMagic.data(), kMagic.size());
     PutUnsigned(kVersion, part_);
@@ -116,7 +123,8 @@ class PartWriter {
 
   const uint64_t fingerprint_;
   const size_t part_bytes_;
-  const size_t max_bytes_;
+  const ResultRoom room_;
+  size_t wanted_bytes_ = 0;
   std::vector<std::string> ended_;
   size_t ended_bytes_ = 0;
   std::string part_;
@@ -245,12 +253,12 @@ class BlockReader {
 }  // namespace
 
 absl::Status ExportParts(const Groups& groups, uint64_t fingerprint, size_t part_bytes,
-                         size_t max_result_bytes, std::vector<std::string>& parts) {
-  PartWriter writer(fingerprint, part_bytes, max_result_bytes);
+                         ResultRoom room, std::vector<std::string>& parts) {
+  PartWriter writer(fingerprint, part_bytes, room);
   for (size_t scan = 0; scan < groups.plan->scans.size(); ++scan) {
-    if (!writer.PutTable(scan, *groups.tables[scan])) return ResultTooLarge(max_result_bytes);
+    if (!writer.PutTable(scan, *groups.tables[scan])) return writer.Refusal();
   }
-  return writer.MoveTo(parts) ? absl::OkStatus() : ResultTooLarge(max_result_bytes);
+  return writer.MoveTo(parts) ? absl::OkStatus() : writer.Refusal();
 }
 
 absl::Status MergePart(absl::string_view part, uint64_t fingerprint, Groups& groups) {

@@ -30,7 +30,7 @@ namespace gpuagg::engine::result {
 
 // See Accumulator. `fingerprint` is that of the groups' plan and parameters.
 absl::Status ExportParts(const Groups& groups, uint64_t fingerprint, size_t part_bytes,
-                         size_t max_result_bytes, std::vector<std::string>& parts);
+                         ResultRoom room, std::vector<std::string>& parts);
 
 // A part that is damaged by accident changes nothing. One whose checksum was forged, or that passes
 // a limit, may have been merged in part.

@@ -6,9 +6,10 @@
 
 #include "server/admission/speed.h"
 #include "server/core/limits.h"
+#include "server/core/working_memory.h"
 #include "server/rpc/gate.h"
 #include "server/rpc/planning.h"
-#include "server/scheduler/byte_budget.h"
+#include "server/rpc/request_queue.h"
 #include "server/scheduler/scheduler.h"
 #include "server/scheduler/supervisor.h"
 #include "server/scheduler/worker_pool.h"
@@ -23,7 +24,8 @@ struct EngineOptions {
 
 // What every RPC shares. Each member is thread-safe.
 struct Engine {
-  // Requests of streams that are too large to share a job wait beyond this many at once.
+  // Requests of streams that are too large to share a job wait beyond this many at once, but for
+  // one of each stream.
   static constexpr size_t kMaxLargeRequests = 1024;
 
   Engine(Scheduler& scheduler, const Limits& limits, const EngineOptions& options = {});
@@ -36,13 +38,15 @@ struct Engine {
   table::Catalog tables;
   Planning plans{tables, limits};
   Gate gate;
-  ByteBudget queue{limits.max_queued_bytes};
+  RequestQueue queue{limits.max_queued_bytes};
+  WorkingMemory working_memory{limits.max_working_bytes};
   WorkerPool workers{kMaxLargeRequests};
   SpeedGauge speed_gauge;
 
   std::atomic<uint64_t> requests = 0;
   std::atomic<uint64_t> failed_requests = 0;
   std::atomic<uint64_t> calls = 0;
+  std::atomic<uint64_t> streams = 0;  // RPCs under way
 
   // Last, since its threads use the rest.
   Supervisor supervisor;

@@ -1,9 +1,8 @@
 #include "server/rpc/many_stream.h"
 
-#include <atomic>
+#include <algorithm>
 #include <deque>
 #include <list>
-#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -16,73 +15,30 @@
 #include "server/core/status.h"
 #include "server/core/tally.h"
 #include "server/result/accumulator.h"
-#include "server/rpc/decoded_request.h"
+#include "server/rpc/large_requests.h"
 #include "server/rpc/reply_sender.h"
 #include "server/rpc/request_view.h"
 #include "server/rpc/statement_planner.h"
+#include "server/rpc/stream_message.h"
 #include "server/scheduler/query_run.h"
 
 namespace gpuagg::engine {
 namespace {
 
-// What a request takes in the server, beyond its bytes.
-constexpr size_t kBytesPerRequest = 2 * kKiB;
 // One stream may hold this share of the queue.
 constexpr size_t kStreamsPerQueue = 8;
 // Messages are kept for reuse up to this many bytes in all.
 constexpr size_t kSpareBytes = 32 * kMiB;
+// A stream may have the weight of this many full jobs under way. That keeps every slot busy, and is
+// all that another client's job can find ahead of it.
+constexpr size_t kJobsPerWindow = 4;
 
-struct Request {
-  explicit Request(Engine& engine) : run(engine.scheduler, engine.limits) {}
-
-  uint64_t id = 0;
-  std::optional<Clock::time_point> deadline;
-  std::atomic<bool> is_cancelled = false;
-  absl::Status refusal;
-  DecodedRequest decoded;
-  QueryRun run;
-
-  const absl::Status& status() const { return refusal.ok() ? run.status() : refusal; }
-};
-
-// All that is kept of a simple request while it is in a job. Thousands are in flight at once, and
-// as Requests they would be far from fitting the cache.
-struct Ticket {
-  uint64_t id;
-  absl::string_view bytes;
-  std::optional<Clock::time_point> deadline;
-  std::shared_ptr<const PreparedPlan> prepared;
-  size_t parameter_count;
-  bool wants_lists;
-  bool wants_partial_states;
-  kernels::Task task;
-};
-
-// Requests of one message that travel to the device together.
-struct SharedJob {
-  Job job;
-  std::vector<Request*> requests;
-  std::vector<Ticket> tickets;
-  std::vector<ColumnView> parameters;  // of each ticket in turn
-};
-
-struct Message {
-  std::string bytes;
-  Clock::time_point read_at;
-  size_t admitted_bytes = 0;
-  size_t peak_bytes = 0;
-  std::deque<Request> requests;
-  std::deque<SharedJob> jobs;
-  // The writer's, once a request has been passed on.
-  size_t unanswered = 0;
-  std::list<Request> second_tries;
-};
-
-// A job that has run, or else a request that is done.
+// A job that has run, a request that is done, or else only a reason to wake.
 struct Event {
-  Message* message;
+  StreamMessage* message = nullptr;
   SharedJob* job = nullptr;
-  Request* request = nullptr;
+  StreamRequest* request = nullptr;
+  bool is_large = false;  // from LargeRequests
 };
 
 // What one thread needs to turn bytes into Requests.
@@ -99,12 +55,20 @@ class Session {
       : engine_(engine),
         stream_(stream),
         budget_(engine.limits.max_queued_bytes / kStreamsPerQueue),
+        window_(kJobsPerWindow * engine.scheduler.max_block_bytes()),
+        large_(engine.workers,
+               [this](StreamRequest* done) {
+                 Post({.message = done != nullptr ? &done->message : nullptr,
+                       .request = done,
+                       .is_large = true});
+               }),
         decoder_(engine),
         second_decoder_(engine),
-        ticket_run_(engine.scheduler, engine.limits),
+        ticket_run_(engine.scheduler, engine.limits, &engine.working_memory),
         sender_(stream) {}
 
   absl::Status Serve() {
+    stream_.SetIdle(true);
     std::thread writer([this] { WriteReplies(); });
     absl::Status status = ReadMessages();
     {
@@ -118,7 +82,7 @@ class Session {
  private:
   absl::Status ReadMessages() {
     while (true) {
-      std::unique_ptr<Message> message = TakeMessage();
+      std::unique_ptr<StreamMessage> message = TakeMessage();
       ASSIGN_OR_RETURN(const std::optional<size_t> bytes, stream_.Read(message->bytes));
       if (!bytes) return absl::OkStatus();
       message->read_at = Clock::now();
@@ -126,41 +90,49 @@ class Session {
       const size_t count = wire_.requests.size();
       RETURN_IF_ERROR(
           PastLimit("requests in a message", count, engine_.limits.max_requests_per_message));
-      for (const uint64_t id : wire_.cancel_ids) Cancel(id);
+      // Any other request is a launch away from its answer.
+      if (!wire_.cancel_ids.empty()) large_.Cancel(wire_.cancel_ids);
       if (count == 0) continue;
       if (!engine_.gate.Enter()) return Gate::Refusal();
-      message->admitted_bytes = *bytes + count * kBytesPerRequest;
-      message->peak_bytes = std::max(message->peak_bytes, message->admitted_bytes);
       message->unanswered = count;
-      budget_.Take(message->admitted_bytes);
-      engine_.queue.Take(message->admitted_bytes);
-      {
-        const absl::MutexLock lock(&mutex_);
-        ++open_messages_;
-      }
+      Admit(*message, *bytes + count * kBytesPerRequest);
       StartRequests(*message.release());
     }
   }
 
-  std::unique_ptr<Message> TakeMessage() {
+  void Admit(StreamMessage& message, size_t bytes) {
+    {
+      const absl::MutexLock lock(&mutex_);
+      if (open_messages_++ == 0) stream_.SetIdle(false);
+    }
+    message.admitted_bytes = bytes;
+    message.peak_bytes = std::max(message.peak_bytes, bytes);
+    budget_.Take(bytes);
+    message.room =
+        budget_.held() == bytes ? engine_.queue.Take(bytes) : engine_.queue.TakeMore(bytes);
+  }
+
+  std::unique_ptr<StreamMessage> TakeMessage() {
     const absl::MutexLock lock(&mutex_);
-    if (spare_.empty()) return std::make_unique<Message>();
-    std::unique_ptr<Message> message = std::move(spare_.back());
+    if (spare_.empty()) return std::make_unique<StreamMessage>();
+    std::unique_ptr<StreamMessage> message = std::move(spare_.back());
     spare_.pop_back();
     spare_bytes_ -= message->peak_bytes;
     return message;
   }
 
   // The message is the writer's as soon as its last request has been passed on.
-  void StartRequests(Message& message) {
+  void StartRequests(StreamMessage& message) {
     size_t kept = 0;
     size_t jobs = 0;
     SharedJob* open = nullptr;
     uint64_t calls = 0;
+    absl::Status interruption;
     for (const absl::string_view bytes : wire_.requests) {
-      if (kept == message.requests.size()) message.requests.emplace_back(engine_);
-      Request& request = message.requests[kept++];
-      if (!Decode(bytes, decoder_, request)) {
+      if (kept == message.requests.size()) message.requests.emplace_back(engine_, message);
+      StreamRequest& request = message.requests[kept++];
+      if (Decode(bytes, decoder_, request)) request.refusal = interruption;
+      if (!request.refusal.ok()) {
         Post({.message = &message, .request = &request});
         continue;
       }
@@ -168,11 +140,14 @@ class Session {
       if (open == nullptr || !engine_.scheduler.coalesces() || !request.run.JoinJob(open->job)) {
         SharedJob& next = EmptyJob(message, jobs);
         if (!request.run.JoinJob(next.job)) {
-          FinishOnWorker(message, request);
+          large_.Add(request);
           continue;
         }
         ++jobs;
-        if (SharedJob* full = std::exchange(open, &next)) engine_.scheduler.Submit(full->job);
+        if (SharedJob* full = std::exchange(open, &next)) {
+          Submit(*full);
+          interruption = stream_.Interruption();
+        }
       }
       if (LeaveTicket(request, bytes, *open)) {
         --kept;
@@ -180,58 +155,59 @@ class Session {
         open->requests.push_back(&request);
       }
     }
-    if (open != nullptr) engine_.scheduler.Submit(open->job);
+    if (open != nullptr) Submit(*open);
     engine_.requests += wire_.requests.size();
     engine_.calls += calls;
   }
 
+  void Submit(SharedJob& shared) {
+    Scheduler& scheduler = engine_.scheduler;
+    const Job& job = shared.job;
+    const size_t weight_of_rows =
+        job.rows * scheduler.max_block_bytes() / SmallCalls::MaxRowsPerJob(scheduler.fleet());
+    shared.weight = std::max({job.block.input_bytes(), job.block.output_bytes(), weight_of_rows});
+    window_.Take(shared.weight);
+    scheduler.Submit(shared.job);
+  }
+
   // Encoders write the id first, so even a request that does not parse is refused under its own.
-  bool Decode(absl::string_view bytes, Decoder& decoder, Request& request) {
+  bool Decode(absl::string_view bytes, Decoder& decoder, StreamRequest& request) {
     WireRequest& wire = decoder.wire;
     request.refusal = wire.Parse(bytes);
     request.id = wire.id;
     if (request.refusal.ok()) request.refusal = request.decoded.Decode(wire, decoder.planner);
     if (!request.refusal.ok()) return false;
     Query& query = request.decoded.query();
-    if (!query.interruption)
-      query.interruption = [this, &request] { return InterruptionOf(request); };
+    if (!query.interruption) {
+      query.interruption = [this, &request] {
+        RETURN_IF_ERROR(request.Interruption());
+        return stream_.Interruption();
+      };
+    }
     request.is_cancelled.store(false, std::memory_order_relaxed);
     request.deadline.reset();
     if (wire.timeout_milliseconds > 0) {
-      request.deadline = Clock::now() + std::chrono::milliseconds(wire.timeout_milliseconds);
+      request.deadline =
+          request.message.read_at + std::chrono::milliseconds(wire.timeout_milliseconds);
+      request.refusal = request.Interruption();
+      if (!request.refusal.ok()) return false;
     }
     request.run.Start(query);
     return true;
   }
 
-  absl::Status InterruptionOf(const Request& request) const {
-    if (request.is_cancelled) return absl::CancelledError("the request was cancelled");
-    if (request.deadline && Clock::now() > *request.deadline) {
-      return absl::DeadlineExceededError("the request ran past its timeout");
-    }
-    return stream_.Interruption();
-  }
-
-  // Only a request on a worker is worth stopping: any other is a launch away from its answer.
-  void Cancel(uint64_t id) {
-    const absl::MutexLock lock(&mutex_);
-    const auto [first, end] = on_workers_.equal_range(id);
-    for (auto entry = first; entry != end; ++entry) entry->second->is_cancelled = true;
-  }
-
   // Returns whether it could. If so, the request is free for reuse.
-  static bool LeaveTicket(Request& request, absl::string_view bytes, SharedJob& shared) {
+  static bool LeaveTicket(StreamRequest& request, absl::string_view bytes, SharedJob& shared) {
     const kernels::Task* task = request.run.SelfContainedTask();
     if (task == nullptr || !request.decoded.views_only_request()) return false;
     Query& query = request.decoded.query();
-    shared.tickets.push_back({request.id, bytes, request.deadline, std::move(query.prepared),
-                              query.parameters.size(), request.decoded.wants_lists(),
-                              query.wants_partial_states, *task});
+    shared.tickets.push_back({request.id, bytes, std::move(query.prepared), query.parameters.size(),
+                              request.decoded.wants_lists(), query.wants_partial_states, *task});
     for (const ColumnView& parameter : query.parameters) shared.parameters.push_back(parameter);
     return true;
   }
 
-  SharedJob& EmptyJob(Message& message, size_t index) {
+  SharedJob& EmptyJob(StreamMessage& message, size_t index) {
     if (index == message.jobs.size()) {
       SharedJob& added = message.jobs.emplace_back();
       added.job.on_done = [this, &message, &added] { Post({.message = &message, .job = &added}); };
@@ -242,20 +218,6 @@ class Session {
     shared.tickets.clear();
     shared.parameters.clear();
     return shared;
-  }
-
-  void FinishOnWorker(Message& message, Request& request) {
-    const absl::MutexLock lock(&mutex_);
-    engine_.workers.Run(
-        [this, &message, &request, entry = on_workers_.emplace(request.id, &request)] {
-          {
-            Accumulator accumulator;
-            request.run.Finish(accumulator);
-          }
-          const absl::MutexLock done_lock(&mutex_);
-          on_workers_.erase(entry);
-          events_.push_back({.message = &message, .request = &request});
-        });
   }
 
   void Post(Event event) {
@@ -269,30 +231,48 @@ class Session {
       mutex_.AssertReaderHeld();
       return !events_.empty() || (!is_reading_ && open_messages_ == 0);
     };
-    const absl::MutexLock lock(&mutex_, absl::Condition(&has_news));
+    const std::optional<Clock::time_point> deadline = large_.next_deadline();
     events.clear();
+    if (deadline && Clock::now() >= *deadline) {
+      large_.Expire();
+      return true;
+    }
+    const bool is_in_time = mutex_.LockWhenWithTimeout(
+        absl::Condition(&has_news),
+        deadline ? absl::FromChrono(*deadline - Clock::now()) : absl::InfiniteDuration());
     events.swap(events_);
-    return !events.empty();
+    mutex_.Unlock();
+    return !events.empty() || !is_in_time;
   }
 
   void WriteReplies() {
     std::vector<Event> events;
     while (TakeEvents(events)) {
       for (const Event& event : events) {
+        if (event.message == nullptr) continue;
         event_time_ = Clock::now();
         if (event.job != nullptr) {
           Collect(*event.message, *event.job);
         } else {
-          Reply(*event.message, *event.request);
+          Reply(*event.message, *event.request, /*frees=*/event.is_large);
+          if (event.is_large) large_.NoteSent(*event.request);
         }
-        if (event.message->unanswered == 0) Retire(std::unique_ptr<Message>(event.message));
+        if (event.message->unanswered == 0) Retire(std::unique_ptr<StreamMessage>(event.message));
       }
       sender_.Flush();
-      if (retired_ > 0) engine_.gate.Leave(std::exchange(retired_, 0));
+      if (retired_ == 0) continue;
+      engine_.gate.Leave(retired_);
+      const absl::MutexLock lock(&mutex_);
+      open_messages_ -= std::exchange(retired_, 0);
+      if (open_messages_ == 0) stream_.SetIdle(true);
     }
   }
 
-  void Collect(Message& message, SharedJob& shared) {
+  void Collect(StreamMessage& message, SharedJob& shared) {
+    const Block& block = shared.job.block;
+    // A short message can ask for any amount of work, so only so much of it is kept for reuse.
+    message.collected_bytes += block.input_bytes() + block.output_bytes();
+    const bool frees = message.collected_bytes > kSpareBytes / 2;
     auto parameter = shared.parameters.begin();
     for (Ticket& ticket : shared.tickets) {
       ticket_query_.prepared = std::move(ticket.prepared);
@@ -304,33 +284,37 @@ class Session {
       if (ticket_run_.is_done()) {
         Send(message, ticket.id, ticket_run_.status(), ticket_run_.answer(), ticket_query_,
              ticket.wants_lists);
+        if (ticket_run_.is_large()) ticket_run_.Recycle();
       } else {
         TryAgain(message, ticket);
       }
     }
-    for (Request* request : shared.requests) {
+    for (StreamRequest* request : shared.requests) {
       request->run.Collect(shared.job, accumulator_);
-      request->run.is_done() ? Reply(message, *request) : FinishOnWorker(message, *request);
+      request->run.is_done() ? Reply(message, *request, frees) : large_.Add(*request);
     }
+    if (frees) shared.job.block = {};
+    window_.Give(shared.weight);
   }
 
   // For a ticket whose states did not fit.
-  void TryAgain(Message& message, const Ticket& ticket) {
-    Request& request = message.second_tries.emplace_back(engine_);
-    if (!Decode(ticket.bytes, second_decoder_, request)) return Reply(message, request);
-    request.deadline = ticket.deadline;
+  void TryAgain(StreamMessage& message, const Ticket& ticket) {
+    StreamRequest& request = message.second_tries.emplace_back(engine_, message);
+    if (!Decode(ticket.bytes, second_decoder_, request))
+      return Reply(message, request, /*frees=*/false);
     request.run.answer().execution = ticket_run_.answer().execution;
-    FinishOnWorker(message, request);
+    large_.Add(request);
   }
 
-  void Reply(Message& message, Request& request) {
+  void Reply(StreamMessage& message, StreamRequest& request, bool frees) {
     Query& query = request.decoded.query();
     query.table.reset();
     Send(message, request.id, request.status(), request.run.answer(), query,
          request.decoded.wants_lists());
+    if (frees || request.run.is_large()) request.run.Recycle();
   }
 
-  void Send(Message& message, uint64_t id, const absl::Status& status, Answer& answer,
+  void Send(StreamMessage& message, uint64_t id, const absl::Status& status, const Answer& answer,
             const Query& query, bool as_lists) {
     --message.unanswered;
     Tally& tally = Tally::OfThisThread();
@@ -341,13 +325,13 @@ class Session {
     sender_.AddError(id, status);
   }
 
-  void Retire(std::unique_ptr<Message> message) {
+  void Retire(std::unique_ptr<StreamMessage> message) {
     ++retired_;
     message->second_tries.clear();
-    engine_.queue.Give(message->admitted_bytes);
+    message->room = nullptr;
     budget_.Give(message->admitted_bytes);
+    message->peak_bytes = std::max(message->peak_bytes, std::exchange(message->collected_bytes, 0));
     const absl::MutexLock lock(&mutex_);
-    --open_messages_;
     if (spare_bytes_ + message->peak_bytes > kSpareBytes) return;
     spare_bytes_ += message->peak_bytes;
     spare_.push_back(std::move(message));
@@ -356,6 +340,8 @@ class Session {
   Engine& engine_;
   ManyStream& stream_;
   ByteBudget budget_;
+  ByteBudget window_;
+  LargeRequests large_;
 
   // The reader's.
   WireRequests wire_;
@@ -372,8 +358,7 @@ class Session {
 
   absl::Mutex mutex_;
   std::vector<Event> events_ ABSL_GUARDED_BY(mutex_);
-  std::multimap<uint64_t, Request*> on_workers_ ABSL_GUARDED_BY(mutex_);
-  std::vector<std::unique_ptr<Message>> spare_ ABSL_GUARDED_BY(mutex_);
+  std::vector<std::unique_ptr<StreamMessage>> spare_ ABSL_GUARDED_BY(mutex_);
   size_t spare_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t open_messages_ ABSL_GUARDED_BY(mutex_) = 0;
   bool is_reading_ ABSL_GUARDED_BY(mutex_) = true;

@@ -118,6 +118,10 @@ void AddMemory(const Engine& engine, Page& page) {
   page.Gauge("gpuagg_queued_bytes", "Admitted requests.", engine.queue.held());
   page.Gauge("gpuagg_max_queued_bytes", "The limit on admitted requests.",
              engine.limits.max_queued_bytes);
+  page.Gauge("gpuagg_working_bytes", "Groups and unsent results.", engine.working_memory.held());
+  page.Gauge("gpuagg_max_working_bytes", "The limit on those.", engine.limits.max_working_bytes);
+  page.Gauge("gpuagg_streams", "gRPC calls under way.", engine.streams.load());
+  page.Gauge("gpuagg_max_streams", "The limit on those.", engine.limits.max_streams);
   page.Gauge("gpuagg_table_bytes", "Resident tables on the host.", engine.tables.host_bytes());
   page.Gauge("gpuagg_max_table_bytes", "The limit on resident tables.",
              engine.limits.max_table_bytes);

@@ -80,6 +80,7 @@ void EncodeError(const absl::Status& status, v1::Error& error) {
   error.set_code(static_cast<int32_t>(status.code()));
   error.set_message(std::string(status.message()));
   error.set_sql_position(SqlPositionOf(status));
+  error.set_is_transient(IsBusy(status));
 }
 
 size_t ReplyParts::ItemCount() const {
@@ -113,20 +114,22 @@ bool ReplyParts::AppendNext(std::string& reply) {
     bytes = BytesOf(count);
   }
   if (reply.size() + bytes > reply.capacity()) reply.reserve(reply.size() + bytes + kKiB);
+  const size_t full_size = reply.size() + part_bytes_;
   WireWriter writer(reply);
   WriteItems(count, writer);
   next_ += count;
-  if (next_ < total) {
+  const std::vector<CallError>& errors = answer_.call_errors;
+  for (; next_ == total && next_error_ < errors.size() && reply.size() < full_size; ++next_error_) {
+    v1::CallError error;
+    error.set_call_index(errors[next_error_].call);
+    EncodeError(errors[next_error_].status, *error.mutable_error());
+    writer.Bytes(Reply::kCallErrorsFieldNumber, error.SerializeAsString());
+  }
+  if (next_ < total || next_error_ < errors.size()) {
     writer.Number(Reply::kMoreFieldNumber, 1);
     return true;
   }
 
-  for (const CallError& failed : answer_.call_errors) {
-    v1::CallError error;
-    error.set_call_index(failed.call);
-    EncodeError(failed.status, *error.mutable_error());
-    writer.Bytes(Reply::kCallErrorsFieldNumber, error.SerializeAsString());
-  }
   writer.Delimited(Reply::kExecutionFieldNumber,
                    [&] { WriteExecution(answer_.execution, writer); });
   return false;

@@ -42,6 +42,7 @@ class ReplyParts {
   bool as_lists_;
   size_t part_bytes_;
   size_t next_ = 0;  // row, or partial state
+  size_t next_error_ = 0;
 };
 
 }  // namespace gpuagg::engine

@@ -4,7 +4,6 @@
 
 #include "proto/wire.h"
 #include "server/rpc/reply_parts.h"
-#include "server/scheduler/answer_builder.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -13,10 +12,9 @@ constexpr size_t kFullMessageBytes = ReplyParts::kPartBytes / 2;
 
 }  // namespace
 
-void ReplySender::AddAnswer(uint64_t id, Answer& answer, const Plan& plan, bool as_lists) {
+void ReplySender::AddAnswer(uint64_t id, const Answer& answer, const Plan& plan, bool as_lists) {
   ReplyParts parts(answer, plan, as_lists);
-  bool is_large = false;
-  for (bool more = true; more; is_large |= more) {
+  for (bool more = true; more && !has_lost_client_;) {
     wire::WireWriter writer(message_);
     writer.Delimited(v1::AggregateManyReply::kRepliesFieldNumber, [&] {
       writer.Number(v1::AggregateReply::kIdFieldNumber, id);
@@ -24,7 +22,6 @@ void ReplySender::AddAnswer(uint64_t id, Answer& answer, const Plan& plan, bool 
     });
     if (message_.size() >= kFullMessageBytes) Flush();
   }
-  if (is_large) Recycle(answer);
 }
 
 void ReplySender::AddError(uint64_t id, const absl::Status& error) {
@@ -40,7 +37,7 @@ void ReplySender::Flush() {
   if (message_.empty()) return;
   // The next is likely to be about as long.
   const size_t bytes = message_.size();
-  stream_.Write(std::exchange(message_, {}));
+  has_lost_client_ |= !stream_.Write(std::exchange(message_, {}));
   message_.reserve(bytes + bytes / 8);
 }
 

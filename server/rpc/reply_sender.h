@@ -17,14 +17,14 @@ class ReplySender {
  public:
   explicit ReplySender(ManyStream& stream) : stream_(stream) {}
 
-  // Takes the memory of a large answer.
-  void AddAnswer(uint64_t id, Answer& answer, const Plan& plan, bool as_lists);
+  void AddAnswer(uint64_t id, const Answer& answer, const Plan& plan, bool as_lists);
   void AddError(uint64_t id, const absl::Status& error);
   void Flush();
 
  private:
   ManyStream& stream_;
   std::string message_;
+  bool has_lost_client_ = false;
 };
 
 }  // namespace gpuagg::engine

@@ -5,7 +5,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "server/core/status.h"
 #include "server/core/tally.h"
 #include "server/result/accumulator.h"
@@ -43,18 +42,17 @@ absl::Status RunScan(Engine& engine, ScanStream& stream) {
 
   std::vector<Value> parameters;
   query.ReadParameters(0, parameters);
-  Accumulator accumulator;
-  accumulator.Reset(query.plan(), parameters, engine.limits);
-  AnswerBuilder builder;
+  AnswerBuilder builder(&engine.working_memory);
   builder.Reset(query, engine.limits);
+  Accumulator accumulator;
+  accumulator.Reset(query.plan(), parameters, engine.limits, &builder.claim());
   LargeCall call(engine.scheduler, query, 0, accumulator, builder.answer().execution);
 
   // The query views the first message, so the others need their own.
   v1::AggregateScanRequest later;
   for (const v1::AggregateScanRequest* message = &first; bytes; message = &later) {
     {
-      engine.queue.Take(*bytes);
-      const absl::Cleanup give_back = [&] { engine.queue.Give(*bytes); };
+      const RequestQueue::Room room = engine.queue.Take(*bytes);
       RETURN_IF_ERROR(AddMessage(*message, planner.statement().schema, decoded, call, accumulator));
     }
     ASSIGN_OR_RETURN(bytes, stream.Read(later));
@@ -71,7 +69,7 @@ absl::Status RunScan(Engine& engine, ScanStream& stream) {
     more = parts.AppendNext(reply);
     more &= stream.Write(std::move(reply));
   }
-  Recycle(builder.answer());
+  builder.Recycle();
   return absl::OkStatus();
 }
 

@@ -10,13 +10,11 @@
 #include <chrono>
 #include <deque>
 #include <iostream>
-#include <set>
 #include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "gpuagg/v1/aggregator.pb.h"
@@ -25,6 +23,7 @@
 #include "server/core/tally.h"
 #include "server/rpc/address.h"
 #include "server/rpc/many_stream.h"
+#include "server/rpc/open_calls.h"
 #include "server/rpc/reply_parts.h"
 #include "server/rpc/request_view.h"
 #include "server/rpc/scan_stream.h"
@@ -42,6 +41,11 @@ constexpr std::chrono::milliseconds kLinger{200};
 constexpr size_t kMaxStatusMessageBytes = 1024;
 constexpr std::chrono::milliseconds kPollInterval{1};
 constexpr int kMaxFrameBytes = (1 << 24) - 1;
+// A client whose machine has vanished is noticed after twice this.
+constexpr int kKeepaliveMilliseconds = 60'000;
+
+// gRPC runs each call on a thread of its own, from its start to its status.
+thread_local OpenCalls::Call* this_call = nullptr;
 
 absl::Status InterruptionOf(const grpc::ServerContext& context) {
   if (!context.IsCancelled()) return absl::OkStatus();
@@ -64,6 +68,7 @@ grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContext& context) {
 grpc::Status EndCall(const char* method, const absl::Status& status, grpc::ServerContext& context) {
   const size_t index = std::ranges::find(Tally::kMethods, method) - Tally::kMethods.begin();
   Tally::OfThisThread().rpcs.at(index)[static_cast<size_t>(status.code())].Add();
+  this_call->writing.Start();
   return ToGrpc(status, context);
 }
 
@@ -104,7 +109,8 @@ class GrpcStream final : public Stream<Request> {
  public:
   using Raw = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
 
-  GrpcStream(const grpc::ServerContext& context, Raw& raw) : context_(context), raw_(raw) {}
+  GrpcStream(const grpc::ServerContext& context, Raw& raw)
+      : context_(context), raw_(raw), call_(*this_call) {}
 
   absl::StatusOr<std::optional<size_t>> Read(Request& request) override {
     grpc::ByteBuffer buffer;
@@ -122,7 +128,13 @@ class GrpcStream final : public Stream<Request> {
     }
     return std::optional(bytes);
   }
-  bool Write(std::string reply) override { return raw_.Write(ToBuffer(std::move(reply))); }
+  bool Write(std::string reply) override {
+    call_.writing.Start();
+    const bool is_written = raw_.Write(ToBuffer(std::move(reply)));
+    call_.writing.Stop();
+    return is_written;
+  }
+  void SetIdle(bool is_idle) override { is_idle ? call_.idling.Start() : call_.idling.Stop(); }
   // Asking polls the call's completion queue, which takes six threads at a time. With more, a read
   // or a write would be turned away, and would return as if the client had gone.
   absl::Status Interruption() const override {
@@ -138,21 +150,30 @@ class GrpcStream final : public Stream<Request> {
  private:
   const grpc::ServerContext& context_;
   Raw& raw_;
+  OpenCalls::Call& call_;
   mutable absl::Mutex polling_;
   mutable absl::Status interruption_ ABSL_GUARDED_BY(polling_);
   mutable std::chrono::steady_clock::time_point next_poll_ ABSL_GUARDED_BY(polling_);
 };
 
-// Keeps a call within the gate until its reply and its status have been sent.
-class GatedHandler final : public grpc::internal::MethodHandler {
+// Keeps a call listed, and within the gate if there is one, until its status has been sent.
+class ListedHandler final : public grpc::internal::MethodHandler {
  public:
-  GatedHandler(Gate& gate, MethodHandler* owned) : gate_(gate), handler_(owned) {}
+  ListedHandler(OpenCalls& calls, Gate* gate, MethodHandler* owned)
+      : calls_(calls), gate_(gate), handler_(owned) {}
 
   void RunHandler(const HandlerParameter& call) override {
-    const bool has_entered = gate_.Enter();
+    // Not TryCancel(), which cannot say why.
+    OpenCalls::Call listed(calls_, [raw = call.call->call()](const absl::Status& status) {
+      grpc_call_cancel_with_status(raw, static_cast<grpc_status_code>(status.code()),
+                                   std::string(status.message()).c_str(), nullptr);
+    });
+    this_call = &listed;
+    const bool has_entered = gate_ != nullptr && gate_->Enter();
     // If not, the handler finds the gate closed, and refuses.
     handler_->RunHandler(call);
-    if (has_entered) gate_.Leave();
+    if (has_entered) gate_->Leave();
+    this_call = nullptr;
   }
   void* Deserialize(grpc_call* call, grpc_byte_buffer* request, grpc::Status* status,
                     void** data) override {
@@ -160,15 +181,19 @@ class GatedHandler final : public grpc::internal::MethodHandler {
   }
 
  private:
-  Gate& gate_;
+  OpenCalls& calls_;
+  Gate* const gate_;
   const std::unique_ptr<MethodHandler> handler_;
 };
 
 // Not the generated service, which would parse and serialize every message itself.
 class Service final : public grpc::Service {
  public:
-  Service(Engine& engine, Tokens tokens)
-      : engine_(engine), tokens_(std::move(tokens)), unary_(engine) {
+  Service(Engine& engine, const ServerOptions& options)
+      : engine_(engine),
+        tokens_(options.security.tokens),
+        unary_(engine),
+        calls_(engine, options.stall_time) {
     AddUnary("Aggregate", Access::kRead, &Service::Aggregate);
     AddStream("AggregateMany", Access::kRead, ServeMany);
     AddStream("AggregateScan", Access::kRead, ServeScan);
@@ -181,14 +206,7 @@ class Service final : public grpc::Service {
 
   // Gives each open stream a status. Were its connection just closed, the client would lose the
   // replies that it had yet to read.
-  void EndStreams() {
-    const std::string reason(Gate::Refusal().message());
-    const absl::MutexLock lock(&mutex_);
-    for (Context* stream : streams_) {
-      grpc_call_cancel_with_status(stream->c_call(), GRPC_STATUS_UNAVAILABLE, reason.c_str(),
-                                   nullptr);
-    }
-  }
+  void EndStreams() { calls_.EndAll(Gate::Refusal()); }
 
  private:
   using Context = grpc::ServerContext;
@@ -196,20 +214,12 @@ class Service final : public grpc::Service {
 
   absl::Status Admit(const Context& context, Access needed) const {
     if (engine_.gate.is_closed()) return Gate::Refusal();
+    RETURN_IF_ERROR(this_call->admission());
     if (tokens_.empty()) return absl::OkStatus();
     const auto& metadata = context.client_metadata();
     const auto header = metadata.find(credentials::kTokenHeader);
     if (header == metadata.end()) return tokens_.Check("", needed);
     return tokens_.Check({header->second.data(), header->second.size()}, needed);
-  }
-
-  auto ListStream(Context* stream) {
-    const absl::MutexLock lock(&mutex_);
-    streams_.insert(stream);
-    return absl::Cleanup([this, stream] {
-      const absl::MutexLock end_lock(&mutex_);
-      streams_.erase(stream);
-    });
   }
 
   absl::Status Aggregate(const Context& context, const grpc::ByteBuffer& request,
@@ -265,7 +275,6 @@ class Service final : public grpc::Service {
                  absl::Status (*serve)(Engine&, Stream<Request>&)) {
     const auto handle = [method, needed, serve](Service* service, Context* context,
                                                 typename GrpcStream<Request>::Raw* raw) {
-      const auto listing = service->ListStream(context);
       GrpcStream<Request> stream(*context, *raw);
       absl::Status status = service->Admit(*context, needed);
       if (status.ok()) status = serve(service->engine_, stream);
@@ -278,9 +287,8 @@ class Service final : public grpc::Service {
 
   void Add(const char* method, Kind kind, grpc::internal::MethodHandler* handler) {
     // That stream may idle for ever, so it enters the gate for each message instead.
-    if (absl::string_view(method) != "AggregateMany") {
-      handler = new GatedHandler(engine_.gate, handler);
-    }
+    Gate* const gate = absl::string_view(method) == "AggregateMany" ? nullptr : &engine_.gate;
+    handler = new ListedHandler(calls_, gate, handler);
     const std::string& path = paths_.emplace_back(absl::StrCat("/", kService, "/", method));
     AddMethod(new grpc::internal::RpcServiceMethod(path.c_str(), kind, handler));
   }
@@ -289,8 +297,7 @@ class Service final : public grpc::Service {
   Engine& engine_;
   const Tokens tokens_;
   UnaryMethods unary_;
-  absl::Mutex mutex_;
-  std::set<Context*> streams_ ABSL_GUARDED_BY(mutex_);
+  OpenCalls calls_;
 };
 
 class GrpcServer final : public Server {
@@ -299,7 +306,7 @@ class GrpcServer final : public Server {
       : supervisor_(engine.supervisor),
         gate_(engine.gate),
         shutdown_time_(options.shutdown_time),
-        service_(engine, options.security.tokens) {
+        service_(engine, options) {
     // Never undone: gRPC's own shutdown waits up to ten seconds if a write has lately blocked.
     grpc_init();
     grpc::EnableDefaultHealthCheckService(true);
@@ -312,6 +319,13 @@ class GrpcServer final : public Server {
     // Otherwise two servers can share a port unnoticed.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kMaxFrameBytes);
+    builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
+                               static_cast<int>(engine.limits.max_connection_streams));
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepaliveMilliseconds);
+    builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kKeepaliveMilliseconds);
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+    // Clients may keep their own connections alive, as often as they like.
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
     // With fewer, gRPC starts and ends a thread for nearly every call.
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
     server_ = builder.BuildAndStart();

@@ -14,6 +14,8 @@ struct ServerOptions {
   Security security;
   // How long a server that is being destroyed goes on answering what it has accepted.
   absl::Duration shutdown_time = absl::ZeroDuration();
+  // How long a reply may wait for a client that does not read.
+  absl::Duration stall_time = absl::Seconds(60);
 };
 
 // The gRPC server, with health checks and reflection. It serves until it is destroyed.

@@ -81,6 +81,8 @@ absl::Status GetStatus(Engine& engine, const v1::GetStatusRequest& request,
   counters.set_plans_made(engine.plans.cache().plans_made());
   counters.set_table_bytes(engine.tables.host_bytes());
   counters.set_pool_bytes(engine.tables.pool_bytes());
+  counters.set_working_bytes(engine.working_memory.held());
+  counters.set_streams(engine.streams);
 
   const Limits& limits = engine.limits;
   v1::Limits& stated = *reply.mutable_limits();
@@ -94,6 +96,9 @@ absl::Status GetStatus(Engine& engine, const v1::GetStatusRequest& request,
   stated.set_max_group_bytes(limits.max_group_bytes);
   stated.set_max_result_bytes(limits.max_result_bytes);
   stated.set_max_table_bytes(limits.max_table_bytes);
+  stated.set_max_working_bytes(limits.max_working_bytes);
+  stated.set_max_streams(limits.max_streams);
+  stated.set_max_connection_streams(limits.max_connection_streams);
   return absl::OkStatus();
 }
 

@@ -21,6 +21,8 @@ class Stream {
   virtual bool Write(std::string serialized_reply) = 0;
   // An error once the RPC is cancelled or past its deadline. Any thread may ask.
   virtual absl::Status Interruption() const = 0;
+  // While idle, the RPC may be ended to make room for another. It starts as not idle.
+  virtual void SetIdle(bool /*is_idle*/) {}
 };
 
 }  // namespace gpuagg::engine

@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/container/flat_hash_map.h"
 #include "server/core/status.h"
 #include "server/rpc/decode_column.h"
@@ -30,6 +29,7 @@ absl::StatusOr<table::PutHeader> DecodeHeader(const v1::PutHeader& wire, const L
     if (!type.ok()) return InColumn(field.name, type.status());
     header.schema.push_back({std::string(field.name), *type});
   }
+  header.id = wire.put_id();
   if (wire.has_range()) {
     table::RangeText& range = header.range.emplace(table::RangeText{wire.range().column()});
     if (wire.range().has_start()) range.start = wire.range().start();
@@ -87,8 +87,7 @@ absl::StatusOr<std::unique_ptr<table::Put>> Receive(Engine& engine, PutStream& s
   ASSIGN_OR_RETURN(std::unique_ptr<table::Put> put, engine.tables.StartPut(std::move(header)));
 
   const auto store = [&](const v1::PutTableRequest* message, size_t message_bytes) {
-    engine.queue.Take(message_bytes);
-    const absl::Cleanup give_back = [&] { engine.queue.Give(message_bytes); };
+    const RequestQueue::Room room = engine.queue.Take(message_bytes);
     absl::Status status =
         message->has_batch() ? AddBatch(ViewOf(message->batch()), *put) : absl::OkStatus();
     if (!status.ok()) put = nullptr;  // the next message may be long in coming

@@ -34,7 +34,8 @@ std::function<absl::Status()> WithTimeout(std::function<absl::Status()> interrup
 
 struct UnaryMethods::Workspace {
   explicit Workspace(Engine& engine)
-      : planner(engine.plans, engine.limits), run(engine.scheduler, engine.limits) {}
+      : planner(engine.plans, engine.limits),
+        run(engine.scheduler, engine.limits, &engine.working_memory) {}
 
   WireRequest wire;
   StatementPlanner planner;
@@ -61,25 +62,24 @@ absl::Status UnaryMethods::Aggregate(absl::string_view request,
   Tally& tally = Tally::OfThisThread();
   ++engine_.requests;
   const size_t bytes = request.size();
-  if (!engine_.queue.TryTake(bytes)) {
+  absl::StatusOr<RequestQueue::Room> room = engine_.queue.TryTake(bytes + kBytesPerRequest);
+  if (!room.ok()) {
     ++engine_.failed_requests;
-    absl::Status refusal = absl::ResourceExhaustedError(
-        absl::StrCat("the queue is full: it holds at most ", engine_.limits.max_queued_bytes,
-                     " bytes; retry later"));
-    tally.AddRequest(refusal, Clock::now() - start);
-    return refusal;
+    tally.AddRequest(room.status(), Clock::now() - start);
+    return room.status();
   }
   std::unique_ptr<Workspace> workspace = TakeWorkspace();
   absl::Status status = Run(request, std::move(interruption), *workspace, reply);
   workspace->decoded.query().table = nullptr;
-  engine_.queue.Give(bytes);
+  room->reset();
   if (!status.ok()) ++engine_.failed_requests;
   tally.AddRequest(status, Clock::now() - start);
   if (status.ok()) tally.AddExecution(workspace->run.answer().execution);
 
   const bool was_small = status.ok() && bytes + reply.size() <= kMaxSpareRequestBytes &&
-                         workspace->run.answer().execution.launches == 1;
-  if (!was_small) Recycle(workspace->run.answer());
+                         workspace->run.answer().execution.launches == 1 &&
+                         !workspace->run.is_large();
+  if (!was_small) workspace->run.Recycle();
   const absl::MutexLock lock(&mutex_);
   if (was_small && spare_.size() < kMaxSpareWorkspaces) spare_.push_back(std::move(workspace));
   return status;

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "server/core/status.h"
 #include "server/result/memory.h"
 #include "server/result/plain_calls.h"
 
@@ -12,18 +12,22 @@ namespace {
 
 // Well under gRPC's default limit on a message.
 constexpr size_t kPartialStateBytes = kMiB;
+// What a call's error takes, beyond its message.
+constexpr size_t kErrorBytes = 96;
 
 }  // namespace
 
-void Recycle(Answer& answer) {
-  for (Column& column : answer.columns) {
+void AnswerBuilder::Recycle() {
+  for (Column& column : answer_.columns) {
     result::Recycle(column.values);
     result::Recycle(column.offsets);
   }
-  answer = {};
+  answer_ = {};
+  claim_.Release();
 }
 
 void AnswerBuilder::Reset(const Query& query, const Limits& limits) {
+  if (is_large()) Recycle();
   query_ = &query;
   limits_ = &limits;
   status_ = absl::OkStatus();
@@ -60,8 +64,8 @@ void AnswerBuilder::AddResult(Accumulator& accumulator) {
 }
 
 void AnswerBuilder::AddError(absl::Status error) {
-  if (query_->call_count == 1) return Fail(std::move(error));
-  partial_bytes_ += error.message().size();
+  if (query_->call_count == 1 || IsBusy(error)) return Fail(std::move(error));
+  partial_bytes_ += kErrorBytes + error.message().size();
   answer_.call_errors.push_back({static_cast<uint32_t>(calls_done_), std::move(error)});
   EndCalls(1, 0);
 }
@@ -85,12 +89,10 @@ void AnswerBuilder::EndCalls(size_t calls, size_t items_each) {
   }
   calls_done_ += calls;
 
-  size_t bytes = partial_bytes_;
+  size_t bytes = partial_bytes_ + indexes.size() * sizeof(uint32_t);
   for (const Column& column : answer_.columns) bytes += column.bytes();
-  if (bytes > limits_->max_result_bytes) {
-    Fail(absl::ResourceExhaustedError(absl::StrCat("the result is larger than the limit of ",
-                                                   limits_->max_result_bytes, " bytes")));
-  }
+  const result::ResultRoom room(limits_->max_result_bytes, &claim_);
+  if (!room.Fits(bytes)) Fail(room.Refusal(bytes));
 }
 
 }  // namespace gpuagg::engine

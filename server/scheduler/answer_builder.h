@@ -5,18 +5,24 @@
 #include "absl/status/status.h"
 #include "server/core/entries.h"
 #include "server/core/limits.h"
+#include "server/core/working_memory.h"
 #include "server/result/accumulator.h"
 #include "server/scheduler/query.h"
 
 namespace gpuagg::engine {
 
-// Empties a large answer that has been sent, and passes its memory on to later ones.
-void Recycle(Answer& answer);
-
 // Collects the results of a query's calls, in order. It keeps its memory over Reset().
 class AnswerBuilder {
  public:
+  explicit AnswerBuilder(WorkingMemory* memory) : claim_(memory) {}
+
   void Reset(const Query& query, const Limits& limits);
+  // Empties an answer that has been sent, and passes its memory on to later ones.
+  void Recycle();
+
+  // For the accumulators that work for this answer.
+  Claim& claim() { return claim_; }
+  bool is_large() const { return !claim_.is_empty(); }
 
   // How many calls are answered; so also the next one's index.
   size_t calls_done() const { return calls_done_; }
@@ -41,6 +47,7 @@ class AnswerBuilder {
 
   const Query* query_ = nullptr;
   const Limits* limits_ = nullptr;
+  Claim claim_;
   Answer answer_;
   absl::Status status_;
   size_t calls_done_ = 0;

@@ -31,4 +31,9 @@ size_t ByteBudget::held() const {
   return held_;
 }
 
+bool ByteBudget::has_waiters() const {
+  const absl::MutexLock lock(&mutex_);
+  return serving_ != next_ticket_;
+}
+
 }  // namespace gpuagg::engine

@@ -20,6 +20,7 @@ class ByteBudget {
   void Give(size_t bytes);
 
   size_t held() const;
+  bool has_waiters() const;
 
  private:
   bool HasRoom(size_t bytes) const ABSL_SHARED_LOCKS_REQUIRED(mutex_) {

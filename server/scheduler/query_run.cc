@@ -95,7 +95,21 @@ bool QueryRun::CollectCall(const Block& block, size_t index, Accumulator& accumu
   return true;
 }
 
+void QueryRun::ReleaseScratch() {
+  small_calls_ = {};
+  small_calls_.Reset(*query_, scheduler_.fleet());
+}
+
+void QueryRun::Recycle() {
+  small_calls_ = {};
+  builder_.Recycle();
+}
+
 void QueryRun::Finish(Accumulator& accumulator) {
+  Finish(accumulator, [] { return true; });
+}
+
+void QueryRun::Finish(Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone) {
   AwaitedJob awaited;
   while (!is_done()) {
     if (SkipInvalidCall()) continue;
@@ -107,8 +121,12 @@ void QueryRun::Finish(Accumulator& accumulator) {
         return builder_.Fail(std::move(interrupted));
       }
     }
+    const bool fits_one_pass = query_->call_count <= kMaxCallsPerSharedScan;
+    if (!fits_one_pass && !may_run_alone()) return;
+    if (encoded_calls_ == 0 && RideSharedScan(accumulator)) continue;
+    if (!may_run_alone()) return;
     if (encoded_calls_ == 0) {
-      RunLargeCalls(accumulator);
+      RunAlone(accumulator);
       continue;
     }
     awaited.Submit(scheduler_);
@@ -117,16 +135,16 @@ void QueryRun::Finish(Accumulator& accumulator) {
   }
 }
 
-void QueryRun::RunLargeCalls(Accumulator& accumulator) {
+bool QueryRun::RideSharedScan(Accumulator& accumulator) {
   const size_t first = builder_.calls_done();
   std::vector<Rider> riders =
       MakeRiders(*query_, first, std::min(NextInvalidCall() - first, kMaxCallsPerSharedScan));
-  if (riders.empty()) return RunAlone(accumulator);
+  if (riders.empty()) return false;
   scheduler_.shared_scans().Run(riders);
   answer().execution.Add(riders[0].execution);
   for (size_t i = 0; i < riders.size() && !is_done(); ++i) {
     const Rider& rider = riders[i];
-    if (builder_.calls_done() != first + i || TriesAgain(rider.status)) return;
+    if (builder_.calls_done() != first + i || TriesAgain(rider.status)) break;
     if (rider.status.ok() && rider.has_outliers) {
       RunAlone(accumulator);
       continue;
@@ -137,6 +155,7 @@ void QueryRun::RunLargeCalls(Accumulator& accumulator) {
                               : rider.status,
             accumulator);
   }
+  return true;
 }
 
 void QueryRun::RunAlone(Accumulator& accumulator) {
@@ -148,7 +167,7 @@ void QueryRun::RunAlone(Accumulator& accumulator) {
 
 void QueryRun::ResetForNextCall(Accumulator& accumulator) {
   query_->ReadParameters(builder_.calls_done(), parameters_);
-  accumulator.Reset(query_->plan(), parameters_, limits_);
+  accumulator.Reset(query_->plan(), parameters_, limits_, &builder_.claim());
 }
 
 void QueryRun::EndCall(absl::Status status, Accumulator& accumulator) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "server/core/limits.h"
 #include "server/result/accumulator.h"
@@ -19,7 +20,8 @@ namespace gpuagg::engine {
 // Not thread-safe. It keeps its memory from one query to the next.
 class QueryRun {
  public:
-  QueryRun(Scheduler& scheduler, const Limits& limits) : scheduler_(scheduler), limits_(limits) {}
+  QueryRun(Scheduler& scheduler, const Limits& limits, WorkingMemory* memory = nullptr)
+      : scheduler_(scheduler), limits_(limits), builder_(memory) {}
 
   // The query must outlive the run.
   void Start(const Query& query);
@@ -29,6 +31,17 @@ class QueryRun {
   // Answers calls from the job that has run, up to any that must run again.
   void Collect(const Job& job, Accumulator& accumulator);
   void Finish(Accumulator& accumulator);
+  // The same, but stops short if it needs more than one shared pass over a table, and may not.
+  void Finish(Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone);
+
+  // Frees what it needs only while a job runs. For a run that must wait.
+  void ReleaseScratch();
+  // Frees the answer too, once it has been sent.
+  void Recycle();
+  // Once the accumulator that it used is gone.
+  void NoteGroupsFreed() { builder_.claim().ReleaseGroups(); }
+  // Whether its groups or its answer count against the working memory.
+  bool is_large() const { return builder_.is_large(); }
 
   // After JoinJob(), a task if that is all that need be kept of this run: another can then Adopt()
   // it, given a query with the same plan and parameters. Such a run can only Collect().
@@ -48,7 +61,8 @@ class QueryRun {
   bool TriesAgain(const absl::Status& status);
   // Returns false if the call must run again.
   bool CollectCall(const Block& block, size_t index, Accumulator& accumulator);
-  void RunLargeCalls(Accumulator& accumulator);
+  // Returns false if the next call cannot share a pass.
+  bool RideSharedScan(Accumulator& accumulator);
   void RunAlone(Accumulator& accumulator);
   void ResetForNextCall(Accumulator& accumulator);
   void EndCall(absl::Status status, Accumulator& accumulator);

@@ -23,11 +23,15 @@ uint64_t ExpectedGroups(const Query& query, size_t scan) {
 
 }  // namespace
 
+uint64_t SmallCalls::MaxRowsPerJob(const Fleet& fleet) {
+  return std::max(kMaxRows, kSegmentsPerJob * fleet.rows_to_fill());
+}
+
 void SmallCalls::Reset(const Query& query, Fleet& fleet) {
   query_ = &query;
   own_program_.reset();
   fleet_ = &fleet;
-  max_total_rows_ = std::max(kMaxRows, kSegmentsPerJob * fleet.rows_to_fill());
+  max_total_rows_ = MaxRowsPerJob(fleet);
   if (query.table != nullptr && query.call_count >= kCallsWorthCompiling && query.source.rows > 0) {
     absl::StatusOr<Program> fitted = Compile(query.plan().scans[0], query.prepared->scans[0].inputs,
                                              FactsOf(query, 0, {0, query.source.rows}));

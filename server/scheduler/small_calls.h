@@ -25,6 +25,8 @@ class SmallCalls {
   static constexpr uint64_t kMaxRows = 64 * 1024;
   static constexpr size_t kMaxTableBytes = 256 * 1024;
 
+  static uint64_t MaxRowsPerJob(const Fleet& fleet);
+
   void Reset(const Query& query, Fleet& fleet);
 
   // Adds to the job the calls from `first` on, as far as they are small and fit `max_block_bytes`;

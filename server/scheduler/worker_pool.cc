@@ -7,7 +7,11 @@ namespace gpuagg::engine {
 WorkerPool::~WorkerPool() {
   std::vector<std::thread> threads;
   {
-    const absl::MutexLock lock(&mutex_);
+    const auto is_idle = [this] {
+      mutex_.AssertReaderHeld();
+      return running_ == 0;
+    };
+    const absl::MutexLock lock(&mutex_, absl::Condition(&is_idle));
     is_stopping_ = true;
     wake_.SignalAll();
     threads.swap(threads_);
@@ -15,30 +19,35 @@ WorkerPool::~WorkerPool() {
   for (std::thread& thread : threads) thread.join();
 }
 
-void WorkerPool::Run(std::function<void()> work) {
+void WorkerPool::Run(std::function<void()> work, bool is_urgent) {
   const absl::MutexLock lock(&mutex_);
+  if (is_urgent || running_ < max_running_) return Admit(std::move(work));
   waiting_.push_back(std::move(work));
-  if (waiting_.size() > idle_threads_ && threads_.size() < max_threads_) {
-    threads_.emplace_back([this] { Work(); });
-  }
+}
+
+void WorkerPool::Admit(std::function<void()> work) {
+  admitted_.push_back(std::move(work));
+  if (++running_ > threads_.size()) threads_.emplace_back([this] { Work(); });
   wake_.Signal();
 }
 
 void WorkerPool::Work() {
   const absl::MutexLock lock(&mutex_);
-  while (!waiting_.empty() || !is_stopping_) {
-    if (waiting_.empty()) {
-      ++idle_threads_;
+  while (!is_stopping_) {
+    if (admitted_.empty()) {
       wake_.Wait(&mutex_);
-      --idle_threads_;
       continue;
     }
-    std::function<void()> work = std::move(waiting_.front());
-    waiting_.pop_front();
+    std::function<void()> work = std::move(admitted_.front());
+    admitted_.pop_front();
     mutex_.Unlock();
     work();
     work = nullptr;
     mutex_.Lock();
+    if (--running_ < max_running_ && !waiting_.empty()) {
+      Admit(std::move(waiting_.front()));
+      waiting_.pop_front();
+    }
   }
 }
 

@@ -15,21 +15,25 @@ namespace gpuagg::engine {
 // Thread-safe.
 class WorkerPool {
  public:
-  explicit WorkerPool(size_t max_threads) : max_threads_(max_threads) {}
+  explicit WorkerPool(size_t max_running) : max_running_(max_running) {}
   // Finishes the work that it has.
   ~WorkerPool();
 
-  void Run(std::function<void()> work);
+  // Work waits its turn while `max_running` are running, unless it is urgent. The caller must bound
+  // how much is.
+  void Run(std::function<void()> work, bool is_urgent = false);
 
  private:
   void Work();
+  void Admit(std::function<void()> work) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const size_t max_threads_;
+  const size_t max_running_;
   absl::Mutex mutex_;
   absl::CondVar wake_;
   std::deque<std::function<void()>> waiting_ ABSL_GUARDED_BY(mutex_);
+  std::deque<std::function<void()>> admitted_ ABSL_GUARDED_BY(mutex_);  // not yet on a thread
+  size_t running_ ABSL_GUARDED_BY(mutex_) = 0;                          // those included
   std::vector<std::thread> threads_ ABSL_GUARDED_BY(mutex_);
-  size_t idle_threads_ ABSL_GUARDED_BY(mutex_) = 0;
   bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
 };
 

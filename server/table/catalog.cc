@@ -78,15 +78,23 @@ Catalog::~Catalog() {
 
 absl::StatusOr<std::unique_ptr<Put>> Catalog::StartPut(PutHeader header) {
   RETURN_IF_ERROR(CheckName(header.table));
+  if (header.id.size() > PutIds::kMaxBytes) {
+    return absl::InvalidArgumentError(absl::StrCat("the put's id has ", header.id.size(),
+                                                   " bytes, more than the limit of ",
+                                                   PutIds::kMaxBytes));
+  }
   ASSIGN_OR_RETURN(std::unique_ptr<Put> put, Put::Start(memory_, std::move(header), chunk_rows_));
-  RETURN_IF_ERROR(CheckMode(put->header(), Find(put->header().table).get()));
-  return put;
+  // In this order, since a put's id is noted before its table appears.
+  const absl::Status status = CheckMode(put->header(), Find(put->header().table).get());
+  if (status.ok() || HasTakenEffect(put->header())) return put;
+  return status;
 }
 
 absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put) {
   const PutHeader& header = put->header();
   const Turn turn(*this, header.table);
   VersionPointer current = Find(header.table);
+  if (HasTakenEffect(header)) return current;
   if (const absl::Status status = CheckMode(header, current.get()); !status.ok()) {
     return absl::Status(
         status.code(),
@@ -97,6 +105,8 @@ absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put) {
                                           : put->Finish());
   current = nullptr;
   pools_.Place(contents.chunks);
+  if (!Extends(header.mode)) ForgetPuts(header.table);
+  NoteEffect(header);
   Publish(header.table,
           std::make_shared<const Version>(Version::Label{header.table, ++puts_, absl::Now()},
                                           std::move(contents)));
@@ -109,7 +119,25 @@ absl::Status Catalog::Drop(const std::string& name) {
   const Turn turn(*this, name);
   if (Find(name) == nullptr) return NoTable(name);
   Publish(name, nullptr);
+  ForgetPuts(name);
   return absl::OkStatus();
+}
+
+bool Catalog::HasTakenEffect(const PutHeader& header) const {
+  const absl::MutexLock lock(&put_ids_mutex_);
+  const auto ids = put_ids_.find(header.table);
+  return ids != put_ids_.end() && ids->second.Contains(header.id);
+}
+
+void Catalog::NoteEffect(const PutHeader& header) {
+  if (header.id.empty()) return;
+  const absl::MutexLock lock(&put_ids_mutex_);
+  put_ids_.try_emplace(header.table, memory_).first->second.Add(header.id);
+}
+
+void Catalog::ForgetPuts(const std::string& name) {
+  const absl::MutexLock lock(&put_ids_mutex_);
+  put_ids_.erase(name);
 }
 
 void Catalog::Publish(const std::string& name, VersionPointer version) {

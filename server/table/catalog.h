@@ -11,11 +11,13 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "server/table/host_memory.h"
 #include "server/table/pool.h"
 #include "server/table/put.h"
+#include "server/table/put_ids.h"
 #include "server/table/version.h"
 
 namespace gpuagg::engine::table {
@@ -53,8 +55,11 @@ class Catalog {
 
   // Null if there is none of exactly that name.
   VersionPointer Find(absl::string_view name) const;
+  bool HasTakenEffect(const PutHeader& header) const;
   // A null version drops the table. These need the table's turn.
   void Publish(const std::string& name, VersionPointer version);
+  void NoteEffect(const PutHeader& header);
+  void ForgetPuts(const std::string& name);
   VersionPointer MoveIntoPool(const std::string& name);
   void FillPoolAsRoomAppears();
 
@@ -69,6 +74,9 @@ class Catalog {
   mutable absl::Mutex mutex_;
   // By name in lower case.
   absl::flat_hash_map<std::string, std::vector<VersionPointer>> tables_ ABSL_GUARDED_BY(mutex_);
+
+  mutable absl::Mutex put_ids_mutex_;
+  absl::node_hash_map<std::string, PutIds> put_ids_ ABSL_GUARDED_BY(put_ids_mutex_);  // by table
 
   std::thread mover_;
 };

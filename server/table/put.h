@@ -23,6 +23,8 @@ struct PutHeader {
   PutMode mode = PutMode::kCreate;
   Schema schema;
   std::optional<RangeText> range;
+  // If not empty, the put changes nothing when one with this id has changed the table.
+  std::string id;
 };
 
 // Checks and stores the rows of one put. They are its own until Catalog::Commit(), so it holds no

@@ -1,5 +1,4 @@
 #include <gtest/gtest.h>
-#include <sys/wait.h>
 
 #include <atomic>
 #include <csignal>
@@ -178,13 +177,6 @@ TEST(Client, CallbacksMayCallAndKeepResults) {
   EXPECT_EQ(Text(kept.value_or(absl::UnknownError("no callback"))) + blocking + chained, "123");
 }
 
-// Returns once the server can answer nothing.
-void Freeze(const ServerProcess& server) {
-  ASSERT_EQ(kill(server.pid(), SIGSTOP), 0);
-  siginfo_t info;
-  ASSERT_EQ(waitid(P_PID, server.pid(), &info, WSTOPPED), 0);
-}
-
 void ExpectEachFailedOnce(const std::vector<std::string>& answers, const std::string& code) {
   for (const std::string& answer : answers) {
     ASSERT_TRUE(answer.starts_with(code)) << answer;
@@ -195,7 +187,7 @@ void ExpectEachFailedOnce(const std::vector<std::string>& answers, const std::st
 
 TEST(Client, CompletesEveryCallWhenTheServerDiesAndReconnectsLater) {
   ServerProcess server({"--small"});
-  Client client({.address = server.address()});
+  Client client({.address = server.address(), .retry = {.max_attempts = 3}});
   const Statement sum = PrepareSum(client);
   const std::vector<int64_t> values(1000, 1);
   const ColumnView x = ColumnView::Int8("x", values);

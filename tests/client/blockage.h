@@ -1,5 +1,9 @@
 #pragma once
 
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+
+#include <csignal>
 #include <future>
 #include <string>
 #include <utility>
@@ -20,6 +24,13 @@ inline Callback Keep(absl::StatusOr<Result>& kept) {
 
 inline bool SharedARequest(const absl::StatusOr<Result>& a, const absl::StatusOr<Result>& b) {
   return a.ok() && b.ok() && &a->execution() == &b->execution();
+}
+
+// Returns once the server can answer nothing.
+inline void Freeze(const ServerProcess& server) {
+  ASSERT_EQ(kill(server.pid(), SIGSTOP), 0);
+  siginfo_t info;
+  ASSERT_EQ(waitid(P_PID, server.pid(), &info, WSTOPPED), 0);
 }
 
 // Keeps a client's only stream busy, so that calls gather until this is destroyed.

@@ -1,85 +1,20 @@
 """Taking an address, and stopping."""
 
 import itertools
-import queue
 import signal
 import socket
-import struct
 import time
 import unittest
 from pathlib import Path
-from typing import Any
 
-import grpc
-
-from programs import (
-    NOT_SERVING,
-    SERVER,
-    SERVICE,
-    SERVING,
-    Case,
-    connect,
-    gpuagg,
-    health,
-    message,
-    run,
-)
+from programs import SERVER, SERVING, connect, gpuagg, health, run
+from streams import SUM, UNAVAILABLE, StreamCase, await_not_serving, await_requests, batch, sum_in
 
 # So long that CTest's time limit ends a server that waits it out.
 PATIENT = "--shutdown-seconds=100000"
-FIELD = {"name": "x", "type": "INT8"}
-SUM = "select sum(x) from t"
-UNAVAILABLE = grpc.StatusCode.UNAVAILABLE
 
 
-def batch(*values: int, times: int = 1) -> dict[str, object]:
-    data = struct.pack(f"<{len(values)}q", *values) * times
-    return {"row_count": len(values) * times, "columns": [{**FIELD, "values": data}]}
-
-
-def sum_in(reply: Any) -> int:
-    return int.from_bytes(reply.result.columns[0].values, "little")
-
-
-def await_requests(channel: Any, count: int) -> None:
-    status = channel.unary_unary(SERVICE + "GetStatus")
-    while message("GetStatusReply").FromString(status(b"")).counters.requests < count:
-        time.sleep(0.005)
-
-
-def await_not_serving(channel: Any) -> None:
-    while health(channel) != NOT_SERVING:
-        time.sleep(0.005)
-
-
-class Stream:
-    """Stays open until told to close, and reads only when asked."""
-
-    def __init__(self, case: Case, channel: Any, method: str, reply: str) -> None:
-        self._request = message(f"{method}Request")
-        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        call = channel.stream_stream(
-            SERVICE + method, response_deserializer=message(reply).FromString
-        )
-        self.replies = call(iter(self._outbox.get, None))
-        case.addCleanup(self.close)
-
-    def send(self, **fields: object) -> None:
-        self._outbox.put(self._request(**fields).SerializeToString())
-
-    def close(self) -> None:
-        self._outbox.put(None)
-
-
-class LifecycleTest(Case):
-    def many(self, channel: Any) -> Stream:
-        return Stream(self, channel, "AggregateMany", "AggregateManyReply")
-
-    def scan(self, channel: Any) -> Stream:
-        scan = Stream(self, channel, "AggregateScan", "AggregateReply")
-        scan.send(query={"sql": SUM, "schema": [FIELD]}, batch=batch(1, 2))
-        return scan
-
+class LifecycleTest(StreamCase):
     def test_answers_what_was_accepted_and_nothing_more(self) -> None:
         server = self.serve(PATIENT)
         channel = self.enterContext(connect(server.address))

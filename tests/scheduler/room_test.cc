@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <future>
 #include <optional>
 #include <random>
 #include <string>
@@ -10,6 +11,10 @@
 #include <vector>
 
 #include "server/core/range_allocator.h"
+#include "server/core/limits.h"
+#include "server/core/status.h"
+#include "server/core/working_memory.h"
+#include "server/scheduler/worker_pool.h"
 #include "server/scheduler/byte_budget.h"
 #include "server/scheduler/group_buffers.h"
 
@@ -44,6 +49,49 @@ TEST(ByteBudget, LetsNobodyPassOneWhoWaits) {
   budget.Give(10);
   waiter.join();
   EXPECT_EQ(budget.held(), 100);
+}
+
+TEST(WorkingMemory, LargeClaimsLeaveRoomForSmallOnes) {
+  WorkingMemory memory(100 * kMiB);
+  Claim first(&memory);
+  Claim second(&memory);
+  Claim small(&memory);
+  EXPECT_FALSE(first.CoverGroups(101 * kMiB));
+  EXPECT_FALSE(IsBusy(first.Refusal()));
+  EXPECT_TRUE(first.CoverGroups(30 * kMiB) && first.CoverResult(20 * kMiB));
+  EXPECT_FALSE(second.CoverResult(50 * kMiB));
+  EXPECT_TRUE(IsBusy(second.Refusal()));
+  EXPECT_TRUE(second.CoverResult(44 * kMiB));
+  EXPECT_TRUE(small.CoverGroups(5 * kMiB));
+  EXPECT_EQ(memory.held(), 99 * kMiB);
+  first.ReleaseGroups();
+  EXPECT_EQ(memory.held(), 69 * kMiB);
+}
+
+TEST(WorkingMemory, NeverRefusesTheFirstStep) {
+  WorkingMemory memory(1);
+  Claim claim(&memory);
+  EXPECT_TRUE(claim.CoverGroups(Claim::kStepBytes));
+  EXPECT_FALSE(claim.CoverGroups(Claim::kStepBytes + 1));
+  EXPECT_EQ(memory.held(), 0);
+}
+
+TEST(WorkerPool, UrgentWorkPassesAFullPool) {
+  std::vector<int> order;
+  std::promise<void> urgent_is_done;
+  {
+    WorkerPool pool(1);
+    pool.Run([&] {
+      urgent_is_done.get_future().wait();
+      order.push_back(2);
+    });
+    pool.Run([&] { order.push_back(3); });
+    pool.Run([&] {
+      order.push_back(1);
+      urgent_is_done.set_value();
+    }, /*is_urgent=*/true);
+  }
+  EXPECT_EQ(order, std::vector({1, 2, 3}));
 }
 
 // The model is a character for each unit.

@@ -38,6 +38,55 @@ bool ReachesDevice(const Store& store, const std::string& name) {
   return false;
 }
 
+PutHeader WithId(PutHeader header, std::string id) {
+  header.id = std::move(id);
+  return header;
+}
+
+TEST(Catalog, APutWithAnIdTakesEffectOnce) {
+  Store store;
+  for (int i = 0; i < 2; ++i) {
+    ASSERT_TRUE(store.Write(WithId(Header(PutMode::kCreate), "a"), Numbers(0, 2)).ok());
+    ASSERT_TRUE(store.Write(WithId(Header(PutMode::kAppend), "b"), Numbers(2, 3)).ok());
+    ASSERT_TRUE(store.Write(WithId(Header(PutMode::kCreate, "u"), "b"), Numbers(0, 1)).ok());
+  }
+  EXPECT_EQ(store.Read(), Numbers(0, 5));
+  EXPECT_EQ(store.Read("u"), Numbers(0, 1));
+
+  // The first is still under way when its client gives up on it and sends the second.
+  const PutHeader append = WithId(Header(PutMode::kAppend), "c");
+  auto first = store.Upload(append, Numbers(5, 1)).value();
+  ASSERT_TRUE(store.Write(append, Numbers(5, 1)).ok());
+  EXPECT_EQ(store.catalog.Commit(std::move(first)).value(), store.Get());
+  EXPECT_EQ(store.Read(), Numbers(0, 6));
+
+  EXPECT_EQ(store.Write(WithId(append, std::string(65, 'i')), {}),
+            InvalidArgumentError("the put's id has 65 bytes, more than the limit of 64"));
+}
+
+TEST(Catalog, IdsGoWithTheRowsThatTheyAdded) {
+  Store store;
+  const PutHeader append = WithId(Header(PutMode::kAppend), "a");
+  for (const PutMode mode : {PutMode::kCreate, PutMode::kReplace, PutMode::kCreate}) {
+    if (mode == PutMode::kCreate) store.catalog.Drop("t").IgnoreError();
+    ASSERT_TRUE(store.Write(Header(mode), {}).ok());
+    ASSERT_TRUE(store.Upload(append, Numbers(7, 1)).ok());  // never committed
+    ASSERT_TRUE(store.Write(append, Numbers(0, 1)).ok());
+    EXPECT_EQ(store.Read(), Numbers(0, 1));
+  }
+  ASSERT_TRUE(store.catalog.Drop("t").ok());
+  EXPECT_EQ(store.catalog.host_bytes(), 0);
+}
+
+TEST(PutIds, KeepsTheLatest) {
+  HostMemory memory(kGiB);
+  PutIds ids(memory);
+  for (size_t i = 0; i <= PutIds::kMaxCount; ++i) ids.Add(std::to_string(i));
+  EXPECT_FALSE(ids.Contains("0"));
+  EXPECT_TRUE(ids.Contains("1"));
+  EXPECT_TRUE(ids.Contains(std::to_string(PutIds::kMaxCount)));
+}
+
 TEST(Catalog, RefusesABadHeader) {
   Store store;
   ASSERT_TRUE(store.Write(Header(PutMode::kCreate), {}).ok());

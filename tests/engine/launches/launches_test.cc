@@ -156,13 +156,14 @@ TEST_F(Launches, AFullQueueRefusesUnaryCallsAndHoldsStreamsBack) {
     hold.AwaitLaunch();
     const size_t held = Engine().queue.held();
 
-    const absl::Status refusal = second.AggregateUnary(request).status();
+    Client impatient({.address = Address(), .retry = {.max_attempts = 1}});
+    const absl::Status refusal = impatient.AggregateUnary(request).status();
+    EXPECT_TRUE(IsRetryable(refusal));
     EXPECT_TRUE(absl::IsResourceExhausted(refusal)) << refusal;
     EXPECT_NE(refusal.message().find("queue is full"), std::string::npos);
 
     for (int i = 0; i < 20; ++i) second.Submit(request, check);
-    // There is room for nothing only once a stream waits for room.
-    Await([&] { return !Engine().queue.TryTake(0); });
+    Await([&] { return Engine().queue.has_waiters(); });
     EXPECT_EQ(second.GetStatus().value().counters.queued_bytes, held);
     EXPECT_LE(held, kLimit);
     EXPECT_EQ(answers_, 0);

@@ -1,0 +1,46 @@
+#include "server/core/working_memory.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "server/core/status.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// Beside other claims, one must leave this share of its own size free. So however many large ones
+// there are, a smaller one still fits.
+constexpr size_t kClaimPerFreeByte = 8;
+
+}  // namespace
+
+bool Claim::Grow(Part& part, size_t bytes) {
+  const absl::MutexLock lock(&memory_->mutex_);
+  const size_t added = std::max<size_t>(bytes - bytes % kStepBytes, part) - part;
+  const size_t others = memory_->held_ - groups_ - result_;
+  const size_t own = groups_ + result_ + added;
+  would_fit_alone_ = own <= memory_->limit_;
+  if (!would_fit_alone_) return false;
+  if (others > 0 && others + own + own / kClaimPerFreeByte > memory_->limit_) {
+    ++memory_->refusals_;
+    return false;
+  }
+  part += added;
+  memory_->held_ += added;
+  return true;
+}
+
+void Claim::Give(Part& part) {
+  if (part == 0) return;
+  const absl::MutexLock lock(&memory_->mutex_);
+  memory_->held_ -= part.exchange(0);
+}
+
+absl::Status Claim::Refusal() const {
+  const std::string limit = absl::StrCat("max_working_bytes, which is ", memory_->limit_, " bytes");
+  if (would_fit_alone_) return Busy("other requests hold too much of " + limit);
+  return absl::ResourceExhaustedError("the query's groups and result need more than " + limit);
+}
+
+}  // namespace gpuagg::engine

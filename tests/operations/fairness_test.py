@@ -1,0 +1,161 @@
+"""Clients that take all they can, beside one that wants a little.
+
+A starved request would wait for hours, so CTest's time limit is the judge.
+"""
+
+import time
+import unittest
+from typing import Any
+
+import grpc
+
+from programs import SERVICE, connect, message
+from streams import (
+    FIELD,
+    SUM,
+    UNAVAILABLE,
+    Stream,
+    StreamCase,
+    await_counters,
+    await_requests,
+    batch,
+    error_of,
+    status,
+    sum_in,
+)
+
+ROWS = 1_000_000
+# Hours of work, in a few bytes.
+ENDLESS = {"sql": "select count(distinct x) from t", "calls": {"count": 4_000_000}}
+ALL_ROWS = {"sql": "select x, x, x, x from t"}
+
+
+class FairnessTest(StreamCase):
+    def start(self, *flags: str) -> None:
+        self.address = self.serve(*flags).address
+        self.channel = self.connect()
+        put = Stream(self, self.channel, "PutTable", "Table")
+        header = {"table": "t", "mode": "PUT_MODE_CREATE", "schema": [FIELD]}
+        put.send(header=header, batch=batch(*range(1000), times=ROWS // 1000), commit=True)
+        put.close()
+        self.assertEqual([table.row_count for table in put.replies], [ROWS])
+
+    def connect(self) -> Any:
+        return self.enterContext(connect(self.address))
+
+    def expect_answers(self) -> None:
+        """To a small request, a shared scan, a grouping and a unary call."""
+        stream = self.many(self.channel)
+        for request, answer in [
+            ({"sql": SUM, "batch": batch(4, 5)}, 9),
+            ({"sql": SUM}, 499_500_000),
+            ({"sql": "select count(distinct x) from t"}, 1000),
+        ]:
+            stream.send(requests=[request])
+            self.assertEqual(sum_in(next(stream.replies).replies[0]), answer)
+        stream.close()
+        request = message("AggregateRequest")(sql=SUM, batch=batch(7)).SerializeToString()
+        reply = self.channel.unary_unary(SERVICE + "Aggregate")(request)
+        self.assertEqual(sum_in(message("AggregateReply").FromString(reply)), 7)
+
+    def await_nothing_held(self) -> None:
+        await_counters(self.channel, lambda now: now.queued_bytes + now.working_bytes == 0)
+
+    def test_a_greedy_client_fills_the_queue_with_endless_work(self) -> None:
+        self.start("--max-queued-bytes=16M")
+        greedy = self.connect()
+        streams = [self.many(greedy) for _ in range(9)]
+        for stream in streams * 3:
+            stream.send(requests=[ENDLESS] * 1000)
+        await_requests(self.channel, 6000)
+        self.expect_answers()
+        self.assertLessEqual(status(self.channel).counters.queued_bytes, 16 << 20)
+        greedy.close()
+        self.await_nothing_held()
+
+    def test_a_greedy_client_sends_endless_small_work(self) -> None:
+        self.start()
+        greedy = self.connect()
+        stream = self.many(greedy)
+        sql = "select var_pop(x::float8 * x), corr(x, x / 3) from t"
+        calls = {"row_starts": [0], "row_counts": [60_000]}
+        stream.send(requests=[{"sql": sql, "calls": calls}] * 60_000)
+        next(stream.replies)
+        self.expect_answers()
+        self.assertGreater(status(self.channel).counters.queued_bytes, 0)
+        greedy.close()
+        self.await_nothing_held()
+
+    def test_requests_that_wait_their_turn_can_time_out_and_be_cancelled(self) -> None:
+        self.start()
+        stream = self.many(self.connect())
+        stream.send(requests=[ENDLESS] * 300)
+        stream.send(requests=[{**ENDLESS, "id": 1, "timeout_milliseconds": 100}])
+        stream.send(requests=[{**ENDLESS, "id": 2}])
+        (reply,) = next(stream.replies).replies
+        self.assertEqual((reply.id, reply.error.code), (1, 4))
+        stream.send(cancel_ids=[2])
+        (reply,) = next(stream.replies).replies
+        self.assertEqual((reply.id, reply.error.code), (2, 1))
+        stream.send(cancel_ids=[0])
+        stream.close()
+        self.assertEqual([r.error.code for sent in stream.replies for r in sent.replies], [1] * 300)
+
+    def test_a_client_that_never_reads_holds_few_results(self) -> None:
+        self.start("--stall-seconds=100000")
+        deaf = self.connect()
+        self.many(deaf).send(requests=[ALL_ROWS] * 10_000)
+        result_bytes = 4 * 8 * ROWS
+        await_counters(self.channel, lambda now: now.working_bytes > 7 * result_bytes)
+        self.expect_answers()
+        # Long enough for more to have been made, were any started.
+        time.sleep(1)
+        await_counters(self.channel, lambda now: now.working_bytes < 9 * result_bytes)
+        deaf.close()
+        self.await_nothing_held()
+
+    def test_a_client_that_never_reads_is_dropped_in_the_end(self) -> None:
+        self.start("--stall-seconds=0.5")
+        deaf = self.many(self.connect())
+        deaf.send(requests=[ALL_ROWS] * 100)
+        await_requests(self.channel, 100)
+        self.await_nothing_held()
+        self.assertEqual(self.code_of(lambda: [*deaf.replies]), UNAVAILABLE)
+
+    def test_clients_that_never_read_are_dropped_when_others_need_their_room(self) -> None:
+        self.start("--stall-seconds=100000", "--max-queued-bytes=8M")
+        for _ in range(4):
+            self.many(self.connect()).send(requests=[ALL_ROWS] * 800)
+        await_requests(self.channel, 3200)
+        stream = self.many(self.channel)
+        stream.send(requests=[{"sql": SUM, "batch": batch(1, times=ROWS)}])
+        self.assertEqual(sum_in(next(stream.replies).replies[0]), ROWS)
+
+    def test_idle_streams_give_way_and_busy_ones_do_not(self) -> None:
+        self.start("--max-streams=4")
+        hoarder = self.connect()
+        idle, scans = self.many(hoarder), [self.scan(hoarder) for _ in range(2)]
+        idle.send(requests=[{"sql": SUM, "batch": batch(1)}])
+        next(idle.replies)
+        await_counters(self.channel, lambda now: now.streams == 4)
+        last = self.many(self.channel)
+        last.send(requests=[ENDLESS, {"sql": SUM, "batch": batch(1)}])
+        # The last question may have held its place a moment longer.
+        while self.code_of(lambda: next(last.replies)) != grpc.StatusCode.OK:
+            last = self.many(self.channel)
+            last.send(requests=[ENDLESS, {"sql": SUM, "batch": batch(1)}])
+
+        with self.assertRaises(grpc.RpcError) as caught:
+            status(self.channel)
+        self.assertIn("4 calls under way", caught.exception.details())
+        self.assertTrue(error_of(caught.exception).is_transient)
+        while self.code_of(lambda: status(self.channel)) != grpc.StatusCode.OK:
+            time.sleep(0.05)
+        self.assertEqual(self.code_of(lambda: next(idle.replies)), UNAVAILABLE)
+        for scan in scans:
+            scan.close()
+            self.assertEqual([*map(sum_in, scan.replies)], [3])
+
+
+if __name__ == "__main__":
+    unittest.main()

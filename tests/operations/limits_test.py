@@ -1,0 +1,108 @@
+"""Each limit, at its value and just past it."""
+
+import unittest
+from typing import Any
+
+import grpc
+
+from programs import SERVICE, connect, message
+from streams import FIELD, SUM, StreamCase, batch, error_of, status, sum_in
+
+EXHAUSTED = grpc.StatusCode.RESOURCE_EXHAUSTED
+LIMITS = {
+    "max_message_bytes": 8 << 20,
+    "max_sql_bytes": 2000,
+    "max_sql_depth": 20,
+    "max_calls": 1000,
+    "max_columns": 5,
+    "max_group_bytes": 4 << 20,
+    "max_result_bytes": 1 << 20,
+    "max_working_bytes": 1 << 30,
+    "max_queued_bytes": 1 << 28,
+    "max_table_bytes": 1 << 20,
+    "max_streams": 100,
+    "max_connection_streams": 10,
+}
+
+
+def aggregate(channel: Any, **fields: object) -> Any:
+    request = message("AggregateRequest")(**fields).SerializeToString()
+    reply = channel.unary_unary(SERVICE + "Aggregate")(request)
+    return message("AggregateReply").FromString(reply)
+
+
+def wide(count: int) -> dict[str, object]:
+    names = ["x", *(f"c{i}" for i in range(1, count))]
+    return {"columns": [{**FIELD, "name": name, "list": {"ints": [1]}} for name in names]}
+
+
+def nested(depth: int) -> str:
+    return "select " + "abs(" * (depth - 2) + "sum(x)" + ")" * (depth - 2) + " from t"
+
+
+class LimitsTest(StreamCase):
+    def refuses(self, channel: Any, limit: int, **fields: object) -> None:
+        with self.assertRaises(grpc.RpcError) as caught:
+            aggregate(channel, **fields)
+        self.assertEqual(caught.exception.code(), EXHAUSTED, caught.exception)
+        self.assertIn(str(limit), caught.exception.details())
+        self.assertFalse(error_of(caught.exception).is_transient)
+
+    def test_each_can_be_set(self) -> None:
+        server = self.serve(*(f"--{k.replace('_', '-')}={v}" for k, v in LIMITS.items()))
+        channel = self.enterContext(connect(server.address))
+        stated = status(channel).limits
+        self.assertEqual({name: getattr(stated, name) for name in LIMITS}, LIMITS)
+
+        one = batch(1)
+        distinct = "select count(distinct x) from t"
+        for name, make, most, excess in [
+            ("max_message_bytes", lambda n: {"batch": batch(1, times=n)}, (1 << 20) - 9, 1 << 20),
+            ("max_sql_bytes", lambda n: {"sql": SUM.ljust(n)}, 2000, 2001),
+            ("max_sql_depth", lambda n: {"sql": nested(n)}, 20, 21),
+            ("max_calls", lambda n: {"calls": {"count": n}}, 1000, 1001),
+            ("max_columns", lambda n: {"batch": wide(n)}, 5, 6),
+            ("max_columns", lambda n: {"sql": f"select {','.join('x' * n)} from t"}, 5, 6),
+            ("max_group_bytes", lambda n: {"sql": distinct, "batch": batch(*range(n))}, 9999, 10**6),
+            (
+                "max_result_bytes",
+                lambda n: {"sql": "select x, x from t", "batch": batch(1, times=n)},
+                64_000,
+                (1 << 16) + 1,
+            ),
+        ]:
+            with self.subTest(name):
+                request = {"sql": SUM, "batch": one}
+                self.assertGreater(aggregate(channel, **request | make(most)).result.row_count, 0)
+                self.refuses(channel, LIMITS[name], **request | make(excess))
+
+    def test_the_highest_settings_hold(self) -> None:
+        server = self.serve("--max-sql-depth=500", "--max-sql-bytes=4M", "--max-columns=16384")
+        channel = self.enterContext(connect(server.address))
+        self.assertEqual(sum_in(aggregate(channel, sql=nested(500), batch=batch(-3))), 3)
+        self.refuses(channel, 500, sql=nested(501), batch=batch(1))
+        chain = "select sum(x" + "+1" * 498 + ") from t"
+        self.assertEqual(sum_in(aggregate(channel, sql=chain, batch=batch(2))), 500)
+        self.refuses(channel, 500, sql="select x" + "+1" * 200_000 + " from t", batch=batch(1))
+        reply = aggregate(channel, sql="select max(c16383) from t", batch=wide(16384))
+        self.assertEqual(reply.result.columns[0].list.ints, [1])
+
+    def test_a_request_that_could_never_fit_is_not_told_to_retry(self) -> None:
+        channel = self.enterContext(connect(self.serve("--max-working-bytes=1M").address))
+        self.refuses(channel, 1 << 20, sql="select x from t", batch=batch(1, times=300_000))
+        self.assertEqual(status(channel).counters.working_bytes, 0)
+
+    def test_the_errors_of_many_calls_come_in_parts(self) -> None:
+        stream = self.many(self.enterContext(connect(self.serve().address)))
+        calls = 200_000  # whose errors are more than gRPC takes in a message
+        request = {"sql": "select sum(1 / x) from t", "batch": batch(0), "calls": {"count": calls}}
+        stream.send(requests=[request])
+        stream.close()
+        parts = [part for sent in stream.replies for part in sent.replies]
+        failed = [error.call_index for part in parts for error in part.call_errors]
+        self.assertEqual(failed, [*range(calls)])
+        self.assertEqual([part.more for part in parts], [True] * (len(parts) - 1) + [False])
+
+
+if __name__ == "__main__":
+    unittest.main()
