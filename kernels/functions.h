@@ -34,6 +34,7 @@ enum RowFunctionCode {
   kFloat4ToNumeric,  // bound, scale
   kFloat8ToNumeric,  // bound, scale
   kFloatRoundTo,     // decimal places, signed
+  kFloatShorten,     // whether it is a float4
   kExactToFloat8,    // power of ten, signed
   kExactRatio,       // power of ten, signed
   kExactToFloat4,    // power of ten, signed
@@ -97,27 +98,32 @@ SHARED_FUNCTION struct Unchecked apply_exact_function(uint32_t function, uint32_
 SHARED_FUNCTION int64_t apply_conversion(uint32_t function, int32_t argument, int64_t a, int64_t b,
                                          uint32_t* error) {
   int32_t exponent = (int32_t)(argument_byte(argument, 0) ^ 0x80) - 0x80;
-  if (function <= kFloatRoundTo) {
-    uint32_t dropped_digits = argument_byte(argument, 1);
-    uint32_t added_zeros = argument_byte(argument, 2);
-    if (function != kExactRescale) {
-      if (!float_is_finite(a)) {
-        if (function != kFloatRoundTo) *error |= kNumericNotFinite;
-        return a;
-      }
-      const struct ShortDecimal decimal =
-          decimal_from_float(a, function == kFloat4ToNumeric ? 6 : 15);
-      const int32_t places = function == kFloatRoundTo ? exponent : (int32_t)dropped_digits;
-      const int32_t shift = decimal.exponent + places;
-      if (function == kFloatRoundTo && shift >= 0 && decimal.digits != 0) return a;
-      a = decimal.digits;
-      dropped_digits = shift < 0 ? -shift : 0;
-      added_zeros = shift < 0 ? 0 : shift;
+  const bool gives_float = function >= kFloatRoundTo;
+  uint32_t dropped_digits = argument_byte(argument, 1);
+  uint32_t added_zeros = argument_byte(argument, 2);
+  if (function > kExactRescale && function <= kFloatShorten) {
+    if (!float_is_finite(a)) {
+      if (!gives_float) *error |= kNumericNotFinite;
+      return a;
     }
+    const bool is_float4 = function == kFloatShorten ? exponent != 0 : function == kFloat4ToNumeric;
+    const struct ShortDecimal decimal = decimal_from_float(a, is_float4 ? 6 : 15);
+    const int32_t places = function == kFloatRoundTo ? exponent : (int32_t)dropped_digits;
+    const int32_t shift = decimal.exponent + places;
+    if (function == kFloatRoundTo && shift >= 0 && decimal.digits != 0) return a;
+    if (function == kFloatShorten) {
+      if (magnitude_of(decimal.digits) <= 1) return a;
+      exponent = decimal.exponent;
+    }
+    a = decimal.digits;
+    dropped_digits = shift < 0 ? -shift : 0;
+    added_zeros = shift < 0 ? 0 : shift;
+  }
+  if (function <= kFloatRoundTo) {
     const uint32_t mode =
         function == kExactRescale ? argument_byte(argument, 3) : (uint32_t)kRoundHalfAway;
     const struct Unchecked rescaled = exact_rescale(a, dropped_digits, added_zeros, mode);
-    if (function != kFloatRoundTo) return check_bound(rescaled, argument_byte(argument, 0), error);
+    if (!gives_float) return check_bound(rescaled, argument_byte(argument, 0), error);
     a = rescaled.value;
     exponent = -exponent;
   }

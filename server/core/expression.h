@@ -60,9 +60,8 @@ enum class Op : uint8_t {
   kRoundToEven,  // round(float8)
   kSqrt,         // float8; never reads a column
   kPower,        // float8; never reads a column
-  // To the expression's type, between any two types that PostgreSQL can cast. To text only from
-  // an argument that reads no column, or one text column alone. With an `index` of 1, a date too
-  // late for a timestamp does not fail, and comes between the last timestamp and infinity.
+  // To the expression's type, between any two types that PostgreSQL can cast. With an `index` of 1,
+  // a date too late for a timestamp does not fail, and comes between the last one and infinity.
   kCast,
 
   kAddDays,      // date, integer: gives a date
@@ -74,7 +73,7 @@ enum class Op : uint8_t {
   // and a timestamp's epoch, 3 for milliseconds, else 0; or the same digits as an int8.
   kExtract,
 
-  // Text. All arguments together read at most one column, which is text.
+  // Text. All arguments together read at most one text column, or one value cast to text.
   kLike,   // text, pattern, escape
   kILike,  // text, pattern, escape
   kLength,
@@ -83,7 +82,13 @@ enum class Op : uint8_t {
   kTrim,       // text, characters; `index` is a TrimSide
   kSubstring,  // text, int4 start[, int4 count]
   kSplitPart,  // text, delimiter, int4 n
+
+  // A float of either width to float8, as f::numeric::float8: its first 6 or 15 digits. Unchanged
+  // below 2^-130 and from 2^120 up.
+  kShorten,
 };
+
+constexpr bool IsTextFunction(Op op) { return op >= Op::kLike && op <= Op::kSplitPart; }
 
 enum class DatePart : uint8_t {
   kMicroseconds,

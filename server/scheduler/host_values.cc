@@ -11,7 +11,7 @@ namespace gpuagg::engine {
 using kernels::Cell;
 
 void HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first_call,
-                      size_t call_count) {
+                      size_t call_count, std::optional<RowRange> rows) {
   errors_.clear();
   texts_ = {};
   if (!inputs.has_text) return;
@@ -25,9 +25,20 @@ void HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first
   ranks_.clear();
   query.ReadParameters(first_call, parameters_);
   tables_.resize(std::max(tables_.size(), inputs.inputs.size()));
+  columns_.resize(query.plan().columns.size());
+  distinct_rows_.assign(inputs.has_per_row_inputs ? inputs.inputs.size() : 0, std::nullopt);
   for (size_t i = 0; i < inputs.inputs.size(); ++i) {
     const Input& input = inputs.inputs[i];
-    if (input.needs_table) FillTable(input, *dictionary_of(input), tables_[i]);
+    tables_[i].clear();
+    if (input.is_per_row()) {
+      distinct_rows_[i].emplace(query, input);
+      for (size_t call = first_call; call < first_call + call_count; ++call) {
+        AddRows(query, input, i, rows.value_or(query.RangeOf(call)));
+      }
+      tables_[i].push_back({.is_null = 1});
+    } else if (input.needs_table) {
+      FillTable(input, *dictionary_of(input), tables_[i]);
+    }
   }
   for (const Expr& constant : inputs.text_constants) {
     const size_t calls = UsesParameters(constant) ? call_count : 1;
@@ -49,9 +60,8 @@ void HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first
 
 void HostValues::FillTable(const Input& input, const Dictionary& dictionary,
                            std::vector<Cell>& table) {
-  table.clear();
-  Value entry = std::string();
-  const Bindings bindings{.parameters = parameters_, .column = &entry};
+  Value& entry = columns_[input.column] = std::string();
+  const Bindings bindings{.parameters = parameters_, .columns = columns_};
   for (const absl::string_view text : dictionary.entries()) {
     if (input.is_bare_column()) {
       table.push_back({.value = added_.Add(text)});
@@ -62,6 +72,26 @@ void HostValues::FillTable(const Input& input, const Dictionary& dictionary,
   }
   entry = {};
   table.push_back(AddValue(Evaluate(input.expr, bindings), input.expr.type));
+}
+
+void HostValues::AddRows(const Query& query, const Input& input, size_t index, RowRange rows) {
+  DistinctRows& distinct = *distinct_rows_[index];
+  const Bindings bindings{.parameters = parameters_, .columns = columns_};
+  for (uint64_t next = rows.first; next < rows.end();) {
+    const SourceChunk& chunk = ChunkOf(query.source.chunks, next);
+    for (; next < std::min(rows.end(), chunk.first_row + chunk.rows); ++next) {
+      const auto row = static_cast<uint32_t>(next - chunk.first_row);
+      if (!distinct.Add(chunk, row)) continue;
+      const absl::Status read = distinct.Read(chunk, row, columns_);
+      tables_[index].push_back(read.ok() ? AddValue(Evaluate(input.expr, bindings), input.expr.type)
+                                         : Checked(read));
+    }
+  }
+}
+
+Cell HostValues::CellOfRow(size_t input, const SourceChunk& chunk, uint32_t row) const {
+  const std::optional<uint32_t> number = distinct_rows_[input]->Find(chunk, row);
+  return number ? tables_[input][*number] : tables_[input].back();
 }
 
 Cell HostValues::AddValue(absl::StatusOr<Value> value, DataType type) {

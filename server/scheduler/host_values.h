@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "kernels/layout.h"
 #include "server/core/dictionary.h"
 #include "server/core/program/program.h"
+#include "server/scheduler/distinct_rows.h"
 #include "server/scheduler/query.h"
 
 namespace gpuagg::engine {
@@ -20,11 +22,15 @@ namespace gpuagg::engine {
 // It keeps its memory from one Bind() to the next.
 class HostValues {
  public:
-  // Serves `call_count` calls from `first_call` on; only one if the inputs use parameters.
-  void Bind(const Query& query, const ScanInputs& inputs, size_t first_call, size_t call_count);
+  // Serves `call_count` calls from `first_call` on; only one if the inputs use parameters. Per-row
+  // inputs are worked out for `rows` or, without them, for the calls' own.
+  void Bind(const Query& query, const ScanInputs& inputs, size_t first_call, size_t call_count,
+            std::optional<RowRange> rows = {});
 
-  // For an input that needs_table: a cell for each dictionary entry, then one for NULL.
+  // For an input that needs_table: a cell for each dictionary entry or different row, then NULL's.
   std::span<const kernels::Cell> table(size_t input) const { return tables_[input]; }
+  // The cells of a per-row input. Rows that were not bound must not be live.
+  kernels::Cell CellOfRow(size_t input, const SourceChunk& chunk, uint32_t row) const;
   std::span<const absl::string_view> texts() const { return texts_; }
 
   // The program's cells for one call. Valid until the next use.
@@ -36,6 +42,7 @@ class HostValues {
  private:
   void FillTable(const Input& input, const Dictionary& dictionary,
                  std::vector<kernels::Cell>& table);
+  void AddRows(const Query& query, const Input& input, size_t index, RowRange rows);
   kernels::Cell AddValue(absl::StatusOr<Value> value, DataType type);
   kernels::Cell Checked(const absl::StatusOr<kernels::Cell>& cell);
   int32_t AddText(std::string text);
@@ -51,7 +58,9 @@ class HostValues {
   std::span<const absl::string_view> texts_;
 
   std::vector<std::vector<kernels::Cell>> tables_;
+  std::vector<std::optional<DistinctRows>> distinct_rows_;  // as the inputs, if any is per-row
   std::vector<kernels::Cell> cells_;
+  std::vector<Value> columns_;
   std::vector<Value> parameters_;
   std::vector<absl::Status> errors_;
 };

@@ -28,7 +28,7 @@ LargeScan::LargeScan(Scheduler& scheduler, const Query& query, size_t call, size
 
 absl::Status LargeScan::Prepare(RowRange rows) {
   rows_ = rows;
-  values_.Bind(query_, prepared_.inputs, call_, 1);
+  values_.Bind(query_, prepared_.inputs, call_, 1, rows);
   facts_ = FactsOf(query_, scan_, rows);
   facts_.text_count = static_cast<int64_t>(values_.texts().size());
   return Recompile();

@@ -63,6 +63,7 @@ std::vector<Rider> MakeRiders(const Query& query, size_t first, size_t most) {
     return {};
   }
   const ScanInputs& inputs = query.prepared->scans[0].inputs;
+  if (inputs.has_per_row_inputs) return {};
   size_t count = 1;
   while (count < most && !inputs.inputs_use_parameters && query.RangeOf(first + count) == rows)
     ++count;

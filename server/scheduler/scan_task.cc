@@ -30,7 +30,7 @@ size_t SchemaIndex(const Query& query, const Input& input) {
 size_t TableBytes(const Query& query, const ScanInputs& inputs) {
   size_t bytes = 0;
   for (const Input& input : inputs.inputs) {
-    if (!input.needs_table) continue;
+    if (!input.needs_table || input.is_per_row()) continue;
     const size_t cells =
         query.source.columns[SchemaIndex(query, input)].dictionary->entries().size() + 1;
     bytes += RoundUp(cells * sizeof(Cell), kernels::kColumnAlignmentBytes);
@@ -42,6 +42,10 @@ size_t TableBytes(const Query& query, const ScanInputs& inputs) {
 bool LooksUpOnHost(const Query& query, const ScanInputs& inputs, size_t max_block_bytes) {
   return inputs.has_text &&
          TableBytes(query, inputs) * query.plan().scans.size() > max_block_bytes / 4;
+}
+
+bool SendsCellPerRow(const Input& input, bool looks_up_on_host) {
+  return input.is_per_row() || (input.needs_table && looks_up_on_host);
 }
 
 absl::string_view Rows(absl::string_view buffer, size_t bits_per_row, const RowMap::Slice& slice) {
@@ -65,13 +69,18 @@ ColumnRef GatherColumn(const ChunkColumn& column, const RowMap::Slice& slice, bo
   return ref;
 }
 
-ColumnRef GatherLookedUp(const ChunkColumn& column, std::span<const Cell> table,
-                         const RowMap::Slice& slice, Block& block) {
+ColumnRef GatherLookedUp(const Input& input, size_t index, const ChunkColumn& column,
+                         const HostValues& values, const RowMap::Slice& slice, Block& block) {
+  const std::span table = values.table(index);
   std::vector<Cell> cells;
   cells.reserve(slice.end - slice.begin + 1);
   for (uint32_t row = slice.begin; row < slice.end; ++row) {
-    const bool is_null = !column.validity.empty() && !BitAt(column.validity, row);
-    cells.push_back(is_null ? table.back() : table[CodeAt(column, row)]);
+    if (input.is_per_row()) {
+      cells.push_back(values.CellOfRow(index, *slice.chunk, row));
+    } else {
+      const bool is_null = !column.validity.empty() && !BitAt(column.validity, row);
+      cells.push_back(is_null ? table.back() : table[CodeAt(column, row)]);
+    }
   }
   cells.push_back(table.back());
   return {.encoding = kernels::kRowNumbers,
@@ -93,7 +102,8 @@ void WriteChunks(const Query& query, const ScanInputs& inputs, const HostValues&
   for (size_t index = 0; index < inputs.inputs.size(); ++index) {
     const Input& input = inputs.inputs[index];
     const auto table = input.needs_table ? values.table(index) : std::span<const Cell>();
-    const bool sends_table = input.needs_table && !looks_up_on_host;
+    const bool sends_cells = SendsCellPerRow(input, looks_up_on_host);
+    const bool sends_table = input.needs_table && !sends_cells;
     const size_t table_byte =
         sends_table
             ? block.Gather({reinterpret_cast<const char*>(table.data()), table.size_bytes()})
@@ -101,9 +111,8 @@ void WriteChunks(const Query& query, const ScanInputs& inputs, const HostValues&
     size_t place = task.chunks + kWordsOf<kernels::Chunk> + index * kWordsOf<ColumnRef>;
     for (const RowMap::Slice& slice : slices) {
       const ChunkColumn& column = slice.chunk->columns[SchemaIndex(query, input)];
-      ColumnRef ref = input.needs_table && looks_up_on_host
-                          ? GatherLookedUp(column, table, slice, block)
-                          : GatherColumn(column, slice, rows.IsPooled(*slice.chunk), block);
+      ColumnRef ref = sends_cells ? GatherLookedUp(input, index, column, values, slice, block)
+                                  : GatherColumn(column, slice, rows.IsPooled(*slice.chunk), block);
       if (sends_table) {
         ref.flags |= kernels::kHasLookup;
         ref.lookup = static_cast<uint32_t>(table_byte / kWordBytes);
@@ -130,11 +139,11 @@ void ScanCost::Add(const Query& query, const ScanInputs& inputs, const Program& 
   rows.bytes_per_slice += sizeof(kernels::Chunk);
   for (const Input& input : inputs.inputs) {
     const SourceColumn& column = query.source.columns[SchemaIndex(query, input)];
-    const size_t bits = input.needs_table && looks_up_on_host
-                            ? 8 * sizeof(Cell)
-                            : column.value_bits + (column.facts.has_nulls ? 1 : 0);
+    const bool sends_cells = SendsCellPerRow(input, looks_up_on_host);
+    const size_t bits =
+        sends_cells ? 8 * sizeof(Cell) : column.value_bits + (column.facts.has_nulls ? 1 : 0);
     rows.bits_per_row += bits;
-    if (input.needs_table && looks_up_on_host) rows.bits_per_pooled_row += bits;
+    if (sends_cells) rows.bits_per_pooled_row += bits;
     // Its padding, and the rows back to a tile boundary.
     rows.bytes_per_slice += sizeof(ColumnRef) + 2 * size_t{kernels::kColumnAlignmentBytes} +
                             bits * kernels::kTileAlignmentRows / 8;

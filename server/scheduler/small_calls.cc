@@ -96,13 +96,13 @@ size_t SmallCalls::ReportBytes(uint64_t rows) const {
 }
 
 // Calls on scattered rows would otherwise each bring their own.
-void SmallCalls::CoverSourceIfCheaper(size_t first, const ScanCost& cost, size_t room) {
-  if (query_->call_count - first < 2) return;
+void SmallCalls::CoverSourceIfCheaper(size_t first, size_t end, const ScanCost& cost, size_t room) {
+  if (end - first < 2) return;
   const RowRange all{0, query_->source.rows};
   const size_t whole = rows_.BytesToCover(all);
   if (whole > room / 2) return;
   size_t apart = 0;
-  for (size_t call = first; call < query_->call_count && apart < whole; ++call) {
+  for (size_t call = first; call < end && apart < whole; ++call) {
     apart += cost.rows.bytes_per_slice + query_->RangeOf(call).count * cost.rows.bits_per_row / 8;
   }
   if (apart >= whole) rows_.Cover(all);
@@ -125,7 +125,7 @@ size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const Job& 
   const size_t output_room = max_block_bytes - block.output_bytes();
 
   rows_.Reset(query_->source, cost.rows, needs_.pool);
-  CoverSourceIfCheaper(first, cost, input_room);
+  CoverSourceIfCheaper(first, end, cost, input_room);
   segments_.clear();
   most_rows_ = total_rows_ = 0;
   const uint64_t row_room = max_total_rows_ - std::min(max_total_rows_, job.rows);

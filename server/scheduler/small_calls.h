@@ -63,7 +63,7 @@ class SmallCalls {
   Needs NeedsOfCalls(size_t first) const;
   size_t ChooseCalls(size_t first, size_t max_block_bytes, const Job& job);
   size_t ReportBytes(uint64_t rows) const;
-  void CoverSourceIfCheaper(size_t first, const ScanCost& cost, size_t room);
+  void CoverSourceIfCheaper(size_t first, size_t end, const ScanCost& cost, size_t room);
   void WriteTask(size_t scan, size_t first, size_t max_block_bytes, Job& job);
 
   const Query* query_ = nullptr;

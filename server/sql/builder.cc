@@ -42,7 +42,7 @@ bool OperatorMayRaise(const Term& term) {
   }
   const bool is_logic_or_comparison = term.op <= Op::kIn;
   return !is_logic_or_comparison && term.op != Op::kLength && term.op != Op::kLower &&
-         term.op != Op::kUpper && term.op != Op::kTrim;
+         term.op != Op::kUpper && term.op != Op::kTrim && term.op != Op::kShorten;
 }
 
 size_t OperatorCost(const Term& term) {
@@ -62,10 +62,7 @@ absl::Status PerRowRefusal(const Term& term, int at) {
                        " of a column in a filter, a key or an aggregate's argument");
   }
   if (term.text_column != Term::kOtherColumns) return absl::OkStatus();
-  if (term.op == Op::kCast && term.type.data.is_text()) {
-    return Unsupported(at, "a cast to text in a filter, a key or an aggregate's argument");
-  }
-  if (term.op < Op::kLike) return absl::OkStatus();
+  if (!IsTextFunction(term.op)) return absl::OkStatus();
   constexpr const char* kNames[] = {"LIKE",  "ILIKE", "length",    "lower",
                                     "upper", "trim",  "substring", "split_part"};
   return Unsupported(at, kNames[static_cast<int>(term.op) - static_cast<int>(Op::kLike)],
@@ -79,6 +76,7 @@ void InheritFromArguments(Term& term) {
     if (arg->reads_column() && arg->text_column != term.text_column) {
       term.text_column = term.reads_column() ? Term::kOtherColumns : arg->text_column;
     }
+    term.needs_host |= arg->needs_host;
     term.varies |= arg->varies;
     term.has_aggregate |= arg->has_aggregate;
     term.may_raise |= arg->may_raise;
@@ -88,6 +86,15 @@ void InheritFromArguments(Term& term) {
     term.failure.Update(arg->failure);
     term.per_row_refusal.Update(arg->per_row_refusal);
   }
+}
+
+// No device reads or writes characters.
+void NoteCastOfText(Term& term) {
+  if (term.op != Op::kCast || term.text_column != Term::kOtherColumns) return;
+  const Term& arg = *term.args[0];
+  if (arg.type.data.is_text() == term.type.data.is_text()) return;
+  term.needs_host = true;
+  if (term.type.data.is_text()) term.text_column = Term::kOtherColumns - 1 - arg.id;
 }
 
 template <typename T>
@@ -168,6 +175,7 @@ const Term* Builder::Apply(Op op, Type type, Terms args, int at, int index) {
     if (IsStrict(op) && std::ranges::any_of(term.args, &Term::is_null)) return Null(type, term.at);
     if (std::ranges::all_of(term.args, &Term::is_constant)) return Fold(term);
   }
+  NoteCastOfText(term);
   term.may_raise |= OperatorMayRaise(term);
   if (term.varies) term.cost += OperatorCost(term);
   term.per_row_refusal.Update(PerRowRefusal(term, at));
@@ -190,7 +198,7 @@ Expr Builder::Expand(const Term& term) {
 const Term* Builder::Fold(const Term& term) {
   size_t work = term.size;
   // Matching one text against another may take the product of their lengths.
-  if (term.op >= Op::kLike && term.args.size() > 1) {
+  if (IsTextFunction(term.op) && term.args.size() > 1) {
     work += (term.args[0]->size - 1) * (term.args[1]->size - 1) * kTextBytesPerNode;
   }
   if (absl::Status spent = Spend(work, term.at); !spent.ok()) {

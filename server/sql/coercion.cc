@@ -44,7 +44,9 @@ const Term* ToPlainNumeric(Builder& b, const Term* term) {
     return OrFailure(b, NumericLiteral(b, text, term->at), SqlType::kNumeric, term->at);
   }
   const Term* cast =
-      Cast(b, term, from.is_integer() ? NumericType(WholeDigits(term), 0) : kInexactNumeric);
+      from.is_float()
+          ? b.Apply(Op::kShorten, kInexactNumeric, {term}, term->at)
+          : Cast(b, term, from.is_integer() ? NumericType(WholeDigits(term), 0) : kInexactNumeric);
   if (cast->is_constant()) return cast;
   Term* marked = b.Copy(cast);
   marked->uncast = term;

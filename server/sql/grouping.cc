@@ -11,7 +11,7 @@ namespace {
 // No device casts to text, but unequal values have unequal text: grouping by the value will do.
 const Term* WithoutCastToText(const Term* term) {
   const bool is_cast = term->op == Op::kCast && term->sql() == SqlType::kText;
-  return is_cast && !term->per_row_refusal.ok() ? term->args[0] : term;
+  return is_cast && !term->runs_on_device() ? term->args[0] : term;
 }
 
 }  // namespace
@@ -68,7 +68,7 @@ const Term* Grouping::Replace(const Term* term, bool is_whole_item) {
   }
   // The device computes what it can. Of an item that the host finishes it computes only parts that
   // cannot raise, since a CASE above them may be there to guard them.
-  if (!term->reads_column() || !term->per_row_refusal.ok()) return nullptr;
+  if (!term->reads_column() || !term->runs_on_device()) return nullptr;
   if (!is_whole_item && (term->may_raise || !term->failure.ok() || term->uncast != nullptr)) {
     return nullptr;
   }

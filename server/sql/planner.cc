@@ -57,7 +57,7 @@ Terms RowFilters(Builder& b, const Clauses& clauses) {
   if (clauses.having.term != nullptr && !clauses.group_by.empty()) {
     for (const Term* test : FiltersOf(b, {clauses.having.term})) {
       if (!test->has_aggregate && !test->may_raise && test->failure.ok() &&
-          test->per_row_refusal.ok()) {
+          test->runs_on_device()) {
         conditions.push_back(test);
       }
     }

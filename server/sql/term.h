@@ -24,6 +24,7 @@ struct Term {
   bool is_null() const { return is_constant() && IsNull(value); }
   bool is_true() const { return is_constant() && value == Value(Int128{1}); }
   bool is_false() const { return is_constant() && value == Value(Int128{0}); }
+  bool runs_on_device() const { return !needs_host && per_row_refusal.ok(); }
   bool reads_column() const { return text_column != kNoColumn; }
 
   Op op = Op::kConstant;
@@ -34,8 +35,11 @@ struct Term {
 
   int id = 0;  // the same for equal terms
   int at = 0;  // where its text starts
-  // The one text column that it reads, if it reads nothing else.
+  // The one text column that it reads, if it reads nothing else. A cast to text counts as a column
+  // of its own, numbered below kOtherColumns.
   int text_column = kNoColumn;
+  // Per row, the host would compute part of it, which is slow.
+  bool needs_host = false;
   bool varies = false;  // it is more than constants and parameters
   bool has_aggregate = false;
   bool may_raise = false;

@@ -16,9 +16,11 @@ namespace {
 
 constexpr char kSum[] = "select sum(x) from t";
 // However long a loaded machine takes to start a server.
-constexpr RetryOptions kPatient = {.max_attempts = 100'000, .max_backoff{100}};
+constexpr RetryOptions kPatient = {.max_attempts = 100'000,
+                                   .max_backoff = std::chrono::milliseconds(100)};
 // A pause that would outlast the test's time limit.
-constexpr RetryOptions kEndless = {.first_backoff = std::chrono::hours(9), .max_backoff = std::chrono::hours(9)};
+constexpr RetryOptions kEndless = {.first_backoff = std::chrono::hours(9),
+                                   .max_backoff = std::chrono::hours(9)};
 
 std::vector<Field> Schema() { return {{"x", TypeId::kInt8}}; }
 
@@ -65,7 +67,7 @@ TEST(Retry, AServerThatWasNeverReachedIsNotWaitedFor) {
 
 TEST(Retry, ABadRequestIsNotRepeated) {
   Client client({.address = ServerProcess::Shared().address(), .retry = kEndless});
-  EXPECT_TRUE(absl::IsInvalidArgument(client.Aggregate({.sql = "select"}).status()));
+  EXPECT_TRUE(absl::IsInvalidArgument(client.Aggregate({.sql = "selec 1"}).status()));
   EXPECT_TRUE(absl::IsInvalidArgument(client.AggregateUnary({.sql = "selec"}).status()));
 }
 

@@ -73,7 +73,7 @@ class Expressions:
                 return self.random.choice(leaves)
             return self.constant(kind)
         inner = replace(self, depth=self.depth - 1)
-        if self.max_digits == MAX_DIGITS and kind in PARSED and self.chance(0.05):
+        if kind in PARSED and self.may_write and self.chance(0.05):
             term = inner.cast(kind, inner.written(inner.draw(kind)))
             return replace(term, whole=INTEGER_DIGITS.get(kind, 0))
         term = inner.conditional(kind) if self.chance(0.15) else OPERATORS[kind](inner, kind)
@@ -82,6 +82,11 @@ class Expressions:
         if kind == Kind.NUMERIC and term.whole + term.scale > self.max_digits:
             return term.limited_by(NUMERIC_LIMITS)
         return term
+
+    @property
+    def may_write(self) -> bool:
+        """Whether a value may be cast to text: per row, that would count as a second column."""
+        return self.max_digits == MAX_DIGITS or not self.allows_text
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -188,6 +193,8 @@ class Expressions:
         if self.allows_text:
             return self
         column = self.random.choice([leaf for leaf in self.leaves if leaf.kind == Kind.TEXT])
+        if self.chance(0.2):
+            column = self.written(self.random.choice([t for t in self.leaves if t.kind in PARSED]))
         return replace(self, leaves=[column], allows_text=True)
 
     def integer(self, kind: Kind) -> Term:
@@ -276,6 +283,9 @@ class Expressions:
             time, field = self.time_field()
             term = compose(kind, f"date_part('{field}', {{}})", time)
             return term.limited_by(FINITE_LIMITS)
+        if form == 7 and self.chance(0.3):
+            args = self.draw(*FLOATS)
+            return compose(kind, "({})::numeric::float8", args, reference="shorten({})")
         if form < 8:
             return self.cast(kind, self.draw(*NUMBERS))
         base = self.draw(*FLOATS, *INTEGERS)
@@ -308,7 +318,7 @@ class Expressions:
 
     def text(self, kind: Kind) -> Term:
         one = self.for_text()
-        form = self.random.randrange(6 if self.max_digits == MAX_DIGITS else 5)
+        form = self.random.randrange(6 if self.may_write else 5)
         if form == 5:
             return self.written(self.draw(*PARSED))
         text = one.draw(kind)

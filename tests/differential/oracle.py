@@ -39,6 +39,12 @@ CREATE FUNCTION exact_quotient(a numeric, b numeric) RETURNS float8 IMMUTABLE
 CREATE FUNCTION round_float(x float8, places int4) RETURNS float8 IMMUTABLE STRICT
   RETURN CASE WHEN abs(x) >= 10::float8 ^ (14 - places) THEN x
               ELSE round(x::numeric, places)::float8 END;
+
+CREATE FUNCTION shorten(x anyelement) RETURNS float8 IMMUTABLE STRICT LANGUAGE plpgsql AS $$
+BEGIN
+  IF abs(x) < 2::float8 ^ -130 OR abs(x) >= 2::float8 ^ 120 THEN RETURN x; END IF;
+  RETURN x::numeric;
+END $$;
 """
 
 

@@ -22,6 +22,8 @@ constexpr std::array kAggregates = {
     "count(DISTINCT t), count(DISTINCT s) FILTER (WHERE b), median(r), "
     "percentile_disc(0.3) WITHIN GROUP (ORDER BY t DESC)",
     "sum(CASE WHEN t LIKE '%1%' THEN m ELSE s END), sum(length(t)), count(*) FILTER (WHERE t < u)",
+    "max(s::text), min((m + s)::text), count(*) FILTER (WHERE d::text < t OR f::text LIKE '%5'), "
+    "sum(r::numeric)",
 };
 constexpr std::array kKeys = {"k", "k", "t", "b, u", "k, t, s % 3", "date_trunc('month', d)", "f"};
 constexpr std::array kFilters = {"", " WHERE s > -50", " WHERE u IN ('red', 'blue') OR n < 0"};

@@ -14,7 +14,7 @@ namespace {
 
 TEST(Buffer, KeepsItsBytesAndZeroesNewOnesAsItBecomesMappedAndMoves) {
   MemoryBudget budget;
-  budget.Reset(4 * kMiB + 1);
+  budget.Reset(4 * kMiB + 1, nullptr);
   Buffer<char> buffer(budget);
   for (int pass = 0; pass < 2; ++pass) {
     for (const size_t threshold : {size_t{256}, kMiB, 2 * kMiB, 4 * kMiB}) {
@@ -33,7 +33,7 @@ TEST(Buffer, KeepsItsBytesAndZeroesNewOnesAsItBecomesMappedAndMoves) {
 
 TEST(Buffer, ClearGivesBackAllButSmallMemory) {
   MemoryBudget budget;
-  budget.Reset(kGiB);
+  budget.Reset(kGiB, nullptr);
   Buffer<char> buffer(budget);
   for (const size_t size : {64 * kKiB - 1, 64 * kKiB, 64 * kKiB + 1, 4 * kMiB}) {
     ASSERT_TRUE(buffer.Resize(size));
@@ -68,7 +68,7 @@ TEST(Spares, ARecycledStringShowsNothingOfItsPast) {
 TEST(Arena, AllocationsOfAnySizeStayApartAndAreRefunded) {
   const std::vector<size_t> sizes = {1, 511, 512, 513, 4095, 4096, 4097};
   MemoryBudget budget;
-  budget.Reset(size_t{10} * 13825 * sizeof(uint64_t));
+  budget.Reset(size_t{10} * 13825 * sizeof(uint64_t), nullptr);
   Arena arena(budget);
   for (int pass = 0; pass < 2; ++pass) {
     std::vector<std::span<uint64_t>> taken;

@@ -134,7 +134,7 @@ TEST(PartialStates, Version1AlwaysMerges) {
   EXPECT_EQ(Show(Merge(query, {stored})), query.Run(rows));
 
   // Fingerprints are made of these numbers too, so new enumerators go last.
-  EXPECT_EQ(static_cast<int>(Op::kSplitPart), 47);
+  EXPECT_EQ(static_cast<int>(Op::kShorten), 48);
   EXPECT_EQ(static_cast<int>(DatePart::kEpoch), 17);
   EXPECT_EQ(static_cast<int>(StateKind::kBitXor), 7);
 }

@@ -51,7 +51,7 @@ TEST(Leaves, ReadTheirBindings) {
                            Call(Op::kAggregate, kInt4, {})}) {
     sum = Call(Op::kAdd, kInt4, {sum, leaf});
   }
-  EXPECT_EQ(Show(Evaluate(sum, {parameters, &entry, keys, aggregates}), kInt4), "4325");
+  EXPECT_EQ(Show(Evaluate(sum, {parameters, {&entry, 1}, keys, aggregates}), kInt4), "4325");
   EXPECT_TRUE(absl::IsInternal(Evaluate(sum, {}).status()));
 }
 

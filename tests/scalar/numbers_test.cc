@@ -9,6 +9,7 @@
 #include <limits>
 #include <string>
 
+#include "absl/strings/str_format.h"
 #include "kernels/functions.h"
 #include "server/core/scalar/row_function.h"
 #include "tests/scalar/expressions.h"
@@ -231,6 +232,25 @@ TEST(Floats, RoundAsTheProcessorDoes) {
     } else {
       ASSERT_EQ(FloatOf(Cast(a, kFloat4)), narrow) << x;
     }
+  }
+}
+
+TEST(Floats, ShortenAsPrintfDoes) {
+  const auto shortened = [](double x, int digits) {
+    if (!(std::abs(x) >= 0x1p-130 && std::abs(x) < 0x1p120)) return ToOrdered(x);
+    return ToOrdered(std::strtod(absl::StrFormat("%.*g", digits, x).c_str(), nullptr));
+  };
+  const auto apply = [](DataType type, double x) {
+    return ToOrdered(FloatOf(Call(Op::kShorten, kFloat8, {Constant(type, x)})));
+  };
+  Numbers numbers;
+  for (int i = 0; i < kTrials; ++i) {
+    const double x = AnyDouble(numbers);
+    const auto narrow = std::bit_cast<float>(static_cast<uint32_t>(numbers.Bits()));
+    const double wide = narrow / 3.0;
+    ASSERT_EQ(apply(kFloat8, x), shortened(x, 15)) << x;
+    ASSERT_EQ(apply(kFloat8, wide), shortened(wide, 15)) << wide;
+    ASSERT_EQ(apply(kFloat4, narrow), shortened(narrow, 6)) << narrow;
   }
 }
 

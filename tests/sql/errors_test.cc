@@ -105,7 +105,8 @@ TEST(Errors, NameWhatIsNotSupported) {
        "an interval's factor that is not a constant or a parameter"},
       {"select round(n, ^19) from t", "rounding to more than 18 places"},
       {"select sum(^sqrt(f8)) from t", "sqrt of a column" + per_row},
-      {"select 1 from t where ^i4::text = s", "a cast to text" + per_row},
+      {"select 1 from t where i4::text ^like s",
+       "LIKE on more than one text column, or on a column of another type," + per_row},
       {"select 1 from t where s ^like u",
        "LIKE on more than one text column, or on a column of another type," + per_row},
   };

@@ -110,11 +110,7 @@ class Checker {
       Require(std::max(arg.type.precision, expr.type.precision) <= kMaxRowDigits,
               op + " is too wide for a row");
     }
-    const bool reads_one_text =
-        columns.size() == 1 && schema_[plan_.columns[*columns.begin()]].type.is_text();
-    const bool is_text_work = expr.op >= Op::kLike || (expr.op == Op::kCast && expr.type.is_text());
-    Require((reads_one_text || !is_text_work) && expr.op != Op::kSqrt && expr.op != Op::kPower,
-            op + " cannot run per row");
+    Require(expr.op != Op::kSqrt && expr.op != Op::kPower, op + " cannot run per row");
   }
 
   const Plan& plan_;

@@ -16,7 +16,8 @@ constexpr const char* kOps[] = {
     "%",          "negate",     "abs",   "floor",   "ceil",      "round",
     "round_even", "sqrt",       "power", "",        "add_days",  "days_between",
     "add_months", "add_micros", "trunc", "extract", "like",      "ilike",
-    "length",     "lower",      "upper", "trim",    "substring", "split_part"};
+    "length",     "lower",      "upper", "trim",    "substring", "split_part",
+    "shorten"};
 constexpr const char* kStates[] = {"count", "sum", "products", "min", "max", "and", "or", "xor"};
 constexpr const char* kAggregates[] = {
     "count",       "sum",     "avg",       "state",      "var_pop", "var_samp", "stddev_pop",

@@ -25,10 +25,23 @@ std::optional<int> SoleTextColumn(const Expr& expr) {
 // Whether the operator needs the characters, where a kernel has only ranks.
 bool ReadsCharacters(const Expr& expr) {
   if (expr.op == Op::kCast) return expr.type.is_text() || expr.args[0].type.is_text();
-  return expr.op >= Op::kLike;
+  return IsTextFunction(expr.op);
 }
 
 bool IsOrdering(Op op) { return op >= Op::kLess && op <= Op::kGreaterOrEqual; }
+
+void CollectPerRow(const Expr& expr, ScanInputs& found) {
+  if (found.Find(expr)) return;
+  std::vector<Expr> columns;
+  AnyNode(expr, [&](const Expr& node) {
+    const bool is_new = node.op == Op::kColumn && std::ranges::count(columns, node) == 0;
+    if (is_new) columns.push_back(node);
+    return false;
+  });
+  found.inputs.push_back({columns[0].index, expr, /*needs_table=*/true, columns});
+  found.inputs_use_parameters |= UsesParameters(expr);
+  found.has_text = found.has_per_row_inputs = true;
+}
 
 void Collect(const Expr& expr, ScanInputs& found) {
   if (!ReadsRows(expr)) {
@@ -44,6 +57,7 @@ void Collect(const Expr& expr, ScanInputs& found) {
     found.has_text |= reads_text;
     return;
   }
+  if (ReadsCharacters(expr)) return CollectPerRow(expr, found);
   found.needs_text_order |= IsOrdering(expr.op) && expr.args[0].type.is_text();
   for (const Expr& arg : expr.args) Collect(arg, found);
 }

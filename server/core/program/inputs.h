@@ -8,14 +8,17 @@
 
 namespace gpuagg::engine {
 
-// What a kernel loads for a row: a column, or a function of one text column, which the host works
-// out once for each dictionary entry.
+// What a kernel loads for a row: a column, or a function that needs characters. The host works that
+// out once for each entry of a text column's dictionary, or else for each different row.
 struct Input {
   int column = 0;  // in Plan::columns
   Expr expr;
   // Whether a table from the host replaces the column's codes.
   bool needs_table = false;
+  // Every kColumn of `expr`, once, if it is worked out for each different row.
+  std::vector<Expr> row_columns;
 
+  bool is_per_row() const { return !row_columns.empty(); }
   bool is_bare_column() const { return expr.op == Op::kColumn; }
 };
 
@@ -27,6 +30,7 @@ struct ScanInputs {
   bool needs_text_order = false;
   bool inputs_use_parameters = false;
   bool has_text = false;
+  bool has_per_row_inputs = false;
   // The input whose dictionary is the text domain as it stands, so that its codes need no table.
   std::optional<int> domain_input;
 

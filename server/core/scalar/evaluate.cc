@@ -37,7 +37,7 @@ const Value* LeafValue(const Expr& expr, const Bindings& bindings) {
     case Op::kParameter:
       return Bound(bindings.parameters, expr.index);
     case Op::kColumn:
-      return bindings.column;
+      return Bound(bindings.columns, expr.index);
     case Op::kKey:
       return Bound(bindings.keys, expr.index);
     case Op::kAggregate:

@@ -11,7 +11,7 @@ namespace gpuagg::engine {
 // What the leaves of an expression stand for. Only those that it has need be given.
 struct Bindings {
   std::span<const Value> parameters;
-  const Value* column = nullptr;  // every kColumn: an entry of one text column's dictionary
+  std::span<const Value> columns;
   std::span<const Value> keys;
   std::span<const Value> aggregates;
 };

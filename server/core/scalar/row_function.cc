@@ -107,6 +107,8 @@ std::optional<RowFunction> RowFunctionFor(const Expr& expr) {
     case Op::kRound:
       if (from.is_float()) return Call(kernels::kFloatRoundTo, expr.index);
       return RoundExact(from, to, expr.index, kernels::kRoundHalfAway);
+    case Op::kShorten:
+      return Call(kernels::kFloatShorten, from.id == TypeId::kFloat4 ? 1 : 0);
     case Op::kAddDays:
       return Call(kernels::kDateAddDays);
     case Op::kDaysBetween:

@@ -48,7 +48,8 @@ class LocalServerTest : public ::testing::Test {
   }
 
   std::string Address() const { return "unix:" + (folder_.path() / "socket").string(); }
-  Client Connect() const { return Client({.address = Address()}); }
+  // A retry would hide the failure that a test looks for.
+  Client Connect() const { return Client({.address = Address(), .retry = {.max_attempts = 1}}); }
   engine::Engine& Engine() { return engine_.value(); }
 
  private:

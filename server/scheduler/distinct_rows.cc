@@ -1,0 +1,68 @@
+#include "server/scheduler/distinct_rows.h"
+
+#include "kernels/row_error.h"
+#include "server/core/scalar/row_function.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// The value as a kernel holds it.
+std::optional<int64_t> RowValue(const ChunkColumn& column, size_t row) {
+  if (!column.validity.empty() && !BitAt(column.validity, row)) return std::nullopt;
+  switch (column.encoding) {
+    case kernels::kBits:
+      return BitAt(column.values, row) ? 1 : 0;
+    case kernels::kInt64s:
+      return ElementAt<int64_t>(column.values, row);
+    case kernels::kFloat32s:
+      return ToOrdered(ElementAt<float>(column.values, row));
+    case kernels::kFloat64s:
+      return ToOrdered(ElementAt<double>(column.values, row));
+    default:
+      return CodeAt(column, row);
+  }
+}
+
+}  // namespace
+
+const std::string& DistinctRows::KeyOf(const SourceChunk& chunk, uint32_t row) const {
+  key_.clear();
+  for (const Expr& column : input_->row_columns) {
+    const std::optional value = RowValue(chunk.columns[query_->plan().columns[column.index]], row);
+    key_.push_back(value ? 'v' : 'n');
+    if (value) key_.append(reinterpret_cast<const char*>(&*value), sizeof *value);
+  }
+  return key_;
+}
+
+bool DistinctRows::Add(const SourceChunk& chunk, uint32_t row) {
+  return numbers_.try_emplace(KeyOf(chunk, row), numbers_.size()).second;
+}
+
+std::optional<uint32_t> DistinctRows::Find(const SourceChunk& chunk, uint32_t row) const {
+  const auto found = numbers_.find(KeyOf(chunk, row));
+  return found == numbers_.end() ? std::nullopt : std::optional(found->second);
+}
+
+absl::Status DistinctRows::Read(const SourceChunk& chunk, uint32_t row,
+                                std::span<Value> values) const {
+  for (const Expr& column : input_->row_columns) {
+    const int index = query_->plan().columns[column.index];
+    const std::optional<int64_t> held = RowValue(chunk.columns[index], row);
+    Value& value = values[column.index];
+    if (!held) {
+      value = {};
+    } else if (column.type.is_text()) {
+      value = std::string(query_->source.columns[index].dictionary->entries()[*held]);
+    } else if (column.type.is_float()) {
+      value = FromOrdered(*held);
+    } else if (column.type.is_numeric() && !RangeOfType(column.type).Contains({*held, *held})) {
+      return RowErrorStatus(kernels::kBadNumericInput);
+    } else {
+      value = Int128{*held};
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gpuagg::engine
