@@ -7,3 +7,7 @@ foreach(script IN LISTS scripts)
   add_test(NAME ${name} COMMAND ${SYSTEM_PYTHON} -B ${script})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT GPUAGG_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+
+add_test(NAME short_soak
+         COMMAND ${SYSTEM_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/soak.py --seconds 5 --clients 16)
+set_tests_properties(short_soak PROPERTIES ENVIRONMENT GPUAGG_BUILD=${PROJECT_BINARY_DIR})

@@ -1,0 +1,65 @@
+#!/usr/bin/env bash
+# Checks that take too long for every change. Further arguments go to CTest, or to libFuzzer.
+#   tests/sanitize.sh address     the tests, under AddressSanitizer and UndefinedBehaviorSanitizer
+#   tests/sanitize.sh thread      the scheduler's and the tables', under ThreadSanitizer
+#   tests/sanitize.sh fuzz NAME   ten minutes of fuzzing: requests, sql or partial_states
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source deploy/common.sh
+
+install_for_testing
+install_packages libclang-rt-19-dev llvm-19
+PATH=$PATH:/usr/lib/llvm-19/bin # for the symbolizer
+
+# Builds targets in a folder, with flags for the compiler and an option for CMake.
+build_with() {
+  local folder=$1 flags="$2 -O1 -gline-tables-only -fno-omit-frame-pointer" option=$3
+  shift 3
+  cmake -B "$folder" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Sanitized "$option" \
+    -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_FLAGS="$flags"
+  cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@"
+}
+
+build_with_address() {
+  build_with build-address "-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
+-fno-sanitize-coverage=stack-depth -D_GLIBCXX_ASSERTIONS" -DGPUAGG_FUZZ=ON "$@"
+  export LSAN_OPTIONS=suppressions=$PWD/tests/sanitizers/leaks.txt:print_suppressions=0
+  export UBSAN_OPTIONS=print_stacktrace=1
+}
+
+check=${1:-}
+shift || true
+case $check in
+  address)
+    build_with_address all
+    # A server's report might go unnoticed by its test, so reports are kept in files.
+    reports=$(mktemp -d)
+    export ASAN_OPTIONS=log_path=$reports/report UBSAN_OPTIONS=$UBSAN_OPTIONS:log_path=$reports/report
+    status=0
+    ctest --test-dir build-address --output-on-failure --no-tests=error --timeout 1800 \
+      --parallel "$(nproc)" --label-exclude uninstrumented "$@" || status=$?
+    if compgen -G "$reports/*" >/dev/null; then
+      cat "$reports"/*
+      status=1
+    fi
+    exit "$status"
+    ;;
+  thread)
+    build_with build-thread -fsanitize=thread -DGPUAGG_VISIBLE_MUTEX=ON scheduler_test table_test
+    ctest --test-dir build-thread --output-on-failure --no-tests=error \
+      --tests-regex '^(scheduler|table)_test$' "$@"
+    ;;
+  fuzz)
+    name=$1
+    shift
+    build_with_address "fuzz_$name" gpuagg_descriptors
+    inputs=build-address/fuzz-inputs
+    GPUAGG_BUILD=build-address /usr/bin/python3 -B tests/fuzz/seeds.py $inputs
+    "build-address/bin/fuzz_$name" -max_total_time=600 -timeout=60 -rss_limit_mb=4096 \
+      -dict=$inputs/words -artifact_prefix=$inputs/ "$@" "$inputs/$name"
+    ;;
+  *)
+    echo "usage: $0 address|thread|fuzz NAME" >&2
+    exit 2
+    ;;
+esac
