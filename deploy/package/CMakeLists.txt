@@ -16,6 +16,9 @@ set_target_properties(gpuagg_credentials PROPERTIES EXPORT_NAME credentials)
 install(TARGETS gpuagg_client gpuagg_credentials gpuagg_proto EXPORT gpuagg-targets COMPONENT library
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/cpp/include/ TYPE INCLUDE COMPONENT library)
+install(TARGETS gpuagg_c EXPORT gpuagg-targets LIBRARY COMPONENT runtime NAMELINK_COMPONENT library
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/client/c/include/ TYPE INCLUDE COMPONENT library)
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gpuagg)
 write_basic_package_version_file(gpuagg-config-version.cmake COMPATIBILITY AnyNewerVersion)
@@ -30,8 +33,9 @@ list(FILTER absl_modules INCLUDE REGEX "^absl::")
 list(TRANSFORM absl_modules REPLACE "::" "_")
 list(JOIN absl_modules " " absl_modules)
 configure_file(gpuagg.pc.in gpuagg.pc @ONLY)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gpuagg.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
-  COMPONENT library)
+configure_file(gpuagg-c.pc.in gpuagg-c.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/gpuagg.pc ${CMAKE_CURRENT_BINARY_DIR}/gpuagg-c.pc
+  DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT library)
 
 if(NOT PROJECT_IS_TOP_LEVEL)
   return()
@@ -52,5 +56,10 @@ endif()
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libgpuagg-dev)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_LIBRARY_DESCRIPTION "The client library, its headers and the API's definition.")
-set(CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS "libabsl-dev, libgrpc++-dev, libprotobuf-dev, libssl-dev, pkgconf")
+set(CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
+  "libgpuagg0 (= ${PROJECT_VERSION}), libabsl-dev, libgrpc++-dev, libprotobuf-dev, libssl-dev, pkgconf")
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME libgpuagg0)
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_SECTION libs)
+set(CPACK_DEBIAN_RUNTIME_DESCRIPTION "The shared library with the C interface.")
+set(CPACK_DEBIAN_RUNTIME_PACKAGE_SHLIBDEPS ON)
 include(CPack)

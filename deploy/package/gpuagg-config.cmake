@@ -1,4 +1,4 @@
-# Defines gpuagg::client.
+# Defines gpuagg::client and, for C, gpuagg::c.
 include(CMakeFindDependencyMacro)
 find_dependency(absl)
 find_dependency(OpenSSL)

@@ -23,18 +23,23 @@ expect $'sum\n0.6' "$("$prefix/bin/gpuagg" query 'select sum(x) from t' rows.csv
 
 mkdir project
 cp "$checkout/client/examples/async_sums.cc" project
+awk '/^```/ && inside { exit } inside; /^```c$/ { inside = 1 }' "$checkout/docs/c.md" >project/sum.c
 cat >project/CMakeLists.txt <<'CMAKE'
 cmake_minimum_required(VERSION 3.25)
-project(user CXX)
+project(user C CXX)
 find_package(gpuagg 0.1 REQUIRED)
 add_executable(by_cmake async_sums.cc)
 target_link_libraries(by_cmake PRIVATE gpuagg::client)
+add_executable(c_by_cmake sum.c)
+target_link_libraries(c_by_cmake PRIVATE gpuagg::c)
 CMAKE
 cmake -S project -B project/build -G Ninja -DCMAKE_PREFIX_PATH="$prefix" --log-level=WARNING
 cmake --build project/build
 pc=$(find "$prefix" -name gpuagg.pc)
 read -ra flags <<<"$(PKG_CONFIG_PATH=$(dirname "$pc") pkg-config --cflags --libs gpuagg)"
 g++ -std=c++20 project/async_sums.cc "${flags[@]}" -o by_pkg_config
+read -ra flags <<<"$(PKG_CONFIG_PATH=$(dirname "$pc") pkg-config --cflags --libs gpuagg-c)"
+cc -std=c99 -Wall -Werror project/sum.c "${flags[@]}" -Wl,-rpath,"$(dirname "$pc")/.." -o c_by_pkg_config
 
 address=unix:$work/socket
 "$prefix/bin/gpuagg-server" --small --listen "$address" &
@@ -46,3 +51,5 @@ done
 answer=$("$build/bin/async_sums" "$address")
 expect "$answer" "$(project/build/by_cmake "$address")"
 expect "$answer" "$(./by_pkg_config "$address")"
+expect 0.6 "$(project/build/c_by_cmake "$address")"
+expect 0.6 "$(./c_by_pkg_config "$address")"

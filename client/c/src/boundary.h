@@ -1,0 +1,113 @@
+#pragma once
+
+#include <csignal>
+#include <exception>
+#include <new>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "gpuagg/gpuagg.h"
+#include "gpuagg/types.h"
+
+// What happens between C and C++: errors, exceptions, signals and types.
+namespace gpuagg::c {
+
+// Null for OK.
+gpuagg_error* ToError(const absl::Status& status) noexcept;
+gpuagg_error* OutOfMemory() noexcept;
+gpuagg_error* Unexpected(const char* what) noexcept;
+
+// Runs a function that returns a status.
+template <typename Function>
+gpuagg_error* Try(const Function& function) noexcept {
+  try {
+    return ToError(function());
+  } catch (const std::bad_alloc&) {
+    return OutOfMemory();
+  } catch (const std::exception& exception) {
+    return Unexpected(exception.what());
+  } catch (...) {
+    return Unexpected("an unknown exception");
+  }
+}
+
+template <typename... Pointers>
+absl::Status CheckPresent(Pointers*... pointers) {
+  if ((... && (pointers != nullptr))) return absl::OkStatus();
+  return absl::InvalidArgumentError("an argument is NULL");
+}
+
+// Runs a function that returns a `StatusOr` of what a new handle is made from.
+template <typename Handle, typename Function>
+gpuagg_error* TryMake(Handle** out, const Function& function) noexcept {
+  return Try([&] {
+    if (out == nullptr) return CheckPresent(out);
+    *out = nullptr;
+    auto made = function();
+    if (!made.ok()) return made.status();
+    *out = new Handle{*std::move(made)};
+    return absl::OkStatus();
+  });
+}
+
+// The first failure of a handle's setters.
+class SetterStatus {
+ public:
+  template <typename Function>
+  void Run(const Function& function) noexcept {
+    try {
+      status_.Update(function());
+    } catch (...) {
+      is_out_of_memory_ = true;
+    }
+  }
+
+  absl::Status Get() const {
+    return is_out_of_memory_ ? absl::ResourceExhaustedError("out of memory") : status_;
+  }
+
+ private:
+  absl::Status status_;
+  bool is_out_of_memory_ = false;
+};
+
+template <typename Handle, typename Function>
+void Set(Handle* handle, const Function& function) noexcept {
+  if (handle != nullptr) handle->status.Run(function);
+}
+
+template <typename Handle>
+absl::Status CheckUsable(const Handle* handle) {
+  return handle == nullptr ? CheckPresent(handle) : handle->status.Get();
+}
+
+// Threads inherit their maker's signal mask, and gRPC makes them at any time. So this thread blocks
+// signals while it is in the library, which leaves the program's handlers to its own threads.
+class SignalsBlocked {
+ public:
+  SignalsBlocked();
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked();
+
+  // Lets this thread handle the signals that have come meanwhile.
+  static void Deliver();
+
+ private:
+  sigset_t before_;
+  const SignalsBlocked* outer_;
+};
+
+absl::StatusOr<Type> FromC(gpuagg_type type);
+
+constexpr gpuagg_type ToC(Type type) {
+  return type.id == TypeId::kNumeric ? GPUAGG_NUMERIC_TYPE(type.precision, type.scale)
+                                     : static_cast<gpuagg_type>(type.id);
+}
+
+}  // namespace gpuagg::c
+
+#define GPUAGG_C_CHECK(expression) \
+  if (absl::Status failure = (expression); !failure.ok()) return failure

@@ -1,0 +1,7 @@
+add_executable(c_test c_test.c)
+set_target_properties(c_test PROPERTIES C_STANDARD 99 C_EXTENSIONS OFF)
+target_compile_definitions(c_test PRIVATE _POSIX_C_SOURCE=200809L)
+target_compile_options(c_test PRIVATE -pedantic -fsanitize=address)
+target_link_options(c_test PRIVATE -fsanitize=address)
+target_link_libraries(c_test PRIVATE gpuagg::c)
+add_test(NAME c_test COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/c_test.sh ${PROJECT_BINARY_DIR})
