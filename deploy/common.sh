@@ -11,7 +11,7 @@ build_packages=(
   libgmock-dev libgtest-dev libmpfr-dev python3
 )
 test_packages=(
-  clang-19 dpkg-dev file oclgrind openssl postgresql-15
+  clang-19 dpkg-dev file git oclgrind openjdk-17-jre-headless openssl postgresql-15
   python3-grpcio python3-prometheus-client python3-protobuf python3-psycopg2 python3-venv
 )
 lint_packages=(ca-certificates clang-19 clang-format-14 clang-tidy-19 git python3-venv shellcheck)

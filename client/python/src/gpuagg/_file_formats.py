@@ -1,0 +1,155 @@
+"""One Parquet or Arrow file. Only the columns that are asked for are read."""
+
+import os
+import stat
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from gpuagg._batches import PIECE_BYTES, Rows
+from gpuagg._convert import Wanted
+from gpuagg._errors import DataError, column_error
+
+# Rows, and the share of the file that has been read with them.
+Progress: TypeAlias = Iterator[tuple[Rows, float]]
+
+_PARQUET = "Parquet"
+_ARROW_FILE = "Arrow file"
+_ARROW_STREAM = "Arrow stream"
+_FIRST_BYTES = {
+    b"PAR1": _PARQUET,
+    b"PARE": _PARQUET,
+    b"ARRO": _ARROW_FILE,
+    b"\xff" * 4: _ARROW_STREAM,
+}
+
+
+@contextmanager
+def reading(label: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        number = getattr(error, "errno", None)
+        cause = os.strerror(number) if number else str(error).strip()
+        raise DataError(f"cannot read {label}: {cause}") from error
+
+
+class File:
+    """It is open only while it is being read, since a folder may hold thousands."""
+
+    def __init__(self, path: Path, label: str) -> None:
+        self._path = path
+        self.label = label
+        with reading(label):
+            status = path.stat()
+            self.size = status.st_size
+            if not stat.S_ISREG(status.st_mode):
+                raise DataError(f"{label} is not a regular file")
+            with self._open() as native:
+                self._format = _FIRST_BYTES.get(native.read(4))
+                if self._format is None:
+                    raise DataError(f"{label} is not a Parquet or Arrow file")
+                native.seek(0)
+                if self._format == _PARQUET:
+                    self.schema: pa.Schema = _parquet(native).schema_arrow
+                else:
+                    self.schema = self._ipc_reader(native).schema
+
+    def read(self, columns: Mapping[int, Wanted]) -> Progress:
+        """Takes the columns by their places in this file."""
+        with reading(self.label), self._open() as native:
+            if self._format == _PARQUET:
+                yield from _read_parquet(
+                    native, {self.schema.field(i).name: column for i, column in columns.items()}
+                )
+            else:
+                yield from self._read_arrow(native, list(columns))
+
+    def _open(self) -> pa.NativeFile:
+        """Given a name, pyarrow may take it for a URL. A mapped file counts as memory in use."""
+        return pa.OSFile(os.fsencode(self._path.absolute()))
+
+    def _ipc_reader(self, native: pa.NativeFile, **options: Any) -> Any:
+        opener = pa.ipc.open_file if self._format == _ARROW_FILE else pa.ipc.open_stream
+        return opener(native, options=pa.ipc.IpcReadOptions(**options))
+
+    def _read_arrow(self, native: pa.NativeFile, places: list[int]) -> Progress:
+        # No fields would mean all of them.
+        fields = sorted(places) or [0][: len(self.schema)]
+        reader = self._ipc_reader(native, included_fields=fields)
+        if self._format == _ARROW_STREAM:
+            batches = ((batch, native.tell() / self.size) for batch in reader)
+        else:
+            count = reader.num_record_batches
+            batches = ((reader.get_batch(i), (i + 1) / count) for i in range(count))
+        for batch, share in batches:
+            arrays = [batch.column(fields.index(place)) for place in places]
+            # The reader trusts the file's offsets and indexes.
+            for array in arrays:
+                array.validate(full=not pa.types.is_primitive(array.type))
+            yield Rows(batch.num_rows, arrays), share
+
+
+def _parquet(native: pa.NativeFile, int96_unit: str = "us", **options: Any) -> pq.ParquetFile:
+    # In nanoseconds, an INT96 timestamp after 2262 wraps around.
+    return pq.ParquetFile(
+        native,
+        buffer_size=1 << 20,
+        pre_buffer=False,
+        page_checksum_verification=True,
+        coerce_int96_timestamp_unit=int96_unit,
+        **options,
+    )
+
+
+def _read_parquet(native: pa.NativeFile, columns: Mapping[str, Wanted]) -> Progress:
+    metadata = _parquet(native).metadata
+    if not columns or metadata.num_rows == 0:
+        yield Rows(metadata.num_rows, [pa.nulls(0)] * len(columns)), 1
+        return
+    chunks = _chunks_of(metadata, set(columns))
+    sizes = {name: sum(c.total_uncompressed_size for c in own) for name, own in chunks.items()}
+    # Text in so few bytes is quicker left in its dictionary, which delta encoding rules out.
+    coded = [
+        name
+        for name, own in chunks.items()
+        if sizes[name] < 4 * metadata.num_rows
+        and not any("DELTA" in encoding for chunk in own for encoding in chunk.encodings)
+    ]
+    row_bytes = 8 * len(columns) + sum(sizes.values()) // metadata.num_rows
+    step = max(2 * PIECE_BYTES // row_bytes, 1)
+    int96 = {leaf.path for leaf in metadata.schema if leaf.physical_type == "INT96"}
+    for name, column in columns.items():
+        if name in int96 and not column.is_declared:
+            _refuse_nanoseconds(native, name, step)
+    reader = _parquet(native, metadata=metadata, read_dictionary=coded)
+    rows_read = 0
+    for batch in reader.iter_batches(step, columns=list(columns)):
+        rows_read += batch.num_rows
+        rows = Rows(batch.num_rows, [batch.column(name) for name in columns])
+        yield rows, rows_read / metadata.num_rows
+
+
+def _chunks_of(metadata: pq.FileMetaData, names: set[str]) -> dict[str, list[Any]]:
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    return {
+        leaf.path: [group.column(i) for group in groups]
+        for i, leaf in enumerate(metadata.schema)
+        if leaf.path in names
+    }
+
+
+def _refuse_nanoseconds(native: pa.NativeFile, name: str, step: int) -> None:
+    """Reading INT96 as microseconds drops them silently."""
+    readings = (_parquet(native, unit).iter_batches(step, columns=[name]) for unit in ("us", "ns"))
+    for coarse, fine in zip(*readings, strict=True):
+        # The product wraps around just as the nanoseconds do.
+        scaled = pc.multiply(coarse.column(0).view(pa.int64()), 1000)
+        if not scaled.equals(fine.column(0).view(pa.int64())):
+            advice = "declare the column as timestamp to drop its nanoseconds"
+            raise column_error(name, f"timestamp cannot hold it exactly; {advice}")

@@ -1,0 +1,129 @@
+"""Putting rows in a resident table."""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from gpuagg import _api, _batches, _types
+from gpuagg._control import Control
+from gpuagg._convert import Wanted
+from gpuagg._errors import DataError, OptionError, TableNotFoundError
+from gpuagg._job import Job, checked_text, list_tables
+from gpuagg._parameters import literal_text
+from gpuagg._plan import Typing, encode_schema, find_name
+from gpuagg._replies import TableInfo, decode_table_info
+from gpuagg._session import Session
+from gpuagg._source import Source
+from gpuagg._sources import open_source
+
+_BATCH = _api.Frame(_api.PutTableRequest, "batch")
+
+
+@dataclass(frozen=True)
+class Range:
+    """The rows with start <= column < end. A bound of None is open, and NULL is in no range."""
+
+    column: str
+    start: object = None
+    end: object = None
+
+
+Mode: TypeAlias = Literal["replace", "create", "append"] | Range
+
+
+class Load(Job[TableInfo]):
+    source: Source
+
+    def __init__(
+        self,
+        session: Session,
+        table: str,
+        data: Any,
+        mode: Mode,
+        columns: Sequence[str] | None,
+        types: Mapping[str, str] | None,
+        put_id: str | None,
+    ) -> None:
+        super().__init__(session)
+        self.source = open_source(data)
+        self._table = checked_text(table, "the table's name")
+        if not isinstance(mode, Range) and mode not in ("replace", "create", "append"):
+            raise OptionError('mode must be "replace", "create", "append" or a Range')
+        if isinstance(columns, str):
+            raise OptionError("columns must be a sequence of names")
+        self._mode = mode
+        self._names = columns
+        self._typing = Typing(types)
+        # The same in every attempt, so that only one of them can take effect.
+        self._put_id = checked_text(put_id or uuid.uuid4().hex, "put_id")
+
+    def _attempt(self, control: Control) -> TableInfo:
+        if self._mode in ("replace", "create"):
+            return self._typing.fitting(self.source, lambda: self._put_new(control))
+        tables = list_tables(self.session, control)
+        found = find_name([table.name for table in tables], self._table)
+        if found is None:
+            raise TableNotFoundError(f'there is no table "{self._table}" to add rows to')
+        return self._put(tables[found].name, self._columns_of(tables[found]), control)
+
+    def _positions(self) -> list[int]:
+        names = self.source.names
+        positions = []
+        for name in self._names or ():
+            if (position := find_name(names, name)) is None:
+                raise OptionError(f'columns has "{name}", which the input lacks')
+            positions.append(position)
+        return list(range(len(names))) if self._names is None else positions
+
+    def _put_new(self, control: Control) -> TableInfo:
+        columns = list(self._typing.columns(self.source, self._positions()))
+        return self._put(self._table, columns, control)
+
+    def _columns_of(self, table: _api.Message) -> list[Wanted]:
+        """Gives the input's columns the names and types of the table's."""
+        names = [field.name for field in table.schema]
+        declared = self._typing.declared_in(self.source)
+        columns = []
+        for position in self._positions():
+            own_name = self.source.names[position]
+            if (found := find_name(names, own_name)) is None:
+                raise DataError(f'the input has the column "{own_name}", which the table lacks')
+            name, sql_type = names[found], _types.type_of_message(table.schema[found])
+            if declared.get(position, sql_type) != sql_type:
+                raise OptionError(
+                    f'the column "{name}" is declared as {declared[position]}, but in the table it '
+                    f"is {sql_type}"
+                )
+            self.source.arrow_type(position)
+            columns.append(Wanted(position, name, sql_type, position in declared))
+        if missing := set(names).difference(column.name for column in columns):
+            raise DataError(f'the table has the column "{min(missing)}", which the input lacks')
+        return columns
+
+    def _put(self, table: str, columns: Sequence[Wanted], control: Control) -> TableInfo:
+        mode = self._mode
+        mode_name = "REPLACE_RANGE" if isinstance(mode, Range) else mode.upper()
+        header = {
+            "table": table,
+            "mode": _api.constant("PutMode", f"PUT_MODE_{mode_name}"),
+            "schema": encode_schema([(column.name, column.type) for column in columns]),
+            "put_id": self._put_id,
+        }
+        if isinstance(mode, Range):
+            bounds = {"start": literal_text(mode.start), "end": literal_text(mode.end)}
+            header["range"] = {"column": mode.column} | {
+                name: text for name, text in bounds.items() if text is not None
+            }
+
+        def messages() -> Iterator[bytes]:
+            yield _api.PutTableRequest(header=header).SerializeToString()
+            batches = self.source.read(columns)
+            for rows in _batches.pieces(batches, columns, self.session.piece_bytes, control):
+                yield b"".join(
+                    self.session.check_size(_BATCH(_batches.encode_batch(rows, columns)))
+                )
+            yield _api.PutTableRequest(commit=True).SerializeToString()
+
+        (reply,) = self.session.channel(for_bulk=True).upload("PutTable", messages(), control)
+        return decode_table_info(_api.Table.FromString(reply))

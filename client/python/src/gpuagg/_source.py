@@ -1,0 +1,86 @@
+"""What the rest of the client knows about an input."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from gpuagg import _types
+from gpuagg._batches import Rows
+from gpuagg._convert import Wanted, least_scale
+from gpuagg._errors import column_error
+from gpuagg._lazy import lazy
+from gpuagg._types import SqlType
+
+SMALL_ROWS = 4096
+
+
+class Source(ABC):
+    """Nothing is read until it is asked for, so a column fails only the queries that use it."""
+
+    # It is in memory and has at most SMALL_ROWS, so an event loop may read it.
+    is_small = False
+    # Whether `read` can still start from the first row.
+    can_repeat = True
+
+    @lazy
+    def names(self) -> tuple[str, ...]:
+        return tuple(self._read_names())
+
+    @abstractmethod
+    def _read_names(self) -> Sequence[str]: ...
+
+    @abstractmethod
+    def arrow_type(self, position: int) -> pa.DataType:
+        """Raises DataError if the column has none."""
+
+    @abstractmethod
+    def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
+        """Gives these columns, not yet converted. Their types may differ from batch to batch."""
+
+    def close(self) -> None:  # noqa: B027
+        """Ends a reading that was cut short. It may be repeated."""
+
+    def sql_type(self, position: int) -> SqlType:
+        arrow_type = self.arrow_type(position)
+        if natural := _types.natural_type(arrow_type):
+            return natural
+        raise column_error(self.names[position], f"gpuagg has no type for {arrow_type}")
+
+    def least_scale(self, column: Wanted) -> int | None:
+        """The decimal places that a column needs, unless finding out would use the input up."""
+        scale = 0
+        for rows in self.read([column]):
+            if not self.can_repeat:
+                return None
+            scale = least_scale(rows.arrays[0], scale)
+        return scale if self.can_repeat else None
+
+
+def rows_of(table: pa.Table | pa.RecordBatch) -> Iterator[Rows]:
+    if isinstance(table, pa.RecordBatch) or table.num_columns == 0:
+        yield Rows(table.num_rows, table.columns)
+        return
+    for batch in table.to_reader():
+        yield Rows(batch.num_rows, batch.columns)
+
+
+def aligned(length: int, columns: Sequence[pa.Array | pa.ChunkedArray]) -> Iterator[Rows]:
+    """Cuts whole columns wherever one of them starts a new chunk."""
+    arrays = [
+        column.chunk(0)
+        if isinstance(column, pa.ChunkedArray) and column.num_chunks == 1
+        else column
+        for column in columns
+    ]
+    if any(isinstance(array, pa.ChunkedArray) for array in arrays):
+        yield from rows_of(pa.Table.from_arrays(arrays, [""] * len(arrays)))
+    else:
+        yield Rows(length, arrays)
+
+
+def position_in(names: Sequence[str], name: str, holder: str) -> int:
+    """Finds a column in one part of the input, whose order may be its own."""
+    if names.count(name) != 1:
+        raise column_error(name, f"{holder} {'has it twice' if name in names else 'lacks it'}")
+    return names.index(name)

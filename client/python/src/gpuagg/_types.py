@@ -1,0 +1,161 @@
+"""SQL types, and their Arrow counterparts."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from gpuagg import _api
+from gpuagg._errors import OptionError
+
+MAX_DIGITS = 18
+
+
+class SqlType(NamedTuple):
+    """Its fields are named as those of the Field and Column messages."""
+
+    type: int
+    precision: int = 0
+    scale: int = 0
+
+    def __str__(self) -> str:
+        if self.type == NUMERIC_ID:
+            return f"numeric({self.precision},{self.scale})"
+        return _PLAIN[self][0]
+
+
+NUMERIC_ID = _api.constant("Type", "NUMERIC")
+BOOL = SqlType(_api.constant("Type", "BOOL"))
+INT2 = SqlType(_api.constant("Type", "INT2"))
+INT4 = SqlType(_api.constant("Type", "INT4"))
+INT8 = SqlType(_api.constant("Type", "INT8"))
+FLOAT4 = SqlType(_api.constant("Type", "FLOAT4"))
+FLOAT8 = SqlType(_api.constant("Type", "FLOAT8"))
+DATE = SqlType(_api.constant("Type", "DATE"))
+TIMESTAMP = SqlType(_api.constant("Type", "TIMESTAMP"))
+TIMESTAMPTZ = SqlType(_api.constant("Type", "TIMESTAMPTZ"))
+TEXT = SqlType(_api.constant("Type", "TEXT"))
+
+_PLAIN = {
+    BOOL: ("bool", pa.bool_()),
+    INT2: ("int2", pa.int16()),
+    INT4: ("int4", pa.int32()),
+    INT8: ("int8", pa.int64()),
+    FLOAT4: ("float4", pa.float32()),
+    FLOAT8: ("float8", pa.float64()),
+    DATE: ("date", pa.date32()),
+    TIMESTAMP: ("timestamp", pa.timestamp("us")),
+    TIMESTAMPTZ: ("timestamptz", pa.timestamp("us", "UTC")),
+    TEXT: ("text", pa.string()),
+}
+_SPELLINGS = {name: sql_type for sql_type, (name, _) in _PLAIN.items()} | {
+    "boolean": BOOL,
+    "smallint": INT2,
+    "int": INT4,
+    "integer": INT4,
+    "bigint": INT8,
+    "real": FLOAT4,
+    "float": FLOAT8,
+    "double": FLOAT8,
+    "double precision": FLOAT8,
+    "timestamp without time zone": TIMESTAMP,
+    "timestamp with time zone": TIMESTAMPTZ,
+    "varchar": TEXT,
+    "character varying": TEXT,
+}
+_OF_ARROW = {arrow_type: sql_type for sql_type, (_, arrow_type) in _PLAIN.items()} | {
+    pa.int8(): INT2,
+    pa.uint8(): INT2,
+    pa.uint16(): INT4,
+    pa.uint32(): INT8,
+    pa.uint64(): INT8,
+    pa.float16(): FLOAT4,
+    pa.date64(): DATE,
+    pa.large_string(): TEXT,
+    pa.string_view(): TEXT,
+    # Some writers of Parquet do not mark their text. It is checked as it is read.
+    pa.binary(): TEXT,
+    pa.large_binary(): TEXT,
+    pa.binary_view(): TEXT,
+}
+
+
+def numeric(precision: int, scale: int) -> SqlType:
+    return SqlType(NUMERIC_ID, precision, scale)
+
+
+def type_of_message(field: _api.Message) -> SqlType:
+    return SqlType(field.type, field.precision, field.scale)
+
+
+def parse_type(name: str) -> SqlType:
+    """Reads a type as PostgreSQL spells it."""
+    # The modifier may be in the middle: timestamp(6) with time zone.
+    modifier = re.search(r"\(\s*(\d{1,9})\s*(?:,\s*(\d{1,9})\s*)?\)", name)
+    words = " ".join((name.replace(modifier[0], " ", 1) if modifier else name).lower().split())
+    first = int(modifier[1]) if modifier else 0
+    if words in ("numeric", "decimal", "dec"):
+        scale = int(modifier[2] or 0) if modifier else 0
+        if 1 <= first <= MAX_DIGITS and scale <= first:
+            return numeric(first, scale)
+        raise OptionError(
+            "numeric needs a precision from 1 to 18 and a scale no greater, as in numeric(12,2)"
+        )
+    plain = _SPELLINGS.get(words)
+    if plain and not modifier:
+        return plain
+    if plain and modifier and not modifier[2] and first >= 1:
+        if words == "float" and first <= 53:
+            return FLOAT4 if first <= 24 else FLOAT8
+        if plain == TEXT or (plain in (TIMESTAMP, TIMESTAMPTZ) and first == 6):
+            return plain
+    raise OptionError(
+        f'unknown type "{name}"; the types are bool, int2, int4, int8, float4, float8, '
+        "numeric(p,s), date, timestamp, timestamptz and text"
+    )
+
+
+@cache
+def wire_type(sql_type: SqlType) -> pa.DataType:
+    """The Arrow type whose buffers are those of a Column message."""
+    if sql_type.type != NUMERIC_ID:
+        return _PLAIN[sql_type][1]
+    make = pa.decimal64 if sql_type.precision <= MAX_DIGITS else pa.decimal128
+    return make(sql_type.precision, sql_type.scale)
+
+
+@cache
+def result_type(sql_type: SqlType) -> pa.DataType:
+    """Every reader of Arrow knows decimal128, and few know decimal64."""
+    if sql_type.type != NUMERIC_ID:
+        return wire_type(sql_type)
+    return pa.decimal128(max(sql_type.precision, sql_type.scale), sql_type.scale)
+
+
+def value_type(arrow_type: pa.DataType) -> pa.DataType:
+    """The type of the values, however they are encoded."""
+    if pa.types.is_dictionary(arrow_type) or pa.types.is_run_end_encoded(arrow_type):
+        return value_type(arrow_type.value_type)
+    return arrow_type
+
+
+def is_wide_decimal(arrow_type: pa.DataType) -> bool:
+    values = value_type(arrow_type)
+    return bool(pa.types.is_decimal(values) and max(values.precision, values.scale) > MAX_DIGITS)
+
+
+def natural_type(arrow_type: pa.DataType) -> SqlType | None:
+    """The SQL type that a column has unless it is given another, if there is one."""
+    values = value_type(arrow_type)
+    if isinstance(values, pa.BaseExtensionType):
+        return {"arrow.bool8": BOOL, "arrow.json": TEXT, "arrow.uuid": TEXT}.get(
+            values.extension_name
+        )
+    if pa.types.is_timestamp(values):
+        return TIMESTAMPTZ if values.tz else TIMESTAMP
+    if pa.types.is_decimal(values):
+        scale = max(values.scale, 0)
+        digits = max(values.precision - values.scale, 0) + scale
+        return numeric(min(digits, MAX_DIGITS), min(scale, MAX_DIGITS))
+    return _OF_ARROW.get(values)

@@ -1,0 +1,199 @@
+"""Aggregates a Spark DataFrame on several servers.
+
+Each task sends its partition to a server for partial states. States are exact and merge in any
+order, so the answer depends neither on the partitioning nor on which server did what.
+"""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Unpack
+
+import pyarrow as pa
+
+from gpuagg import _api, _batches, _convert, _errors
+from gpuagg._api import Message
+from gpuagg._batches import Rows
+from gpuagg._control import Control
+from gpuagg._convert import Wanted
+from gpuagg._errors import Error, OptionError, column_error
+from gpuagg._fleet import Fleet, Recording
+from gpuagg._job import checked_text
+from gpuagg._parameters import for_one_call
+from gpuagg._plan import Plan, Planner, Typing
+from gpuagg._query import encode_scan_batches, encode_scan_query, scan
+from gpuagg._replies import decode_result
+from gpuagg._session import Session
+from gpuagg._settings import Options
+from gpuagg._source import Source
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
+__all__ = ["aggregate"]
+
+_STATES = "partition int, state binary, error string"
+_STATES_SCHEMA = pa.schema({"partition": pa.int32(), "state": pa.binary(), "error": pa.string()})
+
+
+def aggregate(
+    df: "DataFrame",
+    sql: str,
+    servers: str | Sequence[str],
+    params: Sequence[object] = (),
+    *,
+    types: Mapping[str, str] | None = None,
+    **options: Unpack[Options],
+) -> pa.Table:
+    """Runs an aggregate query on `df`, whatever its FROM name is, and returns a pyarrow table.
+
+    Partitions are spread over `servers`, and one whose server fails goes to the next. `params` and
+    `types` are those of `Client.query`, and `options` those of `connect`, whose files and variables
+    are read on the driver. The executors need this package too.
+    """
+    sql = checked_text(sql, "the SQL")
+    fleet = Fleet([servers] if isinstance(servers, str) else servers, options)
+    parameters = for_one_call(params)
+    typing = Typing(types)
+    source = _SparkFrame(df)
+
+    def prepare(session: Session, control: Control) -> _Task:
+        plan = Planner(session, sql, parameters.types, typing).plan(source, control)
+        query = encode_scan_query(sql, plan, parameters, _api.FORM_PARTIAL_STATES)
+        # What cannot be done in parts is refused before the job starts.
+        scan(session, query, [], control)
+        return _Task(fleet, plan, query, session.piece_bytes)
+
+    def run() -> pa.Table:
+        task = fleet.run(0, prepare)
+        plan = task.plan
+        states = source.select(plan.columns).mapInArrow(task.reduce_rows, _STATES)
+        # A partition's states stay together, so that no merger can mix those of two attempts.
+        shuffled = states.repartition(len(fleet), "partition")
+        rows = shuffled.mapInArrow(task.merge_states, _STATES).collect()
+        if errors := [row.error for row in rows if row.error]:
+            raise _decode_error(min(errors))
+        query = encode_scan_query(sql, plan, parameters, _api.FORM_ARROW)
+
+        def finish(session: Session, control: Control) -> list[Message]:
+            return scan(session, query, _encode_states(bytes(row.state) for row in rows), control)
+
+        return decode_result(fleet.run(0, finish))
+
+    return typing.fitting(source, run)
+
+
+class _SparkFrame(Source):
+    """The driver's view of the rows, which only the executors read."""
+
+    def __init__(self, df: "DataFrame") -> None:
+        if df.isStreaming:
+            raise OptionError("a streaming DataFrame has no end; aggregate it in foreachBatch")
+        self._df = df
+        self._fields = df.schema.fields
+
+    def _read_names(self) -> Sequence[str]:
+        return [field.name for field in self._fields]
+
+    def arrow_type(self, position: int) -> pa.DataType:
+        from pyspark.sql.pandas.types import to_arrow_type
+
+        spark_type = self._fields[position].dataType
+        try:
+            return to_arrow_type(spark_type)
+        except TypeError:
+            problem = f"gpuagg has no type for {spark_type.simpleString()}"
+            raise column_error(self.names[position], problem) from None
+
+    def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
+        raise OptionError("a Spark DataFrame is not read on the driver")
+
+    def select(self, columns: Sequence[Wanted]) -> "DataFrame":
+        """By position, since Spark reads dots in a name, and ignores its case."""
+        from pyspark.sql.functions import lit
+
+        numbered = self._df.toDF(*(f"c{i}" for i in range(len(self._fields))))
+        if not columns:
+            return numbered.select(lit(True))
+        return numbered.select(*(f"c{column.position}" for column in columns))
+
+    def least_scale(self, column: Wanted) -> int | None:
+        rows = self.select([column]).mapInArrow(_least_scale, "scale long").collect()
+        return max((int(row.scale) for row in rows), default=0)
+
+
+def _least_scale(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    scale = 0
+    for batch in batches:
+        scale = _convert.least_scale(batch.column(0), scale)
+    yield pa.record_batch({"scale": [scale]})
+
+
+@dataclass(frozen=True)
+class _Task:
+    """Runs on the executors. Nothing is kept on a server, so Spark may repeat it freely."""
+
+    fleet: Fleet
+    plan: Plan
+    query: bytes
+    piece_bytes: int
+
+    def reduce_rows(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        columns = self.plan.columns
+        rows = (Rows(batch.num_rows, batch.columns[: len(columns)]) for batch in batches)
+        pieces = _batches.pieces(rows, columns, self.piece_bytes, Control(None))
+        return self._send(encode_scan_batches(pieces, self.plan))
+
+    def merge_states(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        def states() -> Iterator[bytes]:
+            for batch in batches:
+                if errors := batch.column("error").drop_null():
+                    raise _decode_error(errors[0].as_py())
+                yield from batch.column("state").to_pylist()
+
+        return self._send(_encode_states(states()))
+
+    def _send(self, messages: Iterator[bytes]) -> Iterator[pa.RecordBatch]:
+        from pyspark import TaskContext
+
+        context = TaskContext.get()
+        partition = context.partitionId() if context else 0
+        try:
+            with Recording(messages) as recording:
+                if recording.is_empty():
+                    return
+                replies = self.fleet.run(
+                    partition,
+                    lambda session, control: scan(session, self.query, recording, control),
+                )
+        except Error as error:
+            if error.is_transient:
+                raise
+            # Raised here, it would be tried again in vain, and reach the driver only as text.
+            yield _state_row(partition, None, _encode_error(error))
+            return
+        for reply in replies:
+            for state in reply.partial_states:
+                yield _state_row(partition, state, None)
+
+
+def _state_row(partition: int, state: bytes | None, error: str | None) -> pa.RecordBatch:
+    return pa.record_batch([[partition], [state], [error]], _STATES_SCHEMA.names).cast(
+        _STATES_SCHEMA
+    )
+
+
+def _encode_states(states: Iterable[bytes]) -> Iterator[bytes]:
+    for state in states:
+        yield _api.AggregateScanRequest(partial_states=[state]).SerializeToString()
+
+
+def _encode_error(error: Error) -> str:
+    return json.dumps([type(error).__name__, str(error), vars(error)])
+
+
+def _decode_error(text: str) -> Error:
+    name, message, attributes = json.loads(text)
+    error: Error = getattr(_errors, name)(message)
+    vars(error).update(attributes)
+    return error

@@ -1,0 +1,66 @@
+"""Resident tables."""
+
+from datetime import date
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+import gpuagg
+from servers import rows
+
+
+def contents(client):
+    return rows(client.query("select * from kept"))
+
+
+def test_modes(client):
+    days = [date(2024, 1, day) for day in (1, 2, 3)]
+    first = client.load("kept", {"day": days[:2], "x": [Decimal("1.50"), None]})
+    assert (first.rows, first.columns) == (2, {"day": "date", "x": "numeric(3,2)"})
+    assert first in client.tables()
+    with pytest.raises(gpuagg.TableExistsError):
+        client.load("kept", {"x": [1]}, mode="create")
+
+    client.load("KEPT", {"X": [3], "day": days[2:]}, mode="append")
+    for _ in range(2):
+        client.load("kept", {"day": days[1:2], "x": [2.25]}, mode=gpuagg.Range("day", *days[1:]))
+    assert contents(client) == [(days[0], 1.5), (days[2], 3), (days[1], 2.25)]
+    assert client.describe("select day from kept").result.types == [pa.date32()]
+
+    client.drop("kept")
+    for call in (contents, lambda c: c.drop("kept"), lambda c: c.load("kept", {}, mode="append")):
+        with pytest.raises(gpuagg.TableNotFoundError):
+            call(client)
+
+
+def test_chosen_columns(client):
+    data = {"tags": [[1]], "b": [2], "a": [None]}
+    with pytest.raises(gpuagg.DataError, match='"tags"'):
+        client.load("kept", data)
+    info = client.load("kept", data, columns=["a", "b"], types={"b": "int2"})
+    assert info.columns == {"a": "text", "b": "int2"}
+
+
+@pytest.mark.parametrize(
+    "data, cause",
+    [
+        ({"x": [2, 2.5]}, "row 2 has 2.5"),
+        ({"x": ["2"]}, "cannot be read as int8"),
+        ({"x": [2], "y": [2]}, '"y", which the table lacks'),
+        ({}, '"x", which the input lacks'),
+        ([{"x": pa.arange(0, 2_000_000)}, {"x": [0.5]}], "row 2000001"),
+    ],
+)
+def test_a_failed_append_changes_nothing(client, data, cause):
+    client.load("kept", {"x": [1]})
+    with pytest.raises(gpuagg.DataError, match=cause):
+        client.load("kept", data, mode="append")
+    assert contents(client) == [(1,)]
+
+
+def test_a_put_id_makes_a_load_safe_to_repeat(client):
+    client.load("kept", {"x": [1]})
+    for put_id in ("monday", "monday", "tuesday", None, None):
+        client.load("kept", {"x": [2]}, mode="append", put_id=put_id)
+    assert contents(client) == [(1,)] + [(2,)] * 4
