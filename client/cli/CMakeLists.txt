@@ -1,12 +1,14 @@
 add_subdirectory(private_server)
 
 find_package(CLI11 REQUIRED)
+find_package(ZLIB REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc bench/*.cc csv/*.cc)
 list(FILTER sources EXCLUDE REGEX "/main.cc$")
 add_library(gpuagg_commands STATIC ${sources})
 target_link_libraries(gpuagg_commands PUBLIC
-  gpuagg_client gpuagg_private_server absl::flat_hash_set absl::str_format absl::strings absl::time)
+  gpuagg_client gpuagg_private_server absl::flat_hash_set absl::str_format absl::strings absl::time
+  ZLIB::ZLIB)
 
 add_executable(gpuagg main.cc)
 target_compile_definitions(gpuagg PRIVATE GPUAGG_VERSION="${PROJECT_VERSION}")

@@ -24,12 +24,14 @@ struct QueryOptions {
   std::vector<std::string> files;
   std::vector<std::string> parameters;
   CsvOptions csv;
+  bool prints_stats = false;
 };
 
 struct LoadOptions {
   std::string table;
   std::vector<std::string> files;
   CsvOptions csv;
+  bool prints_stats = false;
   bool append = false;
   std::optional<std::string> range_column;
   std::optional<std::string> range_start;
@@ -51,6 +53,8 @@ struct BenchOptions {
 
 absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options);
 absl::Status RunLoad(const CommonOptions& common, const LoadOptions& options);
+absl::Status RunDescribe(const CommonOptions& common, const std::vector<std::string>& files,
+                         const CsvOptions& csv);
 absl::Status RunTables(const CommonOptions& common);
 absl::Status RunDrop(const CommonOptions& common, const std::string& table);
 absl::Status RunDevices(const CommonOptions& common, bool measures);

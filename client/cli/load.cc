@@ -1,14 +1,14 @@
 #include <algorithm>
-#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/commands.h"
 #include "client/cli/csv/csv_table.h"
+#include "client/cli/names.h"
 #include "client/cli/session.h"
+#include "client/cli/stats.h"
 #include "client/cli/status_macros.h"
 #include "client/cli/terminal.h"
 
@@ -20,17 +20,10 @@ PutMode ModeOf(const LoadOptions& options) {
   return options.append ? PutMode::kAppend : PutMode::kReplace;
 }
 
-// As SQL finds a name: exactly, or else regardless of case where that is unambiguous.
 template <typename Named>
 const Named* FindByName(const std::vector<Named>& candidates, const std::string& name) {
-  const auto is_alike = [&](const Named& other) {
-    return absl::EqualsIgnoreCase(other.name, name);
-  };
-  auto found = std::ranges::find(candidates, name, &Named::name);
-  if (found == candidates.end() && std::ranges::count_if(candidates, is_alike) == 1) {
-    found = std::ranges::find_if(candidates, is_alike);
-  }
-  return found == candidates.end() ? nullptr : &*found;
+  const std::optional<size_t> found = FindName(candidates, name, &Named::name);
+  return found ? &candidates[*found] : nullptr;
 }
 
 absl::StatusOr<Table> FindTable(Client& client, const std::string& name) {
@@ -52,7 +45,7 @@ absl::Status CheckDeclaredTypes(const CsvOptions& csv, const Table& table) {
 
 // Gives the files' columns the names and types of the table's.
 absl::StatusOr<std::vector<Field>> AdoptSchema(const Table& table, CsvTable& files) {
-  std::vector<Field> schema = files.Schema(TypeId::kText);
+  std::vector<Field> schema = files.Schema();
   for (size_t i = 0; i < schema.size(); ++i) {
     const Field* field = FindByName(table.schema, schema[i].name);
     if (field == nullptr) {
@@ -70,11 +63,10 @@ absl::StatusOr<std::vector<Field>> AdoptSchema(const Table& table, CsvTable& fil
   return schema;
 }
 
-absl::StatusOr<Table> Load(Client& client, const LoadOptions& options) {
+absl::StatusOr<Table> Load(Client& client, const LoadOptions& options, CsvTable& files) {
   PutRequest request = {.table = options.table, .mode = ModeOf(options)};
-  CsvTable files(options.files, options.csv);
   RETURN_IF_ERROR(files.Open());
-  std::vector<Field> schema = files.Schema(TypeId::kText);
+  std::vector<Field> schema;
   Table existing;
   if (request.mode != PutMode::kReplace) {
     ASSIGN_OR_RETURN(existing, FindTable(client, options.table));
@@ -85,22 +77,19 @@ absl::StatusOr<Table> Load(Client& client, const LoadOptions& options) {
   if (options.range_column) {
     request.range = {*options.range_column, options.range_start, options.range_end};
   }
-  std::vector<size_t> columns(schema.size());
-  std::iota(columns.begin(), columns.end(), 0);
 
   // A late row that corrects a guess settles every column, so the put starts again at most once.
+  const std::vector<size_t> columns = files.AllColumns();
   while (true) {
+    if (request.mode == PutMode::kReplace) schema = files.Schema(/*for_keeping=*/true);
     request.schema = schema;
-    Put put = client.StartPut(request);
-    ASSIGN_OR_RETURN(const bool complete,
-                     files.Read(schema, columns, [&](absl::Span<const ColumnView> batch, size_t) {
-                       return put.Write(batch);
-                     }));
-    if (complete) {
-      for (const std::string& note : files.Notes(columns)) PrintDiagnostic("note", note);
-      return put.Commit();
-    }
-    schema = files.Schema(TypeId::kText);
+    bool is_complete = true;
+    absl::StatusOr<Table> table = client.RunPut(request, [&](Put& put) {
+      const auto write = [&](absl::Span<const ColumnView> rows, size_t) { return put.Write(rows); };
+      ASSIGN_OR_RETURN(is_complete, files.Read(schema, columns, write));
+      return is_complete ? absl::OkStatus() : absl::CancelledError();
+    });
+    if (is_complete) return table;
   }
 }
 
@@ -108,9 +97,15 @@ absl::StatusOr<Table> Load(Client& client, const LoadOptions& options) {
 
 absl::Status RunLoad(const CommonOptions& common, const LoadOptions& options) {
   return WithServer(common.server, Fallback::kDefaultAddress, [&](const ClientOptions& server) {
+    const Stats stats;
     Client client(server);
-    ASSIGN_OR_RETURN(const Table table, Load(client, options));
-    return PrintTables({table}, common.format);
+    CsvTable files(options.files, options.csv);
+    const absl::StatusOr<Table> table = Load(client, options, files);
+    files.PrintNotes(files.Schema(/*for_keeping=*/true), files.AllColumns());
+    RETURN_IF_ERROR(table.status());
+    RETURN_IF_ERROR(PrintTables({*table}, common.format));
+    if (options.prints_stats) stats.PrintReading(files.reader());
+    return absl::OkStatus();
   });
 }
 

@@ -12,6 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "client/cli/csv/ascii.h"
 #include "client/cli/terminal.h"
 
 namespace gpuagg::cli {
@@ -25,6 +26,8 @@ absl::Status Flush() {
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return absl::OkStatus();
   return absl::ErrnoToStatus(errno, "cannot write the result");
 }
+
+bool IsCsv(Format format) { return format == Format::kCsv || format == Format::kEscapedCsv; }
 
 bool IsNumber(Type type) { return type.id >= TypeId::kInt2 && type.id <= TypeId::kNumeric; }
 
@@ -89,12 +92,24 @@ void WriteJson(Columns columns, size_t row_count) {
   Write("]\n");
 }
 
-void WriteCsv(Columns columns, size_t row_count) {
+bool IsFormula(std::string_view text) {
+  const size_t first = text.find_first_not_of(' ');
+  return first != std::string_view::npos && text.find_first_of("=+-@\t\r", first) == first;
+}
+
+// Quotes tell the empty string from NULL, and spaces from padding.
+bool NeedsQuotes(std::string_view text) {
+  return text.empty() || Trim(text) != text ||
+         text.find_first_of(",\"\r\n") != std::string_view::npos;
+}
+
+void WriteCsv(Columns columns, size_t row_count, bool escapes_formulas) {
   const bool on_terminal = isatty(STDOUT_FILENO) != 0;
-  const auto field = [&](std::string text) {
+  const auto field = [&](std::string text, bool is_text) {
+    const bool is_guarded = escapes_formulas && is_text;
+    if (is_guarded && IsFormula(text)) text.insert(text.begin(), '\'');
     if (on_terminal) text = Printable(text);
-    // Quotes tell the empty string from NULL.
-    if (!text.empty() && text.find_first_of(",\"\r\n") == std::string::npos) return text;
+    if (!is_guarded && !NeedsQuotes(text)) return text;
     return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
   };
   std::string line;
@@ -105,10 +120,11 @@ void WriteCsv(Columns columns, size_t row_count) {
     }
     Write(line += '\n');
   };
-  write_line([&](const ColumnView& column) { return field(std::string(column.name())); });
+  write_line([&](const ColumnView& column) { return field(std::string(column.name()), true); });
   for (size_t row = 0; row < row_count; ++row) {
     write_line([&](const ColumnView& column) {
-      return column.IsNull(row) ? "" : field(column.ToString(row));
+      return column.IsNull(row) ? ""
+                                : field(column.ToString(row), column.type().id == TypeId::kText);
     });
   }
 }
@@ -155,7 +171,7 @@ void AppendFirstRow(const ColumnView& from, Column& to) {
 
 absl::Status PrintRows(Columns columns, size_t row_count, Format format) {
   if (format == Format::kTable) WriteTable(columns, row_count);
-  if (format == Format::kCsv) WriteCsv(columns, row_count);
+  if (IsCsv(format)) WriteCsv(columns, row_count, format == Format::kEscapedCsv);
   if (format == Format::kJson) WriteJson(columns, row_count);
   return Flush();
 }
@@ -180,7 +196,7 @@ void Record::AddMeasure(std::string_view name, double value, int decimals) {
 
 absl::Status Record::Print(Format format) const {
   const std::vector<ColumnView> columns(columns_.begin(), columns_.end());
-  if (format == Format::kCsv) return PrintRows(columns, 1, format);
+  if (IsCsv(format)) return PrintRows(columns, 1, format);
   if (format == Format::kJson) {
     Write(Json() + '\n');
     return Flush();
@@ -200,7 +216,7 @@ absl::Status Record::Print(Format format, std::string_view name,
     Write("\n");
     return PrintAll(parts, format);
   }
-  if (format == Format::kCsv) {
+  if (IsCsv(format)) {
     std::vector<Record> rows(parts.size(), *this);
     for (size_t i = 0; i < parts.size(); ++i) {
       rows[i].columns_.insert(rows[i].columns_.end(), parts[i].columns_.begin(),

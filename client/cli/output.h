@@ -11,7 +11,13 @@
 
 namespace gpuagg::cli {
 
-enum class Format : uint8_t { kTable, kCsv, kJson };
+enum class Format : uint8_t {
+  kTable,
+  kCsv,
+  kJson,
+  // CSV in which no text is a formula to a spreadsheet.
+  kEscapedCsv,
+};
 
 // Writes rows to standard output: in JSON, an array of objects.
 absl::Status PrintRows(absl::Span<const ColumnView> columns, size_t row_count, Format format);

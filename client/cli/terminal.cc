@@ -47,6 +47,11 @@ Utf8Character FirstCharacter(std::string_view text) {
 }
 
 bool IsValidText(std::string_view text) {
+  // Bytes from 1 to 127 are the usual case, and need no branch each.
+  unsigned unusual = 0;
+  for (const char byte : text)
+    unusual |= static_cast<uint8_t>(byte) | (static_cast<uint8_t>(byte) - 1U);
+  if (unusual < 0x80) return true;
   while (!text.empty()) {
     const Utf8Character character = FirstCharacter(text);
     if (character.code_point == 0) return false;
@@ -56,7 +61,9 @@ bool IsValidText(std::string_view text) {
 }
 
 bool IsControl(char32_t code_point) {
-  return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0);
+  return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0) ||
+         (code_point >= 0x2028 && code_point <= 0x202e) ||
+         (code_point >= 0x2066 && code_point <= 0x2069);
 }
 
 std::string Printable(std::string_view text) {

@@ -19,6 +19,7 @@ Utf8Character FirstCharacter(std::string_view text);
 // UTF-8 without a zero byte, as PostgreSQL's text is.
 bool IsValidText(std::string_view text);
 
+// With the characters that reorder or break a line.
 bool IsControl(char32_t code_point);
 
 // Spells out control characters and stray bytes, as \n, \x1b and so on.

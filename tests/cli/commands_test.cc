@@ -25,6 +25,16 @@ TEST(Usage, MistakesExitWithTwo) {
            {"query", "select 1", "-", "--format=xml"},
            {"query", "select 1", "-", "--type=x"},
            {"query", "select 1", "-", "--type=x=money"},
+           {"query", "select 1", "--skip=1"},
+           {"query", "select 1", "-", "--skip=-1"},
+           {"query", "select 1", "-", "--encoding=klingon"},
+           {"query", "select 1", "-", "--encoding=utf-8//IGNORE"},
+           {"query", "select 1", "-", "--delimiter=ab"},
+           {"query", "select 1", "-", "--delimiter=\""},
+           {"query", "select 1", "-", "--date-order=ydm"},
+           {"query", "select 1", "-", "--header", "--no-header"},
+           {"describe"},
+           {"completion", "csh"},
            {"load", "t"},
            {"load", "t", "-", "--from=1"},
            {"load", "t", "-", "--append", "--replace-range=x"},
@@ -46,6 +56,7 @@ TEST(StatusAndDevices, DescribeTheServer) {
   auto fields = Fields(OnSharedServer({"status", "--format=table"}));
   EXPECT_EQ(fields["version"], status.version);
   EXPECT_EQ(fields["max_table_bytes"], std::to_string(status.limits.max_table_bytes));
+  EXPECT_EQ(fields["max_working_bytes"], std::to_string(status.limits.max_working_bytes));
   EXPECT_EQ(fields["max_calls"], std::to_string(status.limits.max_calls));
   EXPECT_TRUE(Holds(OnSharedServer({"devices", "--format=json"}).output,
                     "\"name\": \"" + status.devices.at(0).name + '"'));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,6 +10,14 @@
 
 namespace gpuagg::cli {
 
+// A delimiter, quote or escape that the file does not have.
+inline constexpr char kNoCharacter = '\n';
+
+enum class DateOrder : uint8_t { kDayFirst, kMonthFirst, kYearFirst };
+
+// What to do with rows of a doubtful kind.
+enum class RowPolicy : uint8_t { kUnset, kSkip, kKeep };
+
 struct DeclaredType {
   std::string column;
   Type type;
@@ -15,10 +25,24 @@ struct DeclaredType {
 
 // What the user has said about the files, in place of guesses.
 struct CsvOptions {
+  // A name that iconv knows. Empty for UTF-8.
+  std::string encoding;
   std::optional<char> delimiter;
+  char quote = '"';
+  char escape = kNoCharacter;
+  std::optional<size_t> skipped_lines;
+  std::optional<bool> has_header;
+  std::vector<std::string> names;
+  std::optional<bool> trims;
+  RowPolicy empty_rows = RowPolicy::kUnset;
+  RowPolicy extra_rows = RowPolicy::kUnset;
+  RowPolicy ragged_rows = RowPolicy::kUnset;
+
   std::vector<DeclaredType> types;
-  // Fields that are NULL, besides the empty one.
+  // Fields that are NULL, besides the empty one. With "" among them, NA and the like are not.
   std::vector<std::string> null_markers;
+  std::optional<char> decimal_mark;
+  std::optional<DateOrder> date_order;
 };
 
 }  // namespace gpuagg::cli

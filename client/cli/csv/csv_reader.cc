@@ -1,33 +1,41 @@
 #include "client/cli/csv/csv_reader.h"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
+#include <set>
+#include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "client/cli/csv/sniffer.h"
+#include "client/cli/csv/ascii.h"
 #include "client/cli/status_macros.h"
 #include "client/cli/terminal.h"
 
 namespace gpuagg::cli {
 namespace {
 
-constexpr size_t kBlockBytes = size_t{256} << 10;
-constexpr size_t kMaxRecordMiB = 16;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
+bool IsBlank(const CsvField& field) { return !field.quoted && Trim(field.raw).empty(); }
+
+std::string Counted(uint64_t count, const char* noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+// Regardless of case first, so that files may differ in it.
 std::vector<size_t> SortedOrder(const std::vector<std::string>& names) {
   std::vector<size_t> order(names.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](size_t a, size_t b) { return names[a] < names[b]; });
+  std::ranges::stable_sort(order, [&](size_t a, size_t b) {
+    if (EqualsIgnoringCase(names[a], names[b])) return names[a] < names[b];
+    return std::ranges::lexicographical_compare(names[a], names[b], {}, ToLower, ToLower);
+  });
   return order;
 }
 
 }  // namespace
 
-CsvReader::CsvReader(const std::vector<std::string>& paths, std::optional<char> delimiter)
-    : delimiter_(delimiter) {
+CsvReader::CsvReader(const std::vector<std::string>& paths, const CsvOptions& options)
+    : options_(options) {
   for (const std::string& path : paths) inputs_.emplace_back(path);
 }
 
@@ -37,6 +45,8 @@ absl::Status CsvReader::Start() {
   }
   inputs_[file_].Release();
   file_ = 0;
+  tallies_.clear();
+  row_count_ = bytes_before_file_ = 0;
   return status_ = StartFile();
 }
 
@@ -44,52 +54,87 @@ void CsvReader::StopSpooling() {
   for (Input& input : inputs_) input.StopSpooling();
 }
 
+bool CsvReader::can_start() const { return std::ranges::all_of(inputs_, &Input::can_start); }
+
+std::optional<uint64_t> CsvReader::TotalBytes() const {
+  uint64_t total = 0;
+  for (const Input& input : inputs_) {
+    const std::optional<uint64_t> size = input.Size();
+    if (!size) return std::nullopt;
+    total += *size;
+  }
+  return total;
+}
+
 absl::Status CsvReader::StartFile() {
   Input& input = inputs_[file_];
   RETURN_IF_ERROR(input.Start());
-  unread_ = {};
-  next_line_ = 1;
-  RETURN_IF_ERROR(Refill());
-  const auto about_file = [&](const absl::Status& error) {
-    return absl::InvalidArgumentError(absl::StrCat(input.name(), ": ", error.message()));
-  };
-  if (absl::Status other = RefuseOtherFormats(unread_); !other.ok()) return about_file(other);
-  if (unread_.starts_with(kByteOrderMark)) unread_.remove_prefix(kByteOrderMark.size());
-  // The guess needs all of the names.
-  while (!buffer_holds_end_ && unread_.find_first_of("\r\n") == std::string_view::npos) {
-    RETURN_IF_ERROR(Refill());
+  RecordReader& records = records_.emplace(input, options_.encoding);
+  RETURN_IF_ERROR(records.Start(options_.skipped_lines.value_or(0)));
+  if (file_ == files_.size()) {
+    std::vector<std::string> known_names;
+    if (options_.names.empty()) {
+      known_names = names_;
+      for (const DeclaredType& type : options_.types) {
+        if (file_ == 0) known_names.push_back(type.column);
+      }
+    }
+    absl::StatusOr<Layout> layout =
+        GuessLayout(records.unread(), records.holds_end(), records.next_line(), options_,
+                    {known_names, file_ == 0 || files_[0].layout.has_header});
+    if (!layout.ok()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(input.name(), ": ", layout.status().message()));
+    }
+    files_.push_back({input.name(), records.is_compressed(), 0, *std::move(layout)});
   }
-  const absl::StatusOr<char> delimiter =
-      delimiter_ ? *delimiter_ : GuessDelimiter(unread_, buffer_holds_end_);
-  if (!delimiter.ok()) return about_file(delimiter.status());
-  tokenizer_ = Tokenizer(*delimiter);
+  if (layout().title_bytes > records.unread().size()) return Fault("the file has changed");
+  records.Skip(layout().title_bytes);
+  records.SetDialect(layout().dialect);
+  files_[file_].skipped_lines = records.next_line() - 1;
+  rows_in_file_ = 0;
+  follows_empty_row_ = is_in_footer_ = false;
+  expects_subheader_ = layout().has_subheader;
+  is_watchful_ = true;
   return ReadNames();
 }
 
 absl::Status CsvReader::ReadNames() {
-  do {
-    if (ReadRecord()) continue;
-    RETURN_IF_ERROR(status_);
-    return absl::InvalidArgumentError(inputs_[file_].name() +
-                                      " is empty; its first line should name the columns");
-  } while (tokenizer_.IsBlankLine());
-  if (tokenizer_.field_count() > Tokenizer::kMaxFields) {
-    return ErrorAt(line_, absl::StrCat("more than ", Tokenizer::kMaxFields, " columns"));
+  if (layout().has_header && !records_->Next()) {
+    return records_->status().ok() ? Fault("the file has changed") : records_->status();
   }
-  std::vector<std::string> names;
-  std::string scratch;
-  size_t unnamed = 0;
-  for (size_t i = 0; i < tokenizer_.field_count(); ++i) {
-    std::string& name = names.emplace_back(tokenizer_.field(i).Text(scratch));
-    if (!IsValidText(name))
-      return ErrorAt(line_, "the name " + Quoted(name) + " is not UTF-8 text");
-    if (!tokenizer_.field(i).quoted) absl::StripAsciiWhitespace(&name);
-    if (!name.empty()) continue;
-    name = absl::StrCat("column", i + 1);
-    if (i > 0) ++unnamed;
+  const size_t count = layout().column_count;
+  if (layout().header_fields > Tokenizer::kMaxFields) {
+    return Fault(absl::StrCat("more than ", Tokenizer::kMaxFields, " columns"));
   }
-  if (unnamed > 1 && unnamed + 1 == names.size()) {
-    return ErrorAt(line_, "this looks like a title; the first line should name the columns");
+  std::vector<std::string> names(count);
+  header_.clear();
+  header_start_.clear();
+  if (layout().has_header) {
+    const Tokenizer& record = records_->record();
+    if (record.field_count() < count) return Fault("the file has changed");
+    header_start_ = record.field(0).raw;
+    std::string scratch;
+    for (size_t i = 0; i < count; ++i) {
+      header_.emplace_back(Trim(record.field(i).raw));
+      names[i] = Trim(record.field(i).Text(record.dialect(), scratch));
+    }
+  }
+  if (!options_.names.empty()) {
+    if (options_.names.size() != count) {
+      return Fault(absl::StrCat("--names gives ", Counted(options_.names.size(), "name"), " for ",
+                                Counted(count, "column")));
+    }
+    names = options_.names;
+  } else if (!layout().has_header && count == names_.size()) {
+    names = names_;
+  }
+  for (size_t i = 0; i < count; ++i) {
+    if (names[i].empty()) names[i] = absl::StrCat("column", i + 1);
+    if (IsValidText(names[i])) continue;
+    return Fault(
+        "the name " + Quoted(names[i]) +
+        " is not UTF-8 text; give the file's --encoding, such as windows-1252 or utf-16le");
   }
   if (names_.empty()) names_ = names;
   return MatchNames(names);
@@ -98,8 +143,8 @@ absl::Status CsvReader::ReadNames() {
 absl::Status CsvReader::MatchNames(const std::vector<std::string>& names) {
   const std::string first = inputs_[0].name();
   if (names.size() != names_.size()) {
-    return ErrorAt(line_,
-                   absl::StrCat(names.size(), " columns, but ", first, " has ", names_.size()));
+    return Fault(
+        absl::StrCat(Counted(names.size(), "column"), ", but ", first, " has ", names_.size()));
   }
   const std::vector<size_t> columns = SortedOrder(names_);
   const std::vector<size_t> fields = SortedOrder(names);
@@ -107,82 +152,162 @@ absl::Status CsvReader::MatchNames(const std::vector<std::string>& names) {
   for (size_t i = 0; i < names.size(); ++i) {
     const std::string& wanted = names_[columns[i]];
     const std::string& found = names[fields[i]];
-    if (wanted != found) {
-      return ErrorAt(line_, absl::StrCat("the columns are not those of ", first, ": only one has ",
-                                         Quoted(std::min(wanted, found))));
+    if (!EqualsIgnoringCase(wanted, found)) {
+      const size_t lesser = SortedOrder({wanted, found})[0];
+      return Fault(absl::StrCat("the columns are not those of ", first, ": only one has ",
+                                Quoted(lesser == 0 ? wanted : found),
+                                "; --names matches them by their places"));
     }
     field_of_column_[columns[i]] = fields[i];
   }
   return absl::OkStatus();
 }
 
-bool CsvReader::Next() {
-  while (status_.ok()) {
-    if (!ReadRecord()) {
-      if (!status_.ok() || file_ + 1 == inputs_.size()) break;
+bool CsvReader::FindRow(bool has_record) {
+  while (true) {
+    if (has_record) {
+      if (IsRow()) return true;
+    } else {
+      status_ = records_->status();
+      if (!status_.ok() || file_ + 1 == inputs_.size()) return false;
+      bytes_before_file_ += inputs_[file_].position();
       inputs_[file_++].Release();
       status_ = StartFile();
-    } else if (tokenizer_.field_count() == names_.size()) {
-      return true;
-    } else if (!tokenizer_.IsBlankLine()) {
-      status_ = ErrorAt(line_, absl::StrCat("the row has ", tokenizer_.field_count(),
-                                            " fields, but there are ", names_.size(), " columns"));
     }
+    if (!status_.ok()) return false;
+    has_record = records_->Next();
   }
-  return false;
 }
 
-bool CsvReader::ReadRecord() {
-  using Outcome = Tokenizer::Outcome;
-  while (!unread_.empty() || !buffer_holds_end_) {
-    const Outcome outcome = tokenizer_.Read(unread_, buffer_holds_end_);
-    if (outcome == Outcome::kRecord) [[likely]] {
-      unread_.remove_prefix(tokenizer_.record_bytes());
-      line_ = next_line_;
-      next_line_ += 1 + tokenizer_.quoted_line_breaks();
-      return true;
+bool CsvReader::IsRow() {
+  Tokenizer& record = records_->record();
+  if (std::ranges::all_of(record.fields(), IsBlank)) {
+    is_watchful_ = follows_empty_row_ = true;
+    // A blank line cannot be a row of a table that has several columns.
+    if (record.field_count() == 1 && names_.size() > 1) return false;
+    const bool is_unset = options_.empty_rows == RowPolicy::kUnset;
+    const bool keeps = is_unset ? names_.size() == 1 : options_.empty_rows == RowPolicy::kKeep;
+    if (is_unset) {
+      Count(keeps ? "empty and read as NULL; --empty-rows skip overrides that"
+                  : "empty and skipped; --empty-rows keep overrides that");
     }
-    status_ = outcome == Outcome::kNeedMore
-                  ? Refill()
-                  : ErrorAt(next_line_ + tokenizer_.quoted_line_breaks(),
-                            absl::StrCat("field ", tokenizer_.field_count() + 1,
-                                         outcome == Outcome::kUnclosedQuote
-                                             ? " opens a quote that is never closed"
-                                             : " goes on after its closing quote; write a quote "
-                                               "inside quotes as \"\""));
-    if (!status_.ok()) break;
+    record.Pad(names_.size());
+    return keeps;
   }
-  return false;
+  is_watchful_ = false;
+  const bool follows_empty_row = std::exchange(follows_empty_row_, false);
+  if (options_.extra_rows != RowPolicy::kKeep) {
+    if (const char* kind = KindOfExtraRow(follows_empty_row)) {
+      is_watchful_ = true;
+      const bool is_ragged = record.field_count() < names_.size();
+      if (options_.extra_rows == RowPolicy::kSkip) {
+        Count("not data, and skipped");
+        return false;
+      }
+      if (!is_ragged) {
+        status_ = Fault(absl::StrCat(Quoted(Trim(records_->from_record().substr(0, row_bytes()))),
+                                     " looks like ", kind,
+                                     ", not data; give --extra-rows skip, or --extra-rows keep"));
+        return false;
+      }
+    }
+  }
+  ++rows_in_file_;
+  return record.field_count() == names_.size() || MendRaggedRow();
 }
 
-absl::Status CsvReader::Refill() {
-  const size_t kept = unread_.size();
-  if (kept >= kMaxRecordMiB << 20) {
-    return ErrorAt(next_line_, absl::StrCat("the row is longer than ", kMaxRecordMiB,
-                                            " MiB; is a quote left open?"));
+const char* CsvReader::KindOfExtraRow(bool follows_empty_row) {
+  if (std::exchange(expects_subheader_, false)) return "units or a second header";
+  if (RepeatsHeader()) return "the header of another file";
+  if (!is_in_footer_ && records_->holds_end() && rows_in_file_ > 0 &&
+      records_->unread().size() < RecordReader::kLookaheadBytes) {
+    // The row alone rules out nearly all, and is quicker to judge than the rest of the file.
+    const std::string row = std::string(records_->from_record().substr(0, row_bytes())) + '\n';
+    is_in_footer_ = IsFooter({row.data(), row_bytes()}, layout(), follows_empty_row) &&
+                    IsFooter(records_->from_record(), layout(), follows_empty_row);
   }
-  if (kept > 0) std::memmove(buffer_.data(), unread_.data(), kept);
-  // Doubling keeps the cost of reading a long record again in proportion to its length.
-  const size_t wanted = std::max(kBlockBytes, std::min(kept, (kMaxRecordMiB << 20) - kept));
-  if (buffer_.size() < kept + wanted + 1) buffer_.resize(kept + wanted + 1);
-  ASSIGN_OR_RETURN(const size_t got, inputs_[file_].Read(&buffer_[kept], wanted));
-  buffer_holds_end_ = got < wanted;
-  buffer_[kept + got] = '\n';
-  unread_ = {buffer_.data(), kept + got};
-  return absl::OkStatus();
+  return is_in_footer_ ? "a total or a footer" : nullptr;
+}
+
+bool CsvReader::RepeatsHeader() const {
+  const Tokenizer& record = records_->record();
+  if (header_.size() < 2 || record.field_count() < header_.size()) return false;
+  for (size_t i = 0; i < header_.size(); ++i) {
+    std::string_view text = Trim(record.field(i).raw);
+    if (i == 0 && text.starts_with(kByteOrderMark)) continue;
+    if (text != header_[i]) return false;
+  }
+  return true;
+}
+
+bool CsvReader::MendRaggedRow() {
+  Tokenizer& record = records_->record();
+  const size_t count = record.field_count();
+  if (count > names_.size() &&
+      (count == layout().usual_fields || count == layout().header_fields)) {
+    const auto is_empty = [](const CsvField& field) { return Trim(field.raw).empty(); };
+    if (std::ranges::all_of(record.fields().subspan(names_.size()), is_empty)) return true;
+  }
+  if (options_.ragged_rows == RowPolicy::kUnset) {
+    const bool is_short = count < names_.size();
+    const size_t first_lacking =
+        std::ranges::find(field_of_column_, count) - field_of_column_.begin();
+    status_ = absl::InvalidArgumentError(absl::StrCat(
+        records_->Locate(records_->line()), ", column ",
+        is_short ? Quoted(names_[first_lacking]) : absl::StrCat(names_.size() + 1),
+        ": the row has ", Counted(count, "field"), ", but the table has ",
+        Counted(names_.size(), "column"), "; give --ragged-rows skip, or --ragged-rows keep to ",
+        is_short ? "read what it lacks as NULL" : "drop what it has too many",
+        is_in_footer_ ? ", or --extra-rows skip if it is a footer" : "",
+        rows_in_file_ == 1 ? ". If the header or the delimiter is wrong, see --skip and --delimiter"
+                           : ""));
+    return false;
+  }
+  const bool keeps = options_.ragged_rows == RowPolicy::kKeep;
+  Count(keeps ? "ragged, and made to fit" : "ragged, and skipped");
+  record.Pad(names_.size());
+  return keeps;
+}
+
+void CsvReader::Count(std::string_view outcome) {
+  auto tally = std::ranges::find(tallies_, outcome, &Tally::outcome);
+  if (tally == tallies_.end()) {
+    tally = tallies_.insert(tally, {outcome, records_->Locate(records_->line())});
+  }
+  ++tally->count;
+}
+
+std::vector<std::string> CsvReader::Notes() const {
+  std::vector<std::string> notes;
+  // Files that come in hundreds are alike.
+  std::set<std::string_view> told;
+  for (const File& file : files_) {
+    for (const std::string& note : file.layout.notes) {
+      if (told.insert(note).second) notes.push_back(file.name + ": " + note);
+    }
+  }
+  for (const auto& [outcome, place, count] : tallies_) {
+    notes.push_back(absl::StrCat(
+        place,
+        count == 1 ? ": the row is " : absl::StrCat(": this row and ", count - 1, " more are "),
+        std::string(outcome)));
+  }
+  return notes;
 }
 
 std::string CsvReader::Locate(size_t column) const {
-  size_t line = line_;
-  for (size_t i = 0; i < field_of_column_[column]; ++i) {
-    line += CountLineBreaks(tokenizer_.field(i).raw);
+  size_t line = records_->line();
+  if (records_->record().quoted_line_breaks() > 0) {
+    for (const CsvField& field : records_->record().fields().first(field_of_column_[column])) {
+      line += CountLineBreaks(field.raw);
+    }
   }
-  return absl::StrCat(inputs_[file_].name(), ", line ", line, ", column ", Quoted(names_[column]));
+  return absl::StrCat(records_->Locate(line), ", column ", Quoted(names_[column]));
 }
 
-absl::Status CsvReader::ErrorAt(size_t line, const std::string& problem) const {
-  return absl::InvalidArgumentError(
-      absl::StrCat(inputs_[file_].name(), ", line ", line, ": ", problem));
+absl::Status CsvReader::Fault(const std::string& problem) const {
+  const size_t line = records_->line() > 0 ? records_->line() : records_->next_line();
+  return absl::InvalidArgumentError(absl::StrCat(records_->Locate(line), ": ", problem));
 }
 
 }  // namespace gpuagg::cli

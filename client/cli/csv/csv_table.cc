@@ -1,10 +1,13 @@
 #include "client/cli/csv/csv_table.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
+#include <set>
 #include <utility>
 
-#include "client/cli/csv/parse_value.h"
+#include "client/cli/csv/ascii.h"
+#include "client/cli/names.h"
 #include "client/cli/status_macros.h"
 #include "client/cli/terminal.h"
 
@@ -12,235 +15,320 @@ namespace gpuagg::cli {
 namespace {
 
 constexpr size_t kSampleBytes = size_t{1} << 20;
+// Of values, and again of text.
 constexpr size_t kBatchBytes = size_t{2} << 20;
+// Of the files, so that the progress bar moves even if the columns in use are a small part.
+constexpr size_t kMaxBatchSourceBytes = size_t{32} << 20;
+constexpr uint64_t kRowsBetweenProgress = 4096;
 
-std::string_view Trim(std::string_view text) {
-  const auto is_space = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
-  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
-  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
-  return text;
-}
-
-template <typename T>
-bool AppendIfParsed(const std::optional<T>& value, Column& out, void (Column::*append)(T)) {
-  if (value) (out.*append)(*value);
-  return value.has_value();
-}
-
-// With `is_guess`, refuses what a guess of this type would not have taken.
-bool AppendMoment(std::string_view text, TypeId type, bool is_guess, Column& out) {
-  const std::optional<Moment> moment = ParseMoment(text);
-  if (!moment) return false;
-  if (type == TypeId::kDate) {
-    if (is_guess && moment->time_microseconds) return false;
-    out.AppendInt32(moment->ToDate());
-    return true;
+std::string NotOfType(std::string_view text, const Reading& reading) {
+  const Type type = reading.type;
+  const std::string value = Quoted(text);
+  if (type.id == TypeId::kText) {
+    if (text.find('\0') != std::string_view::npos) {
+      return value +
+             " holds a zero byte, which text cannot; if the file is UTF-16, give --encoding";
+    }
+    return value + " is not UTF-8 text; give the file's --encoding, such as windows-1252";
   }
-  const bool in_utc = type == TypeId::kTimestampTz;
-  if (is_guess && !in_utc && moment->zone_seconds) return false;
-  return AppendIfParsed(moment->ToTimestamp(in_utc), out, &Column::AppendInt64);
-}
-
-bool AppendParsed(std::string_view text, Type type, bool is_guess, Column& out) {
-  switch (type.id) {
-    case TypeId::kBool:
-      return !(is_guess && LookOf(text) != kLooksBool) &&
-             AppendIfParsed(ParseBool(text), out, &Column::AppendBool);
-    case TypeId::kInt2:
-      return AppendIfParsed(ParseNumber<int16_t>(text), out, &Column::AppendInt16);
-    case TypeId::kInt4:
-      return AppendIfParsed(ParseNumber<int32_t>(text), out, &Column::AppendInt32);
-    case TypeId::kInt8:
-      return !(is_guess && HasLeadingZero(text)) &&
-             AppendIfParsed(ParseNumber<int64_t>(text), out, &Column::AppendInt64);
-    case TypeId::kFloat4:
-      return AppendIfParsed(ParseNumber<float>(text), out, &Column::AppendFloat);
-    case TypeId::kFloat8:
-      return !(is_guess && HasLeadingZero(text)) &&
-             AppendIfParsed(ParseNumber<double>(text), out, &Column::AppendDouble);
-    case TypeId::kNumeric:
-      return AppendIfParsed(ParseNumeric(text, type), out, &Column::AppendInt64);
-    default:
-      return AppendMoment(text, type.id, is_guess, out);
+  const WrittenNumber number = ScanNumber(Trim(text), reading.notation);
+  const bool is_finite = number.looks != 0 && !IsLetter(number.body[0]);
+  if (!IsNumberType(type) || !is_finite || (type.id <= TypeId::kInt8 && !number.is_whole)) {
+    return "invalid input syntax for type " + TypeName(type) + ": " + value +
+           "; give another --type, or --null if it stands for NULL";
   }
+  return (type.id == TypeId::kNumeric ? "numeric field overflow: " : "") + value +
+         " is out of range for type " + TypeName(type);
 }
 
 }  // namespace
 
 CsvTable::CsvTable(const std::vector<std::string>& paths, CsvOptions options)
-    : options_(std::move(options)), reader_(paths, options_.delimiter) {}
+    : options_(std::move(options)),
+      reader_(paths, options_),
+      progress_(reader_.TotalBytes()),
+      context_{.notation = NotationOf(options_)} {}
 
 absl::Status CsvTable::Open() {
   RETURN_IF_ERROR(reader_.Start());
-  columns_.resize(reader_.names().size());
+  columns_.resize(names().size());
   RETURN_IF_ERROR(ApplyDeclaredTypes());
-  std::vector<size_t> all(columns_.size());
-  std::iota(all.begin(), all.end(), 0);
-  for (size_t bytes = 0; bytes < kSampleBytes; bytes += reader_.row_bytes()) {
+  absl::Status status = ObserveAll(kSampleBytes);
+  for (const CsvReader::File& file : reader_.files()) {
+    context_.has_semicolons |= file.layout.dialect.delimiter == ';';
+    context_.has_commas |= file.layout.dialect.delimiter == ',';
+  }
+  for (const ColumnState& column : columns_) {
+    const Looks looks = column.guess.looks() & ~kNullLooks;
+    const bool is_of_one_kind = (looks & ~kNumberLooks) == 0 || (looks & ~kDateLooks) == 0;
+    if (is_of_one_kind) context_.sample_looks |= looks;
+  }
+  return status;
+}
+
+absl::Status CsvTable::ObserveRest() {
+  reader_.StopSpooling();
+  return ObserveAll(std::numeric_limits<size_t>::max());
+}
+
+absl::Status CsvTable::ObserveAll(size_t bytes) {
+  const std::vector<size_t> all = AllColumns();
+  for (size_t done = 0; done < bytes; done += reader_.row_bytes()) {
     if (!reader_.Next()) return MarkEnd(all);
     Observe(all);
+    if (reader_.row_count() % kRowsBetweenProgress == 0) progress_.Show(reader_.bytes_read());
   }
   return absl::OkStatus();
+}
+
+std::vector<size_t> CsvTable::AllColumns() const {
+  std::vector<size_t> all(columns_.size());
+  std::iota(all.begin(), all.end(), 0);
+  return all;
 }
 
 absl::Status CsvTable::ApplyDeclaredTypes() {
-  const std::vector<std::string>& names = reader_.names();
   for (const DeclaredType& declared : options_.types) {
-    const auto is_alike = [&](const std::string& name) {
-      return EqualsIgnoringCase(name, declared.column);
-    };
-    auto found = std::ranges::find(names, declared.column);
-    if (found == names.end() && std::ranges::count_if(names, is_alike) == 1) {
-      found = std::ranges::find_if(names, is_alike);
-    }
-    if (found == names.end()) {
+    const std::optional<size_t> column = FindName(names(), declared.column);
+    if (!column) {
       return absl::InvalidArgumentError("--type names the column " + Quoted(declared.column) +
-                                        ", which the input does not have");
+                                        ", which the input does not have\n" +
+                                        SuggestColumn(declared.column, names()));
     }
-    columns_[found - names.begin()].declared = declared.type;
+    columns_[*column].guess.Declare(declared.type);
+    columns_[*column].is_verbatim = true;
   }
   return absl::OkStatus();
 }
 
-std::vector<Field> CsvTable::Schema(Type type_of_nulls) const {
+std::vector<Field> CsvTable::Schema(bool for_keeping) const {
   std::vector<Field> schema;
   schema.reserve(columns_.size());
   for (size_t i = 0; i < columns_.size(); ++i) {
-    const Type guessed = columns_[i].guess.type().value_or(type_of_nulls);
-    schema.push_back({reader_.names()[i], columns_[i].declared.value_or(guessed)});
+    const bool is_null = columns_[i].guess.looks() == 0 && !IsDeclared(i);
+    schema.push_back({names()[i], for_keeping && is_null ? Type(TypeId::kText) : Types(i)[0]});
   }
   return schema;
 }
 
-bool CsvTable::AnyOpen(absl::Span<const size_t> columns) const {
+bool CsvTable::AnyOpen(Columns columns) const {
   return std::ranges::any_of(columns, [&](size_t i) { return columns_[i].is_open(); });
 }
 
-bool CsvTable::IsNull(const CsvField& field) const {
-  const std::vector<std::string>& markers = options_.null_markers;
-  if (field.raw.empty()) return !field.quoted;
-  return !markers.empty() && std::ranges::find(markers, field.raw) != markers.end();
+inline bool CsvTable::IsMarkedNull(std::string_view raw) const {
+  const auto marks = [&](const std::string& marker) {
+    return marker == raw || (!marker.empty() && marker == Trim(raw));
+  };
+  return !options_.null_markers.empty() && std::ranges::any_of(options_.null_markers, marks);
 }
 
-void CsvTable::Observe(absl::Span<const size_t> columns) {
+void CsvTable::Observe(Columns columns) {
   for (const size_t i : columns) {
-    const CsvField& field = reader_.field(i);
-    if (!columns_[i].is_open() || IsNull(field)) continue;
-    const Look look = LookOf(Trim(field.raw));
     TypeGuess& guess = columns_[i].guess;
-    if (!guess.HasSeen(look)) guess.Add(look, field.Text(scratch_), reader_.Locate(i));
+    if (columns_[i].is_seen_to_end || (guess.is_settled() && guess.has_full_count())) continue;
+    const CsvField& field = reader_.field(i);
+    const std::string_view text = Trim(field.raw);
+    if ((text.empty() && !field.quoted) || IsMarkedNull(field.raw)) continue;
+    const Looks looks = LooksOf(text, context_.notation);
+    guess.Count(looks);
+    if (guess.IsNews(looks)) guess.Add(looks, Trim(reader_.Text(i, scratch_)), reader_.Locate(i));
   }
 }
 
-absl::Status CsvTable::MarkEnd(absl::Span<const size_t> columns) {
+void CsvTable::Follow(Columns columns) {
+  for (ColumnState& column : columns_) column.is_followed = false;
+  for (const size_t i : columns) columns_[i].is_followed = true;
+}
+
+absl::Status CsvTable::MarkEnd(Columns columns) {
   RETURN_IF_ERROR(reader_.status());
-  for (const size_t i : columns) columns_[i].seen_to_end = true;
+  for (const size_t i : columns) columns_[i].is_seen_to_end = true;
   return absl::OkStatus();
 }
 
-absl::Status CsvTable::Settle(absl::Span<const size_t> columns) {
+absl::Status CsvTable::Settle(Columns columns) {
+  if (!AnyOpen(columns)) return absl::OkStatus();
+  const auto has_gap = [&](size_t i) { return columns_[i].is_open() && !columns_[i].is_followed; };
+  if (std::ranges::any_of(columns, has_gap)) RETURN_IF_ERROR(reader_.Start());
+  Follow(columns);
   while (AnyOpen(columns)) {
     if (!reader_.Next()) return MarkEnd(columns);
     Observe(columns);
+    if (reader_.row_count() % kRowsBetweenProgress == 0) progress_.Show(reader_.bytes_read());
   }
   return absl::OkStatus();
 }
 
-bool CsvTable::Append(size_t column, Type type, Column& out) {
+absl::Status CsvTable::SettleTypes(Columns columns) {
+  std::vector<size_t> undeclared(columns.begin(), columns.end());
+  std::erase_if(undeclared, [&](size_t i) { return IsDeclared(i); });
+  return Settle(undeclared);
+}
+
+absl::Status CsvTable::Doubt(Columns columns) const {
+  for (const size_t i : columns) RETURN_IF_ERROR(columns_[i].guess.Doubt(context_));
+  return absl::OkStatus();
+}
+
+bool CsvTable::Learn(size_t column, Looks looks, const Reading& reading) {
+  TypeGuess& guess = columns_[column].guess;
+  guess.Add(looks, Trim(reader_.Text(column, scratch_)), reader_.Locate(column));
+  const Notation notation = guess.NotationIn(context_);
+  // A value that could be read in only one way has been read rightly.
+  const bool keeps_mark =
+      notation.decimal_mark == reading.notation.decimal_mark || (guess.looks() & kEitherLooks) == 0;
+  const bool keeps_order = notation.date_order == reading.notation.date_order;
+  const bool keeps_type = guess.Types(context_)[0] == reading.type;
+  return keeps_mark && keeps_order && keeps_type && guess.Doubt(context_).ok();
+}
+
+inline bool CsvTable::SetValue(size_t column, size_t row, ColumnBuilder& out) {
   const CsvField& field = reader_.field(column);
-  const ColumnState& state = columns_[column];
-  if (IsNull(field)) {
-    out.AppendNull();
+  const std::string_view text = Trim(field.raw);
+  if ((text.empty() && !field.quoted) || IsMarkedNull(field.raw)) {
+    out.SetNull(row);
     return true;
   }
-  const std::string_view trimmed = Trim(field.raw);
-  const bool is_guess = state.is_open();
-  if (is_guess && (type.id == TypeId::kText || state.guess.is_vague()) &&
-      !state.guess.HasSeen(LookOf(trimmed))) {
+  Looks looks = text.empty() ? 0 : out.SetValue(row, text);
+  if (looks == 0) [[unlikely]] {
+    looks = LooksOf(text, context_.notation);
+    const bool is_null =
+        (looks & kNullLooks) != 0 || (looks == kLooksNan && !IsNumberType(out.reading().type));
+    if (!is_null) return false;
+    out.SetNull(row);
+  }
+  const ColumnState& state = columns_[column];
+  return !state.guess.IsNews(looks) || !state.is_open() || Learn(column, looks, out.reading());
+}
+
+inline bool CsvTable::SetText(size_t column, size_t row, ColumnBuilder& out) {
+  const CsvField& field = reader_.field(column);
+  ColumnState& state = columns_[column];
+  std::string_view text = reader_.Text(column, scratch_);
+  const std::string_view bare = Trim(text);
+  if (bare.size() != text.size() && !field.quoted) [[unlikely]] {
+    const bool is_padded = reader_.layout().is_padded;
+    if (options_.trims.value_or(is_padded || !state.is_verbatim)) {
+      if (!options_.trims && !is_padded && state.trimmed.empty()) {
+        state.trimmed = reader_.Locate(column) + ": " + Quoted(text);
+      }
+      text = bare;
+    }
+  }
+  if ((text.empty() && !field.quoted) || IsMarkedNull(field.raw)) {
+    out.SetNull(row);
+    return true;
+  }
+  if (!IsValidText(text)) return false;
+  out.SetText(row, text);
+  if (!state.is_open()) return true;
+  const Looks looks = LooksOf(bare, context_.notation);
+  return !state.guess.IsNews(looks) || Learn(column, looks, out.reading());
+}
+
+absl::Status CsvTable::CheckMisfit(size_t column, const Reading& reading) {
+  const ColumnState& state = columns_[column];
+  Observe({column});
+  const std::string_view text = reader_.Text(column, scratch_);
+  const bool is_bad_text = reading.type.id == TypeId::kText && !IsValidText(text);
+  if (!is_bad_text && !state.is_seen_to_end) {
+    if (!IsDeclared(column)) return absl::OkStatus();
+    const bool may_be_notation =
+        state.guess.NotationIn(context_) != reading.notation || !state.guess.Doubt(context_).ok();
+    if (may_be_notation && reader_.can_start()) return absl::OkStatus();
+    RETURN_IF_ERROR(state.guess.Doubt(context_));
+    if (may_be_notation) {
+      return absl::InvalidArgumentError(
+          reader_.Locate(column) + ": " + Quoted(text) +
+          " is written otherwise than the first rows suggested; give --decimal or --date-order");
+    }
+  }
+  return absl::InvalidArgumentError(reader_.Locate(column) + ": " + NotOfType(text, reading));
+}
+
+absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema, Columns columns, Sink sink) {
+  // A batch's columns are told apart by name.
+  std::multiset<std::string_view> all_names(names().begin(), names().end());
+  for (const size_t i : columns) {
+    if (all_names.count(names()[i]) == 1) continue;
+    return absl::InvalidArgumentError("more than one column is named " + Quoted(names()[i]) +
+                                      "; --names gives them others");
+  }
+  if (absl::Status doubt = Doubt(columns); !doubt.ok()) {
+    // A later row may remove the doubt.
+    if (!AnyOpen(columns)) return doubt;
+    RETURN_IF_ERROR(Settle(columns));
     return false;
   }
-  if (type.id == TypeId::kText) {
-    if (!IsValidText(field.raw)) return false;
-    out.AppendText(field.Text(scratch_));
-  } else if (trimmed.empty()) {
-    out.AppendNull();
-  } else {
-    return AppendParsed(trimmed, type, is_guess, out);
-  }
-  return true;
-}
 
-absl::Status CsvTable::NotOfType(size_t column, Type type) {
-  const CsvField& field = reader_.field(column);
-  const std::string value = Quoted(field.Text(scratch_));
-  std::string problem = "invalid input syntax for type " + TypeName(type) + ": " + value;
-  if (type.id == TypeId::kText) {
-    problem = value + " is not UTF-8 text; convert the file with iconv";
-  } else if (IsWrittenAs(Trim(field.raw), type)) {
-    problem = value + " is out of range for type " + TypeName(type);
-    if (type.id == TypeId::kNumeric) problem = "numeric field overflow: " + problem;
-  }
-  return absl::InvalidArgumentError(reader_.Locate(column) + ": " + problem);
-}
-
-absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema,
-                                    absl::Span<const size_t> columns, const Sink& sink) {
-  std::vector<Column> batch;
+  const size_t max_rows = kBatchBytes / sizeof(int64_t) / std::max<size_t>(columns.size(), 1);
+  std::vector<ColumnBuilder> batch;
   for (const size_t i : columns) {
-    // A batch's columns are told apart by name.
-    if (std::ranges::count(schema, schema[i].name, &Field::name) > 1) {
-      return absl::InvalidArgumentError("more than one column is named " + Quoted(schema[i].name));
-    }
-    if (absl::Status doubt = columns_[i].guess.CheckPlausible(); !doubt.ok()) {
-      // Real text further on would remove the doubt.
-      if (!columns_[i].is_open()) return doubt;
-      RETURN_IF_ERROR(Settle(columns));
-      return false;
-    }
-    batch.emplace_back(schema[i].name, schema[i].type);
+    batch.emplace_back(schema[i].name,
+                       Reading{schema[i].type, columns_[i].guess.NotationIn(context_)}, max_rows);
   }
   RETURN_IF_ERROR(reader_.Start());
-  if (!AnyOpen(columns)) reader_.StopSpooling();
+  Follow(columns);
+  if (std::ranges::none_of(columns,
+                           [&](size_t i) { return columns_[i].is_open() && !IsDeclared(i); })) {
+    reader_.StopSpooling();
+  }
 
   size_t rows = 0;
-  size_t bytes = 0;
+  size_t text_bytes = 0;
+  size_t source_bytes = 0;
   const auto flush = [&] {
-    absl::Status status = sink(std::vector<ColumnView>(batch.begin(), batch.end()), rows);
-    for (Column& column : batch) column.Clear();
-    rows = bytes = 0;
+    std::vector<ColumnView> views;
+    views.reserve(batch.size());
+    for (const ColumnBuilder& column : batch) views.push_back(column.View(rows));
+    absl::Status status = sink(views, rows);
+    for (ColumnBuilder& column : batch) column.Clear();
+    rows = text_bytes = source_bytes = 0;
+    progress_.Show(reader_.bytes_read());
     return status;
   };
   while (reader_.Next()) {
     for (size_t slot = 0; slot < columns.size(); ++slot) {
       const size_t i = columns[slot];
-      if (!Append(i, schema[i].type, batch[slot])) [[unlikely]] {
-        if (!columns_[i].is_open()) return NotOfType(i, schema[i].type);
+      ColumnBuilder& out = batch[slot];
+      if (out.is_text()) text_bytes += reader_.field(i).raw.size();
+      if (!(out.is_text() ? SetText(i, rows, out) : SetValue(i, rows, out))) [[unlikely]] {
+        RETURN_IF_ERROR(CheckMisfit(i, out.reading()));
         Observe(columns);
         RETURN_IF_ERROR(Settle(columns));
         return false;
       }
-      bytes += schema[i].type.id == TypeId::kText ? reader_.field(i).raw.size() : 0;
     }
-    ++rows;
-    bytes += 1 + columns.size() * sizeof(int64_t);
-    if (bytes >= kBatchBytes) RETURN_IF_ERROR(flush());
+    source_bytes += reader_.row_bytes();
+    if (++rows == max_rows || text_bytes >= kBatchBytes || source_bytes >= kMaxBatchSourceBytes) {
+      RETURN_IF_ERROR(flush());
+    }
   }
   RETURN_IF_ERROR(MarkEnd(columns));
   if (rows > 0) RETURN_IF_ERROR(flush());
   return true;
 }
 
-std::vector<std::string> CsvTable::Notes(absl::Span<const size_t> columns) const {
-  std::vector<std::string> notes;
-  const auto is_value = [](const std::string& name) { return LookOf(name) < kLooksMissing; };
-  if (std::ranges::all_of(reader_.names(), is_value)) {
-    notes.emplace_back("the first line looks like data, but is taken for the columns' names");
-  }
+void CsvTable::PrintNotes(const std::vector<Field>& schema, Columns columns, bool explains_text) {
+  std::vector<std::string> notes = reader_.Notes();
   for (const size_t i : columns) {
-    std::string note = columns_[i].guess.WhyText();
+    const ColumnState& state = columns_[i];
+    if (!state.guess.Doubt(context_).ok()) continue;
+    std::string note = explains_text && schema[i].type.id == TypeId::kText
+                           ? state.guess.WhyText()
+                           : state.guess.Note(names()[i], schema[i].type, context_);
     if (!note.empty()) notes.push_back(std::move(note));
+    if (!state.trimmed.empty()) {
+      notes.push_back(state.trimmed + " is read without its spaces; --no-trim overrides that");
+    }
   }
-  return notes;
+  progress_.Hide();
+  for (const std::string& note : notes) PrintDiagnostic("note", note);
+}
+
+CsvTable::Report CsvTable::ReportOn(size_t column, Type type) const {
+  const TypeGuess& guess = columns_[column].guess;
+  return {guess.Form(type, context_), guess.Example(), guess.Doubt(context_)};
 }
 
 }  // namespace gpuagg::cli

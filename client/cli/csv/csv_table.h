@@ -1,73 +1,116 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "client/cli/csv/column_builder.h"
 #include "client/cli/csv/csv_options.h"
 #include "client/cli/csv/csv_reader.h"
 #include "client/cli/csv/type_guess.h"
+#include "client/cli/progress.h"
 #include "gpuagg/column.h"
 
 namespace gpuagg::cli {
 
-// CSV files as typed columns. A type that the user has not declared is guessed from the first
-// rows, and every later row is checked against the guess.
+// CSV files as typed columns. How to read a column is guessed from the first rows, and every later
+// row is checked against the guess.
 class CsvTable {
  public:
-  using Sink = std::function<absl::Status(absl::Span<const ColumnView> columns, size_t row_count)>;
+  using Columns = absl::Span<const size_t>;
+  using Sink =
+      absl::FunctionRef<absl::Status(absl::Span<const ColumnView> columns, size_t row_count)>;
+
+  // What has been made of one column, for the user to see.
+  struct Report {
+    std::string form;
+    std::string example;
+    absl::Status doubt;
+  };
 
   CsvTable(const std::vector<std::string>& paths, CsvOptions options);
 
   // Reads the names and a sample of the rows.
   absl::Status Open();
 
-  // In place of the guess, as --type does.
-  void Declare(size_t column, Type type) { columns_[column] = {.declared = type}; }
+  const CsvReader& reader() const { return reader_; }
+  const std::vector<std::string>& names() const { return reader_.names(); }
+  std::vector<size_t> AllColumns() const;
 
-  // A column with nothing but NULLs so far gets `type_of_nulls`.
-  std::vector<Field> Schema(Type type_of_nulls) const;
+  // In place of the guess, for rows that join a table.
+  void Declare(size_t column, Type type) { columns_[column].guess.Declare(type); }
 
-  // Reads on from wherever reading stopped, until no further row can change these columns' types.
-  // Earlier rows must have been sampled, or read by `Read`, for the same columns.
-  absl::Status Settle(absl::Span<const size_t> columns);
+  // The types that hold all that has been seen of a column, the likeliest first.
+  std::vector<Type> Types(size_t column) const { return columns_[column].guess.Types(context_); }
+  // With the likeliest types. `for_keeping` makes a column of NULLs text, which holds whatever may
+  // be added later.
+  std::vector<Field> Schema(bool for_keeping = false) const;
 
-  // Passes these columns of all rows to `sink`, in batches. Returns false, and settles the
-  // columns, if a row did not fit a guess: then the schema may have changed, and it can be called
-  // again.
-  absl::StatusOr<bool> Read(const std::vector<Field>& schema, absl::Span<const size_t> columns,
-                            const Sink& sink);
+  // Reads until no further row can change how these columns are read.
+  absl::Status Settle(Columns columns);
+  // The same, for those whose types are not declared.
+  absl::Status SettleTypes(Columns columns);
 
-  // Guesses about these columns that the user should hear of.
-  std::vector<std::string> Notes(absl::Span<const size_t> columns) const;
+  // Settles every column and counts every row, just after `Open`.
+  absl::Status ObserveRest();
+
+  // An error if one of the columns can be read in more than one way, as far as it has been seen.
+  absl::Status Doubt(Columns columns) const;
+
+  // Passes these columns of all rows to `sink`, in batches, as the schema's types. Returns false,
+  // and settles the columns, if a row did not fit a guess: then it can be called again, with a new
+  // schema.
+  absl::StatusOr<bool> Read(const std::vector<Field>& schema, Columns columns, Sink sink);
+
+  // Ends the progress bar, and tells the user of doubtful guesses about the files and these
+  // columns. `explains_text` adds why any of them is text.
+  void PrintNotes(const std::vector<Field>& schema, Columns columns, bool explains_text = false);
+  Report ReportOn(size_t column, Type type) const;
 
  private:
   struct ColumnState {
-    // Whether a row yet unread could change its type.
-    bool is_open() const { return !declared && !seen_to_end && !guess.is_settled(); }
+    // Whether a row yet unread could change how it is read.
+    bool is_open() const { return !is_seen_to_end && !guess.is_settled(); }
 
-    std::optional<Type> declared;
     TypeGuess guess;
-    bool seen_to_end = false;
+    bool is_seen_to_end = false;
+    // The guess has had every row that the reader has passed.
+    bool is_followed = true;
+    // By --type, which reads text as PostgreSQL does.
+    bool is_verbatim = false;
+    // The first text that lost its spaces.
+    std::string trimmed;
   };
 
   absl::Status ApplyDeclaredTypes();
-  bool AnyOpen(absl::Span<const size_t> columns) const;
-  bool IsNull(const CsvField& field) const;
-  void Observe(absl::Span<const size_t> columns);
-  absl::Status MarkEnd(absl::Span<const size_t> columns);
-  // False if the field is no value of the column's type, or would change the guess.
-  bool Append(size_t column, Type type, Column& out);
-  absl::Status NotOfType(size_t column, Type type);
+  // Reads on, for at least that much or to the end.
+  absl::Status ObserveAll(size_t bytes);
+  bool IsDeclared(size_t column) const { return columns_[column].guess.declared().has_value(); }
+  bool AnyOpen(Columns columns) const;
+  bool IsMarkedNull(std::string_view raw) const;
+  void Observe(Columns columns);
+  void Follow(Columns columns);
+  absl::Status MarkEnd(Columns columns);
+
+  // Each returns false if the field is no value of the column's type, or changes the guess.
+  bool SetText(size_t column, size_t row, ColumnBuilder& out);
+  bool SetValue(size_t column, size_t row, ColumnBuilder& out);
+  // Tells the guess of a field with new looks, and returns whether the reading still stands.
+  bool Learn(size_t column, Looks looks, const Reading& reading);
+  // Fails unless reading again may cure a field that was not set.
+  absl::Status CheckMisfit(size_t column, const Reading& reading);
 
   const CsvOptions options_;
   CsvReader reader_;
+  ProgressBar progress_;
+  GuessContext context_;
   std::vector<ColumnState> columns_;
   std::string scratch_;
 };

@@ -3,6 +3,8 @@
 #include <sys/types.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -11,7 +13,7 @@
 namespace gpuagg::cli {
 
 // The bytes of a file, which can be read again from the start. What comes from a pipe is spooled
-// to a temporary file for that purpose.
+// for that purpose: its start in memory, and the rest in a temporary file.
 class Input {
  public:
   // "-" is standard input.
@@ -30,8 +32,13 @@ class Input {
   // Less than `size` only at the end.
   absl::StatusOr<size_t> Read(char* buffer, size_t size);
 
-  // Promises that `Start` will not be called after any more has been read.
+  // After this, reading on from a pipe makes `Start` fail.
   void StopSpooling() { spooling_ = false; }
+  bool can_start() const { return spool_fault_.ok(); }
+
+  // How far reading has come, and how far it will go if that is known.
+  uint64_t position() const { return position_; }
+  std::optional<uint64_t> Size() const;
 
   // Frees the descriptor of a file that can be opened again.
   void Release();
@@ -48,8 +55,12 @@ class Input {
   off_t position_ = 0;
 
   bool spooling_ = true;
+  std::string head_;
   int spool_fd_ = -1;
+  // With the head.
   off_t spooled_bytes_ = 0;
+  // Why the spool lacks some of what has been read.
+  absl::Status spool_fault_;
 };
 
 }  // namespace gpuagg::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -7,65 +8,92 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "client/cli/csv/looks.h"
 #include "gpuagg/types.h"
 
 namespace gpuagg::cli {
 
-// What a field looks like. Each is a bit, so that they form sets.
-enum Look : uint16_t {
-  kLooksEmpty = 1 << 0,  // "" or spaces: text in a text column, and NULL in any other
-  kLooksBool = 1 << 1,
-  kLooksInteger = 1 << 2,
-  kLooksHugeInteger = 1 << 3,
-  kLooksFraction = 1 << 4,
-  kLooksInfinite = 1 << 5,  // a float, a date or a timestamp
-  kLooksDate = 1 << 6,
-  kLooksTimestamp = 1 << 7,
-  kLooksTimestampTz = 1 << 8,
-  kLooksMissing = 1 << 9,   // NA and the like
-  kLooksForeign = 1 << 10,  // a number or a date in a form that is not read, such as 1,5
-  kLooksText = 1 << 11,
+// What is known of the files besides the fields of one column.
+struct GuessContext {
+  // From the flags.
+  Notation notation;
+  // Of the sample's columns of numbers and dates, together.
+  Looks sample_looks = 0;
+  bool has_semicolons = false;
+  bool has_commas = false;
 };
 
-// `text` has no surrounding spaces.
-Look LookOf(std::string_view text);
+// How a column's fields become values.
+struct Reading {
+  friend bool operator==(const Reading&, const Reading&) = default;
 
-// Whether digits start with a needless zero, as a code like 007 does and a number does not.
-bool HasLeadingZero(std::string_view text);
+  Type type;
+  Notation notation;
+};
 
-// The narrowest type that holds all the fields seen so far in one column.
+// What the fields seen so far say of one column.
 class TypeGuess {
  public:
-  bool HasSeen(Look look) const { return (looks_ & look) != 0; }
+  // The user's type, or a table's. Only the notation is then guessed.
+  void Declare(Type type) { declared_ = type; }
+  const std::optional<Type>& declared() const { return declared_; }
 
-  // `example` is the first field with this look, and `place` where it is.
-  void Add(Look look, std::string_view example, std::string place);
+  Looks looks() const { return looks_; }
+  bool IsNews(Looks looks) const { return (looks & ~looks_) != 0; }
 
-  // Empty while every field has been NULL.
-  std::optional<Type> type() const;
+  // `place` is where the field is.
+  void Add(Looks looks, std::string_view field, const std::string& place);
+  // Keeps a rough count of the fields that are numbers or dates, and those that are not.
+  void Count(Looks looks);
+  bool has_full_count() const;
 
-  // Too little has been seen for a value that `type()` can hold to leave the guess as it is.
-  bool is_vague() const { return (looks_ & ~(kLooksEmpty | kLooksInfinite)) == 0; }
+  // No further field can change the reading.
+  bool is_settled() const;
 
-  // No further field can change the outcome.
-  bool is_settled() const { return HasSeen(kLooksText); }
+  // The types that hold every field, the likeliest first. A column of NULLs has many.
+  std::vector<Type> Types(const GuessContext& context) const;
+  Notation NotationIn(const GuessContext& context) const;
 
-  // An error if the fields are probably not text, and yet can only be read as that.
-  absl::Status CheckPlausible() const;
+  // An error if the column can be read in more than one way, or is text only for a few bad values.
+  absl::Status Doubt(const GuessContext& context) const;
 
-  // For a column that began as something else, why it is text. Otherwise empty.
+  // What the user should hear of reading it as `type`; or empty.
+  std::string Note(std::string_view name, Type type, const GuessContext& context) const;
+  // The field that keeps it from being anything but text; or empty.
   std::string WhyText() const;
+  // The notation, and the words for NULL, where they are not the plain ones.
+  std::string Form(Type type, const GuessContext& context) const;
+  // The first value; or empty.
+  std::string Example() const;
 
  private:
+  // A field that showed something new.
   struct Sighting {
-    Look look;
-    std::string description;
+    Looks looks;
+    std::string place;
+    std::string text;
   };
 
-  const std::string& Describe(Look look) const;
+  bool Has(Looks looks) const { return (looks_ & looks) != 0; }
+  bool HasOnly(Looks looks) const { return (looks_ & ~(looks | kNullLooks)) == 0; }
+  const Sighting* First(Looks looks) const;
+  // The first such field, with its place.
+  std::string Show(Looks looks) const;
 
-  unsigned looks_ = 0;
+  // Empty where it matters and cannot be told.
+  std::optional<char> DecimalMark(const GuessContext& context) const;
+  std::optional<DateOrder> Order(const GuessContext& context) const;
+  absl::Status NumberDoubt(const GuessContext& context) const;
+  absl::Status DateDoubt(const GuessContext& context) const;
+
+  std::optional<Type> declared_;
+  Looks looks_ = 0;
+  uint32_t value_count_ = 0;
+  uint32_t other_count_ = 0;
   std::vector<Sighting> sightings_;
 };
+
+bool IsNumberType(Type type);
+bool IsDateType(Type type);
 
 }  // namespace gpuagg::cli

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/cli/csv/date_text.h"
+#include "client/cli/csv/number_text.h"
+#include "client/cli/csv/type_guess.h"
+#include "gpuagg/column.h"
+
+namespace gpuagg::cli {
+
+// One column of a batch, made from fields. Unlike `Column` it has a fixed number of rows, so that a
+// value costs one store. Rows are set once each, in order.
+class ColumnBuilder {
+ public:
+  ColumnBuilder(std::string name, const Reading& reading, size_t max_rows);
+
+  const Reading& reading() const { return reading_; }
+  bool is_text() const { return reading_.type.id == TypeId::kText; }
+
+  void SetNull(size_t row);
+  void SetText(size_t row, std::string_view text) {
+    text_.append(text);
+    Store(row + 1, static_cast<int32_t>(text_.size()));
+  }
+
+  // For the other types. `text` is not empty, and has no surrounding spaces. Returns its looks,
+  // or 0 if it is no value of the type.
+  [[gnu::always_inline]] Looks SetValue(size_t row, std::string_view text) {
+    const TypeId type = reading_.type.id;
+    if (type != TypeId::kInt8 && type != TypeId::kFloat8) return SetOtherValue(row, text);
+    const WrittenNumber number = ScanNumber(text, reading_.notation);
+    const bool is_set =
+        type == TypeId::kInt8 ? StoreIf(row, number.ToInteger()) : StoreIf(row, number.ToDouble());
+    return is_set ? number.looks : 0;
+  }
+
+  // Valid until the builder is changed.
+  ColumnView View(size_t row_count) const;
+  void Clear();
+
+ private:
+  template <typename T>
+  void Store(size_t index, T value) {
+    std::memcpy(&values_[index * sizeof value], &value, sizeof value);
+  }
+  template <typename T>
+  bool StoreIf(size_t index, const std::optional<T>& value) {
+    if (value) Store(index, *value);
+    return value.has_value();
+  }
+  template <typename Integer>
+  bool StoreNarrowed(size_t index, std::optional<int64_t> value);
+  Looks SetOtherValue(size_t row, std::string_view text);
+  Looks SetMoment(size_t row, std::string_view text);
+
+  std::string name_;
+  Reading reading_;
+  // For text, the offsets.
+  std::vector<uint8_t> values_;
+  std::vector<uint8_t> validity_;
+  bool has_nulls_ = false;
+  std::string text_;
+};
+
+}  // namespace gpuagg::cli

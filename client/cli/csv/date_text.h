@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "client/cli/csv/looks.h"
+
+namespace gpuagg::cli {
+
+// A date, with or without a time and a zone.
+struct Moment {
+  // Each gives nothing if the text was no date, or is out of range.
+  std::optional<int32_t> ToDate() const;
+  // Without `in_utc` the zone is ignored.
+  std::optional<int64_t> ToTimestamp(bool in_utc) const;
+
+  // 0 if the text has not even the shape of a date.
+  Looks looks = 0;
+  bool is_valid = false;
+  int infinity = 0;  // its sign
+  int64_t days = 0;
+  int64_t time_microseconds = 0;
+  int64_t zone_seconds = 0;
+};
+
+// `text` has no surrounding spaces. A date that is valid only in another order than the
+// notation's has its looks, but is not valid.
+Moment ScanMoment(std::string_view text, const Notation& notation);
+
+// 20240131, which is a date only if the user says so.
+Moment ScanCompactDate(std::string_view text);
+
+}  // namespace gpuagg::cli

@@ -1,0 +1,209 @@
+#include "client/cli/csv/number_text.h"
+
+#include <algorithm>
+#include <charconv>
+#include <string>
+
+#include "client/cli/csv/cursor.h"
+
+namespace gpuagg::cli {
+namespace {
+
+using std::string_view_literals::operator""sv;
+
+// With a no-break space, a narrow one and a thin one.
+constexpr std::array kGroupMarks = {","sv,      "."sv,      " "sv, "\u00a0"sv,
+                                    "\u202f"sv, "\u2009"sv, "'"sv, "’"sv};
+constexpr std::array kDressings = {"$"sv, "€"sv, "£"sv, "¥"sv, "₹"sv, "%"sv, " "sv, "\u00a0"sv};
+
+// The mark between thousands, if there is one here, or an empty one. Gives nothing if the groups
+// are not those of a number.
+std::optional<std::string_view> SkipGroups(Cursor& cursor, char decimal_mark) {
+  const auto* const mark = std::ranges::find_if(kGroupMarks, [&](std::string_view candidate) {
+    return candidate[0] != decimal_mark && cursor.rest().starts_with(candidate);
+  });
+  if (mark == kGroupMarks.end()) return "";
+  size_t digits = 0;
+  while (cursor.SkipWord(*mark)) {
+    digits = cursor.Digits().size();
+    // India writes 12,34,567.
+    if (digits != 3 && (digits != 2 || *mark != ",")) return {};
+  }
+  return digits == 3 ? std::optional(*mark) : std::nullopt;
+}
+
+// 192.168.100.200 could be taken for a number with points between its thousands.
+bool IsNetworkAddress(std::string_view body) {
+  Cursor cursor(body);
+  int parts = 0;
+  for (int64_t part = 0; cursor.Number(3, part) > 0 && part <= 255; cursor.Skip('.')) ++parts;
+  return parts == 4 && std::ranges::count(body, '.') == 3 && cursor.AtEnd();
+}
+
+// Reads `number.body` on the assumption that this is the decimal mark. False if it cannot be.
+bool ScanWithMark(char mark, WrittenNumber& number) {
+  const Looks shows = mark == '.' ? kShowsPoint : kShowsComma;
+  Cursor cursor(number.body);
+  const std::string_view first = cursor.Digits();
+  const std::optional<std::string_view> group = SkipGroups(cursor, mark);
+  if (!group) return false;
+  if (!group->empty() &&
+      (first.empty() || first.size() > 3 || first[0] == '0' || IsNetworkAddress(number.body))) {
+    return false;
+  }
+  const bool has_mark = cursor.Skip(mark);
+  const std::string_view fraction = cursor.Digits();
+  if (first.empty() && fraction.empty()) return false;
+  if (has_mark && mark == ',' && fraction.empty()) return false;
+  const bool has_exponent = group->empty() && cursor.SkipWord("e");
+  if (has_exponent) {
+    if (!cursor.Skip('-')) cursor.Skip('+');
+    if (cursor.Digits().empty()) return false;
+  }
+  if (!cursor.AtEnd()) return false;
+
+  number.mark = has_mark ? mark : '\0';
+  number.is_whole = !has_mark && !has_exponent;
+  if (!number.is_whole) {
+    number.looks = kLooksFraction | (has_mark ? shows : 0);
+  } else {
+    number.looks = number.ToInteger() ? kLooksInteger : kLooksHugeInteger;
+    if (*group == "," || *group == ".") number.looks |= shows;
+    // Telephone numbers are written so too.
+    if (*group == " ") number.looks = kLooksMeasured;
+  }
+  if (first.size() > 1 && first[0] == '0') number.looks = kLooksCode;
+  return true;
+}
+
+bool ScanBody(const Notation& notation, WrittenNumber& number) {
+  const std::string_view body = number.body;
+  if (IsAnyOf(body, {"nan", "inf", "infinity"})) {
+    number.looks = body.size() > 3 ? kLooksInfinite : kLooksFraction;
+    if (ToLower(body[0]) == 'n') number.looks = kLooksNan;
+    return true;
+  }
+  const char other_mark = notation.decimal_mark == '.' ? ',' : '.';
+  if (!ScanWithMark(notation.decimal_mark, number)) {
+    return !notation.is_mark_given && ScanWithMark(other_mark, number);
+  }
+  WrittenNumber other = {.body = body};
+  if ((number.looks & (kShowsPoint | kShowsComma)) != 0 && ScanWithMark(other_mark, other)) {
+    number.looks = body[body.size() - 4] == '.' ? kLooksEitherWithPoint : kLooksEitherWithComma;
+  }
+  return true;
+}
+
+// Takes off a currency, a percent sign, and an accountant's ways of writing a negative number.
+bool Undress(WrittenNumber& number) {
+  std::string_view& body = number.body;
+  const size_t size = body.size();
+  const auto strip = [&] {
+    for (size_t before = 0; before != body.size();) {
+      before = body.size();
+      for (const std::string_view dressing : kDressings) {
+        if (body.starts_with(dressing)) body.remove_prefix(dressing.size());
+        if (body.ends_with(dressing)) body.remove_suffix(dressing.size());
+      }
+    }
+  };
+  strip();
+  if (!number.is_negative) {
+    const bool in_brackets = body.starts_with('(') && body.ends_with(')');
+    const bool leads = in_brackets || (body.size() < size && body.starts_with('-'));
+    const bool trails = in_brackets || (!leads && body.ends_with('-'));
+    if (leads) body.remove_prefix(1);
+    if (trails) body.remove_suffix(1);
+    number.is_negative = leads || trails;
+    strip();
+  }
+  return body.size() < size;
+}
+
+// As C writes it, in a buffer that the next call reuses.
+std::string_view Plain(const WrittenNumber& number) {
+  thread_local std::string plain;
+  plain.assign(number.is_negative ? 1 : 0, '-');
+  for (const char character : number.body) {
+    if (character == number.mark) {
+      plain += '.';
+    } else if (IsDigit(character) || IsLetter(character) || character == '-' || character == '+') {
+      plain += character;
+    }
+  }
+  return plain;
+}
+
+template <typename Number>
+std::optional<Number> Parse(const WrittenNumber& written) {
+  if (written.looks == 0) return {};
+  const std::string_view text = Plain(written);
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+}  // namespace
+
+WrittenNumber ScanAnyNumber(std::string_view text, const Notation& notation) {
+  constexpr size_t kLeastTelephoneDigits = 10;
+  Cursor cursor(text);
+  const int sign = cursor.Sign();
+  WrittenNumber number = {.is_negative = sign < 0, .body = cursor.rest()};
+  if (ScanBody(notation, number)) {
+    if (sign > 0 && number.looks == kLooksInteger && number.body.size() >= kLeastTelephoneDigits) {
+      number.looks = kLooksCode;
+    }
+    return number;
+  }
+  if (!Undress(number) || !ScanBody(notation, number)) return {};
+  number.looks = kLooksDressed | (number.looks & (kShowsPoint | kShowsComma | kEitherLooks));
+  return number;
+}
+
+std::optional<int64_t> WrittenNumber::LongInteger() const {
+  const std::string_view text = Plain(*this);
+  int64_t number = 0;
+  const bool fits = std::from_chars(text.begin(), text.end(), number).ec == std::errc();
+  return fits ? std::optional(number) : std::nullopt;
+}
+
+std::optional<double> WrittenNumber::LongDouble() const { return Parse<double>(*this); }
+
+std::optional<float> WrittenNumber::ToFloat() const { return Parse<float>(*this); }
+
+std::optional<int64_t> WrittenNumber::ToNumeric(Type type) const {
+  if (looks == 0) return {};
+  uint64_t limit = 1;
+  for (int i = 0; i < type.precision; ++i) limit *= 10;
+  uint64_t unscaled = 0;
+  if (is_short && places <= type.scale) {
+    unscaled = digits;
+    for (int i = places; i < type.scale && unscaled < limit; ++i) unscaled *= 10;
+  } else {
+    Cursor cursor(Plain(*this));
+    cursor.Sign();
+    const std::string_view whole = cursor.Digits();
+    const std::string_view fraction = cursor.Skip('.') ? cursor.Digits() : "";
+    int64_t exponent = 0;
+    if (cursor.SkipWord("e")) {
+      const int sign = cursor.Sign();
+      cursor.Number(4, exponent);
+      if (sign < 0) exponent = -exponent;
+    }
+    if (!cursor.AtEnd()) return {};
+    const auto digit_at = [&](size_t i) {
+      if (i < whole.size()) return whole[i] - '0';
+      return i - whole.size() < fraction.size() ? fraction[i - whole.size()] - '0' : 0;
+    };
+    const int64_t kept_digits = std::ssize(whole) + exponent + type.scale;
+    for (int64_t i = 0; i < kept_digits && unscaled < limit; ++i) {
+      unscaled = unscaled * 10 + digit_at(i);
+    }
+    if (kept_digits >= 0 && digit_at(kept_digits) >= 5) ++unscaled;
+  }
+  if (unscaled >= limit) return {};
+  return (is_negative ? -1 : 1) * static_cast<int64_t>(unscaled);
+}
+
+}  // namespace gpuagg::cli

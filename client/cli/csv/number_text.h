@@ -1,0 +1,97 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "client/cli/csv/ascii.h"
+#include "client/cli/csv/looks.h"
+#include "gpuagg/types.h"
+
+namespace gpuagg::cli {
+
+// A number as people write one: with either decimal mark, and perhaps marks between thousands.
+struct WrittenNumber {
+  // Each gives nothing if the number is not of that kind, or is out of range.
+  std::optional<int64_t> ToInteger() const;
+  std::optional<double> ToDouble() const;
+  std::optional<float> ToFloat() const;
+  // The value times 10^scale, with halves rounded away from zero.
+  std::optional<int64_t> ToNumeric(Type type) const;
+
+  // 0 if the text is no number.
+  Looks looks = 0;
+  bool is_negative = false;
+  // Written with no fraction and no exponent.
+  bool is_whole = false;
+  // Then the magnitude is digits / 10^places.
+  bool is_short = false;
+  // Its decimal mark, or 0.
+  char mark = 0;
+  int places = 0;
+  uint64_t digits = 0;
+  // Without its sign or currency.
+  std::string_view body;
+
+ private:
+  std::optional<int64_t> LongInteger() const;
+  std::optional<double> LongDouble() const;
+};
+
+WrittenNumber ScanAnyNumber(std::string_view text, const Notation& notation);
+
+// `text` is not empty, and has no surrounding spaces. Takes the commonest forms inline.
+[[gnu::always_inline]] inline WrittenNumber ScanNumber(std::string_view text,
+                                                       const Notation& notation) {
+  constexpr size_t kMaxShortSize = 18;
+  WrittenNumber number = {.is_negative = text.starts_with('-'), .is_whole = true, .is_short = true};
+  const char* const begin = text.data() + (number.is_negative ? 1 : 0);
+  const char* const end = text.data() + text.size();
+  number.body = {begin, end};
+  const char* at = begin;
+  for (; at != end && IsDigit(*at); ++at) number.digits = number.digits * 10 + (*at - '0');
+  const auto whole_digits = at - begin;
+  if (whole_digits == 0 || number.body.size() > kMaxShortSize ||
+      (*begin == '0' && whole_digits > 1)) {
+    return ScanAnyNumber(text, notation);
+  }
+  if (at == end) {
+    number.looks = number.digits <= 1 && !number.is_negative ? kLooksBit : kLooksInteger;
+    return number;
+  }
+  number.is_whole = false;
+  number.mark = *at++;
+  number.places = static_cast<int>(end - at);
+  for (; at != end && IsDigit(*at); ++at) number.digits = number.digits * 10 + (*at - '0');
+  if (at != end || number.places == 0) return ScanAnyNumber(text, notation);
+  const bool is_either = number.places == 3 && whole_digits <= 3 && *begin != '0';
+  const bool is_point = number.mark == '.';
+  if (number.mark != notation.decimal_mark &&
+      (is_either || notation.is_mark_given || (!is_point && number.mark != ','))) {
+    return ScanAnyNumber(text, notation);
+  }
+  if (is_either) {
+    number.looks = is_point ? kLooksEitherWithPoint : kLooksEitherWithComma;
+  } else {
+    number.looks = kLooksFraction | (is_point ? kShowsPoint : kShowsComma);
+  }
+  return number;
+}
+
+inline std::optional<int64_t> WrittenNumber::ToInteger() const {
+  if (!is_whole) return {};
+  if (!is_short) return LongInteger();
+  return is_negative ? -static_cast<int64_t>(digits) : static_cast<int64_t>(digits);
+}
+
+inline std::optional<double> WrittenNumber::ToDouble() const {
+  static constexpr std::array kPowers = {1e0, 1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,
+                                         1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17};
+  if (!is_short || digits >> 53 != 0) return LongDouble();
+  // Both operands are exact, so this rounds once.
+  const double magnitude = static_cast<double>(static_cast<int64_t>(digits)) / kPowers[places];
+  return is_negative ? -magnitude : magnitude;
+}
+
+}  // namespace gpuagg::cli

@@ -1,0 +1,250 @@
+"""One small table, saved in the ways that people save one."""
+
+import csv
+import gzip
+import io
+import random
+import unittest
+from collections.abc import Callable
+from pathlib import Path
+
+from cli_case import CliCase
+
+HEADER = "day,shop,units,price\n"
+BODY = "2024-01-31,Oslo,3,1.5\n2024-02-01,Bodø,12,20.25\n2024-02-13,Oslo,,0.5\n"
+CLEAN = HEADER + BODY
+SQL = "select count(*), min(day), min(shop), max(shop), sum(units), sum(price) from t"
+ANSWER = "3,2024-01-31,Bodø,Oslo,15,22.25"
+TITLE = "is skipped as a title; --skip"
+EMPTY = "empty and skipped; --empty-rows keep"
+
+
+def each_line(change: Callable[[str], str], text: str = CLEAN) -> str:
+    return "".join(change(line) + "\n" for line in text.splitlines())
+
+
+def each_field(change: Callable[[str], str], delimiter: str = ",") -> str:
+    return each_line(lambda line: delimiter.join(map(change, line.split(","))))
+
+
+class Layouts(CliCase):
+    def test_forms_that_need_no_word(self) -> None:
+        forms: dict[str, str | bytes] = {
+            "clean": CLEAN,
+            "semicolons": CLEAN.replace(",", ";"),
+            "tabs": CLEAN.replace(",", "\t"),
+            "pipes": CLEAN.replace(",", "|"),
+            "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+            "byte order mark": "\ufeff" + each_field('"{}"'.format),
+            "CRLF": CLEAN.replace("\n", "\r\n"),
+            "CR": CLEAN.replace("\n", "\r"),
+            "CRCRLF": CLEAN.replace("\n", "\r\r\n"),
+            "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+            "no last line end": CLEAN.rstrip(),
+            "blank lines": "\n" + HEADER + "\n  \n" + BODY + "\n\n",
+            "a space after each comma": CLEAN.replace(",", ", "),
+            "spaces around quotes": each_field(' "{}" '.format),
+            "aligned": each_field("{:12}".format, "| "),
+            "a delimiter ends each line": each_line("{},".format),
+            "a delimiter ends each row": HEADER + each_line("{},".format, BODY),
+            "a delimiter ends the header": HEADER.replace("\n", ",\n") + BODY,
+            "empty columns": each_line(",{},,,,,,,,".format),
+            "row labels": "," + HEADER + each_line("0,{}".format, BODY),
+            "Excel's delimiter line": "sep=:\n" + CLEAN.replace(",", ":"),
+            "names in capitals": HEADER.upper() + BODY,
+            "line breaks in quotes": "note," + HEADER + each_line('"a,\n""b"";",{}'.format, BODY),
+            "inches": "size," + HEADER + each_line('5" nail,{}'.format, BODY),
+            "bad bytes in an unused column": b"x," + CLEAN.encode().replace(b"\n2", b"\n\xff,2"),
+            "gzip": gzip.compress(CLEAN.encode()),
+            "gzip in parts": gzip.compress(HEADER.encode()) + gzip.compress(BODY.encode()),
+        }
+        for name, text in forms.items():
+            with self.subTest(name):
+                self.gives(self.query(SQL, text), ANSWER)
+                self.gives(self.gpuagg("query", SQL, "-", text=text), ANSWER)
+
+    def test_forms_that_get_a_note(self) -> None:
+        forms = {
+            "title": ("Sales\n" + CLEAN, TITLE),
+            "title with a comma": ("Sales, by day\n" + CLEAN, TITLE),
+            "title with quotes": ('"Sales" by day\n' + CLEAN, TITLE),
+            "title above semicolons": ("Sales, 2024, all\n" + CLEAN.replace(",", ";"), TITLE),
+            "padded title": ("Sales,,,\n,,,\n" + CLEAN, TITLE),
+            "comments": ("# from: a, b, c, d\n# at 12:00\n" + CLEAN, TITLE),
+            "details": ("Account,123\nFrom,2024-01-01\nTo,2024-02-29\nBy,me\n\n" + CLEAN, TITLE),
+            "padded details": ("Year,2024,,\nRegion,North,,\n" + CLEAN, TITLE),
+            "names of groups": ("When,,Figures,\n" + CLEAN, TITLE),
+            "empty rows": (HEADER + ",,,\n" + BODY + ",,,\n, ,,\n", "and 2 more are " + EMPTY),
+            "padded value": (CLEAN.replace("Bodø", " Bodø "), "--no-trim"),
+        }
+        for name, (text, note) in forms.items():
+            with self.subTest(name):
+                self.gives(self.query(SQL, text), ANSWER, note)
+
+    def test_forms_that_need_a_flag(self) -> None:
+        extra, ragged = "--extra-rows skip", "--ragged-rows skip"
+        forms: dict[str, tuple[str | bytes, str, str]] = {
+            "total": (CLEAN + "Total,,15,22.25\n\n", "line 5", extra),
+            "total and remark": (CLEAN + ",Total:,15,\nSource: till\n", "line 5", extra),
+            "padded remark": (CLEAN + "\nSource: till,,,\n", "line 6", extra),
+            "row count": (CLEAN + "(3 rows)\n", 'line 5, column "shop"', extra),
+            "units": (HEADER + ",,-,kr\n" + BODY, "line 2", extra),
+            "rule": (HEADER + "---,---,---,---\n" + BODY, "line 2", extra),
+            "header again": (CLEAN + HEADER, "line 5", extra),
+            "short row": (HEADER + "2024-01-01,Oslo\n" + BODY, 'line 2, column "units"', ragged),
+            "long row": (CLEAN + "2024-01-01,Oslo, Norway,1,\n", "line 5, column 5", ragged),
+            "Latin-1": (CLEAN.encode("latin-1"), 'line 3, column "shop"', "--encoding latin1"),
+            "UTF-16": (CLEAN.encode("utf-16"), "it is UTF-16", "--encoding utf-16"),
+            "UTF-16 bare": (CLEAN.encode("utf-16le"), "not UTF-8", "--encoding utf-16le"),
+            "UTF-16 gzip": (gzip.compress(CLEAN.encode("utf-16")), "UTF-16", "--encoding utf-16"),
+            "stray quote": (
+                "x," + HEADER + '"a' + each_line(",{}".format, BODY),
+                "line 2, column 1",
+                "--quote none",
+            ),
+            "backslashes": (
+                "x," + HEADER + each_line(r'"a \"b\" \\",{}'.format, BODY),
+                "line 2, column 1",
+                "--escape \\",
+            ),
+        }
+        for name, (text, cause, flag) in forms.items():
+            with self.subTest(name):
+                self.fails(self.query(SQL, text), "t.csv", cause, flag.split()[0])
+                notes = ["skipped"] if flag in (extra, ragged) else []
+                self.gives(self.query(SQL, text, *flag.split()), ANSWER, *notes)
+
+    def test_a_total_is_found_wherever_the_buffer_ends(self) -> None:
+        for rows in range(65_530, 65_560, 3):
+            text = "k,x\n" + "a,1\n" * rows + f"Total,{rows}\n"
+            self.fails(self.query("select sum(x) from t", text), f"line {rows + 2}")
+
+    def test_rows_that_only_resemble_extra_ones(self) -> None:
+        sql = "select count(*) from t"
+        self.gives(self.query(sql, "firm,x\nShell,1\nTotal,2\nBP,3\n"), "3")
+        self.gives(self.query(sql, "firm,seat,x\nShell,London,1\nTotal,Paris,2\n"), "2")
+        self.gives(self.query(sql, "firm,x\nShell,1\nTotal,2\n", "--extra-rows=keep"), "2")
+        self.gives(self.query(sql, "k,x,y\na,-,NA\nb,1,2\nc,,\n"), "3")
+        self.gives(self.query(sql, "k,x\na,one\nb,2\nc,3\n"), "3", "line 2 is read as data")
+
+    def test_ragged_rows_can_be_kept(self) -> None:
+        outcome = self.query("select * from t", "a,b\n1,2\n3\n4,5,6\n7,8\n", "--ragged-rows=keep")
+        self.gives(outcome, "1,2\n3,\n4,5\n7,8", "line 3: this row and 1 more are ragged")
+
+    def test_a_short_header_is_not_taken_for_a_title(self) -> None:
+        self.fails(self.query("select count(*) from t", "a,b\nx,1,2\ny,3,4\n"), "line 2", "--skip")
+
+    def test_null_and_the_empty_string(self) -> None:
+        sql, text = "select count(*), count(k), count(x) from t", 'k,x\n"",""\n,\na,1\n'
+        self.gives(self.query(sql, text), "2,2,1", EMPTY)
+        self.gives(self.query(sql, text, "--empty-rows=keep"), "3,2,1")
+        sql, text = "select count(*), count(x) from t", "x\n1\n\n2\n"
+        self.gives(self.query(sql, text), "3,2", "line 3: the row is empty and read as NULL")
+        self.gives(self.query(sql, text, "--empty-rows=skip"), "2,2")
+
+    def test_padding(self) -> None:
+        sql, text = "select length(k) from t", 'k,x\n a ,1\n" a ",2\n'
+        self.gives(self.query(sql, text), "1\n3", 'line 2, column "k": " a "')
+        self.gives(self.query(sql, text, "--no-trim"), "3\n3")
+        self.gives(self.query(sql, text, "--type=k=text"), "3\n3")
+        self.gives(self.query(sql, text, "--type=k=text", "--trim"), "1\n3")
+        self.gives(self.query(sql, "x, k\n1, a\n", "--type=k=text"), "1")
+
+    def test_no_header(self) -> None:
+        note = "is read as data, not as the columns' names; --header"
+        sql = "select count(*), sum(column3) from t"
+        self.gives(self.query(sql, BODY), "3,15", note)
+        self.gives(self.query(sql, BODY, "--no-header"), "3,15")
+        self.gives(self.query(sql, "Sales\n" + BODY), "3,15", TITLE, note)
+        self.gives(self.query(sql, "a,,7,,,,\nb,1,8,2,3,4,5\n"), "2,15", note)
+        self.gives(self.query(sql, "1,5;2,5;3\n1,5;2,5;12\n"), "2,15", note, "--delimiter")
+        self.gives(self.query(SQL, BODY, "--no-header", "--names", HEADER.strip()), ANSWER)
+        self.gives(self.query("select count(*) from t", "red,S\nblue,M\nred,M\n"), "3", note)
+        self.gives(self.query("select count(*) from t", "7\n"), "1", note)
+        self.fails(self.query(SQL, BODY), note, 'The columns are "column1", "column2"')
+
+    def test_names_that_look_like_data(self) -> None:
+        years = "land,2023,2024\nNO,1.5,2\nSE,3,4\n"
+        self.gives(self.query('select sum("2024") from t', years), "6", "--no-header")
+        hours = "land,1,2\nNO,1,2\nSE,3,4\n"
+        self.gives(self.query('select sum("2") from t', hours, "--header"), "6")
+        self.gives(self.query('select sum("2") from t', hours, "--type=2=int4"), "6")
+        self.gives(self.query("select count(*) from t", "name,town\nAda,Oslo\nBo,Oslo\n"), "2")
+        self.gives(self.query("select sum(na), sum(y) from t", "na,y\n1,2\n"), "1,2")
+        self.gives(self.query('select sum("#n") from t', "#n,m\n1,2\n"), "1")
+
+    def test_skip(self) -> None:
+        self.gives(self.query(SQL, "a,b,c,d\n1,2,3,4\n" + CLEAN, "--skip=2"), ANSWER)
+        self.gives(self.query(SQL, "remark\r\n" * 100_000 + CLEAN, "--skip=100000"), ANSWER)
+        self.fails(self.query(SQL, "Sales\n" + CLEAN, "--skip=0"), "line 2", "1 column")
+        self.fails(self.query(SQL, CLEAN, "--skip=9"), "it is empty")
+
+    def test_one_column(self) -> None:
+        self.gives(self.query("select sum(x) from t", "x\n1,5\n2\n2,25\n"), "5.75", "--delimiter")
+        names = "name\nAda\nSmith, J\nBo\n"
+        self.fails(self.query("select max(name) from t", names), "line 3")
+        self.gives(self.query("select max(name) from t", names, "--delimiter=none"), '"Smith, J"')
+        self.gives(self.query("select max(k) from t", "k\na;b\nc\nd\n"), "d")
+
+    def test_two_delimiters_that_fit(self) -> None:
+        self.fails(self.query("select count(*) from t", "a,b;c\nd,e;f\n"), "--delimiter")
+        self.gives(self.query("select c from t", "a,b;c\nd,e;f\n", "--delimiter=;"), "f")
+        self.gives(self.query("select max(x) from t", "k;x;a,b\na;1;1,5\nb;2;3\n"), "2")
+
+    def test_several_files(self) -> None:
+        Path("a.csv").write_text("k,x\na,1\n")
+        Path("b.gz").write_bytes(gzip.compress(b"Title\nX;K\n0,5;b\n1;b\n"))
+        Path("other.csv").write_text("k,y\na,1\n")
+        Path("rest.csv").write_text("c,4\nc,4\n")
+        sql = "select max(k), sum(x) from t"
+        outcome = self.gpuagg("query", sql, "a.csv", "b.gz", "-", "rest.csv", text="x|k\n2|a\n")
+        self.gives(outcome, "c,12.5", "b.gz: what is above", "rest.csv: line 1 is", "decimal mark")
+        self.fails(self.gpuagg("query", sql, "a.csv", "other.csv"), "other.csv, line 1", "--names")
+        self.gives(self.gpuagg("query", sql, "a.csv", "other.csv", "--names=k,x"), "a,2")
+        self.fails(self.gpuagg("query", sql, "a.csv", "absent"), "absent: No such file")
+
+    def test_files_that_cannot_be_read(self) -> None:
+        whole = gzip.compress(CLEAN.encode())
+        faults: dict[str, str | bytes] = {
+            "it is empty": b"",
+            "cut short": whole[:-5],
+            "damaged": whole[:-5] + b"\xff" + whole[-4:],
+            "zstd": b"\x28\xb5\x2f\xfd\0",
+            "spreadsheet": b"PK\x03\x04",
+            "JSON": b'[{"x": 1}]',
+            "line 2: the row is longer than 16 MiB": 'k,x\n1,"' + "a" * (17 << 20),
+            "more than 65536 columns": "a," * 70_000 + "a\n",
+            r'line 4, column "x": "a\x00" holds a zero byte': 'k,x\nc,d\n"a\nb",a\0\n',
+        }
+        for cause, text in faults.items():
+            with self.subTest(cause):
+                self.fails(self.query("select max(x) from t", text), "t.csv", cause)
+        outcome = self.query("select max(x) from t", b"x\na\n\x81\n", "--encoding=cp1252")
+        self.fails(outcome, "line 3 is not cp1252 text")
+
+    def test_a_file_wider_than_a_table(self) -> None:
+        text = ",".join(f"c{i}" for i in range(3000)) + "\n" + ",".join(map(str, range(3000)))
+        self.gives(self.query("select c2999 + c1 from t", text), "3000")
+        self.fails(self.query("select * from t", text), "3000 columns")
+
+    def test_what_pythons_writer_writes_comes_back(self) -> None:
+        rng = random.Random(1)
+        pieces = ['"', ",", ";", "\t", "|", "\n", "\r\n", " ", "\\", "é", "日本", "a", "1"]
+        rows = [
+            [str(i), "x" + "".join(rng.choices(pieces, k=rng.randrange(40))) + "x"]
+            for i in range(15_000)
+        ]
+        for delimiter, encoding in zip(
+            ",;\t|", ["utf-8", "utf-16", "gb18030", "utf-8"], strict=True
+        ):
+            with self.subTest(delimiter):
+                text = io.StringIO()
+                csv.writer(text, delimiter=delimiter).writerows([["i", "k"], *rows])
+                saved = gzip.compress(text.getvalue().encode(encoding), 1)
+                outcome = self.query("select * from t order by i", saved, "--encoding", encoding)
+                found = list(csv.reader(io.StringIO(outcome.output, newline="")))
+                self.assertTrue(found[1:] == rows, outcome.errors)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,251 @@
+"""Numbers, dates, booleans and missing values, in their usual spellings."""
+
+import datetime
+import json
+import random
+import unittest
+from collections.abc import Iterable
+from pathlib import Path
+
+from cli_case import CliCase, Outcome
+
+# More rows than the sample holds, and than memory keeps of a pipe.
+MANY = 30_000
+PADDING = "p" * 100
+
+
+def column(*values: str, delimiter: str = ";") -> str:
+    rows = [("row", "x"), *enumerate(values)]
+    return "".join(f"{row}{delimiter}{value}\n" for row, value in rows)
+
+
+def long_column(common: str, odd: str, delimiter: str = ";") -> str:
+    values = ["x", *[common] * MANY, odd]
+    return "".join(f"{PADDING * (i > 0)}p{delimiter}{value}\n" for i, value in enumerate(values))
+
+
+class Values(CliCase):
+    def read(self, values: list[str], *flags: str, delimiter: str = ";") -> Outcome:
+        return self.query("select x from t", column(*values, delimiter=delimiter), *flags)
+
+    def check(self, cases: Iterable[tuple[list[str], list[str]]], *notes: str) -> None:
+        for values, expected in cases:
+            with self.subTest(values):
+                self.gives(self.read(values), "\n".join(expected), *notes)
+
+    def test_numbers(self) -> None:
+        self.check(
+            [
+                (["1,5", "-0,25", "3"], ["1.5", "-0.25", "3"]),
+                (["1.234,5", "1.234", "1,234"], ["1234.5", "1234", "1.234"]),
+                (["1,234.5", "1.234", "1,234"], ["1234.5", "1.234", "1234"]),
+                (["1.234.567", "1.234"], ["1234567", "1234"]),
+                (["12,34,567", "1,234"], ["1234567", "1234"]),
+                (["1\u00a0234,5", "1\u202f234", "1 234,5"], ["1234.5", "1234", "1234.5"]),
+                (["1'234.50", "1’000"], ["1234.5", "1000"]),
+                (["1.09E+01", "8e-1", ".5", "5.", "+7"], ["10.9", "0.8", "0.5", "5", "7"]),
+                (["1,09E+01", "−3"], ["10.9", "-3"]),
+                (["1", "NaN", "-inf", "Infinity"], ["1", "NaN", "-Infinity", "Infinity"]),
+                (["9223372036854775807", '"12"'], ["9223372036854775807", "12"]),
+            ]
+        )
+
+    def test_floats_are_rounded_as_python_rounds_them(self) -> None:
+        rng = random.Random(2)
+        texts = [
+            f"{rng.randrange(10 ** rng.randint(1, 18))}.{rng.randrange(10 ** rng.randint(1, 18))}"
+            for _ in range(20_000)
+        ]
+        for mark in ".,":
+            outcome = self.read([text.replace(".", mark) for text in texts])
+            found = list(map(float, outcome.output.split()[1:]))
+            self.assertTrue(found == list(map(float, texts)), outcome.errors)
+
+    def test_a_mark_that_may_be_either(self) -> None:
+        for values, delimiter in [(["1.234"], ";"), (["800", "8.800"], "\t"), (['"1,234"'], ",")]:
+            with self.subTest(values):
+                outcome = self.read(values, delimiter=delimiter)
+                self.fails(outcome, "t.csv, line", 'column "x"', "ambiguous", "--decimal")
+        self.gives(self.read(["1.234"], "--decimal=comma"), "1234")
+        self.gives(self.read(["1.234", "1,234"], "--decimal=point"), "1.234\n1234")
+        self.gives(self.read(["1.234", "2"], delimiter=","), "1.234\n2")
+        self.gives(self.read(["1.234"], delimiter="\t"), "1.234", "--decimal")
+        self.gives(self.query("select x from t", "x;y\n1.234;0,5\n"), "1234")
+        self.gives(self.query("select x from t", "x;y\n1.234;0.5\n"), "1.234")
+        self.fails(self.query("select x from t", "x;y;z\n1.234;0.5;0,5\n"), "ambiguous")
+        self.gives(self.read(["1.5", "2,5"]), "1.5\n2.5", 'line 3, column "x": "2,5"')
+        self.fails(self.read(["1.5", "2,5", "1,234"]), "line 4", "ambiguous")
+        self.fails(self.read(["2,5"], "--decimal=point", "--type=x=float8"), "invalid input")
+
+    def test_declared_types_take_the_same_spellings(self) -> None:
+        self.gives(self.read(["1.234,505", "2"], "--type=x=numeric(9,2)"), "1234.51\n2.00")
+        self.gives(self.read(["1.234.567", "NA"], "--type=x=int4"), "1234567\n")
+        self.gives(self.read(["0,1"], "--type=x=float4"), "0.1")
+        self.gives(self.read(["31/01/2024", "20240201"], "--type=x=date"), "2024-01-31\n2024-02-01")
+        self.fails(self.read(["1,5"], "--type=x=int8"), 'invalid input syntax for type int8: "1,5"')
+        self.fails(self.read(["01/02/2024"], "--type=x=date"), "--date-order")
+
+    def test_numbers_with_more_around_them(self) -> None:
+        cases = {"$1,234.50": "1234.5", "-€5": "-5", "5,5 €": "5.5", "12%": "12"}
+        for value, number in (cases | {"(1.5)": "-1.5", "($2)": "-2", "3-": "-3"}).items():
+            with self.subTest(value):
+                self.fails(self.read(["1", value]), "line 3", value, "--type 'x=float8'")
+                self.gives(self.read(["1", value], "--type=x=float8"), "1\n" + number)
+        self.fails(self.read(["1", "#DIV/0!"]), "line 3", "--null")
+        self.gives(self.read(["1", "#DIV/0!", "NA"], "--null=#DIV/0!"), "1\n\n")
+        for values in [["5 kg", "12 kg"], ["1", "2", "about 3"], ["1", "２"], ["1", "2024-01-31"]]:
+            self.gives(self.read(values), "\n".join(values), "makes the column text; --type")
+
+    def test_text_stays_text(self) -> None:
+        self.check(
+            (values, values)
+            for values in [
+                ["007", "010"],
+                ["00M", "0E8", "JFK", "LAX"],
+                ["None", "Minor", "NA", "-"],
+                ["NA", "NO"],
+                ["192.168.100.200"],
+                ["1.2.3", "1.2.10"],
+                ["F", "F"],
+                ["T", "N"],
+                ["+4712345678"],
+                ["May", "March 3", "12:30"],
+            ]
+        )
+
+    def test_missing_values(self) -> None:
+        marks = ["NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", r"\N", "-", "?", '""', "<NA>"]
+        sql = "select count(*), count(x) from t"
+        for value in ["1", "1,5", "2024-01-31", "true"]:
+            self.gives(self.query(sql, column(value, *marks)), "13,1")
+        self.gives(self.query(sql, column("2024-01-31", "NaN", "NaT")), "3,1")
+        self.gives(self.query(sql, column("a", "NA", "-9"), "--null=NA", "--null=-9"), "3,1")
+        self.gives(self.query(sql, column("1", "NA"), "--null", ""), "2,2", "makes the column text")
+        self.gives(self.query("select sum(x) from t", column("NA", "NA")), "")
+
+    def test_booleans(self) -> None:
+        pairs = ["true false", "TRUE False", "yes no", "Y N", "t f", "on off"]
+        self.check((pair.split(), ["true", "false"]) for pair in pairs)
+        sql = "select count(*) from t where "
+        self.gives(self.query(sql + "x", column("1", "0", "1")), "2")
+        self.gives(self.query(sql + "not x", column("N", "N")), "2")
+        self.gives(self.query(sql + "x = 'Y'", column("Y", "N")), "1")
+        self.gives(self.query(sql + "x like 'y%'", column("yes", "no")), "1")
+        self.fails(self.query(sql + "x", column("1", "2")), "boolean")
+
+    def test_columns_of_nulls_suit_the_sql(self) -> None:
+        sql = "select sum(a), max(extract(year from b)), bool_or(c) from t where d like 'x%'"
+        self.gives(self.query(sql, "a,b,c,d\n"), ",,")
+
+    def test_dates(self) -> None:
+        spellings = ["2024-01-31", "2024/01/31", "2024.01.31", "31/01/2024", "1/31/2024"]
+        spellings += ["31.01.2024", "31-1-2024", "31 Jan 2024", "31-JAN-2024", "31JAN2024"]
+        spellings += ["January 31, 2024", "Jan. 31st 2024", "Wednesday, 31 January 2024"]
+        self.check(([text], ["2024-01-31"]) for text in spellings)
+        self.check(
+            [
+                (["01/02/2024", "13/02/2024"], ["2024-02-01", "2024-02-13"]),
+                (["01/02/2024", "01/13/2024"], ["2024-01-02", "2024-01-13"]),
+                (["01.02.2024"], ["2024-02-01"]),
+                (["1/31/2024 12:05 AM"], ["2024-01-31 00:05:00"]),
+                (["1/31/2024, 1:05:09\u202fPM"], ["2024-01-31 13:05:09"]),
+                (["31.01.2024 13:05:09,5"], ["2024-01-31 13:05:09.5"]),
+                (["2024-01-31T13:05:09.123456789Z"], ["2024-01-31 13:05:09.123457+00"]),
+                (["2024-01-31 13:05:09 +0530"], ["2024-01-31 07:35:09+00"]),
+                (["Wed, 31 Jan 2024 13:05:09 GMT"], ["2024-01-31 13:05:09+00"]),
+            ]
+        )
+        self.check([(["31-Jan-24", "1/31/99"], ["2024-01-31", "1999-01-31"])], "two digits")
+        self.gives(self.query("select y from t", "x,y\n1/13/2024,1/2/2024\n"), "2024-01-02")
+        self.gives(self.query("select date from t", "date\n45322\n"), "45322", "serial date")
+
+    def test_days_are_counted_as_python_counts_them(self) -> None:
+        days = [datetime.date.fromordinal(day) for day in range(365_000, 3_652_000, 211)]
+        for form in ["%d/%m/%Y", "%m/%d/%Y", "%d %b %Y"]:
+            outcome = self.read([day.strftime(form) for day in days])
+            self.assertTrue(outcome.output.split()[1:] == list(map(str, days)), outcome.errors)
+
+    def test_dates_in_doubt(self) -> None:
+        flags = "--date-order dmy or --date-order mdy"
+        self.fails(self.read(["1/1/2024", "01/02/2024"]), 't.csv, line 3, column "x"', flags)
+        self.fails(self.read(["31/01/24"]), "--date-order dmy or --date-order ymd")
+        for order, day in {"dmy": "2003-02-01", "mdy": "2003-01-02", "ymd": "2001-02-03"}.items():
+            self.gives(self.read(["01/02/03"], "--date-order", order), day, "two digits")
+        self.fails(self.read(["13/01/2024", "01/13/2024"]), "line 2", "line 3")
+        self.fails(self.read(["1/2/2024", "1/13/2024"], "--date-order=dmy"), "line 3", "valid date")
+        self.fails(self.read(["2023-02-28", "2023-02-29"]), "line 3", "not a valid date")
+        self.gives(self.read(["2023-02-28", "0000-00-00"], "--null=0000-00-00"), "2023-02-28\n")
+        self.gives(self.read(["2024-01-31 13:05 EST"]), "2024-01-31 13:05 EST", "makes the column")
+        self.gives(self.query("select sum(row) from t", column("1/2/2024", "1/3/2024")), "1")
+
+    def test_a_late_row_settles_what_came_before(self) -> None:
+        cases = [
+            ("01/02/2024", "01/13/2024", ";", "2024-01-02,2024-01-13"),
+            ("01.02.2024", "01.13.2024", ";", "2024-01-02,2024-01-13"),
+            ("2024-01-01", "01/13/2024", ";", "2024-01-01,2024-01-13"),
+            ("1.234", "0,5", ";", "0.5,1234"),
+            ("1.234", "1.000.000", ",", "1234,1000000"),
+            ("7", "0,5", ";", "0.5,7"),
+            ("7", "NA", ";", "7,7"),
+            ("NA", "7", ";", "7,7"),
+            ("$5", "free", ";", "$5,free"),
+            ("yes", "maybe", ";", "maybe,yes"),
+        ]
+        for common, odd, delimiter, rows in cases:
+            with self.subTest(common=common, odd=odd):
+                text = long_column(common, odd, delimiter)
+                outcome = self.gpuagg("query", "select min(x), max(x) from t", "-", text=text)
+                self.assertEqual(outcome.output, f"min,max\n{rows}\n", outcome.errors)
+        for common, odd in [("7", "1.234"), ("2024-01-01", "01/02/2024"), ("7", "$5")]:
+            outcome = self.query("select max(x) from t", long_column(common, odd))
+            self.fails(outcome, f"line {MANY + 2}")
+
+    def test_a_late_fraction_suits_a_parameter(self) -> None:
+        text = "x\n" + "1\n" * 3_000_000 + "1.75\n"
+        self.gives(self.query("select sum(x) from t where x > $1", text, "--param=1.5"), "1.75")
+
+    def test_a_pipe_needs_room_only_if_it_is_read_again(self) -> None:
+        sql, nowhere = "select sum(x) from t", str(Path("absent").resolve())
+        outcome = self.gpuagg("query", sql, "-", text=long_column("1", "2"), TMPDIR=nowhere)
+        self.gives(outcome, str(MANY + 2))
+        outcome = self.gpuagg("query", sql, "-", text=long_column("1", "0.5"), TMPDIR=nowhere)
+        self.fails(outcome, "TMPDIR")
+
+    def test_describe(self) -> None:
+        text = "Sales\nday;sum;when;code\n13/01/2024;1,5;$1;007\n14/01/2024;NA;$1;1\n"
+        outcome = self.gpuagg("describe", "-", "--format=json", text=text)
+        described = json.loads(outcome.output)
+        self.assertEqual(
+            [list(column.values()) for column in described.pop("columns")],
+            [
+                ["day", "date", "dmy", "13/01/2024"],
+                ["sum", "float8", "decimal comma, NA is NULL", "1,5"],
+                ["when", "ambiguous", "", "$1"],
+                ["code", "text", "", "007"],
+            ],
+        )
+        expected = {"compression": "none", "encoding": "utf-8", "delimiter": ";"}
+        self.assertEqual(described, expected | {"skipped_lines": "1", "header": "yes", "rows": 2})
+        self.assertIn("--type 'when=float8'", outcome.errors)
+
+        outcome = self.gpuagg("describe", "-", "--format=json", text=long_column("1", "0.5"))
+        described = json.loads(outcome.output)
+        self.assertEqual((described["rows"], described["columns"][1]["type"]), (MANY + 1, "float8"))
+
+        outcome = self.gpuagg("describe", "-", "--format=table", text="a,b\n1,2\n3\n4,5\n")
+        self.assertRegex(outcome.output, "b +int8")
+        self.assertEqual(outcome.status, 1)
+
+    def test_load_reads_as_query_does(self) -> None:
+        Path("first.csv").write_text("day;k;x\n13.01.2024; a;1,5\n")
+        Path("more.csv").write_text("day;k;x\n01/02/2024; a;1.234\n")
+        self.assertEqual(self.gpuagg("load", "days", "first.csv").status, 0)
+        self.fails(self.gpuagg("load", "days", "more.csv", "--append"), "--date-order")
+        flags = ["--append", "--date-order=dmy", "--decimal=comma"]
+        self.assertEqual(self.gpuagg("load", "days", "more.csv", *flags).status, 0)
+        outcome = self.gpuagg("query", "select k, max(day), sum(x) from days group by k")
+        self.gives(outcome, "a,2024-02-01,1235.5")
+
+
+if __name__ == "__main__":
+    unittest.main()
