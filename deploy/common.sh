@@ -12,9 +12,13 @@ build_packages=(
 )
 test_packages=(
   clang-19 dpkg-dev file git oclgrind openjdk-17-jre-headless openssl postgresql-15
+  postgresql-server-dev-15
   python3-grpcio python3-prometheus-client python3-protobuf python3-psycopg2 python3-venv
 )
-lint_packages=(ca-certificates clang-19 clang-format-14 clang-tidy-19 git python3-venv shellcheck)
+lint_packages=(
+  ca-certificates clang-19 clang-format-14 clang-tidy-19 git postgresql-server-dev-15 python3-venv
+  shellcheck
+)
 
 # Installs those of the named packages that are missing.
 install_packages() {

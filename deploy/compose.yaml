@@ -17,5 +17,27 @@ services:
       - kernels:/var/cache/gpuagg
     restart: unless-stopped
 
+  postgres:
+    build:
+      context: ..
+      dockerfile: deploy/postgres/Dockerfile
+    image: gpuagg-postgres
+    # The first start makes the extension, and a foreign server named gpu at this address.
+    environment:
+      GPUAGG_SERVER: gpuagg:50051
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-}
+    ports:
+      - 127.0.0.1:${POSTGRES_PORT:-5432}:5432
+    depends_on:
+      gpuagg:
+        condition: service_healthy
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    shm_size: 256m
+    volumes:
+      - database:/var/lib/postgresql/data
+    restart: unless-stopped
+
 volumes:
+  database:
   kernels:

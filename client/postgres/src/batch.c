@@ -1,0 +1,213 @@
+#include "postgres.h"
+
+#include "batch.h"
+
+#include "decimal.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "remote.h"
+#include "utils/builtins.h"
+#include "utils/date.h"
+#include "utils/float.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+enum {
+  BATCH_BYTES = 2 << 20,
+  // A message to the server holds 64 MiB.
+  MAX_VALUE_BYTES = 63 << 20,
+  // A wider numeric with more places than this is stored with only those that its values need.
+  MAX_WIDE_SCALE = 6,
+};
+
+static gpuagg_type StoredType(Kind kind, Oid type, int32 typmod) {
+  if (kind != KIND_NUMERIC) return StoredId(kind);
+  getBaseTypeAndTypmod(type, &typmod);
+  if (typmod < VARHDRSZ) return GPUAGG_NUMERIC;
+  const int precision = TypmodPrecision(typmod);
+  const int scale = TypmodScale(typmod);
+  if (scale >= 0 && scale <= precision && precision <= MAX_ROW_DIGITS) {
+    return GPUAGG_NUMERIC_TYPE(precision, scale);
+  }
+  return scale > MAX_WIDE_SCALE ? GPUAGG_NUMERIC
+                                : GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, Max(scale, 0));
+}
+
+Batch* NewBatch(TupleDesc descriptor) {
+  Batch* batch = palloc0(sizeof(Batch));
+  batch->column_count = descriptor->natts;
+  batch->columns = palloc0(descriptor->natts * sizeof(BatchColumn));
+  batch->capacity = BATCH_BYTES / sizeof(int64) / Max(descriptor->natts, 1);
+  for (int i = 0; i < descriptor->natts; ++i) {
+    const FormData_pg_attribute* attribute = TupleDescAttr(descriptor, i);
+    BatchColumn* column = &batch->columns[i];
+    column->name = pstrdup(NameStr(attribute->attname));
+    column->type = attribute->atttypid;
+    column->typmod = attribute->atttypmod;
+    column->collation = attribute->attcollation;
+    column->kind = KindOfType(column->type);
+    column->stored = StoredType(column->kind, column->type, column->typmod);
+    column->is_sent = true;
+    column->values = palloc0((batch->capacity + 1) * sizeof(int64));
+    column->validity = palloc0(batch->capacity / 8 + 1);
+    initStringInfo(&column->text);
+    Oid output;
+    bool is_varlena;
+    getTypeOutputInfo(column->type, &output, &is_varlena);
+    fmgr_info(output, &column->output);
+  }
+  return batch;
+}
+
+void RefuseValue(const BatchColumn* column, const char* reason) {
+  ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+          errmsg("column \"%s\" has a value that gpuagg cannot hold: %s", column->name, reason),
+          errhint("Round, cast or leave out the column in the source query."));
+}
+
+// In the styles that any session reads back as the same value. The source query keeps its own.
+static char* OpaqueText(BatchColumn* column, Datum value) {
+  const int date_style = DateStyle;
+  const int interval_style = IntervalStyle;
+  const int float_digits = extra_float_digits;
+  char* volatile text = NULL;
+  DateStyle = USE_ISO_DATES;
+  IntervalStyle = INTSTYLE_POSTGRES;
+  extra_float_digits = 1;
+  PG_TRY();
+  { text = OutputFunctionCall(&column->output, value); }
+  PG_FINALLY();
+  {
+    DateStyle = date_style;
+    IntervalStyle = interval_style;
+    extra_float_digits = float_digits;
+  }
+  PG_END_TRY();
+  return text;
+}
+
+// Returns its size.
+static size_t AppendText(BatchColumn* column, Datum value) {
+  const char* bytes;
+  size_t size;
+  if (column->kind == KIND_TEXT || column->kind == KIND_BPCHAR) {
+    const text* packed = DatumGetTextPP(value);
+    bytes = VARDATA_ANY(packed);
+    size = VARSIZE_ANY_EXHDR(packed);
+  } else {
+    bytes = column->kind == KIND_OPAQUE ? OpaqueText(column, value)
+                                        : OutputFunctionCall(&column->output, value);
+    size = strlen(bytes);
+  }
+  if (GetDatabaseEncoding() == PG_SQL_ASCII) {
+    if (!pg_verify_mbstr(PG_UTF8, bytes, size, true)) RefuseValue(column, "it is not UTF-8");
+  } else if (GetDatabaseEncoding() != PG_UTF8) {
+    const char* converted = pg_server_to_any(bytes, size, PG_UTF8);
+    if (converted != bytes) size = strlen(converted);
+    bytes = converted;
+  }
+  if (size > MAX_VALUE_BYTES) RefuseValue(column, psprintf("it has %zu bytes", size));
+  appendBinaryStringInfoNT(&column->text, bytes, size);
+  return size;
+}
+
+static int64 Unscaled(const BatchColumn* column, Datum value) {
+  const Decimal decimal = ReadDecimal(value);
+  const int precision = GPUAGG_TYPE_PRECISION(column->stored);
+  const int scale = GPUAGG_TYPE_SCALE(column->stored);
+  int64 unscaled;
+  if (ToUnscaled(&decimal, precision, scale, &unscaled)) return unscaled;
+  if (!decimal.is_finite) RefuseValue(column, "it is NaN or infinite");
+  RefuseValue(column, psprintf("it has more digits than numeric(%d,%d)", precision, scale));
+}
+
+static int64 StoredTimestamp(const BatchColumn* column, Timestamp time) {
+  if (TIMESTAMP_NOT_FINITE(time)) return time;
+  if (time >= TIMESTAMP_CEILING) RefuseValue(column, "it is after 294247-01-10");
+  return time + EPOCH_GAP_MICROSECONDS;
+}
+
+static void StoreValue(Batch* batch, BatchColumn* column, Datum value) {
+  const size_t row = batch->row_count;
+  switch (column->kind) {
+    case KIND_BOOL:
+      ((uint8*)column->values)[row / 8] |= DatumGetBool(value) << row % 8;
+      break;
+    case KIND_INT2:
+      ((int16*)column->values)[row] = DatumGetInt16(value);
+      break;
+    case KIND_INT4:
+      ((int32*)column->values)[row] = DatumGetInt32(value);
+      break;
+    case KIND_INT8:
+      ((int64*)column->values)[row] = DatumGetInt64(value);
+      break;
+    case KIND_FLOAT4:
+      ((float4*)column->values)[row] = DatumGetFloat4(value);
+      break;
+    case KIND_FLOAT8:
+      ((float8*)column->values)[row] = DatumGetFloat8(value);
+      break;
+    case KIND_NUMERIC:
+      ((int64*)column->values)[row] = Unscaled(column, value);
+      break;
+    case KIND_DATE: {
+      const DateADT date = DatumGetDateADT(value);
+      ((int32*)column->values)[row] = DATE_NOT_FINITE(date) ? date : date + EPOCH_GAP_DAYS;
+      break;
+    }
+    case KIND_TIMESTAMP:
+    case KIND_TIMESTAMPTZ:
+      ((int64*)column->values)[row] = StoredTimestamp(column, DatumGetTimestamp(value));
+      break;
+    default:
+      batch->text_bytes += AppendText(column, value);
+  }
+}
+
+bool AppendRow(Batch* batch, TupleTableSlot* slot) {
+  slot_getallattrs(slot);
+  const size_t row = batch->row_count;
+  for (int i = 0; i < batch->column_count; ++i) {
+    BatchColumn* column = &batch->columns[i];
+    if (!column->is_sent) continue;
+    if (slot->tts_isnull[i]) {
+      column->has_null = true;
+    } else {
+      column->validity[row / 8] |= 1 << row % 8;
+      StoreValue(batch, column, slot->tts_values[i]);
+    }
+    if (column->stored == GPUAGG_TEXT) ((int32*)column->values)[row + 1] = column->text.len;
+  }
+  return ++batch->row_count == batch->capacity || batch->text_bytes >= BATCH_BYTES;
+}
+
+void ViewBatch(const Batch* batch, gpuagg_batch** view) {
+  gpuagg_batch_free(*view);
+  *view = gpuagg_batch_new(batch->row_count);
+  for (int i = 0; i < batch->column_count; ++i) {
+    const BatchColumn* column = &batch->columns[i];
+    if (!column->is_sent) continue;
+    const char* name = ToUtf8(column->name);
+    const uint8* validity = column->has_null ? column->validity : NULL;
+    if (column->stored == GPUAGG_TEXT) {
+      gpuagg_batch_add_text(*view, name, column->values, column->text.data, validity);
+    } else {
+      const bool awaits_scale = column->stored == GPUAGG_NUMERIC;
+      gpuagg_batch_add(*view, name,
+                       awaits_scale ? GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, 0) : column->stored,
+                       column->values, validity);
+    }
+  }
+}
+
+void ClearBatch(Batch* batch) {
+  for (int i = 0; i < batch->column_count; ++i) {
+    BatchColumn* column = &batch->columns[i];
+    memset(column->values, 0, batch->row_count * sizeof(int64));
+    memset(column->validity, 0, batch->row_count / 8 + 1);
+    column->has_null = false;
+    resetStringInfo(&column->text);
+  }
+  batch->row_count = batch->text_bytes = 0;
+}

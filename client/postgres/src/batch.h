@@ -1,0 +1,43 @@
+// Gathers PostgreSQL's rows into columns, in the server's layout.
+#pragma once
+
+#include "executor/tuptable.h"
+#include "lib/stringinfo.h"
+#include "types.h"
+
+typedef struct BatchColumn {
+  const char* name;
+  Oid type;
+  int32 typmod;
+  Oid collation;
+  Kind kind;
+  // Its owner may change these before the first row. A numeric of no precision awaits its scale.
+  gpuagg_type stored;
+  bool is_sent;
+
+  FmgrInfo output;
+  // For text these are offsets.
+  void* values;
+  uint8* validity;
+  bool has_null;
+  StringInfoData text;
+} BatchColumn;
+
+typedef struct Batch {
+  int column_count;
+  BatchColumn* columns;
+  size_t capacity;
+  size_t row_count;
+  size_t text_bytes;
+} Batch;
+
+Batch* NewBatch(TupleDesc descriptor);
+
+// Returns whether the batch is now full. Fails, naming the column, on a value that cannot be held.
+bool AppendRow(Batch* batch, TupleTableSlot* row);
+
+// Views the columns that are sent, until the batch changes.
+void ViewBatch(const Batch* batch, gpuagg_batch** view);
+void ClearBatch(Batch* batch);
+
+void pg_attribute_noreturn() RefuseValue(const BatchColumn* column, const char* reason);

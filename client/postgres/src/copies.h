@@ -1,0 +1,42 @@
+// The tables on a server, as they are now.
+#pragma once
+
+#include "remote.h"
+
+// Holds the PostgreSQL types that the server's own do not tell, for IMPORT FOREIGN SCHEMA.
+#define TYPES_TABLE "gpuagg_fdw_types"
+
+typedef struct CopyColumn {
+  char* name;
+  gpuagg_type type;
+} CopyColumn;
+
+typedef struct Copy {
+  // Without the server's prefix.
+  char* name;
+  uint64 row_count;
+  uint64 version;
+  TimestampTz load_time;
+  uint64 bytes;
+  int column_count;
+  CopyColumn* columns;
+} Copy;
+
+// As the server knows it.
+char* PrefixedName(const Remote* remote, const char* name);
+
+// Those with the server's prefix.
+List* ListCopies(const Remote* remote);
+
+// Fails, and says to load it, if there is none.
+Copy* FetchCopy(const Remote* remote, const char* name);
+
+// In the current memory context.
+Copy* DuplicateCopy(const Copy* copy);
+bool IsSameVersion(const Copy* one, const Copy* other);
+
+// Fails if it has no such column.
+gpuagg_type CopyColumnType(const Copy* copy, const char* column);
+
+// Fails unless the copy stores a column of the foreign table as its declared type is stored.
+void CheckCopyColumn(const Copy* copy, Oid table, AttrNumber column);

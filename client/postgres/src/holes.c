@@ -1,0 +1,150 @@
+#include "postgres.h"
+
+#include "holes.h"
+
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "literals.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/date.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+#include "zones.h"
+
+// No zone is as far as this from UTC.
+enum { ZONE_REACH_DAYS = 8 };
+
+char* TurnOffHint(Oid table, const char* option) {
+  const char* name =
+      quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)), get_rel_name(table));
+  return psprintf("To compute it locally: ALTER FOREIGN TABLE %s OPTIONS (ADD %s 'false').", name,
+                  option);
+}
+
+void RaiseNumericOverflow(Oid table) {
+  ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+          errmsg("numeric field overflow: a value computed for a row is not finite, or is past "
+                 "its precision or %d digits; the option numeric_arithmetic turns that limit off",
+                 MAX_ROW_DIGITS),
+          errhint("%s", TurnOffHint(table, "numeric_arithmetic")));
+}
+
+static TimestampTz InstantOf(Kind kind, Datum value) {
+  int overflow;
+  const TimestampTz instant =
+      kind == KIND_DATE ? date2timestamptz_opt_overflow(DatumGetDateADT(value), &overflow)
+                        : timestamp2timestamptz_opt_overflow(DatumGetTimestamp(value), &overflow);
+  if (overflow < 0) {
+    ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("timestamp out of range"));
+  }
+  return overflow > 0 ? TIMESTAMP_CEILING : instant;
+}
+
+// Days start in order in every zone, even where one was skipped.
+static DateADT DateBeside(TimestampTz instant, int direction) {
+  if (TIMESTAMP_IS_NOBEGIN(instant)) return DATEVAL_NOBEGIN;
+  if (TIMESTAMP_IS_NOEND(instant)) return DATEVAL_NOEND;
+  DateADT date = instant / USECS_PER_DAY - direction * ZONE_REACH_DAYS;
+  date = Max(date, -POSTGRES_EPOCH_JDATE);
+  while (date_cmp_timestamptz_internal(date, instant) * direction < 0) date += direction;
+  return date;
+}
+
+static char* AddParameter(FilledSql* filled, char* text, const char* type_name) {
+  filled->parameters = lappend(filled->parameters, text);
+  return psprintf("$%d::%s", list_length(filled->parameters), type_name);
+}
+
+static char* FillWithValue(HoleKind kind, ExprState* expression, const HoleSource* source,
+                           FilledSql* filled) {
+  const Oid given_type = exprType((Node*)expression->expr);
+  const Oid type = kind == HOLE_INSTANT                                ? TIMESTAMPTZOID
+                   : kind == HOLE_FIRST_DATE || kind == HOLE_LAST_DATE ? DATEOID
+                                                                       : given_type;
+  if (IsA(expression->expr, Const) && KindOfType(type) == KIND_ENUM) {
+    const Const* label = (Const*)expression->expr;
+    return Literal(type, label->constvalue, label->constisnull, kind == HOLE_BOUND);
+  }
+  bool is_null = true;
+  Datum value = source->copy == NULL ? 0 : ExecEvalExpr(expression, source->context, &is_null);
+  if (kind == HOLE_ARRAY) {
+    const char* element = KindName(KindOfType(get_base_element_type(type)));
+    return AddParameter(filled, is_null ? NULL : ArrayText(value), psprintf("%s[]", element));
+  }
+  const char* type_name = KindName(KindOfType(type));
+  if (is_null) return AddParameter(filled, NULL, type_name);
+
+  // Only a literal may be longer than the server's numerics, and has a scale of its own.
+  if (KindOfType(type) == KIND_NUMERIC) {
+    char* literal = Literal(type, value, false, kind == HOLE_BOUND);
+    if (literal == NULL) RaiseNumericOverflow(source->table);
+    return literal;
+  }
+  if (kind == HOLE_INSTANT) value = TimestampTzGetDatum(InstantOf(KindOfType(given_type), value));
+  if (kind == HOLE_FIRST_DATE) value = DateADTGetDatum(DateBeside(DatumGetTimestampTz(value), 1));
+  if (kind == HOLE_LAST_DATE) value = DateADTGetDatum(DateBeside(DatumGetTimestampTz(value), -1));
+  char* text = ValueText(type, value, kind != HOLE_VALUE);
+  if (text == NULL) {
+    ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+            errmsg("timestamp out of range for gpuagg"),
+            errhint("%s", TurnOffHint(source->table, "pushdown")));
+  }
+  return AddParameter(filled, text, type_name);
+}
+
+static char* RankArms(Oid type) {
+  List* values = EnumValues(type);
+  if (values == NIL) return "WHEN NULL THEN 0";
+  StringInfo arms = makeStringInfo();
+  ListCell* cell;
+  foreach (cell, values) {
+    appendStringInfo(arms, "%sWHEN %s THEN %d", arms->len > 0 ? " " : "",
+                     QuoteText(EnumLabel(lfirst_oid(cell))), foreach_current_index(cell));
+  }
+  return arms->data;
+}
+
+static char* FillHole(List* hole, const HoleSource* source, FilledSql* filled) {
+  const HoleKind kind = intVal(linitial(hole));
+  void* detail = lsecond(hole);
+  switch (kind) {
+    case HOLE_RANKS:
+      return RankArms(linitial_oid(detail));
+    case HOLE_SCALE:
+      if (source->copy == NULL) return psprintf("scale(%s)", quote_identifier(strVal(detail)));
+      return psprintf("%d", GPUAGG_TYPE_SCALE(CopyColumnType(source->copy, strVal(detail))));
+    case HOLE_ZONED:
+      return ZonedSql(detail, source->remote, source->copy, &filled->depends_on_rows);
+    default:
+      return FillWithValue(kind, list_nth(source->expressions, intVal(detail)), source, filled);
+  }
+}
+
+FilledSql FillHoles(const char* sql, const HoleSource* source) {
+  FilledSql filled = {0};
+  char** fillings = palloc0(list_length(source->holes) * sizeof(char*));
+  StringInfo out = makeStringInfo();
+  // A doubled quote closes and opens again.
+  char open_quote = '\0';
+  while (*sql != '\0') {
+    if (*sql == '$' && open_quote == '\0') {
+      char* end;
+      const long index = strtol(sql + 1, &end, 10) - 1;
+      if (fillings[index] == NULL) {
+        fillings[index] = FillHole(list_nth(source->holes, index), source, &filled);
+      }
+      appendStringInfoString(out, fillings[index]);
+      sql = end;
+      continue;
+    }
+    if (*sql == open_quote) {
+      open_quote = '\0';
+    } else if (open_quote == '\0' && (*sql == '\'' || *sql == '"')) {
+      open_quote = *sql;
+    }
+    appendStringInfoChar(out, *sql++);
+  }
+  filled.sql = out->data;
+  return filled;
+}

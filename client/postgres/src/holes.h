@@ -1,0 +1,56 @@
+// A plan outlives its parameters, the session's time zone, an enum's labels and the copy itself. So
+// its SQL has holes, written $n, which are filled each time that it runs.
+#pragma once
+
+#include "copies.h"
+#include "nodes/execnodes.h"
+
+typedef enum HoleKind {
+  // These have an expression, which PostgreSQL evaluates.
+  HOLE_VALUE,
+  // As for ValueText.
+  HOLE_BOUND,
+  HOLE_ARRAY,
+  // A date or a timestamp, as the bound of a timestamptz.
+  HOLE_INSTANT,
+  // A timestamptz, as the first date that does not start before it or the last that does not after.
+  HOLE_FIRST_DATE,
+  HOLE_LAST_DATE,
+
+  // These have details. The arms of a CASE that ranks the labels of an enum: the type, in a list.
+  HOLE_RANKS,
+  // The scale that a column is stored with: its name.
+  HOLE_SCALE,
+  // A ZonedExpression.
+  HOLE_ZONED,
+} HoleKind;
+
+// As a plan holds it: the kind, and the index of the expression or else the details.
+static inline List* MakeHole(HoleKind kind, void* detail) {
+  return list_make2(makeInteger(kind), detail);
+}
+
+typedef struct HoleSource {
+  List* holes;
+  // An ExprState for each expression.
+  List* expressions;
+  ExprContext* context;
+  const Remote* remote;
+  Oid table;
+  // NULL for EXPLAIN, which evaluates nothing and does not reach the server.
+  const Copy* copy;
+} HoleSource;
+
+typedef struct FilledSql {
+  char* sql;
+  // Text, or NULL.
+  List* parameters;
+  // Whether it is only right for values like those that the copy has now.
+  bool depends_on_rows;
+} FilledSql;
+
+FilledSql FillHoles(const char* sql, const HoleSource* source);
+
+// Says how to turn off the table's option.
+char* TurnOffHint(Oid table, const char* option);
+void pg_attribute_noreturn() RaiseNumericOverflow(Oid table);

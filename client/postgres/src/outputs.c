@@ -1,0 +1,223 @@
+#include "postgres.h"
+
+#include "outputs.h"
+
+#include "decimal.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/date.h"
+#include "utils/float.h"
+#include "utils/lsyscache.h"
+#include "utils/numeric.h"
+#include "utils/timestamp.h"
+
+enum { MAX_OUTPUT_COLUMNS = 5 };
+
+typedef struct Output {
+  int index;
+  OutputForm form;
+  int width;
+  int columns[MAX_OUTPUT_COLUMNS];
+  int column_count;
+  Kind kind;
+  FmgrInfo input;
+  Oid input_parameter;
+  List* enum_values;
+} Output;
+
+struct RowReader {
+  int attribute_count;
+  int output_count;
+  Output outputs[];
+};
+
+typedef struct Row {
+  const gpuagg_result* result;
+  size_t index;
+} Row;
+
+int64 NumericSquareBase(int scale) {
+  int64 base = 1;
+  for (int i = scale; i < HALF_ROW_DIGITS; ++i) base *= 10;
+  return base;
+}
+
+List* MakeOutput(AttrNumber attribute, OutputForm form, int width, List* columns) {
+  return list_concat(list_make3_int(attribute, form, width), columns);
+}
+
+RowReader* NewRowReader(TupleDesc descriptor, List* outputs) {
+  RowReader* reader = palloc0(sizeof(RowReader) + list_length(outputs) * sizeof(Output));
+  reader->attribute_count = descriptor->natts;
+  ListCell* cell;
+  foreach (cell, outputs) {
+    List* fields = lfirst(cell);
+    Output* output = &reader->outputs[reader->output_count++];
+    output->index = linitial_int(fields) - 1;
+    output->form = lsecond_int(fields);
+    output->width = lthird_int(fields);
+    ListCell* column;
+    for_each_from (column, fields, 3) output->columns[output->column_count++] = lfirst_int(column);
+
+    const Oid type = getBaseType(TupleDescAttr(descriptor, output->index)->atttypid);
+    output->kind = KindOfType(type);
+    Oid input;
+    getTypeInputInfo(type, &input, &output->input_parameter);
+    fmgr_info(input, &output->input);
+    if (output->form == OUTPUT_RANK) output->enum_values = EnumValues(type);
+  }
+  return reader;
+}
+
+static Datum WholeNumeric(int64 value) { return NumericGetDatum(int64_to_numeric(value)); }
+
+static Datum ReadStoredNumeric(const gpuagg_result* result, size_t column, size_t row) {
+  int64_t high;
+  uint64_t low;
+  gpuagg_result_numeric(result, column, row, &high, &low);
+  if (high == (int64)low >> 63) {
+    const int scale = GPUAGG_TYPE_SCALE(gpuagg_result_column_type(result, column));
+    return NumericGetDatum(int64_div_fast_to_numeric((int64)low, scale));
+  }
+  char text[64];
+  gpuagg_result_format(result, column, row, text, sizeof text);
+  return DirectFunctionCall3(numeric_in, CStringGetDatum(text), 0, Int32GetDatum(-1));
+}
+
+Datum ReadNatural(const gpuagg_result* result, size_t column, size_t row) {
+  const int id = GPUAGG_TYPE_ID(gpuagg_result_column_type(result, column));
+  if (id == GPUAGG_NUMERIC) return ReadStoredNumeric(result, column, row);
+  if (id == GPUAGG_FLOAT4) return Float4GetDatum(gpuagg_result_float(result, column, row));
+  if (id == GPUAGG_FLOAT8) return Float8GetDatum(gpuagg_result_float(result, column, row));
+  if (id == GPUAGG_TEXT) {
+    size_t size;
+    const char* bytes = gpuagg_result_text(result, column, row, &size);
+    const char* converted = pg_any_to_server(bytes, size, PG_UTF8);
+    return PointerGetDatum(
+        cstring_to_text_with_len(converted, converted == bytes ? size : strlen(converted)));
+  }
+  const int64 value = gpuagg_result_int(result, column, row);
+  if (id == GPUAGG_DATE) {
+    if (DATE_NOT_FINITE(value)) return DateADTGetDatum(value);
+    if (IS_VALID_DATE(value - EPOCH_GAP_DAYS)) return DateADTGetDatum(value - EPOCH_GAP_DAYS);
+    ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("date out of range"));
+  }
+  if (id == GPUAGG_TIMESTAMP || id == GPUAGG_TIMESTAMPTZ) {
+    if (TIMESTAMP_NOT_FINITE(value)) return TimestampGetDatum(value);
+    if (IS_VALID_TIMESTAMP(value - EPOCH_GAP_MICROSECONDS)) {
+      return TimestampGetDatum(value - EPOCH_GAP_MICROSECONDS);
+    }
+    ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("timestamp out of range"));
+  }
+  return Int64GetDatum(value);
+}
+
+static void pg_attribute_noreturn() RaiseChangedType(gpuagg_type given) {
+  ereport(ERROR, errcode(ERRCODE_FDW_INVALID_DATA_TYPE),
+          errmsg("gpuagg gave a value of the unexpected type %s", StoredTypeName(given)),
+          errhint("The copy may have been given other columns while the query was starting."));
+}
+
+// A float here is a whole number that may be infinite.
+static Datum ReadAsNumeric(Row row, int column) {
+  const gpuagg_type type = gpuagg_result_column_type(row.result, column);
+  const Datum value = ReadNatural(row.result, column, row.index);
+  if (IsIntegerKind(type)) return WholeNumeric(DatumGetInt64(value));
+  if (type == GPUAGG_FLOAT8) return DirectFunctionCall1(float8_numeric, value);
+  if (GPUAGG_TYPE_ID(type) != GPUAGG_NUMERIC) RaiseChangedType(type);
+  return value;
+}
+
+static Datum WithScale(Datum value, int scale) {
+  return DirectFunctionCall2(numeric_round, value, Int32GetDatum(scale));
+}
+
+// The server gives a whole column one scale. This only adds zeros, or drops them.
+static Datum ReadShownNumeric(const Output* output, Row row, int scale_position) {
+  const Datum value = ReadAsNumeric(row, output->columns[0]);
+  const int scale = scale_position < output->column_count
+                        ? gpuagg_result_int(row.result, output->columns[scale_position], row.index)
+                        : output->width;
+  const Decimal decimal = ReadDecimal(value);
+  if (scale < 0 || !decimal.is_finite || scale == decimal.shown_scale) return value;
+  return WithScale(value, Max(scale, LeastScale(&decimal)));
+}
+
+static Datum ReadValue(Output* output, Row row) {
+  if (output->kind == KIND_NUMERIC) return ReadShownNumeric(output, row, 1);
+  const gpuagg_type type = gpuagg_result_column_type(row.result, output->columns[0]);
+  if (type != (gpuagg_type)StoredId(output->kind)) RaiseChangedType(type);
+  const Datum value = ReadNatural(row.result, output->columns[0], row.index);
+  if (type == (gpuagg_type)output->kind) return value;
+  const int32 typmod = output->width < 0 ? -1 : output->width + VARHDRSZ;
+  return InputFunctionCall(&output->input, TextDatumGetCString(value), output->input_parameter,
+                           typmod);
+}
+
+static Datum Sum(Datum a, Datum b) { return DirectFunctionCall2(numeric_add, a, b); }
+static Datum Product(Datum a, Datum b) { return DirectFunctionCall2(numeric_mul, a, b); }
+
+static Datum ReadSumOfSquares(const Output* output, Row row) {
+  const Datum low_squares = ReadAsNumeric(row, output->columns[2]);
+  if (output->column_count == 3) return low_squares;
+  const bool is_of_numerics = output->width >= 0;
+  const Datum base =
+      WholeNumeric(is_of_numerics ? NumericSquareBase(output->width) : INT8_SQUARE_BASE);
+  const Datum products = ReadAsNumeric(row, output->columns[3]);
+  const Datum high_squares = ReadAsNumeric(row, output->columns[4]);
+  const Datum upper = Sum(Product(high_squares, base), Sum(products, products));
+  return Sum(Product(upper, base), low_squares);
+}
+
+// PostgreSQL divides n * Σx² - (Σx)² as any numeric, and takes the root at the quotient's scale.
+static Datum ReadSpread(const Output* output, Row row, bool* is_null) {
+  const int64 count = gpuagg_result_int(row.result, output->columns[0], row.index);
+  const bool is_sample = output->form == OUTPUT_VAR_SAMP || output->form == OUTPUT_STDDEV_SAMP;
+  *is_null = count <= is_sample;
+  if (*is_null) return 0;
+  const Datum n = WholeNumeric(count);
+  const Datum sum = ReadAsNumeric(row, output->columns[1]);
+  const Datum excess =
+      WithScale(DirectFunctionCall2(numeric_sub, Product(n, ReadSumOfSquares(output, row)),
+                                    Product(sum, sum)),
+                2 * Max(output->width, 0));
+  if (ReadDecimal(excess).digit_count == 0) return WholeNumeric(0);
+  const Datum variance =
+      DirectFunctionCall2(numeric_div, excess, Product(n, WholeNumeric(count - is_sample)));
+  if (output->form == OUTPUT_VAR_POP || output->form == OUTPUT_VAR_SAMP) return variance;
+  // No root lies so near a half that rounding it first to this many places could matter.
+  const int scale = ReadDecimal(variance).shown_scale;
+  const int ample_scale = 2 * scale + 2 * MAX_ROW_DIGITS;
+  return WithScale(DirectFunctionCall1(numeric_sqrt, WithScale(variance, ample_scale)), scale);
+}
+
+static Datum ReadOutput(Output* output, Row row, bool* is_null) {
+  *is_null = gpuagg_result_is_null(row.result, output->columns[0], row.index);
+  if (*is_null) return 0;
+  switch (output->form) {
+    case OUTPUT_VALUE:
+      return ReadValue(output, row);
+    case OUTPUT_RANK: {
+      const int64 rank = gpuagg_result_int(row.result, output->columns[0], row.index);
+      if (rank < 0 || rank >= list_length(output->enum_values)) {
+        ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+                errmsg("an enum type was changed while the query was starting"));
+      }
+      return ObjectIdGetDatum(list_nth_oid(output->enum_values, rank));
+    }
+    case OUTPUT_AVERAGE:
+      return DirectFunctionCall2(numeric_div, ReadShownNumeric(output, row, 2),
+                                 ReadAsNumeric(row, output->columns[1]));
+    default:
+      return ReadSpread(output, row, is_null);
+  }
+}
+
+void ReadRow(RowReader* reader, const gpuagg_result* result, size_t row, Datum* values,
+             bool* nulls) {
+  memset(nulls, true, reader->attribute_count * sizeof(bool));
+  for (int i = 0; i < reader->output_count; ++i) {
+    Output* output = &reader->outputs[i];
+    values[output->index] = ReadOutput(output, (Row){result, row}, &nulls[output->index]);
+  }
+}

@@ -1,0 +1,121 @@
+// gpuagg_query.
+
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "outputs.h"
+#include "source.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+// From the server's type to the one that the caller has declared, through text.
+typedef struct Conversion {
+  bool is_needed;
+  FmgrInfo input;
+  Oid input_parameter;
+  int32 typmod;
+} Conversion;
+
+// Gives the request the columns' names and types, as they now are.
+static void MakeRequest(const Source* source, const char* sql) {
+  Handles* handles = source->handles;
+  ClearHandles(handles);
+  ViewBatch(source->batch, &handles->batch);
+  handles->request = gpuagg_request_new(ToUtf8(sql));
+  gpuagg_request_set_rows(handles->request, handles->batch);
+}
+
+static void KeepUsedColumns(const Source* source, const Remote* remote, int declared_count) {
+  Handles* handles = source->handles;
+  CheckRemote(remote, gpuagg_describe(ClientOf(remote), handles->request, &handles->description));
+  const int count = gpuagg_description_column_count(handles->description);
+  if (count != declared_count) {
+    ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+            errmsg("the query gives %d columns, but the column definition list has %d", count,
+                   declared_count));
+  }
+  for (int i = 0; i < source->batch->column_count; ++i) {
+    BatchColumn* column = &source->batch->columns[i];
+    column->is_sent = gpuagg_description_uses_column(handles->description, i);
+    if (!column->is_sent && column->stored == GPUAGG_NUMERIC) {
+      column->stored = GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, 0);
+    }
+  }
+}
+
+// The SQL may name a column that it does not read, so the schema has them all.
+static void StartScan(const Source* source, const Remote* remote, const char* sql) {
+  Batch schema = *source->batch;
+  schema.columns = palloc(schema.column_count * sizeof(BatchColumn));
+  for (int i = 0; i < schema.column_count; ++i) {
+    schema.columns[i] = source->batch->columns[i];
+    schema.columns[i].is_sent = true;
+  }
+  Handles* handles = source->handles;
+  MakeRequest(&(Source){.batch = &schema, .handles = handles}, sql);
+  CheckRemote(remote, gpuagg_scan_new(ClientOf(remote), handles->request, &handles->scan));
+}
+
+static Datum ReadConverted(const gpuagg_result* result, int column, size_t row,
+                           Conversion* conversion) {
+  if (!conversion->is_needed) return ReadNatural(result, column, row);
+  const size_t size = gpuagg_result_format(result, column, row, NULL, 0);
+  char* text = palloc(size + 1);
+  gpuagg_result_format(result, column, row, text, size + 1);
+  return InputFunctionCall(&conversion->input, FromUtf8(text, size), conversion->input_parameter,
+                           conversion->typmod);
+}
+
+static void StoreRows(const gpuagg_result* result, const ReturnSetInfo* out) {
+  const int count = out->setDesc->natts;
+  Conversion* conversions = palloc(count * sizeof(Conversion));
+  for (int i = 0; i < count; ++i) {
+    const FormData_pg_attribute* declared = TupleDescAttr(out->setDesc, i);
+    int32 typmod;
+    const Oid natural = NaturalType(gpuagg_result_column_type(result, i), &typmod);
+    conversions[i].is_needed = declared->atttypid != natural || declared->atttypmod >= 0;
+    conversions[i].typmod = declared->atttypmod;
+    Oid input;
+    getTypeInputInfo(declared->atttypid, &input, &conversions[i].input_parameter);
+    fmgr_info(input, &conversions[i].input);
+  }
+  Datum* values = palloc(count * sizeof(Datum));
+  bool* nulls = palloc(count * sizeof(bool));
+  MemoryContext row_memory =
+      AllocSetContextCreate(CurrentMemoryContext, "gpuagg_fdw row", ALLOCSET_DEFAULT_SIZES);
+  MemoryContext caller = MemoryContextSwitchTo(row_memory);
+  for (size_t row = 0; row < gpuagg_result_row_count(result); ++row) {
+    CHECK_FOR_INTERRUPTS();
+    for (int i = 0; i < count; ++i) {
+      nulls[i] = gpuagg_result_is_null(result, i, row);
+      if (!nulls[i]) values[i] = ReadConverted(result, i, row, &conversions[i]);
+    }
+    tuplestore_putvalues(out->setResult, out->setDesc, values, nulls);
+    MemoryContextReset(row_memory);
+  }
+  MemoryContextSwitchTo(caller);
+}
+
+PG_FUNCTION_INFO_V1(gpuagg_fdw_query);
+Datum gpuagg_fdw_query(PG_FUNCTION_ARGS) {
+  const Remote* remote = OpenRemoteByName(RequiredText(fcinfo, 0, "server"));
+  const char* sql = RequiredText(fcinfo, 1, "sql");
+  if (get_call_result_type(fcinfo, NULL, NULL) != TYPEFUNC_COMPOSITE) {
+    ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+            errmsg("gpuagg_query needs a column definition list"),
+            errhint("Write SELECT * FROM gpuagg_query(...) AS t(name type, ...)."));
+  }
+  InitMaterializedSRF(fcinfo, 0);
+  const ReturnSetInfo* out = (ReturnSetInfo*)fcinfo->resultinfo;
+  Source* source = OpenSource(RequiredText(fcinfo, 2, "source_query"));
+  MakeRequest(source, sql);
+  KeepUsedColumns(source, remote, out->setDesc->natts);
+  FindScales(source);
+  StartScan(source, remote, sql);
+  SendRows(source, remote);
+  CheckRemote(remote, gpuagg_scan_finish(source->handles->scan, &source->handles->result));
+  StoreRows(source->handles->result, out);
+  CloseSource(source);
+  return 0;
+}

@@ -1,0 +1,206 @@
+#include "postgres.h"
+
+#include "remote.h"
+
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "options.h"
+#include "storage/ipc.h"
+#include "utils/acl.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+#include "wrapper.h"
+
+typedef struct Connection {
+  Oid server;
+  Oid user;
+  // Those that `client` was made with, so that an ALTER takes effect at once.
+  List* options;
+  gpuagg_client* client;
+} Connection;
+
+static List* connections = NIL;
+
+static const struct {
+  const char* words;
+  int sqlstate;
+} kDataErrors[] = {
+    {"division by zero", ERRCODE_DIVISION_BY_ZERO},
+    {"date out of range", ERRCODE_DATETIME_VALUE_OUT_OF_RANGE},
+    {"timestamp out of range", ERRCODE_DATETIME_VALUE_OUT_OF_RANGE},
+    {"cannot subtract infinite dates", ERRCODE_DATETIME_VALUE_OUT_OF_RANGE},
+    {"negative substring length", ERRCODE_SUBSTRING_ERROR},
+    {"field position must not be zero", ERRCODE_INVALID_PARAMETER_VALUE},
+    {"LIKE pattern must not end", ERRCODE_INVALID_ESCAPE_SEQUENCE},
+    {"LIMIT must not be negative", ERRCODE_INVALID_ROW_COUNT_IN_LIMIT_CLAUSE},
+    {"OFFSET must not be negative", ERRCODE_INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE},
+    {"percentile value", ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE},
+};
+
+Remote* OpenRemote(Oid server, Oid user) {
+  Remote* remote = palloc(sizeof(Remote));
+  remote->server = GetForeignServer(server);
+  remote->user = user;
+  remote->prefix = FindOption(remote->server->options, "prefix");
+  if (remote->prefix == NULL) remote->prefix = "";
+  return remote;
+}
+
+Remote* OpenRemoteByName(const char* name) {
+  const Oid server = get_foreign_server_oid(name, false);
+  const AclResult access = pg_foreign_server_aclcheck(server, GetUserId(), ACL_USAGE);
+  if (access != ACLCHECK_OK) aclcheck_error(access, OBJECT_FOREIGN_SERVER, name);
+  if (GetFdwRoutineByServerId(server)->BeginForeignScan != BeginScan) {
+    ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+            errmsg("server \"%s\" does not belong to gpuagg_fdw", name));
+  }
+  return OpenRemote(server, GetUserId());
+}
+
+// A server that wants no token needs no user mapping.
+static List* OptionsOf(const Remote* remote) {
+  const Oid server = remote->server->serverid;
+  if (!SearchSysCacheExists2(USERMAPPINGUSERSERVER, remote->user, server) &&
+      !SearchSysCacheExists2(USERMAPPINGUSERSERVER, InvalidOid, server)) {
+    return remote->server->options;
+  }
+  return list_concat_copy(remote->server->options, GetUserMapping(remote->user, server)->options);
+}
+
+static bool IsInterrupted(void* context) {
+  return INTERRUPTS_CAN_BE_PROCESSED() &&
+         (QueryCancelPending || ProcDiePending || ClientConnectionLost);
+}
+
+static void Disconnect(Connection* connection) {
+  gpuagg_client_free(connection->client);
+  connection->client = NULL;
+}
+
+// So that no thread of a client is running while the process's libraries are taken down.
+static void DisconnectAll(int code, Datum argument) {
+  ListCell* cell;
+  foreach (cell, connections) Disconnect(lfirst(cell));
+}
+
+static Connection* ConnectionOf(const Remote* remote) {
+  ListCell* cell;
+  foreach (cell, connections) {
+    Connection* known = lfirst(cell);
+    if (known->server == remote->server->serverid && known->user == remote->user) return known;
+  }
+  if (connections == NIL) on_proc_exit(DisconnectAll, 0);
+  MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+  Connection* connection = palloc(sizeof(Connection));
+  *connection = (Connection){.server = remote->server->serverid, .user = remote->user};
+  connections = lappend(connections, connection);
+  MemoryContextSwitchTo(caller);
+  return connection;
+}
+
+gpuagg_client* ClientOf(const Remote* remote) {
+  Connection* connection = ConnectionOf(remote);
+  List* wanted = OptionsOf(remote);
+  if (!equal(wanted, connection->options)) {
+    Disconnect(connection);
+    MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+    connection->options = copyObject(wanted);
+    MemoryContextSwitchTo(caller);
+  }
+  if (connection->client != NULL) return connection->client;
+
+  gpuagg_options* options = gpuagg_options_new();
+  // Outlasts a dropped connection, but does not keep a statement waiting for a dead server.
+  gpuagg_options_set(options, "max_attempts", "4");
+  gpuagg_options_set_interrupt(options, IsInterrupted, NULL);
+  ListCell* cell;
+  foreach (cell, wanted) {
+    const char* name = lfirst_node(DefElem, cell)->defname;
+    if (IsClientOption(name)) gpuagg_options_set(options, name, FindOption(wanted, name));
+  }
+  gpuagg_error* error = gpuagg_client_new(options, &connection->client);
+  gpuagg_options_free(options);
+  CheckRemote(remote, error);
+  return connection->client;
+}
+
+// Zero unless the data is at fault.
+static int DataErrorState(int code, const char* message) {
+  if (code != GPUAGG_OUT_OF_RANGE && code != GPUAGG_INVALID_ARGUMENT) return 0;
+  for (size_t i = 0; i < lengthof(kDataErrors); ++i) {
+    if (strstr(message, kDataErrors[i].words) == message) return kDataErrors[i].sqlstate;
+  }
+  return code == GPUAGG_OUT_OF_RANGE ? ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE : 0;
+}
+
+static int ServiceErrorState(int code) {
+  switch (code) {
+    case GPUAGG_UNAVAILABLE:
+      return ERRCODE_CONNECTION_FAILURE;
+    case GPUAGG_UNAUTHENTICATED:
+      return ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION;
+    case GPUAGG_PERMISSION_DENIED:
+      return ERRCODE_INSUFFICIENT_PRIVILEGE;
+    case GPUAGG_NOT_FOUND:
+      return ERRCODE_FDW_TABLE_NOT_FOUND;
+    case GPUAGG_RESOURCE_EXHAUSTED:
+      return ERRCODE_PROGRAM_LIMIT_EXCEEDED;
+    case GPUAGG_UNIMPLEMENTED:
+      return ERRCODE_FEATURE_NOT_SUPPORTED;
+    case GPUAGG_INVALID_ARGUMENT:
+      return ERRCODE_INVALID_PARAMETER_VALUE;
+    default:
+      return ERRCODE_FDW_ERROR;
+  }
+}
+
+void CheckRemoteWithHint(const Remote* remote, gpuagg_error* error, const char* hint) {
+  if (error == NULL) return;
+  const int code = gpuagg_error_code(error);
+  const char* given = pstrdup(gpuagg_error_message(error));
+  gpuagg_error_free(error);
+  CHECK_FOR_INTERRUPTS();
+  // The next statement starts afresh, and reads the TLS files again.
+  if (code == GPUAGG_UNAVAILABLE) Disconnect(ConnectionOf(remote));
+  if (code == GPUAGG_UNAUTHENTICATED) hint = "Set the option \"token\" of the user mapping.";
+
+  const char* message = FromUtf8(given, strlen(given));
+  const int state = DataErrorState(code, message);
+  // An error in the data reads as it would have locally.
+  ereport(ERROR, errcode(state != 0 ? state : ServiceErrorState(code)),
+          state != 0 ? errmsg("%s", message)
+                     : errmsg("gpuagg server \"%s\": %s", remote->server->servername, message),
+          hint != NULL ? errhint("%s", hint) : 0);
+}
+
+void CheckRemote(const Remote* remote, gpuagg_error* error) {
+  CheckRemoteWithHint(remote, error, NULL);
+}
+
+void ClearHandles(Handles* handles) {
+  gpuagg_request_free(handles->request);
+  gpuagg_batch_free(handles->batch);
+  gpuagg_description_free(handles->description);
+  gpuagg_result_free(handles->result);
+  gpuagg_tables_free(handles->tables);
+  // These cost system calls.
+  if (handles->put != NULL) gpuagg_put_free(handles->put);
+  if (handles->scan != NULL) gpuagg_scan_free(handles->scan);
+  *handles = (Handles){.callback = handles->callback};
+}
+
+static void OnContextReset(void* handles) { ClearHandles(handles); }
+
+Handles* NewHandles(void) {
+  Handles* handles = palloc(sizeof(Handles));
+  *handles = (Handles){.callback = {.func = OnContextReset, .arg = handles}};
+  MemoryContextRegisterResetCallback(CurrentMemoryContext, &handles->callback);
+  return handles;
+}
+
+const char* ToUtf8(const char* text) { return pg_server_to_any(text, strlen(text), PG_UTF8); }
+
+char* FromUtf8(const char* text, size_t size) {
+  char* converted = pg_any_to_server(text, size, PG_UTF8);
+  return converted == text ? pnstrdup(text, size) : converted;
+}

@@ -1,0 +1,30 @@
+// Runs a user's query, and hands on its rows in batches, in bounded memory.
+#pragma once
+
+#include "batch.h"
+#include "executor/spi.h"
+#include "remote.h"
+
+typedef struct Source {
+  SPIPlanPtr plan;
+  // Has the query's columns.
+  Batch* batch;
+  Handles* handles;
+  // The rows, if they had to be seen before any could be sent.
+  Tuplestorestate* spool;
+  TupleDesc descriptor;
+} Source;
+
+// Starts a memory context, which CloseSource deletes. Takes only one SELECT that changes nothing.
+Source* OpenSource(const char* query);
+
+// Gives a scale to each column that awaits one, which takes running the query.
+void FindScales(Source* source);
+
+// Writes all rows to the handles' put, or else their scan, and gives their number.
+uint64 SendRows(Source* source, const Remote* remote);
+
+void CloseSource(Source* source);
+
+// Fails for NULL.
+char* RequiredText(FunctionCallInfo fcinfo, int argument, const char* name);

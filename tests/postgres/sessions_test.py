@@ -1,0 +1,215 @@
+#!/usr/bin/python3
+"""What needs signals, several sessions, other databases or a server of its own."""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import psycopg2
+
+from cluster import Cluster, start_cluster
+
+LOAD = "SELECT gpuagg_load('gpu', 't', 'SELECT i FROM generate_series(1, 100) AS i')"
+QUERY = "SELECT * FROM gpuagg_query('gpu', 'SELECT sum(i) FROM t', 'SELECT 1 AS i') AS r(n int8)"
+SUM = "SELECT sum(i) FROM t"
+
+
+def value(cursor: Any, sql: str) -> Any:
+    cursor.execute(sql)
+    return cursor.fetchone()[0]
+
+
+def plan(cursor: Any, sql: str) -> str:
+    cursor.execute(f"EXPLAIN (ANALYZE, VERBOSE) {sql}")
+    return "\n".join(row[0] for row in cursor.fetchall())
+
+
+class SessionsTest(unittest.TestCase):
+    cluster: Cluster
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.cluster = cls.enterClassContext(start_cluster())
+
+    def start(self, *flags: str, address: str = "", database: str = "") -> Any:
+        """Gives a session of a new database, with a foreign table on a new server."""
+        self.server = self.cluster.serve("--small", *flags, address=address)
+        self.addCleanup(self.server.kill)
+        self.database = self._testMethodName[:60]
+        self.cluster.connect().execute(f"CREATE DATABASE {self.database} {database}")
+        cursor = self.cluster.connect(self.database)
+        cursor.execute(f"""
+            CREATE EXTENSION gpuagg_fdw;
+            CREATE SERVER gpu FOREIGN DATA WRAPPER gpuagg_fdw
+              OPTIONS (address '{self.server.address}');
+            CREATE FOREIGN TABLE t (i int) SERVER gpu""")
+        return cursor
+
+    def fails(self, cursor: Any, sql: str, cause: str) -> str:
+        with self.assertRaisesRegex(psycopg2.DatabaseError, cause) as caught:
+            cursor.execute(sql)
+        return str(caught.exception)
+
+    def test_explain_analyze_says_how_it_ran(self) -> None:
+        cursor = self.start()
+        cursor.execute(LOAD)
+        self.assertRegex(
+            plan(cursor, SUM),
+            r"Device: .+\n +Remote Requests: 1\n +Launches: 1\n +Requests in Launch: 1\n"
+            r" +Queue Time: [\d.]+ ms\n +Kernel Time: [\d.]+ ms",
+        )
+        explained = value(cursor, f"EXPLAIN (ANALYZE, FORMAT JSON) {SUM}")
+        self.assertEqual(explained[0]["Plan"]["Launches"], 1)
+
+    def test_a_hung_server_can_be_cancelled(self) -> None:
+        cursor = self.start()
+        cursor.execute(LOAD)
+        pid = self.server.process.pid
+        # The lock lets the server be stopped between two requests of one scan.
+        cursor.execute("""
+            CREATE FUNCTION hang(n int) RETURNS int LANGUAGE plpgsql AS $$
+            BEGIN IF n = 2 THEN PERFORM pg_advisory_xact_lock(1); END IF; RETURN n; END $$""")
+        other = self.cluster.connect(self.database)
+        other.execute("SELECT pg_advisory_lock(1)")
+        correlated = f"""SELECT ({SUM} WHERE i > n)
+                         FROM (SELECT hang(n) FROM generate_series(1, 2) AS n OFFSET 0) AS s(n)"""
+        with ThreadPoolExecutor() as pool:
+            failure = pool.submit(self.fails, cursor, correlated, "due to user request")
+            while not (failure.done() or value(other, "SELECT bool_or(NOT granted) FROM pg_locks")):
+                time.sleep(0.02)
+            os.kill(pid, signal.SIGSTOP)
+            other.execute("SELECT pg_advisory_unlock(1)")
+            time.sleep(0.3)
+            cursor.connection.cancel()
+            failure.result()
+
+        cursor.execute("SET statement_timeout = '200ms'")
+        for sql in SUM, LOAD, QUERY, "TABLE gpuagg_copies":
+            self.fails(cursor, sql, "due to statement timeout")
+        doomed = self.cluster.connect(self.database)
+        backend = value(doomed, "SELECT pg_backend_pid()")
+        threading.Timer(0.3, other.execute, [f"SELECT pg_terminate_backend({backend})"]).start()
+        self.fails(doomed, LOAD, "terminating connection|closed")
+        os.kill(pid, signal.SIGCONT)
+        cursor.execute("RESET statement_timeout")
+        self.assertEqual(value(cursor, SUM), 5050)
+
+    def test_a_cancelled_load_leaves_the_old_copy(self) -> None:
+        cursor = self.start()
+        cursor.execute(LOAD)
+        cursor.execute("SET statement_timeout = '500ms'")
+        endless = "SELECT gpuagg_load('gpu', 't', 'SELECT generate_series(1, 2000000000) AS i')"
+        self.fails(cursor, endless, "due to statement timeout")
+        cursor.execute("RESET statement_timeout")
+        self.assertEqual(value(cursor, SUM), 5050)
+
+    def test_a_dead_server_is_an_error_until_it_is_back(self) -> None:
+        cursor = self.start()
+        cursor.execute(f"{LOAD}; PREPARE total AS {SUM}; EXECUTE total")
+        threading.Timer(0.5, self.server.kill).start()
+        endless = "SELECT gpuagg_load('gpu', 't', 'SELECT generate_series(1, 2000000000) AS i')"
+        for sql in endless, "EXECUTE total", LOAD, QUERY:
+            self.fails(cursor, sql, 'gpuagg server "gpu": no connection')
+        self.server.start()
+        self.fails(cursor, "EXECUTE total", "load it again")
+        cursor.execute(LOAD)
+        self.assertEqual(value(cursor, "EXECUTE total"), 5050)
+
+        # A restart between two statements goes unnoticed, but for the tables.
+        self.server.kill()
+        self.server.start()
+        self.cluster.connect(self.database).execute(LOAD)
+        self.assertEqual(value(cursor, "EXECUTE total"), 5050)
+
+    def test_tls_and_tokens(self) -> None:
+        pem, key, tokens = (self.cluster.folder / name for name in ("pem", "key", "tokens"))
+        command = "openssl req -x509 -newkey rsa:2048 -noenc -subj /CN=gpu1"
+        command += f" -addext subjectAltName=DNS:gpu1 -keyout {key} -out {pem}"
+        subprocess.run(command.split(), check=True, capture_output=True)
+        tokens.write_text("secret-writer\nsecret-reader read-only\n")
+        for path in pem, key:
+            path.chmod(0o644)
+        flags = [f"--tls-cert={pem}", f"--tls-key={key}", f"--tls-client-ca={pem}"]
+        cursor = self.start(*flags, f"--token-file={tokens}", address="127.0.0.1:0")
+        said = self.fails(cursor, LOAD, "needs TLS")
+        cursor.execute(f"""ALTER SERVER gpu OPTIONS (
+            tls_ca '{pem}', tls_cert '{pem}', tls_key '{key}', tls_server_name 'gpu1')""")
+        said += self.fails(cursor, LOAD, 'option "token" of the user mapping')
+        cursor.execute("CREATE USER MAPPING FOR PUBLIC SERVER gpu OPTIONS (token 'secret-wrong')")
+        said += self.fails(cursor, SUM, 'option "token" of the user mapping')
+        cursor.execute("ALTER USER MAPPING FOR PUBLIC SERVER gpu OPTIONS (SET token 'secret x')")
+        said += self.fails(cursor, SUM, "token")
+        cursor.execute("CREATE USER MAPPING FOR test SERVER gpu OPTIONS (token 'secret-writer')")
+        cursor.execute(f"""{LOAD};
+            CREATE ROLE reader;
+            CREATE VIEW total AS {SUM};
+            GRANT ALL ON t, total TO reader;
+            GRANT USAGE ON FOREIGN SERVER gpu TO reader;
+            GRANT EXECUTE ON FUNCTION gpuagg_load TO reader;
+            SET ROLE reader""")
+        # A view reads with its owner's token.
+        self.assertEqual(value(cursor, "TABLE total"), 5050)
+        said += self.fails(cursor, SUM, "token")
+        cursor.execute("CREATE USER MAPPING FOR reader SERVER gpu OPTIONS (token 'secret-reader')")
+        self.assertEqual(value(cursor, SUM), 5050)
+        said += self.fails(cursor, LOAD, "read-only") + plan(cursor, SUM)
+        self.assertNotIn("secret", said)
+
+    def test_a_database_whose_collation_is_not_c(self) -> None:
+        cursor = self.start(database="TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE 'en'")
+        cursor.execute("""
+            SELECT gpuagg_load('gpu', 'w', $$SELECT unnest('{b,A,a,B,a}'::text[]) AS w$$);
+            IMPORT FOREIGN SCHEMA gpuagg FROM SERVER gpu INTO public""")
+        sql = "SELECT w, count(*) FROM w WHERE w <> 'B' GROUP BY w ORDER BY w LIMIT 2"
+        self.assertIn("FROM w WHERE (w <> 'B') GROUP BY 1\n", plan(cursor, sql))
+        cursor.execute(sql)
+        self.assertEqual(cursor.fetchall(), [("a", 2), ("A", 1)])
+
+    def test_a_database_that_is_not_utf8(self) -> None:
+        cursor = self.start(database="TEMPLATE template0 ENCODING WIN1252")
+        cursor.execute("""
+            SELECT gpuagg_load('gpu', 'é', $$SELECT unnest('{€,é,é}'::text[]) AS "ü"$$);
+            IMPORT FOREIGN SCHEMA gpuagg FROM SERVER gpu INTO public""")
+        self.assertEqual(value(cursor, "SELECT count(*) FROM é WHERE ü = 'é'"), 2)
+        self.assertEqual(value(cursor, "SELECT min(ü) FROM é"), "€")
+
+    def test_a_selection_larger_than_a_result(self) -> None:
+        cursor = self.start("--max-result-bytes=100K")
+        cursor.execute(LOAD.replace("100", "300000"))
+        sql = "SELECT sum(i + 0 * random()::int) FROM t WHERE i % 3 = 0"
+        self.assertNotIn("Remote Requests: 1\n", plan(cursor, sql))
+        self.assertEqual(value(cursor, sql), 15000150000)
+        self.fails(cursor, "SELECT i, count(*) FROM t GROUP BY i", "ADD pushdown 'false'")
+
+    def test_queries_see_whole_loads(self) -> None:
+        cursor = self.start()
+        cursor.execute(LOAD)
+
+        def work(sql: str) -> set[int]:
+            session = self.cluster.connect(self.database)
+            return {value(session, sql) for _ in range(50)}
+
+        with ThreadPoolExecutor(8) as pool:
+            answers = pool.map(work, [LOAD, LOAD.replace("100", "10"), *[SUM] * 6])
+            self.assertLessEqual(set().union(*list(answers)[2:]), {55, 5050})
+
+    def test_threads_of_the_library_take_no_signals(self) -> None:
+        cursor = self.start()
+        cursor.execute(f"{LOAD}; {SUM}")
+        backend = str(value(cursor, "SELECT pg_backend_pid()"))
+        threads = [task for task in Path(f"/proc/{backend}/task").iterdir() if task.name != backend]
+        self.assertTrue(threads)
+        for thread in threads:
+            blocked = int((thread / "status").read_text().split("SigBlk:")[1].split()[0], 16)
+            for number in signal.SIGINT, signal.SIGTERM, signal.SIGALRM, signal.SIGURG:
+                self.assertTrue(blocked >> (number - 1) & 1)
+
+
+if __name__ == "__main__":
+    unittest.main()
