@@ -92,6 +92,10 @@ def test_output_is_the_commands_byte_for_byte(client, flags):
         assert output("query", sql, flags, "awkward.parquet") == expected
 
 
+def test_the_versions_agree():
+    assert output("--version") == output("--version", program=NATIVE)
+
+
 def test_flags_stand_anywhere_and_take_any_value():
     sql = "-- a comment\nselect sum(amount) from t where amount::float8 > $1 and day <> $2"
     words = ["--param", "-infinity", sql, "a.parquet", "--param=2", "b.arrow"]

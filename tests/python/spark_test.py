@@ -108,20 +108,27 @@ def test_a_server_is_stopped_mid_job(frame, server, serve, answer, tmp_path):
         aggregate(frame, SQL, [doomed.address], [5], max_attempts=2)
 
 
-def test_a_task_is_retried_after_sending_rows(spark, servers, tmp_path):
-    def fail_once(batches):
-        context = TaskContext.get()
+def test_failures_after_some_rows_have_been_sent(spark, server, serve, tmp_path):
+    """One task fails and Spark repeats it. The other loses its server, and goes on by itself."""
+    doomed = serve()
+    process = doomed.process.pid
+
+    def fail_late(batches):
+        partition, attempt = TaskContext.get().partitionId(), TaskContext.get().attemptNumber()
+        Path(tmp_path, f"attempt {partition}.{attempt}").touch()
         for i, batch in enumerate(batches):
-            if i == 140 and context.partitionId() == 1 and context.attemptNumber() == 0:
-                Path(tmp_path, "failed").touch()
-                raise RuntimeError("a lost executor")
+            if i == 140 and attempt == 0:
+                if partition == 0:
+                    raise RuntimeError("a lost executor")
+                os.kill(process, signal.SIGKILL)
             yield batch
 
     count = 3_000_000
-    parts = spark.range(count, numPartitions=2).mapInArrow(fail_once, "id long")
-    result = aggregate(parts, "select count(*), sum(id) from t", servers)
+    parts = spark.range(count, numPartitions=2).mapInArrow(fail_late, "id long")
+    result = aggregate(parts, "select count(*), sum(id) from t", [server.address, doomed.address])
     assert rows(result) == [(count, count * (count - 1) // 2)]
-    assert Path(tmp_path, "failed").exists()
+    assert sorted(path.name[-3:] for path in tmp_path.glob("attempt *")) == ["0.0", "0.1", "1.0"]
+    assert doomed.process.poll() == -signal.SIGKILL
 
 
 def test_no_rows_no_columns_and_wide_decimals(spark, servers):

@@ -18,6 +18,8 @@ from gpuagg._errors import DataError, column_error
 # Rows, and the share of the file that has been read with them.
 Progress: TypeAlias = Iterator[tuple[Rows, float]]
 
+# Once decoded, text may be far larger than the file says.
+_MAX_TEXT_ROWS = 4096
 _PARQUET = "Parquet"
 _ARROW_FILE = "Arrow file"
 _ARROW_STREAM = "Arrow stream"
@@ -123,9 +125,11 @@ def _read_parquet(native: pa.NativeFile, columns: Mapping[str, Wanted]) -> Progr
     ]
     row_bytes = 8 * len(columns) + sum(sizes.values()) // metadata.num_rows
     step = max(2 * PIECE_BYTES // row_bytes, 1)
-    int96 = {leaf.path for leaf in metadata.schema if leaf.physical_type == "INT96"}
+    leaves = {leaf.path: leaf.physical_type for leaf in metadata.schema}
+    if any(leaves.get(name) == "BYTE_ARRAY" and name not in coded for name in columns):
+        step = min(step, _MAX_TEXT_ROWS)
     for name, column in columns.items():
-        if name in int96 and not column.is_declared:
+        if leaves.get(name) == "INT96" and not column.is_declared:
             _refuse_nanoseconds(native, name, step)
     reader = _parquet(native, metadata=metadata, read_dictionary=coded)
     rows_read = 0
