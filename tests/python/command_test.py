@@ -52,9 +52,8 @@ def awkward_values():
         return lambda: struct.unpack(code, rng.randbytes(struct.calcsize(code)))[0]
 
     def any_text():
-        return "".join(
-            rng.choices("a ,\"'\\=-@\t\r\n\x1b\x7f\x85é\u0301日😀", k=rng.randrange(4))
-        ).strip()
+        characters = "a ,\"'\\=-@\t\r\n\x1b\x7f\x85\u202eé\u0301日😀"
+        return "".join(rng.choices(characters, k=rng.randrange(4)))
 
     floats = [
         math.nan,
@@ -83,13 +82,24 @@ def awkward_values():
     )
 
 
-@pytest.mark.parametrize("flags", ["--format=table", "--format=csv", "--format=json"])
+@pytest.mark.parametrize(
+    "flags", ["--format=table", "--format=csv", "--format=json", "--escape-formulas"]
+)
 def test_output_is_the_commands_byte_for_byte(client, flags):
     pq.write_table(awkward_values(), "awkward.parquet")
     client.load("awkward", "awkward.parquet")
     for sql in ("select *, 1 as int, 2 as int_2 from awkward", "select * from awkward limit 0"):
         expected = output("query", sql, flags, program=NATIVE)
         assert output("query", sql, flags, "awkward.parquet") == expected
+
+
+def test_the_command_hands_over(monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
+    assert output("load", "handed", "a.parquet", program=NATIVE).startswith("name,rows")
+    assert output("query", "select count(*) from handed", program=NATIVE) == "count\n2\n"
+    # The private server is the one beside the command.
+    monkeypatch.delenv("GPUAGG_SERVER")
+    assert output("query", SUM, "a.parquet", "b.arrow", program=NATIVE) == "sum\n0.6\n"
 
 
 def test_the_versions_agree():
