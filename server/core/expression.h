@@ -121,7 +121,10 @@ struct Expr {
   int index = 0;
   Value value;
 
-  bool operator==(const Expr&) const = default;
+  bool operator==(const Expr& other) const {
+    return op == other.op && type == other.type && index == other.index &&
+           IsSame(value, other.value) && args == other.args;
+  }
 };
 
 }  // namespace gpuagg::engine

@@ -20,6 +20,13 @@ inline int64_t ToOrdered(double value) {
   return kernels::ordered_from_bits(std::bit_cast<uint64_t>(value));
 }
 
+// Unlike ==, it holds for NaN.
+inline bool IsSame(const Value& a, const Value& b) {
+  const double* x = std::get_if<double>(&a);
+  const double* y = std::get_if<double>(&b);
+  return x != nullptr && y != nullptr ? ToOrdered(*x) == ToOrdered(*y) : a == b;
+}
+
 inline double FromOrdered(int64_t ordered) {
   return std::bit_cast<double>(kernels::bits_from_ordered(ordered));
 }

@@ -75,6 +75,15 @@ const Term* Grouping::Replace(const Term* term, bool is_whole_item) {
   return aggregation_.Add(RecipeForOnlyValue(b_, term), term->at);
 }
 
+std::vector<SortItem> Grouping::TieBreakers(const Clauses& clauses) {
+  const auto is_by_value = [](const Term* term) { return WithoutCastToText(term) != term; };
+  if (clauses.distinct || std::ranges::none_of(clauses.group_by, is_by_value)) return {};
+  std::vector<SortItem> keys;
+  keys.reserve(clauses.group_by.size());
+  for (const Term* term : clauses.group_by) keys.push_back({.item = {.term = Replace(term, true)}});
+  return keys;
+}
+
 absl::StatusOr<const Term*> Grouping::OverGroups(const Item& item) {
   if (const Term* whole = Replace(item.term, true)) return whole;
   if (item.node == nullptr) return binder_.NotGrouped(item.term);

@@ -20,6 +20,9 @@ class Grouping {
   // Restates an item in terms of keys and aggregates.
   absl::StatusOr<const Term*> OverGroups(const Item& item);
 
+  // Groups tie in the order of their keys. These restore it where a key stands for its own text.
+  std::vector<SortItem> TieBreakers(const Clauses& clauses);
+
  private:
   // Returns the first term that there is no room for, if any.
   const Term* GroupBy(const Terms& terms);

@@ -37,12 +37,8 @@ size_t StatementHash::operator()(const Statement& statement) const {
 bool StatementEqual::operator()(const Statement& a, const Statement& b) const {
   return a.sql == b.sql && a.schema == b.schema &&
          std::ranges::equal(a.parameters, b.parameters, [](const Parameter& x, const Parameter& y) {
-           // NaN is unequal to itself, and a key must not be.
-           const auto* x_float = x.value ? std::get_if<double>(&*x.value) : nullptr;
-           const auto* y_float = y.value ? std::get_if<double>(&*y.value) : nullptr;
-           const bool are_floats = x_float != nullptr && y_float != nullptr;
-           return x.type == y.type &&
-                  (are_floats ? ToOrdered(*x_float) == ToOrdered(*y_float) : x.value == y.value);
+           return x.type == y.type && x.value.has_value() == y.value.has_value() &&
+                  (!x.value || IsSame(*x.value, *y.value));
          });
 }
 

@@ -73,6 +73,7 @@ absl::Status MoveOverGroups(Grouping& grouping, Clauses& clauses) {
   for (SortItem& sort : clauses.order_by) {
     ASSIGN_OR_RETURN(sort.item.term, grouping.OverGroups(sort.item));
   }
+  for (const SortItem& key : grouping.TieBreakers(clauses)) clauses.order_by.push_back(key);
   if (clauses.having.term != nullptr) {
     ASSIGN_OR_RETURN(clauses.having.term, grouping.OverGroups(clauses.having));
   }

@@ -77,7 +77,7 @@ class Expressions:
             term = inner.cast(kind, inner.written(inner.draw(kind)))
             return replace(term, whole=INTEGER_DIGITS.get(kind, 0))
         term = inner.conditional(kind) if self.chance(0.15) else OPERATORS[kind](inner, kind)
-        if not term.varies and ("timestamptz" in term.sql or "::text" in term.sql):
+        if not term.varies and re.search("timestamptz|::text|date_trunc", term.sql):
             term = term.limited_by(EARLY_CONSTANT_LIMITS)
         if kind == Kind.NUMERIC and term.whole + term.scale > self.max_digits:
             return term.limited_by(NUMERIC_LIMITS)
@@ -156,7 +156,9 @@ class Expressions:
         template = "CASE WHEN {0} THEN {1} " + self.pick(*arms) + " END"
         condition = self.draw(Kind.BOOL)
         other = self.draw(Kind.BOOL) if "{3}" in template else condition
-        return compose(kind, template, condition, first, second, other)
+        term = compose(kind, template, condition, first, second, other)
+        # A branch that a constant rules out takes its aggregates with it.
+        return term if condition.varies and other.varies else replace(term, may_skip_errors=True)
 
     def arithmetic(self, kind: Kind, operators: str, left: Term, right: Term) -> Term:
         operator = self.random.choice(operators)

@@ -63,7 +63,7 @@ TEST(Shape, KeysMatchFromTheTopDown) {
       {"select i4::numeric / 2 from t group by i4::numeric",
        "keys i4::numeric(10,0) select (/ k0 2:numeric(1,0))"},
       {"select s, u from t group by (s, u)", "keys s; u select k0; k1"},
-      {"select d::text from t group by 1", "keys d select k0::text"},
+      {"select d::text from t group by 1", "keys d select k0::text order k0::text"},
       {"select 'a', s from t group by 1, 2", "keys s select 'a'; k0"},
       {"select 'a' from t group by 1", "keys 0 select 'a'"},
       {"select 1 from t having count(*) > 0",
