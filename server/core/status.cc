@@ -15,7 +15,8 @@ constexpr char kBusyPayload[] = "gpuagg/busy";
 }  // namespace
 
 absl::Status WithSqlPosition(absl::Status status, int position) {
-  status.SetPayload(kPositionPayload, absl::Cord(absl::StrCat(position)));
+  const std::string digits = absl::StrCat(position);
+  status.SetPayload(kPositionPayload, absl::Cord(digits));
   return status;
 }
 

@@ -96,6 +96,7 @@ class Pass {
     Load load;
     Job& job = piece.job.Begin();
     job.requests = 0;
+    job.scan = this;
     job.needs = share_.needs;
     size_t riders = 0;
     for (const Crew& crew : crews_) {

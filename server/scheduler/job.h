@@ -42,6 +42,8 @@ struct Job {
   Block block;
   PoolWrite pool_write;  // if not empty, in place of the block
   uint32_t requests = 0;
+  // If not null, jobs with the same one are pieces of work for the same requests.
+  const void* scan = nullptr;
   uint64_t rows = 0;  // counted once for each call that reads them
   // An estimate of its kernel time; 0 for small calls.
   uint64_t cost_nanoseconds = 0;
@@ -64,6 +66,7 @@ struct Job {
     block.Clear();
     pool_write = {};
     requests = 0;
+    scan = nullptr;
     rows = 0;
     cost_nanoseconds = 0;
     needs = {};

@@ -164,6 +164,7 @@ absl::Status LargeScan::StartPiece(Piece& piece, const LeasedTable* table, Table
   job.block.AddTask(piece.task, cutter_->segments());
   job.needs = share_->needs;
   job.rows = piece.rows;
+  job.scan = &query_;
   job.cost_nanoseconds =
       static_cast<uint64_t>(nanoseconds_per_row * static_cast<double>(piece.rows));
   piece.job.Submit(scheduler_);

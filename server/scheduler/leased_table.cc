@@ -56,6 +56,7 @@ void LeasedTable::Submit(AwaitedJob& awaited, kernels::TaskKind kind,
                          std::span<const Segment> segments, size_t output_words) {
   Job& job = awaited.Begin();
   job.needs = needs_;
+  job.scan = this;
   job.slot = lease_->slot;
   job.block.AddTask({.kind = static_cast<uint16_t>(kind),
                      .output = job.block.ReserveOutput(output_words),

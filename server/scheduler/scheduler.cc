@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "server/core/tally.h"
 #include "server/scheduler/pinning.h"
@@ -56,11 +57,21 @@ struct Cargo {
   }
 };
 
+uint32_t CountRequests(const std::vector<Job*>& jobs) {
+  uint32_t requests = 0;
+  absl::flat_hash_set<const void*> scans;
+  for (const Job* job : jobs) {
+    if (job->scan == nullptr || scans.insert(job->scan).second) requests += job->requests;
+  }
+  return requests;
+}
+
 void Report(const std::vector<Job*>& jobs, Member& member, Clock::time_point start,
             const absl::StatusOr<uint64_t>& nanoseconds) {
-  Execution execution{
-      .device = &member.info, .launches = 1, .kernel_nanoseconds = nanoseconds.value_or(0)};
-  for (const Job* job : jobs) execution.requests_in_launch += job->requests;
+  const Execution execution{.device = &member.info,
+                            .requests_in_launch = CountRequests(jobs),
+                            .launches = 1,
+                            .kernel_nanoseconds = nanoseconds.value_or(0)};
   for (Job* job : jobs) {
     Settle(member, *job);
     if (!nanoseconds.ok()) job->status = FailureOf(member, nanoseconds.status());
@@ -212,12 +223,8 @@ void Scheduler::Dispatch(Dispatcher& dispatcher) {
     if (is_serving && cargo.is_launch() && nanoseconds.ok()) {
       ++member.launches;
       member.kernel_nanoseconds += *nanoseconds;
-      uint64_t requests = 0;
-      for (const Job* job : ended) {
-        member.work += job->work();
-        requests += job->requests;
-      }
-      Tally::OfThisThread().requests_per_launch.Add(requests);
+      for (const Job* job : ended) member.work += job->work();
+      Tally::OfThisThread().requests_per_launch.Add(CountRequests(ended));
     }
     Report(ended, member, start, nanoseconds);
     if (!nanoseconds.ok()) SetAside(member, nanoseconds.status(), ended);

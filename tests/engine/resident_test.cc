@@ -147,7 +147,7 @@ TEST_P(Resident, SharesLaunchesAmongClientsPlansLiteralsAndParameters) {
         const std::string sql = kFamilies[family].WithLiteral(i);
         const auto check = [&, sql, expected = Expected(family)[i]](const auto& result) {
           EXPECT_TRUE(Gives(result, expected)) << sql;
-          if (result.ok() && result->execution().requests_in_launch > 2) ++shared;
+          if (result.ok() && result->execution().requests_in_launch > 1) ++shared;
         };
         client_->Submit({.sql = sql}, check);
         other.Submit({.sql = kFamilies[family].sql,

@@ -61,8 +61,21 @@ def calls() -> list[bytes]:
     ]
     query = {"sql": GROUPED, "schema": SCHEMA, "parameters": ONE}
     header = {"table": "t", "mode": "PUT_MODE_REPLACE", "schema": SCHEMA, "put_id": "1"}
-    types = "BOOL INT2 INT4 INT8 FLOAT4 FLOAT8 NUMERIC DATE TIMESTAMP TIMESTAMPTZ TEXT TEXT".split()
-    names = "b h i x r f n d ts tz s u".split()
+    types = [
+        "BOOL",
+        "INT2",
+        "INT4",
+        "INT8",
+        "FLOAT4",
+        "FLOAT8",
+        "NUMERIC",
+        "DATE",
+        "TIMESTAMP",
+        "TIMESTAMPTZ",
+        "TEXT",
+        "TEXT",
+    ]
+    names = ["b", "h", "i", "x", "r", "f", "n", "d", "ts", "tz", "s", "u"]
     own: list[Fields] = [{"name": n, "type": t} for n, t in zip(names, types, strict=True)]
     own[6] |= {"precision": 18, "scale": 2}
     cut = {"column": "s", "start": "1", "end": "b"}
@@ -91,7 +104,9 @@ def main() -> None:
         for number, data in enumerate(inputs):
             (folder / f"seed-{number}").write_bytes(data)
     words = {word for sql in QUERIES for word in sql.replace("(", "( ").split()}
-    Path(sys.argv[1], "words").write_text("".join(f'"{w}"\n' for w in sorted(words) if '"' not in w))
+    Path(sys.argv[1], "words").write_text(
+        "".join(f'"{w}"\n' for w in sorted(words) if '"' not in w)
+    )
 
 
 if __name__ == "__main__":

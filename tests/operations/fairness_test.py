@@ -138,12 +138,11 @@ class FairnessTest(StreamCase):
         idle.send(requests=[{"sql": SUM, "batch": batch(1)}])
         next(idle.replies)
         await_counters(self.channel, lambda now: now.streams == 4)
-        last = self.many(self.channel)
-        last.send(requests=[ENDLESS, {"sql": SUM, "batch": batch(1)}])
+        busy: list[Stream] = []
         # The last question may have held its place a moment longer.
-        while self.code_of(lambda: next(last.replies)) != grpc.StatusCode.OK:
-            last = self.many(self.channel)
-            last.send(requests=[ENDLESS, {"sql": SUM, "batch": batch(1)}])
+        while not busy or self.code_of(lambda: next(busy[-1].replies)) != grpc.StatusCode.OK:
+            busy.append(self.many(self.channel))
+            busy[-1].send(requests=[ENDLESS, {"sql": SUM, "batch": batch(1)}])
 
         with self.assertRaises(grpc.RpcError) as caught:
             status(self.channel)

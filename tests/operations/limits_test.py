@@ -63,7 +63,12 @@ class LimitsTest(StreamCase):
             ("max_calls", lambda n: {"calls": {"count": n}}, 1000, 1001),
             ("max_columns", lambda n: {"batch": wide(n)}, 5, 6),
             ("max_columns", lambda n: {"sql": f"select {','.join('x' * n)} from t"}, 5, 6),
-            ("max_group_bytes", lambda n: {"sql": distinct, "batch": batch(*range(n))}, 9999, 10**6),
+            (
+                "max_group_bytes",
+                lambda n: {"sql": distinct, "batch": batch(*range(n))},
+                9999,
+                10**6,
+            ),
             (
                 "max_result_bytes",
                 lambda n: {"sql": "select x, x from t", "batch": batch(1, times=n)},

@@ -76,7 +76,9 @@ def soak(server: Server, client_count: int, seconds: float) -> list[float]:
     print(", ".join(f"{count:,} {name}" for name, count in counts.most_common()))
 
     # The one stream is the question's own.
-    await_counters(owner.channel, lambda now: now.queued_bytes + now.working_bytes + now.streams == 1)
+    await_counters(
+        owner.channel, lambda now: now.queued_bytes + now.working_bytes + now.streams == 1
+    )
     owner.put("shared", "REPLACE", batch(0))
     for number in range(client_count):
         owner.put(f"own{number}", "REPLACE", batch(0))

@@ -51,7 +51,9 @@ class Client:
         self.random = Random(self.number)
         self.channel = connect(self.address)
 
-    def stream(self, method: str, reply: str, messages: Iterable[Fields], channel: Any = None) -> Any:
+    def stream(
+        self, method: str, reply: str, messages: Iterable[Fields], channel: Any = None
+    ) -> Any:
         call = (channel or self.channel).stream_stream(
             SERVICE + method, response_deserializer=message(reply).FromString
         )
@@ -140,7 +142,9 @@ class Client:
         for request, _ in cases[:4]:
             request["timeout_milliseconds"] = self.random.randint(1, 50)
         self.expect_each_once(cases, per_message=6, cancelled=self.random.sample(range(12), 4))
-        abandoned = self.stream("AggregateMany", "AggregateManyReply", [{"requests": [cases[5][0]]}])
+        abandoned = self.stream(
+            "AggregateMany", "AggregateManyReply", [{"requests": [cases[5][0]]}]
+        )
         time.sleep(self.random.random() / 100)
         abandoned.cancel()
 
@@ -150,7 +154,9 @@ class Client:
         states: list[Fields] = []
         for part in parts:
             first = {"query": {**query, "result_form": "RESULT_FORM_PARTIAL_STATES"}}
-            replies = self.stream("AggregateScan", "AggregateReply", [first, {"batch": batch(*part)}])
+            replies = self.stream(
+                "AggregateScan", "AggregateReply", [first, {"batch": batch(*part)}]
+            )
             states += [{"partial_states": reply.partial_states} for reply in replies]
         (reply,) = self.stream("AggregateScan", "AggregateReply", [{"query": query}, *states])
         values = [value for part in parts for value in part]
@@ -181,7 +187,10 @@ class Client:
     def overloads(self) -> None:
         self.expect_each_once([self.small_request(times=10_000) for _ in range(32)], per_message=8)
         request, expected = self.large_request()
-        assert number_in(self.unary(request | {"batch": batch(*range(1000), times=REPEATS)})) == expected
+        assert (
+            number_in(self.unary(request | {"batch": batch(*range(1000), times=REPEATS)}))
+            == expected
+        )
         self.counts["right"] += 1
 
     def never_reads(self) -> None:
@@ -223,7 +232,9 @@ def work_until_killed(address: str, has_begun: Any) -> None:
     requests = [client.large_request()[0] for _ in range(20)]
     calls = [
         client.stream("PutTable", "Table", left_open({"header": header, "batch": rows})),
-        client.stream("AggregateScan", "AggregateReply", left_open({"query": query, "batch": rows})),
+        client.stream(
+            "AggregateScan", "AggregateReply", left_open({"query": query, "batch": rows})
+        ),
         client.stream("AggregateMany", "AggregateManyReply", left_open({"requests": requests})),
     ]
     has_begun.set()

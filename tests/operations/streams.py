@@ -25,7 +25,9 @@ def sum_in(reply: Any) -> int:
 
 
 def error_of(failure: Any) -> Any:
-    return message("Error").FromString(dict(failure.trailing_metadata()).get("gpuagg-error-bin", b""))
+    return message("Error").FromString(
+        dict(failure.trailing_metadata()).get("gpuagg-error-bin", b"")
+    )
 
 
 def status(channel: Any) -> Any:

@@ -79,7 +79,8 @@ void ResultAccess::SelectCall(const Result& whole, size_t index, Result& part) {
 }
 
 absl::Status WithSqlPosition(absl::Status error, uint32_t position) {
-  if (position > 0) error.SetPayload(kSqlPositionKey, absl::Cord(absl::StrCat(position)));
+  const std::string digits = absl::StrCat(position);
+  if (position > 0) error.SetPayload(kSqlPositionKey, absl::Cord(digits));
   return error;
 }
 
