@@ -137,6 +137,14 @@ TEST_P(Resident, AnswersEachQueryAloneAndAllOfAFamilyInOneRequest) {
   }
 }
 
+TEST_P(Resident, CountsALoneRequestOnceHoweverManyOfItsPiecesShareALaunch) {
+  for (size_t round = 0; round < 20; ++round) {
+    const auto result = client_->Aggregate({.sql = kFamilies[0].WithLiteral(0)});
+    ASSERT_TRUE(result.ok()) << result.status();
+    EXPECT_EQ(result->execution().requests_in_launch, 1);
+  }
+}
+
 TEST_P(Resident, SharesLaunchesAmongClientsPlansLiteralsAndParameters) {
   Client other({.address = address_});
   std::atomic<int> shared = 0;

@@ -1,6 +1,7 @@
 """Each limit, at its value and just past it."""
 
 import unittest
+from collections.abc import Callable
 from typing import Any
 
 import grpc
@@ -56,7 +57,7 @@ class LimitsTest(StreamCase):
 
         one = batch(1)
         distinct = "select count(distinct x) from t"
-        for name, make, most, excess in [
+        cases: list[tuple[str, Callable[[int], dict[str, Any]], int, int]] = [
             ("max_message_bytes", lambda n: {"batch": batch(1, times=n)}, (1 << 20) - 9, 1 << 20),
             ("max_sql_bytes", lambda n: {"sql": SUM.ljust(n)}, 2000, 2001),
             ("max_sql_depth", lambda n: {"sql": nested(n)}, 20, 21),
@@ -75,7 +76,8 @@ class LimitsTest(StreamCase):
                 64_000,
                 (1 << 16) + 1,
             ),
-        ]:
+        ]
+        for name, make, most, excess in cases:
             with self.subTest(name):
                 request = {"sql": SUM, "batch": one}
                 self.assertGreater(aggregate(channel, **request | make(most)).result.row_count, 0)
