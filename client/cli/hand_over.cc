@@ -12,6 +12,7 @@
 #include <fstream>
 #include <string_view>
 
+#include "client/cli/csv/ascii.h"
 #include "client/cli/terminal.h"
 
 namespace gpuagg::cli {
@@ -38,6 +39,14 @@ bool IsColumnar(const std::string& path) {
   std::array<char, 4> end = {};
   file.seekg(-std::ssize(end), std::ios::end).read(end.data(), end.size());
   return start.starts_with({end.data(), end.size()}) || start.starts_with("PAR1\x15");
+}
+
+bool HoldsCsv(const std::string& folder) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (IsAnyOf(entry->path().extension().string(), {".csv", ".tsv"})) return true;
+  }
+  return false;
 }
 
 std::vector<char*> Pointers(std::vector<std::string>& words) {
@@ -74,6 +83,10 @@ absl::Status HandOverIfColumnar(const std::vector<std::string>& files,
   if (columnar == files.end()) return absl::OkStatus();
   std::error_code error;
   const bool is_folder = fs::is_directory(*columnar, error);
+  if (is_folder && HoldsCsv(*columnar)) {
+    return absl::InvalidArgumentError(Printable(*columnar) +
+                                      " is a folder; name the CSV files in it, as with *.csv");
+  }
   const std::string what =
       Printable(*columnar) + (is_folder
                                   ? " is a folder, so it is taken to hold Parquet or Arrow files"

@@ -118,6 +118,7 @@ class Interface(CliCase):
         shutil.rmtree("venv")
         self.fails(self.gpuagg(*words, PATH=path), "pip install")
         self.fails(self.query("select 1", "x\n1\n", "a.parquet"), "t.csv is not")
+        self.fails(self.gpuagg("query", "select 1", "."), "name the CSV files in it")
         self.gives(self.query("select parent from t", "PARENT\n1\n"), "1")
 
 

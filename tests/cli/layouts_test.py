@@ -85,6 +85,7 @@ class Layouts(CliCase):
         extra, ragged = "--extra-rows skip", "--ragged-rows skip"
         forms: dict[str, tuple[str | bytes, str, str]] = {
             "total": (CLEAN + "Total,,15,22.25\n\n", "line 5", extra),
+            "grand total": (CLEAN + "Grand Total,,15,22.25\n", "line 5", extra),
             "total and remark": (CLEAN + ",Total:,15,\nSource: till\n", "line 5", extra),
             "padded remark": (CLEAN + "\nSource: till,,,\n", "line 6", extra),
             "row count": (CLEAN + "(3 rows)\n", 'line 5, column "shop"', extra),
@@ -124,6 +125,7 @@ class Layouts(CliCase):
         self.gives(self.query(sql, "firm,x\nShell,1\nTotal,2\nBP,3\n"), "3")
         self.gives(self.query(sql, "firm,seat,x\nShell,London,1\nTotal,Paris,2\n"), "2")
         self.gives(self.query(sql, "firm,x\nShell,1\nTotal,2\n", "--extra-rows=keep"), "2")
+        self.gives(self.query(sql, 'k,x\na,1\n"",""\n'), "2")
         self.gives(self.query(sql, "k,x,y\na,-,NA\nb,1,2\nc,,\n"), "3")
         self.gives(self.query(sql, "k,x\na,one\nb,2\nc,3\n"), "3", "line 2 is read as data")
 
@@ -159,7 +161,9 @@ class Layouts(CliCase):
         self.gives(self.query(sql, "a,,7,,,,\nb,1,8,2,3,4,5\n"), "2,15", note)
         self.gives(self.query(sql, "1,5;2,5;3\n1,5;2,5;12\n"), "2,15", note, "--delimiter")
         self.gives(self.query(SQL, BODY, "--no-header", "--names", HEADER.strip()), ANSWER)
-        self.gives(self.query("select count(*) from t", "red,S\nblue,M\nred,M\n"), "3", note)
+        self.gives(self.query("select count(*) from t", "red,S\nblue,S\nred,M\n"), "3", note)
+        self.gives(self.query("select max(b) from t", "a,b\na,x\n"), "x", "--no-header")
+        self.fails(self.query("select max(b) from t", "a,b\nx,y\n" * 2), "line 3", "header")
         self.gives(self.query("select count(*) from t", "7\n"), "1", note)
         self.fails(self.query(SQL, BODY), note, 'The columns are "column1", "column2"')
 

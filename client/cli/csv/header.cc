@@ -23,7 +23,7 @@ bool IsYear(const Cell& cell) {
 
 // What lies below a cell.
 struct ColumnProfile {
-  ColumnProfile(Rows rows, size_t column, const Cell& above) {
+  ColumnProfile(Rows rows, size_t column) {
     std::array<size_t, static_cast<size_t>(Kind::kBool) + 1> counts = {};
     size_t years = 0;
     size_t all = 0;
@@ -34,7 +34,6 @@ struct ColumnProfile {
       const size_t count = ++counts[static_cast<size_t>(cell.kind)];
       if (IsValue(cell.kind) && count > counts[static_cast<size_t>(kind)]) kind = cell.kind;
       if (IsYear(cell)) ++years;
-      repeats_above = repeats_above || cell.text == above.text;
     }
     const size_t alike = counts[static_cast<size_t>(kind)];
     if (alike * 2 < all) kind = Kind::kText;
@@ -46,8 +45,16 @@ struct ColumnProfile {
   Kind kind = Kind::kEmpty;
   bool is_pure = false;
   bool has_years = false;
-  bool repeats_above = false;
 };
+
+// Whether a cell of the first row is found again below. A copy of the whole row may be the header
+// of a second file, so it does not count.
+bool Recurs(Rows rows, size_t column) {
+  return std::ranges::any_of(rows.subspan(1), [&](const SampleRow& row) {
+    return row.cell(column).text == rows[0].cell(column).text &&
+           !std::ranges::equal(row.cells, rows[0].cells, {}, &Cell::text, &Cell::text);
+  });
+}
 
 // How the cells of the first of some rows compare with the columns below them.
 struct Evidence {
@@ -56,9 +63,9 @@ struct Evidence {
     for (size_t i = 0; i < rows[0].cells.size(); ++i) {
       const Cell& cell = rows[0].cells[i];
       if (cell.kind < Kind::kText) continue;
-      const ColumnProfile below(rows.subspan(1), i, cell);
+      const ColumnProfile below(rows.subspan(1), i);
       if (IsValue(cell.kind)) ++values;
-      if (below.repeats_above) ++repeated;
+      if (Recurs(rows, i)) ++repeated;
       if (is_alone && IsValue(cell.kind)) ++(IsYear(cell) && i > 0 ? labels : fitting);
       if (!IsValue(below.kind)) continue;
       if (cell.kind == Kind::kText) {
@@ -72,7 +79,7 @@ struct Evidence {
   bool SaysNames() const { return words > 0 || labels > fitting; }
   bool SaysOnlyNames() const { return words + labels > 0 && fitting == 0 && values == labels; }
   bool SaysData() const {
-    return !SaysNames() && (fitting > 0 || (filled > 1 && repeated * 2 >= filled));
+    return !SaysNames() && (fitting > 0 || (filled > 1 && repeated * 2 > filled));
   }
 
   size_t filled;
@@ -108,7 +115,8 @@ class TopFinder {
     if (HasHintedNames(top)) return {top};
     const Evidence evidence(rows_.subspan(top));
     if (evidence.SaysData()) return {top, false};
-    if (!evidence.SaysNames()) return {top, hints_.has_header, evidence.values > 0};
+    if (!evidence.SaysNames())
+      return {top, hints_.has_header, evidence.values + evidence.repeated > 0};
     return {top, true, evidence.values > 0 && (evidence.words == 0 || evidence.fitting > 0)};
   }
 
@@ -206,7 +214,7 @@ Subheader JudgeSubheader(Rows rows) {
     const Cell& cell = row.cells[i];
     if (IsValue(cell.kind)) return Subheader::kNo;
     if (cell.kind != Kind::kText && cell.text != "-") continue;
-    const ColumnProfile below(rows.subspan(1), i, cell);
+    const ColumnProfile below(rows.subspan(1), i);
     const bool is_above_values = IsValue(below.kind) && below.is_pure;
     ++(is_above_values ? above_values : above_text);
     if (is_above_values && cell.kind == Kind::kText) ++words_above_values;

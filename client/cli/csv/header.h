@@ -21,7 +21,7 @@ struct Top {
   // The first row of the table. Those above are titles, or are empty.
   size_t row = 0;
   bool is_header = true;
-  // The header holds numbers or dates, as data would.
+  // The header holds numbers, dates or text that recurs, as data would.
   bool is_doubtful = false;
 };
 

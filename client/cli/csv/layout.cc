@@ -39,16 +39,20 @@ void CountColumns(Rows table, size_t usual_fields, Layout& layout) {
   if (filled_columns > layout.column_count) layout.usual_fields = layout.column_count;
 }
 
+bool IsLabelOfTotal(std::string_view text) {
+  if (text.ends_with(':')) text.remove_suffix(1);
+  const auto is_total = [](std::string_view word) {
+    return IsAnyOf(word, {"total", "totals", "subtotal", "summe", "gesamt", "totaal", "totale"});
+  };
+  // In lower case these are more likely to be data: the names of functions.
+  return text == "Sum" || text == "SUM" || text == "Average" ||
+         is_total(text.substr(0, text.find(' '))) || is_total(text.substr(text.rfind(' ') + 1));
+}
+
 bool IsTotal(const SampleRow& row) {
   const auto label =
       std::ranges::find_if(row.cells, [](const Cell& cell) { return cell.kind != Kind::kEmpty; });
-  std::string_view word = label->text;
-  if (word.ends_with(':')) word.remove_suffix(1);
-  if (!IsAnyOf(word, {"total", "totals", "grand total", "subtotal", "sum total", "summe", "gesamt",
-                      "totaal", "totale", "total général"}) &&
-      word != "Sum" && word != "SUM") {
-    return false;
-  }
+  if (!IsLabelOfTotal(label->text)) return false;
   const auto has = [&](Kind kind) {
     return std::ranges::find(label + 1, row.cells.end(), kind, &Cell::kind) != row.cells.end();
   };
@@ -122,8 +126,10 @@ absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t 
 }
 
 bool IsFooter(std::string_view end, const Layout& layout, bool follows_empty_row) {
+  const std::vector<SampleRow> rows = SampleRows(end, /*is_last=*/true, layout.dialect);
+  if (rows.empty() || rows[0].is_empty()) return false;
   bool is_set_off = follows_empty_row;
-  for (const SampleRow& row : SampleRows(end, /*is_last=*/true, layout.dialect)) {
+  for (const SampleRow& row : rows) {
     // A spreadsheet pads a remark to the table's width.
     const bool is_remark = !row.is_malformed && row.filled == 1 &&
                            row.cell(0).kind == Kind::kText && layout.column_count > 1 &&

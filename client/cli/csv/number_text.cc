@@ -147,6 +147,10 @@ std::optional<Number> Parse(const WrittenNumber& written) {
 
 WrittenNumber ScanAnyNumber(std::string_view text, const Notation& notation) {
   constexpr size_t kLeastTelephoneDigits = 10;
+  // As in a table that was copied from a web page.
+  constexpr std::string_view kNoBreakSpace = "\u00a0";
+  while (text.starts_with(kNoBreakSpace)) text.remove_prefix(kNoBreakSpace.size());
+  while (text.ends_with(kNoBreakSpace)) text.remove_suffix(kNoBreakSpace.size());
   Cursor cursor(text);
   const int sign = cursor.Sign();
   WrittenNumber number = {.is_negative = sign < 0, .body = cursor.rest()};
