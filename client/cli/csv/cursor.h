@@ -53,7 +53,7 @@ class Cursor {
   std::string_view Take(bool (&is_wanted)(char), size_t most) {
     size_t count = 0;
     while (count < std::min(most, rest_.size()) && is_wanted(rest_[count])) ++count;
-    const std::string_view taken(rest_.data(), count);
+    const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(count);
     return taken;
   }
