@@ -47,11 +47,11 @@ def read_source(path: Path, command: str, checks: str) -> Source:
 def blame(sources: list[Source]) -> list[Source]:
     """Gives the files that keep these from passing as one; none if they pass."""
     flags = sources[0].flags
-    with tempfile.NamedTemporaryFile("w", suffix=".cc") as joined:
+    with tempfile.NamedTemporaryFile("w", suffix=sources[0].path.suffix) as joined:
         joined.writelines(f'#include "{source.path}"  // NOLINT\n' for source in sources)
         joined.flush()
         # Two files may use one private name. The compiler finds that sooner.
-        result = run("clang++-19", *flags, "-w", "-ferror-limit=0", "-fsyntax-only", joined.name)
+        result = run("clang-19", *flags, "-w", "-ferror-limit=0", "-fsyntax-only", joined.name)
         if result.returncode == 0:
             result = run(*TIDY, joined.name, "--", *flags)
     if result.returncode == 0:

@@ -97,6 +97,8 @@ def main() -> None:
         local = rate_of(start_pgbench(cluster, "public", options.clients, options.seconds))
         print(f"PostgreSQL's table: {local:,.2f} queries/s", flush=True)
 
+        # Lets the server compile its kernel for the query.
+        rate_of(start_pgbench(cluster, "fast", options.clients, options.seconds // 3 or 1))
         # One more session checks answers meanwhile. Each backend has one request at a time, so
         # those that share its launches are other backends'.
         pgbench = start_pgbench(cluster, "fast", options.clients, options.seconds)
@@ -113,7 +115,7 @@ def main() -> None:
                 break
         foreign = rate_of(pgbench)
         print(f"foreign table: {foreign:,.1f} queries/s, {foreign / local:,.1f} times as many")
-        print(f"requests in a launch: median {statistics.median(sharing)}, at most {max(sharing)}")
+        print(f"requests in a launch: median {statistics.median(sharing)}")
         print(f"device: {plan['Device']}")
 
 

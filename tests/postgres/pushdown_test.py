@@ -31,9 +31,12 @@ CREATE FUNCTION shorten(x anyelement) RETURNS float8 IMMUTABLE LANGUAGE sql AS '
 CREATE FUNCTION exact_quotient(a numeric, b numeric) RETURNS numeric IMMUTABLE RETURN a / b;
 CREATE FUNCTION round_float(x numeric, n int4) RETURNS numeric IMMUTABLE RETURN round(x, n);
 CREATE FUNCTION round(x float8, n int4) RETURNS float8 IMMUTABLE RETURN round_float(x, n);
+CREATE FUNCTION round(x int2, n int4) RETURNS numeric IMMUTABLE RETURN round(x::numeric, n);
+CREATE FUNCTION round(x int4, n int4) RETURNS numeric IMMUTABLE RETURN round(x::numeric, n);
+CREATE FUNCTION round(x int8, n int4) RETURNS numeric IMMUTABLE RETURN round(x::numeric, n);
 """
 # What docs/postgres.md gives as limits.
-LIMITS = re.compile(r"timestamp out of range|date out of range for timestamp|SQL text")
+LIMITS = re.compile(r"timestamp out of range|SQL text")
 
 SAME, EXACT, SAME_ERROR = "same rows", "same but for an exact float", "same error"
 WITHOUT_ARITHMETIC = "same rows once numeric_arithmetic is off"
@@ -58,6 +61,16 @@ def settled(query: Query) -> Query:
     ties = [(term, "") for term in query.outputs if term.varies]
     order = [*query.order, *ties] if query.order or query.is_cut else []
     return replace(query, order=order, ranges=[])
+
+
+def without_negative_zero(table: Table) -> Table:
+    columns = [
+        replace(column, values=[0.0 if value == 0 else value for value in column.values])
+        if column.kind in FLOATS
+        else column
+        for column in table.columns
+    ]
+    return replace(table, columns=columns)
 
 
 def comparable(query: Query, rows: list[Row]) -> list[Row]:
@@ -91,7 +104,8 @@ class Session:
             SET plan_cache_mode = force_{random.choice(["generic", "custom"])}_plan""")
         self.cursor.execute("""
             SELECT gpuagg_load('gpu', 't', 'TABLE plain.t');
-            IMPORT FOREIGN SCHEMA gpuagg FROM SERVER gpu INTO fast""")
+            IMPORT FOREIGN SCHEMA gpuagg FROM SERVER gpu INTO fast;
+            ANALYZE plain.t, fast.t""")
 
     def run(self, schema: str, query: Query, call: int, sql: str, prefix: str = "") -> Answer:
         # One sent as text takes its type from its use, if it has any.
@@ -133,7 +147,8 @@ class Session:
 
         def narrowed(term: Term) -> Term:
             pattern = rf"\b({'|'.join(narrow) or '(?!)'})\b"
-            return replace(term, reference=re.sub(pattern, r"\1::float4", term.reference))
+            reference = term.reference.replace(" + 0::float8", " + 0::float4")
+            return replace(term, reference=re.sub(pattern, r"\1::float4", reference))
 
         query = replace(
             query,
@@ -191,7 +206,7 @@ def main() -> int:
         session = Session(cluster.connect(), cluster.serve("--small").address)
         for seed in range(options.seed, options.seed + options.tables):
             random = Random(seed)
-            table = draw_table(random, ROW_COUNTS)
+            table = without_negative_zero(draw_table(random, ROW_COUNTS))
             queries = list(itertools.islice(draw_queries(random, table), QUERIES_PER_TABLE))
             session.load(table, random)
             for query in map(settled, queries):

@@ -47,6 +47,7 @@ gpuagg_error* TryMake(Handle** out, const Function& function) noexcept {
     *out = nullptr;
     auto made = function();
     if (!made.ok()) return made.status();
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): Try has the handler.
     *out = new Handle{*std::move(made)};
     return absl::OkStatus();
   });

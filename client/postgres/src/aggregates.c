@@ -78,7 +78,7 @@ static Fragment* Count(Translator* translator, const Call* call) {
   if (call->x == NULL) return OfGroups(call, Part(call, "count", "*"));
   if (call->source->aggdistinct == NIL) {
     return OfGroups(call,
-                  Part(call, "count", call->x->float_sql ? call->x->float_sql : call->x->sql));
+                    Part(call, "count", call->x->float_sql ? call->x->float_sql : call->x->sql));
   }
   const char* sql = EqualitySql(translator, call->x, call->source->inputcollid);
   if (sql == NULL ||

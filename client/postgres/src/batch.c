@@ -16,8 +16,6 @@ enum {
   BATCH_BYTES = 2 << 20,
   // A message to the server holds 64 MiB.
   MAX_VALUE_BYTES = 63 << 20,
-  // A wider numeric with more places than this is stored with only those that its values need.
-  MAX_WIDE_SCALE = 6,
 };
 
 static gpuagg_type StoredType(Kind kind, Oid type, int32 typmod) {
@@ -29,8 +27,8 @@ static gpuagg_type StoredType(Kind kind, Oid type, int32 typmod) {
   if (scale >= 0 && scale <= precision && precision <= MAX_ROW_DIGITS) {
     return GPUAGG_NUMERIC_TYPE(precision, scale);
   }
-  return scale > MAX_WIDE_SCALE ? GPUAGG_NUMERIC
-                                : GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, Max(scale, 0));
+  return scale > MAX_PADDED_SCALE ? GPUAGG_NUMERIC
+                                  : GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, Max(scale, 0));
 }
 
 Batch* NewBatch(TupleDesc descriptor) {

@@ -5,6 +5,9 @@
 #include "lib/stringinfo.h"
 #include "types.h"
 
+// Beyond this many places, trailing zeros may take room that a numeric's whole digits need.
+#define MAX_PADDED_SCALE 6
+
 typedef struct BatchColumn {
   const char* name;
   Oid type;

@@ -123,7 +123,7 @@ static char* FillHole(List* hole, const HoleSource* source, FilledSql* filled) {
 
 FilledSql FillHoles(const char* sql, const HoleSource* source) {
   FilledSql filled = {0};
-  char** fillings = palloc0(list_length(source->holes) * sizeof(char*));
+  char** fillings = (char**)palloc0(list_length(source->holes) * sizeof(char*));
   StringInfo out = makeStringInfo();
   // A doubled quote closes and opens again.
   char open_quote = '\0';

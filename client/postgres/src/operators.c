@@ -201,10 +201,12 @@ static Fragment* TranslateMembership(Translator* translator, ScalarArrayOpExpr* 
   if (elements == NIL && UsesSubquery((Node*)array, NULL)) {
     return Refuse(translator, "an array from another query may be of any length");
   }
-  if (IsA(array, Const) && !((Const*)array)->constisnull &&
-      ConstantLength((Const*)array) > MAX_ELEMENTS) {
-    return Refuse(translator, "a list has more than %d elements", MAX_ELEMENTS);
+  const bool is_known = IsA(array, Const) && !((Const*)array)->constisnull;
+  const int length = is_known ? ConstantLength((Const*)array) : 0;
+  if (translator->element_count + length > MAX_ELEMENTS) {
+    return Refuse(translator, "the lists have more than %d elements", MAX_ELEMENTS);
   }
+  translator->element_count += length;
   Fragment* left = Translate(translator, linitial(test->args));
   if (left == NULL) return NULL;
   bool as_floats = left->float_sql != NULL && elements != NIL;

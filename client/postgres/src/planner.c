@@ -29,7 +29,8 @@ static List* TranslateConditions(RemoteQuery* query, List* conditions) {
     Expr* condition = lfirst_node(RestrictInfo, cell)->clause;
     Fragment* fragment = pushes ? TranslateWhole(translator, condition)
                                 : Refuse(translator, "the option pushdown is off");
-    if (fragment != NULL && (bytes += strlen(fragment->sql)) > MAX_WHERE_BYTES) {
+    if (fragment != NULL) bytes += strlen(fragment->sql);
+    if (fragment != NULL && bytes > MAX_WHERE_BYTES) {
       fragment = Refuse(translator, "the query is too large");
     }
     if (fragment == NULL) NoteRefusal(query, "WHERE");
@@ -88,7 +89,7 @@ void PlanConditions(PlannerInfo* root, RelOptInfo* rel, Oid table) {
                                    .table = table,
                                    .pushes_arithmetic = IsTurnedOn(table, "numeric_arithmetic")};
   query->relation = rel;
-  query->refusals = palloc0(sizeof(List*));
+  query->refusals = (List**)palloc0(sizeof(List*));
   SplitConditions(query, rel);
   SelectColumns(query, rel);
   rel->fdw_private = query;

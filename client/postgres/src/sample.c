@@ -26,7 +26,7 @@ static int Sample(Relation relation, int log_level, HeapTuple* rows, int wanted,
   const Remote* remote = RemoteOf(relation);
   const Copy* copy = FetchCopy(remote, CopyNameOf(table));
   RemoteQuery query = {.translator.table = table};
-  for (AttrNumber column = 1; column <= descriptor->natts; ++column) {
+  for (int column = 1; column <= descriptor->natts; ++column) {
     if (TupleDescAttr(descriptor, column - 1)->attisdropped) continue;
     CheckCopyColumn(copy, table, column);
     SelectOutput(&query, column, TranslateColumn(&query.translator, column));

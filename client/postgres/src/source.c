@@ -12,6 +12,8 @@ typedef struct Digits {
   int whole;
   int needed_scale;
   int shown_scale;
+  bool has_value;
+  bool has_mixed_scales;
 } Digits;
 
 typedef struct Receiver {
@@ -77,6 +79,8 @@ static void MeasureValue(const BatchColumn* column, Digits* digits, Datum value)
   if (!decimal.is_finite) RefuseValue(column, "it is NaN or infinite");
   digits->whole = Max(digits->whole, WholeDigits(&decimal));
   digits->needed_scale = Max(digits->needed_scale, LeastScale(&decimal));
+  digits->has_mixed_scales |= digits->has_value && decimal.shown_scale != digits->shown_scale;
+  digits->has_value = true;
   digits->shown_scale = Max(digits->shown_scale, decimal.shown_scale);
   if (digits->whole + digits->needed_scale <= MAX_ROW_DIGITS) return;
   RefuseValue(column, psprintf("its values need %d digits before the point and %d after it, which "
@@ -99,6 +103,14 @@ static bool MeasureRow(TupleTableSlot* slot, DestReceiver* base) {
   return true;
 }
 
+// Trailing zeros show in answers, so they are kept; but not a quotient's, which no one scale would
+// give back.
+static int ScaleFor(const Digits* digits) {
+  const bool has_room = digits->whole + digits->shown_scale <= MAX_ROW_DIGITS;
+  const bool is_padding = digits->has_mixed_scales && digits->shown_scale > MAX_PADDED_SCALE;
+  return has_room && !is_padding ? digits->shown_scale : digits->needed_scale;
+}
+
 void FindScales(Source* source) {
   const Batch* batch = source->batch;
   bool is_needed = false;
@@ -110,11 +122,7 @@ void FindScales(Source* source) {
   RunQuery(&receiver);
   for (int i = 0; i < batch->column_count; ++i) {
     if (!AwaitsScale(&batch->columns[i])) continue;
-    // Trailing zeros are kept if there is room, since sums show them.
-    const Digits* digits = &receiver.digits[i];
-    const bool has_room = digits->whole + digits->shown_scale <= MAX_ROW_DIGITS;
-    batch->columns[i].stored =
-        GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, has_room ? digits->shown_scale : digits->needed_scale);
+    batch->columns[i].stored = GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, ScaleFor(&receiver.digits[i]));
   }
 }
 

@@ -61,6 +61,8 @@ typedef struct Translator {
   List* keys;
   List* key_fragments;
 
+  // Of all lists of constants.
+  int element_count;
   int depth;
   int work;
   const char* refusal;

@@ -105,9 +105,9 @@ static bool GroupRows(RemoteQuery* query, PlannerInfo* root, List* key_clauses, 
   query->is_grouped = true;
   query->items = query->outputs = NIL;
   if (!AddKeys(query, root, key_clauses) || LacksInputs((Node*)target->exprs, query)) return false;
-  List* guards = query->translator.guards;
+  // With no keys there is a group even if WHERE is false.
+  query->translator.guards = NIL;
   SplitHaving(query, having);
-  query->translator.guards = guards;
   if (LacksInputs((Node*)query->local_conditions, query)) return false;
 
   const double groups = estimate_num_groups(root, query->translator.keys, query->rows, NULL, NULL);
@@ -179,41 +179,48 @@ static void AddPath(PlannerInfo* root, RelOptInfo* output, RemoteQuery* query, P
                        query->cost, query->cost, query->pathkeys, NULL, list_make1(query)));
 }
 
+// The name of a stage that could go to the server, or NULL.
+static const char* ClauseOf(UpperRelationKind stage, const Query* parse, const RemoteQuery* before,
+                            const void* extra) {
+  if (stage == UPPERREL_GROUP_AGG) return "aggregation";
+  // Set-returning functions and row locks come between the scan and the later stages.
+  if (parse->hasTargetSRFs || parse->rowMarks != NIL) return NULL;
+  switch (stage) {
+    case UPPERREL_DISTINCT:
+      return before->is_grouped || parse->hasDistinctOn ? NULL : "DISTINCT";
+    case UPPERREL_ORDERED:
+      return before->is_grouped || parse->limitCount != NULL ? "ORDER BY" : NULL;
+    case UPPERREL_FINAL:
+      return ((const FinalPathExtraData*)extra)->limit_needed ? "LIMIT" : NULL;
+    default:
+      return NULL;
+  }
+}
+
 void AddUpperPath(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output,
                   void* extra) {
   const Query* parse = root->parse;
   const RemoteQuery* before = input->fdw_private;
   if (before == NULL || output->fdw_private != NULL || IS_OTHER_REL(input)) return;
-  // Set-returning functions and row locks come between the scan and the later stages.
-  if (stage != UPPERREL_GROUP_AGG && (parse->hasTargetSRFs || parse->rowMarks != NIL)) return;
+  const char* clause = ClauseOf(stage, parse, before, extra);
+  RemoteQuery* query = clause == NULL ? NULL : NextStage(before, clause);
+  if (query == NULL) return;
 
-  const char* clause;
-  RemoteQuery* query;
-  PathTarget* target = root->upper_targets[stage];
+  PathTarget* target = stage == UPPERREL_GROUP_AGG ? output->reltarget : root->upper_targets[stage];
   bool is_pushed;
   if (stage == UPPERREL_GROUP_AGG) {
-    if ((query = NextStage(before, clause = "aggregation")) == NULL) return;
-    query->relation = output;
-    target = output->reltarget;
     List* having = (List*)((GroupPathExtraData*)extra)->havingQual;
     is_pushed = GroupRows(query, root, parse->groupClause, having, target);
-  } else if (stage == UPPERREL_DISTINCT && !before->is_grouped && !parse->hasDistinctOn) {
-    if ((query = NextStage(before, clause = "DISTINCT")) == NULL) return;
-    query->relation = output;
+  } else if (stage == UPPERREL_DISTINCT) {
     is_pushed = GroupRows(query, root, parse->distinctClause, NIL, target);
-  } else if (stage == UPPERREL_ORDERED && (before->is_grouped || parse->limitCount != NULL)) {
-    if ((query = NextStage(before, clause = "ORDER BY")) == NULL) return;
-    is_pushed = SortRows(query, root);
-  } else if (stage == UPPERREL_FINAL && ((FinalPathExtraData*)extra)->limit_needed) {
-    if ((query = NextStage(before, clause = "LIMIT")) == NULL) return;
-    is_pushed = LimitRows(query, parse, extra);
   } else {
-    return;
+    is_pushed = stage == UPPERREL_ORDERED ? SortRows(query, root) : LimitRows(query, parse, extra);
   }
   if (!is_pushed) {
     NoteRefusal(query, clause);
     return;
   }
+  if (query->is_grouped && !before->is_grouped) query->relation = output;
   output->fdw_private = query;
   // Rows are only worth sorting on the server together with their LIMIT.
   if (query->is_grouped || stage == UPPERREL_FINAL) AddPath(root, output, query, target);

@@ -74,6 +74,12 @@ SELECT compare($$SELECT sum(i), avg(n), sum(w), max(r), avg(p), var_pop(i), coun
 SELECT compare($$SELECT d > t::timestamptz, count(*) FROM edges GROUP BY 1$$);
 SELECT compare($$SELECT count(*) FROM edges GROUP BY c$$);
 
+-- A numeric with no declared scale gets the least that holds its values.
+CREATE TABLE loose AS SELECT * FROM (VALUES (1.5, 1.50, 3 / 2.0), (2.125, 2.00, 1.25)) AS v(a, b, c);
+SELECT gpuagg_load('gpu', 'loose', 'TABLE loose');
+IMPORT FOREIGN SCHEMA gpuagg LIMIT TO (loose) FROM SERVER gpu INTO fast;
+TABLE fast.loose;
+
 -- Aggregating without keeping
 SELECT count(*) AS copies FROM gpuagg_copies \gset
 SELECT * FROM gpuagg_query('gpu', 'SELECT status, sum(rate), count(*), min(day) FROM t GROUP BY 1 ORDER BY 1',

@@ -58,6 +58,8 @@ SELECT rank, sum(amount) FROM orders WHERE day >= '2024-12-01' AND qty = 1 GROUP
 EXECUTE top('', NULL, '{1}', 1);
 EXECUTE top('', 1, NULL, 1);
 EXECUTE top('', 1, '{1}', -1);
+PREPARE few(bool, int) AS SELECT count(*) FROM fast.orders WHERE $1 HAVING count(*) < $2 + 1;
+EXECUTE few(false, 0);
 
 -- A plan sees an enum as it now is.
 CREATE TYPE size AS ENUM ('small', 'large');

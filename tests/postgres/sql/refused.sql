@@ -23,6 +23,8 @@ SELECT compare($$SELECT n, count(*) FROM orders JOIN (VALUES (1), (2)) AS v(n) O
 SELECT compare($$SELECT rank, sum(sum(qty)) OVER (ORDER BY rank) FROM orders GROUP BY 1 LIMIT 2$$);
 SELECT compare($$SELECT rank, generate_series(1, 2) FROM orders GROUP BY 1 ORDER BY 1, 2 LIMIT 3$$);
 SELECT compare($$SELECT length(o::text), tableoid > 0 FROM orders AS o WHERE id = 2 FOR UPDATE$$);
+SELECT compare(format('SELECT count(*) FROM orders WHERE id = ANY (%L) OR qty = ANY (%1$L)',
+                      ARRAY(SELECT generate_series(1, 60000, 2))));
 SELECT compare('SELECT sum(qty' || repeat(' + rank', 300) || ') FROM orders');
 
 -- A test that can fail waits for the local one that guards it.
