@@ -9,8 +9,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ceilings import Ceilings, loopback_bytes_per_second
 from runs import Bench, Figures
-from table import markdown
+from table import bandwidth, markdown
 
 SMALL_CALLS = ["tiny", "submit", "mixed", "latency"]
 ON_LINEITEM = ["load", "ranges", "dashboard", "q6", "q1"]
@@ -46,6 +47,7 @@ class Report:
         self.table_flags = [f"--rows={rows}"] if rows else []
         self.runs: dict[str, Figures] = {}
         self.gpu_platforms: list[str] = []
+        self.copied_bytes_per_second = math.nan
 
     def among(self, *names: str) -> list[str]:
         return [name for name in names if name in self.wanted]
@@ -58,6 +60,7 @@ class Report:
     def measure_gpuagg(self) -> None:
         with self.bench.server() as address:
             self.gpu_platforms = self.bench.gpu_platforms(address)
+            self.copied_bytes_per_second = self.bench.copied_bytes_per_second(address)
             self.run(address, self.among(*SMALL_CALLS), [])
             self.run(address, self.among("mixed"), [], "--ungrouped")
             self.run(address, self.among(*ON_LINEITEM, *ON_X, "segments"), self.table_flags)
@@ -86,8 +89,18 @@ class Report:
                     check_same_data(self.runs[name], run)
                 self.runs[f"cub {name}"] = run
 
+    def measure_ceilings(self) -> Ceilings:
+        # A copy reads each byte and writes it.
+        memory = 2 * self.copied_bytes_per_second
+        if cub := self.runs.get("cub sum"):
+            memory = max(memory, cub.kernel_gb_per_second * 1e9)
+        counts = {1, *(run.streams for run in self.runs.values())}
+        seconds = min(self.bench.seconds, 1)
+        return Ceilings(memory, {n: loopback_bytes_per_second(n, seconds) for n in sorted(counts)})
+
     def print(self) -> None:
         bench = self.bench
+        ceilings = self.measure_ceilings()
         runs = "one run" if bench.repeats == 1 else f"the median of {bench.repeats} runs"
         peers = {run.device for name, run in self.runs.items() if name.startswith("duckdb")}
         print(
@@ -96,7 +109,15 @@ class Report:
             f"{bench.seconds:g} s. Times are medians; a ratio above 1 favours gpuagg."
             + "".join(f" {peer} has the same data, in memory, on all cores." for peer in peers)
         )
-        print("", *markdown(self.runs, on_gpu=bool(self.gpu_platforms)), sep="\n")
+        print(
+            f"Its memory moves {bandwidth(ceilings.memory_bytes_per_second / 1e9)}, and loopback",
+            ", ".join(
+                f"{bandwidth(rate / 1e9)} on {count}"
+                for count, rate in ceilings.loopback_bytes_per_second.items()
+            ),
+            "connections.",
+        )
+        print("", *markdown(self.runs, ceilings, on_gpu=bool(self.gpu_platforms)), sep="\n")
 
 
 def main() -> int:

@@ -24,6 +24,7 @@ class Figures:
     workload: str = ""
     device: str = ""
     rows: int = 0
+    streams: int = 1
     sample: str = ""
     calls_per_second: float = math.nan
     p50_ms: float = math.nan
@@ -102,6 +103,12 @@ class Bench:
         command = [str(self.binaries / "gpuagg"), "devices", f"--server={address}", "--format=json"]
         devices = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
         return [device["platform"] for device in devices if device["kind"] == "gpu"]
+
+    def copied_bytes_per_second(self, address: str) -> float:
+        """Within the first device."""
+        command = [str(self.binaries / "gpuagg"), "devices", "--measure", "--format=json"]
+        output = subprocess.check_output([*command, f"--server={address}"])
+        return float(json.loads(output)[0]["copy_gb_per_second"]) * 1e9
 
     @contextmanager
     def server(self, *flags: str) -> Iterator[str]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from ceilings import Ceilings
 from runs import Figures
 
 
@@ -94,7 +95,7 @@ LINES = [
 LATENCY_ALLOWANCE_MS = 0.08
 
 
-def cells(line: Line, runs: dict[str, Figures], on_gpu: bool) -> list[str]:
+def cells(line: Line, runs: dict[str, Figures], ceilings: Ceilings, on_gpu: bool) -> list[str]:
     run, metric = runs[line.workload], line.metric
     figure = metric.of(run)
     goal = line.on_gpu if on_gpu else line.on_cpu
@@ -114,6 +115,7 @@ def cells(line: Line, runs: dict[str, Figures], on_gpu: bool) -> list[str]:
     if goal.gain is not None and peer:
         targets.append(f"ratio ≥ {number(goal.gain)}")
         met.append(gain >= goal.gain)
+    share = ceilings.share(run, of_kernel=metric is KERNEL)
     return [
         f"`{line.workload}`",
         f"{run.rows:,}",
@@ -122,12 +124,13 @@ def cells(line: Line, runs: dict[str, Figures], on_gpu: bool) -> list[str]:
         ("yes" if all(met) else "**no**") if met else "",
         peer,
         number(gain) if peer else "",
+        "" if math.isnan(share) else f"{share:.0%}",
     ]
 
 
-def markdown(runs: dict[str, Figures], on_gpu: bool) -> Iterator[str]:
-    yield "| Workload | Rows | Measured | Target | Met | Peer | Ratio |"
-    yield "| --- | ---: | ---: | --- | --- | --- | ---: |"
+def markdown(runs: dict[str, Figures], ceilings: Ceilings, on_gpu: bool) -> Iterator[str]:
+    yield "| Workload | Rows | Measured | Target | Met | Peer | Ratio | Of the ceiling |"
+    yield "| --- | ---: | ---: | --- | --- | --- | ---: | ---: |"
     for line in LINES:
         if line.workload in runs:
-            yield f"| {' | '.join(cells(line, runs, on_gpu))} |"
+            yield f"| {' | '.join(cells(line, runs, ceilings, on_gpu))} |"
