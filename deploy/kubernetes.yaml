@@ -33,14 +33,15 @@ spec:
             - --devices=gpu
             - --token-file=/etc/gpuagg/token
             - --metrics-listen=0.0.0.0:9464
-            # Kubernetes's gRPC probes do not speak TLS. Leave that to a mesh or a gateway.
+            # Kubernetes's gRPC probes do not speak TLS. Leave that to a mesh or a gateway. Clients
+            # that speak plain gRPC to a sidecar send their token only with their insecure option.
             - --insecure
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: metrics, containerPort: 9464}
           resources:
-            requests: {cpu: "8", memory: 24Gi}
-            limits: {nvidia.com/gpu: 1}
+            requests: {cpu: "8", memory: 32Gi}
+            limits: {nvidia.com/gpu: 1, memory: 32Gi}
           startupProbe:
             grpc: {port: 50051}
             periodSeconds: 2

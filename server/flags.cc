@@ -1,6 +1,8 @@
 #include "server/flags.h"
 
 #include <CLI/CLI.hpp>
+#include <cmath>
+#include <cstdlib>
 #include <map>
 
 #include "absl/strings/ascii.h"
@@ -34,6 +36,9 @@ void AddSeconds(CLI::App& app, const std::string& name, absl::Duration& duration
   app.add_option_function<double>(
          name, [&duration](double seconds) { duration = absl::Seconds(seconds); }, help)
       ->check(CLI::Range(0.01, 1e6).description(""))
+      ->check([](const std::string& given) -> std::string {
+        return std::isnan(std::strtod(given.c_str(), nullptr)) ? "it is not a number" : "";
+      })
       ->type_name("SECONDS");
 }
 
@@ -67,6 +72,8 @@ void AddLimits(CLI::App& app, Limits& limits) {
   };
   AddSize(app, "--max-message-bytes", limits.max_message_bytes, 64 * kKiB, kGiB,
           "One message [64M]");
+  add_count("--max-requests-per-message", limits.max_requests_per_message, 1 << 20,
+            "Requests in one message of a stream");
   AddSize(app, "--max-sql-bytes", limits.max_sql_bytes, kKiB, 4 * kMiB, "One SQL text [256K]");
   add_count("--max-sql-depth", limits.max_sql_depth, 500, "Levels of nesting in SQL");
   add_count("--max-calls", limits.max_calls, size_t{1} << 26, "Calls in a request");

@@ -61,7 +61,8 @@ enum class Op : uint8_t {
   kSqrt,         // float8; never reads a column
   kPower,        // float8; never reads a column
   // To the expression's type, between any two types that PostgreSQL can cast. With an `index` of 1,
-  // a date too late for a timestamp does not fail, and comes between the last one and infinity.
+  // a date too late for a timestamp does not fail, and comes between the last one and infinity; and
+  // a float8 is written as text with no exponent.
   kCast,
 
   kAddDays,      // date, integer: gives a date

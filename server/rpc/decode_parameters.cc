@@ -1,6 +1,7 @@
 #include "server/rpc/decode_parameters.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -55,10 +56,19 @@ Column Parsed(size_t index, DataType type, Query& query) {
   const ColumnView& texts = query.parameters[index];
   Column parsed;
   parsed.Reset(type);
+  std::map<absl::StatusCode, absl::Status> plain_errors;
   for (uint32_t call = 0; call < texts.rows; ++call) {
     absl::StatusOr<Value> value = texts.ValueAt(call);
     if (!IsNull(*value)) value = ParseValue(std::string(std::get<std::string>(*value)), type);
-    if (!value.ok()) query.invalid_calls.push_back({call, InParameter(index, value.status())});
+    if (!value.ok() && query.invalid_calls.size() < kMaxDetailedCallErrors) {
+      query.invalid_calls.push_back({call, InParameter(index, value.status())});
+    } else if (!value.ok()) {
+      const absl::StatusCode code = value.status().code();
+      absl::Status& shared = plain_errors[code];
+      if (shared.ok())
+        shared = InParameter(index, {code, "invalid input for type " + TypeName(type)});
+      query.invalid_calls.push_back({call, shared});
+    }
     parsed.Append(value.value_or(Value()));
   }
   return parsed;

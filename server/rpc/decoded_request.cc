@@ -1,6 +1,7 @@
 #include "server/rpc/decoded_request.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "server/core/status.h"
@@ -28,6 +29,7 @@ void DecodedRequest::Start(int form) {
   query_.call_count = 1;
   query_.ranges.clear();
   query_.invalid_calls.clear();
+  bytes_ = 0;
   query_.wants_partial_states = form == v1::RESULT_FORM_PARTIAL_STATES;
   wants_lists_ = form == v1::RESULT_FORM_LISTS;
 }
@@ -45,6 +47,8 @@ absl::Status DecodedRequest::Decode(const WireRequest& request, StatementPlanner
       request.has_batch ? AttachBatch(request, planner) : AttachTable(request, planner);
   if (status.ok()) status = DecodeRanges(request);
   if (!status.ok()) query_.table = nullptr;
+  bytes_ = request.list_bytes + query_.ranges.size() * sizeof(RowRange) +
+           query_.invalid_calls.size() * sizeof(CallError);
   SortInvalidCalls();
   return status;
 }
@@ -123,6 +127,8 @@ absl::Status DecodedRequest::DecodeRanges(const WireRequest& request) {
   const uint64_t rows = query_.source.rows;
   query_.ranges.resize(counts.size());
   uint64_t next = 0;
+  absl::Status error;
+  bool has_plain_error = false;
   for (size_t call = 0; call < counts.size(); ++call) {
     const RowRange range{starts.empty() ? next : starts[call], counts[call]};
     if (range.first <= rows && range.count <= rows - range.first) [[likely]] {
@@ -130,11 +136,15 @@ absl::Status DecodedRequest::DecodeRanges(const WireRequest& request) {
       next = range.end();
       continue;
     }
-    query_.invalid_calls.push_back(
-        {static_cast<uint32_t>(call),
-         absl::OutOfRangeError(absl::StrCat("the range of ", range.count, " rows from row ",
-                                            range.first, " runs past the end: there are ", rows,
-                                            " rows"))});
+    if (query_.invalid_calls.size() < kMaxDetailedCallErrors) {
+      error = absl::OutOfRangeError(absl::StrCat("the range of ", range.count, " rows from row ",
+                                                 range.first, " runs past the end: there are ",
+                                                 rows, " rows"));
+    } else if (!std::exchange(has_plain_error, true)) {
+      error = absl::OutOfRangeError(
+          absl::StrCat("the range runs past the end: there are ", rows, " rows"));
+    }
+    query_.invalid_calls.push_back({static_cast<uint32_t>(call), error});
     next = rows + 1;
   }
   return absl::OkStatus();

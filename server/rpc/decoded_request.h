@@ -21,6 +21,8 @@ class DecodedRequest {
   absl::Status DecodeScanBatch(const WireBatch& batch, const Schema& schema);
 
   Query& query() { return query_; }
+  // About what it holds beyond the request's bytes.
+  size_t bytes() const { return bytes_; }
   bool wants_lists() const { return wants_lists_; }
   // Whether the query's rows and parameters all lie in the request's own bytes, as they came.
   bool views_only_request() const { return views_only_request_; }
@@ -38,6 +40,7 @@ class DecodedRequest {
   BatchSource batch_;
   std::vector<Column> listed_columns_;
   std::vector<Column> parameters_;
+  size_t bytes_ = 0;
   bool wants_lists_ = false;
   bool views_only_request_ = false;
 };

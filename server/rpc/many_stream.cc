@@ -27,8 +27,9 @@ namespace {
 
 // One stream may hold this share of the queue.
 constexpr size_t kStreamsPerQueue = 8;
-// Messages are kept for reuse up to this many bytes in all.
+// Messages are kept for reuse up to this many bytes in all, and this long without work.
 constexpr size_t kSpareBytes = 32 * kMiB;
+constexpr std::chrono::seconds kSpareTime{1};
 // A stream may have the weight of this many full jobs under way. That keeps every slot busy, and is
 // all that another client's job can find ahead of it.
 constexpr size_t kJobsPerWindow = 4;
@@ -82,39 +83,47 @@ class Session {
  private:
   absl::Status ReadMessages() {
     while (true) {
+      stream_.AwaitMessage();
       std::unique_ptr<StreamMessage> message = TakeMessage();
       ASSIGN_OR_RETURN(const std::optional<size_t> bytes, stream_.Read(message->bytes));
       if (!bytes) return absl::OkStatus();
       message->read_at = Clock::now();
-      RETURN_IF_ERROR(wire_.Parse(message->bytes));
+      RETURN_IF_ERROR(wire_.Parse(message->bytes, engine_.limits));
       const size_t count = wire_.requests.size();
-      RETURN_IF_ERROR(
-          PastLimit("requests in a message", count, engine_.limits.max_requests_per_message));
       // Any other request is a launch away from its answer.
       if (!wire_.cancel_ids.empty()) large_.Cancel(wire_.cancel_ids);
       if (count == 0) continue;
       if (!engine_.gate.Enter()) return Gate::Refusal();
       message->unanswered = count;
-      Admit(*message, *bytes + count * kBytesPerRequest);
+      if (absl::Status admitted = Admit(*message, *bytes + count * kBytesPerRequest);
+          !admitted.ok()) {
+        engine_.gate.Leave();
+        const absl::MutexLock lock(&mutex_);
+        --open_messages_;
+        return admitted;
+      }
       StartRequests(*message.release());
     }
   }
 
-  void Admit(StreamMessage& message, size_t bytes) {
+  absl::Status Admit(StreamMessage& message, size_t bytes) {
     {
       const absl::MutexLock lock(&mutex_);
       if (open_messages_++ == 0) stream_.SetIdle(false);
     }
     message.admitted_bytes = bytes;
     message.peak_bytes = std::max(message.peak_bytes, bytes);
-    budget_.Take(bytes);
-    message.room =
-        budget_.held() == bytes ? engine_.queue.Take(bytes) : engine_.queue.TakeMore(bytes);
+    const auto interruption = [this] { return stream_.Interruption(); };
+    RETURN_IF_ERROR(budget_.Take(bytes, interruption));
+    ASSIGN_OR_RETURN(message.room, budget_.held() == bytes
+                                       ? engine_.queue.Take(bytes, interruption)
+                                       : engine_.queue.TakeMore(bytes, interruption));
+    return absl::OkStatus();
   }
 
   std::unique_ptr<StreamMessage> TakeMessage() {
     const absl::MutexLock lock(&mutex_);
-    if (spare_.empty()) return std::make_unique<StreamMessage>();
+    if (spare_.empty()) return std::make_unique<StreamMessage>(engine_.working_memory);
     std::unique_ptr<StreamMessage> message = std::move(spare_.back());
     spare_.pop_back();
     spare_bytes_ -= message->peak_bytes;
@@ -127,11 +136,13 @@ class Session {
     size_t jobs = 0;
     SharedJob* open = nullptr;
     uint64_t calls = 0;
+    size_t decoded_bytes = 0;
     absl::Status interruption;
     for (const absl::string_view bytes : wire_.requests) {
       if (kept == message.requests.size()) message.requests.emplace_back(engine_, message);
       StreamRequest& request = message.requests[kept++];
       if (Decode(bytes, decoder_, request)) request.refusal = interruption;
+      ChargeDecoded(message, request, decoded_bytes);
       if (!request.refusal.ok()) {
         Post({.message = &message, .request = &request});
         continue;
@@ -160,6 +171,21 @@ class Session {
     engine_.calls += calls;
   }
 
+  // A byte on the wire can be a row range, or a list's element.
+  static void ChargeDecoded(StreamMessage& message, StreamRequest& request, size_t& total) {
+    const size_t bytes = request.decoded.bytes();
+    if (bytes == 0) return;
+    if (request.refusal.ok() && !message.claim.CoverGroups(total + bytes)) {
+      request.refusal = message.claim.Refusal();
+    }
+    if (!request.refusal.ok()) {
+      request.decoded = {};
+      return;
+    }
+    total += bytes;
+    message.peak_bytes = std::max(message.peak_bytes, message.admitted_bytes + total);
+  }
+
   void Submit(SharedJob& shared) {
     Scheduler& scheduler = engine_.scheduler;
     const Job& job = shared.job;
@@ -173,9 +199,11 @@ class Session {
   // Encoders write the id first, so even a request that does not parse is refused under its own.
   bool Decode(absl::string_view bytes, Decoder& decoder, StreamRequest& request) {
     WireRequest& wire = decoder.wire;
-    request.refusal = wire.Parse(bytes);
+    request.refusal = wire.Parse(bytes, engine_.limits);
     request.id = wire.id;
     if (request.refusal.ok()) request.refusal = request.decoded.Decode(wire, decoder.planner);
+    const uint32_t timeout_milliseconds = wire.timeout_milliseconds;
+    if (wire.list_bytes + wire.row_starts.size() + wire.row_counts.size() > kMiB) wire = {};
     if (!request.refusal.ok()) return false;
     Query& query = request.decoded.query();
     if (!query.interruption) {
@@ -186,9 +214,8 @@ class Session {
     }
     request.is_cancelled.store(false, std::memory_order_relaxed);
     request.deadline.reset();
-    if (wire.timeout_milliseconds > 0) {
-      request.deadline =
-          request.message.read_at + std::chrono::milliseconds(wire.timeout_milliseconds);
+    if (timeout_milliseconds > 0) {
+      request.deadline = request.message.read_at + std::chrono::milliseconds(timeout_milliseconds);
       request.refusal = request.Interruption();
       if (!request.refusal.ok()) return false;
     }
@@ -237,11 +264,16 @@ class Session {
       large_.Expire();
       return true;
     }
-    const bool is_in_time = mutex_.LockWhenWithTimeout(
-        absl::Condition(&has_news),
-        deadline ? absl::FromChrono(*deadline - Clock::now()) : absl::InfiniteDuration());
+    const absl::MutexLock lock(&mutex_);
+    absl::Duration patience =
+        spare_.empty() ? absl::InfiniteDuration() : absl::FromChrono(kSpareTime);
+    if (deadline) patience = std::min(patience, absl::FromChrono(*deadline - Clock::now()));
+    const bool is_in_time = mutex_.AwaitWithTimeout(absl::Condition(&has_news), patience);
+    if (!is_in_time && open_messages_ == 0) {
+      spare_.clear();
+      spare_bytes_ = 0;
+    }
     events.swap(events_);
-    mutex_.Unlock();
     return !events.empty() || !is_in_time;
   }
 
@@ -329,6 +361,7 @@ class Session {
     ++retired_;
     message->second_tries.clear();
     message->room = nullptr;
+    message->claim.Release();
     budget_.Give(message->admitted_bytes);
     message->peak_bytes = std::max(message->peak_bytes, std::exchange(message->collected_bytes, 0));
     const absl::MutexLock lock(&mutex_);

@@ -14,6 +14,10 @@ namespace {
 constexpr absl::Duration kTick = absl::Milliseconds(250);
 // In place of the stall time, while others are waiting for memory or are refused it.
 constexpr std::chrono::seconds kPatienceWhenShort{2};
+// Only then is a scan or a put ended for sending nothing. Its rows may come from a slow query.
+constexpr std::chrono::seconds kSilenceWhenShort{10};
+// A megabyte a second.
+constexpr std::chrono::microseconds kSlowestByte{1};
 // A stream that has idled for less is between two messages.
 constexpr std::chrono::milliseconds kLeastIdleTime{500};
 // When a call is refused for their number, up to this share of the limit is freed.
@@ -39,6 +43,8 @@ OpenCalls::Call::~Call() {
   calls_.calls_.erase(this);
   if (admission_.ok()) --calls_.engine_.streams;
 }
+
+void OpenCalls::Call::StartWriting(size_t bytes) { writing.Start(bytes * kSlowestByte); }
 
 OpenCalls::OpenCalls(Engine& engine, absl::Duration stall_time)
     : engine_(engine),
@@ -68,17 +74,25 @@ void OpenCalls::Watch() {
         std::exchange(refusals, engine_.queue.refusals() + engine_.working_memory.refusals());
     const bool is_short = refusals != earlier || engine_.queue.has_waiters() ||
                           engine_.streams == engine_.limits.max_streams;
-    EndStalled(is_short ? std::min<Clock::duration>(stall_time_, kPatienceWhenShort) : stall_time_);
+    EndStalled(is_short);
   }
 }
 
-void OpenCalls::EndStalled(Clock::duration patience) {
+void OpenCalls::EndStalled(bool is_short) {
   const Clock::time_point now = Clock::now();
+  const Clock::duration deafness =
+      is_short ? std::min<Clock::duration>(stall_time_, kPatienceWhenShort) : stall_time_;
+  const Clock::duration silence = std::min<Clock::duration>(stall_time_, kSilenceWhenShort);
+  const auto end = [](const Call& call, const char* fault, Clock::duration time) {
+    call.end_(
+        absl::UnavailableError(absl::StrCat(fault, absl::FormatDuration(absl::FromChrono(time)))));
+  };
   for (const Call* call : calls_) {
-    if (call->writing.ElapsedAt(now) <= patience) continue;
-    call->end_(
-        absl::UnavailableError(absl::StrCat("the client has not read its replies for ",
-                                            absl::FormatDuration(absl::FromChrono(patience)))));
+    if (call->writing.ElapsedAt(now) > deafness) {
+      end(*call, "the client has not read its replies for ", deafness);
+    } else if (is_short && call->reading.ElapsedAt(now) > silence) {
+      end(*call, "the server is short of room, and the client has sent nothing for ", silence);
+    }
   }
 }
 

@@ -22,7 +22,9 @@ class OpenCalls {
   // Since when something has been so.
   class Stopwatch {
    public:
-    void Start() { since_.store(Clock::now(), std::memory_order_relaxed); }
+    void Start(Clock::duration delay = {}) {
+      since_.store(Clock::now() + delay, std::memory_order_relaxed);
+    }
     void Stop() { since_.store(Clock::time_point::max(), std::memory_order_relaxed); }
     // Negative while it is stopped.
     Clock::duration ElapsedAt(Clock::time_point now) const {
@@ -45,7 +47,12 @@ class OpenCalls {
     // An error if there were too many already.
     const absl::Status& admission() const { return admission_; }
 
+    // It counts as stalled only after the time that these bytes take on a slow link.
+    void StartWriting(size_t bytes);
+
     Stopwatch writing;
+    // For a scan or a put, which holds its place and its memory while its client is silent.
+    Stopwatch reading;
     // For a stream with nothing unanswered, which its client can open again at no loss.
     Stopwatch idling;
 
@@ -65,7 +72,7 @@ class OpenCalls {
 
  private:
   void Watch();
-  void EndStalled(Clock::duration patience) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void EndStalled(bool is_short) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void EndIdlest(size_t count) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   Engine& engine_;

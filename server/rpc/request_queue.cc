@@ -33,14 +33,14 @@ absl::StatusOr<RequestQueue::Room> RequestQueue::TryTake(size_t bytes) {
   return Busy(absl::StrCat("the queue is full: it holds at most ", limit_, " bytes"));
 }
 
-RequestQueue::Room RequestQueue::Take(size_t bytes) {
+absl::StatusOr<RequestQueue::Room> RequestQueue::Take(size_t bytes, Interruption interruption) {
   if (Room room = FindRoom(bytes)) return room;
-  return TakeMore(bytes);
+  return TakeMore(bytes, interruption);
 }
 
-RequestQueue::Room RequestQueue::TakeMore(size_t bytes) {
-  common_.Take(bytes);
-  return {&common_, {bytes}};
+absl::StatusOr<RequestQueue::Room> RequestQueue::TakeMore(size_t bytes, Interruption interruption) {
+  RETURN_IF_ERROR(common_.Take(bytes, interruption));
+  return Room(&common_, {bytes});
 }
 
 }  // namespace gpuagg::engine

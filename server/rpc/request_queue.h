@@ -26,13 +26,16 @@ class RequestQueue {
   // Given back when it is destroyed.
   using Room = std::unique_ptr<ByteBudget, GiveBack>;
 
+  // An error from it ends a wait.
+  using Interruption = absl::FunctionRef<absl::Status()>;
+
   explicit RequestQueue(size_t limit);
 
   // For an RPC that holds no room. TryTake() fails where Take() would wait.
   absl::StatusOr<Room> TryTake(size_t bytes);
-  Room Take(size_t bytes);
+  absl::StatusOr<Room> Take(size_t bytes, Interruption interruption);
   // For one that does.
-  Room TakeMore(size_t bytes);
+  absl::StatusOr<Room> TakeMore(size_t bytes, Interruption interruption);
 
   size_t held() const { return common_.held() + reserve_.held(); }
   bool has_waiters() const { return common_.has_waiters(); }

@@ -2,8 +2,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/stubs/common.h"
-#include "google/protobuf/stubs/logging.h"
 #include "proto/wire.h"
+#include "server/core/status.h"
+#include "server/rpc/parse_message.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -25,8 +26,26 @@ absl::string_view StringOf(WireReader& reader) {
   return text;
 }
 
-void ReadNumbers(const WireReader& reader, std::vector<uint64_t>& numbers) {
-  reader.ForEachNumber([&](uint64_t number) { numbers.push_back(number); });
+// One request's, with what passed a limit, if anything did.
+struct Reading {
+  const Limits& limits;
+  absl::Status refusal;
+
+  bool Allows(WireReader& reader, const char* what, size_t count, size_t limit) {
+    if (count <= limit) [[likely]]
+      return true;
+    refusal =
+        absl::ResourceExhaustedError(absl::StrCat("too many ", what, ": the limit is ", limit));
+    reader.Fail();
+    return false;
+  }
+};
+
+void ReadNumbers(WireReader& reader, std::vector<uint64_t>& numbers, const char* what, size_t limit,
+                 Reading& reading) {
+  reader.ForEachNumber([&](uint64_t number) {
+    if (reading.Allows(reader, what, numbers.size() + 1, limit)) numbers.push_back(number);
+  });
 }
 
 // As in protobuf, a message that comes twice is merged, and a field of the wrong kind is unknown.
@@ -41,12 +60,7 @@ void ReadDictionary(WireReader reader, StringsView& dictionary) {
   }
 }
 
-bool MergeList(std::string_view bytes, v1::ValueList& list) {
-  const google::protobuf::LogSilencer quiet;  // or each bad request would add a line to the log
-  return list.MergeFromString(std::string(bytes));
-}
-
-void ReadColumn(WireReader reader, WireColumn& column, std::deque<v1::ValueList>& lists) {
+void ReadColumn(WireReader reader, WireColumn& column, WireRequest& request, Reading& reading) {
   while (reader.Next()) {
     switch (reader.tag()) {
       case BytesTag(v1::Column::kNameFieldNumber):
@@ -75,8 +89,10 @@ void ReadColumn(WireReader reader, WireColumn& column, std::deque<v1::ValueList>
                        column.dictionary ? *column.dictionary : column.dictionary.emplace());
         break;
       case BytesTag(v1::Column::kListFieldNumber):
-        if (column.list == nullptr) column.list = &lists.emplace_back();
-        if (!MergeList(reader.bytes(), lists.back())) reader.Fail();
+        if (column.list == nullptr) column.list = &request.lists.emplace_back();
+        reading.refusal =
+            MergeMessage(BytesOf(reader), reading.limits, request.list_bytes, request.lists.back());
+        if (!reading.refusal.ok()) reader.Fail();
         break;
       default:
         break;
@@ -84,27 +100,31 @@ void ReadColumn(WireReader reader, WireColumn& column, std::deque<v1::ValueList>
   }
 }
 
-void ReadBatch(WireReader reader, WireRequest& request) {
+void ReadBatch(WireReader reader, WireRequest& request, Reading& reading) {
   request.has_batch = true;
   while (reader.Next()) {
     if (reader.tag() == NumberTag(v1::Batch::kRowCountFieldNumber)) {
       request.batch.row_count = reader.number();
-    } else if (reader.tag() == BytesTag(v1::Batch::kColumnsFieldNumber)) {
-      ReadColumn(reader.message(), request.batch.columns.emplace_back(), request.lists);
+    } else if (reader.tag() == BytesTag(v1::Batch::kColumnsFieldNumber) &&
+               reading.Allows(reader, "columns", request.batch.columns.size() + 1,
+                              reading.limits.max_columns)) {
+      ReadColumn(reader.message(), request.batch.columns.emplace_back(), request, reading);
     }
   }
 }
 
-void ReadCalls(WireReader reader, WireRequest& request) {
+void ReadCalls(WireReader reader, WireRequest& request, Reading& reading) {
   while (reader.Next()) {
     if (reader.tag() == NumberTag(v1::Calls::kCountFieldNumber)) {
       request.call_count = static_cast<uint32_t>(reader.number());
-    } else if (reader.tag() == BytesTag(v1::Calls::kParametersFieldNumber)) {
-      ReadColumn(reader.message(), request.parameters.emplace_back(), request.lists);
+    } else if (reader.tag() == BytesTag(v1::Calls::kParametersFieldNumber) &&
+               reading.Allows(reader, "parameters", request.parameters.size() + 1,
+                              kMaxParameters)) {
+      ReadColumn(reader.message(), request.parameters.emplace_back(), request, reading);
     } else if (reader.field() == v1::Calls::kRowStartsFieldNumber) {
-      ReadNumbers(reader, request.row_starts);
+      ReadNumbers(reader, request.row_starts, "calls", reading.limits.max_calls, reading);
     } else if (reader.field() == v1::Calls::kRowCountsFieldNumber) {
-      ReadNumbers(reader, request.row_counts);
+      ReadNumbers(reader, request.row_counts, "calls", reading.limits.max_calls, reading);
     }
   }
 }
@@ -135,9 +155,9 @@ WireColumns ViewOf(const google::protobuf::RepeatedPtrField<v1::Column>& columns
 
 WireBatch ViewOf(const v1::Batch& batch) { return {batch.row_count(), ViewOf(batch.columns())}; }
 
-absl::Status WireRequest::Parse(absl::string_view bytes) {
+absl::Status WireRequest::Parse(absl::string_view bytes, const Limits& limits) {
   using Message = v1::AggregateRequest;
-  id = batch.row_count = call_count = timeout_milliseconds = result_form = 0;
+  id = list_bytes = batch.row_count = call_count = timeout_milliseconds = result_form = 0;
   sql = {};
   has_batch = false;
   batch.columns.clear();
@@ -147,6 +167,7 @@ absl::Status WireRequest::Parse(absl::string_view bytes) {
   if (!lists.empty()) lists.clear();
 
   bool ok = true;
+  Reading reading{limits};
   for (WireReader reader({bytes.data(), bytes.size()}, ok); reader.Next();) {
     switch (reader.tag()) {
       case NumberTag(Message::kIdFieldNumber):
@@ -156,10 +177,10 @@ absl::Status WireRequest::Parse(absl::string_view bytes) {
         sql = StringOf(reader);
         break;
       case BytesTag(Message::kBatchFieldNumber):
-        ReadBatch(reader.message(), *this);
+        ReadBatch(reader.message(), *this, reading);
         break;
       case BytesTag(Message::kCallsFieldNumber):
-        ReadCalls(reader.message(), *this);
+        ReadCalls(reader.message(), *this, reading);
         break;
       case NumberTag(Message::kResultFormFieldNumber):
         result_form = static_cast<int>(reader.number());
@@ -171,27 +192,27 @@ absl::Status WireRequest::Parse(absl::string_view bytes) {
         break;
     }
   }
+  RETURN_IF_ERROR(std::move(reading.refusal));
   return ok ? absl::OkStatus() : NotAValid(Message::descriptor()->full_name());
 }
 
-absl::Status WireRequests::Parse(absl::string_view bytes) {
+absl::Status WireRequests::Parse(absl::string_view bytes, const Limits& limits) {
   using Message = v1::AggregateManyRequest;
   requests.clear();
   cancel_ids.clear();
   bool ok = true;
+  Reading reading{limits};
   for (WireReader reader({bytes.data(), bytes.size()}, ok); reader.Next();) {
-    if (reader.tag() == BytesTag(Message::kRequestsFieldNumber)) {
+    if (reader.tag() == BytesTag(Message::kRequestsFieldNumber) &&
+        reading.Allows(reader, "requests in a message", requests.size() + 1,
+                       limits.max_requests_per_message)) {
       requests.push_back(BytesOf(reader));
     } else if (reader.field() == Message::kCancelIdsFieldNumber) {
-      ReadNumbers(reader, cancel_ids);
+      ReadNumbers(reader, cancel_ids, "ids to cancel in a message", limits.max_calls, reading);
     }
   }
+  RETURN_IF_ERROR(std::move(reading.refusal));
   return ok ? absl::OkStatus() : NotAValid(Message::descriptor()->full_name());
-}
-
-absl::Status NotAValid(absl::string_view message_type) {
-  return absl::InvalidArgumentError(
-      absl::StrCat("a message is not a valid ", message_type, "; are its strings UTF-8?"));
 }
 
 }  // namespace gpuagg::engine

@@ -9,12 +9,15 @@
 #include "absl/strings/string_view.h"
 #include "gpuagg/v1/aggregator.pb.h"
 #include "server/core/column.h"
+#include "server/core/limits.h"
 
 // Messages whose bytes stay where they arrived. Generated classes would copy each column, and
 // scatter a small request over dozens of allocations. Fields are as in the .proto files, and
-// nothing here has been checked beyond what protobuf checks.
+// nothing here has been checked beyond what protobuf checks, and the limits that bound its memory.
 
 namespace gpuagg::engine {
+
+inline constexpr size_t kMaxParameters = 65535;  // as in PostgreSQL
 
 struct WireColumn {
   absl::string_view name;
@@ -42,7 +45,7 @@ WireBatch ViewOf(const v1::Batch& batch);
 
 // An AggregateRequest. It keeps its memory from one to the next.
 struct WireRequest {
-  absl::Status Parse(absl::string_view bytes);
+  absl::Status Parse(absl::string_view bytes, const Limits& limits);
 
   uint64_t id = 0;
   absl::string_view sql;
@@ -55,16 +58,15 @@ struct WireRequest {
   int result_form = 0;
   uint32_t timeout_milliseconds = 0;
   std::deque<v1::ValueList> lists;  // of all its columns
+  size_t list_bytes = 0;
 };
 
 // An AggregateManyRequest, whose requests are still to be parsed.
 struct WireRequests {
-  absl::Status Parse(absl::string_view bytes);
+  absl::Status Parse(absl::string_view bytes, const Limits& limits);
 
   std::vector<absl::string_view> requests;
   std::vector<uint64_t> cancel_ids;
 };
-
-absl::Status NotAValid(absl::string_view message_type);
 
 }  // namespace gpuagg::engine

@@ -52,7 +52,8 @@ absl::Status RunScan(Engine& engine, ScanStream& stream) {
   v1::AggregateScanRequest later;
   for (const v1::AggregateScanRequest* message = &first; bytes; message = &later) {
     {
-      const RequestQueue::Room room = engine.queue.Take(*bytes);
+      ASSIGN_OR_RETURN(const RequestQueue::Room room,
+                       engine.queue.Take(*bytes, query.interruption));
       RETURN_IF_ERROR(AddMessage(*message, planner.statement().schema, decoded, call, accumulator));
     }
     ASSIGN_OR_RETURN(bytes, stream.Read(later));

@@ -24,8 +24,9 @@
 #include "server/rpc/address.h"
 #include "server/rpc/many_stream.h"
 #include "server/rpc/open_calls.h"
+#include "server/rpc/parse_message.h"
+#include "server/rpc/reflection.h"
 #include "server/rpc/reply_parts.h"
-#include "server/rpc/request_view.h"
 #include "server/rpc/scan_stream.h"
 #include "server/rpc/status_methods.h"
 #include "server/rpc/table_methods.h"
@@ -65,10 +66,11 @@ grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContext& context) {
   return {static_cast<grpc::StatusCode>(status.code()), error.message()};
 }
 
-grpc::Status EndCall(const char* method, const absl::Status& status, grpc::ServerContext& context) {
+grpc::Status EndCall(const char* method, const absl::Status& status, size_t reply_bytes,
+                     grpc::ServerContext& context) {
   const size_t index = std::ranges::find(Tally::kMethods, method) - Tally::kMethods.begin();
   Tally::OfThisThread().rpcs.at(index)[static_cast<size_t>(status.code())].Add();
-  this_call->writing.Start();
+  this_call->StartWriting(reply_bytes);
   return ToGrpc(status, context);
 }
 
@@ -83,7 +85,6 @@ void Flatten(const grpc::ByteBuffer& buffer, std::string& bytes) {
 }
 
 grpc::ByteBuffer ToBuffer(std::string bytes) {
-  Tally::OfThisThread().sent_bytes.Add(bytes.size());
   auto* const held = new std::string(std::move(bytes));
   const grpc::Slice slice(
       held->data(), held->size(), [](void* done) { delete static_cast<std::string*>(done); }, held);
@@ -109,27 +110,38 @@ class GrpcStream final : public Stream<Request> {
  public:
   using Raw = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
 
-  GrpcStream(const grpc::ServerContext& context, Raw& raw)
-      : context_(context), raw_(raw), call_(*this_call) {}
+  GrpcStream(const grpc::ServerContext& context, Raw& raw, const Limits& limits)
+      : context_(context), raw_(raw), limits_(limits), call_(*this_call) {}
 
+  void AwaitMessage() override {
+    if (!has_message_) has_message_ = raw_.Read(&buffer_);
+  }
   absl::StatusOr<std::optional<size_t>> Read(Request& request) override {
-    grpc::ByteBuffer buffer;
-    if (!raw_.Read(&buffer)) {
+    if (!has_message_) {
+      call_.reading.Start();
+      AwaitMessage();
+      call_.reading.Stop();
+    }
+    if (!*std::exchange(has_message_, std::nullopt)) {
       const absl::MutexLock lock(&polling_);
       RETURN_IF_ERROR(InterruptionOf(context_));
       return std::optional<size_t>();
     }
-    const size_t bytes = buffer.Length();
+    const size_t bytes = buffer_.Length();
     Tally::OfThisThread().received_bytes.Add(bytes);
     if constexpr (std::is_same_v<Request, std::string>) {
-      Flatten(buffer, request);
-    } else if (!grpc::SerializationTraits<Request>::Deserialize(&buffer, &request).ok()) {
-      return NotAValid(request.GetTypeName());
+      Flatten(buffer_, request);
+      buffer_.Clear();
+    } else {
+      Flatten(buffer_, flat_);
+      buffer_.Clear();
+      RETURN_IF_ERROR(ParseMessage(flat_, limits_, request));
     }
     return std::optional(bytes);
   }
   bool Write(std::string reply) override {
-    call_.writing.Start();
+    Tally::OfThisThread().sent_bytes.Add(reply.size());
+    call_.StartWriting(reply.size());
     const bool is_written = raw_.Write(ToBuffer(std::move(reply)));
     call_.writing.Stop();
     return is_written;
@@ -150,7 +162,11 @@ class GrpcStream final : public Stream<Request> {
  private:
   const grpc::ServerContext& context_;
   Raw& raw_;
+  const Limits& limits_;
   OpenCalls::Call& call_;
+  grpc::ByteBuffer buffer_;
+  std::optional<bool> has_message_;  // once it has been awaited
+  std::string flat_;
   mutable absl::Mutex polling_;
   mutable absl::Status interruption_ ABSL_GUARDED_BY(polling_);
   mutable std::chrono::steady_clock::time_point next_poll_ ABSL_GUARDED_BY(polling_);
@@ -222,15 +238,11 @@ class Service final : public grpc::Service {
     return tokens_.Check({header->second.data(), header->second.size()}, needed);
   }
 
-  absl::Status Aggregate(const Context& context, const grpc::ByteBuffer& request,
-                         grpc::ByteBuffer& reply) {
-    std::string request_bytes;
-    std::string reply_bytes;
-    Flatten(request, request_bytes);
-    Tally::OfThisThread().received_bytes.Add(request_bytes.size());
+  absl::Status Aggregate(const Context& context, const std::string& request, std::string& reply) {
+    Tally::OfThisThread().received_bytes.Add(request.size());
     RETURN_IF_ERROR(unary_.Aggregate(
-        request_bytes, [&context] { return InterruptionOf(context); }, reply_bytes));
-    reply = ToBuffer(std::move(reply_bytes));
+        request, [&context] { return InterruptionOf(context); }, reply));
+    Tally::OfThisThread().sent_bytes.Add(reply.size());
     return absl::OkStatus();
   }
 
@@ -260,14 +272,39 @@ class Service final : public grpc::Service {
   template <typename Request, typename Reply>
   void AddUnary(const char* method, Access needed,
                 absl::Status (Service::*serve)(const Context&, const Request&, Reply&)) {
+    // Takes bytes, so that nothing is parsed for a client that is not admitted.
     const auto handle = [method, needed, serve](Service* service, Context* context,
-                                                const Request* request, Reply* reply) {
+                                                const grpc::ByteBuffer* request,
+                                                grpc::ByteBuffer* reply) {
+      std::string request_bytes;
+      std::string reply_bytes;
       absl::Status status = service->Admit(*context, needed);
-      if (status.ok()) status = (service->*serve)(*context, *request, *reply);
-      return EndCall(method, status, *context);
+      if (status.ok()) {
+        Flatten(*request, request_bytes);
+        status = service->Serve(serve, *context, request_bytes, reply_bytes);
+      }
+      if (status.ok()) *reply = ToBuffer(std::move(reply_bytes));
+      return EndCall(method, status, reply->Length(), *context);
     };
     Add(method, Kind::NORMAL_RPC,
-        new grpc::internal::RpcMethodHandler<Service, Request, Reply>(handle, this));
+        new grpc::internal::RpcMethodHandler<Service, grpc::ByteBuffer, grpc::ByteBuffer>(handle,
+                                                                                          this));
+  }
+
+  template <typename Request, typename Reply>
+  absl::Status Serve(absl::Status (Service::*serve)(const Context&, const Request&, Reply&),
+                     const Context& context, const std::string& request_bytes,
+                     std::string& reply_bytes) {
+    if constexpr (std::is_same_v<Request, std::string>) {
+      return (this->*serve)(context, request_bytes, reply_bytes);
+    } else {
+      Request request;
+      Reply reply;
+      RETURN_IF_ERROR(ParseMessage(request_bytes, engine_.limits, request));
+      RETURN_IF_ERROR((this->*serve)(context, request, reply));
+      reply_bytes = reply.SerializeAsString();
+      return absl::OkStatus();
+    }
   }
 
   template <typename Request>
@@ -275,10 +312,10 @@ class Service final : public grpc::Service {
                  absl::Status (*serve)(Engine&, Stream<Request>&)) {
     const auto handle = [method, needed, serve](Service* service, Context* context,
                                                 typename GrpcStream<Request>::Raw* raw) {
-      GrpcStream<Request> stream(*context, *raw);
+      GrpcStream<Request> stream(*context, *raw, service->engine_.limits);
       absl::Status status = service->Admit(*context, needed);
       if (status.ok()) status = serve(service->engine_, stream);
-      return EndCall(method, status, *context);
+      return EndCall(method, status, /*reply_bytes=*/0, *context);
     };
     Add(method, Kind::BIDI_STREAMING,
         new grpc::internal::BidiStreamingHandler<Service, grpc::ByteBuffer, grpc::ByteBuffer>(
@@ -316,6 +353,11 @@ class GrpcServer final : public Server {
     builder.AddListeningPort(address, CredentialsOf(options.security), &port_);
     builder.RegisterService(&service_);
     builder.SetMaxReceiveMessageSize(static_cast<int>(engine.limits.max_message_bytes));
+    LimitReflection(builder);
+    // gRPC would inflate a message before it checks its size, or this server its token.
+    builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+    builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+    builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
     // Otherwise two servers can share a port unnoticed.
     builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kMaxFrameBytes);

@@ -56,7 +56,6 @@ class StatementPlanner {
   const Limits& limits() const { return limits_; }
 
  private:
-  static constexpr size_t kMaxParameters = 65535;  // as in PostgreSQL
   static constexpr size_t kRecentNameBytes = 32 * kKiB;
 
   absl::Status SetParameters(const WireColumns& parameters) {

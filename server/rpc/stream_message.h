@@ -37,11 +37,14 @@ struct SharedJob {
 
 // One AggregateManyRequest, from when it is read until all its requests are answered.
 struct StreamMessage {
+  explicit StreamMessage(WorkingMemory& memory) : claim(&memory) {}
+
   std::string bytes;
   Clock::time_point read_at;
   size_t admitted_bytes = 0;
   RequestQueue::Room room;
   size_t peak_bytes = 0;
+  Claim claim;  // for what its requests take once decoded
   std::deque<StreamRequest> requests;
   std::deque<SharedJob> jobs;
   // The writer's, once a request has been passed on.

@@ -87,7 +87,8 @@ absl::StatusOr<std::unique_ptr<table::Put>> Receive(Engine& engine, PutStream& s
   ASSIGN_OR_RETURN(std::unique_ptr<table::Put> put, engine.tables.StartPut(std::move(header)));
 
   const auto store = [&](const v1::PutTableRequest* message, size_t message_bytes) {
-    const RequestQueue::Room room = engine.queue.Take(message_bytes);
+    const auto room = engine.queue.Take(message_bytes, [&] { return stream.Interruption(); });
+    RETURN_IF_ERROR(room.status());
     absl::Status status =
         message->has_batch() ? AddBatch(ViewOf(message->batch()), *put) : absl::OkStatus();
     if (!status.ok()) put = nullptr;  // the next message may be long in coming

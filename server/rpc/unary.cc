@@ -76,9 +76,9 @@ absl::Status UnaryMethods::Aggregate(absl::string_view request,
   tally.AddRequest(status, Clock::now() - start);
   if (status.ok()) tally.AddExecution(workspace->run.answer().execution);
 
-  const bool was_small = status.ok() && bytes + reply.size() <= kMaxSpareRequestBytes &&
-                         workspace->run.answer().execution.launches == 1 &&
-                         !workspace->run.is_large();
+  const bool was_small =
+      status.ok() && bytes + workspace->decoded.bytes() + reply.size() <= kMaxSpareRequestBytes &&
+      workspace->run.answer().execution.launches == 1 && !workspace->run.is_large();
   if (!was_small) workspace->run.Recycle();
   const absl::MutexLock lock(&mutex_);
   if (was_small && spare_.size() < kMaxSpareWorkspaces) spare_.push_back(std::move(workspace));
@@ -89,9 +89,11 @@ absl::Status UnaryMethods::Run(absl::string_view request,
                                std::function<absl::Status()> interruption, Workspace& workspace,
                                std::string& reply) {
   auto& [wire, planner, decoded, run, accumulator] = workspace;
-  RETURN_IF_ERROR(wire.Parse(request));
+  RETURN_IF_ERROR(wire.Parse(request, engine_.limits));
   decoded.query().interruption = WithTimeout(std::move(interruption), wire.timeout_milliseconds);
   RETURN_IF_ERROR(decoded.Decode(wire, planner));
+  Claim claim(&engine_.working_memory);
+  if (!claim.CoverGroups(decoded.bytes() + wire.list_bytes)) return claim.Refusal();
   engine_.calls += decoded.query().call_count;
   run.Start(decoded.query());
   run.Finish(accumulator);

@@ -1,22 +1,36 @@
 #include "server/scheduler/byte_budget.h"
 
 namespace gpuagg::engine {
+namespace {
 
-void ByteBudget::Take(size_t bytes) {
+constexpr absl::Duration kPollInterval = absl::Milliseconds(100);
+
+}  // namespace
+
+void ByteBudget::Take(size_t bytes) { Take(bytes, absl::OkStatus).IgnoreError(); }
+
+absl::Status ByteBudget::Take(size_t bytes, absl::FunctionRef<absl::Status()> interruption) {
+  if (TryTake(bytes)) return absl::OkStatus();
   const absl::MutexLock lock(&mutex_);
-  const size_t ticket = next_ticket_++;
+  const auto place = line_.insert(line_.end(), bytes);
   const auto is_admitted = [&] {
     mutex_.AssertReaderHeld();
-    return serving_ == ticket && HasRoom(bytes);
+    return place == line_.begin() && HasRoom(bytes);
   };
-  mutex_.Await(absl::Condition(&is_admitted));
-  ++serving_;
-  held_ += bytes;
+  absl::Status status;
+  while (status.ok() && !mutex_.AwaitWithTimeout(absl::Condition(&is_admitted), kPollInterval)) {
+    mutex_.Unlock();
+    status = interruption();
+    mutex_.Lock();
+  }
+  line_.erase(place);
+  if (status.ok()) held_ += bytes;
+  return status;
 }
 
 bool ByteBudget::TryTake(size_t bytes) {
   const absl::MutexLock lock(&mutex_);
-  if (serving_ != next_ticket_ || !HasRoom(bytes)) return false;
+  if (!line_.empty() || !HasRoom(bytes)) return false;
   held_ += bytes;
   return true;
 }
@@ -33,7 +47,7 @@ size_t ByteBudget::held() const {
 
 bool ByteBudget::has_waiters() const {
   const absl::MutexLock lock(&mutex_);
-  return serving_ != next_ticket_;
+  return !line_.empty();
 }
 
 }  // namespace gpuagg::engine

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <list>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 
 namespace gpuagg::engine {
@@ -15,6 +18,8 @@ class ByteBudget {
 
   // Waits for room, first come, first served.
   void Take(size_t bytes);
+  // The same, unless `interruption`, which it asks now and then, gives an error first.
+  absl::Status Take(size_t bytes, absl::FunctionRef<absl::Status()> interruption);
   // Fails if there is no room, or others wait for it.
   bool TryTake(size_t bytes);
   void Give(size_t bytes);
@@ -30,8 +35,7 @@ class ByteBudget {
   const size_t limit_;
   mutable absl::Mutex mutex_;
   size_t held_ ABSL_GUARDED_BY(mutex_) = 0;
-  size_t next_ticket_ ABSL_GUARDED_BY(mutex_) = 0;
-  size_t serving_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::list<size_t> line_ ABSL_GUARDED_BY(mutex_);  // what each waiter wants
 };
 
 }  // namespace gpuagg::engine

@@ -11,9 +11,6 @@ namespace {
 // A selection under LIMIT goes in growing steps, to stop early and to hold few rows at a time.
 constexpr uint64_t kFirstLimitedRows = uint64_t{1} << 16;
 constexpr uint64_t kMostLimitedRows = uint64_t{1} << 21;
-// The host keeps a value for each different row of a step, if it computes any.
-constexpr uint64_t kMostHostRows = uint64_t{1} << 17;
-
 }  // namespace
 
 LargeCall::LargeCall(Scheduler& scheduler, const Query& query, size_t call,
@@ -32,12 +29,9 @@ absl::Status LargeCall::AddInSteps(size_t attempts) {
   const Plan& plan = query_.plan();
   const bool is_limited = plan.selects_rows && plan.limit.has_value();
   const RowRange all = query_.RangeOf(call_);
-  const bool host_computes = std::ranges::any_of(
-      query_.prepared->scans, [](const auto& scan) { return scan.inputs.has_per_row_inputs; });
-  const uint64_t most_rows = host_computes ? kMostHostRows : kMaxRowsPerTable;
   uint64_t step = is_limited ? kFirstLimitedRows : kMaxRowsPerTable;
   for (uint64_t next = all.first; next < all.end() && !is_settled_;) {
-    const RowRange rows{next, std::min({step, most_rows, all.end() - next})};
+    const RowRange rows{next, std::min({step, query_.prepared->max_step_rows, all.end() - next})};
     const absl::Status status = AddStep(rows, /*holds_back=*/attempts > 1);
     if (absl::IsUnavailable(status) && --attempts > 0) continue;
     RETURN_IF_ERROR(status);

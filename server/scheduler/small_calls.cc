@@ -128,7 +128,8 @@ size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const Job& 
   CoverSourceIfCheaper(first, end, cost, input_room);
   segments_.clear();
   most_rows_ = total_rows_ = 0;
-  const uint64_t row_room = max_total_rows_ - std::min(max_total_rows_, job.rows);
+  const uint64_t row_room = std::min(max_total_rows_ - std::min(max_total_rows_, job.rows),
+                                     query_->prepared->max_step_rows);
   size_t report_bytes = 0;
   for (size_t call = first; call < end; ++call) {
     const RowRange range = query_->RangeOf(call);

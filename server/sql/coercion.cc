@@ -92,7 +92,8 @@ const Term* Cast(Builder& b, const Term* term, Type to) {
   if (term->type == kInexactNumeric && to.data.is_integer()) {
     term = b.WithCost(b.Apply(Op::kRound, kInexactNumeric, {term}, term->at), term->cost);
   }
-  return b.Apply(Op::kCast, to, {term}, term->at);
+  const bool has_no_exponent = term->type == kInexactNumeric && to.data.is_text();
+  return b.Apply(Op::kCast, to, {term}, term->at, has_no_exponent ? 1 : 0);
 }
 
 absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to) {

@@ -8,9 +8,10 @@
 #include <type_traits>
 #include <utility>
 
+#include "server/core/status.h"
 #include "server/device/devices.h"
 #include "server/rpc/many_stream.h"
-#include "server/rpc/request_view.h"
+#include "server/rpc/parse_message.h"
 #include "server/rpc/scan_stream.h"
 #include "server/rpc/table_methods.h"
 #include "server/rpc/unary.h"
@@ -53,8 +54,8 @@ class ScriptedStream final : public Stream<Request> {
     const std::string& bytes = messages_[next_++];
     if constexpr (std::is_same_v<Request, std::string>) {
       request = bytes;
-    } else if (!request.ParseFromString(bytes)) {
-      return NotAValid(request.GetTypeName());
+    } else {
+      RETURN_IF_ERROR(ParseMessage(bytes, Limits(), request));
     }
     return std::optional(bytes.size());
   }
@@ -187,7 +188,7 @@ class Service {
   void Describe(const std::string& bytes) {
     v1::DescribeRequest request;
     v1::DescribeReply reply;
-    if (!request.ParseFromString(bytes)) return;
+    if (!ParseMessage(bytes, Limits(), request).ok()) return;
     RequireBlameless(unary_.Describe(request, reply));
     Parsed<v1::DescribeReply>(reply.SerializeAsString());
   }

@@ -5,6 +5,7 @@ A starved request would wait for hours, so CTest's time limit is the judge.
 
 import time
 import unittest
+from queue import SimpleQueue
 from typing import Any
 
 import grpc
@@ -27,6 +28,7 @@ from streams import (
 ROWS = 1_000_000
 # Hours of work, in a few bytes.
 ENDLESS = {"sql": "select count(distinct x) from t", "calls": {"count": 4_000_000}}
+LIST_SERVICES = b"\x3a\x01*"
 ALL_ROWS = {"sql": "select x, x, x, x from t"}
 
 
@@ -131,8 +133,55 @@ class FairnessTest(StreamCase):
         stream.send(requests=[{"sql": SUM, "batch": batch(1, times=ROWS)}])
         self.assertEqual(sum_in(next(stream.replies).replies[0]), ROWS)
 
+    def test_silent_scans_give_way_only_when_others_need_their_places(self) -> None:
+        self.start("--max-streams=3", "--stall-seconds=0.2")
+        patient = self.scan(self.channel)
+        time.sleep(1)
+        patient.close()
+        self.assertEqual([*map(sum_in, patient.replies)], [3])
+
+        silent = [self.scan(self.channel) for _ in range(3)]
+        while not any(scan.replies.done() for scan in silent):
+            time.sleep(0.01)
+        ended = next(scan.replies for scan in silent if scan.replies.done())
+        self.assertIn("has sent nothing", ended.details())
+
+    def test_a_stream_that_waits_for_the_queue_can_be_cancelled(self) -> None:
+        self.start("--max-queued-bytes=1M")
+        self.many(self.channel).send(requests=[ENDLESS] * 600)
+        await_requests(self.channel, 600)
+        waiting = self.many(self.channel)
+        waiting.send(requests=[{"sql": SUM, "batch": batch(1, times=100_000)}])
+        await_counters(self.channel, lambda now: now.streams == 3)
+        time.sleep(0.2)
+        waiting.replies.cancel()
+        await_counters(self.channel, lambda now: now.streams == 2)
+
+    def test_many_casts_to_text_stop_at_their_timeout(self) -> None:
+        self.start()
+        casts = ", ".join(f"max((x + {i})::text)" for i in range(1000))
+        stream = self.many(self.channel)
+        stream.send(requests=[{"sql": f"select {casts} from t", "timeout_milliseconds": 500}])
+        self.assertEqual(next(stream.replies).replies[0].error.code, 4)
+
+    def test_only_the_latest_reflection_streams_stay(self) -> None:
+        self.start()
+        call = self.channel.stream_stream(
+            "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
+        )
+        outboxes: list[SimpleQueue[bytes | None]] = [SimpleQueue() for _ in range(17)]
+        streams = []
+        for outbox in outboxes:
+            self.addCleanup(outbox.put, None)
+            streams.append(call(iter(outbox.get, None)))
+            outbox.put(LIST_SERVICES)
+            self.assertIn(b"gpuagg.v1.Aggregator", next(streams[-1]))
+        self.assertEqual(self.code_of(lambda: next(streams[0])), UNAVAILABLE)
+        outboxes[1].put(LIST_SERVICES)
+        self.assertIn(b"gpuagg.v1.Aggregator", next(streams[1]))
+
     def test_idle_streams_give_way_and_busy_ones_do_not(self) -> None:
-        self.start("--max-streams=4")
+        self.start("--max-streams=4", "--stall-seconds=100")
         hoarder = self.connect()
         idle, scans = self.many(hoarder), [self.scan(hoarder) for _ in range(2)]
         idle.send(requests=[{"sql": SUM, "batch": batch(1)}])

@@ -83,6 +83,52 @@ class LimitsTest(StreamCase):
                 self.assertGreater(aggregate(channel, **request | make(most)).result.row_count, 0)
                 self.refuses(channel, LIMITS[name], **request | make(excess))
 
+    def test_a_small_message_cannot_swell(self) -> None:
+        server = self.serve("--max-message-bytes=1M", "--max-working-bytes=1M")
+        channel = self.enterContext(connect(server.address))
+        texts = {"name": "x", "type": "TEXT", "list": {"texts": [""] * 200_000}}
+        self.refuses(channel, 4 << 20, sql="select count(x) from t", batch={"columns": [texts]})
+        self.refuses(channel, 1600, sql=SUM, batch={"columns": [{}] * 200_000})
+        ranges = {"sql": SUM, "batch": batch(1), "calls": {"row_counts": [0] * 200_000}}
+        self.refuses(channel, 1 << 20, **ranges)
+
+        many = self.many(channel)
+        many.send(requests=[{**ranges, "id": 1}, {"id": 2, "sql": SUM, "batch": batch(7)}])
+        many.close()
+        replies = {reply.id: reply for sent in many.replies for reply in sent.replies}
+        self.assertIn("max_working_bytes", replies[1].error.message)
+        self.assertEqual(sum_in(replies[2]), 7)
+
+        scan = self.scan(channel)
+        scan.send(batch={"columns": [{}] * 200_000})
+        with self.assertRaisesRegex(grpc.RpcError, "parsed message"):
+            next(scan.replies)
+        fields = message("DescribeRequest")(schema=[{}] * 200_000).SerializeToString()
+        with self.assertRaisesRegex(grpc.RpcError, "parsed message"):
+            channel.unary_unary(SERVICE + "Describe")(fields)
+        self.assertEqual(
+            self.code_of(lambda: channel.unary_unary(SERVICE + "DropTable")(b"\x0a\x01\xff")),
+            grpc.StatusCode.INVALID_ARGUMENT,
+        )
+        for method in (grpc.Compression.Gzip, grpc.Compression.Deflate):
+            with self.assertRaisesRegex(grpc.RpcError, "UNIMPLEMENTED"):
+                channel.unary_unary(SERVICE + "Aggregate")(bytes(9 << 20), compression=method)
+
+    def test_every_invalid_call_is_reported(self) -> None:
+        channel = self.enterContext(connect(self.serve().address))
+        bad = [{"type": "TEXT", "list": {"texts": ["no"] * 500 + ["1"]}}]
+        for calls, code, cause in [
+            ({"row_starts": [9] * 500 + [0], "row_counts": [1] * 501}, 11, "past the end"),
+            ({"parameters": bad}, 3, "parameter $1: invalid input"),
+        ]:
+            sql = SUM + (" where x > $1" if "parameters" in calls else "")
+            reply = aggregate(channel, sql=sql, batch=batch(7), calls=calls)
+            self.assertEqual([failed.call_index for failed in reply.call_errors], [*range(500)])
+            for failed in reply.call_errors:
+                self.assertEqual(failed.error.code, code)
+                self.assertIn(cause, failed.error.message)
+            self.assertEqual(reply.call_indexes, [500])
+
     def test_the_highest_settings_hold(self) -> None:
         server = self.serve("--max-sql-depth=500", "--max-sql-bytes=4M", "--max-columns=16384")
         channel = self.enterContext(connect(server.address))

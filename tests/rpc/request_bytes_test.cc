@@ -10,6 +10,7 @@
 #include "proto/wire.h"
 #include "server/device/devices.h"
 #include "server/rpc/many_stream.h"
+#include "server/rpc/parse_message.h"
 #include "server/rpc/request_view.h"
 
 namespace gpuagg::engine {
@@ -77,7 +78,7 @@ TEST(WireRequest, ReadsJoinedAndDamagedMessagesAsProtobufDoes) {
     for (int i = 0; i <= seed % 4; ++i) bytes += pieces[random() % pieces.size()];
     const bool is_damaged = seed % 5 != 0;
     if (is_damaged) bytes[random() % bytes.size()] = static_cast<char>(random());
-    if (!view.Parse(bytes).ok()) {
+    if (!view.Parse(bytes, Limits()).ok()) {
       ASSERT_TRUE(is_damaged) << "seed " << seed;
       continue;
     }

@@ -30,14 +30,19 @@ bool ReadsCharacters(const Expr& expr) {
 
 bool IsOrdering(Op op) { return op >= Op::kLess && op <= Op::kGreaterOrEqual; }
 
-void CollectPerRow(const Expr& expr, ScanInputs& found) {
-  if (found.Find(expr)) return;
+std::vector<Expr> ColumnsOf(const Expr& expr) {
   std::vector<Expr> columns;
   AnyNode(expr, [&](const Expr& node) {
     const bool is_new = node.op == Op::kColumn && std::ranges::count(columns, node) == 0;
     if (is_new) columns.push_back(node);
     return false;
   });
+  return columns;
+}
+
+void CollectPerRow(const Expr& expr, ScanInputs& found) {
+  if (found.Find(expr)) return;
+  const std::vector<Expr> columns = ColumnsOf(expr);
   found.inputs.push_back({columns[0].index, expr, /*needs_table=*/true, columns});
   found.inputs_use_parameters |= UsesParameters(expr);
   found.has_text = found.has_per_row_inputs = true;
@@ -90,6 +95,15 @@ ScanInputs FindInputs(const Scan& scan) {
     text->needs_table = false;
   }
   return found;
+}
+
+void MakeTablesPerRow(ScanInputs& inputs) {
+  if (inputs.domain_input) inputs.inputs[*inputs.domain_input].needs_table = true;
+  inputs.domain_input.reset();
+  for (Input& input : inputs.inputs) {
+    if (input.needs_table) input.row_columns = ColumnsOf(input.expr);
+    inputs.has_per_row_inputs |= input.needs_table;
+  }
 }
 
 bool ReadsRows(const Expr& expr) {

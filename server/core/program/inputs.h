@@ -40,6 +40,9 @@ struct ScanInputs {
 
 ScanInputs FindInputs(const Scan& scan);
 
+// A query with per-row inputs runs in short steps, and none may pay for a whole dictionary.
+void MakeTablesPerRow(ScanInputs& inputs);
+
 bool ReadsRows(const Expr& expr);
 bool UsesParameters(const Expr& expr);
 

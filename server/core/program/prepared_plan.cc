@@ -1,18 +1,35 @@
 #include "server/core/program/prepared_plan.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "server/core/status.h"
 
 namespace gpuagg::engine {
+namespace {
+
+constexpr uint64_t kMaxHostValuesPerStep = uint64_t{1} << 17;
+
+}  // namespace
 
 absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
   auto prepared = std::make_shared<PreparedPlan>();
   prepared->plan = std::move(plan);
-  for (const Scan& scan : prepared->plan.scans) {
-    PreparedScan& ready = prepared->scans.emplace_back();
-    ready.inputs = FindInputs(scan);
-    ASSIGN_OR_RETURN(ready.program, Compile(scan, ready.inputs, Facts{}));
+  const std::vector<Scan>& scans = prepared->plan.scans;
+  bool has_per_row_inputs = false;
+  for (const Scan& scan : scans) {
+    const ScanInputs& inputs = prepared->scans.emplace_back().inputs = FindInputs(scan);
+    has_per_row_inputs |= inputs.has_per_row_inputs;
+  }
+  uint64_t values_per_row = 0;
+  for (size_t i = 0; i < scans.size(); ++i) {
+    PreparedScan& ready = prepared->scans[i];
+    if (has_per_row_inputs) MakeTablesPerRow(ready.inputs);
+    values_per_row += std::ranges::count_if(ready.inputs.inputs, &Input::is_per_row);
+    ASSIGN_OR_RETURN(ready.program, Compile(scans[i], ready.inputs, Facts{}));
+  }
+  if (values_per_row > 0) {
+    prepared->max_step_rows = std::max<uint64_t>(kMaxHostValuesPerStep / values_per_row, 1);
   }
   return prepared;
 }

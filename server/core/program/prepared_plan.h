@@ -24,6 +24,8 @@ struct PreparedScan {
 struct PreparedPlan {
   Plan plan;
   std::deque<PreparedScan> scans;  // as plan.scans
+  // The most rows to take at once, since the host keeps a value for each of a per-row input's.
+  uint64_t max_step_rows = kMaxRowsPerTable;
 };
 
 absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan);

@@ -196,6 +196,7 @@ absl::StatusOr<Value> Apply(const Expr& expr, const Arguments& values) {
       return Owned(SplitPart(text(0), text(1), integer(2)));
     case Op::kCast:
       if (expr.args[0].type.is_text()) return ParseValue(text(0), expr.type);
+      if (expr.type.is_text() && expr.index == 1) return Value(FormatAsNumeric(number(0)));
       if (expr.type.is_text()) return Value(FormatValue(*values[0], expr.args[0].type));
       [[fallthrough]];
     default:

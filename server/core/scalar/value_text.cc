@@ -218,6 +218,14 @@ absl::StatusOr<DataType> NumericTypeOf(absl::string_view text) {
   return DataType::Numeric(static_cast<int>(precision), static_cast<int>(scale));
 }
 
+std::string FormatAsNumeric(double value) {
+  std::string text = FormatFloat(value);
+  const std::optional<DecimalText> number = ReadDecimal(text);
+  if (!number) return text;
+  const Int128 digits = number->FirstDigits(number->digit_count());
+  return FormatFixed(number->negative ? -digits : digits, static_cast<int>(-number->exponent));
+}
+
 std::string FormatValue(const Value& value, DataType type) {
   switch (type.id) {
     case TypeId::kBool:
