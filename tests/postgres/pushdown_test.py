@@ -102,6 +102,9 @@ class Session:
               SELECT * FROM {unnest(names, types, [column.texts() for column in table.columns])};
             SET timezone = '{random.choice(ZONES)}';
             SET plan_cache_mode = force_{random.choice(["generic", "custom"])}_plan""")
+        for name, declared_type in zip(names, declared, strict=True):
+            if declared_type == "numeric":
+                self.cursor.execute(f"UPDATE plain.t SET {name} = trim_scale({name})")
         self.cursor.execute("""
             SELECT gpuagg_load('gpu', 't', 'TABLE plain.t');
             IMPORT FOREIGN SCHEMA gpuagg FROM SERVER gpu INTO fast;

@@ -185,7 +185,33 @@ class SessionsTest(unittest.TestCase):
         sql = "SELECT sum(i + 0 * random()::int) FROM t WHERE i % 3 = 0"
         self.assertNotIn("Remote Requests: 1\n", plan(cursor, sql))
         self.assertEqual(value(cursor, sql), 15000150000)
-        self.fails(cursor, "SELECT i, count(*) FROM t GROUP BY i", "ADD pushdown 'false'")
+
+    def test_groups_and_limits_larger_than_a_result(self) -> None:
+        cursor = self.start("--max-result-bytes=100K")
+        cursor.execute(LOAD.replace("100", "70000"))
+        cursor.execute("SET plan_cache_mode = force_generic_plan")
+        cursor.execute("PREPARE top AS SELECT i FROM t ORDER BY i DESC LIMIT $1 OFFSET $2")
+        for sql, expected in {
+            "SELECT i FROM t LIMIT 60001": range(1, 60002),
+            "SELECT i FROM t OFFSET 5": range(6, 70001),
+            "EXECUTE top(60001, 7)": range(69993, 9992, -1),
+            "EXECUTE top(NULL, NULL)": range(70000, 0, -1),
+            "SELECT DISTINCT i FROM t": range(1, 70001),
+            "SELECT i, count(*) FROM t GROUP BY 1 ORDER BY 2 LIMIT 1e18": range(1, 70001),
+        }.items():
+            self.assertNotIn("Remote Requests: 1\n", plan(cursor, sql))
+            cursor.execute(sql)
+            self.assertEqual([row[0] for row in cursor.fetchall()], list(expected), sql)
+
+    def test_a_load_within_a_statement_may_drop_the_scales(self) -> None:
+        cursor = self.start()
+        cursor.execute("""
+            SELECT gpuagg_load('gpu', 'n', 'SELECT unnest(ARRAY[1.5, 2.25]) AS n');
+            CREATE FOREIGN TABLE n (n numeric) SERVER gpu;
+            SELECT (SELECT sum(n) FROM n WHERE n < k)::text,
+                   gpuagg_load('gpu', 'n', 'SELECT 1.000 AS n')
+            FROM generate_series(2, 3) AS k""")
+        self.assertEqual(cursor.fetchall(), [("1.5", 1), ("1.000", 1)])
 
     def test_queries_see_whole_loads(self) -> None:
         cursor = self.start()

@@ -59,7 +59,7 @@ const char* SortDirection(Translator* translator, const SortGroupClause* clause,
 }
 
 bool CanBeReadBack(Translator* translator, const Fragment* fragment) {
-  if (fragment->kind == KIND_NUMERIC && fragment->scale.varies) {
+  if (fragment->kind == KIND_NUMERIC && fragment->scale.variation == VARIES) {
     Refuse(translator, "the scale of a numeric differs from row to row");
   } else if (fragment->kind == KIND_BPCHAR && fragment->padded_length < 0) {
     Refuse(translator, "the padding of a char differs from row to row");
@@ -89,18 +89,17 @@ static Fragment* Count(Translator* translator, const Call* call) {
 }
 
 // A sum has the greatest scale among its terms.
-static Scale ScaleOfSum(const Call* call) {
+static Scale ScaleOfSum(Translator* translator, const Call* call) {
   const Fragment* x = call->x;
-  if (!x->scale.varies) return x->scale;
   const char* scale = psprintf("CASE WHEN %s IS NOT NULL THEN %s END", x->sql, x->scale.sql);
-  return (Scale){-1, Part(call, "max", scale)};
+  return GroupScale(translator, x->scale, Part(call, "max", scale));
 }
 
 static Fragment* Sum(Translator* translator, const Call* call) {
   if (!IsNumberKind(call->x->kind)) return RefuseAggregate(translator, call->source);
   const char* sql = Part(call, "sum", call->x->sql);
   Fragment* sum = OfGroups(call, call->x->kind == KIND_FLOAT4 ? psprintf("%s::float4", sql) : sql);
-  sum->scale = ScaleOfSum(call);
+  sum->scale = ScaleOfSum(translator, call);
   return sum;
 }
 
@@ -110,7 +109,7 @@ static Fragment* Average(Translator* translator, const Call* call) {
   if (!IsNumberKind(x->kind)) return RefuseAggregate(translator, call->source);
   Fragment* average = FinishedLocally(
       call, OUTPUT_AVERAGE, list_make2(Part(call, "sum", x->sql), Part(call, "count", x->sql)));
-  average->scale = ScaleOfSum(call);
+  average->scale = ScaleOfSum(translator, call);
   return average;
 }
 
@@ -153,7 +152,14 @@ static Fragment* Picked(const Call* call, char* sql) {
 static Fragment* Extreme(Translator* translator, const Call* call) {
   const char* sql = OrderSql(translator, call->x, call->source->inputcollid);
   if (sql == NULL || !CanBeReadBack(translator, call->x)) return NULL;
-  return Picked(call, Part(call, call->name, sql));
+  Fragment* extreme = Picked(call, Part(call, call->name, sql));
+  if (extreme->scale.variation == VARIES_IF_COPY_DOES) {
+    List* texts =
+        list_make4(makeString(pstrdup(extreme->scale.sql)), makeString(pstrdup(call->name)),
+                   makeString(pstrdup(sql)), makeString(pstrdup(call->filter)));
+    extreme->scale = (Scale){-1, AddHole(translator, HOLE_EXTREME_SCALE, texts)};
+  }
+  return extreme;
 }
 
 static Fragment* Percentile(Translator* translator, const Call* call) {
@@ -162,6 +168,9 @@ static Fragment* Percentile(Translator* translator, const Call* call) {
   const char* direction =
       SortDirection(translator, linitial(call->source->aggorder), call->x->type);
   if (sql == NULL || direction == NULL || !CanBeReadBack(translator, call->x)) return NULL;
+  if (call->x->scale.variation != NEVER_VARIES) {
+    return Refuse(translator, "%s needs a numeric with a declared scale", call->name);
+  }
   return Picked(call, psprintf("%s(%s) WITHIN GROUP (ORDER BY %s%s)%s", call->name, call->fraction,
                                sql, strstr(direction, "DESC") ? " DESC" : "", call->filter));
 }

@@ -18,6 +18,19 @@ enum {
   MAX_VALUE_BYTES = 63 << 20,
 };
 
+typedef struct Converter {
+  FmgrInfo source_output;
+  FmgrInfo input;
+  Oid input_parameter;
+} Converter;
+
+static void FindOutput(Oid type, FmgrInfo* function) {
+  Oid output;
+  bool is_varlena;
+  getTypeOutputInfo(type, &output, &is_varlena);
+  fmgr_info(output, function);
+}
+
 static gpuagg_type StoredType(Kind kind, Oid type, int32 typmod) {
   if (kind != KIND_NUMERIC) return StoredId(kind);
   getBaseTypeAndTypmod(type, &typmod);
@@ -49,18 +62,45 @@ Batch* NewBatch(TupleDesc descriptor) {
     column->values = palloc0((batch->capacity + 1) * sizeof(int64));
     column->validity = palloc0(batch->capacity / 8 + 1);
     initStringInfo(&column->text);
-    Oid output;
-    bool is_varlena;
-    getTypeOutputInfo(column->type, &output, &is_varlena);
-    fmgr_info(output, &column->output);
+    FindOutput(column->type, &column->output);
   }
   return batch;
+}
+
+void KeepScales(const Batch* batch, BatchColumn* column) {
+  column->scales = palloc0(batch->capacity * sizeof(int16));
+}
+
+void ConvertTo(BatchColumn* column, Oid type, int32 typmod) {
+  Converter* converter = palloc(sizeof(Converter));
+  FindOutput(column->type, &converter->source_output);
+  Oid input;
+  getTypeInputInfo(type, &input, &converter->input_parameter);
+  fmgr_info(input, &converter->input);
+  FindOutput(type, &column->output);
+  column->converter = converter;
+  column->type = type;
+  column->typmod = typmod;
+  column->kind = KindOfType(type);
+}
+
+static void NameColumn(void* name) { errcontext("column \"%s\"", (const char*)name); }
+
+static Datum Converted(const BatchColumn* column, Datum value) {
+  Converter* converter = column->converter;
+  ErrorContextCallback context = {error_context_stack, NameColumn, (void*)column->name};
+  error_context_stack = &context;
+  value = InputFunctionCall(&converter->input, OutputFunctionCall(&converter->source_output, value),
+                            converter->input_parameter, column->typmod);
+  error_context_stack = context.previous;
+  return value;
 }
 
 void RefuseValue(const BatchColumn* column, const char* reason) {
   ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
           errmsg("column \"%s\" has a value that gpuagg cannot hold: %s", column->name, reason),
-          errhint("Round, cast or leave out the column in the source query."));
+          errhint("Round, cast or leave out the column in the source query. Only a full load can "
+                  "change a column's type or scale."));
 }
 
 // In the styles that any session reads back as the same value. The source query keeps its own.
@@ -88,6 +128,9 @@ static char* OpaqueText(BatchColumn* column, Datum value) {
 static size_t AppendText(BatchColumn* column, Datum value) {
   const char* bytes;
   size_t size;
+  if (column->converter != NULL) value = Converted(column, value);
+  if (column->kind == KIND_BPCHAR && column->drops_padding)
+    value = DirectFunctionCall1(rtrim1, value);
   if (column->kind == KIND_TEXT || column->kind == KIND_BPCHAR) {
     const text* packed = DatumGetTextPP(value);
     bytes = VARDATA_ANY(packed);
@@ -109,13 +152,12 @@ static size_t AppendText(BatchColumn* column, Datum value) {
   return size;
 }
 
-static int64 Unscaled(const BatchColumn* column, Datum value) {
-  const Decimal decimal = ReadDecimal(value);
+static int64 Unscaled(const BatchColumn* column, const Decimal* decimal) {
   const int precision = GPUAGG_TYPE_PRECISION(column->stored);
   const int scale = GPUAGG_TYPE_SCALE(column->stored);
   int64 unscaled;
-  if (ToUnscaled(&decimal, precision, scale, &unscaled)) return unscaled;
-  if (!decimal.is_finite) RefuseValue(column, "it is NaN or infinite");
+  if (ToUnscaled(decimal, precision, scale, &unscaled)) return unscaled;
+  if (!decimal->is_finite) RefuseValue(column, "it is NaN or infinite");
   RefuseValue(column, psprintf("it has more digits than numeric(%d,%d)", precision, scale));
 }
 
@@ -146,9 +188,12 @@ static void StoreValue(Batch* batch, BatchColumn* column, Datum value) {
     case KIND_FLOAT8:
       ((float8*)column->values)[row] = DatumGetFloat8(value);
       break;
-    case KIND_NUMERIC:
-      ((int64*)column->values)[row] = Unscaled(column, value);
+    case KIND_NUMERIC: {
+      const Decimal decimal = ReadDecimal(value);
+      ((int64*)column->values)[row] = Unscaled(column, &decimal);
+      if (column->scales != NULL) column->scales[row] = decimal.shown_scale;
       break;
+    }
     case KIND_DATE: {
       const DateADT date = DatumGetDateADT(value);
       ((int32*)column->values)[row] = DATE_NOT_FINITE(date) ? date : date + EPOCH_GAP_DAYS;
@@ -195,6 +240,9 @@ void ViewBatch(const Batch* batch, gpuagg_batch** view) {
       gpuagg_batch_add(*view, name,
                        awaits_scale ? GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, 0) : column->stored,
                        column->values, validity);
+    }
+    if (column->scales != NULL) {
+      gpuagg_batch_add(*view, ScaleColumnName(name), GPUAGG_INT2, column->scales, NULL);
     }
   }
 }

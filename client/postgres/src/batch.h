@@ -17,7 +17,12 @@ typedef struct BatchColumn {
   // Its owner may change these before the first row. A numeric of no precision awaits its scale.
   gpuagg_type stored;
   bool is_sent;
+  bool drops_padding;
 
+  // Each row's, once KeepScales is called.
+  int16* scales;
+  // Set by ConvertTo.
+  struct Converter* converter;
   FmgrInfo output;
   // For text these are offsets.
   void* values;
@@ -35,6 +40,11 @@ typedef struct Batch {
 } Batch;
 
 Batch* NewBatch(TupleDesc descriptor);
+// Sends a numeric with its ScaleColumnName. Before the first row.
+void KeepScales(const Batch* batch, BatchColumn* column);
+
+// Reads each value's text as another type that is stored as text. Before the first row.
+void ConvertTo(BatchColumn* column, Oid type, int32 typmod);
 
 // Returns whether the batch is now full. Fails, naming the column, on a value that cannot be held.
 bool AppendRow(Batch* batch, TupleTableSlot* row);

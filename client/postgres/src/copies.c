@@ -7,7 +7,10 @@
 #include "types.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
+
+enum { REMEMBERED_ANSWERS = 32 };
 
 static char* NameFromUtf8(const char* name) { return FromUtf8(name, strlen(name)); }
 
@@ -18,11 +21,19 @@ static Copy* ReadCopy(const Remote* remote, const gpuagg_table* table) {
   copy->version = gpuagg_table_version(table);
   copy->load_time = gpuagg_table_put_time(table) - EPOCH_GAP_MICROSECONDS;
   copy->bytes = gpuagg_table_host_bytes(table);
-  copy->column_count = gpuagg_table_column_count(table);
-  copy->columns = palloc(copy->column_count * sizeof(CopyColumn));
-  for (int i = 0; i < copy->column_count; ++i) {
-    copy->columns[i].name = NameFromUtf8(gpuagg_table_column_name(table, i));
-    copy->columns[i].type = gpuagg_table_column_type(table, i);
+  const size_t stored_count = gpuagg_table_column_count(table);
+  copy->column_count = 0;
+  copy->columns = palloc(stored_count * sizeof(CopyColumn));
+  for (size_t i = 0; i < stored_count; ++i) {
+    const CopyColumn column = {NameFromUtf8(gpuagg_table_column_name(table, i)),
+                               gpuagg_table_column_type(table, i)};
+    CopyColumn* last = i > 0 ? &copy->columns[copy->column_count - 1] : NULL;
+    if (last != NULL && GPUAGG_TYPE_ID(last->type) == GPUAGG_NUMERIC &&
+        column.type == GPUAGG_INT2 && strcmp(column.name, ScaleColumnName(last->name)) == 0) {
+      last->has_scales = true;
+    } else {
+      copy->columns[copy->column_count++] = column;
+    }
   }
   return copy;
 }
@@ -68,7 +79,8 @@ Copy* DuplicateCopy(const Copy* copy) {
   duplicate->name = pstrdup(copy->name);
   duplicate->columns = palloc(copy->column_count * sizeof(CopyColumn));
   for (int i = 0; i < copy->column_count; ++i) {
-    duplicate->columns[i] = (CopyColumn){pstrdup(copy->columns[i].name), copy->columns[i].type};
+    duplicate->columns[i] = copy->columns[i];
+    duplicate->columns[i].name = pstrdup(copy->columns[i].name);
   }
   return duplicate;
 }
@@ -78,12 +90,62 @@ bool IsSameVersion(const Copy* one, const Copy* other) {
   return one->version == other->version && one->load_time == other->load_time;
 }
 
-gpuagg_type CopyColumnType(const Copy* copy, const char* column) {
+const CopyColumn* FindCopyColumn(const Copy* copy, const char* name) {
   for (int i = 0; i < copy->column_count; ++i) {
-    if (strcmp(copy->columns[i].name, column) == 0) return copy->columns[i].type;
+    if (strcmp(copy->columns[i].name, name) == 0) return &copy->columns[i];
   }
   ereport(ERROR, errcode(ERRCODE_FDW_COLUMN_NAME_NOT_FOUND),
-          errmsg("the copy \"%s\" has no column \"%s\"", copy->name, column));
+          errmsg("the copy \"%s\" has no column \"%s\"", copy->name, name));
+}
+
+static List* FetchIntegers(const Remote* remote, const char* sql, List* parameters) {
+  Handles* handles = NewHandles();
+  SetRequest(handles, sql, parameters);
+  CheckRemote(remote, gpuagg_aggregate(ClientOf(remote), handles->request, &handles->result));
+  List* values = NIL;
+  for (size_t row = 0; row < gpuagg_result_row_count(handles->result); ++row) {
+    values = lappend_int(values, gpuagg_result_int(handles->result, 0, row));
+  }
+  ClearHandles(handles);
+  return values;
+}
+
+List* DistinctIntegers(const Remote* remote, const Copy* copy, const char* expression,
+                       const char* condition, List* parameters) {
+  static struct {
+    Oid server;
+    Copy version;
+    char* question;
+    List* values;
+  } known[REMEMBERED_ANSWERS];
+  static int oldest = 0;
+
+  char* sql = psprintf("SELECT %s FROM %s WHERE %s GROUP BY 1 ORDER BY 1", expression,
+                       quote_identifier(PrefixedName(remote, copy->name)), condition);
+  const char* question = sql;
+  ListCell* cell;
+  foreach (cell, parameters) {
+    question = psprintf("%s;%s", question, lfirst(cell) == NULL ? "" : (char*)lfirst(cell));
+  }
+  for (int i = 0; i < REMEMBERED_ANSWERS; ++i) {
+    if (known[i].server == remote->server->serverid && IsSameVersion(&known[i].version, copy) &&
+        strcmp(known[i].question, question) == 0) {
+      return list_copy(known[i].values);
+    }
+  }
+  List* values = FetchIntegers(remote, sql, parameters);
+  MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+  List* kept_values = list_copy(values);
+  char* kept_question = pstrdup(question);
+  MemoryContextSwitchTo(caller);
+  oldest = (oldest + 1) % REMEMBERED_ANSWERS;
+  if (known[oldest].question != NULL) pfree(known[oldest].question);
+  list_free(known[oldest].values);
+  known[oldest].server = remote->server->serverid;
+  known[oldest].version = (Copy){.version = copy->version, .load_time = copy->load_time};
+  known[oldest].question = kept_question;
+  known[oldest].values = kept_values;
+  return values;
 }
 
 void CheckCopyColumn(const Copy* copy, Oid table, AttrNumber column) {
@@ -91,7 +153,7 @@ void CheckCopyColumn(const Copy* copy, Oid table, AttrNumber column) {
   int32 typmod;
   Oid collation;
   get_atttypetypmodcoll(table, column, &type, &typmod, &collation);
-  const gpuagg_type stored = CopyColumnType(copy, RemoteColumnName(table, column));
+  const gpuagg_type stored = FindCopyColumn(copy, RemoteColumnName(table, column))->type;
   if (IsStoredAs(type, typmod, stored)) return;
   ereport(ERROR, errcode(ERRCODE_FDW_INVALID_DATA_TYPE),
           errmsg("column \"%s\" of foreign table \"%s\" is %s, but its copy holds %s",

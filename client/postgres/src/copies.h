@@ -9,6 +9,8 @@
 typedef struct CopyColumn {
   char* name;
   gpuagg_type type;
+  // Whether the numeric has a ScaleColumnName beside it, which is not listed.
+  bool has_scales;
 } CopyColumn;
 
 typedef struct Copy {
@@ -36,7 +38,12 @@ Copy* DuplicateCopy(const Copy* copy);
 bool IsSameVersion(const Copy* one, const Copy* other);
 
 // Fails if it has no such column.
-gpuagg_type CopyColumnType(const Copy* copy, const char* column);
+const CopyColumn* FindCopyColumn(const Copy* copy, const char* name);
+
+// The values that an expression has in the rows that pass a condition, in order. Asks the server
+// once for each version of a copy.
+List* DistinctIntegers(const Remote* remote, const Copy* copy, const char* expression,
+                       const char* condition, List* parameters);
 
 // Fails unless the copy stores a column of the foreign table as its declared type is stored.
 void CheckCopyColumn(const Copy* copy, Oid table, AttrNumber column);

@@ -15,7 +15,7 @@ enum { NOTE_TABLE, NOTE_COLUMN, NOTE_TYPE, NOTE_COLLATION, NOTE_FIELDS };
 static const char* const kFieldNames[NOTE_FIELDS] = {"table_name", "column_name", "type_name",
                                                      "collation_name"};
 
-static char* QualifiedTypeName(Oid type, int32 typmod) {
+char* QualifiedTypeName(Oid type, int32 typmod) {
   return format_type_extended(type, typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
 }
 
@@ -99,7 +99,8 @@ static void ApplyNote(const gpuagg_result* notes, size_t row, gpuagg_type stored
   int32 typmod;
   parseTypeString(NoteField(notes, row, NOTE_TYPE), &type, &typmod, true);
   if (!OidIsValid(type) || !IsStoredAs(type, typmod, stored)) return;
-  declared->name = QualifiedTypeName(type, typmod);
+  declared->type = type;
+  declared->typmod = typmod;
   const char* collation_name = NoteField(notes, row, NOTE_COLLATION);
   if (collation_name[0] == '\0') return;
   const Oid collation = get_collation_oid(stringToQualifiedNameList(collation_name), true);
@@ -122,10 +123,8 @@ List* FetchDeclaredTypes(const Remote* remote, const Copy* copy) {
   size_t row = 0;
   for (int i = 0; i < copy->column_count; ++i) {
     const CopyColumn* column = &copy->columns[i];
-    int32 typmod;
-    const Oid natural = NaturalType(column->type, &typmod);
     DeclaredType* declared = palloc0(sizeof(DeclaredType));
-    declared->name = QualifiedTypeName(natural, typmod);
+    declared->type = NaturalType(column->type, &declared->typmod);
     if (row < gpuagg_result_row_count(handles->result) &&
         strcmp(NoteField(handles->result, row, NOTE_COLUMN), column->name) == 0) {
       ApplyNote(handles->result, row++, column->type, declared);

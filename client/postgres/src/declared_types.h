@@ -1,5 +1,5 @@
 // A copy does not know that its text was a uuid. A load notes such types in TYPES_TABLE, where they
-// last as long as the copy, for IMPORT FOREIGN SCHEMA. No query relies on them.
+// last as long as the copy, for IMPORT FOREIGN SCHEMA and later loads. No query relies on them.
 #pragma once
 
 #include "batch.h"
@@ -8,12 +8,14 @@
 // Replaces the notes on a copy with those on the batch's columns, or with none.
 void StoreDeclaredTypes(const Remote* remote, const char* name, const Batch* batch);
 
-// As SQL.
 typedef struct DeclaredType {
-  const char* name;
-  // NULL for the type's own.
+  Oid type;
+  int32 typmod;
+  // As SQL, or NULL for the type's own.
   const char* collation;
 } DeclaredType;
+
+char* QualifiedTypeName(Oid type, int32 typmod);
 
 // One for each of the copy's columns.
 List* FetchDeclaredTypes(const Remote* remote, const Copy* copy);

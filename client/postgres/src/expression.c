@@ -97,8 +97,8 @@ Fragment* TranslateColumn(Translator* translator, AttrNumber column) {
   if (value->kind == KIND_BPCHAR) value->padded_length = width;
   if (value->kind == KIND_NUMERIC && width >= 0) value->scale = FixedScale(width);
   if (value->kind == KIND_NUMERIC && width < 0) {
-    const char* stored = AddHole(translator, HOLE_SCALE, makeString(pstrdup(name)));
-    value->scale = (Scale){-1, stored, .is_as_stored = true};
+    const char* shown = AddHole(translator, HOLE_SCALE, makeString(pstrdup(name)));
+    value->scale = (Scale){-1, shown, VARIES_IF_COPY_DOES};
   }
   return value;
 }
@@ -182,9 +182,9 @@ static Fragment* Choice(Translator* translator, Oid type, const char* sql, List*
   if (first == NULL) return choice;
   if (is_uniform) choice->padded_length = first->padded_length;
   if (choice->kind != KIND_NUMERIC) return choice;
-  return Arithmetic(translator, choice,
-                    is_uniform ? (Scale){first->scale.places, first->scale.sql, first->scale.varies}
-                               : (Scale){-1, psprintf("CASE %sEND", scales->data), true});
+  return Arithmetic(
+      translator, choice,
+      is_uniform ? first->scale : (Scale){-1, psprintf("CASE %sEND", scales->data), VARIES});
 }
 
 static Node* PutCaseOperand(Node* node, void* operand) {

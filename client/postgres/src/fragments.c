@@ -85,16 +85,23 @@ Scale FixedScale(int places) { return (Scale){.places = places, .sql = psprintf(
 
 Scale SumOfScales(Scale a, Scale b) {
   if (a.places >= 0 && b.places >= 0) return FixedScale(a.places + b.places);
-  return (Scale){-1, psprintf("(%s + %s)", a.sql, b.sql), a.varies || b.varies};
+  return (Scale){-1, psprintf("(%s + %s)", a.sql, b.sql), Max(a.variation, b.variation)};
 }
 
 Scale GreaterScale(Scale a, Scale b) {
   if (a.places >= 0 && b.places >= 0) return FixedScale(Max(a.places, b.places));
   if (a.places == 0 || b.places == 0 || strcmp(a.sql, b.sql) == 0) {
-    return (Scale){-1, a.places == 0 ? b.sql : a.sql, a.varies || b.varies};
+    return (Scale){-1, a.places == 0 ? b.sql : a.sql, Max(a.variation, b.variation)};
   }
   return (Scale){-1, psprintf("CASE WHEN %s > %s THEN %s ELSE %s END", a.sql, b.sql, a.sql, b.sql),
-                 a.varies || b.varies};
+                 Max(a.variation, b.variation)};
+}
+
+Scale GroupScale(Translator* translator, Scale of_rows, const char* aggregate) {
+  if (of_rows.variation == NEVER_VARIES) return of_rows;
+  if (of_rows.variation == VARIES) return (Scale){-1, aggregate};
+  List* texts = list_make2(makeString(pstrdup(of_rows.sql)), makeString(pstrdup(aggregate)));
+  return (Scale){-1, AddHole(translator, HOLE_GROUP_SCALE, texts)};
 }
 
 static int FindOrAppend(List** list, void* node) {

@@ -7,7 +7,6 @@
 #include "literals.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
-#include "utils/date.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 #include "zones.h"
@@ -42,7 +41,7 @@ static TimestampTz InstantOf(Kind kind, Datum value) {
 }
 
 // Days start in order in every zone, even where one was skipped.
-static DateADT DateBeside(TimestampTz instant, int direction) {
+DateADT DateBeside(TimestampTz instant, int direction) {
   if (TIMESTAMP_IS_NOBEGIN(instant)) return DATEVAL_NOBEGIN;
   if (TIMESTAMP_IS_NOEND(instant)) return DATEVAL_NOEND;
   DateADT date = instant / USECS_PER_DAY - direction * ZONE_REACH_DAYS;
@@ -105,25 +104,72 @@ static char* RankArms(Oid type) {
   return arms->data;
 }
 
-static char* FillHole(List* hole, const HoleSource* source, FilledSql* filled) {
+typedef struct Filler {
+  const HoleSource* source;
+  FilledSql filled;
+  // For each hole, once it is known.
+  char** fillings;
+} Filler;
+
+static char* Fill(Filler* filler, const char* sql);
+
+static bool HasRowScales(const Copy* copy) {
+  for (int i = 0; copy != NULL && i < copy->column_count; ++i) {
+    if (copy->columns[i].has_scales) return true;
+  }
+  return false;
+}
+
+static char* ColumnScale(const Copy* copy, const char* name) {
+  if (copy == NULL) return psprintf("scale(%s)", quote_identifier(name));
+  const CopyColumn* column = FindCopyColumn(copy, name);
+  if (column->has_scales) return pstrdup(quote_identifier(ScaleColumnName(name)));
+  return psprintf("%d", GPUAGG_TYPE_SCALE(column->type));
+}
+
+// It is the scale whose own rows have the same extreme as all rows.
+static char* ExtremeScale(Filler* filler, List* texts) {
+  const HoleSource* source = filler->source;
+  const char* scale = strVal(linitial(texts));
+  if (!HasRowScales(source->copy)) return Fill(filler, scale);
+  const char* function = strVal(lsecond(texts));
+  const char* argument = strVal(lthird(texts));
+  const char* filter = strVal(lfourth(texts));
+  const FilledSql key = FillHoles(scale, source);
+  filler->filled.depends_on_rows = true;
+  StringInfo arms = makeStringInfo();
+  ListCell* cell;
+  foreach (cell, DistinctIntegers(source->remote, source->copy, key.sql, "true", key.parameters)) {
+    appendStringInfo(arms, "WHEN %s(CASE WHEN %s = %d THEN %s END)%s THEN %d ", function, scale,
+                     lfirst_int(cell), argument, filter, lfirst_int(cell));
+  }
+  if (arms->len == 0) return "0";
+  return Fill(filler, psprintf("CASE %s(%s)%s %sEND", function, argument, filter, arms->data));
+}
+
+static char* FillHole(Filler* filler, List* hole) {
+  const HoleSource* source = filler->source;
   const HoleKind kind = intVal(linitial(hole));
   void* detail = lsecond(hole);
   switch (kind) {
     case HOLE_RANKS:
       return RankArms(linitial_oid(detail));
     case HOLE_SCALE:
-      if (source->copy == NULL) return psprintf("scale(%s)", quote_identifier(strVal(detail)));
-      return psprintf("%d", GPUAGG_TYPE_SCALE(CopyColumnType(source->copy, strVal(detail))));
+      return ColumnScale(source->copy, strVal(detail));
+    case HOLE_GROUP_SCALE:
+      return Fill(filler, strVal(HasRowScales(source->copy) ? lsecond(detail) : linitial(detail)));
+    case HOLE_EXTREME_SCALE:
+      return ExtremeScale(filler, detail);
     case HOLE_ZONED:
-      return ZonedSql(detail, source->remote, source->copy, &filled->depends_on_rows);
+      return ZonedSql(detail, source->remote, source->copy, &filler->filled.depends_on_rows);
     default:
-      return FillWithValue(kind, list_nth(source->expressions, intVal(detail)), source, filled);
+      return FillWithValue(kind, list_nth(source->expressions, intVal(detail)), source,
+                           &filler->filled);
   }
 }
 
-FilledSql FillHoles(const char* sql, const HoleSource* source) {
-  FilledSql filled = {0};
-  char** fillings = (char**)palloc0(list_length(source->holes) * sizeof(char*));
+static char* Fill(Filler* filler, const char* sql) {
+  char** fillings = filler->fillings;
   StringInfo out = makeStringInfo();
   // A doubled quote closes and opens again.
   char open_quote = '\0';
@@ -132,7 +178,7 @@ FilledSql FillHoles(const char* sql, const HoleSource* source) {
       char* end;
       const long index = strtol(sql + 1, &end, 10) - 1;
       if (fillings[index] == NULL) {
-        fillings[index] = FillHole(list_nth(source->holes, index), source, &filled);
+        fillings[index] = FillHole(filler, list_nth(filler->source->holes, index));
       }
       appendStringInfoString(out, fillings[index]);
       sql = end;
@@ -145,6 +191,11 @@ FilledSql FillHoles(const char* sql, const HoleSource* source) {
     }
     appendStringInfoChar(out, *sql++);
   }
-  filled.sql = out->data;
-  return filled;
+  return out->data;
+}
+
+FilledSql FillHoles(const char* sql, const HoleSource* source) {
+  Filler filler = {source, .fillings = (char**)palloc0(list_length(source->holes) * sizeof(char*))};
+  filler.filled.sql = Fill(&filler, sql);
+  return filler.filled;
 }

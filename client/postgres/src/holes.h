@@ -4,6 +4,7 @@
 
 #include "copies.h"
 #include "nodes/execnodes.h"
+#include "utils/date.h"
 
 typedef enum HoleKind {
   // These have an expression, which PostgreSQL evaluates.
@@ -19,8 +20,12 @@ typedef enum HoleKind {
 
   // These have details. The arms of a CASE that ranks the labels of an enum: the type, in a list.
   HOLE_RANKS,
-  // The scale that a column is stored with: its name.
+  // The scale that a column shows in a row: its name.
   HOLE_SCALE,
+  // The scale of a group: SQL for that of a row, and SQL for a copy whose rows have their own.
+  HOLE_GROUP_SCALE,
+  // That of a minimum or maximum: SQL for that of a row, the function, its argument and its filter.
+  HOLE_EXTREME_SCALE,
   // A ZonedExpression.
   HOLE_ZONED,
 } HoleKind;
@@ -50,6 +55,9 @@ typedef struct FilledSql {
 } FilledSql;
 
 FilledSql FillHoles(const char* sql, const HoleSource* source);
+
+// The first date that does not start before the instant, or for -1 the last that does not after.
+DateADT DateBeside(TimestampTz instant, int direction);
 
 // Says how to turn off the table's option.
 char* TurnOffHint(Oid table, const char* option);

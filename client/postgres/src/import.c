@@ -18,7 +18,8 @@ static char* CreateStatement(const Remote* remote, const Copy* copy) {
     const char* name = copy->columns[i].name;
     const DeclaredType* type = list_nth(types, i);
     appendStringInfo(sql, "%s%s %s OPTIONS (column_name %s)", i > 0 ? ", " : "",
-                     quote_identifier(name), type->name, quote_literal_cstr(name));
+                     quote_identifier(name), QualifiedTypeName(type->type, type->typmod),
+                     quote_literal_cstr(name));
     if (type->collation != NULL) appendStringInfo(sql, " COLLATE %s", type->collation);
   }
   appendStringInfo(sql, ") SERVER %s OPTIONS (table_name %s)",

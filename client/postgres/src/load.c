@@ -2,12 +2,18 @@
 
 #include "postgres.h"
 
+#include <math.h>
+
+#include "catalog/pg_type.h"
 #include "copies.h"
 #include "declared_types.h"
+#include "holes.h"
 #include "literals.h"
 #include "miscadmin.h"
 #include "source.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
 enum {
   ARGUMENT_SERVER,
@@ -45,13 +51,23 @@ static int PutMode(FunctionCallInfo fcinfo) {
   return PG_GETARG_BOOL(ARGUMENT_APPEND) ? GPUAGG_PUT_APPEND : GPUAGG_PUT_REPLACE;
 }
 
-// Numerics that join a copy take its scale.
-static void AdoptScales(Batch* batch, const Copy* copy) {
+// Numerics that join a copy take its scale. Text takes its column's type, since the server would
+// accept any as a uuid or an enum's label.
+static void AdoptTypes(Batch* batch, const Remote* remote, const Copy* copy) {
+  List* declared_types = FetchDeclaredTypes(remote, copy);
   for (int i = 0; i < batch->column_count; ++i) {
     BatchColumn* column = &batch->columns[i];
-    const gpuagg_type stored = CopyColumnType(copy, column->name);
-    if (column->kind == KIND_NUMERIC && GPUAGG_TYPE_ID(stored) == GPUAGG_NUMERIC) {
-      column->stored = stored;
+    const CopyColumn* held = FindCopyColumn(copy, column->name);
+    const DeclaredType* declared = list_nth(declared_types, held - copy->columns);
+    if (column->kind == KIND_NUMERIC && GPUAGG_TYPE_ID(held->type) == GPUAGG_NUMERIC) {
+      column->stored = held->type;
+      if (held->has_scales) KeepScales(batch, column);
+    } else if (column->stored == GPUAGG_TEXT && held->type == GPUAGG_TEXT) {
+      column->drops_padding = KindOfType(declared->type) == KIND_TEXT;
+      if (!column->drops_padding &&
+          (column->type != declared->type || column->typmod != declared->typmod)) {
+        ConvertTo(column, declared->type, declared->typmod);
+      }
     }
   }
 }
@@ -68,22 +84,45 @@ static const BatchColumn* RangeColumn(const Batch* batch, const char* name) {
           errmsg("the source query has no column \"%s\"", name));
 }
 
-// Read as a literal of the column's type would be, so a date starts in the session's zone.
+static Datum ThroughText(Datum value, Oid from, Oid to) {
+  if (from == to) return value;
+  Oid output;
+  bool is_varlena;
+  getTypeOutputInfo(from, &output, &is_varlena);
+  Oid input;
+  Oid input_parameter;
+  getTypeInputInfo(to, &input, &input_parameter);
+  return OidInputFunctionCall(input, OidOutputFunctionCall(output, value), input_parameter, -1);
+}
+
+// The least value of the column's type that is not below the bound, so that the range has the rows
+// that the same comparison selects in the source query. Text is read as a literal would be.
+static Datum RoundedUp(Datum bound, Oid given, Oid type) {
+  const Kind kind = KindOfType(given);
+  if (type == DATEOID && kind == KIND_TIMESTAMPTZ) {
+    return DateADTGetDatum(DateBeside(DatumGetTimestampTz(bound), 1));
+  }
+  if (type == DATEOID && kind == KIND_TIMESTAMP) {
+    const DateADT date = DatumGetDateADT(DirectFunctionCall1(timestamp_date, bound));
+    return DateADTGetDatum(date +
+                           (date_cmp_timestamp_internal(date, DatumGetTimestamp(bound)) < 0));
+  }
+  if (type == FLOAT4OID && IsNumberKind(kind) && kind != KIND_FLOAT4) {
+    const float8 exact = DatumGetFloat8(ThroughText(bound, given, FLOAT8OID));
+    const float4 nearest = (float4)exact;
+    return Float4GetDatum(nearest < exact ? nextafterf(nearest, INFINITY) : nearest);
+  }
+  if (IsIntegerKind(KindOfType(type)) && kind == KIND_NUMERIC) {
+    bound = DirectFunctionCall1(numeric_ceil, bound);
+  }
+  return ThroughText(bound, given, type);
+}
+
 static const char* RangeBound(FunctionCallInfo fcinfo, int argument, const BatchColumn* column) {
   if (PG_ARGISNULL(argument)) return NULL;
-  const Oid given = get_fn_expr_argtype(fcinfo->flinfo, argument);
+  const Oid given = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, argument));
   const Oid type = getBaseType(column->type);
-  Datum value = PG_GETARG_DATUM(argument);
-  if (given != type) {
-    Oid output;
-    bool is_varlena;
-    getTypeOutputInfo(given, &output, &is_varlena);
-    Oid input;
-    Oid input_parameter;
-    getTypeInputInfo(type, &input, &input_parameter);
-    value = OidInputFunctionCall(input, OidOutputFunctionCall(output, value), input_parameter, -1);
-  }
-  return ValueText(type, value, true);
+  return ValueText(type, RoundedUp(PG_GETARG_DATUM(argument), given, type), true);
 }
 
 PG_FUNCTION_INFO_V1(gpuagg_fdw_load);
@@ -96,7 +135,7 @@ Datum gpuagg_fdw_load(PG_FUNCTION_ARGS) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             errmsg("the source query has no columns"));
   }
-  if (mode != GPUAGG_PUT_REPLACE) AdoptScales(source->batch, FetchCopy(remote, name));
+  if (mode != GPUAGG_PUT_REPLACE) AdoptTypes(source->batch, remote, FetchCopy(remote, name));
 
   Handles* handles = source->handles;
   const char* remote_name = ToUtf8(PrefixedName(remote, name));
@@ -108,7 +147,7 @@ Datum gpuagg_fdw_load(PG_FUNCTION_ARGS) {
                          RangeBound(fcinfo, ARGUMENT_RANGE_START, column),
                          RangeBound(fcinfo, ARGUMENT_RANGE_END, column));
   }
-  FindScales(source);
+  FindScales(source, true);
   const uint64 row_count = SendRows(source, remote);
   CHECK_FOR_INTERRUPTS();
   CheckRemote(remote, gpuagg_put_commit(handles->put));

@@ -3,6 +3,8 @@
 #include "postgres.h"
 
 #include "access/sysattr.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -112,6 +114,11 @@ void AddScanPath(PlannerInfo* root, RelOptInfo* rel, Oid table) {
                                                rel->lateral_relids, NULL, list_make1(query)));
 }
 
+static Node* PushedCount(const RemoteQuery* query, Node* count) {
+  if (query->limit != NULL && count != NULL) return count;
+  return (Node*)makeNullConst(INT8OID, -1, InvalidOid);
+}
+
 ForeignScan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, Oid table, ForeignPath* path,
                           List* tlist, List* scan_clauses, Plan* outer_plan) {
   RemoteQuery* query = linitial(path->fdw_private);
@@ -133,11 +140,17 @@ ForeignScan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, Oid table, Foreign
   for (int column = -1; (column = bms_next_member(translator->columns, column)) >= 0;) {
     columns = lappend_int(columns, column);
   }
-  List* private = list_make5(makeString(RemoteQuerySql(query)), translator->holes, query->outputs,
-                             columns, *query->refusals);
+  RemoteQuery unlimited = *query;
+  unlimited.limit = NULL;
+  List* expressions = list_copy(translator->hole_expressions);
+  expressions = lappend(expressions, PushedCount(query, parse->limitCount));
+  expressions = lappend(expressions, PushedCount(query, parse->limitOffset));
+  List* private =
+      list_make5(makeString(RemoteQuerySql(query)), makeString(RemoteQuerySql(&unlimited)),
+                 translator->holes, query->outputs, columns);
+  private = lappend(private, *query->refusals);
   private = lappend(private, makeBoolean(translator->has_arithmetic));
   private = lappend(private, makeBoolean(!query->is_grouped && query->limit == NULL));
-  return make_foreignscan(tlist, local, query->is_grouped ? 0 : rel->relid,
-                          translator->hole_expressions, private, query->scan_tlist, rechecked,
-                          outer_plan);
+  return make_foreignscan(tlist, local, query->is_grouped ? 0 : rel->relid, expressions, private,
+                          query->scan_tlist, rechecked, outer_plan);
 }

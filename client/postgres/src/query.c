@@ -38,6 +38,8 @@ static void KeepUsedColumns(const Source* source, const Remote* remote, int decl
   for (int i = 0; i < source->batch->column_count; ++i) {
     BatchColumn* column = &source->batch->columns[i];
     column->is_sent = gpuagg_description_uses_column(handles->description, i);
+    // The SQL sees text, so that `code = 'ab'` must not meet the padding of a char(n).
+    column->drops_padding = true;
     if (!column->is_sent && column->stored == GPUAGG_NUMERIC) {
       column->stored = GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, 0);
     }
@@ -111,7 +113,7 @@ Datum gpuagg_fdw_query(PG_FUNCTION_ARGS) {
   Source* source = OpenSource(RequiredText(fcinfo, 2, "source_query"));
   MakeRequest(source, sql);
   KeepUsedColumns(source, remote, out->setDesc->natts);
-  FindScales(source);
+  FindScales(source, false);
   StartScan(source, remote, sql);
   SendRows(source, remote);
   CheckRemote(remote, gpuagg_scan_finish(source->handles->scan, &source->handles->result));

@@ -181,12 +181,24 @@ void ClearHandles(Handles* handles) {
   gpuagg_request_free(handles->request);
   gpuagg_batch_free(handles->batch);
   gpuagg_description_free(handles->description);
+  gpuagg_error_free(handles->error);
   gpuagg_result_free(handles->result);
   gpuagg_tables_free(handles->tables);
   // These cost system calls.
   if (handles->put != NULL) gpuagg_put_free(handles->put);
   if (handles->scan != NULL) gpuagg_scan_free(handles->scan);
   *handles = (Handles){.callback = handles->callback};
+}
+
+void SetRequest(Handles* handles, const char* sql, List* parameters) {
+  ClearHandles(handles);
+  handles->request = gpuagg_request_new(ToUtf8(sql));
+  ListCell* cell;
+  foreach (cell, parameters) {
+    const char* text = lfirst(cell) == NULL ? NULL : ToUtf8(lfirst(cell));
+    if (text == NULL) gpuagg_request_add_null(handles->request, GPUAGG_TEXT);
+    if (text != NULL) gpuagg_request_add_text(handles->request, text, strlen(text));
+  }
 }
 
 static void OnContextReset(void* handles) { ClearHandles(handles); }

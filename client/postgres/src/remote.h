@@ -28,6 +28,7 @@ void CheckRemote(const Remote* remote, gpuagg_error* error);
 typedef struct Handles {
   gpuagg_batch* batch;
   gpuagg_description* description;
+  gpuagg_error* error;
   gpuagg_put* put;
   gpuagg_request* request;
   gpuagg_result* result;
@@ -39,6 +40,8 @@ typedef struct Handles {
 Handles* NewHandles(void);
 // Frees them now. They may be filled again.
 void ClearHandles(Handles* handles);
+// Clears them, and makes their request. Each parameter is text, or NULL.
+void SetRequest(Handles* handles, const char* sql, List* parameters);
 
 // Between the database's encoding and UTF-8. The result may be the argument.
 const char* ToUtf8(const char* text);

@@ -36,8 +36,9 @@ typedef struct RemoteQuery {
 
 // What a ForeignScan's fdw_private holds.
 enum {
-  // A String with holes.
+  // Strings with holes. The values of LIMIT and OFFSET are also the plan's last two expressions.
   PLAN_SQL,
+  PLAN_SQL_WITHOUT_LIMIT,
   PLAN_HOLES,
   PLAN_OUTPUTS,
   // The numbers of the table's columns that the SQL names.

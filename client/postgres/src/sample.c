@@ -32,7 +32,8 @@ static int Sample(Relation relation, int log_level, HeapTuple* rows, int wanted,
     SelectOutput(&query, column, TranslateColumn(&query.translator, column));
   }
   RowReader* reader = NewRowReader(descriptor, query.outputs);
-  const char* sql = ToUtf8(RemoteQuerySql(&query));
+  const HoleSource holes = {.holes = query.translator.holes, .remote = remote, .copy = copy};
+  const char* sql = ToUtf8(FillHoles(RemoteQuerySql(&query), &holes).sql);
   Datum* values = palloc(descriptor->natts * sizeof(Datum));
   bool* nulls = palloc(descriptor->natts * sizeof(bool));
   uint64* starts = palloc(ROWS_PER_REQUEST * sizeof(uint64));

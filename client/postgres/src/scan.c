@@ -32,9 +32,11 @@ typedef struct Scanning {
   FilledSql filled;
   bool has_run;
   size_t next_row;
-  // 0 while one result holds all the rows.
+  // 0 while one result holds all the rows. These count the copy's rows if the plan is divisible,
+  // and otherwise the result's.
   uint64 page_rows;
   uint64 next_page;
+  uint64 end_of_pages;
   Figures figures;
 } Scanning;
 
@@ -89,18 +91,20 @@ static void Count(Figures* figures, const gpuagg_result* result, const EState* s
   }
 }
 
+static bool IsDivisible(const Scanning* scan) {
+  return boolVal(list_nth(scan->plan, PLAN_IS_DIVISIBLE));
+}
+
 static gpuagg_error* Send(Scanning* scan, const EState* state) {
   Handles* handles = scan->handles;
-  ClearHandles(handles);
-  handles->request = gpuagg_request_new(ToUtf8(scan->filled.sql));
-  ListCell* cell;
-  foreach (cell, scan->filled.parameters) {
-    const char* text = lfirst(cell) == NULL ? NULL : ToUtf8(lfirst(cell));
-    if (text == NULL) gpuagg_request_add_null(handles->request, GPUAGG_TEXT);
-    if (text != NULL) gpuagg_request_add_text(handles->request, text, strlen(text));
+  const uint64 count = Min(scan->page_rows, scan->end_of_pages - scan->next_page);
+  const char* sql = scan->filled.sql;
+  // Under a LIMIT the server's order never varies.
+  if (scan->page_rows > 0 && !IsDivisible(scan)) {
+    sql = psprintf("%s LIMIT " UINT64_FORMAT " OFFSET " UINT64_FORMAT, sql, count, scan->next_page);
   }
-  if (scan->page_rows > 0) {
-    const uint64 count = Min(scan->page_rows, scan->holes.copy->row_count - scan->next_page);
+  SetRequest(handles, sql, scan->filled.parameters);
+  if (scan->page_rows > 0 && IsDivisible(scan)) {
     gpuagg_request_set_ranges(handles->request, 1, &scan->next_page, &count);
   }
   scan->next_row = 0;
@@ -130,18 +134,48 @@ static void Check(const Scanning* scan, gpuagg_error* error) {
   CheckRemoteWithHint(scan->holes.remote, error, hint);
 }
 
+static bool NeedsSmallerPage(const Scanning* scan, const gpuagg_error* error) {
+  return IsPastLimit(error) &&
+         (IsDivisible(scan) || strstr(gpuagg_error_message(error), "max_result_bytes") != NULL);
+}
+
 static bool HasNextPage(const Scanning* scan) {
-  return scan->page_rows > 0 && scan->next_page < scan->holes.copy->row_count;
+  return scan->page_rows > 0 && scan->next_page < scan->end_of_pages;
+}
+
+static uint64 CountOr(const Scanning* scan, ExprState* count, uint64 otherwise) {
+  bool is_null;
+  const Datum value = ExecEvalExpr(count, scan->holes.context, &is_null);
+  return is_null ? otherwise : (uint64)DatumGetInt64(value);
+}
+
+static void StartPages(Scanning* scan) {
+  const uint64 row_count = scan->holes.copy->row_count;
+  scan->page_rows = FIRST_PAGE_ROWS;
+  scan->end_of_pages = row_count;
+  if (IsDivisible(scan)) return;
+  List* expressions = scan->holes.expressions;
+  const uint64 limit =
+      CountOr(scan, list_nth(expressions, list_length(expressions) - 2), row_count + 1);
+  const uint64 count = Min(limit, row_count + 1);
+  scan->next_page = CountOr(scan, llast(expressions), 0);
+  scan->end_of_pages = scan->next_page + count;
+  // Each page is a whole pass, so they are as few as can be.
+  scan->page_rows = count / 2 + 1;
+  scan->filled = FillHoles(strVal(list_nth(scan->plan, PLAN_SQL_WITHOUT_LIMIT)), &scan->holes);
 }
 
 static void FetchPage(Scanning* scan, const EState* state) {
   gpuagg_error* error;
-  while (IsPastLimit(error = Send(scan, state)) && scan->page_rows > 1) {
+  while (NeedsSmallerPage(scan, error = Send(scan, state)) && scan->page_rows > 1) {
     gpuagg_error_free(error);
     scan->page_rows /= 2;
   }
   Check(scan, error);
   scan->next_page += scan->page_rows;
+  if (!IsDivisible(scan) && gpuagg_result_row_count(scan->handles->result) < scan->page_rows) {
+    scan->end_of_pages = scan->next_page;
+  }
   if (RefreshCopy(scan, state)) {
     ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
             errmsg("the copy \"%s\" was loaded while its rows were being read",
@@ -156,9 +190,18 @@ static void Run(Scanning* scan, const EState* state) {
   scan->filled = FillHoles(sql, &scan->holes);
   while (true) {
     gpuagg_error* error = Send(scan, state);
-    if (IsPastLimit(error) && boolVal(list_nth(scan->plan, PLAN_IS_DIVISIBLE))) {
+    // A load may have taken away a column of scales.
+    if (gpuagg_error_code(error) == GPUAGG_INVALID_ARGUMENT) {
+      scan->handles->error = error;
+      if (RefreshCopy(scan, state)) {
+        scan->filled = FillHoles(sql, &scan->holes);
+        continue;
+      }
+      scan->handles->error = NULL;
+    }
+    if (NeedsSmallerPage(scan, error)) {
       gpuagg_error_free(error);
-      scan->page_rows = FIRST_PAGE_ROWS;
+      StartPages(scan);
       FetchPage(scan, state);
       return;
     }

@@ -103,15 +103,15 @@ static bool MeasureRow(TupleTableSlot* slot, DestReceiver* base) {
   return true;
 }
 
-// Trailing zeros show in answers, so they are kept; but not a quotient's, which no one scale would
-// give back.
+// Trailing zeros leave room for later rows, so they are kept; but a quotient's would take that of
+// the whole digits.
 static int ScaleFor(const Digits* digits) {
   const bool has_room = digits->whole + digits->shown_scale <= MAX_ROW_DIGITS;
   const bool is_padding = digits->has_mixed_scales && digits->shown_scale > MAX_PADDED_SCALE;
   return has_room && !is_padding ? digits->shown_scale : digits->needed_scale;
 }
 
-void FindScales(Source* source) {
+void FindScales(Source* source, bool keeps_digits) {
   const Batch* batch = source->batch;
   bool is_needed = false;
   for (int i = 0; i < batch->column_count; ++i) is_needed |= AwaitsScale(&batch->columns[i]);
@@ -121,8 +121,15 @@ void FindScales(Source* source) {
   receiver.digits = palloc0(batch->column_count * sizeof(Digits));
   RunQuery(&receiver);
   for (int i = 0; i < batch->column_count; ++i) {
-    if (!AwaitsScale(&batch->columns[i])) continue;
-    batch->columns[i].stored = GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, ScaleFor(&receiver.digits[i]));
+    BatchColumn* column = &batch->columns[i];
+    if (!AwaitsScale(column)) continue;
+    const Digits* digits = &receiver.digits[i];
+    const int scale = ScaleFor(digits);
+    column->stored = GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, scale);
+    if (keeps_digits && DeclaredWidth(column->type, column->typmod) < 0 &&
+        (digits->has_mixed_scales || digits->shown_scale != scale)) {
+      KeepScales(batch, column);
+    }
   }
 }
 

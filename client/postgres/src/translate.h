@@ -9,14 +9,16 @@
 
 enum { NO_COLUMN = 0, OTHER_COLUMNS = -1 };
 
+// Whether a scale differs from row to row. That of two operands is the greater.
+typedef enum Variation { NEVER_VARIES, VARIES_IF_COPY_DOES, VARIES } Variation;
+
 // The decimal places that PostgreSQL shows for a numeric.
 typedef struct Scale {
   // Negative unless it is known now.
   int places;
   // Gives them, as an integer.
   const char* sql;
-  // From row to row.
-  bool varies;
+  Variation variation;
   // Known to be the scale of the server's result.
   bool is_as_stored;
 } Scale;
@@ -83,6 +85,8 @@ char* JoinStrings(List* strings, const char* separator);
 Scale FixedScale(int places);
 Scale SumOfScales(Scale a, Scale b);
 Scale GreaterScale(Scale a, Scale b);
+// For a group, given the aggregate that finds it if the rows' scales differ.
+Scale GroupScale(Translator* translator, Scale of_rows, const char* aggregate);
 
 // Gives a hole's name. Equal holes are one.
 char* AddHole(Translator* translator, HoleKind kind, void* detail);

@@ -62,6 +62,11 @@ char* StoredTypeName(gpuagg_type stored);
 // As the server's SQL spells it, with no precision.
 const char* KindName(Kind kind);
 
+// A stored numeric has one scale. Where its values show others, the next column has each row's.
+static inline char* ScaleColumnName(const char* column) {
+  return psprintf("gpuagg_fdw_scale(%s)", column);
+}
+
 bool IsStoredAs(Oid type, int32 typmod, gpuagg_type stored);
 
 // An enum's values, in order, and their labels.

@@ -56,6 +56,8 @@ static bool AddKeys(RemoteQuery* query, const PlannerInfo* root, List* clauses) 
     if (list_length(translator->keys) == MAX_KEYS) {
       return Refuse(translator, "the server groups by at most %d keys", MAX_KEYS) != NULL;
     }
+    fragment->scale =
+        GroupScale(translator, fragment->scale, psprintf("min(%s)", fragment->scale.sql));
     translator->keys = lappend(translator->keys, key);
     translator->key_fragments = lappend(translator->key_fragments, fragment);
     AddScanColumn(query, key, fragment);

@@ -7,10 +7,7 @@
 #include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
-#include "utils/memutils.h"
 #include "utils/timestamp.h"
-
-enum { REMEMBERED_COLUMNS = 16 };
 
 // No zone's clocks change, and change back, within this.
 #define SAMPLE_MICROSECONDS USECS_PER_DAY
@@ -176,52 +173,13 @@ static void CutYear(Cutter* cutter, int year) {
 }
 
 // In order, with 0 for 1 BC.
-static List* FetchYears(const Remote* remote, const char* sql) {
-  Handles* handles = NewHandles();
-  handles->request = gpuagg_request_new(ToUtf8(sql));
-  CheckRemote(remote, gpuagg_aggregate(ClientOf(remote), handles->request, &handles->result));
-  List* years = NIL;
-  for (size_t row = 0; row < gpuagg_result_row_count(handles->result); ++row) {
-    const int year = gpuagg_result_int(handles->result, 0, row);
-    years = lappend_int(years, year < 0 ? year + 1 : year);
-  }
-  ClearHandles(handles);
-  return years;
-}
-
-// Asks the server once for each version of a copy.
 static List* YearsOf(const Remote* remote, const Copy* copy, const char* column) {
-  static struct {
-    Oid server;
-    Copy version;
-    char* sql;
-    List* years;
-  } known[REMEMBERED_COLUMNS];
-  static int oldest = 0;
-
-  const char* sql = psprintf(
-      "SELECT extract(year FROM %s)::int4 FROM %s WHERE %s > '-infinity' AND %s <= %s "
-      "GROUP BY 1 ORDER BY 1",
-      column, quote_identifier(PrefixedName(remote, copy->name)), column, column,
-      TimestampLiteral(TIMESTAMP_CEILING));
-  for (int i = 0; i < REMEMBERED_COLUMNS; ++i) {
-    if (known[i].server == remote->server->serverid && IsSameVersion(&known[i].version, copy) &&
-        strcmp(known[i].sql, sql) == 0) {
-      return known[i].years;
-    }
-  }
-  List* years = FetchYears(remote, sql);
-  MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-  List* kept_years = list_copy(years);
-  char* kept_sql = pstrdup(sql);
-  MemoryContextSwitchTo(caller);
-  oldest = (oldest + 1) % REMEMBERED_COLUMNS;
-  if (known[oldest].sql != NULL) pfree(known[oldest].sql);
-  list_free(known[oldest].years);
-  known[oldest].server = remote->server->serverid;
-  known[oldest].version = (Copy){.version = copy->version, .load_time = copy->load_time};
-  known[oldest].sql = kept_sql;
-  known[oldest].years = kept_years;
+  const char* is_finite = psprintf("%s > '-infinity' AND %s <= %s", column, column,
+                                   TimestampLiteral(TIMESTAMP_CEILING));
+  List* years = DistinctIntegers(remote, copy, psprintf("extract(year FROM %s)::int4", column),
+                                 is_finite, NIL);
+  ListCell* cell;
+  foreach (cell, years) lfirst_int(cell) += lfirst_int(cell) < 0;
   return years;
 }
 

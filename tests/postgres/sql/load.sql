@@ -74,11 +74,51 @@ SELECT compare($$SELECT sum(i), avg(n), sum(w), max(r), avg(p), var_pop(i), coun
 SELECT compare($$SELECT d > t::timestamptz, count(*) FROM edges GROUP BY 1$$);
 SELECT compare($$SELECT count(*) FROM edges GROUP BY c$$);
 
--- A numeric with no declared scale gets the least that holds its values.
-CREATE TABLE loose AS SELECT * FROM (VALUES (1.5, 1.50, 3 / 2.0), (2.125, 2.00, 1.25)) AS v(a, b, c);
+-- A numeric with no declared scale keeps the digits of each row.
+CREATE TABLE loose AS
+SELECT i, i % 3 AS g, trim_scale(i * 0.125) AS a, round(nullif(i, 7), i % 4) AS b, i / 4.0 AS "c$1", i * 1.00 AS u
+FROM generate_series(1, 100) AS i;
 SELECT gpuagg_load('gpu', 'loose', 'TABLE loose');
 IMPORT FOREIGN SCHEMA gpuagg LIMIT TO (loose) FROM SERVER gpu INTO fast;
-TABLE fast.loose;
+ANALYZE fast.loose;
+SELECT compare($$TABLE loose ORDER BY i$$);
+SELECT compare($$SELECT i, sum(a), avg(b), sum("c$1") FROM loose GROUP BY 1 ORDER BY 1$$);
+SELECT compare($$SELECT g, min(a), max(b) FILTER (WHERE i < 99), max(a * b + u), min(u) FROM loose GROUP BY 1$$);
+SELECT compare($$SELECT a, -b, u, count(*) FROM loose GROUP BY 1, 2, 3 ORDER BY 1$$);
+SELECT compare($$SELECT x, (SELECT max(a * x) FROM loose WHERE g = 1) FROM unnest('{1.0,2.500,NULL}'::numeric[]) AS x$$);
+SELECT compare($$SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY a), min(a::text) FROM loose$$);
+PREPARE extremes AS SELECT min(a), max(a), sum(a) FILTER (WHERE i = 8) FROM fast.loose;
+EXECUTE extremes;
+SELECT gpuagg_load('gpu', 'loose', 'SELECT i, g, 13.00000 AS a, b, "c$1", u FROM loose WHERE i = 1', append => true);
+EXECUTE extremes;
+SELECT gpuagg_load('gpu', 'loose', 'SELECT i, round(a, 1) AS a FROM loose');
+EXECUTE extremes;
+
+-- A range has the rows that the same comparison selects, whatever the type of its bound.
+CREATE TABLE steps AS SELECT i, date '2024-03-01' + i AS day, (i / 10.0)::float4 AS f FROM generate_series(1, 9) AS i;
+CREATE FUNCTION refresh(name text, bound anyelement) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+  test text = format('TABLE steps EXCEPT SELECT * FROM steps WHERE %I %%s %L::%s', name, bound, pg_typeof(bound));
+BEGIN
+  PERFORM gpuagg_load('gpu', 'steps', 'TABLE steps');
+  RETURN concat_ws(' ', gpuagg_load('gpu', 'steps', format(test, '<'), range_column => name, range_start => bound),
+                   gpuagg_load('gpu', 'steps', format(test, '>='), range_column => name, range_end => bound),
+                   (SELECT row_count FROM gpuagg_copies WHERE table_name = 'steps'));
+END $$;
+SET timezone = 'America/New_York';
+SELECT refresh('day', timestamptz '2024-03-08 12:00'), refresh('day', timestamptz '2024-03-08'),
+       refresh('day', timestamp '2024-03-08 00:01'), refresh('day', timestamp '2024-03-08'),
+       refresh('day', timestamp 'infinity'), refresh('f', 0.7), refresh('i', 6.5);
+RESET timezone;
+
+-- Text that joins a copy is read as its column's type.
+SELECT gpuagg_load('gpu', 'typed', $$SELECT customer, code, status, region FROM orders LIMIT 0$$);
+IMPORT FOREIGN SCHEMA gpuagg LIMIT TO (typed) FROM SERVER gpu INTO fast;
+SELECT gpuagg_load('gpu', 'typed', $$SELECT repeat('A', 32) AS customer, 'a' AS code, 'new' AS status,
+                                            'east'::char(6) AS region$$, append => true);
+SELECT gpuagg_load('gpu', 'typed', $$SELECT NULL AS customer, 'a' AS code, 'lost' AS status, '' AS region$$, append => true);
+SELECT count(*), count(*) FILTER (WHERE customer = 'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa' AND code LIKE 'a   ' AND region = 'east')
+FROM fast.typed;
 
 -- Aggregating without keeping
 SELECT count(*) AS copies FROM gpuagg_copies \gset
@@ -88,6 +128,8 @@ SELECT * FROM gpuagg_query('gpu', 'SELECT status, sum(rate), count(*), min(day) 
 SELECT status, sum(rate), count(*), min(day) FROM orders GROUP BY 1 ORDER BY status::text;
 SELECT * FROM gpuagg_query('gpu', 'SELECT sum(x), count(*) FROM t', 'SELECT 0.1::float8 AS x FROM generate_series(1, 1000000)')
   AS r(total float8, n int8);
+SELECT * FROM gpuagg_query('gpu', $$SELECT code, count(*) FROM t WHERE code = 'ab' GROUP BY 1$$, 'TABLE orders')
+  AS r(code char(4), n int8);
 SELECT * FROM gpuagg_query('gpu', 'SELECT count(*) FROM t', 'TABLE fast.orders') AS r(n int8);
 SELECT * FROM gpuagg_query('gpu', 'SELECT sum(id) FROM t', 'TABLE orders LIMIT 0') AS r(n int8);
 SELECT * FROM gpuagg_query('gpu', 'SELECT sum(nope) FROM t', 'TABLE orders') AS r(n int8);
