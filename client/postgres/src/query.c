@@ -108,7 +108,9 @@ Datum gpuagg_fdw_query(PG_FUNCTION_ARGS) {
             errmsg("gpuagg_query needs a column definition list"),
             errhint("Write SELECT * FROM gpuagg_query(...) AS t(name type, ...)."));
   }
-  InitMaterializedSRF(fcinfo, 0);
+  // This takes a copy of the caller's descriptor, since the executor frees the one that it is
+  // given.
+  InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
   const ReturnSetInfo* out = (ReturnSetInfo*)fcinfo->resultinfo;
   Source* source = OpenSource(RequiredText(fcinfo, 2, "source_query"));
   MakeRequest(source, sql);

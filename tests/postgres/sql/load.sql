@@ -131,6 +131,10 @@ SELECT * FROM gpuagg_query('gpu', 'SELECT sum(x), count(*) FROM t', 'SELECT 0.1:
 SELECT * FROM gpuagg_query('gpu', $$SELECT code, count(*) FROM t WHERE code = 'ab' GROUP BY 1$$, 'TABLE orders')
   AS r(code char(4), n int8);
 SELECT * FROM gpuagg_query('gpu', 'SELECT count(*) FROM t', 'TABLE fast.orders') AS r(n int8);
+SELECT sum(n), max(word), max(o), max(table_name) FROM generate_series(1, 20) AS g,
+  ROWS FROM (gpuagg_query('gpu', 'SELECT sum(i), max(i)::text FROM t', format('SELECT generate_series(1, %s) AS i', g))
+             AS (n int8, word text), gpuagg_list(left('gpu', g + 2))) WITH ORDINALITY AS r(n, word, table_name, a, b, c, o)
+WHERE o = 1;
 SELECT * FROM gpuagg_query('gpu', 'SELECT sum(id) FROM t', 'TABLE orders LIMIT 0') AS r(n int8);
 SELECT * FROM gpuagg_query('gpu', 'SELECT sum(nope) FROM t', 'TABLE orders') AS r(n int8);
 SELECT * FROM gpuagg_query('gpu', 'SELECT 1, count(*) FROM t', 'TABLE orders') AS r(n int8);
