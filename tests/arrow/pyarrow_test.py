@@ -166,6 +166,21 @@ class Layouts(unittest.TestCase):
         for kind in pa.uint64(), pa.timestamp("ns"):
             self.assertEqual(echo(pa.Array.from_buffers(kind, 2, [valid, numbers])).null_count, 1)
 
+    def test_infinities_stay_infinite(self):
+        def ends(kind):
+            return pa.int32() if kind.bit_width == 32 else pa.int64(), 2 ** (kind.bit_width - 1) - 1
+
+        for kind in pa.date32(), pa.date64(), *map(pa.timestamp, ["s", "ms", "us"]):
+            integer, top = ends(kind)
+            # The second is DuckDB's -infinity.
+            times = pa.array([1, -top - 1, -top, top, 0, None], integer).view(kind)[1:]
+            for array in times, times.dictionary_encode():
+                for types in "x=date", "x=timestamp":
+                    found = echo(array, types).combine_chunks()
+                    integer, top = ends(found.type)
+                    expected = [-top - 1, -top - 1, top, 0, None]
+                    self.assertEqual(found.view(integer).to_pylist(), expected)
+
     def test_a_batch_of_many_pieces(self):
         count = 2_500_000
         rows = pa.table({"x": pa.arange(0, count).cast(pa.uint32())})[7:]

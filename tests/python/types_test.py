@@ -6,6 +6,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from uuid import UUID
 
+import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
@@ -157,6 +158,21 @@ def test_declared_types(client, array, declared, expected):
 def test_declared_types_that_do_not_suit(client, values, types, cause):
     with pytest.raises(gpuagg.Error, match=cause):
         echo(client, values, types=types)
+
+
+@pytest.mark.parametrize(
+    "kind", ["date", "timestamp", "timestamptz", "timestamp_s", "timestamp_ms"]
+)
+def test_duckdbs_infinities_stay_infinite(client, kind):
+    texts = "('-infinity'), ('infinity'), ('infinity'), ('2024-01-01'), (null)"
+    relation = duckdb.sql(f"select x::{kind} x from (values {texts}) v(x)")
+    relation.write_parquet("ends.parquet")
+    coded = {"x": pa.table(relation)["x"].dictionary_encode()}
+    sql = """select count(*) filter (where x = '-infinity'), count(*) filter (where x = 'infinity'),
+             count(x) from t"""
+    for data in (relation, "ends.parquet", coded):
+        for types in ({}, *({"x": name} for name in ("date", "timestamp", "timestamptz", "text"))):
+            assert rows(client.query(sql, data, types=types)) == [(1, 2, 4)]
 
 
 def test_a_column_of_nulls_has_the_type_that_the_sql_needs(client):

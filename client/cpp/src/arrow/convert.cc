@@ -35,10 +35,14 @@ void Store(T value, size_t row, std::string& values) {
   std::memcpy(&values[row * sizeof value], &value, sizeof value);
 }
 
+int64_t GreatestOfWidth(size_t width) {
+  return std::numeric_limits<int64_t>::max() >> (64 - 8 * width);
+}
+
 // The greatest value of a type that is stored as an integer, but for infinity.
 int64_t GreatestOf(Type type) {
   if (type.id == TypeId::kNumeric) return static_cast<int64_t>(PowerOfTen(type.precision)) - 1;
-  const int64_t greatest = std::numeric_limits<int64_t>::max() >> (64 - 8 * WidthOf(type));
+  const int64_t greatest = GreatestOfWidth(WidthOf(type));
   return type.id >= TypeId::kDate ? greatest - 1 : greatest;
 }
 
@@ -70,18 +74,25 @@ absl::Status Rescale(Slots slots, size_t first_row, const ArrowFormat& format, L
   // If it is too large for this, only zero is in range.
   const auto multiplier = static_cast<uint64_t>(format.multiplier);
   const size_t width = WidthOf(format.type);
+  const auto store = [&](uint64_t bits, size_t row) {
+    if (width == 2) Store(static_cast<uint16_t>(bits), row, values);
+    if (width == 4) Store(static_cast<uint32_t>(bits), row, values);
+    if (width == 8) Store(bits, row, values);
+  };
+  const Wide infinity = format.has_infinities ? GreatestOfWidth(format.values.width) : 0;
   for (size_t row = 0; row < slots.size(); ++row) {
     if (slots[row] == kNullSlot) continue;
     Wide value = load(slots[row]);
+    if (format.has_infinities && (value == infinity || value <= -infinity)) {
+      store(value > 0 ? GreatestOfWidth(width) : ~GreatestOfWidth(width), row);
+      continue;
+    }
     if (divisor != 1) {
       if (value % divisor != 0) return WouldLose(format, first_row + row, /*is_too_fine=*/true);
       value /= divisor;
     }
     if (value < least || value > greatest) return WouldLose(format, first_row + row, false);
-    const uint64_t scaled = static_cast<uint64_t>(value) * multiplier;
-    if (width == 2) Store(static_cast<uint16_t>(scaled), row, values);
-    if (width == 4) Store(static_cast<uint32_t>(scaled), row, values);
-    if (width == 8) Store(scaled, row, values);
+    store(static_cast<uint64_t>(value) * multiplier, row);
   }
   return absl::OkStatus();
 }
@@ -256,6 +267,16 @@ bool ViewDictionary(const ArrowRows& rows, const ArrowFormat& format, Buffers& b
   return true;
 }
 
+// Whether a slot holds DuckDB's -infinity, which is one above gpuagg's.
+template <typename Integer>
+bool HoldsNegatedInfinity(const void* buffer, int64_t begin, size_t count) {
+  size_t found = 0;
+  for (size_t i = 0; i < count; ++i) {
+    found += Load<Integer>(buffer, begin + i) == -std::numeric_limits<Integer>::max() ? 1 : 0;
+  }
+  return found > 0;
+}
+
 // Empty if the layout is not gpuagg's.
 std::optional<Buffers> ViewInPlace(const ArrowRows& rows, const ArrowFormat& format,
                                    ConvertedBuffers& converted) {
@@ -285,6 +306,11 @@ std::optional<Buffers> ViewInPlace(const ArrowRows& rows, const ArrowFormat& for
     // A numeric's digits have to be counted.
     suits = storage.width == WidthOf(format.type) && format.multiplier == 1 &&
             format.divisor == 1 && format.type.id != TypeId::kNumeric;
+    if (suits && format.has_infinities) {
+      suits =
+          !(storage.width == 4 ? HoldsNegatedInfinity<int32_t>
+                               : HoldsNegatedInfinity<int64_t>)(buffers.values, begin, rows.count);
+    }
   }
   return suits ? std::optional(buffers) : std::nullopt;
 }

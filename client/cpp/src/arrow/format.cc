@@ -120,6 +120,7 @@ absl::Status SetType(const Values& values, Type type, ArrowFormat& format) {
     const int64_t unit = type.id == TypeId::kDate ? kDayNanoseconds : kMicrosecondNanoseconds;
     format.multiplier = std::max<int64_t>(values.unit_nanoseconds / unit, 1);
     format.divisor = std::max<int64_t>(unit / values.unit_nanoseconds, 1);
+    format.has_infinities = values.unit_nanoseconds > 1;
   } else if (type != values.type && values.storage.kind != Storage::kNothing &&
              !(values.type.id == TypeId::kFloat4 && type.id == TypeId::kFloat8)) {
     return absl::InvalidArgumentError(

@@ -37,6 +37,9 @@ struct ArrowFormat {
   // A stored integer times the one, over the other, is the value in the type's unit.
   absl::int128 multiplier = 1;
   absl::int128 divisor = 1;
+  // The greatest stored integer is infinity. Its negative, which DuckDB writes, and the least are
+  // -infinity. In nanoseconds they are ordinary times.
+  bool has_infinities = false;
 };
 
 // Without `wanted`, the type is the nearest one. No error names the column.

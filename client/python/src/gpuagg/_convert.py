@@ -38,7 +38,9 @@ def convert(array: pa.Array, wanted: Wanted, first_row: int) -> pa.Array:
 
     `first_row` is the array's place in the input, for errors.
     """
-    if array.type == _types.wire_type(wanted.type):
+    if array.type == _types.wire_type(wanted.type) and not (
+        wanted.type in _TIMES and _has_infinities(array)
+    ):
         return array
     try:
         return _convert(array, wanted)
@@ -73,6 +75,8 @@ def _convert(array: pa.Array, wanted: Wanted) -> pa.Array:
     if array.null_count == len(array):
         return pa.nulls(len(array), _types.wire_type(target))
     natural = _types.natural_type(array.type)
+    if natural in _TIMES and _has_infinities(array):
+        return _convert_with_infinities(array, wanted)
     if natural == target == _types.TEXT:
         return array.cast(_TEXT)
     if natural in _TIMES and target in _TIMES:
@@ -133,6 +137,34 @@ def _text_dictionary(array: pa.Array) -> pa.Array:
     if entries.null_count:
         entries = entries.fill_null("")
     return pa.DictionaryArray.from_arrays(indexes, entries)
+
+
+def _counts(times: pa.Array) -> tuple[pa.Array, int]:
+    """The stored integers, and the greatest that there could be."""
+    bits = times.type.bit_width
+    return times.view(pa.int32() if bits == 32 else pa.int64()), (1 << (bits - 1)) - 1
+
+
+def _has_infinities(times: pa.Array) -> bool:
+    """DuckDB's -infinity is one above gpuagg's. In nanoseconds both are ordinary times."""
+    if getattr(times.type, "unit", None) == "ns" or times.null_count == len(times):
+        return False
+    counts, infinity = _counts(times)
+    return any(abs(bound.as_py()) >= infinity for bound in pc.min_max(counts).values())
+
+
+def _convert_with_infinities(times: pa.Array, wanted: Wanted) -> pa.Array:
+    counts, infinity = _counts(times)
+    is_high, is_low = pc.equal(counts, infinity), pc.less_equal(counts, -infinity)
+    # Zero stands in for them, since NULLs alone would convert to any type.
+    zero = pa.scalar(0, counts.type)
+    finite = _convert(pc.if_else(pc.or_(is_high, is_low), zero, counts).view(times.type), wanted)
+    if finite.type == _TEXT:
+        ends = pa.array(["infinity", "-infinity"], _TEXT)
+    else:
+        counts, infinity = _counts(finite)
+        ends = pa.array([infinity, -infinity - 1], counts.type).view(finite.type)
+    return pc.if_else(is_high, ends[0], pc.if_else(is_low, ends[1], finite))
 
 
 def _convert_time(array: pa.Array, wanted: Wanted) -> pa.Array:
