@@ -122,7 +122,7 @@ class Layouts(CliCase):
 
     def test_rows_that_only_resemble_extra_ones(self) -> None:
         sql = "select count(*) from t"
-        self.gives(self.query(sql, "firm,x\nShell,1\nTotal,2\nBP,3\n"), "3")
+        self.gives(self.query(sql, "firm,x\nShell,1\nTotal,2\nBP,3\n"), "3", "read as data")
         self.gives(self.query(sql, "firm,seat,x\nShell,London,1\nTotal,Paris,2\n"), "2")
         self.gives(self.query(sql, "firm,x\nShell,1\nTotal,2\n", "--extra-rows=keep"), "2")
         self.gives(self.query(sql, 'k,x\na,1\n"",""\n'), "2")
@@ -143,6 +143,44 @@ class Layouts(CliCase):
         sql, text = "select count(*), count(x) from t", "x\n1\n\n2\n"
         self.gives(self.query(sql, text), "3,2", "line 3: the row is empty and read as NULL")
         self.gives(self.query(sql, text, "--empty-rows=skip"), "2,2")
+
+    def test_rows_of_nulls(self) -> None:
+        """As PostgreSQL's COPY writes them, with and without a header."""
+        sql, nulls = "select count(*), count(x) from t", "empty and read as NULL; --empty-rows skip"
+        typed, bare = ["--type=k=text", "--type=x=int4"], ["--no-header", "--names=k,x"]
+        self.gives(self.query(sql, "k,x\n,\na,1\n,\n", *typed), "3,1", nulls)
+        self.gives(self.query(sql, "k,x\na,\n,\n,1\nb,2\n"), "4,2", nulls)
+        self.gives(self.query(sql, "k,x\n,\n,\n"), "2,0", nulls)
+        self.gives(self.query(sql, "k,x,y\n,1,2\n,,\nb,,\n"), "3,1", nulls)
+        self.gives(self.query(sql, ",\n,\na,1\n", *bare, *typed), "3,1", nulls)
+        self.gives(self.query(sql, ",\n,\n", *bare), "2,0", nulls)
+        self.gives(self.query(sql, ",\na,1\n", *bare, "--empty-rows=keep"), "2,1")
+        self.gives(
+            self.query(sql, "\n" * 300_000 + "1\n", "--no-header", "--names=x"), "300001,1", nulls
+        )
+        sparse = ["--no-header", "--names=k,x,y", *typed, "--type=y=int4"]
+        self.gives(self.query(sql, "a,,\nb,1,2\nc,3,4\n", *sparse), "3,2")
+        for text, rows in ("\n\n1\n\n", "4,1"), ("\n\n", "2,0"):
+            self.gives(self.query(sql, text, "--no-header", "--names=x"), rows, nulls)
+        self.gives(self.query(sql, ",\na,1\n", *bare), "1,1", EMPTY)
+        self.gives(self.query(sql, "Sales\nk,x\na,1\n,\n", *typed), "1,1", TITLE, EMPTY)
+        self.gives(self.query(sql, "k,x,\na,1,\n,,\n", *typed), "1,1", EMPTY)
+
+    def test_totals_that_may_be_data(self) -> None:
+        sql, note = "select sum(x) from t", "like a total; give --extra-rows"
+        many = "a,1\n" * 5000
+        for row in "East Total,7\n", "Total east,7\n", "SUBTOTAL,7\n":
+            text = "k,x\n" + many + row + many
+            self.gives(self.query(sql, text), "10007", "line 5002: the row is read as data")
+            self.gives(self.query(sql, text, "--extra-rows=keep"), "10007")
+            text += "Grand Total,10000\n"
+            self.gives(self.query(sql, text, "--extra-rows=skip"), "10000", "and 1 more")
+        self.gives(self.query(sql, "k,x\n" + many + ",5000\n\n"), "10000", note)
+        self.gives(
+            self.query(sql, "k,x\n" + many + ",5000", "--extra-rows=skip"), "5000", "skipped"
+        )
+        self.gives(self.query(sql, "k,x\n,1\n" + many + ",2\n"), "5003")
+        self.gives(self.query(sql, "k,x\nAnecdotal,1\nTotally,2\nb,4\n"), "7")
 
     def test_padding(self) -> None:
         sql, text = "select length(k) from t", 'k,x\n a ,1\n" a ",2\n'
@@ -173,7 +211,10 @@ class Layouts(CliCase):
         hours = "land,1,2\nNO,1,2\nSE,3,4\n"
         self.gives(self.query('select sum("2") from t', hours, "--header"), "6")
         self.gives(self.query('select sum("2") from t', hours, "--type=2=int4"), "6")
-        self.gives(self.query("select count(*) from t", "name,town\nAda,Oslo\nBo,Oslo\n"), "2")
+        towns = "name,town\nAda,Oslo\nBo,Oslo\n"
+        self.gives(self.query("select count(name) from t", towns), "2")
+        self.gives(self.query("select count(a) from t", towns, "--names=a,b"), "2", "--no-header")
+        self.gives(self.query("select count(*) from t", towns), "2", "line 1 is read as the col")
         self.gives(self.query("select sum(na), sum(y) from t", "na,y\n1,2\n"), "1,2")
         self.gives(self.query('select sum("#n") from t', "#n,m\n1,2\n"), "1")
 
@@ -186,7 +227,7 @@ class Layouts(CliCase):
     def test_one_column(self) -> None:
         self.gives(self.query("select sum(x) from t", "x\n1,5\n2\n2,25\n"), "5.75", "--delimiter")
         names = "name\nAda\nSmith, J\nBo\n"
-        self.fails(self.query("select max(name) from t", names), "line 3")
+        self.fails(self.query("select max(name) from t", names), "line 3", "--delimiter none")
         self.gives(self.query("select max(name) from t", names, "--delimiter=none"), '"Smith, J"')
         self.gives(self.query("select max(k) from t", "k\na;b\nc\nd\n"), "d")
 

@@ -93,7 +93,7 @@ absl::Status CsvReader::StartFile() {
   records.SetDialect(layout().dialect);
   files_[file_].skipped_lines = records.next_line() - 1;
   rows_in_file_ = 0;
-  follows_empty_row_ = is_in_footer_ = false;
+  follows_empty_row_ = is_in_footer_ = has_gap_in_first_field_ = false;
   expects_subheader_ = layout().has_subheader;
   is_watchful_ = true;
   return ReadNames();
@@ -186,11 +186,14 @@ bool CsvReader::IsRow() {
     // A blank line cannot be a row of a table that has several columns.
     if (record.field_count() == 1 && names_.size() > 1) return false;
     const bool is_unset = options_.empty_rows == RowPolicy::kUnset;
-    const bool keeps = is_unset ? names_.size() == 1 : options_.empty_rows == RowPolicy::kKeep;
+    const bool is_nulls = layout().has_null_rows && record.field_count() == names_.size();
+    const bool keeps = is_unset ? is_nulls : options_.empty_rows == RowPolicy::kKeep;
     if (is_unset) {
       Count(keeps ? "empty and read as NULL; --empty-rows skip overrides that"
                   : "empty and skipped; --empty-rows keep overrides that");
     }
+    // A row of NULLs does not set off a footer.
+    follows_empty_row_ = !keeps;
     record.Pad(names_.size());
     return keeps;
   }
@@ -210,6 +213,11 @@ bool CsvReader::IsRow() {
                                      ", not data; give --extra-rows skip, or --extra-rows keep"));
         return false;
       }
+    } else if (MayBeTotal()) {
+      const bool skips = options_.extra_rows == RowPolicy::kSkip;
+      Count(skips ? "not data, and skipped"
+                  : "read as data, though like a total; give --extra-rows skip or keep");
+      if (skips) return false;
     }
   }
   ++rows_in_file_;
@@ -222,11 +230,26 @@ const char* CsvReader::KindOfExtraRow(bool follows_empty_row) {
   if (!is_in_footer_ && records_->holds_end() && rows_in_file_ > 0 &&
       records_->unread().size() < RecordReader::kLookaheadBytes) {
     // The row alone rules out nearly all, and is quicker to judge than the rest of the file.
-    const std::string row = std::string(records_->from_record().substr(0, row_bytes())) + '\n';
-    is_in_footer_ = IsFooter({row.data(), row_bytes()}, layout(), follows_empty_row) &&
+    is_in_footer_ = IsFooter(CopyOfRow(), layout(), follows_empty_row) &&
                     IsFooter(records_->from_record(), layout(), follows_empty_row);
   }
   return is_in_footer_ ? "a total or a footer" : nullptr;
+}
+
+bool CsvReader::MayBeTotal() {
+  const std::span<const CsvField> fields = records_->record().fields();
+  const auto label = std::ranges::find_if_not(fields, IsBlank);
+  if (MayLabelTotal(Trim(label->raw))) return IsTotal(CopyOfRow(), layout());
+  if (!Trim(fields[0].raw).empty() || std::exchange(has_gap_in_first_field_, true)) return false;
+  const std::string_view rest = records_->unread();
+  const char empty_row[] = {' ', '\r', '\n', layout().dialect.delimiter, 0};
+  const bool is_last = records_->holds_end() && rest.find_first_not_of(empty_row) == rest.npos;
+  return is_last && rows_in_file_ > 1 && IsUnlabelledTotal(CopyOfRow(), layout());
+}
+
+std::string_view CsvReader::CopyOfRow() {
+  row_copy_.assign(records_->from_record().substr(0, row_bytes())) += '\n';
+  return {row_copy_.data(), row_bytes()};
 }
 
 bool CsvReader::RepeatsHeader() const {
@@ -259,6 +282,7 @@ bool CsvReader::MendRaggedRow() {
         Counted(names_.size(), "column"), "; give --ragged-rows skip, or --ragged-rows keep to ",
         is_short ? "read what it lacks as NULL" : "drop what it has too many",
         is_in_footer_ ? ", or --extra-rows skip if it is a footer" : "",
+        names_.size() == 1 ? ", or --delimiter none to read whole lines" : "",
         rows_in_file_ == 1 ? ". If the header or the delimiter is wrong, see --skip and --delimiter"
                            : ""));
     return false;
@@ -277,8 +301,14 @@ void CsvReader::Count(std::string_view outcome) {
   ++tally->count;
 }
 
-std::vector<std::string> CsvReader::Notes() const {
+std::vector<std::string> CsvReader::Notes(bool uses_names) const {
   std::vector<std::string> notes;
+  const auto assumed =
+      std::ranges::find_if(files_, [](const File& file) { return file.layout.is_header_assumed; });
+  if (assumed != files_.end() && (!uses_names || !options_.names.empty())) {
+    notes.push_back(absl::StrCat(assumed->name, ": line ", assumed->skipped_lines + 1,
+                                 " is read as the columns' names; --no-header overrides that"));
+  }
   // Files that come in hundreds are alike.
   std::set<std::string_view> told;
   for (const File& file : files_) {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <deque>
 #include <optional>
 #include <string>
@@ -70,7 +73,8 @@ class CsvReader {
   std::optional<uint64_t> TotalBytes() const;
 
   // What the user should hear of the layouts, and of rows that were skipped or mended.
-  std::vector<std::string> Notes() const;
+  // With `uses_names`, the user would notice a row of data that had been taken for the header.
+  std::vector<std::string> Notes(bool uses_names) const;
 
  private:
   // Rows of one kind that were met since `Start`.
@@ -88,7 +92,17 @@ class CsvReader {
       return false;
     const std::string_view first = record.field(0).raw;
     // Padding, and the byte order mark of a second file, start with other bytes than these.
-    return !first.empty() && first[0] > ' ' && first[0] <= '~' && first != header_start_;
+    return !first.empty() && first[0] > ' ' && first[0] <= '~' && first != header_start_ &&
+           !MayLabelTotal(first);
+  }
+  // As "Total", "Total east", "East total" and "Subtotal" do.
+  static bool MayLabelTotal(std::string_view text) {
+    const auto is_at = [&](size_t offset) {
+      uint32_t bytes = 0;
+      std::memcpy(&bytes, text.data() + offset, sizeof bytes);
+      return (bytes | 0x20202020) == std::bit_cast<uint32_t>(std::array{'o', 't', 'a', 'l'});
+    };
+    return text.size() >= 5 && (is_at(1) || is_at(text.size() - 4));
   }
   bool FindRow(bool has_record);
   // False if the record is to be skipped, or on an error.
@@ -96,6 +110,10 @@ class CsvReader {
   // Null if it is not one.
   const char* KindOfExtraRow(bool follows_empty_row);
   bool RepeatsHeader() const;
+  // Whether a row could as well be data as a subtotal, or a last total that has no label.
+  bool MayBeTotal();
+  // The current record, and a line feed that is no part of the view. Lasts until the next call.
+  std::string_view CopyOfRow();
   bool MendRaggedRow();
   void Count(std::string_view outcome);
 
@@ -124,6 +142,8 @@ class CsvReader {
   bool follows_empty_row_ = false;
   bool expects_subheader_ = false;
   bool is_in_footer_ = false;
+  bool has_gap_in_first_field_ = false;
+  std::string row_copy_;
   // Whether the next record needs a closer look for what came before it.
   bool is_watchful_ = false;
 };

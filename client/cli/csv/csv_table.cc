@@ -310,7 +310,7 @@ absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema, Columns co
 }
 
 void CsvTable::PrintNotes(const std::vector<Field>& schema, Columns columns, bool explains_text) {
-  std::vector<std::string> notes = reader_.Notes();
+  std::vector<std::string> notes = reader_.Notes(schema.empty() || !columns.empty());
   for (const size_t i : columns) {
     const ColumnState& state = columns_[i];
     if (!state.guess.Doubt(context_).ok()) continue;

@@ -115,8 +115,10 @@ class TopFinder {
     if (HasHintedNames(top)) return {top};
     const Evidence evidence(rows_.subspan(top));
     if (evidence.SaysData()) return {top, false};
-    if (!evidence.SaysNames())
-      return {top, hints_.has_header, evidence.values + evidence.repeated > 0};
+    if (!evidence.SaysNames()) {
+      const bool is_doubtful = evidence.values + evidence.repeated > 0;
+      return {top, hints_.has_header, is_doubtful, !is_doubtful};
+    }
     return {top, true, evidence.values > 0 && (evidence.words == 0 || evidence.fitting > 0)};
   }
 

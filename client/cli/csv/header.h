@@ -23,6 +23,8 @@ struct Top {
   bool is_header = true;
   // The header holds numbers, dates or text that recurs, as data would.
   bool is_doubtful = false;
+  // The rows say nothing either way.
+  bool is_assumed = false;
 };
 
 // Some row must not be empty. `field_count` is that of most rows.

@@ -1,6 +1,7 @@
 #include "client/cli/csv/layout.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/csv/ascii.h"
@@ -59,6 +60,24 @@ bool IsTotal(const SampleRow& row) {
   return has(Kind::kNumber) && !has(Kind::kText) && !has(Kind::kDate);
 }
 
+// False if the table has a column that is filled in every row that is not empty.
+bool MayAllBeNull(std::string_view table, bool is_last, const Layout& layout) {
+  Tokenizer record(layout.dialect);
+  std::vector<bool> has_gap(std::min(layout.column_count, Tokenizer::kMaxFields));
+  bool has_rows = false;
+  const auto is_empty = [](const CsvField& field) { return Trim(field.raw).empty(); };
+  for (bool is_header = layout.has_header;
+       !table.empty() && record.Read(table, is_last) == Tokenizer::Outcome::kRecord;
+       table.remove_prefix(record.record_bytes())) {
+    if (std::exchange(is_header, false) || std::ranges::all_of(record.fields(), is_empty)) continue;
+    has_rows = true;
+    for (size_t i = 0; i < std::min(has_gap.size(), record.field_count()); ++i) {
+      if (is_empty(record.field(i))) has_gap[i] = true;
+    }
+  }
+  return !has_rows || std::ranges::count(has_gap, false) == 0;
+}
+
 }  // namespace
 
 absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t first_line,
@@ -83,24 +102,45 @@ absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t 
   const auto first = std::ranges::find_if_not(rows, &SampleRow::is_empty);
   layout.title_bytes = start.size() - text.size();
   if (first == rows.end()) {
+    if (!rows.empty() && options.has_header == false &&
+        (is_last || options.names.size() == rows[0].field_count)) {
+      layout.has_header = false;
+      layout.has_null_rows = true;
+      layout.column_count = rows[0].field_count;
+      layout.header_fields = layout.usual_fields = layout.column_count;
+      return layout;
+    }
     if (is_last) return absl::InvalidArgumentError("it is empty");
     return absl::InvalidArgumentError(
-        "its start holds no whole row; is a quote left open? See --skip and --quote");
+        "its start holds only empty rows, or a quote that is left open; see --skip, --quote, and "
+        "--no-header with --names");
   }
   const auto line_of = [&](const SampleRow& row) {
     return first_line + CountLineBreaks(start.substr(0, start.size() - text.size() + row.offset));
   };
   const size_t usual_fields = IsTable(rows) ? UsualFieldCount(rows) : 1;
-  hints.may_have_titles = !options.skipped_lines;
+  // A row of mostly NULLs looks like a padded title.
+  const bool starts_with_data = options.has_header == false && first->field_count == usual_fields &&
+                                options.types.size() >= usual_fields;
+  hints.may_have_titles = !options.skipped_lines && !starts_with_data;
   const Top top = FindTop(rows, usual_fields, hints);
   const Rows table = Rows(rows).subspan(top.row);
   const size_t top_line = line_of(table[0]);
-  layout.title_bytes += table[0].offset;
+  const bool has_title = table.data() != &*first;
   layout.has_header = options.has_header.value_or(top.is_header);
+  layout.is_header_assumed = !options.has_header && top.is_header && top.is_assumed;
+  // With nothing above them, empty rows are the table's own.
+  if (layout.has_header || has_title) layout.title_bytes += table[0].offset;
   layout.is_padded = HasPadding(table[0]);
   CountColumns(table, usual_fields, layout);
 
-  if (table.data() != &*first) {
+  const bool is_bare = !has_title && !hint && layout.header_fields == layout.column_count &&
+                       layout.usual_fields == layout.column_count;
+  layout.has_null_rows = layout.column_count == 1 ||
+                         (is_bare && (options.types.size() >= layout.column_count ||
+                                      MayAllBeNull(text.substr(table[0].offset), is_last, layout)));
+
+  if (has_title) {
     layout.notes.push_back(absl::StrCat("what is above line ", top_line,
                                         " is skipped as a title; --skip overrides that"));
   }
@@ -123,6 +163,19 @@ absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t 
     }
   }
   return layout;
+}
+
+bool IsTotal(std::string_view record, const Layout& layout) {
+  const std::vector<SampleRow> rows = SampleRows(record, /*is_last=*/true, layout.dialect);
+  return !rows.empty() && !rows[0].is_empty() && IsTotal(rows[0]);
+}
+
+bool IsUnlabelledTotal(std::string_view record, const Layout& layout) {
+  const std::vector<SampleRow> rows = SampleRows(record, /*is_last=*/true, layout.dialect);
+  if (rows.empty() || rows[0].is_empty() || rows[0].cell(0).kind != Kind::kEmpty) return false;
+  return std::ranges::all_of(rows[0].cells, [](const Cell& cell) {
+    return cell.kind == Kind::kEmpty || cell.kind == Kind::kNumber;
+  });
 }
 
 bool IsFooter(std::string_view end, const Layout& layout, bool follows_empty_row) {

@@ -24,6 +24,10 @@ struct Layout {
   bool has_subheader = false;
   // Spaces line up the header, so they are no part of any value.
   bool is_padded = false;
+  // Nothing in the file tells the header from data.
+  bool is_header_assumed = false;
+  // A row of empty fields is a row of NULLs, and not a spreadsheet's spacing.
+  bool has_null_rows = false;
   size_t column_count = 0;
   // Rows may have these numbers of fields too, if those past the last column are empty.
   size_t header_fields = 0;
@@ -36,6 +40,12 @@ struct Layout {
 // `Tokenizer::Read`, and `first_line` is the number of the line that they begin with.
 absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t first_line,
                                    const CsvOptions& options, HeaderHints hints);
+
+// Whether one record is a label such as "Total", and numbers. A line feed follows it in memory.
+bool IsTotal(std::string_view record, const Layout& layout);
+
+// Whether one record has nothing but numbers, and none in its first field. Likewise.
+bool IsUnlabelledTotal(std::string_view record, const Layout& layout);
 
 // Whether the last lines of a file are totals or remarks, and not rows. They are followed in memory
 // by a line feed.
