@@ -36,6 +36,7 @@ struct LoadOptions {
   std::optional<std::string> range_column;
   std::optional<std::string> range_start;
   std::optional<std::string> range_end;
+  std::string put_id;
 };
 
 // A count left 0 takes the workload's own default.

@@ -71,15 +71,22 @@ absl::StatusOr<std::optional<Result>> FileQuery::Attempt() {
   }
   bool is_complete = true;
   absl::Status refusal;
+  std::optional<absl::StatusOr<Result>> last_outcome;
   absl::StatusOr<Result> result = client_.RunScan(
       {.sql = sql_, .schema = Offered(schema_), .parameters = parameters_}, [&](Scan& scan) {
         const auto write = [&](absl::Span<const ColumnView> batch, size_t rows) {
           return refusal = batch.empty() ? scan.WriteEmptyRows(rows) : scan.Write(batch);
         };
-        ASSIGN_OR_RETURN(is_complete, table_.Read(schema_, used_, write));
-        return is_complete ? absl::OkStatus() : absl::CancelledError();
+        const absl::StatusOr<bool> read = table_.Read(schema_, used_, write);
+        is_complete = read.value_or(true);
+        if (!is_complete) return absl::CancelledError();
+        if (table_.reader().can_start()) return read.status();
+        // Another attempt would fail for want of the rows, and hide why this one did.
+        last_outcome = read.ok() ? scan.Finish() : read.status();
+        return absl::CancelledError();
       });
   if (!is_complete) return std::nullopt;
+  if (last_outcome) return *std::move(last_outcome);
   if (MayBeAboutTypes(refusal) && table_.reader().can_start()) {
     // Integers may overflow, or refuse a parameter, where the floats that they prove to be do not.
     const std::vector<Field> guessed = table_.Schema();

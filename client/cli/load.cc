@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <optional>
+#include <random>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "client/cli/commands.h"
 #include "client/cli/csv/csv_table.h"
 #include "client/cli/names.h"
@@ -63,9 +65,45 @@ absl::StatusOr<std::vector<Field>> AdoptSchema(const Table& table, CsvTable& fil
   return schema;
 }
 
-absl::StatusOr<Table> Load(Client& client, const LoadOptions& options, CsvTable& files) {
-  PutRequest request = {.table = options.table, .mode = ModeOf(options)};
+std::string RandomPutId() {
+  std::random_device random;
+  return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(), random());
+}
+
+// Gives no table if a late row corrected a guess.
+absl::StatusOr<std::optional<Table>> PutFiles(Client& client, const PutRequest& request,
+                                              const std::vector<Field>& schema, CsvTable& files) {
+  bool is_complete = true;
+  bool has_sent_all = false;
+  std::optional<absl::StatusOr<Table>> last_outcome;
+  absl::StatusOr<Table> table = client.RunPut(request, [&](Put& put) {
+    const auto write = [&](absl::Span<const ColumnView> rows, size_t) { return put.Write(rows); };
+    const absl::StatusOr<bool> read = files.Read(schema, files.AllColumns(), write);
+    is_complete = read.value_or(true);
+    if (!is_complete) return absl::CancelledError();
+    has_sent_all |= read.ok();
+    if (files.reader().can_start()) return read.status();
+    // Another attempt would fail for want of the rows, and hide why this one did.
+    last_outcome = read.ok() ? put.Commit() : read.status();
+    return absl::CancelledError();
+  });
+  if (!is_complete) return std::nullopt;
+  if (last_outcome) table = *std::move(last_outcome);
+  if (!absl::IsUnavailable(table.status())) return table;
+  return absl::UnavailableError(
+      std::string(table.status().message()) +
+      (has_sent_all ? "\nThe rows may have been stored. To be sure of having them once, load them "
+                      "again with --put-id " +
+                          std::string(request.id)
+                    : "\nThis load has not changed the table."));
+}
+
+absl::StatusOr<Table> Load(const ClientOptions& server, const LoadOptions& options,
+                           CsvTable& files) {
+  const std::string id = options.put_id.empty() ? RandomPutId() : options.put_id;
+  PutRequest request = {.table = options.table, .mode = ModeOf(options), .id = id};
   RETURN_IF_ERROR(files.Open());
+  ASSIGN_OR_RETURN(Client client, ClientForUploads(server));
   std::vector<Field> schema;
   Table existing;
   if (request.mode != PutMode::kReplace) {
@@ -79,17 +117,11 @@ absl::StatusOr<Table> Load(Client& client, const LoadOptions& options, CsvTable&
   }
 
   // A late row that corrects a guess settles every column, so the put starts again at most once.
-  const std::vector<size_t> columns = files.AllColumns();
   while (true) {
     if (request.mode == PutMode::kReplace) schema = files.Schema(/*for_keeping=*/true);
     request.schema = schema;
-    bool is_complete = true;
-    absl::StatusOr<Table> table = client.RunPut(request, [&](Put& put) {
-      const auto write = [&](absl::Span<const ColumnView> rows, size_t) { return put.Write(rows); };
-      ASSIGN_OR_RETURN(is_complete, files.Read(schema, columns, write));
-      return is_complete ? absl::OkStatus() : absl::CancelledError();
-    });
-    if (is_complete) return table;
+    ASSIGN_OR_RETURN(const std::optional<Table> table, PutFiles(client, request, schema, files));
+    if (table) return *table;
   }
 }
 
@@ -98,9 +130,8 @@ absl::StatusOr<Table> Load(Client& client, const LoadOptions& options, CsvTable&
 absl::Status RunLoad(const CommonOptions& common, const LoadOptions& options) {
   return WithServer(common.server, Fallback::kDefaultAddress, [&](const ClientOptions& server) {
     const Stats stats;
-    Client client(server);
     CsvTable files(options.files, options.csv);
-    const absl::StatusOr<Table> table = Load(client, options, files);
+    const absl::StatusOr<Table> table = Load(server, options, files);
     files.PrintNotes(files.Schema(/*for_keeping=*/true), files.AllColumns());
     RETURN_IF_ERROR(table.status());
     RETURN_IF_ERROR(PrintTables({*table}, common.format));

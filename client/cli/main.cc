@@ -254,6 +254,8 @@ void AddLoadFlags(CLI::App& command, LoadOptions& options) {
                            ->excludes(append);
   command.add_option("--from", options.range_start)->type_name("VALUE")->needs(range);
   command.add_option("--before", options.range_end)->type_name("VALUE")->needs(range);
+  command.add_option("--put-id", options.put_id, "Of the loads with one ID, only the first counts")
+      ->type_name("ID");
   AddStatsFlag(command, options.prints_stats);
   AddCsvFlags(command, options.csv);
 }

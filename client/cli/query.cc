@@ -94,9 +94,9 @@ absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options) 
     table.PrintNotes({}, {});
     return opened;
   }
-  return WithServer(common.server, Fallback::kSmallPrivateServer, [&](const ClientOptions& server) {
+  const auto query = [&](const ClientOptions& server) -> absl::Status {
     const Stats stats;
-    Client client(server);
+    ASSIGN_OR_RETURN(Client client, ClientForUploads(server));
     const absl::StatusOr<Result> result =
         FileQuery(client, table, options.sql, TextValues(options.parameters)).Run();
     if (!result.ok()) return Explain(result.status(), options.sql, table.names());
@@ -106,7 +106,8 @@ absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options) 
       stats.PrintReading(table.reader());
     }
     return absl::OkStatus();
-  });
+  };
+  return WithServer(common.server, Fallback::kSmallPrivateServer, query);
 }
 
 }  // namespace gpuagg::cli

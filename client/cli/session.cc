@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <memory>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -81,6 +82,12 @@ ServerChoice ServerOfEnvironment() {
           .tls_server_name = Variable("GPUAGG_CLIENT_TLS_SERVER_NAME"),
           .token_file = Variable("GPUAGG_CLIENT_TOKEN_FILE"),
           .insecure = IsOn("GPUAGG_CLIENT_INSECURE")};
+}
+
+absl::StatusOr<Client> ClientForUploads(ClientOptions options) {
+  ASSIGN_OR_RETURN(const ServerStatus status, Client(options).GetStatus());
+  options.max_message_bytes = status.limits.max_message_bytes;
+  return Client(std::move(options));
 }
 
 absl::Status WithServer(const ServerChoice& server, Fallback fallback,

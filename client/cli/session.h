@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "gpuagg/client.h"
 
 namespace gpuagg::cli {
@@ -21,6 +22,9 @@ struct ServerChoice {
 
 // What the GPUAGG_* variables say, for flags to override.
 ServerChoice ServerOfEnvironment();
+
+// A client whose messages suit the server's limit, which it asks for.
+absl::StatusOr<Client> ClientForUploads(ClientOptions options);
 
 // The server that a command uses when the user names none.
 enum class Fallback : uint8_t {

@@ -24,6 +24,7 @@ def encoded(text: str | bytes) -> bytes:
 
 class CliCase(unittest.TestCase):
     environment: dict[str, str]
+    server_flags: tuple[str, ...] = ()
 
     @classmethod
     def setUpClass(cls) -> None:
@@ -32,7 +33,14 @@ class CliCase(unittest.TestCase):
         address = f"unix:{folder}/socket"
         cls.environment = {k: v for k, v in os.environ.items() if not k.startswith("GPUAGG_")}
         server = subprocess.Popen(
-            [PROGRAMS / "gpuagg-server", "--small", "--devices=cpu", "--listen", address],
+            [
+                PROGRAMS / "gpuagg-server",
+                "--small",
+                "--devices=cpu",
+                "--listen",
+                address,
+                *cls.server_flags,
+            ],
             stderr=subprocess.PIPE,
             text=True,
             env=cls.environment,

@@ -125,7 +125,9 @@ def test_load(client):
     output("load", "shell", "b.arrow", "b.arrow", "--append")
     output("load", "shell", "b.arrow", "--replace-range", "day", "--from", "2")
     assert rows(client.query("select * from shell")) == [(1, 0.1), (3, 0.3)]
-    assert output("query", "select count(*) from shell") == "count\n2\n"
+    for program in (PYTHON, NATIVE):
+        output("load", "shell", "b.arrow", "--append", "--put-id=b", program=program)
+    assert output("query", "select count(*) from shell") == "count\n3\n"
 
 
 def test_formulas_can_be_kept_as_text():

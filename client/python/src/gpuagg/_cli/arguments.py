@@ -172,4 +172,7 @@ def _load_parser() -> _Parser:
     )
     parser.add_argument("--from", dest="start", metavar="VALUE")
     parser.add_argument("--before", dest="end", metavar="VALUE")
+    parser.add_argument(
+        "--put-id", metavar="ID", help="Of the loads with one ID, only the first counts"
+    )
     return parser

@@ -108,7 +108,9 @@ def _load(flags: Namespace, files: Files | None) -> None:
         mode = Range(flags.replace_range, flags.start, flags.end)
     start = time.monotonic()
     with _connect(flags, _DEFAULT_ADDRESS) as client, ProgressBar(files):
-        table = client.load(flags.table, files, mode=mode, types=dict(flags.type))
+        table = client.load(
+            flags.table, files, mode=mode, types=dict(flags.type), put_id=flags.put_id
+        )
     if flags.stats:
         print_diagnostic("stats", f"loaded in {time.monotonic() - start:.3f} s")
     _print(_listing(table), flags)
