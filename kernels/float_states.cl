@@ -61,6 +61,7 @@ INLINE void record_outlier(Machine* m, uint j, long window, long first, long sec
 
 // Sums in registers the rows that start at the same digit as the tile's greatest, which is nearly
 // all of them in real data. Returns the others.
+#if TILE_IS_IN_REGISTERS
 INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
   uint greatest = 0;
   EACH_ROW (j) greatest = max(greatest, HAS(rows, j) ? (uint)(abs(m->acc[j]) >> 52) : 0);
@@ -80,6 +81,55 @@ INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
   add_digits(m, m->first_entry, word + first, sum);
   return others;
 }
+#else
+// Vector code wants every value to be 64 bits wide, and no masks or signed shifts.
+INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
+  __private long* values = scratch(m, 0);
+  if (rows == ALL_ROWS) {
+    EACH_ROW (j) values[j] = m->acc[j];
+  } else {
+    EACH_ROW (j) values[j] = m->acc[j] & -(long)HAS(rows, j);
+  }
+  long greatest = 0;
+  EACH_ROW (j) greatest = max(greatest, values[j] < 0 ? WRAPPING(0, -, values[j]) : values[j]);
+  const uint first = (uint)((int)(greatest >> 52) - 1075 - window_exponent(window)) / 32;
+  if (greatest >> 52 == 2047 || first > window_digits(window) - DIGITS_PER_FLOAT) return rows;
+  const long lowest_biased = window_exponent(window) + 32 * (int)first + 1075;
+  // A denormal has no leading one.
+  if (lowest_biased < 1) return rows;
+
+  ulong low = 0, high = 0, missed = 0;
+  EACH_ROW (j) {
+    const ulong sign = values[j] < 0 ? ~0UL : 0, magnitude = (values[j] ^ sign) - sign;
+    const ulong shift = (magnitude >> 52) - lowest_biased;
+    const ulong fits = shift >> 5 == 0 ? ~0UL : 0;
+    const ulong mantissa = ((magnitude & 0xfffffffffffffUL) | 1UL << 52) & fits;
+    low += ((mantissa << shift & 0xffffffffUL) ^ sign) - sign;
+    high += (mantissa >> (32 - shift) ^ sign) - sign;
+    missed |= magnitude & ~fits;
+  }
+  const long carried = (long)high + ((long)low >> 32);
+  const Digits sum = {LOW_DIGIT(low), LOW_DIGIT(carried), carried >> 32};
+  add_digits(m, m->first_entry, word + first, sum);
+  Mask others = 0;
+  if (missed != 0) {
+    EACH_ROW (j) others |= BIT(values[j] != 0 && (long)(abs(values[j]) >> 52) < lowest_biased, j);
+  }
+  return others;
+}
+#endif
+
+// Returns false, having added nothing, for a value that is not finite or is outside the window.
+INLINE bool add_float(Machine* m, uint entry, uint word, long window, long value) {
+  const Float term = split_float(value);
+  const uint shift = term.exponent - window_exponent(window);
+  if (shift / 32 > window_digits(window) - DIGITS_PER_FLOAT ||
+      term.exponent == NON_FINITE_EXPONENT) {
+    return term.mantissa == 0;
+  }
+  add_digits(m, entry, word + shift / 32, shifted(term.mantissa, shift % 32));
+  return true;
+}
 
 INLINE void sum_floats(Machine* m, uint word, Mask rows, long window) {
   if (!m->has_keys) rows = sum_similar_floats(m, word, rows, window);
@@ -88,15 +138,7 @@ INLINE void sum_floats(Machine* m, uint word, Mask rows, long window) {
   const uint digits = window_digits(window);
   Mask rare = 0;
   spread_first_entry(m);
-  EACH_ROW_IN (j, rows) {
-    const Float term = split_float(m->acc[j]);
-    const uint shift = term.exponent - window_exponent(window);
-    if (shift / 32 <= digits - DIGITS_PER_FLOAT && term.exponent != NON_FINITE_EXPONENT) {
-      add_digits(m, m->entry[j], word + shift / 32, shifted(term.mantissa, shift % 32));
-    } else {
-      rare |= BIT(term.mantissa != 0, j);
-    }
-  }
+  DO_FOR_ROWS_IN(j, rows, rare |= BIT(!add_float(m, m->entry[j], word, window, m->acc[j]), j));
   if (rare == 0) return;
 
   spill_with_entries(m);

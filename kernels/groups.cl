@@ -106,8 +106,24 @@ INLINE uint find_in_cache(Machine* m, uint j, ulong hash) {
 }
 #endif
 
+// Reads the ends of each row's likely entry. In a loop that does nothing else, a CPU waits for many
+// cache misses at once.
+INLINE void fetch_entries(Machine* m, uint entry_words) {
+  __private long* slots = scratch(m, 0);
+  EACH_ROW (j) slots[j] = (uint)key_word(m, 0, j) & -(long)HAS(m->live, j);
+  if (!key_is_slot(m))
+    EACH_ROW (j) slots[j] = slot_for(hash_key(m, j), m->task->capacity);
+  EACH_ROW (j) {
+    volatile __global const ulong* entry = m->table + slots[j] * entry_words;
+    (void)entry[0];
+    (void)entry[entry_words - 1];
+  }
+}
+
 INLINE void find_groups(Machine* m) {
   const uint entry_words = KNOWN(entry_words, m->task->entry_words);
+  if (!TILE_IS_IN_REGISTERS && (ulong)m->task->capacity * entry_words > CORE_CACHE_WORDS)
+    fetch_entries(m, entry_words);
 #if HAS_TEAMS
   if (caches_all(m)) {
     EACH_ROW_IN (j, m->live) {
@@ -119,10 +135,8 @@ INLINE void find_groups(Machine* m) {
   }
 #endif
   if (!(HAS_TEAMS && m->is_team) && key_is_slot(m)) {
-    EACH_ROW_IN (j, m->live) {
-      m->entry[j] = (uint)key_word(m, 0, j) * entry_words;
-      m->table[m->entry[j]] = key_word(m, 0, j);
-    }
+    EACH_ROW (j) m->entry[j] = (uint)key_word(m, 0, j) * entry_words;
+    DO_FOR_ROWS_IN(j, m->live, m->table[m->entry[j]] = key_word(m, 0, j));
     return;
   }
 

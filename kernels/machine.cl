@@ -2,6 +2,7 @@
 //   GROUP_SIZE   work-items in a work-group: 1 on a CPU
 //   TILE_ROWS    rows that a work-item holds at once: a multiple of 8, at most 64
 //   CACHE_WORDS  local memory for a team's entries; 0 if the device runs no teams
+//   CORE_CACHE_WORDS  the largest table that a CPU core's own cache is taken to hold
 #ifndef GPUAGG_KERNELS_MACHINE_CL_
 #define GPUAGG_KERNELS_MACHINE_CL_
 
@@ -42,6 +43,14 @@ INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 -
   EACH_ROW (j)               \
     if (HAS(mask, j))
 #endif
+
+// As EACH_ROW_IN, for a body so short that finding the next bit of a full mask would cost more.
+#define DO_FOR_ROWS_IN(j, mask, body)                \
+  if (!TILE_IS_IN_REGISTERS && (mask) == ALL_ROWS) { \
+    EACH_ROW (j) body;                               \
+  } else {                                           \
+    EACH_ROW_IN (j, mask) body;                      \
+  }
 
 // A specialised kernel is this same source, with a scan's instructions and the shape of its data
 // defined as constants: see server/device/specialization.cc. The compiler then drops the rest.

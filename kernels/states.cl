@@ -11,7 +11,7 @@
 
 INLINE void count_rows(Machine* m, uint word, Mask rows) {
   if (m->has_keys) {
-    EACH_ROW_IN (j, rows) add_into(m, m->entry[j], word, 1);
+    DO_FOR_ROWS_IN(j, rows, add_into(m, m->entry[j], word, 1));
   } else {
     add_into(m, m->first_entry, word, popcount(rows));
   }
@@ -19,7 +19,7 @@ INLINE void count_rows(Machine* m, uint word, Mask rows) {
 
 INLINE void sum_narrow(Machine* m, uint word, Mask rows) {
   if (m->has_keys) {
-    EACH_ROW_IN (j, rows) add_into(m, m->entry[j], word, m->acc[j]);
+    DO_FOR_ROWS_IN(j, rows, add_into(m, m->entry[j], word, m->acc[j]));
     return;
   }
   long sum = 0;
@@ -27,12 +27,14 @@ INLINE void sum_narrow(Machine* m, uint word, Mask rows) {
   add_into(m, m->first_entry, word, sum);
 }
 
+INLINE void add_wide(Machine* m, uint entry, uint word, long value) {
+  add_into(m, entry, word, LOW_DIGIT(value));
+  add_into(m, entry, word + 1, value >> 32);
+}
+
 INLINE void sum_wide(Machine* m, uint word, Mask rows) {
   if (m->has_keys) {
-    EACH_ROW_IN (j, rows) {
-      add_into(m, m->entry[j], word, LOW_DIGIT(m->acc[j]));
-      add_into(m, m->entry[j], word + 1, m->acc[j] >> 32);
-    }
+    DO_FOR_ROWS_IN(j, rows, add_wide(m, m->entry[j], word, m->acc[j]));
     return;
   }
   long low = 0, high = 0;
@@ -47,7 +49,7 @@ INLINE void sum_wide(Machine* m, uint word, Mask rows) {
 
 INLINE void merge_word(Machine* m, uint word, Mask rows, uint merge, ulong flip) {
   if (m->has_keys) {
-    EACH_ROW_IN (j, rows) merge_into(m, m->entry[j], word, merge, m->acc[j] ^ flip);
+    DO_FOR_ROWS_IN(j, rows, merge_into(m, m->entry[j], word, merge, m->acc[j] ^ flip));
     return;
   }
   ulong value = 0;

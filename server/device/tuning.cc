@@ -35,6 +35,7 @@ Tuning GpuTuning(const Capabilities& capabilities) {
 std::string BuildOptions(const Tuning& tuning, const Capabilities& capabilities) {
   return absl::StrCat("-cl-std=CL1.2 -DGROUP_SIZE=", tuning.group_size,
                       " -DTILE_ROWS=", tuning.tile_rows, " -DCACHE_WORDS=", tuning.cache_words,
+                      " -DCORE_CACHE_WORDS=", tuning.core_cache_words,
                       " -DHAS_FP64=", capabilities.has_fp64 ? 1 : 0,
                       " -DVOLATILE_IS_ATOMIC=", capabilities.is_nvidia ? 1 : 0);
 }

@@ -13,8 +13,10 @@ struct Tuning {
   size_t group_size = 1;
   size_t tile_rows = 64;
   size_t cache_words = 0;
-  // A specialised GROUP BY has nothing to vectorise and no dispatch to amortise.
+  // A specialised GROUP BY whose table is in the cache has no dispatch or misses to amortise.
   size_t grouped_tile_rows = 8;
+  // A CPU fetches a tile's entries ahead from any larger table.
+  size_t core_cache_words = size_t{64} << 10;
 
   // A segment with more rows than this gets a team; so does one of a few, however small.
   size_t max_solo_rows = 0;
