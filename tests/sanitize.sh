@@ -11,18 +11,22 @@ install_for_testing
 install_packages libclang-rt-19-dev llvm-19
 PATH=$PATH:/usr/lib/llvm-19/bin # for the symbolizer
 
-# Builds targets in a folder, with flags for the compiler and an option for CMake.
+asan=$(clang-19 -print-file-name="libclang_rt.asan-$(uname -m).so")
+
+# Builds targets in a folder, with flags for the compiler and the linker, and an option for CMake.
 build_with() {
-  local folder=$1 flags="$2 -O1 -gline-tables-only -fno-omit-frame-pointer" option=$3
-  shift 3
+  local folder=$1 flags="$2 -O1 -gline-tables-only -fno-omit-frame-pointer" linking=$3 option=$4
+  shift 4
   cmake -B "$folder" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Sanitized "$option" \
-    -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_CXX_FLAGS="$flags"
+    -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_{C,CXX}_FLAGS="$flags" \
+    -DCMAKE_{EXE,SHARED,MODULE}_LINKER_FLAGS="$linking"
   cmake --build "$folder" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" --target "$@"
 }
 
 build_with_address() {
   build_with build-address "-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
--fno-sanitize-coverage=stack-depth -D_GLIBCXX_ASSERTIONS" -DGPUAGG_FUZZ=ON "$@"
+-fno-sanitize-coverage=stack-depth -D_GLIBCXX_ASSERTIONS" \
+    "-shared-libsan -Wl,-rpath,$(dirname "$asan")" -DGPUAGG_FUZZ=ON "$@"
   export LSAN_OPTIONS=suppressions=$PWD/tests/sanitizers/leaks.txt:print_suppressions=0
   export UBSAN_OPTIONS=print_stacktrace=1
 }
@@ -36,8 +40,12 @@ case $check in
     reports=$(mktemp -d)
     export ASAN_OPTIONS=log_path=$reports/report UBSAN_OPTIONS=$UBSAN_OPTIONS:log_path=$reports/report
     status=0
-    ctest --test-dir build-address --output-on-failure --no-tests=error --timeout 1800 \
-      --parallel "$(nproc)" --label-exclude uninstrumented "$@" || status=$?
+    chmod 777 "$reports" # PostgreSQL may be another user
+    ctest=(ctest --test-dir build-address --output-on-failure --timeout 1800 --parallel "$(nproc)")
+    "${ctest[@]}" --label-exclude 'installs|loads_module' "$@" || status=$?
+    # Python and PostgreSQL have no sanitizer's runtime of their own, and free little at exit.
+    LD_PRELOAD=$asan ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 \
+      "${ctest[@]}" --label-regex loads_module "$@" || status=$?
     if compgen -G "$reports/*" >/dev/null; then
       cat "$reports"/*
       status=1
@@ -45,7 +53,7 @@ case $check in
     exit "$status"
     ;;
   thread)
-    build_with build-thread -fsanitize=thread -DGPUAGG_VISIBLE_MUTEX=ON scheduler_test table_test
+    build_with build-thread -fsanitize=thread '' -DGPUAGG_VISIBLE_MUTEX=ON scheduler_test table_test
     ctest --test-dir build-thread --output-on-failure --no-tests=error \
       --tests-regex '^(scheduler|table)_test$' "$@"
     ;;
