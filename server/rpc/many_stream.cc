@@ -1,6 +1,7 @@
 #include "server/rpc/many_stream.h"
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
 #include <list>
 #include <memory>
@@ -21,6 +22,7 @@
 #include "server/rpc/statement_planner.h"
 #include "server/rpc/stream_message.h"
 #include "server/scheduler/query_run.h"
+#include "server/scheduler/spin.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -250,6 +252,7 @@ class Session {
   void Post(Event event) {
     const absl::MutexLock lock(&mutex_);
     events_.push_back(event);
+    has_events_.store(true, std::memory_order_relaxed);
   }
 
   // Returns false once there will be no more.
@@ -264,6 +267,7 @@ class Session {
       large_.Expire();
       return true;
     }
+    if (std::exchange(answered_, 0) == 1) AwaitLoneAnswer();
     const absl::MutexLock lock(&mutex_);
     absl::Duration patience =
         spare_.empty() ? absl::InfiniteDuration() : absl::FromChrono(kSpareTime);
@@ -274,7 +278,16 @@ class Session {
       spare_bytes_ = 0;
     }
     events.swap(events_);
+    has_events_.store(false, std::memory_order_relaxed);
     return !events.empty() || !is_in_time;
+  }
+
+  // A client that waits for each answer sends the next request after one round trip, and that is
+  // answered after one launch.
+  void AwaitLoneAnswer() {
+    const auto has_events = [this] { return has_events_.load(std::memory_order_relaxed); };
+    SpinUntil(has_events);
+    if (budget_.held() > 0) SpinUntil(has_events);
   }
 
   void WriteReplies() {
@@ -349,6 +362,7 @@ class Session {
   void Send(StreamMessage& message, uint64_t id, const absl::Status& status, const Answer& answer,
             const Query& query, bool as_lists) {
     --message.unanswered;
+    ++answered_;
     Tally& tally = Tally::OfThisThread();
     tally.AddRequest(status, event_time_ - message.read_at);
     if (status.ok()) tally.AddExecution(answer.execution);
@@ -387,8 +401,10 @@ class Session {
   QueryRun ticket_run_;
   ReplySender sender_;
   Clock::time_point event_time_;  // read once for all the requests of a job
+  size_t answered_ = 0;           // since it last waited
   size_t retired_ = 0;            // messages whose last replies are still with the sender
 
+  std::atomic<bool> has_events_ = false;  // a hint, for reading without the lock
   absl::Mutex mutex_;
   std::vector<Event> events_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::unique_ptr<StreamMessage>> spare_ ABSL_GUARDED_BY(mutex_);

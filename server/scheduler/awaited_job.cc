@@ -3,12 +3,6 @@
 #include "server/scheduler/spin.h"
 
 namespace gpuagg::engine {
-namespace {
-
-// A few small launches.
-constexpr std::chrono::microseconds kLaunchSpin{150};
-
-}  // namespace
 
 AwaitedJob::AwaitedJob() {
   job_.on_done = [this] {
@@ -31,7 +25,7 @@ void AwaitedJob::Submit(Scheduler& scheduler) {
 
 absl::Status AwaitedJob::Wait() {
   const auto is_done = [this] { return is_done_.load(); };
-  SpinUntil(kLaunchSpin, is_done);
+  SpinUntil(is_done);
   // Taken even if the job is done: the dispatcher may still hold it.
   const absl::MutexLock lock(&mutex_, absl::Condition(&is_done));
   return job_.status;

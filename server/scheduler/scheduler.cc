@@ -16,9 +16,6 @@ namespace {
 
 using State = Member::State;
 
-// About one round trip of a client that waits for each answer.
-constexpr std::chrono::microseconds kIdleSpin{400};
-
 void Owe(Member& member, const Job& job) {
   member.outstanding_work += job.work();
   member.outstanding_requests += job.requests;
@@ -189,7 +186,7 @@ bool Scheduler::WaitForJobs(Dispatcher& dispatcher) {
     WakeForWaitingJobs();
     if (!dispatcher.jobs.empty()) return true;
     mutex_.Unlock();
-    SpinUntil(kIdleSpin, [&] { return dispatcher.is_woken.load(); });
+    SpinUntil([&] { return dispatcher.is_woken.load(); });
     mutex_.Lock();
     while (!dispatcher.is_woken && !(is_stopping_ && waiting_.empty())) {
       dispatcher.wake.Wait(&mutex_);

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "server/scheduler/spin.h"
+
 namespace gpuagg::engine {
 
 WorkerPool::~WorkerPool() {
@@ -28,7 +30,16 @@ void WorkerPool::Run(std::function<void()> work, bool is_urgent) {
 void WorkerPool::Admit(std::function<void()> work) {
   admitted_.push_back(std::move(work));
   if (++running_ > threads_.size()) threads_.emplace_back([this] { Work(); });
-  wake_.Signal();
+  if (!is_expected_.exchange(false)) wake_.Signal();
+}
+
+// A client that waits for each answer will soon send another request.
+void WorkerPool::ExpectWork() {
+  if (is_expected_.exchange(true)) return;
+  mutex_.Unlock();
+  SpinUntil([this] { return !is_expected_; });
+  mutex_.Lock();
+  is_expected_ = false;
 }
 
 void WorkerPool::Work() {
@@ -48,6 +59,7 @@ void WorkerPool::Work() {
       Admit(std::move(waiting_.front()));
       waiting_.pop_front();
     }
+    if (running_ == 0) ExpectWork();
   }
 }
 

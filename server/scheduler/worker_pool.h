@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <deque>
 #include <functional>
@@ -24,12 +25,14 @@ class WorkerPool {
   void Run(std::function<void()> work, bool is_urgent = false);
 
  private:
+  void ExpectWork() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Work();
   void Admit(std::function<void()> work) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const size_t max_running_;
   absl::Mutex mutex_;
   absl::CondVar wake_;
+  std::atomic<bool> is_expected_ = false;  // by a thread that is awake, and so needs no signal
   std::deque<std::function<void()>> waiting_ ABSL_GUARDED_BY(mutex_);
   std::deque<std::function<void()>> admitted_ ABSL_GUARDED_BY(mutex_);  // not yet on a thread
   size_t running_ ABSL_GUARDED_BY(mutex_) = 0;                          // those included
