@@ -28,7 +28,8 @@ build_with_address() {
 -fno-sanitize-coverage=stack-depth -D_GLIBCXX_ASSERTIONS" \
     "-shared-libsan -Wl,-rpath,$(dirname "$asan")" -DGPUAGG_FUZZ=ON "$@"
   export LSAN_OPTIONS=suppressions=$PWD/tests/sanitizers/leaks.txt:print_suppressions=0
-  export UBSAN_OPTIONS=print_stacktrace=1
+  # The driver's compiler replaces a thread's signal stack, which AddressSanitizer would then unmap.
+  export ASAN_OPTIONS=use_sigaltstack=0 UBSAN_OPTIONS=print_stacktrace=1
 }
 
 check=${1:-}
@@ -38,7 +39,8 @@ case $check in
     build_with_address all
     # A server's report might go unnoticed by its test, so reports are kept in files.
     reports=$(mktemp -d)
-    export ASAN_OPTIONS=log_path=$reports/report UBSAN_OPTIONS=$UBSAN_OPTIONS:log_path=$reports/report
+    ASAN_OPTIONS+=:log_path=$reports/report
+    UBSAN_OPTIONS+=:log_path=$reports/report
     status=0
     chmod 777 "$reports" # PostgreSQL may be another user
     ctest=(ctest --test-dir build-address --output-on-failure --timeout 1800 --parallel "$(nproc)")

@@ -296,7 +296,10 @@ static void StopsWaitingOnASignal(pid_t server) {
   CHECK(kill(server, SIGSTOP) == 0);
   alarm(1);
   gpuagg_result* result;
-  FAILS(Run("select count(*) from t", NULL, &result), GPUAGG_CANCELLED, "interrupted");
+  gpuagg_error* error;
+  /* The server's threads take a moment to stop. */
+  while ((error = Run("select count(*) from t", NULL, &result)) == NULL) gpuagg_result_free(result);
+  FAILS(error, GPUAGG_CANCELLED, "interrupted");
   CHECK(kill(server, SIGCONT) == 0);
   has_rung = 0;
   HOLDS(Answer("select count(*) from t", NULL), "4");
