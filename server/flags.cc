@@ -152,7 +152,7 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   app.add_flag("--small", flags.small, "Take little memory, for one client's job");
   app.add_flag("--quiet", flags.quiet, "Log only errors");
   AddSize(app, "--arena-bytes", devices.arena_bytes, 16 * kKiB, kGiB,
-          "The input, and the output, of one launch [16M]");
+          "The input, and the output, of one launch [32M on a GPU, 16M on a CPU]");
   AddSize(app, "--group-buffer-bytes", devices.group_buffer_bytes, 4 * kKiB, 8 * kGiB,
           "Group tables on the device, for each slot [by the device's memory, up to 2G]");
   AddSize(app, "--pool-bytes", devices.pool_bytes, 0, 1024 * kGiB,

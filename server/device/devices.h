@@ -38,8 +38,8 @@ struct DeviceOptions {
   TuningChoice tuning = TuningChoice::kAuto;
   Specializing specializing = Specializing::kAuto;
   CapabilityMask mask;
-  size_t arena_bytes = 16 * kMiB;
   // 0 lets the device decide these.
+  size_t arena_bytes = 0;
   int slots = 0;
   size_t group_buffer_bytes = 0;
   // For resident tables, on each selected device. Absent lets it decide.

@@ -63,7 +63,7 @@ DeviceInfo Describe(const DevicePlan& plan, const DeviceOptions& options) {
       .min_segment_rows = tuning.min_segment_rows,
       .rows_per_round = tuning.tile_rows * (tuning.has_teams() ? tuning.group_size : 1),
       .slots = options.slots > 0 ? options.slots : tuning.slots,
-      .arena_bytes = options.arena_bytes,
+      .arena_bytes = options.arena_bytes > 0 ? options.arena_bytes : tuning.arena_bytes,
       .group_buffer_bytes = options.group_buffer_bytes};
   info.parallel_segments = info.compute_units * (tuning.has_teams() ? tuning.groups_per_compute_unit
                                                                     : tuning.group_size);

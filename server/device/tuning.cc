@@ -15,6 +15,7 @@ Tuning CpuTuning() {
           .groups_per_compute_unit = 1,
           .min_segment_rows = 16 * 1024,
           .slots = 2,
+          .arena_bytes = 16 * kMiB,
           .patience_nanoseconds = 200'000'000};
 }
 
@@ -27,6 +28,7 @@ Tuning GpuTuning(const Capabilities& capabilities) {
                 .max_solo_rows = 64,
                 .groups_per_compute_unit = 4,
                 .slots = 4,
+                .arena_bytes = 32 * kMiB,
                 .patience_nanoseconds = 20'000'000};
   tuning.min_segment_rows = tuning.has_teams() ? 2 * tuning.group_size * tuning.tile_rows : 256;
   return tuning;

@@ -24,6 +24,8 @@ struct Tuning {
   size_t groups_per_compute_unit = 1;
   size_t min_segment_rows = 1;
   int slots = 1;
+  // Enough for a launch of the smallest calls to fill the device.
+  size_t arena_bytes = 0;
 
   // What a scan may cost on the generic kernel before one is compiled for it.
   uint64_t patience_nanoseconds = 0;

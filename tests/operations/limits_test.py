@@ -117,11 +117,10 @@ class LimitsTest(StreamCase):
     def test_every_invalid_call_is_reported(self) -> None:
         channel = self.enterContext(connect(self.serve().address))
         bad = [{"type": "TEXT", "list": {"texts": ["no"] * 500 + ["1"]}}]
-        for calls, code, cause in [
-            ({"row_starts": [9] * 500 + [0], "row_counts": [1] * 501}, 11, "past the end"),
-            ({"parameters": bad}, 3, "parameter $1: invalid input"),
+        for sql, calls, code, cause in [
+            (SUM, {"row_starts": [9] * 500 + [0], "row_counts": [1] * 501}, 11, "past the end"),
+            (SUM + " where x > $1", {"parameters": bad}, 3, "parameter $1: invalid input"),
         ]:
-            sql = SUM + (" where x > $1" if "parameters" in calls else "")
             reply = aggregate(channel, sql=sql, batch=batch(7), calls=calls)
             self.assertEqual([failed.call_index for failed in reply.call_errors], [*range(500)])
             for failed in reply.call_errors:

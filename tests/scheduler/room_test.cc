@@ -10,13 +10,13 @@
 #include <utility>
 #include <vector>
 
-#include "server/core/range_allocator.h"
 #include "server/core/limits.h"
+#include "server/core/range_allocator.h"
 #include "server/core/status.h"
 #include "server/core/working_memory.h"
-#include "server/scheduler/worker_pool.h"
 #include "server/scheduler/byte_budget.h"
 #include "server/scheduler/group_buffers.h"
+#include "server/scheduler/worker_pool.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -86,10 +86,12 @@ TEST(WorkerPool, UrgentWorkPassesAFullPool) {
       order.push_back(2);
     });
     pool.Run([&] { order.push_back(3); });
-    pool.Run([&] {
-      order.push_back(1);
-      urgent_is_done.set_value();
-    }, /*is_urgent=*/true);
+    pool.Run(
+        [&] {
+          order.push_back(1);
+          urgent_is_done.set_value();
+        },
+        /*is_urgent=*/true);
   }
   EXPECT_EQ(order, std::vector({1, 2, 3}));
 }
