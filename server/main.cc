@@ -14,6 +14,7 @@
 #include "server/core/status.h"
 #include "server/device/devices.h"
 #include "server/flags.h"
+#include "server/heap.h"
 #include "server/rpc/address.h"
 #include "server/rpc/engine.h"
 #include "server/rpc/metrics.h"
@@ -95,6 +96,7 @@ absl::Status Serve(const Flags& flags) {
     }
     std::cerr << "listening on " + WithPort(flags.listen, server->port()) + "\n";
   }
+  const std::jthread trimmer = StartTrimmingHeap();
   must_stop.wait(false);
   return absl::OkStatus();
 }
