@@ -52,6 +52,12 @@ def resident_mib(server: Server) -> float:
     return int(found[1]) / 1024
 
 
+def fill_plan_cache(client: Client) -> None:
+    """Left to the clients, it would grow for most of the run on a slow machine."""
+    cases = [({"sql": f"select sum(x) - {n} from t", "batch": batch(n)}, 0) for n in range(20_000)]
+    client.expect_each_once(cases, per_message=500)
+
+
 def soak(server: Server, client_count: int, seconds: float) -> list[float]:
     """Returns the server's memory, second by second."""
     owner = Client(server.address, 0)
@@ -59,6 +65,8 @@ def soak(server: Server, client_count: int, seconds: float) -> list[float]:
     owner.put("shared", "CREATE", batch(0))
     table_bytes = status(owner.channel).counters.table_bytes
 
+    if seconds >= LEAST_SECONDS_FOR_MEMORY:
+        fill_plan_cache(owner)
     end = time.time() + seconds
     kinds = len(ROUNDS)
     memory = []
