@@ -29,7 +29,8 @@ build_with_address() {
     "-shared-libsan -Wl,-rpath,$(dirname "$asan")" -DGPUAGG_FUZZ=ON "$@"
   export LSAN_OPTIONS=suppressions=$PWD/tests/sanitizers/leaks.txt:print_suppressions=0
   # The driver's compiler replaces a thread's signal stack, which AddressSanitizer would then unmap.
-  export ASAN_OPTIONS=use_sigaltstack=0 UBSAN_OPTIONS=print_stacktrace=1
+  # Oclgrind loads its library first.
+  export ASAN_OPTIONS=use_sigaltstack=0:verify_asan_link_order=0 UBSAN_OPTIONS=print_stacktrace=1
 }
 
 check=${1:-}

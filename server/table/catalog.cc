@@ -85,7 +85,7 @@ absl::StatusOr<std::unique_ptr<Put>> Catalog::StartPut(PutHeader header) {
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Put> put, Put::Start(memory_, std::move(header), chunk_rows_));
   // In this order, since a put's id is noted before its table appears.
-  const absl::Status status = CheckMode(put->header(), Find(put->header().table).get());
+  absl::Status status = CheckMode(put->header(), Find(put->header().table).get());
   if (status.ok() || HasTakenEffect(put->header())) return put;
   return status;
 }

@@ -15,12 +15,13 @@ namespace {
 
 // Any other state is the number of readers.
 constexpr intptr_t kWritten = -1;
+// The library's destructor reads flags from a CondVar's lowest byte.
+constexpr intptr_t kSignal = 0x100;
 
 void Pause() { std::this_thread::sleep_for(std::chrono::microseconds(20)); }
 
 }  // namespace
 
-Mutex::~Mutex() = default;
 void Mutex::AssertHeld() const {}
 void Mutex::AssertReaderHeld() const {}
 
@@ -65,8 +66,7 @@ bool Mutex::LockWhenWithTimeout(const Condition& cond, Duration timeout) {
 
 void Mutex::LockWhen(const Condition& cond) { LockWhenWithTimeout(cond, InfiniteDuration()); }
 
-CondVar::~CondVar() = default;
-void CondVar::SignalAll() { cv_.fetch_add(1, std::memory_order_relaxed); }
+void CondVar::SignalAll() { cv_.fetch_add(kSignal, std::memory_order_relaxed); }
 void CondVar::Signal() { SignalAll(); }
 
 bool CondVar::WaitWithTimeout(Mutex* mu, Duration timeout) {

@@ -132,8 +132,8 @@ ArrowArray ArrayOf(const Result& result, const ColumnView& column) {
   }
   if (type.id != TypeId::kNumeric || type.precision > Type::kMaxInputPrecision) {
     array.offset = static_cast<int64_t>(from.first_row);
-    holder->buffers = {from.validity, type.id == TypeId::kText ? from.offsets : from.values,
-                       from.text.data()};
+    const void* text = from.text.data();
+    holder->buffers = {from.validity, type.id == TypeId::kText ? from.offsets : from.values, text};
     return array;
   }
   // Every consumer reads 128-bit decimals, and few yet read 64-bit ones.
