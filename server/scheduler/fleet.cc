@@ -52,6 +52,11 @@ absl::Status Fleet::Refusal(const Needs& needs) const {
         "float arithmetic on each row needs a device with cl_khr_fp64, and there is none; install "
         "pocl-opencl-icd to have the CPU do it");
   }
+  // A client that retries sees this in place of the failure itself.
+  if (std::ranges::any_of(members_,
+                          [](const Member& member) { return member.hung_launches > 0; })) {
+    return absl::UnavailableError("no device can run this now: a launch hangs in a driver");
+  }
   return absl::UnavailableError(
       "no device can run this now: those that could have failed, and are being tried again");
 }
