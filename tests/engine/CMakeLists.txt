@@ -37,6 +37,6 @@ if(OCLGRIND)
               --build-options "-cl-opt-disable -Dalways_inline=noinline"
               $<TARGET_FILE:engine_test> --gtest_filter=KernelPaths.*)
     set_tests_properties(oclgrind_tuning_${tuning} PROPERTIES
-      ENVIRONMENT GPUAGG_TEST_SERVER_FLAGS=--tuning=${tuning})
+      ENVIRONMENT "GPUAGG_TEST_SERVER_FLAGS=--tuning=${tuning} --hang-seconds=600")
   endforeach()
 endif()

@@ -119,7 +119,8 @@ def test_a_private_server_pipes_and_stats(monkeypatch):
     assert outcome.stderr.startswith(b"gpuagg: stats: ") and b"launches: " in outcome.stderr
 
 
-def test_load(client):
+def test_load(client, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     listing = output("load", "shell", "a.parquet", "--type=day=int2", "--format=json")
     assert json.loads(listing)[0] in json.loads(output("tables", "--format=json", program=NATIVE))
     output("load", "shell", "b.arrow", "b.arrow", "--append")
