@@ -93,7 +93,12 @@ absl::Status Slot::Enqueue(const cl::Kernel& kernel, int number) {
   const size_t size = plan_.tuning.group_size;
   size_t most = plan_.info.compute_units * kMaxGroupsPerComputeUnit;
   if (plan_.info.kind == "cpu") most = std::min(most, kMaxCpuGrid / size);
-  const size_t groups = std::clamp<size_t>(packer_.unit_count(number), 1, most);
+  size_t groups = std::clamp<size_t>(packer_.unit_count(number), 1, most);
+  // PoCL 3.1 loads a kernel anew for a wider grid than any before, and can then abort if another
+  // queue is running it. So each kernel starts with the widest.
+  if (plan_.info.kind == "cpu" && std::exchange(launched_[number], kernel()) != kernel()) {
+    groups = most;
+  }
   cl::Event* event =
       queue_.Record(number == 0 ? Command::Kind::kKernel : Command::Kind::kSpecialKernel);
   return Check(

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -53,6 +54,7 @@ class Slot {
   const DevicePlan& plan_;
   const int index_;
   Timeline* const timeline_;
+  std::array<cl_kernel, kernels::kMaxKernels> launched_{};  // the latest of each number
   Packer packer_;
   Queue queue_;
   std::unique_ptr<Arena> input_;
