@@ -6,7 +6,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "server/core/scalar/value_text.h"
-#include "server/sql/decimal.h"
 #include "server/sql/errors.h"
 #include "server/sql/interval.h"
 

@@ -8,7 +8,6 @@
 #include "server/core/scalar/evaluate.h"
 #include "server/core/scalar/value_text.h"
 #include "server/sql/coercion.h"
-#include "server/sql/decimal.h"
 #include "server/sql/errors.h"
 #include "server/sql/interval.h"
 #include "server/sql/logic.h"
@@ -43,23 +42,23 @@ Int128 Greatest(DataType type) {
 Int128 Least(DataType type) { return -Greatest(type) - (type.is_numeric() ? 0 : 1); }
 
 // Places a literal among the values of `type`, if both are exact numbers, or a time and a date.
-std::optional<Floor> FloorIn(DataType type, const Term* literal) {
+std::optional<Floored> FloorIn(DataType type, const Term* literal) {
   if (!IsLiteral(literal) || literal->is_null()) return std::nullopt;
   const DataType from = literal->type.data;
   if (type.is_exact_number() && from.is_exact_number()) {
     if (!literal->wide_literal.empty()) return FloorOfDecimal(literal->wide_literal, type.scale);
-    if (from.scale == type.scale) return Floor{std::get<Int128>(literal->value), true};
+    if (from.scale == type.scale) return Floored{std::get<Int128>(literal->value), true};
     return FloorOfDecimal(FormatValue(literal->value, from), type.scale);
   }
   if (type.id != TypeId::kDate || from == type) return std::nullopt;
   const Int128 micros = std::get<Int128>(literal->value);
-  if (micros == std::numeric_limits<int64_t>::max()) return Floor{Greatest(type), true};
-  if (micros == std::numeric_limits<int64_t>::min()) return Floor{Least(type), true};
+  if (micros == std::numeric_limits<int64_t>::max()) return Floored{Greatest(type), true};
+  if (micros == std::numeric_limits<int64_t>::min()) return Floored{Least(type), true};
   const Int128 rest = micros % kMicrosPerDay;
-  return Floor{micros / kMicrosPerDay - (rest < 0 ? 1 : 0), rest == 0};
+  return Floored{micros / kMicrosPerDay - (rest < 0 ? 1 : 0), rest == 0};
 }
 
-bool IsValueOf(DataType type, Floor floor) {
+bool IsValueOf(DataType type, Floored floor) {
   return floor.is_exact && floor.value >= Least(type) && floor.value <= Greatest(type);
 }
 
@@ -73,7 +72,7 @@ const Term* Always(Builder& b, bool answer, const Term* term, int at) {
                           Greatest(term->type.data), at);
 }
 
-const Term* CompareWithFloor(Builder& b, Op op, const Term* term, Floor floor, int at) {
+const Term* CompareWithFloor(Builder& b, Op op, const Term* term, Floored floor, int at) {
   const DataType type = term->type.data;
   if (IsValueOf(type, floor)) return CompareWithValue(b, op, term, floor.value, at);
   if (op == Op::kIsDistinct) return Coalesce(b, {Always(b, true, term, at), b.Bool(true, at)}, at);
@@ -110,7 +109,7 @@ Operands MakeComparable(Builder& b, Operands operands) {
 // The constant of `left`'s type that equals a literal; null if there is none.
 const Term* AsMember(Builder& b, const Term* left, const Term* literal) {
   const DataType type = left->type.data;
-  if (const std::optional<Floor> floor = FloorIn(type, literal)) {
+  if (const std::optional<Floored> floor = FloorIn(type, literal)) {
     return IsValueOf(type, *floor) ? b.Constant(type, floor->value, literal->at) : nullptr;
   }
   const auto* real = std::get_if<double>(&literal->value);
@@ -192,7 +191,7 @@ absl::StatusOr<const Term*> Comparison(Builder& b, Op op, Operands operands, int
     op = info.mirrored;
   }
   const Term* left = UncastInteger(b, operands.left);
-  if (const std::optional<Floor> floor = FloorIn(left->type.data, operands.right)) {
+  if (const std::optional<Floored> floor = FloorIn(left->type.data, operands.right)) {
     return CompareWithFloor(b, op, left, *floor, at);
   }
   operands = MakeComparable(b, operands);

@@ -1,8 +1,8 @@
 #include "server/sql/names.h"
 
 #include "absl/strings/ascii.h"
+#include "server/core/scalar/utf8.h"
 #include "server/sql/errors.h"
-#include "server/sql/parse.h"
 
 namespace gpuagg::engine::sql {
 namespace {

@@ -11,6 +11,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
+#include "server/core/scalar/utf8.h"
 #include "server/sql/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -23,15 +24,13 @@ constexpr size_t kTokensPerLevel = 5;
 // Whatever the limit is set to, since the parser takes up to 2 KiB of stack a level.
 constexpr size_t kDeepestSafeTree = 1024;
 
-bool IsContinuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
-
 // The length of the UTF-8 character that `text` starts with; 0 if it is invalid or NUL.
 size_t CharacterBytes(absl::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return lead == 0 ? 0 : 1;
   const size_t bytes = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
   if (lead < 0xC2 || lead > 0xF4 || text.size() < bytes) return 0;
-  if (!std::all_of(text.begin() + 1, text.begin() + bytes, IsContinuation)) return 0;
+  if (!std::all_of(text.begin() + 1, text.begin() + bytes, ContinuesCharacter)) return 0;
   const auto second = static_cast<unsigned char>(text[1]);
   const bool overlong = (lead == 0xE0 && second < 0xA0) || (lead == 0xF0 && second < 0x90);
   const bool no_character = (lead == 0xED && second > 0x9F) || (lead == 0xF4 && second > 0x8F);
@@ -246,15 +245,10 @@ absl::Status TooDeep(int at, const Limits& limits) {
                    " levels");
 }
 
-absl::string_view CutAtCharacter(absl::string_view text, size_t bytes) {
-  while (bytes > 0 && bytes < text.size() && IsContinuation(text[bytes])) --bytes;
-  return text.substr(0, bytes);
-}
-
 absl::Status CountCharacters(absl::string_view sql, absl::Status status) {
   const int position = SqlPositionOf(status);
   if (position == 0) return status;
-  const auto extra_bytes = std::ranges::count_if(sql.substr(0, position - 1), IsContinuation);
+  const auto extra_bytes = std::ranges::count_if(sql.substr(0, position - 1), ContinuesCharacter);
   return WithSqlPosition(std::move(status), position - static_cast<int>(extra_bytes));
 }
 

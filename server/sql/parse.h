@@ -37,9 +37,6 @@ class ParseTree {
 
 absl::Status TooDeep(int at, const Limits& limits);
 
-// The longest start of UTF-8 text that has at most that many bytes.
-absl::string_view CutAtCharacter(absl::string_view text, size_t bytes);
-
 // Turns an error's position from bytes of `sql` into characters.
 absl::Status CountCharacters(absl::string_view sql, absl::Status status);
 

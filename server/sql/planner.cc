@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "server/core/scalar/utf8.h"
 #include "server/sql/aggregation.h"
 #include "server/sql/clauses.h"
 #include "server/sql/errors.h"
@@ -129,8 +130,7 @@ absl::StatusOr<Plan> PlanSelect(const ParseTree& tree, const Statement& statemen
 absl::Status Shorten(absl::Status status) {
   const absl::string_view message = status.message();
   if (message.size() <= kMaxMessageBytes) return status;
-  const absl::Status shorter(status.code(),
-                             absl::StrCat(CutAtCharacter(message, kMaxMessageBytes), "..."));
+  const absl::Status shorter(status.code(), Abridged(message, kMaxMessageBytes));
   return WithSqlPosition(shorter, SqlPositionOf(status));
 }
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdlib>
+#include <optional>
 #include <string>
 
 #include "tests/scalar/expressions.h"
@@ -109,7 +110,28 @@ TEST(ValueText, FindsTheNarrowestNumericType) {
   EXPECT_TRUE(absl::IsInvalidArgument(NumericTypeOf("one").status()));
 }
 
+TEST(ValueText, FloorsNumbersOfAnyLength) {
+  const auto hundredths = [](const std::string& text) -> std::string {
+    const std::optional<Floored> floor = FloorOfDecimal(text, 2);
+    if (!floor) return "no number";
+    return FormatValue(floor->value, kInt8) + (floor->is_exact ? "" : " and more");
+  };
+  EXPECT_EQ(hundredths(" -1.5000 "), "-150");
+  EXPECT_EQ(hundredths("0.0199"), "1 and more");
+  EXPECT_EQ(hundredths("-.0101"), "-2 and more");
+  EXPECT_EQ(hundredths("-0e999"), "0");
+  EXPECT_EQ(hundredths("+12e3"), "1200000");
+  EXPECT_EQ(hundredths("-1e-400"), "-1 and more");
+  EXPECT_EQ(hundredths("1." + std::string(60, '0') + "1"), "100 and more");
+  EXPECT_EQ(hundredths(std::string(36, '9') + ".99"), std::string(38, '9'));
+  EXPECT_EQ(hundredths("-1e36"), "-1" + std::string(38, '0') + " and more");
+  EXPECT_EQ(hundredths("1e"), "no number");
+}
+
 TEST(ValueText, CutsLongInputInMessages) {
+  const std::string start(199, 'x');
+  EXPECT_EQ(ParseValue(start + "é", kInt4).status().message(),
+            "invalid input syntax for type integer: \"" + start + "...\"");
   EXPECT_LT(ParseValue(std::string(100000, 'x'), kInt4).status().message().size(), 300);
 }
 

@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "server/core/scalar/utf8.h"
 
 namespace gpuagg::engine {
 namespace {
-
-bool ContinuesCharacter(char byte) { return (byte & 0xc0) == 0x80; }
 
 // The bytes that the first `count` characters take.
 size_t PrefixBytes(absl::string_view text, int64_t count) {

@@ -218,6 +218,21 @@ absl::StatusOr<DataType> NumericTypeOf(absl::string_view text) {
   return DataType::Numeric(static_cast<int>(precision), static_cast<int>(scale));
 }
 
+std::optional<Floored> FloorOfDecimal(absl::string_view text, int scale) {
+  const std::optional<DecimalText> number = ReadDecimal(absl::StripAsciiWhitespace(text));
+  if (!number) return std::nullopt;
+  if (number->digit_count() == 0) return Floored{0, true};
+  const int64_t kept = number->digit_count() + number->exponent + scale;
+  if (kept > kMaxDigits)
+    return Floored{(number->negative ? -1 : 1) * PowerOfTen(kMaxDigits), false};
+  bool is_exact = true;
+  for (int64_t i = std::max<int64_t>(kept, 0); i < number->digit_count(); ++i) {
+    is_exact &= number->DigitAt(i) == 0;
+  }
+  const Int128 magnitude = number->FirstDigits(kept);
+  return Floored{number->negative ? -magnitude - (is_exact ? 0 : 1) : magnitude, is_exact};
+}
+
 std::string FormatAsNumeric(double value) {
   std::string text = FormatFloat(value);
   const std::optional<DecimalText> number = ReadDecimal(text);
