@@ -43,7 +43,7 @@ Tokens::Digest Tokens::DigestOf(absl::string_view token) {
 }
 
 absl::Status Tokens::Check(absl::string_view header, Access needed) const {
-  if (empty()) return absl::OkStatus();
+  if (entries_.empty()) return absl::OkStatus();
   const absl::string_view prefix = credentials::kTokenPrefix;
   if (!absl::StartsWithIgnoreCase(header, prefix)) {
     return absl::UnauthenticatedError("this server needs a bearer token, and the call has none");

@@ -20,8 +20,6 @@ class Tokens {
   Tokens() = default;
   explicit Tokens(const std::vector<credentials::Token>& tokens);
 
-  bool empty() const { return entries_.empty(); }
-
   // `header` is the call's authorization, if any. The time taken does not depend on how much of a
   // token it has right, or on which token it is.
   absl::Status Check(absl::string_view header, Access needed) const;

@@ -13,17 +13,18 @@ namespace gpuagg::engine {
 struct ServerOptions {
   Security security;
   // How long a server that is being destroyed goes on answering what it has accepted.
-  absl::Duration shutdown_time = absl::ZeroDuration();
+  absl::Duration shutdown_time = absl::Seconds(8);
   // How long a reply may wait for a client that does not read.
   absl::Duration stall_time = absl::Seconds(60);
 };
 
-// The gRPC server, with health checks and reflection. It serves until it is destroyed.
+// The gRPC server, with health checks and reflection. It serves until it is destroyed. A call goes
+// from the socket through GrpcAdapter to one of Service's methods.
 class Server {
  public:
   // `address` is HOST:PORT or unix:PATH. The engine must outlive the server.
   static absl::StatusOr<std::unique_ptr<Server>> Start(const std::string& address, Engine& engine,
-                                                       const ServerOptions& options = {});
+                                                       const ServerOptions& options);
 
   virtual ~Server() = default;
 

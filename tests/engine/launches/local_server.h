@@ -43,7 +43,8 @@ class LocalServerTest : public ::testing::Test {
     scheduler_.emplace(std::move(devices), engine::SchedulerOptions());
     engine_.emplace(*scheduler_, limits, engine_options);
     RETURN_IF_ERROR(engine_->Start());
-    ASSIGN_OR_RETURN(server_, engine::Server::Start(Address(), *engine_));
+    ASSIGN_OR_RETURN(server_, engine::Server::Start(Address(), *engine_,
+                                                    {.shutdown_time = absl::ZeroDuration()}));
     return absl::OkStatus();
   }
 
