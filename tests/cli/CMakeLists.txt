@@ -1,10 +1,4 @@
 gpuagg_test(cli_test LIBRARIES gpuagg_commands gpuagg_server_process)
 add_dependencies(cli_test gpuagg)
 
-find_program(SYSTEM_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
-file(GLOB scripts CONFIGURE_DEPENDS *_test.py)
-foreach(script IN LISTS scripts)
-  cmake_path(GET script STEM name)
-  add_test(NAME cli_${name} COMMAND ${SYSTEM_PYTHON} -B ${script})
-  set_tests_properties(cli_${name} PROPERTIES ENVIRONMENT GPUAGG_BUILD=${PROJECT_BINARY_DIR})
-endforeach()
+gpuagg_python_tests(PREFIX cli_)

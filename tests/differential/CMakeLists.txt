@@ -1,5 +1,3 @@
-# Debian's interpreter is the one that sees python3-grpcio and python3-psycopg2.
-find_program(SYSTEM_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 find_package(Protobuf REQUIRED)
 
 set(descriptors ${PROJECT_BINARY_DIR}/gpuagg.protoset)

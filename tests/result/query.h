@@ -8,6 +8,7 @@
 #include "server/core/column.h"
 #include "server/core/plan.h"
 #include "server/result/accumulator.h"
+#include "tests/support/data_types.h"
 
 // Plans made by hand.
 
@@ -17,13 +18,6 @@ using Row = std::vector<Value>;
 using Rows = std::vector<Row>;
 using Lines = std::vector<std::string>;
 
-inline constexpr DataType kBool{TypeId::kBool};
-inline constexpr DataType kInt2{TypeId::kInt2};
-inline constexpr DataType kInt4{TypeId::kInt4};
-inline constexpr DataType kInt8{TypeId::kInt8};
-inline constexpr DataType kFloat4{TypeId::kFloat4};
-inline constexpr DataType kFloat8{TypeId::kFloat8};
-inline constexpr DataType kText{TypeId::kText};
 inline const Value kNull;
 
 inline Value Int(Int128 value) { return value; }

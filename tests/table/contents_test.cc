@@ -7,14 +7,12 @@
 #include <limits>
 #include <random>
 
+#include "tests/support/data_types.h"
 #include "tests/table/store.h"
 
 namespace gpuagg::engine::table {
 namespace {
 
-constexpr DataType kInt8{TypeId::kInt8};
-constexpr DataType kFloat8{TypeId::kFloat8};
-constexpr DataType kText{TypeId::kText};
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 bool Same(const Rows& a, const Rows& b) {
