@@ -42,7 +42,18 @@ void AddSeconds(CLI::App& app, const std::string& name, absl::Duration& duration
       ->type_name("SECONDS");
 }
 
+void AddServing(CLI::App& app, Flags& flags) {
+  app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH")->capture_default_str();
+  app.add_option("--metrics-listen", flags.metrics_listen, "Serve /metrics, over plain HTTP")
+      ->type_name("HOST:PORT");
+  AddSeconds(app, "--shutdown-seconds", flags.server.shutdown_time,
+             "After SIGTERM, go on answering what was accepted for at most this long [8]");
+  app.add_flag("--small", flags.small, "Take little memory, for one client's job");
+  app.add_flag("--quiet", flags.quiet, "Log only errors");
+}
+
 void AddSecurity(CLI::App& app, SecurityFlags& security) {
+  app.option_defaults()->group("Security");
   const auto add_file = [&](const std::string& name, std::string& path, const std::string& help) {
     // An unset shell variable must not turn a protection off.
     const auto check = [](const std::string& given) -> std::string {
@@ -63,7 +74,39 @@ void AddSecurity(CLI::App& app, SecurityFlags& security) {
                "Listen beyond loopback even without TLS or authentication");
 }
 
+void AddDevices(CLI::App& app, Flags& flags) {
+  app.option_defaults()->group("Devices");
+  DeviceOptions& devices = flags.devices;
+  app.add_option("--devices", devices.selection,
+                 "auto (every GPU, else the CPU), gpu, cpu, all, or INDEX,...");
+  app.add_option("--sub-devices", devices.sub_devices,
+                 "Split each device into this many equal parts")
+      ->check(CLI::Range(1, 256).description(""));
+  AddChoice(app, "--memory", devices.memory,
+            {{"auto", MemoryMode::kAuto},
+             {"svm", MemoryMode::kSvm},
+             {"mapped", MemoryMode::kMapped},
+             {"staged", MemoryMode::kStaged}},
+            "How the host and a device share arenas");
+  AddSize(app, "--arena-bytes", devices.arena_bytes, 16 * kKiB, kGiB,
+          "The input, and the output, of one launch [32M on a GPU, 16M on a CPU]");
+  AddSize(app, "--group-buffer-bytes", devices.group_buffer_bytes, 4 * kKiB, 8 * kGiB,
+          "Group tables on the device, for each queue [by the device's memory, up to 2G]");
+  AddSize(app, "--pool-bytes", devices.pool_bytes, 0, 1024 * kGiB,
+          "Resident tables on each device; the rest are streamed [up to half its memory]");
+  app.add_option("--chunk-rows", flags.engine.chunk_rows,
+                 "The most rows in a chunk of a resident table")
+      ->check(CLI::Range(size_t{1}, table::Catalog::kMaxChunkRows).description(""))
+      ->capture_default_str();
+  AddSeconds(app, "--hang-seconds", flags.engine.supervisor.hang_time,
+             "Give up a launch that takes longer, and set its device aside [30]");
+  AddSeconds(app, "--retry-seconds", flags.engine.supervisor.retry_time,
+             "The first pause before a failed device is tried again [1]");
+  app.add_flag("--pin-threads", flags.pin_threads, "Bind each dispatcher thread to a core");
+}
+
 void AddLimits(CLI::App& app, Limits& limits) {
+  app.option_defaults()->group("Limits");
   const auto add_count = [&](const std::string& name, size_t& count, size_t most,
                              const std::string& help) {
     app.add_option(name, count, help)
@@ -92,6 +135,31 @@ void AddLimits(CLI::App& app, Limits& limits) {
             "gRPC calls under way on one connection");
 }
 
+void AddDiagnostics(CLI::App& app, Flags& flags) {
+  app.option_defaults()->group("Measuring, testing and avoiding a driver's bug");
+  DeviceOptions& devices = flags.devices;
+  app.add_flag("--no-coalesce", flags.no_coalesce, "Run one request at a time on each device");
+  app.add_option("--trace", devices.trace_path, "Write a timeline of the devices, for Perfetto")
+      ->type_name("FILE");
+  AddChoice(
+      app, "--tuning", devices.tuning,
+      {{"auto", TuningChoice::kAuto}, {"cpu", TuningChoice::kCpu}, {"gpu", TuningChoice::kGpu}},
+      "Which shape of the kernel to build");
+  AddChoice(app, "--specialize", devices.specializing,
+            {{"auto", Specializing::kAuto},
+             {"never", Specializing::kNever},
+             {"always", Specializing::kAlways}},
+            "When to compile a kernel for one scan");
+  app.add_flag("--mask-fp64", devices.mask.hides_fp64, "Treat the devices as having no fp64");
+  app.add_flag("--mask-int64-atomics", devices.mask.hides_int64_atomics,
+               "Treat them as having no 64-bit atomics");
+  AddSize(app, "--mask-local-memory-bytes", devices.mask.max_local_memory_bytes, 2 * kKiB, kGiB,
+          "Treat them as having at most this much local memory");
+  app.add_option("--mask-work-group-size", devices.mask.max_group_size,
+                 "Treat them as having work-groups of at most this size")
+      ->check(CLI::Range(1, 1 << 16).description(""));
+}
+
 // Gives --some-flag the variable GPUAGG_SOME_FLAG.
 void AddVariables(CLI::App& app) {
   for (CLI::Option* option : app.get_options()) {
@@ -106,64 +174,13 @@ void AddVariables(CLI::App& app) {
 std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   CLI::App app("Answers SQL aggregates over gRPC, many to an OpenCL launch.", "gpuagg-server");
   app.set_version_flag("--version", GPUAGG_VERSION);
-  DeviceOptions& devices = flags.devices;
-  app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH")->capture_default_str();
-  app.add_option("--metrics-listen", flags.metrics_listen, "Serve /metrics, over plain HTTP")
-      ->type_name("HOST:PORT");
+  AddServing(app, flags);
   AddSecurity(app, flags.security);
-  AddSeconds(app, "--shutdown-seconds", flags.shutdown_time,
-             "After SIGTERM, go on answering what was accepted for at most this long [8]");
-  app.add_option("--devices", devices.selection,
-                 "auto (every GPU, else the CPU), gpu, cpu, all, or INDEX,...");
-  app.add_option("--sub-devices", devices.sub_devices,
-                 "Split each device into this many equal parts")
-      ->check(CLI::Range(1, 256).description(""));
-  AddChoice(app, "--memory", devices.memory,
-            {{"auto", MemoryMode::kAuto},
-             {"svm", MemoryMode::kSvm},
-             {"mapped", MemoryMode::kMapped},
-             {"staged", MemoryMode::kStaged}},
-            "How the host and a device share arenas");
-  AddChoice(
-      app, "--tuning", devices.tuning,
-      {{"auto", TuningChoice::kAuto}, {"cpu", TuningChoice::kCpu}, {"gpu", TuningChoice::kGpu}},
-      "Which shape of the kernel to build");
-  AddChoice(app, "--specialize", devices.specializing,
-            {{"auto", Specializing::kAuto},
-             {"never", Specializing::kNever},
-             {"always", Specializing::kAlways}},
-            "When to compile a kernel for one scan");
-  app.add_flag("--mask-fp64", devices.mask.hides_fp64, "Treat the devices as having no fp64");
-  app.add_flag("--mask-int64-atomics", devices.mask.hides_int64_atomics,
-               "Treat them as having no 64-bit atomics");
-  AddSize(app, "--mask-local-bytes", devices.mask.max_local_memory_bytes, 2 * kKiB, kGiB,
-          "Treat them as having at most this much local memory");
-  app.add_option("--mask-group-size", devices.mask.max_group_size,
-                 "Treat them as having work-groups of at most this size")
-      ->check(CLI::Range(1, 1 << 16).description(""));
-  AddSeconds(app, "--hang-seconds", flags.engine.supervisor.hang_time,
-             "Give up a launch that takes longer, and set its device aside [30]");
-  AddSeconds(app, "--retry-seconds", flags.engine.supervisor.retry_time,
-             "The first pause before a failed device is tried again [1]");
-  app.add_option("--trace", devices.trace_path, "Write a timeline of the devices, for Perfetto")
-      ->type_name("FILE");
-  app.add_flag("--pin-threads", flags.pin_threads, "Bind each dispatcher thread to a core");
-  app.add_flag("--no-coalesce", flags.no_coalesce, "Run one request at a time on each device");
-  app.add_flag("--small", flags.small, "Take little memory, for one client's job");
-  app.add_flag("--quiet", flags.quiet, "Log only errors");
-  AddSize(app, "--arena-bytes", devices.arena_bytes, 16 * kKiB, kGiB,
-          "The input, and the output, of one launch [32M on a GPU, 16M on a CPU]");
-  AddSize(app, "--group-buffer-bytes", devices.group_buffer_bytes, 4 * kKiB, 8 * kGiB,
-          "Group tables on the device, for each slot [by the device's memory, up to 2G]");
-  AddSize(app, "--pool-bytes", devices.pool_bytes, 0, 1024 * kGiB,
-          "Resident tables on each device; the rest are streamed [up to half its memory]");
-  app.add_option("--chunk-rows", flags.engine.chunk_rows,
-                 "The most rows in a chunk of a resident table")
-      ->check(CLI::Range(size_t{1}, table::Catalog::kMaxChunkRows).description(""))
-      ->capture_default_str();
+  AddDevices(app, flags);
   AddLimits(app, flags.limits);
-  AddSeconds(app, "--stall-seconds", flags.stall_time,
+  AddSeconds(app, "--stall-seconds", flags.server.stall_time,
              "End a call whose client reads no reply for this long [60]");
+  AddDiagnostics(app, flags);
   AddVariables(app);
   try {
     app.parse(argc, argv);
@@ -171,6 +188,7 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
   if (flags.small) {
+    DeviceOptions& devices = flags.devices;
     devices.slots = 1;
     if (devices.specializing == Specializing::kAuto) devices.specializing = Specializing::kNever;
     devices.pool_bytes = devices.pool_bytes.value_or(256 * kMiB);

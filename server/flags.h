@@ -3,11 +3,11 @@
 #include <optional>
 #include <string>
 
-#include "absl/time/time.h"
 #include "server/core/limits.h"
 #include "server/device/devices.h"
 #include "server/rpc/access.h"
 #include "server/rpc/engine.h"
+#include "server/rpc/server.h"
 
 namespace gpuagg::engine {
 
@@ -15,8 +15,7 @@ struct Flags {
   std::string listen = "127.0.0.1:50051";
   std::string metrics_listen;
   SecurityFlags security;
-  absl::Duration shutdown_time = absl::Seconds(8);
-  absl::Duration stall_time = absl::Seconds(60);
+  ServerOptions server;  // but for its security, which is loaded from the files above
   DeviceOptions devices;
   Limits limits;
   EngineOptions engine;

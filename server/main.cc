@@ -43,13 +43,27 @@ sigset_t BlockStopSignals() {
   return signals;
 }
 
+void LogStart(const Flags& flags, const Fleet& fleet, const MetricsServer* metrics,
+              const Server& server) {
+  for (const Member& member : fleet.members()) {
+    const DeviceInfo& info = member.info;
+    std::cerr << "device " << info.index << ": " << info.name << " (" << info.kind << ", "
+              << info.memory_mode << " memory)\n";
+  }
+  if (metrics != nullptr) {
+    std::cerr << "metrics on http://" << WithPort(flags.metrics_listen, metrics->port())
+              << "/metrics\n";
+  }
+  std::cerr << "listening on " + WithPort(flags.listen, server.port()) + "\n";
+}
+
 absl::Status Serve(const Flags& flags) {
   // Debian builds Abseil with this check on, and it slows every lock.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 
   static std::atomic<bool> has_started = false;
   static std::atomic<bool> must_stop = false;
-  std::thread([signals = BlockStopSignals(), patience = flags.shutdown_time + kExitTime] {
+  std::thread([signals = BlockStopSignals(), patience = flags.server.shutdown_time + kExitTime] {
     int signal = 0;
     sigwait(&signals, &signal);
     // Starting can take minutes of compiling, or hang in a driver, and has nothing to save.
@@ -60,7 +74,8 @@ absl::Status Serve(const Flags& flags) {
     ExitWithoutDriver();
   }).detach();
 
-  ASSIGN_OR_RETURN(const Security security, Security::Load(flags.security, flags.listen));
+  ServerOptions server_options = flags.server;
+  ASSIGN_OR_RETURN(server_options.security, Security::Load(flags.security, flags.listen));
   // Now as well as later, since starting the devices can take minutes.
   RETURN_IF_ERROR(CheckFree(flags.listen));
   if (!flags.metrics_listen.empty()) RETURN_IF_ERROR(CheckFree(flags.metrics_listen));
@@ -80,22 +95,8 @@ absl::Status Serve(const Flags& flags) {
     ASSIGN_OR_RETURN(metrics, MetricsServer::Start(flags.metrics_listen, engine));
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
-                   Server::Start(flags.listen, engine,
-                                 {.security = security,
-                                  .shutdown_time = flags.shutdown_time,
-                                  .stall_time = flags.stall_time}));
-  if (!flags.quiet) {
-    for (const Member& member : scheduler.fleet().members()) {
-      const DeviceInfo& info = member.info;
-      std::cerr << "device " << info.index << ": " << info.name << " (" << info.kind << ", "
-                << info.memory_mode << " memory)\n";
-    }
-    if (metrics != nullptr) {
-      std::cerr << "metrics on http://" << WithPort(flags.metrics_listen, metrics->port())
-                << "/metrics\n";
-    }
-    std::cerr << "listening on " + WithPort(flags.listen, server->port()) + "\n";
-  }
+                   Server::Start(flags.listen, engine, server_options));
+  if (!flags.quiet) LogStart(flags, scheduler.fleet(), metrics.get(), *server);
   const std::jthread trimmer = StartTrimmingHeap();
   must_stop.wait(false);
   return absl::OkStatus();

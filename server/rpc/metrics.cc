@@ -119,13 +119,16 @@ void AddMemory(const Engine& engine, Page& page) {
   page.Gauge("gpuagg_max_queued_bytes", "The limit on admitted requests.",
              engine.limits.max_queued_bytes);
   page.Gauge("gpuagg_working_bytes", "Groups and unsent results.", engine.working_memory.held());
-  page.Gauge("gpuagg_max_working_bytes", "The limit on those.", engine.limits.max_working_bytes);
+  page.Gauge("gpuagg_max_working_bytes", "The limit on groups and unsent results.",
+             engine.limits.max_working_bytes);
   page.Gauge("gpuagg_streams", "gRPC calls under way.", engine.streams.load());
-  page.Gauge("gpuagg_max_streams", "The limit on those.", engine.limits.max_streams);
+  page.Gauge("gpuagg_max_streams", "The limit on gRPC calls under way.", engine.limits.max_streams);
   page.Gauge("gpuagg_table_bytes", "Resident tables on the host.", engine.tables.host_bytes());
   page.Gauge("gpuagg_max_table_bytes", "The limit on resident tables.",
              engine.limits.max_table_bytes);
   page.Gauge("gpuagg_pool_bytes", "Resident tables on the devices.", engine.tables.pool_bytes());
+  page.Gauge("gpuagg_max_pool_bytes", "The devices' room for resident tables.",
+             engine.tables.max_pool_bytes());
   uint64_t pages = 0;
   uint64_t resident_pages = 0;
   if (std::ifstream("/proc/self/statm") >> pages >> resident_pages) {
@@ -137,8 +140,9 @@ void AddMemory(const Engine& engine, Page& page) {
 void AddDevice(const Member& member, const std::string& number, Page& page) {
   const DeviceInfo& info = member.info;
   const Labels device = {{"device", number}};
-  page.Gauge("gpuagg_device_info", "What each device is.", 1,
-             {device[0], {"name", info.name}, {"kind", info.kind}, {"memory", info.memory_mode}});
+  page.Gauge(
+      "gpuagg_device_info", "What each device is.", 1,
+      {device[0], {"name", info.name}, {"kind", info.kind}, {"memory_mode", info.memory_mode}});
   const bool is_hung = member.hung_launches > 0;
   const bool serves = !is_hung && member.state == Member::State::kServing;
   for (const auto& [state, holds] :
@@ -155,8 +159,6 @@ void AddDevice(const Member& member, const std::string& number, Page& page) {
   page.Gauge("gpuagg_device_outstanding_requests", "Running, or waiting for this device alone.",
              member.outstanding_requests, device);
   page.Gauge("gpuagg_device_memory_bytes", "All its memory.", info.memory_bytes, device);
-  page.Gauge("gpuagg_device_pool_capacity_bytes", "Its room for resident tables.", info.pool.bytes,
-             device);
 }
 
 class Collector final : public prometheus::Collectable {

@@ -47,6 +47,7 @@ class Catalog {
 
   size_t host_bytes() const { return memory_.held(); }
   size_t pool_bytes() const { return pools_.held(); }
+  size_t max_pool_bytes() const { return pools_.capacity(); }
   Pools& pools() { return pools_; }
 
  private:

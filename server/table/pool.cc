@@ -162,6 +162,13 @@ size_t Pools::held() const {
   return bytes;
 }
 
+size_t Pools::capacity() const {
+  const absl::MutexLock lock(&mutex_);
+  size_t bytes = 0;
+  for (const Pool& pool : pools_) bytes += pool.info.bytes;
+  return bytes;
+}
+
 // The room of a failed write is not news, or the write would be tried for ever.
 PoolCopy::~PoolCopy() { pools_.Give(pool_, offset_, bytes_, /*is_news=*/is_written_); }
 

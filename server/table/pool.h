@@ -43,7 +43,9 @@ class Pools {
   bool AwaitRoom();
   void Stop();
 
+  // In bytes, of all pools.
   size_t held() const;
+  size_t capacity() const;
 
  private:
   friend class PoolCopy;

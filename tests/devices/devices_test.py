@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-BIN = Path(os.environ["GPUAGG_BIN"])
+BIN = Path(os.environ["GPUAGG_BUILD"], "bin")
 SERVER = [str(BIN / "gpuagg-server"), "--devices=cpu", "--specialize=never"]
 HALVES = "--sub-devices=2"
 COSTS = ["buffer_us", "argument_us", "launch_us"] + [
@@ -132,7 +132,7 @@ class DevicesTest(unittest.TestCase):
 
     def test_float_arithmetic_alone_goes_to_the_fallback(self) -> None:
         self.start("--small", "--tuning=gpu", "--mask-fp64", "--mask-int64-atomics",
-                   "--mask-local-bytes=32K", "--mask-group-size=64")  # fmt: skip
+                   "--mask-local-memory-bytes=32K", "--mask-work-group-size=64")  # fmt: skip
         weak, fallback = json.loads(self.output("devices", "--format=json"))
         masked = ("fp64", "int64_atomics", "local_memory_bytes", "max_group_size")
         self.assertEqual([weak[key] for key in masked], [False, False, 32768, 64])

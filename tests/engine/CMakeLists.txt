@@ -22,7 +22,8 @@ gpuagg_test_device(sub_devices --sub-devices=2 ${routes})
 gpuagg_test_device(tuning_gpu --tuning=gpu -TenMillion*:Wire.*:Specialized.*)
 # Each set of masks is another kernel to compile, so one device lacks everything.
 gpuagg_test_device(masked
-  "--tuning=gpu --mask-fp64 --mask-int64-atomics --mask-local-bytes=32K --mask-group-size=64"
+  "--tuning=gpu --mask-fp64 --mask-int64-atomics \
+--mask-local-memory-bytes=32K --mask-work-group-size=64"
   KernelPaths.*:Resident.*:*.AsAPlainComputation*)
 
 # A device with small work-groups and a small cache reaches every path with few rows. Oclgrind

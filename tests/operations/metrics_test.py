@@ -11,7 +11,7 @@ from typing import Any
 import grpc
 from prometheus_client.parser import text_string_to_metric_families
 
-from programs import SERVER, SERVICE, Case, Server, connect, gpuagg, message, run
+from programs import DOCS, SERVER, SERVICE, Case, Server, connect, gpuagg, message, run
 
 METRICS = "--metrics-listen=127.0.0.1:0"
 BATCH = {"columns": [{"name": "x", "type": "INT8", "list": {"ints": [1, 2]}}]}
@@ -98,7 +98,12 @@ class MetricsTest(Case):
     def test_tables_devices_and_refusals_without_their_data(self) -> None:
         Path("tokens").write_text("private_token")
         server = self.serve(
-            METRICS, "--token-file=tokens", "--sub-devices=2", POCL_MAX_PTHREAD_COUNT="2"
+            METRICS,
+            "--token-file=tokens",
+            "--sub-devices=2",
+            "--pool-bytes=8M",
+            "--memory=mapped",
+            POCL_MAX_PTHREAD_COUNT="2",
         )
         known = {"GPUAGG_SERVER": server.address, "GPUAGG_TOKEN": "private_token"}
         rows = "private_name\n" + "private_value\n" * 1000
@@ -113,15 +118,26 @@ class MetricsTest(Case):
         self.assertEqual(metrics("requests_total", code="OK"), 1)
         self.assertEqual(metrics("request_kernel_seconds_count"), 1)
         self.assertGreater(metrics("table_bytes"), 1000)
+        self.assertGreaterEqual(metrics("pool_bytes"), 1000)
+        self.assertEqual(metrics("max_pool_bytes"), 8 << 20)  # which the two parts share
         self.assertGreater(metrics("process_resident_memory_bytes"), metrics("table_bytes"))
         for device in ("0", "1"):
-            self.assertEqual(metrics("device_info", device=device, kind="cpu"), 1)
+            self.assertEqual(
+                metrics("device_info", device=device, kind="cpu", memory_mode="mapped"), 1
+            )
             for state, value in {"serving": 1, "set_aside": 0, "hung": 0}.items():
                 self.assertEqual(metrics("device_state", device=device, state=state), value)
         self.succeeds(gpuagg("drop", "private_table", **known))
         self.assertEqual(Scrape(server)("table_bytes"), 0)
         self.assertEqual(server.stop(), 0)
         self.assertNotIn("private_", metrics.text + server.log)
+
+    def test_the_manual_names_each_metric_and_no_other(self) -> None:
+        served = re.findall(r"^# TYPE gpuagg_(\w+)", Scrape(self.serve(METRICS)).text, re.MULTILINE)
+        manual = (DOCS / "operations.md").read_text()
+        rows = manual.partition("| `gpuagg_` and |")[2].partition("\n\n")[0].splitlines()[2:]
+        named = [name for row in rows for name in re.findall(r"`(\w+)`", row.split("|")[1])]
+        self.assertCountEqual(served, named)
 
     def test_a_port_in_use(self) -> None:
         port = self.enterContext(socket.create_server(("127.0.0.1", 0))).getsockname()[1]

@@ -11,6 +11,7 @@ import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 BUILD = Path(os.environ["GPUAGG_BUILD"]).resolve()
+DOCS = Path(__file__).resolve().parents[2] / "docs"
 SERVER = [str(BUILD / "bin/gpuagg-server"), "--small", "--devices=cpu"]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("GPUAGG_")}
 SERVICE = "/gpuagg.v1.Aggregator/"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import grpc
 
-from programs import SERVER, SERVICE, SERVING, Case, Outcome, connect, gpuagg, health, run
+from programs import DOCS, SERVER, SERVICE, SERVING, Case, Outcome, connect, gpuagg, health, run
 
 WRITER = "s3cret+Writer/9w=="
 READER = "s3cret-reader_7"
@@ -194,6 +194,10 @@ class SecurityTest(Case):
         usage = self.succeeds(run(SERVER[0], "--help"))
         flags = set(re.findall(r"^  --([a-z0-9-]+)", usage, re.MULTILINE)) - {"version"}
         self.assertIn("listen", flags)
+        pages = "".join(
+            (DOCS / f"{page}.md").read_text() for page in ("operations", "devices", "tables")
+        )
+        self.assertEqual(flags - set(re.findall(r"--([a-z0-9-]+)", pages)), set())
         for flag in flags:
             self.assertIn("GPUAGG_" + flag.upper().replace("-", "_"), usage)
         self.fails(run(*SERVER, GPUAGG_LISTEN="127.0.0.1:0", GPUAGG_MEMORY="x"), "--memory", 2)
