@@ -30,7 +30,8 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(absl REQUIRED)
 
-# Makes a library of every .cc file in and below the current folder. LIBRARIES is all it may use.
+# Makes a library of every .cc file in and below the current folder.
+# .ci/includes.py checks what each folder includes.
 function(gpuagg_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LIBRARIES)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)

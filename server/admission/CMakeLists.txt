@@ -1,1 +1,1 @@
-gpuagg_library(gpuagg_admission LIBRARIES gpuagg_scheduler gpuagg_sql)
+gpuagg_library(gpuagg_admission LIBRARIES gpuagg_result gpuagg_scheduler gpuagg_sql)
