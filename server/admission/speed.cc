@@ -10,12 +10,12 @@ namespace gpuagg::engine {
 namespace {
 
 // Many calls on the same few rows keep a device busy without a transfer.
-constexpr size_t kRows = 32 * 1024;
+constexpr size_t kScannedRows = 32 * 1024;
 constexpr size_t kMaxCalls = 16 * 1024;
 constexpr uint64_t kEnoughNanoseconds = 20'000'000;
 
 absl::StatusOr<double> MeasureSpeed(Scheduler& scheduler, Member& member) {
-  const size_t rows = std::min(kRows, scheduler.max_block_bytes() / 64);
+  const size_t rows = std::min(kScannedRows, scheduler.max_block_bytes() / 64);
   Trial trial(scheduler, member, rows);
   double best = 0;
   uint64_t nanoseconds = 0;

@@ -15,7 +15,7 @@ namespace {
 
 using google::protobuf::FieldDescriptor;
 
-constexpr size_t kBytesPerMessage = 192;
+constexpr size_t kBytesPerParsedMessage = 192;
 constexpr size_t kBytesPerString = sizeof(std::string) + 2 * sizeof(void*);
 
 // No message of the API holds one of its own type, so the depth is bounded.
@@ -26,7 +26,7 @@ size_t ParsedBytes(wire::WireReader reader, const google::protobuf::Descriptor& 
     if (field != nullptr && field->is_packable() && field->type() != FieldDescriptor::TYPE_DOUBLE) {
       reader.ForEachNumber([&](uint64_t /*number*/) { bytes += sizeof(uint64_t); });
     } else if (field != nullptr && field->message_type() != nullptr) {
-      bytes += kBytesPerMessage + ParsedBytes(reader.message(), *field->message_type());
+      bytes += kBytesPerParsedMessage + ParsedBytes(reader.message(), *field->message_type());
     } else {
       bytes += kBytesPerString + reader.bytes().size();
     }

@@ -24,12 +24,12 @@ struct Streams {
 };
 
 // Lives as long as its call. A new stream ends the oldest, so that silent ones shut nobody out.
-class Stream final : public grpc::experimental::Interceptor {
+class ReflectionStream final : public grpc::experimental::Interceptor {
  public:
-  Stream(std::shared_ptr<Streams> streams, grpc::ServerContextBase& context)
+  ReflectionStream(std::shared_ptr<Streams> streams, grpc::ServerContextBase& context)
       : streams_(std::move(streams)), context_(context) {}
 
-  ~Stream() override {
+  ~ReflectionStream() override {
     if (call_ == nullptr) return;
     {
       const absl::MutexLock lock(&streams_->mutex);
@@ -69,7 +69,7 @@ class Factory final : public grpc::experimental::ServerInterceptorFactoryInterfa
       grpc::experimental::ServerRpcInfo* info) override {
     if (!absl::StartsWith(absl::NullSafeStringView(info->method()), "/grpc.reflection."))
       return nullptr;
-    return new Stream(streams_, *info->server_context());
+    return new ReflectionStream(streams_, *info->server_context());
   }
 
  private:

@@ -30,7 +30,7 @@ void Describe(const DeviceInfo& info, v1::Device& device) {
   device.set_queues(info.slots);
 }
 
-void Count(const Member& member, v1::Device& device) {
+void AddCounters(const Member& member, v1::Device& device) {
   device.set_state(StateOf(member));
   device.set_failures(member.failures);
   device.set_launches(member.launches);
@@ -67,7 +67,7 @@ absl::Status GetStatus(Engine& engine, const v1::GetStatusRequest& request,
   for (const Member& member : engine.scheduler.fleet().members()) {
     v1::Device& device = *reply.add_devices();
     Describe(member.info, device);
-    Count(member, device);
+    AddCounters(member, device);
     device.set_last_failure(std::string(engine.supervisor.LastFailure(member).message()));
     if (request.measure_devices() && device.state() == v1::DEVICE_STATE_SERVING) {
       RETURN_IF_ERROR(Measure(member, *device.mutable_costs()));
