@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <filesystem>
 #include <future>
 #include <numeric>
 #include <string>
@@ -103,6 +104,31 @@ TEST(Retry, AnAppendWhoseReplyIsLostLandsOnce) {
   attempts = 2;
   EXPECT_EQ(client.RunPut(append, write).value().row_count, 4);
   EXPECT_TRUE(client.DropTable("once").ok());
+}
+
+TEST(Retry, ADropWhoseReplyIsLostIsNotRepeated) {
+  ServerProcess first({"--small"});
+  ServerProcess second({"--small"});
+  Client witness({.address = second.address()});
+  ASSERT_TRUE(witness.StartPut({.table = "t", .schema = Schema()}).Commit().ok());
+
+  // While the drop waits for the first server, the second takes over its address.
+  const auto socket_of = [](const ServerProcess& server) {
+    return server.address().substr(sizeof "unix:" - 1);
+  };
+  int polls_left = 0;
+  Client client({.address = first.address(), .is_interrupted = [&] {
+                   if (--polls_left != 0) return false;
+                   std::filesystem::remove(socket_of(first));
+                   std::filesystem::create_symlink(socket_of(second), socket_of(first));
+                   first.Stop(SIGKILL);
+                   return false;
+                 }});
+  ASSERT_TRUE(client.ListTables().ok());
+  Freeze(first);
+  polls_left = 25;
+  EXPECT_EQ(client.DropTable("t").code(), absl::StatusCode::kUnavailable);
+  EXPECT_EQ(witness.ListTables().value().size(), 1);
 }
 
 TEST(Retry, ABusyServerIsAskedAgain) {

@@ -250,7 +250,10 @@ absl::Status Client::DropTable(std::string_view table) {
   if (absl::Status valid = internal::ValidateTableName(table); !valid.ok()) return valid;
   std::string message;
   internal::EncodeDrop(table, message);
-  return impl_->unary.Call("/gpuagg.v1.Aggregator/DropTable", message).status();
+  // A channel that has been used would send it again if the connection broke, and a second drop
+  // might remove what another client has put since the first.
+  internal::UnaryChannel channel(impl_->options);
+  return channel.Call("/gpuagg.v1.Aggregator/DropTable", message).status();
 }
 
 absl::StatusOr<std::vector<Table>> Client::ListTables() {
