@@ -281,6 +281,53 @@ static void TakesAndGivesArrow(const gpuagg_batch* sales) {
   HOLDS(Answer(sql, NULL), rows);
 }
 
+static gpuagg_put* NewAppend(void) {
+  gpuagg_put* put;
+  SUCCEEDS(gpuagg_put_new(client, "once", GPUAGG_PUT_APPEND, &put));
+  return put;
+}
+
+static void APutEndsWithItsCommitOrItsFirstFailure(const gpuagg_batch* sales) {
+  struct ArrowArrayStream stream;
+  gpuagg_put* put;
+  SUCCEEDS(gpuagg_put_new(client, "once", GPUAGG_PUT_CREATE, &put));
+  StreamOf(sales, &stream);
+  SUCCEEDS(gpuagg_put_commit_arrow(put, &stream));
+  FAILS(gpuagg_put_write(put, sales), GPUAGG_FAILED_PRECONDITION, "started");
+  gpuagg_put_free(put);
+
+  put = NewAppend();
+  StreamOf(sales, &stream);
+  SUCCEEDS(gpuagg_put_commit_arrow(put, &stream));
+  StreamOf(sales, &stream);
+  FAILS(gpuagg_put_commit_arrow(put, &stream), GPUAGG_FAILED_PRECONDITION, "started");
+  gpuagg_put_free(put);
+
+  put = NewAppend();
+  SUCCEEDS(gpuagg_put_write(put, sales));
+  StreamOf(sales, &stream);
+  FAILS(gpuagg_put_commit_arrow(put, &stream), GPUAGG_FAILED_PRECONDITION, "started");
+  FAILS(gpuagg_put_commit(put), GPUAGG_FAILED_PRECONDITION, "started");
+  gpuagg_put_free(put);
+  HOLDS(Answer("select count(*) from once", NULL), "8");
+}
+
+static void AScanRepeatsItsWholeError(const gpuagg_batch* sales) {
+  gpuagg_request* request = gpuagg_request_new("select sum(nope) from t");
+  gpuagg_request_set_rows(request, sales);
+  gpuagg_scan* scan;
+  SUCCEEDS(gpuagg_scan_new(client, request, &scan));
+  gpuagg_error* error;
+  while ((error = gpuagg_scan_write(scan, sales)) == NULL) continue;
+  gpuagg_error_free(error);
+  gpuagg_result* result;
+  error = gpuagg_scan_finish(scan, &result);
+  CHECK(gpuagg_error_sql_position(error) == 12);
+  FAILS(error, GPUAGG_INVALID_ARGUMENT, "\"nope\" does not exist");
+  gpuagg_scan_free(scan);
+  gpuagg_request_free(request);
+}
+
 static volatile sig_atomic_t has_rung;
 
 static void Ring(int signal) { has_rung = signal; }
@@ -322,6 +369,8 @@ int main(int argc, char** argv) {
   ScansBatchesAndStates(sales);
   KeepsTables(sales);
   TakesAndGivesArrow(sales);
+  APutEndsWithItsCommitOrItsFirstFailure(sales);
+  AScanRepeatsItsWholeError(sales);
   StopsWaitingOnASignal(atoi(argv[2]));
   gpuagg_batch_free(sales);
   gpuagg_client_free(client);

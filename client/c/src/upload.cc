@@ -30,6 +30,7 @@ struct gpuagg_put {
   std::string id;
   // From the first write on.
   std::optional<gpuagg::Put> put;
+  bool has_sent_stream = false;
   gpuagg::c::SetterStatus status;
 };
 
@@ -59,12 +60,23 @@ struct ScanQuery {
 };
 
 absl::Status CheckUnstarted(const gpuagg_put& put) {
-  return put.put ? absl::FailedPreconditionError("the put has already started") : absl::OkStatus();
+  if (!put.put && !put.has_sent_stream) return absl::OkStatus();
+  return absl::FailedPreconditionError("the put has already started");
 }
 
-// An upload that has lost a batch must not go on to succeed without it.
-template <typename Upload>
-gpuagg_error* SpoilOnError(Upload* upload, gpuagg_error* error) {
+// Runs one step of a scan or a put, and keeps its failure: one that has lost a batch must not go on
+// to succeed without it.
+template <typename Upload, typename Step>
+gpuagg_error* TryStep(Upload* upload, const Step& step) {
+  const SignalsBlocked blocked;
+  gpuagg_error* error = Try([&] {
+    GPUAGG_C_CHECK(CheckUsable(upload));
+    absl::Status status = step();
+    // Whole, with its position in the SQL and whether it is retryable.
+    Set(upload, [&] { return status; });
+    return status;
+  });
+  // In case the step threw.
   Set(upload, [&] {
     return absl::Status(static_cast<absl::StatusCode>(gpuagg_error_code(error)),
                         gpuagg_error_message(error));
@@ -91,24 +103,18 @@ gpuagg_error* gpuagg_scan_new(gpuagg_client* client, const gpuagg_request* reque
 }
 
 gpuagg_error* gpuagg_scan_write(gpuagg_scan* scan, const gpuagg_batch* batch) {
-  const SignalsBlocked blocked;
-  gpuagg_error* error = Try([&] {
-    GPUAGG_C_CHECK(CheckUsable(scan));
+  return TryStep(scan, [&] {
     GPUAGG_C_CHECK(CheckUsable(batch));
     return batch->columns.empty() ? scan->scan.WriteEmptyRows(batch->row_count)
                                   : scan->scan.Write(batch->columns);
   });
-  return SpoilOnError(scan, error);
 }
 
 gpuagg_error* gpuagg_scan_merge(gpuagg_scan* scan, const void* state, size_t size) {
-  const SignalsBlocked blocked;
-  gpuagg_error* error = Try([&] {
-    GPUAGG_C_CHECK(CheckUsable(scan));
+  return TryStep(scan, [&] {
     GPUAGG_C_CHECK(CheckPresent(state));
     return scan->scan.Merge({std::string(static_cast<const char*>(state), size)});
   });
-  return SpoilOnError(scan, error);
 }
 
 gpuagg_error* gpuagg_scan_finish(gpuagg_scan* scan, gpuagg_result** result) {
@@ -174,11 +180,10 @@ void gpuagg_put_set_id(gpuagg_put* put, const char* id) {
 }
 
 gpuagg_error* gpuagg_put_write(gpuagg_put* put, const gpuagg_batch* batch) {
-  const SignalsBlocked blocked;
-  gpuagg_error* error = Try([&] {
-    GPUAGG_C_CHECK(CheckUsable(put));
+  return TryStep(put, [&] {
     GPUAGG_C_CHECK(CheckUsable(batch));
     if (!put->put) {
+      GPUAGG_C_CHECK(CheckUnstarted(*put));
       const std::vector<gpuagg::Field> schema = batch->Schema();
       gpuagg::PutRequest request = put->Request();
       request.schema = schema;
@@ -186,24 +191,21 @@ gpuagg_error* gpuagg_put_write(gpuagg_put* put, const gpuagg_batch* batch) {
     }
     return put->put->Write(batch->columns);
   });
-  return SpoilOnError(put, error);
 }
 
 gpuagg_error* gpuagg_put_commit(gpuagg_put* put) {
-  const SignalsBlocked blocked;
-  return Try([&] {
-    GPUAGG_C_CHECK(CheckUsable(put));
-    if (!put->put) return absl::FailedPreconditionError("a put needs a batch, even of no rows");
-    return put->put->Commit().status();
+  return TryStep(put, [&] {
+    if (put->put) return put->put->Commit().status();
+    GPUAGG_C_CHECK(CheckUnstarted(*put));
+    return absl::FailedPreconditionError("a put needs a batch, even of no rows");
   });
 }
 
 gpuagg_error* gpuagg_put_commit_arrow(gpuagg_put* put, ArrowArrayStream* stream) {
-  const SignalsBlocked blocked;
-  gpuagg_error* error = Try([&] {
+  gpuagg_error* error = TryStep(put, [&] {
     GPUAGG_C_CHECK(CheckPresent(stream));
-    GPUAGG_C_CHECK(CheckUsable(put));
     GPUAGG_C_CHECK(CheckUnstarted(*put));
+    put->has_sent_stream = true;
     return gpuagg::PutArrow(put->client, put->Request(), std::exchange(stream, nullptr)).status();
   });
   ReleaseIfUnread(stream);
