@@ -125,6 +125,13 @@ static void ReportsMistakes(const gpuagg_batch* sales) {
   FAILS(gpuagg_aggregate(client, request, &result), GPUAGG_OUT_OF_RANGE, "32768");
   gpuagg_request_free(request);
 
+  for (int is_huge = 0; is_huge < 2; ++is_huge) {
+    request = gpuagg_request_new("select $1 from t");
+    gpuagg_request_add_float(request, GPUAGG_FLOAT4, is_huge ? 1e300 : 1e-300);
+    FAILS(gpuagg_aggregate(client, request, &result), GPUAGG_OUT_OF_RANGE, "300 does not fit");
+    gpuagg_request_free(request);
+  }
+
   gpuagg_options* options = gpuagg_options_new();
   gpuagg_options_set(options, "adress", address);
   gpuagg_client* other;

@@ -1,5 +1,6 @@
 // Batches and requests.
 
+#include <cmath>
 #include <limits>
 #include <numeric>
 #include <utility>
@@ -42,6 +43,15 @@ absl::StatusOr<ColumnView::Buffers> TextBuffers(size_t entry_count, const int32_
 template <typename Narrow>
 absl::StatusOr<Value> Narrowed(Value (*make)(Narrow), int64_t value) {
   if (value == static_cast<Narrow>(value)) return make(static_cast<Narrow>(value));
+  return absl::OutOfRangeError(absl::StrCat(value, " does not fit its parameter's type"));
+}
+
+// Rounds, but as in PostgreSQL not to infinity or to zero.
+absl::StatusOr<Value> Float4Value(double value) {
+  const auto rounded = static_cast<float>(value);
+  if (std::isinf(rounded) == std::isinf(value) && (rounded == 0) == (value == 0)) {
+    return Value::Float4(rounded);
+  }
   return absl::OutOfRangeError(absl::StrCat(value, " does not fit its parameter's type"));
 }
 
@@ -185,7 +195,7 @@ void gpuagg_request_add_int(gpuagg_request* request, gpuagg_type type, int64_t v
 
 void gpuagg_request_add_float(gpuagg_request* request, gpuagg_type type, double value) {
   AddParameter(request, type, [&](Type known) -> absl::StatusOr<Value> {
-    if (known.id == TypeId::kFloat4) return Value::Float4(static_cast<float>(value));
+    if (known.id == TypeId::kFloat4) return Float4Value(value);
     if (known.id == TypeId::kFloat8) return Value::Float8(value);
     return absl::InvalidArgumentError(absl::StrCat(gpuagg::TypeName(known), " is not a float"));
   });
