@@ -186,6 +186,16 @@ class SessionsTest(unittest.TestCase):
         self.assertNotIn("Remote Requests: 1\n", plan(cursor, sql))
         self.assertEqual(value(cursor, sql), 15000150000)
 
+    def test_a_server_with_small_messages(self) -> None:
+        cursor = self.start("--max-message-bytes=64K")
+        cursor.execute("ALTER SERVER gpu OPTIONS (ADD max_message_bytes '65536')")
+        self.assertEqual(value(cursor, LOAD.replace("100", "100000")), 100000)
+        self.assertEqual(value(cursor, SUM), 5000050000)
+        many_rows = QUERY.replace("SELECT 1", "SELECT generate_series(1, 100000)")
+        self.assertEqual(value(cursor, many_rows), 5000050000)
+        cursor.execute("ALTER SERVER gpu OPTIONS (SET max_message_bytes '64K')")
+        self.fails(cursor, SUM, "must be a number from 65536")
+
     def test_groups_and_limits_larger_than_a_result(self) -> None:
         cursor = self.start("--max-result-bytes=100K")
         cursor.execute(LOAD.replace("100", "70000"))

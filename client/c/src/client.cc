@@ -32,6 +32,9 @@ struct gpuagg_description {
 namespace {
 
 constexpr int kMaxCount = 1024;
+// The range of the server's flag.
+constexpr size_t kLeastMessageBytes = size_t{64} << 10;
+constexpr size_t kMostMessageBytes = size_t{1} << 30;
 
 // The C++ client aborts if a callback waits.
 struct InCallback {
@@ -51,12 +54,12 @@ absl::Status SetOption(gpuagg_options& options, const std::string& name, const c
     if (absl::SimpleAtob(value, &member)) return absl::OkStatus();
     return absl::InvalidArgumentError(absl::StrCat("option \"", name, "\" must be true or false"));
   };
-  const auto count = [&](int& member) {
-    if (absl::SimpleAtoi(value, &member) && member >= 1 && member <= kMaxCount) {
+  const auto number = [&]<typename Number>(Number& member, Number least, Number most) {
+    if (absl::SimpleAtoi(value, &member) && member >= least && member <= most) {
       return absl::OkStatus();
     }
     return absl::InvalidArgumentError(
-        absl::StrCat("option \"", name, "\" must be a number from 1 to ", kMaxCount));
+        absl::StrCat("option \"", name, "\" must be a number from ", least, " to ", most));
   };
   if (name == "address") return text(options.client.address);
   if (name == "token") return text(options.client.token);
@@ -67,8 +70,11 @@ absl::Status SetOption(gpuagg_options& options, const std::string& name, const c
   if (name == "tls_key") return text(options.tls_files.private_key);
   if (name == "tls_server_name") return text(options.tls_server_name);
   if (name == "insecure") return flag(options.client.insecure);
-  if (name == "streams") return count(options.client.streams);
-  if (name == "max_attempts") return count(options.client.retry.max_attempts);
+  if (name == "streams") return number(options.client.streams, 1, kMaxCount);
+  if (name == "max_attempts") return number(options.client.retry.max_attempts, 1, kMaxCount);
+  if (name == "max_message_bytes") {
+    return number(options.client.max_message_bytes, kLeastMessageBytes, kMostMessageBytes);
+  }
   return absl::InvalidArgumentError(absl::StrCat("there is no option \"", name, "\""));
 }
 

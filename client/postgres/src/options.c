@@ -29,6 +29,7 @@ static const struct {
     {"tls_key", ForeignServerRelationId, OPTION_FILE, true},
     {"tls_server_name", ForeignServerRelationId, OPTION_TEXT, true},
     {"insecure", ForeignServerRelationId, OPTION_FLAG, true},
+    {"max_message_bytes", ForeignServerRelationId, OPTION_TEXT, true},
     {"prefix", ForeignServerRelationId, OPTION_TEXT},
     {"pushdown", ForeignServerRelationId, OPTION_FLAG},
     {"numeric_arithmetic", ForeignServerRelationId, OPTION_FLAG},

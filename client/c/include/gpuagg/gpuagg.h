@@ -96,17 +96,18 @@ enum {
 /* Clients */
 
 gpuagg_options* gpuagg_options_new(void);
-/*   address          HOST:PORT or unix:PATH; by default 127.0.0.1:50051
- *   token            a bearer token
- *   token_file       a file that holds one
- *   tls              "true" or "false"; each of the next four implies "true"
- *   tls_ca           a PEM file of authorities, in place of the system's
- *   tls_cert         a PEM file with a client certificate
- *   tls_key          a PEM file with its key
- *   tls_server_name  the name in the server's certificate, if it is not the address's host
- *   insecure         "true" lets the token leave this machine without TLS
- *   streams          connections for requests; by default 1
- *   max_attempts     how often a read is tried when the server is lost or busy; by default 8 */
+/*   address            HOST:PORT or unix:PATH; by default 127.0.0.1:50051
+ *   token              a bearer token
+ *   token_file         a file that holds one
+ *   tls                "true" or "false"; each of the next four implies "true"
+ *   tls_ca             a PEM file of authorities, in place of the system's
+ *   tls_cert           a PEM file with a client certificate
+ *   tls_key            a PEM file with its key
+ *   tls_server_name    the name in the server's certificate, if it is not the address's host
+ *   insecure           "true" lets the token leave this machine without TLS
+ *   streams            connections for requests; by default 1
+ *   max_attempts       how often a read is tried when the server is lost or busy; by default 8
+ *   max_message_bytes  the server's limit, which scans and puts keep to; by default 67108864 */
 void gpuagg_options_set(gpuagg_options* options, const char* name, const char* value);
 /* A function that is waiting for the server calls `is_interrupted` every 20 ms, on its own thread.
  * On true it stops its work and fails with GPUAGG_CANCELLED. The callback must return, not jump. */
