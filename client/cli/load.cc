@@ -1,11 +1,9 @@
 #include <algorithm>
 #include <optional>
-#include <random>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "client/cli/commands.h"
 #include "client/cli/csv/csv_table.h"
 #include "client/cli/names.h"
@@ -65,11 +63,6 @@ absl::StatusOr<std::vector<Field>> AdoptSchema(const Table& table, CsvTable& fil
   return schema;
 }
 
-std::string RandomPutId() {
-  std::random_device random;
-  return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(), random());
-}
-
 // Gives no table if a late row corrected a guess.
 absl::StatusOr<std::optional<Table>> PutFiles(Client& client, const PutRequest& request,
                                               const std::vector<Field>& schema, CsvTable& files) {
@@ -100,7 +93,7 @@ absl::StatusOr<std::optional<Table>> PutFiles(Client& client, const PutRequest& 
 
 absl::StatusOr<Table> Load(const ClientOptions& server, const LoadOptions& options,
                            CsvTable& files) {
-  const std::string id = options.put_id.empty() ? RandomPutId() : options.put_id;
+  const std::string id = options.put_id.empty() ? NewPutId() : options.put_id;
   PutRequest request = {.table = options.table, .mode = ModeOf(options), .id = id};
   RETURN_IF_ERROR(files.Open());
   ASSIGN_OR_RETURN(Client client, ClientForUploads(server));

@@ -193,7 +193,7 @@ static void ScansBatchesAndStates(const gpuagg_batch* sales) {
   SUCCEEDS(gpuagg_aggregate(client, request, &states));
   gpuagg_request_set_partial_states(request, false);
   size_t size;
-  const void* state = gpuagg_result_state(states, 0, &size);
+  const void* state = gpuagg_result_partial_state(states, 0, &size);
   gpuagg_scan* scan;
   gpuagg_result* result;
   SUCCEEDS(gpuagg_scan_new(client, request, &scan));

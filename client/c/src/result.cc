@@ -112,13 +112,14 @@ gpuagg_error* gpuagg_result_call(const gpuagg_result* result, size_t call, gpuag
   });
 }
 
-size_t gpuagg_result_state_count(const gpuagg_result* result) {
+size_t gpuagg_result_partial_state_count(const gpuagg_result* result) {
   return result == nullptr ? 0 : result->result.partial_states().size();
 }
 
-const void* gpuagg_result_state(const gpuagg_result* result, size_t state, size_t* size) {
-  const std::string* bytes =
-      state < gpuagg_result_state_count(result) ? &result->result.partial_states()[state] : nullptr;
+const void* gpuagg_result_partial_state(const gpuagg_result* result, size_t state, size_t* size) {
+  const std::string* bytes = state < gpuagg_result_partial_state_count(result)
+                                 ? &result->result.partial_states()[state]
+                                 : nullptr;
   if (size != nullptr) *size = bytes == nullptr ? 0 : bytes->size();
   return bytes == nullptr ? nullptr : bytes->data();
 }

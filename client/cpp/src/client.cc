@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <future>
 #include <mutex>
-#include <random>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "client/cpp/src/ask_status.h"
 #include "client/cpp/src/decode.h"
 #include "client/cpp/src/encode.h"
@@ -30,11 +28,6 @@ bool ReadsNumericFromText(const Signature& signature, const Description& descrip
     if (is_text && description.parameters[i].id == TypeId::kNumeric) return true;
   }
   return false;
-}
-
-std::string NewPutId() {
-  std::random_device random;
-  return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(), random());
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include <memory>
+#include <random>
 #include <string_view>
 
+#include "absl/strings/str_format.h"
 #include "client/cpp/src/decode.h"
 #include "client/cpp/src/encode.h"
 #include "client/cpp/src/upload.h"
@@ -13,6 +15,11 @@ namespace {
 constexpr size_t kPieceBytes = size_t{4} << 20;
 
 }  // namespace
+
+std::string NewPutId() {
+  std::random_device random;
+  return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(), random());
+}
 
 Put::Put(const ClientOptions& options, const PutRequest& request)
     : upload_(std::make_unique<internal::Upload>(options, "/gpuagg.v1.Aggregator/PutTable",

@@ -58,7 +58,7 @@ enum {
   GPUAGG_UNAUTHENTICATED = 16
 };
 
-/* GPUAGG_OK and "" for NULL. */
+/* GPUAGG_OK and "" for NULL. The message lasts as long as the error. */
 int gpuagg_error_code(const gpuagg_error* error);
 const char* gpuagg_error_message(const gpuagg_error* error);
 /* The character of the SQL that the error is about, counted from 1; 0 if there is none. */
@@ -109,8 +109,9 @@ gpuagg_options* gpuagg_options_new(void);
  *   max_attempts       how often a read is tried when the server is lost or busy; by default 8
  *   max_message_bytes  the server's limit, which scans and puts keep to; by default 67108864 */
 void gpuagg_options_set(gpuagg_options* options, const char* name, const char* value);
-/* A function that is waiting for the server calls `is_interrupted` every 20 ms, on its own thread.
- * On true it stops its work and fails with GPUAGG_CANCELLED. The callback must return, not jump. */
+/* A function that is waiting for the server calls `is_interrupted` every 20 ms, on the caller's
+ * thread. On true it stops its work and fails with GPUAGG_CANCELLED. The callback must return, not
+ * jump. `gpuagg_submit` and `gpuagg_wait` do not call it. */
 void gpuagg_options_set_interrupt(gpuagg_options* options, bool (*is_interrupted)(void* context),
                                   void* context);
 void gpuagg_options_free(gpuagg_options* options);
@@ -124,8 +125,9 @@ gpuagg_error* gpuagg_client_new(const gpuagg_options* options, gpuagg_client** c
 void gpuagg_client_free(gpuagg_client* client);
 
 /* Batches: named columns over the caller's memory, in Arrow's layout. That memory is read by the
- * function that sends the batch, and not afterwards. `validity` has a bit a row, lowest first, set
- * where the row is not NULL; it may itself be NULL. A batch of no rows needs no buffers. */
+ * function that sends the batch, and not afterwards. Adding text also reads its last offset.
+ * `validity` has a bit a row, lowest first, set where the row is not NULL; it may itself be NULL. A
+ * batch of no rows needs no buffers. */
 
 gpuagg_batch* gpuagg_batch_new(size_t row_count);
 void gpuagg_batch_add(gpuagg_batch* batch, const char* name, gpuagg_type type, const void* values,
@@ -147,7 +149,8 @@ void gpuagg_batch_free(gpuagg_batch* batch);
 /* One PostgreSQL SELECT on one table: a resident table, unless the request is given rows. */
 gpuagg_request* gpuagg_request_new(const char* sql);
 /* Each adds the next `$n`. An integer may be of any type that is stored as one, or a bool. Text is
- * read like a quoted literal, as whatever type the SQL needs there. */
+ * read like a quoted literal, as whatever type the SQL needs there. A number that its type cannot
+ * hold is GPUAGG_OUT_OF_RANGE. */
 void gpuagg_request_add_int(gpuagg_request* request, gpuagg_type type, int64_t value);
 void gpuagg_request_add_float(gpuagg_request* request, gpuagg_type type, double value);
 void gpuagg_request_add_text(gpuagg_request* request, const char* text, size_t size);
@@ -161,7 +164,7 @@ void gpuagg_request_set_calls(gpuagg_request* request, const gpuagg_batch* param
  * one call, any parameters come from `gpuagg_request_set_calls`. */
 void gpuagg_request_set_ranges(gpuagg_request* request, size_t call_count,
                                const uint64_t* row_starts, const uint64_t* row_counts);
-/* Limits its time in the server. Not for a scan. */
+/* Limits its time in the server, unless it is 0. Not for a scan. */
 void gpuagg_request_set_timeout(gpuagg_request* request, uint32_t milliseconds);
 /* Asks for states that `gpuagg_scan_merge` takes, in place of final values. */
 void gpuagg_request_set_partial_states(gpuagg_request* request, bool wanted);
@@ -174,7 +177,8 @@ gpuagg_error* gpuagg_aggregate(gpuagg_client* client, const gpuagg_request* requ
 /* Gets a result or an error, and frees it. It runs on a thread of the library, or before
  * `gpuagg_submit` returns. It should be quick, and may submit but not wait. */
 typedef void (*gpuagg_callback)(void* context, gpuagg_result* result, gpuagg_error* error);
-/* Returns without waiting for the answer. Unless it fails, the callback runs exactly once. */
+/* Returns without waiting for the answer, but waits for room while 64 MiB are unanswered. Unless it
+ * fails, the callback runs exactly once. */
 gpuagg_error* gpuagg_submit(gpuagg_client* client, const gpuagg_request* request,
                             gpuagg_callback callback, void* context);
 /* Waits until every submission's callback has returned. */
@@ -216,11 +220,12 @@ size_t gpuagg_result_format(const gpuagg_result* result, size_t column, size_t r
 
 size_t gpuagg_result_call_count(const gpuagg_result* result);
 size_t gpuagg_result_failed_call_count(const gpuagg_result* result);
-/* One call's own rows, or its own error. */
+/* One call's own rows, as a result that is freed separately; or its own error. */
 gpuagg_error* gpuagg_result_call(const gpuagg_result* result, size_t call, gpuagg_result** rows);
 
-size_t gpuagg_result_state_count(const gpuagg_result* result);
-const void* gpuagg_result_state(const gpuagg_result* result, size_t state, size_t* size);
+/* In place of rows, if the request asked for them. */
+size_t gpuagg_result_partial_state_count(const gpuagg_result* result);
+const void* gpuagg_result_partial_state(const gpuagg_result* result, size_t state, size_t* size);
 
 /* How it ran. Times add up over its launches; the rest describes its last one. */
 const char* gpuagg_result_device(const gpuagg_result* result);
@@ -270,7 +275,8 @@ enum {
 gpuagg_error* gpuagg_put_new(gpuagg_client* client, const char* table, int mode, gpuagg_put** put);
 /* The rows to replace: start <= column < end. A bound is read like a quoted literal, or is NULL. */
 void gpuagg_put_set_range(gpuagg_put* put, const char* column, const char* start, const char* end);
-/* Makes the put safe to repeat: of those with one id, a table takes only the first. */
+/* Makes the put safe to repeat: of those with one id, a table takes only the first. At most 64
+ * bytes. */
 void gpuagg_put_set_id(gpuagg_put* put, const char* id);
 /* The first batch, which may have no rows, gives the table's columns. */
 gpuagg_error* gpuagg_put_write(gpuagg_put* put, const gpuagg_batch* batch);
@@ -281,6 +287,7 @@ gpuagg_error* gpuagg_put_commit_arrow(gpuagg_put* put, struct ArrowArrayStream* 
 /* A put that is not committed changes nothing. */
 void gpuagg_put_free(gpuagg_put* put);
 
+/* Sent once: after GPUAGG_UNAVAILABLE the table may or may not be gone. */
 gpuagg_error* gpuagg_drop_table(gpuagg_client* client, const char* table);
 
 /* By name. */
@@ -292,7 +299,7 @@ void gpuagg_tables_free(gpuagg_tables* tables);
 
 const char* gpuagg_table_name(const gpuagg_table* table);
 uint64_t gpuagg_table_row_count(const gpuagg_table* table);
-/* Grows with every put on the server. */
+/* Grows with every put on the server, and starts again when the server does. */
 uint64_t gpuagg_table_version(const gpuagg_table* table);
 /* When its last put took effect, as a GPUAGG_TIMESTAMPTZ. */
 int64_t gpuagg_table_put_time(const gpuagg_table* table);

@@ -71,7 +71,7 @@ struct ClientOptions {
   int streams = 1;
   // Submitting blocks while this much has been submitted and not yet answered.
   size_t max_pending_bytes = size_t{64} << 20;
-  // The server's limit. A larger request fails with RESOURCE_EXHAUSTED and is never sent.
+  // Set it to the server's limit. A larger request fails with RESOURCE_EXHAUSTED and is never sent.
   size_t max_message_bytes = size_t{64} << 20;
   // Without it, connections are not encrypted.
   std::optional<TlsOptions> tls;
@@ -182,6 +182,7 @@ class Client {
   ~Client();
 
   // Blocks until the answer is there. From a single thread that is a round trip for every call.
+  // In a callback it is `AggregateUnary`.
   absl::StatusOr<Result> Aggregate(const Request& request);
 
   // Copies the request and returns, unless `max_pending_bytes` are pending: then it waits for room.
@@ -207,7 +208,8 @@ class Client {
   absl::StatusOr<Statement> Prepare(const Signature& signature,
                                     std::chrono::milliseconds timeout = {});
 
-  // An error, in the SQL or in connecting, comes from one of the scan's methods.
+  // An error, in the SQL or in connecting, comes from one of the scan's methods. The scan may
+  // outlive the client.
   Scan StartScan(const ScanRequest& request);
 
   // Likewise. Each put has its own connection, so several can run at once.
@@ -220,7 +222,8 @@ class Client {
   absl::StatusOr<Table> RunPut(const PutRequest& request,
                                absl::FunctionRef<absl::Status(Put&)> write);
 
-  // Queries that have started on the table still finish.
+  // Queries that have started on the table still finish. It is sent once: after UNAVAILABLE the
+  // table may or may not be gone.
   absl::Status DropTable(std::string_view table);
 
   // By name.

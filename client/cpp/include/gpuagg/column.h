@@ -54,6 +54,7 @@ class ColumnView {
   static ColumnView Float8(std::string_view name, absl::Span<const double> values) {
     return Over(name, TypeId::kFloat8, values);
   }
+  // Each value times 10^scale. A precision above 18 aborts the program.
   static ColumnView Numeric(std::string_view name, uint8_t precision, uint8_t scale,
                             absl::Span<const int64_t> unscaled);
   static ColumnView Date(std::string_view name, absl::Span<const int32_t> days) {
@@ -113,7 +114,7 @@ class ColumnView {
   Buffers buffers_;
 };
 
-// A column that owns its values. It holds less than 2 GiB of text.
+// A column that owns its values. Appending text past 2 GiB aborts the program.
 class Column {
  public:
   Column(std::string_view name, Type type) { Reset(name, type); }

@@ -31,12 +31,13 @@ struct Execution {
 };
 
 // The answer to a request, or to one of its calls. Immutable; copies share their memory, which
-// stays valid for as long as any of them does.
+// stays valid for as long as any of them does, with or without the client.
 class Result {
  public:
   // With many calls, the rows of all that succeeded, in call order.
   size_t row_count() const;
   size_t column_count() const;
+  // An index past the end aborts the program.
   ColumnView column(size_t index) const;
 
   // In place of rows, if the request asked for them.

@@ -8,6 +8,7 @@
 
 namespace gpuagg {
 
+// GetStatusReply of gpuagg/v1/aggregator.proto, whose comments say what each member is.
 struct ServerStatus {
   enum class DeviceState : uint8_t {
     kUnknown,
@@ -48,6 +49,7 @@ struct ServerStatus {
     // Its room for resident tables.
     uint64_t pool_bytes = 0;
     uint64_t local_memory_bytes = 0;
+    // Of an OpenCL work-group.
     uint32_t max_group_size = 0;
     uint32_t queues = 0;
 

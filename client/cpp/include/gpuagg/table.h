@@ -13,6 +13,7 @@
 namespace gpuagg {
 
 enum class PutMode : uint8_t {
+  // Fails with ALREADY_EXISTS if the table does.
   kCreate = 1,
   // Creates the table if there is none.
   kReplace,
@@ -43,12 +44,15 @@ struct PutRequest {
   std::string_view id;
 };
 
+// A random `PutRequest::id`.
+std::string NewPutId();
+
 // One version of a resident table.
 struct Table {
   std::string name;
   std::vector<Field> schema;
   uint64_t row_count = 0;
-  // Grows with every put on the server.
+  // Grows with every put on the server, and starts again when the server does.
   uint64_t version = 0;
   std::chrono::sys_time<std::chrono::microseconds> put_time;
   uint64_t host_bytes = 0;
