@@ -18,6 +18,8 @@
 // Well inside the server's limits, which count differently.
 enum { MAX_DEPTH = 60, MAX_REGISTERS = 24, MAX_SQL_BYTES = 64 << 10, MAX_WORK = 20000 };
 
+Kind KindOf(const Expr* expression) { return KindOfType(exprType((Node*)expression)); }
+
 static bool ReadsRow(Node* node, void* context) {
   if (node == NULL) return false;
   switch (nodeTag(node)) {

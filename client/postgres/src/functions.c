@@ -5,7 +5,6 @@
 #include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
-#include "nodes/nodeFuncs.h"
 #include "translate.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -36,7 +35,7 @@ static const struct {
 };
 
 static Kind ArgumentKind(const FuncExpr* call, int index) {
-  return KindOfType(exprType(list_nth(call->args, index)));
+  return KindOf(list_nth(call->args, index));
 }
 
 static void* RefuseFunction(Translator* translator, const FuncExpr* call) {
@@ -193,7 +192,7 @@ Fragment* TranslateFunction(Translator* translator, FuncExpr* call) {
   const char* name = get_func_name(call->funcid);
   ListCell* cell;
   foreach (cell, call->args) {
-    if (IsTimeKind(KindOfType(exprType(lfirst(cell))))) {
+    if (IsTimeKind(KindOf(lfirst(cell)))) {
       return TranslateTimeFunction(translator, call, name);
     }
   }

@@ -45,8 +45,6 @@ static const Comparison* FindComparison(const char* name) {
   return NULL;
 }
 
-static Kind KindOf(const Expr* expression) { return KindOfType(exprType((Node*)expression)); }
-
 static bool AreOfOneFamily(Kind a, Kind b) {
   return a == b || (IsIntegerKind(a) && IsIntegerKind(b)) || (IsFloatKind(a) && IsFloatKind(b)) ||
          (IsTimeKind(a) && IsTimeKind(b));
@@ -56,8 +54,8 @@ static bool DependsOnZone(Kind a, Kind b) {
   return (a == KIND_TIMESTAMPTZ) != (b == KIND_TIMESTAMPTZ);
 }
 
-static void* RefuseOperator(Translator* translator, Oid operator) {
-  return Refuse(translator, "the server has no operator %s", format_operator(operator));
+static void* RefuseOperator(Translator* translator, Oid opno) {
+  return Refuse(translator, "the server has no operator %s", format_operator(opno));
 }
 
 static bool IsExactAsFloat(const Expr* number) {
@@ -121,9 +119,9 @@ Fragment* TranslateArithmetic(Translator* translator, const char* name, List* ar
                     (name[0] == '*' ? SumOfScales : GreaterScale)(left->scale, right->scale));
 }
 
-Fragment* TranslateOperator(Translator* translator, Oid operator, List * args, Oid collation) {
-  if (operator>= FirstGenbkiObjectId) return RefuseOperator(translator, operator);
-  const char* name = get_opname(operator);
+Fragment* TranslateOperator(Translator* translator, Oid opno, List* args, Oid collation) {
+  if (opno >= FirstGenbkiObjectId) return RefuseOperator(translator, opno);
+  const char* name = get_opname(opno);
   const Kind left = KindOf(linitial(args));
   const Kind right = KindOf(llast(args));
   const Comparison* comparison = FindComparison(name);
@@ -136,17 +134,17 @@ Fragment* TranslateOperator(Translator* translator, Oid operator, List * args, O
     return TranslateLike(translator, name, args, collation);
   }
   if (name[1] == '\0' && strchr("+-*/%", name[0]) != NULL) {
-    const Oid type = get_op_rettype(operator);
+    const Oid type = get_op_rettype(opno);
     if (IsTimeKind(left)) return TranslateTimeArithmetic(translator, name, args, type);
     if (IsNumberKind(left) && AreOfOneFamily(left, right)) {
       return TranslateArithmetic(translator, name, args, type);
     }
   }
-  return RefuseOperator(translator, operator);
+  return RefuseOperator(translator, opno);
 }
 
-static bool IsPlainOperator(Oid operator, const char* name, Kind left, Kind right) {
-  return operator<FirstGenbkiObjectId && strcmp(get_opname(operator), name) == 0 &&
+static bool IsPlainOperator(Oid opno, const char* name, Kind left, Kind right) {
+  return opno < FirstGenbkiObjectId && strcmp(get_opname(opno), name) == 0 &&
          AreOfOneFamily(left, right);
 }
 

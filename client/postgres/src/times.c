@@ -7,7 +7,6 @@
 #include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "literals.h"
-#include "nodes/nodeFuncs.h"
 #include "options.h"
 #include "parser/scansup.h"
 #include "translate.h"
@@ -53,8 +52,6 @@ static const Field kFields[] = {
     {DTK_ISOYEAR, "isoyear", .only_grows = true},
     {DTK_EPOCH, "epoch", .only_grows = true, .scale = 6},
 };
-
-static Kind KindOf(const void* expression) { return KindOfType(exprType(expression)); }
 
 // NULL unless it is a constant of that type, and not NULL.
 static const Const* AsConstant(const Expr* expression, Oid type) {

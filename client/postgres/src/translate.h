@@ -98,6 +98,7 @@ const char* OrderSql(Translator* translator, const Fragment* fragment, Oid colla
 
 // expression.c
 
+Kind KindOf(const Expr* expression);
 // Whether PostgreSQL may evaluate it once for all rows.
 bool IsRowFree(Expr* expression);
 Fragment* Translate(Translator* translator, Expr* expression);
@@ -115,7 +116,7 @@ Expr* WithoutRelabel(Expr* expression);
 
 // operators.c
 
-Fragment* TranslateOperator(Translator* translator, Oid operator, List * args, Oid collation);
+Fragment* TranslateOperator(Translator* translator, Oid opno, List* args, Oid collation);
 Fragment* TranslateIsDistinct(Translator* translator, DistinctExpr* test);
 Fragment* TranslateQuantified(Translator* translator, ScalarArrayOpExpr* test);
 Fragment* TranslateArithmetic(Translator* translator, const char* name, List* args, Oid type);
