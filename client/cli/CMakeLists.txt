@@ -4,15 +4,15 @@ find_package(CLI11 REQUIRED)
 find_package(ZLIB REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cc bench/*.cc csv/*.cc)
-list(FILTER sources EXCLUDE REGEX "/main.cc$")
+list(FILTER sources EXCLUDE REGEX "/(flags|main).cc$")
 add_library(gpuagg_commands STATIC ${sources})
 target_link_libraries(gpuagg_commands PUBLIC
   gpuagg_client gpuagg_private_server absl::flat_hash_set absl::str_format absl::strings absl::time
   ZLIB::ZLIB)
 
-add_executable(gpuagg main.cc)
+add_executable(gpuagg flags.cc main.cc)
 target_compile_definitions(gpuagg PRIVATE GPUAGG_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuagg PRIVATE gpuagg_commands CLI11::CLI11 absl::synchronization)
-# Optimising CLI11 fully takes a minute. Not -O0: the linker keeps this file's copy of any inline
-# function that it shares with the client.
-set_source_files_properties(main.cc PROPERTIES COMPILE_OPTIONS -O1)
+# Optimising CLI11 fully takes a minute. Not -O0: the linker keeps these files' copy of any inline
+# function that they share with the client.
+set_source_files_properties(flags.cc main.cc PROPERTIES COMPILE_OPTIONS -O1)

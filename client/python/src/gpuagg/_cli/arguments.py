@@ -170,8 +170,8 @@ def _load_parser() -> _Parser:
         metavar="COLUMN",
         help="Replace only the rows with --from <= COLUMN < --before",
     )
-    parser.add_argument("--from", dest="start", metavar="VALUE")
-    parser.add_argument("--before", dest="end", metavar="VALUE")
+    parser.add_argument("--from", dest="start", metavar="VALUE", help="The range's first value")
+    parser.add_argument("--before", dest="end", metavar="VALUE", help="The first value past it")
     parser.add_argument(
         "--put-id", metavar="ID", help="Of the loads with one ID, only the first counts"
     )
