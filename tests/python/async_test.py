@@ -1,6 +1,7 @@
 """The asyncio client."""
 
 import asyncio
+import inspect
 import threading
 
 import pyarrow as pa
@@ -20,6 +21,14 @@ def run(server, work, **options):
             return await work(client)
 
     return asyncio.run(connected())
+
+
+def test_both_clients_have_the_same_methods_and_arguments():
+    def signatures(kind):
+        methods = inspect.getmembers(kind, inspect.isfunction)
+        return {name: inspect.signature(method) for name, method in methods if name[0] != "_"}
+
+    assert signatures(gpuagg.AsyncClient) == signatures(gpuagg.Client)
 
 
 def test_every_method(server):

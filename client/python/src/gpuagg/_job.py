@@ -8,11 +8,11 @@ from typing import Any, Generic, TypeVar
 from gpuagg import _api
 from gpuagg._control import Control
 from gpuagg._errors import Error, OptionError
+from gpuagg._inputs import open_source
 from gpuagg._plan import Planner, Typing
 from gpuagg._replies import Description, TableInfo, decode_table_info
 from gpuagg._session import Session
 from gpuagg._source import Source
-from gpuagg._sources import open_source
 
 T = TypeVar("T")
 

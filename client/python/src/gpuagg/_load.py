@@ -9,13 +9,13 @@ from gpuagg import _api, _batches, _types
 from gpuagg._control import Control
 from gpuagg._convert import Wanted
 from gpuagg._errors import DataError, OptionError, TableNotFoundError
+from gpuagg._inputs import open_source
 from gpuagg._job import Job, checked_text, list_tables
 from gpuagg._parameters import literal_text
 from gpuagg._plan import Typing, encode_schema, find_name
 from gpuagg._replies import TableInfo, decode_table_info
 from gpuagg._session import Session
 from gpuagg._source import Source
-from gpuagg._sources import open_source
 
 _BATCH = _api.Frame(_api.PutTableRequest, "batch")
 

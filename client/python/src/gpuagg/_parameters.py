@@ -14,8 +14,8 @@ from gpuagg._api import Part
 from gpuagg._control import Control
 from gpuagg._convert import Wanted
 from gpuagg._errors import OptionError
+from gpuagg._inputs import is_table, open_source
 from gpuagg._source import Source
-from gpuagg._sources import is_table, open_source
 from gpuagg._types import SqlType
 
 _NONE = type(None)
