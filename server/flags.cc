@@ -115,8 +115,6 @@ void AddLimits(CLI::App& app, Limits& limits) {
   };
   AddSize(app, "--max-message-bytes", limits.max_message_bytes, 64 * kKiB, kGiB,
           "One message [64M]");
-  add_count("--max-requests-per-message", limits.max_requests_per_message, 1 << 20,
-            "Requests in one message of a stream");
   AddSize(app, "--max-sql-bytes", limits.max_sql_bytes, kKiB, 4 * kMiB, "One SQL text [256K]");
   add_count("--max-sql-depth", limits.max_sql_depth, 500, "Levels of nesting in SQL");
   add_count("--max-calls", limits.max_calls, size_t{1} << 26, "Calls in a request");
@@ -155,7 +153,7 @@ void AddDiagnostics(CLI::App& app, Flags& flags) {
                "Treat them as having no 64-bit atomics");
   AddSize(app, "--mask-local-memory-bytes", devices.mask.max_local_memory_bytes, 2 * kKiB, kGiB,
           "Treat them as having at most this much local memory");
-  app.add_option("--mask-work-group-size", devices.mask.max_group_size,
+  app.add_option("--mask-work-group-size", devices.mask.max_work_group_size,
                  "Treat them as having work-groups of at most this size")
       ->check(CLI::Range(1, 1 << 16).description(""));
 }

@@ -37,7 +37,7 @@ Record Describe(const ServerStatus::Device& device) {
   record.AddCount("memory_bytes", device.memory_bytes);
   record.AddCount("pool_bytes", device.pool_bytes);
   record.AddCount("local_memory_bytes", device.local_memory_bytes);
-  record.AddCount("max_group_size", device.max_group_size);
+  record.AddCount("max_work_group_size", device.max_work_group_size);
   record.AddFlag("fp64", device.has_fp64);
   record.AddFlag("int64_atomics", device.has_int64_atomics);
   return record;

@@ -22,7 +22,7 @@ struct DeviceInfo {
   size_t compute_units = 1;
   uint64_t memory_bytes = 0;
   size_t local_memory_bytes = 0;
-  size_t max_group_size = 1;
+  size_t max_work_group_size = 1;
   bool has_fp64 = false;
   bool has_int64_atomics = false;
   // It takes only what no other device can do.

@@ -12,6 +12,7 @@ inline constexpr size_t kGiB = size_t{1} << 30;
 struct Limits {
   size_t max_message_bytes = 64 * kMiB;
   size_t max_queued_bytes = 512 * kMiB;
+  // No flag sets it, so that clients may pack this many without asking.
   size_t max_requests_per_message = size_t{1} << 16;
   size_t max_sql_bytes = 256 * kKiB;
   size_t max_sql_depth = 200;

@@ -26,7 +26,7 @@ struct CapabilityMask {
   bool hides_fp64 = false;
   bool hides_int64_atomics = false;
   size_t max_local_memory_bytes = std::numeric_limits<size_t>::max();
-  size_t max_group_size = std::numeric_limits<size_t>::max();
+  size_t max_work_group_size = std::numeric_limits<size_t>::max();
 };
 
 struct DeviceOptions {

@@ -56,7 +56,7 @@ DeviceInfo Describe(const DevicePlan& plan, const DeviceOptions& options) {
       .compute_units = device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>(),
       .memory_bytes = device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(),
       .local_memory_bytes = plan.capabilities.local_memory_bytes,
-      .max_group_size = plan.capabilities.max_group_size,
+      .max_work_group_size = plan.capabilities.max_work_group_size,
       .has_fp64 = plan.capabilities.has_fp64,
       .has_int64_atomics = plan.capabilities.has_int64_atomics,
       .runs_teams = tuning.has_teams(),
@@ -96,8 +96,8 @@ absl::Status CheckSizes(const DevicePlan& plan) {
 
 Capabilities CapabilitiesOf(const cl::Device& device, const CapabilityMask& mask) {
   const std::string extensions = device.getInfo<CL_DEVICE_EXTENSIONS>();
-  return {.max_group_size =
-              std::min(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(), mask.max_group_size),
+  return {.max_work_group_size =
+              std::min(device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(), mask.max_work_group_size),
           .local_memory_bytes =
               std::min(device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>(), mask.max_local_memory_bytes),
           .has_fp64 = !mask.hides_fp64 && absl::StrContains(extensions, "cl_khr_fp64"),

@@ -22,14 +22,15 @@ Tuning CpuTuning() {
 Tuning GpuTuning(const Capabilities& capabilities) {
   // Drivers keep a little local memory for themselves.
   const size_t cache_bytes = std::min(capabilities.local_memory_bytes - kKiB, 40 * kKiB);
-  Tuning tuning{.group_size = std::bit_floor(std::min<size_t>(capabilities.max_group_size, 256)),
-                .tile_rows = 8,
-                .cache_words = capabilities.has_int64_atomics ? cache_bytes / kWordBytes : 0,
-                .max_solo_rows = 64,
-                .groups_per_compute_unit = 4,
-                .slots = 4,
-                .arena_bytes = 32 * kMiB,
-                .patience_nanoseconds = 20'000'000};
+  Tuning tuning{
+      .group_size = std::bit_floor(std::min<size_t>(capabilities.max_work_group_size, 256)),
+      .tile_rows = 8,
+      .cache_words = capabilities.has_int64_atomics ? cache_bytes / kWordBytes : 0,
+      .max_solo_rows = 64,
+      .groups_per_compute_unit = 4,
+      .slots = 4,
+      .arena_bytes = 32 * kMiB,
+      .patience_nanoseconds = 20'000'000};
   tuning.min_segment_rows = tuning.has_teams() ? 2 * tuning.group_size * tuning.tile_rows : 256;
   return tuning;
 }

@@ -40,7 +40,7 @@ struct Tuning {
 };
 
 struct Capabilities {
-  size_t max_group_size = 1;
+  size_t max_work_group_size = 1;
   size_t local_memory_bytes = 0;
   bool has_fp64 = false;
   bool has_int64_atomics = false;

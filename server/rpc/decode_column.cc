@@ -7,6 +7,7 @@
 
 #include "google/protobuf/stubs/common.h"
 #include "server/core/program/facts.h"
+#include "server/core/scalar/utf8.h"
 #include "server/core/scalar/value_text.h"
 #include "server/core/status.h"
 
@@ -37,7 +38,7 @@ absl::Status CheckStrings(const StringsView& strings) {
     if (offset < previous || std::cmp_greater(offset, bytes.size())) {
       return Invalid("offset ", i, " is ", offset, ", outside ", previous, " to ", bytes.size());
     }
-    if (std::cmp_less(offset, bytes.size()) && (bytes[offset] & 0xc0) == 0x80) {
+    if (std::cmp_less(offset, bytes.size()) && ContinuesCharacter(bytes[offset])) {
       return Invalid("offset ", i, " is inside a UTF-8 character");
     }
     previous = offset;

@@ -11,7 +11,7 @@ namespace gpuagg::engine {
 using ManyStream = Stream<std::string>;
 
 // Serves AggregateMany until the client is done and all that it sent is answered. The caller's
-// thread reads and encodes, while another finishes results and writes them.
+// thread is its reader, and another its writer.
 absl::Status ServeMany(Engine& engine, ManyStream& stream);
 
 }  // namespace gpuagg::engine

@@ -26,7 +26,7 @@ void Describe(const DeviceInfo& info, v1::Device& device) {
   device.set_has_int64_atomics(info.has_int64_atomics);
   device.set_pool_bytes(info.pool.bytes);
   device.set_local_memory_bytes(info.local_memory_bytes);
-  device.set_max_group_size(info.max_group_size);
+  device.set_max_work_group_size(info.max_work_group_size);
   device.set_queues(info.slots);
 }
 

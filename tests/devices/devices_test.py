@@ -134,7 +134,7 @@ class DevicesTest(unittest.TestCase):
         self.start("--small", "--tuning=gpu", "--mask-fp64", "--mask-int64-atomics",
                    "--mask-local-memory-bytes=32K", "--mask-work-group-size=64")  # fmt: skip
         weak, fallback = json.loads(self.output("devices", "--format=json"))
-        masked = ("fp64", "int64_atomics", "local_memory_bytes", "max_group_size")
+        masked = ("fp64", "int64_atomics", "local_memory_bytes", "max_work_group_size")
         self.assertEqual([weak[key] for key in masked], [False, False, 32768, 64])
         self.assertTrue(fallback["fp64"] and fallback["name"].endswith("(fallback)"))
         self.assertEqual(self.query("sum(x) filter (where x > 1)").stdout, "y\n3.5\n")

@@ -40,7 +40,7 @@ ServerStatus::Device DeviceOf(const v1::Device& device) {
           .kernel_time = std::chrono::nanoseconds(device.kernel_nanoseconds()),
           .pool_bytes = device.pool_bytes(),
           .local_memory_bytes = device.local_memory_bytes(),
-          .max_group_size = device.max_group_size(),
+          .max_work_group_size = device.max_work_group_size(),
           .queues = device.queues(),
           .state = StateOf(device.state()),
           .failures = device.failures(),

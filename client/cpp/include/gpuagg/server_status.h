@@ -49,8 +49,7 @@ struct ServerStatus {
     // Its room for resident tables.
     uint64_t pool_bytes = 0;
     uint64_t local_memory_bytes = 0;
-    // Of an OpenCL work-group.
-    uint32_t max_group_size = 0;
+    uint32_t max_work_group_size = 0;
     uint32_t queues = 0;
 
     DeviceState state = DeviceState::kUnknown;

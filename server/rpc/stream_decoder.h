@@ -1,0 +1,28 @@
+#pragma once
+
+#include "absl/strings/string_view.h"
+#include "server/rpc/many_stream.h"
+#include "server/rpc/request_view.h"
+#include "server/rpc/statement_planner.h"
+#include "server/rpc/stream_request.h"
+
+namespace gpuagg::engine {
+
+// Turns the bytes of a stream's requests into runs that have started. Not thread-safe.
+class StreamDecoder {
+ public:
+  StreamDecoder(Engine& engine, const ManyStream& stream)
+      : limits_(engine.limits), stream_(stream), planner_(engine.plans, engine.limits) {}
+
+  // Returns false, with the cause in `request.refusal`, if it cannot run. The bytes must outlive
+  // it.
+  bool Decode(absl::string_view bytes, StreamRequest& request);
+
+ private:
+  const Limits& limits_;
+  const ManyStream& stream_;
+  WireRequest wire_;
+  StatementPlanner planner_;
+};
+
+}  // namespace gpuagg::engine
