@@ -28,7 +28,7 @@ INLINE void clear_output(Work work, uint index) {
   if (is_scan(work.task)) {
     const uint words = words_per_segment(work);
     clear_words(work.output + index * words, words, work.item, work.items);
-  } else if (work.task->kind != kClearEntries && work.item == 0) {
+  } else if (work.task->kind >= kCountEntries && work.item == 0) {
     *entry_count_of(work.task, work.output, index, segment_of(work, index)) = 0;
   }
 }
@@ -57,6 +57,9 @@ INLINE void work_on_segment(Machine* m, Work work, uint index) {
   if (task->kind == kClearEntries) {
     clear_words(entries, segment.count * KNOWN(entry_words, task->entry_words), work.item,
                 work.items);
+  } else if (!HAS_TEAMS && task->kind == kFoldEntries) {
+    fold_entries(task, (__global const uchar*)(work.block + task->merges), entries, segment.count,
+                 work.item, work.items);
   } else {
     drain_entries(task, entries, segment.count, entry_count_of(task, work.output, index, segment),
                   work.item, work.items);

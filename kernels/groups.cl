@@ -106,17 +106,17 @@ INLINE uint find_in_cache(Machine* m, uint j, ulong hash) {
 }
 #endif
 
-// Reads the ends of each row's likely entry. In a loop that does nothing else, a CPU waits for many
-// cache misses at once.
+// In a loop that does nothing else, a CPU has many cache misses under way at once.
 INLINE void fetch_entries(Machine* m, uint entry_words) {
   __private long* slots = scratch(m, 0);
   EACH_ROW (j) slots[j] = (uint)key_word(m, 0, j) & -(long)HAS(m->live, j);
   if (!key_is_slot(m))
     EACH_ROW (j) slots[j] = slot_for(hash_key(m, j), m->task->capacity);
   EACH_ROW (j) {
-    volatile __global const ulong* entry = m->table + slots[j] * entry_words;
-    (void)entry[0];
-    (void)entry[entry_words - 1];
+    __global const uchar* entry = (__global const uchar*)(m->table + slots[j] * entry_words);
+    const uint bytes = entry_words * (uint)sizeof(ulong);
+    PREFETCH(entry);
+    if (LINE_BYTES % bytes != 0) PREFETCH(entry + bytes - 1);
   }
 }
 

@@ -42,6 +42,7 @@ enum TaskKind {
   kScanRows,
   // These work on a table in the group buffer. Their segments are runs of its entries.
   kClearEntries,
+  kFoldEntries,   // merges in the same entries of the set_count - 1 tables that follow it
   kCountEntries,  // writes each segment's number of used entries, a word each
   kCopyEntries,   // writes that number, then those entries, at Segment::origin
 };

@@ -1,4 +1,5 @@
-// Clears and drains a table in the group buffer. As in a scan, `items` work-items share a segment.
+// Clears, folds and drains tables in the group buffer. As in a scan, `items` work-items share a
+// segment.
 #ifndef GPUAGG_KERNELS_LEASED_TABLE_CL_
 #define GPUAGG_KERNELS_LEASED_TABLE_CL_
 
@@ -6,6 +7,22 @@
 
 INLINE void clear_words(__global ulong* words, uint count, uint item, uint items) {
   for (uint word = item; word < count; word += items) words[word] = 0;
+}
+
+// For dense keys, which have the same place in every table.
+INLINE void fold_entries(__global const struct Task* task, __global const uchar* merges,
+                         __global ulong* entries, uint size, uint item, uint items) {
+  const uint entry_words = task->entry_words;
+  for (uint table = 1; table < task->set_count; ++table) {
+    for (uint index = item; index < size; index += items) {
+      __global ulong* entry = entries + index * entry_words;
+      __global const ulong* other = entry + table * task->table_words_per_segment;
+      if (other[0] == 0) continue;
+      for (uint word = 0; word < entry_words; ++word) {
+        entry[word] = merged(merges[word], entry[word], other[word]);
+      }
+    }
+  }
 }
 
 INLINE __global ulong* entry_count_of(__global const struct Task* task, __global ulong* output,

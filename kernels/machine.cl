@@ -15,6 +15,14 @@
 // A longer tile stays in memory, where loops over it become vector code.
 #define TILE_IS_IN_REGISTERS (TILE_ROWS <= 16)
 
+// Starts to fetch a cache line, at any address. PoCL's prefetch() does nothing.
+#if GROUP_SIZE == 1 && defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address))
+#else
+#define PREFETCH(address)
+#endif
+#define LINE_BYTES 64
+
 // One bit for each row of a tile.
 #if TILE_ROWS > 32
 typedef ulong Mask;

@@ -7,7 +7,11 @@
 #include "kernels/ordered_float.h"
 
 #if GROUP_SIZE == 1
-#define LOAD_TILE(type, to, values, row) \
+// A core's own prefetcher stops at each page, and loses track among many columns and a table.
+#define ROWS_AHEAD 256
+#define LOAD_TILE(type, to, values, row)                                       \
+  for (int j = 0; j < TILE_ROWS; j += LINE_BYTES / (int)sizeof(type))          \
+    PREFETCH((__global const type*)(values) + (size_t)(row) + ROWS_AHEAD + j); \
   EACH_ROW (j) to[j] = ((__global const type*)(values))[(size_t)(row) + j]
 #else
 #define LOAD_TILE(type, to, values, row)                                     \

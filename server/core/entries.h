@@ -25,12 +25,13 @@ struct KeyField {
 };
 
 // A sum is that of int64(entry[word + i]) * 2^(low_exponent + 32 * i) for i < digits; carries are
-// not propagated. A kSum of floats has one more word, of NonFinite flags. Other states take one
-// word. Equal states may share their words.
+// not propagated. Other states take one word. Equal states may share their words.
 struct StateField {
   int word = 0;
   int digits = 1;
   int low_exponent = 0;  // 0 for exact numbers; a multiple of 32 away from the default for floats
+  bool has_flags =
+      false;  // one more word, of NonFinite flags: for a kSum of floats that may need it
 };
 
 struct EntryLayout {

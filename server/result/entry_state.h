@@ -20,7 +20,7 @@ struct EntryState {
       : word(field.word),
         digits(field.digits),
         low_exponent(field.low_exponent),
-        has_flags(state.kind == StateKind::kSum && state.args[0].type.is_float()),
+        has_flags(field.has_flags),
         mask(StateMask(state.kind)),
         texts(texts) {}
 
@@ -36,7 +36,7 @@ struct EntryState {
   }
 
   ShortSum ShortFloatSum(const uint64_t* entry) const {
-    if (entry[word + digits] != 0) return {};
+    if (has_flags && entry[word + digits] != 0) return {};
     return ShortSum::FromDigits(entry + word, digits, low_exponent);
   }
 

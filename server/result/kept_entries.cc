@@ -16,7 +16,7 @@ bool AreAlike(const EntryLayout& a, const EntryLayout& b) {
     return std::tuple(f.first_bit, f.bits, f.base, f.null_bit);
   };
   const auto state = [](const StateField& f) {
-    return std::tuple(f.word, f.digits, f.low_exponent);
+    return std::tuple(f.word, f.digits, f.low_exponent, f.has_flags);
   };
   return a.words == b.words && std::ranges::equal(a.keys, b.keys, {}, key, key) &&
          std::ranges::equal(a.states, b.states, {}, state, state);

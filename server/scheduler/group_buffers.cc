@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <numeric>
 
+#include "server/core/block.h"
+
 namespace gpuagg::engine {
 namespace {
 
 // A kernel addresses a table's words with 31 bits.
 constexpr size_t kMaxWords = (size_t{1} << 31) - 1;
+// Tables start with a cache line, so that an entry of a line's size touches only one.
+constexpr size_t kLineWords = 16;
 
 }  // namespace
 
@@ -39,7 +43,8 @@ std::shared_ptr<const TableLease> GroupBuffers::Lease(size_t table_words, uint64
   const size_t useful =
       std::clamp<size_t>(rows / device_.min_segment_rows, 1, device_.parallel_segments);
   const size_t tables = device_.runs_teams ? 1 : std::min(useful, max_table_words_ / table_words);
-  TableLease lease{.tables = tables, .words = tables * table_words};
+  TableLease lease{.tables = tables,
+                   .words = std::min(RoundUp(tables * table_words, kLineWords), max_table_words_)};
   {
     const absl::MutexLock lock(&mutex_);
     const uint64_t ticket = next_ticket_++;

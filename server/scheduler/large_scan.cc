@@ -104,8 +104,12 @@ absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
     if (outcome == Outcome::kTableFull) expected_groups_ *= kGrowth;
     if (outcome != Outcome::kDone) continue;
 
+    // Each row of a selection is in only one table.
+    if (shape.key_is_slot && !query_.plan().selects_rows) {
+      RETURN_IF_ERROR(table.Fold(std::span(program_.code).subspan(program_.merges_word)));
+    }
     uint64_t groups = 0;
-    const size_t tables = table.lease().tables;
+    const size_t tables = table.tables();
     RETURN_IF_ERROR(table.Drain([&](const uint64_t* words, size_t count) {
       groups += count;
       const auto stride = static_cast<size_t>(program_.layout.words);
@@ -144,7 +148,7 @@ absl::Status LargeScan::StartPiece(Piece& piece, const LeasedTable* table, Table
   ScanCost cost;
   cost.Add(query_, prepared_.inputs, program_, max_bytes);
   const size_t segments = cost.SegmentsThatFit(
-      table != nullptr && !device.runs_teams ? table->lease().tables : device.parallel_segments,
+      table != nullptr && !device.runs_teams ? table->tables() : device.parallel_segments,
       ReportWords(program_, table != nullptr ? 0 : 1, outlier_capacity) * kWordBytes, max_bytes);
   const double nanoseconds_per_row = prepared_.work_per_row / share_->member().speed;
   piece.position = cutter_->position();

@@ -43,7 +43,7 @@ void LeasedTable::Attach(kernels::Task& task, Job& job) const {
 std::vector<Segment> LeasedTable::CutIntoSegments() const {
   const size_t bytes = std::min(kSegmentBytes, scheduler_.max_block_bytes() / 2);
   const uint64_t step = std::max<size_t>(bytes / kWordBytes / entry_words_, 1);
-  const uint64_t entries = capacity_ * lease_->tables;
+  const uint64_t entries = capacity_ * tables_;
   std::vector<Segment> segments;
   for (uint64_t first = 0; first < entries; first += step) {
     segments.push_back(
@@ -53,14 +53,18 @@ std::vector<Segment> LeasedTable::CutIntoSegments() const {
 }
 
 void LeasedTable::Submit(AwaitedJob& awaited, kernels::TaskKind kind,
-                         std::span<const Segment> segments, size_t output_words) {
+                         std::span<const Segment> segments, size_t output_words,
+                         std::span<const uint64_t> merges) {
   Job& job = awaited.Begin();
   job.needs = needs_;
   job.scan = this;
   job.slot = lease_->slot;
   job.block.AddTask({.kind = static_cast<uint16_t>(kind),
                      .output = job.block.ReserveOutput(output_words),
+                     .merges = job.block.Append(merges),
+                     .set_count = static_cast<uint32_t>(lease_->tables),
                      .table = static_cast<uint32_t>(lease_->first_word),
+                     .table_words_per_segment = static_cast<uint32_t>(capacity_ * entry_words_),
                      .entry_words = static_cast<uint32_t>(entry_words_)},
                     segments);
   awaited.Submit(scheduler_);
@@ -72,12 +76,21 @@ absl::Status LeasedTable::Wait(AwaitedJob& job) {
   return absl::OkStatus();
 }
 
-absl::Status LeasedTable::Clear() {
+absl::Status LeasedTable::Clear() { return RunOnAllEntries(kernels::kClearEntries); }
+
+absl::Status LeasedTable::Fold(std::span<const uint64_t> merges) {
+  if (tables_ == 1 || lease_->words * kWordBytes <= kUncountedBytes) return absl::OkStatus();
+  tables_ = 1;
+  return RunOnAllEntries(kernels::kFoldEntries, merges);
+}
+
+absl::Status LeasedTable::RunOnAllEntries(kernels::TaskKind kind,
+                                          std::span<const uint64_t> merges) {
   const std::vector<Segment> segments = CutIntoSegments();
   AwaitedJob job;
   for (std::span left(segments); !left.empty();) {
     const size_t count = std::min(left.size(), MaxSegments(scheduler_));
-    Submit(job, kernels::kClearEntries, left.first(count), 0);
+    Submit(job, kind, left.first(count), 0, merges);
     RETURN_IF_ERROR(Wait(job));
     left = left.subspan(count);
   }

@@ -24,18 +24,23 @@ class LeasedTable {
   LeasedTable(Scheduler& scheduler, uint64_t capacity, size_t entry_words, uint64_t rows,
               const Needs& needs, Execution& execution);
 
-  const TableLease& lease() const { return *lease_; }
+  // A device without teams has one for each segment of a piece.
+  size_t tables() const { return tables_; }
 
   absl::Status Clear();
   // Points a scan at the table.
   void Attach(kernels::Task& task, Job& job) const;
+  // Merges its tables into one, unless they are so small that the host is quicker. Their keys must
+  // be their slots. `merges` is as in a Task.
+  absl::Status Fold(std::span<const uint64_t> merges);
   // Reads the used entries back, a block at a time.
   absl::Status Drain(EntrySink sink);
 
  private:
   std::vector<kernels::Segment> CutIntoSegments() const;
   void Submit(AwaitedJob& job, kernels::TaskKind kind, std::span<const kernels::Segment> segments,
-              size_t output_words);
+              size_t output_words, std::span<const uint64_t> merges = {});
+  absl::Status RunOnAllEntries(kernels::TaskKind kind, std::span<const uint64_t> merges = {});
   absl::Status Wait(AwaitedJob& job);
   absl::StatusOr<std::vector<uint64_t>> CountEntries(std::span<const kernels::Segment> segments);
 
@@ -45,6 +50,7 @@ class LeasedTable {
   size_t entry_words_;
   Execution& execution_;
   std::shared_ptr<const TableLease> lease_;
+  size_t tables_ = lease_->tables;
 };
 
 }  // namespace gpuagg::engine

@@ -100,7 +100,8 @@ class ScanRun {
       } else if (IsSum(state)) {
         field.digits = products ? 4 : ValueBytes(state.args[0].type) == 8 ? 2 : 1;
       }
-      out_.layout.words += field.digits + (floats && !products ? 1 : 0);
+      field.has_flags = floats && !products;
+      out_.layout.words += field.digits + (field.has_flags ? 1 : 0);
       out_.layout.states.push_back(field);
     }
   }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/layout.h"
+#include "kernels/ordered_float.h"
 #include "server/core/program/filters.h"
 #include "server/core/program/windows.h"
 
@@ -13,6 +14,8 @@ namespace {
 
 using enum kernels::Merge;
 using enum kernels::Opcode;
+
+constexpr ValueRange kFiniteFloats{1 - kernels::kOrderedInfinity, kernels::kOrderedInfinity - 1};
 
 // Emits the states that share one filter.
 class StateEmitter {
@@ -80,7 +83,8 @@ class StateEmitter {
                            int64_t{window.digits} << kWindowDigitsAt |
                            int64_t{window.low_exponent} << kWindowExponentAt;
     if (kind == StateKind::kSum) {
-      TakeWords(1, kMergeOr);
+      field.has_flags = !kFiniteFloats.Contains(args[0].range);
+      if (field.has_flags) TakeWords(1, kMergeOr);
       emitter_.Evaluate(args[0]);
       emitter_.Emit({.opcode = kSumFloats, .argument = field.word, .immediate = packed});
     } else {
