@@ -80,7 +80,11 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
 #endif
   long temporaries[kMaxTemporaries * TILE_ROWS] __attribute__((aligned(64)));
   long keys[KNOWN(key_words, kMaxKeyWords) * TILE_ROWS + 1] __attribute__((aligned(64)));
-  long scratch[3 * TILE_ROWS] __attribute__((aligned(64)));
+  long scratch[SCRATCH_TILES * TILE_ROWS] __attribute__((aligned(64)));
+#if !TILE_IS_IN_REGISTERS
+  long tiles[2 * TILE_ROWS] __attribute__((aligned(64)));
+  uint entries[TILE_ROWS] __attribute__((aligned(64)));
+#endif
   Mask temporary_nulls[kMaxTemporaries];
   Mask saved_masks[kMaxSavedMasks];
   const uint local_id = get_local_id(0);
@@ -102,6 +106,10 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
 
     Machine machine;
     Machine* m = &machine;
+#if !TILE_IS_IN_REGISTERS
+    m->tiles = tiles;
+    m->entry = entries;
+#endif
     m->temporaries = temporaries;
     m->keys = keys;
     m->scratch = scratch;

@@ -82,40 +82,91 @@ INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
   return others;
 }
 #else
-// Vector code wants every value to be 64 bits wide, and no masks or signed shifts.
+// Vector code wants every value to be 64 bits wide, and no masks or signed shifts. The long loops
+// are not EACH_ROW, which would unroll them and run out of registers.
+#define ALL_IF(condition) ((condition) ? ~0UL : 0UL)
+#define NEGATED_IF(sign, bits) (((bits) ^ (sign)) - (sign))
+#define MANTISSA_OF_NORMAL(magnitude) (((magnitude)&0xfffffffffffffUL) | 1UL << 52)
+#define SAMPLED_ROWS 4
+
+// Here they are the rows whose exponents are among 32, from a little above those of a sample down.
 INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
-  __private long* values = scratch(m, 0);
-  if (rows == ALL_ROWS) {
-    EACH_ROW (j) values[j] = m->acc[j];
-  } else {
+  __private long* values = m->acc;
+  if (rows != ALL_ROWS) {
+    values = scratch(m, 0);
     EACH_ROW (j) values[j] = m->acc[j] & -(long)HAS(rows, j);
   }
-  long greatest = 0;
-  EACH_ROW (j) greatest = max(greatest, values[j] < 0 ? WRAPPING(0, -, values[j]) : values[j]);
-  const uint first = (uint)((int)(greatest >> 52) - 1075 - window_exponent(window)) / 32;
-  if (greatest >> 52 == 2047 || first > window_digits(window) - DIGITS_PER_FLOAT) return rows;
-  const long lowest_biased = window_exponent(window) + 32 * (int)first + 1075;
-  // A denormal has no leading one.
-  if (lowest_biased < 1) return rows;
+  ulong sampled = 0;
+  for (int j = 0; j < TILE_ROWS && (j < SAMPLED_ROWS || sampled == 0); ++j) {
+    sampled = max(sampled, abs(values[j]));
+  }
+  if (sampled == 0) return 0;
+  // Neither a denormal, which has no leading one, nor a value that is not finite may be among them.
+  const int least_biased = window_exponent(window) + 1075;
+  const int last_digit = window_digits(window) - DIGITS_PER_FLOAT;
+  const long lowest_biased =
+      clamp((int)(sampled >> 52) - 22, least_biased, least_biased + 32 * last_digit);
+  if (lowest_biased < 1 || lowest_biased + 32 > 2047) return rows;
 
   ulong low = 0, high = 0, missed = 0;
-  EACH_ROW (j) {
-    const ulong sign = values[j] < 0 ? ~0UL : 0, magnitude = (values[j] ^ sign) - sign;
+  for (int j = 0; j < TILE_ROWS; ++j) {
+    const ulong sign = ALL_IF(values[j] < 0), magnitude = NEGATED_IF(sign, values[j]);
     const ulong shift = (magnitude >> 52) - lowest_biased;
-    const ulong fits = shift >> 5 == 0 ? ~0UL : 0;
-    const ulong mantissa = ((magnitude & 0xfffffffffffffUL) | 1UL << 52) & fits;
-    low += ((mantissa << shift & 0xffffffffUL) ^ sign) - sign;
-    high += (mantissa >> (32 - shift) ^ sign) - sign;
+    const ulong fits = ALL_IF(shift >> 5 == 0);
+    const ulong mantissa = MANTISSA_OF_NORMAL(magnitude) & fits;
+    low += NEGATED_IF(sign, mantissa << shift & 0xffffffffUL);
+    high += NEGATED_IF(sign, mantissa >> (32 - shift));
     missed |= magnitude & ~fits;
   }
+  const uint place = lowest_biased - least_biased;
   const long carried = (long)high + ((long)low >> 32);
-  const Digits sum = {LOW_DIGIT(low), LOW_DIGIT(carried), carried >> 32};
-  add_digits(m, m->first_entry, word + first, sum);
+  const long bottom = LOW_DIGIT(low) << place % 32;
+  const Digits top = shifted(carried, place % 32);
+  const Digits sum = {LOW_DIGIT(bottom), (bottom >> 32) + top.low, top.middle};
+  add_digits(m, m->first_entry, word + place / 32, sum);
+  // At the window's end the sum is not shifted, and its top fits the last digit.
+  if (place / 32 == last_digit) {
+    add_into(m, m->first_entry, word + last_digit + 2, WRAPPING(top.high, <<, 32));
+  } else {
+    add_into(m, m->first_entry, word + place / 32 + 3, top.high);
+  }
   Mask others = 0;
   if (missed != 0) {
-    EACH_ROW (j) others |= BIT(values[j] != 0 && (long)(abs(values[j]) >> 52) < lowest_biased, j);
+    EACH_ROW (j)
+      others |= BIT((values[j] != 0) & ((abs(values[j]) >> 52) - lowest_biased >= 32), j);
   }
   return others;
+}
+
+// Works out every row's digits as vectors, so that only the adding is done a row at a time. Returns
+// the rows that it leaves: those outside the window, denormal or not finite.
+INLINE Mask add_normal_floats(Machine* m, uint word, Mask rows, long window) {
+  const long least_biased = window_exponent(window) + 1075;
+  const long shifts = 32 * (window_digits(window) - DIGITS_PER_FLOAT + 1);
+  const long first = max(least_biased, 1L), end = min(least_biased + shifts, 2047L);
+  __private long *low = scratch(m, 0), *middle = scratch(m, 1), *high = scratch(m, 2);
+  __private long* place = scratch(m, 3);
+  ulong missed = 0;
+  for (int j = 0; j < TILE_ROWS; ++j) {
+    const ulong sign = ALL_IF(m->acc[j] < 0), magnitude = NEGATED_IF(sign, m->acc[j]);
+    const long biased = magnitude >> 52;
+    const ulong fits = ALL_IF((biased >= first) & (biased < end));
+    const ulong mantissa = MANTISSA_OF_NORMAL(magnitude) & fits,
+                shift = (biased - least_biased) & fits;
+    low[j] = NEGATED_IF(sign, mantissa << shift % 32 & 0xffffffffUL);
+    middle[j] = NEGATED_IF(sign, mantissa << shift % 32 >> 32);
+    high[j] = NEGATED_IF(sign, mantissa >> 32 >> (32 - shift % 32));
+    place[j] = m->entry[j] + word + shift / 32;
+    missed |= magnitude & ~fits;
+  }
+  DO_FOR_ROWS_IN(j, rows, add_digits(m, place[j], 0, (Digits){low[j], middle[j], high[j]}));
+  Mask others = 0;
+  if (missed != 0) {
+    EACH_ROW (j)
+      others |=
+          BIT(((long)(abs(m->acc[j]) >> 52) < first) | ((long)(abs(m->acc[j]) >> 52) >= end), j);
+  }
+  return others & rows;
 }
 #endif
 
@@ -133,12 +184,15 @@ INLINE bool add_float(Machine* m, uint entry, uint word, long window, long value
 
 INLINE void sum_floats(Machine* m, uint word, Mask rows, long window) {
   if (!m->has_keys) rows = sum_similar_floats(m, word, rows, window);
+#if !TILE_IS_IN_REGISTERS
+  if (m->has_keys) rows = add_normal_floats(m, word, rows, window);
+#endif
   if (rows == 0) return;
 
   const uint digits = window_digits(window);
   Mask rare = 0;
   spread_first_entry(m);
-  DO_FOR_ROWS_IN(j, rows, rare |= BIT(!add_float(m, m->entry[j], word, window, m->acc[j]), j));
+  EACH_ROW_IN (j, rows) rare |= BIT(!add_float(m, m->entry[j], word, window, m->acc[j]), j);
   if (rare == 0) return;
 
   spill_with_entries(m);

@@ -106,24 +106,39 @@ INLINE uint find_in_cache(Machine* m, uint j, ulong hash) {
 }
 #endif
 
-// In a loop that does nothing else, a CPU has many cache misses under way at once.
-INLINE void fetch_entries(Machine* m, uint entry_words) {
-  __private long* slots = scratch(m, 0);
-  EACH_ROW (j) slots[j] = (uint)key_word(m, 0, j) & -(long)HAS(m->live, j);
-  if (!key_is_slot(m))
-    EACH_ROW (j) slots[j] = slot_for(hash_key(m, j), m->task->capacity);
-  EACH_ROW (j) {
-    __global const uchar* entry = (__global const uchar*)(m->table + slots[j] * entry_words);
-    const uint bytes = entry_words * (uint)sizeof(ulong);
-    PREFETCH(entry);
-    if (LINE_BYTES % bytes != 0) PREFETCH(entry + bytes - 1);
+#if !TILE_IS_IN_REGISTERS
+// Points each row at its key's first slot. Returns the rows whose entries are not there.
+INLINE Mask try_first_slots(Machine* m, uint entry_words) {
+  const uint capacity = m->task->capacity, entry_bytes = entry_words * (uint)sizeof(ulong);
+  if (key_is_slot(m)) {
+    EACH_ROW (j) m->entry[j] = (uint)key_word(m, 0, j) * entry_words;
+  } else {
+    EACH_ROW (j) m->entry[j] = slot_for(hash_key(m, j), capacity) * entry_words;
   }
+  // In a loop that does nothing else, a CPU has many cache misses under way at once.
+  if ((ulong)capacity * entry_words > CORE_CACHE_WORDS) {
+    EACH_ROW_IN (j, m->live) {
+      const size_t entry = (size_t)(m->table + m->entry[j]);
+      PREFETCH(entry);
+      if (LINE_BYTES % entry_bytes != 0) PREFETCH(entry + entry_bytes - 1);
+    }
+  }
+  if (key_is_slot(m)) {
+    DO_FOR_ROWS_IN(j, m->live, m->table[m->entry[j]] = key_word(m, 0, j));
+    return 0;
+  }
+  // Without a branch, which would often be mispredicted.
+  Mask elsewhere = 0;
+  for (uint word = 0; word < KNOWN(key_words, m->task->key_words); ++word) {
+    DO_FOR_ROWS_IN(j, m->live,
+                   elsewhere |= BIT(m->table[m->entry[j] + word] != key_word(m, word, j), j));
+  }
+  return elsewhere;
 }
+#endif
 
 INLINE void find_groups(Machine* m) {
   const uint entry_words = KNOWN(entry_words, m->task->entry_words);
-  if (!TILE_IS_IN_REGISTERS && (ulong)m->task->capacity * entry_words > CORE_CACHE_WORDS)
-    fetch_entries(m, entry_words);
 #if HAS_TEAMS
   if (caches_all(m)) {
     EACH_ROW_IN (j, m->live) {
@@ -134,14 +149,19 @@ INLINE void find_groups(Machine* m) {
     return;
   }
 #endif
+#if TILE_IS_IN_REGISTERS
   if (!(HAS_TEAMS && m->is_team) && key_is_slot(m)) {
     EACH_ROW (j) m->entry[j] = (uint)key_word(m, 0, j) * entry_words;
-    DO_FOR_ROWS_IN(j, m->live, m->table[m->entry[j]] = key_word(m, 0, j));
+    EACH_ROW_IN (j, m->live) m->table[m->entry[j]] = key_word(m, 0, j);
     return;
   }
+  const Mask sought = m->live;
+#else
+  const Mask sought = try_first_slots(m, entry_words);
+#endif
 
   __private long* found = scratch(m, 0);
-  EACH_STORED_ROW_IN (j, m->live) {
+  EACH_STORED_ROW_IN (j, sought) {
     const ulong hash = hash_key(m, j);
     uint entry = NO_ENTRY;
     if (((uint)hash & m->task->partition_mask) == m->task->partition && !m->table_is_full) {
@@ -153,7 +173,7 @@ INLINE void find_groups(Machine* m) {
     if (entry == NO_ENTRY) m->live &= ~BIT(1, j);
     found[j] = entry;
   }
-  EACH_ROW_IN (j, m->live) m->entry[j] = (uint)found[j];
+  EACH_ROW_IN (j, sought & m->live) m->entry[j] = (uint)found[j];
 }
 
 #endif  // GPUAGG_KERNELS_GROUPS_CL_

@@ -18,7 +18,7 @@ INLINE void execute(Machine* m, const struct Instruction op) {
 
   switch (op.opcode) {
     case kLoad:
-      EACH_ROW (j) m->acc[j] = m->operand[j];
+      take_operand(m);
       m->null = m->operand_null;
       break;
     case kStore:
@@ -169,6 +169,7 @@ INLINE struct Instruction decode(ulong head, long immediate) {
 
 INLINE void run_tile(Machine* m) {
   m->failed = 0;
+  reset_tiles(m);
   do {
     SHARED_STEPS
   } while (false);
@@ -176,6 +177,7 @@ INLINE void run_tile(Machine* m) {
   const int sets = m->task->set_count;
   for (int set = 0; set < sets; ++set) {
     m->live = shared_live, m->failed = 0;
+    reset_tiles(m);
     do {
       STEPS_OF_EACH_SET
     } while (false);
@@ -190,6 +192,7 @@ INLINE void run_tile(Machine* m) {
   int next = 0, body = 0, set = 0, sets = 1;
   Mask shared_live = 0;
   m->failed = 0;
+  reset_tiles(m);
   while (true) {
     const struct Instruction op = decode(m->code[next], m->code[next + 1]);
     next += 2;

@@ -15,8 +15,8 @@
 // A longer tile stays in memory, where loops over it become vector code.
 #define TILE_IS_IN_REGISTERS (TILE_ROWS <= 16)
 
-// Starts to fetch a cache line, at any address. PoCL's prefetch() does nothing.
-#if GROUP_SIZE == 1 && defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+// Starts to fetch a cache line, at any address.
+#if HAS_CPU_BUILTINS
 #define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address))
 #else
 #define PREFETCH(address)
@@ -34,7 +34,11 @@ typedef uint Mask;
 #define BIT(condition, j) ((Mask)(condition) << (j))
 #define HAS(mask, j) (((mask) >> (j)) & 1)
 
+#if HAS_CPU_BUILTINS
+INLINE int first_row_of(Mask rows) { return rows == 0 ? 64 : __builtin_ctzl(rows); }
+#else
 INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 - rows)); }
+#endif
 
 // Visits only the rows of a mask. Its body may index temporaries but not registers.
 #define EACH_STORED_ROW_IN(j, mask)                              \
@@ -42,7 +46,13 @@ INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 -
        left_ &= left_ - 1, j = first_row_of(left_))
 
 #if !TILE_IS_IN_REGISTERS
+#if HAS_CPU_BUILTINS && defined(KERNEL_NUMBER)
+// PoCL unrolls no loop unasked. Not every loop can be done this way, which is no cause for warning.
+#pragma clang diagnostic ignored "-Wpass-failed"
+#define EACH_ROW(j) _Pragma("clang loop interleave_count(4)") for (int j = 0; j < TILE_ROWS; ++j)
+#else
 #define EACH_ROW(j) for (int j = 0; j < TILE_ROWS; ++j)
+#endif
 #define EACH_ROW_IN(j, mask) EACH_STORED_ROW_IN (j, mask)
 #else
 // An array stays in registers only if every index into it is a constant.
@@ -53,11 +63,11 @@ INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 -
 #endif
 
 // As EACH_ROW_IN, for a body so short that finding the next bit of a full mask would cost more.
-#define DO_FOR_ROWS_IN(j, mask, body)                \
-  if (!TILE_IS_IN_REGISTERS && (mask) == ALL_ROWS) { \
-    EACH_ROW (j) body;                               \
-  } else {                                           \
-    EACH_ROW_IN (j, mask) body;                      \
+#define DO_FOR_ROWS_IN(j, mask, body)                             \
+  if (!TILE_IS_IN_REGISTERS && (mask) == ALL_ROWS) {              \
+    _Pragma("unroll 4") for (int j = 0; j < TILE_ROWS; ++j) body; \
+  } else {                                                        \
+    EACH_ROW_IN (j, mask) body;                                   \
   }
 
 // A specialised kernel is this same source, with a scan's instructions and the shape of its data
@@ -84,10 +94,20 @@ typedef struct {
 // Where an entry is: a word of the table or, with this bit, of the cache.
 #define IN_CACHE 0x80000000u
 
+#define SCRATCH_TILES (TILE_IS_IN_REGISTERS ? 3 : 4)
+
 typedef struct {
+#if TILE_IS_IN_REGISTERS
   long acc[TILE_ROWS];
   long operand[TILE_ROWS];
   uint entry[TILE_ROWS];
+#else
+  // Within the struct, they would hold all its other members in memory too.
+  __private long* tiles;
+  __private long* acc;  // these two are `tiles`, in either order
+  __private long* operand;
+  __private uint* entry;
+#endif
   Mask null;
   Mask operand_null;
   Mask live;
@@ -100,7 +120,7 @@ typedef struct {
   // Indexed at run time, so they are kept apart from the registers above.
   __private long* temporaries;
   __private long* keys;
-  __private long* scratch;  // three tiles, for the instructions that loop over rows
+  __private long* scratch;  // SCRATCH_TILES, for the instructions that loop over rows
   __private Mask* temporary_nulls;
   __private Mask* saved_masks;
 
@@ -116,6 +136,37 @@ typedef struct {
   __global ulong* table;
   Cache cache;
 } Machine;
+
+// Forgets the accumulator and the operand, so that the compiler knows where each is.
+INLINE void reset_tiles(Machine* m) {
+#if !TILE_IS_IN_REGISTERS
+  m->acc = m->tiles;
+  m->operand = m->tiles + TILE_ROWS;
+#endif
+}
+
+INLINE void swap_tiles(Machine* m) {
+#if TILE_IS_IN_REGISTERS
+  EACH_ROW (j) {
+    const long value = m->acc[j];
+    m->acc[j] = m->operand[j];
+    m->operand[j] = value;
+  }
+#else
+  __private long* tile = m->acc;
+  m->acc = m->operand;
+  m->operand = tile;
+#endif
+}
+
+// Leaves the operand undefined.
+INLINE void take_operand(Machine* m) {
+#if TILE_IS_IN_REGISTERS
+  EACH_ROW (j) m->acc[j] = m->operand[j];
+#else
+  swap_tiles(m);
+#endif
+}
 
 INLINE __private long* temporary(Machine* m, uint index) {
   return m->temporaries + index * TILE_ROWS;

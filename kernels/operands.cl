@@ -139,11 +139,7 @@ INLINE void fetch_operand(Machine* m, uint source, uint index) {
       m->operand_null = 0;
   }
   if (source & kSwapped) {
-    EACH_ROW (j) {
-      const long value = m->acc[j];
-      m->acc[j] = m->operand[j];
-      m->operand[j] = value;
-    }
+    swap_tiles(m);
     const Mask null = m->null;
     m->null = m->operand_null;
     m->operand_null = null;

@@ -36,7 +36,7 @@ INLINE void checked_arithmetic(Machine* m, uint opcode, uint error) {
   } else {
     EACH_ROW (j) {
       const long a = m->acc[j], b = m->operand[j], product = WRAPPING(a, *, b);
-      overflow |= BIT(mul_hi(a, b) != product >> 63, j);
+      overflow |= BIT(multiply_high_signed(a, b) != product >> 63, j);
       m->acc[j] = product;
     }
   }

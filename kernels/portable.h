@@ -23,7 +23,18 @@ typedef ulong uint64_t;
 #endif
 #pragma OPENCL FP_CONTRACT OFF
 
+// PoCL's library does without some of the processor's instructions, which its compiler has.
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define HAS_CPU_BUILTINS 1
+SHARED_FUNCTION uint64_t multiply_high(uint64_t a, uint64_t b) { return (__uint128_t)a * b >> 64; }
+SHARED_FUNCTION int64_t multiply_high_signed(int64_t a, int64_t b) {
+  return (__int128_t)a * b >> 64;
+}
+#else
+#define HAS_CPU_BUILTINS 0
 SHARED_FUNCTION uint64_t multiply_high(uint64_t a, uint64_t b) { return mul_hi(a, b); }
+SHARED_FUNCTION int64_t multiply_high_signed(int64_t a, int64_t b) { return mul_hi(a, b); }
+#endif
 SHARED_FUNCTION int32_t leading_zeros(uint64_t bits) { return (int32_t)clz(bits); }
 #if HAS_FP64
 SHARED_FUNCTION double double_from_bits(uint64_t bits) { return as_double(bits); }

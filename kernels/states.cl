@@ -78,8 +78,9 @@ INLINE void spill_with_entries(Machine* m) {
 // Adds a * b * 2^shift, for shift < 32, as `digits` digits: 4 if shift is 0, else 5.
 INLINE void add_product(Machine* m, uint entry, uint word, long a, long b, uint shift, int digits) {
   ulong low = (ulong)a * (ulong)b;
-  long high = mul_hi(a, b);
+  long high = multiply_high_signed(a, b);
   long carried = 0;
+#pragma unroll
   for (int digit = 0; digit < digits; ++digit) {
     const bool is_last = digit == digits - 1;
     carried += WRAPPING(is_last ? (long)low : LOW_DIGIT(low), <<, shift);

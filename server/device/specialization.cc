@@ -89,10 +89,6 @@ std::string SpecializationFor(const Block& block, const Block::TaskRef& ref, con
                    "\n#define KNOWN_entry_words ", task.entry_words, "\n#define KNOWN_key_is_slot ",
                    key_is_slot ? 1 : 0, "\n#define KNOWN_has_host_errors ",
                    task.outliers > kWordsOf<kernels::Report> ? 1 : 0, "\n");
-  if (task.key_words > 0 && uint64_t{task.capacity} * task.entry_words <= tuning.core_cache_words) {
-    absl::StrAppend(&defines, "#undef TILE_ROWS\n#define TILE_ROWS ", tuning.grouped_tile_rows,
-                    "\n");
-  }
   if (!AppendSteps(block, task, defines)) return {};
   AppendInputs(block, task, defines);
   return defines;

@@ -13,8 +13,6 @@ struct Tuning {
   size_t group_size = 1;
   size_t tile_rows = 64;
   size_t cache_words = 0;
-  // A specialised GROUP BY whose table is in the cache has no dispatch or misses to amortise.
-  size_t grouped_tile_rows = 8;
   // A CPU fetches a tile's entries ahead from any larger table.
   size_t core_cache_words = size_t{64} << 10;
 

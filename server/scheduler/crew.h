@@ -15,8 +15,11 @@ struct Crew {
 
   const RiderPlan& plan() const { return *riders[0]->plan; }
   const Program& program() const { return riders.size() > 1 ? plan().shared : plan().alone; }
+  // With more riders, few of a core's reports lie next to another core's.
+  size_t gap_words() const { return riders.size() <= 8 ? kGapWords : 0; }
   size_t report_bytes() const {
-    return riders.size() * ReportWords(program(), plan().capacity(), 0) * kWordBytes;
+    return riders.size() * (ReportWords(program(), plan().capacity(), 0) + gap_words()) *
+           kWordBytes;
   }
 };
 

@@ -139,7 +139,8 @@ class Pass {
       block.Append<kernels::Cell>(task.set_count > 1 ? rider->cells_shared : rider->cells_alone);
     }
     if (reports < cutter_.segments().size()) task.flags |= kernels::kSharesReports;
-    ReserveReports(task, plan.values, 0, reports * task.set_count, block);
+    ReserveReports(task, plan.values, 0, reports * task.set_count,
+                   reports > 1 ? crew.gap_words() : 0, block);
     block.AddTask(task, cutter_.segments());
     return task;
   }

@@ -13,6 +13,9 @@ namespace {
 
 constexpr uint64_t kFewestExpectedGroups = 64;
 constexpr uint64_t kGrowth = 8;
+// Each must still be cleared and counted.
+constexpr uint64_t kMostSpareGroups = 8192;
+constexpr uint64_t kRowsPerSpareGroup = 1024;
 
 }  // namespace
 
@@ -85,6 +88,13 @@ absl::Status LargeScan::RunWithoutKeys() {
   return absl::OkStatus();
 }
 
+// A CPU pays for each key that is not in its first slot, and nothing for entries that stay unused.
+uint64_t LargeScan::GroupsToMakeRoomFor() const {
+  if (share_->member().info.runs_teams) return expected_groups_;
+  const uint64_t affordable = std::min(kMostSpareGroups, facts_.rows / kRowsPerSpareGroup);
+  return expected_groups_ + std::min(affordable, kGrowth * expected_groups_);
+}
+
 // A table that fills is grown and the rows are run again. One that cannot grow is halved by hash.
 absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
   while (true) {
@@ -93,7 +103,7 @@ absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
     if (max_capacity == 0) {
       return absl::ResourceExhaustedError("one group's states do not fit --group-buffer-bytes");
     }
-    TableShape shape = TableShape::For(program_, expected_groups_, facts_.rows);
+    TableShape shape = TableShape::For(program_, GroupsToMakeRoomFor(), facts_.rows);
     if (shape.capacity > max_capacity || (shape.key_is_slot && partition.mask != 0)) {
       shape = {std::min(max_capacity, 2 * expected_groups_), false};
     }
@@ -145,11 +155,13 @@ absl::Status LargeScan::StartPiece(Piece& piece, const LeasedTable* table, Table
   const DeviceInfo& device = share_->member().info;
   const size_t max_bytes = scheduler_.max_block_bytes();
   const size_t outlier_capacity = program_.has_windows ? kOutliersPerSegment : 0;
+  const size_t gap_words = table == nullptr && !device.runs_teams ? kGapWords : 0;
   ScanCost cost;
   cost.Add(query_, prepared_.inputs, program_, max_bytes);
   const size_t segments = cost.SegmentsThatFit(
       table != nullptr && !device.runs_teams ? table->tables() : device.parallel_segments,
-      ReportWords(program_, table != nullptr ? 0 : 1, outlier_capacity) * kWordBytes, max_bytes);
+      (ReportWords(program_, table != nullptr ? 0 : 1, outlier_capacity) + gap_words) * kWordBytes,
+      max_bytes);
   const double nanoseconds_per_row = prepared_.work_per_row / share_->member().speed;
   piece.position = cutter_->position();
   RETURN_IF_ERROR(cutter_->CutNext(
@@ -164,7 +176,8 @@ absl::Status LargeScan::StartPiece(Piece& piece, const LeasedTable* table, Table
   piece.task.partition_mask = partition.mask;
   piece.task.partition = partition.bits;
   if (table != nullptr) table->Attach(piece.task, job);
-  ReserveReports(piece.task, values_, outlier_capacity, piece.segments, job.block);
+  ReserveReports(piece.task, values_, outlier_capacity, piece.segments,
+                 piece.segments > 1 ? gap_words : 0, job.block);
   job.block.AddTask(piece.task, cutter_->segments());
   job.needs = share_->needs;
   job.rows = piece.rows;

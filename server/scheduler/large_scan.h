@@ -52,6 +52,7 @@ class LargeScan {
 
   absl::Status Recompile();
   absl::Status RunWithoutKeys();
+  uint64_t GroupsToMakeRoomFor() const;
   absl::Status RunPartition(Partition partition, bool keys_are_new);
   absl::StatusOr<Outcome> FillTable(Partition partition, TableShape shape, LeasedTable& table);
 

@@ -6,6 +6,7 @@
 
 #include "server/core/limits.h"
 #include "server/core/status.h"
+#include "server/scheduler/scan_task.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -22,16 +23,23 @@ size_t MaxSegments(const Scheduler& scheduler) {
   return scheduler.max_block_bytes() / 2 / (sizeof(Segment) + sizeof(kernels::Unit));
 }
 
+// The gap between two cores' tables is entries that stay unused.
+uint64_t CapacityWithGap(const Member& member, uint64_t capacity, size_t entry_words) {
+  if (member.info.runs_teams) return capacity;
+  return std::min(capacity + DivideUp(kGapWords, entry_words),
+                  member.group_buffers.max_table_words() / entry_words);
+}
+
 }  // namespace
 
 LeasedTable::LeasedTable(Scheduler& scheduler, uint64_t capacity, size_t entry_words, uint64_t rows,
                          const Needs& needs, Execution& execution)
     : scheduler_(scheduler),
       needs_(needs),
-      capacity_(capacity),
+      capacity_(CapacityWithGap(*needs.member, capacity, entry_words)),
       entry_words_(entry_words),
       execution_(execution),
-      lease_(needs.member->group_buffers.Lease(capacity * entry_words, rows)) {}
+      lease_(needs.member->group_buffers.Lease(capacity_ * entry_words, rows)) {}
 
 void LeasedTable::Attach(kernels::Task& task, Job& job) const {
   task.flags |= kernels::kTableIsLeased;

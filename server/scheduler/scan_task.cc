@@ -191,7 +191,7 @@ size_t ReportWords(const Program& program, uint64_t entries, size_t outliers) {
 }
 
 void ReserveReports(kernels::Task& task, const HostValues& values, size_t outlier_capacity,
-                    size_t count, Block& block) {
+                    size_t count, size_t gap_words, Block& block) {
   task.outliers = kWordsOf<kernels::Report> + (values.has_errors() ? 1 : 0);
   task.outlier_capacity = outlier_capacity;
   task.report_words = task.outliers + outlier_capacity * OutlierWords(task.key_words);
@@ -199,6 +199,7 @@ void ReserveReports(kernels::Task& task, const HostValues& values, size_t outlie
     task.table = task.report_words;
     task.report_words += task.capacity * task.entry_words;
   }
+  task.report_words += gap_words;
   task.output = block.ReserveOutput(count * task.report_words);
 }
 

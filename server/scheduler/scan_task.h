@@ -50,9 +50,13 @@ kernels::Task WriteScan(const Query& query, const ScanInputs& inputs, const Prog
 // The most words that a report takes.
 size_t ReportWords(const Program& program, uint64_t entries, size_t outliers);
 
-// Reserves `count` reports, with their tables unless the task's is leased.
+// Cores that add into one cache line, or into its neighbour, stall each other. This many words keep
+// them apart.
+inline constexpr size_t kGapWords = 16;
+
+// Reserves `count` reports, with their tables unless the task's is leased, and a gap after each.
 void ReserveReports(kernels::Task& task, const HostValues& values, size_t outlier_capacity,
-                    size_t count, Block& block);
+                    size_t count, size_t gap_words, Block& block);
 
 // One report of a task that has run.
 class ScanReport {

@@ -162,7 +162,7 @@ void SmallCalls::WriteTask(size_t scan, size_t first, size_t max_block_bytes, Jo
     for (size_t i = 1; i < segments_.size(); ++i)
       block.Append(values.CellsOf(code, *query_, first + i));
   }
-  ReserveReports(task, values, 0, segments_.size(), block);
+  ReserveReports(task, values, 0, segments_.size(), 0, block);
   block.AddTask(task, segments_);
 
   job.rows += total_rows_;
