@@ -105,8 +105,9 @@ class StreamReader {
   SharedJob& EmptyJob(StreamMessage& message, size_t index) {
     if (index == message.jobs.size()) {
       SharedJob& added = message.jobs.emplace_back();
-      added.job.on_done = [this, &message, &added] {
-        exchange_.Post({.message = &message, .job = &added});
+      // A job can outlast the reader.
+      added.job.on_done = [&exchange = exchange_, &message, &added] {
+        exchange.Post({.message = &message, .job = &added});
       };
     }
     SharedJob& shared = message.jobs[index];
