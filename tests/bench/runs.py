@@ -113,6 +113,12 @@ class Bench:
     @contextmanager
     def server(self, *flags: str) -> Iterator[str]:
         """Runs a server, and gives its address once it answers."""
+        with self.server_process(*flags) as (address, _):
+            yield address
+
+    @contextmanager
+    def server_process(self, *flags: str) -> Iterator[tuple[str, int]]:
+        """The same, with its process id."""
         with tempfile.TemporaryDirectory() as folder:
             address = f"127.0.0.1:{free_port()}" if self.over_tcp else f"unix:{folder}/socket"
             start = [str(self.binaries / "gpuagg-server"), "--listen", address, "--quiet"]
@@ -123,6 +129,6 @@ class Bench:
                         if process.poll() is not None:
                             raise subprocess.CalledProcessError(process.returncode, start)
                         time.sleep(0.1)
-                    yield address
+                    yield address, process.pid
                 finally:
                     process.terminate()

@@ -166,6 +166,28 @@ TEST(Thresholds, PartitionsWhenTheGroupBufferIsFull) {
   ExpectPlainAnswer(Cramped(), Plain::kSelection, MakeRows({.rows = 9000}));
 }
 
+// A CPU's cores each fill a table, and merge them on the device past 256 KiB in all. While the
+// floats are finite, the entries have no word for NaN.
+TEST(Thresholds, TablesOfDenseKeysAreFolded) {
+  for (const int64_t keys : {300, 5000}) {
+    Rows rows = MakeRows({.rows = 66'000});
+    for (Row& row : rows) {
+      if (row.k) row.k = int64_t{row.id} * row.id % keys;
+    }
+    const std::string sql = FreshSql(Plain::kTotalsByKey);
+    for (const bool has_nan : {false, true}) {
+      if (has_nan) rows.back().f = std::nan("");
+      Store(Roomy(), TableOf(sql), Table(rows).columns());
+      // The first run shows the server that the keys are dense.
+      for (int run = 0; run < 2; ++run) {
+        EXPECT_TRUE(Gives(Roomy().Aggregate({.sql = sql}), PlainAnswer(Plain::kTotalsByKey, rows)))
+            << keys;
+      }
+    }
+    EXPECT_TRUE(Roomy().DropTable(TableOf(sql)).ok());
+  }
+}
+
 // The table has a cell of 16 bytes for each text, and may take a quarter of a block.
 TEST(Thresholds, LookUpTablesThatDoNotFitABlock) {
   for (const uint64_t texts : Around({511, 2048})) {
@@ -213,6 +235,30 @@ TEST(Thresholds, EveryFloatExponent) {
   ExpectPlainCalls(Roomy(), Plain::kTotals, rows, std::vector<uint64_t>(rows.size() / 2, 2));
   for (Row& row : rows) row.k = row.id / 2;
   ExpectPlainAnswer(Roomy(), Plain::kTotalsByKey, rows);
+}
+
+// A CPU sums as vectors the floats from 22 exponents below its tile's first values to 9 above them.
+// Stored, these rows get a window that ends with them.
+TEST(Thresholds, FloatsAroundTheStartOfATile) {
+  for (const int start : {-1040, -1001, -1000, -999, -80, -58, -57, -27, 0, 31, 69, 70, 71, 1011}) {
+    std::vector<double> floats(8, std::ldexp(1.25, start));
+    for (int step = -24; step <= 11; ++step) {
+      const double ones = 2 - std::numeric_limits<double>::epsilon();
+      floats.push_back(std::ldexp(step % 3 == 0 ? -ones : ones, start + step));
+    }
+    const Rows rows = WithFloats(floats);
+    for (const Plain query : {Plain::kTotals, Plain::kTotalsByKey}) {
+      ExpectPlainAnswer(Roomy(), query, rows);
+    }
+    const std::string sql = FreshSql(Plain::kTotals);
+    Store(Roomy(), TableOf(sql), Table(rows).columns());
+    const std::vector<uint64_t> starts(32, 0);
+    const std::vector<uint64_t> counts(32, rows.size());
+    EXPECT_TRUE(Gives(Roomy().Aggregate({.sql = sql, .calls = Calls{{}, starts, counts}}),
+                      Lines(32, PlainAnswer(Plain::kTotals, rows)[0])))
+        << start;
+    EXPECT_TRUE(Roomy().DropTable(TableOf(sql)).ok());
+  }
 }
 
 // Eight wide keys take as many temporaries as keys can, and each CASE holds one more.
