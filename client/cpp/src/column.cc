@@ -5,6 +5,7 @@
 
 #include "client/cpp/src/check.h"
 #include "client/cpp/src/layout.h"
+#include "client/cpp/src/reserve.h"
 
 namespace gpuagg {
 
@@ -19,11 +20,17 @@ void RequireOffsetsToFit(const std::string& text) {
   Require(text.size() <= std::numeric_limits<int32_t>::max(), "2 GiB of text in one column");
 }
 
+void AppendValues(const ColumnView& rows, std::string& buffer) {
+  const std::string_view bytes = internal::ContiguousBytes(rows);
+  internal::ReserveMore(buffer, bytes.size());
+  buffer.append(bytes);
+}
+
 void AppendPlainText(const ColumnView& rows, std::string& text, std::vector<int32_t>& offsets) {
   if (rows.row_count() == 0) return;
   const ColumnView::Buffers& from = rows.buffers();
   const int32_t shift = offsets.back() - internal::Load<int32_t>(from.offsets, from.first_row);
-  text.append(internal::ContiguousBytes(rows));
+  AppendValues(rows, text);
   RequireOffsetsToFit(text);
   for (size_t row = 1; row <= rows.row_count(); ++row) {
     offsets.push_back(internal::Load<int32_t>(from.offsets, from.first_row + row) + shift);
@@ -116,7 +123,7 @@ void Column::Append(const ColumnView& rows) {
   } else if (type_.id == TypeId::kBool) {
     AppendBits(from.values, from.first_row, count, row_count_, values_);
   } else {
-    values_.append(internal::ContiguousBytes(rows));
+    AppendValues(rows, values_);
   }
   if (from.validity != nullptr || !validity_.empty()) {
     if (validity_.empty()) AppendBits(nullptr, 0, row_count_, 0, validity_);

@@ -5,6 +5,7 @@
 
 #include "client/cpp/src/check.h"
 #include "client/cpp/src/encode.h"
+#include "client/cpp/src/reserve.h"
 #include "client/cpp/src/reuse.h"
 
 namespace gpuagg::internal {
@@ -64,7 +65,7 @@ uint64_t Outbox::Submit(const Request& request, Callback&& callback) {
     Charge(*parcel, parcel->entries.emplace_back(), *bytes);
     lock.unlock();
     MakeExclusive(parcel->message);
-    parcel->message->reserve(*bytes);
+    ReserveMore(*parcel->message, *bytes);
     EncodeLast(request, *parcel);
     lock.lock();
     open = !closed_;
