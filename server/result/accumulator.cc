@@ -86,6 +86,10 @@ absl::StatusOr<bool> Accumulator::DropRowsPastLimit() {
   return impl_->finisher.DropRowsPastLimit();
 }
 
+const std::optional<Value>& Accumulator::last_sort_value() const {
+  return impl_->finisher.last_sort_value();
+}
+
 absl::Status Accumulator::ExportPartialStates(size_t part_bytes, std::vector<std::string>& parts) {
   ASSIGN_OR_RETURN(const uint64_t fingerprint, impl_->Fingerprint());
   RETURN_IF_ERROR(impl_->MergeKeptEntries());

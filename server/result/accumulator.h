@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -40,6 +41,8 @@ class Accumulator {
   // For a plain selection under LIMIT: forgets the rows that cannot be in the result. Returns
   // whether the result is settled, given that all rows still to come have later positions.
   absl::StatusOr<bool> DropRowsPastLimit();
+  // The first sort key of the last row that it kept, once it has kept as many as LIMIT allows.
+  const std::optional<Value>& last_sort_value() const;
 
   // Appends the states as self-contained parts of about `part_bytes` each; at least one.
   absl::Status ExportPartialStates(size_t part_bytes, std::vector<std::string>& parts);

@@ -34,6 +34,7 @@ void Finisher::Reset() {
   evaluator_.Clear();
   rows_.Clear();
   rows_after_last_drop_ = 0;
+  last_sort_value_.reset();
 }
 
 absl::Status Finisher::Finish(std::span<Column> columns, ResultRoom room) {
@@ -66,6 +67,13 @@ absl::StatusOr<bool> Finisher::DropRowsPastLimit() {
   if (table->size() < 2 * rows_after_last_drop_) return false;
 
   RETURN_IF_ERROR(ChooseRows(window.end));
+  if (!earliest_rows_win && rows_.size() == window.end) {
+    const Expr& first_key = plan.order_by[0].expr;
+    Cell cell;
+    evaluator_.Evaluate(first_key, rows_.span().last(1), &cell);
+    RETURN_IF_ERROR(evaluator_.TakeError());
+    AssignCell(cell, first_key.type, last_sort_value_.emplace());
+  }
   auto kept = std::make_unique<GroupTable>(groups_.budget);
   kept->Configure(table->scan());
   for (const GroupId row : rows_.span()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
 #include "absl/status/status.h"
@@ -29,6 +30,7 @@ class Finisher {
   // See Accumulator.
   absl::Status Finish(std::span<Column> columns, ResultRoom room);
   absl::StatusOr<bool> DropRowsPastLimit();
+  const std::optional<Value>& last_sort_value() const { return last_sort_value_; }
 
  private:
   // The positions that OFFSET and LIMIT let through.
@@ -47,6 +49,7 @@ class Finisher {
   Sorter sorter_;
   Buffer<GroupId> rows_;
   size_t rows_after_last_drop_ = 0;
+  std::optional<Value> last_sort_value_;
 };
 
 }  // namespace gpuagg::engine::result

@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "server/core/program/cutoff.h"
 #include "server/result/accumulator.h"
 #include "server/scheduler/group_sink.h"
 #include "server/scheduler/large_scan.h"
@@ -45,6 +47,7 @@ class LargeCall {
   std::vector<std::deque<LargeScan>> scans_;  // for each of the plan's, one for each share
   bool has_groups_ = false;
   bool is_settled_ = false;  // by a LIMIT
+  std::optional<Cutoff> cutoff_;
 };
 
 }  // namespace gpuagg::engine

@@ -29,11 +29,13 @@ LargeScan::LargeScan(Scheduler& scheduler, const Query& query, size_t call, size
   widened_.resize(query.plan().scans[scan].states.size());
 }
 
-absl::Status LargeScan::Prepare(RowRange rows) {
+absl::Status LargeScan::Prepare(RowRange rows, const std::optional<Cutoff>& cutoff) {
   rows_ = rows;
   values_.Bind(query_, prepared_.inputs, call_, 1, rows);
   facts_ = FactsOf(query_, scan_, rows);
   facts_.text_count = static_cast<int64_t>(values_.texts().size());
+  cutoff_filter_ =
+      cutoff ? CutoffFilter(query_.plan(), prepared_.inputs, facts_, *cutoff) : std::nullopt;
   return Recompile();
 }
 
@@ -58,7 +60,10 @@ absl::Status LargeScan::Recompile() {
   for (size_t state = 0; state < widened_.size(); ++state) {
     if (widened_[state]) facts_.windows[state] = widened_[state];
   }
-  ASSIGN_OR_RETURN(program_, Compile(query_.plan().scans[scan_], prepared_.inputs, facts_));
+  const Scan& planned = query_.plan().scans[scan_];
+  std::optional<Scan> narrowed;
+  if (cutoff_filter_) narrowed.emplace(planned).filters.push_back(*cutoff_filter_);
+  ASSIGN_OR_RETURN(program_, Compile(narrowed ? *narrowed : planned, prepared_.inputs, facts_));
   return absl::OkStatus();
 }
 
@@ -95,6 +100,15 @@ uint64_t LargeScan::GroupsToMakeRoomFor() const {
   return expected_groups_ + std::min(affordable, kGrowth * expected_groups_);
 }
 
+// What a cutoff lets through foretells the call's next step, and not another call's first.
+void LargeScan::NoteGroups(uint64_t groups_per_table) {
+  if (cutoff_filter_) {
+    expected_groups_ = std::max(groups_per_table, kFewestExpectedGroups);
+  } else {
+    prepared_.expected_groups = groups_per_table;
+  }
+}
+
 // A table that fills is grown and the rows are run again. One that cannot grow is halved by hash.
 absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
   while (true) {
@@ -127,7 +141,7 @@ absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
                         {&program_.layout, words, count, stride, values_.texts()},
                         keys_are_new && (tables == 1 || query_.plan().selects_rows));
     }));
-    if (partition.mask == 0) prepared_.expected_groups = DivideUp(groups, tables);
+    if (partition.mask == 0) NoteGroups(DivideUp(groups, tables));
     return AddOutliers();
   }
   const uint32_t bit = partition.mask + 1;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/core/program/cutoff.h"
 #include "server/scheduler/awaited_job.h"
 #include "server/scheduler/group_sink.h"
 #include "server/scheduler/host_values.h"
@@ -27,7 +28,7 @@ class LargeScan {
   LargeScan(Scheduler& scheduler, const Query& query, size_t call, size_t scan);
 
   // Compiles the scan for these rows, which are not none.
-  absl::Status Prepare(RowRange rows);
+  absl::Status Prepare(RowRange rows, const std::optional<Cutoff>& cutoff);
   bool needs_fp64() const { return program_.needs_fp64; }
   // Those of the rows whose chunks cannot be skipped.
   std::vector<RowRange> WantedRows();
@@ -53,6 +54,7 @@ class LargeScan {
   absl::Status Recompile();
   absl::Status RunWithoutKeys();
   uint64_t GroupsToMakeRoomFor() const;
+  void NoteGroups(uint64_t groups_per_table);
   absl::Status RunPartition(Partition partition, bool keys_are_new);
   absl::StatusOr<Outcome> FillTable(Partition partition, TableShape shape, LeasedTable& table);
 
@@ -71,6 +73,7 @@ class LargeScan {
   RowRange rows_;
   Facts facts_;
   std::vector<std::optional<ExponentWindow>> widened_;  // kept from one run to the next
+  std::optional<Expr> cutoff_filter_;
   Program program_;
   HostValues values_;
   uint64_t expected_groups_;
