@@ -80,6 +80,7 @@ class RankedRows {
     keys.resize(kComparedRows);
     std::ranges::sort(keys);
     std::vector<int32_t> ids;
+    ids.reserve(keys.size());
     for (const int64_t key : keys) {
       ids.push_back(static_cast<int32_t>(last_id_wins ? kRows - 1 - key % kRows : key % kRows));
     }
