@@ -168,6 +168,55 @@ INLINE Mask add_normal_floats(Machine* m, uint word, Mask rows, long window) {
   }
   return others & rows;
 }
+
+INLINE ulong is_normal(ulong magnitude) { return ALL_IF((magnitude >> 52) - 1 < 2046); }
+
+INLINE void add_product_digits(Machine* m, int j) {
+#pragma unroll
+  for (int digit = 0; digit < DIGITS_PER_PRODUCT; ++digit) {
+    add_into(m, scratch(m, DIGITS_PER_PRODUCT)[j], digit, scratch(m, digit)[j]);
+  }
+}
+
+// The same for products, from 32-bit halves, which is all that vectors can multiply.
+INLINE Mask add_normal_products(Machine* m, uint word, Mask rows, long window) {
+  const long least_biased = window_exponent(window) + 2 * 1075;
+  const ulong shifts = 32 * (window_digits(window) - DIGITS_PER_PRODUCT + 1);
+  ulong missed = 0;
+  spread_first_entry(m);
+  for (int j = 0; j < TILE_ROWS; ++j) {
+    const ulong a_sign = ALL_IF(m->acc[j] < 0), b_sign = ALL_IF(m->operand[j] < 0);
+    const ulong a = NEGATED_IF(a_sign, m->acc[j]), b = NEGATED_IF(b_sign, m->operand[j]);
+    const ulong position = (a >> 52) + (b >> 52) - least_biased;
+    const ulong fits = is_normal(a) & is_normal(b) & ALL_IF(position < shifts);
+    const ulong a_low = a & fits & 0xffffffffUL, a_high = (MANTISSA_OF_NORMAL(a) & fits) >> 32;
+    const ulong b_low = b & 0xffffffffUL, b_high = MANTISSA_OF_NORMAL(b) >> 32;
+    const ulong low = a_low * b_low;
+    const ulong middle = a_low * b_high + a_high * b_low + (low >> 32);
+    const ulong high = a_high * b_high + (middle >> 32);
+
+    const ulong shift = position % 32, sign = a_sign ^ b_sign;
+    const ulong first = (low & 0xffffffffUL) << shift;
+    const ulong second = (middle & 0xffffffffUL) << shift | first >> 32;
+    const ulong third = (high & 0xffffffffUL) << shift | second >> 32;
+    const ulong rest = high >> 32 << shift | third >> 32;
+    scratch(m, 0)[j] = NEGATED_IF(sign, first & 0xffffffffUL);
+    scratch(m, 1)[j] = NEGATED_IF(sign, second & 0xffffffffUL);
+    scratch(m, 2)[j] = NEGATED_IF(sign, third & 0xffffffffUL);
+    scratch(m, 3)[j] = NEGATED_IF(sign, rest & 0xffffffffUL);
+    scratch(m, 4)[j] = NEGATED_IF(sign, rest >> 32);
+    scratch(m, DIGITS_PER_PRODUCT)[j] = m->entry[j] + word + (position & fits) / 32;
+    missed |= ~fits & ALL_IF((a != 0) & (b != 0));
+  }
+  DO_FOR_ROWS_IN(j, rows, add_product_digits(m, j));
+  Mask others = 0;
+  if (missed != 0) {
+    // Two normal mantissas have a product of at least 2^104.
+    EACH_ROW (j)
+      others |= BIT((scratch(m, 3)[j] | scratch(m, 4)[j]) == 0, j);
+  }
+  return others & rows;
+}
 #endif
 
 // Returns false, having added nothing, for a value that is not finite or is outside the window.
@@ -210,6 +259,10 @@ INLINE void sum_floats(Machine* m, uint word, Mask rows, long window) {
 }
 
 INLINE void sum_float_products(Machine* m, uint word, Mask rows, long window) {
+#if !TILE_IS_IN_REGISTERS
+  rows = add_normal_products(m, word, rows, window);
+  if (rows == 0) return;
+#endif
   spill_with_entries(m);
   EACH_STORED_ROW_IN (j, rows) {
     const long first = scratch(m, 0)[j], second = scratch(m, 1)[j];

@@ -94,7 +94,7 @@ typedef struct {
 // Where an entry is: a word of the table or, with this bit, of the cache.
 #define IN_CACHE 0x80000000u
 
-#define SCRATCH_TILES (TILE_IS_IN_REGISTERS ? 3 : 4)
+#define SCRATCH_TILES (TILE_IS_IN_REGISTERS ? 3 : 6)
 
 typedef struct {
 #if TILE_IS_IN_REGISTERS

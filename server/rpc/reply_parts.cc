@@ -127,6 +127,7 @@ bool ReplyParts::AppendNext(std::string& reply) {
   }
   if (next_ < total || next_error_ < errors.size()) {
     writer.Number(Reply::kMoreFieldNumber, 1);
+    if (!answer_.columns.empty()) writer.Number(Reply::kRowsToComeFieldNumber, total - next_);
     return true;
   }
 

@@ -16,10 +16,12 @@ constexpr uint64_t kMostLimitedRows = uint64_t{1} << 21;
 // they are read from the best end.
 bool BestRowsComeLast(const Query& query, RowRange rows) {
   const Plan& plan = query.plan();
-  const Expr* column = CutoffColumn(plan);
-  if (column == nullptr || rows.count == 0) return false;
+  const Expr* key = CutoffKey(plan);
+  if (key == nullptr || key->op != Op::kColumn || key->type.is_text() || rows.count == 0) {
+    return false;
+  }
   const auto range_at = [&](uint64_t row) {
-    return ChunkOf(query.source.chunks, row).columns[plan.columns[column->index]].range;
+    return ChunkOf(query.source.chunks, row).columns[plan.columns[key->index]].range;
   };
   const std::optional<ValueRange> first = range_at(rows.first);
   const std::optional<ValueRange> last = range_at(rows.end() - 1);
@@ -48,6 +50,7 @@ absl::Status LargeCall::AddInSteps(size_t attempts) {
   const bool is_limited = plan.selects_rows && plan.limit.has_value();
   const RowRange all = query_.RangeOf(call_);
   const bool goes_backwards = BestRowsComeLast(query_, all);
+  for (std::deque<LargeScan>& runs : scans_) std::ranges::for_each(runs, &LargeScan::NoteNewSource);
   uint64_t step = is_limited ? kFirstLimitedRows : kMaxRowsPerTable;
   for (uint64_t done = 0; done < all.count && !is_settled_;) {
     const uint64_t count = std::min({step, query_.prepared->max_step_rows, all.count - done});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <iterator>
 
 #include "server/core/program/windows.h"
 #include "server/core/status.h"
@@ -31,11 +32,18 @@ LargeScan::LargeScan(Scheduler& scheduler, const Query& query, size_t call, size
 
 absl::Status LargeScan::Prepare(RowRange rows, const std::optional<Cutoff>& cutoff) {
   rows_ = rows;
-  values_.Bind(query_, prepared_.inputs, call_, 1, rows);
+  if (!values_fit_source_) values_.Bind(query_, prepared_.inputs, call_, 1, rows);
+  values_fit_source_ = !prepared_.inputs.has_per_row_inputs;
   facts_ = FactsOf(query_, scan_, rows);
   facts_.text_count = static_cast<int64_t>(values_.texts().size());
-  cutoff_filter_ =
-      cutoff ? CutoffFilter(query_.plan(), prepared_.inputs, facts_, *cutoff) : std::nullopt;
+  cutoff_filters_ =
+      cutoff ? CutoffFilters(query_.plan(), prepared_.inputs, facts_, values_.texts(), *cutoff)
+             : std::vector<Expr>();
+  if (cutoff_filters_.empty()) return Recompile();
+  // Few rows will pass, and this way all steps have the same code, and so one specialised kernel.
+  facts_.positions = Facts().positions;
+  if (Recompile().ok()) return absl::OkStatus();
+  cutoff_filters_.clear();  // they took the scan past a kernel's limits
   return Recompile();
 }
 
@@ -62,7 +70,9 @@ absl::Status LargeScan::Recompile() {
   }
   const Scan& planned = query_.plan().scans[scan_];
   std::optional<Scan> narrowed;
-  if (cutoff_filter_) narrowed.emplace(planned).filters.push_back(*cutoff_filter_);
+  if (!cutoff_filters_.empty()) {
+    std::ranges::copy(cutoff_filters_, std::back_inserter(narrowed.emplace(planned).filters));
+  }
   ASSIGN_OR_RETURN(program_, Compile(narrowed ? *narrowed : planned, prepared_.inputs, facts_));
   return absl::OkStatus();
 }
@@ -102,10 +112,10 @@ uint64_t LargeScan::GroupsToMakeRoomFor() const {
 
 // What a cutoff lets through foretells the call's next step, and not another call's first.
 void LargeScan::NoteGroups(uint64_t groups_per_table) {
-  if (cutoff_filter_) {
-    expected_groups_ = std::max(groups_per_table, kFewestExpectedGroups);
-  } else {
+  if (cutoff_filters_.empty()) {
     prepared_.expected_groups = groups_per_table;
+  } else {
+    expected_groups_ = std::max(groups_per_table, kFewestExpectedGroups);
   }
 }
 

@@ -24,8 +24,11 @@ class LargeScan {
   // Up to this many floats of a segment may miss their window before the window is widened.
   static constexpr size_t kOutliersPerSegment = 8;
 
-  // Both must outlive it. The query's source may change before each Prepare().
+  // Both must outlive it.
   LargeScan(Scheduler& scheduler, const Query& query, size_t call, size_t scan);
+
+  // Must come between a change of the query's source and the next Prepare().
+  void NoteNewSource() { values_fit_source_ = false; }
 
   // Compiles the scan for these rows, which are not none.
   absl::Status Prepare(RowRange rows, const std::optional<Cutoff>& cutoff);
@@ -73,9 +76,10 @@ class LargeScan {
   RowRange rows_;
   Facts facts_;
   std::vector<std::optional<ExponentWindow>> widened_;  // kept from one run to the next
-  std::optional<Expr> cutoff_filter_;
+  std::vector<Expr> cutoff_filters_;
   Program program_;
   HostValues values_;
+  bool values_fit_source_ = false;  // whichever of its rows are run
   uint64_t expected_groups_;
 
   // Of the current run.

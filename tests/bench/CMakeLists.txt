@@ -7,3 +7,10 @@ find_package(Python3 REQUIRED)
 add_test(NAME bench_report
   COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/report.py
           ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --seconds 0.05 --rows 20000)
+
+# It compares each answer with DuckDB's.
+add_test(NAME bench_variations
+  COMMAND ${PROJECT_BINARY_DIR}/python-venv/bin/python -B ${CMAKE_CURRENT_SOURCE_DIR}/variations.py
+          ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --seconds 0 --rows 300000
+          --server-flags=--specialize=never)
+set_tests_properties(bench_variations PROPERTIES FIXTURES_REQUIRED python_package)

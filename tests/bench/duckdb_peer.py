@@ -60,7 +60,7 @@ class Data:
     def x(self) -> str:
         spread = self.below(2, 5) if self.skewed else "1"
         return f"""
-            select 1 + {spread} * {self.below(100, 0)} as id4,
+            select id, 1 + {spread} * {self.below(100, 0)} as id4,
               1 + {spread} * {self.below(max(self.rows // 100, 1), 1)} as id6,
               1 + {self.below(5, 2)} as v1, 1 + {self.below(15, 3)} as v2,
               {self.below(100_000_000, 4)}::double / 1000000::double as v3

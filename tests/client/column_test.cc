@@ -80,6 +80,18 @@ TEST(Column, AppendsSlicesAtEveryBitOffset) {
   for (size_t i = 0; i < expected.size(); ++i) ASSERT_EQ(copy.view().ToString(i), expected[i]) << i;
 }
 
+TEST(Column, KeepsItsRowsWhenItMakesRoom) {
+  Column column("n", TypeId::kInt8);
+  column.AppendInt64(7);
+  column.Reserve(1000);
+  const void* const place = column.view().buffers().values;
+  for (int64_t row = 1; row < 1000; ++row) column.AppendInt64(row);
+  column.Reserve(1);
+  EXPECT_EQ(column.view().buffers().values, place);
+  EXPECT_EQ(column.view().GetInt(0), 7);
+  EXPECT_EQ(column.view().GetInt(999), 999);
+}
+
 TEST(Column, StoresEachDictionaryEntryOnce) {
   Column column = Column::DictionaryText("k");
   for (const char* text : {"oak", "", "oak", "elm"}) column.AppendText(text);

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <optional>
@@ -29,7 +30,10 @@ Client& Chunked() {
 
 using Rank = std::optional<int32_t>;
 
-// Each of the columns i, f, m and d sorts as the ranks do.
+// Each sorts as the ranks do.
+constexpr std::array kKeys = {"i", "f", "m", "d", "f * 2", "i / 3", "m + 1", "t::int"};
+constexpr std::array kTextKeys = {"t", "substring(t, 2)", "(i + 6000000000000)::text"};
+
 class RankedRows {
  public:
   template <typename RankOf>
@@ -43,6 +47,7 @@ class RankedRows {
         columns_[2].AppendDouble(rank == greatest ? std::nan("") : *rank / 3.0 - 100);
         columns_[3].AppendInt64(*rank - 7);
         columns_[4].AppendInt32(rank == greatest ? std::numeric_limits<int32_t>::max() : *rank);
+        columns_[5].AppendText(std::to_string(*rank + 1'000'000));
       } else {
         for (size_t column = 1; column < columns_.size(); ++column) columns_[column].AppendNull();
       }
@@ -51,7 +56,8 @@ class RankedRows {
   }
 
   void ExpectEveryOrder() const {
-    int turn = 0;
+    // So that each key meets different orders in different tests.
+    size_t turn = ranks_[kRows / 2].value_or(0) % kKeys.size();
     for (const bool descending : {false, true}) {
       for (const bool nulls_first : {false, true}) {
         for (const bool last_id_wins : {false, true}) {
@@ -59,8 +65,9 @@ class RankedRows {
               absl::StrCat(descending ? " DESC" : "", nulls_first ? " NULLS FIRST" : " NULLS LAST",
                            last_id_wins ? ", id DESC" : "");
           const std::vector<int32_t> ids = FirstIds(descending, nulls_first, last_id_wins);
-          ExpectOrder("ifmd"[turn % 4] + order, ids, 1, 0);
-          ExpectOrder("ifmd"[turn++ / 2] + order, ids, 40, 900);
+          ExpectOrder(kKeys[turn % kKeys.size()] + order, ids, 1, 0);
+          ExpectOrder(kKeys[(turn + 3) % kKeys.size()] + order, ids, 40, 900);
+          ExpectOrder(kTextKeys[turn++ % kTextKeys.size()] + order, ids, 3, 2);
         }
       }
     }
@@ -128,7 +135,8 @@ class RankedRows {
                                   {"i", TypeId::kInt8},
                                   {"f", TypeId::kFloat8},
                                   {"m", Type::Numeric(12, 2)},
-                                  {"d", TypeId::kDate}};
+                                  {"d", TypeId::kDate},
+                                  {"t", TypeId::kText}};
 };
 
 TEST(TopRows, OfRandomValues) {
@@ -164,6 +172,12 @@ TEST(TopRows, ARowThatCannotWinStillRaisesItsError) {
   const RankedRows rows([](int32_t id) { return Rank(id); });
   for (const char* sql : {"SELECT 1 / (id - 200000) FROM ranked ORDER BY i LIMIT 1",
                           "SELECT id FROM ranked ORDER BY i, sqrt(199999 - id) LIMIT 1",
+                          "SELECT id FROM ranked ORDER BY id + 0 / (id - 200000) LIMIT 1",
+                          "SELECT id FROM ranked ORDER BY nullif(0, 0 / (id - 200000)) DESC LIMIT 1",
+                          "SELECT 1 / (t::int - 1200000) FROM ranked ORDER BY t LIMIT 1",
+                          "SELECT 1 / (id - 200000) FROM ranked WHERE i > 0 ORDER BY i LIMIT 1",
+                          "SELECT id FROM ranked WHERE i > 0 AND 1 / (id - 200000) < 9 "
+                          "ORDER BY i LIMIT 1",
                           "SELECT id FROM ranked WHERE 1 / (id - 200000) < 9 ORDER BY i LIMIT 1"}) {
     const absl::Status status = Chunked().Aggregate({.sql = sql}).status();
     EXPECT_TRUE(absl::IsOutOfRange(status) || absl::IsInvalidArgument(status)) << sql << status;

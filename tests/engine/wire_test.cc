@@ -230,6 +230,7 @@ TEST_F(Wire, ALargeResultComesInParts) {
       ASSERT_EQ(part.result().columns(0).list().ints(i), row % 3 + 1);
       ASSERT_EQ(part.result().columns(1).list().texts(i), text);
     }
+    EXPECT_EQ(part.rows_to_come(), 3 * kCalls - row);
   }
   EXPECT_EQ(row, 3 * kCalls);
 }

@@ -132,6 +132,12 @@ void Column::Append(const ColumnView& rows) {
   row_count_ += count;
 }
 
+void Column::Reserve(size_t rows) {
+  if (type_.id == TypeId::kText && !is_dictionary_) return offsets_.reserve(rows + 1);
+  const size_t bytes = rows * (is_dictionary_ ? sizeof(int32_t) : WidthOf(type_));
+  if (bytes > values_.capacity()) internal::GrowBuffer(values_, bytes);
+}
+
 void Column::Clear() {
   row_count_ = 0;
   values_.clear();

@@ -1,6 +1,8 @@
 #include "client/cpp/src/decode.h"
 
+#include <algorithm>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "client/cpp/src/layout.h"
@@ -122,6 +124,19 @@ void AppendBatch(WireReader reader, Answer& answer) {
   answer.row_count += rows;
 }
 
+// Growing step by step would copy the rows, and fault in twice their memory.
+void MakeRoom(uint64_t rows_to_come, Answer& answer) {
+  // No result is larger, so a reply that says otherwise is not believed.
+  constexpr uint64_t kMaxResultBytes = uint64_t{1} << 31;
+  const std::span columns(answer.columns.data(), answer.column_count);
+  size_t row_bytes = 0;
+  for (const Column& column : columns) {
+    row_bytes += std::max(WidthOf(column.view().type()), size_t{1});
+  }
+  if (row_bytes == 0 || rows_to_come > kMaxResultBytes / row_bytes) return;
+  for (Column& column : columns) column.Reserve(answer.row_count + rows_to_come);
+}
+
 Answer::CallError ReadCallError(WireReader reader) {
   Answer::CallError failure;
   std::string_view error;
@@ -226,6 +241,9 @@ absl::StatusOr<bool> DecodePart(std::string_view reply, Answer& answer) {
         break;
       case Reply::kMoreFieldNumber:
         more = reader.number() != 0;
+        break;
+      case Reply::kRowsToComeFieldNumber:
+        MakeRoom(reader.number(), answer);
         break;
       case Reply::kExecutionFieldNumber:
         ReadExecution(reader.message(), answer.execution);

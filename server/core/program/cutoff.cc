@@ -1,8 +1,9 @@
 #include "server/core/program/cutoff.h"
 
 #include <algorithm>
+#include <optional>
+#include <string>
 #include <utility>
-#include <vector>
 
 #include "server/core/program/analysis.h"
 
@@ -18,9 +19,41 @@ Op ComparisonFor(bool descending, bool ties_lose) {
   return ties_lose ? Op::kLess : Op::kLessOrEqual;
 }
 
+// A kernel knows only the texts of its domain, and the cutoff may be from another batch. The
+// nearest text that sorts no earlier lets through all that it would.
+bool MoveIntoDomain(std::span<const absl::string_view> texts, bool descending, std::string& text) {
+  const absl::string_view sought = text;
+  const auto place = descending ? std::ranges::upper_bound(texts, sought)
+                                : std::ranges::lower_bound(texts, sought);
+  if (place == (descending ? texts.begin() : texts.end())) return false;
+  text = std::string(descending ? place[-1] : *place);
+  return true;
+}
+
+std::optional<Expr> MayWin(const Plan& plan, const Node& key, const Cutoff& cutoff) {
+  const SortKey& order = plan.order_by[0];
+  const bool ties_lose = cutoff.rows_come_later && plan.order_by.size() == 1;
+  Expr is_null = Test(Op::kIsNull, {*key.expr});
+  if (IsNull(cutoff.value)) {
+    if (!ties_lose) return order.nulls_first ? std::optional(is_null) : std::nullopt;
+    if (order.nulls_first) return Expr{.type = {TypeId::kBool}, .value = Int128{0}};
+    return Test(Op::kNot, {std::move(is_null)});
+  }
+  Expr comes_before = Test(ComparisonFor(order.descending, ties_lose),
+                           {*key.expr, {.type = key.expr->type, .value = cutoff.value}});
+  // Alone, the comparison also lets whole chunks be skipped.
+  if (!order.nulls_first || !key.may_be_null) return comes_before;
+  return Test(Op::kOr, {std::move(is_null), std::move(comes_before)});
+}
+
+// True of every row on which `value` does not fail.
+Expr Evaluates(const Expr& value) {
+  return Test(Op::kNot, {Test(Op::kIsNull, {Test(Op::kIsNull, {value})})});
+}
+
 }  // namespace
 
-const Expr* CutoffColumn(const Plan& plan) {
+const Expr* CutoffKey(const Plan& plan) {
   // What the host evaluates for every row may fail, and so must see them all.
   const auto is_from_device = [](const SortKey& key) { return key.expr.op == Op::kAggregate; };
   if (!plan.selects_rows || !plan.limit || plan.order_by.empty() || plan.distinct || plan.having ||
@@ -28,32 +61,27 @@ const Expr* CutoffColumn(const Plan& plan) {
     return nullptr;
   }
   const int state = plan.aggregates[plan.order_by[0].expr.index].states.back();
-  const Expr& value = plan.scans[0].states[state].args[0];
-  return value.op == Op::kColumn && !value.type.is_text() ? &value : nullptr;
+  return &plan.scans[0].states[state].args.front();
 }
 
-std::optional<Expr> CutoffFilter(const Plan& plan, const ScanInputs& inputs, const Facts& facts,
-                                 const Cutoff& cutoff) {
-  const auto may_fail = [&](const State& state) {
-    return std::ranges::any_of(
-        state.args, [&](const Expr& arg) { return Analyze(arg, inputs, facts).may_fail; });
-  };
-  const Expr* column = CutoffColumn(plan);
-  if (column == nullptr || std::ranges::any_of(plan.scans[0].states, may_fail)) return std::nullopt;
+std::vector<Expr> CutoffFilters(const Plan& plan, const ScanInputs& inputs, const Facts& facts,
+                                std::span<const absl::string_view> texts, Cutoff cutoff) {
+  const Expr* key = CutoffKey(plan);
+  if (key == nullptr) return {};
+  auto* text = std::get_if<std::string>(&cutoff.value);
+  if (text != nullptr && !MoveIntoDomain(texts, plan.order_by[0].descending, *text)) return {};
+  std::optional<Expr> may_win = MayWin(plan, Analyze(*key, inputs, facts), cutoff);
+  if (!may_win) return {};
 
-  const SortKey& key = plan.order_by[0];
-  const bool ties_lose = cutoff.rows_come_later && plan.order_by.size() == 1;
-  Expr is_null = Test(Op::kIsNull, {*column});
-  if (IsNull(cutoff.value)) {
-    if (!ties_lose) return key.nulls_first ? std::optional(is_null) : std::nullopt;
-    if (key.nulls_first) return Expr{.type = {TypeId::kBool}, .value = Int128{0}};
-    return Test(Op::kNot, {std::move(is_null)});
+  std::vector<Expr> filters;
+  for (const State& state : plan.scans[0].states) {
+    if (state.kind == StateKind::kCount) continue;
+    const Expr& value = state.args.front();
+    const bool is_in_test = value == *key && ReadsRows(*may_win);
+    if (!is_in_test && Analyze(value, inputs, facts).may_fail) filters.push_back(Evaluates(value));
   }
-  Expr comes_before = Test(ComparisonFor(key.descending, ties_lose),
-                           {*column, {.type = column->type, .value = cutoff.value}});
-  // Alone, the comparison also lets whole chunks be skipped.
-  if (!key.nulls_first || !Analyze(*column, inputs, facts).may_be_null) return comes_before;
-  return Test(Op::kOr, {std::move(is_null), std::move(comes_before)});
+  filters.push_back(*std::move(may_win));
+  return filters;
 }
 
 }  // namespace gpuagg::engine

@@ -1,7 +1,9 @@
 #pragma once
 
-#include <optional>
+#include <span>
+#include <vector>
 
+#include "absl/strings/string_view.h"
 #include "server/core/expression.h"
 #include "server/core/plan.h"
 #include "server/core/program/facts.h"
@@ -19,11 +21,12 @@ struct Cutoff {
   bool rows_come_later = false;
 };
 
-// The kColumn that a selection is sorted by first; null if the plan can have no cutoff.
-const Expr* CutoffColumn(const Plan& plan);
+// What the rows of a selection are sorted by first; null if the plan can have no cutoff.
+const Expr* CutoffKey(const Plan& plan);
 
-// A last filter for scans[0]. There is none if it would drop no row, or could hide a row's error.
-std::optional<Expr> CutoffFilter(const Plan& plan, const ScanInputs& inputs, const Facts& facts,
-                                 const Cutoff& cutoff);
+// Last filters for scans[0], which hide no row's error; none if they would drop no row. `texts` is
+// the scan's text domain, which is in order if the key is text.
+std::vector<Expr> CutoffFilters(const Plan& plan, const ScanInputs& inputs, const Facts& facts,
+                                std::span<const absl::string_view> texts, Cutoff cutoff);
 
 }  // namespace gpuagg::engine

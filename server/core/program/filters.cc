@@ -62,7 +62,10 @@ void Flatten(std::span<const Node> filters, std::vector<Step>& steps) {
     Step step = StepFor(filter);
     bool is_joined = false;
     for (size_t back = 1; back <= std::min(steps.size(), kJoinDistance) && !is_joined; ++back) {
-      is_joined = Join(steps[steps.size() - back], step);
+      Step& earlier = steps[steps.size() - back];
+      is_joined = Join(earlier, step);
+      // It must still see every row that the later filter drops.
+      if (earlier.filter->may_fail) break;
     }
     if (!is_joined) steps.push_back(std::move(step));
   }

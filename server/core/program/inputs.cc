@@ -75,15 +75,16 @@ std::optional<int> ScanInputs::Find(const Expr& expr) const {
   return static_cast<int>(match - inputs.begin());
 }
 
-ScanInputs FindInputs(const Scan& scan) {
-  ScanInputs found;
+ScanInputs FindInputs(const Scan& scan, bool orders_texts) {
+  ScanInputs found{.needs_text_order = orders_texts};
+  const bool has_one_row_a_group = !scan.keys.empty() && scan.keys[0].op == Op::kRowPosition;
   for (const Expr& filter : scan.filters) Collect(filter, found);
   for (const Expr& key : scan.keys) Collect(key, found);
   for (const State& state : scan.states) {
     if (state.filter) Collect(*state.filter, found);
     for (const Expr& arg : state.args) Collect(arg, found);
     const bool is_extreme = state.kind == StateKind::kMin || state.kind == StateKind::kMax;
-    found.needs_text_order |= is_extreme && state.args[0].type.is_text();
+    found.needs_text_order |= is_extreme && !has_one_row_a_group && state.args[0].type.is_text();
   }
   found.has_text |= !found.text_constants.empty();
 

@@ -38,7 +38,8 @@ struct ScanInputs {
   std::optional<int> Find(const Expr& expr) const;
 };
 
-ScanInputs FindInputs(const Scan& scan);
+// `orders_texts`: even if the scan as it stands has no need to.
+ScanInputs FindInputs(const Scan& scan, bool orders_texts);
 
 // A query with per-row inputs runs in short steps, and none may pay for a whole dictionary.
 void MakeTablesPerRow(ScanInputs& inputs);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/core/program/cutoff.h"
 #include "server/core/status.h"
 
 namespace gpuagg::engine {
@@ -16,9 +17,12 @@ absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
   auto prepared = std::make_shared<PreparedPlan>();
   prepared->plan = std::move(plan);
   const std::vector<Scan>& scans = prepared->plan.scans;
+  const Expr* cutoff_key = CutoffKey(prepared->plan);
+  const bool cuts_off_texts = cutoff_key != nullptr && cutoff_key->type.is_text();
   bool has_per_row_inputs = false;
   for (const Scan& scan : scans) {
-    const ScanInputs& inputs = prepared->scans.emplace_back().inputs = FindInputs(scan);
+    const ScanInputs& inputs = prepared->scans.emplace_back().inputs =
+        FindInputs(scan, cuts_off_texts);
     has_per_row_inputs |= inputs.has_per_row_inputs;
   }
   uint64_t values_per_row = 0;

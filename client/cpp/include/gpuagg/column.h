@@ -134,6 +134,9 @@ class Column {
   // Copies a valid view of another column of the same type.
   void Append(const ColumnView& rows);
 
+  // Makes room for this many rows in all, but not for their text.
+  void Reserve(size_t rows);
+
   // Both remove the rows and keep their memory for reuse.
   void Clear();
   void Reset(std::string_view name, Type type);
