@@ -57,6 +57,9 @@ INLINE void work_on_segment(Machine* m, Work work, uint index) {
   if (task->kind == kClearEntries) {
     clear_words(entries, segment.count * KNOWN(entry_words, task->entry_words), work.item,
                 work.items);
+  } else if (task->kind == kWriteWords) {
+    copy_words((__global const ulong*)m->data + segment.origin, entries, segment.count, work.item,
+               work.items);
   } else if (!HAS_TEAMS && task->kind == kFoldEntries) {
     fold_entries(task, (__global const uchar*)(work.block + task->merges), entries, segment.count,
                  work.item, work.items);
@@ -119,6 +122,7 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
     m->code = work.block + task->code;
     m->data = (__global const uchar*)(input + unit.data);
     m->pool = pool;
+    m->groups = groups;
     m->is_team = is_team;
     m->has_keys = KNOWN(key_words, task->key_words) > 0;
     m->null = 0;

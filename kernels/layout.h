@@ -42,6 +42,7 @@ enum TaskKind {
   kScanRows,
   // These work on a table in the group buffer. Their segments are runs of its entries.
   kClearEntries,
+  kWriteWords,    // copies one-word entries from the block's data, at Segment::origin
   kFoldEntries,   // merges in the same entries of the set_count - 1 tables that follow it
   kCountEntries,  // writes each segment's number of used entries, a word each
   kCopyEntries,   // writes that number, then those entries, at Segment::origin
@@ -110,14 +111,15 @@ struct Chunk {
 
 enum Encoding { kBits, kInt8s, kInt16s, kInt32s, kInt64s, kFloat32s, kFloat64s, kRowNumbers };
 
-enum ColumnFlags { kIsInPool = 1, kHasValidity = 2, kHasLookup = 4 };
+enum ColumnFlags { kIsInPool = 1, kHasValidity = 2, kHasLookup = 4, kLookupIsLeased = 8 };
 
 struct ColumnRef {
   uint64_t values_byte;  // from the block's data, or from the pool's start
   uint64_t validity_byte;
   uint32_t encoding;
   uint32_t flags;
-  // Cells, from the block's data, that replace the values 0 to lookup_size - 1, and then NULL.
+  // Cells that replace the values 0 to lookup_size - 1, and then NULL. From the block's data, or
+  // from the group buffer's start if leased.
   uint32_t lookup;
   uint32_t lookup_size;
 };

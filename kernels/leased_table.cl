@@ -1,5 +1,5 @@
-// Clears, folds and drains tables in the group buffer. As in a scan, `items` work-items share a
-// segment.
+// Clears, writes, folds and drains tables in the group buffer. As in a scan, `items` work-items
+// share a segment.
 #ifndef GPUAGG_KERNELS_LEASED_TABLE_CL_
 #define GPUAGG_KERNELS_LEASED_TABLE_CL_
 
@@ -7,6 +7,11 @@
 
 INLINE void clear_words(__global ulong* words, uint count, uint item, uint items) {
   for (uint word = item; word < count; word += items) words[word] = 0;
+}
+
+INLINE void copy_words(__global const ulong* from, __global ulong* to, uint count, uint item,
+                       uint items) {
+  for (uint word = item; word < count; word += items) to[word] = from[word];
 }
 
 // For dense keys, which have the same place in every table.

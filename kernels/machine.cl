@@ -130,6 +130,7 @@ typedef struct {
   __global const struct Chunk* chunk;
   __global const uchar* data;
   __global const uchar* pool;
+  __global const ulong* groups;
   uint row;  // the tile's first, in its chunk
 
   __global ulong* report;

@@ -101,8 +101,9 @@ INLINE void fetch_input(Machine* m, uint input) {
       EACH_ROW (j) m->operand[j] = m->row + j;
   }
   if (column.flags & kHasLookup) {
-    __global const ulong* cells = (__global const ulong*)m->data + column.lookup;
-    look_up(m, (__global const struct Cell*)cells, column.lookup_size);
+    __global const ulong* words =
+        column.flags & kLookupIsLeased ? m->groups : (__global const ulong*)m->data;
+    look_up(m, (__global const struct Cell*)(words + column.lookup), column.lookup_size);
   }
 }
 

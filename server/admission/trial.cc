@@ -64,8 +64,8 @@ absl::StatusOr<Answer> Trial::AskLarge(const std::string& sql) {
   accumulator.Reset(query_.plan(), {}, limits_);
   AnswerBuilder builder(nullptr);
   builder.Reset(query_, limits_);
-  RETURN_IF_ERROR(
-      LargeCall(scheduler_, query_, 0, accumulator, builder.answer().execution).AddRows());
+  LargeCall call(scheduler_, query_, 0, accumulator, builder.answer().execution);
+  RETURN_IF_ERROR(call.AddRows());
   builder.AddResult(accumulator);
   RETURN_IF_ERROR(builder.status());
   return std::move(builder.answer());

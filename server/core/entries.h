@@ -48,6 +48,7 @@ struct Entries {
   size_t count = 0;
   size_t stride = 0;  // in words
   std::span<const absl::string_view> texts;
+  bool texts_stay = false;  // until the call's result is made, so they need no copy
 
   const uint64_t* operator[](size_t index) const { return words + index * stride; }
   // A hash table is returned with its unused entries.

@@ -68,8 +68,8 @@ void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, con
 
 absl::Status Accumulator::Add(int scan, const Entries& entries, bool keys_are_new) {
   result::Groups& groups = impl_->groups;
-  if (keys_are_new && groups.tables[0]->size() == 0 && result::KeptEntries::Suit(*groups.plan) &&
-      groups.kept.Add(entries)) {
+  if (keys_are_new && groups.tables[0]->size() == 0 &&
+      result::KeptEntries::Suit(*groups.plan, entries) && groups.kept.Add(entries)) {
     return absl::OkStatus();
   }
   RETURN_IF_ERROR(impl_->MergeKeptEntries());

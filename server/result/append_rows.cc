@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
-#include <thread>
 #include <utility>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
+#include "server/core/threads.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -17,13 +17,11 @@ namespace {
 constexpr size_t kChunkRows = 8192;
 // Fewer take little longer than starting a thread does.
 constexpr size_t kMinChunksPerThread = 2;
-constexpr size_t kMaxThreads = 8;
 
 size_t ThreadCount(const Plan& plan, size_t rows) {
-  static const size_t cores = std::thread::hardware_concurrency();
   // Scans of values are gathered by one evaluator, for itself.
   if (plan.scans.size() > 1) return 1;
-  return std::min({rows / kChunkRows / kMinChunksPerThread, cores, kMaxThreads});
+  return std::min(rows / kChunkRows / kMinChunksPerThread, MaxThreadsPerCall());
 }
 
 class RowWriter {

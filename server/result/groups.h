@@ -18,7 +18,8 @@ struct Groups {
   // These are about the groups of the first scan, wherever they lie.
   size_t size() const { return kept.size() + tables[0]->size(); }
   Cell KeyCell(GroupId group, size_t key) const {
-    return kept.size() > 0 ? kept.KeyCell(group, key) : tables[0]->KeyCell(group, key);
+    return kept.size() > 0 ? kept.KeyCell(group, key, tables[0]->IsTextKey(key))
+                           : tables[0]->KeyCell(group, key);
   }
   void Prefetch(GroupId group) const {
     kept.size() > 0 ? kept.Prefetch(group) : tables[0]->Prefetch(group);

@@ -24,18 +24,23 @@ bool AreAlike(const EntryLayout& a, const EntryLayout& b) {
 
 }  // namespace
 
-bool KeptEntries::Suit(const Plan& plan) {
+bool KeptEntries::Suit(const Plan& plan, const Entries& entries) {
   const Scan& scan = plan.scans[0];
   const auto is_text = [](const Expr& expr) { return expr.type.is_text(); };
   const auto holds_text = [&](const State& state) {
     return state.kind != StateKind::kCount && std::ranges::any_of(state.args, is_text);
   };
-  return plan.scans.size() == 1 && !scan.keys.empty() && std::ranges::none_of(scan.keys, is_text) &&
-         std::ranges::none_of(scan.states, holds_text);
+  if (plan.scans.size() > 1 || scan.keys.empty()) return false;
+  return entries.texts_stay || (std::ranges::none_of(scan.keys, is_text) &&
+                                std::ranges::none_of(scan.states, holds_text));
 }
 
 bool KeptEntries::Add(const Entries& entries) {
-  if (size_ == 0) layout_ = *entries.layout;
+  if (size_ == 0) {
+    layout_ = *entries.layout;
+    texts_ = entries.texts_stay ? entries.texts : std::span<const absl::string_view>();
+  }
+  if (!texts_.empty() && texts_.data() != entries.texts.data()) return false;
   const size_t most_bytes = (size_ + entries.count) * stride() * sizeof(uint64_t);
   if (!AreAlike(layout_, *entries.layout) || entries.stride != stride() ||
       size_ + entries.count > HashIndex::kMaxItems ||

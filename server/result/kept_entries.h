@@ -3,7 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 
+#include "absl/strings/string_view.h"
 #include "server/core/entries.h"
 #include "server/core/plan.h"
 #include "server/result/cell.h"
@@ -17,25 +19,26 @@ class KeptEntries {
  public:
   explicit KeptEntries(MemoryBudget& budget) : budget_(budget), words_(budget) {}
 
-  // Whether a plan's entries can be kept: they have keys, and refer to no text and no other scan.
-  static bool Suit(const Plan& plan);
+  // Whether they can be kept: they have keys, and refer to no other scan and no text that will go.
+  static bool Suit(const Plan& plan, const Entries& entries);
 
   void Clear() {
     words_.Clear();
     size_ = 0;
   }
 
-  // Copies the used entries, or none if their layout is new or memory is short.
+  // Copies the used entries, or none if their layout or texts are new or memory is short.
   [[nodiscard]] bool Add(const Entries& entries);
 
   size_t size() const { return size_; }
-  Entries entries() const { return {&layout_, words_.data(), size_, stride()}; }
+  Entries entries() const { return {&layout_, words_.data(), size_, stride(), texts_}; }
   const uint64_t* entry(size_t index) const { return words_.data() + index * stride(); }
   void Prefetch(size_t index) const { PrefetchWords(entry(index), stride()); }
 
-  Cell KeyCell(size_t index, size_t key) const {
+  Cell KeyCell(size_t index, size_t key, bool is_text) const {
     const std::optional<int64_t> value = ReadKey(entry(index), layout_.keys[key]);
-    return value ? Cell::Number(*value) : Cell::Null();
+    if (!value) return Cell::Null();
+    return is_text ? Cell::Text(texts_[*value]) : Cell::Number(*value);
   }
 
  private:
@@ -43,6 +46,7 @@ class KeptEntries {
 
   MemoryBudget& budget_;
   EntryLayout layout_;
+  std::span<const absl::string_view> texts_;
   Buffer<uint64_t> words_;
   size_t size_ = 0;
 };

@@ -4,6 +4,8 @@
 #include <limits>
 #include <utility>
 
+#include "server/core/sorting.h"
+
 namespace gpuagg::engine::result {
 namespace {
 
@@ -12,10 +14,7 @@ uint64_t Prefix(const Cell& cell, bool is_text, bool descending, bool nulls_firs
   if (!cell.has_value()) return nulls_first ? 0 : ~uint64_t{0};
   uint64_t prefix = 0;
   if (is_text) {
-    const absl::string_view text = cell.text();
-    for (size_t i = 0; i < std::min(text.size(), sizeof prefix); ++i) {
-      prefix |= uint64_t{static_cast<uint8_t>(text[i])} << (56 - 8 * i);
-    }
+    prefix = PrefixOf(cell.text());
   } else {
     using Range = std::numeric_limits<int64_t>;
     prefix = static_cast<uint64_t>(std::clamp<Int128>(cell.number, Range::min(), Range::max()) -
@@ -86,7 +85,7 @@ absl::Status Sorter::SortItems(std::span<const GroupId> rows, size_t keep) {
     }
   }
   items_.Truncate(held);
-  if (!std::is_sorted(items, items + held, less)) std::sort(items, items + held, less);
+  if (!std::is_sorted(items, items + held, less)) SortOnThreads(items_.span(), less);
   return evaluator_.TakeError();
 }
 

@@ -39,12 +39,16 @@ bool GroupBuffers::TryLease(TableLease& lease) {
   return false;
 }
 
-std::shared_ptr<const TableLease> GroupBuffers::Lease(size_t table_words, uint64_t rows) {
+std::shared_ptr<const TableLease> GroupBuffers::Lease(size_t table_words, uint64_t rows,
+                                                      size_t lookup_words) {
   const size_t useful =
       std::clamp<size_t>(rows / device_.min_segment_rows, 1, device_.parallel_segments);
-  const size_t tables = device_.runs_teams ? 1 : std::min(useful, max_table_words_ / table_words);
-  TableLease lease{.tables = tables,
-                   .words = std::min(RoundUp(tables * table_words, kLineWords), max_table_words_)};
+  const size_t tables = device_.runs_teams || table_words == 0
+                            ? 1
+                            : std::min(useful, (max_table_words_ - lookup_words) / table_words);
+  const size_t words = RoundUp(tables * table_words + lookup_words, kLineWords);
+  TableLease lease{
+      .tables = tables, .words = std::min(words, max_table_words_), .lookup_words = lookup_words};
   {
     const absl::MutexLock lock(&mutex_);
     const uint64_t ticket = next_ticket_++;

@@ -19,6 +19,9 @@ struct TableLease {
   // One that teams share or, on a device without teams, one for each segment of a piece.
   size_t tables = 1;
   size_t words = 0;
+  size_t lookup_words = 0;  // the last of them: see lookups.h
+
+  size_t table_words() const { return words - lookup_words; }
 };
 
 // Leases the group buffers of one device's slots. Thread-safe.
@@ -32,7 +35,8 @@ class GroupBuffers {
 
   // Waits its turn for room. Nobody may wait while holding another lease. The room is given back
   // when the last pointer goes.
-  std::shared_ptr<const TableLease> Lease(size_t table_words, uint64_t rows);
+  std::shared_ptr<const TableLease> Lease(size_t table_words, uint64_t rows,
+                                          size_t lookup_words = 0);
 
  private:
   bool TryLease(TableLease& lease) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -1,14 +1,31 @@
 #include "server/scheduler/host_values.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "server/core/scalar/evaluate.h"
+#include "server/core/sorting.h"
 
 namespace gpuagg::engine {
+namespace {
 
 using kernels::Cell;
+
+// The domain starts with the largest dictionary that a row reads as it is, which so needs no
+// hashing.
+const Dictionary* LargestDictionary(const Query& query, const ScanInputs& inputs) {
+  const Dictionary* largest = nullptr;
+  for (const Input& input : inputs.inputs) {
+    if (!input.is_bare_column() || !input.expr.type.is_text() || input.is_per_row()) continue;
+    const Dictionary& dictionary = query.DictionaryOf(input);
+    if (largest == nullptr || dictionary.entries().size() > largest->entries().size()) {
+      largest = &dictionary;
+    }
+  }
+  return largest;
+}
+
+}  // namespace
 
 void HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first_call,
                       size_t call_count, std::optional<RowRange> rows) {
@@ -16,10 +33,7 @@ void HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first
   texts_ = {};
   if (!inputs.has_text) return;
 
-  const auto dictionary_of = [&](const Input& input) {
-    return query.source.columns[query.plan().columns[input.column]].dictionary;
-  };
-  given_ = inputs.domain_input ? dictionary_of(inputs.inputs[*inputs.domain_input]) : nullptr;
+  given_ = LargestDictionary(query, inputs);
   added_.Clear();
   computed_.clear();
   ranks_.clear();
@@ -37,7 +51,7 @@ void HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first
       }
       tables_[i].push_back({.is_null = 1});
     } else if (input.needs_table) {
-      FillTable(input, *dictionary_of(input), tables_[i]);
+      FillTable(input, query.DictionaryOf(input), tables_[i]);
     }
   }
   for (const Expr& constant : inputs.text_constants) {
@@ -51,9 +65,9 @@ void HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first
 
   texts_ = given_ != nullptr ? given_->entries() : added_.entries();
   if (given_ != nullptr && !added_.entries().empty()) {
-    arranged_.assign(texts_.begin(), texts_.end());
-    arranged_.insert(arranged_.end(), added_.entries().begin(), added_.entries().end());
-    texts_ = arranged_;
+    joined_.assign(texts_.begin(), texts_.end());
+    joined_.insert(joined_.end(), added_.entries().begin(), added_.entries().end());
+    texts_ = joined_;
   }
   if (inputs.needs_text_order) SortTexts(inputs);
 }
@@ -62,9 +76,10 @@ void HostValues::FillTable(const Input& input, const Dictionary& dictionary,
                            std::vector<Cell>& table) {
   Value& entry = columns_[input.column] = std::string();
   const Bindings bindings{.parameters = parameters_, .columns = columns_};
+  table.reserve(dictionary.entries().size() + 1);
   for (const absl::string_view text : dictionary.entries()) {
     if (input.is_bare_column()) {
-      table.push_back({.value = added_.Add(text)});
+      table.push_back({.value = &dictionary == given_ ? std::ssize(table) : AddView(text)});
     } else {
       std::get<std::string>(entry).assign(text.data(), text.size());
       table.push_back(AddValue(Evaluate(input.expr, bindings), input.expr.type));
@@ -106,33 +121,40 @@ Cell HostValues::Checked(const absl::StatusOr<Cell>& cell) {
   return {.value = 0, .is_null = 1, .error = static_cast<uint32_t>(errors_.size())};
 }
 
+std::optional<int32_t> HostValues::Find(absl::string_view text) const {
+  if (const auto code = given_ != nullptr ? given_->Find(text) : std::nullopt) return code;
+  const std::optional<int32_t> code = added_.Find(text);
+  return code ? std::optional(given_count() + *code) : std::nullopt;
+}
+
+int32_t HostValues::AddView(absl::string_view text) {
+  if (const auto code = given_ != nullptr ? given_->Find(text) : std::nullopt) return *code;
+  return given_count() + added_.Add(text);
+}
+
 int32_t HostValues::AddText(std::string text) {
-  const bool is_known = (given_ != nullptr && given_->Find(text)) || added_.Find(text);
-  if (is_known) return NumberOf(text);
-  added_.Add(computed_.emplace_back(std::move(text)));
-  return NumberOf(computed_.back());
+  if (const std::optional<int32_t> code = Find(text)) return *code;
+  return given_count() + added_.Add(computed_.emplace_back(std::move(text)));
 }
 
 int32_t HostValues::NumberOf(absl::string_view text) const {
-  if (given_ != nullptr) {
-    if (const auto code = given_->Find(text)) return *code;
-    return static_cast<int32_t>(given_->entries().size()) + added_.Find(text).value_or(0);
-  }
-  const int32_t code = added_.Find(text).value_or(0);
+  const int32_t code = Find(text).value_or(0);
   return ranks_.empty() ? code : ranks_[code];
 }
 
 void HostValues::SortTexts(const ScanInputs& inputs) {
-  std::vector<int32_t> order(texts_.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, [&](int32_t a, int32_t b) { return texts_[a] < texts_[b]; });
-  ranks_.resize(order.size());
-  arranged_.resize(order.size());
-  for (size_t rank = 0; rank < order.size(); ++rank) {
-    ranks_[order[rank]] = static_cast<int32_t>(rank);
-    arranged_[rank] = texts_[order[rank]];
+  order_.resize(texts_.size());
+  for (size_t code = 0; code < order_.size(); ++code) order_[code] = {PrefixOf(texts_[code]), code};
+  SortOnThreads(std::span(order_), [this](const SortedText& a, const SortedText& b) {
+    return a.prefix != b.prefix ? a.prefix < b.prefix : texts_[a.code] < texts_[b.code];
+  });
+  ranks_.resize(order_.size());
+  sorted_.resize(order_.size());
+  for (size_t rank = 0; rank < order_.size(); ++rank) {
+    ranks_[order_[rank].code] = static_cast<int32_t>(rank);
+    sorted_[rank] = texts_[order_[rank].code];
   }
-  texts_ = arranged_;
+  texts_ = sorted_;
   for (size_t i = 0; i < inputs.inputs.size(); ++i) {
     if (!inputs.inputs[i].expr.type.is_text()) continue;
     for (Cell& cell : tables_[i]) cell.value = cell.is_null != 0 ? 0 : ranks_[cell.value];

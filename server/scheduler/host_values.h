@@ -40,12 +40,24 @@ class HostValues {
   const absl::Status& error(uint32_t number) const { return errors_[number - 1]; }
 
  private:
+  struct SortedText {
+    uint64_t prefix;
+    size_t code;
+  };
+
   void FillTable(const Input& input, const Dictionary& dictionary,
                  std::vector<kernels::Cell>& table);
   void AddRows(const Query& query, const Input& input, size_t index, RowRange rows);
   kernels::Cell AddValue(absl::StatusOr<Value> value, DataType type);
   kernels::Cell Checked(const absl::StatusOr<kernels::Cell>& cell);
+  // These give a text's place in the domain before it is sorted.
+  std::optional<int32_t> Find(absl::string_view text) const;
+  int32_t AddView(absl::string_view text);
   int32_t AddText(std::string text);
+  int32_t given_count() const {
+    return given_ == nullptr ? 0 : static_cast<int32_t>(given_->entries().size());
+  }
+
   int32_t NumberOf(absl::string_view text) const;
   void SortTexts(const ScanInputs& inputs);
 
@@ -53,8 +65,10 @@ class HostValues {
   const Dictionary* given_ = nullptr;
   ViewDictionary added_;
   std::deque<std::string> computed_;
+  std::vector<absl::string_view> joined_;
+  std::vector<SortedText> order_;
   std::vector<int32_t> ranks_;  // empty unless sorted
-  std::vector<absl::string_view> arranged_;
+  std::vector<absl::string_view> sorted_;
   std::span<const absl::string_view> texts_;
 
   std::vector<std::vector<kernels::Cell>> tables_;

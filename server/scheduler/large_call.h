@@ -16,7 +16,7 @@
 namespace gpuagg::engine {
 
 // Runs every scan of one call, of any size and on as many devices as can help, into an accumulator
-// that has been Reset() for it.
+// that has been Reset() for it. The groups may refer to its texts until they are finished.
 class LargeCall {
  public:
   // All must outlive it.

@@ -60,6 +60,7 @@ absl::Status LargeScan::Run(const Share& share, bool keys_are_new, GroupSink& si
   sink_ = &sink;
   execution_ = &execution;
   outliers_.clear();
+  lookups_.reset();
   cutter_.emplace(query_.source, share);
   return program_.layout.key_words == 0 ? RunWithoutKeys() : RunPartition({}, keys_are_new);
 }
@@ -77,8 +78,26 @@ absl::Status LargeScan::Recompile() {
   return absl::OkStatus();
 }
 
+size_t LargeScan::LookupWordsToLease() const {
+  const size_t words = LookupWords(query_, prepared_.inputs);
+  const bool leaves_room = words <= share_->member().group_buffers.max_table_words() / 2;
+  return leaves_room && IsWorthLeasing(words, rows_.count) ? words : 0;
+}
+
+absl::Status LargeScan::LeaveLookupsIn(const TableLease& lease) {
+  if (lease.lookup_words == 0) return absl::OkStatus();
+  ASSIGN_OR_RETURN(lookups_, WriteLookups(scheduler_, prepared_.inputs, values_, lease,
+                                          share_->needs, *execution_));
+  return absl::OkStatus();
+}
+
 // Each segment returns its own entry, so pieces are independent and two can run at once.
 absl::Status LargeScan::RunWithoutKeys() {
+  std::shared_ptr<const TableLease> lease;
+  if (const size_t lookup_words = LookupWordsToLease(); lookup_words > 0) {
+    lease = share_->member().group_buffers.Lease(0, facts_.rows, lookup_words);
+    RETURN_IF_ERROR(LeaveLookupsIn(*lease));
+  }
   std::array<Piece, 2> pieces;
   size_t started = 0;
   size_t finished = 0;
@@ -121,9 +140,10 @@ void LargeScan::NoteGroups(uint64_t groups_per_table) {
 
 // A table that fills is grown and the rows are run again. One that cannot grow is halved by hash.
 absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
+  const size_t lookup_words = LookupWordsToLease();
   while (true) {
     const uint64_t max_capacity =
-        share_->member().group_buffers.max_table_words() / program_.layout.words;
+        (share_->member().group_buffers.max_table_words() - lookup_words) / program_.layout.words;
     if (max_capacity == 0) {
       return absl::ResourceExhaustedError("one group's states do not fit --group-buffer-bytes");
     }
@@ -131,8 +151,9 @@ absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
     if (shape.capacity > max_capacity || (shape.key_is_slot && partition.mask != 0)) {
       shape = {std::min(max_capacity, 2 * expected_groups_), false};
     }
-    LeasedTable table(scheduler_, shape.capacity, program_.layout.words, facts_.rows, share_->needs,
-                      *execution_);
+    LeasedTable table(scheduler_, shape.capacity, program_.layout.words, facts_.rows, lookup_words,
+                      share_->needs, *execution_);
+    RETURN_IF_ERROR(LeaveLookupsIn(table.lease()));
     ASSIGN_OR_RETURN(const Outcome outcome, FillTable(partition, shape, table));
     if (outcome == Outcome::kTableFull && shape.capacity == max_capacity) break;
     if (outcome == Outcome::kTableFull) expected_groups_ *= kGrowth;
@@ -147,8 +168,9 @@ absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
     RETURN_IF_ERROR(table.Drain([&](const uint64_t* words, size_t count) {
       groups += count;
       const auto stride = static_cast<size_t>(program_.layout.words);
+      const bool texts_stay = query_.table != nullptr && values_fit_source_;
       return sink_->Add(static_cast<int>(scan_),
-                        {&program_.layout, words, count, stride, values_.texts()},
+                        {&program_.layout, words, count, stride, values_.texts(), texts_stay},
                         keys_are_new && (tables == 1 || query_.plan().selects_rows));
     }));
     if (partition.mask == 0) NoteGroups(DivideUp(groups, tables));
@@ -181,7 +203,7 @@ absl::Status LargeScan::StartPiece(Piece& piece, const LeasedTable* table, Table
   const size_t outlier_capacity = program_.has_windows ? kOutliersPerSegment : 0;
   const size_t gap_words = table == nullptr && !device.runs_teams ? kGapWords : 0;
   ScanCost cost;
-  cost.Add(query_, prepared_.inputs, program_, max_bytes);
+  cost.Add(query_, prepared_.inputs, program_, max_bytes, lookups_);
   const size_t segments = cost.SegmentsThatFit(
       table != nullptr && !device.runs_teams ? table->tables() : device.parallel_segments,
       (ReportWords(program_, table != nullptr ? 0 : 1, outlier_capacity) + gap_words) * kWordBytes,
@@ -195,11 +217,12 @@ absl::Status LargeScan::StartPiece(Piece& piece, const LeasedTable* table, Table
 
   Job& job = piece.job.Begin();
   piece.task = WriteScan(query_, prepared_.inputs, program_, values_, cutter_->row_map(), shape,
-                         max_bytes, job.block);
+                         max_bytes, job.block, lookups_);
   piece.task.constants = job.block.Append(values_.CellsOf(program_, query_, call_));
   piece.task.partition_mask = partition.mask;
   piece.task.partition = partition.bits;
   if (table != nullptr) table->Attach(piece.task, job);
+  if (lookups_) job.slot = lookups_->slot;
   ReserveReports(piece.task, values_, outlier_capacity, piece.segments,
                  piece.segments > 1 ? gap_words : 0, job.block);
   job.block.AddTask(piece.task, cutter_->segments());

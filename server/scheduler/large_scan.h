@@ -11,6 +11,7 @@
 #include "server/scheduler/group_sink.h"
 #include "server/scheduler/host_values.h"
 #include "server/scheduler/leased_table.h"
+#include "server/scheduler/lookups.h"
 #include "server/scheduler/piece_cutter.h"
 #include "server/scheduler/query.h"
 #include "server/scheduler/scan_task.h"
@@ -55,6 +56,8 @@ class LargeScan {
   enum class Outcome : uint8_t { kDone, kWindowsWidened, kTableFull };
 
   absl::Status Recompile();
+  size_t LookupWordsToLease() const;
+  absl::Status LeaveLookupsIn(const TableLease& lease);
   absl::Status RunWithoutKeys();
   uint64_t GroupsToMakeRoomFor() const;
   void NoteGroups(uint64_t groups_per_table);
@@ -87,6 +90,7 @@ class LargeScan {
   GroupSink* sink_ = nullptr;
   Execution* execution_ = nullptr;
   std::optional<PieceCutter> cutter_;
+  std::optional<LeasedLookups> lookups_;
   std::vector<uint64_t> outliers_;  // records that wait for their groups
 };
 

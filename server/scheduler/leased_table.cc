@@ -24,22 +24,23 @@ size_t MaxSegments(const Scheduler& scheduler) {
 }
 
 // The gap between two cores' tables is entries that stay unused.
-uint64_t CapacityWithGap(const Member& member, uint64_t capacity, size_t entry_words) {
+uint64_t CapacityWithGap(const Member& member, uint64_t capacity, size_t entry_words,
+                         size_t lookup_words) {
   if (member.info.runs_teams) return capacity;
   return std::min(capacity + DivideUp(kGapWords, entry_words),
-                  member.group_buffers.max_table_words() / entry_words);
+                  (member.group_buffers.max_table_words() - lookup_words) / entry_words);
 }
 
 }  // namespace
 
 LeasedTable::LeasedTable(Scheduler& scheduler, uint64_t capacity, size_t entry_words, uint64_t rows,
-                         const Needs& needs, Execution& execution)
+                         size_t lookup_words, const Needs& needs, Execution& execution)
     : scheduler_(scheduler),
       needs_(needs),
-      capacity_(CapacityWithGap(*needs.member, capacity, entry_words)),
+      capacity_(CapacityWithGap(*needs.member, capacity, entry_words, lookup_words)),
       entry_words_(entry_words),
       execution_(execution),
-      lease_(needs.member->group_buffers.Lease(capacity_ * entry_words, rows)) {}
+      lease_(needs.member->group_buffers.Lease(capacity_ * entry_words, rows, lookup_words)) {}
 
 void LeasedTable::Attach(kernels::Task& task, Job& job) const {
   task.flags |= kernels::kTableIsLeased;
@@ -87,7 +88,8 @@ absl::Status LeasedTable::Wait(AwaitedJob& job) {
 absl::Status LeasedTable::Clear() { return RunOnAllEntries(kernels::kClearEntries); }
 
 absl::Status LeasedTable::Fold(std::span<const uint64_t> merges) {
-  if (tables_ == 1 || lease_->words * kWordBytes <= kUncountedBytes) return absl::OkStatus();
+  if (tables_ == 1 || lease_->table_words() * kWordBytes <= kUncountedBytes)
+    return absl::OkStatus();
   tables_ = 1;
   return RunOnAllEntries(kernels::kFoldEntries, merges);
 }
@@ -107,7 +109,7 @@ absl::Status LeasedTable::RunOnAllEntries(kernels::TaskKind kind,
 
 absl::StatusOr<std::vector<uint64_t>> LeasedTable::CountEntries(std::span<const Segment> segments) {
   std::vector<uint64_t> counts;
-  if (lease_->words * kWordBytes <= kUncountedBytes) {
+  if (lease_->table_words() * kWordBytes <= kUncountedBytes) {
     for (const Segment& segment : segments) counts.push_back(segment.count);
     return counts;
   }

@@ -22,8 +22,9 @@ class LeasedTable {
 
   // Waits for room on the device that `needs` is pinned to. Launches are recorded in `execution`.
   LeasedTable(Scheduler& scheduler, uint64_t capacity, size_t entry_words, uint64_t rows,
-              const Needs& needs, Execution& execution);
+              size_t lookup_words, const Needs& needs, Execution& execution);
 
+  const TableLease& lease() const { return *lease_; }
   // A device without teams has one for each segment of a piece.
   size_t tables() const { return tables_; }
 

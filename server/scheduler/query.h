@@ -46,6 +46,11 @@ struct Query {
     return ranges.empty() ? RowRange{0, source.rows} : ranges[call];
   }
 
+  // For an input that reads text.
+  const Dictionary& DictionaryOf(const Input& input) const {
+    return *source.columns[plan().columns[input.column]].dictionary;
+  }
+
   void ReadParameters(size_t call, std::vector<Value>& values) const {
     values.resize(parameters.size());
     for (size_t i = 0; i < values.size(); ++i) values[i] = parameters[i].ValueAt(call);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/core/limits.h"
+#include "server/scheduler/lookups.h"
 #include "server/scheduler/scan_facts.h"
 
 namespace gpuagg::engine {
@@ -63,7 +64,8 @@ std::vector<Rider> MakeRiders(const Query& query, size_t first, size_t most) {
     return {};
   }
   const ScanInputs& inputs = query.prepared->scans[0].inputs;
-  if (inputs.has_per_row_inputs) return {};
+  if (inputs.has_per_row_inputs || IsWorthLeasing(LookupWords(query, inputs), rows.count))
+    return {};
   size_t count = 1;
   while (count < most && !inputs.inputs_use_parameters && query.RangeOf(first + count) == rows)
     ++count;

@@ -27,21 +27,10 @@ size_t SchemaIndex(const Query& query, const Input& input) {
   return query.plan().columns[input.column];
 }
 
-size_t TableBytes(const Query& query, const ScanInputs& inputs) {
-  size_t bytes = 0;
-  for (const Input& input : inputs.inputs) {
-    if (!input.needs_table || input.is_per_row()) continue;
-    const size_t cells =
-        query.source.columns[SchemaIndex(query, input)].dictionary->entries().size() + 1;
-    bytes += RoundUp(cells * sizeof(Cell), kernels::kColumnAlignmentBytes);
-  }
-  return bytes;
-}
-
 // Tables that would crowd the rows out of a block are looked up on the host instead.
 bool LooksUpOnHost(const Query& query, const ScanInputs& inputs, size_t max_block_bytes) {
   return inputs.has_text &&
-         TableBytes(query, inputs) * query.plan().scans.size() > max_block_bytes / 4;
+         LookupWords(query, inputs) * kWordBytes * query.plan().scans.size() > max_block_bytes / 4;
 }
 
 bool SendsCellPerRow(const Input& input, bool looks_up_on_host) {
@@ -90,7 +79,8 @@ ColumnRef GatherLookedUp(const Input& input, size_t index, const ChunkColumn& co
 }
 
 void WriteChunks(const Query& query, const ScanInputs& inputs, const HostValues& values,
-                 const RowMap& rows, bool looks_up_on_host, kernels::Task& task, Block& block) {
+                 const RowMap& rows, bool looks_up_on_host, std::optional<LeasedLookups> leased,
+                 kernels::Task& task, Block& block) {
   const std::span slices = rows.slices();
   task.chunk_words = kWordsOf<kernels::Chunk> + inputs.inputs.size() * kWordsOf<ColumnRef>;
   task.chunk_count = static_cast<uint32_t>(slices.size());
@@ -104,18 +94,22 @@ void WriteChunks(const Query& query, const ScanInputs& inputs, const HostValues&
     const auto table = input.needs_table ? values.table(index) : std::span<const Cell>();
     const bool sends_cells = SendsCellPerRow(input, looks_up_on_host);
     const bool sends_table = input.needs_table && !sends_cells;
-    const size_t table_byte =
-        sends_table
-            ? block.Gather({reinterpret_cast<const char*>(table.data()), table.size_bytes()})
-            : 0;
+    size_t table_word = 0;
+    if (sends_table && leased) {
+      table_word = leased->first_word;
+      leased->first_word += LookupWords(table.size());
+    } else if (sends_table) {
+      table_word = block.Gather({reinterpret_cast<const char*>(table.data()), table.size_bytes()}) /
+                   kWordBytes;
+    }
     size_t place = task.chunks + kWordsOf<kernels::Chunk> + index * kWordsOf<ColumnRef>;
     for (const RowMap::Slice& slice : slices) {
       const ChunkColumn& column = slice.chunk->columns[SchemaIndex(query, input)];
       ColumnRef ref = sends_cells ? GatherLookedUp(input, index, column, values, slice, block)
                                   : GatherColumn(column, slice, rows.IsPooled(*slice.chunk), block);
       if (sends_table) {
-        ref.flags |= kernels::kHasLookup;
-        ref.lookup = static_cast<uint32_t>(table_byte / kWordBytes);
+        ref.flags |= kernels::kHasLookup | (leased ? kernels::kLookupIsLeased : 0);
+        ref.lookup = static_cast<uint32_t>(table_word);
         ref.lookup_size = static_cast<uint32_t>(table.size() - 1);
       }
       block.Write(place, ref);
@@ -129,11 +123,13 @@ size_t OutlierWords(size_t key_words) { return key_words + kWordsOf<Outlier>; }
 }  // namespace
 
 void ScanCost::Add(const Query& query, const ScanInputs& inputs, const Program& program,
-                   size_t max_block_bytes) {
-  const bool looks_up_on_host = LooksUpOnHost(query, inputs, max_block_bytes);
+                   size_t max_block_bytes, std::optional<LeasedLookups> leased) {
+  const bool looks_up_on_host = !leased && LooksUpOnHost(query, inputs, max_block_bytes);
   fixed_bytes += sizeof(kernels::Task) + program.code.size() * kWordBytes +
                  2 * size_t{kernels::kColumnAlignmentBytes};
-  if (inputs.has_text && !looks_up_on_host) fixed_bytes += TableBytes(query, inputs);
+  if (inputs.has_text && !leased && !looks_up_on_host) {
+    fixed_bytes += LookupWords(query, inputs) * kWordBytes;
+  }
   bytes_per_segment += sizeof(kernels::Segment) + sizeof(kernels::Unit);
   constant_bytes += program.cells.size() * sizeof(Cell);
   rows.bytes_per_slice += sizeof(kernels::Chunk);
@@ -170,7 +166,7 @@ TableShape TableShape::For(const Program& program, uint64_t groups, uint64_t row
 
 kernels::Task WriteScan(const Query& query, const ScanInputs& inputs, const Program& program,
                         const HostValues& values, const RowMap& rows, TableShape shape,
-                        size_t max_block_bytes, Block& block) {
+                        size_t max_block_bytes, Block& block, std::optional<LeasedLookups> leased) {
   kernels::Task task{.kind = kernels::kScanRows,
                      .flags = shape.key_is_slot ? uint16_t{kernels::kKeyIsSlot} : uint16_t{0},
                      .code = block.Append<uint64_t>(program.code),
@@ -180,8 +176,8 @@ kernels::Task WriteScan(const Query& query, const ScanInputs& inputs, const Prog
                      .entry_words = static_cast<uint32_t>(program.layout.words),
                      .hash_seed = HashSeed()};
   task.merges = task.code + program.merges_word;
-  WriteChunks(query, inputs, values, rows, LooksUpOnHost(query, inputs, max_block_bytes), task,
-              block);
+  const bool looks_up_on_host = !leased && LooksUpOnHost(query, inputs, max_block_bytes);
+  WriteChunks(query, inputs, values, rows, looks_up_on_host, leased, task, block);
   return task;
 }
 

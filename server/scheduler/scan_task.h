@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "absl/status/status.h"
@@ -10,6 +11,7 @@
 #include "server/core/entries.h"
 #include "server/core/program/program.h"
 #include "server/scheduler/host_values.h"
+#include "server/scheduler/lookups.h"
 #include "server/scheduler/query.h"
 #include "server/scheduler/row_map.h"
 
@@ -24,9 +26,9 @@ struct ScanCost {
   size_t constant_bytes = 0;  // of one call
   RowCost rows;
 
-  // `max_block_bytes` must be the same in WriteScan().
+  // The last two must be the same in WriteScan().
   void Add(const Query& query, const ScanInputs& inputs, const Program& program,
-           size_t max_block_bytes);
+           size_t max_block_bytes, std::optional<LeasedLookups> leased = {});
 
   // For a piece: up to `wanted` segments, each with `report_bytes` of output.
   size_t SegmentsThatFit(size_t wanted, size_t report_bytes, size_t max_block_bytes) const;
@@ -45,7 +47,8 @@ struct TableShape {
 // then the reports.
 kernels::Task WriteScan(const Query& query, const ScanInputs& inputs, const Program& program,
                         const HostValues& values, const RowMap& rows, TableShape shape,
-                        size_t max_block_bytes, Block& block);
+                        size_t max_block_bytes, Block& block,
+                        std::optional<LeasedLookups> leased = {});
 
 // The most words that a report takes.
 size_t ReportWords(const Program& program, uint64_t entries, size_t outliers);

@@ -28,6 +28,8 @@ QUERIES = {
     "Sums by many sparse keys": f"select sparse, {SUMS} group by 1",
     "Sums by many skewed keys": f"select zipf, {SUMS} group by 1",
     "Sums by many texts": f"select code, {SUMS} group by 1",
+    "Sums by many keys, in order": f"select id6, {SUMS} group by 1 order by 1",
+    "Sums where one of many texts is `LIKE`": f"select {SUMS} where code like '%12%'",
     "The top ten groups": "select id6, sum(v1) from x group by 1 order by 2 desc, 1 limit 10",
     "`stddev` of floats by group": "select id4, stddev(v3) from x group by 1",
     "`corr` of floats by group": "select id4, corr(v3, holey) from x group by 1",

@@ -14,7 +14,7 @@ function(gpuagg_test_device name flags filter)
 endfunction()
 
 # These vary most in how rows reach the kernel.
-set(routes KernelPaths.*:Resident*:*.AsAPlainComputation*:Thresholds.*Block:Crowd.*)
+set(routes KernelPaths.*:Resident*:Room/*:*.AsAPlainComputation*:Thresholds.*Block:Crowd.*)
 gpuagg_test_device(memory_svm --memory=svm ${routes})
 gpuagg_test_device(memory_mapped --memory=mapped ${routes})
 gpuagg_test_device(memory_staged --memory=staged ${routes})

@@ -131,12 +131,9 @@ class RankedRows {
   }
 
   std::vector<Rank> ranks_;
-  std::vector<Column> columns_ = {{"id", TypeId::kInt4},
-                                  {"i", TypeId::kInt8},
-                                  {"f", TypeId::kFloat8},
-                                  {"m", Type::Numeric(12, 2)},
-                                  {"d", TypeId::kDate},
-                                  {"t", TypeId::kText}};
+  std::vector<Column> columns_ = {{"id", TypeId::kInt4},  {"i", TypeId::kInt8},
+                                  {"f", TypeId::kFloat8}, {"m", Type::Numeric(12, 2)},
+                                  {"d", TypeId::kDate},   {"t", TypeId::kText}};
 };
 
 TEST(TopRows, OfRandomValues) {
@@ -170,15 +167,16 @@ TEST(TopRows, AmongNulls) {
 
 TEST(TopRows, ARowThatCannotWinStillRaisesItsError) {
   const RankedRows rows([](int32_t id) { return Rank(id); });
-  for (const char* sql : {"SELECT 1 / (id - 200000) FROM ranked ORDER BY i LIMIT 1",
-                          "SELECT id FROM ranked ORDER BY i, sqrt(199999 - id) LIMIT 1",
-                          "SELECT id FROM ranked ORDER BY id + 0 / (id - 200000) LIMIT 1",
-                          "SELECT id FROM ranked ORDER BY nullif(0, 0 / (id - 200000)) DESC LIMIT 1",
-                          "SELECT 1 / (t::int - 1200000) FROM ranked ORDER BY t LIMIT 1",
-                          "SELECT 1 / (id - 200000) FROM ranked WHERE i > 0 ORDER BY i LIMIT 1",
-                          "SELECT id FROM ranked WHERE i > 0 AND 1 / (id - 200000) < 9 "
-                          "ORDER BY i LIMIT 1",
-                          "SELECT id FROM ranked WHERE 1 / (id - 200000) < 9 ORDER BY i LIMIT 1"}) {
+  for (const char* sql :
+       {"SELECT 1 / (id - 200000) FROM ranked ORDER BY i LIMIT 1",
+        "SELECT id FROM ranked ORDER BY i, sqrt(199999 - id) LIMIT 1",
+        "SELECT id FROM ranked ORDER BY id + 0 / (id - 200000) LIMIT 1",
+        "SELECT id FROM ranked ORDER BY nullif(0, 0 / (id - 200000)) DESC LIMIT 1",
+        "SELECT 1 / (t::int - 1200000) FROM ranked ORDER BY t LIMIT 1",
+        "SELECT 1 / (id - 200000) FROM ranked WHERE i > 0 ORDER BY i LIMIT 1",
+        "SELECT id FROM ranked WHERE i > 0 AND 1 / (id - 200000) < 9 "
+        "ORDER BY i LIMIT 1",
+        "SELECT id FROM ranked WHERE 1 / (id - 200000) < 9 ORDER BY i LIMIT 1"}) {
     const absl::Status status = Chunked().Aggregate({.sql = sql}).status();
     EXPECT_TRUE(absl::IsOutOfRange(status) || absl::IsInvalidArgument(status)) << sql << status;
   }

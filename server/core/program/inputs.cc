@@ -92,16 +92,14 @@ ScanInputs FindInputs(const Scan& scan, bool orders_texts) {
   const auto text = std::ranges::find_if(found.inputs, gives_text);
   if (std::ranges::count_if(found.inputs, gives_text) == 1 && text->is_bare_column() &&
       !found.needs_text_order) {
-    found.domain_input = static_cast<int>(text - found.inputs.begin());
     text->needs_table = false;
   }
   return found;
 }
 
 void MakeTablesPerRow(ScanInputs& inputs) {
-  if (inputs.domain_input) inputs.inputs[*inputs.domain_input].needs_table = true;
-  inputs.domain_input.reset();
   for (Input& input : inputs.inputs) {
+    input.needs_table |= input.expr.type.is_text();
     if (input.needs_table) input.row_columns = ColumnsOf(input.expr);
     inputs.has_per_row_inputs |= input.needs_table;
   }

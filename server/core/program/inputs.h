@@ -13,7 +13,8 @@ namespace gpuagg::engine {
 struct Input {
   int column = 0;  // in Plan::columns
   Expr expr;
-  // Whether a table from the host replaces the column's codes.
+  // Whether a table from the host replaces the column's codes. They need none if its dictionary is
+  // the scan's text domain as it stands.
   bool needs_table = false;
   // Every kColumn of `expr`, once, if it is worked out for each different row.
   std::vector<Expr> row_columns;
@@ -31,8 +32,6 @@ struct ScanInputs {
   bool inputs_use_parameters = false;
   bool has_text = false;
   bool has_per_row_inputs = false;
-  // The input whose dictionary is the text domain as it stands, so that its codes need no table.
-  std::optional<int> domain_input;
 
   // The input that stands for the whole of `expr`, if one does.
   std::optional<int> Find(const Expr& expr) const;

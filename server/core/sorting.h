@@ -1,0 +1,39 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <future>
+#include <span>
+
+#include "absl/strings/string_view.h"
+#include "server/core/threads.h"
+
+namespace gpuagg::engine {
+
+// If two texts' prefixes differ, the texts are in the same order.
+inline uint64_t PrefixOf(absl::string_view text) {
+  uint64_t prefix = 0;
+  for (size_t i = 0; i < std::min(text.size(), sizeof prefix); ++i) {
+    prefix |= uint64_t{static_cast<uint8_t>(text[i])} << (56 - 8 * i);
+  }
+  return prefix;
+}
+
+// Several threads call `less` at once.
+template <typename T, typename Less>
+void SortOnThreads(std::span<T> items, const Less& less, size_t threads = MaxThreadsPerCall()) {
+  // Fewer take little longer than starting a thread does.
+  constexpr size_t kMinItemsToSplit = 16384;
+  if (threads < 2 || items.size() < kMinItemsToSplit) {
+    return std::sort(items.begin(), items.end(), less);
+  }
+  const size_t half = items.size() / 2;
+  std::nth_element(items.begin(), items.begin() + half, items.end(), less);
+  std::future<void> other =
+      std::async([&] { SortOnThreads(items.first(half), less, threads / 2); });
+  SortOnThreads(items.subspan(half), less, threads / 2);
+  other.get();
+}
+
+}  // namespace gpuagg::engine
