@@ -23,9 +23,7 @@ inline uint64_t PrefixOf(absl::string_view text) {
 // Several threads call `less` at once.
 template <typename T, typename Less>
 void SortOnThreads(std::span<T> items, const Less& less, size_t threads = MaxThreadsPerCall()) {
-  // Fewer take little longer than starting a thread does.
-  constexpr size_t kMinItemsToSplit = 16384;
-  if (threads < 2 || items.size() < kMinItemsToSplit) {
+  if (threads < 2 || items.size() < 2 * kMinItemsPerThread) {
     return std::sort(items.begin(), items.end(), less);
   }
   const size_t half = items.size() / 2;

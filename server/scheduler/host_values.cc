@@ -5,14 +5,17 @@
 
 #include "server/core/scalar/evaluate.h"
 #include "server/core/sorting.h"
+#include "server/core/threads.h"
 
 namespace gpuagg::engine {
 namespace {
 
 using kernels::Cell;
 
-// The domain starts with the largest dictionary that a row reads as it is, which so needs no
-// hashing.
+// Marks a cell of a table that has not been worked out yet.
+constexpr uint32_t kPending = ~uint32_t{0};
+
+// Of the columns that rows read unchanged. It starts the domain, so its texts need no hashing.
 const Dictionary* LargestDictionary(const Query& query, const ScanInputs& inputs) {
   const Dictionary* largest = nullptr;
   for (const Input& input : inputs.inputs) {
@@ -74,19 +77,38 @@ void HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first
 
 void HostValues::FillTable(const Input& input, const Dictionary& dictionary,
                            std::vector<Cell>& table) {
+  const std::span entries = dictionary.entries();
+  table.assign(entries.size() + 1, {.error = kPending});
+  if (!input.expr.type.is_text() && entries.size() >= 2 * kMinItemsPerThread) {
+    SplitOverThreads(entries.size(), [&](size_t first, size_t end) {
+      FillWhatSucceeds(input, entries.subspan(first, end - first), &table[first]);
+    });
+  }
+  // New texts and errors are numbered in order, so one thread adds them.
   Value& entry = columns_[input.column] = std::string();
   const Bindings bindings{.parameters = parameters_, .columns = columns_};
-  table.reserve(dictionary.entries().size() + 1);
-  for (const absl::string_view text : dictionary.entries()) {
+  for (size_t code = 0; code < entries.size(); ++code) {
     if (input.is_bare_column()) {
-      table.push_back({.value = &dictionary == given_ ? std::ssize(table) : AddView(text)});
-    } else {
-      std::get<std::string>(entry).assign(text.data(), text.size());
-      table.push_back(AddValue(Evaluate(input.expr, bindings), input.expr.type));
+      table[code] = {&dictionary == given_ ? static_cast<int64_t>(code) : AddView(entries[code])};
+    } else if (table[code].error == kPending) {
+      std::get<std::string>(entry).assign(entries[code].data(), entries[code].size());
+      table[code] = AddValue(Evaluate(input.expr, bindings), input.expr.type);
     }
   }
   entry = {};
-  table.push_back(AddValue(Evaluate(input.expr, bindings), input.expr.type));
+  table.back() = AddValue(Evaluate(input.expr, bindings), input.expr.type);
+}
+
+void HostValues::FillWhatSucceeds(const Input& input, std::span<const absl::string_view> entries,
+                                  Cell* cells) const {
+  std::vector<Value> columns(columns_.size());
+  std::string& entry = columns[input.column].emplace<std::string>();
+  for (size_t i = 0; i < entries.size(); ++i) {
+    entry.assign(entries[i].data(), entries[i].size());
+    const absl::StatusOr<Value> value =
+        Evaluate(input.expr, {.parameters = parameters_, .columns = columns});
+    if (value.ok()) cells[i] = CellOf(*value, input.expr.type).value_or(cells[i]);
+  }
 }
 
 void HostValues::AddRows(const Query& query, const Input& input, size_t index, RowRange rows) {

@@ -47,6 +47,9 @@ class HostValues {
 
   void FillTable(const Input& input, const Dictionary& dictionary,
                  std::vector<kernels::Cell>& table);
+  // For an input that does not give text. Thread-safe.
+  void FillWhatSucceeds(const Input& input, std::span<const absl::string_view> entries,
+                        kernels::Cell* cells) const;
   void AddRows(const Query& query, const Input& input, size_t index, RowRange rows);
   kernels::Cell AddValue(absl::StatusOr<Value> value, DataType type);
   kernels::Cell Checked(const absl::StatusOr<kernels::Cell>& cell);

@@ -25,7 +25,7 @@ class LargeCall {
 
   // These add the call's rows of the query's source, and block.
 
-  // If a device fails, so does this, and the call must start afresh.
+  // Only once. If a device fails, so does this, and the call must start afresh.
   absl::Status AddRows();
   // For a stream, whose earlier batches are gone: if a device fails, this batch runs on the others.
   // The source may be another one each time.

@@ -84,7 +84,7 @@ size_t LargeScan::LookupWordsToLease() const {
   return leaves_room && IsWorthLeasing(words, rows_.count) ? words : 0;
 }
 
-absl::Status LargeScan::LeaveLookupsIn(const TableLease& lease) {
+absl::Status LargeScan::WriteLookupsTo(const TableLease& lease) {
   if (lease.lookup_words == 0) return absl::OkStatus();
   ASSIGN_OR_RETURN(lookups_, WriteLookups(scheduler_, prepared_.inputs, values_, lease,
                                           share_->needs, *execution_));
@@ -96,7 +96,7 @@ absl::Status LargeScan::RunWithoutKeys() {
   std::shared_ptr<const TableLease> lease;
   if (const size_t lookup_words = LookupWordsToLease(); lookup_words > 0) {
     lease = share_->member().group_buffers.Lease(0, facts_.rows, lookup_words);
-    RETURN_IF_ERROR(LeaveLookupsIn(*lease));
+    RETURN_IF_ERROR(WriteLookupsTo(*lease));
   }
   std::array<Piece, 2> pieces;
   size_t started = 0;
@@ -153,7 +153,7 @@ absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
     }
     LeasedTable table(scheduler_, shape.capacity, program_.layout.words, facts_.rows, lookup_words,
                       share_->needs, *execution_);
-    RETURN_IF_ERROR(LeaveLookupsIn(table.lease()));
+    RETURN_IF_ERROR(WriteLookupsTo(table.lease()));
     ASSIGN_OR_RETURN(const Outcome outcome, FillTable(partition, shape, table));
     if (outcome == Outcome::kTableFull && shape.capacity == max_capacity) break;
     if (outcome == Outcome::kTableFull) expected_groups_ *= kGrowth;
@@ -168,6 +168,7 @@ absl::Status LargeScan::RunPartition(Partition partition, bool keys_are_new) {
     RETURN_IF_ERROR(table.Drain([&](const uint64_t* words, size_t count) {
       groups += count;
       const auto stride = static_cast<size_t>(program_.layout.words);
+      // A resident table is the call's only source, so values that fit it are never bound again.
       const bool texts_stay = query_.table != nullptr && values_fit_source_;
       return sink_->Add(static_cast<int>(scan_),
                         {&program_.layout, words, count, stride, values_.texts(), texts_stay},

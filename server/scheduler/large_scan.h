@@ -57,7 +57,7 @@ class LargeScan {
 
   absl::Status Recompile();
   size_t LookupWordsToLease() const;
-  absl::Status LeaveLookupsIn(const TableLease& lease);
+  absl::Status WriteLookupsTo(const TableLease& lease);
   absl::Status RunWithoutKeys();
   uint64_t GroupsToMakeRoomFor() const;
   void NoteGroups(uint64_t groups_per_table);

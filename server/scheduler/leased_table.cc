@@ -88,8 +88,9 @@ absl::Status LeasedTable::Wait(AwaitedJob& job) {
 absl::Status LeasedTable::Clear() { return RunOnAllEntries(kernels::kClearEntries); }
 
 absl::Status LeasedTable::Fold(std::span<const uint64_t> merges) {
-  if (tables_ == 1 || lease_->table_words() * kWordBytes <= kUncountedBytes)
+  if (tables_ == 1 || lease_->table_words() * kWordBytes <= kUncountedBytes) {
     return absl::OkStatus();
+  }
   tables_ = 1;
   return RunOnAllEntries(kernels::kFoldEntries, merges);
 }

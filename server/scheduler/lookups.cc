@@ -37,16 +37,21 @@ void AddWrite(std::span<const Cell> cells, size_t first_word, Block& block) {
 
 }  // namespace
 
-size_t LookupWords(size_t cells) {
+size_t PaddedWords(size_t cells) {
   return RoundUp(cells * sizeof(Cell), kernels::kColumnAlignmentBytes) / kWordBytes;
 }
 
 size_t LookupWords(const Query& query, const ScanInputs& inputs) {
   size_t words = 0;
   for (const Input& input : inputs.inputs) {
-    if (HasLookup(input)) words += LookupWords(query.DictionaryOf(input).entries().size() + 1);
+    if (HasLookup(input)) words += PaddedWords(query.DictionaryOf(input).entries().size() + 1);
   }
   return words;
+}
+
+bool LooksUpOnHost(const Query& query, const ScanInputs& inputs, size_t max_block_bytes) {
+  return inputs.has_text &&
+         LookupWords(query, inputs) * kWordBytes * query.plan().scans.size() > max_block_bytes / 4;
 }
 
 bool IsWorthLeasing(size_t lookup_words, uint64_t rows) {
@@ -75,7 +80,7 @@ absl::StatusOr<LeasedLookups> WriteLookups(Scheduler& scheduler, const ScanInput
       RETURN_IF_ERROR(awaited.Wait());
       execution.Add(job.execution);
     }
-    first_word += LookupWords(cells.size());
+    first_word += PaddedWords(cells.size());
   }
   return place;
 }

@@ -13,7 +13,7 @@
 #include "server/scheduler/scheduler.h"
 
 // A look-up table has a cell for each entry of a dictionary. Small ones travel with each block.
-// Large ones are written once into leased room, or else the host sends each row's cell.
+// Large ones stay in leased room for a pass over the rows, or else the host sends each row's cell.
 
 namespace gpuagg::engine {
 
@@ -25,10 +25,12 @@ struct LeasedLookups {
 
 inline bool HasLookup(const Input& input) { return input.needs_table && !input.is_per_row(); }
 
-// With its padding.
-size_t LookupWords(size_t cells);
+// Of one table, and of all of a scan's.
+size_t PaddedWords(size_t cells);
 size_t LookupWords(const Query& query, const ScanInputs& inputs);
 
+// Unless they are leased, tables that would crowd the rows out of a block are read on the host.
+bool LooksUpOnHost(const Query& query, const ScanInputs& inputs, size_t max_block_bytes);
 bool IsWorthLeasing(size_t lookup_words, uint64_t rows);
 
 // Blocks until the tables are in the lease, which is on the device that `needs` is pinned to.

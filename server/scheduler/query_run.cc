@@ -138,7 +138,8 @@ void QueryRun::Finish(Accumulator& accumulator, absl::FunctionRef<bool()> may_ru
 bool QueryRun::RideSharedScan(Accumulator& accumulator) {
   const size_t first = builder_.calls_done();
   std::vector<Rider> riders =
-      MakeRiders(*query_, first, std::min(NextInvalidCall() - first, kMaxCallsPerSharedScan));
+      MakeRiders(*query_, first, std::min(NextInvalidCall() - first, kMaxCallsPerSharedScan),
+                 scheduler_.max_block_bytes());
   if (riders.empty()) return false;
   scheduler_.shared_scans().Run(riders);
   answer().execution.Add(riders[0].execution);

@@ -13,6 +13,18 @@ namespace {
 // Past this, returning a table for each segment costs more than leasing one for them all.
 constexpr size_t kMaxTableWords = 8 * kKiB / kWordBytes;
 
+// A shared scan leases nothing, so the host reads a large look-up table for every row. Calls that
+// run alone each work the table out instead, and a cell costs about as much as this many rows.
+constexpr uint64_t kRowsPerCell = 4;
+
+bool AreQuickerAlone(const Query& query, const ScanInputs& inputs, size_t calls, uint64_t rows,
+                     size_t max_block_bytes) {
+  if (!LooksUpOnHost(query, inputs, max_block_bytes)) return false;
+  const size_t words = LookupWords(query, inputs);
+  const size_t cells = words / kWordsOf<kernels::Cell>;
+  return IsWorthLeasing(words, rows) && (calls - 1) * cells * kRowsPerCell <= rows;
+}
+
 }  // namespace
 
 bool RiderPlan::SharesCodeWith(const RiderPlan& other) const {
@@ -57,18 +69,19 @@ void Rider::Merge(const uint64_t* words) {
   }
 }
 
-std::vector<Rider> MakeRiders(const Query& query, size_t first, size_t most) {
+std::vector<Rider> MakeRiders(const Query& query, size_t first, size_t most,
+                              size_t max_block_bytes) {
   const RowRange rows = query.RangeOf(first);
   if (query.table == nullptr || query.plan().scans.size() > 1 || query.plan().selects_rows ||
       rows.count == 0 || rows.count > kMaxRowsPerTable) {
     return {};
   }
   const ScanInputs& inputs = query.prepared->scans[0].inputs;
-  if (inputs.has_per_row_inputs || IsWorthLeasing(LookupWords(query, inputs), rows.count))
-    return {};
+  if (inputs.has_per_row_inputs) return {};
   size_t count = 1;
   while (count < most && !inputs.inputs_use_parameters && query.RangeOf(first + count) == rows)
     ++count;
+  if (AreQuickerAlone(query, inputs, count, rows.count, max_block_bytes)) return {};
 
   const auto plan = std::make_shared<RiderPlan>();
   plan->query = &query;

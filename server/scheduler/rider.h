@@ -57,6 +57,7 @@ struct Rider {
 
 // Riders for the calls from `first` on, as far as they read the same rows, up to `most`. None if
 // the query cannot share a scan.
-std::vector<Rider> MakeRiders(const Query& query, size_t first, size_t most);
+std::vector<Rider> MakeRiders(const Query& query, size_t first, size_t most,
+                              size_t max_block_bytes);
 
 }  // namespace gpuagg::engine

@@ -27,12 +27,6 @@ size_t SchemaIndex(const Query& query, const Input& input) {
   return query.plan().columns[input.column];
 }
 
-// Tables that would crowd the rows out of a block are looked up on the host instead.
-bool LooksUpOnHost(const Query& query, const ScanInputs& inputs, size_t max_block_bytes) {
-  return inputs.has_text &&
-         LookupWords(query, inputs) * kWordBytes * query.plan().scans.size() > max_block_bytes / 4;
-}
-
 bool SendsCellPerRow(const Input& input, bool looks_up_on_host) {
   return input.is_per_row() || (input.needs_table && looks_up_on_host);
 }
@@ -97,7 +91,7 @@ void WriteChunks(const Query& query, const ScanInputs& inputs, const HostValues&
     size_t table_word = 0;
     if (sends_table && leased) {
       table_word = leased->first_word;
-      leased->first_word += LookupWords(table.size());
+      leased->first_word += PaddedWords(table.size());
     } else if (sends_table) {
       table_word = block.Gather({reinterpret_cast<const char*>(table.data()), table.size_bytes()}) /
                    kWordBytes;

@@ -121,9 +121,26 @@ class LargeDictionary : public ::testing::TestWithParam<const char*> {
                       {absl::StrCat(total)}));
   }
 
+  void ExpectCallsToShareAScan() {
+    constexpr int32_t kCalls = 40;
+    Column least("", TypeId::kInt4);
+    Lines lines;
+    for (int32_t call = 0; call < kCalls; ++call) {
+      least.AppendInt32(call * 1000);
+      lines.push_back(absl::StrCat(std::ranges::count_if(items_, [&](const Item& item) {
+        return item.id >= call * 1000 && item.code && item.code->ends_with('7');
+      })));
+    }
+    const absl::StatusOr<Result> result = server_.client.Aggregate(
+        {.sql = "SELECT count(*) FROM items WHERE code LIKE '%7' AND id >= $1",
+         .calls = Calls{.parameters = {least}}});
+    ASSERT_TRUE(Gives(result, lines));
+    EXPECT_LT(result->execution().launches, kCalls);
+  }
+
  private:
   const std::vector<Item> items_ = MakeItems();
-  OwnServer server_{{GetParam()}};
+  OwnServer server_{{GetParam(), "--pool-bytes=64M"}};
 };
 
 TEST_P(LargeDictionary, GivesPlainAnswers) {
@@ -131,6 +148,7 @@ TEST_P(LargeDictionary, GivesPlainAnswers) {
   ExpectGroups();
   ExpectSelection();
   ExpectErrorsOnlyOfRowsThatAreRead();
+  ExpectCallsToShareAScan();
 }
 
 // With room for everything; for the look-up tables and some of the groups; and for a few groups.

@@ -24,7 +24,7 @@ constexpr int32_t kRows = 210'000;
 constexpr size_t kComparedRows = 4000;
 
 Client& Chunked() {
-  static OwnServer server({"--chunk-rows=20000"});
+  static OwnServer server({"--chunk-rows=20000", "--pool-bytes=64M"});
   return server.client;
 }
 

@@ -131,7 +131,8 @@ void MakeRoom(uint64_t rows_to_come, Answer& answer) {
   const std::span columns(answer.columns.data(), answer.column_count);
   size_t row_bytes = 0;
   for (const Column& column : columns) {
-    row_bytes += std::max(WidthOf(column.view().type()), size_t{1});
+    const Type type = column.view().type();
+    row_bytes += type.id == TypeId::kText ? sizeof(int32_t) : WidthOf(type);
   }
   if (row_bytes == 0 || rows_to_come > kMaxResultBytes / row_bytes) return;
   for (Column& column : columns) column.Reserve(answer.row_count + rows_to_come);

@@ -46,8 +46,8 @@ std::optional<Expr> MayWin(const Plan& plan, const Node& key, const Cutoff& cuto
   return Test(Op::kOr, {std::move(is_null), std::move(comes_before)});
 }
 
-// True of every row on which `value` does not fail.
-Expr Evaluates(const Expr& value) {
+// Drops no row, and is only there to raise the error of `value`.
+Expr RaiseErrorOf(const Expr& value) {
   return Test(Op::kNot, {Test(Op::kIsNull, {Test(Op::kIsNull, {value})})});
 }
 
@@ -77,8 +77,11 @@ std::vector<Expr> CutoffFilters(const Plan& plan, const ScanInputs& inputs, cons
   for (const State& state : plan.scans[0].states) {
     if (state.kind == StateKind::kCount) continue;
     const Expr& value = state.args.front();
+    // The test may be a constant, which evaluates nothing.
     const bool is_in_test = value == *key && ReadsRows(*may_win);
-    if (!is_in_test && Analyze(value, inputs, facts).may_fail) filters.push_back(Evaluates(value));
+    if (!is_in_test && Analyze(value, inputs, facts).may_fail) {
+      filters.push_back(RaiseErrorOf(value));
+    }
   }
   filters.push_back(*std::move(may_win));
   return filters;

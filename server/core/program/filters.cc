@@ -64,7 +64,7 @@ void Flatten(std::span<const Node> filters, std::vector<Step>& steps) {
     for (size_t back = 1; back <= std::min(steps.size(), kJoinDistance) && !is_joined; ++back) {
       Step& earlier = steps[steps.size() - back];
       is_joined = Join(earlier, step);
-      // It must still see every row that the later filter drops.
+      // A filter that may fail must still see the rows that later ones drop.
       if (earlier.filter->may_fail) break;
     }
     if (!is_joined) steps.push_back(std::move(step));

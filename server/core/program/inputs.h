@@ -37,7 +37,7 @@ struct ScanInputs {
   std::optional<int> Find(const Expr& expr) const;
 };
 
-// `orders_texts`: even if the scan as it stands has no need to.
+// `orders_texts` asks for a sorted text domain, even if the scan itself does not need one.
 ScanInputs FindInputs(const Scan& scan, bool orders_texts);
 
 // A query with per-row inputs runs in short steps, and none may pay for a whole dictionary.
