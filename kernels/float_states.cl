@@ -212,8 +212,7 @@ INLINE Mask add_normal_products(Machine* m, uint word, Mask rows, long window) {
   Mask others = 0;
   if (missed != 0) {
     // Two normal mantissas have a product of at least 2^104.
-    EACH_ROW (j)
-      others |= BIT((scratch(m, 3)[j] | scratch(m, 4)[j]) == 0, j);
+    EACH_ROW (j) others |= BIT((scratch(m, 3)[j] | scratch(m, 4)[j]) == 0, j);
   }
   return others & rows;
 }

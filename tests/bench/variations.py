@@ -14,11 +14,11 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
+
+import gpuagg
 from duckdb_peer import Data, Peer
 from runs import Bench
 from table import milliseconds, number
-
-import gpuagg
 
 SUMS = "sum(v1), sum(v2), sum(v3) from x"
 QUERIES = {
@@ -90,6 +90,9 @@ def check_same_answer(sql: str, ours: pa.Table, theirs: pa.Table) -> None:
 
 
 def compare(address: str, peer: Peer, names: list[str], seconds: float) -> None:
+    def ask_peer(sql: str) -> pa.Table:
+        return peer.database.sql(sql).to_arrow_table()
+
     executions: list[gpuagg.Execution] = []
     with gpuagg.connect(address, on_execution=executions.append) as client:
         client.load("x", peer.database.table("x"))
@@ -98,7 +101,7 @@ def compare(address: str, peer: Peer, names: list[str], seconds: float) -> None:
         for name in names:
             sql = QUERIES[name]
             ours, our_ms = timed(client.query, sql, seconds)
-            theirs, their_ms = timed(lambda text: peer.database.sql(text).to_arrow_table(), sql, seconds)
+            theirs, their_ms = timed(ask_peer, sql, seconds)
             check_same_answer(sql, ours, theirs)
             last = executions[-1]
             print(
