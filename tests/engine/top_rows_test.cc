@@ -174,8 +174,7 @@ TEST(TopRows, ARowThatCannotWinStillRaisesItsError) {
         "SELECT id FROM ranked ORDER BY nullif(0, 0 / (id - 200000)) DESC LIMIT 1",
         "SELECT 1 / (t::int - 1200000) FROM ranked ORDER BY t LIMIT 1",
         "SELECT 1 / (id - 200000) FROM ranked WHERE i > 0 ORDER BY i LIMIT 1",
-        "SELECT id FROM ranked WHERE i > 0 AND 1 / (id - 200000) < 9 "
-        "ORDER BY i LIMIT 1",
+        "SELECT id FROM ranked WHERE i > 0 AND 1 / (id - 200000) < 9 ORDER BY i LIMIT 1",
         "SELECT id FROM ranked WHERE 1 / (id - 200000) < 9 ORDER BY i LIMIT 1"}) {
     const absl::Status status = Chunked().Aggregate({.sql = sql}).status();
     EXPECT_TRUE(absl::IsOutOfRange(status) || absl::IsInvalidArgument(status)) << sql << status;
