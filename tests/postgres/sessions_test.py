@@ -84,6 +84,7 @@ class SessionsTest(unittest.TestCase):
             while not (failure.done() or value(other, "SELECT bool_or(NOT granted) FROM pg_locks")):
                 time.sleep(0.02)
             os.kill(pid, signal.SIGSTOP)
+            os.waitpid(pid, os.WUNTRACED)  # its threads take a moment to stop
             other.execute("SELECT pg_advisory_unlock(1)")
             time.sleep(0.3)
             cursor.connection.cancel()
