@@ -131,11 +131,18 @@ class LargeDictionary : public ::testing::TestWithParam<const char*> {
         return item.id >= call * 1000 && item.code && item.code->ends_with('7');
       })));
     }
-    const absl::StatusOr<Result> result = server_.client.Aggregate(
-        {.sql = "SELECT count(*) FROM items WHERE code LIKE '%7' AND id >= $1",
-         .calls = Calls{.parameters = {least}}});
-    ASSERT_TRUE(Gives(result, lines));
-    EXPECT_LT(result->execution().launches, kCalls);
+    const auto ask = [&](const ColumnView& parameter) {
+      return server_.client.Aggregate(
+          {.sql = "SELECT count(*) FROM items WHERE code LIKE '%7' AND id >= $1",
+           .calls = Calls{.parameters = {parameter}}});
+    };
+    const absl::StatusOr<Result> together = ask(least);
+    ASSERT_TRUE(Gives(together, lines));
+    // The launches of one scan depend on the device and the arena.
+    const std::vector<int32_t> zero = {0};
+    const absl::StatusOr<Result> alone = ask(ColumnView::Int4("", zero));
+    ASSERT_TRUE(Gives(alone, {lines[0]}));
+    EXPECT_LT(together->execution().launches, alone->execution().launches * kCalls / 2);
   }
 
  private:
