@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/core/huge_pages.h"
 #include "server/core/limits.h"
 #include "server/result/spares.h"
 
@@ -16,7 +17,6 @@ namespace gpuagg::engine::result {
 namespace {
 
 constexpr size_t kMinBufferBytes = 256;
-constexpr size_t kHugePageBytes = 2 * kMiB;
 constexpr size_t kMinMappedBytes = kHugePageBytes;
 constexpr size_t kBlockWords = 4096;
 // Enough for a million groups or two, and for their result.
@@ -58,11 +58,6 @@ Spares<std::string>& SpareStrings() {
   return *spares;
 }
 
-void AdviseHugePages(void* start, size_t bytes) {
-  if (std::align(kHugePageBytes, kHugePageBytes, start, bytes) == nullptr) return;
-  madvise(start, bytes - bytes % kHugePageBytes, MADV_HUGEPAGE);
-}
-
 }  // namespace
 
 absl::Status MemoryBudget::Refusal() const {
@@ -89,8 +84,7 @@ void Reserve(std::string& buffer, size_t bytes) {
     return buffer.swap(*spare);
   }
   // A little more, so that it will do for a result of about the same size.
-  buffer.reserve(bytes + bytes / 16);
-  AdviseHugePages(buffer.data(), buffer.capacity());
+  ReserveHugePages(buffer, bytes + bytes / 16);
 }
 
 void Recycle(std::string& buffer) {

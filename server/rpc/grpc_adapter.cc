@@ -16,6 +16,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
+#include "server/core/huge_pages.h"
 #include "server/core/scalar/utf8.h"
 #include "server/core/status.h"
 #include "server/core/tally.h"
@@ -69,7 +70,7 @@ void Flatten(const ByteBuffer& buffer, std::string& bytes) {
   std::vector<grpc::Slice> slices;
   bytes.clear();
   if (!buffer.Dump(&slices).ok()) return;
-  bytes.reserve(buffer.Length());
+  ReserveHugePages(bytes, buffer.Length());
   for (const grpc::Slice& slice : slices) {
     bytes.append(reinterpret_cast<const char*>(slice.begin()), slice.size());
   }

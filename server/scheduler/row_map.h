@@ -36,6 +36,9 @@ class RowMap {
 
   bool IsPooled(const SourceChunk& chunk) const { return pool_ != kNoPool && chunk.pool == pool_; }
 
+  bool IsCovered(RowRange range) const {
+    return range.count == 0 || (run_.first <= range.first && range.end() <= run_.end());
+  }
   // What Cover() would add to bytes().
   size_t BytesToCover(RowRange range) const {
     return IsCovered(range) ? 0 : BytesFor(Missing(range));
@@ -59,9 +62,6 @@ class RowMap {
   std::span<const Slice> slices() const { return slices_; }
 
  private:
-  bool IsCovered(RowRange range) const {
-    return range.count == 0 || (run_.first <= range.first && range.end() <= run_.end());
-  }
   bool Continues(RowRange range) const;
   RowRange Missing(RowRange range) const;
 

@@ -12,6 +12,8 @@ namespace {
 constexpr uint64_t kFewestExpectedGroups = 8;
 constexpr uint64_t kGrowth = 4;
 constexpr size_t kCallsWorthCompiling = 32;
+constexpr size_t kCallsCoveredAtOnce = 64;
+constexpr uint64_t kRowsCoveredAtOnce = 2048;
 // An arena does not bound a job's time, as its rows may be in the pool. It has at most this many
 // times the rows that keep a device busy.
 constexpr uint64_t kSegmentsPerJob = 64;
@@ -19,6 +21,18 @@ constexpr uint64_t kSegmentsPerJob = 64;
 uint64_t ExpectedGroups(const Query& query, size_t scan) {
   return std::max(query.prepared->scans[scan].expected_groups.load(std::memory_order_relaxed),
                   kFewestExpectedGroups);
+}
+
+// The rows of a call and of a few that follow on from it, which cost less to cover together.
+RowRange WithFollowers(const Query& query, size_t call, size_t end) {
+  RowRange rows = query.RangeOf(call);
+  end = std::min(end, call + kCallsCoveredAtOnce);
+  while (++call < end) {
+    const RowRange next = query.RangeOf(call);
+    if (next.first != rows.end() || rows.count + next.count > kRowsCoveredAtOnce) break;
+    rows.count += next.count;
+  }
+  return rows;
 }
 
 }  // namespace
@@ -136,11 +150,17 @@ size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const Job& 
     if (range.count > most_rows_ || call == first) report_bytes = ReportBytes(range.count);
     const size_t count = segments_.size() + 1;
     if (range.count > kMaxRows || total_rows_ + range.count > row_room ||
-        report_bytes > kMaxTableBytes || count * report_bytes > output_room ||
-        count * bytes_per_call + rows_.bytes() + rows_.BytesToCover(range) > input_room) {
+        report_bytes > kMaxTableBytes || count * report_bytes > output_room) {
       break;
     }
-    rows_.Cover(range);
+    const auto fits = [&](RowRange rows) {
+      return count * bytes_per_call + rows_.bytes() + rows_.BytesToCover(rows) <= input_room;
+    };
+    if (!fits(range)) break;
+    if (!rows_.IsCovered(range)) {
+      const RowRange more = WithFollowers(*query_, call, end);
+      rows_.Cover(more.count > range.count && fits(more) ? more : range);
+    }
     segments_.push_back(rows_.SegmentOf(range));
     most_rows_ = std::max(most_rows_, range.count);
     total_rows_ += range.count;
