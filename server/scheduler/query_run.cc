@@ -1,10 +1,10 @@
 #include "server/scheduler/query_run.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "server/result/plain_calls.h"
-#include "server/scheduler/awaited_job.h"
 #include "server/scheduler/large_call.h"
 #include "server/scheduler/rider.h"
 
@@ -110,6 +110,7 @@ void QueryRun::Finish(Accumulator& accumulator) {
 }
 
 void QueryRun::Finish(Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone) {
+  std::optional<SmallCalls> later_calls;
   AwaitedJob awaited;
   while (!is_done()) {
     if (SkipInvalidCall()) continue;
@@ -130,9 +131,34 @@ void QueryRun::Finish(Accumulator& accumulator, absl::FunctionRef<bool()> may_ru
       continue;
     }
     awaited.Submit(scheduler_);
-    awaited.Wait().IgnoreError();
-    Collect(awaited.job(), accumulator);
+    if (builder_.calls_done() + encoded_calls_ == query_->call_count) {
+      AwaitAndCollect(awaited, accumulator);
+      continue;
+    }
+    if (!later_calls) later_calls.emplace().Reset(*query_, scheduler_.fleet());
+    CollectWithNextJob(awaited, *later_calls, accumulator);
   }
+}
+
+void QueryRun::AwaitAndCollect(AwaitedJob& awaited, Accumulator& accumulator) {
+  awaited.Wait().IgnoreError();
+  Collect(awaited.job(), accumulator);
+}
+
+void QueryRun::CollectWithNextJob(AwaitedJob& running, SmallCalls& later_calls,
+                                  Accumulator& accumulator) {
+  const size_t first = builder_.calls_done() + encoded_calls_;
+  AwaitedJob next;
+  const size_t count =
+      later_calls.Encode(first, /*all_or_none=*/false, scheduler_.max_block_bytes(), next.Begin());
+  if (count > 0) next.Submit(scheduler_);
+  AwaitAndCollect(running, accumulator);
+  // Answers come in order, so if a call must run again, so must those of the next job.
+  if (count == 0 || is_done() || builder_.calls_done() != first) return;
+  next.Wait().IgnoreError();
+  std::swap(small_calls_, later_calls);
+  encoded_calls_ = count;
+  Collect(next.job(), accumulator);
 }
 
 bool QueryRun::RideSharedScan(Accumulator& accumulator) {

@@ -8,6 +8,7 @@
 #include "server/core/limits.h"
 #include "server/result/accumulator.h"
 #include "server/scheduler/answer_builder.h"
+#include "server/scheduler/awaited_job.h"
 #include "server/scheduler/job.h"
 #include "server/scheduler/query.h"
 #include "server/scheduler/scheduler.h"
@@ -59,6 +60,9 @@ class QueryRun {
   bool SkipInvalidCall();
   // Whether the next call, having met this, is to run again on the devices that are left.
   bool TriesAgain(const absl::Status& status);
+  void AwaitAndCollect(AwaitedJob& awaited, Accumulator& accumulator);
+  // Encodes a second job while the first runs, and collects the first while the second does.
+  void CollectWithNextJob(AwaitedJob& running, SmallCalls& later_calls, Accumulator& accumulator);
   // Returns false if the call must run again.
   bool CollectCall(const Block& block, size_t index, Accumulator& accumulator);
   // Returns false if the next call cannot share a pass.

@@ -117,6 +117,19 @@ TEST(Thresholds, CallsThatFillABlock) {
   }
 }
 
+// Jobs run two at a time. In either, a call may outgrow its table, or be too large to be small.
+TEST(Thresholds, AnOddCallInAnyBlock) {
+  constexpr size_t kCalls = 120;
+  for (const uint64_t odd_rows : {40, 3000}) {
+    for (size_t odd_call = 0; odd_call < kCalls; odd_call += 7) {
+      std::vector<uint64_t> counts(kCalls, 8);
+      counts[odd_call] = odd_rows;
+      const Rows rows = MakeRows({.rows = std::reduce(counts.begin(), counts.end()), .keys = 50});
+      EXPECT_GT(ExpectPlainCalls(Cramped(), Plain::kTotalsByKey, rows, counts), 3) << odd_call;
+    }
+  }
+}
+
 // A small call's table starts at 16 entries and grows fourfold; a large one's at 128, eightfold.
 TEST(Thresholds, GroupTablesGrow) {
   for (const uint64_t groups : Around({16, 64, 128, 256, 1024})) {
