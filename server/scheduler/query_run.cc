@@ -114,8 +114,7 @@ void QueryRun::Finish(Accumulator& accumulator, absl::FunctionRef<bool()> may_ru
   AwaitedJob awaited;
   while (!is_done()) {
     if (SkipInvalidCall()) continue;
-    encoded_calls_ = small_calls_.Encode(builder_.calls_done(), /*all_or_none=*/false,
-                                         scheduler_.max_block_bytes(), awaited.Begin());
+    encoded_calls_ = BeginJob(small_calls_, builder_.calls_done(), awaited);
     // Asking takes a system call, which is not worth it for a query that is one small launch.
     if (encoded_calls_ < query_->call_count || answer().execution.launches > 0) {
       if (absl::Status interrupted = query_->CheckInterruption(); !interrupted.ok()) {
@@ -140,6 +139,12 @@ void QueryRun::Finish(Accumulator& accumulator, absl::FunctionRef<bool()> may_ru
   }
 }
 
+size_t QueryRun::BeginJob(SmallCalls& calls, size_t first, AwaitedJob& awaited) {
+  Job& job = awaited.Begin();
+  job.scan = query_;
+  return calls.Encode(first, /*all_or_none=*/false, scheduler_.max_block_bytes(), job);
+}
+
 void QueryRun::AwaitAndCollect(AwaitedJob& awaited, Accumulator& accumulator) {
   awaited.Wait().IgnoreError();
   Collect(awaited.job(), accumulator);
@@ -149,13 +154,16 @@ void QueryRun::CollectWithNextJob(AwaitedJob& running, SmallCalls& later_calls,
                                   Accumulator& accumulator) {
   const size_t first = builder_.calls_done() + encoded_calls_;
   AwaitedJob next;
-  const size_t count =
-      later_calls.Encode(first, /*all_or_none=*/false, scheduler_.max_block_bytes(), next.Begin());
-  if (count > 0) next.Submit(scheduler_);
+  const size_t count = BeginJob(later_calls, first, next);
+  if (count == 0) return AwaitAndCollect(running, accumulator);
+  next.Submit(scheduler_);
   AwaitAndCollect(running, accumulator);
+  const bool has_run = next.Wait().ok();
   // Answers come in order, so if a call must run again, so must those of the next job.
-  if (count == 0 || is_done() || builder_.calls_done() != first) return;
-  next.Wait().IgnoreError();
+  if (is_done() || builder_.calls_done() != first) {
+    if (has_run) answer().execution.Add(next.job().execution);
+    return;
+  }
   std::swap(small_calls_, later_calls);
   encoded_calls_ = count;
   Collect(next.job(), accumulator);

@@ -60,6 +60,8 @@ class QueryRun {
   bool SkipInvalidCall();
   // Whether the next call, having met this, is to run again on the devices that are left.
   bool TriesAgain(const absl::Status& status);
+  // Encodes as many calls from `first` on as one job holds, and returns how many.
+  size_t BeginJob(SmallCalls& calls, size_t first, AwaitedJob& awaited);
   void AwaitAndCollect(AwaitedJob& awaited, Accumulator& accumulator);
   // Encodes a second job while the first runs, and collects the first while the second does.
   void CollectWithNextJob(AwaitedJob& running, SmallCalls& later_calls, Accumulator& accumulator);

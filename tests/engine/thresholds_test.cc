@@ -130,6 +130,18 @@ TEST(Thresholds, AnOddCallInAnyBlock) {
   }
 }
 
+TEST(Thresholds, ARequestIsCountedOnceThoughItsJobsShareALaunch) {
+  const std::vector<int64_t> ones(16'000, 1);
+  const std::vector<uint64_t> counts(1000, 16);
+  for (size_t calls = 200; calls <= counts.size(); calls += 2) {
+    const auto result = Cramped().Aggregate({.sql = "SELECT sum(n) FROM t",
+                                             .columns = {ColumnView::Int8("n", ones)},
+                                             .calls = Calls{.row_counts = {counts.data(), calls}}});
+    ASSERT_TRUE(Gives(result, Lines(calls, "16")));
+    ASSERT_EQ(result->execution().requests_in_launch, 1) << calls;
+  }
+}
+
 // A small call's table starts at 16 entries and grows fourfold; a large one's at 128, eightfold.
 TEST(Thresholds, GroupTablesGrow) {
   for (const uint64_t groups : Around({16, 64, 128, 256, 1024})) {
