@@ -12,14 +12,27 @@
 
 namespace gpuagg::engine {
 
+inline const char* CauseOf(cl_int code) {
+  switch (code) {
+    case CL_MEM_OBJECT_ALLOCATION_FAILURE:
+    case CL_INVALID_BUFFER_SIZE:
+      return ": the device lacks the memory; lower --pool-bytes or --group-buffer-bytes";
+    // NVIDIA's driver gives this one too when other programs have filled the card.
+    case CL_OUT_OF_HOST_MEMORY:
+      return ": the host or the device lacks the memory; lower --pool-bytes or "
+             "--group-buffer-bytes";
+    case CL_OUT_OF_RESOURCES:
+      return ": the device lacks memory or other resources, or a kernel faulted";
+    default:
+      return "";
+  }
+}
+
 inline absl::Status Check(cl_int code, const char* call) {
   if (code == CL_SUCCESS) [[likely]]
     return absl::OkStatus();
-  const char* advice =
-      code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_INVALID_BUFFER_SIZE
-          ? ": the device lacks the memory; lower --pool-bytes or --group-buffer-bytes"
-          : "";
-  return absl::UnavailableError(absl::StrCat(call, " failed with OpenCL error ", code, advice));
+  return absl::UnavailableError(
+      absl::StrCat(call, " failed with OpenCL error ", code, CauseOf(code)));
 }
 
 }  // namespace gpuagg::engine

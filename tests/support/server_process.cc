@@ -17,9 +17,11 @@ void ThrowIfFailed(const absl::Status& status) {
 
 std::string NameOf(const std::string& flag) { return flag.substr(0, flag.find('=')); }
 
-std::vector<std::string> WithFlagsOfEnvironment(std::vector<std::string> flags) {
+std::vector<std::string> WithDefaults(std::vector<std::string> flags) {
   const char* variable = std::getenv("GPUAGG_TEST_SERVER_FLAGS");
-  std::istringstream words(variable == nullptr ? "" : variable);
+  // A server's own defaults take a good part of a GPU, and tests run side by side.
+  std::istringstream words(std::string(variable == nullptr ? "" : variable) +
+                           " --pool-bytes=256M --group-buffer-bytes=256M");
   for (std::string flag; words >> flag;) {
     if (std::ranges::count(flags, NameOf(flag), NameOf) == 0) flags.push_back(flag);
   }
@@ -29,7 +31,7 @@ std::vector<std::string> WithFlagsOfEnvironment(std::vector<std::string> flags) 
 }  // namespace
 
 ServerProcess::ServerProcess(std::vector<std::string> flags) {
-  auto server = cli::PrivateServer::Create(WithFlagsOfEnvironment(std::move(flags)));
+  auto server = cli::PrivateServer::Create(WithDefaults(std::move(flags)));
   ThrowIfFailed(server.status());
   server_ = *std::move(server);
   Restart();

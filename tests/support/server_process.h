@@ -12,7 +12,8 @@
 namespace gpuagg::test {
 
 // The gpuagg-server in the test program's own folder, running on a temporary Unix socket with this
-// process's environment. Create it on a thread that outlives it.
+// process's environment. Create it on a thread that outlives it. Its pool and group buffers are
+// small unless flags size them.
 //
 // GPUAGG_TEST_SERVER_FLAGS adds flags, as in "--memory=staged --tuning=gpu"; a test's own win.
 class ServerProcess {

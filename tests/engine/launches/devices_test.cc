@@ -16,6 +16,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "server/device/opencl.h"
 #include "tests/engine/launches/local_server.h"
 #include "tests/engine/launches/opencl_shim.h"
 #include "tests/engine/support/ways.h"
@@ -253,6 +254,22 @@ TEST_P(InMode, TheOnlyDeviceIsUnavailableAfterAnErrorAndComesBackWithItsTables) 
   for (const Work work : {kManyRequests, kSharedScan, kLeasedTable, kStream, kPut}) {
     EXPECT_FALSE(Sweep(Fault::Kind::kError, work, expect_refusals, /*step=*/23).empty());
     ExpectTableInPool();
+  }
+}
+
+TEST_F(Devices, AShortageNamesItsCause) {
+  ASSERT_EQ(Start(Fleet::kOne, MemoryMode::kStaged), absl::OkStatus());
+  may_be_refused_ = true;
+  for (const auto& [error, cause] :
+       {std::pair(CL_MEM_OBJECT_ALLOCATION_FAILURE, ": the device lacks the memory; lower --pool"),
+        std::pair(CL_OUT_OF_HOST_MEMORY, ": the host or the device lacks the memory; lower --pool"),
+        std::pair(CL_OUT_OF_RESOURCES, ": the device lacks memory or other resources")}) {
+    AwaitAll();
+    const Fault fault(Fault::Kind::kError, /*position=*/0, error);
+    SmallCall();
+    Await([&] { return Serving() == 0; });
+    const std::string failure = client_.GetStatus().value().devices.at(0).last_failure;
+    EXPECT_TRUE(absl::StrContains(failure, absl::StrCat("OpenCL error ", error, cause))) << failure;
   }
 }
 

@@ -41,19 +41,20 @@ void WaitWhileHeld() {
 struct FaultState {
   Fault::Kind kind;
   int positions_left;
+  cl_int error;
   std::string victim;
   bool is_resumed = false;
 };
 std::optional<FaultState> fault;
 
-// Returns whether the call is to fail.
-bool Strikes(const std::string& call) {
+// Returns the error, if the call is to fail.
+std::optional<cl_int> Strikes(const std::string& call) {
   std::unique_lock lock(mutex);
-  if (!fault || fault->positions_left-- != 0) return false;
+  if (!fault || fault->positions_left-- != 0) return std::nullopt;
   fault->victim = call;
-  if (fault->kind == Fault::Kind::kError) return true;
+  if (fault->kind == Fault::Kind::kError) return fault->error;
   changed.wait(lock, [] { return !fault || fault->is_resumed; });
-  return false;
+  return std::nullopt;
 }
 
 bool InjectsErrors() {
@@ -64,14 +65,15 @@ bool InjectsErrors() {
 // For a call that enqueues. `enqueue` is the real one.
 template <typename Enqueue>
 cl_int Pass(const std::string& call, cl_command_queue queue, cl_event* event, Enqueue enqueue) {
-  if (Strikes(call)) return CL_OUT_OF_RESOURCES;
-  if (!InjectsErrors() || !Strikes(call + " later")) return enqueue();
+  if (const auto error = Strikes(call)) return *error;
+  const auto later_error = InjectsErrors() ? Strikes(call + " later") : std::nullopt;
+  if (!later_error) return enqueue();
   if (event == nullptr) return CL_SUCCESS;
   cl_context context = nullptr;
   clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), static_cast<void*>(&context),
                         nullptr);
   *event = clCreateUserEvent(context, nullptr);
-  return clSetUserEventStatus(*event, CL_OUT_OF_RESOURCES);
+  return clSetUserEventStatus(*event, *later_error);
 }
 
 void WaitWhileFaulty() {
@@ -131,9 +133,9 @@ void LaunchHold::Allow(int launches) const {
   changed.notify_all();
 }
 
-Fault::Fault(Kind kind, int position) {
+Fault::Fault(Kind kind, int position, std::optional<int> error) {
   const std::lock_guard lock(mutex);
-  fault = {kind, position};
+  fault = {kind, position, error.value_or(CL_OUT_OF_RESOURCES)};
 }
 
 Fault::~Fault() {
@@ -286,17 +288,19 @@ cl_int clEnqueueUnmapMemObject(cl_command_queue queue, cl_mem buffer, void* host
 }
 
 cl_int clFinish(cl_command_queue queue) {
-  return Strikes(__func__) ? CL_OUT_OF_RESOURCES : REAL(clFinish)(queue);
+  if (const auto error = Strikes(__func__)) return *error;
+  return REAL(clFinish)(queue);
 }
 
 cl_int clWaitForEvents(cl_uint count, const cl_event* events) {
-  return Strikes(__func__) ? CL_OUT_OF_RESOURCES : REAL(clWaitForEvents)(count, events);
+  if (const auto error = Strikes(__func__)) return *error;
+  return REAL(clWaitForEvents)(count, events);
 }
 
 cl_int clGetEventProfilingInfo(cl_event event, cl_profiling_info name, size_t size, void* value,
                                size_t* size_out) {
-  return Strikes(__func__) ? CL_OUT_OF_RESOURCES
-                           : REAL(clGetEventProfilingInfo)(event, name, size, value, size_out);
+  if (const auto error = Strikes(__func__)) return *error;
+  return REAL(clGetEventProfilingInfo)(event, name, size, value, size_out);
 }
 
 cl_command_queue clCreateCommandQueue(cl_context context, cl_device_id device,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 // Linking opencl_shim.cc puts it between a program and the OpenCL library, to watch and steer calls
@@ -46,8 +47,8 @@ class Fault {
     kHang,
   };
 
-  // Positions count from 0.
-  Fault(Kind kind, int position);
+  // Positions count from 0. The error is CL_OUT_OF_RESOURCES, unless another is given.
+  Fault(Kind kind, int position, std::optional<int> error = {});
   Fault(const Fault&) = delete;
   Fault& operator=(const Fault&) = delete;
   ~Fault();
