@@ -65,9 +65,11 @@ class OpenClDevice final : public Device {
     cl::Program program(handles_.context, defines + kernels::Source(), /*build=*/false, &code);
     RETURN_IF_ERROR(Check(code, "clCreateProgramWithSource"));
     const std::string options = BuildOptions(plan_.tuning, plan_.capabilities);
-    if (program.build(plan_.device, options.c_str()) != CL_SUCCESS) {
+    const absl::Status built =
+        Check(program.build(plan_.device, options.c_str()), "clBuildProgram");
+    if (!built.ok()) {
       return absl::InternalError(
-          absl::StrCat("the driver could not build the kernel:\n",
+          absl::StrCat("the driver could not build the kernel: ", built.message(), "\n",
                        program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(plan_.device)));
     }
     return program;

@@ -156,6 +156,12 @@ class DevicesTest(unittest.TestCase):
                 self.assertEqual(outcome.returncode, code)
                 self.assertIn(cause, outcome.stderr)
 
+    def test_a_failed_build_gives_the_drivers_error_and_log(self) -> None:
+        spoiled = "-Dget_local_id=+"
+        outcome = run(*SERVER, f"--listen=unix:{self.log}/no", POCL_EXTRA_BUILD_FLAGS=spoiled)
+        self.assertEqual(outcome.returncode, 1)
+        self.assertRegex(outcome.stderr, "build the kernel.*OpenCL error -11\nerror: ")
+
     def test_pinning_gives_each_dispatcher_a_core(self) -> None:
         cores = sorted(os.sched_getaffinity(0))
         if len(cores) < 2:
