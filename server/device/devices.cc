@@ -1,5 +1,8 @@
 #include "server/device/devices.h"
 
+#include <sched.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdlib>
@@ -19,12 +22,33 @@ constexpr char kWhatToInstall[] =
     "mesa-opencl-icd) or, to run on the CPU, pocl-opencl-icd. If PoCL is installed, check that it "
     "can write its cache folder (POCL_CACHE_DIR).";
 
-std::vector<cl::Device> AllDevices() {
+// PoCL binds its nth worker to core n, even one that the process was not given, and may abort if
+// that fails.
+bool PoclHasEveryCore() {
+  for (const char* worker_count : {"POCL_MAX_PTHREAD_COUNT", "POCL_PTHREAD_MIN_THREADS",
+                                   "POCL_CPU_MAX_CU_COUNT", "POCL_CPU_MIN_CU_COUNT"}) {
+    if (std::getenv(worker_count) != nullptr) return false;
+  }
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return false;
+  for (auto core = sysconf(_SC_NPROCESSORS_ONLN); core-- > 0;) {
+    if (!CPU_ISSET(core, &allowed)) return false;
+  }
+  return true;
+}
+
+void ConfigurePocl() {
   // PoCL's handler would hide the host's own divisions by zero.
   setenv("POCL_SIGFPE_HANDLER", "0", /*replace=*/0);
   // Lets a background thread compile for our launch's shape, which would otherwise stop all
   // launches.
   setenv("POCL_BINARY_SPECIALIZE_WG", "1-1-1-goffs0-smallgrid", /*replace=*/0);
+  // Workers that wake for each launch can end up taking turns on one core while another idles.
+  if (PoclHasEveryCore()) setenv("POCL_AFFINITY", "1", /*replace=*/0);
+}
+
+std::vector<cl::Device> AllDevices() {
+  ConfigurePocl();
   std::vector<cl::Platform> platforms;
   cl::Platform::get(&platforms);
   std::vector<cl::Device> all;

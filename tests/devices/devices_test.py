@@ -13,6 +13,7 @@ import unittest
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 BIN = Path(os.environ["GPUAGG_BUILD"], "bin")
 SERVER = [str(BIN / "gpuagg-server"), "--devices=cpu", "--specialize=never"]
@@ -35,6 +36,16 @@ def run(*command: str | Path, text: str = "", **variables: str) -> subprocess.Co
     return subprocess.run(
         command, input=text, capture_output=True, text=True, env=os.environ | variables
     )
+
+
+def pinned_cores(server: subprocess.Popen[bytes]) -> list[int]:
+    """The core of each thread that has only one."""
+    pinned: list[int] = []
+    for thread in Path(f"/proc/{server.pid}/task").iterdir():
+        with contextlib.suppress(ProcessLookupError):
+            if len(allowed := os.sched_getaffinity(int(thread.name))) == 1:
+                pinned += allowed
+    return sorted(pinned)
 
 
 class DevicesTest(unittest.TestCase):
@@ -168,12 +179,27 @@ class DevicesTest(unittest.TestCase):
             self.skipTest("every thread is on the one core")
         for flags, expected in [([], []), (["--pin-threads"], cores[-2:])]:
             server = self.start(HALVES, "--small", *flags)
-            pinned: list[int] = []
-            for thread in Path(f"/proc/{server.pid}/task").iterdir():
-                with contextlib.suppress(ProcessLookupError):
-                    if len(allowed := os.sched_getaffinity(int(thread.name))) == 1:
-                        pinned += allowed
-            self.assertEqual(sorted(pinned), expected)
+            self.assertEqual(pinned_cores(server), expected)
+            server.terminate()
+            self.assertEqual(server.wait(), 0)
+
+    def test_pocls_workers_are_pinned_only_if_it_has_every_core(self) -> None:
+        cores = sorted(os.sched_getaffinity(0))
+        if len(cores) < 2 or cores != list(range(os.sysconf("SC_NPROCESSORS_ONLN"))):
+            self.skipTest("this needs all of several cores")
+        self.enterContext(mock.patch.dict(os.environ))
+        self.addCleanup(os.sched_setaffinity, 0, cores)
+        del os.environ["POCL_MAX_PTHREAD_COUNT"]
+        for variables, allowed, expected in [
+            ({}, cores, cores),
+            ({"POCL_AFFINITY": "0"}, cores, []),
+            ({"POCL_PTHREAD_MIN_THREADS": str(len(cores) + 1)}, cores, []),
+            ({}, cores[-1:], cores[-1:]),
+        ]:
+            os.sched_setaffinity(0, allowed)
+            with mock.patch.dict(os.environ, variables):
+                server = self.start("--small")
+            self.assertEqual(sorted(set(pinned_cores(server))), expected, variables)
             server.terminate()
             self.assertEqual(server.wait(), 0)
 
