@@ -1,4 +1,4 @@
-// Exact sums of floats, in integer arithmetic. A state's digits cover a window of exponents, and
+// Exact sums of floats, kept as integers. A state's digits cover a window of exponents, and
 // each mantissa is added where its exponent puts it. A term outside the window is recorded for the
 // host to add, and NaN and the infinities only set flags.
 #ifndef GPUAGG_KERNELS_FLOAT_STATES_CL_
@@ -87,9 +87,33 @@ INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
 #define ALL_IF(condition) ((condition) ? ~0UL : 0UL)
 #define NEGATED_IF(sign, bits) (((bits) ^ (sign)) - (sign))
 #define MANTISSA_OF_NORMAL(magnitude) (((magnitude)&0xfffffffffffffUL) | 1UL << 52)
+
+#if HAS_FP64
 #define SAMPLED_ROWS 4
 
-// Here they are the rows whose exponents are among 32, from a little above those of a sample down.
+// A value as high * 2^32 + low units, which holds only if `error` is 0.
+typedef struct {
+  ulong high, low, error;
+} Halves;
+
+// The unit is the last bit of a double whose exponent is `biased`. Adding 1.5 * 2^52 units to a
+// small value rounds it to whole units and leaves their number in the sum's low bits, in far fewer
+// instructions than shifting takes. The halves must add up to the value's very bits, so a rounding
+// or a flushed denormal is an error, never a wrong sum.
+INLINE Halves in_units(long ordered, ulong biased) {
+  const ulong low_base = biased << 52 | 1UL << 51, high_base = low_base + (32UL << 52);
+  const ulong bits = bits_from_ordered(ordered);
+  const double high_sum = as_double(bits) + as_double(high_base);
+  const double high = high_sum - as_double(high_base);
+  const double low_sum = (as_double(bits) - high) + as_double(low_base);
+  const double low = low_sum - as_double(low_base);
+  const ulong too_large = (as_ulong(high_sum) ^ high_base) >> 52;
+  const Halves halves = {as_ulong(high_sum) - high_base, as_ulong(low_sum) - low_base,
+                         too_large | (as_ulong(high + low) ^ bits)};
+  return halves;
+}
+
+// Here they are the rows that are whole numbers of a unit, which is chosen by a sample.
 INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
   __private long* values = m->acc;
   if (rows != ALL_ROWS) {
@@ -101,22 +125,26 @@ INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
     sampled = max(sampled, abs(values[j]));
   }
   if (sampled == 0) return 0;
-  // Neither a denormal, which has no leading one, nor a value that is not finite may be among them.
   const int least_biased = window_exponent(window) + 1075;
   const int last_digit = window_digits(window) - DIGITS_PER_FLOAT;
   const long lowest_biased =
       clamp((int)(sampled >> 52) - 22, least_biased, least_biased + 32 * last_digit);
-  if (lowest_biased < 1 || lowest_biased + 32 > 2047) return rows;
+  // Both of in_units' bases must be normal.
+  if (lowest_biased < 1 || lowest_biased + 32 > 2046) return rows;
 
   ulong low = 0, high = 0, missed = 0;
   for (int j = 0; j < TILE_ROWS; ++j) {
-    const ulong sign = ALL_IF(values[j] < 0), magnitude = NEGATED_IF(sign, values[j]);
-    const ulong shift = (magnitude >> 52) - lowest_biased;
-    const ulong fits = ALL_IF(shift >> 5 == 0);
-    const ulong mantissa = MANTISSA_OF_NORMAL(magnitude) & fits;
-    low += NEGATED_IF(sign, mantissa << shift & 0xffffffffUL);
-    high += NEGATED_IF(sign, mantissa >> (32 - shift));
-    missed |= magnitude & ~fits;
+    const Halves halves = in_units(values[j], lowest_biased);
+    low += halves.low, high += halves.high, missed |= halves.error;
+  }
+  Mask others = 0;
+  if (missed != 0) {
+    low = high = 0;
+    for (int j = 0; j < TILE_ROWS; ++j) {
+      const Halves halves = in_units(values[j], lowest_biased);
+      const ulong fits = ALL_IF(halves.error == 0);
+      low += halves.low & fits, high += halves.high & fits, others |= BIT(1, j) & ~fits;
+    }
   }
   const uint place = lowest_biased - least_biased;
   const long carried = (long)high + ((long)low >> 32);
@@ -130,13 +158,9 @@ INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
   } else {
     add_into(m, m->first_entry, word + place / 32 + 3, top.high);
   }
-  Mask others = 0;
-  if (missed != 0) {
-    EACH_ROW (j)
-      others |= BIT((values[j] != 0) & ((abs(values[j]) >> 52) - lowest_biased >= 32), j);
-  }
   return others;
 }
+#endif
 
 // Works out every row's digits as vectors, so that only the adding is done a row at a time. Returns
 // the rows that it leaves: those outside the window, denormal or not finite.
@@ -231,7 +255,9 @@ INLINE bool add_float(Machine* m, uint entry, uint word, long window, long value
 }
 
 INLINE void sum_floats(Machine* m, uint word, Mask rows, long window) {
+#if TILE_IS_IN_REGISTERS || HAS_FP64
   if (!m->has_keys) rows = sum_similar_floats(m, word, rows, window);
+#endif
 #if !TILE_IS_IN_REGISTERS
   if (m->has_keys) rows = add_normal_floats(m, word, rows, window);
 #endif

@@ -18,7 +18,7 @@ SHARED_FUNCTION int64_t ordered_from_bits(uint64_t bits) {
 }
 
 SHARED_FUNCTION uint64_t bits_from_ordered(int64_t ordered) {
-  return ordered < 0 ? (0 - (uint64_t)ordered) | 0x8000000000000000UL : (uint64_t)ordered;
+  return ordered < 0 ? 0x8000000000000000UL - (uint64_t)ordered : (uint64_t)ordered;
 }
 
 SHARED_END

@@ -262,7 +262,7 @@ TEST(Thresholds, EveryFloatExponent) {
   ExpectPlainAnswer(Roomy(), Plain::kTotalsByKey, rows);
 }
 
-// A CPU sums as vectors the floats from 22 exponents below its tile's first values to 9 above them.
+// A CPU sums as vectors the floats from 22 exponents below its tile's first values to 8 above them.
 // Stored, these rows get a window that ends with them.
 TEST(Thresholds, FloatsAroundTheStartOfATile) {
   for (const int start : {-1040, -1001, -1000, -999, -80, -58, -57, -27, 0, 31, 69, 70, 71, 1011}) {
@@ -283,6 +283,33 @@ TEST(Thresholds, FloatsAroundTheStartOfATile) {
                       Lines(32, PlainAnswer(Plain::kTotals, rows)[0])))
         << start;
     EXPECT_TRUE(Roomy().DropTable(TableOf(sql)).ok());
+  }
+}
+
+// All but the last bits cancel, so the sum's rounding hides nothing.
+TEST(Thresholds, LastBitsOfFloatsAroundTheStartOfATile) {
+  for (const int start : {-58, -57, -27, 0, 31, 69, 70}) {
+    const double first = std::ldexp(1.25, start);
+    std::vector<double> floats;
+    std::vector<double> sums;
+    for (int step = -26; step <= 11; ++step) {
+      for (const double mantissa : {1.0, -1.0, 1.5, -1.5}) {
+        const double value = std::ldexp(mantissa, start + step);
+        const double next = std::nextafter(value, 0);
+        floats.insert(floats.end(), {first, -first, first, -first});
+        floats.insert(floats.end(), 30, next);
+        floats.insert(floats.end(), 30, -value);
+        sums.push_back(30 * (next - value));
+      }
+    }
+    const std::vector<uint64_t> counts(sums.size(), 64);
+    const auto result = Roomy().Aggregate({.sql = "SELECT sum(f) FROM t",
+                                           .columns = {ColumnView::Float8("f", floats)},
+                                           .calls = Calls{{}, {}, counts}});
+    ASSERT_TRUE(result.ok()) << result.status();
+    for (size_t call = 0; call < sums.size(); ++call) {
+      EXPECT_EQ(result->column(0).GetFloat(call), sums[call]) << start << ", call " << call;
+    }
   }
 }
 
