@@ -127,8 +127,9 @@ INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
   if (sampled == 0) return 0;
   const int least_biased = window_exponent(window) + 1075;
   const int last_digit = window_digits(window) - DIGITS_PER_FLOAT;
+  // A digit spans 32 exponents and a unit 31, so the window's last needs a unit one place higher.
   const long lowest_biased =
-      clamp((int)(sampled >> 52) - 22, least_biased, least_biased + 32 * last_digit);
+      clamp((int)(sampled >> 52) - 22, least_biased, least_biased + 32 * last_digit + 1);
   // Both of in_units' bases must be normal.
   if (lowest_biased < 1 || lowest_biased + 32 > 2046) return rows;
 
@@ -152,7 +153,7 @@ INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
   const Digits top = shifted(carried, place % 32);
   const Digits sum = {LOW_DIGIT(bottom), (bottom >> 32) + top.low, top.middle};
   add_digits(m, m->first_entry, word + place / 32, sum);
-  // At the window's end the sum is not shifted, and its top fits the last digit.
+  // At the window's end the sum is shifted by one bit at most, and its top fits the last digit.
   if (place / 32 == last_digit) {
     add_into(m, m->first_entry, word + last_digit + 2, WRAPPING(top.high, <<, 32));
   } else {

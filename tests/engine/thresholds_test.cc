@@ -286,6 +286,22 @@ TEST(Thresholds, FloatsAroundTheStartOfATile) {
   }
 }
 
+// One exponent in 32 is the last of the window that a stored column gets.
+TEST(Thresholds, FullTilesOfAStoredColumnsGreatestFloat) {
+  for (int exponent = 0; exponent <= 32; ++exponent) {
+    const double power = std::ldexp(1, exponent);
+    const double greatest = std::nextafter(2 * power, 0);
+    std::vector<double> floats(128, greatest);
+    floats.insert(floats.end(), 256, -power);
+    const std::string name = "greatest" + std::to_string(exponent);
+    Store(Roomy(), name, {ColumnView::Float8("f", floats)});
+    const auto result = Roomy().Aggregate({.sql = "SELECT sum(f) FROM " + name});
+    ASSERT_TRUE(result.ok()) << result.status();
+    EXPECT_EQ(result->column(0).GetFloat(0), 128 * (greatest - 2 * power)) << exponent;
+    EXPECT_TRUE(Roomy().DropTable(name).ok());
+  }
+}
+
 // All but the last bits cancel, so the sum's rounding hides nothing.
 TEST(Thresholds, LastBitsOfFloatsAroundTheStartOfATile) {
   for (const int start : {-58, -57, -27, 0, 31, 69, 70}) {
