@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string>
 
@@ -40,8 +41,13 @@ struct DeviceInfo {
   int slots = 1;
   // What the blocks of one launch may take, in each of a slot's arenas.
   size_t arena_bytes = 0;
-  size_t group_buffer_bytes = 0;  // of each slot
+  // The most that each slot's group buffer may grow to.
+  size_t group_buffer_bytes = 0;
+  // It starts at this size, or at `group_buffer_bytes` if that is less.
+  size_t first_group_buffer_bytes = std::numeric_limits<size_t>::max();
   PoolInfo pool;
+  // The most host memory that its buffers take, apart from what resident tables are charged for.
+  uint64_t host_bytes = 0;
 
   uint64_t rows_to_fill() const { return parallel_segments * min_segment_rows; }
 };
@@ -87,6 +93,11 @@ class Device {
 
   // Copies up to an arena's bytes into the pool, between launches, and waits.
   virtual absl::Status WritePool(int slot, size_t offset, absl::string_view bytes, Loan& loan) = 0;
+
+  // These enlarge a buffer to `bytes`, keep its contents, and bind every kernel to it. They return
+  // false, with the device unharmed, if there is no memory for it.
+  virtual absl::StatusOr<bool> GrowPool(size_t /*bytes*/) { return false; }
+  virtual absl::StatusOr<bool> GrowGroupBuffer(int /*slot*/, size_t /*bytes*/) { return false; }
 
   // Takes a fraction of a second, and uses nothing of the slots'. Thread-safe.
   virtual absl::StatusOr<DeviceCosts> Measure() const = 0;

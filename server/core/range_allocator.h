@@ -13,6 +13,7 @@ class RangeAllocator {
 
   // Returns the part's offset. `size` must not be 0.
   std::optional<size_t> Take(size_t size);
+  // A range beyond the buffer's first size extends it.
   void Give(size_t offset, size_t size);
 
   size_t free_size() const { return free_size_; }

@@ -13,13 +13,32 @@ constexpr size_t kMaxWords = (size_t{1} << 31) - 1;
 // Tables start with a cache line, so that an entry of a line's size touches only one.
 constexpr size_t kLineWords = 16;
 
+size_t UsableWords(size_t bytes) { return std::min(bytes / kWordBytes, kMaxWords); }
+
 }  // namespace
 
 GroupBuffers::GroupBuffers(const DeviceInfo& device, int slots)
     : device_(device),
       slots_(slots),
-      max_table_words_(std::min(device.group_buffer_bytes / kWordBytes, kMaxWords)),
-      buffers_(slots, RangeAllocator(max_table_words_)) {}
+      max_table_words_(
+          UsableWords(std::min(device.first_group_buffer_bytes, device.group_buffer_bytes))),
+      buffers_(slots, RangeAllocator(max_table_words_)),
+      words_(slots, max_table_words_.load()) {}
+
+void GroupBuffers::Extend(int slot, size_t bytes) {
+  const size_t words = UsableWords(bytes);
+  const absl::MutexLock lock(&mutex_);
+  if (words <= words_[slot]) return;
+  buffers_[slot].Give(words_[slot], words - words_[slot]);
+  words_[slot] = words;
+  max_table_words_ = std::max(max_table_words_.load(), words);
+  changed_.SignalAll();
+}
+
+size_t GroupBuffers::words_of(int slot) const {
+  const absl::MutexLock lock(&mutex_);
+  return words_[slot];
+}
 
 bool GroupBuffers::TryLease(TableLease& lease) {
   // The emptiest first, to spread large queries over the slots.
@@ -41,14 +60,15 @@ bool GroupBuffers::TryLease(TableLease& lease) {
 
 std::shared_ptr<const TableLease> GroupBuffers::Lease(size_t table_words, uint64_t rows,
                                                       size_t lookup_words) {
+  const size_t max_words = max_table_words_;
   const size_t useful =
       std::clamp<size_t>(rows / device_.min_segment_rows, 1, device_.parallel_segments);
   const size_t tables = device_.runs_teams || table_words == 0
                             ? 1
-                            : std::min(useful, (max_table_words_ - lookup_words) / table_words);
+                            : std::min(useful, (max_words - lookup_words) / table_words);
   const size_t words = RoundUp(tables * table_words + lookup_words, kLineWords);
   TableLease lease{
-      .tables = tables, .words = std::min(words, max_table_words_), .lookup_words = lookup_words};
+      .tables = tables, .words = std::min(words, max_words), .lookup_words = lookup_words};
   {
     const absl::MutexLock lock(&mutex_);
     const uint64_t ticket = next_ticket_++;

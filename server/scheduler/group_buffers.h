@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -30,8 +31,12 @@ class GroupBuffers {
   GroupBuffers(const DeviceInfo& device, int slots);
 
   int slots() const { return slots_; }
-  // The largest table that a slot can hold.
+  // The largest table that a slot can hold. It never falls.
   size_t max_table_words() const { return max_table_words_; }
+
+  // Records that a slot's buffer has grown to `bytes`.
+  void Extend(int slot, size_t bytes);
+  size_t words_of(int slot) const;
 
   // Waits its turn for room. Nobody may wait while holding another lease. The room is given back
   // when the last pointer goes.
@@ -43,10 +48,11 @@ class GroupBuffers {
 
   const DeviceInfo& device_;
   const int slots_;
-  const size_t max_table_words_;
-  absl::Mutex mutex_;
+  std::atomic<size_t> max_table_words_;
+  mutable absl::Mutex mutex_;
   absl::CondVar changed_;
   std::vector<RangeAllocator> buffers_ ABSL_GUARDED_BY(mutex_);
+  std::vector<size_t> words_ ABSL_GUARDED_BY(mutex_);  // of each slot
   uint64_t next_ticket_ ABSL_GUARDED_BY(mutex_) = 0;
   uint64_t serving_ ABSL_GUARDED_BY(mutex_) = 0;
 };

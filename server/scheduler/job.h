@@ -34,13 +34,12 @@ inline constexpr int kAnySlot = -1;
 
 // A block on its way through a launch. The scheduler owns it from Submit() until `on_done`.
 struct Job {
-  struct PoolWrite {
-    size_t offset = 0;
-    absl::string_view bytes;
-  };
+  // Writes or grows a device's buffers. It may outlive the job, if the driver hangs, so it must
+  // reach the job's memory only through the loan.
+  using BufferUpdate = std::function<absl::Status(Device&, int slot, Loan&)>;
 
   Block block;
-  PoolWrite pool_write;  // if not empty, in place of the block
+  BufferUpdate buffer_update;  // if set, it runs in place of the block
   uint32_t requests = 0;
   // If not null, jobs with the same one are pieces of work for the same requests.
   const void* scan = nullptr;
@@ -64,7 +63,7 @@ struct Job {
 
   void Clear() {
     block.Clear();
-    pool_write = {};
+    buffer_update = nullptr;
     requests = 0;
     scan = nullptr;
     rows = 0;

@@ -29,6 +29,8 @@ struct Member {
   // How often it has been set aside. Nothing in its group buffers survives that.
   std::atomic<uint64_t> failures = 0;
   std::atomic<int> hung_launches = 0;
+  // Whether it has ever passed its trial.
+  std::atomic<bool> has_served = false;
   // Work in a nanosecond. Only its ratio to another member's matters.
   std::atomic<double> speed = 1;
 

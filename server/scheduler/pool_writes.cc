@@ -33,7 +33,10 @@ absl::Status WritePool(Scheduler& scheduler, int pool, size_t offset, absl::stri
     if (IsHung(scheduler.fleet(), pool)) return absl::UnavailableError("a launch hangs");
     Job& job = awaited.Begin();
     job.needs = NeedsToWrite(scheduler.fleet(), pool);
-    job.pool_write = {offset + done, bytes.substr(done, step)};
+    job.buffer_update = [at = offset + done, part = bytes.substr(done, step)](
+                            Device& device, int slot, Loan& loan) {
+      return device.WritePool(slot, at, part, loan);
+    };
     awaited.Submit(scheduler);
     RETURN_IF_ERROR(awaited.Wait());
   }

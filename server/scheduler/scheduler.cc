@@ -37,18 +37,18 @@ void End(const std::vector<Job*>& jobs) {
 // What a dispatcher needs of its jobs while they are out of its hands.
 struct Cargo {
   std::vector<Block*> blocks;
-  Job::PoolWrite pool_write;
+  Job::BufferUpdate buffer_update;
 
   void Load(const std::vector<Job*>& jobs) {
     blocks.clear();
     for (Job* job : jobs) blocks.push_back(&job->block);
-    pool_write = jobs[0]->pool_write;
+    buffer_update = jobs[0]->buffer_update;
   }
-  bool is_launch() const { return pool_write.bytes.empty(); }
+  bool is_launch() const { return buffer_update == nullptr; }
 
   absl::StatusOr<uint64_t> Deliver(Device& device, int slot, bool is_serving, Loan& loan) const {
     if (is_launch()) return device.Run({slot, blocks, /*may_specialize=*/is_serving}, loan);
-    absl::Status status = device.WritePool(slot, pool_write.offset, pool_write.bytes, loan);
+    absl::Status status = buffer_update(device, slot, loan);
     if (!status.ok()) return status;
     return 0;
   }
@@ -155,7 +155,7 @@ void Scheduler::TakeJobs(Dispatcher& dispatcher) {
   auto next = waiting_.begin();
   for (; next != waiting_.end() && !is_full; ++next) {
     Job& job = **next;
-    const bool goes_alone = !coalesces_ || !job.pool_write.bytes.empty();
+    const bool goes_alone = !coalesces_ || job.buffer_update != nullptr;
     const bool fits = (!goes_alone || jobs.empty()) &&
                       input_bytes + job.block.input_bytes() <= arena_bytes &&
                       output_bytes + job.block.output_bytes() <= arena_bytes &&
