@@ -34,9 +34,26 @@ class Block {
     uint32_t segments;
     uint32_t segment_count;
     bool shares_words;  // its segments add into the same memory
+    uint64_t row_cost;  // see program/cost.h
+  };
+  // How much had been written at some time.
+  struct Mark {
+    size_t words;
+    size_t gathered;
+    size_t data_bytes;
+    size_t tasks;
+    size_t segments;
+    size_t output_words;
   };
 
   void Clear();
+
+  Mark mark() const {
+    return {used_words_,   gathered_.size(), data_bytes_,
+            tasks_.size(), segment_count_,   output_words_};
+  }
+  // Forgets what was written since. REQUIRES: the block does not share gathered bytes.
+  void RollBack(const Mark& mark);
 
   // These return an offset in words.
   uint32_t Reserve(size_t words);
@@ -68,7 +85,8 @@ class Block {
   // As Gather(), for cells that the block keeps.
   size_t Gather(std::vector<kernels::Cell> cells);
 
-  void AddTask(kernels::Task task, std::span<const kernels::Segment> segments);
+  void AddTask(kernels::Task task, std::span<const kernels::Segment> segments,
+               uint64_t row_cost = 1);
 
   // The most that the block takes in each arena.
   size_t input_bytes() const {
@@ -76,6 +94,9 @@ class Block {
            segment_count_ * sizeof(kernels::Unit);
   }
   size_t output_bytes() const { return output_words_ * kWordBytes; }
+
+  // The host memory that it holds itself.
+  size_t owned_bytes() const;
 
   bool needs_cleared_output() const { return needs_cleared_output_; }
 

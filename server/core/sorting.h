@@ -29,7 +29,7 @@ void SortOnThreads(std::span<T> items, const Less& less, size_t threads = MaxThr
   const size_t half = items.size() / 2;
   std::nth_element(items.begin(), items.begin() + half, items.end(), less);
   std::future<void> other =
-      std::async([&] { SortOnThreads(items.first(half), less, threads / 2); });
+      StartHelperThread([&] { SortOnThreads(items.first(half), less, threads / 2); });
   SortOnThreads(items.subspan(half), less, threads / 2);
   other.get();
 }

@@ -18,8 +18,9 @@ constexpr size_t kClaimPerFreeByte = 8;
 bool Claim::Grow(Part& part, size_t bytes) {
   const absl::MutexLock lock(&memory_->mutex_);
   const size_t added = std::max<size_t>(bytes - bytes % kStepBytes, part) - part;
-  const size_t others = memory_->held_ - groups_ - result_;
-  const size_t own = groups_ + result_ + added;
+  const size_t held = groups_ + result_ + scratch_;
+  const size_t others = memory_->held_ - held;
+  const size_t own = held + added;
   would_fit_alone_ = own <= memory_->limit_;
   if (!would_fit_alone_) return false;
   if (others > 0 && others + own + own / kClaimPerFreeByte > memory_->limit_) {
@@ -37,10 +38,24 @@ void Claim::Give(Part& part) {
   memory_->held_ -= part.exchange(0);
 }
 
+bool Claim::AddScratch(size_t bytes) {
+  if (Cover(scratch_, scratch_bytes_ += bytes)) return true;
+  scratch_bytes_ -= bytes;
+  return false;
+}
+
+void Claim::RemoveScratch(size_t bytes) {
+  scratch_bytes_ -= bytes;
+  if (scratch_ == 0) return;
+  const absl::MutexLock lock(&memory_->mutex_);
+  const size_t kept = std::min<size_t>(scratch_, scratch_bytes_ / kStepBytes * kStepBytes);
+  memory_->held_ -= scratch_.exchange(kept) - kept;
+}
+
 absl::Status Claim::Refusal() const {
   const std::string limit = absl::StrCat("max_working_bytes, which is ", memory_->limit_, " bytes");
   if (would_fit_alone_) return Busy("other requests hold too much of " + limit);
-  return absl::ResourceExhaustedError("the query's groups and result need more than " + limit);
+  return absl::ResourceExhaustedError("the query needs more than " + limit);
 }
 
 }  // namespace gpuagg::engine

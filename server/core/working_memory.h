@@ -9,8 +9,8 @@
 
 namespace gpuagg::engine {
 
-// Bounds the groups and the unsent results of all requests together. It refuses rather than waits,
-// since requests that waited while they held some could deadlock. Thread-safe.
+// Bounds the plans, look-up tables, groups and unsent results of all requests together. It refuses
+// rather than waits, since requests that waited while they held some could deadlock. Thread-safe.
 class WorkingMemory {
  public:
   explicit WorkingMemory(size_t limit) : limit_(limit) {}
@@ -43,10 +43,13 @@ class Claim {
   // These raise the claim to that many bytes in all, or return false.
   [[nodiscard]] bool CoverGroups(size_t bytes) { return Cover(groups_, bytes); }
   [[nodiscard]] bool CoverResult(size_t bytes) { return Cover(result_, bytes); }
-  // Why the last of those failed.
+  // For MemoryCharge: whatever else the request holds, as the sum of many objects' bytes.
+  [[nodiscard]] bool AddScratch(size_t bytes);
+  void RemoveScratch(size_t bytes);
+  // Why the last attempt to raise the claim failed.
   absl::Status Refusal() const;
 
-  bool is_empty() const { return groups_ == 0 && result_ == 0; }
+  bool is_empty() const { return groups_ == 0 && result_ == 0 && scratch_ == 0; }
   void ReleaseGroups() { Give(groups_); }
   void Release() {
     Give(groups_);
@@ -65,6 +68,8 @@ class Claim {
   WorkingMemory* const memory_;
   Part groups_ = 0;
   Part result_ = 0;
+  Part scratch_ = 0;
+  std::atomic<size_t> scratch_bytes_ = 0;  // exactly, where scratch_ counts in steps
   std::atomic<bool> would_fit_alone_ = false;
 };
 

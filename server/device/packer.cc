@@ -43,7 +43,8 @@ void Packer::AddUnits(const Block& block, const Block::TaskRef& task, kernels::U
   const auto wants_team = [&](size_t index) { return tuning_.WantsTeam(rows_of(index), task); };
   // A GPU gives each small segment a work-item. A CPU's one work-item takes a run of them.
   const auto has_room = [&](size_t count, size_t rows) {
-    return tuning_.group_size > 1 ? count < tuning_.group_size : rows < tuning_.min_segment_rows;
+    if (tuning_.group_size > 1) return count < tuning_.group_size;
+    return rows < tuning_.min_segment_rows && rows * task.row_cost < kCpuItemCost / 8;
   };
 
   unit.task = task.task;

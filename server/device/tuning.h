@@ -5,6 +5,7 @@
 #include <string>
 
 #include "server/core/block.h"
+#include "server/core/program/cost.h"
 
 namespace gpuagg::engine {
 
@@ -32,8 +33,9 @@ struct Tuning {
   bool WantsTeam(size_t rows, const Block::TaskRef& task) const {
     // With fewer segments than this, work-groups are plentiful and a team is quicker.
     constexpr size_t kMinSoloSegments = 32;
-    return has_teams() &&
-           (task.shares_words || task.segment_count < kMinSoloSegments || rows > max_solo_rows);
+    const bool is_too_costly_alone = rows > tile_rows && rows * task.row_cost > kGpuItemCost;
+    return has_teams() && (task.shares_words || task.segment_count < kMinSoloSegments ||
+                           rows > max_solo_rows || is_too_costly_alone);
   }
 };
 

@@ -8,6 +8,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
+#include "server/core/out_of_memory.h"
 #include "server/core/threads.h"
 
 namespace gpuagg::engine::result {
@@ -59,7 +60,7 @@ class RowWriter {
     };
     std::vector<std::future<absl::Status>> others;
     for (size_t thread = 1; thread < threads; ++thread) {
-      others.push_back(std::async([&, budget = groups_.budget.Share(threads)]() mutable {
+      others.push_back(StartHelperThread([&, budget = groups_.budget.Share(threads)]() mutable {
         GroupEvaluator own(groups_, budget);
         work(own);
         return own.TakeError();
@@ -89,20 +90,29 @@ class RowWriter {
   void WriteChunk(std::span<const GroupId> rows, size_t chunk, std::span<Turn> turns,
                   std::span<Cell> cells, GroupEvaluator& evaluator) {
     for (size_t output = 0; output < columns_.size(); ++output) {
-      for (size_t first = 0; first < rows.size(); first += kCellBatch) {
-        const std::span batch = Part(rows, first, kCellBatch);
-        if (output == 0) Prefetch(batch);
-        evaluator.Evaluate(groups_.plan->outputs[output].expr, batch, &cells[first]);
-      }
+      // Other threads wait for this chunk's turn to pass, so nothing here may throw.
+      absl::Status status = CatchOutOfMemory([&] {
+        for (size_t first = 0; first < rows.size(); first += kCellBatch) {
+          const std::span batch = Part(rows, first, kCellBatch);
+          if (output == 0) Prefetch(batch);
+          evaluator.Evaluate(groups_.plan->outputs[output].expr, batch, &cells[first]);
+        }
+      });
       Turn& turn = turns[output];
       const auto is_mine = [&] {
         turn.mutex.AssertReaderHeld();
         return turn.chunk == chunk;
       };
       const absl::MutexLock lock(&turn.mutex, absl::Condition(&is_mine));
-      Append(cells.first(rows.size()), columns_[output]);
-      evaluator.ReleaseCells();
       ++turn.chunk;
+      if (status.ok() && !is_out_of_memory_) {
+        status = CatchOutOfMemory([&] { Append(cells.first(rows.size()), columns_[output]); });
+      }
+      if (!status.ok()) {
+        is_out_of_memory_ = true;
+        evaluator.Fail(status);
+      }
+      evaluator.ReleaseCells();
     }
   }
 
@@ -123,6 +133,7 @@ class RowWriter {
   const ResultRoom room_;
   std::atomic<size_t> bytes_;
   std::atomic<size_t> refused_bytes_ = 0;
+  std::atomic<bool> is_out_of_memory_ = false;  // so a column may be only partly written
 };
 
 }  // namespace

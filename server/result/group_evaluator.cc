@@ -4,6 +4,7 @@
 #include <string>
 #include <tuple>
 
+#include "server/core/request_scope.h"
 #include "server/core/scalar/evaluate.h"
 #include "server/result/entry_state.h"
 #include "server/result/finalize.h"
@@ -42,6 +43,10 @@ bool GroupEvaluator::Prepare() {
 }
 
 void GroupEvaluator::Evaluate(const Expr& expr, std::span<const GroupId> groups, Cell* cells) {
+  if (!RequestScope::Spend(groups.size())) {
+    std::fill_n(cells, groups.size(), Cell::Null());
+    return Fail(RequestScope::status());
+  }
   if (IsLeaf(expr)) {
     EvaluateLeaf(expr, groups, cells);
     return;

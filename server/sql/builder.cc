@@ -238,6 +238,7 @@ absl::StatusOr<Expr> Builder::Emit(const Term* term) {
   RETURN_IF_ERROR(term->failure);
   emitted_ += term->size;
   if (emitted_ > kMaxPlanNodes) return TooLarge(term->at);
+  RETURN_IF_ERROR(Spend(0, term->at));
   return Expand(*term);
 }
 
@@ -264,7 +265,11 @@ absl::StatusOr<std::optional<Value>> Builder::ValueNow(const Term* term, absl::s
 
 absl::Status Builder::Spend(size_t work, int at) {
   work_ += work;
-  return work_ > kMaxWork ? TooLarge(at) : absl::OkStatus();
+  if (work_ > kMaxWork) return TooLarge(at);
+  // A term also has its arguments, and its signature in `ids_`.
+  constexpr size_t kBytesPerTerm = sizeof(Term) + 128;
+  return charge_.Cover(terms_.size() * kBytesPerTerm + work_ * kTextBytesPerNode +
+                       emitted_ * sizeof(Expr));
 }
 
 }  // namespace gpuagg::engine::sql

@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "server/core/request_scope.h"
 #include "server/sql/parameters.h"
 #include "server/sql/term.h"
 
@@ -63,6 +64,7 @@ class Builder {
   std::deque<Term> terms_;
   absl::flat_hash_map<std::string, int> ids_;
   size_t work_ = 0;
+  MemoryCharge charge_;
   size_t emitted_ = 0;
 };
 

@@ -24,6 +24,9 @@ constexpr size_t kTokensPerLevel = 5;
 // Whatever the limit is set to, since the parser takes up to 2 KiB of stack a level.
 constexpr size_t kDeepestSafeTree = 1024;
 
+// The most memory that the tokens and the tree take while they are made, for each byte of SQL.
+constexpr size_t kParserBytesPerByte = 256;
+
 // The length of the UTF-8 character that `text` starts with; 0 if it is invalid or NUL.
 size_t CharacterBytes(absl::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
@@ -191,6 +194,7 @@ void ParseTree::Free::operator()(PgQuery__ParseResult* tree) const {
 absl::StatusOr<ParseTree> ParseTree::Parse(const std::string& sql, const Limits& limits) {
   RETURN_IF_ERROR(CountCharacters(sql, CheckText(sql, limits)));
   ParseTree result;
+  RETURN_IF_ERROR(result.charge_.Cover(sql.size() * kParserBytesPerByte));
 
   const PgQueryScanResult scan = pg_query_scan(sql.c_str());
   const absl::Cleanup free_scan = [&] { pg_query_free_scan_result(scan); };

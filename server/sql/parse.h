@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/core/limits.h"
+#include "server/core/request_scope.h"
 
 namespace gpuagg::engine::sql {
 
@@ -33,6 +34,7 @@ class ParseTree {
 
   std::unique_ptr<PgQuery__ScanResult, Free> tokens_;
   std::unique_ptr<PgQuery__ParseResult, Free> tree_;
+  MemoryCharge charge_;
 };
 
 absl::Status TooDeep(int at, const Limits& limits);

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/functions.h"
 #include "kernels/row_error.h"
+#include "server/core/program/cost.h"
 #include "server/core/scalar/row_function.h"
 
 namespace gpuagg::engine {
@@ -319,6 +320,7 @@ absl::Status Emitter::Finish(Program& program) && {
   program.code.resize(code_words);
   std::memcpy(program.code.data(), code_.data(), code_.size() * sizeof(Instruction));
   program.code.insert(program.code.end(), lists_.begin(), lists_.end());
+  program.row_cost = RowCostOf(code_);
   program.constants = std::move(constants_);
   program.needs_fp64 = needs_fp64_;
   return absl::OkStatus();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/core/program/cutoff.h"
+#include "server/core/program/plan_size.h"
 #include "server/core/status.h"
 
 namespace gpuagg::engine {
@@ -35,6 +36,8 @@ absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
   if (values_per_row > 0) {
     prepared->max_step_rows = std::max<uint64_t>(kMaxHostValuesPerStep / values_per_row, 1);
   }
+  prepared->bytes = BytesOf(*prepared);
+  prepared->nodes_per_group = NodesPerGroup(prepared->plan);
   return prepared;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -26,6 +27,9 @@ struct PreparedPlan {
   std::deque<PreparedScan> scans;  // as plan.scans
   // The most rows to take at once, since the host keeps a value for each of a per-row input's.
   uint64_t max_step_rows = kMaxRowsPerTable;
+  // See plan_size.h.
+  size_t bytes = 0;
+  size_t nodes_per_group = 0;
 };
 
 absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan);

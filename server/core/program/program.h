@@ -24,6 +24,7 @@ struct Program {
   // Instructions, the lists that they search, then a kernels::Merge byte for each word of an entry.
   std::vector<uint64_t> code;
   uint32_t merges_word = 0;
+  uint64_t row_cost = 1;  // see cost.h
 
   std::vector<Constant> constants;
   // The constants' cells, where they are the same for every call; `varying` lists the others.

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "kernels/functions.h"
+#include "server/core/request_scope.h"
 #include "server/core/scalar/row_function.h"
 #include "server/core/scalar/text_functions.h"
 #include "server/core/scalar/value_text.h"
@@ -204,6 +205,19 @@ absl::StatusOr<Value> Apply(const Expr& expr, const Arguments& values) {
   }
 }
 
+// Applies an operator whose first argument is text, and whose work so grows with its length.
+absl::StatusOr<Value> ApplyToText(const Expr& expr, const Arguments& values) {
+  constexpr size_t kBytesPerStep = 4;
+  absl::StatusOr<Value> result = Apply(expr, values);
+  size_t bytes = 0;
+  for (const Value* value : std::span(values).first(expr.args.size())) {
+    if (const auto* text = std::get_if<std::string>(value)) bytes += text->size();
+  }
+  // Afterwards, since an interrupted text function gives up with a meaningless result.
+  if (!RequestScope::Spend(bytes / kBytesPerStep)) return RequestScope::status();
+  return result;
+}
+
 // Evaluates every argument, as PostgreSQL does, even after one that is NULL.
 absl::StatusOr<Value> EvaluateCall(const Expr& expr, const Bindings& bindings) {
   std::array<Value, 3> storage;
@@ -215,7 +229,8 @@ absl::StatusOr<Value> EvaluateCall(const Expr& expr, const Bindings& bindings) {
     ASSIGN_OR_RETURN(values[i], Borrow(expr.args[i], bindings, storage[i]));
     if (IsNull(*values[i])) ++nulls;
   }
-  if (nulls == 0) return Apply(expr, values);
+  if (nulls == 0)
+    return expr.args[0].type.is_text() ? ApplyToText(expr, values) : Apply(expr, values);
   if (expr.op == Op::kIsNull || expr.op == Op::kIsDistinct) return Truth(nulls == 1);
   return Value();
 }
@@ -225,6 +240,7 @@ absl::StatusOr<Value> EvaluateCall(const Expr& expr, const Bindings& bindings) {
 absl::StatusOr<Value> Evaluate(const Expr& expr, const Bindings& bindings) {
   if (const Value* leaf = LeafValue(expr, bindings)) return *leaf;
   if (expr.args.empty()) return absl::InternalError("an expression has a leaf with no value");
+  if (!RequestScope::Spend(expr.args.size())) return RequestScope::status();
   switch (expr.op) {
     case Op::kAnd:
     case Op::kOr:

@@ -17,7 +17,8 @@ struct Bindings {
 };
 
 // Evaluates what is not per-row work: constants, dictionary entries and groups. It agrees with the
-// kernels to the bit. Arithmetic fails with OUT_OF_RANGE, in PostgreSQL's words.
+// kernels to the bit. Arithmetic fails with OUT_OF_RANGE, in PostgreSQL's words. It also fails,
+// and at once from then on, if the RequestScope is interrupted.
 absl::StatusOr<Value> Evaluate(const Expr& expr, const Bindings& bindings);
 
 // Orders two values of one type that are not NULL, as PostgreSQL does: negative, zero or positive.

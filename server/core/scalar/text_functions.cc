@@ -1,8 +1,10 @@
 #include "server/core/scalar/text_functions.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "absl/strings/match.h"
+#include "server/core/request_scope.h"
 #include "server/core/scalar/utf8.h"
 
 namespace gpuagg::engine {
@@ -32,6 +34,19 @@ absl::string_view LastCharacter(absl::string_view text) {
   size_t start = text.size() - 1;
   while (start > 0 && ContinuesCharacter(text[start])) --start;
   return text.substr(start);
+}
+
+// In UTF-8 no character is a part of another, so searching bytes finds whole characters.
+bool IsAmong(absl::string_view character, absl::string_view characters) {
+  return RequestScope::Spend(characters.size()) && absl::StrContains(characters, character);
+}
+
+// Like text.find(), which can take the product of the two lengths, where this takes their sum.
+size_t Find(absl::string_view text, absl::string_view sought, size_t start = 0) {
+  if (text.size() - start < sought.size()) return absl::string_view::npos;
+  const void* found =
+      memmem(text.data() + start, text.size() - start, sought.data(), sought.size());
+  return found == nullptr ? absl::string_view::npos : static_cast<const char*>(found) - text.data();
 }
 
 }  // namespace
@@ -69,7 +84,7 @@ absl::StatusOr<bool> MatchesLike(absl::string_view text, absl::string_view patte
         (ignore_case && absl::EqualsIgnoreCase(found, wanted))) {
       continue;
     }
-    if (!can_retry) return false;
+    if (!can_retry || !RequestScope::Spend(retry_pattern.size() - pattern.size())) return false;
     TakeCharacter(retry_text);
     if (retry_text.empty()) return false;
     text = retry_text;
@@ -80,13 +95,11 @@ absl::StatusOr<bool> MatchesLike(absl::string_view text, absl::string_view patte
 }
 
 absl::string_view Trim(absl::string_view text, absl::string_view characters, TrimSide side) {
-  // In UTF-8 no character is a part of another, so searching bytes finds whole characters.
   while (side != TrimSide::kTrailing && !text.empty() &&
-         absl::StrContains(characters, FirstCharacter(text))) {
+         IsAmong(FirstCharacter(text), characters)) {
     TakeCharacter(text);
   }
-  while (side != TrimSide::kLeading && !text.empty() &&
-         absl::StrContains(characters, LastCharacter(text))) {
+  while (side != TrimSide::kLeading && !text.empty() && IsAmong(LastCharacter(text), characters)) {
     text.remove_suffix(LastCharacter(text).size());
   }
   return text;
@@ -108,7 +121,7 @@ absl::StatusOr<absl::string_view> SplitPart(absl::string_view text, absl::string
   if (delimiter.empty()) return field == 1 || field == -1 ? text : absl::string_view();
   size_t start = 0;
   const auto skip_field = [&] {
-    const size_t end = text.find(delimiter, start);
+    const size_t end = Find(text, delimiter, start);
     start = end + delimiter.size();
     return end != absl::string_view::npos;
   };
@@ -121,7 +134,7 @@ absl::StatusOr<absl::string_view> SplitPart(absl::string_view text, absl::string
     if (!skip_field()) return absl::string_view();
   }
   text.remove_prefix(start);
-  return text.substr(0, text.find(delimiter));
+  return text.substr(0, Find(text, delimiter));
 }
 
 }  // namespace gpuagg::engine

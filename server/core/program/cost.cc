@@ -1,0 +1,65 @@
+#include "server/core/program/cost.h"
+
+#include <bit>
+
+#include "kernels/functions.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// These take the worst operands, and need only be right within a factor of two or three.
+
+uint64_t FunctionCost(int32_t function) {
+  switch (function) {
+    case kernels::kExactDivide:
+    case kernels::kExactModulo:
+    case kernels::kExactRescale:
+    case kernels::kExtractFromDate:
+    case kernels::kExtractFromTimestamp:
+    case kernels::kTimestampAddMonths:
+    case kernels::kTimestampTruncate:
+      return 48;
+    case kernels::kFloat4ToNumeric:
+    case kernels::kFloat8ToNumeric:
+    case kernels::kFloatRoundTo:
+    case kernels::kFloatShorten:
+    case kernels::kExactToFloat8:
+    case kernels::kExactToFloat4:
+    case kernels::kExactRatio:
+      return 128;
+    default:
+      return 16;
+  }
+}
+
+uint64_t InstructionCost(const kernels::Instruction& instruction) {
+  switch (instruction.opcode) {
+    case kernels::kCall:
+      return FunctionCost(instruction.argument);
+    case kernels::kIsAmong:
+      return 4 + 4 * std::bit_width(static_cast<uint32_t>(instruction.argument));
+    case kernels::kTimesChecked:
+    case kernels::kSumNarrow:
+    case kernels::kSumWide:
+    case kernels::kMergeWord:
+      return 4;
+    case kernels::kFindGroups:
+    case kernels::kSumProducts:
+    case kernels::kSumFloats:
+      return 16;
+    case kernels::kSumFloatProducts:
+      return 32;
+    default:
+      return 1;
+  }
+}
+
+}  // namespace
+
+uint64_t RowCostOf(std::span<const kernels::Instruction> code) {
+  uint64_t cost = 0;
+  for (const kernels::Instruction& instruction : code) cost += InstructionCost(instruction);
+  return cost;
+}
+
+}  // namespace gpuagg::engine
