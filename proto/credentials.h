@@ -12,6 +12,7 @@ namespace gpuagg::credentials {
 
 inline constexpr char kTokenHeader[] = "authorization";
 inline constexpr char kTokenPrefix[] = "Bearer ";
+inline constexpr char kOwnerKeyHeader[] = "gpuagg-owner-key";
 
 // Whether a gRPC address surely stays on this machine. The only name that does is localhost.
 bool IsLoopback(absl::string_view address);

@@ -24,6 +24,16 @@ absl::Status CheckExposure(const SecurityFlags& flags, const std::string& addres
       ", or else --insecure"));
 }
 
+std::array<unsigned char, SHA256_DIGEST_LENGTH> DigestOf(absl::string_view secret) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest;
+  // Zeros for a digest would make every secret match, if hashing ever failed.
+  if (SHA256(reinterpret_cast<const unsigned char*>(secret.data()), secret.size(), digest.data()) ==
+      nullptr) {
+    OPENSSL_die("SHA-256 is unavailable", __FILE__, __LINE__);
+  }
+  return digest;
+}
+
 }  // namespace
 
 Tokens::Tokens(const std::vector<credentials::Token>& tokens) {
@@ -32,15 +42,7 @@ Tokens::Tokens(const std::vector<credentials::Token>& tokens) {
   }
 }
 
-Tokens::Digest Tokens::DigestOf(absl::string_view token) {
-  Digest digest;
-  // Zeros for a digest would make every token match, if hashing ever failed.
-  if (SHA256(reinterpret_cast<const unsigned char*>(token.data()), token.size(), digest.data()) ==
-      nullptr) {
-    OPENSSL_die("SHA-256 is unavailable", __FILE__, __LINE__);
-  }
-  return digest;
-}
+table::Owner OwnerOf(absl::string_view key) { return {DigestOf(key)}; }
 
 absl::Status Tokens::Check(absl::string_view header, Access needed) const {
   if (entries_.empty()) return absl::OkStatus();

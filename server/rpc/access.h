@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "proto/credentials.h"
+#include "server/table/owner.h"
 
 namespace gpuagg::engine {
 
@@ -31,10 +32,12 @@ class Tokens {
     bool may_write;
   };
 
-  static Digest DigestOf(absl::string_view token);
-
   std::vector<Entry> entries_;
 };
+
+// The owner that a caller with this key acts for. Any key names an owner, so none is checked: a
+// wrong one only finds no private tables.
+table::Owner OwnerOf(absl::string_view key);
 
 // Paths, empty if not given.
 struct SecurityFlags {

@@ -46,6 +46,9 @@ Service::Caller CallerOf(const grpc::ServerContext& context) {
   if (const auto header = metadata.find(credentials::kTokenHeader); header != metadata.end()) {
     caller.authorization = {header->second.data(), header->second.size()};
   }
+  if (const auto header = metadata.find(credentials::kOwnerKeyHeader); header != metadata.end()) {
+    caller.owner = OwnerOf({header->second.data(), header->second.size()});
+  }
   return caller;
 }
 
@@ -85,8 +88,8 @@ ByteBuffer ToBuffer(std::string bytes) {
 
 class GrpcStream final : public Stream<std::string> {
  public:
-  GrpcStream(const grpc::ServerContext& context, RawStream& raw)
-      : context_(context), raw_(raw), call_(*this_call) {}
+  GrpcStream(const grpc::ServerContext& context, RawStream& raw, const table::Owner& owner)
+      : context_(context), raw_(raw), owner_(owner), call_(*this_call) {}
 
   void AwaitMessage() override {
     if (!has_message_) has_message_ = raw_.Read(&buffer_);
@@ -115,6 +118,7 @@ class GrpcStream final : public Stream<std::string> {
     return is_written;
   }
   void SetIdle(bool is_idle) override { is_idle ? call_.idling.Start() : call_.idling.Stop(); }
+  table::Owner owner() const override { return owner_; }
   // Asking polls the call's completion queue, which takes six threads at a time. With more, a read
   // or a write would be turned away, and would return as if the client had gone.
   absl::Status Interruption() const override {
@@ -130,6 +134,7 @@ class GrpcStream final : public Stream<std::string> {
  private:
   const grpc::ServerContext& context_;
   RawStream& raw_;
+  const table::Owner owner_;
   OpenCalls::Call& call_;
   ByteBuffer buffer_;
   std::optional<bool> has_message_;  // once it has been awaited
@@ -198,8 +203,9 @@ void GrpcAdapter::Add(const Method& method, const engine::Service::Unary& serve)
 void GrpcAdapter::Add(const Method& method, const engine::Service::Streaming& serve) {
   const auto handle = [&method, &serve](GrpcAdapter* adapter, grpc::ServerContext* context,
                                         RawStream* raw) {
-    GrpcStream stream(*context, *raw);
-    absl::Status status = adapter->Admit(method, CallerOf(*context));
+    const Caller caller = CallerOf(*context);
+    GrpcStream stream(*context, *raw, caller.owner);
+    absl::Status status = adapter->Admit(method, caller);
     if (status.ok()) status = serve(stream);
     return EndCall(method.name, status, /*reply_bytes=*/0, *context);
   };

@@ -22,10 +22,11 @@ const std::string& TableNames::Add(const std::string& sql, std::string name) {
 }
 
 absl::StatusOr<table::VersionPointer> Planning::FindTable(const std::string& sql,
+                                                          const table::Owner& owner,
                                                           TableNames& recent) {
-  if (const std::string* name = recent.Find(sql)) return tables_.Resolve(*name);
+  if (const std::string* name = recent.Find(sql)) return tables_.Resolve(*name, owner);
   ASSIGN_OR_RETURN(std::string name, NameIn(sql));
-  return tables_.Resolve(recent.Add(sql, std::move(name)));
+  return tables_.Resolve(recent.Add(sql, std::move(name)), owner);
 }
 
 absl::StatusOr<std::string> Planning::NameIn(const std::string& sql) {

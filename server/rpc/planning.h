@@ -34,8 +34,9 @@ class Planning {
   Planning(const table::Catalog& tables, const Limits& limits)
       : tables_(tables), limits_(limits), cache_(limits) {}
 
-  // The resident table that the SQL names. `recent` is the calling thread's own.
-  absl::StatusOr<table::VersionPointer> FindTable(const std::string& sql, TableNames& recent);
+  // The resident table that the SQL names, for this owner. `recent` is the calling thread's own.
+  absl::StatusOr<table::VersionPointer> FindTable(const std::string& sql, const table::Owner& owner,
+                                                  TableNames& recent);
 
   PlanCache& cache() { return cache_; }
 

@@ -34,7 +34,7 @@ absl::Status RunScan(Engine& engine, ScanStream& stream) {
   v1::AggregateScanRequest first;
   ASSIGN_OR_RETURN(std::optional<size_t> bytes, stream.Read(first));
   if (!first.has_query()) return absl::InvalidArgumentError("a scan's first message needs a query");
-  StatementPlanner planner(engine.plans, engine.limits);
+  StatementPlanner planner(engine.plans, engine.limits, stream.owner());
   DecodedRequest decoded;
   RETURN_IF_ERROR(decoded.DecodeScanQuery(first.query(), planner));
   Query& query = decoded.query();

@@ -28,6 +28,7 @@ class ParsingStream final : public Stream<Request> {
   }
   bool Write(std::string reply) override { return raw_.Write(std::move(reply)); }
   absl::Status Interruption() const override { return raw_.Interruption(); }
+  table::Owner owner() const override { return raw_.owner(); }
 
  private:
   Stream<std::string>& raw_;
@@ -56,25 +57,25 @@ Service::Service(Engine& engine, Tokens tokens)
 absl::Status Service::Aggregate(const Caller& caller, absl::string_view request,
                                 std::string& reply) {
   Tally::OfThisThread().received_bytes.Add(request.size());
-  RETURN_IF_ERROR(unary_.Aggregate(request, caller.interruption, reply));
+  RETURN_IF_ERROR(unary_.Aggregate(request, caller.interruption, reply, caller.owner));
   Tally::OfThisThread().sent_bytes.Add(reply.size());
   return absl::OkStatus();
 }
 
-absl::Status Service::DropTable(const Caller& /*caller*/, const v1::DropTableRequest& request,
+absl::Status Service::DropTable(const Caller& caller, const v1::DropTableRequest& request,
                                 v1::DropTableReply& /*reply*/) {
-  return engine_.tables.Drop(request.table());
+  return engine_.tables.Drop(request.table(), caller.owner);
 }
 
-absl::Status Service::ListTables(const Caller& /*caller*/, const v1::ListTablesRequest& /*request*/,
+absl::Status Service::ListTables(const Caller& caller, const v1::ListTablesRequest& request,
                                  v1::ListTablesReply& reply) {
-  engine::ListTables(engine_, reply);
+  engine::ListTables(engine_, caller.owner, request, reply);
   return absl::OkStatus();
 }
 
-absl::Status Service::Describe(const Caller& /*caller*/, const v1::DescribeRequest& request,
+absl::Status Service::Describe(const Caller& caller, const v1::DescribeRequest& request,
                                v1::DescribeReply& reply) {
-  return unary_.Describe(request, reply);
+  return unary_.Describe(request, reply, caller.owner);
 }
 
 absl::Status Service::GetStatus(const Caller& caller, const v1::GetStatusRequest& request,

@@ -25,6 +25,7 @@ class Service {
   struct Caller {
     absl::string_view authorization;  // the header, if any
     std::function<absl::Status()> interruption;
+    table::Owner owner;
   };
 
   using Unary =

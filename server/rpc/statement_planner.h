@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <string>
 
 #include "absl/status/status.h"
@@ -18,8 +19,17 @@ namespace gpuagg::engine {
 // a statement that it has seen lately.
 class StatementPlanner {
  public:
-  StatementPlanner(Planning& planning, const Limits& limits)
-      : planning_(planning), plans_(planning.cache()), limits_(limits) {}
+  StatementPlanner(Planning& planning, const Limits& limits, const table::Owner& owner = {})
+      : planning_(planning), plans_(planning.cache()), limits_(limits) {
+    set_owner(owner);
+  }
+
+  // Whom the next statements are for. Owners share no plans, or else the count of plans made would
+  // tell one what SQL another has run.
+  void set_owner(const table::Owner& owner) {
+    owner_ = owner;
+    std::memcpy(&statement_.cache_scope, owner.id.data(), sizeof statement_.cache_scope);
+  }
 
   // Starts a statement.
   absl::Status Start(absl::string_view sql, const WireColumns& fields,
@@ -44,7 +54,7 @@ class StatementPlanner {
     RETURN_IF_ERROR(SetParameters(parameters));
     statement_.sql.assign(sql.data(), sql.size());
     ASSIGN_OR_RETURN(table::VersionPointer table,
-                     planning_.FindTable(statement_.sql, recent_names_));
+                     planning_.FindTable(statement_.sql, owner_, recent_names_));
     statement_.schema = table->schema();
     return table;
   }
@@ -73,6 +83,7 @@ class StatementPlanner {
   PlanCache::Front plans_;
   TableNames recent_names_{kRecentNameBytes};
   const Limits& limits_;
+  table::Owner owner_;
   Statement statement_;
 };
 

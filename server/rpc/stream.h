@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "server/table/owner.h"
 
 namespace gpuagg::engine {
 
@@ -26,6 +27,8 @@ class Stream {
   // While idle, the RPC may be ended to make room for another. It starts as not idle, and then
   // counts as stalled while Read() waits.
   virtual void SetIdle(bool /*is_idle*/) {}
+  // Whom the client acts for.
+  virtual table::Owner owner() const { return {}; }
 };
 
 }  // namespace gpuagg::engine

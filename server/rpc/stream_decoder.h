@@ -12,7 +12,9 @@ namespace gpuagg::engine {
 class StreamDecoder {
  public:
   StreamDecoder(Engine& engine, const ManyStream& stream)
-      : limits_(engine.limits), stream_(stream), planner_(engine.plans, engine.limits) {}
+      : limits_(engine.limits),
+        stream_(stream),
+        planner_(engine.plans, engine.limits, stream.owner()) {}
 
   // Returns false, with the cause in `request.refusal`, if it cannot run. The bytes must outlive
   // it.

@@ -30,6 +30,7 @@ absl::StatusOr<table::PutHeader> DecodeHeader(const v1::PutHeader& wire, const L
     header.schema.push_back({std::string(field.name), *type});
   }
   header.id = wire.put_id();
+  for (const auto& entry : wire.metadata()) header.metadata.emplace(entry.first, entry.second);
   if (wire.has_range()) {
     table::RangeText& range = header.range.emplace(table::RangeText{wire.range().column()});
     if (wire.range().has_start()) range.start = wire.range().start();
@@ -74,6 +75,10 @@ void EncodeTable(const table::Version& version, v1::Table& table) {
   table.set_put_time_microseconds(absl::ToUnixMicros(version.label().put_time));
   table.set_host_bytes(version.host_bytes());
   table.set_device_row_count(version.device_rows());
+  table.set_is_private(!version.label().owner.is_shared());
+  if (const table::MetadataPointer& metadata = version.label().metadata) {
+    for (const auto& [key, value] : metadata->entries) (*table.mutable_metadata())[key] = value;
+  }
 }
 
 // Returns the put once the client has committed it and closed its side.
@@ -84,6 +89,7 @@ absl::StatusOr<std::unique_ptr<table::Put>> Receive(Engine& engine, PutStream& s
     return absl::InvalidArgumentError("a put's first message needs a header");
   }
   ASSIGN_OR_RETURN(table::PutHeader header, DecodeHeader(messages[0].header(), engine.limits));
+  header.owner = stream.owner();
   ASSIGN_OR_RETURN(std::unique_ptr<table::Put> put, engine.tables.StartPut(std::move(header)));
 
   const auto store = [&](const v1::PutTableRequest* message, size_t message_bytes) {
@@ -129,8 +135,14 @@ absl::Status ServePut(Engine& engine, PutStream& stream) {
   return absl::OkStatus();
 }
 
-void ListTables(const Engine& engine, v1::ListTablesReply& reply) {
-  for (const table::VersionPointer& version : engine.tables.List()) {
+void ListTables(const Engine& engine, const table::Owner& owner,
+                const v1::ListTablesRequest& request, v1::ListTablesReply& reply) {
+  reply.set_has_owner(!owner.is_shared());
+  if (request.table().empty()) {
+    for (const table::VersionPointer& version : engine.tables.List(owner)) {
+      EncodeTable(*version, *reply.add_tables());
+    }
+  } else if (const auto version = engine.tables.FindVisible(request.table(), owner)) {
     EncodeTable(*version, *reply.add_tables());
   }
 }

@@ -12,6 +12,7 @@ using PutStream = Stream<v1::PutTableRequest>;
 // Serves PutTable on the caller's thread.
 absl::Status ServePut(Engine& engine, PutStream& stream);
 
-void ListTables(const Engine& engine, v1::ListTablesReply& reply);
+void ListTables(const Engine& engine, const table::Owner& owner,
+                const v1::ListTablesRequest& request, v1::ListTablesReply& reply);
 
 }  // namespace gpuagg::engine

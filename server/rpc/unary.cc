@@ -56,8 +56,8 @@ std::unique_ptr<UnaryMethods::Workspace> UnaryMethods::TakeWorkspace() {
 }
 
 absl::Status UnaryMethods::Aggregate(absl::string_view request,
-                                     std::function<absl::Status()> interruption,
-                                     std::string& reply) {
+                                     std::function<absl::Status()> interruption, std::string& reply,
+                                     const table::Owner& owner) {
   const Clock::time_point start = Clock::now();
   Tally& tally = Tally::OfThisThread();
   ++engine_.requests;
@@ -69,6 +69,7 @@ absl::Status UnaryMethods::Aggregate(absl::string_view request,
     return room.status();
   }
   std::unique_ptr<Workspace> workspace = TakeWorkspace();
+  workspace->planner.set_owner(owner);
   absl::Status status = Run(request, std::move(interruption), *workspace, reply);
   workspace->decoded.query().table = nullptr;
   room->reset();
@@ -107,8 +108,9 @@ absl::Status UnaryMethods::Run(absl::string_view request,
                                                    " bytes; AggregateMany returns it in parts"));
 }
 
-absl::Status UnaryMethods::Describe(const v1::DescribeRequest& request, v1::DescribeReply& reply) {
-  StatementPlanner planner(engine_.plans, engine_.limits);
+absl::Status UnaryMethods::Describe(const v1::DescribeRequest& request, v1::DescribeReply& reply,
+                                    const table::Owner& owner) {
+  StatementPlanner planner(engine_.plans, engine_.limits, owner);
   if (request.resident() && !request.schema().empty()) {
     return absl::InvalidArgumentError("give a schema or ask for the resident table's, not both");
   }

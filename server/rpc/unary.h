@@ -21,8 +21,9 @@ class UnaryMethods {
 
   // Takes and gives serialized messages.
   absl::Status Aggregate(absl::string_view request, std::function<absl::Status()> interruption,
-                         std::string& reply);
-  absl::Status Describe(const v1::DescribeRequest& request, v1::DescribeReply& reply);
+                         std::string& reply, const table::Owner& owner = {});
+  absl::Status Describe(const v1::DescribeRequest& request, v1::DescribeReply& reply,
+                        const table::Owner& owner = {});
 
  private:
   // Kept between requests, so that a small one finds its plan and its memory ready.

@@ -25,7 +25,7 @@ size_t BytesOf(const Statement& statement) {
 }  // namespace
 
 size_t StatementHash::operator()(const Statement& statement) const {
-  size_t hash = absl::HashOf(statement.sql);
+  size_t hash = absl::HashOf(statement.sql, statement.cache_scope);
   for (const Field& field : statement.schema) hash = absl::HashOf(hash, field.name, field.type.id);
   for (const Parameter& parameter : statement.parameters) {
     const auto* text = parameter.value ? std::get_if<std::string>(&*parameter.value) : nullptr;
@@ -35,7 +35,7 @@ size_t StatementHash::operator()(const Statement& statement) const {
 }
 
 bool StatementEqual::operator()(const Statement& a, const Statement& b) const {
-  return a.sql == b.sql && a.schema == b.schema &&
+  return a.cache_scope == b.cache_scope && a.sql == b.sql && a.schema == b.schema &&
          std::ranges::equal(a.parameters, b.parameters, [](const Parameter& x, const Parameter& y) {
            return x.type == y.type && x.value.has_value() == y.value.has_value() &&
                   (!x.value || IsSame(*x.value, *y.value));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +26,8 @@ struct Statement {
   std::string sql;
   Schema schema;
   std::vector<Parameter> parameters;  // any past the end are not declared
+  // Statements of different scopes never share a cached plan.
+  uint64_t cache_scope = 0;
 };
 
 // Thread-safe, and safe on any input given 4 MiB of stack. Fails with INVALID_ARGUMENT where

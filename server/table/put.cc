@@ -47,6 +47,12 @@ absl::StatusOr<std::unique_ptr<Put>> Put::Start(HostMemory& memory, PutHeader he
       return absl::InvalidArgumentError(
           absl::StrCat("the range's column \"", range->column, "\" does not exist"));
     }
+    if (!range->start && !range->end) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the range on \"", range->column,
+          "\" has no bound, so it would remove every row that "
+          "has a value there; give a start, an end or both, or replace the whole table"));
+    }
     put->range_column_ = field - schema.begin();
     ASSIGN_OR_RETURN(put->range_, ColumnRange::Parse(*range, field->type));
   }
@@ -68,6 +74,22 @@ Put::Put(HostMemory& memory, PutHeader header, size_t chunk_rows)
     contents_.texts.push_back({TextDictionary(memory)});
     open_.emplace_back(memory, field.type);
   }
+  if (!header_.id.empty()) digest_.emplace(header_.schema);
+}
+
+PutFingerprint Put::fingerprint() const {
+  auto hash = static_cast<uint64_t>(header_.mode);
+  if (const std::optional<RangeText>& range = header_.range) {
+    hash = StableHash(range->column, hash);
+    hash = StableHash(range->start ? absl::StrCat("=", *range->start) : "", hash);
+    hash = StableHash(range->end ? absl::StrCat("=", *range->end) : "", hash);
+  }
+  // A sum, since the columns may come in any order.
+  uint64_t header = 0;
+  for (const Field& field : header_.schema) {
+    header += StableHash(TypeName(field.type), StableHash(field.name, hash));
+  }
+  return {header, digest_->value()};
 }
 
 absl::Status Put::Add(std::span<const ColumnView> columns) {
@@ -77,6 +99,7 @@ absl::Status Put::Add(std::span<const ColumnView> columns) {
   const size_t rows = columns[0].rows;
   for (size_t first = 0; first < rows;) {
     const size_t end = std::min(rows, first + chunk_rows_ - open_[0].rows());
+    if (digest_) digest_->StartRows(end - first);
     for (size_t i = 0; i < columns.size(); ++i) {
       absl::Status status = AddRows(i, columns[i], first, end);
       if (status.ok()) continue;
@@ -84,6 +107,7 @@ absl::Status Put::Add(std::span<const ColumnView> columns) {
       return {status.code(),
               absl::StrCat("column \"", header_.schema[i].name, "\": ", status.message())};
     }
+    if (digest_) digest_->EndRows();
     if (open_[0].rows() == chunk_rows_) RETURN_IF_ERROR(SealChunk());
     first = end;
   }
@@ -104,6 +128,9 @@ absl::Status Put::AddRows(size_t index, const ColumnView& column, size_t first, 
     }
     RETURN_IF_ERROR(open_[index].Append(run, expected_rows));
     RETURN_IF_ERROR(Check(index, row, run));
+    if (digest_) {
+      digest_->AddValues(index, row - first, run, contents_.texts[index].dictionary.entries());
+    }
   }
   return absl::OkStatus();
 }

@@ -12,6 +12,10 @@
 #include "server/core/column.h"
 #include "server/table/column_range.h"
 #include "server/table/contents.h"
+#include "server/table/metadata.h"
+#include "server/table/owner.h"
+#include "server/table/put_digest.h"
+#include "server/table/put_ids.h"
 
 namespace gpuagg::engine::table {
 
@@ -25,6 +29,10 @@ struct PutHeader {
   std::optional<RangeText> range;
   // If not empty, the put changes nothing when one with this id has changed the table.
   std::string id;
+  Metadata::Entries metadata;
+  Owner owner;
+
+  TableKey key() const { return {owner, table}; }
 };
 
 // Checks and stores the rows of one put. They are its own until Catalog::Commit(), so it holds no
@@ -40,6 +48,8 @@ class Put {
   absl::StatusOr<Contents> Finish();
 
   const PutHeader& header() const { return header_; }
+  // Of the header and the rows so far. REQUIRES: the put has an id.
+  PutFingerprint fingerprint() const;
   // The column that the range is on, in the header's schema.
   size_t range_column() const { return range_column_; }
   const std::optional<ColumnRange>& range() const { return range_; }
@@ -60,6 +70,8 @@ class Put {
   const size_t chunk_rows_;
   size_t range_column_ = 0;
   std::optional<ColumnRange> range_;
+
+  std::optional<RowsDigest> digest_;  // only with an id
 
   Contents contents_;
   std::vector<StoredColumn> open_;  // the chunk being filled

@@ -8,6 +8,8 @@
 #include "absl/time/time.h"
 #include "server/core/source.h"
 #include "server/table/contents.h"
+#include "server/table/metadata.h"
+#include "server/table/owner.h"
 
 namespace gpuagg::engine::table {
 
@@ -18,6 +20,8 @@ class Version {
     std::string name;
     uint64_t number = 0;
     absl::Time put_time;
+    Owner owner;
+    MetadataPointer metadata;
   };
 
   Version(Label label, Contents contents);

@@ -81,10 +81,10 @@ TEST(Catalog, IdsGoWithTheRowsThatTheyAdded) {
 TEST(PutIds, KeepsTheLatest) {
   HostMemory memory(kGiB);
   PutIds ids(memory);
-  for (size_t i = 0; i <= PutIds::kMaxCount; ++i) ids.Add(std::to_string(i));
-  EXPECT_FALSE(ids.Contains("0"));
-  EXPECT_TRUE(ids.Contains("1"));
-  EXPECT_TRUE(ids.Contains(std::to_string(PutIds::kMaxCount)));
+  for (size_t i = 0; i <= PutIds::kMaxCount; ++i) ids.Add(std::to_string(i), {});
+  EXPECT_FALSE(ids.Find("0"));
+  EXPECT_TRUE(ids.Find("1"));
+  EXPECT_TRUE(ids.Find(std::to_string(PutIds::kMaxCount)));
 }
 
 TEST(Catalog, RefusesABadHeader) {

@@ -195,7 +195,7 @@ TEST(Contents, KeepWhatIsOutsideARange) {
       {money, cents, "-1.009", "1.001", {n(-101), n(101), n(999), Value()}},
       {money, cents, "1.001", "1e37", {n(-101), n(-100), n(100), Value()}},
       {money, cents, "1", "1", cents},
-      {money, cents, {}, {}, {Value()}},
+      {money, cents, {}, "10", {Value()}},
       {kFloat8, floats, "-0", "NaN", {-kInfinity, std::nan(""), Value()}},
       {kFloat8, floats, "2.5", {}, {-kInfinity, 0.0, Value()}},
       {kText, texts, "a", "b", {"b", "", "z", "é", Value()}},

@@ -60,11 +60,15 @@ SignalsBlocked::~SignalsBlocked() {
   pthread_sigmask(SIG_SETMASK, &before_, nullptr);
 }
 
-void SignalsBlocked::Deliver() {
-  if (innermost_block == nullptr) return;
+bool SignalsBlocked::CallUnblocked(absl::FunctionRef<bool()> function) {
+  if (innermost_block == nullptr) return function();
+  const SignalsBlocked* outermost = innermost_block;
+  while (outermost->outer_ != nullptr) outermost = outermost->outer_;
   sigset_t blocked;
-  pthread_sigmask(SIG_SETMASK, &innermost_block->before_, &blocked);
+  pthread_sigmask(SIG_SETMASK, &outermost->before_, &blocked);
+  const bool result = function();
   pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+  return result;
 }
 
 absl::StatusOr<Type> FromC(gpuagg_type type) {

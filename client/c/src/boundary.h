@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "gpuagg/gpuagg.h"
@@ -93,8 +94,9 @@ class SignalsBlocked {
   SignalsBlocked& operator=(const SignalsBlocked&) = delete;
   ~SignalsBlocked();
 
-  // Lets this thread handle the signals that have come meanwhile.
-  static void Deliver();
+  // Runs a function of the program's with the program's own mask, so that this thread also handles
+  // the signals that have come meanwhile.
+  static bool CallUnblocked(absl::FunctionRef<bool()> function);
 
  private:
   sigset_t before_;

@@ -22,6 +22,8 @@ struct gpuagg_options {
   std::string token_file;
   bool (*is_interrupted)(void*) = nullptr;
   void* interrupt_context = nullptr;
+  bool (*wait)(void*, int) = nullptr;
+  void* wait_context = nullptr;
   gpuagg::c::SetterStatus status;
 };
 
@@ -64,6 +66,7 @@ absl::Status SetOption(gpuagg_options& options, const std::string& name, const c
   if (name == "address") return text(options.client.address);
   if (name == "token") return text(options.client.token);
   if (name == "token_file") return text(options.token_file);
+  if (name == "owner_key") return text(options.client.owner_key);
   if (name == "tls") return flag(options.tls.emplace());
   if (name == "tls_ca") return text(options.tls_files.authorities);
   if (name == "tls_cert") return text(options.tls_files.certificate_chain);
@@ -99,9 +102,13 @@ absl::StatusOr<gpuagg::ClientOptions> Resolve(const gpuagg_options& given) {
     options.token = *std::move(token);
   }
   options.is_interrupted = [ask = given.is_interrupted, context = given.interrupt_context] {
-    SignalsBlocked::Deliver();
-    return ask != nullptr && ask(context);
+    return SignalsBlocked::CallUnblocked([&] { return ask != nullptr && ask(context); });
   };
+  if (given.wait != nullptr) {
+    options.wait = [wait = given.wait, context = given.wait_context](int fd) {
+      return SignalsBlocked::CallUnblocked([&] { return wait(context, fd); });
+    };
+  }
   return options;
 }
 
@@ -131,6 +138,13 @@ void gpuagg_options_set_interrupt(gpuagg_options* options, bool (*is_interrupted
   if (options == nullptr) return;
   options->is_interrupted = is_interrupted;
   options->interrupt_context = context;
+}
+
+void gpuagg_options_set_wait(gpuagg_options* options, bool (*wait)(void* context, int fd),
+                             void* context) {
+  if (options == nullptr) return;
+  options->wait = wait;
+  options->wait_context = context;
 }
 
 void gpuagg_options_free(gpuagg_options* options) { delete options; }

@@ -14,6 +14,17 @@ struct gpuagg_tables {
   std::vector<gpuagg_table> tables;
 };
 
+namespace {
+
+absl::StatusOr<gpuagg_tables> ListOf(absl::StatusOr<std::vector<gpuagg::Table>> listed) {
+  if (!listed.ok()) return listed.status();
+  gpuagg_tables list;
+  for (gpuagg::Table& table : *listed) list.tables.push_back({std::move(table)});
+  return list;
+}
+
+}  // namespace
+
 gpuagg_error* gpuagg_drop_table(gpuagg_client* client, const char* table) {
   const SignalsBlocked blocked;
   return Try([&] {
@@ -26,11 +37,16 @@ gpuagg_error* gpuagg_list_tables(gpuagg_client* client, gpuagg_tables** tables) 
   const SignalsBlocked blocked;
   return TryMake(tables, [&]() -> absl::StatusOr<gpuagg_tables> {
     GPUAGG_C_CHECK(CheckPresent(client));
-    absl::StatusOr<std::vector<gpuagg::Table>> listed = client->client.ListTables();
-    if (!listed.ok()) return listed.status();
-    gpuagg_tables list;
-    for (gpuagg::Table& table : *listed) list.tables.push_back({std::move(table)});
-    return list;
+    return ListOf(client->client.ListTables());
+  });
+}
+
+gpuagg_error* gpuagg_list_tables_named(gpuagg_client* client, const char* name,
+                                       gpuagg_tables** tables) {
+  const SignalsBlocked blocked;
+  return TryMake(tables, [&]() -> absl::StatusOr<gpuagg_tables> {
+    GPUAGG_C_CHECK(CheckPresent(client, name));
+    return ListOf(client->client.ListTables(name));
   });
 }
 
@@ -66,6 +82,16 @@ uint64_t gpuagg_table_host_bytes(const gpuagg_table* table) {
 
 uint64_t gpuagg_table_device_row_count(const gpuagg_table* table) {
   return table == nullptr ? 0 : table->device_row_count;
+}
+
+bool gpuagg_table_is_private(const gpuagg_table* table) {
+  return table != nullptr && table->is_private;
+}
+
+const char* gpuagg_table_metadata(const gpuagg_table* table, const char* key) {
+  if (table == nullptr || key == nullptr) return nullptr;
+  const auto entry = table->metadata.find(key);
+  return entry == table->metadata.end() ? nullptr : entry->second.c_str();
 }
 
 size_t gpuagg_table_column_count(const gpuagg_table* table) {

@@ -28,6 +28,7 @@ struct gpuagg_put {
   std::optional<std::string> range_start;
   std::optional<std::string> range_end;
   std::string id;
+  gpuagg::TableMetadata metadata;
   // From the first write on.
   std::optional<gpuagg::Put> put;
   bool has_sent_stream = false;
@@ -144,7 +145,7 @@ gpuagg_error* gpuagg_scan_arrow(gpuagg_client* client, const gpuagg_request* req
 }
 
 gpuagg::PutRequest gpuagg_put::Request() const {
-  gpuagg::PutRequest request{.table = table, .mode = mode, .id = id};
+  gpuagg::PutRequest request{.table = table, .mode = mode, .id = id, .metadata = metadata};
   if (range_column) request.range = {*range_column, range_start, range_end};
   return request;
 }
@@ -175,6 +176,14 @@ void gpuagg_put_set_id(gpuagg_put* put, const char* id) {
   Set(put, [&] {
     GPUAGG_C_CHECK(CheckPresent(id));
     put->id = id;
+    return CheckUnstarted(*put);
+  });
+}
+
+void gpuagg_put_set_metadata(gpuagg_put* put, const char* key, const char* value) {
+  Set(put, [&] {
+    GPUAGG_C_CHECK(CheckPresent(key, value));
+    put->metadata[key] = value;
     return CheckUnstarted(*put);
   });
 }

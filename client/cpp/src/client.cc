@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cpp/src/ask_status.h"
+#include "client/cpp/src/ask_tables.h"
 #include "client/cpp/src/decode.h"
 #include "client/cpp/src/encode.h"
 #include "client/cpp/src/outbox.h"
@@ -15,6 +16,7 @@
 #include "client/cpp/src/retrier.h"
 #include "client/cpp/src/stream.h"
 #include "client/cpp/src/transport.h"
+#include "client/cpp/src/waiter.h"
 #include "proto/credentials.h"
 
 namespace gpuagg {
@@ -87,6 +89,7 @@ const Description& Statement::description() const { return impl_->description; }
 struct Client::Impl {
   explicit Impl(ClientOptions given)
       : options(std::move(given)),
+        waiter(options),
         retrier(options),
         unary(options),
         outbox(std::make_shared<internal::Outbox>(options)) {}
@@ -116,6 +119,7 @@ struct Client::Impl {
   }
 
   const ClientOptions options;
+  const internal::Waiter waiter;
   internal::Retrier retrier;
   internal::UnaryChannel unary;
   const std::shared_ptr<internal::Outbox> outbox;
@@ -147,14 +151,12 @@ absl::StatusOr<Result> Client::Aggregate(const Request& request) {
       Submit(request, [promise = std::move(promise)](const absl::StatusOr<Result>& result) mutable {
         promise.set_value(result);
       });
-  while (const auto poll = internal::NextPoll(impl_->options.is_interrupted)) {
-    if (future.wait_until(*poll) == std::future_status::ready) break;
-    if (impl_->options.is_interrupted()) {
-      Cancel(id);
-      return internal::Interrupted();
-    }
-  }
-  return future.get();
+  const bool is_answered = impl_->waiter.Await([&future](internal::Deadline deadline) {
+    return !deadline || future.wait_until(*deadline) == std::future_status::ready;
+  });
+  if (is_answered) return future.get();
+  Cancel(id);
+  return internal::Interrupted();
 }
 
 RequestId Client::Submit(const Request& request, Callback callback) {
@@ -250,9 +252,14 @@ absl::Status Client::DropTable(std::string_view table) {
 }
 
 absl::StatusOr<std::vector<Table>> Client::ListTables() {
-  const auto reply = impl_->Read("/gpuagg.v1.Aggregator/ListTables", "");
-  if (!reply.ok()) return reply.status();
-  return internal::DecodeTables(*reply);
+  return impl_->retrier.Run([&] { return internal::AskTables(impl_->unary, impl_->options, ""); });
+}
+
+absl::StatusOr<std::vector<Table>> Client::ListTables(std::string_view name) {
+  if (absl::Status valid = internal::ValidateTableName(name); !valid.ok()) return valid;
+  if (name.empty()) return std::vector<Table>();
+  return impl_->retrier.Run(
+      [&] { return internal::AskTables(impl_->unary, impl_->options, name); });
 }
 
 absl::StatusOr<ServerStatus> Client::GetStatus() { return impl_->AskStatus(/*measures=*/false); }

@@ -192,7 +192,9 @@ Table TableOf(const v1::Table& message) {
                  .row_count = message.row_count(),
                  .version = message.version(),
                  .host_bytes = message.host_bytes(),
-                 .device_row_count = message.device_row_count()};
+                 .device_row_count = message.device_row_count(),
+                 .is_private = message.is_private()};
+  for (const auto& entry : message.metadata()) table.metadata.emplace(entry.first, entry.second);
   table.put_time += std::chrono::microseconds(message.put_time_microseconds());
   for (const v1::Field& field : message.schema()) {
     table.schema.push_back({field.name(), TypeOf(field)});
@@ -285,9 +287,14 @@ absl::StatusOr<Table> DecodeTable(std::string_view reply) {
   return TableOf(message);
 }
 
-absl::StatusOr<std::vector<Table>> DecodeTables(std::string_view reply) {
+absl::StatusOr<std::vector<Table>> DecodeTables(std::string_view reply, bool needs_owner) {
   v1::ListTablesReply message;
   if (!Parse(reply, message)) return MalformedReply();
+  if (needs_owner && !message.has_owner()) {
+    return absl::FailedPreconditionError(
+        "the server cannot keep tables private; upgrade it, and let any proxy pass the header "
+        "gpuagg-owner-key");
+  }
   std::vector<Table> tables;
   for (const v1::Table& table : message.tables()) tables.push_back(TableOf(table));
   return tables;

@@ -33,7 +33,7 @@ absl::Status DecodeError(std::string_view error);
 absl::StatusOr<Description> DecodeDescription(std::string_view reply);
 
 absl::StatusOr<Table> DecodeTable(std::string_view reply);
-absl::StatusOr<std::vector<Table>> DecodeTables(std::string_view reply);
+absl::StatusOr<std::vector<Table>> DecodeTables(std::string_view reply, bool needs_owner);
 
 // A grpc.health.v1.HealthCheckResponse.
 absl::Status DecodeHealth(std::string_view reply);

@@ -203,6 +203,11 @@ absl::Status ValidatePut(const PutRequest& request) {
     return absl::InvalidArgumentError("the range is not valid UTF-8");
   }
   if (!IsUtf8(request.id)) return absl::InvalidArgumentError("the put's id is not valid UTF-8");
+  for (const auto& [key, value] : request.metadata) {
+    if (!IsUtf8(key) || !IsUtf8(value)) {
+      return absl::InvalidArgumentError("the put's metadata is not valid UTF-8");
+    }
+  }
   absl::Status status = ValidateTableName(request.table);
   status.Update(ValidateStrings("", request.schema));
   return status;
@@ -300,6 +305,13 @@ void EncodePutHeader(const PutRequest& request, std::string& out) {
     writer.Number(v1::PutHeader::kModeFieldNumber, static_cast<uint64_t>(request.mode));
     WriteSchema(writer, v1::PutHeader::kSchemaFieldNumber, request.schema);
     if (!request.id.empty()) writer.Bytes(v1::PutHeader::kPutIdFieldNumber, request.id);
+    for (const auto& entry : request.metadata) {
+      // On the wire a map's entry is a message of these two fields.
+      writer.Delimited(v1::PutHeader::kMetadataFieldNumber, [&] {
+        writer.Bytes(1, entry.first);
+        writer.Bytes(2, entry.second);
+      });
+    }
     if (!request.range) return;
     const ValueRange& range = *request.range;
     writer.Delimited(v1::PutHeader::kRangeFieldNumber, [&] {
@@ -319,6 +331,10 @@ void EncodeUploadedBatch(absl::Span<const ColumnView> columns, size_t row_count,
                 v1::PutTableRequest::kBatchFieldNumber);
   WireWriter writer(out);
   WriteBatch(writer, v1::PutTableRequest::kBatchFieldNumber, columns, row_count);
+}
+
+void EncodeListTables(std::string_view table, std::string& out) {
+  if (!table.empty()) WireWriter(out).Bytes(v1::ListTablesRequest::kTableFieldNumber, table);
 }
 
 void EncodeDrop(std::string_view table, std::string& out) {

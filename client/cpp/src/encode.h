@@ -49,6 +49,7 @@ void EncodePutCommit(std::string& out);
 void EncodeUploadedBatch(absl::Span<const ColumnView> columns, size_t row_count, std::string& out);
 
 // A DropTableRequest.
+void EncodeListTables(std::string_view table, std::string& out);
 void EncodeDrop(std::string_view table, std::string& out);
 
 // A DescribeRequest.

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "absl/strings/str_format.h"
+#include "client/cpp/src/ask_tables.h"
 #include "client/cpp/src/decode.h"
 #include "client/cpp/src/encode.h"
 #include "client/cpp/src/upload.h"
@@ -25,6 +26,11 @@ Put::Put(const ClientOptions& options, const PutRequest& request)
     : upload_(std::make_unique<internal::Upload>(options, "/gpuagg.v1.Aggregator/PutTable",
                                                  kPieceBytes)) {
   upload_->Check(internal::ValidatePut(request));
+  // A server that ignored the key would store the rows for all to see.
+  if (!options.owner_key.empty() && internal::ValidateTableName(request.table).ok()) {
+    internal::UnaryChannel channel(options);
+    upload_->Check(internal::AskTables(channel, options, request.table).status());
+  }
   internal::EncodePutHeader(request, upload_->message());
   upload_->Send();
 }

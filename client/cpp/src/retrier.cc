@@ -8,18 +8,6 @@
 #include "client/cpp/src/answer.h"
 
 namespace gpuagg::internal {
-namespace {
-
-constexpr std::chrono::milliseconds kPollInterval{20};
-
-}  // namespace
-
-absl::Status Interrupted() { return absl::CancelledError("the call was interrupted"); }
-
-std::optional<Clock::time_point> NextPoll(const std::function<bool()>& is_interrupted) {
-  if (is_interrupted == nullptr) return std::nullopt;
-  return Clock::now() + kPollInterval;
-}
 
 std::optional<Clock::duration> Retrier::PauseAfter(const absl::Status& error, int failures) {
   const bool is_unreachable = HasMark(error, Mark::kUnreachable);
@@ -38,11 +26,12 @@ std::optional<Clock::duration> Retrier::PauseAfter(const absl::Status& error, in
 }
 
 bool Retrier::Sleep(Clock::duration pause) const {
-  for (const Clock::time_point end = Clock::now() + pause; Clock::now() < end;) {
-    std::this_thread::sleep_until(std::min(end, NextPoll(is_interrupted_).value_or(end)));
-    if (is_interrupted_ != nullptr && is_interrupted_()) return false;
-  }
-  return true;
+  const Clock::time_point end = Clock::now() + pause;
+  const bool has_slept = waiter_.Await([end](Deadline deadline) {
+    std::this_thread::sleep_until(std::min(end, deadline.value_or(end)));
+    return Clock::now() >= end;
+  });
+  return has_slept && !waiter_.IsInterrupted();
 }
 
 }  // namespace gpuagg::internal

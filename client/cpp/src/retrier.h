@@ -1,27 +1,18 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
-#include <functional>
 #include <optional>
 
 #include "absl/status/status.h"
+#include "client/cpp/src/waiter.h"
 #include "gpuagg/client.h"
 
 namespace gpuagg::internal {
 
-using Clock = std::chrono::steady_clock;
-
-absl::Status Interrupted();
-
-// When a blocking call must next ask `is_interrupted`. Never, if there is none.
-std::optional<Clock::time_point> NextPoll(const std::function<bool()>& is_interrupted);
-
 // Decides, for all the calls of one client, whether and when to try again. Thread-safe.
 class Retrier {
  public:
-  explicit Retrier(const ClientOptions& options)
-      : options_(options.retry), is_interrupted_(options.is_interrupted) {}
+  explicit Retrier(const ClientOptions& options) : options_(options.retry), waiter_(options) {}
 
   // The server has answered, so a connection that fails from now on is worth waiting for.
   void NoteContact() { has_contact_.store(true, std::memory_order_relaxed); }
@@ -45,7 +36,7 @@ class Retrier {
   bool Sleep(Clock::duration pause) const;
 
   const RetryOptions options_;
-  const std::function<bool()> is_interrupted_;
+  const Waiter waiter_;
   std::atomic<bool> has_contact_ = false;
 };
 

@@ -31,6 +31,9 @@ absl::Status CheckCredentials(const ClientOptions& options) {
   if (tls && tls->certificate_chain.empty() != tls->private_key.empty()) {
     return absl::InvalidArgumentError("give both a certificate and its key, or neither");
   }
+  if (!options.owner_key.empty() && !credentials::CheckToken(options.owner_key).ok()) {
+    return absl::InvalidArgumentError("the owner key must be written like a token, such as in hex");
+  }
   if (options.token.empty()) return absl::OkStatus();
   if (!tls && !options.insecure && !credentials::IsLoopback(options.address)) {
     return absl::FailedPreconditionError(
@@ -49,9 +52,14 @@ std::shared_ptr<grpc::ChannelCredentials> CredentialsOf(const ClientOptions& opt
                                .pem_cert_chain = options.tls->certificate_chain});
 }
 
-void AddToken(const ClientOptions& options, grpc::ClientContext& context) {
-  if (options.token.empty() || !CheckCredentials(options).ok()) return;
-  context.AddMetadata(credentials::kTokenHeader, credentials::kTokenPrefix + options.token);
+void AddSecrets(const ClientOptions& options, grpc::ClientContext& context) {
+  if (!CheckCredentials(options).ok()) return;
+  if (!options.token.empty()) {
+    context.AddMetadata(credentials::kTokenHeader, credentials::kTokenPrefix + options.token);
+  }
+  if (!options.owner_key.empty()) {
+    context.AddMetadata(credentials::kOwnerKeyHeader, options.owner_key);
+  }
 }
 
 // A server that dislikes a handshake only hangs up.
@@ -159,7 +167,7 @@ struct UnaryChannel::Impl {
     const grpc::Slice slice(request);
     grpc::CompletionQueue queue;
     grpc::ClientContext context;
-    AddToken(options, context);
+    AddSecrets(options, context);
     grpc::ByteBuffer reply;
     grpc::Status status;
     const auto call = grpc::GenericStub(on).PrepareUnaryCall(&context, method,
@@ -167,10 +175,8 @@ struct UnaryChannel::Impl {
     call->StartCall();
     call->Finish(&reply, &status, &status);
     bool ok = false;
-    bool was_interrupted = false;
-    while (!was_interrupted && NextTag(queue, NextPoll(options.is_interrupted), ok) == nullptr) {
-      was_interrupted = options.is_interrupted();
-    }
+    const bool was_interrupted =
+        !waiter.Await([&](Deadline deadline) { return NextTag(queue, deadline, ok) != nullptr; });
     if (was_interrupted) context.TryCancel();
     Drain(queue);
     if (was_interrupted) return Interrupted();
@@ -181,6 +187,7 @@ struct UnaryChannel::Impl {
   }
 
   const ClientOptions options;
+  const Waiter waiter{options};
   std::mutex mutex;
   std::shared_ptr<grpc::Channel> channel;  // guarded by `mutex`
 };
@@ -212,13 +219,14 @@ struct Duplex::Impl {
     std::unique_ptr<grpc::GenericClientAsyncReaderWriter> call;
     grpc::Status status;
     bool was_interrupted = false;
-    std::optional<Clock::time_point> next_poll;
+    Clock::time_point next_poll = Clock::now() + Waiter::kPollInterval;
   };
 
   void* Tag(Operation operation) { return &operations[static_cast<size_t>(operation)]; }
 
   const ClientOptions options;
   const char* const method;
+  const Waiter waiter{options};
   std::array<Operation, 5> operations = {Operation::kWake, Operation::kStop, Operation::kWrite,
                                          Operation::kRead, Operation::kFinish};
   grpc::CompletionQueue queue;
@@ -245,7 +253,7 @@ void Duplex::StartWrite(std::shared_ptr<const std::string> message) {
     impl_->rpc = std::make_unique<Impl::Rpc>();
     Impl::Rpc& rpc = *impl_->rpc;
     rpc.channel = Connect(impl_->options);
-    AddToken(impl_->options, rpc.context);
+    AddSecrets(impl_->options, rpc.context);
     // The headers leave with the first message, and so have no event of their own.
     rpc.context.set_initial_metadata_corked(true);
     rpc.call =
@@ -299,18 +307,20 @@ Duplex::Event Duplex::Next(std::optional<Clock::time_point> deadline) {
 }
 
 Duplex::Event Duplex::Await() {
-  const std::function<bool()>& is_interrupted = impl_->options.is_interrupted;
   Impl::Rpc& rpc = *impl_->rpc;
-  while (true) {
-    const bool is_due = rpc.next_poll && Clock::now() >= *rpc.next_poll;
-    if (is_due && !rpc.was_interrupted && is_interrupted()) {
-      rpc.was_interrupted = true;
-      Cancel();
-    }
-    if (is_due || !rpc.next_poll) rpc.next_poll = NextPoll(is_interrupted);
-    const Event event = Next(rpc.next_poll);
-    if (event.operation != Operation::kTimeout) return event;
-  }
+  if (rpc.was_interrupted) return Next(std::nullopt);
+  // A series of short waits must notice an interruption too.
+  const bool is_due = Clock::now() >= rpc.next_poll;
+  if (is_due) rpc.next_poll = Clock::now() + Waiter::kPollInterval;
+  Event event{};
+  const auto has_event = [&](Deadline deadline) {
+    event = Next(deadline);
+    return event.operation != Operation::kTimeout;
+  };
+  if (!(is_due && impl_->waiter.IsInterrupted()) && impl_->waiter.Await(has_event)) return event;
+  rpc.was_interrupted = true;
+  Cancel();
+  return Next(std::nullopt);
 }
 
 std::string_view Duplex::message() const { return impl_->message; }

@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "client/cpp/src/retrier.h"
+#include "client/cpp/src/waiter.h"
 #include "gpuagg/client.h"
 
 // gRPC, carrying messages that are already encoded. No other part of the client includes it.
@@ -61,7 +61,7 @@ class Duplex {
 
   // Gives kTimeout if nothing has happened by then.
   Event Next(std::optional<Clock::time_point> deadline);
-  // For a caller's own thread: cancels the RPC if `ClientOptions::is_interrupted` says so.
+  // For a caller's own thread: cancels the RPC if the caller interrupts the wait.
   Event Await();
 
   // After a kRead event, and until the next one.

@@ -99,6 +99,8 @@ gpuagg_options* gpuagg_options_new(void);
 /*   address            HOST:PORT or unix:PATH; by default 127.0.0.1:50051
  *   token              a bearer token
  *   token_file         a file that holds one
+ *   owner_key          a long random secret; the client then puts and drops private tables, which
+ *                      only clients with the same key see, and still reads the shared ones
  *   tls                "true" or "false"; each of the next four implies "true"
  *   tls_ca             a PEM file of authorities, in place of the system's
  *   tls_cert           a PEM file with a client certificate
@@ -114,6 +116,12 @@ void gpuagg_options_set(gpuagg_options* options, const char* name, const char* v
  * jump. `gpuagg_submit` and `gpuagg_wait` do not call it. */
 void gpuagg_options_set_interrupt(gpuagg_options* options, bool (*is_interrupted)(void* context),
                                   void* context);
+/* For a program with a way of its own to sleep. A function that has waited 20 ms for the server
+ * spends the rest of that wait in calls of `wait`, on the caller's thread and with its own signal
+ * mask. It should return false once `fd` is readable, or sooner; true interrupts, as above. It must
+ * return, not jump. */
+void gpuagg_options_set_wait(gpuagg_options* options, bool (*wait)(void* context, int fd),
+                             void* context);
 void gpuagg_options_free(gpuagg_options* options);
 
 /* Reads the options' files. The client connects when first used, and again after losing its server.
@@ -273,11 +281,15 @@ enum {
 
 /* Stores a table or changes one, all or nothing. The setters come before the first write. */
 gpuagg_error* gpuagg_put_new(gpuagg_client* client, const char* table, int mode, gpuagg_put** put);
-/* The rows to replace: start <= column < end. A bound is read like a quoted literal, or is NULL. */
+/* The rows to replace: start <= column < end. A bound is read like a quoted literal. One of them
+ * may be NULL. */
 void gpuagg_put_set_range(gpuagg_put* put, const char* column, const char* start, const char* end);
-/* Makes the put safe to repeat: of those with one id, a table takes only the first. At most 64
- * bytes. */
+/* Makes the put safe to repeat: of those with one id, a table takes only the first. A later
+ * one fails unless it has the same mode, range, columns and rows. At most 64 bytes. */
 void gpuagg_put_set_id(gpuagg_put* put, const char* id);
+/* Text that the table keeps for its clients' own use. A put that adds to a table fails if the table
+ * has another value for the key. */
+void gpuagg_put_set_metadata(gpuagg_put* put, const char* key, const char* value);
 /* The first batch, which may have no rows, gives the table's columns. */
 gpuagg_error* gpuagg_put_write(gpuagg_put* put, const gpuagg_batch* batch);
 /* Once it has succeeded, every new query sees the rows. */
@@ -292,6 +304,9 @@ gpuagg_error* gpuagg_drop_table(gpuagg_client* client, const char* table);
 
 /* By name. */
 gpuagg_error* gpuagg_list_tables(gpuagg_client* client, gpuagg_tables** tables);
+/* Lists only the table with exactly this name, if there is one. */
+gpuagg_error* gpuagg_list_tables_named(gpuagg_client* client, const char* name,
+                                       gpuagg_tables** tables);
 size_t gpuagg_tables_count(const gpuagg_tables* tables);
 /* Lasts as long as the list. NULL past its end. */
 const gpuagg_table* gpuagg_tables_at(const gpuagg_tables* tables, size_t index);
@@ -305,6 +320,10 @@ uint64_t gpuagg_table_version(const gpuagg_table* table);
 int64_t gpuagg_table_put_time(const gpuagg_table* table);
 uint64_t gpuagg_table_host_bytes(const gpuagg_table* table);
 uint64_t gpuagg_table_device_row_count(const gpuagg_table* table);
+/* Whether only clients with this one's owner_key see it. */
+bool gpuagg_table_is_private(const gpuagg_table* table);
+/* NULL if it has no such key. */
+const char* gpuagg_table_metadata(const gpuagg_table* table, const char* key);
 size_t gpuagg_table_column_count(const gpuagg_table* table);
 const char* gpuagg_table_column_name(const gpuagg_table* table, size_t column);
 gpuagg_type gpuagg_table_column_type(const gpuagg_table* table, size_t column);

@@ -84,6 +84,13 @@ struct ClientOptions {
   // When it returns true, the method cancels its work and fails with CANCELLED. `Submit` and `Wait`
   // do not call it.
   std::function<bool()> is_interrupted;
+  // For a program with a way of its own to sleep. If set, a method that has waited 20 ms for the
+  // server spends the rest of that wait in calls of this, on the caller's thread. It should return
+  // false once `fd` is readable, or sooner; true interrupts the method, as above.
+  std::function<bool(int fd)> wait;
+  // A long random secret, written like a token. With one, the client puts and drops private tables,
+  // which only clients with the same key see. It still reads the shared ones.
+  std::string owner_key;
 };
 
 // Called exactly once: on one of the client's threads or, for a call that cannot be sent, before
@@ -228,6 +235,8 @@ class Client {
 
   // By name.
   absl::StatusOr<std::vector<Table>> ListTables();
+  // Only the table with exactly this name, if there is one.
+  absl::StatusOr<std::vector<Table>> ListTables(std::string_view name);
 
   absl::StatusOr<ServerStatus> GetStatus();
   // The same, with each device's costs. Takes about a second a device, and competes with its work.

@@ -2,6 +2,8 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,10 +27,13 @@ enum class PutMode : uint8_t {
 // The rows with start <= column < end. No NULL is in a range.
 struct ValueRange {
   std::string_view column;
-  // Read like quoted literals. An absent bound is open.
+  // Read like quoted literals. An absent bound is open, but a range needs at least one.
   std::optional<std::string_view> start;
   std::optional<std::string_view> end;
 };
+
+// Text that a table keeps for its clients' own use, by key.
+using TableMetadata = std::map<std::string, std::string, std::less<>>;
 
 // What a `Put` does. The notes on `Request` apply.
 struct PutRequest {
@@ -40,8 +45,12 @@ struct PutRequest {
   // doing the put twice is the same as doing it once.
   std::optional<ValueRange> range;
   // Optional, at most 64 bytes. If a put with this id has taken effect on the table, this one
-  // changes nothing. A table remembers its latest 65,536 ids, until it is dropped or replaced.
+  // changes nothing, and fails with INVALID_ARGUMENT unless it has the same mode, range, columns
+  // and rows. A table remembers its latest 65,536 ids, until it is dropped or replaced.
   std::string_view id;
+  // At most 4 MiB. A put that adds to a table adds these entries too, and fails if the table has
+  // another value for one of the keys.
+  TableMetadata metadata;
 };
 
 // A random `PutRequest::id`.
@@ -58,6 +67,9 @@ struct Table {
   uint64_t host_bytes = 0;
   // The rows that are also in device memory. The rest are sent there for each query.
   uint64_t device_row_count = 0;
+  TableMetadata metadata;
+  // Only clients with this one's `ClientOptions::owner_key` see it.
+  bool is_private = false;
 };
 
 }  // namespace gpuagg
