@@ -217,6 +217,7 @@ static void KeepsTables(const gpuagg_batch* sales) {
   for (int i = 0; i < 3; ++i) {
     SUCCEEDS(gpuagg_put_new(client, "sales", i == 0 ? GPUAGG_PUT_CREATE : GPUAGG_PUT_APPEND, &put));
     if (i > 0) gpuagg_put_set_id(put, "once");
+    gpuagg_put_set_metadata(put, "currency", "EUR");
     SUCCEEDS(gpuagg_put_write(put, sales));
     SUCCEEDS(gpuagg_put_commit(put));
     gpuagg_put_free(put);
@@ -241,6 +242,11 @@ static void KeepsTables(const gpuagg_batch* sales) {
   CHECK(gpuagg_tables_count(tables) == 1 && gpuagg_tables_at(tables, 1) == NULL);
   CHECK(strcmp(gpuagg_table_name(table), "sales") == 0 && gpuagg_table_row_count(table) == 4);
   CHECK(gpuagg_table_column_type(table, 1) == GPUAGG_NUMERIC_TYPE(9, 2));
+  CHECK(strcmp(gpuagg_table_metadata(table, "currency"), "EUR") == 0);
+  CHECK(gpuagg_table_metadata(table, "absent") == NULL && !gpuagg_table_is_private(table));
+  gpuagg_tables_free(tables);
+  SUCCEEDS(gpuagg_list_tables_named(client, "Sales", &tables));
+  CHECK(gpuagg_tables_count(tables) == 0);
   gpuagg_tables_free(tables);
   SUCCEEDS(gpuagg_drop_table(client, "sales"));
   FAILS(gpuagg_drop_table(client, "sales"), GPUAGG_NOT_FOUND, "sales");

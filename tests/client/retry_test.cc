@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <poll.h>
 
 #include <chrono>
 #include <csignal>
@@ -182,6 +183,36 @@ TEST(Interruption, EndsEveryKindOfWait) {
   EXPECT_EQ(client.StartPut({.table = "t"}).Commit().status(), interrupted);
   server.Stop(SIGKILL);
   EXPECT_EQ(client.ListTables().status(), interrupted);  // in its pause
+}
+
+TEST(Retry, ALongWaitIsSpentInTheCallersFunction) {
+  ServerProcess server({"--small"});
+  bool interrupts = false;
+  int waits = 0;
+  const auto caller = std::this_thread::get_id();
+  Client client({.address = server.address(), .wait = [&](int fd) {
+                   EXPECT_EQ(std::this_thread::get_id(), caller);
+                   ++waits;
+                   if (interrupts) return true;
+                   kill(server.pid(), SIGCONT);
+                   pollfd event{.fd = fd, .events = POLLIN};
+                   EXPECT_EQ(poll(&event, 1, /*timeout=*/60'000), 1);
+                   return false;
+                 }});
+  const std::function<absl::Status()> calls[] = {
+      [&] { return client.ListTables().status(); },
+      [&] { return client.Aggregate({.sql = "select count(*) from t", .row_count = 1}).status(); },
+      [&] { return client.StartScan({.sql = kSum, .schema = Schema()}).Finish().status(); },
+  };
+  for (const auto& call : calls) {
+    Freeze(server);
+    interrupts = true;
+    EXPECT_EQ(call(), absl::CancelledError("the call was interrupted"));
+    interrupts = false;
+    waits = 0;
+    EXPECT_EQ(call(), absl::OkStatus());
+    EXPECT_GT(waits, 0);
+  }
 }
 
 }  // namespace

@@ -47,6 +47,21 @@ TEST(Put, CreatesAppendsAndReplaces) {
             "1; 4; 3");
   EXPECT_EQ(rows_after({.mode = PutMode::kReplaceRange, .range = {{"x", "3"}}}, {}), "1");
   EXPECT_EQ(rows_after({.mode = PutMode::kReplaceRange}, {1}), "INVALID_ARGUMENT");
+  EXPECT_EQ(rows_after({.mode = PutMode::kReplaceRange, .range = {{"x"}}}, {}), "INVALID_ARGUMENT");
+}
+
+TEST(Put, KnowsARepeatHoweverItsTextIsEncoded) {
+  Client client = SharedClient();
+  const std::vector<Field> schema = {{"s", TypeId::kText}};
+  const auto put = [&](Column column, const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) column.AppendText(text);
+    const auto write = [&](Put& started) { return started.Write({column}); };
+    return client.RunPut({.table = "encoded", .schema = schema, .id = "once"}, write).status();
+  };
+  EXPECT_EQ(put(Column("s", TypeId::kText), {"a", "b", "a"}), absl::OkStatus());
+  EXPECT_EQ(put(Column::DictionaryText("s"), {"b", "a", "a"}), absl::OkStatus());
+  EXPECT_TRUE(absl::IsInvalidArgument(put(Column::DictionaryText("s"), {"b", "a", "b"})));
+  EXPECT_EQ(Text(client.Aggregate({.sql = "select s from encoded"})), "a; b; a");
 }
 
 TEST(Put, IsListedUntilItIsDropped) {

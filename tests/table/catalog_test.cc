@@ -78,6 +78,30 @@ TEST(Catalog, IdsGoWithTheRowsThatTheyAdded) {
   EXPECT_EQ(store.catalog.host_bytes(), 0);
 }
 
+TEST(Catalog, KeepsMetadataUntilTheTableIsReplaced) {
+  Store store;
+  const auto with = [](PutMode mode, Metadata::Entries entries) {
+    PutHeader header = Header(mode);
+    header.metadata = std::move(entries);
+    return header;
+  };
+  ASSERT_TRUE(store.Write(with(PutMode::kCreate, {{"a", "1"}}), {}).ok());
+  ASSERT_TRUE(store.Write(with(PutMode::kAppend, {{"a", "1"}, {"b", "2"}}), {}).ok());
+  ASSERT_TRUE(store.Write(Header(PutMode::kAppend), {}).ok());
+  EXPECT_EQ(store.Get()->label().metadata->entries, (Metadata::Entries{{"a", "1"}, {"b", "2"}}));
+
+  auto overtaken = store.Upload(with(PutMode::kAppend, {{"a", "1"}}), Numbers(0, 1)).value();
+  ASSERT_TRUE(store.Write(with(PutMode::kReplace, {{"a", "3"}}), {}).ok());
+  EXPECT_TRUE(absl::IsInvalidArgument(store.catalog.Commit(std::move(overtaken)).status()));
+  const std::string large(Metadata::kMaxBytes, 'x');
+  EXPECT_TRUE(
+      absl::IsResourceExhausted(store.Write(with(PutMode::kAppend, {{"b", large}}), Ones(1))));
+  EXPECT_EQ(store.Get()->label().metadata->entries, (Metadata::Entries{{"a", "3"}}));
+  EXPECT_EQ(store.Read(), Rows());
+  ASSERT_TRUE(store.catalog.Drop("t").ok());
+  EXPECT_EQ(store.catalog.host_bytes(), 0);
+}
+
 TEST(PutIds, KeepsTheLatest) {
   HostMemory memory(kGiB);
   PutIds ids(memory);
@@ -113,6 +137,10 @@ TEST(Catalog, RefusesABadHeader) {
        InvalidArgumentError("only a put that replaces a range takes one")},
       {{"t", PutMode::kReplaceRange, {x, s}, {{"y"}}},
        InvalidArgumentError("the range's column \"y\" does not exist")},
+      {{"t", PutMode::kReplaceRange, {x, s}, {{"x"}}},
+       InvalidArgumentError(
+           "the range on \"x\" has no bound, so it would remove every row that has "
+           "a value there; give a start, an end or both, or replace the whole table")},
       {{"t", PutMode::kReplaceRange, {x, s}, {{"x", "2", "1"}}},
        InvalidArgumentError("the range's start is after its end")},
       {{"t", PutMode::kReplaceRange, {x, s}, {{"x", "2", "soon"}}},
