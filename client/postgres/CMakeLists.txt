@@ -32,6 +32,6 @@ install(CODE [[
 cmake_path(GET pg_pkglibdir RELATIVE_PART module_folder)
 cmake_path(GET pg_sharedir RELATIVE_PART share_folder)
 install(TARGETS gpuagg_fdw DESTINATION ${module_folder} COMPONENT postgres)
-install(FILES gpuagg_fdw.control gpuagg_fdw--1.0.sql DESTINATION ${share_folder}/extension
-  COMPONENT postgres)
+install(FILES gpuagg_fdw.control gpuagg_fdw--1.0.sql gpuagg_fdw--1.0--1.1.sql
+  DESTINATION ${share_folder}/extension COMPONENT postgres)
 install(CODE [[set(CMAKE_INSTALL_PREFIX "${given_prefix}")]] COMPONENT postgres)

@@ -67,10 +67,15 @@ class Cluster:
         self._stack.callback(connection.close)
         return connection.cursor()
 
+    def run(self, program: str, *args: str, text: str = "") -> str:
+        """Runs one of PostgreSQL's clients on this input, and gives its output."""
+        command = [str(BINARIES / program), *args]
+        return subprocess.check_output(command, env=self.environment, input=text, text=True)
+
 
 @contextlib.contextmanager
-def start_cluster(*settings: str) -> Iterator[Cluster]:
-    """Fails at the end if any backend has crashed, even while it was exiting."""
+def start_cluster(*settings: str, primary: Cluster | None = None) -> Iterator[Cluster]:
+    """With a primary, it is a standby. Fails at the end if any backend has crashed."""
     # PostgreSQL refuses to run as root.
     user = "postgres" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="gpuagg-fdw-") as name:
@@ -87,7 +92,11 @@ def start_cluster(*settings: str) -> Iterator[Cluster]:
         install = ["cmake", "--install", str(BUILD), "--component", "postgres"]
         install += ["--prefix", f"{folder}/extension"]
         subprocess.run(install, check=True, stdout=subprocess.DEVNULL, umask=0o022)
-        run("initdb", "--locale=C", "--encoding=UTF8", "--username=test", "--auth=trust", "-N")
+        if primary:
+            source = f"--host={primary.folder}", "--username=test"
+            run("pg_basebackup", *source, "--write-recovery-conf", "--checkpoint=fast", "-N")
+        else:
+            run("initdb", "--locale=C", "--encoding=UTF8", "--username=test", "--auth=trust", "-N")
         settings += (f"extension_destdir={folder}/extension", "listen_addresses=")
         settings += ("timezone=UTC", "fsync=off")
         options = " ".join(f"-c {setting}" for setting in settings)

@@ -9,53 +9,11 @@ import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
-import psycopg2
-
-from cluster import Cluster, start_cluster
-
-LOAD = "SELECT gpuagg_load('gpu', 't', 'SELECT i FROM generate_series(1, 100) AS i')"
-QUERY = "SELECT * FROM gpuagg_query('gpu', 'SELECT sum(i) FROM t', 'SELECT 1 AS i') AS r(n int8)"
-SUM = "SELECT sum(i) FROM t"
+from database_case import LOAD, QUERY, SUM, DatabaseCase, plan, value
 
 
-def value(cursor: Any, sql: str) -> Any:
-    cursor.execute(sql)
-    return cursor.fetchone()[0]
-
-
-def plan(cursor: Any, sql: str) -> str:
-    cursor.execute(f"EXPLAIN (ANALYZE, VERBOSE) {sql}")
-    return "\n".join(row[0] for row in cursor.fetchall())
-
-
-class SessionsTest(unittest.TestCase):
-    cluster: Cluster
-
-    @classmethod
-    def setUpClass(cls) -> None:
-        cls.cluster = cls.enterClassContext(start_cluster())
-
-    def start(self, *flags: str, address: str = "", database: str = "") -> Any:
-        """Gives a session of a new database, with a foreign table on a new server."""
-        self.server = self.cluster.serve("--small", *flags, address=address)
-        self.addCleanup(self.server.kill)
-        self.database = self._testMethodName[:60]
-        self.cluster.connect().execute(f"CREATE DATABASE {self.database} {database}")
-        cursor = self.cluster.connect(self.database)
-        cursor.execute(f"""
-            CREATE EXTENSION gpuagg_fdw;
-            CREATE SERVER gpu FOREIGN DATA WRAPPER gpuagg_fdw
-              OPTIONS (address '{self.server.address}');
-            CREATE FOREIGN TABLE t (i int) SERVER gpu""")
-        return cursor
-
-    def fails(self, cursor: Any, sql: str, cause: str) -> str:
-        with self.assertRaisesRegex(psycopg2.DatabaseError, cause) as caught:
-            cursor.execute(sql)
-        return str(caught.exception)
-
+class SessionsTest(DatabaseCase):
     def test_explain_analyze_says_how_it_ran(self) -> None:
         cursor = self.start()
         cursor.execute(LOAD)
@@ -100,6 +58,31 @@ class SessionsTest(unittest.TestCase):
         os.kill(pid, signal.SIGCONT)
         cursor.execute("RESET statement_timeout")
         self.assertEqual(value(cursor, SUM), 5050)
+
+    def test_a_waiting_backend_shows_its_wait_and_serves_barriers(self) -> None:
+        cursor = self.start()
+        cursor.execute(LOAD)
+        backend = value(cursor, "SELECT pg_backend_pid()")
+        other = self.cluster.connect()
+        other.execute("SET statement_timeout = '60s'")
+        event = f"SELECT wait_event FROM pg_stat_activity WHERE pid = {backend}"
+        pid = self.server.process.pid
+        for sql, answer in (SUM, 5050), (LOAD, 100), (QUERY, 1):
+            other.execute("CREATE DATABASE doomed")
+            os.kill(pid, signal.SIGSTOP)
+            os.waitpid(pid, os.WUNTRACED)
+            with ThreadPoolExecutor() as pool:
+                waiting = pool.submit(value, cursor, sql)
+                try:
+                    deadline = time.monotonic() + 60
+                    while value(other, event) != "Extension":
+                        self.assertLess(time.monotonic(), deadline, "no wait event")
+                        time.sleep(0.02)
+                    other.execute("DROP DATABASE doomed")  # waits for every backend
+                    self.assertFalse(waiting.done())
+                finally:
+                    os.kill(pid, signal.SIGCONT)
+                self.assertEqual(waiting.result(), answer)
 
     def test_a_cancelled_load_leaves_the_old_copy(self) -> None:
         cursor = self.start()
@@ -160,6 +143,18 @@ class SessionsTest(unittest.TestCase):
         cursor.execute("CREATE USER MAPPING FOR reader SERVER gpu OPTIONS (token 'secret-reader')")
         self.assertEqual(value(cursor, SUM), 5050)
         said += self.fails(cursor, LOAD, "read-only") + plan(cursor, SUM)
+        # SELECT is enough only where a mapping covers the role.
+        cursor.execute("""RESET ROLE;
+            DROP USER MAPPING FOR PUBLIC SERVER gpu;
+            CREATE ROLE viewer;
+            GRANT SELECT ON t TO viewer;
+            SET ROLE viewer""")
+        said += self.fails(cursor, SUM, 'user mapping for role "viewer", or for PUBLIC')
+        cursor.execute("""RESET ROLE;
+            CREATE USER MAPPING FOR PUBLIC SERVER gpu OPTIONS (token 'secret-reader');
+            SET ROLE viewer""")
+        self.assertEqual(value(cursor, SUM), 5050)
+        said += value(cursor, "SELECT array_agg(umoptions::text)::text FROM pg_user_mappings")
         self.assertNotIn("secret", said)
 
     def test_a_database_whose_collation_is_not_c(self) -> None:
@@ -171,6 +166,51 @@ class SessionsTest(unittest.TestCase):
         self.assertIn("FROM w WHERE (w <> 'B') GROUP BY 1\n", plan(cursor, sql))
         cursor.execute(sql)
         self.assertEqual(cursor.fetchall(), [("a", 2), ("A", 1)])
+
+        def query(sql: str, collation: str = "default") -> str:
+            source = f'SELECT w COLLATE "{collation}" FROM w'
+            return f"SELECT * FROM gpuagg_query('gpu', $${sql}$$, '{source}') AS r(w text)"
+
+        self.fails(cursor, query("SELECT min(w) FROM t"), 'has the collation "default"')
+        self.assertEqual(value(cursor, query("SELECT min(w) FROM t", "C")), "A")
+        self.assertEqual(
+            value(cursor, query("SELECT w FROM t GROUP BY w HAVING count(*) > 1")), "a"
+        )
+        labels = "SELECT CASE WHEN length(w) = 1 THEN 'a' ELSE 'B' END FROM t ORDER BY 1"
+        self.fails(cursor, query(labels, "C"), "ORDER BY in the collation")
+
+    def test_a_database_that_sorts_by_code_point(self) -> None:
+        cursor = self.start(database="TEMPLATE template0 LOCALE 'C.UTF-8'")
+        source = "SELECT unnest('{é,z,Z}'::text[]) AS w"
+        query = f"SELECT * FROM gpuagg_query('gpu', %s, $${source}$$) AS r(w text)"
+        self.assertEqual(value(cursor, query % "'SELECT max(w) FROM t'"), "é")
+        self.assertEqual(value(cursor, f"SELECT max(w) FROM ({source}) AS t"), "é")
+        self.fails(cursor, query % "'SELECT upper(w) FROM t'", '"upper" in the collation')
+
+    def test_version_1_0_is_updated(self) -> None:
+        cursor = self.start()
+        cursor.execute(f"""{LOAD};
+            DROP EXTENSION gpuagg_fdw CASCADE;
+            CREATE SCHEMA "odd place";
+            CREATE EXTENSION gpuagg_fdw VERSION '1.0' SCHEMA "odd place";
+            CREATE SERVER gpu FOREIGN DATA WRAPPER gpuagg_fdw
+              OPTIONS (address '{self.server.address}');
+            CREATE FOREIGN TABLE t (i int) SERVER gpu;
+            CREATE ROLE "old loader";
+            GRANT USAGE ON SCHEMA "odd place" TO PUBLIC;
+            GRANT USAGE ON FOREIGN SERVER gpu TO PUBLIC;
+            GRANT EXECUTE ON FUNCTION "odd place".gpuagg_load TO "old loader" WITH GRANT OPTION""")
+        load = LOAD.replace("gpuagg_load", '"odd place".gpuagg_load').replace("100", "10")
+        self.assertEqual(value(cursor, SUM), 5050)
+        self.fails(cursor, load, "Run ALTER EXTENSION gpuagg_fdw UPDATE")
+        cursor.execute("ALTER EXTENSION gpuagg_fdw UPDATE; SET ROLE pg_monitor")
+        self.fails(cursor, load, "permission denied for function")
+        cursor.execute(f'SET ROLE "old loader"; {load}; RESET ROLE')
+        self.assertEqual(value(cursor, SUM), 55)
+        self.assertRegex(
+            self.cluster.run("pg_dump", self.database),
+            'gpuagg_load.*drop_row_security.* TO "old loader" WITH GRANT OPTION',
+        )
 
     def test_a_database_that_is_not_utf8(self) -> None:
         cursor = self.start(database="TEMPLATE template0 ENCODING WIN1252")

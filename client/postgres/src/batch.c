@@ -2,13 +2,13 @@
 
 #include "batch.h"
 
+#include "catalog/pg_type.h"
 #include "decimal.h"
 #include "mb/pg_wchar.h"
-#include "miscadmin.h"
+#include "opaque_text.h"
 #include "remote.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
-#include "utils/float.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
@@ -22,6 +22,7 @@ typedef struct Converter {
   FmgrInfo source_output;
   FmgrInfo input;
   Oid input_parameter;
+  bool is_trusted;
 } Converter;
 
 static void FindOutput(Oid type, FmgrInfo* function) {
@@ -82,16 +83,33 @@ void ConvertTo(BatchColumn* column, Oid type, int32 typmod) {
   column->type = type;
   column->typmod = typmod;
   column->kind = KindOfType(type);
+  converter->is_trusted =
+      column->kind != KIND_OPAQUE || getBaseType(type) == JSONBOID || IsOidAlias(type);
 }
+
+void SendAsOid(BatchColumn* column) { FindOutput(OIDOID, &column->output); }
 
 static void NameColumn(void* name) { errcontext("column \"%s\"", (const char*)name); }
 
-static Datum Converted(const BatchColumn* column, Datum value) {
+// An input function may round, cut or drop part of its text without a word, as that of date[] does
+// with a time. Those that are trusted only change how a value is spelled.
+static void CheckNothingLost(BatchColumn* column, const char* given, Datum value) {
+  if (column->converter->is_trusted) return;
+  const char* kept = WriteOpaque(&column->output, value);
+  if (strcmp(given, kept) == 0) return;
+  const char* type = format_type_with_typemod(column->type, column->typmod);
+  ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+          errmsg("the copy's type %s would hold \"%s\" as \"%s\"", type, given, kept),
+          errhint("If that is meant, cast the column to %s in the source query.", type));
+}
+
+static Datum Converted(BatchColumn* column, Datum value) {
   Converter* converter = column->converter;
   ErrorContextCallback context = {error_context_stack, NameColumn, (void*)column->name};
   error_context_stack = &context;
-  value = InputFunctionCall(&converter->input, OutputFunctionCall(&converter->source_output, value),
-                            converter->input_parameter, column->typmod);
+  char* text = WriteOpaque(&converter->source_output, value);
+  value = InputFunctionCall(&converter->input, text, converter->input_parameter, column->typmod);
+  CheckNothingLost(column, text, value);
   error_context_stack = context.previous;
   return value;
 }
@@ -101,27 +119,6 @@ void RefuseValue(const BatchColumn* column, const char* reason) {
           errmsg("column \"%s\" has a value that gpuagg cannot hold: %s", column->name, reason),
           errhint("Round, cast or leave out the column in the source query. Only a full load can "
                   "change a column's type or scale."));
-}
-
-// In the styles that any session reads back as the same value. The source query keeps its own.
-static char* OpaqueText(BatchColumn* column, Datum value) {
-  const int date_style = DateStyle;
-  const int interval_style = IntervalStyle;
-  const int float_digits = extra_float_digits;
-  char* volatile text = NULL;
-  DateStyle = USE_ISO_DATES;
-  IntervalStyle = INTSTYLE_POSTGRES;
-  extra_float_digits = 1;
-  PG_TRY();
-  { text = OutputFunctionCall(&column->output, value); }
-  PG_FINALLY();
-  {
-    DateStyle = date_style;
-    IntervalStyle = interval_style;
-    extra_float_digits = float_digits;
-  }
-  PG_END_TRY();
-  return text;
 }
 
 // Returns its size.
@@ -136,7 +133,7 @@ static size_t AppendText(BatchColumn* column, Datum value) {
     bytes = VARDATA_ANY(packed);
     size = VARSIZE_ANY_EXHDR(packed);
   } else {
-    bytes = column->kind == KIND_OPAQUE ? OpaqueText(column, value)
+    bytes = column->kind == KIND_OPAQUE ? WriteOpaque(&column->output, value)
                                         : OutputFunctionCall(&column->output, value);
     size = strlen(bytes);
   }

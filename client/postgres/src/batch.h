@@ -43,8 +43,11 @@ Batch* NewBatch(TupleDesc descriptor);
 // Sends a numeric with its ScaleColumnName. Before the first row.
 void KeepScales(const Batch* batch, BatchColumn* column);
 
-// Reads each value's text as another type that is stored as text. Before the first row.
+// Reads each value's text as another type that is stored as text, and fails on one that this
+// would change. Before the first row.
 void ConvertTo(BatchColumn* column, Oid type, int32 typmod);
+// For a regclass or the like, in place of its name. After any ConvertTo.
+void SendAsOid(BatchColumn* column);
 
 // Returns whether the batch is now full. Fails, naming the column, on a value that cannot be held.
 bool AppendRow(Batch* batch, TupleTableSlot* row);

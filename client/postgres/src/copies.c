@@ -6,7 +6,6 @@
 #include "options.h"
 #include "types.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -21,6 +20,8 @@ static Copy* ReadCopy(const Remote* remote, const gpuagg_table* table) {
   copy->version = gpuagg_table_version(table);
   copy->load_time = gpuagg_table_put_time(table) - EPOCH_GAP_MICROSECONDS;
   copy->bytes = gpuagg_table_host_bytes(table);
+  copy->is_private = gpuagg_table_is_private(table);
+  copy->table = table;
   const size_t stored_count = gpuagg_table_column_count(table);
   copy->column_count = 0;
   copy->columns = palloc(stored_count * sizeof(CopyColumn));
@@ -38,44 +39,61 @@ static Copy* ReadCopy(const Remote* remote, const gpuagg_table* table) {
   return copy;
 }
 
-// Those whose name on the server is `start`, or only begins with it.
-static List* MatchingCopies(const Remote* remote, const char* start, bool is_whole_name) {
-  start = ToUtf8(start);
-  Handles* handles = NewHandles();
-  CheckRemote(remote, gpuagg_list_tables(ClientOf(remote), &handles->tables));
-  List* copies = NIL;
-  for (size_t i = 0; i < gpuagg_tables_count(handles->tables); ++i) {
-    const gpuagg_table* table = gpuagg_tables_at(handles->tables, i);
-    const char* name = gpuagg_table_name(table);
-    if (strncmp(name, start, strlen(start) + is_whole_name) == 0 &&
-        strcmp(name, TYPES_TABLE) != 0) {
-      copies = lappend(copies, ReadCopy(remote, table));
-    }
-  }
-  ClearHandles(handles);
-  return copies;
-}
-
 char* PrefixedName(const Remote* remote, const char* name) {
   return psprintf("%s%s", remote->prefix, name);
 }
 
-List* ListCopies(const Remote* remote) { return MatchingCopies(remote, remote->prefix, false); }
+List* ListCopies(const Remote* remote) {
+  const char* prefix = ToUtf8(remote->prefix);
+  Handles* handles = NewHandles();
+  CheckRemote(remote, AWAIT(gpuagg_list_tables(ClientOf(remote), &handles->tables)));
+  List* copies = NIL;
+  for (size_t i = 0; i < gpuagg_tables_count(handles->tables); ++i) {
+    const gpuagg_table* table = gpuagg_tables_at(handles->tables, i);
+    if (strncmp(gpuagg_table_name(table), prefix, strlen(prefix)) == 0) {
+      copies = lappend(copies, ReadCopy(remote, table));
+    }
+  }
+  return copies;
+}
+
+Copy* FindCopy(const Remote* remote, const char* name) {
+  const char* remote_name = ToUtf8(PrefixedName(remote, name));
+  Handles* handles = NewHandles();
+  CheckRemote(remote,
+              AWAIT(gpuagg_list_tables_named(ClientOf(remote), remote_name, &handles->tables)));
+  const gpuagg_table* table = gpuagg_tables_at(handles->tables, 0);
+  return table == NULL ? NULL : ReadCopy(remote, table);
+}
 
 Copy* FetchCopy(const Remote* remote, const char* name) {
-  List* found = MatchingCopies(remote, PrefixedName(remote, name), true);
-  if (found == NIL) {
-    ereport(ERROR, errcode(ERRCODE_FDW_TABLE_NOT_FOUND),
-            errmsg("gpuagg server \"%s\" has no table \"%s\"; load it again with gpuagg_load",
-                   remote->server->servername, PrefixedName(remote, name)),
-            errdetail("A server forgets its tables when it restarts."));
-  }
-  return linitial(found);
+  Copy* copy = FindCopy(remote, name);
+  if (copy != NULL) return copy;
+  ereport(ERROR, errcode(ERRCODE_FDW_TABLE_NOT_FOUND),
+          errmsg("gpuagg server \"%s\" has no table \"%s\"; load it again with gpuagg_load",
+                 remote->server->servername, PrefixedName(remote, name)),
+          errdetail("A server forgets its tables when it restarts, and shows a copy only to the "
+                    "database that loaded it."));
+}
+
+// Once a restart has taken a database's copy, another client's table may have its name.
+Copy* FetchCopyOf(const Remote* remote, Oid table) {
+  Copy* copy = FetchCopy(remote, CopyNameOf(table));
+  if (copy->is_private || remote->is_shared) return copy;
+  const char* needs_private = FindOption(GetForeignTable(table)->options, "private");
+  if (needs_private == NULL || strcmp(needs_private, "true") != 0) return copy;
+  ereport(ERROR, errcode(ERRCODE_FDW_TABLE_NOT_FOUND),
+          errmsg("gpuagg server \"%s\" has no copy \"%s\" of this database's; load it again with "
+                 "gpuagg_load",
+                 remote->server->servername, PrefixedName(remote, copy->name)),
+          errhint("A shared table has that name. To read it, drop the foreign table's option "
+                  "\"private\"."));
 }
 
 Copy* DuplicateCopy(const Copy* copy) {
   Copy* duplicate = palloc(sizeof(Copy));
   *duplicate = *copy;
+  duplicate->table = NULL;
   duplicate->name = pstrdup(copy->name);
   duplicate->columns = palloc(copy->column_count * sizeof(CopyColumn));
   for (int i = 0; i < copy->column_count; ++i) {
@@ -101,7 +119,8 @@ const CopyColumn* FindCopyColumn(const Copy* copy, const char* name) {
 static List* FetchIntegers(const Remote* remote, const char* sql, List* parameters) {
   Handles* handles = NewHandles();
   SetRequest(handles, sql, parameters);
-  CheckRemote(remote, gpuagg_aggregate(ClientOf(remote), handles->request, &handles->result));
+  CheckRemote(remote,
+              AWAIT(gpuagg_aggregate(ClientOf(remote), handles->request, &handles->result)));
   List* values = NIL;
   for (size_t row = 0; row < gpuagg_result_row_count(handles->result); ++row) {
     values = lappend_int(values, gpuagg_result_int(handles->result, 0, row));
@@ -146,20 +165,6 @@ List* DistinctIntegers(const Remote* remote, const Copy* copy, const char* expre
   known[oldest].question = kept_question;
   known[oldest].values = kept_values;
   return values;
-}
-
-void CheckCopyColumn(const Copy* copy, Oid table, AttrNumber column) {
-  Oid type;
-  int32 typmod;
-  Oid collation;
-  get_atttypetypmodcoll(table, column, &type, &typmod, &collation);
-  const gpuagg_type stored = FindCopyColumn(copy, RemoteColumnName(table, column))->type;
-  if (IsStoredAs(type, typmod, stored)) return;
-  ereport(ERROR, errcode(ERRCODE_FDW_INVALID_DATA_TYPE),
-          errmsg("column \"%s\" of foreign table \"%s\" is %s, but its copy holds %s",
-                 get_attname(table, column, false), get_rel_name(table),
-                 format_type_with_typemod(type, typmod), StoredTypeName(stored)),
-          errhint("Drop the foreign table and run IMPORT FOREIGN SCHEMA again."));
 }
 
 PG_FUNCTION_INFO_V1(gpuagg_fdw_list);

@@ -1,10 +1,7 @@
-// The tables on a server, as they are now.
+// The tables that a database sees on a server: its own, and those that are shared.
 #pragma once
 
 #include "remote.h"
-
-// Holds the PostgreSQL types that the server's own do not tell, for IMPORT FOREIGN SCHEMA.
-#define TYPES_TABLE "gpuagg_fdw_types"
 
 typedef struct CopyColumn {
   char* name;
@@ -22,6 +19,9 @@ typedef struct Copy {
   uint64 bytes;
   int column_count;
   CopyColumn* columns;
+  bool is_private;
+  // For its metadata. Lasts as long as the memory context in which the copy was fetched.
+  const gpuagg_table* table;
 } Copy;
 
 // As the server knows it.
@@ -30,10 +30,15 @@ char* PrefixedName(const Remote* remote, const char* name);
 // Those with the server's prefix.
 List* ListCopies(const Remote* remote);
 
+// NULL if there is none.
+Copy* FindCopy(const Remote* remote, const char* name);
 // Fails, and says to load it, if there is none.
 Copy* FetchCopy(const Remote* remote, const char* name);
 
-// In the current memory context.
+// The one that a foreign table reads.
+Copy* FetchCopyOf(const Remote* remote, Oid table);
+
+// In the current memory context, and without its metadata.
 Copy* DuplicateCopy(const Copy* copy);
 bool IsSameVersion(const Copy* one, const Copy* other);
 
@@ -44,6 +49,3 @@ const CopyColumn* FindCopyColumn(const Copy* copy, const char* name);
 // once for each version of a copy.
 List* DistinctIntegers(const Remote* remote, const Copy* copy, const char* expression,
                        const char* condition, List* parameters);
-
-// Fails unless the copy stores a column of the foreign table as its declared type is stored.
-void CheckCopyColumn(const Copy* copy, Oid table, AttrNumber column);

@@ -2,135 +2,255 @@
 
 #include "declared_types.h"
 
+#include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_type.h"
+#include "identity.h"
+#include "literals.h"
+#include "opaque_text.h"
+#include "options.h"
 #include "parser/parse_type.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/regproc.h"
 #include "utils/ruleutils.h"
+#include "utils/syscache.h"
 
-enum { NOTE_TABLE, NOTE_COLUMN, NOTE_TYPE, NOTE_COLLATION, NOTE_FIELDS };
+// The notes on a column. The first two are there if its stored type does not tell them.
+#define NOTE_TYPE "type"
+#define NOTE_COLLATION "collation"
+// These are there if it is held as text, and that is not plain text: its TextFormat, and its
+// TypeId.
+#define NOTE_FORMAT "format"
+#define NOTE_TYPE_ID "type_id"
 
-static const char* const kFieldNames[NOTE_FIELDS] = {"table_name", "column_name", "type_name",
-                                                     "collation_name"};
+#define PLAIN_TEXT "text"
+#define PADDED_TEXT "bpchar"
+#define OID_TEXT "oid of "
+
+static const char* MetadataKey(const char* key) { return ToUtf8(psprintf("postgres %s", key)); }
+
+static char* ColumnKey(const char* note, const char* column) {
+  return psprintf("%s %s", note, column);
+}
+
+static void SetNote(gpuagg_put* put, const char* key, const char* value) {
+  gpuagg_put_set_metadata(put, MetadataKey(key), ToUtf8(value));
+}
+
+static char* FindNote(const Copy* copy, const char* key) {
+  const char* value = gpuagg_table_metadata(copy->table, MetadataKey(key));
+  return value == NULL ? NULL : FromUtf8(value, strlen(value));
+}
+
+static bool StartsWith(const char* text, const char* start) {
+  return strncmp(text, start, strlen(start)) == 0;
+}
 
 char* QualifiedTypeName(Oid type, int32 typmod) {
   return format_type_extended(type, typmod, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
 }
 
-static bool HasOwnCollation(const BatchColumn* column) {
-  return OidIsValid(column->collation) && column->collation != get_typcollation(column->type);
-}
-
-static bool NeedsNote(const BatchColumn* column) {
-  int32 typmod;
-  const Oid natural = NaturalType(column->stored, &typmod);
-  return get_typtype(column->type) != TYPTYPE_PSEUDO &&
-         (column->type != natural || column->typmod != typmod || HasOwnCollation(column));
-}
-
-static gpuagg_error* PutNotes(const Remote* remote, const gpuagg_batch* notes, const char* table) {
-  Handles* handles = NewHandles();
-  const int mode = table == NULL ? GPUAGG_PUT_CREATE : GPUAGG_PUT_REPLACE_RANGE;
-  CheckRemote(remote, gpuagg_put_new(ClientOf(remote), TYPES_TABLE, mode, &handles->put));
-  // No other name sorts between these.
-  if (table != NULL) {
-    gpuagg_put_set_range(handles->put, kFieldNames[NOTE_TABLE], table, psprintf("%s\x01", table));
+// Names the way in which a type's values are written as text.
+static const char* TextFormat(Oid type, int32 typmod) {
+  const Kind kind = KindOfType(type);
+  if (kind == KIND_TEXT || get_typtype(type) == TYPTYPE_PSEUDO) return PLAIN_TEXT;
+  if (kind == KIND_BPCHAR) {
+    const int width = DeclaredWidth(type, typmod);
+    return width < 0 ? PADDED_TEXT : psprintf(PADDED_TEXT "(%d)", width);
   }
-  gpuagg_error* error = gpuagg_put_write(handles->put, notes);
-  if (error == NULL) error = gpuagg_put_commit(handles->put);
-  ClearHandles(handles);
-  return error;
+  return psprintf("%s%s", IsOidAlias(type) ? OID_TEXT : "",
+                  QualifiedTypeName(getBaseType(type), -1));
 }
 
-void StoreDeclaredTypes(const Remote* remote, const char* name, const Batch* batch) {
-  const char* table = PrefixedName(remote, name);
-  const int column_count = batch == NULL ? 0 : batch->column_count;
-  StringInfoData texts[NOTE_FIELDS];
-  int32* offsets[NOTE_FIELDS];
-  for (int field = 0; field < NOTE_FIELDS; ++field) {
-    initStringInfo(&texts[field]);
-    offsets[field] = palloc0((column_count + 1) * sizeof(int32));
+static const char* HeldFormat(const Copy* copy, const char* column) {
+  const char* format = FindNote(copy, ColumnKey(NOTE_FORMAT, column));
+  return format != NULL ? format : PLAIN_TEXT;
+}
+
+// Outlasts a renaming. Built-in types are the same in every database, but the OIDs that a regclass
+// holds are not.
+static char* TypeId(Oid type) {
+  type = getBaseType(type);
+  const bool is_universal = type < FirstGenbkiObjectId && !IsOidAlias(type);
+  return psprintf("%s/%u", is_universal ? "" : DatabaseId(), type);
+}
+
+static bool IsLoadedType(const Copy* copy, const char* column, Oid type, int32 typmod) {
+  const char* id = FindNote(copy, ColumnKey(NOTE_TYPE_ID, column));
+  return id != NULL && strcmp(id, TypeId(type)) == 0 &&
+         (DeclaredWidth(type, typmod) < 0 ||
+          strcmp(HeldFormat(copy, column), TextFormat(type, typmod)) == 0);
+}
+
+// Whether a column that is held as text may be declared as this type, if its values suit that.
+static bool MayBeDeclared(const Copy* copy, const char* column, Oid type, int32 typmod) {
+  const char* held = HeldFormat(copy, column);
+  // Any other text is what a cast would give.
+  if (KindOfType(type) == KIND_TEXT) {
+    return !StartsWith(held, PADDED_TEXT) && !StartsWith(held, OID_TEXT);
   }
-  int count = 0;
-  for (int i = 0; i < column_count; ++i) {
+  if (IsLoadedType(copy, column, type, typmod)) return true;
+  if (IsOidAlias(type) || EmbedsNames(type)) return false;
+  return strcmp(held, PLAIN_TEXT) == 0 || strcmp(held, TextFormat(type, typmod)) == 0;
+}
+
+static void NoteDependencies(gpuagg_put* put, Oid type) {
+  List* dependencies = TextDependencies(type);
+  ListCell* cell;
+  foreach (cell, dependencies) {
+    const TextDependency* dependency = lfirst(cell);
+    SetNote(put, dependency->key, dependency->value);
+  }
+}
+
+static void CheckDependencies(const Copy* copy, const char* column, Oid type) {
+  List* dependencies = TextDependencies(type);
+  ListCell* cell;
+  foreach (cell, dependencies) {
+    const TextDependency* dependency = lfirst(cell);
+    const char* then = FindNote(copy, dependency->key);
+    if (then == NULL || strcmp(then, dependency->value) == 0) continue;
+    ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("%s has changed since column \"%s\" of the copy \"%s\" was loaded",
+                   dependency->description, column, copy->name),
+            errdetail("It was \"%s\", and is \"%s\".", then, dependency->value),
+            errhint("Change it back, or load the whole copy again with gpuagg_load."));
+  }
+}
+
+void NoteDeclaredTypes(gpuagg_put* put, const Batch* batch) {
+  for (int i = 0; i < batch->column_count; ++i) {
     const BatchColumn* column = &batch->columns[i];
-    if (!NeedsNote(column)) continue;
-    const char* note[NOTE_FIELDS] = {
-        table, column->name, QualifiedTypeName(column->type, column->typmod),
-        HasOwnCollation(column) ? generate_collation_name(column->collation) : ""};
-    ++count;
-    for (int field = 0; field < NOTE_FIELDS; ++field) {
-      appendStringInfoString(&texts[field], ToUtf8(note[field]));
-      offsets[field][count] = texts[field].len;
+    if (get_typtype(column->type) == TYPTYPE_PSEUDO) continue;
+    int32 typmod;
+    if (column->type != NaturalType(column->stored, &typmod) || column->typmod != typmod) {
+      SetNote(put, ColumnKey(NOTE_TYPE, column->name),
+              QualifiedTypeName(column->type, column->typmod));
     }
-  }
-  Handles* handles = NewHandles();
-  handles->batch = gpuagg_batch_new(count);
-  for (int field = 0; field < NOTE_FIELDS; ++field) {
-    gpuagg_batch_add_text(handles->batch, kFieldNames[field], offsets[field], texts[field].data,
-                          NULL);
-  }
-  // The first note makes the table, unless another load is quicker.
-  for (bool creates = false;; creates = !creates) {
-    gpuagg_error* error = PutNotes(remote, handles->batch, creates ? NULL : ToUtf8(table));
-    if (gpuagg_error_code(error) != (creates ? GPUAGG_ALREADY_EXISTS : GPUAGG_NOT_FOUND)) {
-      CheckRemote(remote, error);
-      break;
+    if (OidIsValid(column->collation) && column->collation != get_typcollation(column->type)) {
+      SetNote(put, ColumnKey(NOTE_COLLATION, column->name),
+              generate_collation_name(column->collation));
     }
-    gpuagg_error_free(error);
-    if (count == 0) break;
+    if (column->stored != GPUAGG_TEXT || column->kind == KIND_TEXT) continue;
+    SetNote(put, ColumnKey(NOTE_FORMAT, column->name), TextFormat(column->type, column->typmod));
+    SetNote(put, ColumnKey(NOTE_TYPE_ID, column->name), TypeId(column->type));
+    NoteDependencies(put, column->type);
   }
-  ClearHandles(handles);
 }
 
-static char* NoteField(const gpuagg_result* notes, size_t row, int field) {
-  size_t size;
-  const char* text = gpuagg_result_text(notes, field, row, &size);
-  return text == NULL ? "" : FromUtf8(text, size);
+// The column's base type, under whatever name it has at present. InvalidOid if it is gone, or is
+// another database's.
+static Oid LoadedBaseType(const Copy* copy, const char* column) {
+  const char* id = FindNote(copy, ColumnKey(NOTE_TYPE_ID, column));
+  if (id == NULL || strchr(id, '/') == NULL) return InvalidOid;
+  const Oid type = atooid(strrchr(id, '/') + 1);
+  const bool exists = SearchSysCacheExists1(TYPEOID, ObjectIdGetDatum(type));
+  return exists && strcmp(id, TypeId(type)) == 0 ? type : InvalidOid;
 }
 
-// Does nothing if this database lacks the type, or the copy has since been replaced by other means.
-// Only what the catalog gives goes into SQL, never the note's own text.
-static void ApplyNote(const gpuagg_result* notes, size_t row, gpuagg_type stored,
-                      DeclaredType* declared) {
+// Only what the catalog gives goes into SQL, never a note's own text.
+DeclaredType DeclaredTypeOf(const Copy* copy, const CopyColumn* column) {
+  DeclaredType declared = {InvalidOid, -1};
+  const char* name = FindNote(copy, ColumnKey(NOTE_TYPE, column->name));
+  if (name != NULL) parseTypeString(name, &declared.type, &declared.typmod, true);
+  if (!OidIsValid(declared.type) || !IsStoredAs(declared.type, declared.typmod, column->type) ||
+      (column->type == GPUAGG_TEXT &&
+       !MayBeDeclared(copy, column->name, declared.type, declared.typmod))) {
+    declared = (DeclaredType){LoadedBaseType(copy, column->name), -1};
+  }
+  if (!OidIsValid(declared.type)) declared.type = NaturalType(column->type, &declared.typmod);
+  name = FindNote(copy, ColumnKey(NOTE_COLLATION, column->name));
+  if (name != NULL && type_is_collatable(declared.type)) {
+    const Oid collation = get_collation_oid(stringToQualifiedNameList(name), true);
+    if (OidIsValid(collation)) declared.collation = generate_collation_name(collation);
+  }
+  return declared;
+}
+
+void AdoptDeclaredTypes(gpuagg_put* put, Batch* batch, const Copy* copy) {
+  for (int i = 0; i < batch->column_count; ++i) {
+    BatchColumn* column = &batch->columns[i];
+    const CopyColumn* held = FindCopyColumn(copy, column->name);
+    if (column->stored != GPUAGG_TEXT || held->type != GPUAGG_TEXT) continue;
+    const char* format = HeldFormat(copy, column->name);
+    SetNote(put, ColumnKey(NOTE_FORMAT, column->name), format);
+    column->drops_padding = strcmp(format, PLAIN_TEXT) == 0;
+    if (column->drops_padding) continue;
+    const DeclaredType declared = DeclaredTypeOf(copy, held);
+    if (!IsLoadedType(copy, column->name, declared.type, declared.typmod)) {
+      ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+              errmsg("column \"%s\" of the copy \"%s\" holds %s, a type that has been dropped or "
+                     "is another database's",
+                     column->name, copy->name, format),
+              errhint("Load the whole copy again."));
+    }
+    CheckDependencies(copy, column->name, declared.type);
+    // The new rows may have labels that were added since the last load.
+    NoteDependencies(put, declared.type);
+    if (column->type != declared.type || column->typmod != declared.typmod) {
+      ConvertTo(column, declared.type, declared.typmod);
+    }
+  }
+}
+
+// Pushed tests compare text, so each value must be spelled as the type itself would spell it. The
+// server is asked once for each version of the copy.
+static bool HoldsOnlyValuesOf(const Remote* remote, const Copy* copy, const char* name, Oid type,
+                              int32 typmod) {
+  const char* column = quote_identifier(name);
+  const char* is_unfit;
+  List* parameters = NIL;
+  if (KindOfType(type) == KIND_ENUM) {
+    List* values = EnumValues(type);
+    ArrayBuildState* labels = initArrayResult(getBaseType(type), CurrentMemoryContext, false);
+    ListCell* cell;
+    foreach (cell, values) {
+      accumArrayResult(labels, lfirst_oid(cell), false, getBaseType(type), CurrentMemoryContext);
+    }
+    parameters = list_make1(ArrayText(makeArrayResult(labels, CurrentMemoryContext)));
+    is_unfit = psprintf("%s IS NOT NULL AND %s <> ALL ($1::text[])", column, column);
+  } else if (KindOfType(type) == KIND_UUID) {
+    is_unfit = psprintf(
+        "%s NOT LIKE '________-____-____-____-____________' OR btrim(%s, '0123456789abcdef-') <> "
+        "''",
+        column, column);
+  } else if (DeclaredWidth(type, typmod) >= 0) {
+    is_unfit = psprintf("length(%s) <> %d", column, DeclaredWidth(type, typmod));
+  } else {
+    return true;
+  }
+  return DistinctIntegers(remote, copy, psprintf("length(%s)", column), is_unfit, parameters) ==
+         NIL;
+}
+
+// What the copy holds, for an error; or NULL if that suits the type.
+static const char* FindMismatch(const Remote* remote, const Copy* copy, const char* name, Oid type,
+                                int32 typmod) {
+  const gpuagg_type stored = FindCopyColumn(copy, name)->type;
+  if (!IsStoredAs(type, typmod, stored)) return StoredTypeName(stored);
+  if (stored != GPUAGG_TEXT) return NULL;
+  if (!MayBeDeclared(copy, name, type, typmod)) return HeldFormat(copy, name);
+  if (KindOfType(type) == KIND_TEXT) return NULL;
+  CheckDependencies(copy, name, type);
+  if (IsLoadedType(copy, name, type, typmod)) return NULL;
+  return HoldsOnlyValuesOf(remote, copy, name, type, typmod)
+             ? NULL
+             : "text that is not written as that type writes it";
+}
+
+void CheckCopyColumn(const Remote* remote, const Copy* copy, Oid table, AttrNumber column) {
   Oid type;
   int32 typmod;
-  parseTypeString(NoteField(notes, row, NOTE_TYPE), &type, &typmod, true);
-  if (!OidIsValid(type) || !IsStoredAs(type, typmod, stored)) return;
-  declared->type = type;
-  declared->typmod = typmod;
-  const char* collation_name = NoteField(notes, row, NOTE_COLLATION);
-  if (collation_name[0] == '\0') return;
-  const Oid collation = get_collation_oid(stringToQualifiedNameList(collation_name), true);
-  if (OidIsValid(collation)) declared->collation = generate_collation_name(collation);
-}
-
-List* FetchDeclaredTypes(const Remote* remote, const Copy* copy) {
-  Handles* handles = NewHandles();
-  const char* table = ToUtf8(PrefixedName(remote, copy->name));
-  handles->request = gpuagg_request_new("SELECT * FROM " TYPES_TABLE " WHERE table_name = $1");
-  gpuagg_request_add_text(handles->request, table, strlen(table));
-  gpuagg_error* error = gpuagg_aggregate(ClientOf(remote), handles->request, &handles->result);
-  if (gpuagg_error_code(error) == GPUAGG_NOT_FOUND) {
-    gpuagg_error_free(error);
-  } else {
-    CheckRemote(remote, error);
-  }
-  List* types = NIL;
-  // The notes are in the order of their columns.
-  size_t row = 0;
-  for (int i = 0; i < copy->column_count; ++i) {
-    const CopyColumn* column = &copy->columns[i];
-    DeclaredType* declared = palloc0(sizeof(DeclaredType));
-    declared->type = NaturalType(column->type, &declared->typmod);
-    if (row < gpuagg_result_row_count(handles->result) &&
-        strcmp(NoteField(handles->result, row, NOTE_COLUMN), column->name) == 0) {
-      ApplyNote(handles->result, row++, column->type, declared);
-    }
-    types = lappend(types, declared);
-  }
-  ClearHandles(handles);
-  return types;
+  Oid collation;
+  get_atttypetypmodcoll(table, column, &type, &typmod, &collation);
+  const char* held = FindMismatch(remote, copy, RemoteColumnName(table, column), type, typmod);
+  if (held == NULL) return;
+  ereport(ERROR, errcode(ERRCODE_FDW_INVALID_DATA_TYPE),
+          errmsg("column \"%s\" of foreign table \"%s\" is %s, but its copy holds %s",
+                 get_attname(table, column, false), get_rel_name(table),
+                 format_type_with_typemod(type, typmod), held),
+          errhint("Drop the foreign table and run IMPORT FOREIGN SCHEMA again, or load the copy "
+                  "again from a column of this type."));
 }

@@ -1,12 +1,18 @@
-// A copy does not know that its text was a uuid. A load notes such types in TYPES_TABLE, where they
-// last as long as the copy, for IMPORT FOREIGN SCHEMA and later loads. No query relies on them.
+// A copy does not know that its text was a uuid. So a load notes each column's PostgreSQL type, and
+// what that type's text depends on, in the copy's metadata. IMPORT FOREIGN SCHEMA restores the
+// types from these notes, and queries and later loads are checked against them.
 #pragma once
 
 #include "batch.h"
 #include "copies.h"
 
-// Replaces the notes on a copy with those on the batch's columns, or with none.
-void StoreDeclaredTypes(const Remote* remote, const char* name, const Batch* batch);
+// For a put that replaces the copy.
+void NoteDeclaredTypes(gpuagg_put* put, const Batch* batch);
+
+// For a put that adds to the copy: makes the batch's text be read as the types of the copy's
+// columns, since the server would accept any as a uuid or an enum's label. The put then fails if
+// another load changes those types first.
+void AdoptDeclaredTypes(gpuagg_put* put, Batch* batch, const Copy* copy);
 
 typedef struct DeclaredType {
   Oid type;
@@ -15,7 +21,10 @@ typedef struct DeclaredType {
   const char* collation;
 } DeclaredType;
 
+// The type that the column was loaded from, if this database has it, or else its natural one.
+DeclaredType DeclaredTypeOf(const Copy* copy, const CopyColumn* column);
+
 char* QualifiedTypeName(Oid type, int32 typmod);
 
-// One for each of the copy's columns.
-List* FetchDeclaredTypes(const Remote* remote, const Copy* copy);
+// Fails unless the copy's values are right for the type of this column of the foreign table.
+void CheckCopyColumn(const Remote* remote, const Copy* copy, Oid table, AttrNumber column);

@@ -11,19 +11,19 @@
 
 // The options keep the remote names through any renaming.
 static char* CreateStatement(const Remote* remote, const Copy* copy) {
-  List* types = FetchDeclaredTypes(remote, copy);
   StringInfo sql = makeStringInfo();
   appendStringInfo(sql, "CREATE FOREIGN TABLE %s (", quote_identifier(copy->name));
   for (int i = 0; i < copy->column_count; ++i) {
     const char* name = copy->columns[i].name;
-    const DeclaredType* type = list_nth(types, i);
+    const DeclaredType type = DeclaredTypeOf(copy, &copy->columns[i]);
     appendStringInfo(sql, "%s%s %s OPTIONS (column_name %s)", i > 0 ? ", " : "",
-                     quote_identifier(name), QualifiedTypeName(type->type, type->typmod),
+                     quote_identifier(name), QualifiedTypeName(type.type, type.typmod),
                      quote_literal_cstr(name));
-    if (type->collation != NULL) appendStringInfo(sql, " COLLATE %s", type->collation);
+    if (type.collation != NULL) appendStringInfo(sql, " COLLATE %s", type.collation);
   }
-  appendStringInfo(sql, ") SERVER %s OPTIONS (table_name %s)",
-                   quote_identifier(remote->server->servername), quote_literal_cstr(copy->name));
+  appendStringInfo(sql, ") SERVER %s OPTIONS (table_name %s%s)",
+                   quote_identifier(remote->server->servername), quote_literal_cstr(copy->name),
+                   copy->is_private ? ", private 'true'" : "");
   return sql->data;
 }
 

@@ -10,7 +10,10 @@
 #include "holes.h"
 #include "literals.h"
 #include "miscadmin.h"
+#include "opaque_text.h"
+#include "row_security.h"
 #include "source.h"
+#include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
@@ -23,14 +26,27 @@ enum {
   ARGUMENT_RANGE_COLUMN,
   ARGUMENT_RANGE_START,
   ARGUMENT_RANGE_END,
+  ARGUMENT_PUT_ID,
+  ARGUMENT_DROP_ROW_SECURITY,
+  ARGUMENT_COUNT,
 };
 
-static char* TableArgument(FunctionCallInfo fcinfo, const Remote* remote) {
-  char* name = RequiredText(fcinfo, ARGUMENT_TABLE, "table_name");
-  if (strcmp(PrefixedName(remote, name), TYPES_TABLE) == 0) {
-    ereport(ERROR, errcode(ERRCODE_RESERVED_NAME), errmsg("the name \"%s\" is reserved", name));
-  }
-  return name;
+// The library is replaced for all databases at once, but each has its own SQL objects.
+static void CheckExtensionVersion(FunctionCallInfo fcinfo) {
+  if (PG_NARGS() == ARGUMENT_COUNT) return;
+  ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+          errmsg("this database's extension gpuagg_fdw is older than the installed library"),
+          errhint("Run ALTER EXTENSION gpuagg_fdw UPDATE."));
+}
+
+// Adding to a shared table would show this database's rows to everyone.
+static void CheckMayChange(const Remote* remote, const Copy* copy) {
+  if (remote->is_shared || copy->is_private) return;
+  ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+          errmsg("table \"%s\" of gpuagg server \"%s\" is shared, and is not this database's copy",
+                 PrefixedName(remote, copy->name), remote->server->servername),
+          errhint("A full load makes a copy of the database's own. To change the shared table, use "
+                  "a foreign server with the option shared 'true'."));
 }
 
 static int PutMode(FunctionCallInfo fcinfo) {
@@ -51,24 +67,29 @@ static int PutMode(FunctionCallInfo fcinfo) {
   return PG_GETARG_BOOL(ARGUMENT_APPEND) ? GPUAGG_PUT_APPEND : GPUAGG_PUT_REPLACE;
 }
 
-// Numerics that join a copy take its scale. Text takes its column's type, since the server would
-// accept any as a uuid or an enum's label.
-static void AdoptTypes(Batch* batch, const Remote* remote, const Copy* copy) {
-  List* declared_types = FetchDeclaredTypes(remote, copy);
+// Numerics that join a copy take its scale.
+static void AdoptScales(Batch* batch, const Copy* copy) {
   for (int i = 0; i < batch->column_count; ++i) {
     BatchColumn* column = &batch->columns[i];
     const CopyColumn* held = FindCopyColumn(copy, column->name);
-    const DeclaredType* declared = list_nth(declared_types, held - copy->columns);
-    if (column->kind == KIND_NUMERIC && GPUAGG_TYPE_ID(held->type) == GPUAGG_NUMERIC) {
-      column->stored = held->type;
-      if (held->has_scales) KeepScales(batch, column);
-    } else if (column->stored == GPUAGG_TEXT && held->type == GPUAGG_TEXT) {
-      column->drops_padding = KindOfType(declared->type) == KIND_TEXT;
-      if (!column->drops_padding &&
-          (column->type != declared->type || column->typmod != declared->typmod)) {
-        ConvertTo(column, declared->type, declared->typmod);
-      }
-    }
+    if (column->kind != KIND_NUMERIC || GPUAGG_TYPE_ID(held->type) != GPUAGG_NUMERIC) continue;
+    column->stored = held->type;
+    if (held->has_scales) KeepScales(batch, column);
+  }
+}
+
+// A name may stand for another object, or for none, by the time that the copy is read.
+static void KeepNamesOut(Batch* batch) {
+  for (int i = 0; i < batch->column_count; ++i) {
+    BatchColumn* column = &batch->columns[i];
+    // One that joins a column of plain text is meant as text.
+    if (column->kind != KIND_OPAQUE || column->drops_padding) continue;
+    if (IsOidAlias(column->type)) SendAsOid(column);
+    if (!EmbedsNames(column->type)) continue;
+    ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+            errmsg("column \"%s\" is of type %s, whose text depends on the names of objects",
+                   column->name, format_type_be(column->type)),
+            errhint("Cast it to text, or to a type of OIDs, in the source query."));
   }
 }
 
@@ -92,7 +113,9 @@ static Datum ThroughText(Datum value, Oid from, Oid to) {
   Oid input;
   Oid input_parameter;
   getTypeInputInfo(to, &input, &input_parameter);
-  return OidInputFunctionCall(input, OidOutputFunctionCall(output, value), input_parameter, -1);
+  FmgrInfo writer;
+  fmgr_info(output, &writer);
+  return OidInputFunctionCall(input, WriteOpaque(&writer, value), input_parameter, -1);
 }
 
 // The least value of the column's type that is not below the bound, so that the range has the rows
@@ -125,42 +148,67 @@ static const char* RangeBound(FunctionCallInfo fcinfo, int argument, const Batch
   return ValueText(type, RoundedUp(PG_GETARG_DATUM(argument), given, type), true);
 }
 
+static void SetRange(FunctionCallInfo fcinfo, gpuagg_put* put, const Batch* batch) {
+  const BatchColumn* column =
+      RangeColumn(batch, RequiredText(fcinfo, ARGUMENT_RANGE_COLUMN, "range_column"));
+  gpuagg_put_set_range(put, ToUtf8(column->name), RangeBound(fcinfo, ARGUMENT_RANGE_START, column),
+                       RangeBound(fcinfo, ARGUMENT_RANGE_END, column));
+}
+
+static void SetId(FunctionCallInfo fcinfo, gpuagg_put* put) {
+  const char* id = RequiredText(fcinfo, ARGUMENT_PUT_ID, "put_id");
+  if (id[0] == '\0') {
+    ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("put_id must not be empty"));
+  }
+  gpuagg_put_set_id(put, ToUtf8(id));
+}
+
 PG_FUNCTION_INFO_V1(gpuagg_fdw_load);
 Datum gpuagg_fdw_load(PG_FUNCTION_ARGS) {
+  CheckExtensionVersion(fcinfo);
+  PreventCommandIfReadOnly("gpuagg_load()");
   const Remote* remote = OpenRemoteByName(RequiredText(fcinfo, ARGUMENT_SERVER, "server"));
-  const char* name = TableArgument(fcinfo, remote);
+  const char* name = RequiredText(fcinfo, ARGUMENT_TABLE, "table_name");
   const int mode = PutMode(fcinfo);
+  const bool drops_row_security =
+      !PG_ARGISNULL(ARGUMENT_DROP_ROW_SECURITY) && PG_GETARG_BOOL(ARGUMENT_DROP_ROW_SECURITY);
+  const int check = drops_row_security ? 0 : StartRefusingRowSecurity();
   Source* source = OpenSource(RequiredText(fcinfo, ARGUMENT_QUERY, "source_query"));
   if (source->batch->column_count == 0) {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
             errmsg("the source query has no columns"));
   }
-  if (mode != GPUAGG_PUT_REPLACE) AdoptTypes(source->batch, remote, FetchCopy(remote, name));
 
-  Handles* handles = source->handles;
   const char* remote_name = ToUtf8(PrefixedName(remote, name));
-  CheckRemote(remote, gpuagg_put_new(ClientOf(remote), remote_name, mode, &handles->put));
-  if (mode == GPUAGG_PUT_REPLACE_RANGE) {
-    const BatchColumn* column =
-        RangeColumn(source->batch, RequiredText(fcinfo, ARGUMENT_RANGE_COLUMN, "range_column"));
-    gpuagg_put_set_range(handles->put, ToUtf8(column->name),
-                         RangeBound(fcinfo, ARGUMENT_RANGE_START, column),
-                         RangeBound(fcinfo, ARGUMENT_RANGE_END, column));
+  CheckRemote(remote, gpuagg_put_new(ClientOf(remote), remote_name, mode, &source->handles->put));
+  gpuagg_put* put = source->handles->put;
+  if (!PG_ARGISNULL(ARGUMENT_PUT_ID)) SetId(fcinfo, put);
+  if (mode != GPUAGG_PUT_REPLACE) {
+    const Copy* copy = FetchCopy(remote, name);
+    CheckMayChange(remote, copy);
+    AdoptScales(source->batch, copy);
+    AdoptDeclaredTypes(put, source->batch, copy);
   }
+  if (mode == GPUAGG_PUT_REPLACE_RANGE) SetRange(fcinfo, put, source->batch);
+  KeepNamesOut(source->batch);
   FindScales(source, true);
+  if (mode == GPUAGG_PUT_REPLACE) NoteDeclaredTypes(put, source->batch);
   const uint64 row_count = SendRows(source, remote);
+  if (!drops_row_security) EndRefusingRowSecurity(check);
   CHECK_FOR_INTERRUPTS();
-  CheckRemote(remote, gpuagg_put_commit(handles->put));
-  if (mode == GPUAGG_PUT_REPLACE) StoreDeclaredTypes(remote, name, source->batch);
+  CheckRemote(remote, AWAIT(gpuagg_put_commit(put)));
   CloseSource(source);
   PG_RETURN_INT64(row_count);
 }
 
 PG_FUNCTION_INFO_V1(gpuagg_fdw_drop);
 Datum gpuagg_fdw_drop(PG_FUNCTION_ARGS) {
+  PreventCommandIfReadOnly("gpuagg_drop()");
   const Remote* remote = OpenRemoteByName(RequiredText(fcinfo, ARGUMENT_SERVER, "server"));
-  const char* name = TableArgument(fcinfo, remote);
-  CheckRemote(remote, gpuagg_drop_table(ClientOf(remote), ToUtf8(PrefixedName(remote, name))));
-  StoreDeclaredTypes(remote, name, NULL);
+  const char* name = RequiredText(fcinfo, ARGUMENT_TABLE, "table_name");
+  const Copy* copy = FindCopy(remote, name);
+  if (copy != NULL) CheckMayChange(remote, copy);
+  const char* remote_name = ToUtf8(PrefixedName(remote, name));
+  CheckRemote(remote, AWAIT(gpuagg_drop_table(ClientOf(remote), remote_name)));
   PG_RETURN_VOID();
 }

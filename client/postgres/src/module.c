@@ -1,9 +1,13 @@
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "row_security.h"
 #include "wrapper.h"
 
 PG_MODULE_MAGIC;
+
+void _PG_init(void);
+void _PG_init(void) { InstallRowSecurityCheck(); }
 
 PG_FUNCTION_INFO_V1(gpuagg_fdw_handler);
 Datum gpuagg_fdw_handler(PG_FUNCTION_ARGS) {

@@ -4,6 +4,7 @@
 
 #include "decimal.h"
 #include "mb/pg_wchar.h"
+#include "opaque_text.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/float.h"
@@ -149,6 +150,9 @@ static Datum ReadValue(Output* output, Row row) {
   if (type != (gpuagg_type)StoredId(output->kind)) RaiseChangedType(type);
   const Datum value = ReadNatural(row.result, output->columns[0], row.index);
   if (type == (gpuagg_type)output->kind) return value;
+  if (output->kind == KIND_OPAQUE) {
+    return ReadOpaque(&output->input, TextDatumGetCString(value), output->input_parameter);
+  }
   const int32 typmod = output->width < 0 ? -1 : output->width + VARHDRSZ;
   return InputFunctionCall(&output->input, TextDatumGetCString(value), output->input_parameter,
                            typmod);

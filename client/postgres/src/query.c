@@ -4,14 +4,19 @@
 
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "opaque_text.h"
 #include "outputs.h"
+#include "query_check.h"
 #include "source.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 // From the server's type to the one that the caller has declared, through text.
 typedef struct Conversion {
   bool is_needed;
+  // For a timestamptz, whose date and time are those of the session's zone.
+  FmgrInfo instant_output;
   FmgrInfo input;
   Oid input_parameter;
   int32 typmod;
@@ -28,7 +33,8 @@ static void MakeRequest(const Source* source, const char* sql) {
 
 static void KeepUsedColumns(const Source* source, const Remote* remote, int declared_count) {
   Handles* handles = source->handles;
-  CheckRemote(remote, gpuagg_describe(ClientOf(remote), handles->request, &handles->description));
+  CheckRemote(remote,
+              AWAIT(gpuagg_describe(ClientOf(remote), handles->request, &handles->description)));
   const int count = gpuagg_description_column_count(handles->description);
   if (count != declared_count) {
     ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -56,17 +62,24 @@ static void StartScan(const Source* source, const Remote* remote, const char* sq
   }
   Handles* handles = source->handles;
   MakeRequest(&(Source){.batch = &schema, .handles = handles}, sql);
-  CheckRemote(remote, gpuagg_scan_new(ClientOf(remote), handles->request, &handles->scan));
+  CheckRemote(remote, AWAIT(gpuagg_scan_new(ClientOf(remote), handles->request, &handles->scan)));
+}
+
+static char* ReadText(const gpuagg_result* result, int column, size_t row, Conversion* conversion) {
+  if (gpuagg_result_column_type(result, column) == GPUAGG_TIMESTAMPTZ) {
+    return WriteOpaque(&conversion->instant_output, ReadNatural(result, column, row));
+  }
+  const size_t size = gpuagg_result_format(result, column, row, NULL, 0);
+  char* text = palloc(size + 1);
+  gpuagg_result_format(result, column, row, text, size + 1);
+  return FromUtf8(text, size);
 }
 
 static Datum ReadConverted(const gpuagg_result* result, int column, size_t row,
                            Conversion* conversion) {
   if (!conversion->is_needed) return ReadNatural(result, column, row);
-  const size_t size = gpuagg_result_format(result, column, row, NULL, 0);
-  char* text = palloc(size + 1);
-  gpuagg_result_format(result, column, row, text, size + 1);
-  return InputFunctionCall(&conversion->input, FromUtf8(text, size), conversion->input_parameter,
-                           conversion->typmod);
+  return InputFunctionCall(&conversion->input, ReadText(result, column, row, conversion),
+                           conversion->input_parameter, conversion->typmod);
 }
 
 static void StoreRows(const gpuagg_result* result, const ReturnSetInfo* out) {
@@ -81,6 +94,7 @@ static void StoreRows(const gpuagg_result* result, const ReturnSetInfo* out) {
     Oid input;
     getTypeInputInfo(declared->atttypid, &input, &conversions[i].input_parameter);
     fmgr_info(input, &conversions[i].input);
+    fmgr_info(F_TIMESTAMPTZ_OUT, &conversions[i].instant_output);
   }
   Datum* values = palloc(count * sizeof(Datum));
   bool* nulls = palloc(count * sizeof(bool));
@@ -115,10 +129,11 @@ Datum gpuagg_fdw_query(PG_FUNCTION_ARGS) {
   Source* source = OpenSource(RequiredText(fcinfo, 2, "source_query"));
   MakeRequest(source, sql);
   KeepUsedColumns(source, remote, out->setDesc->natts);
+  CheckSameMeaning(sql, source->batch);
   FindScales(source, false);
   StartScan(source, remote, sql);
   SendRows(source, remote);
-  CheckRemote(remote, gpuagg_scan_finish(source->handles->scan, &source->handles->result));
+  CheckRemote(remote, AWAIT(gpuagg_scan_finish(source->handles->scan, &source->handles->result)));
   StoreRows(source->handles->result, out);
   CloseSource(source);
   return 0;

@@ -2,6 +2,7 @@
 
 #include "remote.h"
 
+#include "identity.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "options.h"
@@ -10,6 +11,8 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 #include "wrapper.h"
+
+#define DEFAULT_ADDRESS "127.0.0.1:50051"
 
 typedef struct Connection {
   Oid server;
@@ -43,6 +46,8 @@ Remote* OpenRemote(Oid server, Oid user) {
   remote->user = user;
   remote->prefix = FindOption(remote->server->options, "prefix");
   if (remote->prefix == NULL) remote->prefix = "";
+  const char* shared = FindOption(remote->server->options, "shared");
+  remote->is_shared = shared != NULL && strcmp(shared, "true") == 0;
   return remote;
 }
 
@@ -65,11 +70,6 @@ static List* OptionsOf(const Remote* remote) {
     return remote->server->options;
   }
   return list_concat_copy(remote->server->options, GetUserMapping(remote->user, server)->options);
-}
-
-static bool IsInterrupted(void* context) {
-  return INTERRUPTS_CAN_BE_PROCESSED() &&
-         (QueryCancelPending || ProcDiePending || ClientConnectionLost);
 }
 
 static void Disconnect(Connection* connection) {
@@ -109,10 +109,13 @@ gpuagg_client* ClientOf(const Remote* remote) {
   }
   if (connection->client != NULL) return connection->client;
 
+  const char* address = FindOption(wanted, "address");
+  const char* key = remote->is_shared ? "" : OwnerKey(address != NULL ? address : DEFAULT_ADDRESS);
   gpuagg_options* options = gpuagg_options_new();
+  gpuagg_options_set(options, "owner_key", key);
   // Outlasts a dropped connection, but does not keep a statement waiting for a dead server.
   gpuagg_options_set(options, "max_attempts", "4");
-  gpuagg_options_set_interrupt(options, IsInterrupted, NULL);
+  SetWaitCallbacks(options);
   ListCell* cell;
   foreach (cell, wanted) {
     const char* name = lfirst_node(DefElem, cell)->defname;
@@ -162,7 +165,10 @@ void CheckRemoteWithHint(const Remote* remote, gpuagg_error* error, const char* 
   CHECK_FOR_INTERRUPTS();
   // The next statement starts afresh, and reads the TLS files again.
   if (code == GPUAGG_UNAVAILABLE) Disconnect(ConnectionOf(remote));
-  if (code == GPUAGG_UNAUTHENTICATED) hint = "Set the option \"token\" of the user mapping.";
+  if (code == GPUAGG_UNAUTHENTICATED) {
+    hint = psprintf("Set the option \"token\" of the user mapping for role \"%s\", or for PUBLIC.",
+                    GetUserNameFromId(remote->user, false));
+  }
 
   const char* message = FromUtf8(given, strlen(given));
   const int state = DataErrorState(code, message);

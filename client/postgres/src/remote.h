@@ -4,6 +4,7 @@
 #include "datatype/timestamp.h"
 #include "foreign/foreign.h"
 #include "gpuagg/gpuagg.h"
+#include "waiting.h"
 
 // A foreign server as one user reaches it.
 typedef struct Remote {
@@ -11,6 +12,8 @@ typedef struct Remote {
   Oid user;
   // Comes before each copy's name on the server. May be empty.
   const char* prefix;
+  // Whether its copies are everyone's, and not this database's own.
+  bool is_shared;
 } Remote;
 
 Remote* OpenRemote(Oid server, Oid user);

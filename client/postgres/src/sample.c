@@ -4,8 +4,8 @@
 
 #include "access/htup_details.h"
 #include "common/pg_prng.h"
+#include "declared_types.h"
 #include "miscadmin.h"
-#include "options.h"
 #include "remote_query.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -24,11 +24,11 @@ static int Sample(Relation relation, int log_level, HeapTuple* rows, int wanted,
   const Oid table = RelationGetRelid(relation);
   TupleDesc descriptor = RelationGetDescr(relation);
   const Remote* remote = RemoteOf(relation);
-  const Copy* copy = FetchCopy(remote, CopyNameOf(table));
+  const Copy* copy = FetchCopyOf(remote, table);
   RemoteQuery query = {.translator.table = table};
   for (int column = 1; column <= descriptor->natts; ++column) {
     if (TupleDescAttr(descriptor, column - 1)->attisdropped) continue;
-    CheckCopyColumn(copy, table, column);
+    CheckCopyColumn(remote, copy, table, column);
     SelectOutput(&query, column, TranslateColumn(&query.translator, column));
   }
   RowReader* reader = NewRowReader(descriptor, query.outputs);
@@ -52,7 +52,8 @@ static int Sample(Relation relation, int log_level, HeapTuple* rows, int wanted,
     }
     handles->request = gpuagg_request_new(sql);
     gpuagg_request_set_ranges(handles->request, count, starts, counts);
-    CheckRemote(remote, gpuagg_aggregate(ClientOf(remote), handles->request, &handles->result));
+    CheckRemote(remote,
+                AWAIT(gpuagg_aggregate(ClientOf(remote), handles->request, &handles->result)));
     if (gpuagg_result_row_count(handles->result) != count) {
       ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
               errmsg("the copy \"%s\" was loaded while its rows were being read", copy->name));
@@ -72,7 +73,7 @@ static int Sample(Relation relation, int log_level, HeapTuple* rows, int wanted,
 }
 
 bool ChooseSampler(Relation relation, AcquireSampleRowsFunc* sampler, BlockNumber* pages) {
-  const Copy* copy = FetchCopy(RemoteOf(relation), CopyNameOf(RelationGetRelid(relation)));
+  const Copy* copy = FetchCopyOf(RemoteOf(relation), RelationGetRelid(relation));
   *sampler = Sample;
   *pages = copy->bytes / BLCKSZ + 1;
   return true;

@@ -2,9 +2,9 @@
 
 #include "postgres.h"
 
+#include "declared_types.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "options.h"
 #include "remote_query.h"
 #include "utils/memutils.h"
 #include "wrapper.h"
@@ -66,11 +66,11 @@ void BeginScan(ForeignScanState* node, int flags) {
 // types of its columns, and a load may have changed those.
 static bool RefreshCopy(Scanning* scan, const EState* state) {
   const Oid table = scan->holes.table;
-  const Copy* copy = FetchCopy(scan->holes.remote, CopyNameOf(table));
+  const Copy* copy = FetchCopyOf(scan->holes.remote, table);
   if (scan->holes.copy != NULL && IsSameVersion(copy, scan->holes.copy)) return false;
   ListCell* cell;
   foreach (cell, (List*)list_nth(scan->plan, PLAN_COLUMNS)) {
-    CheckCopyColumn(copy, table, lfirst_int(cell));
+    CheckCopyColumn(scan->holes.remote, copy, table, lfirst_int(cell));
   }
   MemoryContext caller = MemoryContextSwitchTo(state->es_query_cxt);
   scan->holes.copy = DuplicateCopy(copy);
@@ -109,7 +109,7 @@ static gpuagg_error* Send(Scanning* scan, const EState* state) {
   }
   scan->next_row = 0;
   gpuagg_error* error =
-      gpuagg_aggregate(ClientOf(scan->holes.remote), handles->request, &handles->result);
+      AWAIT(gpuagg_aggregate(ClientOf(scan->holes.remote), handles->request, &handles->result));
   if (error == NULL) Count(&scan->figures, handles->result, state);
   return error;
 }

@@ -136,9 +136,9 @@ void FindScales(Source* source, bool keeps_digits) {
 static void Flush(const Receiver* receiver) {
   Handles* handles = receiver->source->handles;
   ViewBatch(receiver->source->batch, &handles->batch);
-  CheckRemote(receiver->remote, handles->put != NULL
-                                    ? gpuagg_put_write(handles->put, handles->batch)
-                                    : gpuagg_scan_write(handles->scan, handles->batch));
+  CheckRemote(receiver->remote,
+              AWAIT(handles->put != NULL ? gpuagg_put_write(handles->put, handles->batch)
+                                         : gpuagg_scan_write(handles->scan, handles->batch)));
   ClearBatch(receiver->source->batch);
 }
 

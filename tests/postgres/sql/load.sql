@@ -43,7 +43,11 @@ SELECT gpuagg_load('gpu', 'events', 'SELECT 1; SELECT 2');
 SELECT gpuagg_load('gpu', 'events', 'DELETE FROM events RETURNING *');
 SELECT gpuagg_load('gpu', 'events', 'WITH d AS (DELETE FROM events RETURNING *) TABLE d');
 SELECT gpuagg_load('gpu', 'absent', 'TABLE events', append => true);
-SELECT gpuagg_load('gpu', 'gpuagg_fdw_types', 'TABLE events');
+SELECT gpuagg_load('gpu', 'events', 'TABLE events', append => true, put_id => '');
+SET default_transaction_read_only = on;
+SELECT gpuagg_load('gpu', 'events', 'TABLE events LIMIT 0');
+SELECT gpuagg_drop('gpu', 'events');
+RESET default_transaction_read_only;
 \set VERBOSITY default
 SELECT compare($$SELECT count(*), sum(n) FROM events$$);
 
@@ -120,9 +124,35 @@ SELECT gpuagg_load('gpu', 'typed', $$SELECT NULL AS customer, 'a' AS code, 'lost
 SELECT count(*), count(*) FILTER (WHERE customer = 'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa' AND code LIKE 'a   ' AND region = 'east')
 FROM fast.typed;
 
+-- A value that the copy's type would cut or round fails the load.
+SELECT gpuagg_load('gpu', 'whole', $$SELECT date '2024-03-01' AS day, '{2024-03-01}'::date[] AS days, time(0) '10:00' AS at,
+                                            interval '1' day AS span, 'n'::name AS label, '{}'::jsonb AS doc$$);
+CREATE FUNCTION add(name text, value text) RETURNS bigint RETURN gpuagg_load('gpu', 'whole', (
+  SELECT 'SELECT ' || string_agg(CASE c WHEN name THEN value WHEN 'day' THEN 'NULL::date' ELSE 'NULL' END || ' AS ' || c, ', ')
+  FROM unnest('{day,days,at,span,label,doc}'::text[]) AS c), append => true);
+\set SHOW_CONTEXT never
+SELECT add('day', $$timestamp '2024-03-02 12:00'$$);
+SELECT add('days', $$'{2024-03-02 12:00}'::timestamp[]$$);
+SELECT add('days', $$'{2024-03-02 12:00}'$$);
+SELECT add('at', $$time '10:00:00.7'$$);
+SELECT add('at', $$timetz '10:00+02'$$);
+SELECT add('span', $$interval '1 day 3 hours'$$);
+SELECT add('label', $$repeat('n', 64)$$);
+\set SHOW_CONTEXT errors
+SELECT add('at', $$time '11:00'$$), add('span', $$'2 days'$$), add('doc', $$'{"a":1}'$$);
+SELECT row_count FROM gpuagg_copies WHERE table_name = 'whole';
+
+-- An id makes an append safe to repeat, even if the rows come in another order.
+SELECT gpuagg_load('gpu', 'whole', 'SELECT id, region, amount FROM orders LIMIT 0');
+SELECT gpuagg_load('gpu', 'whole', 'SELECT id, region, amount FROM orders', append => true, put_id => 'may');
+SELECT gpuagg_load('gpu', 'whole', 'SELECT amount, region, id FROM orders ORDER BY 1', append => true, put_id => 'may');
+SELECT gpuagg_load('gpu', 'whole', 'SELECT id, region, amount FROM orders LIMIT 9', append => true, put_id => 'may');
+SELECT gpuagg_load('gpu', 'whole', 'SELECT id, region, amount FROM orders LIMIT 9', append => true, put_id => 'june');
+SELECT row_count FROM gpuagg_copies WHERE table_name = 'whole';
+
 -- Aggregating without keeping
 SELECT count(*) AS copies FROM gpuagg_copies \gset
-SELECT * FROM gpuagg_query('gpu', 'SELECT status, sum(rate), count(*), min(day) FROM t GROUP BY 1 ORDER BY 1',
+SELECT * FROM gpuagg_query('gpu', 'SELECT status, sum(rate), count(*), min(day) FROM t GROUP BY 1 ORDER BY status::text',
                            'SELECT *, 1 / 3.0 AS unused FROM orders')
   AS r(status status, total numeric, n int, day date);
 SELECT status, sum(rate), count(*), min(day) FROM orders GROUP BY 1 ORDER BY status::text;

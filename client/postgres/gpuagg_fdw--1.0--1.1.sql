@@ -1,0 +1,44 @@
+\echo Use "ALTER EXTENSION gpuagg_fdw UPDATE" to load this file. \quit
+
+-- gpuagg_load gains arguments, which takes a new function.
+ALTER FUNCTION gpuagg_load(text, text, text, boolean, text, anycompatible, anycompatible)
+  RENAME TO gpuagg_load_1_0;
+
+CREATE FUNCTION gpuagg_load(
+  server text,
+  table_name text,
+  source_query text,
+  append boolean DEFAULT false,
+  range_column text DEFAULT NULL,
+  range_start anycompatible DEFAULT NULL,
+  range_end anycompatible DEFAULT NULL,
+  put_id text DEFAULT NULL,
+  drop_row_security boolean DEFAULT false
+) RETURNS bigint LANGUAGE C AS 'MODULE_PATHNAME', 'gpuagg_fdw_load';
+COMMENT ON FUNCTION gpuagg_load IS 'copies the rows of a query to a table on a gpuagg server';
+REVOKE ALL ON FUNCTION gpuagg_load FROM PUBLIC;
+
+-- Whoever could load still can.
+DO $$
+DECLARE
+  functions constant oid = 'pg_catalog.pg_proc'::regclass;
+  old_load constant oid = 'gpuagg_load_1_0'::regproc;
+  new_load constant oid = 'gpuagg_load'::regproc;
+  initial constant aclitem[] = (SELECT proacl FROM pg_catalog.pg_proc WHERE oid = new_load);
+  given record;
+BEGIN
+  FOR given IN
+    SELECT grantee, is_grantable FROM pg_catalog.pg_proc, pg_catalog.aclexplode(proacl)
+    WHERE oid = old_load AND grantee <> proowner
+  LOOP
+    EXECUTE pg_catalog.concat(
+      'GRANT EXECUTE ON FUNCTION gpuagg_load TO ',
+      CASE given.grantee WHEN 0 THEN 'PUBLIC' ELSE given.grantee::regrole::text END,
+      CASE WHEN given.is_grantable THEN ' WITH GRANT OPTION' END);
+    -- A script's grants count as the extension's own, which pg_dump would leave out.
+    UPDATE pg_catalog.pg_init_privs SET initprivs = initial
+    WHERE classoid = functions AND objoid = new_load;
+  END LOOP;
+END $$;
+
+DROP FUNCTION gpuagg_load_1_0;
