@@ -51,7 +51,10 @@ absl::Status RunDescribe(const CommonOptions& common, const std::vector<std::str
   if (status.ok()) status = table.ObserveRest();
 
   const std::vector<Field> schema = table.Schema(/*for_keeping=*/true);
-  table.PrintNotes(schema, table.AllColumns());
+  table.PrintNotes();
+  if (const absl::Status doubt = table.HeaderDoubt({}, /*shows_names=*/true); !doubt.ok()) {
+    PrintDiagnostic("note", std::string(doubt.message()));
+  }
   std::vector<Record> columns;
   for (const size_t i : table.AllColumns()) {
     const CsvTable::Report report = table.ReportOn(i, schema[i].type);

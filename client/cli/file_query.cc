@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <iterator>
 #include <set>
 #include <utility>
 
@@ -25,6 +26,14 @@ bool MayBeAboutTypes(const absl::Status& error) {
   return (absl::IsInvalidArgument(error) || absl::IsUnimplemented(error) ||
           absl::IsOutOfRange(error)) &&
          !is_about_spelling;
+}
+
+// False only if the SQL surely compares no values by their order.
+bool MaySort(const std::string& sql) {
+  const std::string lower_sql = absl::AsciiStrToLower(sql);
+  const auto has = [&](const char* word) { return IsMentioned(word, lower_sql); };
+  return sql.find_first_of("<>") != std::string::npos || has("order") || has("min") || has("max") ||
+         has("between");
 }
 
 bool HaveSameTypes(const std::vector<Field>& a, const std::vector<Field>& b) {
@@ -55,7 +64,9 @@ absl::StatusOr<Result> FileQuery::Run() {
   while (result.ok() && !result->has_value()) result = Attempt();
   const bool may_blame_text =
       SqlPosition(result.status()) > 0 && absl::StrContains(result.status().message(), "text");
-  table_.PrintNotes(schema_, used_, may_blame_text);
+  std::erase_if(used_,
+                [&](size_t i) { return !may_blame_text || schema_[i].type.id != TypeId::kText; });
+  table_.PrintNotes(used_);
   if (!result.ok()) return result.status();
   return result->value();
 }
@@ -63,6 +74,12 @@ absl::StatusOr<Result> FileQuery::Run() {
 absl::StatusOr<std::optional<Result>> FileQuery::Attempt() {
   ASSIGN_OR_RETURN(const Description description, Plan());
   used_ = description.used_columns;
+  std::vector<size_t> named;
+  std::ranges::set_intersection(used_, mentioned_, std::back_inserter(named));
+  // `SELECT *` puts the names in the result.
+  const bool shows_names =
+      std::ranges::equal(description.results, table_.names(), {}, &Field::name);
+  RETURN_IF_ERROR(table_.HeaderDoubt(named, shows_names));
   if (description.parameters.size() != parameters_.size()) {
     return absl::InvalidArgumentError(
         absl::StrCat("the SQL takes ", description.parameters.size(),
@@ -77,7 +94,7 @@ absl::StatusOr<std::optional<Result>> FileQuery::Attempt() {
         const auto write = [&](absl::Span<const ColumnView> batch, size_t rows) {
           return refusal = batch.empty() ? scan.WriteEmptyRows(rows) : scan.Write(batch);
         };
-        const absl::StatusOr<bool> read = table_.Read(schema_, used_, write);
+        const absl::StatusOr<bool> read = table_.Read(schema_, used_, MaySort(sql_), write);
         is_complete = read.value_or(true);
         if (!is_complete) return absl::CancelledError();
         if (table_.reader().can_start()) return read.status();
@@ -99,6 +116,10 @@ absl::StatusOr<std::optional<Result>> FileQuery::Attempt() {
 absl::StatusOr<Description> FileQuery::Plan() {
   schema_ = table_.Schema();
   absl::StatusOr<Description> description = Describe(schema_);
+  if (absl::EndsWith(description.status().message(), "does not exist")) {
+    // The missing name may be in a header that was taken for data.
+    RETURN_IF_ERROR(table_.HeaderDoubt(mentioned_, /*shows_names=*/true));
+  }
   if (!MayBeAboutTypes(description.status())) return description;
 
   // The sample may have been too short to show a type that the SQL relies on.

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_split.h"
 #include "client/cli/csv/decoder.h"
+#include "client/cli/names.h"
 
 namespace gpuagg::cli {
 namespace {
@@ -100,7 +101,7 @@ void AddLayoutFlags(CLI::App& command, CsvOptions& csv) {
   const Choices<RowPolicy> policies = {{"skip", RowPolicy::kSkip}, {"keep", RowPolicy::kKeep}};
   AddChoice(command, "--empty-rows", policies, csv.empty_rows, "Rows of nothing but delimiters");
   AddChoice(command, "--extra-rows", policies, csv.extra_rows,
-            "Units below the header, the header again, and totals or remarks at the end");
+            "Units below the header, the header again, totals, and remarks at the end");
   AddChoice(command, "--ragged-rows", policies, csv.ragged_rows,
             "Rows with too few fields or too many; keep pads or cuts them");
 }
@@ -110,7 +111,10 @@ void AddValueFlags(CLI::App& command, CsvOptions& csv) {
       .add_option_function<std::vector<std::string>>(
           "--type",
           [&](const std::vector<std::string>& texts) {
-            for (const auto& text : texts) csv.types.push_back(ParseDeclaredType(text));
+            for (const auto& text : texts) {
+              csv.types.push_back(ParseDeclaredType(text));
+              csv.uses_default_names |= HasDefaultName(text);
+            }
           },
           "A column's type, in place of the inferred one")
       ->type_name("COLUMN=TYPE")
@@ -124,6 +128,11 @@ void AddValueFlags(CLI::App& command, CsvOptions& csv) {
                         {"mdy", DateOrder::kMonthFirst},
                         {"ymd", DateOrder::kYearFirst}},
                        csv.date_order, "For dates such as 01/02/2024");
+  command
+      .add_option("--first-year", csv.first_year,
+                  "A year of two digits is this or one of the next 99")
+      ->type_name("YEAR")
+      ->check(CLI::Range(1, 9900));
   AddSwitch(command, "trim", csv.trims, "Drop the spaces around text that is not quoted",
             "Keep them");
 }
@@ -155,12 +164,14 @@ void AddServerFlags(CLI::App& command, ServerChoice& server) {
       ->group("Connection");
 }
 
-void AddOutputFlags(CLI::App& command, CommonOptions& common, bool& escapes_formulas) {
+void AddOutputFlags(CLI::App& command, CommonOptions& common,
+                    std::optional<bool>& escapes_formulas) {
   AddChoice<Format>(command, "--format",
                     {{"table", Format::kTable}, {"csv", Format::kCsv}, {"json", Format::kJson}},
                     common.format, "The default is table on a terminal, and otherwise csv");
-  command.add_flag("--escape-formulas", escapes_formulas,
-                   "In CSV, keep a spreadsheet from running text such as =1+1");
+  AddSwitch(command, "escape-formulas", escapes_formulas,
+            "In CSV, keep a spreadsheet from running text such as =1+1; the default",
+            "Write such text as it is");
 }
 
 void AddCsvFlags(CLI::App& command, CsvOptions& csv) {
@@ -214,6 +225,14 @@ void AddLoadFlags(CLI::App& command, LoadOptions& options) {
       ->type_name("ID");
   command.add_flag("--stats", options.prints_stats, "Write the rate of reading to standard error");
   AddCsvFlags(command, options.csv);
+}
+
+void CheckLoadFlags(const LoadOptions& options) {
+  if (options.range_column && !options.range_start && !options.range_end) {
+    throw CLI::ValidationError(
+        "--replace-range",
+        "give --from, --before or both; to replace the whole table, leave the flag out");
+  }
 }
 
 void AddBenchFlags(CLI::App& command, BenchOptions& options) {

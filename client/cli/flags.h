@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,10 +15,12 @@ class App;
 namespace gpuagg::cli {
 
 void AddServerFlags(CLI::App& command, ServerChoice& server);
-void AddOutputFlags(CLI::App& command, CommonOptions& common, bool& escapes_formulas);
+void AddOutputFlags(CLI::App& command, CommonOptions& common,
+                    std::optional<bool>& escapes_formulas);
 void AddCsvFlags(CLI::App& command, CsvOptions& csv);
 void AddQueryFlags(CLI::App& command, QueryOptions& options);
 void AddLoadFlags(CLI::App& command, LoadOptions& options);
+void CheckLoadFlags(const LoadOptions& options);
 void AddBenchFlags(CLI::App& command, BenchOptions& options);
 void AddShellArgument(CLI::App& command, std::string& shell);
 

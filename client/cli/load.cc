@@ -71,7 +71,8 @@ absl::StatusOr<std::optional<Table>> PutFiles(Client& client, const PutRequest& 
   std::optional<absl::StatusOr<Table>> last_outcome;
   absl::StatusOr<Table> table = client.RunPut(request, [&](Put& put) {
     const auto write = [&](absl::Span<const ColumnView> rows, size_t) { return put.Write(rows); };
-    const absl::StatusOr<bool> read = files.Read(schema, files.AllColumns(), write);
+    const absl::StatusOr<bool> read =
+        files.Read(schema, files.AllColumns(), /*may_sort=*/true, write);
     is_complete = read.value_or(true);
     if (!is_complete) return absl::CancelledError();
     has_sent_all |= read.ok();
@@ -99,7 +100,10 @@ absl::StatusOr<Table> Load(const ClientOptions& server, const LoadOptions& optio
   ASSIGN_OR_RETURN(Client client, ClientForUploads(server));
   std::vector<Field> schema;
   Table existing;
-  if (request.mode != PutMode::kReplace) {
+  if (request.mode == PutMode::kReplace) {
+    RETURN_IF_ERROR(files.HeaderDoubt({}, /*shows_names=*/true));
+  } else {
+    // The names must be the table's, which settles whether there is a header.
     ASSIGN_OR_RETURN(existing, FindTable(client, options.table));
     RETURN_IF_ERROR(CheckDeclaredTypes(options.csv, existing));
     ASSIGN_OR_RETURN(schema, AdoptSchema(existing, files));
@@ -125,7 +129,7 @@ absl::Status RunLoad(const CommonOptions& common, const LoadOptions& options) {
     const Stats stats;
     CsvTable files(options.files, options.csv);
     const absl::StatusOr<Table> table = Load(server, options, files);
-    files.PrintNotes(files.Schema(/*for_keeping=*/true), files.AllColumns());
+    files.PrintNotes();
     RETURN_IF_ERROR(table.status());
     RETURN_IF_ERROR(PrintTables({*table}, common.format));
     if (options.prints_stats) stats.PrintReading(files.reader());

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -97,7 +98,8 @@ class Program {
     command->footer("");
     AddOutputFlags(*command, common_, escapes_formulas_);
     command->callback([this, command, action] {
-      if (escapes_formulas_ && common_.format == Format::kCsv) common_.format = Format::kEscapedCsv;
+      if (escapes_formulas_ == false && common_.format == Format::kCsv)
+        common_.format = Format::kRawCsv;
       status_ = action(*command);
     });
     return *command;
@@ -114,6 +116,7 @@ class Program {
     AddQueryFlags(query, query_);
     CLI::App& load = Add("load", "Put files in a resident table", [&](const CLI::App& command) {
       CheckCsvFlags(command, load_.csv, /*has_files=*/true);
+      CheckLoadFlags(load_);
       RETURN_IF_ERROR(HandOverIfColumnar(load_.files, arguments_.subspan(1)));
       return RunLoad(common_, load_);
     });
@@ -168,7 +171,7 @@ class Program {
   CLI::App app_{"Exact SQL aggregates on a GPU.", "gpuagg"};
   CommonOptions common_ = {.server = ServerOfEnvironment(),
                            .format = isatty(STDOUT_FILENO) != 0 ? Format::kTable : Format::kCsv};
-  bool escapes_formulas_ = false;
+  std::optional<bool> escapes_formulas_;
   QueryOptions query_;
   LoadOptions load_;
   std::string dropped_table_;

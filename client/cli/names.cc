@@ -62,6 +62,15 @@ bool IsMentioned(const std::string& name, std::string_view lower_sql) {
   return at != std::string::npos;
 }
 
+bool HasDefaultName(std::string_view text) {
+  const std::string lower = absl::AsciiStrToLower(std::string(text));
+  constexpr std::string_view kStem = "column";
+  for (size_t at = lower.find(kStem); at != std::string::npos; at = lower.find(kStem, at + 1)) {
+    if (absl::ascii_isdigit(lower[at + kStem.size()])) return true;
+  }
+  return false;
+}
+
 std::string SuggestColumn(std::string_view wanted, const std::vector<std::string>& names) {
   const std::string target = Skeleton(wanted);
   const size_t tolerance = (target.size() + 1) / 3;

@@ -28,6 +28,9 @@ std::optional<size_t> FindName(const std::vector<Named>& candidates, const std::
 // Whether the name is a word of the SQL, in any case. `lower_sql` is in lower case.
 bool IsMentioned(const std::string& name, std::string_view lower_sql);
 
+// Whether the text holds a name such as column1, which a column gets if no header names it.
+bool HasDefaultName(std::string_view text);
+
 // A line that offers the name nearest to one that was not found, or else lists them.
 std::string SuggestColumn(std::string_view wanted, const std::vector<std::string>& names);
 

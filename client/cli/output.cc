@@ -27,7 +27,7 @@ absl::Status Flush() {
   return absl::ErrnoToStatus(errno, "cannot write the result");
 }
 
-bool IsCsv(Format format) { return format == Format::kCsv || format == Format::kEscapedCsv; }
+bool IsCsv(Format format) { return format == Format::kCsv || format == Format::kRawCsv; }
 
 bool IsNumber(Type type) { return type.id >= TypeId::kInt2 && type.id <= TypeId::kNumeric; }
 
@@ -92,22 +92,30 @@ void WriteJson(Columns columns, size_t row_count) {
   Write("]\n");
 }
 
+// Whether a spreadsheet would run the text. It takes a sign and digits for a number.
 bool IsFormula(std::string_view text) {
-  const size_t first = text.find_first_not_of(' ');
-  return first != std::string_view::npos && text.find_first_of("=+-@\t\r", first) == first;
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  if (text.starts_with('+') || text.starts_with('-')) {
+    return text.find_first_not_of("0123456789.", 1) != std::string_view::npos;
+  }
+  const auto starts = [&](auto... signs) { return (text.starts_with(signs) || ...); };
+  return starts('=', '@', '\t', '\r', '\n', "＝", "＋", "－", "＠");
 }
 
-// Quotes tell the empty string from NULL, and spaces from padding.
+// Quotes tell the empty string and \N from NULL, and spaces from padding. They also keep a
+// spreadsheet that cuts at semicolons or tabs from finding a formula inside the text.
 bool NeedsQuotes(std::string_view text) {
-  return text.empty() || Trim(text) != text ||
-         text.find_first_of(",\"\r\n") != std::string_view::npos;
+  const size_t cut = text.find_first_of(";\t");
+  return text.empty() || text == "\\N" || Trim(text) != text ||
+         text.find_first_of(",\"\r\n") != std::string_view::npos ||
+         text.find_first_of("=+-@", cut) != std::string_view::npos;
 }
 
 void WriteCsv(Columns columns, size_t row_count, bool escapes_formulas) {
   const bool on_terminal = isatty(STDOUT_FILENO) != 0;
   const auto field = [&](std::string text, bool is_text) {
-    const bool is_guarded = escapes_formulas && is_text;
-    if (is_guarded && IsFormula(text)) text.insert(text.begin(), '\'');
+    const bool is_guarded = escapes_formulas && is_text && IsFormula(text);
+    if (is_guarded) text.insert(text.begin(), '\'');
     if (on_terminal) text = Printable(text);
     if (!is_guarded && !NeedsQuotes(text)) return text;
     return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
@@ -171,7 +179,7 @@ void AppendFirstRow(const ColumnView& from, Column& to) {
 
 absl::Status PrintRows(Columns columns, size_t row_count, Format format) {
   if (format == Format::kTable) WriteTable(columns, row_count);
-  if (IsCsv(format)) WriteCsv(columns, row_count, format == Format::kEscapedCsv);
+  if (IsCsv(format)) WriteCsv(columns, row_count, format == Format::kCsv);
   if (format == Format::kJson) WriteJson(columns, row_count);
   return Flush();
 }

@@ -13,10 +13,9 @@ namespace gpuagg::cli {
 
 enum class Format : uint8_t {
   kTable,
-  kCsv,
+  kCsv,  // no text in it is a formula to a spreadsheet
   kJson,
-  // CSV in which no text is a formula to a spreadsheet.
-  kEscapedCsv,
+  kRawCsv,  // formulas are left as they are
 };
 
 // Writes rows to standard output: in JSON, an array of objects.

@@ -89,9 +89,11 @@ absl::Status QueryResidentTable(const CommonOptions& common, const QueryOptions&
 
 absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options) {
   if (options.files.empty()) return QueryResidentTable(common, options);
-  CsvTable table(options.files, options.csv);
+  CsvOptions csv = options.csv;
+  csv.uses_default_names |= HasDefaultName(options.sql);
+  CsvTable table(options.files, csv);
   if (absl::Status opened = table.Open(); !opened.ok()) {
-    table.PrintNotes({}, {});
+    table.PrintNotes();
     return opened;
   }
   const auto query = [&](const ClientOptions& server) -> absl::Status {

@@ -35,14 +35,16 @@ class Interface(CliCase):
         outcome = self.query("select sum(amount) from t", SALES, "--stats")
         self.gives(outcome, "2", f" s on {device}; launches: 1", "1 rows read")
 
-    def test_formulas_can_be_kept_as_text(self) -> None:
-        text = 'k,x\n=1+1,-1\n" @A1",2\n-a,3\n+b,4\na=b,5\n'
-        sql = 'select k as "=k", x from t order by x'
-        self.assertEqual(
-            self.query(sql, text, "--escape-formulas").output,
-            '"\'=k","x"\n"\'=1+1",-1\n"\' @A1",2\n"\'-a",3\n"\'+b",4\n"a=b",5\n',
-        )
-        self.assertEqual(self.query(sql, text).output, "=" + text)
+    def test_formulas_are_kept_as_text(self) -> None:
+        formulas = ["=1+1", " @A1", "-a", "+b", "-1+2", "\t=1", "＝1"]
+        harmless = ["a=b", "+4712345678", "-5", "-0.5", "-", '"a;=1"', '"\\N"']
+        text = "k,x\n" + "".join(f'"{k.strip(chr(34))}",-1\n' for k in formulas + harmless)
+        sql = 'select k as "=k", x from t'
+        escaped = ['"\'=k",x', *(f'"\'{k}",-1' for k in formulas), *(f"{k},-1" for k in harmless)]
+        for flags in [[], ["--escape-formulas"]]:
+            self.assertEqual(self.query(sql, text, *flags).output.splitlines(), escaped)
+        raw = self.query(sql, text, "--no-escape-formulas").output
+        self.assertEqual(raw.splitlines()[:2], ["=k,x", "=1+1,-1"])
 
     def test_messages_hold_no_control_characters(self) -> None:
         name = "a\x1b[2J\n.csv"

@@ -43,6 +43,7 @@ class Layouts(CliCase):
             "no last line end": CLEAN.rstrip(),
             "blank lines": "\n" + HEADER + "\n  \n" + BODY + "\n\n",
             "a space after each comma": CLEAN.replace(",", ", "),
+            "padded value": CLEAN.replace("Bodø", " Bodø "),
             "spaces around quotes": each_field(' "{}" '.format),
             "aligned": each_field("{:12}".format, "| "),
             "a delimiter ends each line": each_line("{},".format),
@@ -75,7 +76,6 @@ class Layouts(CliCase):
             "padded details": ("Year,2024,,\nRegion,North,,\n" + CLEAN, TITLE),
             "names of groups": ("When,,Figures,\n" + CLEAN, TITLE),
             "empty rows": (HEADER + ",,,\n" + BODY + ",,,\n, ,,\n", "and 2 more are " + EMPTY),
-            "padded value": (CLEAN.replace("Bodø", " Bodø "), "--no-trim"),
         }
         for name, (text, note) in forms.items():
             with self.subTest(name):
@@ -92,6 +92,10 @@ class Layouts(CliCase):
             "units": (HEADER + ",,-,kr\n" + BODY, "line 2", extra),
             "rule": (HEADER + "---,---,---,---\n" + BODY, "line 2", extra),
             "header again": (CLEAN + HEADER, "line 5", extra),
+            "subtotal": (HEADER + ",Subtotal,3,2\n" + BODY, "line 2", extra),
+            "section": (CLEAN.replace("2024-02-13", "\nLate,,,\n2024-02-13"), "line 5", extra),
+            "no units": (HEADER + ",,-,-\n" + BODY, "line 2", extra),
+            "details as wide as the table": ("By,me,Year,2024\n\n" + CLEAN, "line 3", "--skip 2"),
             "short row": (HEADER + "2024-01-01,Oslo\n" + BODY, 'line 2, column "units"', ragged),
             "long row": (CLEAN + "2024-01-01,Oslo, Norway,1,\n", "line 5, column 5", ragged),
             "Latin-1": (CLEAN.encode("latin-1"), 'line 3, column "shop"', "--encoding latin1"),
@@ -122,12 +126,12 @@ class Layouts(CliCase):
 
     def test_rows_that_only_resemble_extra_ones(self) -> None:
         sql = "select count(*) from t"
-        self.gives(self.query(sql, "firm,x\nShell,1\nTotal,2\nBP,3\n"), "3", "read as data")
+        self.gives(self.query(sql, "firm,line,x\nBP,Total assets,1\nBP,Cash,2\n"), "2")
         self.gives(self.query(sql, "firm,seat,x\nShell,London,1\nTotal,Paris,2\n"), "2")
         self.gives(self.query(sql, "firm,x\nShell,1\nTotal,2\n", "--extra-rows=keep"), "2")
         self.gives(self.query(sql, 'k,x\na,1\n"",""\n'), "2")
         self.gives(self.query(sql, "k,x,y\na,-,NA\nb,1,2\nc,,\n"), "3")
-        self.gives(self.query(sql, "k,x\na,one\nb,2\nc,3\n"), "3", "line 2 is read as data")
+        self.fails(self.query(sql, "k,x\na,one\nb,2\nc,3\n"), "line 2", "--extra-rows keep")
 
     def test_ragged_rows_can_be_kept(self) -> None:
         outcome = self.query("select * from t", "a,b\n1,2\n3\n4,5,6\n7,8\n", "--ragged-rows=keep")
@@ -141,41 +145,48 @@ class Layouts(CliCase):
         self.gives(self.query(sql, text), "2,2,1", EMPTY)
         self.gives(self.query(sql, text, "--empty-rows=keep"), "3,2,1")
         sql, text = "select count(*), count(x) from t", "x\n1\n\n2\n"
-        self.gives(self.query(sql, text), "3,2", "line 3: the row is empty and read as NULL")
+        self.fails(self.query(sql, text), "line 3", "--empty-rows")
+        self.gives(self.query(sql, text, "--empty-rows=keep"), "3,2")
         self.gives(self.query(sql, text, "--empty-rows=skip"), "2,2")
 
     def test_rows_of_nulls(self) -> None:
         """As PostgreSQL's COPY writes them, with and without a header."""
-        sql, nulls = "select count(*), count(x) from t", "empty and read as NULL; --empty-rows skip"
+        sql = "select count(*), count(x) from t"
         typed, bare = ["--type=k=text", "--type=x=int4"], ["--no-header", "--names=k,x"]
-        self.gives(self.query(sql, "k,x\n,\na,1\n,\n", *typed), "3,1", nulls)
-        self.gives(self.query(sql, "k,x\na,\n,\n,1\nb,2\n"), "4,2", nulls)
-        self.gives(self.query(sql, "k,x\n,\n,\n"), "2,0", nulls)
-        self.gives(self.query(sql, "k,x,y\n,1,2\n,,\nb,,\n"), "3,1", nulls)
-        self.gives(self.query(sql, ",\n,\na,1\n", *bare, *typed), "3,1", nulls)
-        self.gives(self.query(sql, ",\n,\n", *bare), "2,0", nulls)
+        one_column = ["--no-header", "--names=x"]
+        for text, flags, rows in [
+            ("k,x\n,\na,1\n,\n", typed, "3,1"),
+            ("k,x\na,\n,\n,1\nb,2\n", [], "4,2"),
+            ("k,x\n,\n,\n", [], "2,0"),
+            ("k,x,y\n,1,2\n,,\nb,,\n", [], "3,1"),
+            (",\n,\na,1\n", bare + typed, "3,1"),
+            (",\n,\n", bare, "2,0"),
+            ("\n" * 300_000 + "1\n", one_column, "300001,1"),
+            ("\n\n1\n\n", one_column, "4,1"),
+            ("\n\n", one_column, "2,0"),
+        ]:
+            with self.subTest(text[:20]):
+                self.fails(self.query(sql, text, *flags), "a row of NULLs", "--empty-rows keep")
+                self.gives(self.query(sql, text, *flags, "--empty-rows=keep"), rows)
         self.gives(self.query(sql, ",\na,1\n", *bare, "--empty-rows=keep"), "2,1")
-        self.gives(
-            self.query(sql, "\n" * 300_000 + "1\n", "--no-header", "--names=x"), "300001,1", nulls
-        )
         sparse = ["--no-header", "--names=k,x,y", *typed, "--type=y=int4"]
         self.gives(self.query(sql, "a,,\nb,1,2\nc,3,4\n", *sparse), "3,2")
-        for text, rows in ("\n\n1\n\n", "4,1"), ("\n\n", "2,0"):
-            self.gives(self.query(sql, text, "--no-header", "--names=x"), rows, nulls)
         self.gives(self.query(sql, ",\na,1\n", *bare), "1,1", EMPTY)
         self.gives(self.query(sql, "Sales\nk,x\na,1\n,\n", *typed), "1,1", TITLE, EMPTY)
         self.gives(self.query(sql, "k,x,\na,1,\n,,\n", *typed), "1,1", EMPTY)
 
     def test_totals_that_may_be_data(self) -> None:
-        sql, note = "select sum(x) from t", "like a total; give --extra-rows"
+        sql, many = "select sum(x) from t", "a,b,1\n" * 5000
+        labels = ["East total,", "Total east,", "SUBTOTAL,", "East,Total", "Summe Ost,", "Sum,"]
+        for label in labels:
+            with self.subTest(label):
+                text = f"k,j,x\n{many}{label},7\n{many}"
+                self.fails(self.query(sql, text), "line 5002", "--extra-rows skip")
+                self.gives(self.query(sql, text, "--extra-rows=keep"), "10007")
+                text += "Grand Total,,10000\nAverage,,1\n"
+                self.gives(self.query(sql, text, "--extra-rows=skip"), "10000", "and 2 more")
         many = "a,1\n" * 5000
-        for row in "East Total,7\n", "Total east,7\n", "SUBTOTAL,7\n":
-            text = "k,x\n" + many + row + many
-            self.gives(self.query(sql, text), "10007", "line 5002: the row is read as data")
-            self.gives(self.query(sql, text, "--extra-rows=keep"), "10007")
-            text += "Grand Total,10000\n"
-            self.gives(self.query(sql, text, "--extra-rows=skip"), "10000", "and 1 more")
-        self.gives(self.query(sql, "k,x\n" + many + ",5000\n\n"), "10000", note)
+        self.fails(self.query(sql, "k,x\n" + many + ",5000\n\n"), "line 5002", "--extra-rows")
         self.gives(
             self.query(sql, "k,x\n" + many + ",5000", "--extra-rows=skip"), "5000", "skipped"
         )
@@ -184,37 +195,64 @@ class Layouts(CliCase):
 
     def test_padding(self) -> None:
         sql, text = "select length(k) from t", 'k,x\n a ,1\n" a ",2\n'
-        self.gives(self.query(sql, text), "1\n3", 'line 2, column "k": " a "')
+        self.gives(self.query(sql, text), "1\n3")
         self.gives(self.query(sql, text, "--no-trim"), "3\n3")
         self.gives(self.query(sql, text, "--type=k=text"), "3\n3")
         self.gives(self.query(sql, text, "--type=k=text", "--trim"), "1\n3")
         self.gives(self.query(sql, "x, k\n1, a\n", "--type=k=text"), "1")
 
     def test_no_header(self) -> None:
-        note = "is read as data, not as the columns' names; --header"
         sql = "select count(*), sum(column3) from t"
-        self.gives(self.query(sql, BODY), "3,15", note)
+        self.gives(self.query(sql, BODY), "3,15")
         self.gives(self.query(sql, BODY, "--no-header"), "3,15")
-        self.gives(self.query(sql, "Sales\n" + BODY), "3,15", TITLE, note)
-        self.gives(self.query(sql, "a,,7,,,,\nb,1,8,2,3,4,5\n"), "2,15", note)
-        self.gives(self.query(sql, "1,5;2,5;3\n1,5;2,5;12\n"), "2,15", note, "--delimiter")
+        self.gives(self.query(sql, "# Sales\n" + BODY), "3,15", TITLE)
+        self.gives(self.query("select count(*) from t", BODY, "--type=column3=int4"), "3")
+        self.gives(self.query("select count(column1) from t", "red,S\nblue,M\n"), "2")
         self.gives(self.query(SQL, BODY, "--no-header", "--names", HEADER.strip()), ANSWER)
-        self.gives(self.query("select count(*) from t", "red,S\nblue,S\nred,M\n"), "3", note)
-        self.gives(self.query("select max(b) from t", "a,b\na,x\n"), "x", "--no-header")
+        self.fails(self.query(SQL, BODY), "line 1", "--header or --no-header")
         self.fails(self.query("select max(b) from t", "a,b\nx,y\n" * 2), "line 3", "header")
-        self.gives(self.query("select count(*) from t", "7\n"), "1", note)
-        self.fails(self.query(SQL, BODY), note, 'The columns are "column1", "column2"')
 
-    def test_names_that_look_like_data(self) -> None:
-        years = "land,2023,2024\nNO,1.5,2\nSE,3,4\n"
-        self.gives(self.query('select sum("2024") from t', years), "6", "--no-header")
+    def test_only_a_header_shows_where_titles_end(self) -> None:
+        sql = "select count(*), sum(column3) from t"
+        self.fails(self.query(sql, "Sales\n" + BODY), "--skip 1")
+        self.gives(self.query(sql, "Sales\n" + BODY, "--skip=1"), "3,15")
+        sparse = "a,,7,,,,\nb,1,8,2,3,4,5\n"
+        self.fails(self.query(sql, sparse), "--skip 0")
+        self.gives(self.query(sql, sparse, "--skip=0"), "2,15")
+
+    def test_a_first_row_that_may_be_names_or_data(self) -> None:
+        count = "select count(*) from t"
+        for text in [
+            "shop,8,9,10\nOslo,0.5,0.25,1\nBodø,2,0.75,3\n",
+            "land,2023,2024\nNO,1.5,2\nSE,3,4\n",
+            ",0,1\n0,5,6\n1,7,8\n",
+            "name,town\nAda,Oslo\nBo,Oslo\n",
+            "red,S\nblue,S\nred,M\n",
+            "7\n8\n9\n",
+        ]:
+            with self.subTest(text):
+                self.fails(self.query(count, text), "t.csv, line 1", "--header or --no-header")
+                self.gives(self.query(count, text, "--header"), "2")
+                self.gives(self.query(count, text, "--no-header"), "3")
+        self.fails(self.query("select * from t", BODY), "--no-header")
+        self.fails(self.gpuagg("load", "t", "-", text=BODY), "--no-header")
+        self.assertIn("--no-header", self.gpuagg("describe", "-", text=BODY).errors)
+        self.fails(self.query("select count(column1) from t", ",0,1\n0,5,6\n"), "--no-header")
+
+    def test_a_name_in_use_shows_that_there_is_a_header(self) -> None:
         hours = "land,1,2\nNO,1,2\nSE,3,4\n"
-        self.gives(self.query('select sum("2") from t', hours, "--header"), "6")
-        self.gives(self.query('select sum("2") from t', hours, "--type=2=int4"), "6")
+        self.gives(self.query('select sum("2") from t', hours), "6")
+        self.gives(self.query("select count(*) from t", hours, "--type=2=int4"), "2")
+        self.gives(
+            self.query('select sum("2024") from t', "Title\nland,2023,2024\nNO,1,2\n"), "2", TITLE
+        )
+        self.gives(self.query("select count(*) from t", "id,2023,2024\n1,5,6\n"), "1")
+        self.gives(self.query("select max(b) from t", "a,b\na,x\n"), "x")
+        self.gives(self.query("select count(column1) from t", "Column1,Column2\na,b\n"), "1")
         towns = "name,town\nAda,Oslo\nBo,Oslo\n"
         self.gives(self.query("select count(name) from t", towns), "2")
-        self.gives(self.query("select count(a) from t", towns, "--names=a,b"), "2", "--no-header")
-        self.gives(self.query("select count(*) from t", towns), "2", "line 1 is read as the col")
+        self.gives(self.query("select * from t", towns), "Ada,Oslo\nBo,Oslo")
+        self.fails(self.query("select count(a) from t", towns, "--names=a,b"), "--no-header")
         self.gives(self.query("select sum(na), sum(y) from t", "na,y\n1,2\n"), "1,2")
         self.gives(self.query('select sum("#n") from t', "#n,m\n1,2\n"), "1")
 
@@ -225,7 +263,9 @@ class Layouts(CliCase):
         self.fails(self.query(SQL, CLEAN, "--skip=9"), "it is empty")
 
     def test_one_column(self) -> None:
-        self.gives(self.query("select sum(x) from t", "x\n1,5\n2\n2,25\n"), "5.75", "--delimiter")
+        sql, commas = "select sum(x) from t", "x\n1,5\n2\n2,25\n"
+        self.fails(self.query(sql, commas), "--delimiter none")
+        self.gives(self.query(sql, commas, "--delimiter=none"), "5.75")
         names = "name\nAda\nSmith, J\nBo\n"
         self.fails(self.query("select max(name) from t", names), "line 3", "--delimiter none")
         self.gives(self.query("select max(name) from t", names, "--delimiter=none"), '"Smith, J"')
@@ -233,6 +273,9 @@ class Layouts(CliCase):
 
     def test_two_delimiters_that_fit(self) -> None:
         self.fails(self.query("select count(*) from t", "a,b;c\nd,e;f\n"), "--delimiter")
+        self.fails(
+            self.query("select sum(column3) from t", "1,5;2,5;3\n1,5;2,5;12\n"), "--delimiter"
+        )
         self.gives(self.query("select c from t", "a,b;c\nd,e;f\n", "--delimiter=;"), "f")
         self.gives(self.query("select max(x) from t", "k;x;a,b\na;1;1,5\nb;2;3\n"), "2")
 
@@ -243,7 +286,7 @@ class Layouts(CliCase):
         Path("rest.csv").write_text("c,4\nc,4\n")
         sql = "select max(k), sum(x) from t"
         outcome = self.gpuagg("query", sql, "a.csv", "b.gz", "-", "rest.csv", text="x|k\n2|a\n")
-        self.gives(outcome, "c,12.5", "b.gz: what is above", "rest.csv: line 1 is", "decimal mark")
+        self.gives(outcome, "c,12.5", "b.gz: what is above")
         self.fails(self.gpuagg("query", sql, "a.csv", "other.csv"), "other.csv, line 1", "--names")
         self.gives(self.gpuagg("query", sql, "a.csv", "other.csv", "--names=k,x"), "a,2")
         self.fails(self.gpuagg("query", sql, "a.csv", "absent"), "absent: No such file")

@@ -77,7 +77,7 @@ TEST(Load, StartsAgainWhenALateRowWidensAType) {
 }
 
 TEST(Load, ReplacesARange) {
-  ASSERT_TRUE(Loads({"days"}, "day,n\n2024-04-30,1\n2024-05-01,2\n2024-06-01,4\n,8\n"));
+  ASSERT_TRUE(Loads({"days"}, "day,n\n2024-04-30,1\n,8\n2024-05-01,2\n2024-06-01,4\n"));
   const Words may = {"days", "--replace-range=day", "--from=2024-05-01", "--before=2024-06-01"};
   for (int time = 0; time < 2; ++time) {
     ASSERT_TRUE(Loads(may, "day,n\n2024-05-31,100\n"));

@@ -57,7 +57,7 @@ class Values(CliCase):
             for _ in range(20_000)
         ]
         for mark in ".,":
-            outcome = self.read([text.replace(".", mark) for text in texts])
+            outcome = self.read([text.replace(".", mark) for text in texts], "--type=x=float8")
             found = list(map(float, outcome.output.split()[1:]))
             self.assertTrue(found == list(map(float, texts)), outcome.errors)
 
@@ -69,11 +69,14 @@ class Values(CliCase):
         self.gives(self.read(["1.234"], "--decimal=comma"), "1234")
         self.gives(self.read(["1.234", "1,234"], "--decimal=point"), "1.234\n1234")
         self.gives(self.read(["1.234", "2"], delimiter=","), "1.234\n2")
-        self.gives(self.read(["1.234"], delimiter="\t"), "1.234", "--decimal")
+        self.fails(self.read(["1.234"], delimiter="\t"), "--decimal point")
+        self.fails(self.read(['"1,5"'], delimiter=","), "--decimal comma", "--type 'x=text'")
+        self.gives(self.read(['"1,5"'], "--decimal=comma", delimiter=","), "1.5")
         self.gives(self.query("select x from t", "x;y\n1.234;0,5\n"), "1234")
         self.gives(self.query("select x from t", "x;y\n1.234;0.5\n"), "1.234")
         self.fails(self.query("select x from t", "x;y;z\n1.234;0.5;0,5\n"), "ambiguous")
-        self.gives(self.read(["1.5", "2,5"]), "1.5\n2.5", 'line 3, column "x": "2,5"')
+        self.fails(self.read(["1.5", "2,5"]), 'line 3, column "x": "2,5"', "--type 'x=float8'")
+        self.gives(self.read(["1.5", "2,5"], "--type=x=float8"), "1.5\n2.5")
         self.fails(self.read(["1.5", "2,5", "1,234"]), "line 4", "ambiguous")
         self.fails(self.read(["2,5"], "--decimal=point", "--type=x=float8"), "invalid input")
 
@@ -93,8 +96,65 @@ class Values(CliCase):
                 self.gives(self.read(["1", value], "--type=x=float8"), "1\n" + number)
         self.fails(self.read(["1", "#DIV/0!"]), "line 3", "--null")
         self.gives(self.read(["1", "#DIV/0!", "NA"], "--null=#DIV/0!"), "1\n\n")
-        for values in [["5 kg", "12 kg"], ["1", "2", "about 3"], ["1", "２"], ["1", "2024-01-31"]]:
-            self.gives(self.read(values), "\n".join(values), "makes the column text; --type")
+
+    def test_numbers_are_not_sorted_as_text(self) -> None:
+        for odd in ["about 3", "２", "2024-01-31", "007", "1 234", "5 kg"]:
+            with self.subTest(odd):
+                text = column("9", "10", odd)
+                for sql in ["select max(x) from t", "select count(*) from t where x > '5'"]:
+                    self.fails(self.query(sql, text), "line 4", "--type 'x=text'")
+                self.fails(self.gpuagg("load", "t", "-", text=text), "line 4", "--type 'x=text'")
+                self.gives(self.query("select count(distinct x) from t", text), "3")
+                self.gives(self.query("select min(length(x)) from t", text, "--type=x=text"), "1")
+        self.fails(self.query("select max(x) from t", long_column("9", "l0")), f"line {MANY + 2}")
+        self.gives(self.query("select min(x) from t", column("9480", "5003", "0150")), "0150")
+
+    def test_long_whole_numbers_are_not_rounded_together(self) -> None:
+        sql, ids = "select count(distinct x) from t", [str(2**53), str(2**53 + 1)]
+        self.gives(self.query(sql, column(*ids)), "2")
+        for other in ["9.0072E+15", "0.5", "NaN"]:
+            with self.subTest(other):
+                self.fails(self.query(sql, column(*ids, other)), "line 2", "--type 'x=text'")
+                self.gives(self.query(sql, column(*ids, other), "--type=x=text"), "3")
+        for long in [ids[1], ids[1] + ".0", "-" + "7" * 25, "9.007.199.254.740.993,0"]:
+            self.fails(self.query(sql, long_column("0", long) + "p;1e3\n"), "without loss")
+        self.gives(
+            self.read([str(2**53 - 1), "0.5", "1e300"]), "9.007199254740991e+15\n0.5\n1e+300"
+        )
+
+    def test_words_for_null_in_text(self) -> None:
+        sql = "select count(*), count(x) from t"
+        for flags in [[], ["--type=x=text"]]:
+            self.gives(
+                self.query(sql, column("fir", r"\N", r'"\N"', delimiter="\t"), *flags), "3,2"
+            )
+        self.gives(self.query(sql, column("fir", r"\N"), "--null", ""), "2,2")
+        for word in ["NA", "N/A", "#N/A", "NULL", "nan"]:
+            with self.subTest(word):
+                text = column("NO", word)
+                self.fails(self.query(sql, text), "line 3", f"--null '{word}'", "--type 'x=text'")
+                self.fails(self.gpuagg("load", "t", "-", text=text), "--null")
+                self.assertIn("--null", self.gpuagg("describe", "-", text=text).errors)
+                self.gives(self.query(sql, text, "--null", word), "2,1")
+                self.gives(self.query(sql, text, "--type=x=text"), "2,2")
+                self.gives(self.query(sql, column("NO", f'"{word}"')), "2,2")
+        self.fails(self.gpuagg("query", sql, "-", text=long_column("NO", "NA")), f"line {MANY + 2}")
+
+    def test_times_with_and_without_an_offset(self) -> None:
+        zoned = "2024-01-31 23:30+02"
+        for bare in ["2024-01-31 22:00", "2024-01-31"]:
+            self.fails(self.read([zoned, bare]), "line 2", "line 3", "--type 'x=timestamptz'")
+            self.fails(self.query("select max(x) from t", long_column(bare, zoned)), "offset")
+        text, sql = column(zoned, "2024-01-31 22:00"), "select max(x) from t"
+        self.gives(self.query(sql, text, "--type=x=timestamptz"), "2024-01-31 22:00:00+00")
+        self.gives(self.query(sql, text, "--type=x=timestamp"), "2024-01-31 23:30:00")
+
+    def test_years_of_two_digits(self) -> None:
+        self.gives(self.read(["31-Jan-29", "1/31/70"]), "2029-01-31\n1970-01-31")
+        for born in ["31-Jan-65", "1/31/65"]:
+            self.fails(self.read([born]), "line 2", "--first-year")
+            self.gives(self.read([born, "1/31/19"], "--first-year=1920"), "1965-01-31\n2019-01-31")
+        self.fails(self.read(["65/01/31"]), "--first-year")
 
     def test_text_stays_text(self) -> None:
         self.check(
@@ -102,8 +162,8 @@ class Values(CliCase):
             for values in [
                 ["007", "010"],
                 ["00M", "0E8", "JFK", "LAX"],
-                ["None", "Minor", "NA", "-"],
-                ["NA", "NO"],
+                ["None", "Minor", "Na", "-"],
+                ["5 kg", "12 kg"],
                 ["192.168.100.200"],
                 ["1.2.3", "1.2.10"],
                 ["F", "F"],
@@ -120,7 +180,7 @@ class Values(CliCase):
             self.gives(self.query(sql, column(value, *marks)), "13,1")
         self.gives(self.query(sql, column("2024-01-31", "NaN", "NaT")), "3,1")
         self.gives(self.query(sql, column("a", "NA", "-9"), "--null=NA", "--null=-9"), "3,1")
-        self.gives(self.query(sql, column("1", "NA"), "--null", ""), "2,2", "makes the column text")
+        self.gives(self.query(sql, column("1", "NA"), "--null", ""), "2,2")
         self.gives(self.query("select sum(x) from t", column("NA", "NA")), "")
 
     def test_booleans(self) -> None:
@@ -155,9 +215,7 @@ class Values(CliCase):
                 (["Wed, 31 Jan 2024 13:05:09 GMT"], ["2024-01-31 13:05:09+00"]),
             ]
         )
-        self.check([(["31-Jan-24", "1/31/99"], ["2024-01-31", "1999-01-31"])], "two digits")
         self.gives(self.query("select y from t", "x,y\n1/13/2024,1/2/2024\n"), "2024-01-02")
-        self.gives(self.query("select date from t", "date\n45322\n"), "45322", "serial date")
 
     def test_days_are_counted_as_python_counts_them(self) -> None:
         days = [datetime.date.fromordinal(day) for day in range(365_000, 3_652_000, 211)]
@@ -170,12 +228,12 @@ class Values(CliCase):
         self.fails(self.read(["1/1/2024", "01/02/2024"]), 't.csv, line 3, column "x"', flags)
         self.fails(self.read(["31/01/24"]), "--date-order dmy or --date-order ymd")
         for order, day in {"dmy": "2003-02-01", "mdy": "2003-01-02", "ymd": "2001-02-03"}.items():
-            self.gives(self.read(["01/02/03"], "--date-order", order), day, "two digits")
+            self.gives(self.read(["01/02/03"], "--date-order", order), day)
         self.fails(self.read(["13/01/2024", "01/13/2024"]), "line 2", "line 3")
         self.fails(self.read(["1/2/2024", "1/13/2024"], "--date-order=dmy"), "line 3", "valid date")
         self.fails(self.read(["2023-02-28", "2023-02-29"]), "line 3", "not a valid date")
         self.gives(self.read(["2023-02-28", "0000-00-00"], "--null=0000-00-00"), "2023-02-28\n")
-        self.gives(self.read(["2024-01-31 13:05 EST"]), "2024-01-31 13:05 EST", "makes the column")
+        self.fails(self.query("select max(x) from t", column("1/31/2024 13:05 EST")), "--type")
         self.gives(self.query("select sum(row) from t", column("1/2/2024", "1/3/2024")), "1")
 
     def test_a_late_row_settles_what_came_before(self) -> None:
@@ -184,7 +242,7 @@ class Values(CliCase):
             ("01.02.2024", "01.13.2024", ";", "2024-01-02,2024-01-13"),
             ("2024-01-01", "01/13/2024", ";", "2024-01-01,2024-01-13"),
             ("1.234", "0,5", ";", "0.5,1234"),
-            ("1.234", "1.000.000", ",", "1234,1000000"),
+            ("1.234", "1.000.000", ";", "1234,1000000"),
             ("7", "0,5", ";", "0.5,7"),
             ("7", "NA", ";", "7,7"),
             ("NA", "7", ";", "7,7"),
@@ -212,7 +270,7 @@ class Values(CliCase):
         self.fails(outcome, "TMPDIR")
 
     def test_describe(self) -> None:
-        text = "Sales\nday;sum;when;code\n13/01/2024;1,5;$1;007\n14/01/2024;NA;$1;1\n"
+        text = "Sales\nday;sum;when;code\n13/01/2024;1,5;$1;007\n14/01/2024;NA;$1;010\n"
         outcome = self.gpuagg("describe", "-", "--format=json", text=text)
         described = json.loads(outcome.output)
         self.assertEqual(
@@ -245,6 +303,49 @@ class Values(CliCase):
         self.assertEqual(self.gpuagg("load", "days", "more.csv", *flags).status, 0)
         outcome = self.gpuagg("query", "select k, max(day), sum(x) from days group by k")
         self.gives(outcome, "a,2024-02-01,1235.5")
+
+    def test_added_rows_lose_nothing(self) -> None:
+        # A column's type, a value that it holds, one that it would change, and into what.
+        cases = [
+            ("date", "2024-01-31 00:00", "2024-01-31 13:05", "2024-01-31"),
+            ("date", "2024-01-31", "2024-01-31 00:00+02", "2024-01-31"),
+            ("timestamp", "2024-01-31", "2024-01-31 13:05+02", "2024-01-31 13:05:00"),
+            (
+                "timestamp",
+                "2024-01-31 01:00:00.0000010",
+                "2024-01-31 01:00:00.0000001",
+                "2024-01-31 01:00:00",
+            ),
+            ("timestamptz", "2024-01-31 13:05Z", "2024-01-31 13:05", "2024-01-31 13:05:00+00"),
+            ("numeric(5,2)", "1.2500", "0.005", "0.01"),
+            ("numeric(5,2)", "125e-2", "1e-9", "0.00"),
+            ("float4", "0.1", "16777217", "1.6777216e+07"),
+            ("float8", "0.1", str(2**53 + 1), "9.007199254740992e+15"),
+            ("float8", "5", "5%", "5"),
+            ("int4", "150", "0150", "150"),
+        ]
+        for kind, fit, unfit, converted in cases:
+            with self.subTest(kind=kind, value=unfit):
+                load, typed = ["load", "kept", "-"], f"--type=x={kind}"
+                self.assertEqual(
+                    self.gpuagg(*load, typed, "--type=row=int8", text=column()).status, 0
+                )
+                for mode in [["--append"], ["--replace-range=row", "--from=0"]]:
+                    outcome = self.gpuagg(*load, *mode, text=column(fit, unfit))
+                    self.fails(outcome, "line 3", unfit, f"--type 'x={kind}'")
+                    self.assertEqual(self.gpuagg(*load, *mode, text=column(fit)).status, 0)
+                self.gives(self.gpuagg("query", "select count(*) from kept"), "1")
+                self.gpuagg(*load, *mode, typed, text=column(unfit))
+                self.gives(self.gpuagg("query", "select x from kept"), converted)
+
+    def test_a_range_removes_only_what_it_says(self) -> None:
+        self.gpuagg("load", "kept", "-", text=column("2024-05-01", "2024-05-02"))
+        replace = ["load", "kept", "-", "--replace-range=x"]
+        outcome = self.gpuagg(*replace, text=column())
+        self.assertEqual(outcome.status, 2)
+        self.assertIn("--from", outcome.errors)
+        self.gpuagg(*replace, "--from=2024-05-02", text=column())
+        self.gives(self.gpuagg("query", "select x from kept"), "2024-05-01")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ namespace gpuagg::cli {
 ColumnBuilder::ColumnBuilder(std::string name, const Reading& reading, size_t max_rows)
     : name_(std::move(name)),
       reading_(reading),
-      values_((max_rows + 1) * sizeof(int64_t)),
+      values_((max_rows + 1) * (reading.type.precision > Type::kMaxInputPrecision ? 16 : 8)),
       validity_(max_rows / 8 + 1, 0xff) {}
 
 void ColumnBuilder::SetNull(size_t row) {
@@ -18,8 +18,8 @@ void ColumnBuilder::SetNull(size_t row) {
 }
 
 template <typename Integer>
-bool ColumnBuilder::StoreNarrowed(size_t index, std::optional<int64_t> value) {
-  if (!value || !std::in_range<Integer>(*value)) return false;
+bool ColumnBuilder::StoreNarrowed(size_t index, std::optional<absl::int128> value) {
+  if (!value || static_cast<Integer>(*value) != *value) return false;
   Store(index, static_cast<Integer>(*value));
   return true;
 }
@@ -37,8 +37,12 @@ Looks ColumnBuilder::SetOtherValue(size_t row, std::string_view text) {
   bool is_set = false;
   if (type.id == TypeId::kInt2) is_set = StoreNarrowed<int16_t>(row, number.ToInteger());
   if (type.id == TypeId::kInt4) is_set = StoreNarrowed<int32_t>(row, number.ToInteger());
-  if (type.id == TypeId::kFloat4) is_set = StoreIf(row, number.ToFloat());
-  if (type.id == TypeId::kNumeric) is_set = StoreIf(row, number.ToNumeric(type));
+  if (type.id == TypeId::kFloat4) is_set = StoreIf(row, number.ToFloat(reading_.may_round));
+  if (type.id == TypeId::kNumeric) {
+    const std::optional<absl::int128> value = number.ToNumeric(type, reading_.may_round);
+    const bool is_wide = type.precision > Type::kMaxInputPrecision;
+    is_set = is_wide ? StoreIf(row, value) : StoreNarrowed<int64_t>(row, value);
+  }
   return is_set ? number.looks : 0;
 }
 
@@ -50,6 +54,7 @@ Looks ColumnBuilder::SetMoment(size_t row, std::string_view text) {
     // So that a guess is not kept by it.
     moment.looks = kLooksInteger;
   }
+  if (!reading_.may_round && !moment.FitsExactly(type)) return 0;
   const bool is_set = type == TypeId::kDate
                           ? StoreIf(row, moment.ToDate())
                           : StoreIf(row, moment.ToTimestamp(type == TypeId::kTimestampTz));

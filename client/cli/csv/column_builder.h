@@ -56,7 +56,7 @@ class ColumnBuilder {
     return value.has_value();
   }
   template <typename Integer>
-  bool StoreNarrowed(size_t index, std::optional<int64_t> value);
+  bool StoreNarrowed(size_t index, std::optional<absl::int128> value);
   Looks SetOtherValue(size_t row, std::string_view text);
   Looks SetMoment(size_t row, std::string_view text);
 

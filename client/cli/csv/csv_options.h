@@ -32,6 +32,8 @@ struct CsvOptions {
   char escape = kNoCharacter;
   std::optional<size_t> skipped_lines;
   std::optional<bool> has_header;
+  // The SQL speaks of column1 or the like, as it would for a file with no header.
+  bool uses_default_names = false;
   std::vector<std::string> names;
   std::optional<bool> trims;
   RowPolicy empty_rows = RowPolicy::kUnset;
@@ -43,6 +45,8 @@ struct CsvOptions {
   std::vector<std::string> null_markers;
   std::optional<char> decimal_mark;
   std::optional<DateOrder> date_order;
+  // A year of two digits is one of the hundred that start here.
+  std::optional<int> first_year;
 };
 
 }  // namespace gpuagg::cli

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -72,8 +71,8 @@ absl::Status CsvReader::StartFile() {
   RecordReader& records = records_.emplace(input, options_.encoding);
   RETURN_IF_ERROR(records.Start(options_.skipped_lines.value_or(0)));
   if (file_ == files_.size()) {
-    std::vector<std::string> known_names;
-    if (options_.names.empty()) {
+    std::vector<std::string> known_names = options_.names;
+    if (known_names.empty()) {
       known_names = names_;
       for (const DeclaredType& type : options_.types) {
         if (file_ == 0) known_names.push_back(type.column);
@@ -81,7 +80,7 @@ absl::Status CsvReader::StartFile() {
     }
     absl::StatusOr<Layout> layout =
         GuessLayout(records.unread(), records.holds_end(), records.next_line(), options_,
-                    {known_names, file_ == 0 || files_[0].layout.has_header});
+                    {known_names}, file_ == 0 ? nullptr : &files_[0].layout);
     if (!layout.ok()) {
       return absl::InvalidArgumentError(
           absl::StrCat(input.name(), ": ", layout.status().message()));
@@ -92,8 +91,16 @@ absl::Status CsvReader::StartFile() {
   records.Skip(layout().title_bytes);
   records.SetDialect(layout().dialect);
   files_[file_].skipped_lines = records.next_line() - 1;
+  // The names in the SQL can settle the first file's header, and those of the others must match it.
+  const Layout& first = files_[0].layout;
+  const bool is_unlike_first =
+      !layout().has_header && first.has_header && first.header_certainty != Certainty::kSure;
+  if (layout().header_certainty != Certainty::kSure &&
+      (!options_.names.empty() || is_unlike_first)) {
+    return HeaderDoubt(file_);
+  }
   rows_in_file_ = 0;
-  follows_empty_row_ = is_in_footer_ = has_gap_in_first_field_ = false;
+  is_set_off_ = has_gap_in_first_field_ = false;
   expects_subheader_ = layout().has_subheader;
   is_watchful_ = true;
   return ReadNames();
@@ -182,25 +189,28 @@ bool CsvReader::FindRow(bool has_record) {
 bool CsvReader::IsRow() {
   Tokenizer& record = records_->record();
   if (std::ranges::all_of(record.fields(), IsBlank)) {
-    is_watchful_ = follows_empty_row_ = true;
+    is_watchful_ = is_set_off_ = true;
     // A blank line cannot be a row of a table that has several columns.
     if (record.field_count() == 1 && names_.size() > 1) return false;
-    const bool is_unset = options_.empty_rows == RowPolicy::kUnset;
-    const bool is_nulls = layout().has_null_rows && record.field_count() == names_.size();
-    const bool keeps = is_unset ? is_nulls : options_.empty_rows == RowPolicy::kKeep;
-    if (is_unset) {
-      Count(keeps ? "empty and read as NULL; --empty-rows skip overrides that"
-                  : "empty and skipped; --empty-rows keep overrides that");
+    if (options_.empty_rows == RowPolicy::kUnset) {
+      if (layout().may_have_null_rows && record.field_count() == names_.size()) {
+        status_ = Fault(
+            "the row is empty, and may be spacing or a row of NULLs; give --empty-rows skip, or "
+            "--empty-rows keep");
+        return false;
+      }
+      Count("empty and skipped; --empty-rows keep overrides that");
     }
+    const bool keeps = options_.empty_rows == RowPolicy::kKeep;
     // A row of NULLs does not set off a footer.
-    follows_empty_row_ = !keeps;
+    is_set_off_ = !keeps;
     record.Pad(names_.size());
     return keeps;
   }
   is_watchful_ = false;
-  const bool follows_empty_row = std::exchange(follows_empty_row_, false);
+  const bool is_set_off = std::exchange(is_set_off_, false);
   if (options_.extra_rows != RowPolicy::kKeep) {
-    if (const char* kind = KindOfExtraRow(follows_empty_row)) {
+    if (const char* kind = KindOfExtraRow(is_set_off)) {
       is_watchful_ = true;
       const bool is_ragged = record.field_count() < names_.size();
       if (options_.extra_rows == RowPolicy::kSkip) {
@@ -213,43 +223,27 @@ bool CsvReader::IsRow() {
                                      ", not data; give --extra-rows skip, or --extra-rows keep"));
         return false;
       }
-    } else if (MayBeTotal()) {
-      const bool skips = options_.extra_rows == RowPolicy::kSkip;
-      Count(skips ? "not data, and skipped"
-                  : "read as data, though like a total; give --extra-rows skip or keep");
-      if (skips) return false;
     }
   }
   ++rows_in_file_;
   return record.field_count() == names_.size() || MendRaggedRow();
 }
 
-const char* CsvReader::KindOfExtraRow(bool follows_empty_row) {
+const char* CsvReader::KindOfExtraRow(bool is_set_off) {
   if (std::exchange(expects_subheader_, false)) return "units or a second header";
   if (RepeatsHeader()) return "the header of another file";
-  if (!is_in_footer_ && records_->holds_end() && rows_in_file_ > 0 &&
-      records_->unread().size() < RecordReader::kLookaheadBytes) {
-    // The row alone rules out nearly all, and is quicker to judge than the rest of the file.
-    is_in_footer_ = IsFooter(CopyOfRow(), layout(), follows_empty_row) &&
-                    IsFooter(records_->from_record(), layout(), follows_empty_row);
-  }
-  return is_in_footer_ ? "a total or a footer" : nullptr;
-}
-
-bool CsvReader::MayBeTotal() {
   const std::span<const CsvField> fields = records_->record().fields();
-  const auto label = std::ranges::find_if_not(fields, IsBlank);
-  if (MayLabelTotal(Trim(label->raw))) return IsTotal(CopyOfRow(), layout());
-  if (!Trim(fields[0].raw).empty() || std::exchange(has_gap_in_first_field_, true)) return false;
   const std::string_view rest = records_->unread();
   const char empty_row[] = {' ', '\r', '\n', layout().dialect.delimiter, 0};
   const bool is_last = records_->holds_end() && rest.find_first_not_of(empty_row) == rest.npos;
-  return is_last && rows_in_file_ > 1 && IsUnlabelledTotal(CopyOfRow(), layout());
-}
-
-std::string_view CsvReader::CopyOfRow() {
-  row_copy_.assign(records_->from_record().substr(0, row_bytes())) += '\n';
-  return {row_copy_.data(), row_bytes()};
+  const bool is_first_gap =
+      Trim(fields[0].raw).empty() && !std::exchange(has_gap_in_first_field_, true);
+  const std::string_view label = Trim(std::ranges::find_if_not(fields, IsBlank)->raw);
+  if (!is_last && !is_set_off && fields.size() > 1 && !MayHoldTotal(label)) return nullptr;
+  const std::string row = std::string(records_->from_record().substr(0, row_bytes())) + '\n';
+  is_set_off_ = IsTotalOrRemark({row.data(), row_bytes()}, layout(), is_set_off,
+                                is_last && is_first_gap && rows_in_file_ > 1);
+  return is_set_off_ ? "a total or a remark" : nullptr;
 }
 
 bool CsvReader::RepeatsHeader() const {
@@ -281,7 +275,7 @@ bool CsvReader::MendRaggedRow() {
         ": the row has ", Counted(count, "field"), ", but the table has ",
         Counted(names_.size(), "column"), "; give --ragged-rows skip, or --ragged-rows keep to ",
         is_short ? "read what it lacks as NULL" : "drop what it has too many",
-        is_in_footer_ ? ", or --extra-rows skip if it is a footer" : "",
+        is_set_off_ ? ", or --extra-rows skip if it is a remark" : "",
         names_.size() == 1 ? ", or --delimiter none to read whole lines" : "",
         rows_in_file_ == 1 ? ". If the header or the delimiter is wrong, see --skip and --delimiter"
                            : ""));
@@ -301,20 +295,20 @@ void CsvReader::Count(std::string_view outcome) {
   ++tally->count;
 }
 
-std::vector<std::string> CsvReader::Notes(bool uses_names) const {
+absl::Status CsvReader::HeaderDoubt(size_t file) const {
+  return absl::InvalidArgumentError(
+      absl::StrCat(files_[file].name, ", line ", files_[file].skipped_lines + 1,
+                   ": the row could be the columns' names or data; give --header or --no-header"));
+}
+
+std::vector<std::string> CsvReader::Notes() const {
   std::vector<std::string> notes;
-  const auto assumed =
-      std::ranges::find_if(files_, [](const File& file) { return file.layout.is_header_assumed; });
-  if (assumed != files_.end() && (!uses_names || !options_.names.empty())) {
-    notes.push_back(absl::StrCat(assumed->name, ": line ", assumed->skipped_lines + 1,
-                                 " is read as the columns' names; --no-header overrides that"));
-  }
   // Files that come in hundreds are alike.
-  std::set<std::string_view> told;
-  for (const File& file : files_) {
-    for (const std::string& note : file.layout.notes) {
-      if (told.insert(note).second) notes.push_back(file.name + ": " + note);
-    }
+  const auto titled =
+      std::ranges::find_if(files_, [](const File& file) { return file.layout.has_title; });
+  if (titled != files_.end()) {
+    notes.push_back(absl::StrCat(titled->name, ": what is above line ", titled->skipped_lines + 1,
+                                 " is skipped as a title; --skip overrides that"));
   }
   for (const auto& [outcome, place, count] : tallies_) {
     notes.push_back(absl::StrCat(

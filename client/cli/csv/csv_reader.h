@@ -4,9 +4,9 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <deque>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -72,9 +72,10 @@ class CsvReader {
   // Unknown if some input is a pipe.
   std::optional<uint64_t> TotalBytes() const;
 
-  // What the user should hear of the layouts, and of rows that were skipped or mended.
-  // With `uses_names`, the user would notice a row of data that had been taken for the header.
-  std::vector<std::string> Notes(bool uses_names) const;
+  // Says which lines were skipped or mended.
+  std::vector<std::string> Notes() const;
+  // Asks the user whether the first row of that file is a header.
+  absl::Status HeaderDoubt(size_t file) const;
 
  private:
   // Rows of one kind that were met since `Start`.
@@ -93,27 +94,31 @@ class CsvReader {
     const std::string_view first = record.field(0).raw;
     // Padding, and the byte order mark of a second file, start with other bytes than these.
     return !first.empty() && first[0] > ' ' && first[0] <= '~' && first != header_start_ &&
-           !MayLabelTotal(first);
+           !MayHoldTotal(first);
   }
-  // As "Total", "Total east", "East total" and "Subtotal" do.
-  static bool MayLabelTotal(std::string_view text) {
-    const auto is_at = [&](size_t offset) {
-      uint32_t bytes = 0;
-      std::memcpy(&bytes, text.data() + offset, sizeof bytes);
-      return (bytes | 0x20202020) == std::bit_cast<uint32_t>(std::array{'o', 't', 'a', 'l'});
+  // A quick test for a label such as "Total east" in the row's first value, or "Total" in its
+  // second or third field.
+  bool MayHoldTotal(std::string_view label) const {
+    const auto load = [](const char* bytes) {
+      return std::bit_cast<uint32_t>(std::array{bytes[0], bytes[1], bytes[2], bytes[3]}) |
+             0x20202020;
     };
-    return text.size() >= 5 && (is_at(1) || is_at(text.size() - 4));
+    const auto has = [&](std::string_view text, bool at_end, auto... words) {
+      return text.size() >= 5 &&
+             ((load(at_end ? text.end() - 4 : text.begin()) == load(words)) || ...);
+    };
+    const std::span<const CsvField> fields = records_->record().fields();
+    return label == "Sum" || has(label, false, "tota", "subt", "summ", "gesa") ||
+           has(label, true, "otal", "tals", "tal:") ||
+           (fields.size() > 2 && has(fields[1].raw, true, "otal")) ||
+           (fields.size() > 3 && has(fields[2].raw, true, "otal"));
   }
   bool FindRow(bool has_record);
   // False if the record is to be skipped, or on an error.
   bool IsRow();
   // Null if it is not one.
-  const char* KindOfExtraRow(bool follows_empty_row);
+  const char* KindOfExtraRow(bool is_set_off);
   bool RepeatsHeader() const;
-  // Whether a row could as well be data as a subtotal, or a last total that has no label.
-  bool MayBeTotal();
-  // The current record, and a line feed that is no part of the view. Lasts until the next call.
-  std::string_view CopyOfRow();
   bool MendRaggedRow();
   void Count(std::string_view outcome);
 
@@ -139,11 +144,10 @@ class CsvReader {
   std::vector<std::string> header_;
   std::string header_start_;
   size_t rows_in_file_ = 0;
-  bool follows_empty_row_ = false;
+  // The last record was empty, or was no data.
+  bool is_set_off_ = false;
   bool expects_subheader_ = false;
-  bool is_in_footer_ = false;
   bool has_gap_in_first_field_ = false;
-  std::string row_copy_;
   // Whether the next record needs a closer look for what came before it.
   bool is_watchful_ = false;
 };

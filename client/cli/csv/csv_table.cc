@@ -1,6 +1,7 @@
 #include "client/cli/csv/csv_table.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <numeric>
 #include <set>
@@ -21,7 +22,16 @@ constexpr size_t kBatchBytes = size_t{2} << 20;
 constexpr size_t kMaxBatchSourceBytes = size_t{32} << 20;
 constexpr uint64_t kRowsBetweenProgress = 4096;
 
-std::string NotOfType(std::string_view text, const Reading& reading) {
+// What programs write for NULL. None, - and ? are not here, since people use them as labels.
+bool MayMeanNull(std::string_view text) {
+  static constexpr std::array<std::string_view, 11> kWords = {
+      "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "(null)", "NaN", "nan", "NaT"};
+  // A quick look at the first byte rules out most text.
+  const bool may_be = !text.empty() && (ToLower(text[0]) == 'n' || text[0] < 'A');
+  return may_be && text.size() <= 6 && std::ranges::find(kWords, text) != kWords.end();
+}
+
+std::string NotOfType(std::string_view text, const Reading& reading, const std::string& place) {
   const Type type = reading.type;
   const std::string value = Quoted(text);
   if (type.id == TypeId::kText) {
@@ -30,6 +40,11 @@ std::string NotOfType(std::string_view text, const Reading& reading) {
              " holds a zero byte, which text cannot; if the file is UTF-16, give --encoding";
     }
     return value + " is not UTF-8 text; give the file's --encoding, such as windows-1252";
+  }
+  if (!reading.may_round &&
+      ColumnBuilder("", {type, reading.notation}, 1).SetValue(0, Trim(text)) != 0) {
+    return value + " does not fit the table's " + TypeName(type) + " exactly; give " +
+           TypeFlag(place, TypeName(type)) + " to convert it anyway";
   }
   const WrittenNumber number = ScanNumber(Trim(text), reading.notation);
   const bool is_finite = number.looks != 0 && !IsLetter(number.body[0]);
@@ -55,8 +70,7 @@ absl::Status CsvTable::Open() {
   RETURN_IF_ERROR(ApplyDeclaredTypes());
   absl::Status status = ObserveAll(kSampleBytes);
   for (const CsvReader::File& file : reader_.files()) {
-    context_.has_semicolons |= file.layout.dialect.delimiter == ';';
-    context_.has_commas |= file.layout.dialect.delimiter == ',';
+    context_.has_commas &= file.layout.dialect.delimiter == ',';
   }
   for (const ColumnState& column : columns_) {
     const Looks looks = column.guess.looks() & ~kNullLooks;
@@ -76,6 +90,9 @@ absl::Status CsvTable::ObserveAll(size_t bytes) {
   for (size_t done = 0; done < bytes; done += reader_.row_bytes()) {
     if (!reader_.Next()) return MarkEnd(all);
     Observe(all);
+    for (const size_t i : all) {
+      if (columns_[i].text_doubt.ok()) columns_[i].text_doubt = TextDoubt(i);
+    }
     if (reader_.row_count() % kRowsBetweenProgress == 0) progress_.Show(reader_.bytes_read());
   }
   return absl::OkStatus();
@@ -95,8 +112,7 @@ absl::Status CsvTable::ApplyDeclaredTypes() {
                                         ", which the input does not have\n" +
                                         SuggestColumn(declared.column, names()));
     }
-    columns_[*column].guess.Declare(declared.type);
-    columns_[*column].is_verbatim = true;
+    columns_[*column].guess.Declare(declared.type, /*by_user=*/true);
   }
   return absl::OkStatus();
 }
@@ -122,6 +138,19 @@ inline bool CsvTable::IsMarkedNull(std::string_view raw) const {
   return !options_.null_markers.empty() && std::ranges::any_of(options_.null_markers, marks);
 }
 
+absl::Status CsvTable::TextDoubt(size_t column) const {
+  const CsvField& field = reader_.field(column);
+  const bool is_settled =
+      field.quoted || !context_.notation.has_usual_nulls || columns_[column].guess.is_users_type();
+  if (is_settled || !MayMeanNull(Trim(field.raw)) || IsMarkedNull(field.raw))
+    return absl::OkStatus();
+  const std::string place = reader_.Locate(column);
+  const std::string word(Trim(field.raw));
+  return absl::InvalidArgumentError(place + ": \"" + word + "\" may stand for NULL; give --null '" +
+                                    word + "' if so, or " + TypeFlag(place, "text") +
+                                    " if it is text");
+}
+
 void CsvTable::Observe(Columns columns) {
   for (const size_t i : columns) {
     TypeGuess& guess = columns_[i].guess;
@@ -130,7 +159,7 @@ void CsvTable::Observe(Columns columns) {
     const std::string_view text = Trim(field.raw);
     if ((text.empty() && !field.quoted) || IsMarkedNull(field.raw)) continue;
     const Looks looks = LooksOf(text, context_.notation);
-    guess.Count(looks);
+    guess.Count(looks, text.size());
     if (guess.IsNews(looks)) guess.Add(looks, Trim(reader_.Text(i, scratch_)), reader_.Locate(i));
   }
 }
@@ -170,6 +199,18 @@ absl::Status CsvTable::Doubt(Columns columns) const {
   return absl::OkStatus();
 }
 
+absl::Status CsvTable::HeaderDoubt(Columns named, bool shows_names) const {
+  const Layout& layout = reader_.files()[0].layout;
+  bool is_settled =
+      layout.header_certainty == Certainty::kSure ||
+      (layout.header_certainty == Certainty::kAssumed && layout.has_header && shows_names);
+  for (size_t i = 0; i < std::min(layout.is_filled.size(), columns_.size()); ++i) {
+    is_settled |= layout.is_filled[i] &&
+                  (columns_[i].guess.is_users_type() || std::ranges::binary_search(named, i));
+  }
+  return is_settled ? absl::OkStatus() : reader_.HeaderDoubt(0);
+}
+
 bool CsvTable::Learn(size_t column, Looks looks, const Reading& reading) {
   TypeGuess& guess = columns_[column].guess;
   guess.Add(looks, Trim(reader_.Text(column, scratch_)), reader_.Locate(column));
@@ -206,16 +247,14 @@ inline bool CsvTable::SetText(size_t column, size_t row, ColumnBuilder& out) {
   ColumnState& state = columns_[column];
   std::string_view text = reader_.Text(column, scratch_);
   const std::string_view bare = Trim(text);
+  if (MayMeanNull(bare) && !TextDoubt(column).ok()) return false;
   if (bare.size() != text.size() && !field.quoted) [[unlikely]] {
-    const bool is_padded = reader_.layout().is_padded;
-    if (options_.trims.value_or(is_padded || !state.is_verbatim)) {
-      if (!options_.trims && !is_padded && state.trimmed.empty()) {
-        state.trimmed = reader_.Locate(column) + ": " + Quoted(text);
-      }
+    if (options_.trims.value_or(reader_.layout().is_padded || !state.guess.is_users_type()))
       text = bare;
-    }
   }
-  if ((text.empty() && !field.quoted) || IsMarkedNull(field.raw)) {
+  // \N is how MySQL, PostgreSQL and Hive write NULL.
+  const bool is_null = text.empty() || (text == "\\N" && context_.notation.has_usual_nulls);
+  if ((is_null && !field.quoted) || IsMarkedNull(field.raw)) {
     out.SetNull(row);
     return true;
   }
@@ -231,6 +270,7 @@ absl::Status CsvTable::CheckMisfit(size_t column, const Reading& reading) {
   Observe({column});
   const std::string_view text = reader_.Text(column, scratch_);
   const bool is_bad_text = reading.type.id == TypeId::kText && !IsValidText(text);
+  if (reading.type.id == TypeId::kText && !state.is_open()) RETURN_IF_ERROR(TextDoubt(column));
   if (!is_bad_text && !state.is_seen_to_end) {
     if (!IsDeclared(column)) return absl::OkStatus();
     const bool may_be_notation =
@@ -243,10 +283,12 @@ absl::Status CsvTable::CheckMisfit(size_t column, const Reading& reading) {
           " is written otherwise than the first rows suggested; give --decimal or --date-order");
     }
   }
-  return absl::InvalidArgumentError(reader_.Locate(column) + ": " + NotOfType(text, reading));
+  const std::string place = reader_.Locate(column);
+  return absl::InvalidArgumentError(place + ": " + NotOfType(text, reading, place));
 }
 
-absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema, Columns columns, Sink sink) {
+absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema, Columns columns,
+                                    bool may_sort, Sink sink) {
   // A batch's columns are told apart by name.
   std::multiset<std::string_view> all_names(names().begin(), names().end());
   for (const size_t i : columns) {
@@ -264,8 +306,11 @@ absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema, Columns co
   const size_t max_rows = kBatchBytes / sizeof(int64_t) / std::max<size_t>(columns.size(), 1);
   std::vector<ColumnBuilder> batch;
   for (const size_t i : columns) {
+    const TypeGuess& guess = columns_[i].guess;
+    if (may_sort && schema[i].type.id == TypeId::kText) RETURN_IF_ERROR(guess.OrderDoubt());
+    const bool may_round = !IsDeclared(i) || guess.is_users_type();
     batch.emplace_back(schema[i].name,
-                       Reading{schema[i].type, columns_[i].guess.NotationIn(context_)}, max_rows);
+                       Reading{schema[i].type, guess.NotationIn(context_), may_round}, max_rows);
   }
   RETURN_IF_ERROR(reader_.Start());
   Follow(columns);
@@ -309,18 +354,11 @@ absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema, Columns co
   return true;
 }
 
-void CsvTable::PrintNotes(const std::vector<Field>& schema, Columns columns, bool explains_text) {
-  std::vector<std::string> notes = reader_.Notes(schema.empty() || !columns.empty());
-  for (const size_t i : columns) {
-    const ColumnState& state = columns_[i];
-    if (!state.guess.Doubt(context_).ok()) continue;
-    std::string note = explains_text && schema[i].type.id == TypeId::kText
-                           ? state.guess.WhyText()
-                           : state.guess.Note(names()[i], schema[i].type, context_);
-    if (!note.empty()) notes.push_back(std::move(note));
-    if (!state.trimmed.empty()) {
-      notes.push_back(state.trimmed + " is read without its spaces; --no-trim overrides that");
-    }
+void CsvTable::PrintNotes(Columns text_columns) {
+  std::vector<std::string> notes = reader_.Notes();
+  for (const size_t i : text_columns) {
+    const std::string cause = columns_[i].guess.WhyText();
+    if (!cause.empty()) notes.push_back(cause + "; --type overrides that");
   }
   progress_.Hide();
   for (const std::string& note : notes) PrintDiagnostic("note", note);
@@ -328,7 +366,12 @@ void CsvTable::PrintNotes(const std::vector<Field>& schema, Columns columns, boo
 
 CsvTable::Report CsvTable::ReportOn(size_t column, Type type) const {
   const TypeGuess& guess = columns_[column].guess;
-  return {guess.Form(type, context_), guess.Example(), guess.Doubt(context_)};
+  absl::Status doubt = guess.Doubt(context_);
+  if (type.id == TypeId::kText) {
+    doubt.Update(guess.OrderDoubt());
+    doubt.Update(columns_[column].text_doubt);
+  }
+  return {guess.Form(type, context_), guess.Example(), doubt};
 }
 
 }  // namespace gpuagg::cli

@@ -44,8 +44,11 @@ class CsvTable {
   const std::vector<std::string>& names() const { return reader_.names(); }
   std::vector<size_t> AllColumns() const;
 
-  // In place of the guess, for rows that join a table.
-  void Declare(size_t column, Type type) { columns_[column].guess.Declare(type); }
+  // In place of the guess, for rows that join a table. A value that the type would change is
+  // refused.
+  void Declare(size_t column, Type type) {
+    columns_[column].guess.Declare(type, /*by_user=*/false);
+  }
 
   // The types that hold all that has been seen of a column, the likeliest first.
   std::vector<Type> Types(size_t column) const { return columns_[column].guess.Types(context_); }
@@ -64,14 +67,18 @@ class CsvTable {
   // An error if one of the columns can be read in more than one way, as far as it has been seen.
   absl::Status Doubt(Columns columns) const;
 
+  // An error if the first row may be either a header or data. The user settles that by naming a
+  // column that exists in only one reading. `shows_names` says that the user will see the names.
+  absl::Status HeaderDoubt(Columns named, bool shows_names) const;
+
   // Passes these columns of all rows to `sink`, in batches, as the schema's types. Returns false,
   // and settles the columns, if a row did not fit a guess: then it can be called again, with a new
-  // schema.
-  absl::StatusOr<bool> Read(const std::vector<Field>& schema, Columns columns, Sink sink);
+  // schema. `may_sort` refuses text that is mostly numbers or dates.
+  absl::StatusOr<bool> Read(const std::vector<Field>& schema, Columns columns, bool may_sort,
+                            Sink sink);
 
-  // Ends the progress bar, and tells the user of doubtful guesses about the files and these
-  // columns. `explains_text` adds why any of them is text.
-  void PrintNotes(const std::vector<Field>& schema, Columns columns, bool explains_text = false);
+  // Ends the progress bar, and says what was skipped, and why any of these columns is text.
+  void PrintNotes(Columns text_columns = {});
   Report ReportOn(size_t column, Type type) const;
 
  private:
@@ -83,10 +90,8 @@ class CsvTable {
     bool is_seen_to_end = false;
     // The guess has had every row that the reader has passed.
     bool is_followed = true;
-    // By --type, which reads text as PostgreSQL does.
-    bool is_verbatim = false;
-    // The first text that lost its spaces.
-    std::string trimmed;
+    // The first field that `ObserveAll` found to be ambiguous as text.
+    absl::Status text_doubt;
   };
 
   absl::Status ApplyDeclaredTypes();
@@ -95,6 +100,8 @@ class CsvTable {
   bool IsDeclared(size_t column) const { return columns_[column].guess.declared().has_value(); }
   bool AnyOpen(Columns columns) const;
   bool IsMarkedNull(std::string_view raw) const;
+  // An error if the current field, as text, may stand for NULL.
+  absl::Status TextDoubt(size_t column) const;
   void Observe(Columns columns);
   void Follow(Columns columns);
   absl::Status MarkEnd(Columns columns);

@@ -55,11 +55,22 @@ int64_t ReadName(Cursor& cursor, std::span<const std::string_view> names) {
   return 0;
 }
 
-// Since 1970. A year of two digits is from 1970 to 2069, as in PostgreSQL.
+// Gives a year of two digits its century. Spreadsheets and PostgreSQL differ on 30 to 69.
+Part FullYear(Part year, const Notation& notation) {
+  const int first = notation.first_year.value_or(1970);
+  if (year.digits == 2) year.value = first + (year.value + 100 - first % 100) % 100;
+  return year;
+}
+
+Looks LooksOfYear(Part year, const Notation& notation) {
+  const bool is_disputed = year.digits == 2 && year.value >= 30 && year.value < 70;
+  return is_disputed && !notation.first_year ? Looks{kNeedsCentury} : 0;
+}
+
+// Since 1970.
 std::optional<int64_t> DaysOf(Part year, int64_t month, int64_t day, bool is_bc = false) {
   constexpr int64_t kEraYears = 400;
   constexpr int64_t kEraDays = 146'097;
-  if (year.digits == 2) year.value += year.value < 70 ? 2000 : 1900;
   if (year.value == 0) return {};
   if (is_bc) year.value = 1 - year.value;
   // The calendar repeats, and std::chrono's years have only 16 bits.
@@ -82,12 +93,16 @@ void SetDays(std::optional<int64_t> days, Moment& moment) {
 void SetDaysInOrder(const std::array<Part, 3>& parts, char separator, const Notation& notation,
                     Moment& moment) {
   const auto [first, second, third] = parts;
+  const Part year = FullYear(third, notation);
   // By DateOrder.
   const std::array<std::optional<int64_t>, 3> readings = {
-      DaysOf(third, second.value, first.value), DaysOf(third, first.value, second.value),
-      first.digits == 2 && third.digits == 2 ? DaysOf(first, second.value, third.value)
-                                             : std::nullopt};
+      DaysOf(year, second.value, first.value), DaysOf(year, first.value, second.value),
+      first.digits == 2 && third.digits == 2
+          ? DaysOf(FullYear(first, notation), second.value, third.value)
+          : std::nullopt};
   const std::optional<int64_t> chosen = readings[static_cast<size_t>(notation.date_order)];
+  const bool is_year_first = notation.date_order == DateOrder::kYearFirst || first.value > 31;
+  moment.looks |= LooksOfYear(is_year_first ? first : third, notation);
   if (notation.is_order_given) return SetDays(chosen, moment);
   std::optional<int64_t> found;
   Looks looks = kLooksDate;
@@ -118,7 +133,7 @@ void SkipOrdinal(Cursor& cursor) {
 }
 
 // 31 Jan 2024, 31-Jan-24, 2024-Jan-31 or January 31, 2024, perhaps after the day of the week.
-void ReadDateWithName(Cursor& cursor, Moment& moment) {
+void ReadDateWithName(Cursor& cursor, const Notation& notation, Moment& moment) {
   if (ReadName(cursor, kWeekdays) != 0) SkipSeparator(cursor);
   int64_t month = ReadName(cursor, kMonths);
   if (month != 0) SkipSeparator(cursor);
@@ -133,8 +148,8 @@ void ReadDateWithName(Cursor& cursor, Moment& moment) {
   Part year = ReadPart(cursor);
   if (day.digits == 4 && year.digits == 2) std::swap(day, year);
   if (month == 0 || !IsShort(day) || !IsYear(year)) return;
-  if (year.digits == 2) moment.looks |= kHasShortYear;
-  SetDays(DaysOf(year, month, day.value), moment);
+  moment.looks |= LooksOfYear(year, notation);
+  SetDays(DaysOf(FullYear(year, notation), month, day.value), moment);
 }
 
 void ReadDate(Cursor& cursor, const Notation& notation, bool is_bc, Moment& moment) {
@@ -144,7 +159,7 @@ void ReadDate(Cursor& cursor, const Notation& notation, bool is_bc, Moment& mome
   if (first.digits == 0 || !(cursor.Skip('-') || cursor.Skip('/') || cursor.Skip('.')) ||
       !IsDigit(cursor.Peek())) {
     cursor = start;
-    if (!is_bc) ReadDateWithName(cursor, moment);
+    if (!is_bc) ReadDateWithName(cursor, notation, moment);
     return;
   }
   const Part second = ReadPart(cursor);
@@ -158,10 +173,8 @@ void ReadDate(Cursor& cursor, const Notation& notation, bool is_bc, Moment& mome
     return SetDays(DaysOf(first, second.value, third.value, is_bc), moment);
   }
   if (is_bc || !IsShort(first) || !IsYear(third)) return;
-  if (third.digits == 2) {
-    if (separator != '/' && !notation.is_order_given && !(is_padded && first.digits == 2)) return;
-    moment.looks |= kHasShortYear;
-  }
+  const bool may_be_version = separator != '/' && !(is_padded && first.digits == 2);
+  if (third.digits == 2 && may_be_version && !notation.is_order_given) return;
   SetDaysInOrder({first, second, third}, separator, notation, moment);
 }
 
@@ -192,7 +205,11 @@ bool ReadTime(Cursor& cursor, Moment& moment) {
   }
   if (cursor.Skip(':')) {
     if (cursor.Number(2, second) != 2) return false;
-    if (cursor.Skip('.') || cursor.Skip(',')) fraction = MicrosecondsOf(cursor.Digits());
+    if (cursor.Skip('.') || cursor.Skip(',')) {
+      const std::string_view digits = cursor.Digits();
+      fraction = MicrosecondsOf(digits);
+      moment.has_nanoseconds = digits.find_first_not_of('0', 6) != std::string_view::npos;
+    }
   }
   if (!cursor.AtEnd()) {
     if (!cursor.Skip(' ')) cursor.SkipWord("\u202f");
@@ -252,6 +269,7 @@ Moment ScanMoment(std::string_view text, const Notation& notation) {
       return {.looks = kLooksWrongDate};
     }
   }
+  if ((moment.looks & kHasZone) == 0) moment.looks |= kLacksZone;
   return (moment.looks & kLooksWrongDate) != 0 ? Moment{.looks = kLooksWrongDate} : moment;
 }
 
@@ -265,6 +283,12 @@ Moment ScanCompactDate(std::string_view text) {
   Moment moment;
   if (cursor.Number(2, day) == 2 && cursor.AtEnd()) SetDays(DaysOf(year, month, day), moment);
   return moment;
+}
+
+bool Moment::FitsExactly(TypeId type) const {
+  if (infinity != 0) return true;
+  if (has_nanoseconds || (type == TypeId::kDate && time_microseconds != 0)) return false;
+  return ((looks & kHasZone) != 0) == (type == TypeId::kTimestampTz);
 }
 
 std::optional<int32_t> Moment::ToDate() const {

@@ -15,9 +15,13 @@ struct Moment {
   // Without `in_utc` the zone is ignored.
   std::optional<int64_t> ToTimestamp(bool in_utc) const;
 
+  // Whether a date or timestamp type holds all that was written, and needs no zone that was not.
+  bool FitsExactly(TypeId type) const;
+
   // 0 if the text has not even the shape of a date.
   Looks looks = 0;
   bool is_valid = false;
+  bool has_nanoseconds = false;
   int infinity = 0;  // its sign
   int64_t days = 0;
   int64_t time_microseconds = 0;

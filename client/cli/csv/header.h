@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 
@@ -12,27 +13,28 @@ namespace gpuagg::cli {
 struct HeaderHints {
   // A row that holds all of these, if there are any, is the header.
   std::span<const std::string> names;
-  // The outcome if the rows say nothing either way.
-  bool has_header = true;
   bool may_have_titles = true;
+};
+
+// How well the rows show whether the first of them is a header.
+enum class Certainty : uint8_t {
+  kSure,
+  // It is text above text, which says nothing either way.
+  kAssumed,
+  // It holds numbers, dates or text that recurs, as data would.
+  kDoubtful,
 };
 
 struct Top {
   // The first row of the table. Those above are titles, or are empty.
   size_t row = 0;
-  bool is_header = true;
-  // The header holds numbers, dates or text that recurs, as data would.
-  bool is_doubtful = false;
-  // The rows say nothing either way.
-  bool is_assumed = false;
+  Certainty certainty = Certainty::kSure;
 };
 
 // Some row must not be empty. `field_count` is that of most rows.
 Top FindTop(std::span<const SampleRow> rows, size_t field_count, const HeaderHints& hints);
 
-enum class Subheader : uint8_t { kNo, kPerhaps, kYes };
-
-// Whether the first row, which is just below a header, holds units, a rule or more names.
-Subheader JudgeSubheader(std::span<const SampleRow> rows);
+// Whether the first row, which is just below a header, may hold units, a rule or more names.
+bool MayBeSubheader(std::span<const SampleRow> rows);
 
 }  // namespace gpuagg::cli

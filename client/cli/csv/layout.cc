@@ -1,12 +1,14 @@
 #include "client/cli/csv/layout.h"
 
 #include <algorithm>
-#include <utility>
+#include <optional>
+#include <span>
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/csv/ascii.h"
 #include "client/cli/csv/delimiter.h"
 #include "client/cli/csv/sample.h"
+#include "client/cli/names.h"
 #include "client/cli/status_macros.h"
 
 namespace gpuagg::cli {
@@ -40,48 +42,49 @@ void CountColumns(Rows table, size_t usual_fields, Layout& layout) {
   if (filled_columns > layout.column_count) layout.usual_fields = layout.column_count;
 }
 
-bool IsLabelOfTotal(std::string_view text) {
+// After another field, as in "East,Total", only a label that ends in the word counts.
+bool IsLabelOfTotal(std::string_view text, bool is_first) {
   if (text.ends_with(':')) text.remove_suffix(1);
+  const std::string_view last_word = text.substr(text.find_last_of(" -") + 1);
+  if (!is_first) return IsAnyOf(last_word, {"total", "subtotal"});
   const auto is_total = [](std::string_view word) {
     return IsAnyOf(word, {"total", "totals", "subtotal", "summe", "gesamt", "totaal", "totale"});
   };
   // In lower case these are more likely to be data: the names of functions.
   return text == "Sum" || text == "SUM" || text == "Average" ||
-         is_total(text.substr(0, text.find(' '))) || is_total(text.substr(text.rfind(' ') + 1));
+         is_total(text.substr(0, text.find(' '))) || is_total(last_word);
 }
 
-bool IsTotal(const SampleRow& row) {
-  const auto label =
-      std::ranges::find_if(row.cells, [](const Cell& cell) { return cell.kind != Kind::kEmpty; });
-  if (!IsLabelOfTotal(label->text)) return false;
-  const auto has = [&](Kind kind) {
-    return std::ranges::find(label + 1, row.cells.end(), kind, &Cell::kind) != row.cells.end();
-  };
-  return has(Kind::kNumber) && !has(Kind::kText) && !has(Kind::kDate);
-}
-
-// False if the table has a column that is filled in every row that is not empty.
-bool MayAllBeNull(std::string_view table, bool is_last, const Layout& layout) {
-  Tokenizer record(layout.dialect);
-  std::vector<bool> has_gap(std::min(layout.column_count, Tokenizer::kMaxFields));
-  bool has_rows = false;
-  const auto is_empty = [](const CsvField& field) { return Trim(field.raw).empty(); };
-  for (bool is_header = layout.has_header;
-       !table.empty() && record.Read(table, is_last) == Tokenizer::Outcome::kRecord;
-       table.remove_prefix(record.record_bytes())) {
-    if (std::exchange(is_header, false) || std::ranges::all_of(record.fields(), is_empty)) continue;
-    has_rows = true;
-    for (size_t i = 0; i < std::min(has_gap.size(), record.field_count()); ++i) {
-      if (is_empty(record.field(i))) has_gap[i] = true;
-    }
+bool IsTotal(const SampleRow& row, bool may_lack_label) {
+  const auto is_filled = [](const Cell& cell) { return cell.kind != Kind::kEmpty; };
+  const auto first = std::ranges::find_if(row.cells, is_filled);
+  bool has_number = false;
+  for (auto cell = row.cells.end(); cell != first;) {
+    --cell;
+    if (cell->kind > Kind::kNumber) return false;
+    if (cell->kind == Kind::kText) return has_number && IsLabelOfTotal(cell->text, cell == first);
+    has_number |= cell->kind == Kind::kNumber;
   }
-  return !has_rows || std::ranges::count(has_gap, false) == 0;
+  return has_number && may_lack_label;
+}
+
+// Whether some column is filled in every row that is not empty, as a key is.
+bool HasFullColumn(Rows rows) {
+  const auto first = std::ranges::find_if_not(rows, &SampleRow::is_empty);
+  for (size_t i = 0; first != rows.end() && i < first->cells.size(); ++i) {
+    const auto has_gap = [&](const SampleRow& row) {
+      return !row.is_empty() && row.cell(i).kind == Kind::kEmpty;
+    };
+    if (std::ranges::none_of(rows, has_gap)) return true;
+  }
+  return false;
 }
 
 }  // namespace
 
 absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t first_line,
-                                   const CsvOptions& options, HeaderHints hints) {
+                                   const CsvOptions& options, HeaderHints hints,
+                                   const Layout* first_file) {
   Layout layout = {.dialect = {.quote = options.quote, .escape = options.escape}};
   std::string_view text = start;
   const std::optional<char> hint = DelimiterHint(text);
@@ -89,13 +92,7 @@ absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t 
   if (options.delimiter || hint) {
     layout.dialect.delimiter = options.delimiter ? *options.delimiter : *hint;
   } else {
-    ASSIGN_OR_RETURN(const DelimiterGuess guess, GuessDelimiter(text, is_last, layout.dialect));
-    layout.dialect.delimiter = guess.delimiter;
-    if (guess.rival) {
-      layout.notes.push_back(absl::StrCat(
-          "the delimiter is taken to be \"", DelimiterName(guess.delimiter), "\", though \"",
-          DelimiterName(*guess.rival), "\" fits too; --delimiter overrides that"));
-    }
+    ASSIGN_OR_RETURN(layout.dialect.delimiter, GuessDelimiter(text, is_last, layout.dialect));
   }
 
   const std::vector<SampleRow> rows = SampleRows(text, is_last, layout.dialect);
@@ -105,7 +102,7 @@ absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t 
     if (!rows.empty() && options.has_header == false &&
         (is_last || options.names.size() == rows[0].field_count)) {
       layout.has_header = false;
-      layout.has_null_rows = true;
+      layout.may_have_null_rows = true;
       layout.column_count = rows[0].field_count;
       layout.header_fields = layout.usual_fields = layout.column_count;
       return layout;
@@ -115,9 +112,6 @@ absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t 
         "its start holds only empty rows, or a quote that is left open; see --skip, --quote, and "
         "--no-header with --names");
   }
-  const auto line_of = [&](const SampleRow& row) {
-    return first_line + CountLineBreaks(start.substr(0, start.size() - text.size() + row.offset));
-  };
   const size_t usual_fields = IsTable(rows) ? UsualFieldCount(rows) : 1;
   // A row of mostly NULLs looks like a padded title.
   const bool starts_with_data = options.has_header == false && first->field_count == usual_fields &&
@@ -125,72 +119,56 @@ absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t 
   hints.may_have_titles = !options.skipped_lines && !starts_with_data;
   const Top top = FindTop(rows, usual_fields, hints);
   const Rows table = Rows(rows).subspan(top.row);
-  const size_t top_line = line_of(table[0]);
-  const bool has_title = table.data() != &*first;
-  layout.has_header = options.has_header.value_or(top.is_header);
-  layout.is_header_assumed = !options.has_header && top.is_header && top.is_assumed;
+  layout.has_title = table.data() != &*first;
+  const auto is_default_name = [](const Cell& cell) { return HasDefaultName(cell.text); };
+  const bool expects_header =
+      first_file != nullptr
+          ? first_file->has_header && top.certainty != Certainty::kDoubtful
+          : !options.uses_default_names || std::ranges::any_of(table[0].cells, is_default_name);
+  layout.has_header =
+      options.has_header.value_or(top.certainty == Certainty::kSure || expects_header);
+  if (!options.has_header) layout.header_certainty = top.certainty;
   // With nothing above them, empty rows are the table's own.
-  if (layout.has_header || has_title) layout.title_bytes += table[0].offset;
+  if (layout.has_header || layout.has_title) layout.title_bytes += table[0].offset;
+  const auto may_be_row = [&](const SampleRow& row) {
+    if (row.is_empty() || row.is_comment()) return false;
+    // One name above 1,5 and 2,25 is also a title above two columns.
+    const bool is_short_header = !options.has_header && top.certainty == Certainty::kDoubtful &&
+                                 table[0].cell(0).kind == Kind::kNumber;
+    return !layout.has_header || is_short_header ||
+           (row.field_count == usual_fields && row.filled >= table[0].filled);
+  };
+  if (std::ranges::any_of(Rows(rows).first(top.row), may_be_row)) {
+    const size_t above = first_line - 1 + CountLineBreaks(start.substr(0, layout.title_bytes));
+    return absl::InvalidArgumentError(absl::StrCat(
+        "what is above line ", above + 1, " may be a title or part of the table; give --skip ",
+        above, " or --skip 0", usual_fields == 2 ? ", or --delimiter none for one column" : ""));
+  }
+  for (const Cell& cell : table[0].cells) layout.is_filled.push_back(cell.kind != Kind::kEmpty);
   layout.is_padded = HasPadding(table[0]);
   CountColumns(table, usual_fields, layout);
 
-  const bool is_bare = !has_title && !hint && layout.header_fields == layout.column_count &&
+  const bool is_bare = !layout.has_title && !hint && layout.header_fields == layout.column_count &&
                        layout.usual_fields == layout.column_count;
-  layout.has_null_rows = layout.column_count == 1 ||
-                         (is_bare && (options.types.size() >= layout.column_count ||
-                                      MayAllBeNull(text.substr(table[0].offset), is_last, layout)));
-
-  if (has_title) {
-    layout.notes.push_back(absl::StrCat("what is above line ", top_line,
-                                        " is skipped as a title; --skip overrides that"));
-  }
-  if (!options.has_header && !top.is_header) {
-    layout.notes.push_back(absl::StrCat(
-        "line ", top_line, " is read as data, not as the columns' names; --header overrides that"));
-  } else if (!options.has_header && top.is_doubtful) {
-    layout.notes.push_back(absl::StrCat(
-        "line ", top_line, " is read as the columns' names; --no-header overrides that"));
-  }
+  const bool is_like_dump = options.types.size() >= layout.column_count ||
+                            !HasFullColumn(table.subspan(layout.has_header ? 1 : 0));
+  layout.may_have_null_rows = layout.column_count == 1 || (is_bare && is_like_dump);
   const auto second = std::ranges::find_if_not(table.subspan(1), &SampleRow::is_empty);
-  if (layout.has_header && second != table.end() && second->cells.size() <= layout.column_count) {
-    const Subheader subheader = JudgeSubheader({second, table.end()});
-    layout.has_subheader = subheader == Subheader::kYes || (subheader == Subheader::kPerhaps &&
-                                                            options.extra_rows == RowPolicy::kSkip);
-    if (subheader == Subheader::kPerhaps && options.extra_rows == RowPolicy::kUnset) {
-      layout.notes.push_back(absl::StrCat("line ", line_of(*second),
-                                          " is read as data, though it has text above numbers or "
-                                          "dates; see --skip and --extra-rows"));
-    }
-  }
+  layout.has_subheader = layout.has_header && second != table.end() &&
+                         second->cells.size() <= layout.column_count &&
+                         MayBeSubheader({second, table.end()});
   return layout;
 }
 
-bool IsTotal(std::string_view record, const Layout& layout) {
+bool IsTotalOrRemark(std::string_view record, const Layout& layout, bool is_set_off,
+                     bool may_lack_label) {
   const std::vector<SampleRow> rows = SampleRows(record, /*is_last=*/true, layout.dialect);
-  return !rows.empty() && !rows[0].is_empty() && IsTotal(rows[0]);
-}
-
-bool IsUnlabelledTotal(std::string_view record, const Layout& layout) {
-  const std::vector<SampleRow> rows = SampleRows(record, /*is_last=*/true, layout.dialect);
-  if (rows.empty() || rows[0].is_empty() || rows[0].cell(0).kind != Kind::kEmpty) return false;
-  return std::ranges::all_of(rows[0].cells, [](const Cell& cell) {
-    return cell.kind == Kind::kEmpty || cell.kind == Kind::kNumber;
-  });
-}
-
-bool IsFooter(std::string_view end, const Layout& layout, bool follows_empty_row) {
-  const std::vector<SampleRow> rows = SampleRows(end, /*is_last=*/true, layout.dialect);
-  if (rows.empty() || rows[0].is_empty()) return false;
-  bool is_set_off = follows_empty_row;
-  for (const SampleRow& row : rows) {
-    // A spreadsheet pads a remark to the table's width.
-    const bool is_remark = !row.is_malformed && row.filled == 1 &&
-                           row.cell(0).kind == Kind::kText && layout.column_count > 1 &&
-                           (row.field_count == 1 || (is_set_off && layout.column_count > 2));
-    if (!row.is_empty() && !is_remark && !IsTotal(row)) return false;
-    is_set_off = true;
-  }
-  return true;
+  if (rows.empty() || layout.column_count == 1) return false;
+  const SampleRow& row = rows[0];
+  // A spreadsheet pads a remark to the table's width.
+  const bool is_remark = row.filled == 1 && row.cell(0).kind == Kind::kText &&
+                         (row.field_count == 1 || (is_set_off && layout.column_count > 2));
+  return is_remark || IsTotal(row, may_lack_label);
 }
 
 }  // namespace gpuagg::cli

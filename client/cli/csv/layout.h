@@ -1,9 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
-#include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,36 +16,34 @@ struct Layout {
   Dialect dialect;
   // From the start of the text that was given, to the header or else the first row.
   size_t title_bytes = 0;
+  bool has_title = false;
   bool has_header = true;
+  Certainty header_certainty = Certainty::kSure;
+  // Which fields of the header, or else of the first row, are not empty.
+  std::vector<bool> is_filled;
   // The first row below the header holds units or the like.
   bool has_subheader = false;
   // Spaces line up the header, so they are no part of any value.
   bool is_padded = false;
-  // Nothing in the file tells the header from data.
-  bool is_header_assumed = false;
-  // A row of empty fields is a row of NULLs, and not a spreadsheet's spacing.
-  bool has_null_rows = false;
+  // A row of empty fields may be a row of NULLs, and not a spreadsheet's spacing.
+  bool may_have_null_rows = false;
   size_t column_count = 0;
   // Rows may have these numbers of fields too, if those past the last column are empty.
   size_t header_fields = 0;
   size_t usual_fields = 0;
-  // Guesses that the user should hear of.
-  std::vector<std::string> notes;
 };
 
 // From the start of a file, which holds a row that is not empty. The first two arguments are as for
 // `Tokenizer::Read`, and `first_line` is the number of the line that they begin with.
+// `first_file` is null for the first file itself.
 absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t first_line,
-                                   const CsvOptions& options, HeaderHints hints);
+                                   const CsvOptions& options, HeaderHints hints,
+                                   const Layout* first_file);
 
-// Whether one record is a label such as "Total", and numbers. A line feed follows it in memory.
-bool IsTotal(std::string_view record, const Layout& layout);
-
-// Whether one record has nothing but numbers, and none in its first field. Likewise.
-bool IsUnlabelledTotal(std::string_view record, const Layout& layout);
-
-// Whether the last lines of a file are totals or remarks, and not rows. They are followed in memory
-// by a line feed.
-bool IsFooter(std::string_view end, const Layout& layout, bool follows_empty_row);
+// Whether one record is a total or a remark, and not data. `is_set_off` says that it follows an
+// empty row or another such record. With `may_lack_label`, numbers alone make a total. A line feed
+// follows the record in memory.
+bool IsTotalOrRemark(std::string_view record, const Layout& layout, bool is_set_off,
+                     bool may_lack_label);
 
 }  // namespace gpuagg::cli

@@ -22,7 +22,8 @@ Notation NotationOf(const CsvOptions& options) {
           .date_order = options.date_order.value_or(DateOrder::kDayFirst),
           .is_mark_given = options.decimal_mark.has_value(),
           .is_order_given = options.date_order.has_value(),
-          .has_usual_nulls = std::ranges::count(options.null_markers, "") == 0};
+          .has_usual_nulls = std::ranges::count(options.null_markers, "") == 0,
+          .first_year = options.first_year};
 }
 
 Looks LooksOfWord(std::string_view text) {

@@ -9,7 +9,7 @@
 namespace gpuagg::cli {
 
 // A set of `Look`s: those of one field, or of all the fields of a column.
-using Looks = uint32_t;
+using Looks = uint64_t;
 
 // What a field's text could be.
 enum Look : Looks {
@@ -24,7 +24,7 @@ enum Look : Looks {
 
   kLooksBit = 1U << 8,  // 0 or 1
   kLooksInteger = 1U << 9,
-  kLooksHugeInteger = 1U << 10,
+  kLooksHugeInteger = 1U << 10,  // past int8
   kLooksFraction = 1U << 11,
   kLooksNan = 1U << 12,
   kLooksInfinite = 1U << 13,  // a float, a date or a timestamp
@@ -39,7 +39,7 @@ enum Look : Looks {
   // Beside it.
   kHasTime = 1U << 19,
   kHasZone = 1U << 20,
-  kHasShortYear = 1U << 21,
+  kLacksZone = 1U << 21,
   kNeedsOrder = 1U << 22,  // 01/02/2024
   kIsNotDayFirst = 1U << 23,
   kIsNotMonthFirst = 1U << 24,
@@ -50,15 +50,19 @@ enum Look : Looks {
   kLooksNo = 1U << 28,
   kLooksT = 1U << 29,
   kLooksF = 1U << 30,
+
+  kNeedsCentury = Looks{1} << 31,    // beside a date: 31-Jan-65
+  kExceedsFloat = Looks{1} << 32,    // beside a number: float8 would round its whole part
+  kExceedsNumeric = Looks{1} << 33,  // beside a whole number: it has more than 38 digits
 };
 
 inline constexpr Looks kEitherLooks = kLooksEitherWithPoint | kLooksEitherWithComma;
 inline constexpr Looks kNumberLooks = kLooksBit | kLooksInteger | kLooksHugeInteger |
                                       kLooksFraction | kLooksNan | kLooksInfinite | kShowsPoint |
-                                      kShowsComma | kEitherLooks;
+                                      kShowsComma | kEitherLooks | kExceedsFloat | kExceedsNumeric;
 inline constexpr Looks kOrderLooks = kIsNotDayFirst | kIsNotMonthFirst | kIsNotYearFirst;
 inline constexpr Looks kDateLooks =
-    kLooksDate | kHasTime | kHasZone | kHasShortYear | kNeedsOrder | kOrderLooks;
+    kLooksDate | kHasTime | kHasZone | kLacksZone | kNeedsCentury | kNeedsOrder | kOrderLooks;
 inline constexpr Looks kBoolLooks = kLooksTrueOrFalse | kLooksYes | kLooksNo | kLooksT | kLooksF;
 inline constexpr Looks kNullLooks = kLooksEmpty | kLooksMissing;
 
@@ -74,6 +78,7 @@ struct Notation {
   bool is_order_given = false;
   // NA and the like are NULL outside text columns.
   bool has_usual_nulls = true;
+  std::optional<int> first_year;
 };
 
 Notation NotationOf(const CsvOptions& options);

@@ -72,6 +72,15 @@ bool ScanWithMark(char mark, WrittenNumber& number) {
     // Telephone numbers are written so too.
     if (*group == " ") number.looks = kLooksMeasured;
   }
+  if (!has_exponent && number.body.size() > 15) {
+    double whole = 0;
+    for (const char character : number.body.substr(0, number.body.find(mark))) {
+      if (IsDigit(character)) whole = whole * 10 + (character - '0');
+    }
+    if (whole >= 0x1p53) number.looks |= kExceedsFloat;
+    if (std::ranges::count_if(number.body, IsDigit) > kMaxNumericDigits)
+      number.looks |= kExceedsNumeric;
+  }
   if (first.size() > 1 && first[0] == '0') number.looks = kLooksCode;
   return true;
 }
@@ -155,7 +164,8 @@ WrittenNumber ScanAnyNumber(std::string_view text, const Notation& notation) {
   const int sign = cursor.Sign();
   WrittenNumber number = {.is_negative = sign < 0, .body = cursor.rest()};
   if (ScanBody(notation, number)) {
-    if (sign > 0 && number.looks == kLooksInteger && number.body.size() >= kLeastTelephoneDigits) {
+    if (sign > 0 && (number.looks & ~kExceedsFloat) == kLooksInteger &&
+        number.body.size() >= kLeastTelephoneDigits) {
       number.looks = kLooksCode;
     }
     return number;
@@ -174,16 +184,28 @@ std::optional<int64_t> WrittenNumber::LongInteger() const {
 
 std::optional<double> WrittenNumber::LongDouble() const { return Parse<double>(*this); }
 
-std::optional<float> WrittenNumber::ToFloat() const { return Parse<float>(*this); }
+std::optional<float> WrittenNumber::ToFloat(bool may_round) const {
+  const std::optional<float> value = Parse<float>(*this);
+  if (!value || may_round || looks == kLooksNan || *value == ToDouble()) return value;
+  // 0.1 loses nothing, since it is printed as 0.1 again.
+  std::array<char, 32> shortest = {};
+  double printed = 0;
+  std::from_chars(shortest.data(), std::to_chars(shortest.begin(), shortest.end(), *value).ptr,
+                  printed);
+  return printed == ToDouble() ? value : std::nullopt;
+}
 
-std::optional<int64_t> WrittenNumber::ToNumeric(Type type) const {
+std::optional<absl::int128> WrittenNumber::ToNumeric(Type type, bool may_round) const {
+  static constexpr auto kPowers = [] {
+    std::array<__uint128_t, kMaxNumericDigits + 1> powers = {1};
+    for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
+    return powers;
+  }();
   if (looks == 0) return {};
-  uint64_t limit = 1;
-  for (int i = 0; i < type.precision; ++i) limit *= 10;
-  uint64_t unscaled = 0;
-  if (is_short && places <= type.scale) {
-    unscaled = digits;
-    for (int i = places; i < type.scale && unscaled < limit; ++i) unscaled *= 10;
+  const absl::uint128 limit = kPowers[type.precision];
+  absl::uint128 unscaled = 0;
+  if (is_short && places <= type.scale && type.scale <= kMaxNumericDigits / 2) {
+    unscaled = digits * kPowers[type.scale - places];
   } else {
     Cursor cursor(Plain(*this));
     cursor.Sign();
@@ -201,13 +223,18 @@ std::optional<int64_t> WrittenNumber::ToNumeric(Type type) const {
       return i - whole.size() < fraction.size() ? fraction[i - whole.size()] - '0' : 0;
     };
     const int64_t kept_digits = std::ssize(whole) + exponent + type.scale;
-    for (int64_t i = 0; i < kept_digits && unscaled < limit; ++i) {
+    for (int64_t i = 0; i < kept_digits; ++i) {
+      if (unscaled >= kPowers[type.precision - 1]) return {};
       unscaled = unscaled * 10 + digit_at(i);
+    }
+    const auto all_digits = std::ssize(whole) + std::ssize(fraction);
+    for (int64_t i = std::max<int64_t>(kept_digits, 0); !may_round && i < all_digits; ++i) {
+      if (digit_at(i) != 0) return {};
     }
     if (kept_digits >= 0 && digit_at(kept_digits) >= 5) ++unscaled;
   }
   if (unscaled >= limit) return {};
-  return (is_negative ? -1 : 1) * static_cast<int64_t>(unscaled);
+  return is_negative ? -absl::int128(unscaled) : absl::int128(unscaled);
 }
 
 }  // namespace gpuagg::cli

@@ -5,20 +5,23 @@
 #include <optional>
 #include <string_view>
 
+#include "absl/numeric/int128.h"
 #include "client/cli/csv/ascii.h"
 #include "client/cli/csv/looks.h"
 #include "gpuagg/types.h"
 
 namespace gpuagg::cli {
 
+inline constexpr int kMaxNumericDigits = 38;
+
 // A number as people write one: with either decimal mark, and perhaps marks between thousands.
 struct WrittenNumber {
   // Each gives nothing if the number is not of that kind, or is out of range.
   std::optional<int64_t> ToInteger() const;
   std::optional<double> ToDouble() const;
-  std::optional<float> ToFloat() const;
-  // The value times 10^scale, with halves rounded away from zero.
-  std::optional<int64_t> ToNumeric(Type type) const;
+  std::optional<float> ToFloat(bool may_round) const;
+  // The value times 10^scale. Halves are rounded away from zero.
+  std::optional<absl::int128> ToNumeric(Type type, bool may_round) const;
 
   // 0 if the text is no number.
   Looks looks = 0;
@@ -58,13 +61,14 @@ WrittenNumber ScanAnyNumber(std::string_view text, const Notation& notation);
   }
   if (at == end) {
     number.looks = number.digits <= 1 && !number.is_negative ? kLooksBit : kLooksInteger;
+    if (number.digits >> 53 != 0) number.looks |= kExceedsFloat;
     return number;
   }
   number.is_whole = false;
   number.mark = *at++;
   number.places = static_cast<int>(end - at);
   for (; at != end && IsDigit(*at); ++at) number.digits = number.digits * 10 + (*at - '0');
-  if (at != end || number.places == 0) return ScanAnyNumber(text, notation);
+  if (at != end || number.places == 0 || whole_digits > 15) return ScanAnyNumber(text, notation);
   const bool is_either = number.places == 3 && whole_digits <= 3 && *begin != '0';
   const bool is_point = number.mark == '.';
   if (number.mark != notation.decimal_mark &&

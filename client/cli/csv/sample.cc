@@ -10,8 +10,6 @@ namespace {
 constexpr size_t kMaxRows = 200;
 constexpr size_t kMaxFields = 4 * Tokenizer::kMaxFields;
 
-}  // namespace
-
 Kind KindOf(std::string_view text) {
   const Looks looks = LooksOf(text, {});
   if (looks == kLooksEmpty) return Kind::kEmpty;
@@ -22,6 +20,8 @@ Kind KindOf(std::string_view text) {
   if ((looks & kLooksDate) != 0) return Kind::kDate;
   return looks == kLooksTrueOrFalse ? Kind::kBool : Kind::kText;
 }
+
+}  // namespace
 
 std::vector<SampleRow> SampleRows(std::string_view text, bool is_last, Dialect dialect) {
   std::vector<SampleRow> rows;

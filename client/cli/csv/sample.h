@@ -14,7 +14,6 @@ namespace gpuagg::cli {
 // What a field is, as far as telling names from data needs it.
 enum class Kind : uint8_t { kEmpty, kMissing, kText, kNumber, kDate, kBool };
 
-Kind KindOf(std::string_view text);
 inline bool IsValue(Kind kind) { return kind >= Kind::kNumber; }
 
 // A record of the start of a file, or of its end.
@@ -27,6 +26,7 @@ struct SampleRow {
   };
 
   bool is_empty() const { return filled == 0; }
+  bool is_comment() const { return cell(0).text.starts_with('#'); }
   // An empty one past the end.
   Cell cell(size_t index) const { return index < cells.size() ? cells[index] : Cell{}; }
 

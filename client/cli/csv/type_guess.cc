@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "client/cli/csv/ascii.h"
+#include "client/cli/csv/number_text.h"
 #include "client/cli/terminal.h"
 
 namespace gpuagg::cli {
@@ -31,13 +30,16 @@ std::optional<DateOrder> OnlyOrder(Looks looks) {
   return static_cast<DateOrder>(std::countr_zero(possible));
 }
 
-// A --type flag, as it would be typed in a shell.
-std::string TypeFlag(std::string_view place, const char* type) {
-  const std::string_view name = place.substr(place.rfind(", column \"") + 10);
-  return absl::StrCat("--type '", std::string(name.substr(0, name.size() - 1)), "=", type, "'");
+absl::Status Refusal(const auto&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
 
 }  // namespace
+
+std::string TypeFlag(std::string_view place, const std::string& type) {
+  const std::string_view name = place.substr(place.rfind(", column \"") + 10);
+  return absl::StrCat("--type '", std::string(name.substr(0, name.size() - 1)), "=", type, "'");
+}
 
 bool IsNumberType(Type type) { return type.id >= TypeId::kInt2 && type.id <= TypeId::kNumeric; }
 bool IsDateType(Type type) { return type.id >= TypeId::kDate && type.id <= TypeId::kTimestampTz; }
@@ -47,9 +49,10 @@ void TypeGuess::Add(Looks looks, std::string_view field, const std::string& plac
   looks_ |= looks;
 }
 
-void TypeGuess::Count(Looks looks) {
+void TypeGuess::Count(Looks looks, size_t bytes) {
   if (has_full_count() || (looks & kNullLooks) != 0) return;
   const bool is_value = (looks & (kNumberLooks | kDateLooks | kLooksTrueOrFalse)) != 0;
+  lengths_ |= uint64_t{1} << std::min<size_t>(bytes, 63);
   ++(is_value ? value_count_ : other_count_);
 }
 
@@ -71,8 +74,8 @@ std::vector<Type> TypeGuess::Types(const GuessContext& context) const {
             (has_point ? kLooksEitherWithPoint : kLooksEitherWithComma))) {
       return {kFloat8};
     }
-    // Long whole numbers are usually identifiers, which float8 would round together.
-    return {Has(kLooksHugeInteger) ? kText : kInt8};
+    if (Has(kLooksHugeInteger)) return {Type::Numeric(kMaxNumericDigits, 0), kText};
+    return {kInt8};
   }
   if (HasOnly(kDateColumnLooks)) {
     if (Has(kHasZone)) return {kTimestampTz};
@@ -98,13 +101,9 @@ std::optional<char> TypeGuess::DecimalMark(const GuessContext& context) const {
   if (shown_elsewhere == kShowsPoint || (shown_elsewhere == kShowsComma && !context.has_commas)) {
     return MarkShownBy(shown_elsewhere);
   }
-  // Semicolons are what a spreadsheet writes where the decimal mark is a comma.
-  if (shown_elsewhere != 0 || context.has_semicolons || Has(kLooksEitherWithComma)) {
-    return std::nullopt;
-  }
-  // 800 beside 8.800.
-  if (!context.has_commas && Has(kLooksBit | kLooksInteger)) return std::nullopt;
-  return '.';
+  // Where the decimal mark is a comma, programs part the fields by something else.
+  const bool is_point = shown_elsewhere == 0 && context.has_commas && !Has(kLooksEitherWithComma);
+  return is_point ? std::optional('.') : std::nullopt;
 }
 
 std::optional<DateOrder> TypeGuess::Order(const GuessContext& context) const {
@@ -119,7 +118,7 @@ std::optional<DateOrder> TypeGuess::Order(const GuessContext& context) const {
 Notation TypeGuess::NotationIn(const GuessContext& context) const {
   Notation notation = context.notation;
   notation.decimal_mark = DecimalMark(context).value_or('.');
-  if (Has(kOrderLooks | kHasShortYear)) {
+  if (Has(kOrderLooks | kNeedsOrder)) {
     notation.date_order = Order(context).value_or(notation.date_order);
   }
   return notation;
@@ -139,94 +138,95 @@ std::string TypeGuess::Show(Looks looks) const {
 absl::Status TypeGuess::Doubt(const GuessContext& context) const {
   if (is_settled() || looks_ == 0) return absl::OkStatus();
   if (declared_) return IsNumberType(*declared_) ? NumberDoubt(context) : DateDoubt(context);
-  const auto flag = [&](const char* type) { return TypeFlag(sightings_[0].place, type); };
   const bool is_numbers = HasOnly(kNumberLooks | kLooksDressed | kLooksFailed);
   const bool is_dates =
       Has(kLooksDate) && HasOnly(kDateColumnLooks | kLooksWrongDate | kLooksFailed);
   if (is_numbers && Has(kLooksDressed)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(Show(kLooksDressed), " is a number with more around it; give ", flag("float8"),
-                     " to read the number, or ", flag("text")));
+    return Refusal(Show(kLooksDressed), " is a number with more around it; give ", Flag("float8"),
+                   " to read the number, or ", Flag("text"));
   }
   if (((is_numbers && Has(kNumberLooks)) || is_dates) && Has(kLooksFailed | kLooksWrongDate)) {
-    return absl::InvalidArgumentError(absl::StrCat(
+    return Refusal(
         Show(kLooksFailed | kLooksWrongDate), " is not a ", is_dates ? "valid date" : "number",
-        ", as the column's other values are; read it as NULL with --null, or give ", flag("text")));
+        ", as the column's other values are; read it as NULL with --null, or give ", Flag("text"));
   }
   if (is_numbers) return NumberDoubt(context);
   return is_dates ? DateDoubt(context) : absl::OkStatus();
 }
 
 absl::Status TypeGuess::NumberDoubt(const GuessContext& context) const {
-  if (DecimalMark(context)) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      Show(kEitherLooks) +
-      " is ambiguous, since its mark may be a decimal one or part the thousands; give --decimal "
-      "point or --decimal comma");
+  if (!DecimalMark(context)) {
+    return Refusal(Show(kEitherLooks),
+                   " is ambiguous, since its mark may be a decimal one or part the thousands; give "
+                   "--decimal point or --decimal comma");
+  }
+  if (is_users_type_) return absl::OkStatus();
+  const Type type = Types(context)[0];
+  const Looks too_long = type.id == TypeId::kFloat8 ? kExceedsFloat : kExceedsNumeric;
+  const Looks lost = looks_ & (declared_ ? kLooksCode | kLooksDressed : 0);
+  if (lost != 0 || (Has(too_long) && (!declared_ || type.id == TypeId::kFloat8))) {
+    return Refusal(Show(lost != 0 ? lost : too_long), " cannot be read as ", TypeName(type),
+                   " without loss; give ",
+                   declared_ ? "" : Flag("text") + " to keep every digit, or ",
+                   Flag(declared_ ? TypeName(type) : "float8"), " to accept the loss");
+  }
+  if (!declared_ && !context.notation.is_mark_given && Has(kShowsComma) &&
+      (context.has_commas || Has(kShowsPoint))) {
+    return Refusal(Show(kShowsComma),
+                   " may be text, or a number whose decimal mark is a comma; give ",
+                   Has(kShowsPoint) ? Flag("float8") : "--decimal comma", " or ", Flag("text"));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status TypeGuess::DateDoubt(const GuessContext& context) const {
-  if (Order(context)) return absl::OkStatus();
+  if (!declared_ && Has(kHasZone) && Has(kLacksZone)) {
+    return Refusal(Show(kLacksZone), " has no offset from UTC, but ", Show(kHasZone),
+                   " has one; give ", Flag("timestamptz"), " if times without one are in UTC, or ",
+                   Flag("timestamp"), " to ignore the offsets");
+  }
+  if (Order(context)) {
+    if (!Has(kNeedsCentury)) return absl::OkStatus();
+    return Refusal(
+        Show(kNeedsCentury),
+        " does not give its century; say where the hundred years start, as in --first-year 1930");
+  }
   if ((looks_ & kOrderLooks) == kOrderLooks) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        Show(kIsNotDayFirst), " cannot have its day first, and ", Show(kIsNotMonthFirst),
-        " cannot have its month first; mend one, since --date-order is for a whole column, or "
-        "give ",
-        TypeFlag(sightings_[0].place, "text")));
+    return Refusal(Show(kIsNotDayFirst), " cannot have its day first, and ", Show(kIsNotMonthFirst),
+                   " cannot have its month first; mend one, since --date-order is for a whole "
+                   "column, or give ",
+                   Flag("text"));
   }
   std::vector<std::string> flags;
   if (!Has(kIsNotDayFirst)) flags.emplace_back("--date-order dmy");
   if (!Has(kIsNotMonthFirst)) flags.emplace_back("--date-order mdy");
   if (!Has(kIsNotYearFirst)) flags.emplace_back("--date-order ymd");
-  return absl::InvalidArgumentError(Show(kNeedsOrder) + " is an ambiguous date; give " +
-                                    absl::StrJoin(flags, " or "));
+  return Refusal(Show(kNeedsOrder), " is an ambiguous date; give ", absl::StrJoin(flags, " or "));
 }
 
 std::string TypeGuess::WhyText() const {
   if (declared_) return "";
   const Looks others = ~(kNullLooks | kShowsMark | kEitherLooks);
   Looks cause = looks_ & (kSurelyText | kLooksWrongDate);
-  if (cause == 0 && HasOnly(kNumberLooks)) cause = kLooksHugeInteger;
   // Otherwise there are values of two kinds, and the later is to blame.
   for (const Looks kind : {kDateLooks, kBoolLooks, kNumberLooks}) {
     if (const Sighting* first = First(others); cause == 0 && first && (first->looks & kind) != 0) {
       cause = looks_ & others & ~kind;
     }
   }
-  if (!Has(cause)) return "";
-  return Show(cause) + " makes the column text; --type overrides that";
+  return Has(cause) ? Show(cause) + " makes the column text" : "";
 }
 
-std::string TypeGuess::Note(std::string_view name, Type type, const GuessContext& context) const {
-  if (type.id == TypeId::kText) {
-    const bool is_mostly_values = value_count_ > 0 && value_count_ >= other_count_;
-    const bool is_nearly_values = Has(kLooksMeasured | kLooksWrongDate) && !Has(kLooksText);
-    return is_mostly_values || is_nearly_values ? WhyText() : "";
-  }
-  if (IsDateType(type)) {
-    if (!Has(kHasShortYear)) return "";
-    return Show(kHasShortYear) + " has a year of two digits, which is read as from 1970 to 2069";
-  }
-  if (!IsNumberType(type)) return "";
-  if (!context.notation.is_mark_given && Has(kShowsComma) &&
-      (context.has_commas || Has(kShowsPoint))) {
-    return Show(kShowsComma) +
-           " is read with a comma for its decimal mark; see --decimal and --type";
-  }
-  if (!context.notation.is_mark_given && !context.has_commas && Has(kLooksEitherWithPoint) &&
-      ((looks_ | context.sample_looks) & kShowsMark) == 0) {
-    return Show(kEitherLooks) + " is read with a point for its decimal mark; see --decimal";
-  }
-  // Days from 1900 have had five digits since 1927.
-  const std::string example = Example();
-  const std::string lower_name = absl::AsciiStrToLower(std::string(name));
-  if (!declared_ && (lower_name.starts_with("date") || lower_name.ends_with("date")) &&
-      std::ranges::find_if_not(example, IsDigit) - example.begin() == 5) {
-    return Show(kNumberLooks) +
-           " is read as a number; if it is a spreadsheet's serial date, write "
-           "date '1899-12-30' + COLUMN::int4";
-  }
-  return "";
+absl::Status TypeGuess::OrderDoubt() const {
+  const bool is_mostly_values = value_count_ > 0 && value_count_ >= other_count_;
+  const bool is_nearly_values = Has(kLooksMeasured | kLooksWrongDate) && !Has(kLooksText);
+  // Codes of one length, such as postcodes, sort alike as text and as numbers.
+  const bool is_codes = HasOnly(kLooksCode | kLooksInteger | kLooksHugeInteger | kExceedsFloat) &&
+                        std::has_single_bit(lengths_);
+  const std::string cause = (is_mostly_values || is_nearly_values) && !is_codes ? WhyText() : "";
+  if (cause.empty()) return absl::OkStatus();
+  return Refusal(cause, ", in which 9 sorts after 10; give ", Flag("text"),
+                 " if it is text, or else another --type, or --null if the value stands for NULL");
 }
 
 std::string TypeGuess::Form(Type type, const GuessContext& context) const {

@@ -19,23 +19,30 @@ struct GuessContext {
   Notation notation;
   // Of the sample's columns of numbers and dates, together.
   Looks sample_looks = 0;
-  bool has_semicolons = false;
-  bool has_commas = false;
+  // Commas part the fields of every file.
+  bool has_commas = true;
 };
 
 // How a column's fields become values.
 struct Reading {
-  friend bool operator==(const Reading&, const Reading&) = default;
-
   Type type;
   Notation notation;
+  // Otherwise a value that the type would round or cut is no value of the type.
+  bool may_round = true;
 };
+
+// A --type flag, as it would be typed in a shell, for the column of `CsvReader::Locate`'s result.
+std::string TypeFlag(std::string_view place, const std::string& type);
 
 // What the fields seen so far say of one column.
 class TypeGuess {
  public:
   // The user's type, or a table's. Only the notation is then guessed.
-  void Declare(Type type) { declared_ = type; }
+  void Declare(Type type, bool by_user) {
+    declared_ = type;
+    is_users_type_ |= by_user;
+  }
+  bool is_users_type() const { return is_users_type_; }
   const std::optional<Type>& declared() const { return declared_; }
 
   Looks looks() const { return looks_; }
@@ -44,7 +51,7 @@ class TypeGuess {
   // `place` is where the field is.
   void Add(Looks looks, std::string_view field, const std::string& place);
   // Keeps a rough count of the fields that are numbers or dates, and those that are not.
-  void Count(Looks looks);
+  void Count(Looks looks, size_t bytes);
   bool has_full_count() const;
 
   // No further field can change the reading.
@@ -57,8 +64,8 @@ class TypeGuess {
   // An error if the column can be read in more than one way, or is text only for a few bad values.
   absl::Status Doubt(const GuessContext& context) const;
 
-  // What the user should hear of reading it as `type`; or empty.
-  std::string Note(std::string_view name, Type type, const GuessContext& context) const;
+  // An error if the column is text, but holds mostly numbers or dates, which text sorts wrongly.
+  absl::Status OrderDoubt() const;
   // The field that keeps it from being anything but text; or empty.
   std::string WhyText() const;
   // The notation, and the words for NULL, where they are not the plain ones.
@@ -79,6 +86,7 @@ class TypeGuess {
   const Sighting* First(Looks looks) const;
   // The first such field, with its place.
   std::string Show(Looks looks) const;
+  std::string Flag(const std::string& type) const { return TypeFlag(sightings_[0].place, type); }
 
   // Empty where it matters and cannot be told.
   std::optional<char> DecimalMark(const GuessContext& context) const;
@@ -87,7 +95,10 @@ class TypeGuess {
   absl::Status DateDoubt(const GuessContext& context) const;
 
   std::optional<Type> declared_;
+  bool is_users_type_ = false;
   Looks looks_ = 0;
+  // A bit for each length among the counted fields.
+  uint64_t lengths_ = 0;
   uint32_t value_count_ = 0;
   uint32_t other_count_ = 0;
   std::vector<Sighting> sightings_;
