@@ -5,12 +5,14 @@
 import ctypes
 import os
 import random
+import re
 import struct
 import subprocess
 import tempfile
 import unittest
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -93,7 +95,7 @@ TYPES = [
     (pa.date32(), pa.date32(), [date(1, 1, 1), date(2024, 2, 29)]),
     (pa.date64(), pa.date32(), [date(1969, 12, 31), date(2024, 2, 29)]),
     *[(pa.timestamp(unit), pa.timestamp("us"), MOMENTS) for unit in ["s", "ms", "us", "ns"]],
-    (pa.timestamp("ns", "+09:00"), pa.timestamp("us", "UTC"), [MOMENTS[1].replace(tzinfo=UTC)]),
+    (pa.timestamp("ns", "+00:00"), pa.timestamp("us", "UTC"), [MOMENTS[1].replace(tzinfo=UTC)]),
     *[(kind, pa.string(), TEXTS) for kind in [pa.string(), pa.large_string(), pa.string_view()]],
     (pa.null(), pa.string(), [None]),
 ]
@@ -243,6 +245,36 @@ class Refusals(unittest.TestCase):
             echo([0.1], "x=float4")
         with self.assertRaisesRegex(Refusal, '"y": the Arrow schema lacks it'):
             echo([0.1], "y=float8")
+
+    def test_sql_that_needs_an_order_or_a_zone(self):
+        sizes = pa.DictionaryArray.from_arrays([0, 1], ["small", "large"], ordered=True)
+        times = pa.array([0, 1], pa.timestamp("s", "Asia/Tokyo"))
+        rows = pa.table({"size": sizes, "ts": times, "x": [1, 2]})
+        declared = "size=text;ts=timestamptz"
+        cases = re.findall(
+            r"^(\w+) +(.+)", Path(__file__).with_name("column_uses.txt").read_text(), re.M
+        )
+        self.assertGreater(len(cases), 40)
+        for verdict, sql in cases:
+            with self.subTest(sql):
+                plain = scan(sql, rows, declared)
+                if verdict == "right":
+                    self.assertEqual(scan(sql, rows), plain)
+                    continue
+                with self.assertRaisesRegex(Refusal, f'UNIMPLEMENTED: column "{verdict}".*declare'):
+                    scan(sql, rows)
+        for name in "size", "ts":
+            with self.assertRaisesRegex(Refusal, f'column "{name}".*declare'):
+                put("kept", rows.select([name]))
+        with self.assertRaisesRegex(Refusal, "Asia/Tokyo cannot be read as timestamp"):
+            scan("select max(ts) from t", rows, "ts=timestamp")
+
+    def test_added_rows_neither_lose_nor_gain_a_zone(self):
+        plain, zoned = (pa.table({"x": pa.array([0], pa.timestamp("s", z))}) for z in (None, "UTC"))
+        for first, added in (plain, zoned), (zoned, plain):
+            put("kept", first)
+            with self.assertRaisesRegex(Refusal, "but the table's is timestamp"):
+                put("kept", added, appends=True)
 
     def test_a_missing_type_matters_only_where_it_is_used(self):
         rows = pa.table({"Tags": [[1]], "blob": [b"\xff"], "x": [5]})

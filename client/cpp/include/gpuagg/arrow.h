@@ -19,6 +19,9 @@
 // A value is converted only if nothing is lost; otherwise the call fails with OUT_OF_RANGE and
 // names the column and the row. A column of a type that gpuagg lacks is UNIMPLEMENTED. Neither
 // applies to a column that the SQL does not use.
+//
+// An ordered dictionary, or a timestamp whose zone is not UTC, is UNIMPLEMENTED too, unless its
+// type is declared or the call has SQL that cannot depend on the order or the zone.
 namespace gpuagg {
 
 // As `Client::Aggregate`, with the batch in place of `request.columns`. It must fit a message.

@@ -12,6 +12,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "client/cpp/src/arrow/column_uses.h"
+#include "client/cpp/src/arrow/format.h"
 #include "gpuagg/arrow.h"
 
 namespace gpuagg {
@@ -134,6 +136,35 @@ std::vector<Type> TypesOf(absl::Span<const Typed> items) {
   return types;
 }
 
+// Also takes the ordered dictionaries and zoned timestamps that this SQL treats rightly.
+absl::StatusOr<ArrowImporter> ImporterForSql(const ArrowSchema& schema,
+                                             absl::Span<const Field> declared, std::string_view sql,
+                                             absl::Span<const Type> parameters) {
+  absl::StatusOr<ArrowImporter> importer = ArrowImporter::Create(schema, declared);
+  if (!importer.ok()) return importer;
+  std::vector<std::string> instants;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    if (parameters[i].id == TypeId::kTimestampTz) instants.push_back(absl::StrCat("$", i + 1));
+  }
+  std::vector<std::pair<std::string, internal::ArrowFormat>> refused;
+  for (size_t i = 0; i < importer->schema().size(); ++i) {
+    Field field = importer->schema()[i];
+    if (absl::IsUnimplemented(importer->CheckColumn(i))) {
+      const auto format = internal::ReadArrowFormat(*schema.children[i], std::nullopt);
+      if (format.ok()) field.type = refused.emplace_back(field.name, *format).second.type;
+    }
+    if (field.type.id == TypeId::kTimestampTz) instants.push_back(field.name);
+  }
+  if (refused.empty()) return importer;
+  std::vector<Field> types(declared.begin(), declared.end());
+  for (const auto& [name, format] : refused) {
+    if (format.is_ordered && internal::MayNeedOrder(sql, name)) continue;
+    if (!format.zone.empty() && internal::MayNeedZone(sql, name, instants)) continue;
+    types.push_back({name, format.type});
+  }
+  return ArrowImporter::Create(schema, types);
+}
+
 absl::StatusOr<std::vector<size_t>> UsedColumns(Client& client, const ArrowImporter& importer,
                                                 std::string_view sql,
                                                 absl::Span<const Type> parameters) {
@@ -150,9 +181,11 @@ absl::StatusOr<std::vector<size_t>> UsedColumns(Client& client, const ArrowImpor
 
 absl::StatusOr<Result> ScanBatches(Client& client, ScanRequest request, const ArrowSchema& schema,
                                    Batches batches) {
-  absl::StatusOr<ArrowImporter> importer = ArrowImporter::Create(schema, request.schema);
+  const std::vector<Type> parameters = TypesOf(request.parameters);
+  absl::StatusOr<ArrowImporter> importer =
+      ImporterForSql(schema, request.schema, request.sql, parameters);
   if (!importer.ok()) return importer.status();
-  const auto columns = UsedColumns(client, *importer, request.sql, TypesOf(request.parameters));
+  const auto columns = UsedColumns(client, *importer, request.sql, parameters);
   if (!columns.ok()) return columns.status();
   request.schema = importer->schema();
   Scan scan = client.StartScan(request);
@@ -176,6 +209,24 @@ absl::StatusOr<std::vector<Field>> TypesOfPut(Client& client, const PutRequest& 
   return types;
 }
 
+// A table's type must not drop a column's zone, or make one up, unless the request declares it.
+absl::Status CheckZones(const ArrowSchema& schema, const ArrowImporter& importer,
+                        absl::Span<const Field> declared) {
+  for (size_t i = 0; i < importer.schema().size(); ++i) {
+    const auto& [name, type] = importer.schema()[i];
+    const auto own = internal::ReadArrowFormat(*schema.children[i], std::nullopt);
+    if (!own.ok() || own->values.kind == internal::ArrowStorage::kNothing ||
+        (own->type.id == TypeId::kTimestampTz) == (type.id == TypeId::kTimestampTz) ||
+        std::ranges::count(declared, name, &Field::name) > 0) {
+      continue;
+    }
+    return absl::InvalidArgumentError(
+        absl::StrCat("column \"", name, "\": it is ", TypeName(own->type), ", but the table's is ",
+                     TypeName(type), "; declare it as that to convert it in UTC"));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Table> PutBatches(Client& client, PutRequest request, const ArrowSchema& schema,
                                  Batches batches) {
   const absl::StatusOr<std::vector<Field>> types = TypesOfPut(client, request);
@@ -185,6 +236,8 @@ absl::StatusOr<Table> PutBatches(Client& client, PutRequest request, const Arrow
   std::vector<size_t> columns(importer->schema().size());
   std::iota(columns.begin(), columns.end(), 0);
   if (absl::Status status = CheckColumns(*importer, columns); !status.ok()) return status;
+  if (absl::Status status = CheckZones(schema, *importer, request.schema); !status.ok())
+    return status;
   request.schema = importer->schema();
   Put put = client.StartPut(request);
   const auto write = [&](absl::Span<const ColumnView> views, size_t) { return put.Write(views); };
@@ -202,11 +255,11 @@ absl::StatusOr<Result> AggregateArrow(Client& client, const Request& request,
   if (!request.columns.empty() || request.row_count) {
     return absl::InvalidArgumentError("with an Arrow batch, the request has no rows of its own");
   }
-  absl::StatusOr<ArrowImporter> importer = ArrowImporter::Create(schema, types);
+  const std::vector<Type> parameters =
+      request.calls ? TypesOf(request.calls->parameters) : TypesOf(request.parameters);
+  absl::StatusOr<ArrowImporter> importer = ImporterForSql(schema, types, request.sql, parameters);
   if (!importer.ok()) return importer.status();
-  const auto columns =
-      UsedColumns(client, *importer, request.sql,
-                  request.calls ? TypesOf(request.calls->parameters) : TypesOf(request.parameters));
+  const auto columns = UsedColumns(client, *importer, request.sql, parameters);
   if (!columns.ok()) return columns.status();
   const absl::StatusOr<std::vector<ColumnView>> views = importer->Import(batch, *columns);
   if (!views.ok()) return views.status();

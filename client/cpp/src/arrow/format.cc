@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <string>
+#include <string_view>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -129,6 +131,15 @@ absl::Status SetType(const Values& values, Type type, ArrowFormat& format) {
   return absl::OkStatus();
 }
 
+// Empty for UTC, and for what is no zoned timestamp.
+std::string LocalZone(absl::string_view format) {
+  constexpr std::string_view kUtc[] = {"utc", "etc/utc", "gmt",    "etc/gmt",
+                                       "z",   "+00:00",  "-00:00", "+0000"};
+  if (!absl::StartsWith(format, "ts")) return "";
+  const absl::string_view zone = format.substr(format.find(':') + 1);
+  return std::ranges::count(kUtc, absl::AsciiStrToLower(zone)) > 0 ? "" : absl::CHexEscape(zone);
+}
+
 absl::Status Malformed() { return absl::InvalidArgumentError("its Arrow schema is malformed"); }
 
 }  // namespace
@@ -154,10 +165,17 @@ absl::StatusOr<ArrowFormat> ReadArrowFormat(const ArrowSchema& column, std::opti
       return Malformed();
     }
     format.indirections.push_back({is_run_ends, integers->storage});
+    format.is_ordered |= !is_run_ends && (schema->flags & ARROW_FLAG_DICTIONARY_ORDERED) != 0;
     schema = is_run_ends ? schema->children[1] : schema->dictionary;
   }
   const std::optional<Values> values = ReadValues(schema->format);
   if (!values) return Unsupported(schema->format);
+  format.zone = LocalZone(schema->format);
+  if (!format.zone.empty() && wanted.value_or(values->type) != values->type) {
+    return absl::InvalidArgumentError(absl::StrCat("its times in the zone ", format.zone,
+                                                   " cannot be read as ", TypeName(*wanted),
+                                                   "; convert them to local times first"));
+  }
   if (absl::Status status = SetType(*values, wanted.value_or(values->type), format); !status.ok()) {
     return status;
   }

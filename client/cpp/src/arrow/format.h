@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/numeric/int128.h"
@@ -40,6 +41,9 @@ struct ArrowFormat {
   // The greatest stored integer is infinity. Its negative, which DuckDB writes, and the least are
   // -infinity. In nanoseconds they are ordinary times.
   bool has_infinities = false;
+  // What the type cannot carry: a dictionary's own order, and a timestamp's zone unless it is UTC.
+  bool is_ordered = false;
+  std::string zone;
 };
 
 // Without `wanted`, the type is the nearest one. No error names the column.

@@ -36,6 +36,21 @@ absl::Status CheckBatch(const ArrowArray& batch, size_t column_count) {
                                                  " columns, but its schema has ", column_count));
 }
 
+// For a column whose type was not declared, and which any SQL may query.
+absl::Status CheckOrderAndZone(const internal::ArrowFormat& format) {
+  if (format.is_ordered) {
+    return absl::UnimplementedError(absl::StrCat(
+        "its categories have an order of their own, which gpuagg would ignore; to sort it as ",
+        TypeName(format.type),
+        ", declare it as that or clear the dictionary's ordered flag, and rank it with CASE"));
+  }
+  if (format.zone.empty()) return absl::OkStatus();
+  return absl::UnimplementedError(
+      absl::StrCat("its zone is ", format.zone,
+                   ", but gpuagg reckons days and hours in UTC; to accept that, declare it as "
+                   "timestamptz or set its zone to UTC, or else convert it to local times"));
+}
+
 }  // namespace
 
 struct ArrowImporter::Impl {
@@ -65,6 +80,9 @@ absl::StatusOr<ArrowImporter> ArrowImporter::Create(const ArrowSchema& schema,
     const auto declared = std::ranges::find(types, field.name, &Field::name);
     absl::StatusOr<internal::ArrowFormat> format = internal::ReadArrowFormat(
         *column, declared == types.end() ? std::nullopt : std::optional(declared->type));
+    if (format.ok() && declared == types.end()) {
+      if (absl::Status status = CheckOrderAndZone(*format); !status.ok()) format = status;
+    }
     if (!internal::ValidateStrings("", {field}).ok()) {
       field.name = absl::CHexEscape(field.name);
       format = absl::InvalidArgumentError("its name is not valid UTF-8");
