@@ -83,7 +83,7 @@ def awkward_values():
 
 
 @pytest.mark.parametrize(
-    "flags", ["--format=table", "--format=csv", "--format=json", "--escape-formulas"]
+    "flags", ["--format=table", "--format=csv", "--format=json", "--no-escape-formulas"]
 )
 def test_output_is_the_commands_byte_for_byte(client, flags):
     pq.write_table(awkward_values(), "awkward.parquet")
@@ -131,11 +131,30 @@ def test_load(client, monkeypatch):
     assert output("query", "select count(*) from shell") == "count\n3\n"
 
 
-def test_formulas_can_be_kept_as_text():
-    pq.write_table(pa.table({"s": ["=1+1", " @x", "ok", None], "n": [-1] * 4}), "f")
-    assert output("query", "select * from t", "f", "--escape-formulas") == (
-        '"s","n"\n"\'=1+1",-1\n"\' @x",-1\n"ok",-1\n,-1\n'
-    )
+def test_formulas_are_kept_as_text(client):
+    texts = ["=1+1", " @x", "-1+2", "+4712345678", "-5", "a;=1", "\\N", None]
+    pq.write_table(pa.table({"=s": texts, "n": [-1] * 8}), "f")
+    client.load("formulas", "f")
+    lines = ['"\'=s",n', '"\'=1+1",-1', '"\' @x",-1', '"\'-1+2",-1', "+4712345678,-1", "-5,-1"]
+    lines += ['"a;=1",-1', '"\\N",-1', ",-1"]
+    sql = "select * from formulas"
+    assert output("query", sql, "f").splitlines() == lines
+    assert output("query", sql, program=NATIVE).splitlines() == lines
+    assert output("query", sql, "f", "--no-escape-formulas").startswith("=s,n\n=1+1,-1\n")
+
+
+def test_a_range_needs_a_bound(client):
+    output("load", "shell", "a.parquet")
+    outcome = run("load", "shell", "b.arrow", "--replace-range", "day")
+    assert outcome.returncode == 2 and b"--from" in outcome.stderr
+    assert rows(client.query("select count(*) from shell")) == [(2,)]
+
+
+def test_a_refusal_names_the_flag():
+    sizes = pa.DictionaryArray.from_arrays([0, 1], ["small", "large"], ordered=True)
+    pq.write_table(pa.table({"size": sizes}), "f")
+    assert b"--type 'size=" in run("query", "select min(size) from t", "f").stderr
+    assert output("query", "select min(size) from t", "f", "--type=size=text") == "min\nlarge\n"
 
 
 @pytest.mark.parametrize("flags", [[], ["--format=csv"], ["--format=json"]])

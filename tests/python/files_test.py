@@ -98,6 +98,58 @@ def test_folder_keys(client):
         client.query("select * from t", "t")
 
 
+def write_folders(keys):
+    for key in keys:
+        Path(f"t/k={key}").mkdir(parents=True)
+        pq.write_table(pa.table({"x": [1]}), f"t/k={key}/part")
+
+
+@pytest.mark.parametrize(
+    "keys, greatest",
+    [
+        (["9.5", "10.25", "-3", "2.0"], 10.25),
+        (["1.0E-4", "0.5"], 0.5),
+        (["9.50", "10.50"], Decimal("10.50")),
+        (["09", "10"], "10"),
+    ],
+)
+def test_folder_keys_sort_as_numbers(client, keys, greatest):
+    write_folders(keys)
+    assert rows(client.query("select max(k) from t", "t")) == [(greatest,)]
+
+
+@pytest.mark.parametrize(
+    "keys", [["1.9", "1.10"], ["9", "10", "other"], ["9", "010"], ["2024-9-1", "2024-10-1"]]
+)
+def test_folder_keys_that_text_would_sort_wrongly(client, keys):
+    write_folders(keys)
+    with pytest.raises(gpuagg.DataError, match=f'"k": .*k={keys[0]}.*declare'):
+        client.query("select max(k) from t", "t")
+    assert rows(client.query("select max(k) from t", "t", types={"k": "text"})) == [(max(keys),)]
+    assert rows(client.query("select sum(x) from t", "t")) == [(len(keys),)]
+
+
+def test_a_footer_that_miscounts(client):
+    pq.write_table(pa.table({"x": [1] * 41}), "f", write_statistics=False, store_schema=False)
+    # Thrift's form of 41 as the next field: the file's count, the column's and the row group's.
+    parts = Path("f").read_bytes().split(b"\x16\x52")
+    assert len(parts) == 4
+
+    def recount(*counts):
+        fields = [bytes([0x16, 2 * count]) for count in counts]
+        Path("f").write_bytes(b"".join(map(bytes.__add__, parts, [*fields, b""])))
+
+    for count in (0, 7):
+        recount(count, 41, 41)
+        assert rows(client.query("select count(*) from t", "f")) == [(41,)]
+        assert rows(client.query("select count(*), sum(x) from t", "f")) == [(41, 41)]
+    for counts in ((50, 41, 41), (0, 41, 0), (7, 41, 7), (41, 7, 41)):
+        recount(*counts)
+        for sql in ("select count(*) from t", "select sum(x) from t"):
+            with pytest.raises(gpuagg.DataError, match="cannot read f: its footer miscounts"):
+                client.query(sql, "f")
+
+
 def test_int96_neither_wraps_nor_rounds(client):
     def write(array):
         options = {"use_deprecated_int96_timestamps": True, "store_schema": False}

@@ -45,7 +45,7 @@ FORMS = {
     "pandas series": lambda: dict(pd.DataFrame(COLUMNS).items()),
     "polars": lambda: pl.from_arrow(TABLE),
     "polars, categories": lambda: pl.from_arrow(TABLE).cast({"k": pl.Categorical}),
-    "polars, enum": lambda: pl.from_arrow(TABLE).cast({"k": pl.Enum(["b", "a"]), "n": pl.Int128}),
+    "polars, enum": lambda: pl.from_arrow(TABLE).cast({"k": pl.Enum(["a", "b"]), "n": pl.Int128}),
     "polars, lazy": lambda: pl.from_arrow(TABLE).lazy().filter(pl.col("n") > 0),
     "duckdb, read once": lambda: duckdb.connect().from_arrow(TABLE.to_reader(2)),
     "duckdb": lambda: duckdb.connect().from_arrow(TABLE),
@@ -72,7 +72,7 @@ def test_duckdb_agrees_on_a_long_stream(client):
     sql = """select k, e, sum(id), sum(price), max(d), count(distinct d) from t
              where price > 10 group by 1, 2 order by 1, 2"""
     expected = connection.sql(sql.replace("order by 1, 2", "order by 1, e::text")).fetchall()
-    assert rows(client.query(sql, connection.table("t"))) == expected
+    assert rows(client.query(sql, connection.table("t"), types={"e": "text"})) == expected
 
 
 def test_a_duckdb_relation_can_be_queried_again_and_its_connection_used(client):

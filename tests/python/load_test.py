@@ -1,6 +1,6 @@
 """Resident tables."""
 
-from datetime import date
+from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
@@ -64,3 +64,32 @@ def test_a_put_id_makes_a_load_safe_to_repeat(client):
     for put_id in ("monday", "monday", "tuesday", None, None):
         client.load("kept", {"x": [2]}, mode="append", put_id=put_id)
     assert contents(client) == [(1,)] + [(2,)] * 4
+
+
+def test_a_range_needs_a_bound(client):
+    client.load("kept", {"x": [1]})
+    for bounds in ((), (None, pa.scalar(None))):
+        with pytest.raises(gpuagg.OptionError, match="needs a start or an end"):
+            client.load("kept", {"x": [2]}, mode=gpuagg.Range("x", *bounds))
+    assert contents(client) == [(1,)]
+
+
+@pytest.mark.parametrize(
+    "kind, value",
+    [
+        ("date", datetime(2024, 1, 1, 12)),
+        ("date", datetime(2024, 1, 1, tzinfo=UTC)),
+        ("timestamp", datetime(2024, 1, 1, tzinfo=UTC)),
+        ("timestamptz", datetime(2024, 1, 1)),
+        ("numeric(5,2)", Decimal("1.005")),
+        ("numeric(5,2)", 1.005),
+        ("float4", 16777217.0),
+        ("float8", 2**53 + 1),
+    ],
+)
+def test_added_rows_lose_nothing(client, kind, value):
+    client.load("kept", {"k": [0], "x": [None]}, types={"x": kind})
+    for mode in ("append", gpuagg.Range("k", 0)):
+        with pytest.raises(gpuagg.DataError, match='"x".*declare'):
+            client.load("kept", {"k": [1], "x": [value]}, mode=mode)
+    assert contents(client) == [(0, None)]

@@ -150,3 +150,16 @@ def test_errors_keep_their_class(frame, servers):
 
 def test_the_manual(spark, servers):
     run_python_examples({"spark": spark, "servers": servers}, is_about_spark=True)
+
+
+def test_days_are_those_of_the_sessions_zone(spark, servers):
+    sql, before = "select ts::date from t group by 1", spark.conf.get("spark.sql.session.timeZone")
+    spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
+    try:
+        times = spark.sql("select timestamp '2024-03-02 01:00:00' as ts")
+        with pytest.raises(gpuagg.DataError, match="Asia/Tokyo"):
+            aggregate(times, sql, servers)
+        local = aggregate(times, sql, servers, types={"ts": "timestamp"})
+        assert str(local[0][0]) == "2024-03-02"
+    finally:
+        spark.conf.set("spark.sql.session.timeZone", before)

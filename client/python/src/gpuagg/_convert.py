@@ -176,7 +176,8 @@ def _convert_time(array: pa.Array, wanted: Wanted) -> pa.Array:
     if not is_timestamp:
         # Arrow's cast from date64 wraps around, where the one from a timestamp is checked below.
         array = array.cast(pa.timestamp("ms"))
-    # Without its zone a timestamp is in UTC.
+    if wanted.type != _types.TIMESTAMPTZ and _types.local_zone(array.type):
+        array = _local_times(array)
     array = array.view(pa.timestamp(array.type.unit))
     if array.type.unit == "ns" and wanted.is_declared:
         array = pc.floor_temporal(array, unit="microsecond")
@@ -187,6 +188,19 @@ def _convert_time(array: pa.Array, wanted: Wanted) -> pa.Array:
     if not wanted.is_declared:
         _check_equal(days.cast(array.type), array)
     return days
+
+
+def _local_times(times: pa.Array) -> pa.Array:
+    seconds = times.view(pa.timestamp(times.type.unit)).cast(pa.timestamp("s"), safe=False)
+    if pc.max(seconds).value < 1 << 31:
+        return pc.local_timestamp(times)
+    # Arrow knows no summer time after 2037.
+    coarse = times.cast(pa.timestamp("us", times.type.tz), safe=times.type.unit != "ns")
+    try:
+        local = [value and value.replace(tzinfo=None) for value in coarse.to_pylist()]
+    except (OverflowError, ValueError):
+        raise pa.ArrowInvalid from None
+    return pa.array(local, pa.timestamp("us"))
 
 
 def _convert_number(array: pa.Array, wanted: Wanted) -> pa.Array:

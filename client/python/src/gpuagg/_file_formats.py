@@ -1,5 +1,6 @@
 """One Parquet or Arrow file. Only the columns that are asked for are read."""
 
+import base64
 import os
 import stat
 from collections.abc import Iterator, Mapping
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from gpuagg import _types
 from gpuagg._batches import PIECE_BYTES, Rows
 from gpuagg._convert import Wanted
 from gpuagg._errors import DataError, column_error
@@ -20,6 +22,7 @@ Progress: TypeAlias = Iterator[tuple[Rows, float]]
 
 # Once decoded, text may be far larger than the file says.
 _MAX_TEXT_ROWS = 4096
+_MISCOUNTED = "its footer miscounts its rows, so it is damaged; write it again"
 _PARQUET = "Parquet"
 _ARROW_FILE = "Arrow file"
 _ARROW_STREAM = "Arrow stream"
@@ -58,7 +61,7 @@ class File:
                     raise DataError(f"{label} is not a Parquet or Arrow file")
                 native.seek(0)
                 if self._format == _PARQUET:
-                    self.schema: pa.Schema = _parquet(native).schema_arrow
+                    self.schema: pa.Schema = _parquet_schema(_parquet(native))
                 else:
                     self.schema = self._ipc_reader(native).schema
 
@@ -109,10 +112,34 @@ def _parquet(native: pa.NativeFile, int96_unit: str = "us", **options: Any) -> p
     )
 
 
+def _parquet_schema(file: pq.ParquetFile) -> pa.Schema:
+    """pyarrow's reader forgets the order of some categoricals, which the writer's schema has."""
+    stored = (file.metadata.metadata or {}).get(b"ARROW:schema")
+    written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))) if stored else ()
+    names = {field.name for field in written if _types.is_ordered(field.type)}
+    return pa.schema(
+        field.with_type(_types.ordered(field.type)) if field.name in names else field
+        for field in file.schema_arrow
+    )
+
+
+def _row_count(metadata: pq.FileMetaData) -> int:
+    """Some writers leave the file's own count too low, so the row groups are added up."""
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    count: int = sum(group.num_rows for group in groups)
+    flat = next((i for i, c in enumerate(metadata.schema) if c.max_repetition_level == 0), None)
+    if count < metadata.num_rows or (
+        flat is not None and any(g.column(flat).num_values != g.num_rows for g in groups)
+    ):
+        raise pa.ArrowInvalid(_MISCOUNTED)
+    return count
+
+
 def _read_parquet(native: pa.NativeFile, columns: Mapping[str, Wanted]) -> Progress:
     metadata = _parquet(native).metadata
-    if not columns or metadata.num_rows == 0:
-        yield Rows(metadata.num_rows, [pa.nulls(0)] * len(columns)), 1
+    row_count = _row_count(metadata)
+    if not columns or row_count == 0:
+        yield Rows(row_count, [pa.nulls(0)] * len(columns)), 1
         return
     chunks = _chunks_of(metadata, set(columns))
     sizes = {name: sum(c.total_uncompressed_size for c in own) for name, own in chunks.items()}
@@ -120,10 +147,10 @@ def _read_parquet(native: pa.NativeFile, columns: Mapping[str, Wanted]) -> Progr
     coded = [
         name
         for name, own in chunks.items()
-        if sizes[name] < 4 * metadata.num_rows
+        if sizes[name] < 4 * row_count
         and not any("DELTA" in encoding for chunk in own for encoding in chunk.encodings)
     ]
-    row_bytes = 8 * len(columns) + sum(sizes.values()) // metadata.num_rows
+    row_bytes = 8 * len(columns) + sum(sizes.values()) // row_count
     step = max(2 * PIECE_BYTES // row_bytes, 1)
     leaves = {leaf.path: leaf.physical_type for leaf in metadata.schema}
     if any(leaves.get(name) == "BYTE_ARRAY" and name not in coded for name in columns):
@@ -136,7 +163,9 @@ def _read_parquet(native: pa.NativeFile, columns: Mapping[str, Wanted]) -> Progr
     for batch in reader.iter_batches(step, columns=list(columns)):
         rows_read += batch.num_rows
         rows = Rows(batch.num_rows, [batch.column(name) for name in columns])
-        yield rows, rows_read / metadata.num_rows
+        yield rows, rows_read / row_count
+    if rows_read != row_count:
+        raise pa.ArrowInvalid(_MISCOUNTED)
 
 
 def _chunks_of(metadata: pq.FileMetaData, names: set[str]) -> dict[str, list[Any]]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -20,6 +21,8 @@ from gpuagg._source import Source, position_in
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _MAX_ROWS = 1 << 20
+_NUMBER_OR_DATE = re.compile(r"[-+.]?[0-9][-+0-9.:/ TeE]*")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 
 
 class _Member(File):
@@ -78,6 +81,9 @@ class Files(Source):
         return _type_of_keys(keys) if pa.types.is_null(common) else common
 
     def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
+        for column in columns:
+            if not column.is_declared and self.arrow_type(column.position) == pa.string():
+                self._check_text_keys(self.names[column.position])
         bytes_read, all_bytes = 0, sum(file.size for file in self._files)
         for file in self._files:
             places = [position_in(file.names, self.names[c.position], file.label) for c in columns]
@@ -98,6 +104,17 @@ class Files(Source):
                     ]
                     yield Rows(length, arrays)
             bytes_read += file.size
+
+    def _check_text_keys(self, name: str) -> None:
+        """Numbers or dates sort rightly as text only if they are all written to one pattern."""
+        files = (file for file in self._files if name not in file.schema.names)
+        texts = {key for file in files if (key := file.keys.get(name))}
+        numbers = sorted(filter(_NUMBER_OR_DATE.fullmatch, texts))
+        shapes = {re.sub("[0-9]", "0", text): text for text in numbers}
+        if 2 * len(numbers) >= len(texts) and len(shapes) > 1:
+            one, other, *_ = shapes.values()
+            problem = f"the folders {name}={one} and {name}={other} may sort wrongly as text"
+            raise column_error(name, f"{problem}; declare the column's type, text if it is that")
 
     def _key(self, file: _Member, position: int, length: int) -> pa.Array:
         values_type = _types.value_type(self.arrow_type(position))
@@ -142,10 +159,12 @@ def _walk(folder: Path, keys: dict[str, str | None]) -> Iterator[_Member]:
 def _wider(left: pa.DataType, right: pa.DataType) -> pa.DataType:
     if left == right:
         return left
+    if _types.is_ordered(left) or _types.is_ordered(right):
+        return _types.ordered(_wider(_types.value_type(left), _types.value_type(right)))
     left, right = _types.value_type(left), _types.value_type(right)
     natural = _types.natural_type(left)
     if natural in (_types.TEXT, _types.TIMESTAMPTZ) and natural == _types.natural_type(right):
-        return left
+        return right if _types.local_zone(right) else left
     schemas = [pa.schema([("", left)]), pa.schema([("", right)])]
     return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
 
@@ -157,7 +176,20 @@ def _type_of_keys(keys: Sequence[str | None]) -> pa.DataType:
         return pa.null()
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in texts):
         return pa.int64()
+    if all(map(_NUMBER.fullmatch, texts)):
+        places = {len(text.partition(".")[2]) for text in texts}
+        # As floats, the versions 1.1 and 1.10 would be one.
+        if all(_is_shortest_float(text) for text in texts):
+            return pa.float64()
+        if len(places) == 1 and all(len(t) <= 38 and "e" not in t.lower() for t in texts):
+            return pa.decimal128(38, places.pop())
     with suppress(ValueError):
         if all(date.fromisoformat(text).isoformat() == text for text in texts):
             return pa.date32()
     return pa.string()
+
+
+def _is_shortest_float(text: str) -> bool:
+    is_padded = re.search(r"\.[0-9]+0$", text) is not None
+    is_long_integer = text.lstrip("-").isdigit() and len(text) > 15
+    return not is_padded and not is_long_integer and Decimal(text) == Decimal(repr(float(text)))

@@ -2,10 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from gpuagg._batches import Rows
 from gpuagg._convert import Wanted
@@ -22,7 +24,7 @@ class ArrowTable(Source):
         return list(self._table.schema.names)
 
     def arrow_type(self, position: int) -> pa.DataType:
-        return self._table.column(position).type
+        return _type_of(self._table.column(position))
 
     def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
         table = self._table
@@ -50,7 +52,7 @@ class _Frame(Source):
         return self._arrays[position]
 
     def arrow_type(self, position: int) -> pa.DataType:
-        return self._array(position).type
+        return _type_of(self._array(position))
 
     def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
         return aligned(self._length, [self._array(column.position) for column in columns])
@@ -118,6 +120,23 @@ class PolarsFrame(_Frame):
 
     def _to_arrow(self, position: int) -> pa.ChunkedArray:
         return _of_polars(self._frame.to_series(position))
+
+
+def _type_of(column: pa.Array | pa.ChunkedArray) -> pa.DataType:
+    """Categories that are in ascending order anyway need no order of their own."""
+    kind = column.type
+    if not getattr(kind, "ordered", False):
+        return kind
+    entries = [chunk.dictionary for chunk in getattr(column, "chunks", [column])]
+    if not entries or not len(entries[0]) or any(e != entries[0] for e in entries[1:]):
+        return kind
+    with suppress(pa.ArrowNotImplementedError):
+        values = entries[0]
+        if pa.types.is_string_view(values.type):
+            values = values.cast(pa.large_string())
+        if pc.all(pc.less(values[:-1], values[1:]), skip_nulls=False, min_count=0).as_py():
+            return pa.dictionary(kind.index_type, kind.value_type)
+    return kind
 
 
 def _name_of(label: object) -> str:

@@ -8,9 +8,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from gpuagg import _types
 from gpuagg._batches import Rows
 from gpuagg._convert import Wanted
-from gpuagg._errors import DataError, OptionError
+from gpuagg._errors import DataError, OptionError, column_error
 from gpuagg._files import Files
 from gpuagg._frames import ArrowTable, Columns, PandasFrame, PolarsFrame
 from gpuagg._lazy import lazy
@@ -113,9 +114,18 @@ class _Parts(Source):
             part = self._latest = open_source(data)
             self.can_repeat &= isinstance(part, ArrowTable | Columns | PandasFrame | PolarsFrame)
             holder = f"part {number} of the input"
-            yield from part.read(
-                [
-                    c._replace(position=position_in(part.names, self.names[c.position], holder))
-                    for c in columns
-                ]
-            )
+            own = [
+                c._replace(position=position_in(part.names, self.names[c.position], holder))
+                for c in columns
+            ]
+            for column, in_part in zip(columns, own, strict=True):
+                self._check_alike(column, part.arrow_type(in_part.position), holder)
+            yield from part.read(own)
+
+    def _check_alike(self, column: Wanted, later: pa.DataType, holder: str) -> None:
+        """The SQL was checked against the first part's order of categories and its zone."""
+        first = self.arrow_type(column.position)
+        for trait in (_types.is_ordered, _types.local_zone):
+            if trait(later) and not trait(first) and not column.is_declared:
+                problem = f"it is {later} in {holder}, but {first} before that; declare its type"
+                raise column_error(column.name, problem)

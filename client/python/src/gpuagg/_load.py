@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from gpuagg import _api, _batches, _types
+from gpuagg._column_uses import check_uses
 from gpuagg._control import Control
 from gpuagg._convert import Wanted
 from gpuagg._errors import DataError, OptionError, TableNotFoundError
@@ -22,7 +23,7 @@ _BATCH = _api.Frame(_api.PutTableRequest, "batch")
 
 @dataclass(frozen=True)
 class Range:
-    """The rows with start <= column < end. A bound of None is open, and NULL is in no range."""
+    """The rows with start <= column < end. One bound may be None. NULL is in no range."""
 
     column: str
     start: object = None
@@ -50,6 +51,8 @@ class Load(Job[TableInfo]):
         self._table = checked_text(table, "the table's name")
         if not isinstance(mode, Range) and mode not in ("replace", "create", "append"):
             raise OptionError('mode must be "replace", "create", "append" or a Range')
+        if isinstance(mode, Range) and literal_text(mode.start) is literal_text(mode.end) is None:
+            raise OptionError('a Range needs a start or an end; mode="replace" replaces every row')
         if isinstance(columns, str):
             raise OptionError("columns must be a sequence of names")
         self._mode = mode
@@ -78,6 +81,8 @@ class Load(Job[TableInfo]):
 
     def _put_new(self, control: Control) -> TableInfo:
         columns = list(self._typing.columns(self.source, self._positions()))
+        for column in columns:
+            check_uses(column, self.source.arrow_type(column.position), None)
         return self._put(self._table, columns, control)
 
     def _columns_of(self, table: _api.Message) -> list[Wanted]:

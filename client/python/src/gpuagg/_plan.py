@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from gpuagg import _api, _types
 from gpuagg._api import Message
+from gpuagg._column_uses import check_uses
 from gpuagg._control import Control
 from gpuagg._convert import Wanted
 from gpuagg._errors import DataError, OptionError, QueryError, column_error
@@ -187,6 +188,12 @@ class Planner:
             if names.count(names[position]) > 1:
                 raise column_error(names[position], "the input has it twice")
             columns.append(known[position]._replace(type=schema[i][1]))
+        instants = {column.name for column in columns if column.type == _types.TIMESTAMPTZ}
+        # Text would be read as a timestamptz too, but in UTC, so only the given types count.
+        given = self._parameter_types or map(_types.type_of_message, reply.parameters)
+        instants |= {f"${n}" for n, kind in enumerate(given, 1) if kind == _types.TIMESTAMPTZ}
+        for column in columns:
+            check_uses(column, source.arrow_type(column.position), self._sql, instants)
         return Plan(
             schema=schema,
             columns=columns,

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from gpuagg import _types
 from gpuagg._batches import Rows
 from gpuagg._convert import Wanted
 from gpuagg._errors import DataError
@@ -86,7 +87,10 @@ class DuckDbRelation(Source):
 
     def arrow_type(self, position: int) -> pa.DataType:
         if position not in self._types:
-            self._types[position] = pa.table(self._narrow([position]).limit(0)).schema.types[0]
+            kind = pa.table(self._narrow([position]).limit(0)).schema.types[0]
+            # DuckDB sorts an enum by its order, but does not tell Arrow so.
+            is_enum = self._relation.types[position].id == "enum"
+            self._types[position] = _types.ordered(kind) if is_enum else kind
         return self._types[position]
 
     def _narrow(self, positions: Sequence[int]) -> Any:

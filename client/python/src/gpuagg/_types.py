@@ -10,6 +10,7 @@ from gpuagg import _api
 from gpuagg._errors import OptionError
 
 MAX_DIGITS = 18
+_UTC = re.compile(r"(Etc/)?(UTC|GMT)|Z|[-+]00:?00", re.IGNORECASE)
 
 
 class SqlType(NamedTuple):
@@ -138,6 +139,23 @@ def value_type(arrow_type: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(arrow_type) or pa.types.is_run_end_encoded(arrow_type):
         return value_type(arrow_type.value_type)
     return arrow_type
+
+
+def is_ordered(arrow_type: pa.DataType) -> bool:
+    """Whether it is a categorical whose order is that of its dictionary."""
+    if pa.types.is_run_end_encoded(arrow_type):
+        return is_ordered(arrow_type.value_type)
+    return bool(getattr(arrow_type, "ordered", False))
+
+
+def ordered(arrow_type: pa.DataType) -> pa.DataType:
+    return pa.dictionary(pa.int32(), value_type(arrow_type), ordered=True)
+
+
+def local_zone(arrow_type: pa.DataType) -> str | None:
+    """A timestamp's zone, unless that is UTC."""
+    zone: str | None = getattr(value_type(arrow_type), "tz", None)
+    return None if zone is None or _UTC.fullmatch(zone) else zone
 
 
 def is_wide_decimal(arrow_type: pa.DataType) -> bool:

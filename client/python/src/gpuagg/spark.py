@@ -100,10 +100,14 @@ class _SparkFrame(Source):
 
         spark_type = self._fields[position].dataType
         try:
-            return to_arrow_type(spark_type)
+            arrow_type = to_arrow_type(spark_type)
         except TypeError:
             problem = f"gpuagg has no type for {spark_type.simpleString()}"
             raise column_error(self.names[position], problem) from None
+        if getattr(arrow_type, "tz", None):
+            # Spark reckons days in its session's zone.
+            return pa.timestamp("us", self._df.sparkSession.conf.get("spark.sql.session.timeZone"))
+        return arrow_type
 
     def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
         raise OptionError("a Spark DataFrame is not read on the driver")

@@ -71,6 +71,11 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         for flag, value in (("--from", arguments.start), ("--before", arguments.end)):
             if value is not None:
                 _refuse(f"{flag} requires --replace-range")
+    elif arguments.command == "load" and arguments.start is None and arguments.end is None:
+        _refuse(
+            "--replace-range: give --from, --before or both; to replace the whole table, leave the "
+            "flag out"
+        )
     return arguments
 
 
@@ -126,8 +131,9 @@ def _parser(command: str, description: str, examples: str) -> _Parser:
     )
     parser.add_argument(
         "--escape-formulas",
-        action="store_true",
-        help="In CSV, keep text such as =1+1 from being a spreadsheet's formula",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="In CSV, keep a spreadsheet from running text such as =1+1",
     )
     parser.add_argument(
         "--stats", action="store_true", help="Write the device and the times to standard error"

@@ -38,6 +38,8 @@ def main(words: Sequence[str]) -> int:
             files = _open_files(flags.files, cleanup)
             (_query if flags.command == "query" else _load)(flags, files)
     except Error as error:
+        if "declare" in str(error) and (column := getattr(error, "column", None)):
+            error.add_note(f"To declare it, give --type '{column}=TYPE'.")
         print_diagnostic("error", "\n".join([str(error), *getattr(error, "__notes__", ())]))
         return _FAILURE_STATUS
     return 0

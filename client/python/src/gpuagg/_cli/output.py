@@ -13,8 +13,11 @@ Row = Sequence[str | None]
 _ROWS_AT_ONCE = 8192
 # One long value should not pad every other row to its length.
 _MAX_PADDED_WIDTH = 80
-_NEEDS_QUOTES = re.compile(r'[,"\r\n]|\A[ \t]|[ \t]\Z')
-_FORMULA = re.compile(" *[-=+@\t\r]")
+# Quotes tell the empty string and \N from NULL, and spaces from padding. They also keep a
+# spreadsheet that cuts at semicolons or tabs from finding a formula inside the text.
+_NEEDS_QUOTES = re.compile(r'\A(\\N)?\Z|[,"\r\n]|\A[ \t\v\f]|[ \t\v\f]\Z|\A[^;\t]*[;\t].*[-=+@]')
+# A spreadsheet takes a sign and digits for a number.
+_FORMULA = re.compile(" *([=@\t\r\n\uff1d\uff0b\uff0d\uff20]|[-+][0-9.]*[^0-9.])")
 _JSON_ESCAPED = re.compile(rf'["\\{CONTROL_RANGES}]')
 _JSON_ESCAPES = {'"': r"\"", "\\": r"\\", "\n": r"\n"}
 
@@ -55,15 +58,15 @@ def table_lines(table: pa.Table) -> Iterator[str]:
 
 
 def csv_lines(table: pa.Table, *, on_terminal: bool, escapes_formulas: bool) -> Iterator[str]:
-    def field(text: str | None, is_guarded: bool) -> str:
+    def field(text: str | None, may_guard: bool) -> str:
         if text is None:
             return ""
-        if is_guarded and _FORMULA.match(text):
+        is_guarded = may_guard and _FORMULA.match(text)
+        if is_guarded:
             text = "'" + text
         if on_terminal:
             text = printable(text)
-        # Quotes tell the empty string from NULL.
-        if text and not is_guarded and not _NEEDS_QUOTES.search(text):
+        if not is_guarded and not _NEEDS_QUOTES.search(text):
             return text
         return '"' + text.replace('"', '""') + '"'
 
