@@ -2,53 +2,83 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "kernels/layout.h"
 #include "server/core/status.h"
+#include "server/device/growth.h"
 
 namespace gpuagg::engine {
 namespace {
 
-size_t BufferBytes(const PoolInfo& pool) { return pool.bytes + kernels::kTileSlackBytes; }
+size_t BufferBytes(size_t pool_bytes) { return pool_bytes + kernels::kTileSlackBytes; }
 
 }  // namespace
 
 Board::Board(std::vector<cl::Device> parts, PoolInfo pool)
-    : parts_(std::move(parts)), pool_(pool) {}
+    : parts_(std::move(parts)), pool_(pool), pool_bytes_(std::min(pool.first_bytes, pool.bytes)) {}
 
 absl::StatusOr<std::shared_ptr<Board>> Board::Make(std::vector<cl::Device> parts, PoolInfo pool,
                                                    bool pool_is_on_host) {
   if (pool_is_on_host) {
-    void* memory = mmap(nullptr, BufferBytes(pool), PROT_READ | PROT_WRITE,
+    void* memory = mmap(nullptr, BufferBytes(pool.bytes), PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED) {
       return absl::ResourceExhaustedError(
           absl::StrCat("the host has no room for a pool of ", pool.bytes, " bytes (--pool-bytes)"));
     }
     pool.host_memory = static_cast<char*>(memory);
-    pool.is_pageable = (parts[0].getInfo<CL_DEVICE_TYPE>() & CL_DEVICE_TYPE_CPU) != 0;
   }
   return std::shared_ptr<Board>(new Board(std::move(parts), pool));
 }
 
 Board::~Board() {
-  handles_ = {};
-  if (pool_.host_memory != nullptr) munmap(pool_.host_memory, BufferBytes(pool_));
+  buffer_ = cl::Buffer();
+  if (pool_.host_memory != nullptr) munmap(pool_.host_memory, BufferBytes(pool_.bytes));
 }
 
-absl::StatusOr<Board::Handles> Board::Open() {
+absl::StatusOr<cl::Context> Board::Open() {
   const absl::MutexLock lock(&mutex_);
-  if (keeps_handles() && handles_.pool() != nullptr) return handles_;
-  handles_ = {};
+  if (keeps_context() && buffer_() != nullptr) return context_;
+  buffer_ = cl::Buffer();
+  context_ = cl::Context();
   cl_int code = CL_SUCCESS;
-  const cl::Context context(parts_, nullptr, nullptr, nullptr, &code);
+  context_ = cl::Context(parts_, nullptr, nullptr, nullptr, &code);
   RETURN_IF_ERROR(Check(code, "clCreateContext"));
   const cl_mem_flags placement = pool_.host_memory != nullptr ? CL_MEM_USE_HOST_PTR : 0;
-  const cl::Buffer pool(context, CL_MEM_READ_ONLY | placement, BufferBytes(pool_),
-                        pool_.host_memory, &code);
+  buffer_ = cl::Buffer(context_, CL_MEM_READ_ONLY | placement, BufferBytes(pool_bytes_),
+                       pool_.host_memory, &code);
   RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
-  return handles_ = {context, pool};
+  return context_;
+}
+
+void Board::Attach(KernelSet& kernels) {
+  const absl::MutexLock lock(&mutex_);
+  kernels.BindPool(buffer_);
+  attached_.push_back(&kernels);
+}
+
+void Board::Detach(KernelSet& kernels) {
+  const absl::MutexLock lock(&mutex_);
+  std::erase(attached_, &kernels);
+}
+
+absl::Status Board::GrowPool(size_t bytes) {
+  const absl::MutexLock contents(&pool_contents_);
+  cl::Buffer old;  // freed once the launches go on
+  {
+    const absl::MutexLock lock(&mutex_);
+    if (bytes <= pool_bytes_) return absl::OkStatus();
+    old = buffer_;
+  }
+  ASSIGN_OR_RETURN(const cl::Buffer larger, Enlarged(parts_[0], old, BufferBytes(bytes)));
+  const absl::WriterMutexLock turn(&pool_turn_);
+  const absl::MutexLock lock(&mutex_);
+  for (KernelSet* kernels : attached_) kernels->BindPool(larger);
+  buffer_ = larger;
+  pool_bytes_ = bytes;
+  return absl::OkStatus();
 }
 
 }  // namespace gpuagg::engine

@@ -7,13 +7,14 @@
 #include "absl/functional/function_ref.h"
 #include "server/core/limits.h"
 #include "server/core/status.h"
+#include "server/device/kernel_cache.h"
 
 namespace gpuagg::engine {
 namespace {
 
 constexpr size_t kSmallBytes = 4 * kKiB;
 // More than most caches hold.
-constexpr size_t kLargeBytes = 128 * kMiB;
+constexpr uint64_t kMaxLargeBytes = 128 * kMiB;
 constexpr int kSmallRepeats = 101;
 constexpr int kLargeRepeats = 5;
 // One is too quick for the clock.
@@ -63,37 +64,38 @@ absl::Status MeasureCalls(const cl::Context& context, const cl::CommandQueue& qu
 }
 
 absl::Status MeasureBandwidth(const cl::Context& context, const cl::CommandQueue& queue,
-                              DeviceCosts& costs) {
-  const cl::Buffer pinned(context, CL_MEM_ALLOC_HOST_PTR, kLargeBytes);
-  const cl::Buffer first(context, CL_MEM_READ_WRITE, kLargeBytes);
-  const cl::Buffer second(context, CL_MEM_READ_WRITE, kLargeBytes);
+                              size_t bytes, DeviceCosts& costs) {
+  const cl::Buffer pinned(context, CL_MEM_ALLOC_HOST_PTR, bytes);
+  const cl::Buffer first(context, CL_MEM_READ_WRITE, bytes);
+  const cl::Buffer second(context, CL_MEM_READ_WRITE, bytes);
   cl_int code = CL_SUCCESS;
-  void* host = queue.enqueueMapBuffer(pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, kLargeBytes,
+  void* host = queue.enqueueMapBuffer(pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes,
                                       nullptr, nullptr, &code);
   RETURN_IF_ERROR(Check(code, "clEnqueueMapBuffer"));
-  std::fill_n(static_cast<char*>(host), kLargeBytes, 1);
+  std::fill_n(static_cast<char*>(host), bytes, 1);
   const absl::StatusOr<double> write = Time("clEnqueueWriteBuffer", kLargeRepeats, [&] {
-    return queue.enqueueWriteBuffer(first, CL_TRUE, 0, kLargeBytes, host);
+    return queue.enqueueWriteBuffer(first, CL_TRUE, 0, bytes, host);
   });
   const absl::StatusOr<double> read = Time("clEnqueueReadBuffer", kLargeRepeats, [&] {
-    return queue.enqueueReadBuffer(first, CL_TRUE, 0, kLargeBytes, host);
+    return queue.enqueueReadBuffer(first, CL_TRUE, 0, bytes, host);
   });
   const absl::StatusOr<double> copy = Time("clEnqueueCopyBuffer", kLargeRepeats, [&] {
-    code = queue.enqueueCopyBuffer(first, second, 0, 0, kLargeBytes);
+    code = queue.enqueueCopyBuffer(first, second, 0, 0, bytes);
     return code == CL_SUCCESS ? queue.finish() : code;
   });
   queue.enqueueUnmapMemObject(pinned, host);
   queue.finish();
   for (const auto* seconds : {&write, &read, &copy}) RETURN_IF_ERROR(seconds->status());
-  costs.write_bytes_per_second = kLargeBytes / *write;
-  costs.read_bytes_per_second = kLargeBytes / *read;
-  costs.copy_bytes_per_second = kLargeBytes / *copy;
+  costs.write_bytes_per_second = bytes / *write;
+  costs.read_bytes_per_second = bytes / *read;
+  costs.copy_bytes_per_second = bytes / *copy;
   return absl::OkStatus();
 }
 
 }  // namespace
 
 absl::StatusOr<DeviceCosts> MeasureCosts(const cl::Device& device) {
+  RETURN_IF_ERROR(PrepareKernelCache(device, /*is_optional=*/true));
   cl_int code = CL_SUCCESS;
   const cl::Context context(device, nullptr, nullptr, nullptr, &code);
   RETURN_IF_ERROR(Check(code, "clCreateContext"));
@@ -101,7 +103,9 @@ absl::StatusOr<DeviceCosts> MeasureCosts(const cl::Device& device) {
   RETURN_IF_ERROR(Check(code, "clCreateCommandQueue"));
   DeviceCosts costs;
   RETURN_IF_ERROR(MeasureCalls(context, queue, costs));
-  RETURN_IF_ERROR(MeasureBandwidth(context, queue, costs));
+  const size_t bytes = std::min({kMaxLargeBytes, device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(),
+                                 device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>() / 16});
+  RETURN_IF_ERROR(MeasureBandwidth(context, queue, bytes, costs));
   return costs;
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <iostream>
 #include <utility>
 
 #include "absl/strings/numbers.h"
@@ -68,13 +69,32 @@ std::vector<int> OfType(const std::vector<cl::Device>& all, cl_device_type type)
   return indexes;
 }
 
+absl::StatusOr<std::vector<int>> SelectAutomatically(const std::vector<cl::Device>& all) {
+  for (const cl_device_type type :
+       {CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_CPU, CL_DEVICE_TYPE_ACCELERATOR}) {
+    std::vector<int> indexes = OfType(all, type);
+    std::erase_if(indexes, [&](int index) {
+      const absl::Status status = CheckVersion(all[index]);
+      if (!status.ok()) {
+        std::cerr << absl::StrCat("passing over ", all[index].getInfo<CL_DEVICE_NAME>(), ": ",
+                                  status.message(), "\n");
+      }
+      return !status.ok();
+    });
+    if (indexes.empty()) continue;
+    // Two drivers for the CPU would compete for the same cores.
+    if (type != CL_DEVICE_TYPE_GPU) indexes.resize(1);
+    return indexes;
+  }
+  return absl::NotFoundError(absl::StrCat("no device has OpenCL 1.2. ", kWhatToInstall));
+}
+
 absl::StatusOr<std::vector<int>> Select(const std::vector<cl::Device>& all,
                                         const std::string& selection) {
   if (selection == "all") return OfType(all, CL_DEVICE_TYPE_ALL);
   if (selection == "cpu") return OfType(all, CL_DEVICE_TYPE_CPU);
-  std::vector<int> gpus = OfType(all, CL_DEVICE_TYPE_GPU);
-  if (selection == "gpu" || (selection == "auto" && !gpus.empty())) return gpus;
-  if (selection == "auto") return std::vector{0};
+  if (selection == "gpu") return OfType(all, CL_DEVICE_TYPE_GPU);
+  if (selection == "auto") return SelectAutomatically(all);
 
   std::vector<int> indexes;
   for (const absl::string_view word : absl::StrSplit(selection, ',')) {
@@ -162,7 +182,9 @@ absl::Status AddFallback(const std::vector<cl::Device>& all, const DeviceOptions
                           .arena_bytes = options.arena_bytes,
                           .slots = options.slots,
                           .group_buffer_bytes = options.group_buffer_bytes,
-                          .pool_bytes = 0},
+                          .pool_bytes = 0,
+                          .is_small = options.is_small,
+                          .host_bytes = options.host_bytes},
                          /*is_fallback=*/true);
   }
   return absl::OkStatus();
@@ -185,9 +207,12 @@ absl::StatusOr<std::vector<std::unique_ptr<Device>>> FindDevices(const DeviceOpt
     ASSIGN_OR_RETURN(trace, TraceFile::Create(options.trace_path));
   }
   Assembler assembler(all, std::move(trace));
+  DeviceOptions each = options;
+  each.host_bytes /= std::max<ptrdiff_t>(
+      std::ranges::count_if(indexes, [&](int index) { return HasUnifiedMemory(all[index]); }), 1);
   for (const int index : indexes)
-    RETURN_IF_ERROR(assembler.Add(index, options, /*is_fallback=*/false));
-  RETURN_IF_ERROR(AddFallback(all, options, assembler));
+    RETURN_IF_ERROR(assembler.Add(index, each, /*is_fallback=*/false));
+  RETURN_IF_ERROR(AddFallback(all, each, assembler));
   return std::move(assembler.devices());
 }
 

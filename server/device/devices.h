@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -30,7 +31,8 @@ struct CapabilityMask {
 };
 
 struct DeviceOptions {
-  // "auto" (every GPU, else the CPU), "gpu", "cpu", "all", or indexes such as "0,2".
+  // "auto" (every GPU with OpenCL 1.2, else the CPU), "gpu", "cpu", "all", or indexes such as
+  // "0,2".
   std::string selection = "auto";
   // Splits each selected device into this many equal parts.
   size_t sub_devices = 1;
@@ -42,8 +44,12 @@ struct DeviceOptions {
   size_t arena_bytes = 0;
   int slots = 0;
   size_t group_buffer_bytes = 0;
-  // For resident tables, on each selected device. Absent lets it decide.
+  // The most for resident tables, on each selected device. Absent lets it decide.
   std::optional<size_t> pool_bytes;
+  // Those that the device decides are at most 256 MiB.
+  bool is_small = false;
+  // The memory that this process may use, which bounds the buffers of devices that share it.
+  uint64_t host_bytes = std::numeric_limits<uint64_t>::max();
   // A file for the timeline of every launch, if not empty.
   std::string trace_path;
 };

@@ -3,7 +3,8 @@
 // The 2.0 declarations are for shared virtual memory, which is used only where a device has it.
 #define CL_TARGET_OPENCL_VERSION 200
 #define CL_HPP_TARGET_OPENCL_VERSION 120
-#define CL_HPP_MINIMUM_OPENCL_VERSION 120
+// So that the bindings make no 1.2 call on an older device, which is listed and then refused.
+#define CL_HPP_MINIMUM_OPENCL_VERSION 110
 
 #include <CL/opencl.hpp>
 

@@ -1,15 +1,21 @@
 #include "server/device/opencl_device.h"
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
+#include <iostream>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/hash/hash.h"
 #include "kernels/source.h"
 #include "server/core/status.h"
 #include "server/device/costs.h"
+#include "server/device/kernel_cache.h"
+#include "server/device/kernel_check.h"
 #include "server/device/slot.h"
 
 namespace gpuagg::engine {
@@ -18,7 +24,10 @@ namespace {
 class OpenClDevice final : public Device {
  public:
   OpenClDevice(DevicePlan plan, std::shared_ptr<Board> board, std::shared_ptr<TraceFile> trace)
-      : plan_(std::move(plan)), board_(std::move(board)) {
+      : plan_(std::move(plan)),
+        board_(std::move(board)),
+        group_buffer_bytes_(plan_.info.slots, std::min(plan_.info.first_group_buffer_bytes,
+                                                       plan_.info.group_buffer_bytes)) {
     if (trace != nullptr) timeline_ = std::make_unique<Timeline>(std::move(trace), plan_.info);
   }
 
@@ -27,42 +36,66 @@ class OpenClDevice final : public Device {
   absl::StatusOr<DeviceCosts> Measure() const override { return MeasureCosts(plan_.device); }
 
   absl::Status Open() override {
+    RETURN_IF_ERROR(CheckVersion(plan_.device));
     specializer_ = nullptr;
     slots_.clear();
-    if (!board_->keeps_handles()) program_ = cl::Program();
-    handles_ = {};
-    ASSIGN_OR_RETURN(handles_, board_->Open());
+    if (!board_->keeps_context()) program_ = cl::Program();
+    context_ = cl::Context();
+    ASSIGN_OR_RETURN(context_, board_->Open());
     if (program_() == nullptr) {
       ASSIGN_OR_RETURN(program_, BuildGenericKernel());
     }
     for (int slot = 0; slot < plan_.info.slots; ++slot) {
-      ASSIGN_OR_RETURN(slots_.emplace_back(),
-                       Slot::Make(plan_, handles_, program_, slot, timeline_.get()));
+      ASSIGN_OR_RETURN(
+          slots_.emplace_back(),
+          Slot::Make(plan_, *board_, program_, slot, group_buffer_bytes_[slot], timeline_.get()));
       // Drivers put off allocating buffers and compiling for a launch's shape until the first one.
       Loan nothing;
       RETURN_IF_ERROR(Run({.slot = slot}, nothing).status());
     }
     if (plan_.specializing == Specializing::kNever) return absl::OkStatus();
     specializer_ = std::make_unique<Specializer>(
-        [this](const std::string& defines, int number) { return Specialize(defines, number); },
+        [this](const std::string& defines, const ScanSample& sample, int number) {
+          return Specialize(defines, sample, number);
+        },
         plan_.specializing == Specializing::kAlways ? 0 : plan_.tuning.patience_nanoseconds);
     return absl::OkStatus();
   }
 
   absl::StatusOr<uint64_t> Run(const Launch& launch, Loan& blocks) override {
-    const absl::ReaderMutexLock turn(&board_->pool_turn());
     return slots_[launch.slot]->Run(launch.blocks, blocks,
                                     launch.may_specialize ? specializer_.get() : nullptr);
   }
 
   absl::Status WritePool(int slot, size_t offset, absl::string_view bytes, Loan& loan) override {
-    return slots_[slot]->WritePool(offset, bytes, loan, board_->pool_turn());
+    return slots_[slot]->WritePool(offset, bytes, loan);
+  }
+
+  absl::StatusOr<bool> GrowPool(size_t bytes) override {
+    return HasGrown("pool", bytes, board_->GrowPool(bytes));
+  }
+
+  absl::StatusOr<bool> GrowGroupBuffer(int slot, size_t bytes) override {
+    if (bytes <= group_buffer_bytes_[slot]) return true;
+    if (!HasGrown("group buffer", bytes, slots_[slot]->GrowGroupBuffer(bytes))) return false;
+    group_buffer_bytes_[slot] = bytes;
+    return true;
   }
 
  private:
+  bool HasGrown(const char* buffer, size_t bytes, const absl::Status& status) {
+    // Every put tries again, and one line in the log is enough.
+    if (!status.ok() && refused_bytes_.exchange(bytes) != bytes) {
+      std::cerr << absl::StrCat(plan_.info.name, ": its ", buffer, " cannot grow to ", bytes,
+                                " bytes: ", status.message(), "\n");
+    }
+    return status.ok();
+  }
+
   absl::StatusOr<cl::Program> Build(const std::string& defines) const {
+    RETURN_IF_ERROR(PrepareKernelCache(plan_.device, /*is_optional=*/!defines.empty()));
     cl_int code = CL_SUCCESS;
-    cl::Program program(handles_.context, defines + kernels::Source(), /*build=*/false, &code);
+    cl::Program program(context_, defines + kernels::Source(), /*build=*/false, &code);
     RETURN_IF_ERROR(Check(code, "clCreateProgramWithSource"));
     const std::string options = BuildOptions(plan_.tuning, plan_.capabilities);
     const absl::Status built =
@@ -92,22 +125,26 @@ class OpenClDevice final : public Device {
     return size;
   }
 
-  absl::StatusOr<SpecialKernel> Specialize(const std::string& defines, int number) {
+  absl::Status Specialize(const std::string& defines, const ScanSample& sample, int number) {
+    const size_t scan = absl::HashOf(defines);
+    if (rejected_scans_.contains(scan))
+      return absl::InternalError("its own kernel has failed its test before");
     is_compiling_ = true;
     const absl::Cleanup done = [this] { is_compiling_ = false; };
     ASSIGN_OR_RETURN(const cl::Program program,
                      Build(absl::StrCat("#define KERNEL_NUMBER ", number, "\n", defines)));
-    // Makes a lazy driver finish compiling now, on this thread.
+    // Makes PoCL finish compiling here. At a launch it would hold up all the other queues.
     program.getInfo<CL_PROGRAM_BINARY_SIZES>();
     if (AllowedGroupSize(program) < plan_.tuning.group_size) {
-      return absl::ResourceExhaustedError("its own kernel would need smaller work-groups");
+      return absl::FailedPreconditionError("its own kernel would need smaller work-groups");
     }
-    SpecialKernel kernel{.number = number};
-    for (const std::unique_ptr<Slot>& slot : slots_) {
-      ASSIGN_OR_RETURN(kernel.of_slot.emplace_back(), slot->MakeKernel(program));
-    }
+    const absl::Status tested = CheckAgainstGeneric(plan_, program_, program, sample);
+    if (!tested.ok() && !absl::IsResourceExhausted(tested)) rejected_scans_.insert(scan);
+    RETURN_IF_ERROR(tested);
+    for (const std::unique_ptr<Slot>& slot : slots_)
+      RETURN_IF_ERROR(slot->Install(number, program));
     ++specialized_kernels_;
-    return kernel;
+    return absl::OkStatus();
   }
 
   DevicePlan plan_;
@@ -115,8 +152,14 @@ class OpenClDevice final : public Device {
   std::unique_ptr<Timeline> timeline_;
   std::atomic<uint64_t> specialized_kernels_ = 0;
   std::atomic<bool> is_compiling_ = false;
+  std::atomic<size_t> refused_bytes_ = 0;
 
-  Board::Handles handles_;
+  // These outlast a failure of the device.
+  std::vector<size_t> group_buffer_bytes_;  // what each slot's has grown to
+  absl::flat_hash_set<size_t>
+      rejected_scans_;  // hashes of the defines whose kernels failed their test
+
+  cl::Context context_;
   cl::Program program_;
   std::vector<std::unique_ptr<Slot>> slots_;
   std::unique_ptr<Specializer> specializer_;

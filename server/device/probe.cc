@@ -2,16 +2,18 @@
 
 #include <algorithm>
 #include <string>
-#include <tuple>
 
 #include "absl/strings/match.h"
 #include "server/core/status.h"
-#include "server/device/packer.h"
+#include "server/device/sizing.h"
 
 namespace gpuagg::engine {
 namespace {
 
 constexpr cl_uint kNvidiaVendor = 0x10de;
+// Past this many work-items PoCL would compile the kernel again, in the middle of a launch.
+constexpr size_t kMaxCpuGrid = 65535;
+constexpr size_t kMaxGroupsPerComputeUnit = 64;
 
 // Zero where the device is too old to know the query.
 template <typename T>
@@ -62,37 +64,35 @@ DeviceInfo Describe(const DevicePlan& plan, const DeviceOptions& options) {
       .runs_teams = tuning.has_teams(),
       .min_segment_rows = tuning.min_segment_rows,
       .rows_per_round = tuning.tile_rows * (tuning.has_teams() ? tuning.group_size : 1),
-      .slots = options.slots > 0 ? options.slots : tuning.slots,
-      .arena_bytes = options.arena_bytes > 0 ? options.arena_bytes : tuning.arena_bytes,
-      .group_buffer_bytes = options.group_buffer_bytes};
+      .slots = options.slots > 0 ? options.slots : tuning.slots};
   info.parallel_segments = info.compute_units * (tuning.has_teams() ? tuning.groups_per_compute_unit
                                                                     : tuning.group_size);
-  const uint64_t max_buffer_bytes = device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
-  if (info.group_buffer_bytes == 0) {
-    // Together, an eighth of the device's memory.
-    info.group_buffer_bytes = std::min(
-        {info.memory_bytes / 8 / info.slots / options.sub_devices, 2 * kGiB, max_buffer_bytes});
-  }
-  info.pool.bytes =
-      options.pool_bytes.value_or(std::min(info.memory_bytes / 2, max_buffer_bytes - kMiB));
   return info;
 }
 
-absl::Status CheckSizes(const DevicePlan& plan) {
-  const uint64_t most = plan.device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
-  const DeviceInfo& info = plan.info;
-  for (const auto& [flag, bytes, overhead] :
-       {std::tuple("--arena-bytes", info.arena_bytes, Packer::kOverheadBytes),
-        std::tuple("--group-buffer-bytes", info.group_buffer_bytes, size_t{0}),
-        std::tuple("--pool-bytes", info.pool.bytes, size_t{kernels::kTileSlackBytes})}) {
-    if (bytes + overhead <= most) continue;
-    return absl::InvalidArgumentError(absl::StrCat("its buffers are too small for ", flag, " ",
-                                                   bytes, "; the most is ", most - overhead));
+}  // namespace
+
+size_t DevicePlan::max_work_groups() const {
+  const size_t most = info.compute_units * kMaxGroupsPerComputeUnit;
+  return info.kind == "cpu" ? std::min(most, kMaxCpuGrid / tuning.group_size) : most;
+}
+
+absl::Status CheckVersion(const cl::Device& device) {
+  // OpenCL 1.0 has no query for the language's version, so the device's comes first.
+  for (const std::string& version :
+       {device.getInfo<CL_DEVICE_VERSION>(), device.getInfo<CL_DEVICE_OPENCL_C_VERSION>()}) {
+    for (const char* old : {"OpenCL 1.0", "OpenCL 1.1", "OpenCL C 1.0", "OpenCL C 1.1"}) {
+      if (!version.starts_with(old)) continue;
+      return absl::FailedPreconditionError(
+          absl::StrCat("its driver offers only ", old, ", and 1.2 is needed"));
+    }
   }
   return absl::OkStatus();
 }
 
-}  // namespace
+bool HasUnifiedMemory(const cl::Device& device) {
+  return InfoOrZero<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
+}
 
 Capabilities CapabilitiesOf(const cl::Device& device, const CapabilityMask& mask) {
   const std::string extensions = device.getInfo<CL_DEVICE_EXTENSIONS>();
@@ -115,11 +115,12 @@ absl::StatusOr<DevicePlan> PlanDevice(const cl::Device& device, const DeviceOpti
                           ? absl::string_view(KindOf(device)) == "cpu"
                           : options.tuning == TuningChoice::kCpu;
   plan.tuning = as_cpu ? CpuTuning() : GpuTuning(plan.capabilities);
-  const bool is_unified = InfoOrZero<cl_bool>(device, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0;
+  const bool is_unified = HasUnifiedMemory(device);
   ASSIGN_OR_RETURN(plan.memory, ChooseMemory(device, is_unified, options.memory));
   plan.shares_host_memory = is_unified && plan.memory != MemoryMode::kStaged;
   plan.info = Describe(plan, options);
-  RETURN_IF_ERROR(CheckSizes(plan));
+  RETURN_IF_ERROR(
+      SizeBuffers({device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(), is_unified}, options, plan));
   return plan;
 }
 

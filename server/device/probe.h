@@ -18,9 +18,15 @@ struct DevicePlan {
   MemoryMode memory = MemoryMode::kStaged;
   Specializing specializing = Specializing::kAuto;
   bool shares_host_memory = false;
-  DeviceInfo info;  // of its pool, only the size
+  DeviceInfo info;  // of its pool, only the sizes
+
+  // The widest grid of any launch.
+  size_t max_work_groups() const;
 };
 
+// Fails if the device is older than OpenCL 1.2.
+absl::Status CheckVersion(const cl::Device& device);
+bool HasUnifiedMemory(const cl::Device& device);
 Capabilities CapabilitiesOf(const cl::Device& device, const CapabilityMask& mask);
 
 // Fails if the device lacks the memory mode that is asked for.

@@ -3,75 +3,115 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/source.h"
 #include "server/core/status.h"
+#include "server/device/growth.h"
 #include "server/device/specialization.h"
 
 namespace gpuagg::engine {
 namespace {
 
-// Past this many work-items PoCL would compile the kernel again, in the middle of a launch.
-constexpr size_t kMaxCpuGrid = 65535;
-constexpr size_t kMaxGroupsPerComputeUnit = 64;
-
-enum KernelArgument : cl_uint { kInput, kOutput, kGroups, kPool };
+// Copies from the block's data, which is still scattered over its requests' memory.
+void ReadGathered(const Block& block, size_t offset, std::span<char> to) {
+  const std::span gathered = block.gathered();
+  const auto& [bytes, start] =
+      *(std::ranges::upper_bound(gathered, offset, {}, &Block::Gathered::offset) - 1);
+  bytes.copy(to.data(), to.size(), offset - start);
+}
 
 }  // namespace
 
-Slot::Slot(const DevicePlan& plan, cl::CommandQueue queue, int index, Timeline* timeline)
+Slot::Slot(const DevicePlan& plan, Board& board, cl::CommandQueue queue, int index,
+           Timeline* timeline)
     : plan_(plan),
+      board_(board),
       index_(index),
       timeline_(timeline),
       packer_(plan.tuning),
-      queue_(std::move(queue)) {}
+      queue_(std::move(queue)) {
+  board_.Attach(kernels_);
+}
 
-// The last unmapping is never waited for.
-Slot::~Slot() { queue_->finish(); }
+Slot::~Slot() {
+  // The last unmapping is never waited for.
+  queue_->finish();
+  board_.Detach(kernels_);
+}
 
-absl::StatusOr<std::unique_ptr<Slot>> Slot::Make(const DevicePlan& plan,
-                                                 const Board::Handles& board,
-                                                 const cl::Program& program, int index,
-                                                 Timeline* timeline) {
+absl::StatusOr<std::unique_ptr<Slot>> Slot::Make(const DevicePlan& plan, Board& board,
+                                                 const cl::Program& generic, int index,
+                                                 size_t group_buffer_bytes, Timeline* timeline) {
+  const cl::Context context = generic.getInfo<CL_PROGRAM_CONTEXT>();
   cl_int code = CL_SUCCESS;
-  cl::CommandQueue queue(board.context, plan.device, CL_QUEUE_PROFILING_ENABLE, &code);
+  cl::CommandQueue queue(context, plan.device, CL_QUEUE_PROFILING_ENABLE, &code);
   RETURN_IF_ERROR(Check(code, "clCreateCommandQueue"));
-  std::unique_ptr<Slot> slot(new Slot(plan, std::move(queue), index, timeline));
+  std::unique_ptr<Slot> slot(new Slot(plan, board, std::move(queue), index, timeline));
   const size_t bytes = plan.info.arena_bytes + Packer::kOverheadBytes;
   ASSIGN_OR_RETURN(slot->input_, MakeArena(plan.memory, slot->queue_, CL_MEM_READ_ONLY, bytes));
   ASSIGN_OR_RETURN(slot->output_, MakeArena(plan.memory, slot->queue_, CL_MEM_READ_WRITE, bytes));
-  slot->groups_ = cl::Buffer(board.context, CL_MEM_READ_WRITE | CL_MEM_HOST_NO_ACCESS,
-                             plan.info.group_buffer_bytes, nullptr, &code);
+  const cl::Buffer groups(context, CL_MEM_READ_WRITE, group_buffer_bytes, nullptr, &code);
   RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
-  slot->pool_ = board.pool;
-  ASSIGN_OR_RETURN(slot->kernel_, slot->MakeKernel(program));
+  slot->kernels_.BindGroups(groups);
+  RETURN_IF_ERROR(slot->Install(0, generic));
   return slot;
 }
 
-absl::StatusOr<cl::Kernel> Slot::MakeKernel(const cl::Program& program) const {
-  cl_int code = CL_SUCCESS;
-  cl::Kernel kernel(program, kernels::kKernelName, &code);
-  RETURN_IF_ERROR(Check(code, "clCreateKernel"));
-  RETURN_IF_ERROR(input_->Bind(kernel, kInput));
-  RETURN_IF_ERROR(output_->Bind(kernel, kOutput));
-  RETURN_IF_ERROR(Check(kernel.setArg(kGroups, groups_), "clSetKernelArg"));
-  RETURN_IF_ERROR(Check(kernel.setArg(kPool, pool_), "clSetKernelArg"));
-  return kernel;
+absl::Status Slot::Install(int number, const cl::Program& program) {
+  return kernels_.Install(number, program, *input_, *output_);
+}
+
+absl::Status Slot::GrowGroupBuffer(size_t bytes) {
+  const cl::Buffer old = kernels_.groups();
+  ASSIGN_OR_RETURN(const cl::Buffer larger, Enlarged(plan_.device, old, bytes));
+  kernels_.BindGroups(larger);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<uint64_t> Slot::Run(std::span<Block* const> blocks, Loan& loan,
                                    Specializer* specializer) {
+  const absl::ReaderMutexLock turn(&board_.pool_turn());
+  RETURN_IF_ERROR(LayOut(blocks, loan, specializer));
+  if (!unspecialized_scans_.empty() && specializer->is_eager()) {
+    RETURN_IF_ERROR(ChargeScans(0, loan, *specializer));
+    RETURN_IF_ERROR(LayOut(blocks, loan, specializer));
+  }
+  ASSIGN_OR_RETURN(const uint64_t nanoseconds, DrainedIfFailed(Launch(loan)));
+  special_kernels_.clear();
+  if (!unspecialized_scans_.empty() && !specializer->is_eager()) {
+    RETURN_IF_ERROR(ChargeScans(nanoseconds, loan, *specializer));
+  }
+  return nanoseconds;
+}
+
+absl::Status Slot::LayOut(std::span<Block* const> blocks, Loan& loan, Specializer* specializer) {
   unspecialized_scans_.clear();
-  RETURN_IF_ERROR(loan.Use([&] {
+  return loan.Use([&] {
     packer_.LayOut(blocks, [&](const Block& block, const Block::TaskRef& task) {
       return specializer != nullptr ? ChooseKernel(block, task, *specializer) : 0;
     });
-  }));
-  ASSIGN_OR_RETURN(const uint64_t nanoseconds, DrainedIfFailed(Launch(loan)));
-  for (const std::string& defines : unspecialized_scans_) {
-    specializer->Charge(defines, nanoseconds / unspecialized_scans_.size());
+  });
+}
+
+absl::Status Slot::ChargeScans(uint64_t nanoseconds, Loan& loan, Specializer& specializer) {
+  for (const UnspecializedScan& scan : unspecialized_scans_) {
+    if (!specializer.Charge(scan.defines, nanoseconds / unspecialized_scans_.size())) continue;
+    ASSIGN_OR_RETURN(ScanSample sample, Sample(scan, loan));
+    specializer.Submit(scan.defines, std::move(sample));
   }
-  special_kernels_.clear();
-  return nanoseconds;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ScanSample> Slot::Sample(const UnspecializedScan& scan, Loan& loan) {
+  // Reading the device's buffers may hang, and the loan cannot be held meanwhile.
+  Block block;
+  RETURN_IF_ERROR(loan.Use([&] { block.Append(scan.block->words()); }));
+  return TakeSample(
+      block, scan.task, plan_.tuning, [&](Storage storage, size_t offset, std::span<char> to) {
+        if (storage == Storage::kBlockData)
+          return loan.Use([&] { ReadGathered(*scan.block, offset, to); });
+        const cl::Buffer& buffer = storage == Storage::kPool ? kernels_.pool() : kernels_.groups();
+        return Check(queue_->enqueueReadBuffer(buffer, CL_TRUE, offset, to.size(), to.data()),
+                     "clEnqueueReadBuffer");
+      });
 }
 
 int Slot::ChooseKernel(const Block& block, const Block::TaskRef& task, Specializer& specializer) {
@@ -82,17 +122,17 @@ int Slot::ChooseKernel(const Block& block, const Block::TaskRef& task, Specializ
   if (defines.empty()) return 0;
   const std::shared_ptr<const SpecialKernel> kernel = specializer.Find(defines);
   if (kernel == nullptr) {
-    unspecialized_scans_.push_back(std::move(defines));
+    unspecialized_scans_.push_back({std::move(defines), &block, task});
     return 0;
   }
   if (std::ranges::count(special_kernels_, kernel) == 0) special_kernels_.push_back(kernel);
   return kernel->number;
 }
 
-absl::Status Slot::Enqueue(const cl::Kernel& kernel, int number) {
+absl::Status Slot::Enqueue(int number) {
+  const cl::Kernel& kernel = kernels_[number];
   const size_t size = plan_.tuning.group_size;
-  size_t most = plan_.info.compute_units * kMaxGroupsPerComputeUnit;
-  if (plan_.info.kind == "cpu") most = std::min(most, kMaxCpuGrid / size);
+  const size_t most = plan_.max_work_groups();
   size_t groups = std::clamp<size_t>(packer_.unit_count(number), 1, most);
   // PoCL 3.1 loads a kernel anew for a wider grid than any before, and can then abort if another
   // queue is running it. So each kernel starts with the widest.
@@ -114,10 +154,8 @@ absl::StatusOr<uint64_t> Slot::Launch(Loan& loan) {
     RETURN_IF_ERROR(output_->Clear(offset, size));
   }
 
-  if (packer_.unit_count(0) > 0 || special_kernels_.empty()) RETURN_IF_ERROR(Enqueue(kernel_, 0));
-  for (const auto& special : special_kernels_) {
-    RETURN_IF_ERROR(Enqueue(special->of_slot[index_], special->number));
-  }
+  if (packer_.unit_count(0) > 0 || special_kernels_.empty()) RETURN_IF_ERROR(Enqueue(0));
+  for (const auto& special : special_kernels_) RETURN_IF_ERROR(Enqueue(special->number));
 
   // The wait also flushes the queue.
   ASSIGN_OR_RETURN(const char* output,
@@ -144,25 +182,26 @@ absl::StatusOr<uint64_t> Slot::Settle() {
   return nanoseconds;
 }
 
-absl::Status Slot::WritePool(size_t offset, absl::string_view bytes, Loan& loan,
-                             absl::Mutex& pool_turn) {
+absl::Status Slot::WritePool(size_t offset, absl::string_view bytes, Loan& loan) {
   char* const host_pool = plan_.info.pool.host_memory;
   if (host_pool == nullptr) {
     ASSIGN_OR_RETURN(char* input, input_->BeginWrite(bytes.size()));
     RETURN_IF_ERROR(loan.Use([&] { std::ranges::copy(bytes, input); }));
   }
-  const absl::WriterMutexLock turn(&pool_turn);
+  const absl::MutexLock contents(&board_.pool_contents());
+  const absl::WriterMutexLock turn(&board_.pool_turn());
+  const cl::Buffer& pool = kernels_.pool();
   // A write that was given up while it waited must not land: its range may be another chunk's now.
   RETURN_IF_ERROR(loan.Use([&] {
     if (host_pool != nullptr) std::ranges::copy(bytes, host_pool + offset);
   }));
   absl::Status status;
   if (host_pool == nullptr) {
-    status = input_->EndWriteInto(pool_, offset, bytes.size());
+    status = input_->EndWriteInto(pool, offset, bytes.size());
   } else {
     // Writing a buffer from its own host memory is how OpenCL is told of a change there.
     status =
-        Check(queue_->enqueueWriteBuffer(pool_, CL_FALSE, offset, bytes.size(), host_pool + offset,
+        Check(queue_->enqueueWriteBuffer(pool, CL_FALSE, offset, bytes.size(), host_pool + offset,
                                          nullptr, queue_.Record(Command::Kind::kPoolWrite)),
               "clEnqueueWriteBuffer");
   }

@@ -12,6 +12,7 @@
 #include "server/core/loan.h"
 #include "server/device/arena.h"
 #include "server/device/board.h"
+#include "server/device/kernel_set.h"
 #include "server/device/packer.h"
 #include "server/device/probe.h"
 #include "server/device/queue.h"
@@ -20,38 +21,51 @@
 
 namespace gpuagg::engine {
 
-// All that one launch needs, made and bound once: a queue, a kernel object and its buffers.
+// All that one launch needs, made and bound once: a queue, kernel objects and their buffers.
 class Slot {
  public:
-  // The plan, and the timeline if there is one, must outlive it.
-  static absl::StatusOr<std::unique_ptr<Slot>> Make(const DevicePlan& plan,
-                                                    const Board::Handles& board,
-                                                    const cl::Program& program, int index,
-                                                    Timeline* timeline);
+  // The plan, the board, and the timeline if there is one, must outlive it.
+  static absl::StatusOr<std::unique_ptr<Slot>> Make(const DevicePlan& plan, Board& board,
+                                                    const cl::Program& generic, int index,
+                                                    size_t group_buffer_bytes, Timeline* timeline);
   Slot(const Slot&) = delete;
   Slot& operator=(const Slot&) = delete;
   ~Slot();
 
-  // A kernel object of the program, with this slot's buffers bound. Any thread may call it.
-  absl::StatusOr<cl::Kernel> MakeKernel(const cl::Program& program) const;
+  // Gives the program's kernel that number. Any thread may call it, while no launch uses the
+  // number.
+  absl::Status Install(int number, const cl::Program& program);
 
   // See Device. Without a specializer, every task runs on the generic kernel.
   absl::StatusOr<uint64_t> Run(std::span<Block* const> blocks, Loan& loan,
                                Specializer* specializer);
-  absl::Status WritePool(size_t offset, absl::string_view bytes, Loan& loan,
-                         absl::Mutex& pool_turn);
+  absl::Status WritePool(size_t offset, absl::string_view bytes, Loan& loan);
+  // After a failure the buffer is as it was.
+  absl::Status GrowGroupBuffer(size_t bytes);
 
  private:
-  Slot(const DevicePlan& plan, cl::CommandQueue queue, int index, Timeline* timeline);
+  // A task that could have had a kernel of its own.
+  struct UnspecializedScan {
+    std::string defines;
+    const Block* block;
+    Block::TaskRef task;
+  };
 
+  Slot(const DevicePlan& plan, Board& board, cl::CommandQueue queue, int index, Timeline* timeline);
+
+  absl::Status LayOut(std::span<Block* const> blocks, Loan& loan, Specializer* specializer);
   int ChooseKernel(const Block& block, const Block::TaskRef& task, Specializer& specializer);
-  absl::Status Enqueue(const cl::Kernel& kernel, int number);
+  // Shares the time among the unspecialised scans, and submits those that are worth compiling.
+  absl::Status ChargeScans(uint64_t nanoseconds, Loan& loan, Specializer& specializer);
+  absl::StatusOr<ScanSample> Sample(const UnspecializedScan& scan, Loan& loan);
+  absl::Status Enqueue(int number);
   absl::StatusOr<uint64_t> Launch(Loan& loan);
   absl::StatusOr<uint64_t> DrainedIfFailed(absl::StatusOr<uint64_t> outcome);
   // Returns the kernels' time.
   absl::StatusOr<uint64_t> Settle();
 
   const DevicePlan& plan_;
+  Board& board_;
   const int index_;
   Timeline* const timeline_;
   std::array<cl_kernel, kernels::kMaxKernels> launched_{};  // the latest of each number
@@ -59,13 +73,11 @@ class Slot {
   Queue queue_;
   std::unique_ptr<Arena> input_;
   std::unique_ptr<Arena> output_;
-  cl::Buffer groups_;
-  cl::Buffer pool_;  // a kernel does not keep its arguments alive
-  cl::Kernel kernel_;
+  KernelSet kernels_;
 
   // Of the current launch.
   std::vector<std::shared_ptr<const SpecialKernel>> special_kernels_;
-  std::vector<std::string> unspecialized_scans_;
+  std::vector<UnspecializedScan> unspecialized_scans_;
 };
 
 }  // namespace gpuagg::engine

@@ -63,9 +63,9 @@ void AppendInputs(const Block& block, const kernels::Task& task, std::string& de
       flags_of_all &= column.flags;
     }
     // Where the bytes are costs next to nothing to look up, and changes from piece to piece.
-    absl::StrAppend(&defines, " INPUT(", input, ",", encodings, ",",
-                    flags_of_any | kernels::kIsInPool, ",",
-                    flags_of_all & ~uint32_t{kernels::kIsInPool}, ")");
+    constexpr uint32_t kPlace = kernels::kIsInPool | kernels::kLookupIsLeased;
+    absl::StrAppend(&defines, " INPUT(", input, ",", encodings, ",", flags_of_any | kPlace, ",",
+                    flags_of_all & ~kPlace, ")");
   }
   defines += "\n";
 }
@@ -75,7 +75,7 @@ void AppendInputs(const Block& block, const kernels::Task& task, std::string& de
 std::string SpecializationFor(const Block& block, const Block::TaskRef& ref, const Tuning& tuning,
                               uint64_t min_rows) {
   const auto task = block.Read<kernels::Task>(ref.task);
-  if (task.kind != kernels::kScanRows) return {};
+  if (task.kind != kernels::kScanRows || ref.segment_count == 0) return {};
   const Usage usage = UsageOf(block, ref, tuning);
   if (usage.rows * task.set_count < min_rows ||
       (usage.teams > 0 && usage.teams < ref.segment_count))

@@ -5,12 +5,16 @@
 #include <iostream>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "kernels/layout.h"
 
 namespace gpuagg::engine {
 namespace {
 
 constexpr size_t kMaxWatchedScans = 1024;
+// After a shortage of memory or disk space.
+constexpr absl::Duration kRetryTime = absl::Minutes(1);
 
 }  // namespace
 
@@ -32,56 +36,56 @@ std::shared_ptr<const SpecialKernel> Specializer::Find(const std::string& define
   if (scans_.size() >= kMaxWatchedScans) {
     absl::erase_if(scans_, [](const auto& entry) { return entry.second.kernel == nullptr; });
   }
-  if (patience_nanoseconds_ == 0) {
-    const auto is_idle = [this] {
-      mutex_.AssertReaderHeld();
-      return compiling_.empty();
-    };
-    mutex_.Await(absl::Condition(&is_idle));
-    if (!scans_[defines].was_tried) {
-      compiling_ = defines;
-      mutex_.Await(absl::Condition(&is_idle));
-    }
-  }
   Scan& scan = scans_[defines];
   scan.last_use = ++uses_;
   return scan.kernel;
 }
 
-void Specializer::Charge(const std::string& defines, uint64_t nanoseconds) {
+bool Specializer::Charge(const std::string& defines, uint64_t nanoseconds) {
   const absl::MutexLock lock(&mutex_);
   Scan& scan = scans_[defines];
   scan.nanoseconds += nanoseconds;
-  if (scan.nanoseconds >= patience_nanoseconds_ && !scan.was_tried && compiling_.empty())
-    compiling_ = defines;
+  return scan.nanoseconds >= patience_nanoseconds_ && (is_eager() || is_idle()) &&
+         scan.next_try <= absl::Now();
+}
+
+void Specializer::Submit(const std::string& defines, ScanSample sample) {
+  const absl::Condition idle(this, &Specializer::is_idle);
+  const absl::MutexLock lock(&mutex_);
+  if (is_eager()) mutex_.Await(idle);
+  // Another slot may have been quicker.
+  if (!is_idle() || scans_[defines].next_try > absl::Now()) return;
+  request_ = {defines, std::move(sample)};
+  if (is_eager()) mutex_.Await(idle);
 }
 
 void Specializer::CompileInBackground() {
   const auto has_news = [this] {
     mutex_.AssertReaderHeld();
-    return is_stopping_ || !compiling_.empty();
+    return is_stopping_ || !is_idle();
   };
   const absl::MutexLock lock(&mutex_);
   for (mutex_.Await(absl::Condition(&has_news)); !is_stopping_;
        mutex_.Await(absl::Condition(&has_news))) {
-    Compile(std::string(compiling_));
-    compiling_.clear();
+    Compile(*request_);
+    request_.reset();
   }
 }
 
-void Specializer::Compile(const std::string& defines) {
+void Specializer::Compile(const Request& request) {
   const int number = FreeNumber();
   if (number == 0) return;
   mutex_.Unlock();
-  absl::StatusOr<SpecialKernel> kernel = builder_(defines, number);
+  const absl::Status status = builder_(request.defines, request.sample, number);
   mutex_.Lock();
-  Scan& scan = scans_[defines];
-  scan.was_tried = true;
+  Scan& scan = scans_[request.defines];
+  scan.next_try =
+      absl::IsResourceExhausted(status) ? absl::Now() + kRetryTime : absl::InfiniteFuture();
   scan.last_use = ++uses_;
-  if (kernel.ok()) {
-    scan.kernel = std::make_shared<const SpecialKernel>(*std::move(kernel));
+  if (status.ok()) {
+    scan.kernel = std::make_shared<const SpecialKernel>(SpecialKernel{number});
   } else {
-    std::cerr << "a scan stays on the generic kernel: " << kernel.status().message() << "\n";
+    std::cerr << absl::StrCat("a scan stays on the generic kernel: ", status.message(), "\n");
   }
 }
 

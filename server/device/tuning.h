@@ -11,6 +11,9 @@ namespace gpuagg::engine {
 
 // The shape of the kernel on one device; kernels/machine.cl explains the first three.
 struct Tuning {
+  // With fewer segments than this, work-groups are plentiful and a team is quicker.
+  static constexpr size_t kMinSoloSegments = 32;
+
   size_t group_size = 1;
   size_t tile_rows = 64;
   size_t cache_words = 0;
@@ -31,8 +34,6 @@ struct Tuning {
 
   bool has_teams() const { return cache_words > 0; }
   bool WantsTeam(size_t rows, const Block::TaskRef& task) const {
-    // With fewer segments than this, work-groups are plentiful and a team is quicker.
-    constexpr size_t kMinSoloSegments = 32;
     const bool is_too_costly_alone = rows > tile_rows && rows * task.row_cost > kGpuItemCost;
     return has_teams() && (task.shares_words || task.segment_count < kMinSoloSegments ||
                            rows > max_solo_rows || is_too_costly_alone);

@@ -31,7 +31,8 @@ absl::Status Engine::Start() {
   RETURN_IF_ERROR(supervisor.AwaitStart());
   for (const PoolInfo& pool : RankPools(scheduler.fleet())) {
     tables.pools().Add(
-        pool, [&fleet = scheduler.fleet(), number = pool.number] { return IsHung(fleet, number); });
+        pool, [&fleet = scheduler.fleet(), number = pool.number] { return IsHung(fleet, number); },
+        [this, number = pool.number](size_t bytes) { return GrowPool(scheduler, number, bytes); });
   }
   return absl::OkStatus();
 }

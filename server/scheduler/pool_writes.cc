@@ -1,7 +1,11 @@
 #include "server/scheduler/pool_writes.h"
 
 #include <algorithm>
+#include <atomic>
+#include <functional>
 #include <map>
+#include <memory>
+#include <utility>
 
 #include "server/core/limits.h"
 #include "server/core/status.h"
@@ -12,6 +16,8 @@ namespace {
 
 // Launches stand still while a pool is written, so it is written a little at a time.
 constexpr size_t kMaxWriteBytes = 2 * kMiB;
+// A hash table has two entries for each row, and an entry is several times as wide as a narrow row.
+constexpr size_t kGroupBytesPerPoolByte = 16;
 
 // A device on trial takes writes too: that is when its pool is filled again.
 Needs NeedsToWrite(Fleet& fleet, int pool) {
@@ -21,6 +27,41 @@ Needs NeedsToWrite(Fleet& fleet, int pool) {
     if (const Needs pinned = needs.PinnedTo(member); !fleet.Able(pinned).empty()) return pinned;
   }
   return needs;
+}
+
+using Growth = std::function<absl::StatusOr<bool>(Device&)>;
+
+// Runs it on a dispatcher, whose watchdog notices a hang. Returns whether the buffer has grown.
+bool Grow(Scheduler& scheduler, const Needs& needs, int slot, Growth growth) {
+  const auto has_grown = std::make_shared<std::atomic<bool>>(false);
+  AwaitedJob awaited;
+  Job& job = awaited.Begin();
+  job.needs = needs;
+  job.slot = slot;
+  job.buffer_update = [has_grown, growth = std::move(growth)](Device& device, int /*slot*/,
+                                                              Loan& /*loan*/) {
+    ASSIGN_OR_RETURN(*has_grown, growth(device));
+    return absl::OkStatus();
+  };
+  awaited.Submit(scheduler);
+  return awaited.Wait().ok() && *has_grown;
+}
+
+// A buffer that cannot grow costs a large GROUP BY more passes, and nothing else.
+void GrowGroupBuffers(Scheduler& scheduler, Member& member, size_t pool_bytes) {
+  const DeviceInfo& info = member.info;
+  const size_t bytes =
+      pool_bytes == info.pool.bytes
+          ? info.group_buffer_bytes
+          : std::min(info.group_buffer_bytes, RoundUp(kGroupBytesPerPoolByte * pool_bytes, kMiB));
+  for (int slot = 0; slot < member.group_buffers.slots(); ++slot) {
+    if (member.group_buffers.words_of(slot) >= bytes / kWordBytes) continue;
+    const auto growth = [slot, bytes](Device& device) {
+      return device.GrowGroupBuffer(slot, bytes);
+    };
+    if (!Grow(scheduler, Needs{.is_trial = true}.PinnedTo(member), slot, growth)) return;
+    member.group_buffers.Extend(slot, bytes);
+  }
 }
 
 }  // namespace
@@ -41,6 +82,17 @@ absl::Status WritePool(Scheduler& scheduler, int pool, size_t offset, absl::stri
     RETURN_IF_ERROR(awaited.Wait());
   }
   return absl::OkStatus();
+}
+
+bool GrowPool(Scheduler& scheduler, int pool, size_t bytes) {
+  Fleet& fleet = scheduler.fleet();
+  const auto growth = [bytes](Device& device) { return device.GrowPool(bytes); };
+  if (IsHung(fleet, pool) || !Grow(scheduler, NeedsToWrite(fleet, pool), kAnySlot, growth))
+    return false;
+  for (Member& member : fleet.members()) {
+    if (member.info.pool.number == pool) GrowGroupBuffers(scheduler, member, bytes);
+  }
+  return true;
 }
 
 bool IsHung(const Fleet& fleet, int pool) {

@@ -13,6 +13,10 @@ namespace gpuagg::engine {
 // Copies into a pool, in jobs that launches can pass, and waits.
 absl::Status WritePool(Scheduler& scheduler, int pool, size_t offset, absl::string_view bytes);
 
+// Enlarges a pool to `bytes`, and then its devices' group buffers to suit tables of that size,
+// since a query may not. Returns false if the pool is still as it was.
+bool GrowPool(Scheduler& scheduler, int pool, size_t bytes);
+
 // Whether a launch that was given up may still read the pool.
 bool IsHung(const Fleet& fleet, int pool);
 

@@ -1,6 +1,7 @@
 #include "server/table/pool.h"
 
 #include <algorithm>
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,6 +25,14 @@ size_t LayOut(std::span<ChunkColumn> columns, size_t offset) {
     offset += RoundUp(column.validity.size(), kernels::kColumnAlignmentBytes);
   }
   return offset;
+}
+
+// A pool doubles, so all its copying adds up to less than its size. The sizes are halvings of the
+// greatest, so the last step too needs only half as much again.
+size_t NextSize(size_t bytes, size_t max_bytes) {
+  size_t next = max_bytes;
+  while (next / 2 > bytes + bytes / 2) next /= 2;
+  return next;
 }
 
 std::vector<ChunkColumn> ViewsOf(const Columns& stored) {
@@ -52,9 +61,10 @@ absl::Status Write(const PoolWriter& write, int pool, size_t offset, const Colum
 
 }  // namespace
 
-void Pools::Add(const PoolInfo& info, std::function<bool()> is_hung) {
+void Pools::Add(const PoolInfo& info, std::function<bool()> is_hung, PoolGrower grow) {
+  const size_t bytes = std::min(info.first_bytes, info.bytes);
   const absl::MutexLock lock(&mutex_);
-  pools_.push_back({info, std::move(is_hung), RangeAllocator(info.bytes)});
+  pools_.push_back({info, std::move(is_hung), std::move(grow), bytes, RangeAllocator(bytes)});
 }
 
 std::vector<Pools::Pool*> Pools::All() {
@@ -67,11 +77,12 @@ std::vector<Pools::Pool*> Pools::All() {
 
 bool Pools::Place(std::span<Chunk> chunks) {
   const std::vector<Pool*> all = All();
+  std::deque<bool> may_grow(all.size(), true);
   bool has_moved = false;
   for (Chunk& chunk : chunks) {
-    for (Pool* pool : all) {
-      if (chunk.pool_copy != nullptr && &chunk.pool_copy->pool_ == pool) break;
-      if (!MoveInto(*pool, chunk)) continue;
+    for (size_t i = 0; i < all.size(); ++i) {
+      if (chunk.pool_copy != nullptr && &chunk.pool_copy->pool_ == all[i]) break;
+      if (!MoveInto(*all[i], chunk, may_grow[i])) continue;
       has_moved = true;
       break;
     }
@@ -87,14 +98,30 @@ bool Pools::AreBestPlaced(std::span<const Chunk> chunks) const {
   });
 }
 
-bool Pools::MoveInto(Pool& pool, Chunk& chunk) {
+std::optional<size_t> Pools::TakeRange(Pool& pool, size_t bytes, bool& may_grow) {
+  while (true) {
+    if (const std::optional<size_t> offset = pool.ranges.Take(bytes)) return offset;
+    if (!may_grow || pool.bytes == pool.info.bytes || bytes > pool.info.bytes) return std::nullopt;
+    const size_t larger = NextSize(pool.bytes, pool.info.bytes);
+    mutex_.Unlock();
+    may_grow = pool.grow(larger);
+    mutex_.Lock();
+    // Another put may have grown it meanwhile.
+    if (!may_grow || larger <= pool.bytes) continue;
+    pool.ranges.Give(pool.bytes, larger - pool.bytes);
+    pool.bytes = larger;
+    has_news_ |= is_room_wanted_;
+  }
+}
+
+bool Pools::MoveInto(Pool& pool, Chunk& chunk, bool& may_grow) {
   std::vector<ChunkColumn> places = ViewsOf(chunk.columns);
   const size_t bytes = LayOut(places, 0);
   char* const host_memory = pool.info.host_memory;
   std::shared_ptr<PoolCopy> copy;
   {
     const absl::MutexLock lock(&mutex_);
-    const std::optional<size_t> offset = pool.ranges.Take(bytes);
+    const std::optional<size_t> offset = TakeRange(pool, bytes, may_grow);
     is_room_wanted_ |= !offset;
     if (!offset) return false;
     copy = std::make_shared<PoolCopy>(*this, pool, *offset, bytes);
@@ -158,7 +185,7 @@ void Pools::Stop() {
 size_t Pools::held() const {
   const absl::MutexLock lock(&mutex_);
   size_t bytes = 0;
-  for (const Pool& pool : pools_) bytes += pool.info.bytes - pool.ranges.free_size();
+  for (const Pool& pool : pools_) bytes += pool.bytes - pool.ranges.free_size();
   return bytes;
 }
 

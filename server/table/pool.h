@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -21,17 +22,20 @@ namespace gpuagg::engine::table {
 // Copies into a pool and waits.
 using PoolWriter = std::function<absl::Status(int pool, size_t offset, absl::string_view bytes)>;
 
+// Enlarges a pool to `bytes`, and waits. Returns false if it is still as it was.
+using PoolGrower = std::function<bool(size_t bytes)>;
+
 // The devices' room for chunks. It must outlive them. Thread-safe.
 class Pools {
  public:
   explicit Pools(PoolWriter write) : write_(std::move(write)) {}
 
   // Adds one that is slower than those before it. `is_hung` says whether a launch that was given up
-  // may still read it.
-  void Add(const PoolInfo& info, std::function<bool()> is_hung);
+  // may still read it. REQUIRES: `grow` is set, if the pool starts below its full size.
+  void Add(const PoolInfo& info, std::function<bool()> is_hung, PoolGrower grow = nullptr);
 
-  // Moves each chunk to the fastest pool with room, if it is not in a faster one. Returns whether
-  // any moved.
+  // Moves each chunk to the fastest pool with room, if it is not in a faster one. A pool grows to
+  // make room. Returns whether any moved.
   bool Place(std::span<Chunk> chunks);
   // Whether no chunk has a faster pool to go to.
   bool AreBestPlaced(std::span<const Chunk> chunks) const;
@@ -43,7 +47,7 @@ class Pools {
   bool AwaitRoom();
   void Stop();
 
-  // In bytes, of all pools.
+  // In bytes, of all pools. The capacity is what they may grow to.
   size_t held() const;
   size_t capacity() const;
 
@@ -53,12 +57,17 @@ class Pools {
   struct Pool {
     const PoolInfo info;
     const std::function<bool()> is_hung;
+    const PoolGrower grow;
+    size_t bytes;  // what it has grown to
     RangeAllocator ranges;
     std::map<size_t, std::weak_ptr<const PoolCopy>> copies;  // by offset
   };
 
   std::vector<Pool*> All();
-  bool MoveInto(Pool& pool, Chunk& chunk);
+  // These clear `may_grow` when growing fails, so that a put does not try it for every chunk.
+  bool MoveInto(Pool& pool, Chunk& chunk, bool& may_grow);
+  std::optional<size_t> TakeRange(Pool& pool, size_t bytes, bool& may_grow)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Give(Pool& pool, size_t offset, size_t bytes, bool is_news);
 
   const PoolWriter write_;

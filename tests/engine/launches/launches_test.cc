@@ -114,7 +114,7 @@ TEST_P(InEachMemoryMode, OnlyStartingMakesBuffersAndSetsArguments) {
   EXPECT_EQ(warm.transfers, GetParam() == MemoryMode::kStaged ? 2 * warm.launches : 0);
 }
 
-TEST_P(InEachMemoryMode, TablesComeAndGoWithoutBuffersOrArguments) {
+TEST_P(InEachMemoryMode, TablesThatFitThePoolComeAndGoWithoutBuffersOrArguments) {
   TakeOpenClCalls();
   Client client = Connect();
   for (const size_t row_count : {500, 70'000}) {
@@ -202,7 +202,9 @@ TEST_F(Launches, ASpecializedKernelIsBoundOnce) {
   EXPECT_TRUE(Gives(client.Aggregate({.sql = "SELECT sum(x) FROM t WHERE x > 2"}), {"3"}));
   const OpenClCalls second = TakeOpenClCalls();
   EXPECT_EQ(second.arguments, 0);
-  EXPECT_EQ(first.allocations + second.allocations, 0);
+  EXPECT_EQ(second.allocations, 0);
+  // The compiler's thread makes an input and an output for the kernel's test.
+  EXPECT_EQ(first.allocations, 2);
 }
 
 // A table of x from 0 on. It has no room in the pool, so each scan of it takes dozens of launches,

@@ -83,6 +83,23 @@ void WaitWhileFaulty() {
 
 thread_local std::vector<uint64_t> stray_memory;
 
+struct Shortage {
+  uint64_t bytes;
+  bool is_lazy;
+};
+std::optional<Shortage> shortage;
+
+bool IsShortOf(size_t bytes, bool is_lazy) {
+  const std::lock_guard lock(mutex);
+  return shortage && shortage->is_lazy == is_lazy && bytes > shortage->bytes;
+}
+
+bool LacksMemory(cl_mem buffer) {
+  size_t bytes = 0;
+  clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof bytes, &bytes, nullptr);
+  return IsShortOf(bytes, /*is_lazy=*/true);
+}
+
 bool spoils_sums = false;
 cl_device_id spoilt_device = nullptr;
 
@@ -155,6 +172,16 @@ void Fault::Resume() const {
   changed.notify_all();
 }
 
+MemoryShortage::MemoryShortage(uint64_t bytes, bool is_lazy) {
+  const std::lock_guard lock(mutex);
+  shortage = {bytes, is_lazy};
+}
+
+MemoryShortage::~MemoryShortage() {
+  const std::lock_guard lock(mutex);
+  shortage.reset();
+}
+
 WrongSums::WrongSums() {
   const std::lock_guard lock(mutex);
   spoils_sums = true;
@@ -179,6 +206,11 @@ extern "C" {
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void* host,
                       cl_int* code) {
   Count(&OpenClCalls::allocations);
+  Count(&OpenClCalls::allocated_bytes, size);
+  if (gpuagg::test::IsShortOf(size, /*is_lazy=*/false)) {
+    *code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+    return nullptr;
+  }
   return REAL(clCreateBuffer)(context, flags, size, host, code);
 }
 
@@ -232,6 +264,7 @@ cl_int clEnqueueWriteBuffer(cl_command_queue queue, cl_mem buffer, cl_bool block
                             const cl_event* waits, cl_event* event) {
   Count(&OpenClCalls::transfers);
   Count(&OpenClCalls::written_bytes, size);
+  if (gpuagg::test::LacksMemory(buffer)) return CL_MEM_OBJECT_ALLOCATION_FAILURE;
   return Pass(__func__, queue, event, [&] {
     return REAL(clEnqueueWriteBuffer)(queue, buffer, blocks, offset, size, host, wait_count, waits,
                                       event);
@@ -242,6 +275,7 @@ cl_int clEnqueueCopyBuffer(cl_command_queue queue, cl_mem from, cl_mem to, size_
                            size_t to_offset, size_t size, cl_uint wait_count, const cl_event* waits,
                            cl_event* event) {
   Count(&OpenClCalls::transfers);
+  if (gpuagg::test::LacksMemory(to)) return CL_MEM_OBJECT_ALLOCATION_FAILURE;
   return Pass(__func__, queue, event, [&] {
     return REAL(clEnqueueCopyBuffer)(queue, from, to, from_offset, to_offset, size, wait_count,
                                      waits, event);

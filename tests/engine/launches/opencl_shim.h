@@ -10,11 +10,12 @@
 namespace gpuagg::test {
 
 struct OpenClCalls {
-  uint64_t allocations = 0;    // clCreateBuffer, clCreateSubBuffer, clSVMAlloc
-  uint64_t arguments = 0;      // clSetKernelArg, clSetKernelArgSVMPointer
-  uint64_t launches = 0;       // clEnqueueNDRangeKernel, counted before any hold
-  uint64_t transfers = 0;      // clEnqueueReadBuffer, WriteBuffer, CopyBuffer and SVMMemcpy
-  uint64_t written_bytes = 0;  // by clEnqueueWriteBuffer
+  uint64_t allocations = 0;      // clCreateBuffer, clCreateSubBuffer, clSVMAlloc
+  uint64_t allocated_bytes = 0;  // by clCreateBuffer
+  uint64_t arguments = 0;        // clSetKernelArg, clSetKernelArgSVMPointer
+  uint64_t launches = 0;         // clEnqueueNDRangeKernel, counted before any hold
+  uint64_t transfers = 0;        // clEnqueueReadBuffer, WriteBuffer, CopyBuffer and SVMMemcpy
+  uint64_t written_bytes = 0;    // by clEnqueueWriteBuffer
 };
 
 // The calls since it was last called.
@@ -57,6 +58,16 @@ class Fault {
   std::string victim() const;
   // Lets a hung call go on.
   void Resume() const;
+};
+
+// While one exists, buffers of more than `bytes` cannot be had. A lazy driver makes them, and fails
+// the first copy or write into them.
+class MemoryShortage {
+ public:
+  MemoryShortage(uint64_t bytes, bool is_lazy);
+  MemoryShortage(const MemoryShortage&) = delete;
+  MemoryShortage& operator=(const MemoryShortage&) = delete;
+  ~MemoryShortage();
 };
 
 // While one exists, the first device to return results in staged mode gets its sums slightly wrong.
