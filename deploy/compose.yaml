@@ -15,6 +15,7 @@ services:
     security_opt: ["no-new-privileges:true"]
     volumes:
       - kernels:/var/cache/gpuagg
+    # The server exits when a driver hangs for good.
     restart: unless-stopped
 
   postgres:

@@ -35,10 +35,12 @@ spec:
             - --metrics-listen=0.0.0.0:9464
             # Kubernetes's gRPC probes do not speak TLS. Leave that to a mesh or a gateway. Clients
             # that speak plain gRPC to a sidecar send their token only with their insecure option.
+            # The metrics need it too, since they are plain HTTP without the token.
             - --insecure
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: metrics, containerPort: 9464}
+          # The server derives its own limits from the memory limit.
           resources:
             requests: {cpu: "8", memory: 32Gi}
             limits: {nvidia.com/gpu: 1, memory: 32Gi}

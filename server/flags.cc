@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "server/core/system_memory.h"
 #include "server/table/catalog.h"
 
 namespace gpuagg::engine {
@@ -44,15 +45,16 @@ void AddSeconds(CLI::App& app, const std::string& name, absl::Duration& duration
 
 void AddServing(CLI::App& app, Flags& flags) {
   app.add_option("--listen", flags.listen, "HOST:PORT or unix:PATH")->capture_default_str();
-  app.add_option("--metrics-listen", flags.metrics_listen, "Serve /metrics, over plain HTTP")
+  app.add_option("--metrics-listen", flags.metrics_listen,
+                 "Serve /metrics, over plain HTTP; beyond loopback it needs --insecure")
       ->type_name("HOST:PORT");
   AddSeconds(app, "--shutdown-seconds", flags.server.shutdown_time,
              "After SIGTERM, go on answering what was accepted for at most this long [8]");
-  app.add_flag("--small", flags.small, "Take little memory, for one client's job");
+  app.add_flag("--small", flags.devices.is_small, "Take little memory, for one client's job");
   app.add_flag("--quiet", flags.quiet, "Log only errors");
 }
 
-void AddSecurity(CLI::App& app, SecurityFlags& security) {
+void AddSecurity(CLI::App& app, SecurityFlags& security, mode_t& socket_mode) {
   app.option_defaults()->group("Security");
   const auto add_file = [&](const std::string& name, std::string& path, const std::string& help) {
     // An unset shell variable must not turn a protection off.
@@ -70,6 +72,13 @@ void AddSecurity(CLI::App& app, SecurityFlags& security) {
       ->needs(cert);
   add_file("--token-file", security.token_file,
            "Require a bearer token; each line is TOKEN [read-only|read-write]");
+  app.add_option_function<std::string>(
+         "--socket-mode",
+         [&socket_mode](const std::string& octal) { socket_mode = std::stoul(octal, nullptr, 8); },
+         "Who may connect to a Unix socket: 600 (this user), 660 (and its group) or 666 (anyone) "
+         "[600]")
+      ->check(CLI::IsMember({"600", "660", "666", "0600", "0660", "0666"}).description(""))
+      ->type_name("MODE");
   app.add_flag("--insecure", security.insecure,
                "Listen beyond loopback even without TLS or authentication");
 }
@@ -89,11 +98,11 @@ void AddDevices(CLI::App& app, Flags& flags) {
              {"staged", MemoryMode::kStaged}},
             "How the host and a device share arenas");
   AddSize(app, "--arena-bytes", devices.arena_bytes, 16 * kKiB, kGiB,
-          "The input, and the output, of one launch [32M on a GPU, 16M on a CPU]");
+          "The input, and the output, of one launch [up to 32M on a GPU, 16M on a CPU]");
   AddSize(app, "--group-buffer-bytes", devices.group_buffer_bytes, 4 * kKiB, 8 * kGiB,
-          "Group tables on the device, for each queue [by the device's memory, up to 2G]");
+          "Group tables on the device, for each queue [grows with the tables, up to 2G]");
   AddSize(app, "--pool-bytes", devices.pool_bytes, 0, 1024 * kGiB,
-          "Resident tables on each device; the rest are streamed [up to half its memory]");
+          "The most for tables on each device; the rest are streamed [up to half its memory]");
   app.add_option("--chunk-rows", flags.engine.chunk_rows,
                  "The most rows in a chunk of a resident table")
       ->check(CLI::Range(size_t{1}, table::Catalog::kMaxChunkRows).description(""))
@@ -102,10 +111,13 @@ void AddDevices(CLI::App& app, Flags& flags) {
              "Give up a launch that takes longer, and set its device aside [30]");
   AddSeconds(app, "--retry-seconds", flags.engine.supervisor.retry_time,
              "The first pause before a failed device is tried again [1]");
+  AddSeconds(
+      app, "--restart-seconds", flags.engine.supervisor.restart_time,
+      "Exit, to be restarted, if a launch that was given up still hangs after this long [60]");
   app.add_flag("--pin-threads", flags.pin_threads, "Bind each dispatcher thread to a core");
 }
 
-void AddLimits(CLI::App& app, Limits& limits) {
+void AddLimits(CLI::App& app, Limits& limits, MemoryFlags& memory) {
   app.option_defaults()->group("Limits");
   const auto add_count = [&](const std::string& name, size_t& count, size_t most,
                              const std::string& help) {
@@ -119,15 +131,16 @@ void AddLimits(CLI::App& app, Limits& limits) {
   add_count("--max-sql-depth", limits.max_sql_depth, 500, "Levels of nesting in SQL");
   add_count("--max-calls", limits.max_calls, size_t{1} << 26, "Calls in a request");
   add_count("--max-columns", limits.max_columns, 16384, "Columns of a batch, a table or a result");
-  AddSize(app, "--max-group-bytes", limits.max_group_bytes, 1, 1024 * kGiB,
-          "One request's groups, on the host [4G]");
-  AddSize(app, "--max-result-bytes", limits.max_result_bytes, 1, kGiB, "One request's result [1G]");
-  AddSize(app, "--max-working-bytes", limits.max_working_bytes, 1, 64 * 1024 * kGiB,
-          "Groups and unsent results, in all [8G]");
-  AddSize(app, "--max-queued-bytes", limits.max_queued_bytes, 1, 1024 * kGiB,
-          "Admitted requests, in all [512M]");
-  AddSize(app, "--max-table-bytes", limits.max_table_bytes, 0, 64 * 1024 * kGiB,
-          "Resident tables on the host, in all [16G]");
+  AddSize(app, "--max-group-bytes", memory.max_group_bytes, 1, 1024 * kGiB,
+          "One request's groups, on the host [by the memory there is]");
+  AddSize(app, "--max-result-bytes", memory.max_result_bytes, 1, kGiB,
+          "One request's result [up to 1G]");
+  AddSize(app, "--max-working-bytes", memory.max_working_bytes, 1, 64 * 1024 * kGiB,
+          "Groups and unsent results, in all [by the memory there is]");
+  AddSize(app, "--max-queued-bytes", memory.max_queued_bytes, 1, 1024 * kGiB,
+          "Admitted requests, in all [up to 512M]");
+  AddSize(app, "--max-table-bytes", memory.max_table_bytes, 0, 64 * 1024 * kGiB,
+          "Resident tables on the host, in all [by the memory there is]");
   add_count("--max-streams", limits.max_streams, 1 << 16, "gRPC calls under way, in all");
   add_count("--max-connection-streams", limits.max_connection_streams, 1 << 16,
             "gRPC calls under way on one connection");
@@ -173,9 +186,9 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   CLI::App app("Answers SQL aggregates over gRPC, many to an OpenCL launch.", "gpuagg-server");
   app.set_version_flag("--version", GPUAGG_VERSION);
   AddServing(app, flags);
-  AddSecurity(app, flags.security);
+  AddSecurity(app, flags.security, flags.server.socket_mode);
   AddDevices(app, flags);
-  AddLimits(app, flags.limits);
+  AddLimits(app, flags.limits, flags.memory);
   AddSeconds(app, "--stall-seconds", flags.server.stall_time,
              "End a call whose client reads no reply for this long [60]");
   AddDiagnostics(app, flags);
@@ -185,14 +198,25 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kUsageError;
   }
-  if (flags.small) {
+  if (flags.devices.is_small) {
     DeviceOptions& devices = flags.devices;
     devices.slots = 1;
     if (devices.specializing == Specializing::kAuto) devices.specializing = Specializing::kNever;
-    devices.pool_bytes = devices.pool_bytes.value_or(256 * kMiB);
-    if (devices.group_buffer_bytes == 0) devices.group_buffer_bytes = 256 * kMiB;
   }
+  flags.devices.host_bytes = UsableMemoryBytes();
   return std::nullopt;
+}
+
+Limits LimitsOf(const Flags& flags, uint64_t device_bytes) {
+  const Limits defaults = DefaultLimits(flags.devices.host_bytes, device_bytes);
+  const MemoryFlags& given = flags.memory;
+  Limits limits = flags.limits;
+  limits.max_group_bytes = given.max_group_bytes.value_or(defaults.max_group_bytes);
+  limits.max_result_bytes = given.max_result_bytes.value_or(defaults.max_result_bytes);
+  limits.max_working_bytes = given.max_working_bytes.value_or(defaults.max_working_bytes);
+  limits.max_queued_bytes = given.max_queued_bytes.value_or(defaults.max_queued_bytes);
+  limits.max_table_bytes = given.max_table_bytes.value_or(defaults.max_table_bytes);
+  return limits;
 }
 
 }  // namespace gpuagg::engine

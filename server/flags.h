@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -11,22 +13,34 @@
 
 namespace gpuagg::engine {
 
+// Those that are absent follow from the memory there is.
+struct MemoryFlags {
+  std::optional<size_t> max_group_bytes;
+  std::optional<size_t> max_result_bytes;
+  std::optional<size_t> max_working_bytes;
+  std::optional<size_t> max_queued_bytes;
+  std::optional<size_t> max_table_bytes;
+};
+
 struct Flags {
   std::string listen = "127.0.0.1:50051";
   std::string metrics_listen;
   SecurityFlags security;
   ServerOptions server;  // but for its security, which is loaded from the files above
   DeviceOptions devices;
-  Limits limits;
+  Limits limits;  // but for those in `memory`
+  MemoryFlags memory;
   EngineOptions engine;
   bool pin_threads = false;
   bool no_coalesce = false;
-  bool small = false;
   bool quiet = false;
 };
 
 // Reads the command line, and the GPUAGG_* variable of each flag that it lacks. Returns the exit
 // status, if the program should not go on.
 std::optional<int> ParseFlags(int argc, char** argv, Flags& flags);
+
+// The limits in force, for devices whose buffers take `device_bytes` of the host's memory.
+Limits LimitsOf(const Flags& flags, uint64_t device_bytes);
 
 }  // namespace gpuagg::engine

@@ -1,12 +1,17 @@
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
+#include <memory>
 #include <optional>
 #include <string>
 #include <thread>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/synchronization/mutex.h"
@@ -31,6 +36,63 @@ constexpr absl::Duration kExitTime = absl::Seconds(10);
 [[noreturn]] void ExitWithoutDriver() {
   std::cerr << "gpuagg-server: a driver has not returned; exiting without it\n";
   std::_Exit(1);
+}
+
+// Tables are lost with the process, but nothing else gets a device back from such a driver.
+[[noreturn]] void ExitToBeRestarted(const Member& member) {
+  std::cerr << "gpuagg-server: the driver of " + member.info.name +
+                   " has hung for good; exiting, to be restarted\n";
+  std::_Exit(1);
+}
+
+// The engine, with the scheduler of its devices.
+struct Backend {
+  Backend(const Flags& flags, std::vector<std::unique_ptr<Device>> devices)
+      : scheduler(std::move(devices),
+                  {.coalesces = !flags.no_coalesce, .pins_threads = flags.pin_threads}),
+        engine(scheduler, LimitsOf(flags, HostBytesOf(scheduler.fleet())), OptionsOf(flags)) {}
+
+  static uint64_t HostBytesOf(const Fleet& fleet) {
+    uint64_t bytes = 0;
+    for (const Member& member : fleet.members()) bytes += member.info.host_bytes;
+    return bytes;
+  }
+
+  static EngineOptions OptionsOf(const Flags& flags) {
+    EngineOptions options = flags.engine;
+    options.supervisor.on_stuck = ExitToBeRestarted;
+    return options;
+  }
+
+  Scheduler scheduler;
+  Engine engine;
+};
+
+// Returns once a device serves. Under `--devices auto`, the CPU replaces GPUs that all fail.
+absl::StatusOr<std::unique_ptr<Backend>> StartBackend(const Flags& flags) {
+  ASSIGN_OR_RETURN(auto devices, FindDevices(flags.devices));
+  auto backend = std::make_unique<Backend>(flags, std::move(devices));
+  const absl::Status started = backend->engine.Start();
+  const auto& members = backend->scheduler.fleet().members();
+  const auto gpu_has_served = [](const Member& member) {
+    return member.info.kind == "gpu" && member.has_served;
+  };
+  const bool tries_cpu = flags.devices.selection == "auto" && members.front().info.kind == "gpu" &&
+                         std::ranges::none_of(members, gpu_has_served);
+  if (started.ok() && !tries_cpu) return backend;
+
+  for (const Member& member : members) {
+    if (!tries_cpu || member.info.is_fallback) continue;
+    std::cerr << "passing over " + member.info.name +
+                     ": it has failed its self-test, so the CPU is used\n";
+  }
+  // A thread that hangs in a driver cannot be joined, so what it may still use is never freed.
+  if (!backend->engine.supervisor.Stop()) std::ignore = backend.release();
+  backend = nullptr;
+  if (!tries_cpu) return started;
+  Flags on_cpu = flags;
+  on_cpu.devices.selection = "cpu";
+  return StartBackend(on_cpu);
 }
 
 // Call it before any other thread starts, since threads inherit what is blocked.
@@ -61,6 +123,9 @@ absl::Status Serve(const Flags& flags) {
   // Debian builds Abseil with this check on, and it slows every lock.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 
+  // Keeps other users from the socket until its mode is set, and from the kernels, which are code.
+  umask(0077);
+
   static std::atomic<bool> has_started = false;
   static std::atomic<bool> must_stop = false;
   std::thread([signals = BlockStopSignals(), patience = flags.server.shutdown_time + kExitTime] {
@@ -78,17 +143,17 @@ absl::Status Serve(const Flags& flags) {
   ASSIGN_OR_RETURN(server_options.security, Security::Load(flags.security, flags.listen));
   // Now as well as later, since starting the devices can take minutes.
   RETURN_IF_ERROR(CheckFree(flags.listen));
-  if (!flags.metrics_listen.empty()) RETURN_IF_ERROR(CheckFree(flags.metrics_listen));
-  ASSIGN_OR_RETURN(auto devices, FindDevices(flags.devices));
-  Scheduler scheduler(std::move(devices),
-                      {.coalesces = !flags.no_coalesce, .pins_threads = flags.pin_threads});
-  Engine engine(scheduler, flags.limits, flags.engine);
+  if (!flags.metrics_listen.empty()) {
+    RETURN_IF_ERROR(CheckMetricsAddress(flags.metrics_listen, flags.security.insecure));
+  }
+  ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, StartBackend(flags));
+  Scheduler& scheduler = backend->scheduler;
+  Engine& engine = backend->engine;
   const absl::Cleanup leave_hung_devices = [&] {
     const auto is_hung = [](const Member& member) { return member.hung_launches > 0; };
     if (std::ranges::any_of(scheduler.fleet().members(), is_hung)) ExitWithoutDriver();
   };
 
-  RETURN_IF_ERROR(engine.Start());
   has_started = true;
   std::unique_ptr<MetricsServer> metrics;
   if (!flags.metrics_listen.empty()) {

@@ -87,6 +87,12 @@ absl::Status CheckFree(const std::string& address) {
   return absl::UnavailableError("cannot listen on " + address + ": " + problem);
 }
 
+absl::Status SetSocketMode(const std::string& address, mode_t mode) {
+  if (!address.starts_with(kUnix) || chmod(address.c_str() + kUnix.size(), mode) == 0)
+    return absl::OkStatus();
+  return absl::ErrnoToStatus(errno, "cannot set the permissions of " + address);
+}
+
 std::string WithPort(const std::string& address, int port) {
   if (IsUnix(address)) return address;
   return address.substr(0, address.rfind(':') + 1) + std::to_string(port);

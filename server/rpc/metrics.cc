@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "proto/credentials.h"
 #include "server/core/status.h"
 #include "server/core/tally.h"
 #include "server/rpc/address.h"
@@ -201,6 +202,14 @@ class HttpServer final : public MetricsServer {
 };
 
 }  // namespace
+
+absl::Status CheckMetricsAddress(const std::string& address, bool is_insecure) {
+  RETURN_IF_ERROR(CheckFree(address));
+  if (is_insecure || credentials::IsLoopback(address)) return absl::OkStatus();
+  return absl::FailedPreconditionError("metrics have no TLS or authentication, and " + address +
+                                       " is beyond loopback; serve them on 127.0.0.1 behind a "
+                                       "proxy that has both, or else give --insecure");
+}
 
 absl::StatusOr<std::unique_ptr<MetricsServer>> MetricsServer::Start(const std::string& address,
                                                                     Engine& engine) {

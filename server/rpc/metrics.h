@@ -8,6 +8,10 @@
 
 namespace gpuagg::engine {
 
+// Fails if `address` is malformed or in use. Metrics have neither TLS nor authentication, so it
+// also fails for one beyond loopback, unless the server `is_insecure`.
+absl::Status CheckMetricsAddress(const std::string& address, bool is_insecure);
+
 // Serves /metrics to Prometheus over HTTP, until it is destroyed.
 class MetricsServer {
  public:

@@ -120,7 +120,10 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::string& address
                                                       const ServerOptions& options) {
   RETURN_IF_ERROR(CheckFree(address));
   auto server = std::make_unique<GrpcServer>(address, engine, options);
-  if (server->is_listening()) return server;
+  if (server->is_listening()) {
+    RETURN_IF_ERROR(SetSocketMode(address, options.socket_mode));
+    return server;
+  }
   return absl::UnavailableError(absl::StrCat(
       "cannot listen on ", address, ": it is in use, or is not open to this user and machine"));
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <memory>
 #include <string>
 
@@ -16,6 +18,8 @@ struct ServerOptions {
   absl::Duration shutdown_time = absl::Seconds(8);
   // How long a reply may wait for a client that does not read.
   absl::Duration stall_time = absl::Seconds(60);
+  // Of a Unix socket. Until it is set, the socket has what the process's umask allows.
+  mode_t socket_mode = 0600;
 };
 
 // The gRPC server, with health checks and reflection. It serves until it is destroyed. A call goes

@@ -81,7 +81,8 @@ bool Fleet::MayJoin(const Needs& job, const Needs& work) const {
 bool Fleet::is_healthy() const {
   bool has_serving = false;
   for (const Member& member : members_) {
-    if (member.hung_launches > 0) return false;
+    // A restart would not help one that has never served.
+    if (member.hung_launches > 0 && member.has_served) return false;
     has_serving |= member.state == State::kServing;
   }
   return has_serving;

@@ -39,7 +39,7 @@ class Fleet {
   // Whether a job with one set of needs may take in work with the other, at no harm to either.
   bool MayJoin(const Needs& job, const Needs& work) const;
 
-  // Some device serves, and none hangs.
+  // Some device serves, and none that has served hangs.
   bool is_healthy() const;
   // The most rows that it takes to keep one of them busy.
   uint64_t rows_to_fill() const { return rows_to_fill_; }

@@ -19,6 +19,10 @@ constexpr int kTicksPerHang = 10;
 // Opening a device includes compiling for it, which takes far longer than any launch.
 constexpr int kHangsPerOpening = 10;
 
+absl::Duration OpeningTime(const SupervisorOptions& options) {
+  return kHangsPerOpening * options.hang_time + options.restart_time;
+}
+
 }  // namespace
 
 Supervisor::Supervisor(Scheduler& scheduler, Trial trial, const SupervisorOptions& options)
@@ -53,13 +57,23 @@ absl::Status Supervisor::AwaitStart() {
     return std::ranges::any_of(scheduler_.fleet().members(), is_serving);
   };
   const auto is_decided = [&] { return all_are_tried() || one_serves(); };
-  const absl::MutexLock lock(&mutex_, absl::Condition(&is_decided));
+  const absl::MutexLock lock(&mutex_);
+  if (!mutex_.AwaitWithTimeout(absl::Condition(&is_decided), OpeningTime(options_))) {
+    return absl::UnavailableError("no device is fit to serve: a driver has not answered");
+  }
   if (!mutex_.AwaitWithTimeout(absl::Condition(&all_are_tried),
                                kHangsPerOpening * options_.hang_time)) {
     std::cerr << "starting without " + std::to_string(untried_) +
                      " of the devices, whose drivers have not answered\n";
   }
   return one_serves() ? absl::OkStatus() : absl::UnavailableError("no device is fit to serve");
+}
+
+bool Supervisor::Stop() {
+  const absl::MutexLock lock(&mutex_);
+  is_stopping_ = true;
+  const auto is_hung = [](const Member& member) { return member.hung_launches > 0; };
+  return trying_ == 0 && std::ranges::none_of(scheduler_.fleet().members(), is_hung);
 }
 
 absl::Status Supervisor::LastFailure(const Member& member) const {
@@ -98,9 +112,17 @@ void Supervisor::Tend(Member& member) {
   };
   absl::Duration pause = options_.retry_time;
   for (bool is_first = true; true; is_first = false) {
+    {
+      const absl::MutexLock lock(&mutex_);
+      if (is_stopping_) return;
+      ++trying_;
+      opening_.insert(&member);
+    }
     const bool serves = Try(member).ok();
     {
       const absl::MutexLock lock(&mutex_);
+      --trying_;
+      if (serves) member.has_served = true;
       untried_ -= is_first ? 1 : 0;
       if (serves && !is_first) std::cerr << member.info.name + " serves again\n";
       PublishHealth();
@@ -118,6 +140,10 @@ void Supervisor::Tend(Member& member) {
 absl::Status Supervisor::Try(Member& member) {
   const uint64_t failures = member.failures;
   absl::Status status = member.device->Open();
+  {
+    const absl::MutexLock lock(&mutex_);
+    opening_.erase(&member);
+  }
   if (!status.ok()) {
     NoteFailure(member, status);
     return status;
@@ -129,11 +155,26 @@ absl::Status Supervisor::Try(Member& member) {
   return status;
 }
 
+std::optional<absl::Duration> Supervisor::PatienceWith(const Member& member) const {
+  if (!member.has_served) return std::nullopt;
+  if (member.hung_launches > 0) return options_.restart_time;
+  if (opening_.contains(&member)) return OpeningTime(options_);
+  return std::nullopt;
+}
+
 void Supervisor::Watch() {
-  while (Sleep(options_.hang_time / kTicksPerHang)) {
+  const absl::Duration tick = options_.hang_time / kTicksPerHang;
+  absl::flat_hash_map<const Member*, absl::Duration> waits;
+  while (Sleep(tick)) {
     scheduler_.GiveUpHungLaunches(kTicksPerHang);
     const absl::MutexLock lock(&mutex_);
     PublishHealth();
+    for (const Member& member : scheduler_.fleet().members()) {
+      const std::optional<absl::Duration> patience = PatienceWith(member);
+      absl::Duration& waited = waits[&member];
+      waited = patience ? waited + tick : absl::ZeroDuration();
+      if (patience && waited > *patience && options_.on_stuck) options_.on_stuck(member);
+    }
   }
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <thread>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
@@ -18,6 +20,10 @@ struct SupervisorOptions {
   absl::Duration hang_time = absl::Seconds(30);
   // Before a device is tried again. It doubles, up to a minute, while the device keeps failing.
   absl::Duration retry_time = absl::Seconds(1);
+  // If a driver has not returned this long after it was given up, only a restart will help.
+  absl::Duration restart_time = absl::Seconds(60);
+  // Called then, on the supervisor's thread, if that device has ever served.
+  std::function<void(const Member&)> on_stuck;
 };
 
 // Brings each device into service, at the start and again after a failure, and watches for hangs.
@@ -31,8 +37,12 @@ class Supervisor {
   ~Supervisor();
 
   // Waits until each device has been tried once or, once one serves, for ten times `hang_time`.
-  // Fails if none serves.
+  // Fails if none serves, or if their drivers do not answer.
   absl::Status AwaitStart();
+
+  // Tries no device again. Returns false if a thread may be stuck in a driver, so that destroying
+  // the supervisor or the scheduler could wait for ever.
+  bool Stop();
 
   // What last set the device aside or kept it there; OK if nothing has.
   absl::Status LastFailure(const Member& member) const;
@@ -44,6 +54,9 @@ class Supervisor {
   void Tend(Member& member);
   absl::Status Try(Member& member);
   void Watch();
+  // How long the driver may stay in the call that it is in; nothing if it is in none that counts.
+  std::optional<absl::Duration> PatienceWith(const Member& member) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void NoteFailure(const Member& member, const absl::Status& cause);
   void PublishHealth() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Returns false if the supervisor is stopping.
@@ -55,6 +68,8 @@ class Supervisor {
 
   mutable absl::Mutex mutex_;
   absl::flat_hash_map<const Member*, absl::Status> failures_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<const Member*> opening_ ABSL_GUARDED_BY(mutex_);
+  size_t trying_ ABSL_GUARDED_BY(mutex_) = 0;  // devices that are opening or on trial
   size_t untried_ ABSL_GUARDED_BY(mutex_);
   std::function<void(bool)> on_health_ ABSL_GUARDED_BY(mutex_);
   bool is_healthy_ ABSL_GUARDED_BY(mutex_) = false;

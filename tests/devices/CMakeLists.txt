@@ -1,8 +1,10 @@
 find_package(OpenCL REQUIRED)
 
-add_library(stuck_driver MODULE stuck_driver.c)
-target_include_directories(stuck_driver PRIVATE ${OpenCL_INCLUDE_DIRS})
-target_link_libraries(stuck_driver PRIVATE ${CMAKE_DL_LIBS})
+add_library(faulty_driver MODULE faulty_driver.c)
+target_link_libraries(faulty_driver PRIVATE OpenCL::OpenCL ${CMAKE_DL_LIBS})
+
+gpuagg_test(system_memory_test LIBRARIES gpuagg_core)
 
 gpuagg_python_tests()
-set_property(TEST devices_test APPEND PROPERTY ENVIRONMENT STUCK_DRIVER=$<TARGET_FILE:stuck_driver>)
+set_property(TEST devices_test faults_test APPEND
+  PROPERTY ENVIRONMENT FAULTY_DRIVER=$<TARGET_FILE:faulty_driver>)

@@ -6,36 +6,19 @@ import io
 import itertools
 import json
 import os
+import re
 import subprocess
-import tempfile
-import time
 import unittest
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-BIN = Path(os.environ["GPUAGG_BUILD"], "bin")
-SERVER = [str(BIN / "gpuagg-server"), "--devices=cpu", "--specialize=never"]
+from device_case import BIN, SERVER, DeviceCase, run, wait_until
+
 HALVES = "--sub-devices=2"
 COSTS = ["buffer_us", "argument_us", "launch_us"] + [
     f"{way}_gb_per_second" for way in ("write", "read", "copy")
 ]
-
-os.environ["POCL_MAX_PTHREAD_COUNT"] = "2"
-os.environ.pop("GPUAGG_SERVER", None)
-
-
-def wait_until(condition: Callable[[], object]) -> None:
-    """CTest's time limit ends a wait that would never end."""
-    while not condition():
-        time.sleep(0.005)
-
-
-def run(*command: str | Path, text: str = "", **variables: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        command, input=text, capture_output=True, text=True, env=os.environ | variables
-    )
 
 
 def pinned_cores(server: subprocess.Popen[bytes]) -> list[int]:
@@ -48,46 +31,7 @@ def pinned_cores(server: subprocess.Popen[bytes]) -> list[int]:
     return sorted(pinned)
 
 
-class DevicesTest(unittest.TestCase):
-    def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        self.socket = self.folder / "socket"
-        self.log = self.folder / "log"
-        self.stuck = self.folder / "stuck"
-
-    def launch(self, *flags: str) -> subprocess.Popen[bytes]:
-        variables = {"LD_PRELOAD": os.environ["STUCK_DRIVER"], "STUCK_WHILE": str(self.stuck)}
-        with self.log.open("w") as log:
-            server = subprocess.Popen(
-                [*SERVER, f"--listen=unix:{self.socket}", *flags],
-                stderr=log,
-                env=os.environ | variables,
-            )
-        self.addCleanup(server.wait)
-        self.addCleanup(server.kill)
-        return server
-
-    def start(self, *flags: str) -> subprocess.Popen[bytes]:
-        server = self.launch(*flags)
-        wait_until(lambda: "listening" in self.log.read_text() or server.poll() is not None)
-        self.assertIsNone(server.poll(), self.log.read_text())
-        return server
-
-    def command(self, *words: str, text: str = "") -> subprocess.CompletedProcess[str]:
-        return run(BIN / "gpuagg", *words, f"--server=unix:{self.socket}", text=text)
-
-    def output(self, *words: str, text: str = "") -> str:
-        outcome = self.command(*words, text=text)
-        self.assertEqual(outcome.returncode, 0, outcome.stderr)
-        return outcome.stdout
-
-    def loads(self, key: str) -> list[Any]:
-        return [d[key] for d in json.loads(self.output("status", "--format=json"))["devices"]]
-
-    def query(self, expression: str) -> subprocess.CompletedProcess[str]:
-        sql = f"select {expression} as y from t"
-        return self.command("query", sql, "-", "--format=csv", text="x\n1.5\n2\n")
-
+class DevicesTest(DeviceCase):
     def test_halves_share_a_dashboard_and_overlap_in_the_trace(self) -> None:
         trace = self.folder / "trace.json"
         self.start(HALVES, "--memory=staged", f"--trace={trace}")
@@ -152,6 +96,39 @@ class DevicesTest(unittest.TestCase):
         self.assertEqual(self.loads("work_percent"), [100, 0])
         self.assertEqual(self.query("sum(x * x)").stdout, "y\n6.25\n")
         self.assertEqual(self.loads("work_percent"), [50, 50])
+
+    def test_a_small_device_runs_a_private_server_and_a_default_one(self) -> None:
+        sql = "select sum(x) as y from t"
+        private = run(BIN / "gpuagg", "query", sql, "-", text="x\n1\n2\n", POCL_MEMORY_LIMIT="1")
+        self.assertEqual(private.stdout, "y\n3\n", private.stderr)
+        self.start(POCL_MEMORY_LIMIT="1")
+        self.output("load", "t", "-", text="x\n1\n2\n")
+        self.assertEqual(self.output("query", sql), "y\n3\n")
+        self.output("devices", "--measure")
+
+    def test_an_apu_gets_buffers_that_fit_and_few_until_there_are_tables(self) -> None:
+        sizes = self.folder / "sizes"
+        for flags in (["--small"], []):
+            sizes.write_text("")
+            server = self.start(
+                *("--devices=gpu", "--memory=mapped", "--tuning=cpu", *flags),
+                FAKE_GPU="OpenCL 1.2",
+                BUFFER_LOG=str(sizes),
+            )
+            idle = sum(map(int, sizes.read_text().split()))
+            self.assertEqual(self.query("sum(x)").stdout, "y\n3.5\n")
+            self.output("devices", "--measure")
+            server.terminate()
+            self.assertEqual(server.wait(), 0)
+        self.assertLess(idle, (2 << 30) / 16)
+
+    def test_the_default_limits_fit_the_machine(self) -> None:
+        self.start()
+        status = self.output("status", "--format=json")
+        totals = re.findall(r'"max_(?:table|working|queued)_bytes": ?(\d+)', status)
+        self.assertEqual(len(totals), 3)
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+        self.assertLess(sum(map(int, totals)), memory * 7 / 8)
 
     def test_a_refusal_to_start_names_its_cause(self) -> None:
         for flag, driver, code, cause in [

@@ -19,6 +19,10 @@ for package in packages/*.deb; do dpkg-deb --extract "$package" root; done
 prefix=$work/root/usr
 ls "$prefix"/lib/postgresql/15/lib/gpuagg_fdw.so "$prefix"/share/postgresql/15/extension/gpuagg_fdw.control
 
+unit=$(find root -name gpuagg.service)
+grep -qx UMask=0077 "$unit"
+grep -q '^ExecPaths=.*%C/gpuagg' "$unit"
+
 printf 'x\n0.1\n0.2\n0.3\n' >rows.csv
 expect $'sum\n0.6' "$("$prefix/bin/gpuagg" query 'select sum(x) from t' rows.csv)"
 

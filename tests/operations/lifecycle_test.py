@@ -1,6 +1,7 @@
 """Taking an address, and stopping."""
 
 import itertools
+import os
 import signal
 import socket
 import time
@@ -84,6 +85,13 @@ class LifecycleTest(StreamCase):
         self.assertTrue(Path("socket").is_socket())
         self.serve("--listen=unix:socket")
         self.succeeds(gpuagg("tables", "--server=unix:socket"))
+
+    def test_a_socket_is_its_users_alone_whatever_the_umask(self) -> None:
+        self.addCleanup(os.umask, os.umask(0))
+        for flags, mode in [([], 0o600), (["--socket-mode=660"], 0o660)]:
+            self.serve(f"--listen=unix:{mode}", *flags)
+            self.assertEqual(Path(str(mode)).stat().st_mode & 0o777, mode)
+        self.fails(run(*SERVER, "--socket-mode=rw"), "--socket-mode", 2)
 
     def test_bad_addresses(self) -> None:
         Path("notes").write_text("kept")

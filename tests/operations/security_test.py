@@ -190,6 +190,15 @@ class SecurityTest(Case):
         self.fails(command("tables", "--token", WRITER), "there is no --token", 2)
         self.fails(command("tables", f"--token={WRITER}"), "there is no --token", 2)
 
+    def test_metrics_beyond_loopback(self) -> None:
+        metrics = "--metrics-listen=0.0.0.0:0"
+        for flags in ([], [*TLS, TOKENS]):
+            outcome = run(*SERVER, "--listen=127.0.0.1:0", metrics, *flags)
+            self.fails(outcome, "0.0.0.0:0 is beyond loopback")
+        server = self.serve(metrics, TOKENS, "--insecure")
+        self.assertIn("metrics on http://0.0.0.0:", server.log)
+        self.fails(gpuagg("tables", f"--server={server.address}"), "needs a bearer token")
+
     def test_variables(self) -> None:
         usage = self.succeeds(run(SERVER[0], "--help"))
         flags = set(re.findall(r"^  --([a-z0-9-]+)", usage, re.MULTILINE)) - {"version"}

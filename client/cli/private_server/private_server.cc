@@ -15,12 +15,15 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <iostream>
 #include <string_view>
 #include <thread>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 
 namespace gpuagg::cli {
 namespace {
@@ -120,6 +123,11 @@ absl::Status PrivateServer::Launch() {
   while (!IsListening(socket_path_)) {
     if (HasEnded()) return CheckRunning();
     std::this_thread::sleep_for(kPollInterval);
+  }
+  // Otherwise the user would take the CPU's speed for their GPU's.
+  const std::string output = Output();
+  for (const absl::string_view line : absl::StrSplit(output, '\n')) {
+    if (absl::StartsWith(line, "passing over ")) std::cerr << "gpuagg: note: " << line << "\n";
   }
   return absl::OkStatus();
 }
