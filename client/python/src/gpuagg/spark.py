@@ -99,15 +99,15 @@ class _SparkFrame(Source):
         from pyspark.sql.pandas.types import to_arrow_type
 
         spark_type = self._fields[position].dataType
-        try:
-            arrow_type = to_arrow_type(spark_type)
-        except TypeError:
-            problem = f"gpuagg has no type for {spark_type.simpleString()}"
-            raise column_error(self.names[position], problem) from None
-        if getattr(arrow_type, "tz", None):
+        if spark_type.simpleString() == "timestamp":
             # Spark reckons days in its session's zone.
             return pa.timestamp("us", self._df.sparkSession.conf.get("spark.sql.session.timeZone"))
-        return arrow_type
+        try:
+            return to_arrow_type(spark_type)
+        except (TypeError, AssertionError):
+            # PySpark asserts that it has a zone for a timestamp inside a list or a struct.
+            problem = f"gpuagg has no type for {spark_type.simpleString()}"
+            raise column_error(self.names[position], problem) from None
 
     def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
         raise OptionError("a Spark DataFrame is not read on the driver")
