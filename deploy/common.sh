@@ -4,11 +4,11 @@
 
 build_packages=(
   ccache cmake g++ ninja-build pkgconf
-  libabsl-dev libcli11-dev libgmp-dev libpg-query-dev libprotobuf-c-dev libssl-dev zlib1g-dev
+  libabsl-dev libcli11-dev libgmp-dev libmpfr-dev libpg-query-dev libprotobuf-c-dev libssl-dev zlib1g-dev
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc prometheus-cpp-dev
   libxxhash-dev ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
   # CMake looks for these even when only a program under tests/bench is built.
-  libgmock-dev libgtest-dev libmpfr-dev python3
+  libgmock-dev libgtest-dev python3
 )
 test_packages=(
   clang-19 dpkg-dev file git oclgrind openjdk-17-jre-headless openssl postgresql-15

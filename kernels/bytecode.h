@@ -8,8 +8,8 @@
 
 SHARED_BEGIN
 
-// Eight keys and the value of a count(DISTINCT) can take 19 words.
-enum { kMaxTemporaries = 32, kMaxSavedMasks = 64, kMaxKeyWords = 19 };
+// Eight keys and the value of a count(DISTINCT) can take 28 words, if all are wide numerics.
+enum { kMaxTemporaries = 40, kMaxSavedMasks = 64, kMaxKeyWords = 28 };
 
 // Where an instruction's operand comes from, at `index`.
 enum Source {
@@ -18,7 +18,8 @@ enum Source {
   kFromTemporary,
   kFromConstant,
   kFromPosition,
-  kSwapped = 8,  // a flag: the operand and the accumulator change places first
+  kFromHighWord,  // of an input that is a wide numeric
+  kSwapped = 8,   // a flag: the operand and the accumulator change places first
 };
 
 enum Opcode {
@@ -43,6 +44,13 @@ enum Opcode {
   kFloatTimes,
   kCall,  // apply_function(argument, immediate, ...)
 
+  // These read numerics from temporaries. In the first two, `argument` is a NumericFunction and
+  // `immediate` its NumericOperands.
+  kWideArithmetic,
+  kCallNumeric,
+  kLoadPart,     // `index` bits of part `argument`, of the slot `immediate`
+  kIsAmongWide,  // as kIsAmong, for the slot in the high half of `immediate`
+
   kCompare,  // `argument` is a Comparison
   kDiffers,  // IS DISTINCT FROM
   kIsAmong,  // `argument` sorted values at word `immediate` of the code; index: there is a NULL too
@@ -58,9 +66,10 @@ enum Opcode {
   kRestoreLive,
   kStopIfNoneLive,
 
-  kPackKey,     // the accumulator less `immediate`, at the KeyPlace `argument`
-  kPackNull,    // whether it is NULL, likewise
-  kFindGroups,  // for the packed keys
+  kPackKey,       // the accumulator less `immediate`, at the KeyPlace `argument`
+  kPackNull,      // whether it is NULL, likewise
+  kClearKeyWord,  // word `argument`
+  kFindGroups,    // for the packed keys
 
   // These merge live rows that are not NULL into the state at word `argument` of their entries.
   kCountRows,  // NULL or not
@@ -71,6 +80,10 @@ enum Opcode {
   kSumFloats,    // `immediate` is a FloatWindow
   kSumFloatProducts,
   kMergeWord,  // the accumulator XOR `immediate`, by the Merge `index`
+  // These read temporaries, not the accumulator.
+  kSumWideNumerics,      // of the slot `immediate`
+  kSumNumerics,          // `immediate` is a NumericSum
+  kMergeNumericExtreme,  // `immediate` is a NumericExtreme; index: it is a minimum
 };
 
 enum Comparison { kIfLess, kIfGreater, kIfEqual, kNegated = 4 };
@@ -80,6 +93,9 @@ enum Truth { kTrue = 1, kFalse = 2, kUnknown = 4 };
 // Bit offsets of the fields that are packed into one number.
 enum KeyPlace { kKeyWordAt = 0, kKeyShiftAt = 8, kKeyDropAt = 16, kKeyIsFirstAt = 24 };
 enum FloatWindow { kWindowStateAt = 0, kWindowDigitsAt = 16, kWindowExponentAt = 32 };
+// Each of these two starts with a NumberSlot. A sum without a factor repeats that as its factor.
+enum NumericSum { kSumFactorAt = 16, kSumScaleAt = 32, kSumDigitsAt = 40, kSumHasFactorAt = 48 };
+enum NumericExtreme { kExtremeKeyWordAt = 16, kExtremePartsAt = 24 };
 
 struct Instruction {
   uint8_t opcode;

@@ -10,6 +10,10 @@ SHARED_BEGIN
 SHARED_CONSTANT int32_t kKeyBitsPerWord = 63;
 SHARED_CONSTANT uint64_t kKeyWordUsed = 0x8000000000000000UL;
 
+// The first word that a candidate adds to its group's key: its word of scales, and from this bit on
+// the word of its state, plus one. See kernels/numeric_states.cl.
+SHARED_CONSTANT int32_t kCandidateStateAt = 32;
+
 enum NonFinite { kSawNan = 1, kSawInfinity = 2, kSawMinusInfinity = 4 };
 
 SHARED_END

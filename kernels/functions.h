@@ -34,9 +34,7 @@ enum RowFunctionCode {
   kFloat4ToNumeric,  // bound, scale
   kFloat8ToNumeric,  // bound, scale
   kFloatRoundTo,     // decimal places, signed
-  kFloatShorten,     // whether it is a float4
   kExactToFloat8,    // power of ten, signed
-  kExactRatio,       // power of ten, signed
   kExactToFloat4,    // power of ten, signed
 
   // On floats, without fp64.
@@ -95,26 +93,22 @@ SHARED_FUNCTION struct Unchecked apply_exact_function(uint32_t function, uint32_
 
 // A conversion is some run of three steps: float to decimal, rescaling, and decimal to float. They
 // form one pipeline so that a kernel has one copy of each.
-SHARED_FUNCTION int64_t apply_conversion(uint32_t function, int32_t argument, int64_t a, int64_t b,
+SHARED_FUNCTION int64_t apply_conversion(uint32_t function, int32_t argument, int64_t a,
                                          uint32_t* error) {
   int32_t exponent = (int32_t)(argument_byte(argument, 0) ^ 0x80) - 0x80;
   const bool gives_float = function >= kFloatRoundTo;
   uint32_t dropped_digits = argument_byte(argument, 1);
   uint32_t added_zeros = argument_byte(argument, 2);
-  if (function > kExactRescale && function <= kFloatShorten) {
+  if (function > kExactRescale && function <= kFloatRoundTo) {
     if (!float_is_finite(a)) {
       if (!gives_float) *error |= kNumericNotFinite;
       return a;
     }
-    const bool is_float4 = function == kFloatShorten ? exponent != 0 : function == kFloat4ToNumeric;
-    const struct ShortDecimal decimal = decimal_from_float(a, is_float4 ? 6 : 15);
+    const struct ShortDecimal decimal =
+        decimal_from_float(a, function == kFloat4ToNumeric ? 6 : 15);
     const int32_t places = function == kFloatRoundTo ? exponent : (int32_t)dropped_digits;
     const int32_t shift = decimal.exponent + places;
     if (function == kFloatRoundTo && shift >= 0 && decimal.digits != 0) return a;
-    if (function == kFloatShorten) {
-      if (magnitude_of(decimal.digits) <= 1) return a;
-      exponent = decimal.exponent;
-    }
     a = decimal.digits;
     dropped_digits = shift < 0 ? -shift : 0;
     added_zeros = shift < 0 ? 0 : shift;
@@ -127,10 +121,7 @@ SHARED_FUNCTION int64_t apply_conversion(uint32_t function, int32_t argument, in
     a = rescaled.value;
     exponent = -exponent;
   }
-  if (function != kExactRatio) b = 1;
-  if (b != 0) return float_from_ratio(a, b, exponent, function == kExactToFloat4);
-  *error |= kDivisionByZero;
-  return 0;
+  return float_from_decimal(a, exponent, function == kExactToFloat4);
 }
 
 SHARED_FUNCTION int64_t apply_float_bits_function(uint32_t function, int32_t argument, int64_t a,
@@ -163,7 +154,7 @@ SHARED_FUNCTION int64_t apply_function(uint32_t function, int32_t argument, int6
     result = check_bound(apply_exact_function(function, argument_byte(argument, 1), a, b, error),
                          argument_byte(argument, 0), error);
   } else if (function < kFloatToInteger) {
-    result = apply_conversion(function, argument, a, b, error);
+    result = apply_conversion(function, argument, a, error);
   } else if (function < kDateAddDays) {
     result = apply_float_bits_function(function, argument, a, error);
   } else if (function < kFloatAdd) {

@@ -5,6 +5,8 @@
 #include "kernels/float_states.cl"
 #include "kernels/groups.cl"
 #include "kernels/machine.cl"
+#include "kernels/numeric_states.cl"
+#include "kernels/numerics.cl"
 #include "kernels/operands.cl"
 #include "kernels/operators.cl"
 #include "kernels/states.cl"
@@ -69,6 +71,20 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       call_function(m, op.argument, (int)op.immediate);
       break;
 
+    case kWideArithmetic:
+      wide_arithmetic(m, op.argument, op.immediate);
+      break;
+    case kCallNumeric:
+      call_numeric_function(m, op.argument, op.immediate);
+      break;
+    case kLoadPart:
+      load_part(m, unpack_slot(op.immediate), op.argument, op.index);
+      break;
+    case kIsAmongWide:
+      is_among_wide(m, unpack_slot(op.immediate >> 32), m->code + (uint)op.immediate, op.argument,
+                    op.index);
+      break;
+
     case kCompare:
       set_truth(m, compare(m, op.argument));
       break;
@@ -114,6 +130,9 @@ INLINE void execute(Machine* m, const struct Instruction op) {
     case kPackNull:
       pack_key(m, op.argument, 0, true);
       break;
+    case kClearKeyWord:
+      EACH_ROW (j) key_tile(m, op.argument)[j] = kKeyWordUsed;
+      break;
     case kFindGroups:
       find_groups(m);
       break;
@@ -139,6 +158,17 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       break;
     case kMergeWord:
       merge_word(m, op.argument, values, op.index, op.immediate);
+      break;
+    case kSumWideNumerics:
+      sum_wide_numerics(m, op.argument, unpack_slot(op.immediate));
+      break;
+    case kSumNumerics:
+      sum_numerics(m, op.argument, op.immediate);
+      break;
+    case kMergeNumericExtreme:
+      merge_numeric_extreme(m, op.argument, unpack_slot(op.immediate),
+                            op.immediate >> kExtremeKeyWordAt & 0xff,
+                            op.immediate >> kExtremePartsAt & 0xff, op.index ? LONG_MAX : LONG_MIN);
       break;
   }
 }

@@ -109,7 +109,17 @@ struct Chunk {
   uint64_t rows;
 };
 
-enum Encoding { kBits, kInt8s, kInt16s, kInt32s, kInt64s, kFloat32s, kFloat64s, kRowNumbers };
+enum Encoding {
+  kBits,
+  kInt8s,
+  kInt16s,
+  kInt32s,
+  kInt64s,
+  kFloat32s,
+  kFloat64s,
+  kRowNumbers,
+  kInt128s
+};
 
 enum ColumnFlags { kIsInPool = 1, kHasValidity = 2, kHasLookup = 4, kLookupIsLeased = 8 };
 

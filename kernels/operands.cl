@@ -22,8 +22,9 @@
   }
 #endif
 
-// Which one of eight bits is set, written so that any compiler folds it.
-#define ONLY_BIT(bits) (((bits)&0xf0 ? 4 : 0) + ((bits)&0xcc ? 2 : 0) + ((bits)&0xaa ? 1 : 0))
+// Which one of nine bits is set, written so that any compiler folds it.
+#define ONLY_BIT(bits) \
+  (((bits)&0x100 ? 8 : 0) + ((bits)&0xf0 ? 4 : 0) + ((bits)&0xcc ? 2 : 0) + ((bits)&0xaa ? 1 : 0))
 
 INLINE Mask load_bits(__global const uchar* bitmap, uint row) {
   Mask bits = 0;
@@ -63,7 +64,7 @@ INLINE struct ColumnRef column_of(Machine* m, uint input) {
   return column;
 }
 
-INLINE void fetch_input(Machine* m, uint input) {
+INLINE void fetch_input(Machine* m, uint input, bool wants_high_word) {
   const struct ColumnRef column = column_of(m, input);
   __global const uchar* base = column.flags & kIsInPool ? m->pool : m->data;
   __global const uchar* values = base + column.values_byte;
@@ -97,9 +98,16 @@ INLINE void fetch_input(Machine* m, uint input) {
       LOAD_TILE(long, m->operand, values, m->row);
       EACH_ROW (j) m->operand[j] = ordered_from_bits(m->operand[j]);
       break;
+    case kInt128s:
+      EACH_ROW (j) {
+        m->operand[j] = ((__global const long*)values)[2 * ((size_t)m->row + j) + wants_high_word];
+      }
+      break;
     default:
       EACH_ROW (j) m->operand[j] = m->row + j;
   }
+  if (wants_high_word && column.encoding != kInt128s)
+    EACH_ROW (j) m->operand[j] >>= 63;
   if (column.flags & kHasLookup) {
     __global const ulong* words =
         column.flags & kLookupIsLeased ? m->groups : (__global const ulong*)m->data;
@@ -116,7 +124,8 @@ INLINE struct Cell use_constant(Machine* m, uint index) {
 INLINE void fetch_operand(Machine* m, uint source, uint index) {
   switch (source & ~kSwapped) {
     case kFromInput:
-      fetch_input(m, index);
+    case kFromHighWord:
+      fetch_input(m, index, (source & ~kSwapped) == kFromHighWord);
       break;
     case kFromTemporary:
       EACH_ROW (j) m->operand[j] = temporary(m, index)[j];

@@ -14,6 +14,8 @@ typedef ulong uint64_t;
 #define SHARED_BEGIN
 #define SHARED_END
 #define SHARED_FUNCTION static inline
+// For a large function with several callers, or one whose registers the whole kernel would pay for.
+#define SHARED_OUTLINED static __attribute__((noinline, unused))
 #define SHARED_CONSTANT __constant
 #define SHARED_GLOBAL __global
 
@@ -49,6 +51,7 @@ SHARED_FUNCTION uint64_t bits_from_double(double number) { return as_ulong(numbe
 #define SHARED_BEGIN namespace gpuagg::kernels {
 #define SHARED_END }
 #define SHARED_FUNCTION inline
+#define SHARED_OUTLINED inline
 #define SHARED_CONSTANT inline constexpr
 #define SHARED_GLOBAL
 #define HAS_FP64 1

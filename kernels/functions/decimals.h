@@ -54,15 +54,14 @@ struct StickyFloat {
   int32_t exponent;
 };
 
-// numerator * 10^exponent / denominator, both positive.
-SHARED_FUNCTION struct StickyFloat sticky_ratio(uint64_t numerator, uint64_t denominator,
-                                                int32_t exponent) {
-  struct LongFloat n = long_float_of(numerator, exponent);
+// value * 10^exponent, for a positive value.
+SHARED_FUNCTION struct StickyFloat sticky_float_of(uint64_t value, int32_t exponent) {
+  struct LongFloat n = long_float_of(value, exponent);
   struct StickyFloat ratio = {n.high | ((n.middle | n.low) != 0 ? 1 : 0), n.exponent + 128};
-  if (denominator == 1 && exponent >= 0) return ratio;
+  if (exponent >= 0) return ratio;
 
   // Long division, a bit at a time. `carry` is the remainder's 193rd bit.
-  const struct LongFloat d = long_float_of(denominator, -exponent);
+  const struct LongFloat d = long_float_of(1, -exponent);
   uint64_t quotient = 0;
   bool carry = false;
   ratio.exponent = n.exponent - d.exponent + 1;
@@ -85,16 +84,16 @@ SHARED_FUNCTION struct StickyFloat sticky_ratio(uint64_t numerator, uint64_t den
   return ratio;
 }
 
-// a * 10^exponent / b as a float8, rounded once; b is not 0. With `for_float4` the result is
-// instead one that float_narrow() turns into the once-rounded float4.
-SHARED_FUNCTION int64_t float_from_ratio(int64_t a, int64_t b, int32_t exponent, bool for_float4) {
+// a * 10^exponent as a float8, rounded once. With `for_float4` the result is instead one that
+// float_narrow() turns into the once-rounded float4.
+SHARED_FUNCTION int64_t float_from_decimal(int64_t a, int32_t exponent, bool for_float4) {
   if (a == 0) return 0;
-  const bool negative = (a ^ b) < 0;
+  const bool negative = a < 0;
 #if HAS_FP64
   // One division is enough if a double holds each side exactly.
   const uint64_t scale = power_of_ten(exponent < 0 ? -exponent : exponent);
-  const uint64_t scaled = magnitude_of(exponent < 0 ? b : a);
-  const uint64_t other = magnitude_of(exponent < 0 ? a : b);
+  const uint64_t scaled = exponent < 0 ? 1 : magnitude_of(a);
+  const uint64_t other = exponent < 0 ? magnitude_of(a) : 1;
   if (multiply_high(scaled, scale) == 0 && (((scaled * scale) | other) >> 53) == 0) {
     const double x = (double)(int64_t)(scaled * scale);
     const double y = (double)(int64_t)other;
@@ -103,7 +102,7 @@ SHARED_FUNCTION int64_t float_from_ratio(int64_t a, int64_t b, int32_t exponent,
     if (!for_float4 || !is_float4_tie) return with_sign(bits, negative);
   }
 #endif
-  const struct StickyFloat ratio = sticky_ratio(magnitude_of(a), magnitude_of(b), exponent);
+  const struct StickyFloat ratio = sticky_float_of(magnitude_of(a), exponent);
   const uint64_t kept = ratio.bits >> 11;
   const uint64_t dropped = ratio.bits & 0x7ff;
   // Rounding to odd first makes a second rounding, to fewer bits, harmless.
@@ -127,7 +126,7 @@ SHARED_FUNCTION struct ShortDecimal decimal_from_float(int64_t ordered, int32_t 
 
   // 78913 / 2^18 is log10(2). The estimate leaves `significant` digits, or one more.
   decimal.exponent = ((exponent * 78913) >> 18) + 1 - significant;
-  const struct StickyFloat scaled = sticky_ratio(float_mantissa(ordered), 1, -decimal.exponent);
+  const struct StickyFloat scaled = sticky_float_of(float_mantissa(ordered), -decimal.exponent);
   const int32_t fraction_bits = 52 - exponent - scaled.exponent;
   uint64_t kept = scaled.bits >> fraction_bits;
   uint64_t unit = 1UL << fraction_bits;

@@ -1,5 +1,7 @@
 #include "server/core/batch_source.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "server/core/status.h"
 
@@ -20,8 +22,22 @@ kernels::Encoding EncodingOf(DataType type) {
     case TypeId::kFloat8:
       return kernels::kFloat64s;
     default:
-      return kernels::kInt64s;
+      return type.is_wide() ? kernels::kInt128s : kernels::kInt64s;
   }
+}
+
+absl::StatusOr<ValueRange> MeasureWideColumn(const ColumnView& column) {
+  const ValueRange of_type = RangeOfType(column.type);
+  ValueRange range{0, 0};
+  for (size_t row = 0; row < column.rows; ++row) {
+    const Int128 value = column.IsNull(row) ? 0 : ElementAt<Int128>(column.values, row);
+    if (!of_type.Contains({value, value})) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("row ", row, " has more digits than ", TypeName(column.type), " holds"));
+    }
+    range = {std::min(range.least, value), std::max(range.greatest, value)};
+  }
+  return range;
 }
 
 void BatchSource::Reset(size_t schema_columns, size_t rows, int64_t first_position) {
@@ -36,6 +52,9 @@ absl::Status BatchSource::SetColumn(size_t index, const ColumnView& column) {
   columns_[index] = {.facts = {.has_nulls = !column.validity.empty()},
                      .value_bits = BitsPerValue(EncodingOf(column.type))};
   chunk_columns_[index] = {EncodingOf(column.type), column.values, column.validity};
+  if (column.type.is_wide()) {
+    ASSIGN_OR_RETURN(columns_[index].facts.range, MeasureWideColumn(column));
+  }
   if (!column.type.is_text()) return absl::OkStatus();
 
   if (used_texts_ == texts_.size()) texts_.push_back(std::make_unique<CodedText>());

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "server/core/column.h"
 #include "server/core/dictionary.h"
 #include "server/core/source.h"
@@ -15,13 +16,17 @@ namespace gpuagg::engine {
 // How a batch holds values of that type; for text, its codes.
 kernels::Encoding EncodingOf(DataType type);
 
+// The range of a wide numeric column. Fails if a value has more digits than its type.
+absl::StatusOr<ValueRange> MeasureWideColumn(const ColumnView& column);
+
 // Presents a batch as a Source of one chunk. It copies nothing but the codes that it gives to text,
 // and keeps its memory from one batch to the next.
 class BatchSource {
  public:
   void Reset(size_t schema_columns, size_t rows, int64_t first_position = 0);
 
-  // Only the columns that the query reads need be set. Fails on a bad dictionary index.
+  // Only the columns that the query reads need be set. Fails on a bad dictionary index, and as
+  // MeasureWideColumn() does.
   absl::Status SetColumn(size_t index, const ColumnView& column);
 
   // Valid until the next Reset(), and while the columns' memory is.

@@ -12,7 +12,8 @@
 
 // How to read the groups that a device returns for one Scan. An entry is a run of 64-bit words:
 // the packed keys, then the states. Keys and min or max states are int64s that sort like their
-// values: floats as by ToOrdered(), text as an index into Entries::texts.
+// values: floats as by ToOrdered(), text as an index into Entries::texts. A numeric that may not
+// fit an int64 is held in parts instead: see kernels/numeric.h.
 
 namespace gpuagg::engine {
 
@@ -22,7 +23,18 @@ struct KeyField {
   int bits = 0;
   int64_t base = 0;
   int null_bit = -1;  // -1 if the key is never NULL
+  bool is_in_parts = false;
+  int scales_bit = -1;  // where an unconstrained numeric's kScalesBits start
+
+  bool operator==(const KeyField&) const = default;
 };
+
+inline constexpr int kScalesBits = 32;
+
+// The host sums unconstrained numerics at this scale, and their products at twice it.
+inline constexpr int kSumScale = 108;
+
+constexpr int SumScaleOf(DataType type) { return type.is_unconstrained() ? kSumScale : type.scale; }
 
 // A sum is that of int64(entry[word + i]) * 2^(low_exponent + 32 * i) for i < digits; carries are
 // not propagated. Other states take one word. Equal states may share their words.
@@ -32,6 +44,15 @@ struct StateField {
   int low_exponent = 0;  // 0 for exact numbers; a multiple of 32 away from the default for floats
   bool has_flags =
       false;  // one more word, of NonFinite flags: for a kSum of floats that may need it
+  // A sum of unconstrained numerics has one more word, for their greatest display scale, and is to
+  // be multiplied by 10^missing_zeros to reach the host's scale.
+  bool has_display_scale = false;
+  int missing_zeros = 0;
+  // A min or max in this many parts. In a selection they are its words, followed by one of scales.
+  // Otherwise they are in candidates: see kernels/numeric_states.cl.
+  int parts = 0;
+
+  bool operator==(const StateField&) const = default;
 };
 
 struct EntryLayout {
@@ -39,6 +60,10 @@ struct EntryLayout {
   std::vector<StateField> states;
   int key_words = 0;
   int words = 0;
+  // The last of the key words, which tell a group's candidates from its own entry; 0 without any.
+  int candidate_words = 0;
+
+  bool operator==(const EntryLayout&) const = default;
 };
 
 // Views memory that someone else owns.

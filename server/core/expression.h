@@ -11,8 +11,9 @@ namespace gpuagg::engine {
 // Expressions are fully typed: the planner has put in every cast. Unless a comment says otherwise
 // an operator gives NULL if any argument is NULL, and fails where PostgreSQL's would.
 //
-// A numeric result fails unless it fits its type's precision. An expression that reads a column
-// has at most kMaxRowDigits digits, and so have its arguments; any other, kMaxDigits.
+// A numeric result fails unless it fits its type. Where an argument or the result is an
+// unconstrained numeric, the other arguments of a comparison or of arithmetic may be exact numbers
+// of any scale.
 enum class Op : uint8_t {
   // Leaves.
   kConstant,     // `value`
@@ -46,23 +47,22 @@ enum class Op : uint8_t {
   kAdd,
   kSubtract,
   kMultiply,
-  // Integers give an integer, floats a float. Exact numbers of any scales may give a float8
-  // instead: the exact quotient, rounded once.
+  // Integers give an integer, floats a float, and other numbers an unconstrained numeric.
   kDivide,
   kModulo,  // integers, or numerics that have the result's scale
   kNegate,
   kAbs,
   kFloor,  // float8 to float8, or numeric to scale 0
   kCeil,
-  // To `index` decimal places, from -18 to 18. Numeric: to scale max(index, 0), halves away from
-  // zero. Float8: as round(x::numeric, index), and unchanged if that drops none of its 15 digits.
+  // To `index` decimal places. Numeric, for -38 to 38: to scale max(index, 0), halves away from
+  // zero. Float8, for -18 to 18: as round(x::numeric, index), and unchanged if that drops none of
+  // its 15 digits.
   kRound,
   kRoundToEven,  // round(float8)
-  kSqrt,         // float8; never reads a column
-  kPower,        // float8; never reads a column
+  kSqrt,         // float8 or unconstrained; never reads a column
+  kPower,        // float8 or unconstrained; never reads a column
   // To the expression's type, between any two types that PostgreSQL can cast. With an `index` of 1,
-  // a date too late for a timestamp does not fail, and comes between the last one and infinity; and
-  // a float8 is written as text with no exponent.
+  // a date too late for a timestamp does not fail, and comes between the last one and infinity.
   kCast,
 
   kAddDays,      // date, integer: gives a date
@@ -84,9 +84,9 @@ enum class Op : uint8_t {
   kSubstring,  // text, int4 start[, int4 count]
   kSplitPart,  // text, delimiter, int4 n
 
-  // A float of either width to float8, as f::numeric::float8: its first 6 or 15 digits. Unchanged
-  // below 2^-130 and from 2^120 up.
-  kShorten,
+  // Word `index` of a wide or an unconstrained numeric, as an int8. It is how the host hands such a
+  // value to a kernel, and is in no plan.
+  kNumericWord,
 };
 
 constexpr bool IsTextFunction(Op op) { return op >= Op::kLike && op <= Op::kSplitPart; }

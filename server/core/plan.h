@@ -87,6 +87,8 @@ struct Aggregate {
 struct Output {
   std::string name;
   Expr expr;
+  // The unconstrained numeric that `expr` rounds to a float8, if DISTINCT has to compare it.
+  std::optional<Expr> exact;
 };
 
 struct SortKey {
@@ -97,8 +99,9 @@ struct SortKey {
 
 // A query, planned for one schema and one set of parameter types. Immutable once made.
 struct Plan {
-  std::string table;         // the FROM name
-  std::vector<int> columns;  // the schema's columns that the query reads, ascending
+  std::string table;                      // the FROM name
+  std::vector<int> columns;               // the schema's columns that the query reads, ascending
+  std::vector<std::string> column_names;  // as `columns`
   // A parameter that was inferred to be numeric has precision 0: its values decide its scale.
   std::vector<DataType> parameter_types;
   // Indexes of the parameters whose values shape the plan, as in `= ANY($1)` and `round(x, $1)`. A

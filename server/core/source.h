@@ -29,6 +29,8 @@ constexpr size_t BitsPerValue(kernels::Encoding encoding) {
     case kernels::kInt32s:
     case kernels::kFloat32s:
       return 32;
+    case kernels::kInt128s:
+      return 128;
     default:
       return 64;
   }

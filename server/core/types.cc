@@ -20,6 +20,8 @@ std::string TypeName(DataType type) {
       return "double precision";
     case TypeId::kNumeric:
       return absl::StrCat("numeric(", type.precision, ",", type.scale, ")");
+    case TypeId::kUnconstrained:
+      return "numeric";
     case TypeId::kDate:
       return "date";
     case TypeId::kTimestamp:
@@ -44,7 +46,7 @@ int ValueBytes(DataType type) {
     case TypeId::kDate:
       return 4;
     default:
-      return type.precision > kMaxRowDigits ? 16 : 8;
+      return type.is_wide() ? 16 : 8;
   }
 }
 

@@ -9,6 +9,8 @@ namespace gpuagg::engine {
 __extension__ using Int128 = __int128;
 __extension__ using UInt128 = unsigned __int128;
 
+inline constexpr Int128 kGreatestInt128 = static_cast<Int128>(~UInt128{0} >> 1);
+
 // Numbered as on the wire.
 enum class TypeId : uint8_t {
   kBool = 1,
@@ -22,10 +24,12 @@ enum class TypeId : uint8_t {
   kTimestamp,    // microseconds since 1970; the least and greatest int64 are the infinities
   kTimestampTz,  // the same, in UTC
   kText,
+  // A numeric with no fixed scale, such as a quotient. Only expressions have it, never a column.
+  kUnconstrained,
 };
 
-// The most digits of a numeric that is stored or computed per row, and of any other.
-inline constexpr int kMaxRowDigits = 18;
+// The most digits of a narrow numeric, which is an int64, and of a wide one, which is an Int128.
+inline constexpr int kMaxNarrowDigits = 18;
 inline constexpr int kMaxDigits = 38;
 
 struct DataType {
@@ -41,6 +45,9 @@ struct DataType {
   constexpr bool is_integer() const { return id >= TypeId::kInt2 && id <= TypeId::kInt8; }
   constexpr bool is_float() const { return id == TypeId::kFloat4 || id == TypeId::kFloat8; }
   constexpr bool is_numeric() const { return id == TypeId::kNumeric; }
+  constexpr bool is_wide() const { return precision > kMaxNarrowDigits; }
+  constexpr bool is_unconstrained() const { return id == TypeId::kUnconstrained; }
+  // An integer, or a numeric with a fixed scale.
   constexpr bool is_exact_number() const { return is_integer() || is_numeric(); }
   constexpr bool is_text() const { return id == TypeId::kText; }
 

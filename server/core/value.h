@@ -1,18 +1,32 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <string>
 #include <variant>
 
+#include "kernels/numeric.h"
 #include "kernels/ordered_float.h"
 #include "server/core/types.h"
 
+namespace gpuagg::kernels {
+
+// Whether the words are the same, so 1.0 differs from 1.00.
+inline bool operator==(const Numeric& a, const Numeric& b) {
+  return a.scales == b.scales && std::equal(a.mantissa, a.mantissa + kMantissaWords, b.mantissa);
+}
+
+}  // namespace gpuagg::kernels
+
 namespace gpuagg::engine {
 
+using kernels::Numeric;
+
 // One value on the host; its DataType is kept elsewhere. Floats are doubles (never -0), text is a
-// string, NULL is monostate, and every other type is an integer: see TypeId.
-using Value = std::variant<std::monostate, Int128, double, std::string>;
+// string, an unconstrained numeric is a Numeric, NULL is monostate, and every other type is an
+// integer: see TypeId.
+using Value = std::variant<std::monostate, Int128, double, std::string, Numeric>;
 
 inline bool IsNull(const Value& value) { return std::holds_alternative<std::monostate>(value); }
 

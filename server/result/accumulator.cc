@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "server/core/status.h"
-#include "server/result/fingerprint.h"
 #include "server/result/finisher.h"
 #include "server/result/groups.h"
 #include "server/result/merge_entries.h"
@@ -25,20 +24,18 @@ class Accumulator::Impl {
     return OkOrRefusal(had_memory);
   }
 
-  absl::StatusOr<uint64_t> Fingerprint() {
+  absl::StatusOr<result::StateFormats*> Formats() {
     if (groups.plan->selects_rows) {
       return absl::InvalidArgumentError("a plain selection of rows has no partial states");
     }
-    if (!known_fingerprint) {
-      known_fingerprint = result::Fingerprint(*groups.plan, groups.parameters);
-    }
-    return *known_fingerprint;
+    if (!formats) formats.emplace(*groups.plan, groups.parameters);
+    return &*formats;
   }
 
   result::Groups groups;
   result::Finisher finisher{groups};
   result::ResultRoom result_room{0, nullptr};
-  std::optional<uint64_t> known_fingerprint;
+  std::optional<result::StateFormats> formats;
 };
 
 Accumulator::Accumulator() : impl_(std::make_unique<Impl>()) {}
@@ -54,7 +51,7 @@ void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, con
   for (const auto& table : groups.tables) table->Clear();
   groups.budget.Reset(limits.max_group_bytes, claim);
   impl_->result_room = {limits.max_result_bytes, claim};
-  impl_->known_fingerprint.reset();
+  impl_->formats.reset();
 
   groups.plan = &plan;
   groups.parameters = parameters;
@@ -68,6 +65,7 @@ void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, con
 
 absl::Status Accumulator::Add(int scan, const Entries& entries, bool keys_are_new) {
   result::Groups& groups = impl_->groups;
+  keys_are_new &= !result::RepeatsKeys(*entries.layout);
   if (keys_are_new && groups.tables[0]->size() == 0 &&
       result::KeptEntries::Suit(*groups.plan, entries) && groups.kept.Add(entries)) {
     return absl::OkStatus();
@@ -91,15 +89,16 @@ const std::optional<Value>& Accumulator::last_sort_value() const {
 }
 
 absl::Status Accumulator::ExportPartialStates(size_t part_bytes, std::vector<std::string>& parts) {
-  ASSIGN_OR_RETURN(const uint64_t fingerprint, impl_->Fingerprint());
+  ASSIGN_OR_RETURN(result::StateFormats * formats, impl_->Formats());
   RETURN_IF_ERROR(impl_->MergeKeptEntries());
-  return result::ExportParts(impl_->groups, fingerprint, part_bytes, impl_->result_room, parts);
+  return result::ExportParts(impl_->groups, formats->fingerprint(), part_bytes, impl_->result_room,
+                             parts);
 }
 
 absl::Status Accumulator::MergePartialStates(absl::string_view part) {
-  ASSIGN_OR_RETURN(const uint64_t fingerprint, impl_->Fingerprint());
+  ASSIGN_OR_RETURN(result::StateFormats * formats, impl_->Formats());
   RETURN_IF_ERROR(impl_->MergeKeptEntries());
-  return result::MergePart(part, fingerprint, impl_->groups);
+  return result::MergePart(part, *formats, impl_->groups);
 }
 
 absl::Status Accumulator::Finish(std::span<Column> columns) {

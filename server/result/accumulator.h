@@ -48,7 +48,7 @@ class Accumulator {
   absl::Status ExportPartialStates(size_t part_bytes, std::vector<std::string>& parts);
 
   // Merges one such part. Safe on any bytes: fails with INVALID_ARGUMENT if they are damaged, of an
-  // unknown version, or made for other keys or states.
+  // unknown version, or made for other keys, states or filters.
   absl::Status MergePartialStates(absl::string_view part);
 
   // Appends the call's rows to `columns`, one for each of plan.outputs, or fails and appends none.

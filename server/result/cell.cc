@@ -86,11 +86,29 @@ bool AppendValues(std::span<const Cell> cells, Column& column) {
 
 }  // namespace
 
+Numeric Cell::numeric() const {
+  Numeric value;
+  std::memcpy(&value, std::bit_cast<const void*>(static_cast<uint64_t>(number)), sizeof value);
+  value.scales =
+      kernels::pack_scales(kernels::scale_in(value.scales), static_cast<int>(number >> 64));
+  return value;
+}
+
+Cell CellViewing(const Value& value) {
+  if (const auto* integer = std::get_if<Int128>(&value)) return Cell::Number(*integer);
+  if (const auto* real = std::get_if<double>(&value)) return Cell::Float(*real);
+  if (const auto* text = std::get_if<std::string>(&value)) return Cell::Text(*text);
+  if (const auto* numeric = std::get_if<Numeric>(&value)) return Cell::Unconstrained(*numeric);
+  return Cell::Null();
+}
+
 void AssignCell(const Cell& cell, DataType type, Value& value) {
   if (!cell.has_value()) {
     value = std::monostate();
   } else if (type.is_float()) {
     value = FromOrdered(static_cast<int64_t>(cell.number));
+  } else if (type.is_unconstrained()) {
+    value = cell.numeric();
   } else if (!type.is_text()) {
     value = cell.number;
   } else if (auto* text = std::get_if<std::string>(&value)) {

@@ -21,6 +21,8 @@ struct EntryState {
         digits(field.digits),
         low_exponent(field.low_exponent),
         has_flags(field.has_flags),
+        has_display_scale(field.has_display_scale),
+        missing_zeros(field.missing_zeros),
         mask(StateMask(state.kind)),
         texts(texts) {}
 
@@ -30,7 +32,22 @@ struct EntryState {
     return static_cast<Int128>(sum);
   }
 
+  bool is_short_sum() const { return digits <= 2; }
+  LongSum Long(const uint64_t* entry) const {
+    if (is_short_sum()) return {IntegerSum(entry)};
+    const auto pair = [&](int first) {
+      return (Int128{static_cast<int64_t>(entry[first + 1])} << 32) +
+             static_cast<int64_t>(entry[first]);
+    };
+    return {pair(word), pair(word + 2)};
+  }
+
   [[gnu::always_inline]] Total Sum(const uint64_t* entry, Workspace& workspace) const {
+    if (has_display_scale) [[unlikely]] {
+      return {
+          workspace.TimesPowerOfTen(workspace.FromDigits(entry + word, digits, 0), missing_zeros),
+          0, static_cast<int>(entry[word + digits])};
+    }
     return {workspace.FromDigits(entry + word, digits, low_exponent),
             has_flags ? static_cast<uint32_t>(entry[word + digits]) : 0};
   }
@@ -44,10 +61,17 @@ struct EntryState {
     return entry[word] == 0 ? Cell::Null() : Cell::Text(texts[entry[word] ^ mask]);
   }
 
+  // For a field that is not in parts.
+  Cell WideExtreme(StateKind /*kind*/, const uint64_t* entry) const {
+    return Cell::Number(static_cast<int64_t>(entry[word] ^ mask));
+  }
+
   int word;
   int digits;
   int low_exponent;
   bool has_flags;
+  bool has_display_scale;
+  int missing_zeros;
   uint64_t mask;
   std::span<const absl::string_view> texts;
 };

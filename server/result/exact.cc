@@ -20,6 +20,12 @@ constexpr auto kPowersOfTen = [] {
 
 }  // namespace
 
+Exact Workspace::FromLongSum(LongSum sum) {
+  Exact high = FromInteger(sum.high);
+  if (!high.is_zero()) ++high.exponent;
+  return Add(high, FromInteger(sum.low));
+}
+
 Exact Workspace::FromFinite(double value) {
   constexpr uint64_t kHiddenBit = uint64_t{1} << 52;
   const auto bits = std::bit_cast<uint64_t>(value);

@@ -38,6 +38,16 @@ struct Exact {
 struct Total {
   Exact finite;
   uint32_t non_finite = 0;
+  int display_scale = 0;  // the greatest among terms that are unconstrained numerics
+};
+
+// A sum of wide numerics: high * 2^64 + low.
+struct LongSum {
+  Int128 low = 0;
+  Int128 high = 0;
+
+  // The same sum with a `low` from 0 to 2^64 - 1.
+  LongSum Carried() const { return {static_cast<uint64_t>(low), high + (low >> 64)}; }
 };
 
 // A sum of floats that is finite and is `units` * 2^exponent, if it was quick to find that it is.
@@ -70,6 +80,7 @@ class Workspace {
   Workspace& operator=(const Workspace&) = delete;
 
   Exact FromInteger(Int128 value);
+  Exact FromLongSum(LongSum sum);
   Exact FromFinite(double value);
   // The sum of int64(digits[i]) * 2^(low_exponent + 32 * i).
   Exact FromDigits(const uint64_t* digits, int count, int low_exponent);

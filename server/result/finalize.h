@@ -22,6 +22,7 @@ template <typename T>
 concept StateReader = requires(const T state, const uint64_t* row, Workspace& workspace) {
   {row[state.word]};
   { state.IntegerSum(row) } -> std::same_as<Int128>;
+  { state.Long(row) } -> std::same_as<LongSum>;
   { state.Sum(row, workspace) } -> std::same_as<Total>;
   { state.ShortFloatSum(row) } -> std::same_as<ShortSum>;
   { state.Text(row) } -> std::same_as<Cell>;
@@ -36,15 +37,16 @@ class Finalizer {
             std::span<Cell> cells)
       : scan_(scan), aggregate_(aggregate), state_at_(state_at), row_at_(row_at), cells_(cells) {}
 
-  // For an aggregate that has states.
+  // For an aggregate that has states, and is not an unconstrained numeric.
   void Run() const {
     switch (aggregate_.kind) {
       case AggregateKind::kCount:
         return Counts();
       case AggregateKind::kSum:
+        if (StateOf(1).args[0].type.is_unconstrained()) return Quotients(false);
         return aggregate_.type.is_float() ? FloatSums() : IntegerSums();
       case AggregateKind::kAvg:
-        return Averages();
+        return Quotients(true);
       case AggregateKind::kState:
         return States();
       default:
@@ -56,7 +58,7 @@ class Finalizer {
   // These take a position in Aggregate::states.
   auto Reader(size_t position) const { return state_at_(aggregate_.states[position]); }
   const State& StateOf(size_t position) const { return scan_.states[aggregate_.states[position]]; }
-  int ScaleOf(size_t position) const { return StateOf(position).args[0].type.scale; }
+  int ScaleOf(size_t position) const { return SumScaleOf(StateOf(position).args[0].type); }
 
   template <typename Finish>
   void Fill(Cell if_empty, Finish finish) const {
@@ -85,9 +87,18 @@ class Finalizer {
       max = type.precision == kMaxDigits ? kMaxNumeric : PowerOfTen(type.precision) - 1;
       min = -max;
     }
-    Fill(Cell::Null(), [min, max, state = Reader(1)](const uint64_t* row, uint64_t) {
-      const Int128 sum = state.IntegerSum(row);
+    const auto checked = [min, max](Int128 sum) {
       return sum < min || sum > max ? Cell::Overflow() : Cell::Number(sum);
+    };
+    const auto state = Reader(1);
+    if (state.is_short_sum()) {
+      return Fill(Cell::Null(), [checked, state](const uint64_t* row, uint64_t) {
+        return checked(state.IntegerSum(row));
+      });
+    }
+    Fill(Cell::Null(), [checked, state](const uint64_t* row, uint64_t) {
+      const auto [low, high] = state.Long(row).Carried();
+      return high == static_cast<int64_t>(high) ? checked(high << 64 | low) : Cell::Overflow();
     });
   }
 
@@ -101,11 +112,12 @@ class Finalizer {
     });
   }
 
-  void Averages() const {
+  // The sum over its power of ten and, for an average, over the count.
+  void Quotients(bool is_average) const {
     Fill(Cell::Null(),
-         [state = Reader(1), scale = ScaleOf(1)](const uint64_t* row, uint64_t count) {
+         [state = Reader(1), scale = ScaleOf(1), is_average](const uint64_t* row, uint64_t count) {
            Workspace workspace;
-           return Average(count, state.Sum(row, workspace), scale, workspace);
+           return Average(is_average ? count : 1, state.Sum(row, workspace), scale, workspace);
          });
   }
 
@@ -113,6 +125,11 @@ class Finalizer {
     const auto state = Reader(1);
     if (aggregate_.type.is_text()) {
       return Fill(Cell::Null(), [state](const uint64_t* row, uint64_t) { return state.Text(row); });
+    }
+    if (aggregate_.type.is_wide()) {
+      return Fill(Cell::Null(), [state, kind = StateOf(1).kind](const uint64_t* row, uint64_t) {
+        return state.WideExtreme(kind, row);
+      });
     }
     Fill(Cell::Null(), [state, mask = StateMask(StateOf(1).kind)](const uint64_t* row, uint64_t) {
       return Cell::Number(static_cast<int64_t>(row[state.word] ^ mask));

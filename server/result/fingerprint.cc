@@ -1,8 +1,13 @@
 #include "server/result/fingerprint.h"
 
+#include <algorithm>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "server/core/program/analysis.h"
+#include "server/core/scalar/value_text.h"
 #include "server/result/encoding.h"
 
 namespace gpuagg::engine::result {
@@ -10,10 +15,13 @@ namespace {
 
 class PlanDescriber {
  public:
-  explicit PlanDescriber(std::span<const Value> parameters) : parameters_(parameters) {}
+  // Without `column_names`, it describes as version 1 did.
+  PlanDescriber(std::span<const Value> parameters, const std::vector<std::string>* column_names)
+      : parameters_(parameters), column_names_(column_names) {}
 
-  std::string Describe(const Plan& plan) && {
-    for (const Scan& scan : plan.scans) {
+  std::string Describe(std::span<const Scan> scans) && {
+    for (const Scan& scan : scans) {
+      if (column_names_ != nullptr) PutFilters(scan.filters);
       PutAll(scan.keys);
       PutUnsigned(scan.states.size(), out_);
       for (const State& state : scan.states) {
@@ -27,6 +35,30 @@ class PlanDescriber {
   }
 
  private:
+  // The order in which they run changes no state.
+  void PutFilters(std::span<const Expr> filters) {
+    std::vector<std::string> described;
+    for (const Expr& filter : filters) {
+      PlanDescriber describer(parameters_, column_names_);
+      describer.Put(filter);
+      described.push_back(std::move(describer.out_));
+    }
+    std::ranges::sort(described);
+    PutUnsigned(described.size(), out_);
+    for (const std::string& filter : described) PutText(filter, out_);
+  }
+
+  // A number that is only compared counts by its value: a parameter's scale depends on other calls.
+  void PutCompared(const Expr& side) {
+    const bool is_given = side.op == Op::kParameter || side.op == Op::kConstant;
+    const Value& value = side.op == Op::kParameter ? parameters_[side.index] : side.value;
+    if (!is_given || !side.type.is_exact_number() || IsNull(value)) return Put(side);
+    Int128 digits = std::get<Int128>(value);
+    int scale = side.type.scale;
+    for (; scale > 0 && digits % 10 == 0; --scale) digits /= 10;
+    Put({.type = DataType::Numeric(kMaxDigits, scale), .value = digits});
+  }
+
   void PutAll(std::span<const Expr> exprs) {
     PutUnsigned(exprs.size(), out_);
     for (const Expr& expr : exprs) Put(expr);
@@ -41,8 +73,11 @@ class PlanDescriber {
       PutValue(is_parameter ? parameters_[expr.index] : expr.value);
     } else if (expr.op == Op::kColumn) {
       PutUnsigned(expr.type.precision, out_);
+      if (column_names_ != nullptr) return PutText((*column_names_)[expr.index], out_);
       PutUnsigned(column_numbers_.try_emplace(expr.index, column_numbers_.size()).first->second,
                   out_);
+    } else if (column_names_ != nullptr && IsComparison(expr.op)) {
+      for (const Expr& side : expr.args) PutCompared(side);
     } else {
       PutSigned(expr.index, out_);
       PutAll(expr.args);
@@ -54,9 +89,12 @@ class PlanDescriber {
     if (const auto* integer = std::get_if<Int128>(&value)) PutSigned(*integer, out_);
     if (const auto* real = std::get_if<double>(&value)) PutSigned(ToOrdered(*real), out_);
     if (const auto* text = std::get_if<std::string>(&value)) PutText(*text, out_);
+    if (const auto* numeric = std::get_if<Numeric>(&value))
+      PutText(FormatValue(*numeric, {TypeId::kUnconstrained}), out_);
   }
 
   std::span<const Value> parameters_;
+  const std::vector<std::string>* column_names_;
   absl::flat_hash_map<int, size_t> column_numbers_;
   std::string out_;
 };
@@ -70,7 +108,11 @@ uint64_t Checksum(absl::string_view bytes) {
 }
 
 uint64_t Fingerprint(const Plan& plan, std::span<const Value> parameters) {
-  return Checksum(PlanDescriber(parameters).Describe(plan));
+  return Checksum(PlanDescriber(parameters, &plan.column_names).Describe(plan.scans));
+}
+
+uint64_t Version1Fingerprint(std::span<const Scan> scans, std::span<const Value> parameters) {
+  return Checksum(PlanDescriber(parameters, nullptr).Describe(scans));
 }
 
 }  // namespace gpuagg::engine::result

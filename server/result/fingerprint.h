@@ -14,10 +14,13 @@ namespace gpuagg::engine::result {
 // 64-bit FNV-1a.
 uint64_t Checksum(absl::string_view bytes);
 
-// Identifies what a plan's states mean: the keys and states of its scans, with each parameter as
-// its value. Columns count by their types and the order in which they first appear, and not by
-// their places in a schema. WHERE does not count, so states of different rows can be merged; nor
-// does anything after aggregation.
+// Identifies what a plan's states mean: the filters, keys and states of its scans, with each column
+// as its name and type and each parameter as its value. The table's name does not count, so that
+// shards can be merged, and nor does anything after aggregation.
 uint64_t Fingerprint(const Plan& plan, std::span<const Value> parameters);
+
+// What version 1 stored, given Version1Scans(). It has no filters, and knows a column only by its
+// type and the order in which it first appears.
+uint64_t Version1Fingerprint(std::span<const Scan> scans, std::span<const Value> parameters);
 
 }  // namespace gpuagg::engine::result

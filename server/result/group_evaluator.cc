@@ -1,6 +1,7 @@
 #include "server/result/group_evaluator.h"
 
 #include <algorithm>
+#include <cstring>
 #include <string>
 #include <tuple>
 
@@ -8,6 +9,7 @@
 #include "server/core/scalar/evaluate.h"
 #include "server/result/entry_state.h"
 #include "server/result/finalize.h"
+#include "server/result/numeric_aggregates.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -47,7 +49,7 @@ void GroupEvaluator::Evaluate(const Expr& expr, std::span<const GroupId> groups,
     std::fill_n(cells, groups.size(), Cell::Null());
     return Fail(RequestScope::status());
   }
-  if (IsLeaf(expr)) {
+  if (IsLeaf(expr) && HasCells(expr)) {
     EvaluateLeaf(expr, groups, cells);
     return;
   }
@@ -114,6 +116,37 @@ bool GroupEvaluator::FinalizeValues(const Aggregate& aggregate, std::span<const 
   return status.ok();
 }
 
+absl::StatusOr<Value> GroupEvaluator::FinalizeNumeric(const Aggregate& aggregate,
+                                                      GroupId group) const {
+  const GroupTable& table = *groups_.tables[0];
+  const Entries kept = groups_.kept.entries();
+  const uint64_t* row = kept.count > 0 ? kept[group] : table.record(group);
+  Workspace workspace;
+  const auto sum = [&](size_t position) -> Total {
+    if (position >= aggregate.states.size()) return {};
+    const int state = aggregate.states[position];
+    return kept.count > 0 ? EntryState(table.scan(), kept, state).Sum(row, workspace)
+                          : table.slots()[state].Sum(row, workspace);
+  };
+  const int counter = aggregate.states[0];
+  const uint64_t count =
+      row[kept.count > 0 ? kept.layout->states[counter].word : table.slots()[counter].word];
+  if (count == 0) return Value();
+  const State& state = table.scan().states[aggregate.states[1]];
+  if (aggregate.kind != AggregateKind::kState) {
+    return NumericAggregate(aggregate.kind, state.args[0].type, count, sum(1), sum(2).finite);
+  }
+  // Entries with such a state are never kept.
+  const Cell extreme = table.slots()[aggregate.states[1]].WideExtreme(state.kind, row);
+  return extreme.has_value() ? Value(extreme.numeric()) : Value();
+}
+
+// Whether EvaluateLeaf() can give the leaf's values.
+bool GroupEvaluator::HasCells(const Expr& leaf) const {
+  return !leaf.type.is_unconstrained() || leaf.op == Op::kKey ||
+         groups_.plan->aggregates[leaf.index].states.empty();
+}
+
 void GroupEvaluator::FindLeaves(const Expr& expr) {
   if (IsLeaf(expr)) leaves_.push_back(&expr);
   for (const Expr& arg : expr.args) FindLeaves(arg);
@@ -121,6 +154,15 @@ void GroupEvaluator::FindLeaves(const Expr& expr) {
 
 Cell GroupEvaluator::EvaluateTree(const Expr& expr, GroupId group) {
   for (const Expr* leaf : leaves_) {
+    if (!HasCells(*leaf)) {
+      absl::StatusOr<Value> value = FinalizeNumeric(groups_.plan->aggregates[leaf->index], group);
+      if (!value.ok()) {
+        Fail(value.status());
+        return Cell::Null();
+      }
+      aggregates_[leaf->index] = *std::move(value);
+      continue;
+    }
     Cell cell;
     if (!EvaluateLeaf(*leaf, {&group, 1}, &cell)) return Cell::Null();
     AssignCell(cell, leaf->type, (leaf->op == Op::kKey ? keys_ : aggregates_)[leaf->index]);
@@ -133,13 +175,18 @@ Cell GroupEvaluator::EvaluateTree(const Expr& expr, GroupId group) {
 }
 
 Cell GroupEvaluator::ToCell(const Value& value) {
-  if (const auto* integer = std::get_if<Int128>(&value)) return Cell::Number(*integer);
-  if (const auto* real = std::get_if<double>(&value)) return Cell::Float(*real);
   if (const auto* text = std::get_if<std::string>(&value)) {
     uint64_t word = 0;
     if (StoreText(*text, texts_, word)) return Cell::Text(TextAt(word));
-    Fail(budget_.Refusal());
+  } else if (const auto* numeric = std::get_if<Numeric>(&value)) {
+    if (uint64_t* words = texts_.Allocate(kernels::kNumericWords)) {
+      std::memcpy(words, numeric, sizeof *numeric);
+      return Cell::Unconstrained(words, kernels::display_scale_in(numeric->scales));
+    }
+  } else {
+    return CellViewing(value);
   }
+  Fail(budget_.Refusal());
   return Cell::Null();
 }
 

@@ -42,6 +42,10 @@ class GroupEvaluator {
   bool FinalizeStates(const Aggregate& aggregate, std::span<const GroupId> groups, Cell* cells);
   bool FinalizeValues(const Aggregate& aggregate, std::span<const GroupId> groups, Cell* cells);
 
+  // For an aggregate with states whose value is an unconstrained numeric.
+  absl::StatusOr<Value> FinalizeNumeric(const Aggregate& aggregate, GroupId group) const;
+
+  bool HasCells(const Expr& leaf) const;
   void FindLeaves(const Expr& expr);
   Cell EvaluateTree(const Expr& expr, GroupId group);
   Cell ToCell(const Value& value);
@@ -52,7 +56,7 @@ class GroupEvaluator {
   std::vector<const Expr*> leaves_;
   std::vector<Value> keys_;
   std::vector<Value> aggregates_;
-  Arena texts_;  // that expressions have made
+  Arena texts_;  // and the unconstrained numerics that expressions have made
   absl::Status error_;
 };
 

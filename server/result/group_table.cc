@@ -19,12 +19,16 @@ void GroupTable::Configure(const Scan& scan) {
   scan_ = &scan;
   key_count_ = scan.keys.size();
   key_words_ = key_count_ == 0 ? 0 : 1 + key_count_;
-  text_keys_ = 0;
+  text_keys_ = numeric_keys_ = 0;
+  record_words_ = key_words_;
   for (size_t key = 0; key < key_count_; ++key) {
-    if (scan.keys[key].type.is_text()) text_keys_ |= 1U << key;
+    const DataType type = scan.keys[key].type;
+    if (type.is_text()) text_keys_ |= 1U << key;
+    if (type.is_wide() || type.is_unconstrained()) numeric_keys_ |= 1U << key;
+    // Display scales follow the keys.
+    if (type.is_unconstrained()) record_words_ = key_words_ + key + 1;
   }
   slots_.clear();
-  record_words_ = key_words_;
   for (const State& state : scan.states) {
     slots_.push_back(StateSlot::For(state, static_cast<int>(record_words_)));
     record_words_ += slots_.back().words;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -12,6 +13,7 @@
 #include "server/result/memory.h"
 #include "server/result/states.h"
 #include "server/result/texts.h"
+#include "server/result/wide_values.h"
 
 namespace gpuagg::engine::result {
 
@@ -21,7 +23,8 @@ using GroupId = uint32_t;
 inline constexpr size_t kKeyBatch = 64;
 
 // The same words start a group's record. Values are int64s that sort as they do, or texts of the
-// call's TextPool, or 0 for NULL. A scan of values has one key more than a query can.
+// call's TextPool, or numerics as in wide_values.h, or 0 for NULL. A scan of values has one key
+// more than a query can.
 struct GroupKey {
   uint64_t null_bits;
   uint64_t values[kMaxGroupKeys + 1];
@@ -61,9 +64,19 @@ class GroupTable {
 
   GroupKey KeyOf(GroupId group) const;
   bool IsTextKey(size_t key) const { return (text_keys_ >> key & 1) != 0; }
+  // Whether it is a numeric whose type needs more than one word.
+  bool IsNumericKey(size_t key) const { return (numeric_keys_ >> key & 1) != 0; }
+  // A group's unconstrained key has the greatest display scale among its rows.
+  void NoteDisplayScale(uint64_t* words, size_t key, int scale) const {
+    words[key_words_ + key] = std::max<uint64_t>(words[key_words_ + key], scale);
+  }
   Cell KeyCell(GroupId group, size_t key) const {
     const uint64_t* words = record(group);
     if ((words[0] >> key & 1) != 0) return Cell::Null();
+    if (IsNumericKey(key)) [[unlikely]] {
+      if (scan_->keys[key].type.is_wide()) return Cell::Number(WideKeyAt(words[1 + key]));
+      return UnconstrainedKeyAt(words[1 + key], static_cast<int>(words[key_words_ + key]));
+    }
     return IsTextKey(key) ? Cell::Text(TextAt(words[1 + key]))
                           : Cell::Number(static_cast<int64_t>(words[1 + key]));
   }
@@ -80,6 +93,7 @@ class GroupTable {
   const Scan* scan_ = nullptr;
   std::vector<StateSlot> slots_;
   uint32_t text_keys_ = 0;  // a bit for each
+  uint32_t numeric_keys_ = 0;
   size_t key_count_ = 0;
   size_t key_words_ = 0;
   size_t record_words_ = 0;

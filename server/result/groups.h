@@ -30,8 +30,8 @@ struct Groups {
       const Cell left = KeyCell(a, key);
       const Cell right = KeyCell(b, key);
       if (left.kind != right.kind) return left.has_value();
-      if (left.number == right.number) continue;
-      return tables[0]->IsTextKey(key) ? left.text() < right.text() : left.number < right.number;
+      const int order = CompareCells(left, right, plan->scans[0].keys[key].type);
+      if (order != 0) return order < 0;
     }
     return false;
   }

@@ -1,7 +1,6 @@
 #include "server/result/kept_entries.h"
 
 #include <algorithm>
-#include <tuple>
 
 #include "server/result/hash_index.h"
 
@@ -11,17 +10,6 @@ namespace {
 // The entries may yet have to be merged, which holds them and a table at once.
 constexpr size_t kBudgetsPerShare = 4;
 
-bool AreAlike(const EntryLayout& a, const EntryLayout& b) {
-  const auto key = [](const KeyField& f) {
-    return std::tuple(f.first_bit, f.bits, f.base, f.null_bit);
-  };
-  const auto state = [](const StateField& f) {
-    return std::tuple(f.word, f.digits, f.low_exponent, f.has_flags);
-  };
-  return a.words == b.words && std::ranges::equal(a.keys, b.keys, {}, key, key) &&
-         std::ranges::equal(a.states, b.states, {}, state, state);
-}
-
 }  // namespace
 
 bool KeptEntries::Suit(const Plan& plan, const Entries& entries) {
@@ -30,7 +18,11 @@ bool KeptEntries::Suit(const Plan& plan, const Entries& entries) {
   const auto holds_text = [&](const State& state) {
     return state.kind != StateKind::kCount && std::ranges::any_of(state.args, is_text);
   };
-  if (plan.scans.size() > 1 || scan.keys.empty()) return false;
+  if (plan.scans.size() > 1 || scan.keys.empty() ||
+      std::ranges::any_of(entries.layout->keys, &KeyField::is_in_parts) ||
+      std::ranges::any_of(entries.layout->states, &StateField::parts)) {
+    return false;
+  }
   return entries.texts_stay || (std::ranges::none_of(scan.keys, is_text) &&
                                 std::ranges::none_of(scan.states, holds_text));
 }
@@ -42,7 +34,7 @@ bool KeptEntries::Add(const Entries& entries) {
   }
   if (!texts_.empty() && texts_.data() != entries.texts.data()) return false;
   const size_t most_bytes = (size_ + entries.count) * stride() * sizeof(uint64_t);
-  if (!AreAlike(layout_, *entries.layout) || entries.stride != stride() ||
+  if (layout_ != *entries.layout || entries.stride != stride() ||
       size_ + entries.count > HashIndex::kMaxItems ||
       most_bytes > budget_.limit_bytes() / kBudgetsPerShare) {
     return false;

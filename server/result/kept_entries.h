@@ -19,7 +19,8 @@ class KeptEntries {
  public:
   explicit KeptEntries(MemoryBudget& budget) : budget_(budget), words_(budget) {}
 
-  // Whether they can be kept: they have keys, and refer to no other scan and no text that will go.
+  // Whether they can be kept: they have keys and no numeric in parts, and refer to no other scan
+  // and no text that will go.
   static bool Suit(const Plan& plan, const Entries& entries);
 
   void Clear() {

@@ -1,9 +1,12 @@
 #include "server/result/merge_entries.h"
 
+#include <algorithm>
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "server/result/entry_state.h"
+#include "server/result/wide_values.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -59,11 +62,44 @@ class BatchReader {
     return true;
   }
 
+  // For a key whose type needs more than one word, whether or not these entries do.
+  bool ReadNumericKeys(const Batch& batch, size_t key, GroupKey* keys) {
+    const KeyField& field = entries_.layout->keys[key];
+    for (size_t i = 0; i < batch.size; ++i) {
+      const uint64_t* entry = batch.entries[i];
+      uint64_t& word = keys[i].values[key] = 0;
+      if (field.null_bit >= 0 && KeyBits(entry, field.null_bit, 1) != 0) {
+        keys[i].null_bits |= uint64_t{1} << key;
+      } else if (field.scales_bit >= 0) {
+        if (!InternUnconstrainedKey(ReadKeyParts(entry, field), texts_, word)) return false;
+      } else {
+        const Int128 value =
+            field.is_in_parts ? LowWordsOf(ReadKeyParts(entry, field)) : *ReadKey(entry, field);
+        if (!InternWideKey(value, texts_, word)) return false;
+      }
+    }
+    return true;
+  }
+
+  void NoteDisplayScales(const Batch& batch) {
+    for (size_t key = 0; key < entries_.layout->keys.size(); ++key) {
+      const int scales_bit = entries_.layout->keys[key].scales_bit;
+      for (size_t i = 0; scales_bit >= 0 && i < batch.size; ++i) {
+        const uint64_t scales = KeyBits(batch.entries[i], scales_bit, kScalesBits);
+        table_.NoteDisplayScale(batch.records[i], key, kernels::display_scale_in(scales));
+      }
+    }
+  }
+
   bool FindRecords(Batch& batch) {
     const size_t size = batch.size;
     GroupKey keys[kKeyBatch];
     for (size_t i = 0; i < size; ++i) keys[i].null_bits = 0;
     for (size_t key = 0; key < entries_.layout->keys.size(); ++key) {
+      if (table_.IsNumericKey(key)) {
+        if (!ReadNumericKeys(batch, key, keys)) return false;
+        continue;
+      }
       const KeyField field = entries_.layout->keys[key];
       const bool is_text = table_.IsTextKey(key);
       for (size_t i = 0; i < size; ++i) {
@@ -82,6 +118,7 @@ class BatchReader {
       return false;
     }
     for (size_t i = 0; i < size; ++i) batch.records[i] = table_.record(groups[i]);
+    NoteDisplayScales(batch);
     return true;
   }
 
@@ -98,6 +135,8 @@ bool MergeState(const EntryState state, const StateSlot slot, const Batch& batch
     for (size_t i = 0; i < size; ++i) {
       slot.AddInteger(state.IntegerSum(batch.entries[i]), batch.records[i]);
     }
+  } else if (slot.form == StateForm::kLongSum) {
+    for (size_t i = 0; i < size; ++i) slot.AddLong(state.Long(batch.entries[i]), batch.records[i]);
   } else if (slot.form == StateForm::kWideSum) {
     for (size_t i = 0; i < size; ++i) {
       Workspace workspace;
@@ -115,6 +154,44 @@ bool MergeState(const EntryState state, const StateSlot slot, const Batch& batch
     }
   }
   return true;
+}
+
+// What an entry holds of a min or max in parts, unless that is one word: see StateField::parts.
+std::optional<Numeric> ExtremeInParts(const uint64_t* entry, const EntryLayout& layout,
+                                      const StateField& field, uint64_t mask) {
+  const uint64_t* state = entry + field.word;
+  const int bits = field.parts * kernels::kPartBits;
+  if (layout.candidate_words == 0) {
+    return state[0] == 0 ? std::nullopt : std::optional(FromParts(state, bits, state[field.parts]));
+  }
+  const uint64_t* key = entry + layout.key_words - layout.candidate_words;
+  if (std::cmp_not_equal((key[0] & ~kernels::kKeyWordUsed) >> kernels::kCandidateStateAt,
+                         field.word + 1)) {
+    return std::nullopt;
+  }
+  uint64_t parts[kernels::kMantissaWords] = {state[0] ^ mask};
+  std::copy_n(key + 1, field.parts - 1, parts + 1);
+  return FromParts(parts, bits, key[0]);
+}
+
+// For a min or max whose type needs more than one word, whether or not these entries do.
+void MergeWideExtreme(const State& state, const EntryLayout& layout, const StateField& field,
+                      const StateSlot& slot, const Batch& batch) {
+  const uint64_t mask = StateMask(state.kind);
+  const bool has_one_word_values = field.parts == 0 || layout.candidate_words > 0;
+  for (size_t i = 0; i < batch.size; ++i) {
+    const uint64_t* entry = batch.entries[i];
+    const auto merge = [&](const Cell& value) {
+      slot.MergeWideExtreme(state.kind, value, batch.records[i]);
+    };
+    if (const std::optional<Numeric> value =
+            field.parts == 0 ? std::nullopt : ExtremeInParts(entry, layout, field, mask)) {
+      merge(slot.form == StateForm::kWideExtreme ? Cell::Number(LowWordsOf(*value))
+                                                 : Cell::Unconstrained(*value));
+    } else if (has_one_word_values && entry[field.word] != 0) {
+      merge(Cell::Number(static_cast<int64_t>(entry[field.word] ^ mask)));
+    }
+  }
 }
 
 bool AddOutlier(const Outlier& outlier, const EntryLayout& layout, uint64_t* record,
@@ -139,11 +216,21 @@ bool MergeEntries(const Entries& entries, int scan, bool keys_are_new, Groups& g
   GroupTable& table = *groups.tables[scan];
   return BatchReader(entries, keys_are_new, table, groups).ForEach([&](const Batch& batch) {
     for (size_t i = 0; i < table.slots().size(); ++i) {
+      if (table.slots()[i].is_wide_extreme()) {
+        MergeWideExtreme(table.scan().states[i], *entries.layout, entries.layout->states[i],
+                         table.slots()[i], batch);
+        continue;
+      }
       const EntryState state(table.scan(), entries, i);
       if (!MergeState(state, table.slots()[i], batch, table.arena())) return false;
     }
     return true;
   });
+}
+
+bool RepeatsKeys(const EntryLayout& layout) {
+  const auto has_scales = [](const KeyField& key) { return key.scales_bit >= 0; };
+  return layout.candidate_words > 0 || std::ranges::any_of(layout.keys, has_scales);
 }
 
 bool MergeOutliers(const Entries& records, Groups& groups) {

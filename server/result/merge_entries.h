@@ -12,4 +12,8 @@ namespace gpuagg::engine::result {
 
 [[nodiscard]] bool MergeOutliers(const Entries& records, Groups& groups);
 
+// Whether several entries of one device's table can belong to one group: its candidates, or keys
+// that differ only in their display scales.
+bool RepeatsKeys(const EntryLayout& layout);
+
 }  // namespace gpuagg::engine::result

@@ -1,21 +1,25 @@
 #include "server/result/partial_states.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "server/core/entries.h"
+#include "server/core/program/facts.h"
+#include "server/core/scalar/value_text.h"
 #include "server/core/status.h"
 #include "server/result/encoding.h"
 #include "server/result/fingerprint.h"
+#include "server/result/version_1.h"
 
 namespace gpuagg::engine::result {
 namespace {
 
 constexpr absl::string_view kMagic = "GAPS";
-constexpr uint64_t kVersion = 1;
+constexpr uint64_t kVersion = 2;
 constexpr size_t kMaxBlockGroups = 64;
 constexpr uint64_t kMaxCount = std::numeric_limits<int64_t>::max();
 constexpr uint64_t kAllFlags =
@@ -23,17 +27,18 @@ constexpr uint64_t kAllFlags =
 
 static_assert(kMaxBlockGroups <= kKeyBatch);
 
+void PutValue(const Cell& cell, DataType type, std::string& out) {
+  if (type.is_text()) return PutText(cell.text(), out);
+  if (type.is_unconstrained()) return PutText(FormatValue(cell.numeric(), type), out);
+  PutSigned(cell.number, out);
+}
+
 void PutKeys(const GroupTable& table, GroupId group, std::string& out) {
   const size_t key_count = table.scan().keys.size();
   PutUnsigned(key_count == 0 ? 0 : table.record(group)[0], out);
   for (size_t key = 0; key < key_count; ++key) {
     const Cell cell = table.KeyCell(group, key);
-    if (!cell.has_value()) continue;
-    if (table.IsTextKey(key)) {
-      PutText(cell.text(), out);
-    } else {
-      PutSigned(cell.number, out);
-    }
+    if (cell.has_value()) PutValue(cell, table.scan().keys[key].type, out);
   }
 }
 
@@ -43,10 +48,18 @@ void PutState(const State& state, const StateSlot& slot, const uint64_t* record,
     PutUnsigned(word, out);
   } else if (slot.form == StateForm::kIntegerSum) {
     PutSigned(slot.IntegerSum(record), out);
+  } else if (slot.form == StateForm::kLongSum) {
+    const LongSum sum = slot.Long(record).Carried();
+    PutSigned(sum.low, out);
+    PutSigned(sum.high, out);
+  } else if (slot.is_wide_extreme()) {
+    const Cell value = slot.WideExtreme(state.kind, record);
+    PutUnsigned(value.has_value() ? 1 : 0, out);
+    if (value.has_value()) PutValue(value, state.args[0].type, out);
   } else if (slot.form == StateForm::kWideSum) {
     Workspace workspace;
-    const auto [sum, flags] = slot.Sum(record, workspace);
-    PutUnsigned(flags, out);
+    const auto [sum, flags, display_scale] = slot.Sum(record, workspace);
+    PutUnsigned(state.args[0].type.is_unconstrained() ? display_scale : flags, out);
     PutUnsigned(2 * sum.size + (sum.negative ? 1 : 0), out);
     PutSigned(sum.exponent, out);
     for (int i = 0; i < sum.size; ++i) PutWord(sum.limbs[i], out);
@@ -136,6 +149,7 @@ class PartWriter {
 
 // Whether a column of this type, which is not text, can give a device this value.
 bool IsValueOf(DataType type, Int128 value) {
+  if (type.is_numeric()) return RangeOfType(type).Contains({value, value});
   const auto narrow = static_cast<int64_t>(value);
   if (narrow != value) return false;
   if (type.id == TypeId::kBool) return narrow == 0 || narrow == 1;
@@ -143,7 +157,6 @@ bool IsValueOf(DataType type, Int128 value) {
     const double real = FromOrdered(narrow);
     return ToOrdered(type.id == TypeId::kFloat4 ? static_cast<float>(real) : real) == narrow;
   }
-  if (type.is_numeric()) return (value < 0 ? -value : value) < PowerOfTen(type.precision);
   const int unused_bits = 64 - 8 * ValueBytes(type);
   return narrow << unused_bits >> unused_bits == narrow;
 }
@@ -154,7 +167,8 @@ absl::Status Damaged() { return absl::InvalidArgumentError("the partial states a
 // return false have been refused memory.
 class BlockReader {
  public:
-  BlockReader(Decoder& in, Groups& groups) : in_(in), groups_(groups) {}
+  BlockReader(Decoder& in, std::span<const Scan> stored, Groups& groups)
+      : in_(in), stored_(stored), groups_(groups) {}
 
   absl::Status MergeBlock() {
     const size_t scan = in_.Unsigned(groups_.plan->scans.size() - 1);
@@ -162,7 +176,8 @@ class BlockReader {
     GroupTable& table = *groups_.tables[scan];
     GroupKey keys[kMaxBlockGroups];
     for (size_t i = 0; i < count; ++i) {
-      if (!ReadKeys(table, keys[i])) return groups_.budget.Refusal();
+      if (!ReadKeys(stored_[scan], table, keys[i], display_scales_[i]))
+        return groups_.budget.Refusal();
     }
     if (count == 0 || !in_.ok()) return Damaged();
 
@@ -170,8 +185,13 @@ class BlockReader {
     if (!table.FindOrAdd({keys, count}, groups)) return groups_.budget.Refusal();
     for (size_t i = 0; i < count; ++i) {
       uint64_t* record = table.record(groups[i]);
+      for (size_t key = 0; key < table.scan().keys.size(); ++key) {
+        if (!table.scan().keys[key].type.is_unconstrained()) continue;
+        table.NoteDisplayScale(record, key, display_scales_[i][key]);
+      }
       for (size_t state = 0; state < table.slots().size(); ++state) {
-        if (!MergeState(table, state, record)) return groups_.budget.Refusal();
+        if (!MergeState(stored_[scan].states[state], table, state, record))
+          return groups_.budget.Refusal();
       }
       if (scan == 0) RequireCountedStates(table, record);
       if (!in_.ok()) return Damaged();
@@ -180,57 +200,128 @@ class BlockReader {
   }
 
  private:
-  uint64_t ReadNumber(DataType type) {
-    const Int128 value = in_.Signed();
-    return in_.Require(IsValueOf(type, value)) ? static_cast<uint64_t>(value) : 0;
+  using DisplayScales = std::array<int, kMaxGroupKeys + 1>;
+
+  // Reads a value that is not text. The cell lasts until the next is read.
+  Cell ReadNumber(DataType stored, DataType type) {
+    absl::StatusOr<Value> value;
+    if (stored.is_unconstrained()) {
+      value = ParseValue(in_.Text(), type);
+    } else {
+      const Int128 number = in_.Signed();
+      const Cell cell = Cell::Number(in_.Require(IsValueOf(stored, number)) ? number : 0);
+      if (stored.id == type.id) return cell;
+      AssignCell(cell, stored, last_number_);
+      value = ParseValue(FormatValue(last_number_, stored), type);
+    }
+    // Parsing leaves a Numeric without trailing zeros, as keys need.
+    last_number_ = in_.Require(value.ok()) ? *std::move(value) : *ParseValue("0", type);
+    return CellViewing(last_number_);
   }
 
-  bool ReadKeys(const GroupTable& table, GroupKey& key) {
+  bool ReadKeys(const Scan& stored, const GroupTable& table, GroupKey& key, DisplayScales& scales) {
     // The further key of a scan of values is never NULL.
     key.null_bits = in_.Unsigned((uint64_t{1} << groups_.plan->scans[0].keys.size()) - 1);
-    for (size_t i = 0; i < table.scan().keys.size(); ++i) {
-      if ((key.null_bits >> i & 1) != 0) {
-        key.values[i] = 0;
-      } else if (!table.IsTextKey(i)) {
-        key.values[i] = ReadNumber(table.scan().keys[i].type);
-      } else if (!groups_.texts.Intern(in_.Text(), key.values[i])) {
+    for (size_t i = 0; i < stored.keys.size(); ++i) {
+      const DataType type = table.scan().keys[i].type;
+      uint64_t& word = key.values[i] = 0;
+      scales[i] = 0;
+      if ((key.null_bits >> i & 1) != 0) continue;
+      if (type.is_text()) {
+        if (!groups_.texts.Intern(in_.Text(), word)) return false;
+        continue;
+      }
+      const Cell cell = ReadNumber(stored.keys[i].type, type);
+      if (type.is_unconstrained()) {
+        scales[i] = kernels::display_scale_in(cell.numeric().scales);
+        if (!InternUnconstrainedKey(cell.numeric(), groups_.texts, word)) return false;
+      } else if (!type.is_wide()) {
+        word = static_cast<uint64_t>(cell.number);
+      } else if (!InternWideKey(cell.number, groups_.texts, word)) {
         return false;
       }
     }
     return true;
   }
 
-  bool MergeState(GroupTable& table, size_t index, uint64_t* record) {
+  bool MergeState(const State& stored, GroupTable& table, size_t index, uint64_t* record) {
     const State& state = table.scan().states[index];
     const StateSlot& slot = table.slots()[index];
-    if (slot.form == StateForm::kCount) {
+    if (state.kind == StateKind::kCount) {
       slot.MergeWord(in_.Unsigned(kMaxCount), record);
       count_overflowed_ |= record[slot.word] > kMaxCount;
-    } else if (slot.form == StateForm::kIntegerSum) {
-      slot.AddInteger(in_.Signed(), record);
-    } else if (slot.form == StateForm::kWideSum) {
-      uint64_t limbs[4 * kMaxSumExponent];
-      return slot.AddWide(ReadWideSum(state, limbs), record, table.arena());
+    } else if (state.kind == StateKind::kSum || state.kind == StateKind::kSumOfProducts) {
+      return MergeSum(stored, state, slot, record, table.arena());
     } else if (in_.Unsigned(1) != 0) {
       if (slot.is_text()) return slot.MergeText(in_.Text(), record, table.arena());
-      slot.MergeWord(ReadNumber(state.args[0].type) ^ StateMask(state.kind), record);
+      const Cell value = ReadNumber(stored.args[0].type, state.args[0].type);
+      if (slot.is_wide_extreme()) {
+        slot.MergeWideExtreme(state.kind, value, record);
+      } else {
+        slot.MergeWord(static_cast<uint64_t>(value.number) ^ StateMask(state.kind), record);
+      }
     }
     return true;
   }
 
-  // The bounds here are what keeps the finalisers within their Workspace.
+  bool MergeSum(const State& stored, const State& state, const StateSlot& slot, uint64_t* record,
+                Arena& arena) {
+    const StateForm form = StateSlot::For(stored, 0).form;
+    Workspace workspace;
+    uint64_t limbs[4 * kMaxSumExponent];
+    Total total;
+    LongSum sum;
+    if (form == StateForm::kWideSum) {
+      total = ReadWideSum(stored, limbs);
+    } else {
+      sum.low = in_.Signed();
+      if (form == StateForm::kLongSum) sum.high = in_.Signed();
+    }
+    if (stored.args[0].type.id != state.args[0].type.id) {
+      if (form != StateForm::kWideSum) total.finite = workspace.FromLongSum(sum);
+      total = MigratedSum(total.finite, stored.args[0].type, state.args[0].type,
+                          static_cast<int>(state.args.size()), workspace);
+      const Exact& units = total.finite;
+      if (!in_.Require(units.end_exponent() <= MostLimbs(state))) return true;
+      for (int i = 0; slot.form != StateForm::kWideSum && i < units.size; ++i) {
+        const int place = units.exponent + i;
+        const UInt128 limb = UInt128{units.limbs[i]} << (place == 2 ? kLimbBits : 0);
+        (place == 0 ? sum.low : sum.high) += static_cast<Int128>(units.negative ? -limb : limb);
+      }
+    }
+    if (slot.form == StateForm::kWideSum) return slot.AddWide(total, record, arena);
+    if (slot.form == StateForm::kLongSum) {
+      slot.AddLong(sum, record);
+    } else {
+      slot.AddInteger(sum.low + (static_cast<UInt128>(sum.high) << kLimbBits), record);
+    }
+    return true;
+  }
+
+  // These bounds are what keeps the finalisers within their Workspace.
+  static int MostLimbs(const State& state) {
+    const int factors = static_cast<int>(state.args.size());
+    const DataType type = state.args[0].type;
+    return type.is_float() || type.is_unconstrained() ? kMaxSumExponent * factors : 2 * factors + 1;
+  }
+
   Total ReadWideSum(const State& state, uint64_t* limbs) {
-    const bool is_products = state.kind == StateKind::kSumOfProducts;
-    const bool is_float = state.args[0].type.is_float();
-    const int highest = is_float ? kMaxSumExponent * (is_products ? 2 : 1) : 3;
-    const int lowest = is_float ? -highest : 0;
-    const auto flags = static_cast<uint32_t>(in_.Unsigned(is_products ? 0 : kAllFlags));
+    const DataType type = state.args[0].type;
+    const int highest = MostLimbs(state);
+    const int lowest = type.is_float() ? -highest : 0;
+    Total total;
+    if (type.is_unconstrained()) {
+      total.display_scale = static_cast<int>(in_.Unsigned(2 * kernels::kMaxDisplayScale));
+    } else {
+      total.non_finite = in_.Unsigned(state.kind == StateKind::kSum ? kAllFlags : 0);
+    }
     const uint64_t size_and_sign = in_.Unsigned(2 * (highest - lowest) + 1);
     const auto size = static_cast<int>(size_and_sign / 2);
     const Int128 exponent = in_.Signed();
     if (!in_.Require(exponent >= lowest && exponent <= highest - size)) return {};
     for (int i = 0; i < size; ++i) limbs[i] = in_.Word();
-    return {Exact::Trimmed(limbs, size, static_cast<int>(exponent), size_and_sign % 2 != 0), flags};
+    total.finite = Exact::Trimmed(limbs, size, static_cast<int>(exponent), size_and_sign % 2 != 0);
+    return total;
   }
 
   // An empty state that claims to have rows would be a result outside its type.
@@ -238,19 +329,39 @@ class BlockReader {
     for (const Aggregate& aggregate : groups_.plan->aggregates) {
       if (aggregate.kind != AggregateKind::kState) continue;
       const auto word = [&](int i) { return record[table.slots()[aggregate.states[i]].word]; };
+      const StateKind kind = table.scan().states[aggregate.states[1]].kind;
+      if (const StateSlot& slot = table.slots()[aggregate.states[1]]; slot.is_wide_extreme()) {
+        in_.Require(word(0) == 0 || slot.WideExtreme(kind, record).has_value());
+        continue;
+      }
       if (word(0) == 0 || word(1) != 0) continue;
-      const uint64_t value = StateMask(table.scan().states[aggregate.states[1]].kind);
+      const uint64_t value = StateMask(kind);
       in_.Require(!aggregate.type.is_text() &&
                   IsValueOf(aggregate.type, static_cast<int64_t>(value)));
     }
   }
 
   Decoder& in_;
+  std::span<const Scan> stored_;
   Groups& groups_;
+  std::array<DisplayScales, kMaxBlockGroups> display_scales_;
+  Value last_number_;
   bool count_overflowed_ = false;
 };
 
 }  // namespace
+
+StateFormats::StateFormats(const Plan& plan, std::span<const Value> parameters)
+    : plan_(plan), parameters_(parameters), current_{Fingerprint(plan, parameters), plan.scans} {}
+
+const StateFormats::Format& StateFormats::Of(uint64_t version) {
+  if (version == kVersion) return current_;
+  if (version_1_scans_.empty()) {
+    version_1_scans_ = Version1Scans(plan_);
+    version_1_ = {Version1Fingerprint(version_1_scans_, parameters_), version_1_scans_};
+  }
+  return version_1_;
+}
 
 absl::Status ExportParts(const Groups& groups, uint64_t fingerprint, size_t part_bytes,
                          ResultRoom room, std::vector<std::string>& parts) {
@@ -261,7 +372,7 @@ absl::Status ExportParts(const Groups& groups, uint64_t fingerprint, size_t part
   return writer.MoveTo(parts) ? absl::OkStatus() : writer.Refusal();
 }
 
-absl::Status MergePart(absl::string_view part, uint64_t fingerprint, Groups& groups) {
+absl::Status MergePart(absl::string_view part, StateFormats& formats, Groups& groups) {
   if (!absl::StartsWith(part, kMagic)) {
     return absl::InvalidArgumentError("these bytes are not partial states");
   }
@@ -270,19 +381,22 @@ absl::Status MergePart(absl::string_view part, uint64_t fingerprint, Groups& gro
   Decoder in(checked);
   in.Bytes(kMagic.size());
   const uint64_t version = in.Unsigned(std::numeric_limits<uint32_t>::max());
-  if (in.ok() && version != kVersion) {
+  if (in.ok() && (version == 0 || version > kVersion)) {
     return absl::InvalidArgumentError(absl::StrCat("the partial states have version ", version,
-                                                   ", and this server reads version ", kVersion));
+                                                   ", and this server reads versions 1 to ",
+                                                   kVersion));
   }
   const uint64_t their_fingerprint = in.Word();
   if (!in.ok() || Decoder(part.substr(checked.size())).Word() != Checksum(checked)) {
     return Damaged();
   }
-  if (their_fingerprint != fingerprint) {
+  const StateFormats::Format& format = formats.Of(version);
+  if (their_fingerprint != format.fingerprint) {
     return absl::InvalidArgumentError(
-        "the partial states were made for other group keys, aggregates, types or parameters");
+        "the partial states were made for other columns, types, filters, group keys, aggregates or "
+        "parameters: merge them with the SQL, the schema and the parameters that made them");
   }
-  BlockReader reader(in, groups);
+  BlockReader reader(in, format.scans, groups);
   while (!in.done()) RETURN_IF_ERROR(reader.MergeBlock());
   return absl::OkStatus();
 }

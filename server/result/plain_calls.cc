@@ -62,6 +62,8 @@ bool HasPlainCalls(const Plan& plan) {
 
 size_t FinishPlainCalls(const Plan& plan, const Entries& entries, std::span<Column> columns,
                         size_t max_result_bytes) {
+  // With candidates, a call has more than one entry.
+  if (entries.layout->candidate_words > 0) return 0;
   size_t done = 0;
   while (done < entries.count) {
     const size_t rows = std::min(result::kCellBatch, entries.count - done);

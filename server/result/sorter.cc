@@ -10,11 +10,15 @@ namespace gpuagg::engine::result {
 namespace {
 
 // If two prefixes differ, their cells are in the same order.
-uint64_t Prefix(const Cell& cell, bool is_text, bool descending, bool nulls_first) {
+uint64_t Prefix(const Cell& cell, DataType type, bool descending, bool nulls_first) {
   if (!cell.has_value()) return nulls_first ? 0 : ~uint64_t{0};
   uint64_t prefix = 0;
-  if (is_text) {
+  if (type.is_text()) {
     prefix = PrefixOf(cell.text());
+  } else if (type.is_unconstrained()) {
+    Decimal decimal;
+    Unpack(cell.numeric(), decimal);
+    prefix = kernels::decimal_prefix(&decimal) ^ uint64_t { 1 } << 63;
   } else {
     using Range = std::numeric_limits<int64_t>;
     prefix = static_cast<uint64_t>(std::clamp<Int128>(cell.number, Range::min(), Range::max()) -
@@ -42,7 +46,9 @@ absl::Status Sorter::Sort(std::span<const SortKey> order_by, size_t keep, Buffer
 
 absl::Status Sorter::DropDuplicates(std::span<const Output> outputs, Buffer<GroupId>& rows) {
   criteria_.clear();
-  for (const Output& output : outputs) criteria_.push_back({&output.expr, false, false});
+  for (const Output& output : outputs) {
+    criteria_.push_back({output.exact ? &*output.exact : &output.expr, false, false});
+  }
   absl::Status status = SortItems(rows.span(), rows.size());
   if (status.ok()) {
     size_t kept = 0;
@@ -95,7 +101,8 @@ void Sorter::LoadItems(std::span<const GroupId> rows, Item* items) {
     const GroupTable& table = *groups_.tables[0];
     const bool has_keys = !table.scan().keys.empty();
     for (size_t i = 0; has_keys && i < rows.size(); ++i) {
-      items[i].prefix = Prefix(groups_.KeyCell(rows[i], 0), table.IsTextKey(0), false, false);
+      items[i].prefix =
+          Prefix(groups_.KeyCell(rows[i], 0), table.scan().keys[0].type, false, false);
     }
     return;
   }
@@ -107,7 +114,7 @@ void Sorter::LoadItems(std::span<const GroupId> rows, Item* items) {
     for (size_t i = 0; i < rows.size(); ++i) {
       cells_[items[i].slot * width + column] = cells[i];
       if (column != 0) continue;
-      items[i].prefix = Prefix(cells[i], expr->type.is_text(), descending, nulls_first);
+      items[i].prefix = Prefix(cells[i], expr->type, descending, nulls_first);
     }
   }
 }
@@ -119,9 +126,7 @@ int Sorter::CompareCriteria(const Item& a, const Item& b) const {
     const Cell& left = cells_[a.slot * width + column];
     const Cell& right = cells_[b.slot * width + column];
     if (left.kind != right.kind) return left.has_value() == criterion.nulls_first ? 1 : -1;
-    if (left.number == right.number) continue;
-    int order = left.number < right.number ? -1 : 1;
-    if (criterion.expr->type.is_text()) order = left.text().compare(right.text());
+    const int order = CompareCells(left, right, criterion.expr->type);
     if (order != 0) return (order < 0) != criterion.descending ? -1 : 1;
   }
   return 0;

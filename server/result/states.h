@@ -17,8 +17,10 @@ namespace gpuagg::engine::result {
 enum class StateForm : uint8_t {
   kCount,
   kIntegerSum,  // an Int128, which holds the sum of as many int64s as a count can count
-  // Of floats or products. A header, then the limbs that this group needs, wherever in the range of
-  // exponents they lie; or, if they are too many, their address in an arena.
+  kLongSum,     // a LongSum, of wide numerics
+  // Of floats, products or unconstrained numerics. A header, then the limbs that this group needs,
+  // wherever in the range of exponents they lie; or, if they are too many, their address in an
+  // arena.
   kWideSum,
   // One word, stored as on a device: see StateMask().
   kExtreme,
@@ -27,14 +29,25 @@ enum class StateForm : uint8_t {
   // One word: see texts.h.
   kLeastText,
   kGreatestText,
+  // A UInt128 that merges as a maximum: a wide numeric XOR WideMask().
+  kWideExtreme,
+  // A word that is 1 unless the state is empty, then a Numeric.
+  kLeastNumeric,
+  kGreatestNumeric,
 };
 
+// As StateMask(). No wide numeric is near enough the ends of an Int128 to be stored as zero.
+constexpr UInt128 WideMask(StateKind kind) {
+  return kind == StateKind::kMin ? kGreatestInt128 : ~UInt128{kGreatestInt128};
+}
+
 struct WideHeader {
-  int64_t exponent : 16;
-  int64_t size : 16;
-  int64_t spilled_capacity : 16;  // 0 while the limbs are inline
-  int64_t negative : 8;
+  int64_t exponent : 12;
+  int64_t size : 12;
+  int64_t spilled_capacity : 12;  // 0 while the limbs are inline
+  int64_t negative : 4;
   int64_t non_finite : 8;
+  int64_t display_scale : 16;
 };
 
 // Where a state lies in its group's record. To read one, see StateReader in finalize.h.
@@ -47,21 +60,35 @@ class StateSlot {
     std::memcpy(&sum, record + word, sizeof sum);
     return sum;
   }
+  bool is_short_sum() const { return form == StateForm::kIntegerSum; }
+  LongSum Long(const uint64_t* record) const {
+    LongSum sum;
+    std::memcpy(static_cast<void*>(&sum), record + word, sizeof sum);
+    return sum;
+  }
   Total Sum(const uint64_t* record, Workspace& workspace) const {
+    if (form == StateForm::kLongSum) return {workspace.FromLongSum(Long(record))};
     if (form == StateForm::kIntegerSum) return {workspace.FromInteger(IntegerSum(record))};
     const uint64_t* state = record + word;
     const auto header = std::bit_cast<WideHeader>(state[0]);
     return {{LimbsOf(state, header.spilled_capacity), static_cast<int>(header.size),
              static_cast<int>(header.exponent), header.negative != 0},
-            static_cast<uint32_t>(header.non_finite)};
+            static_cast<uint32_t>(header.non_finite),
+            static_cast<int>(header.display_scale)};
   }
   // Limbs round as quickly as they are.
   static ShortSum ShortFloatSum(const uint64_t* /*record*/) { return {}; }
   Cell Text(const uint64_t* record) const;
+  // For a min or max of numerics whose type needs more than a word. NULL if it is empty.
+  Cell WideExtreme(StateKind kind, const uint64_t* record) const;
 
   void AddInteger(UInt128 term, uint64_t* record) const {
     term += IntegerSum(record);
     std::memcpy(record + word, &term, sizeof term);
+  }
+  void AddLong(LongSum term, uint64_t* record) const {
+    AddInteger(term.low, record);
+    AddInteger(term.high, record + 2);
   }
   [[nodiscard]] bool AddWide(const Total& term, uint64_t* record, Arena& arena) const {
     if (record[word] != 0 || term.finite.size >= words) return AddToWide(term, record, arena);
@@ -69,6 +96,7 @@ class StateSlot {
     return true;
   }
   [[nodiscard]] bool MergeText(absl::string_view text, uint64_t* record, Arena& arena) const;
+  void MergeWideExtreme(StateKind kind, const Cell& value, uint64_t* record) const;
   // For the forms that are one number.
   void MergeWord(uint64_t other, uint64_t* record) const {
     uint64_t& state = record[word];
@@ -82,6 +110,7 @@ class StateSlot {
   }
 
   bool is_text() const { return form == StateForm::kLeastText || form == StateForm::kGreatestText; }
+  bool is_wide_extreme() const { return form >= StateForm::kWideExtreme; }
 
   StateForm form;
   int word;
@@ -97,8 +126,9 @@ class StateSlot {
     const Exact& sum = total.finite;
     uint64_t* limbs = LimbsOf(state, spilled_capacity);
     for (int i = 0; i < sum.size; ++i) limbs[i] = sum.limbs[i];
-    state[0] = std::bit_cast<uint64_t>(
-        WideHeader{sum.exponent, sum.size, spilled_capacity, sum.negative, total.non_finite});
+    state[0] =
+        std::bit_cast<uint64_t>(WideHeader{sum.exponent, sum.size, spilled_capacity, sum.negative,
+                                           total.non_finite, total.display_scale});
   }
 
   [[nodiscard]] bool AddToWide(const Total& term, uint64_t* record, Arena& arena) const;

@@ -43,8 +43,8 @@ bool ValueScan::FindOwners(const GroupTable& counted, GroupTable& groups) {
 }
 
 bool ValueScan::Gather(const GroupTable& counted, GroupTable& groups, bool keep_values) {
-  const size_t value_key = counted.scan().keys.size() - 1;
-  is_text_ = counted.IsTextKey(value_key);
+  counted_ = &counted;
+  value_key_ = counted.scan().keys.size() - 1;
   if (!FindOwners(counted, groups) || !starts_.Resize(groups.size() + 1)) return false;
 
   // A counting sort. To fill it from the back, each start begins as its group's end.
@@ -58,17 +58,27 @@ bool ValueScan::Gather(const GroupTable& counted, GroupTable& groups, bool keep_
     for (size_t i = 0; i < counted.size(); ++i) {
       if (owners_[i] == GroupTable::kNoGroup) continue;
       const uint64_t* record = counted.record(i);
-      values_[--starts_[owners_[i]]] = {record[1 + value_key], record[counted.slots()[0].word]};
+      values_[--starts_[owners_[i]]] = {
+          counted.IsNumericKey(value_key_) ? i : record[1 + value_key_],
+          record[counted.slots()[0].word]};
     }
   }
   owners_.Clear();
   return true;
 }
 
+Cell ValueScan::ValueOf(const Counted& value) const {
+  if (counted_->IsNumericKey(value_key_)) return counted_->KeyCell(value.value, value_key_);
+  return counted_->IsTextKey(value_key_) ? Cell::Text(TextAt(value.value))
+                                         : Cell::Number(static_cast<int64_t>(value.value));
+}
+
 Cell ValueScan::Select(std::span<Counted> values, uint64_t rank) const {
-  const auto less = [this](const Counted& a, const Counted& b) {
-    if (is_text_) return TextAt(a.value) < TextAt(b.value);
-    return static_cast<int64_t>(a.value) < static_cast<int64_t>(b.value);
+  const DataType type = counted_->scan().keys[value_key_].type;
+  const bool is_word = !type.is_text() && !counted_->IsNumericKey(value_key_);
+  const auto less = [&](const Counted& a, const Counted& b) {
+    if (is_word) return static_cast<int64_t>(a.value) < static_cast<int64_t>(b.value);
+    return CompareCells(ValueOf(a), ValueOf(b), type) < 0;
   };
   while (values.size() > 1) {
     const size_t half = values.size() / 2;
@@ -81,8 +91,7 @@ Cell ValueScan::Select(std::span<Counted> values, uint64_t rank) const {
       values = values.subspan(half);
     }
   }
-  const uint64_t value = values[0].value;
-  return is_text_ ? Cell::Text(TextAt(value)) : Cell::Number(static_cast<int64_t>(value));
+  return ValueOf(values[0]);
 }
 
 Cell ValueScan::Percentile(const Aggregate& aggregate, double fraction, GroupId group) {

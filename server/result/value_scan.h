@@ -27,7 +27,7 @@ class ValueScan {
 
  private:
   struct Counted {
-    uint64_t value;  // as in a GroupKey
+    uint64_t value;  // as in a GroupKey; or for a numeric of several words, its group in counted_
     uint64_t count;
   };
 
@@ -35,7 +35,10 @@ class ValueScan {
   // The value of the row with this rank, counted from 0 in ascending order. Reorders `values`.
   Cell Select(std::span<Counted> values, uint64_t rank) const;
 
-  bool is_text_ = false;
+  Cell ValueOf(const Counted& value) const;
+
+  const GroupTable* counted_ = nullptr;
+  size_t value_key_ = 0;
   Buffer<GroupId> owners_;   // the group of each of `counted`, while gathering
   Buffer<uint32_t> starts_;  // of each group's values, and the end of the last
   Buffer<Counted> values_;

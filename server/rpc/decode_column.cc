@@ -131,9 +131,9 @@ absl::StatusOr<DataType> DecodeType(const WireColumn& column) {
     return Invalid("its type is missing or unknown");
   }
   if (type != v1::NUMERIC) return DataType{static_cast<TypeId>(type)};
-  if (precision == 0 || std::cmp_greater(precision, kMaxRowDigits) || scale > kMaxDigits) {
-    return Invalid("numeric(", precision, ",", scale, ") needs a precision from 1 to ",
-                   kMaxRowDigits, " and a scale of at most ", kMaxDigits);
+  if (precision == 0 || std::cmp_greater(precision, kMaxDigits) || scale > kMaxDigits) {
+    return Invalid("numeric(", precision, ",", scale, ") needs a precision from 1 to ", kMaxDigits,
+                   " and a scale of at most ", kMaxDigits);
   }
   return DataType::Numeric(static_cast<int>(precision), static_cast<int>(scale));
 }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/core/batch_source.h"
 #include "server/core/scalar/evaluate.h"
 #include "server/core/scalar/value_text.h"
 #include "server/core/status.h"
@@ -24,6 +25,12 @@ absl::Status CheckDictionaryIndexes(const ColumnView& column) {
     }
   }
   return absl::OkStatus();
+}
+
+// A kernel checks a narrow numeric against its precision, and takes a wide one on trust.
+absl::Status CheckValues(const ColumnView& column) {
+  return column.type.is_wide() ? MeasureWideColumn(column).status()
+                               : CheckDictionaryIndexes(column);
 }
 
 absl::StatusOr<Value> SoleValue(const ColumnView& column) {
@@ -48,7 +55,7 @@ DataType NumericTypeFor(const ColumnView& texts) {
       scale = std::max<int>(scale, type->scale);
     }
   }
-  return DataType::Numeric(whole_digits + scale <= kMaxRowDigits ? kMaxRowDigits : kMaxDigits,
+  return DataType::Numeric(whole_digits + scale <= kMaxNarrowDigits ? kMaxNarrowDigits : kMaxDigits,
                            scale);
 }
 
@@ -90,7 +97,7 @@ absl::Status PlanWithParameters(StatementPlanner& planner, const WireColumns& co
   for (size_t i = 0; i < declared.size(); ++i) {
     const absl::StatusOr<ColumnView> column =
         DecodeColumn(columns[i], declared[i].type, query.call_count, storage[i]);
-    const absl::Status status = column.ok() ? CheckDictionaryIndexes(*column) : column.status();
+    const absl::Status status = column.ok() ? CheckValues(*column) : column.status();
     if (!status.ok()) return InParameter(i, status);
     query.parameters[i] = *column;
   }

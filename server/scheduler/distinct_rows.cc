@@ -7,13 +7,15 @@ namespace gpuagg::engine {
 namespace {
 
 // The value as a kernel holds it.
-std::optional<int64_t> RowValue(const ChunkColumn& column, size_t row) {
+std::optional<Int128> RowValue(const ChunkColumn& column, size_t row) {
   if (!column.validity.empty() && !BitAt(column.validity, row)) return std::nullopt;
   switch (column.encoding) {
     case kernels::kBits:
       return BitAt(column.values, row) ? 1 : 0;
     case kernels::kInt64s:
       return ElementAt<int64_t>(column.values, row);
+    case kernels::kInt128s:
+      return ElementAt<Int128>(column.values, row);
     case kernels::kFloat32s:
       return ToOrdered(ElementAt<float>(column.values, row));
     case kernels::kFloat64s:
@@ -30,7 +32,8 @@ const std::string& DistinctRows::KeyOf(const SourceChunk& chunk, uint32_t row) c
   for (const Expr& column : input_->row_columns) {
     const std::optional value = RowValue(chunk.columns[query_->plan().columns[column.index]], row);
     key_.push_back(value ? 'v' : 'n');
-    if (value) key_.append(reinterpret_cast<const char*>(&*value), sizeof *value);
+    const size_t bytes = column.type.is_wide() ? sizeof(Int128) : sizeof(int64_t);
+    if (value) key_.append(reinterpret_cast<const char*>(&*value), bytes);  // little-endian
   }
   return key_;
 }
@@ -48,18 +51,19 @@ absl::Status DistinctRows::Read(const SourceChunk& chunk, uint32_t row,
                                 std::span<Value> values) const {
   for (const Expr& column : input_->row_columns) {
     const int index = query_->plan().columns[column.index];
-    const std::optional<int64_t> held = RowValue(chunk.columns[index], row);
+    const std::optional<Int128> held = RowValue(chunk.columns[index], row);
     Value& value = values[column.index];
     if (!held) {
       value = {};
     } else if (column.type.is_text()) {
-      value = std::string(query_->source.columns[index].dictionary->entries()[*held]);
+      value = std::string(
+          query_->source.columns[index].dictionary->entries()[static_cast<size_t>(*held)]);
     } else if (column.type.is_float()) {
-      value = FromOrdered(*held);
+      value = FromOrdered(static_cast<int64_t>(*held));
     } else if (column.type.is_numeric() && !RangeOfType(column.type).Contains({*held, *held})) {
       return RowErrorStatus(kernels::kBadNumericInput);
     } else {
-      value = Int128{*held};
+      value = *held;
     }
   }
   return absl::OkStatus();

@@ -152,7 +152,8 @@ size_t ScanCost::BytesLeftForRows(size_t segments, size_t max_block_bytes) const
 
 TableShape TableShape::For(const Program& program, uint64_t groups, uint64_t rows) {
   if (program.layout.key_words == 0) return {};
-  const uint64_t capacity = std::max(2 * std::min(groups, rows), kMinCapacity);
+  const uint64_t capacity =
+      std::max(2 * std::min(groups, rows * program.entries_per_row), kMinCapacity);
   const bool is_dense =
       program.key_space > 0 && program.key_space <= std::max(2 * capacity, kAlwaysDenseKeys);
   return {is_dense ? program.key_space : capacity, is_dense};

@@ -24,7 +24,7 @@ AggregateRecipe FromOneState(AggregateKind kind, Type type, StateKind state, con
 }
 
 // What PostgreSQL gives as a numeric for exact numbers, and as a float8 for floats.
-Type QuotientType(const Term* x) { return IsFloat(x->sql()) ? SqlType::kFloat8 : kInexactNumeric; }
+Type QuotientType(const Term* x) { return IsFloat(x->sql()) ? SqlType::kFloat8 : kUnconstrained; }
 
 absl::Status CheckNumber(const Call& call) {
   const SqlType type = call.args[0]->sql();
@@ -45,9 +45,9 @@ Recipe Count(Builder& b, AggregateCall& call) {
 Recipe Sum(Builder& b, AggregateCall& call) {
   RETURN_IF_ERROR(CheckNumber(call));
   const Term* x = call.args[0];
-  const Type type = x->type.data.is_float()     ? QuotientType(x)
-                    : x->sql() < SqlType::kInt8 ? Type(SqlType::kInt8)
-                                                : NumericType(kMaxDigits, x->type.data.scale);
+  const Type type = !x->type.data.is_exact_number() ? QuotientType(x)
+                    : x->sql() < SqlType::kInt8     ? Type(SqlType::kInt8)
+                                                    : NumericType(kMaxDigits, x->type.data.scale);
   return FromOneState(kSum, type, StateKind::kSum, UncastInteger(b, x), call.filter);
 }
 
@@ -61,7 +61,6 @@ template <StateKind kExtreme>
 Recipe MinOrMax(Builder& b, AggregateCall& call) {
   ASSIGN_OR_RETURN(const Term* x, ResolveUnknown(b, call.args[0]));
   if (x->sql() == SqlType::kBool) return call.NoSuchFunction();
-  x = b.FitRow(x);
   return FromOneState(kState, x->type, kExtreme, x, call.filter);
 }
 
@@ -125,7 +124,7 @@ Recipe Percentile(Builder& b, AggregateCall& call) {
   if (call.args[0]->varies) {
     return Unsupported(call.args[0]->at, "a fraction that is not a constant or a parameter");
   }
-  value = b.FitRow(call.args[1]);
+  value = call.args[1];
   return AggregateRecipe{kKind, value->type, {}, value, call.filter, call.args[0], call.descending};
 }
 
@@ -207,6 +206,18 @@ absl::StatusOr<AggregateRecipe> RecipeFor(Builder& b, AggregateCall call) {
     return Unsupported(call.at, call.name, "(DISTINCT ...)");
   }
   return info.recipe(b, call);
+}
+
+AggregateRecipe WithArgument(AggregateRecipe recipe, const Term* unpadded) {
+  for (StateRecipe& state : recipe.states) {
+    if (state.kind != StateKind::kCount) std::ranges::fill(state.args, unpadded);
+  }
+  if (recipe.value != nullptr) recipe.value = unpadded;
+  if (recipe.type.data.is_numeric()) {
+    const bool is_sum = recipe.kind == kSum && unpadded->type.data.is_exact_number();
+    recipe.type = is_sum ? NumericType(kMaxDigits, unpadded->type.data.scale) : unpadded->type;
+  }
+  return recipe;
 }
 
 AggregateRecipe RecipeForOnlyValue(Builder& b, const Term* term) {

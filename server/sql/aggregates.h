@@ -41,6 +41,9 @@ bool IsAggregate(absl::string_view name);
 // Chooses the overload that PostgreSQL would. The call names an aggregate.
 absl::StatusOr<AggregateRecipe> RecipeFor(Builder& b, AggregateCall call);
 
+// The same aggregate of `unpadded`, in place of the number that it has as its argument.
+AggregateRecipe WithArgument(AggregateRecipe recipe, const Term* unpadded);
+
 // For a plain selection, whose groups have one row each: that row's value.
 AggregateRecipe RecipeForOnlyValue(Builder& b, const Term* term);
 

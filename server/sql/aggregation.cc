@@ -1,7 +1,9 @@
 #include "server/sql/aggregation.h"
 
 #include "server/core/status.h"
+#include "server/sql/coercion.h"
 #include "server/sql/logic.h"
+#include "server/sql/padding.h"
 
 namespace gpuagg::engine::sql {
 namespace {
@@ -18,6 +20,37 @@ std::vector<int> SignatureOf(const StateRecipe& state) {
 }  // namespace
 
 const Term* Aggregation::Add(AggregateRecipe recipe, int at) {
+  const Term* x = recipe.states.size() > 1 ? recipe.states[1].args[0] : recipe.value;
+  if (recipe.type.sql != SqlType::kNumeric || x->unpadded == nullptr) {
+    return AddLeaf(std::move(recipe), at);
+  }
+  using enum AggregateKind;
+  if (recipe.kind == kSum || recipe.kind == kState || recipe.kind == kPercentileDisc) {
+    const Term* unpadded = AddLeaf(WithArgument(recipe, x->unpadded), at);
+    return WithUnpadded(b_, AddLeaf(std::move(recipe), at), unpadded, x->pads_only_zero);
+  }
+  const Term* leaf = AddLeaf(WithArgument(recipe, UnpaddedForQuotient(x)), at);
+  padded_recipes_.try_emplace(leaf->index, std::move(recipe));
+  return leaf;
+}
+
+const Term* Aggregation::AsFloat(const Term* term, const Plan& plan) {
+  if (term->op != Op::kAggregate) return Cast(b_, term, SqlType::kFloat8);
+  const auto padded = padded_recipes_.find(term->index);
+  AggregateRecipe recipe = padded != padded_recipes_.end() ? padded->second : recipes_[term->index];
+  if (plan.selects_rows) {
+    const Term* value = Cast(b_, recipe.states[1].args[0], SqlType::kFloat8);
+    return AddLeaf(RecipeForOnlyValue(b_, value), term->at);
+  }
+  if (recipe.kind == AggregateKind::kState || recipe.value != nullptr) {
+    return Cast(b_, term, SqlType::kFloat8);
+  }
+  // From the exact sums, it is rounded only once.
+  recipe.type = SqlType::kFloat8;
+  return AddLeaf(std::move(recipe), term->at);
+}
+
+const Term* Aggregation::AddLeaf(AggregateRecipe recipe, int at) {
   const Type type = recipe.type;
   Signature signature = {
       static_cast<int>(recipe.kind), static_cast<int>(type.sql), IdOf(recipe.value),

@@ -20,6 +20,9 @@ class Aggregation {
   // The leaf that stands for the aggregate.
   const Term* Add(AggregateRecipe recipe, int at);
 
+  // An unconstrained numeric as the float8 that a result holds it in.
+  const Term* AsFloat(const Term* term, const Plan& plan);
+
   // Writes plan.scans[0], without states.
   absl::Status StartScan(Terms filters, Terms keys, Plan& plan);
 
@@ -30,6 +33,7 @@ class Aggregation {
   // The ids and kinds that something is made of.
   using Signature = std::vector<int>;
 
+  const Term* AddLeaf(AggregateRecipe recipe, int at);
   absl::Status AddAggregatesOf(Expr& expr, Plan& plan);
   absl::StatusOr<Aggregate> Lower(const AggregateRecipe& recipe, Plan& plan);
   absl::StatusOr<int> StateFor(const StateRecipe& recipe, Scan& scan);
@@ -38,6 +42,8 @@ class Aggregation {
 
   Builder& b_;
   std::vector<AggregateRecipe> recipes_;
+  // By index into recipes_: the same aggregate of a padded argument, which is quicker to compute.
+  absl::flat_hash_map<int, AggregateRecipe> padded_recipes_;
   Terms filters_;
   Terms keys_;
   absl::flat_hash_map<Signature, int> recipe_indexes_;

@@ -6,6 +6,7 @@
 #include "server/sql/coercion.h"
 #include "server/sql/errors.h"
 #include "server/sql/interval.h"
+#include "server/sql/padding.h"
 
 namespace gpuagg::engine::sql {
 namespace {
@@ -32,29 +33,54 @@ const Term* ToScale(Builder& b, const Term* term, int scale) {
   return Cast(b, term, NumericType(WholeDigits(term), scale));
 }
 
-const Term* ExactNumericArithmetic(Builder& b, Op op, Operands operands, int at) {
+const Term* UnconstrainedArithmetic(Builder& b, Op op, Operands operands, int at) {
+  const auto operand = [&](const Term* term) {
+    return term->wide_literal.empty() ? UncastInteger(b, term) : Cast(b, term, kUnconstrained);
+  };
+  return b.Apply(op, kUnconstrained, {operand(operands.left), operand(operands.right)}, at);
+}
+
+// For an operator that keeps a fixed scale fixed.
+const Term* FixedScaleArithmetic(Builder& b, Op op, Operands operands, int at) {
   const auto [left, right] = operands;
-  const int left_scale = left->type.data.scale;
-  const int right_scale = right->type.data.scale;
-  if (op == Op::kDivide) {
-    return b.Apply(op, kInexactNumeric, {UncastInteger(b, left), UncastInteger(b, right)}, at);
-  }
   if (op == Op::kMultiply) {
-    if (left_scale + right_scale > kMaxDigits) {
-      return b.Failure(SqlType::kNumeric,
-                       OutOfRange(at, "numeric value out of range: the product has more than ",
-                                  kMaxDigits, " decimal places"),
-                       at);
-    }
     return b.Apply(op,
-                   NumericType(WholeDigits(left) + WholeDigits(right), left_scale + right_scale),
+                   NumericType(WholeDigits(left) + WholeDigits(right),
+                               left->type.data.scale + right->type.data.scale),
                    {UncastInteger(b, left), UncastInteger(b, right)}, at);
   }
-  const int scale = std::max(left_scale, right_scale);
+  const int scale = std::max(left->type.data.scale, right->type.data.scale);
   const int whole_digits = op == Op::kModulo ? std::min(WholeDigits(left), WholeDigits(right))
                                              : std::max(WholeDigits(left), WholeDigits(right)) + 1;
   return b.Apply(op, NumericType(whole_digits, scale),
                  {ToScale(b, left, scale), ToScale(b, right, scale)}, at);
+}
+
+const Term* NumericArithmetic(Builder& b, Op op, Operands operands, int at) {
+  const auto [left, right] = operands;
+  const int left_scale = left->type.data.scale;
+  const int right_scale = right->type.data.scale;
+  if (op == Op::kDivide) {
+    return UnconstrainedArithmetic(b, op, {UnpaddedForQuotient(left), UnpaddedForQuotient(right)},
+                                   at);
+  }
+  const bool has_fixed_scale = left->type != kUnconstrained && right->type != kUnconstrained &&
+                               (op != Op::kMultiply || left_scale + right_scale <= kMaxDigits);
+  const Term* result = has_fixed_scale ? FixedScaleArithmetic(b, op, operands, at)
+                                       : UnconstrainedArithmetic(b, op, operands, at);
+  // A sum has the greater scale of its sides, so one side that has all of it is enough.
+  const auto has_full_scale = [&](const Term* side) {
+    return side->unpadded == nullptr && side->type.data.scale == result->type.data.scale;
+  };
+  if (left->unpadded == nullptr && right->unpadded == nullptr) return result;
+  if (has_fixed_scale && op != Op::kMultiply && (has_full_scale(left) || has_full_scale(right))) {
+    return result;
+  }
+  const bool pads_only_zero = PadsOnlyZero(left) && PadsOnlyZero(right) &&
+                              (op == Op::kMultiply || left_scale == right_scale);
+  return WithUnpadded(b, result,
+                      UnconstrainedArithmetic(b, op, {Unpadded(left), Unpadded(right)}, at),
+                      pads_only_zero);
 }
 
 absl::StatusOr<const Term*> NumberArithmetic(Builder& b, const OperatorInfo& info, Operands given,
@@ -73,12 +99,7 @@ absl::StatusOr<const Term*> NumberArithmetic(Builder& b, const OperatorInfo& inf
   if (left->sql() != SqlType::kNumeric) {
     return b.Apply(op, std::max(left->sql(), right->sql()), {left, right}, at);
   }
-  if (left->type != kInexactNumeric && right->type != kInexactNumeric) {
-    return ExactNumericArithmetic(b, op, operands, at);
-  }
-  if (op == Op::kModulo) return Unsupported(at, "% on a numeric that has no fixed scale");
-  return b.Apply(op, kInexactNumeric,
-                 {Cast(b, left, kInexactNumeric), Cast(b, right, kInexactNumeric)}, at);
+  return NumericArithmetic(b, op, operands, at);
 }
 
 const Term* AddInterval(Builder& b, const Term* time, const Term* term, int sign, int at) {
@@ -183,15 +204,15 @@ absl::StatusOr<const Term*> PrefixOperator(Builder& b, absl::string_view name, c
     return ScaleInterval(b, operand, Op::kMultiply, b.Constant(SqlType::kFloat8, -1.0, at), at);
   }
   if (!IsNumber(type)) return Invalid(at, "operator does not exist: ", name, " ", NameOf(type));
-  return name == "+" ? operand : b.Apply(Op::kNegate, operand->type, {operand}, at);
+  return name == "+" ? operand : ApplyKeepingScale(b, Op::kNegate, operand, at);
 }
 
 absl::StatusOr<const Term*> RealFunction(Builder& b, Op op, Terms args, int at) {
   const SqlType widest = (*std::ranges::max_element(args, {}, &Term::sql))->sql();
-  const Type type = widest == SqlType::kNumeric ? kInexactNumeric : SqlType::kFloat8;
+  const Type type = widest == SqlType::kNumeric ? kUnconstrained : SqlType::kFloat8;
   for (const Term*& arg : args) {
     ASSIGN_OR_RETURN(arg, Coerce(b, arg, type.sql));
-    arg = Cast(b, arg, type);
+    arg = Cast(b, Unpadded(arg), type);
   }
   return b.Apply(op, type, std::move(args), at);
 }

@@ -28,7 +28,8 @@ bool CastMayRaise(DataType from, DataType to) {
   if (from == to || to.is_text() || from.id == TypeId::kBool || to.id == TypeId::kBool) {
     return from.is_text() && !to.is_text();
   }
-  if (to.is_float()) return from.is_text() || (from.id == TypeId::kFloat8 && to != from);
+  if (to.is_float()) return !from.is_exact_number() && from.id != TypeId::kFloat4;
+  if (to.is_unconstrained()) return !from.is_exact_number();
   if (from.is_integer() && to.is_integer()) return to.id < from.id;
   if (from.is_exact_number() && to.is_numeric()) {
     return to.scale < from.scale || WholeDigits(to) < WholeDigits(from);
@@ -42,7 +43,7 @@ bool OperatorMayRaise(const Term& term) {
   }
   const bool is_logic_or_comparison = term.op <= Op::kIn;
   return !is_logic_or_comparison && term.op != Op::kLength && term.op != Op::kLower &&
-         term.op != Op::kUpper && term.op != Op::kTrim && term.op != Op::kShorten;
+         term.op != Op::kUpper && term.op != Op::kTrim;
 }
 
 size_t OperatorCost(const Term& term) {
@@ -113,6 +114,7 @@ std::string Signature(const Term& term) {
   AppendBytes(out, static_cast<char>(term.value.index()));
   if (const auto* integer = std::get_if<Int128>(&term.value)) AppendBytes(out, *integer);
   if (const auto* real = std::get_if<double>(&term.value)) AppendBytes(out, *real);
+  if (const auto* numeric = std::get_if<Numeric>(&term.value)) AppendBytes(out, *numeric);
   if (const auto* text = std::get_if<std::string>(&term.value)) out += *text;
   if (term.op == Op::kConstant) absl::StrAppend(&out, term.wide_literal, term.failure.message());
   return out;
@@ -165,10 +167,6 @@ const Term* Builder::Failure(Type type, absl::Status failure, int at,
 }
 
 const Term* Builder::Apply(Op op, Type type, Terms args, int at, int index) {
-  if (std::ranges::any_of(args, &Term::reads_column)) {
-    type.data.precision = std::min<uint8_t>(type.data.precision, kMaxRowDigits);
-    for (const Term*& arg : args) arg = FitRow(arg);
-  }
   Term term{.op = op, .type = type, .args = std::move(args), .index = index, .at = at};
   InheritFromArguments(term);
   if (term.failure.ok()) {
@@ -209,12 +207,6 @@ const Term* Builder::Fold(const Term& term) {
   return Constant(term.type, *std::move(value), term.at);
 }
 
-const Term* Builder::FitRow(const Term* term) {
-  if (term->type.data.precision <= kMaxRowDigits) return term;
-  return Apply(Op::kCast, DataType::Numeric(kMaxRowDigits, term->type.data.scale), {term},
-               term->at);
-}
-
 Term* Builder::Copy(const Term* term) {
   work_ += term->args.empty() ? term->size : term->args.size();
   return &terms_.emplace_back(*term);
@@ -244,7 +236,7 @@ absl::StatusOr<Expr> Builder::Emit(const Term* term) {
 
 absl::StatusOr<Expr> Builder::EmitPerRow(const Term* term) {
   RETURN_IF_ERROR(term->per_row_refusal);
-  return Emit(FitRow(term));
+  return Emit(term);
 }
 
 absl::StatusOr<std::optional<Value>> Builder::ValueNow(const Term* term, absl::string_view what) {

@@ -30,12 +30,8 @@ class Builder {
   // Stands for a constant that could not be computed.
   const Term* Failure(Type type, absl::Status failure, int at, absl::string_view wide_literal = {});
 
-  // Applies an operator to arguments of the types that it asks for. Folds constants, and narrows
-  // the numerics of an expression that reads a column to kMaxRowDigits.
+  // Applies an operator to arguments of the types that it asks for. Folds constants.
   const Term* Apply(Op op, Type type, Terms args, int at, int index = 0);
-
-  // Narrows a numeric to kMaxRowDigits.
-  const Term* FitRow(const Term* term);
 
   // A copy, for adjusting what does not change its meaning.
   Term* Copy(const Term* term);

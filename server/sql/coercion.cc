@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "server/core/scalar/value_text.h"
 #include "server/sql/errors.h"
 #include "server/sql/interval.h"
+#include "server/sql/padding.h"
 
 namespace gpuagg::engine::sql {
 namespace {
@@ -43,9 +45,7 @@ const Term* ToPlainNumeric(Builder& b, const Term* term) {
     return OrFailure(b, NumericLiteral(b, text, term->at), SqlType::kNumeric, term->at);
   }
   const Term* cast =
-      from.is_float()
-          ? b.Apply(Op::kShorten, kInexactNumeric, {term}, term->at)
-          : Cast(b, term, from.is_integer() ? NumericType(WholeDigits(term), 0) : kInexactNumeric);
+      Cast(b, term, from.is_integer() ? NumericType(WholeDigits(term), 0) : kUnconstrained);
   if (cast->is_constant()) return cast;
   Term* marked = b.Copy(cast);
   marked->uncast = term;
@@ -79,8 +79,9 @@ absl::StatusOr<const Term*> ParameterTerm(Builder& b, int index, int at) {
 }
 
 const Term* Cast(Builder& b, const Term* term, Type to) {
+  if (to.data.is_text()) term = Unpadded(term);
   if (term->type == to) return term;
-  if (!term->wide_literal.empty() && (to.data.is_float() || to.data.is_numeric())) {
+  if (!term->wide_literal.empty() && (to.data.is_float() || to.sql == SqlType::kNumeric)) {
     const absl::StatusOr<Value> value = ParseValue(term->wide_literal, to.data);
     return value.ok() ? b.Constant(to, *value, term->at) : b.Failure(to, value.status(), term->at);
   }
@@ -88,11 +89,7 @@ const Term* Cast(Builder& b, const Term* term, Type to) {
     return b.WithCost(Cast(b, term->uncast, to),
                       term->cost + (to.sql == term->sql() ? 0 : kCallCost));
   }
-  if (term->type == kInexactNumeric && to.data.is_integer()) {
-    term = b.WithCost(b.Apply(Op::kRound, kInexactNumeric, {term}, term->at), term->cost);
-  }
-  const bool has_no_exponent = term->type == kInexactNumeric && to.data.is_text();
-  return b.Apply(Op::kCast, to, {term}, term->at, has_no_exponent ? 1 : 0);
+  return b.Apply(Op::kCast, to, {term}, term->at);
 }
 
 absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to) {
@@ -142,15 +139,20 @@ absl::Status Unify(Builder& b, Terms& terms, absl::string_view construct) {
 
   int whole_digits = -kMaxDigits;
   int scale = 0;
-  bool is_exact = true;
+  bool has_fixed_scale = true;
   for (const Term* term : terms) {
-    RETURN_IF_ERROR(term->wide_literal.empty() ? absl::OkStatus() : term->failure);
-    is_exact &= term->type != kInexactNumeric;
+    has_fixed_scale &= term->type != kUnconstrained && term->wide_literal.empty();
     whole_digits = std::max(whole_digits, WholeDigits(term));
     scale = std::max<int>(scale, term->type.data.scale);
   }
-  const Type type = is_exact ? NumericType(whole_digits, scale) : kInexactNumeric;
-  for (const Term*& term : terms) term = Cast(b, term, type);
+  const Type type = has_fixed_scale ? NumericType(whole_digits, scale) : kUnconstrained;
+  for (const Term*& term : terms) {
+    const Term* arm = std::exchange(term, Cast(b, term, type));
+    const bool is_padded = has_fixed_scale && arm->type.data.scale < scale && !arm->is_null();
+    if (!is_padded && arm->unpadded == nullptr) continue;
+    const bool is_zero = arm->is_constant() && arm->value == Value(Int128{0});
+    term = WithUnpadded(b, term, Unpadded(arm), is_padded ? is_zero : arm->pads_only_zero);
+  }
   return absl::OkStatus();
 }
 
@@ -158,8 +160,7 @@ const Term* UncastInteger(Builder& b, const Term* term) {
   if (term->is_constant() && term->type.data.is_numeric() && term->type.data.scale == 0) {
     // An int8 has room for a nineteenth digit.
     const auto* value = std::get_if<Int128>(&term->value);
-    if (value != nullptr && term->type.data.precision > kMaxRowDigits &&
-        *value == static_cast<int64_t>(*value)) {
+    if (value != nullptr && term->type.data.is_wide() && *value == static_cast<int64_t>(*value)) {
       return b.Constant(SqlType::kInt8, *value, term->at);
     }
   }
@@ -175,12 +176,6 @@ int WholeDigits(const Term* term) {
     return digits - type.scale;
   }
   return WholeDigits(type);
-}
-
-const Term* RoundAsNumeric(Builder& b, const Term* term, int at) {
-  // kRound leaves a fraction alone once there are 15 digits before it.
-  const Term* rounded = b.Apply(Op::kRound, term->type, {term}, at);
-  return b.WithCost(b.Apply(Op::kRoundToEven, term->type, {rounded}, at), rounded->cost);
 }
 
 }  // namespace gpuagg::engine::sql

@@ -37,7 +37,4 @@ const Term* UncastInteger(Builder& b, const Term* term);
 // As for its type, but a constant has just the digits of its value.
 int WholeDigits(const Term* term);
 
-// Rounds a float8 to a whole number, halves away from zero.
-const Term* RoundAsNumeric(Builder& b, const Term* term, int at);
-
 }  // namespace gpuagg::engine::sql

@@ -45,9 +45,11 @@ Int128 Least(DataType type) { return -Greatest(type) - (type.is_numeric() ? 0 : 
 std::optional<Floored> FloorIn(DataType type, const Term* literal) {
   if (!IsLiteral(literal) || literal->is_null()) return std::nullopt;
   const DataType from = literal->type.data;
-  if (type.is_exact_number() && from.is_exact_number()) {
+  if (type.is_exact_number() && (from.is_exact_number() || from.is_unconstrained())) {
     if (!literal->wide_literal.empty()) return FloorOfDecimal(literal->wide_literal, type.scale);
-    if (from.scale == type.scale) return Floored{std::get<Int128>(literal->value), true};
+    if (from.is_exact_number() && from.scale == type.scale) {
+      return Floored{std::get<Int128>(literal->value), true};
+    }
     return FloorOfDecimal(FormatValue(literal->value, from), type.scale);
   }
   if (type.id != TypeId::kDate || from == type) return std::nullopt;
@@ -91,7 +93,12 @@ Operands MakeComparable(Builder& b, Operands operands) {
     return Operands{b.WithCost(Cast(b, operands.left, to), operands.left->cost),
                     b.WithCost(Cast(b, operands.right, to), operands.right->cost)};
   };
-  if (left == kInexactNumeric || right == kInexactNumeric) return cast(kInexactNumeric);
+  if (left == kUnconstrained || right == kUnconstrained) {
+    // It may be compared with any exact number, but not with a literal too long to be one.
+    for (const Term** side : {&operands.left, &operands.right}) {
+      if (!(*side)->wide_literal.empty()) *side = Cast(b, *side, kUnconstrained);
+    }
+  }
   if (IsDateOrTime(left.sql)) {
     // In UTC the two timestamps are alike, so the left one can stay as it is.
     const Type to = left.sql == SqlType::kDate ? right : left;
@@ -212,8 +219,8 @@ absl::StatusOr<const Term*> EqualsAny(Builder& b, const Term* left, const Terms&
   for (const Term* item : items) {
     ASSIGN_OR_RETURN(const Operands operands, ResolveOperands(b, "=", {resolved, item}, at));
     resolved = operands.left;
-    const bool is_inexact = operands.right->type == kInexactNumeric;
-    if (IsLiteral(operands.right) && !is_inexact) {
+    // A kernel searches a list only for a value of a fixed scale.
+    if (IsLiteral(operands.right) && resolved->type != kUnconstrained) {
       literals.push_back(operands.right);
     } else {
       ASSIGN_OR_RETURN(tests.emplace_back(), Comparison(b, Op::kEqual, operands, at));

@@ -6,6 +6,7 @@
 #include "server/sql/coercion.h"
 #include "server/sql/date_functions.h"
 #include "server/sql/errors.h"
+#include "server/sql/padding.h"
 #include "server/sql/type_name.h"
 
 namespace gpuagg::engine::sql {
@@ -21,29 +22,32 @@ absl::Status CoerceToNumericOrFloat(Builder& b, Call& call) {
 
 Result Abs(Builder& b, Call& call) {
   if (!IsNumber(call.args[0]->sql())) RETURN_IF_ERROR(call.CoerceTo(b, {kFloat8}));
-  return b.Apply(Op::kAbs, call.args[0]->type, call.args, call.at);
+  return ApplyKeepingScale(b, Op::kAbs, call.args[0], call.at);
+}
+
+// The type of a number once it has been rounded to this scale.
+Type RoundedType(const Term* x, int scale) {
+  if (x->type.data.is_float()) return x->type;
+  return NumericType(x->type == kUnconstrained ? kMaxDigits : std::max(WholeDigits(x), 0) + 1,
+                     scale);
 }
 
 template <Op kOp>
 Result FloorOrCeil(Builder& b, Call& call) {
   RETURN_IF_ERROR(CoerceToNumericOrFloat(b, call));
-  const Term* x = call.args[0];
-  const Type type =
-      x->type.data.is_numeric() ? NumericType(std::max(WholeDigits(x), 0) + 1, 0) : x->type;
-  return b.Apply(kOp, type, {x}, call.at);
+  return b.Apply(kOp, RoundedType(call.args[0], 0), call.args, call.at);
 }
 
 const Term* RoundToPlaces(Builder& b, const Term* x, int places, int at) {
-  const int scale = std::max(places, 0);
-  if (x->type.data.is_numeric()) {
-    return b.Apply(Op::kRound, NumericType(std::max(WholeDigits(x), 0) + 1, scale), {x}, at,
-                   places);
+  const Type type = RoundedType(x, std::max(places, 0));
+  // round(f::numeric, n) supplies the scale that the cast lacked, which saves a step.
+  if (x->type == kUnconstrained && x->uncast != nullptr && places >= 0) {
+    return b.WithCost(Cast(b, x->uncast, type), x->cost + kCallCost);
   }
-  // round(f::numeric, n) supplies the scale that the cast lacked, so its result can be exact.
-  if (x->uncast != nullptr && places >= 0) {
-    return b.WithCost(Cast(b, x->uncast, NumericType(kMaxDigits, scale)), x->cost + kCallCost);
-  }
-  return places == 0 ? RoundAsNumeric(b, x, at) : b.Apply(Op::kRound, x->type, {x}, at, places);
+  const Term* rounded = b.Apply(Op::kRound, type, {x}, at, places);
+  if (places != 0 || !type.data.is_float()) return rounded;
+  // kRound leaves a float's fraction alone once there are 15 digits before it.
+  return b.WithCost(b.Apply(Op::kRoundToEven, type, {rounded}, at), rounded->cost);
 }
 
 Result Round(Builder& b, Call& call) {
@@ -60,8 +64,9 @@ Result Round(Builder& b, Call& call) {
     return b.Apply(Op::kAdd, x->type, {x, b.Null(x->type, call.at)}, call.at);
   }
   const Int128 places = value ? std::get<Int128>(*value) : 0;
-  if (places < -kMaxRowDigits || places > kMaxRowDigits) {
-    return Unsupported(call.args[1]->at, "rounding to more than ", kMaxRowDigits, " places");
+  const int most_places = x->type.data.is_float() ? kMaxNarrowDigits : kMaxDigits;
+  if (places < -most_places || places > most_places) {
+    return Unsupported(call.args[1]->at, "rounding to more than ", most_places, " places");
   }
   return RoundToPlaces(b, x, static_cast<int>(places), call.at);
 }

@@ -4,14 +4,17 @@
 
 #include "server/sql/coercion.h"
 #include "server/sql/errors.h"
+#include "server/sql/padding.h"
 
 namespace gpuagg::engine::sql {
 namespace {
 
-// No device casts to text, but unequal values have unequal text: grouping by the value will do.
+// No device casts to text, but unequal values have unequal text: grouping by the value will do,
+// unless equal values can have unequal text.
 const Term* WithoutCastToText(const Term* term) {
   const bool is_cast = term->op == Op::kCast && term->sql() == SqlType::kText;
-  return is_cast && !term->runs_on_device() ? term->args[0] : term;
+  const bool is_by_value = is_cast && term->args[0]->type != kUnconstrained;
+  return is_by_value && !term->runs_on_device() ? term->args[0] : term;
 }
 
 }  // namespace
@@ -47,6 +50,11 @@ const Term* Grouping::GroupBy(const Terms& terms) {
       const Term* key = KeyFor(WithoutCastToText(term));
       if (keys_.size() > kMaxGroupKeys) return term;
       replacement = Cast(b_, key, term->type);
+      if (term->unpadded != nullptr) {
+        // Any of the group's rows can say what scale PostgreSQL would give its key.
+        const Term* unpadded = aggregation_.Add(RecipeForOnlyValue(b_, term->unpadded), term->at);
+        replacement = WithUnpadded(b_, replacement, unpadded, term->pads_only_zero);
+      }
     }
     replacements_[term->id] = replacement;
   }

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "server/sql/coercion.h"
+#include "server/sql/padding.h"
+
 namespace gpuagg::engine::sql {
 namespace {
 
@@ -15,6 +18,17 @@ std::optional<Op> Opposite(Op op) {
     if (op == other) return one;
   }
   return std::nullopt;
+}
+
+// Applies kCase or kCoalesce, and gives the result a twin if an arm has one.
+const Term* Choice(Builder& b, Op op, Terms args, int at) {
+  const Term* choice = b.Apply(op, args.back()->type, args, at);
+  if (std::ranges::none_of(args, &Term::unpadded)) return choice;
+  const bool pads_only_zero = std::ranges::all_of(args, PadsOnlyZero);
+  for (const Term*& arg : args) {
+    if (arg->sql() == SqlType::kNumeric) arg = Cast(b, Unpadded(arg), kUnconstrained);
+  }
+  return WithUnpadded(b, choice, b.Apply(op, kUnconstrained, std::move(args), at), pads_only_zero);
 }
 
 }  // namespace
@@ -66,7 +80,7 @@ const Term* Case(Builder& b, const Terms& conditions, const Terms& results, int 
   }
   if (args.empty()) return results[arm];
   args.push_back(results[arm]);
-  return b.Apply(Op::kCase, results[arm]->type, std::move(args), at);
+  return Choice(b, Op::kCase, std::move(args), at);
 }
 
 const Term* Coalesce(Builder& b, const Terms& args, int at) {
@@ -77,7 +91,7 @@ const Term* Coalesce(Builder& b, const Terms& args, int at) {
     if (arg->is_constant()) break;
   }
   if (kept.empty()) return args[0];
-  return kept.size() == 1 ? kept[0] : b.Apply(Op::kCoalesce, kept[0]->type, kept, at);
+  return kept.size() == 1 ? kept[0] : Choice(b, Op::kCoalesce, kept, at);
 }
 
 }  // namespace gpuagg::engine::sql

@@ -36,8 +36,8 @@ void VisitScans(Plan& plan, const Visit& visit) {
 }
 
 // Lists the columns that are read, and numbers them by that list instead of by the schema.
-void NumberColumns(size_t schema_size, Plan& plan) {
-  std::vector<int> numbers(schema_size, -1);
+void NumberColumns(const Schema& schema, Plan& plan) {
+  std::vector<int> numbers(schema.size(), -1);
   VisitScans(plan, [&](const Expr& expr) {
     if (expr.op == Op::kColumn) numbers[expr.index] = 0;
   });
@@ -45,6 +45,7 @@ void NumberColumns(size_t schema_size, Plan& plan) {
     if (numbers[column] < 0) continue;
     numbers[column] = static_cast<int>(plan.columns.size());
     plan.columns.push_back(column);
+    plan.column_names.push_back(schema[column].name);
   }
   VisitScans(plan, [&](Expr& expr) {
     if (expr.op == Op::kColumn) expr.index = numbers[expr.index];
@@ -84,8 +85,16 @@ absl::Status MoveOverGroups(Grouping& grouping, Clauses& clauses) {
 absl::Status EmitGroupClauses(Builder& b, Aggregation& aggregation, const Clauses& clauses,
                               Plan& plan) {
   for (size_t i = 0; i < clauses.outputs.size(); ++i) {
-    ASSIGN_OR_RETURN(Expr expr, aggregation.Emit(clauses.outputs[i].term, plan));
-    plan.outputs.push_back({clauses.output_names[i], std::move(expr)});
+    const Term* term = clauses.outputs[i].term;
+    Output output{.name = clauses.output_names[i]};
+    if (term->type == kUnconstrained) {
+      if (plan.distinct) {
+        ASSIGN_OR_RETURN(output.exact, aggregation.Emit(term, plan));
+      }
+      term = aggregation.AsFloat(term, plan);
+    }
+    ASSIGN_OR_RETURN(output.expr, aggregation.Emit(term, plan));
+    plan.outputs.push_back(std::move(output));
   }
   if (const Term* having = clauses.having.term; having != nullptr && !having->is_true()) {
     ASSIGN_OR_RETURN(plan.having,
@@ -123,7 +132,7 @@ absl::StatusOr<Plan> PlanSelect(const ParseTree& tree, const Statement& statemen
   RETURN_IF_ERROR(aggregation.StartScan(std::move(filters), grouping.keys(), plan));
   RETURN_IF_ERROR(EmitGroupClauses(b, aggregation, clauses, plan));
   RETURN_IF_ERROR(b.parameters().Describe(plan));
-  NumberColumns(statement.schema.size(), plan);
+  NumberColumns(statement.schema, plan);
   return plan;
 }
 

@@ -18,7 +18,7 @@ constexpr std::array<TypeInfo, 13> kTypes = {{
     {"smallint", {TypeId::kInt2}},
     {"integer", {TypeId::kInt4}},
     {"bigint", {TypeId::kInt8}},
-    {"numeric", DataType::Numeric(kMaxRowDigits, 0)},
+    {"numeric", DataType::Numeric(kMaxNarrowDigits, 0)},
     {"real", {TypeId::kFloat4}},
     {"double precision", {TypeId::kFloat8}},
     {"date", {TypeId::kDate}},
@@ -29,6 +29,7 @@ constexpr std::array<TypeInfo, 13> kTypes = {{
 }};
 
 SqlType SqlTypeOf(TypeId id) {
+  if (id == TypeId::kUnconstrained) return SqlType::kNumeric;
   size_t index = static_cast<size_t>(SqlType::kBool);
   while (index < static_cast<size_t>(SqlType::kText) && kTypes[index].data.id != id) ++index;
   return static_cast<SqlType>(index);

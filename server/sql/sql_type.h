@@ -51,9 +51,8 @@ struct Type {
   DataType data;
 };
 
-// A numeric with no fixed scale, such as an average or a quotient. It is held as a float8, but
-// resolves operators and rounds as a numeric does.
-inline constexpr Type kInexactNumeric(SqlType::kNumeric, DataType{TypeId::kFloat8});
+// A numeric with no fixed scale, such as an average or a quotient.
+inline constexpr Type kUnconstrained(SqlType::kNumeric, DataType{TypeId::kUnconstrained});
 
 // The most digits that an exact number can have before its point. Negative for small fractions.
 int WholeDigits(DataType type);

@@ -54,6 +54,9 @@ struct Term {
   // For a cast to plain numeric: the integer or float that was cast. Working from that instead
   // avoids the limits of the cast's own type.
   const Term* uncast = nullptr;
+  // See padding.h.
+  const Term* unpadded = nullptr;
+  bool pads_only_zero = false;
   // The text of a number with more than kMaxDigits, which can be compared or cast but not held.
   std::string wide_literal;
 };

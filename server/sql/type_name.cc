@@ -5,6 +5,7 @@
 #include "server/sql/coercion.h"
 #include "server/sql/errors.h"
 #include "server/sql/interval.h"
+#include "server/sql/padding.h"
 
 namespace gpuagg::engine::sql {
 namespace {
@@ -105,7 +106,9 @@ absl::StatusOr<const Term*> ExplicitCast(Builder& b, const Term* term, const Nam
       ASSIGN_OR_RETURN(term, Coerce(b, term, to.sql));
     }
     const size_t calls = from == SqlType::kNumeric ? 1 : 2;
-    return b.WithCost(Cast(b, term, *to.numeric), term->cost + calls * kCallCost);
+    // The cast sets the scale, even if the term already has that type by padding.
+    const Term* cast = WithUnpadded(b, Cast(b, term, *to.numeric), nullptr, false);
+    return b.WithCost(cast, term->cost + calls * kCallCost);
   }
   ASSIGN_OR_RETURN(term, Coerce(b, term, to.sql));
   if (!to.max_length) return term;

@@ -15,10 +15,10 @@ absl::StatusOr<Int128> NumericBound(absl::string_view text, int scale) {
   ASSIGN_OR_RETURN(const Value value, ParseValue(text, type));
   Int128 bound = std::get<Int128>(value);
   for (int digit = type.scale; digit > scale; --digit) bound = (bound + (bound > 0 ? 9 : 0)) / 10;
-  constexpr Int128 kPastAnyRow = PowerOfTen(kMaxRowDigits);
-  for (int digit = type.scale; digit < scale; ++digit) {
-    bound = std::clamp(bound, -kPastAnyRow, kPastAnyRow) * 10;
-  }
+  // A bound with too many digits for any row stops just past them all.
+  constexpr Int128 kLimit = PowerOfTen(kMaxDigits - 1);
+  for (int digit = type.scale; digit < scale; ++digit)
+    bound = std::clamp(bound, -kLimit, kLimit) * 10;
   return bound;
 }
 

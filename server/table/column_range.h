@@ -29,8 +29,8 @@ class ColumnRange {
   // `strings` are the column's dictionary entries.
   bool Holds(const Run& run, size_t row, std::span<const absl::string_view> strings) const {
     if (run.is_valid[row] == 0) return false;
-    const int64_t value = run.values[row];
-    return is_text_ ? HoldsText(strings[value]) : values_.Contains({value, value});
+    const Int128 value = run.ValueAt(row);
+    return is_text_ ? HoldsText(strings[run.values[row]]) : values_.Contains({value, value});
   }
 
   // The least and greatest stored values that it holds.
@@ -42,7 +42,7 @@ class ColumnRange {
   bool HoldsText(absl::string_view text) const { return text >= start_ && (!end_ || text < *end_); }
 
   bool is_text_ = false;
-  ValueRange values_;
+  ValueRange values_{-PowerOfTen(kMaxDigits), PowerOfTen(kMaxDigits)};
   std::string start_;
   std::optional<std::string> end_;
 };

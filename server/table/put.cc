@@ -164,8 +164,8 @@ absl::Status Put::Check(size_t index, size_t first, const Run& run) const {
   const DataType type = header_.schema[index].type;
   if (type.is_numeric() && !RangeOfType(type).Contains(open_[index].range())) {
     size_t i = 0;
-    while (RangeOfType(type).Contains({run.values[i], run.values[i]})) ++i;
-    return BadRow(first + i, absl::StrCat("has ", FormatValue(Int128{run.values[i]}, type),
+    while (RangeOfType(type).Contains({run.ValueAt(i), run.ValueAt(i)})) ++i;
+    return BadRow(first + i, absl::StrCat("has ", FormatValue(run.ValueAt(i), type),
                                           ", which does not fit ", TypeName(type)));
   }
   if (!range_ || index != range_column_) return absl::OkStatus();

@@ -38,6 +38,13 @@ void RowsDigest::AddValues(size_t column, size_t first, const Run& run,
     for (size_t i = 0; i < count; ++i) {
       if (run.is_valid[i] != 0) rows[i] += hashes[run.values[i]];
     }
+  } else if (run.is_wide) {
+    // A value that fits one word has the same hash in any run.
+    for (size_t i = 0; i < count; ++i) {
+      const uint64_t extra = run.high_words[i] ^ run.values[i] >> 63;
+      rows[i] +=
+          HashWord(run.values[i], extra == 0 ? seed : HashWord(extra, seed)) * run.is_valid[i];
+    }
   } else if (run.has_nulls) {
     for (size_t i = 0; i < count; ++i) rows[i] += HashWord(run.values[i], seed) * run.is_valid[i];
   } else {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <limits>
 #include <span>
 
 #include "server/core/value.h"
@@ -64,6 +65,7 @@ ValueRange Union(const ValueRange& a, const ValueRange& b) {
 
 void Run::LoadValidity(absl::string_view validity, size_t first, size_t end) {
   rows = std::min(kMaxRows, end - first);
+  is_wide = false;
   if (validity.empty()) {
     std::fill_n(is_valid.begin(), rows, 1);
     has_nulls = false;
@@ -95,6 +97,14 @@ void Run::Load(const ChunkColumn& column, size_t first, size_t end) {
     case kernels::kFloat64s:
       Widen<double>(column.values, first, loaded);
       break;
+    case kernels::kInt128s:
+      for (size_t i = 0; i < rows; ++i) {
+        const Int128 value = is_valid[i] != 0 ? ElementAt<Int128>(column.values, first + i) : 0;
+        values[i] = static_cast<int64_t>(value);
+        high_words[i] = static_cast<int64_t>(value >> 64);
+        is_wide |= value != values[i];
+      }
+      break;
     default:
       Widen<int64_t>(column.values, first, loaded);
   }
@@ -106,6 +116,7 @@ void Run::Filter(const uint8_t* keep) {
   size_t kept = 0;
   for (size_t i = 0, end = rows; i < end; ++i) {
     values[kept] = values[i];
+    if (is_wide) high_words[kept] = high_words[i];
     is_valid[kept] = is_valid[i];
     kept += keep[i];
   }
@@ -126,6 +137,12 @@ void Run::StoreValues(kernels::Encoding encoding, char* buffer, size_t first) co
       return Narrow<int32_t>(stored, buffer, first);
     case kernels::kFloat32s:
       return Narrow<float>(stored, buffer, first);
+    case kernels::kInt128s:
+      for (size_t i = 0; i < rows; ++i) {
+        const Int128 value = ValueAt(i);
+        std::memcpy(buffer + (first + i) * sizeof value, &value, sizeof value);
+      }
+      return;
     default:
       return Narrow<int64_t>(stored, buffer, first);
   }
@@ -136,6 +153,13 @@ void Run::StoreValidity(char* bitmap, size_t first) const {
 }
 
 ValueRange Run::Range() const {
+  if (is_wide) {
+    ValueRange range = kEmptyRange;
+    for (size_t i = 0; i < rows; ++i) {
+      if (is_valid[i] != 0) range = Union(range, {ValueAt(i), ValueAt(i)});
+    }
+    return range;
+  }
   int64_t least = kGreatest;
   int64_t greatest = kLeast;
   if (has_nulls) {
@@ -150,7 +174,7 @@ ValueRange Run::Range() const {
       greatest = std::max(greatest, values[i]);
     }
   }
-  return {least, greatest};
+  return least > greatest ? kEmptyRange : ValueRange{least, greatest};
 }
 
 ValueRange Run::Magnitudes() const {

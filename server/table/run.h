@@ -3,15 +3,13 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 
 #include "server/core/program/facts.h"
 #include "server/core/source.h"
 
 namespace gpuagg::engine::table {
 
-inline constexpr ValueRange kEmptyRange{std::numeric_limits<int64_t>::max(),
-                                        std::numeric_limits<int64_t>::min()};
+inline constexpr ValueRange kEmptyRange{kGreatestInt128, -kGreatestInt128};
 
 inline bool IsEmpty(const ValueRange& range) { return range.least > range.greatest; }
 ValueRange Union(const ValueRange& a, const ValueRange& b);
@@ -37,9 +35,16 @@ struct Run {
   ValueRange Range() const;
   ValueRange Magnitudes() const;
 
+  Int128 ValueAt(size_t row) const {
+    return is_wide ? Int128{high_words[row]} << 64 | static_cast<uint64_t>(values[row])
+                   : values[row];
+  }
+
   size_t rows = 0;
+  bool is_wide = false;  // some value needs its high word
   bool has_nulls = false;
   std::array<int64_t, kMaxRows> values;
+  std::array<int64_t, kMaxRows> high_words;  // only if is_wide
   std::array<uint8_t, kMaxRows> is_valid;
 };
 

@@ -19,7 +19,8 @@ kernels::Encoding NarrowestEncoding(DataType type, const ValueRange& range) {
   if (type.id == TypeId::kFloat8) return kernels::kInt64s;
   if (Holds<int8_t>(range)) return kernels::kInt8s;
   if (Holds<int16_t>(range)) return kernels::kInt16s;
-  return Holds<int32_t>(range) ? kernels::kInt32s : kernels::kInt64s;
+  if (Holds<int32_t>(range)) return kernels::kInt32s;
+  return Holds<int64_t>(range) ? kernels::kInt64s : kernels::kInt128s;
 }
 
 size_t BytesOf(kernels::Encoding encoding, size_t rows) {

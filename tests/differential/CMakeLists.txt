@@ -16,6 +16,10 @@ add_test(NAME differential_test
                  --queries 600 --record ${corpus})
 set_tests_properties(differential_test PROPERTIES FIXTURES_SETUP differential_corpus)
 
+add_test(NAME differential_numerics
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/differential.py --build ${PROJECT_BINARY_DIR}
+                 --queries 1500 --seed 1000 --matching "numeric_[01].*numeric_[01]")
+
 # The same cases, with the tables brought to the server in another way.
 function(gpuagg_replay name)
   add_test(NAME differential_${name}

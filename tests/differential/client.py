@@ -75,6 +75,9 @@ def encode_column(column: Column) -> dict[str, object]:
     if column.kind != Kind.TEXT:
         # What lies under a NULL must not matter, so it is a value that would.
         numbers = [-(2**15) if value is None else value for value in column.values]
+        if column.precision > 18:
+            wide = (int(number).to_bytes(16, "little", signed=True) for number in numbers)
+            return fields | {"values": b"".join(wide)}
         return fields | {"values": pack(FORMATS.get(column.kind, "q"), numbers)}
     texts = ["null" if text is None else text for text in column.texts()]
     if not column.as_dictionary:

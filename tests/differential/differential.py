@@ -2,6 +2,7 @@
 """Compares gpuagg with PostgreSQL and with exact arithmetic, on seeded tables and queries."""
 
 import itertools
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -51,6 +52,7 @@ def main() -> int:
     parser = make_parser(__doc__)
     parser.add_argument("--seed", type=int, default=1, help="the first table's; the next adds 1")
     parser.add_argument("--queries", type=int, default=600)
+    parser.add_argument("--matching", default="", help="keep only SQL that has this pattern")
     parser.add_argument("--rows", type=int, nargs="+", default=ROW_COUNTS, help="table sizes")
     parser.add_argument("--max-mismatches", type=int, default=10, help="stop after this many")
     parser.add_argument("--record", type=Path, help="write the cases here, for replay.py")
@@ -66,7 +68,9 @@ def main() -> int:
             random = Random(seed)
             table = draw_table(random, options.rows)
             count = min(QUERIES_PER_TABLE, options.queries - done)
-            queries = list(itertools.islice(draw_queries(random, table), count))
+            drawn = draw_queries(random, table)
+            wanted = (query for query in drawn if re.search(options.matching, query.request().sql))
+            queries = list(itertools.islice(wanted, count))
             cases = [oracle.case(table, query) for query in queries]
             if options.record:
                 corpus.append(options.record, table, cases)

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from model import EXACT, FLOATS, INTEGERS, NUMBERS, TIMES, Column, Kind, Value
+from model import DECIMALS, EXACT, FLOATS, INTEGERS, NUMBERS, NUMERICS, TIMES, Column, Kind, Value
 from tables import TEXT_PIECES, draw_column
 from terms import (
     EARLY_CONSTANT_LIMITS,
     FINITE_LIMITS,
     MAX_DIGITS,
+    MAX_SIGNIFICANT_DIGITS,
     NUMERIC_LIMITS,
     Term,
     compose,
@@ -37,18 +38,32 @@ INTERVALS = [
 ]
 INTEGER_DIGITS = {Kind.INT2: 5, Kind.INT4: 10, Kind.INT8: 19}
 AWKWARD_NUMBERS = ["0.5", "2.5", "-0.005", "1e3", "32767.5", "9223372036854775808", "1e-20", "1e30"]
-# What is cast to text and back. A numeric is not, since its trailing zeros may differ.
+# What is cast to text and back.
 PARSED = [Kind.BOOL, *INTEGERS, *FLOATS, *TIMES]
 # What converts to each kind without a cast.
 NARROWER = {
     Kind.INT4: [Kind.INT2],
     Kind.INT8: INTEGERS,
     Kind.NUMERIC: INTEGERS,
+    Kind.QUOTIENT: EXACT,
     Kind.FLOAT4: EXACT,
     Kind.FLOAT8: NUMBERS,
     Kind.TIMESTAMP: [Kind.DATE],
     Kind.TIMESTAMPTZ: TIMES,
 }
+
+
+def within_limits(term: Term) -> Term:
+    """Lets a numeric overflow, if it may have too many digits."""
+    most = MAX_SIGNIFICANT_DIGITS if term.kind == Kind.QUOTIENT else MAX_DIGITS
+    may_overflow = term.kind in NUMERICS and term.whole + term.scale > most
+    return term.limited_by(NUMERIC_LIMITS) if may_overflow else term
+
+
+def divided(term: Term, left: Term, right: Term) -> Term:
+    """Gives a quotient its digits. It has at most 20 significant ones, or its operands' places."""
+    scale = max(20, left.scale, right.scale)
+    return within_limits(replace(term, whole=left.whole + right.scale, scale=scale))
 
 
 @dataclass(frozen=True)
@@ -59,7 +74,7 @@ class Expressions:
     leaves: list[Term]
     parameters: list[Column]
     call_count: int
-    max_digits: int
+    is_per_row: bool
     # Whether the leaves are one text column, or groups: text functions take nothing else.
     allows_text: bool = False
     depth: int = 0
@@ -79,14 +94,12 @@ class Expressions:
         term = inner.conditional(kind) if self.chance(0.15) else OPERATORS[kind](inner, kind)
         if not term.varies and re.search("timestamptz|::text|date_trunc", term.sql):
             term = term.limited_by(EARLY_CONSTANT_LIMITS)
-        if kind == Kind.NUMERIC and term.whole + term.scale > self.max_digits:
-            return term.limited_by(NUMERIC_LIMITS)
-        return term
+        return within_limits(term)
 
     @property
     def may_write(self) -> bool:
         """Whether a value may be cast to text: per row, that would count as a second column."""
-        return self.max_digits == MAX_DIGITS or not self.allows_text
+        return not self.is_per_row or not self.allows_text
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -168,8 +181,19 @@ class Expressions:
         if operator in "/%" and self.chance(0.8):
             template = f"CASE WHEN {{1}} <> 0 THEN {template} END"
         term = compose(kind, template, left, right)
-        if operator == "*" and kind in EXACT:
-            return replace(term, whole=left.whole + right.whole, scale=left.scale + right.scale)
+        if operator == "/" and kind == Kind.QUOTIENT:
+            return divided(term, left, right)
+        if operator == "*" and kind in DECIMALS:
+            term = replace(term, whole=left.whole + right.whole, scale=left.scale + right.scale)
+            if kind == Kind.NUMERIC and term.scale > MAX_DIGITS:
+                # Such a product may have no fixed scale.
+                return replace(compose(kind, "round({}, 9)", within_limits(term)), scale=9)
+            return term
+        if kind == Kind.QUOTIENT:
+            # A tiny quotient has its digits far from the point.
+            return replace(
+                term, whole=term.whole + 1, scale=term.scale + max(left.whole, right.whole)
+            )
         return replace(term, whole=term.whole + 1)
 
     def sign(self, kind: Kind) -> Term:
@@ -185,7 +209,7 @@ class Expressions:
         return compose(Kind.TEXT, "({})::text", arg, reference=reference)
 
     def quotient(self, left: Term, right: Term) -> Term:
-        return compose(Kind.QUOTIENT, "({} / {})", left, right, reference="exact_quotient({}, {})")
+        return divided(compose(Kind.QUOTIENT, "({} / {})", left, right), left, right)
 
     def round_float(self, kind: Kind) -> Term:
         args = self.draw(kind), self.small_integer(-3, 6, shapes_plan=True)
@@ -211,9 +235,7 @@ class Expressions:
         elif form == 9:
             term = compose(kind, "({} - {})", self.draw(Kind.DATE), self.draw(Kind.DATE))
         else:
-            term = self.cast(
-                kind, self.draw(Kind.BOOL) if form == 10 else self.draw(*EXACT, *FLOATS)
-            )
+            term = self.cast(kind, self.draw(Kind.BOOL) if form == 10 else self.draw(*NUMBERS))
         return replace(term, whole=INTEGER_DIGITS[kind])
 
     def numeric(self, kind: Kind) -> Term:
@@ -223,16 +245,14 @@ class Expressions:
         if form == 3:
             return self.sign(kind)
         if form == 4:
-            term = compose(kind, self.pick("floor({})", "ceil({})", "round({})"), self.draw(kind))
-            return replace(term, whole=term.whole + 1)
+            template = self.pick("floor({})", "ceil({})", "round({})")
+            term = compose(kind, template, self.draw(*NUMERICS))
+            return replace(term, whole=term.whole + 1, scale=0)
         if form == 5:
-            term = compose(
-                kind,
-                "round({}, {})",
-                self.draw(*EXACT),
-                self.small_integer(-3, 5, shapes_plan=True),
-            )
-            return replace(term, whole=term.whole + 1, scale=5)
+            most = self.random.choice([5, 5, 24])
+            kept = self.small_integer(-3, most, shapes_plan=True)
+            term = compose(kind, "round({}, {})", self.draw(*DECIMALS, Kind.QUOTIENT), kept)
+            return replace(term, whole=term.whole + 1, scale=most)
         if form == 7 and self.chance(0.5):
             places = self.random.randint(0, 4)
             term = compose(kind, f"round(({{}})::numeric, {places})", self.draw(*FLOATS))
@@ -242,19 +262,31 @@ class Expressions:
             term = compose(kind, f"extract({field} FROM {{}})", time).limited_by(FINITE_LIMITS)
             whole = 15 if field == "epoch" else 8
             return replace(term, whole=whole, scale=FIELD_SCALES.get(field, 0))
-        precision, scale = self.random.choice([(18, 0), (18, 6), (12, 2), (9, 3), (5, 1)])
+        precision, scale = self.random.choice(
+            [(18, 0), (18, 6), (12, 2), (9, 3), (5, 1), (38, 0), (30, 12), (38, 20)]
+        )
         term = self.cast(kind, self.draw(*NUMBERS), f"numeric({precision},{scale})")
         return replace(term, whole=precision - scale, scale=scale).limited_by(FINITE_LIMITS)
 
-    def inexact_numeric(self, kind: Kind) -> Term:
-        form = self.random.randrange(6)
-        if form == 0:
-            return self.arithmetic(kind, "+-*/", self.draw(kind), self.draw(kind, *EXACT))
-        if form == 1 and self.chance(0.6):
-            return self.round_float(kind)
-        if form == 1:
-            template = self.pick("floor({})", "ceil({})", "abs({})", "(- {})")
-            return compose(kind, template, self.draw(kind))
+    def unconstrained(self, kind: Kind) -> Term:
+        form = self.random.randrange(10 if self.is_per_row else 12)
+        if form < 3:
+            return self.arithmetic(kind, "+-*/%", self.draw(kind), self.draw(kind, *EXACT))
+        if form == 3:
+            return self.sign(kind)
+        if form == 4 and self.chance(0.5):
+            # A constant would be planned with a fixed scale.
+            arg = self.draw(*FLOATS)
+            term = compose(kind, "({})::numeric" if arg.varies else "(({})::numeric / 1)", arg)
+            return replace(term, whole=MAX_SIGNIFICANT_DIGITS).limited_by(
+                FINITE_LIMITS | NUMERIC_LIMITS
+            )
+        if form >= 10:
+            powers = [f"power({{}}, {exponent})" for exponent in ("2", "3", "-1", "0.5", "1.25")]
+            term = compose(
+                kind, self.pick("sqrt({})", "sqrt(abs({}))", *powers), self.draw(*NUMERICS)
+            )
+            return replace(term, whole=3 * term.whole + term.scale, scale=max(term.scale, 20))
         left, right = self.draw(Kind.NUMERIC), self.draw(*EXACT)
         if self.chance(0.5):
             left, right = right, left
@@ -269,7 +301,7 @@ class Expressions:
         return self.sign(kind) if form == 2 else self.cast(kind, self.draw(*NUMBERS))
 
     def float8(self, kind: Kind) -> Term:
-        form = self.random.randrange(11 if self.max_digits == MAX_DIGITS else 8)
+        form = self.random.randrange(8 if self.is_per_row else 11)
         if form < 3:
             left = self.draw(*FLOATS)
             right = self.draw(*NUMBERS) if left.kind == kind else self.draw(kind, *EXACT)
@@ -286,8 +318,9 @@ class Expressions:
             term = compose(kind, f"date_part('{field}', {{}})", time)
             return term.limited_by(FINITE_LIMITS)
         if form == 7 and self.chance(0.3):
-            args = self.draw(*FLOATS)
-            return compose(kind, "({})::numeric::float8", args, reference="shorten({})")
+            return compose(kind, "({})::numeric::float8", self.draw(*FLOATS)).limited_by(
+                FINITE_LIMITS
+            )
         if form < 8:
             return self.cast(kind, self.draw(*NUMBERS))
         base = self.draw(*FLOATS, *INTEGERS)
@@ -322,7 +355,7 @@ class Expressions:
         one = self.for_text()
         form = self.random.randrange(6 if self.may_write else 5)
         if form == 5:
-            return self.written(self.draw(*PARSED))
+            return self.written(self.draw(*PARSED, *NUMERICS))
         text = one.draw(kind)
         if form < 2:
             return compose(kind, self.pick("lower({})", "upper({})", "trim({})"), text)
@@ -405,7 +438,7 @@ OPERATORS: dict[Kind, Callable[[Expressions, Kind], Term]] = {
     Kind.BOOL: Expressions.predicate,
     **dict.fromkeys(INTEGERS, Expressions.integer),
     Kind.NUMERIC: Expressions.numeric,
-    Kind.QUOTIENT: Expressions.inexact_numeric,
+    Kind.QUOTIENT: Expressions.unconstrained,
     Kind.FLOAT4: Expressions.float4,
     Kind.FLOAT8: Expressions.float8,
     Kind.DATE: Expressions.date,

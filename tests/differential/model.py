@@ -21,13 +21,15 @@ class Kind(enum.StrEnum):
     TIMESTAMP = "timestamp"
     TIMESTAMPTZ = "timestamptz"
     TEXT = "text"
-    # Typed as a numeric but computed as a float8, like avg(int4). Only expressions have it.
+    # A numeric with no fixed scale, like avg(int4). Only expressions have it.
     QUOTIENT = "quotient"
 
 
 INTEGERS = [Kind.INT2, Kind.INT4, Kind.INT8]
 EXACT = [*INTEGERS, Kind.NUMERIC]
 FLOATS = [Kind.FLOAT4, Kind.FLOAT8]
+NUMERICS = [Kind.NUMERIC, Kind.QUOTIENT]
+DECIMALS = [*EXACT, Kind.QUOTIENT]
 NUMBERS = [*EXACT, *FLOATS, Kind.QUOTIENT]
 TIMES = [Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ]
 STORED: list[Kind] = [kind for kind in Kind if kind != Kind.QUOTIENT]

@@ -13,7 +13,7 @@ import psycopg2
 import psycopg2.extensions
 
 import rationals
-from model import Case, Column, Kind, Outcome, Row, Table, canonical
+from model import NUMERICS, Case, Column, Kind, Outcome, Row, Table, canonical
 from queries import Aggregate, Query
 from tables import to_float4
 from terms import quoted
@@ -34,17 +34,17 @@ KINDS_BY_OID = {
 RECORD_ARRAY_OID = 2287
 
 DIFFERENCES = """
-CREATE FUNCTION exact_quotient(a numeric, b numeric) RETURNS float8 IMMUTABLE
-  RETURN (round(a, 200) / b)::float8;
 CREATE FUNCTION round_float(x float8, places int4) RETURNS float8 IMMUTABLE STRICT
   RETURN CASE WHEN abs(x) >= 10::float8 ^ (14 - places) THEN x
               ELSE round(x::numeric, places)::float8 END;
 
-CREATE FUNCTION shorten(x anyelement) RETURNS float8 IMMUTABLE STRICT LANGUAGE plpgsql AS $$
-BEGIN
-  IF abs(x) < 2::float8 ^ -130 OR abs(x) >= 2::float8 ^ 120 THEN RETURN x; END IF;
-  RETURN x::numeric;
-END $$;
+-- SQL leaves it open which of 1.5 and 1.50 stands for both. gpuagg takes the longer.
+CREATE FUNCTION lesser(a numeric, b numeric) RETURNS numeric IMMUTABLE STRICT
+  RETURN CASE WHEN (a, scale(b)) < (b, scale(a)) THEN a ELSE b END;
+CREATE FUNCTION greater(a numeric, b numeric) RETURNS numeric IMMUTABLE STRICT
+  RETURN CASE WHEN (a, scale(a)) > (b, scale(b)) THEN a ELSE b END;
+CREATE AGGREGATE min_with_most_places(numeric) (SFUNC = lesser, STYPE = numeric);
+CREATE AGGREGATE max_with_most_places(numeric) (SFUNC = greater, STYPE = numeric);
 """
 
 
@@ -138,10 +138,21 @@ class Oracle:
         aggregates = query.used_aggregates()
         key_count = len(query.keys)
         terms = [*query.keys, *(aggregate.call for aggregate in aggregates.values())]
-        sql = f"SELECT {', '.join(term.reference for term in terms)} FROM {source}"
+        # Numeric keys come twice: as they are shown, and at the end as they are grouped.
+        shown = [
+            f"max_with_most_places({term.reference})"
+            if i < key_count and term.kind in NUMERICS
+            else term.reference
+            for i, term in enumerate(terms)
+        ]
+        numerics = [key.reference for key in query.keys if key.kind in NUMERICS]
+        places = [i for i, key in enumerate(query.keys, 1) if key.kind not in NUMERICS]
+        places += range(len(terms) + 1, len(terms) + len(numerics) + 1)
+        sql = f"SELECT {', '.join(shown + numerics)} FROM {source}"
         if query.keys:
-            sql += " GROUP BY " + ", ".join(str(i + 1) for i in range(key_count))
+            sql += " GROUP BY " + ", ".join(map(str, places))
         kinds, rows = self._select(sql, query, call)
+        kinds = kinds[: len(terms)]
         columns = [[row[i] for row in rows] for i in range(len(terms))]
         for i, aggregate in enumerate(aggregates.values(), key_count):
             columns[i] = [finish_aggregate(aggregate, cell) for cell in columns[i]]

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from random import Random
 
-from expressions import Expressions
-from model import EXACT, INTEGERS, NUMBERS, TIMES, Column, Kind, Request, Table
+from expressions import Expressions, within_limits
+from model import DECIMALS, EXACT, INTEGERS, NUMBERS, NUMERICS, TIMES, Column, Kind, Request, Table
 from rationals import ONE_ARGUMENT, TWO_ARGUMENTS
-from terms import MAX_DIGITS, ROW_DIGITS, Term, compose, joined, standing_for, verbatim
+from terms import NUMERIC_LIMITS, Term, compose, joined, standing_for, verbatim
 
 DIRECTIONS = ["", " ASC", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
 # A sum of up to a million rows.
 SUM_DIGITS = 6
+COUNT = replace(verbatim(Kind.INT8, "count(*)"), whole=SUM_DIGITS)
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Aggregate:
     # If set, the reference collects the arguments and this function of rationals.py takes them.
     exact_function: str | None = None
     takes_floats: bool = False
+    # If so, it has this value only as an output. Anything else sees PostgreSQL's numeric.
+    is_output_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -129,12 +132,12 @@ def draw_exact_aggregate(rows: Expressions, condition: Term) -> Aggregate:
     name = rows.pick(*ONE_ARGUMENT, *TWO_ARGUMENTS, *["sum", "avg"] * 5)
     kinds = [kind for kind in NUMBERS if name != "sum" or kind not in EXACT]
     args = [varying(rows, *kinds) for _ in range(1 if name in ONE_ARGUMENT else 2)]
-    is_numeric = len(args) == 1 and args[0].kind in (*EXACT, Kind.QUOTIENT)
-    cast = "" if all(arg.kind in EXACT for arg in args) else "::float8"
+    is_numeric = len(args) == 1 and args[0].kind in DECIMALS
+    cast = "" if is_numeric or all(arg.kind in EXACT for arg in args) else "::float8"
     slots = [f"{{{i + 1}}}" for i in range(len(args))]
     row = ", ".join(f"({slot}){cast}" for slot in slots)
     call = compose(
-        Kind.QUOTIENT if is_numeric else Kind.FLOAT8,
+        Kind.FLOAT8,
         f"{name}({', '.join(slots)}){{0}}",
         condition,
         *args,
@@ -142,7 +145,7 @@ def draw_exact_aggregate(rows: Expressions, condition: Term) -> Aggregate:
     )
     # gpuagg may skip one argument where the other is NULL.
     call = replace(call, may_skip_errors=call.may_skip_errors or len(args) == 2)
-    return Aggregate(call, name, takes_floats=bool(cast))
+    return Aggregate(call, name, takes_floats=bool(cast), is_output_only=is_numeric)
 
 
 def draw_aggregate(rows: Expressions) -> Aggregate:
@@ -156,16 +159,18 @@ def draw_aggregate(rows: Expressions) -> Aggregate:
         reference = template.replace(
             "median({})", "percentile_cont(0.5) WITHIN GROUP (ORDER BY {})"
         )
+        if arg.kind in NUMERICS:
+            reference = re.sub(r"^(min|max)\(", r"\1_with_most_places(", reference)
         term = compose(
             kind or arg.kind, template + "{}", arg, condition, reference=reference + "{}"
         )
         samples = () if kind else arg.samples
-        return Aggregate(replace(term, whole=whole or term.whole, samples=samples))
+        return Aggregate(within_limits(replace(term, whole=whole or term.whole, samples=samples)))
 
     sortable = [*NUMBERS, *TIMES, Kind.TEXT]
     fraction = rows.pick("0", "0.25", "0.5", "0.9", "0.333", "1")
     within = f"({fraction}) WITHIN GROUP (ORDER BY {{}}{rows.pick('', '', ' DESC')})"
-    match rows.random.randrange(12):
+    match rows.random.randrange(15):
         case 0 if rows.chance(0.2):
             pair = joined([varying(rows, *NUMBERS), varying(rows, *NUMBERS)])
             return call("regr_count({})", pair, Kind.INT8, SUM_DIGITS)
@@ -187,10 +192,34 @@ def draw_aggregate(rows: Expressions) -> Aggregate:
             template = rows.pick("bit_and({})", "bit_or({})", "bit_xor({})")
             return call(template, arg, whole=arg.whole + 1)
         case 10:
-            return call("percentile_disc" + within, varying(rows, *sortable, Kind.BOOL))
+            arg = varying(rows, *sortable, Kind.BOOL)
+            if arg.kind in NUMERICS:
+                # Which of 1.5 and 1.50 is at the place is left open, and rounding hides it.
+                rounded = call(f"round(percentile_disc{within}", arg, Kind.NUMERIC)
+                term = compose(Kind.NUMERIC, "{}, 18)", rounded.call).limited_by(NUMERIC_LIMITS)
+                return Aggregate(replace(term, scale=18))
+            return call("percentile_disc" + within, arg)
+        case 11 | 12 | 13:
+            name = rows.pick(*ONE_ARGUMENT, *["sum", "avg"] * 3)
+            arg = rows.draw(Kind.QUOTIENT) if name == "sum" else rows.draw(*DECIMALS)
+            powers = 1 if name in ("sum", "avg") else 2
+            # The rows' quotients have their digits in different places.
+            spread = 2 * arg.whole + arg.scale if arg.kind == Kind.QUOTIENT else 0
+            arg = replace(arg, scale=powers * max(arg.scale + spread, 20))
+            return call(name + "({})", arg, Kind.QUOTIENT, powers * arg.whole + SUM_DIGITS)
         case _:
             template = rows.pick("percentile_cont" + within, "median({})")
             return call(template, varying(rows, *NUMBERS), Kind.FLOAT8)
+
+
+def as_output(source: Expressions, term: Term) -> Term:
+    """A result holds a numeric with no fixed scale as a float8, and its text shows every digit."""
+    if term.kind != Kind.QUOTIENT:
+        return term
+    if source.chance(0.6):
+        return source.written(term)
+    is_bare = source.is_per_row and source.chance(0.7)
+    return compose(Kind.FLOAT8, "{}" if is_bare else "({})::float8", term, reference="({})::float8")
 
 
 def draw_grouping(rows: Expressions) -> tuple[Query, Expressions]:
@@ -201,32 +230,50 @@ def draw_grouping(rows: Expressions) -> tuple[Query, Expressions]:
     aggregates = [draw_aggregate(rows) for _ in range(random.randint(0 if keys else 1, 4))]
     leaves = [replace(key, reference=f"k{i}") for i, key in enumerate(keys)]
     leaves += [replace(a.call, reference=f"a{i}", varies=True) for i, a in enumerate(aggregates)]
-    groups = replace(rows, leaves=leaves, max_digits=MAX_DIGITS, allows_text=True, depth=2)
+    bare = [
+        leaf for leaf, a in zip(leaves[len(keys) :], aggregates, strict=True) if a.is_output_only
+    ]
+    leaves = [leaf for leaf in leaves if leaf not in bare]
+    if not leaves:
+        leaves = [replace(COUNT, reference=f"a{len(aggregates)}", varies=True)]
+        aggregates.append(Aggregate(COUNT))
+    groups = replace(rows, leaves=leaves, is_per_row=False, allows_text=True, depth=2)
     outputs = [leaf for leaf in leaves if rows.chance(0.85)] or leaves
-    outputs += [groups.draw(random.choice(leaves).kind) for _ in range(random.choice([0, 0, 1, 2]))]
+    outputs = outputs + [
+        groups.draw(random.choice(leaves).kind) for _ in range(random.choice([0, 0, 1, 2]))
+    ]
+    outputs = [as_output(groups, term) for term in outputs] + bare
     having = draw_filter(groups) if rows.chance(0.15) else None
     return Query(outputs, True, keys, aggregates, having=having), groups
+
+
+def is_rounded(query: Query, output: Term) -> bool:
+    if any(output.reference == f"a{i}" for i, a in enumerate(query.aggregates) if a.is_output_only):
+        return True
+    return output.reference.endswith("::float8") and not output.sql.endswith("::float8")
 
 
 def draw_any_query(random: Random, table: Table, columns: list[Term]) -> Query:
     call_count = random.choice([1, 1, 1, 1, 1, 3])
     parameters: list[Column] = []
     depth = random.choice([0, 1, 1, 2, 2, 3])
-    rows = Expressions(random, columns, parameters, call_count, ROW_DIGITS, depth=depth)
+    rows = Expressions(random, columns, parameters, call_count, is_per_row=True, depth=depth)
     if rows.chance(0.75):
         query, final = draw_grouping(rows)
     else:
-        outputs = [varying(rows, *Kind) for _ in range(random.randint(1, 4))]
+        outputs = [as_output(rows, varying(rows, *Kind)) for _ in range(random.randint(1, 4))]
         query, final = Query(outputs, False, [], []), rows
 
-    distinct = rows.chance(0.1)
+    # Sorting and DISTINCT see the numeric of which such an output is the nearest float8.
+    rounded = [term for term in query.outputs if is_rounded(query, term)]
+    distinct = rows.chance(0.1) and not rounded
     limit = random.choice([0, 1, 2, 3, 5, 10, 50, 1000]) if rows.chance(0.25) else None
     offset = random.choice([0, 1, 5]) if rows.chance(0.08) else None
-    sort_keys = [output for output in query.outputs if output.varies]
+    sort_keys = [output for output in query.outputs if output.varies and output not in rounded]
     random.shuffle(sort_keys)
     if not distinct:
         sort_keys = sort_keys[: random.choice([0, 0, 1, 1, 2])]
-        if rows.chance(0.1):
+        if rows.chance(0.2):
             sort_keys.insert(0, varying(final, *Kind))
     starts = [random.randint(0, table.row_count // 2) for _ in range(call_count)]
     ranges = [(start, random.randint(0, table.row_count - start)) for start in starts]

@@ -107,8 +107,8 @@ def draw_column(
         spread = random.choice([Spread.WIDE, Spread.EDGES])
     precision = scale = 0
     if kind == Kind.NUMERIC:
-        precision = random.choice([3, 6, 9, 12, 15, 18])
-        scale = min(precision, random.choice([0, 1, 2, 2, 2, 4, 6, 18 if rows > 1 else 3]))
+        precision = random.choice([3, 6, 9, 12, 15, 18, 18, 20, 28, 38])
+        scale = min(precision, random.choice([0, 1, 2, 2, 2, 4, 6, 10, 18 if rows > 1 else 3]))
     cardinality = min(rows, random.choice([1, 2, 5, 30, rows, rows]))
     pool = [draw_value(random, spread, kind, precision, scale) for _ in range(cardinality)]
     hot_share = random.choice([0, 0, 0.5])

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from model import EXACT, Column, Kind
+from model import DECIMALS, EXACT, NUMERICS, Column, Kind
 
-ROW_DIGITS = 18
 MAX_DIGITS = 38
+# Of a numeric with no fixed scale.
+MAX_SIGNIFICANT_DIGITS = 75
 MAX_SAMPLES = 20
-NUMERIC_LIMITS = frozenset({"numeric field overflow", "numeric value out of range"})
+NUMERIC_LIMITS = frozenset({"numeric field overflow"})
 # gpuagg computes every constant while planning. PostgreSQL leaves those that depend on its time
 # zone or date style until a row needs them.
 EARLY_CONSTANT_LIMITS = frozenset({"out of range"})
@@ -22,7 +23,7 @@ class Term:
     # The same for PostgreSQL, with the documented differences spelled out.
     reference: str
     varies: bool = False
-    # Bounds on an exact number's digits before and after the point.
+    # Bounds on the digits before and after the point, of a number that is not a float.
     whole: int = 0
     scale: int = 0
     limits: frozenset[str] = frozenset()
@@ -41,8 +42,8 @@ def compose(kind: Kind, template: str, *args: Term, reference: str | None = None
         template.format(*(arg.sql for arg in args)),
         (reference or template).format(*(arg.reference for arg in args)),
         varies=any(arg.varies for arg in args),
-        whole=max((arg.whole for arg in args), default=0) if kind in EXACT else 0,
-        scale=max((arg.scale for arg in args), default=0) if kind == Kind.NUMERIC else 0,
+        whole=max((arg.whole for arg in args), default=0) if kind in DECIMALS else 0,
+        scale=max((arg.scale for arg in args), default=0) if kind in NUMERICS else 0,
         limits=frozenset().union(*(arg.limits for arg in args)),
         may_skip_errors=any(arg.may_skip_errors for arg in args),
     )

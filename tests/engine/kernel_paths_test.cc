@@ -106,6 +106,19 @@ TEST_F(KernelPaths, ProductsBitsAndExpressions) {
   }
 }
 
+TEST_F(KernelPaths, NumericsOfSeveralWords) {
+  const Table table(MakeRows({.rows = 90}));
+  const std::string aggregates =
+      "SELECT sum(m * n), sum(m / 7)::text, stddev(m * n)::text, min(m * n), max(m / 7)::text, "
+      "sum(coalesce(n * m, 1)) FILTER (WHERE m * n > s OR m * n IN (0, 1e20)), "
+      "max((f::numeric * 3)::float4) FROM t";
+  for (const std::string& sql : {aggregates, aggregates + " GROUP BY s % 3 / 7.0"}) {
+    const auto small = client_.Aggregate({.sql = sql, .columns = table.columns()});
+    ASSERT_TRUE(small.ok()) << small.status();
+    EXPECT_TRUE(Gives(ScanWhole(client_, sql, table), LinesOf(*small)));
+  }
+}
+
 // Only a large table's calls share a scan. Their filter skips all but its first chunks.
 TEST_F(KernelPaths, ASharedScanOfThePool) {
   const Table table(MakeRows({.rows = 66'000}));

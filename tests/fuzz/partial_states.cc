@@ -29,6 +29,9 @@ constexpr std::array kQueries = {
     "select r, count(distinct s), median(f), percentile_disc(0.3) within group (order by u desc) "
     "from t group by 1",
     "select distinct f, h from t",
+    "select n / x, n * n * n, sum(n * n), avg(x / n), variance(n / 7)::text from t group by 1, 2",
+    "select min(n / x)::text, max(n * n), percentile_disc(0.5) within group (order by x / n) from "
+    "t",
 };
 
 std::vector<Plan> PlanAll() {
@@ -39,7 +42,7 @@ std::vector<Plan> PlanAll() {
 }
 
 std::string PartOf(const Plan& plan, absl::string_view blocks) {
-  std::string part = "GAPS\x01";
+  std::string part = "GAPS\x02";
   result::PutWord(result::Fingerprint(plan, {}), part);
   absl::StrAppend(&part, blocks);
   result::PutWord(result::Checksum(part), part);

@@ -134,7 +134,7 @@ TEST(PartialStates, Version1AlwaysMerges) {
   EXPECT_EQ(Show(Merge(query, {stored})), query.Run(rows));
 
   // Fingerprints are made of these numbers too, so new enumerators go last.
-  EXPECT_EQ(static_cast<int>(Op::kShorten), 48);
+  EXPECT_EQ(static_cast<int>(Op::kSplitPart), 47);
   EXPECT_EQ(static_cast<int>(DatePart::kEpoch), 17);
   EXPECT_EQ(static_cast<int>(StateKind::kBitXor), 7);
 }
@@ -148,14 +148,16 @@ TEST(PartialStates, AreForOneSetOfKeysAndStates) {
     return query;
   };
   const Parts parts = Export(make(0, Col(1, kInt4), Param(0, kInt4), 9), {{Int(1), Int(2)}});
-  EXPECT_EQ(Show(Merge(make(5, Col(2, kInt4), Param(0, kInt4), 9), parts)), Lines{"1|2"});
+  Query reordered = make(5, Col(2, kInt4), Param(0, kInt4), 9);
+  reordered.plan.column_names = {"u", "v", "b", "w", "x", "a"};
+  EXPECT_EQ(Show(Merge(reordered, parts)), Lines{"1|2"});
   EXPECT_EQ(Show(Merge(make(0, Col(1, kInt4), Const(Int(9), kInt4), 0), parts)), Lines{"1|2"});
   for (const Query& other :
        {make(0, Col(1, kInt4), Param(0, kInt4), 8), make(0, Col(0, kInt4), Param(0, kInt4), 9),
-        make(0, Col(1, kInt2), Param(0, kInt4), 9), EveryState(true)}) {
-    EXPECT_EQ(Show(Merge(other, parts)),
-              Lines{"INVALID_ARGUMENT: the partial states were made for other group keys, "
-                    "aggregates, types or parameters"});
+        make(0, Col(2, kInt4), Param(0, kInt4), 9), make(0, Col(1, kInt2), Param(0, kInt4), 9),
+        EveryState(true)}) {
+    EXPECT_TRUE(Show(Merge(other, parts))[0].starts_with(
+        "INVALID_ARGUMENT: the partial states were made for other"));
   }
 }
 
@@ -199,9 +201,9 @@ TEST(PartialStates, AnyChangedOrMissingByteIsRefused) {
     EXPECT_TRUE(absl::IsInvalidArgument(Merge(query, {changed}).status())) << i;
     EXPECT_TRUE(absl::IsInvalidArgument(Merge(query, {part.substr(0, i)}).status())) << i;
   }
-  EXPECT_EQ(Show(Merge(query, {"GAPS\2 and the rest"})),
-            Lines{"INVALID_ARGUMENT: the partial states have version 2, and this server reads "
-                  "version 1"});
+  EXPECT_EQ(Show(Merge(query, {"GAPS\3 and the rest"})),
+            Lines{"INVALID_ARGUMENT: the partial states have version 3, and this server reads "
+                  "versions 1 to 2"});
 }
 
 TEST(PartialStates, ValuesMustFitTheirTypes) {

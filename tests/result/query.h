@@ -27,7 +27,10 @@ inline Expr Const(const Value& value, DataType type) { return {Op::kConstant, ty
 
 // The functions that return an Expr add something to the plan and return its value in a group.
 struct Query {
-  Query() { plan.scans.emplace_back(); }
+  Query() {
+    plan.scans.emplace_back();
+    for (char name = 'a'; name <= 'z'; ++name) plan.column_names.emplace_back(1, name);
+  }
 
   // Keys must come first.
   Expr Key(const Expr& key);

@@ -10,6 +10,7 @@ if(CLANG)
       NAME functions_are_opencl_c_fp64_${fp64}
       COMMAND ${CLANG} -x cl -cl-std=CL1.2 -fsyntax-only -Wall -Wextra -Wno-unused -Werror
               -Xclang -cl-ext=$<IF:${fp64},+,->cl_khr_fp64 -D__OPENCL_VERSION__=120
-              -DHAS_FP64=${fp64} -I${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/functions.h)
+              -DHAS_FP64=${fp64} -I${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/kernels/functions.h
+              ${PROJECT_SOURCE_DIR}/kernels/numeric_functions.h)
   endforeach()
 endif()

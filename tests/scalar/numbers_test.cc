@@ -4,65 +4,23 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstdio>
 #include <cstdlib>
 #include <limits>
 #include <string>
 
-#include "absl/strings/str_format.h"
 #include "kernels/functions.h"
 #include "server/core/scalar/row_function.h"
 #include "tests/scalar/expressions.h"
+#include "tests/scalar/rationals.h"
 
 namespace gpuagg::engine {
 namespace {
 
 constexpr int kTrials = 20000;
 
-mpz_class Big(Int128 value) {
-  return (mpz_class(static_cast<int64_t>(value >> 64)) << 64) + static_cast<uint64_t>(value);
-}
-
-mpq_class TenTo(int exponent) {
-  const mpq_class power(mpz_class("1" + std::string(std::abs(exponent), '0')));
-  return exponent < 0 ? 1 / power : power;
-}
-
-mpq_class Rational(const Expr& constant) {
-  return Big(std::get<Int128>(constant.value)) / TenTo(constant.type.scale);
-}
-
-mpz_class Floor(const mpq_class& x) {
-  mpz_class result;
-  mpz_fdiv_q(result.get_mpz_t(), x.get_num_mpz_t(), x.get_den_mpz_t());
-  return result;
-}
-
-mpq_class RoundHalfAway(const mpq_class& x, int places) {
-  return sgn(x) * Floor(abs(x) * TenTo(places) + mpq_class(1, 2)) / TenTo(places);
-}
-
-// Enough digits to hold any tie between floats, then one that marks a remainder.
-std::string DecimalFor(const mpq_class& x) {
-  const mpq_class scaled = abs(x) * TenTo(400);
-  return (x < 0 ? "-" : "") + Floor(scaled).get_str() + (scaled.get_den() == 1 ? "0" : "1") +
-         "e-401";
-}
-
-double NearestDouble(const mpq_class& x) { return std::strtod(DecimalFor(x).c_str(), nullptr); }
-
-mpq_class SignificantDigits(double x, int digits) {
-  std::array<char, 40> buffer{};
-  std::snprintf(buffer.data(), buffer.size(), "%.*e", digits - 1, x);
-  std::string text = buffer.data();
-  text.erase(text.find('.'), 1);
-  const size_t e = text.find('e');
-  return mpz_class(text.substr(0, e), 10) * TenTo(std::stoi(text.substr(e + 1)) - digits + 1);
-}
-
 // Narrow and wide types alike, so that both implementations meet the same oracle.
 DataType AnyNumericType(Numbers& numbers) {
-  const int most = numbers.Bits() % 3 == 0 ? kMaxDigits : kMaxRowDigits;
+  const int most = numbers.Bits() % 3 == 0 ? kMaxDigits : kMaxNarrowDigits;
   return DataType::Numeric(numbers.Between(most - 17, most),
                            numbers.Between(0, numbers.Bits() % 2 == 0 ? kMaxDigits : 6));
 }
@@ -83,20 +41,6 @@ Expr AnyOf(DataType type, Numbers& numbers) {
 DataType AnyExactType(Numbers& numbers) {
   const int choice = numbers.Between(0, 6);
   return choice < 3 ? std::array{kInt2, kInt4, kInt8}[choice] : AnyNumericType(numbers);
-}
-
-double AnyDouble(Numbers& numbers) {
-  const auto whole = static_cast<double>(numbers.Integer());
-  switch (numbers.Between(0, 3)) {
-    case 0:
-      return std::ldexp(whole, numbers.Between(-220, 100));
-    case 1:
-      return std::ldexp(whole, numbers.Between(-8, 0));
-    case 2:
-      return std::ldexp(whole, numbers.Between(-1130, 950));
-    default:
-      return static_cast<double>(numbers.Unscaled(17)) / std::pow(10, numbers.Between(0, 20));
-  }
 }
 
 // The expression must give `expected` if its type can hold that, and else fail.
@@ -163,13 +107,9 @@ TEST(ExactNumbers, BecomeFloatsWithOneRounding) {
   Numbers numbers;
   for (int i = 0; i < kTrials; ++i) {
     const Expr a = AnyOf(AnyExactType(numbers), numbers);
-    const Expr b = AnyOf(AnyExactType(numbers), numbers);
     const std::string decimal = DecimalFor(Rational(a));
     ASSERT_EQ(FloatOf(Cast(a, kFloat8)), std::strtod(decimal.c_str(), nullptr)) << Show(a);
     ASSERT_EQ(FloatOf(Cast(a, kFloat4)), std::strtof(decimal.c_str(), nullptr)) << Show(a);
-    if (Rational(b) == 0) continue;
-    ASSERT_EQ(FloatOf(Call(Op::kDivide, kFloat8, {a, b})), NearestDouble(Rational(a) / Rational(b)))
-        << Show(a) << " / " << Show(b);
   }
 }
 
@@ -190,8 +130,6 @@ TEST(ExactNumbers, FailInPostgresWords) {
   EXPECT_EQ(Show(Cast(Number("2147483647.5"), kInt4)), "integer out of range");
   EXPECT_EQ(Show(Cast(Number("99.95"), DataType::Numeric(3, 1))), "numeric field overflow");
   EXPECT_EQ(Show(Call(Op::kModulo, kInt8, {least, Literal(kInt8, "0")})), "division by zero");
-  EXPECT_EQ(Show(Call(Op::kDivide, kFloat8, {Number("1.5"), Number("0")})), "division by zero");
-  EXPECT_EQ(Show(Call(Op::kDivide, kFloat8, {Number("1e30"), Number("0")})), "division by zero");
 }
 
 TEST(Floats, BecomeNumericsThroughTheirSignificantDigits) {
@@ -232,25 +170,6 @@ TEST(Floats, RoundAsTheProcessorDoes) {
     } else {
       ASSERT_EQ(FloatOf(Cast(a, kFloat4)), narrow) << x;
     }
-  }
-}
-
-TEST(Floats, ShortenAsPrintfDoes) {
-  const auto shortened = [](double x, int digits) {
-    if (!(std::abs(x) >= 0x1p-130 && std::abs(x) < 0x1p120)) return ToOrdered(x);
-    return ToOrdered(std::strtod(absl::StrFormat("%.*g", digits, x).c_str(), nullptr));
-  };
-  const auto apply = [](DataType type, double x) {
-    return ToOrdered(FloatOf(Call(Op::kShorten, kFloat8, {Constant(type, x)})));
-  };
-  Numbers numbers;
-  for (int i = 0; i < kTrials; ++i) {
-    const double x = AnyDouble(numbers);
-    const auto narrow = std::bit_cast<float>(static_cast<uint32_t>(numbers.Bits()));
-    const double wide = narrow / 3.0;
-    ASSERT_EQ(apply(kFloat8, x), shortened(x, 15)) << x;
-    ASSERT_EQ(apply(kFloat8, wide), shortened(wide, 15)) << wide;
-    ASSERT_EQ(apply(kFloat4, narrow), shortened(narrow, 6)) << narrow;
   }
 }
 
@@ -309,8 +228,7 @@ TEST(RowFunctions, OnlyFloatArithmeticNeedsFp64) {
   const Expr x = Null(kFloat8);
   EXPECT_TRUE(RowFunctionFor(Call(Op::kAdd, kFloat8, {x, x})).value_or(RowFunction()).needs_fp64);
   for (const Expr& expr : {Cast(x, kFloat4), Cast(x, kInt4), Cast(Null(kInt8), kFloat8),
-                           Call(Op::kAbs, kFloat8, {x}), Call(Op::kRound, kFloat8, {x}, 2),
-                           Call(Op::kDivide, kFloat8, {Number("1"), Number("3")})}) {
+                           Call(Op::kAbs, kFloat8, {x}), Call(Op::kRound, kFloat8, {x}, 2)}) {
     EXPECT_FALSE(RowFunctionFor(expr).value_or(RowFunction{.needs_fp64 = true}).needs_fp64);
   }
   EXPECT_FALSE(RowFunctionFor(Cast(Null(kFloat4), kFloat8)).has_value());

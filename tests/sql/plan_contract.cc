@@ -18,11 +18,14 @@ bool AllHaveType(std::span<const Expr> exprs, DataType type) {
   return std::ranges::all_of(exprs, [&](const Expr& expr) { return expr.type == type; });
 }
 
+bool IsDecimal(DataType type) { return type.is_exact_number() || type.is_unconstrained(); }
+
 bool ArithmeticFits(Op op, DataType result, DataType a, DataType b) {
   if (a.is_float()) return b.is_float() && result.id == std::max(a.id, b.id) && op != Op::kModulo;
+  if (result.is_unconstrained()) return IsDecimal(a) && IsDecimal(b);
   if (!a.is_exact_number() || !b.is_exact_number()) return false;
   if (result.is_integer()) return a.is_integer() && b.is_integer();
-  if (op == Op::kDivide) return result.id == TypeId::kFloat8;
+  if (op == Op::kDivide) return false;
   if (op == Op::kMultiply) return result.is_numeric() && result.scale == a.scale + b.scale;
   return a.is_numeric() && b.is_numeric() && a.scale == result.scale && b.scale == result.scale;
 }
@@ -32,7 +35,7 @@ bool ArgumentsFit(const Expr& expr) {
   const DataType a = args.front().type;
   const DataType b = args.back().type;
   if (expr.op >= Op::kEqual && expr.op <= Op::kIsDistinct) {
-    return a == b || (a.is_float() && b.is_float()) || (a.is_exact_number() && b.is_exact_number());
+    return a == b || (a.is_float() && b.is_float()) || (IsDecimal(a) && IsDecimal(b));
   }
   if (expr.op >= Op::kAdd && expr.op <= Op::kModulo) {
     return ArithmeticFits(expr.op, expr.type, a, b);
@@ -47,7 +50,7 @@ bool ArgumentsFit(const Expr& expr) {
       }
       return args.size() % 2 == 1 && b == expr.type;
     case Op::kIn:
-      return AllHaveType(args, a) &&
+      return AllHaveType(args, a) && !a.is_unconstrained() &&
              std::ranges::count(args.subspan(1), Op::kConstant, &Expr::op) == std::ssize(args) - 1;
     case Op::kCoalesce:
     case Op::kNot:
@@ -80,7 +83,10 @@ class Checker {
       }
     }
     if (plan_.having) Check(*plan_.having, false);
-    for (const Output& output : plan_.outputs) Check(output.expr, false);
+    for (const Output& output : plan_.outputs) {
+      Check(output.expr, false);
+      Require(!output.expr.type.is_unconstrained(), "an output that no column can hold");
+    }
     for (const SortKey& key : plan_.order_by) Check(key.expr, false);
     return broken_;
   }
@@ -106,10 +112,6 @@ class Checker {
     std::set<int> columns;
     CollectColumns(expr, columns);
     if (columns.empty()) return;
-    for (const Expr& arg : expr.args) {
-      Require(std::max(arg.type.precision, expr.type.precision) <= kMaxRowDigits,
-              op + " is too wide for a row");
-    }
     Require(expr.op != Op::kSqrt && expr.op != Op::kPower, op + " cannot run per row");
   }
 

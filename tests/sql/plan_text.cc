@@ -16,15 +16,15 @@ constexpr const char* kOps[] = {
     "%",          "negate",     "abs",   "floor",   "ceil",      "round",
     "round_even", "sqrt",       "power", "",        "add_days",  "days_between",
     "add_months", "add_micros", "trunc", "extract", "like",      "ilike",
-    "length",     "lower",      "upper", "trim",    "substring", "split_part",
-    "shorten"};
+    "length",     "lower",      "upper", "trim",    "substring", "split_part"};
 constexpr const char* kStates[] = {"count", "sum", "products", "min", "max", "and", "or", "xor"};
 constexpr const char* kAggregates[] = {
     "count",       "sum",     "avg",       "state",      "var_pop", "var_samp", "stddev_pop",
     "stddev_samp", "squares", "covar_pop", "covar_samp", "sxy",     "slope",    "intercept",
     "r2",          "corr",    "distinct",  "cont",       "disc"};
 constexpr const char* kTypes[] = {"",       "bool", "int2", "int4",      "int8",        "float4",
-                                  "float8", "",     "date", "timestamp", "timestamptz", "text"};
+                                  "float8", "",     "date", "timestamp", "timestamptz", "text",
+                                  "numeric"};
 
 std::string TypeText(DataType type) {
   return type.is_numeric() ? TypeName(type) : kTypes[static_cast<int>(type.id)];

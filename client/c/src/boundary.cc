@@ -77,8 +77,8 @@ absl::StatusOr<Type> FromC(gpuagg_type type) {
   }
   const Type numeric = Type::Numeric(GPUAGG_TYPE_PRECISION(type), GPUAGG_TYPE_SCALE(type));
   if (type != ToC(numeric)) return absl::InvalidArgumentError(absl::StrCat(type, " is not a type"));
-  if (numeric.precision >= 1 && numeric.precision <= Type::kMaxInputPrecision) return numeric;
-  return absl::InvalidArgumentError("a numeric needs a precision from 1 to 18");
+  if (numeric.precision >= 1 && numeric.precision <= Type::kMaxPrecision) return numeric;
+  return absl::InvalidArgumentError("a numeric needs a precision from 1 to 38");
 }
 
 }  // namespace gpuagg::c

@@ -65,6 +65,7 @@ void Column::AppendStored(T value) {
 void Column::AppendInt16(int16_t value) { AppendStored(value); }
 void Column::AppendInt32(int32_t value) { AppendStored(value); }
 void Column::AppendInt64(int64_t value) { AppendStored(value); }
+void Column::AppendInt128(absl::int128 value) { AppendStored(value); }
 void Column::AppendFloat(float value) { AppendStored(value); }
 void Column::AppendDouble(double value) { AppendStored(value); }
 

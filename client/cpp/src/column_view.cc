@@ -12,8 +12,6 @@ namespace {
 using internal::Load;
 using internal::Require;
 
-constexpr int kMaxResultPrecision = 38;
-
 size_t BufferRow(const ColumnView& column, size_t row) {
   Require(row < column.row_count(), "row past the end of a column");
   return column.buffers().first_row + row;
@@ -78,6 +76,13 @@ ColumnView ColumnView::Numeric(std::string_view name, uint8_t precision, uint8_t
   return Over(name, Type::Numeric(precision, scale), unscaled);
 }
 
+ColumnView ColumnView::WideNumeric(std::string_view name, uint8_t precision, uint8_t scale,
+                                   absl::Span<const absl::int128> unscaled) {
+  Require(precision > Type::kMaxInputPrecision && precision <= Type::kMaxPrecision,
+          "a numeric of 128 bits has a precision from 19 to 38");
+  return Over(name, Type::Numeric(precision, scale), unscaled);
+}
+
 ColumnView ColumnView::Text(std::string_view name, absl::Span<const int32_t> offsets,
                             std::string_view text) {
   return {name, TypeId::kText, EntryCount(offsets), {.offsets = offsets.data(), .text = text}};
@@ -111,7 +116,7 @@ ColumnView ColumnView::Slice(size_t first_row, size_t row_count) const {
 absl::Status ColumnView::Validate() const {
   if (type_.id < TypeId::kBool || type_.id > TypeId::kText) return Malformed(*this, "unknown type");
   if (type_.id == TypeId::kNumeric &&
-      (type_.precision < 1 || type_.precision > kMaxResultPrecision)) {
+      (type_.precision < 1 || type_.precision > Type::kMaxPrecision)) {
     return Malformed(*this, absl::StrCat(TypeName(type_), " is not a valid type"));
   }
   const bool is_plain_text = type_.id == TypeId::kText && !internal::IsDictionary(*this);

@@ -56,9 +56,9 @@ absl::StatusOr<Type> ParseNumeric(absl::string_view arguments) {
   int scale = 0;
   if (numbers.size() > 2 || !absl::SimpleAtoi(numbers[0], &precision) ||
       (numbers.size() == 2 && !absl::SimpleAtoi(numbers[1], &scale)) || precision < 1 ||
-      precision > Type::kMaxInputPrecision || scale < 0 || scale > precision) {
+      precision > Type::kMaxPrecision || scale < 0 || scale > precision) {
     return absl::InvalidArgumentError(
-        "numeric needs a precision from 1 to 18 and a scale no greater, as in numeric(12,2)");
+        "numeric needs a precision from 1 to 38 and a scale no greater, as in numeric(12,2)");
   }
   return Type::Numeric(precision, scale);
 }

@@ -6,6 +6,7 @@
 #include "server/core/expression.h"
 #include "server/core/program/facts.h"
 #include "server/core/program/inputs.h"
+#include "server/core/program/ranges.h"
 
 namespace gpuagg::engine {
 
@@ -26,16 +27,31 @@ struct Node {
   int rescale_digits = 0;
 
   ValueRange range;
+  DigitBounds digits;  // in place of `range`, for an unconstrained numeric
+  // Its operator works on temporaries, since the result or an argument needs more than one word.
+  bool works_in_slots = false;
   bool may_be_null = true;
   bool may_fail = false;      // itself or below
   bool may_overflow = false;  // its int64
   bool may_leave_type = false;
   int temporaries = 0;  // roughly, to choose which argument goes first
 
+  // Whether it needs more than one word. The range decides that, and not the type's precision.
+  // The two ends of an int64 count as wide, since a state of one word stores either as it does
+  // none.
+  bool is_wide() const {
+    return expr->type.is_unconstrained() ||
+           (expr->type.is_wide() && range.magnitude() >= ValueRange().greatest);
+  }
+  int words() const { return is_wide() ? WordCountOf(expr->type) : 1; }
   // Whether an instruction can take it as its operand.
   bool is_operand() const {
-    return kind != Kind::kOperator && kind != Kind::kRescaled && !may_leave_type;
+    return kind != Kind::kOperator && kind != Kind::kRescaled && !may_leave_type && !is_wide();
   }
+  // For a number of any type.
+  DigitBounds digit_bounds() const;
+  // The bits of a wide node's mantissa, with its sign.
+  int mantissa_bits() const;
 };
 
 // The node points into `expr`.
@@ -45,7 +61,5 @@ Node Analyze(const Expr& expr, const ScanInputs& inputs, const Facts& facts);
 bool IsIntegerArithmetic(const Expr& expr);
 
 bool IsComparison(Op op);
-
-ValueRange RangeOfProduct(const ValueRange& a, const ValueRange& b);
 
 }  // namespace gpuagg::engine

@@ -4,11 +4,13 @@
 
 #include "kernels/row_error.h"
 #include "server/core/scalar/row_function.h"
+#include "server/core/scalar/unconstrained.h"
 
 namespace gpuagg::engine {
 namespace {
 
 constexpr kernels::Cell kNullCell{.value = 0, .is_null = 1, .error = 0};
+constexpr Int128 kFar = Int128{1} << 64;
 
 Int128 NumberOf(const Value& value) {
   const auto* number = std::get_if<double>(&value);
@@ -18,7 +20,6 @@ Int128 NumberOf(const Value& value) {
 // Floor and ceiling of number * 10^places; far beyond int64, only the sign is kept.
 ValueRange Rescaled(Int128 number, int places) {
   if (places >= 0) {
-    constexpr Int128 kFar = Int128{1} << 64;
     for (; places > 0; --places) number = std::clamp(number, -kFar, kFar) * 10;
     return {number, number};
   }
@@ -28,12 +29,26 @@ ValueRange Rescaled(Int128 number, int places) {
   return {quotient - (rest < 0 ? 1 : 0), quotient + (rest > 0 ? 1 : 0)};
 }
 
+// The same for a number that has a scale of its own, at `scale`.
+ValueRange Rescaled(const Numeric& number, int scale) {
+  const auto rounded = [&](kernels::RoundingMode mode) {
+    Decimal decimal;
+    Unpack(number, decimal);
+    kernels::decimal_round(&decimal, scale, mode);
+    kernels::decimal_raise_scale(&decimal, scale);
+    const bool is_far = decimal.magnitude.size > 2 || decimal.magnitude.overflowed;
+    const Int128 magnitude = is_far ? kFar : kernels::natural_word(&decimal.magnitude, 0);
+    return decimal.negative ? -magnitude : magnitude;
+  };
+  return {rounded(kernels::kRoundDown), rounded(kernels::kRoundUp)};
+}
+
 }  // namespace
 
 absl::StatusOr<kernels::Cell> CellOf(const Value& value, DataType type) {
   if (IsNull(value)) return kNullCell;
   const Int128 number = NumberOf(value);
-  if (!RangeOfType(type).Contains({number, number})) {
+  if (!RangeOfType(type).Contains({number, number}) || number != static_cast<int64_t>(number)) {
     return RowErrorStatus(kernels::kNumericOverflow);
   }
   return kernels::Cell{.value = static_cast<int64_t>(number)};
@@ -42,8 +57,10 @@ absl::StatusOr<kernels::Cell> CellOf(const Value& value, DataType type) {
 absl::StatusOr<kernels::Cell> CellOf(const Value& value, const Constant& constant) {
   using enum Constant::Role;
   if (constant.role == kValue || IsNull(value)) return CellOf(value, constant.expr.type);
+  const auto* numeric = std::get_if<Numeric>(&value);
   const auto [floor, ceiling] =
-      Rescaled(NumberOf(value), constant.scale - constant.expr.type.scale);
+      numeric != nullptr ? Rescaled(*numeric, constant.scale)
+                         : Rescaled(NumberOf(value), constant.scale - constant.expr.type.scale);
   ValueRange kept = constant.range;
   const bool is_lower = constant.role == kAtLeast || constant.role == kAbove;
   if (is_lower) {

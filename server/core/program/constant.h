@@ -29,7 +29,7 @@ struct Constant {
   bool operator==(const Constant&) const = default;
 };
 
-// A value that is not text, as a kernel holds it. Fails if it has too many digits for a row.
+// A value that is not text, as a kernel holds it. Fails if it does not fit its type, or one word.
 absl::StatusOr<kernels::Cell> CellOf(const Value& value, DataType type);
 
 // The cell of a constant that is not text, given the value of its expression. A bound that nothing

@@ -1,8 +1,10 @@
 #include "server/core/program/cost.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "kernels/functions.h"
+#include "kernels/numeric.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -22,20 +24,35 @@ uint64_t FunctionCost(int32_t function) {
     case kernels::kFloat4ToNumeric:
     case kernels::kFloat8ToNumeric:
     case kernels::kFloatRoundTo:
-    case kernels::kFloatShorten:
     case kernels::kExactToFloat8:
     case kernels::kExactToFloat4:
-    case kernels::kExactRatio:
       return 128;
     default:
       return 16;
   }
 }
 
+uint64_t NumericFunctionCost(const kernels::Instruction& instruction) {
+  const kernels::NumericOperands operands = kernels::unpack_operands(instruction.immediate);
+  const bool divides = instruction.argument == kernels::kNumericDivide ||
+                       instruction.argument == kernels::kNumericModulo ||
+                       std::max(operands.a.form, operands.result.form) >= kernels::kFloat8Form;
+  return divides ? 512 : 128;
+}
+
 uint64_t InstructionCost(const kernels::Instruction& instruction) {
   switch (instruction.opcode) {
     case kernels::kCall:
       return FunctionCost(instruction.argument);
+    case kernels::kCallNumeric:
+      return NumericFunctionCost(instruction);
+    case kernels::kSumNumerics:
+    case kernels::kMergeNumericExtreme:
+      return 256;
+    case kernels::kWideArithmetic:
+    case kernels::kSumWideNumerics:
+      return 8;
+    case kernels::kIsAmongWide:
     case kernels::kIsAmong:
       return 4 + 4 * std::bit_width(static_cast<uint32_t>(instruction.argument));
     case kernels::kTimesChecked:

@@ -61,6 +61,12 @@ bool KeepsAccumulator(const Instruction& instruction) {
          (instruction.opcode >= kKeep && instruction.opcode != kRestoreLive);
 }
 
+// Whether the temporaries are afterwards still right for every live row.
+bool KeepsTemporaries(uint8_t opcode) {
+  return opcode != kStore && opcode != kStoreLive && opcode != kWideArithmetic &&
+         opcode != kCallNumeric && opcode != kRestoreLive && opcode != kEachSet;
+}
+
 Instruction FromTemporary(Instruction instruction, int temporary, bool swapped = false) {
   instruction.source = kFromTemporary | (swapped ? kSwapped : 0);
   instruction.index = static_cast<uint16_t>(temporary);
@@ -71,6 +77,7 @@ Instruction FromTemporary(Instruction instruction, int temporary, bool swapped =
 
 void Emitter::Emit(Instruction instruction) {
   if (!KeepsAccumulator(instruction)) in_accumulator_ = nullptr;
+  if (!KeepsTemporaries(instruction.opcode)) last_held_ = {};
   code_.push_back(instruction);
 }
 
@@ -127,6 +134,10 @@ void Emitter::Evaluate(const Node& node) {
   if (in_accumulator_ != nullptr && *in_accumulator_ == *node.expr) return;
   if (SharedTemporary(node)) {
     Emit(WithOperand({.opcode = kLoad}, node));
+  } else if (node.is_wide()) {
+    const kernels::NumberSlot slot = Hold(node);
+    LoadFirstWord(slot);
+    Release(slot);
   } else if (node.kind == Node::Kind::kOperator) {
     EvaluateOperator(node);
   } else {
@@ -169,7 +180,12 @@ void Emitter::EvaluateOperator(const Node& node) {
   const Op op = node.expr->op;
   if (op == Op::kAnd || op == Op::kOr) return EvaluateConnective(node);
   if (op == Op::kCase || op == Op::kCoalesce) return EvaluateChoice(node);
-  if (op == Op::kIn) return EvaluateIn(node);
+  if (op == Op::kIn) return node.args[0].is_wide() ? EvaluateWideIn(node) : EvaluateIn(node);
+  if (node.works_in_slots && op != Op::kIsNull) {
+    const kernels::NumberSlot slot = HoldResult(node);
+    LoadFirstWord(slot);
+    return Release(slot);
+  }
   if (IsComparison(op)) return Apply(ComparisonOf(op), node.args[0], node.args[1]);
   if (IsIntegerArithmetic(*node.expr)) return EvaluateIntegerArithmetic(node);
   if (op != Op::kNot && op != Op::kIsNull) return EvaluateFunction(node);
@@ -182,7 +198,7 @@ void Emitter::EvaluateRescaled(const Node& node) {
   Evaluate(node.args[0]);
   const auto power = [](int digits) { return static_cast<int64_t>(PowerOfTen(digits)); };
   if (node.may_overflow) {
-    Emit({.opcode = kClamp, .immediate = power(kMaxRowDigits - node.rescale_digits)});
+    Emit({.opcode = kClamp, .immediate = power(kMaxNarrowDigits - node.rescale_digits)});
   }
   Emit({.opcode = kScale, .immediate = power(node.rescale_digits)});
 }
@@ -248,7 +264,7 @@ void Emitter::EvaluateIn(const Node& node) {
   const size_t start = lists_.size();
   bool has_null = false;
   for (const Node& candidate : candidates) {
-    // One with too many digits for a row equals no row.
+    // One that needs two words equals no value of one.
     const auto cell = CellOf(candidate.expr->value, candidate.expr->type);
     has_null |= IsNull(candidate.expr->value);
     if (cell.ok() && cell->is_null == 0) lists_.push_back(cell->value);
@@ -315,7 +331,9 @@ absl::Status Emitter::Finish(Program& program) && {
   code_.push_back({.opcode = kEnd});
   const size_t code_words = code_.size() * sizeof(Instruction) / sizeof(uint64_t);
   for (Instruction& instruction : code_) {
-    if (instruction.opcode == kIsAmong) instruction.immediate += static_cast<int64_t>(code_words);
+    if (instruction.opcode == kIsAmong || instruction.opcode == kIsAmongWide) {
+      instruction.immediate += static_cast<int64_t>(code_words);
+    }
   }
   program.code.resize(code_words);
   std::memcpy(program.code.data(), code_.data(), code_.size() * sizeof(Instruction));

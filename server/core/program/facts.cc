@@ -1,7 +1,5 @@
 #include "server/core/program/facts.h"
 
-#include <algorithm>
-
 namespace gpuagg::engine {
 namespace {
 
@@ -22,8 +20,7 @@ ValueRange RangeOfType(DataType type) {
     case TypeId::kText:
       return {0, std::numeric_limits<int32_t>::max()};
     case TypeId::kNumeric: {
-      const int digits = type.precision == 0 ? kMaxRowDigits : type.precision;
-      const Int128 greatest = PowerOfTen(std::min(digits, kMaxRowDigits)) - 1;
+      const Int128 greatest = PowerOfTen(type.precision) - 1;
       return {-greatest, greatest};
     }
     default:

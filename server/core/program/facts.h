@@ -9,7 +9,7 @@
 
 namespace gpuagg::engine {
 
-// Bounds on values as a kernel holds them. Wide, so that arithmetic on bounds cannot overflow.
+// Bounds on values as a kernel holds them. The default is all that one word holds.
 struct ValueRange {
   Int128 least = std::numeric_limits<int64_t>::min();
   Int128 greatest = std::numeric_limits<int64_t>::max();

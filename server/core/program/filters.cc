@@ -28,7 +28,9 @@ Step StepFor(const Node& filter) {
   const bool is_mirrored = Unscaled(filter.args[0]).kind == Node::Kind::kConstant;
   const Node& value = Unscaled(filter.args[is_mirrored ? 1 : 0]);
   const Node& bound = Unscaled(filter.args[is_mirrored ? 0 : 1]);
-  if (bound.kind != Node::Kind::kConstant || value.expr->type.is_text()) return step;
+  if (bound.kind != Node::Kind::kConstant || value.expr->type.is_text() || value.is_wide()) {
+    return step;
+  }
 
   const auto constant = [&](Role role) {
     return Constant{*bound.expr, role, value.expr->type.scale, value.range};

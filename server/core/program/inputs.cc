@@ -40,10 +40,20 @@ std::vector<Expr> ColumnsOf(const Expr& expr) {
   return columns;
 }
 
-void CollectPerRow(const Expr& expr, ScanInputs& found) {
+// The input reads the first of these columns, or all if it is worked out for each different row.
+void AddInput(const Expr& expr, int column, bool needs_table, const std::vector<Expr>& row_columns,
+              ScanInputs& found) {
   if (found.Find(expr)) return;
+  const int words = needs_table ? WordCountOf(expr.type) : 1;
+  for (int word = 0; word < words; ++word) {
+    found.inputs.push_back(
+        {column, words > 1 ? WordExpr(expr, word) : expr, needs_table, row_columns});
+  }
+}
+
+void CollectPerRow(const Expr& expr, ScanInputs& found) {
   const std::vector<Expr> columns = ColumnsOf(expr);
-  found.inputs.push_back({columns[0].index, expr, /*needs_table=*/true, columns});
+  AddInput(expr, columns[0].index, /*needs_table=*/true, columns, found);
   found.inputs_use_parameters |= UsesParameters(expr);
   found.has_text = found.has_per_row_inputs = true;
 }
@@ -53,11 +63,13 @@ void Collect(const Expr& expr, ScanInputs& found) {
     if (expr.type.is_text()) found.text_constants.push_back(expr);
     return;
   }
-  // A look-up table that depends on a parameter is made anew for each call, so avoid one.
+  // A look-up table that depends on a parameter is made anew for each call, and a numeric of
+  // several words takes a table for each, so avoid those.
+  const bool suits_table = !UsesParameters(expr) && WordCountOf(expr.type) == 1;
   const std::optional<int> column = expr.op == Op::kColumn ? expr.index : SoleTextColumn(expr);
-  if (column && (ReadsCharacters(expr) || !UsesParameters(expr))) {
+  if (column && (expr.op == Op::kColumn || ReadsCharacters(expr) || suits_table)) {
     const bool reads_text = SoleTextColumn(expr).has_value();
-    if (!found.Find(expr)) found.inputs.push_back({*column, expr, reads_text});
+    AddInput(expr, *column, reads_text, {}, found);
     found.inputs_use_parameters |= UsesParameters(expr);
     found.has_text |= reads_text;
     return;
@@ -70,7 +82,9 @@ void Collect(const Expr& expr, ScanInputs& found) {
 }  // namespace
 
 std::optional<int> ScanInputs::Find(const Expr& expr) const {
-  const auto match = std::ranges::find(inputs, expr, &Input::expr);
+  const auto match = std::ranges::find_if(inputs, [&](const Input& input) {
+    return (input.expr.op == Op::kNumericWord ? input.expr.args[0] : input.expr) == expr;
+  });
   if (match == inputs.end()) return std::nullopt;
   return static_cast<int>(match - inputs.begin());
 }
@@ -103,6 +117,14 @@ void MakeTablesPerRow(ScanInputs& inputs) {
     if (input.needs_table) input.row_columns = ColumnsOf(input.expr);
     inputs.has_per_row_inputs |= input.needs_table;
   }
+}
+
+int WordCountOf(DataType type) {
+  return type.is_unconstrained() ? kernels::kNumericWords : type.is_wide() ? 2 : 1;
+}
+
+Expr WordExpr(const Expr& numeric, int word) {
+  return {.op = Op::kNumericWord, .type = {TypeId::kInt8}, .args = {numeric}, .index = word};
 }
 
 bool ReadsRows(const Expr& expr) {

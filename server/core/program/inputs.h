@@ -33,7 +33,8 @@ struct ScanInputs {
   bool has_text = false;
   bool has_per_row_inputs = false;
 
-  // The input that stands for the whole of `expr`, if one does.
+  // The input that stands for the whole of `expr`, if one does. If the host works out a numeric of
+  // several words, each is an input, and this is the first of them.
   std::optional<int> Find(const Expr& expr) const;
 };
 
@@ -42,6 +43,11 @@ ScanInputs FindInputs(const Scan& scan, bool orders_texts);
 
 // A query with per-row inputs runs in short steps, and none may pay for a whole dictionary.
 void MakeTablesPerRow(ScanInputs& inputs);
+
+// The most words that a kernel needs for a value of this type.
+int WordCountOf(DataType type);
+// See Op::kNumericWord.
+Expr WordExpr(const Expr& numeric, int word);
 
 bool ReadsRows(const Expr& expr);
 bool UsesParameters(const Expr& expr);

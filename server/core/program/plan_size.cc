@@ -46,11 +46,12 @@ class HeapCounter {
   void Add(const State& state) { AddAll(state.args, state.filter); }
   void Add(const Scan& scan) { AddAll(scan.filters, scan.keys, scan.states); }
   void Add(const Aggregate& aggregate) { AddAll(aggregate.states, aggregate.fraction); }
-  void Add(const Output& output) { AddAll(output.name, output.expr); }
+  void Add(const Output& output) { AddAll(output.name, output.expr, output.exact); }
   void Add(const SortKey& key) { Add(key.expr); }
   void Add(const Plan& plan) {
-    AddAll(plan.table, plan.columns, plan.parameter_types, plan.structural_parameters, plan.scans,
-           plan.aggregates, plan.having, plan.outputs, plan.order_by, plan.offset, plan.limit);
+    AddAll(plan.table, plan.columns, plan.column_names, plan.parameter_types,
+           plan.structural_parameters, plan.scans, plan.aggregates, plan.having, plan.outputs,
+           plan.order_by, plan.offset, plan.limit);
   }
 
   void Add(const Input& input) { AddAll(input.expr, input.row_columns); }

@@ -21,8 +21,10 @@ bool UsesConstants(const Node& node) {
 
 // What may fail stays behind its filters.
 void ShareLargestParts(const Node& node, Emitter& emitter) {
-  if (node.kind != Node::Kind::kRescaled && !node.may_fail && !UsesConstants(node))
+  if (node.kind != Node::Kind::kRescaled && !node.may_fail && !node.is_wide() &&
+      !UsesConstants(node)) {
     return emitter.Share(node);
+  }
   for (const Node& arg : node.args) ShareLargestParts(arg, emitter);
 }
 
@@ -86,8 +88,11 @@ absl::StatusOr<Program> Compile(const Scan& scan, const ScanInputs& inputs, cons
 
   Program program;
   LayOutKeys(keys, program);
+  MakeRoomForCandidates(scan, inputs, facts, program);
   if (program.layout.key_words > kernels::kMaxKeyWords) {
-    return absl::ResourceExhaustedError("the keys are wider than a kernel holds");
+    return absl::ResourceExhaustedError(
+        "the keys are wider than a kernel holds: round those that are quotients, or cast them to a "
+        "numeric of 18 digits or fewer");
   }
   Emitter emitter;
   if (facts.shares_rows) {

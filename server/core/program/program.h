@@ -38,6 +38,8 @@ struct Program {
   EntryLayout layout;
   // Every packed key is below this; 0 if they are too many to say.
   uint64_t key_space = 0;
+  // The most entries that one row can add: its group's, and a candidate for each wide min or max.
+  uint64_t entries_per_row = 1;
   bool has_windows = false;
   bool needs_fp64 = false;
 };

@@ -17,15 +17,29 @@ using enum kernels::Opcode;
 
 constexpr ValueRange kFiniteFloats{1 - kernels::kOrderedInfinity, kernels::kOrderedInfinity - 1};
 
+// No Numeric has more places than this before its point, unless it ends in zeros.
+constexpr int kMaxSummedWholeDigits = kernels::kMaxSignificantDigits;
+
+bool IsExtreme(StateKind kind) { return kind == StateKind::kMin || kind == StateKind::kMax; }
+
+// At least two, so that the lowest has no sign.
+int PartsOf(const Node& node) {
+  return std::max((node.mantissa_bits() + kernels::kPartBits - 1) / kernels::kPartBits, 2);
+}
+
 // Emits the states that share one filter.
 class StateEmitter {
  public:
-  StateEmitter(const Facts& facts, std::vector<uint8_t>& merges, Emitter& emitter)
-      : facts_(facts), merges_(merges), emitter_(emitter) {}
+  StateEmitter(const Facts& facts, const EntryLayout& layout, std::vector<uint8_t>& merges,
+               Emitter& emitter)
+      : facts_(facts), layout_(layout), merges_(merges), emitter_(emitter) {}
 
   StateField Emit(const State& state, size_t index, std::vector<Node> args) {
     if (state.kind == StateKind::kCount) return Count(std::move(args));
     if (HasWindow(state)) return SumFloats(state.kind, index, args);
+    if (std::ranges::any_of(args, &Node::is_wide)) {
+      return IsExtreme(state.kind) ? WideExtreme(state.kind, args[0]) : WideSum(args);
+    }
     if (state.kind == StateKind::kSumOfProducts) return SumProducts(args[0], args[1]);
     emitter_.Evaluate(args[0]);
     return state.kind == StateKind::kSum ? Sum(args[0].range) : OneWord(state.kind);
@@ -73,6 +87,75 @@ class StateEmitter {
     return field;
   }
 
+  // Of one wide node, or of the products of two of which either is wide.
+  StateField WideSum(const std::vector<Node>& args) {
+    const auto [a, b] = emitter_.HoldBoth(args.front(), args.back());
+    StateField field;
+    if (args.size() == 1 && a.form == kernels::kWideForm) {
+      field = TakeWords(4, kMergeAdd);
+      emitter_.Emit({.opcode = kSumWideNumerics,
+                     .argument = field.word,
+                     .immediate = static_cast<int64_t>(kernels::pack_slot(a))});
+    } else {
+      field =
+          SumNumerics(args, kernels::pack_slot(a) | kernels::pack_slot(b) << kernels::kSumFactorAt);
+    }
+    emitter_.Release(a);
+    emitter_.Release(b);
+    return field;
+  }
+
+  // Terms are added at the greatest scale that any can have.
+  StateField SumNumerics(const std::vector<Node>& args, uint64_t slots) {
+    using enum kernels::NumericSum;
+    int whole_digits = 0;
+    int scale = 0;
+    int host_scale = 0;
+    for (const Node& arg : args) {
+      whole_digits += std::min(arg.digit_bounds().greatest, kMaxSummedWholeDigits);
+      scale += std::min(arg.digit_bounds().scale, kSumScale);
+      host_scale += SumScaleOf(arg.expr->type);
+    }
+    StateField field = TakeWords((BitsForDigits(whole_digits + scale) + 31) / 32, kMergeAdd);
+    TakeWords(1, kMergeMax);
+    field.has_display_scale = true;
+    field.missing_zeros = host_scale - scale;
+    const int64_t packed = static_cast<int64_t>(slots) | int64_t{scale} << kSumScaleAt |
+                           int64_t{field.digits} << kSumDigitsAt |
+                           static_cast<int64_t>(args.size() - 1) << kSumHasFactorAt;
+    emitter_.Emit({.opcode = kSumNumerics, .argument = field.word, .immediate = packed});
+    return field;
+  }
+
+  StateField WideExtreme(StateKind kind, const Node& value) {
+    using enum kernels::NumericExtreme;
+    const kernels::NumberSlot slot = emitter_.HoldNormalized(value);
+    const int parts = PartsOf(value);
+    const bool has_candidates = layout_.candidate_words > 0;
+    StateField field = has_candidates ? TakeWords(2, kMergeMax) : TakeWords(parts + 1, kMergeOr);
+    field.parts = parts;
+    if (has_candidates) {
+      const int64_t first_word = layout_.key_words - layout_.candidate_words;
+      emitter_.Emit({.opcode = kMergeNumericExtreme,
+                     .index = static_cast<uint16_t>(kind == StateKind::kMin),
+                     .argument = field.word,
+                     .immediate = static_cast<int64_t>(kernels::pack_slot(slot)) |
+                                  first_word << kExtremeKeyWordAt |
+                                  int64_t{parts} << kExtremePartsAt});
+    }
+    // A selection's group has one row, whose words need no merging. Their top bits say that it
+    // came.
+    for (int word = 0; word <= parts && !has_candidates; ++word) {
+      emitter_.LoadPart(slot, word < parts ? word : kernels::kScalesPart, kernels::kPartBits);
+      emitter_.Emit({.opcode = kMergeWord,
+                     .index = kMergeOr,
+                     .argument = field.word + word,
+                     .immediate = static_cast<int64_t>(kernels::kKeyWordUsed)});
+    }
+    emitter_.Release(slot);
+    return field;
+  }
+
   StateField SumFloats(StateKind kind, size_t index, const std::vector<Node>& args) {
     using enum kernels::FloatWindow;
     ExponentWindow window = DefaultWindow(kind);
@@ -96,7 +179,7 @@ class StateEmitter {
 
   StateField OneWord(StateKind kind) {
     kernels::Merge merge = kind == StateKind::kBitXor ? kMergeXor : kMergeOr;
-    if (kind == StateKind::kMin || kind == StateKind::kMax) merge = kMergeMax;
+    if (IsExtreme(kind)) merge = kMergeMax;
     const StateField field = TakeWords(1, merge);
     emitter_.Emit({.opcode = kMergeWord,
                    .index = static_cast<uint16_t>(merge),
@@ -106,6 +189,7 @@ class StateEmitter {
   }
 
   const Facts& facts_;
+  const EntryLayout& layout_;
   std::vector<uint8_t>& merges_;
   Emitter& emitter_;
   std::optional<StateField> row_count_;
@@ -125,6 +209,21 @@ std::vector<std::vector<size_t>> GroupByFilter(const std::vector<State>& states)
 
 }  // namespace
 
+void MakeRoomForCandidates(const Scan& scan, const ScanInputs& inputs, const Facts& facts,
+                           Program& program) {
+  if (!scan.keys.empty() && scan.keys[0].op == Op::kRowPosition) return;
+  EntryLayout& layout = program.layout;
+  for (const State& state : scan.states) {
+    if (!IsExtreme(state.kind) || WordCountOf(state.args[0].type) == 1) continue;
+    const Node value = Analyze(state.args[0], inputs, facts);
+    if (!value.is_wide()) continue;
+    layout.candidate_words = std::max(layout.candidate_words, PartsOf(value));
+    ++program.entries_per_row;
+    program.key_space = 0;
+  }
+  layout.key_words += layout.candidate_words;
+}
+
 std::vector<uint8_t> EmitStates(const Scan& scan, const ScanInputs& inputs, const Facts& facts,
                                 EntryLayout& layout, Emitter& emitter) {
   std::vector<uint8_t> merges(layout.key_words, kMergeOr);
@@ -137,7 +236,7 @@ std::vector<uint8_t> EmitStates(const Scan& scan, const ScanInputs& inputs, cons
       const Node condition = Analyze(*filter, inputs, facts);
       EmitFilters({&condition, 1}, emitter);
     }
-    StateEmitter states(facts, merges, emitter);
+    StateEmitter states(facts, layout, merges, emitter);
     for (const size_t index : group) {
       std::vector<Node> args;
       for (const Expr& arg : scan.states[index].args) args.push_back(Analyze(arg, inputs, facts));

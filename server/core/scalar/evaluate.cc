@@ -7,8 +7,10 @@
 #include "absl/strings/ascii.h"
 #include "kernels/functions.h"
 #include "server/core/request_scope.h"
+#include "server/core/scalar/numeric_powers.h"
 #include "server/core/scalar/row_function.h"
 #include "server/core/scalar/text_functions.h"
+#include "server/core/scalar/unconstrained.h"
 #include "server/core/scalar/value_text.h"
 #include "server/core/scalar/wide_numeric.h"
 #include "server/core/status.h"
@@ -98,7 +100,19 @@ absl::StatusOr<Value> EvaluateIn(const Expr& expr, const Bindings& bindings) {
   return saw_null ? Value() : Truth(false);
 }
 
+bool HasUnconstrained(const Expr& expr) {
+  return expr.type.is_unconstrained() || expr.args.front().type.is_unconstrained() ||
+         expr.args.back().type.is_unconstrained();
+}
+
 int CompareArguments(const Expr& expr, const Arguments& values) {
+  if (HasUnconstrained(expr)) {
+    Decimal left;
+    Decimal right;
+    Unpack(*values[0], expr.args[0].type, left);
+    Unpack(*values[1], expr.args[1].type, right);
+    return kernels::decimal_compare(&left, &right);
+  }
   const int left_scale = expr.args[0].type.scale;
   const int right_scale = expr.args[1].type.scale;
   if (left_scale == right_scale) return Compare(*values[0], *values[1]);
@@ -107,16 +121,13 @@ int CompareArguments(const Expr& expr, const Arguments& values) {
 }
 
 absl::StatusOr<Value> SquareRoot(double x) {
-  if (x < 0) return absl::OutOfRangeError("cannot take square root of a negative number");
+  if (x < 0) return NegativeRootError();
   return Value(std::sqrt(x));
 }
 
 absl::StatusOr<Value> Power(double x, double y) {
-  if (x == 0 && y < 0) return absl::OutOfRangeError("zero raised to a negative power is undefined");
-  if (x < 0 && std::floor(y) < y) {
-    return absl::OutOfRangeError(
-        "a negative number raised to a non-integer power yields a complex result");
-  }
+  if (x == 0 && y < 0) return ZeroToNegativePowerError();
+  if (x < 0 && std::floor(y) < y) return ComplexPowerError();
   const double result = std::pow(x, y);
   if (std::isfinite(x) && std::isfinite(y)) {
     if (std::isinf(result)) return RowErrorStatus(kernels::kFloatOverflow);
@@ -131,8 +142,9 @@ int64_t ToRowValue(const Value& value) {
 }
 
 absl::StatusOr<Value> ApplyNumberFunction(const Expr& expr, const Value& a, const Value& b) {
-  if (expr.op != Op::kExtract &&
-      (IsWide(expr.type) || IsWide(expr.args.front().type) || IsWide(expr.args.back().type))) {
+  if (HasUnconstrained(expr)) return ApplyUnconstrained(expr, a, b);
+  if (expr.op != Op::kExtract && (expr.type.is_wide() || expr.args.front().type.is_wide() ||
+                                  expr.args.back().type.is_wide())) {
     return ApplyWide(expr, a, b);
   }
   const std::optional<RowFunction> call = RowFunctionFor(expr);
@@ -154,6 +166,7 @@ absl::StatusOr<Value> Apply(const Expr& expr, const Arguments& values) {
   const auto text = [&](int i) -> absl::string_view { return std::get<std::string>(*values[i]); };
   const auto integer = [&](int i) { return static_cast<int64_t>(std::get<Int128>(*values[i])); };
   const auto number = [&](int i) { return std::get<double>(*values[i]); };
+  const auto numeric = [&](int i) -> const Numeric& { return std::get<Numeric>(*values[i]); };
   switch (expr.op) {
     case Op::kNot:
       return Truth(integer(0) == 0);
@@ -173,9 +186,13 @@ absl::StatusOr<Value> Apply(const Expr& expr, const Arguments& values) {
     case Op::kGreaterOrEqual:
       return Truth(CompareArguments(expr, values) >= 0);
     case Op::kSqrt:
+      if (expr.type.is_unconstrained()) return NumericRoot(numeric(0));
       return SquareRoot(number(0));
     case Op::kPower:
+      if (expr.type.is_unconstrained()) return NumericPower(numeric(0), numeric(1));
       return Power(number(0), number(1));
+    case Op::kNumericWord:
+      return Value(Int128{WordOf(*values[0], expr.index)});
     case Op::kLike:
     case Op::kILike: {
       ASSIGN_OR_RETURN(const bool matches,
@@ -197,7 +214,6 @@ absl::StatusOr<Value> Apply(const Expr& expr, const Arguments& values) {
       return Owned(SplitPart(text(0), text(1), integer(2)));
     case Op::kCast:
       if (expr.args[0].type.is_text()) return ParseValue(text(0), expr.type);
-      if (expr.type.is_text() && expr.index == 1) return Value(FormatAsNumeric(number(0)));
       if (expr.type.is_text()) return Value(FormatValue(*values[0], expr.args[0].type));
       [[fallthrough]];
     default:
@@ -259,6 +275,9 @@ absl::StatusOr<Value> Evaluate(const Expr& expr, const Bindings& bindings) {
 int Compare(const Value& a, const Value& b) {
   if (const auto* text = std::get_if<std::string>(&a)) {
     return text->compare(std::get<std::string>(b));
+  }
+  if (const auto* numeric = std::get_if<Numeric>(&a)) {
+    return CompareNumerics(*numeric, std::get<Numeric>(b));
   }
   const auto rank = [](const Value& value) -> Int128 {
     const double* number = std::get_if<double>(&value);

@@ -20,7 +20,7 @@ RowFunction Call(kernels::RowFunctionCode code, int first = 0, int second = 0, i
 int BoundOf(DataType type) {
   if (type.id == TypeId::kInt2) return kernels::kBoundInt2;
   if (type.id == TypeId::kInt4) return kernels::kBoundInt4;
-  if (type.is_numeric() && type.precision <= kMaxRowDigits) return type.precision;
+  if (type.is_numeric() && !type.is_wide()) return type.precision;
   return kernels::kBoundInt8;
 }
 
@@ -73,6 +73,56 @@ std::optional<RowFunction> Cast(DataType from, DataType to, int index) {
   return std::nullopt;
 }
 
+int OrdersOf(Op op) {
+  using enum kernels::Order;
+  switch (op) {
+    case Op::kEqual:
+      return kIsEqual;
+    case Op::kNotEqual:
+      return kIsLess | kIsGreater;
+    case Op::kLess:
+      return kIsLess;
+    case Op::kLessOrEqual:
+      return kIsLess | kIsEqual;
+    case Op::kGreater:
+      return kIsGreater;
+    case Op::kGreaterOrEqual:
+      return kIsGreater | kIsEqual;
+    default:
+      return kIsLess | kIsGreater | kNullsDiffer;
+  }
+}
+
+kernels::NumericFunction NumericFunctionFor(Op op) {
+  using enum kernels::NumericFunction;
+  switch (op) {
+    case Op::kAdd:
+      return kNumericAdd;
+    case Op::kSubtract:
+      return kNumericSubtract;
+    case Op::kMultiply:
+      return kNumericMultiply;
+    case Op::kDivide:
+      return kNumericDivide;
+    case Op::kModulo:
+      return kNumericModulo;
+    case Op::kNegate:
+      return kNumericNegate;
+    case Op::kAbs:
+      return kNumericAbs;
+    case Op::kFloor:
+      return kNumericFloor;
+    case Op::kCeil:
+      return kNumericCeil;
+    case Op::kRound:
+      return kNumericRound;
+    case Op::kCast:
+      return kNumericConvert;
+    default:
+      return kNumericCompare;
+  }
+}
+
 }  // namespace
 
 std::optional<RowFunction> RowFunctionFor(const Expr& expr) {
@@ -88,9 +138,6 @@ std::optional<RowFunction> RowFunctionFor(const Expr& expr) {
       return Arithmetic(to, kernels::kExactMultiply, kernels::kFloatMultiply,
                         kernels::kFloat4Multiply);
     case Op::kDivide:
-      if (to.is_float() && from.is_exact_number()) {
-        return Call(kernels::kExactRatio, expr.args[1].type.scale - from.scale);
-      }
       return Arithmetic(to, kernels::kExactDivide, kernels::kFloatDivide, kernels::kFloat4Divide);
     case Op::kModulo:
       return Call(kernels::kExactModulo, BoundOf(to));
@@ -107,8 +154,6 @@ std::optional<RowFunction> RowFunctionFor(const Expr& expr) {
     case Op::kRound:
       if (from.is_float()) return Call(kernels::kFloatRoundTo, expr.index);
       return RoundExact(from, to, expr.index, kernels::kRoundHalfAway);
-    case Op::kShorten:
-      return Call(kernels::kFloatShorten, from.id == TypeId::kFloat4 ? 1 : 0);
     case Op::kAddDays:
       return Call(kernels::kDateAddDays);
     case Op::kDaysBetween:
@@ -126,6 +171,21 @@ std::optional<RowFunction> RowFunctionFor(const Expr& expr) {
     default:
       return Cast(from, to, expr.index);
   }
+}
+
+NumericCall NumericCallFor(const Expr& expr, kernels::NumberSlot a, kernels::NumberSlot b,
+                           kernels::NumberSlot result) {
+  const kernels::NumericFunction function = NumericFunctionFor(expr.op);
+  const int bound = result.form == kernels::kWideForm ? expr.type.precision : BoundOf(expr.type);
+  const int option = function == kernels::kNumericCompare ? OrdersOf(expr.op) : expr.index;
+  return {function, {a, b, result, static_cast<uint32_t>(bound), option}};
+}
+
+kernels::NumberForm FormOf(DataType type, bool is_wide) {
+  if (type.is_unconstrained()) return kernels::kUnconstrainedForm;
+  if (type.is_float())
+    return type.id == TypeId::kFloat4 ? kernels::kFloat4Form : kernels::kFloat8Form;
+  return is_wide ? kernels::kWideForm : kernels::kNarrowForm;
 }
 
 absl::Status RowErrorStatus(uint32_t errors) {
@@ -147,8 +207,8 @@ absl::Status RowErrorStatus(uint32_t errors) {
       return absl::OutOfRangeError("bigint out of range");
     case kernels::kNumericOverflow:
       return absl::OutOfRangeError(
-          "numeric field overflow: a value is out of range for its precision, which is at most 18 "
-          "digits per row and 38 elsewhere");
+          "numeric field overflow: a value is out of range for its precision, which is at most 38 "
+          "digits, or 75 significant digits where the scale is not fixed");
     case kernels::kFloatOverflow:
       return absl::OutOfRangeError("value out of range: overflow");
     case kernels::kFloatUnderflow:

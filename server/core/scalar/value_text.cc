@@ -14,6 +14,7 @@
 #include "server/core/scalar/calendar_text.h"
 #include "server/core/scalar/input_error.h"
 #include "server/core/scalar/row_function.h"
+#include "server/core/scalar/unconstrained.h"
 #include "server/core/status.h"
 
 namespace gpuagg::engine {
@@ -102,6 +103,24 @@ absl::StatusOr<Value> ParseNumeric(absl::string_view text, DataType type) {
                                             " is out of range for type ", TypeName(type)));
 }
 
+absl::StatusOr<Value> ParseUnconstrained(absl::string_view text) {
+  ASSIGN_OR_RETURN(const DecimalText number, ReadNumeric(text));
+  int64_t count = number.digit_count();
+  while (count > 0 && number.DigitAt(count - 1) == 0) --count;
+  // Anything that these cut short is too much for Pack() all the same.
+  const auto limited = [](int64_t scale) {
+    constexpr int64_t kLimit = 2 * int64_t{kernels::kMaxDisplayScale};
+    return static_cast<int32_t>(std::clamp(scale, -kLimit, kLimit));
+  };
+  Decimal decimal{.negative = number.negative,
+                  .scale = limited(count - number.digit_count() - number.exponent),
+                  .display_scale = limited(std::max<int64_t>(-number.exponent, 0))};
+  for (int64_t i = 0; i < count && !decimal.magnitude.overflowed; ++i) {
+    kernels::natural_multiply_add(&decimal.magnitude, 10, number.DigitAt(i));
+  }
+  return Pack(decimal);
+}
+
 absl::StatusOr<Value> ParseBool(absl::string_view text) {
   const absl::string_view word = absl::StripAsciiWhitespace(text);
   const auto abbreviates = [&](absl::string_view full) {
@@ -141,6 +160,23 @@ std::string FormatFixed(Int128 digits, int scale) {
   }
   if (digits < 0) text += '-';
   std::reverse(text.begin(), text.end());
+  return text;
+}
+
+std::string FormatUnconstrained(const Numeric& numeric) {
+  Decimal decimal;
+  Unpack(numeric, decimal);
+  const bool is_negative = kernels::decimal_sign(&decimal) < 0;
+  const auto places = static_cast<size_t>(decimal.display_scale);
+  // From the last digit to the first.
+  std::string text(decimal.magnitude.size > 0 ? places - decimal.scale : 0, '0');
+  while (decimal.magnitude.size > 0) {
+    text += static_cast<char>('0' + kernels::natural_divide_by_limb(&decimal.magnitude, 10));
+  }
+  text.resize(std::max(text.size(), places + 1), '0');
+  if (places > 0) text.insert(places, 1, '.');
+  if (is_negative) text += '-';
+  std::ranges::reverse(text);
   return text;
 }
 
@@ -198,6 +234,8 @@ absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type) {
       return ParseNumber<double>(text, type);
     case TypeId::kNumeric:
       return ParseNumeric(text, type);
+    case TypeId::kUnconstrained:
+      return ParseUnconstrained(text);
     case TypeId::kText:
       return Value(std::string(text));
     default:
@@ -233,14 +271,6 @@ std::optional<Floored> FloorOfDecimal(absl::string_view text, int scale) {
   return Floored{number->negative ? -magnitude - (is_exact ? 0 : 1) : magnitude, is_exact};
 }
 
-std::string FormatAsNumeric(double value) {
-  std::string text = FormatFloat(value);
-  const std::optional<DecimalText> number = ReadDecimal(text);
-  if (!number) return text;
-  const Int128 digits = number->FirstDigits(number->digit_count());
-  return FormatFixed(number->negative ? -digits : digits, static_cast<int>(-number->exponent));
-}
-
 std::string FormatValue(const Value& value, DataType type) {
   switch (type.id) {
     case TypeId::kBool:
@@ -255,6 +285,8 @@ std::string FormatValue(const Value& value, DataType type) {
       return FormatCalendarValue(static_cast<int64_t>(std::get<Int128>(value)), type.id);
     case TypeId::kText:
       return std::get<std::string>(value);
+    case TypeId::kUnconstrained:
+      return FormatUnconstrained(std::get<Numeric>(value));
     default:
       return FormatFixed(std::get<Int128>(value), type.scale);
   }

@@ -30,7 +30,4 @@ std::optional<Floored> FloorOfDecimal(absl::string_view text, int scale);
 // Writes a value that is not NULL as PostgreSQL's cast to text does.
 std::string FormatValue(const Value& value, DataType type);
 
-// For a float8 that stands for a numeric: the same digits, with no exponent.
-std::string FormatAsNumeric(double value);
-
 }  // namespace gpuagg::engine

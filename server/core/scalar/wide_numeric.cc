@@ -1,18 +1,12 @@
 #include "server/core/scalar/wide_numeric.h"
 
-#include <gmpxx.h>
-
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <cmath>
-#include <cstdlib>
-#include <limits>
 #include <optional>
 
 #include "kernels/functions.h"
 #include "server/core/scalar/row_function.h"
-#include "server/core/scalar/value_text.h"
+#include "server/core/scalar/unconstrained.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -78,54 +72,13 @@ absl::StatusOr<Value> Round(Int128 value, DataType from, DataType to, int places
   return Checked(AddZeros(DropDigits(value, dropped, mode), to.scale - from.scale + dropped), to);
 }
 
-// |value| * 10^max(exponent, 0)
-mpz_class ScaledMagnitude(Int128 value, int exponent) {
-  const Int128 magnitude = Abs(value);
-  mpz_class result;
-  mpz_import(result.get_mpz_t(), 1, 1, sizeof(magnitude), 0, 0, &magnitude);
-  mpz_class power;
-  mpz_ui_pow_ui(power.get_mpz_t(), 10, std::max(exponent, 0));
-  return result * power;
-}
-
-// a * 10^exponent / b, rounded once to a float of the type.
-absl::StatusOr<Value> Ratio(Int128 a, Int128 b, int exponent, DataType type) {
-  if (b == 0) return RowErrorStatus(kernels::kDivisionByZero);
-  if (a == 0) return Value(0.0);
-  const bool for_float4 = type.id == TypeId::kFloat4;
-  int64_t ordered = 0;
-  if (Fits<int64_t>(a) && Fits<int64_t>(b)) {
-    ordered = kernels::float_from_ratio(static_cast<int64_t>(a), static_cast<int64_t>(b), exponent,
-                                        for_float4);
-  } else {
-    mpz_class numerator = ScaledMagnitude(a, exponent);
-    mpz_class denominator = ScaledMagnitude(b, -exponent);
-    // A quotient made odd where inexact rounds like the exact one, given two bits to spare.
-    const auto bits = [](const mpz_class& x) {
-      return static_cast<int>(mpz_sizeinbase(x.get_mpz_t(), 2));
-    };
-    const int shift = (for_float4 ? 50 : 62) + bits(denominator) - bits(numerator);
-    (shift > 0 ? numerator : denominator) <<= std::abs(shift);
-    const mpz_class quotient = numerator / denominator;
-    const uint64_t odd = quotient.get_ui() | (quotient * denominator != numerator ? 1 : 0);
-    const double magnitude = std::ldexp(static_cast<double>(odd), -shift);
-    ordered = ToOrdered((a < 0) != (b < 0) ? -magnitude : magnitude);
-  }
+absl::StatusOr<Value> ToFloat(int64_t value, DataType from, DataType to) {
+  const bool is_float4 = to.id == TypeId::kFloat4;
+  int64_t ordered = kernels::float_from_decimal(value, -from.scale, is_float4);
   uint32_t errors = 0;
-  if (for_float4) ordered = kernels::float_narrow(ordered, &errors);
+  if (is_float4) ordered = kernels::float_narrow(ordered, &errors);
   if (errors != 0) return RowErrorStatus(errors);
   return Value(FromOrdered(ordered));
-}
-
-absl::StatusOr<Value> NumericFromFloat(double value, DataType from, DataType to) {
-  if (!std::isfinite(value)) return RowErrorStatus(kernels::kNumericNotFinite);
-  const int significant = from.id == TypeId::kFloat4 ? std::numeric_limits<float>::digits10
-                                                     : std::numeric_limits<double>::digits10;
-  std::array<char, 32> text;
-  const char* end =
-      std::to_chars(text.begin(), text.end(), value, std::chars_format::scientific, significant - 1)
-          .ptr;
-  return ParseValue(absl::string_view(text.data(), end - text.data()), to);
 }
 
 }  // namespace
@@ -133,7 +86,9 @@ absl::StatusOr<Value> NumericFromFloat(double value, DataType from, DataType to)
 absl::StatusOr<Value> ApplyWide(const Expr& expr, const Value& a, const Value& b) {
   const DataType from = expr.args[0].type;
   const DataType to = expr.type;
-  if (from.is_float()) return NumericFromFloat(std::get<double>(a), from, to);
+  if (from.is_float() || (to.is_float() && !Fits<int64_t>(std::get<Int128>(a)))) {
+    return ApplyUnconstrained(expr, a, b);
+  }
   const Int128 x = std::get<Int128>(a);
   const Int128 y = std::get<Int128>(b);
   Int128 result = 0;
@@ -148,8 +103,6 @@ absl::StatusOr<Value> ApplyWide(const Expr& expr, const Value& a, const Value& b
     case Op::kMultiply:
       wrapped = __builtin_mul_overflow(x, y, &result);
       break;
-    case Op::kDivide:
-      return Ratio(x, y, expr.args[1].type.scale - from.scale, to);
     case Op::kModulo:
       if (y == 0) return RowErrorStatus(kernels::kDivisionByZero);
       result = x % y;
@@ -167,7 +120,7 @@ absl::StatusOr<Value> ApplyWide(const Expr& expr, const Value& a, const Value& b
     case Op::kRound:
       return Round(x, from, to, expr.index, kernels::kRoundHalfAway);
     default:
-      if (to.is_float()) return Ratio(x, 1, -from.scale, to);
+      if (to.is_float()) return ToFloat(static_cast<int64_t>(x), from, to);
       return Round(x, from, to, to.scale, kernels::kRoundHalfAway);
   }
   return Checked(wrapped ? std::nullopt : std::optional(result), to);

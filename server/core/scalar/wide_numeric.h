@@ -6,9 +6,6 @@
 
 namespace gpuagg::engine {
 
-// Whether the type's values may not fit the 64 bits of the per-row functions.
-constexpr bool IsWide(DataType type) { return type.precision > kMaxRowDigits; }
-
 // Applies an arithmetic operator or a cast between numbers whose result or argument is wide.
 // Neither value is NULL; an operator of one argument ignores `b`.
 absl::StatusOr<Value> ApplyWide(const Expr& expr, const Value& a, const Value& b);

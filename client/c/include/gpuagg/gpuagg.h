@@ -80,7 +80,7 @@ enum {
   GPUAGG_INT8 = 4,         /* int64_t */
   GPUAGG_FLOAT4 = 5,       /* float */
   GPUAGG_FLOAT8 = 6,       /* double */
-  GPUAGG_NUMERIC = 7,      /* int64_t, the value times 10^scale; a result may have 38 digits */
+  GPUAGG_NUMERIC = 7,      /* times 10^scale: an int64_t, or past 18 digits two, low half first */
   GPUAGG_DATE = 8,         /* int32_t days since 1970-01-01 */
   GPUAGG_TIMESTAMP = 9,    /* int64_t microseconds since 1970-01-01 00:00:00 */
   GPUAGG_TIMESTAMPTZ = 10, /* the same, in UTC */

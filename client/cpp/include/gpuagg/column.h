@@ -57,6 +57,9 @@ class ColumnView {
   // Each value times 10^scale. A precision above 18 aborts the program.
   static ColumnView Numeric(std::string_view name, uint8_t precision, uint8_t scale,
                             absl::Span<const int64_t> unscaled);
+  // The same for a precision from 19 to 38; any other aborts the program.
+  static ColumnView WideNumeric(std::string_view name, uint8_t precision, uint8_t scale,
+                                absl::Span<const absl::int128> unscaled);
   static ColumnView Date(std::string_view name, absl::Span<const int32_t> days) {
     return Over(name, TypeId::kDate, days);
   }
@@ -127,6 +130,7 @@ class Column {
   void AppendInt16(int16_t value);
   void AppendInt32(int32_t value);
   void AppendInt64(int64_t value);
+  void AppendInt128(absl::int128 value);
   void AppendFloat(float value);
   void AppendDouble(double value);
   void AppendText(std::string_view value);

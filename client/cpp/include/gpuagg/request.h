@@ -23,8 +23,8 @@ class Value {
   static Value Int8(int64_t value) { return {TypeId::kInt8, value}; }
   static Value Float4(float value) { return {TypeId::kFloat4, value}; }
   static Value Float8(double value) { return {TypeId::kFloat8, value}; }
-  static Value Numeric(uint8_t precision, uint8_t scale, int64_t unscaled) {
-    return {Type::Numeric(precision, scale), unscaled};
+  static Value Numeric(uint8_t precision, uint8_t scale, absl::int128 unscaled) {
+    return {Type::Numeric(precision, scale), unscaled};  // little-endian, so it serves both widths
   }
   static Value Date(int32_t days) { return {TypeId::kDate, days}; }
   static Value Timestamp(int64_t microseconds) { return {TypeId::kTimestamp, microseconds}; }

@@ -16,7 +16,7 @@ enum class TypeId : uint8_t {
   kInt8,      // int64_t
   kFloat4,    // float
   kFloat8,    // double
-  // The value times 10^scale: an int64_t up to precision 18, else 128 bits (results only).
+  // The value times 10^scale: an int64_t up to precision 18, else 128 bits, low word first.
   kNumeric,
   // int32_t days since 1970-01-01. The least and greatest values are -infinity and infinity.
   kDate,
@@ -27,7 +27,9 @@ enum class TypeId : uint8_t {
 };
 
 struct Type {
+  // The most digits of a numeric that is stored as an int64_t, and of any.
   static constexpr int kMaxInputPrecision = 18;
+  static constexpr int kMaxPrecision = 38;
 
   constexpr Type() = default;
   constexpr Type(TypeId id) : id(id) {}  // NOLINT(google-explicit-constructor)
