@@ -30,19 +30,19 @@ class SampleRunner {
     cl_int code = CL_SUCCESS;
     queue_ = cl::CommandQueue(context, plan_.device, 0, &code);
     RETURN_IF_ERROR(Check(code, "clCreateCommandQueue"));
-    const size_t input_bytes = sample_.input.size() * kWordBytes;
-    input_ = cl::Buffer(context, CL_MEM_READ_ONLY, input_bytes, nullptr, &code);
+    input_ = cl::Buffer(context, CL_MEM_READ_ONLY, sample_.inputs[0].size() * kWordBytes, nullptr,
+                        &code);
     RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
     output_ = cl::Buffer(context, CL_MEM_READ_WRITE, output_words_ * kWordBytes, nullptr, &code);
     RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
-    RETURN_IF_ERROR(
-        Check(queue_.enqueueWriteBuffer(input_, CL_TRUE, 0, input_bytes, sample_.input.data()),
-              "clEnqueueWriteBuffer"));
-    return ClearOutput();
+    // Drivers put off allocating until a buffer's first use.
+    return Reset(sample_.inputs[0]);
   }
 
   // Returns a digest of each report.
-  absl::StatusOr<std::vector<uint64_t>> Run(const cl::Program& program) {
+  absl::StatusOr<std::vector<uint64_t>> Run(const cl::Program& program,
+                                            std::span<const uint64_t> input) {
+    RETURN_IF_ERROR(Reset(input));
     cl_int code = CL_SUCCESS;
     cl::Kernel kernel(program, kernels::kKernelName, &code);
     RETURN_IF_ERROR(Check(code, "clCreateKernel"));
@@ -67,7 +67,11 @@ class SampleRunner {
     return digests;
   }
 
-  absl::Status ClearOutput() {
+ private:
+  absl::Status Reset(std::span<const uint64_t> input) {
+    RETURN_IF_ERROR(
+        Check(queue_.enqueueWriteBuffer(input_, CL_TRUE, 0, input.size_bytes(), input.data()),
+              "clEnqueueWriteBuffer"));
     cl::Event fill;
     RETURN_IF_ERROR(Check(queue_.enqueueFillBuffer(output_, cl_ulong{0}, 0,
                                                    output_words_ * kWordBytes, nullptr, &fill),
@@ -75,7 +79,6 @@ class SampleRunner {
     return Check(fill.wait(), "clWaitForEvents");
   }
 
- private:
   // Entries and outliers land in an order that depends on timing, so their hashes are added up.
   absl::StatusOr<uint64_t> Digest(size_t report) {
     const kernels::Task& task = sample_.task;
@@ -132,11 +135,15 @@ absl::Status CheckAgainstGeneric(const DevicePlan& plan, const cl::Program& gene
     return absl::ResourceExhaustedError(
         absl::StrCat("there is no memory to test its own kernel: ", status.message()));
   }
-  ASSIGN_OR_RETURN(const std::vector<uint64_t> expected, runner.Run(generic));
-  RETURN_IF_ERROR(runner.ClearOutput());
-  ASSIGN_OR_RETURN(const std::vector<uint64_t> found, runner.Run(specialized));
-  if (found == expected) return absl::OkStatus();
-  return absl::InternalError("its own kernel answers wrongly, so the driver has miscompiled it");
+  for (const std::vector<uint64_t>& input : sample.inputs) {
+    ASSIGN_OR_RETURN(const std::vector<uint64_t> expected, runner.Run(generic, input));
+    ASSIGN_OR_RETURN(const std::vector<uint64_t> found, runner.Run(specialized, input));
+    if (found != expected) {
+      return absl::InternalError(
+          "its own kernel answers wrongly, so the driver has miscompiled it");
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace gpuagg::engine

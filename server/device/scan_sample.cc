@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "kernels/bytecode.h"
 #include "server/core/entries.h"
 #include "server/core/limits.h"
 #include "server/core/program/cost.h"
@@ -67,7 +68,10 @@ class Sampler {
     task.chunk_count = chunks_.size() / real_.chunk_words;
     const size_t report_count = PlaceReports(segments, rows, task);
     block_.AddTask(task, segments);
-    return ScanSample{Pack(), task, report_count};
+    ScanSample sample{.task = task, .report_count = report_count};
+    sample.inputs.push_back(Pack());
+    if (OpenRangeFilters(task, count)) sample.inputs.push_back(Pack());
+    return sample;
   }
 
  private:
@@ -218,6 +222,26 @@ class Sampler {
     column.lookup_size = cells.size() - 1;
     column.lookup = block_.Gather(std::move(cells)) / kWordBytes;
     return absl::OkStatus();
+  }
+
+  // Returns whether there are any. A program assumes nothing of its filters' bounds, and uses their
+  // cells for nothing else.
+  bool OpenRangeFilters(const kernels::Task& task, size_t segments) {
+    bool has_filters = false;
+    for (size_t i = 0;; ++i) {
+      const auto op = block_.Read<kernels::Instruction>(task.code, i);
+      if (op.opcode == kernels::kEnd) return has_filters;
+      if (op.opcode != kernels::kKeepBetween) continue;
+      has_filters = true;
+      const int64_t greatest = op.index != 0 ? INT32_MAX : INT64_MAX;
+      for (size_t call = 0; call < segments * task.set_count; ++call) {
+        const size_t cells = task.constants +
+                             call / task.set_count * task.constant_words_per_segment +
+                             call % task.set_count * task.constant_words_per_set;
+        block_.Write(cells + op.argument * kWordsOf<Cell>, Cell{.value = -greatest - 1});
+        block_.Write(cells + op.immediate * kWordsOf<Cell>, Cell{.value = greatest});
+      }
+    }
   }
 
   std::vector<uint64_t> Pack() {

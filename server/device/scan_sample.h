@@ -20,7 +20,9 @@ namespace gpuagg::engine {
 // The rows are real ones because a program relies on its columns' statistics: a made-up key could
 // address memory outside its table.
 struct ScanSample {
-  std::vector<uint64_t> input;
+  // Input arenas of one size. The first has the scan's own constants. If it has range filters, a
+  // second has them wide open, so that rows reach the states even if few of them match.
+  std::vector<std::vector<uint64_t>> inputs;
   kernels::Task task;  // its table is not leased
   size_t report_count = 0;
 };

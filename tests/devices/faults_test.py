@@ -72,6 +72,13 @@ class FaultsTest(DeviceCase):
             self.assertEqual(self.query("count(x)").stdout, "y\n2\n")
         self.assertEqual(self.log.read_text().count("its own kernel answers wrongly"), 1)
 
+    def test_it_is_caught_even_if_no_row_matches_at_first(self) -> None:
+        self.start("--small", "--specialize=always", VICTIM="specialized", MISCOMPILES="1")
+        self.output("load", "t", "-", text="x\n1\n1\n3\n")
+        for x, count in [(2, 0), (1, 2)]:
+            answer = self.output("query", f"select count(*) from t where x = {x}")
+            self.assertEqual(answer, f"count\n{count}\n")
+
     def test_sound_specialized_kernels_pass(self) -> None:
         # Hashed keys, floats far apart in size, NULLs, and a dictionary large enough to be leased.
         rows = 70_000

@@ -95,7 +95,7 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
   if (getenv("MISCOMPILES") == NULL || !is_victim(context, texts[0])) {
     return REAL(clCreateProgramWithSource)(context, count, texts, lengths, code);
   }
-  const char* spoiled[] = {"#undef popcount\n#define popcount(bits) 1\n", texts[0]};
+  const char* spoiled[] = {"#undef popcount\n#define popcount(bits) ((bits) != 0)\n", texts[0]};
   return REAL(clCreateProgramWithSource)(context, 2, spoiled, NULL, code);
 }
 
