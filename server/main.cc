@@ -149,9 +149,14 @@ absl::Status Serve(const Flags& flags) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, StartBackend(flags));
   Scheduler& scheduler = backend->scheduler;
   Engine& engine = backend->engine;
-  const absl::Cleanup leave_hung_devices = [&] {
+  const absl::Cleanup leave_busy_drivers = [&] {
     const auto is_hung = [](const Member& member) { return member.hung_launches > 0; };
     if (std::ranges::any_of(scheduler.fleet().members(), is_hung)) ExitWithoutDriver();
+    // All replies have been sent, and some drivers compile a specialised kernel for minutes.
+    const auto is_compiling = [](const Member& member) {
+      return member.device->kernel_counts().is_compiling;
+    };
+    if (must_stop && std::ranges::any_of(scheduler.fleet().members(), is_compiling)) std::_Exit(0);
   };
 
   has_started = true;

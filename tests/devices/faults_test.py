@@ -102,7 +102,7 @@ class FaultsTest(DeviceCase):
 
     def test_a_specialized_kernels_first_launch_holds_up_no_query(self) -> None:
         self.stuck.touch()
-        self.start("--specialize=auto", VICTIM="specialized")
+        server = self.start("--specialize=auto", VICTIM="specialized")
         rows = 500_000
         self.output("load", "t", "-", text="x\n" + "".join(f"{x}\n" for x in range(rows)))
         terms = " + ".join(f"x % {n}" for n in (7, 11, 13, 17, 19, 23))
@@ -115,6 +115,8 @@ class FaultsTest(DeviceCase):
         wait_until(ask)
         ask()
         self.assertEqual(self.loads("failures"), [0])
+        server.terminate()
+        self.assertEqual(server.wait(), 0)
 
     def test_a_full_disk_only_stops_specializing(self) -> None:
         server = self.start("--small", "--specialize=always")
