@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "absl/hash/hash.h"
 #include "absl/types/span.h"
+#include "kernels/entry.h"
 #include "kernels/source.h"
 #include "server/core/entries.h"
 #include "server/core/limits.h"
@@ -83,25 +85,31 @@ class SampleRunner {
   absl::StatusOr<uint64_t> Digest(size_t report) {
     const kernels::Task& task = sample_.task;
     uint64_t digest = 0;
-    const auto add = [&](size_t first, size_t count, size_t words, bool skips_unused) {
+    const auto add = [&](size_t first, size_t count, size_t words, bool are_entries) {
       for (size_t i = 0; i < count; ++i) {
         const size_t at = report + first + i * words;
         RETURN_IF_ERROR(Fetch(at, words));
         const absl::Span<const uint64_t> record(&window_[at - window_start_], words);
-        if (!skips_unused || record[0] != 0) digest += absl::HashOf(first, record);
+        if (!are_entries || IsCompared(record)) digest += absl::HashOf(first, record);
       }
       return absl::OkStatus();
     };
-    RETURN_IF_ERROR(add(0, 1, task.outliers, /*skips_unused=*/false));
+    RETURN_IF_ERROR(add(0, 1, task.outliers, /*are_entries=*/false));
     // Past the capacity, timing also decides which outliers are recorded.
     if (const size_t outliers = window_[report - window_start_] >> 32;
         outliers <= task.outlier_capacity) {
       RETURN_IF_ERROR(
-          add(task.outliers, outliers, task.key_words + kWordsOf<Outlier>, /*skips_unused=*/false));
+          add(task.outliers, outliers, task.key_words + kWordsOf<Outlier>, /*are_entries=*/false));
     }
-    RETURN_IF_ERROR(
-        add(task.table, task.capacity, task.entry_words, /*skips_unused=*/task.key_words > 0));
+    RETURN_IF_ERROR(add(task.table, task.capacity, task.entry_words, /*are_entries=*/true));
     return digest;
+  }
+
+  bool IsCompared(absl::Span<const uint64_t> entry) const {
+    if (sample_.task.key_words > 0 && entry[0] == 0) return false;
+    // A group's own entry, which holds the leading digits of its best candidate, is still compared.
+    const std::optional<size_t> word = sample_.racing_candidates_word;
+    return !word || (entry[*word] & ~kernels::kKeyWordUsed) >> kernels::kCandidateStateAt == 0;
   }
 
   // Brings these words of the output into the window. A dense table can take gigabytes.

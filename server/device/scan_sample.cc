@@ -44,7 +44,17 @@ class Sampler {
         is_team_(tuning.WantsTeam(SegmentAt(0).count, ref)),
         is_hashed_(real_.key_words > 0 && !Has(real_.flags, kernels::kKeyIsSlot)),
         tuning_(tuning),
-        read_(read) {}
+        read_(read) {
+    for (size_t i = 0;; ++i) {
+      const auto op = source.Read<kernels::Instruction>(real_.code, i);
+      if (op.opcode == kernels::kEnd) break;
+      if (op.opcode == kernels::kKeepBetween) range_filters_.push_back(op);
+      if (op.opcode == kernels::kMergeNumericExtreme) {
+        ++entries_per_row_;
+        candidates_word_ = op.immediate >> kernels::kExtremeKeyWordAt & 0xff;
+      }
+    }
+  }
 
   absl::StatusOr<ScanSample> Take() {
     // The code, the merges and any shared constants keep their offsets.
@@ -70,7 +80,11 @@ class Sampler {
     block_.AddTask(task, segments);
     ScanSample sample{.task = task, .report_count = report_count};
     sample.inputs.push_back(Pack());
-    if (OpenRangeFilters(task, count)) sample.inputs.push_back(Pack());
+    if (is_team_) sample.racing_candidates_word = candidates_word_;
+    if (!range_filters_.empty()) {
+      OpenRangeFilters(task, count);
+      sample.inputs.push_back(Pack());
+    }
     return sample;
   }
 
@@ -96,8 +110,8 @@ class Sampler {
     size_t rows = std::min(kMaxRows / real_.set_count,
                            kMaxDataBytes / (1 + inputs_ * (kWordBytes + sizeof(Cell))));
     if (is_hashed_) {
-      rows = std::min(rows,
-                      kMaxHashTableBytes / (2 * kWordBytes * real_.entry_words * real_.set_count));
+      rows = std::min(rows, kMaxHashTableBytes / (2 * entries_per_row_ * kWordBytes *
+                                                  real_.entry_words * real_.set_count));
     }
     // The test shares the device with requests, so its launches are kept short too.
     const uint64_t cost =
@@ -114,7 +128,8 @@ class Sampler {
     if (is_hashed_) {
       // Which keys a full table turns away depends on timing, so it must not fill.
       task.capacity =
-          2 * (1 + (shares_reports ? rows : std::ranges::max(segments, {}, &Segment::count).count));
+          2 * entries_per_row_ *
+          (1 + (shares_reports ? rows : std::ranges::max(segments, {}, &Segment::count).count));
     }
     task.table = task.outliers + task.outlier_capacity * (task.key_words + kWordsOf<Outlier>);
     task.table_words_per_segment = 0;
@@ -224,15 +239,9 @@ class Sampler {
     return absl::OkStatus();
   }
 
-  // Returns whether there are any. A program assumes nothing of its filters' bounds, and uses their
-  // cells for nothing else.
-  bool OpenRangeFilters(const kernels::Task& task, size_t segments) {
-    bool has_filters = false;
-    for (size_t i = 0;; ++i) {
-      const auto op = block_.Read<kernels::Instruction>(task.code, i);
-      if (op.opcode == kernels::kEnd) return has_filters;
-      if (op.opcode != kernels::kKeepBetween) continue;
-      has_filters = true;
+  // A program assumes nothing of its filters' bounds, and uses their cells for nothing else.
+  void OpenRangeFilters(const kernels::Task& task, size_t segments) {
+    for (const kernels::Instruction& op : range_filters_) {
       const int64_t greatest = op.index != 0 ? INT32_MAX : INT64_MAX;
       for (size_t call = 0; call < segments * task.set_count; ++call) {
         const size_t cells = task.constants +
@@ -265,6 +274,9 @@ class Sampler {
   const bool is_hashed_;
   const Tuning& tuning_;
   const StorageReader read_;
+  std::vector<kernels::Instruction> range_filters_;
+  size_t entries_per_row_ = 1;
+  std::optional<size_t> candidates_word_;
 
   Block block_;
   std::vector<uint64_t> chunks_;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -25,6 +26,9 @@ struct ScanSample {
   std::vector<std::vector<uint64_t>> inputs;
   kernels::Task task;  // its table is not leased
   size_t report_count = 0;
+  // The key word that marks an entry as a candidate for a wide minimum or maximum, if which ones
+  // are kept depends on timing. See kernels/numeric_states.cl.
+  std::optional<size_t> racing_candidates_word;
 };
 
 // Where a scan's columns and look-up tables can be.

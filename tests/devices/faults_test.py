@@ -96,6 +96,9 @@ class FaultsTest(DeviceCase):
             found = self.output("query", sql).splitlines()[1:]
             expected = [f"{i * 7919**2},{int(i % 5 > 0)}" for i in range(rows) if "77" in str(i)]
             self.assertCountEqual(found, expected)
+            # Teams keep different candidates for a wide maximum from one run to the next.
+            wide = self.output("query", "select max(k::numeric * k * 1000) as y from t")
+            self.assertEqual(wide, f"y\n{((rows - 1) * 7919**2) ** 2 * 1000}\n")
             self.assertNotIn("generic kernel", self.log.read_text())
             server.terminate()
             server.wait()
