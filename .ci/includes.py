@@ -39,6 +39,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "server/scheduler/": (*CORE, "server/result/"),
     "server/admission/": (*CORE, "server/sql/", "server/result/", "server/scheduler/"),
     "server/rpc/": (*ENGINE, "server/admission/", *WIRE),
+    "server/allocator.cc": CORE,
     "server/flags.": PROGRAM,
     "server/heap.": PROGRAM,
     "server/main.cc": PROGRAM,

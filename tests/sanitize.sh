@@ -45,7 +45,7 @@ case $check in
     status=0
     chmod 777 "$reports" # PostgreSQL may be another user
     ctest=(ctest --test-dir build-address --output-on-failure --timeout 1800 --parallel "$(nproc)")
-    "${ctest[@]}" --label-exclude 'installs|loads_module' "$@" || status=$?
+    "${ctest[@]}" --label-exclude 'installs|loads_module|needs_malloc' "$@" || status=$?
     # Python and PostgreSQL have no sanitizer's runtime of their own, and free little at exit.
     LD_PRELOAD=$asan ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 \
       "${ctest[@]}" --label-regex loads_module "$@" || status=$?

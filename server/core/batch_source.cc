@@ -69,10 +69,17 @@ absl::Status BatchSource::SetColumn(size_t index, const ColumnView& column) {
 // A sender's dictionary is coded again, since its entries may repeat or go unused.
 absl::Status BatchSource::Code(const ColumnView& column, CodedText& coded) {
   constexpr int32_t kUnseen = -1;
+  constexpr size_t kRowsPerCharge = 1024;
+  const size_t code_bytes = (column.rows + column.strings.size()) * sizeof(int32_t);
+  RETURN_IF_ERROR(coded.charge.Cover(code_bytes));
   coded.dictionary.Clear();
   coded.codes.assign(column.rows, 0);
   coded.code_of_entry.assign(column.has_dictionary ? column.strings.size() : 0, kUnseen);
   for (size_t row = 0; row < column.rows; ++row) {
+    if (row % kRowsPerCharge == kRowsPerCharge - 1) {
+      const size_t entries = coded.dictionary.entries().size();
+      RETURN_IF_ERROR(coded.charge.Cover(code_bytes + entries * ViewDictionary::kBytesPerEntry));
+    }
     if (column.IsNull(row)) continue;
     if (!column.has_dictionary) {
       coded.codes[row] = coded.dictionary.Add(column.strings[row]);

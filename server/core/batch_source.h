@@ -9,6 +9,7 @@
 #include "absl/status/statusor.h"
 #include "server/core/column.h"
 #include "server/core/dictionary.h"
+#include "server/core/request_scope.h"
 #include "server/core/source.h"
 
 namespace gpuagg::engine {
@@ -37,6 +38,7 @@ class BatchSource {
     ViewDictionary dictionary;
     std::vector<int32_t> codes;
     std::vector<int32_t> code_of_entry;
+    MemoryCharge charge;
   };
 
   static absl::Status Code(const ColumnView& column, CodedText& coded);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -22,6 +23,9 @@ class Dictionary {
 // Codes strings that someone else owns.
 class ViewDictionary final : public Dictionary {
  public:
+  // With the slack of a growing vector and hash table.
+  static constexpr size_t kBytesPerEntry = 80;
+
   void Clear() {
     entries_.clear();
     codes_.clear();

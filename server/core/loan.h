@@ -4,6 +4,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
+#include "server/core/out_of_memory.h"
 
 namespace gpuagg::engine {
 
@@ -15,8 +16,7 @@ class Loan {
   absl::Status Use(absl::FunctionRef<void()> use) {
     const absl::MutexLock lock(&mutex_);
     if (is_recalled_) return absl::UnavailableError("the launch was given up");
-    use();
-    return absl::OkStatus();
+    return CatchOutOfMemory(use);
   }
 
   void Recall() { Set(true); }

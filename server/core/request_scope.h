@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "server/core/out_of_memory.h"
 #include "server/core/working_memory.h"
 
 namespace gpuagg::engine {
@@ -49,9 +50,13 @@ class RequestScope {
     steps_left_ -= static_cast<int64_t>(steps);
     return steps_left_ >= 0 || Poll();
   }
-  // The interruption that Spend() has met in this scope, if any.
+  // Interrupts the current request, if there is one, with OutOfMemory(). It allocates nothing.
+  static void NoteOutOfMemory();
+  // The interruption that this scope has met, if any.
   static absl::Status status() {
-    return current_ != nullptr && current_->is_interrupted_ ? current_->status_ : absl::OkStatus();
+    if (current_ == nullptr) return absl::OkStatus();
+    if (current_->is_out_of_memory_) return OutOfMemory();
+    return current_->is_interrupted_ ? current_->status_ : absl::OkStatus();
   }
 
  private:
@@ -65,6 +70,7 @@ class RequestScope {
   std::mutex polling_;
   absl::Status status_;  // set once, before is_interrupted_
   std::atomic<bool> is_interrupted_ = false;
+  std::atomic<bool> is_out_of_memory_ = false;
   const Entry entry_{this};
 };
 
@@ -83,7 +89,8 @@ class MemoryCharge {
     if (claim_ != nullptr) claim_->RemoveScratch(bytes_);
   }
 
-  // Raises the charge to `bytes` in all, or fails with RESOURCE_EXHAUSTED.
+  // Raises the charge to `bytes` in all. Fails with RESOURCE_EXHAUSTED, or with the interruption
+  // that the scope has met.
   absl::Status Cover(size_t bytes) {
     return bytes <= bytes_ + kSlackBytes ? absl::OkStatus() : Grow(bytes);
   }

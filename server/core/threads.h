@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "server/core/out_of_memory.h"
 #include "server/core/request_scope.h"
 
 namespace gpuagg::engine {
@@ -25,10 +24,8 @@ inline constexpr size_t kMinItemsPerThread = 8192;
 // started, the work runs when the future is waited for.
 template <typename Work>
 auto StartHelperThread(Work work) {
-  return std::async([work = std::move(work), scope = RequestScope::Current(),
-                     on_failure = AllocationPolicy::current()]() mutable {
+  return std::async([work = std::move(work), scope = RequestScope::Current()]() mutable {
     const RequestScope::Entry entry(scope);
-    const AllocationPolicy policy(on_failure);
     return work();
   });
 }

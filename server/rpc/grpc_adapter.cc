@@ -17,6 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "server/core/huge_pages.h"
+#include "server/core/out_of_memory.h"
 #include "server/core/scalar/utf8.h"
 #include "server/core/status.h"
 #include "server/core/tally.h"
@@ -190,8 +191,10 @@ void GrpcAdapter::Add(const Method& method, const engine::Service::Unary& serve)
     std::string reply_bytes;
     absl::Status status = adapter->Admit(method, caller);
     if (status.ok()) {
-      Flatten(*request, request_bytes);
-      status = serve(caller, request_bytes, reply_bytes);
+      status = CatchOutOfMemory([&] {
+        Flatten(*request, request_bytes);
+        return serve(caller, request_bytes, reply_bytes);
+      });
     }
     if (status.ok()) *reply = ToBuffer(std::move(reply_bytes));
     return EndCall(method.name, status, reply->Length(), *context);
@@ -206,7 +209,7 @@ void GrpcAdapter::Add(const Method& method, const engine::Service::Streaming& se
     const Caller caller = CallerOf(*context);
     GrpcStream stream(*context, *raw, caller.owner);
     absl::Status status = adapter->Admit(method, caller);
-    if (status.ok()) status = serve(stream);
+    if (status.ok()) status = CatchOutOfMemory([&] { return serve(stream); });
     return EndCall(method.name, status, /*reply_bytes=*/0, *context);
   };
   Register(

@@ -33,7 +33,10 @@ void LargeRequests::Start(Lane& lane, StreamRequest& request) {
   const bool is_only = places_.empty();
   ++lane.taken;
   places_[&request] = &lane;
-  workers_.Run([this, &request] { Work(request); }, /*is_urgent=*/is_only);
+  absl::Status status = workers_.Run([this, &request] { Work(request); }, /*is_urgent=*/is_only);
+  if (status.ok()) return;
+  request.refusal = std::move(status);
+  Finish(request);
 }
 
 void LargeRequests::Leave(StreamRequest& request) {

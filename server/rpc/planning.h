@@ -41,13 +41,15 @@ class Planning {
   PlanCache& cache() { return cache_; }
 
  private:
+  static constexpr size_t kNameBytes = kMiB;
+
   absl::StatusOr<std::string> NameIn(const std::string& sql);
 
   const table::Catalog& tables_;
   const Limits& limits_;
   PlanCache cache_;
   absl::Mutex mutex_;
-  TableNames names_ ABSL_GUARDED_BY(mutex_){PlanCache::kDefaultCapacityBytes};
+  TableNames names_ ABSL_GUARDED_BY(mutex_){kNameBytes};
 };
 
 }  // namespace gpuagg::engine

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "proto/wire.h"
+#include "server/core/out_of_memory.h"
 #include "server/rpc/reply_parts.h"
 
 namespace gpuagg::engine {
@@ -12,16 +13,26 @@ constexpr size_t kFullMessageBytes = ReplyParts::kPartBytes / 2;
 
 }  // namespace
 
-void ReplySender::AddAnswer(uint64_t id, const Answer& answer, const Plan& plan, bool as_lists) {
+absl::Status ReplySender::AddAnswer(uint64_t id, const Answer& answer, const Plan& plan,
+                                    bool as_lists) {
   ReplyParts parts(answer, plan, as_lists);
   for (bool more = true; more && !has_lost_client_;) {
-    wire::WireWriter writer(message_);
-    writer.Delimited(v1::AggregateManyReply::kRepliesFieldNumber, [&] {
-      writer.Number(v1::AggregateReply::kIdFieldNumber, id);
-      more = parts.AppendNext(message_);
+    const size_t whole_replies = message_.size();
+    absl::Status status = CatchOutOfMemory([&] {
+      wire::WireWriter writer(message_);
+      writer.Delimited(v1::AggregateManyReply::kRepliesFieldNumber, [&] {
+        writer.Number(v1::AggregateReply::kIdFieldNumber, id);
+        more = parts.AppendNext(message_);
+      });
     });
+    if (!status.ok()) {
+      message_.resize(whole_replies);
+      Flush();
+      return status;
+    }
     if (message_.size() >= kFullMessageBytes) Flush();
   }
+  return absl::OkStatus();
 }
 
 void ReplySender::AddError(uint64_t id, const absl::Status& error) {
@@ -38,7 +49,7 @@ void ReplySender::Flush() {
   // The next is likely to be about as long.
   const size_t bytes = message_.size();
   has_lost_client_ |= !stream_.Write(std::exchange(message_, {}));
-  message_.reserve(bytes + bytes / 8);
+  CatchOutOfMemory([&] { message_.reserve(bytes + bytes / 8); }).IgnoreError();
 }
 
 }  // namespace gpuagg::engine

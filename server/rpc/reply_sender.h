@@ -17,7 +17,8 @@ class ReplySender {
  public:
   explicit ReplySender(ManyStream& stream) : stream_(stream) {}
 
-  void AddAnswer(uint64_t id, const Answer& answer, const Plan& plan, bool as_lists);
+  // Fails if there is no memory for a part. An error must then follow those that have been added.
+  absl::Status AddAnswer(uint64_t id, const Answer& answer, const Plan& plan, bool as_lists);
   void AddError(uint64_t id, const absl::Status& error);
   void Flush();
 

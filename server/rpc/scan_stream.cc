@@ -5,6 +5,8 @@
 #include <utility>
 #include <vector>
 
+#include "server/core/out_of_memory.h"
+#include "server/core/request_scope.h"
 #include "server/core/status.h"
 #include "server/core/tally.h"
 #include "server/result/accumulator.h"
@@ -34,15 +36,19 @@ absl::Status RunScan(Engine& engine, ScanStream& stream) {
   v1::AggregateScanRequest first;
   ASSIGN_OR_RETURN(std::optional<size_t> bytes, stream.Read(first));
   if (!first.has_query()) return absl::InvalidArgumentError("a scan's first message needs a query");
+  AnswerBuilder builder(&engine.working_memory);
+  const RequestScope::Interruption interruption = [&] { return stream.Interruption(); };
+  const RequestScope scope(&interruption, &builder.claim());
   StatementPlanner planner(engine.plans, engine.limits, stream.owner());
   DecodedRequest decoded;
   RETURN_IF_ERROR(decoded.DecodeScanQuery(first.query(), planner));
   Query& query = decoded.query();
-  query.interruption = [&] { return stream.Interruption(); };
+  query.interruption = interruption;
+  MemoryCharge plan_charge;
+  RETURN_IF_ERROR(plan_charge.Cover(query.prepared->bytes));
 
   std::vector<Value> parameters;
   query.ReadParameters(0, parameters);
-  AnswerBuilder builder(&engine.working_memory);
   builder.Reset(query, engine.limits);
   Accumulator accumulator;
   accumulator.Reset(query.plan(), parameters, engine.limits, &builder.claim());
@@ -80,7 +86,7 @@ absl::Status ServeScan(Engine& engine, ScanStream& stream) {
   const Clock::time_point start = Clock::now();
   ++engine.requests;
   ++engine.calls;
-  absl::Status status = RunScan(engine, stream);
+  absl::Status status = CatchOutOfMemory([&] { return RunScan(engine, stream); });
   if (!status.ok()) ++engine.failed_requests;
   Tally::OfThisThread().AddRequest(status, Clock::now() - start);
   return status;

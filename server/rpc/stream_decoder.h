@@ -17,8 +17,9 @@ class StreamDecoder {
         planner_(engine.plans, engine.limits, stream.owner()) {}
 
   // Returns false, with the cause in `request.refusal`, if it cannot run. The bytes must outlive
-  // it.
-  bool Decode(absl::string_view bytes, StreamRequest& request);
+  // it. An `interruption` is the stream's, and refuses the request before it is planned.
+  bool Decode(absl::string_view bytes, StreamRequest& request,
+              const absl::Status& interruption = absl::OkStatus());
 
  private:
   const Limits& limits_;

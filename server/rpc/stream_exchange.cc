@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "server/core/status.h"
+#include "server/scheduler/launch_budget.h"
 #include "server/scheduler/spin.h"
 
 namespace gpuagg::engine {
@@ -78,7 +79,10 @@ void StreamExchange::Submit(SharedJob& shared) {
   const Job& job = shared.job;
   const size_t weight_of_rows =
       job.rows * scheduler.max_block_bytes() / SmallCalls::MaxRowsPerJob(scheduler.fleet());
-  shared.weight = std::max({job.block.input_bytes(), job.block.output_bytes(), weight_of_rows});
+  const uint64_t budget = LaunchBudget::OfFastest(scheduler.fleet(), job.needs).total();
+  const size_t weight_of_cost = std::min(job.cost, budget) * scheduler.max_block_bytes() / budget;
+  shared.weight =
+      std::max({job.block.input_bytes(), job.block.output_bytes(), weight_of_rows, weight_of_cost});
   window_.Take(shared.weight);
   scheduler.Submit(shared.job);
 }
@@ -88,7 +92,7 @@ void StreamExchange::EndReading() {
   is_reading_ = false;
 }
 
-bool StreamExchange::TakeEvents(std::vector<Event>& events, bool expects_lone_answer) {
+bool StreamExchange::TakeEvents(std::deque<Event>& events, bool expects_lone_answer) {
   const auto has_news = [this] {
     mutex_.AssertReaderHeld();
     return !events_.empty() || (!is_reading_ && open_messages_ == 0);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -43,7 +44,7 @@ class StreamExchange {
   void EndReading();
 
   // For the writer. TakeEvents() waits, and returns false once there will be no more.
-  bool TakeEvents(std::vector<Event>& events, bool expects_lone_answer);
+  bool TakeEvents(std::deque<Event>& events, bool expects_lone_answer);
   void NoteCollected(const SharedJob& shared) { window_.Give(shared.weight); }
   // Once all its requests have replies; and then once those have been written.
   void Retire(std::unique_ptr<StreamMessage> message);
@@ -61,7 +62,8 @@ class StreamExchange {
 
   std::atomic<bool> has_events_ = false;  // a hint, for reading without the lock
   absl::Mutex mutex_;
-  std::vector<Event> events_ ABSL_GUARDED_BY(mutex_);
+  // Posting may not fail, and a deque grows by small allocations.
+  std::deque<Event> events_ ABSL_GUARDED_BY(mutex_);
   std::vector<std::unique_ptr<StreamMessage>> spare_ ABSL_GUARDED_BY(mutex_);
   size_t spare_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   size_t open_messages_ ABSL_GUARDED_BY(mutex_) = 0;

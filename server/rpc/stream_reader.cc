@@ -4,12 +4,20 @@
 #include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
+#include "absl/container/flat_hash_set.h"
+#include "server/core/out_of_memory.h"
 #include "server/core/status.h"
 #include "server/rpc/stream_decoder.h"
 
 namespace gpuagg::engine {
 namespace {
+
+template <typename T>
+void MakeRoom(std::vector<T>& items, size_t more) {
+  if (items.size() + more > items.capacity()) items.reserve(2 * items.size() + more);
+}
 
 class StreamReader {
  public:
@@ -20,10 +28,12 @@ class StreamReader {
     while (true) {
       stream_.AwaitMessage();
       std::unique_ptr<StreamMessage> message = exchange_.TakeMessage();
-      ASSIGN_OR_RETURN(const std::optional<size_t> bytes, stream_.Read(message->bytes));
+      ASSIGN_OR_RETURN(const std::optional<size_t> bytes,
+                       CatchOutOfMemory([&] { return stream_.Read(message->bytes); }));
       if (!bytes) return absl::OkStatus();
       message->read_at = Clock::now();
-      RETURN_IF_ERROR(wire_.Parse(message->bytes, engine_.limits));
+      RETURN_IF_ERROR(
+          CatchOutOfMemory([&] { return wire_.Parse(message->bytes, engine_.limits); }));
       const size_t count = wire_.requests.size();
       // Any other request is a launch away from its answer.
       if (!wire_.cancel_ids.empty()) exchange_.large_requests().Cancel(wire_.cancel_ids);
@@ -43,13 +53,15 @@ class StreamReader {
     uint64_t calls = 0;
     size_t decoded_bytes = 0;
     absl::Status interruption;
+    charged_plans_.clear();
     for (const absl::string_view bytes : wire_.requests) {
       if (kept == message.requests.size()) message.requests.emplace_back(engine_, message);
       StreamRequest& request = message.requests[kept++];
-      if (decoder_.Decode(bytes, request)) request.refusal = interruption;
+      decoder_.Decode(bytes, request, interruption);
       ChargeDecoded(message, request, decoded_bytes);
       if (!request.refusal.ok()) {
         exchange_.Post({.message = &message, .request = &request});
+        interruption = stream_.Interruption();
         continue;
       }
       calls += request.decoded.query().call_count;
@@ -57,6 +69,7 @@ class StreamReader {
         SharedJob& next = EmptyJob(message, jobs);
         if (!request.run.JoinJob(next.job)) {
           exchange_.large_requests().Add(request);
+          interruption = stream_.Interruption();
           continue;
         }
         ++jobs;
@@ -76,12 +89,17 @@ class StreamReader {
     engine_.calls += calls;
   }
 
-  // A byte on the wire can be a row range, or a list's element.
-  static void ChargeDecoded(StreamMessage& message, StreamRequest& request, size_t& total) {
-    const size_t bytes = request.decoded.bytes();
-    if (bytes == 0) return;
+  // A byte on the wire can be a row range, or a list's element. A request also keeps its plan in
+  // memory, whether or not the cache still has it.
+  void ChargeDecoded(StreamMessage& message, StreamRequest& request, size_t& total) {
+    const PreparedPlan* plan = request.decoded.query().prepared.get();
+    size_t bytes = request.decoded.bytes();
+    if (request.refusal.ok() && charged_plans_.insert(plan).second) bytes += plan->bytes;
     if (request.refusal.ok() && !message.claim.CoverGroups(total + bytes)) {
-      request.refusal = message.claim.Refusal();
+      charged_plans_.erase(plan);
+      request.refusal =
+          bytes > total ? message.claim.Refusal()
+                        : Busy("the message's other requests hold too much of max_working_bytes");
     }
     if (!request.refusal.ok()) {
       request.decoded = {};
@@ -96,6 +114,11 @@ class StreamReader {
     const kernels::Task* task = request.run.SelfContainedTask();
     if (task == nullptr || !request.decoded.views_only_request()) return false;
     Query& query = request.decoded.query();
+    const auto make_room = [&] {
+      MakeRoom(shared.tickets, 1);
+      MakeRoom(shared.parameters, query.parameters.size());
+    };
+    if (!CatchOutOfMemory(make_room).ok()) return false;
     shared.tickets.push_back({request.id, bytes, std::move(query.prepared), query.parameters.size(),
                               request.decoded.wants_lists(), query.wants_partial_states, *task});
     for (const ColumnView& parameter : query.parameters) shared.parameters.push_back(parameter);
@@ -123,6 +146,7 @@ class StreamReader {
   StreamExchange& exchange_;
   WireRequests wire_;
   StreamDecoder decoder_;
+  absl::flat_hash_set<const PreparedPlan*> charged_plans_;  // of the current message
 };
 
 }  // namespace

@@ -31,8 +31,8 @@ struct StreamRequest {
   std::optional<Clock::time_point> deadline;
   std::atomic<bool> is_cancelled = false;
   absl::Status refusal;
-  DecodedRequest decoded;
   QueryRun run;
+  DecodedRequest decoded;  // charged to the run's claim
 };
 
 }  // namespace gpuagg::engine

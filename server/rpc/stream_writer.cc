@@ -1,8 +1,8 @@
 #include "server/rpc/stream_writer.h"
 
+#include <deque>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "server/core/tally.h"
 #include "server/result/accumulator.h"
@@ -23,7 +23,7 @@ class StreamWriter {
         sender_(stream) {}
 
   void Run() {
-    std::vector<StreamExchange::Event> events;
+    std::deque<StreamExchange::Event> events;
     while (exchange_.TakeEvents(events, /*expects_lone_answer=*/std::exchange(answered_, 0) == 1)) {
       size_t retired = 0;
       for (const StreamExchange::Event& event : events) {
@@ -72,6 +72,7 @@ class StreamWriter {
       request->run.is_done() ? Reply(message, *request, frees)
                              : exchange_.large_requests().Add(*request);
     }
+    ticket_query_.prepared.reset();
     if (frees) shared.job.block = {};
     exchange_.NoteCollected(shared);
   }
@@ -89,17 +90,19 @@ class StreamWriter {
     query.table.reset();
     Send(message, request.id, request.status(), request.run.answer(), query,
          request.decoded.wants_lists());
+    query.prepared.reset();
     if (frees || request.run.is_large()) request.run.Recycle();
+    if (request.run.is_large()) request.decoded = {};
   }
 
-  void Send(StreamMessage& message, uint64_t id, const absl::Status& status, const Answer& answer,
+  void Send(StreamMessage& message, uint64_t id, absl::Status status, const Answer& answer,
             const Query& query, bool as_lists) {
     --message.unanswered;
     ++answered_;
+    if (status.ok()) status = sender_.AddAnswer(id, answer, query.plan(), as_lists);
     Tally& tally = Tally::OfThisThread();
     tally.AddRequest(status, event_time_ - message.read_at);
-    if (status.ok()) tally.AddExecution(answer.execution);
-    if (status.ok()) return sender_.AddAnswer(id, answer, query.plan(), as_lists);
+    if (status.ok()) return tally.AddExecution(answer.execution);
     ++engine_.failed_requests;
     sender_.AddError(id, status);
   }

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/core/out_of_memory.h"
+#include "server/core/request_scope.h"
 #include "server/core/status.h"
 #include "server/core/tally.h"
 #include "server/result/accumulator.h"
@@ -39,8 +41,8 @@ struct UnaryMethods::Workspace {
 
   WireRequest wire;
   StatementPlanner planner;
-  DecodedRequest decoded;
   QueryRun run;
+  DecodedRequest decoded;  // charged to the run's claim
   Accumulator accumulator;
 };
 
@@ -70,8 +72,10 @@ absl::Status UnaryMethods::Aggregate(absl::string_view request,
   }
   std::unique_ptr<Workspace> workspace = TakeWorkspace();
   workspace->planner.set_owner(owner);
-  absl::Status status = Run(request, std::move(interruption), *workspace, reply);
+  absl::Status status =
+      CatchOutOfMemory([&] { return Run(request, std::move(interruption), *workspace, reply); });
   workspace->decoded.query().table = nullptr;
+  workspace->decoded.query().prepared = nullptr;
   room->reset();
   if (!status.ok()) ++engine_.failed_requests;
   tally.AddRequest(status, Clock::now() - start);
@@ -89,12 +93,14 @@ absl::Status UnaryMethods::Aggregate(absl::string_view request,
 absl::Status UnaryMethods::Run(absl::string_view request,
                                std::function<absl::Status()> interruption, Workspace& workspace,
                                std::string& reply) {
-  auto& [wire, planner, decoded, run, accumulator] = workspace;
+  auto& [wire, planner, run, decoded, accumulator] = workspace;
+  const RequestScope scope(nullptr, &run.claim());
   RETURN_IF_ERROR(wire.Parse(request, engine_.limits));
   decoded.query().interruption = WithTimeout(std::move(interruption), wire.timeout_milliseconds);
   RETURN_IF_ERROR(decoded.Decode(wire, planner));
-  Claim claim(&engine_.working_memory);
-  if (!claim.CoverGroups(decoded.bytes() + wire.list_bytes)) return claim.Refusal();
+  MemoryCharge charge;
+  RETURN_IF_ERROR(
+      charge.Cover(decoded.bytes() + wire.list_bytes + decoded.query().prepared->bytes));
   engine_.calls += decoded.query().call_count;
   run.Start(decoded.query());
   run.Finish(accumulator);
@@ -110,6 +116,8 @@ absl::Status UnaryMethods::Run(absl::string_view request,
 
 absl::Status UnaryMethods::Describe(const v1::DescribeRequest& request, v1::DescribeReply& reply,
                                     const table::Owner& owner) {
+  Claim claim(&engine_.working_memory);
+  const RequestScope scope(nullptr, &claim);
   StatementPlanner planner(engine_.plans, engine_.limits, owner);
   if (request.resident() && !request.schema().empty()) {
     return absl::InvalidArgumentError("give a schema or ask for the resident table's, not both");

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "server/core/out_of_memory.h"
 #include "server/core/status.h"
 #include "server/result/memory.h"
 #include "server/result/plain_calls.h"
@@ -64,7 +65,9 @@ void AnswerBuilder::AddResult(Accumulator& accumulator) {
 }
 
 void AnswerBuilder::AddError(absl::Status error) {
-  if (query_->call_count == 1 || IsBusy(error)) return Fail(std::move(error));
+  const bool ends_query = IsBusy(error) || absl::IsUnavailable(error) || absl::IsCancelled(error) ||
+                          absl::IsDeadlineExceeded(error) || error == OutOfMemory();
+  if (query_->call_count == 1 || ends_query) return Fail(std::move(error));
   partial_bytes_ += kErrorBytes + error.message().size();
   answer_.call_errors.push_back({static_cast<uint32_t>(calls_done_), std::move(error)});
   EndCalls(1, 0);

@@ -29,6 +29,7 @@ class AnswerBuilder {
 
   // Each of these answers the next call, or calls.
   void AddResult(Accumulator& accumulator);
+  // An error that is not the call's own, such as a timeout, ends the query instead.
   void AddError(absl::Status error);
   // Returns how many it answered: see FinishPlainCalls().
   size_t AddPlainCalls(const Entries& entries);

@@ -19,6 +19,8 @@ Job& AwaitedJob::Begin() {
 }
 
 void AwaitedJob::Submit(Scheduler& scheduler) {
+  job_.status = charge_.Cover(job_.block.owned_bytes());
+  if (!job_.status.ok()) return;
   is_done_ = false;
   scheduler.Submit(job_);
 }

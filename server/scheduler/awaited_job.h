@@ -4,6 +4,7 @@
 
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
+#include "server/core/request_scope.h"
 #include "server/scheduler/job.h"
 #include "server/scheduler/scheduler.h"
 
@@ -17,6 +18,7 @@ class AwaitedJob {
 
   // Waits for any earlier use, and returns the job, empty.
   Job& Begin();
+  // The job fails at once if the working memory has no room for its block.
   void Submit(Scheduler& scheduler);
   absl::Status Wait();
 
@@ -24,6 +26,7 @@ class AwaitedJob {
 
  private:
   Job job_;
+  MemoryCharge charge_;
   absl::Mutex mutex_;
   std::atomic<bool> is_done_ = true;
 };

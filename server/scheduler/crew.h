@@ -15,6 +15,11 @@ struct Crew {
 
   const RiderPlan& plan() const { return *riders[0]->plan; }
   const Program& program() const { return riders.size() > 1 ? plan().shared : plan().alone; }
+  // Several sets share their loads, and most of them drop a row at their first filter.
+  uint64_t row_cost() const {
+    constexpr size_t kSetsPerProgramCost = 4;
+    return program().row_cost * DivideUp(riders.size(), kSetsPerProgramCost);
+  }
   // With more riders, few of a core's reports lie next to another core's.
   size_t gap_words() const { return riders.size() <= 8 ? kGapWords : 0; }
   size_t report_bytes() const {

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "server/core/out_of_memory.h"
 #include "server/core/status.h"
 #include "server/scheduler/awaited_job.h"
 #include "server/scheduler/piece_cutter.h"
@@ -27,7 +28,7 @@ class Pass {
   }
 
   void Run() {
-    const absl::Status status = RunPieces();
+    const absl::Status status = CatchOutOfMemory([this] { return RunPieces(); });
     for (Piece& piece : pieces_) piece.job.Wait().IgnoreError();
     ForEachRider([&](Rider& rider) {
       rider.status.Update(status);
@@ -99,7 +100,9 @@ class Pass {
     job.scan = this;
     job.needs = share_.needs;
     size_t riders = 0;
+    uint64_t row_cost = 0;
     for (const Crew& crew : crews_) {
+      row_cost += crew.row_cost();
       load.Add(crew, max_bytes);
       riders += crew.riders.size();
       for (size_t i = 0; i < crew.riders.size(); ++i) {
@@ -112,9 +115,10 @@ class Pass {
         device.runs_teams ? 1 : load.report_bytes, max_bytes);
     RETURN_IF_ERROR(
         cutter_.CutNext({load.cost.rows, load.cost.BytesLeftForRows(segments, max_bytes), segments,
-                         nanoseconds_per_row_}));
+                         row_cost, nanoseconds_per_row_}));
     piece.rows = cutter_.rows();
     job.rows = piece.rows * riders;
+    job.cost = piece.rows * row_cost;
     piece.reports = device.runs_teams ? 1 : cutter_.segments().size();
     piece.tasks.clear();
     job.block.ShareGatheredBytes();
@@ -141,7 +145,7 @@ class Pass {
     if (reports < cutter_.segments().size()) task.flags |= kernels::kSharesReports;
     ReserveReports(task, plan.values, 0, reports * task.set_count,
                    reports > 1 ? crew.gap_words() : 0, block);
-    block.AddTask(task, cutter_.segments());
+    block.AddTask(task, cutter_.segments(), crew.row_cost());
     return task;
   }
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/status/status.h"
 #include "server/core/program/inputs.h"
 #include "server/core/source.h"
@@ -35,7 +35,8 @@ class DistinctRows {
 
   const Query* query_;
   const Input* input_;
-  absl::flat_hash_map<std::string, uint32_t> numbers_;
+  // Of nodes, so that its table stays small enough for the reserve in server/allocator.cc.
+  absl::node_hash_map<std::string, uint32_t> numbers_;
   mutable std::string key_;
 };
 

@@ -1,5 +1,6 @@
 #include "server/scheduler/group_sink.h"
 
+#include "server/core/request_scope.h"
 #include "server/core/status.h"
 
 namespace gpuagg::engine {
@@ -11,11 +12,14 @@ absl::Status GroupSink::Add(int scan, const Entries& entries, bool keys_are_new)
 absl::Status GroupSink::AddOutliers(const Entries& records) { return Take({}, records); }
 
 absl::Status GroupSink::Take(Target target, const Entries& entries) {
+  if (!RequestScope::Spend(entries.count * entries.stride)) return RequestScope::status();
   const absl::MutexLock lock(&mutex_);
   if (!holds_back_) return Pass(target, entries);
   if (entries.count == 0) return absl::OkStatus();
   // The last stride may run past the end of the memory.
   const size_t last_words = target.scan ? entries.layout->words : entries.stride;
+  held_bytes_ += entries.count * entries.stride * sizeof(uint64_t);
+  RETURN_IF_ERROR(charge_.Cover(held_bytes_));
   Held& held = held_.emplace_back(Held{
       target, *entries.layout, {entries.words, entries[entries.count - 1] + last_words}, entries});
   held.entries.layout = &held.layout;

@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 #include "server/core/entries.h"
+#include "server/core/request_scope.h"
 #include "server/result/accumulator.h"
 
 namespace gpuagg::engine {
@@ -46,6 +47,8 @@ class GroupSink {
   Accumulator& accumulator_ ABSL_GUARDED_BY(mutex_);
   const bool holds_back_;
   std::deque<Held> held_ ABSL_GUARDED_BY(mutex_);
+  size_t held_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  MemoryCharge charge_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpuagg::engine

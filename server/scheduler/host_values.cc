@@ -5,6 +5,7 @@
 
 #include "server/core/scalar/evaluate.h"
 #include "server/core/sorting.h"
+#include "server/core/status.h"
 #include "server/core/threads.h"
 
 namespace gpuagg::engine {
@@ -14,6 +15,11 @@ using kernels::Cell;
 
 // Marks a cell of a table that has not been worked out yet.
 constexpr uint32_t kPending = ~uint32_t{0};
+
+// What each takes beyond its characters, with the slack of growing vectors and hash tables.
+constexpr size_t kBytesPerComputedText = 48;
+constexpr size_t kBytesPerError = 96;
+constexpr size_t kBytesPerDistinctRow = 128;
 
 // Of the columns that rows read unchanged. It starts the domain, so its texts need no hashing.
 const Dictionary* LargestDictionary(const Query& query, const ScanInputs& inputs) {
@@ -30,11 +36,12 @@ const Dictionary* LargestDictionary(const Query& query, const ScanInputs& inputs
 
 }  // namespace
 
-void HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first_call,
-                      size_t call_count, std::optional<RowRange> rows) {
+absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first_call,
+                              size_t call_count, std::optional<RowRange> rows) {
   errors_.clear();
   texts_ = {};
-  if (!inputs.has_text) return;
+  bytes_ = 0;
+  if (!inputs.has_text) return absl::OkStatus();
 
   given_ = LargestDictionary(query, inputs);
   added_.Clear();
@@ -50,11 +57,11 @@ void HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first
     if (input.is_per_row()) {
       distinct_rows_[i].emplace(query, input);
       for (size_t call = first_call; call < first_call + call_count; ++call) {
-        AddRows(query, input, i, rows.value_or(query.RangeOf(call)));
+        RETURN_IF_ERROR(AddRows(query, input, i, rows.value_or(query.RangeOf(call))));
       }
       tables_[i].push_back({.is_null = 1});
     } else if (input.needs_table) {
-      FillTable(input, query.DictionaryOf(input), tables_[i]);
+      RETURN_IF_ERROR(FillTable(input, query.DictionaryOf(input), tables_[i]));
     }
   }
   for (const Expr& constant : inputs.text_constants) {
@@ -63,21 +70,31 @@ void HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first
       query.ReadParameters(call, parameters_);
       absl::StatusOr<Value> value = Evaluate(constant, {.parameters = parameters_});
       if (value.ok()) AddValue(std::move(value), constant.type);
+      RETURN_IF_ERROR(Checkpoint());
     }
   }
+  RETURN_IF_ERROR(Checkpoint());
 
   texts_ = given_ != nullptr ? given_->entries() : added_.entries();
   if (given_ != nullptr && !added_.entries().empty()) {
+    const size_t count = texts_.size() + added_.entries().size();
+    RETURN_IF_ERROR(Charge(count * sizeof(absl::string_view)));
+    joined_.reserve(count);
     joined_.assign(texts_.begin(), texts_.end());
     joined_.insert(joined_.end(), added_.entries().begin(), added_.entries().end());
     texts_ = joined_;
   }
-  if (inputs.needs_text_order) SortTexts(inputs);
+  return inputs.needs_text_order ? SortTexts(inputs) : absl::OkStatus();
 }
 
-void HostValues::FillTable(const Input& input, const Dictionary& dictionary,
-                           std::vector<Cell>& table) {
+absl::Status HostValues::Checkpoint() {
+  return RequestScope::Spend(1) ? Charge(0) : RequestScope::status();
+}
+
+absl::Status HostValues::FillTable(const Input& input, const Dictionary& dictionary,
+                                   std::vector<Cell>& table) {
   const std::span entries = dictionary.entries();
+  RETURN_IF_ERROR(Charge((entries.size() + 1) * sizeof(Cell)));
   table.assign(entries.size() + 1, {.error = kPending});
   if (!input.expr.type.is_text() && entries.size() >= 2 * kMinItemsPerThread) {
     SplitOverThreads(entries.size(), [&](size_t first, size_t end) {
@@ -88,6 +105,7 @@ void HostValues::FillTable(const Input& input, const Dictionary& dictionary,
   Value& entry = columns_[input.column] = std::string();
   const Bindings bindings{.parameters = parameters_, .columns = columns_};
   for (size_t code = 0; code < entries.size(); ++code) {
+    RETURN_IF_ERROR(Checkpoint());
     if (input.is_bare_column()) {
       table[code] = {&dictionary == given_ ? static_cast<int64_t>(code) : AddView(entries[code])};
     } else if (table[code].error == kPending) {
@@ -97,13 +115,14 @@ void HostValues::FillTable(const Input& input, const Dictionary& dictionary,
   }
   entry = {};
   table.back() = AddValue(Evaluate(input.expr, bindings), input.expr.type);
+  return absl::OkStatus();
 }
 
 void HostValues::FillWhatSucceeds(const Input& input, std::span<const absl::string_view> entries,
                                   Cell* cells) const {
   std::vector<Value> columns(columns_.size());
   std::string& entry = columns[input.column].emplace<std::string>();
-  for (size_t i = 0; i < entries.size(); ++i) {
+  for (size_t i = 0; i < entries.size() && RequestScope::Spend(1); ++i) {
     entry.assign(entries[i].data(), entries[i].size());
     const absl::StatusOr<Value> value =
         Evaluate(input.expr, {.parameters = parameters_, .columns = columns});
@@ -111,19 +130,23 @@ void HostValues::FillWhatSucceeds(const Input& input, std::span<const absl::stri
   }
 }
 
-void HostValues::AddRows(const Query& query, const Input& input, size_t index, RowRange rows) {
+absl::Status HostValues::AddRows(const Query& query, const Input& input, size_t index,
+                                 RowRange rows) {
   DistinctRows& distinct = *distinct_rows_[index];
   const Bindings bindings{.parameters = parameters_, .columns = columns_};
   for (uint64_t next = rows.first; next < rows.end();) {
     const SourceChunk& chunk = ChunkOf(query.source.chunks, next);
     for (; next < std::min(rows.end(), chunk.first_row + chunk.rows); ++next) {
       const auto row = static_cast<uint32_t>(next - chunk.first_row);
+      RETURN_IF_ERROR(Checkpoint());
       if (!distinct.Add(chunk, row)) continue;
+      bytes_ += kBytesPerDistinctRow + input.row_columns.size() * sizeof(int64_t);
       const absl::Status read = distinct.Read(chunk, row, columns_);
       tables_[index].push_back(read.ok() ? AddValue(Evaluate(input.expr, bindings), input.expr.type)
                                          : Checked(read));
     }
   }
+  return absl::OkStatus();
 }
 
 Cell HostValues::CellOfRow(size_t input, const SourceChunk& chunk, uint32_t row) const {
@@ -140,6 +163,7 @@ Cell HostValues::AddValue(absl::StatusOr<Value> value, DataType type) {
 Cell HostValues::Checked(const absl::StatusOr<Cell>& cell) {
   if (cell.ok()) return *cell;
   errors_.push_back(cell.status());
+  bytes_ += kBytesPerError + cell.status().message().size();
   return {.value = 0, .is_null = 1, .error = static_cast<uint32_t>(errors_.size())};
 }
 
@@ -151,11 +175,15 @@ std::optional<int32_t> HostValues::Find(absl::string_view text) const {
 
 int32_t HostValues::AddView(absl::string_view text) {
   if (const auto code = given_ != nullptr ? given_->Find(text) : std::nullopt) return *code;
-  return given_count() + added_.Add(text);
+  const size_t known = added_.entries().size();
+  const int32_t code = added_.Add(text);
+  if (added_.entries().size() > known) bytes_ += ViewDictionary::kBytesPerEntry;
+  return given_count() + code;
 }
 
 int32_t HostValues::AddText(std::string text) {
   if (const std::optional<int32_t> code = Find(text)) return *code;
+  bytes_ += ViewDictionary::kBytesPerEntry + kBytesPerComputedText + text.capacity();
   return given_count() + added_.Add(computed_.emplace_back(std::move(text)));
 }
 
@@ -164,7 +192,9 @@ int32_t HostValues::NumberOf(absl::string_view text) const {
   return ranks_.empty() ? code : ranks_[code];
 }
 
-void HostValues::SortTexts(const ScanInputs& inputs) {
+absl::Status HostValues::SortTexts(const ScanInputs& inputs) {
+  RETURN_IF_ERROR(
+      Charge(texts_.size() * (sizeof(SortedText) + sizeof(int32_t) + sizeof(absl::string_view))));
   order_.resize(texts_.size());
   for (size_t code = 0; code < order_.size(); ++code) order_[code] = {PrefixOf(texts_[code]), code};
   SortOnThreads(std::span(order_), [this](const SortedText& a, const SortedText& b) {
@@ -181,6 +211,7 @@ void HostValues::SortTexts(const ScanInputs& inputs) {
     if (!inputs.inputs[i].expr.type.is_text()) continue;
     for (Cell& cell : tables_[i]) cell.value = cell.is_null != 0 ? 0 : ranks_[cell.value];
   }
+  return absl::OkStatus();
 }
 
 std::span<const Cell> HostValues::CellsOf(const Program& program, const Query& query, size_t call) {

@@ -12,6 +12,7 @@
 #include "kernels/layout.h"
 #include "server/core/dictionary.h"
 #include "server/core/program/program.h"
+#include "server/core/request_scope.h"
 #include "server/scheduler/distinct_rows.h"
 #include "server/scheduler/query.h"
 
@@ -19,13 +20,14 @@ namespace gpuagg::engine {
 
 // What the host works out for one scan: constants, a table for each function of a text column, and
 // the numbers that stand for texts. What fails becomes a cell that fails only a row that uses it.
-// It keeps its memory from one Bind() to the next.
+// It keeps its memory from one Bind() to the next, and charges it to the RequestScope.
 class HostValues {
  public:
   // Serves `call_count` calls from `first_call` on; only one if the inputs use parameters. Per-row
-  // inputs are worked out for `rows` or, without them, for the calls' own.
-  void Bind(const Query& query, const ScanInputs& inputs, size_t first_call, size_t call_count,
-            std::optional<RowRange> rows = {});
+  // inputs are worked out for `rows` or, without them, for the calls' own. Fails if the request is
+  // interrupted or the working memory is full.
+  absl::Status Bind(const Query& query, const ScanInputs& inputs, size_t first_call,
+                    size_t call_count, std::optional<RowRange> rows = {});
 
   // For an input that needs_table: a cell for each dictionary entry or different row, then NULL's.
   std::span<const kernels::Cell> table(size_t input) const { return tables_[input]; }
@@ -45,12 +47,17 @@ class HostValues {
     size_t code;
   };
 
-  void FillTable(const Input& input, const Dictionary& dictionary,
-                 std::vector<kernels::Cell>& table);
+  // Counts memory that is about to be taken.
+  absl::Status Charge(size_t bytes) { return charge_.Cover(bytes_ += bytes); }
+  // For each turn of a loop: charges what the last turn added, and notices an interruption.
+  absl::Status Checkpoint();
+
+  absl::Status FillTable(const Input& input, const Dictionary& dictionary,
+                         std::vector<kernels::Cell>& table);
   // For an input that does not give text. Thread-safe.
   void FillWhatSucceeds(const Input& input, std::span<const absl::string_view> entries,
                         kernels::Cell* cells) const;
-  void AddRows(const Query& query, const Input& input, size_t index, RowRange rows);
+  absl::Status AddRows(const Query& query, const Input& input, size_t index, RowRange rows);
   kernels::Cell AddValue(absl::StatusOr<Value> value, DataType type);
   kernels::Cell Checked(const absl::StatusOr<kernels::Cell>& cell);
   // These give a text's place in the domain before it is sorted.
@@ -62,7 +69,7 @@ class HostValues {
   }
 
   int32_t NumberOf(absl::string_view text) const;
-  void SortTexts(const ScanInputs& inputs);
+  absl::Status SortTexts(const ScanInputs& inputs);
 
   // The domain is the given dictionary's entries, if there is one, and then the added ones.
   const Dictionary* given_ = nullptr;
@@ -80,6 +87,8 @@ class HostValues {
   std::vector<Value> columns_;
   std::vector<Value> parameters_;
   std::vector<absl::Status> errors_;
+  size_t bytes_ = 0;  // since Bind()
+  MemoryCharge charge_;
 };
 
 }  // namespace gpuagg::engine

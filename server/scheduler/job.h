@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -44,7 +45,8 @@ struct Job {
   // If not null, jobs with the same one are pieces of work for the same requests.
   const void* scan = nullptr;
   uint64_t rows = 0;  // counted once for each call that reads them
-  // An estimate of its kernel time; 0 for small calls.
+  uint64_t cost = 0;  // the most that it can take: see LaunchBudget
+  // Its likely kernel time, from earlier pieces of its scan; otherwise 0.
   uint64_t cost_nanoseconds = 0;
   Needs needs;
   int slot = kAnySlot;  // of needs.member: the one that holds its leased table
@@ -58,7 +60,8 @@ struct Job {
   // A measure of its size, in rows, by which devices share the load.
   uint64_t work() const {
     constexpr uint64_t kRowsPerSegment = 16;
-    return 1 + rows + kRowsPerSegment * block.segment_count();
+    constexpr uint64_t kCostPerRow = 64;
+    return 1 + std::max(rows, cost / kCostPerRow) + kRowsPerSegment * block.segment_count();
   }
 
   void Clear() {
@@ -67,6 +70,7 @@ struct Job {
     requests = 0;
     scan = nullptr;
     rows = 0;
+    cost = 0;
     cost_nanoseconds = 0;
     needs = {};
     slot = kAnySlot;

@@ -47,6 +47,7 @@ absl::Status LargeCall::AddBatch() { return AddInSteps(scheduler_.fleet().member
 
 absl::Status LargeCall::AddInSteps(size_t attempts) {
   const Plan& plan = query_.plan();
+  RETURN_IF_ERROR(charge_.Cover(query_.BytesToCompile()));
   const bool is_limited = plan.selects_rows && plan.limit.has_value();
   const RowRange all = query_.RangeOf(call_);
   const bool goes_backwards = BestRowsComeLast(query_, all);

@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "server/core/program/cutoff.h"
+#include "server/core/request_scope.h"
 #include "server/result/accumulator.h"
 #include "server/scheduler/group_sink.h"
 #include "server/scheduler/large_scan.h"
@@ -44,6 +45,7 @@ class LargeCall {
   size_t call_;
   Accumulator& accumulator_;
   Execution& execution_;
+  MemoryCharge charge_;                       // for the scans' programs
   std::vector<std::deque<LargeScan>> scans_;  // for each of the plan's, one for each share
   bool has_groups_ = false;
   bool is_settled_ = false;  // by a LIMIT

@@ -32,7 +32,7 @@ LargeScan::LargeScan(Scheduler& scheduler, const Query& query, size_t call, size
 
 absl::Status LargeScan::Prepare(RowRange rows, const std::optional<Cutoff>& cutoff) {
   rows_ = rows;
-  if (!values_fit_source_) values_.Bind(query_, prepared_.inputs, call_, 1, rows);
+  if (!values_fit_source_) RETURN_IF_ERROR(values_.Bind(query_, prepared_.inputs, call_, 1, rows));
   values_fit_source_ = !prepared_.inputs.has_per_row_inputs;
   facts_ = FactsOf(query_, scan_, rows);
   facts_.text_count = static_cast<int64_t>(values_.texts().size());
@@ -211,8 +211,8 @@ absl::Status LargeScan::StartPiece(Piece& piece, const LeasedTable* table, Table
       max_bytes);
   const double nanoseconds_per_row = prepared_.work_per_row / share_->member().speed;
   piece.position = cutter_->position();
-  RETURN_IF_ERROR(cutter_->CutNext(
-      {cost.rows, cost.BytesLeftForRows(segments, max_bytes), segments, nanoseconds_per_row}));
+  RETURN_IF_ERROR(cutter_->CutNext({cost.rows, cost.BytesLeftForRows(segments, max_bytes), segments,
+                                    program_.row_cost, nanoseconds_per_row}));
   piece.rows = cutter_->rows();
   piece.segments = cutter_->segments().size();
 
@@ -226,9 +226,10 @@ absl::Status LargeScan::StartPiece(Piece& piece, const LeasedTable* table, Table
   if (lookups_) job.slot = lookups_->slot;
   ReserveReports(piece.task, values_, outlier_capacity, piece.segments,
                  piece.segments > 1 ? gap_words : 0, job.block);
-  job.block.AddTask(piece.task, cutter_->segments());
+  job.block.AddTask(piece.task, cutter_->segments(), program_.row_cost);
   job.needs = share_->needs;
   job.rows = piece.rows;
+  job.cost = piece.rows * program_.row_cost;
   job.scan = &query_;
   job.cost_nanoseconds =
       static_cast<uint64_t>(nanoseconds_per_row * static_cast<double>(piece.rows));

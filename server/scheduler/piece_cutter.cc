@@ -4,13 +4,12 @@
 #include <utility>
 
 #include "server/core/block.h"
+#include "server/scheduler/launch_budget.h"
 
 namespace gpuagg::engine {
 namespace {
 
 constexpr double kPieceNanoseconds = 1e6;
-// However slow its rows, a piece has this many of the smallest segments' rows in each segment.
-constexpr uint64_t kMinPieceFactor = 2;
 
 }  // namespace
 
@@ -20,13 +19,14 @@ PieceCutter::PieceCutter(const Source& source, const Share& share)
 }
 
 absl::Status PieceCutter::CutNext(const Budget& budget) {
-  const DeviceInfo& device = share_.member().info;
+  const LaunchBudget::PieceRows bounds =
+      LaunchBudget(share_.member().info).RowsOfPiece(budget.segments, budget.cost_per_row);
   const uint64_t left = total_ - done_;
   const double timely_rows =
       budget.nanoseconds_per_row > 0 ? kPieceNanoseconds / budget.nanoseconds_per_row : 0;
   const uint64_t most_rows =
-      std::max(static_cast<uint64_t>(std::min(timely_rows, static_cast<double>(left))),
-               kMinPieceFactor * budget.segments * device.min_segment_rows);
+      std::clamp(static_cast<uint64_t>(std::min(timely_rows, static_cast<double>(left))),
+                 bounds.least, bounds.most);
   map_.Reset(source_, budget.row_cost, share_.needs.pool);
   // Equal pieces, so that the last is not a scrap.
   const uint32_t first = CoverRows(DivideUp(left, DivideUp(left, most_rows)), budget.bytes);
@@ -34,8 +34,8 @@ absl::Status PieceCutter::CutNext(const Budget& budget) {
     return absl::ResourceExhaustedError(
         "the query's code and one row do not fit an arena; raise --arena-bytes");
   }
-  const uint64_t count = std::clamp<uint64_t>(rows_ / device.min_segment_rows, 1, budget.segments);
-  CutSegments(first, RoundUp(DivideUp(rows_, count), device.rows_per_round));
+  const uint64_t count = std::clamp<uint64_t>(rows_ / bounds.least_per_segment, 1, budget.segments);
+  CutSegments(first, RoundUp(DivideUp(rows_, count), bounds.segment_step));
   done_ += rows_;
   return absl::OkStatus();
 }

@@ -21,6 +21,7 @@ class PieceCutter {
     RowCost row_cost;
     size_t bytes = 0;
     size_t segments = 1;
+    uint64_t cost_per_row = 1;
     double nanoseconds_per_row = 0;  // 0 if not known yet
   };
 

@@ -37,10 +37,13 @@ struct Query {
   bool wants_partial_states = false;
   // Pinned to a device that is on trial; otherwise empty.
   Needs needs;
-  // Asked between pieces. An error, such as CANCELLED, ends the query with it.
+  // Asked between launches and during long host work. An error, such as CANCELLED, ends the query.
   std::function<absl::Status()> interruption;
 
   const Plan& plan() const { return prepared->plan; }
+
+  // About the most memory that it takes to compile the plan's scans for particular rows.
+  size_t BytesToCompile() const { return 2 * prepared->bytes; }
 
   RowRange RangeOf(size_t call) const {
     return ranges.empty() ? RowRange{0, source.rows} : ranges[call];

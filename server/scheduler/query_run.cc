@@ -4,6 +4,8 @@
 #include <optional>
 #include <utility>
 
+#include "server/core/out_of_memory.h"
+#include "server/core/request_scope.h"
 #include "server/result/plain_calls.h"
 #include "server/scheduler/large_call.h"
 #include "server/scheduler/rider.h"
@@ -14,12 +16,20 @@ namespace {
 
 constexpr size_t kMaxCallsPerSharedScan = 256;
 
+// A stream's own threads encode and collect its shared jobs, and cannot cancel what is in them. So
+// a query that needs much host work runs on a worker instead: one with more expression nodes for
+// each group than this, or one that is still being encoded at its scope's first poll.
+constexpr size_t kMaxSharedNodesPerGroup = 1024;
+const RequestScope::Interruption* const kStopAtFirstPoll = new RequestScope::Interruption(
+    [] { return absl::AbortedError("too much host work for a shared job"); });
+
 }  // namespace
 
 void QueryRun::Start(const Query& query) {
   query_ = &query;
   invalid_calls_done_ = 0;
   failed_attempts_ = 0;
+  may_join_job_ = query.prepared->nodes_per_group <= kMaxSharedNodesPerGroup;
   small_calls_.Reset(query, scheduler_.fleet());
   builder_.Reset(query, limits_);
 }
@@ -34,9 +44,26 @@ void QueryRun::Adopt(const Query& query, const kernels::Task& task) {
 }
 
 bool QueryRun::JoinJob(Job& job) {
-  encoded_calls_ = small_calls_.Encode(0, /*all_or_none=*/true, scheduler_.max_block_bytes(), job);
+  if (!may_join_job_) return false;
+  const RequestScope scope(kStopAtFirstPoll, &claim());
+  const Block::Mark mark = job.block.mark();
+  const absl::StatusOr<size_t> count = CatchOutOfMemory([&] {
+    return small_calls_.Encode(0, /*shares_job=*/true, scheduler_.max_block_bytes(), job);
+  });
+  if (!count.ok()) {
+    // Finish() will try again, and report the failure if it recurs.
+    job.block.RollBack(mark);
+    ReleaseScratch();
+    may_join_job_ = false;
+  }
+  encoded_calls_ = count.value_or(0);
   job.requests += encoded_calls_ > 0 ? 1 : 0;
   return encoded_calls_ > 0;
+}
+
+void QueryRun::RunInScope(absl::FunctionRef<void()> work) {
+  const RequestScope scope(&query_->interruption, &claim());
+  if (absl::Status status = CatchOutOfMemory(work); !status.ok()) builder_.Fail(std::move(status));
 }
 
 size_t QueryRun::NextInvalidCall() const {
@@ -60,6 +87,10 @@ bool QueryRun::TriesAgain(const absl::Status& status) {
 }
 
 void QueryRun::Collect(const Job& job, Accumulator& accumulator) {
+  RunInScope([&] { CollectCalls(job, accumulator); });
+}
+
+void QueryRun::CollectCalls(const Job& job, Accumulator& accumulator) {
   if (!job.status.ok()) {
     if (!TriesAgain(job.status)) builder_.Fail(job.status);
     return;
@@ -110,20 +141,29 @@ void QueryRun::Finish(Accumulator& accumulator) {
 }
 
 void QueryRun::Finish(Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone) {
+  RunInScope([&] { RunCalls(accumulator, may_run_alone); });
+}
+
+void QueryRun::RunCalls(Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone) {
+  const uint64_t pass_row_cost = std::min(query_->call_count, kMaxCallsPerSharedScan) *
+                                 query_->prepared->scans[0].program.row_cost;
+  const bool may_share_pass = query_->call_count <= kMaxCallsPerSharedScan &&
+                              pass_row_cost <= SharedScans::kMaxSharedRowCost;
+  if ((!may_share_pass || !may_join_job_) && !may_run_alone()) return;
   std::optional<SmallCalls> later_calls;
   AwaitedJob awaited;
   while (!is_done()) {
     if (SkipInvalidCall()) continue;
-    encoded_calls_ = BeginJob(small_calls_, builder_.calls_done(), awaited);
+    const absl::StatusOr<size_t> count = BeginJob(small_calls_, builder_.calls_done(), awaited);
+    if (!count.ok()) return builder_.Fail(count.status());
+    encoded_calls_ = *count;
     // Asking takes a system call, which is not worth it for a query that is one small launch.
     if (encoded_calls_ < query_->call_count || answer().execution.launches > 0) {
       if (absl::Status interrupted = query_->CheckInterruption(); !interrupted.ok()) {
         return builder_.Fail(std::move(interrupted));
       }
     }
-    const bool fits_one_pass = query_->call_count <= kMaxCallsPerSharedScan;
-    if (!fits_one_pass && !may_run_alone()) return;
-    if (encoded_calls_ == 0 && RideSharedScan(accumulator)) continue;
+    if (encoded_calls_ == 0 && RideSharedScan(pass_row_cost, accumulator)) continue;
     if (!may_run_alone()) return;
     if (encoded_calls_ == 0) {
       RunAlone(accumulator);
@@ -139,22 +179,23 @@ void QueryRun::Finish(Accumulator& accumulator, absl::FunctionRef<bool()> may_ru
   }
 }
 
-size_t QueryRun::BeginJob(SmallCalls& calls, size_t first, AwaitedJob& awaited) {
+absl::StatusOr<size_t> QueryRun::BeginJob(SmallCalls& calls, size_t first, AwaitedJob& awaited) {
   Job& job = awaited.Begin();
   job.scan = query_;
-  return calls.Encode(first, /*all_or_none=*/false, scheduler_.max_block_bytes(), job);
+  return calls.Encode(first, /*shares_job=*/false, scheduler_.max_block_bytes(), job);
 }
 
 void QueryRun::AwaitAndCollect(AwaitedJob& awaited, Accumulator& accumulator) {
   awaited.Wait().IgnoreError();
-  Collect(awaited.job(), accumulator);
+  CollectCalls(awaited.job(), accumulator);
 }
 
 void QueryRun::CollectWithNextJob(AwaitedJob& running, SmallCalls& later_calls,
                                   Accumulator& accumulator) {
   const size_t first = builder_.calls_done() + encoded_calls_;
   AwaitedJob next;
-  const size_t count = BeginJob(later_calls, first, next);
+  // If this fails, it fails again when those calls are next.
+  const size_t count = BeginJob(later_calls, first, next).value_or(0);
   if (count == 0) return AwaitAndCollect(running, accumulator);
   next.Submit(scheduler_);
   AwaitAndCollect(running, accumulator);
@@ -166,16 +207,16 @@ void QueryRun::CollectWithNextJob(AwaitedJob& running, SmallCalls& later_calls,
   }
   std::swap(small_calls_, later_calls);
   encoded_calls_ = count;
-  Collect(next.job(), accumulator);
+  CollectCalls(next.job(), accumulator);
 }
 
-bool QueryRun::RideSharedScan(Accumulator& accumulator) {
+bool QueryRun::RideSharedScan(uint64_t row_cost, Accumulator& accumulator) {
   const size_t first = builder_.calls_done();
   std::vector<Rider> riders =
       MakeRiders(*query_, first, std::min(NextInvalidCall() - first, kMaxCallsPerSharedScan),
                  scheduler_.max_block_bytes());
   if (riders.empty()) return false;
-  scheduler_.shared_scans().Run(riders);
+  scheduler_.shared_scans().Run(riders, row_cost);
   answer().execution.Add(riders[0].execution);
   for (size_t i = 0; i < riders.size() && !is_done(); ++i) {
     const Rider& rider = riders[i];
@@ -206,10 +247,7 @@ void QueryRun::ResetForNextCall(Accumulator& accumulator) {
 }
 
 void QueryRun::EndCall(absl::Status status, Accumulator& accumulator) {
-  if (status.ok()) return builder_.AddResult(accumulator);
-  const bool ends_query =
-      absl::IsUnavailable(status) || absl::IsCancelled(status) || absl::IsDeadlineExceeded(status);
-  ends_query ? builder_.Fail(std::move(status)) : builder_.AddError(std::move(status));
+  status.ok() ? builder_.AddResult(accumulator) : builder_.AddError(std::move(status));
 }
 
 }  // namespace gpuagg::engine

@@ -27,7 +27,8 @@ class QueryRun {
   // The query must outlive the run.
   void Start(const Query& query);
 
-  // Adds all the calls to the job, if they are small and it has room.
+  // Adds all the calls to the job, if they are small, need little work on the host, and it has
+  // room.
   bool JoinJob(Job& job);
   // Answers calls from the job that has run, up to any that must run again.
   void Collect(const Job& job, Accumulator& accumulator);
@@ -41,7 +42,8 @@ class QueryRun {
   void Recycle();
   // Once the accumulator that it used is gone.
   void NoteGroupsFreed() { builder_.claim().ReleaseGroups(); }
-  // Whether its groups or its answer count against the working memory.
+  Claim& claim() { return builder_.claim(); }
+  // Whether what it holds counts against the working memory.
   bool is_large() const { return builder_.is_large(); }
 
   // After JoinJob(), a task if that is all that need be kept of this run: another can then Adopt()
@@ -56,19 +58,23 @@ class QueryRun {
   Answer& answer() { return builder_.answer(); }
 
  private:
+  // Runs `work` in the query's RequestScope. A failed allocation fails the query.
+  void RunInScope(absl::FunctionRef<void()> work);
+  void RunCalls(Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone);
+  void CollectCalls(const Job& job, Accumulator& accumulator);
   size_t NextInvalidCall() const;
   bool SkipInvalidCall();
   // Whether the next call, having met this, is to run again on the devices that are left.
   bool TriesAgain(const absl::Status& status);
   // Encodes as many calls from `first` on as one job holds, and returns how many.
-  size_t BeginJob(SmallCalls& calls, size_t first, AwaitedJob& awaited);
+  absl::StatusOr<size_t> BeginJob(SmallCalls& calls, size_t first, AwaitedJob& awaited);
   void AwaitAndCollect(AwaitedJob& awaited, Accumulator& accumulator);
   // Encodes a second job while the first runs, and collects the first while the second does.
   void CollectWithNextJob(AwaitedJob& running, SmallCalls& later_calls, Accumulator& accumulator);
   // Returns false if the call must run again.
   bool CollectCall(const Block& block, size_t index, Accumulator& accumulator);
   // Returns false if the next call cannot share a pass.
-  bool RideSharedScan(Accumulator& accumulator);
+  bool RideSharedScan(uint64_t row_cost, Accumulator& accumulator);
   void RunAlone(Accumulator& accumulator);
   void ResetForNextCall(Accumulator& accumulator);
   void EndCall(absl::Status status, Accumulator& accumulator);
@@ -76,12 +82,13 @@ class QueryRun {
   Scheduler& scheduler_;
   const Limits& limits_;
   const Query* query_ = nullptr;
+  AnswerBuilder builder_;  // first, since its claim must outlive the charges of the rest
   SmallCalls small_calls_;
+  bool may_join_job_ = true;
   size_t encoded_calls_ = 0;
   size_t invalid_calls_done_ = 0;
   size_t failed_call_ = 0;
   size_t failed_attempts_ = 0;
-  AnswerBuilder builder_;
   std::vector<Value> parameters_;
 };
 

@@ -86,7 +86,9 @@ std::vector<Rider> MakeRiders(const Query& query, size_t first, size_t most,
   const auto plan = std::make_shared<RiderPlan>();
   plan->query = &query;
   plan->rows = rows;
-  plan->values.Bind(query, inputs, first, count);
+  // Whatever stops a call here stops it again when it runs alone, which reports it.
+  if (!plan->charge.Cover(query.BytesToCompile()).ok()) return {};
+  if (!plan->values.Bind(query, inputs, first, count).ok()) return {};
   Facts facts = FactsOf(query, 0, rows);
   facts.text_count = static_cast<int64_t>(plan->values.texts().size());
   absl::StatusOr<Program> alone = Compile(query.plan().scans[0], inputs, facts);
@@ -98,6 +100,9 @@ std::vector<Rider> MakeRiders(const Query& query, size_t first, size_t most,
   if (!shared.ok()) return {};
   plan->shared = *std::move(shared);
 
+  const size_t cells = plan->alone.cells.size() + plan->shared.cells.size();
+  const size_t rider_bytes = cells * sizeof(kernels::Cell) + plan->table_words() * kWordBytes;
+  if (!plan->charge.Cover(query.BytesToCompile() + count * rider_bytes).ok()) return {};
   std::vector<Rider> riders(count);
   for (size_t i = 0; i < count; ++i) {
     const auto cells_of = [&](const Program& program) {
@@ -108,6 +113,7 @@ std::vector<Rider> MakeRiders(const Query& query, size_t first, size_t most,
         .plan = plan, .cells_alone = cells_of(plan->alone), .cells_shared = cells_of(plan->shared)};
     riders[i].table.resize(plan->table_words());
   }
+  if (!RequestScope::status().ok()) return {};
   return riders;
 }
 

@@ -19,6 +19,7 @@ struct RiderPlan {
   const Query* query = nullptr;
   RowRange rows;
   HostValues values;
+  MemoryCharge charge;  // for the programs, and the riders' cells and tables
   Program alone;
   Program shared;  // with the work that needs no constants first: see Facts::shares_rows
 

@@ -7,7 +7,9 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "server/core/out_of_memory.h"
 #include "server/core/tally.h"
+#include "server/scheduler/launch_budget.h"
 #include "server/scheduler/pinning.h"
 #include "server/scheduler/spin.h"
 
@@ -26,7 +28,11 @@ void Settle(Member& member, const Job& job) {
   member.outstanding_requests -= job.requests;
 }
 
+// It fails a launch's jobs, and says nothing of the device.
+bool IsLackOfHostMemory(const absl::Status& status) { return status == OutOfMemory(); }
+
 absl::Status FailureOf(const Member& member, const absl::Status& cause) {
+  if (IsLackOfHostMemory(cause)) return cause;
   return absl::UnavailableError(absl::StrCat(member.info.name, ": ", cause.message()));
 }
 
@@ -143,23 +149,26 @@ void Scheduler::WakeForWaitingJobs() {
   for (auto job = waiting_.begin(); job != waiting_.end() && !idle_.empty(); ++job) WakeFor(**job);
 }
 
-// Jobs leave in order, but that small ones pass costly ones which the launch has no time for.
+// Jobs leave in order, but that small ones pass costly ones which the launch has no time for. After
+// the first, a job may take only half of the budget that is left, so a smaller one always fits.
 void Scheduler::TakeJobs(Dispatcher& dispatcher) {
   std::vector<Job*>& jobs = dispatcher.jobs;
   const size_t arena_bytes = dispatcher.member->info.arena_bytes;
   size_t input_bytes = 0;
   size_t output_bytes = 0;
-  uint64_t cost = 0;
+  uint64_t nanoseconds = 0;
+  const uint64_t budget = LaunchBudget(dispatcher.member->info).total();
+  uint64_t budget_left = 2 * budget;
   bool is_full = false;
   auto kept = waiting_.begin();
   auto next = waiting_.begin();
   for (; next != waiting_.end() && !is_full; ++next) {
     Job& job = **next;
     const bool goes_alone = !coalesces_ || job.buffer_update != nullptr;
-    const bool fits = (!goes_alone || jobs.empty()) &&
+    const bool fits = (jobs.empty() || (!goes_alone && job.cost <= budget_left / 2)) &&
                       input_bytes + job.block.input_bytes() <= arena_bytes &&
                       output_bytes + job.block.output_bytes() <= arena_bytes &&
-                      (job.cost_nanoseconds == 0 || cost < kLaunchBudgetNanoseconds);
+                      (job.cost_nanoseconds == 0 || nanoseconds < kLaunchBudgetNanoseconds);
     if (!fits || !dispatcher.Suits(job, fleet_.Choose(job.needs, job.work()))) {
       *kept++ = &job;
       continue;
@@ -168,7 +177,8 @@ void Scheduler::TakeJobs(Dispatcher& dispatcher) {
     jobs.push_back(&job);
     input_bytes += job.block.input_bytes();
     output_bytes += job.block.output_bytes();
-    cost += job.cost_nanoseconds;
+    nanoseconds += job.cost_nanoseconds;
+    budget_left -= std::min(job.cost, budget);
     is_full = goes_alone;
   }
   waiting_.erase(kept, next);
@@ -224,7 +234,9 @@ void Scheduler::Dispatch(Dispatcher& dispatcher) {
       Tally::OfThisThread().requests_per_launch.Add(CountRequests(ended));
     }
     Report(ended, member, start, nanoseconds);
-    if (!nanoseconds.ok()) SetAside(member, nanoseconds.status(), ended);
+    if (!nanoseconds.ok() && !IsLackOfHostMemory(nanoseconds.status())) {
+      SetAside(member, nanoseconds.status(), ended);
+    }
 
     mutex_.Unlock();
     End(ended);

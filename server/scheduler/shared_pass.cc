@@ -35,6 +35,7 @@ void RunOnSeveralDevices(Scheduler& scheduler, const std::vector<Crew>& crews,
       const size_t index = &copy - copies[share].data();
       Rider& rider = *riders[index];
       first_error.Update(copy.status);
+      copy.plan = nullptr;  // it is charged to a request that may end once the rider is released
       const absl::MutexLock lock(&mutex);
       rider.status.Update(copy.status);
       rider.has_outliers |= copy.has_outliers;

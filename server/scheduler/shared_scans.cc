@@ -3,35 +3,69 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "server/core/request_scope.h"
+#include "server/scheduler/launch_budget.h"
 #include "server/scheduler/rider.h"
 #include "server/scheduler/scheduler.h"
 #include "server/scheduler/shared_pass.h"
 
 namespace gpuagg::engine {
+namespace {
 
-void SharedScans::Run(std::span<Rider> riders) {
+constexpr uint64_t kMaxCheapRowCost = 128;
+constexpr uint64_t kMaxBudgetsOfShortPass = 16;
+constexpr absl::Duration kPollInterval = absl::Milliseconds(50);
+
+}  // namespace
+
+void SharedScans::Run(std::span<Rider> riders, uint64_t row_cost) {
+  // A leader works for other requests too: its own must neither stop the pass nor pay for it.
+  const RequestScope::Entry no_request(nullptr);
   const RiderPlan& plan = *riders[0].plan;
   const bool is_apart = !scheduler_.fleet().MayJoin({}, {.fp64 = plan.alone.needs_fp64});
-  const Rows rows{plan.query->table.get(), plan.rows.first, plan.rows.count, is_apart};
-  Caller caller{.riders = riders, .unreleased = riders.size()};
+  const Line line{.table = plan.query->table.get(),
+                  .first_row = plan.rows.first,
+                  .rows = plan.rows.count,
+                  .is_kept_for_fp64 = is_apart,
+                  .is_cheap = row_cost <= kMaxCheapRowCost,
+                  .sole_query = row_cost > kMaxSharedRowCost ? plan.query : nullptr};
+  Caller caller{.riders = riders, .row_cost = row_cost, .unreleased = riders.size()};
 
-  absl::ReleasableMutexLock lock(&mutex_);
-  const auto [lane, is_first] = waiting_.try_emplace(rows);
+  const absl::MutexLock lock(&mutex_);
+  const auto [lane, is_first] = waiting_.try_emplace(line);
   std::vector<Caller*>& waiting = lane->second;
   waiting.push_back(&caller);
   caller.must_lead = is_first;
-  while (caller.unreleased > 0 && !caller.must_lead) caller.wake.Wait(&mutex_);
+  AwaitTurn(caller, waiting);
   if (!caller.must_lead) return;
 
   // The leader is always the first in line.
   const auto end = scheduler_.coalesces() ? waiting.end() : waiting.begin() + 1;
   const std::vector<Caller*> callers(waiting.begin(), end);
   waiting.erase(waiting.begin(), end);
+  for (Caller* taken : callers) taken->is_in_pass = true;
   mutex_.Unlock();
-  const std::vector<Caller*> served = Lead(callers);
+  const auto run_pass = [this, place = lane, callers] { RunPass(place, callers); };
+  const bool runs_apart =
+      callers.size() > 1 && IsLong(line, callers) && long_passes_.Run(run_pass).ok();
+  if (!runs_apart) run_pass();
   mutex_.Lock();
+  while (caller.unreleased > 0) caller.wake.Wait(&mutex_);
+}
+
+bool SharedScans::IsLong(const Line& line, std::span<Caller* const> callers) {
+  uint64_t row_cost = 0;
+  for (const Caller* caller : callers) row_cost += caller->row_cost;
+  const uint64_t budget = LaunchBudget::OfFastest(scheduler_.fleet(), {}).total();
+  return line.rows * row_cost > kMaxBudgetsOfShortPass * budget;
+}
+
+void SharedScans::RunPass(Lines::iterator line, std::span<Caller* const> callers) {
+  const std::vector<Caller*> served = Lead(callers);
+  absl::ReleasableMutexLock lock(&mutex_);
+  const std::vector<Caller*>& waiting = line->second;
   if (waiting.empty()) {
-    waiting_.erase(lane);
+    waiting_.erase(line);
   } else {
     waiting[0]->must_lead = true;
     waiting[0]->wake.Signal();
@@ -41,12 +75,29 @@ void SharedScans::Run(std::span<Rider> riders) {
   for (Caller* done : served) Release(*done);
 }
 
+void SharedScans::AwaitTurn(Caller& caller, std::vector<Caller*>& line) {
+  const auto must_wait = [&] { return caller.unreleased > 0 && !caller.must_lead; };
+  while (must_wait()) {
+    const bool timed_out = caller.wake.WaitWithTimeout(&mutex_, kPollInterval);
+    if (!timed_out || caller.is_in_pass || !must_wait())
+      continue;  // a pass asks for its own riders
+    const Query& query = *caller.riders[0].plan->query;
+    mutex_.Unlock();
+    const absl::Status interruption = query.CheckInterruption();
+    mutex_.Lock();
+    if (interruption.ok() || caller.is_in_pass || !must_wait()) continue;
+    std::erase(line, &caller);
+    for (Rider& rider : caller.riders) rider.status = interruption;
+    return;
+  }
+}
+
 void SharedScans::Release(Caller& caller) {
   const absl::MutexLock lock(&mutex_);
   if (--caller.unreleased == 0) caller.wake.Signal();
 }
 
-std::vector<SharedScans::Caller*> SharedScans::Lead(std::span<Caller* const> callers) {
+std::vector<SharedScans::Caller*> SharedScans::Lead(std::span<Caller* const> callers) noexcept {
   std::vector<Rider*> riders;
   absl::flat_hash_map<const Rider*, Caller*> caller_of;
   for (Caller* caller : callers) {

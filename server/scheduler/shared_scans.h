@@ -1,14 +1,16 @@
 #pragma once
 
+#include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <span>
-#include <tuple>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
+#include "server/scheduler/worker_pool.h"
 
 namespace gpuagg::engine {
 
@@ -21,27 +23,53 @@ class SharedScans {
  public:
   explicit SharedScans(Scheduler& scheduler) : scheduler_(scheduler) {}
 
-  // Sets the outcomes of riders that read the same rows. Blocks.
-  void Run(std::span<Rider> riders);
+  // A pass lasts as long as all its calls take, so a query shares one only with queries of about
+  // its own cost for a row. Past this cost, its calls share a pass only with each other.
+  static constexpr uint64_t kMaxSharedRowCost = 1024;
+
+  // Sets the outcomes of one query's riders, which read the same rows at `row_cost` between them.
+  // Blocks.
+  void Run(std::span<Rider> riders, uint64_t row_cost);
 
  private:
   struct Caller {
     std::span<Rider> riders;
+    uint64_t row_cost = 0;
     size_t unreleased = 0;
     bool must_lead = false;
+    bool is_in_pass = false;
     absl::CondVar wake;
   };
-  // A table's version, its rows, and whether the work is kept apart for a device with fp64.
-  using Rows = std::tuple<const void*, uint64_t, uint64_t, bool>;
+  // Callers share a pass if they agree in all of this.
+  struct Line {
+    const void* table;  // its version
+    uint64_t first_row;
+    uint64_t rows;
+    bool is_kept_for_fp64;
+    bool is_cheap;
+    const void* sole_query;  // null if any may join
 
-  // Returns the callers of the riders that it has not released, once for each.
-  std::vector<Caller*> Lead(std::span<Caller* const> callers);
+    auto operator<=>(const Line&) const = default;
+  };
+
+  using Lines = std::map<Line, std::vector<Caller*>>;
+
+  bool IsLong(const Line& line, std::span<Caller* const> callers);
+  // Runs a pass, and then makes the next in line the leader.
+  void RunPass(Lines::iterator line, std::span<Caller* const> callers);
+  // Waits until the caller is served or must lead. One that is interrupted leaves the line.
+  void AwaitTurn(Caller& caller, std::vector<Caller*>& line) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Returns the callers of the riders that it has not released, once for each. An exception would
+  // leave them waiting for good.
+  std::vector<Caller*> Lead(std::span<Caller* const> callers) noexcept;
   void Release(Caller& caller);
 
   Scheduler& scheduler_;
   absl::Mutex mutex_;
   // Has an entry for as long as a pass over those rows is under way.
-  std::map<Rows, std::vector<Caller*>> waiting_ ABSL_GUARDED_BY(mutex_);
+  Lines waiting_ ABSL_GUARDED_BY(mutex_);
+  // A long pass runs here, so that its leader can be cancelled or time out while the others go on.
+  WorkerPool long_passes_{std::numeric_limits<size_t>::max()};
 };
 
 }  // namespace gpuagg::engine

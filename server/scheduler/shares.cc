@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <map>
-#include <thread>
 
 #include "server/core/block.h"
+#include "server/core/threads.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -139,13 +140,11 @@ absl::StatusOr<std::vector<Share>> SplitRows(Fleet& fleet, const Source& source,
 absl::Status RunShares(std::span<Share> shares, absl::FunctionRef<absl::Status(size_t index)> run) {
   if (shares.size() <= 1) return shares.empty() ? absl::OkStatus() : run(0);
   std::vector<absl::Status> statuses(shares.size());
-  {
-    std::vector<std::jthread> threads;
-    threads.reserve(shares.size());
-    for (size_t i = 1; i < shares.size(); ++i)
-      threads.emplace_back([&, i] { statuses[i] = run(i); });
-    statuses[0] = run(0);
-  }
+  std::vector<std::future<absl::Status>> others(shares.size());
+  for (size_t i = 1; i < shares.size(); ++i)
+    others[i] = StartHelperThread([run, i] { return run(i); });
+  statuses[0] = run(0);
+  for (size_t i = 1; i < shares.size(); ++i) statuses[i] = others[i].get();
   absl::Status worst;
   for (const absl::Status& status : statuses) {
     if (!status.ok() && (worst.ok() || absl::IsUnavailable(worst))) worst = status;

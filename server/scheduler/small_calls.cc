@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/core/program/windows.h"
+#include "server/core/status.h"
 #include "server/scheduler/scan_facts.h"
 
 namespace gpuagg::engine {
@@ -17,6 +18,9 @@ constexpr uint64_t kRowsCoveredAtOnce = 2048;
 // An arena does not bound a job's time, as its rows may be in the pool. It has at most this many
 // times the rows that keep a device busy.
 constexpr uint64_t kSegmentsPerJob = 64;
+// A costly request that would take more than this share of a job does not share one. A stream reads
+// no cancellation while it fills jobs, and cannot cancel what is in them.
+constexpr uint64_t kCostlyRequestsPerJob = 64;
 
 uint64_t ExpectedGroups(const Query& query, size_t scan) {
   return std::max(query.prepared->scans[scan].expected_groups.load(std::memory_order_relaxed),
@@ -46,15 +50,21 @@ void SmallCalls::Reset(const Query& query, Fleet& fleet) {
   own_program_.reset();
   fleet_ = &fleet;
   max_total_rows_ = MaxRowsPerJob(fleet);
-  if (query.table != nullptr && query.call_count >= kCallsWorthCompiling && query.source.rows > 0) {
-    absl::StatusOr<Program> fitted = Compile(query.plan().scans[0], query.prepared->scans[0].inputs,
-                                             FactsOf(query, 0, {0, query.source.rows}));
-    if (fitted.ok()) own_program_ = *std::move(fitted);
-  }
+  wants_fitted_program_ =
+      query.table != nullptr && query.call_count >= kCallsWorthCompiling && query.source.rows > 0;
   while (scans_.size() < scan_count()) scans_.push_back(std::make_unique<EncodedScan>());
   for (size_t scan = 0; scan < scan_count(); ++scan) {
     scans_[scan]->groups = ExpectedGroups(query, scan);
   }
+}
+
+// The plan's own program is right too, so nothing is lost if this cannot be done.
+void SmallCalls::FitProgramToTable() {
+  if (!program_charge_.Cover(query_->BytesToCompile()).ok()) return;
+  absl::StatusOr<Program> fitted =
+      Compile(query_->plan().scans[0], query_->prepared->scans[0].inputs,
+              FactsOf(*query_, 0, {0, query_->source.rows}));
+  if (fitted.ok()) own_program_ = *std::move(fitted);
 }
 
 const Program& SmallCalls::program(size_t scan) const {
@@ -71,13 +81,22 @@ Needs SmallCalls::NeedsOfCalls(size_t first) const {
   return needs;
 }
 
-size_t SmallCalls::Encode(size_t first, bool all_or_none, size_t max_block_bytes, Job& job) {
+absl::StatusOr<size_t> SmallCalls::Encode(size_t first, bool shares_job, size_t max_block_bytes,
+                                          Job& job) {
+  if (std::exchange(wants_fitted_program_, false)) FitProgramToTable();
   needs_ = NeedsOfCalls(first);
   const bool is_first = job.block.tasks().empty();
   if (!is_first && !fleet_->MayJoin(job.needs, needs_)) return 0;
-  const size_t count = ChooseCalls(first, max_block_bytes, job);
-  if (count == 0 || (all_or_none && first + count < query_->call_count)) return 0;
-  for (size_t scan = 0; scan < scan_count(); ++scan) WriteTask(scan, first, max_block_bytes, job);
+  const LaunchBudget budget = LaunchBudget::OfFastest(*fleet_, needs_);
+  const size_t count = ChooseCalls(first, max_block_bytes, budget, job);
+  const bool is_costly = row_cost_ > LaunchBudget::kCheapRowCost &&
+                         total_cost_ > budget.total() / kCostlyRequestsPerJob;
+  if (count == 0 || (shares_job && (is_costly || first + count < query_->call_count))) return 0;
+  for (size_t scan = 0; scan < scan_count(); ++scan) {
+    RETURN_IF_ERROR(WriteTask(scan, first, max_block_bytes, job));
+  }
+  job.rows += total_rows_ * scan_count();
+  job.cost += total_cost_;
   if (is_first) job.needs = needs_;
   job.needs.fp64 |= needs_.fp64;
   if (needs_.pool != kNoPool) job.needs.pool = needs_.pool;
@@ -122,13 +141,16 @@ void SmallCalls::CoverSourceIfCheaper(size_t first, size_t end, const ScanCost& 
   if (apart >= whole) rows_.Cover(all);
 }
 
-size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const Job& job) {
+size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const LaunchBudget& budget,
+                               const Job& job) {
   const Block& block = job.block;
   ScanCost cost;
   size_t end = query_->call_count;
+  row_cost_ = 0;
   for (size_t scan = 0; scan < scan_count(); ++scan) {
     const ScanInputs& inputs = query_->prepared->scans[scan].inputs;
     cost.Add(*query_, inputs, program(scan), max_block_bytes);
+    row_cost_ += program(scan).row_cost;
     if (inputs.inputs_use_parameters) end = first + 1;
   }
   const bool constants_vary = !query_->parameters.empty();
@@ -141,7 +163,8 @@ size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const Job& 
   rows_.Reset(query_->source, cost.rows, needs_.pool);
   CoverSourceIfCheaper(first, end, cost, input_room);
   segments_.clear();
-  most_rows_ = total_rows_ = 0;
+  most_rows_ = total_rows_ = total_cost_ = 0;
+  const uint64_t max_rows = std::min(kMaxRows, budget.MaxSegmentRows(row_cost_));
   const uint64_t row_room = std::min(max_total_rows_ - std::min(max_total_rows_, job.rows),
                                      query_->prepared->max_step_rows);
   size_t report_bytes = 0;
@@ -149,10 +172,13 @@ size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const Job& 
     const RowRange range = query_->RangeOf(call);
     if (range.count > most_rows_ || call == first) report_bytes = ReportBytes(range.count);
     const size_t count = segments_.size() + 1;
-    if (range.count > kMaxRows || total_rows_ + range.count > row_room ||
+    if (range.count > max_rows || total_rows_ + range.count > row_room ||
         report_bytes > kMaxTableBytes || count * report_bytes > output_room) {
       break;
     }
+    const uint64_t call_cost = budget.CostOfSegment(range.count, row_cost_);
+    const uint64_t spent = job.cost + total_cost_;
+    if (spent > 0 && spent + call_cost > budget.total()) break;
     const auto fits = [&](RowRange rows) {
       return count * bytes_per_call + rows_.bytes() + rows_.BytesToCover(rows) <= input_room;
     };
@@ -164,16 +190,17 @@ size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const Job& 
     segments_.push_back(rows_.SegmentOf(range));
     most_rows_ = std::max(most_rows_, range.count);
     total_rows_ += range.count;
+    total_cost_ += call_cost;
   }
   return segments_.size();
 }
 
-void SmallCalls::WriteTask(size_t scan, size_t first, size_t max_block_bytes, Job& job) {
+absl::Status SmallCalls::WriteTask(size_t scan, size_t first, size_t max_block_bytes, Job& job) {
   const ScanInputs& inputs = query_->prepared->scans[scan].inputs;
   const Program& code = program(scan);
   auto& [values, task, groups] = *scans_[scan];
   Block& block = job.block;
-  values.Bind(*query_, inputs, first, segments_.size());
+  RETURN_IF_ERROR(values.Bind(*query_, inputs, first, segments_.size()));
   task = WriteScan(*query_, inputs, code, values, rows_, TableShape::For(code, groups, most_rows_),
                    max_block_bytes, block);
   task.constants = block.Append(values.CellsOf(code, *query_, first));
@@ -183,9 +210,8 @@ void SmallCalls::WriteTask(size_t scan, size_t first, size_t max_block_bytes, Jo
       block.Append(values.CellsOf(code, *query_, first + i));
   }
   ReserveReports(task, values, 0, segments_.size(), 0, block);
-  block.AddTask(task, segments_);
-
-  job.rows += total_rows_;
+  block.AddTask(task, segments_, code.row_cost);
+  return RequestScope::status();
 }
 
 size_t SmallCalls::SkipPlainReports(const Block& block, size_t index, size_t end) const {

@@ -6,11 +6,12 @@
 #include <optional>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "server/core/entries.h"
 #include "server/scheduler/fleet.h"
 #include "server/scheduler/host_values.h"
 #include "server/scheduler/job.h"
+#include "server/scheduler/launch_budget.h"
 #include "server/scheduler/query.h"
 #include "server/scheduler/row_map.h"
 #include "server/scheduler/scan_task.h"
@@ -30,8 +31,10 @@ class SmallCalls {
   void Reset(const Query& query, Fleet& fleet);
 
   // Adds to the job the calls from `first` on, as far as they are small and fit `max_block_bytes`;
-  // with `all_or_none`, only if that is all of them. Returns how many it added.
-  size_t Encode(size_t first, bool all_or_none, size_t max_block_bytes, Job& job);
+  // and a launch's budget. With `shares_job`, only if that is all of them, and if they are not a
+  // long wait for the job's other requests. Returns how many it added. If it fails, the job's block
+  // is partly written.
+  absl::StatusOr<size_t> Encode(size_t first, bool shares_job, size_t max_block_bytes, Job& job);
 
   // The task of a lone call that was just encoded, if its report can be read with nothing else from
   // here, and the block views nothing here.
@@ -61,21 +64,27 @@ class SmallCalls {
   const Program& program(size_t scan) const;
   size_t scan_count() const { return query_->prepared->scans.size(); }
   Needs NeedsOfCalls(size_t first) const;
-  size_t ChooseCalls(size_t first, size_t max_block_bytes, const Job& job);
+  void FitProgramToTable();
+  size_t ChooseCalls(size_t first, size_t max_block_bytes, const LaunchBudget& budget,
+                     const Job& job);
   size_t ReportBytes(uint64_t rows) const;
   void CoverSourceIfCheaper(size_t first, size_t end, const ScanCost& cost, size_t room);
-  void WriteTask(size_t scan, size_t first, size_t max_block_bytes, Job& job);
+  absl::Status WriteTask(size_t scan, size_t first, size_t max_block_bytes, Job& job);
 
   const Query* query_ = nullptr;
   std::vector<std::unique_ptr<EncodedScan>> scans_;
   // In place of the first scan's: fitted to a resident table, or with full windows.
   std::optional<Program> own_program_;
+  bool wants_fitted_program_ = false;
+  MemoryCharge program_charge_;
   Fleet* fleet_ = nullptr;
   Needs needs_;
   RowMap rows_;
   std::vector<kernels::Segment> segments_;
   uint64_t most_rows_ = 0;
   uint64_t total_rows_ = 0;
+  uint64_t row_cost_ = 0;  // of all the scans
+  uint64_t total_cost_ = 0;
   uint64_t max_total_rows_ = 0;
 };
 

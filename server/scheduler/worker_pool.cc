@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "server/core/out_of_memory.h"
+#include "server/core/status.h"
 #include "server/scheduler/spin.h"
 
 namespace gpuagg::engine {
@@ -21,15 +23,25 @@ WorkerPool::~WorkerPool() {
   for (std::thread& thread : threads) thread.join();
 }
 
-void WorkerPool::Run(std::function<void()> work, bool is_urgent) {
+absl::Status WorkerPool::Run(std::function<void()> work, bool is_urgent) {
   const absl::MutexLock lock(&mutex_);
-  if (is_urgent || running_ < max_running_) return Admit(std::move(work));
-  waiting_.push_back(std::move(work));
+  if (!is_urgent && running_ >= max_running_) {
+    waiting_.push_back(std::move(work));
+    return absl::OkStatus();
+  }
+  if (running_ == threads_.size()) {
+    RETURN_IF_ERROR(CatchOutOfMemory([this] {
+      mutex_.AssertHeld();
+      threads_.emplace_back([this] { Work(); });
+    }));
+  }
+  Admit(std::move(work));
+  return absl::OkStatus();
 }
 
 void WorkerPool::Admit(std::function<void()> work) {
   admitted_.push_back(std::move(work));
-  if (++running_ > threads_.size()) threads_.emplace_back([this] { Work(); });
+  ++running_;
   if (!is_expected_.exchange(false)) wake_.Signal();
 }
 

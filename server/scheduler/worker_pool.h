@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 
 namespace gpuagg::engine {
@@ -21,8 +22,8 @@ class WorkerPool {
   ~WorkerPool();
 
   // Work waits its turn while `max_running` are running, unless it is urgent. The caller must bound
-  // how much is.
-  void Run(std::function<void()> work, bool is_urgent = false);
+  // how much is. Fails, and drops the work, if it needs a thread that cannot be started.
+  absl::Status Run(std::function<void()> work, bool is_urgent = false);
 
  private:
   void ExpectWork() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -260,8 +260,9 @@ absl::Status Builder::Spend(size_t work, int at) {
   if (work_ > kMaxWork) return TooLarge(at);
   // A term also has its arguments, and its signature in `ids_`.
   constexpr size_t kBytesPerTerm = sizeof(Term) + 128;
-  return charge_.Cover(terms_.size() * kBytesPerTerm + work_ * kTextBytesPerNode +
-                       emitted_ * sizeof(Expr));
+  charge_status_.Update(charge_.Cover(terms_.size() * kBytesPerTerm + work_ * kTextBytesPerNode +
+                                      emitted_ * sizeof(Expr)));
+  return charge_status_;
 }
 
 }  // namespace gpuagg::engine::sql

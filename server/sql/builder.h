@@ -4,8 +4,8 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <unordered_map>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "server/core/request_scope.h"
 #include "server/sql/parameters.h"
@@ -58,9 +58,11 @@ class Builder {
 
   Parameters parameters_;
   std::deque<Term> terms_;
-  absl::flat_hash_map<std::string, int> ids_;
+  // Not Abseil's, which a failed allocation leaves unsafe to destroy: this one can be large.
+  std::unordered_map<std::string, int> ids_;
   size_t work_ = 0;
   MemoryCharge charge_;
+  absl::Status charge_status_;  // a refusal is final, as too much work is
   size_t emitted_ = 0;
 };
 

@@ -5,19 +5,24 @@
 #include <utility>
 
 #include "absl/hash/hash.h"
+#include "server/core/program/plan_size.h"
+#include "server/core/request_scope.h"
 #include "server/core/status.h"
 
 namespace gpuagg::engine {
 namespace {
 
 constexpr size_t kFrontShareOfCapacity = 64;
+constexpr size_t kLargestPlansPerCache = 4;
+// Preparing a plan copies parts of it, and analyses all of it in a second tree.
+constexpr size_t kPlanCopiesToPrepare = 3;
 
-size_t BytesOf(const Statement& statement) {
-  size_t bytes = PlanCache::kBytesPerPlan + statement.sql.size();
-  for (const Field& field : statement.schema) bytes += field.name.size() + 1;
+size_t BytesOfEntry(const Statement& statement, const PreparedPlan& plan) {
+  size_t bytes = plan.bytes + sizeof statement + statement.sql.size();
+  for (const Field& field : statement.schema) bytes += sizeof field + field.name.size();
   for (const Parameter& parameter : statement.parameters) {
     const auto* text = parameter.value ? std::get_if<std::string>(&*parameter.value) : nullptr;
-    bytes += 1 + (text != nullptr ? text->size() : 0);
+    bytes += sizeof parameter + (text != nullptr ? text->size() : 0);
   }
   return bytes;
 }
@@ -45,11 +50,14 @@ bool StatementEqual::operator()(const Statement& a, const Statement& b) const {
 absl::StatusOr<PlanCache::PlanPointer> PlanCache::Front::Get(const Statement& statement) {
   if (const auto known = plans_.find(statement); known != plans_.end()) return known->second;
   ASSIGN_OR_RETURN(PlanPointer plan, cache_.Get(statement));
-  if (bytes_ > cache_.capacity_bytes_ / kFrontShareOfCapacity) {
+  const size_t bytes = BytesOfEntry(statement, *plan);
+  const size_t capacity_bytes = cache_.capacity_bytes_ / kFrontShareOfCapacity;
+  if (bytes > capacity_bytes) return plan;
+  if (bytes_ + bytes > capacity_bytes) {
     plans_.clear();
     bytes_ = 0;
   }
-  bytes_ += BytesOf(statement);
+  bytes_ += bytes;
   // With a reference count of its own, so that threads do not fight over the plan's.
   PlanPointer own(std::make_shared<PlanPointer>(plan), plan.get());
   plans_.emplace(statement, own);
@@ -65,16 +73,24 @@ absl::StatusOr<PlanCache::PlanPointer> PlanCache::Get(const Statement& statement
     }
   }
   ASSIGN_OR_RETURN(Plan plan, PlanStatement(statement, limits_));
+  MemoryCharge charge;
+  RETURN_IF_ERROR(charge.Cover(kPlanCopiesToPrepare * BytesOf(plan)));
   ASSIGN_OR_RETURN(PlanPointer prepared, Prepare(std::move(plan)));
+  // Planning may have taken an interruption for a constant's own error.
+  RETURN_IF_ERROR(RequestScope::status());
+  const size_t bytes = BytesOfEntry(statement, *prepared);
+  Statement key = statement;  // here, since the map cannot recover from a copy that throws
 
   const absl::MutexLock lock(&mutex_);
   ++plans_made_;
-  const auto [entry, is_new] = entries_.try_emplace(statement, Entry{prepared});
+  if (bytes > capacity_bytes_ / kLargestPlansPerCache) return prepared;
+  const auto [entry, is_new] = entries_.try_emplace(std::move(key), Entry{prepared, bytes});
   if (!is_new) return entry->second.plan;
   entry->second.use = uses_.insert(uses_.begin(), &entry->first);
-  for (bytes_ += BytesOf(statement); bytes_ > capacity_bytes_; uses_.pop_back()) {
-    bytes_ -= BytesOf(*uses_.back());
-    entries_.erase(entries_.find(*uses_.back()));
+  for (bytes_ += bytes; bytes_ > capacity_bytes_; uses_.pop_back()) {
+    const auto stalest = entries_.find(*uses_.back());
+    bytes_ -= stalest->second.bytes;
+    entries_.erase(stalest);
   }
   return prepared;
 }

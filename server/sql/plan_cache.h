@@ -29,9 +29,9 @@ class PlanCache {
  public:
   using PlanPointer = std::shared_ptr<const PreparedPlan>;
 
-  // A plan counts as its statement's text and kBytesPerPlan more. It takes memory in proportion.
-  static constexpr size_t kBytesPerPlan = 256;
-  static constexpr size_t kDefaultCapacityBytes = 2 * kMiB;
+  // Of the memory that plans and their statements hold. One that would take more than a quarter of
+  // it is made anew each time.
+  static constexpr size_t kDefaultCapacityBytes = 32 * kMiB;
 
   // One thread's view, which takes no lock for a plan that it has seen lately.
   class Front {
@@ -49,6 +49,8 @@ class PlanCache {
   explicit PlanCache(const Limits& limits, size_t capacity_bytes = kDefaultCapacityBytes)
       : limits_(limits), capacity_bytes_(capacity_bytes) {}
 
+  // Charges the RequestScope for a plan while it makes it. After that the caller must, since a plan
+  // in use may outlive its place here.
   absl::StatusOr<PlanPointer> Get(const Statement& statement);
 
   uint64_t plans_made() const;
@@ -56,6 +58,7 @@ class PlanCache {
  private:
   struct Entry {
     PlanPointer plan;
+    size_t bytes;
     std::list<const Statement*>::iterator use;
   };
 

@@ -241,7 +241,7 @@ TEST_F(Wire, ThePlanCacheKeepsOnlyRecentPlans) {
   const uint64_t before = PlansMade();
   Send(first);
   EXPECT_EQ(PlansMade(), before);
-  constexpr size_t kOthers = 24;
+  constexpr size_t kOthers = 170;
   for (size_t i = 0; i < kOthers; ++i)
     Send(WithSql("SELECT 1 FROM t" + Repeated(" ", 200'000 + i)));
   EXPECT_EQ(IntsOf(Send(first)), std::vector<int64_t>{6});

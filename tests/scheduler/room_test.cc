@@ -81,17 +81,19 @@ TEST(WorkerPool, UrgentWorkPassesAFullPool) {
   std::promise<void> urgent_is_done;
   {
     WorkerPool pool(1);
-    pool.Run([&] {
-      urgent_is_done.get_future().wait();
-      order.push_back(2);
-    });
-    pool.Run([&] { order.push_back(3); });
-    pool.Run(
-        [&] {
-          order.push_back(1);
-          urgent_is_done.set_value();
-        },
-        /*is_urgent=*/true);
+    EXPECT_TRUE(pool.Run([&] {
+                      urgent_is_done.get_future().wait();
+                      order.push_back(2);
+                    })
+                    .ok());
+    EXPECT_TRUE(pool.Run([&] { order.push_back(3); }).ok());
+    EXPECT_TRUE(pool.Run(
+                        [&] {
+                          order.push_back(1);
+                          urgent_is_done.set_value();
+                        },
+                        /*is_urgent=*/true)
+                    .ok());
   }
   EXPECT_EQ(order, std::vector({1, 2, 3}));
 }

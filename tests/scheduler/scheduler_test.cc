@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "server/core/out_of_memory.h"
+#include "server/scheduler/launch_budget.h"
 #include "server/scheduler/supervisor.h"
 
 namespace gpuagg::engine {
@@ -92,6 +94,7 @@ class FakeDevice final : public Device {
 struct Wish {
   size_t input_bytes = 64;
   size_t output_bytes = 0;
+  uint64_t nanoseconds = 0;
   uint64_t cost = 0;
   int slot = kAnySlot;
   bool needs_fp64 = false;
@@ -135,7 +138,8 @@ class SchedulerTest : public ::testing::Test {
     job.block.Write<uint64_t>(job.block.Reserve(wish.input_bytes / kWordBytes), jobs_.size() - 1);
     job.block.ReserveOutput(wish.output_bytes / kWordBytes);
     job.requests = 2;
-    job.cost_nanoseconds = wish.cost;
+    job.cost_nanoseconds = wish.nanoseconds;
+    job.cost = wish.cost;
     job.slot = wish.slot;
     job.needs = wish.needs.value_or(Needs{.fp64 = wish.needs_fp64});
     job.rows = wish.rows;
@@ -201,11 +205,32 @@ TEST_F(SchedulerTest, AnOversizedJobIsRefusedWithoutALaunch) {
 TEST_F(SchedulerTest, SmallJobsPassCostlyOnesWhichKeepTheirOrder) {
   constexpr uint64_t kBudget = Scheduler::kLaunchBudgetNanoseconds;
   FakeDevice& device = StartBusy();
-  for (const uint64_t cost : Names{kBudget - 1, 1, 10 * kBudget, 1, 0}) Submit({.cost = cost});
+  for (const uint64_t time : Names{kBudget - 1, 1, 10 * kBudget, 1, 0})
+    Submit({.nanoseconds = time});
   device.End();
   EXPECT_EQ(device.End(), (Names{1, 2, 5}));
   EXPECT_EQ(device.End(), Names{3});
   EXPECT_EQ(device.End(), Names{4});
+}
+
+TEST_F(SchedulerTest, ALaunchKeepsToItsBudgetAndAlwaysHasRoomForASmallerJob) {
+  FakeDevice& device = StartBusy();
+  const uint64_t budget = LaunchBudget(device.info()).total();
+  for (const uint64_t cost : Names{100 * budget, budget, budget / 2, budget / 2, 1})
+    Submit({.cost = cost});
+  device.End();
+  EXPECT_EQ(device.End(), (Names{1, 3, 5}));
+  EXPECT_EQ(device.End(), (Names{2, 4}));
+}
+
+TEST_F(SchedulerTest, ALackOfHostMemoryFailsALaunchAndNotItsDevice) {
+  FakeDevice& device = StartBusy();
+  Submit();
+  device.End(0, OutOfMemory());
+  EXPECT_EQ(device.End(), Names{1});
+  EXPECT_EQ(member(0).failures, 0);
+  Stop();
+  EXPECT_EQ(jobs_[0].status, OutOfMemory());
 }
 
 TEST_F(SchedulerTest, AJobWaitsForItsOwnSlotWhileOthersUseTheFreeOne) {

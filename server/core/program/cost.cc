@@ -18,9 +18,9 @@ uint64_t FunctionCost(int32_t function) {
     case kernels::kExactRescale:
     case kernels::kExtractFromDate:
     case kernels::kExtractFromTimestamp:
-    case kernels::kTimestampAddMonths:
     case kernels::kTimestampTruncate:
       return 48;
+    case kernels::kTimestampAddMonths:
     case kernels::kFloat4ToNumeric:
     case kernels::kFloat8ToNumeric:
     case kernels::kFloatRoundTo:

@@ -142,7 +142,14 @@ int64_t ToRowValue(const Value& value) {
 }
 
 absl::StatusOr<Value> ApplyNumberFunction(const Expr& expr, const Value& a, const Value& b) {
-  if (HasUnconstrained(expr)) return ApplyUnconstrained(expr, a, b);
+  if (HasUnconstrained(expr)) {
+    constexpr size_t kStepsPerOperator = 32;
+    constexpr size_t kStepsPerPower = 4096;
+    if (!RequestScope::Spend(expr.op == Op::kPower ? kStepsPerPower : kStepsPerOperator)) {
+      return RequestScope::status();
+    }
+    return ApplyUnconstrained(expr, a, b);
+  }
   if (expr.op != Op::kExtract && (expr.type.is_wide() || expr.args.front().type.is_wide() ||
                                   expr.args.back().type.is_wide())) {
     return ApplyWide(expr, a, b);

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "server/core/device.h"
+#include "server/core/program/cost.h"
+#include "server/scheduler/fleet.h"
+
+namespace gpuagg::engine {
+
+// Turns a program's cost (see core/program/cost.h) into the rows that a device may be given at
+// once. A launch cannot be interrupted, so this bounds how long it holds up other requests, and how
+// late a timeout is noticed.
+//
+// A launch lasts as long as all its work takes the whole device, and also as long as its slowest
+// segment. So there is a budget for each, of about 5 ms.
+class LaunchBudget {
+ public:
+  // Programs up to this cost keep the pieces and the small calls that suit the device best.
+  static constexpr uint64_t kCheapRowCost = 256;
+
+  // The bounds on one piece of a large scan, between which its measured speed decides.
+  struct PieceRows {
+    uint64_t least;
+    uint64_t most;
+    uint64_t least_per_segment;
+    uint64_t segment_step;  // a segment's rows should be a multiple of this
+  };
+
+  explicit LaunchBudget(const DeviceInfo& device);
+
+  // For a job that any able device may take. A slower one takes it only if it would finish sooner.
+  static LaunchBudget OfFastest(Fleet& fleet, const Needs& needs);
+
+  // What one job should cost at most.
+  uint64_t total() const { return total_; }
+
+  // The most rows for one segment: never none, however costly they are.
+  uint64_t MaxSegmentRows(uint64_t row_cost) const {
+    return std::max(segment_ / row_cost, fewest_rows_);
+  }
+
+  // What a segment takes of the total, with the work-items that it leaves idle.
+  uint64_t CostOfSegment(uint64_t rows, uint64_t row_cost) const {
+    const uint64_t alone = std::max(rows, kFewestChargedRows) * row_cost;
+    const bool has_team = team_rows_ > 0 && (rows > kMaxRowsAlone || alone > kGpuItemCost);
+    return has_team ? ((rows + team_rows_ - 1) & -team_rows_) * row_cost : alone;
+  }
+
+  PieceRows RowsOfPiece(size_t segments, uint64_t row_cost) const;
+
+ private:
+  // Most instructions work on a whole tile, however few of its rows are live.
+  static constexpr uint64_t kFewestChargedRows = 16;
+  // A GPU gives a longer segment a team.
+  static constexpr uint64_t kMaxRowsAlone = 64;
+
+  const DeviceInfo* device_;
+  uint64_t total_;
+  uint64_t segment_;
+  uint64_t team_rows_ = 0;  // what a GPU's team takes at once, a power of two; 0 on other devices
+  uint64_t fewest_rows_ = kernels::kTileAlignmentRows;  // fewer would take no less time
+};
+
+}  // namespace gpuagg::engine
