@@ -27,6 +27,13 @@ absl::StatusOr<Int128> Bound(absl::string_view text, DataType type) {
   if (type.is_numeric()) return NumericBound(text, type.scale);
   ASSIGN_OR_RETURN(const Value value,
                    ParseValue(text, type.is_integer() ? DataType{TypeId::kInt8} : type));
+  if (type.id == TypeId::kDate) {
+    // Read as a date, a bound has lost its time of day.
+    constexpr int64_t kDayMicroseconds = 86'400'000'000;
+    const Int128 day = std::get<Int128>(value);
+    const absl::StatusOr<Value> time = ParseValue(text, DataType{TypeId::kTimestamp});
+    return time.ok() && std::get<Int128>(*time) > day * kDayMicroseconds ? day + 1 : day;
+  }
   return type.is_float() ? ToOrdered(std::get<double>(value)) : std::get<Int128>(value);
 }
 

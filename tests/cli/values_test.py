@@ -344,7 +344,7 @@ class Values(CliCase):
         outcome = self.gpuagg(*replace, text=column())
         self.assertEqual(outcome.status, 2)
         self.assertIn("--from", outcome.errors)
-        self.gpuagg(*replace, "--from=2024-05-02", text=column())
+        self.gpuagg(*replace, "--from=2024-05-01 12:00", text=column())
         self.gives(self.gpuagg("query", "select x from kept"), "2024-05-01")
 
 
