@@ -127,7 +127,7 @@ class Layouts(CliCase):
     def test_rows_that_only_resemble_extra_ones(self) -> None:
         sql = "select count(*) from t"
         self.gives(self.query(sql, "firm,line,x\nBP,Total assets,1\nBP,Cash,2\n"), "2")
-        self.gives(self.query(sql, "firm,seat,x\nShell,London,1\nTotal,Paris,2\n"), "2")
+        self.gives(self.query(sql, "film,by,x\nHeat,Mann,1\nTotal Recall,Verhoeven,2\n"), "2")
         self.gives(self.query(sql, "firm,x\nShell,1\nTotal,2\n", "--extra-rows=keep"), "2")
         self.gives(self.query(sql, 'k,x\na,1\n"",""\n'), "2")
         self.gives(self.query(sql, "k,x,y\na,-,NA\nb,1,2\nc,,\n"), "3")
@@ -178,6 +178,7 @@ class Layouts(CliCase):
     def test_totals_that_may_be_data(self) -> None:
         sql, many = "select sum(x) from t", "a,b,1\n" * 5000
         labels = ["East total,", "Total east,", "SUBTOTAL,", "East,Total", "Summe Ost,", "Sum,"]
+        labels += ["Total,All", "East total,2024-01-31", "East (total),", "Total: East,"]
         for label in labels:
             with self.subTest(label):
                 text = f"k,j,x\n{many}{label},7\n{many}"
@@ -185,6 +186,7 @@ class Layouts(CliCase):
                 self.gives(self.query(sql, text, "--extra-rows=keep"), "10007")
                 text += "Grand Total,,10000\nAverage,,1\n"
                 self.gives(self.query(sql, text, "--extra-rows=skip"), "10000", "and 2 more")
+        self.fails(self.query(sql, "a,b,c,d,x\np,q,r,Total,2\np,q,r,s,2\n"), "line 2")
         many = "a,1\n" * 5000
         self.fails(self.query(sql, "k,x\n" + many + ",5000\n\n"), "line 5002", "--extra-rows")
         self.gives(
@@ -234,7 +236,8 @@ class Layouts(CliCase):
                 self.fails(self.query(count, text), "t.csv, line 1", "--header or --no-header")
                 self.gives(self.query(count, text, "--header"), "2")
                 self.gives(self.query(count, text, "--no-header"), "3")
-        self.fails(self.query("select * from t", BODY), "--no-header")
+        for text in [BODY, "Oslo,NA\nBodø,2\n"]:
+            self.fails(self.query("select * from t", text), "--no-header")
         self.fails(self.gpuagg("load", "t", "-", text=BODY), "--no-header")
         self.assertIn("--no-header", self.gpuagg("describe", "-", text=BODY).errors)
         self.fails(self.query("select count(column1) from t", ",0,1\n0,5,6\n"), "--no-header")

@@ -212,12 +212,11 @@ bool CsvReader::IsRow() {
   if (options_.extra_rows != RowPolicy::kKeep) {
     if (const char* kind = KindOfExtraRow(is_set_off)) {
       is_watchful_ = true;
-      const bool is_ragged = record.field_count() < names_.size();
       if (options_.extra_rows == RowPolicy::kSkip) {
         Count("not data, and skipped");
         return false;
       }
-      if (!is_ragged) {
+      if (record.field_count() >= names_.size()) {
         status_ = Fault(absl::StrCat(Quoted(Trim(records_->from_record().substr(0, row_bytes()))),
                                      " looks like ", kind,
                                      ", not data; give --extra-rows skip, or --extra-rows keep"));

@@ -96,8 +96,7 @@ class CsvReader {
     return !first.empty() && first[0] > ' ' && first[0] <= '~' && first != header_start_ &&
            !MayHoldTotal(first);
   }
-  // A quick test for a label such as "Total east" in the row's first value, or "Total" in its
-  // second or third field.
+  // A quick test for "Total east" as the row's first value, or "Total" in its first four fields.
   bool MayHoldTotal(std::string_view label) const {
     const auto load = [](const char* bytes) {
       return std::bit_cast<uint32_t>(std::array{bytes[0], bytes[1], bytes[2], bytes[3]}) |
@@ -108,10 +107,12 @@ class CsvReader {
              ((load(at_end ? text.end() - 4 : text.begin()) == load(words)) || ...);
     };
     const std::span<const CsvField> fields = records_->record().fields();
+    const auto ends_so = [&](size_t i) {
+      return i < fields.size() && has(fields[i].raw, true, "otal");
+    };
     return label == "Sum" || has(label, false, "tota", "subt", "summ", "gesa") ||
-           has(label, true, "otal", "tals", "tal:") ||
-           (fields.size() > 2 && has(fields[1].raw, true, "otal")) ||
-           (fields.size() > 3 && has(fields[2].raw, true, "otal"));
+           has(label, true, "otal", "tals", "tal:", "tal)") || ends_so(1) || ends_so(2) ||
+           ends_so(3);
   }
   bool FindRow(bool has_record);
   // False if the record is to be skipped, or on an error.

@@ -47,10 +47,10 @@ Certainty JudgeHeader(Rows rows) {
   bool is_like_data = false;
   for (size_t i = 0; i < rows[0].cells.size(); ++i) {
     const Cell& cell = rows[0].cells[i];
-    if (cell.kind < Kind::kText) continue;
+    if (cell.kind == Kind::kEmpty) continue;
     if (IsValue(cell.kind) && !IsYear(cell)) return Certainty::kDoubtful;
     has_word_above_values |= cell.kind == Kind::kText && ShareOfValues(rows.subspan(1), i) >= 0.5;
-    is_like_data |= IsYear(cell) || Recurs(rows, i);
+    is_like_data |= cell.kind != Kind::kText || Recurs(rows, i);
   }
   if (has_word_above_values) return Certainty::kSure;
   return is_like_data ? Certainty::kDoubtful : Certainty::kAssumed;

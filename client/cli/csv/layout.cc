@@ -42,30 +42,33 @@ void CountColumns(Rows table, size_t usual_fields, Layout& layout) {
   if (filled_columns > layout.column_count) layout.usual_fields = layout.column_count;
 }
 
-// After another field, as in "East,Total", only a label that ends in the word counts.
-bool IsLabelOfTotal(std::string_view text, bool is_first) {
-  if (text.ends_with(':')) text.remove_suffix(1);
-  const std::string_view last_word = text.substr(text.find_last_of(" -") + 1);
-  if (!is_first) return IsAnyOf(last_word, {"total", "subtotal"});
+// A longer label may as well be a film, "Total Recall", or a measure, "Cholesterol total". So it
+// counts only as the row's first value, or where nothing but numbers follows it.
+bool IsLabelOfTotal(std::string_view text, bool is_first, bool ends_text) {
+  text = text.substr(0, text.find_last_not_of(":)") + 1);
   const auto is_total = [](std::string_view word) {
     return IsAnyOf(word, {"total", "totals", "subtotal", "summe", "gesamt", "totaal", "totale"});
   };
+  if (is_total(text.substr(text.find_last_of(" -(") + 1)))
+    return is_first || ends_text || is_total(text);
   // In lower case these are more likely to be data: the names of functions.
-  return text == "Sum" || text == "SUM" || text == "Average" ||
-         is_total(text.substr(0, text.find(' '))) || is_total(last_word);
+  return is_first && ends_text &&
+         (text == "Sum" || text == "SUM" || text == "Average" ||
+          is_total(text.substr(0, text.find_first_of(" :"))));
 }
 
 bool IsTotal(const SampleRow& row, bool may_lack_label) {
   const auto is_filled = [](const Cell& cell) { return cell.kind != Kind::kEmpty; };
   const auto first = std::ranges::find_if(row.cells, is_filled);
   bool has_number = false;
+  bool has_others = false;
   for (auto cell = row.cells.end(); cell != first;) {
     --cell;
-    if (cell->kind > Kind::kNumber) return false;
-    if (cell->kind == Kind::kText) return has_number && IsLabelOfTotal(cell->text, cell == first);
+    if (has_number && IsLabelOfTotal(cell->text, cell == first, !has_others)) return true;
     has_number |= cell->kind == Kind::kNumber;
+    has_others |= cell->kind >= Kind::kText && cell->kind != Kind::kNumber;
   }
-  return has_number && may_lack_label;
+  return has_number && !has_others && may_lack_label;
 }
 
 // Whether some column is filled in every row that is not empty, as a key is.
