@@ -64,7 +64,7 @@ constexpr uint8_t kBits = 0b1101;
 constexpr char kText[] = "abbccc";
 
 TEST(Import, CopiesNothingWhereTheLayoutSuits) {
-  for (const char* format : {"b", "s", "i", "l", "f", "g", "tdD", "tsu:", "tsu:Asia/Tokyo"}) {
+  for (const char* format : {"b", "s", "i", "l", "f", "g", "tdD", "tsu:", "tsu:UTC"}) {
     Batch batch(format, 3, {&kBits, kLongs.data()});
     batch.column.offset = batch.array.offset = 1;
     batch.array.length = 2;

@@ -122,6 +122,24 @@ class Values(CliCase):
             self.read([str(2**53 - 1), "0.5", "1e300"]), "9.007199254740991e+15\n0.5\n1e+300"
         )
 
+    def test_numbers_of_up_to_38_digits(self) -> None:
+        longest = ["-" + "9" * 38, "9" * 38, str(2**63), "7"]
+        self.gives(self.read(longest), "\n".join(longest))
+        sql = "select max(x), sum(x) from t"
+        outcome = self.gpuagg("query", sql, "-", text=long_column("9", str(10**20)))
+        self.gives(outcome, f"{10**20},{10**20 + 9 * MANY}")
+        self.gives(self.query("select x from t where x like '92%'", column(*longest)), longest[2])
+        self.fails(self.read(["1", "1" + "0" * 38]), "line 3", "--type 'x=text'")
+        typed, whole = "--type=x=numeric(38,2)", "9" * 36
+        outcome = self.read([whole + ".994", "-0.5", "1e30"], typed)
+        self.gives(outcome, f"{whole}.99\n-0.50\n{10**30}.00")
+        for past in [whole + ".995", "9" * 39, "4e38"]:
+            self.fails(self.read([past], typed), "out of range")
+        self.gives(self.read(["9.5"], "--type=x=numeric(38,37)"), "9.5" + "0" * 36)
+        self.gpuagg("load", "kept", "-", text=column(*longest[:2]))
+        self.gpuagg("load", "kept", "-", "--append", text=column(*longest[2:]))
+        self.gives(self.gpuagg("query", "select x from kept"), "\n".join(longest))
+
     def test_words_for_null_in_text(self) -> None:
         sql = "select count(*), count(x) from t"
         for flags in [[], ["--type=x=text"]]:

@@ -121,7 +121,7 @@ def test_pandas_times(client):
     [
         [1, "one"],
         [object(), object()],
-        [2**70, 1],
+        [10**38, 1],
         [2**53 + 1, 0.5],
         [1j, 2j],
         [date(2024, 1, 1), datetime(2024, 1, 1, 12)],

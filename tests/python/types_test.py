@@ -28,16 +28,17 @@ SAME_VALUES = [
     (pa.int32(), pa.int32(), [-(2**31), None, 2**31 - 1]),
     (pa.uint32(), pa.int64(), [0, None, 2**32 - 1]),
     (pa.int64(), pa.int64(), [-(2**63), None, 2**63 - 1]),
-    (pa.uint64(), pa.int64(), [0, None, 2**63 - 1]),
+    (pa.uint64(), pa.decimal128(20, 0), [0, None, 2**64 - 1]),
     (pa.float16(), pa.float32(), [0.5, None, 65504.0]),
     (pa.float32(), pa.float32(), [0.25, None, -math.inf]),
     (pa.float64(), pa.float64(), [0.1, None, 5e-324]),
     (pa.decimal32(6, 2), pa.decimal128(6, 2), CENTS),
     (pa.decimal64(6, 2), pa.decimal128(6, 2), CENTS),
     (pa.decimal128(6, 2), pa.decimal128(6, 2), CENTS),
-    (pa.decimal128(38, 2), pa.decimal128(18, 2), CENTS),
-    (pa.decimal256(60, 2), pa.decimal128(18, 2), CENTS),
-    (pa.decimal128(38, 18), pa.decimal128(18, 2), CENTS),
+    (pa.decimal128(38, 2), pa.decimal128(38, 2), [*CENTS, Decimal("-" + "9" * 36 + ".99")]),
+    (pa.decimal256(60, 2), pa.decimal128(38, 2), CENTS),
+    (pa.decimal128(38, 18), pa.decimal128(38, 18), CENTS),
+    (pa.decimal256(76, 38), pa.decimal128(38, 2), CENTS),
     (pa.decimal128(3, -2), pa.decimal128(5, 0), [Decimal(12300), None]),
     (pa.date32(), pa.date32(), [date(1, 1, 1), None, date(9999, 12, 31)]),
     (pa.date64(), pa.date32(), [date(1969, 12, 31), None, date(2024, 2, 29)]),
@@ -85,12 +86,11 @@ def test_text_from_bytes_and_extension_types(client):
 @pytest.mark.parametrize(
     "array, cause",
     [
-        (pa.array([1, 2**63], pa.uint64()), "row 2 has 9223372036854775808"),
         (pa.array([0, 1000, 1001], pa.timestamp("ns")), "row 3 .* to drop its nanoseconds"),
         (pa.array([2**62], pa.timestamp("s")), "row 1"),
         (pa.array([0, 1], pa.date64()), "row 2"),
-        (pa.array([Decimal(10**18)], pa.decimal128(38, 0)), "row 1 has 1000000000000000000"),
-        (pa.array([Decimal("12.000000000000000001")]), "row 1 .* declare"),
+        (pa.array([Decimal(10**38)]), f"row 1 has {10**38}"),
+        (pa.array([Decimal("12." + "0" * 36 + "1")]), "row 1 .* declare"),
         (pa.array([b"ok", b"\xff"]), "row 2 is not UTF-8"),
         (pa.array([[1]]), "no type for list"),
         (pa.array([1], pa.duration("s")), "no type for duration"),
@@ -178,6 +178,30 @@ def test_duckdbs_infinities_stay_infinite(client, kind):
 def test_a_column_of_nulls_has_the_type_that_the_sql_needs(client):
     data = {"a": [None], "b": [None]}
     assert rows(client.query("select sum(a), max(lower(b)) from t", data)) == [(None, None)]
+
+
+def test_wide_numbers_in_queries_and_tables(client):
+    prices = pa.array([Decimal("12.5")] * 2, pa.decimal128(38, 18))
+    data = {"price": prices, "id": [2**64 - 1, 10**37], "h": pa.array([2**63, 7], pa.uint64())}
+    sql = "select sum(price), max(id), max(h) from wide"
+    client.load("wide", data)
+    client.load("wide", {"price": [0.5], "id": [1], "h": [1]}, mode="append")
+    assert rows(client.query(sql, data)) == [(25, 10**37, 2**63)]
+    assert rows(client.query(sql)) == [(25.5, 10**37, 2**63)]
+    # At the columns' own scale each product would have 39 digits.
+    assert rows(client.query("select sum(price * price) from t", data)) == [(312.5,)]
+    assert echo(client, data["h"][1:], types={"x": "int8"}).type == pa.int64()
+    with pytest.raises(gpuagg.DataError, match="one type"):
+        client.query("select x from t", {"x": [10**30, 0.5]})
+
+
+def test_wide_parameters(client):
+    long = Decimal("1234567890123456789012345678.9012345678")
+    for value in (long, long.copy_negate(), 2**64, 10**38 - 1, Decimal("1E+30")):
+        assert rows(client.query("select $1 from t", {"x": [1]}, [value])) == [(value,)]
+    ids = {"x": [10**30, 10**30 + 1]}
+    counts = client.query_many("select count(*) from t where x > $1", ids, [(0,), (10**30,)])
+    assert counts["count"].to_pylist() == [2, 1]
 
 
 def test_sums_past_64_bits(client):

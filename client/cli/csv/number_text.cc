@@ -78,7 +78,7 @@ bool ScanWithMark(char mark, WrittenNumber& number) {
       if (IsDigit(character)) whole = whole * 10 + (character - '0');
     }
     if (whole >= 0x1p53) number.looks |= kExceedsFloat;
-    if (std::ranges::count_if(number.body, IsDigit) > kMaxNumericDigits)
+    if (std::ranges::count_if(number.body, IsDigit) > Type::kMaxPrecision)
       number.looks |= kExceedsNumeric;
   }
   if (first.size() > 1 && first[0] == '0') number.looks = kLooksCode;
@@ -197,14 +197,14 @@ std::optional<float> WrittenNumber::ToFloat(bool may_round) const {
 
 std::optional<absl::int128> WrittenNumber::ToNumeric(Type type, bool may_round) const {
   static constexpr auto kPowers = [] {
-    std::array<__uint128_t, kMaxNumericDigits + 1> powers = {1};
+    std::array<__uint128_t, Type::kMaxPrecision + 1> powers = {1};
     for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
     return powers;
   }();
   if (looks == 0) return {};
   const absl::uint128 limit = kPowers[type.precision];
   absl::uint128 unscaled = 0;
-  if (is_short && places <= type.scale && type.scale <= kMaxNumericDigits / 2) {
+  if (is_short && places <= type.scale && type.scale <= Type::kMaxPrecision / 2) {
     unscaled = digits * kPowers[type.scale - places];
   } else {
     Cursor cursor(Plain(*this));

@@ -12,8 +12,6 @@
 
 namespace gpuagg::cli {
 
-inline constexpr int kMaxNumericDigits = 38;
-
 // A number as people write one: with either decimal mark, and perhaps marks between thousands.
 struct WrittenNumber {
   // Each gives nothing if the number is not of that kind, or is out of range.

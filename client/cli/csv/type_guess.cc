@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "client/cli/csv/number_text.h"
 #include "client/cli/terminal.h"
 
 namespace gpuagg::cli {
@@ -74,7 +73,7 @@ std::vector<Type> TypeGuess::Types(const GuessContext& context) const {
             (has_point ? kLooksEitherWithPoint : kLooksEitherWithComma))) {
       return {kFloat8};
     }
-    if (Has(kLooksHugeInteger)) return {Type::Numeric(kMaxNumericDigits, 0), kText};
+    if (Has(kLooksHugeInteger)) return {Type::Numeric(Type::kMaxPrecision, 0), kText};
     return {kInt8};
   }
   if (HasOnly(kDateColumnLooks)) {

@@ -40,8 +40,8 @@ int64_t GreatestOfWidth(size_t width) {
 }
 
 // The greatest value of a type that is stored as an integer, but for infinity.
-int64_t GreatestOf(Type type) {
-  if (type.id == TypeId::kNumeric) return static_cast<int64_t>(PowerOfTen(type.precision)) - 1;
+absl::int128 GreatestOf(Type type) {
+  if (type.id == TypeId::kNumeric) return PowerOfTen(type.precision) - 1;
   const int64_t greatest = GreatestOfWidth(WidthOf(type));
   return type.id >= TypeId::kDate ? greatest - 1 : greatest;
 }
@@ -55,19 +55,19 @@ absl::Status WouldLose(const ArrowFormat& format, size_t row, bool is_too_fine) 
                                   : "has nanoseconds, and a " + type + " holds microseconds";
   } else if (is_too_fine) {
     problem = "has more decimal places than " + type + " holds";
-  } else if (id == TypeId::kNumeric && format.type.scale > 0) {
-    problem += "; a numeric holds 18 digits, so give the column a type with a smaller scale";
+  } else if (format.type.precision == Type::kMaxPrecision && format.type.scale > 0) {
+    problem += "; a numeric holds 38 digits, so give the column a type with a smaller scale";
   }
   return absl::OutOfRangeError(absl::StrCat("row ", row, " of a batch ", problem));
 }
 
-// `load` gives a slot's integer, as a type that can hold the format's divisor.
+// `load` gives a slot's integer, as a type that can hold the format's divisor and its values.
 template <typename Loader>
 absl::Status Rescale(Slots slots, size_t first_row, const ArrowFormat& format, Loader load,
                      std::string& values) {
   using Wide = decltype(load(0));
-  const int64_t top = GreatestOf(format.type);
-  const int64_t bottom = format.type.id == TypeId::kNumeric ? -top : -top - 1;
+  const absl::int128 top = GreatestOf(format.type);
+  const absl::int128 bottom = format.type.id == TypeId::kNumeric ? -top : -top - 1;
   const auto greatest = static_cast<Wide>(top / format.multiplier);
   const auto least = static_cast<Wide>(bottom / format.multiplier);
   const auto divisor = static_cast<Wide>(format.divisor);
@@ -92,7 +92,11 @@ absl::Status Rescale(Slots slots, size_t first_row, const ArrowFormat& format, L
       value /= divisor;
     }
     if (value < least || value > greatest) return WouldLose(format, first_row + row, false);
-    store(static_cast<uint64_t>(value) * multiplier, row);
+    if (width == sizeof(absl::int128)) {
+      Store(value * format.multiplier, row, values);
+    } else {
+      store(static_cast<uint64_t>(value) * multiplier, row);
+    }
   }
   return absl::OkStatus();
 }
@@ -113,7 +117,8 @@ absl::Status ConvertIntegers(const void* buffer, Slots slots, size_t first_row,
     return rescale([&](int64_t slot) { return LoadWide(buffer, words, slot); });
   }
   return WithIntegerType(format.values, [&]<typename Integer>(Integer) {
-    if (std::is_same_v<Integer, uint64_t> || format.divisor > std::numeric_limits<int64_t>::max()) {
+    if (std::is_same_v<Integer, uint64_t> || WidthOf(format.type) > sizeof(int64_t) ||
+        format.divisor > std::numeric_limits<int64_t>::max()) {
       return rescale([&](int64_t slot) { return absl::int128(Load<Integer>(buffer, slot)); });
     }
     return rescale([&](int64_t slot) { return static_cast<int64_t>(Load<Integer>(buffer, slot)); });

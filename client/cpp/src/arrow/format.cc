@@ -42,7 +42,7 @@ constexpr std::pair<const char*, Values> kFixedFormats[] = {
     {"C", {{Storage::kUnsigned, 1}, TypeId::kInt2}},
     {"S", {{Storage::kUnsigned, 2}, TypeId::kInt4}},
     {"I", {{Storage::kUnsigned, 4}, TypeId::kInt8}},
-    {"L", {{Storage::kUnsigned, 8}, TypeId::kInt8}},
+    {"L", {{Storage::kUnsigned, 8}, Type::Numeric(20, 0)}},
     {"e", {{Storage::kFloat, 2}, TypeId::kFloat4}},
     {"f", {{Storage::kFloat, 4}, TypeId::kFloat4}},
     {"g", {{Storage::kFloat, 8}, TypeId::kFloat8}},
@@ -71,15 +71,14 @@ std::optional<Values> ReadDecimal(absl::string_view arguments) {
   if (words.size() < 2 || !absl::SimpleAtoi(words[0], &precision) ||
       !absl::SimpleAtoi(words[1], &scale) ||
       (words.size() > 2 && !absl::SimpleAtoi(words[2], &bits)) || precision < 1 ||
-      scale > kMaxScale || scale < -Type::kMaxInputPrecision ||
+      scale > kMaxScale || scale < -Type::kMaxPrecision ||
       (bits != 32 && bits != 64 && bits != 128 && bits != 256)) {
     return std::nullopt;
   }
   const int64_t digits = int64_t{precision} + std::max(-scale, 0);
-  return Values{
-      {Storage::kSigned, bits / 8},
-      Type::Numeric(std::min<int64_t>(digits, Type::kMaxInputPrecision), std::max(scale, 0)),
-      scale};
+  return Values{{Storage::kSigned, bits / 8},
+                Type::Numeric(std::min<int64_t>(digits, Type::kMaxPrecision), std::max(scale, 0)),
+                scale};
 }
 
 std::optional<Values> ReadValues(absl::string_view format) {
@@ -111,7 +110,7 @@ absl::Status SetType(const Values& values, Type type, ArrowFormat& format) {
   format.values = values.storage;
   format.type = type;
   if (type.id == TypeId::kNumeric &&
-      (type.precision < 1 || type.precision > Type::kMaxInputPrecision || type.scale > kMaxScale)) {
+      (type.precision < 1 || type.precision > Type::kMaxPrecision || type.scale > kMaxScale)) {
     return absl::InvalidArgumentError(TypeName(type) + " is not a type that a column can have");
   }
   if (IsExact(values.type) && IsExact(type)) {
@@ -161,7 +160,9 @@ absl::StatusOr<ArrowFormat> ReadArrowFormat(const ArrowSchema& column, std::opti
     const ArrowSchema* index = is_run_ends ? schema->children[0] : schema;
     if (index == nullptr || index->format == nullptr) return Malformed();
     const std::optional<Values> integers = ReadValues(index->format);
-    if (!integers || !IsInteger(integers->type) || format.indirections.size() == kMaxIndirections) {
+    const bool is_index =
+        integers && (IsInteger(integers->type) || integers->storage.kind == Storage::kUnsigned);
+    if (!is_index || format.indirections.size() == kMaxIndirections) {
       return Malformed();
     }
     format.indirections.push_back({is_run_ends, integers->storage});

@@ -14,6 +14,7 @@ _TEXT = pa.large_string()
 _INDEX = pa.int32()
 # Holds any value that a numeric does, at any scale.
 _WIDE_DECIMAL = pa.decimal256(76, 38)
+_UINT64_DIGITS = 20
 _INTEGERS = (_types.INT2, _types.INT4, _types.INT8)
 _FLOATS = (_types.FLOAT4, _types.FLOAT8)
 _TIMES = (_types.DATE, _types.TIMESTAMP, _types.TIMESTAMPTZ)
@@ -221,7 +222,7 @@ def _convert_number(array: pa.Array, wanted: Wanted) -> pa.Array:
         # From text the rounding is correct, and the server refuses what is too large.
         return array.cast(_TEXT) if from_float else array.cast(_TEXT).cast(target)
     try:
-        if from_decimal:
+        if from_decimal or (not from_float and target.precision - target.scale >= _UINT64_DIGITS):
             return array.cast(target)
         # A float stands for its shortest digits: 0.1, not 0.1000000000000000055.
         return (array.cast(_TEXT) if from_float else array).cast(_WIDE_DECIMAL).cast(target)

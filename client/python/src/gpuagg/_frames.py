@@ -13,6 +13,7 @@ from gpuagg._batches import Rows
 from gpuagg._convert import Wanted
 from gpuagg._errors import DataError, column_error
 from gpuagg._source import SMALL_ROWS, Source, aligned
+from gpuagg._types import MAX_DIGITS
 
 
 class ArrowTable(Source):
@@ -161,7 +162,11 @@ def _of_values(values: Any, *, nan_is_null: bool) -> pa.Array | pa.ChunkedArray:
         values = values.to_numpy()
     elif getattr(dtype, "byteorder", None) == ">":
         values = values.astype(values.dtype.newbyteorder("="))
-    array = pa.array(values, from_pandas=nan_is_null)
+    try:
+        array = pa.array(values, from_pandas=nan_is_null)
+    except OverflowError:
+        # Some are whole numbers past 64 bits.
+        array = pa.array(values, pa.decimal128(MAX_DIGITS, 0), from_pandas=nan_is_null)
     if pa.types.is_temporal(array.type) and (dtype is None or str(dtype) == "object"):
         _check_times(values, array)
     return array

@@ -122,8 +122,9 @@ def _type_of_texts(values: Sequence[Any]) -> SqlType:
         decimals = [Decimal(value) for value in values]
         scale = max(0, *(-int(value.as_tuple().exponent) for value in decimals))
         whole_digits = max(0, *(value.adjusted() + 1 for value in decimals))
-        if whole_digits + scale <= _types.MAX_DIGITS:
-            return _types.numeric(_types.MAX_DIGITS, scale)
+        for precision in (_types.NARROW_DIGITS, _types.MAX_DIGITS):
+            if whole_digits + scale <= precision:
+                return _types.numeric(precision, scale)
     return _types.TEXT
 
 

@@ -66,6 +66,8 @@ class Typing:
     def __init__(self, declared: Mapping[str, str] | None) -> None:
         self._declared = {name: _types.parse_type(text) for name, text in (declared or {}).items()}
         self._fitted: dict[str, SqlType] = {}
+        # The columns of the latest plan.
+        self.in_use: Sequence[Wanted] = ()
         self.key: tuple[object, ...] = tuple(self._declared.items())
 
     def declared_in(self, source: Source) -> dict[int, SqlType]:
@@ -91,15 +93,18 @@ class Typing:
                 yield Wanted(position, name, _types.TEXT if is_null else source.sql_type(position))
 
     def fitting(self, source: Source, run: Callable[[], T]) -> T:
-        """Runs again, with fewer decimal places, if a wide decimal has too many to fit.
+        """Runs again, with fewer decimal places, if wide decimals have too many to fit.
 
-        A decimal(38,18) holds 12.5 in 20 digits, of which 17 say nothing.
+        A decimal(38,18) holds 12.5 in 20 digits, of which 17 say nothing. Its square needs 39.
         """
         while True:
             try:
                 return run()
             except DataError as error:
-                if error.column not in source.names or not self._fit(source, str(error.column)):
+                names = [error.column]
+                if error.column is None and "numeric" in str(error):
+                    names = [column.name for column in self.in_use]
+                if not [n for n in source.names if n in names and self._fit(source, n)]:
                     raise
 
     def _fit(self, source: Source, name: str) -> bool:
@@ -137,8 +142,10 @@ class Planner:
 
     def plan(self, source: Source, control: Control) -> Plan:
         if known := self.known_plan(source):
+            self._typing.in_use = known.columns
             return known
         plan = self._make_plan(source, control)
+        self._typing.in_use = plan.columns
         plans, key = self._session.plans, self._key(source)
         if len(plans) >= _MAX_PLANS:
             plans.clear()

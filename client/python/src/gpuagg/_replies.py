@@ -94,7 +94,7 @@ def _decode_column(column: Message, rows: int) -> pa.Array:
     if sql_type == _types.TEXT:
         buffers.insert(1, pa.py_buffer(column.offsets))
     final_type = _types.result_type(sql_type)
-    if sql_type.type == _types.NUMERIC_ID and sql_type.precision <= _types.MAX_DIGITS:
+    if sql_type.type == _types.NUMERIC_ID and sql_type.precision <= _types.NARROW_DIGITS:
         # Widened as whole numbers, which fit whatever the scale is.
         narrow = pa.Array.from_buffers(pa.int64(), rows, buffers)
         return narrow.cast(pa.decimal128(19, 0)).view(final_type)

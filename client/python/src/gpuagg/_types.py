@@ -9,7 +9,9 @@ import pyarrow as pa
 from gpuagg import _api
 from gpuagg._errors import OptionError
 
-MAX_DIGITS = 18
+MAX_DIGITS = 38
+# A numeric of up to this precision is sent in 64 bits, and any other in 128.
+NARROW_DIGITS = 18
 _UTC = re.compile(r"(Etc/)?(UTC|GMT)|Z|[-+]00:?00", re.IGNORECASE)
 
 
@@ -70,7 +72,7 @@ _OF_ARROW = {arrow_type: sql_type for sql_type, (_, arrow_type) in _PLAIN.items(
     pa.uint8(): INT2,
     pa.uint16(): INT4,
     pa.uint32(): INT8,
-    pa.uint64(): INT8,
+    pa.uint64(): SqlType(NUMERIC_ID, 20, 0),
     pa.float16(): FLOAT4,
     pa.date64(): DATE,
     pa.large_string(): TEXT,
@@ -101,7 +103,7 @@ def parse_type(name: str) -> SqlType:
         if 1 <= first <= MAX_DIGITS and scale <= first:
             return numeric(first, scale)
         raise OptionError(
-            "numeric needs a precision from 1 to 18 and a scale no greater, as in numeric(12,2)"
+            "numeric needs a precision from 1 to 38 and a scale no greater, as in numeric(12,2)"
         )
     plain = _SPELLINGS.get(words)
     if plain and not modifier:
@@ -122,7 +124,7 @@ def wire_type(sql_type: SqlType) -> pa.DataType:
     """The Arrow type whose buffers are those of a Column message."""
     if sql_type.type != NUMERIC_ID:
         return _PLAIN[sql_type][1]
-    make = pa.decimal64 if sql_type.precision <= MAX_DIGITS else pa.decimal128
+    make = pa.decimal64 if sql_type.precision <= NARROW_DIGITS else pa.decimal128
     return make(sql_type.precision, sql_type.scale)
 
 
@@ -160,7 +162,7 @@ def local_zone(arrow_type: pa.DataType) -> str | None:
 
 def is_wide_decimal(arrow_type: pa.DataType) -> bool:
     values = value_type(arrow_type)
-    return bool(pa.types.is_decimal(values) and max(values.precision, values.scale) > MAX_DIGITS)
+    return bool(pa.types.is_decimal(values) and max(values.precision, values.scale) > NARROW_DIGITS)
 
 
 def natural_type(arrow_type: pa.DataType) -> SqlType | None:
