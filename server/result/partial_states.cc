@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <numeric>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -167,8 +168,8 @@ absl::Status Damaged() { return absl::InvalidArgumentError("the partial states a
 // return false have been refused memory.
 class BlockReader {
  public:
-  BlockReader(Decoder& in, std::span<const Scan> stored, Groups& groups)
-      : in_(in), stored_(stored), groups_(groups) {}
+  BlockReader(Decoder& in, const StateFormats::Format& format, Groups& groups)
+      : in_(in), format_(format), groups_(groups) {}
 
   absl::Status MergeBlock() {
     const size_t scan = in_.Unsigned(groups_.plan->scans.size() - 1);
@@ -176,11 +177,12 @@ class BlockReader {
     GroupTable& table = *groups_.tables[scan];
     GroupKey keys[kMaxBlockGroups];
     for (size_t i = 0; i < count; ++i) {
-      if (!ReadKeys(stored_[scan], table, keys[i], display_scales_[i]))
+      if (!ReadKeys(format_.scans[scan], table, keys[i], display_scales_[i]))
         return groups_.budget.Refusal();
     }
     if (count == 0 || !in_.ok()) return Damaged();
 
+    const std::vector<size_t>& first_uses = format_.first_uses[scan];
     GroupId groups[kMaxBlockGroups];
     if (!table.FindOrAdd({keys, count}, groups)) return groups_.budget.Refusal();
     for (size_t i = 0; i < count; ++i) {
@@ -189,10 +191,8 @@ class BlockReader {
         if (!table.scan().keys[key].type.is_unconstrained()) continue;
         table.NoteDisplayScale(record, key, display_scales_[i][key]);
       }
-      for (size_t state = 0; state < table.slots().size(); ++state) {
-        if (!MergeState(stored_[scan].states[state], table, state, record))
-          return groups_.budget.Refusal();
-      }
+      if (!MergeStates(format_.scans[scan], first_uses, table, record))
+        return groups_.budget.Refusal();
       if (scan == 0) RequireCountedStates(table, record);
       if (!in_.ok()) return Damaged();
     }
@@ -240,6 +240,19 @@ class BlockReader {
       } else if (!InternWideKey(cell.number, groups_.texts, word)) {
         return false;
       }
+    }
+    return true;
+  }
+
+  bool MergeStates(const Scan& stored, std::span<const size_t> first_uses, GroupTable& table,
+                   uint64_t* record) {
+    starts_.clear();
+    for (size_t state = 0; state < first_uses.size(); ++state) {
+      starts_.push_back(in_);
+      const bool is_read_again = first_uses[state] != state;
+      if (is_read_again) in_ = starts_[first_uses[state]];
+      if (!MergeState(stored.states[state], table, state, record)) return false;
+      if (is_read_again && in_.ok()) in_ = starts_[state];
     }
     return true;
   }
@@ -342,24 +355,38 @@ class BlockReader {
   }
 
   Decoder& in_;
-  std::span<const Scan> stored_;
+  const StateFormats::Format& format_;
   Groups& groups_;
   std::array<DisplayScales, kMaxBlockGroups> display_scales_;
   Value last_number_;
+  std::vector<Decoder> starts_;  // of the states of the group being read
   bool count_overflowed_ = false;
 };
 
 }  // namespace
 
 StateFormats::StateFormats(const Plan& plan, std::span<const Value> parameters)
-    : plan_(plan), parameters_(parameters), current_{Fingerprint(plan, parameters), plan.scans} {}
+    : plan_(plan), parameters_(parameters), current_{Fingerprint(plan, parameters), plan.scans} {
+  for (const Scan& scan : plan.scans) {
+    std::vector<size_t>& uses = current_.first_uses.emplace_back(scan.states.size());
+    std::iota(uses.begin(), uses.end(), 0);
+  }
+}
 
 const StateFormats::Format& StateFormats::Of(uint64_t version) {
   if (version == kVersion) return current_;
-  if (version_1_scans_.empty()) {
-    version_1_scans_ = Version1Scans(plan_);
-    version_1_ = {Version1Fingerprint(version_1_scans_, parameters_), version_1_scans_};
+  if (!version_1_scans_.empty()) return version_1_;
+  version_1_.scans = version_1_scans_ = Version1Scans(plan_);
+  std::vector<Scan> as_stored;
+  for (const Scan& scan : version_1_scans_) {
+    Scan& stored = as_stored.emplace_back(Scan{.keys = scan.keys});
+    std::vector<size_t>& uses = version_1_.first_uses.emplace_back();
+    for (const State& state : scan.states) {
+      uses.push_back(std::ranges::find(scan.states, state) - scan.states.begin());
+      if (uses.back() + 1 == uses.size()) stored.states.push_back(state);
+    }
   }
+  version_1_.fingerprint = Version1Fingerprint(as_stored, parameters_);
   return version_1_;
 }
 
@@ -396,7 +423,7 @@ absl::Status MergePart(absl::string_view part, StateFormats& formats, Groups& gr
         "the partial states were made for other columns, types, filters, group keys, aggregates or "
         "parameters: merge them with the SQL, the schema and the parameters that made them");
   }
-  BlockReader reader(in, format.scans, groups);
+  BlockReader reader(in, format, groups);
   while (!in.done()) RETURN_IF_ERROR(reader.MergeBlock());
   return absl::OkStatus();
 }

@@ -38,6 +38,8 @@ class StateFormats {
   struct Format {
     uint64_t fingerprint;
     std::span<const Scan> scans;  // for the types of the keys and states
+    // For each state of each scan, the first that is stored as it is. Only that one is in a part.
+    std::vector<std::vector<size_t>> first_uses;
   };
 
   StateFormats(const Plan& plan, std::span<const Value> parameters);

@@ -6,6 +6,7 @@
 
 #include "server/core/entries.h"
 #include "server/core/program/inputs.h"
+#include "server/core/program/ranges.h"
 #include "server/core/scalar/evaluate.h"
 
 namespace gpuagg::engine::result {
@@ -71,12 +72,12 @@ Expr OnFloats(const Expr& expr, Expr old) {
 // The arm of a choice with the fixed scale that it had before it became unconstrained, if it had
 // one.
 std::optional<Expr> FixedScaleArm(const Expr& arm) {
-  if (arm.op == Op::kCast && arm.args[0].type.is_numeric()) return arm.args[0];
+  if (arm.op == Op::kCast && arm.args[0].type.is_exact_number()) return arm.args[0];
   if (arm.op != Op::kConstant) return std::nullopt;
   const auto* number = std::get_if<Numeric>(&arm.value);
   const int scale = number == nullptr ? 0 : kernels::display_scale_in(number->scales);
   if (scale >= kLeastQuotientScale) return std::nullopt;
-  return Cast(arm, DataType::Numeric(1 + kMaxDigits / 2, scale));
+  return Cast(arm, DataType::Numeric(kMaxDigits, scale));
 }
 
 // A choice between fixed scales keeps each arm's own when it is divided. Version 1 padded them all.
@@ -84,19 +85,22 @@ std::optional<Expr> Padded(Expr choice) {
   if (choice.op != Op::kCase && choice.op != Op::kCoalesce) return std::nullopt;
   int whole_digits = 1;
   int scale = 0;
+  std::vector<Expr*> arms;
   for (Expr& arm : choice.args) {
     if (!arm.type.is_unconstrained()) continue;
     std::optional<Expr> fixed = FixedScaleArm(arm);
     if (!fixed) return std::nullopt;
-    arm = *std::move(fixed);
-    if (arm.op != Op::kConstant)
-      whole_digits = std::max(whole_digits, arm.type.precision - arm.type.scale);
+    arms.push_back(&(arm = *std::move(fixed)));
+    const auto* number = std::get_if<Int128>(&arm.value);
+    const ValueRange range =
+        number != nullptr ? ValueRange{*number, *number} : RangeOfType(arm.type);
+    if (arm.op != Op::kConstant || number != nullptr) {
+      whole_digits = std::max(whole_digits, DigitBounds::OfExact(range, arm.type.scale).greatest);
+    }
     scale = std::max<int>(scale, arm.type.scale);
   }
   choice.type = DataType::Numeric(std::min(whole_digits + scale, kMaxDigits), scale);
-  for (Expr& arm : choice.args) {
-    if (arm.type.is_numeric()) arm = Cast(std::move(arm), choice.type);
-  }
+  for (Expr* arm : arms) *arm = Cast(std::move(*arm), choice.type);
   return choice;
 }
 

@@ -39,6 +39,11 @@ QUERIES = {
     "The top ten rows by an expression": "select id, v3 from x order by v3 * v2 desc, id limit 10",
     "The top ten rows by text": "select id, code from x order by code, id limit 10",
     "A tenth of the rows selected": "select id, id6, v3 from x where id4 <= 10",
+    "A numeric product that fits 64 bits": "select id4, sum(price * v1) from x group by 1",
+    "A numeric product that needs 128": "select id4, sum(price * rate) from x group by 1",
+    "The maximum of such numerics": "select id4, max(price * rate) from x group by 1",
+    "A numeric quotient in each row": "select id4, sum(price / v2) from x group by 1",
+    "A numeric `avg` of many groups": "select id6, round(avg(price), 9) > 5e6 from x group by 1",
 }
 # DuckDB rounds a float sum at every step.
 TOLERANCE = 1e-9
@@ -55,7 +60,9 @@ def table_sql(data: Data) -> str:
         select *, 'id' || {data.below(100, 6)} as name, 'id' || id6 as code,
           id6::bigint * 1000000007 as sparse,
           pow({keys}, {data.below(1_000_000, 7)} / 1000000)::int as zipf,
-          case when {data.below(10, 8)} > 0 then {data.below(1_000_000, 9)} / 7 end as holey
+          case when {data.below(10, 8)} > 0 then {data.below(1_000_000, 9)} / 7 end as holey,
+          ({data.below(1_000_000_000, 10)} * 0.01)::decimal(20, 2) as price,
+          ({data.below(1_000_000_000, 11)} * 0.000001001)::decimal(18, 9) as rate
         from ({data.x()})"""
 
 

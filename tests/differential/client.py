@@ -189,21 +189,39 @@ class Client:
         replies = stream((m.SerializeToString() for m in messages), timeout=REQUEST_SECONDS)
         return [*map(self._message(reply).FromString, replies)]
 
-    def _scan(self, table: Table, request: Request) -> Outcome:
+    def _scan_replies(
+        self, table: Table, request: Request, contents: list[dict[str, object]], form: str
+    ) -> list[Any]:
         query = {
             "sql": request.sql,
             "schema": [encode_field(column) for column in table.columns],
             "parameters": [encode_column(parameter) for parameter in request.parameters],
+            "result_form": f"RESULT_FORM_{form}",
         }
-        pieces = uneven_pieces(table, *(request.ranges or [(0, table.row_count)])[0])
         message = self._message("AggregateScanRequest")
-        messages = [message(query=query), *(message(batch=encode_batch(p)) for p in pieces)]
+        messages = [message(query=query), *(message(**fields) for fields in contents)]
+        return self._stream("AggregateScan", messages, "AggregateReply")
+
+    def _scan_outcome(
+        self, table: Table, request: Request, contents: list[dict[str, object]]
+    ) -> Outcome:
         try:
-            return decode_parts(self._stream("AggregateScan", messages, "AggregateReply"), request)[
-                0
-            ]
+            return decode_parts(self._scan_replies(table, request, contents, "ARROW"), request)[0]
         except grpc.RpcError as error:
             return failure(error, request)
+
+    def _scan(self, table: Table, request: Request) -> Outcome:
+        pieces = uneven_pieces(table, *(request.ranges or [(0, table.row_count)])[0])
+        return self._scan_outcome(table, request, [{"batch": encode_batch(p)} for p in pieces])
+
+    def partial_states(self, table: Table, request: Request) -> list[bytes]:
+        contents: list[dict[str, object]] = [{"batch": encode_batch(table)}]
+        replies = self._scan_replies(table, request, contents, "PARTIAL_STATES")
+        return [part for reply in replies for part in reply.partial_states]
+
+    def merge(self, table: Table, request: Request, states: list[bytes]) -> Outcome:
+        """The table gives only its schema."""
+        return self._scan_outcome(table, request, [{"partial_states": states}])
 
     def _send(self, table: Table, request: Request) -> list[Outcome]:
         table = table.named_in(request.sql)
