@@ -9,6 +9,7 @@ import collections
 import itertools
 import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
@@ -24,11 +25,8 @@ from terms import Term
 
 QUERIES_PER_TABLE = 40
 ZONES = ["UTC", "UTC", "America/New_York", "America/Sao_Paulo", "Australia/Lord_Howe", "Etc/GMT-3"]
-# The generator's own functions, with PostgreSQL's numerics.
+# The generator rounds floats to some places, as the server can.
 FUNCTIONS = """
-DROP FUNCTION exact_quotient, shorten;
-CREATE FUNCTION shorten(x anyelement) RETURNS float8 IMMUTABLE LANGUAGE sql AS 'SELECT x::numeric';
-CREATE FUNCTION exact_quotient(a numeric, b numeric) RETURNS numeric IMMUTABLE RETURN a / b;
 CREATE FUNCTION round_float(x numeric, n int4) RETURNS numeric IMMUTABLE RETURN round(x, n);
 CREATE FUNCTION round(x float8, n int4) RETURNS float8 IMMUTABLE RETURN round_float(x, n);
 CREATE FUNCTION round(x int2, n int4) RETURNS numeric IMMUTABLE RETURN round(x::numeric, n);
@@ -37,6 +35,8 @@ CREATE FUNCTION round(x int8, n int4) RETURNS numeric IMMUTABLE RETURN round(x::
 """
 # What docs/postgres.md gives as limits.
 LIMITS = re.compile(r"timestamp out of range|SQL text")
+# The generator guards only a numeric divisor with NULLIF, which the extension spells as a CASE.
+QUOTIENT, PUSHED_QUOTIENT = "/ NULLIF(", "/ CASE WHEN"
 
 SAME, EXACT, SAME_ERROR = "same rows", "same but for an exact float", "same error"
 WITHOUT_ARITHMETIC = "same rows once numeric_arithmetic is off"
@@ -61,6 +61,20 @@ def settled(query: Query) -> Query:
     ties = [(term, "") for term in query.outputs if term.varies]
     order = [*query.order, *ties] if query.order or query.is_cut else []
     return replace(query, order=order, ranges=[])
+
+
+def divides(query: Query) -> bool:
+    """Whether it has a quotient of numerics where pushing that saves fetching rows or groups."""
+    terms = [query.where, query.having, *query.keys]
+    terms += [aggregate.call for aggregate in query.used_aggregates().values()]
+    terms += [term for term, _ in query.order if query.limit]
+    return any(term and term.varies and QUOTIENT in term.sql for term in terms)
+
+
+def chosen_queries(random: Random, table: Table, share_dividing: float) -> Iterator[Query]:
+    queries = draw_queries(random, table)
+    for _ in range(QUERIES_PER_TABLE):
+        yield next(filter(divides, queries) if random.random() < share_dividing else queries)
 
 
 def without_negative_zero(table: Table) -> Table:
@@ -103,7 +117,7 @@ class Session:
             SET timezone = '{random.choice(ZONES)}';
             SET plan_cache_mode = force_{random.choice(["generic", "custom"])}_plan""")
         for name, declared_type in zip(names, declared, strict=True):
-            if declared_type == "numeric":
+            if declared_type == "numeric" and random.random() < 0.7:
                 self.cursor.execute(f"UPDATE plain.t SET {name} = trim_scale({name})")
         self.cursor.execute("""
             SELECT gpuagg_load('gpu', 't', 'TABLE plain.t');
@@ -199,18 +213,24 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1, help="the first table's; the next adds 1")
     parser.add_argument("--tables", type=int, default=30)
+    parser.add_argument(
+        "--dividing",
+        type=float,
+        default=0.25,
+        help="the share of queries that must divide numerics",
+    )
     parser.add_argument("--show-unverified", action="store_true")
     options = parser.parse_args()
     unverified = [OTHER_ERROR, ORDER, LIMIT]
     verdicts: collections.Counter[str] = collections.Counter()
-    grouped = pushed = 0
+    grouped = pushed = dividing = divided = 0
     # A local float sum depends on the order of its rows, which a sort on one side would change.
     with start_cluster("jit=off", "enable_sort=off") as cluster:
         session = Session(cluster.connect(), cluster.serve("--small").address)
         for seed in range(options.seed, options.seed + options.tables):
             random = Random(seed)
             table = without_negative_zero(draw_table(random, ROW_COUNTS))
-            queries = list(itertools.islice(draw_queries(random, table), QUERIES_PER_TABLE))
+            queries = list(chosen_queries(random, table, options.dividing))
             session.load(table, random)
             for query in map(settled, queries):
                 sql = without_median(query.request().sql)
@@ -218,21 +238,25 @@ def main() -> int:
                 lines = [str(row[0]) for row in plan.rows]
                 grouped += query.is_grouped
                 pushed += query.is_grouped and any("Foreign Scan  (" in line for line in lines)
+                remote = [line.strip() for line in lines if "Remote SQL" in line]
+                dividing += divides(query)
+                divided += divides(query) and any(PUSHED_QUOTIENT in line for line in remote)
                 for call in range(query.call_count):
                     verdict, answers = session.judge(table, query, call, sql)
                     verdicts[verdict] += 1
                     if verdict == MISMATCH or (options.show_unverified and verdict in unverified):
                         values = [parameter.texts()[call] for parameter in query.parameters]
-                        remote = [line.strip() for line in lines if "Remote SQL" in line]
                         print(f"{verdict}, with --seed {seed} --tables 1:", sql, values, sep="\n  ")
                         print("", *remote, answers, sep="\n  ", flush=True)
     for verdict, count in verdicts.most_common():
         print(f"{count:8} {verdict}")
     print(f"{pushed} of {grouped} aggregations were pushed down")
+    print(f"{divided} of {dividing} queries that divide numerics did so on the server")
     is_thorough = (
         verdicts[SAME] > 0.6 * verdicts.total()
         and sum(verdicts[verdict] for verdict in unverified) < 0.05 * verdicts.total()
         and pushed > 0.4 * grouped
+        and divided > 0.4 * dividing
     )
     return 0 if is_thorough and verdicts[MISMATCH] == 0 else 1
 

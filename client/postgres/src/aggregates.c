@@ -9,11 +9,15 @@
 #include "utils/regproc.h"
 #include "utils/typcache.h"
 
+// The sum of a million million values of this many digits fits the server's numerics.
+enum { MAX_SUMMED_DIGITS = MAX_NUMERIC_DIGITS - 12 };
+
 // An aggregate whose arguments and filter have been translated.
 typedef struct Call {
   const Aggref* source;
   const char* name;
-  OutputForm form;
+  // Whether the result must have PostgreSQL's scale on the server.
+  bool needs_scale;
   List* operands;
   // The first operand, if any.
   const Fragment* x;
@@ -59,14 +63,35 @@ const char* SortDirection(Translator* translator, const SortGroupClause* clause,
 }
 
 bool CanBeReadBack(Translator* translator, const Fragment* fragment) {
-  if (fragment->kind == KIND_NUMERIC && fragment->scale.variation == VARIES) {
-    Refuse(translator, "the scale of a numeric differs from row to row");
-  } else if (fragment->kind == KIND_BPCHAR && fragment->padded_length < 0) {
-    Refuse(translator, "the padding of a char differs from row to row");
-  } else {
-    return true;
-  }
-  return false;
+  if (fragment->kind != KIND_BPCHAR || fragment->padded_length >= 0) return true;
+  return Refuse(translator, "the padding of a char differs from row to row") != NULL;
+}
+
+static Expr* FirstArgument(const Aggref* call) {
+  return linitial_node(TargetEntry, call->args)->expr;
+}
+
+// Of a numeric, or of its domain. Less than VARHDRSZ if it has none.
+static int32 BaseTypmod(Expr* number) {
+  const Node* plain = (Node*)WithoutRelabel(number);
+  int32 typmod = exprTypmod(plain);
+  getBaseTypeAndTypmod(exprType(plain), &typmod);
+  return typmod;
+}
+
+// Refuses what is not a number, and a sum that may overflow where the options do not allow that.
+static bool CanBeSummed(Translator* translator, const Call* call) {
+  if (!IsNumberKind(call->x->kind)) return RefuseAggregate(translator, call->source) != NULL;
+  if (call->x->kind != KIND_NUMERIC) return true;
+  const int32 typmod = BaseTypmod(FirstArgument(call->source));
+  const bool is_short = typmod >= VARHDRSZ && TypmodScale(typmod) >= 0 &&
+                        Max(TypmodPrecision(typmod), TypmodScale(typmod)) <= MAX_SUMMED_DIGITS;
+  return is_short || MayOverflow(translator);
+}
+
+static Fragment* WithOwnScale(Fragment* number) {
+  number->scale = OwnScale();
+  return number;
 }
 
 static Fragment* Plain(Translator* translator, const Call* call) {
@@ -96,47 +121,35 @@ static Scale ScaleOfSum(Translator* translator, const Call* call) {
 }
 
 static Fragment* Sum(Translator* translator, const Call* call) {
-  if (!IsNumberKind(call->x->kind)) return RefuseAggregate(translator, call->source);
+  if (!CanBeSummed(translator, call)) return NULL;
   const char* sql = Part(call, "sum", call->x->sql);
   Fragment* sum = OfGroups(call, call->x->kind == KIND_FLOAT4 ? psprintf("%s::float4", sql) : sql);
   sum->scale = ScaleOfSum(translator, call);
   return sum;
 }
 
-static Fragment* Average(Translator* translator, const Call* call) {
-  const Fragment* x = call->x;
-  if (IsFloatKind(x->kind)) return Plain(translator, call);
-  if (!IsNumberKind(x->kind)) return RefuseAggregate(translator, call->source);
-  Fragment* average = FinishedLocally(
-      call, OUTPUT_AVERAGE, list_make2(Part(call, "sum", x->sql), Part(call, "count", x->sql)));
-  average->scale = ScaleOfSum(translator, call);
-  return average;
+// For a variance or a standard deviation, and for an average that the server finishes.
+static Fragment* Quotient(Translator* translator, const Call* call) {
+  if (IsFloatKind(call->x->kind)) return Plain(translator, call);
+  return CanBeSummed(translator, call) ? WithOwnScale(Plain(translator, call)) : NULL;
 }
 
-static Fragment* Spread(Translator* translator, const Call* call) {
+static Fragment* Average(Translator* translator, const Call* call) {
   const Fragment* x = call->x;
-  if (IsFloatKind(x->kind)) return Plain(translator, call);
-  List* parts = list_make2(Part(call, "count", x->sql), Part(call, "sum", x->sql));
-  if (x->kind == KIND_INT2 || x->kind == KIND_INT4) {
-    parts = lappend(parts, Part(call, "sum", psprintf("%s::int8 * %s", x->sql, x->sql)));
-    return FinishedLocally(call, call->form, parts);
+  const bool scales_sum = call->needs_scale && x->scale.column != NO_COLUMN;
+  if (IsFloatKind(x->kind) || x->scale.is_own || (call->needs_scale && !scales_sum)) {
+    return Quotient(translator, call);
   }
-  const bool is_numeric = x->kind == KIND_NUMERIC;
-  if (is_numeric && (x->scale.places < 0 || x->scale.places > HALF_ROW_DIGITS)) {
-    return Refuse(translator, "%s needs a numeric with a declared scale of at most %d", call->name,
-                  HALF_ROW_DIGITS);
+  const Fragment* sum = Sum(translator, call);
+  if (sum == NULL) return NULL;
+  char* count = Part(call, "count", x->sql);
+  if (scales_sum) {
+    const char* sql = psprintf("(%s / %s)", WithShownScale(translator, sum)->sql, count);
+    return WithOwnScale(OfGroups(call, sql));
   }
-  // The square may not fit a row's value, but the products of its halves do.
-  const int64 base = is_numeric ? NumericSquareBase(x->scale.places) : INT8_SQUARE_BASE;
-  const char* low = psprintf("(%s %% " INT64_FORMAT ")", x->sql, base);
-  const char* whole = is_numeric ? psprintf("(%s - %s)::int8", x->sql, low) : x->sql;
-  const char* high = psprintf("(%s / " INT64_FORMAT ")", whole, base);
-  parts = lappend(parts, Part(call, "sum", psprintf("%s * %s", low, low)));
-  parts = lappend(parts, Part(call, "sum", psprintf("%s * %s", high, low)));
-  parts = lappend(parts, Part(call, "sum", psprintf("%s * %s", high, high)));
-  Fragment* spread = FinishedLocally(call, call->form, parts);
-  spread->scale = is_numeric ? x->scale : (Scale){-1, "", .is_as_stored = true};
-  return spread;
+  Fragment* average = FinishedLocally(call, OUTPUT_AVERAGE, list_make2((char*)sum->sql, count));
+  average->scale = sum->scale;
+  return average;
 }
 
 // The aggregate picks one of its argument's values, by their order.
@@ -153,44 +166,45 @@ static Fragment* Extreme(Translator* translator, const Call* call) {
   const char* sql = OrderSql(translator, call->x, call->source->inputcollid);
   if (sql == NULL || !CanBeReadBack(translator, call->x)) return NULL;
   Fragment* extreme = Picked(call, Part(call, call->name, sql));
+  if (extreme->scale.variation == VARIES) return WithOwnScale(extreme);
   if (extreme->scale.variation == VARIES_IF_COPY_DOES) {
     List* texts =
         list_make4(makeString(pstrdup(extreme->scale.sql)), makeString(pstrdup(call->name)),
                    makeString(pstrdup(sql)), makeString(pstrdup(call->filter)));
-    extreme->scale = (Scale){-1, AddHole(translator, HOLE_EXTREME_SCALE, texts)};
+    extreme->scale = (Scale){-1, AddHole(translator, HOLE_EXTREME_SCALE, texts),
+                             .column = extreme->scale.column};
   }
   return extreme;
 }
 
 static Fragment* Percentile(Translator* translator, const Call* call) {
-  const Node* argument = (Node*)linitial_node(TargetEntry, call->source->args)->expr;
+  const Node* argument = (Node*)FirstArgument(call->source);
   const char* sql = OrderSql(translator, call->x, exprCollation(argument));
   const char* direction =
       SortDirection(translator, linitial(call->source->aggorder), call->x->type);
   if (sql == NULL || direction == NULL || !CanBeReadBack(translator, call->x)) return NULL;
-  if (call->x->scale.variation != NEVER_VARIES) {
-    return Refuse(translator, "%s needs a numeric with a declared scale", call->name);
-  }
-  return Picked(call, psprintf("%s(%s) WITHIN GROUP (ORDER BY %s%s)%s", call->name, call->fraction,
-                               sql, strstr(direction, "DESC") ? " DESC" : "", call->filter));
+  Fragment* picked =
+      Picked(call, psprintf("%s(%s) WITHIN GROUP (ORDER BY %s%s)%s", call->name, call->fraction,
+                            sql, strstr(direction, "DESC") ? " DESC" : "", call->filter));
+  if (picked->scale.variation == NEVER_VARIES) return picked;
+  return MayOverflow(translator) ? WithOwnScale(picked) : NULL;
 }
 
 static const struct {
   const char* name;
   Recipe* recipe;
-  OutputForm form;
 } kAggregates[] = {
     {"count", Count},
     {"sum", Sum},
     {"avg", Average},
     {"min", Extreme},
     {"max", Extreme},
-    {"var_pop", Spread, OUTPUT_VAR_POP},
-    {"var_samp", Spread, OUTPUT_VAR_SAMP},
-    {"variance", Spread, OUTPUT_VAR_SAMP},
-    {"stddev_pop", Spread, OUTPUT_STDDEV_POP},
-    {"stddev_samp", Spread, OUTPUT_STDDEV_SAMP},
-    {"stddev", Spread, OUTPUT_STDDEV_SAMP},
+    {"var_pop", Quotient},
+    {"var_samp", Quotient},
+    {"variance", Quotient},
+    {"stddev_pop", Quotient},
+    {"stddev_samp", Quotient},
+    {"stddev", Quotient},
     {"percentile_cont", Percentile},
     {"percentile_disc", Percentile},
     {"bool_and", Plain},
@@ -234,6 +248,11 @@ static Fragment* TranslateOverRows(Translator* translator, Call* call, Recipe* r
     call->filter = psprintf(" FILTER (WHERE %s)", test->sql);
     Assume(translator, source->aggfilter, IS_TRUE);
   }
+  // Where a column's rows differ in scale, it is far cheaper to set the scale once for each group.
+  if (call->needs_scale && (recipe == Sum || recipe == Average || recipe == Extreme)) {
+    Expr* x = WithoutRelabel(FirstArgument(source));
+    translator->needs_scale = !IsA(x, Var) || BaseTypmod(x) >= VARHDRSZ;
+  }
   ListCell* cell;
   foreach (cell, source->args) {
     Fragment* operand = Translate(translator, lfirst_node(TargetEntry, cell)->expr);
@@ -248,7 +267,8 @@ Fragment* TranslateAggregate(Translator* translator, Aggref* source) {
   const char* name = source->aggfnoid < FirstGenbkiObjectId ? get_func_name(source->aggfnoid) : "";
   for (size_t i = 0; translator->is_over_groups && i < lengthof(kAggregates); ++i) {
     if (strcmp(kAggregates[i].name, name) != 0) continue;
-    Call call = {.source = source, .name = name, .form = kAggregates[i].form, .filter = ""};
+    Call call = {
+        .source = source, .name = name, .needs_scale = translator->needs_scale, .filter = ""};
     translator->is_over_groups = false;
     Fragment* result = TranslateOverRows(translator, &call, kAggregates[i].recipe);
     translator->is_over_groups = true;

@@ -38,11 +38,15 @@ static gpuagg_type StoredType(Kind kind, Oid type, int32 typmod) {
   if (typmod < VARHDRSZ) return GPUAGG_NUMERIC;
   const int precision = TypmodPrecision(typmod);
   const int scale = TypmodScale(typmod);
-  if (scale >= 0 && scale <= precision && precision <= MAX_ROW_DIGITS) {
+  if (scale >= 0 && scale <= precision && precision <= MAX_NUMERIC_DIGITS) {
     return GPUAGG_NUMERIC_TYPE(precision, scale);
   }
   return scale > MAX_PADDED_SCALE ? GPUAGG_NUMERIC
-                                  : GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, Max(scale, 0));
+                                  : GPUAGG_NUMERIC_TYPE(MAX_NUMERIC_DIGITS, Max(scale, 0));
+}
+
+static bool IsWide(const BatchColumn* column) {
+  return GPUAGG_TYPE_PRECISION(column->stored) > MAX_NARROW_DIGITS;
 }
 
 Batch* NewBatch(TupleDesc descriptor) {
@@ -60,7 +64,9 @@ Batch* NewBatch(TupleDesc descriptor) {
     column->kind = KindOfType(column->type);
     column->stored = StoredType(column->kind, column->type, column->typmod);
     column->is_sent = true;
-    column->values = palloc0((batch->capacity + 1) * sizeof(int64));
+    // A numeric's stored type may yet change.
+    const size_t value_bytes = column->kind == KIND_NUMERIC ? sizeof(int128) : sizeof(int64);
+    column->values = palloc0((batch->capacity + 1) * value_bytes);
     column->validity = palloc0(batch->capacity / 8 + 1);
     initStringInfo(&column->text);
     FindOutput(column->type, &column->output);
@@ -149,13 +155,38 @@ static size_t AppendText(BatchColumn* column, Datum value) {
   return size;
 }
 
-static int64 Unscaled(const BatchColumn* column, const Decimal* decimal) {
+static int128 Unscaled(const BatchColumn* column, const Decimal* decimal) {
   const int precision = GPUAGG_TYPE_PRECISION(column->stored);
   const int scale = GPUAGG_TYPE_SCALE(column->stored);
-  int64 unscaled;
+  int128 unscaled;
   if (ToUnscaled(decimal, precision, scale, &unscaled)) return unscaled;
   if (!decimal->is_finite) RefuseValue(column, "it is NaN or infinite");
   RefuseValue(column, psprintf("it has more digits than numeric(%d,%d)", precision, scale));
+}
+
+static void pg_attribute_noreturn() RefuseScale(const BatchColumn* column, Datum value) {
+  const int scale = GPUAGG_TYPE_SCALE(column->stored);
+  ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+          errmsg("column \"%s\" has the value %s, but the copy shows all of its values with a "
+                 "scale of %d",
+                 column->name, DatumGetCString(DirectFunctionCall1(numeric_out, value)), scale),
+          errhint("Write round(%s, %d) in the source query, or load the whole copy again to keep "
+                  "each row's scale.",
+                  quote_identifier(column->name), scale));
+}
+
+static void StoreNumeric(BatchColumn* column, size_t row, Datum value) {
+  const Decimal decimal = ReadDecimal(value);
+  const int128 unscaled = Unscaled(column, &decimal);
+  if (IsWide(column)) {
+    ((int128*)column->values)[row] = unscaled;
+  } else {
+    ((int64*)column->values)[row] = (int64)unscaled;
+  }
+  if (column->scales != NULL) column->scales[row] = decimal.shown_scale;
+  if (column->needs_stored_scale && decimal.shown_scale != GPUAGG_TYPE_SCALE(column->stored)) {
+    RefuseScale(column, value);
+  }
 }
 
 static int64 StoredTimestamp(const BatchColumn* column, Timestamp time) {
@@ -185,12 +216,9 @@ static void StoreValue(Batch* batch, BatchColumn* column, Datum value) {
     case KIND_FLOAT8:
       ((float8*)column->values)[row] = DatumGetFloat8(value);
       break;
-    case KIND_NUMERIC: {
-      const Decimal decimal = ReadDecimal(value);
-      ((int64*)column->values)[row] = Unscaled(column, &decimal);
-      if (column->scales != NULL) column->scales[row] = decimal.shown_scale;
+    case KIND_NUMERIC:
+      StoreNumeric(column, row, value);
       break;
-    }
     case KIND_DATE: {
       const DateADT date = DatumGetDateADT(value);
       ((int32*)column->values)[row] = DATE_NOT_FINITE(date) ? date : date + EPOCH_GAP_DAYS;
@@ -235,7 +263,7 @@ void ViewBatch(const Batch* batch, gpuagg_batch** view) {
     } else {
       const bool awaits_scale = column->stored == GPUAGG_NUMERIC;
       gpuagg_batch_add(*view, name,
-                       awaits_scale ? GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, 0) : column->stored,
+                       awaits_scale ? GPUAGG_NUMERIC_TYPE(MAX_NUMERIC_DIGITS, 0) : column->stored,
                        column->values, validity);
     }
     if (column->scales != NULL) {
@@ -247,7 +275,8 @@ void ViewBatch(const Batch* batch, gpuagg_batch** view) {
 void ClearBatch(Batch* batch) {
   for (int i = 0; i < batch->column_count; ++i) {
     BatchColumn* column = &batch->columns[i];
-    memset(column->values, 0, batch->row_count * sizeof(int64));
+    memset(column->values, 0, batch->row_count * (IsWide(column) ? sizeof(int128) : sizeof(int64)));
+    if (column->scales != NULL) memset(column->scales, 0, batch->row_count * sizeof(int16));
     memset(column->validity, 0, batch->row_count / 8 + 1);
     column->has_null = false;
     resetStringInfo(&column->text);

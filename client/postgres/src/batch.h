@@ -18,6 +18,8 @@ typedef struct BatchColumn {
   gpuagg_type stored;
   bool is_sent;
   bool drops_padding;
+  // Refuses a numeric that shows another scale than the stored one, with which it would read back.
+  bool needs_stored_scale;
 
   // Each row's, once KeepScales is called.
   int16* scales;

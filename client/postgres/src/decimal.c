@@ -67,12 +67,12 @@ int LeastScale(const Decimal* decimal) {
   return Max(StoredScale(decimal) - zeros, 0);
 }
 
-bool ToUnscaled(const Decimal* decimal, int precision, int scale, int64* unscaled) {
+bool ToUnscaled(const Decimal* decimal, int precision, int scale, int128* unscaled) {
   *unscaled = 0;
   if (!decimal->is_finite) return false;
   if (decimal->digit_count == 0) return true;
   if (Magnitude(decimal) + scale > precision || LeastScale(decimal) > scale) return false;
-  int64 value = 0;
+  int128 value = 0;
   for (int i = 0; i + 1 < decimal->digit_count; ++i) {
     value = value * BASE + WordAt(decimal->digits, i);
   }

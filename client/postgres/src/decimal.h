@@ -21,4 +21,4 @@ int WholeDigits(const Decimal* decimal);
 int LeastScale(const Decimal* decimal);
 
 // Gives the value times 10^scale, unless that has a fraction or more than `precision` digits.
-bool ToUnscaled(const Decimal* decimal, int precision, int scale, int64* unscaled);
+bool ToUnscaled(const Decimal* decimal, int precision, int scale, int128* unscaled);

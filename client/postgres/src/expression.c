@@ -102,6 +102,7 @@ Fragment* TranslateColumn(Translator* translator, AttrNumber column) {
     const char* shown = AddHole(translator, HOLE_SCALE, makeString(pstrdup(name)));
     value->scale = (Scale){-1, shown, VARIES_IF_COPY_DOES};
   }
+  if (value->kind == KIND_NUMERIC) value->scale.column = column;
   return value;
 }
 
@@ -164,12 +165,12 @@ static bool IsNullConstant(const Expr* expression) {
 static Fragment* Choice(Translator* translator, Oid type, const char* sql, List* tests,
                         List* results, List* result_expressions) {
   Fragment* choice = Combine(type, sql, list_concat_copy(tests, results));
-  choice->registers += 2;
   if (choice->kind == KIND_OPAQUE) {
     return Refuse(translator, "type %s is carried as opaque text", format_type_be(type));
   }
   const Fragment* first = NULL;
   bool is_uniform = true;
+  bool has_own_scale = false;
   StringInfo scales = makeStringInfo();
   for (int i = 0; i < list_length(results); ++i) {
     const Fragment* result = list_nth(results, i);
@@ -178,15 +179,24 @@ static Fragment* Choice(Translator* translator, Oid type, const char* sql, List*
     appendStringInfo(scales, "%s %s ", is_last ? "ELSE" : "THEN", result->scale.sql);
     if (IsNullConstant(list_nth(result_expressions, i))) continue;
     if (first == NULL) first = result;
+    has_own_scale |= result->scale.is_own;
     is_uniform &= strcmp(result->scale.sql, first->scale.sql) == 0 &&
                   result->padded_length == first->padded_length;
   }
   if (first == NULL) return choice;
   if (is_uniform) choice->padded_length = first->padded_length;
-  if (choice->kind != KIND_NUMERIC) return choice;
-  return Arithmetic(
-      translator, choice,
-      is_uniform ? first->scale : (Scale){-1, psprintf("CASE %sEND", scales->data), VARIES});
+  if (choice->kind != KIND_NUMERIC) {
+    choice->registers += 2;
+    return choice;
+  }
+  if (has_own_scale || (translator->needs_scale && !is_uniform)) {
+    choice->scale = OwnScale();
+  } else {
+    choice->scale =
+        is_uniform ? first->scale : (Scale){-1, psprintf("CASE %sEND", scales->data), VARIES};
+  }
+  choice->registers += RegistersOf(choice) + 1;
+  return Arithmetic(translator, choice, choice->scale);
 }
 
 static Node* PutCaseOperand(Node* node, void* operand) {
@@ -256,8 +266,8 @@ static Fragment* TranslateNullIf(Translator* translator, NullIfExpr* expression)
   Fragment* result =
       Combine(value->type, psprintf("CASE WHEN %s THEN NULL ELSE %s END", test->sql, value->sql),
               list_make2(test, value));
-  result->registers += 2;
   result->scale = value->scale;
+  result->registers += RegistersOf(result) + 1;
   result->padded_length = value->padded_length;
   return result;
 }
@@ -322,19 +332,44 @@ static Fragment* FindKey(const Translator* translator, const Expr* expression) {
   return NULL;
 }
 
-static Fragment* TranslateWithinLimits(Translator* translator, Expr* expression) {
-  CHECK_FOR_INTERRUPTS();
-  Fragment* key = translator->is_over_groups ? FindKey(translator, expression) : NULL;
-  if (key != NULL) return key;
-  if (translator->depth == MAX_DEPTH || ++translator->work > MAX_WORK) {
-    return Refuse(translator, "an expression is too large");
+// The server knows a key by its expression, which must stay as it is.
+static Fragment* KeyWithScale(Translator* translator, Fragment* key) {
+  if (key->scale.is_own || key->float_sql != NULL) return key;
+  if (key->scale.places >= 0) {
+    const char* sql = psprintf("round(%s, %d)", key->sql, key->scale.places);
+    return Arithmetic(translator, Combine(key->type, sql, list_make1(key)),
+                      FixedScale(key->scale.places));
   }
+  if (key->scale.column != NO_COLUMN) return WithShownScale(translator, key);
+  return Refuse(translator, "it depends on the scale of a key that is computed");
+}
+
+static Fragment* TranslateOnce(Translator* translator, Expr* expression, bool needs_scale) {
   List* guards = translator->guards;
+  const bool outer_needs_scale = translator->needs_scale;
+  translator->needs_scale = needs_scale;
   ++translator->depth;
   Fragment* fragment = IsRowFree(expression) ? TranslateValue(translator, expression, HOLE_VALUE)
                                              : TranslateNode(translator, expression);
   --translator->depth;
+  translator->needs_scale = outer_needs_scale;
   translator->guards = guards;
+  return fragment != NULL && needs_scale ? WithShownScale(translator, fragment) : fragment;
+}
+
+static Fragment* TranslateWithinLimits(Translator* translator, Expr* expression, bool needs_scale) {
+  CHECK_FOR_INTERRUPTS();
+  needs_scale = needs_scale && KindOf(expression) == KIND_NUMERIC;
+  Fragment* key = translator->is_over_groups ? FindKey(translator, expression) : NULL;
+  if (key != NULL) return needs_scale ? KeyWithScale(translator, key) : key;
+  if (translator->depth == MAX_DEPTH || ++translator->work > MAX_WORK) {
+    return Refuse(translator, "an expression is too large");
+  }
+  Fragment* fragment = TranslateOnce(translator, expression, needs_scale);
+  // The server derives such a scale from those of the operands, which must then be right.
+  if (fragment != NULL && fragment->scale.is_own && !needs_scale) {
+    fragment = TranslateOnce(translator, expression, true);
+  }
   if (fragment == NULL) return NULL;
   const size_t bytes = strlen(fragment->sql) + strlen(fragment->scale.sql);
   if (fragment->registers > MAX_REGISTERS || bytes > MAX_SQL_BYTES) {
@@ -345,11 +380,18 @@ static Fragment* TranslateWithinLimits(Translator* translator, Expr* expression)
 
 Fragment* TranslateWhole(Translator* translator, Expr* expression) {
   translator->work = 0;
-  return TranslateWithinLimits(translator, expression);
+  return TranslateWithinLimits(translator, expression, false);
+}
+
+Fragment* TranslateWithScale(Translator* translator, Expr* expression) {
+  return TranslateWithinLimits(translator, expression, true);
 }
 
 Fragment* Translate(Translator* translator, Expr* expression) {
-  Fragment* fragment = TranslateWithinLimits(translator, expression);
+  Fragment* fragment = TranslateWithinLimits(translator, expression, translator->needs_scale);
+  if (fragment != NULL && fragment->form == OUTPUT_AVERAGE) {
+    fragment = TranslateWithScale(translator, expression);
+  }
   if (fragment == NULL) return NULL;
   // The server has only the float of such a key.
   if (fragment->form != OUTPUT_VALUE || (translator->is_over_groups && fragment->float_sql)) {

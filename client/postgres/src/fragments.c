@@ -5,6 +5,7 @@
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "options.h"
 #include "translate.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -23,6 +24,13 @@ void* Refuse(Translator* translator, const char* format, ...) {
   return NULL;
 }
 
+enum { WIDE_REGISTERS = 2, OWN_SCALE_REGISTERS = 5 };
+
+int RegistersOf(const Fragment* fragment) {
+  if (fragment->kind != KIND_NUMERIC) return 1;
+  return fragment->scale.is_own ? OWN_SCALE_REGISTERS : WIDE_REGISTERS;
+}
+
 Fragment* Combine(Oid type, const char* sql, List* operands) {
   Fragment* whole = palloc(sizeof(Fragment));
   *whole = (Fragment){.sql = sql,
@@ -31,6 +39,7 @@ Fragment* Combine(Oid type, const char* sql, List* operands) {
                       .scale = FixedScale(0),
                       .padded_length = -1,
                       .registers = 1};
+  int held = 0;
   ListCell* cell;
   foreach (cell, operands) {
     const Fragment* operand = lfirst(cell);
@@ -38,8 +47,9 @@ Fragment* Combine(Oid type, const char* sql, List* operands) {
       whole->text_column = whole->text_column == NO_COLUMN ? operand->text_column : OTHER_COLUMNS;
     }
     whole->may_raise |= operand->may_raise;
-    const int held = Min(foreach_current_index(cell), 2);
-    whole->registers = Max(whole->registers, operand->registers + held);
+    const int own = RegistersOf(operand);
+    whole->registers = Max(whole->registers, Max(operand->registers, own) + held);
+    if (foreach_current_index(cell) < 2) held += own;
   }
   return whole;
 }
@@ -49,17 +59,16 @@ Fragment* Raising(Fragment* fragment) {
   return fragment;
 }
 
-Fragment* Arithmetic(Translator* translator, Fragment* fragment, Scale scale) {
+bool MayOverflow(Translator* translator) {
   if (!translator->pushes_arithmetic) {
-    return Refuse(translator, "the option numeric_arithmetic is off");
-  }
-  if (translator->is_over_groups && fragment->text_column != NO_COLUMN) {
-    return Refuse(translator, "numeric arithmetic on groups has no limit on its digits");
-  }
-  if (scale.places >= MAX_ROW_DIGITS) {
-    return Refuse(translator, "a numeric has %d decimal places", scale.places);
+    return Refuse(translator, "the option numeric_arithmetic is off") != NULL;
   }
   translator->has_arithmetic = true;
+  return true;
+}
+
+Fragment* Arithmetic(Translator* translator, Fragment* fragment, Scale scale) {
+  if (!MayOverflow(translator)) return NULL;
   fragment->scale = scale;
   return Raising(fragment);
 }
@@ -83,12 +92,16 @@ char* JoinFragments(List* fragments, const char* separator) {
 
 Scale FixedScale(int places) { return (Scale){.places = places, .sql = psprintf("%d", places)}; }
 
+Scale OwnScale(void) { return (Scale){.places = -1, .sql = "", .is_own = true}; }
+
 Scale SumOfScales(Scale a, Scale b) {
+  if (a.is_own || b.is_own) return OwnScale();
   if (a.places >= 0 && b.places >= 0) return FixedScale(a.places + b.places);
   return (Scale){-1, psprintf("(%s + %s)", a.sql, b.sql), Max(a.variation, b.variation)};
 }
 
 Scale GreaterScale(Scale a, Scale b) {
+  if (a.is_own || b.is_own) return OwnScale();
   if (a.places >= 0 && b.places >= 0) return FixedScale(Max(a.places, b.places));
   if (a.places == 0 || b.places == 0 || strcmp(a.sql, b.sql) == 0) {
     return (Scale){-1, a.places == 0 ? b.sql : a.sql, Max(a.variation, b.variation)};
@@ -101,7 +114,22 @@ Scale GroupScale(Translator* translator, Scale of_rows, const char* aggregate) {
   if (of_rows.variation == NEVER_VARIES) return of_rows;
   if (of_rows.variation == VARIES) return (Scale){-1, aggregate};
   List* texts = list_make2(makeString(pstrdup(of_rows.sql)), makeString(pstrdup(aggregate)));
-  return (Scale){-1, AddHole(translator, HOLE_GROUP_SCALE, texts)};
+  return (Scale){-1, AddHole(translator, HOLE_GROUP_SCALE, texts), .column = of_rows.column};
+}
+
+Fragment* WithShownScale(Translator* translator, const Fragment* number) {
+  Fragment* result = palloc(sizeof(Fragment));
+  *result = *number;
+  const Scale scale = number->scale;
+  if (scale.column != NO_COLUMN) {
+    char* name = pstrdup(RemoteColumnName(translator->table, scale.column));
+    List* details = list_make4(makeString(name), makeInteger(scale.places),
+                               makeString(pstrdup(number->sql)), makeString(pstrdup(scale.sql)));
+    result->sql = AddHole(translator, HOLE_RESCALED, details);
+    if (scale.places < 0) result->registers += OWN_SCALE_REGISTERS + WIDE_REGISTERS;
+  }
+  result->scale = scale.places < 0 ? OwnScale() : FixedScale(scale.places);
+  return result;
 }
 
 static int FindOrAppend(List** list, void* node) {

@@ -134,14 +134,11 @@ static bool ReadIntegerConstant(const Expr* expression, int32* value) {
 static Fragment* TranslateCast(Translator* translator, FuncExpr* call) {
   const Kind from = ArgumentKind(call, 0);
   const Kind to = KindOfType(call->funcresulttype);
-  if (IsFloatKind(from) && to == KIND_NUMERIC) {
-    return Refuse(translator, "a float cast to numeric has no fixed scale");
-  }
   Fragment* value = Translate(translator, linitial(call->args));
   if (value == NULL) return NULL;
   const char* sql = from == KIND_BPCHAR ? value->sql : psprintf("%s::%s", value->sql, KindName(to));
   Fragment* cast = Combine(call->funcresulttype, sql, list_make1(value));
-  if (from == KIND_INT8 && to == KIND_NUMERIC) return Arithmetic(translator, cast, FixedScale(0));
+  if (IsFloatKind(from) && to == KIND_NUMERIC) return Arithmetic(translator, cast, OwnScale());
   // The kinds of numbers are in order of range, but for numeric.
   cast->may_raise |= IsNumberKind(to) && to < from && !(from == KIND_NUMERIC && IsFloatKind(to));
   return cast;
@@ -150,10 +147,11 @@ static Fragment* TranslateCast(Translator* translator, FuncExpr* call) {
 static Fragment* TranslateNumericCast(Translator* translator, FuncExpr* call) {
   int32 typmod;
   if (!ReadIntegerConstant(lsecond(call->args), &typmod) || typmod < VARHDRSZ ||
-      TypmodPrecision(typmod) > MAX_ROW_DIGITS || TypmodScale(typmod) < 0 ||
+      TypmodPrecision(typmod) > MAX_NUMERIC_DIGITS || TypmodScale(typmod) < 0 ||
       TypmodScale(typmod) > TypmodPrecision(typmod)) {
     return Refuse(translator, "the server has no numeric of that precision and scale");
   }
+  translator->needs_scale = false;
   Fragment* value = Translate(translator, linitial(call->args));
   if (value == NULL) return NULL;
   const char* sql =
@@ -173,10 +171,13 @@ static Fragment* TranslateNumberFunction(Translator* translator, FuncExpr* call,
     return RefuseFunction(translator, call);
   }
   int32 places = 0;
-  if (list_length(call->args) == 2 && (!ReadIntegerConstant(lsecond(call->args), &places) ||
-                                       places < -MAX_ROW_DIGITS || places > MAX_ROW_DIGITS)) {
+  if (list_length(call->args) == 2 &&
+      (!ReadIntegerConstant(lsecond(call->args), &places) || places < -MAX_NUMERIC_DIGITS ||
+       places > MAX_NUMERIC_DIGITS)) {
     return Refuse(translator, "round has places that are not a small constant");
   }
+  // The others set a scale, whatever their argument's is.
+  translator->needs_scale &= is_abs;
   List* operands = TranslateAll(translator, call->args);
   if (operands == NIL) return NULL;
   Fragment* result = Call(call, name, operands);

@@ -23,9 +23,10 @@ char* TurnOffHint(Oid table, const char* option) {
 
 void RaiseNumericOverflow(Oid table) {
   ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-          errmsg("numeric field overflow: a value computed for a row is not finite, or is past "
-                 "its precision or %d digits; the option numeric_arithmetic turns that limit off",
-                 MAX_ROW_DIGITS),
+          errmsg("numeric field overflow: a computed value is not finite, or is past its precision "
+                 "or %d digits (%d for a quotient); the option numeric_arithmetic turns that limit "
+                 "off",
+                 MAX_NUMERIC_DIGITS, MAX_UNCONSTRAINED_DIGITS),
           errhint("%s", TurnOffHint(table, "numeric_arithmetic")));
 }
 
@@ -147,6 +148,36 @@ static char* ExtremeScale(Filler* filler, List* texts) {
   return Fill(filler, psprintf("CASE %s(%s)%s %sEND", function, argument, filter, arms->data));
 }
 
+static char* Rounded(const HoleSource* source, const char* number, int scale) {
+  if (scale > MAX_NUMERIC_DIGITS) RaiseNumericOverflow(source->table);
+  return psprintf("round(%s, %d)", number, scale);
+}
+
+// The arms of a CASE keep their own scales on the server, wherever a scale matters.
+static char* Rescaled(Filler* filler, List* details) {
+  const HoleSource* source = filler->source;
+  const char* name = strVal(linitial(details));
+  const int declared_scale = intVal(lsecond(details));
+  char* number = Fill(filler, strVal(lthird(details)));
+  if (source->copy == NULL) return number;
+  filler->filled.depends_on_rows = true;
+  const CopyColumn* column = FindCopyColumn(source->copy, name);
+  if (declared_scale > GPUAGG_TYPE_SCALE(column->type)) {
+    return Rounded(source, number, declared_scale);
+  }
+  if (declared_scale >= 0 || !column->has_scales) return number;
+  List* scales = DistinctIntegers(source->remote, source->copy, ColumnScale(source->copy, name),
+                                  psprintf("%s IS NOT NULL", quote_identifier(name)), NIL);
+  if (scales == NIL) return number;
+  StringInfo arms = makeStringInfo();
+  ListCell* cell;
+  foreach (cell, scales) {
+    appendStringInfo(arms, "WHEN %d THEN %s ", lfirst_int(cell),
+                     Rounded(source, number, lfirst_int(cell)));
+  }
+  return psprintf("CASE %s %sEND", Fill(filler, strVal(lfourth(details))), arms->data);
+}
+
 static char* FillHole(Filler* filler, List* hole) {
   const HoleSource* source = filler->source;
   const HoleKind kind = intVal(linitial(hole));
@@ -160,6 +191,8 @@ static char* FillHole(Filler* filler, List* hole) {
       return Fill(filler, strVal(HasRowScales(source->copy) ? lsecond(detail) : linitial(detail)));
     case HOLE_EXTREME_SCALE:
       return ExtremeScale(filler, detail);
+    case HOLE_RESCALED:
+      return Rescaled(filler, detail);
     case HOLE_ZONED:
       return ZonedSql(detail, source->remote, source->copy, &filler->filled.depends_on_rows);
     default:

@@ -26,6 +26,9 @@ typedef enum HoleKind {
   HOLE_GROUP_SCALE,
   // That of a minimum or maximum: SQL for that of a row, the function, its argument and its filter.
   HOLE_EXTREME_SCALE,
+  // A number with the scale that a column shows: the column's name, its declared scale or -1, SQL
+  // for the number, which has the column's stored scale, and SQL for the scale that it shows.
+  HOLE_RESCALED,
   // A ZonedExpression.
   HOLE_ZONED,
 } HoleKind;

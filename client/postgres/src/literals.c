@@ -13,13 +13,13 @@
 #include "utils/lsyscache.h"
 #include "utils/numeric.h"
 
-// More than any numeric on the server has, on either side of the point.
-enum { BOUND_DIGITS = 40 };
+// More than any numeric on the server has on either side of the point, even a quotient or a float.
+enum { BOUND_DIGITS = 500 };
 
 static char* NumericText(Datum value, bool is_bound) {
   const Decimal decimal = ReadDecimal(value);
   const bool is_huge = !decimal.is_finite || WholeDigits(&decimal) > BOUND_DIGITS;
-  if (!is_bound && (is_huge || WholeDigits(&decimal) + decimal.shown_scale > MAX_ROW_DIGITS)) {
+  if (!is_bound && (is_huge || WholeDigits(&decimal) + decimal.shown_scale > MAX_NUMERIC_DIGITS)) {
     return NULL;
   }
   char* text = DatumGetCString(DirectFunctionCall1(numeric_out, value));

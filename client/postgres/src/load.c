@@ -74,7 +74,13 @@ static void AdoptScales(Batch* batch, const Copy* copy) {
     const CopyColumn* held = FindCopyColumn(copy, column->name);
     if (column->kind != KIND_NUMERIC || GPUAGG_TYPE_ID(held->type) != GPUAGG_NUMERIC) continue;
     column->stored = held->type;
-    if (held->has_scales) KeepScales(batch, column);
+    if (held->has_scales) {
+      KeepScales(batch, column);
+    } else {
+      // A declared scale pads each value, as an INSERT does.
+      const DeclaredType declared = DeclaredTypeOf(copy, held);
+      column->needs_stored_scale = DeclaredWidth(declared.type, declared.typmod) < 0;
+    }
   }
 }
 

@@ -18,6 +18,8 @@ enum {
   MAX_ELEMENTS = 50000,
   // A float8 holds every whole number of this many digits.
   EXACT_FLOAT_DIGITS = 15,
+  // With more places, ordinary products and their sums would overflow.
+  MAX_PRODUCT_SCALE = 24,
 };
 
 typedef struct Comparison {
@@ -65,6 +67,18 @@ static bool IsExactAsFloat(const Expr* number) {
          WholeDigits(&decimal) <= EXACT_FLOAT_DIGITS;
 }
 
+// Beside a numeric of a fixed scale any bound will do, but a quotient needs one that the server
+// holds.
+static bool IsUsableBound(Translator* translator, const Fragment* value, const Expr* bound) {
+  if (!value->scale.is_own || !IsA(bound, Const) || ((Const*)bound)->constisnull) return true;
+  const Decimal decimal = ReadDecimal(((Const*)bound)->constvalue);
+  if (decimal.is_finite &&
+      WholeDigits(&decimal) + decimal.shown_scale <= MAX_UNCONSTRAINED_DIGITS) {
+    return true;
+  }
+  return Refuse(translator, "a constant of type numeric is past the server's range") != NULL;
+}
+
 static Fragment* TranslateSide(Translator* translator, Expr* side, bool as_instant) {
   if (IsRowFree(side))
     return TranslateValue(translator, side, as_instant ? HOLE_INSTANT : HOLE_BOUND);
@@ -93,7 +107,7 @@ static Fragment* TranslateComparison(Translator* translator, const Comparison* c
   Fragment* b =
       moves_bound ? TranslateValue(translator, right, comparison->date_bound)
                   : TranslateSide(translator, right, is_zoned && KindOf(right) != KIND_TIMESTAMPTZ);
-  if (b == NULL) return NULL;
+  if (b == NULL || !IsUsableBound(translator, a, right)) return NULL;
   const bool as_floats = a->float_sql != NULL && (b->float_sql != NULL || IsExactAsFloat(right));
   const char* a_sql = SideSql(translator, comparison, *a, as_floats, collation);
   const char* b_sql = SideSql(translator, comparison, *b, as_floats, collation);
@@ -102,9 +116,6 @@ static Fragment* TranslateComparison(Translator* translator, const Comparison* c
 }
 
 Fragment* TranslateArithmetic(Translator* translator, const char* name, List* args, Oid type) {
-  if (KindOfType(type) == KIND_NUMERIC && name[0] == '/') {
-    return Refuse(translator, "the server divides numerics as floats");
-  }
   List* operands = TranslateAll(translator, args);
   if (operands == NIL) return NULL;
   const Fragment* left = linitial(operands);
@@ -115,8 +126,14 @@ Fragment* TranslateArithmetic(Translator* translator, const char* name, List* ar
                                        : psprintf("(%s %s %s)", left->sql, name, right->sql),
                              operands);
   if (result->kind != KIND_NUMERIC) return Raising(result);
-  return Arithmetic(translator, result,
-                    (name[0] == '*' ? SumOfScales : GreaterScale)(left->scale, right->scale));
+  if (name[0] == '/') return Arithmetic(translator, result, OwnScale());
+  if (name[0] != '*')
+    return Arithmetic(translator, result, GreaterScale(left->scale, right->scale));
+  const Scale scale = SumOfScales(left->scale, right->scale);
+  if (scale.places > Max(MAX_PRODUCT_SCALE, Max(left->scale.places, right->scale.places))) {
+    return Refuse(translator, "a product has %d decimal places", scale.places);
+  }
+  return Arithmetic(translator, result, scale);
 }
 
 Fragment* TranslateOperator(Translator* translator, Oid opno, List* args, Oid collation) {
@@ -207,12 +224,15 @@ static Fragment* TranslateMembership(Translator* translator, ScalarArrayOpExpr* 
   translator->element_count += length;
   Fragment* left = Translate(translator, linitial(test->args));
   if (left == NULL) return NULL;
+  if (left->scale.is_own && elements == NIL) {
+    return Refuse(translator, "the server looks a quotient up only in a short list");
+  }
   bool as_floats = left->float_sql != NULL && elements != NIL;
   List* members = NIL;
   ListCell* cell;
   foreach (cell, elements) {
     Fragment* member = TranslateValue(translator, lfirst(cell), HOLE_BOUND);
-    if (member == NULL) return NULL;
+    if (member == NULL || !IsUsableBound(translator, left, lfirst(cell))) return NULL;
     members = lappend(members, member);
     as_floats = as_floats && IsExactAsFloat(lfirst(cell));
   }

@@ -3,6 +3,7 @@
 #include "outputs.h"
 
 #include "decimal.h"
+#include "holes.h"
 #include "mb/pg_wchar.h"
 #include "opaque_text.h"
 #include "utils/builtins.h"
@@ -12,7 +13,7 @@
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
-enum { MAX_OUTPUT_COLUMNS = 5 };
+enum { MAX_OUTPUT_COLUMNS = 3 };
 
 typedef struct Output {
   int index;
@@ -27,6 +28,7 @@ typedef struct Output {
 } Output;
 
 struct RowReader {
+  Oid table;
   int attribute_count;
   int output_count;
   Output outputs[];
@@ -35,20 +37,16 @@ struct RowReader {
 typedef struct Row {
   const gpuagg_result* result;
   size_t index;
+  Oid table;
 } Row;
-
-int64 NumericSquareBase(int scale) {
-  int64 base = 1;
-  for (int i = scale; i < HALF_ROW_DIGITS; ++i) base *= 10;
-  return base;
-}
 
 List* MakeOutput(AttrNumber attribute, OutputForm form, int width, List* columns) {
   return list_concat(list_make3_int(attribute, form, width), columns);
 }
 
-RowReader* NewRowReader(TupleDesc descriptor, List* outputs) {
+RowReader* NewRowReader(Oid table, TupleDesc descriptor, List* outputs) {
   RowReader* reader = palloc0(sizeof(RowReader) + list_length(outputs) * sizeof(Output));
+  reader->table = table;
   reader->attribute_count = descriptor->natts;
   ListCell* cell;
   foreach (cell, outputs) {
@@ -119,18 +117,20 @@ static void pg_attribute_noreturn() RaiseChangedType(gpuagg_type given) {
           errhint("The copy may have been given other columns while the query was starting."));
 }
 
-// A float here is a whole number that may be infinite.
+static Datum ReadAs(gpuagg_type expected, Row row, int column) {
+  const gpuagg_type type = gpuagg_result_column_type(row.result, column);
+  if (type != expected) RaiseChangedType(type);
+  return ReadNatural(row.result, column, row.index);
+}
+
 static Datum ReadAsNumeric(Row row, int column) {
   const gpuagg_type type = gpuagg_result_column_type(row.result, column);
   const Datum value = ReadNatural(row.result, column, row.index);
   if (IsIntegerKind(type)) return WholeNumeric(DatumGetInt64(value));
-  if (type == GPUAGG_FLOAT8) return DirectFunctionCall1(float8_numeric, value);
+  // A product of more than MAX_NUMERIC_DIGITS places has lost its digits on the way.
+  if (type == GPUAGG_FLOAT8) RaiseNumericOverflow(row.table);
   if (GPUAGG_TYPE_ID(type) != GPUAGG_NUMERIC) RaiseChangedType(type);
   return value;
-}
-
-static Datum WithScale(Datum value, int scale) {
-  return DirectFunctionCall2(numeric_round, value, Int32GetDatum(scale));
 }
 
 // The server gives a whole column one scale. This only adds zeros, or drops them.
@@ -140,59 +140,20 @@ static Datum ReadShownNumeric(const Output* output, Row row, int scale_position)
                         ? gpuagg_result_int(row.result, output->columns[scale_position], row.index)
                         : output->width;
   const Decimal decimal = ReadDecimal(value);
-  if (scale < 0 || !decimal.is_finite || scale == decimal.shown_scale) return value;
-  return WithScale(value, Max(scale, LeastScale(&decimal)));
+  if (scale < 0 || scale == decimal.shown_scale) return value;
+  return DirectFunctionCall2(numeric_round, value, Int32GetDatum(Max(scale, LeastScale(&decimal))));
 }
 
 static Datum ReadValue(Output* output, Row row) {
   if (output->kind == KIND_NUMERIC) return ReadShownNumeric(output, row, 1);
-  const gpuagg_type type = gpuagg_result_column_type(row.result, output->columns[0]);
-  if (type != (gpuagg_type)StoredId(output->kind)) RaiseChangedType(type);
-  const Datum value = ReadNatural(row.result, output->columns[0], row.index);
-  if (type == (gpuagg_type)output->kind) return value;
+  const Datum value = ReadAs(StoredId(output->kind), row, output->columns[0]);
+  if (StoredId(output->kind) == (int)output->kind) return value;
   if (output->kind == KIND_OPAQUE) {
     return ReadOpaque(&output->input, TextDatumGetCString(value), output->input_parameter);
   }
   const int32 typmod = output->width < 0 ? -1 : output->width + VARHDRSZ;
   return InputFunctionCall(&output->input, TextDatumGetCString(value), output->input_parameter,
                            typmod);
-}
-
-static Datum Sum(Datum a, Datum b) { return DirectFunctionCall2(numeric_add, a, b); }
-static Datum Product(Datum a, Datum b) { return DirectFunctionCall2(numeric_mul, a, b); }
-
-static Datum ReadSumOfSquares(const Output* output, Row row) {
-  const Datum low_squares = ReadAsNumeric(row, output->columns[2]);
-  if (output->column_count == 3) return low_squares;
-  const bool is_of_numerics = output->width >= 0;
-  const Datum base =
-      WholeNumeric(is_of_numerics ? NumericSquareBase(output->width) : INT8_SQUARE_BASE);
-  const Datum products = ReadAsNumeric(row, output->columns[3]);
-  const Datum high_squares = ReadAsNumeric(row, output->columns[4]);
-  const Datum upper = Sum(Product(high_squares, base), Sum(products, products));
-  return Sum(Product(upper, base), low_squares);
-}
-
-// PostgreSQL divides n * Σx² - (Σx)² as any numeric, and takes the root at the quotient's scale.
-static Datum ReadSpread(const Output* output, Row row, bool* is_null) {
-  const int64 count = gpuagg_result_int(row.result, output->columns[0], row.index);
-  const bool is_sample = output->form == OUTPUT_VAR_SAMP || output->form == OUTPUT_STDDEV_SAMP;
-  *is_null = count <= is_sample;
-  if (*is_null) return 0;
-  const Datum n = WholeNumeric(count);
-  const Datum sum = ReadAsNumeric(row, output->columns[1]);
-  const Datum excess =
-      WithScale(DirectFunctionCall2(numeric_sub, Product(n, ReadSumOfSquares(output, row)),
-                                    Product(sum, sum)),
-                2 * Max(output->width, 0));
-  if (ReadDecimal(excess).digit_count == 0) return WholeNumeric(0);
-  const Datum variance =
-      DirectFunctionCall2(numeric_div, excess, Product(n, WholeNumeric(count - is_sample)));
-  if (output->form == OUTPUT_VAR_POP || output->form == OUTPUT_VAR_SAMP) return variance;
-  // No root lies so near a half that rounding it first to this many places could matter.
-  const int scale = ReadDecimal(variance).shown_scale;
-  const int ample_scale = 2 * scale + 2 * MAX_ROW_DIGITS;
-  return WithScale(DirectFunctionCall1(numeric_sqrt, WithScale(variance, ample_scale)), scale);
 }
 
 static Datum ReadOutput(Output* output, Row row, bool* is_null) {
@@ -212,9 +173,14 @@ static Datum ReadOutput(Output* output, Row row, bool* is_null) {
     case OUTPUT_AVERAGE:
       return DirectFunctionCall2(numeric_div, ReadShownNumeric(output, row, 2),
                                  ReadAsNumeric(row, output->columns[1]));
-    default:
-      return ReadSpread(output, row, is_null);
+    case OUTPUT_NUMERIC_TEXT: {
+      char* digits = TextDatumGetCString(ReadAs(GPUAGG_TEXT, row, output->columns[0]));
+      return InputFunctionCall(&output->input, digits, output->input_parameter, -1);
+    }
+    case OUTPUT_NUMERIC_FLOAT:
+      return DirectFunctionCall1(float8_numeric, ReadAs(GPUAGG_FLOAT8, row, output->columns[0]));
   }
+  pg_unreachable();
 }
 
 void ReadRow(RowReader* reader, const gpuagg_result* result, size_t row, Datum* values,
@@ -222,6 +188,7 @@ void ReadRow(RowReader* reader, const gpuagg_result* result, size_t row, Datum* 
   memset(nulls, true, reader->attribute_count * sizeof(bool));
   for (int i = 0; i < reader->output_count; ++i) {
     Output* output = &reader->outputs[i];
-    values[output->index] = ReadOutput(output, (Row){result, row}, &nulls[output->index]);
+    values[output->index] =
+        ReadOutput(output, (Row){result, row, reader->table}, &nulls[output->index]);
   }
 }

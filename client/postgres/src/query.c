@@ -7,6 +7,7 @@
 #include "opaque_text.h"
 #include "outputs.h"
 #include "query_check.h"
+#include "query_digits.h"
 #include "source.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -14,6 +15,8 @@
 
 // From the server's type to the one that the caller has declared, through text.
 typedef struct Conversion {
+  // Of the result.
+  int column;
   bool is_needed;
   // For a timestamptz, whose date and time are those of the session's zone.
   FmgrInfo instant_output;
@@ -47,25 +50,45 @@ static void KeepUsedColumns(const Source* source, const Remote* remote, int decl
     // The SQL sees text, so that `code = 'ab'` must not meet the padding of a char(n).
     column->drops_padding = true;
     if (!column->is_sent && column->stored == GPUAGG_NUMERIC) {
-      column->stored = GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, 0);
+      column->stored = GPUAGG_NUMERIC_TYPE(MAX_NUMERIC_DIGITS, 0);
     }
   }
 }
 
 // The SQL may name a column that it does not read, so the schema has them all.
-static void StartScan(const Source* source, const Remote* remote, const char* sql) {
+static void MakeScanRequest(const Source* source, const char* sql) {
   Batch schema = *source->batch;
   schema.columns = palloc(schema.column_count * sizeof(BatchColumn));
   for (int i = 0; i < schema.column_count; ++i) {
     schema.columns[i] = source->batch->columns[i];
     schema.columns[i].is_sent = true;
   }
-  Handles* handles = source->handles;
-  MakeRequest(&(Source){.batch = &schema, .handles = handles}, sql);
-  CheckRemote(remote, AWAIT(gpuagg_scan_new(ClientOf(remote), handles->request, &handles->scan)));
+  MakeRequest(&(Source){.batch = &schema, .handles = source->handles}, sql);
 }
 
-static char* ReadText(const gpuagg_result* result, int column, size_t row, Conversion* conversion) {
+// The outputs that come back as floats, and are declared as a type that would show more digits.
+// That depends on the columns' scales, so those must be known.
+static List* RoundedOutputs(const Source* source, const Remote* remote, const char* sql,
+                            TupleDesc declared) {
+  Handles* handles = source->handles;
+  if (source->spool != NULL) {
+    MakeScanRequest(source, sql);
+    CheckRemote(remote,
+                AWAIT(gpuagg_describe(ClientOf(remote), handles->request, &handles->description)));
+  }
+  List* outputs = NIL;
+  for (int i = 0; i < declared->natts; ++i) {
+    const Kind kind = KindOfType(TupleDescAttr(declared, i)->atttypid);
+    if (gpuagg_description_column_type(handles->description, i) == GPUAGG_FLOAT8 &&
+        (kind == KIND_NUMERIC || StoredId(kind) == GPUAGG_TEXT)) {
+      outputs = lappend_int(outputs, i);
+    }
+  }
+  return outputs;
+}
+
+static char* ReadText(const gpuagg_result* result, size_t row, Conversion* conversion) {
+  const int column = conversion->column;
   if (gpuagg_result_column_type(result, column) == GPUAGG_TIMESTAMPTZ) {
     return WriteOpaque(&conversion->instant_output, ReadNatural(result, column, row));
   }
@@ -75,20 +98,23 @@ static char* ReadText(const gpuagg_result* result, int column, size_t row, Conve
   return FromUtf8(text, size);
 }
 
-static Datum ReadConverted(const gpuagg_result* result, int column, size_t row,
-                           Conversion* conversion) {
-  if (!conversion->is_needed) return ReadNatural(result, column, row);
-  return InputFunctionCall(&conversion->input, ReadText(result, column, row, conversion),
+static Datum ReadConverted(const gpuagg_result* result, size_t row, Conversion* conversion) {
+  if (!conversion->is_needed) return ReadNatural(result, conversion->column, row);
+  return InputFunctionCall(&conversion->input, ReadText(result, row, conversion),
                            conversion->input_parameter, conversion->typmod);
 }
 
-static void StoreRows(const gpuagg_result* result, const ReturnSetInfo* out) {
+// The outputs in `as_text` are read from the columns after the declared ones.
+static void StoreRows(const gpuagg_result* result, List* as_text, const ReturnSetInfo* out) {
   const int count = out->setDesc->natts;
   Conversion* conversions = palloc(count * sizeof(Conversion));
+  int next_text = count;
   for (int i = 0; i < count; ++i) {
+    conversions[i].column = list_member_int(as_text, i) ? next_text++ : i;
     const FormData_pg_attribute* declared = TupleDescAttr(out->setDesc, i);
     int32 typmod;
-    const Oid natural = NaturalType(gpuagg_result_column_type(result, i), &typmod);
+    const Oid natural =
+        NaturalType(gpuagg_result_column_type(result, conversions[i].column), &typmod);
     conversions[i].is_needed = declared->atttypid != natural || declared->atttypmod >= 0;
     conversions[i].typmod = declared->atttypmod;
     Oid input;
@@ -105,7 +131,7 @@ static void StoreRows(const gpuagg_result* result, const ReturnSetInfo* out) {
     CHECK_FOR_INTERRUPTS();
     for (int i = 0; i < count; ++i) {
       nulls[i] = gpuagg_result_is_null(result, i, row);
-      if (!nulls[i]) values[i] = ReadConverted(result, i, row, &conversions[i]);
+      if (!nulls[i]) values[i] = ReadConverted(result, row, &conversions[i]);
     }
     tuplestore_putvalues(out->setResult, out->setDesc, values, nulls);
     MemoryContextReset(row_memory);
@@ -131,10 +157,13 @@ Datum gpuagg_fdw_query(PG_FUNCTION_ARGS) {
   KeepUsedColumns(source, remote, out->setDesc->natts);
   CheckSameMeaning(sql, source->batch);
   FindScales(source, false);
-  StartScan(source, remote, sql);
+  Handles* handles = source->handles;
+  List* as_text = RoundedOutputs(source, remote, sql, out->setDesc);
+  MakeScanRequest(source, WithOutputsAsText(sql, source->batch, &as_text));
+  CheckRemote(remote, AWAIT(gpuagg_scan_new(ClientOf(remote), handles->request, &handles->scan)));
   SendRows(source, remote);
-  CheckRemote(remote, AWAIT(gpuagg_scan_finish(source->handles->scan, &source->handles->result)));
-  StoreRows(source->handles->result, out);
+  CheckRemote(remote, AWAIT(gpuagg_scan_finish(handles->scan, &handles->result)));
+  StoreRows(handles->result, as_text, out);
   CloseSource(source);
   return 0;
 }

@@ -24,19 +24,26 @@ int SelectItem(RemoteQuery* query, const char* sql) {
 }
 
 void SelectOutput(RemoteQuery* query, AttrNumber attribute, const Fragment* fragment) {
+  OutputForm form = fragment->form;
   List* parts = fragment->parts;
-  if (parts == NIL) {
-    parts = list_make1((char*)(fragment->float_sql != NULL ? fragment->float_sql : fragment->sql));
+  if (fragment->scale.is_own) {
+    form = OUTPUT_NUMERIC_TEXT;
+    parts = list_make1(psprintf("%s::text", fragment->sql));
+  } else if (fragment->float_sql != NULL) {
+    form = OUTPUT_NUMERIC_FLOAT;
+    parts = list_make1((char*)fragment->float_sql);
+  } else if (parts == NIL) {
+    parts = list_make1((char*)fragment->sql);
   }
   List* columns = NIL;
   ListCell* cell;
   foreach (cell, parts) columns = lappend_int(columns, SelectItem(query, lfirst(cell)));
   const bool is_numeric = fragment->kind == KIND_NUMERIC;
-  if (is_numeric && fragment->scale.places < 0 && !fragment->scale.is_as_stored) {
+  if (is_numeric && fragment->scale.places < 0 && !fragment->scale.is_own) {
     columns = lappend_int(columns, SelectItem(query, fragment->scale.sql));
   }
   const int width = is_numeric ? fragment->scale.places : fragment->padded_length;
-  query->outputs = lappend(query->outputs, MakeOutput(attribute, fragment->form, width, columns));
+  query->outputs = lappend(query->outputs, MakeOutput(attribute, form, width, columns));
 }
 
 bool FitsServer(RemoteQuery* query) {

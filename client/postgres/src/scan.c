@@ -54,7 +54,7 @@ void BeginScan(ForeignScanState* node, int flags) {
                              .context = node->ss.ps.ps_ExprContext,
                              .remote = OpenRemote(plan->fs_server, user),
                              .table = table->relid};
-  scan->reader = NewRowReader(node->ss.ss_ScanTupleSlot->tts_tupleDescriptor,
+  scan->reader = NewRowReader(table->relid, node->ss.ss_ScanTupleSlot->tts_tupleDescriptor,
                               list_nth(scan->plan, PLAN_OUTPUTS));
   scan->run_memory =
       AllocSetContextCreate(CurrentMemoryContext, "gpuagg_fdw", ALLOCSET_SMALL_SIZES);

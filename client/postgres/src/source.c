@@ -82,10 +82,10 @@ static void MeasureValue(const BatchColumn* column, Digits* digits, Datum value)
   digits->has_mixed_scales |= digits->has_value && decimal.shown_scale != digits->shown_scale;
   digits->has_value = true;
   digits->shown_scale = Max(digits->shown_scale, decimal.shown_scale);
-  if (digits->whole + digits->needed_scale <= MAX_ROW_DIGITS) return;
+  if (digits->whole + digits->needed_scale <= MAX_NUMERIC_DIGITS) return;
   RefuseValue(column, psprintf("its values need %d digits before the point and %d after it, which "
                                "is more than %d",
-                               digits->whole, digits->needed_scale, MAX_ROW_DIGITS));
+                               digits->whole, digits->needed_scale, MAX_NUMERIC_DIGITS));
 }
 
 static bool MeasureRow(TupleTableSlot* slot, DestReceiver* base) {
@@ -106,12 +106,12 @@ static bool MeasureRow(TupleTableSlot* slot, DestReceiver* base) {
 // Trailing zeros leave room for later rows, so they are kept; but a quotient's would take that of
 // the whole digits.
 static int ScaleFor(const Digits* digits) {
-  const bool has_room = digits->whole + digits->shown_scale <= MAX_ROW_DIGITS;
+  const bool has_room = digits->whole + digits->shown_scale <= MAX_NUMERIC_DIGITS;
   const bool is_padding = digits->has_mixed_scales && digits->shown_scale > MAX_PADDED_SCALE;
   return has_room && !is_padding ? digits->shown_scale : digits->needed_scale;
 }
 
-void FindScales(Source* source, bool keeps_digits) {
+void FindScales(Source* source, bool is_for_copy) {
   const Batch* batch = source->batch;
   bool is_needed = false;
   for (int i = 0; i < batch->column_count; ++i) is_needed |= AwaitsScale(&batch->columns[i]);
@@ -125,8 +125,9 @@ void FindScales(Source* source, bool keeps_digits) {
     if (!AwaitsScale(column)) continue;
     const Digits* digits = &receiver.digits[i];
     const int scale = ScaleFor(digits);
-    column->stored = GPUAGG_NUMERIC_TYPE(MAX_ROW_DIGITS, scale);
-    if (keeps_digits && DeclaredWidth(column->type, column->typmod) < 0 &&
+    const bool is_narrow = !is_for_copy && digits->whole + scale <= MAX_NARROW_DIGITS;
+    column->stored = GPUAGG_NUMERIC_TYPE(is_narrow ? MAX_NARROW_DIGITS : MAX_NUMERIC_DIGITS, scale);
+    if (is_for_copy && DeclaredWidth(column->type, column->typmod) < 0 &&
         (digits->has_mixed_scales || digits->shown_scale != scale)) {
       KeepScales(batch, column);
     }

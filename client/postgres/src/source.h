@@ -18,9 +18,10 @@ typedef struct Source {
 // Starts a memory context, which CloseSource deletes. Takes only one SELECT that changes nothing.
 Source* OpenSource(const char* query);
 
-// Gives a scale to each column that awaits one, which takes running the query. Those whose
-// values would read back with other digits may also keep each row's.
-void FindScales(Source* source, bool keeps_digits);
+// Gives a scale to each column that awaits one, which takes running the query. For a copy it leaves
+// room for longer values, and keeps each row's scale where values would read back with other
+// digits.
+void FindScales(Source* source, bool is_for_copy);
 
 // Writes all rows to the handles' put, or else their scan, and gives their number.
 uint64 SendRows(Source* source, const Remote* remote);

@@ -19,8 +19,11 @@ typedef struct Scale {
   // Gives them, as an integer.
   const char* sql;
   Variation variation;
-  // Known to be the scale of the server's result.
-  bool is_as_stored;
+  // The server gives each value PostgreSQL's scale itself, as it does a quotient. Then the fields
+  // above say nothing, and a result shows the digits only as text.
+  bool is_own;
+  // Set if the scale is the one that this column shows, in the row or in some row of the group.
+  AttrNumber column;
 } Scale;
 
 typedef struct Fragment {
@@ -56,6 +59,9 @@ typedef struct Translator {
   Bitmapset* columns;
   bool has_arithmetic;
 
+  // Whether the current expression must have PostgreSQL's scale on the server, and not only its
+  // value. The digits of a quotient depend on the scales of its operands.
+  bool needs_scale;
   // Conditions that hold wherever the current expression is evaluated, and read no row.
   List* guards;
   // Once rows are grouped: the keys, and the fragment of each.
@@ -73,20 +79,29 @@ typedef struct Translator {
 // fragments.c
 
 void* Refuse(Translator* translator, const char* format, ...) pg_attribute_printf(2, 3);
+// How many of the server's registers a value takes.
+int RegistersOf(const Fragment* fragment);
 // Has what its operands, a list of fragments, pass on.
 Fragment* Combine(Oid type, const char* sql, List* operands);
 Fragment* Raising(Fragment* fragment);
-// Marks a numeric that the server may find too long.
+// Notes that the server may find a numeric too long. Refuses if the options do not allow that.
+bool MayOverflow(Translator* translator);
+// Marks a numeric that is computed, and so may be too long.
 Fragment* Arithmetic(Translator* translator, Fragment* fragment, Scale scale);
 // Their SQL, with the separator between.
 char* JoinFragments(List* fragments, const char* separator);
 char* JoinStrings(List* strings, const char* separator);
 
 Scale FixedScale(int places);
+Scale OwnScale(void);
 Scale SumOfScales(Scale a, Scale b);
 Scale GreaterScale(Scale a, Scale b);
 // For a group, given the aggregate that finds it if the rows' scales differ.
 Scale GroupScale(Translator* translator, Scale of_rows, const char* aggregate);
+
+// The same number, which has PostgreSQL's scale on the server. REQUIRES: its scale names a column,
+// or else its operands were translated with `needs_scale`.
+Fragment* WithShownScale(Translator* translator, const Fragment* number);
 
 // Gives a hole's name. Equal holes are one.
 char* AddHole(Translator* translator, HoleKind kind, void* detail);
@@ -106,6 +121,8 @@ Fragment* Translate(Translator* translator, Expr* expression);
 List* TranslateAll(Translator* translator, List* expressions);
 // Also gives what is finished locally. Starts the count of work again.
 Fragment* TranslateWhole(Translator* translator, Expr* expression);
+// Translates with `needs_scale`. An average is then not left to be finished locally.
+Fragment* TranslateWithScale(Translator* translator, Expr* expression);
 // For one that IsRowFree.
 Fragment* TranslateValue(Translator* translator, Expr* expression, HoleKind kind);
 // As it is stored, so a char(n) has its padding.
@@ -140,5 +157,5 @@ Fragment* TranslateAggregate(Translator* translator, Aggref* call);
 // Refuses any operator but the type's own; and for a sort, gives its direction.
 bool IsUsualEquality(Translator* translator, const SortGroupClause* clause, Oid type);
 const char* SortDirection(Translator* translator, const SortGroupClause* clause, Oid type);
-// Refuses a value whose digits or padding would be lost as a key, a minimum or the like.
+// Refuses a value whose padding would be lost as a key, a minimum or the like.
 bool CanBeReadBack(Translator* translator, const Fragment* fragment);

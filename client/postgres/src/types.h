@@ -7,8 +7,12 @@
 #include "lib/stringinfo.h"
 #include "nodes/pg_list.h"
 
-// The most that a numeric has in a row on the server.
-#define MAX_ROW_DIGITS 18
+// The most digits that a numeric of a fixed scale has on the server, and the most that travel as an
+// int64 and not as an int128.
+#define MAX_NUMERIC_DIGITS 38
+#define MAX_NARROW_DIGITS 18
+// The most significant digits that a numeric with a scale of its own has, such as a quotient.
+#define MAX_UNCONSTRAINED_DIGITS 75
 
 // PostgreSQL counts from 2000, and the server from 1970.
 #define EPOCH_GAP_DAYS (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)

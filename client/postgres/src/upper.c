@@ -40,6 +40,12 @@ static void AddScanColumn(RemoteQuery* query, Expr* expression, const Fragment* 
   SelectOutput(query, list_length(query->scan_tlist), fragment);
 }
 
+// Names an expression in GROUP BY or ORDER BY. A name could also be that of an output, so it goes
+// by position, unless it is a numeric that the result would hold as a float.
+static const char* Mention(RemoteQuery* query, const Fragment* fragment, const char* sql) {
+  return fragment->scale.is_own ? sql : psprintf("%d", SelectItem(query, sql) + 1);
+}
+
 static bool AddKeys(RemoteQuery* query, const PlannerInfo* root, List* clauses) {
   Translator* translator = &query->translator;
   ListCell* cell;
@@ -47,6 +53,9 @@ static bool AddKeys(RemoteQuery* query, const PlannerInfo* root, List* clauses) 
     Expr* key = (Expr*)get_sortgroupclause_expr(lfirst(cell), root->processed_tlist);
     if (IsRowFree(key) || list_member(translator->keys, key)) continue;
     Fragment* fragment = TranslateWhole(translator, key);
+    if (fragment != NULL && fragment->scale.variation == VARIES) {
+      fragment = TranslateWithScale(translator, key);
+    }
     if (fragment == NULL) return false;
     const char* sql = EqualitySql(translator, fragment, exprCollation((Node*)key));
     if (sql == NULL || !IsUsualEquality(translator, lfirst(cell), fragment->type) ||
@@ -61,7 +70,7 @@ static bool AddKeys(RemoteQuery* query, const PlannerInfo* root, List* clauses) 
     translator->keys = lappend(translator->keys, key);
     translator->key_fragments = lappend(translator->key_fragments, fragment);
     AddScanColumn(query, key, fragment);
-    query->group_by = lappend(query->group_by, psprintf("%d", SelectItem(query, sql) + 1));
+    query->group_by = lappend(query->group_by, (char*)Mention(query, fragment, sql));
   }
   // Keys that are the same in every row make one group, or none.
   if (clauses != NIL && translator->keys == NIL) query->having = list_make1("(count(*) > 0)");
@@ -125,18 +134,17 @@ static bool SortRows(RemoteQuery* query, const PlannerInfo* root) {
     Expr* key = (Expr*)get_sortgroupclause_expr(lfirst(cell), root->processed_tlist);
     if (IsRowFree(key)) continue;
     const Fragment* fragment = TranslateWhole(translator, key);
-    if (fragment == NULL) return false;
-    if (fragment->form != OUTPUT_VALUE && fragment->form != OUTPUT_RANK) {
-      return Refuse(translator, "it uses a value that is finished locally") != NULL;
+    if (fragment != NULL && fragment->form == OUTPUT_AVERAGE) {
+      fragment = TranslateWithScale(translator, key);
     }
+    if (fragment == NULL) return false;
     const char* sql = fragment->form == OUTPUT_RANK
                           ? linitial(fragment->parts)
                           : OrderSql(translator, fragment, exprCollation((Node*)key));
     const char* direction = SortDirection(translator, lfirst(cell), fragment->type);
     if (sql == NULL || direction == NULL) return false;
-    // By position, since a name could also be that of an output.
     query->order_by =
-        lappend(query->order_by, psprintf("%d%s", SelectItem(query, sql) + 1, direction));
+        lappend(query->order_by, psprintf("%s%s", Mention(query, fragment, sql), direction));
   }
   query->pathkeys = root->sort_pathkeys;
   return FitsServer(query);

@@ -12,7 +12,7 @@ SELECT row_count, loaded_at BETWEEN now() - interval '1 hour' AND clock_timestam
 FROM gpuagg_copies WHERE table_name = 'events';
 
 -- Appending, and replacing a range
-SELECT gpuagg_load('gpu', 'events', $$SELECT 1.5 AS n, timestamptz '2024-03-04' AS at$$, append => true);
+SELECT gpuagg_load('gpu', 'events', $$SELECT 1.50 AS n, timestamptz '2024-03-04' AS at$$, append => true);
 SELECT count(*), sum(n) FROM fast.events;
 UPDATE events SET n = 100.00 WHERE at >= '2024-03-03';
 SELECT gpuagg_load('gpu', 'events', $$SELECT * FROM events WHERE at >= '2024-03-03'$$,
@@ -25,11 +25,12 @@ SELECT gpuagg_load('gpu', 'events', 'TABLE events LIMIT 0', range_column => 'at'
 \set VERBOSITY terse
 SELECT gpuagg_load('gpu', 'events', $$SELECT 1 AS a, 'NaN'::numeric(5, 2) AS price$$);
 SELECT gpuagg_load('gpu', 'events', $$SELECT 'Infinity'::numeric AS price$$);
-SELECT gpuagg_load('gpu', 'events', 'SELECT 1 / 3.0 AS third');
-SELECT gpuagg_load('gpu', 'events', 'SELECT * FROM (VALUES (1e12), (1e-7)) AS v(spread)');
-SELECT gpuagg_load('gpu', 'events', 'SELECT (i * 1e11)::numeric(30, 2) AS late FROM generate_series(1, 300000) AS i');
+SELECT gpuagg_load('gpu', 'events', 'SELECT 1e38 AS long');
+SELECT gpuagg_load('gpu', 'events', 'SELECT * FROM (VALUES (1e22), (1e-17)) AS v(spread)');
+SELECT gpuagg_load('gpu', 'events', 'SELECT (i * 1e31)::numeric(50, 2) AS late FROM generate_series(1, 300000) AS i');
 SELECT gpuagg_load('gpu', 'events', $$SELECT '294276-01-01'::timestamp AS far$$);
 SELECT gpuagg_load('gpu', 'events', 'SELECT now() AS at, 0.125 AS n', append => true);
+SELECT gpuagg_load('gpu', 'events', 'SELECT now() AS at, 1.5 AS n', append => true);
 SELECT gpuagg_load('gpu', 'events', 'SELECT now() AS at, 1 AS n', append => true);
 SELECT gpuagg_load('gpu', 'events', 'SELECT 1 / (300000 - i) FROM generate_series(1, 300000) AS i');
 SELECT gpuagg_load('gpu', 'events', 'TABLE events', range_column => 'n', range_start => 50);

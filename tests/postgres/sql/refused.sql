@@ -3,18 +3,18 @@
 
 -- Each runs locally, and says why.
 SELECT compare($$SELECT count(*) FROM orders WHERE qty > 5 AND md5(region) < '8'$$);
-SELECT compare($$SELECT sum(amount / 3) FROM orders$$);
-SELECT compare($$SELECT sum(weight::numeric) FROM orders$$);
+SELECT compare($$SELECT sum(sqrt(amount)) FROM orders$$);
+SELECT compare($$SELECT sum(amount * (1 / 3.0) * (1 + 1e-9)) FROM orders$$);
+SELECT compare($$SELECT count(*) FROM orders WHERE amount / 3 < 'NaN'$$);
+SELECT compare(format('SELECT count(*) FROM orders WHERE amount / 2 = ANY (%L)', ARRAY(SELECT generate_series(1, 200))));
 SELECT compare($$SELECT length(string_agg(region, ',')) FROM orders$$);
 SELECT compare($$SELECT sum(DISTINCT qty) FROM orders$$);
-SELECT compare($$SELECT stddev(rate) FROM orders$$);
-SELECT compare($$SELECT max(coalesce(amount, 0)) FROM orders WHERE id = 1$$);
 SELECT compare($$SELECT extra, count(*) FROM orders GROUP BY 1$$);
 SELECT compare($$SELECT count(*) FROM orders WHERE extra->>'n' = '1'$$);
 SELECT compare($$SELECT rank, is_gift, count(*) FROM orders GROUP BY ROLLUP (1, 2)$$);
 SELECT compare($$SELECT count(*) FROM orders GROUP BY id, qty, rank, day, seen, weight, score, region, code$$);
-SELECT compare($$SELECT rank, avg(qty) FROM orders GROUP BY 1 HAVING avg(qty) > 4.5 AND count(*) > 1 LIMIT 5$$);
-SELECT compare($$SELECT rank FROM orders GROUP BY 1 ORDER BY avg(qty) DESC, 1 LIMIT 1$$);
+SELECT compare($$SELECT rank, avg(qty) FROM orders GROUP BY 1 HAVING sqrt(avg(qty)) > 2.12 AND count(*) > 1 LIMIT 5$$);
+SELECT compare($$SELECT rank FROM orders GROUP BY 1 ORDER BY sqrt(avg(qty)) DESC, 1 LIMIT 1$$);
 SELECT compare($$SELECT rank FROM orders ORDER BY rank FETCH FIRST 1 ROW WITH TIES$$);
 SELECT compare($$SELECT sum(1 / qty) FROM orders LIMIT 0$$);
 SELECT compare($$SELECT count(*) FROM orders WHERE random() < 2$$);
@@ -48,9 +48,13 @@ SELECT compare($$SELECT sum(-region) FROM orders$$);
 SELECT compare($$SELECT sum(is_gift) FROM orders$$);
 
 -- The one exception, and the options
-SELECT sum(amount * amount * id * id * id) FROM fast.orders;
+SELECT sum(amount * amount * id * 1e30) FROM fast.orders;
+SELECT sum((weight * 'Infinity')::numeric) FROM fast.orders;
 ALTER FOREIGN TABLE fast.orders OPTIONS (ADD numeric_arithmetic 'false');
-SELECT compare($$SELECT sum(amount * amount * id * id * id) FROM orders WHERE amount > 1.5$$);
+SELECT compare($$SELECT sum(amount * amount * id * 1e30) FROM orders WHERE amount > 1.5$$);
+SELECT compare($$SELECT sum((weight * 'Infinity')::numeric) FROM orders$$);
+SELECT compare($$SELECT rank, sum(amount), stddev(amount) FROM orders GROUP BY 1 HAVING avg(amount) > 499$$);
+SELECT compare($$SELECT sum(rate) FROM orders$$);
 ALTER FOREIGN TABLE fast.orders OPTIONS (DROP numeric_arithmetic, ADD pushdown 'off');
 SELECT compare($$SELECT count(*) FROM orders WHERE qty = 1$$);
 ALTER FOREIGN TABLE fast.orders OPTIONS (DROP pushdown);
