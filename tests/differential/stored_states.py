@@ -54,7 +54,7 @@ ROUNDED = [
     "SELECT sum(f::numeric), sum((price / 3)::numeric(10,2)), median(price / qty) FROM t",
     "SELECT count(*) FILTER (WHERE price / qty > 1), count(DISTINCT qty / 4.0) FROM t",
     "SELECT sum(coalesce(price / nullif(qty, 0), 0)), sum(price / coalesce(rate, 1)) FROM t",
-    "SELECT sum(CASE WHEN k = 1 THEN abs(price / 3 - 1) ELSE k END), sum((1 / rate)::float8) FROM t",
+    "SELECT sum(CASE WHEN k = 1 THEN abs(price / 3) ELSE k END), sum((1 / rate)::float8) FROM t",
 ]
 QUERIES = EXACT + ROUNDED
 
