@@ -52,7 +52,7 @@ absl::Status RunDescribe(const CommonOptions& common, const std::vector<std::str
 
   const std::vector<Field> schema = table.Schema(/*for_keeping=*/true);
   table.PrintNotes();
-  if (const absl::Status doubt = table.HeaderDoubt({}, /*shows_names=*/true); !doubt.ok()) {
+  if (const absl::Status doubt = table.HeaderDoubt({}, /*shows_names=*/false); !doubt.ok()) {
     PrintDiagnostic("note", std::string(doubt.message()));
   }
   std::vector<Record> columns;

@@ -60,7 +60,7 @@ FileQuery::FileQuery(Client& client, CsvTable& table, const std::string& sql,
 
 absl::StatusOr<Result> FileQuery::Run() {
   absl::StatusOr<std::optional<Result>> result = std::nullopt;
-  // Each restart settles every column in use, so there is at most one.
+  // Each restart settles every column in use, or else the totals, so there are few.
   while (result.ok() && !result->has_value()) result = Attempt();
   const bool may_blame_text =
       SqlPosition(result.status()) > 0 && absl::StrContains(result.status().message(), "text");

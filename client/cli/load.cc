@@ -101,7 +101,7 @@ absl::StatusOr<Table> Load(const ClientOptions& server, const LoadOptions& optio
   std::vector<Field> schema;
   Table existing;
   if (request.mode == PutMode::kReplace) {
-    RETURN_IF_ERROR(files.HeaderDoubt({}, /*shows_names=*/true));
+    RETURN_IF_ERROR(files.HeaderDoubt({}, /*shows_names=*/false));
   } else {
     // The names must be the table's, which settles whether there is a header.
     ASSIGN_OR_RETURN(existing, FindTable(client, options.table));
@@ -113,7 +113,7 @@ absl::StatusOr<Table> Load(const ClientOptions& server, const LoadOptions& optio
     request.range = {*options.range_column, options.range_start, options.range_end};
   }
 
-  // A late row that corrects a guess settles every column, so the put starts again at most once.
+  // Each restart settles every column, or else the totals, so there are few.
   while (true) {
     if (request.mode == PutMode::kReplace) schema = files.Schema(/*for_keeping=*/true);
     request.schema = schema;

@@ -13,6 +13,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/csv/ascii.h"
+#include "client/cli/csv/looks.h"
 #include "client/cli/terminal.h"
 
 namespace gpuagg::cli {
@@ -117,7 +118,7 @@ void WriteCsv(Columns columns, size_t row_count, bool escapes_formulas) {
     const bool is_guarded = escapes_formulas && is_text && IsFormula(text);
     if (is_guarded) text.insert(text.begin(), '\'');
     if (on_terminal) text = Printable(text);
-    if (!is_guarded && !NeedsQuotes(text)) return text;
+    if (!is_guarded && !NeedsQuotes(text) && !(is_text && MayMeanNull(text))) return text;
     return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
   };
   std::string line;

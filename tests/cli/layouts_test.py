@@ -148,6 +148,9 @@ class Layouts(CliCase):
         self.fails(self.query(sql, text), "line 3", "--empty-rows")
         self.gives(self.query(sql, text, "--empty-rows=keep"), "3,2")
         self.gives(self.query(sql, text, "--empty-rows=skip"), "2,2")
+        for end in ["\n", "\r\n \n", "\n" * 100_000]:
+            self.gives(self.query(sql, "x\n1\n2\n" + end), "2,2")
+        self.gives(self.query(sql, "x\n1\n2\n\n", "--empty-rows=keep"), "3,2")
 
     def test_rows_of_nulls(self) -> None:
         """As PostgreSQL's COPY writes them, with and without a header."""
@@ -163,7 +166,6 @@ class Layouts(CliCase):
             (",\n,\n", bare, "2,0"),
             ("\n" * 300_000 + "1\n", one_column, "300001,1"),
             ("\n\n1\n\n", one_column, "4,1"),
-            ("\n\n", one_column, "2,0"),
         ]:
             with self.subTest(text[:20]):
                 self.fails(self.query(sql, text, *flags), "a row of NULLs", "--empty-rows keep")
@@ -181,9 +183,9 @@ class Layouts(CliCase):
         labels += ["Total,All", "East total,2024-01-31", "East (total),", "Total: East,"]
         for label in labels:
             with self.subTest(label):
-                text = f"k,j,x\n{many}{label},7\n{many}"
+                text = f"k,j,x\n{many}{label},5000\n{many}"
                 self.fails(self.query(sql, text), "line 5002", "--extra-rows skip")
-                self.gives(self.query(sql, text, "--extra-rows=keep"), "10007")
+                self.gives(self.query(sql, text, "--extra-rows=keep"), "15000")
                 text += "Grand Total,,10000\nAverage,,1\n"
                 self.gives(self.query(sql, text, "--extra-rows=skip"), "10000", "and 2 more")
         self.fails(self.query(sql, "a,b,c,d,x\np,q,r,Total,2\np,q,r,s,2\n"), "line 2")
@@ -194,6 +196,61 @@ class Layouts(CliCase):
         )
         self.gives(self.query(sql, "k,x\n,1\n" + many + ",2\n"), "5003")
         self.gives(self.query(sql, "k,x\nAnecdotal,1\nTotally,2\nb,4\n"), "7")
+
+    def test_totals_are_known_by_their_sums(self) -> None:
+        sql, pair = "select sum(x) from t", "k,x\na,5\nb,7\n"
+        groups = "k,j,x\nEast,a,5\nEast,b,7\n{},12\nWest,c,3\nWest,d,3\n{},6\n"
+        labels = ["Subtotals", "Total*", "Zwischensumme", "Gesamtergebnis", "Sum of x"]
+        cases = [(f"{pair}{label},12\nc,6\n", "line 4") for label in labels] + [
+            (groups.format(",", ","), "line 4"),
+            (groups.format("East,", "West,") + ",,18\n", "line 4"),
+            ("k,x,unit\na,11,EUR\nb,7,EUR\nTotal sales,18,EUR\n", "line 4"),
+            ("x,k\n11,a\n7,b\n18,Total\n", "line 4"),
+            ("k,x\nEast total,12\na,5\nb,7\nWest total,6\nc,6\n", "line 2"),
+            ("k,x\na,9\na total,9\nb,3\nc,6\nb total,9\n", "line 3"),
+            ("k,j,x\na,p,5\na,q,7\na,,12\nb,p,1\nb,,1\nc,p,5\nc,,5\n,,6\n", "line 4"),
+            ("k;x;y\na;;600\nb;18;634\nSumme Ost;;1.234\n", "line 4"),
+            (pair + "c,6\nTotal,99\n", "line 5"),
+        ]
+        for text, line in cases:
+            with self.subTest(text):
+                self.fails(self.query(sql, text), line, "--extra-rows skip")
+                self.gives(self.query(sql, text, "--extra-rows=skip"), "18", "skipped")
+        for value in [1, -1]:
+            text = "k,j,x\n" + "".join(
+                f"{k},a,{value}\n" * 5000 + f"{k},,{5000 * value}\n" for k in "pq"
+            )
+            self.fails(self.query(sql, text), "--extra-rows skip")
+            self.gives(self.query(sql, text, "--extra-rows=skip"), str(10000 * value), "1 more")
+            piped = self.gpuagg("query", sql, "-", "--extra-rows=skip", text=text)
+            self.gives(piped, str(10000 * value), "1 more")
+        text = "k,x\n" + "a,1\n" * 5000 + "Total Recall,2000\nb,1\n"
+        self.fails(self.query(sql, text), "line 5002")
+        self.gives(self.query(sql, text, "--extra-rows=skip"), "7001")
+
+    def test_marked_rows_that_are_no_sums_are_data(self) -> None:
+        many = "1,Iron,2\n" * 5000
+        for text in [
+            "id,k,x\n1,Cholesterol total,5\n2,Iron,9\n3,Zinc,1\n",
+            "id,k,x\n1,Iron,9\n2,Zinc,1\n3,Cholesterol total,5\n",
+            "id,k,x\n" + (many + "1,Cholesterol total,5\n") * 2,
+            "k,x\nhttp-requests-total,5\nup,1\nhttp-errors-total,0\n",
+            "k,x\nAlien,1\nHeat,2\nTotal Recall,4\n",
+            "x,k\n1,Alien\n2,Heat\n3,Total Recall\n",
+            "k,j,x\na,p,1\nb,q,2\nc,,3\n",
+            "k,x\na,1\nb,2\n,4\n",
+        ]:
+            for flags in [[], ["--extra-rows=skip"]]:
+                with self.subTest(text[:80], flags=flags):
+                    outcome = self.query("select count(*) from t", text, *flags)
+                    self.gives(outcome, str(text.count("\n") - 1))
+
+    def test_a_load_does_not_guess_at_a_header(self) -> None:
+        text = "Ann,Oslo\nBob,Rome\nCy,Bern\n"
+        self.fails(self.gpuagg("load", "t", "-", text=text), "line 1", "--header or --no-header")
+        for flag, count in [("--header", "2"), ("--no-header", "3")]:
+            self.gpuagg("load", "t", "-", flag, text=text)
+            self.gives(self.gpuagg("query", "select count(*) from t"), count)
 
     def test_padding(self) -> None:
         sql, text = "select length(k) from t", 'k,x\n a ,1\n" a ",2\n'

@@ -109,6 +109,25 @@ class Values(CliCase):
         self.fails(self.query("select max(x) from t", long_column("9", "l0")), f"line {MANY + 2}")
         self.gives(self.query("select min(x) from t", column("9480", "5003", "0150")), "0150")
 
+    def test_digits_with_separators_are_not_sorted_as_text(self) -> None:
+        sql = "select max(x) from t"
+        for values in [("9:05", "10:00"), ("12/2023", "01/2024"), ("11:00 AM", "01:00 PM")]:
+            with self.subTest(values):
+                text = column(*values)
+                self.fails(self.query(sql, text), 'column "x"', "--type 'x=text'")
+                self.fails(self.gpuagg("load", "t", "-", text=text), "--type 'x=text'")
+                self.assertIn("--type", self.gpuagg("describe", "-", text=text).errors)
+                self.gives(self.query(sql, text, "--type=x=text"), values[0])
+                self.gives(self.query("select count(distinct x) from t", text), "2")
+        self.fails(self.query(sql, long_column("9:05", "10:00")), f"line {MANY + 2}")
+        for values in [("09:05", "10:00"), ("2023-12", "2024-01"), ("10.0.0.10", "10.0.1.1")]:
+            self.gives(self.query(sql, column(*values)), values[1])
+
+    def test_output_is_read_back_as_it_was(self) -> None:
+        text = column("NO", "NA", "null", "NaN", "")
+        written = self.query("select * from t", text, "--type=x=text").output
+        self.gives(self.query("select count(*), count(x) from t", written), "5,4")
+
     def test_long_whole_numbers_are_not_rounded_together(self) -> None:
         sql, ids = "select count(distinct x) from t", [str(2**53), str(2**53 + 1)]
         self.gives(self.query(sql, column(*ids)), "2")

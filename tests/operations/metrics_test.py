@@ -107,7 +107,7 @@ class MetricsTest(Case):
         )
         known = {"GPUAGG_SERVER": server.address, "GPUAGG_TOKEN": "private_token"}
         rows = "private_name\n" + "private_value\n" * 1000
-        self.succeeds(gpuagg("load", "private_table", "-", text=rows, **known))
+        self.succeeds(gpuagg("load", "private_table", "-", "--header", text=rows, **known))
         self.succeeds(gpuagg("query", "select max(private_name) from t", "-", text=rows, **known))
         self.fails(gpuagg("query", "select private_word from private_table", **known), "private")
         self.fails(gpuagg("tables", **known | {"GPUAGG_TOKEN": "private_guess"}), "token")

@@ -45,6 +45,9 @@ absl::Status CsvReader::Start() {
   inputs_[file_].Release();
   file_ = 0;
   tallies_.clear();
+  // A pipe may not be there to read again.
+  sums_all_rows_ |= std::exchange(has_guessed_total_, false) ||
+                    (options_.extra_rows == RowPolicy::kSkip && !TotalBytes());
   row_count_ = bytes_before_file_ = 0;
   return status_ = StartFile();
 }
@@ -103,6 +106,7 @@ absl::Status CsvReader::StartFile() {
   is_set_off_ = has_gap_in_first_field_ = false;
   expects_subheader_ = layout().has_subheader;
   is_watchful_ = true;
+  totals_ = Totals(std::min(layout().column_count, Tokenizer::kMaxFields), sums_all_rows_);
   return ReadNames();
 }
 
@@ -193,6 +197,11 @@ bool CsvReader::IsRow() {
     // A blank line cannot be a row of a table that has several columns.
     if (record.field_count() == 1 && names_.size() > 1) return false;
     if (options_.empty_rows == RowPolicy::kUnset) {
+      const std::string_view rest = records_->unread();
+      if (names_.size() == 1 && records_->holds_end() && Trim(rest).empty()) {
+        records_->Skip(rest.size());
+        return false;
+      }
       if (layout().may_have_null_rows && record.field_count() == names_.size()) {
         status_ = Fault(
             "the row is empty, and may be spacing or a row of NULLs; give --empty-rows skip, or "
@@ -233,16 +242,25 @@ const char* CsvReader::KindOfExtraRow(bool is_set_off) {
   if (RepeatsHeader()) return "the header of another file";
   const std::span<const CsvField> fields = records_->record().fields();
   const std::string_view rest = records_->unread();
-  const char empty_row[] = {' ', '\r', '\n', layout().dialect.delimiter, 0};
-  const bool is_last = records_->holds_end() && rest.find_first_not_of(empty_row) == rest.npos;
+  if (names_.size() == 1) return nullptr;
+  if (is_set_off || fields.size() == 1) {
+    const std::string row = std::string(records_->from_record().substr(0, row_bytes())) + '\n';
+    is_set_off_ = IsRemark({row.data(), row_bytes()}, layout(), is_set_off);
+    if (is_set_off_) return "a remark";
+  }
   const bool is_first_gap =
       Trim(fields[0].raw).empty() && !std::exchange(has_gap_in_first_field_, true);
-  const std::string_view label = Trim(std::ranges::find_if_not(fields, IsBlank)->raw);
-  if (!is_last && !is_set_off && fields.size() > 1 && !MayHoldTotal(label)) return nullptr;
-  const std::string row = std::string(records_->from_record().substr(0, row_bytes())) + '\n';
-  is_set_off_ = IsTotalOrRemark({row.data(), row_bytes()}, layout(), is_set_off,
-                                is_last && is_first_gap && rows_in_file_ > 1);
-  return is_set_off_ ? "a total or a remark" : nullptr;
+  is_watchful_ = totals_.is_summing();
+  if (!is_watchful_ && !is_set_off && !is_first_gap &&
+      rest.size() >= RecordReader::kLookaheadBytes &&
+      !MayHoldTotal(Trim(std::ranges::find_if_not(fields, IsBlank)->raw))) {
+    return nullptr;
+  }
+  const char empty_row[] = {' ', '\r', '\n', layout().dialect.delimiter, 0};
+  const bool is_last = records_->holds_end() && rest.find_first_not_of(empty_row) == rest.npos;
+  is_set_off_ = totals_.Take(records_->record(), rest, records_->holds_end(), is_last);
+  has_guessed_total_ |= totals_.has_guessed();
+  return is_set_off_ ? "a total" : nullptr;
 }
 
 bool CsvReader::RepeatsHeader() const {

@@ -16,6 +16,7 @@
 #include "client/cli/csv/input.h"
 #include "client/cli/csv/layout.h"
 #include "client/cli/csv/record_reader.h"
+#include "client/cli/csv/totals.h"
 
 namespace gpuagg::cli {
 
@@ -71,6 +72,9 @@ class CsvReader {
   uint64_t bytes_read() const { return bytes_before_file_ + inputs_[file_].position(); }
   // Unknown if some input is a pipe.
   std::optional<uint64_t> TotalBytes() const;
+
+  // A row was skipped that may not be a total. After another `Start`, the sums will tell.
+  bool has_guessed_total() const { return has_guessed_total_; }
 
   // Says which lines were skipped or mended.
   std::vector<std::string> Notes() const;
@@ -136,6 +140,8 @@ class CsvReader {
   std::vector<Tally> tallies_;
   uint64_t row_count_ = 0;
   uint64_t bytes_before_file_ = 0;
+  bool has_guessed_total_ = false;
+  bool sums_all_rows_ = false;
 
   // Of the current file.
   size_t file_ = 0;
@@ -149,6 +155,7 @@ class CsvReader {
   bool is_set_off_ = false;
   bool expects_subheader_ = false;
   bool has_gap_in_first_field_ = false;
+  Totals totals_ = Totals(0, /*sums_all=*/false);
   // Whether the next record needs a closer look for what came before it.
   bool is_watchful_ = false;
 };

@@ -1,7 +1,6 @@
 #include "client/cli/csv/csv_table.h"
 
 #include <algorithm>
-#include <array>
 #include <limits>
 #include <numeric>
 #include <set>
@@ -21,15 +20,6 @@ constexpr size_t kBatchBytes = size_t{2} << 20;
 // Of the files, so that the progress bar moves even if the columns in use are a small part.
 constexpr size_t kMaxBatchSourceBytes = size_t{32} << 20;
 constexpr uint64_t kRowsBetweenProgress = 4096;
-
-// What programs write for NULL. None, - and ? are not here, since people use them as labels.
-bool MayMeanNull(std::string_view text) {
-  static constexpr std::array<std::string_view, 11> kWords = {
-      "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "(null)", "NaN", "nan", "NaT"};
-  // A quick look at the first byte rules out most text.
-  const bool may_be = !text.empty() && (ToLower(text[0]) == 'n' || text[0] < 'A');
-  return may_be && text.size() <= 6 && std::ranges::find(kWords, text) != kWords.end();
-}
 
 std::string NotOfType(std::string_view text, const Reading& reading, const std::string& place) {
   const Type type = reading.type;
@@ -91,7 +81,10 @@ absl::Status CsvTable::ObserveAll(size_t bytes) {
     if (!reader_.Next()) return MarkEnd(all);
     Observe(all);
     for (const size_t i : all) {
-      if (columns_[i].text_doubt.ok()) columns_[i].text_doubt = TextDoubt(i);
+      ColumnState& state = columns_[i];
+      if (state.text_doubt.ok()) state.text_doubt = TextDoubt(i);
+      if (state.guess.is_digit_groups() && state.digit_groups_doubt.ok())
+        state.digit_groups_doubt = DigitGroupsDoubt(i);
     }
     if (reader_.row_count() % kRowsBetweenProgress == 0) progress_.Show(reader_.bytes_read());
   }
@@ -151,6 +144,16 @@ absl::Status CsvTable::TextDoubt(size_t column) const {
                                     " if it is text");
 }
 
+absl::Status CsvTable::DigitGroupsDoubt(size_t column) const {
+  const std::string_view text = Trim(reader_.field(column).raw);
+  if (!columns_[column].guess.MaySortWrongly(text) || IsMarkedNull(text)) return absl::OkStatus();
+  const std::string place = reader_.Locate(column);
+  return absl::InvalidArgumentError(
+      place + ": " + Quoted(text) +
+      " is text, in which 9:05 sorts after 10:00, and 12/2023 after " + "01/2024; give " +
+      TypeFlag(place, "text") + " to sort it so, or write 09:05 and 2023-12");
+}
+
 void CsvTable::Observe(Columns columns) {
   for (const size_t i : columns) {
     TypeGuess& guess = columns_[i].guess;
@@ -159,7 +162,7 @@ void CsvTable::Observe(Columns columns) {
     const std::string_view text = Trim(field.raw);
     if ((text.empty() && !field.quoted) || IsMarkedNull(field.raw)) continue;
     const Looks looks = LooksOf(text, context_.notation);
-    guess.Count(looks, text.size());
+    guess.Count(looks, text);
     if (guess.IsNews(looks)) guess.Add(looks, Trim(reader_.Text(i, scratch_)), reader_.Locate(i));
   }
 }
@@ -305,9 +308,11 @@ absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema, Columns co
 
   const size_t max_rows = kBatchBytes / sizeof(int64_t) / std::max<size_t>(columns.size(), 1);
   std::vector<ColumnBuilder> batch;
+  std::vector<size_t> digit_groups;
   for (const size_t i : columns) {
     const TypeGuess& guess = columns_[i].guess;
     if (may_sort && schema[i].type.id == TypeId::kText) RETURN_IF_ERROR(guess.OrderDoubt());
+    if (may_sort && guess.is_digit_groups()) digit_groups.push_back(i);
     const bool may_round = !IsDeclared(i) || guess.is_users_type();
     batch.emplace_back(schema[i].name,
                        Reading{schema[i].type, guess.NotationIn(context_), may_round}, max_rows);
@@ -344,11 +349,13 @@ absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema, Columns co
         return false;
       }
     }
+    for (const size_t i : digit_groups) RETURN_IF_ERROR(DigitGroupsDoubt(i));
     source_bytes += reader_.row_bytes();
     if (++rows == max_rows || text_bytes >= kBatchBytes || source_bytes >= kMaxBatchSourceBytes) {
       RETURN_IF_ERROR(flush());
     }
   }
+  if (reader_.status().ok() && reader_.has_guessed_total()) return false;
   RETURN_IF_ERROR(MarkEnd(columns));
   if (rows > 0) RETURN_IF_ERROR(flush());
   return true;
@@ -370,6 +377,7 @@ CsvTable::Report CsvTable::ReportOn(size_t column, Type type) const {
   if (type.id == TypeId::kText) {
     doubt.Update(guess.OrderDoubt());
     doubt.Update(columns_[column].text_doubt);
+    if (guess.is_digit_groups()) doubt.Update(columns_[column].digit_groups_doubt);
   }
   return {guess.Form(type, context_), guess.Example(), doubt};
 }

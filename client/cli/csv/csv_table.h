@@ -90,8 +90,9 @@ class CsvTable {
     bool is_seen_to_end = false;
     // The guess has had every row that the reader has passed.
     bool is_followed = true;
-    // The first field that `ObserveAll` found to be ambiguous as text.
+    // The first errors that `ObserveAll` had from `TextDoubt` and `DigitGroupsDoubt`.
     absl::Status text_doubt;
+    absl::Status digit_groups_doubt;
   };
 
   absl::Status ApplyDeclaredTypes();
@@ -102,6 +103,8 @@ class CsvTable {
   bool IsMarkedNull(std::string_view raw) const;
   // An error if the current field, as text, may stand for NULL.
   absl::Status TextDoubt(size_t column) const;
+  // An error if the current field is like 9:05 or 12/2023, and text would sort it wrongly.
+  absl::Status DigitGroupsDoubt(size_t column) const;
   void Observe(Columns columns);
   void Follow(Columns columns);
   absl::Status MarkEnd(Columns columns);

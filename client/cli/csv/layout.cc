@@ -42,35 +42,6 @@ void CountColumns(Rows table, size_t usual_fields, Layout& layout) {
   if (filled_columns > layout.column_count) layout.usual_fields = layout.column_count;
 }
 
-// A longer label may as well be a film, "Total Recall", or a measure, "Cholesterol total". So it
-// counts only as the row's first value, or where nothing but numbers follows it.
-bool IsLabelOfTotal(std::string_view text, bool is_first, bool ends_text) {
-  text = text.substr(0, text.find_last_not_of(":)") + 1);
-  const auto is_total = [](std::string_view word) {
-    return IsAnyOf(word, {"total", "totals", "subtotal", "summe", "gesamt", "totaal", "totale"});
-  };
-  if (is_total(text.substr(text.find_last_of(" -(") + 1)))
-    return is_first || ends_text || is_total(text);
-  // In lower case these are more likely to be data: the names of functions.
-  return is_first && ends_text &&
-         (text == "Sum" || text == "SUM" || text == "Average" ||
-          is_total(text.substr(0, text.find_first_of(" :"))));
-}
-
-bool IsTotal(const SampleRow& row, bool may_lack_label) {
-  const auto is_filled = [](const Cell& cell) { return cell.kind != Kind::kEmpty; };
-  const auto first = std::ranges::find_if(row.cells, is_filled);
-  bool has_number = false;
-  bool has_others = false;
-  for (auto cell = row.cells.end(); cell != first;) {
-    --cell;
-    if (has_number && IsLabelOfTotal(cell->text, cell == first, !has_others)) return true;
-    has_number |= cell->kind == Kind::kNumber;
-    has_others |= cell->kind >= Kind::kText && cell->kind != Kind::kNumber;
-  }
-  return has_number && !has_others && may_lack_label;
-}
-
 // Whether some column is filled in every row that is not empty, as a key is.
 bool HasFullColumn(Rows rows) {
   const auto first = std::ranges::find_if_not(rows, &SampleRow::is_empty);
@@ -163,15 +134,11 @@ absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t 
   return layout;
 }
 
-bool IsTotalOrRemark(std::string_view record, const Layout& layout, bool is_set_off,
-                     bool may_lack_label) {
+bool IsRemark(std::string_view record, const Layout& layout, bool is_set_off) {
   const std::vector<SampleRow> rows = SampleRows(record, /*is_last=*/true, layout.dialect);
-  if (rows.empty() || layout.column_count == 1) return false;
-  const SampleRow& row = rows[0];
   // A spreadsheet pads a remark to the table's width.
-  const bool is_remark = row.filled == 1 && row.cell(0).kind == Kind::kText &&
-                         (row.field_count == 1 || (is_set_off && layout.column_count > 2));
-  return is_remark || IsTotal(row, may_lack_label);
+  return !rows.empty() && rows[0].filled == 1 && rows[0].cell(0).kind == Kind::kText &&
+         (rows[0].field_count == 1 || (is_set_off && layout.column_count > 2));
 }
 
 }  // namespace gpuagg::cli

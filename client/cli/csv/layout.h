@@ -40,10 +40,8 @@ absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t 
                                    const CsvOptions& options, HeaderHints hints,
                                    const Layout* first_file);
 
-// Whether one record is a total or a remark, and not data. `is_set_off` says that it follows an
-// empty row or another such record. With `may_lack_label`, numbers alone make a total. A line feed
-// follows the record in memory.
-bool IsTotalOrRemark(std::string_view record, const Layout& layout, bool is_set_off,
-                     bool may_lack_label);
+// Whether one record is a remark, and not data. `is_set_off` says that it follows an empty row, a
+// total or another remark. A line feed follows the record in memory.
+bool IsRemark(std::string_view record, const Layout& layout, bool is_set_off);
 
 }  // namespace gpuagg::cli

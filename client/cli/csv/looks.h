@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 
+#include "client/cli/csv/ascii.h"
 #include "client/cli/csv/csv_options.h"
 
 namespace gpuagg::cli {
@@ -88,6 +91,15 @@ Looks LooksOf(std::string_view text, const Notation& notation);
 
 // The same, for text that is neither a number nor a date.
 Looks LooksOfWord(std::string_view text);
+
+// What programs write for NULL. None, - and ? are not here, since people use them as labels.
+inline bool MayMeanNull(std::string_view text) {
+  static constexpr std::array<std::string_view, 11> kWords = {
+      "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "(null)", "NaN", "nan", "NaT"};
+  // A quick look at the first byte rules out most text.
+  const bool may_be = !text.empty() && (ToLower(text[0]) == 'n' || text[0] < 'A');
+  return may_be && text.size() <= 6 && std::ranges::find(kWords, text) != kWords.end();
+}
 
 // As PostgreSQL reads one.
 std::optional<bool> ParseBool(std::string_view text);

@@ -5,6 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/cli/csv/ascii.h"
+#include "client/cli/csv/cursor.h"
 #include "client/cli/terminal.h"
 
 namespace gpuagg::cli {
@@ -29,6 +31,14 @@ std::optional<DateOrder> OnlyOrder(Looks looks) {
   return static_cast<DateOrder>(std::countr_zero(possible));
 }
 
+// A network address is left out: it is a name, and has no order that a query would ask for.
+bool IsDigitGroups(std::string_view text) {
+  if (text.ends_with("AM") || text.ends_with("PM")) text.remove_suffix(2);
+  return !text.empty() && IsDigit(text[0]) &&
+         text.find_first_not_of("0123456789-/:. ") == std::string_view::npos &&
+         std::ranges::count(text, '.') < 3;
+}
+
 absl::Status Refusal(const auto&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
@@ -48,11 +58,13 @@ void TypeGuess::Add(Looks looks, std::string_view field, const std::string& plac
   looks_ |= looks;
 }
 
-void TypeGuess::Count(Looks looks, size_t bytes) {
+void TypeGuess::Count(Looks looks, std::string_view text) {
   if (has_full_count() || (looks & kNullLooks) != 0) return;
   const bool is_value = (looks & (kNumberLooks | kDateLooks | kLooksTrueOrFalse)) != 0;
-  lengths_ |= uint64_t{1} << std::min<size_t>(bytes, 63);
+  lengths_ |= uint64_t{1} << std::min<size_t>(text.size(), 63);
   ++(is_value ? value_count_ : other_count_);
+  if (looks == kLooksText && IsDigitGroups(text) && digit_groups_count_++ == 0)
+    first_digit_groups_ = text;
 }
 
 bool TypeGuess::has_full_count() const { return value_count_ + other_count_ >= kCountedFields; }
@@ -226,6 +238,17 @@ absl::Status TypeGuess::OrderDoubt() const {
   if (cause.empty()) return absl::OkStatus();
   return Refusal(cause, ", in which 9 sorts after 10; give ", Flag("text"),
                  " if it is text, or else another --type, or --null if the value stands for NULL");
+}
+
+bool TypeGuess::MaySortWrongly(std::string_view text) const {
+  if (!IsDigitGroups(text)) return false;
+  const auto shape = [](char character) { return IsDigit(character) ? '0' : character; };
+  // A day or a month may come before the year.
+  Cursor cursor(text);
+  const bool may_end_in_year = cursor.Digits().size() <= 2 &&
+                               (cursor.Skip('-') || cursor.Skip('/')) && cursor.Digits().size() > 1;
+  return may_end_in_year || text.ends_with('M') ||
+         !std::ranges::equal(text, first_digit_groups_, {}, shape, shape);
 }
 
 std::string TypeGuess::Form(Type type, const GuessContext& context) const {

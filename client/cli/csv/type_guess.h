@@ -51,7 +51,7 @@ class TypeGuess {
   // `place` is where the field is.
   void Add(Looks looks, std::string_view field, const std::string& place);
   // Keeps a rough count of the fields that are numbers or dates, and those that are not.
-  void Count(Looks looks, size_t bytes);
+  void Count(Looks looks, std::string_view text);
   bool has_full_count() const;
 
   // No further field can change the reading.
@@ -66,6 +66,12 @@ class TypeGuess {
 
   // An error if the column is text, but holds mostly numbers or dates, which text sorts wrongly.
   absl::Status OrderDoubt() const;
+  // Whether most fields are text made of digits and separators, such as 9:05 or 12/2023.
+  bool is_digit_groups() const {
+    return !declared_ && 2 * digit_groups_count_ > value_count_ + other_count_;
+  }
+  // Whether this field of such a column may be out of order among the others, as text.
+  bool MaySortWrongly(std::string_view text) const;
   // The field that keeps it from being anything but text; or empty.
   std::string WhyText() const;
   // The notation, and the words for NULL, where they are not the plain ones.
@@ -101,6 +107,8 @@ class TypeGuess {
   uint64_t lengths_ = 0;
   uint32_t value_count_ = 0;
   uint32_t other_count_ = 0;
+  uint32_t digit_groups_count_ = 0;
+  std::string first_digit_groups_;
   std::vector<Sighting> sightings_;
 };
 
