@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -9,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset
+import pyarrow.parquet as pq
 import pytest
 
 import gpuagg
@@ -33,6 +35,19 @@ def saved(write, name="f"):
     return name
 
 
+def write_without_arrows_schema(name):
+    """As fastparquet does."""
+    table = pa.table(PLAIN)
+    with pq.ParquetWriter(name, table.schema, store_schema=False) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata(pa.table(FRAME).schema.metadata)
+
+
+def write_folders():
+    if not Path("folders").exists():
+        FRAME.to_parquet("folders", partition_cols=["size"])
+
+
 def duckdb_relation():
     connection = duckdb.connect()
     connection.execute("set TimeZone = 'Asia/Tokyo'")
@@ -50,6 +65,11 @@ INPUTS = {
     "duckdb": duckdb_relation,
     "parquet": lambda: saved(FRAME.to_parquet),
     "parquet by polars": lambda: saved(POLARS.write_parquet),
+    "parquet with INT96": lambda: saved(
+        partial(FRAME.to_parquet, use_deprecated_int96_timestamps=True)
+    ),
+    "parquet with only pandas' notes": lambda: saved(write_without_arrows_schema),
+    "parquet in folders": lambda: saved(lambda _: write_folders(), "folders"),
     "feather": lambda: saved(FRAME.to_feather),
     "dataset": lambda: pyarrow.dataset.dataset(saved(FRAME.to_parquet)),
     "a later file": lambda: [saved(PLAIN[:0].to_parquet, "a"), saved(FRAME.to_parquet)],
@@ -76,8 +96,11 @@ def test_every_input(client, kind):
     for name in ("size", "ts"):
         with pytest.raises(gpuagg.DataError, match=f'"{name}".*declare'):
             client.load("kept", make(), columns=[name])
-    days = client.query(by_day, make(), types={"ts": "timestamp"})
-    assert rows(days) == [(date(2024, 3, 1), 1), (date(2024, 3, 2), 2)]
+    for local in ("timestamp", "date"):
+        with pytest.raises(gpuagg.DataError, match="Asia/Tokyo.*local times"):
+            client.query(by_day, make(), types={"ts": local})
+    days = client.query(by_day, make(), types={"ts": "timestamptz"})
+    assert rows(days) == [(date(2024, 3, 1), 3)]
     first = client.query("select min(ts) from t where size = 'small'", make())
     assert rows(first) == [(datetime(2024, 3, 1, 14, tzinfo=UTC),)]
 
@@ -86,6 +109,8 @@ def test_a_later_part_is_not_taken_for_the_first(client):
     for sql in ("select min(size) from t", "select ts::date from t"):
         with pytest.raises(gpuagg.DataError, match="part 2"):
             client.query(sql, [PLAIN, FRAME])
+    with pytest.raises(gpuagg.DataError, match="Asia/Tokyo"):
+        client.query("select ts from t", [PLAIN, FRAME], types={"ts": "date"})
 
 
 def test_numbers_with_an_order(client):
@@ -112,11 +137,24 @@ def test_a_parameter_must_have_a_zone(client):
             client.query(sql, FRAME, [value])
 
 
-@pytest.mark.parametrize("year", [2024, 2050])
-@pytest.mark.parametrize("unit", ["s", "ns"])
-def test_local_times_follow_summer_time(client, year, unit):
-    local = [datetime(year, 1, 1, 0, 30), datetime(year, 7, 1, 0, 30), None]
-    data = {"ts": pd.Series(pd.to_datetime(local).as_unit(unit).tz_localize("Europe/Oslo"))}
-    assert client.query("select ts from t", data, types={"ts": "timestamp"})[0].to_pylist() == local
-    days = client.query("select max(ts) from t", data, types={"ts": "date"})
-    assert rows(days) == [(date(year, 7, 1),)]
+def test_a_range_removes_no_rows_by_another_zone(client):
+    zoned = FRAME[["ts", "x"]]
+    local = zoned.assign(ts=TIMES)
+    midnight = datetime(2024, 3, 2)
+    cut = midnight.replace(tzinfo=FRAME.ts.dt.tz)
+
+    def replace(data, start, **types):
+        client.load("kept", data[1:].assign(x=5), mode=gpuagg.Range("ts", start), types=types)
+        return rows(client.query("select sum(x) from kept"))
+
+    client.load("kept", local)
+    for data, start in ((zoned, cut), (zoned, midnight), (local, cut), (local, pa.scalar(cut))):
+        with pytest.raises(gpuagg.DataError, match="zone"):
+            replace(data, start, ts="timestamp")
+    assert replace(local, midnight) == [(6,)]
+
+    client.load("kept", zoned, types={"ts": "timestamptz"})
+    for start in (midnight, date(2024, 3, 1), "2024-03-01"):
+        with pytest.raises(gpuagg.DataError, match="Asia/Tokyo, but the bound"):
+            replace(zoned, start)
+    assert replace(zoned, cut) == replace(zoned, "2024-03-02T00:00+09:00") == [(6,)]

@@ -77,7 +77,7 @@ def awkward_values():
             ),
             "time": column(pa.timestamp("us"), times, lambda: rng.randrange(-(2**57), 2**59)),
             "zoned": column(pa.timestamp("us", "UTC"), times, lambda: rng.randrange(2**50)),
-            '=日本,"\x1b': column(pa.string(), ["NaN", "x" * 100], any_text),
+            '=日本,"\x1b': column(pa.string(), ["NaN", "NA", "(null)", "Na", "x" * 100], any_text),
         }
     )
 

@@ -112,6 +112,7 @@ def write_folders(keys):
         (["9.50", "10.50"], Decimal("10.50")),
         (["9", "10" * 10], int("10" * 10)),
         (["09", "10"], "10"),
+        (["2023-12", "2024-01"], "2024-01"),
     ],
 )
 def test_folder_keys_sort_as_numbers(client, keys, greatest):
@@ -120,7 +121,17 @@ def test_folder_keys_sort_as_numbers(client, keys, greatest):
 
 
 @pytest.mark.parametrize(
-    "keys", [["1.9", "1.10"], ["9", "10", "other"], ["9", "010"], ["2024-9-1", "2024-10-1"]]
+    "keys",
+    [
+        ["1.9", "1.10"],
+        ["9", "10", "other"],
+        ["9", "010"],
+        ["2024-9-1", "2024-10-1"],
+        ["31-12-2023", "01-01-2024"],
+        ["12-2023", "01-2024"],
+        ["31.12.2023", "01.01.2024"],
+        ["9:05", "10:00"],
+    ],
 )
 def test_folder_keys_that_text_would_sort_wrongly(client, keys):
     write_folders(keys)

@@ -159,7 +159,7 @@ def test_days_are_those_of_the_sessions_zone(spark, servers):
         times = spark.sql("select timestamp '2024-03-02 01:00:00' as ts")
         with pytest.raises(gpuagg.DataError, match="Asia/Tokyo"):
             aggregate(times, sql, servers)
-        local = aggregate(times, sql, servers, types={"ts": "timestamp"})
+        local = aggregate(times.selectExpr("cast(ts as timestamp_ntz) as ts"), sql, servers)
         assert str(local[0][0]) == "2024-03-02"
     finally:
         spark.conf.set("spark.sql.session.timeZone", before)

@@ -38,7 +38,7 @@ SAME_VALUES = [
     (pa.decimal128(38, 2), pa.decimal128(38, 2), [*CENTS, Decimal("-" + "9" * 36 + ".99")]),
     (pa.decimal256(60, 2), pa.decimal128(38, 2), CENTS),
     (pa.decimal128(38, 18), pa.decimal128(38, 18), CENTS),
-    (pa.decimal256(76, 38), pa.decimal128(38, 2), CENTS),
+    (pa.decimal256(76, 38), pa.decimal128(38, 18), CENTS),
     (pa.decimal128(3, -2), pa.decimal128(5, 0), [Decimal(12300), None]),
     (pa.date32(), pa.date32(), [date(1, 1, 1), None, date(9999, 12, 31)]),
     (pa.date64(), pa.date32(), [date(1969, 12, 31), None, date(2024, 2, 29)]),
@@ -188,11 +188,16 @@ def test_wide_numbers_in_queries_and_tables(client):
     client.load("wide", {"price": [0.5], "id": [1], "h": [1]}, mode="append")
     assert rows(client.query(sql, data)) == [(25, 10**37, 2**63)]
     assert rows(client.query(sql)) == [(25.5, 10**37, 2**63)]
-    # At the columns' own scale each product would have 39 digits.
-    assert rows(client.query("select sum(price * price) from t", data)) == [(312.5,)]
     assert echo(client, data["h"][1:], types={"x": "int8"}).type == pa.int64()
     with pytest.raises(gpuagg.DataError, match="one type"):
         client.query("select x from t", {"x": [10**30, 0.5]})
+
+
+def test_a_product_of_wide_decimals(client):
+    """At the columns' own scale each product would have 39 digits."""
+    data = {"price": pa.array([Decimal("12.5")] * 2, pa.decimal128(38, 18))}
+    sql = "select sum(price * price), round(sum(price * price), 2) from t"
+    assert rows(client.query(sql, data)) == [(312.5, 312.5)]
 
 
 def test_wide_parameters(client):

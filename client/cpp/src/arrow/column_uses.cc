@@ -92,7 +92,16 @@ class Select {
   }
 
   bool IgnoresOrder(Use use) const {
-    const auto [before, after] = use;
+    auto& [before, after] = use;
+    // coalesce may give the column's value, so what is done with that counts.
+    while (At(before).Is(" ( , ") && At(after).Is(" , ) ") && At(before).depth > 0) {
+      const int depth = At(before).depth;
+      Use call = use;
+      while (At(call.first).depth >= depth) --call.first;
+      while (At(call.second).depth >= depth) ++call.second;
+      if (!At(call.first).Is(" coalesce ")) break;
+      use = {call.first - 1, call.second + 1};
+    }
     if (IsItem(use, "select")) return !IsSortKey(use);
     return IsItem(use, "group") || IsNullTest(use) ||
            FunctionOf(use).Is(" count sum avg cast lower upper length ") ||
@@ -145,6 +154,18 @@ class Select {
     if (token.Is(" ( [ ")) ++token.depth;
     if (token.Is(" ) ] ")) --token.depth;
     tokens_.push_back(std::move(token));
+    // A cast to timestamptz changes nothing in a literal that has an offset, or in a parameter.
+    const auto back = [&](int count) -> const Token& { return At(std::ssize(tokens_) - count); };
+    const auto is_constant = [&](int count) {
+      return HasOffset(back(count).text) || back(count).text.starts_with('$');
+    };
+    if (back(1).Is(" timestamptz ") && back(2).Is(" :: ") && is_constant(3)) {
+      tokens_.resize(tokens_.size() - 2);
+    } else if (back(1).Is(" ) ") && back(2).Is(" timestamptz ") && is_constant(4) &&
+               back(6).Is(" cast ")) {
+      tokens_.end()[-6].text = back(4).text;
+      tokens_.resize(tokens_.size() - 5);
+    }
   }
 
   // Whether the use is a whole entry in the list of that clause.
@@ -176,7 +197,7 @@ class Select {
       has_star |= At(i).Is(" * ") && At(i + 1).Is(" , from ");
       if (At(i).clause != "order" || !At(i - 1).Is(" by , ( ")) continue;
       int key = 0;
-      if (At(i).text == alias ||
+      if (At(i).text == alias || (At(i).text == "coalesce" && !At(i + 1).Is(" ( ")) ||
           (absl::SimpleAtoi(At(i).text, &key) && (has_star || key == number)))
         return true;
     }

@@ -39,23 +39,36 @@ def check_uses(
 
     `instants` names the parameters and the columns that are of type timestamptz.
     """
-    if column.is_declared:
-        return
     name = column.name
-    if _types.is_ordered(arrow_type) and (sql is None or _Sql(sql).may_need_order(name)):
+    if (
+        _types.is_ordered(arrow_type)
+        and not column.is_declared
+        and (sql is None or _Sql(sql).may_need_order(name))
+    ):
         raise column_error(
             name,
             "its categories have an order of their own, which gpuagg would ignore; declare the "
             f'column as {column.type} to sort it as that, and rank it with CASE "{name}" '
             "WHEN 'least' THEN 1 WHEN ... END",
         )
-    zone = _types.local_zone(arrow_type)
-    if zone and (sql is None or _Sql(sql).may_need_zone(name, instants)):
+    if not (zone := _types.local_zone(arrow_type)):
+        return
+    if column.is_declared:
+        # Local times would disagree with every parameter, literal and bound that has an offset.
+        needs_zone = column.type in (_types.DATE, _types.TIMESTAMP)
+    else:
+        needs_zone = sql is None or _Sql(sql).may_need_zone(name, instants)
+    if needs_zone:
         raise column_error(
             name,
             f"its zone is {zone}, but gpuagg reckons days and hours in UTC; declare the column as "
-            "timestamp for its local times, or as timestamptz for UTC",
+            "timestamptz to accept that, or convert it to local times first, as with pandas' "
+            "tz_localize(None) or pyarrow's local_timestamp",
         )
+
+
+def has_offset(text: str) -> bool:
+    return _HAS_OFFSET.fullmatch(f"'{text.lower()}'") is not None
 
 
 class _Sql:
@@ -85,6 +98,15 @@ class _Sql:
             depth += (token in ("(", "[")) - (token in (")", "]"))
             self._tokens.append(token)
             self._places.append((clause, depth))
+            # A cast to timestamptz changes nothing in a literal that has an offset, or a parameter.
+            match self._tokens[-6:]:
+                case [*_, value, "::", "timestamptz"] if value == _INSTANT or value[0] == "$":
+                    del self._tokens[-2:], self._places[-2:]
+                case ["cast", "(", value, "as", "timestamptz", ")"] if (
+                    value == _INSTANT or value[0] == "$"
+                ):
+                    self._tokens[-6:] = [value]
+                    del self._places[-5:]
 
     def __getitem__(self, index: int) -> str:
         return self._tokens[index] if 0 <= index < len(self._tokens) else ""
@@ -131,6 +153,13 @@ class _Sql:
         return self[before - 1] if self[before] == "(" and self[after] in (")", "as") else ""
 
     def _ignores_order(self, before: int, after: int) -> bool:
+        # coalesce may give the column's value, so what is done with that counts.
+        if self[before] in ("(", ",") and self[after] in (",", ")"):
+            depth = self._places[before][1]
+            outside = [i for i, place in enumerate(self._places) if place[1] < depth]
+            function = max((i for i in outside if i < before), default=-1)
+            if self[function] == "coalesce":
+                return self._ignores_order(function - 1, 1 + min(i for i in outside if i > before))
         if self._is_item(before, after, "select"):
             return not self._is_sort_key(before, after)
         return (
@@ -155,6 +184,7 @@ class _Sql:
             self[i - 1] in ("by", ",", "(")
             and (
                 token.strip('"') == alias
+                or (token.strip('"') == "coalesce" and self[i + 1] != "(")
                 or (token.isdecimal() and (has_star or int(token) == number))
             )
             for i, (token, (clause, _)) in enumerate(tokens)

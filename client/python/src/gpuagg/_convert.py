@@ -54,16 +54,6 @@ def convert(array: pa.Array, wanted: Wanted, first_row: int) -> pa.Array:
         raise _misfit(array, wanted, first_row) from None
 
 
-def least_scale(array: pa.Array, at_least: int) -> int:
-    """The fewest decimal places, up to the most allowed, that hold an array of decimals."""
-    array = _decoded(array)
-    for scale in range(at_least, _types.MAX_DIGITS):
-        with suppress(pa.ArrowInvalid):
-            array.cast(pa.decimal256(76, scale))
-            return scale
-    return _types.MAX_DIGITS
-
-
 def _convert(array: pa.Array, wanted: Wanted) -> pa.Array:
     target = wanted.type
     if (
@@ -177,8 +167,6 @@ def _convert_time(array: pa.Array, wanted: Wanted) -> pa.Array:
     if not is_timestamp:
         # Arrow's cast from date64 wraps around, where the one from a timestamp is checked below.
         array = array.cast(pa.timestamp("ms"))
-    if wanted.type != _types.TIMESTAMPTZ and _types.local_zone(array.type):
-        array = _local_times(array)
     array = array.view(pa.timestamp(array.type.unit))
     if array.type.unit == "ns" and wanted.is_declared:
         array = pc.floor_temporal(array, unit="microsecond")
@@ -189,19 +177,6 @@ def _convert_time(array: pa.Array, wanted: Wanted) -> pa.Array:
     if not wanted.is_declared:
         _check_equal(days.cast(array.type), array)
     return days
-
-
-def _local_times(times: pa.Array) -> pa.Array:
-    seconds = times.view(pa.timestamp(times.type.unit)).cast(pa.timestamp("s"), safe=False)
-    if pc.max(seconds).value < 1 << 31:
-        return pc.local_timestamp(times)
-    # Arrow knows no summer time after 2037.
-    coarse = times.cast(pa.timestamp("us", times.type.tz), safe=times.type.unit != "ns")
-    try:
-        local = [value and value.replace(tzinfo=None) for value in coarse.to_pylist()]
-    except (OverflowError, ValueError):
-        raise pa.ArrowInvalid from None
-    return pa.array(local, pa.timestamp("us"))
 
 
 def _convert_number(array: pa.Array, wanted: Wanted) -> pa.Array:

@@ -1,10 +1,11 @@
 """One Parquet or Arrow file. Only the columns that are asked for are read."""
 
 import base64
+import json
 import os
 import stat
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -64,13 +65,19 @@ class File:
                     self.schema: pa.Schema = _parquet_schema(_parquet(native))
                 else:
                     self.schema = self._ipc_reader(native).schema
+        # These may include the keys of the folders above, which the file does not store.
+        self.ordered_names = {
+            name for name, notes in _pandas_notes(self.schema).items() if notes.get("ordered")
+        }
 
     def read(self, columns: Mapping[int, Wanted]) -> Progress:
         """Takes the columns by their places in this file."""
         with reading(self.label), self._open() as native:
             if self._format == _PARQUET:
                 yield from _read_parquet(
-                    native, {self.schema.field(i).name: column for i, column in columns.items()}
+                    native,
+                    self.schema,
+                    {self.schema.field(i).name: column for i, column in columns.items()},
                 )
             else:
                 yield from self._read_arrow(native, list(columns))
@@ -112,15 +119,36 @@ def _parquet(native: pa.NativeFile, int96_unit: str = "us", **options: Any) -> p
     )
 
 
+def _pandas_notes(schema: pa.Schema) -> dict[str, dict[str, Any]]:
+    """What pandas recorded of each column of the frame that was written, if anything."""
+    with suppress(ValueError, LookupError, TypeError):
+        columns = json.loads(schema.metadata[b"pandas"])["columns"]
+        return {column["field_name"]: dict(column["metadata"] or {}) for column in columns}
+    return {}
+
+
 def _parquet_schema(file: pq.ParquetFile) -> pa.Schema:
-    """pyarrow's reader forgets the order of some categoricals, which the writer's schema has."""
-    stored = (file.metadata.metadata or {}).get(b"ARROW:schema")
-    written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))) if stored else ()
-    names = {field.name for field in written if _types.is_ordered(field.type)}
-    return pa.schema(
-        field.with_type(_types.ordered(field.type)) if field.name in names else field
-        for field in file.schema_arrow
-    )
+    """pyarrow's reader forgets some orders and zones, which the writer's own schema has."""
+    metadata, read = file.metadata.metadata or {}, file.schema_arrow
+    if stored := metadata.get(b"ARROW:schema"):
+        written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored)))
+        notes = {
+            field.name: {
+                "ordered": _types.is_ordered(field.type),
+                "timezone": _types.local_zone(field.type),
+            }
+            for field in written
+        }
+    else:
+        # pandas' notes come second, since they outlive a change to the column in Arrow.
+        notes = _pandas_notes(read)
+    fields = []
+    for field in read:
+        kind, own = field.type, notes.get(field.name, {})
+        if pa.types.is_timestamp(kind) and isinstance(zone := own.get("timezone"), str):
+            kind = pa.timestamp(kind.unit, zone)
+        fields.append(field.with_type(_types.ordered(kind) if own.get("ordered") else kind))
+    return pa.schema(fields, read.metadata)
 
 
 def _row_count(metadata: pq.FileMetaData) -> int:
@@ -135,7 +163,9 @@ def _row_count(metadata: pq.FileMetaData) -> int:
     return count
 
 
-def _read_parquet(native: pa.NativeFile, columns: Mapping[str, Wanted]) -> Progress:
+def _read_parquet(
+    native: pa.NativeFile, schema: pa.Schema, columns: Mapping[str, Wanted]
+) -> Progress:
     metadata = _parquet(native).metadata
     row_count = _row_count(metadata)
     if not columns or row_count == 0:
@@ -162,10 +192,15 @@ def _read_parquet(native: pa.NativeFile, columns: Mapping[str, Wanted]) -> Progr
     rows_read = 0
     for batch in reader.iter_batches(step, columns=list(columns)):
         rows_read += batch.num_rows
-        rows = Rows(batch.num_rows, [batch.column(name) for name in columns])
-        yield rows, rows_read / row_count
+        arrays = [_in_zone(batch.column(name), schema.field(name).type) for name in columns]
+        yield Rows(batch.num_rows, arrays), rows_read / row_count
     if rows_read != row_count:
         raise pa.ArrowInvalid(_MISCOUNTED)
+
+
+def _in_zone(array: pa.Array, kind: pa.DataType) -> pa.Array:
+    """INT96 is read without its zone."""
+    return array.view(_types.value_type(kind)) if pa.types.is_timestamp(array.type) else array
 
 
 def _chunks_of(metadata: pq.FileMetaData, names: set[str]) -> dict[str, list[Any]]:

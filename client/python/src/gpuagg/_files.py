@@ -22,6 +22,8 @@ from gpuagg._source import Source, position_in
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 _MAX_ROWS = 1 << 20
 _NUMBER_OR_DATE = re.compile(r"[-+.]?[0-9][-+0-9.:/ TeE]*")
+# Such as 12-2023 and 31-12-2023.
+_MAY_END_IN_YEAR = re.compile(r"[0-9]{1,2}([-/]([0-9][-/])?[0-9]{2}|(\.[0-9]{1,2})?\.[0-9]{4})")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 
 
@@ -78,7 +80,10 @@ class Files(Source):
             except pa.ArrowException:
                 problem = f"it is {own} in {file.label}, but {common} before that"
                 raise column_error(name, problem) from None
-        return _type_of_keys(keys) if pa.types.is_null(common) else common
+        if not pa.types.is_null(common):
+            return common
+        is_ordered = any(name in file.ordered_names for file in self._files)
+        return _types.ordered(_type_of_keys(keys)) if keys and is_ordered else _type_of_keys(keys)
 
     def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
         for column in columns:
@@ -106,13 +111,16 @@ class Files(Source):
             bytes_read += file.size
 
     def _check_text_keys(self, name: str) -> None:
-        """Numbers or dates sort rightly as text only if they are all written to one pattern."""
+        """Numbers or dates sort rightly as text only in one pattern, with any year first."""
         files = (file for file in self._files if name not in file.schema.names)
         texts = {key for file in files if (key := file.keys.get(name))}
         numbers = sorted(filter(_NUMBER_OR_DATE.fullmatch, texts))
         shapes = {re.sub("[0-9]", "0", text): text for text in numbers}
-        if 2 * len(numbers) >= len(texts) and len(shapes) > 1:
-            one, other, *_ = shapes.values()
+        suspects = list(shapes.values())
+        if len(shapes) == 1:
+            suspects = list(filter(_MAY_END_IN_YEAR.match, numbers))
+        if 2 * len(numbers) >= len(texts) and len(suspects) > 1:
+            one, other, *_ = suspects
             problem = f"the folders {name}={one} and {name}={other} may sort wrongly as text"
             raise column_error(name, f"{problem}; declare the column's type, text if it is that")
 

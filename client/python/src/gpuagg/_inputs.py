@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from gpuagg import _types
 from gpuagg._batches import Rows
+from gpuagg._column_uses import check_uses
 from gpuagg._convert import Wanted
 from gpuagg._errors import DataError, OptionError, column_error
 from gpuagg._files import Files
@@ -125,7 +126,10 @@ class _Parts(Source):
     def _check_alike(self, column: Wanted, later: pa.DataType, holder: str) -> None:
         """The SQL was checked against the first part's order of categories and its zone."""
         first = self.arrow_type(column.position)
+        if column.is_declared:
+            check_uses(column, later, None)
+            return
         for trait in (_types.is_ordered, _types.local_zone):
-            if trait(later) and not trait(first) and not column.is_declared:
+            if trait(later) and not trait(first):
                 problem = f"it is {later} in {holder}, but {first} before that; declare its type"
                 raise column_error(column.name, problem)

@@ -3,13 +3,16 @@
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal, TypeAlias
 
+import pyarrow as pa
+
 from gpuagg import _api, _batches, _types
-from gpuagg._column_uses import check_uses
+from gpuagg._column_uses import check_uses, has_offset
 from gpuagg._control import Control
 from gpuagg._convert import Wanted
-from gpuagg._errors import DataError, OptionError, TableNotFoundError
+from gpuagg._errors import DataError, OptionError, TableNotFoundError, column_error
 from gpuagg._inputs import open_source
 from gpuagg._job import Job, checked_text, list_tables
 from gpuagg._parameters import literal_text
@@ -63,7 +66,7 @@ class Load(Job[TableInfo]):
 
     def _attempt(self, control: Control) -> TableInfo:
         if self._mode in ("replace", "create"):
-            return self._typing.fitting(self.source, lambda: self._put_new(control))
+            return self._put_new(control)
         tables = list_tables(self.session, control)
         found = find_name([table.name for table in tables], self._table)
         if found is None:
@@ -100,8 +103,13 @@ class Load(Job[TableInfo]):
                     f'the column "{name}" is declared as {declared[position]}, but in the table it '
                     f"is {sql_type}"
                 )
-            self.source.arrow_type(position)
-            columns.append(Wanted(position, name, sql_type, position in declared))
+            column = Wanted(position, name, sql_type, position in declared)
+            arrow_type = self.source.arrow_type(position)
+            if column.is_declared:
+                check_uses(column, arrow_type, None)
+            if isinstance(self._mode, Range) and find_name(names, self._mode.column) == found:
+                _check_bounds(self._mode, column, _types.local_zone(arrow_type))
+            columns.append(column)
         if missing := set(names).difference(column.name for column in columns):
             raise DataError(f'the table has the column "{min(missing)}", which the input lacks')
         return columns
@@ -132,3 +140,18 @@ class Load(Job[TableInfo]):
 
         (reply,) = self.session.channel(for_bulk=True).upload("PutTable", messages(), control)
         return decode_table_info(_api.Table.FromString(reply))
+
+
+def _check_bounds(bounds: Range, column: Wanted, zone: str | None) -> None:
+    """The server settles a mismatch of zones in UTC, which would remove other rows than meant."""
+    for bound in (bounds.start, bounds.end):
+        if (text := literal_text(bound)) is None:
+            continue
+        value = bound.as_py() if isinstance(bound, pa.Scalar) else bound
+        is_local = column.type in (_types.DATE, _types.TIMESTAMP)
+        if is_local and isinstance(value, datetime) and value.utcoffset():
+            problem = f"it has no zone, but the bound {bound} has; give a bound without one"
+            raise column_error(column.name, problem)
+        if zone and column.type == _types.TIMESTAMPTZ and not has_offset(text):
+            problem = f"its zone is {zone}, but the bound {bound} has none; give a bound with one"
+            raise column_error(column.name, problem)

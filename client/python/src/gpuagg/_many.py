@@ -106,11 +106,7 @@ class ManyCalls(SqlJob[pa.Table]):
         return _Calls(*self._given)
 
     def _attempt(self, control: Control) -> pa.Table:
-        if (source := self.source) is None:
-            return self._send(None, control)
-        return self.typing.fitting(source, lambda: self._send(source, control))
-
-    def _send(self, source: Source | None, control: Control) -> pa.Table:
+        source = self.source
         calls = self._calls
         parameter_types = calls.parameters.types if calls.count else None
         planner = Planner(self.session, self.sql, parameter_types, self.typing)

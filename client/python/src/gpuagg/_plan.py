@@ -3,10 +3,9 @@
 import difflib
 import itertools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar
 
 import pyarrow as pa
 
@@ -21,7 +20,6 @@ from gpuagg._session import Session
 from gpuagg._source import Source
 from gpuagg._types import SqlType
 
-T = TypeVar("T")
 Schema = Sequence[tuple[str, SqlType]]
 
 _MAX_PLANS = 1024
@@ -61,13 +59,10 @@ def _loosen(text: str) -> bytes:
 
 
 class Typing:
-    """The types that the user has declared, and those that wide decimals turn out to need."""
+    """The types that the user has declared."""
 
     def __init__(self, declared: Mapping[str, str] | None) -> None:
         self._declared = {name: _types.parse_type(text) for name, text in (declared or {}).items()}
-        self._fitted: dict[str, SqlType] = {}
-        # The columns of the latest plan.
-        self.in_use: Sequence[Wanted] = ()
         self.key: tuple[object, ...] = tuple(self._declared.items())
 
     def declared_in(self, source: Source) -> dict[int, SqlType]:
@@ -87,39 +82,8 @@ class Typing:
             is_null = pa.types.is_null(_types.value_type(source.arrow_type(position)))
             if position in declared:
                 yield Wanted(position, name, declared[position], is_declared=True)
-            elif name in self._fitted:
-                yield Wanted(position, name, self._fitted[name])
             else:
                 yield Wanted(position, name, _types.TEXT if is_null else source.sql_type(position))
-
-    def fitting(self, source: Source, run: Callable[[], T]) -> T:
-        """Runs again, with fewer decimal places, if wide decimals have too many to fit.
-
-        A decimal(38,18) holds 12.5 in 20 digits, of which 17 say nothing. Its square needs 39.
-        """
-        while True:
-            try:
-                return run()
-            except DataError as error:
-                names = [error.column]
-                if error.column is None and "numeric" in str(error):
-                    names = [column.name for column in self.in_use]
-                if not [n for n in source.names if n in names and self._fit(source, n)]:
-                    raise
-
-    def _fit(self, source: Source, name: str) -> bool:
-        position = source.names.index(name)
-        if name in self._fitted or not source.can_repeat:
-            return False
-        (column,) = self.columns(source, [position])
-        if column.is_declared or not _types.is_wide_decimal(source.arrow_type(position)):
-            return False
-        scale = source.least_scale(column)
-        if scale is None or scale >= column.type.scale:
-            return False
-        self._fitted[name] = _types.numeric(_types.MAX_DIGITS, scale)
-        self.key += ((name, scale),)
-        return True
 
 
 class Planner:
@@ -142,10 +106,8 @@ class Planner:
 
     def plan(self, source: Source, control: Control) -> Plan:
         if known := self.known_plan(source):
-            self._typing.in_use = known.columns
             return known
         plan = self._make_plan(source, control)
-        self._typing.in_use = plan.columns
         plans, key = self._session.plans, self._key(source)
         if len(plans) >= _MAX_PLANS:
             plans.clear()

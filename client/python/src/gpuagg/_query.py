@@ -98,7 +98,7 @@ class Query(SqlJob[pa.Table]):
     def _attempt(self, control: Control) -> pa.Table:
         if (source := self.source) is None:
             return self.finish(self._ask(self._request([]), control))
-        return self.finish(self.typing.fitting(source, lambda: self._send(source, control)))
+        return self.finish(self._send(source, control))
 
     def _send(self, source: Source, control: Control) -> list[Message]:
         plan = self.planner.plan(source, control)

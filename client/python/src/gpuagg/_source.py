@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from gpuagg import _types
 from gpuagg._batches import Rows
-from gpuagg._convert import Wanted, least_scale
+from gpuagg._convert import Wanted
 from gpuagg._errors import column_error
 from gpuagg._lazy import lazy
 from gpuagg._types import SqlType
@@ -46,15 +46,6 @@ class Source(ABC):
         if natural := _types.natural_type(arrow_type):
             return natural
         raise column_error(self.names[position], f"gpuagg has no type for {arrow_type}")
-
-    def least_scale(self, column: Wanted) -> int | None:
-        """The decimal places that a column needs, unless finding out would use the input up."""
-        scale = 0
-        for rows in self.read([column]):
-            if not self.can_repeat:
-                return None
-            scale = least_scale(rows.arrays[0], scale)
-        return scale if self.can_repeat else None
 
 
 def rows_of(table: pa.Table | pa.RecordBatch) -> Iterator[Rows]:

@@ -160,11 +160,6 @@ def local_zone(arrow_type: pa.DataType) -> str | None:
     return None if zone is None or _UTC.fullmatch(zone) else zone
 
 
-def is_wide_decimal(arrow_type: pa.DataType) -> bool:
-    values = value_type(arrow_type)
-    return bool(pa.types.is_decimal(values) and max(values.precision, values.scale) > NARROW_DIGITS)
-
-
 def natural_type(arrow_type: pa.DataType) -> SqlType | None:
     """The SQL type that a column has unless it is given another, if there is one."""
     values = value_type(arrow_type)
@@ -177,5 +172,8 @@ def natural_type(arrow_type: pa.DataType) -> SqlType | None:
     if pa.types.is_decimal(values):
         scale = max(values.scale, 0)
         digits = max(values.precision - values.scale, 0) + scale
-        return numeric(min(digits, MAX_DIGITS), min(scale, MAX_DIGITS))
+        if digits > MAX_DIGITS:
+            # BigQuery's decimal(76,38) would otherwise have no room for a whole part.
+            scale = min(scale, max(MAX_DIGITS - (digits - scale), NARROW_DIGITS))
+        return numeric(min(digits, MAX_DIGITS), scale)
     return _OF_ARROW.get(values)

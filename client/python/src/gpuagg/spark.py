@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Unpack
 
 import pyarrow as pa
 
-from gpuagg import _api, _batches, _convert, _errors
+from gpuagg import _api, _batches, _errors
 from gpuagg._api import Message
 from gpuagg._batches import Rows
 from gpuagg._control import Control
@@ -64,23 +64,20 @@ def aggregate(
         scan(session, query, [], control)
         return _Task(fleet, plan, query, session.piece_bytes)
 
-    def run() -> pa.Table:
-        task = fleet.run(0, prepare)
-        plan = task.plan
-        states = source.select(plan.columns).mapInArrow(task.reduce_rows, _STATES)
-        # A partition's states stay together, so that no merger can mix those of two attempts.
-        shuffled = states.repartition(len(fleet), "partition")
-        rows = shuffled.mapInArrow(task.merge_states, _STATES).collect()
-        if errors := [row.error for row in rows if row.error]:
-            raise _decode_error(min(errors))
-        query = encode_scan_query(sql, plan, parameters, _api.FORM_ARROW)
+    task = fleet.run(0, prepare)
+    plan = task.plan
+    states = source.select(plan.columns).mapInArrow(task.reduce_rows, _STATES)
+    # A partition's states stay together, so that no merger can mix those of two attempts.
+    shuffled = states.repartition(len(fleet), "partition")
+    rows = shuffled.mapInArrow(task.merge_states, _STATES).collect()
+    if errors := [row.error for row in rows if row.error]:
+        raise _decode_error(min(errors))
+    query = encode_scan_query(sql, plan, parameters, _api.FORM_ARROW)
 
-        def finish(session: Session, control: Control) -> list[Message]:
-            return scan(session, query, _encode_states(bytes(row.state) for row in rows), control)
+    def finish(session: Session, control: Control) -> list[Message]:
+        return scan(session, query, _encode_states(bytes(row.state) for row in rows), control)
 
-        return decode_result(fleet.run(0, finish))
-
-    return typing.fitting(source, run)
+    return decode_result(fleet.run(0, finish))
 
 
 class _SparkFrame(Source):
@@ -120,17 +117,6 @@ class _SparkFrame(Source):
         if not columns:
             return numbered.select(lit(True))
         return numbered.select(*(f"c{column.position}" for column in columns))
-
-    def least_scale(self, column: Wanted) -> int | None:
-        rows = self.select([column]).mapInArrow(_least_scale, "scale long").collect()
-        return max((int(row.scale) for row in rows), default=0)
-
-
-def _least_scale(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    scale = 0
-    for batch in batches:
-        scale = _convert.least_scale(batch.column(0), scale)
-    yield pa.record_batch({"scale": [scale]})
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ _MAX_PADDED_WIDTH = 80
 # Quotes tell the empty string and \N from NULL, and spaces from padding. They also keep a
 # spreadsheet that cuts at semicolons or tabs from finding a formula inside the text.
 _NEEDS_QUOTES = re.compile(r'\A(\\N)?\Z|[,"\r\n]|\A[ \t\v\f]|[ \t\v\f]\Z|\A[^;\t]*[;\t].*[-=+@]')
+# Without quotes, a reader may take this text for NULL.
+_MAY_MEAN_NULL = re.compile(r"NA|N/A|n/a|#N/A|<NA>|NULL|null|\(null\)|NaN|nan|NaT")
 # A spreadsheet takes a sign and digits for a number.
 _FORMULA = re.compile(" *([=@\t\r\n\uff1d\uff0b\uff0d\uff20]|[-+][0-9.]*[^0-9.])")
 _JSON_ESCAPED = re.compile(rf'["\\{CONTROL_RANGES}]')
@@ -58,22 +60,23 @@ def table_lines(table: pa.Table) -> Iterator[str]:
 
 
 def csv_lines(table: pa.Table, *, on_terminal: bool, escapes_formulas: bool) -> Iterator[str]:
-    def field(text: str | None, may_guard: bool) -> str:
+    def field(text: str | None, is_text: bool) -> str:
         if text is None:
             return ""
-        is_guarded = may_guard and _FORMULA.match(text)
+        is_guarded = is_text and escapes_formulas and _FORMULA.match(text)
         if is_guarded:
             text = "'" + text
         if on_terminal:
             text = printable(text)
-        if not is_guarded and not _NEEDS_QUOTES.search(text):
+        may_mean_null = is_text and _MAY_MEAN_NULL.fullmatch(text)
+        if not is_guarded and not may_mean_null and not _NEEDS_QUOTES.search(text):
             return text
         return '"' + text.replace('"', '""') + '"'
 
-    are_guarded = [escapes_formulas and pa.types.is_string(kind) for kind in table.schema.types]
-    yield ",".join(field(name, escapes_formulas) for name in table.column_names) + "\n"
+    are_text = [pa.types.is_string(kind) for kind in table.schema.types]
+    yield ",".join(field(name, True) for name in table.column_names) + "\n"
     for row in _rows(table):
-        yield ",".join(map(field, row, are_guarded)) + "\n"
+        yield ",".join(map(field, row, are_text)) + "\n"
 
 
 def json_lines(table: pa.Table) -> Iterator[str]:
