@@ -7,8 +7,16 @@
 #include "absl/status/statusor.h"
 #include "server/core/column.h"
 #include "server/core/plan.h"
+#include "server/core/scalar/unconstrained.h"
 #include "server/result/accumulator.h"
 #include "tests/support/data_types.h"
+
+// Lets the tests sort values.
+namespace gpuagg::kernels {
+inline bool operator<(const Numeric& a, const Numeric& b) {
+  return engine::CompareNumerics(a, b) < 0;
+}
+}  // namespace gpuagg::kernels
 
 // Plans made by hand.
 
