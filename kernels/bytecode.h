@@ -9,7 +9,7 @@
 SHARED_BEGIN
 
 // Eight keys and the value of a count(DISTINCT) can take 28 words, if all are wide numerics.
-enum { kMaxTemporaries = 40, kMaxSavedMasks = 64, kMaxKeyWords = 28 };
+enum { kMaxTemporaries = 48, kMaxSavedMasks = 64, kMaxKeyWords = 28 };
 
 // Where an instruction's operand comes from, at `index`.
 enum Source {

@@ -2,7 +2,8 @@
 //
 // A *wide* numeric has a fixed scale, which its type gives, and is a 128-bit integer in two words.
 // An *unconstrained* numeric, such as a quotient, has a scale of its own in each row, and is a
-// Numeric in five words. Both live in a kernel's temporaries, never in its accumulator.
+// mantissa of up to eight words and a word of scales. Both live in a kernel's temporaries, never in
+// its accumulator.
 #ifndef GPUAGG_KERNELS_NUMERIC_H_
 #define GPUAGG_KERNELS_NUMERIC_H_
 
@@ -11,15 +12,17 @@
 SHARED_BEGIN
 
 enum {
-  kMantissaWords = 4,
+  kMantissaWords = 8,
   kNumericWords = kMantissaWords + 1,
-  kMaxSignificantDigits = 75,  // with a sign, they fit four parts
-  kMaxNumericExponent = 400,   // so that every float is a numeric
-  kMaxDisplayScale = 1000,     // PostgreSQL's own limit for a quotient
+  kMaxSignificantDigits = 150,  // with a sign, they fit eight parts
+  kMaxNumericExponent = 400,    // so that every float is a numeric
+  kMaxDisplayScale = 1000,      // PostgreSQL's own limit for a quotient
   // A key holds a mantissa as parts of this many bits, lowest first, in two's complement.
   kPartBits = 63,
   // Where a part is asked for, this number asks for the word of scales.
-  kScalesPart = 7,
+  kScalesPart = 15,
+  // An unconstrained numeric is looked up in an IN list as a wide one of this scale.
+  kListScale = 18,
 };
 
 // The value is mantissa * 10^-scale. PostgreSQL would write it with `display_scale` decimal places,
@@ -45,7 +48,8 @@ enum NumberForm { kNarrowForm, kWideForm, kUnconstrainedForm, kFloat8Form, kFloa
 struct NumberSlot {
   uint32_t temporary;  // the first of its words, whose NULL mask is the number's
   uint32_t form;
-  int32_t scale;  // of the narrow and wide forms
+  // The scale of the narrow and wide forms. For the unconstrained form, the words of its mantissa.
+  int32_t scale;
 };
 
 enum NumericFunction {
@@ -65,6 +69,8 @@ enum NumericFunction {
   kNumericFloor,
   kNumericCeil,
   kNumericNormalize,  // drops the mantissa's trailing zeros, so that equal values have equal words
+  kNumericListKey,    // as kNumericConvert to a wide one; what it cannot hold gives a value of no
+                      // list
 };
 
 enum Order { kIsLess = 1, kIsEqual = 2, kIsGreater = 4, kNullsDiffer = 8 };

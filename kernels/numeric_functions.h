@@ -13,8 +13,8 @@
 
 SHARED_BEGIN
 
-SHARED_FUNCTION int32_t mantissa_words(uint32_t form) {
-  return form == kUnconstrainedForm ? kMantissaWords : form == kWideForm ? 2 : 1;
+SHARED_FUNCTION int32_t mantissa_words(struct NumberSlot slot) {
+  return slot.form == kUnconstrainedForm ? slot.scale : slot.form == kWideForm ? 2 : 1;
 }
 
 // Multiplies by 2^twos * 5^fives, where either exponent may be negative. Returns the whole part of
@@ -75,10 +75,12 @@ SHARED_FUNCTION int64_t float_of_decimal(struct Decimal* x, bool is_float4, uint
   return float_from_parts(kept << leading_zeros(kept) >> 11, exponent, x->negative);
 }
 
-// Reads a number that is not a float.
+// Reads a number that is not a float. Here and below, `words` is the first temporary.
 SHARED_OUTLINED void unpack_exact(struct Decimal* x, const int64_t* words, int32_t stride,
-                                  uint32_t form, int32_t scale) {
-  const int32_t count = mantissa_words(form);
+                                  uint32_t packed_slot) {
+  const struct NumberSlot slot = unpack_slot(packed_slot);
+  const int32_t count = mantissa_words(slot);
+  words += slot.temporary * stride;
   x->negative = words[(count - 1) * stride] < 0;
   bool carry = x->negative;
   for (int32_t i = 0; i < count; ++i) {
@@ -91,31 +93,36 @@ SHARED_OUTLINED void unpack_exact(struct Decimal* x, const int64_t* words, int32
   x->magnitude.size = 2 * count;
   x->magnitude.overflowed = false;
   natural_trim(&x->magnitude);
-  const bool has_scales = form == kUnconstrainedForm;
-  x->scale = has_scales ? scale_in(words[count * stride]) : scale;
-  x->display_scale = has_scales ? display_scale_in(words[count * stride]) : scale;
+  const bool has_scales = slot.form == kUnconstrainedForm;
+  x->scale = has_scales ? scale_in(words[count * stride]) : slot.scale;
+  x->display_scale = has_scales ? display_scale_in(words[count * stride]) : slot.scale;
 }
 
-SHARED_FUNCTION bool fits_numeric(const struct Decimal* x) {
-  // Seven limbs are 67 digits at most.
+SHARED_FUNCTION bool fits_numeric(const struct Decimal* x, int32_t words) {
+  // Fifteen limbs are 145 digits at most.
   return x->scale >= -kMaxNumericExponent && x->scale <= kMaxNumericExponent &&
-         (x->magnitude.size <= 7 ||
+         natural_bits(&x->magnitude) < 64 * words &&
+         (x->magnitude.size <= 15 ||
           natural_leading_digits(&x->magnitude).total <= kMaxSignificantDigits);
 }
 
 // Writes a number in a form that is not a float's, rounded to the scale of a narrow or wide one.
 // Returns RowError bits.
 SHARED_FUNCTION uint32_t pack_exact(struct Decimal* x, int64_t* words, int32_t stride,
-                                    uint32_t form, int32_t scale, uint32_t bound) {
+                                    struct NumberSlot slot, uint32_t bound) {
+  const uint32_t form = slot.form;
+  const int32_t count = mantissa_words(slot);
+  words += slot.temporary * stride;
   if (form == kUnconstrainedForm) {
-    if (!fits_numeric(x)) decimal_drop_zeros(x);
-    if (x->magnitude.overflowed || !fits_numeric(x) || x->display_scale > kMaxDisplayScale) {
-      return kNumericOverflow;
+    if (x->magnitude.overflowed || x->display_scale > kMaxDisplayScale) return kNumericOverflow;
+    if (!fits_numeric(x, count)) {
+      decimal_drop_zeros(x);
+      if (!fits_numeric(x, count)) return kNumericOverflow;
     }
-    words[kMantissaWords * stride] = (int64_t)pack_scales(x->scale, x->display_scale);
+    words[count * stride] = (int64_t)pack_scales(x->scale, x->display_scale);
   } else {
-    decimal_round(x, scale, kRoundHalfAway);
-    decimal_raise_scale(x, scale);
+    decimal_round(x, slot.scale, kRoundHalfAway);
+    decimal_raise_scale(x, slot.scale);
   }
   const struct Wide lowest =
       wide_of(natural_word(&x->magnitude, 0), natural_word(&x->magnitude, 1));
@@ -131,7 +138,7 @@ SHARED_FUNCTION uint32_t pack_exact(struct Decimal* x, int64_t* words, int32_t s
     return kNumericOverflow;
   }
   bool carry = x->negative;
-  for (int32_t i = 0; i < mantissa_words(form); ++i) {
+  for (int32_t i = 0; i < count; ++i) {
     const uint64_t magnitude = natural_word(&x->magnitude, i);
     words[i * stride] = (int64_t)((x->negative ? ~magnitude : magnitude) + (carry ? 1 : 0));
     carry &= magnitude == 0;
@@ -139,7 +146,7 @@ SHARED_FUNCTION uint32_t pack_exact(struct Decimal* x, int64_t* words, int32_t s
   return 0;
 }
 
-// `words` is the first temporary, and `packed` is NumericOperands. Returns RowError bits.
+// `packed` is NumericOperands. Returns RowError bits.
 SHARED_OUTLINED uint32_t apply_numeric_function(uint32_t function, int64_t packed, int64_t* words,
                                                 int32_t stride) {
   const struct NumericOperands op = unpack_operands(packed);
@@ -149,10 +156,10 @@ SHARED_OUTLINED uint32_t apply_numeric_function(uint32_t function, int64_t packe
     if (!float_is_finite(ordered)) return kNumericNotFinite;
     decimal_of_float(&a, ordered, op.a.form == kFloat4Form ? 6 : 15);
   } else {
-    unpack_exact(&a, words + op.a.temporary * stride, stride, op.a.form, op.a.scale);
+    unpack_exact(&a, words, stride, pack_slot(op.a));
   }
   if (function != kNumericConvert && function != kNumericMove && function <= kNumericModulo) {
-    unpack_exact(&b, words + op.b.temporary * stride, stride, op.b.form, op.b.scale);
+    unpack_exact(&b, words, stride, pack_slot(op.b));
   }
   int64_t* result = words + op.result.temporary * stride;
   switch (function) {
@@ -184,11 +191,16 @@ SHARED_OUTLINED uint32_t apply_numeric_function(uint32_t function, int64_t packe
       decimal_round(&a, 0, function == kNumericFloor ? kRoundDown : kRoundUp);
       break;
     case kNumericNormalize:
+    case kNumericListKey:
       decimal_drop_zeros(&a);
       break;
   }
   if (op.result.form < kFloat8Form) {
-    return pack_exact(&a, result, stride, op.result.form, op.result.scale, op.bound);
+    const bool is_rounded = a.scale > op.result.scale;
+    const uint32_t errors = pack_exact(&a, words, stride, op.result, op.bound);
+    if (function != kNumericListKey) return errors;
+    if (is_rounded || errors != 0) result[stride] = (int64_t)(1UL << 63);  // past 38 digits
+    return 0;
   }
   uint32_t error = 0;
   *result = float_of_decimal(&a, op.result.form == kFloat4Form, &error);

@@ -34,12 +34,11 @@ INLINE void sum_wide_numerics(Machine* m, uint word, struct NumberSlot slot) {
 
 // Works out what a row adds to a sum, in units of its last decimal place. Returns whether it fits.
 SHARED_OUTLINED bool term_of_sum(struct Decimal* term, long packed, const long* words) {
-  const struct NumberSlot a = unpack_slot(packed), b = unpack_slot(packed >> kSumFactorAt);
   const int scale = packed >> kSumScaleAt & 0xff;
-  unpack_exact(term, words + a.temporary * TILE_ROWS, TILE_ROWS, a.form, a.scale);
+  unpack_exact(term, words, TILE_ROWS, packed);
   if (packed >> kSumHasFactorAt & 1) {
     struct Decimal factor;
-    unpack_exact(&factor, words + b.temporary * TILE_ROWS, TILE_ROWS, b.form, b.scale);
+    unpack_exact(&factor, words, TILE_ROWS, packed >> kSumFactorAt);
     decimal_multiply(term, &factor);
   }
   if (term->scale > scale) decimal_drop_zeros(term);
@@ -67,9 +66,9 @@ INLINE void sum_numerics(Machine* m, uint word, long packed) {
   }
 }
 
-SHARED_OUTLINED long prefix_of(const long* words, uint form) {
+SHARED_OUTLINED long prefix_of(const long* words, uint packed_slot) {
   struct Decimal x;
-  unpack_exact(&x, words, TILE_ROWS, form, 0);
+  unpack_exact(&x, words, TILE_ROWS, packed_slot);
   return decimal_prefix(&x);
 }
 
@@ -102,7 +101,7 @@ INLINE void merge_numeric_extreme(Machine* m, uint word, struct NumberSlot slot,
     // A team's cache would hide the best prefix from other teams.
     if (HAS_TEAMS && (entries[j] & IN_CACHE)) entries[j] = find_in_table(m, j, hash_key(m, j));
     if (entries[j] == NO_ENTRY) return;
-    prefixes[j] = prefix_of(temporary(m, slot.temporary) + j, slot.form) ^ flip;
+    prefixes[j] = prefix_of(m->temporaries + j, pack_slot(slot)) ^ flip;
     if (load_from_table(m, entries[j] + word + 1) > prefixes[j]) continue;
     merge_into(m, entries[j], word + 1, kMergeMax, prefixes[j]);
     long_rows |= BIT(1, j);

@@ -110,7 +110,7 @@ INLINE void is_among_wide(Machine* m, struct NumberSlot slot, __global const ulo
 
 // The first `bits` bits of one part of a row's mantissa, or of its word of scales.
 INLINE ulong part_at(Machine* m, struct NumberSlot slot, uint part, uint bits, int j) {
-  const uint last = mantissa_words(slot.form) - 1;
+  const uint last = mantissa_words(slot) - 1;
   const ulong mask = ~0UL >> (64 - bits);
   if (part == kScalesPart) {
     return slot.form == kUnconstrainedForm ? temporary(m, slot.temporary + last + 1)[j] & mask : 0;

@@ -219,6 +219,12 @@ SHARED_OUTLINED struct LeadingDigits natural_leading_digits(const struct Natural
   return leading;
 }
 
+// The first `count` of them, at most 16, padded with zeros if there are fewer.
+SHARED_FUNCTION uint64_t first_digits(struct LeadingDigits leading, int32_t count) {
+  const int32_t spare = leading.count - count;
+  return spare > 0 ? leading.digits / power_of_ten(spare) : leading.digits * power_of_ten(-spare);
+}
+
 SHARED_END
 
 #endif  // GPUAGG_KERNELS_FUNCTIONS_NATURALS_H_

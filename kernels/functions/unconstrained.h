@@ -89,9 +89,8 @@ SHARED_FUNCTION uint64_t decimal_first_group(const struct Decimal* x, int32_t* p
   if (x->magnitude.size == 0) return 0;
   const struct LeadingDigits leading = natural_leading_digits(&x->magnitude);
   const int32_t exponent = leading.total - 1 - x->scale;
-  const int32_t spare = leading.count - 1 - (exponent & 3);
   *place = exponent >> 2;
-  return spare > 0 ? leading.digits / power_of_ten(spare) : leading.digits * power_of_ten(-spare);
+  return first_digits(leading, (exponent & 3) + 1);
 }
 
 // The scale that PostgreSQL gives a quotient: enough for 16 significant digits, by an estimate from
@@ -145,9 +144,7 @@ SHARED_OUTLINED void decimal_round(struct Decimal* x, int32_t places, uint32_t m
 SHARED_FUNCTION int64_t decimal_prefix(const struct Decimal* x) {
   if (x->magnitude.size == 0) return 0;
   const struct LeadingDigits leading = natural_leading_digits(&x->magnitude);
-  const int32_t spare = leading.count - 15;
-  const uint64_t digits =
-      spare > 0 ? leading.digits / power_of_ten(spare) : leading.digits * power_of_ten(-spare);
+  const uint64_t digits = first_digits(leading, 15);
   return with_sign((uint64_t)(leading.total - x->scale + 2048) << 50 | digits, x->negative);
 }
 

@@ -80,6 +80,9 @@ struct Aggregate {
   // Percentiles only. The fraction is a float8 made of constants and parameters.
   std::optional<Expr> fraction;
   bool descending = false;
+  // For a sum, average or variance whose terms were padded with zeros to one scale: the kMax state
+  // of the scales that they had before. -1 if there is none.
+  int scale_state = -1;
 
   bool operator==(const Aggregate&) const = default;
 };

@@ -128,13 +128,21 @@ absl::StatusOr<Value> GroupEvaluator::FinalizeNumeric(const Aggregate& aggregate
     return kept.count > 0 ? EntryState(table.scan(), kept, state).Sum(row, workspace)
                           : table.slots()[state].Sum(row, workspace);
   };
-  const int counter = aggregate.states[0];
-  const uint64_t count =
-      row[kept.count > 0 ? kept.layout->states[counter].word : table.slots()[counter].word];
+  const auto word = [&](int state) {
+    return row[kept.count > 0 ? kept.layout->states[state].word : table.slots()[state].word];
+  };
+  const uint64_t count = word(aggregate.states[0]);
   if (count == 0) return Value();
   const State& state = table.scan().states[aggregate.states[1]];
   if (aggregate.kind != AggregateKind::kState) {
-    return NumericAggregate(aggregate.kind, state.args[0].type, count, sum(1), sum(2).finite);
+    const DataType summed = state.args[0].type;
+    Total total = sum(1);
+    if (!summed.is_unconstrained()) total.display_scale = summed.scale;
+    if (aggregate.scale_state >= 0) {
+      const uint64_t scale = word(aggregate.scale_state) ^ StateMask(StateKind::kMax);
+      total.display_scale = static_cast<int>(std::min<uint64_t>(scale, summed.scale));
+    }
+    return NumericAggregate(aggregate.kind, summed, count, total, sum(2).finite);
   }
   // Entries with such a state are never kept.
   const Cell extreme = table.slots()[aggregate.states[1]].WideExtreme(state.kind, row);

@@ -53,7 +53,7 @@ absl::StatusOr<Value> NumericAggregate(AggregateKind kind, DataType summed, uint
                                        const Total& sum, const Exact& squares) {
   using enum AggregateKind;
   const int scale = SumScaleOf(summed);
-  const int display_scale = summed.is_unconstrained() ? sum.display_scale : summed.scale;
+  const int display_scale = sum.display_scale;
   Decimal result;
   Decimal other;
   const bool is_spread = kind != kSum && kind != kAvg;

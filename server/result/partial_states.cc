@@ -249,6 +249,12 @@ class BlockReader {
     starts_.clear();
     for (size_t state = 0; state < first_uses.size(); ++state) {
       starts_.push_back(in_);
+      if (first_uses[state] == StateFormats::kNotStored) {
+        const auto value =
+            static_cast<uint64_t>(std::get<Int128>(stored.states[state].args[0].value));
+        table.slots()[state].MergeWord(value ^ StateMask(StateKind::kMax), record);
+        continue;
+      }
       const bool is_read_again = first_uses[state] != state;
       if (is_read_again) in_ = starts_[first_uses[state]];
       if (!MergeState(stored.states[state], table, state, record)) return false;
@@ -382,6 +388,13 @@ const StateFormats::Format& StateFormats::Of(uint64_t version) {
     Scan& stored = as_stored.emplace_back(Scan{.keys = scan.keys});
     std::vector<size_t>& uses = version_1_.first_uses.emplace_back();
     for (const State& state : scan.states) {
+      const auto is_its_scale = [&](const Aggregate& aggregate) {
+        return std::cmp_equal(aggregate.scale_state, uses.size());
+      };
+      if (as_stored.size() == 1 && std::ranges::any_of(plan_.aggregates, is_its_scale)) {
+        uses.push_back(kNotStored);
+        continue;
+      }
       uses.push_back(std::ranges::find(scan.states, state) - scan.states.begin());
       if (uses.back() + 1 == uses.size()) stored.states.push_back(state);
     }

@@ -35,6 +35,9 @@ namespace gpuagg::engine::result {
 // What the parts of each version hold for one plan and its parameters, which must outlive it.
 class StateFormats {
  public:
+  // In place of a first use: the version lacks this state, which is the maximum of a constant.
+  static constexpr size_t kNotStored = ~size_t{0};
+
   struct Format {
     uint64_t fingerprint;
     std::span<const Scan> scans;  // for the types of the keys and states

@@ -80,6 +80,15 @@ std::optional<Expr> FixedScaleArm(const Expr& arm) {
   return Cast(arm, DataType::Numeric(kMaxDigits, scale));
 }
 
+// The digits before the point, which for a constant are those of its value.
+int WholeDigitsOf(const Expr& exact) {
+  const auto* number = std::get_if<Int128>(&exact.value);
+  if (exact.op == Op::kConstant && number == nullptr) return 0;
+  const ValueRange range =
+      number != nullptr ? ValueRange{*number, *number} : RangeOfType(exact.type);
+  return std::max(DigitBounds::OfExact(range, exact.type.scale).max_exponent, 0);
+}
+
 // A choice between fixed scales keeps each arm's own when it is divided. Version 1 padded them all.
 std::optional<Expr> Padded(Expr choice) {
   if (choice.op != Op::kCase && choice.op != Op::kCoalesce) return std::nullopt;
@@ -91,12 +100,7 @@ std::optional<Expr> Padded(Expr choice) {
     std::optional<Expr> fixed = FixedScaleArm(arm);
     if (!fixed) return std::nullopt;
     arms.push_back(&(arm = *std::move(fixed)));
-    const auto* number = std::get_if<Int128>(&arm.value);
-    const ValueRange range =
-        number != nullptr ? ValueRange{*number, *number} : RangeOfType(arm.type);
-    if (arm.op != Op::kConstant || number != nullptr) {
-      whole_digits = std::max(whole_digits, DigitBounds::OfExact(range, arm.type.scale).greatest);
-    }
+    whole_digits = std::max(whole_digits, WholeDigitsOf(arm));
     scale = std::max<int>(scale, arm.type.scale);
   }
   choice.type = DataType::Numeric(std::min(whole_digits + scale, kMaxDigits), scale);
@@ -120,7 +124,14 @@ Expr Downgraded(const Expr& expr) {
     for (Expr& arg : old.args) arg = Narrowed(std::move(arg));
   }
   if (has_float_numeric) return OnFloats(expr, std::move(old));
-  if (expr.type.is_unconstrained()) {
+  if (expr.type.is_unconstrained() && expr.op == Op::kMultiply) {
+    // Its factors are exact, so one is a padded choice.
+    const int scale = old.args[0].type.scale + old.args[1].type.scale;
+    const int digits = WholeDigitsOf(old.args[0]) + WholeDigitsOf(old.args[1]) + scale;
+    old.type = DataType::Numeric(std::clamp(digits, 1, kMaxNarrowDigits), scale);
+  } else if (expr.type.is_unconstrained() && (expr.op == Op::kNegate || expr.op == Op::kAbs)) {
+    old.type = old.args[0].type;
+  } else if (expr.type.is_unconstrained()) {
     old.type = kFloat8;
     if (expr.op == Op::kCast && expr.args[0].type.is_float()) old.op = kShorten;
     if (expr.op == Op::kCast && old.args[0].type.is_exact_number()) return AsFloat(expr.args[0]);
@@ -145,6 +156,12 @@ std::vector<Scan> Version1Scans(const Plan& plan) {
       old.states.push_back({state.kind, AllDowngraded(state.args)});
       if (state.filter) old.states.back().filter = Downgraded(*state.filter);
     }
+  }
+  for (const Aggregate& aggregate : plan.aggregates) {
+    if (aggregate.scale_state < 0) continue;
+    const int padded_scale = plan.scans[0].states[aggregate.states[1]].args[0].type.scale;
+    scans[0].states[aggregate.scale_state].args = {
+        {.type = {TypeId::kInt4}, .value = Int128{padded_scale}}};
   }
   return scans;
 }

@@ -10,7 +10,9 @@
 
 namespace gpuagg::engine::result {
 
-// The keys and states of the plan's scans, with the types and operators of version 1.
+// The keys and states of the plan's scans, with the types and operators of version 1. It had no
+// Aggregate::scale_state, so each of those becomes the constant scale that its terms were padded
+// to.
 std::vector<Scan> Version1Scans(const Plan& plan);
 
 // A stored sum of values, or with `factors` 2 of their products, in the units that it has today.

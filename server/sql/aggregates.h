@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -25,6 +26,7 @@ struct AggregateRecipe {
   const Term* filter = nullptr;
   const Term* fraction = nullptr;
   bool descending = false;
+  std::optional<StateRecipe> scale;  // see Aggregate::scale_state
 };
 
 // An ordered-set aggregate's last argument is its WITHIN GROUP expression.

@@ -2,6 +2,7 @@
 
 #include "server/core/status.h"
 #include "server/sql/coercion.h"
+#include "server/sql/filters.h"
 #include "server/sql/logic.h"
 #include "server/sql/padding.h"
 
@@ -17,6 +18,18 @@ std::vector<int> SignatureOf(const StateRecipe& state) {
   return signature;
 }
 
+// The same aggregate with PostgreSQL's scale, where its argument `x` is padded.
+AggregateRecipe UnpaddedRecipe(Builder& b, AggregateRecipe recipe, const Term* x) {
+  const bool has_sums = recipe.value == nullptr && recipe.kind != AggregateKind::kState;
+  const Term* scale =
+      has_sums && x->unpadded->type == kUnconstrained ? UnpaddedScale(b, x) : nullptr;
+  if (scale == nullptr) return WithArgument(std::move(recipe), x->unpadded);
+  const Term* filter = AllInOrder(b, {recipe.states[1].filter, IsNotNull(b, x, x->at)}, x->at);
+  recipe.scale = {StateKind::kMax, {scale}, filter};
+  recipe.type = kUnconstrained;
+  return recipe;
+}
+
 }  // namespace
 
 const Term* Aggregation::Add(AggregateRecipe recipe, int at) {
@@ -26,10 +39,11 @@ const Term* Aggregation::Add(AggregateRecipe recipe, int at) {
   }
   using enum AggregateKind;
   if (recipe.kind == kSum || recipe.kind == kState || recipe.kind == kPercentileDisc) {
-    const Term* unpadded = AddLeaf(WithArgument(recipe, x->unpadded), at);
+    const Term* unpadded = AddLeaf(UnpaddedRecipe(b_, recipe, x), at);
     return WithUnpadded(b_, AddLeaf(std::move(recipe), at), unpadded, x->pads_only_zero);
   }
-  const Term* leaf = AddLeaf(WithArgument(recipe, UnpaddedForQuotient(x)), at);
+  if (UnpaddedForQuotient(x) == x) return AddLeaf(std::move(recipe), at);
+  const Term* leaf = AddLeaf(UnpaddedRecipe(b_, recipe, x), at);
   padded_recipes_.try_emplace(leaf->index, std::move(recipe));
   return leaf;
 }
@@ -42,7 +56,7 @@ const Term* Aggregation::AsFloat(const Term* term, const Plan& plan) {
     const Term* value = Cast(b_, recipe.states[1].args[0], SqlType::kFloat8);
     return AddLeaf(RecipeForOnlyValue(b_, value), term->at);
   }
-  if (recipe.kind == AggregateKind::kState || recipe.value != nullptr) {
+  if (recipe.kind == AggregateKind::kState || recipe.value != nullptr || recipe.scale) {
     return Cast(b_, term, SqlType::kFloat8);
   }
   // From the exact sums, it is rounded only once.
@@ -58,6 +72,7 @@ const Term* Aggregation::AddLeaf(AggregateRecipe recipe, int at) {
   for (const StateRecipe& state : recipe.states) {
     std::ranges::copy(SignatureOf(state), std::back_inserter(signature));
   }
+  if (recipe.scale) std::ranges::copy(SignatureOf(*recipe.scale), std::back_inserter(signature));
   const auto [entry, is_new] = recipe_indexes_.try_emplace(std::move(signature), recipes_.size());
   if (is_new) recipes_.push_back(std::move(recipe));
   return b_.Leaf(Op::kAggregate, type, entry->second, at);
@@ -95,6 +110,9 @@ absl::StatusOr<Aggregate> Aggregation::Lower(const AggregateRecipe& recipe, Plan
       .kind = recipe.kind, .type = recipe.type.data, .descending = recipe.descending};
   for (const StateRecipe& state : recipe.states) {
     ASSIGN_OR_RETURN(aggregate.states.emplace_back(), StateFor(state, plan.scans[0]));
+  }
+  if (recipe.scale) {
+    ASSIGN_OR_RETURN(aggregate.scale_state, StateFor(*recipe.scale, plan.scans[0]));
   }
   if (recipe.value != nullptr) {
     ASSIGN_OR_RETURN(aggregate.scan, CountingScanFor(recipe.value, recipe.filter, plan));

@@ -56,6 +56,15 @@ const Term* FixedScaleArithmetic(Builder& b, Op op, Operands operands, int at) {
                  {ToScale(b, left, scale), ToScale(b, right, scale)}, at);
 }
 
+// More places than this would leave too few of the 38 digits for an ordinary amount.
+constexpr int kMaxProductScale = 24;
+
+bool ProductHasFixedScale(Operands operands) {
+  const auto [left, right] = operands;
+  const int scale = left->type.data.scale + right->type.data.scale;
+  return scale <= kMaxProductScale || WholeDigits(left) + WholeDigits(right) + scale <= kMaxDigits;
+}
+
 const Term* NumericArithmetic(Builder& b, Op op, Operands operands, int at) {
   const auto [left, right] = operands;
   const int left_scale = left->type.data.scale;
@@ -65,7 +74,7 @@ const Term* NumericArithmetic(Builder& b, Op op, Operands operands, int at) {
                                    at);
   }
   const bool has_fixed_scale = left->type != kUnconstrained && right->type != kUnconstrained &&
-                               (op != Op::kMultiply || left_scale + right_scale <= kMaxDigits);
+                               (op != Op::kMultiply || ProductHasFixedScale(operands));
   const Term* result = has_fixed_scale ? FixedScaleArithmetic(b, op, operands, at)
                                        : UnconstrainedArithmetic(b, op, operands, at);
   // A sum has the greater scale of its sides, so one side that has all of it is enough.

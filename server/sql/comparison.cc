@@ -147,6 +147,17 @@ const Term* Membership(Builder& b, const Term* left, const Terms& literals, int 
   return b.WithCost(b.Apply(op, SqlType::kBool, std::move(args), at), cost);
 }
 
+// Whether the right side may be one of a list in which the left is looked up.
+bool SuitsList(Operands operands) {
+  const auto [left, member] = operands;
+  if (!IsLiteral(member)) return false;
+  if (left->type != kUnconstrained || member->is_null()) return true;
+  const DataType type = member->type.data;
+  return member->wide_literal.empty() && type.is_exact_number() &&
+         type.scale <= kernels::kListScale &&
+         WholeDigits(member) + kernels::kListScale <= kMaxDigits;
+}
+
 // A parameter may have been given its type since this use of it was read.
 absl::StatusOr<const Term*> Refresh(Builder& b, const Term* term) {
   if (term->op != Op::kParameter || term->sql() != SqlType::kUnknown) return term;
@@ -219,8 +230,7 @@ absl::StatusOr<const Term*> EqualsAny(Builder& b, const Term* left, const Terms&
   for (const Term* item : items) {
     ASSIGN_OR_RETURN(const Operands operands, ResolveOperands(b, "=", {resolved, item}, at));
     resolved = operands.left;
-    // A kernel searches a list only for a value of a fixed scale.
-    if (IsLiteral(operands.right) && resolved->type != kUnconstrained) {
+    if (SuitsList(operands)) {
       literals.push_back(operands.right);
     } else {
       ASSIGN_OR_RETURN(tests.emplace_back(), Comparison(b, Op::kEqual, operands, at));

@@ -20,6 +20,11 @@ inline const Term* UnpaddedForQuotient(const Term* term) {
   return term->pads_only_zero && type.is_numeric() && type.scale <= 9 ? term : Unpadded(term);
 }
 
+// An int4 that is the twin's scale, in each row where it is not NULL. That is far quicker to
+// compute than the twin. Null if the term has no fixed scale, or the int4 would be too long an
+// expression.
+const Term* UnpaddedScale(Builder& b, const Term* term);
+
 inline bool PadsOnlyZero(const Term* term) {
   return term->unpadded == nullptr || term->pads_only_zero;
 }

@@ -52,7 +52,7 @@ TEST(TypeNames, AreReadInTheirUsualSpellings) {
       {"float(25)", "float8"},
   };
   for (const auto& [spelling, name] : cases) EXPECT_EQ(TypeName(ParseType(spelling).value()), name);
-  for (const char* bad : {"", "money", "numeric", "numeric(19,2)", "numeric(2,3)", "int4(3)",
+  for (const char* bad : {"", "money", "numeric", "numeric(39,2)", "numeric(2,3)", "int4(3)",
                           "float(54)", "timestamp(3)", "varchar(3"}) {
     EXPECT_FALSE(ParseType(bad).ok()) << bad;
   }

@@ -11,6 +11,7 @@ from terms import (
     EARLY_CONSTANT_LIMITS,
     FINITE_LIMITS,
     MAX_DIGITS,
+    MAX_PRODUCT_SCALE,
     MAX_SIGNIFICANT_DIGITS,
     NUMERIC_LIMITS,
     Term,
@@ -185,7 +186,7 @@ class Expressions:
             return divided(term, left, right)
         if operator == "*" and kind in DECIMALS:
             term = replace(term, whole=left.whole + right.whole, scale=left.scale + right.scale)
-            if kind == Kind.NUMERIC and term.scale > MAX_DIGITS:
+            if kind == Kind.NUMERIC and term.scale > MAX_PRODUCT_SCALE:
                 # Such a product may have no fixed scale.
                 return replace(compose(kind, "round({}, 9)", within_limits(term)), scale=9)
             return term

@@ -44,6 +44,7 @@ EXACT = [
     "SELECT count(DISTINCT price * rate), sum(round(f::numeric, 2)), sum(price % 7) FROM t",
     "SELECT avg(coalesce(price, qty)), round(avg(coalesce(price, qty)), 3), min(qty) FROM t",
     "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY price * rate), sum(-price * rate) FROM t",
+    "SELECT k, sum(coalesce(rate, 1) * price) / sum(qty), sum(coalesce(rate, 1)) FROM t GROUP BY 1",
 ]
 # Version 1 held these as floats, which their states still are.
 ROUNDED = [
@@ -55,6 +56,8 @@ ROUNDED = [
     "SELECT count(*) FILTER (WHERE price / qty > 1), count(DISTINCT qty / 4.0) FROM t",
     "SELECT sum(coalesce(price / nullif(qty, 0), 0)), sum(price / coalesce(rate, 1)) FROM t",
     "SELECT sum(CASE WHEN k = 1 THEN abs(price / 3) ELSE k END), sum((1 / rate)::float8) FROM t",
+    "SELECT count(*) FILTER (WHERE qty / 2.0 IN (1.5, 2, 4)) FROM t",
+    "SELECT sum(-coalesce(rate, 1) * price / qty) FROM t",
 ]
 QUERIES = EXACT + ROUNDED
 

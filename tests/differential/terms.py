@@ -6,8 +6,10 @@ from decimal import Decimal
 from model import DECIMALS, EXACT, NUMERICS, Column, Kind
 
 MAX_DIGITS = 38
+# A product with more places has no fixed scale, unless all its digits fit.
+MAX_PRODUCT_SCALE = 24
 # Of a numeric with no fixed scale.
-MAX_SIGNIFICANT_DIGITS = 75
+MAX_SIGNIFICANT_DIGITS = 150
 MAX_SAMPLES = 20
 NUMERIC_LIMITS = frozenset({"numeric field overflow"})
 # gpuagg computes every constant while planning. PostgreSQL leaves those that depend on its time

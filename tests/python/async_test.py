@@ -57,7 +57,7 @@ def test_concurrent_calls_share_messages_and_launches_and_fail_alone(server, mon
 
     async def work(client):
         calls = [client.query("select sum(6000 / x) from t", {"x": [i % 100]}) for i in range(3000)]
-        calls.append(client.query(SUM, {"x": pa.array([2**63], pa.uint64())}))
+        calls.append(client.query(SUM, {"x": pa.array([10**40], pa.decimal256(50))}))
         calls.append(client.query("select nope from t", {"x": [1]}))
         return await asyncio.gather(*calls, return_exceptions=True)
 

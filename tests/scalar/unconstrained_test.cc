@@ -1,5 +1,7 @@
 // Numerics with no fixed scale, far past the sizes that the differential test reaches.
 
+#include "server/core/scalar/unconstrained.h"
+
 #include <gmpxx.h>
 #include <gtest/gtest.h>
 
@@ -8,7 +10,6 @@
 #include <string>
 
 #include "absl/strings/match.h"
-#include "kernels/numeric_functions.h"
 #include "tests/scalar/expressions.h"
 #include "tests/scalar/rationals.h"
 
@@ -145,10 +146,8 @@ TEST(Unconstrained, TakesTheSignificantDigitsOfAnyFloat) {
 
 TEST(Unconstrained, PrefixesNeverFallAsNumbersGrow) {
   const auto prefix_of = [](const Written& number) {
-    const auto words = std::bit_cast<std::array<int64_t, kernels::kNumericWords>>(
-        std::get<Numeric>(number.expr().value));
-    kernels::Decimal decimal;
-    kernels::unpack_exact(&decimal, words.data(), 1, kernels::kUnconstrainedForm, 0);
+    Decimal decimal;
+    Unpack(std::get<Numeric>(number.expr().value), decimal);
     return kernels::decimal_prefix(&decimal);
   };
   Numbers numbers;
@@ -173,15 +172,16 @@ TEST(Unconstrained, RootsAndPowersHavePostgresScales) {
   EXPECT_EQ(power("-2", "-3"), "-0.1250000000000000");
   EXPECT_EQ(power("0", "0"), "1.0000000000000000");
   EXPECT_EQ(power("0.5", "2000000000"), "0.0000000000000000");
-  EXPECT_EQ(power("2", "300"), "numeric field overflow");
+  EXPECT_EQ(power("2", "600"), "numeric field overflow");
   EXPECT_EQ(power("10", "1e300"), "numeric field overflow");
   EXPECT_EQ(power("0", "-1"), "zero raised to a negative power is undefined");
   EXPECT_TRUE(absl::StartsWith(power("-1", "0.5"), "a negative number raised"));
 }
 
 TEST(Unconstrained, RefusesTextThatItCannotHold) {
-  for (const std::string& text : {std::string(76, '7'), std::string("1e401"), std::string("1e-401"),
-                                  std::string("0e-1001"), std::string("1e99999999999")}) {
+  for (const std::string& text :
+       {std::string(151, '7'), std::string("1e401"), std::string("1e-401"), std::string("0e-1001"),
+        std::string("1e99999999999")}) {
     EXPECT_TRUE(absl::IsOutOfRange(ParseValue(text, kNumeric).status())) << text;
   }
   EXPECT_EQ(Show(Literal(kNumeric, "-12e3")), "-12000");

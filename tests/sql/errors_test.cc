@@ -103,7 +103,7 @@ TEST(Errors, NameWhatIsNotSupported) {
       {"select ^interval '1 day' from t", "an interval that is not added to a date or a timestamp"},
       {"select d + ^i4 * interval '1 day' from t",
        "an interval's factor that is not a constant or a parameter"},
-      {"select round(n, ^19) from t", "rounding to more than 18 places"},
+      {"select round(n, ^39) from t", "rounding to more than 38 places"},
       {"select sum(^sqrt(f8)) from t", "sqrt of a column" + per_row},
       {"select 1 from t where i4::text ^like s",
        "LIKE on more than one text column, or on a column of another type," + per_row},

@@ -46,7 +46,7 @@ TEST(Parameters, AreInferredFromTheirFirstUse) {
 TEST(Parameters, KeepADeclaredType) {
   EXPECT_EQ(Filters("i4 > $1", {{{TypeId::kFloat8}}}), "(> i4::float8 $1)");
   EXPECT_EQ(Filters("i8 > $1", {{DataType::Numeric(2, 1)}}), "(> i8 $1)");
-  EXPECT_EQ(Filters("n > $1", {{DataType::Numeric(30, 1)}}), "(> n $1::numeric(18,1))");
+  EXPECT_EQ(Filters("n > $1", {{DataType::Numeric(30, 1)}}), "(> n $1)");
   EXPECT_EQ(Filters("s = $1", {{{TypeId::kInt4}}}),
             "INVALID_ARGUMENT at 25: operator does not exist: text = integer");
 }

@@ -61,7 +61,7 @@ TEST(Shape, KeysMatchFromTheTopDown) {
       {"select i4 + i2, i4, (i4 + i2) * 2 from t group by i4, i4 + i2, t.i4",
        "keys i4; (+ i4 i2) select k1; k0; (* k1 2)"},
       {"select i4::numeric / 2 from t group by i4::numeric",
-       "keys i4::numeric(10,0) select (/ k0 2:numeric(1,0))"},
+       "keys i4::numeric(10,0) select (/ k0 2:numeric(1,0))::float8"},
       {"select s, u from t group by (s, u)", "keys s; u select k0; k1"},
       {"select d::text from t group by 1", "keys d select k0::text order k0::text"},
       {"select 'a', s from t group by 1, 2", "keys s select 'a'; k0"},
@@ -74,8 +74,7 @@ TEST(Shape, KeysMatchFromTheTopDown) {
 TEST(Shape, AnAverageOfIntegersRoundsHalvesAway) {
   ExpectShapes({
       {"select round(avg(i4)), avg(i4)::int from t",
-       "states count(i4); sum(i4) aggregates avg(0,1) select (round_even (round a0)); (round "
-       "a0)::int4"},
+       "states count(i4); sum(i4) aggregates avg(0,1) select (round a0); a0::int4"},
       {"select round(avg(f8)), avg(f8)::int from t",
        "states count(f8); sum(f8) aggregates avg(0,1) select (round_even a0); a0::int4"},
   });

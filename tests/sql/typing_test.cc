@@ -30,9 +30,9 @@ TEST(Typing, OperatorsResolveAsInPostgres) {
       });
 }
 
-TEST(Typing, NumericsAreNarrowerPerRow) {
+TEST(Typing, NumericsHaveTheDigitsThatTheyNeed) {
   EXPECT_EQ(Types("n * n * n, i8 + 0.5, n::numeric(30,4)"),
-            "numeric(18,6), numeric(18,1), numeric(18,4)");
+            "numeric(30,6), numeric(21,1), numeric(30,4)");
   EXPECT_EQ(Types("min(n) * min(n) * min(n), sum(n) + 1"), "numeric(30,6), numeric(38,2)");
 }
 
@@ -42,7 +42,7 @@ TEST(Typing, Functions) {
                         "smallint, double precision, numeric(9,0), double precision"},
                        {"round(n, 1), round(i4, -2), round(f8, 1)",
                         "numeric(10,1), numeric(11,0), double precision"},
-                       {"round(f8::numeric, 1)", "numeric(18,1)"},
+                       {"round(f8::numeric, 1)", "numeric(38,1)"},
                        {"date_trunc('month', d), date_trunc('day', ts)",
                         "timestamp with time zone, timestamp without time zone"},
                        {"extract(year from d), extract(second from ts), date_part('hour', d)",

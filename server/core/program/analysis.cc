@@ -31,8 +31,9 @@ ValueRange RangeOf(DataType type, const Facts& facts) {
 DigitBounds BoundsOfConstant(const Numeric& numeric) {
   Decimal decimal;
   Unpack(numeric, decimal);
-  const int whole = kernels::natural_leading_digits(&decimal.magnitude).total - decimal.scale;
-  return {whole, whole - 1, decimal.display_scale};
+  const int digits = kernels::natural_leading_digits(&decimal.magnitude).total;
+  const int whole = digits - decimal.scale;
+  return {whole, whole - 1, decimal.display_scale, digits};
 }
 
 void AnalyzeConstant(Node& node) {
@@ -50,7 +51,7 @@ void AnalyzeConstant(Node& node) {
     node.digits = BoundsOfConstant(*numeric);
   } else if (node.may_be_null && WordCountOf(expr.type) > 1) {
     node.range = {0, 0};
-    node.digits = {0, 0, 0};
+    node.digits = {0, 0, 0, 0};
   }
 }
 
@@ -201,10 +202,14 @@ DigitBounds Node::digit_bounds() const {
                                : DigitBounds::OfExact(range, expr->type.scale);
 }
 
+int Node::words() const {
+  if (!is_wide()) return 1;
+  return expr->type.is_unconstrained() ? (mantissa_bits() + 63) / 64 + 1 : 2;
+}
+
 int Node::mantissa_bits() const {
   if (expr->type.is_unconstrained()) {
-    return BitsForDigits(
-        std::min<int>(digits.greatest + digits.scale, kernels::kMaxSignificantDigits));
+    return BitsForDigits(std::min<int>(digits.significant, kernels::kMaxSignificantDigits));
   }
   return 65 + std::bit_width(static_cast<uint64_t>(range.magnitude() >> 64));
 }

@@ -43,7 +43,8 @@ struct Node {
     return expr->type.is_unconstrained() ||
            (expr->type.is_wide() && range.magnitude() >= ValueRange().greatest);
   }
-  int words() const { return is_wide() ? WordCountOf(expr->type) : 1; }
+  // The temporaries that its value takes.
+  int words() const;
   // Whether an instruction can take it as its operand.
   bool is_operand() const {
     return kind != Kind::kOperator && kind != Kind::kRescaled && !may_leave_type && !is_wide();

@@ -30,8 +30,9 @@ bool IsWideArithmetic(const NumericCall& call, DataType type) {
 }  // namespace
 
 NumberSlot Emitter::TakeSlot(const Node& node) {
-  const NumberSlot slot{static_cast<uint32_t>(temporaries_),
-                        FormOf(node.expr->type, node.is_wide()), node.expr->type.scale};
+  const DataType type = node.expr->type;
+  const NumberSlot slot{static_cast<uint32_t>(temporaries_), FormOf(type, node.is_wide()),
+                        type.is_unconstrained() ? node.words() - 1 : type.scale};
   for (int word = 0; word < node.words(); ++word) TakeTemporary();
   return slot;
 }
@@ -49,8 +50,9 @@ NumberSlot Emitter::Hold(const Node& node) {
   } else if (node.kind != Node::Kind::kOperator) {
     slot = HoldLeaf(node);
   } else if (node.expr->op == Op::kCase || node.expr->op == Op::kCoalesce) {
-    slot = TakeSlot(node);
-    ChooseInto(slot, node);
+    Choice choice{.node = &node};
+    ChooseInto(choice, node);
+    slot = choice.result;
   } else {
     slot = HoldResult(node);
   }
@@ -81,7 +83,9 @@ void Emitter::Release(NumberSlot slot) {
 
 NumberSlot Emitter::HoldLeaf(const Node& node) {
   const NumberSlot slot = TakeSlot(node);
-  for (int word = 0; word < node.words(); ++word) {
+  for (int place = 0; place < node.words(); ++place) {
+    // A slot leaves out the high words of a mantissa that cannot need them.
+    const int word = place + 1 == node.words() ? WordCountOf(node.expr->type) - 1 : place;
     Instruction load{.opcode = kLoad, .source = kFromInput};
     if (node.kind == Node::Kind::kConstant) {
       Expr part = WordExpr(*node.expr, word);
@@ -98,7 +102,7 @@ NumberSlot Emitter::HoldLeaf(const Node& node) {
       load.index = static_cast<uint16_t>(node.input + word);
     }
     Emit(load);
-    Emit({.opcode = kStore, .argument = static_cast<int32_t>(slot.temporary) + word});
+    Emit({.opcode = kStore, .argument = static_cast<int32_t>(slot.temporary) + place});
   }
   return slot;
 }
@@ -136,24 +140,31 @@ void Emitter::LoadPart(NumberSlot slot, int part, int bits) {
 }
 
 // As EvaluateChoice(). A choice that is an arm of another writes straight into the same result.
-void Emitter::ChooseInto(NumberSlot result, const Node& node) {
+void Emitter::ChooseInto(Choice& choice, const Node& node) {
   using enum kernels::Truth;
   const auto move = [&](NumberSlot from) {
-    EmitNumericCall({kernels::kNumericMove, {from, from, result}}, node.expr->type);
     Release(from);
+    // The result takes the first arm's place, so that it need not be held while that is worked out.
+    if (!std::exchange(choice.has_result, true)) choice.result = TakeSlot(*choice.node);
+    EmitNumericCall({kernels::kNumericMove, {from, from, choice.result}}, node.expr->type);
   };
   const auto write_arm = [&](const Node& arm) {
     const bool is_choice = arm.expr->op == Op::kCase || arm.expr->op == Op::kCoalesce;
-    if (is_choice && arm.kind == Node::Kind::kOperator) return ChooseInto(result, arm);
+    if (is_choice && arm.kind == Node::Kind::kOperator) return ChooseInto(choice, arm);
     move(Hold(arm));
   };
+  const bool is_case = node.expr->op == Op::kCase;
+  const bool else_goes_first =
+      is_case && node.args.size() == 3 && node.args[2].temporaries > node.args[1].temporaries;
   const uint16_t all = SaveLive();
   const uint16_t undecided = TakeMask();
   for (size_t i = 0; i + 1 < node.args.size(); ++i) {
-    if (node.expr->op == Op::kCase) {
-      Evaluate(node.args[i]);
-      Emit({.opcode = kSplit, .index = undecided, .argument = kTrue});
-      write_arm(node.args[++i]);
+    if (is_case) {
+      Evaluate(node.args[i++]);
+      Emit({.opcode = kSplit,
+            .index = undecided,
+            .argument = else_goes_first ? kFalse | kUnknown : kTrue});
+      write_arm(else_goes_first ? node.args[2] : node.args[i]);
     } else {
       const NumberSlot value = Hold(node.args[i]);
       LoadFirstWord(value);
@@ -162,17 +173,24 @@ void Emitter::ChooseInto(NumberSlot result, const Node& node) {
     }
     Emit({.opcode = kRestoreLive, .index = undecided});
   }
-  write_arm(node.args.back());
+  write_arm(else_goes_first ? node.args[1] : node.args.back());
   Emit({.opcode = kRestoreLive, .index = all});
   masks_ -= 2;
 }
 
 void Emitter::EvaluateWideIn(const Node& node) {
-  const NumberSlot tested = Hold(node.args[0]);
+  NumberSlot tested = Hold(node.args[0]);
+  if (tested.form == kernels::kUnconstrainedForm) {
+    const NumberSlot key{tested.temporary, kernels::kWideForm, kernels::kListScale};
+    EmitNumericCall({kernels::kNumericListKey, {tested, tested, key, kMaxDigits}}, node.expr->type);
+    tested = key;
+  }
   const size_t start = lists_.size();
   std::vector<Int128> members;
   for (const Node& member : std::span(node.args).subspan(1)) {
-    if (!IsNull(member.expr->value)) members.push_back(std::get<Int128>(member.expr->value));
+    const Value& value = member.expr->value;
+    if (const auto* numeric = std::get_if<Numeric>(&value)) members.push_back(ListKeyOf(*numeric));
+    if (const auto* digits = std::get_if<Int128>(&value)) members.push_back(*digits);
   }
   std::ranges::sort(members);
   for (const Int128 member : members) {

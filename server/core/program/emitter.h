@@ -45,6 +45,13 @@ class Emitter {
   absl::Status Finish(Program& program) &&;
 
  private:
+  // A CASE or COALESCE whose result needs more than one word.
+  struct Choice {
+    const Node* node = nullptr;
+    bool has_result = false;
+    kernels::NumberSlot result{};
+  };
+
   kernels::Instruction WithOperand(kernels::Instruction instruction, const Node& node);
   std::optional<int> SharedTemporary(const Node& node) const;
   bool IsOperand(const Node& node) const { return node.is_operand() || SharedTemporary(node); }
@@ -63,7 +70,7 @@ class Emitter {
   kernels::NumberSlot TakeSlot(const Node& node);
   kernels::NumberSlot HoldLeaf(const Node& node);
   kernels::NumberSlot HoldResult(const Node& node);
-  void ChooseInto(kernels::NumberSlot result, const Node& node);
+  void ChooseInto(Choice& choice, const Node& node);
   void EvaluateWideIn(const Node& node);
   void EmitNumericCall(const NumericCall& call, DataType type);
   void LoadFirstWord(kernels::NumberSlot slot);

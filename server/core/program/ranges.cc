@@ -27,11 +27,17 @@ int DigitCount(Int128 magnitude) {
   return digits;
 }
 
-// As PostgreSQL's is in kernels/functions/unconstrained.h. A dividend of zero counts as 1.
+// Bounds what quotient_scale() gives in kernels/functions/unconstrained.h, which counts in groups
+// of four digits, and places a dividend of zero among the units.
 int GreatestQuotientScale(const DigitBounds& a, const DigitBounds& b) {
-  const int least_place = (std::min(a.least, 0) >> 2) - (b.greatest >> 2) - 1;
+  const int least_place = (std::min(a.min_exponent, 0) >> 2) - (b.max_exponent >> 2) - 1;
   return std::max({16 - 4 * least_place, a.scale, b.scale});
 }
+
+// A quotient has at most this many digits, unless it takes its scale from an operand.
+constexpr int kQuotientDigits = 21;
+// A float that is cast to numeric has at most this many.
+constexpr int kFloatDigits = 15;
 
 }  // namespace
 
@@ -61,36 +67,47 @@ ValueRange RangeOfRescaled(const ValueRange& a, int exponent) {
 
 DigitBounds DigitBounds::OfExact(const ValueRange& range, int scale) {
   const Int128 nearest_zero = std::max<Int128>({range.least, -range.greatest, 1});
-  return {DigitCount(range.magnitude()) - scale, DigitCount(nearest_zero) - 1 - scale, scale};
+  const int digits = DigitCount(range.magnitude());
+  return {digits - scale, DigitCount(nearest_zero) - 1 - scale, scale, digits};
 }
 
 DigitBounds DigitBounds::OfFloats(const ValueRange& range) {
-  if (range.magnitude() >= kernels::kOrderedInfinity) return {};
+  if (range.magnitude() >= kernels::kOrderedInfinity) return {.significant = kFloatDigits};
   const double magnitude = FromOrdered(static_cast<int64_t>(range.magnitude()));
-  return {.greatest = static_cast<int>(std::log10(std::max(magnitude, 1.0))) + 2};
+  return {.max_exponent = static_cast<int>(std::log10(std::max(magnitude, 1.0))) + 2,
+          .significant = kFloatDigits};
 }
 
 DigitBounds DigitBounds::OfResult(Op op, const DigitBounds& a, const DigitBounds& b) {
   DigitBounds result = Union(a, b);
   if (op == Op::kAdd || op == Op::kSubtract || op == Op::kModulo) {
-    result.greatest = op == Op::kModulo ? std::min(a.greatest, b.greatest) : result.greatest + 1;
-    result.least = -result.scale;
+    result.max_exponent =
+        op == Op::kModulo ? std::min(a.max_exponent, b.max_exponent) : result.max_exponent + 1;
+    result.min_exponent = -result.scale;
+    result.significant = kUnbounded;
   } else if (op == Op::kMultiply) {
-    result = {a.greatest + b.greatest, a.least + b.least, a.scale + b.scale};
+    result = {a.max_exponent + b.max_exponent, a.min_exponent + b.min_exponent, a.scale + b.scale,
+              a.significant + b.significant};
   } else if (op == Op::kDivide) {
-    result = {a.greatest - b.least, a.least - b.greatest, GreatestQuotientScale(a, b)};
+    const int max_exponent = a.max_exponent - b.min_exponent;
+    result = {max_exponent, a.min_exponent - b.max_exponent, GreatestQuotientScale(a, b),
+              std::max(kQuotientDigits, max_exponent + result.scale)};
   }
   // No Numeric comes near these, so they hold even where a bound on the arguments was lost.
-  return {std::min(result.greatest, kUnbounded), std::max(result.least, -kUnbounded),
-          std::min(result.scale, kUnbounded)};
+  result.max_exponent = std::min(result.max_exponent, kUnbounded);
+  result.min_exponent = std::max(result.min_exponent, -kUnbounded);
+  result.scale = std::min(result.scale, kUnbounded);
+  result.significant = std::min(result.significant, result.max_exponent + result.scale);
+  return result;
 }
 
 ValueRange DigitBounds::AtScale(int to_scale) const {
-  return RangeOfRescaled({-1, 1}, std::max(greatest + to_scale, 0));
+  return RangeOfRescaled({-1, 1}, std::max(max_exponent + to_scale, 0));
 }
 
 DigitBounds Union(const DigitBounds& a, const DigitBounds& b) {
-  return {std::max(a.greatest, b.greatest), std::min(a.least, b.least), std::max(a.scale, b.scale)};
+  return {std::max(a.max_exponent, b.max_exponent), std::min(a.min_exponent, b.min_exponent),
+          std::max(a.scale, b.scale), std::max(a.significant, b.significant)};
 }
 
 int BitsForDigits(int digits) { return std::max(digits, 0) * 3322 / 1000 + 2; }

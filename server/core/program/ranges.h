@@ -28,9 +28,10 @@ struct DigitBounds {
   // Bounds on the number once it has been rounded to this scale.
   ValueRange AtScale(int to_scale) const;
 
-  int greatest = kUnbounded;  // its magnitude is at most 10^greatest
-  int least = -kUnbounded;    // and at least 10^least, unless it is zero
-  int scale = kUnbounded;     // the most decimal places that it has
+  int max_exponent = kUnbounded;   // its magnitude is at most 10^max_exponent
+  int min_exponent = -kUnbounded;  // and at least 10^min_exponent, unless it is zero
+  int scale = kUnbounded;          // the most decimal places that it has
+  int significant = kUnbounded;    // the most digits from its first that is not zero to its last
 };
 
 DigitBounds Union(const DigitBounds& a, const DigitBounds& b);

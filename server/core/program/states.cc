@@ -17,8 +17,8 @@ using enum kernels::Opcode;
 
 constexpr ValueRange kFiniteFloats{1 - kernels::kOrderedInfinity, kernels::kOrderedInfinity - 1};
 
-// No Numeric has more places than this before its point, unless it ends in zeros.
-constexpr int kMaxSummedWholeDigits = kernels::kMaxSignificantDigits;
+// The digits before its point that a term of a sum may have. Each ten cost a word in every group.
+constexpr int kMaxSummedWholeDigits = 76;
 
 bool IsExtreme(StateKind kind) { return kind == StateKind::kMin || kind == StateKind::kMax; }
 
@@ -112,7 +112,7 @@ class StateEmitter {
     int scale = 0;
     int host_scale = 0;
     for (const Node& arg : args) {
-      whole_digits += std::min(arg.digit_bounds().greatest, kMaxSummedWholeDigits);
+      whole_digits += std::min(arg.digit_bounds().max_exponent, kMaxSummedWholeDigits);
       scale += std::min(arg.digit_bounds().scale, kSumScale);
       host_scale += SumScaleOf(arg.expr->type);
     }
@@ -143,8 +143,8 @@ class StateEmitter {
                                   first_word << kExtremeKeyWordAt |
                                   int64_t{parts} << kExtremePartsAt});
     }
-    // A selection's group has one row, whose words need no merging. Their top bits say that it
-    // came.
+    // A selection's group has one row, so its parts are stored as they are. Each word also gets its
+    // top bit set, which tells a value of zero from an empty state.
     for (int word = 0; word <= parts && !has_candidates; ++word) {
       emitter_.LoadPart(slot, word < parts ? word : kernels::kScalesPart, kernels::kPartBits);
       emitter_.Emit({.opcode = kMergeWord,

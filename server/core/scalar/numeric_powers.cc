@@ -49,19 +49,21 @@ absl::StatusOr<Numeric> Rounded(mpz_class digits, int extra, int scale) {
   return Pack(result);
 }
 
+// MPFR keeps constants for each thread, and would lose them when the thread ends.
+struct ThreadConstants {
+  ~ThreadConstants() { mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE); }
+};
+
 class BigFloat {
  public:
   BigFloat(const mpq_class& value, mpfr_prec_t bits) {
+    static thread_local const ThreadConstants kConstants;
     mpfr_init2(value_, bits);
     mpfr_set_q(value_, value.get_mpq_t(), MPFR_RNDN);
   }
   BigFloat(const BigFloat&) = delete;
   BigFloat& operator=(const BigFloat&) = delete;
-  ~BigFloat() {
-    mpfr_clear(value_);
-    // MPFR keeps constants for each thread, and would lose them when the thread ends.
-    mpfr_free_cache2(MPFR_FREE_LOCAL_CACHE);
-  }
+  ~BigFloat() { mpfr_clear(value_); }
 
   mpfr_ptr get() { return value_; }
 
@@ -71,8 +73,8 @@ class BigFloat {
 
 // REQUIRES: the base is not zero.
 double LogOfMagnitude(const mpq_class& base) {
-  // Enough bits to tell any Numeric from 1.
-  BigFloat log(abs(base), 320);
+  // Enough bits to tell the base from 1.
+  BigFloat log(abs(base), static_cast<mpfr_prec_t>(mpz_sizeinbase(base.get_den_mpz_t(), 2) + 96));
   mpfr_log(log.get(), log.get(), MPFR_RNDN);
   return mpfr_get_d(log.get(), MPFR_RNDN);
 }

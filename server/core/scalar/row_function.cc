@@ -208,7 +208,7 @@ absl::Status RowErrorStatus(uint32_t errors) {
     case kernels::kNumericOverflow:
       return absl::OutOfRangeError(
           "numeric field overflow: a value is out of range for its precision, which is at most 38 "
-          "digits, or 75 significant digits where the scale is not fixed");
+          "digits, or 150 significant digits where the scale is not fixed");
     case kernels::kFloatOverflow:
       return absl::OutOfRangeError("value out of range: overflow");
     case kernels::kFloatUnderflow:

@@ -26,6 +26,9 @@ int CompareNumerics(const Numeric& a, const Numeric& b);
 // Neither value is NULL; an operator of one argument has it as both.
 absl::StatusOr<Value> ApplyUnconstrained(const Expr& expr, const Value& a, const Value& b);
 
+// The digits of a member of an IN list, at kernels::kListScale.
+Int128 ListKeyOf(const Numeric& numeric);
+
 // See Op::kNumericWord.
 int64_t WordOf(const Value& value, int index);
 
