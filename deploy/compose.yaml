@@ -23,6 +23,8 @@ services:
       context: ..
       dockerfile: deploy/postgres/Dockerfile
     image: gpuagg-postgres
+    # Under another host name, PostgreSQL counts as another cluster and must load its copies again.
+    hostname: postgres
     # The first start makes the extension, and a foreign server named gpu at this address.
     environment:
       GPUAGG_SERVER: gpuagg:50051

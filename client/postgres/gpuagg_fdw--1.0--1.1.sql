@@ -42,3 +42,22 @@ BEGIN
 END $$;
 
 DROP FUNCTION gpuagg_load_1_0;
+
+CREATE SEQUENCE gpuagg_fdw_primary MINVALUE 0;
+COMMENT ON SEQUENCE gpuagg_fdw_primary IS 'tells standbys which cluster has loaded the copies';
+
+CREATE TABLE gpuagg_fdw_loaded_names (
+  table_name text NOT NULL,
+  server text NOT NULL,
+  address text NOT NULL
+) USING heap;
+COMMENT ON TABLE gpuagg_fdw_loaded_names IS 'the names under which this database has loaded copies';
+SELECT pg_catalog.pg_extension_config_dump('gpuagg_fdw_loaded_names', '');
+-- So that pg_dump works for any role.
+GRANT SELECT ON gpuagg_fdw_loaded_names TO PUBLIC;
+
+CREATE FUNCTION gpuagg_fdw_note_servers() RETURNS event_trigger LANGUAGE C AS 'MODULE_PATHNAME';
+-- Not for DROP EXTENSION, which must work when the library has been uninstalled.
+CREATE EVENT TRIGGER gpuagg_fdw_drop_server ON ddl_command_start
+  WHEN TAG IN ('DROP SERVER', 'DROP OWNED') EXECUTE FUNCTION gpuagg_fdw_note_servers();
+COMMENT ON EVENT TRIGGER gpuagg_fdw_drop_server IS 'frees the copies of a server that is dropped';

@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +45,11 @@ class Server:
 
 
 class Cluster:
-    def __init__(self, folder: Path, stack: contextlib.ExitStack) -> None:
+    def __init__(
+        self, folder: Path, stack: contextlib.ExitStack, restart: Callable[[], None]
+    ) -> None:
         self.folder = folder
+        self.restart = restart
         self.environment = ENVIRONMENT | {"PGHOST": str(folder), "PGUSER": "test"}
         self._stack = stack
         self._server_count = 0
@@ -74,8 +77,10 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def start_cluster(*settings: str, primary: Cluster | None = None) -> Iterator[Cluster]:
-    """With a primary, it is a standby. Fails at the end if any backend has crashed."""
+def start_cluster(
+    *settings: str, primary: Cluster | None = None, is_standby: bool = True
+) -> Iterator[Cluster]:
+    """With a primary, it starts from a backup of that. Fails at the end if a backend crashed."""
     # PostgreSQL refuses to run as root.
     user = "postgres" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="gpuagg-fdw-") as name:
@@ -94,7 +99,8 @@ def start_cluster(*settings: str, primary: Cluster | None = None) -> Iterator[Cl
         subprocess.run(install, check=True, stdout=subprocess.DEVNULL, umask=0o022)
         if primary:
             source = f"--host={primary.folder}", "--username=test"
-            run("pg_basebackup", *source, "--write-recovery-conf", "--checkpoint=fast", "-N")
+            recovery = ["--write-recovery-conf"] if is_standby else []
+            run("pg_basebackup", *source, *recovery, "--checkpoint=fast", "-N")
         else:
             run("initdb", "--locale=C", "--encoding=UTF8", "--username=test", "--auth=trust", "-N")
         settings += (f"extension_destdir={folder}/extension", "listen_addresses=")
@@ -103,7 +109,9 @@ def start_cluster(*settings: str, primary: Cluster | None = None) -> Iterator[Cl
         run("pg_ctl", "start", f"--log={folder}/log", f"--options=-k {folder} {options}")
         try:
             with contextlib.ExitStack() as stack:
-                yield Cluster(folder, stack)
+                yield Cluster(
+                    folder, stack, lambda: run("pg_ctl", "restart", f"--log={folder}/log")
+                )
         finally:
             run("pg_ctl", "stop", "--mode=fast")
             log = (folder / "log").read_text(errors="replace")

@@ -1,7 +1,10 @@
 #!/usr/bin/python3
 """Whose a copy is: other databases, clones, standbys, and clients that are not PostgreSQL."""
 
+import os
+import signal
 import subprocess
+import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -59,16 +62,93 @@ class OwnersTest(DatabaseCase):
             other.run("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", self.database, text=dump)
             self.assert_is_apart(other.connect(self.database))
 
-    def test_a_standby_reads_its_primarys_and_takes_them_over(self) -> None:
-        self.start().execute(LOAD)
+    def wait_for_replay(self, primary: Any, standby: Any) -> None:
+        end = value(primary, "SELECT pg_current_wal_flush_lsn()")
+        deadline = time.monotonic() + 60
+        while value(standby, f"SELECT pg_last_wal_replay_lsn() < '{end}'"):
+            self.assertLess(time.monotonic(), deadline, "the standby has not caught up")
+            time.sleep(0.02)
+
+    def test_a_standby_reads_its_primarys(self) -> None:
+        primary = self.start()
         with start_cluster(primary=self.cluster) as standby:
             cursor = standby.connect(self.database)
+            self.fails(cursor, SUM, "load it again")
+            primary.execute(f"BEGIN; {LOAD}; ROLLBACK")
+            self.wait_for_replay(primary, cursor)
             self.assertEqual(value(cursor, SUM), 5050)
+            primary.execute(APPEND)
+            self.assertEqual(value(cursor, SUM), 5051)
             for sql in LOAD, APPEND, DROP:
                 self.fails(cursor, sql, "in a read-only transaction")
+
+    def test_promoted_standbys_have_their_own(self) -> None:
+        self.start().execute(LOAD)
+        one, two = (self.enterContext(start_cluster(primary=self.cluster)) for _ in range(2))
+        follower = self.enterContext(start_cluster(primary=one)).connect(self.database)
+        cursors = [one.connect(self.database), two.connect(self.database)]
+        self.assertEqual([value(cursor, SUM) for cursor in (*cursors, follower)], [5050] * 3)
+        timeline = "SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)"
+        for cursor in cursors:
             cursor.execute("SELECT pg_promote()")
-            cursor.execute(APPEND)
-            self.assertEqual(value(cursor, SUM), 5051)
+            self.assertEqual(value(cursor, timeline), "00000002")
+        self.wait_for_replay(cursors[0], follower)
+        self.fails(follower, SUM, "load it again")
+        for cursor in cursors:
+            self.assert_is_apart(cursor)
+        cursors[0].execute(APPEND)
+        self.wait_for_replay(cursors[0], follower)
+        self.assertEqual([value(cursor, SUM) for cursor in (*cursors, follower)], [56, 55, 56])
+
+    def test_a_backup_that_is_started_on_the_same_timeline_has_its_own(self) -> None:
+        self.start().execute(LOAD)
+        with start_cluster(primary=self.cluster, is_standby=False) as clone:
+            self.assert_is_apart(clone.connect(self.database))
+
+    def test_copies_outlast_a_restart_of_postgresql(self) -> None:
+        self.start().execute(LOAD)
+        self.cluster.restart()
+        self.assertEqual(value(self.cluster.connect(self.database), SUM), 5050)
+
+    def test_dropping_a_server_frees_what_no_other_reaches(self) -> None:
+        cursor = self.start()
+        create = f"FOREIGN DATA WRAPPER gpuagg_fdw OPTIONS (address '{self.server.address}'"
+        self.gpuagg("load", "shared", "-", text="i\n7\n")
+        cursor.execute(f"""{LOAD};
+            CREATE SERVER part {create}, prefix 'p_');
+            SELECT gpuagg_load('part', 'kept', 'SELECT 1 AS i')""")
+        cursor.execute("BEGIN; DROP SERVER gpu CASCADE; ROLLBACK")
+        cursor.execute("BEGIN; SAVEPOINT s; DROP SERVER gpu CASCADE; ROLLBACK TO s; COMMIT")
+        cursor.execute(f"DROP SERVER gpu CASCADE; CREATE SERVER gpu {create})")
+        self.assertEqual(value(cursor, LISTED), "p_kept shared t")
+        for dropped, left in ("gpu", "p_kept shared"), ("gpu, part", "shared"):
+            cursor.execute(f"DROP SERVER {dropped}")
+            cursor.execute(f"CREATE SERVER gpu {create})")
+            self.assertEqual(value(cursor, LISTED), left)
+        self.assertFalse([line for line in cursor.connection.notices if "WARNING" in line])
+
+    def test_dropping_a_server_uses_the_token_and_needs_no_answer(self) -> None:
+        tokens = self.cluster.folder / "tokens"
+        tokens.write_text("secret-writer\n")
+        cursor = self.start(f"--token-file={tokens}")
+        mapping = "CREATE USER MAPPING FOR test SERVER gpu OPTIONS (token 'secret-writer')"
+        create = f"""CREATE SERVER gpu FOREIGN DATA WRAPPER gpuagg_fdw
+                       OPTIONS (address '{self.server.address}'); {mapping}"""
+        cursor.execute(f"{mapping}; {LOAD}; DROP SERVER gpu CASCADE")
+        cursor.execute(create)
+        self.assertEqual(value(cursor, LISTED), "")
+        self.server.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.server.process.pid, os.WUNTRACED)
+        cursor.execute("DROP SERVER gpu CASCADE")
+        self.assertIn('"gpu" were not dropped: no answer', cursor.connection.notices[-1])
+        self.assertEqual(value(cursor, "SELECT count(*) FROM pg_foreign_server"), 0)
+
+    def test_only_a_private_copy_keeps_scales_for_later_rows(self) -> None:
+        cursor = self.start()
+        load = "SELECT gpuagg_load('gpu', 'n', 'SELECT %s::numeric AS n', append => %s)"
+        cursor.execute(f"{SHARE}; {load % ('1.25', False)}")
+        self.assertNotIn("scale", self.gpuagg("query", "select * from n"))
+        self.fails(cursor, load % ("3", True), r"Write round\(n, 2\)")
 
     def test_other_clients_see_only_what_is_shared(self) -> None:
         cursor = self.start()
@@ -111,15 +191,24 @@ class OwnersTest(DatabaseCase):
 
     def test_a_shared_table_does_not_stand_in_for_a_lost_copy(self) -> None:
         cursor = self.start()
-        reimport = "DROP FOREIGN TABLE t; IMPORT FOREIGN SCHEMA gpuagg FROM SERVER gpu INTO public"
-        cursor.execute(f"{LOAD}; {reimport}")
+        cursor.execute(f"""{LOAD};
+            CREATE SCHEMA fast;
+            IMPORT FOREIGN SCHEMA gpuagg FROM SERVER gpu INTO fast;
+            CREATE FOREIGN TABLE later (i int) SERVER gpu OPTIONS (table_name 't');
+            CREATE FOREIGN TABLE theirs (i int) SERVER gpu""")
         self.server.kill()
         self.server.start()
-        self.gpuagg("load", "t", "-", "--type=i=int4", text="i\n7\n")
-        for sql in SUM, "ANALYZE t":
-            self.fails(cursor, sql, "has no copy .* load it again")
-        cursor.execute(reimport)
-        self.assertEqual(value(cursor, SUM), 7)
+        for name in "t", "theirs":
+            self.gpuagg("load", name, "-", "--type=i=int4", text="i\n7\n")
+        for session in cursor, self.restore("restored_names"):
+            for sql in SUM, "ANALYZE t", "TABLE fast.t", "TABLE later":
+                self.fails(session, sql, "has no copy .* load it again")
+            self.assertEqual(value(session, "TABLE theirs"), 7)
+        cursor.execute("""
+            DROP FOREIGN TABLE fast.t;
+            IMPORT FOREIGN SCHEMA gpuagg FROM SERVER gpu INTO fast;
+            ALTER FOREIGN TABLE later OPTIONS (ADD private 'false')""")
+        self.assertEqual((value(cursor, "TABLE fast.t"), value(cursor, "TABLE later")), (7, 7))
 
     def test_a_server_that_ignores_owners_gets_no_rows(self) -> None:
         cursor = self.start()

@@ -23,6 +23,8 @@ typedef struct BatchColumn {
 
   // Each row's, once KeepScales is called.
   int16* scales;
+  // Whether one of those may differ from the stored scale.
+  bool has_other_scales;
   // Set by ConvertTo.
   struct Converter* converter;
   FmgrInfo output;

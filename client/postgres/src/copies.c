@@ -3,6 +3,7 @@
 #include "copies.h"
 
 #include "funcapi.h"
+#include "loaded_names.h"
 #include "options.h"
 #include "types.h"
 #include "utils/builtins.h"
@@ -11,7 +12,26 @@
 
 enum { REMEMBERED_ANSWERS = 32 };
 
+#define NOTE_OTHER_SCALES "other_scales"
+
 static char* NameFromUtf8(const char* name) { return FromUtf8(name, strlen(name)); }
+
+static const char* MetadataKey(const char* key) { return ToUtf8(psprintf("postgres %s", key)); }
+
+void SetNote(gpuagg_put* put, const char* key, const char* value) {
+  gpuagg_put_set_metadata(put, MetadataKey(key), ToUtf8(value));
+}
+
+char* FindNote(const Copy* copy, const char* key) {
+  const char* value = gpuagg_table_metadata(copy->table, MetadataKey(key));
+  return value == NULL ? NULL : FromUtf8(value, strlen(value));
+}
+
+char* ColumnKey(const char* note, const char* column) { return psprintf("%s %s", note, column); }
+
+void NoteOtherScales(gpuagg_put* put, const char* column) {
+  SetNote(put, ColumnKey(NOTE_OTHER_SCALES, column), "true");
+}
 
 static Copy* ReadCopy(const Remote* remote, const gpuagg_table* table) {
   Copy* copy = palloc(sizeof(Copy));
@@ -31,7 +51,8 @@ static Copy* ReadCopy(const Remote* remote, const gpuagg_table* table) {
     CopyColumn* last = i > 0 ? &copy->columns[copy->column_count - 1] : NULL;
     if (last != NULL && GPUAGG_TYPE_ID(last->type) == GPUAGG_NUMERIC &&
         column.type == GPUAGG_INT2 && strcmp(column.name, ScaleColumnName(last->name)) == 0) {
-      last->has_scales = true;
+      last->has_scale_column = true;
+      last->has_scales = FindNote(copy, ColumnKey(NOTE_OTHER_SCALES, last->name)) != NULL;
     } else {
       copy->columns[copy->column_count++] = column;
     }
@@ -73,21 +94,24 @@ Copy* FetchCopy(const Remote* remote, const char* name) {
           errmsg("gpuagg server \"%s\" has no table \"%s\"; load it again with gpuagg_load",
                  remote->server->servername, PrefixedName(remote, name)),
           errdetail("A server forgets its tables when it restarts, and shows a copy only to the "
-                    "database that loaded it."));
+                    "database that loaded it. A promoted standby counts as another database."));
 }
 
 // Once a restart has taken a database's copy, another client's table may have its name.
 Copy* FetchCopyOf(const Remote* remote, Oid table) {
   Copy* copy = FetchCopy(remote, CopyNameOf(table));
   if (copy->is_private || remote->is_shared) return copy;
-  const char* needs_private = FindOption(GetForeignTable(table)->options, "private");
-  if (needs_private == NULL || strcmp(needs_private, "true") != 0) return copy;
+  const char* option = FindOption(GetForeignTable(table)->options, "private");
+  const bool needs_private = option != NULL
+                                 ? strcmp(option, "true") == 0
+                                 : HasLoadedName(remote, PrefixedName(remote, copy->name));
+  if (!needs_private) return copy;
   ereport(ERROR, errcode(ERRCODE_FDW_TABLE_NOT_FOUND),
           errmsg("gpuagg server \"%s\" has no copy \"%s\" of this database's; load it again with "
                  "gpuagg_load",
                  remote->server->servername, PrefixedName(remote, copy->name)),
-          errhint("A shared table has that name. To read it, drop the foreign table's option "
-                  "\"private\"."));
+          errhint("A shared table has that name. To read it, set the foreign table's option "
+                  "\"private\" to false."));
 }
 
 Copy* DuplicateCopy(const Copy* copy) {

@@ -7,6 +7,8 @@ typedef struct CopyColumn {
   char* name;
   gpuagg_type type;
   // Whether the numeric has a ScaleColumnName beside it, which is not listed.
+  bool has_scale_column;
+  // Whether a row may show another scale than the stored one, so that queries need that column.
   bool has_scales;
 } CopyColumn;
 
@@ -23,6 +25,16 @@ typedef struct Copy {
   // For its metadata. Lasts as long as the memory context in which the copy was fetched.
   const gpuagg_table* table;
 } Copy;
+
+// A note is an entry of a copy's metadata. A put that adds to a copy can add notes, and fails if it
+// would change one. FindNote gives NULL if there is none.
+void SetNote(gpuagg_put* put, const char* key, const char* value);
+char* FindNote(const Copy* copy, const char* key);
+// The key of a note on a column.
+char* ColumnKey(const char* note, const char* column);
+
+// Sets `has_scales`, until the copy is replaced.
+void NoteOtherScales(gpuagg_put* put, const char* column);
 
 // As the server knows it.
 char* PrefixedName(const Remote* remote, const char* name);

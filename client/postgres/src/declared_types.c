@@ -4,6 +4,7 @@
 
 #include "access/transam.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "identity.h"
 #include "literals.h"
@@ -13,13 +14,15 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/pg_locale.h"
 #include "utils/regproc.h"
-#include "utils/ruleutils.h"
 #include "utils/syscache.h"
 
-// The notes on a column. The first two are there if its stored type does not tell them.
+// The notes on a column. The first is there if its stored type does not tell it.
 #define NOTE_TYPE "type"
+// These are there if it has a collation: the name, and the CollationId.
 #define NOTE_COLLATION "collation"
+#define NOTE_COLLATION_ID "collation_id"
 // These are there if it is held as text, and that is not plain text: its TextFormat, and its
 // TypeId.
 #define NOTE_FORMAT "format"
@@ -28,21 +31,6 @@
 #define PLAIN_TEXT "text"
 #define PADDED_TEXT "bpchar"
 #define OID_TEXT "oid of "
-
-static const char* MetadataKey(const char* key) { return ToUtf8(psprintf("postgres %s", key)); }
-
-static char* ColumnKey(const char* note, const char* column) {
-  return psprintf("%s %s", note, column);
-}
-
-static void SetNote(gpuagg_put* put, const char* key, const char* value) {
-  gpuagg_put_set_metadata(put, MetadataKey(key), ToUtf8(value));
-}
-
-static char* FindNote(const Copy* copy, const char* key) {
-  const char* value = gpuagg_table_metadata(copy->table, MetadataKey(key));
-  return value == NULL ? NULL : FromUtf8(value, strlen(value));
-}
 
 static bool StartsWith(const char* text, const char* start) {
   return strncmp(text, start, strlen(start)) == 0;
@@ -96,6 +84,25 @@ static bool MayBeDeclared(const Copy* copy, const char* column, Oid type, int32 
   return strcmp(held, PLAIN_TEXT) == 0 || strcmp(held, TextFormat(type, typmod)) == 0;
 }
 
+static char* QualifiedCollationName(Oid collation) {
+  const Oid schema = GetSysCacheOid1(COLLOID, Anum_pg_collation_collnamespace, collation);
+  return quote_qualified_identifier(get_namespace_name(schema), get_collation_name(collation));
+}
+
+static char* CollationId(Oid collation) { return psprintf("%s/%u", DatabaseId(), collation); }
+
+// InvalidOid if the column had none, or this database does not have it.
+static Oid LoadedCollation(const Copy* copy, const char* column) {
+  const char* id = FindNote(copy, ColumnKey(NOTE_COLLATION_ID, column));
+  const char* name = FindNote(copy, ColumnKey(NOTE_COLLATION, column));
+  if (id == NULL || name == NULL || strchr(id, '/') == NULL) return InvalidOid;
+  const Oid collation = atooid(strrchr(id, '/') + 1);
+  if (strcmp(id, CollationId(collation)) == 0 && SearchSysCacheExists1(COLLOID, collation)) {
+    return collation;
+  }
+  return get_collation_oid(stringToQualifiedNameList(name), true);
+}
+
 static void NoteDependencies(gpuagg_put* put, Oid type) {
   List* dependencies = TextDependencies(type);
   ListCell* cell;
@@ -129,9 +136,10 @@ void NoteDeclaredTypes(gpuagg_put* put, const Batch* batch) {
       SetNote(put, ColumnKey(NOTE_TYPE, column->name),
               QualifiedTypeName(column->type, column->typmod));
     }
-    if (OidIsValid(column->collation) && column->collation != get_typcollation(column->type)) {
+    if (OidIsValid(column->collation)) {
       SetNote(put, ColumnKey(NOTE_COLLATION, column->name),
-              generate_collation_name(column->collation));
+              QualifiedCollationName(column->collation));
+      SetNote(put, ColumnKey(NOTE_COLLATION_ID, column->name), CollationId(column->collation));
     }
     if (column->stored != GPUAGG_TEXT || column->kind == KIND_TEXT) continue;
     SetNote(put, ColumnKey(NOTE_FORMAT, column->name), TextFormat(column->type, column->typmod));
@@ -161,10 +169,10 @@ DeclaredType DeclaredTypeOf(const Copy* copy, const CopyColumn* column) {
     declared = (DeclaredType){LoadedBaseType(copy, column->name), -1};
   }
   if (!OidIsValid(declared.type)) declared.type = NaturalType(column->type, &declared.typmod);
-  name = FindNote(copy, ColumnKey(NOTE_COLLATION, column->name));
-  if (name != NULL && type_is_collatable(declared.type)) {
-    const Oid collation = get_collation_oid(stringToQualifiedNameList(name), true);
-    if (OidIsValid(collation)) declared.collation = generate_collation_name(collation);
+  const Oid collation = LoadedCollation(copy, column->name);
+  if (OidIsValid(collation) && type_is_collatable(declared.type) &&
+      collation != get_typcollation(declared.type)) {
+    declared.collation = QualifiedCollationName(collation);
   }
   return declared;
 }
@@ -240,13 +248,32 @@ static const char* FindMismatch(const Remote* remote, const Copy* copy, const ch
              : "text that is not written as that type writes it";
 }
 
+static bool IsC(Oid collation) { return lc_collate_is_c(collation) && lc_ctype_is_c(collation); }
+
+static void CheckCollation(const Copy* copy, Oid table, AttrNumber column, Oid declared) {
+  if (!OidIsValid(declared)) return;
+  const Oid loaded = LoadedCollation(copy, RemoteColumnName(table, column));
+  if (!OidIsValid(loaded) || loaded == declared || (IsC(loaded) && IsC(declared))) return;
+  ereport(ERROR, errcode(ERRCODE_COLLATION_MISMATCH),
+          errmsg("column \"%s\" of foreign table \"%s\" has the collation \"%s\", but its copy was "
+                 "loaded with \"%s\"",
+                 get_attname(table, column, false), get_rel_name(table),
+                 get_collation_name(declared), get_collation_name(loaded)),
+          errhint("Drop the foreign table and run IMPORT FOREIGN SCHEMA again, or load the copy "
+                  "again with COLLATE %s on that column.",
+                  QualifiedCollationName(declared)));
+}
+
 void CheckCopyColumn(const Remote* remote, const Copy* copy, Oid table, AttrNumber column) {
   Oid type;
   int32 typmod;
   Oid collation;
   get_atttypetypmodcoll(table, column, &type, &typmod, &collation);
   const char* held = FindMismatch(remote, copy, RemoteColumnName(table, column), type, typmod);
-  if (held == NULL) return;
+  if (held == NULL) {
+    CheckCollation(copy, table, column, collation);
+    return;
+  }
   ereport(ERROR, errcode(ERRCODE_FDW_INVALID_DATA_TYPE),
           errmsg("column \"%s\" of foreign table \"%s\" is %s, but its copy holds %s",
                  get_attname(table, column, false), get_rel_name(table),

@@ -26,5 +26,5 @@ DeclaredType DeclaredTypeOf(const Copy* copy, const CopyColumn* column);
 
 char* QualifiedTypeName(Oid type, int32 typmod);
 
-// Fails unless the copy's values are right for the type of this column of the foreign table.
+// Fails unless the copy's values are right for this column's type and collation.
 void CheckCopyColumn(const Remote* remote, const Copy* copy, Oid table, AttrNumber column);

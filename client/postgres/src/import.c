@@ -3,11 +3,18 @@
 #include "postgres.h"
 
 #include "declared_types.h"
+#include "loaded_names.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "wrapper.h"
 
 #define REMOTE_SCHEMA "gpuagg"
+
+static const char* PrivateOption(const Remote* remote, const Copy* copy) {
+  if (copy->is_private) return ", private 'true'";
+  // Without the option, a foreign table would not read a shared table that has such a name.
+  return HasLoadedName(remote, PrefixedName(remote, copy->name)) ? ", private 'false'" : "";
+}
 
 // The options keep the remote names through any renaming.
 static char* CreateStatement(const Remote* remote, const Copy* copy) {
@@ -23,7 +30,7 @@ static char* CreateStatement(const Remote* remote, const Copy* copy) {
   }
   appendStringInfo(sql, ") SERVER %s OPTIONS (table_name %s%s)",
                    quote_identifier(remote->server->servername), quote_literal_cstr(copy->name),
-                   copy->is_private ? ", private 'true'" : "");
+                   PrivateOption(remote, copy));
   return sql->data;
 }
 

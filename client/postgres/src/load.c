@@ -4,11 +4,15 @@
 
 #include <math.h>
 
+#include "access/htup_details.h"
 #include "catalog/pg_type.h"
 #include "copies.h"
+#include "decimal.h"
 #include "declared_types.h"
 #include "holes.h"
+#include "identity.h"
 #include "literals.h"
+#include "loaded_names.h"
 #include "miscadmin.h"
 #include "opaque_text.h"
 #include "row_security.h"
@@ -74,13 +78,35 @@ static void AdoptScales(Batch* batch, const Copy* copy) {
     const CopyColumn* held = FindCopyColumn(copy, column->name);
     if (column->kind != KIND_NUMERIC || GPUAGG_TYPE_ID(held->type) != GPUAGG_NUMERIC) continue;
     column->stored = held->type;
-    if (held->has_scales) {
+    if (held->has_scale_column) {
       KeepScales(batch, column);
+      column->has_other_scales = held->has_scales;
     } else {
       // A declared scale pads each value, as an INSERT does.
       const DeclaredType declared = DeclaredTypeOf(copy, held);
       column->needs_stored_scale = DeclaredWidth(declared.type, declared.typmod) < 0;
     }
+  }
+}
+
+// A copy cannot gain a column, so it has from the start those that later rows may need. Not so a
+// shared one, whose other clients would have to fill them in.
+static void ReserveScaleColumns(Batch* batch) {
+  List* numerics = NIL;
+  for (int i = 0; i < batch->column_count; ++i) {
+    BatchColumn* column = &batch->columns[i];
+    if (column->kind == KIND_NUMERIC && DeclaredWidth(column->type, column->typmod) < 0) {
+      numerics = lappend(numerics, column);
+    }
+  }
+  if (batch->column_count + list_length(numerics) > MaxHeapAttributeNumber) return;
+  ListCell* cell;
+  foreach (cell, numerics) KeepScales(batch, lfirst(cell));
+}
+
+static void NoteScales(gpuagg_put* put, const Batch* batch) {
+  for (int i = 0; i < batch->column_count; ++i) {
+    if (batch->columns[i].has_other_scales) NoteOtherScales(put, batch->columns[i].name);
   }
 }
 
@@ -147,11 +173,24 @@ static Datum RoundedUp(Datum bound, Oid given, Oid type) {
   return ThroughText(bound, given, type);
 }
 
+static void CheckNumericBound(Datum bound, const char* name) {
+  const Decimal decimal = ReadDecimal(bound);
+  if (decimal.is_finite && WholeDigits(&decimal) <= MAX_NUMERIC_DIGITS) return;
+  ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+          errmsg("%s is %s, but a copy's numerics are finite and have at most %d digits", name,
+                 DatumGetCString(DirectFunctionCall1(numeric_out, bound)), MAX_NUMERIC_DIGITS),
+          errhint("Leave out a bound to leave that side of the range open."));
+}
+
 static const char* RangeBound(FunctionCallInfo fcinfo, int argument, const BatchColumn* column) {
   if (PG_ARGISNULL(argument)) return NULL;
   const Oid given = getBaseType(get_fn_expr_argtype(fcinfo->flinfo, argument));
   const Oid type = getBaseType(column->type);
-  return ValueText(type, RoundedUp(PG_GETARG_DATUM(argument), given, type), true);
+  const Datum bound = RoundedUp(PG_GETARG_DATUM(argument), given, type);
+  if (type == NUMERICOID) {
+    CheckNumericBound(bound, argument == ARGUMENT_RANGE_START ? "range_start" : "range_end");
+  }
+  return ValueText(type, bound, true);
 }
 
 static void SetRange(FunctionCallInfo fcinfo, gpuagg_put* put, const Batch* batch) {
@@ -197,10 +236,16 @@ Datum gpuagg_fdw_load(PG_FUNCTION_ARGS) {
   }
   if (mode == GPUAGG_PUT_REPLACE_RANGE) SetRange(fcinfo, put, source->batch);
   KeepNamesOut(source->batch);
+  if (mode == GPUAGG_PUT_REPLACE && !remote->is_shared) ReserveScaleColumns(source->batch);
   FindScales(source, true);
+  NoteScales(put, source->batch);
   if (mode == GPUAGG_PUT_REPLACE) NoteDeclaredTypes(put, source->batch);
   const uint64 row_count = SendRows(source, remote);
   if (!drops_row_security) EndRefusingRowSecurity(check);
+  if (!remote->is_shared) {
+    PublishPrimaryId(remote->server);
+    RecordLoadedName(remote, PrefixedName(remote, name));
+  }
   CHECK_FOR_INTERRUPTS();
   CheckRemote(remote, AWAIT(gpuagg_put_commit(put)));
   CloseSource(source);

@@ -108,6 +108,11 @@ bool IsTurnedOn(Oid table, const char* name) {
   return value == NULL || strcmp(value, "true") == 0;
 }
 
+const char* PrefixOf(const ForeignServer* server) {
+  const char* prefix = FindOption(server->options, "prefix");
+  return prefix != NULL ? prefix : "";
+}
+
 const char* CopyNameOf(Oid table) {
   const char* name = FindOption(GetForeignTable(table)->options, "table_name");
   return name != NULL ? name : get_rel_name(table);

@@ -11,6 +11,8 @@ bool IsClientOption(const char* name);
 // An option that is on unless the table, or else its server, turns it off.
 bool IsTurnedOn(Oid table, const char* name);
 
+// Empty if the server has none.
+const char* PrefixOf(const ForeignServer* server);
 // Without the server's prefix.
 const char* CopyNameOf(Oid table);
 const char* RemoteColumnName(Oid table, AttrNumber column);

@@ -9,6 +9,7 @@
 #include "parser/analyze.h"
 #include "parser/parse_relation.h"
 #include "parser/parser.h"
+#include "query_types.h"
 #include "utils/lsyscache.h"
 #include "utils/queryenvironment.h"
 
@@ -22,10 +23,10 @@ static TupleDesc ColumnsOf(const Batch* batch) {
   for (int i = 0; i < batch->column_count; ++i) {
     const BatchColumn* column = &batch->columns[i];
     const bool is_text = column->stored == GPUAGG_TEXT;
+    const bool keeps_type = !is_text || column->kind == KIND_TEXT || column->kind == KIND_BPCHAR;
     TupleDescInitEntry(columns, i + 1, column->name,
-                       is_text ? VARCHAROID : getBaseType(column->type), -1, 0);
-    // A uuid sorts as the bytes of its text do.
-    const Oid collation = column->kind == KIND_UUID ? C_COLLATION_OID : column->collation;
+                       keeps_type ? getBaseType(column->type) : VARCHAROID, -1, 0);
+    const Oid collation = SortsAsText(column->type) ? C_COLLATION_OID : column->collation;
     if (is_text && OidIsValid(collation)) TupleDescInitEntryCollation(columns, i + 1, collation);
   }
   return columns;

@@ -13,14 +13,12 @@
 #include "optimizer/tlist.h"
 #include "pgtime.h"
 #include "query_analysis.h"
+#include "query_types.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_locale.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
-
-// What an operation asks of its text.
-typedef enum TextUse { USE_EQUALITY, USE_ORDER, USE_CASE } TextUse;
 
 static const struct {
   const char* name;
@@ -28,9 +26,9 @@ static const struct {
 } kTextUses[] = {
     {"=", USE_EQUALITY},
     {"<>", USE_EQUALITY},
-    {"~~", USE_EQUALITY},
-    {"!~~", USE_EQUALITY},
-    {"split_part", USE_EQUALITY},
+    {"~~", USE_MATCH},
+    {"!~~", USE_MATCH},
+    {"split_part", USE_MATCH},
     {"<", USE_ORDER},
     {"<=", USE_ORDER},
     {">", USE_ORDER},
@@ -41,6 +39,12 @@ static const struct {
     {"!~~*", USE_CASE},
     {"lower", USE_CASE},
     {"upper", USE_CASE},
+    {"length", USE_CHARACTERS},
+    {"substring", USE_CHARACTERS},
+    {"substr", USE_CHARACTERS},
+    {"btrim", USE_CHARACTERS},
+    {"ltrim", USE_CHARACTERS},
+    {"rtrim", USE_CHARACTERS},
 };
 
 // An operator, a function or an aggregate. Any other node has no name.
@@ -157,7 +161,7 @@ static bool HasUtf8Bytes(void) {
 }
 
 static bool AgreesWithServer(Oid collation, TextUse use) {
-  if (!OidIsValid(collation)) return true;
+  if (!OidIsValid(collation) || use == USE_CHARACTERS) return true;
   if (!get_collation_isdeterministic(collation)) return false;
   if (use == USE_CASE) return lc_ctype_is_c(collation);
   if (use != USE_ORDER) return true;
@@ -175,42 +179,12 @@ static void CheckCollation(Oid collation, TextUse use, const char* what) {
                   "column COLLATE \"C\" in the source query."));
 }
 
-// Fails if the value may be that of a column whose own type compares otherwise than its text.
-static void CheckColumnTypes(List* values, const Batch* batch, TextUse use, const char* what) {
-  check_stack_depth();
-  ListCell* cell;
-  foreach (cell, values) {
-    Node* value = strip_implicit_coercions(lfirst(cell));
-    if (IsA(value, CoalesceExpr)) CheckColumnTypes(((CoalesceExpr*)value)->args, batch, use, what);
-    if (IsA(value, NullIfExpr)) CheckColumnTypes(((NullIfExpr*)value)->args, batch, use, what);
-    if (IsA(value, CaseWhen)) {
-      CheckColumnTypes(list_make1(((CaseWhen*)value)->result), batch, use, what);
-    }
-    if (IsA(value, CaseExpr)) {
-      const CaseExpr* choice = (CaseExpr*)value;
-      CheckColumnTypes(lappend(list_copy(choice->args), choice->defresult), batch, use, what);
-    }
-    if (!IsA(value, Var) || ((Var*)value)->varattno <= 0) continue;
-    const BatchColumn* column = &batch->columns[((Var*)value)->varattno - 1];
-    const bool is_opaque = column->kind == KIND_OPAQUE && column->type != NAMEOID;
-    if (is_opaque || (column->kind == KIND_ENUM && use == USE_ORDER)) {
-      ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-              errmsg("gpuagg_query would evaluate %s on the text of column \"%s\", not as its type "
-                     "%s does",
-                     what, column->name, format_type_be(column->type)),
-              errhint("Do that step in the source query, or on the result. If its text is meant, "
-                      "write %s::text.",
-                      quote_identifier(column->name)));
-    }
-  }
-}
-
 static void CheckKeys(List* clauses, List* targets, const Batch* batch, TextUse use,
                       const char* what) {
   ListCell* cell;
   foreach (cell, clauses) {
     Node* key = get_sortgroupclause_expr(lfirst(cell), targets);
-    CheckColumnTypes(list_make1(key), batch, use, what);
+    CheckOperandTypes(list_make1(key), batch, use, what);
     CheckCollation(exprCollation(key), use, what);
   }
 }
@@ -223,7 +197,8 @@ static bool CheckText(Node* node, void* batch) {
     const char* what = strstr(call.name, "~~*") != NULL  ? "ILIKE"
                        : strstr(call.name, "~~") != NULL ? "LIKE"
                                                          : psprintf("\"%s\"", call.name);
-    CheckColumnTypes(call.args, batch, kTextUses[i].use, what);
+    CheckOperandTypes(call.args, batch, kTextUses[i].use, what);
+    if (strstr(call.name, "~~") != NULL) CheckPattern(call.args, what);
     CheckCollation(exprInputCollation(node), kTextUses[i].use, what);
   }
   if (IsA(node, Aggref)) {
@@ -233,8 +208,15 @@ static bool CheckText(Node* node, void* batch) {
   }
   // CASE x WHEN compares x through a placeholder.
   if (IsA(node, CaseExpr) && ((CaseExpr*)node)->arg != NULL) {
-    CheckColumnTypes(list_make1(((CaseExpr*)node)->arg), batch, USE_EQUALITY, "CASE");
+    List* operands = list_make1(((CaseExpr*)node)->arg);
+    ListCell* cell;
+    foreach (cell, ((CaseExpr*)node)->args) {
+      const Call test = CallOf((Node*)lfirst_node(CaseWhen, cell)->expr);
+      if (test.args != NIL) operands = lappend(operands, llast(test.args));
+    }
+    CheckOperandTypes(operands, batch, USE_EQUALITY, "CASE");
   }
+  CheckConversions(node, batch);
   return expression_tree_walker(node, CheckText, batch);
 }
 
@@ -247,9 +229,8 @@ static bool MayDiffer(const Batch* batch) {
   for (int i = 0; i < batch->column_count; ++i) {
     const BatchColumn* column = &batch->columns[i];
     if (!column->is_sent) continue;
-    if (column->kind == KIND_ENUM || column->kind == KIND_OPAQUE || !IsLikeC(column->collation)) {
-      return true;
-    }
+    if (column->stored == GPUAGG_TEXT && column->kind != KIND_TEXT) return true;
+    if (!IsLikeC(column->collation)) return true;
   }
   return false;
 }

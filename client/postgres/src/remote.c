@@ -17,8 +17,9 @@
 typedef struct Connection {
   Oid server;
   Oid user;
-  // Those that `client` was made with, so that an ALTER takes effect at once.
+  // Those that `client` was made with, so that an ALTER or a promotion takes effect at once.
   List* options;
+  char* primary_id;
   gpuagg_client* client;
 } Connection;
 
@@ -44,10 +45,12 @@ Remote* OpenRemote(Oid server, Oid user) {
   Remote* remote = palloc(sizeof(Remote));
   remote->server = GetForeignServer(server);
   remote->user = user;
-  remote->prefix = FindOption(remote->server->options, "prefix");
-  if (remote->prefix == NULL) remote->prefix = "";
+  remote->prefix = PrefixOf(remote->server);
   const char* shared = FindOption(remote->server->options, "shared");
   remote->is_shared = shared != NULL && strcmp(shared, "true") == 0;
+  remote->address = FindOption(remote->server->options, "address");
+  if (remote->address == NULL) remote->address = DEFAULT_ADDRESS;
+  remote->primary_id = remote->is_shared ? "" : PrimaryId(remote->server);
   return remote;
 }
 
@@ -63,7 +66,7 @@ Remote* OpenRemoteByName(const char* name) {
 }
 
 // A server that wants no token needs no user mapping.
-static List* OptionsOf(const Remote* remote) {
+List* OptionsOf(const Remote* remote) {
   const Oid server = remote->server->serverid;
   if (!SearchSysCacheExists2(USERMAPPINGUSERSERVER, remote->user, server) &&
       !SearchSysCacheExists2(USERMAPPINGUSERSERVER, InvalidOid, server)) {
@@ -98,29 +101,35 @@ static Connection* ConnectionOf(const Remote* remote) {
   return connection;
 }
 
-gpuagg_client* ClientOf(const Remote* remote) {
-  Connection* connection = ConnectionOf(remote);
-  List* wanted = OptionsOf(remote);
-  if (!equal(wanted, connection->options)) {
-    Disconnect(connection);
-    MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
-    connection->options = copyObject(wanted);
-    MemoryContextSwitchTo(caller);
-  }
-  if (connection->client != NULL) return connection->client;
-
-  const char* address = FindOption(wanted, "address");
-  const char* key = remote->is_shared ? "" : OwnerKey(address != NULL ? address : DEFAULT_ADDRESS);
+gpuagg_options* NewClientOptions(const Remote* remote, List* given) {
+  const char* key = remote->is_shared ? "" : OwnerKey(remote->primary_id, remote->address);
   gpuagg_options* options = gpuagg_options_new();
   gpuagg_options_set(options, "owner_key", key);
   // Outlasts a dropped connection, but does not keep a statement waiting for a dead server.
   gpuagg_options_set(options, "max_attempts", "4");
-  SetWaitCallbacks(options);
   ListCell* cell;
-  foreach (cell, wanted) {
+  foreach (cell, given) {
     const char* name = lfirst_node(DefElem, cell)->defname;
-    if (IsClientOption(name)) gpuagg_options_set(options, name, FindOption(wanted, name));
+    if (IsClientOption(name)) gpuagg_options_set(options, name, FindOption(given, name));
   }
+  return options;
+}
+
+gpuagg_client* ClientOf(const Remote* remote) {
+  Connection* connection = ConnectionOf(remote);
+  List* wanted = OptionsOf(remote);
+  if (connection->primary_id == NULL || strcmp(remote->primary_id, connection->primary_id) != 0 ||
+      !equal(wanted, connection->options)) {
+    Disconnect(connection);
+    MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+    connection->options = copyObject(wanted);
+    connection->primary_id = pstrdup(remote->primary_id);
+    MemoryContextSwitchTo(caller);
+  }
+  if (connection->client != NULL) return connection->client;
+
+  gpuagg_options* options = NewClientOptions(remote, wanted);
+  SetWaitCallbacks(options);
   gpuagg_error* error = gpuagg_client_new(options, &connection->client);
   gpuagg_options_free(options);
   CheckRemote(remote, error);

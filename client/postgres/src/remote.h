@@ -14,11 +14,19 @@ typedef struct Remote {
   const char* prefix;
   // Whether its copies are everyone's, and not this database's own.
   bool is_shared;
+  const char* address;
+  // The PrimaryId, which changes when a standby is promoted. Empty if the copies are shared.
+  const char* primary_id;
 } Remote;
 
 Remote* OpenRemote(Oid server, Oid user);
 // For the current user, who needs USAGE on it.
 Remote* OpenRemoteByName(const char* name);
+
+// Those of the foreign server and of the user's mapping.
+List* OptionsOf(const Remote* remote);
+// From the OptionsOf the remote. The caller frees them.
+gpuagg_options* NewClientOptions(const Remote* remote, List* given);
 
 // Made on first use in each backend. Good until the next call of this or of CheckRemote.
 gpuagg_client* ClientOf(const Remote* remote);

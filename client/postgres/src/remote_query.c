@@ -61,13 +61,13 @@ static void AppendClause(StringInfo sql, const char* keyword, List* parts, const
 
 char* RemoteQuerySql(const RemoteQuery* query) {
   const Oid table = query->translator.table;
-  const Remote* remote = OpenRemote(GetForeignTable(table)->serverid, InvalidOid);
+  const char* prefix = PrefixOf(GetForeignServer(GetForeignTable(table)->serverid));
   StringInfo sql = makeStringInfo();
   appendStringInfo(sql, "SELECT %s FROM %s",
                    query->items != NIL ? JoinStrings(query->items, ", ")
                    : query->is_grouped ? "count(*)"
                                        : "true",
-                   quote_identifier(PrefixedName(remote, CopyNameOf(table))));
+                   quote_identifier(psprintf("%s%s", prefix, CopyNameOf(table))));
   AppendClause(sql, "WHERE", query->where, " AND ");
   AppendClause(sql, "GROUP BY", query->group_by, ", ");
   AppendClause(sql, "HAVING", query->having, " AND ");

@@ -1,5 +1,6 @@
 // A copy has no row policies, so a load refuses to read a table that has row security. The check
-// is made as each plan starts, which covers views, subqueries, functions and parallel workers.
+// is made whenever a plan runs, which covers views, subqueries, functions, cursors and parallel
+// workers.
 #pragma once
 
 void InstallRowSecurityCheck(void);

@@ -74,6 +74,10 @@ static bool AwaitsScale(const BatchColumn* column) {
   return column->is_sent && column->stored == GPUAGG_NUMERIC;
 }
 
+static bool NeedsMeasuring(const BatchColumn* column) {
+  return AwaitsScale(column) || (column->scales != NULL && !column->has_other_scales);
+}
+
 static void MeasureValue(const BatchColumn* column, Digits* digits, Datum value) {
   const Decimal decimal = ReadDecimal(value);
   if (!decimal.is_finite) RefuseValue(column, "it is NaN or infinite");
@@ -95,7 +99,7 @@ static bool MeasureRow(TupleTableSlot* slot, DestReceiver* base) {
   slot_getallattrs(slot);
   MemoryContext caller = MemoryContextSwitchTo(receiver->row_memory);
   for (int i = 0; i < batch->column_count; ++i) {
-    if (!AwaitsScale(&batch->columns[i]) || slot->tts_isnull[i]) continue;
+    if (!NeedsMeasuring(&batch->columns[i]) || slot->tts_isnull[i]) continue;
     MeasureValue(&batch->columns[i], &receiver->digits[i], slot->tts_values[i]);
   }
   MemoryContextSwitchTo(caller);
@@ -114,7 +118,7 @@ static int ScaleFor(const Digits* digits) {
 void FindScales(Source* source, bool is_for_copy) {
   const Batch* batch = source->batch;
   bool is_needed = false;
-  for (int i = 0; i < batch->column_count; ++i) is_needed |= AwaitsScale(&batch->columns[i]);
+  for (int i = 0; i < batch->column_count; ++i) is_needed |= NeedsMeasuring(&batch->columns[i]);
   if (!is_needed) return;
   source->spool = tuplestore_begin_heap(false, false, work_mem);
   Receiver receiver = NewReceiver(source, MeasureRow);
@@ -122,15 +126,19 @@ void FindScales(Source* source, bool is_for_copy) {
   RunQuery(&receiver);
   for (int i = 0; i < batch->column_count; ++i) {
     BatchColumn* column = &batch->columns[i];
-    if (!AwaitsScale(column)) continue;
+    if (!NeedsMeasuring(column)) continue;
     const Digits* digits = &receiver.digits[i];
-    const int scale = ScaleFor(digits);
-    const bool is_narrow = !is_for_copy && digits->whole + scale <= MAX_NARROW_DIGITS;
-    column->stored = GPUAGG_NUMERIC_TYPE(is_narrow ? MAX_NARROW_DIGITS : MAX_NUMERIC_DIGITS, scale);
-    if (is_for_copy && DeclaredWidth(column->type, column->typmod) < 0 &&
-        (digits->has_mixed_scales || digits->shown_scale != scale)) {
-      KeepScales(batch, column);
+    if (AwaitsScale(column)) {
+      const int scale = ScaleFor(digits);
+      const bool is_narrow = !is_for_copy && digits->whole + scale <= MAX_NARROW_DIGITS;
+      column->stored =
+          GPUAGG_NUMERIC_TYPE(is_narrow ? MAX_NARROW_DIGITS : MAX_NUMERIC_DIGITS, scale);
+      if (!is_for_copy || DeclaredWidth(column->type, column->typmod) >= 0) continue;
     }
+    column->has_other_scales =
+        digits->has_mixed_scales ||
+        (digits->has_value && digits->shown_scale != GPUAGG_TYPE_SCALE(column->stored));
+    if (column->has_other_scales && column->scales == NULL) KeepScales(batch, column);
   }
 }
 

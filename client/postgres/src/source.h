@@ -20,7 +20,7 @@ Source* OpenSource(const char* query);
 
 // Gives a scale to each column that awaits one, which takes running the query. For a copy it leaves
 // room for longer values, and keeps each row's scale where values would read back with other
-// digits.
+// digits. It sets `has_other_scales` for those, and for any column that already keeps its scales.
 void FindScales(Source* source, bool is_for_copy);
 
 // Writes all rows to the handles' put, or else their scan, and gives their number.

@@ -12,7 +12,7 @@
 #define MAX_NUMERIC_DIGITS 38
 #define MAX_NARROW_DIGITS 18
 // The most significant digits that a numeric with a scale of its own has, such as a quotient.
-#define MAX_UNCONSTRAINED_DIGITS 75
+#define MAX_UNCONSTRAINED_DIGITS 150
 
 // PostgreSQL counts from 2000, and the server from 1970.
 #define EPOCH_GAP_DAYS (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)
@@ -66,7 +66,7 @@ char* StoredTypeName(gpuagg_type stored);
 // As the server's SQL spells it, with no precision.
 const char* KindName(Kind kind);
 
-// A stored numeric has one scale. Where its values show others, the next column has each row's.
+// A stored numeric has one scale. Where its values may show others, the next column has each row's.
 static inline char* ScaleColumnName(const char* column) {
   return psprintf("gpuagg_fdw_scale(%s)", column);
 }

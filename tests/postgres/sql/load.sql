@@ -30,10 +30,11 @@ SELECT gpuagg_load('gpu', 'events', 'SELECT * FROM (VALUES (1e22), (1e-17)) AS v
 SELECT gpuagg_load('gpu', 'events', 'SELECT (i * 1e31)::numeric(50, 2) AS late FROM generate_series(1, 300000) AS i');
 SELECT gpuagg_load('gpu', 'events', $$SELECT '294276-01-01'::timestamp AS far$$);
 SELECT gpuagg_load('gpu', 'events', 'SELECT now() AS at, 0.125 AS n', append => true);
-SELECT gpuagg_load('gpu', 'events', 'SELECT now() AS at, 1.5 AS n', append => true);
 SELECT gpuagg_load('gpu', 'events', 'SELECT now() AS at, 1 AS n', append => true);
 SELECT gpuagg_load('gpu', 'events', 'SELECT 1 / (300000 - i) FROM generate_series(1, 300000) AS i');
 SELECT gpuagg_load('gpu', 'events', 'TABLE events', range_column => 'n', range_start => 50);
+SELECT gpuagg_load('gpu', 'events', 'TABLE events', range_column => 'n', range_end => numeric 'Infinity');
+SELECT gpuagg_load('gpu', 'events', 'TABLE events', range_column => 'n', range_start => -1e38);
 SELECT gpuagg_load('gpu', 'events', 'TABLE events', range_column => 'at');
 SELECT gpuagg_load('gpu', 'events', 'TABLE events', range_column => 'x', range_end => 1);
 SELECT gpuagg_load('gpu', 'events', 'SELECT 1 AS a, 2 AS a');

@@ -68,12 +68,23 @@ SELECT count(*) FROM fast.wide WHERE whole = ANY (length(current_user)::numeric 
 SELECT sum(whole) FROM fast.wide WHERE whole > 0;
 SELECT max(loose * loose) FROM fast.wide WHERE i = 1;
 
--- Where all values had one scale, a row with another would read back with the wrong digits.
+-- Where all values had one scale, a later row keeps its own.
 SELECT gpuagg_load('gpu', 'prices', 'SELECT 2.25 AS loose, 2.25::numeric(5, 2) AS declared');
 IMPORT FOREIGN SCHEMA gpuagg LIMIT TO (prices) FROM SERVER gpu INTO fast;
 SELECT gpuagg_load('gpu', 'prices', 'SELECT 1.5 AS loose, 1.5 AS declared', append => true);
 SELECT gpuagg_load('gpu', 'prices', 'SELECT round(1e25, 2) AS loose, 1.5 AS declared', append => true);
 TABLE fast.prices;
+CREATE TABLE fees AS SELECT i, i + 0.25 AS fee FROM generate_series(1, 3) AS i;
+SELECT gpuagg_load('gpu', 'fees', 'TABLE fees');
+IMPORT FOREIGN SCHEMA gpuagg LIMIT TO (fees) FROM SERVER gpu INTO fast;
+PREPARE fees AS SELECT min(fee), max(fee), sum(fee / 3) FROM fast.fees;
+EXECUTE fees;
+INSERT INTO fees VALUES (4, 5), (5, 5), (6, 0.500);
+SELECT gpuagg_load('gpu', 'fees', 'SELECT * FROM fees WHERE i = 4', append => true);
+SELECT gpuagg_load('gpu', 'fees', 'SELECT * FROM fees WHERE i > 4', range_column => 'i', range_start => 5);
+EXECUTE fees;
+SELECT min(fee), max(fee), sum(fee / 3) FROM fees;
+SELECT compare($$SELECT i, max(fee), sum(fee / 3) FROM fees WHERE i > 3 GROUP BY 1$$);
 
 -- A NULL has the same scale wherever it comes, so a load with an id can be repeated in another order.
 SELECT gpuagg_load('gpu', 'prices', 'SELECT unnest(''{1.5,2.25}''::numeric[]) AS n');

@@ -62,3 +62,37 @@ SELECT both_ways($$SELECT customer FROM t ORDER BY 1 LIMIT 1$$, 'uuid');
 -- The server's own functions and ways with names pass the check.
 SELECT * FROM gpuagg_query('gpu', 'SELECT median(qty), round(avg(o."WEIGHT"), 2) FROM any_schema.orders AS o WHERE city = ''Bern''',
                            'TABLE orders') AS r(median float8, mean float8);
+
+-- A uuid's constants must be spelled as its text is.
+\set ids '''SELECT unnest(ARRAY[repeat($$a$$, 32), NULL])::uuid AS u'''
+\set lower aaaaaaaa-aaaa-aaaa-aaaa-aaaaaaaaaaaa
+SELECT both_ways(format('SELECT count(*) FROM t ' || rest, upper(:'lower')), 'int', :ids), both_ways(format('SELECT count(*) FROM t ' || rest, :'lower'), 'int', :ids)
+FROM unnest(ARRAY['WHERE u = %L', 'WHERE %L < u', 'WHERE u IN (NULL, %L, NULL)', $$WHERE u = ANY ('{%s}')$$, 'WHERE u IS DISTINCT FROM %L',
+                  'WHERE nullif(u, %L) IS NULL', 'WHERE CASE u WHEN %L THEN true END', 'GROUP BY coalesce(u, %L)',
+                  'GROUP BY CASE WHEN u IS NULL THEN %L ELSE u END', 'WHERE u::text = %L']) AS rest;
+SELECT both_ways($$SELECT count(*) FROM t WHERE u = 'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa'$$, 'int', :ids);
+SELECT * FROM gpuagg_query('gpu', $$SELECT count(*) FROM t WHERE u = 'aaaa'$$, :ids) AS r(n int);
+SELECT * FROM gpuagg_query('gpu', $$SELECT max(coalesce(u, 'none')) FROM t$$, :ids) AS r(u text);
+
+-- A char(n) ignores trailing spaces, except under LIKE. Those after the blank line are answered.
+SELECT rest, both_ways('SELECT count(*) FROM t ' || rest, 'int', $$SELECT unnest('{a,NULL}'::char(3)[]) AS c, 'a '::varchar AS v, 'a '::text AS s$$)
+FROM unnest(ARRAY[
+  $$WHERE c = 'a  '$$, $$WHERE c < 'a '$$, $$WHERE c IN ('b', 'a ')$$, $$WHERE c = ANY ('{"a "}')$$, $$WHERE c = v$$,
+  $$WHERE CASE c WHEN 'a ' THEN true END$$, $$GROUP BY coalesce(c, 'a ')$$, $$GROUP BY coalesce(c, s)$$,
+  $$WHERE c LIKE 'a__'$$, $$WHERE c NOT LIKE 'a'$$, $$WHERE c ILIKE 'A %'$$, $$WHERE c LIKE 'a_%'$$, $$WHERE c LIKE ANY ('{b%,%a}')$$,
+
+  $$WHERE c = 'a'$$, $$WHERE c IN ('a', 'b')$$, $$WHERE c = s$$, $$WHERE c::text = rtrim(v)$$, $$WHERE c LIKE 'a%'$$,
+  $$WHERE c::text LIKE 'a__'$$, $$WHERE length(c) = 1 AND upper(c) = 'A'$$, $$GROUP BY coalesce(c, 'a')$$]) AS rest;
+
+-- Opaque types whose equality is that of their text
+SELECT type, both_ways('SELECT count(DISTINCT x) FROM t', 'int', source), both_ways('SELECT count(*) FROM t GROUP BY x ORDER BY 1', 'int', source)
+FROM (VALUES ('time', '10:00', '10:00:00', '10:00:00.5'), ('timetz', '10:00+00', '10:00:00+00', '11:00+01'),
+             ('inet', '10.0.0.1', '10.0.0.1/32', '10.0.0.1/8'), ('bytea', 'a', '\x61', ''), ('varbit', '01', '01', '010'),
+             ('int[]', '{1}', '{ 1 }', '[0:0]={1}'), ('daterange', '[2024-01-01,2024-01-01]', '[2024-01-01,2024-01-02)', 'empty'),
+             ('numeric[]', '{1}', '{1.0}', '{2}'), ('jsonb', '1', '1.0', '2')) AS v(type, a, b, c),
+     format('SELECT x::%s FROM (VALUES (%L), (%L), (%L)) AS v(x)', type, a, b, c) AS source;
+SELECT sql, both_ways(sql, 'text', $$SELECT unnest('{9:00,10:00,10:00:00.5}'::time[]) AS at, inet '10.0.0.1' AS host, cidr '10.0.0.1' AS net, bytea 'ab' AS b$$)
+FROM unnest(ARRAY[
+  $$SELECT at FROM t GROUP BY 1 ORDER BY 1$$, $$SELECT count(*) FROM t WHERE at > '09:00:00' AND host = '10.0.0.1'$$,
+  $$SELECT count(*) FROM t WHERE at = '9:00'$$, $$SELECT count(*) FROM t WHERE host = net$$, $$SELECT max(host) FROM t$$,
+  $$SELECT max(host::text) FROM t$$, $$SELECT max(length(b)) FROM t$$, $$SELECT count(*) FROM t WHERE b LIKE 'a%'$$]) AS sql;

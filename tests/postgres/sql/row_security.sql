@@ -30,6 +30,32 @@ SELECT gpuagg_load('gpu', 'pay', 'SELECT dynamic(qty) FROM orders');
 RESET force_parallel_mode;
 SELECT count(*) FROM gpuagg_copies WHERE table_name = 'pay';
 
+-- A table that inherits from a protected one, at any depth and beside any other parent
+CREATE TABLE notes (amount int);
+CREATE TABLE open_notes (amount int);
+CREATE TABLE old_notes () INHERITS (notes);
+CREATE TABLE older_notes () INHERITS (open_notes, old_notes);
+SELECT gpuagg_load('gpu', 'notes', 'TABLE older_notes');
+ALTER TABLE notes ENABLE ROW LEVEL SECURITY;
+SELECT gpuagg_load('gpu', 'notes', 'TABLE ONLY old_notes');
+SELECT gpuagg_load('gpu', 'notes', 'TABLE older_notes');
+SELECT gpuagg_load('gpu', 'notes', 'TABLE ONLY open_notes');
+
+-- A cursor that was opened before the load
+CREATE FUNCTION fetched(name refcursor) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE amount int; BEGIN FETCH name INTO amount; RETURN amount; END $$;
+BEGIN;
+DECLARE secret CURSOR FOR SELECT amount FROM salaries;
+DECLARE plain CURSOR FOR SELECT qty FROM orders;
+SELECT gpuagg_load('gpu', 'notes', $$SELECT fetched('plain')$$);
+SELECT gpuagg_load('gpu', 'notes', $$SELECT fetched('secret')$$);
+ROLLBACK;
+DECLARE secret CURSOR WITH HOLD FOR SELECT amount FROM salaries;
+DECLARE plain CURSOR WITH HOLD FOR SELECT qty FROM orders;
+SELECT gpuagg_load('gpu', 'notes', $$SELECT fetched('secret')$$);
+CLOSE secret;
+SELECT gpuagg_load('gpu', 'notes', $$SELECT fetched('plain')$$);
+
 -- The check ends with its load.
 SELECT count(*) FROM salaries;
 SELECT gpuagg_load('gpu', 'pay', 'SELECT 1 AS amount'), dynamic(0);

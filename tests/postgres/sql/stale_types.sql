@@ -77,3 +77,25 @@ RESET ALL;
 \set VERBOSITY default
 SELECT gpuagg_load('gpu', 'refs', $$SELECT '{orders}'::regclass[] AS rels$$);
 SELECT gpuagg_load('gpu', 'refs', $$SELECT makeaclitem(0, 10, 'SELECT', false) AS grant$$);
+
+-- A reload under another collation
+CREATE TABLE words AS SELECT unnest('{a,B}'::text[]) COLLATE "en-x-icu" AS x;
+SELECT gpuagg_load('gpu', 'words', 'SELECT x COLLATE "C" FROM words');
+IMPORT FOREIGN SCHEMA gpuagg LIMIT TO (words) FROM SERVER gpu INTO fast;
+SELECT gpuagg_load('gpu', 'words', 'TABLE words');
+SELECT min(x) FROM fast.words;
+DROP FOREIGN TABLE fast.words;
+IMPORT FOREIGN SCHEMA gpuagg LIMIT TO (words) FROM SERVER gpu INTO fast;
+SELECT min(x), min(x COLLATE "C") FROM fast.words;
+SELECT gpuagg_load('gpu', 'words', 'SELECT x COLLATE "default" FROM words');
+SELECT min(x) FROM fast.words;
+-- In this database the default is C under another name.
+ALTER FOREIGN TABLE fast.words ALTER x TYPE text COLLATE "C";
+SELECT min(x) FROM fast.words;
+-- A collation is known through a renaming, and under any search_path.
+CREATE COLLATION english FROM "en-x-icu";
+SELECT gpuagg_load('gpu', 'words', 'SELECT x COLLATE english FROM words');
+ALTER COLLATION english RENAME TO british;
+SET search_path = fast;
+SELECT min(x) FROM words;
+RESET search_path;
