@@ -127,6 +127,21 @@ class OwnersTest(DatabaseCase):
             self.assertEqual(value(cursor, LISTED), left)
         self.assertFalse([line for line in cursor.connection.notices if "WARNING" in line])
 
+    def test_a_role_without_rights_on_the_extensions_relations(self) -> None:
+        cursor = self.start()
+        create = f"""CREATE SERVER gpu FOREIGN DATA WRAPPER gpuagg_fdw
+                       OPTIONS (address '{self.server.address}')"""
+        cursor.execute(f"""
+            DROP SERVER gpu CASCADE;
+            CREATE ROLE plain LOGIN;
+            GRANT USAGE ON FOREIGN DATA WRAPPER gpuagg_fdw TO plain;
+            GRANT EXECUTE ON FUNCTION gpuagg_load TO plain;
+            SET ROLE plain; {create}; {LOAD}; RESET ROLE""")
+        self.assertIn("t\tgpu\t", self.cluster.run("pg_dump", "--username=plain", self.database))
+        cursor.execute("DROP OWNED BY plain")
+        cursor.execute(create)
+        self.assertEqual(value(cursor, LISTED), "")
+
     def test_dropping_a_server_uses_the_token_and_needs_no_answer(self) -> None:
         tokens = self.cluster.folder / "tokens"
         tokens.write_text("secret-writer\n")

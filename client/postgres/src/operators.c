@@ -18,7 +18,7 @@ enum {
   MAX_ELEMENTS = 50000,
   // A float8 holds every whole number of this many digits.
   EXACT_FLOAT_DIGITS = 15,
-  // With more places, ordinary products and their sums would overflow.
+  // With more places, the server gives a product no fixed scale, which is far slower.
   MAX_PRODUCT_SCALE = 24,
 };
 

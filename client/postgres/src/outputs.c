@@ -3,13 +3,13 @@
 #include "outputs.h"
 
 #include "decimal.h"
-#include "holes.h"
 #include "mb/pg_wchar.h"
 #include "opaque_text.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/float.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
 
@@ -28,25 +28,24 @@ typedef struct Output {
 } Output;
 
 struct RowReader {
-  Oid table;
   int attribute_count;
   int output_count;
+  List* text_columns;
   Output outputs[];
 };
 
 typedef struct Row {
   const gpuagg_result* result;
   size_t index;
-  Oid table;
+  List* text_columns;
 } Row;
 
 List* MakeOutput(AttrNumber attribute, OutputForm form, int width, List* columns) {
   return list_concat(list_make3_int(attribute, form, width), columns);
 }
 
-RowReader* NewRowReader(Oid table, TupleDesc descriptor, List* outputs) {
+RowReader* NewRowReader(TupleDesc descriptor, List* outputs) {
   RowReader* reader = palloc0(sizeof(RowReader) + list_length(outputs) * sizeof(Output));
-  reader->table = table;
   reader->attribute_count = descriptor->natts;
   ListCell* cell;
   foreach (cell, outputs) {
@@ -124,11 +123,17 @@ static Datum ReadAs(gpuagg_type expected, Row row, int column) {
 }
 
 static Datum ReadAsNumeric(Row row, int column) {
+  ListCell* cell;
+  foreach (cell, row.text_columns) {
+    if (lfirst_int(cell) != column) continue;
+    const int first = gpuagg_result_column_count(row.result) - list_length(row.text_columns);
+    char* digits =
+        TextDatumGetCString(ReadAs(GPUAGG_TEXT, row, first + foreach_current_index(cell)));
+    return DirectFunctionCall3(numeric_in, CStringGetDatum(digits), 0, Int32GetDatum(-1));
+  }
   const gpuagg_type type = gpuagg_result_column_type(row.result, column);
   const Datum value = ReadNatural(row.result, column, row.index);
   if (IsIntegerKind(type)) return WholeNumeric(DatumGetInt64(value));
-  // A product of more than MAX_NUMERIC_DIGITS places has lost its digits on the way.
-  if (type == GPUAGG_FLOAT8) RaiseNumericOverflow(row.table);
   if (GPUAGG_TYPE_ID(type) != GPUAGG_NUMERIC) RaiseChangedType(type);
   return value;
 }
@@ -183,12 +188,29 @@ static Datum ReadOutput(Output* output, Row row, bool* is_null) {
   pg_unreachable();
 }
 
+bool AddTextColumns(RowReader* reader, const gpuagg_result* result) {
+  const int known = list_length(reader->text_columns);
+  MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(reader));
+  for (int i = 0; i < reader->output_count; ++i) {
+    const Output* output = &reader->outputs[i];
+    if (output->kind == KIND_NUMERIC && output->form != OUTPUT_NUMERIC_FLOAT &&
+        gpuagg_result_column_type(result, output->columns[0]) == GPUAGG_FLOAT8) {
+      reader->text_columns = list_append_unique_int(reader->text_columns, output->columns[0]);
+    }
+  }
+  MemoryContextSwitchTo(caller);
+  list_sort(reader->text_columns, list_int_cmp);
+  return list_length(reader->text_columns) > known;
+}
+
+List* TextColumns(const RowReader* reader) { return reader->text_columns; }
+
 void ReadRow(RowReader* reader, const gpuagg_result* result, size_t row, Datum* values,
              bool* nulls) {
   memset(nulls, true, reader->attribute_count * sizeof(bool));
   for (int i = 0; i < reader->output_count; ++i) {
     Output* output = &reader->outputs[i];
     values[output->index] =
-        ReadOutput(output, (Row){result, row, reader->table}, &nulls[output->index]);
+        ReadOutput(output, (Row){result, row, reader->text_columns}, &nulls[output->index]);
   }
 }

@@ -24,7 +24,7 @@ List* MakeOutput(AttrNumber attribute, OutputForm form, int width, List* columns
 
 typedef struct RowReader RowReader;
 
-RowReader* NewRowReader(Oid table, TupleDesc descriptor, List* outputs);
+RowReader* NewRowReader(TupleDesc descriptor, List* outputs);
 
 // Attributes with no output are NULL. Allocates in the current memory context.
 void ReadRow(RowReader* reader, const gpuagg_result* result, size_t row, Datum* values,
@@ -32,3 +32,9 @@ void ReadRow(RowReader* reader, const gpuagg_result* result, size_t row, Datum* 
 
 // A value that is not NULL, as the NaturalType of its column.
 Datum ReadNatural(const gpuagg_result* result, size_t column, size_t row);
+
+// Whether a product has a fixed scale on the server depends on how the copy stores its factors. One
+// that has none comes back as a float. AddTextColumns notes such columns, and returns whether any
+// is new. From then on, a result must end with the text of each of the TextColumns.
+bool AddTextColumns(RowReader* reader, const gpuagg_result* result);
+List* TextColumns(const RowReader* reader);

@@ -31,7 +31,7 @@ static int Sample(Relation relation, int log_level, HeapTuple* rows, int wanted,
     CheckCopyColumn(remote, copy, table, column);
     SelectOutput(&query, column, TranslateColumn(&query.translator, column));
   }
-  RowReader* reader = NewRowReader(table, descriptor, query.outputs);
+  RowReader* reader = NewRowReader(descriptor, query.outputs);
   const HoleSource holes = {.holes = query.translator.holes, .remote = remote, .copy = copy};
   const char* sql = ToUtf8(FillHoles(RemoteQuerySql(&query), &holes).sql);
   Datum* values = palloc(descriptor->natts * sizeof(Datum));

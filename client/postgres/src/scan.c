@@ -5,6 +5,7 @@
 #include "declared_types.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "query_digits.h"
 #include "remote_query.h"
 #include "utils/memutils.h"
 #include "wrapper.h"
@@ -54,7 +55,7 @@ void BeginScan(ForeignScanState* node, int flags) {
                              .context = node->ss.ps.ps_ExprContext,
                              .remote = OpenRemote(plan->fs_server, user),
                              .table = table->relid};
-  scan->reader = NewRowReader(table->relid, node->ss.ss_ScanTupleSlot->tts_tupleDescriptor,
+  scan->reader = NewRowReader(node->ss.ss_ScanTupleSlot->tts_tupleDescriptor,
                               list_nth(scan->plan, PLAN_OUTPUTS));
   scan->run_memory =
       AllocSetContextCreate(CurrentMemoryContext, "gpuagg_fdw", ALLOCSET_SMALL_SIZES);
@@ -95,10 +96,11 @@ static bool IsDivisible(const Scanning* scan) {
   return boolVal(list_nth(scan->plan, PLAN_IS_DIVISIBLE));
 }
 
-static gpuagg_error* Send(Scanning* scan, const EState* state) {
+static gpuagg_error* SendOnce(Scanning* scan, const EState* state) {
   Handles* handles = scan->handles;
   const uint64 count = Min(scan->page_rows, scan->end_of_pages - scan->next_page);
-  const char* sql = scan->filled.sql;
+  List* as_text = TextColumns(scan->reader);
+  const char* sql = WithOutputsAsText(scan->filled.sql, NULL, &as_text);
   // Under a LIMIT the server's order never varies.
   if (scan->page_rows > 0 && !IsDivisible(scan)) {
     sql = psprintf("%s LIMIT " UINT64_FORMAT " OFFSET " UINT64_FORMAT, sql, count, scan->next_page);
@@ -112,6 +114,13 @@ static gpuagg_error* Send(Scanning* scan, const EState* state) {
       AWAIT(gpuagg_aggregate(ClientOf(scan->holes.remote), handles->request, &handles->result));
   if (error == NULL) Count(&scan->figures, handles->result, state);
   return error;
+}
+
+static gpuagg_error* Send(Scanning* scan, const EState* state) {
+  while (true) {
+    gpuagg_error* error = SendOnce(scan, state);
+    if (error != NULL || !AddTextColumns(scan->reader, scan->handles->result)) return error;
+  }
 }
 
 static bool IsPastLimit(const gpuagg_error* error) {

@@ -64,9 +64,17 @@ UPDATE wide SET amount = -amount WHERE whole >= 1e25;
 SELECT gpuagg_load('gpu', 'wide', 'SELECT * FROM wide WHERE whole >= 1e25', range_column => 'whole', range_start => 1e25);
 SELECT compare($$TABLE wide ORDER BY i$$);
 SELECT count(*) FROM fast.wide WHERE whole = ANY (length(current_user)::numeric || '{NaN,1e30,1e600,1e-600}'::numeric[]);
--- Each of these is past 38 digits.
+SELECT compare($$SELECT max(loose * loose) FROM wide WHERE i = 1$$);
+-- This is past 38 digits.
 SELECT sum(whole) FROM fast.wide WHERE whole > 0;
-SELECT max(loose * loose) FROM fast.wide WHERE i = 1;
+
+-- The scales of these factors are known only from the copy, and leave their products no fixed one.
+CREATE TABLE factors AS
+SELECT i, i / 7.0 AS a, round(i / 3.0, 20) AS b, round(i / 9.0, 6) AS c, (i / 7.0)::numeric(38, 30) AS d FROM generate_series(1, 5) AS i;
+SELECT gpuagg_load('gpu', 'factors', 'TABLE factors');
+IMPORT FOREIGN SCHEMA gpuagg LIMIT TO (factors) FROM SERVER gpu INTO fast;
+SELECT compare($$SELECT sum(b * c), avg(b * b), max(a * b), sum(d * i), sum(b * b) FROM factors$$);
+SELECT compare($$SELECT b * b, count(*) FROM factors GROUP BY 1 ORDER BY 1 LIMIT 2$$);
 
 -- Where all values had one scale, a later row keeps its own.
 SELECT gpuagg_load('gpu', 'prices', 'SELECT 2.25 AS loose, 2.25::numeric(5, 2) AS declared');
