@@ -74,9 +74,6 @@ INLINE void execute(Machine* m, const struct Instruction op) {
     case kWideArithmetic:
       wide_arithmetic(m, op.argument, op.immediate);
       break;
-    case kCallNumeric:
-      call_numeric_function(m, op.argument, op.immediate);
-      break;
     case kLoadPart:
       load_part(m, unpack_slot(op.immediate), op.argument, op.index);
       break;
@@ -162,6 +159,12 @@ INLINE void execute(Machine* m, const struct Instruction op) {
     case kSumWideNumerics:
       sum_wide_numerics(m, op.argument, unpack_slot(op.immediate));
       break;
+
+      // A GPU also gets a kernel without these: see IS_LEAN.
+#if !IS_LEAN
+    case kCallNumeric:
+      call_numeric_function(m, op.argument, op.immediate);
+      break;
     case kSumNumerics:
       sum_numerics(m, op.argument, op.immediate);
       break;
@@ -170,6 +173,7 @@ INLINE void execute(Machine* m, const struct Instruction op) {
                             op.immediate >> kExtremeKeyWordAt & 0xff,
                             op.immediate >> kExtremePartsAt & 0xff, op.index ? LONG_MAX : LONG_MIN);
       break;
+#endif
   }
 }
 

@@ -82,6 +82,12 @@ INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 -
 #define KNOWN_INPUTS
 #endif
 
+// The lean kernel is the generic one without the instructions that call functions out of line. On
+// an H100 their mere presence slows every other instruction by a third.
+#ifndef IS_LEAN
+#define IS_LEAN 0
+#endif
+
 // A team's entries in local memory. Each word has `copies` copies side by side, so that
 // neighbouring work-items neither contend nor share a bank.
 typedef struct {

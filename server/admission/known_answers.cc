@@ -28,15 +28,18 @@ struct Totals {
   Int128 least = std::numeric_limits<int64_t>::max();
   double float_sum = 0;
   double greatest_third = -std::numeric_limits<double>::infinity();
+  Int128 rounded_quarters = 0;  // in tenths
 };
 
 struct Question {
   bool is_grouped;
   bool has_fp64;
+  bool has_quotients;  // which a GPU runs on another kernel
 
   std::string Sql() const {
     return absl::StrCat("select count(v), sum(v), min(v), sum(f)", has_fp64 ? ", max(f / 3)" : "",
-                        " from t where k <> 0", is_grouped ? " group by k order by k" : "");
+                        has_quotients ? ", sum(round(k / 4.0, 1))" : "", " from t where k <> 0",
+                        is_grouped ? " group by k order by k" : "");
   }
 
   void Solve(RowRange range, Rows& rows) const {
@@ -50,6 +53,7 @@ struct Question {
       if (v) totals.least = std::min<Int128>(totals.least, *v);
       totals.float_sum += f;
       totals.greatest_third = std::max(totals.greatest_third, f / 3);
+      totals.rounded_quarters += (25 * k + (k < 0 ? -5 : 5)) / 10;
     }
     for (const auto& [key, totals] : groups) {
       const auto unless_empty = [any = totals.count > 0](Int128 value) {
@@ -58,6 +62,7 @@ struct Question {
       rows.push_back(
           {totals.count, unless_empty(totals.sum), unless_empty(totals.least), totals.float_sum});
       if (has_fp64) rows.back().emplace_back(totals.greatest_third);
+      if (has_quotients) rows.back().emplace_back(totals.rounded_quarters);
     }
   }
 };
@@ -85,9 +90,11 @@ absl::Status CheckKnownAnswers(Scheduler& scheduler, Member& member) {
     ranges.push_back({call * kShortRows, kShortRows});
   Trial trial(scheduler, member, kRows);
   for (const bool is_grouped : {false, true}) {
-    const Question question{is_grouped, member.info.has_fp64};
-    RETURN_IF_ERROR(Compare(question, ranges, trial.AskSmall(question.Sql(), ranges)));
-    RETURN_IF_ERROR(Compare(question, {&all, 1}, trial.AskLarge(question.Sql())));
+    for (const bool has_quotients : {false, true}) {
+      const Question question{is_grouped, member.info.has_fp64, has_quotients};
+      RETURN_IF_ERROR(Compare(question, ranges, trial.AskSmall(question.Sql(), ranges)));
+      RETURN_IF_ERROR(Compare(question, {&all, 1}, trial.AskLarge(question.Sql())));
+    }
   }
   return absl::OkStatus();
 }

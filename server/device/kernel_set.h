@@ -12,6 +12,9 @@ namespace gpuagg::engine {
 
 enum KernelArgument : cl_uint { kInputArgument, kOutputArgument, kGroupsArgument, kPoolArgument };
 
+// The number under which the lean kernel is kept. It runs the generic kernel's units, number 0.
+inline constexpr int kLeanKernel = kernels::kMaxKernels;
+
 // One slot's kernel objects, by number. It keeps their arguments bound while the group buffer and
 // the pool are replaced by larger ones, so that a launch sets none.
 class KernelSet {
@@ -35,7 +38,7 @@ class KernelSet {
   // A kernel does not keep its arguments alive.
   cl::Buffer groups_;
   cl::Buffer pool_;
-  std::array<cl::Kernel, kernels::kMaxKernels> kernels_;
+  std::array<cl::Kernel, kLeanKernel + 1> kernels_;
 };
 
 }  // namespace gpuagg::engine

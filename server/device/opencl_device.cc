@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <future>
 #include <iostream>
 #include <string>
 #include <utility>
@@ -39,18 +40,19 @@ class OpenClDevice final : public Device {
     RETURN_IF_ERROR(CheckVersion(plan_.device));
     specializer_ = nullptr;
     slots_.clear();
-    if (!board_->keeps_context()) program_ = cl::Program();
+    if (!board_->keeps_context()) program_ = lean_program_ = cl::Program();
     context_ = cl::Context();
     ASSIGN_OR_RETURN(context_, board_->Open());
-    if (program_() == nullptr) {
-      ASSIGN_OR_RETURN(program_, BuildGenericKernel());
-    }
+    if (program_() == nullptr) RETURN_IF_ERROR(BuildGenericKernels());
     for (int slot = 0; slot < plan_.info.slots; ++slot) {
       ASSIGN_OR_RETURN(
           slots_.emplace_back(),
           Slot::Make(plan_, *board_, program_, slot, group_buffer_bytes_[slot], timeline_.get()));
       // Drivers put off allocating buffers and compiling for a launch's shape until the first one.
       Loan nothing;
+      RETURN_IF_ERROR(Run({.slot = slot}, nothing).status());
+      if (lean_program_() == nullptr) continue;
+      RETURN_IF_ERROR(slots_.back()->Install(kLeanKernel, lean_program_));
       RETURN_IF_ERROR(Run({.slot = slot}, nothing).status());
     }
     if (plan_.specializing == Specializing::kNever) return absl::OkStatus();
@@ -93,7 +95,8 @@ class OpenClDevice final : public Device {
   }
 
   absl::StatusOr<cl::Program> Build(const std::string& defines) const {
-    RETURN_IF_ERROR(PrepareKernelCache(plan_.device, /*is_optional=*/!defines.empty()));
+    RETURN_IF_ERROR(PrepareKernelCache(
+        plan_.device, /*is_optional=*/defines.starts_with("#define KERNEL_NUMBER")));
     cl_int code = CL_SUCCESS;
     cl::Program program(context_, defines + kernels::Source(), /*build=*/false, &code);
     RETURN_IF_ERROR(Check(code, "clCreateProgramWithSource"));
@@ -109,11 +112,21 @@ class OpenClDevice final : public Device {
   }
 
   // A kernel that needs many registers may be allowed smaller work-groups than its device is.
-  absl::StatusOr<cl::Program> BuildGenericKernel() {
+  absl::Status BuildGenericKernels() {
     while (true) {
-      ASSIGN_OR_RETURN(cl::Program program, Build(""));
-      const size_t allowed = AllowedGroupSize(program);
-      if (allowed == 0 || allowed >= plan_.tuning.group_size) return program;
+      // They compile side by side, since each takes many seconds.
+      auto lean_build = std::async(std::launch::async, [this]() -> absl::StatusOr<cl::Program> {
+        return plan_.tuning.has_lean_kernel() ? Build("#define IS_LEAN 1\n") : cl::Program();
+      });
+      ASSIGN_OR_RETURN(const cl::Program program, Build(""));
+      ASSIGN_OR_RETURN(const cl::Program lean, lean_build.get());
+      const size_t allowed =
+          std::min(AllowedGroupSize(program), AllowedGroupSize(lean() == nullptr ? program : lean));
+      if (allowed == 0 || allowed >= plan_.tuning.group_size) {
+        program_ = program;
+        lean_program_ = lean;
+        return absl::OkStatus();
+      }
       plan_.tuning.group_size = std::bit_floor(allowed);
     }
   }
@@ -161,6 +174,7 @@ class OpenClDevice final : public Device {
 
   cl::Context context_;
   cl::Program program_;
+  cl::Program lean_program_;  // null on a CPU
   std::vector<std::unique_ptr<Slot>> slots_;
   std::unique_ptr<Specializer> specializer_;
 };

@@ -84,9 +84,12 @@ absl::StatusOr<uint64_t> Slot::Run(std::span<Block* const> blocks, Loan& loan,
 
 absl::Status Slot::LayOut(std::span<Block* const> blocks, Loan& loan, Specializer* specializer) {
   unspecialized_scans_.clear();
+  is_lean_ = kernels_[kLeanKernel]() != nullptr;
   return loan.Use([&] {
     packer_.LayOut(blocks, [&](const Block& block, const Block::TaskRef& task) {
-      return specializer != nullptr ? ChooseKernel(block, task, *specializer) : 0;
+      const int number = specializer != nullptr ? ChooseKernel(block, task, *specializer) : 0;
+      is_lean_ = is_lean_ && (number != 0 || SuitsLeanKernel(block, task));
+      return number;
     });
   });
 }
@@ -130,13 +133,14 @@ int Slot::ChooseKernel(const Block& block, const Block::TaskRef& task, Specializ
 }
 
 absl::Status Slot::Enqueue(int number) {
-  const cl::Kernel& kernel = kernels_[number];
+  const int held_as = number == 0 && is_lean_ ? kLeanKernel : number;
+  const cl::Kernel& kernel = kernels_[held_as];
   const size_t size = plan_.tuning.group_size;
   const size_t most = plan_.max_work_groups();
   size_t groups = std::clamp<size_t>(packer_.unit_count(number), 1, most);
   // PoCL 3.1 loads a kernel anew for a wider grid than any before, and can then abort if another
   // queue is running it. So each kernel starts with the widest.
-  if (plan_.info.kind == "cpu" && std::exchange(launched_[number], kernel()) != kernel()) {
+  if (plan_.info.kind == "cpu" && std::exchange(launched_[held_as], kernel()) != kernel()) {
     groups = most;
   }
   cl::Event* event =

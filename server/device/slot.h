@@ -68,7 +68,7 @@ class Slot {
   Board& board_;
   const int index_;
   Timeline* const timeline_;
-  std::array<cl_kernel, kernels::kMaxKernels> launched_{};  // the latest of each number
+  std::array<cl_kernel, kLeanKernel + 1> launched_{};  // the latest of each number
   Packer packer_;
   Queue queue_;
   std::unique_ptr<Arena> input_;
@@ -76,6 +76,7 @@ class Slot {
   KernelSet kernels_;
 
   // Of the current launch.
+  bool is_lean_ = false;
   std::vector<std::shared_ptr<const SpecialKernel>> special_kernels_;
   std::vector<UnspecializedScan> unspecialized_scans_;
 };

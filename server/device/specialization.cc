@@ -94,4 +94,21 @@ std::string SpecializationFor(const Block& block, const Block::TaskRef& ref, con
   return defines;
 }
 
+bool SuitsLeanKernel(const Block& block, const Block::TaskRef& ref) {
+  const auto task = block.Read<kernels::Task>(ref.task);
+  for (size_t i = 0; task.kind == kernels::kScanRows; ++i) {
+    switch (block.Read<kernels::Instruction>(task.code, i).opcode) {
+      case kernels::kEnd:
+        return true;
+      case kernels::kCallNumeric:
+      case kernels::kSumNumerics:
+      case kernels::kMergeNumericExtreme:
+        return false;
+      default:
+        break;
+    }
+  }
+  return true;
+}
+
 }  // namespace gpuagg::engine

@@ -13,4 +13,7 @@ namespace gpuagg::engine {
 std::string SpecializationFor(const Block& block, const Block::TaskRef& task, const Tuning& tuning,
                               uint64_t min_rows);
 
+// Whether the task has none of the instructions that the lean kernel lacks.
+bool SuitsLeanKernel(const Block& block, const Block::TaskRef& task);
+
 }  // namespace gpuagg::engine

@@ -33,6 +33,8 @@ struct Tuning {
   uint64_t patience_nanoseconds = 0;
 
   bool has_teams() const { return cache_words > 0; }
+  // See IS_LEAN in kernels/machine.cl.
+  bool has_lean_kernel() const { return group_size > 1; }
   bool WantsTeam(size_t rows, const Block::TaskRef& task) const {
     const bool is_too_costly_alone = rows > tile_rows && rows * task.row_cost > kGpuItemCost;
     return has_teams() && (task.shares_words || task.segment_count < kMinSoloSegments ||
