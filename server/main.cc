@@ -41,7 +41,7 @@ constexpr absl::Duration kExitTime = absl::Seconds(10);
 // Tables are lost with the process, but nothing else gets a device back from such a driver.
 [[noreturn]] void ExitToBeRestarted(const Member& member) {
   std::cerr << "gpuagg-server: the driver of " + member.info.name +
-                   " has hung for good; exiting, to be restarted\n";
+                   " has hung or failed for good; exiting, to be restarted\n";
   std::_Exit(1);
 }
 
@@ -61,6 +61,7 @@ struct Backend {
   static EngineOptions OptionsOf(const Flags& flags) {
     EngineOptions options = flags.engine;
     options.supervisor.on_stuck = ExitToBeRestarted;
+    options.supervisor.parts_share_context = flags.devices.sub_devices > 1;
     return options;
   }
 

@@ -42,10 +42,12 @@ absl::StatusOr<cl::Context> Board::Open() {
   const absl::MutexLock lock(&mutex_);
   if (keeps_context() && buffer_() != nullptr) return context_;
   buffer_ = cl::Buffer();
-  context_ = cl::Context();
   cl_int code = CL_SUCCESS;
-  context_ = cl::Context(parts_, nullptr, nullptr, nullptr, &code);
-  RETURN_IF_ERROR(Check(code, "clCreateContext"));
+  if (!keeps_context() || context_() == nullptr) {
+    context_ = cl::Context();
+    context_ = cl::Context(parts_, nullptr, nullptr, nullptr, &code);
+    RETURN_IF_ERROR(Check(code, "clCreateContext"));
+  }
   const cl_mem_flags placement = pool_.host_memory != nullptr ? CL_MEM_USE_HOST_PTR : 0;
   buffer_ = cl::Buffer(context_, CL_MEM_READ_ONLY | placement, BufferBytes(pool_bytes_),
                        pool_.host_memory, &code);
@@ -70,15 +72,38 @@ absl::Status Board::GrowPool(size_t bytes) {
   {
     const absl::MutexLock lock(&mutex_);
     if (bytes <= pool_bytes_) return absl::OkStatus();
-    old = buffer_;
+    if (pool_.host_memory == nullptr) old = buffer_;
   }
+  if (pool_.host_memory != nullptr) return CoverMoreOfHost(bytes);
   ASSIGN_OR_RETURN(const cl::Buffer larger, Enlarged(parts_[0], old, BufferBytes(bytes)));
   const absl::WriterMutexLock turn(&pool_turn_);
   const absl::MutexLock lock(&mutex_);
-  for (KernelSet* kernels : attached_) kernels->BindPool(larger);
-  buffer_ = larger;
+  Bind(larger);
   pool_bytes_ = bytes;
   return absl::OkStatus();
+}
+
+// Two buffers must not cover the same memory, so the old one is released before the new is made.
+absl::Status Board::CoverMoreOfHost(size_t bytes) {
+  const absl::WriterMutexLock turn(&pool_turn_);
+  const absl::MutexLock lock(&mutex_);
+  Bind(cl::Buffer());
+  absl::StatusOr<cl::Buffer> buffer =
+      BufferOver(context_, parts_[0], pool_.host_memory, BufferBytes(bytes));
+  const absl::Status status = buffer.status();
+  if (status.ok()) {
+    pool_bytes_ = bytes;
+  } else {
+    buffer = BufferOver(context_, parts_[0], pool_.host_memory, BufferBytes(pool_bytes_));
+  }
+  // Without any buffer, the next launch fails and the device is opened again.
+  if (buffer.ok()) Bind(*buffer);
+  return status;
+}
+
+void Board::Bind(const cl::Buffer& buffer) {
+  for (KernelSet* kernels : attached_) kernels->BindPool(buffer);
+  buffer_ = buffer;
 }
 
 }  // namespace gpuagg::engine

@@ -33,8 +33,8 @@ class Board {
   void Attach(KernelSet& kernels);
   void Detach(KernelSet& kernels);
 
-  // Replaces the pool's buffer by a larger one. Launches wait only while the kernels are bound to
-  // it. After a failure the pool is as it was.
+  // Replaces the pool's buffer by a larger one. Launches wait while the kernels are bound to it
+  // and, if it is in the host's memory, while it is made. After a failure the pool is as it was.
   absl::Status GrowPool(size_t bytes);
 
   // OpenCL leaves it undefined to write a buffer while another queue uses any part of it. So a
@@ -46,6 +46,9 @@ class Board {
 
  private:
   Board(std::vector<cl::Device> parts, PoolInfo pool);
+
+  absl::Status CoverMoreOfHost(size_t bytes);
+  void Bind(const cl::Buffer& buffer) ABSL_EXCLUSIVE_LOCKS_REQUIRED(pool_turn_, mutex_);
 
   const std::vector<cl::Device> parts_;
   const PoolInfo pool_;

@@ -95,7 +95,7 @@ absl::Status MeasureBandwidth(const cl::Context& context, const cl::CommandQueue
 }  // namespace
 
 absl::StatusOr<DeviceCosts> MeasureCosts(const cl::Device& device) {
-  RETURN_IF_ERROR(PrepareKernelCache(device, /*is_optional=*/true));
+  ASSIGN_OR_RETURN(const auto cache, KernelCacheUse::Begin(device, /*is_optional=*/true));
   cl_int code = CL_SUCCESS;
   const cl::Context context(device, nullptr, nullptr, nullptr, &code);
   RETURN_IF_ERROR(Check(code, "clCreateContext"));

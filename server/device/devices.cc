@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "server/core/status.h"
+#include "server/device/kernel_cache.h"
 #include "server/device/opencl.h"
 #include "server/device/opencl_device.h"
 
@@ -39,6 +40,7 @@ bool PoclHasEveryCore() {
 }
 
 void ConfigurePocl() {
+  ChooseKernelCacheFolder();
   // PoCL's handler would hide the host's own divisions by zero.
   setenv("POCL_SIGFPE_HANDLER", "0", /*replace=*/0);
   // Lets a background thread compile for our launch's shape, which would otherwise stop all

@@ -6,24 +6,30 @@ namespace gpuagg::engine {
 
 absl::StatusOr<cl::Buffer> Enlarged(const cl::Device& device, const cl::Buffer& old, size_t bytes) {
   const cl::Context context = old.getInfo<CL_MEM_CONTEXT>();
-  char* const host = static_cast<char*>(old.getInfo<CL_MEM_HOST_PTR>());
   cl_int code = CL_SUCCESS;
   const cl::CommandQueue queue(context, device, 0, &code);
   RETURN_IF_ERROR(Check(code, "clCreateCommandQueue"));
-  cl::Buffer larger(context, old.getInfo<CL_MEM_FLAGS>(), bytes, host, &code);
+  cl::Buffer larger(context, old.getInfo<CL_MEM_FLAGS>(), bytes, nullptr, &code);
   RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
-
-  // Drivers put off allocating until a buffer's first use, so a shortage shows only here.
   cl::Event used;
-  if (host == nullptr) {
-    code = queue.enqueueCopyBuffer(old, larger, 0, 0, old.getInfo<CL_MEM_SIZE>(), nullptr, &used);
-  } else {
-    code =
-        queue.enqueueWriteBuffer(larger, CL_FALSE, bytes - 1, 1, host + bytes - 1, nullptr, &used);
-  }
-  RETURN_IF_ERROR(Check(code, host == nullptr ? "clEnqueueCopyBuffer" : "clEnqueueWriteBuffer"));
+  code = queue.enqueueCopyBuffer(old, larger, 0, 0, old.getInfo<CL_MEM_SIZE>(), nullptr, &used);
+  RETURN_IF_ERROR(Check(code, "clEnqueueCopyBuffer"));
   RETURN_IF_ERROR(Check(used.wait(), "clWaitForEvents"));
   return larger;
+}
+
+absl::StatusOr<cl::Buffer> BufferOver(const cl::Context& context, const cl::Device& device,
+                                      char* host, size_t bytes) {
+  cl_int code = CL_SUCCESS;
+  const cl::CommandQueue queue(context, device, 0, &code);
+  RETURN_IF_ERROR(Check(code, "clCreateCommandQueue"));
+  cl::Buffer buffer(context, CL_MEM_READ_ONLY | CL_MEM_USE_HOST_PTR, bytes, host, &code);
+  RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
+  cl::Event used;
+  code = queue.enqueueWriteBuffer(buffer, CL_FALSE, bytes - 1, 1, host + bytes - 1, nullptr, &used);
+  RETURN_IF_ERROR(Check(code, "clEnqueueWriteBuffer"));
+  RETURN_IF_ERROR(Check(used.wait(), "clWaitForEvents"));
+  return buffer;
 }
 
 }  // namespace gpuagg::engine

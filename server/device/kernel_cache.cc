@@ -1,8 +1,9 @@
 #include "server/device/kernel_cache.h"
 
-#include <elf.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include <array>
 #include <cerrno>
@@ -11,12 +12,14 @@
 #include <filesystem>
 #include <fstream>
 #include <iostream>
+#include <mutex>
 #include <string>
 #include <system_error>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "server/core/limits.h"
+#include "server/core/status.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -27,8 +30,10 @@ namespace fs = std::filesystem;
 constexpr size_t kRoomToStart = 8 * kMiB;
 constexpr size_t kRoomForOptionalKernel = 32 * kMiB;
 
-// Where PoCL puts it.
-fs::path CacheFolder() {
+constexpr char kChecksumExtension[] = ".crc32";
+
+// Where PoCL would put its cache.
+fs::path PoclFolder() {
   if (const char* folder = std::getenv("POCL_CACHE_DIR")) return folder;
   const char* cache = std::getenv("XDG_CACHE_HOME");
   if (cache != nullptr && *cache != '\0') return fs::path(cache) / "pocl/kcache";
@@ -36,66 +41,66 @@ fs::path CacheFolder() {
   return home != nullptr ? fs::path(home) / ".cache/pocl/kcache" : "/tmp/pocl/kcache";
 }
 
-template <typename T>
-bool ReadAt(std::ifstream& file, uint64_t offset, T& item) {
-  return static_cast<bool>(file.seekg(static_cast<std::streamoff>(offset))
-                               .read(reinterpret_cast<char*>(&item), sizeof item));
+const fs::path& CacheFolder() {
+  static const fs::path* const folder = new fs::path(PoclFolder() / "gpuagg");
+  return *folder;
 }
 
-// A shared library ends with its section headers.
-bool IsWholeLibrary(std::ifstream& file, uint64_t size) {
-  Elf64_Ehdr header;
-  return ReadAt(file, 0, header) && header.e_shoff > 0 &&
-         header.e_shoff + header.e_shnum * header.e_shentsize <= size;
-}
-
-// After its magic number, LLVM bitcode is blocks that state their lengths, up to the string table.
-bool IsWholeBitcode(std::ifstream& file, uint64_t size) {
-  constexpr uint32_t kStringTable = 23;
-  uint64_t offset = 4;
-  for (std::array<uint32_t, 2> block; ReadAt(file, offset, block);) {
-    offset += sizeof block + 4 * uint64_t{block[1]};
-    if (block[1] == 0) break;
-    if ((block[0] >> 2 & 0xff) == kStringTable) return offset <= size;
-  }
-  return false;
-}
-
+// PoCL writes temporary files at the top of the folder, and moves them down once they are whole.
 // Another server may be changing the folder, so errors are passed over.
-std::vector<fs::path> List(const fs::path& folder) {
+std::vector<fs::path> ListStoredFiles() {
   std::vector<fs::path> paths;
   std::error_code error;
-  for (fs::directory_iterator each(folder, error); !error && each != fs::directory_iterator();
+  for (fs::recursive_directory_iterator each(CacheFolder(), error), end; !error && each != end;
        each.increment(error)) {
-    paths.push_back(each->path());
+    if (each.depth() > 0) paths.push_back(each->path());
   }
   return paths;
 }
 
-void RemoveUnlessWhole(const fs::path& path, bool (*is_whole)(std::ifstream&, uint64_t)) {
-  std::ifstream file(path, std::ios::binary | std::ios::ate);
-  if (!file || is_whole(file, file.tellg())) return;
-  if (unlink(path.c_str()) == 0) {
-    std::cerr << "removed a truncated file from the kernel cache: " + path.string() + "\n";
+bool IsCompiled(const fs::path& path) {
+  return path.extension() == ".so" || path.extension() == ".bc";
+}
+
+fs::path ChecksumPath(fs::path path) { return path += kChecksumExtension; }
+
+bool Exists(const fs::path& path) { return access(path.c_str(), F_OK) == 0; }
+
+// Empty if the file cannot be read.
+std::string ChecksumOf(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::array<char, 64 * kKiB> block;
+  uint64_t size = 0;
+  uLong crc = 0;
+  while (file) {
+    const std::streamsize count = file.read(block.data(), block.size()).gcount();
+    crc = crc32_z(crc, reinterpret_cast<const Bytef*>(block.data()), count);
+    size += count;
+  }
+  return file.eof() ? absl::StrCat(size, ":", crc) : "";
+}
+
+void RemoveUnverifiedFiles() {
+  std::error_code ignored;
+  for (const fs::path& path : ListStoredFiles()) {
+    if (path.extension() == kChecksumExtension && !Exists(fs::path(path).replace_extension())) {
+      fs::remove(path, ignored);
+    }
+    if (!IsCompiled(path)) continue;
+    std::string checksum;
+    if (std::ifstream(ChecksumPath(path)) >> checksum) {
+      if (checksum == ChecksumOf(path)) continue;
+      std::cerr << "removed a damaged file from the kernel cache: " + path.string() + "\n";
+    }
+    fs::remove_all(path, ignored);
+    fs::remove(ChecksumPath(path), ignored);
   }
 }
 
-// The layout is HA/SH/program.bc and HA/SH/KERNEL/SHAPE/KERNEL.so, with a hash in letters A to P.
-void RemoveTruncatedFiles(const fs::path& cache) {
-  const auto is_hash = [](const fs::path& path) {
-    return path.filename().string().find_first_not_of("ABCDEFGHIJKLMNOP") == std::string::npos;
-  };
-  for (const fs::path& prefix : List(cache)) {
-    if (!is_hash(prefix)) continue;
-    for (const fs::path& program : List(prefix)) {
-      if (!is_hash(program)) continue;
-      RemoveUnlessWhole(program / "program.bc", IsWholeBitcode);
-      for (const fs::path& kernel : List(program)) {
-        for (const fs::path& shape : List(kernel)) {
-          RemoveUnlessWhole(shape / (kernel.filename() += ".so"), IsWholeLibrary);
-        }
-      }
-    }
+void WriteMissingChecksums() {
+  for (const fs::path& path : ListStoredFiles()) {
+    if (!IsCompiled(path) || Exists(ChecksumPath(path))) continue;
+    std::ofstream(ChecksumPath(path)) << ChecksumOf(path) << "\n";
   }
 }
 
@@ -119,13 +124,29 @@ absl::Status CheckRoom(const fs::path& cache, size_t bytes) {
 
 }  // namespace
 
-absl::Status PrepareKernelCache(const cl::Device& device, bool is_optional) {
+void ChooseKernelCacheFolder() {
+  // Only once, since a driver's threads may be reading the environment later.
+  static std::once_flag once;
+  std::call_once(once, [] { setenv("POCL_CACHE_DIR", CacheFolder().c_str(), /*replace=*/1); });
+}
+
+absl::StatusOr<std::unique_ptr<KernelCacheUse>> KernelCacheUse::Begin(const cl::Device& device,
+                                                                      bool is_optional) {
+  std::unique_ptr<KernelCacheUse> use(new KernelCacheUse());
   const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
-  if (platform.getInfo<CL_PLATFORM_NAME>() != "Portable Computing Language")
-    return absl::OkStatus();
-  const fs::path cache = CacheFolder();
-  RemoveTruncatedFiles(cache);
-  return CheckRoom(cache, is_optional ? kRoomForOptionalKernel : kRoomToStart);
+  if (platform.getInfo<CL_PLATFORM_NAME>() != "Portable Computing Language") return use;
+  RETURN_IF_ERROR(CheckRoom(CacheFolder(), is_optional ? kRoomForOptionalKernel : kRoomToStart));
+  use->folder_ = open(CacheFolder().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  // Whoever holds the lock has cleaned the folder, and may have new files with no checksums yet.
+  if (flock(use->folder_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) RemoveUnverifiedFiles();
+  flock(use->folder_, LOCK_SH);
+  return use;
+}
+
+KernelCacheUse::~KernelCacheUse() {
+  if (folder_ < 0) return;
+  WriteMissingChecksums();
+  close(folder_);
 }
 
 }  // namespace gpuagg::engine

@@ -43,6 +43,7 @@ class OpenClDevice final : public Device {
     if (!board_->keeps_context()) program_ = lean_program_ = cl::Program();
     context_ = cl::Context();
     ASSIGN_OR_RETURN(context_, board_->Open());
+    ASSIGN_OR_RETURN(const auto cache, KernelCacheUse::Begin(plan_.device, /*is_optional=*/false));
     if (program_() == nullptr) RETURN_IF_ERROR(BuildGenericKernels());
     for (int slot = 0; slot < plan_.info.slots; ++slot) {
       ASSIGN_OR_RETURN(
@@ -95,8 +96,6 @@ class OpenClDevice final : public Device {
   }
 
   absl::StatusOr<cl::Program> Build(const std::string& defines) const {
-    RETURN_IF_ERROR(PrepareKernelCache(
-        plan_.device, /*is_optional=*/defines.starts_with("#define KERNEL_NUMBER")));
     cl_int code = CL_SUCCESS;
     cl::Program program(context_, defines + kernels::Source(), /*build=*/false, &code);
     RETURN_IF_ERROR(Check(code, "clCreateProgramWithSource"));
@@ -144,6 +143,7 @@ class OpenClDevice final : public Device {
       return absl::InternalError("its own kernel has failed its test before");
     is_compiling_ = true;
     const absl::Cleanup done = [this] { is_compiling_ = false; };
+    ASSIGN_OR_RETURN(const auto cache, KernelCacheUse::Begin(plan_.device, /*is_optional=*/true));
     ASSIGN_OR_RETURN(const cl::Program program,
                      Build(absl::StrCat("#define KERNEL_NUMBER ", number, "\n", defines)));
     // Makes PoCL finish compiling here. At a launch it would hold up all the other queues.

@@ -69,6 +69,7 @@ absl::Status Slot::GrowGroupBuffer(size_t bytes) {
 absl::StatusOr<uint64_t> Slot::Run(std::span<Block* const> blocks, Loan& loan,
                                    Specializer* specializer) {
   const absl::ReaderMutexLock turn(&board_.pool_turn());
+  if (kernels_.pool()() == nullptr) return absl::UnavailableError("its pool's buffer was lost");
   RETURN_IF_ERROR(LayOut(blocks, loan, specializer));
   if (!unspecialized_scans_.empty() && specializer->is_eager()) {
     RETURN_IF_ERROR(ChargeScans(0, loan, *specializer));

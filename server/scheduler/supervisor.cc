@@ -118,11 +118,18 @@ void Supervisor::Tend(Member& member) {
       ++trying_;
       opening_.insert(&member);
     }
-    const bool serves = Try(member).ok();
+    const absl::Status status = Try(member);
+    const bool serves = status.ok();
     {
       const absl::MutexLock lock(&mutex_);
       --trying_;
       if (serves) member.has_served = true;
+      // A restart would meet the same lack of memory or disk space.
+      if (serves || absl::IsResourceExhausted(status)) {
+        failed_last_try_.erase(&member);
+      } else {
+        failed_last_try_.insert(&member);
+      }
       untried_ -= is_first ? 1 : 0;
       if (serves && !is_first) std::cerr << member.info.name + " serves again\n";
       PublishHealth();
@@ -155,9 +162,19 @@ absl::Status Supervisor::Try(Member& member) {
   return status;
 }
 
+bool Supervisor::HasSpoiledContext(const Member& member) const {
+  if (!options_.parts_share_context || member.info.is_fallback) return false;
+  const auto is_serving_part = [&](const Member& other) {
+    return !other.info.is_fallback && other.info.pool.number == member.info.pool.number &&
+           other.state == State::kServing;
+  };
+  return failed_last_try_.contains(&member) &&
+         std::ranges::none_of(scheduler_.fleet().members(), is_serving_part);
+}
+
 std::optional<absl::Duration> Supervisor::PatienceWith(const Member& member) const {
   if (!member.has_served) return std::nullopt;
-  if (member.hung_launches > 0) return options_.restart_time;
+  if (member.hung_launches > 0 || HasSpoiledContext(member)) return options_.restart_time;
   if (opening_.contains(&member)) return OpeningTime(options_);
   return std::nullopt;
 }

@@ -24,6 +24,9 @@ struct SupervisorOptions {
   absl::Duration restart_time = absl::Seconds(60);
   // Called then, on the supervisor's thread, if that device has ever served.
   std::function<void(const Member&)> on_stuck;
+  // Whether the devices are parts of split ones, which are reopened in the context that they share.
+  // If none of a device's parts can be brought back for `restart_time`, it counts as stuck too.
+  bool parts_share_context = false;
 };
 
 // Brings each device into service, at the start and again after a failure, and watches for hangs.
@@ -54,9 +57,10 @@ class Supervisor {
   void Tend(Member& member);
   absl::Status Try(Member& member);
   void Watch();
-  // How long the driver may stay in the call that it is in; nothing if it is in none that counts.
+  // How long the device may stay as it is before a restart; nothing if a restart would not help.
   std::optional<absl::Duration> PatienceWith(const Member& member) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool HasSpoiledContext(const Member& member) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void NoteFailure(const Member& member, const absl::Status& cause);
   void PublishHealth() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Returns false if the supervisor is stopping.
@@ -69,6 +73,7 @@ class Supervisor {
   mutable absl::Mutex mutex_;
   absl::flat_hash_map<const Member*, absl::Status> failures_ ABSL_GUARDED_BY(mutex_);
   absl::flat_hash_set<const Member*> opening_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_set<const Member*> failed_last_try_ ABSL_GUARDED_BY(mutex_);
   size_t trying_ ABSL_GUARDED_BY(mutex_) = 0;  // devices that are opening or on trial
   size_t untried_ ABSL_GUARDED_BY(mutex_);
   std::function<void(bool)> on_health_ ABSL_GUARDED_BY(mutex_);

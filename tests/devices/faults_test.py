@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import subprocess
 import unittest
 
 from device_case import BIN, DeviceCase, run, wait_until
@@ -59,6 +60,40 @@ class FaultsTest(DeviceCase):
         self.assertEqual(self.query("sum(x)").returncode, 1)
         self.assertEqual(server.wait(), 1)
         self.assertIn("exiting, to be restarted", self.log.read_text())
+
+    def test_a_spoiled_context_is_replaced_or_else_ends_the_process(self) -> None:
+        spoiler = self.folder / "spoiler"
+
+        def spoil(*flags: str) -> subprocess.Popen[bytes]:
+            server = self.start(
+                *("--small", "--hang-seconds=20", "--restart-seconds=0.1", "--retry-seconds=0.1"),
+                *flags,
+                SPOILED_BY=str(spoiler),
+            )
+            spoiler.touch()
+            self.assertEqual(self.query("sum(x)").returncode, 1)
+            spoiler.unlink()
+            return server
+
+        whole = spoil()
+        wait_until(lambda: self.query("sum(x)").stdout == "y\n3.5\n" or whole.poll() is not None)
+        whole.terminate()
+        self.assertEqual(whole.wait(), 0)
+        self.assertEqual(spoil("--sub-devices=2").wait(), 1)
+        self.assertIn("exiting, to be restarted", self.log.read_text())
+
+    def test_a_pool_in_the_hosts_memory_grows_or_stays_usable(self) -> None:
+        rows = 1_200_000
+        table = "a,b\n" + "".join(f"{i * 7919**3},{-i * 7907**3}\n" for i in range(rows))
+        total = rows * (rows - 1) // 2 * (7919**3 - 7907**3)
+        for limit, grows in [("1000000000", True), ("17000000", False)]:
+            server = self.start("--small", PINS_AT_MOST=limit)
+            self.output("load", "t", "-", text=table)
+            self.assertEqual("pool cannot grow" not in self.log.read_text(), grows)
+            self.assertEqual(self.output("query", "select sum(a + b) from t"), f"sum\n{total}\n")
+            self.assertEqual(self.loads("failures"), [0])
+            server.terminate()
+            server.wait()
 
     def fill_the_cache(self) -> None:
         """For a server that is given too little time to compile."""
@@ -128,7 +163,7 @@ class FaultsTest(DeviceCase):
         self.assertIn("MiB in the kernel cache", self.log.read_text())
         self.assertIsNone(server.poll())
 
-    def test_truncated_cache_files_are_made_anew(self) -> None:
+    def test_damaged_cache_files_are_made_anew(self) -> None:
         cache = self.folder / "cache"
 
         def start_and_ask() -> str:
@@ -139,11 +174,28 @@ class FaultsTest(DeviceCase):
             return self.log.read_text()
 
         start_and_ask()
-        self.assertNotIn("truncated", start_and_ask())
-        for pattern, share in [("*.so", 0.5), ("*.bc", 0.99), ("*.bc", 0)]:
-            (file,) = cache.rglob(pattern)
-            os.truncate(file, int(file.stat().st_size * share))
-            self.assertIn(f"truncated file from the kernel cache: {file}", start_and_ask())
+        made = {file: file.stat().st_mtime_ns for file in cache.rglob("*.so")}
+        self.assertNotIn("damaged", start_and_ask())
+        self.assertEqual({file: file.stat().st_mtime_ns for file in cache.rglob("*.so")}, made)
+
+        def zero_the_tail(data: bytes) -> bytes:
+            return data[: len(data) // 2].ljust(len(data), b"\0")
+
+        def flip_a_bit(data: bytes) -> bytes:
+            return data[:5000] + bytes([data[5000] ^ 1]) + data[5001:]
+
+        (library,), (bitcode,) = cache.rglob("*.so"), cache.rglob("*.bc")
+        for damage in (zero_the_tail, flip_a_bit, lambda data: data[:-100]):
+            for file in (library, bitcode):
+                file.write_bytes(damage(file.read_bytes()))
+            log = start_and_ask()
+            for file in (library, bitcode):
+                self.assertIn(f"damaged file from the kernel cache: {file}", log)
+
+        # A crash may come before a file has its checksum.
+        library.write_bytes(zero_the_tail(library.read_bytes()))
+        library.with_suffix(".so.crc32").unlink()
+        start_and_ask()
 
 
 if __name__ == "__main__":

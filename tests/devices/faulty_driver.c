@@ -6,11 +6,17 @@
 //   MISCOMPILES   If set, they count rows wrongly.
 //   STUCK_WHILE   While this file exists their launches hang, and say so there.
 //   BUFFER_LOG    This file gets the size of each buffer that is made, one a line.
+//   PINS_AT_MOST  A buffer over more bytes of host memory than this is refused.
+//   SPOILED_BY    Once a launch finds this file, every launch fails until a new context is made.
+//
+// It always refuses a buffer over host memory that another buffer covers, which is undefined.
 
 #define _GNU_SOURCE
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +25,67 @@
 
 #define REAL(name) ((__typeof__(name)*)dlsym(RTLD_NEXT, #name))
 
-enum { kGpuBufferBytes = 217000000 };
+enum { kGpuBufferBytes = 217000000, kMaxHostBuffers = 64 };
+
+static atomic_bool is_spoiled;
+
+// The buffers over host memory to which the program has references.
+static struct {
+  cl_mem buffer;
+  const char* start;
+  const char* end;
+  int references;
+} host_buffers[kMaxHostBuffers];
+static pthread_mutex_t host_buffers_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+// Returns false if it overlaps another.
+static bool add_host_buffer(cl_mem buffer, const char* start, size_t size) {
+  pthread_mutex_lock(&host_buffers_mutex);
+  int place = -1;
+  bool overlaps = false;
+  for (int i = 0; i < kMaxHostBuffers; ++i) {
+    if (host_buffers[i].references == 0) {
+      place = i;
+    } else if (start < host_buffers[i].end && host_buffers[i].start < start + size) {
+      overlaps = true;
+    }
+  }
+  if (place < 0) abort();
+  host_buffers[place].buffer = buffer;
+  host_buffers[place].start = start;
+  host_buffers[place].end = start + size;
+  host_buffers[place].references = overlaps ? 0 : 1;
+  pthread_mutex_unlock(&host_buffers_mutex);
+  return !overlaps;
+}
+
+static void count_references(cl_mem buffer, int more) {
+  pthread_mutex_lock(&host_buffers_mutex);
+  for (int i = 0; i < kMaxHostBuffers; ++i) {
+    if (host_buffers[i].buffer == buffer && host_buffers[i].references > 0) {
+      host_buffers[i].references += more;
+    }
+  }
+  pthread_mutex_unlock(&host_buffers_mutex);
+}
+
+cl_int clRetainMemObject(cl_mem buffer) {
+  count_references(buffer, 1);
+  return REAL(clRetainMemObject)(buffer);
+}
+
+cl_int clReleaseMemObject(cl_mem buffer) {
+  count_references(buffer, -1);
+  return REAL(clReleaseMemObject)(buffer);
+}
+
+cl_context clCreateContext(const cl_context_properties* properties, cl_uint count,
+                           const cl_device_id* devices,
+                           void (*notify)(const char*, const void*, size_t, void*), void* data,
+                           cl_int* code) {
+  is_spoiled = false;
+  return REAL(clCreateContext)(properties, count, devices, notify, data, code);
+}
 
 static bool is_fake_gpu(cl_device_id device) {
   cl_platform_id platform = NULL;
@@ -87,7 +153,15 @@ cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t size, void*
   }
   // The real driver refuses a size of 0 with the same error.
   if (size > kGpuBufferBytes && is_on_fake_gpu(context)) size = 0;
-  return REAL(clCreateBuffer)(context, flags, size, host, code);
+  const char* pinned = getenv("PINS_AT_MOST");
+  if (pinned != NULL && host != NULL && size > strtoull(pinned, NULL, 10)) size = 0;
+  cl_mem buffer = REAL(clCreateBuffer)(context, flags, size, host, code);
+  if (buffer == NULL || !(flags & CL_MEM_USE_HOST_PTR) || add_host_buffer(buffer, host, size)) {
+    return buffer;
+  }
+  REAL(clReleaseMemObject)(buffer);
+  *code = CL_INVALID_HOST_PTR;
+  return NULL;
 }
 
 cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const char** texts,
@@ -102,6 +176,9 @@ cl_program clCreateProgramWithSource(cl_context context, cl_uint count, const ch
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions,
                               const size_t* offset, const size_t* global, const size_t* local,
                               cl_uint wait_count, const cl_event* waits, cl_event* event) {
+  const char* spoiler = getenv("SPOILED_BY");
+  if (spoiler != NULL && access(spoiler, F_OK) == 0) is_spoiled = true;
+  if (is_spoiled) return CL_OUT_OF_RESOURCES;
   const char* stuck = getenv("STUCK_WHILE");
   if (stuck != NULL && access(stuck, F_OK) == 0 && runs_victim(kernel)) {
     while (truncate(stuck, 1) == 0) usleep(1000);
