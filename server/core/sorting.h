@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <future>
 #include <span>
 
+#include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "server/core/request_scope.h"
 #include "server/core/threads.h"
 
 namespace gpuagg::engine {
@@ -18,6 +21,27 @@ inline uint64_t PrefixOf(absl::string_view text) {
     prefix |= uint64_t{static_cast<uint8_t>(text[i])} << (56 - 8 * i);
   }
   return prefix;
+}
+
+// An exception is the only way out of the standard library's sorts.
+struct SortInterrupted : std::exception {};
+
+// For a comparison to count its work in the RequestScope. REQUIRES: UntilInterrupted() encloses it.
+inline void CountComparison(size_t steps) {
+  if (!RequestScope::Spend(steps)) [[unlikely]] {
+    throw SortInterrupted();
+  }
+}
+
+// Runs `sort`, unless the request is interrupted first. Its items are then of no use.
+template <typename Sort>
+absl::Status UntilInterrupted(const Sort& sort) {
+  try {
+    sort();
+    return absl::OkStatus();
+  } catch (const SortInterrupted&) {
+    return RequestScope::status();
+  }
 }
 
 // Several threads call `less` at once.

@@ -9,6 +9,12 @@
 namespace gpuagg::engine::result {
 namespace {
 
+// The work of comparing a cell, beyond one step.
+size_t StepsToCompare(const Cell& cell, DataType type) {
+  constexpr size_t kBytesPerStep = 16;
+  return type.is_text() && cell.has_value() ? cell.text().size() / kBytesPerStep : 0;
+}
+
 // If two prefixes differ, their cells are in the same order.
 uint64_t Prefix(const Cell& cell, DataType type, bool descending, bool nulls_first) {
   if (!cell.has_value()) return nulls_first ? 0 : ~uint64_t{0};
@@ -52,9 +58,12 @@ absl::Status Sorter::DropDuplicates(std::span<const Output> outputs, Buffer<Grou
   absl::Status status = SortItems(rows.span(), rows.size());
   if (status.ok()) {
     size_t kept = 0;
-    for (size_t i = 0; i < items_.size(); ++i) {
-      if (i == 0 || CompareCriteria(items_[i - 1], items_[i]) != 0) rows[kept++] = items_[i].group;
-    }
+    status = UntilInterrupted([&] {
+      for (size_t i = 0; i < items_.size(); ++i) {
+        if (i > 0 && CompareCriteria(items_[i - 1], items_[i]) == 0) continue;
+        rows[kept++] = items_[i].group;
+      }
+    });
     rows.Truncate(kept);
   }
   Release();
@@ -67,13 +76,19 @@ absl::Status Sorter::SortItems(std::span<const GroupId> rows, size_t keep) {
     return groups_.budget.Refusal();
   }
   // Items are only ever swapped, so each keeps a slot of its own, and a loser's is used again.
-  Item* const items = items_.data();
-  for (size_t i = 0; i < capacity; ++i) items[i].slot = i;
+  for (size_t i = 0; i < capacity; ++i) items_[i].slot = i;
+  const absl::Status interruption = UntilInterrupted([&] { SelectAndSort(rows, keep); });
+  const absl::Status error = evaluator_.TakeError();
+  return interruption.ok() ? error : interruption;
+}
 
+void Sorter::SelectAndSort(std::span<const GroupId> rows, size_t keep) {
+  Item* const items = items_.data();
   const auto less = [this](const Item& a, const Item& b) {
+    CountComparison(1);
     if (a.prefix != b.prefix) return a.prefix < b.prefix;
     const int order = CompareCriteria(a, b);
-    return order != 0 ? order < 0 : groups_.KeyLess(a.group, b.group);
+    return order != 0 ? order < 0 : KeyLess(a.group, b.group);
   };
   size_t held = 0;
   const Item* last_kept = nullptr;  // as of the last cut; what comes after it cannot win
@@ -92,7 +107,15 @@ absl::Status Sorter::SortItems(std::span<const GroupId> rows, size_t keep) {
   }
   items_.Truncate(held);
   if (!std::is_sorted(items, items + held, less)) SortOnThreads(items_.span(), less);
-  return evaluator_.TakeError();
+}
+
+bool Sorter::KeyLess(GroupId a, GroupId b) const {
+  const auto& keys = groups_.plan->scans[0].keys;
+  for (size_t key = 0; key < keys.size(); ++key) {
+    const DataType type = keys[key].type;
+    if (type.is_text()) CountComparison(StepsToCompare(groups_.KeyCell(a, key), type));
+  }
+  return groups_.KeyLess(a, b);
 }
 
 void Sorter::LoadItems(std::span<const GroupId> rows, Item* items) {
@@ -126,6 +149,7 @@ int Sorter::CompareCriteria(const Item& a, const Item& b) const {
     const Cell& left = cells_[a.slot * width + column];
     const Cell& right = cells_[b.slot * width + column];
     if (left.kind != right.kind) return left.has_value() == criterion.nulls_first ? 1 : -1;
+    CountComparison(1 + StepsToCompare(left, criterion.expr->type));
     const int order = CompareCells(left, right, criterion.expr->type);
     if (order != 0) return (order < 0) != criterion.descending ? -1 : 1;
   }

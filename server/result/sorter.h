@@ -40,7 +40,10 @@ class Sorter {
 
   // Makes items_ the first `keep` of `rows` under criteria_, in order.
   absl::Status SortItems(std::span<const GroupId> rows, size_t keep);
+  void SelectAndSort(std::span<const GroupId> rows, size_t keep);
   void LoadItems(std::span<const GroupId> rows, Item* items);
+  // These call CountComparison().
+  bool KeyLess(GroupId a, GroupId b) const;
   int CompareCriteria(const Item& a, const Item& b) const;
   void Release();
 

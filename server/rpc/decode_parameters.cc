@@ -1,21 +1,16 @@
 #include "server/rpc/decode_parameters.h"
 
 #include <algorithm>
-#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "server/core/batch_source.h"
 #include "server/core/scalar/evaluate.h"
-#include "server/core/scalar/value_text.h"
 #include "server/core/status.h"
+#include "server/rpc/text_parameters.h"
 
 namespace gpuagg::engine {
 namespace {
-
-absl::Status InParameter(size_t index, const absl::Status& status) {
-  return {status.code(), absl::StrCat("parameter $", index + 1, ": ", status.message())};
-}
 
 absl::Status CheckDictionaryIndexes(const ColumnView& column) {
   for (size_t row = 0; column.has_dictionary && row < column.rows; ++row) {
@@ -35,50 +30,19 @@ absl::Status CheckValues(const ColumnView& column) {
 
 absl::StatusOr<Value> SoleValue(const ColumnView& column) {
   Value first = column.ValueAt(0);
+  // Many calls can share one long entry of a dictionary, so each entry is compared once.
+  std::vector<bool> is_compared(column.has_dictionary ? column.strings.size() : 0);
   for (size_t row = 1; row < column.rows; ++row) {
+    if (column.has_dictionary && !column.IsNull(row)) {
+      if (is_compared[TextIndex(column, row)]) continue;
+      is_compared[TextIndex(column, row)] = true;
+    }
     const Value other = column.ValueAt(row);
     if (IsNull(first) != IsNull(other) || (!IsNull(first) && Compare(first, other) != 0)) {
       return absl::InvalidArgumentError("it shapes the plan, so it must be the same in every call");
     }
   }
   return first;
-}
-
-// The numeric type that holds every text that is a number.
-DataType NumericTypeFor(const ColumnView& texts) {
-  int whole_digits = 0;
-  int scale = 0;
-  for (size_t row = 0; row < texts.rows; ++row) {
-    if (texts.IsNull(row)) continue;
-    if (const auto type = NumericTypeOf(std::get<std::string>(texts.ValueAt(row))); type.ok()) {
-      whole_digits = std::max(whole_digits, type->precision - type->scale);
-      scale = std::max<int>(scale, type->scale);
-    }
-  }
-  return DataType::Numeric(whole_digits + scale <= kMaxNarrowDigits ? kMaxNarrowDigits : kMaxDigits,
-                           scale);
-}
-
-Column Parsed(size_t index, DataType type, Query& query) {
-  const ColumnView& texts = query.parameters[index];
-  Column parsed;
-  parsed.Reset(type);
-  std::map<absl::StatusCode, absl::Status> plain_errors;
-  for (uint32_t call = 0; call < texts.rows; ++call) {
-    absl::StatusOr<Value> value = texts.ValueAt(call);
-    if (!IsNull(*value)) value = ParseValue(std::string(std::get<std::string>(*value)), type);
-    if (!value.ok() && query.invalid_calls.size() < kMaxDetailedCallErrors) {
-      query.invalid_calls.push_back({call, InParameter(index, value.status())});
-    } else if (!value.ok()) {
-      const absl::StatusCode code = value.status().code();
-      absl::Status& shared = plain_errors[code];
-      if (shared.ok())
-        shared = InParameter(index, {code, "invalid input for type " + TypeName(type)});
-      query.invalid_calls.push_back({call, shared});
-    }
-    parsed.Append(value.value_or(Value()));
-  }
-  return parsed;
 }
 
 }  // namespace
@@ -114,12 +78,15 @@ absl::Status PlanWithParameters(StatementPlanner& planner, const WireColumns& co
   bool has_new_types = false;
   for (size_t i = 0; i < query.plan().parameter_types.size(); ++i) {
     DataType type = query.plan().parameter_types[i];
-    if (!declared[i].type.is_text() || type.is_text() || declared[i].value) continue;
+    if (!declared[i].type.is_text() || type.is_text()) continue;
     if (type.is_numeric()) {
-      declared[i].type = type = NumericTypeFor(query.parameters[i]);
+      ASSIGN_OR_RETURN(type, NumericTypeFor(query.parameters[i]));
+      declared[i].type = type;
       has_new_types = true;
+    } else if (declared[i].value) {
+      continue;
     }
-    storage[i] = Parsed(i, type, query);
+    ASSIGN_OR_RETURN(storage[i], ParseParameter(i, type, query));
     query.parameters[i] = storage[i].view();
   }
   if (has_new_types) {

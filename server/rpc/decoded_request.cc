@@ -46,9 +46,16 @@ absl::Status DecodedRequest::Decode(const WireRequest& request, StatementPlanner
   absl::Status status =
       request.has_batch ? AttachBatch(request, planner) : AttachTable(request, planner);
   if (status.ok()) status = DecodeRanges(request);
-  if (!status.ok()) query_.table = nullptr;
+  if (!status.ok()) {
+    query_.table = nullptr;
+    // Planning may have taken an interruption for an error of the query.
+    if (absl::Status stop = RequestScope::status(); !stop.ok()) status = std::move(stop);
+  }
   bytes_ = request.list_bytes + query_.ranges.size() * sizeof(RowRange) +
            query_.invalid_calls.size() * sizeof(CallError);
+  if (!views_only_request_) {
+    for (const Column& parameter : parameters_) bytes_ += parameter.bytes();
+  }
   SortInvalidCalls();
   return status;
 }

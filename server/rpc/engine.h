@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -27,18 +28,24 @@ struct Engine {
   // Requests of streams that are too large to share a job wait beyond this many at once, but for
   // one of each stream.
   static constexpr size_t kMaxLargeRequests = 1024;
+  static constexpr size_t kKeptBufferBytes = 64 * kMiB;
 
   Engine(Scheduler& scheduler, const Limits& limits, const EngineOptions& options = {});
 
   // Waits until the devices have had their trials. Fails if none has passed.
   absl::Status Start();
 
+  // Whether a scan or a put may keep a message's memory for its next one, which is faster. No limit
+  // counts that memory, so each stream's share shrinks as their number grows.
+  bool MayKeepBuffer(size_t bytes) const { return bytes * streams <= kKeptBufferBytes; }
+
   Scheduler& scheduler;
   const Limits limits;
   table::Catalog tables;
   Planning plans{tables, limits};
   Gate gate;
-  RequestQueue queue{limits.max_queued_bytes};
+  RequestQueue queue{limits.max_queued_bytes,
+                     std::max(limits.max_queued_bytes, limits.max_working_bytes / 4)};
   WorkingMemory working_memory{limits.max_working_bytes};
   WorkerPool workers{kMaxLargeRequests};
   SpeedGauge speed_gauge;

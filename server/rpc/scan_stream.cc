@@ -56,11 +56,15 @@ absl::Status RunScan(Engine& engine, ScanStream& stream) {
 
   // The query views the first message, so the others need their own.
   v1::AggregateScanRequest later;
-  for (const v1::AggregateScanRequest* message = &first; bytes; message = &later) {
+  for (v1::AggregateScanRequest* message = &first; bytes; message = &later) {
     {
       ASSIGN_OR_RETURN(const RequestQueue::Room room,
-                       engine.queue.Take(*bytes, query.interruption));
+                       engine.queue.Take(*bytes, *bytes, query.interruption));
       RETURN_IF_ERROR(AddMessage(*message, planner.statement().schema, decoded, call, accumulator));
+    }
+    if (!engine.MayKeepBuffer(*bytes)) {
+      delete message->release_batch();
+      google::protobuf::RepeatedPtrField<std::string>().Swap(message->mutable_partial_states());
     }
     ASSIGN_OR_RETURN(bytes, stream.Read(later));
     if (later.has_query())

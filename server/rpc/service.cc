@@ -19,11 +19,12 @@ namespace {
 template <typename Request>
 class ParsingStream final : public Stream<Request> {
  public:
-  ParsingStream(Stream<std::string>& raw, const Limits& limits) : raw_(raw), limits_(limits) {}
+  ParsingStream(Stream<std::string>& raw, const Engine& engine) : raw_(raw), engine_(engine) {}
 
   absl::StatusOr<std::optional<size_t>> Read(Request& request) override {
     ASSIGN_OR_RETURN(const std::optional<size_t> size, raw_.Read(bytes_));
-    if (size) RETURN_IF_ERROR(ParseMessage(bytes_, limits_, request));
+    if (size) RETURN_IF_ERROR(ParseMessage(bytes_, engine_.limits, request));
+    if (!engine_.MayKeepBuffer(bytes_.capacity())) std::string().swap(bytes_);
     return size;
   }
   bool Write(std::string reply) override { return raw_.Write(std::move(reply)); }
@@ -32,7 +33,7 @@ class ParsingStream final : public Stream<Request> {
 
  private:
   Stream<std::string>& raw_;
-  const Limits& limits_;
+  const Engine& engine_;
   std::string bytes_;
 };
 
@@ -75,7 +76,7 @@ absl::Status Service::ListTables(const Caller& caller, const v1::ListTablesReque
 
 absl::Status Service::Describe(const Caller& caller, const v1::DescribeRequest& request,
                                v1::DescribeReply& reply) {
-  return unary_.Describe(request, reply, caller.owner);
+  return unary_.Describe(request, reply, caller.owner, caller.interruption);
 }
 
 absl::Status Service::GetStatus(const Caller& caller, const v1::GetStatusRequest& request,
@@ -101,7 +102,7 @@ Service::Unary Service::Parsing(absl::Status (Service::*serve)(const Caller&, co
 template <typename Request>
 Service::Streaming Service::Parsing(absl::Status (*serve)(Engine&, Stream<Request>&)) {
   return [this, serve](Stream<std::string>& raw) {
-    ParsingStream<Request> stream(raw, engine_.limits);
+    ParsingStream<Request> stream(raw, engine_);
     return serve(engine_, stream);
   };
 }

@@ -14,7 +14,15 @@ bool StreamDecoder::Decode(absl::string_view bytes, StreamRequest& request,
                            const absl::Status& interruption) {
   request.is_cancelled.store(false, std::memory_order_relaxed);
   request.deadline.reset();
-  const RequestScope scope(nullptr, &request.run.claim());
+  Query& query = request.decoded.query();
+  if (!query.interruption) {
+    query.client = &stream_;
+    query.interruption = [&stream = stream_, &request] {
+      RETURN_IF_ERROR(request.Interruption());
+      return stream.Interruption();
+    };
+  }
+  const RequestScope scope(&query.interruption, &request.run.claim());
   request.refusal = CatchOutOfMemory([&] {
     RETURN_IF_ERROR(wire_.Parse(bytes, limits_));
     RETURN_IF_ERROR(interruption);
@@ -27,15 +35,6 @@ bool StreamDecoder::Decode(absl::string_view bytes, StreamRequest& request,
   });
   request.id = wire_.id;
   if (wire_.list_bytes + wire_.row_starts.size() + wire_.row_counts.size() > kMiB) wire_ = {};
-  if (!request.refusal.ok()) return false;
-  Query& query = request.decoded.query();
-  if (!query.interruption) {
-    query.interruption = [&stream = stream_, &request] {
-      RETURN_IF_ERROR(request.Interruption());
-      return stream.Interruption();
-    };
-  }
-  request.refusal = request.Interruption();  // planning may have taken long
   if (!request.refusal.ok()) return false;
   request.run.Start(query);
   return true;

@@ -67,10 +67,12 @@ absl::Status StreamExchange::TakeRoom(StreamMessage& message, size_t bytes) {
   message.admitted_bytes = bytes;
   message.peak_bytes = std::max(message.peak_bytes, bytes);
   const auto interruption = [this] { return stream_.Interruption(); };
-  RETURN_IF_ERROR(budget_.Take(bytes, interruption));
+  RequestQueue& queue = engine_.queue;
+  const size_t held = message.bytes.size();
+  RETURN_IF_ERROR(queue.TakeFrom(budget_, bytes, held, interruption));
   ASSIGN_OR_RETURN(message.room, budget_.held() == bytes
-                                     ? engine_.queue.Take(bytes, interruption)
-                                     : engine_.queue.TakeMore(bytes, interruption));
+                                     ? queue.Take(bytes, held, interruption)
+                                     : queue.TakeMore(bytes, held, interruption));
   return absl::OkStatus();
 }
 

@@ -54,6 +54,7 @@ class StreamReader {
     size_t decoded_bytes = 0;
     absl::Status interruption;
     charged_plans_.clear();
+    last_charged_plan_ = nullptr;
     for (const absl::string_view bytes : wire_.requests) {
       if (kept == message.requests.size()) message.requests.emplace_back(engine_, message);
       StreamRequest& request = message.requests[kept++];
@@ -94,9 +95,11 @@ class StreamReader {
   void ChargeDecoded(StreamMessage& message, StreamRequest& request, size_t& total) {
     const PreparedPlan* plan = request.decoded.query().prepared.get();
     size_t bytes = request.decoded.bytes();
+    if (request.refusal.ok() && plan == last_charged_plan_ && bytes == 0) return;
     if (request.refusal.ok() && charged_plans_.insert(plan).second) bytes += plan->bytes;
     if (request.refusal.ok() && !message.claim.CoverGroups(total + bytes)) {
       charged_plans_.erase(plan);
+      last_charged_plan_ = nullptr;
       request.refusal =
           bytes > total ? message.claim.Refusal()
                         : Busy("the message's other requests hold too much of max_working_bytes");
@@ -106,6 +109,7 @@ class StreamReader {
       return;
     }
     total += bytes;
+    last_charged_plan_ = plan;
     message.peak_bytes = std::max(message.peak_bytes, message.admitted_bytes + total);
   }
 
@@ -147,6 +151,7 @@ class StreamReader {
   WireRequests wire_;
   StreamDecoder decoder_;
   absl::flat_hash_set<const PreparedPlan*> charged_plans_;  // of the current message
+  const PreparedPlan* last_charged_plan_ = nullptr;         // saves most requests the look-up
 };
 
 }  // namespace

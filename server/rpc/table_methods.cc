@@ -92,16 +92,17 @@ absl::StatusOr<std::unique_ptr<table::Put>> Receive(Engine& engine, PutStream& s
   header.owner = stream.owner();
   ASSIGN_OR_RETURN(std::unique_ptr<table::Put> put, engine.tables.StartPut(std::move(header)));
 
-  const auto store = [&](const v1::PutTableRequest* message, size_t message_bytes) {
-    const auto room = engine.queue.Take(message_bytes, [&] { return stream.Interruption(); });
-    RETURN_IF_ERROR(room.status());
-    absl::Status status =
-        message->has_batch() ? AddBatch(ViewOf(message->batch()), *put) : absl::OkStatus();
+  const auto store = [&](v1::PutTableRequest* message, size_t message_bytes) {
+    const auto room =
+        engine.queue.Take(message_bytes, message_bytes, [&] { return stream.Interruption(); });
+    absl::Status status = room.status();
+    if (status.ok() && message->has_batch()) status = AddBatch(ViewOf(message->batch()), *put);
     if (!status.ok()) put = nullptr;  // the next message may be long in coming
+    if (!status.ok() || !engine.MayKeepBuffer(message_bytes)) delete message->release_batch();
     return status;
   };
   for (size_t i = 0;; ++i) {
-    const v1::PutTableRequest& message = messages[i % 2];
+    v1::PutTableRequest& message = messages[i % 2];
     v1::PutTableRequest& next = messages[(i + 1) % 2];
     std::future<absl::Status> stored;
     if (*bytes >= kLeastBytesToOverlap) {

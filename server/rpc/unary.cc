@@ -94,9 +94,9 @@ absl::Status UnaryMethods::Run(absl::string_view request,
                                std::function<absl::Status()> interruption, Workspace& workspace,
                                std::string& reply) {
   auto& [wire, planner, run, decoded, accumulator] = workspace;
-  const RequestScope scope(nullptr, &run.claim());
   RETURN_IF_ERROR(wire.Parse(request, engine_.limits));
   decoded.query().interruption = WithTimeout(std::move(interruption), wire.timeout_milliseconds);
+  const RequestScope scope(&decoded.query().interruption, &run.claim());
   RETURN_IF_ERROR(decoded.Decode(wire, planner));
   MemoryCharge charge;
   RETURN_IF_ERROR(
@@ -115,9 +115,10 @@ absl::Status UnaryMethods::Run(absl::string_view request,
 }
 
 absl::Status UnaryMethods::Describe(const v1::DescribeRequest& request, v1::DescribeReply& reply,
-                                    const table::Owner& owner) {
+                                    const table::Owner& owner,
+                                    const std::function<absl::Status()>& interruption) {
   Claim claim(&engine_.working_memory);
-  const RequestScope scope(nullptr, &claim);
+  const RequestScope scope(&interruption, &claim);
   StatementPlanner planner(engine_.plans, engine_.limits, owner);
   if (request.resident() && !request.schema().empty()) {
     return absl::InvalidArgumentError("give a schema or ask for the resident table's, not both");

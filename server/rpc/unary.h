@@ -23,7 +23,8 @@ class UnaryMethods {
   absl::Status Aggregate(absl::string_view request, std::function<absl::Status()> interruption,
                          std::string& reply, const table::Owner& owner = {});
   absl::Status Describe(const v1::DescribeRequest& request, v1::DescribeReply& reply,
-                        const table::Owner& owner = {});
+                        const table::Owner& owner = {},
+                        const std::function<absl::Status()>& interruption = {});
 
  private:
   // Kept between requests, so that a small one finds its plan and its memory ready.

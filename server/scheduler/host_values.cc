@@ -21,6 +21,10 @@ constexpr size_t kBytesPerComputedText = 48;
 constexpr size_t kBytesPerError = 96;
 constexpr size_t kBytesPerDistinctRow = 128;
 
+constexpr size_t kLongTextBytes = 256;
+// Of text that is hashed or compared.
+constexpr size_t kBytesPerStep = 16;
+
 // Of the columns that rows read unchanged. It starts the domain, so its texts need no hashing.
 const Dictionary* LargestDictionary(const Query& query, const ScanInputs& inputs) {
   const Dictionary* largest = nullptr;
@@ -41,13 +45,28 @@ absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size
   errors_.clear();
   texts_ = {};
   bytes_ = 0;
+  if (!long_parameters_.empty()) long_parameters_.clear();
   if (!inputs.has_text) return absl::OkStatus();
+  absl::Status status = BindTexts(query, inputs, first_call, call_count, rows);
+  DropLongParameters();
+  return status;
+}
 
+void HostValues::ReadParameters(const Query& query, size_t call) {
+  parameter_text_bytes_ = query.ReadParameters(call, parameters_);
+}
+
+void HostValues::DropLongParameters() {
+  if (parameter_text_bytes_ > kLongTextBytes) parameters_.clear();
+}
+
+absl::Status HostValues::BindTexts(const Query& query, const ScanInputs& inputs, size_t first_call,
+                                   size_t call_count, std::optional<RowRange> rows) {
   given_ = LargestDictionary(query, inputs);
   added_.Clear();
   computed_.clear();
   ranks_.clear();
-  query.ReadParameters(first_call, parameters_);
+  if (inputs.inputs_use_parameters) ReadParameters(query, first_call);
   tables_.resize(std::max(tables_.size(), inputs.inputs.size()));
   columns_.resize(query.plan().columns.size());
   distinct_rows_.assign(inputs.has_per_row_inputs ? inputs.inputs.size() : 0, std::nullopt);
@@ -65,13 +84,8 @@ absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size
     }
   }
   for (const Expr& constant : inputs.text_constants) {
-    const size_t calls = UsesParameters(constant) ? call_count : 1;
-    for (size_t call = first_call; call < first_call + calls; ++call) {
-      query.ReadParameters(call, parameters_);
-      absl::StatusOr<Value> value = Evaluate(constant, {.parameters = parameters_});
-      if (value.ok()) AddValue(std::move(value), constant.type);
-      RETURN_IF_ERROR(Checkpoint());
-    }
+    RETURN_IF_ERROR(
+        AddConstant(query, constant, first_call, UsesParameters(constant) ? call_count : 1));
   }
   RETURN_IF_ERROR(Checkpoint());
 
@@ -85,6 +99,24 @@ absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size
     texts_ = joined_;
   }
   return inputs.needs_text_order ? SortTexts(inputs) : absl::OkStatus();
+}
+
+absl::Status HostValues::AddConstant(const Query& query, const Expr& constant, size_t first_call,
+                                     size_t call_count) {
+  for (size_t call = first_call; call < first_call + call_count; ++call) {
+    if (constant.op == Op::kParameter) {
+      const ColumnView& column = query.parameters[constant.index];
+      if (!column.IsNull(call)) AddParameterText(column.strings[TextIndex(column, call)]);
+    } else {
+      if (constant.op != Op::kConstant) ReadParameters(query, call);
+      absl::StatusOr<Value> value = Evaluate(constant, {.parameters = parameters_});
+      // CellsOf() evaluates it again, and must not then meet a text that is not in the domain.
+      if (absl::IsResourceExhausted(value.status())) return value.status();
+      if (value.ok()) AddValue(std::move(value), constant.type);
+    }
+    RETURN_IF_ERROR(Checkpoint());
+  }
+  return absl::OkStatus();
 }
 
 absl::Status HostValues::Checkpoint() {
@@ -187,6 +219,25 @@ int32_t HostValues::AddText(std::string text) {
   return given_count() + added_.Add(computed_.emplace_back(std::move(text)));
 }
 
+void HostValues::AddParameterText(absl::string_view text) {
+  if (text.size() <= kLongTextBytes) {
+    AddView(text);
+  } else if (const auto [entry, is_new] = long_parameters_.try_emplace(text.data()); is_new) {
+    entry->second = AddView(text);
+  }
+}
+
+Cell HostValues::CellOfParameter(const ColumnView& column, size_t call, const Constant& constant) {
+  if (!column.type.is_text() || column.IsNull(call)) {
+    return Checked(CellOf(column.ValueAt(call), constant));
+  }
+  const absl::string_view text = column.strings[TextIndex(column, call)];
+  const auto known =
+      text.size() > kLongTextBytes ? long_parameters_.find(text.data()) : long_parameters_.end();
+  if (known == long_parameters_.end()) return {.value = NumberOf(text)};
+  return {.value = ranks_.empty() ? known->second : ranks_[known->second]};
+}
+
 int32_t HostValues::NumberOf(absl::string_view text) const {
   const int32_t code = Find(text).value_or(0);
   return ranks_.empty() ? code : ranks_[code];
@@ -197,9 +248,15 @@ absl::Status HostValues::SortTexts(const ScanInputs& inputs) {
       Charge(texts_.size() * (sizeof(SortedText) + sizeof(int32_t) + sizeof(absl::string_view))));
   order_.resize(texts_.size());
   for (size_t code = 0; code < order_.size(); ++code) order_[code] = {PrefixOf(texts_[code]), code};
-  SortOnThreads(std::span(order_), [this](const SortedText& a, const SortedText& b) {
-    return a.prefix != b.prefix ? a.prefix < b.prefix : texts_[a.code] < texts_[b.code];
-  });
+  const auto less = [this](const SortedText& a, const SortedText& b) {
+    if (a.prefix != b.prefix) {
+      CountComparison(1);
+      return a.prefix < b.prefix;
+    }
+    CountComparison(1 + texts_[a.code].size() / kBytesPerStep);
+    return texts_[a.code] < texts_[b.code];
+  };
+  RETURN_IF_ERROR(UntilInterrupted([&] { SortOnThreads(std::span(order_), less); }));
   ranks_.resize(order_.size());
   sorted_.resize(order_.size());
   for (size_t rank = 0; rank < order_.size(); ++rank) {
@@ -217,20 +274,24 @@ absl::Status HostValues::SortTexts(const ScanInputs& inputs) {
 std::span<const Cell> HostValues::CellsOf(const Program& program, const Query& query, size_t call) {
   if (program.varying.empty()) return program.cells;
   cells_ = program.cells;
-  query.ReadParameters(call, parameters_);
+  bool has_parameters = false;
   for (const int index : program.varying) {
     const Constant& constant = program.constants[index];
-    const auto cell_of = [&](const Value& value) {
-      const auto* text = std::get_if<std::string>(&value);
-      return text != nullptr ? Cell{.value = NumberOf(*text)} : Checked(CellOf(value, constant));
-    };
     if (constant.expr.op == Op::kParameter) {
-      cells_[index] = cell_of(parameters_[constant.expr.index]);
+      cells_[index] = CellOfParameter(query.parameters[constant.expr.index], call, constant);
       continue;
     }
+    if (!std::exchange(has_parameters, true)) ReadParameters(query, call);
     const absl::StatusOr<Value> value = Evaluate(constant.expr, {.parameters = parameters_});
-    cells_[index] = value.ok() ? cell_of(*value) : Checked(value.status());
+    if (!value.ok()) {
+      cells_[index] = Checked(value.status());
+    } else if (const auto* text = std::get_if<std::string>(&*value)) {
+      cells_[index] = {.value = NumberOf(*text)};
+    } else {
+      cells_[index] = Checked(CellOf(*value, constant));
+    }
   }
+  if (has_parameters) DropLongParameters();
   return cells_;
 }
 

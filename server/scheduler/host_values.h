@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "kernels/layout.h"
 #include "server/core/dictionary.h"
@@ -35,7 +36,8 @@ class HostValues {
   kernels::Cell CellOfRow(size_t input, const SourceChunk& chunk, uint32_t row) const;
   std::span<const absl::string_view> texts() const { return texts_; }
 
-  // The program's cells for one call. Valid until the next use.
+  // The program's cells for one call. Valid until the next use. A loop over calls must check its
+  // RequestScope.
   std::span<const kernels::Cell> CellsOf(const Program& program, const Query& query, size_t call);
 
   bool has_errors() const { return !errors_.empty(); }
@@ -51,6 +53,15 @@ class HostValues {
   absl::Status Charge(size_t bytes) { return charge_.Cover(bytes_ += bytes); }
   // For each turn of a loop: charges what the last turn added, and notices an interruption.
   absl::Status Checkpoint();
+
+  absl::Status BindTexts(const Query& query, const ScanInputs& inputs, size_t first_call,
+                         size_t call_count, std::optional<RowRange> rows);
+  absl::Status AddConstant(const Query& query, const Expr& constant, size_t first_call,
+                           size_t call_count);
+  void AddParameterText(absl::string_view text);
+  void ReadParameters(const Query& query, size_t call);
+  // A query may have thousands of scans, so none keeps its copy of a long text.
+  void DropLongParameters();
 
   absl::Status FillTable(const Input& input, const Dictionary& dictionary,
                          std::vector<kernels::Cell>& table);
@@ -69,6 +80,7 @@ class HostValues {
   }
 
   int32_t NumberOf(absl::string_view text) const;
+  kernels::Cell CellOfParameter(const ColumnView& column, size_t call, const Constant& constant);
   absl::Status SortTexts(const ScanInputs& inputs);
 
   // The domain is the given dictionary's entries, if there is one, and then the added ones.
@@ -86,6 +98,10 @@ class HostValues {
   std::vector<kernels::Cell> cells_;
   std::vector<Value> columns_;
   std::vector<Value> parameters_;
+  size_t parameter_text_bytes_ = 0;
+  // The places of long texts of parameters, by address, so that an entry of a dictionary is hashed
+  // once however many calls have it.
+  absl::flat_hash_map<const char*, int32_t> long_parameters_;
   std::vector<absl::Status> errors_;
   size_t bytes_ = 0;  // since Bind()
   MemoryCharge charge_;

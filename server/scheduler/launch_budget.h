@@ -42,6 +42,11 @@ class LaunchBudget {
     return std::max(segment_ / row_cost, fewest_rows_);
   }
 
+  // Whether `rows` is at most MaxSegmentRows(), without a division for every request.
+  bool FitsSegment(uint64_t rows, uint64_t row_cost) const {
+    return rows <= fewest_rows_ || rows * row_cost <= segment_;
+  }
+
   // What a segment takes of the total, with the work-items that it leaves idle.
   uint64_t CostOfSegment(uint64_t rows, uint64_t row_cost) const {
     const uint64_t alone = std::max(rows, kFewestChargedRows) * row_cost;

@@ -4,12 +4,15 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "server/core/column.h"
 #include "server/core/program/prepared_plan.h"
+#include "server/core/request_scope.h"
 #include "server/core/source.h"
 #include "server/scheduler/job.h"
 
@@ -19,6 +22,11 @@ struct CallError {
   uint32_t call = 0;
   absl::Status status;
 };
+
+// Where a text column's row is in its `strings`. REQUIRES: the row is not NULL.
+inline size_t TextIndex(const ColumnView& column, size_t row) {
+  return column.has_dictionary ? ElementAt<uint32_t>(column.values, row) : row;
+}
 
 // A checked request: one plan, and calls of it on one source. It views the request's memory.
 struct Query {
@@ -39,6 +47,8 @@ struct Query {
   Needs needs;
   // Asked between launches and during long host work. An error, such as CANCELLED, ends the query.
   std::function<absl::Status()> interruption;
+  // Identifies the stream that sent it, for fair shares. Null for every unary call.
+  const void* client = nullptr;
 
   const Plan& plan() const { return prepared->plan; }
 
@@ -54,9 +64,27 @@ struct Query {
     return *source.columns[plan().columns[input.column]].dictionary;
   }
 
-  void ReadParameters(size_t call, std::vector<Value>& values) const {
+  // Counts the texts that it copies as work of the RequestScope, and returns their bytes. If
+  // `values` holds the parameters of `held_call`, a dictionary's entry is not copied again.
+  size_t ReadParameters(size_t call, std::vector<Value>& values,
+                        std::optional<size_t> held_call = {}) const {
+    constexpr size_t kBytesPerStep = 16;
+    size_t bytes = 0;
     values.resize(parameters.size());
-    for (size_t i = 0; i < values.size(); ++i) values[i] = parameters[i].ValueAt(call);
+    for (size_t i = 0; i < values.size(); ++i) {
+      const ColumnView& column = parameters[i];
+      if (column.type.is_text() && !column.IsNull(call)) {
+        const size_t entry = TextIndex(column, call);
+        if (held_call && !column.IsNull(*held_call) && TextIndex(column, *held_call) == entry) {
+          continue;
+        }
+        bytes += column.strings[entry].size();
+      }
+      values[i] = column.ValueAt(call);
+    }
+    // An interruption lasts, so the caller's next check meets it.
+    if (bytes > 0) std::ignore = RequestScope::Spend(bytes / kBytesPerStep);
+    return bytes;
   }
 
   absl::Status CheckInterruption() const {

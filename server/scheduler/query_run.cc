@@ -23,12 +23,26 @@ constexpr size_t kMaxSharedNodesPerGroup = 1024;
 const RequestScope::Interruption* const kStopAtFirstPoll = new RequestScope::Interruption(
     [] { return absl::AbortedError("too much host work for a shared job"); });
 
+// Whether any of the work that follows the scans reads a parameter.
+bool FinishingUsesParameters(const Query& query) {
+  const Plan& plan = query.plan();
+  const auto uses = [](const std::optional<Expr>& expr) { return expr && UsesParameters(*expr); };
+  const auto output_uses = [&](const Output& output) {
+    return UsesParameters(output.expr) || uses(output.exact);
+  };
+  return query.wants_partial_states || uses(plan.having) || uses(plan.offset) || uses(plan.limit) ||
+         std::ranges::any_of(plan.aggregates, uses, &Aggregate::fraction) ||
+         std::ranges::any_of(plan.outputs, output_uses) ||
+         std::ranges::any_of(plan.order_by, UsesParameters, &SortKey::expr);
+}
+
 }  // namespace
 
 void QueryRun::Start(const Query& query) {
   query_ = &query;
   invalid_calls_done_ = 0;
   failed_attempts_ = 0;
+  call_of_parameters_.reset();
   may_join_job_ = query.prepared->nodes_per_group <= kMaxSharedNodesPerGroup;
   small_calls_.Reset(query, scheduler_.fleet());
   builder_.Reset(query, limits_);
@@ -38,6 +52,7 @@ void QueryRun::Adopt(const Query& query, const kernels::Task& task) {
   query_ = &query;
   invalid_calls_done_ = 0;
   failed_attempts_ = 0;
+  call_of_parameters_.reset();
   encoded_calls_ = 1;
   small_calls_.Adopt(query, task);
   builder_.Reset(query, limits_);
@@ -242,11 +257,19 @@ void QueryRun::RunAlone(Accumulator& accumulator) {
 }
 
 void QueryRun::ResetForNextCall(Accumulator& accumulator) {
-  query_->ReadParameters(builder_.calls_done(), parameters_);
+  // A million calls may share a dictionary's long texts, so they are copied only if needed.
+  if (std::ranges::any_of(query_->parameters, &ColumnView::has_dictionary) &&
+      !FinishingUsesParameters(*query_)) {
+    parameters_.clear();
+  } else {
+    query_->ReadParameters(builder_.calls_done(), parameters_, call_of_parameters_);
+    call_of_parameters_ = builder_.calls_done();
+  }
   accumulator.Reset(query_->plan(), parameters_, limits_, &builder_.claim());
 }
 
 void QueryRun::EndCall(absl::Status status, Accumulator& accumulator) {
+  if (!RequestScope::Spend(1)) status = RequestScope::status();
   status.ok() ? builder_.AddResult(accumulator) : builder_.AddError(std::move(status));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -90,6 +91,7 @@ class QueryRun {
   size_t failed_call_ = 0;
   size_t failed_attempts_ = 0;
   std::vector<Value> parameters_;
+  std::optional<size_t> call_of_parameters_;
 };
 
 }  // namespace gpuagg::engine

@@ -112,6 +112,7 @@ std::vector<Rider> MakeRiders(const Query& query, size_t first, size_t most,
     riders[i] = {
         .plan = plan, .cells_alone = cells_of(plan->alone), .cells_shared = cells_of(plan->shared)};
     riders[i].table.resize(plan->table_words());
+    if (!RequestScope::Spend(1)) return {};
   }
   if (!RequestScope::status().ok()) return {};
   return riders;

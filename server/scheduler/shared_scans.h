@@ -10,6 +10,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
 #include "server/scheduler/worker_pool.h"
 
 namespace gpuagg::engine {
@@ -18,7 +19,11 @@ class Scheduler;
 struct Rider;
 
 // Lets the calls that wait for the same rows of a table read them once between them. It works like
-// a group commit: whoever finds no pass under way leads one, for all who are waiting. Thread-safe.
+// a group commit: whoever finds no pass under way leads one, for all who are waiting.
+//
+// A pass is crowded if it is long, and its callers together cost more than kMaxSharedRowCost. Later
+// callers wait only briefly for such a pass, and a stream that crowds one by itself gets a pass of
+// its own. Thread-safe.
 class SharedScans {
  public:
   explicit SharedScans(Scheduler& scheduler) : scheduler_(scheduler) {}
@@ -34,6 +39,7 @@ class SharedScans {
  private:
   struct Caller {
     std::span<Rider> riders;
+    const void* client = nullptr;
     uint64_t row_cost = 0;
     size_t unreleased = 0;
     bool must_lead = false;
@@ -52,13 +58,22 @@ class SharedScans {
     auto operator<=>(const Line&) const = default;
   };
 
-  using Lines = std::map<Line, std::vector<Caller*>>;
+  struct LineState {
+    std::vector<Caller*> waiting;
+    uint64_t pass = 0;  // the number of the pass that they wait for; 0 if one of them must lead
+    absl::Time wait_until = absl::InfiniteFuture();
+  };
 
+  static uint64_t RowCostOf(std::span<Caller* const> callers);
   bool IsLong(const Line& line, std::span<Caller* const> callers);
-  // Runs a pass, and then makes the next in line the leader.
-  void RunPass(Lines::iterator line, std::span<Caller* const> callers);
+  bool IsCrowded(const Line& line, std::span<Caller* const> callers);
+  // Removes from `waiting` the callers of the pass that its first leads, and returns them.
+  std::vector<Caller*> TakeCallers(const Line& line, std::vector<Caller*>& waiting);
+  // Runs a pass. If the line still waits for it, the next in line then becomes the leader.
+  void RunPass(const Line& line, uint64_t pass, std::span<Caller* const> callers);
+  static void AppointLeader(LineState& state);
   // Waits until the caller is served or must lead. One that is interrupted leaves the line.
-  void AwaitTurn(Caller& caller, std::vector<Caller*>& line) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AwaitTurn(Caller& caller, LineState& state) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Returns the callers of the riders that it has not released, once for each. An exception would
   // leave them waiting for good.
   std::vector<Caller*> Lead(std::span<Caller* const> callers) noexcept;
@@ -66,8 +81,9 @@ class SharedScans {
 
   Scheduler& scheduler_;
   absl::Mutex mutex_;
-  // Has an entry for as long as a pass over those rows is under way.
-  Lines waiting_ ABSL_GUARDED_BY(mutex_);
+  // Has an entry for as long as the latest pass over those rows is under way.
+  std::map<Line, LineState> lines_ ABSL_GUARDED_BY(mutex_);
+  uint64_t passes_ ABSL_GUARDED_BY(mutex_) = 0;
   // A long pass runs here, so that its leader can be cancelled or time out while the others go on.
   WorkerPool long_passes_{std::numeric_limits<size_t>::max()};
 };

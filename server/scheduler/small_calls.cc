@@ -87,7 +87,8 @@ absl::StatusOr<size_t> SmallCalls::Encode(size_t first, bool shares_job, size_t 
   needs_ = NeedsOfCalls(first);
   const bool is_first = job.block.tasks().empty();
   if (!is_first && !fleet_->MayJoin(job.needs, needs_)) return 0;
-  const LaunchBudget budget = LaunchBudget::OfFastest(*fleet_, needs_);
+  if (!budget_ || fleet_->members().size() > 1) budget_ = LaunchBudget::OfFastest(*fleet_, needs_);
+  const LaunchBudget& budget = *budget_;
   const size_t count = ChooseCalls(first, max_block_bytes, budget, job);
   const bool is_costly = row_cost_ > LaunchBudget::kCheapRowCost &&
                          total_cost_ > budget.total() / kCostlyRequestsPerJob;
@@ -164,21 +165,25 @@ size_t SmallCalls::ChooseCalls(size_t first, size_t max_block_bytes, const Launc
   CoverSourceIfCheaper(first, end, cost, input_room);
   segments_.clear();
   most_rows_ = total_rows_ = total_cost_ = 0;
-  const uint64_t max_rows = std::min(kMaxRows, budget.MaxSegmentRows(row_cost_));
   const uint64_t row_room = std::min(max_total_rows_ - std::min(max_total_rows_, job.rows),
                                      query_->prepared->max_step_rows);
+  const uint64_t cost_room = budget.total() - std::min(budget.total(), job.cost);
   size_t report_bytes = 0;
+  uint64_t call_rows = 0;
+  uint64_t call_cost = 0;
   for (size_t call = first; call < end; ++call) {
     const RowRange range = query_->RangeOf(call);
-    if (range.count > most_rows_ || call == first) report_bytes = ReportBytes(range.count);
-    const size_t count = segments_.size() + 1;
-    if (range.count > max_rows || total_rows_ + range.count > row_room ||
-        report_bytes > kMaxTableBytes || count * report_bytes > output_room) {
-      break;
+    // Most calls are as long as the one before.
+    if (range.count != call_rows || call == first) {
+      if (range.count > kMaxRows || !budget.FitsSegment(range.count, row_cost_)) break;
+      if (range.count > most_rows_ || call == first) report_bytes = ReportBytes(range.count);
+      if (report_bytes > kMaxTableBytes) break;
+      call_rows = range.count;
+      call_cost = budget.CostOfSegment(range.count, row_cost_);
     }
-    const uint64_t call_cost = budget.CostOfSegment(range.count, row_cost_);
-    const uint64_t spent = job.cost + total_cost_;
-    if (spent > 0 && spent + call_cost > budget.total()) break;
+    const size_t count = segments_.size() + 1;
+    if (total_rows_ + range.count > row_room || count * report_bytes > output_room) break;
+    if (total_cost_ + call_cost > cost_room && job.cost + total_cost_ > 0) break;
     const auto fits = [&](RowRange rows) {
       return count * bytes_per_call + rows_.bytes() + rows_.BytesToCover(rows) <= input_room;
     };
@@ -206,8 +211,10 @@ absl::Status SmallCalls::WriteTask(size_t scan, size_t first, size_t max_block_b
   task.constants = block.Append(values.CellsOf(code, *query_, first));
   if (!query_->parameters.empty() && !code.varying.empty()) {
     task.constant_words_per_segment = code.cells.size() * kWordsOf<kernels::Cell>;
-    for (size_t i = 1; i < segments_.size(); ++i)
+    for (size_t i = 1; i < segments_.size(); ++i) {
+      if (!RequestScope::Spend(0)) return RequestScope::status();
       block.Append(values.CellsOf(code, *query_, first + i));
+    }
   }
   ReserveReports(task, values, 0, segments_.size(), 0, block);
   block.AddTask(task, segments_, code.row_cost);

@@ -79,6 +79,7 @@ class SmallCalls {
   MemoryCharge program_charge_;
   Fleet* fleet_ = nullptr;
   Needs needs_;
+  std::optional<LaunchBudget> budget_;  // with one device it never changes
   RowMap rows_;
   std::vector<kernels::Segment> segments_;
   uint64_t most_rows_ = 0;

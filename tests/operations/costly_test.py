@@ -8,8 +8,8 @@ import time
 import unittest
 from typing import Any
 
-from serving import Batch, ServingCase, text_parameter, texts
-from streams import SUM, await_counters, await_requests, batch, status, sum_in
+from serving import Batch, ServingCase, coded_texts, text_parameter, texts
+from streams import SUM, Stream, await_counters, await_requests, batch, status, sum_in
 
 CANCELLED, DEADLINE_EXCEEDED = 1, 4
 SMALL_ROWS = 65_504
@@ -177,6 +177,116 @@ class InterruptionTest(ServingCase):
         self.await_launches(20)
         cancel(3, 1)
         cancel(4, 100)
+
+    def expect_cancelled(self, stream: Stream, fewest: int) -> None:
+        """So that many of its requests were still running."""
+        stream.send(cancel_ids=[0])
+        stream.close()
+        codes = [reply.error.code for sent in stream.replies for reply in sent.replies]
+        self.assertGreaterEqual(codes.count(CANCELLED), fewest)
+
+    def test_a_newcomer_does_not_wait_for_a_crowded_pass(self) -> None:
+        self.start(**TWO_CORES)
+        self.put("t", numbers(8_000_000))
+        crowd = self.many(self.channel)
+        sqls = [f"select count(*) from t where x / 3 + x / 5 + {i} = 2" for i in range(256)]
+        crowd.send(requests=[{"sql": sql} for sql in sqls])
+        next(crowd.replies)
+        self.await_launches(20)
+        for ask in (self.ask_unary, self.ask_stream):
+            self.assertEqual(sum_in(ask(sql=SUM)), 28_000_000)
+        self.expect_cancelled(crowd, 64)
+
+    def test_a_query_does_not_share_a_pass_that_another_stream_crowds(self) -> None:
+        self.start(**TWO_CORES)
+        self.put("t", numbers(2_000_000))
+        request = {"sql": f"select count(*) from t where {costly(15)}"}
+        # Both the crowd and the query wait for this one's pass.
+        self.many(self.channel).send(requests=[request])
+        self.await_launches(2)
+        crowd = self.many(self.channel)
+        crowd.send(requests=[request] * 256)
+        await_requests(self.channel, 257)
+        reply = self.ask_stream(sql=f"select count(*) from t where {costly(3)}")
+        self.assertEqual(sum_in(reply), 250_000)
+        self.expect_cancelled(crowd, 128)
+
+    def test_a_long_parameter_is_read_once_for_all_its_calls(self) -> None:
+        self.start()
+        padded = coded_texts([" " * 4_000_000 + "1", " " * 4_000_000 + "2"], 250_000)
+        long = ["a" * 4_000_000, "b" * 4_000_000]
+        for test, rows, parameter in [
+            ("x = $1", batch(1), padded),
+            ("x + 0.0 = $1", batch(1), padded),
+            ("s = $1", texts(["c", long[0]]), coded_texts(long, 250_000)),
+            ("s <= $1 and s >= $1", texts(["c", long[0]]), coded_texts(long, 250_000)),
+        ]:
+            with self.subTest(test):
+                reply = self.ask_unary(
+                    sql=f"select count(*)::int2 from t where {test}",
+                    batch=rows,
+                    calls={"count": 500_000, "parameters": [parameter]},
+                )
+                self.assertEqual(reply.error.message, "")
+                self.assertTrue(reply.result.columns[0].values == b"\1\0\0\0" * 250_000)
+
+        reply = self.ask_unary(
+            sql="select count(*) from t group by date_trunc($1, timestamp '2000-01-01')",
+            batch=batch(1),
+            calls={"count": 500_000, "parameters": [coded_texts([long[0]] * 2, 250_000)]},
+        )
+        self.assertIn("aaa", reply.error.message)
+
+    def test_dictionary_coded_parameters_reach_every_clause(self) -> None:
+        self.start()
+        # Of the values 1 to 4, the first call takes 2 and the second takes 3.
+        for sql in [
+            "select max(x) from t where x = length($1)",
+            "select length($1)::int8 + 0 * count(*) from t",
+            "select x from t group by x having x = length($1)",
+            "select x from t group by x order by abs(x - length($1)) limit 1",
+            "select x from t group by x order by x offset length($1) - 1 limit 1",
+            "select percentile_disc(length($1) / 4.0) within group (order by x) from t",
+        ]:
+            with self.subTest(sql):
+                calls = {"count": 4, "parameters": [coded_texts(["aa", "bbb"], 2)]}
+                reply = self.ask_stream(sql=sql, batch=batch(1, 2, 3, 4), calls=calls)
+                self.assertEqual(reply.error.message, "")
+                self.assertEqual(reply.result.columns[0].values, struct.pack("<4q", 2, 3, 2, 3))
+
+    def test_functions_of_long_parameters(self) -> None:
+        self.start()
+        parameter = coded_texts(["a" * 4_000_000, "b" * 4_000_000], 500_000)
+        calls = {"count": 1_000_000, "parameters": [parameter]}
+        for sql in [
+            "select count(*) from t where s = upper($1)",
+            "select count(*) from t where length(s) = length($1)",
+            "select max(s) = $1 from t",
+        ]:
+            with self.subTest(sql):
+                self.expect_stops(sql=sql, batch=texts(["a"]), calls=calls)
+
+    def test_planning(self) -> None:
+        self.start()
+        before = status(self.channel).counters.plans_made
+        powers = ",".join(f"power(1.{i}, .7)::int" for i in range(10_000))
+        sql = f"select count(*) from t where x in ({powers})"
+        for ask in (self.ask_unary, self.ask_stream):
+            reply = ask(sql=sql, batch=batch(1), timeout_milliseconds=20)
+            self.assertEqual(reply.error.code, DEADLINE_EXCEEDED, reply.error)
+        self.assertEqual(status(self.channel).counters.plans_made, before)
+
+    def test_sorting(self) -> None:
+        self.start()
+        rows: Batch = batch(*range(400_000))
+        column = coded_texts(["a" * 6_000_000 + end for end in "dhbfcgae"], 50_000)
+        self.put("t", {**rows, "columns": [*rows["columns"], column]})
+        for sql in ["select x from t order by s, x", "select x from t group by s, x limit 300000"]:
+            with self.subTest(sql):
+                # Long enough for the rows to have been read.
+                reply = self.ask_stream(sql=sql, timeout_milliseconds=4000)
+                self.assertEqual(reply.error.code, DEADLINE_EXCEEDED, reply.error)
+        self.expect_sound_server()
 
     def test_one_long_text(self) -> None:
         self.start()

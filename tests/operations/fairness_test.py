@@ -157,6 +157,33 @@ class FairnessTest(StreamCase):
         waiting.replies.cancel()
         await_counters(self.channel, lambda now: now.streams == 2)
 
+    def test_only_so_many_bytes_of_messages_wait_for_the_queue(self) -> None:
+        # A quarter of the working memory holds two of these messages.
+        self.start("--max-queued-bytes=1M", "--max-working-bytes=64M")
+        greedy = self.many(self.channel)
+        greedy.send(requests=[ENDLESS] * 600)
+        await_requests(self.channel, 600)
+        rows = batch(1, times=ROWS)
+        streams = []
+        for number in range(3):
+            many, scan = self.many(self.channel), self.scan(self.channel)
+            many.send(requests=[{"sql": SUM, "batch": rows}])
+            scan.send(batch=rows)
+            put = Stream(self, self.channel, "PutTable", "Table")
+            header = {"table": f"u{number}", "mode": "PUT_MODE_CREATE", "schema": [FIELD]}
+            put.send(header=header, batch=rows, commit=True)
+            streams += [many, scan, put]
+        for stream in streams:
+            stream.close()
+        while len(refused := [s.replies for s in streams if s.replies.done()]) < 7:
+            time.sleep(0.01)
+        for call in refused:
+            self.assertIn("may wait for it", call.details())
+            self.assertTrue(error_of(call).is_transient)
+        greedy.replies.cancel()
+        waited = [s.replies for s in streams if s.replies not in refused]
+        self.assertEqual([len([*replies]) for replies in waited], [1, 1])
+
     def test_many_casts_to_text_stop_at_their_timeout(self) -> None:
         self.start()
         casts = ", ".join(f"max((x + {i})::text)" for i in range(1000))

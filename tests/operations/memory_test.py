@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import struct
+import time
 import unittest
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from typing import Any
 import grpc
 
 from serving import ServingCase, failure_as_reply, texts
-from streams import SUM, batch, sum_in
+from streams import SUM, batch, status, sum_in
 
 MIB = 1 << 20
 EXHAUSTED = 8
@@ -96,6 +97,34 @@ class CountingTest(MemoryCase):
         fits = "select count(*) from t where s like '%7'"
         self.assertEqual(sum_in(self.ask_stream(sql=fits)), 20_000)
         self.expect_sound_server()
+
+    def test_the_texts_that_an_expression_holds_are_charged(self) -> None:
+        self.start("--max-working-bytes=16M")
+        rows = texts(["a" * 5_000_000])
+        nested = "split_part(upper(s), " * 60 + "s" + ", 1)" * 60
+        for sql in [
+            f"select count(*) from t where {nested} = 'x'",
+            f"select length({nested}) from t group by s",
+        ]:
+            with self.subTest(sql[:20]), self.growing_at_most(128 * MIB):
+                self.expect_refusal(self.ask_unary(sql=sql, batch=rows), "max_working_bytes")
+        fits = "select sum(length(split_part(upper(s), 'b', 1))) from t"
+        self.assertEqual(sum_in(self.ask_unary(sql=fits, batch=rows)), 5_000_000)
+        self.expect_sound_server()
+
+    def test_silent_scans_do_not_keep_their_messages(self) -> None:
+        self.start()
+        rows = batch(1, times=5_000_000)
+        before = self.memory("VmRSS")
+        scans = []
+        for _ in range(12):
+            launches = status(self.channel).counters.launches
+            scans.append(self.start_scan(SUM, rows))
+            while (now := status(self.channel).counters).launches == launches or now.queued_bytes:
+                time.sleep(0.005)
+        # Twelve messages are 480 MB, and each is read into one copy and parsed into another.
+        self.assertLess(self.memory("VmRSS") - before, 480 * MIB)
+        self.assertEqual([sum_in(self.last_reply(scan)) for scan in scans], [5_000_000] * 12)
 
     def test_the_dictionary_of_a_batch_is_charged(self) -> None:
         self.start("--max-working-bytes=8M")

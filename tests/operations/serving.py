@@ -20,6 +20,17 @@ def texts(values: Sequence[str]) -> Batch:
     return {"row_count": len(values), "columns": [column]}
 
 
+def coded_texts(entries: Sequence[str], times: int) -> dict[str, Any]:
+    """The column `s`, whose rows are the entries of its dictionary, in turn, so many times over."""
+    (plain,) = texts(entries)["columns"]
+    return {
+        "name": "s",
+        "type": "TEXT",
+        "values": struct.pack(f"<{len(entries)}i", *range(len(entries))) * times,
+        "dictionary": {"values": plain["values"], "offsets": plain["offsets"]},
+    }
+
+
 def schema_of(rows: Batch) -> list[dict[str, str]]:
     return [{"name": column["name"], "type": column["type"]} for column in rows["columns"]]
 

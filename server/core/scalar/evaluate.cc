@@ -22,6 +22,16 @@ namespace {
 // first.
 using Arguments = std::array<const Value*, 3>;
 
+// The work of operators, in the steps of a RequestScope.
+constexpr size_t kBytesPerStep = 4;
+constexpr size_t kStepsPerNumericOperator = 32;
+constexpr size_t kStepsPerNumericPower = 8192;
+
+size_t TextBytes(const Value& value) {
+  const auto* text = std::get_if<std::string>(&value);
+  return text != nullptr ? text->size() : 0;
+}
+
 Value Truth(bool value) { return Int128{value ? 1 : 0}; }
 
 bool Is(const Value& value, bool truth) {
@@ -143,11 +153,7 @@ int64_t ToRowValue(const Value& value) {
 
 absl::StatusOr<Value> ApplyNumberFunction(const Expr& expr, const Value& a, const Value& b) {
   if (HasUnconstrained(expr)) {
-    constexpr size_t kStepsPerOperator = 32;
-    constexpr size_t kStepsPerPower = 4096;
-    if (!RequestScope::Spend(expr.op == Op::kPower ? kStepsPerPower : kStepsPerOperator)) {
-      return RequestScope::status();
-    }
+    if (!RequestScope::Spend(kStepsPerNumericOperator)) return RequestScope::status();
     return ApplyUnconstrained(expr, a, b);
   }
   if (expr.op != Op::kExtract && (expr.type.is_wide() || expr.args.front().type.is_wide() ||
@@ -193,11 +199,13 @@ absl::StatusOr<Value> Apply(const Expr& expr, const Arguments& values) {
     case Op::kGreaterOrEqual:
       return Truth(CompareArguments(expr, values) >= 0);
     case Op::kSqrt:
-      if (expr.type.is_unconstrained()) return NumericRoot(numeric(0));
-      return SquareRoot(number(0));
+      if (!expr.type.is_unconstrained()) return SquareRoot(number(0));
+      if (!RequestScope::Spend(kStepsPerNumericPower)) return RequestScope::status();
+      return NumericRoot(numeric(0));
     case Op::kPower:
-      if (expr.type.is_unconstrained()) return NumericPower(numeric(0), numeric(1));
-      return Power(number(0), number(1));
+      if (!expr.type.is_unconstrained()) return Power(number(0), number(1));
+      if (!RequestScope::Spend(kStepsPerNumericPower)) return RequestScope::status();
+      return NumericPower(numeric(0), numeric(1));
     case Op::kNumericWord:
       return Value(Int128{WordOf(*values[0], expr.index)});
     case Op::kLike:
@@ -230,12 +238,9 @@ absl::StatusOr<Value> Apply(const Expr& expr, const Arguments& values) {
 
 // Applies an operator whose first argument is text, and whose work so grows with its length.
 absl::StatusOr<Value> ApplyToText(const Expr& expr, const Arguments& values) {
-  constexpr size_t kBytesPerStep = 4;
   absl::StatusOr<Value> result = Apply(expr, values);
   size_t bytes = 0;
-  for (const Value* value : std::span(values).first(expr.args.size())) {
-    if (const auto* text = std::get_if<std::string>(value)) bytes += text->size();
-  }
+  for (const Value* value : std::span(values).first(expr.args.size())) bytes += TextBytes(*value);
   // Afterwards, since an interrupted text function gives up with a meaningless result.
   if (!RequestScope::Spend(bytes / kBytesPerStep)) return RequestScope::status();
   return result;
@@ -246,11 +251,17 @@ absl::StatusOr<Value> EvaluateCall(const Expr& expr, const Bindings& bindings) {
   std::array<Value, 3> storage;
   Arguments values{};
   size_t nulls = 0;
+  // Every level of a nested call holds its earlier arguments while it evaluates the next.
+  MemoryCharge charge;
+  size_t held_bytes = 0;
   for (size_t i = 0; i < values.size(); ++i) {
     values[i] = values[0];
     if (i >= expr.args.size()) continue;
     ASSIGN_OR_RETURN(values[i], Borrow(expr.args[i], bindings, storage[i]));
     if (IsNull(*values[i])) ++nulls;
+    if (const size_t bytes = TextBytes(storage[i]); bytes > 0) {
+      RETURN_IF_ERROR(charge.Cover(held_bytes += bytes));
+    }
   }
   if (nulls == 0)
     return expr.args[0].type.is_text() ? ApplyToText(expr, values) : Apply(expr, values);
@@ -261,7 +272,11 @@ absl::StatusOr<Value> EvaluateCall(const Expr& expr, const Bindings& bindings) {
 }  // namespace
 
 absl::StatusOr<Value> Evaluate(const Expr& expr, const Bindings& bindings) {
-  if (const Value* leaf = LeafValue(expr, bindings)) return *leaf;
+  if (const Value* leaf = LeafValue(expr, bindings)) {
+    const size_t bytes = TextBytes(*leaf);
+    if (bytes > 0 && !RequestScope::Spend(bytes / kBytesPerStep)) return RequestScope::status();
+    return *leaf;
+  }
   if (expr.args.empty()) return absl::InternalError("an expression has a leaf with no value");
   if (!RequestScope::Spend(expr.args.size())) return RequestScope::status();
   switch (expr.op) {
