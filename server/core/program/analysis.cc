@@ -36,11 +36,22 @@ DigitBounds BoundsOfConstant(const Numeric& numeric) {
   return {whole, whole - 1, decimal.display_scale, digits};
 }
 
+// For an unconstrained numeric that is computed from parameters, such as $1 / 100.0.
+DigitBounds BoundsOfComputed(const Expr& expr) {
+  const bool is_arithmetic = expr.op >= Op::kAdd && expr.op <= Op::kModulo;
+  const bool is_cast = expr.op == Op::kCast && !expr.args[0].type.is_text();
+  if (!is_arithmetic && !is_cast) return {};
+  const DigitBounds first = Analyze(expr.args.front(), {}, {}).digit_bounds();
+  return DigitBounds::OfResult(expr.op, first,
+                               is_cast ? first : Analyze(expr.args.back(), {}, {}).digit_bounds());
+}
+
 void AnalyzeConstant(Node& node) {
   node.kind = Node::Kind::kConstant;
   const Expr& expr = *node.expr;
   if (expr.op != Op::kConstant) {
     node.may_fail = expr.op != Op::kParameter;
+    if (expr.type.is_unconstrained()) node.digits = BoundsOfComputed(expr);
     return;
   }
   node.may_be_null = IsNull(expr.value);
