@@ -211,6 +211,23 @@ class InterruptionTest(ServingCase):
         self.assertEqual(sum_in(reply), 250_000)
         self.expect_cancelled(crowd, 128)
 
+    def test_the_dashboards_of_several_streams_share_long_passes(self) -> None:
+        self.start(**TWO_CORES)
+        self.put("t", numbers(4_000_000))
+        request = {"sql": "select sum(x * x) from t where x between 2 and 6"}
+        streams = [self.many(self.channel) for _ in range(4)]
+        most = 0
+        for _ in range(5):
+            for stream in streams:
+                stream.send(requests=[request] * 16)
+            for stream in streams:
+                replies: list[Any] = []
+                while len(replies) < 16:
+                    replies += next(stream.replies).replies
+                self.assertEqual({reply.error.code for reply in replies}, {0})
+                most = max(most, *(reply.execution.requests_in_launch for reply in replies))
+        self.assertGreater(most, 16)
+
     def test_a_long_parameter_is_read_once_for_all_its_calls(self) -> None:
         self.start()
         padded = coded_texts([" " * 4_000_000 + "1", " " * 4_000_000 + "2"], 250_000)
