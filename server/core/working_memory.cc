@@ -39,7 +39,8 @@ void Claim::Give(Part& part) {
 }
 
 bool Claim::AddScratch(size_t bytes) {
-  if (Cover(scratch_, scratch_bytes_ += bytes)) return true;
+  const size_t total = scratch_bytes_ += bytes;
+  if (Cover(scratch_, total)) return true;
   scratch_bytes_ -= bytes;
   return false;
 }

@@ -46,6 +46,7 @@ Expr Narrowed(Expr expr) {
 }
 
 Expr Downgraded(const Expr& expr);
+std::optional<Expr> Padded(Expr choice);
 
 Expr AsFloat(const Expr& expr) {
   return Widens(expr) ? AsFloat(expr.args[0]) : Cast(Downgraded(expr), kFloat8);
@@ -73,7 +74,7 @@ Expr OnFloats(const Expr& expr, Expr old) {
 // one.
 std::optional<Expr> FixedScaleArm(const Expr& arm) {
   if (arm.op == Op::kCast && arm.args[0].type.is_exact_number()) return arm.args[0];
-  if (arm.op != Op::kConstant) return std::nullopt;
+  if (arm.op != Op::kConstant) return Padded(arm);
   const auto* number = std::get_if<Numeric>(&arm.value);
   const int scale = number == nullptr ? 0 : kernels::display_scale_in(number->scales);
   if (scale >= kLeastQuotientScale) return std::nullopt;

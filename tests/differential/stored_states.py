@@ -57,7 +57,7 @@ ROUNDED = [
     "SELECT sum(coalesce(price / nullif(qty, 0), 0)), sum(price / coalesce(rate, 1)) FROM t",
     "SELECT sum(CASE WHEN k = 1 THEN abs(price / 3) ELSE k END), sum((1 / rate)::float8) FROM t",
     "SELECT count(*) FILTER (WHERE qty / 2.0 IN (1.5, 2, 4)) FROM t",
-    "SELECT sum(-coalesce(rate, 1) * price / qty) FROM t",
+    "SELECT sum(-coalesce(rate, 1) * price / qty), sum(k / nullif(coalesce(rate, 1), 0)) FROM t",
 ]
 QUERIES = EXACT + ROUNDED
 
