@@ -73,7 +73,7 @@ struct Backend {
 absl::StatusOr<std::unique_ptr<Backend>> StartBackend(const Flags& flags) {
   ASSIGN_OR_RETURN(auto devices, FindDevices(flags.devices));
   auto backend = std::make_unique<Backend>(flags, std::move(devices));
-  const absl::Status started = backend->engine.Start();
+  absl::Status started = backend->engine.Start();
   const auto& members = backend->scheduler.fleet().members();
   const auto gpu_has_served = [](const Member& member) {
     return member.info.kind == "gpu" && member.has_served;
