@@ -101,7 +101,8 @@ INLINE void merge_numeric_extreme(Machine* m, uint word, struct NumberSlot slot,
     // A team's cache would hide the best prefix from other teams.
     if (HAS_TEAMS && (entries[j] & IN_CACHE)) entries[j] = find_in_table(m, j, hash_key(m, j));
     if (entries[j] == NO_ENTRY) return;
-    prefixes[j] = prefix_of(m->temporaries + j, pack_slot(slot)) ^ flip;
+    prefixes[j] = flip ^ (slot.form == kWideForm ? wide_prefix(value)
+                                                 : prefix_of(m->temporaries + j, pack_slot(slot)));
     if (load_from_table(m, entries[j] + word + 1) > prefixes[j]) continue;
     merge_into(m, entries[j], word + 1, kMergeMax, prefixes[j]);
     long_rows |= BIT(1, j);

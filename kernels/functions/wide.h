@@ -56,6 +56,14 @@ SHARED_FUNCTION struct Wide wide_multiply(struct Wide a, struct Wide b, bool* ov
   return wide_negated_if(wide_is_negative(a) != wide_is_negative(b), wide_of(x.low * y.low, top));
 }
 
+// A word that never falls as the number grows: its sign, its length past 64 bits, and 55 bits.
+SHARED_FUNCTION int64_t wide_prefix(struct Wide a) {
+  const struct Wide x = wide_negated_if(wide_is_negative(a), a);
+  const int32_t zeros = leading_zeros(x.high | 1);
+  const uint64_t first = x.high << zeros | x.low >> 1 >> (63 - zeros);
+  return with_sign((uint64_t)(64 - zeros) << 55 | first >> 9, wide_is_negative(a));
+}
+
 SHARED_END
 
 #endif  // GPUAGG_KERNELS_FUNCTIONS_WIDE_H_

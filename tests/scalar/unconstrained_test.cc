@@ -10,6 +10,7 @@
 #include <string>
 
 #include "absl/strings/match.h"
+#include "kernels/functions/wide.h"
 #include "tests/scalar/expressions.h"
 #include "tests/scalar/rationals.h"
 
@@ -142,6 +143,20 @@ TEST(Unconstrained, TakesTheSignificantDigitsOfAnyFloat) {
   }
   EXPECT_EQ(Show(Cast(Constant(kFloat8, HUGE_VAL), kNumeric)),
             "cannot convert NaN or infinity to numeric");
+}
+
+TEST(Wide, PrefixesNeverFallAsNumbersGrow) {
+  const auto prefix_of = [](Int128 number) {
+    return kernels::wide_prefix(
+        {static_cast<uint64_t>(number), static_cast<uint64_t>(number >> 64)});
+  };
+  for (int bits = 12; bits < 127; ++bits) {
+    for (const Int128 number : {Int128{1} << bits, -(Int128{1} << bits)}) {
+      EXPECT_LE(prefix_of(number - 1), prefix_of(number)) << bits;
+      EXPECT_LE(prefix_of(number), prefix_of(number + 1)) << bits;
+      EXPECT_LT(prefix_of(number), prefix_of(number + (Int128{1} << (bits - 1)))) << bits;
+    }
+  }
 }
 
 TEST(Unconstrained, PrefixesNeverFallAsNumbersGrow) {
