@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <future>
 #include <iostream>
 #include <string>
 #include <utility>
@@ -113,14 +112,13 @@ class OpenClDevice final : public Device {
   // A kernel that needs many registers may be allowed smaller work-groups than its device is.
   absl::Status BuildGenericKernels() {
     while (true) {
-      // They compile side by side, since each takes many seconds.
-      auto lean_build = std::async(std::launch::async, [this]() -> absl::StatusOr<cl::Program> {
-        return plan_.tuning.has_lean_kernel() ? Build("#define IS_LEAN 1\n") : cl::Program();
-      });
       ASSIGN_OR_RETURN(const cl::Program program, Build(""));
-      ASSIGN_OR_RETURN(const cl::Program lean, lean_build.get());
-      const size_t allowed =
-          std::min(AllowedGroupSize(program), AllowedGroupSize(lean() == nullptr ? program : lean));
+      size_t allowed = AllowedGroupSize(program);
+      cl::Program lean;
+      if (plan_.tuning.has_lean_kernel()) {
+        ASSIGN_OR_RETURN(lean, Build("#define IS_LEAN 1\n"));
+        allowed = std::min(allowed, AllowedGroupSize(lean));
+      }
       if (allowed == 0 || allowed >= plan_.tuning.group_size) {
         program_ = program;
         lean_program_ = lean;
