@@ -7,8 +7,11 @@ set(stem ${CMAKE_CURRENT_BINARY_DIR}/gpuagg/v1)
 set(messages ${stem}/column.pb.cc ${stem}/aggregator.pb.cc
   ${CMAKE_CURRENT_BINARY_DIR}/grpc/health/v1/health.pb.cc)
 set(service ${stem}/aggregator.grpc.pb.cc)
+# Without the headers as outputs, a build after a change would keep objects of the old layout.
+set(headers ${messages} ${service})
+list(TRANSFORM headers REPLACE "\\.cc$" ".h")
 add_custom_command(
-  OUTPUT ${messages} ${service}
+  OUTPUT ${messages} ${service} ${headers}
   COMMAND protobuf::protoc -I. --cpp_out=${CMAKE_CURRENT_BINARY_DIR}
           --grpc_out=${CMAKE_CURRENT_BINARY_DIR} --plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN} ${protos}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
