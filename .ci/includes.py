@@ -21,7 +21,13 @@ LIBRARIES = {
 }
 
 # The types of core are made of the layouts that the host shares with the kernel.
-CORE = ("server/core/", "kernels/layout.h", "kernels/entry.h", "kernels/numeric.h", "kernels/row_error.h")
+CORE = (
+    "server/core/",
+    "kernels/layout.h",
+    "kernels/entry.h",
+    "kernels/numeric.h",
+    "kernels/row_error.h",
+)
 ENGINE = (*CORE, "server/sql/", "server/table/", "server/result/", "server/scheduler/")
 PROGRAM = (*ENGINE, "server/rpc/", "server/device/devices.h", "server/flags.h", "server/heap.h")
 WIRE = ("proto/", "gRPC", "Protobuf")
