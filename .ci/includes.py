@@ -20,40 +20,56 @@ LIBRARIES = {
     "Protobuf": r"google/protobuf/|.*\.pb\.h",
 }
 
-# The types of core are made of the layouts that the host shares with the kernel.
-CORE = (
-    "server/core/",
-    "kernels/layout.h",
-    "kernels/entry.h",
-    "kernels/numeric.h",
-    "kernels/row_error.h",
-)
-ENGINE = (*CORE, "server/sql/", "server/table/", "server/result/", "server/scheduler/")
-PROGRAM = (*ENGINE, "server/rpc/", "server/device/devices.h", "server/flags.h", "server/heap.h")
 WIRE = ("proto/", "gRPC", "Protobuf")
+STATUS_MACROS = "proto/status_macros.h"
+OPENCL = "server/device/opencl/"
+
+# The server's layers. Each may use itself, the layers that it lists, and whatever those may use.
+LAYERS = {
+    "base": (),
+    "data": ("base",),
+    "plan": ("data",),
+    "scalar": ("plan",),
+    "compiler": ("scalar",),
+    "sql": ("compiler",),
+    "device": ("compiler",),
+    "storage": ("scalar",),
+    "result": ("compiler",),
+    "scheduler": ("device",),
+    "exec": ("result", "scheduler"),
+    "selftest": ("exec", "sql"),
+    "engine": ("selftest", "storage"),
+    "frontend": ("engine",),
+}
+
+
+def below(layer: str) -> tuple[str, ...]:
+    """Gives the starts of the paths that a layer of the server may include."""
+    lower = (start for used in LAYERS[layer] for start in below(used))
+    return (f"server/{layer}/", "kernels/abi/", STATUS_MACROS, *lower)
+
 
 # What files may include besides each other, by how their paths start. The longest start decides.
 MAY_USE: dict[str, tuple[str, ...]] = {
     "proto/": (),
+    "kernels/abi/": (),
+    "kernels/functions/": ("kernels/abi/",),
+    "kernels/vm/": ("kernels/abi/", "kernels/functions/"),
+    "kernels/operators/": ("kernels/abi/", "kernels/functions/", "kernels/vm/"),
     "kernels/": (),
-    "server/core/": ("kernels/",),
-    "server/sql/": CORE,
-    "server/table/": CORE,
-    "server/result/": CORE,
-    "server/device/": (*CORE, "kernels/", "OpenCL"),
-    "server/device/devices.h": CORE,  # so that no OpenCL reaches the program through it
-    "server/scheduler/": (*CORE, "server/result/"),
-    "server/admission/": (*CORE, "server/sql/", "server/result/", "server/scheduler/"),
-    "server/rpc/": (*ENGINE, "server/admission/", *WIRE),
-    "server/allocator.cc": CORE,
-    "server/flags.": PROGRAM,
-    "server/heap.": PROGRAM,
-    "server/main.cc": PROGRAM,
+    **{f"server/{layer}/": below(layer) for layer in LAYERS},
+    "server/scalar/": (*below("scalar"), "kernels/functions/"),
+    "server/compiler/": (*below("compiler"), "kernels/functions/"),
+    "server/sql/parse/": below("base"),
+    OPENCL: (*below("device"), "kernels/", "OpenCL"),
+    "server/frontend/": (*below("frontend"), "proto/", "Protobuf"),
+    "server/frontend/grpc/": (*below("frontend"), *WIRE),
+    "server/": below("frontend"),
     PUBLIC_CPP: (),
     "client/cpp/src/": (PUBLIC_CPP, *WIRE),
     PUBLIC_C: (PUBLIC_CPP + "gpuagg/arrow_abi.h",),
     "client/c/src/": (PUBLIC_C, PUBLIC_CPP),
-    "client/cli/": (PUBLIC_CPP,),
+    "client/cli/": (PUBLIC_CPP, STATUS_MACROS),
     "client/examples/": (PUBLIC_CPP,),
     "client/postgres/": (PUBLIC_C,),
 }
@@ -61,11 +77,18 @@ MAY_USE: dict[str, tuple[str, ...]] = {
 
 def resolve(header: str, source: str) -> str | None:
     """Gives the header's path in the repository, or its library; None if anyone may use it."""
-    for folder in (Path(source).parent, "", PUBLIC_CPP, PUBLIC_C):
+    for folder in (Path(source).parent, "", PUBLIC_CPP, PUBLIC_C, "client/postgres/src"):
         path = (ROOT / folder / header).resolve()
         if path.is_file() and path.is_relative_to(ROOT):
             return str(path.relative_to(ROOT))
     return next((name for name, start in LIBRARIES.items() if re.match(start, header)), None)
+
+
+def may_use(owner: str, used: str) -> bool:
+    # The rest of the server sees devices only through the interface above this folder.
+    if used.startswith(OPENCL):
+        return owner == OPENCL
+    return used.startswith((owner, *MAY_USE[owner]))
 
 
 def violations(source: str) -> Iterator[str]:
@@ -76,7 +99,7 @@ def violations(source: str) -> Iterator[str]:
     for number, line in enumerate((ROOT / source).read_text().splitlines(), 1):
         include = re.match(r'\s*#\s*include\s*[<"](.+?)[>"]', line)
         used = include and resolve(include[1], source)
-        if used and not used.startswith((owner, *MAY_USE[owner])):
+        if used and not may_use(owner, used):
             yield f"{source}:{number}: error: {owner} may not use {used}"
 
 

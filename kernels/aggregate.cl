@@ -1,7 +1,7 @@
 // The kernel. Its arguments never change: what a launch does is written in its input arena.
-#include "kernels/cache.cl"
 #include "kernels/interpreter.cl"
-#include "kernels/leased_table.cl"
+#include "kernels/operators/cache.cl"
+#include "kernels/operators/leased_table.cl"
 
 typedef struct {
   __global const ulong* block;

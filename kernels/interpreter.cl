@@ -2,14 +2,14 @@
 #ifndef GPUAGG_KERNELS_INTERPRETER_CL_
 #define GPUAGG_KERNELS_INTERPRETER_CL_
 
-#include "kernels/float_states.cl"
-#include "kernels/groups.cl"
-#include "kernels/machine.cl"
-#include "kernels/numeric_states.cl"
-#include "kernels/numerics.cl"
-#include "kernels/operands.cl"
-#include "kernels/operators.cl"
-#include "kernels/states.cl"
+#include "kernels/operators/float_states.cl"
+#include "kernels/operators/groups.cl"
+#include "kernels/operators/numeric_states.cl"
+#include "kernels/operators/states.cl"
+#include "kernels/vm/expressions.cl"
+#include "kernels/vm/machine.cl"
+#include "kernels/vm/numerics.cl"
+#include "kernels/vm/operands.cl"
 
 // Does any instruction but those that steer the program.
 INLINE void execute(Machine* m, const struct Instruction op) {

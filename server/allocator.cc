@@ -16,8 +16,8 @@
 #include <mutex>
 #include <new>
 
-#include "server/core/limits.h"
-#include "server/core/request_scope.h"
+#include "server/base/limits.h"
+#include "server/base/request_scope.h"
 
 namespace gpuagg::engine {
 namespace {

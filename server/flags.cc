@@ -7,8 +7,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
-#include "server/core/system_memory.h"
-#include "server/table/catalog.h"
+#include "server/base/system_memory.h"
+#include "server/storage/catalog.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -107,12 +107,12 @@ void AddDevices(CLI::App& app, Flags& flags) {
                  "The most rows in a chunk of a resident table")
       ->check(CLI::Range(size_t{1}, table::Catalog::kMaxChunkRows).description(""))
       ->capture_default_str();
-  AddSeconds(app, "--hang-seconds", flags.engine.supervisor.hang_time,
+  AddSeconds(app, "--hang-seconds", flags.engine.watchdog.hang_time,
              "Give up a launch that takes longer, and set its device aside [30]");
-  AddSeconds(app, "--retry-seconds", flags.engine.supervisor.retry_time,
+  AddSeconds(app, "--retry-seconds", flags.engine.watchdog.retry_time,
              "The first pause before a failed device is tried again [1]");
   AddSeconds(
-      app, "--restart-seconds", flags.engine.supervisor.restart_time,
+      app, "--restart-seconds", flags.engine.watchdog.restart_time,
       "Exit, to be restarted, if a launch that was given up still hangs after this long [60]");
   app.add_flag("--pin-threads", flags.pin_threads, "Bind each dispatcher thread to a core");
 }

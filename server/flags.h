@@ -5,11 +5,11 @@
 #include <optional>
 #include <string>
 
-#include "server/core/limits.h"
+#include "server/base/limits.h"
 #include "server/device/devices.h"
-#include "server/rpc/access.h"
-#include "server/rpc/engine.h"
-#include "server/rpc/server.h"
+#include "server/engine/engine.h"
+#include "server/frontend/access.h"
+#include "server/frontend/grpc/server.h"
 
 namespace gpuagg::engine {
 

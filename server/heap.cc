@@ -7,7 +7,7 @@
 #include <mutex>
 #include <stop_token>
 
-#include "server/core/limits.h"
+#include "server/base/limits.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -16,14 +16,14 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
-#include "server/core/status.h"
+#include "server/base/status.h"
 #include "server/device/devices.h"
+#include "server/engine/engine.h"
 #include "server/flags.h"
+#include "server/frontend/address.h"
+#include "server/frontend/grpc/server.h"
+#include "server/frontend/metrics/metrics.h"
 #include "server/heap.h"
-#include "server/rpc/address.h"
-#include "server/rpc/engine.h"
-#include "server/rpc/metrics.h"
-#include "server/rpc/server.h"
 #include "server/scheduler/scheduler.h"
 
 namespace gpuagg::engine {
@@ -39,8 +39,8 @@ constexpr absl::Duration kExitTime = absl::Seconds(10);
 }
 
 // Tables are lost with the process, but nothing else gets a device back from such a driver.
-[[noreturn]] void ExitToBeRestarted(const Member& member) {
-  std::cerr << "gpuagg-server: the driver of " + member.info.name +
+[[noreturn]] void ExitToBeRestarted(const DeviceState& device) {
+  std::cerr << "gpuagg-server: the driver of " + device.info.name +
                    " has hung or failed for good; exiting, to be restarted\n";
   std::_Exit(1);
 }
@@ -50,18 +50,18 @@ struct Backend {
   Backend(const Flags& flags, std::vector<std::unique_ptr<Device>> devices)
       : scheduler(std::move(devices),
                   {.coalesces = !flags.no_coalesce, .pins_threads = flags.pin_threads}),
-        engine(scheduler, LimitsOf(flags, HostBytesOf(scheduler.fleet())), OptionsOf(flags)) {}
+        engine(scheduler, LimitsOf(flags, HostBytesOf(scheduler.devices())), OptionsOf(flags)) {}
 
-  static uint64_t HostBytesOf(const Fleet& fleet) {
+  static uint64_t HostBytesOf(const DeviceSet& devices) {
     uint64_t bytes = 0;
-    for (const Member& member : fleet.members()) bytes += member.info.host_bytes;
+    for (const DeviceState& device : devices.all()) bytes += device.info.host_bytes;
     return bytes;
   }
 
   static EngineOptions OptionsOf(const Flags& flags) {
     EngineOptions options = flags.engine;
-    options.supervisor.on_stuck = ExitToBeRestarted;
-    options.supervisor.parts_share_context = flags.devices.sub_devices > 1;
+    options.watchdog.on_stuck = ExitToBeRestarted;
+    options.watchdog.parts_share_context = flags.devices.sub_devices > 1;
     return options;
   }
 
@@ -74,21 +74,22 @@ absl::StatusOr<std::unique_ptr<Backend>> StartBackend(const Flags& flags) {
   ASSIGN_OR_RETURN(auto devices, FindDevices(flags.devices));
   auto backend = std::make_unique<Backend>(flags, std::move(devices));
   absl::Status started = backend->engine.Start();
-  const auto& members = backend->scheduler.fleet().members();
-  const auto gpu_has_served = [](const Member& member) {
-    return member.info.kind == "gpu" && member.has_served;
+  const auto& candidates = backend->scheduler.devices().all();
+  const auto gpu_has_served = [](const DeviceState& device) {
+    return device.info.kind == "gpu" && device.has_served;
   };
-  const bool tries_cpu = flags.devices.selection == "auto" && members.front().info.kind == "gpu" &&
-                         std::ranges::none_of(members, gpu_has_served);
+  const bool tries_cpu = flags.devices.selection == "auto" &&
+                         candidates.front().info.kind == "gpu" &&
+                         std::ranges::none_of(candidates, gpu_has_served);
   if (started.ok() && !tries_cpu) return backend;
 
-  for (const Member& member : members) {
-    if (!tries_cpu || member.info.is_fallback) continue;
-    std::cerr << "passing over " + member.info.name +
+  for (const DeviceState& device : candidates) {
+    if (!tries_cpu || device.info.is_fallback) continue;
+    std::cerr << "passing over " + device.info.name +
                      ": it has failed its self-test, so the CPU is used\n";
   }
   // A thread that hangs in a driver cannot be joined, so what it may still use is never freed.
-  if (!backend->engine.supervisor.Stop()) std::ignore = backend.release();
+  if (!backend->engine.watchdog.Stop()) std::ignore = backend.release();
   backend = nullptr;
   if (!tries_cpu) return started;
   Flags on_cpu = flags;
@@ -106,10 +107,10 @@ sigset_t BlockStopSignals() {
   return signals;
 }
 
-void LogStart(const Flags& flags, const Fleet& fleet, const MetricsServer* metrics,
+void LogStart(const Flags& flags, const DeviceSet& devices, const MetricsServer* metrics,
               const Server& server) {
-  for (const Member& member : fleet.members()) {
-    const DeviceInfo& info = member.info;
+  for (const DeviceState& device : devices.all()) {
+    const DeviceInfo& info = device.info;
     std::cerr << "device " << info.index << ": " << info.name << " (" << info.kind << ", "
               << info.memory_mode << " memory)\n";
   }
@@ -151,13 +152,13 @@ absl::Status Serve(const Flags& flags) {
   Scheduler& scheduler = backend->scheduler;
   Engine& engine = backend->engine;
   const absl::Cleanup leave_busy_drivers = [&] {
-    const auto is_hung = [](const Member& member) { return member.hung_launches > 0; };
-    if (std::ranges::any_of(scheduler.fleet().members(), is_hung)) ExitWithoutDriver();
+    const auto is_hung = [](const DeviceState& device) { return device.hung_launches > 0; };
+    if (std::ranges::any_of(scheduler.devices().all(), is_hung)) ExitWithoutDriver();
     // All replies have been sent, and some drivers compile a specialised kernel for minutes.
-    const auto is_compiling = [](const Member& member) {
-      return member.device->kernel_counts().is_compiling;
+    const auto is_compiling = [](const DeviceState& device) {
+      return device.driver->kernel_counts().is_compiling;
     };
-    if (must_stop && std::ranges::any_of(scheduler.fleet().members(), is_compiling)) std::_Exit(0);
+    if (must_stop && std::ranges::any_of(scheduler.devices().all(), is_compiling)) std::_Exit(0);
   };
 
   has_started = true;
@@ -167,7 +168,7 @@ absl::Status Serve(const Flags& flags) {
   }
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
                    Server::Start(flags.listen, engine, server_options));
-  if (!flags.quiet) LogStart(flags, scheduler.fleet(), metrics.get(), *server);
+  if (!flags.quiet) LogStart(flags, scheduler.devices(), metrics.get(), *server);
   const std::jthread trimmer = StartTrimmingHeap();
   must_stop.wait(false);
   return absl::OkStatus();

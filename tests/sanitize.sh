@@ -27,7 +27,7 @@ build_with_address() {
   build_with build-address "-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all \
 -fno-sanitize-coverage=stack-depth -D_GLIBCXX_ASSERTIONS" \
     "-shared-libsan -Wl,-rpath,$(dirname "$asan")" -DGPUAGG_FUZZ=ON "$@"
-  export LSAN_OPTIONS=suppressions=$PWD/tests/sanitizers/leaks.txt:print_suppressions=0
+  export LSAN_OPTIONS=suppressions=$PWD/tests/support/sanitizers/leaks.txt:print_suppressions=0
   # The driver's compiler replaces a thread's signal stack, which AddressSanitizer would then unmap.
   # Oclgrind loads its library first.
   export ASAN_OPTIONS=use_sigaltstack=0:verify_asan_link_order=0 UBSAN_OPTIONS=print_stacktrace=1
@@ -56,16 +56,16 @@ case $check in
     exit "$status"
     ;;
   thread)
-    build_with build-thread -fsanitize=thread '' -DGPUAGG_VISIBLE_MUTEX=ON scheduler_test table_test
+    build_with build-thread -fsanitize=thread '' -DGPUAGG_VISIBLE_MUTEX=ON scheduler_test storage_test
     ctest --test-dir build-thread --output-on-failure --no-tests=error \
-      --tests-regex '^(scheduler|table)_test$' "$@"
+      --tests-regex '^(scheduler|storage)_test$' "$@"
     ;;
   fuzz)
     name=$1
     shift
     build_with_address "fuzz_$name" gpuagg_descriptors
     inputs=build-address/fuzz-inputs
-    GPUAGG_BUILD=build-address /usr/bin/python3 -B tests/fuzz/seeds.py $inputs
+    GPUAGG_BUILD=build-address /usr/bin/python3 -B tests/server/fuzz/seeds.py $inputs
     "build-address/bin/fuzz_$name" -max_total_time=600 -timeout=60 -rss_limit_mb=4096 \
       -dict=$inputs/words -artifact_prefix=$inputs/ "$@" "$inputs/$name"
     ;;

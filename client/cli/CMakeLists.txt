@@ -3,7 +3,7 @@ add_subdirectory(private_server)
 find_package(CLI11 REQUIRED)
 find_package(ZLIB REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc bench/*.cc csv/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc bench/*.cc commands/*.cc csv/*.cc)
 list(FILTER sources EXCLUDE REGEX "/(flags|main).cc$")
 add_library(gpuagg_commands STATIC ${sources})
 target_link_libraries(gpuagg_commands PUBLIC

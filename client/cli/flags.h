@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/commands.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/completion.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)

@@ -12,12 +12,12 @@
 #include <string_view>
 
 #include "absl/synchronization/mutex.h"
-#include "client/cli/commands.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/commands/hand_over.h"
 #include "client/cli/completion.h"
 #include "client/cli/flags.h"
-#include "client/cli/hand_over.h"
-#include "client/cli/status_macros.h"
 #include "client/cli/terminal.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {

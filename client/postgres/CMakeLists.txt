@@ -11,8 +11,9 @@ if(NOT pg_version MATCHES "^PostgreSQL 15" OR NOT EXISTS ${pg_includedir-server}
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 add_library(gpuagg_fdw MODULE ${sources})
+target_include_directories(gpuagg_fdw PRIVATE src)
 target_include_directories(gpuagg_fdw SYSTEM PRIVATE ${pg_includedir-server})
 target_compile_definitions(gpuagg_fdw PRIVATE _GNU_SOURCE)
 # PostgreSQL's headers assume the first two, and its callbacks have arguments to spare.

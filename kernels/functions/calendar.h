@@ -2,9 +2,9 @@
 #ifndef GPUAGG_KERNELS_FUNCTIONS_CALENDAR_H_
 #define GPUAGG_KERNELS_FUNCTIONS_CALENDAR_H_
 
+#include "kernels/abi/portable.h"
+#include "kernels/abi/row_error.h"
 #include "kernels/functions/integers.h"
-#include "kernels/portable.h"
-#include "kernels/row_error.h"
 
 SHARED_BEGIN
 

@@ -2,9 +2,9 @@
 #ifndef GPUAGG_KERNELS_FUNCTIONS_DECIMALS_H_
 #define GPUAGG_KERNELS_FUNCTIONS_DECIMALS_H_
 
+#include "kernels/abi/portable.h"
 #include "kernels/functions/floats.h"
 #include "kernels/functions/integers.h"
-#include "kernels/portable.h"
 
 SHARED_BEGIN
 

@@ -2,10 +2,10 @@
 #ifndef GPUAGG_KERNELS_FUNCTIONS_FLOATS_H_
 #define GPUAGG_KERNELS_FUNCTIONS_FLOATS_H_
 
+#include "kernels/abi/ordered_float.h"
+#include "kernels/abi/portable.h"
+#include "kernels/abi/row_error.h"
 #include "kernels/functions/integers.h"
-#include "kernels/ordered_float.h"
-#include "kernels/portable.h"
-#include "kernels/row_error.h"
 
 SHARED_BEGIN
 

@@ -2,8 +2,8 @@
 #ifndef GPUAGG_KERNELS_FUNCTIONS_INTEGERS_H_
 #define GPUAGG_KERNELS_FUNCTIONS_INTEGERS_H_
 
-#include "kernels/portable.h"
-#include "kernels/row_error.h"
+#include "kernels/abi/portable.h"
+#include "kernels/abi/row_error.h"
 
 SHARED_BEGIN
 

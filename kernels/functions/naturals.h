@@ -3,8 +3,8 @@
 #ifndef GPUAGG_KERNELS_FUNCTIONS_NATURALS_H_
 #define GPUAGG_KERNELS_FUNCTIONS_NATURALS_H_
 
+#include "kernels/abi/portable.h"
 #include "kernels/functions/integers.h"
-#include "kernels/portable.h"
 
 SHARED_BEGIN
 

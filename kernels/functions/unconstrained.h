@@ -5,10 +5,10 @@
 #ifndef GPUAGG_KERNELS_FUNCTIONS_UNCONSTRAINED_H_
 #define GPUAGG_KERNELS_FUNCTIONS_UNCONSTRAINED_H_
 
+#include "kernels/abi/numeric.h"
+#include "kernels/abi/portable.h"
 #include "kernels/functions/integers.h"
 #include "kernels/functions/naturals.h"
-#include "kernels/numeric.h"
-#include "kernels/portable.h"
 
 SHARED_BEGIN
 

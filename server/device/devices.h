@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/core/device.h"
-#include "server/core/limits.h"
+#include "server/base/limits.h"
+#include "server/device/device.h"
 
 namespace gpuagg::engine {
 

@@ -1,8 +1,9 @@
 #include "server/result/accumulator.h"
 
+#include <algorithm>
 #include <optional>
 
-#include "server/core/status.h"
+#include "server/base/status.h"
 #include "server/result/finisher.h"
 #include "server/result/groups.h"
 #include "server/result/merge_entries.h"
@@ -25,7 +26,7 @@ class Accumulator::Impl {
   }
 
   absl::StatusOr<result::StateFormats*> Formats() {
-    if (groups.plan->selects_rows) {
+    if (groups.plan->selects_rows()) {
       return absl::InvalidArgumentError("a plain selection of rows has no partial states");
     }
     if (!formats) formats.emplace(*groups.plan, groups.parameters);
@@ -36,6 +37,7 @@ class Accumulator::Impl {
   result::Finisher finisher{groups};
   result::ResultRoom result_room{0, nullptr};
   std::optional<result::StateFormats> formats;
+  std::vector<uint64_t> rows_passed;  // of each scan, under EXPLAIN ANALYZE
 };
 
 Accumulator::Accumulator() : impl_(std::make_unique<Impl>()) {}
@@ -54,17 +56,24 @@ void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, con
   impl_->formats.reset();
 
   groups.plan = &plan;
+  if (plan.explain == Explain::kAnalyze) impl_->rows_passed.assign(plan.scan_count, 0);
   groups.parameters = parameters;
-  for (size_t scan = 0; scan < plan.scans.size(); ++scan) {
+  for (size_t scan = 0; scan < plan.scan_count; ++scan) {
     if (scan == groups.tables.size()) {
       groups.tables.push_back(std::make_unique<result::GroupTable>(groups.budget));
     }
-    groups.tables[scan]->Configure(plan.scans[scan]);
+    groups.tables[scan]->Configure(plan.stages[scan]);
   }
 }
 
 absl::Status Accumulator::Add(int scan, const Entries& entries, bool keys_are_new) {
   result::Groups& groups = impl_->groups;
+  if (groups.plan->explain == Explain::kAnalyze) {
+    const std::vector<State>& states = groups.plan->stages[scan].states;
+    const int word =
+        entries.layout->states[std::ranges::find(states, State{}) - states.begin()].word;
+    for (size_t i = 0; i < entries.count; ++i) impl_->rows_passed[scan] += entries[i][word];
+  }
   keys_are_new &= !result::RepeatsKeys(*entries.layout);
   if (keys_are_new && groups.tables[0]->size() == 0 &&
       result::KeptEntries::Suit(*groups.plan, entries) && groups.kept.Add(entries)) {
@@ -99,6 +108,19 @@ absl::Status Accumulator::MergePartialStates(absl::string_view part) {
   ASSIGN_OR_RETURN(result::StateFormats * formats, impl_->Formats());
   RETURN_IF_ERROR(impl_->MergeKeptEntries());
   return result::MergePart(part, *formats, impl_->groups);
+}
+
+Accumulator::StageCounts Accumulator::CountsOf(size_t index) const {
+  const result::Groups& groups = impl_->groups;
+  const Plan& plan = *groups.plan;
+  const auto size_of = [&](size_t scan) {
+    if (plan.selects_rows()) return impl_->rows_passed[scan];
+    return scan == 0 ? groups.size() : groups.tables[scan]->size();
+  };
+  if (index < plan.scan_count) return {0, impl_->rows_passed[index], size_of(index)};
+  const uint64_t rows = size_of(plan.stages[index].source);
+  const bool has_filters = !plan.stages[index].filters.empty();
+  return {rows, has_filters ? impl_->finisher.rows_passed() : rows, groups.size()};
 }
 
 absl::Status Accumulator::Finish(std::span<Column> columns) {

@@ -10,12 +10,12 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "server/core/column.h"
-#include "server/core/entries.h"
-#include "server/core/limits.h"
-#include "server/core/plan.h"
-#include "server/core/value.h"
-#include "server/core/working_memory.h"
+#include "server/base/limits.h"
+#include "server/base/working_memory.h"
+#include "server/data/column.h"
+#include "server/data/value.h"
+#include "server/plan/entries.h"
+#include "server/plan/plan.h"
 
 namespace gpuagg::engine {
 
@@ -30,12 +30,12 @@ class Accumulator {
   void Reset(const Plan& plan, std::span<const Value> parameters, const Limits& limits,
              Claim* claim = nullptr);
 
-  // Merges entries of plan.scans[scan], copying what it needs. `keys_are_new` promises that no key
+  // Merges entries of plan.stages[scan], copying what it needs. `keys_are_new` promises that no key
   // occurs twice here or was added before, which spares the look-ups. Fails with
   // RESOURCE_EXHAUSTED past max_group_bytes.
   absl::Status Add(int scan, const Entries& entries, bool keys_are_new);
 
-  // Adds Outlier records of scans[0], whose groups have been added.
+  // Adds Outlier records of the first stage, whose groups have been added.
   absl::Status AddOutliers(const Entries& records);
 
   // For a plain selection under LIMIT: forgets the rows that cannot be in the result. Returns
@@ -53,6 +53,14 @@ class Accumulator {
 
   // Appends the call's rows to `columns`, one for each of plan.outputs, or fails and appends none.
   absl::Status Finish(std::span<Column> columns);
+
+  struct StageCounts {
+    uint64_t rows_read;  // from an earlier stage; 0 for a scan
+    uint64_t rows_passed;
+    uint64_t groups;
+  };
+  // REQUIRES: the plan is an EXPLAIN ANALYZE, and Finish() has succeeded.
+  StageCounts CountsOf(size_t stage) const;
 
  private:
   class Impl;

@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <atomic>
-#include <future>
 #include <utility>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "server/core/out_of_memory.h"
-#include "server/core/threads.h"
+#include "server/base/out_of_memory.h"
+#include "server/base/threads.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -21,7 +20,7 @@ constexpr size_t kMinChunksPerThread = 2;
 
 size_t ThreadCount(const Plan& plan, size_t rows) {
   // Scans of values are gathered by one evaluator, for itself.
-  if (plan.scans.size() > 1) return 1;
+  if (plan.scan_count > 1) return 1;
   return std::min(rows / kChunkRows / kMinChunksPerThread, MaxThreadsPerCall());
 }
 
@@ -58,17 +57,17 @@ class RowWriter {
         WriteChunk(Part(rows, first, kChunkRows), first / kChunkRows, turns, cells, own);
       }
     };
-    std::vector<std::future<absl::Status>> others;
-    for (size_t thread = 1; thread < threads; ++thread) {
-      others.push_back(StartHelperThread([&, budget = groups_.budget.Share(threads)]() mutable {
-        GroupEvaluator own(groups_, budget);
-        work(own);
-        return own.TakeError();
-      }));
-    }
-    work(evaluator);
-    for (std::future<absl::Status>& other : others) {
-      if (const absl::Status status = other.get(); !status.ok()) evaluator.Fail(status);
+    std::vector<absl::Status> errors(threads);
+    const MemoryBudget share = groups_.budget.Share(threads);
+    RunInParallel(threads, [&](size_t thread) {
+      if (thread == 0) return work(evaluator);
+      MemoryBudget budget = share;
+      GroupEvaluator own(groups_, budget);
+      work(own);
+      errors[thread] = own.TakeError();
+    });
+    for (const absl::Status& error : errors) {
+      if (!error.ok()) evaluator.Fail(error);
     }
   }
 

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "absl/status/status.h"
-#include "server/core/column.h"
+#include "server/data/column.h"
 #include "server/result/group_evaluator.h"
 #include "server/result/groups.h"
 

@@ -8,10 +8,10 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "server/core/column.h"
-#include "server/core/scalar/unconstrained.h"
-#include "server/core/types.h"
-#include "server/core/value.h"
+#include "server/data/column.h"
+#include "server/data/types.h"
+#include "server/data/value.h"
+#include "server/scalar/unconstrained.h"
 
 namespace gpuagg::engine::result {
 

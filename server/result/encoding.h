@@ -7,7 +7,7 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "server/core/types.h"
+#include "server/data/types.h"
 
 // The elements of partial states. An unsigned number is LEB128 of up to 128 bits, a signed one is
 // zigzagged first, a word is 8 little-endian bytes, and a text is its length and then its bytes.

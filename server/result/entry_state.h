@@ -4,8 +4,8 @@
 #include <span>
 
 #include "absl/strings/string_view.h"
-#include "server/core/entries.h"
-#include "server/core/plan.h"
+#include "server/plan/entries.h"
+#include "server/plan/plan.h"
 #include "server/result/cell.h"
 #include "server/result/exact.h"
 
@@ -13,7 +13,7 @@ namespace gpuagg::engine::result {
 
 // Reads one state of a device's entries: the counterpart of StateSlot.
 struct EntryState {
-  EntryState(const Scan& scan, const Entries& entries, size_t index)
+  EntryState(const Stage& scan, const Entries& entries, size_t index)
       : EntryState(scan.states[index], entries.layout->states[index], entries.texts) {}
 
   EntryState(const State& state, const StateField& field, std::span<const absl::string_view> texts)

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "server/core/types.h"
+#include "server/data/types.h"
 
 // Exact arithmetic on sums of integers and floats, without the heap.
 

@@ -6,8 +6,8 @@
 #include <limits>
 #include <span>
 
-#include "server/core/entries.h"
-#include "server/core/plan.h"
+#include "server/plan/entries.h"
+#include "server/plan/plan.h"
 #include "server/result/cell.h"
 #include "server/result/exact.h"
 #include "server/result/statistics.h"
@@ -33,7 +33,7 @@ template <typename StateAt, typename RowAt>
 requires StateReader<std::invoke_result_t<StateAt, int>>
 class Finalizer {
  public:
-  Finalizer(const Scan& scan, const Aggregate& aggregate, StateAt state_at, RowAt row_at,
+  Finalizer(const Stage& scan, const Aggregate& aggregate, StateAt state_at, RowAt row_at,
             std::span<Cell> cells)
       : scan_(scan), aggregate_(aggregate), state_at_(state_at), row_at_(row_at), cells_(cells) {}
 
@@ -156,7 +156,7 @@ class Finalizer {
     });
   }
 
-  const Scan& scan_;
+  const Stage& scan_;
   const Aggregate& aggregate_;
   StateAt state_at_;
   RowAt row_at_;

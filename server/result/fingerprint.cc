@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "server/core/program/analysis.h"
-#include "server/core/scalar/value_text.h"
+#include "server/compiler/analysis.h"
 #include "server/result/encoding.h"
+#include "server/scalar/value_text.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -19,8 +19,8 @@ class PlanDescriber {
   PlanDescriber(std::span<const Value> parameters, const std::vector<std::string>* column_names)
       : parameters_(parameters), column_names_(column_names) {}
 
-  std::string Describe(std::span<const Scan> scans) && {
-    for (const Scan& scan : scans) {
+  std::string Describe(std::span<const Stage> scans) && {
+    for (const Stage& scan : scans) {
       if (column_names_ != nullptr) PutFilters(scan.filters);
       PutAll(scan.keys);
       PutUnsigned(scan.states.size(), out_);
@@ -108,10 +108,10 @@ uint64_t Checksum(absl::string_view bytes) {
 }
 
 uint64_t Fingerprint(const Plan& plan, std::span<const Value> parameters) {
-  return Checksum(PlanDescriber(parameters, &plan.column_names).Describe(plan.scans));
+  return Checksum(PlanDescriber(parameters, &plan.column_names).Describe(plan.scans()));
 }
 
-uint64_t Version1Fingerprint(std::span<const Scan> scans, std::span<const Value> parameters) {
+uint64_t Version1Fingerprint(std::span<const Stage> scans, std::span<const Value> parameters) {
   return Checksum(PlanDescriber(parameters, nullptr).Describe(scans));
 }
 

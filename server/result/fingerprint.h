@@ -4,8 +4,8 @@
 #include <span>
 
 #include "absl/strings/string_view.h"
-#include "server/core/plan.h"
-#include "server/core/value.h"
+#include "server/data/value.h"
+#include "server/plan/plan.h"
 
 // Hashes that users store, inside partial states: they must never change.
 
@@ -21,6 +21,6 @@ uint64_t Fingerprint(const Plan& plan, std::span<const Value> parameters);
 
 // What version 1 stored, given Version1Scans(). It has no filters, and knows a column only by its
 // type and the order in which it first appears.
-uint64_t Version1Fingerprint(std::span<const Scan> scans, std::span<const Value> parameters);
+uint64_t Version1Fingerprint(std::span<const Stage> scans, std::span<const Value> parameters);
 
 }  // namespace gpuagg::engine::result

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "server/core/scalar/evaluate.h"
-#include "server/core/status.h"
+#include "server/base/status.h"
 #include "server/result/append_rows.h"
+#include "server/scalar/evaluate.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -33,7 +33,7 @@ absl::StatusOr<size_t> EvaluateRowCount(const std::optional<Expr>& expr, const c
 void Finisher::Reset() {
   evaluator_.Clear();
   rows_.Clear();
-  rows_after_last_drop_ = 0;
+  rows_after_last_drop_ = rows_passed_ = 0;
   last_sort_value_.reset();
 }
 
@@ -53,22 +53,23 @@ absl::Status Finisher::Finish(std::span<Column> columns, ResultRoom room) {
 }
 
 absl::StatusOr<bool> Finisher::DropRowsPastLimit() {
-  const Plan& plan = *groups_.plan;
-  if (!plan.selects_rows || !plan.limit) return false;
+  const Stage& stage = groups_.plan->last_stage();
+  if (!groups_.plan->selects_rows() || !stage.limit) return false;
   ASSIGN_OR_RETURN(const Window window, EvaluateWindow());
   if (window.begin == window.end) return true;
 
   std::unique_ptr<GroupTable>& table = groups_.tables[0];
-  const bool earliest_rows_win = plan.order_by.empty();
+  const bool earliest_rows_win = stage.sink == Sink::kRows;
   if (table->size() < window.end) return false;
-  const size_t sure_rows = plan.distinct || plan.having ? rows_after_last_drop_ : table->size();
+  const size_t sure_rows =
+      stage.distinct || !stage.filters.empty() ? rows_after_last_drop_ : table->size();
   if (earliest_rows_win && sure_rows >= window.end) return true;
   // Waiting until the rows have doubled keeps the work linear, however often this is called.
   if (table->size() < 2 * rows_after_last_drop_) return false;
 
   RETURN_IF_ERROR(ChooseRows(window.end));
   if (!earliest_rows_win && rows_.size() == window.end) {
-    const Expr& first_key = plan.order_by[0].expr;
+    const Expr& first_key = stage.order_by[0].expr;
     Cell cell;
     evaluator_.Evaluate(first_key, rows_.span().last(1), &cell);
     RETURN_IF_ERROR(evaluator_.TakeError());
@@ -86,30 +87,31 @@ absl::StatusOr<bool> Finisher::DropRowsPastLimit() {
 }
 
 absl::StatusOr<Finisher::Window> Finisher::EvaluateWindow() const {
-  const Plan& plan = *groups_.plan;
+  const Stage& stage = groups_.plan->last_stage();
   ASSIGN_OR_RETURN(const size_t offset,
-                   EvaluateRowCount(plan.offset, "OFFSET", 0, groups_.parameters));
+                   EvaluateRowCount(stage.offset, "OFFSET", 0, groups_.parameters));
   ASSIGN_OR_RETURN(const size_t limit,
-                   EvaluateRowCount(plan.limit, "LIMIT", kNoLimit, groups_.parameters));
+                   EvaluateRowCount(stage.limit, "LIMIT", kNoLimit, groups_.parameters));
   return Window{offset, offset + limit};
 }
 
 absl::Status Finisher::ChooseRows(size_t keep) {
-  const Plan& plan = *groups_.plan;
+  const Stage& stage = groups_.plan->last_stage();
   evaluator_.Clear();
   if (!evaluator_.Prepare() || !rows_.Resize(groups_.size())) {
     return groups_.budget.Refusal();
   }
   std::iota(rows_.data(), rows_.data() + rows_.size(), 0);
-  if (plan.having) RETURN_IF_ERROR(ApplyHaving(*plan.having));
-  if (plan.distinct) RETURN_IF_ERROR(sorter_.DropDuplicates(plan.outputs, rows_));
+  for (const Expr& filter : stage.filters) RETURN_IF_ERROR(ApplyFilter(filter));
+  rows_passed_ = rows_.size();
+  if (stage.distinct) RETURN_IF_ERROR(sorter_.DropDuplicates(groups_.plan->outputs, rows_));
 
-  const bool ordered = !plan.order_by.empty() || plan.limit || plan.offset || plan.selects_rows ||
-                       rows_.size() <= kMaxRowsSortedUnasked;
-  return ordered ? sorter_.Sort(plan.order_by, keep, rows_) : absl::OkStatus();
+  const bool ordered = stage.sink != Sink::kRows || stage.limit || stage.offset ||
+                       groups_.plan->selects_rows() || rows_.size() <= kMaxRowsSortedUnasked;
+  return ordered ? sorter_.Sort(stage.order_by, keep, rows_) : absl::OkStatus();
 }
 
-absl::Status Finisher::ApplyHaving(const Expr& condition) {
+absl::Status Finisher::ApplyFilter(const Expr& condition) {
   size_t kept = 0;
   Cell cells[kCellBatch];
   for (size_t first = 0; first < rows_.size(); first += kCellBatch) {

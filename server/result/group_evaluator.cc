@@ -5,11 +5,11 @@
 #include <string>
 #include <tuple>
 
-#include "server/core/request_scope.h"
-#include "server/core/scalar/evaluate.h"
+#include "server/base/request_scope.h"
 #include "server/result/entry_state.h"
 #include "server/result/finalize.h"
 #include "server/result/numeric_aggregates.h"
+#include "server/scalar/evaluate.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -29,15 +29,12 @@ void GroupEvaluator::Clear() {
 bool GroupEvaluator::Prepare() {
   const Plan& plan = *groups_.plan;
   if (!groups_.tables[0]->EnsureSoleGroup()) return false;
-  for (size_t scan = 1; scan < plan.scans.size(); ++scan) {
-    if (value_scans_.size() < scan) {
+  for (size_t i = 0; plan.scan_count + i + 1 < plan.stages.size(); ++i) {
+    const Stage& stage = plan.stages[plan.scan_count + i];
+    if (i == value_scans_.size())
       value_scans_.push_back(std::make_unique<ValueScan>(groups_.budget));
-    }
-    const bool has_percentile = std::ranges::any_of(plan.aggregates, [&](const Aggregate& a) {
-      return a.fraction && static_cast<size_t>(a.scan) == scan;
-    });
-    if (!value_scans_[scan - 1]->Gather(*groups_.tables[scan], *groups_.tables[0],
-                                        has_percentile)) {
+    if (!value_scans_[i]->Gather(*groups_.tables[stage.source], *groups_.tables[0],
+                                 /*keep_values=*/stage.sink == Sink::kQuantiles)) {
       return false;
     }
   }
@@ -53,7 +50,7 @@ void GroupEvaluator::Evaluate(const Expr& expr, std::span<const GroupId> groups,
     EvaluateLeaf(expr, groups, cells);
     return;
   }
-  keys_.resize(groups_.plan->scans[0].keys.size());
+  keys_.resize(groups_.plan->first_stage().keys.size());
   aggregates_.resize(groups_.plan->aggregates.size());
   leaves_.clear();
   FindLeaves(expr);
@@ -100,7 +97,7 @@ bool GroupEvaluator::FinalizeStates(const Aggregate& aggregate, std::span<const 
 
 bool GroupEvaluator::FinalizeValues(const Aggregate& aggregate, std::span<const GroupId> groups,
                                     Cell* cells) {
-  ValueScan& scan = *value_scans_[aggregate.scan - 1];
+  ValueScan& scan = *value_scans_[aggregate.stage - groups_.plan->scan_count];
   if (!aggregate.fraction) {
     for (const GroupId group : groups) *cells++ = scan.CountDistinct(group);
     return true;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "server/core/expression.h"
+#include "server/plan/expression.h"
 #include "server/result/cell.h"
 #include "server/result/groups.h"
 #include "server/result/value_scan.h"
@@ -52,7 +52,8 @@ class GroupEvaluator {
 
   Groups& groups_;
   MemoryBudget& budget_;
-  std::vector<std::unique_ptr<ValueScan>> value_scans_;  // for Plan::scans, from the second on
+  std::vector<std::unique_ptr<ValueScan>>
+      value_scans_;  // for the stages between the scans and the last
   std::vector<const Expr*> leaves_;
   std::vector<Value> keys_;
   std::vector<Value> aggregates_;

@@ -15,7 +15,7 @@ void GroupTable::Clear() {
   arena_.Clear();
 }
 
-void GroupTable::Configure(const Scan& scan) {
+void GroupTable::Configure(const Stage& scan) {
   scan_ = &scan;
   key_count_ = scan.keys.size();
   key_words_ = key_count_ == 0 ? 0 : 1 + key_count_;

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "server/core/limits.h"
-#include "server/core/plan.h"
+#include "server/base/limits.h"
+#include "server/plan/plan.h"
 #include "server/result/cell.h"
 #include "server/result/hash_index.h"
 #include "server/result/memory.h"
@@ -30,7 +30,7 @@ struct GroupKey {
   uint64_t values[kMaxGroupKeys + 1];
 };
 
-// The groups of one Scan: records of one size, numbered in order of arrival. They are indexed only
+// The groups of one Stage: records of one size, numbered in order of arrival. They are indexed only
 // once a key has to be looked up.
 class GroupTable {
  public:
@@ -40,7 +40,7 @@ class GroupTable {
 
   void Clear();
   // For an empty table. `scan` must outlive its use.
-  void Configure(const Scan& scan);
+  void Configure(const Stage& scan);
 
   // These take up to kKeyBatch keys and give a group for each. New groups have empty states.
   [[nodiscard]] bool AddNew(std::span<const GroupKey> keys, GroupId* groups);
@@ -53,7 +53,7 @@ class GroupTable {
   // Adds a group of a table of the same scan, whose key is new here.
   [[nodiscard]] bool CopyGroup(const GroupTable& source, GroupId group);
 
-  const Scan& scan() const { return *scan_; }
+  const Stage& scan() const { return *scan_; }
   std::span<const StateSlot> slots() const { return slots_; }
   size_t size() const { return size_; }
   // Valid until a group is added.
@@ -90,7 +90,7 @@ class GroupTable {
   bool UpdateIndex(size_t extra);
   void HashAndPrefetch(std::span<const GroupKey> keys, uint32_t* hashes) const;
 
-  const Scan* scan_ = nullptr;
+  const Stage* scan_ = nullptr;
   std::vector<StateSlot> slots_;
   uint32_t text_keys_ = 0;  // a bit for each
   uint32_t numeric_keys_ = 0;

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "server/core/plan.h"
-#include "server/core/value.h"
+#include "server/data/value.h"
+#include "server/plan/plan.h"
 #include "server/result/group_table.h"
 #include "server/result/kept_entries.h"
 #include "server/result/memory.h"
@@ -26,11 +26,11 @@ struct Groups {
   }
   // Ascending, with NULLs last.
   bool KeyLess(GroupId a, GroupId b) const {
-    for (size_t key = 0; key < plan->scans[0].keys.size(); ++key) {
+    for (size_t key = 0; key < plan->first_stage().keys.size(); ++key) {
       const Cell left = KeyCell(a, key);
       const Cell right = KeyCell(b, key);
       if (left.kind != right.kind) return left.has_value();
-      const int order = CompareCells(left, right, plan->scans[0].keys[key].type);
+      const int order = CompareCells(left, right, plan->first_stage().keys[key].type);
       if (order != 0) return order < 0;
     }
     return false;
@@ -41,7 +41,7 @@ struct Groups {
 
   MemoryBudget budget;
   TextPool texts{budget};
-  // One for each of plan->scans; any more are empty, and kept for later calls.
+  // One for each of plan->scans(); any more are empty, and kept for later calls.
   std::vector<std::unique_ptr<GroupTable>> tables;
   // In place of tables[0]: one of the two is always empty.
   KeptEntries kept{budget};

@@ -13,12 +13,12 @@ constexpr size_t kBudgetsPerShare = 4;
 }  // namespace
 
 bool KeptEntries::Suit(const Plan& plan, const Entries& entries) {
-  const Scan& scan = plan.scans[0];
+  const Stage& scan = plan.first_stage();
   const auto is_text = [](const Expr& expr) { return expr.type.is_text(); };
   const auto holds_text = [&](const State& state) {
     return state.kind != StateKind::kCount && std::ranges::any_of(state.args, is_text);
   };
-  if (plan.scans.size() > 1 || scan.keys.empty() ||
+  if (plan.scan_count > 1 || scan.keys.empty() ||
       std::ranges::any_of(entries.layout->keys, &KeyField::is_in_parts) ||
       std::ranges::any_of(entries.layout->states, &StateField::parts)) {
     return false;

@@ -6,8 +6,8 @@
 #include <span>
 
 #include "absl/strings/string_view.h"
-#include "server/core/entries.h"
-#include "server/core/plan.h"
+#include "server/plan/entries.h"
+#include "server/plan/plan.h"
 #include "server/result/cell.h"
 #include "server/result/memory.h"
 

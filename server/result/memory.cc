@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "server/core/huge_pages.h"
-#include "server/core/limits.h"
+#include "server/base/huge_pages.h"
+#include "server/base/limits.h"
 #include "server/result/spares.h"
 
 namespace gpuagg::engine::result {

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "server/core/working_memory.h"
+#include "server/base/working_memory.h"
 
 // The memory of one call's groups. All of it is charged to a budget before it is taken, by what is
 // in use rather than by capacity, so that a refusal does not depend on what ran earlier. Throughout

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/core/entries.h"
+#include "server/plan/entries.h"
 #include "server/result/groups.h"
 
 // From a device's entries to the host's groups. See Accumulator::Add() and AddOutliers().

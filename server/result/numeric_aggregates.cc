@@ -1,11 +1,11 @@
 #include "server/result/numeric_aggregates.h"
 
-#include "kernels/row_error.h"
-#include "server/core/entries.h"
-#include "server/core/scalar/numeric_powers.h"
-#include "server/core/scalar/row_function.h"
-#include "server/core/scalar/unconstrained.h"
-#include "server/core/status.h"
+#include "kernels/abi/row_error.h"
+#include "server/base/status.h"
+#include "server/plan/entries.h"
+#include "server/scalar/numeric_powers.h"
+#include "server/scalar/row_function.h"
+#include "server/scalar/unconstrained.h"
 
 namespace gpuagg::engine::result {
 namespace {

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "server/core/plan.h"
-#include "server/core/value.h"
+#include "server/data/value.h"
+#include "server/plan/plan.h"
 #include "server/result/exact.h"
 
 namespace gpuagg::engine::result {

@@ -8,13 +8,13 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "server/core/entries.h"
-#include "server/core/program/facts.h"
-#include "server/core/scalar/value_text.h"
-#include "server/core/status.h"
+#include "server/base/status.h"
+#include "server/data/column_stats.h"
+#include "server/plan/entries.h"
 #include "server/result/encoding.h"
 #include "server/result/fingerprint.h"
 #include "server/result/version_1.h"
+#include "server/scalar/value_text.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -172,7 +172,7 @@ class BlockReader {
       : in_(in), format_(format), groups_(groups) {}
 
   absl::Status MergeBlock() {
-    const size_t scan = in_.Unsigned(groups_.plan->scans.size() - 1);
+    const size_t scan = in_.Unsigned(groups_.plan->scan_count - 1);
     const size_t count = in_.Unsigned(kMaxBlockGroups);
     GroupTable& table = *groups_.tables[scan];
     GroupKey keys[kMaxBlockGroups];
@@ -219,9 +219,10 @@ class BlockReader {
     return CellViewing(last_number_);
   }
 
-  bool ReadKeys(const Scan& stored, const GroupTable& table, GroupKey& key, DisplayScales& scales) {
+  bool ReadKeys(const Stage& stored, const GroupTable& table, GroupKey& key,
+                DisplayScales& scales) {
     // The further key of a scan of values is never NULL.
-    key.null_bits = in_.Unsigned((uint64_t{1} << groups_.plan->scans[0].keys.size()) - 1);
+    key.null_bits = in_.Unsigned((uint64_t{1} << groups_.plan->first_stage().keys.size()) - 1);
     for (size_t i = 0; i < stored.keys.size(); ++i) {
       const DataType type = table.scan().keys[i].type;
       uint64_t& word = key.values[i] = 0;
@@ -244,7 +245,7 @@ class BlockReader {
     return true;
   }
 
-  bool MergeStates(const Scan& stored, std::span<const size_t> first_uses, GroupTable& table,
+  bool MergeStates(const Stage& stored, std::span<const size_t> first_uses, GroupTable& table,
                    uint64_t* record) {
     starts_.clear();
     for (size_t state = 0; state < first_uses.size(); ++state) {
@@ -372,8 +373,8 @@ class BlockReader {
 }  // namespace
 
 StateFormats::StateFormats(const Plan& plan, std::span<const Value> parameters)
-    : plan_(plan), parameters_(parameters), current_{Fingerprint(plan, parameters), plan.scans} {
-  for (const Scan& scan : plan.scans) {
+    : plan_(plan), parameters_(parameters), current_{Fingerprint(plan, parameters), plan.scans()} {
+  for (const Stage& scan : plan.scans()) {
     std::vector<size_t>& uses = current_.first_uses.emplace_back(scan.states.size());
     std::iota(uses.begin(), uses.end(), 0);
   }
@@ -383,9 +384,9 @@ const StateFormats::Format& StateFormats::Of(uint64_t version) {
   if (version == kVersion) return current_;
   if (!version_1_scans_.empty()) return version_1_;
   version_1_.scans = version_1_scans_ = Version1Scans(plan_);
-  std::vector<Scan> as_stored;
-  for (const Scan& scan : version_1_scans_) {
-    Scan& stored = as_stored.emplace_back(Scan{.keys = scan.keys});
+  std::vector<Stage> as_stored;
+  for (const Stage& scan : version_1_scans_) {
+    Stage& stored = as_stored.emplace_back(Stage{.keys = scan.keys});
     std::vector<size_t>& uses = version_1_.first_uses.emplace_back();
     for (const State& state : scan.states) {
       const auto is_its_scale = [&](const Aggregate& aggregate) {
@@ -406,7 +407,7 @@ const StateFormats::Format& StateFormats::Of(uint64_t version) {
 absl::Status ExportParts(const Groups& groups, uint64_t fingerprint, size_t part_bytes,
                          ResultRoom room, std::vector<std::string>& parts) {
   PartWriter writer(fingerprint, part_bytes, room);
-  for (size_t scan = 0; scan < groups.plan->scans.size(); ++scan) {
+  for (size_t scan = 0; scan < groups.plan->scan_count; ++scan) {
     if (!writer.PutTable(scan, *groups.tables[scan])) return writer.Refusal();
   }
   return writer.MoveTo(parts) ? absl::OkStatus() : writer.Refusal();

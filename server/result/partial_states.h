@@ -40,7 +40,7 @@ class StateFormats {
 
   struct Format {
     uint64_t fingerprint;
-    std::span<const Scan> scans;  // for the types of the keys and states
+    std::span<const Stage> scans;  // for the types of the keys and states
     // For each state of each scan, the first that is stored as it is. Only that one is in a part.
     std::vector<std::vector<size_t>> first_uses;
   };
@@ -56,7 +56,7 @@ class StateFormats {
   std::span<const Value> parameters_;
   Format current_;
   Format version_1_{};  // worked out when first needed
-  std::vector<Scan> version_1_scans_;
+  std::vector<Stage> version_1_scans_;
 };
 
 // See Accumulator. `fingerprint` is that of the groups' plan and parameters.

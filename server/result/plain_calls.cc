@@ -30,7 +30,7 @@ size_t FinishBatch(const Plan& plan, const Entries& entries, size_t first, size_
   if (bytes > max_result_bytes) return 0;
   size_t room = max_result_bytes - bytes;
 
-  const Scan& scan = plan.scans[0];
+  const Stage& scan = plan.first_stage();
   const auto state_at = [&](int state) { return result::EntryState(scan, entries, state); };
   const auto row_at = [words = entries[first], stride = entries.stride](size_t i) {
     return words + i * stride;
@@ -54,8 +54,9 @@ size_t FinishBatch(const Plan& plan, const Entries& entries, size_t first, size_
 }  // namespace
 
 bool HasPlainCalls(const Plan& plan) {
-  return plan.scans.size() == 1 && plan.scans[0].keys.empty() && !plan.having &&
-         plan.order_by.empty() && !plan.offset && !plan.limit &&
+  const Stage& last = plan.last_stage();
+  return plan.explain == Explain::kNo && plan.scan_count == 1 && plan.first_stage().keys.empty() &&
+         last.filters.empty() && last.sink == Sink::kRows && !last.offset && !last.limit &&
          std::ranges::all_of(plan.outputs,
                              [](const Output& output) { return output.expr.op == Op::kAggregate; });
 }

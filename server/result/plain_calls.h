@@ -3,10 +3,10 @@
 #include <cstddef>
 #include <span>
 
-#include "server/core/column.h"
-#include "server/core/entries.h"
-#include "server/core/limits.h"
-#include "server/core/plan.h"
+#include "server/base/limits.h"
+#include "server/data/column.h"
+#include "server/plan/entries.h"
+#include "server/plan/plan.h"
 
 namespace gpuagg::engine {
 

@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "server/core/sorting.h"
+#include "server/base/sorting.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -110,7 +110,7 @@ void Sorter::SelectAndSort(std::span<const GroupId> rows, size_t keep) {
 }
 
 bool Sorter::KeyLess(GroupId a, GroupId b) const {
-  const auto& keys = groups_.plan->scans[0].keys;
+  const auto& keys = groups_.plan->first_stage().keys;
   for (size_t key = 0; key < keys.size(); ++key) {
     const DataType type = keys[key].type;
     if (type.is_text()) CountComparison(StepsToCompare(groups_.KeyCell(a, key), type));

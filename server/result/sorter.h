@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "server/core/plan.h"
+#include "server/plan/plan.h"
 #include "server/result/group_evaluator.h"
 #include "server/result/groups.h"
 

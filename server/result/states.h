@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "absl/strings/string_view.h"
-#include "server/core/plan.h"
+#include "server/plan/plan.h"
 #include "server/result/cell.h"
 #include "server/result/exact.h"
 #include "server/result/memory.h"

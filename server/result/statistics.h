@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "kernels/entry.h"
-#include "server/core/plan.h"
+#include "kernels/abi/entry.h"
+#include "server/plan/plan.h"
 #include "server/result/cell.h"
 #include "server/result/exact.h"
 #include "server/result/rounding.h"

@@ -3,14 +3,14 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
-#include "server/core/plan.h"
+#include "server/plan/plan.h"
 #include "server/result/cell.h"
 #include "server/result/group_table.h"
 #include "server/result/memory.h"
 
 namespace gpuagg::engine::result {
 
-// The values that one of the later Plan::scans counted, gathered by group.
+// Runs a stage that reads the values which a scan has counted: a distinct count, or percentiles.
 class ValueScan {
  public:
   explicit ValueScan(MemoryBudget& budget) : owners_(budget), starts_(budget), values_(budget) {}

@@ -4,10 +4,10 @@
 #include <optional>
 #include <utility>
 
-#include "server/core/entries.h"
-#include "server/core/program/inputs.h"
-#include "server/core/program/ranges.h"
-#include "server/core/scalar/evaluate.h"
+#include "server/compiler/inputs.h"
+#include "server/compiler/ranges.h"
+#include "server/plan/entries.h"
+#include "server/scalar/evaluate.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -149,10 +149,10 @@ std::vector<Expr> AllDowngraded(const std::vector<Expr>& exprs) {
 
 }  // namespace
 
-std::vector<Scan> Version1Scans(const Plan& plan) {
-  std::vector<Scan> scans;
-  for (const Scan& scan : plan.scans) {
-    Scan& old = scans.emplace_back(Scan{.keys = AllDowngraded(scan.keys)});
+std::vector<Stage> Version1Scans(const Plan& plan) {
+  std::vector<Stage> scans;
+  for (const Stage& scan : plan.scans()) {
+    Stage& old = scans.emplace_back(Stage{.keys = AllDowngraded(scan.keys)});
     for (const State& state : scan.states) {
       old.states.push_back({state.kind, AllDowngraded(state.args)});
       if (state.filter) old.states.back().filter = Downgraded(*state.filter);
@@ -160,7 +160,7 @@ std::vector<Scan> Version1Scans(const Plan& plan) {
   }
   for (const Aggregate& aggregate : plan.aggregates) {
     if (aggregate.scale_state < 0) continue;
-    const int padded_scale = plan.scans[0].states[aggregate.states[1]].args[0].type.scale;
+    const int padded_scale = plan.first_stage().states[aggregate.states[1]].args[0].type.scale;
     scans[0].states[aggregate.scale_state].args = {
         {.type = {TypeId::kInt4}, .value = Int128{padded_scale}}};
   }

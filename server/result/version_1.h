@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "server/core/plan.h"
+#include "server/plan/plan.h"
 #include "server/result/exact.h"
 
 // Migrates partial states of version 1. The plans that made them held at most 18 digits in a row,
@@ -13,7 +13,7 @@ namespace gpuagg::engine::result {
 // The keys and states of the plan's scans, with the types and operators of version 1. It had no
 // Aggregate::scale_state, so each of those becomes the constant scale that its terms were padded
 // to.
-std::vector<Scan> Version1Scans(const Plan& plan);
+std::vector<Stage> Version1Scans(const Plan& plan);
 
 // A stored sum of values, or with `factors` 2 of their products, in the units that it has today.
 Total MigratedSum(const Exact& sum, DataType stored, DataType type, int factors,

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "server/core/entries.h"
-#include "server/core/value.h"
+#include "server/data/value.h"
+#include "server/plan/entries.h"
 #include "server/result/cell.h"
 #include "server/result/texts.h"
 
@@ -13,8 +13,8 @@
 
 namespace gpuagg::engine::result {
 
-// Joins the parts of a mantissa that has `bits` bits with its sign: see kernels/numeric.h. The top
-// bit of each part is ignored.
+// Joins the parts of a mantissa that has `bits` bits with its sign: see kernels/abi/numeric.h. The
+// top bit of each part is ignored.
 Numeric FromParts(const uint64_t* parts, int bits, uint64_t scales);
 
 // Reads a key that is held in parts, and is not NULL.

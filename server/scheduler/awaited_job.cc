@@ -1,6 +1,6 @@
 #include "server/scheduler/awaited_job.h"
 
-#include "server/scheduler/spin.h"
+#include "server/base/spin.h"
 
 namespace gpuagg::engine {
 

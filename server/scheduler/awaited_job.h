@@ -4,13 +4,13 @@
 
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
-#include "server/core/request_scope.h"
+#include "server/base/request_scope.h"
 #include "server/scheduler/job.h"
 #include "server/scheduler/scheduler.h"
 
 namespace gpuagg::engine {
 
-// A job of one request, for a thread that waits for it. It can be used again and again.
+// A job of one request, for a thread that waits for it. It can be reused.
 class AwaitedJob {
  public:
   AwaitedJob();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "server/core/block.h"
+#include "server/device/block.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "server/core/device.h"
-#include "server/core/range_allocator.h"
+#include "server/base/range_allocator.h"
+#include "server/device/device.h"
 
 namespace gpuagg::engine {
 
@@ -17,10 +17,10 @@ namespace gpuagg::engine {
 struct TableLease {
   int slot = 0;
   size_t first_word = 0;
-  // One that teams share or, on a device without teams, one for each segment of a piece.
+  // Teams share one table. A device without teams has a table for each segment of a morsel.
   size_t tables = 1;
   size_t words = 0;
-  size_t lookup_words = 0;  // the last of them: see lookups.h
+  size_t lookup_words = 0;  // at the end of `words`, for a scan's look-up tables
 
   size_t table_words() const { return words - lookup_words; }
 };
@@ -38,8 +38,8 @@ class GroupBuffers {
   void Extend(int slot, size_t bytes);
   size_t words_of(int slot) const;
 
-  // Waits its turn for room. Nobody may wait while holding another lease. The room is given back
-  // when the last pointer goes.
+  // Waits its turn for room, which is given back when the last pointer goes. REQUIRES: the caller
+  // holds no other lease, or two callers could deadlock.
   std::shared_ptr<const TableLease> Lease(size_t table_words, uint64_t rows,
                                           size_t lookup_words = 0);
 

@@ -6,20 +6,25 @@
 #include <functional>
 
 #include "absl/status/status.h"
-#include "server/core/block.h"
-#include "server/scheduler/member.h"
+#include "server/device/block.h"
+#include "server/scheduler/device_state.h"
 
 namespace gpuagg::engine {
 
 using Clock = std::chrono::steady_clock;
 
-// How something ran. Times add up over its launches; the rest describes the last one.
+// How a job or a request ran. The first two fields describe its last launch, and the others are
+// sums over all its launches.
 struct Execution {
   const DeviceInfo* device = nullptr;
   uint32_t requests_in_launch = 0;
   uint32_t launches = 0;
   uint64_t queue_nanoseconds = 0;
   uint64_t kernel_nanoseconds = 0;
+  uint64_t wait_nanoseconds = 0;  // that its own thread spent waiting for them
+  uint64_t rows = 0;
+  uint64_t bytes_read_back = 0;
+  uint32_t retries = 0;  // how often rows had to run again
 
   void Add(const Execution& later) {
     if (later.launches == 0) return;
@@ -28,6 +33,10 @@ struct Execution {
     launches += later.launches;
     queue_nanoseconds += later.queue_nanoseconds;
     kernel_nanoseconds += later.kernel_nanoseconds;
+    wait_nanoseconds += later.wait_nanoseconds;
+    rows += later.rows;
+    bytes_read_back += later.bytes_read_back;
+    retries += later.retries;
   }
 };
 
@@ -36,20 +45,20 @@ inline constexpr int kAnySlot = -1;
 // A block on its way through a launch. The scheduler owns it from Submit() until `on_done`.
 struct Job {
   // Writes or grows a device's buffers. It may outlive the job, if the driver hangs, so it must
-  // reach the job's memory only through the loan.
-  using BufferUpdate = std::function<absl::Status(Device&, int slot, Loan&)>;
+  // reach the job's memory only through the access.
+  using BufferUpdate = std::function<absl::Status(Device&, int slot, RevocableAccess&)>;
 
   Block block;
   BufferUpdate buffer_update;  // if set, it runs in place of the block
   uint32_t requests = 0;
-  // If not null, jobs with the same one are pieces of work for the same requests.
-  const void* scan = nullptr;
+  // Jobs with the same owner, if it is not null, work for the same requests.
+  const void* owner = nullptr;
   uint64_t rows = 0;  // counted once for each call that reads them
   uint64_t cost = 0;  // the most that it can take: see LaunchBudget
-  // Its likely kernel time, from earlier pieces of its scan; otherwise 0.
+  // Its likely kernel time, from its owner's earlier jobs; otherwise 0.
   uint64_t cost_nanoseconds = 0;
   Needs needs;
-  int slot = kAnySlot;  // of needs.member: the one that holds its leased table
+  int slot = kAnySlot;  // the slot of needs.device that holds its leased table
   // Called once, on a dispatcher's thread: it must not block.
   std::function<void()> on_done;
 
@@ -68,7 +77,7 @@ struct Job {
     block.Clear();
     buffer_update = nullptr;
     requests = 0;
-    scan = nullptr;
+    owner = nullptr;
     rows = 0;
     cost = 0;
     cost_nanoseconds = 0;

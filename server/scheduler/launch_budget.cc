@@ -5,13 +5,14 @@
 namespace gpuagg::engine {
 namespace {
 
-// However slow its rows, a cheap piece has this many of the smallest segments' rows in each
-// segment.
-constexpr uint64_t kMinPieceFactor = 2;
-// A filter may spare most rows the costly instructions, and then pieces grow. But later rows may
-// all pass it, so a piece never has more than this many budgets.
-constexpr uint64_t kMaxBudgetsPerPiece = 8;
-// A GPU without teams runs a whole small call on one work-item. This lets the plainest ones stay.
+// Each segment of a cheap program's morsel has at least this many times the device's
+// min_segment_rows, however slow the rows turn out to be.
+constexpr uint64_t kMinMorselFactor = 2;
+// A filter may spare most rows the costly instructions, and then morsels grow. But later rows may
+// all pass it, so a morsel never has more than this many budgets.
+constexpr uint64_t kMaxBudgetsPerMorsel = 8;
+// A GPU without teams runs a whole small call on one work-item. This factor lets the cheapest
+// programs still run as small calls there.
 constexpr uint64_t kItemCostsPerLoneSegment = 4;
 
 }  // namespace
@@ -30,28 +31,30 @@ LaunchBudget::LaunchBudget(const DeviceInfo& device) : device_(&device) {
   }
 }
 
-LaunchBudget LaunchBudget::OfFastest(Fleet& fleet, const Needs& needs) {
-  if (fleet.members().size() == 1) return LaunchBudget(fleet.members()[0].info);
-  const Fleet::Members able = fleet.Able(needs);
-  if (able.empty()) return LaunchBudget(fleet.members()[0].info);  // the job will be refused
-  const auto total_of = [](const Member* member) { return LaunchBudget(member->info).total(); };
+LaunchBudget LaunchBudget::OfFastest(DeviceSet& devices, const Needs& needs) {
+  if (devices.all().size() == 1) return LaunchBudget(devices.all()[0].info);
+  const DeviceSet::List able = devices.Able(needs);
+  if (able.empty()) return LaunchBudget(devices.all()[0].info);  // the job will be refused
+  const auto total_of = [](const DeviceState* device) {
+    return LaunchBudget(device->info).total();
+  };
   return LaunchBudget(std::ranges::max(able, {}, total_of)->info);
 }
 
-LaunchBudget::PieceRows LaunchBudget::RowsOfPiece(size_t segments, uint64_t row_cost) const {
-  PieceRows rows{.least = kMinPieceFactor * segments * device_->min_segment_rows,
-                 .most = std::numeric_limits<uint64_t>::max(),
-                 .least_per_segment = device_->min_segment_rows,
-                 .segment_step = device_->rows_per_round};
+LaunchBudget::MorselRows LaunchBudget::RowsOfMorsel(size_t segments, uint64_t row_cost) const {
+  MorselRows rows{.least = kMinMorselFactor * segments * device_->min_segment_rows,
+                  .most = std::numeric_limits<uint64_t>::max(),
+                  .least_per_segment = device_->min_segment_rows,
+                  .segment_step = device_->rows_per_round};
   if (row_cost <= kCheapRowCost) return rows;
 
   const uint64_t affordable =
       std::max(std::min(total_, segments * segment_) / row_cost, fewest_rows_);
-  // The smallest piece then takes half the budget.
+  // The smallest morsel then takes half the budget.
   rows.least_per_segment =
-      std::min(rows.least_per_segment, MaxSegmentRows(2 * kMinPieceFactor * row_cost));
-  rows.least = std::min(kMinPieceFactor * segments * rows.least_per_segment, affordable);
-  rows.most = kMaxBudgetsPerPiece * affordable;
+      std::min(rows.least_per_segment, MaxSegmentRows(2 * kMinMorselFactor * row_cost));
+  rows.least = std::min(kMinMorselFactor * segments * rows.least_per_segment, affordable);
+  rows.most = kMaxBudgetsPerMorsel * affordable;
   if (rows.least_per_segment < rows.segment_step) rows.segment_step = fewest_rows_;
   return rows;
 }

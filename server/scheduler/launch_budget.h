@@ -4,13 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "server/core/device.h"
-#include "server/core/program/cost.h"
-#include "server/scheduler/fleet.h"
+#include "server/compiler/cost.h"
+#include "server/device/device.h"
+#include "server/scheduler/device_set.h"
 
 namespace gpuagg::engine {
 
-// Turns a program's cost (see core/program/cost.h) into the rows that a device may be given at
+// Turns a program's cost (see server/compiler/cost.h) into the rows that a device may be given at
 // once. A launch cannot be interrupted, so this bounds how long it holds up other requests, and how
 // late a timeout is noticed.
 //
@@ -18,11 +18,11 @@ namespace gpuagg::engine {
 // segment. So there is a budget for each, of about 5 ms.
 class LaunchBudget {
  public:
-  // Programs up to this cost keep the pieces and the small calls that suit the device best.
+  // Programs up to this cost keep the morsels and the small calls that suit the device best.
   static constexpr uint64_t kCheapRowCost = 256;
 
-  // The bounds on one piece of a large scan, between which its measured speed decides.
-  struct PieceRows {
+  // The bounds on one morsel of a large scan, between which its measured speed decides.
+  struct MorselRows {
     uint64_t least;
     uint64_t most;
     uint64_t least_per_segment;
@@ -31,13 +31,16 @@ class LaunchBudget {
 
   explicit LaunchBudget(const DeviceInfo& device);
 
-  // For a job that any able device may take. A slower one takes it only if it would finish sooner.
-  static LaunchBudget OfFastest(Fleet& fleet, const Needs& needs);
+  // The budget of a job that any able device may take. A slower device takes the job only if it
+  // would finish sooner.
+  static LaunchBudget OfFastest(DeviceSet& devices, const Needs& needs);
+
+  const DeviceInfo& device() const { return *device_; }
 
   // What one job should cost at most.
   uint64_t total() const { return total_; }
 
-  // The most rows for one segment: never none, however costly they are.
+  // The most rows for one segment. It is never 0, however costly they are.
   uint64_t MaxSegmentRows(uint64_t row_cost) const {
     return std::max(segment_ / row_cost, fewest_rows_);
   }
@@ -54,7 +57,7 @@ class LaunchBudget {
     return has_team ? ((rows + team_rows_ - 1) & -team_rows_) * row_cost : alone;
   }
 
-  PieceRows RowsOfPiece(size_t segments, uint64_t row_cost) const;
+  MorselRows RowsOfMorsel(size_t segments, uint64_t row_cost) const;
 
  private:
   // Most instructions work on a whole tile, however few of its rows are live.

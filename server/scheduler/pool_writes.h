@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "server/core/pool_info.h"
+#include "server/data/pool_info.h"
 #include "server/scheduler/scheduler.h"
 
 namespace gpuagg::engine {
@@ -18,9 +18,9 @@ absl::Status WritePool(Scheduler& scheduler, int pool, size_t offset, absl::stri
 bool GrowPool(Scheduler& scheduler, int pool, size_t bytes);
 
 // Whether a launch that was given up may still read the pool.
-bool IsHung(const Fleet& fleet, int pool);
+bool IsHung(const DeviceSet& devices, int pool);
 
-// The fastest first.
-std::vector<PoolInfo> RankPools(const Fleet& fleet);
+// All pools, those of the fastest devices first.
+std::vector<PoolInfo> RankPools(const DeviceSet& devices);
 
 }  // namespace gpuagg::engine

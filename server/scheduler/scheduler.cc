@@ -7,41 +7,42 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "server/core/out_of_memory.h"
-#include "server/core/tally.h"
+#include "server/base/counters.h"
+#include "server/base/out_of_memory.h"
+#include "server/base/spin.h"
 #include "server/scheduler/launch_budget.h"
 #include "server/scheduler/pinning.h"
-#include "server/scheduler/spin.h"
 
 namespace gpuagg::engine {
 namespace {
 
-using State = Member::State;
+using State = DeviceState::State;
 
-void Owe(Member& member, const Job& job) {
-  member.outstanding_work += job.work();
-  member.outstanding_requests += job.requests;
+void AddOutstanding(DeviceState& device, const Job& job) {
+  device.outstanding_work += job.work();
+  device.outstanding_requests += job.requests;
 }
 
-void Settle(Member& member, const Job& job) {
-  member.outstanding_work -= job.work();
-  member.outstanding_requests -= job.requests;
+void RemoveOutstanding(DeviceState& device, const Job& job) {
+  device.outstanding_work -= job.work();
+  device.outstanding_requests -= job.requests;
 }
 
-// It fails a launch's jobs, and says nothing of the device.
+// Such an error fails a launch's jobs, but is no fault of the device.
 bool IsLackOfHostMemory(const absl::Status& status) { return status == OutOfMemory(); }
 
-absl::Status FailureOf(const Member& member, const absl::Status& cause) {
+absl::Status FailureOf(const DeviceState& device, const absl::Status& cause) {
   if (IsLackOfHostMemory(cause)) return cause;
-  return absl::UnavailableError(absl::StrCat(member.info.name, ": ", cause.message()));
+  return absl::UnavailableError(absl::StrCat(device.info.name, ": ", cause.message()));
 }
 
 void End(const std::vector<Job*>& jobs) {
   for (Job* job : jobs) job->on_done();
 }
 
-// What a dispatcher needs of its jobs while they are out of its hands.
-struct Cargo {
+// What a dispatcher copies of its jobs before it releases the mutex, since the watchdog may end the
+// jobs at any time after that.
+struct Submission {
   std::vector<Block*> blocks;
   Job::BufferUpdate buffer_update;
 
@@ -52,9 +53,10 @@ struct Cargo {
   }
   bool is_launch() const { return buffer_update == nullptr; }
 
-  absl::StatusOr<uint64_t> Deliver(Device& device, int slot, bool is_serving, Loan& loan) const {
-    if (is_launch()) return device.Run({slot, blocks, /*may_specialize=*/is_serving}, loan);
-    absl::Status status = buffer_update(device, slot, loan);
+  absl::StatusOr<uint64_t> Run(Device& device, int slot, bool is_serving,
+                               RevocableAccess& access) const {
+    if (is_launch()) return device.Run({slot, blocks, /*may_specialize=*/is_serving}, access);
+    absl::Status status = buffer_update(device, slot, access);
     if (!status.ok()) return status;
     return 0;
   }
@@ -62,23 +64,25 @@ struct Cargo {
 
 uint32_t CountRequests(const std::vector<Job*>& jobs) {
   uint32_t requests = 0;
-  absl::flat_hash_set<const void*> scans;
+  absl::flat_hash_set<const void*> owners;
   for (const Job* job : jobs) {
-    if (job->scan == nullptr || scans.insert(job->scan).second) requests += job->requests;
+    if (job->owner == nullptr || owners.insert(job->owner).second) requests += job->requests;
   }
   return requests;
 }
 
-void Report(const std::vector<Job*>& jobs, Member& member, Clock::time_point start,
+void Report(const std::vector<Job*>& jobs, DeviceState& device, Clock::time_point start,
             const absl::StatusOr<uint64_t>& nanoseconds) {
-  const Execution execution{.device = &member.info,
+  const Execution execution{.device = &device.info,
                             .requests_in_launch = CountRequests(jobs),
                             .launches = 1,
                             .kernel_nanoseconds = nanoseconds.value_or(0)};
   for (Job* job : jobs) {
-    Settle(member, *job);
-    if (!nanoseconds.ok()) job->status = FailureOf(member, nanoseconds.status());
+    RemoveOutstanding(device, *job);
+    if (!nanoseconds.ok()) job->status = FailureOf(device, nanoseconds.status());
     job->execution = execution;
+    job->execution.rows = job->rows;
+    job->execution.bytes_read_back = job->block.output_bytes();
     job->execution.queue_nanoseconds = std::chrono::nanoseconds(start - job->submitted).count();
   }
 }
@@ -87,13 +91,13 @@ void Report(const std::vector<Job*>& jobs, Member& member, Clock::time_point sta
 
 Scheduler::Scheduler(std::vector<std::unique_ptr<Device>> devices, const SchedulerOptions& options)
     : coalesces_(options.coalesces),
-      fleet_(std::move(devices), /*uses_all_slots=*/coalesces_),
+      devices_(std::move(devices), /*uses_all_slots=*/coalesces_),
       max_block_bytes_(std::numeric_limits<size_t>::max()) {
-  for (Member& member : fleet_.members()) {
-    max_block_bytes_ = std::min(max_block_bytes_, member.info.arena_bytes / 2);
-    for (int slot = 0; slot < member.group_buffers.slots(); ++slot) {
+  for (DeviceState& device : devices_.all()) {
+    max_block_bytes_ = std::min(max_block_bytes_, device.info.arena_bytes / 2);
+    for (int slot = 0; slot < device.group_buffers.slots(); ++slot) {
       Dispatcher& dispatcher = dispatchers_.emplace_back();
-      dispatcher.member = &member;
+      dispatcher.device = &device;
       dispatcher.slot = slot;
     }
   }
@@ -121,22 +125,22 @@ void Scheduler::Submit(Job& job) {
     return job.on_done();
   }
   absl::ReleasableMutexLock lock(&mutex_);
-  if (fleet_.Able(job.needs).empty()) {
+  if (devices_.Able(job.needs).empty()) {
     lock.Release();
-    job.status = fleet_.Refusal(job.needs);
+    job.status = devices_.Refusal(job.needs);
     return job.on_done();
   }
-  if (job.needs.member != nullptr) Owe(*job.needs.member, job);
+  if (job.needs.device != nullptr) AddOutstanding(*job.needs.device, job);
   waiting_.push_back(&job);
   WakeFor(job);
 }
 
-bool Scheduler::Dispatcher::Suits(const Job& job, const Member* chosen) const {
-  return member == chosen && (job.slot == kAnySlot || job.slot == slot);
+bool Scheduler::Dispatcher::Suits(const Job& job, const DeviceState* chosen) const {
+  return device == chosen && (job.slot == kAnySlot || job.slot == slot);
 }
 
 void Scheduler::WakeFor(const Job& job) {
-  const Member* chosen = fleet_.Choose(job.needs, job.work());
+  const DeviceState* chosen = devices_.Choose(job.needs, job.work());
   const auto able = std::find_if(idle_.rbegin(), idle_.rend(),
                                  [&](const Dispatcher* idle) { return idle->Suits(job, chosen); });
   if (able == idle_.rend()) return;
@@ -149,15 +153,16 @@ void Scheduler::WakeForWaitingJobs() {
   for (auto job = waiting_.begin(); job != waiting_.end() && !idle_.empty(); ++job) WakeFor(**job);
 }
 
-// Jobs leave in order, but that small ones pass costly ones which the launch has no time for. After
-// the first, a job may take only half of the budget that is left, so a smaller one always fits.
+// Jobs leave in order, except that small ones pass costly ones which the launch has no time for.
+// After the first, a job may take only half of the budget that is left, so a smaller one always
+// fits.
 void Scheduler::TakeJobs(Dispatcher& dispatcher) {
   std::vector<Job*>& jobs = dispatcher.jobs;
-  const size_t arena_bytes = dispatcher.member->info.arena_bytes;
+  const size_t arena_bytes = dispatcher.device->info.arena_bytes;
   size_t input_bytes = 0;
   size_t output_bytes = 0;
   uint64_t nanoseconds = 0;
-  const uint64_t budget = LaunchBudget(dispatcher.member->info).total();
+  const uint64_t budget = LaunchBudget(dispatcher.device->info).total();
   uint64_t budget_left = 2 * budget;
   bool is_full = false;
   auto kept = waiting_.begin();
@@ -169,11 +174,11 @@ void Scheduler::TakeJobs(Dispatcher& dispatcher) {
                       input_bytes + job.block.input_bytes() <= arena_bytes &&
                       output_bytes + job.block.output_bytes() <= arena_bytes &&
                       (job.cost_nanoseconds == 0 || nanoseconds < kLaunchBudgetNanoseconds);
-    if (!fits || !dispatcher.Suits(job, fleet_.Choose(job.needs, job.work()))) {
+    if (!fits || !dispatcher.Suits(job, devices_.Choose(job.needs, job.work()))) {
       *kept++ = &job;
       continue;
     }
-    if (job.needs.member == nullptr) Owe(*dispatcher.member, job);
+    if (job.needs.device == nullptr) AddOutstanding(*dispatcher.device, job);
     jobs.push_back(&job);
     input_bytes += job.block.input_bytes();
     output_bytes += job.block.output_bytes();
@@ -207,35 +212,35 @@ bool Scheduler::WaitForJobs(Dispatcher& dispatcher) {
 }
 
 void Scheduler::Dispatch(Dispatcher& dispatcher) {
-  Member& member = *dispatcher.member;
-  Cargo cargo;
+  DeviceState& device = *dispatcher.device;
+  Submission submission;
   std::vector<Job*> ended;
   const absl::MutexLock lock(&mutex_);
   while (WaitForJobs(dispatcher)) {
     const Clock::time_point start = Clock::now();
-    const bool is_serving = member.state == State::kServing;
-    cargo.Load(dispatcher.jobs);
-    dispatcher.loan.Renew();
+    const bool is_serving = device.state == State::kServing;
+    submission.Load(dispatcher.jobs);
+    dispatcher.access.Grant();
     dispatcher.ticks = 0;
-    NoteLaunches(member, 1);
+    NoteLaunches(device, 1);
 
     mutex_.Unlock();
     const absl::StatusOr<uint64_t> nanoseconds =
-        cargo.Deliver(*member.device, dispatcher.slot, is_serving, dispatcher.loan);
+        submission.Run(*device.driver, dispatcher.slot, is_serving, dispatcher.access);
     mutex_.Lock();
 
-    NoteLaunches(member, -1);
+    NoteLaunches(device, -1);
     ended.swap(dispatcher.jobs);
-    if (ended.empty()) --member.hung_launches;
-    if (is_serving && cargo.is_launch() && nanoseconds.ok()) {
-      ++member.launches;
-      member.kernel_nanoseconds += *nanoseconds;
-      for (const Job* job : ended) member.work += job->work();
-      Tally::OfThisThread().requests_per_launch.Add(CountRequests(ended));
+    if (ended.empty()) --device.hung_launches;
+    if (is_serving && submission.is_launch() && nanoseconds.ok()) {
+      ++device.launches;
+      device.kernel_nanoseconds += *nanoseconds;
+      for (const Job* job : ended) device.work += job->work();
+      Counters::OfThisThread().requests_per_launch.Add(CountRequests(ended));
     }
-    Report(ended, member, start, nanoseconds);
+    Report(ended, device, start, nanoseconds);
     if (!nanoseconds.ok() && !IsLackOfHostMemory(nanoseconds.status())) {
-      SetAside(member, nanoseconds.status(), ended);
+      SetAside(device, nanoseconds.status(), ended);
     }
 
     mutex_.Unlock();
@@ -245,11 +250,11 @@ void Scheduler::Dispatch(Dispatcher& dispatcher) {
   }
 }
 
-void Scheduler::NoteLaunches(Member& member, int more) {
-  Activity& activity = activity_[&member];
+void Scheduler::NoteLaunches(DeviceState& device, int more) {
+  Activity& activity = activity_[&device];
   const Clock::time_point now = Clock::now();
-  if (activity.launches > 0 && member.state == State::kServing) {
-    member.busy_nanoseconds += std::chrono::nanoseconds(now - activity.counted_until).count();
+  if (activity.launches > 0 && device.state == State::kServing) {
+    device.busy_nanoseconds += std::chrono::nanoseconds(now - activity.counted_until).count();
   }
   activity = {activity.launches + more, now};
 }
@@ -259,38 +264,38 @@ void Scheduler::OnFailure(FailureListener listener) {
   on_failure_ = std::move(listener);
 }
 
-void Scheduler::Promote(Member& member, State state, uint64_t failures) {
+void Scheduler::Promote(DeviceState& device, State state, uint64_t failures) {
   const absl::MutexLock lock(&mutex_);
-  if (member.failures == failures) member.state = state;
+  if (device.failures == failures) device.state = state;
   WakeForWaitingJobs();
 }
 
-void Scheduler::SetAside(Member& member, const absl::Status& cause) {
+void Scheduler::SetAside(DeviceState& device, const absl::Status& cause) {
   std::vector<Job*> ended;
   {
     const absl::MutexLock lock(&mutex_);
-    SetAside(member, cause, ended);
+    SetAside(device, cause, ended);
   }
   End(ended);
 }
 
-void Scheduler::SetAside(Member& member, const absl::Status& cause, std::vector<Job*>& ended) {
-  if (member.state.exchange(State::kSetAside) == State::kSetAside) return;
-  ++member.failures;
-  if (on_failure_) on_failure_(member, cause);
+void Scheduler::SetAside(DeviceState& device, const absl::Status& cause, std::vector<Job*>& ended) {
+  if (device.state.exchange(State::kSetAside) == State::kSetAside) return;
+  ++device.failures;
+  if (on_failure_) on_failure_(device, cause);
   std::erase_if(waiting_, [&](Job* job) {
-    if (!fleet_.Able(job->needs).empty()) return false;
-    if (job->needs.member != nullptr) Settle(*job->needs.member, *job);
-    job->status = FailureOf(member, cause);
+    if (!devices_.Able(job->needs).empty()) return false;
+    if (job->needs.device != nullptr) RemoveOutstanding(*job->needs.device, *job);
+    job->status = FailureOf(device, cause);
     ended.push_back(job);
     return true;
   });
   WakeForWaitingJobs();
 }
 
-bool Scheduler::HasLaunches(const Member& member) {
+bool Scheduler::HasLaunches(const DeviceState& device) {
   const absl::MutexLock lock(&mutex_);
-  return activity_[&member].launches > 0;
+  return activity_[&device].launches > 0;
 }
 
 void Scheduler::GiveUpHungLaunches(int max_ticks) {
@@ -300,12 +305,12 @@ void Scheduler::GiveUpHungLaunches(int max_ticks) {
     const absl::MutexLock lock(&mutex_);
     for (Dispatcher& dispatcher : dispatchers_) {
       if (dispatcher.jobs.empty() || ++dispatcher.ticks <= max_ticks) continue;
-      dispatcher.loan.Recall();
-      ++dispatcher.member->hung_launches;
-      Report(dispatcher.jobs, *dispatcher.member, Clock::now(), cause);
+      dispatcher.access.Revoke();
+      ++dispatcher.device->hung_launches;
+      Report(dispatcher.jobs, *dispatcher.device, Clock::now(), cause);
       ended.insert(ended.end(), dispatcher.jobs.begin(), dispatcher.jobs.end());
       dispatcher.jobs.clear();
-      SetAside(*dispatcher.member, cause, ended);
+      SetAside(*dispatcher.device, cause, ended);
     }
   }
   End(ended);

@@ -12,10 +12,18 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/container/flat_hash_map.h"
 #include "absl/synchronization/mutex.h"
-#include "server/core/device.h"
-#include "server/scheduler/fleet.h"
+#include "server/device/device.h"
+#include "server/scheduler/device_set.h"
 #include "server/scheduler/job.h"
-#include "server/scheduler/shared_scans.h"
+
+// server/scheduler decides what runs on which device, and when. It knows no SQL.
+//
+// A *job* (job.h) is a block of tasks, with its size and its *needs*: what a device must have to
+// run it. A *launch* is one run of the kernel, on all the jobs that were waiting and fit. Each
+// device has a few *slots*, and a slot has one launch under way at a time. The *DeviceSet*
+// (device_set.h) holds the devices and picks one for each job. A *LaunchBudget* (launch_budget.h)
+// bounds how long a job may take. The *Watchdog* (watchdog.h) sets aside a device that fails or
+// hangs, and brings it back.
 
 namespace gpuagg::engine {
 
@@ -41,43 +49,43 @@ class Scheduler {
   // Runs the jobs that are waiting.
   ~Scheduler();
 
-  // The job's block must be within max_block_bytes(), each way.
+  // Fails the job unless its block's input and output are each within max_block_bytes().
   void Submit(Job& job);
 
   bool coalesces() const { return coalesces_; }
   // Half an arena, so that small jobs find room beside any other.
   size_t max_block_bytes() const { return max_block_bytes_; }
-  Fleet& fleet() { return fleet_; }
-  SharedScans& shared_scans() { return shared_scans_; }
+  DeviceSet& devices() { return devices_; }
 
-  // The rest is for the Supervisor.
+  // The rest is for the Watchdog.
 
-  // Called, on any thread, when a device that was not set aside is. It may read the fleet, but must
-  // not call the scheduler. Once this returns, the one before is no longer running.
-  using FailureListener = std::function<void(Member&, const absl::Status& cause)>;
+  // The listener is called, on any thread, when a device is set aside. It may read the DeviceSet,
+  // but must not call the scheduler. Once OnFailure() returns, the previous listener is not
+  // running.
+  using FailureListener = std::function<void(DeviceState&, const absl::Status& cause)>;
   void OnFailure(FailureListener listener);
 
-  // Does nothing if the device has been set aside since it had that many `failures`.
-  void Promote(Member& member, Member::State state, uint64_t failures);
-  void SetAside(Member& member, const absl::Status& cause);
-  bool HasLaunches(const Member& member);
+  // Sets the device's state, unless it has failed again since it had that many `failures`.
+  void Promote(DeviceState& device, DeviceState::State state, uint64_t failures);
+  void SetAside(DeviceState& device, const absl::Status& cause);
+  bool HasLaunches(const DeviceState& device);
   // Counts one more tick for each launch under way, and gives up those with more than `max_ticks`.
   void GiveUpHungLaunches(int max_ticks);
 
  private:
   struct Dispatcher {
-    Member* member = nullptr;
+    DeviceState* device = nullptr;
     int slot = 0;
     absl::CondVar wake;
     std::atomic<bool> is_woken = false;
     std::thread thread;
 
-    // Of its launch. Whoever takes the jobs, under the mutex, must end them.
+    // The jobs of its launch. Whoever removes them, under the mutex, must end them.
     std::vector<Job*> jobs;
-    Loan loan;
+    RevocableAccess access;
     int ticks = 0;
 
-    bool Suits(const Job& job, const Member* chosen) const;
+    bool Suits(const Job& job, const DeviceState* chosen) const;
   };
   struct Activity {
     int launches = 0;
@@ -90,21 +98,20 @@ class Scheduler {
   // Returns false once the scheduler has stopped.
   bool WaitForJobs(Dispatcher& dispatcher) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Dispatch(Dispatcher& dispatcher);
-  void NoteLaunches(Member& member, int more) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void NoteLaunches(DeviceState& device, int more) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Adds to `ended` the waiting jobs that no device is left for.
-  void SetAside(Member& member, const absl::Status& cause, std::vector<Job*>& ended)
+  void SetAside(DeviceState& device, const absl::Status& cause, std::vector<Job*>& ended)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const bool coalesces_;
-  Fleet fleet_;
+  DeviceSet devices_;
   size_t max_block_bytes_;
-  SharedScans shared_scans_{*this};
   std::deque<Dispatcher> dispatchers_;
 
   absl::Mutex mutex_;
   std::deque<Job*> waiting_ ABSL_GUARDED_BY(mutex_);
   std::vector<Dispatcher*> idle_ ABSL_GUARDED_BY(mutex_);  // the latest to fall idle is last
-  absl::flat_hash_map<const Member*, Activity> activity_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<const DeviceState*, Activity> activity_ ABSL_GUARDED_BY(mutex_);
   FailureListener on_failure_ ABSL_GUARDED_BY(mutex_);
   bool is_stopping_ ABSL_GUARDED_BY(mutex_) = false;
 };

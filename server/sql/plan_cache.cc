@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/hash/hash.h"
-#include "server/core/program/plan_size.h"
-#include "server/core/request_scope.h"
-#include "server/core/status.h"
+#include "server/base/request_scope.h"
+#include "server/base/status.h"
+#include "server/compiler/plan_size.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -10,8 +10,8 @@
 #include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "server/core/limits.h"
-#include "server/core/program/prepared_plan.h"
+#include "server/base/limits.h"
+#include "server/compiler/prepared_plan.h"
 #include "server/sql/planner.h"
 
 namespace gpuagg::engine {

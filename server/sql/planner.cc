@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "server/core/scalar/utf8.h"
-#include "server/sql/aggregation.h"
-#include "server/sql/clauses.h"
-#include "server/sql/errors.h"
-#include "server/sql/filters.h"
-#include "server/sql/grouping.h"
-#include "server/sql/parse.h"
+#include "server/base/utf8.h"
+#include "server/sql/bind/aggregation.h"
+#include "server/sql/bind/clauses.h"
+#include "server/sql/bind/filters.h"
+#include "server/sql/bind/grouping.h"
+#include "server/sql/parse/errors.h"
+#include "server/sql/parse/parse.h"
 
 namespace gpuagg::engine {
 namespace sql {
@@ -25,7 +25,7 @@ void VisitTree(Expr& expr, const Visit& visit) {
 
 template <typename Visit>
 void VisitScans(Plan& plan, const Visit& visit) {
-  for (Scan& scan : plan.scans) {
+  for (Stage& scan : std::span(plan.stages).first(plan.scan_count)) {
     for (Expr& filter : scan.filters) VisitTree(filter, visit);
     for (Expr& key : scan.keys) VisitTree(key, visit);
     for (State& state : scan.states) {
@@ -88,7 +88,7 @@ absl::Status EmitGroupClauses(Builder& b, Aggregation& aggregation, const Clause
     const Term* term = clauses.outputs[i].term;
     Output output{.name = clauses.output_names[i]};
     if (term->type == kUnconstrained) {
-      if (plan.distinct) {
+      if (plan.last_stage().distinct) {
         ASSIGN_OR_RETURN(output.exact, aggregation.Emit(term, plan));
       }
       term = aggregation.AsFloat(term, plan);
@@ -97,21 +97,39 @@ absl::Status EmitGroupClauses(Builder& b, Aggregation& aggregation, const Clause
     plan.outputs.push_back(std::move(output));
   }
   if (const Term* having = clauses.having.term; having != nullptr && !having->is_true()) {
-    ASSIGN_OR_RETURN(plan.having,
+    ASSIGN_OR_RETURN(Expr filter,
                      aggregation.Emit(AllInOrder(b, FiltersOf(b, {having}), having->at), plan));
+    plan.last_stage().filters.push_back(std::move(filter));
   }
   for (const SortItem& sort : clauses.order_by) {
     if (sort.item.term->is_constant()) continue;
     ASSIGN_OR_RETURN(Expr expr, aggregation.Emit(sort.item.term, plan));
-    plan.order_by.push_back({std::move(expr), sort.descending, sort.nulls_first});
+    plan.last_stage().order_by.push_back({std::move(expr), sort.descending, sort.nulls_first});
   }
   if (clauses.offset != nullptr) {
-    ASSIGN_OR_RETURN(plan.offset, b.Emit(clauses.offset));
+    ASSIGN_OR_RETURN(plan.last_stage().offset, b.Emit(clauses.offset));
   }
   if (clauses.limit != nullptr) {
-    ASSIGN_OR_RETURN(plan.limit, b.Emit(clauses.limit));
+    ASSIGN_OR_RETURN(plan.last_stage().limit, b.Emit(clauses.limit));
   }
+  plan.last_stage().ChooseOutputSink();
   return absl::OkStatus();
+}
+
+void SetResultSchema(Plan& plan) {
+  if (plan.explain != Explain::kNo) {
+    plan.result_schema = {{"QUERY PLAN", {TypeId::kText}}};
+    return;
+  }
+  for (const Output& output : plan.outputs) {
+    plan.result_schema.push_back({output.name, output.expr.type});
+  }
+}
+
+// EXPLAIN ANALYZE learns from a count(*) how many rows pass each scan's filters.
+void CountPassingRows(Plan& plan) {
+  std::vector<State>& states = plan.first_stage().states;
+  if (std::ranges::find(states, State{}) == states.end()) states.emplace_back();
 }
 
 absl::StatusOr<Plan> PlanSelect(const ParseTree& tree, const Statement& statement,
@@ -124,6 +142,7 @@ absl::StatusOr<Plan> PlanSelect(const ParseTree& tree, const Statement& statemen
   ASSIGN_OR_RETURN(Clauses clauses, BindClauses(tree.select(), scope, limits, b, binder));
 
   Plan plan{.table = scope.table()};
+  if (tree.explains()) plan.explain = tree.analyzes() ? Explain::kAnalyze : Explain::kPlan;
   Terms filters = RowFilters(b, clauses);
   Grouping grouping(b, aggregation, binder);
   RETURN_IF_ERROR(grouping.Choose(clauses, plan));
@@ -133,14 +152,15 @@ absl::StatusOr<Plan> PlanSelect(const ParseTree& tree, const Statement& statemen
   RETURN_IF_ERROR(EmitGroupClauses(b, aggregation, clauses, plan));
   RETURN_IF_ERROR(b.parameters().Describe(plan));
   NumberColumns(statement.schema, plan);
+  SetResultSchema(plan);
+  if (plan.explain == Explain::kAnalyze) CountPassingRows(plan);
   return plan;
 }
 
 absl::Status Shorten(absl::Status status) {
   const absl::string_view message = status.message();
   if (message.size() <= kMaxMessageBytes) return status;
-  const absl::Status shorter(status.code(), Abridged(message, kMaxMessageBytes));
-  return WithSqlPosition(shorter, SqlPositionOf(status));
+  return WithMessage(status, Abridged(message, kMaxMessageBytes));
 }
 
 }  // namespace

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/core/limits.h"
-#include "server/core/plan.h"
-#include "server/core/types.h"
-#include "server/core/value.h"
+#include "server/base/limits.h"
+#include "server/data/types.h"
+#include "server/data/value.h"
+#include "server/plan/plan.h"
 
 namespace gpuagg::engine {
 

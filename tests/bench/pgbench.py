@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-sys.path.append(str(Path(__file__).resolve().parents[1] / "postgres"))
+sys.path.append(str(Path(__file__).resolve().parents[1] / "client/postgres"))
 
 from cluster import BINARIES, Cluster, start_cluster  # noqa: E402
 

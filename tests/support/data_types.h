@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/core/types.h"
+#include "server/data/types.h"
 
 namespace gpuagg::engine {
 

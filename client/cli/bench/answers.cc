@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "client/cli/status_macros.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/bench/parallel.h"
 #include "client/cli/bench/trial.h"
-#include "client/cli/status_macros.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {

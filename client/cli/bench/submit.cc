@@ -5,7 +5,7 @@
 
 #include "client/cli/bench/sum_pool.h"
 #include "client/cli/bench/workload.h"
-#include "client/cli/status_macros.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {

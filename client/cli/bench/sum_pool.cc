@@ -4,7 +4,7 @@
 #include <random>
 
 #include "absl/strings/str_format.h"
-#include "client/cli/status_macros.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "absl/numeric/int128.h"
 #include "absl/status/status.h"
-#include "client/cli/commands.h"
+#include "client/cli/commands/commands.h"
 #include "gpuagg/column.h"
 #include "gpuagg/result.h"
 

@@ -7,7 +7,7 @@
 #include "absl/strings/substitute.h"
 #include "client/cli/bench/answers.h"
 #include "client/cli/bench/closed_loop.h"
-#include "client/cli/status_macros.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {

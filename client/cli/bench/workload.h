@@ -8,7 +8,7 @@
 #include "client/cli/bench/bench_table.h"
 #include "client/cli/bench/parallel.h"
 #include "client/cli/bench/trial.h"
-#include "client/cli/commands.h"
+#include "client/cli/commands/commands.h"
 #include "client/cli/output.h"
 #include "gpuagg/client.h"
 

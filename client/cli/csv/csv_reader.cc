@@ -6,8 +6,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/csv/ascii.h"
-#include "client/cli/status_macros.h"
 #include "client/cli/terminal.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {

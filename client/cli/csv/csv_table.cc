@@ -8,8 +8,8 @@
 
 #include "client/cli/csv/ascii.h"
 #include "client/cli/names.h"
-#include "client/cli/status_macros.h"
 #include "client/cli/terminal.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {

@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "client/cli/status_macros.h"
 #include "client/cli/terminal.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {

@@ -9,7 +9,7 @@
 #include "client/cli/csv/delimiter.h"
 #include "client/cli/csv/sample.h"
 #include "client/cli/names.h"
-#include "client/cli/status_macros.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
-#include "client/cli/status_macros.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {

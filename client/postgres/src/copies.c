@@ -3,7 +3,7 @@
 #include "copies.h"
 
 #include "funcapi.h"
-#include "loaded_names.h"
+#include "load/loaded_names.h"
 #include "options.h"
 #include "types.h"
 #include "utils/builtins.h"

@@ -3,8 +3,8 @@
 // types from these notes, and queries and later loads are checked against them.
 #pragma once
 
-#include "batch.h"
 #include "copies.h"
+#include "load/batch.h"
 
 // For a put that replaces the copy.
 void NoteDeclaredTypes(gpuagg_put* put, const Batch* batch);

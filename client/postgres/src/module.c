@@ -1,7 +1,7 @@
 #include "postgres.h"
 
 #include "fmgr.h"
-#include "row_security.h"
+#include "load/row_security.h"
 #include "wrapper.h"
 
 PG_MODULE_MAGIC;

@@ -1,0 +1,113 @@
+#include "client/cli/commands/hand_over.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <string_view>
+
+#include "client/cli/csv/ascii.h"
+#include "client/cli/terminal.h"
+
+namespace gpuagg::cli {
+namespace {
+
+namespace fs = std::filesystem;
+using std::string_view_literals::operator""sv;
+
+constexpr char kPython[] = "python3";
+
+bool IsColumnar(const std::string& path) {
+  std::error_code error;
+  if (path == "-") return false;
+  if (fs::is_directory(path, error)) return true;
+  // Looking into a pipe would take bytes from it.
+  if (!fs::is_regular_file(path, error)) return false;
+  std::ifstream file(path, std::ios::binary);
+  std::array<char, 8> bytes = {};
+  file.read(bytes.data(), bytes.size());
+  const std::string_view start(bytes.data(), file.gcount());
+  if (start.starts_with("ARROW1\0"sv) || start.starts_with("\xff\xff\xff\xff")) return true;
+  if (!start.starts_with("PAR1") && !start.starts_with("PARE")) return false;
+  // A CSV file may start with PARENT, but Parquet ends as it starts.
+  std::array<char, 4> end = {};
+  file.seekg(-std::ssize(end), std::ios::end).read(end.data(), end.size());
+  return start.starts_with({end.data(), end.size()}) || start.starts_with("PAR1\x15");
+}
+
+bool HoldsCsv(const std::string& folder) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (IsAnyOf(entry->path().extension().string(), {".csv", ".tsv"})) return true;
+  }
+  return false;
+}
+
+std::vector<char*> Pointers(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  return pointers;
+}
+
+bool IsPackageInstalled() {
+  std::vector<std::string> words = {
+      kPython, "-c", "import importlib.util as u, sys; sys.exit(u.find_spec('gpuagg') is None)"};
+  pid_t pid = 0;
+  int status = 0;
+  return posix_spawnp(&pid, kPython, nullptr, nullptr, Pointers(words).data(), environ) == 0 &&
+         waitpid(pid, &status, 0) == pid && status == 0;
+}
+
+void PrepareEnvironment() {
+  // Otherwise a gpuagg.py among the user's data would be run.
+  setenv("PYTHONSAFEPATH", "1", /*overwrite=*/1);
+  // The package looks on PATH for a private server. Last, so that python3 stays the user's own.
+  std::error_code error;
+  const fs::path folder = fs::read_symlink("/proc/self/exe", error).parent_path();
+  if (const char* path = std::getenv("PATH"); path != nullptr && !error) {
+    setenv("PATH", (path + (':' + folder.string())).c_str(), /*overwrite=*/1);
+  }
+}
+
+}  // namespace
+
+absl::Status HandOverIfColumnar(const std::vector<std::string>& files,
+                                std::span<char* const> arguments) {
+  const auto columnar = std::ranges::find_if(files, IsColumnar);
+  if (columnar == files.end()) return absl::OkStatus();
+  std::error_code error;
+  const bool is_folder = fs::is_directory(*columnar, error);
+  if (is_folder && HoldsCsv(*columnar)) {
+    return absl::InvalidArgumentError(Printable(*columnar) +
+                                      " is a folder; name the CSV files in it, as with *.csv");
+  }
+  const std::string what =
+      Printable(*columnar) + (is_folder
+                                  ? " is a folder, so it is taken to hold Parquet or Arrow files"
+                                  : " is Parquet or Arrow");
+  for (const std::string& other : files) {
+    if (!fs::is_regular_file(other, error) || IsColumnar(other)) continue;
+    return absl::InvalidArgumentError(what + ", but " + Printable(other) +
+                                      " is not; one command reads either those or CSV");
+  }
+  PrepareEnvironment();
+  if (!IsPackageInstalled()) {
+    return absl::FailedPreconditionError(
+        what +
+        ". Reading that takes the Python package gpuagg, which the python3 on PATH lacks.\n"
+        "Install it from gpuagg's source, in a virtual environment:\n"
+        "  python3 -m pip install ./client/python");
+  }
+  std::vector<std::string> words = {kPython, "-m", "gpuagg"};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  execvp(kPython, Pointers(words).data());
+  return absl::ErrnoToStatus(errno, "cannot run python3");
+}
+
+}  // namespace gpuagg::cli

@@ -1,0 +1,115 @@
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "client/cli/commands/commands.h"
+#include "client/cli/commands/file_query.h"
+#include "client/cli/csv/csv_table.h"
+#include "client/cli/names.h"
+#include "client/cli/session.h"
+#include "client/cli/stats.h"
+#include "client/cli/terminal.h"
+#include "proto/status_macros.h"
+
+namespace gpuagg::cli {
+namespace {
+
+std::vector<Value> TextValues(const std::vector<std::string>& texts) {
+  std::vector<Value> values;
+  values.reserve(texts.size());
+  for (const std::string& text : texts) values.push_back(Value::Text(text));
+  return values;
+}
+
+// The name in `column "x" does not exist` or `column t.x does not exist`.
+std::optional<std::string> UnknownColumn(const absl::Status& error) {
+  absl::string_view name = error.message();
+  if (!absl::ConsumePrefix(&name, "column ") || !absl::ConsumeSuffix(&name, " does not exist")) {
+    return std::nullopt;
+  }
+  if (!absl::ConsumePrefix(&name, "\"")) return std::string(name.substr(name.find('.') + 1));
+  return std::string(absl::StripSuffix(name, "\""));
+}
+
+// Adds the SQL with a caret and, for an unknown column, a suggestion from among `names`.
+absl::Status Explain(const absl::Status& error, const std::string& sql,
+                     const std::vector<std::string>& names) {
+  const int position = SqlPosition(error);
+  if (position == 0) return error;
+  std::string message = absl::StrCat(error.message(), "\n", PointAt(sql, position));
+  if (const std::optional<std::string> unknown = UnknownColumn(error); unknown && !names.empty()) {
+    absl::StrAppend(&message, "\n", SuggestColumn(*unknown, names));
+  }
+  return {error.code(), message};
+}
+
+absl::Status Print(const Result& result, Format format) {
+  std::vector<ColumnView> columns;
+  columns.reserve(result.column_count());
+  for (size_t i = 0; i < result.column_count(); ++i) columns.push_back(result.column(i));
+  return PrintRows(columns, result.row_count(), format);
+}
+
+// Those of the resident tables that the SQL names.
+std::vector<std::string> ResidentColumns(Client& client, const std::string& sql) {
+  const std::string lower_sql = absl::AsciiStrToLower(sql);
+  std::vector<std::string> names;
+  for (const Table& table : client.ListTables().value_or(std::vector<Table>())) {
+    if (!IsMentioned(table.name, lower_sql)) continue;
+    for (const Field& field : table.schema) names.push_back(field.name);
+  }
+  return names;
+}
+
+absl::Status QueryResidentTable(const CommonOptions& common, const QueryOptions& options) {
+  absl::Status status =
+      WithServer(common.server, Fallback::kDefaultAddress, [&](const ClientOptions& server) {
+        const Stats stats;
+        Client client(server);
+        const absl::StatusOr<Result> result =
+            client.Aggregate({.sql = options.sql, .parameters = TextValues(options.parameters)});
+        if (UnknownColumn(result.status())) {
+          return Explain(result.status(), options.sql, ResidentColumns(client, options.sql));
+        }
+        if (!result.ok()) return Explain(result.status(), options.sql, {});
+        RETURN_IF_ERROR(Print(*result, common.format));
+        if (options.prints_stats) stats.PrintExecution(result->execution());
+        return absl::OkStatus();
+      });
+  if (!absl::IsUnavailable(status) && !absl::IsNotFound(status)) return status;
+  return {status.code(),
+          absl::StrCat(status.message(),
+                       "\nTo query a file, name it after the SQL; - is standard input.")};
+}
+
+}  // namespace
+
+absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options) {
+  if (options.files.empty()) return QueryResidentTable(common, options);
+  CsvOptions csv = options.csv;
+  csv.uses_default_names |= HasDefaultName(options.sql);
+  CsvTable table(options.files, csv);
+  if (absl::Status opened = table.Open(); !opened.ok()) {
+    table.PrintNotes();
+    return opened;
+  }
+  const auto query = [&](const ClientOptions& server) -> absl::Status {
+    const Stats stats;
+    ASSIGN_OR_RETURN(Client client, ClientForUploads(server));
+    const absl::StatusOr<Result> result =
+        FileQuery(client, table, options.sql, TextValues(options.parameters)).Run();
+    if (!result.ok()) return Explain(result.status(), options.sql, table.names());
+    RETURN_IF_ERROR(Print(*result, common.format));
+    if (options.prints_stats) {
+      stats.PrintExecution(result->execution());
+      stats.PrintReading(table.reader());
+    }
+    return absl::OkStatus();
+  };
+  return WithServer(common.server, Fallback::kSmallPrivateServer, query);
+}
+
+}  // namespace gpuagg::cli

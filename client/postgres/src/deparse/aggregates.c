@@ -1,0 +1,278 @@
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "deparse/translate.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/parsenodes.h"
+#include "utils/lsyscache.h"
+#include "utils/regproc.h"
+#include "utils/typcache.h"
+
+// The sum of a million million values of this many digits fits the server's numerics.
+enum { MAX_SUMMED_DIGITS = MAX_NUMERIC_DIGITS - 12 };
+
+// An aggregate whose arguments and filter have been translated.
+typedef struct Call {
+  const Aggref* source;
+  const char* name;
+  // Whether the result must have PostgreSQL's scale on the server.
+  bool needs_scale;
+  List* operands;
+  // The first operand, if any.
+  const Fragment* x;
+  // Empty, or the whole clause.
+  const char* filter;
+  const char* fraction;
+} Call;
+
+typedef Fragment* Recipe(Translator* translator, const Call* call);
+
+static void* RefuseAggregate(Translator* translator, const Aggref* call) {
+  return Refuse(translator, "the server has no aggregate %s", format_procedure(call->aggfnoid));
+}
+
+static char* Part(const Call* call, const char* function, const char* argument) {
+  return psprintf("%s(%s)%s", function, argument, call->filter);
+}
+
+static Fragment* OfGroups(const Call* call, const char* sql) {
+  Fragment* result = Combine(call->source->aggtype, sql, NIL);
+  result->text_column = OTHER_COLUMNS;
+  return result;
+}
+
+static Fragment* FinishedLocally(const Call* call, OutputForm form, List* parts) {
+  Fragment* result = OfGroups(call, "");
+  result->form = form;
+  result->parts = parts;
+  return result;
+}
+
+bool IsUsualEquality(Translator* translator, const SortGroupClause* clause, Oid type) {
+  if (clause->eqop == lookup_type_cache(type, TYPECACHE_EQ_OPR)->eq_opr) return true;
+  Refuse(translator, "the server has no operator %s", format_operator(clause->eqop));
+  return false;
+}
+
+const char* SortDirection(Translator* translator, const SortGroupClause* clause, Oid type) {
+  const TypeCacheEntry* usual = lookup_type_cache(type, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+  if (clause->sortop == usual->lt_opr) return clause->nulls_first ? " NULLS FIRST" : "";
+  if (clause->sortop == usual->gt_opr) return clause->nulls_first ? " DESC" : " DESC NULLS LAST";
+  return Refuse(translator, "the server has no operator %s", format_operator(clause->sortop));
+}
+
+bool CanBeReadBack(Translator* translator, const Fragment* fragment) {
+  if (fragment->kind != KIND_BPCHAR || fragment->padded_length >= 0) return true;
+  return Refuse(translator, "the padding of a char differs from row to row") != NULL;
+}
+
+static Expr* FirstArgument(const Aggref* call) {
+  return linitial_node(TargetEntry, call->args)->expr;
+}
+
+// Of a numeric, or of its domain. Less than VARHDRSZ if it has none.
+static int32 BaseTypmod(Expr* number) {
+  const Node* plain = (Node*)WithoutRelabel(number);
+  int32 typmod = exprTypmod(plain);
+  getBaseTypeAndTypmod(exprType(plain), &typmod);
+  return typmod;
+}
+
+// Refuses what is not a number, and a sum that may overflow where the options do not allow that.
+static bool CanBeSummed(Translator* translator, const Call* call) {
+  if (!IsNumberKind(call->x->kind)) return RefuseAggregate(translator, call->source) != NULL;
+  if (call->x->kind != KIND_NUMERIC) return true;
+  const int32 typmod = BaseTypmod(FirstArgument(call->source));
+  const bool is_short = typmod >= VARHDRSZ && TypmodScale(typmod) >= 0 &&
+                        Max(TypmodPrecision(typmod), TypmodScale(typmod)) <= MAX_SUMMED_DIGITS;
+  return is_short || MayOverflow(translator);
+}
+
+static Fragment* WithOwnScale(Fragment* number) {
+  number->scale = OwnScale();
+  return number;
+}
+
+static Fragment* Plain(Translator* translator, const Call* call) {
+  if (call->x->kind == KIND_OPAQUE) return RefuseAggregate(translator, call->source);
+  return OfGroups(call, Part(call, call->name, JoinFragments(call->operands, ", ")));
+}
+
+static Fragment* Count(Translator* translator, const Call* call) {
+  if (call->x == NULL) return OfGroups(call, Part(call, "count", "*"));
+  if (call->source->aggdistinct == NIL) {
+    return OfGroups(call,
+                    Part(call, "count", call->x->float_sql ? call->x->float_sql : call->x->sql));
+  }
+  const char* sql = EqualitySql(translator, call->x, call->source->inputcollid);
+  if (sql == NULL ||
+      !IsUsualEquality(translator, linitial(call->source->aggdistinct), call->x->type)) {
+    return NULL;
+  }
+  return OfGroups(call, Part(call, "count", psprintf("DISTINCT %s", sql)));
+}
+
+// A sum has the greatest scale among its terms.
+static Scale ScaleOfSum(Translator* translator, const Call* call) {
+  const Fragment* x = call->x;
+  const char* scale = psprintf("CASE WHEN %s IS NOT NULL THEN %s END", x->sql, x->scale.sql);
+  return GroupScale(translator, x->scale, Part(call, "max", scale));
+}
+
+static Fragment* Sum(Translator* translator, const Call* call) {
+  if (!CanBeSummed(translator, call)) return NULL;
+  const char* sql = Part(call, "sum", call->x->sql);
+  Fragment* sum = OfGroups(call, call->x->kind == KIND_FLOAT4 ? psprintf("%s::float4", sql) : sql);
+  sum->scale = ScaleOfSum(translator, call);
+  return sum;
+}
+
+// For a variance or a standard deviation, and for an average that the server finishes.
+static Fragment* Quotient(Translator* translator, const Call* call) {
+  if (IsFloatKind(call->x->kind)) return Plain(translator, call);
+  return CanBeSummed(translator, call) ? WithOwnScale(Plain(translator, call)) : NULL;
+}
+
+static Fragment* Average(Translator* translator, const Call* call) {
+  const Fragment* x = call->x;
+  const bool scales_sum = call->needs_scale && x->scale.column != NO_COLUMN;
+  if (IsFloatKind(x->kind) || x->scale.is_own || (call->needs_scale && !scales_sum)) {
+    return Quotient(translator, call);
+  }
+  const Fragment* sum = Sum(translator, call);
+  if (sum == NULL) return NULL;
+  char* count = Part(call, "count", x->sql);
+  if (scales_sum) {
+    const char* sql = psprintf("(%s / %s)", WithShownScale(translator, sum)->sql, count);
+    return WithOwnScale(OfGroups(call, sql));
+  }
+  Fragment* average = FinishedLocally(call, OUTPUT_AVERAGE, list_make2((char*)sum->sql, count));
+  average->scale = sum->scale;
+  return average;
+}
+
+// The aggregate picks one of its argument's values, by their order.
+static Fragment* Picked(const Call* call, char* sql) {
+  if (call->x->kind == KIND_ENUM) return FinishedLocally(call, OUTPUT_RANK, list_make1(sql));
+  Fragment* picked = OfGroups(call, sql);
+  picked->scale = call->x->scale;
+  picked->padded_length = call->x->padded_length;
+  if (call->x->float_sql != NULL) picked->float_sql = sql;
+  return picked;
+}
+
+static Fragment* Extreme(Translator* translator, const Call* call) {
+  const char* sql = OrderSql(translator, call->x, call->source->inputcollid);
+  if (sql == NULL || !CanBeReadBack(translator, call->x)) return NULL;
+  Fragment* extreme = Picked(call, Part(call, call->name, sql));
+  if (extreme->scale.variation == VARIES) return WithOwnScale(extreme);
+  if (extreme->scale.variation == VARIES_IF_COPY_DOES) {
+    List* texts =
+        list_make4(makeString(pstrdup(extreme->scale.sql)), makeString(pstrdup(call->name)),
+                   makeString(pstrdup(sql)), makeString(pstrdup(call->filter)));
+    extreme->scale = (Scale){-1, AddHole(translator, HOLE_EXTREME_SCALE, texts),
+                             .column = extreme->scale.column};
+  }
+  return extreme;
+}
+
+static Fragment* Percentile(Translator* translator, const Call* call) {
+  const Node* argument = (Node*)FirstArgument(call->source);
+  const char* sql = OrderSql(translator, call->x, exprCollation(argument));
+  const char* direction =
+      SortDirection(translator, linitial(call->source->aggorder), call->x->type);
+  if (sql == NULL || direction == NULL || !CanBeReadBack(translator, call->x)) return NULL;
+  Fragment* picked =
+      Picked(call, psprintf("%s(%s) WITHIN GROUP (ORDER BY %s%s)%s", call->name, call->fraction,
+                            sql, strstr(direction, "DESC") ? " DESC" : "", call->filter));
+  if (picked->scale.variation == NEVER_VARIES) return picked;
+  return MayOverflow(translator) ? WithOwnScale(picked) : NULL;
+}
+
+static const struct {
+  const char* name;
+  Recipe* recipe;
+} kAggregates[] = {
+    {"count", Count},
+    {"sum", Sum},
+    {"avg", Average},
+    {"min", Extreme},
+    {"max", Extreme},
+    {"var_pop", Quotient},
+    {"var_samp", Quotient},
+    {"variance", Quotient},
+    {"stddev_pop", Quotient},
+    {"stddev_samp", Quotient},
+    {"stddev", Quotient},
+    {"percentile_cont", Percentile},
+    {"percentile_disc", Percentile},
+    {"bool_and", Plain},
+    {"bool_or", Plain},
+    {"every", Plain},
+    {"bit_and", Plain},
+    {"bit_or", Plain},
+    {"bit_xor", Plain},
+    {"corr", Plain},
+    {"covar_pop", Plain},
+    {"covar_samp", Plain},
+    {"regr_avgx", Plain},
+    {"regr_avgy", Plain},
+    {"regr_count", Plain},
+    {"regr_intercept", Plain},
+    {"regr_r2", Plain},
+    {"regr_slope", Plain},
+    {"regr_sxx", Plain},
+    {"regr_sxy", Plain},
+    {"regr_syy", Plain},
+};
+
+static Fragment* TranslateOverRows(Translator* translator, Call* call, Recipe* recipe) {
+  const Aggref* source = call->source;
+  if (source->aggdistinct != NIL && recipe != Count && recipe != Extreme) {
+    return Refuse(translator, "the server has no %s(DISTINCT)", call->name);
+  }
+  if (source->aggorder != NIL && recipe != Percentile) {
+    return Refuse(translator, "%s has an ORDER BY", call->name);
+  }
+  if (recipe == Percentile) {
+    Expr* fraction = linitial(source->aggdirectargs);
+    if (!IsRowFree(fraction) || exprType((Node*)fraction) != FLOAT8OID) {
+      return Refuse(translator, "%s has more than one fraction", call->name);
+    }
+    call->fraction = TranslateValue(translator, fraction, HOLE_VALUE)->sql;
+  }
+  if (source->aggfilter != NULL) {
+    const Fragment* test = Translate(translator, source->aggfilter);
+    if (test == NULL) return NULL;
+    call->filter = psprintf(" FILTER (WHERE %s)", test->sql);
+    Assume(translator, source->aggfilter, IS_TRUE);
+  }
+  // Where a column's rows differ in scale, it is far cheaper to set the scale once for each group.
+  if (call->needs_scale && (recipe == Sum || recipe == Average || recipe == Extreme)) {
+    Expr* x = WithoutRelabel(FirstArgument(source));
+    translator->needs_scale = !IsA(x, Var) || BaseTypmod(x) >= VARHDRSZ;
+  }
+  ListCell* cell;
+  foreach (cell, source->args) {
+    Fragment* operand = Translate(translator, lfirst_node(TargetEntry, cell)->expr);
+    if (operand == NULL) return NULL;
+    call->operands = lappend(call->operands, operand);
+    call->x = linitial(call->operands);
+  }
+  return recipe(translator, call);
+}
+
+Fragment* TranslateAggregate(Translator* translator, Aggref* source) {
+  const char* name = source->aggfnoid < FirstGenbkiObjectId ? get_func_name(source->aggfnoid) : "";
+  for (size_t i = 0; translator->is_over_groups && i < lengthof(kAggregates); ++i) {
+    if (strcmp(kAggregates[i].name, name) != 0) continue;
+    Call call = {
+        .source = source, .name = name, .needs_scale = translator->needs_scale, .filter = ""};
+    translator->is_over_groups = false;
+    Fragment* result = TranslateOverRows(translator, &call, kAggregates[i].recipe);
+    translator->is_over_groups = true;
+    return result;
+  }
+  return RefuseAggregate(translator, source);
+}

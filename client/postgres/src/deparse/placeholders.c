@@ -1,0 +1,234 @@
+#include "postgres.h"
+
+#include "deparse/placeholders.h"
+
+#include "catalog/pg_type.h"
+#include "deparse/literals.h"
+#include "deparse/zones.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+// No zone is as far as this from UTC.
+enum { ZONE_REACH_DAYS = 8 };
+
+char* TurnOffHint(Oid table, const char* option) {
+  const char* name =
+      quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)), get_rel_name(table));
+  return psprintf("To compute it locally: ALTER FOREIGN TABLE %s OPTIONS (ADD %s 'false').", name,
+                  option);
+}
+
+void RaiseNumericOverflow(Oid table) {
+  ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+          errmsg("numeric field overflow: a computed value is not finite, or is past its precision "
+                 "or %d digits (%d for a quotient); the option numeric_arithmetic turns that limit "
+                 "off",
+                 MAX_NUMERIC_DIGITS, MAX_UNCONSTRAINED_DIGITS),
+          errhint("%s", TurnOffHint(table, "numeric_arithmetic")));
+}
+
+static TimestampTz InstantOf(Kind kind, Datum value) {
+  int overflow;
+  const TimestampTz instant =
+      kind == KIND_DATE ? date2timestamptz_opt_overflow(DatumGetDateADT(value), &overflow)
+                        : timestamp2timestamptz_opt_overflow(DatumGetTimestamp(value), &overflow);
+  if (overflow < 0) {
+    ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE), errmsg("timestamp out of range"));
+  }
+  return overflow > 0 ? TIMESTAMP_CEILING : instant;
+}
+
+// Days start in order in every zone, even where one was skipped.
+DateADT DateBeside(TimestampTz instant, int direction) {
+  if (TIMESTAMP_IS_NOBEGIN(instant)) return DATEVAL_NOBEGIN;
+  if (TIMESTAMP_IS_NOEND(instant)) return DATEVAL_NOEND;
+  DateADT date = instant / USECS_PER_DAY - direction * ZONE_REACH_DAYS;
+  date = Max(date, -POSTGRES_EPOCH_JDATE);
+  while (date_cmp_timestamptz_internal(date, instant) * direction < 0) date += direction;
+  return date;
+}
+
+static char* AddParameter(FilledSql* filled, char* text, const char* type_name) {
+  filled->parameters = lappend(filled->parameters, text);
+  return psprintf("$%d::%s", list_length(filled->parameters), type_name);
+}
+
+static char* FillWithValue(HoleKind kind, ExprState* expression, const HoleSource* source,
+                           FilledSql* filled) {
+  const Oid given_type = exprType((Node*)expression->expr);
+  const Oid type = kind == HOLE_INSTANT                                ? TIMESTAMPTZOID
+                   : kind == HOLE_FIRST_DATE || kind == HOLE_LAST_DATE ? DATEOID
+                                                                       : given_type;
+  if (IsA(expression->expr, Const) && KindOfType(type) == KIND_ENUM) {
+    const Const* label = (Const*)expression->expr;
+    return Literal(type, label->constvalue, label->constisnull, kind == HOLE_BOUND);
+  }
+  bool is_null = true;
+  Datum value = source->copy == NULL ? 0 : ExecEvalExpr(expression, source->context, &is_null);
+  if (kind == HOLE_ARRAY) {
+    const char* element = KindName(KindOfType(get_base_element_type(type)));
+    return AddParameter(filled, is_null ? NULL : ArrayText(value), psprintf("%s[]", element));
+  }
+  const char* type_name = KindName(KindOfType(type));
+  if (is_null) return AddParameter(filled, NULL, type_name);
+
+  // Only a literal may be longer than the server's numerics, and has a scale of its own.
+  if (KindOfType(type) == KIND_NUMERIC) {
+    char* literal = Literal(type, value, false, kind == HOLE_BOUND);
+    if (literal == NULL) RaiseNumericOverflow(source->table);
+    return literal;
+  }
+  if (kind == HOLE_INSTANT) value = TimestampTzGetDatum(InstantOf(KindOfType(given_type), value));
+  if (kind == HOLE_FIRST_DATE) value = DateADTGetDatum(DateBeside(DatumGetTimestampTz(value), 1));
+  if (kind == HOLE_LAST_DATE) value = DateADTGetDatum(DateBeside(DatumGetTimestampTz(value), -1));
+  char* text = ValueText(type, value, kind != HOLE_VALUE);
+  if (text == NULL) {
+    ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+            errmsg("timestamp out of range for gpuagg"),
+            errhint("%s", TurnOffHint(source->table, "pushdown")));
+  }
+  return AddParameter(filled, text, type_name);
+}
+
+static char* RankArms(Oid type) {
+  List* values = EnumValues(type);
+  if (values == NIL) return "WHEN NULL THEN 0";
+  StringInfo arms = makeStringInfo();
+  ListCell* cell;
+  foreach (cell, values) {
+    appendStringInfo(arms, "%sWHEN %s THEN %d", arms->len > 0 ? " " : "",
+                     QuoteText(EnumLabel(lfirst_oid(cell))), foreach_current_index(cell));
+  }
+  return arms->data;
+}
+
+typedef struct Filler {
+  const HoleSource* source;
+  FilledSql filled;
+  // For each hole, once it is known.
+  char** fillings;
+} Filler;
+
+static char* Fill(Filler* filler, const char* sql);
+
+static bool HasRowScales(const Copy* copy) {
+  for (int i = 0; copy != NULL && i < copy->column_count; ++i) {
+    if (copy->columns[i].has_scales) return true;
+  }
+  return false;
+}
+
+static char* ColumnScale(const Copy* copy, const char* name) {
+  if (copy == NULL) return psprintf("scale(%s)", quote_identifier(name));
+  const CopyColumn* column = FindCopyColumn(copy, name);
+  if (column->has_scales) return pstrdup(quote_identifier(ScaleColumnName(name)));
+  return psprintf("%d", GPUAGG_TYPE_SCALE(column->type));
+}
+
+// It is the scale whose own rows have the same extreme as all rows.
+static char* ExtremeScale(Filler* filler, List* texts) {
+  const HoleSource* source = filler->source;
+  const char* scale = strVal(linitial(texts));
+  if (!HasRowScales(source->copy)) return Fill(filler, scale);
+  const char* function = strVal(lsecond(texts));
+  const char* argument = strVal(lthird(texts));
+  const char* filter = strVal(lfourth(texts));
+  const FilledSql key = FillHoles(scale, source);
+  filler->filled.depends_on_rows = true;
+  StringInfo arms = makeStringInfo();
+  ListCell* cell;
+  foreach (cell, DistinctIntegers(source->remote, source->copy, key.sql, "true", key.parameters)) {
+    appendStringInfo(arms, "WHEN %s(CASE WHEN %s = %d THEN %s END)%s THEN %d ", function, scale,
+                     lfirst_int(cell), argument, filter, lfirst_int(cell));
+  }
+  if (arms->len == 0) return "0";
+  return Fill(filler, psprintf("CASE %s(%s)%s %sEND", function, argument, filter, arms->data));
+}
+
+static char* Rounded(const HoleSource* source, const char* number, int scale) {
+  if (scale > MAX_NUMERIC_DIGITS) RaiseNumericOverflow(source->table);
+  return psprintf("round(%s, %d)", number, scale);
+}
+
+// The arms of a CASE keep their own scales on the server, wherever a scale matters.
+static char* Rescaled(Filler* filler, List* details) {
+  const HoleSource* source = filler->source;
+  const char* name = strVal(linitial(details));
+  const int declared_scale = intVal(lsecond(details));
+  char* number = Fill(filler, strVal(lthird(details)));
+  if (source->copy == NULL) return number;
+  filler->filled.depends_on_rows = true;
+  const CopyColumn* column = FindCopyColumn(source->copy, name);
+  if (declared_scale > GPUAGG_TYPE_SCALE(column->type)) {
+    return Rounded(source, number, declared_scale);
+  }
+  if (declared_scale >= 0 || !column->has_scales) return number;
+  List* scales = DistinctIntegers(source->remote, source->copy, ColumnScale(source->copy, name),
+                                  psprintf("%s IS NOT NULL", quote_identifier(name)), NIL);
+  if (scales == NIL) return number;
+  StringInfo arms = makeStringInfo();
+  ListCell* cell;
+  foreach (cell, scales) {
+    appendStringInfo(arms, "WHEN %d THEN %s ", lfirst_int(cell),
+                     Rounded(source, number, lfirst_int(cell)));
+  }
+  return psprintf("CASE %s %sEND", Fill(filler, strVal(lfourth(details))), arms->data);
+}
+
+static char* FillHole(Filler* filler, List* hole) {
+  const HoleSource* source = filler->source;
+  const HoleKind kind = intVal(linitial(hole));
+  void* detail = lsecond(hole);
+  switch (kind) {
+    case HOLE_RANKS:
+      return RankArms(linitial_oid(detail));
+    case HOLE_SCALE:
+      return ColumnScale(source->copy, strVal(detail));
+    case HOLE_GROUP_SCALE:
+      return Fill(filler, strVal(HasRowScales(source->copy) ? lsecond(detail) : linitial(detail)));
+    case HOLE_EXTREME_SCALE:
+      return ExtremeScale(filler, detail);
+    case HOLE_RESCALED:
+      return Rescaled(filler, detail);
+    case HOLE_ZONED:
+      return ZonedSql(detail, source->remote, source->copy, &filler->filled.depends_on_rows);
+    default:
+      return FillWithValue(kind, list_nth(source->expressions, intVal(detail)), source,
+                           &filler->filled);
+  }
+}
+
+static char* Fill(Filler* filler, const char* sql) {
+  char** fillings = filler->fillings;
+  StringInfo out = makeStringInfo();
+  // A doubled quote closes and opens again.
+  char open_quote = '\0';
+  while (*sql != '\0') {
+    if (*sql == '$' && open_quote == '\0') {
+      char* end;
+      const long index = strtol(sql + 1, &end, 10) - 1;
+      if (fillings[index] == NULL) {
+        fillings[index] = FillHole(filler, list_nth(filler->source->holes, index));
+      }
+      appendStringInfoString(out, fillings[index]);
+      sql = end;
+      continue;
+    }
+    if (*sql == open_quote) {
+      open_quote = '\0';
+    } else if (open_quote == '\0' && (*sql == '\'' || *sql == '"')) {
+      open_quote = *sql;
+    }
+    appendStringInfoChar(out, *sql++);
+  }
+  return out->data;
+}
+
+FilledSql FillHoles(const char* sql, const HoleSource* source) {
+  Filler filler = {source, .fillings = (char**)palloc0(list_length(source->holes) * sizeof(char*))};
+  filler.filled.sql = Fill(&filler, sql);
+  return filler.filled;
+}

@@ -1,0 +1,161 @@
+// Turns PostgreSQL's expressions into the server's SQL. Only what is known to give the same answer
+// is translated. A function that refuses returns NULL, and leaves the reason in the translator.
+#pragma once
+
+#include "deparse/placeholders.h"
+#include "exec/outputs.h"
+#include "nodes/primnodes.h"
+#include "types.h"
+
+enum { NO_COLUMN = 0, OTHER_COLUMNS = -1 };
+
+// Whether a scale differs from row to row. That of two operands is the greater.
+typedef enum Variation { NEVER_VARIES, VARIES_IF_COPY_DOES, VARIES } Variation;
+
+// The decimal places that PostgreSQL shows for a numeric.
+typedef struct Scale {
+  // Negative unless it is known now.
+  int places;
+  // Gives them, as an integer.
+  const char* sql;
+  Variation variation;
+  // The server gives each value PostgreSQL's scale itself, as it does a quotient. Then the fields
+  // above say nothing, and a result shows the digits only as text.
+  bool is_own;
+  // Set if the scale is the one that this column shows, in the row or in some row of the group.
+  AttrNumber column;
+} Scale;
+
+typedef struct Fragment {
+  // Safe as an operand. That of a char(n) gives the text without its padding.
+  const char* sql;
+  Kind kind;
+  Oid type;
+  Scale scale;
+  // The n of a char(n), or negative.
+  int padded_length;
+  // For a numeric that is whole or infinite: the same as a float8. `sql` fails if it is infinite.
+  const char* float_sql;
+
+  // The one text column that it reads: the server's text functions take nothing else.
+  int text_column;
+  bool may_raise;
+  // Roughly how many intermediate values the server needs for it at once.
+  int registers;
+
+  // For an aggregate that is finished locally, in place of `sql`: the columns that its form reads.
+  OutputForm form;
+  List* parts;
+} Fragment;
+
+typedef struct Translator {
+  Index relid;
+  Oid table;
+  bool pushes_arithmetic;
+
+  // What the fragments so far need.
+  List* holes;
+  List* hole_expressions;
+  Bitmapset* columns;
+  bool has_arithmetic;
+
+  // Whether the current expression must have PostgreSQL's scale on the server, and not only its
+  // value. The digits of a quotient depend on the scales of its operands.
+  bool needs_scale;
+  // Conditions that hold wherever the current expression is evaluated, and read no row.
+  List* guards;
+  // Once rows are grouped: the keys, and the fragment of each.
+  bool is_over_groups;
+  List* keys;
+  List* key_fragments;
+
+  // Of all lists of constants.
+  int element_count;
+  int depth;
+  int work;
+  const char* refusal;
+} Translator;
+
+// fragments.c
+
+void* Refuse(Translator* translator, const char* format, ...) pg_attribute_printf(2, 3);
+// How many of the server's registers a value takes.
+int RegistersOf(const Fragment* fragment);
+// Has what its operands, a list of fragments, pass on.
+Fragment* Combine(Oid type, const char* sql, List* operands);
+Fragment* Raising(Fragment* fragment);
+// Notes that the server may find a numeric too long. Refuses if the options do not allow that.
+bool MayOverflow(Translator* translator);
+// Marks a numeric that is computed, and so may be too long.
+Fragment* Arithmetic(Translator* translator, Fragment* fragment, Scale scale);
+// Their SQL, with the separator between.
+char* JoinFragments(List* fragments, const char* separator);
+char* JoinStrings(List* strings, const char* separator);
+
+Scale FixedScale(int places);
+Scale OwnScale(void);
+Scale SumOfScales(Scale a, Scale b);
+Scale GreaterScale(Scale a, Scale b);
+// For a group, given the aggregate that finds it if the rows' scales differ.
+Scale GroupScale(Translator* translator, Scale of_rows, const char* aggregate);
+
+// The same number, which has PostgreSQL's scale on the server. REQUIRES: its scale names a column,
+// or else its operands were translated with `needs_scale`.
+Fragment* WithShownScale(Translator* translator, const Fragment* number);
+
+// Gives a hole's name. Equal holes are one.
+char* AddHole(Translator* translator, HoleKind kind, void* detail);
+char* AddValueHole(Translator* translator, HoleKind kind, Expr* value);
+
+// SQL whose values are equal where PostgreSQL's are; and SQL whose values also sort alike.
+const char* EqualitySql(Translator* translator, const Fragment* fragment, Oid collation);
+const char* OrderSql(Translator* translator, const Fragment* fragment, Oid collation);
+
+// expression.c
+
+Kind KindOf(const Expr* expression);
+// Whether PostgreSQL may evaluate it once for all rows.
+bool IsRowFree(Expr* expression);
+Fragment* Translate(Translator* translator, Expr* expression);
+// NIL if any is refused.
+List* TranslateAll(Translator* translator, List* expressions);
+// Also gives what is finished locally. Starts the count of work again.
+Fragment* TranslateWhole(Translator* translator, Expr* expression);
+// Translates with `needs_scale`. An average is then not left to be finished locally.
+Fragment* TranslateWithScale(Translator* translator, Expr* expression);
+// For one that IsRowFree.
+Fragment* TranslateValue(Translator* translator, Expr* expression, HoleKind kind);
+// As it is stored, so a char(n) has its padding.
+Fragment* TranslateColumn(Translator* translator, AttrNumber column);
+// Adds a guard, if the condition reads no row.
+void Assume(Translator* translator, Expr* condition, BoolTestType test);
+Expr* WithoutRelabel(Expr* expression);
+
+// operators.c
+
+Fragment* TranslateOperator(Translator* translator, Oid opno, List* args, Oid collation);
+Fragment* TranslateIsDistinct(Translator* translator, DistinctExpr* test);
+Fragment* TranslateQuantified(Translator* translator, ScalarArrayOpExpr* test);
+Fragment* TranslateArithmetic(Translator* translator, const char* name, List* args, Oid type);
+
+// functions.c
+
+Fragment* TranslateFunction(Translator* translator, FuncExpr* call);
+Fragment* TranslateLike(Translator* translator, const char* name, List* args, Oid collation);
+
+// times.c
+
+// For a function or an operator with a date or a timestamp among its arguments.
+Fragment* TranslateTimeFunction(Translator* translator, FuncExpr* call, const char* name);
+Fragment* TranslateTimeArithmetic(Translator* translator, const char* name, List* args, Oid type);
+// A date or a timestamp as a timestamptz, for a comparison.
+Fragment* TranslateAsInstant(Translator* translator, Expr* time);
+
+// aggregates.c
+
+Fragment* TranslateAggregate(Translator* translator, Aggref* call);
+// Refuses any operator but the type's own; and for a sort, gives its direction.
+bool IsUsualEquality(Translator* translator, const SortGroupClause* clause, Oid type);
+const char* SortDirection(Translator* translator, const SortGroupClause* clause, Oid type);
+// Refuses a value whose padding would be lost as a key, a minimum or the like.
+bool CanBeReadBack(Translator* translator, const Fragment* fragment);

@@ -1,0 +1,249 @@
+#include "postgres.h"
+
+#include "exec/query_check.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "exec/query_analysis.h"
+#include "exec/query_types.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/tlist.h"
+#include "pgtime.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/pg_locale.h"
+#include "utils/syscache.h"
+#include "utils/timestamp.h"
+
+static const struct {
+  const char* name;
+  TextUse use;
+} kTextUses[] = {
+    {"=", USE_EQUALITY},
+    {"<>", USE_EQUALITY},
+    {"~~", USE_MATCH},
+    {"!~~", USE_MATCH},
+    {"split_part", USE_MATCH},
+    {"<", USE_ORDER},
+    {"<=", USE_ORDER},
+    {">", USE_ORDER},
+    {">=", USE_ORDER},
+    {"min", USE_ORDER},
+    {"max", USE_ORDER},
+    {"~~*", USE_CASE},
+    {"!~~*", USE_CASE},
+    {"lower", USE_CASE},
+    {"upper", USE_CASE},
+    {"length", USE_CHARACTERS},
+    {"substring", USE_CHARACTERS},
+    {"substr", USE_CHARACTERS},
+    {"btrim", USE_CHARACTERS},
+    {"ltrim", USE_CHARACTERS},
+    {"rtrim", USE_CHARACTERS},
+};
+
+// An operator, a function or an aggregate. Any other node has no name.
+typedef struct Call {
+  const char* name;
+  List* args;
+} Call;
+
+static Call CallOf(Node* node) {
+  switch (nodeTag(node)) {
+    case T_OpExpr:
+    case T_DistinctExpr:
+    case T_NullIfExpr:
+      return (Call){get_opname(((OpExpr*)node)->opno), ((OpExpr*)node)->args};
+    case T_ScalarArrayOpExpr:
+      return (Call){get_opname(((ScalarArrayOpExpr*)node)->opno), ((ScalarArrayOpExpr*)node)->args};
+    case T_FuncExpr:
+      return (Call){get_func_name(((FuncExpr*)node)->funcid), ((FuncExpr*)node)->args};
+    case T_CoerceViaIO:
+      return (Call){"cast", list_make1(((CoerceViaIO*)node)->arg)};
+    case T_Aggref:
+      return (Call){get_func_name(((Aggref*)node)->aggfnoid),
+                    get_tlist_exprs(((Aggref*)node)->args, false)};
+    default:
+      return (Call){NULL};
+  }
+}
+
+// Time zones
+
+static bool IsSessionInUtc(void) {
+  long offset;
+  return pg_get_timezone_offset(session_timezone, &offset) && offset == 0;
+}
+
+static void pg_attribute_noreturn() RefuseZone(const char* what) {
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("gpuagg_query would evaluate %s in UTC, but the session's time zone is %s", what,
+                 pg_get_timezone_name(session_timezone)),
+          errhint("For local time, cast the column to timestamp in the source query. Write a "
+                  "timestamptz constant with its offset. For UTC, SET timezone = 'UTC'."));
+}
+
+static bool IsMutable(Oid function, void* context) {
+  return func_volatile(function) != PROVOLATILE_IMMUTABLE;
+}
+
+static bool IsInstant(const Node* node) {
+  return exprType(node) == TIMESTAMPTZOID || exprType(node) == TIMESTAMPTZARRAYOID;
+}
+
+// PostgreSQL marks these functions as stable for the sake of their other arguments.
+static bool IsSameInEveryZone(Call call) {
+  ListCell* cell;
+  foreach (cell, call.args) {
+    const Const* constant = lfirst(cell);
+    if (!IsA(constant, Const) || constant->constisnull) continue;
+    if (constant->consttype == INTERVALOID) {
+      const Interval* interval = DatumGetIntervalP(constant->constvalue);
+      return interval->month == 0 && interval->day == 0;
+    }
+    if (constant->consttype == TEXTOID) {
+      return pg_strcasecmp(TextDatumGetCString(constant->constvalue), "epoch") == 0;
+    }
+  }
+  return false;
+}
+
+static bool CheckZone(Node* node, void* context) {
+  if (node == NULL) return false;
+  const Call call = CallOf(node);
+  if (call.name != NULL && check_functions_in_node(node, IsMutable, NULL)) {
+    bool has_instant = IsInstant(node);
+    ListCell* cell;
+    foreach (cell, call.args) has_instant |= IsInstant(lfirst(cell));
+    if (has_instant && !IsSameInEveryZone(call)) RefuseZone(psprintf("\"%s\"", call.name));
+  }
+  return expression_tree_walker(node, CheckZone, context);
+}
+
+// The analysis reads constants, so they differ in UTC if any has no offset.
+static void CheckConstants(const Query* query, const char* sql, const Batch* batch) {
+  pg_tz* zone = session_timezone;
+  Query* volatile in_utc = NULL;
+  session_timezone = pg_tzset_offset(0);
+  PG_TRY();
+  { in_utc = AnalyzeServerSql(sql, batch); }
+  PG_FINALLY();
+  { session_timezone = zone; }
+  PG_END_TRY();
+  if (!equal(query, in_utc)) RefuseZone("a timestamptz constant");
+}
+
+// Text
+
+// The C library's C.UTF-8 sorts by code point, and so as UTF-8's bytes do.
+static bool IsCodePointLocale(Oid collation) {
+  const bool is_default = collation == DEFAULT_COLLATION_OID;
+  if (is_default && default_locale.provider != COLLPROVIDER_LIBC) return false;
+  const int cache = is_default ? DATABASEOID : COLLOID;
+  HeapTuple row = SearchSysCache1(cache, ObjectIdGetDatum(is_default ? MyDatabaseId : collation));
+  if (row == NULL) return false;
+  bool is_null;
+  const Datum locale = SysCacheGetAttr(
+      cache, row, is_default ? Anum_pg_database_datcollate : Anum_pg_collation_collcollate,
+      &is_null);
+  const char* name = is_null ? "" : TextDatumGetCString(locale);
+  ReleaseSysCache(row);
+  return pg_strcasecmp(name, "C.UTF-8") == 0 || pg_strcasecmp(name, "C.utf8") == 0;
+}
+
+static bool HasUtf8Bytes(void) {
+  return GetDatabaseEncoding() == PG_UTF8 || GetDatabaseEncoding() == PG_SQL_ASCII;
+}
+
+static bool AgreesWithServer(Oid collation, TextUse use) {
+  if (!OidIsValid(collation) || use == USE_CHARACTERS) return true;
+  if (!get_collation_isdeterministic(collation)) return false;
+  if (use == USE_CASE) return lc_ctype_is_c(collation);
+  if (use != USE_ORDER) return true;
+  return HasUtf8Bytes() && (lc_collate_is_c(collation) || IsCodePointLocale(collation));
+}
+
+static void CheckCollation(Oid collation, TextUse use, const char* what) {
+  if (AgreesWithServer(collation, use)) return;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("gpuagg_query would evaluate %s in the collation \"C\", but its text has the "
+                 "collation \"%s\"%s",
+                 what, get_collation_name(collation),
+                 HasUtf8Bytes() ? "" : psprintf(" of encoding %s", GetDatabaseEncodingName())),
+          errhint("Do that step in the source query, or on the result. If \"C\" is meant, give the "
+                  "column COLLATE \"C\" in the source query."));
+}
+
+static void CheckKeys(List* clauses, List* targets, const Batch* batch, TextUse use,
+                      const char* what) {
+  ListCell* cell;
+  foreach (cell, clauses) {
+    Node* key = get_sortgroupclause_expr(lfirst(cell), targets);
+    CheckOperandTypes(list_make1(key), batch, use, what);
+    CheckCollation(exprCollation(key), use, what);
+  }
+}
+
+static bool CheckText(Node* node, void* batch) {
+  if (node == NULL) return false;
+  const Call call = CallOf(node);
+  for (size_t i = 0; call.name != NULL && i < lengthof(kTextUses); ++i) {
+    if (strcmp(call.name, kTextUses[i].name) != 0) continue;
+    const char* what = strstr(call.name, "~~*") != NULL  ? "ILIKE"
+                       : strstr(call.name, "~~") != NULL ? "LIKE"
+                                                         : psprintf("\"%s\"", call.name);
+    CheckOperandTypes(call.args, batch, kTextUses[i].use, what);
+    if (strstr(call.name, "~~") != NULL) CheckPattern(call.args, what);
+    CheckCollation(exprInputCollation(node), kTextUses[i].use, what);
+  }
+  if (IsA(node, Aggref)) {
+    const Aggref* aggregate = (Aggref*)node;
+    CheckKeys(aggregate->aggdistinct, aggregate->args, batch, USE_EQUALITY, "DISTINCT");
+    CheckKeys(aggregate->aggorder, aggregate->args, batch, USE_ORDER, "ORDER BY");
+  }
+  // CASE x WHEN compares x through a placeholder.
+  if (IsA(node, CaseExpr) && ((CaseExpr*)node)->arg != NULL) {
+    List* operands = list_make1(((CaseExpr*)node)->arg);
+    ListCell* cell;
+    foreach (cell, ((CaseExpr*)node)->args) {
+      const Call test = CallOf((Node*)lfirst_node(CaseWhen, cell)->expr);
+      if (test.args != NIL) operands = lappend(operands, llast(test.args));
+    }
+    CheckOperandTypes(operands, batch, USE_EQUALITY, "CASE");
+  }
+  CheckConversions(node, batch);
+  return expression_tree_walker(node, CheckText, batch);
+}
+
+static bool IsLikeC(Oid collation) {
+  return AgreesWithServer(collation, USE_ORDER) && AgreesWithServer(collation, USE_CASE);
+}
+
+static bool MayDiffer(const Batch* batch) {
+  if (!IsSessionInUtc() || !IsLikeC(DEFAULT_COLLATION_OID)) return true;
+  for (int i = 0; i < batch->column_count; ++i) {
+    const BatchColumn* column = &batch->columns[i];
+    if (!column->is_sent) continue;
+    if (column->stored == GPUAGG_TEXT && column->kind != KIND_TEXT) return true;
+    if (!IsLikeC(column->collation)) return true;
+  }
+  return false;
+}
+
+void CheckSameMeaning(const char* sql, const Batch* batch) {
+  if (!MayDiffer(batch)) return;
+  Query* query = AnalyzeServerSql(sql, batch);
+  if (!IsSessionInUtc()) {
+    query_tree_walker(query, CheckZone, NULL, QTW_IGNORE_RANGE_TABLE);
+    CheckConstants(query, sql, batch);
+  }
+  query_tree_walker(query, CheckText, (void*)batch, QTW_IGNORE_RANGE_TABLE);
+  CheckKeys(query->groupClause, query->targetList, batch, USE_EQUALITY, "GROUP BY");
+  CheckKeys(query->distinctClause, query->targetList, batch, USE_EQUALITY, "DISTINCT");
+  CheckKeys(query->sortClause, query->targetList, batch, USE_ORDER, "ORDER BY");
+}

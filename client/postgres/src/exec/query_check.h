@@ -1,0 +1,9 @@
+// The server runs gpuagg_query's SQL in UTC and the C collation, and sees an enum or an opaque type
+// as plain text. PostgreSQL's own analysis of that SQL shows whether this could change the answer.
+#pragma once
+
+#include "load/batch.h"
+
+// Fails, and says what to write, if it could. REQUIRES: the server has accepted the SQL for these
+// columns, and those that it uses are marked as sent.
+void CheckSameMeaning(const char* sql, const Batch* batch);

@@ -1,0 +1,21 @@
+// gpuagg_query sends a uuid, a char(n), an enum or an opaque type as text. These checks refuse the
+// SQL for which that text would give another answer than the type.
+#pragma once
+
+#include "load/batch.h"
+#include "nodes/primnodes.h"
+
+// What an operation asks of its text.
+typedef enum TextUse { USE_EQUALITY, USE_MATCH, USE_ORDER, USE_CASE, USE_CHARACTERS } TextUse;
+
+// Whether the type's values sort as the bytes of their text do.
+bool SortsAsText(Oid type);
+
+// For the operands of one operation, or for one key. `what` names it in the error.
+void CheckOperandTypes(List* operands, const Batch* batch, TextUse use, const char* what);
+
+// For each node of the query: what is written or converted there must mean the same as text.
+void CheckConversions(Node* node, const Batch* batch);
+
+// For the operands of a LIKE or an ILIKE, which in PostgreSQL sees the padding of a char(n).
+void CheckPattern(List* operands, const char* what);

@@ -1,0 +1,110 @@
+// The instructions of the generic kernel: an accumulator machine whose every register holds a tile
+// of rows, so that an instruction is dispatched once for many rows. Beside the accumulator and its
+// NULL mask it has a mask of live rows. Only a live row can fail or reach a state.
+#ifndef GPUAGG_KERNELS_BYTECODE_H_
+#define GPUAGG_KERNELS_BYTECODE_H_
+
+#include "kernels/abi/portable.h"
+
+SHARED_BEGIN
+
+// Eight keys and the value of a count(DISTINCT) can take 28 words, if all are wide numerics.
+enum { kMaxTemporaries = 48, kMaxSavedMasks = 64, kMaxKeyWords = 28 };
+
+// Where an instruction's operand comes from, at `index`.
+enum Source {
+  kNoSource,
+  kFromInput,
+  kFromTemporary,
+  kFromConstant,
+  kFromPosition,
+  kFromHighWord,  // of an input that is a wide numeric
+  kSwapped = 8,   // a flag: the operand and the accumulator change places first
+};
+
+enum Opcode {
+  kEnd,
+  kEachSet,  // what follows runs once for each set of constants
+  kLoad,
+  kStore,      // to temporary `argument`
+  kStoreLive,  // the same, for live rows only
+
+  // Those that end in Checked, and kCheckRange, fail with RowError `argument`.
+  kPlus,
+  kMinus,
+  kTimes,
+  kPlusChecked,
+  kMinusChecked,
+  kTimesChecked,
+  kCheckRange,  // from -immediate - index to immediate
+  kScale,       // multiplies by `immediate`
+  kClamp,       // to within `immediate` of zero
+  kFloatPlus,
+  kFloatMinus,
+  kFloatTimes,
+  kCall,  // apply_function(argument, immediate, ...)
+
+  // These read numerics from temporaries. In the first two, `argument` is a NumericFunction and
+  // `immediate` its NumericOperands.
+  kWideArithmetic,
+  kCallNumeric,
+  kLoadPart,     // `index` bits of part `argument`, of the slot `immediate`
+  kIsAmongWide,  // as kIsAmong, for the slot in the high half of `immediate`
+
+  kCompare,  // `argument` is a Comparison
+  kDiffers,  // IS DISTINCT FROM
+  kIsAmong,  // `argument` sorted values at word `immediate` of the code; index: there is a NULL too
+  kTestNull,
+  kLogicalNot,
+  kLogicalAnd,
+  kLogicalOr,
+
+  kKeep,         // the rows whose Truth is in `argument`
+  kKeepBetween,  // constants `argument` and `immediate`, inclusive; index: the values fit 32 bits
+  kSplit,        // as kKeep, and saves the rows that it drops as mask `index`
+  kSaveLive,     // as mask `index`
+  kRestoreLive,
+  kStopIfNoneLive,
+
+  kPackKey,       // the accumulator less `immediate`, at the KeyPlace `argument`
+  kPackNull,      // whether it is NULL, likewise
+  kClearKeyWord,  // word `argument`
+  kFindGroups,    // for the packed keys
+
+  // These merge live rows that are not NULL into the state at word `argument` of their entries.
+  kCountRows,  // NULL or not
+  kCountValues,
+  kSumNarrow,    // one digit
+  kSumWide,      // two digits
+  kSumProducts,  // four digits
+  kSumFloats,    // `immediate` is a FloatWindow
+  kSumFloatProducts,
+  kMergeWord,  // the accumulator XOR `immediate`, by the Merge `index`
+  // These read temporaries, not the accumulator.
+  kSumWideNumerics,      // of the slot `immediate`
+  kSumNumerics,          // `immediate` is a NumericSum
+  kMergeNumericExtreme,  // `immediate` is a NumericExtreme; index: it is a minimum
+};
+
+enum Comparison { kIfLess, kIfGreater, kIfEqual, kNegated = 4 };
+
+enum Truth { kTrue = 1, kFalse = 2, kUnknown = 4 };
+
+// Bit offsets of the fields that are packed into one number.
+enum KeyPlace { kKeyWordAt = 0, kKeyShiftAt = 8, kKeyDropAt = 16, kKeyIsFirstAt = 24 };
+enum FloatWindow { kWindowStateAt = 0, kWindowDigitsAt = 16, kWindowExponentAt = 32 };
+// Each of these two starts with a NumberSlot. A sum without a factor repeats that as its factor.
+enum NumericSum { kSumFactorAt = 16, kSumScaleAt = 32, kSumDigitsAt = 40, kSumHasFactorAt = 48 };
+enum NumericExtreme { kExtremeKeyWordAt = 16, kExtremePartsAt = 24 };
+
+struct Instruction {
+  uint8_t opcode;
+  uint8_t source;
+  uint16_t index;
+  int32_t argument;
+  int64_t immediate;
+};
+
+SHARED_END
+
+#endif  // GPUAGG_KERNELS_BYTECODE_H_

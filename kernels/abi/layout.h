@@ -1,0 +1,163 @@
+// What an input arena holds. Offsets count 64-bit words from their block's start, unless named.
+//
+//   Launches | block | its data | block | its data | ... | Units
+//
+// A block holds Tasks and all they point to, and can be copied anywhere; only Units know where.
+#ifndef GPUAGG_KERNELS_LAYOUT_H_
+#define GPUAGG_KERNELS_LAYOUT_H_
+
+#include "kernels/abi/portable.h"
+
+SHARED_BEGIN
+
+enum {
+  // Columns start on such a boundary, so that tiles can be loaded as vectors.
+  kColumnAlignmentBytes = 64,
+  // A tile starts at a multiple of this row, so that its bits start at a byte.
+  kTileAlignmentRows = 8,
+  // A tile is loaded whole, so every buffer that holds columns ends in this much slack.
+  kTileSlackBytes = 1024,
+};
+
+// The generic kernel reads the first, and each specialised one its own.
+enum { kMaxKernels = 32 };
+struct Launch {
+  uint32_t units;  // from the arena's start
+  uint32_t unit_count;
+};
+
+// What one work-group does at a time. As a team it shares one segment. Otherwise each work-item
+// takes whole segments alone, and needs no atomics.
+struct Unit {
+  uint32_t block;  // these three from their arena's start
+  uint32_t data;
+  uint32_t output;
+  uint32_t task;
+  uint32_t first_segment;
+  uint16_t segment_count;
+  uint16_t is_team;
+};
+
+enum TaskKind {
+  kScanRows,
+  // These work on a table in the group buffer. Their segments are runs of its entries.
+  kClearEntries,
+  kWriteWords,    // copies one-word entries from the block's data, at Segment::origin
+  kFoldEntries,   // merges in the same entries of the set_count - 1 tables that follow it
+  kCountEntries,  // writes each segment's number of used entries, a word each
+  kCopyEntries,   // writes that number, then those entries, at Segment::origin
+};
+
+enum TaskFlags {
+  kKeyIsSlot = 1,      // the keys are dense, so they need no hashing
+  kTableIsLeased = 2,  // the table is in the group buffer, and outlives the launch
+  kSharesReports = 4,  // all segments add into the first one's, which are cleared before the launch
+};
+
+// A scan runs one program over segments of rows, once for each set of constants. Each segment and
+// set gets a report in the output arena: a Report, outlier records and, unless leased, a table.
+struct Task {
+  uint16_t kind;
+  uint16_t flags;
+  uint32_t chunk_count;
+  uint32_t segments;
+  uint32_t output;  // from the block's output
+
+  uint32_t code;
+  uint32_t merges;  // a Merge byte for each word of an entry
+  uint32_t chunks;
+  uint32_t chunk_words;
+
+  uint32_t constants;
+  uint32_t constant_words_per_segment;  // 0 if segments share them
+  uint32_t set_count;
+  uint32_t constant_words_per_set;
+
+  uint32_t report_words;
+  uint32_t outliers;  // from the report's start
+  uint32_t outlier_capacity;
+  uint32_t table;  // from the report's start, or from the group buffer's if leased
+
+  uint32_t table_words_per_segment;  // of a leased table; 0 if segments share it
+  uint32_t capacity;                 // in entries
+  uint32_t key_words;
+  uint32_t entry_words;
+
+  uint64_t hash_seed;
+  // Only the keys whose hash has these bits are aggregated.
+  uint32_t partition_mask;
+  uint32_t partition;
+};
+
+// Whether each entry of each set has a place of its own in a team's cache.
+SHARED_FUNCTION bool caches_every_entry(SHARED_GLOBAL const struct Task* task,
+                                        uint64_t cache_words) {
+  return (task->key_words == 0 || (task->flags & kKeyIsSlot) != 0) &&
+         (uint64_t)task->set_count * task->capacity * task->entry_words <= cache_words;
+}
+
+// Rows from `first` on in chunk `origin`, running on into the next chunks if need be.
+struct Segment {
+  uint32_t origin;
+  uint32_t first;
+  uint32_t count;
+};
+
+// Followed by a ColumnRef for each input of the program.
+struct Chunk {
+  int64_t first_position;
+  uint64_t rows;
+};
+
+enum Encoding {
+  kBits,
+  kInt8s,
+  kInt16s,
+  kInt32s,
+  kInt64s,
+  kFloat32s,
+  kFloat64s,
+  kRowNumbers,
+  kInt128s
+};
+
+enum ColumnFlags { kIsInPool = 1, kHasValidity = 2, kHasLookup = 4, kLookupIsLeased = 8 };
+
+struct ColumnRef {
+  uint64_t values_byte;  // from the block's data, or from the pool's start
+  uint64_t validity_byte;
+  uint32_t encoding;
+  uint32_t flags;
+  // Cells that replace the values 0 to lookup_size - 1, and then NULL. From the block's data, or
+  // from the group buffer's start if leased.
+  uint32_t lookup;
+  uint32_t lookup_size;
+};
+
+// A value that the host has worked out.
+struct Cell {
+  int64_t value;
+  uint32_t is_null;
+  uint32_t error;  // if not 0, a row that uses the cell fails
+};
+
+enum { kTableIsFull = 1 << 25 };
+
+// If a cell has an error, a second word follows: the greatest Cell::error that a row met.
+struct Report {
+  uint32_t errors;    // RowError bits, and kTableIsFull
+  uint32_t outliers;  // how many there were, which may be more than were recorded
+};
+
+// How a word of an entry takes in another. Zero is the identity of each.
+enum Merge { kMergeAdd, kMergeMax, kMergeOr, kMergeXor };
+
+SHARED_FUNCTION uint64_t merged(uint32_t merge, uint64_t a, uint64_t b) {
+  if (merge == kMergeAdd) return a + b;
+  if (merge == kMergeMax) return a > b ? a : b;
+  return merge == kMergeOr ? a | b : a ^ b;
+}
+
+SHARED_END
+
+#endif  // GPUAGG_KERNELS_LAYOUT_H_

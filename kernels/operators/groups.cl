@@ -1,0 +1,179 @@
+// Finds each row's entry in an open-addressing table.
+//
+// No key word is zero, and each is written once, so an entry is claimed a word at a time by
+// compare-and-swap: whoever meets a word other than its own moves on. The last word's winner has
+// matched all the others, so every entry ends up with a real key, and all rows with one key make
+// the same choice at each entry. Nothing waits, and no write needs to be seen before another.
+#ifndef GPUAGG_KERNELS_GROUPS_CL_
+#define GPUAGG_KERNELS_GROUPS_CL_
+
+#include "kernels/abi/entry.h"
+#include "kernels/vm/machine.cl"
+#include "kernels/vm/words.cl"
+
+#define NO_ENTRY 0xffffffffu
+#define MAX_TABLE_PROBES 256u
+#define MAX_CACHE_PROBES 4u
+
+INLINE void pack_key(Machine* m, uint place, long base, bool packs_null) {
+  __private long* word = key_tile(m, (place >> kKeyWordAt) & 0xff);
+  const uint shift = (place >> kKeyShiftAt) & 0xff, drop = (place >> kKeyDropAt) & 0xff;
+  const bool is_first = place >> kKeyIsFirstAt;
+  EACH_ROW (j) {
+    const ulong value = ((ulong)m->acc[j] - (ulong)base) >> drop;
+    const ulong field = HAS(m->null, j) ? packs_null : packs_null ? 0 : value;
+    word[j] = (is_first ? kKeyWordUsed : word[j]) | field << shift;
+  }
+}
+
+INLINE ulong key_word(Machine* m, uint word, uint j) { return key_tile(m, word)[j]; }
+
+INLINE ulong mix(ulong hash, ulong word) {
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15UL;
+  hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93UL;
+  return hash ^ hash >> 32;
+}
+
+// The high half picks the slot, and the low half the partition.
+INLINE ulong hash_key(Machine* m, uint j) {
+  ulong hash = m->task->hash_seed;
+  for (uint word = 0; word < KNOWN(key_words, m->task->key_words); ++word)
+    hash = mix(hash, key_word(m, word, j));
+  return hash;
+}
+
+// Not mul_hi(), which PoCL does in 16-bit halves.
+INLINE uint slot_for(ulong hash, uint slots) { return (hash >> 32) * slots >> 32; }
+
+INLINE bool claim_in_table(Machine* m, __global ulong* word, ulong key) {
+#if HAS_TEAMS
+  if (m->is_team) {
+    ulong found = ATOMIC_LOAD(__global, word);
+    if (found == 0) found = atom_cmpxchg(word, 0UL, key);
+    return found == 0 || found == key;
+  }
+#endif
+  if (*word == 0) *word = key;
+  return *word == key;
+}
+
+INLINE uint find_in_table(Machine* m, uint j, ulong hash) {
+  const uint capacity = m->task->capacity, key_words = KNOWN(key_words, m->task->key_words);
+  if (key_is_slot(m)) {
+    // Nobody else can want this entry, so there is no read to wait for.
+    const uint entry = (uint)key_word(m, 0, j) * KNOWN(entry_words, m->task->entry_words);
+    merge_into(m, entry, 0, kMergeOr, key_word(m, 0, j));
+    return entry;
+  }
+  uint slot = slot_for(hash, capacity);
+  for (uint probes = min(capacity, MAX_TABLE_PROBES); probes > 0; --probes) {
+    const uint entry = slot * KNOWN(entry_words, m->task->entry_words);
+    uint word = 0;
+    while (word < key_words && claim_in_table(m, m->table + entry + word, key_word(m, word, j))) {
+      ++word;
+    }
+    if (word == key_words) return entry;
+    slot = slot + 1 == capacity ? 0 : slot + 1;
+  }
+  atomic_or(&report_of(m)->errors, (uint)kTableIsFull);
+  m->table_is_full = true;
+  return NO_ENTRY;
+}
+
+#if HAS_TEAMS
+INLINE bool claim_in_cache(__local ulong* word, ulong key) {
+  ulong found = ATOMIC_LOAD(__local, word);
+  if (found == 0) found = atom_cmpxchg(word, 0UL, key);
+  return found == 0 || found == key;
+}
+
+// First come, first served: a frequent key nearly always comes early, and so gets a slot.
+INLINE uint find_in_cache(Machine* m, uint j, ulong hash) {
+  const uint slots = m->cache.slots, copies = m->cache.copies,
+             key_words = KNOWN(key_words, m->task->key_words);
+  uint slot = slot_for(hash, slots);
+  for (uint probes = min(slots, MAX_CACHE_PROBES); probes > 0; --probes) {
+    const uint entry = slot * KNOWN(entry_words, m->task->entry_words) * copies;
+    uint word = 0;
+    while (word < key_words &&
+           claim_in_cache(m->cache.words + entry + word * copies, key_word(m, word, j))) {
+      ++word;
+    }
+    if (word == key_words) return IN_CACHE + entry + m->cache.copy;
+    slot = slot + 1 == slots ? 0 : slot + 1;
+  }
+  return NO_ENTRY;
+}
+#endif
+
+#if !TILE_IS_IN_REGISTERS
+// Points each row at its key's first slot. Returns the rows whose entries are not there.
+INLINE Mask try_first_slots(Machine* m, uint entry_words) {
+  const uint capacity = m->task->capacity, entry_bytes = entry_words * (uint)sizeof(ulong);
+  if (key_is_slot(m)) {
+    EACH_ROW (j) m->entry[j] = (uint)key_word(m, 0, j) * entry_words;
+  } else {
+    EACH_ROW (j) m->entry[j] = slot_for(hash_key(m, j), capacity) * entry_words;
+  }
+  // In a loop that does nothing else, a CPU has many cache misses under way at once.
+  if ((ulong)capacity * entry_words > CORE_CACHE_WORDS) {
+    EACH_ROW_IN (j, m->live) {
+      const size_t entry = (size_t)(m->table + m->entry[j]);
+      PREFETCH(entry);
+      if (LINE_BYTES % entry_bytes != 0) PREFETCH(entry + entry_bytes - 1);
+    }
+  }
+  if (key_is_slot(m)) {
+    DO_FOR_ROWS_IN(j, m->live, m->table[m->entry[j]] = key_word(m, 0, j));
+    return 0;
+  }
+  // Without a branch, which would often be mispredicted.
+  Mask elsewhere = 0;
+  for (uint word = 0; word < KNOWN(key_words, m->task->key_words); ++word) {
+    DO_FOR_ROWS_IN(j, m->live,
+                   elsewhere |= BIT(m->table[m->entry[j] + word] != key_word(m, word, j), j));
+  }
+  return elsewhere;
+}
+#endif
+
+INLINE void find_groups(Machine* m) {
+  const uint entry_words = KNOWN(entry_words, m->task->entry_words);
+#if HAS_TEAMS
+  if (caches_all(m)) {
+    EACH_ROW_IN (j, m->live) {
+      m->entry[j] = m->first_entry + (uint)key_word(m, 0, j) * entry_words * m->cache.copies;
+      // A dense key is known by its place, so its word need only say that it is used.
+      atomic_or((__local uint*)(m->cache.words + (m->entry[j] - IN_CACHE)) + 1, kKeyWordUsed >> 32);
+    }
+    return;
+  }
+#endif
+#if TILE_IS_IN_REGISTERS
+  if (!(HAS_TEAMS && m->is_team) && key_is_slot(m)) {
+    EACH_ROW (j) m->entry[j] = (uint)key_word(m, 0, j) * entry_words;
+    EACH_ROW_IN (j, m->live) m->table[m->entry[j]] = key_word(m, 0, j);
+    return;
+  }
+  const Mask sought = m->live;
+#else
+  const Mask sought = try_first_slots(m, entry_words);
+#endif
+
+  __private long* found = scratch(m, 0);
+  EACH_STORED_ROW_IN (j, sought) {
+    const ulong hash = hash_key(m, j);
+    uint entry = NO_ENTRY;
+    if (((uint)hash & m->task->partition_mask) == m->task->partition && !m->table_is_full) {
+#if HAS_TEAMS
+      if (m->is_team) entry = find_in_cache(m, j, hash);
+#endif
+      if (entry == NO_ENTRY) entry = find_in_table(m, j, hash);
+    }
+    if (entry == NO_ENTRY) m->live &= ~BIT(1, j);
+    found[j] = entry;
+  }
+  EACH_ROW_IN (j, sought & m->live) m->entry[j] = (uint)found[j];
+}
+
+#endif  // GPUAGG_KERNELS_GROUPS_CL_

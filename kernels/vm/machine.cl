@@ -1,0 +1,204 @@
+// The state of one work-item as it runs a program. The host defines the tuning:
+//   GROUP_SIZE   work-items in a work-group: 1 on a CPU
+//   TILE_ROWS    rows that a work-item holds at once: a multiple of 8, at most 64
+//   CACHE_WORDS  local memory for a team's entries; 0 if the device runs no teams
+//   CORE_CACHE_WORDS  the largest table that a CPU core's own cache is taken to hold
+#ifndef GPUAGG_KERNELS_MACHINE_CL_
+#define GPUAGG_KERNELS_MACHINE_CL_
+
+#include "kernels/abi/bytecode.h"
+#include "kernels/abi/layout.h"
+#include "kernels/abi/row_error.h"
+
+#define INLINE static inline __attribute__((always_inline))
+#define HAS_TEAMS (CACHE_WORDS > 0)
+// A longer tile stays in memory, where loops over it become vector code.
+#define TILE_IS_IN_REGISTERS (TILE_ROWS <= 16)
+
+// Starts to fetch a cache line, at any address.
+#if HAS_CPU_BUILTINS
+#define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address))
+#else
+#define PREFETCH(address)
+#endif
+#define LINE_BYTES 64
+
+// One bit for each row of a tile.
+#if TILE_ROWS > 32
+typedef ulong Mask;
+#else
+typedef uint Mask;
+#endif
+#define MASK_BITS (8 * (int)sizeof(Mask))
+#define ALL_ROWS (~(Mask)0 >> (MASK_BITS - TILE_ROWS))
+#define BIT(condition, j) ((Mask)(condition) << (j))
+#define HAS(mask, j) (((mask) >> (j)) & 1)
+
+#if HAS_CPU_BUILTINS
+INLINE int first_row_of(Mask rows) { return rows == 0 ? 64 : __builtin_ctzl(rows); }
+#else
+INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 - rows)); }
+#endif
+
+// Visits only the rows of a mask. Its body may index temporaries but not registers.
+#define EACH_STORED_ROW_IN(j, mask)                              \
+  for (Mask left_ = (mask), j = first_row_of(left_); left_ != 0; \
+       left_ &= left_ - 1, j = first_row_of(left_))
+
+#if !TILE_IS_IN_REGISTERS
+#if HAS_CPU_BUILTINS && defined(KERNEL_NUMBER)
+// PoCL unrolls no loop unasked. Not every loop can be done this way, which is no cause for warning.
+#pragma clang diagnostic ignored "-Wpass-failed"
+#define EACH_ROW(j) _Pragma("clang loop interleave_count(4)") for (int j = 0; j < TILE_ROWS; ++j)
+#else
+#define EACH_ROW(j) for (int j = 0; j < TILE_ROWS; ++j)
+#endif
+#define EACH_ROW_IN(j, mask) EACH_STORED_ROW_IN (j, mask)
+#else
+// An array stays in registers only if every index into it is a constant.
+#define EACH_ROW(j) _Pragma("unroll") for (int j = 0; j < TILE_ROWS; ++j)
+#define EACH_ROW_IN(j, mask) \
+  EACH_ROW (j)               \
+    if (HAS(mask, j))
+#endif
+
+// As EACH_ROW_IN, for a body so short that finding the next bit of a full mask would cost more.
+#define DO_FOR_ROWS_IN(j, mask, body)                             \
+  if (!TILE_IS_IN_REGISTERS && (mask) == ALL_ROWS) {              \
+    _Pragma("unroll 4") for (int j = 0; j < TILE_ROWS; ++j) body; \
+  } else {                                                        \
+    EACH_ROW_IN (j, mask) body;                                   \
+  }
+
+// A specialised kernel is this same source, with a scan's instructions and the shape of its data
+// defined as constants: see server/device/opencl/specialization.cc. The compiler then drops the
+// rest.
+#ifdef KERNEL_NUMBER
+#define IS_SPECIALIZED 1
+#define KNOWN(name, at_run_time) KNOWN_##name
+#else
+#define IS_SPECIALIZED 0
+#define KERNEL_NUMBER 0
+#define KNOWN(name, at_run_time) (at_run_time)
+#define KNOWN_INPUTS
+#endif
+
+// The lean kernel is the generic one without the instructions that call functions out of line. On
+// an H100 their mere presence slows every other instruction by a third.
+#ifndef IS_LEAN
+#define IS_LEAN 0
+#endif
+
+// A team's entries in local memory. Each word has `copies` copies side by side, so that
+// neighbouring work-items neither contend nor share a bank.
+typedef struct {
+  __local ulong* words;
+  uint slots;
+  uint copies;
+  uint copy;  // this work-item's
+} Cache;
+
+// Where an entry is: a word of the table or, with this bit, of the cache.
+#define IN_CACHE 0x80000000u
+
+#define SCRATCH_TILES (TILE_IS_IN_REGISTERS ? 3 : 6)
+
+typedef struct {
+#if TILE_IS_IN_REGISTERS
+  long acc[TILE_ROWS];
+  long operand[TILE_ROWS];
+  uint entry[TILE_ROWS];
+#else
+  // Within the struct, they would hold all its other members in memory too.
+  __private long* tiles;
+  __private long* acc;  // these two are `tiles`, in either order
+  __private long* operand;
+  __private uint* entry;
+#endif
+  Mask null;
+  Mask operand_null;
+  Mask live;
+  Mask failed;       // never live again: their values may lie outside what the compiler proved
+  uint first_entry;  // in the cache if all are; the only one of a program without keys
+  bool has_keys;
+  bool is_team;
+  bool table_is_full;
+
+  // Indexed at run time, so they are kept apart from the registers above.
+  __private long* temporaries;
+  __private long* keys;
+  __private long* scratch;  // SCRATCH_TILES, for the instructions that loop over rows
+  __private Mask* temporary_nulls;
+  __private Mask* saved_masks;
+
+  __global const struct Task* task;
+  __global const ulong* code;
+  __global const struct Cell* constants;
+  __global const struct Chunk* chunk;
+  __global const uchar* data;
+  __global const uchar* pool;
+  __global const ulong* groups;
+  uint row;  // the tile's first, in its chunk
+
+  __global ulong* report;
+  __global ulong* table;
+  Cache cache;
+} Machine;
+
+// Forgets the accumulator and the operand, so that the compiler knows where each is.
+INLINE void reset_tiles(Machine* m) {
+#if !TILE_IS_IN_REGISTERS
+  m->acc = m->tiles;
+  m->operand = m->tiles + TILE_ROWS;
+#endif
+}
+
+INLINE void swap_tiles(Machine* m) {
+#if TILE_IS_IN_REGISTERS
+  EACH_ROW (j) {
+    const long value = m->acc[j];
+    m->acc[j] = m->operand[j];
+    m->operand[j] = value;
+  }
+#else
+  __private long* tile = m->acc;
+  m->acc = m->operand;
+  m->operand = tile;
+#endif
+}
+
+// Leaves the operand undefined.
+INLINE void take_operand(Machine* m) {
+#if TILE_IS_IN_REGISTERS
+  EACH_ROW (j) m->acc[j] = m->operand[j];
+#else
+  swap_tiles(m);
+#endif
+}
+
+INLINE __private long* temporary(Machine* m, uint index) {
+  return m->temporaries + index * TILE_ROWS;
+}
+
+INLINE __private long* key_tile(Machine* m, uint word) { return m->keys + word * TILE_ROWS; }
+INLINE __private long* scratch(Machine* m, uint index) { return m->scratch + index * TILE_ROWS; }
+
+INLINE bool key_is_slot(Machine* m) { return KNOWN(key_is_slot, m->task->flags & kKeyIsSlot); }
+INLINE bool caches_all(Machine* m) { return KNOWN(caches_all, m->first_entry & IN_CACHE); }
+
+INLINE __global struct Report* report_of(Machine* m) { return (__global struct Report*)m->report; }
+
+INLINE void fail_rows(Machine* m, Mask rows, uint errors) {
+  if ((rows & m->live) == 0) return;
+  atomic_or(&report_of(m)->errors, errors);
+  m->failed |= rows & m->live;
+  m->live &= ~rows;
+}
+
+INLINE void fail_by_cell(Machine* m, Mask rows, uint error) {
+  if (!KNOWN(has_host_errors, true)) return;
+  if ((rows & m->live) != 0) atomic_max((__global uint*)(m->report + 1), error);
+  fail_rows(m, rows, kHostError);
+}
+
+#endif  // GPUAGG_KERNELS_MACHINE_CL_

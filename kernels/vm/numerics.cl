@@ -1,0 +1,131 @@
+// Expressions over numerics that need more than one word: see kernels/abi/numeric.h.
+#ifndef GPUAGG_KERNELS_NUMERICS_CL_
+#define GPUAGG_KERNELS_NUMERICS_CL_
+
+#include "kernels/functions/numeric_functions.h"
+#include "kernels/vm/expressions.cl"
+#include "kernels/vm/machine.cl"
+
+// A specialised kernel can keep temporaries in registers if it unrolls. The generic one cannot, and
+// would only grow.
+#if IS_SPECIALIZED || !TILE_IS_IN_REGISTERS
+#define EACH_WIDE_ROW(j) EACH_ROW (j)
+#else
+#define EACH_WIDE_ROW(j) _Pragma("unroll 1") for (int j = 0; j < TILE_ROWS; ++j)
+#endif
+
+INLINE Mask nulls_of(Machine* m, struct NumberSlot slot) {
+  return m->temporary_nulls[slot.temporary];
+}
+
+// Reads the narrow form or the wide one.
+INLINE struct Wide wide_at(Machine* m, struct NumberSlot slot, int j) {
+  const long low = temporary(m, slot.temporary)[j];
+  return wide_of(low, slot.form == kWideForm ? temporary(m, slot.temporary + 1)[j] : low >> 63);
+}
+
+// Stores whether the result is NULL. IS DISTINCT FROM never is: it has an answer for those rows.
+INLINE void store_result_nulls(Machine* m, uint function, struct NumericOperands op) {
+  const Mask a_null = nulls_of(m, op.a), b_null = nulls_of(m, op.b);
+  Mask null = a_null | b_null;
+  if (function == kNumericCompare && (op.option & kNullsDiffer)) {
+    EACH_STORED_ROW_IN (j, null & m->live) {
+      temporary(m, op.result.temporary)[j] = HAS(a_null ^ b_null, j);
+    }
+    null = 0;
+  }
+  if (function == kNumericMove) null = bitselect(nulls_of(m, op.result), null, m->live);
+  m->temporary_nulls[op.result.temporary] = null;
+}
+
+INLINE void compare_wide(Machine* m, struct NumericOperands op) {
+  const int places = op.b.scale - op.a.scale;
+  const struct Wide factor = wide_power_of_ten(abs(places));
+  EACH_WIDE_ROW(j) {
+    // `x` is the side with fewer decimal places. If it overflows, it is the farther from zero.
+    struct Wide x = wide_at(m, places < 0 ? op.b : op.a, j);
+    const struct Wide y = wide_at(m, places < 0 ? op.a : op.b, j);
+    const int sign = wide_is_negative(x) ? -1 : 1;
+    bool overflows = false;
+    if (places != 0) x = wide_multiply(x, factor, &overflows);
+    const int order = overflows ? sign : (int)wide_less(y, x) - (int)wide_less(x, y);
+    temporary(m, op.result.temporary)[j] = op.option >> (places < 0 ? 1 - order : 1 + order) & 1;
+  }
+}
+
+// The functions that need no division, on numerics of a fixed scale.
+INLINE void wide_arithmetic(Machine* m, uint function, long packed) {
+  const struct NumericOperands op = unpack_operands(packed);
+  Mask failed = 0;
+  if (function == kNumericCompare) {
+    compare_wide(m, op);
+  } else {
+    const bool adds = function == kNumericAdd || function == kNumericSubtract;
+    const int zeros = function == kNumericMultiply || adds ? 0 : op.result.scale - op.a.scale;
+    const struct Wide factor = wide_power_of_ten(zeros), limit = wide_power_of_ten(op.bound);
+    EACH_WIDE_ROW(j) {
+      struct Wide x = wide_at(m, op.a, j);
+      const struct Wide y = zeros == 0 ? wide_at(m, op.b, j) : factor;
+      bool overflows = false;
+      if (adds) {
+        x = wide_add(x, wide_negated_if(function == kNumericSubtract, y), &overflows);
+      } else if (function == kNumericMultiply || zeros != 0) {
+        x = wide_multiply(x, y, &overflows);
+      }
+      if (op.bound != 0) failed |= BIT(overflows || !wide_is_within(x, limit), j);
+      if (function == kNumericMove && !HAS(m->live, j)) continue;
+      temporary(m, op.result.temporary)[j] = x.low;
+      if (op.result.form == kWideForm) temporary(m, op.result.temporary + 1)[j] = x.high;
+    }
+  }
+  store_result_nulls(m, function, op);
+  fail_rows(m, failed & ~nulls_of(m, op.result), kNumericOverflow);
+}
+
+INLINE void call_numeric_function(Machine* m, uint function, long packed) {
+  const struct NumericOperands op = unpack_operands(packed);
+  EACH_STORED_ROW_IN (j, m->live & ~nulls_of(m, op.a) & ~nulls_of(m, op.b)) {
+    const uint error = apply_numeric_function(function, packed, m->temporaries + j, TILE_ROWS);
+    if (error != 0) fail_rows(m, BIT(1, j), error);
+  }
+  store_result_nulls(m, function, op);
+}
+
+// Searches `count` sorted wide values, of two words each.
+INLINE void is_among_wide(Machine* m, struct NumberSlot slot, __global const ulong* sorted,
+                          uint count, bool has_null) {
+  Mask found = 0;
+  EACH_STORED_ROW_IN (j, count == 0 ? 0 : m->live) {
+    const struct Wide sought = wide_at(m, slot, j);
+    uint first = 0;
+    for (uint left = count; left > 1; left -= left / 2) {
+      const uint middle = first + left / 2;
+      if (!wide_less(sought, wide_of(sorted[2 * middle], sorted[2 * middle + 1]))) first = middle;
+    }
+    found |= BIT(sorted[2 * first] == sought.low && sorted[2 * first + 1] == sought.high, j);
+  }
+  m->null = nulls_of(m, slot) | (has_null ? ~found : 0);
+  set_truth(m, found);
+}
+
+// The first `bits` bits of one part of a row's mantissa, or of its word of scales.
+INLINE ulong part_at(Machine* m, struct NumberSlot slot, uint part, uint bits, int j) {
+  const uint last = mantissa_words(slot) - 1;
+  const ulong mask = ~0UL >> (64 - bits);
+  if (part == kScalesPart) {
+    return slot.form == kUnconstrainedForm ? temporary(m, slot.temporary + last + 1)[j] & mask : 0;
+  }
+  const ulong sign = temporary(m, slot.temporary + last)[j] >> 63;
+  const uint word = part * kPartBits / 64, shift = part * kPartBits % 64;
+  const ulong low = word > last ? sign : temporary(m, slot.temporary + word)[j];
+  const ulong high = word >= last ? sign : temporary(m, slot.temporary + word + 1)[j];
+  return (low >> shift | high << 1 << (63 - shift)) & mask;
+}
+
+INLINE void load_part(Machine* m, struct NumberSlot slot, uint part, uint bits) {
+  EACH_WIDE_ROW(j) scratch(m, 0)[j] = part_at(m, slot, part, bits, j);
+  EACH_ROW (j) m->acc[j] = scratch(m, 0)[j];
+  m->null = nulls_of(m, slot);
+}
+
+#endif  // GPUAGG_KERNELS_NUMERICS_CL_

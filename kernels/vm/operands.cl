@@ -1,0 +1,159 @@
+// Fetches an instruction's operand. Tiles are loaded whole; what lies outside the rows is not live.
+#ifndef GPUAGG_KERNELS_OPERANDS_CL_
+#define GPUAGG_KERNELS_OPERANDS_CL_
+
+#include "kernels/abi/ordered_float.h"
+#include "kernels/functions/row_functions.h"
+#include "kernels/vm/machine.cl"
+
+#if GROUP_SIZE == 1
+// A core's own prefetcher stops at each page, and loses track among many columns and a table.
+#define ROWS_AHEAD 256
+#define LOAD_TILE(type, to, values, row)                                       \
+  for (int j = 0; j < TILE_ROWS; j += LINE_BYTES / (int)sizeof(type))          \
+    PREFETCH((__global const type*)(values) + (size_t)(row) + ROWS_AHEAD + j); \
+  EACH_ROW (j) to[j] = ((__global const type*)(values))[(size_t)(row) + j]
+#else
+#define LOAD_TILE(type, to, values, row)                                     \
+  _Pragma("unroll") for (int j = 0; j < TILE_ROWS; j += 8) {                 \
+    const type##8 v = ((__global const type##8 *)(values))[((row) + j) / 8]; \
+    to[j] = v.s0, to[j + 1] = v.s1, to[j + 2] = v.s2, to[j + 3] = v.s3;      \
+    to[j + 4] = v.s4, to[j + 5] = v.s5, to[j + 6] = v.s6, to[j + 7] = v.s7;  \
+  }
+#endif
+
+// Which one of nine bits is set, written so that any compiler folds it.
+#define ONLY_BIT(bits) \
+  (((bits)&0x100 ? 8 : 0) + ((bits)&0xf0 ? 4 : 0) + ((bits)&0xcc ? 2 : 0) + ((bits)&0xaa ? 1 : 0))
+
+INLINE Mask load_bits(__global const uchar* bitmap, uint row) {
+  Mask bits = 0;
+#pragma unroll
+  for (int byte = 0; byte < TILE_ROWS / 8; ++byte) {
+    bits |= (Mask)bitmap[(size_t)(row / 8) + byte] << (8 * byte);
+  }
+  return bits;
+}
+
+INLINE void look_up(Machine* m, __global const struct Cell* cells, uint size) {
+  Mask bad = 0, failed = 0, null = 0;
+  uint error = 0;
+  EACH_ROW_IN (j, m->live) {
+    const bool is_null = HAS(m->operand_null, j);
+    const bool is_known = !is_null && (ulong)m->operand[j] < size;
+    const struct Cell cell = cells[is_known ? (uint)m->operand[j] : size];
+    m->operand[j] = cell.value;
+    bad |= BIT(!is_null && !is_known, j);
+    null |= BIT(cell.is_null, j);
+    failed |= BIT(cell.error != 0, j);
+    error = max(error, cell.error);
+  }
+  m->operand_null = null;
+  fail_rows(m, bad, kBadDictionaryIndex);
+  fail_by_cell(m, failed, error);
+}
+
+INLINE struct ColumnRef column_of(Machine* m, uint input) {
+  struct ColumnRef column = ((__global const struct ColumnRef*)(m->chunk + 1))[input];
+#define INPUT(index, encodings, flags_of_any, flags_of_all)                        \
+  if (input == index) {                                                            \
+    column.flags = (column.flags & flags_of_any) | flags_of_all;                   \
+    if ((encodings & (encodings - 1)) == 0) column.encoding = ONLY_BIT(encodings); \
+  }
+  KNOWN_INPUTS
+  return column;
+}
+
+INLINE void fetch_input(Machine* m, uint input, bool wants_high_word) {
+  const struct ColumnRef column = column_of(m, input);
+  __global const uchar* base = column.flags & kIsInPool ? m->pool : m->data;
+  __global const uchar* values = base + column.values_byte;
+  m->operand_null = 0;
+  if (column.flags & kHasValidity) {
+    m->operand_null = ~load_bits(base + column.validity_byte, m->row);
+  }
+  switch (column.encoding) {
+    case kBits: {
+      const Mask bits = load_bits(values, m->row);
+      EACH_ROW (j) m->operand[j] = HAS(bits, j);
+      break;
+    }
+    case kInt8s:
+      LOAD_TILE(char, m->operand, values, m->row);
+      break;
+    case kInt16s:
+      LOAD_TILE(short, m->operand, values, m->row);
+      break;
+    case kInt32s:
+      LOAD_TILE(int, m->operand, values, m->row);
+      break;
+    case kInt64s:
+      LOAD_TILE(long, m->operand, values, m->row);
+      break;
+    case kFloat32s:
+      LOAD_TILE(int, m->operand, values, m->row);
+      EACH_ROW (j) m->operand[j] = ordered_from_float4_bits((uint)m->operand[j]);
+      break;
+    case kFloat64s:
+      LOAD_TILE(long, m->operand, values, m->row);
+      EACH_ROW (j) m->operand[j] = ordered_from_bits(m->operand[j]);
+      break;
+    case kInt128s:
+      EACH_ROW (j) {
+        m->operand[j] = ((__global const long*)values)[2 * ((size_t)m->row + j) + wants_high_word];
+      }
+      break;
+    default:
+      EACH_ROW (j) m->operand[j] = m->row + j;
+  }
+  if (wants_high_word && column.encoding != kInt128s)
+    EACH_ROW (j) m->operand[j] >>= 63;
+  if (column.flags & kHasLookup) {
+    __global const ulong* words =
+        column.flags & kLookupIsLeased ? m->groups : (__global const ulong*)m->data;
+    look_up(m, (__global const struct Cell*)(words + column.lookup), column.lookup_size);
+  }
+}
+
+INLINE struct Cell use_constant(Machine* m, uint index) {
+  const struct Cell cell = m->constants[index];
+  if (cell.error != 0) fail_by_cell(m, ALL_ROWS, cell.error);
+  return cell;
+}
+
+INLINE void fetch_operand(Machine* m, uint source, uint index) {
+  switch (source & ~kSwapped) {
+    case kFromInput:
+    case kFromHighWord:
+      fetch_input(m, index, (source & ~kSwapped) == kFromHighWord);
+      break;
+    case kFromTemporary:
+      EACH_ROW (j) m->operand[j] = temporary(m, index)[j];
+      m->operand_null = m->temporary_nulls[index];
+      break;
+    case kFromConstant: {
+      const struct Cell cell = use_constant(m, index);
+      EACH_ROW (j) m->operand[j] = cell.value;
+      m->operand_null = cell.is_null ? ALL_ROWS : 0;
+      break;
+    }
+    case kFromPosition:
+      EACH_ROW (j) m->operand[j] = m->chunk->first_position + m->row + j;
+      m->operand_null = 0;
+      break;
+    default:
+      // Telling the compiler that the old operand is dead frees its registers.
+#if GROUP_SIZE > 1
+      EACH_ROW (j) m->operand[j] = 0;
+#endif
+      m->operand_null = 0;
+  }
+  if (source & kSwapped) {
+    swap_tiles(m);
+    const Mask null = m->null;
+    m->null = m->operand_null;
+    m->operand_null = null;
+  }
+}
+
+#endif  // GPUAGG_KERNELS_OPERANDS_CL_

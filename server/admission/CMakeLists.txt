@@ -1,1 +1,0 @@
-gpuagg_library(gpuagg_admission LIBRARIES gpuagg_result gpuagg_scheduler gpuagg_sql)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <thread>
+
+#include "absl/functional/function_ref.h"
+
+namespace gpuagg::engine {
+
+// The most threads that one call's work on the host may take.
+inline size_t MaxThreadsPerCall() {
+  static const size_t threads = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
+  return threads;
+}
+
+// Fewer items than this, at tens of nanoseconds each, are not worth waking a thread for.
+inline constexpr size_t kMinItemsPerThread = 8192;
+
+// Calls `work` for each index below `count`, all at once, and waits for them. Index 0 runs on this
+// thread, and the others on pooled threads in this thread's RequestScope. A part for which there is
+// no thread runs here after index 0. If any part throws, so does this.
+void RunInParallel(size_t count, absl::FunctionRef<void(size_t index)> work);
+
+// Calls `work` for equal parts of the items from 0 to `count`, on as many threads as they are
+// worth.
+inline void SplitOverThreads(size_t count, absl::FunctionRef<void(size_t first, size_t end)> work) {
+  const size_t parts = std::clamp<size_t>(count / kMinItemsPerThread, 1, MaxThreadsPerCall());
+  RunInParallel(parts,
+                [&](size_t part) { work(count * part / parts, count * (part + 1) / parts); });
+}
+
+}  // namespace gpuagg::engine

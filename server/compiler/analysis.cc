@@ -1,0 +1,257 @@
+#include "server/compiler/analysis.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "server/scalar/row_function.h"
+#include "server/scalar/unconstrained.h"
+
+namespace gpuagg::engine {
+namespace {
+
+constexpr ValueRange kInt64Range;
+// The most digits that a row function can round off a word.
+constexpr int kMaxDroppedDigits = 19;
+
+ValueRange Union(const ValueRange& a, const ValueRange& b) {
+  return {std::min(a.least, b.least), std::max(a.greatest, b.greatest)};
+}
+
+ValueRange Clamped(const ValueRange& range, const ValueRange& bounds) {
+  return {std::clamp(range.least, bounds.least, bounds.greatest),
+          std::clamp(range.greatest, bounds.least, bounds.greatest)};
+}
+
+ValueRange RangeOf(DataType type, const ScanStats& stats) {
+  return type.is_text() ? ValueRange{0, std::max<int64_t>(stats.text_count - 1, 0)}
+                        : RangeOfType(type);
+}
+
+DigitBounds BoundsOfConstant(const Numeric& numeric) {
+  Decimal decimal;
+  Unpack(numeric, decimal);
+  const int digits = kernels::natural_leading_digits(&decimal.magnitude).total;
+  const int whole = digits - decimal.scale;
+  return {whole, whole - 1, decimal.display_scale, digits};
+}
+
+// For an unconstrained numeric that is computed from parameters, such as $1 / 100.0.
+DigitBounds BoundsOfComputed(const Expr& expr) {
+  const bool is_arithmetic = expr.op >= Op::kAdd && expr.op <= Op::kModulo;
+  const bool is_cast = expr.op == Op::kCast && !expr.args[0].type.is_text();
+  if (!is_arithmetic && !is_cast) return {};
+  const DigitBounds first = Analyze(expr.args.front(), {}, {}).digit_bounds();
+  return DigitBounds::OfResult(expr.op, first,
+                               is_cast ? first : Analyze(expr.args.back(), {}, {}).digit_bounds());
+}
+
+void AnalyzeConstant(Node& node) {
+  node.kind = Node::Kind::kConstant;
+  const Expr& expr = *node.expr;
+  if (expr.op != Op::kConstant) {
+    node.may_fail = expr.op != Op::kParameter;
+    if (expr.type.is_unconstrained()) node.digits = BoundsOfComputed(expr);
+    return;
+  }
+  node.may_be_null = IsNull(expr.value);
+  if (const auto* number = std::get_if<Int128>(&expr.value)) {
+    node.may_fail = !node.range.Contains({*number, *number});
+    if (!node.may_fail) node.range = {*number, *number};
+  } else if (const auto* numeric = std::get_if<Numeric>(&expr.value)) {
+    node.digits = BoundsOfConstant(*numeric);
+  } else if (node.may_be_null && WordCountOf(expr.type) > 1) {
+    node.range = {0, 0};
+    node.digits = {0, 0, 0, 0};
+  }
+}
+
+void AnalyzeInput(Node& node, const Input& input, const ScanStats& stats) {
+  node.kind = Node::Kind::kInput;
+  if (!input.is_bare_column()) {
+    node.may_fail = true;
+    return;
+  }
+  const ColumnStats column = stats.columns.empty() ? ColumnStats{} : stats.columns[input.column];
+  node.may_be_null = column.has_nulls;
+  if (node.expr->type.is_text()) return;
+  if (column.range) node.range = *column.range;
+  // The host checks the values of a wide column.
+  node.may_leave_type = !column.range && node.expr->type.is_numeric() && !node.is_wide();
+  node.may_fail = node.may_leave_type;
+}
+
+// Gives the side with fewer decimal places the other's scale, unless one word cannot do that.
+bool AlignScales(std::vector<Node>& sides) {
+  const int difference = sides[0].expr->type.scale - sides[1].expr->type.scale;
+  if (difference == 0) return true;
+  Node& side = sides[difference < 0 ? 0 : 1];
+  const Node& other = sides[difference < 0 ? 1 : 0];
+  Node rescaled{.kind = Node::Kind::kRescaled,
+                .expr = side.expr,
+                .rescale_digits = std::min(std::abs(difference), kMaxNarrowDigits),
+                .may_be_null = side.may_be_null,
+                .may_fail = side.may_fail,
+                .temporaries = side.temporaries};
+  rescaled.may_overflow = std::abs(difference) > kMaxNarrowDigits ||
+                          !kInt64Range.Contains(RangeOfRescaled(side.range, std::abs(difference)));
+  if (rescaled.may_overflow && other.range.magnitude() >= PowerOfTen(kMaxNarrowDigits))
+    return false;
+  rescaled.args.push_back(std::move(side));
+  side = std::move(rescaled);
+  return true;
+}
+
+// The decimal places that a cast or a rounding keeps.
+int PlacesKept(const Expr& expr) { return expr.op == Op::kRound ? expr.index : expr.type.scale; }
+
+// For a result that is an exact number, before it is checked against its type.
+ValueRange RangeOfResult(const Node& node) {
+  const Expr& expr = *node.expr;
+  const Node& first = node.args.front();
+  const ValueRange& a = first.range;
+  const ValueRange& b = node.args.back().range;
+  switch (expr.op) {
+    case Op::kAdd:
+      return RangeOfSum(a, b);
+    case Op::kSubtract:
+      return RangeOfDifference(a, b);
+    case Op::kMultiply:
+      return RangeOfProduct(a, b);
+    case Op::kDivide:
+    case Op::kModulo:
+    case Op::kNegate:
+    case Op::kAbs:
+      return {-a.magnitude(), a.magnitude()};
+    case Op::kFloor:
+    case Op::kCeil:
+    case Op::kRound:
+    case Op::kCast: {
+      const DataType from = first.expr->type;
+      if (from.id == TypeId::kBool) return a;
+      const int places = PlacesKept(expr);
+      const ValueRange kept = from.is_exact_number() ? RangeOfRescaled(a, places - from.scale)
+                                                     : first.digit_bounds().AtScale(places);
+      return RangeOfRescaled(kept, expr.type.scale - places);
+    }
+    default:
+      // No field of a finite date or time comes near an int64's ends.
+      return {kInt64Range.least + 2, kInt64Range.greatest - 1};
+  }
+}
+
+void AnalyzeChoice(Node& node) {
+  const bool is_case = node.expr->op == Op::kCase;
+  node.range = node.args.back().range;
+  node.digits = node.args.back().digits;
+  node.may_be_null = node.args.back().may_be_null;
+  for (size_t i = is_case ? 1 : 0; i < node.args.size(); i += is_case ? 2 : 1) {
+    node.range = Union(node.range, node.args[i].range);
+    node.digits = Union(node.digits, node.args[i].digits);
+    node.may_be_null |= is_case && node.args[i].may_be_null;
+  }
+  node.temporaries += node.words();
+}
+
+void AnalyzeIntegerArithmetic(Node& node) {
+  const ValueRange exact = RangeOfResult(node);
+  const ValueRange of_type = node.range;
+  node.range = Clamped(exact, of_type);
+  node.works_in_slots |= node.is_wide();
+  node.may_overflow = !node.works_in_slots && !kInt64Range.Contains(exact);
+  node.may_leave_type = !of_type.Contains(node.may_overflow ? Clamped(exact, kInt64Range) : exact);
+  node.may_fail |= node.may_overflow || node.may_leave_type;
+}
+
+void AnalyzeFunction(Node& node) {
+  const Expr& expr = *node.expr;
+  node.may_fail = true;
+  node.may_be_null |= expr.op == Op::kExtract;
+  if (expr.type.is_unconstrained()) {
+    node.digits = DigitBounds::OfResult(expr.op, node.args.front().digit_bounds(),
+                                        node.args.back().digit_bounds());
+  } else if (expr.type.is_exact_number()) {
+    node.range = Clamped(RangeOfResult(node), node.range);
+    node.may_leave_type = true;
+    node.works_in_slots |= expr.args[0].type.scale - PlacesKept(expr) > kMaxDroppedDigits;
+  }
+  node.works_in_slots |= node.is_wide();
+}
+
+void AnalyzeOperator(Node& node) {
+  const Expr& expr = *node.expr;
+  node.works_in_slots = std::ranges::any_of(node.args, &Node::is_wide);
+  if (IsComparison(expr.op) && !node.works_in_slots) node.works_in_slots = !AlignScales(node.args);
+  node.may_be_null = std::ranges::any_of(node.args, &Node::may_be_null);
+  node.may_fail = std::ranges::any_of(node.args, &Node::may_fail);
+  for (size_t i = 0; i < node.args.size(); ++i) {
+    const Node& arg = node.args[i];
+    const bool ties = i > 0 && !arg.is_operand() && arg.temporaries == node.temporaries;
+    node.temporaries = std::max(node.temporaries, arg.temporaries) + (ties ? arg.words() : 0);
+  }
+
+  if (expr.op == Op::kIsNull || expr.op == Op::kIsDistinct) {
+    node.may_be_null = false;
+  } else if (expr.op == Op::kCase || expr.op == Op::kCoalesce) {
+    AnalyzeChoice(node);
+  } else if (IsIntegerArithmetic(expr)) {
+    AnalyzeIntegerArithmetic(node);
+  } else if (expr.op >= Op::kAdd &&
+             (node.works_in_slots || expr.type.is_unconstrained() || RowFunctionFor(expr))) {
+    AnalyzeFunction(node);
+  } else if (expr.op >= Op::kAdd) {
+    node.range = node.args[0].range;
+  }
+  if (node.works_in_slots) node.temporaries = std::max(node.temporaries, 2 * node.words());
+}
+
+}  // namespace
+
+DigitBounds Node::digit_bounds() const {
+  if (expr->type.is_unconstrained()) return digits;
+  return expr->type.is_float() ? DigitBounds::OfFloats(range)
+                               : DigitBounds::OfExact(range, expr->type.scale);
+}
+
+int Node::words() const {
+  if (!is_wide()) return 1;
+  return expr->type.is_unconstrained() ? (mantissa_bits() + 63) / 64 + 1 : 2;
+}
+
+int Node::mantissa_bits() const {
+  if (expr->type.is_unconstrained()) {
+    return BitsForDigits(std::min<int>(digits.significant, kernels::kMaxSignificantDigits));
+  }
+  return 65 + std::bit_width(static_cast<uint64_t>(range.magnitude() >> 64));
+}
+
+Node Analyze(const Expr& expr, const ScanInputs& inputs, const ScanStats& stats) {
+  Node node{.expr = &expr, .range = RangeOf(expr.type, stats)};
+  if (!ReadsRows(expr)) {
+    AnalyzeConstant(node);
+  } else if (const std::optional<int> input = inputs.Find(expr)) {
+    node.input = *input;
+    AnalyzeInput(node, inputs.inputs[*input], stats);
+  } else if (expr.op == Op::kRowPosition) {
+    node.kind = Node::Kind::kPosition;
+    node.range = stats.positions;
+    node.may_be_null = false;
+  } else {
+    node.args.reserve(expr.args.size());
+    for (const Expr& arg : expr.args) node.args.push_back(Analyze(arg, inputs, stats));
+    AnalyzeOperator(node);
+  }
+  return node;
+}
+
+bool IsIntegerArithmetic(const Expr& expr) {
+  if (!expr.type.is_exact_number()) return false;
+  if (expr.op != Op::kCast) return expr.op >= Op::kAdd && expr.op <= Op::kMultiply;
+  const DataType from = expr.args[0].type;
+  const int added_places = expr.type.scale - from.scale;
+  return from.is_exact_number() && added_places >= 0 && added_places <= kMaxNarrowDigits;
+}
+
+bool IsComparison(Op op) { return op >= Op::kEqual && op <= Op::kIsDistinct; }
+
+}  // namespace gpuagg::engine

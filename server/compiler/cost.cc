@@ -1,0 +1,82 @@
+#include "server/compiler/cost.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "kernels/abi/numeric.h"
+#include "kernels/functions/row_functions.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// These take the worst operands, and need only be right within a factor of two or three.
+
+uint64_t FunctionCost(int32_t function) {
+  switch (function) {
+    case kernels::kExactDivide:
+    case kernels::kExactModulo:
+    case kernels::kExactRescale:
+    case kernels::kExtractFromDate:
+    case kernels::kExtractFromTimestamp:
+    case kernels::kTimestampTruncate:
+      return 48;
+    case kernels::kTimestampAddMonths:
+    case kernels::kFloat4ToNumeric:
+    case kernels::kFloat8ToNumeric:
+    case kernels::kFloatRoundTo:
+    case kernels::kExactToFloat8:
+    case kernels::kExactToFloat4:
+      return 128;
+    default:
+      return 16;
+  }
+}
+
+uint64_t NumericFunctionCost(const kernels::Instruction& instruction) {
+  const kernels::NumericOperands operands = kernels::unpack_operands(instruction.immediate);
+  const bool divides = instruction.argument == kernels::kNumericDivide ||
+                       instruction.argument == kernels::kNumericModulo ||
+                       std::max(operands.a.form, operands.result.form) >= kernels::kFloat8Form;
+  return divides ? 512 : 128;
+}
+
+uint64_t InstructionCost(const kernels::Instruction& instruction) {
+  switch (instruction.opcode) {
+    case kernels::kCall:
+      return FunctionCost(instruction.argument);
+    case kernels::kCallNumeric:
+      return NumericFunctionCost(instruction);
+    case kernels::kSumNumerics:
+    case kernels::kMergeNumericExtreme:
+      return 256;
+    case kernels::kWideArithmetic:
+    case kernels::kSumWideNumerics:
+      return 8;
+    case kernels::kIsAmongWide:
+    case kernels::kIsAmong:
+      return 4 + 4 * std::bit_width(static_cast<uint32_t>(instruction.argument));
+    case kernels::kTimesChecked:
+    case kernels::kSumNarrow:
+    case kernels::kSumWide:
+    case kernels::kMergeWord:
+      return 4;
+    case kernels::kFindGroups:
+    case kernels::kSumProducts:
+    case kernels::kSumFloats:
+      return 16;
+    case kernels::kSumFloatProducts:
+      return 32;
+    default:
+      return 1;
+  }
+}
+
+}  // namespace
+
+uint64_t RowCostOf(std::span<const kernels::Instruction> code) {
+  uint64_t cost = 0;
+  for (const kernels::Instruction& instruction : code) cost += InstructionCost(instruction);
+  return cost;
+}
+
+}  // namespace gpuagg::engine

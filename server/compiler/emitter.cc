@@ -1,0 +1,347 @@
+#include "server/compiler/emitter.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "kernels/abi/row_error.h"
+#include "kernels/functions/row_functions.h"
+#include "server/compiler/cost.h"
+#include "server/scalar/row_function.h"
+
+namespace gpuagg::engine {
+namespace {
+
+using kernels::Instruction;
+using enum kernels::Opcode;
+using enum kernels::Source;
+
+constexpr size_t kMaxSharedValues = 8;
+constexpr size_t kMaxConstants = std::numeric_limits<uint16_t>::max();
+
+int32_t OverflowOf(DataType type) {
+  switch (type.id) {
+    case TypeId::kInt2:
+      return kernels::kInt2OutOfRange;
+    case TypeId::kInt4:
+      return kernels::kInt4OutOfRange;
+    case TypeId::kInt8:
+      return kernels::kInt8OutOfRange;
+    default:
+      return kernels::kNumericOverflow;
+  }
+}
+
+Instruction ComparisonOf(Op op) {
+  using enum kernels::Comparison;
+  switch (op) {
+    case Op::kEqual:
+      return {.opcode = kCompare, .argument = kIfEqual};
+    case Op::kNotEqual:
+      return {.opcode = kCompare, .argument = kIfEqual | kNegated};
+    case Op::kLess:
+      return {.opcode = kCompare, .argument = kIfLess};
+    case Op::kLessOrEqual:
+      return {.opcode = kCompare, .argument = kIfGreater | kNegated};
+    case Op::kGreater:
+      return {.opcode = kCompare, .argument = kIfGreater};
+    case Op::kGreaterOrEqual:
+      return {.opcode = kCompare, .argument = kIfLess | kNegated};
+    default:
+      return {.opcode = kDiffers};
+  }
+}
+
+// Whether the accumulator is afterwards still right for every live row.
+bool KeepsAccumulator(const Instruction& instruction) {
+  if (instruction.source != kNoSource) return false;
+  return instruction.opcode == kStore || instruction.opcode == kStoreLive ||
+         (instruction.opcode >= kKeep && instruction.opcode != kRestoreLive);
+}
+
+// Whether the temporaries are afterwards still right for every live row.
+bool KeepsTemporaries(uint8_t opcode) {
+  return opcode != kStore && opcode != kStoreLive && opcode != kWideArithmetic &&
+         opcode != kCallNumeric && opcode != kRestoreLive && opcode != kEachSet;
+}
+
+Instruction FromTemporary(Instruction instruction, int temporary, bool swapped = false) {
+  instruction.source = kFromTemporary | (swapped ? kSwapped : 0);
+  instruction.index = static_cast<uint16_t>(temporary);
+  return instruction;
+}
+
+}  // namespace
+
+void Emitter::Emit(Instruction instruction) {
+  if (!KeepsAccumulator(instruction)) in_accumulator_ = nullptr;
+  if (!KeepsTemporaries(instruction.opcode)) last_held_ = {};
+  code_.push_back(instruction);
+}
+
+int Emitter::AddConstant(Constant constant) {
+  constants_.push_back(std::move(constant));
+  return static_cast<int>(constants_.size()) - 1;
+}
+
+int Emitter::TakeTemporary() {
+  most_temporaries_ = std::max(most_temporaries_, temporaries_ + 1);
+  return temporaries_++;
+}
+
+uint16_t Emitter::TakeMask() {
+  most_masks_ = std::max(most_masks_, masks_ + 1);
+  return static_cast<uint16_t>(masks_++);
+}
+
+uint16_t Emitter::SaveLive() {
+  const uint16_t mask = TakeMask();
+  Emit({.opcode = kSaveLive, .index = mask});
+  return mask;
+}
+
+void Emitter::Share(const Node& node) {
+  if (shared_.size() == kMaxSharedValues || SharedTemporary(node)) return;
+  Evaluate(node);
+  shared_.emplace_back(node.expr, TakeTemporary());
+  Emit({.opcode = kStore, .argument = shared_.back().second});
+}
+
+std::optional<int> Emitter::SharedTemporary(const Node& node) const {
+  for (const auto& [expr, temporary] : shared_) {
+    if (node.kind != Node::Kind::kRescaled && *expr == *node.expr) return temporary;
+  }
+  return std::nullopt;
+}
+
+Instruction Emitter::WithOperand(Instruction instruction, const Node& node) {
+  if (const std::optional<int> shared = SharedTemporary(node))
+    return FromTemporary(instruction, *shared);
+  if (node.kind == Node::Kind::kConstant) {
+    instruction.source = kFromConstant;
+    instruction.index = static_cast<uint16_t>(AddConstant({*node.expr}));
+  } else {
+    instruction.source = node.kind == Node::Kind::kInput ? kFromInput : kFromPosition;
+    instruction.index = static_cast<uint16_t>(node.input);
+  }
+  return instruction;
+}
+
+void Emitter::Evaluate(const Node& node) {
+  if (node.kind == Node::Kind::kRescaled) return EvaluateRescaled(node);
+  if (in_accumulator_ != nullptr && *in_accumulator_ == *node.expr) return;
+  if (SharedTemporary(node)) {
+    Emit(WithOperand({.opcode = kLoad}, node));
+  } else if (node.is_wide()) {
+    const kernels::NumberSlot slot = Hold(node);
+    LoadFirstWord(slot);
+    Release(slot);
+  } else if (node.kind == Node::Kind::kOperator) {
+    EvaluateOperator(node);
+  } else {
+    Emit(WithOperand({.opcode = kLoad}, node));
+    if (node.may_leave_type) CheckType(node.expr->type, kernels::kBadNumericInput);
+  }
+  in_accumulator_ = node.expr;
+}
+
+void Emitter::Apply(Instruction instruction, const Node& left, const Node& right) {
+  if (IsOperand(right) || (!IsOperand(left) && left.temporaries >= right.temporaries)) {
+    Evaluate(left);
+    ApplyToAccumulator(instruction, right);
+    return;
+  }
+  Evaluate(right);
+  if (IsOperand(left)) {
+    instruction = WithOperand(instruction, left);
+    instruction.source |= kSwapped;
+    Emit(instruction);
+    return;
+  }
+  const int temporary = TakeTemporary();
+  Emit({.opcode = kStore, .argument = temporary});
+  Evaluate(left);
+  Emit(FromTemporary(instruction, temporary));
+  --temporaries_;
+}
+
+void Emitter::ApplyToAccumulator(Instruction instruction, const Node& right) {
+  if (IsOperand(right)) return Emit(WithOperand(instruction, right));
+  const int temporary = TakeTemporary();
+  Emit({.opcode = kStore, .argument = temporary});
+  Evaluate(right);
+  Emit(FromTemporary(instruction, temporary, /*swapped=*/true));
+  --temporaries_;
+}
+
+void Emitter::EvaluateOperator(const Node& node) {
+  const Op op = node.expr->op;
+  if (op == Op::kAnd || op == Op::kOr) return EvaluateConnective(node);
+  if (op == Op::kCase || op == Op::kCoalesce) return EvaluateChoice(node);
+  if (op == Op::kIn) return node.args[0].is_wide() ? EvaluateWideIn(node) : EvaluateIn(node);
+  if (node.works_in_slots && op != Op::kIsNull) {
+    const kernels::NumberSlot slot = HoldResult(node);
+    LoadFirstWord(slot);
+    return Release(slot);
+  }
+  if (IsComparison(op)) return Apply(ComparisonOf(op), node.args[0], node.args[1]);
+  if (IsIntegerArithmetic(*node.expr)) return EvaluateIntegerArithmetic(node);
+  if (op != Op::kNot && op != Op::kIsNull) return EvaluateFunction(node);
+  Evaluate(node.args[0]);
+  Emit({.opcode = static_cast<uint8_t>(op == Op::kNot ? kLogicalNot : kTestNull)});
+}
+
+// The other side has at most 18 digits, so whatever would pass them may stop at 10^18.
+void Emitter::EvaluateRescaled(const Node& node) {
+  Evaluate(node.args[0]);
+  const auto power = [](int digits) { return static_cast<int64_t>(PowerOfTen(digits)); };
+  if (node.may_overflow) {
+    Emit({.opcode = kClamp, .immediate = power(kMaxNarrowDigits - node.rescale_digits)});
+  }
+  Emit({.opcode = kScale, .immediate = power(node.rescale_digits)});
+}
+
+void Emitter::EvaluateConnective(const Node& node) {
+  const bool is_and = node.expr->op == Op::kAnd;
+  const Instruction connect{.opcode = static_cast<uint8_t>(is_and ? kLogicalAnd : kLogicalOr)};
+  Evaluate(node.args[0]);
+  for (const Node& arg : std::span(node.args).subspan(1)) {
+    if (!arg.may_fail) {
+      ApplyToAccumulator(connect, arg);
+      continue;
+    }
+    // Rows that are settled must not run the argument. What it leaves in them cannot matter.
+    const uint16_t mask = SaveLive();
+    Emit({.opcode = kKeep,
+          .argument = kernels::kUnknown | (is_and ? kernels::kTrue : kernels::kFalse)});
+    ApplyToAccumulator(connect, arg);
+    Emit({.opcode = kRestoreLive, .index = mask});
+    FreeMask();
+  }
+}
+
+// Each arm runs on the rows that it wins, and stores its value for those alone.
+void Emitter::EvaluateChoice(const Node& node) {
+  using enum kernels::Truth;
+  const bool is_case = node.expr->op == Op::kCase;
+  const int result = TakeTemporary();
+  const uint16_t all = SaveLive();
+  const uint16_t undecided = TakeMask();
+  for (size_t i = 0; i + 1 < node.args.size(); ++i) {
+    Evaluate(node.args[i]);
+    Emit({.opcode = kSplit, .index = undecided, .argument = is_case ? kTrue : kTrue | kFalse});
+    if (is_case) Evaluate(node.args[++i]);
+    Emit({.opcode = kStoreLive, .argument = result});
+    Emit({.opcode = kRestoreLive, .index = undecided});
+  }
+  Evaluate(node.args.back());
+  Emit({.opcode = kStoreLive, .argument = result});
+  Emit({.opcode = kRestoreLive, .index = all});
+  Emit(FromTemporary({.opcode = kLoad}, result));
+  masks_ -= 2;
+  --temporaries_;
+}
+
+void Emitter::EvaluateIn(const Node& node) {
+  const std::span<const Node> candidates = std::span(node.args).subspan(1);
+  Evaluate(node.args[0]);
+  if (node.args[0].expr->type.is_text()) {
+    // Texts get their ranks only with the rows, so there is no list to sort now.
+    const int tested = TakeTemporary();
+    const int found = TakeTemporary();
+    Emit({.opcode = kStore, .argument = tested});
+    for (const Node& candidate : candidates) {
+      Emit(FromTemporary({.opcode = kLoad}, tested));
+      Emit(WithOperand(ComparisonOf(Op::kEqual), candidate));
+      if (&candidate != candidates.data()) Emit(FromTemporary({.opcode = kLogicalOr}, found));
+      Emit({.opcode = kStore, .argument = found});
+    }
+    temporaries_ -= 2;
+    return;
+  }
+  const size_t start = lists_.size();
+  bool has_null = false;
+  for (const Node& candidate : candidates) {
+    // One that needs two words equals no value of one.
+    const auto cell = CellOf(candidate.expr->value, candidate.expr->type);
+    has_null |= IsNull(candidate.expr->value);
+    if (cell.ok() && cell->is_null == 0) lists_.push_back(cell->value);
+  }
+  std::ranges::sort(std::span(lists_).subspan(start));
+  Emit({.opcode = kIsAmong,
+        .index = static_cast<uint16_t>(has_null),
+        .argument = static_cast<int32_t>(lists_.size() - start),
+        .immediate = static_cast<int64_t>(start)});
+}
+
+void Emitter::EvaluateIntegerArithmetic(const Node& node) {
+  const Expr& expr = *node.expr;
+  const int32_t error = OverflowOf(expr.type);
+  if (expr.op == Op::kCast) {
+    Evaluate(node.args[0]);
+    const Int128 factor = PowerOfTen(expr.type.scale - expr.args[0].type.scale);
+    if (node.may_overflow) {
+      const auto greatest = static_cast<int64_t>(RangeOfType(expr.type).greatest / factor);
+      Emit({.opcode = kCheckRange, .argument = error, .immediate = greatest});
+    }
+    if (factor != 1) Emit({.opcode = kScale, .immediate = static_cast<int64_t>(factor)});
+  } else {
+    const int which = static_cast<int>(expr.op) - static_cast<int>(Op::kAdd);
+    const auto opcode = static_cast<uint8_t>((node.may_overflow ? kPlusChecked : kPlus) + which);
+    Apply({.opcode = opcode, .argument = error}, node.args[0], node.args[1]);
+  }
+  if (node.may_leave_type) CheckType(expr.type, error);
+}
+
+void Emitter::EvaluateFunction(const Node& node) {
+  const std::optional<RowFunction> function = RowFunctionFor(*node.expr);
+  if (!function) return Evaluate(node.args[0]);
+  needs_fp64_ |= function->needs_fp64;
+  Instruction call{.opcode = kCall,
+                   .argument = static_cast<int32_t>(function->function),
+                   .immediate = function->argument};
+  if (function->function == kernels::kFloatAdd) call.opcode = kFloatPlus;
+  if (function->function == kernels::kFloatSubtract) call.opcode = kFloatMinus;
+  if (function->function == kernels::kFloatMultiply) call.opcode = kFloatTimes;
+  if (node.args.size() == 2) return Apply(call, node.args[0], node.args[1]);
+  Evaluate(node.args[0]);
+  Emit(call);
+}
+
+void Emitter::CheckType(DataType type, int32_t error) {
+  const ValueRange range = RangeOfType(type);
+  Emit({.opcode = kCheckRange,
+        .index = static_cast<uint16_t>(-range.least - range.greatest),
+        .argument = error,
+        .immediate = static_cast<int64_t>(range.greatest)});
+}
+
+absl::Status Emitter::Finish(Program& program) && {
+  if (most_temporaries_ > kernels::kMaxTemporaries || most_masks_ > kernels::kMaxSavedMasks) {
+    return absl::ResourceExhaustedError(
+        "an expression is nested too deeply: it needs more intermediate values than a kernel "
+        "holds");
+  }
+  if (constants_.size() > kMaxConstants) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the query has more than ", kMaxConstants, " constants"));
+  }
+  code_.push_back({.opcode = kEnd});
+  const size_t code_words = code_.size() * sizeof(Instruction) / sizeof(uint64_t);
+  for (Instruction& instruction : code_) {
+    if (instruction.opcode == kIsAmong || instruction.opcode == kIsAmongWide) {
+      instruction.immediate += static_cast<int64_t>(code_words);
+    }
+  }
+  program.code.resize(code_words);
+  std::memcpy(program.code.data(), code_.data(), code_.size() * sizeof(Instruction));
+  program.code.insert(program.code.end(), lists_.begin(), lists_.end());
+  program.row_cost = RowCostOf(code_);
+  program.constants = std::move(constants_);
+  program.needs_fp64 = needs_fp64_;
+  return absl::OkStatus();
+}
+
+}  // namespace gpuagg::engine

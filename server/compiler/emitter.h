@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "kernels/abi/bytecode.h"
+#include "server/compiler/analysis.h"
+#include "server/compiler/program.h"
+#include "server/scalar/row_function.h"
+
+namespace gpuagg::engine {
+
+// Writes the instructions for expressions, and hands out the kernel's registers.
+class Emitter {
+ public:
+  // Leaves the node's value in the accumulator. Of a wide node it leaves only whether it is NULL.
+  void Evaluate(const Node& node);
+  // Emits `instruction` with `left` in the accumulator and `right` as its operand.
+  void Apply(kernels::Instruction instruction, const Node& left, const Node& right);
+  // The same, when the accumulator has the left side already.
+  void ApplyToAccumulator(kernels::Instruction instruction, const Node& right);
+  void Emit(kernels::Instruction instruction);
+  // Evaluates the node into a temporary, if one is to spare, which stands for it from then on.
+  void Share(const Node& node);
+
+  // These evaluate a number into temporaries, and return their slot. It is the caller's until it is
+  // released, which also releases those that were taken after it.
+  kernels::NumberSlot Hold(const Node& node);
+  kernels::NumberSlot HoldNormalized(const Node& node);  // equal values then have equal mantissas
+  std::pair<kernels::NumberSlot, kernels::NumberSlot> HoldBoth(const Node& left, const Node& right);
+  void Release(kernels::NumberSlot slot);
+  // Leaves the first `bits` bits of a part in the accumulator.
+  void LoadPart(kernels::NumberSlot slot, int part, int bits);
+
+  int AddConstant(Constant constant);
+  size_t constant_count() const { return constants_.size(); }
+  // Returns the mask that holds the live rows, until the matching FreeMask().
+  uint16_t SaveLive();
+  void FreeMask() { --masks_; }
+
+  // Ends the code, and gives it and the constants to the program.
+  absl::Status Finish(Program& program) &&;
+
+ private:
+  // A CASE or COALESCE whose result needs more than one word.
+  struct Choice {
+    const Node* node = nullptr;
+    bool has_result = false;
+    kernels::NumberSlot result{};
+  };
+
+  kernels::Instruction WithOperand(kernels::Instruction instruction, const Node& node);
+  std::optional<int> SharedTemporary(const Node& node) const;
+  bool IsOperand(const Node& node) const { return node.is_operand() || SharedTemporary(node); }
+  int TakeTemporary();
+  uint16_t TakeMask();
+
+  void EvaluateOperator(const Node& node);
+  void EvaluateRescaled(const Node& node);
+  void EvaluateConnective(const Node& node);
+  void EvaluateChoice(const Node& node);
+  void EvaluateIn(const Node& node);
+  void EvaluateIntegerArithmetic(const Node& node);
+  void EvaluateFunction(const Node& node);
+  void CheckType(DataType type, int32_t error);
+
+  kernels::NumberSlot TakeSlot(const Node& node);
+  kernels::NumberSlot HoldLeaf(const Node& node);
+  kernels::NumberSlot HoldResult(const Node& node);
+  void ChooseInto(Choice& choice, const Node& node);
+  void EvaluateWideIn(const Node& node);
+  void EmitNumericCall(const NumericCall& call, DataType type);
+  void LoadFirstWord(kernels::NumberSlot slot);
+
+  // A number that is still in its temporaries, though they may have been released.
+  struct Held {
+    const Expr* expr = nullptr;
+    uint32_t temporary = 0;
+  };
+
+  std::vector<kernels::Instruction> code_;
+  std::vector<int64_t> lists_;
+  std::vector<Constant> constants_;
+  std::vector<std::pair<const Expr*, int>> shared_;
+  const Expr* in_accumulator_ = nullptr;
+  Held last_held_;
+  int temporaries_ = 0;
+  int most_temporaries_ = 0;
+  int masks_ = 0;
+  int most_masks_ = 0;
+  bool needs_fp64_ = false;
+};
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,89 @@
+#include "server/compiler/keys.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace gpuagg::engine {
+namespace {
+
+using kernels::kKeyBitsPerWord;
+
+static_assert(kKeyBitsPerWord == kernels::kPartBits);
+
+// A KeyPlace.
+int32_t PlaceOf(int bit, int dropped_bits) {
+  using enum kernels::KeyPlace;
+  const int shift = bit % kKeyBitsPerWord;
+  return (bit / kKeyBitsPerWord) << kKeyWordAt | shift << kKeyShiftAt | dropped_bits << kKeyDropAt |
+         (shift == 0 ? 1 : 0) << kKeyIsFirstAt;
+}
+
+void EmitParts(const Node& key, const KeyField& field, Emitter& emitter) {
+  const kernels::NumberSlot slot = emitter.HoldNormalized(key);
+  const auto pack = [&](int part, int bits, int first_bit) {
+    emitter.LoadPart(slot, part, bits);
+    emitter.Emit({.opcode = kernels::kPackKey, .argument = PlaceOf(first_bit, 0)});
+  };
+  for (int done = 0; done < field.bits; done += kKeyBitsPerWord) {
+    pack(done / kKeyBitsPerWord, std::min(field.bits - done, kKeyBitsPerWord),
+         field.first_bit + done);
+  }
+  if (field.scales_bit >= 0) pack(kernels::kScalesPart, kScalesBits, field.scales_bit);
+  emitter.Release(slot);
+}
+
+}  // namespace
+
+void LayOutKeys(std::span<const Node> keys, Program& program) {
+  int next_bit = 0;
+  // Bits that fit a word are never split over two.
+  const auto take = [&next_bit](int bits) {
+    const int used = next_bit % kKeyBitsPerWord;
+    if (used > 0 && used + bits > kKeyBitsPerWord) next_bit += kKeyBitsPerWord - used;
+    return std::exchange(next_bit, next_bit + bits);
+  };
+  for (const Node& key : keys) {
+    KeyField& field = program.layout.keys.emplace_back();
+    if (key.may_be_null) field.null_bit = take(1);
+    if (key.is_wide()) {
+      field.is_in_parts = true;
+      field.bits = key.mantissa_bits();
+      field.first_bit = take(field.bits);
+      if (key.expr->type.is_unconstrained()) field.scales_bit = take(kScalesBits);
+      program.key_space = 0;
+      continue;
+    }
+    const auto span = static_cast<uint64_t>(key.range.greatest - key.range.least);
+    field.bits = std::max(static_cast<int>(std::bit_width(span)), 1);
+    field.base = static_cast<int64_t>(key.range.least);
+    field.first_bit = take(field.bits);
+    program.key_space = next_bit < 32 ? (span + 1) << field.first_bit : 0;
+  }
+  program.layout.key_words = (next_bit + kKeyBitsPerWord - 1) / kKeyBitsPerWord;
+}
+
+void EmitKeys(std::span<const Node> keys, const EntryLayout& layout, Emitter& emitter) {
+  for (size_t i = 0; i < keys.size(); ++i) {
+    const KeyField& field = layout.keys[i];
+    emitter.Evaluate(keys[i]);
+    if (field.null_bit >= 0) {
+      emitter.Emit({.opcode = kernels::kPackNull, .argument = PlaceOf(field.null_bit, 0)});
+    }
+    if (field.is_in_parts) {
+      EmitParts(keys[i], field, emitter);
+      continue;
+    }
+    for (int done = 0; done < field.bits; done += kKeyBitsPerWord) {
+      emitter.Emit({.opcode = kernels::kPackKey,
+                    .argument = PlaceOf(field.first_bit + done, done),
+                    .immediate = field.base});
+    }
+  }
+  for (int word = layout.key_words - layout.candidate_words; word < layout.key_words; ++word) {
+    emitter.Emit({.opcode = kernels::kClearKeyWord, .argument = word});
+  }
+  if (layout.key_words > 0) emitter.Emit({.opcode = kernels::kFindGroups});
+}
+
+}  // namespace gpuagg::engine

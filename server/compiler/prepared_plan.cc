@@ -1,0 +1,44 @@
+#include "server/compiler/prepared_plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/base/status.h"
+#include "server/compiler/cutoff.h"
+#include "server/compiler/plan_size.h"
+
+namespace gpuagg::engine {
+namespace {
+
+constexpr uint64_t kMaxHostValuesPerStep = uint64_t{1} << 17;
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
+  auto prepared = std::make_shared<PreparedPlan>();
+  prepared->plan = std::move(plan);
+  const std::span<const Stage> scans = prepared->plan.scans();
+  const Expr* cutoff_key = CutoffKey(prepared->plan);
+  const bool cuts_off_texts = cutoff_key != nullptr && cutoff_key->type.is_text();
+  bool has_per_row_inputs = false;
+  for (const Stage& scan : scans) {
+    const ScanInputs& inputs = prepared->scans.emplace_back().inputs =
+        FindInputs(scan, cuts_off_texts);
+    has_per_row_inputs |= inputs.has_per_row_inputs;
+  }
+  uint64_t values_per_row = 0;
+  for (size_t i = 0; i < scans.size(); ++i) {
+    PreparedScan& ready = prepared->scans[i];
+    if (has_per_row_inputs) MakeTablesPerRow(ready.inputs);
+    values_per_row += std::ranges::count_if(ready.inputs.inputs, &Input::is_per_row);
+    ASSIGN_OR_RETURN(ready.program, Compile(scans[i], ready.inputs, ScanStats{}));
+  }
+  if (values_per_row > 0) {
+    prepared->max_step_rows = std::max<uint64_t>(kMaxHostValuesPerStep / values_per_row, 1);
+  }
+  prepared->bytes = BytesOf(*prepared);
+  prepared->nodes_per_group = NodesPerGroup(prepared->plan);
+  return prepared;
+}
+
+}  // namespace gpuagg::engine

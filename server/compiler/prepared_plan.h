@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "server/compiler/inputs.h"
+#include "server/compiler/program.h"
+#include "server/plan/plan.h"
+
+namespace gpuagg::engine {
+
+struct PreparedScan {
+  ScanInputs inputs;
+  Program program;  // for any rows
+  // What earlier runs found. They size tables and morsels, and never change an answer.
+  mutable std::atomic<uint64_t> expected_groups = 0;
+  mutable std::atomic<double> work_per_row = 0;  // nanoseconds, times the device's speed
+};
+
+// A plan that is ready to run. Shared between threads.
+struct PreparedPlan {
+  Plan plan;
+  std::deque<PreparedScan> scans;  // as plan.scans()
+  // The most rows to take at once, since the host keeps a value for each of a per-row input's.
+  uint64_t max_step_rows = kMaxRowsPerTable;
+  // See plan_size.h.
+  size_t bytes = 0;
+  size_t nodes_per_group = 0;
+};
+
+absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan);
+
+}  // namespace gpuagg::engine

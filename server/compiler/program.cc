@@ -1,0 +1,119 @@
+#include "server/compiler/program.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "server/base/status.h"
+#include "server/compiler/analysis.h"
+#include "server/compiler/emitter.h"
+#include "server/compiler/exponent_ranges.h"
+#include "server/compiler/filters.h"
+#include "server/compiler/keys.h"
+#include "server/compiler/states.h"
+
+namespace gpuagg::engine {
+namespace {
+
+bool UsesConstants(const Node& node) {
+  return node.kind == Node::Kind::kConstant || std::ranges::any_of(node.args, UsesConstants);
+}
+
+// What may fail stays behind its filters.
+void ShareLargestParts(const Node& node, Emitter& emitter) {
+  if (node.kind != Node::Kind::kRescaled && !node.may_fail && !node.is_wide() &&
+      !UsesConstants(node)) {
+    return emitter.Share(node);
+  }
+  for (const Node& arg : node.args) ShareLargestParts(arg, emitter);
+}
+
+// A constant's own error does not count: a set that has one is never run with others.
+bool MayFailOnRows(const Node& node) {
+  if (node.kind == Node::Kind::kConstant || !node.may_fail) return false;
+  const bool only_compares = node.kind == Node::Kind::kOperator && IsComparison(node.expr->op);
+  return !only_compares || std::ranges::any_of(node.args, MayFailOnRows);
+}
+
+// If the sets differ in their filters' parameters, they are taken to agree in the other filters.
+// Those run once, unless that could hide an error. Returns the filters that are left.
+std::vector<Node> EmitSharedFilters(std::vector<Node> filters, Emitter& emitter) {
+  const auto is_common = [](const Node& filter) { return !UsesParameters(*filter.expr); };
+  if (std::ranges::all_of(filters, is_common)) return filters;
+  const auto first_risk = std::ranges::find_if(filters, MayFailOnRows);
+  const auto first_left = std::stable_partition(filters.begin(), first_risk, is_common);
+  EmitFilters(std::span(filters.begin(), first_left), emitter);
+  filters.erase(filters.begin(), first_left);
+  return filters;
+}
+
+void EmitSharedValues(const std::vector<Node>& filters, const Stage& scan, const ScanInputs& inputs,
+                      const ScanStats& stats, Emitter& emitter) {
+  const auto share = [&](const Expr& expr) {
+    ShareLargestParts(Analyze(expr, inputs, stats), emitter);
+  };
+  for (const Node& filter : filters) ShareLargestParts(filter, emitter);
+  std::ranges::for_each(scan.keys, share);
+  for (const State& state : scan.states) {
+    if (state.filter) share(*state.filter);
+    if (state.kind != StateKind::kCount) std::ranges::for_each(state.args, share);
+  }
+}
+
+void FixCells(Program& program) {
+  program.cells.resize(program.constants.size());
+  for (size_t i = 0; i < program.constants.size(); ++i) {
+    const Constant& constant = program.constants[i];
+    if (constant.expr.op == Op::kConstant && !constant.expr.type.is_text()) {
+      if (const auto cell = CellOf(constant.expr.value, constant); cell.ok()) {
+        program.cells[i] = *cell;
+        continue;
+      }
+    }
+    program.varying.push_back(static_cast<int>(i));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
+                                const ScanStats& stats) {
+  const auto analyze = [&](const std::vector<Expr>& exprs) {
+    std::vector<Node> nodes;
+    nodes.reserve(exprs.size());
+    for (const Expr& expr : exprs) nodes.push_back(Analyze(expr, inputs, stats));
+    return nodes;
+  };
+  std::vector<Node> filters = analyze(scan.filters);
+  const std::vector<Node> keys = analyze(scan.keys);
+
+  Program program;
+  LayOutKeys(keys, program);
+  MakeRoomForCandidates(scan, inputs, stats, program);
+  if (program.layout.key_words > kernels::kMaxKeyWords) {
+    return absl::ResourceExhaustedError(
+        "the keys are wider than a kernel holds: round those that are quotients, or cast them to a "
+        "numeric of 18 digits or fewer");
+  }
+  Emitter emitter;
+  if (stats.shares_rows) {
+    filters = EmitSharedFilters(std::move(filters), emitter);
+    program.common_constants = emitter.constant_count();
+    EmitSharedValues(filters, scan, inputs, stats, emitter);
+    emitter.Emit({.opcode = kernels::kEachSet});
+  }
+  program.column_bounds = EmitFilters(filters, emitter);
+  if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
+  EmitKeys(keys, program.layout, emitter);
+  const std::vector<uint8_t> merges = EmitStates(scan, inputs, stats, program.layout, emitter);
+  RETURN_IF_ERROR(std::move(emitter).Finish(program));
+
+  program.merges_word = static_cast<uint32_t>(program.code.size());
+  program.code.resize(program.code.size() + (merges.size() + 7) / 8);
+  std::memcpy(&program.code[program.merges_word], merges.data(), merges.size());
+  program.has_exponent_ranges = std::ranges::any_of(scan.states, HasExponentRange);
+  FixCells(program);
+  return program;
+}
+
+}  // namespace gpuagg::engine

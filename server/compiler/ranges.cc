@@ -1,0 +1,115 @@
+#include "server/compiler/ranges.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/abi/ordered_float.h"
+
+namespace gpuagg::engine {
+namespace {
+
+Int128 Saturated(bool is_negative) { return is_negative ? -kGreatestInt128 : kGreatestInt128; }
+
+Int128 Sum(Int128 a, Int128 b) {
+  Int128 sum = 0;
+  return __builtin_add_overflow(a, b, &sum) || sum < -kGreatestInt128 ? Saturated(a < 0) : sum;
+}
+
+Int128 Product(Int128 a, Int128 b) {
+  Int128 product = 0;
+  const bool overflows = __builtin_mul_overflow(a, b, &product) || product < -kGreatestInt128;
+  return overflows ? Saturated((a < 0) != (b < 0)) : product;
+}
+
+int DigitCount(Int128 magnitude) {
+  int digits = 0;
+  for (; magnitude > 0; magnitude /= 10) ++digits;
+  return digits;
+}
+
+// Bounds what quotient_scale() gives in kernels/functions/unconstrained.h, which counts in groups
+// of four digits, and places a dividend of zero among the units.
+int GreatestQuotientScale(const DigitBounds& a, const DigitBounds& b) {
+  const int least_place = (std::min(a.min_exponent, 0) >> 2) - (b.max_exponent >> 2) - 1;
+  return std::max({16 - 4 * least_place, a.scale, b.scale});
+}
+
+// A quotient has at most this many digits, unless it takes its scale from an operand.
+constexpr int kQuotientDigits = 21;
+// A float that is cast to numeric has at most this many.
+constexpr int kFloatDigits = 15;
+
+}  // namespace
+
+ValueRange RangeOfSum(const ValueRange& a, const ValueRange& b) {
+  return {Sum(a.least, b.least), Sum(a.greatest, b.greatest)};
+}
+
+ValueRange RangeOfDifference(const ValueRange& a, const ValueRange& b) {
+  return RangeOfSum(a, {-b.greatest, -b.least});
+}
+
+ValueRange RangeOfProduct(const ValueRange& a, const ValueRange& b) {
+  const auto [least, greatest] =
+      std::minmax({Product(a.least, b.least), Product(a.least, b.greatest),
+                   Product(a.greatest, b.least), Product(a.greatest, b.greatest)});
+  return {least, greatest};
+}
+
+ValueRange RangeOfRescaled(const ValueRange& a, int exponent) {
+  if (exponent >= 0) {
+    const Int128 factor = exponent > kMaxDigits ? kGreatestInt128 : PowerOfTen(exponent);
+    return RangeOfProduct(a, {factor, factor});
+  }
+  const Int128 divisor = PowerOfTen(std::min(-exponent, kMaxDigits));
+  return {a.least < 0 ? a.least / divisor - 1 : 0, a.greatest > 0 ? a.greatest / divisor + 1 : 0};
+}
+
+DigitBounds DigitBounds::OfExact(const ValueRange& range, int scale) {
+  const Int128 nearest_zero = std::max<Int128>({range.least, -range.greatest, 1});
+  const int digits = DigitCount(range.magnitude());
+  return {digits - scale, DigitCount(nearest_zero) - 1 - scale, scale, digits};
+}
+
+DigitBounds DigitBounds::OfFloats(const ValueRange& range) {
+  if (range.magnitude() >= kernels::kOrderedInfinity) return {.significant = kFloatDigits};
+  const double magnitude = FromOrdered(static_cast<int64_t>(range.magnitude()));
+  return {.max_exponent = static_cast<int>(std::log10(std::max(magnitude, 1.0))) + 2,
+          .significant = kFloatDigits};
+}
+
+DigitBounds DigitBounds::OfResult(Op op, const DigitBounds& a, const DigitBounds& b) {
+  DigitBounds result = Union(a, b);
+  if (op == Op::kAdd || op == Op::kSubtract || op == Op::kModulo) {
+    result.max_exponent =
+        op == Op::kModulo ? std::min(a.max_exponent, b.max_exponent) : result.max_exponent + 1;
+    result.min_exponent = -result.scale;
+    result.significant = kUnbounded;
+  } else if (op == Op::kMultiply) {
+    result = {a.max_exponent + b.max_exponent, a.min_exponent + b.min_exponent, a.scale + b.scale,
+              a.significant + b.significant};
+  } else if (op == Op::kDivide) {
+    const int max_exponent = a.max_exponent - b.min_exponent;
+    result = {max_exponent, a.min_exponent - b.max_exponent, GreatestQuotientScale(a, b),
+              std::max(kQuotientDigits, max_exponent + result.scale)};
+  }
+  // No Numeric comes near these, so they hold even where a bound on the arguments was lost.
+  result.max_exponent = std::min(result.max_exponent, kUnbounded);
+  result.min_exponent = std::max(result.min_exponent, -kUnbounded);
+  result.scale = std::min(result.scale, kUnbounded);
+  result.significant = std::min(result.significant, result.max_exponent + result.scale);
+  return result;
+}
+
+ValueRange DigitBounds::AtScale(int to_scale) const {
+  return RangeOfRescaled({-1, 1}, std::max(max_exponent + to_scale, 0));
+}
+
+DigitBounds Union(const DigitBounds& a, const DigitBounds& b) {
+  return {std::max(a.max_exponent, b.max_exponent), std::min(a.min_exponent, b.min_exponent),
+          std::max(a.scale, b.scale), std::max(a.significant, b.significant)};
+}
+
+int BitsForDigits(int digits) { return std::max(digits, 0) * 3322 / 1000 + 2; }
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "server/compiler/scan_stats.h"
+#include "server/plan/expression.h"
+
+// Bounds on the results of arithmetic. They decide how many words a numeric needs in a kernel.
+
+namespace gpuagg::engine {
+
+// These saturate, past every numeric's precision.
+ValueRange RangeOfSum(const ValueRange& a, const ValueRange& b);
+ValueRange RangeOfDifference(const ValueRange& a, const ValueRange& b);
+ValueRange RangeOfProduct(const ValueRange& a, const ValueRange& b);
+// Of a * 10^exponent, rounded in any direction.
+ValueRange RangeOfRescaled(const ValueRange& a, int exponent);
+
+// Bounds on a number that may have no fixed scale, in decimal digits.
+struct DigitBounds {
+  // Past this, a bound says nothing.
+  static constexpr int kUnbounded = 1000;
+
+  static DigitBounds OfExact(const ValueRange& range, int scale);
+  // Of floats, given in ordered form, once they are cast to numeric.
+  static DigitBounds OfFloats(const ValueRange& range);
+  // For arithmetic that gives an unconstrained numeric. An operator of one argument has it as both.
+  static DigitBounds OfResult(Op op, const DigitBounds& a, const DigitBounds& b);
+
+  // Bounds on the number once it has been rounded to this scale.
+  ValueRange AtScale(int to_scale) const;
+
+  int max_exponent = kUnbounded;   // its magnitude is at most 10^max_exponent
+  int min_exponent = -kUnbounded;  // and at least 10^min_exponent, unless it is zero
+  int scale = kUnbounded;          // the most decimal places that it has
+  int significant = kUnbounded;    // the most digits from its first that is not zero to its last
+};
+
+DigitBounds Union(const DigitBounds& a, const DigitBounds& b);
+
+// The bits that a two's complement number needs, to hold up to 10^digits.
+int BitsForDigits(int digits);
+
+}  // namespace gpuagg::engine

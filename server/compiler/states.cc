@@ -1,0 +1,255 @@
+#include "server/compiler/states.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "kernels/abi/layout.h"
+#include "kernels/abi/ordered_float.h"
+#include "server/compiler/exponent_ranges.h"
+#include "server/compiler/filters.h"
+
+namespace gpuagg::engine {
+namespace {
+
+using enum kernels::Merge;
+using enum kernels::Opcode;
+
+constexpr ValueRange kFiniteFloats{1 - kernels::kOrderedInfinity, kernels::kOrderedInfinity - 1};
+
+// The digits before its point that a term of a sum may have. Each ten cost a word in every group.
+constexpr int kMaxSummedWholeDigits = 76;
+
+bool IsExtreme(StateKind kind) { return kind == StateKind::kMin || kind == StateKind::kMax; }
+
+// At least two, so that the lowest has no sign.
+int PartsOf(const Node& node) {
+  return std::max((node.mantissa_bits() + kernels::kPartBits - 1) / kernels::kPartBits, 2);
+}
+
+// Emits the states that share one filter.
+class StateEmitter {
+ public:
+  StateEmitter(const ScanStats& stats, const EntryLayout& layout, std::vector<uint8_t>& merges,
+               Emitter& emitter)
+      : stats_(stats), layout_(layout), merges_(merges), emitter_(emitter) {}
+
+  StateField Emit(const State& state, size_t index, std::vector<Node> args) {
+    if (state.kind == StateKind::kCount) return Count(std::move(args));
+    if (HasExponentRange(state)) return SumFloats(state.kind, index, args);
+    if (std::ranges::any_of(args, &Node::is_wide)) {
+      return IsExtreme(state.kind) ? WideExtreme(state.kind, args[0]) : WideSum(args);
+    }
+    if (state.kind == StateKind::kSumOfProducts) return SumProducts(args[0], args[1]);
+    emitter_.Evaluate(args[0]);
+    return state.kind == StateKind::kSum ? Sum(args[0].range) : OneWord(state.kind);
+  }
+
+ private:
+  StateField TakeWords(int count, kernels::Merge merge) {
+    merges_.insert(merges_.end(), count, merge);
+    return {.word = static_cast<int>(merges_.size()) - count, .digits = count};
+  }
+
+  StateField Count(std::vector<Node> args) {
+    std::erase_if(args, [](const Node& arg) { return !arg.may_be_null && !arg.may_fail; });
+    if (args.empty() && row_count_) return *row_count_;
+    const StateField field = TakeWords(1, kMergeAdd);
+    if (args.empty()) {
+      row_count_ = field;
+    } else {
+      emitter_.Evaluate(args[0]);
+    }
+    // Only the sum's NULLs matter.
+    for (size_t i = 1; i < args.size(); ++i)
+      emitter_.ApplyToAccumulator({.opcode = kPlus}, args[i]);
+    emitter_.Emit({.opcode = static_cast<uint8_t>(args.empty() ? kCountRows : kCountValues),
+                   .argument = field.word});
+    return field;
+  }
+
+  StateField Sum(const ValueRange& range) {
+    const bool is_narrow = range.magnitude() * stats_.rows <= ValueRange{}.greatest;
+    const StateField field = TakeWords(is_narrow ? 1 : 2, kMergeAdd);
+    emitter_.Emit({.opcode = static_cast<uint8_t>(is_narrow ? kSumNarrow : kSumWide),
+                   .argument = field.word});
+    return field;
+  }
+
+  StateField SumProducts(const Node& a, const Node& b) {
+    const ValueRange range = RangeOfProduct(a.range, b.range);
+    if (ValueRange{}.Contains(range)) {
+      emitter_.Apply({.opcode = kTimes}, a, b);
+      return Sum(range);
+    }
+    const StateField field = TakeWords(4, kMergeAdd);
+    emitter_.Apply({.opcode = kSumProducts, .argument = field.word}, a, b);
+    return field;
+  }
+
+  // Of one wide node, or of the products of two of which either is wide.
+  StateField WideSum(const std::vector<Node>& args) {
+    const auto [a, b] = emitter_.HoldBoth(args.front(), args.back());
+    StateField field;
+    if (args.size() == 1 && a.form == kernels::kWideForm) {
+      field = TakeWords(4, kMergeAdd);
+      emitter_.Emit({.opcode = kSumWideNumerics,
+                     .argument = field.word,
+                     .immediate = static_cast<int64_t>(kernels::pack_slot(a))});
+    } else {
+      field =
+          SumNumerics(args, kernels::pack_slot(a) | kernels::pack_slot(b) << kernels::kSumFactorAt);
+    }
+    emitter_.Release(a);
+    emitter_.Release(b);
+    return field;
+  }
+
+  // Terms are added at the greatest scale that any can have.
+  StateField SumNumerics(const std::vector<Node>& args, uint64_t slots) {
+    using enum kernels::NumericSum;
+    int whole_digits = 0;
+    int scale = 0;
+    int host_scale = 0;
+    for (const Node& arg : args) {
+      whole_digits += std::min(arg.digit_bounds().max_exponent, kMaxSummedWholeDigits);
+      scale += std::min(arg.digit_bounds().scale, kSumScale);
+      host_scale += SumScaleOf(arg.expr->type);
+    }
+    StateField field = TakeWords((BitsForDigits(whole_digits + scale) + 31) / 32, kMergeAdd);
+    TakeWords(1, kMergeMax);
+    field.has_display_scale = true;
+    field.missing_zeros = host_scale - scale;
+    const int64_t packed = static_cast<int64_t>(slots) | int64_t{scale} << kSumScaleAt |
+                           int64_t{field.digits} << kSumDigitsAt |
+                           static_cast<int64_t>(args.size() - 1) << kSumHasFactorAt;
+    emitter_.Emit({.opcode = kSumNumerics, .argument = field.word, .immediate = packed});
+    return field;
+  }
+
+  StateField WideExtreme(StateKind kind, const Node& value) {
+    using enum kernels::NumericExtreme;
+    const kernels::NumberSlot slot = emitter_.HoldNormalized(value);
+    const int parts = PartsOf(value);
+    const bool has_candidates = layout_.candidate_words > 0;
+    StateField field = has_candidates ? TakeWords(2, kMergeMax) : TakeWords(parts + 1, kMergeOr);
+    field.parts = parts;
+    if (has_candidates) {
+      const int64_t first_word = layout_.key_words - layout_.candidate_words;
+      emitter_.Emit({.opcode = kMergeNumericExtreme,
+                     .index = static_cast<uint16_t>(kind == StateKind::kMin),
+                     .argument = field.word,
+                     .immediate = static_cast<int64_t>(kernels::pack_slot(slot)) |
+                                  first_word << kExtremeKeyWordAt |
+                                  int64_t{parts} << kExtremePartsAt});
+    }
+    // A selection's group has one row, so its parts are stored as they are. Each word also gets its
+    // top bit set, which tells a value of zero from an empty state.
+    for (int word = 0; word <= parts && !has_candidates; ++word) {
+      emitter_.LoadPart(slot, word < parts ? word : kernels::kScalesPart, kernels::kPartBits);
+      emitter_.Emit({.opcode = kMergeWord,
+                     .index = kMergeOr,
+                     .argument = field.word + word,
+                     .immediate = static_cast<int64_t>(kernels::kKeyWordUsed)});
+    }
+    emitter_.Release(slot);
+    return field;
+  }
+
+  StateField SumFloats(StateKind kind, size_t index, const std::vector<Node>& args) {
+    using enum kernels::FloatWindow;
+    ExponentRange window = DefaultExponents(kind);
+    if (!stats_.exponents.empty()) window = stats_.exponents[index].value_or(window);
+    StateField field = TakeWords(window.digits, kMergeAdd);
+    field.low_exponent = window.low_exponent;
+    const int64_t packed = static_cast<int64_t>(index) << kWindowStateAt |
+                           int64_t{window.digits} << kWindowDigitsAt |
+                           int64_t{window.low_exponent} << kWindowExponentAt;
+    if (kind == StateKind::kSum) {
+      field.has_flags = !kFiniteFloats.Contains(args[0].range);
+      if (field.has_flags) TakeWords(1, kMergeOr);
+      emitter_.Evaluate(args[0]);
+      emitter_.Emit({.opcode = kSumFloats, .argument = field.word, .immediate = packed});
+    } else {
+      emitter_.Apply({.opcode = kSumFloatProducts, .argument = field.word, .immediate = packed},
+                     args[0], args[1]);
+    }
+    return field;
+  }
+
+  StateField OneWord(StateKind kind) {
+    kernels::Merge merge = kind == StateKind::kBitXor ? kMergeXor : kMergeOr;
+    if (IsExtreme(kind)) merge = kMergeMax;
+    const StateField field = TakeWords(1, merge);
+    emitter_.Emit({.opcode = kMergeWord,
+                   .index = static_cast<uint16_t>(merge),
+                   .argument = field.word,
+                   .immediate = static_cast<int64_t>(StateMask(kind))});
+    return field;
+  }
+
+  const ScanStats& stats_;
+  const EntryLayout& layout_;
+  std::vector<uint8_t>& merges_;
+  Emitter& emitter_;
+  std::optional<StateField> row_count_;
+};
+
+// Indexes of the states, those with one filter together.
+std::vector<std::vector<size_t>> GroupByFilter(const std::vector<State>& states) {
+  std::vector<std::vector<size_t>> groups;
+  for (size_t i = 0; i < states.size(); ++i) {
+    auto group = std::ranges::find_if(
+        groups, [&](const auto& members) { return states[members[0]].filter == states[i].filter; });
+    if (group == groups.end()) group = groups.emplace(group);
+    group->push_back(i);
+  }
+  return groups;
+}
+
+}  // namespace
+
+void MakeRoomForCandidates(const Stage& scan, const ScanInputs& inputs, const ScanStats& stats,
+                           Program& program) {
+  if (!scan.keys.empty() && scan.keys[0].op == Op::kRowPosition) return;
+  EntryLayout& layout = program.layout;
+  for (const State& state : scan.states) {
+    if (!IsExtreme(state.kind) || WordCountOf(state.args[0].type) == 1) continue;
+    const Node value = Analyze(state.args[0], inputs, stats);
+    if (!value.is_wide()) continue;
+    layout.candidate_words = std::max(layout.candidate_words, PartsOf(value));
+    ++program.entries_per_row;
+    program.key_space = 0;
+  }
+  layout.key_words += layout.candidate_words;
+}
+
+std::vector<uint8_t> EmitStates(const Stage& scan, const ScanInputs& inputs, const ScanStats& stats,
+                                EntryLayout& layout, Emitter& emitter) {
+  std::vector<uint8_t> merges(layout.key_words, kMergeOr);
+  layout.states.resize(scan.states.size());
+  for (const std::vector<size_t>& group : GroupByFilter(scan.states)) {
+    const std::optional<Expr>& filter = scan.states[group[0]].filter;
+    uint16_t unfiltered = 0;
+    if (filter) {
+      unfiltered = emitter.SaveLive();
+      const Node condition = Analyze(*filter, inputs, stats);
+      EmitFilters({&condition, 1}, emitter);
+    }
+    StateEmitter states(stats, layout, merges, emitter);
+    for (const size_t index : group) {
+      std::vector<Node> args;
+      for (const Expr& arg : scan.states[index].args) args.push_back(Analyze(arg, inputs, stats));
+      layout.states[index] = states.Emit(scan.states[index], index, std::move(args));
+    }
+    if (filter) {
+      emitter.Emit({.opcode = kRestoreLive, .index = unfiltered});
+      emitter.FreeMask();
+    }
+  }
+  if (merges.empty()) merges.push_back(kMergeOr);  // the kernel divides by an entry's size
+  layout.words = static_cast<int>(merges.size());
+  return merges;
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+#include "kernels/abi/layout.h"
+#include "server/data/column.h"
+#include "server/data/column_stats.h"
+#include "server/data/dictionary.h"
+#include "server/data/pool_info.h"
+
+// Rows as a scan reads them, wherever they came from. Columns are indexed as in the schema.
+
+namespace gpuagg::engine {
+
+constexpr size_t BitsPerValue(kernels::Encoding encoding) {
+  switch (encoding) {
+    case kernels::kBits:
+      return 1;
+    case kernels::kInt8s:
+      return 8;
+    case kernels::kInt16s:
+      return 16;
+    case kernels::kInt32s:
+    case kernels::kFloat32s:
+      return 32;
+    case kernels::kInt128s:
+      return 128;
+    default:
+      return 64;
+  }
+}
+
+// Text is held as codes into its column's dictionary. Any integer encoding that holds the values
+// will do, for any type; floats are then in ordered form.
+struct ChunkColumn {
+  kernels::Encoding encoding = kernels::kInt64s;
+  absl::string_view values;
+  absl::string_view validity;  // empty if no row is NULL
+  // Of this chunk's values, if measured, and empty (least > greatest) if all are NULL. Not for
+  // text.
+  std::optional<ValueRange> range;
+  // Where the two buffers are, if the chunk is in the pool.
+  uint64_t pool_values_byte = 0;
+  uint64_t pool_validity_byte = 0;
+};
+
+inline int32_t CodeAt(const ChunkColumn& column, size_t row) {
+  if (column.encoding == kernels::kInt8s) return ElementAt<int8_t>(column.values, row);
+  if (column.encoding == kernels::kInt16s) return ElementAt<int16_t>(column.values, row);
+  return ElementAt<int32_t>(column.values, row);
+}
+
+struct SourceChunk {
+  uint64_t first_row = 0;
+  uint32_t rows = 0;
+  std::span<const ChunkColumn> columns;
+  int pool = kNoPool;  // the device pool that has a copy of it
+};
+
+struct SourceColumn {
+  ColumnStats stats;      // of all chunks; a range here is never empty
+  size_t value_bits = 0;  // in its widest chunk
+  const Dictionary* dictionary = nullptr;
+};
+
+// Views memory that someone else owns.
+struct Source {
+  uint64_t rows = 0;
+  // The position of its first row, if it continues an earlier source.
+  int64_t first_position = 0;
+  std::span<const SourceColumn> columns;
+  std::span<const SourceChunk> chunks;  // in order, none empty
+};
+
+// The chunk that has the row, or else the last chunk. REQUIRES: `chunks` is not empty.
+inline const SourceChunk& ChunkOf(std::span<const SourceChunk> chunks, uint64_t row) {
+  const auto later = chunks.subspan(1);
+  return chunks[std::ranges::upper_bound(later, row, {}, &SourceChunk::first_row) - later.begin()];
+}
+
+struct RowRange {
+  uint64_t first = 0;
+  uint64_t count = 0;
+
+  uint64_t end() const { return first + count; }
+  bool operator==(const RowRange&) const = default;
+};
+
+}  // namespace gpuagg::engine

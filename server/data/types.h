@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+// server/data says how values are held in memory.
+//
+// A *DataType* is a SQL type, and a *Value* (value.h) is one value on the host. A *Column* owns
+// many values in Arrow's layout, and a *ColumnView* points into memory that someone else owns
+// (column.h). A *Source* (source.h) is the input of a query, whether a resident table or a
+// request's batch. It is a list of *chunks* of rows, in which text is held as codes into a
+// *Dictionary* (dictionary.h). *ColumnStats* (column_stats.h) bound a column's values, which lets
+// the compiler write faster code.
+
+namespace gpuagg::engine {
+
+__extension__ using Int128 = __int128;
+__extension__ using UInt128 = unsigned __int128;
+
+inline constexpr Int128 kGreatestInt128 = static_cast<Int128>(~UInt128{0} >> 1);
+
+// Numbered as on the wire.
+enum class TypeId : uint8_t {
+  kBool = 1,
+  kInt2,
+  kInt4,
+  kInt8,
+  kFloat4,
+  kFloat8,
+  kNumeric,      // the value times 10^scale
+  kDate,         // days since 1970; the least and greatest int32 are the infinities
+  kTimestamp,    // microseconds since 1970; the least and greatest int64 are the infinities
+  kTimestampTz,  // the same, in UTC
+  kText,
+  // A numeric with no fixed scale, such as a quotient. Only expressions have it, never a column.
+  kUnconstrained,
+};
+
+// The most digits of a narrow numeric, which is an int64, and of a wide one, which is an Int128.
+inline constexpr int kMaxNarrowDigits = 18;
+inline constexpr int kMaxDigits = 38;
+
+struct DataType {
+  TypeId id = TypeId::kInt8;
+  // Both are 0 unless the type is numeric. The scale may exceed the precision.
+  uint8_t precision = 0;
+  uint8_t scale = 0;
+
+  static constexpr DataType Numeric(int precision, int scale) {
+    return {TypeId::kNumeric, static_cast<uint8_t>(precision), static_cast<uint8_t>(scale)};
+  }
+
+  constexpr bool is_integer() const { return id >= TypeId::kInt2 && id <= TypeId::kInt8; }
+  constexpr bool is_float() const { return id == TypeId::kFloat4 || id == TypeId::kFloat8; }
+  constexpr bool is_numeric() const { return id == TypeId::kNumeric; }
+  constexpr bool is_wide() const { return precision > kMaxNarrowDigits; }
+  constexpr bool is_unconstrained() const { return id == TypeId::kUnconstrained; }
+  // An integer, or a numeric with a fixed scale.
+  constexpr bool is_exact_number() const { return is_integer() || is_numeric(); }
+  constexpr bool is_text() const { return id == TypeId::kText; }
+
+  bool operator==(const DataType&) const = default;
+};
+
+// PostgreSQL's name for the type, such as "bigint" or "numeric(12,2)".
+std::string TypeName(DataType type);
+
+// The bytes that one value takes in a column; 0 for bool and text.
+int ValueBytes(DataType type);
+
+// For 0 <= exponent <= kMaxDigits.
+constexpr Int128 PowerOfTen(int exponent) {
+  Int128 power = 1;
+  for (int i = 0; i < exponent; ++i) power *= 10;
+  return power;
+}
+
+struct Field {
+  std::string name;
+  DataType type;
+
+  bool operator==(const Field&) const = default;
+};
+
+using Schema = std::vector<Field>;
+
+}  // namespace gpuagg::engine

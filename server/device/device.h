@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "server/data/pool_info.h"
+#include "server/device/block.h"
+#include "server/device/revocable_access.h"
+
+namespace gpuagg::engine {
+
+struct DeviceInfo {
+  int index = 0;
+  std::string name;
+  std::string platform;
+  std::string kind;
+  std::string memory_mode;
+  size_t compute_units = 1;
+  uint64_t memory_bytes = 0;
+  size_t local_memory_bytes = 0;
+  size_t max_work_group_size = 1;
+  bool has_fp64 = false;
+  bool has_int64_atomics = false;
+  // It takes only what no other device can do.
+  bool is_fallback = false;
+
+  // Whether work-groups share a segment and a table through atomics. If not, each work-item has
+  // its own.
+  bool runs_teams = false;
+  // How many segments it takes to keep the device busy, and the fewest rows worth having in each.
+  size_t parallel_segments = 1;
+  size_t min_segment_rows = 1;
+  // A segment leaves no work-item idle if its rows are a multiple of this.
+  size_t rows_per_round = 1;
+
+  int slots = 1;
+  // What the blocks of one launch may take, in each of a slot's arenas.
+  size_t arena_bytes = 0;
+  // The most that each slot's group buffer may grow to.
+  size_t group_buffer_bytes = 0;
+  // It starts at this size, or at `group_buffer_bytes` if that is less.
+  size_t first_group_buffer_bytes = std::numeric_limits<size_t>::max();
+  PoolInfo pool;
+  // The most host memory that its buffers take, apart from what resident tables are charged for.
+  uint64_t host_bytes = 0;
+
+  uint64_t rows_to_fill() const { return parallel_segments * min_segment_rows; }
+};
+
+// What a plain OpenCL program pays on a device.
+struct DeviceCosts {
+  double buffer_microseconds = 0;
+  double argument_microseconds = 0;
+  double launch_microseconds = 0;
+  double write_bytes_per_second = 0;
+  double read_bytes_per_second = 0;
+  double copy_bytes_per_second = 0;
+};
+
+struct KernelCounts {
+  uint64_t specialized = 0;
+  bool is_compiling = false;
+};
+
+// A device has slots, each with its own arenas and group buffer. Different slots may be used at
+// once, each by one thread. Any call may hang with its device, and after any failure the device
+// must be opened again.
+class Device {
+ public:
+  struct Launch {
+    int slot = 0;
+    std::span<Block* const> blocks;
+    bool may_specialize = true;
+  };
+
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+  virtual KernelCounts kernel_counts() const = 0;
+
+  // Builds the kernel and every buffer afresh, and warms them up. A pool that is not in the host's
+  // memory loses what it held. No slot may be in use.
+  virtual absl::Status Open() = 0;
+
+  // Runs the blocks in one launch, waits, and sets their outputs. Returns the kernel's time in
+  // nanoseconds.
+  virtual absl::StatusOr<uint64_t> Run(const Launch& launch, RevocableAccess& blocks) = 0;
+
+  // Copies up to an arena's bytes into the pool, between launches, and waits.
+  virtual absl::Status WritePool(int slot, size_t offset, absl::string_view bytes,
+                                 RevocableAccess& access) = 0;
+
+  // These enlarge a buffer to `bytes`, keep its contents, and bind every kernel to it. They return
+  // false, with the device unharmed, if there is no memory for it.
+  virtual absl::StatusOr<bool> GrowPool(size_t /*bytes*/) { return false; }
+  virtual absl::StatusOr<bool> GrowGroupBuffer(int /*slot*/, size_t /*bytes*/) { return false; }
+
+  // Takes a fraction of a second, and uses nothing of the slots'. Thread-safe.
+  virtual absl::StatusOr<DeviceCosts> Measure() const = 0;
+};
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,89 @@
+#include "server/device/opencl/packer.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace gpuagg::engine {
+namespace {
+
+uint32_t WordAt(size_t byte) { return static_cast<uint32_t>(byte / kWordBytes); }
+
+}  // namespace
+
+void Packer::LayOut(std::span<Block* const> blocks, KernelChooser choose_kernel) {
+  blocks_ = blocks;
+  places_.clear();
+  for (auto& units : units_) units.clear();
+  unit_count_ = 0;
+  size_t next = kHeaderBytes;
+  output_bytes_ = 0;
+  cleared_bytes_ = {};
+  for (const Block* block : blocks) {
+    const size_t data = next + RoundUp(block->words().size_bytes(), kernels::kColumnAlignmentBytes);
+    places_.push_back(
+        {.block = WordAt(next), .data = WordAt(data), .output = WordAt(output_bytes_)});
+    for (const Block::TaskRef& task : block->tasks()) {
+      AddUnits(*block, task, places_.back(), units_[choose_kernel(*block, task)]);
+    }
+    next = data + block->data_bytes();
+    if (block->needs_cleared_output()) {
+      if (cleared_bytes_.size == 0) cleared_bytes_.offset = output_bytes_;
+      cleared_bytes_.size = output_bytes_ + block->output_bytes() - cleared_bytes_.offset;
+    }
+    output_bytes_ += block->output_bytes();
+  }
+  units_byte_ = next;
+}
+
+void Packer::AddUnits(const Block& block, const Block::TaskRef& task, kernels::Unit unit,
+                      std::vector<kernels::Unit>& units) {
+  const auto rows_of = [&](size_t index) {
+    return block.Read<kernels::Segment>(task.segments, index).count;
+  };
+  const auto wants_team = [&](size_t index) { return tuning_.WantsTeam(rows_of(index), task); };
+  // A GPU gives each small segment a work-item. A CPU's one work-item takes a run of them.
+  const auto has_room = [&](size_t count, size_t rows) {
+    if (tuning_.group_size > 1) return count < tuning_.group_size;
+    return rows < tuning_.min_segment_rows && rows * task.row_cost < kCpuItemCost / 8;
+  };
+
+  unit.task = task.task;
+  for (uint32_t next = 0; next < task.segment_count;) {
+    unit.first_segment = next;
+    unit.is_team = wants_team(next) ? 1 : 0;
+    size_t rows = 0;
+    do {
+      rows += rows_of(next++) + tuning_.tile_rows;
+    } while (unit.is_team == 0 && next < task.segment_count && !wants_team(next) &&
+             has_room(next - unit.first_segment, rows));
+    unit.segment_count = static_cast<uint16_t>(next - unit.first_segment);
+    units.push_back(unit);
+    ++unit_count_;
+  }
+}
+
+void Packer::Pack(char* input) const {
+  size_t next = units_byte_;
+  for (size_t kernel = 0; kernel < units_.size(); ++kernel) {
+    const std::vector<kernels::Unit>& units = units_[kernel];
+    reinterpret_cast<kernels::Launch*>(input)[kernel] = {WordAt(next),
+                                                         static_cast<uint32_t>(units.size())};
+    std::ranges::copy(units, reinterpret_cast<kernels::Unit*>(input + next));
+    next += units.size() * sizeof(kernels::Unit);
+  }
+  for (size_t i = 0; i < blocks_.size(); ++i) {
+    std::ranges::copy(blocks_[i]->words(), reinterpret_cast<uint64_t*>(input) + places_[i].block);
+    char* data = input + places_[i].data * kWordBytes;
+    for (const auto& [bytes, offset] : blocks_[i]->gathered()) {
+      std::memcpy(data + offset, bytes.data(), bytes.size());
+    }
+  }
+}
+
+void Packer::Unpack(const char* output) const {
+  for (size_t i = 0; i < blocks_.size(); ++i) {
+    blocks_[i]->SetOutput(reinterpret_cast<const uint64_t*>(output) + places_[i].output);
+  }
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "kernels/abi/layout.h"
+#include "server/device/block.h"
+#include "server/device/opencl/tuning.h"
+
+namespace gpuagg::engine {
+
+// Lays out one launch: where each block goes, and which work-group takes which segments.
+class Packer {
+ public:
+  // What an input arena needs beyond its blocks' input_bytes().
+  static constexpr size_t kHeaderBytes = kernels::kMaxKernels * sizeof(kernels::Launch);
+  static constexpr size_t kOverheadBytes = kHeaderBytes + kernels::kTileSlackBytes;
+
+  // Returns the number of the kernel that is to run a task.
+  using KernelChooser = absl::FunctionRef<int(const Block&, const Block::TaskRef&)>;
+
+  struct Bytes {
+    size_t offset = 0;
+    size_t size = 0;
+  };
+
+  explicit Packer(const Tuning& tuning) : tuning_(tuning) {}
+
+  // The blocks must stay until Unpack().
+  void LayOut(std::span<Block* const> blocks, KernelChooser choose_kernel);
+
+  size_t input_bytes() const { return units_byte_ + unit_count_ * sizeof(kernels::Unit); }
+  size_t output_bytes() const { return output_bytes_; }
+  // The part of the output that must be zero when the kernels start.
+  Bytes cleared_bytes() const { return cleared_bytes_; }
+  size_t unit_count(int kernel) const { return units_[kernel].size(); }
+
+  void Pack(char* input) const;
+  void Unpack(const char* output) const;
+
+ private:
+  void AddUnits(const Block& block, const Block::TaskRef& task, kernels::Unit unit,
+                std::vector<kernels::Unit>& units);
+
+  Tuning tuning_;
+  std::span<Block* const> blocks_;
+  std::vector<kernels::Unit> places_;  // of each block
+  std::array<std::vector<kernels::Unit>, kernels::kMaxKernels> units_;
+  size_t unit_count_ = 0;
+  size_t units_byte_ = 0;
+  size_t output_bytes_ = 0;
+  Bytes cleared_bytes_;
+};
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,218 @@
+#include "server/device/opencl/slot.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/base/status.h"
+#include "server/device/opencl/growth.h"
+#include "server/device/opencl/specialization.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// Copies from the block's data, which is still scattered over its requests' memory.
+void ReadGathered(const Block& block, size_t offset, std::span<char> to) {
+  const std::span gathered = block.gathered();
+  const auto& [bytes, start] =
+      *(std::ranges::upper_bound(gathered, offset, {}, &Block::Gathered::offset) - 1);
+  bytes.copy(to.data(), to.size(), offset - start);
+}
+
+}  // namespace
+
+Slot::Slot(const DevicePlan& plan, Board& board, cl::CommandQueue queue, int index,
+           Timeline* timeline)
+    : plan_(plan),
+      board_(board),
+      index_(index),
+      timeline_(timeline),
+      packer_(plan.tuning),
+      queue_(std::move(queue)) {
+  board_.Attach(kernels_);
+}
+
+Slot::~Slot() {
+  // The last unmapping is never waited for.
+  queue_->finish();
+  board_.Detach(kernels_);
+}
+
+absl::StatusOr<std::unique_ptr<Slot>> Slot::Make(const DevicePlan& plan, Board& board,
+                                                 const cl::Program& generic, int index,
+                                                 size_t group_buffer_bytes, Timeline* timeline) {
+  const cl::Context context = generic.getInfo<CL_PROGRAM_CONTEXT>();
+  cl_int code = CL_SUCCESS;
+  cl::CommandQueue queue(context, plan.device, CL_QUEUE_PROFILING_ENABLE, &code);
+  RETURN_IF_ERROR(Check(code, "clCreateCommandQueue"));
+  std::unique_ptr<Slot> slot(new Slot(plan, board, std::move(queue), index, timeline));
+  const size_t bytes = plan.info.arena_bytes + Packer::kOverheadBytes;
+  ASSIGN_OR_RETURN(slot->input_, MakeArena(plan.memory, slot->queue_, CL_MEM_READ_ONLY, bytes));
+  ASSIGN_OR_RETURN(slot->output_, MakeArena(plan.memory, slot->queue_, CL_MEM_READ_WRITE, bytes));
+  const cl::Buffer groups(context, CL_MEM_READ_WRITE, group_buffer_bytes, nullptr, &code);
+  RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
+  slot->kernels_.BindGroups(groups);
+  RETURN_IF_ERROR(slot->Install(0, generic));
+  return slot;
+}
+
+absl::Status Slot::Install(int number, const cl::Program& program) {
+  return kernels_.Install(number, program, *input_, *output_);
+}
+
+absl::Status Slot::GrowGroupBuffer(size_t bytes) {
+  const cl::Buffer old = kernels_.groups();
+  ASSIGN_OR_RETURN(const cl::Buffer larger, Enlarged(plan_.device, old, bytes));
+  kernels_.BindGroups(larger);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> Slot::Run(std::span<Block* const> blocks, RevocableAccess& access,
+                                   Specializer* specializer) {
+  const absl::ReaderMutexLock turn(&board_.pool_turn());
+  if (kernels_.pool()() == nullptr) return absl::UnavailableError("its pool's buffer was lost");
+  RETURN_IF_ERROR(LayOut(blocks, access, specializer));
+  if (!unspecialized_scans_.empty() && specializer->is_eager()) {
+    RETURN_IF_ERROR(ChargeScans(0, access, *specializer));
+    RETURN_IF_ERROR(LayOut(blocks, access, specializer));
+  }
+  ASSIGN_OR_RETURN(const uint64_t nanoseconds, DrainedIfFailed(Launch(access)));
+  special_kernels_.clear();
+  if (!unspecialized_scans_.empty() && !specializer->is_eager()) {
+    RETURN_IF_ERROR(ChargeScans(nanoseconds, access, *specializer));
+  }
+  return nanoseconds;
+}
+
+absl::Status Slot::LayOut(std::span<Block* const> blocks, RevocableAccess& access,
+                          Specializer* specializer) {
+  unspecialized_scans_.clear();
+  is_lean_ = kernels_[kLeanKernel]() != nullptr;
+  return access.Use([&] {
+    packer_.LayOut(blocks, [&](const Block& block, const Block::TaskRef& task) {
+      const int number = specializer != nullptr ? ChooseKernel(block, task, *specializer) : 0;
+      is_lean_ = is_lean_ && (number != 0 || SuitsLeanKernel(block, task));
+      return number;
+    });
+  });
+}
+
+absl::Status Slot::ChargeScans(uint64_t nanoseconds, RevocableAccess& access,
+                               Specializer& specializer) {
+  for (const UnspecializedScan& scan : unspecialized_scans_) {
+    if (!specializer.Charge(scan.defines, nanoseconds / unspecialized_scans_.size())) continue;
+    ASSIGN_OR_RETURN(ScanSample sample, Sample(scan, access));
+    specializer.Submit(scan.defines, std::move(sample));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ScanSample> Slot::Sample(const UnspecializedScan& scan, RevocableAccess& access) {
+  // Reading the device's buffers may hang, and the access cannot be held meanwhile.
+  Block block;
+  RETURN_IF_ERROR(access.Use([&] { block.Append(scan.block->words()); }));
+  return TakeSample(
+      block, scan.task, plan_.tuning, [&](Storage storage, size_t offset, std::span<char> to) {
+        if (storage == Storage::kBlockData)
+          return access.Use([&] { ReadGathered(*scan.block, offset, to); });
+        const cl::Buffer& buffer = storage == Storage::kPool ? kernels_.pool() : kernels_.groups();
+        return Check(queue_->enqueueReadBuffer(buffer, CL_TRUE, offset, to.size(), to.data()),
+                     "clEnqueueReadBuffer");
+      });
+}
+
+int Slot::ChooseKernel(const Block& block, const Block::TaskRef& task, Specializer& specializer) {
+  // Another kernel is another enqueue, which only a task that fills the device by itself is worth.
+  const uint64_t min_rows =
+      plan_.specializing == Specializing::kAuto ? plan_.info.rows_to_fill() : 0;
+  std::string defines = SpecializationFor(block, task, plan_.tuning, min_rows);
+  if (defines.empty()) return 0;
+  const std::shared_ptr<const SpecialKernel> kernel = specializer.Find(defines);
+  if (kernel == nullptr) {
+    unspecialized_scans_.push_back({std::move(defines), &block, task});
+    return 0;
+  }
+  if (std::ranges::count(special_kernels_, kernel) == 0) special_kernels_.push_back(kernel);
+  return kernel->number;
+}
+
+absl::Status Slot::Enqueue(int number) {
+  const int held_as = number == 0 && is_lean_ ? kLeanKernel : number;
+  const cl::Kernel& kernel = kernels_[held_as];
+  const size_t size = plan_.tuning.group_size;
+  const size_t most = plan_.max_work_groups();
+  size_t groups = std::clamp<size_t>(packer_.unit_count(number), 1, most);
+  // PoCL 3.1 loads a kernel anew for a wider grid than any before, and can then abort if another
+  // queue is running it. So each kernel starts with the widest.
+  if (plan_.info.kind == "cpu" && std::exchange(launched_[held_as], kernel()) != kernel()) {
+    groups = most;
+  }
+  cl::Event* event =
+      queue_.Record(number == 0 ? Command::Kind::kKernel : Command::Kind::kSpecialKernel);
+  return Check(
+      queue_->enqueueNDRangeKernel(kernel, cl::NullRange, groups * size, size, nullptr, event),
+      "clEnqueueNDRangeKernel");
+}
+
+absl::StatusOr<uint64_t> Slot::Launch(RevocableAccess& access) {
+  ASSIGN_OR_RETURN(char* input, input_->BeginWrite(packer_.input_bytes()));
+  RETURN_IF_ERROR(access.Use([&] { packer_.Pack(input); }));
+  RETURN_IF_ERROR(input_->EndWrite(packer_.input_bytes()));
+  if (const auto [offset, size] = packer_.cleared_bytes(); size > 0) {
+    RETURN_IF_ERROR(output_->Clear(offset, size));
+  }
+
+  if (packer_.unit_count(0) > 0 || special_kernels_.empty()) RETURN_IF_ERROR(Enqueue(0));
+  for (const auto& special : special_kernels_) RETURN_IF_ERROR(Enqueue(special->number));
+
+  // The wait also flushes the queue.
+  ASSIGN_OR_RETURN(const char* output,
+                   output_->BeginRead(std::max(packer_.output_bytes(), kWordBytes)));
+  ASSIGN_OR_RETURN(const uint64_t nanoseconds, Settle());
+  RETURN_IF_ERROR(access.Use([&] { packer_.Unpack(output); }));
+  RETURN_IF_ERROR(output_->EndRead());
+  return nanoseconds;
+}
+
+// What was enqueued before a failure may still be using the pool, which is about to be given up.
+absl::StatusOr<uint64_t> Slot::DrainedIfFailed(absl::StatusOr<uint64_t> outcome) {
+  if (!outcome.ok()) queue_->finish();
+  return outcome;
+}
+
+absl::StatusOr<uint64_t> Slot::Settle() {
+  ASSIGN_OR_RETURN(const std::span<const Command> commands, queue_.Settle(timeline_ != nullptr));
+  if (timeline_ != nullptr) timeline_->Add(index_, commands);
+  uint64_t nanoseconds = 0;
+  for (const Command& command : commands) {
+    if (command.is_kernel()) nanoseconds += command.end - command.start;
+  }
+  return nanoseconds;
+}
+
+absl::Status Slot::WritePool(size_t offset, absl::string_view bytes, RevocableAccess& access) {
+  char* const host_pool = plan_.info.pool.host_memory;
+  if (host_pool == nullptr) {
+    ASSIGN_OR_RETURN(char* input, input_->BeginWrite(bytes.size()));
+    RETURN_IF_ERROR(access.Use([&] { std::ranges::copy(bytes, input); }));
+  }
+  const absl::MutexLock contents(&board_.pool_contents());
+  const absl::WriterMutexLock turn(&board_.pool_turn());
+  const cl::Buffer& pool = kernels_.pool();
+  // A write that was given up while it waited must not land: its range may be another chunk's now.
+  RETURN_IF_ERROR(access.Use([&] {
+    if (host_pool != nullptr) std::ranges::copy(bytes, host_pool + offset);
+  }));
+  absl::Status status;
+  if (host_pool == nullptr) {
+    status = input_->EndWriteInto(pool, offset, bytes.size());
+  } else {
+    // Writing a buffer from its own host memory is how OpenCL is told of a change there.
+    status =
+        Check(queue_->enqueueWriteBuffer(pool, CL_FALSE, offset, bytes.size(), host_pool + offset,
+                                         nullptr, queue_.Record(Command::Kind::kPoolWrite)),
+              "clEnqueueWriteBuffer");
+  }
+  return DrainedIfFailed(status.ok() ? Settle() : status).status();
+}
+
+}  // namespace gpuagg::engine

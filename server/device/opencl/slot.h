@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/device/block.h"
+#include "server/device/opencl/arena.h"
+#include "server/device/opencl/board.h"
+#include "server/device/opencl/kernel_set.h"
+#include "server/device/opencl/packer.h"
+#include "server/device/opencl/probe.h"
+#include "server/device/opencl/queue.h"
+#include "server/device/opencl/specializer.h"
+#include "server/device/opencl/trace.h"
+#include "server/device/revocable_access.h"
+
+namespace gpuagg::engine {
+
+// All that one launch needs, made and bound once: a queue, kernel objects and their buffers.
+class Slot {
+ public:
+  // The plan, the board, and the timeline if there is one, must outlive it.
+  static absl::StatusOr<std::unique_ptr<Slot>> Make(const DevicePlan& plan, Board& board,
+                                                    const cl::Program& generic, int index,
+                                                    size_t group_buffer_bytes, Timeline* timeline);
+  Slot(const Slot&) = delete;
+  Slot& operator=(const Slot&) = delete;
+  ~Slot();
+
+  // Gives the program's kernel that number. Any thread may call it, while no launch uses the
+  // number.
+  absl::Status Install(int number, const cl::Program& program);
+
+  // See Device. Without a specializer, every task runs on the generic kernel.
+  absl::StatusOr<uint64_t> Run(std::span<Block* const> blocks, RevocableAccess& access,
+                               Specializer* specializer);
+  absl::Status WritePool(size_t offset, absl::string_view bytes, RevocableAccess& access);
+  // After a failure the buffer is as it was.
+  absl::Status GrowGroupBuffer(size_t bytes);
+
+ private:
+  // A task that could have had a kernel of its own.
+  struct UnspecializedScan {
+    std::string defines;
+    const Block* block;
+    Block::TaskRef task;
+  };
+
+  Slot(const DevicePlan& plan, Board& board, cl::CommandQueue queue, int index, Timeline* timeline);
+
+  absl::Status LayOut(std::span<Block* const> blocks, RevocableAccess& access,
+                      Specializer* specializer);
+  int ChooseKernel(const Block& block, const Block::TaskRef& task, Specializer& specializer);
+  // Shares the time among the unspecialised scans, and submits those that are worth compiling.
+  absl::Status ChargeScans(uint64_t nanoseconds, RevocableAccess& access, Specializer& specializer);
+  absl::StatusOr<ScanSample> Sample(const UnspecializedScan& scan, RevocableAccess& access);
+  absl::Status Enqueue(int number);
+  absl::StatusOr<uint64_t> Launch(RevocableAccess& access);
+  absl::StatusOr<uint64_t> DrainedIfFailed(absl::StatusOr<uint64_t> outcome);
+  // Returns the kernels' time.
+  absl::StatusOr<uint64_t> Settle();
+
+  const DevicePlan& plan_;
+  Board& board_;
+  const int index_;
+  Timeline* const timeline_;
+  std::array<cl_kernel, kLeanKernel + 1> launched_{};  // the latest of each number
+  Packer packer_;
+  Queue queue_;
+  std::unique_ptr<Arena> input_;
+  std::unique_ptr<Arena> output_;
+  KernelSet kernels_;
+
+  // Of the current launch.
+  bool is_lean_ = false;
+  std::vector<std::shared_ptr<const SpecialKernel>> special_kernels_;
+  std::vector<UnspecializedScan> unspecialized_scans_;
+};
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "server/base/limits.h"
+#include "server/base/working_memory.h"
+#include "server/exec/shared_scans.h"
+#include "server/scheduler/scheduler.h"
+
+// server/exec runs a plan's stages, and turns a *Query* (query.h) into an *Answer*.
+//
+// A query has one or more *calls*, each with its own parameters and rows. A *QueryRun*
+// (query_run.h) answers them in order, and a *BatchRun* (batch_run.h) answers one call whose rows
+// arrive in batches. For each call, ChooseStrategy() (strategy.h) picks one of three ways to run
+// the plan's scans:
+//
+//   small call       small_calls.h    many calls in one task, a *segment* of rows for each
+//   shared scan      shared_scans.h   one *pass* over a table, for all the calls that wait for it
+//   dedicated scan   large_call.h     passes of its own, into a group table that stays on the
+//   device
+//
+// All three use the same parts. A *Scan* (scan.h) is a stage made ready to run, and a *ScanTask*
+// (scan_task.h) writes it into a job. The work is cut into *morsels* of one job each, and the
+// *MorselLoop* (morsel_loop.h) runs them. Rows that several devices read are first divided into a
+// *share* for each (shares.h). The groups that come back go to an Accumulator, in server/result,
+// which runs the host's stages.
+
+namespace gpuagg::engine {
+
+// What all runs share. Thread-safe.
+struct Executor {
+  Scheduler& scheduler;
+  const Limits& limits;
+  WorkingMemory* working_memory = nullptr;  // if null, no run is refused memory
+  SharedScans shared_scans{scheduler};
+};
+
+}  // namespace gpuagg::engine

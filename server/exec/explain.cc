@@ -1,0 +1,150 @@
+#include "server/exec/explain.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "server/base/status.h"
+#include "server/exec/large_scan.h"
+#include "server/exec/stage_text.h"
+#include "server/scheduler/launch_budget.h"
+
+namespace gpuagg::engine {
+namespace {
+
+std::string Milliseconds(std::chrono::nanoseconds time) {
+  return absl::StrFormat("%.3f ms", std::chrono::duration<double, std::milli>(time).count());
+}
+std::string Milliseconds(uint64_t nanoseconds) {
+  return Milliseconds(std::chrono::nanoseconds(nanoseconds));
+}
+
+std::vector<std::string> LinesOf(const Strategy& strategy) {
+  constexpr const char* kNames[] = {"small call", "shared scan", "dedicated scan"};
+  std::vector lines = {absl::StrCat("Strategy: ", kNames[static_cast<int>(strategy.kind)])};
+  if (strategy.kind == Strategy::Kind::kSmallCall) {
+    lines.emplace_back("  Its rows and groups fit one segment, so it can share a launch");
+  } else {
+    lines.push_back(absl::StrCat("  Not a small call: ", strategy.why_not_small));
+    lines.push_back(strategy.why_not_shared == nullptr
+                        ? "  Its groups are few and dense, so it can share a pass over the table"
+                        : absl::StrCat("  Not a shared scan: ", strategy.why_not_shared));
+  }
+  return lines;
+}
+
+std::string TableText(TableShape shape, const EntryLayout& layout) {
+  const size_t bytes = layout.words * kWordBytes;
+  if (layout.key_words == 0) return absl::StrCat("one entry of ", bytes, " bytes");
+  return absl::StrCat(shape.key_is_slot ? "indexed by key, " : "hashed, ", shape.capacity,
+                      " entries of ", bytes, " bytes");
+}
+
+}  // namespace
+
+absl::Status Explanation::Check() const {
+  if (query_.wants_partial_states) {
+    return absl::InvalidArgumentError("EXPLAIN has no partial states; ask for its rows");
+  }
+  if (query_.call_count == 1) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("EXPLAIN describes one call, and this request has ", query_.call_count,
+                   "; send the parameters and the row range of one"));
+}
+
+absl::Status Explanation::NoteStrategy(const Strategy& strategy, Scheduler& scheduler) {
+  StopClock();
+  strategy_ = LinesOf(strategy);
+  const RowRange rows = query_.RangeOf(0);
+  // Values for each row are worked out a step at a time, so only the first step is prepared.
+  const RowRange step{rows.first, std::min(rows.count, query_.prepared->max_step_rows)};
+  const DeviceInfo& device = LaunchBudget::OfFastest(scheduler.devices(), query_.needs).device();
+  MemoryCharge charge;
+  RETURN_IF_ERROR(charge.Cover(query_.BytesToCompile()));
+  for (size_t stage = 0; stage < scans_.size(); ++stage) {
+    ScanNotes& notes = scans_[stage];
+    notes.current = {rows.count, rows.count};
+    Scan scan;
+    scan.Reset(query_, stage, scheduler.max_block_bytes());
+    TableShape shape = scan.TableFor(rows.count, scan.expected_groups());
+    if (strategy.kind != Strategy::Kind::kSmallCall && rows.count > 0) {
+      RETURN_IF_ERROR(scan.Bind(0, 1, step));
+      RETURN_IF_ERROR(scan.FitTo(step, /*keeps_values=*/true));
+      notes.current.to_read = CountOf(scan.RowsToRead(0, rows));
+      shape = strategy.shared != nullptr ? TableShape{strategy.shared->capacity(), true}
+                                         : TableOfLargeScan(scan, step.count, device);
+    }
+    notes.row_cost = scan.program().row_cost;
+    notes.table = TableText(shape, scan.program().layout);
+  }
+  StartClock();
+  return absl::OkStatus();
+}
+
+void Explanation::KeepSource() {
+  for (ScanNotes& notes : scans_) {
+    notes.earlier.in_range += notes.current.in_range;
+    notes.earlier.to_read += notes.current.to_read;
+    notes.current = {};
+  }
+}
+
+absl::Status Explanation::Write(Accumulator& accumulator, const Execution& execution,
+                                Column& column) {
+  const Plan& plan = query_.plan();
+  const Clock::time_point finishing = Clock::now();
+  std::vector<Column> result(plan.outputs.size());
+  for (size_t i = 0; i < result.size(); ++i) result[i].Reset(plan.outputs[i].expr.type);
+  if (analyzes()) RETURN_IF_ERROR(accumulator.Finish(result));
+  const std::chrono::nanoseconds finishing_time = Clock::now() - finishing;
+  StopClock();
+  KeepSource();
+
+  std::vector<std::string> lines = strategy_;
+  const auto add = [&lines](const auto&... words) { lines.push_back(absl::StrCat(words...)); };
+  for (size_t index = 0; index < plan.stages.size(); ++index) {
+    std::ranges::move(DescribeStage(plan, index), std::back_inserter(lines));
+    const Accumulator::StageCounts counts =
+        analyzes() ? accumulator.CountsOf(index) : Accumulator::StageCounts{};
+    if (index >= plan.scan_count) {
+      if (!analyzes()) continue;
+      if (index + 1 < plan.stages.size()) {
+        add("  Actual: ", counts.rows_read, " rows read, ", counts.groups, " groups");
+      } else {
+        add("  Actual: ", counts.rows_read, " rows read, ", counts.rows_passed, " passed, ",
+            result.empty() ? 0 : result[0].rows, " returned");
+      }
+      continue;
+    }
+    const ScanNotes& notes = scans_[index];
+    add("  Rows to read: ", notes.earlier.to_read, " of ", notes.earlier.in_range);
+    add("  Cost of a row: ", notes.row_cost);
+    add("  Group table: ", notes.table);
+    if (!analyzes()) continue;
+    const Execution& own = notes.execution;
+    add("  Actual: ", own.launches > 0 ? own.rows : notes.earlier.to_read, " rows read, ",
+        counts.rows_passed, " passed",
+        plan.selects_rows() ? "" : absl::StrCat(", ", counts.groups, " groups"));
+    if (own.launches > 0 && plan.scan_count > 1) {
+      add("  Device time: ", Milliseconds(own.kernel_nanoseconds));
+    }
+  }
+  if (analyzes()) {
+    const std::chrono::nanoseconds waited(execution.wait_nanoseconds);
+    add("Launches: ", execution.launches,
+        execution.device == nullptr ? "" : absl::StrCat(", on ", execution.device->name));
+    add("Retries: ", execution.retries);
+    add("Bytes read back: ", execution.bytes_read_back);
+    add("Device time: ", Milliseconds(execution.kernel_nanoseconds));
+    add("Queue time: ", Milliseconds(execution.queue_nanoseconds));
+    add("Host time: ", Milliseconds(std::max(elapsed_ - waited, finishing_time)), ", of which ",
+        Milliseconds(finishing_time), " in the host's stages");
+    add("Total time: ", Milliseconds(elapsed_));
+  }
+  for (std::string& line : lines) column.Append(std::move(line));
+  return absl::OkStatus();
+}
+
+}  // namespace gpuagg::engine

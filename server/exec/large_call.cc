@@ -1,0 +1,123 @@
+#include "server/exec/large_call.h"
+
+#include <algorithm>
+
+#include "server/base/status.h"
+#include "server/exec/large_scan.h"
+#include "server/exec/shares.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// A selection under LIMIT goes in growing steps, to stop early and to hold few rows at a time.
+constexpr uint64_t kFirstLimitedRows = uint64_t{1} << 16;
+constexpr uint64_t kMostLimitedRows = uint64_t{1} << 21;
+
+// Rows are often stored in the order of the sort key, and then a cutoff drops none of them unless
+// they are read from the best end.
+bool BestRowsComeLast(const Query& query, RowRange rows) {
+  const Plan& plan = query.plan();
+  const Expr* key = CutoffKey(plan);
+  if (key == nullptr || key->op != Op::kColumn || key->type.is_text() || rows.count == 0) {
+    return false;
+  }
+  const auto range_at = [&](uint64_t row) {
+    return ChunkOf(query.source.chunks, row).columns[plan.columns[key->index]].range;
+  };
+  const std::optional<ValueRange> first = range_at(rows.first);
+  const std::optional<ValueRange> last = range_at(rows.end() - 1);
+  if (!first || !last) return false;
+  return plan.last_stage().order_by[0].descending
+             ? last->least > first->least && last->greatest > first->greatest
+             : last->least < first->least && last->greatest < first->greatest;
+}
+
+}  // namespace
+
+LargeCall::LargeCall(Scheduler& scheduler, const Query& query, size_t call,
+                     Accumulator& accumulator, AnswerBuilder& builder)
+    : scheduler_(scheduler),
+      query_(query),
+      call_(call),
+      accumulator_(accumulator),
+      builder_(builder),
+      scans_(query.plan().scan_count) {}
+
+absl::Status LargeCall::AddRows(size_t attempts) {
+  RETURN_IF_ERROR(charge_.Cover(query_.BytesToCompile()));
+  const bool is_limited = query_.plan().selects_rows() && query_.plan().last_stage().limit;
+  const RowRange all = query_.RangeOf(call_);
+  const bool goes_backwards = BestRowsComeLast(query_, all);
+  for (std::deque<DeviceScan>& scans : scans_) {
+    for (DeviceScan& scan : scans) scan.is_bound = false;
+  }
+  uint64_t step = is_limited ? kFirstLimitedRows : kMaxRowsPerTable;
+  for (uint64_t done = 0; done < all.count && !is_settled_;) {
+    const uint64_t count = std::min({step, query_.prepared->max_step_rows, all.count - done});
+    const RowRange rows{goes_backwards ? all.end() - done - count : all.first + done, count};
+    if (const std::optional<Value>& last = accumulator_.last_sort_value()) {
+      cutoff_ = {.value = *last, .rows_come_later = !goes_backwards};
+    }
+    const absl::Status status = AddStep(rows, /*holds_back=*/attempts > 1);
+    if (absl::IsUnavailable(status) && --attempts > 0) continue;
+    RETURN_IF_ERROR(status);
+    has_groups_ = true;
+    done += count;
+    if (is_limited) {
+      ASSIGN_OR_RETURN(is_settled_, accumulator_.DropRowsPastLimit());
+      step = std::min(2 * step, kMostLimitedRows);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LargeCall::AddStep(RowRange rows, bool holds_back) {
+  SharedAccumulator groups(accumulator_, holds_back);
+  for (size_t stage = 0; stage < scans_.size(); ++stage) {
+    RETURN_IF_ERROR(query_.CheckInterruption());
+    RETURN_IF_ERROR(RunScan(stage, rows, groups));
+  }
+  return groups.Commit();
+}
+
+absl::Status LargeCall::Prepare(DeviceScan& scan, RowRange rows) const {
+  if (!scan.is_bound) RETURN_IF_ERROR(scan.scan.Bind(call_, 1, rows));
+  scan.is_bound = !scan.scan.inputs().has_per_row_inputs;
+  return scan.scan.FitTo(rows, /*keeps_values=*/true, cutoff_);
+}
+
+absl::Status LargeCall::RunScan(size_t stage, RowRange rows, SharedAccumulator& groups) {
+  std::deque<DeviceScan>& scans = scans_[stage];
+  const auto make_scans = [&](size_t count) {
+    while (scans.size() < count) {
+      scans.emplace_back().scan.Reset(query_, stage, scheduler_.max_block_bytes());
+    }
+  };
+  make_scans(1);
+  RETURN_IF_ERROR(Prepare(scans[0], rows));
+  Needs needs = query_.needs;
+  needs.fp64 = scans[0].scan.program().needs_fp64;
+  ASSIGN_OR_RETURN(
+      std::vector<Share> shares,
+      SplitRows(scheduler_.devices(), query_.source, scans[0].scan.RowsToRead(call_, rows), needs));
+  make_scans(shares.size());
+
+  const bool keys_are_new = query_.plan().selects_rows() || (!has_groups_ && shares.size() == 1);
+  absl::Status status = RunShares(shares, [&](size_t index) {
+    DeviceScan& own = scans[index];
+    if (index > 0) RETURN_IF_ERROR(Prepare(own, rows));
+    // A resident table is the call's only source, so values that fit it are never bound again.
+    const bool texts_stay = query_.table != nullptr && own.is_bound;
+    return LargeScan{own.scan, call_, rows.count, shares[index], groups, keys_are_new, texts_stay}
+        .Run(scheduler_);
+  });
+  for (Share& share : shares) {
+    // The threads wait at the same time, so each counts for its part.
+    share.execution.wait_nanoseconds /= shares.size();
+    builder_.answer().execution.Add(share.execution);
+    if (builder_.explanation() != nullptr) builder_.explanation()->NoteScan(stage, share.execution);
+  }
+  return status;
+}
+
+}  // namespace gpuagg::engine

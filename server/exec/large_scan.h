@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/status/status.h"
+#include "server/exec/scan.h"
+#include "server/exec/shared_accumulator.h"
+#include "server/exec/shares.h"
+#include "server/scheduler/scheduler.h"
+
+namespace gpuagg::engine {
+
+// One device's share of one scan of a call that has a dedicated scan.
+struct LargeScan {
+  Scan& scan;  // bound to the call, and fitted to rows that include the share's
+  size_t call;
+  uint64_t rows;  // of all shares
+  Share& share;
+  SharedAccumulator& groups;
+  bool keys_are_new;  // no key of the share reaches `groups` in any other way
+  bool texts_stay;    // see Entries
+
+  // Adds the share's groups to `groups`, and its launches to the share. Blocks.
+  absl::Status Run(Scheduler& scheduler) const;
+};
+
+// The group table that such a scan of `rows` rows asks for, if the device has room for it.
+TableShape TableOfLargeScan(const Scan& scan, uint64_t rows, const DeviceInfo& device);
+
+}  // namespace gpuagg::engine

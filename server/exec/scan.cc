@@ -1,0 +1,214 @@
+#include "server/exec/scan.h"
+
+#include <algorithm>
+#include <cstring>
+#include <iterator>
+#include <utility>
+
+#include "server/base/limits.h"
+#include "server/base/status.h"
+#include "server/compiler/exponent_ranges.h"
+
+namespace gpuagg::engine {
+namespace {
+
+constexpr uint64_t kFewestExpectedGroups = 8;
+constexpr uint64_t kMinCapacity = 16;
+// Dense keys are worth a table of their own size even if few of them occur.
+constexpr uint64_t kAlwaysDenseKeys = 64;
+// A table in a report is read back whole, so it grows more slowly than a leased one.
+constexpr uint64_t kReportedTableGrowth = 4;
+constexpr uint64_t kLeasedTableGrowth = 8;
+constexpr uint64_t kMostExpectedGroups = uint64_t{1} << 40;
+// Copying a smaller look-up table into every morsel costs little beside the morsel itself.
+constexpr size_t kMinLeasedWords = 256 * kKiB / kWordBytes;
+// A column that spans many more exponents than the default has outliers, which must not widen the
+// states of every group.
+constexpr int kMostExtraDigits = 2;
+
+std::optional<ValueRange> MagnitudesOf(const Expr& expr, const ScanStats& stats) {
+  const bool only_widens = expr.op == Op::kCast && expr.type.id == TypeId::kFloat8;
+  const Expr& inner = only_widens ? expr.args[0] : expr;
+  if (inner.op != Op::kColumn || !inner.type.is_float()) return std::nullopt;
+  return stats.columns[inner.index].magnitudes;
+}
+
+std::optional<ExponentRange> MeasuredExponents(const State& state, const ScanStats& stats) {
+  if (!HasExponentRange(state)) return std::nullopt;
+  const std::optional<ValueRange> first = MagnitudesOf(state.args.front(), stats);
+  const std::optional<ValueRange> second = MagnitudesOf(state.args.back(), stats);
+  if (!first || !second || first->least > first->greatest || second->least > second->greatest) {
+    return std::nullopt;
+  }
+  const auto term = [](Int128 a, Int128 b) {
+    return Outlier{0, static_cast<int64_t>(a), static_cast<int64_t>(b)};
+  };
+  const ExponentRange range = NarrowestExponents(state.kind, term(first->least, second->least),
+                                                 term(first->greatest, second->greatest));
+  if (range.digits > DefaultExponents(state.kind).digits + kMostExtraDigits) return std::nullopt;
+  return range;
+}
+
+ScanStats StatsOf(const Query& query, const Stage& stage, RowRange rows) {
+  const Int128 first_position = Int128{query.source.first_position} + rows.first;
+  ScanStats stats{.rows = std::min(rows.count, kMaxRowsPerTable),
+                  .positions = {first_position, first_position + rows.count - 1}};
+  for (const int column : query.plan().columns) {
+    stats.columns.push_back(query.source.columns[column].stats);
+  }
+  for (const State& state : stage.states)
+    stats.exponents.push_back(MeasuredExponents(state, stats));
+  return stats;
+}
+
+}  // namespace
+
+void Scan::Reset(const Query& query, size_t stage, size_t max_block_bytes) {
+  query_ = &query;
+  stage_ = stage;
+  max_block_bytes_ = max_block_bytes;
+  prepared_ = &query.prepared->scans[stage];
+  program_ = &prepared_->program;
+  fitted_.reset();
+  expected_groups_ =
+      std::max(prepared_->expected_groups.load(std::memory_order_relaxed), kFewestExpectedGroups);
+}
+
+Scan::Fitted& Scan::fitted() {
+  if (fitted_ == nullptr) {
+    fitted_ = std::make_unique<Fitted>();
+    fitted_->stats.exponents.resize(stage().states.size());
+    fitted_->widened.resize(stage().states.size());
+  }
+  return *fitted_;
+}
+
+absl::Status Scan::FitTo(RowRange rows, bool keeps_values, const std::optional<Cutoff>& cutoff) {
+  ScanStats& stats = fitted().stats = StatsOf(*query_, stage(), rows);
+  if (keeps_values) stats.text_count = static_cast<int64_t>(values_.texts().size());
+  std::vector<Expr>& filters = fitted_->cutoff_filters;
+  filters = cutoff ? CutoffFilters(query_->plan(), inputs(), stats, values_.texts(), *cutoff)
+                   : std::vector<Expr>();
+  if (filters.empty()) return Recompile();
+  // Few rows will pass, and this way all steps have the same code, and so one specialised kernel.
+  stats.positions = ScanStats().positions;
+  if (Recompile().ok()) return absl::OkStatus();
+  filters.clear();  // they took the scan past a kernel's limits
+  return Recompile();
+}
+
+absl::Status Scan::Recompile() {
+  auto& [stats, widened, cutoff_filters, program] = *fitted_;
+  for (size_t state = 0; state < widened.size(); ++state) {
+    if (widened[state]) stats.exponents[state] = widened[state];
+  }
+  std::optional<Stage> narrowed;
+  if (!cutoff_filters.empty()) {
+    std::ranges::copy(cutoff_filters, std::back_inserter(narrowed.emplace(stage()).filters));
+  }
+  ASSIGN_OR_RETURN(program, Compile(narrowed ? *narrowed : stage(), inputs(), stats));
+  program_ = &program;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Program> Scan::CompileForFusing() const {
+  ScanStats stats = fitted_->stats;
+  stats.shares_rows = true;
+  return Compile(stage(), inputs(), stats);
+}
+
+bool Scan::MayPass(const SourceChunk& chunk, std::span<const kernels::Cell> cells) const {
+  return std::ranges::all_of(program().column_bounds, [&](const ColumnBounds& bounds) {
+    const kernels::Cell& least = cells[bounds.least];
+    const kernels::Cell& greatest = cells[bounds.greatest];
+    const auto& range = chunk.columns[query_->plan().columns[bounds.column]].range;
+    if (!range || least.error != 0 || greatest.error != 0) return true;
+    return least.is_null == 0 && greatest.is_null == 0 &&
+           std::max<Int128>(least.value, range->least) <=
+               std::min<Int128>(greatest.value, range->greatest);
+  });
+}
+
+std::vector<RowRange> Scan::RowsToRead(size_t call, RowRange rows) {
+  const std::span cells = CellsOf(call, program());
+  return RowsInChunks(query_->source, rows,
+                      [&](const SourceChunk& chunk) { return MayPass(chunk, cells); });
+}
+
+size_t Scan::LookupWords() const {
+  size_t words = 0;
+  for (const Input& input : inputs().inputs) {
+    if (HasLookup(input)) words += PaddedWords(query_->DictionaryOf(input).entries().size() + 1);
+  }
+  return words;
+}
+
+bool Scan::LookupsFitBlock() const {
+  return !inputs().has_text ||
+         LookupWords() * kWordBytes * query_->plan().scan_count <= max_block_bytes_ / 4;
+}
+
+bool Scan::LookupsAreWorthLeasing(uint64_t rows) const {
+  // On the host, a row costs several times what copying a cell does.
+  const size_t words = LookupWords();
+  return words >= kMinLeasedWords && rows >= words / kWordsOf<kernels::Cell> / 4;
+}
+
+TableShape Scan::TableFor(uint64_t rows, uint64_t groups) const {
+  if (program().layout.key_words == 0) return {};
+  const uint64_t capacity =
+      std::max(2 * std::min(groups, rows * program().entries_per_row), kMinCapacity);
+  const uint64_t key_space = program().key_space;
+  const bool is_dense = key_space > 0 && key_space <= std::max(2 * capacity, kAlwaysDenseKeys);
+  return {is_dense ? key_space : capacity, is_dense};
+}
+
+absl::StatusOr<Scan::Fault> Scan::Recover(const ScanReports& reports) {
+  if (reports.table_is_full()) {
+    const bool is_leased = (reports.task().flags & kernels::kTableIsLeased) != 0;
+    expected_groups_ =
+        std::min(expected_groups_ * (is_leased ? kLeasedTableGrowth : kReportedTableGrowth),
+                 kMostExpectedGroups);
+    // A leased table's groups are counted when it is drained, which tells later runs more.
+    if (!is_leased) prepared_->expected_groups.store(expected_groups_, std::memory_order_relaxed);
+    return Fault::kTableFull;
+  }
+  if (!reports.lost_outliers()) return Fault::kNone;
+  WidenExponents(reports);
+  RETURN_IF_ERROR(Recompile());
+  return Fault::kOutliersLost;
+}
+
+// The recorded outliers are a sample of the lost ones. Without a sample, every exponent is covered.
+void Scan::WidenExponents(const ScanReports& reports) {
+  std::vector<std::optional<ExponentRange>>& widened = fitted().widened;
+  const std::vector<State>& states = stage().states;
+  std::vector<uint64_t> sample;
+  reports.AppendOutliers(sample);
+  for (size_t state = 0; sample.empty() && state < states.size(); ++state) {
+    widened[state] = FullExponents(states[state].kind);
+  }
+  const size_t key_words = reports.task().key_words;
+  for (size_t at = key_words; at < sample.size(); at += OutlierWords(key_words)) {
+    Outlier outlier{};
+    std::memcpy(&outlier, &sample[at], sizeof outlier);
+    const StateKind kind = states[outlier.state].kind;
+    std::optional<ExponentRange>& range = widened[outlier.state];
+    range = Widened(range.value_or(DefaultExponents(kind)), kind, outlier);
+  }
+}
+
+std::vector<RowRange> RowsInChunks(const Source& source, RowRange rows,
+                                   absl::FunctionRef<bool(const SourceChunk&)> is_wanted) {
+  std::vector<RowRange> wanted;
+  for (const SourceChunk& chunk : source.chunks) {
+    const uint64_t first = std::max(rows.first, chunk.first_row);
+    const uint64_t end = std::min(rows.end(), chunk.first_row + chunk.rows);
+    if (first >= end || !is_wanted(chunk)) continue;
+    if (wanted.empty() || wanted.back().end() != first) wanted.push_back({first, 0});
+    wanted.back().count += end - first;
+  }
+  return wanted;
+}
+
+}  // namespace gpuagg::engine

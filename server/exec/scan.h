@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "kernels/abi/layout.h"
+#include "server/compiler/cutoff.h"
+#include "server/compiler/program.h"
+#include "server/exec/host_values.h"
+#include "server/exec/query.h"
+#include "server/exec/scan_report.h"
+
+namespace gpuagg::engine {
+
+// The size and kind of the table in which a kernel keeps a scan's groups.
+struct TableShape {
+  uint64_t capacity = 1;     // in entries
+  bool key_is_slot = false;  // the keys are dense, so they need no hashing
+};
+
+// One scan stage of a query, made ready to run: its program, the values that the host works out for
+// it, and the room that it expects to need. Every strategy runs its stages through this class. It
+// keeps its memory over Reset().
+class Scan {
+ public:
+  // Why rows must run again.
+  enum class Fault : uint8_t { kNone, kTableFull, kOutliersLost };
+
+  // Starts with the plan's own program, which is right for any rows. The query must outlive this
+  // use.
+  void Reset(const Query& query, size_t stage, size_t max_block_bytes);
+
+  // Works out the host's values for `count` calls from `first_call` on. See HostValues::Bind().
+  absl::Status Bind(size_t first_call, size_t count, std::optional<RowRange> rows = {}) {
+    return values_.Bind(*query_, inputs(), first_call, count, rows);
+  }
+  // Compiles a faster program from the statistics of these rows. `keeps_values` promises that
+  // Bind() is not called again before the program has run. REQUIRES: `rows` is not empty.
+  absl::Status FitTo(RowRange rows, bool keeps_values, const std::optional<Cutoff>& cutoff = {});
+  // The fitted program, in the form that serves several calls in one task.
+  absl::StatusOr<Program> CompileForFusing() const;
+
+  const Query& query() const { return *query_; }
+  int stage_index() const { return static_cast<int>(stage_); }
+  const PreparedScan& prepared() const { return *prepared_; }
+  const ScanInputs& inputs() const { return prepared_->inputs; }
+  const Program& program() const { return *program_; }
+  const HostValues& values() const { return values_; }
+  bool is_fitted() const { return fitted_ != nullptr; }
+  bool has_cutoff() const { return is_fitted() && !fitted_->cutoff_filters.empty(); }
+
+  // The constants of one call. They are valid until the next use.
+  std::span<const kernels::Cell> CellsOf(size_t call, const Program& program) {
+    return values_.CellsOf(program, *query_, call);
+  }
+  // Whether any row of the chunk can pass the filters, given one call's constants for program().
+  bool MayPass(const SourceChunk& chunk, std::span<const kernels::Cell> cells) const;
+  // The parts of `rows` that lie in chunks which the call cannot skip.
+  std::vector<RowRange> RowsToRead(size_t call, RowRange rows);
+
+  // A look-up table has a cell for each entry of a dictionary. Small tables travel in each block.
+  // Large ones are leased room on the device, or else the host looks up each row's cell.
+  size_t LookupWords() const;
+  bool LookupsFitBlock() const;
+  bool LookupsAreWorthLeasing(uint64_t rows) const;
+
+  uint64_t expected_groups() const { return expected_groups_; }
+  void ExpectGroups(uint64_t groups) { expected_groups_ = groups; }
+  // A table with room for about `groups` groups among `rows` rows.
+  TableShape TableFor(uint64_t rows, uint64_t groups) const;
+
+  // Looks for a fault in reports that have no row errors, and mends it: the next table is larger,
+  // or the program's float sums cover more exponents. The caller then runs the rows again.
+  absl::StatusOr<Fault> Recover(const ScanReports& reports);
+
+ private:
+  struct Fitted {
+    ScanStats stats;
+    std::vector<std::optional<ExponentRange>> widened;  // for each state; it outlasts FitTo()
+    std::vector<Expr> cutoff_filters;
+    Program program;
+  };
+
+  const Stage& stage() const { return query_->plan().stages[stage_]; }
+  Fitted& fitted();
+  absl::Status Recompile();
+  void WidenExponents(const ScanReports& reports);
+
+  const Query* query_ = nullptr;
+  size_t stage_ = 0;
+  size_t max_block_bytes_ = 0;
+  const PreparedScan* prepared_ = nullptr;
+  const Program* program_ = nullptr;
+  std::unique_ptr<Fitted> fitted_;
+  HostValues values_;
+  uint64_t expected_groups_ = 0;
+};
+
+// The parts of `rows` that lie in chunks for which `is_wanted` holds.
+std::vector<RowRange> RowsInChunks(const Source& source, RowRange rows,
+                                   absl::FunctionRef<bool(const SourceChunk&)> is_wanted);
+
+// Whether the input has a look-up table, and the words that a table of `cells` takes.
+inline bool HasLookup(const Input& input) { return input.needs_table && !input.is_per_row(); }
+constexpr size_t PaddedWords(size_t cells) {
+  return RoundUp(cells * sizeof(kernels::Cell), kernels::kColumnAlignmentBytes) / kWordBytes;
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,208 @@
+#include "server/exec/scan_task.h"
+
+#include <algorithm>
+#include <random>
+#include <vector>
+
+#include "server/base/request_scope.h"
+
+namespace gpuagg::engine {
+namespace {
+
+using kernels::Cell;
+using kernels::ColumnRef;
+
+// Fused calls share their loads, and most of them drop a row at their first filter. So about this
+// many cost as much as one program.
+constexpr size_t kFusedCallsPerProgramCost = 4;
+
+// Unknown to clients, so that no choice of keys can make them all collide.
+uint64_t HashSeed() {
+  static const uint64_t seed = std::random_device()();
+  return seed;
+}
+
+size_t SchemaIndex(const Query& query, const Input& input) {
+  return query.plan().columns[input.column];
+}
+
+bool SendsCellPerRow(const Input& input, bool looks_up_on_host) {
+  return input.is_per_row() || (input.needs_table && looks_up_on_host);
+}
+
+absl::string_view Rows(absl::string_view buffer, size_t bits_per_row, const RowMap::Slice& slice) {
+  const size_t first_byte = slice.begin * bits_per_row / 8;
+  return buffer.substr(first_byte, DivideUp(slice.end * bits_per_row, 8) - first_byte);
+}
+
+ColumnRef GatherColumn(const ChunkColumn& column, const RowMap::Slice& slice, bool is_pooled,
+                       Block& block) {
+  const size_t bits = BitsPerValue(column.encoding);
+  ColumnRef ref{.encoding = column.encoding,
+                .flags = column.validity.empty() ? 0 : uint32_t{kernels::kHasValidity}};
+  if (is_pooled) {
+    ref.flags |= kernels::kIsInPool;
+    ref.values_byte = column.pool_values_byte + slice.begin * bits / 8;
+    ref.validity_byte = column.pool_validity_byte + slice.begin / 8;
+    return ref;
+  }
+  ref.values_byte = block.Gather(Rows(column.values, bits, slice));
+  if (!column.validity.empty()) ref.validity_byte = block.Gather(Rows(column.validity, 1, slice));
+  return ref;
+}
+
+ColumnRef GatherLookedUp(const Input& input, size_t index, const ChunkColumn& column,
+                         const HostValues& values, const RowMap::Slice& slice, Block& block) {
+  const std::span table = values.table(index);
+  std::vector<Cell> cells;
+  cells.reserve(slice.end - slice.begin + 1);
+  for (uint32_t row = slice.begin; row < slice.end; ++row) {
+    if (input.is_per_row()) {
+      cells.push_back(values.CellOfRow(index, *slice.chunk, row));
+    } else {
+      const bool is_null = !column.validity.empty() && !BitAt(column.validity, row);
+      cells.push_back(is_null ? table.back() : table[CodeAt(column, row)]);
+    }
+  }
+  cells.push_back(table.back());
+  return {.encoding = kernels::kRowNumbers,
+          .flags = kernels::kHasLookup,
+          .lookup = static_cast<uint32_t>(block.Gather(std::move(cells)) / kWordBytes),
+          .lookup_size = slice.end - slice.begin};
+}
+
+}  // namespace
+
+void ScanTask::WriteChunks(const RowMap& rows, kernels::Task& task, Block& block) const {
+  const Query& query = scan->query();
+  const ScanInputs& inputs = scan->inputs();
+  const HostValues& values = scan->values();
+  const bool on_host = looks_up_on_host();
+  size_t next_leased_word = leased_lookups.value_or(0);
+  const std::span slices = rows.slices();
+  task.chunk_words = kWordsOf<kernels::Chunk> + inputs.inputs.size() * kWordsOf<ColumnRef>;
+  task.chunk_count = static_cast<uint32_t>(slices.size());
+  task.chunks = block.Reserve(slices.size() * task.chunk_words);
+  for (size_t i = 0; i < slices.size(); ++i) {
+    const auto position = query.source.first_position + static_cast<int64_t>(slices[i].first_row());
+    block.Write(task.chunks + i * task.chunk_words, kernels::Chunk{position, slices[i].rows()});
+  }
+  for (size_t index = 0; index < inputs.inputs.size(); ++index) {
+    const Input& input = inputs.inputs[index];
+    const auto table = input.needs_table ? values.table(index) : std::span<const Cell>();
+    const bool sends_cells = SendsCellPerRow(input, on_host);
+    const bool sends_table = input.needs_table && !sends_cells;
+    size_t table_word = 0;
+    if (sends_table && leased_lookups) {
+      table_word = next_leased_word;
+      next_leased_word += PaddedWords(table.size());
+    } else if (sends_table) {
+      table_word = block.Gather({reinterpret_cast<const char*>(table.data()), table.size_bytes()}) /
+                   kWordBytes;
+    }
+    size_t place = task.chunks + kWordsOf<kernels::Chunk> + index * kWordsOf<ColumnRef>;
+    for (const RowMap::Slice& slice : slices) {
+      const ChunkColumn& column = slice.chunk->columns[SchemaIndex(query, input)];
+      ColumnRef ref = sends_cells ? GatherLookedUp(input, index, column, values, slice, block)
+                                  : GatherColumn(column, slice, rows.IsPooled(*slice.chunk), block);
+      if (sends_table) {
+        ref.flags |= kernels::kHasLookup | (leased_lookups ? kernels::kLookupIsLeased : 0);
+        ref.lookup = static_cast<uint32_t>(table_word);
+        ref.lookup_size = static_cast<uint32_t>(table.size() - 1);
+      }
+      block.Write(place, ref);
+      place += task.chunk_words;
+    }
+  }
+}
+
+void Footprint::Add(const Footprint& other) {
+  fixed_bytes += other.fixed_bytes;
+  constant_bytes += other.constant_bytes;
+  bytes_per_segment += other.bytes_per_segment;
+  report_bytes += other.report_bytes;
+  rows.bytes_per_slice += other.rows.bytes_per_slice;
+  rows.bits_per_row += other.rows.bits_per_row;
+  rows.bits_per_pooled_row += other.rows.bits_per_pooled_row;
+  row_cost += other.row_cost;
+}
+
+uint64_t ScanTask::row_cost() const {
+  return program->row_cost * DivideUp(fused_calls, kFusedCallsPerProgramCost);
+}
+
+Footprint ScanTask::footprint() const {
+  constexpr size_t kPaddingBytes = 2 * size_t{kernels::kColumnAlignmentBytes};
+  const Query& query = scan->query();
+  const bool on_host = looks_up_on_host();
+  const size_t report_words =
+      ReportWords(*program, leased_table ? 0 : table.capacity, outlier_capacity) + gap_words;
+  Footprint footprint{
+      .fixed_bytes = sizeof(kernels::Task) + program->code.size() * kWordBytes + kPaddingBytes,
+      .constant_bytes = fused_calls * program->cells.size() * sizeof(Cell),
+      .bytes_per_segment = sizeof(kernels::Segment) + sizeof(kernels::Unit),
+      .report_bytes = fused_calls * report_words * kWordBytes,
+      .rows = {.bytes_per_slice = sizeof(kernels::Chunk)},
+      .row_cost = row_cost()};
+  if (scan->inputs().has_text && !leased_lookups && !on_host) {
+    footprint.fixed_bytes += scan->LookupWords() * kWordBytes;
+  }
+  for (const Input& input : scan->inputs().inputs) {
+    const SourceColumn& column = query.source.columns[SchemaIndex(query, input)];
+    const bool sends_cells = SendsCellPerRow(input, on_host);
+    const size_t bits =
+        sends_cells ? 8 * sizeof(Cell) : column.value_bits + (column.stats.has_nulls ? 1 : 0);
+    footprint.rows.bits_per_row += bits;
+    if (sends_cells) footprint.rows.bits_per_pooled_row += bits;
+    // A slice may begin with rows that it does not need, back to a tile boundary.
+    footprint.rows.bytes_per_slice +=
+        sizeof(ColumnRef) + kPaddingBytes + bits * kernels::kTileAlignmentRows / 8;
+  }
+  return footprint;
+}
+
+absl::Status ScanTask::Write(const RowMap& rows, std::span<const kernels::Segment> segments,
+                             CellsOf cells_of, Block& block, kernels::Task& task) const {
+  const bool shares_report = segments_share_report && segments.size() > 1;
+  task = {.kind = kernels::kScanRows,
+          .flags = static_cast<uint16_t>((table.key_is_slot ? kernels::kKeyIsSlot : 0) |
+                                         (leased_table ? kernels::kTableIsLeased : 0) |
+                                         (shares_report ? kernels::kSharesReports : 0)),
+          .code = block.Append<uint64_t>(program->code),
+          .set_count = static_cast<uint32_t>(fused_calls),
+          .capacity = static_cast<uint32_t>(table.capacity),
+          .key_words = static_cast<uint32_t>(program->layout.key_words),
+          .entry_words = static_cast<uint32_t>(program->layout.words),
+          .hash_seed = HashSeed(),
+          .partition_mask = partition.mask,
+          .partition = partition.bits};
+  task.merges = task.code + program->merges_word;
+  WriteChunks(rows, task, block);
+
+  const size_t constant_words = program->cells.size() * kWordsOf<Cell>;
+  (has_call_per_segment ? task.constant_words_per_segment : task.constant_words_per_set) =
+      constant_words;
+  task.constants = block.Append(cells_of(0));
+  for (size_t call = 1; call < (has_call_per_segment ? segments.size() : fused_calls); ++call) {
+    if (!RequestScope::Spend(0)) return RequestScope::status();
+    block.Append(cells_of(call));
+  }
+
+  const size_t reports = shares_report ? 1 : segments.size();
+  task.outliers = kWordsOf<kernels::Report> + (scan->values().has_errors() ? 1 : 0);
+  task.outlier_capacity = outlier_capacity;
+  task.report_words = task.outliers + outlier_capacity * OutlierWords(task.key_words);
+  if (leased_table) {
+    task.table = static_cast<uint32_t>(leased_table->first_word);
+    task.table_words_per_segment = static_cast<uint32_t>(leased_table->words_per_segment);
+  } else {
+    task.table = task.report_words;
+    task.report_words += task.capacity * task.entry_words;
+  }
+  if (reports > 1) task.report_words += gap_words;
+  task.output = block.ReserveOutput(reports * fused_calls * task.report_words);
+  block.AddTask(task, segments, row_cost());
+  return RequestScope::status();
+}
+
+}  // namespace gpuagg::engine

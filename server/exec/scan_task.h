@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "kernels/abi/layout.h"
+#include "server/device/block.h"
+#include "server/exec/row_map.h"
+#include "server/exec/scan.h"
+
+namespace gpuagg::engine {
+
+// Cores that add into one cache line, or into its neighbour, stall each other. A gap of this many
+// words keeps them apart.
+inline constexpr size_t kGapWords = 16;
+
+// The most words that a report takes, with a table of `entries` and room for `outliers`.
+inline size_t ReportWords(const Program& program, uint64_t entries, size_t outliers) {
+  return kWordsOf<kernels::Report> + 1 + outliers * OutlierWords(program.layout.key_words) +
+         entries * program.layout.words;
+}
+
+// Upper bounds on what some tasks take of a block and of a device's time.
+struct Footprint {
+  size_t fixed_bytes = 0;
+  size_t constant_bytes = 0;  // of one call
+  size_t bytes_per_segment = 0;
+  size_t report_bytes = 0;  // for each segment
+  RowBytes rows;
+  uint64_t row_cost = 0;  // see server/compiler/cost.h
+
+  void Add(const Footprint& other);
+};
+
+// Describes the task that runs one scan on one morsel. Every strategy writes its tasks with this.
+struct ScanTask {
+  // The keys whose hashes have these bits.
+  struct Partition {
+    uint32_t mask = 0;
+    uint32_t bits = 0;
+  };
+  // Where a leased table is in the group buffer.
+  struct LeasedPlace {
+    size_t first_word;
+    size_t words_per_segment;  // 0 if all segments share one table
+  };
+  // Gives the constants of the task's calls, counted from 0.
+  using CellsOf = absl::FunctionRef<std::span<const kernels::Cell>(size_t call)>;
+
+  const Scan* scan;
+  const Program* program = &scan->program();
+  TableShape table;
+  std::optional<LeasedPlace> leased_table;  // without it, each report holds a table
+  std::optional<size_t> leased_lookups;     // the first word of the scan's look-up tables
+  Partition partition;
+
+  size_t fused_calls = 1;              // each reads every segment, with constants of its own
+  bool has_call_per_segment = false;   // instead: each segment has constants of its own
+  bool segments_share_report = false;  // they add into one report, with atomics
+  size_t outlier_capacity = 0;         // of each report
+  size_t gap_words = 0;                // after each report
+
+  Footprint footprint() const;
+
+  // Adds the task to the block, and describes it in `task`, which ScanReports needs. It fails, with
+  // the block partly written, only if the request is interrupted.
+  absl::Status Write(const RowMap& rows, std::span<const kernels::Segment> segments,
+                     CellsOf cells_of, Block& block, kernels::Task& task) const;
+
+ private:
+  bool looks_up_on_host() const { return !leased_lookups && !scan->LookupsFitBlock(); }
+  uint64_t row_cost() const;
+  void WriteChunks(const RowMap& rows, kernels::Task& task, Block& block) const;
+};
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,213 @@
+#include "server/exec/stage_text.h"
+
+#include <span>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "server/base/utf8.h"
+#include "server/scalar/op_names.h"
+#include "server/scalar/value_text.h"
+
+namespace gpuagg::engine {
+namespace {
+
+constexpr size_t kMaxLineBytes = 1000;
+
+// Each is in the order of its enum.
+constexpr const char* kSinks[] = {"Aggregate", "Rows", "Top-N", "Sort", "Quantiles"};
+constexpr const char* kStates[] = {"count", "sum",     "sum_of_products", "min",
+                                   "max",   "bit_and", "bit_or",          "bit_xor"};
+constexpr const char* kAggregates[] = {"count",
+                                       "sum",
+                                       "avg",
+                                       "",
+                                       "var_pop",
+                                       "var_samp",
+                                       "stddev_pop",
+                                       "stddev_samp",
+                                       "regr_sxx",
+                                       "covar_pop",
+                                       "covar_samp",
+                                       "regr_sxy",
+                                       "regr_slope",
+                                       "regr_intercept",
+                                       "regr_r2",
+                                       "corr",
+                                       "count",
+                                       "percentile_cont",
+                                       "percentile_disc"};
+
+// Control characters are escaped, so that users' text cannot pass for another line.
+std::string Escaped(absl::string_view text) { return absl::Utf8SafeCEscape(text); }
+
+// Builds one line. It stops descending into expressions once the line is too long to show.
+class LineWriter {
+ public:
+  LineWriter(const Plan& plan, absl::string_view label) : plan_(plan) { Put("  ", label, ": "); }
+
+  std::string Finish() const { return Abridged(line_, kMaxLineBytes); }
+
+  template <typename Item>
+  void PutAll(std::span<const Item> items, const char* separator = ", ") {
+    for (size_t i = 0; i < items.size() && !is_full(); ++i) Put(i == 0 ? "" : separator, items[i]);
+  }
+
+ private:
+  bool is_full() const { return line_.size() > kMaxLineBytes; }
+
+  template <typename... Parts>
+  void Put(const Parts&... parts) {
+    (PutOne(parts), ...);
+  }
+
+  void PutOne(absl::string_view text) {
+    absl::StrAppend(&line_, text.substr(0, kMaxLineBytes + 1));
+  }
+  void PutOne(const Output& output) { Put(output.expr); }
+
+  void PutOne(const SortKey& key) {
+    Put(key.expr, key.descending ? " DESC" : "");
+    if (key.nulls_first != key.descending) Put(key.nulls_first ? " NULLS FIRST" : " NULLS LAST");
+  }
+
+  void PutOne(const State& state) {
+    Put(kStates[static_cast<int>(state.kind)], "(", state.args.empty() ? "*" : "");
+    PutAll<Expr>(state.args);
+    Put(")");
+    PutFilter(state);
+  }
+
+  void PutFilter(const State& state) {
+    if (state.filter) Put(" FILTER (WHERE ", *state.filter, ")");
+  }
+
+  void PutOne(const Aggregate& aggregate) {
+    const char* name = kAggregates[static_cast<int>(aggregate.kind)];
+    if (aggregate.states.empty()) {
+      const Expr& value = plan_.stages[plan_.stages[aggregate.stage].source].keys.back();
+      if (!aggregate.fraction) return Put(name, "(DISTINCT ", value, ")");
+      return Put(name, "(", *aggregate.fraction, ") WITHIN GROUP (ORDER BY ", value,
+                 aggregate.descending ? " DESC)" : ")");
+    }
+    const auto state = [&](size_t i) -> const State& {
+      return plan_.first_stage().states[aggregate.states[i]];
+    };
+    if (aggregate.kind == AggregateKind::kCount) return Put(state(0));
+    if (plan_.selects_rows()) return Put(state(1).args[0]);
+    if (aggregate.kind == AggregateKind::kState) return Put(state(1));
+    Put(name, "(");
+    if (aggregate.kind >= AggregateKind::kCovarPop) Put(state(2).args[0], ", ");
+    Put(state(1).args[0], ")");
+    PutFilter(state(1));
+  }
+
+  void PutConstant(const Expr& constant) {
+    if (IsNull(constant.value)) return Put("NULL");
+    const std::string text = FormatValue(constant.value, constant.type);
+    const DataType type = constant.type;
+    if (type.is_exact_number() || type.is_float() || type.is_unconstrained() ||
+        type.id == TypeId::kBool) {
+      return Put(text);
+    }
+    const std::string escaped = Escaped(CutAtCharacter(text, kMaxLineBytes));
+    Put(escaped.find('\\') == std::string::npos ? "'" : "E'", escaped, "'");
+  }
+
+  void PutCase(std::span<const Expr> args) {
+    Put("CASE");
+    for (; args.size() > 1; args = args.subspan(2)) Put(" WHEN ", args[0], " THEN ", args[1]);
+    Put(" ELSE ", args[0], " END");
+  }
+
+  void PutOne(const Expr& expr) {
+    if (is_full()) return;
+    const std::span<const Expr> args = expr.args;
+    switch (expr.op) {
+      case Op::kConstant:
+        return PutConstant(expr);
+      case Op::kParameter:
+        return Put(absl::StrCat("$", expr.index + 1));
+      case Op::kColumn:
+        return Put(Escaped(plan_.column_names[expr.index]));
+      case Op::kRowPosition:
+        return Put("row position");
+      case Op::kKey:
+        return Put(plan_.first_stage().keys[expr.index]);
+      case Op::kAggregate:
+        return Put(plan_.aggregates[expr.index]);
+      case Op::kCast:
+        return Put(args[0], "::", TypeName(expr.type));
+      case Op::kCase:
+        return PutCase(args);
+      case Op::kNot:
+        return Put("(NOT ", args[0], ")");
+      case Op::kNegate:
+        return Put("(-", args[0], ")");
+      case Op::kIsNull:
+        return Put("(", args[0], " IS NULL)");
+      case Op::kIn:
+        Put("(", args[0], " IN (");
+        PutAll(args.subspan(1));
+        return Put("))");
+      default:
+        break;
+    }
+    if (const char* symbol = OperatorSymbol(expr.op)) {
+      // LIKE's third argument is its escape character.
+      const bool is_like = expr.op == Op::kLike || expr.op == Op::kILike;
+      Put("(");
+      PutAll(is_like ? args.first(2) : args, absl::StrCat(" ", symbol, " ").c_str());
+      return Put(")");
+    }
+    Put(FunctionName(expr), "(");
+    if (expr.op == Op::kDateTrunc || expr.op == Op::kExtract) {
+      Put("'", DatePartName(static_cast<DatePart>(expr.index)), "', ");
+    }
+    PutAll(args);
+    Put(expr.op == Op::kRound ? absl::StrCat(", ", expr.index, ")") : ")");
+  }
+
+  const Plan& plan_;
+  std::string line_;
+};
+
+}  // namespace
+
+std::vector<std::string> DescribeStage(const Plan& plan, size_t index) {
+  const Stage& stage = plan.stages[index];
+  const bool is_scan = stage.source == Stage::kInput;
+  const bool is_last = index + 1 == plan.stages.size();
+  std::vector lines = {
+      absl::StrCat("Stage ", index + 1, is_scan ? ", on the device: " : ", on the host: ",
+                   is_scan ? Escaped(plan.table) : absl::StrCat("stage ", stage.source + 1), " -> ",
+                   kSinks[static_cast<int>(stage.sink)])};
+  const auto add = [&]<typename Item>(const char* label, const std::vector<Item>& items,
+                                      const char* separator = ", ") {
+    if (items.empty()) return;
+    LineWriter writer(plan, label);
+    writer.PutAll<Item>(items, separator);
+    lines.push_back(writer.Finish());
+  };
+
+  add("Filter", stage.filters, " AND ");
+  if (is_scan && plan.selects_rows()) {
+    add("Columns", plan.aggregates);
+  } else if (is_scan) {
+    add("Keys", stage.keys);
+    add("States", stage.states);
+  } else if (!is_last) {
+    std::vector<Aggregate> computed = plan.aggregates;
+    std::erase_if(computed, [&](const Aggregate& a) { return std::cmp_not_equal(a.stage, index); });
+    add("Keys", plan.first_stage().keys);
+    add("Computes", computed);
+  } else {
+    add(stage.distinct ? "Distinct output" : "Output", plan.outputs);
+    add("Order", stage.order_by);
+    if (stage.offset) add("Offset", std::vector{*stage.offset});
+    if (stage.limit) add("Limit", std::vector{*stage.limit});
+  }
+  return lines;
+}
+
+}  // namespace gpuagg::engine

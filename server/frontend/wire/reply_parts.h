@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "absl/status/status.h"
+#include "gpuagg/v1/aggregator.pb.h"
+#include "proto/wire.h"
+#include "server/base/limits.h"
+#include "server/exec/query.h"
+#include "server/plan/plan.h"
+
+namespace gpuagg::engine {
+
+void EncodeError(const absl::Status& status, v1::Error& error);
+
+inline void EncodeType(DataType type, v1::Field& message) {
+  message.set_type(static_cast<v1::Type>(type.id));
+  message.set_precision(type.precision);
+  message.set_scale(type.scale);
+}
+
+// Turns an answer into serialized AggregateReplies, all but their ids.
+class ReplyParts {
+ public:
+  // A message of such parts stays under the 4 MiB that gRPC clients take by default.
+  static constexpr size_t kPartBytes = kMiB;
+
+  ReplyParts(const Answer& answer, const Plan& plan, bool as_lists, size_t part_bytes = kPartBytes)
+      : answer_(answer), plan_(plan), as_lists_(as_lists), part_bytes_(part_bytes) {}
+
+  // Returns whether another part follows.
+  bool AppendNext(std::string& reply);
+
+ private:
+  size_t ItemCount() const;
+  size_t BytesOf(size_t count) const;
+  void WriteItems(size_t count, wire::WireWriter& writer) const;
+
+  const Answer& answer_;
+  const Plan& plan_;
+  bool as_lists_;
+  size_t part_bytes_;
+  size_t next_ = 0;  // row, or partial state
+  size_t next_error_ = 0;
+};
+
+}  // namespace gpuagg::engine

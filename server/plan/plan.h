@@ -1,0 +1,198 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "server/data/types.h"
+#include "server/plan/expression.h"
+
+// A plan is a list of stages. A *stage* reads a source, drops the rows that fail its filters, and
+// puts the rest into a *sink*. The source is the query's input (a table or a batch), or the output
+// of an earlier stage.
+//
+// A stage that reads the input is a *scan*. Scans come first in the list. Their expressions are
+// compiled to bytecode and run on a device, and the other stages run on the host.
+//
+// The first stage makes the query's *groups*. For each group it keeps *states*, such as a count and
+// a sum, from which the *aggregates*, such as an average, are computed. The last stage filters and
+// orders the groups, and its rows are the result. A distinct count or a percentile adds two stages
+// in between: a scan that counts each value in each group, and a stage that reads those counts.
+
+namespace gpuagg::engine {
+
+// What a device keeps for each group. States are exact, and merge in any order.
+enum class StateKind : uint8_t {
+  kCount,          // of the rows where no argument is NULL; takes any number of them
+  kSum,            // an exact number or a float
+  kSumOfProducts,  // two exact numbers or two floats; skips NaN and the infinities
+  kMin,            // any type
+  kMax,
+  kBitAnd,  // an integer or a bool
+  kBitOr,
+  kBitXor,
+};
+
+// Skips the rows that fail `filter`, without evaluating `args`, and those with a NULL argument.
+struct State {
+  StateKind kind = StateKind::kCount;
+  std::vector<Expr> args;
+  std::optional<Expr> filter;
+
+  bool operator==(const State&) const = default;
+};
+
+struct SortKey {
+  Expr expr;
+  bool descending = false;
+  bool nulls_first = false;
+
+  bool operator==(const SortKey&) const = default;
+};
+
+enum class Sink : uint8_t {
+  // Keeps the states of each group of equal keys. Without keys it has one group, even of no rows.
+  kAggregate,
+  // Keeps the rows, in order. A scan returns each as a group of its own: the key is kRowPosition,
+  // and each selected value is a kMin state.
+  kRows,
+  // Keeps the first rows under `order_by`, as far as `limit` needs them.
+  kTopN,
+  // Keeps all rows, under `order_by`.
+  kSort,
+  // Finds the values at given ranks in each group.
+  kQuantiles,
+};
+
+struct Stage {
+  static constexpr int kInput = -1;
+
+  int source = kInput;  // or the index of an earlier stage
+  // A row must pass all of them. They run in this order, each on the rows that are left.
+  std::vector<Expr> filters;
+  Sink sink = Sink::kAggregate;
+
+  // Only in a scan. A scan that counts values has the first stage's keys and then the value, which
+  // its filters keep from being NULL. Its one state is a count.
+  std::vector<Expr> keys;
+  std::vector<State> states;
+
+  // Only in the last stage, where they apply in this order after the filters.
+  bool distinct = false;  // drops repeated output rows
+  std::vector<SortKey> order_by;
+  // int8, made of constants and parameters. NULL is the same as none.
+  std::optional<Expr> offset;
+  std::optional<Expr> limit;
+
+  // Sets the last stage's sink to suit its `order_by` and `limit`.
+  void ChooseOutputSink() {
+    sink = order_by.empty() ? Sink::kRows : limit ? Sink::kTopN : Sink::kSort;
+  }
+
+  bool operator==(const Stage&) const = default;
+};
+
+// Each comment lists what Aggregate::states holds. If the count is 0, every aggregate except a
+// count is NULL.
+enum class AggregateKind : uint8_t {
+  kCount,  // count; also regr_count
+  kSum,    // count, sum
+  kAvg,    // count, sum; also regr_avgx and regr_avgy
+  kState,  // count, and a min, max or bit state that is the result as it stands
+
+  // count, sum(x), sum(x*x)
+  kVarPop,
+  kVarSamp,
+  kStddevPop,
+  kStddevSamp,
+  kSumOfSquaredDeviations,  // regr_sxx and regr_syy
+
+  // count, sum(x), sum(y), sum(x*y)
+  kCovarPop,
+  kCovarSamp,
+  kRegrSxy,
+  // those four, then sum(x*x)
+  kRegrSlope,
+  kRegrIntercept,
+  // those five, then sum(y*y)
+  kRegrR2,
+  kCorr,
+
+  // No states: Aggregate::stage computes these.
+  kCountDistinct,
+  kPercentileCont,  // the value is a float8
+  kPercentileDisc,
+};
+
+struct Aggregate {
+  AggregateKind kind = AggregateKind::kCount;
+  DataType type;
+  std::vector<int> states;  // indexes into the first stage's states
+  int stage = 0;
+  // Percentiles only. The fraction is a float8 made of constants and parameters.
+  std::optional<Expr> fraction;
+  bool descending = false;
+  // For a sum, average or variance whose terms were padded with zeros to one scale: the kMax state
+  // of the scales that they had before. -1 if there is none.
+  int scale_state = -1;
+
+  bool operator==(const Aggregate&) const = default;
+};
+
+struct Output {
+  std::string name;
+  Expr expr;
+  // The unconstrained numeric that `expr` rounds to a float8, if DISTINCT has to compare it.
+  std::optional<Expr> exact;
+};
+
+// What EXPLAIN makes of a query: a description, or a description of one run.
+enum class Explain : uint8_t { kNo, kPlan, kAnalyze };
+
+// A query, planned for one schema and one set of parameter types. Immutable once made.
+struct Plan {
+  std::string table;                      // the FROM name
+  std::vector<int> columns;               // the schema's columns that the query reads, ascending
+  std::vector<std::string> column_names;  // as `columns`
+  // A parameter that was inferred to be numeric has precision 0: its values decide its scale.
+  std::vector<DataType> parameter_types;
+  // Indexes of the parameters whose values shape the plan, as in `= ANY($1)` and `round(x, $1)`. A
+  // plan made without their values can be described but not run.
+  std::vector<int> structural_parameters;
+
+  std::vector<Stage> stages{{}, {.source = 0, .sink = Sink::kRows}};
+  size_t scan_count = 1;
+
+  // What the last stage's expressions read of a group, besides its keys.
+  std::vector<Aggregate> aggregates;
+  std::vector<Output> outputs;
+
+  Explain explain = Explain::kNo;
+  // The columns that the client gets: those of `outputs`, or the text of an EXPLAIN.
+  Schema result_schema;
+
+  std::span<const Stage> scans() const { return {stages.data(), scan_count}; }
+  const Stage& first_stage() const { return stages.front(); }
+  Stage& first_stage() { return stages.front(); }
+  const Stage& last_stage() const { return stages.back(); }
+  Stage& last_stage() { return stages.back(); }
+  // Whether it is a plain selection, with no grouping.
+  bool selects_rows() const { return first_stage().sink == Sink::kRows; }
+
+  // Inserts a stage after the other scans, or before the last stage, and returns its index.
+  // REQUIRES: its source is the input or a scan.
+  int AddStage(Stage stage) {
+    const size_t index = stage.source == Stage::kInput ? scan_count++ : stages.size() - 1;
+    stages.insert(stages.begin() + static_cast<ptrdiff_t>(index), std::move(stage));
+    for (Aggregate& aggregate : aggregates) {
+      if (static_cast<size_t>(aggregate.stage) >= index) ++aggregate.stage;
+    }
+    return static_cast<int>(index);
+  }
+};
+
+}  // namespace gpuagg::engine

@@ -1,1 +1,0 @@
-gpuagg_library(gpuagg_result LIBRARIES gpuagg_core absl::synchronization Threads::Threads)

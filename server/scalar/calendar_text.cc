@@ -1,0 +1,202 @@
+#include "server/scalar/calendar_text.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <optional>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
+#include "absl/time/civil_time.h"
+#include "kernels/functions/calendar.h"
+#include "server/scalar/input_error.h"
+
+namespace gpuagg::engine {
+namespace {
+
+using kernels::kMicrosPerDay;
+using kernels::kMicrosPerSecond;
+
+constexpr absl::CivilDay kEpoch(1970, 1, 1);
+constexpr int kMaxZoneHours = 15;
+
+struct Clock {
+  int64_t hours = 0;
+  int64_t minutes = 0;
+  int64_t seconds = 0;
+
+  int64_t micros() const { return ((hours * 60 + minutes) * 60 + seconds) * kMicrosPerSecond; }
+};
+
+// What the text says, before any check of range.
+struct Fields {
+  int64_t year = 0;
+  int64_t month = 0;
+  int64_t day = 0;
+  bool before_christ = false;
+  Clock time;
+  int64_t fraction_micros = 0;
+  Clock zone;
+  bool zone_is_west = false;
+};
+
+class FieldReader {
+ public:
+  explicit FieldReader(absl::string_view text) : rest_(text) {}
+
+  std::optional<Fields> Read() {
+    if (!ReadDate()) return std::nullopt;
+    const bool read_era = ReadEra();
+    if ((Take("T") || CountDigits() > 0) && !ReadTime()) return std::nullopt;
+    if (!ReadZone()) return std::nullopt;
+    if (!read_era) ReadEra();
+    return rest_.empty() ? std::optional(fields_) : std::nullopt;
+  }
+
+ private:
+  bool Take(absl::string_view word) {
+    if (!absl::StartsWithIgnoreCase(rest_, word)) return false;
+    rest_.remove_prefix(word.size());
+    return true;
+  }
+
+  void SkipSpace() { rest_ = absl::StripLeadingAsciiWhitespace(rest_); }
+
+  size_t CountDigits() const {
+    return std::find_if_not(rest_.begin(), rest_.end(), absl::ascii_isdigit) - rest_.begin();
+  }
+
+  bool TakeNumber(size_t min_digits, size_t max_digits, int64_t& number) {
+    const size_t digits = std::min(CountDigits(), max_digits);
+    if (digits < min_digits) return false;
+    std::from_chars(rest_.data(), rest_.data() + digits, number);
+    rest_.remove_prefix(digits);
+    return true;
+  }
+
+  bool ReadDate() {
+    const absl::string_view after_digits = rest_.substr(CountDigits(), 1);
+    const absl::string_view separator =
+        after_digits == "-" || after_digits == "/" ? after_digits : "";
+    const size_t min_digits = separator.empty() ? 2 : 1;
+    return TakeNumber(3, separator.empty() ? 4 : 9, fields_.year) && Take(separator) &&
+           TakeNumber(min_digits, 2, fields_.month) && Take(separator) &&
+           TakeNumber(min_digits, 2, fields_.day) && CountDigits() == 0;
+  }
+
+  bool ReadEra() {
+    SkipSpace();
+    fields_.before_christ = Take("BC");
+    const bool found = fields_.before_christ || Take("AD");
+    SkipSpace();
+    return found;
+  }
+
+  // H[H][:M[M][:S[S]]], HHMM or HHMMSS. Returns how many of the three fields there were.
+  int ReadClock(Clock& clock) {
+    const size_t digits = CountDigits();
+    if (digits > 2 && digits != 4 && digits != 6) return 0;
+    int count = 0;
+    for (int64_t* field : {&clock.hours, &clock.minutes, &clock.seconds}) {
+      if (count > 0 && (digits > 2 ? CountDigits() == 0 : !Take(":"))) break;
+      if (!TakeNumber(1, 2, *field)) return 0;
+      ++count;
+    }
+    return count;
+  }
+
+  bool ReadTime() {
+    const int count = ReadClock(fields_.time);
+    if (count == 3 && absl::StartsWith(rest_, ".")) {
+      const char* point = rest_.data();
+      rest_.remove_prefix(1);
+      rest_.remove_prefix(CountDigits());
+      // PostgreSQL also goes through a double, which decides ties.
+      double fraction = 0;
+      std::from_chars(point, rest_.data(), fraction);
+      fields_.fraction_micros = std::llrint(fraction * kMicrosPerSecond);
+    }
+    return count >= 2;
+  }
+
+  bool ReadZone() {
+    SkipSpace();
+    if (Take("Z") || Take("UTC") || Take("GMT")) return true;
+    fields_.zone_is_west = Take("-");
+    return !(fields_.zone_is_west || Take("+")) || ReadClock(fields_.zone) > 0;
+  }
+
+  absl::string_view rest_;
+  Fields fields_;
+};
+
+absl::Status RangeError(absl::string_view what, absl::string_view text) {
+  return absl::OutOfRangeError(absl::StrCat(what, " out of range: ", QuoteInput(text)));
+}
+
+int64_t InfinityOf(TypeId type) {
+  return type == TypeId::kDate ? kernels::kInfiniteDate : kernels::kInfiniteTimestamp;
+}
+
+}  // namespace
+
+absl::StatusOr<int64_t> ParseCalendarValue(absl::string_view text, TypeId type) {
+  const absl::string_view trimmed = absl::StripAsciiWhitespace(text);
+  if (absl::EqualsIgnoreCase(trimmed, "infinity")) return InfinityOf(type);
+  if (absl::EqualsIgnoreCase(trimmed, "-infinity")) return ~InfinityOf(type);
+  if (absl::EqualsIgnoreCase(trimmed, "epoch")) return 0;
+  const std::optional<Fields> fields = FieldReader(trimmed).Read();
+  if (!fields) {
+    return InputSyntaxError(type == TypeId::kTimestamp ? "timestamp" : TypeName({type}), text);
+  }
+
+  const absl::CivilDay day(fields->before_christ ? 1 - fields->year : fields->year, fields->month,
+                           fields->day);
+  int64_t micros = fields->time.micros() + fields->fraction_micros;
+  if (fields->year == 0 || day.month() != fields->month || day.day() != fields->day ||
+      fields->time.minutes > 59 || fields->time.seconds > 60 || micros > kMicrosPerDay) {
+    return RangeError("date/time field value", text);
+  }
+  const Clock& zone = fields->zone;
+  if (zone.hours > kMaxZoneHours || zone.minutes > 59 || zone.seconds > 59) {
+    return RangeError("time zone displacement", text);
+  }
+
+  const int64_t date = day - kEpoch;
+  if (type == TypeId::kDate) {
+    if (date < kernels::kFirstDate || date > kernels::kLastDate) return RangeError("date", text);
+    return date;
+  }
+  if (type == TypeId::kTimestampTz) micros += fields->zone_is_west ? zone.micros() : -zone.micros();
+  const Int128 timestamp = Int128{date} * kMicrosPerDay + micros;
+  if (timestamp < kernels::kFirstTimestamp || timestamp > kernels::kLastTimestamp) {
+    return RangeError("timestamp", text);
+  }
+  return static_cast<int64_t>(timestamp);
+}
+
+std::string FormatCalendarValue(int64_t value, TypeId type) {
+  if (value == InfinityOf(type)) return "infinity";
+  if (value == ~InfinityOf(type)) return "-infinity";
+  const absl::CivilDay day =
+      kEpoch + (type == TypeId::kDate ? value : kernels::date_from_timestamp(value));
+  const bool before_christ = day.year() <= 0;
+  std::string text = absl::StrFormat("%04d-%02d-%02d", before_christ ? 1 - day.year() : day.year(),
+                                     day.month(), day.day());
+  if (type != TypeId::kDate) {
+    const int64_t micros = kernels::floor_modulo(value, kMicrosPerDay);
+    const int64_t seconds = micros / kMicrosPerSecond;
+    absl::StrAppendFormat(&text, " %02d:%02d:%02d", seconds / 3600, seconds / 60 % 60,
+                          seconds % 60);
+    if (micros % kMicrosPerSecond != 0) {
+      absl::StrAppendFormat(&text, ".%06d", micros % kMicrosPerSecond);
+      text.erase(text.find_last_not_of('0') + 1);
+    }
+  }
+  if (type == TypeId::kTimestampTz) text += "+00";
+  if (before_christ) text += " BC";
+  return text;
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,102 @@
+#include "server/selftest/known_answers.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "server/base/status.h"
+#include "server/selftest/trial.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// More than a GPU's team takes in one round, and not a whole number of tiles.
+constexpr size_t kRows = 2221;
+// Enough, and short enough, for each to get a work-item of its own.
+constexpr size_t kShortCalls = 40;
+constexpr size_t kShortRows = 19;
+
+using Rows = std::vector<std::vector<Value>>;
+
+struct Totals {
+  Int128 count = 0;
+  Int128 sum = 0;
+  Int128 least = std::numeric_limits<int64_t>::max();
+  double float_sum = 0;
+  double greatest_third = -std::numeric_limits<double>::infinity();
+  Int128 rounded_quarters = 0;  // in tenths
+};
+
+struct Question {
+  bool is_grouped;
+  bool has_fp64;
+  bool has_quotients;  // which a GPU runs on another kernel
+
+  std::string Sql() const {
+    return absl::StrCat("select count(v), sum(v), min(v), sum(f)", has_fp64 ? ", max(f / 3)" : "",
+                        has_quotients ? ", sum(round(k / 4.0, 1))" : "", " from t where k <> 0",
+                        is_grouped ? " group by k order by k" : "");
+  }
+
+  void Solve(RowRange range, Rows& rows) const {
+    std::map<int32_t, Totals> groups;
+    for (size_t row = range.first; row < range.end(); ++row) {
+      const auto [k, v, f] = TrialRow::At(row);
+      if (k == 0) continue;
+      Totals& totals = groups[is_grouped ? k : 0];
+      totals.count += v ? 1 : 0;
+      totals.sum += v.value_or(0);
+      if (v) totals.least = std::min<Int128>(totals.least, *v);
+      totals.float_sum += f;
+      totals.greatest_third = std::max(totals.greatest_third, f / 3);
+      totals.rounded_quarters += (25 * k + (k < 0 ? -5 : 5)) / 10;
+    }
+    for (const auto& [key, totals] : groups) {
+      const auto unless_empty = [any = totals.count > 0](Int128 value) {
+        return any ? Value(value) : Value();
+      };
+      rows.push_back(
+          {totals.count, unless_empty(totals.sum), unless_empty(totals.least), totals.float_sum});
+      if (has_fp64) rows.back().emplace_back(totals.greatest_third);
+      if (has_quotients) rows.back().emplace_back(totals.rounded_quarters);
+    }
+  }
+};
+
+absl::Status Compare(const Question& question, std::span<const RowRange> ranges,
+                     const absl::StatusOr<Answer>& answer) {
+  RETURN_IF_ERROR(answer.status());
+  Rows expected;
+  for (const RowRange& range : ranges) question.Solve(range, expected);
+  Rows found(answer->columns[0].rows);
+  for (const Column& column : answer->columns) {
+    for (size_t row = 0; row < found.size(); ++row)
+      found[row].push_back(column.view().ValueAt(row));
+  }
+  if (found == expected) return absl::OkStatus();
+  return absl::InternalError(absl::StrCat("it answers \"", question.Sql(), "\" wrongly"));
+}
+
+}  // namespace
+
+absl::Status CheckKnownAnswers(Scheduler& scheduler, DeviceState& device) {
+  const RowRange all{0, kRows};
+  std::vector<RowRange> ranges = {{1, kRows - 1}};
+  for (size_t call = 0; call < kShortCalls; ++call)
+    ranges.push_back({call * kShortRows, kShortRows});
+  Trial trial(scheduler, device, kRows);
+  for (const bool is_grouped : {false, true}) {
+    for (const bool has_quotients : {false, true}) {
+      const Question question{is_grouped, device.info.has_fp64, has_quotients};
+      RETURN_IF_ERROR(Compare(question, ranges, trial.AskSmall(question.Sql(), ranges)));
+      RETURN_IF_ERROR(Compare(question, {&all, 1}, trial.AskLarge(question.Sql())));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,69 @@
+#include "server/selftest/trial.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/base/status.h"
+#include "server/exec/batch_run.h"
+#include "server/exec/query_run.h"
+#include "server/result/accumulator.h"
+#include "server/sql/planner.h"
+
+namespace gpuagg::engine {
+
+TrialRow TrialRow::At(size_t row) {
+  const auto scrambled = static_cast<int64_t>((row + 1) * 0x9e3779b97f4a7c15);
+  TrialRow values{.k = static_cast<int32_t>(row * row % 13) - 4,
+                  .f = static_cast<double>(scrambled >> 40) / 8};
+  if (row % 7 != 3) values.v = scrambled >> 4;
+  return values;
+}
+
+Trial::Trial(Scheduler& scheduler, DeviceState& device, size_t rows)
+    : executor_{scheduler, limits_},
+      schema_{{"k", {TypeId::kInt4}}, {"v", {TypeId::kInt8}}, {"f", {TypeId::kFloat8}}},
+      columns_(schema_.size()) {
+  for (size_t i = 0; i < columns_.size(); ++i) columns_[i].Reset(schema_[i].type);
+  for (size_t row = 0; row < rows; ++row) {
+    const auto [k, v, f] = TrialRow::At(row);
+    columns_[0].Append(Int128{k});
+    columns_[1].Append(v ? Value(Int128{*v}) : Value());
+    columns_[2].Append(f);
+  }
+  query_.needs = Needs{.is_trial = true}.PinnedTo(device);
+}
+
+absl::Status Trial::Prepare(const std::string& sql, std::vector<RowRange> ranges) {
+  ASSIGN_OR_RETURN(Plan plan, PlanStatement({sql, schema_}, limits_));
+  ASSIGN_OR_RETURN(query_.prepared, engine::Prepare(std::move(plan)));
+  batch_.Reset(columns_.size(), columns_[0].rows);
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    RETURN_IF_ERROR(batch_.SetColumn(i, columns_[i].view()));
+  }
+  query_.source = batch_.source();
+  query_.call_count = std::max<size_t>(ranges.size(), 1);
+  query_.ranges = std::move(ranges);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Answer> Trial::AskSmall(const std::string& sql, std::vector<RowRange> ranges) {
+  RETURN_IF_ERROR(Prepare(sql, std::move(ranges)));
+  Accumulator accumulator;
+  QueryRun run(executor_);
+  run.Start(query_);
+  run.Finish(accumulator);
+  RETURN_IF_ERROR(run.status());
+  if (!run.answer().call_errors.empty()) return run.answer().call_errors[0].status;
+  return std::move(run.answer());
+}
+
+absl::StatusOr<Answer> Trial::AskLarge(const std::string& sql) {
+  RETURN_IF_ERROR(Prepare(sql, {}));
+  BatchRun run(executor_);
+  RETURN_IF_ERROR(run.Start(query_));
+  RETURN_IF_ERROR(run.AddBatch());
+  RETURN_IF_ERROR(run.Finish());
+  return std::move(run.answer());
+}
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/plan/plan.h"
+#include "server/sql/bind/call.h"
+
+namespace gpuagg::engine::sql {
+
+// The filters here are never null: without a FILTER they are the constant TRUE.
+struct StateRecipe {
+  StateKind kind;
+  Terms args;
+  const Term* filter;
+};
+
+// How to compute one aggregate: from states, or from how often each `value` occurs.
+struct AggregateRecipe {
+  AggregateKind kind;
+  Type type;
+  std::vector<StateRecipe> states;
+
+  const Term* value = nullptr;
+  const Term* filter = nullptr;
+  const Term* fraction = nullptr;
+  bool descending = false;
+  std::optional<StateRecipe> scale;  // see Aggregate::scale_state
+};
+
+// An ordered-set aggregate's last argument is its WITHIN GROUP expression.
+struct AggregateCall : Call {
+  const Term* filter = nullptr;
+  bool is_star = false;
+  bool is_distinct = false;
+  bool is_within_group = false;
+  bool descending = false;
+};
+
+bool IsAggregate(absl::string_view name);
+
+// Chooses the overload that PostgreSQL would. The call names an aggregate.
+absl::StatusOr<AggregateRecipe> RecipeFor(Builder& b, AggregateCall call);
+
+// The same aggregate of `unpadded`, in place of the number that it has as its argument.
+AggregateRecipe WithArgument(AggregateRecipe recipe, const Term* unpadded);
+
+// For a plain selection, whose groups have one row each: that row's value.
+AggregateRecipe RecipeForOnlyValue(Builder& b, const Term* term);
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,166 @@
+#include "server/sql/bind/aggregation.h"
+
+#include "server/base/status.h"
+#include "server/sql/bind/coercion.h"
+#include "server/sql/bind/filters.h"
+#include "server/sql/bind/logic.h"
+#include "server/sql/bind/padding.h"
+
+namespace gpuagg::engine::sql {
+namespace {
+
+int IdOf(const Term* term) { return term == nullptr ? -1 : term->id; }
+
+std::vector<int> SignatureOf(const StateRecipe& state) {
+  std::vector<int> signature = {static_cast<int>(state.kind), state.filter->id,
+                                static_cast<int>(state.args.size())};
+  for (const Term* arg : state.args) signature.push_back(arg->id);
+  return signature;
+}
+
+// The same aggregate with PostgreSQL's scale, where its argument `x` is padded.
+AggregateRecipe UnpaddedRecipe(Builder& b, AggregateRecipe recipe, const Term* x) {
+  const bool has_sums = recipe.value == nullptr && recipe.kind != AggregateKind::kState;
+  const Term* scale =
+      has_sums && x->unpadded->type == kUnconstrained ? UnpaddedScale(b, x) : nullptr;
+  if (scale == nullptr) return WithArgument(std::move(recipe), x->unpadded);
+  const Term* filter = AllInOrder(b, {recipe.states[1].filter, IsNotNull(b, x, x->at)}, x->at);
+  recipe.scale = {StateKind::kMax, {scale}, filter};
+  recipe.type = kUnconstrained;
+  return recipe;
+}
+
+}  // namespace
+
+const Term* Aggregation::Add(AggregateRecipe recipe, int at) {
+  const Term* x = recipe.states.size() > 1 ? recipe.states[1].args[0] : recipe.value;
+  if (recipe.type.sql != SqlType::kNumeric || x->unpadded == nullptr) {
+    return AddLeaf(std::move(recipe), at);
+  }
+  using enum AggregateKind;
+  if (recipe.kind == kSum || recipe.kind == kState || recipe.kind == kPercentileDisc) {
+    const Term* unpadded = AddLeaf(UnpaddedRecipe(b_, recipe, x), at);
+    return WithUnpadded(b_, AddLeaf(std::move(recipe), at), unpadded, x->pads_only_zero);
+  }
+  if (UnpaddedForQuotient(x) == x) return AddLeaf(std::move(recipe), at);
+  const Term* leaf = AddLeaf(UnpaddedRecipe(b_, recipe, x), at);
+  padded_recipes_.try_emplace(leaf->index, std::move(recipe));
+  return leaf;
+}
+
+const Term* Aggregation::AsFloat(const Term* term, const Plan& plan) {
+  if (term->op != Op::kAggregate) return Cast(b_, term, SqlType::kFloat8);
+  const auto padded = padded_recipes_.find(term->index);
+  AggregateRecipe recipe = padded != padded_recipes_.end() ? padded->second : recipes_[term->index];
+  if (plan.selects_rows()) {
+    const Term* value = Cast(b_, recipe.states[1].args[0], SqlType::kFloat8);
+    return AddLeaf(RecipeForOnlyValue(b_, value), term->at);
+  }
+  if (recipe.kind == AggregateKind::kState || recipe.value != nullptr || recipe.scale) {
+    return Cast(b_, term, SqlType::kFloat8);
+  }
+  // From the exact sums, it is rounded only once.
+  recipe.type = SqlType::kFloat8;
+  return AddLeaf(std::move(recipe), term->at);
+}
+
+const Term* Aggregation::AddLeaf(AggregateRecipe recipe, int at) {
+  const Type type = recipe.type;
+  Signature signature = {
+      static_cast<int>(recipe.kind), static_cast<int>(type.sql), IdOf(recipe.value),
+      IdOf(recipe.filter),           IdOf(recipe.fraction),      recipe.descending};
+  for (const StateRecipe& state : recipe.states) {
+    std::ranges::copy(SignatureOf(state), std::back_inserter(signature));
+  }
+  if (recipe.scale) std::ranges::copy(SignatureOf(*recipe.scale), std::back_inserter(signature));
+  const auto [entry, is_new] = recipe_indexes_.try_emplace(std::move(signature), recipes_.size());
+  if (is_new) recipes_.push_back(std::move(recipe));
+  return b_.Leaf(Op::kAggregate, type, entry->second, at);
+}
+
+absl::Status Aggregation::StartScan(Terms filters, Terms keys, Plan& plan) {
+  filters_ = std::move(filters);
+  keys_ = std::move(keys);
+  Stage& scan = plan.first_stage();
+  ASSIGN_OR_RETURN(scan.filters, EmitPerRow(filters_));
+  ASSIGN_OR_RETURN(scan.keys, EmitPerRow(keys_));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Expr> Aggregation::Emit(const Term* term, Plan& plan) {
+  ASSIGN_OR_RETURN(Expr expr, b_.Emit(term));
+  RETURN_IF_ERROR(AddAggregatesOf(expr, plan));
+  return expr;
+}
+
+absl::Status Aggregation::AddAggregatesOf(Expr& expr, Plan& plan) {
+  for (Expr& arg : expr.args) RETURN_IF_ERROR(AddAggregatesOf(arg, plan));
+  if (expr.op != Op::kAggregate) return absl::OkStatus();
+  const auto [entry, is_new] = aggregate_indexes_.try_emplace(expr.index, plan.aggregates.size());
+  if (is_new) {
+    ASSIGN_OR_RETURN(Aggregate aggregate, Lower(recipes_[expr.index], plan));
+    plan.aggregates.push_back(std::move(aggregate));
+  }
+  expr.index = entry->second;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Aggregate> Aggregation::Lower(const AggregateRecipe& recipe, Plan& plan) {
+  Aggregate aggregate{
+      .kind = recipe.kind, .type = recipe.type.data, .descending = recipe.descending};
+  for (const StateRecipe& state : recipe.states) {
+    ASSIGN_OR_RETURN(aggregate.states.emplace_back(), StateFor(state, plan.first_stage()));
+  }
+  if (recipe.scale) {
+    ASSIGN_OR_RETURN(aggregate.scale_state, StateFor(*recipe.scale, plan.first_stage()));
+  }
+  if (recipe.value != nullptr) {
+    ASSIGN_OR_RETURN(const int counts, CountingScanFor(recipe.value, recipe.filter, plan));
+    const Stage stage{.source = counts,
+                      .sink = recipe.fraction != nullptr ? Sink::kQuantiles : Sink::kAggregate};
+    const auto known = std::ranges::find(plan.stages, stage);
+    aggregate.stage = known != plan.stages.end() ? static_cast<int>(known - plan.stages.begin())
+                                                 : plan.AddStage(stage);
+  }
+  if (recipe.fraction != nullptr) {
+    ASSIGN_OR_RETURN(aggregate.fraction, b_.Emit(recipe.fraction));
+  }
+  return aggregate;
+}
+
+absl::StatusOr<int> Aggregation::StateFor(const StateRecipe& recipe, Stage& scan) {
+  const auto [entry, is_new] = state_indexes_.try_emplace(SignatureOf(recipe), scan.states.size());
+  if (!is_new) return entry->second;
+  State& state = scan.states.emplace_back(State{.kind = recipe.kind});
+  ASSIGN_OR_RETURN(state.args, EmitPerRow(recipe.args));
+  if (!recipe.filter->is_true()) {
+    ASSIGN_OR_RETURN(state.filter, b_.EmitPerRow(recipe.filter));
+  }
+  return entry->second;
+}
+
+absl::StatusOr<int> Aggregation::CountingScanFor(const Term* value, const Term* filter,
+                                                 Plan& plan) {
+  const auto [entry, is_new] = scan_indexes_.try_emplace({value->id, filter->id}, plan.scan_count);
+  if (!is_new) return entry->second;
+  Terms filters = filters_;
+  for (const Term* test : {filter, IsNotNull(b_, value, value->at)}) {
+    if (!test->is_true()) filters.push_back(test);
+  }
+  Terms keys = keys_;
+  keys.push_back(value);
+  Stage scan{.states = {State{}}};
+  ASSIGN_OR_RETURN(scan.filters, EmitPerRow(filters));
+  ASSIGN_OR_RETURN(scan.keys, EmitPerRow(keys));
+  return plan.AddStage(std::move(scan));
+}
+
+absl::StatusOr<std::vector<Expr>> Aggregation::EmitPerRow(const Terms& terms) {
+  std::vector<Expr> exprs;
+  for (const Term* term : terms) {
+    ASSIGN_OR_RETURN(exprs.emplace_back(), b_.EmitPerRow(term));
+  }
+  return exprs;
+}
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,242 @@
+#include "server/sql/bind/binder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/sql/bind/coercion.h"
+#include "server/sql/bind/comparison.h"
+#include "server/sql/bind/functions.h"
+#include "server/sql/bind/logic.h"
+#include "server/sql/parse/errors.h"
+#include "server/sql/parse/parse.h"
+
+namespace gpuagg::engine::sql {
+namespace {
+
+absl::Status CheckIsPlainCall(const PgQuery__FuncCall& call, absl::string_view name) {
+  const std::string decoration = call.agg_star                ? absl::StrCat(name, "(*)")
+                                 : call.agg_distinct          ? "DISTINCT"
+                                 : call.agg_within_group      ? "WITHIN GROUP"
+                                 : call.n_agg_order > 0       ? "ORDER BY"
+                                 : call.agg_filter != nullptr ? "FILTER"
+                                                              : "";
+  if (decoration.empty()) return absl::OkStatus();
+  return Invalid(call.location, decoration, " specified, but ", name,
+                 " is not an aggregate function");
+}
+
+}  // namespace
+
+absl::StatusOr<bool> IsDescending(const PgQuery__SortBy& sort) {
+  if (sort.sortby_dir == PG_QUERY__SORT_BY_DIR__SORTBY_USING) {
+    return Unsupported(sort.location, "ORDER BY with USING");
+  }
+  return sort.sortby_dir == PG_QUERY__SORT_BY_DIR__SORTBY_DESC;
+}
+
+Binder::Result Binder::BindOverRows(const Node& node, absl::string_view clause) {
+  clause_without_aggregates_ = clause;
+  replacer_ = nullptr;
+  return Bind(node);
+}
+
+Binder::Result Binder::BindOverGroups(const Node& node, const Replacer& replacer) {
+  replacer_ = &replacer;
+  return Bind(node);
+}
+
+const Term* Binder::Column(int index, int at) {
+  return b_.Leaf(Op::kColumn, scope_.columns()[index].type, index, at);
+}
+
+absl::Status Binder::NotGrouped(const Term* column) const {
+  return Invalid(column->at, "column \"", scope_.QualifiedName(column->index),
+                 "\" must appear in the GROUP BY clause or be used in an aggregate function");
+}
+
+Binder::Result Binder::Bind(const Node& node) {
+  ASSIGN_OR_RETURN(const Term* term, BindMaybeInterval(node));
+  if (term->sql() != SqlType::kInterval) return term;
+  return Unsupported(term->at, "an interval that is not added to a date or a timestamp");
+}
+
+Binder::Result Binder::BindMaybeInterval(const Node& node) {
+  if (const auto found = over_rows_.find(&node);
+      replacer_ != nullptr && found != over_rows_.end()) {
+    const Term* over_rows = found->second;
+    if (const Term* replacement = (*replacer_)(over_rows)) return replacement;
+    if (node.node_case == PG_QUERY__NODE__NODE_COLUMN_REF) return NotGrouped(over_rows);
+    if (node.node_case == PG_QUERY__NODE__NODE_FUNC_CALL && over_rows->op == Op::kAggregate &&
+        IsAggregate(NameOf(Nodes(node.func_call->funcname, node.func_call->n_funcname)))) {
+      return over_rows;
+    }
+  }
+  // What the grammar supplies, such as extract's field, has no location.
+  const int at = LocationOf(node) > 0 ? LocationOf(node) : at_;
+  if (depth_ == limits_.max_sql_depth) return TooDeep(at, limits_);
+  const int outer_at = std::exchange(at_, at);
+  ++depth_;
+  Result term = BindByKind(node);
+  --depth_;
+  at_ = outer_at;
+  if (!term.ok()) return term;
+  // Folding may have left only a later part of the expression.
+  term = b_.WithLocation(*term, std::min((*term)->at, at));
+  RETURN_IF_ERROR(b_.Spend(0, (*term)->at));
+  if (replacer_ == nullptr) over_rows_[&node] = *term;
+  return term;
+}
+
+Binder::Result Binder::BindByKind(const Node& node) {
+  switch (node.node_case) {
+    case PG_QUERY__NODE__NODE_A_CONST:
+      return BindConstant(*node.a_const);
+    case PG_QUERY__NODE__NODE_COLUMN_REF:
+      return BindColumn(*node.column_ref);
+    case PG_QUERY__NODE__NODE_PARAM_REF:
+      return BindParameter(*node.param_ref);
+    case PG_QUERY__NODE__NODE_TYPE_CAST:
+      return BindCast(*node.type_cast);
+    case PG_QUERY__NODE__NODE_A_EXPR:
+      return BindOperator(*node.a_expr);
+    case PG_QUERY__NODE__NODE_BOOL_EXPR:
+      return BindLogic(*node.bool_expr);
+    case PG_QUERY__NODE__NODE_NULL_TEST:
+      return BindNullTest(*node.null_test);
+    case PG_QUERY__NODE__NODE_BOOLEAN_TEST:
+      return BindBoolTest(*node.boolean_test);
+    case PG_QUERY__NODE__NODE_CASE_EXPR:
+      return BindCase(*node.case_expr);
+    case PG_QUERY__NODE__NODE_COALESCE_EXPR:
+      return BindCoalesce(*node.coalesce_expr);
+    case PG_QUERY__NODE__NODE_FUNC_CALL:
+      return BindCall(*node.func_call);
+    default:
+      return RefuseExpression(node);
+  }
+}
+
+Binder::Result Binder::BindBool(const Node& node, absl::string_view construct) {
+  ASSIGN_OR_RETURN(const Term* term, Bind(node));
+  return CoerceToBool(b_, term, construct);
+}
+
+absl::StatusOr<Terms> Binder::BindAll(Nodes nodes) {
+  Terms terms;
+  for (const Node* node : nodes) {
+    ASSIGN_OR_RETURN(terms.emplace_back(), Bind(*node));
+  }
+  return terms;
+}
+
+Binder::Result Binder::BindConstant(const PgQuery__AConst& constant) {
+  if (constant.isnull) return b_.Null(SqlType::kUnknown, at_);
+  switch (constant.val_case) {
+    case PG_QUERY__A__CONST__VAL_IVAL:
+      return b_.Constant(SqlType::kInt4, Int128{constant.ival->ival}, at_);
+    case PG_QUERY__A__CONST__VAL_FVAL:
+      return NumberLiteral(b_, constant.fval->fval, at_);
+    case PG_QUERY__A__CONST__VAL_BOOLVAL:
+      return b_.Bool(constant.boolval->boolval != 0, at_);
+    case PG_QUERY__A__CONST__VAL_SVAL:
+      return b_.Constant(SqlType::kUnknown, std::string(constant.sval->sval), at_);
+    default:
+      return Unsupported(at_, "a bit string");
+  }
+}
+
+Binder::Result Binder::BindColumn(const PgQuery__ColumnRef& reference) {
+  ASSIGN_OR_RETURN(const int index, scope_.Resolve(reference));
+  return Column(index, reference.location);
+}
+
+Binder::Result Binder::BindParameter(const PgQuery__ParamRef& parameter) {
+  if (parameter.number < 1 || parameter.number > kMaxParameters) {
+    return Invalid(parameter.location, "there is no parameter $", parameter.number);
+  }
+  return ParameterTerm(b_, parameter.number - 1, parameter.location);
+}
+
+Binder::Result Binder::BindCast(const PgQuery__TypeCast& cast) {
+  const PgQuery__TypeName& name = *cast.type_name;
+  if (name.n_array_bounds > 0) return Unsupported(name.location, "an array outside ANY or ALL");
+  ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(name));
+  ASSIGN_OR_RETURN(const Term* term, BindMaybeInterval(*cast.arg));
+  return ExplicitCast(b_, term, type, at_);
+}
+
+Binder::Result Binder::BindCase(const PgQuery__CaseExpr& expression) {
+  const Term* subject = nullptr;
+  if (expression.arg != nullptr) {
+    ASSIGN_OR_RETURN(subject, Bind(*expression.arg));
+    ASSIGN_OR_RETURN(subject, ResolveUnknown(b_, subject));
+  }
+  Terms conditions;
+  // The ELSE has the first say in the type, so for now it goes first.
+  Terms results = {b_.Null(SqlType::kUnknown, expression.location)};
+  for (const Node* node : Nodes(expression.args, expression.n_args)) {
+    const PgQuery__CaseWhen& arm = *node->case_when;
+    ASSIGN_OR_RETURN(const Term* test, Bind(*arm.expr));
+    ASSIGN_OR_RETURN(conditions.emplace_back(),
+                     subject == nullptr
+                         ? CoerceToBool(b_, test, "CASE/WHEN")
+                         : Comparison(b_, Op::kEqual, {subject, test}, arm.location));
+    ASSIGN_OR_RETURN(results.emplace_back(), Bind(*arm.result));
+  }
+  if (expression.defresult != nullptr) {
+    ASSIGN_OR_RETURN(results[0], Bind(*expression.defresult));
+  }
+  RETURN_IF_ERROR(Unify(b_, results, "CASE"));
+  std::rotate(results.begin(), results.begin() + 1, results.end());
+  return Case(b_, conditions, results, expression.location);
+}
+
+Binder::Result Binder::BindCoalesce(const PgQuery__CoalesceExpr& expression) {
+  ASSIGN_OR_RETURN(Terms args, BindAll({expression.args, expression.n_args}));
+  RETURN_IF_ERROR(Unify(b_, args, "COALESCE"));
+  return Coalesce(b_, args, expression.location);
+}
+
+Binder::Result Binder::BindCall(const PgQuery__FuncCall& call) {
+  std::string name = NameOf(Nodes(call.funcname, call.n_funcname));
+  if (call.over != nullptr) return Unsupported(call.location, "window function ", name, " (OVER)");
+  if (call.func_variadic) return Unsupported(call.location, "VARIADIC");
+  if (IsAggregate(name)) return BindAggregate(call, std::move(name));
+  if (name == "timezone") return Unsupported(call.location, "AT TIME ZONE");
+  if (!IsScalarFunction(name)) return Unsupported(call.location, "function ", name);
+  RETURN_IF_ERROR(CheckIsPlainCall(call, name));
+  ASSIGN_OR_RETURN(Terms args, BindAll({call.args, call.n_args}));
+  return CallScalarFunction(b_, {std::move(name), std::move(args), call.location});
+}
+
+Binder::Result Binder::BindAggregate(const PgQuery__FuncCall& call, std::string name) {
+  const int at = call.location;
+  if (!clause_without_aggregates_.empty()) {
+    return Invalid(at, "aggregate functions are not allowed in ", clause_without_aggregates_);
+  }
+  if (in_aggregate_) return Invalid(at, "aggregate function calls cannot be nested");
+  if (call.n_agg_order > 0 && !call.agg_within_group) {
+    return Unsupported(at, "ORDER BY inside ", name, "()");
+  }
+  AggregateCall bound{{.name = std::move(name), .at = at}, b_.Bool(true, at)};
+  bound.is_star = call.agg_star != 0;
+  bound.is_distinct = call.agg_distinct != 0;
+  bound.is_within_group = call.agg_within_group != 0;
+
+  in_aggregate_ = true;
+  ASSIGN_OR_RETURN(bound.args, BindAll({call.args, call.n_args}));
+  for (const Node* sort : Nodes(call.agg_order, call.n_agg_order)) {
+    ASSIGN_OR_RETURN(bound.descending, IsDescending(*sort->sort_by));
+    ASSIGN_OR_RETURN(bound.args.emplace_back(), Bind(*sort->sort_by->node));
+  }
+  in_aggregate_ = false;
+  if (call.agg_filter != nullptr) {
+    clause_without_aggregates_ = "FILTER";
+    ASSIGN_OR_RETURN(bound.filter, BindBool(*call.agg_filter, "FILTER"));
+    clause_without_aggregates_ = {};
+  }
+  ASSIGN_OR_RETURN(AggregateRecipe recipe, RecipeFor(b_, std::move(bound)));
+  return aggregation_.Add(std::move(recipe), at);
+}
+
+}  // namespace gpuagg::engine::sql

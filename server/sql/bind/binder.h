@@ -1,0 +1,88 @@
+#pragma once
+
+#include <functional>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "server/base/limits.h"
+#include "server/sql/bind/aggregation.h"
+#include "server/sql/bind/builder.h"
+#include "server/sql/bind/names.h"
+#include "server/sql/bind/type_name.h"
+#include "server/sql/parse/syntax.h"
+
+namespace gpuagg::engine::sql {
+
+// Turns expressions of the parse tree into terms.
+//
+// An expression of a group is bound twice. The first time it is in terms of columns, which infers
+// its parameters and shows which of its parts equal a key. The second time those parts are replaced
+// from the top down, and a column that is still reached is an error.
+class Binder {
+ public:
+  using Result = absl::StatusOr<const Term*>;
+  // Given a term over columns, returns the term that a group has for it, or null.
+  using Replacer = std::function<const Term*(const Term*)>;
+
+  Binder(Builder& builder, Aggregation& aggregation, const Scope& scope, const Limits& limits)
+      : b_(builder), aggregation_(aggregation), scope_(scope), limits_(limits) {}
+
+  // `clause` names where the node is, if aggregates are not allowed there.
+  Result BindOverRows(const Node& node, absl::string_view clause = {});
+  // For a node that has been bound over rows.
+  Result BindOverGroups(const Node& node, const Replacer& replacer);
+
+  const Term* Column(int index, int at);
+  absl::Status NotGrouped(const Term* column) const;
+
+ private:
+  // The elements of the array in ANY or ALL. They have one type, which is `type` if it is known.
+  struct Array {
+    Terms elements;
+    SqlType type = SqlType::kUnknown;
+    bool is_null = false;
+    bool awaits_value = false;  // a structural parameter that has none yet
+  };
+
+  // binder.cc
+  Result Bind(const Node& node);
+  Result BindMaybeInterval(const Node& node);
+  Result BindByKind(const Node& node);
+  Result BindBool(const Node& node, absl::string_view construct);
+  absl::StatusOr<Terms> BindAll(Nodes nodes);
+  Result BindConstant(const PgQuery__AConst& constant);
+  Result BindColumn(const PgQuery__ColumnRef& reference);
+  Result BindParameter(const PgQuery__ParamRef& parameter);
+  Result BindCast(const PgQuery__TypeCast& cast);
+  Result BindCase(const PgQuery__CaseExpr& expression);
+  Result BindCoalesce(const PgQuery__CoalesceExpr& expression);
+  Result BindCall(const PgQuery__FuncCall& call);
+  Result BindAggregate(const PgQuery__FuncCall& call, std::string name);
+
+  // binder_operators.cc
+  Result BindLogic(const PgQuery__BoolExpr& expression);
+  Result BindNullTest(const PgQuery__NullTest& test);
+  Result BindBoolTest(const PgQuery__BooleanTest& test);
+  Result BindOperator(const PgQuery__AExpr& expression);
+  Result BindLike(const PgQuery__AExpr& expression, absl::string_view name);
+  Result BindBetween(const PgQuery__AExpr& expression);
+  Result BindQuantified(const PgQuery__AExpr& expression, absl::string_view name);
+  absl::StatusOr<Array> BindArray(const Node& node, bool is_cast);
+
+  Builder& b_;
+  Aggregation& aggregation_;
+  const Scope& scope_;
+  const Limits& limits_;
+
+  absl::flat_hash_map<const Node*, const Term*> over_rows_;
+  const Replacer* replacer_ = nullptr;  // set while binding over groups
+  absl::string_view clause_without_aggregates_;
+  bool in_aggregate_ = false;
+  int at_ = 0;  // of the node being bound
+  size_t depth_ = 0;
+};
+
+// Reads ASC or DESC, and refuses USING.
+absl::StatusOr<bool> IsDescending(const PgQuery__SortBy& sort);
+
+}  // namespace gpuagg::engine::sql

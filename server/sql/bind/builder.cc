@@ -1,0 +1,268 @@
+#include "server/sql/bind/builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/scalar/evaluate.h"
+#include "server/sql/parse/errors.h"
+
+namespace gpuagg::engine::sql {
+namespace {
+
+constexpr size_t kTextBytesPerNode = 64;
+// Terms are made twice for a grouped query, and some only on the way to others.
+constexpr size_t kMaxWork = 6 * kMaxPlanNodes;
+
+absl::Status TooLarge(int at) {
+  return PastLimit(at, "the query's expressions are too large; the limit is ", kMaxPlanNodes,
+                   " operators and operands");
+}
+
+// Whether a NULL argument makes the result NULL.
+bool IsStrict(Op op) {
+  return op != Op::kAnd && op != Op::kOr && op != Op::kIsNull && op != Op::kCase &&
+         op != Op::kCoalesce && op != Op::kIsDistinct && op != Op::kIn;
+}
+
+bool CastMayRaise(DataType from, DataType to) {
+  if (from == to || to.is_text() || from.id == TypeId::kBool || to.id == TypeId::kBool) {
+    return from.is_text() && !to.is_text();
+  }
+  if (to.is_float()) return !from.is_exact_number() && from.id != TypeId::kFloat4;
+  if (to.is_unconstrained()) return !from.is_exact_number();
+  if (from.is_integer() && to.is_integer()) return to.id < from.id;
+  if (from.is_exact_number() && to.is_numeric()) {
+    return to.scale < from.scale || WholeDigits(to) < WholeDigits(from);
+  }
+  return from.id != TypeId::kTimestamp && from.id != TypeId::kTimestampTz;
+}
+
+bool OperatorMayRaise(const Term& term) {
+  if (term.op == Op::kCast) {
+    return term.index == 0 && CastMayRaise(term.args[0]->type.data, term.type.data);
+  }
+  const bool is_logic_or_comparison = term.op <= Op::kIn;
+  return !is_logic_or_comparison && term.op != Op::kLength && term.op != Op::kLower &&
+         term.op != Op::kUpper && term.op != Op::kTrim;
+}
+
+size_t OperatorCost(const Term& term) {
+  if (term.op == Op::kCast) {
+    const SqlType from = term.args[0]->sql();
+    if (from == term.sql()) return 0;
+    return from == SqlType::kText || term.sql() == SqlType::kText ? 2 * kCallCost : kCallCost;
+  }
+  return term.op <= Op::kCoalesce ? 0 : kCallCost;
+}
+
+// Names the operator if it is one that only the host has, on arguments that only a device has.
+absl::Status PerRowRefusal(const Term& term, int at) {
+  if (!term.reads_column()) return absl::OkStatus();
+  if (term.op == Op::kSqrt || term.op == Op::kPower) {
+    return Unsupported(at, term.op == Op::kSqrt ? "sqrt" : "power",
+                       " of a column in a filter, a key or an aggregate's argument");
+  }
+  if (term.text_column != Term::kOtherColumns) return absl::OkStatus();
+  if (!IsTextFunction(term.op)) return absl::OkStatus();
+  constexpr const char* kNames[] = {"LIKE",  "ILIKE", "length",    "lower",
+                                    "upper", "trim",  "substring", "split_part"};
+  return Unsupported(at, kNames[static_cast<int>(term.op) - static_cast<int>(Op::kLike)],
+                     " on more than one text column, or on a column of another type, in a filter,"
+                     " a key or an aggregate's argument");
+}
+
+void InheritFromArguments(Term& term) {
+  for (const Term* arg : term.args) {
+    term.at = std::min(term.at, arg->at);
+    if (arg->reads_column() && arg->text_column != term.text_column) {
+      term.text_column = term.reads_column() ? Term::kOtherColumns : arg->text_column;
+    }
+    term.needs_host |= arg->needs_host;
+    term.varies |= arg->varies;
+    term.has_aggregate |= arg->has_aggregate;
+    term.may_raise |= arg->may_raise;
+    // Sizes can double at each level, so they saturate.
+    term.size = std::min(term.size + arg->size, kMaxWork);
+    term.cost = std::min(term.cost + arg->cost, kMaxWork);
+    term.failure.Update(arg->failure);
+    term.per_row_refusal.Update(arg->per_row_refusal);
+  }
+}
+
+// No device reads or writes characters.
+void NoteCastOfText(Term& term) {
+  if (term.op != Op::kCast || term.text_column != Term::kOtherColumns) return;
+  const Term& arg = *term.args[0];
+  if (arg.type.data.is_text() == term.type.data.is_text()) return;
+  term.needs_host = true;
+  if (term.type.data.is_text()) term.text_column = Term::kOtherColumns - 1 - arg.id;
+}
+
+template <typename T>
+void AppendBytes(std::string& out, T value) {
+  out.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+// Equal for equal terms, and as short as the term's own fields.
+std::string Signature(const Term& term) {
+  std::string out;
+  AppendBytes(out, term.op);
+  AppendBytes(out, term.type.sql);
+  AppendBytes(out, term.type.data);
+  AppendBytes(out, term.index);
+  for (const Term* arg : term.args) AppendBytes(out, arg->id);
+  AppendBytes(out, static_cast<char>(term.value.index()));
+  if (const auto* integer = std::get_if<Int128>(&term.value)) AppendBytes(out, *integer);
+  if (const auto* real = std::get_if<double>(&term.value)) AppendBytes(out, *real);
+  if (const auto* numeric = std::get_if<Numeric>(&term.value)) AppendBytes(out, *numeric);
+  if (const auto* text = std::get_if<std::string>(&term.value)) out += *text;
+  if (term.op == Op::kConstant) absl::StrAppend(&out, term.wide_literal, term.failure.message());
+  return out;
+}
+
+// Puts their values in place of the parameters. Returns whether all have one.
+absl::StatusOr<bool> Substitute(Expr& expr, Parameters& parameters) {
+  if (expr.op == Op::kParameter) {
+    ASSIGN_OR_RETURN(std::optional<Value> value, parameters.StructuralValue(expr.index));
+    if (!value) return false;
+    expr = {.type = expr.type, .value = *std::move(value)};
+  }
+  bool complete = true;
+  for (Expr& arg : expr.args) {
+    ASSIGN_OR_RETURN(const bool known, Substitute(arg, parameters));
+    complete &= known;
+  }
+  return complete;
+}
+
+}  // namespace
+
+const Term* Builder::Add(Term term) {
+  std::string signature = Signature(term);
+  work_ += 1 + signature.size() / kTextBytesPerNode;
+  term.id = ids_.try_emplace(std::move(signature), static_cast<int>(ids_.size())).first->second;
+  return &terms_.emplace_back(std::move(term));
+}
+
+const Term* Builder::Constant(Type type, Value value, int at) {
+  const auto* text = std::get_if<std::string>(&value);
+  const size_t size = 1 + (text == nullptr ? 0 : text->size() / kTextBytesPerNode);
+  return Add({.type = type, .value = std::move(value), .at = at, .size = size});
+}
+
+const Term* Builder::Leaf(Op op, Type type, int index, int at) {
+  Term term{.op = op, .type = type, .index = index, .at = at};
+  if (op == Op::kColumn) term.text_column = type.data.is_text() ? index : Term::kOtherColumns;
+  term.varies = op != Op::kParameter;
+  term.has_aggregate = op == Op::kAggregate;
+  return Add(std::move(term));
+}
+
+const Term* Builder::Failure(Type type, absl::Status failure, int at,
+                             absl::string_view wide_literal) {
+  return Add({.type = type,
+              .at = at,
+              .failure = At(at, std::move(failure)),
+              .wide_literal = {wide_literal.data(), wide_literal.size()}});
+}
+
+const Term* Builder::Apply(Op op, Type type, Terms args, int at, int index) {
+  Term term{.op = op, .type = type, .args = std::move(args), .index = index, .at = at};
+  InheritFromArguments(term);
+  if (term.failure.ok()) {
+    if (IsStrict(op) && std::ranges::any_of(term.args, &Term::is_null)) return Null(type, term.at);
+    if (std::ranges::all_of(term.args, &Term::is_constant)) return Fold(term);
+  }
+  NoteCastOfText(term);
+  term.may_raise |= OperatorMayRaise(term);
+  if (term.varies) term.cost += OperatorCost(term);
+  term.per_row_refusal.Update(PerRowRefusal(term, at));
+  return Add(std::move(term));
+}
+
+Expr Builder::Expand(const Term& term) {
+  // Such a cast only changes what PostgreSQL would call the value.
+  if (term.op == Op::kCast && term.args[0]->type.data == term.type.data) {
+    return Expand(*term.args[0]);
+  }
+  Expr expr{.op = term.op, .type = term.type.data, .index = term.index, .value = term.value};
+  // In `$1 IS NULL OR x = $1`, the type is found after the first use.
+  if (term.op == Op::kParameter) expr.type = parameters_.Use(term.index).data;
+  expr.args.reserve(term.args.size());
+  for (const Term* arg : term.args) expr.args.push_back(Expand(*arg));
+  return expr;
+}
+
+const Term* Builder::Fold(const Term& term) {
+  size_t work = term.size;
+  // Matching one text against another may take the product of their lengths.
+  if (IsTextFunction(term.op) && term.args.size() > 1) {
+    work += (term.args[0]->size - 1) * (term.args[1]->size - 1) * kTextBytesPerNode;
+  }
+  if (absl::Status spent = Spend(work, term.at); !spent.ok()) {
+    return Failure(term.type, std::move(spent), term.at);
+  }
+  absl::StatusOr<Value> value = Evaluate(Expand(term), {});
+  if (!value.ok()) return Failure(term.type, value.status(), term.at);
+  return Constant(term.type, *std::move(value), term.at);
+}
+
+Term* Builder::Copy(const Term* term) {
+  work_ += term->args.empty() ? term->size : term->args.size();
+  return &terms_.emplace_back(*term);
+}
+
+const Term* Builder::WithLocation(const Term* term, int at) {
+  if (term->at == at) return term;
+  Term* copy = Copy(term);
+  copy->at = at;
+  return copy;
+}
+
+const Term* Builder::WithCost(const Term* term, size_t cost) {
+  if (!term->varies || term->cost == cost) return term;
+  Term* copy = Copy(term);
+  copy->cost = cost;
+  return copy;
+}
+
+absl::StatusOr<Expr> Builder::Emit(const Term* term) {
+  RETURN_IF_ERROR(term->failure);
+  emitted_ += term->size;
+  if (emitted_ > kMaxPlanNodes) return TooLarge(term->at);
+  RETURN_IF_ERROR(Spend(0, term->at));
+  return Expand(*term);
+}
+
+absl::StatusOr<Expr> Builder::EmitPerRow(const Term* term) {
+  RETURN_IF_ERROR(term->per_row_refusal);
+  return Emit(term);
+}
+
+absl::StatusOr<std::optional<Value>> Builder::ValueNow(const Term* term, absl::string_view what) {
+  if (term->varies) return Unsupported(term->at, what, " that is not a constant or a parameter");
+  RETURN_IF_ERROR(term->failure);
+  RETURN_IF_ERROR(Spend(term->size, term->at));
+  Expr expr = Expand(*term);
+  const absl::StatusOr<bool> known = Substitute(expr, parameters_);
+  if (!known.ok()) return At(term->at, known.status());
+  if (!*known) return std::nullopt;
+  absl::StatusOr<Value> value = Evaluate(expr, {});
+  if (!value.ok()) return At(term->at, value.status());
+  if (const auto* text = std::get_if<std::string>(&*value)) {
+    work_ += text->size() / kTextBytesPerNode;
+  }
+  return *std::move(value);
+}
+
+absl::Status Builder::Spend(size_t work, int at) {
+  work_ += work;
+  if (work_ > kMaxWork) return TooLarge(at);
+  // A term also has its arguments, and its signature in `ids_`.
+  constexpr size_t kBytesPerTerm = sizeof(Term) + 128;
+  charge_status_.Update(charge_.Cover(terms_.size() * kBytesPerTerm + work_ * kTextBytesPerNode +
+                                      emitted_ * sizeof(Expr)));
+  return charge_status_;
+}
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+
+#include "absl/status/status.h"
+#include "server/sql/bind/builder.h"
+
+namespace gpuagg::engine::sql {
+
+// A call of a function or an aggregate, with its arguments bound.
+struct Call {
+  // Casts the arguments to these types, or as many of them as there are arguments, implicitly.
+  absl::Status CoerceTo(Builder& b, std::initializer_list<SqlType> types);
+
+  absl::Status NoSuchFunction() const;
+  // An unknown argument would suit several of PostgreSQL's overloads.
+  absl::Status NotUnique() const;
+
+  std::string name;
+  Terms args;
+  int at = 0;
+};
+
+}  // namespace gpuagg::engine::sql

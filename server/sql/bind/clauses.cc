@@ -1,0 +1,248 @@
+#include "server/sql/bind/clauses.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "server/sql/bind/coercion.h"
+#include "server/sql/parse/errors.h"
+
+namespace gpuagg::engine::sql {
+namespace {
+
+// The first of the term's leaves that has the property, which the term itself has.
+template <typename Property>
+const Term* FirstLeaf(const Term* term, Property property) {
+  while (!term->args.empty()) term = *std::ranges::find_if(term->args, property);
+  return term;
+}
+
+class ClauseBinder {
+ public:
+  ClauseBinder(const Scope& scope, const Limits& limits, Builder& builder, Binder& binder)
+      : scope_(scope), limits_(limits), b_(builder), binder_(binder) {}
+
+  absl::StatusOr<Clauses> Bind(const PgQuery__SelectStmt& select) && {
+    for (const Node* target : Nodes(select.target_list, select.n_target_list)) {
+      RETURN_IF_ERROR(BindTarget(*target->res_target));
+    }
+    if (select.where_clause != nullptr) {
+      ASSIGN_OR_RETURN(const Term* where, binder_.BindOverRows(*select.where_clause, "WHERE"));
+      ASSIGN_OR_RETURN(clauses_.where, CoerceToBool(b_, where, "WHERE"));
+    }
+    if (select.having_clause != nullptr) {
+      clauses_.having.node = select.having_clause;
+      ASSIGN_OR_RETURN(const Term* having, binder_.BindOverRows(*select.having_clause));
+      ASSIGN_OR_RETURN(clauses_.having.term, CoerceToBool(b_, having, "HAVING"));
+    }
+    for (const Node* sort : Nodes(select.sort_clause, select.n_sort_clause)) {
+      RETURN_IF_ERROR(BindSort(*sort->sort_by));
+    }
+    for (const Node* key : Nodes(select.group_clause, select.n_group_clause)) {
+      RETURN_IF_ERROR(BindKey(*key));
+    }
+    clauses_.distinct = select.n_distinct_clause > 0;
+    ASSIGN_OR_RETURN(clauses_.offset, BindCount(select.limit_offset, "OFFSET"));
+    ASSIGN_OR_RETURN(clauses_.limit, BindCount(select.limit_count, "LIMIT"));
+    for (Item& output : clauses_.outputs) {
+      ASSIGN_OR_RETURN(output.term, ResolveUnknown(b_, output.term));
+    }
+    if (clauses_.distinct) RETURN_IF_ERROR(CheckSortsByOutputs());
+    return std::move(clauses_);
+  }
+
+ private:
+  absl::Status BindTarget(const PgQuery__ResTarget& target) {
+    const Node& node = *target.val;
+    if (!IsStar(node)) {
+      ASSIGN_OR_RETURN(const Term* term, binder_.BindOverRows(node));
+      return AddOutput(*target.name != '\0' ? target.name : scope_.OutputName(node), {&node, term});
+    }
+    RETURN_IF_ERROR(scope_.CheckQualifier(*node.column_ref));
+    for (int i = 0; i < std::ssize(scope_.columns()); ++i) {
+      const Item column = {.term = binder_.Column(i, target.location)};
+      RETURN_IF_ERROR(AddOutput(scope_.columns()[i].name, column));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddOutput(std::string name, Item item) {
+    if (clauses_.outputs.size() == limits_.max_columns) {
+      return PastLimit(item.term->at, "the result has too many columns; the limit is ",
+                       limits_.max_columns);
+    }
+    output_names_.Add(name, static_cast<int>(clauses_.outputs.size()));
+    clauses_.output_names.push_back(std::move(name));
+    clauses_.outputs.push_back(item);
+    return absl::OkStatus();
+  }
+
+  absl::Status BindSort(const PgQuery__SortBy& sort) {
+    ASSIGN_OR_RETURN(const Item item, BindItem(*sort.node, false));
+    ASSIGN_OR_RETURN(const bool descending, IsDescending(sort));
+    const bool nulls_first = sort.sortby_nulls == PG_QUERY__SORT_BY_NULLS__SORTBY_NULLS_DEFAULT
+                                 ? descending
+                                 : sort.sortby_nulls == PG_QUERY__SORT_BY_NULLS__SORTBY_NULLS_FIRST;
+    if (sorted_ids_.insert(item.term->id).second) {
+      clauses_.order_by.push_back({item, descending, nulls_first});
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status BindKey(const Node& node) {
+    // GROUP BY (a, b) is GROUP BY a, b.
+    if (node.node_case == PG_QUERY__NODE__NODE_ROW_EXPR &&
+        node.row_expr->row_format == PG_QUERY__COERCION_FORM__COERCE_IMPLICIT_CAST) {
+      for (const Node* key : Nodes(node.row_expr->args, node.row_expr->n_args)) {
+        RETURN_IF_ERROR(BindKey(*key));
+      }
+      return absl::OkStatus();
+    }
+    ASSIGN_OR_RETURN(const Item item, BindItem(node, true));
+    if (item.term->has_aggregate) {
+      return Invalid(FirstLeaf(item.term, &Term::has_aggregate)->at,
+                     "aggregate functions are not allowed in GROUP BY");
+    }
+    clauses_.group_by.push_back(item.term);
+    return absl::OkStatus();
+  }
+
+  // An item of GROUP BY or ORDER BY: an output's name or ordinal, or an expression.
+  absl::StatusOr<Item> BindItem(const Node& node, bool is_key) {
+    const absl::string_view clause = is_key ? "GROUP BY" : "ORDER BY";
+    const int at = LocationOf(node);
+    Item item = {.node = &node};
+    if (node.node_case == PG_QUERY__NODE__NODE_A_CONST) {
+      const int32_t* ordinal = IntegerOf(node);
+      if (ordinal == nullptr) return Invalid(at, "non-integer constant in ", clause);
+      if (*ordinal < 1 || *ordinal > std::ssize(clauses_.outputs)) {
+        return Invalid(at, clause, " position ", *ordinal, " is not in select list");
+      }
+      item = clauses_.outputs[*ordinal - 1];
+    } else if (const std::span<const int> named = OutputsNamedBy(node, is_key); !named.empty()) {
+      item = clauses_.outputs[named[0]];
+      if (std::ranges::any_of(
+              named, [&](int i) { return clauses_.outputs[i].term->id != item.term->id; })) {
+        return Invalid(at, clause, " \"", node.column_ref->fields[0]->string->sval,
+                       "\" is ambiguous");
+      }
+    } else {
+      ASSIGN_OR_RETURN(item.term, binder_.BindOverRows(node, is_key ? clause : ""));
+    }
+    ASSIGN_OR_RETURN(item.term, ResolveUnknown(b_, item.term));
+    return item;
+  }
+
+  // GROUP BY prefers a column to an output, and ORDER BY the reverse. Both prefer an exact match.
+  std::span<const int> OutputsNamedBy(const Node& node, bool prefers_column) const {
+    if (node.node_case != PG_QUERY__NODE__NODE_COLUMN_REF || node.column_ref->n_fields != 1 ||
+        IsStar(node)) {
+      return {};
+    }
+    const absl::string_view name = node.column_ref->fields[0]->string->sval;
+    for (const auto find : {&NameIndex::Exactly, &NameIndex::Loosely}) {
+      const bool is_column = !(scope_.names().*find)(name).empty();
+      const std::span<const int> outputs = (output_names_.*find)(name);
+      if (is_column && (prefers_column || outputs.empty())) return {};
+      if (!outputs.empty()) return outputs;
+    }
+    return {};
+  }
+
+  absl::StatusOr<const Term*> BindCount(const Node* node, absl::string_view clause) {
+    if (node == nullptr) return nullptr;
+    ASSIGN_OR_RETURN(const Term* term, binder_.BindOverRows(*node, clause));
+    if (!CastsImplicitly(term->sql(), SqlType::kFloat8)) {
+      return Invalid(term->at, "argument of ", clause, " must be type bigint, not type ",
+                     NameOf(term->sql()));
+    }
+    if (term->varies) {
+      return Invalid(FirstLeaf(term, &Term::varies)->at, "argument of ", clause,
+                     " must not contain variables");
+    }
+    ASSIGN_OR_RETURN(term, Coerce(b_, term, SqlType::kInt8));
+    if (term->is_null()) return nullptr;
+    if (term->is_constant() && std::get<Int128>(term->value) < 0) {
+      return Invalid(term->at, clause, " must not be negative");
+    }
+    return term;
+  }
+
+  absl::Status CheckSortsByOutputs() const {
+    absl::flat_hash_set<int> ids;
+    for (const Item& output : clauses_.outputs) ids.insert(output.term->id);
+    for (const SortItem& sort : clauses_.order_by) {
+      if (ids.contains(sort.item.term->id)) continue;
+      return Invalid(sort.item.term->at,
+                     "for SELECT DISTINCT, ORDER BY expressions must appear in select list");
+    }
+    return absl::OkStatus();
+  }
+
+  const Scope& scope_;
+  const Limits& limits_;
+  Builder& b_;
+  Binder& binder_;
+  Clauses clauses_;
+  NameIndex output_names_;
+  absl::flat_hash_set<int> sorted_ids_;
+};
+
+absl::Status RefuseClauses(const ParseTree& tree) {
+  const PgQuery__SelectStmt& select = tree.select();
+  const struct {
+    bool is_present;
+    PgQuery__Token token;
+    const char* name;
+  } clauses[] = {
+      {select.with_clause != nullptr, PG_QUERY__TOKEN__WITH, "WITH"},
+      {select.op == PG_QUERY__SET_OPERATION__SETOP_UNION, PG_QUERY__TOKEN__UNION, "UNION"},
+      {select.op == PG_QUERY__SET_OPERATION__SETOP_INTERSECT, PG_QUERY__TOKEN__INTERSECT,
+       "INTERSECT"},
+      {select.op == PG_QUERY__SET_OPERATION__SETOP_EXCEPT, PG_QUERY__TOKEN__EXCEPT, "EXCEPT"},
+      {select.n_values_lists > 0, PG_QUERY__TOKEN__VALUES, "VALUES"},
+      {select.n_distinct_clause > 0 &&
+           select.distinct_clause[0]->node_case != PG_QUERY__NODE__NODE__NOT_SET,
+       PG_QUERY__TOKEN__DISTINCT, "DISTINCT ON"},
+      {select.into_clause != nullptr, PG_QUERY__TOKEN__INTO, "SELECT INTO"},
+      {select.n_window_clause > 0, PG_QUERY__TOKEN__WINDOW, "WINDOW"},
+      {select.limit_option == PG_QUERY__LIMIT_OPTION__LIMIT_OPTION_WITH_TIES, PG_QUERY__TOKEN__TIES,
+       "WITH TIES"},
+      {select.n_locking_clause > 0, PG_QUERY__TOKEN__FOR, "FOR UPDATE or FOR SHARE"},
+      {select.n_from_clause == 0, PG_QUERY__TOKEN__SELECT, "SELECT without FROM"},
+      {select.n_target_list == 0, PG_QUERY__TOKEN__SELECT, "SELECT without outputs"},
+  };
+  for (const auto& clause : clauses) {
+    if (clause.is_present) return Unsupported(tree.Find(clause.token), clause.name);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<const PgQuery__RangeVar*> TableOf(const ParseTree& tree) {
+  RETURN_IF_ERROR(RefuseClauses(tree));
+  const Nodes from(tree.select().from_clause, tree.select().n_from_clause);
+  const int at = tree.Find(PG_QUERY__TOKEN__FROM);
+  if (from.size() > 1) {
+    return Unsupported(std::max(LocationOf(*from[1]), at), "a JOIN of several tables in FROM");
+  }
+  switch (from[0]->node_case) {
+    case PG_QUERY__NODE__NODE_RANGE_VAR:
+      return from[0]->range_var;
+    case PG_QUERY__NODE__NODE_JOIN_EXPR:
+      return Unsupported(tree.Find(PG_QUERY__TOKEN__JOIN), "JOIN");
+    case PG_QUERY__NODE__NODE_RANGE_SUBSELECT:
+      return Unsupported(at, "a subquery in FROM");
+    case PG_QUERY__NODE__NODE_RANGE_TABLE_SAMPLE:
+      return Unsupported(tree.Find(PG_QUERY__TOKEN__TABLESAMPLE), "TABLESAMPLE");
+    default:
+      return Unsupported(at, "a function in FROM");
+  }
+}
+
+absl::StatusOr<Clauses> BindClauses(const PgQuery__SelectStmt& select, const Scope& scope,
+                                    const Limits& limits, Builder& b, Binder& binder) {
+  return ClauseBinder(scope, limits, b, binder).Bind(select);
+}
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,181 @@
+#include "server/sql/bind/coercion.h"
+
+#include <algorithm>
+#include <cfloat>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "server/scalar/value_text.h"
+#include "server/sql/bind/interval.h"
+#include "server/sql/bind/padding.h"
+#include "server/sql/parse/errors.h"
+
+namespace gpuagg::engine::sql {
+namespace {
+
+// Room for any float8 written out in full.
+constexpr size_t kLongestWideLiteral = 1100;
+
+absl::StatusOr<const Term*> Literal(Builder& b, absl::string_view text, DataType type, int at) {
+  absl::StatusOr<Value> value = ParseValue(text, type);
+  if (!value.ok()) return At(at, value.status());
+  return b.Constant(type, *std::move(value), at);
+}
+
+absl::StatusOr<const Term*> NumericLiteral(Builder& b, absl::string_view text, int at) {
+  const absl::StatusOr<DataType> type = NumericTypeOf(text);
+  if (type.ok()) return Literal(b, text, *type, at);
+  if (text.size() > kLongestWideLiteral || !FloorOfDecimal(text, 0)) return At(at, type.status());
+  return b.Failure(NumericType(kMaxDigits, 0), type.status(), at, text);
+}
+
+const Term* OrFailure(Builder& b, const absl::StatusOr<const Term*>& term, Type type, int at) {
+  return term.ok() ? *term : b.Failure(type, term.status(), at);
+}
+
+const Term* ToPlainNumeric(Builder& b, const Term* term) {
+  const DataType from = term->type.data;
+  if (term->is_null()) return b.Null(NumericType(1, 0), term->at);
+  if (term->is_constant() && !from.is_integer()) {
+    const std::string text =
+        from.is_text() ? std::get<std::string>(term->value)
+                       : absl::StrFormat("%.*g", from.id == TypeId::kFloat4 ? FLT_DIG : DBL_DIG,
+                                         std::get<double>(term->value));
+    return OrFailure(b, NumericLiteral(b, text, term->at), SqlType::kNumeric, term->at);
+  }
+  const Term* cast =
+      Cast(b, term, from.is_integer() ? NumericType(WholeDigits(term), 0) : kUnconstrained);
+  if (cast->is_constant()) return cast;
+  Term* marked = b.Copy(cast);
+  marked->uncast = term;
+  return marked;
+}
+
+absl::StatusOr<const Term*> CoerceParameter(Builder& b, const Term* term, SqlType to) {
+  const SqlType known = b.parameters().Use(term->index).sql;
+  if (known == SqlType::kUnknown) {
+    b.parameters().Infer(term->index, to);
+  } else if (!CastsImplicitly(known, to)) {
+    return Invalid(term->at, "inconsistent types deduced for parameter $", term->index + 1);
+  }
+  ASSIGN_OR_RETURN(term, ParameterTerm(b, term->index, term->at));
+  return Coerce(b, term, to);
+}
+
+}  // namespace
+
+absl::StatusOr<const Term*> NumberLiteral(Builder& b, absl::string_view text, int at) {
+  int64_t integer = 0;
+  if (!absl::SimpleAtoi(text, &integer)) return NumericLiteral(b, text, at);
+  const bool is_int4 = integer == static_cast<int32_t>(integer);
+  return b.Constant(is_int4 ? SqlType::kInt4 : SqlType::kInt8, Int128{integer}, at);
+}
+
+absl::StatusOr<const Term*> ParameterTerm(Builder& b, int index, int at) {
+  const Type type = b.parameters().Use(index);
+  const Term* term = b.Leaf(Op::kParameter, type, index, at);
+  return type.sql == SqlType::kInterval ? IntervalFromText(b, term, {}) : term;
+}
+
+const Term* Cast(Builder& b, const Term* term, Type to) {
+  if (to.data.is_text()) term = Unpadded(term);
+  if (term->type == to) return term;
+  if (!term->wide_literal.empty() && (to.data.is_float() || to.sql == SqlType::kNumeric)) {
+    const absl::StatusOr<Value> value = ParseValue(term->wide_literal, to.data);
+    return value.ok() ? b.Constant(to, *value, term->at) : b.Failure(to, value.status(), term->at);
+  }
+  if (term->uncast != nullptr && (IsInteger(term->uncast->sql()) || to.data.is_numeric())) {
+    return b.WithCost(Cast(b, term->uncast, to),
+                      term->cost + (to.sql == term->sql() ? 0 : kCallCost));
+  }
+  return b.Apply(Op::kCast, to, {term}, term->at);
+}
+
+absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to) {
+  if (term->sql() == to) return term;
+  const bool is_unknown = term->sql() == SqlType::kUnknown;
+  if (is_unknown && term->op == Op::kParameter) return CoerceParameter(b, term, to);
+  if (to == SqlType::kInterval) return IntervalFromText(b, term, {});
+  if (!is_unknown || term->is_null()) {
+    return to == SqlType::kNumeric ? ToPlainNumeric(b, term) : Cast(b, term, to);
+  }
+  RETURN_IF_ERROR(b.Spend(term->size, term->at));
+  const auto& text = std::get<std::string>(term->value);
+  return to == SqlType::kNumeric ? NumericLiteral(b, text, term->at)
+                                 : Literal(b, text, Type(to).data, term->at);
+}
+
+absl::StatusOr<const Term*> ResolveUnknown(Builder& b, const Term* term) {
+  return term->sql() == SqlType::kUnknown ? Coerce(b, term, SqlType::kText) : term;
+}
+
+absl::StatusOr<const Term*> CoerceToBool(Builder& b, const Term* term,
+                                         absl::string_view construct) {
+  if (CastsImplicitly(term->sql(), SqlType::kBool)) return Coerce(b, term, SqlType::kBool);
+  return Invalid(term->at, "argument of ", construct, " must be type boolean, not type ",
+                 NameOf(term->sql()));
+}
+
+absl::StatusOr<SqlType> CommonType(const Terms& terms, absl::string_view construct) {
+  SqlType common = SqlType::kUnknown;
+  for (const Term* term : terms) {
+    if (CastsImplicitly(common, term->sql())) {
+      common = term->sql();
+    } else if (!CastsImplicitly(term->sql(), common)) {
+      return Invalid(term->at, construct, " types ", NameOf(common), " and ", NameOf(term->sql()),
+                     " cannot be matched");
+    }
+  }
+  return common == SqlType::kUnknown ? SqlType::kText : common;
+}
+
+absl::Status Unify(Builder& b, Terms& terms, absl::string_view construct) {
+  ASSIGN_OR_RETURN(const SqlType common, CommonType(terms, construct));
+  for (const Term*& term : terms) {
+    ASSIGN_OR_RETURN(term, Coerce(b, term, common));
+  }
+  if (common != SqlType::kNumeric) return absl::OkStatus();
+
+  int whole_digits = -kMaxDigits;
+  int scale = 0;
+  bool has_fixed_scale = true;
+  for (const Term* term : terms) {
+    has_fixed_scale &= term->type != kUnconstrained && term->wide_literal.empty();
+    whole_digits = std::max(whole_digits, WholeDigits(term));
+    scale = std::max<int>(scale, term->type.data.scale);
+  }
+  const Type type = has_fixed_scale ? NumericType(whole_digits, scale) : kUnconstrained;
+  for (const Term*& term : terms) {
+    const Term* arm = std::exchange(term, Cast(b, term, type));
+    const bool is_padded = has_fixed_scale && arm->type.data.scale < scale && !arm->is_null();
+    if (!is_padded && arm->unpadded == nullptr) continue;
+    const bool is_zero = arm->is_constant() && arm->value == Value(Int128{0});
+    term = WithUnpadded(b, term, Unpadded(arm), is_padded ? is_zero : arm->pads_only_zero);
+  }
+  return absl::OkStatus();
+}
+
+const Term* UncastInteger(Builder& b, const Term* term) {
+  if (term->is_constant() && term->type.data.is_numeric() && term->type.data.scale == 0) {
+    // An int8 has room for a nineteenth digit.
+    const auto* value = std::get_if<Int128>(&term->value);
+    if (value != nullptr && term->type.data.is_wide() && *value == static_cast<int64_t>(*value)) {
+      return b.Constant(SqlType::kInt8, *value, term->at);
+    }
+  }
+  if (term->uncast == nullptr || !IsInteger(term->uncast->sql())) return term;
+  return b.WithCost(term->uncast, term->cost);
+}
+
+int WholeDigits(const Term* term) {
+  const DataType type = term->type.data;
+  if (const auto* value = std::get_if<Int128>(&term->value)) {
+    int digits = 1;
+    for (Int128 rest = *value / 10; rest != 0; rest /= 10) ++digits;
+    return digits - type.scale;
+  }
+  return WholeDigits(type);
+}
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "server/sql/bind/builder.h"
+
+// Literals, parameters and the casts between types.
+namespace gpuagg::engine::sql {
+
+// An unquoted number: the first of int4, int8 and numeric that can spell it.
+absl::StatusOr<const Term*> NumberLiteral(Builder& b, absl::string_view text, int at);
+
+// $(index + 1), with the type that it has so far.
+absl::StatusOr<const Term*> ParameterTerm(Builder& b, int index, int at);
+
+// Converts a term whose type is known. The cast must be one that PostgreSQL has.
+const Term* Cast(Builder& b, const Term* term, Type to);
+
+// Converts any term, and so decides the type of a literal or a parameter. The cast must be one
+// that PostgreSQL has. A numeric gets the scale of what it was made from.
+absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to);
+
+// An unknown term is text unless something says otherwise.
+absl::StatusOr<const Term*> ResolveUnknown(Builder& b, const Term* term);
+
+// Fails unless the term can be the boolean argument of `construct`, such as "WHERE".
+absl::StatusOr<const Term*> CoerceToBool(Builder& b, const Term* term, absl::string_view construct);
+
+// The type that the arms of `construct`, such as "CASE", have in common.
+absl::StatusOr<SqlType> CommonType(const Terms& terms, absl::string_view construct);
+
+// Casts the terms to their common type, down to a numeric's precision and scale.
+absl::Status Unify(Builder& b, Terms& terms, absl::string_view construct);
+
+// The integer under a cast to plain numeric, for the operators that take any exact number.
+const Term* UncastInteger(Builder& b, const Term* term);
+
+// As for its type, but a constant has just the digits of its value.
+int WholeDigits(const Term* term);
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,267 @@
+#include "server/sql/bind/comparison.h"
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <limits>
+
+#include "server/scalar/evaluate.h"
+#include "server/scalar/value_text.h"
+#include "server/sql/bind/coercion.h"
+#include "server/sql/bind/interval.h"
+#include "server/sql/bind/logic.h"
+#include "server/sql/parse/errors.h"
+
+namespace gpuagg::engine::sql {
+namespace {
+
+struct ComparisonInfo {
+  absl::string_view name;
+  Op op;
+  Op mirrored;
+};
+
+constexpr ComparisonInfo kComparisons[] = {
+    {"=", Op::kEqual, Op::kEqual},           {"<>", Op::kNotEqual, Op::kNotEqual},
+    {"<", Op::kLess, Op::kGreater},          {"<=", Op::kLessOrEqual, Op::kGreaterOrEqual},
+    {">", Op::kGreater, Op::kLess},          {">=", Op::kGreaterOrEqual, Op::kLessOrEqual},
+    {"=", Op::kIsDistinct, Op::kIsDistinct},
+};
+
+// From this many constants on, PostgreSQL looks an IN list up by hash.
+constexpr size_t kHashedListSize = 9;
+
+bool IsLiteral(const Term* term) { return term->is_constant() || !term->wide_literal.empty(); }
+
+// For an exact number or a date.
+Int128 Greatest(DataType type) {
+  if (type.is_numeric()) return PowerOfTen(type.precision) - 1;
+  return (Int128{1} << (8 * ValueBytes(type) - 1)) - 1;
+}
+
+Int128 Least(DataType type) { return -Greatest(type) - (type.is_numeric() ? 0 : 1); }
+
+// Places a literal among the values of `type`, if both are exact numbers, or a time and a date.
+std::optional<Floored> FloorIn(DataType type, const Term* literal) {
+  if (!IsLiteral(literal) || literal->is_null()) return std::nullopt;
+  const DataType from = literal->type.data;
+  if (type.is_exact_number() && (from.is_exact_number() || from.is_unconstrained())) {
+    if (!literal->wide_literal.empty()) return FloorOfDecimal(literal->wide_literal, type.scale);
+    if (from.is_exact_number() && from.scale == type.scale) {
+      return Floored{std::get<Int128>(literal->value), true};
+    }
+    return FloorOfDecimal(FormatValue(literal->value, from), type.scale);
+  }
+  if (type.id != TypeId::kDate || from == type) return std::nullopt;
+  const Int128 micros = std::get<Int128>(literal->value);
+  if (micros == std::numeric_limits<int64_t>::max()) return Floored{Greatest(type), true};
+  if (micros == std::numeric_limits<int64_t>::min()) return Floored{Least(type), true};
+  const Int128 rest = micros % kMicrosPerDay;
+  return Floored{micros / kMicrosPerDay - (rest < 0 ? 1 : 0), rest == 0};
+}
+
+bool IsValueOf(DataType type, Floored floor) {
+  return floor.is_exact && floor.value >= Least(type) && floor.value <= Greatest(type);
+}
+
+const Term* CompareWithValue(Builder& b, Op op, const Term* term, Int128 value, int at) {
+  return b.Apply(op, SqlType::kBool, {term, b.Constant(term->type, value, at)}, at);
+}
+
+// Gives `answer` for every value of the term, and NULL for NULL.
+const Term* Always(Builder& b, bool answer, const Term* term, int at) {
+  return CompareWithValue(b, answer ? Op::kLessOrEqual : Op::kGreater, term,
+                          Greatest(term->type.data), at);
+}
+
+const Term* CompareWithFloor(Builder& b, Op op, const Term* term, Floored floor, int at) {
+  const DataType type = term->type.data;
+  if (IsValueOf(type, floor)) return CompareWithValue(b, op, term, floor.value, at);
+  if (op == Op::kIsDistinct) return Coalesce(b, {Always(b, true, term, at), b.Bool(true, at)}, at);
+  if (op == Op::kEqual || op == Op::kNotEqual) return Always(b, op == Op::kNotEqual, term, at);
+  const bool wants_less = op == Op::kLess || op == Op::kLessOrEqual;
+  if (floor.value < Least(type)) return Always(b, !wants_less, term, at);
+  return CompareWithValue(b, wants_less ? Op::kLessOrEqual : Op::kGreater, term,
+                          std::min(floor.value, Greatest(type)), at);
+}
+
+// Adds the casts that the engine's comparisons need beyond PostgreSQL's.
+Operands MakeComparable(Builder& b, Operands operands) {
+  const Type left = operands.left->type;
+  const Type right = operands.right->type;
+  const auto cast = [&](Type to) {
+    return Operands{b.WithCost(Cast(b, operands.left, to), operands.left->cost),
+                    b.WithCost(Cast(b, operands.right, to), operands.right->cost)};
+  };
+  if (left == kUnconstrained || right == kUnconstrained) {
+    // It may be compared with any exact number, but not with a literal too long to be one.
+    for (const Term** side : {&operands.left, &operands.right}) {
+      if (!(*side)->wide_literal.empty()) *side = Cast(b, *side, kUnconstrained);
+    }
+  }
+  if (IsDateOrTime(left.sql)) {
+    // In UTC the two timestamps are alike, so the left one can stay as it is.
+    const Type to = left.sql == SqlType::kDate ? right : left;
+    for (const Term** side : {&operands.left, &operands.right}) {
+      const Term* date = *side;
+      if (date->sql() != SqlType::kDate || date->type == to) continue;
+      // Any date may be compared with a timestamp, even one that cannot be cast to it.
+      *side = b.WithCost(b.Apply(Op::kCast, to, {date}, date->at, /*index=*/1), date->cost);
+    }
+    return cast(to);
+  }
+  return {UncastInteger(b, operands.left), UncastInteger(b, operands.right)};
+}
+
+// The constant of `left`'s type that equals a literal; null if there is none.
+const Term* AsMember(Builder& b, const Term* left, const Term* literal) {
+  const DataType type = left->type.data;
+  if (const std::optional<Floored> floor = FloorIn(type, literal)) {
+    return IsValueOf(type, *floor) ? b.Constant(type, floor->value, literal->at) : nullptr;
+  }
+  const auto* real = std::get_if<double>(&literal->value);
+  if (type.id == TypeId::kFloat4 && real != nullptr && std::isfinite(*real) &&
+      (std::abs(*real) > FLT_MAX || static_cast<float>(*real) != *real)) {
+    return nullptr;
+  }
+  return Cast(b, literal, left->type);
+}
+
+const Term* Membership(Builder& b, const Term* left, const Terms& literals, int at) {
+  const size_t cost =
+      left->cost +
+      (literals.size() < kHashedListSize ? literals.size() * kCallCost / 2 : 2 * kCallCost);
+  Terms args = {left};
+  for (const Term* literal : literals) {
+    if (const Term* member = AsMember(b, left, literal)) args.push_back(member);
+  }
+  if (args.size() == 1) {
+    return b.WithCost(b.Apply(Op::kNotEqual, SqlType::kBool, {left, left}, at), cost);
+  }
+  std::sort(args.begin() + 1, args.end(), [](const Term* x, const Term* y) {
+    return !IsNull(x->value) && (IsNull(y->value) || Compare(x->value, y->value) < 0);
+  });
+  const auto same = [](const Term* x, const Term* y) { return x->id == y->id; };
+  args.erase(std::unique(args.begin() + 1, args.end(), same), args.end());
+  const Op op = args.size() == 2 ? Op::kEqual : Op::kIn;
+  return b.WithCost(b.Apply(op, SqlType::kBool, std::move(args), at), cost);
+}
+
+// Whether the right side may be one of a list in which the left is looked up.
+bool SuitsList(Operands operands) {
+  const auto [left, member] = operands;
+  if (!IsLiteral(member)) return false;
+  if (left->type != kUnconstrained || member->is_null()) return true;
+  const DataType type = member->type.data;
+  return member->wide_literal.empty() && type.is_exact_number() &&
+         type.scale <= kernels::kListScale &&
+         WholeDigits(member) + kernels::kListScale <= kMaxDigits;
+}
+
+// A parameter may have been given its type since this use of it was read.
+absl::StatusOr<const Term*> Refresh(Builder& b, const Term* term) {
+  if (term->op != Op::kParameter || term->sql() != SqlType::kUnknown) return term;
+  return ParameterTerm(b, term->index, term->at);
+}
+
+}  // namespace
+
+absl::Status NoSuchOperator(absl::string_view name, Operands operands, int at) {
+  return Invalid(at, "operator does not exist: ", NameOf(operands.left->sql()), " ", name, " ",
+                 NameOf(operands.right->sql()));
+}
+
+absl::StatusOr<Operands> ResolveOperands(Builder& b, absl::string_view name, Operands operands,
+                                         int at) {
+  ASSIGN_OR_RETURN(operands.left, Refresh(b, operands.left));
+  ASSIGN_OR_RETURN(operands.right, Refresh(b, operands.right));
+  SqlType left = operands.left->sql();
+  SqlType right = operands.right->sql();
+  if (left == SqlType::kUnknown) left = right == SqlType::kUnknown ? SqlType::kText : right;
+  if (right == SqlType::kUnknown) right = left;
+  if (left == SqlType::kInterval && right == left) return Unsupported(at, "comparing intervals");
+  if (!CastsImplicitly(left, right) && !CastsImplicitly(right, left)) {
+    return NoSuchOperator(name, operands, at);
+  }
+  // Integers mix with integers, floats with floats and dates with times; the rest must be cast.
+  if (IsFloat(left) != IsFloat(right)) {
+    (IsFloat(left) ? right : left) = SqlType::kFloat8;
+  } else if (left == SqlType::kNumeric || right == SqlType::kNumeric) {
+    left = right = SqlType::kNumeric;
+  }
+  ASSIGN_OR_RETURN(operands.left, Coerce(b, operands.left, left));
+  ASSIGN_OR_RETURN(operands.right, Coerce(b, operands.right, right));
+  return operands;
+}
+
+std::optional<Op> ComparisonNamed(absl::string_view name) {
+  const auto* info = std::ranges::find(kComparisons, name, &ComparisonInfo::name);
+  return info == std::end(kComparisons) ? std::nullopt : std::optional(info->op);
+}
+
+absl::StatusOr<const Term*> Comparison(Builder& b, Op op, Operands operands, int at) {
+  const ComparisonInfo& info = *std::ranges::find(kComparisons, op, &ComparisonInfo::op);
+  ASSIGN_OR_RETURN(operands, ResolveOperands(b, info.name, operands, at));
+  at = std::min(at, operands.left->at);
+  if ((!operands.left->varies && operands.right->varies) ||
+      (IsLiteral(operands.left) && operands.right->wide_literal.empty())) {
+    std::swap(operands.left, operands.right);
+    op = info.mirrored;
+  }
+  const Term* left = UncastInteger(b, operands.left);
+  if (const std::optional<Floored> floor = FloorIn(left->type.data, operands.right)) {
+    return CompareWithFloor(b, op, left, *floor, at);
+  }
+  operands = MakeComparable(b, operands);
+  return b.Apply(op, SqlType::kBool, {operands.left, operands.right}, at);
+}
+
+absl::StatusOr<const Term*> NullIf(Builder& b, Operands operands, int at) {
+  ASSIGN_OR_RETURN(operands, ResolveOperands(b, "=", operands, at));
+  ASSIGN_OR_RETURN(const Term* equal, Comparison(b, Op::kEqual, operands, at));
+  const Term* result = Case(b, {equal}, {b.Null(operands.left->type, at), operands.left}, at);
+  return b.WithCost(result, equal->cost);
+}
+
+absl::StatusOr<const Term*> EqualsAny(Builder& b, const Term* left, const Terms& items, int at) {
+  Terms literals;
+  Terms tests;
+  const Term* resolved = left;
+  for (const Term* item : items) {
+    ASSIGN_OR_RETURN(const Operands operands, ResolveOperands(b, "=", {resolved, item}, at));
+    resolved = operands.left;
+    if (SuitsList(operands)) {
+      literals.push_back(operands.right);
+    } else {
+      ASSIGN_OR_RETURN(tests.emplace_back(), Comparison(b, Op::kEqual, operands, at));
+    }
+  }
+  if (!literals.empty()) {
+    tests.insert(tests.begin(), Membership(b, UncastInteger(b, resolved), literals, at));
+  }
+  return Junction(b, Op::kOr, tests, at);
+}
+
+absl::StatusOr<const Term*> In(Builder& b, const Term* left, const Terms& items, int at) {
+  Terms fixed = {left};
+  Terms others;
+  for (const Term* item : items) (item->varies ? others : fixed).push_back(item);
+  const absl::StatusOr<SqlType> common = CommonType(fixed, "IN");
+  fixed.erase(fixed.begin());
+
+  Terms tests;
+  if (fixed.size() > 1 && common.ok()) {
+    for (const Term*& item : fixed) {
+      ASSIGN_OR_RETURN(item, Coerce(b, item, *common));
+    }
+    ASSIGN_OR_RETURN(tests.emplace_back(), EqualsAny(b, left, fixed, at));
+  } else {
+    others = items;
+  }
+  for (const Term* item : others) {
+    ASSIGN_OR_RETURN(tests.emplace_back(), Comparison(b, Op::kEqual, {left, item}, at));
+  }
+  return Junction(b, Op::kOr, tests, at);
+}
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "server/sql/bind/builder.h"
+
+namespace gpuagg::engine::sql {
+
+struct Operands {
+  const Term* left;
+  const Term* right;
+};
+
+// Casts both sides as PostgreSQL's choice of the comparison or arithmetic operator `name` does.
+absl::StatusOr<Operands> ResolveOperands(Builder& b, absl::string_view name, Operands operands,
+                                         int at);
+
+absl::Status NoSuchOperator(absl::string_view name, Operands operands, int at);
+
+// The Op for "=", "<" and the like.
+std::optional<Op> ComparisonNamed(absl::string_view name);
+
+// `op` is one of those, or kIsDistinct. A constant is restated in the other side's own type.
+absl::StatusOr<const Term*> Comparison(Builder& b, Op op, Operands operands, int at);
+
+absl::StatusOr<const Term*> NullIf(Builder& b, Operands operands, int at);
+
+// `left = ANY (items)`, where the items have one SqlType.
+absl::StatusOr<const Term*> EqualsAny(Builder& b, const Term* left, const Terms& items, int at);
+
+// `left IN (items)`. Unlike ANY, it casts the items to the type that they share with `left`.
+absl::StatusOr<const Term*> In(Builder& b, const Term* left, const Terms& items, int at);
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,69 @@
+#include "server/sql/bind/filters.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "absl/container/flat_hash_set.h"
+#include "server/sql/bind/logic.h"
+
+namespace gpuagg::engine::sql {
+namespace {
+
+void Split(Builder& b, const Term* term, bool negated, Terms& tests);
+
+// The tests that every arm of a disjunction makes. PostgreSQL runs them ahead of it.
+Terms SharedTests(Builder& b, const Terms& arms, bool negated) {
+  Terms shared;
+  Split(b, arms[0], negated, shared);
+  for (size_t i = 1; i < arms.size() && !shared.empty(); ++i) {
+    Terms tests;
+    Split(b, arms[i], negated, tests);
+    absl::flat_hash_set<int> ids;
+    for (const Term* test : tests) ids.insert(test->id);
+    std::erase_if(shared, [&](const Term* test) { return ids.erase(test->id) == 0; });
+  }
+  return shared;
+}
+
+void Split(Builder& b, const Term* term, bool negated, Terms& tests) {
+  if (term->op == Op::kNot) return Split(b, term->args[0], !negated, tests);
+  if (term->op == (negated ? Op::kOr : Op::kAnd)) {
+    for (const Term* arg : term->args) Split(b, arg, negated, tests);
+    return;
+  }
+  if (term->op == (negated ? Op::kAnd : Op::kOr) && term->may_raise) {
+    std::ranges::copy(SharedTests(b, term->args, negated), std::back_inserter(tests));
+  }
+  tests.push_back(negated ? Not(b, term, term->at) : term);
+}
+
+}  // namespace
+
+Terms FiltersOf(Builder& b, const Terms& conditions) {
+  Terms tests;
+  for (const Term* condition : conditions) {
+    if (!condition->failure.ok()) return {condition};
+    Split(b, condition, false, tests);
+  }
+  absl::flat_hash_set<int> seen;
+  std::erase_if(tests,
+                [&](const Term* test) { return test->is_true() || !seen.insert(test->id).second; });
+  const auto never = std::ranges::find_if(tests, &Term::is_constant);
+  if (never != tests.end()) return {b.Bool(false, (*never)->at)};
+  // PostgreSQL sets equalities aside, and puts them back after the other tests.
+  std::ranges::stable_sort(tests, {}, [](const Term* test) {
+    return std::tuple(test->may_raise, test->cost, test->may_raise && test->op == Op::kEqual);
+  });
+  return tests;
+}
+
+const Term* AllInOrder(Builder& b, Terms tests, int at) {
+  bool later_may_raise = false;
+  for (auto test = tests.rbegin(); test != tests.rend(); ++test) {
+    if (later_may_raise) *test = IsTrue(b, *test, at);
+    later_may_raise |= (*test)->may_raise;
+  }
+  return Junction(b, Op::kAnd, tests, at);
+}
+
+}  // namespace gpuagg::engine::sql

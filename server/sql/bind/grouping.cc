@@ -1,0 +1,105 @@
+#include "server/sql/bind/grouping.h"
+
+#include <algorithm>
+
+#include "server/sql/bind/coercion.h"
+#include "server/sql/bind/padding.h"
+#include "server/sql/parse/errors.h"
+
+namespace gpuagg::engine::sql {
+namespace {
+
+// No device casts to text, but unequal values have unequal text: grouping by the value will do,
+// unless equal values can have unequal text.
+const Term* WithoutCastToText(const Term* term) {
+  const bool is_cast = term->op == Op::kCast && term->sql() == SqlType::kText;
+  const bool is_by_value = is_cast && term->args[0]->type != kUnconstrained;
+  return is_by_value && !term->runs_on_device() ? term->args[0] : term;
+}
+
+}  // namespace
+
+absl::Status Grouping::Choose(const Clauses& clauses, Plan& plan) {
+  if (!clauses.group_by.empty()) {
+    plan.last_stage().distinct = clauses.distinct;
+    const Term* excess = GroupBy(clauses.group_by);
+    if (excess == nullptr) return absl::OkStatus();
+    return PastLimit(excess->at, "GROUP BY has too many keys; the limit is ", kMaxGroupKeys);
+  }
+  if (!aggregation_.empty() || clauses.having.term != nullptr) return absl::OkStatus();
+
+  if (clauses.distinct) {
+    Terms outputs;
+    for (const Item& output : clauses.outputs) outputs.push_back(output.term);
+    const bool on_device = std::ranges::all_of(
+        outputs, [](const Term* term) { return WithoutCastToText(term)->per_row_refusal.ok(); });
+    if (on_device && GroupBy(outputs) == nullptr) return absl::OkStatus();
+    replacements_.clear();
+  }
+  plan.last_stage().distinct = clauses.distinct;
+  plan.first_stage().sink = Sink::kRows;
+  selects_rows_ = true;
+  keys_ = {b_.Leaf(Op::kRowPosition, SqlType::kInt8, 0, 0)};
+  return absl::OkStatus();
+}
+
+const Term* Grouping::GroupBy(const Terms& terms) {
+  for (const Term* term : terms) {
+    // What is the same in every row splits no group, and stands for itself.
+    const Term* replacement = term;
+    if (term->varies || !term->failure.ok()) {
+      const Term* key = KeyFor(WithoutCastToText(term));
+      if (keys_.size() > kMaxGroupKeys) return term;
+      replacement = Cast(b_, key, term->type);
+      if (term->unpadded != nullptr) {
+        // Any of the group's rows can say what scale PostgreSQL would give its key.
+        const Term* unpadded = aggregation_.Add(RecipeForOnlyValue(b_, term->unpadded), term->at);
+        replacement = WithUnpadded(b_, replacement, unpadded, term->pads_only_zero);
+      }
+    }
+    replacements_[term->id] = replacement;
+  }
+  // Even so, no rows make no group.
+  if (keys_.empty()) keys_ = {b_.Constant(SqlType::kInt4, Int128{0}, 0)};
+  return nullptr;
+}
+
+const Term* Grouping::KeyFor(const Term* term) {
+  const auto index = std::ranges::find(keys_, term->id, &Term::id) - keys_.begin();
+  if (index == std::ssize(keys_)) keys_.push_back(term);
+  return b_.Leaf(Op::kKey, term->type, static_cast<int>(index), term->at);
+}
+
+const Term* Grouping::Replace(const Term* term, bool is_whole_item) {
+  if (!selects_rows_) {
+    const auto found = replacements_.find(term->id);
+    return found == replacements_.end() ? nullptr : b_.WithLocation(found->second, term->at);
+  }
+  // The device computes what it can. Of an item that the host finishes it computes only parts that
+  // cannot raise, since a CASE above them may be there to guard them.
+  if (!term->reads_column() || !term->runs_on_device()) return nullptr;
+  if (!is_whole_item && (term->may_raise || !term->failure.ok() || term->uncast != nullptr)) {
+    return nullptr;
+  }
+  return aggregation_.Add(RecipeForOnlyValue(b_, term), term->at);
+}
+
+std::vector<SortItem> Grouping::TieBreakers(const Clauses& clauses) {
+  const auto is_by_value = [](const Term* term) { return WithoutCastToText(term) != term; };
+  if (clauses.distinct || std::ranges::none_of(clauses.group_by, is_by_value)) return {};
+  std::vector<SortItem> keys;
+  keys.reserve(clauses.group_by.size());
+  for (const Term* term : clauses.group_by) keys.push_back({.item = {.term = Replace(term, true)}});
+  return keys;
+}
+
+absl::StatusOr<const Term*> Grouping::OverGroups(const Item& item) {
+  if (const Term* whole = Replace(item.term, true)) return whole;
+  if (item.node == nullptr) return binder_.NotGrouped(item.term);
+  ASSIGN_OR_RETURN(const Term* term, binder_.BindOverGroups(*item.node, [this](const Term* part) {
+    return Replace(part, false);
+  }));
+  return Coerce(b_, term, item.term->sql());
+}
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "server/sql/bind/clauses.h"
+
+namespace gpuagg::engine::sql {
+
+// How a statement's rows form groups, and what its expressions become once they have.
+class Grouping {
+ public:
+  Grouping(Builder& builder, Aggregation& aggregation, Binder& binder)
+      : b_(builder), aggregation_(aggregation), binder_(binder) {}
+
+  // Chooses the keys, and sets the first stage's sink and the last stage's `distinct`.
+  absl::Status Choose(const Clauses& clauses, Plan& plan);
+
+  const Terms& keys() const { return keys_; }
+
+  // Restates an item in terms of keys and aggregates.
+  absl::StatusOr<const Term*> OverGroups(const Item& item);
+
+  // Groups tie in the order of their keys. These restore it where a key stands for its own text.
+  std::vector<SortItem> TieBreakers(const Clauses& clauses);
+
+ private:
+  // Returns the first term that there is no room for, if any.
+  const Term* GroupBy(const Terms& terms);
+  const Term* KeyFor(const Term* term);
+  const Term* Replace(const Term* term, bool is_whole_item);
+
+  Builder& b_;
+  Aggregation& aggregation_;
+  Binder& binder_;
+  bool selects_rows_ = false;
+  Terms keys_;
+  absl::flat_hash_map<int, const Term*> replacements_;  // by the id of a term over rows
+};
+
+}  // namespace gpuagg::engine::sql

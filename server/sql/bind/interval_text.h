@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/string_view.h"
+#include "server/data/types.h"
+
+namespace gpuagg::engine::sql {
+
+inline constexpr int64_t kMicrosPerDay = 86'400'000'000;
+// What a fraction of a month is a fraction of.
+inline constexpr int kDaysPerMonth = 30;
+
+struct Interval {
+  int32_t months = 0;
+  int32_t days = 0;
+  int64_t micros = 0;
+};
+
+// Nullopt if a part is out of range.
+std::optional<Interval> MakeInterval(Int128 months, Int128 days, Int128 micros);
+
+// What follows the literal in INTERVAL '90' DAY: a set of these bits, which are the grammar's.
+struct IntervalFields {
+  static constexpr int kMonth = 1 << 1;
+  static constexpr int kYear = 1 << 2;
+  static constexpr int kDay = 1 << 3;
+  static constexpr int kHour = 1 << 10;
+  static constexpr int kMinute = 1 << 11;
+  static constexpr int kSecond = 1 << 12;
+
+  int bits = kMonth | kYear | kDay | kHour | kMinute | kSecond;
+};
+
+// Reads "1 year 2 mons", "3 days 04:05:06 ago", "1-6" or "P1Y2M3DT4H". The smallest of `fields` is
+// the unit of a bare number, and anything smaller is dropped.
+absl::StatusOr<Interval> ParseInterval(absl::string_view text, IntervalFields fields);
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "server/sql/bind/builder.h"
+
+// Three-valued logic and the conditionals. As in PostgreSQL, each drops the arms that constants
+// rule out, and with them any error from folding those arms.
+namespace gpuagg::engine::sql {
+
+// `op` is kAnd or kOr. Takes any number of booleans.
+const Term* Junction(Builder& b, Op op, const Terms& args, int at);
+
+const Term* Not(Builder& b, const Term* term, int at);
+const Term* IsNullTerm(Builder& b, const Term* term, int at);
+const Term* IsNotNull(Builder& b, const Term* term, int at);
+const Term* IsTrue(Builder& b, const Term* term, int at);
+
+// `results` have one type, and one more than `conditions`: the ELSE.
+const Term* Case(Builder& b, const Terms& conditions, const Terms& results, int at);
+
+// `args` have one type.
+const Term* Coalesce(Builder& b, const Terms& args, int at);
+
+}  // namespace gpuagg::engine::sql

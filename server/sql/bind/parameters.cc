@@ -1,0 +1,47 @@
+#include "server/sql/bind/parameters.h"
+
+#include "server/scalar/value_text.h"
+#include "server/sql/parse/errors.h"
+
+namespace gpuagg::engine::sql {
+
+Type Parameters::Use(int index) {
+  while (std::ssize(slots_) <= index) {
+    Slot slot;
+    if (slots_.size() < given_.size() && !given_[slots_.size()].type.is_text()) {
+      const Type declared = given_[slots_.size()].type;
+      slot.has_scale = declared.data.precision > 0;
+      slot.type = slot.has_scale ? declared : declared.sql;
+    }
+    slots_.push_back(slot);
+  }
+  slots_[index].is_used = true;
+  return slots_[index].type;
+}
+
+absl::StatusOr<std::optional<Value>> Parameters::StructuralValue(int index) {
+  Slot& slot = slots_[index];
+  slot.is_structural = true;
+  if (index >= std::ssize(given_)) return std::nullopt;
+  const std::optional<Value>& value = given_[index].value;
+  if (!value || (slot.type.data.is_numeric() && !slot.has_scale)) return std::nullopt;
+  const auto* text = std::get_if<std::string>(&*value);
+  if (text == nullptr) return value;
+  return ParseValue(*text, slot.type.data);
+}
+
+absl::Status Parameters::Describe(Plan& plan) const {
+  for (int index = 0; index < std::ssize(slots_); ++index) {
+    const Slot& slot = slots_[index];
+    if (!slot.is_used && index >= std::ssize(given_)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("could not determine data type of parameter $", index + 1));
+    }
+    const bool lacks_scale = slot.type.data.is_numeric() && !slot.has_scale;
+    plan.parameter_types.push_back(lacks_scale ? DataType::Numeric(0, 0) : slot.type.data);
+    if (slot.is_structural) plan.structural_parameters.push_back(index);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gpuagg::engine::sql

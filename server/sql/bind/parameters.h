@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/sql/bind/sql_type.h"
+#include "server/sql/planner.h"
+
+namespace gpuagg::engine::sql {
+
+// PostgreSQL's own limit.
+inline constexpr int kMaxParameters = 65535;
+
+// What is known so far about a statement's parameters. Index 0 is $1.
+class Parameters {
+ public:
+  explicit Parameters(std::span<const Parameter> given) : given_(given) {}
+
+  // Notes a use. The type is unknown until it is declared or inferred.
+  Type Use(int index);
+  void Infer(int index, SqlType type) { slots_[index].type = type; }
+
+  // Makes a used parameter structural. Returns its value, if one was given.
+  absl::StatusOr<std::optional<Value>> StructuralValue(int index);
+
+  // Sets the plan's parameter_types and structural_parameters.
+  absl::Status Describe(Plan& plan) const;
+
+ private:
+  struct Slot {
+    Type type = SqlType::kUnknown;
+    bool has_scale = false;  // a numeric whose precision and scale were declared
+    bool is_used = false;
+    bool is_structural = false;
+  };
+
+  std::span<const Parameter> given_;
+  std::vector<Slot> slots_;  // up to the highest that is used
+};
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,69 @@
+#include "server/sql/bind/sql_type.h"
+
+#include <algorithm>
+#include <array>
+
+namespace gpuagg::engine::sql {
+namespace {
+
+struct TypeInfo {
+  absl::string_view name;
+  DataType data;
+};
+
+// Indexed by SqlType. Unknown values and intervals arrive as text.
+constexpr std::array<TypeInfo, 13> kTypes = {{
+    {"unknown", {TypeId::kText}},
+    {"boolean", {TypeId::kBool}},
+    {"smallint", {TypeId::kInt2}},
+    {"integer", {TypeId::kInt4}},
+    {"bigint", {TypeId::kInt8}},
+    {"numeric", DataType::Numeric(kMaxNarrowDigits, 0)},
+    {"real", {TypeId::kFloat4}},
+    {"double precision", {TypeId::kFloat8}},
+    {"date", {TypeId::kDate}},
+    {"timestamp without time zone", {TypeId::kTimestamp}},
+    {"timestamp with time zone", {TypeId::kTimestampTz}},
+    {"text", {TypeId::kText}},
+    {"interval", {TypeId::kText}},
+}};
+
+SqlType SqlTypeOf(TypeId id) {
+  if (id == TypeId::kUnconstrained) return SqlType::kNumeric;
+  size_t index = static_cast<size_t>(SqlType::kBool);
+  while (index < static_cast<size_t>(SqlType::kText) && kTypes[index].data.id != id) ++index;
+  return static_cast<SqlType>(index);
+}
+
+bool InOneFamily(SqlType a, SqlType b) {
+  return a == b || (IsNumber(a) && IsNumber(b)) || (IsDateOrTime(a) && IsDateOrTime(b));
+}
+
+}  // namespace
+
+Type::Type(DataType data) : sql(SqlTypeOf(data.id)), data(data) {}
+
+Type::Type(SqlType of_sql) : sql(of_sql), data(kTypes[static_cast<size_t>(of_sql)].data) {}
+
+bool CastsImplicitly(SqlType from, SqlType to) {
+  return from == SqlType::kUnknown || (InOneFamily(from, to) && from <= to);
+}
+
+bool CastsExplicitly(SqlType from, SqlType to) {
+  return InOneFamily(from, to) || from == SqlType::kUnknown || from == SqlType::kText ||
+         to == SqlType::kText || (from == SqlType::kBool && to == SqlType::kInt4) ||
+         (from == SqlType::kInt4 && to == SqlType::kBool);
+}
+
+absl::string_view NameOf(SqlType type) { return kTypes[static_cast<size_t>(type)].name; }
+
+int WholeDigits(DataType type) {
+  if (type.is_numeric()) return type.precision - type.scale;
+  return type.id == TypeId::kInt2 ? 5 : type.id == TypeId::kInt4 ? 10 : 19;
+}
+
+DataType NumericType(int whole_digits, int scale) {
+  return DataType::Numeric(std::clamp(whole_digits + scale, 1, kMaxDigits), scale);
+}
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+
+#include "absl/strings/string_view.h"
+#include "server/data/types.h"
+
+namespace gpuagg::engine::sql {
+
+// The type that PostgreSQL gives an expression. A number casts implicitly to any later number, and
+// a date or time to any later one.
+enum class SqlType : uint8_t {
+  kUnknown,  // a quoted literal, NULL or an undeclared parameter, until its use decides
+  kBool,
+  kInt2,
+  kInt4,
+  kInt8,
+  kNumeric,
+  kFloat4,
+  kFloat8,
+  kDate,
+  kTimestamp,
+  kTimestampTz,
+  kText,
+  kInterval,
+};
+
+constexpr bool IsInteger(SqlType type) { return type >= SqlType::kInt2 && type <= SqlType::kInt8; }
+constexpr bool IsFloat(SqlType type) {
+  return type == SqlType::kFloat4 || type == SqlType::kFloat8;
+}
+constexpr bool IsNumber(SqlType type) { return type >= SqlType::kInt2 && type <= SqlType::kFloat8; }
+constexpr bool IsDateOrTime(SqlType type) {
+  return type >= SqlType::kDate && type <= SqlType::kTimestampTz;
+}
+
+bool CastsImplicitly(SqlType from, SqlType to);
+bool CastsExplicitly(SqlType from, SqlType to);
+
+absl::string_view NameOf(SqlType type);
+
+// What PostgreSQL calls a value, which decides how it may be used, and how the engine holds it.
+struct Type {
+  Type(DataType data);   // NOLINT(google-explicit-constructor)
+  Type(SqlType of_sql);  // NOLINT(google-explicit-constructor)
+  constexpr Type(SqlType of_sql, DataType data) : sql(of_sql), data(data) {}
+
+  bool operator==(const Type&) const = default;
+
+  SqlType sql;
+  DataType data;
+};
+
+// A numeric with no fixed scale, such as an average or a quotient.
+inline constexpr Type kUnconstrained(SqlType::kNumeric, DataType{TypeId::kUnconstrained});
+
+// The most digits that an exact number can have before its point. Negative for small fractions.
+int WholeDigits(DataType type);
+
+// With that many digits before and after the point, as far as kMaxDigits allows.
+DataType NumericType(int whole_digits, int scale);
+
+}  // namespace gpuagg::engine::sql

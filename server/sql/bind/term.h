@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/plan/expression.h"
+#include "server/sql/bind/sql_type.h"
+
+namespace gpuagg::engine::sql {
+
+struct Term;
+using Terms = std::vector<const Term*>;
+
+// An Expr while it is being planned. Terms are immutable and share their arguments, so a rewrite
+// that repeats an operand costs nothing, and each knows what the planner asks about its subtree.
+struct Term {
+  static constexpr int kNoColumn = -1;
+  static constexpr int kOtherColumns = -2;
+
+  SqlType sql() const { return type.sql; }
+  bool is_constant() const { return op == Op::kConstant && failure.ok(); }
+  bool is_null() const { return is_constant() && IsNull(value); }
+  bool is_true() const { return is_constant() && value == Value(Int128{1}); }
+  bool is_false() const { return is_constant() && value == Value(Int128{0}); }
+  bool runs_on_device() const { return !needs_host && per_row_refusal.ok(); }
+  bool reads_column() const { return text_column != kNoColumn; }
+
+  Op op = Op::kConstant;
+  Type type = SqlType::kUnknown;
+  Terms args;
+  int index = 0;  // as in Expr, but a column's is the schema's and an aggregate's is provisional
+  Value value;
+
+  int id = 0;  // the same for equal terms
+  int at = 0;  // where its text starts
+  // The one text column that it reads, if it reads nothing else. A cast to text counts as a column
+  // of its own, numbered below kOtherColumns.
+  int text_column = kNoColumn;
+  // Per row, the host would compute part of it, which is slow.
+  bool needs_host = false;
+  bool varies = false;  // it is more than constants and parameters
+  bool has_aggregate = false;
+  bool may_raise = false;
+  size_t size = 1;  // of the Expr that it expands to, in nodes
+  size_t cost = 0;  // as PostgreSQL estimates it; see kCallCost
+
+  // From folding a constant. It is raised only if the term ends up in the plan.
+  absl::Status failure;
+  // Why no device can compute it per row, if so.
+  absl::Status per_row_refusal;
+
+  // For a cast to plain numeric: the integer or float that was cast. Working from that instead
+  // avoids the limits of the cast's own type.
+  const Term* uncast = nullptr;
+  // See padding.h.
+  const Term* unpadded = nullptr;
+  bool pads_only_zero = false;
+  // The text of a number with more than kMaxDigits, which can be compared or cast but not held.
+  std::string wide_literal;
+};
+
+// The cost of one operator or function.
+inline constexpr size_t kCallCost = 2;
+
+}  // namespace gpuagg::engine::sql

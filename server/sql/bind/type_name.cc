@@ -1,0 +1,119 @@
+#include "server/sql/bind/type_name.h"
+
+#include <algorithm>
+
+#include "server/sql/bind/coercion.h"
+#include "server/sql/bind/interval.h"
+#include "server/sql/bind/padding.h"
+#include "server/sql/parse/errors.h"
+
+namespace gpuagg::engine::sql {
+namespace {
+
+struct Spelling {
+  absl::string_view name;
+  SqlType type;
+};
+
+// The grammar has already turned "bigint", "double precision" and their like into these.
+constexpr Spelling kSpellings[] = {
+    {"bool", SqlType::kBool},           {"int2", SqlType::kInt2},
+    {"int4", SqlType::kInt4},           {"int8", SqlType::kInt8},
+    {"numeric", SqlType::kNumeric},     {"float4", SqlType::kFloat4},
+    {"float8", SqlType::kFloat8},       {"date", SqlType::kDate},
+    {"timestamp", SqlType::kTimestamp}, {"timestamptz", SqlType::kTimestampTz},
+    {"text", SqlType::kText},           {"varchar", SqlType::kText},
+    {"interval", SqlType::kInterval},
+};
+
+constexpr int kMostDeclaredDigits = 1000;
+constexpr int kSecondDigits = 6;
+
+absl::StatusOr<DataType> NumericWith(std::span<const int> modifiers, int at) {
+  if (modifiers.size() > 2) return Invalid(at, "invalid NUMERIC type modifier");
+  const int precision = modifiers[0];
+  const int scale = modifiers.size() > 1 ? modifiers[1] : 0;
+  if (precision < 1 || precision > kMostDeclaredDigits) {
+    return Invalid(at, "NUMERIC precision ", precision, " must be between 1 and ",
+                   kMostDeclaredDigits);
+  }
+  if (scale < 0 || scale > kMaxDigits) {
+    return Unsupported(at, "a numeric scale outside 0 to ", kMaxDigits);
+  }
+  return NumericType(precision - scale, scale);
+}
+
+absl::Status ApplyModifiers(absl::string_view name, std::span<const int> modifiers, int at,
+                            NamedType& type) {
+  if (type.sql == SqlType::kNumeric) {
+    ASSIGN_OR_RETURN(type.numeric, NumericWith(modifiers, at));
+  } else if (name == "varchar") {
+    if (modifiers[0] < 1) return Invalid(at, "length for type varchar must be at least 1");
+    type.max_length = modifiers[0];
+  } else if (type.sql == SqlType::kInterval) {
+    if (modifiers.size() > 1) return Unsupported(at, "an interval's precision");
+    type.interval_fields.bits = modifiers[0];
+  } else if (type.sql == SqlType::kTimestamp || type.sql == SqlType::kTimestampTz) {
+    if (modifiers[0] < kSecondDigits) return Unsupported(at, "type ", name, "(", modifiers[0], ")");
+  } else {
+    return Invalid(at, "type modifier is not allowed for type \"", name, "\"");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::optional<SqlType> SqlTypeNamed(absl::string_view name) {
+  const auto* spelling = std::ranges::find(kSpellings, name, &Spelling::name);
+  return spelling == std::end(kSpellings) ? std::nullopt : std::optional(spelling->type);
+}
+
+absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name) {
+  const std::string spelling = NameOf(Nodes(name.names, name.n_names));
+  const std::optional<SqlType> sql = SqlTypeNamed(spelling);
+  if (!sql) return Unsupported(name.location, "type ", spelling == "bpchar" ? "char" : spelling);
+  std::vector<int> modifiers;
+  for (const Node* node : Nodes(name.typmods, name.n_typmods)) {
+    const int32_t* modifier = IntegerOf(*node);
+    if (modifier == nullptr) return Invalid(name.location, "type modifiers must be integers");
+    modifiers.push_back(*modifier);
+  }
+  NamedType type{.sql = *sql};
+  if (!modifiers.empty()) RETURN_IF_ERROR(ApplyModifiers(spelling, modifiers, name.location, type));
+  return type;
+}
+
+absl::StatusOr<const Term*> ExplicitCast(Builder& b, const Term* term, const NamedType& to,
+                                         int at) {
+  const SqlType from = term->sql();
+  if (!CastsExplicitly(from, to.sql)) {
+    return Invalid(at, "cannot cast type ", NameOf(from), " to ", NameOf(to.sql));
+  }
+  if (from == SqlType::kInterval) {
+    if (to.sql == from && to.interval_fields.bits == IntervalFields().bits) return term;
+    return Unsupported(at, "casting an interval");
+  }
+  if (to.sql == SqlType::kInterval) {
+    // Inferred as text, a parameter can be read again with other fields.
+    if (term->op == Op::kParameter && to.interval_fields.bits == IntervalFields().bits) {
+      return Coerce(b, term, to.sql);
+    }
+    ASSIGN_OR_RETURN(term, ResolveUnknown(b, term));
+    return IntervalFromText(b, term, to.interval_fields);
+  }
+  if (to.numeric) {
+    if (from == SqlType::kUnknown) {
+      ASSIGN_OR_RETURN(term, Coerce(b, term, to.sql));
+    }
+    const size_t calls = from == SqlType::kNumeric ? 1 : 2;
+    // The cast sets the scale, even if the term already has that type by padding.
+    const Term* cast = WithUnpadded(b, Cast(b, term, *to.numeric), nullptr, false);
+    return b.WithCost(cast, term->cost + calls * kCallCost);
+  }
+  ASSIGN_OR_RETURN(term, Coerce(b, term, to.sql));
+  if (!to.max_length) return term;
+  const auto int4 = [&](int value) { return b.Constant(SqlType::kInt4, Int128{value}, at); };
+  return b.Apply(Op::kSubstring, SqlType::kText, {term, int4(1), int4(*to.max_length)}, at);
+}
+
+}  // namespace gpuagg::engine::sql

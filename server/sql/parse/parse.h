@@ -1,0 +1,52 @@
+#pragma once
+
+#include <pg_query/pg_query.pb-c.h>
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/base/limits.h"
+#include "server/base/request_scope.h"
+
+namespace gpuagg::engine::sql {
+
+// One SELECT statement as PostgreSQL's grammar reads it.
+class ParseTree {
+ public:
+  // Safe on any bytes: what could overflow the parser's stack is refused before it runs. Unlike
+  // the rest of the planner's, these errors already count characters.
+  static absl::StatusOr<ParseTree> Parse(const std::string& sql, const Limits& limits);
+
+  const PgQuery__SelectStmt& select() const { return *select_; }
+  // Whether EXPLAIN comes before the SELECT, and whether with ANALYZE.
+  bool explains() const { return explains_; }
+  bool analyzes() const { return analyzes_; }
+
+  // Where the token first is among the fewest parentheses; 0 if nowhere. The tree has no locations
+  // for most clauses.
+  int Find(PgQuery__Token wanted) const;
+
+ private:
+  struct Free {
+    void operator()(PgQuery__ScanResult* tokens) const;
+    void operator()(PgQuery__ParseResult* tree) const;
+  };
+
+  absl::Status FindSelect(absl::string_view sql);
+  absl::Status ReadExplain(const PgQuery__ExplainStmt& explain);
+
+  std::unique_ptr<PgQuery__ScanResult, Free> tokens_;
+  std::unique_ptr<PgQuery__ParseResult, Free> tree_;
+  const PgQuery__SelectStmt* select_ = nullptr;
+  bool explains_ = false;
+  bool analyzes_ = false;
+  MemoryCharge charge_;
+};
+
+absl::Status TooDeep(int at, const Limits& limits);
+
+// Turns an error's position from bytes of `sql` into characters.
+absl::Status CountCharacters(absl::string_view sql, absl::Status status);
+
+}  // namespace gpuagg::engine::sql

@@ -1,0 +1,289 @@
+#include "server/storage/catalog.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "server/base/status.h"
+#include "server/storage/extend.h"
+
+namespace gpuagg::engine::table {
+namespace {
+
+absl::string_view NameOf(const VersionPointer& version) { return version->label().name; }
+
+absl::Status NoTable(absl::string_view name) {
+  return absl::NotFoundError(absl::StrCat("table \"", name, "\" does not exist"));
+}
+
+absl::Status CheckName(absl::string_view name) {
+  if (name.empty()) return absl::InvalidArgumentError("the table needs a name");
+  if (name.size() > Catalog::kMaxNameBytes) {
+    return absl::InvalidArgumentError(absl::StrCat("the table's name has ", name.size(),
+                                                   " bytes, more than the limit of ",
+                                                   Catalog::kMaxNameBytes));
+  }
+  if (name.find('\0') == absl::string_view::npos) return absl::OkStatus();
+  return absl::InvalidArgumentError("the table's name has a zero byte, which SQL cannot write");
+}
+
+bool Extends(PutMode mode) { return mode == PutMode::kAppend || mode == PutMode::kReplaceRange; }
+
+VersionPointer WithName(std::span<const VersionPointer> tables, absl::string_view name) {
+  const auto found = std::ranges::find(tables, name, NameOf);
+  return found == tables.end() ? nullptr : *found;
+}
+
+absl::Status ReusedId(const PutHeader& header, absl::string_view difference) {
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the put id \"", header.id, "\" has already been used on table \"", header.table, "\" with ",
+      difference, ", so nothing was stored; give a new id unless this is meant as a repeat"));
+}
+
+absl::Status CheckSameHeader(const Put& put, const PutFingerprint& earlier) {
+  if (put.fingerprint().header == earlier.header) return absl::OkStatus();
+  return ReusedId(put.header(), "another mode, range or columns");
+}
+
+}  // namespace
+
+class Catalog::Turn {
+ public:
+  Turn(Catalog& catalog, TableKey key) : catalog_(catalog), key_(std::move(key)) {
+    const auto is_free = [this] {
+      catalog_.turns_mutex_.AssertReaderHeld();
+      return !catalog_.turns_.contains(key_);
+    };
+    const absl::MutexLock lock(&catalog_.turns_mutex_, absl::Condition(&is_free));
+    catalog_.turns_.insert(key_);
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() {
+    const absl::MutexLock lock(&catalog_.turns_mutex_);
+    catalog_.turns_.erase(key_);
+  }
+
+ private:
+  Catalog& catalog_;
+  const TableKey key_;
+};
+
+Catalog::Catalog(PoolWriter write_pool, size_t max_host_bytes, size_t chunk_rows)
+    : chunk_rows_(chunk_rows),
+      memory_(max_host_bytes),
+      pools_(std::move(write_pool)),
+      mover_([this] { FillPoolAsRoomAppears(); }) {}
+
+Catalog::~Catalog() {
+  pools_.Stop();
+  mover_.join();
+}
+
+absl::StatusOr<std::unique_ptr<Put>> Catalog::StartPut(PutHeader header) {
+  RETURN_IF_ERROR(CheckName(header.table));
+  if (header.id.size() > PutIds::kMaxBytes) {
+    return absl::InvalidArgumentError(absl::StrCat("the put's id has ", header.id.size(),
+                                                   " bytes, more than the limit of ",
+                                                   PutIds::kMaxBytes));
+  }
+  ASSIGN_OR_RETURN(std::unique_ptr<Put> put, Put::Start(memory_, std::move(header), chunk_rows_));
+  // In this order, since a put's id is noted before its table appears.
+  const absl::Status status = CheckMode(put->header(), Find(put->header().key()).get());
+  const std::optional<PutFingerprint> earlier = EarlierPut(put->header());
+  RETURN_IF_ERROR(earlier ? CheckSameHeader(*put, *earlier) : status);
+  return put;
+}
+
+absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put) {
+  const PutHeader& header = put->header();
+  const TableKey key = header.key();
+  const Turn turn(*this, key);
+  VersionPointer current = Find(key);
+  if (const std::optional<PutFingerprint> earlier = EarlierPut(header)) {
+    RETURN_IF_ERROR(CheckSameHeader(*put, *earlier));
+    if (put->fingerprint().rows != earlier->rows) return ReusedId(header, "other rows");
+    return current;
+  }
+  if (const absl::Status status = CheckMode(header, current.get()); !status.ok()) {
+    return absl::Status(
+        status.code(),
+        absl::StrCat("the table changed while the put was under way: ", status.message()));
+  }
+  const bool extends = Extends(header.mode);
+  ASSIGN_OR_RETURN(
+      MetadataPointer metadata,
+      MergeMetadata(memory_, extends ? current->label().metadata : nullptr, header.metadata));
+  ASSIGN_OR_RETURN(Contents contents,
+                   extends ? Extend(memory_, current->contents(), *put) : put->Finish());
+  current = nullptr;
+  pools_.Place(contents.chunks);
+  if (!extends) ForgetPuts(key);
+  NoteEffect(*put);
+  Version::Label label{header.table, ++puts_, absl::Now(), header.owner, std::move(metadata)};
+  Publish(key, std::make_shared<const Version>(std::move(label), std::move(contents)));
+  // Unless a query still reads it, the old version has just left the pool.
+  return MoveIntoPool(key);
+}
+
+absl::Status Catalog::Drop(const std::string& name, const Owner& owner) {
+  RETURN_IF_ERROR(CheckName(name));
+  const TableKey key{owner, name};
+  const Turn turn(*this, key);
+  if (Find(key) == nullptr) return NoOwnTable(key);
+  Publish(key, nullptr);
+  ForgetPuts(key);
+  return absl::OkStatus();
+}
+
+absl::Status Catalog::NoOwnTable(const TableKey& key) const {
+  const auto& [owner, name] = key;
+  if (owner.is_shared() || Find({Owner(), name}) == nullptr) return NoTable(name);
+  return absl::NotFoundError(
+      absl::StrCat("table \"", name,
+                   "\" is shared, and a client with an owner key changes only its private tables"));
+}
+
+absl::Status Catalog::CheckMode(const PutHeader& header, const Version* current) const {
+  if (header.mode == PutMode::kCreate && current != nullptr) {
+    return absl::AlreadyExistsError(absl::StrCat("table \"", header.table, "\" already exists"));
+  }
+  if (!Extends(header.mode)) return absl::OkStatus();
+  if (current == nullptr) return NoOwnTable(header.key());
+  RETURN_IF_ERROR(MatchColumns(current->schema(), header).status());
+  return CheckAgreement(current->label().metadata, header.metadata);
+}
+
+std::optional<PutFingerprint> Catalog::EarlierPut(const PutHeader& header) const {
+  const absl::MutexLock lock(&put_ids_mutex_);
+  const auto ids = put_ids_.find(header.key());
+  return ids == put_ids_.end() ? std::nullopt : ids->second.Find(header.id);
+}
+
+void Catalog::NoteEffect(const Put& put) {
+  const PutHeader& header = put.header();
+  if (header.id.empty()) return;
+  const absl::MutexLock lock(&put_ids_mutex_);
+  put_ids_.try_emplace(header.key(), memory_).first->second.Add(header.id, put.fingerprint());
+}
+
+void Catalog::ForgetPuts(const TableKey& key) {
+  const absl::MutexLock lock(&put_ids_mutex_);
+  put_ids_.erase(key);
+}
+
+void Catalog::Publish(const TableKey& key, VersionPointer version) {
+  const auto& [owner, name] = key;
+  const std::string lowered = absl::AsciiStrToLower(name);
+  VersionPointer old;  // freed once the lock is released
+  const absl::MutexLock lock(&mutex_);
+  Namespace& tables = tables_[owner];
+  std::vector<VersionPointer>& namesakes = tables[lowered];
+  if (const auto place = std::ranges::find(namesakes, name, NameOf); place != namesakes.end()) {
+    old = std::move(*place);
+    namesakes.erase(place);
+  }
+  if (version != nullptr) namesakes.push_back(std::move(version));
+  if (namesakes.empty()) tables.erase(lowered);
+  if (tables.empty()) tables_.erase(owner);
+}
+
+VersionPointer Catalog::MoveIntoPool(const TableKey& key) {
+  VersionPointer current = Find(key);
+  if (current == nullptr || pools_.AreBestPlaced(current->contents().chunks)) return current;
+  Contents contents = current->contents();
+  if (!pools_.Place(contents.chunks)) return current;
+  current = std::make_shared<const Version>(current->label(), std::move(contents));
+  Publish(key, current);
+  return current;
+}
+
+std::vector<TableKey> Catalog::TablesToMove() {
+  std::vector<VersionPointer> all;
+  {
+    const absl::ReaderMutexLock lock(&mutex_);
+    for (const auto& [owner, tables] : tables_) {
+      for (const auto& [lowered, namesakes] : tables) {
+        all.insert(all.end(), namesakes.begin(), namesakes.end());
+      }
+    }
+  }
+  std::ranges::sort(all, {}, NameOf);
+  std::vector<TableKey> keys;
+  for (const VersionPointer& table : all) {
+    if (pools_.AreBestPlaced(table->contents().chunks)) continue;
+    keys.emplace_back(table->label().owner, table->label().name);
+  }
+  return keys;
+}
+
+// Room appears when the last query on an old version ends, and that query should not wait for this.
+void Catalog::FillPoolAsRoomAppears() {
+  while (pools_.AwaitRoom()) {
+    for (const TableKey& key : TablesToMove()) {
+      const Turn turn(*this, key);
+      MoveIntoPool(key);
+    }
+  }
+}
+
+std::span<const VersionPointer> Catalog::Namesakes(const Owner& owner,
+                                                   absl::string_view name) const {
+  std::array<char, kMaxNameBytes> lowered;
+  const auto tables = tables_.find(owner);
+  if (tables == tables_.end() || name.size() > lowered.size()) return {};
+  std::ranges::transform(name, lowered.begin(), absl::ascii_tolower);
+  const auto found = tables->second.find(absl::string_view(lowered.data(), name.size()));
+  if (found == tables->second.end()) return {};
+  return found->second;
+}
+
+VersionPointer Catalog::Find(const TableKey& key) const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  return WithName(Namesakes(key.first, key.second), key.second);
+}
+
+VersionPointer Catalog::FindVisible(absl::string_view name, const Owner& owner) const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  VersionPointer own = WithName(Namesakes(owner, name), name);
+  return own != nullptr ? own : WithName(Namesakes(Owner(), name), name);
+}
+
+absl::StatusOr<VersionPointer> Catalog::Resolve(absl::string_view name, const Owner& owner) const {
+  const absl::ReaderMutexLock lock(&mutex_);
+  std::span<const VersionPointer> namesakes = Namesakes(owner, name);
+  if (VersionPointer exact = WithName(namesakes, name)) return exact;
+  if (!owner.is_shared()) {
+    const std::span<const VersionPointer> shared = Namesakes(Owner(), name);
+    if (VersionPointer exact = WithName(shared, name)) return exact;
+    if (namesakes.empty()) namesakes = shared;
+  }
+  if (namesakes.empty()) return NoTable(name);
+  if (namesakes.size() == 1) return namesakes[0];
+  return absl::InvalidArgumentError(
+      absl::StrCat("table name \"", name, "\" is ambiguous: there are \"", NameOf(namesakes[0]),
+                   "\" and \"", NameOf(namesakes[1]), "\""));
+}
+
+std::vector<VersionPointer> Catalog::List(const Owner& owner) const {
+  std::vector<VersionPointer> listed;
+  {
+    const absl::ReaderMutexLock lock(&mutex_);
+    for (const Owner& whose : {owner, Owner()}) {
+      const auto tables = tables_.find(whose);
+      if (tables == tables_.end()) continue;
+      for (const auto& [lowered, namesakes] : tables->second) {
+        listed.insert(listed.end(), namesakes.begin(), namesakes.end());
+      }
+    }
+  }
+  // Of two with one name, the owner's comes first and is kept.
+  std::ranges::stable_sort(listed, {}, NameOf);
+  listed.erase(std::ranges::unique(listed, {}, NameOf).begin(), listed.end());
+  return listed;
+}
+
+}  // namespace gpuagg::engine::table

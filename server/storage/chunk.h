@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/storage/host_memory.h"
+#include "server/storage/stored_column.h"
+
+namespace gpuagg::engine::table {
+
+class PoolCopy;
+
+using Columns = std::vector<std::shared_ptr<const StoredColumn>>;
+
+// Rows that are stored, skipped and copied to the device together. Copying one shares its memory.
+struct Chunk {
+  Columns columns;                            // at least one
+  std::shared_ptr<const PoolCopy> pool_copy;  // null if it is on the host alone
+
+  size_t rows() const { return columns[0]->rows(); }
+};
+
+// The rows where `keep` is 1. There must be some.
+absl::StatusOr<Chunk> Filtered(HostMemory& memory, const Chunk& chunk,
+                               std::span<const uint8_t> keep);
+
+// Replaces each code of a text column by `new_codes[code]`, in every chunk.
+absl::Status Recode(HostMemory& memory, std::span<Chunk> chunks, size_t column,
+                    std::span<const int32_t> new_codes);
+
+// Joins neighbours, so that there are O(rows / max_rows + log max_rows) chunks, while a series of
+// appends rewrites each row O(log max_rows) times. Where memory is short it leaves them apart.
+void JoinSmallChunks(HostMemory& memory, std::vector<Chunk>& chunks, size_t max_rows);
+
+}  // namespace gpuagg::engine::table

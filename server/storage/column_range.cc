@@ -1,0 +1,80 @@
+#include "server/storage/column_range.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "server/base/status.h"
+#include "server/scalar/value_text.h"
+
+namespace gpuagg::engine::table {
+namespace {
+
+// A bound may have more digits than the column. Rounding it up keeps both comparisons true.
+absl::StatusOr<Int128> NumericBound(absl::string_view text, int scale) {
+  ASSIGN_OR_RETURN(const DataType type, NumericTypeOf(text));
+  ASSIGN_OR_RETURN(const Value value, ParseValue(text, type));
+  Int128 bound = std::get<Int128>(value);
+  for (int digit = type.scale; digit > scale; --digit) bound = (bound + (bound > 0 ? 9 : 0)) / 10;
+  // A bound with too many digits for any row stops just past them all.
+  constexpr Int128 kLimit = PowerOfTen(kMaxDigits - 1);
+  for (int digit = type.scale; digit < scale; ++digit)
+    bound = std::clamp(bound, -kLimit, kLimit) * 10;
+  return bound;
+}
+
+// The least stored value that is not below the text.
+absl::StatusOr<Int128> Bound(absl::string_view text, DataType type) {
+  if (type.is_numeric()) return NumericBound(text, type.scale);
+  ASSIGN_OR_RETURN(const Value value,
+                   ParseValue(text, type.is_integer() ? DataType{TypeId::kInt8} : type));
+  if (type.id == TypeId::kDate) {
+    // Read as a date, a bound has lost its time of day.
+    constexpr int64_t kDayMicroseconds = 86'400'000'000;
+    const Int128 day = std::get<Int128>(value);
+    const absl::StatusOr<Value> time = ParseValue(text, DataType{TypeId::kTimestamp});
+    return time.ok() && std::get<Int128>(*time) > day * kDayMicroseconds ? day + 1 : day;
+  }
+  return type.is_float() ? ToOrdered(std::get<double>(value)) : std::get<Int128>(value);
+}
+
+absl::Status InBound(absl::string_view which, const absl::Status& status) {
+  return absl::InvalidArgumentError(absl::StrCat("the range's ", which, ": ", status.message()));
+}
+
+}  // namespace
+
+absl::StatusOr<ColumnRange> ColumnRange::Parse(const RangeText& text, DataType type) {
+  ColumnRange range;
+  range.is_text_ = type.is_text();
+  if (range.is_text_) {
+    range.start_ = text.start.value_or("");
+    range.end_ = text.end;
+  }
+  if (!range.is_text_ && text.start) {
+    const absl::StatusOr<Int128> start = Bound(*text.start, type);
+    if (!start.ok()) return InBound("start", start.status());
+    range.values_.least = *start;
+  }
+  if (!range.is_text_ && text.end) {
+    const absl::StatusOr<Int128> end = Bound(*text.end, type);
+    if (!end.ok()) return InBound("end", end.status());
+    range.values_.greatest = *end - 1;
+  }
+  if (text.start && text.end &&
+      (range.is_text_ ? *text.start > *text.end
+                      : range.values_.least > range.values_.greatest + 1)) {
+    return absl::InvalidArgumentError("the range's start is after its end");
+  }
+  return range;
+}
+
+ValueRange ColumnRange::Bounds(std::span<const absl::string_view> strings) const {
+  if (!is_text_) return values_;
+  ValueRange codes = kEmptyRange;
+  for (int64_t code = 0; code < std::ssize(strings); ++code) {
+    if (HoldsText(strings[code])) codes = Union(codes, {code, code});
+  }
+  return codes;
+}
+
+}  // namespace gpuagg::engine::table

@@ -1,0 +1,174 @@
+#include "server/storage/extend.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "server/base/status.h"
+
+namespace gpuagg::engine::table {
+namespace {
+
+constexpr size_t kBytesPerString = 32;
+
+absl::Status RemoveRange(HostMemory& memory, Contents& table, size_t index,
+                         const ColumnRange& range) {
+  const auto strings = table.texts[index].dictionary.entries();
+  const ValueRange bounds = range.Bounds(strings);
+  std::vector<Chunk> kept;
+  std::vector<uint8_t> keep;
+  Run run;
+  for (Chunk& chunk : table.chunks) {
+    const StoredColumn& column = *chunk.columns[index];
+    if (column.range().greatest < bounds.least || column.range().least > bounds.greatest) {
+      kept.push_back(std::move(chunk));
+      continue;
+    }
+    if (range.fills_bounds() && !column.has_nulls() && bounds.Contains(column.range())) continue;
+    keep.resize(chunk.rows());
+    for (size_t row = 0; row < keep.size(); row += run.rows) {
+      run.Load(column.view(), row, keep.size());
+      for (size_t i = 0; i < run.rows; ++i) keep[row + i] = range.Holds(run, i, strings) ? 0 : 1;
+    }
+    const size_t rows = std::ranges::count(keep, 1);
+    if (rows == chunk.rows()) {
+      kept.push_back(std::move(chunk));
+    } else if (rows > 0) {
+      ASSIGN_OR_RETURN(kept.emplace_back(), Filtered(memory, chunk, keep));
+    }
+  }
+  table.chunks = std::move(kept);
+  return absl::OkStatus();
+}
+
+// Gives one column of `added` the codes that its strings have, or will have, in `dictionary`, and
+// makes room there for the new ones, which it returns.
+absl::StatusOr<std::vector<absl::string_view>> PrepareStrings(HostMemory& memory, Contents& added,
+                                                              size_t index,
+                                                              TextDictionary& dictionary) {
+  std::vector<int32_t> codes;
+  std::vector<absl::string_view> new_strings;
+  size_t new_bytes = 0;
+  for (const absl::string_view text : added.texts[index].dictionary.entries()) {
+    const std::optional<int32_t> known = dictionary.Find(text);
+    codes.push_back(
+        known.value_or(static_cast<int32_t>(dictionary.entries().size() + new_strings.size())));
+    if (known) continue;
+    new_strings.push_back(text);
+    new_bytes += text.size();
+  }
+  RETURN_IF_ERROR(dictionary.Reserve(new_strings.size(), new_bytes));
+  RETURN_IF_ERROR(Recode(memory, added.chunks, index, codes));
+  return new_strings;
+}
+
+size_t BytesOf(const TextDictionary& dictionary) {
+  return dictionary.text_bytes() + kBytesPerString * dictionary.entries().size();
+}
+
+std::vector<bool> UsedCodes(const Contents& table, size_t index) {
+  std::vector<bool> is_used(table.texts[index].dictionary.entries().size());
+  Run run;
+  for (const Chunk& chunk : table.chunks) {
+    for (size_t row = 0; row < chunk.rows(); row += run.rows) {
+      run.Load(chunk.columns[index]->view(), row, chunk.rows());
+      for (size_t i = 0; i < run.rows; ++i) {
+        if (run.is_valid[i] != 0) is_used[run.values[i]] = true;
+      }
+    }
+  }
+  return is_used;
+}
+
+// Starts a new dictionary if half of the old one is unused. Looking reads the whole column, so it
+// waits until the dictionary has grown enough to pay for that, or the rows have become few.
+absl::Status DropUnusedStrings(HostMemory& memory, Contents& table, size_t index) {
+  ColumnTexts& texts = table.texts[index];
+  const auto strings = texts.dictionary.entries();
+  size_t rows = 0;
+  for (const Chunk& chunk : table.chunks) rows += chunk.rows();
+  const size_t bytes = BytesOf(texts.dictionary);
+  if (bytes <= 2 * texts.checked_bytes + rows && strings.size() <= 2 * rows) {
+    return absl::OkStatus();
+  }
+  texts.checked_bytes = bytes;
+  const std::vector<bool> is_used = UsedCodes(table, index);
+  size_t used_count = 0;
+  size_t used_bytes = 0;
+  for (size_t code = 0; code < strings.size(); ++code) {
+    used_count += is_used[code] ? 1 : 0;
+    used_bytes += is_used[code] ? strings[code].size() : 0;
+  }
+  if (2 * used_count > strings.size() && 2 * used_bytes >= texts.dictionary.text_bytes()) {
+    return absl::OkStatus();
+  }
+
+  TextDictionary fresh(memory);
+  RETURN_IF_ERROR(fresh.Reserve(used_count, used_bytes));
+  std::vector<int32_t> codes(strings.size());
+  for (size_t code = 0; code < strings.size(); ++code) {
+    if (is_used[code]) codes[code] = fresh.AddReserved(strings[code]);
+  }
+  std::vector<Chunk> chunks = table.chunks;
+  RETURN_IF_ERROR(Recode(memory, chunks, index, codes));
+  table.chunks = std::move(chunks);
+  texts = {fresh, BytesOf(fresh)};
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<size_t>> MatchColumns(const Schema& table, const PutHeader& put) {
+  const auto mismatch = [&](const auto&... words) {
+    return absl::InvalidArgumentError(absl::StrCat("table \"", put.table, "\" has ", words...));
+  };
+  absl::flat_hash_map<absl::string_view, size_t> unmatched;
+  for (size_t i = 0; i < put.schema.size(); ++i) unmatched[put.schema[i].name] = i;
+  std::vector<size_t> places;
+  for (const Field& field : table) {
+    const auto match = unmatched.extract(field.name);
+    if (match.empty()) return mismatch("column \"", field.name, "\", which the put lacks");
+    if (const DataType type = put.schema[match.mapped()].type; type != field.type) {
+      return mismatch("column \"", field.name, "\" as ", TypeName(field.type),
+                      ", but the put has it as ", TypeName(type));
+    }
+    places.push_back(match.mapped());
+  }
+  for (const Field& field : put.schema) {
+    if (unmatched.contains(field.name)) return mismatch("no column \"", field.name, "\"");
+  }
+  return places;
+}
+
+absl::StatusOr<Contents> Extend(HostMemory& memory, Contents table, Put& put) {
+  ASSIGN_OR_RETURN(const std::vector<size_t> places, MatchColumns(table.schema(), put.header()));
+  ASSIGN_OR_RETURN(Contents added, put.Finish());
+  if (const std::optional<ColumnRange>& range = put.range()) {
+    const size_t index = std::ranges::find(places, put.range_column()) - places.begin();
+    RETURN_IF_ERROR(RemoveRange(memory, table, index, *range));
+  }
+  std::vector<std::vector<absl::string_view>> new_strings(places.size());
+  for (size_t i = 0; i < places.size(); ++i) {
+    if (!table.schema()[i].type.is_text()) continue;
+    ASSIGN_OR_RETURN(new_strings[i],
+                     PrepareStrings(memory, added, places[i], table.texts[i].dictionary));
+  }
+
+  // From here on nothing may fail.
+  for (size_t i = 0; i < places.size(); ++i) {
+    for (const absl::string_view text : new_strings[i]) table.texts[i].dictionary.AddReserved(text);
+  }
+  for (Chunk& chunk : added.chunks) {
+    Chunk& arranged = table.chunks.emplace_back();
+    for (const size_t place : places) arranged.columns.push_back(std::move(chunk.columns[place]));
+  }
+  for (size_t i = 0; put.range() && i < places.size(); ++i) {
+    // Without the memory for it, the strings stay until a later put.
+    if (table.schema()[i].type.is_text()) DropUnusedStrings(memory, table, i).IgnoreError();
+  }
+  JoinSmallChunks(memory, table.chunks, put.chunk_rows());
+  return table;
+}
+
+}  // namespace gpuagg::engine::table

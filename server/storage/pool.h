@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/synchronization/mutex.h"
+#include "server/base/range_allocator.h"
+#include "server/data/pool_info.h"
+#include "server/data/source.h"
+#include "server/storage/chunk.h"
+
+namespace gpuagg::engine::table {
+
+// Copies into a pool and waits.
+using PoolWriter = std::function<absl::Status(int pool, size_t offset, absl::string_view bytes)>;
+
+// Enlarges a pool to `bytes`, and waits. Returns false if it is still as it was.
+using PoolGrower = std::function<bool(size_t bytes)>;
+
+// The devices' room for chunks. It must outlive them. Thread-safe.
+class Pools {
+ public:
+  explicit Pools(PoolWriter write) : write_(std::move(write)) {}
+
+  // Adds one that is slower than those before it. `is_hung` says whether a launch that was given up
+  // may still read it. REQUIRES: `grow` is set, if the pool starts below its full size.
+  void Add(const PoolInfo& info, std::function<bool()> is_hung, PoolGrower grow = nullptr);
+
+  // Moves each chunk to the fastest pool with room, if it is not in a faster one. A pool grows to
+  // make room. Returns whether any moved.
+  bool Place(std::span<Chunk> chunks);
+  // Whether no chunk has a faster pool to go to.
+  bool AreBestPlaced(std::span<const Chunk> chunks) const;
+
+  // Writes again all that a pool should hold, after its device has lost it.
+  absl::Status Refill(int pool);
+
+  // Waits until there may be room for a chunk that has found none. Returns false once stopped.
+  bool AwaitRoom();
+  void Stop();
+
+  // In bytes, of all pools. The capacity is what they may grow to.
+  size_t held() const;
+  size_t capacity() const;
+
+ private:
+  friend class PoolCopy;
+
+  struct Pool {
+    const PoolInfo info;
+    const std::function<bool()> is_hung;
+    const PoolGrower grow;
+    size_t bytes;  // what it has grown to
+    RangeAllocator ranges;
+    std::map<size_t, std::weak_ptr<const PoolCopy>> copies;  // by offset
+  };
+
+  std::vector<Pool*> All();
+  // These clear `may_grow` when growing fails, so that a put does not try it for every chunk.
+  bool MoveInto(Pool& pool, Chunk& chunk, bool& may_grow);
+  std::optional<size_t> TakeRange(Pool& pool, size_t bytes, bool& may_grow)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Give(Pool& pool, size_t offset, size_t bytes, bool is_news);
+
+  const PoolWriter write_;
+  mutable absl::Mutex mutex_;
+  std::deque<Pool> pools_ ABSL_GUARDED_BY(mutex_);
+  bool is_room_wanted_ ABSL_GUARDED_BY(mutex_) = false;
+  bool has_news_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_stopped_ ABSL_GUARDED_BY(mutex_) = false;
+};
+
+// Holds a chunk's range of a pool.
+class PoolCopy {
+ public:
+  PoolCopy(Pools& pools, Pools::Pool& pool, size_t offset, size_t bytes)
+      : pools_(pools), pool_(pool), offset_(offset), bytes_(bytes) {}
+  PoolCopy(const PoolCopy&) = delete;
+  PoolCopy& operator=(const PoolCopy&) = delete;
+  ~PoolCopy();
+
+  int pool() const { return pool_.info.number; }
+  // Sets where the chunk's columns are.
+  void Locate(std::span<ChunkColumn> columns) const;
+
+ private:
+  friend class Pools;
+
+  Pools& pools_;
+  Pools::Pool& pool_;
+  const size_t offset_;
+  const size_t bytes_;
+  // What to write again if the device loses it. None in the host's memory, which it cannot lose.
+  Columns master_;
+  bool is_written_ = false;
+};
+
+}  // namespace gpuagg::engine::table

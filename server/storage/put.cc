@@ -1,0 +1,200 @@
+#include "server/storage/put.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "server/base/limits.h"
+#include "server/base/status.h"
+#include "server/data/batch_source.h"
+#include "server/scalar/value_text.h"
+
+namespace gpuagg::engine::table {
+namespace {
+
+// A chunk needs one free range of the pool, and is rewritten whole.
+constexpr size_t kMaxChunkBytes = 256 * kMiB;
+constexpr size_t kBytesPerTable = kKiB;
+constexpr size_t kBytesPerColumn = sizeof(Field) + sizeof(ColumnTexts) + sizeof(SourceColumn);
+constexpr int32_t kUnseen = -1;
+
+absl::Status CheckHeader(const PutHeader& header) {
+  if (header.schema.empty()) return absl::InvalidArgumentError("a table needs a column");
+  absl::flat_hash_set<absl::string_view> names;
+  for (const Field& field : header.schema) {
+    if (!names.insert(field.name).second) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("column \"", field.name, "\" specified more than once"));
+    }
+  }
+  if (header.range.has_value() == (header.mode == PutMode::kReplaceRange)) return absl::OkStatus();
+  return absl::InvalidArgumentError(header.range ? "only a put that replaces a range takes one"
+                                                 : "a put that replaces a range needs one");
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Put>> Put::Start(HostMemory& memory, PutHeader header,
+                                                size_t chunk_rows) {
+  RETURN_IF_ERROR(CheckHeader(header));
+  std::unique_ptr<Put> put(new Put(memory, std::move(header), chunk_rows));
+  const Schema& schema = put->header_.schema;
+  if (const std::optional<RangeText>& range = put->header_.range) {
+    const auto field = std::ranges::find(schema, range->column, &Field::name);
+    if (field == schema.end()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the range's column \"", range->column, "\" does not exist"));
+    }
+    if (!range->start && !range->end) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the range on \"", range->column,
+          "\" has no bound, so it would remove every row that "
+          "has a value there; give a start, an end or both, or replace the whole table"));
+    }
+    put->range_column_ = field - schema.begin();
+    ASSIGN_OR_RETURN(put->range_, ColumnRange::Parse(*range, field->type));
+  }
+  size_t bytes = kBytesPerTable;
+  for (const Field& field : schema) bytes += kBytesPerColumn + field.name.size();
+  Charge charge(memory);
+  RETURN_IF_ERROR(charge.Add(bytes));
+  put->contents_.heading = std::make_shared<Heading>(Heading{schema, std::move(charge)});
+  return put;
+}
+
+Put::Put(HostMemory& memory, PutHeader header, size_t chunk_rows)
+    : memory_(memory),
+      header_(std::move(header)),
+      chunk_rows_(std::min(
+          chunk_rows, std::bit_floor(kMaxChunkBytes / sizeof(int64_t) / header_.schema.size()))),
+      entry_codes_(header_.schema.size()) {
+  for (const Field& field : header_.schema) {
+    contents_.texts.push_back({TextDictionary(memory)});
+    open_.emplace_back(memory, field.type);
+  }
+  if (!header_.id.empty()) digest_.emplace(header_.schema);
+}
+
+PutFingerprint Put::fingerprint() const {
+  auto hash = static_cast<uint64_t>(header_.mode);
+  if (const std::optional<RangeText>& range = header_.range) {
+    hash = StableHash(range->column, hash);
+    hash = StableHash(range->start ? absl::StrCat("=", *range->start) : "", hash);
+    hash = StableHash(range->end ? absl::StrCat("=", *range->end) : "", hash);
+  }
+  // A sum, since the columns may come in any order.
+  uint64_t header = 0;
+  for (const Field& field : header_.schema) {
+    header += StableHash(TypeName(field.type), StableHash(field.name, hash));
+  }
+  return {header, digest_->value()};
+}
+
+absl::Status Put::Add(std::span<const ColumnView> columns) {
+  for (size_t i = 0; i < columns.size(); ++i) {
+    entry_codes_[i].assign(columns[i].has_dictionary ? columns[i].strings.size() : 0, kUnseen);
+  }
+  const size_t rows = columns[0].rows;
+  for (size_t first = 0; first < rows;) {
+    const size_t end = std::min(rows, first + chunk_rows_ - open_[0].rows());
+    if (digest_) digest_->StartRows(end - first);
+    for (size_t i = 0; i < columns.size(); ++i) {
+      absl::Status status = AddRows(i, columns[i], first, end);
+      if (status.ok()) continue;
+      if (absl::IsResourceExhausted(status)) return status;
+      return {status.code(),
+              absl::StrCat("column \"", header_.schema[i].name, "\": ", status.message())};
+    }
+    if (digest_) digest_->EndRows();
+    if (open_[0].rows() == chunk_rows_) RETURN_IF_ERROR(SealChunk());
+    first = end;
+  }
+  earlier_rows_ += rows;
+  return absl::OkStatus();
+}
+
+absl::Status Put::AddRows(size_t index, const ColumnView& column, size_t first, size_t end) {
+  const size_t expected_rows = earlier_rows_ + first < Run::kMaxRows ? end - first : chunk_rows_;
+  const ChunkColumn wire{EncodingOf(column.type), column.values, column.validity};
+  Run run;
+  for (size_t row = first; row < end; row += run.rows) {
+    if (column.type.is_text()) {
+      run.LoadValidity(column.validity, row, end);
+      RETURN_IF_ERROR(CodeText(index, column, row, run));
+    } else {
+      run.Load(wire, row, end);
+    }
+    RETURN_IF_ERROR(open_[index].Append(run, expected_rows));
+    RETURN_IF_ERROR(Check(index, row, run));
+    if (digest_) {
+      digest_->AddValues(index, row - first, run, contents_.texts[index].dictionary.entries());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Put::CodeText(size_t index, const ColumnView& column, size_t first, Run& run) {
+  TextDictionary& dictionary = contents_.texts[index].dictionary;
+  const std::span<int32_t> codes = entry_codes_[index];
+  for (size_t i = 0, rows = run.rows; i < rows; ++i) {
+    if (run.is_valid[i] == 0) {
+      run.values[i] = 0;
+    } else if (!column.has_dictionary) {
+      ASSIGN_OR_RETURN(run.values[i], dictionary.Code(column.strings[first + i]));
+    } else {
+      const auto entry = ElementAt<int32_t>(column.values, first + i);
+      if (static_cast<uint32_t>(entry) >= codes.size()) [[unlikely]] {
+        return BadRow(first + i,
+                      absl::StrCat("has dictionary index ", entry, ", but the dictionary has ",
+                                   codes.size(), " entries"));
+      }
+      if (codes[entry] == kUnseen) [[unlikely]] {
+        ASSIGN_OR_RETURN(codes[entry], dictionary.Code(column.strings[entry]));
+      }
+      run.values[i] = codes[entry];
+    }
+  }
+  return absl::OkStatus();
+}
+
+// The run has been appended, so the column's range covers it.
+absl::Status Put::Check(size_t index, size_t first, const Run& run) const {
+  const DataType type = header_.schema[index].type;
+  if (type.is_numeric() && !RangeOfType(type).Contains(open_[index].range())) {
+    size_t i = 0;
+    while (RangeOfType(type).Contains({run.ValueAt(i), run.ValueAt(i)})) ++i;
+    return BadRow(first + i, absl::StrCat("has ", FormatValue(run.ValueAt(i), type),
+                                          ", which does not fit ", TypeName(type)));
+  }
+  if (!range_ || index != range_column_) return absl::OkStatus();
+  const auto strings = contents_.texts[index].dictionary.entries();
+  for (size_t i = 0; i < run.rows; ++i) {
+    if (range_->Holds(run, i, strings)) continue;
+    return BadRow(first + i, run.is_valid[i] != 0 ? "is outside the range being replaced"
+                                                  : "is NULL, and so in no range");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Put::BadRow(size_t row, absl::string_view what) const {
+  return absl::InvalidArgumentError(absl::StrCat("row ", earlier_rows_ + row, " ", what));
+}
+
+absl::Status Put::SealChunk() {
+  Chunk chunk;
+  for (StoredColumn& column : open_) {
+    StoredColumn full = std::exchange(column, StoredColumn(memory_, column.type()));
+    ASSIGN_OR_RETURN(chunk.columns.emplace_back(), StoredColumn::Seal(std::move(full)));
+  }
+  contents_.chunks.push_back(std::move(chunk));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Contents> Put::Finish() {
+  if (open_[0].rows() > 0) RETURN_IF_ERROR(SealChunk());
+  return std::move(contents_);
+}
+
+}  // namespace gpuagg::engine::table

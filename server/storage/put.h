@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/data/column.h"
+#include "server/storage/column_range.h"
+#include "server/storage/contents.h"
+#include "server/storage/metadata.h"
+#include "server/storage/owner.h"
+#include "server/storage/put_digest.h"
+#include "server/storage/put_ids.h"
+
+namespace gpuagg::engine::table {
+
+// Numbered as on the wire.
+enum class PutMode { kCreate = 1, kReplace, kAppend, kReplaceRange };
+
+struct PutHeader {
+  std::string table;
+  PutMode mode = PutMode::kCreate;
+  Schema schema;
+  std::optional<RangeText> range;
+  // If not empty, the put changes nothing when one with this id has changed the table.
+  std::string id;
+  Metadata::Entries metadata;
+  Owner owner;
+
+  TableKey key() const { return {owner, table}; }
+};
+
+// Checks and stores the rows of one put. They are its own until Catalog::Commit(), so it holds no
+// lock, and destroying it frees all that it took. Not thread-safe.
+class Put {
+ public:
+  static absl::StatusOr<std::unique_ptr<Put>> Start(HostMemory& memory, PutHeader header,
+                                                    size_t chunk_rows);
+
+  // Takes a column for each of the header's, in order, all of one length. After a failure the put
+  // must be discarded.
+  absl::Status Add(std::span<const ColumnView> columns);
+  absl::StatusOr<Contents> Finish();
+
+  const PutHeader& header() const { return header_; }
+  // Of the header and the rows so far. REQUIRES: the put has an id.
+  PutFingerprint fingerprint() const;
+  // The column that the range is on, in the header's schema.
+  size_t range_column() const { return range_column_; }
+  const std::optional<ColumnRange>& range() const { return range_; }
+  // Fewer than were asked for, if the rows are very wide.
+  size_t chunk_rows() const { return chunk_rows_; }
+
+ private:
+  Put(HostMemory& memory, PutHeader header, size_t chunk_rows);
+
+  absl::Status AddRows(size_t index, const ColumnView& column, size_t first, size_t end);
+  absl::Status CodeText(size_t index, const ColumnView& column, size_t first, Run& run);
+  absl::Status Check(size_t index, size_t first, const Run& run) const;
+  absl::Status BadRow(size_t row, absl::string_view what) const;
+  absl::Status SealChunk();
+
+  HostMemory& memory_;
+  const PutHeader header_;
+  const size_t chunk_rows_;
+  size_t range_column_ = 0;
+  std::optional<ColumnRange> range_;
+
+  std::optional<RowsDigest> digest_;  // only with an id
+
+  Contents contents_;
+  std::vector<StoredColumn> open_;  // the chunk being filled
+  uint64_t earlier_rows_ = 0;       // before this batch
+  // For each column, the codes of the batch's own dictionary entries, as they are met.
+  std::vector<std::vector<int32_t>> entry_codes_;
+};
+
+}  // namespace gpuagg::engine::table

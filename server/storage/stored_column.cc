@@ -1,0 +1,103 @@
+#include "server/storage/stored_column.h"
+
+#include <cstring>
+#include <utility>
+
+#include "server/base/status.h"
+
+namespace gpuagg::engine::table {
+namespace {
+
+template <typename T>
+bool Holds(const ValueRange& range) {
+  return ValueRange{std::numeric_limits<T>::min(), std::numeric_limits<T>::max()}.Contains(range);
+}
+
+kernels::Encoding NarrowestEncoding(DataType type, const ValueRange& range) {
+  if (type.id == TypeId::kBool) return kernels::kBits;
+  if (type.id == TypeId::kFloat4) return kernels::kFloat32s;
+  if (type.id == TypeId::kFloat8) return kernels::kInt64s;
+  if (Holds<int8_t>(range)) return kernels::kInt8s;
+  if (Holds<int16_t>(range)) return kernels::kInt16s;
+  if (Holds<int32_t>(range)) return kernels::kInt32s;
+  return Holds<int64_t>(range) ? kernels::kInt64s : kernels::kInt128s;
+}
+
+size_t BytesOf(kernels::Encoding encoding, size_t rows) {
+  return BitmapBytes(rows * BitsPerValue(encoding));
+}
+
+}  // namespace
+
+StoredColumn::StoredColumn(HostMemory& memory, DataType type)
+    : memory_(&memory),
+      type_(type),
+      encoding_(NarrowestEncoding(type, kEmptyRange)),
+      values_(memory),
+      validity_(memory),
+      overhead_(memory) {}
+
+absl::Status StoredColumn::Append(const Run& run, size_t expected_rows) {
+  range_ = Union(range_, run.Range());
+  if (type_.is_float()) magnitudes_ = Union(magnitudes_, run.Magnitudes());
+  if (const kernels::Encoding needed = NarrowestEncoding(type_, range_); needed != encoding_) {
+    RETURN_IF_ERROR(Reencode(needed, expected_rows));
+  }
+  RETURN_IF_ERROR(
+      values_.GrowTo(BytesOf(encoding_, rows_ + run.rows), BytesOf(encoding_, expected_rows)));
+  run.StoreValues(encoding_, values_.data(), rows_);
+  if (has_nulls_ || run.has_nulls) RETURN_IF_ERROR(AppendValidity(run, expected_rows));
+  rows_ += run.rows;
+  return absl::OkStatus();
+}
+
+absl::Status StoredColumn::Reencode(kernels::Encoding encoding, size_t expected_rows) {
+  Buffer wider(*memory_);
+  RETURN_IF_ERROR(wider.GrowTo(BytesOf(encoding, rows_), BytesOf(encoding, expected_rows)));
+  Run run;
+  for (size_t row = 0; row < rows_; row += run.rows) {
+    run.Load({encoding_, values_.view()}, row, rows_);
+    run.StoreValues(encoding, wider.data(), row);
+  }
+  values_ = std::move(wider);
+  encoding_ = encoding;
+  return absl::OkStatus();
+}
+
+absl::Status StoredColumn::AppendValidity(const Run& run, size_t expected_rows) {
+  RETURN_IF_ERROR(validity_.GrowTo(BitmapBytes(rows_ + run.rows), BitmapBytes(expected_rows)));
+  if (!std::exchange(has_nulls_, true)) std::memset(validity_.data(), 0xff, BitmapBytes(rows_));
+  run.StoreValidity(validity_.data(), rows_);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const StoredColumn>> StoredColumn::Seal(StoredColumn column) {
+  RETURN_IF_ERROR(column.overhead_.Add(sizeof(StoredColumn) + sizeof(ChunkColumn)));
+  column.values_.ShrinkToFit();
+  column.validity_.ShrinkToFit();
+  return std::make_shared<const StoredColumn>(std::move(column));
+}
+
+std::shared_ptr<const StoredColumn> StoredColumn::MovedTo(
+    const char* values, const char* validity, std::shared_ptr<const void> keeper) const {
+  const auto moved = std::make_shared<StoredColumn>(*memory_, type_);
+  moved->encoding_ = encoding_;
+  moved->rows_ = rows_;
+  moved->has_nulls_ = has_nulls_;
+  moved->range_ = range_;
+  moved->magnitudes_ = magnitudes_;
+  moved->overhead_.AddRegardless(host_bytes());
+  moved->keeper_ = std::move(keeper);
+  moved->moved_values_ = {values, view().values.size()};
+  moved->moved_validity_ = {validity, view().validity.size()};
+  return moved;
+}
+
+ChunkColumn StoredColumn::view() const {
+  const bool is_moved = keeper_ != nullptr;
+  return {encoding_, is_moved ? moved_values_ : values_.view(),
+          is_moved ? moved_validity_ : validity_.view(),
+          type_.is_text() ? std::nullopt : std::optional(range_)};
+}
+
+}  // namespace gpuagg::engine::table

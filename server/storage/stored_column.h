@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "server/data/source.h"
+#include "server/data/types.h"
+#include "server/storage/host_memory.h"
+#include "server/storage/run.h"
+
+namespace gpuagg::engine::table {
+
+// One chunk's part of a column, in the narrowest encoding that holds it. It is built a run at a
+// time, and immutable once it is sealed.
+class StoredColumn {
+ public:
+  StoredColumn(HostMemory& memory, DataType type);
+
+  // `expected_rows` is a hint of the final size. After a failure the column must be discarded.
+  absl::Status Append(const Run& run, size_t expected_rows);
+  static absl::StatusOr<std::shared_ptr<const StoredColumn>> Seal(StoredColumn column);
+
+  // The same column, whose bytes have been copied to memory that `keeper` keeps alive.
+  std::shared_ptr<const StoredColumn> MovedTo(const char* values, const char* validity,
+                                              std::shared_ptr<const void> keeper) const;
+
+  DataType type() const { return type_; }
+  size_t rows() const { return rows_; }
+  bool has_nulls() const { return has_nulls_; }
+  // Exact, and empty if there is no such value. The range of text is that of its codes.
+  const ValueRange& range() const { return range_; }
+  const ValueRange& magnitudes() const { return magnitudes_; }
+
+  size_t host_bytes() const { return values_.size() + validity_.size() + overhead_.bytes(); }
+  ChunkColumn view() const;
+
+ private:
+  absl::Status Reencode(kernels::Encoding encoding, size_t expected_rows);
+  absl::Status AppendValidity(const Run& run, size_t expected_rows);
+
+  HostMemory* memory_;
+  DataType type_;
+  kernels::Encoding encoding_;
+  size_t rows_ = 0;
+  bool has_nulls_ = false;
+  ValueRange range_ = kEmptyRange;
+  ValueRange magnitudes_ = kEmptyRange;
+  Buffer values_;
+  Buffer validity_;
+  Charge overhead_;  // and the bytes of a moved column, whose buffers are empty
+  std::shared_ptr<const void> keeper_;
+  absl::string_view moved_values_;
+  absl::string_view moved_validity_;
+};
+
+}  // namespace gpuagg::engine::table

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "absl/status/statusor.h"
+#include "server/data/dictionary.h"
+#include "server/storage/host_memory.h"
+
+namespace gpuagg::engine::table {
+
+// A text column's strings. A copy takes constant time, shares their memory and goes on seeing just
+// the strings that it had. Any copy may be read, with no lock, while one thread adds to the copy
+// that has the most strings; no other may be added to.
+class TextDictionary final : public Dictionary {
+ public:
+  explicit TextDictionary(HostMemory& memory) : memory_(&memory) {}
+
+  std::span<const absl::string_view> entries() const override { return entries_; }
+  std::optional<int32_t> Find(absl::string_view text) const override;
+
+  // Returns the text's code, adding it if it is new.
+  absl::StatusOr<int32_t> Code(absl::string_view text);
+
+  // Makes room for more strings, of `bytes` in all. This touches nothing that other copies share.
+  absl::Status Reserve(size_t count, size_t bytes);
+  // The text must be new, and have room.
+  int32_t AddReserved(absl::string_view text);
+
+  size_t text_bytes() const { return text_bytes_; }
+  size_t host_bytes() const;
+
+ private:
+  struct Index;
+  struct Block;
+
+  absl::Status GrowIndex(size_t capacity);
+
+  HostMemory* memory_;
+  std::shared_ptr<Index> index_;
+  std::span<const absl::string_view> entries_;  // the start of the index's
+  std::shared_ptr<Block> block_;                // the latest, which keeps the others
+  std::span<char> room_;                        // the end of it
+  size_t text_bytes_ = 0;
+  size_t block_bytes_ = 0;
+};
+
+}  // namespace gpuagg::engine::table

@@ -1,2 +1,0 @@
-gpuagg_test(scheduler_test LIBRARIES gpuagg_scheduler)
-set_tests_properties(scheduler_test PROPERTIES TIMEOUT 120)

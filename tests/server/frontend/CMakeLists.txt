@@ -1,0 +1,1 @@
+gpuagg_test(frontend_test LIBRARIES gpuagg_frontend)

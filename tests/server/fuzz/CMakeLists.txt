@@ -1,0 +1,17 @@
+option(GPUAGG_FUZZ "Link the fuzzers, which needs Clang: see tests/sanitize.sh" OFF)
+
+add_library(gpuagg_fuzzed_service STATIC fuzzed_service.cc ../sql/plan_contract.cc)
+target_link_libraries(gpuagg_fuzzed_service PUBLIC gpuagg_frontend)
+
+foreach(name requests sql partial_states)
+  if(GPUAGG_FUZZ)
+    add_executable(fuzz_${name} ${name}.cc)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer -static-libsan)
+  else()
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${name}.cc)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE gpuagg_fuzzed_service)
+endforeach()
+if(NOT GPUAGG_FUZZ)
+  set_target_properties(gpuagg_fuzzed_service PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()

@@ -1,0 +1,2 @@
+gpuagg_test(scheduler_test LIBRARIES gpuagg_exec)
+set_tests_properties(scheduler_test PROPERTIES TIMEOUT 120)

@@ -1,0 +1,82 @@
+#include "server/scheduler/launch_budget.h"
+
+#include <gtest/gtest.h>
+
+#include <limits>
+
+namespace gpuagg::engine {
+namespace {
+
+DeviceInfo Cpu() {
+  return {.kind = "cpu",
+          .compute_units = 8,
+          .parallel_segments = 8,
+          .min_segment_rows = 16384,
+          .rows_per_round = 64};
+}
+
+DeviceInfo Gpu(size_t compute_units) {
+  return {.kind = "gpu",
+          .compute_units = compute_units,
+          .runs_teams = true,
+          .parallel_segments = 4 * compute_units,
+          .min_segment_rows = 4096,
+          .rows_per_round = 2048};
+}
+
+DeviceInfo GpuWithoutTeams() {
+  return {.kind = "gpu",
+          .compute_units = 4,
+          .parallel_segments = 1024,
+          .min_segment_rows = 256,
+          .rows_per_round = 8};
+}
+
+TEST(LaunchBudget, CheapProgramsAreBoundOnlyByWhatSuitsTheDevice) {
+  constexpr uint64_t kFilteredSum = 16;
+  for (const DeviceInfo& device : {Cpu(), Gpu(8), Gpu(132), GpuWithoutTeams()}) {
+    const LaunchBudget budget(device);
+    EXPECT_GE(budget.MaxSegmentRows(kFilteredSum), 65536);
+    EXPECT_GE(budget.total() / kFilteredSum, 64 * device.rows_to_fill());
+    const auto piece = budget.RowsOfMorsel(device.parallel_segments, LaunchBudget::kCheapRowCost);
+    EXPECT_EQ(piece.least, 2 * device.rows_to_fill());
+    EXPECT_EQ(piece.most, std::numeric_limits<uint64_t>::max());
+    EXPECT_EQ(piece.least_per_segment, device.min_segment_rows);
+  }
+}
+
+TEST(LaunchBudget, CostlyPiecesFitTheBudgetOrAreTheSmallestPossible) {
+  for (const DeviceInfo& device : {Cpu(), Gpu(8), Gpu(132), GpuWithoutTeams()}) {
+    const LaunchBudget budget(device);
+    const uint64_t fewest = device.runs_teams ? device.rows_per_round : 8;
+    for (const size_t segments : {size_t{1}, device.parallel_segments}) {
+      for (uint64_t cost = LaunchBudget::kCheapRowCost + 1; cost < 100'000'000; cost *= 3) {
+        const auto piece = budget.RowsOfMorsel(segments, cost);
+        EXPECT_GE(piece.least, fewest);
+        EXPECT_LE(piece.least, std::max(budget.total() / cost, fewest));
+        EXPECT_LE(piece.least_per_segment, budget.MaxSegmentRows(cost));
+        EXPECT_GE(piece.most, piece.least);
+        EXPECT_LE(piece.most, 8 * segments * (budget.MaxSegmentRows(cost) + 1));
+      }
+    }
+  }
+}
+
+TEST(LaunchBudget, ALargeGpuTakesMoreRowsButNoLongerSegments) {
+  const DeviceInfo small = Gpu(8);
+  const DeviceInfo large = Gpu(128);
+  EXPECT_EQ(LaunchBudget(large).total(), 16 * LaunchBudget(small).total());
+  EXPECT_EQ(LaunchBudget(large).MaxSegmentRows(10'000), LaunchBudget(small).MaxSegmentRows(10'000));
+  EXPECT_LT(LaunchBudget(large).MaxSegmentRows(10'000), 65536);
+}
+
+TEST(LaunchBudget, AShortCostlySegmentTakesAWholeTeam) {
+  const DeviceInfo device = Gpu(132);
+  const LaunchBudget budget(device);
+  EXPECT_EQ(budget.CostOfSegment(64, 100), 64 * 100);
+  EXPECT_EQ(budget.CostOfSegment(65, 100), 2048 * 100);
+  EXPECT_EQ(budget.CostOfSegment(64, 10'000), 2048 * 10'000);
+}
+
+}  // namespace
+}  // namespace gpuagg::engine

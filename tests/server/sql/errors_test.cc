@@ -1,0 +1,143 @@
+#include <gtest/gtest.h>
+
+#include "tests/server/sql/planning.h"
+
+namespace gpuagg::engine {
+namespace {
+
+using enum absl::StatusCode;
+
+TEST(Errors, OfNames) {
+  ExpectError(
+      kInvalidArgument,
+      {
+          {"select sum(^nosuch) from t", "column \"nosuch\" does not exist"},
+          {"select ^t.z from t", "column t.z does not exist"},
+          {"select ^y.* from t", "missing FROM-clause entry for table \"y\""},
+          {"select ^t.i4 from t x", "invalid reference to FROM-clause entry for table \"t\""},
+          {"select i4 a from t order by ^a + 1", "column \"a\" does not exist"},
+          {"select i4 a, i8 a from t order by ^a", "ORDER BY \"a\" is ambiguous"},
+          {"select i4 from t group by ^2", "GROUP BY position 2 is not in select list"},
+          {"select i4 from t order by ^'a'", "non-integer constant in ORDER BY"},
+          {"select distinct i4 from t order by ^i8",
+           "for SELECT DISTINCT, ORDER BY expressions must appear in select list"},
+      });
+}
+
+TEST(Errors, OfGrouping) {
+  const std::string rest =
+      "\" must appear in the GROUP BY clause or be used in an aggregate function";
+  ExpectError(
+      kInvalidArgument,
+      {
+          {"select ^i4, sum(i8) from t", "column \"t.i4" + rest},
+          {"select (i4 + 1) * ^i4 from t x group by i4 + 1", "column \"x.i4" + rest},
+          {"select ^* from t group by b", "column \"t.i2" + rest},
+          {"select 1 from t having false and ^b", "column \"t.b" + rest},
+          {"select ^i4 from t order by count(*)", "column \"t.i4" + rest},
+          {"select sum(^sum(i4)) from t", "aggregate function calls cannot be nested"},
+          {"select 1 from t where ^sum(i4) > 1", "aggregate functions are not allowed in WHERE"},
+          {"select 1 + ^sum(i4) from t group by 1",
+           "aggregate functions are not allowed in GROUP BY"},
+          {"select count(*) filter (where ^bool_or(b)) from t",
+           "aggregate functions are not allowed in FILTER"},
+          {"select 1 from t limit 1 + ^i4", "argument of LIMIT must not contain variables"},
+          {"select 1 from t offset ^-1", "OFFSET must not be negative"},
+      });
+}
+
+TEST(Errors, OfTypes) {
+  ExpectError(
+      kInvalidArgument,
+      {
+          {"select 1 from t where ^i4 + 1",
+           "argument of WHERE must be type boolean, not type integer"},
+          {"select b and ^coalesce(null, 1) from t",
+           "argument of AND must be type boolean, not type integer"},
+          {"select s ^= 1 from t", "operator does not exist: text = integer"},
+          {"select f8 ^% 2 from t", "operator does not exist: double precision % integer"},
+          {"select d ^+ i8 from t", "operator does not exist: date + bigint"},
+          {"select d ^+ $1 from t", "operator is not unique: date + unknown"},
+          {"select i4 ^like 'a' from t", "operator does not exist: integer ~~ unknown"},
+          {"select i4 ^= any(i4) from t", "op ANY/ALL (array) requires array on right side"},
+          {"select i4 = ^'1.5' from t", "invalid input syntax for type integer: \"1.5\""},
+          {"select case when b then ^1 else s end from t",
+           "CASE types text and integer cannot be matched"},
+          {"select d^::int from t", "cannot cast type date to integer"},
+          {"select ^sum(s) from t", "function sum(text) does not exist"},
+          {"select ^min(b) from t", "function min(boolean) does not exist"},
+          {"select ^sum(null) from t", "function sum(unknown) is not unique"},
+          {"select ^count() from t",
+           "count(*) must be used to call a parameterless aggregate function"},
+          {"select ^abs(i4) filter (where b) from t",
+           "FILTER specified, but abs is not an aggregate function"},
+          {"select ^percentile_cont(0.5, i4) from t",
+           "WITHIN GROUP is required for ordered-set aggregate percentile_cont"},
+          {"select extract(^hour from d) from t", "unit \"hour\" not supported for type date"},
+          {"select date_trunc(^'dow', ts) from t",
+           "unit \"dow\" not recognized for type timestamp without time zone"},
+      });
+}
+
+TEST(Errors, NameWhatIsNotSupported) {
+  const std::string per_row = " in a filter, a key or an aggregate's argument";
+  const Example examples[] = {
+      {"^delete from t", "DELETE"},
+      {"select 1 from t; /* */ ^select 2 from t", "more than one statement"},
+      {"^with x as (select 1) select 1 from t", "WITH"},
+      {"select 1 from t ^union select 1 from t", "UNION"},
+      {"select 1 from t ^join u on true", "JOIN"},
+      {"select 1 from t, ^u", "a JOIN of several tables in FROM"},
+      {"select trim(from s) ^from (select 1) x", "a subquery in FROM"},
+      {"^select 1", "SELECT without FROM"},
+      {"select ^distinct on (s) s from t", "DISTINCT ON"},
+      {"select 1 from t group by ^rollup(s)", "ROLLUP"},
+      {"select 1 from t order by 1 fetch first row with ^ties", "WITH TIES"},
+      {"select 1 from t where i4 ^in (select 1)", "a subquery"},
+      {"select ^sum(i4) over () from t", "window function sum (OVER)"},
+      {"select ^sum(distinct i4) from t", "sum(DISTINCT ...)"},
+      {"select ^string_agg(s, ',') from t", "function string_agg"},
+      {"select ^current_date from t", "CURRENT_DATE"},
+      {"select s ^|| u from t", "operator ||"},
+      {"select 1::^money from t", "type money"},
+      {"select ^interval '1 day' from t", "an interval that is not added to a date or a timestamp"},
+      {"select d + ^i4 * interval '1 day' from t",
+       "an interval's factor that is not a constant or a parameter"},
+      {"select round(n, ^39) from t", "rounding to more than 38 places"},
+      {"select sum(^sqrt(f8)) from t", "sqrt of a column" + per_row},
+      {"select 1 from t where i4::text ^like s",
+       "LIKE on more than one text column, or on a column of another type," + per_row},
+      {"select 1 from t where s ^like u",
+       "LIKE on more than one text column, or on a column of another type," + per_row},
+  };
+  for (const auto& [sql, what] : examples) {
+    ExpectError(kUnimplemented, {{sql, what + " is not supported"}});
+  }
+}
+
+TEST(Errors, CountCharactersAndNotBytes) {
+  ExpectShapes({
+      {"select 'é€😀', z from t", "INVALID_ARGUMENT at 15: column \"z\" does not exist"},
+      {"select 'é€😀' = = 1", "INVALID_ARGUMENT at 16: syntax error at or near \"=\""},
+      {"select 'é', 'a", "INVALID_ARGUMENT at 13: unterminated quoted string at or near \"'a\""},
+      {" -- nothing", "INVALID_ARGUMENT at 1: the SQL is empty"},
+  });
+}
+
+TEST(Errors, OfEncoding) {
+  const std::string error = "INVALID_ARGUMENT at 10: invalid byte sequence for encoding \"UTF8\": ";
+  ExpectShapes({
+      {std::string("select 'é") + '\0' + "' from t", error + "0x00"},
+      {"select 'é\xff' from t", error + "0xff"},
+      {"select 'é\xc0\x80' from t", error + "0xc0"},
+      {"select 'é\xed\xa0\x80' from t", error + "0xed"},
+      {"select 'é\xe2\x82", error + "0xe2"},
+  });
+}
+
+TEST(Errors, QuoteOnlyTheStartOfLongText) {
+  EXPECT_LT(Shape("select '" + std::string(100'000, 'a')).size(), 1100);
+}
+
+}  // namespace
+}  // namespace gpuagg::engine

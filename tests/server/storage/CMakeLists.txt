@@ -1,0 +1,2 @@
+gpuagg_test(storage_test LIBRARIES gpuagg_storage)
+add_subdirectory(service)

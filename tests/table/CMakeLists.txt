@@ -1,2 +1,0 @@
-gpuagg_test(table_test LIBRARIES gpuagg_table)
-add_subdirectory(service)
