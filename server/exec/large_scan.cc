@@ -20,6 +20,7 @@ constexpr size_t kOutliersPerSegment = 8;
 constexpr uint64_t kMostSpareGroups = 8192;
 constexpr uint64_t kRowsPerSpareGroup = 1024;
 constexpr uint64_t kSpareGroupsPerGroup = 8;
+constexpr uint64_t kRowsPerPossibleKey = 8;
 
 // A scan with keys adds all its morsels into one leased table, so they run one at a time. If the
 // table fills, it is grown and the rows run again. If it cannot grow, the keys are halved by hash,
@@ -73,6 +74,7 @@ class LargeScanRun : LargeScan {
         return absl::ResourceExhaustedError("one group's states do not fit --group-buffer-bytes");
       }
       TableShape& shape = task_.table = TableOfLargeScan(scan, rows, device.info);
+      // A table that is indexed by key cannot be partitioned by hash.
       if (shape.capacity > max_capacity || (shape.key_is_slot && task_.partition.mask != 0)) {
         shape = {std::min(max_capacity, 2 * scan.expected_groups()), false};
       }
@@ -177,6 +179,15 @@ absl::Status LargeScan::Run(Scheduler& scheduler) const {
 }
 
 TableShape TableOfLargeScan(const Scan& scan, uint64_t rows, const DeviceInfo& device) {
+  // Until a run has counted the groups, a table with room for every possible key cannot fill. It is
+  // chosen if clearing all its copies costs little beside the scan.
+  const uint64_t keys = scan.program().key_space;
+  const uint64_t rows_per_key = device.runs_teams
+                                    ? kRowsPerPossibleKey
+                                    : std::max(kRowsPerPossibleKey, device.parallel_segments);
+  if (scan.prepared().expected_groups == 0 && keys > 0 && keys <= rows / rows_per_key) {
+    return scan.TableFor(rows, keys);
+  }
   const uint64_t groups = std::max(scan.expected_groups(), kFewestExpectedGroups);
   const uint64_t spare =
       std::min({kMostSpareGroups, rows / kRowsPerSpareGroup, kSpareGroupsPerGroup * groups});

@@ -25,11 +25,13 @@ absl::Status MorselLoop::Run(uint64_t first, uint64_t end, size_t lanes, Write w
   std::array<Morsel, 2> morsels;
   size_t oldest = 0;
   size_t under_way = 0;
-  bool may_be_interrupted = false;
+  const bool can_be_interrupted = interruption != nullptr && *interruption;
   for (uint64_t next = first;;) {
     while (under_way < lanes && next < end) {
-      if (may_be_interrupted) RETURN_IF_ERROR((*interruption)());
-      may_be_interrupted = interruption != nullptr && *interruption;
+      // Asking takes a system call, which is not worth it before a request's only launch.
+      if (can_be_interrupted && execution.launches + under_way > 0) {
+        RETURN_IF_ERROR((*interruption)());
+      }
       const size_t lane = oldest ^ under_way;
       Job& job = jobs[lane].Begin();
       job.owner = owner;

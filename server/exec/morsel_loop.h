@@ -34,7 +34,7 @@ struct MorselLoop {
   Scheduler& scheduler;
   Execution& execution;  // every launch is added to it
   const void* owner;     // see Job::owner
-  // Asked before each morsel but the first, unless it is null or empty.
+  // Asked before each morsel once there has been a launch, unless it is null or empty.
   const RequestScope::Interruption* interruption = nullptr;
 
   // Runs the items from `first` to `end` in one or two lanes. No job is under way when it returns.

@@ -120,10 +120,8 @@ absl::Status QueryRun::RunCalls(Accumulator& accumulator, absl::FunctionRef<bool
     if (SkipInvalidCall()) continue;
     const size_t call = builder_.calls_done();
     const CallSize size = small_calls_.SizeOf(call);
-    // Asking takes a system call, which is not worth it before a query's one small launch.
-    if (WhyNotSmall(size) != nullptr || answer().execution.launches > 0) {
-      RETURN_IF_ERROR(query_->CheckInterruption());
-    }
+    // Choosing between the other strategies compiles the scan, which a cancelled query is spared.
+    if (WhyNotSmall(size) != nullptr) RETURN_IF_ERROR(query_->CheckInterruption());
     const Strategy strategy =
         ChooseStrategy(*query_, call, std::min(NextInvalidCall(), call + kMaxCallsPerSharedScan),
                        size, executor_.scheduler.max_block_bytes());

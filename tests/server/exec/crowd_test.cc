@@ -11,7 +11,7 @@
 namespace gpuagg::test {
 namespace {
 
-// Each gets a thread in the server, which asks between pieces whether the stream is cancelled, and
+// Each gets a thread in the server, which asks between morsels whether the stream is cancelled, and
 // the grouped ones wait for each other's leases.
 TEST(Crowd, MoreLargeRequestsOnOneStreamThanTheServerHasThreads) {
   // Only then does gRPC say that it has turned a thread away.

@@ -137,7 +137,7 @@ TEST_P(Resident, AnswersEachQueryAloneAndAllOfAFamilyInOneRequest) {
   }
 }
 
-TEST_P(Resident, CountsALoneRequestOnceHoweverManyOfItsPiecesShareALaunch) {
+TEST_P(Resident, CountsALoneRequestOnceHoweverManyOfItsMorselsShareALaunch) {
   for (size_t round = 0; round < 20; ++round) {
     const auto result = client_->Aggregate({.sql = kFamilies[0].WithLiteral(0)});
     ASSERT_TRUE(result.ok()) << result.status();

@@ -233,8 +233,8 @@ TEST(Thresholds, OutliersOfASegment) {
   });
 }
 
-// Each is asked alone, since one outlier widens the window for the calls after it.
-TEST(Thresholds, EdgesOfTheDefaultFloatWindows) {
+// Each is asked alone, since one outlier widens the exponent range for the calls after it.
+TEST(Thresholds, EdgesOfTheDefaultExponentRanges) {
   for (int exponent = -84; exponent <= 84; ++exponent) {
     const double ones = std::ldexp(2 - std::numeric_limits<double>::epsilon(), exponent);
     const double power = std::ldexp(1, exponent);
@@ -263,7 +263,7 @@ TEST(Thresholds, EveryFloatExponent) {
 }
 
 // A CPU sums as vectors the floats from 22 exponents below its tile's first values to 8 above them.
-// Stored, these rows get a window that ends with them.
+// Stored, these rows get an exponent range that ends with them.
 TEST(Thresholds, FloatsAroundTheStartOfATile) {
   for (const int start : {-1040, -1001, -1000, -999, -80, -58, -57, -27, 0, 31, 69, 70, 71, 1011}) {
     std::vector<double> floats(8, std::ldexp(1.25, start));
@@ -286,7 +286,7 @@ TEST(Thresholds, FloatsAroundTheStartOfATile) {
   }
 }
 
-// One exponent in 32 is the last of the window that a stored column gets.
+// One exponent in 32 is the last of the range that a stored column gets.
 TEST(Thresholds, FullTilesOfAStoredColumnsGreatestFloat) {
   for (int exponent = 0; exponent <= 32; ++exponent) {
     const double power = std::ldexp(1, exponent);

@@ -38,25 +38,25 @@ TEST(LaunchBudget, CheapProgramsAreBoundOnlyByWhatSuitsTheDevice) {
     const LaunchBudget budget(device);
     EXPECT_GE(budget.MaxSegmentRows(kFilteredSum), 65536);
     EXPECT_GE(budget.total() / kFilteredSum, 64 * device.rows_to_fill());
-    const auto piece = budget.RowsOfMorsel(device.parallel_segments, LaunchBudget::kCheapRowCost);
-    EXPECT_EQ(piece.least, 2 * device.rows_to_fill());
-    EXPECT_EQ(piece.most, std::numeric_limits<uint64_t>::max());
-    EXPECT_EQ(piece.least_per_segment, device.min_segment_rows);
+    const auto morsel = budget.RowsOfMorsel(device.parallel_segments, LaunchBudget::kCheapRowCost);
+    EXPECT_EQ(morsel.least, 2 * device.rows_to_fill());
+    EXPECT_EQ(morsel.most, std::numeric_limits<uint64_t>::max());
+    EXPECT_EQ(morsel.least_per_segment, device.min_segment_rows);
   }
 }
 
-TEST(LaunchBudget, CostlyPiecesFitTheBudgetOrAreTheSmallestPossible) {
+TEST(LaunchBudget, CostlyMorselsFitTheBudgetOrAreTheSmallestPossible) {
   for (const DeviceInfo& device : {Cpu(), Gpu(8), Gpu(132), GpuWithoutTeams()}) {
     const LaunchBudget budget(device);
     const uint64_t fewest = device.runs_teams ? device.rows_per_round : 8;
     for (const size_t segments : {size_t{1}, device.parallel_segments}) {
       for (uint64_t cost = LaunchBudget::kCheapRowCost + 1; cost < 100'000'000; cost *= 3) {
-        const auto piece = budget.RowsOfMorsel(segments, cost);
-        EXPECT_GE(piece.least, fewest);
-        EXPECT_LE(piece.least, std::max(budget.total() / cost, fewest));
-        EXPECT_LE(piece.least_per_segment, budget.MaxSegmentRows(cost));
-        EXPECT_GE(piece.most, piece.least);
-        EXPECT_LE(piece.most, 8 * segments * (budget.MaxSegmentRows(cost) + 1));
+        const auto morsel = budget.RowsOfMorsel(segments, cost);
+        EXPECT_GE(morsel.least, fewest);
+        EXPECT_LE(morsel.least, std::max(budget.total() / cost, fewest));
+        EXPECT_LE(morsel.least_per_segment, budget.MaxSegmentRows(cost));
+        EXPECT_GE(morsel.most, morsel.least);
+        EXPECT_LE(morsel.most, 8 * segments * (budget.MaxSegmentRows(cost) + 1));
       }
     }
   }

@@ -115,7 +115,7 @@ class SchedulerTest : public ::testing::Test {
   }
 
   Scheduler& scheduler() { return scheduler_.value(); }
-  DeviceState& device(size_t index) { return scheduler().devices().all()[index]; }
+  DeviceState& StateOf(size_t index) { return scheduler().devices().all()[index]; }
   void Admit(DeviceState& device) {
     scheduler().Promote(device, DeviceState::State::kServing, device.failures);
   }
@@ -228,7 +228,7 @@ TEST_F(SchedulerTest, ALackOfHostMemoryFailsALaunchAndNotItsDevice) {
   Submit();
   device.End(0, OutOfMemory());
   EXPECT_EQ(device.End(), Names{1});
-  EXPECT_EQ(device(0).failures, 0);
+  EXPECT_EQ(StateOf(0).failures, 0);
   Stop();
   EXPECT_EQ(jobs_[0].status, OutOfMemory());
 }
@@ -268,7 +268,7 @@ TEST_F(SchedulerTest, ASlowDeviceTakesOnlyWhatItWouldFinishFirst) {
   FakeDevice& slow = AddDevice(1);
   FakeDevice& fast = AddDevice(1);
   Start();
-  device(1).speed = 10;
+  StateOf(1).speed = 10;
   Submit({.rows = 10'000'000});
   EXPECT_EQ(fast.Running(), Names{0});
   Submit({.rows = 1'000'000});
@@ -282,8 +282,8 @@ TEST_F(SchedulerTest, AFailedDeviceLeavesWaitingJobsToTheOther) {
   FakeDevice& first = AddDevice(1);
   FakeDevice& second = AddDevice(1);
   Start();
-  device(0).speed = 100;
-  const Needs on_first = Needs().PinnedTo(device(0));
+  StateOf(0).speed = 100;
+  const Needs on_first = Needs().PinnedTo(StateOf(0));
   Submit();
   first.Running();
   Submit();
@@ -295,10 +295,10 @@ TEST_F(SchedulerTest, AFailedDeviceLeavesWaitingJobsToTheOther) {
   for (const size_t job : {0, 2})
     EXPECT_EQ(jobs_[job].status, absl::UnavailableError(": it is lost"));
   EXPECT_TRUE(scheduler().devices().is_healthy());
-  EXPECT_EQ(device(0).outstanding_work, 0);
+  EXPECT_EQ(StateOf(0).outstanding_work, 0);
 
   // Whatever such a job had left on the device is gone.
-  Admit(device(0));
+  Admit(StateOf(0));
   EXPECT_TRUE(absl::IsUnavailable(Submit({.needs = on_first}).status));
   Submit();
   EXPECT_EQ(first.End(), Names{4});
@@ -313,12 +313,12 @@ TEST_F(SchedulerTest, AHungLaunchEndsItsJobsOnceAndThoseBehindIt) {
   Submit();
   ASSERT_EQ(done_, 3);
   for (const Job& job : jobs_) EXPECT_TRUE(absl::IsUnavailable(job.status));
-  EXPECT_EQ(device(0).hung_launches, 1);
+  EXPECT_EQ(StateOf(0).hung_launches, 1);
   EXPECT_FALSE(scheduler().devices().is_healthy());
 
   device.End();
-  while (scheduler().HasLaunches(device(0))) std::this_thread::yield();
-  Admit(device(0));
+  while (scheduler().HasLaunches(StateOf(0))) std::this_thread::yield();
+  Admit(StateOf(0));
   EXPECT_TRUE(scheduler().devices().is_healthy());
 }
 
@@ -326,13 +326,13 @@ TEST_F(SchedulerTest, ADeviceThatNeverOpensDoesNotKeepTheOtherFromStarting) {
   FakeDevice& stuck = AddDevice(1);
   AddDevice(1).Free();
   Start();
-  for (const size_t index : {0, 1}) scheduler().SetAside(device(index), absl::AbortedError(""));
+  for (const size_t index : {0, 1}) scheduler().SetAside(StateOf(index), absl::AbortedError(""));
   Watchdog watchdog(scheduler(), [](DeviceState&) { return absl::OkStatus(); },
                     {.hang_time = absl::Milliseconds(1)});
   EXPECT_TRUE(watchdog.AwaitStart().ok());
-  EXPECT_EQ(device(0).state, DeviceState::State::kSetAside);
+  EXPECT_EQ(StateOf(0).state, DeviceState::State::kSetAside);
   stuck.Free();
-  while (device(0).state != DeviceState::State::kServing) std::this_thread::yield();
+  while (StateOf(0).state != DeviceState::State::kServing) std::this_thread::yield();
 }
 
 // Dispatchers fall idle between the bursts. A lost wake-up would hang.

@@ -113,7 +113,7 @@ TEST_F(Shares, GoToAFallbackOnlyForWhatNoOtherCanDo) {
 
 TEST_F(Shares, ConvergeOnTheSpeedsThatScansShow) {
   Start({{}, {}}, {kNoPool, kNoPool, kNoPool});
-  for (int owner = 0; scan < 50; ++scan) {
+  for (int scan = 0; scan < 50; ++scan) {
     std::vector<Share> shares = Split({});
     const auto run = [&](size_t index) {
       for (const RowRange& rows : shares[index].rows) {

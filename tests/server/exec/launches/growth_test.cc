@@ -124,13 +124,13 @@ TEST_P(Growth, ASpecializedKernelReadsTheGrownPool) {
   ASSERT_EQ(Start(1, Specializing::kAlways), absl::OkStatus());
   Append("t", 0, 2);
   ExpectSum("t", 2);
-  const uint64_t kernels = First().device->kernel_counts().specialized;
+  const uint64_t kernels = First().driver->kernel_counts().specialized;
   EXPECT_GT(kernels, 0);
   // The same table again, but beyond the end of the first buffer.
   EXPECT_EQ(Append("filler", 0, 20), 20);
   Append("u", 0, 2);
   ExpectSum("u", 2);
-  EXPECT_EQ(First().device->kernel_counts().specialized, kernels);
+  EXPECT_EQ(First().driver->kernel_counts().specialized, kernels);
 }
 
 TEST_P(Growth, ADeviceComesBackWithItsGrownBuffers) {

@@ -15,18 +15,18 @@ namespace {
 using Random = std::mt19937_64;
 using Outcome = absl::StatusOr<Result>;
 
-// Some of the pieces are empty.
-std::vector<std::vector<ColumnView>> RandomPieces(const Table& table, Random& random) {
+// Some of the batches are empty.
+std::vector<std::vector<ColumnView>> RandomBatches(const Table& table, Random& random) {
   std::vector<size_t> cuts = {0, table.row_count()};
   for (size_t left = 1 + random() % 4; left > 0; --left) {
     cuts.push_back(random() % 8 == 0 ? cuts.back() : random() % (table.row_count() + 1));
   }
   std::ranges::sort(cuts);
-  std::vector<std::vector<ColumnView>> pieces;
+  std::vector<std::vector<ColumnView>> batches;
   for (size_t i = 1; i < cuts.size(); ++i) {
-    pieces.push_back(table.Slice(cuts[i - 1], cuts[i] - cuts[i - 1]));
+    batches.push_back(table.Slice(cuts[i - 1], cuts[i] - cuts[i - 1]));
   }
-  return pieces;
+  return batches;
 }
 
 Outcome Alone(Client& client, const Question& question, Random& /*random*/) {
@@ -74,8 +74,8 @@ Outcome AsOneOfManyCalls(Client& client, const Question& question, Random& rando
 // Calls that are too large for one launch share a scan, if their plan allows it.
 Outcome FromAppendedRows(Client& client, const Question& question, Random& random) {
   PutMode mode = PutMode::kCreate;
-  for (const auto& piece : RandomPieces(question.table, random)) {
-    Store(client, TableOf(question.sql), piece, std::exchange(mode, PutMode::kAppend));
+  for (const auto& batch : RandomBatches(question.table, random)) {
+    Store(client, TableOf(question.sql), batch, std::exchange(mode, PutMode::kAppend));
   }
   Outcome alone;
   client.Submit({.sql = question.sql}, [&](const Outcome& result) { alone = result; });
@@ -87,9 +87,9 @@ Outcome FromAppendedRows(Client& client, const Question& question, Random& rando
   return alone;
 }
 
-Outcome InPieces(Client& client, const Question& question, Random& random) {
+Outcome InBatches(Client& client, const Question& question, Random& random) {
   Scan scan = client.StartScan({.sql = question.sql, .schema = question.table.schema()});
-  for (const auto& piece : RandomPieces(question.table, random)) scan.Write(piece).IgnoreError();
+  for (const auto& batch : RandomBatches(question.table, random)) scan.Write(batch).IgnoreError();
   return scan.Finish();
 }
 
@@ -99,14 +99,14 @@ Outcome Shuffled(Client& client, const Question& question, Random& random) {
   return client.Aggregate({.sql = question.sql, .columns = Table(rows).columns()});
 }
 
-// One piece goes as rows, somewhere among the states of the others.
+// One batch goes as rows, somewhere among the states of the others.
 Outcome FromPartialStates(Client& client, const Question& question, Random& random) {
-  auto pieces = RandomPieces(question.table, random);
-  std::shuffle(pieces.begin(), pieces.end(), random);
+  auto batches = RandomBatches(question.table, random);
+  std::shuffle(batches.begin(), batches.end(), random);
   std::vector<std::string> states;
-  for (const auto& piece : std::span(pieces).subspan(1)) {
+  for (const auto& batch : std::span(batches).subspan(1)) {
     Outcome part =
-        client.Aggregate({.sql = question.sql, .columns = piece, .partial_states = true});
+        client.Aggregate({.sql = question.sql, .columns = batch, .partial_states = true});
     if (!part.ok()) return part;
     states.insert(states.end(), part->partial_states().begin(), part->partial_states().end());
   }
@@ -114,7 +114,7 @@ Outcome FromPartialStates(Client& client, const Question& question, Random& rand
   const size_t before = random() % (states.size() + 1);
   Scan scan = client.StartScan({.sql = question.sql, .schema = question.table.schema()});
   scan.Merge(absl::MakeConstSpan(states).first(before)).IgnoreError();
-  scan.Write(pieces[0]).IgnoreError();
+  scan.Write(batches[0]).IgnoreError();
   scan.Merge(absl::MakeConstSpan(states).subspan(before)).IgnoreError();
   return scan.Finish();
 }
@@ -132,7 +132,7 @@ std::span<const Way> AllWays() {
       Way{"as one of many calls", AsOneOfManyCalls<false>},
       Way{"as a range of a resident table", AsOneOfManyCalls<true>},
       Way{"from a resident table that grew by appends", FromAppendedRows},
-      Way{"in pieces", InPieces},
+      Way{"in batches", InBatches},
       Way{"shuffled", Shuffled, /*needs_aggregates=*/true},
       Way{"from partial states", FromPartialStates, /*needs_aggregates=*/true},
   };
