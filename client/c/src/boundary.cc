@@ -8,6 +8,7 @@
 struct gpuagg_error {
   int code = GPUAGG_OK;
   std::string message;
+  std::string sql_state;
   int sql_position = 0;
   bool is_retryable = false;
 };
@@ -22,16 +23,16 @@ thread_local const SignalsBlocked* innermost_block = nullptr;
 }  // namespace
 
 gpuagg_error* OutOfMemory() noexcept {
-  // Short enough to need no memory of its own.
-  static gpuagg_error error{GPUAGG_RESOURCE_EXHAUSTED, "out of memory"};
+  // These strings are short enough to need no allocation.
+  static gpuagg_error error{GPUAGG_RESOURCE_EXHAUSTED, "out of memory", "53200"};
   return &error;
 }
 
 gpuagg_error* ToError(const absl::Status& status) noexcept {
   if (status.ok()) return nullptr;
   try {
-    return new gpuagg_error{status.raw_code(), std::string(status.message()), SqlPosition(status),
-                            IsRetryable(status)};
+    return new gpuagg_error{status.raw_code(), std::string(status.message()), SqlState(status),
+                            SqlPosition(status), IsRetryable(status)};
   } catch (...) {
     return OutOfMemory();
   }
@@ -39,7 +40,7 @@ gpuagg_error* ToError(const absl::Status& status) noexcept {
 
 gpuagg_error* Unexpected(const char* what) noexcept {
   try {
-    return new gpuagg_error{GPUAGG_INTERNAL, what};
+    return new gpuagg_error{GPUAGG_INTERNAL, what, "XX000"};
   } catch (...) {
     return OutOfMemory();
   }
@@ -48,7 +49,7 @@ gpuagg_error* Unexpected(const char* what) noexcept {
 SignalsBlocked::SignalsBlocked() : outer_(std::exchange(innermost_block, this)) {
   sigset_t signals;
   sigfillset(&signals);
-  // A fault belongs to the thread that makes it.
+  // A fault is delivered to the thread that caused it, so these must stay unblocked.
   for (const int fault : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP}) {
     sigdelset(&signals, fault);
   }
@@ -91,6 +92,10 @@ int gpuagg_error_code(const gpuagg_error* error) {
 
 const char* gpuagg_error_message(const gpuagg_error* error) {
   return error == nullptr ? "" : error->message.c_str();
+}
+
+const char* gpuagg_error_sql_state(const gpuagg_error* error) {
+  return error == nullptr ? "00000" : error->sql_state.c_str();
 }
 
 int gpuagg_error_sql_position(const gpuagg_error* error) {

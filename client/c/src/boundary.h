@@ -11,16 +11,19 @@
 #include "absl/status/statusor.h"
 #include "gpuagg/gpuagg.h"
 #include "gpuagg/types.h"
+#include "proto/status_macros.h"
 
-// What happens between C and C++: errors, exceptions, signals and types.
+// The C interface wraps the C++ client. A handle is a struct that C sees only as a pointer. Each
+// exported function runs its body in Try, TryMake or Set, which turn a status or an exception into
+// a gpuagg_error, so that nothing is thrown into C.
 namespace gpuagg::c {
 
-// Null for OK.
+// Returns null for OK.
 gpuagg_error* ToError(const absl::Status& status) noexcept;
 gpuagg_error* OutOfMemory() noexcept;
 gpuagg_error* Unexpected(const char* what) noexcept;
 
-// Runs a function that returns a status.
+// Runs a function that returns a status, and converts its error or exception.
 template <typename Function>
 gpuagg_error* Try(const Function& function) noexcept {
   try {
@@ -40,7 +43,8 @@ absl::Status CheckPresent(Pointers*... pointers) {
   return absl::InvalidArgumentError("an argument is NULL");
 }
 
-// Runs a function that returns a `StatusOr` of what a new handle is made from.
+// Like Try, for a function that returns a `StatusOr`. Sets `*out` to a new handle made from its
+// value, or to null.
 template <typename Handle, typename Function>
 gpuagg_error* TryMake(Handle** out, const Function& function) noexcept {
   return Try([&] {
@@ -66,8 +70,10 @@ class SetterStatus {
     }
   }
 
+  // Throws std::bad_alloc if a setter did. REQUIRES: it is called within Try.
   absl::Status Get() const {
-    return is_out_of_memory_ ? absl::ResourceExhaustedError("out of memory") : status_;
+    if (is_out_of_memory_) throw std::bad_alloc();
+    return status_;
   }
 
  private:
@@ -75,6 +81,7 @@ class SetterStatus {
   bool is_out_of_memory_ = false;
 };
 
+// Runs a setter, whose failure the handle keeps. Does nothing for a null handle.
 template <typename Handle, typename Function>
 void Set(Handle* handle, const Function& function) noexcept {
   if (handle != nullptr) handle->status.Run(function);
@@ -85,8 +92,9 @@ absl::Status CheckUsable(const Handle* handle) {
   return handle == nullptr ? CheckPresent(handle) : handle->status.Get();
 }
 
-// Threads inherit their maker's signal mask, and gRPC makes them at any time. So this thread blocks
-// signals while it is in the library, which leaves the program's handlers to its own threads.
+// Threads inherit their creator's signal mask, and gRPC starts them at any time. So this thread
+// blocks signals while it is in the library, which leaves the program's handlers to its own
+// threads.
 class SignalsBlocked {
  public:
   SignalsBlocked();
@@ -111,6 +119,3 @@ constexpr gpuagg_type ToC(Type type) {
 }
 
 }  // namespace gpuagg::c
-
-#define GPUAGG_C_CHECK(expression) \
-  if (absl::Status failure = (expression); !failure.ok()) return failure

@@ -34,11 +34,11 @@ struct gpuagg_description {
 namespace {
 
 constexpr int kMaxCount = 1024;
-// The range of the server's flag.
+// The range of the server's --max-message-bytes.
 constexpr size_t kLeastMessageBytes = size_t{64} << 10;
 constexpr size_t kMostMessageBytes = size_t{1} << 30;
 
-// The C++ client aborts if a callback waits.
+// Marks a thread that is in a callback. gpuagg_wait fails there, where the C++ client would abort.
 struct InCallback {
   InCallback() { ++depth; }
   ~InCallback() { --depth; }
@@ -128,7 +128,7 @@ gpuagg_options* gpuagg_options_new() {
 
 void gpuagg_options_set(gpuagg_options* options, const char* name, const char* value) {
   Set(options, [&] {
-    GPUAGG_C_CHECK(CheckPresent(name, value));
+    RETURN_IF_ERROR(CheckPresent(name, value));
     return SetOption(*options, name, value);
   });
 }
@@ -152,7 +152,7 @@ void gpuagg_options_free(gpuagg_options* options) { delete options; }
 gpuagg_error* gpuagg_client_new(const gpuagg_options* options, gpuagg_client** client) {
   const SignalsBlocked blocked;
   return TryMake(client, [&]() -> absl::StatusOr<gpuagg::ClientOptions> {
-    GPUAGG_C_CHECK(CheckUsable(options));
+    RETURN_IF_ERROR(CheckUsable(options));
     return Resolve(*options);
   });
 }
@@ -166,7 +166,7 @@ gpuagg_error* gpuagg_aggregate(gpuagg_client* client, const gpuagg_request* requ
                                gpuagg_result** result) {
   const SignalsBlocked blocked;
   return TryMake(result, [&]() -> absl::StatusOr<gpuagg::Result> {
-    GPUAGG_C_CHECK(CheckPresent(client, request));
+    RETURN_IF_ERROR(CheckPresent(client, request));
     const absl::StatusOr<gpuagg::Request> view = request->View();
     return view.ok() ? client->client.Aggregate(*view) : view.status();
   });
@@ -175,10 +175,10 @@ gpuagg_error* gpuagg_aggregate(gpuagg_client* client, const gpuagg_request* requ
 gpuagg_error* gpuagg_submit(gpuagg_client* client, const gpuagg_request* request,
                             gpuagg_callback callback, void* context) {
   return Try([&] {
-    GPUAGG_C_CHECK(CheckPresent(client, request, callback));
+    RETURN_IF_ERROR(CheckPresent(client, request, callback));
     const absl::StatusOr<gpuagg::Request> view = request->View();
     if (!view.ok()) return view.status();
-    // Only the first starts threads, so the others are spared two system calls.
+    // Only the first submission starts threads, so later ones skip the two system calls.
     std::optional<SignalsBlocked> blocked;
     if (!client->has_submitted) blocked.emplace();
     client->client.Submit(*view, [callback, context](const absl::StatusOr<gpuagg::Result>& answer) {
@@ -194,7 +194,7 @@ gpuagg_error* gpuagg_submit(gpuagg_client* client, const gpuagg_request* request
 
 gpuagg_error* gpuagg_wait(gpuagg_client* client) {
   return Try([&] {
-    GPUAGG_C_CHECK(CheckPresent(client));
+    RETURN_IF_ERROR(CheckPresent(client));
     if (InCallback::depth > 0) return absl::FailedPreconditionError("a callback may not wait");
     client->client.Wait();
     return absl::OkStatus();
@@ -205,8 +205,8 @@ gpuagg_error* gpuagg_describe(gpuagg_client* client, const gpuagg_request* reque
                               gpuagg_description** description) {
   const SignalsBlocked blocked;
   return TryMake(description, [&]() -> absl::StatusOr<gpuagg::Description> {
-    GPUAGG_C_CHECK(CheckPresent(client, request));
-    GPUAGG_C_CHECK(request->View().status());
+    RETURN_IF_ERROR(CheckPresent(client, request));
+    RETURN_IF_ERROR(request->View().status());
     std::vector<gpuagg::Field> schema;
     if (request->rows != nullptr) schema = request->rows->Schema();
     std::vector<gpuagg::Type> types;

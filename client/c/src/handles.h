@@ -38,9 +38,9 @@ struct gpuagg_request {
 
   std::string sql;
   std::vector<gpuagg::Value> parameters;
-  // The same as columns, for a single call over a range.
+  // The parameters as columns of one row, which a single call over a row range needs.
   std::vector<gpuagg::ColumnView> parameter_columns;
-  // What those two point into.
+  // The memory that `parameters` and `parameter_columns` point into.
   std::deque<gpuagg::Value> kept_parameters;
   std::deque<std::string> texts;
   const gpuagg_batch* rows = nullptr;

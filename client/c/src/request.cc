@@ -22,20 +22,21 @@ namespace {
 
 absl::Status AddColumn(gpuagg_batch& batch, const char* name, Type type,
                        const ColumnView::Buffers& buffers) {
-  GPUAGG_C_CHECK(CheckPresent(name));
+  RETURN_IF_ERROR(CheckPresent(name));
   batch.columns.emplace_back(batch.names.emplace_back(name), type, batch.row_count, buffers);
   return absl::OkStatus();
 }
 
-// The text that `entry_count` entries reach over. The client checks each against it.
+// Makes the buffers of a text column, whose last offset gives the size of `text`. The client checks
+// the other offsets against that size.
 absl::StatusOr<ColumnView::Buffers> TextBuffers(size_t entry_count, const int32_t* offsets,
                                                 const char* text, const uint8_t* validity) {
   static constexpr int32_t kNoEntries = 0;
   if (entry_count == 0) offsets = &kNoEntries;
-  GPUAGG_C_CHECK(CheckPresent(offsets));
+  RETURN_IF_ERROR(CheckPresent(offsets));
   const int32_t size = offsets[entry_count];
   if (size < 0) return absl::InvalidArgumentError("an offset is negative");
-  if (size > 0) GPUAGG_C_CHECK(CheckPresent(text));
+  if (size > 0) RETURN_IF_ERROR(CheckPresent(text));
   return ColumnView::Buffers{
       .validity = validity, .offsets = offsets, .text = {text, static_cast<size_t>(size)}};
 }
@@ -46,7 +47,7 @@ absl::StatusOr<Value> Narrowed(Value (*make)(Narrow), int64_t value) {
   return absl::OutOfRangeError(absl::StrCat(value, " does not fit its parameter's type"));
 }
 
-// Rounds, but as in PostgreSQL not to infinity or to zero.
+// Rounds to a float4. As in PostgreSQL, it fails if that overflows or underflows to zero.
 absl::StatusOr<Value> Float4Value(double value) {
   const auto rounded = static_cast<float>(value);
   if (std::isinf(rounded) == std::isinf(value) && (rounded == 0) == (value == 0)) {
@@ -142,7 +143,7 @@ void gpuagg_batch_add_dictionary(gpuagg_batch* batch, const char* name, const in
 gpuagg_error* gpuagg_batch_from_arrow(const ArrowSchema* schema, const ArrowArray* array,
                                       gpuagg_batch** batch) {
   return TryMake(batch, [&]() -> absl::StatusOr<gpuagg_batch> {
-    GPUAGG_C_CHECK(CheckPresent(schema, array));
+    RETURN_IF_ERROR(CheckPresent(schema, array));
     absl::StatusOr<gpuagg::ArrowImporter> importer = gpuagg::ArrowImporter::Create(*schema);
     if (!importer.ok()) return importer.status();
     std::vector<size_t> all(importer->schema().size());
@@ -158,18 +159,18 @@ gpuagg_error* gpuagg_batch_from_arrow(const ArrowSchema* schema, const ArrowArra
 void gpuagg_batch_free(gpuagg_batch* batch) { delete batch; }
 
 absl::StatusOr<gpuagg::Request> gpuagg_request::View() const {
-  GPUAGG_C_CHECK(status.Get());
+  RETURN_IF_ERROR(status.Get());
   gpuagg::Request view{
       .sql = sql, .parameters = parameters, .partial_states = partial_states, .timeout = timeout};
   if (rows != nullptr) {
-    GPUAGG_C_CHECK(CheckUsable(rows));
+    RETURN_IF_ERROR(CheckUsable(rows));
     view.columns = rows->columns;
     view.row_count = rows->row_count;
   }
   if (calls == nullptr && row_counts.empty()) return view;
   view.calls = {.row_starts = row_starts, .row_counts = row_counts};
   if (calls != nullptr) {
-    GPUAGG_C_CHECK(CheckUsable(calls));
+    RETURN_IF_ERROR(CheckUsable(calls));
     view.calls->parameters = calls->columns;
     view.calls->count = calls->row_count;
   } else if (row_counts.size() == 1) {
@@ -204,7 +205,7 @@ void gpuagg_request_add_float(gpuagg_request* request, gpuagg_type type, double 
 void gpuagg_request_add_text(gpuagg_request* request, const char* text, size_t size) {
   AddParameter(request, GPUAGG_TEXT, [&](Type /*known*/) -> absl::StatusOr<Value> {
     if (size == 0) return Value::Text("");
-    GPUAGG_C_CHECK(CheckPresent(text));
+    RETURN_IF_ERROR(CheckPresent(text));
     if (size > std::numeric_limits<int32_t>::max()) {
       return absl::ResourceExhaustedError("a parameter has 2 GiB of text");
     }
@@ -228,7 +229,7 @@ void gpuagg_request_set_ranges(gpuagg_request* request, size_t call_count,
                                const uint64_t* row_starts, const uint64_t* row_counts) {
   Set(request, [&] {
     if (call_count == 0) return absl::InvalidArgumentError("a request needs at least one call");
-    GPUAGG_C_CHECK(CheckPresent(row_starts, row_counts));
+    RETURN_IF_ERROR(CheckPresent(row_starts, row_counts));
     request->row_starts.assign(row_starts, row_starts + call_count);
     request->row_counts.assign(row_counts, row_counts + call_count);
     return absl::OkStatus();

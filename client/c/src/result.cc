@@ -11,7 +11,8 @@ using gpuagg::c::TryMake;
 
 namespace {
 
-// Null unless the cell holds a value, since the C++ getters abort on a mistake.
+// Returns the column if that cell exists and is not NULL, and otherwise null. The C++ getters would
+// abort on a wrong index.
 const ColumnView* ColumnWithValue(const gpuagg_result* result, size_t column, size_t row) {
   return gpuagg_result_is_null(result, column, row) ? nullptr : &result->columns[column];
 }
@@ -107,7 +108,7 @@ size_t gpuagg_result_failed_call_count(const gpuagg_result* result) {
 
 gpuagg_error* gpuagg_result_call(const gpuagg_result* result, size_t call, gpuagg_result** rows) {
   return TryMake(rows, [&]() -> absl::StatusOr<gpuagg::Result> {
-    GPUAGG_C_CHECK(CheckPresent(result));
+    RETURN_IF_ERROR(CheckPresent(result));
     return result->result.call(call);
   });
 }
@@ -147,14 +148,14 @@ uint64_t gpuagg_result_kernel_nanoseconds(const gpuagg_result* result) {
 gpuagg_error* gpuagg_result_to_arrow(const gpuagg_result* result, ArrowSchema* schema,
                                      ArrowArray* array) {
   return Try([&] {
-    GPUAGG_C_CHECK(CheckPresent(result, schema, array));
+    RETURN_IF_ERROR(CheckPresent(result, schema, array));
     return gpuagg::ExportArrow(result->result, schema, array);
   });
 }
 
 gpuagg_error* gpuagg_result_to_arrow_stream(const gpuagg_result* result, ArrowArrayStream* stream) {
   return Try([&] {
-    GPUAGG_C_CHECK(CheckPresent(result, stream));
+    RETURN_IF_ERROR(CheckPresent(result, stream));
     return gpuagg::ExportArrow(result->result, stream);
   });
 }

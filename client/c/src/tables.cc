@@ -28,7 +28,7 @@ absl::StatusOr<gpuagg_tables> ListOf(absl::StatusOr<std::vector<gpuagg::Table>> 
 gpuagg_error* gpuagg_drop_table(gpuagg_client* client, const char* table) {
   const SignalsBlocked blocked;
   return Try([&] {
-    GPUAGG_C_CHECK(CheckPresent(client, table));
+    RETURN_IF_ERROR(CheckPresent(client, table));
     return client->client.DropTable(table);
   });
 }
@@ -36,7 +36,7 @@ gpuagg_error* gpuagg_drop_table(gpuagg_client* client, const char* table) {
 gpuagg_error* gpuagg_list_tables(gpuagg_client* client, gpuagg_tables** tables) {
   const SignalsBlocked blocked;
   return TryMake(tables, [&]() -> absl::StatusOr<gpuagg_tables> {
-    GPUAGG_C_CHECK(CheckPresent(client));
+    RETURN_IF_ERROR(CheckPresent(client));
     return ListOf(client->client.ListTables());
   });
 }
@@ -45,7 +45,7 @@ gpuagg_error* gpuagg_list_tables_named(gpuagg_client* client, const char* name,
                                        gpuagg_tables** tables) {
   const SignalsBlocked blocked;
   return TryMake(tables, [&]() -> absl::StatusOr<gpuagg_tables> {
-    GPUAGG_C_CHECK(CheckPresent(client, name));
+    RETURN_IF_ERROR(CheckPresent(client, name));
     return ListOf(client->client.ListTables(name));
   });
 }

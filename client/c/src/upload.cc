@@ -29,7 +29,7 @@ struct gpuagg_put {
   std::optional<std::string> range_end;
   std::string id;
   gpuagg::TableMetadata metadata;
-  // From the first write on.
+  // Set by the first write.
   std::optional<gpuagg::Put> put;
   bool has_sent_stream = false;
   gpuagg::c::SetterStatus status;
@@ -37,7 +37,7 @@ struct gpuagg_put {
 
 namespace {
 
-// Keeps the schema that its request points to.
+// Makes a ScanRequest from a gpuagg_request, and owns the schema that it points to.
 struct ScanQuery {
   static absl::StatusOr<ScanQuery> Of(const gpuagg_request& request) {
     const absl::StatusOr<gpuagg::Request> view = request.View();
@@ -71,21 +71,22 @@ template <typename Upload, typename Step>
 gpuagg_error* TryStep(Upload* upload, const Step& step) {
   const SignalsBlocked blocked;
   gpuagg_error* error = Try([&] {
-    GPUAGG_C_CHECK(CheckUsable(upload));
+    RETURN_IF_ERROR(CheckUsable(upload));
     absl::Status status = step();
-    // Whole, with its position in the SQL and whether it is retryable.
+    // The status itself is kept, so that later calls report its SQLSTATE and position too.
     Set(upload, [&] { return status; });
     return status;
   });
-  // In case the step threw.
+  // If the step threw, only `error` records the failure.
   Set(upload, [&] {
+    if (error == gpuagg::c::OutOfMemory()) throw std::bad_alloc();
     return absl::Status(static_cast<absl::StatusCode>(gpuagg_error_code(error)),
                         gpuagg_error_message(error));
   });
   return error;
 }
 
-// The C++ client releases any stream that it gets to see.
+// Releases a stream that did not reach the C++ client, which releases those that do.
 void ReleaseIfUnread(ArrowArrayStream* stream) {
   if (stream != nullptr && stream->release != nullptr) stream->release(stream);
 }
@@ -96,7 +97,7 @@ gpuagg_error* gpuagg_scan_new(gpuagg_client* client, const gpuagg_request* reque
                               gpuagg_scan** scan) {
   const SignalsBlocked blocked;
   return TryMake(scan, [&]() -> absl::StatusOr<gpuagg::Scan> {
-    GPUAGG_C_CHECK(CheckPresent(client, request));
+    RETURN_IF_ERROR(CheckPresent(client, request));
     const absl::StatusOr<ScanQuery> query = ScanQuery::Of(*request);
     if (!query.ok()) return query.status();
     return client->client.StartScan(query->Request());
@@ -105,7 +106,7 @@ gpuagg_error* gpuagg_scan_new(gpuagg_client* client, const gpuagg_request* reque
 
 gpuagg_error* gpuagg_scan_write(gpuagg_scan* scan, const gpuagg_batch* batch) {
   return TryStep(scan, [&] {
-    GPUAGG_C_CHECK(CheckUsable(batch));
+    RETURN_IF_ERROR(CheckUsable(batch));
     return batch->columns.empty() ? scan->scan.WriteEmptyRows(batch->row_count)
                                   : scan->scan.Write(batch->columns);
   });
@@ -113,7 +114,7 @@ gpuagg_error* gpuagg_scan_write(gpuagg_scan* scan, const gpuagg_batch* batch) {
 
 gpuagg_error* gpuagg_scan_merge(gpuagg_scan* scan, const void* state, size_t size) {
   return TryStep(scan, [&] {
-    GPUAGG_C_CHECK(CheckPresent(state));
+    RETURN_IF_ERROR(CheckPresent(state));
     return scan->scan.Merge({std::string(static_cast<const char*>(state), size)});
   });
 }
@@ -121,7 +122,7 @@ gpuagg_error* gpuagg_scan_merge(gpuagg_scan* scan, const void* state, size_t siz
 gpuagg_error* gpuagg_scan_finish(gpuagg_scan* scan, gpuagg_result** result) {
   const SignalsBlocked blocked;
   return TryMake(result, [&]() -> absl::StatusOr<gpuagg::Result> {
-    GPUAGG_C_CHECK(CheckUsable(scan));
+    RETURN_IF_ERROR(CheckUsable(scan));
     return scan->scan.Finish();
   });
 }
@@ -135,7 +136,7 @@ gpuagg_error* gpuagg_scan_arrow(gpuagg_client* client, const gpuagg_request* req
                                 ArrowArrayStream* stream, gpuagg_result** result) {
   const SignalsBlocked blocked;
   gpuagg_error* error = TryMake(result, [&]() -> absl::StatusOr<gpuagg::Result> {
-    GPUAGG_C_CHECK(CheckPresent(client, request, stream));
+    RETURN_IF_ERROR(CheckPresent(client, request, stream));
     const absl::StatusOr<ScanQuery> query = ScanQuery::Of(*request);
     if (!query.ok()) return query.status();
     return gpuagg::ScanArrow(client->client, query->Request(), std::exchange(stream, nullptr));
@@ -153,7 +154,7 @@ gpuagg::PutRequest gpuagg_put::Request() const {
 gpuagg_error* gpuagg_put_new(gpuagg_client* client, const char* table, int mode, gpuagg_put** put) {
   const SignalsBlocked blocked;
   return TryMake(put, [&]() -> absl::StatusOr<gpuagg_put> {
-    GPUAGG_C_CHECK(CheckPresent(client, table));
+    RETURN_IF_ERROR(CheckPresent(client, table));
     if (mode < GPUAGG_PUT_CREATE || mode > GPUAGG_PUT_REPLACE_RANGE) {
       return absl::InvalidArgumentError(absl::StrCat(mode, " is not a put's mode"));
     }
@@ -164,7 +165,7 @@ gpuagg_error* gpuagg_put_new(gpuagg_client* client, const char* table, int mode,
 
 void gpuagg_put_set_range(gpuagg_put* put, const char* column, const char* start, const char* end) {
   Set(put, [&] {
-    GPUAGG_C_CHECK(CheckPresent(column));
+    RETURN_IF_ERROR(CheckPresent(column));
     put->range_column = column;
     put->range_start = start == nullptr ? std::nullopt : std::optional<std::string>(start);
     put->range_end = end == nullptr ? std::nullopt : std::optional<std::string>(end);
@@ -174,7 +175,7 @@ void gpuagg_put_set_range(gpuagg_put* put, const char* column, const char* start
 
 void gpuagg_put_set_id(gpuagg_put* put, const char* id) {
   Set(put, [&] {
-    GPUAGG_C_CHECK(CheckPresent(id));
+    RETURN_IF_ERROR(CheckPresent(id));
     put->id = id;
     return CheckUnstarted(*put);
   });
@@ -182,7 +183,7 @@ void gpuagg_put_set_id(gpuagg_put* put, const char* id) {
 
 void gpuagg_put_set_metadata(gpuagg_put* put, const char* key, const char* value) {
   Set(put, [&] {
-    GPUAGG_C_CHECK(CheckPresent(key, value));
+    RETURN_IF_ERROR(CheckPresent(key, value));
     put->metadata[key] = value;
     return CheckUnstarted(*put);
   });
@@ -190,9 +191,9 @@ void gpuagg_put_set_metadata(gpuagg_put* put, const char* key, const char* value
 
 gpuagg_error* gpuagg_put_write(gpuagg_put* put, const gpuagg_batch* batch) {
   return TryStep(put, [&] {
-    GPUAGG_C_CHECK(CheckUsable(batch));
+    RETURN_IF_ERROR(CheckUsable(batch));
     if (!put->put) {
-      GPUAGG_C_CHECK(CheckUnstarted(*put));
+      RETURN_IF_ERROR(CheckUnstarted(*put));
       const std::vector<gpuagg::Field> schema = batch->Schema();
       gpuagg::PutRequest request = put->Request();
       request.schema = schema;
@@ -205,15 +206,15 @@ gpuagg_error* gpuagg_put_write(gpuagg_put* put, const gpuagg_batch* batch) {
 gpuagg_error* gpuagg_put_commit(gpuagg_put* put) {
   return TryStep(put, [&] {
     if (put->put) return put->put->Commit().status();
-    GPUAGG_C_CHECK(CheckUnstarted(*put));
+    RETURN_IF_ERROR(CheckUnstarted(*put));
     return absl::FailedPreconditionError("a put needs a batch, even of no rows");
   });
 }
 
 gpuagg_error* gpuagg_put_commit_arrow(gpuagg_put* put, ArrowArrayStream* stream) {
   gpuagg_error* error = TryStep(put, [&] {
-    GPUAGG_C_CHECK(CheckPresent(stream));
-    GPUAGG_C_CHECK(CheckUnstarted(*put));
+    RETURN_IF_ERROR(CheckPresent(stream));
+    RETURN_IF_ERROR(CheckUnstarted(*put));
     put->has_sent_stream = true;
     return gpuagg::PutArrow(put->client, put->Request(), std::exchange(stream, nullptr)).status();
   });

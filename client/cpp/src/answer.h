@@ -19,13 +19,13 @@ struct Answer {
     absl::Status error;
   };
 
-  // Keeps the memory, so that a small reply needs no allocation.
+  // Empties the answer but keeps its memory, so that a small reply needs no allocation.
   void Clear();
 
-  // Rows or partial states: an answer has only one kind.
+  // The number of rows or of partial states; an answer has only one of the two.
   size_t item_count() const { return row_count + partial_states.size(); }
 
-  // Roughly.
+  // The approximate size of the rows or states.
   size_t bytes() const;
 
   size_t row_count = 0;
@@ -37,6 +37,7 @@ struct Answer {
   Execution execution;
 };
 
+// The library's access to the private members of Result.
 struct ResultAccess {
   // Fails if the answer does not fit the number of calls.
   static absl::StatusOr<Result> Make(std::shared_ptr<const Answer> answer, size_t call_count);
@@ -44,15 +45,9 @@ struct ResultAccess {
   // The error of one of an answer's calls, or null.
   static const absl::Status* ErrorOfCall(const Result& whole, size_t index);
 
-  // Narrows `part`, a copy of `whole`, to one call. Reusing it spares the reference count.
+  // Narrows `part`, a copy of `whole`, to one call. Reusing `part` for each call avoids an
+  // atomic update of the reference count.
   static void SelectCall(const Result& whole, size_t index, Result& part);
 };
-
-absl::Status WithSqlPosition(absl::Status error, uint32_t position);
-
-// What an error's code does not tell.
-enum class Mark : uint8_t { kBusy, kUnreachable };
-absl::Status WithMark(absl::Status error, Mark mark);
-bool HasMark(const absl::Status& error, Mark mark);
 
 }  // namespace gpuagg::internal

@@ -5,7 +5,7 @@
 
 namespace gpuagg::internal {
 
-// For mistakes in the calling program that would otherwise corrupt memory or hang.
+// Aborts on a mistake in the calling program that would otherwise corrupt memory or hang.
 inline void Require(bool condition, const char* mistake) {
   if (condition) [[likely]] {
     return;

@@ -1,3 +1,14 @@
+// How the client library fits together:
+//
+// Client::Submit encodes a request into the SendQueue, where the requests of all threads gather in
+// RequestBundles, each of which is sent as one AggregateMany message. The calls of a Statement are
+// first gathered into PackedCalls, which count as one request. Each RequestStream is a thread with
+// one RPC: it takes bundles from the queue, decodes each reply into an Answer, which a Result
+// shares, and runs the callbacks.
+//
+// A Scan or a Put is an Upload, with an RPC of its own. The remaining methods use a UnaryChannel.
+// The Retrier decides which calls are repeated, and the Waiter how a caller's thread blocks.
+
 #include "gpuagg/client.h"
 
 #include <algorithm>
@@ -7,23 +18,31 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "client/cpp/src/ask_status.h"
-#include "client/cpp/src/ask_tables.h"
 #include "client/cpp/src/decode.h"
 #include "client/cpp/src/encode.h"
-#include "client/cpp/src/outbox.h"
-#include "client/cpp/src/pack.h"
+#include "client/cpp/src/errors.h"
+#include "client/cpp/src/fetch_status.h"
+#include "client/cpp/src/fetch_tables.h"
+#include "client/cpp/src/packed_calls.h"
+#include "client/cpp/src/request_stream.h"
 #include "client/cpp/src/retrier.h"
-#include "client/cpp/src/stream.h"
+#include "client/cpp/src/send_queue.h"
 #include "client/cpp/src/transport.h"
 #include "client/cpp/src/waiter.h"
 #include "proto/credentials.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg {
 namespace {
 
-// Such a parameter gets one scale for all the calls of a request, so a call with many decimal
-// places would change its neighbours' result types, and could make them overflow.
+// Without this SQLSTATE, a missing file's NOT_FOUND would pass for a missing table.
+absl::Status InCredentialsFile(absl::Status error) {
+  return internal::WithSqlState(std::move(error), internal::kConfigFileError);
+}
+
+// Whether the SQL reads a text parameter as a numeric. Such a parameter gets one scale for all the
+// calls of a request, so a call with many decimal places would change the other calls' result
+// types, and could make them overflow.
 bool ReadsNumericFromText(const Signature& signature, const Description& description) {
   for (size_t i = 0; i < description.parameters.size(); ++i) {
     const bool is_text = signature.parameters[i].id == TypeId::kText;
@@ -38,12 +57,12 @@ absl::StatusOr<TlsOptions> ReadTlsFiles(const TlsFiles& files) {
   TlsOptions tls;
   if (!files.authorities.empty()) {
     absl::StatusOr<std::string> authorities = credentials::ReadCertificates(files.authorities);
-    if (!authorities.ok()) return authorities.status();
+    if (!authorities.ok()) return InCredentialsFile(authorities.status());
     tls.authorities = *std::move(authorities);
   }
   if (!files.certificate_chain.empty() || !files.private_key.empty()) {
     auto identity = credentials::ReadIdentity(files.certificate_chain, files.private_key);
-    if (!identity.ok()) return identity.status();
+    if (!identity.ok()) return InCredentialsFile(identity.status());
     tls.certificate_chain = std::move(identity->certificate_chain);
     tls.private_key = std::move(identity->private_key);
   }
@@ -52,14 +71,14 @@ absl::StatusOr<TlsOptions> ReadTlsFiles(const TlsFiles& files) {
 
 absl::StatusOr<std::string> ReadTokenFile(const std::string& path) {
   const auto tokens = credentials::ReadTokens(path);
-  if (!tokens.ok()) return tokens.status();
+  if (!tokens.ok()) return InCredentialsFile(tokens.status());
   if (tokens->size() == 1) return tokens->front().text;
-  return absl::InvalidArgumentError(
-      absl::StrCat(path, " holds ", tokens->size(), " tokens, and a client's file must hold one"));
+  return InCredentialsFile(absl::InvalidArgumentError(
+      absl::StrCat(path, " holds ", tokens->size(), " tokens, and a client's file must hold one")));
 }
 
 struct Statement::Impl {
-  std::shared_ptr<internal::Outbox> outbox;
+  std::shared_ptr<internal::SendQueue> queue;
   // A request has a range for each of its calls or for none, so the two kinds are packed apart.
   std::shared_ptr<internal::Prepared> prepared;
   std::shared_ptr<internal::Prepared> ranged;
@@ -70,8 +89,8 @@ Statement::Statement(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) 
 
 void Statement::Submit(absl::Span<const ColumnView> columns, absl::Span<const Value> parameters,
                        Callback callback) const {
-  impl_->outbox->Submit(impl_->prepared, {.columns = columns, .parameters = parameters},
-                        std::move(callback));
+  impl_->queue->Submit(impl_->prepared, {.columns = columns, .parameters = parameters},
+                       std::move(callback));
 }
 
 void Statement::Submit(absl::Span<const Value> parameters, Callback callback) const {
@@ -80,8 +99,8 @@ void Statement::Submit(absl::Span<const Value> parameters, Callback callback) co
 
 void Statement::SubmitRange(RowRange rows, absl::Span<const Value> parameters,
                             Callback callback) const {
-  impl_->outbox->Submit(impl_->ranged, {.parameters = parameters, .range = rows},
-                        std::move(callback));
+  impl_->queue->Submit(impl_->ranged, {.parameters = parameters, .range = rows},
+                       std::move(callback));
 }
 
 const Description& Statement::description() const { return impl_->description; }
@@ -92,46 +111,46 @@ struct Client::Impl {
         waiter(options),
         retrier(options),
         unary(options),
-        outbox(std::make_shared<internal::Outbox>(options)) {}
+        queue(std::make_shared<internal::SendQueue>(options)) {}
 
   // The threads start on first use, since many clients only describe and scan.
-  const std::shared_ptr<internal::Outbox>& StartedOutbox() {
+  const std::shared_ptr<internal::SendQueue>& StartedQueue() {
     std::call_once(streams_started, [this] {
       for (int i = 0; i < std::max(options.streams, 1); ++i) {
-        streams.push_back(std::make_unique<internal::Stream>(options, *outbox, retrier));
+        streams.push_back(std::make_unique<internal::RequestStream>(options, *queue, retrier));
       }
     });
-    return outbox;
+    return queue;
   }
 
   absl::StatusOr<std::string> Read(const char* method, const std::string& request) {
     return retrier.Run([&] { return unary.Call(method, request); });
   }
 
-  absl::StatusOr<ServerStatus> AskStatus(bool measures) {
-    return retrier.Run([&] { return internal::AskStatus(unary, measures); });
+  absl::StatusOr<ServerStatus> FetchStatus(bool measures) {
+    return retrier.Run([&] { return internal::FetchStatus(unary, measures); });
   }
 
   void Close() {
-    outbox->Close();
+    queue->Close();
     streams.clear();
-    outbox->CancelUnsent();
+    queue->CancelUnsent();
   }
 
   const ClientOptions options;
   const internal::Waiter waiter;
   internal::Retrier retrier;
   internal::UnaryChannel unary;
-  const std::shared_ptr<internal::Outbox> outbox;
+  const std::shared_ptr<internal::SendQueue> queue;
   std::once_flag streams_started;
-  std::vector<std::unique_ptr<internal::Stream>> streams;
+  std::vector<std::unique_ptr<internal::RequestStream>> streams;
 };
 
 Client::Client(ClientOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {}
 
 Client::Client(Client&&) noexcept = default;
 
-// Callbacks may use the client while it closes, so that comes before `impl_` changes.
+// Callbacks may use the client while it closes, so it is closed before `impl_` changes.
 Client& Client::operator=(Client&& other) noexcept {
   if (impl_ != nullptr && this != &other) impl_->Close();
   impl_ = std::move(other.impl_);
@@ -143,8 +162,8 @@ Client::~Client() {
 }
 
 absl::StatusOr<Result> Client::Aggregate(const Request& request) {
-  // A stream's thread would wait for itself.
-  if (internal::Outbox::OnStreamThread()) return AggregateUnary(request);
+  // In a callback, waiting for a stream would block the thread that must deliver the answer.
+  if (internal::SendQueue::OnStreamThread()) return AggregateUnary(request);
   std::promise<absl::StatusOr<Result>> promise;
   std::future<absl::StatusOr<Result>> future = promise.get_future();
   const RequestId id =
@@ -160,12 +179,12 @@ absl::StatusOr<Result> Client::Aggregate(const Request& request) {
 }
 
 RequestId Client::Submit(const Request& request, Callback callback) {
-  return RequestId{impl_->StartedOutbox()->Submit(request, std::move(callback))};
+  return RequestId{impl_->StartedQueue()->Submit(request, std::move(callback))};
 }
 
-void Client::Cancel(RequestId id) { impl_->outbox->Cancel(static_cast<uint64_t>(id)); }
+void Client::Cancel(RequestId id) { impl_->queue->Cancel(static_cast<uint64_t>(id)); }
 
-void Client::Wait() { impl_->outbox->WaitUntilEmpty(); }
+void Client::Wait() { impl_->queue->WaitUntilEmpty(); }
 
 absl::StatusOr<Result> Client::AggregateUnary(const Request& request) {
   const absl::StatusOr<size_t> bytes = internal::Measure(request, impl_->options.max_message_bytes);
@@ -213,7 +232,7 @@ absl::StatusOr<Statement> Client::Prepare(const Signature& signature,
     return prepared;
   };
   return Statement(std::make_shared<const Statement::Impl>(
-      Statement::Impl{impl_->StartedOutbox(), prepare(), prepare(), *std::move(description)}));
+      Statement::Impl{impl_->StartedQueue(), prepare(), prepare(), *std::move(description)}));
 }
 
 Scan Client::StartScan(const ScanRequest& request) { return {impl_->options, request}; }
@@ -224,7 +243,7 @@ absl::StatusOr<Result> Client::RunScan(const ScanRequest& request,
                                        absl::FunctionRef<absl::Status(Scan&)> write) {
   return impl_->retrier.Run([&]() -> absl::StatusOr<Result> {
     Scan scan = StartScan(request);
-    if (absl::Status written = write(scan); !written.ok()) return written;
+    RETURN_IF_ERROR(write(scan));
     return scan.Finish();
   });
 }
@@ -236,36 +255,37 @@ absl::StatusOr<Table> Client::RunPut(const PutRequest& request,
   named.id = id;
   return impl_->retrier.Run([&]() -> absl::StatusOr<Table> {
     Put put = StartPut(named);
-    if (absl::Status written = write(put); !written.ok()) return written;
+    RETURN_IF_ERROR(write(put));
     return put.Commit();
   });
 }
 
 absl::Status Client::DropTable(std::string_view table) {
-  if (absl::Status valid = internal::ValidateTableName(table); !valid.ok()) return valid;
+  RETURN_IF_ERROR(internal::ValidateTableName(table));
   std::string message;
   internal::EncodeDrop(table, message);
-  // A channel that has been used would send it again if the connection broke, and a second drop
-  // might remove what another client has put since the first.
+  // The shared channel resends a call if its connection broke, and a second drop might remove what
+  // another client has put since the first. A new channel sends it once.
   internal::UnaryChannel channel(impl_->options);
   return channel.Call("/gpuagg.v1.Aggregator/DropTable", message).status();
 }
 
 absl::StatusOr<std::vector<Table>> Client::ListTables() {
-  return impl_->retrier.Run([&] { return internal::AskTables(impl_->unary, impl_->options, ""); });
+  return impl_->retrier.Run(
+      [&] { return internal::FetchTables(impl_->unary, impl_->options, ""); });
 }
 
 absl::StatusOr<std::vector<Table>> Client::ListTables(std::string_view name) {
-  if (absl::Status valid = internal::ValidateTableName(name); !valid.ok()) return valid;
+  RETURN_IF_ERROR(internal::ValidateTableName(name));
   if (name.empty()) return std::vector<Table>();
   return impl_->retrier.Run(
-      [&] { return internal::AskTables(impl_->unary, impl_->options, name); });
+      [&] { return internal::FetchTables(impl_->unary, impl_->options, name); });
 }
 
-absl::StatusOr<ServerStatus> Client::GetStatus() { return impl_->AskStatus(/*measures=*/false); }
+absl::StatusOr<ServerStatus> Client::GetStatus() { return impl_->FetchStatus(/*measures=*/false); }
 
 absl::StatusOr<ServerStatus> Client::MeasureDevices() {
-  return impl_->AskStatus(/*measures=*/true);
+  return impl_->FetchStatus(/*measures=*/true);
 }
 
 absl::Status Client::CheckHealth() {

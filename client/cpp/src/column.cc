@@ -110,7 +110,7 @@ void Column::AppendNull() {
 void Column::Append(const ColumnView& rows) {
   Require(rows.type() == type_, "rows were appended to a column of another type");
   const size_t count = rows.row_count();
-  // What lies under a NULL need not be text, so it is left behind.
+  // The bytes of a NULL row need not be valid text, so they are not copied.
   const bool has_null_text = type_.id == TypeId::kText && rows.buffers().validity != nullptr;
   if (is_dictionary_ || internal::IsDictionary(rows) || has_null_text) {
     for (size_t row = 0; row < count; ++row) {

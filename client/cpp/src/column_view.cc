@@ -32,7 +32,8 @@ absl::Status Malformed(const ColumnView& column, absl::string_view problem) {
       absl::StrCat("column \"", std::string(column.name()), "\": ", problem));
 }
 
-// Settles the usual case, many rows over a short dictionary, without a look-up for each row.
+// A quick check for the usual case, many rows over a short dictionary. If it returns false, the
+// column may still be valid, and each row must be checked.
 bool IsPlainlyValidDictionary(const ColumnView& column) {
   const ColumnView::Buffers& buffers = column.buffers();
   const auto entries = static_cast<size_t>(buffers.dictionary_size);

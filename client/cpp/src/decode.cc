@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include "client/cpp/src/errors.h"
 #include "client/cpp/src/layout.h"
 #include "gpuagg/v1/aggregator.pb.h"
 #include "proto/wire.h"
@@ -18,9 +19,9 @@ bool HoldsExactly(std::string_view buffer, size_t count, size_t width) {
   return buffer.size() % width == 0 && buffer.size() / width == count;
 }
 
-// A Column's fields, still in the message.
+// The fields of a Column message, which point into its bytes.
 struct WireColumn {
-  // Empty if the buffers do not hold that many rows.
+  // Returns nullopt if the buffers do not hold exactly `rows` valid rows.
   std::optional<ColumnView> View(size_t rows) const {
     ColumnView::Buffers buffers = {.values = values.data()};
     bool fits = validity.empty() || validity.size() == BytesForBits(rows);
@@ -124,7 +125,8 @@ void AppendBatch(WireReader reader, Answer& answer) {
   answer.row_count += rows;
 }
 
-// Growing step by step would copy the rows, and fault in twice their memory.
+// Reserves room for the rows of later parts. Growing step by step would copy the rows, and fault in
+// twice their memory.
 void MakeRoom(uint64_t rows_to_come, Answer& answer) {
   // No result is larger, so a reply that says otherwise is not believed.
   constexpr uint64_t kMaxResultBytes = uint64_t{1} << 31;
@@ -151,7 +153,7 @@ Answer::CallError ReadCallError(WireReader reader) {
   return failure;
 }
 
-// Keeps the memory of the device's name.
+// Resets `execution`, but keeps the memory of the device's name.
 void Clear(Execution& execution) {
   execution = {.device = std::move(execution.device)};
   execution.device.clear();
@@ -208,7 +210,7 @@ bool Parse(std::string_view bytes, google::protobuf::MessageLite& message) {
 
 }  // namespace
 
-absl::Status MalformedReply() { return absl::InternalError("the server sent a malformed reply"); }
+absl::Status MalformedReply() { return ProtocolViolation("the server sent a malformed reply"); }
 
 bool SplitReplies(std::string_view message, std::vector<StreamedReply>& replies) {
   replies.clear();
@@ -263,7 +265,8 @@ absl::Status DecodeError(std::string_view error) {
   v1::Error message;
   if (!Parse(error, message) || message.code() == 0) return MalformedReply();
   absl::Status status(static_cast<absl::StatusCode>(message.code()), message.message());
-  if (message.is_transient()) return WithMark(std::move(status), Mark::kBusy);
+  status = WithSqlState(std::move(status), message.sql_state());
+  if (message.is_transient()) status = WithTag(std::move(status), ErrorTag::kBusy);
   return WithSqlPosition(std::move(status), message.sql_position());
 }
 

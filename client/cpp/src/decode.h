@@ -20,14 +20,15 @@ struct StreamedReply {
   std::string_view bytes;
 };
 
-// Replaces the contents of `replies`. False if the message is malformed.
+// Splits an AggregateManyReply into `replies`, which it clears first. Returns false if the message
+// is malformed.
 bool SplitReplies(std::string_view message, std::vector<StreamedReply>& replies);
 
 // Adds an AggregateReply to `answer` and says whether another part follows, or returns the
 // request's error.
 absl::StatusOr<bool> DecodePart(std::string_view reply, Answer& answer);
 
-// An Error message. Never OK.
+// Decodes an Error message. The status is never OK.
 absl::Status DecodeError(std::string_view error);
 
 absl::StatusOr<Description> DecodeDescription(std::string_view reply);
@@ -35,7 +36,7 @@ absl::StatusOr<Description> DecodeDescription(std::string_view reply);
 absl::StatusOr<Table> DecodeTable(std::string_view reply);
 absl::StatusOr<std::vector<Table>> DecodeTables(std::string_view reply, bool needs_owner);
 
-// A grpc.health.v1.HealthCheckResponse.
+// Decodes a grpc.health.v1.HealthCheckResponse. OK means that the server is serving.
 absl::Status DecodeHealth(std::string_view reply);
 
 }  // namespace gpuagg::internal

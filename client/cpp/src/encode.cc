@@ -5,9 +5,11 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "client/cpp/src/errors.h"
 #include "client/cpp/src/layout.h"
 #include "google/protobuf/stubs/common.h"
 #include "gpuagg/v1/aggregator.pb.h"
+#include "proto/status_macros.h"
 #include "proto/wire.h"
 
 namespace gpuagg::internal {
@@ -19,7 +21,7 @@ static_assert(static_cast<int>(TypeId::kBool) == v1::BOOL &&
               static_cast<int>(TypeId::kText) == v1::TEXT);
 static_assert(static_cast<int>(PutMode::kCreate) == v1::PUT_MODE_CREATE &&
               static_cast<int>(PutMode::kReplaceRange) == v1::PUT_MODE_REPLACE_RANGE);
-// A Column begins as a Field does.
+// WriteNameAndType serves both Column and Field messages.
 static_assert(int{v1::Column::kNameFieldNumber} == v1::Field::kNameFieldNumber &&
               int{v1::Column::kTypeFieldNumber} == v1::Field::kTypeFieldNumber &&
               int{v1::Column::kPrecisionFieldNumber} == v1::Field::kPrecisionFieldNumber &&
@@ -30,8 +32,9 @@ bool IsUtf8(std::string_view text) {
                                                              static_cast<int>(text.size()));
 }
 
-absl::Status BadColumnName() {
-  return absl::InvalidArgumentError("a column's name is not valid UTF-8");
+absl::Status NotUtf8(const char* what) {
+  return WithSqlState(absl::InvalidArgumentError(absl::StrCat(what, " is not valid UTF-8")),
+                      kCharacterNotInRepertoire);
 }
 
 size_t RowCount(const Request& request) {
@@ -63,7 +66,7 @@ void WriteBits(WireWriter& writer, int field, const void* bits, const ColumnView
   });
 }
 
-// Moves the offsets of `count` entries so that they start from 0.
+// Writes the offsets of `count` entries, rebased so that the first is 0.
 void WriteOffsets(WireWriter& writer, int field, const void* offsets, size_t first, size_t count) {
   writer.Delimited(field, [&] {
     std::string& out = writer.out();
@@ -77,7 +80,8 @@ void WriteOffsets(WireWriter& writer, int field, const void* offsets, size_t fir
   });
 }
 
-// Only the entries that rows use have been validated; the server checks the others.
+// The text of a dictionary, clamped to its buffer: only the entries that rows use have been
+// validated, and the server checks the others.
 std::string_view DictionaryBytes(const ColumnView::Buffers& buffers) {
   if (buffers.dictionary_size == 0) return {};
   const size_t begin = std::min<size_t>(Load<uint32_t>(buffers.offsets, 0), buffers.text.size());
@@ -169,28 +173,28 @@ absl::Status ValidateCalls(const Request& request, const Calls& calls) {
 
 absl::Status ValidateColumns(absl::Span<const ColumnView> columns, size_t row_count) {
   for (const ColumnView& column : columns) {
-    if (!IsUtf8(column.name())) return BadColumnName();
+    if (!IsUtf8(column.name())) return NotUtf8("a column's name");
     if (column.row_count() != row_count) {
       return absl::InvalidArgumentError(absl::StrCat("column \"", std::string(column.name()),
                                                      "\" has ", column.row_count(), " rows where ",
                                                      row_count, " are needed"));
     }
-    if (absl::Status status = column.Validate(); !status.ok()) return status;
+    RETURN_IF_ERROR(column.Validate());
   }
   return absl::OkStatus();
 }
 
 absl::Status ValidateStrings(std::string_view sql, absl::Span<const Field> schema) {
-  if (!IsUtf8(sql)) return absl::InvalidArgumentError("the SQL is not valid UTF-8");
+  if (!IsUtf8(sql)) return NotUtf8("the SQL");
   for (const Field& field : schema) {
-    if (!IsUtf8(field.name)) return BadColumnName();
+    if (!IsUtf8(field.name)) return NotUtf8("a column's name");
   }
   return absl::OkStatus();
 }
 
 absl::Status ValidateTableName(std::string_view table) {
   if (IsUtf8(table)) return absl::OkStatus();
-  return absl::InvalidArgumentError("the table's name is not valid UTF-8");
+  return NotUtf8("the table's name");
 }
 
 absl::Status ValidatePut(const PutRequest& request) {
@@ -200,12 +204,12 @@ absl::Status ValidatePut(const PutRequest& request) {
   const ValueRange range = request.range.value_or(ValueRange{});
   if (!IsUtf8(range.column) || !IsUtf8(range.start.value_or("")) ||
       !IsUtf8(range.end.value_or(""))) {
-    return absl::InvalidArgumentError("the range is not valid UTF-8");
+    return NotUtf8("the range");
   }
-  if (!IsUtf8(request.id)) return absl::InvalidArgumentError("the put's id is not valid UTF-8");
+  if (!IsUtf8(request.id)) return NotUtf8("the put's id");
   for (const auto& [key, value] : request.metadata) {
     if (!IsUtf8(key) || !IsUtf8(value)) {
-      return absl::InvalidArgumentError("the put's metadata is not valid UTF-8");
+      return NotUtf8("the put's metadata");
     }
   }
   absl::Status status = ValidateTableName(request.table);
@@ -227,7 +231,7 @@ size_t EncodedSizeBound(const ColumnView& column) {
 absl::Status TooLarge(size_t bytes, size_t max_message_bytes) {
   return absl::ResourceExhaustedError(
       absl::StrCat("the request takes ", bytes, " bytes, and a message holds at most ",
-                   max_message_bytes, "; send it in smaller pieces, as a scan does"));
+                   max_message_bytes, "; send it in smaller batches, as a scan does"));
 }
 
 size_t CallCount(const Request& request) {

@@ -20,7 +20,7 @@ inline constexpr size_t kOverheadBytes = 64;
 // Checks that the columns are valid and have `row_count` rows each.
 absl::Status ValidateColumns(absl::Span<const ColumnView> columns, size_t row_count);
 
-// At least as many bytes as a valid column takes in a message.
+// An upper bound on the bytes that a column takes in a message. REQUIRES: the column is valid.
 size_t EncodedSizeBound(const ColumnView& column);
 
 absl::Status TooLarge(size_t bytes, size_t max_message_bytes);
@@ -30,29 +30,29 @@ absl::StatusOr<size_t> Measure(const Request& request, size_t max_message_bytes)
 
 size_t CallCount(const Request& request);
 
-// An AggregateRequest.
+// Appends an AggregateRequest.
 void EncodeRequest(const Request& request, uint64_t id, std::string& out);
-// One more request of an AggregateManyRequest.
+// Appends a request to the `requests` of an AggregateManyRequest.
 void EncodeStreamedRequest(const Request& request, uint64_t id, std::string& out);
-// One more of its `cancel_ids`.
+// Appends an id to the `cancel_ids` of an AggregateManyRequest.
 void EncodeCancellation(uint64_t id, std::string& out);
 
-// AggregateScanRequests.
+// Each appends a field of an AggregateScanRequest.
 void EncodeScanQuery(const ScanRequest& request, std::string& out);
 void EncodeScanState(std::string_view partial_state, std::string& out);
 
-// PutTableRequests.
+// Each appends a field of a PutTableRequest.
 void EncodePutHeader(const PutRequest& request, std::string& out);
 void EncodePutCommit(std::string& out);
 
-// An AggregateScanRequest or a PutTableRequest, which are alike in this.
+// Appends the `batch` of an AggregateScanRequest or a PutTableRequest; its field number is the
+// same.
 void EncodeUploadedBatch(absl::Span<const ColumnView> columns, size_t row_count, std::string& out);
 
-// A DropTableRequest.
 void EncodeListTables(std::string_view table, std::string& out);
 void EncodeDrop(std::string_view table, std::string& out);
 
-// A DescribeRequest.
+// Appends a DescribeRequest.
 void EncodeSignature(const Signature& signature, std::string& out);
 
 // The server cannot tell which string of a message is not UTF-8, so they are checked here.

@@ -15,7 +15,7 @@ namespace gpuagg::internal {
 
 static_assert(std::endian::native == std::endian::little, "columns are sent as they lie in memory");
 
-// Bytes a value; 0 for bool and text, which have no such width.
+// The bytes in one value; 0 for bool and text, which have no fixed width in bytes.
 constexpr size_t WidthOf(Type type) {
   switch (type.id) {
     case TypeId::kInt2:

@@ -3,17 +3,17 @@
 #include <string_view>
 
 #include "absl/strings/str_format.h"
-#include "client/cpp/src/ask_tables.h"
 #include "client/cpp/src/decode.h"
 #include "client/cpp/src/encode.h"
+#include "client/cpp/src/fetch_tables.h"
 #include "client/cpp/src/upload.h"
 #include "gpuagg/client.h"
 
 namespace gpuagg {
 namespace {
 
-// The server stores one while the next is on its way.
-constexpr size_t kPieceBytes = size_t{4} << 20;
+// The rows in one message. The server stores one slice while the next is on its way.
+constexpr size_t kSliceBytes = size_t{4} << 20;
 
 }  // namespace
 
@@ -24,12 +24,12 @@ std::string NewPutId() {
 
 Put::Put(const ClientOptions& options, const PutRequest& request)
     : upload_(std::make_unique<internal::Upload>(options, "/gpuagg.v1.Aggregator/PutTable",
-                                                 kPieceBytes)) {
+                                                 kSliceBytes)) {
   upload_->Check(internal::ValidatePut(request));
   // A server that ignored the key would store the rows for all to see.
   if (!options.owner_key.empty() && internal::ValidateTableName(request.table).ok()) {
     internal::UnaryChannel channel(options);
-    upload_->Check(internal::AskTables(channel, options, request.table).status());
+    upload_->Check(internal::FetchTables(channel, options, request.table).status());
   }
   internal::EncodePutHeader(request, upload_->message());
   upload_->Send();

@@ -3,24 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/cord.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/src/answer.h"
 #include "client/cpp/src/check.h"
+#include "client/cpp/src/errors.h"
 #include "client/cpp/src/layout.h"
 
 namespace gpuagg {
-namespace {
-
-constexpr char kSqlPositionKey[] = "gpuagg/sql-position";
-
-const char* KeyOf(internal::Mark mark) {
-  return mark == internal::Mark::kBusy ? "gpuagg/busy" : "gpuagg/unreachable";
-}
-
-}  // namespace
-
 namespace internal {
 
 void Answer::Clear() {
@@ -48,7 +37,7 @@ absl::StatusOr<Result> ResultAccess::Make(std::shared_ptr<const Answer> answer, 
                         ? call_count == 1 || items == 0 || items == call_count
                         : answer->call_indexes.size() == items;
   if (!fits || (answer->row_count > 0 && !answer->partial_states.empty())) {
-    return absl::InternalError("the server's reply does not match the request's calls");
+    return ProtocolViolation("the server's reply does not match the request's calls");
   }
   if (call_count == 1 && !answer->call_errors.empty()) return answer->call_errors[0].error;
   Result result;
@@ -78,26 +67,7 @@ void ResultAccess::SelectCall(const Result& whole, size_t index, Result& part) {
   }
 }
 
-absl::Status WithSqlPosition(absl::Status error, uint32_t position) {
-  const std::string digits = absl::StrCat(position);
-  if (position > 0) error.SetPayload(kSqlPositionKey, absl::Cord(digits));
-  return error;
-}
-
-absl::Status WithMark(absl::Status error, Mark mark) {
-  error.SetPayload(KeyOf(mark), absl::Cord());
-  return error;
-}
-
-bool HasMark(const absl::Status& error, Mark mark) {
-  return error.GetPayload(KeyOf(mark)).has_value();
-}
-
 }  // namespace internal
-
-bool IsRetryable(const absl::Status& error) {
-  return absl::IsUnavailable(error) || internal::HasMark(error, internal::Mark::kBusy);
-}
 
 size_t Result::row_count() const { return answer_->partial_states.empty() ? count_ : 0; }
 
@@ -129,11 +99,5 @@ absl::StatusOr<Result> Result::call(size_t index) const {
 }
 
 const Execution& Result::execution() const { return answer_->execution; }
-
-int SqlPosition(const absl::Status& error) {
-  const auto payload = error.GetPayload(kSqlPositionKey);
-  int position = 0;
-  return payload && absl::SimpleAtoi(std::string(*payload), &position) ? position : 0;
-}
 
 }  // namespace gpuagg

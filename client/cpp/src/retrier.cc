@@ -5,21 +5,21 @@
 #include <random>
 #include <thread>
 
-#include "client/cpp/src/answer.h"
+#include "client/cpp/src/errors.h"
 
 namespace gpuagg::internal {
 
 std::optional<Clock::duration> Retrier::PauseAfter(const absl::Status& error, int failures) {
-  const bool is_unreachable = HasMark(error, Mark::kUnreachable);
-  const bool is_spent = failures >= options_.max_attempts;
+  const bool is_unreachable = HasTag(error, ErrorTag::kUnreachable);
+  const bool is_last_attempt = failures >= options_.max_attempts;
   if (!is_unreachable) NoteContact();
-  if (is_unreachable && is_spent) has_contact_ = false;
-  if (is_spent || !has_contact_ || !IsRetryable(error)) return std::nullopt;
+  if (is_unreachable && is_last_attempt) has_contact_ = false;
+  if (is_last_attempt || !has_contact_ || !IsRetryable(error)) return std::nullopt;
 
   using Seconds = std::chrono::duration<double>;
   const Seconds longest = std::min<Seconds>(
       options_.first_backoff * std::exp2(std::min(failures - 1, 62)), options_.max_backoff);
-  // So that the clients of a restarted server do not all come back at once.
+  // Jitter, so that the clients of a restarted server do not all come back at once.
   thread_local std::minstd_rand random(std::random_device{}());
   const double share = std::uniform_real_distribution(0.5, 1.0)(random);
   return std::chrono::duration_cast<Clock::duration>(longest * share);

@@ -17,7 +17,7 @@ class Retrier {
   // The server has answered, so a connection that fails from now on is worth waiting for.
   void NoteContact() { has_contact_.store(true, std::memory_order_relaxed); }
 
-  // How long to pause after a call's latest outcome, or nullopt if that is final.
+  // How long to pause before a call's next attempt, or nullopt if there is to be none.
   std::optional<Clock::duration> PauseAfter(const absl::Status& error, int failures);
 
   // Calls `attempt`, which returns a StatusOr, until it succeeds or is not worth repeating.
@@ -32,7 +32,7 @@ class Retrier {
   }
 
  private:
-  // False if interrupted.
+  // Returns false if the caller interrupts the pause.
   bool Sleep(Clock::duration pause) const;
 
   const RetryOptions options_;

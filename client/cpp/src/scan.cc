@@ -5,6 +5,7 @@
 #include "client/cpp/src/answer.h"
 #include "client/cpp/src/decode.h"
 #include "client/cpp/src/encode.h"
+#include "client/cpp/src/errors.h"
 #include "client/cpp/src/upload.h"
 #include "gpuagg/client.h"
 
@@ -52,7 +53,7 @@ absl::StatusOr<Result> Scan::Finish() {
   });
   if (!status.ok()) return status;
   if (!more.ok()) return more.status();
-  if (*more) return absl::InternalError("the server ended the scan without its result");
+  if (*more) return internal::ProtocolViolation("the server ended the scan without its result");
   return internal::ResultAccess::Make(std::move(answer), 1);
 }
 

@@ -14,8 +14,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/src/decode.h"
+#include "client/cpp/src/errors.h"
 #include "client/cpp/src/reuse.h"
 #include "proto/credentials.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg::internal {
 namespace {
@@ -43,7 +45,8 @@ absl::Status CheckCredentials(const ClientOptions& options) {
   return credentials::CheckToken(options.token);
 }
 
-// Null gives a channel that connects to nothing and fails each call, and `ToStatus` says why.
+// Returns null if the options are invalid. That gives a channel that connects to nothing and fails
+// each call, and `ToStatus` says why.
 std::shared_ptr<grpc::ChannelCredentials> CredentialsOf(const ClientOptions& options) {
   if (!CheckCredentials(options).ok()) return nullptr;
   if (!options.tls) return grpc::InsecureChannelCredentials();
@@ -62,7 +65,8 @@ void AddSecrets(const ClientOptions& options, grpc::ClientContext& context) {
   }
 }
 
-// A server that dislikes a handshake only hangs up.
+// Advice for a connection that the server accepted and then closed, which is all that it does when
+// a TLS handshake fails. gRPC tells that from a refused connection only in its text.
 const char* HandshakeHint(const ClientOptions& options, const std::string& error) {
   if (!absl::StrContains(error, "failed to connect") || absl::StrContains(error, "refused") ||
       absl::StrContains(error, "No such file")) {
@@ -76,7 +80,8 @@ const char* HandshakeHint(const ClientOptions& options, const std::string& error
 // A channel that has failed waits out a backoff, and fails every call meanwhile. So each attempt
 // after a failure gets a new one.
 std::shared_ptr<grpc::Channel> Connect(const ClientOptions& options) {
-  // Never undone: gRPC's own shutdown waits up to ten seconds if a write has lately blocked.
+  // gRPC is never shut down, since its shutdown waits up to ten seconds if a write has lately
+  // blocked.
   static std::once_flag started;
   std::call_once(started, grpc_init);
   grpc::ChannelArguments arguments;
@@ -101,7 +106,7 @@ std::shared_ptr<grpc::Channel> Connect(const ClientOptions& options) {
 absl::Status ToStatus(const grpc::Status& status, const grpc::ClientContext& context,
                       grpc::Channel& channel, const ClientOptions& options) {
   if (status.ok()) return absl::OkStatus();
-  if (absl::Status refusal = CheckCredentials(options); !refusal.ok()) return refusal;
+  RETURN_IF_ERROR(CheckCredentials(options));
   const auto& metadata = context.GetServerTrailingMetadata();
   if (const auto error = metadata.find(kErrorKey); error != metadata.end()) {
     return DecodeError({error->second.data(), error->second.size()});
@@ -114,7 +119,7 @@ absl::Status ToStatus(const grpc::Status& status, const grpc::ClientContext& con
     // A channel that had a connection and lost it is idle instead.
     if (channel.GetState(false) < GRPC_CHANNEL_TRANSIENT_FAILURE)
       return absl::UnavailableError(cause);
-    return WithMark(absl::UnavailableError(cause), Mark::kUnreachable);
+    return WithTag(absl::UnavailableError(cause), ErrorTag::kUnreachable);
   }
   return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
 }
@@ -139,7 +144,7 @@ grpc::ByteBuffer Share(std::shared_ptr<const std::string> bytes) {
   return {&slice, 1};
 }
 
-// Returns null at the deadline.
+// Waits for the queue's next event, and returns its tag, or null at the deadline.
 void* NextTag(grpc::CompletionQueue& queue, std::optional<Clock::time_point> deadline, bool& ok) {
   gpr_timespec until = gpr_inf_future(GPR_CLOCK_MONOTONIC);
   if (deadline) {
@@ -212,7 +217,7 @@ absl::StatusOr<std::string> UnaryChannel::Call(const char* method, const std::st
   return reply;
 }
 
-struct Duplex::Impl {
+struct BidiRpc::Impl {
   struct Rpc {
     std::shared_ptr<grpc::Channel> channel;
     grpc::ClientContext context;
@@ -239,16 +244,16 @@ struct Duplex::Impl {
   absl::Status status;
 };
 
-Duplex::Duplex(const ClientOptions& options, const char* method)
+BidiRpc::BidiRpc(const ClientOptions& options, const char* method)
     : impl_(new Impl{options, method}) {}
 
-Duplex::~Duplex() {
+BidiRpc::~BidiRpc() {
   Cancel();
   impl_->rpc = nullptr;
   Drain(impl_->queue);
 }
 
-void Duplex::StartWrite(std::shared_ptr<const std::string> message) {
+void BidiRpc::StartWrite(std::shared_ptr<const std::string> message) {
   if (impl_->rpc == nullptr) {
     impl_->rpc = std::make_unique<Impl::Rpc>();
     Impl::Rpc& rpc = *impl_->rpc;
@@ -263,34 +268,36 @@ void Duplex::StartWrite(std::shared_ptr<const std::string> message) {
   impl_->rpc->call->Write(Share(std::move(message)), impl_->Tag(Operation::kWrite));
 }
 
-void Duplex::StartWrite(std::string& message) {
+void BidiRpc::StartWrite(std::string& message) {
   MakeExclusive(impl_->outgoing);
   impl_->outgoing->swap(message);
   message.clear();
   StartWrite(impl_->outgoing);
 }
 
-void Duplex::StartClose() { impl_->rpc->call->WritesDone(impl_->Tag(Operation::kWrite)); }
+void BidiRpc::StartClose() { impl_->rpc->call->WritesDone(impl_->Tag(Operation::kWrite)); }
 
-void Duplex::StartRead() { impl_->rpc->call->Read(&impl_->incoming, impl_->Tag(Operation::kRead)); }
+void BidiRpc::StartRead() {
+  impl_->rpc->call->Read(&impl_->incoming, impl_->Tag(Operation::kRead));
+}
 
-void Duplex::StartFinish() {
+void BidiRpc::StartFinish() {
   impl_->rpc->call->Finish(&impl_->rpc->status, impl_->Tag(Operation::kFinish));
 }
 
-void Duplex::Cancel() {
+void BidiRpc::Cancel() {
   if (impl_->rpc != nullptr) impl_->rpc->context.TryCancel();
 }
 
-void Duplex::Wake() {
+void BidiRpc::Wake() {
   impl_->wake.Set(&impl_->queue, gpr_inf_past(GPR_CLOCK_MONOTONIC), impl_->Tag(Operation::kWake));
 }
 
-void Duplex::Stop() {
+void BidiRpc::Stop() {
   impl_->stop.Set(&impl_->queue, gpr_inf_past(GPR_CLOCK_MONOTONIC), impl_->Tag(Operation::kStop));
 }
 
-Duplex::Event Duplex::Next(std::optional<Clock::time_point> deadline) {
+BidiRpc::Event BidiRpc::Next(std::optional<Clock::time_point> deadline) {
   bool ok = false;
   void* const tag = NextTag(impl_->queue, deadline, ok);
   if (tag == nullptr) return {Operation::kTimeout, true};
@@ -306,7 +313,7 @@ Duplex::Event Duplex::Next(std::optional<Clock::time_point> deadline) {
   return {operation, ok};
 }
 
-Duplex::Event Duplex::Await() {
+BidiRpc::Event BidiRpc::Await() {
   Impl::Rpc& rpc = *impl_->rpc;
   if (rpc.was_interrupted) return Next(std::nullopt);
   // A series of short waits must notice an interruption too.
@@ -323,8 +330,8 @@ Duplex::Event Duplex::Await() {
   return Next(std::nullopt);
 }
 
-std::string_view Duplex::message() const { return impl_->message; }
+std::string_view BidiRpc::message() const { return impl_->message; }
 
-const absl::Status& Duplex::status() const { return impl_->status; }
+const absl::Status& BidiRpc::status() const { return impl_->status; }
 
 }  // namespace gpuagg::internal

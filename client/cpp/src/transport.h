@@ -14,13 +14,14 @@
 // gRPC, carrying messages that are already encoded. No other part of the client includes it.
 namespace gpuagg::internal {
 
-// One request and one reply at a time for each caller, over a shared connection. Thread-safe.
+// Makes unary RPCs, over one connection that all callers share. Thread-safe.
 class UnaryChannel {
  public:
   explicit UnaryChannel(const ClientOptions& options);
   ~UnaryChannel();
 
-  // The method must be safe to repeat.
+  // If the connection of an earlier call has broken, it sends the request again on a new one.
+  // REQUIRES: the method is safe to repeat, or this is the channel's first call.
   absl::StatusOr<std::string> Call(const char* method, const std::string& request);
 
  private:
@@ -29,9 +30,9 @@ class UnaryChannel {
   std::unique_ptr<Impl> impl_;
 };
 
-// A series of two-way RPCs, each on a new connection. One thread starts operations and collects
-// their events: at most one read and one write (or close) at a time.
-class Duplex {
+// A series of bidirectional streaming RPCs, each on a new connection. One thread starts operations
+// and collects their events: at most one read and one write (or close) at a time.
+class BidiRpc {
  public:
   enum class Operation : uint8_t { kWake, kStop, kWrite, kRead, kFinish, kTimeout };
   struct Event {
@@ -40,13 +41,13 @@ class Duplex {
     bool ok;
   };
 
-  Duplex(const ClientOptions& options, const char* method);
-  // Cancels an RPC that is still open. No read, write or finish may be under way.
-  ~Duplex();
+  BidiRpc(const ClientOptions& options, const char* method);
+  // Cancels an RPC that is still open. REQUIRES: no read, write or finish is under way.
+  ~BidiRpc();
 
   // Opens an RPC if there is none. gRPC may hold the message past the end of the write.
   void StartWrite(std::shared_ptr<const std::string> message);
-  // The same, but takes the message, and leaves an empty buffer to reuse.
+  // Like the overload above, but takes the bytes of `message`, and leaves it an empty buffer.
   void StartWrite(std::string& message);
   // Ends this side's messages; its event is kWrite.
   void StartClose();
@@ -59,14 +60,14 @@ class Duplex {
   // Causes a kStop event. From any thread, once.
   void Stop();
 
-  // Gives kTimeout if nothing has happened by then.
+  // Waits for the next event. Gives kTimeout if there is none by the deadline.
   Event Next(std::optional<Clock::time_point> deadline);
-  // For a caller's own thread: cancels the RPC if the caller interrupts the wait.
+  // Like Next(), on the thread of the library's caller. Cancels the RPC if that caller interrupts.
   Event Await();
 
-  // After a kRead event, and until the next one.
+  // The message of the last kRead event. It is valid until the next one.
   std::string_view message() const;
-  // After a kFinish event.
+  // The RPC's status. REQUIRES: a kFinish event has been collected.
   const absl::Status& status() const;
 
  private:

@@ -20,7 +20,7 @@ struct Spelling {
   TypeId id;
 };
 
-// A type's first spelling is the one written.
+// TypeName() gives a type's first spelling.
 constexpr Spelling kSpellings[] = {
     {"bool", TypeId::kBool},
     {"boolean", TypeId::kBool},
@@ -63,7 +63,8 @@ absl::StatusOr<Type> ParseNumeric(absl::string_view arguments) {
   return Type::Numeric(precision, scale);
 }
 
-// The length of a varchar is not enforced, and microseconds are what timestamps hold anyway.
+// The type that float(n), varchar(n) or timestamp(6) stands for, or nullopt. The length of a
+// varchar is not enforced, and timestamps always hold microseconds.
 std::optional<TypeId> WithModifier(const Spelling& spelling, absl::string_view modifier) {
   const TypeId id = spelling.id;
   int number = 0;

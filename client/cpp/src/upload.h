@@ -16,15 +16,16 @@ namespace gpuagg::internal {
 // first error, and sends nothing after that. Destroying it unfinished cancels the RPC.
 class Upload {
  public:
-  // Rows travel in messages of about `piece_bytes`.
-  Upload(const ClientOptions& options, const char* method, size_t piece_bytes);
+  // Rows are sent in messages of about `slice_bytes`.
+  Upload(const ClientOptions& options, const char* method, size_t slice_bytes);
 
   const absl::Status& status() const { return status_; }
+  // Fails the upload if `status` is an error.
   void Check(const absl::Status& status) { status_.Update(status); }
 
   // The next message, to encode into.
   std::string& message() { return message_; }
-  // Blocks while the server is behind.
+  // Sends message(), and blocks while the server is behind.
   void Send();
 
   absl::Status SendRows(absl::Span<const ColumnView> columns, size_t row_count);
@@ -33,13 +34,13 @@ class Upload {
   absl::Status Finish(absl::FunctionRef<void(std::string_view)> read);
 
  private:
-  void SendInPieces(absl::Span<const ColumnView> columns, size_t row_count);
+  void SendInSlices(absl::Span<const ColumnView> columns, size_t row_count);
   void SendSlice(absl::Span<const ColumnView> columns, size_t first_row, size_t row_count);
   absl::Status ReadToEnd(absl::FunctionRef<void(std::string_view)> read);
 
   const size_t max_message_bytes_;
-  const size_t piece_bytes_;
-  Duplex duplex_;
+  const size_t slice_bytes_;
+  BidiRpc rpc_;
   absl::Status status_;
   std::string message_;
 };

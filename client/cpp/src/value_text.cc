@@ -15,7 +15,7 @@ namespace {
 
 constexpr int64_t kMicrosecondsPerSecond = 1'000'000;
 
-// The fewest digits that read back as the same value.
+// Writes the fewest digits that read back as the same value.
 template <typename Float>
 std::string FloatText(Float value) {
   if (std::isnan(value)) return "NaN";

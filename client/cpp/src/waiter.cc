@@ -25,8 +25,8 @@ bool Waiter::Await(Attempt attempt) const {
   return true;
 }
 
-// gRPC makes progress only while some thread waits in it, so another takes the caller's place. Most
-// waits end before this, and so pay nothing for it.
+// gRPC makes progress only while some thread waits in it, so a helper thread does while the
+// caller sleeps in `wait_`. Most waits end within kPollInterval, and start no thread.
 bool Waiter::AwaitThroughCaller(Attempt attempt, int event) const {
   std::atomic<bool> is_done = false;
   {

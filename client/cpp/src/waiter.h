@@ -20,7 +20,8 @@ class Waiter {
  public:
   static constexpr std::chrono::milliseconds kPollInterval{20};
 
-  // Blocks until something has happened or the deadline has passed, and returns whether it has.
+  // Blocks until something has happened or the deadline has passed, and returns whether it
+  // has happened.
   using Attempt = absl::FunctionRef<bool(Deadline)>;
 
   explicit Waiter(const ClientOptions& options)

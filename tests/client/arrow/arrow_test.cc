@@ -134,6 +134,16 @@ TEST(Batches, AreOnlyBorrowed) {
   EXPECT_NE(batch.array.release, nullptr);
 }
 
+TEST(Batches, MayBeExplained) {
+  Client client = SharedClient();
+  const Batch batch("l", 4, {&kBits, kLongs.data()});
+  const char* sql = "explain analyze select sum(x) from t where x > 0";
+  EXPECT_THAT(Text(AggregateArrow(client, {.sql = sql}, batch.schema, batch.array)),
+              HasSubstr("4 rows read, 2 passed"));
+  EXPECT_THAT(Text(ScanArrow(client, {.sql = sql}, batch.schema, batch.array)),
+              HasSubstr("4 rows read, 2 passed"));
+}
+
 TEST(Export, AChildOutlivesItsBatchAndTheResult) {
   ArrowSchema schema;
   ArrowArray batch;

@@ -183,7 +183,7 @@ class Layouts(unittest.TestCase):
                     expected = [-top - 1, -top - 1, top, 0, None]
                     self.assertEqual(found.view(integer).to_pylist(), expected)
 
-    def test_a_batch_of_many_pieces(self):
+    def test_a_batch_of_many_slices(self):
         count = 2_500_000
         rows = pa.table({"x": pa.arange(0, count).cast(pa.uint32())})[7:]
         self.assertEqual(
@@ -251,7 +251,7 @@ class Refusals(unittest.TestCase):
         sizes = pa.DictionaryArray.from_arrays([0, 1], ["small", "large"], ordered=True)
         times = pa.array([0, 1], pa.timestamp("s", "Asia/Tokyo"))
         rows = pa.table({"size": sizes, "ts": times, "x": [1, 2]})
-        declared = "size=text;ts=timestamptz"
+        declared, explain = "size=text;ts=timestamptz", "explain (analyze) "
         cases = re.findall(
             r"^(\w+) +(.+)", Path(__file__).with_name("column_uses.txt").read_text(), re.M
         )
@@ -261,9 +261,12 @@ class Refusals(unittest.TestCase):
                 plain = scan(sql, rows, declared)
                 if verdict == "right":
                     self.assertEqual(scan(sql, rows), plain)
+                    self.assertEqual(scan(explain + sql, rows).column_names, ["QUERY PLAN"])
                     continue
-                with self.assertRaisesRegex(Refusal, f'UNIMPLEMENTED: column "{verdict}".*declare'):
-                    scan(sql, rows)
+                cause = f'UNIMPLEMENTED: column "{verdict}".*declare'
+                for prefix in "", explain:
+                    with self.assertRaisesRegex(Refusal, cause):
+                        scan(prefix + sql, rows)
         for name in "size", "ts":
             with self.assertRaisesRegex(Refusal, f'column "{name}".*declare'):
                 put("kept", rows.select([name]))
@@ -284,7 +287,9 @@ class Refusals(unittest.TestCase):
             ("select count(tags) from t", 'UNIMPLEMENTED: column "Tags": .* Arrow\'s list'),
             ("select sum(t.tags) from t", 'UNIMPLEMENTED: column "Tags": .* Arrow\'s list'),
             ("select sum(blob) from t", 'UNIMPLEMENTED: column "blob": .* Arrow\'s binary'),
+            ("explain select sum(blob) from t", 'UNIMPLEMENTED: column "blob"'),
             ("select sum(nope) from t", 'column "nope" does not exist'),
+            ("select sum(nope), sum(blob) from t", 'column "nope" does not exist'),
         ]:
             with self.assertRaisesRegex(Refusal, cause):
                 scan(sql, rows)

@@ -161,6 +161,46 @@ static void FailsCallsOneByOne(const gpuagg_batch* sales) {
   gpuagg_batch_free(calls);
 }
 
+/* Frees the error. */
+static bool HasState(gpuagg_error* error, const char* state) {
+  const bool has_state = strcmp(gpuagg_error_sql_state(error), state) == 0;
+  gpuagg_error_free(error);
+  return has_state;
+}
+
+static void GivesSqlStates(const gpuagg_batch* sales) {
+  gpuagg_result* result;
+  CHECK(HasState(NULL, "00000"));
+  CHECK(HasState(Run(NULL, sales, &result), "22023"));
+  CHECK(HasState(Run("select '\xff' from t", sales, &result), "22021"));
+  CHECK(HasState(Run("select count(*) from absent", NULL, &result), "42P01"));
+  CHECK(HasState(Run("select nope from t", sales, &result), "42703"));
+
+  const uint64_t starts[] = {0, 1};
+  const uint64_t counts[] = {1, 1};
+  gpuagg_request* request = gpuagg_request_new("select sum(1 / (units - 1)) from t");
+  gpuagg_request_set_rows(request, sales);
+  gpuagg_request_set_ranges(request, 2, starts, counts);
+  SUCCEEDS(gpuagg_aggregate(client, request, &result));
+  gpuagg_result* first;
+  CHECK(HasState(gpuagg_result_call(result, 0, &first), "22012"));
+  gpuagg_result_free(result);
+  gpuagg_request_free(request);
+}
+
+/* Whether the result is a plan, and one of its lines has these words. Frees the result. */
+static bool IsPlanWith(gpuagg_result* result, const char* words) {
+  bool is_found = false;
+  for (size_t row = 0; row < gpuagg_result_row_count(result); ++row) {
+    char line[256];
+    gpuagg_result_format(result, 0, row, line, sizeof line);
+    is_found |= strstr(line, words) != NULL;
+  }
+  is_found &= strcmp(gpuagg_result_column_name(result, 0), "QUERY PLAN") == 0;
+  gpuagg_result_free(result);
+  return is_found;
+}
+
 static void AddUp(void* total, gpuagg_result* result, gpuagg_error* error) {
   SUCCEEDS(error);
   FAILS(gpuagg_wait(client), GPUAGG_FAILED_PRECONDITION, "callback");
@@ -204,7 +244,7 @@ static void ScansBatchesAndStates(const gpuagg_batch* sales) {
   gpuagg_scan_free(scan);
   gpuagg_result_free(states);
 
-  /* One that has lost a batch gives no answer. */
+  /* A scan that has lost a batch gives no answer. */
   SUCCEEDS(gpuagg_scan_new(client, request, &scan));
   FAILS(gpuagg_scan_write(scan, NULL), GPUAGG_INVALID_ARGUMENT, "NULL");
   FAILS(gpuagg_scan_finish(scan, &result), GPUAGG_INVALID_ARGUMENT, "NULL");
@@ -292,6 +332,30 @@ static void TakesAndGivesArrow(const gpuagg_batch* sales) {
   SUCCEEDS(gpuagg_put_commit_arrow(put, &stream));
   gpuagg_put_free(put);
   HOLDS(Answer(sql, NULL), rows);
+}
+
+/* REQUIRES: the resident table t holds the rows of `sales`. */
+static void ExplainsTablesBatchesAndScans(const gpuagg_batch* sales) {
+  const char* sql = "explain analyze select sum(price) from t where units > 1";
+  const char* counts = "4 rows read, 3 passed";
+  CHECK(IsPlanWith(Answer(sql, NULL), counts));
+  CHECK(IsPlanWith(Answer(sql, sales), counts));
+
+  gpuagg_result* result;
+  struct ArrowArrayStream stream;
+  gpuagg_request* request = gpuagg_request_new(sql);
+  StreamOf(sales, &stream);
+  SUCCEEDS(gpuagg_scan_arrow(client, request, &stream, &result));
+  CHECK(IsPlanWith(result, counts));
+
+  gpuagg_scan* scan;
+  gpuagg_request_set_rows(request, sales);
+  SUCCEEDS(gpuagg_scan_new(client, request, &scan));
+  SUCCEEDS(gpuagg_scan_write(scan, sales));
+  SUCCEEDS(gpuagg_scan_finish(scan, &result));
+  CHECK(IsPlanWith(result, counts));
+  gpuagg_scan_free(scan);
+  gpuagg_request_free(request);
 }
 
 static gpuagg_put* NewAppend(void) {
@@ -382,9 +446,11 @@ int main(int argc, char** argv) {
   ScansBatchesAndStates(sales);
   KeepsTables(sales);
   TakesAndGivesArrow(sales);
+  ExplainsTablesBatchesAndScans(sales);
   APutEndsWithItsCommitOrItsFirstFailure(sales);
   AScanRepeatsItsWholeError(sales);
   StopsWaitingOnASignal(atoi(argv[2]));
+  GivesSqlStates(sales);
   gpuagg_batch_free(sales);
   gpuagg_client_free(client);
   return 0;

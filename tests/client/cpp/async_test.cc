@@ -7,7 +7,7 @@
 #include <optional>
 #include <thread>
 
-#include "tests/client/cpp/blockage.h"
+#include "tests/client/cpp/async_helpers.h"
 #include "tests/client/cpp/results.h"
 
 namespace {
@@ -43,7 +43,7 @@ TEST(Statement, WaitingCallsTravelAsOneRequestWithoutAllocating) {
   const Statement sum = PrepareSum(client);
   std::vector<absl::StatusOr<Result>> answers(kCalls);
   {
-    const Blockage blockage(client);
+    const StreamBlocker blocker(client);
     allocations = 0;
     for (int64_t i = 0; i < kCalls; ++i) {
       sum.Submit({ColumnView::Int8("", {i, i, 1})}, {}, Keep(answers[i]));
@@ -65,7 +65,7 @@ TEST(Statement, ABadCallFailsAlone) {
           .value();
   std::vector<std::string> answers(40);
   {
-    const Blockage blockage(client);
+    const StreamBlocker blocker(client);
     for (int32_t i = 0; i < 40; ++i) {
       const char* divisor = i == 5 ? "0" : i == 17 ? "seven" : "1";
       statement.Submit({ColumnView::DictionaryText("", {1, 0}, {0, 1, 2}, i == 30 ? "a\xff" : "ab"),
@@ -95,7 +95,7 @@ TEST(Statement, ACallsDecimalPlacesAreItsOwn) {
   std::string coarse;
   std::string fine;
   {
-    const Blockage blockage(client);
+    const StreamBlocker blocker(client);
     statement.Submit({ColumnView::Int4("", {1'000'000})}, {Value::Text("1.5")}, Into(coarse));
     statement.Submit({ColumnView::Int4("", {1})}, {Value::Text("0.000000000000001")}, Into(fine));
   }

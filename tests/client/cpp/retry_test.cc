@@ -10,14 +10,14 @@
 #include <thread>
 #include <vector>
 
-#include "tests/client/cpp/blockage.h"
+#include "tests/client/cpp/async_helpers.h"
 #include "tests/client/cpp/results.h"
 
 namespace gpuagg::test {
 namespace {
 
 constexpr char kSum[] = "select sum(x) from t";
-// However long a loaded machine takes to start a server.
+// Retries for however long a loaded machine takes to start a server.
 constexpr RetryOptions kPatient = {.max_attempts = 100'000,
                                    .max_backoff = std::chrono::milliseconds(100)};
 // A pause that would outlast the test's time limit.
@@ -82,7 +82,7 @@ TEST(Retry, DestroyingTheClientEndsAPause) {
     server.Stop(SIGKILL);
     client.Submit({.sql = kSum}, Into(answer));
     Client other({.address = server.address()});
-    ASSERT_FALSE(other.Aggregate({.sql = kSum}).ok());  // by when the first has failed too
+    ASSERT_FALSE(other.Aggregate({.sql = kSum}).ok());  // by now `client` has failed too
   }
   EXPECT_TRUE(answer.starts_with("CANCELLED")) << answer;
 }
@@ -153,6 +153,7 @@ TEST(Retry, ABusyServerIsAskedAgain) {
     refusal = impatient.Aggregate(request).status();
   }
   EXPECT_TRUE(absl::IsResourceExhausted(refusal) && IsRetryable(refusal)) << refusal;
+  EXPECT_EQ(SqlState(refusal), "53000");
 
   Client patient({.address = server.address(), .retry = kPatient});
   const uint64_t failures = impatient.GetStatus().value().counters.failed_requests;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/client/cpp/blockage.h"
+#include "tests/client/cpp/async_helpers.h"
 #include "tests/client/cpp/results.h"
 
 namespace gpuagg::test {
@@ -138,7 +138,7 @@ TEST(ResidentStatement, PacksCallsWithAndWithoutRanges) {
   std::vector<absl::StatusOr<Result>> whole(kRows);
   std::vector<absl::StatusOr<Result>> ranged(kRows);
   {
-    const Blockage blockage(client);
+    const StreamBlocker blocker(client);
     for (int64_t i = 0; i < kRows; ++i) {
       count.Submit({Value::Int8(i)}, Keep(whole[i]));
       count.SubmitRange({.start = static_cast<uint64_t>(i), .count = 1}, {Value::Int8(0)},
@@ -162,7 +162,7 @@ TEST(ResidentStatement, NeedsNeitherParametersNorRanges) {
       client.Prepare({.sql = "select sum(x) from plain", .resident = true}).value();
   std::string answers;
   {
-    const Blockage blockage(client);
+    const StreamBlocker blocker(client);
     for (int i = 0; i < 3; ++i) sum.Submit({}, Into(answers));
   }
   client.Wait();
@@ -191,7 +191,7 @@ TEST(ResidentStatement, CallsThatCannotShareAPlanGetTheirOwnAnswers) {
       {{5, 6}, "{5}", "OUT_OF_RANGE"}, {{5, 5}, "{5}", "5"},
       {{0, 10}, "{}", "NULL"}};
   {
-    const Blockage blockage(client);
+    const StreamBlocker blocker(client);
     for (Case& one : cases) sum.SubmitRange(one.rows, {Value::Text(one.list)}, Into(one.answer));
   }
   client.Wait();
@@ -237,7 +237,7 @@ TEST_F(EndlessRequest, IsCancelledAloneBeforeOrAfterItIsSent) {
   absl::Status sent;
   std::string neighbour;
   {
-    const Blockage blockage(client());
+    const StreamBlocker blocker(client());
     client().Cancel(Submit({}, unsent));
     client().Submit({.sql = "select max(x) from endless"}, Into(neighbour));
   }

@@ -58,9 +58,12 @@ enum {
   GPUAGG_UNAUTHENTICATED = 16
 };
 
-/* GPUAGG_OK and "" for NULL. The message lasts as long as the error. */
+/* For NULL these give GPUAGG_OK and "". The message lasts as long as the error. */
 int gpuagg_error_code(const gpuagg_error* error);
 const char* gpuagg_error_message(const gpuagg_error* error);
+/* PostgreSQL's five-character code for the error, such as "22012" for a division by zero. The
+ * library's own errors have one too. "00000" for NULL. It lasts as long as the error. */
+const char* gpuagg_error_sql_state(const gpuagg_error* error);
 /* The character of the SQL that the error is about, counted from 1; 0 if there is none. */
 int gpuagg_error_sql_position(const gpuagg_error* error);
 /* Whether the same call may succeed later. */
@@ -154,7 +157,8 @@ void gpuagg_batch_free(gpuagg_batch* batch);
 
 /* Requests. One may be sent any number of times, and freed as soon as it has been sent. */
 
-/* One PostgreSQL SELECT on one table: a resident table, unless the request is given rows. */
+/* `sql` is one PostgreSQL SELECT on one table, or an EXPLAIN of one. The table is a resident one,
+ * unless the request is given rows. */
 gpuagg_request* gpuagg_request_new(const char* sql);
 /* Each adds the next `$n`. An integer may be of any type that is stored as one, or a bool. Text is
  * read like a quoted literal, as whatever type the SQL needs there. A number that its type cannot
@@ -172,7 +176,7 @@ void gpuagg_request_set_calls(gpuagg_request* request, const gpuagg_batch* param
  * one call, any parameters come from `gpuagg_request_set_calls`. */
 void gpuagg_request_set_ranges(gpuagg_request* request, size_t call_count,
                                const uint64_t* row_starts, const uint64_t* row_counts);
-/* Limits its time in the server, unless it is 0. Not for a scan. */
+/* Limits the request's time in the server; 0 means no limit. A scan takes no timeout. */
 void gpuagg_request_set_timeout(gpuagg_request* request, uint32_t milliseconds);
 /* Asks for states that `gpuagg_scan_merge` takes, in place of final values. */
 void gpuagg_request_set_partial_states(gpuagg_request* request, bool wanted);
@@ -211,7 +215,7 @@ size_t gpuagg_result_column_count(const gpuagg_result* result);
 const char* gpuagg_result_column_name(const gpuagg_result* result, size_t column);
 gpuagg_type gpuagg_result_column_type(const gpuagg_result* result, size_t column);
 
-/* Also true past the end. */
+/* Whether a value is NULL. It is also true for an index past the end. */
 bool gpuagg_result_is_null(const gpuagg_result* result, size_t column, size_t row);
 /* Bools, integers, dates and timestamps. Note that sum(int8) is a numeric. */
 int64_t gpuagg_result_int(const gpuagg_result* result, size_t column, size_t row);
@@ -231,11 +235,11 @@ size_t gpuagg_result_failed_call_count(const gpuagg_result* result);
 /* One call's own rows, as a result that is freed separately; or its own error. */
 gpuagg_error* gpuagg_result_call(const gpuagg_result* result, size_t call, gpuagg_result** rows);
 
-/* In place of rows, if the request asked for them. */
+/* The partial states, which replace the rows if the request asked for them. */
 size_t gpuagg_result_partial_state_count(const gpuagg_result* result);
 const void* gpuagg_result_partial_state(const gpuagg_result* result, size_t state, size_t* size);
 
-/* How it ran. Times add up over its launches; the rest describes its last one. */
+/* How the request ran. Times add up over its launches; the rest describes its last one. */
 const char* gpuagg_result_device(const gpuagg_result* result);
 uint32_t gpuagg_result_launches(const gpuagg_result* result);
 uint32_t gpuagg_result_requests_in_launch(const gpuagg_result* result);
@@ -294,7 +298,7 @@ void gpuagg_put_set_metadata(gpuagg_put* put, const char* key, const char* value
 gpuagg_error* gpuagg_put_write(gpuagg_put* put, const gpuagg_batch* batch);
 /* Once it has succeeded, every new query sees the rows. */
 gpuagg_error* gpuagg_put_commit(gpuagg_put* put);
-/* In place of the writes and the commit. The stream is released whatever the outcome. */
+/* Writes all the rows of a stream, and commits. The stream is released whatever the outcome. */
 gpuagg_error* gpuagg_put_commit_arrow(gpuagg_put* put, struct ArrowArrayStream* stream);
 /* A put that is not committed changes nothing. */
 void gpuagg_put_free(gpuagg_put* put);
@@ -302,7 +306,7 @@ void gpuagg_put_free(gpuagg_put* put);
 /* Sent once: after GPUAGG_UNAVAILABLE the table may or may not be gone. */
 gpuagg_error* gpuagg_drop_table(gpuagg_client* client, const char* table);
 
-/* By name. */
+/* Lists the resident tables, sorted by name. */
 gpuagg_error* gpuagg_list_tables(gpuagg_client* client, gpuagg_tables** tables);
 /* Lists only the table with exactly this name, if there is one. */
 gpuagg_error* gpuagg_list_tables_named(gpuagg_client* client, const char* name,
@@ -322,7 +326,7 @@ uint64_t gpuagg_table_host_bytes(const gpuagg_table* table);
 uint64_t gpuagg_table_device_row_count(const gpuagg_table* table);
 /* Whether only clients with this one's owner_key see it. */
 bool gpuagg_table_is_private(const gpuagg_table* table);
-/* NULL if it has no such key. */
+/* The value of a key in the table's metadata, or NULL if there is none. */
 const char* gpuagg_table_metadata(const gpuagg_table* table, const char* key);
 size_t gpuagg_table_column_count(const gpuagg_table* table);
 const char* gpuagg_table_column_name(const gpuagg_table* table, size_t column);

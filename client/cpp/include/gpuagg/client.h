@@ -22,6 +22,10 @@
 #include "gpuagg/table.h"
 #include "gpuagg/types.h"
 
+// A Client sends Requests to one server. A request is SQL over the ColumnViews that it carries, or
+// over a resident table, which a Put has stored. It holds one or more calls, each with its own
+// parameters and rows, and is answered by a Result. A Statement packs calls that are submitted one
+// by one into few requests. A Scan streams more rows than one request can hold.
 namespace gpuagg {
 
 namespace internal {
@@ -41,7 +45,7 @@ struct TlsOptions {
   std::string server_name;
 };
 
-// Paths. Any may be empty.
+// The paths of PEM files, for the members of `TlsOptions`. Any may be empty.
 struct TlsFiles {
   std::string authorities;
   std::string certificate_chain;
@@ -51,13 +55,13 @@ struct TlsFiles {
 // Fails, naming the file, if one is not what it should be or the key is not the certificate's.
 absl::StatusOr<TlsOptions> ReadTlsFiles(const TlsFiles& files);
 
-// Reads a file that holds one token. No error quotes the file.
+// Reads a plain text file that holds one token. No error quotes the file.
 absl::StatusOr<std::string> ReadTokenFile(const std::string& path);
 
-// For calls that are safe to repeat, after an error that `IsRetryable`. Each pause is twice the
-// last, less up to half at random.
+// How calls that are safe to repeat are retried after an error that `IsRetryable`. Each pause is
+// twice the last, less up to half at random.
 struct RetryOptions {
-  // The first one included, so 1 turns retrying off.
+  // The first attempt counts, so 1 turns retrying off.
   int max_attempts = 8;
   std::chrono::milliseconds first_backoff{50};
   std::chrono::milliseconds max_backoff{2000};
@@ -67,7 +71,7 @@ struct RetryOptions {
 struct ClientOptions {
   // HOST:PORT or unix:PATH.
   std::string address{kDefaultAddress};
-  // Each has its own connection and thread, and carries about 1 GB/s.
+  // Each stream has its own connection and thread, and carries about 1 GB/s.
   int streams = 1;
   // Submitting blocks while this much has been submitted and not yet answered.
   size_t max_pending_bytes = size_t{64} << 20;
@@ -99,7 +103,7 @@ struct ClientOptions {
 // Captures of up to two pointers cost no allocation.
 using Callback = absl::AnyInvocable<void(const absl::StatusOr<Result>&)>;
 
-// Names a submitted request to its client.
+// Identifies a submitted request, for `Client::Cancel`.
 enum class RequestId : uint64_t {};
 
 // Prepared SQL, for the highest rate of small calls: those that are waiting travel as one request,
@@ -136,7 +140,7 @@ class Scan {
   // Sends any number of rows, and blocks while the server is behind. Columns are matched to the
   // schema by name, and those that the SQL does not use may be left out.
   absl::Status Write(absl::Span<const ColumnView> columns);
-  // For SQL that uses no column, such as count(*).
+  // Sends rows that have no columns, for SQL that uses none, such as count(*).
   absl::Status WriteEmptyRows(size_t row_count);
   // Sends states that the same SQL gave, in any order.
   absl::Status Merge(absl::Span<const std::string> partial_states);
@@ -175,7 +179,7 @@ class Put {
   std::unique_ptr<internal::Upload> upload_;
 };
 
-// The way to one server. Thread-safe: concurrent calls share messages, and so share launches.
+// A client of one server. Thread-safe: concurrent calls share messages, and so share launches.
 //
 // It connects when first used. If the connection is lost or the server is busy, it repeats reads as
 // `ClientOptions::retry` says. Until it has reached the server, and again once it has given up on
@@ -185,7 +189,8 @@ class Client {
   explicit Client(ClientOptions options = {});
   Client(Client&&) noexcept;
   Client& operator=(Client&&) noexcept;
-  // Completes unanswered calls with CANCELLED; `Wait` first to avoid that. Not from a callback.
+  // Completes unanswered calls with CANCELLED; `Wait` first to avoid that.
+  // REQUIRES: it is not called from a callback.
   ~Client();
 
   // Blocks until the answer is there. From a single thread that is a round trip for every call.
@@ -199,7 +204,8 @@ class Client {
   // answer if that comes first. Does nothing to a request that has been answered.
   void Cancel(RequestId id);
 
-  // Blocks until no call is pending and every callback has returned. Not from a callback.
+  // Blocks until no call is pending and every callback has returned.
+  // REQUIRES: it is not called from a callback.
   void Wait();
 
   // As `Aggregate`, by an RPC of its own. The result must fit one message. A server whose queue
@@ -219,7 +225,8 @@ class Client {
   // outlive the client.
   Scan StartScan(const ScanRequest& request);
 
-  // Likewise. Each put has its own connection, so several can run at once.
+  // An error comes from one of the put's methods. The put may outlive the client. Each has its own
+  // connection, so several can run at once.
   Put StartPut(const PutRequest& request);
 
   // A whole scan or put, repeated from its start after an error that `IsRetryable`. Each call of
@@ -233,13 +240,14 @@ class Client {
   // table may or may not be gone.
   absl::Status DropTable(std::string_view table);
 
-  // By name.
+  // Lists the resident tables, sorted by name.
   absl::StatusOr<std::vector<Table>> ListTables();
-  // Only the table with exactly this name, if there is one.
+  // Lists only the table with exactly this name, if there is one.
   absl::StatusOr<std::vector<Table>> ListTables(std::string_view name);
 
   absl::StatusOr<ServerStatus> GetStatus();
-  // The same, with each device's costs. Takes about a second a device, and competes with its work.
+  // Like `GetStatus`, and also measures each device's costs. That takes about a second a device,
+  // and competes with its work.
   absl::StatusOr<ServerStatus> MeasureDevices();
 
   // gRPC's health check: OK if the server is serving.

@@ -57,7 +57,7 @@ class ColumnView {
   // Each value times 10^scale. A precision above 18 aborts the program.
   static ColumnView Numeric(std::string_view name, uint8_t precision, uint8_t scale,
                             absl::Span<const int64_t> unscaled);
-  // The same for a precision from 19 to 38; any other aborts the program.
+  // Like `Numeric`, for a precision from 19 to 38; any other aborts the program.
   static ColumnView WideNumeric(std::string_view name, uint8_t precision, uint8_t scale,
                                 absl::Span<const absl::int128> unscaled);
   static ColumnView Date(std::string_view name, absl::Span<const int32_t> days) {
@@ -95,7 +95,7 @@ class ColumnView {
   // unspecified.
   bool IsNull(size_t row) const;
   bool GetBool(size_t row) const;
-  // Integers, dates and timestamps.
+  // Reads an integer, a date or a timestamp.
   int64_t GetInt(size_t row) const;
   double GetFloat(size_t row) const;
   // The value times 10^scale, of a numeric or an integer. Note that sum(int8) is numeric.

@@ -88,7 +88,7 @@ struct Calls {
 // Braced lists last only to the end of their statement, so write them in the call itself.
 // Set members by name, since later versions add to them.
 struct Request {
-  // One PostgreSQL SELECT on one table.
+  // One PostgreSQL SELECT on one table, or an EXPLAIN of one.
   std::string_view sql;
   // The rows that the FROM name stands for, whatever that name is. With no columns and no
   // `row_count`, it names a resident table.
@@ -118,7 +118,7 @@ struct Signature {
   absl::Span<const Field> schema;
   // A parameter that is missing here, or is text, has its type inferred.
   absl::Span<const Type> parameters;
-  // In place of `schema`: that of the resident table that the SQL names.
+  // Use the schema of the resident table that the SQL names, in place of `schema`.
   bool resident = false;
 };
 

@@ -34,13 +34,13 @@ struct Execution {
 // stays valid for as long as any of them does, with or without the client.
 class Result {
  public:
-  // With many calls, the rows of all that succeeded, in call order.
+  // For a request of many calls, the rows are those of every call that succeeded, in call order.
   size_t row_count() const;
   size_t column_count() const;
   // An index past the end aborts the program.
   ColumnView column(size_t index) const;
 
-  // In place of rows, if the request asked for them.
+  // The partial states, which replace the rows if the request asked for them.
   absl::Span<const std::string> partial_states() const;
 
   size_t call_count() const { return call_count_; }
@@ -68,6 +68,10 @@ struct Description {
   std::vector<Type> parameters;
   std::vector<Field> results;
 };
+
+// PostgreSQL's five-character code for an error, such as "22012" for a division by zero. The
+// client's own errors have one too, such as "08006" for a failed connection. "00000" for OK.
+std::string SqlState(const absl::Status& error);
 
 // The character of the SQL that an error is about, counted from 1; 0 if there is none.
 int SqlPosition(const absl::Status& error);

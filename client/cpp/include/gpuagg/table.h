@@ -53,7 +53,7 @@ struct PutRequest {
   TableMetadata metadata;
 };
 
-// A random `PutRequest::id`.
+// Returns a random `PutRequest::id`.
 std::string NewPutId();
 
 // One version of a resident table.

@@ -9,23 +9,23 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/src/arrow/column_uses.h"
 #include "client/cpp/src/arrow/format.h"
 #include "gpuagg/arrow.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg {
 namespace {
 
 // Bounds the memory for conversion, however large a batch is.
-constexpr size_t kPieceValues = size_t{1} << 20;
+constexpr size_t kSliceValues = size_t{1} << 20;
 
 using BatchSink = absl::FunctionRef<absl::Status(const ArrowArray&)>;
 // Passes each batch to the sink.
 using Batches = absl::FunctionRef<absl::Status(BatchSink)>;
 
+// Takes over an Arrow structure, and releases it when destroyed.
 template <typename Struct>
 struct Owned {
   Owned() = default;
@@ -43,7 +43,7 @@ struct Owned {
   Struct value = {};
 };
 
-// Never UNAVAILABLE, which would invite a retry of a stream that is spent.
+// The stream's failure. It is never UNAVAILABLE, which would invite a retry of a consumed stream.
 absl::Status StreamError(ArrowArrayStream& stream, int code) {
   const char* message = stream.get_last_error(&stream);
   return {code == EINVAL ? absl::StatusCode::kInvalidArgument : absl::StatusCode::kAborted,
@@ -66,17 +66,17 @@ absl::StatusOr<T> WithStream(
       ArrowArray filled = {};
       if (const int code = stream.get_next(&stream, &filled)) return StreamError(stream, code);
       if (filled.release == nullptr) return absl::OkStatus();
-      if (absl::Status status = sink(Owned<ArrowArray>(&filled).value); !status.ok()) return status;
+      RETURN_IF_ERROR(sink(Owned<ArrowArray>(&filled).value));
     }
   });
 }
 
-absl::Status SendInPieces(
+absl::Status SendInSlices(
     ArrowImporter& importer, const ArrowArray& batch, absl::Span<const size_t> columns,
     absl::FunctionRef<absl::Status(absl::Span<const ColumnView>, size_t)> send) {
-  if (absl::Status status = importer.Import(batch, {}).status(); !status.ok()) return status;
+  RETURN_IF_ERROR(importer.Import(batch, {}).status());
   const size_t length = batch.length;
-  size_t step = kPieceValues / std::max<size_t>(columns.size(), 1) + 1;
+  size_t step = kSliceValues / std::max<size_t>(columns.size(), 1) + 1;
   for (size_t first = 0; first < length;) {
     const size_t count = std::min(step, length - first);
     const auto views = importer.Import(batch, columns, first, count);
@@ -85,41 +85,40 @@ absl::Status SendInPieces(
       continue;
     }
     if (!views.ok()) return views.status();
-    if (absl::Status status = send(*views, count); !status.ok()) return status;
+    RETURN_IF_ERROR(send(*views, count));
     first += count;
   }
   return absl::OkStatus();
 }
 
 // A column that cannot be imported stands in the schema as text, so an error about its type would
-// mislead. Without its name, the server says which one the SQL is after.
+// mislead. Returns that column's own error if the SQL refers to one, and otherwise `error`. The SQL
+// refers to a column if planning fails differently once the column's name is hidden.
 absl::Status CauseOfPlanningError(Client& client, const ArrowImporter& importer,
                                   Signature signature, const absl::Status& error) {
   if (!absl::IsInvalidArgument(error) && !absl::IsUnimplemented(error)) return error;
-  std::vector<Field> schema = importer.schema();
-  std::vector<size_t> hidden;
-  for (size_t i = 0; i < schema.size(); ++i) {
-    if (importer.CheckColumn(i).ok()) continue;
-    schema[i].name.clear();
-    hidden.push_back(i);
+  std::vector<size_t> suspects;
+  for (size_t i = 0; i < importer.schema().size(); ++i) {
+    if (!importer.CheckColumn(i).ok()) suspects.push_back(i);
   }
-  if (hidden.empty()) return error;
-  signature.schema = schema;
-  const std::string message = absl::AsciiStrToLower(client.Describe(signature).status().message());
-  for (const size_t i : hidden) {
-    const std::string name = absl::AsciiStrToLower(importer.schema()[i].name);
-    if (absl::StrContains(message, absl::StrCat("\"", name, "\" does not exist")) ||
-        absl::StrContains(message, absl::StrCat(".", name, " does not exist"))) {
-      return importer.CheckColumn(i);
+  // A binary search keeps the round trips few, however many suspects there are.
+  const auto cause = std::ranges::partition_point(suspects, [&](size_t last_hidden) {
+    std::vector<Field> schema = importer.schema();
+    for (const size_t i : suspects) {
+      if (i <= last_hidden) schema[i].name.clear();
     }
-  }
-  return error;
+    signature.schema = schema;
+    const absl::Status other = client.Describe(signature).status();
+    return !absl::IsInvalidArgument(other) ||
+           (SqlState(other) == SqlState(error) && SqlPosition(other) == SqlPosition(error));
+  });
+  return cause == suspects.end() ? error : importer.CheckColumn(*cause);
 }
 
 absl::Status CheckColumns(const ArrowImporter& importer, absl::Span<const size_t> columns) {
   absl::flat_hash_set<std::string> names;
   for (const size_t i : columns) {
-    if (absl::Status status = importer.CheckColumn(i); !status.ok()) return status;
+    RETURN_IF_ERROR(importer.CheckColumn(i));
     // The server tells a batch's columns apart by name.
     if (const std::string& name = importer.schema()[i].name; !names.insert(name).second) {
       return absl::InvalidArgumentError("more than one column is named \"" + name + '"');
@@ -136,7 +135,8 @@ std::vector<Type> TypesOf(absl::Span<const Typed> items) {
   return types;
 }
 
-// Also takes the ordered dictionaries and zoned timestamps that this SQL treats rightly.
+// Makes an importer that also accepts each ordered dictionary and zoned timestamp whose order or
+// zone cannot change the answer of this SQL.
 absl::StatusOr<ArrowImporter> ImporterForSql(const ArrowSchema& schema,
                                              absl::Span<const Field> declared, std::string_view sql,
                                              absl::Span<const Type> parameters) {
@@ -173,9 +173,7 @@ absl::StatusOr<std::vector<size_t>> UsedColumns(Client& client, const ArrowImpor
   if (!description.ok()) {
     return CauseOfPlanningError(client, importer, signature, description.status());
   }
-  if (absl::Status status = CheckColumns(importer, description->used_columns); !status.ok()) {
-    return status;
-  }
+  RETURN_IF_ERROR(CheckColumns(importer, description->used_columns));
   return std::move(description->used_columns);
 }
 
@@ -193,12 +191,12 @@ absl::StatusOr<Result> ScanBatches(Client& client, ScanRequest request, const Ar
     return views.empty() ? scan.WriteEmptyRows(row_count) : scan.Write(views);
   };
   absl::Status status = batches(
-      [&](const ArrowArray& batch) { return SendInPieces(*importer, batch, *columns, write); });
+      [&](const ArrowArray& batch) { return SendInSlices(*importer, batch, *columns, write); });
   if (!status.ok()) return status;
   return scan.Finish();
 }
 
-// Those that the request gives, and then those of the table that the rows are added to.
+// The column types that the request declares, followed by those of the table that it adds rows to.
 absl::StatusOr<std::vector<Field>> TypesOfPut(Client& client, const PutRequest& request) {
   std::vector<Field> types(request.schema.begin(), request.schema.end());
   if (request.mode != PutMode::kAppend && request.mode != PutMode::kReplaceRange) return types;
@@ -235,14 +233,13 @@ absl::StatusOr<Table> PutBatches(Client& client, PutRequest request, const Arrow
   if (!importer.ok()) return importer.status();
   std::vector<size_t> columns(importer->schema().size());
   std::iota(columns.begin(), columns.end(), 0);
-  if (absl::Status status = CheckColumns(*importer, columns); !status.ok()) return status;
-  if (absl::Status status = CheckZones(schema, *importer, request.schema); !status.ok())
-    return status;
+  RETURN_IF_ERROR(CheckColumns(*importer, columns));
+  RETURN_IF_ERROR(CheckZones(schema, *importer, request.schema));
   request.schema = importer->schema();
   Put put = client.StartPut(request);
   const auto write = [&](absl::Span<const ColumnView> views, size_t) { return put.Write(views); };
   absl::Status status = batches(
-      [&](const ArrowArray& batch) { return SendInPieces(*importer, batch, columns, write); });
+      [&](const ArrowArray& batch) { return SendInSlices(*importer, batch, columns, write); });
   if (!status.ok()) return status;
   return put.Commit();
 }

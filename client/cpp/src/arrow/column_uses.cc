@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kNone = std::string_view::npos;
 
-// Lists of tokens, each between spaces.
+// Sets of tokens for Token::Is(). Each token has a space on both sides.
 constexpr char kClauses[] = " select from where group having order limit offset fetch ";
 constexpr char kStarts[] = " select distinct by , ( where having and or not when ";
 constexpr char kEquality[] = " = <> != ";
@@ -57,6 +57,7 @@ bool HasOffset(std::string_view token) {
   return token.starts_with('\'') && token.find_first_of("+-zu", token.find(':')) != kNone;
 }
 
+// The tokens of a SELECT, with tests of how it uses a column.
 class Select {
  public:
   // The indexes of the tokens before and after a mention of a column, or a *.
@@ -93,7 +94,7 @@ class Select {
 
   bool IgnoresOrder(Use use) const {
     auto& [before, after] = use;
-    // coalesce may give the column's value, so what is done with that counts.
+    // coalesce may return the column's value, so the use of its result is tested.
     while (At(before).Is(" ( , ") && At(after).Is(" , ) ") && At(before).depth > 0) {
       const int depth = At(before).depth;
       Use call = use;
@@ -113,7 +114,7 @@ class Select {
 
   bool IgnoresZone(Use use, const std::vector<std::string>& instants) const {
     auto& [before, after] = use;
-    // These give one of the column's values, so what is done with that counts.
+    // These aggregates return one of the column's values, so the use of their result is tested.
     if (FunctionOf(use).Is(" min max ")) {
       use = {before - (At(before).Is(" distinct ") ? 3 : 2), after + 1};
     } else if (At(before - 8).Is(" percentile_disc ") && At(before).Is(" by ") &&
@@ -181,7 +182,7 @@ class Select {
     return At(after).Is(" is ") && (At(after + 1).Is(" null ") || At(after + 2).Is(" null "));
   }
 
-  // The one whose only argument is the use, if any.
+  // The name of the function whose only argument is the use, or else an empty token.
   const Token& FunctionOf(Use use) const {
     const int bracket = At(use.first).Is(" distinct ") ? use.first - 1 : use.first;
     return At(bracket).Is(" ( ") && At(use.second).Is(" ) as ") ? At(bracket - 1) : outside_;
@@ -206,7 +207,8 @@ class Select {
 
   std::vector<Token> tokens_;
   Token outside_;
-  // It has column aliases, or quotes or comments that `FirstTokenBytes` does not know.
+  // Set if the SQL cannot be analysed: it has column aliases, or quotes or comments that
+  // `FirstTokenBytes` does not know.
   bool is_opaque_ = false;
 };
 

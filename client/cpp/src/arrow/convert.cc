@@ -61,7 +61,8 @@ absl::Status WouldLose(const ArrowFormat& format, size_t row, bool is_too_fine) 
   return absl::OutOfRangeError(absl::StrCat("row ", row, " of a batch ", problem));
 }
 
-// `load` gives a slot's integer, as a type that can hold the format's divisor and its values.
+// Converts integers to the unit and width of the format's type. `load` gives a slot's integer, as a
+// C++ type that can hold both the values and the format's divisor.
 template <typename Loader>
 absl::Status Rescale(Slots slots, size_t first_row, const ArrowFormat& format, Loader load,
                      std::string& values) {
@@ -71,7 +72,7 @@ absl::Status Rescale(Slots slots, size_t first_row, const ArrowFormat& format, L
   const auto greatest = static_cast<Wide>(top / format.multiplier);
   const auto least = static_cast<Wide>(bottom / format.multiplier);
   const auto divisor = static_cast<Wide>(format.divisor);
-  // If it is too large for this, only zero is in range.
+  // If the multiplier does not fit 64 bits, only zero is in range, so its low bits will do.
   const auto multiplier = static_cast<uint64_t>(format.multiplier);
   const size_t width = WidthOf(format.type);
   const auto store = [&](uint64_t bits, size_t row) {
@@ -101,7 +102,8 @@ absl::Status Rescale(Slots slots, size_t first_row, const ArrowFormat& format, L
   return absl::OkStatus();
 }
 
-// A 256-bit value that is too large comes out as one that no type holds.
+// Loads an integer of 128 or 256 bits. One that is too large gives Int128Max(), which is out of
+// range for every type.
 absl::int128 LoadWide(const void* buffer, size_t words, int64_t slot) {
   const auto high = Load<int64_t>(buffer, slot * words + 1);
   for (size_t i = 2; i < words; ++i) {
@@ -155,7 +157,7 @@ int64_t OffsetAt(const ArrowArray& array, size_t width, int64_t slot) {
   return width == 4 ? Load<int32_t>(array.buffers[1], slot) : Load<int64_t>(array.buffers[1], slot);
 }
 
-// The text of the slots from `begin` to `end`. Empty if the offsets cannot be right.
+// The text of the slots from `begin` to `end`. Returns nullopt if the offsets are invalid.
 std::optional<std::string_view> TextBetween(const ArrowArray& array, size_t width, int64_t begin,
                                             int64_t end) {
   const int64_t from = OffsetAt(array, width, begin);
@@ -203,7 +205,8 @@ bool NarrowOffsets(const ArrowArray& array, int64_t begin, size_t count, Buffers
   return true;
 }
 
-// Rows that share a slot share an entry, and entries that no row uses are left behind.
+// Copies the rows' text. For a dictionary or runs, rows that share a slot share an entry, and
+// entries that no row uses are not copied.
 absl::Status CopyText(const ArrowArray& array, Slots slots, const ArrowFormat& format,
                       Buffers& buffers, ConvertedBuffers& converted) {
   const bool is_coded = !format.indirections.empty();
@@ -236,7 +239,7 @@ absl::Status CopyText(const ArrowArray& array, Slots slots, const ArrowFormat& f
   return absl::OkStatus();
 }
 
-// What lies under a NULL need not be UTF-8, so it must not be sent.
+// Whether every NULL row has no bytes. Such bytes need not be UTF-8, so they must not be sent.
 bool NullsAreEmpty(const ArrowArray& array, size_t width, int64_t begin, size_t count) {
   const void* validity = ValidityOf(array);
   for (int64_t slot = begin; validity != nullptr && std::cmp_less(slot - begin, count); ++slot) {
@@ -255,7 +258,8 @@ bool ViewStrings(const ArrowArray& array, Buffers& buffers) {
   return true;
 }
 
-// A dictionary is sent whole, so one that is longer than the rows is better cut down.
+// Views a dictionary in place, if its layout allows. A viewed dictionary is sent whole, so this
+// also returns false for one that has more entries than there are rows.
 bool ViewDictionary(const ArrowRows& rows, const ArrowFormat& format, Buffers& buffers) {
   const ArrowIndirection& step = format.indirections[0];
   if (format.indirections.size() > 1 || step.is_run_ends || step.integers.width != 4 ||
@@ -282,7 +286,7 @@ bool HoldsNegatedInfinity(const void* buffer, int64_t begin, size_t count) {
   return found > 0;
 }
 
-// Empty if the layout is not gpuagg's.
+// Views the rows without copying their values. Returns nullopt if their layout is not gpuagg's.
 std::optional<Buffers> ViewInPlace(const ArrowRows& rows, const ArrowFormat& format,
                                    ConvertedBuffers& converted) {
   const Storage storage = format.values;
@@ -308,7 +312,7 @@ std::optional<Buffers> ViewInPlace(const ArrowRows& rows, const ArrowFormat& for
     }
     buffers.first_row = 0;
   } else if (storage.kind == Storage::kSigned || storage.kind == Storage::kFloat) {
-    // A numeric's digits have to be counted.
+    // A numeric is always copied, which checks its values against its precision.
     suits = storage.width == WidthOf(format.type) && format.multiplier == 1 &&
             format.divisor == 1 && format.type.id != TypeId::kNumeric;
     if (suits && format.has_infinities) {

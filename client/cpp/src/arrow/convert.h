@@ -19,8 +19,8 @@ struct ConvertedBuffers {
   std::string text;
 };
 
-// The rows in gpuagg's layout, over the array's buffers where they suit and otherwise over
-// `converted`. `slots` is scratch space. No error names the column.
+// Returns the rows in gpuagg's layout. They point into the array's buffers where those have that
+// layout, and otherwise into `converted`. `slots` is scratch space. Errors do not name the column.
 absl::StatusOr<ColumnView::Buffers> ConvertRows(const ArrowRows& rows, const ArrowFormat& format,
                                                 std::vector<int64_t>& slots,
                                                 ConvertedBuffers& converted);

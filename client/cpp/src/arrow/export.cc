@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cpp/src/layout.h"
 #include "gpuagg/arrow.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg {
 namespace {
@@ -179,14 +180,14 @@ int GetNext(ArrowArrayStream* stream, ArrowArray* out) {
 }  // namespace
 
 absl::Status ExportArrow(const Result& result, ArrowSchema* schema, ArrowArray* batch) {
-  if (absl::Status status = CheckHasRows(result); !status.ok()) return status;
+  RETURN_IF_ERROR(CheckHasRows(result));
   *schema = SchemaOf(result);
   *batch = BatchOf(result);
   return absl::OkStatus();
 }
 
 absl::Status ExportArrow(const Result& result, ArrowArrayStream* stream) {
-  if (absl::Status status = CheckHasRows(result); !status.ok()) return status;
+  RETURN_IF_ERROR(CheckHasRows(result));
   *stream = {.get_schema = GetSchema,
              .get_next = GetNext,
              .get_last_error = [](ArrowArrayStream*) -> const char* { return nullptr; },

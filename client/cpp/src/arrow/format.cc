@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg::internal {
 namespace {
@@ -22,13 +23,13 @@ constexpr int64_t kDayNanoseconds = 86'400'000'000'000;
 constexpr int64_t kMicrosecondNanoseconds = 1'000;
 constexpr size_t kMaxIndirections = 4;
 
-// What a format string says.
+// What an Arrow format string says about an array's values.
 struct Values {
   Storage storage;
   Type type;
-  // Of an integer or a decimal.
+  // Set for an integer or a decimal.
   int scale = 0;
-  // Of a date or a timestamp.
+  // Set for a date or a timestamp.
   int64_t unit_nanoseconds = 0;
 };
 
@@ -56,13 +57,13 @@ constexpr std::pair<const char*, Values> kFixedFormats[] = {
 constexpr std::pair<const char*, int64_t> kTimestampUnits[] = {
     {"tss:", 1'000'000'000}, {"tsm:", 1'000'000}, {"tsu:", 1'000}, {"tsn:", 1}};
 
-// By the start of their formats.
+// The Arrow types that gpuagg lacks, by the start of their format strings.
 constexpr std::pair<const char*, const char*> kMissingTypes[] = {
     {"z", "binary"},    {"Z", "binary"},    {"vz", "binary"}, {"w:", "binary"}, {"tt", "time"},
     {"tD", "duration"}, {"ti", "interval"}, {"+l", "list"},   {"+L", "list"},   {"+v", "list"},
     {"+w", "list"},     {"+s", "struct"},   {"+m", "map"},    {"+u", "union"},  {"d:", "decimal"}};
 
-// "precision,scale" or "precision,scale,bits".
+// Reads "precision,scale" or "precision,scale,bits".
 std::optional<Values> ReadDecimal(absl::string_view arguments) {
   const std::vector<absl::string_view> words = absl::StrSplit(arguments, ',');
   int precision = 0;
@@ -130,7 +131,7 @@ absl::Status SetType(const Values& values, Type type, ArrowFormat& format) {
   return absl::OkStatus();
 }
 
-// Empty for UTC, and for what is no zoned timestamp.
+// A timestamp's zone. Empty if that is UTC, or if the format has no zone.
 std::string LocalZone(absl::string_view format) {
   constexpr std::string_view kUtc[] = {"utc", "etc/utc", "gmt",    "etc/gmt",
                                        "z",   "+00:00",  "-00:00", "+0000"};
@@ -177,9 +178,7 @@ absl::StatusOr<ArrowFormat> ReadArrowFormat(const ArrowSchema& column, std::opti
                                                    " cannot be read as ", TypeName(*wanted),
                                                    "; convert them to local times first"));
   }
-  if (absl::Status status = SetType(*values, wanted.value_or(values->type), format); !status.ok()) {
-    return status;
-  }
+  RETURN_IF_ERROR(SetType(*values, wanted.value_or(values->type), format));
   return format;
 }
 

@@ -11,6 +11,9 @@
 #include "gpuagg/arrow_abi.h"
 #include "gpuagg/types.h"
 
+// Importing an Arrow column takes three steps. Its schema is read into an ArrowFormat (this file).
+// Each row is traced through offsets, dictionaries and runs to a slot, the place of its value in a
+// buffer (slots.h). The values are then viewed in place, or copied and converted (convert.h).
 namespace gpuagg::internal {
 
 // How an Arrow array stores its values.
@@ -24,7 +27,7 @@ struct ArrowStorage {
 
 // An array whose rows stand for rows of another.
 struct ArrowIndirection {
-  // Otherwise a dictionary.
+  // True for run-end encoding, and false for a dictionary.
   bool is_run_ends = false;
   ArrowStorage integers;
 };
@@ -35,18 +38,19 @@ struct ArrowFormat {
   std::vector<ArrowIndirection> indirections;
   ArrowStorage values;
   Type type;
-  // A stored integer times the one, over the other, is the value in the type's unit.
+  // The value in the type's unit is the stored integer * multiplier / divisor.
   absl::int128 multiplier = 1;
   absl::int128 divisor = 1;
-  // The greatest stored integer is infinity. Its negative, which DuckDB writes, and the least are
-  // -infinity. In nanoseconds they are ordinary times.
+  // Whether the greatest stored integer means infinity, and both the least and the negative of the
+  // greatest, which DuckDB writes, mean -infinity. In nanoseconds they are ordinary times.
   bool has_infinities = false;
   // What the type cannot carry: a dictionary's own order, and a timestamp's zone unless it is UTC.
   bool is_ordered = false;
   std::string zone;
 };
 
-// Without `wanted`, the type is the nearest one. No error names the column.
+// Works out how to read a column as `wanted`, or else as the nearest type to its own. Errors do not
+// name the column.
 absl::StatusOr<ArrowFormat> ReadArrowFormat(const ArrowSchema& column, std::optional<Type> wanted);
 
 absl::int128 PowerOfTen(int exponent);

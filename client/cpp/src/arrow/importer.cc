@@ -10,6 +10,7 @@
 #include "client/cpp/src/check.h"
 #include "client/cpp/src/encode.h"
 #include "gpuagg/arrow.h"
+#include "proto/status_macros.h"
 
 namespace gpuagg {
 namespace {
@@ -36,7 +37,7 @@ absl::Status CheckBatch(const ArrowArray& batch, size_t column_count) {
                                                  " columns, but its schema has ", column_count));
 }
 
-// For a column whose type was not declared, and which any SQL may query.
+// Refuses a column whose order or zone the server would ignore. Declaring its type skips this.
 absl::Status CheckOrderAndZone(const internal::ArrowFormat& format) {
   if (format.is_ordered) {
     return absl::UnimplementedError(absl::StrCat(
@@ -56,7 +57,7 @@ absl::Status CheckOrderAndZone(const internal::ArrowFormat& format) {
 struct ArrowImporter::Impl {
   std::vector<Field> schema;
   std::vector<absl::StatusOr<internal::ArrowFormat>> formats;
-  // For each column that is asked for, in that order.
+  // One for each column that Import() is asked for, in that order.
   std::vector<internal::ConvertedBuffers> converted;
   std::vector<int64_t> slots;
 };
@@ -109,14 +110,14 @@ absl::Status ArrowImporter::CheckColumn(size_t column) const {
 absl::StatusOr<std::vector<ColumnView>> ArrowImporter::Import(const ArrowArray& batch,
                                                               absl::Span<const size_t> columns,
                                                               size_t first_row, size_t row_count) {
-  if (absl::Status status = CheckBatch(batch, impl_->schema.size()); !status.ok()) return status;
+  RETURN_IF_ERROR(CheckBatch(batch, impl_->schema.size()));
   first_row = std::min<size_t>(first_row, batch.length);
   row_count = std::min<size_t>(row_count, batch.length - first_row);
   impl_->converted.resize(columns.size());
   std::vector<ColumnView> views;
   views.reserve(columns.size());
   for (const size_t i : columns) {
-    if (absl::Status status = CheckColumn(i); !status.ok()) return status;
+    RETURN_IF_ERROR(CheckColumn(i));
     const Field& field = impl_->schema[i];
     const absl::StatusOr<ColumnView::Buffers> buffers =
         internal::ConvertRows({batch, *batch.children[i], first_row, row_count}, *impl_->formats[i],

@@ -20,7 +20,7 @@ struct ArrowRows {
   size_t first = 0;
   size_t count = 0;
 
-  // Counted from the column's own offset.
+  // The index of the first row in the column's array, before that array's own offset is added.
   size_t first_in_column() const { return batch.offset + first; }
 };
 
@@ -33,7 +33,7 @@ absl::Status MalformedArray(const char* problem);
 // holds its values.
 absl::StatusOr<const ArrowArray*> CheckArrays(const ArrowRows& rows, const ArrowFormat& format);
 
-// Null if the array has no NULL.
+// The array's validity bitmap, or null if it has no NULL.
 inline const void* ValidityOf(const ArrowArray& array) {
   return array.null_count == 0 || array.n_buffers == 0 ? nullptr : array.buffers[0];
 }

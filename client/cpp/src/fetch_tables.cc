@@ -1,4 +1,4 @@
-#include "client/cpp/src/ask_tables.h"
+#include "client/cpp/src/fetch_tables.h"
 
 #include <string>
 
@@ -7,8 +7,8 @@
 
 namespace gpuagg::internal {
 
-absl::StatusOr<std::vector<Table>> AskTables(UnaryChannel& channel, const ClientOptions& options,
-                                             std::string_view name) {
+absl::StatusOr<std::vector<Table>> FetchTables(UnaryChannel& channel, const ClientOptions& options,
+                                               std::string_view name) {
   std::string request;
   EncodeListTables(name, request);
   const auto reply = channel.Call("/gpuagg.v1.Aggregator/ListTables", request);

@@ -1,4 +1,4 @@
-#include "client/cpp/src/ask_status.h"
+#include "client/cpp/src/fetch_status.h"
 
 #include <chrono>
 #include <optional>
@@ -56,7 +56,7 @@ ServerStatus::Device DeviceOf(const v1::Device& device) {
 
 }  // namespace
 
-absl::StatusOr<ServerStatus> AskStatus(UnaryChannel& channel, bool measures) {
+absl::StatusOr<ServerStatus> FetchStatus(UnaryChannel& channel, bool measures) {
   v1::GetStatusRequest request;
   request.set_measure_devices(measures);
   const absl::StatusOr<std::string> reply =

@@ -12,12 +12,13 @@
 
 namespace gpuagg::test {
 
-// Appends, so that a second completion shows.
+// A callback that appends its result's text, so that a second completion shows.
 inline Callback Into(std::string& text) {
   return [&text](const absl::StatusOr<Result>& result) { text += Text(result); };
 }
 
-// Keeps the results alive, so that calls share an `Execution` only if they shared a request.
+// A callback that keeps its result alive, so that two calls share an `Execution` only if they
+// shared a request.
 inline Callback Keep(absl::StatusOr<Result>& kept) {
   return [&kept](const absl::StatusOr<Result>& result) { kept = result; };
 }
@@ -26,7 +27,7 @@ inline bool SharedARequest(const absl::StatusOr<Result>& a, const absl::StatusOr
   return a.ok() && b.ok() && &a->execution() == &b->execution();
 }
 
-// Returns once the server can answer nothing.
+// Stops the server's process, and returns once it can answer nothing.
 inline void Freeze(const ServerProcess& server) {
   ASSERT_EQ(kill(server.pid(), SIGSTOP), 0);
   siginfo_t info;
@@ -34,9 +35,9 @@ inline void Freeze(const ServerProcess& server) {
 }
 
 // Keeps a client's only stream busy, so that calls gather until this is destroyed.
-class Blockage {
+class StreamBlocker {
  public:
-  explicit Blockage(Client& client) {
+  explicit StreamBlocker(Client& client) {
     std::promise<void> entered;
     const std::future<void> has_entered = entered.get_future();
     client.Submit({.sql = "select count(*) from t", .row_count = 1},
@@ -47,7 +48,7 @@ class Blockage {
                   });
     has_entered.wait();
   }
-  ~Blockage() { release_.set_value(); }
+  ~StreamBlocker() { release_.set_value(); }
 
  private:
   std::promise<void> release_;

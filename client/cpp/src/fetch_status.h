@@ -6,6 +6,6 @@
 
 namespace gpuagg::internal {
 
-absl::StatusOr<ServerStatus> AskStatus(UnaryChannel& channel, bool measures);
+absl::StatusOr<ServerStatus> FetchStatus(UnaryChannel& channel, bool measures);
 
 }  // namespace gpuagg::internal

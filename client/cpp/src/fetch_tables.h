@@ -11,7 +11,7 @@ namespace gpuagg::internal {
 
 // Lists the table with this name, or all if it is empty. Fails if the client has an owner key and
 // the server ignores it.
-absl::StatusOr<std::vector<Table>> AskTables(UnaryChannel& channel, const ClientOptions& options,
-                                             std::string_view name);
+absl::StatusOr<std::vector<Table>> FetchTables(UnaryChannel& channel, const ClientOptions& options,
+                                               std::string_view name);
 
 }  // namespace gpuagg::internal

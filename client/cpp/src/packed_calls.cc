@@ -1,4 +1,4 @@
-#include "client/cpp/src/pack.h"
+#include "client/cpp/src/packed_calls.h"
 
 #include <algorithm>
 #include <iterator>
@@ -13,10 +13,11 @@
 namespace gpuagg::internal {
 namespace {
 
-// A callback and a row count, which also bounds the encoding of a row range.
+// What each call takes besides its values: a callback and a row count. That is also more than an
+// encoded row range takes.
 constexpr size_t kCallBytes = sizeof(Callback) + sizeof(uint64_t);
 
-// In a pack, text is never dictionary-coded.
+// The bytes that a column takes in PackedCalls, where text is never dictionary-coded.
 size_t PackedBytes(const ColumnView& column) {
   const size_t rows = column.row_count();
   const size_t bitmap = BytesForBits(rows);
@@ -57,8 +58,8 @@ Prepared::Prepared(const Signature& signature, std::chrono::milliseconds timeout
       schema(signature.schema.begin(), signature.schema.end()),
       parameter_types(signature.parameters.begin(), signature.parameters.end()),
       timeout(timeout),
-      empty_pack_bytes(kOverheadBytes * (1 + schema.size() + parameter_types.size()) + sql.size()) {
-  for (const Field& field : schema) empty_pack_bytes += field.name.size();
+      overhead_bytes(kOverheadBytes * (1 + schema.size() + parameter_types.size()) + sql.size()) {
+  for (const Field& field : schema) overhead_bytes += field.name.size();
 }
 
 absl::StatusOr<size_t> Prepared::Measure(const Call& call) const {
@@ -91,12 +92,12 @@ absl::StatusOr<size_t> Prepared::Measure(const Call& call) const {
   return bytes;
 }
 
-Pack::Pack(const Prepared& prepared) : prepared_(prepared) {
+PackedCalls::PackedCalls(const Prepared& prepared) : prepared_(prepared) {
   for (const Field& field : prepared.schema) columns_.emplace_back(field.name, field.type);
   for (const Type type : prepared.parameter_types) parameters_.emplace_back("", type);
 }
 
-void Pack::Add(const Call& call, Callback&& callback) {
+void PackedCalls::Add(const Call& call, Callback&& callback) {
   const auto& [columns, parameters, range] = call;
   for (size_t i = 0; i < columns.size(); ++i) columns_[i].Append(columns[i]);
   for (size_t i = 0; i < parameters.size(); ++i) parameters_[i].Append(parameters[i].view());
@@ -109,14 +110,14 @@ void Pack::Add(const Call& call, Callback&& callback) {
   callbacks_.push_back(std::move(callback));
 }
 
-size_t Pack::MeasureCalls() const {
+size_t PackedCalls::MeasureCalls() const {
   size_t bytes = call_count() * kCallBytes;
   for (const Column& column : columns_) bytes += PackedBytes(column);
   for (const Column& column : parameters_) bytes += PackedBytes(column);
   return bytes;
 }
 
-void Pack::Encode(uint64_t id, std::string& out) {
+void PackedCalls::Encode(uint64_t id, std::string& out) {
   views_.assign(columns_.begin(), columns_.end());
   views_.insert(views_.end(), parameters_.begin(), parameters_.end());
   const absl::Span<const ColumnView> views = views_;
@@ -130,9 +131,9 @@ void Pack::Encode(uint64_t id, std::string& out) {
                         id, out);
 }
 
-std::unique_ptr<Pack> Pack::Split() {
+std::unique_ptr<PackedCalls> PackedCalls::Split() {
   const size_t kept = call_count() / 2;
-  auto rest = std::make_unique<Pack>(prepared_);
+  auto rest = std::make_unique<PackedCalls>(prepared_);
   SplitList(row_starts_, kept, rest->row_starts_);
   SplitList(row_counts_, kept, rest->row_counts_);
   SplitList(callbacks_, kept, rest->callbacks_);
@@ -141,7 +142,7 @@ std::unique_ptr<Pack> Pack::Split() {
   return rest;
 }
 
-void Pack::Complete(const absl::StatusOr<Result>& result) {
+void PackedCalls::Complete(const absl::StatusOr<Result>& result) {
   absl::StatusOr<Result> share = result;
   for (size_t call = 0; call < call_count(); ++call) {
     if (result.ok()) {

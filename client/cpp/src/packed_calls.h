@@ -25,29 +25,29 @@ struct Call {
 struct Prepared {
   Prepared(const Signature& signature, std::chrono::milliseconds timeout);
 
-  // Checks one call against the signature, and returns the bytes it adds to a pack.
+  // Checks one call against the signature, and returns the bytes that it adds to PackedCalls.
   absl::StatusOr<size_t> Measure(const Call& call) const;
 
   std::string sql;
   std::vector<Field> schema;  // empty for a resident table
   std::vector<Type> parameter_types;
   std::chrono::milliseconds timeout;
-  // A bound on the encoded size of a pack, less its calls.
-  size_t empty_pack_bytes = 0;
+  // An upper bound on the encoded size of PackedCalls, not counting the calls.
+  size_t overhead_bytes = 0;
   bool may_be_packed = true;
 
-  // The rest is the outbox's, under its lock.
-  uint64_t open_parcel = 0;  // the sequence number of the parcel that last got a pack
+  // Where this statement's PackedCalls are being filled. Guarded by the SendQueue's lock.
+  uint64_t open_bundle = 0;  // a bundle's sequence number
   size_t open_entry = 0;
 };
 
 // Calls of one statement, gathered into one many-calls request.
-class Pack {
+class PackedCalls {
  public:
-  explicit Pack(const Prepared& prepared);
+  explicit PackedCalls(const Prepared& prepared);
 
-  // The call must have passed `Prepared::Measure`. All of a pack's calls have a range, or none
-  // does. Allocates only to grow.
+  // Copies a call. It allocates only when a buffer grows. REQUIRES: the call has passed
+  // `Prepared::Measure`, and has a range exactly if the earlier calls have one.
   void Add(const Call& call, Callback&& callback);
 
   size_t call_count() const { return callbacks_.size(); }
@@ -57,10 +57,10 @@ class Pack {
   // Appends one request of an AggregateManyRequest.
   void Encode(uint64_t id, std::string& out);
 
-  // Moves the later half of the calls to a new pack.
-  std::unique_ptr<Pack> Split();
+  // Removes the later half of the calls, and returns them.
+  std::unique_ptr<PackedCalls> Split();
 
-  // Gives each call its share of the result, and leaves the pack empty.
+  // Gives each call its share of the result, and then removes the calls.
   void Complete(const absl::StatusOr<Result>& result);
 
  private:
@@ -71,7 +71,7 @@ class Pack {
   std::vector<uint64_t> row_starts_;
   std::vector<uint64_t> row_counts_;
   std::vector<Callback> callbacks_;
-  std::vector<ColumnView> views_;  // kept for its memory
+  std::vector<ColumnView> views_;  // scratch space for Encode()
 };
 
 }  // namespace gpuagg::internal
