@@ -12,6 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 PUBLIC_CPP = "client/cpp/include/"
 PUBLIC_C = "client/c/include/"
+POSTGRES = "client/postgres/src/"
 
 # The libraries that are kept to some folders, by how their headers' names start.
 LIBRARIES = {
@@ -49,6 +50,11 @@ def below(layer: str) -> tuple[str, ...]:
     return (f"server/{layer}/", "kernels/abi/", STATUS_MACROS, *lower)
 
 
+def in_extension(*folders: str) -> tuple[str, ...]:
+    """Gives the starts of the paths in these folders of the extension, and of the C interface."""
+    return (PUBLIC_C, *(f"{POSTGRES}{folder}/" for folder in folders))
+
+
 # What files may include besides each other, by how their paths start. The longest start decides.
 MAY_USE: dict[str, tuple[str, ...]] = {
     "proto/": (),
@@ -68,16 +74,21 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     PUBLIC_CPP: (),
     "client/cpp/src/": (PUBLIC_CPP, *WIRE),
     PUBLIC_C: (PUBLIC_CPP + "gpuagg/arrow_abi.h",),
-    "client/c/src/": (PUBLIC_C, PUBLIC_CPP),
+    "client/c/src/": (PUBLIC_C, PUBLIC_CPP, STATUS_MACROS),
     "client/cli/": (PUBLIC_CPP, STATUS_MACROS),
     "client/examples/": (PUBLIC_CPP,),
-    "client/postgres/": (PUBLIC_C,),
+    POSTGRES + "base/": in_extension(),
+    POSTGRES + "deparse/": in_extension("base"),
+    POSTGRES + "plan/": in_extension("base", "deparse"),
+    POSTGRES + "load/": in_extension("base", "deparse"),
+    POSTGRES + "exec/": in_extension("base", "deparse", "load"),
+    POSTGRES + "module.c": in_extension("plan", "load", "exec"),
 }
 
 
 def resolve(header: str, source: str) -> str | None:
     """Gives the header's path in the repository, or its library; None if anyone may use it."""
-    for folder in (Path(source).parent, "", PUBLIC_CPP, PUBLIC_C, "client/postgres/src"):
+    for folder in (Path(source).parent, "", PUBLIC_CPP, PUBLIC_C, POSTGRES):
         path = (ROOT / folder / header).resolve()
         if path.is_file() and path.is_relative_to(ROOT):
             return str(path.relative_to(ROOT))

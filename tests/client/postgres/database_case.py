@@ -47,3 +47,8 @@ class DatabaseCase(unittest.TestCase):
         with self.assertRaisesRegex(psycopg2.DatabaseError, cause) as caught:
             cursor.execute(sql)
         return str(caught.exception)
+
+    def sqlstate(self, cursor: Any, sql: str) -> str:
+        with self.assertRaises(psycopg2.DatabaseError) as caught:
+            cursor.execute(sql)
+        return str(caught.exception.pgcode)

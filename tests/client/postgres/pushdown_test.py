@@ -50,6 +50,7 @@ class Answer:
     rows: list[Row] = field(default_factory=list)
     error: str = ""
     state: str = ""
+    hint: str = ""
 
 
 def without_median(sql: str) -> str:
@@ -139,7 +140,8 @@ class Session:
         except psycopg2.DatabaseError as error:
             if self.cursor.connection.closed:
                 raise
-            return Answer(error=error.diag.message_primary, state=error.pgcode)
+            message, hint = error.diag.message_primary, error.diag.message_hint or ""
+            return Answer(error=message, state=error.pgcode, hint=hint)
         kinds = [KINDS_BY_OID[column.type_code] for column in self.cursor.description]
         return Answer(kinds, comparable(query, [list(row) for row in self.cursor.fetchall()]))
 
@@ -185,7 +187,7 @@ class Session:
         local = self.run("plain", query, call, sql)
         foreign = self.run("fast", query, call, sql)
         same = SAME
-        if "numeric_arithmetic" in foreign.error:
+        if "numeric_arithmetic" in foreign.hint:
             self.cursor.execute("ALTER SERVER gpu OPTIONS (ADD numeric_arithmetic 'false')")
             foreign = self.run("fast", query, call, sql)
             self.cursor.execute("ALTER SERVER gpu OPTIONS (DROP numeric_arithmetic)")

@@ -1,6 +1,7 @@
 #!/usr/bin/python3
 """What needs signals, several sessions, other databases or a server of its own."""
 
+import json
 import os
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from cluster import BUILD
 from database_case import LOAD, QUERY, SUM, DatabaseCase, plan, value
 
 
@@ -100,6 +102,7 @@ class SessionsTest(DatabaseCase):
         endless = "SELECT gpuagg_load('gpu', 't', 'SELECT generate_series(1, 2000000000) AS i')"
         for sql in endless, "EXECUTE total", LOAD, QUERY:
             self.fails(cursor, sql, 'gpuagg server "gpu": no connection')
+        self.assertEqual(self.sqlstate(cursor, SUM), "08006")
         self.server.start()
         self.fails(cursor, "EXECUTE total", "load it again")
         cursor.execute(LOAD)
@@ -253,6 +256,64 @@ class SessionsTest(DatabaseCase):
             self.assertNotIn("Remote Requests: 1\n", plan(cursor, sql))
             cursor.execute(sql)
             self.assertEqual([row[0] for row in cursor.fetchall()], list(expected), sql)
+
+    def test_groups_that_do_not_fit_are_not_read_in_pages(self) -> None:
+        cursor = self.start("--max-group-bytes=1M")
+        cursor.execute(LOAD.replace("100", "300000"))
+        self.fails(cursor, "SELECT i, count(*) FROM t GROUP BY 1", "(?s)max_group_bytes.*pushdown")
+        command = [str(BUILD / "bin/gpuagg"), "status", "--format=json"]
+        status = subprocess.check_output([*command, f"--server={self.server.address}"])
+        # The whole query, and then a page of one row.
+        self.assertEqual(json.loads(status)["failed_requests"], 2)
+
+    def test_errors_have_postgresqls_sqlstates(self) -> None:
+        cursor = self.start()
+        source = "SELECT 0 AS i, 'a' AS s, date 'infinity' AS d"
+        cursor.execute(f"""
+            CREATE TABLE plain AS {source};
+            SELECT gpuagg_load('gpu', 'copy', 'TABLE plain');
+            IMPORT FOREIGN SCHEMA gpuagg FROM SERVER gpu INTO public""")
+        pushed = {
+            "sum(1 / i)": "22012",
+            "sum(2147483647 - i + 1)": "22003",
+            "max(d - d)": "22008",
+            "max(substr(s, 1, -1))": "22011",
+            "max(split_part(s, ',', 0))": "22023",
+            "percentile_cont(2) WITHIN GROUP (ORDER BY i)": "22003",
+        }
+        for item, state in (pushed | {"sum(nope)": "42703", "sum(s)": "42883"}).items():
+            with self.subTest(item):
+                query = f"gpuagg_query('gpu', $$SELECT {item} FROM t$$, 'TABLE plain') AS r(x text)"
+                for sql in f"{item} FROM plain", f"{item} FROM copy", f"* FROM {query}":
+                    self.assertEqual(self.sqlstate(cursor, f"SELECT {sql}"), state, sql)
+        self.assertEqual(self.sqlstate(cursor, "SELECT gpuagg_drop('gpu', 'absent')"), "42P01")
+
+    def test_gpuagg_query_explains_under_the_checks_of_its_select(self) -> None:
+        cursor = self.start()
+        cursor.execute(f"""{LOAD};
+            CREATE TABLE visits AS SELECT generate_series(1, 5) AS i, now() AS at;
+            ALTER TABLE visits ENABLE ROW LEVEL SECURITY;
+            CREATE POLICY few ON visits USING (i <= 3);
+            CREATE ROLE explainer;
+            GRANT USAGE ON FOREIGN SERVER gpu TO explainer;
+            GRANT EXECUTE ON FUNCTION gpuagg_query TO explainer;
+            SET ROLE explainer;
+            SET timezone = 'Asia/Tokyo'""")
+
+        def explain(sql: str) -> str:
+            query = f"gpuagg_query('gpu', $${sql}$$, 'TABLE visits') AS r(line text)"
+            return f"SELECT string_agg(line, E'\\n') FROM {query}"
+
+        select = "SELECT avg(i) FROM t WHERE i > 1"
+        for prefix in "EXPLAIN", "EXPLAIN ANALYZE":
+            self.fails(cursor, explain(f"{prefix} {select}"), "permission denied for table visits")
+        cursor.execute("RESET ROLE; GRANT SELECT ON visits TO explainer; SET ROLE explainer")
+        # The rows are those that the policy allows, and not the 100 of the copy named t.
+        self.assertIn("Rows to read: 3 of 3", value(cursor, explain(f"EXPLAIN {select}")))
+        self.assertIn("3 rows read, 2 passed", value(cursor, explain(f"EXPLAIN ANALYZE {select}")))
+        self.fails(
+            cursor, explain("EXPLAIN SELECT max(at::date) FROM t"), "time zone is Asia/Tokyo"
+        )
 
     def test_a_load_within_a_statement_may_drop_the_scales(self) -> None:
         cursor = self.start()

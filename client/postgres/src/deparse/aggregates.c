@@ -21,18 +21,19 @@ typedef struct Call {
   List* operands;
   // The first operand, if any.
   const Fragment* x;
-  // Empty, or the whole clause.
+  // The whole FILTER clause, or the empty string.
   const char* filter;
   const char* fraction;
 } Call;
 
-typedef Fragment* Recipe(Translator* translator, const Call* call);
+// Translates one kind of aggregate.
+typedef Fragment* Handler(Translator* translator, const Call* call);
 
 static void* RefuseAggregate(Translator* translator, const Aggref* call) {
   return Refuse(translator, "the server has no aggregate %s", format_procedure(call->aggfnoid));
 }
 
-static char* Part(const Call* call, const char* function, const char* argument) {
+static char* AggregateSql(const Call* call, const char* function, const char* argument) {
   return psprintf("%s(%s)%s", function, argument, call->filter);
 }
 
@@ -71,7 +72,7 @@ static Expr* FirstArgument(const Aggref* call) {
   return linitial_node(TargetEntry, call->args)->expr;
 }
 
-// Of a numeric, or of its domain. Less than VARHDRSZ if it has none.
+// The modifier of a numeric or of its domain. It is less than VARHDRSZ if there is none.
 static int32 BaseTypmod(Expr* number) {
   const Node* plain = (Node*)WithoutRelabel(number);
   int32 typmod = exprTypmod(plain);
@@ -96,33 +97,33 @@ static Fragment* WithOwnScale(Fragment* number) {
 
 static Fragment* Plain(Translator* translator, const Call* call) {
   if (call->x->kind == KIND_OPAQUE) return RefuseAggregate(translator, call->source);
-  return OfGroups(call, Part(call, call->name, JoinFragments(call->operands, ", ")));
+  return OfGroups(call, AggregateSql(call, call->name, JoinFragments(call->operands, ", ")));
 }
 
 static Fragment* Count(Translator* translator, const Call* call) {
-  if (call->x == NULL) return OfGroups(call, Part(call, "count", "*"));
+  if (call->x == NULL) return OfGroups(call, AggregateSql(call, "count", "*"));
   if (call->source->aggdistinct == NIL) {
-    return OfGroups(call,
-                    Part(call, "count", call->x->float_sql ? call->x->float_sql : call->x->sql));
+    return OfGroups(
+        call, AggregateSql(call, "count", call->x->float_sql ? call->x->float_sql : call->x->sql));
   }
   const char* sql = EqualitySql(translator, call->x, call->source->inputcollid);
   if (sql == NULL ||
       !IsUsualEquality(translator, linitial(call->source->aggdistinct), call->x->type)) {
     return NULL;
   }
-  return OfGroups(call, Part(call, "count", psprintf("DISTINCT %s", sql)));
+  return OfGroups(call, AggregateSql(call, "count", psprintf("DISTINCT %s", sql)));
 }
 
 // A sum has the greatest scale among its terms.
 static Scale ScaleOfSum(Translator* translator, const Call* call) {
   const Fragment* x = call->x;
   const char* scale = psprintf("CASE WHEN %s IS NOT NULL THEN %s END", x->sql, x->scale.sql);
-  return GroupScale(translator, x->scale, Part(call, "max", scale));
+  return GroupScale(translator, x->scale, AggregateSql(call, "max", scale));
 }
 
 static Fragment* Sum(Translator* translator, const Call* call) {
   if (!CanBeSummed(translator, call)) return NULL;
-  const char* sql = Part(call, "sum", call->x->sql);
+  const char* sql = AggregateSql(call, "sum", call->x->sql);
   Fragment* sum = OfGroups(call, call->x->kind == KIND_FLOAT4 ? psprintf("%s::float4", sql) : sql);
   sum->scale = ScaleOfSum(translator, call);
   return sum;
@@ -142,7 +143,7 @@ static Fragment* Average(Translator* translator, const Call* call) {
   }
   const Fragment* sum = Sum(translator, call);
   if (sum == NULL) return NULL;
-  char* count = Part(call, "count", x->sql);
+  char* count = AggregateSql(call, "count", x->sql);
   if (scales_sum) {
     const char* sql = psprintf("(%s / %s)", WithShownScale(translator, sum)->sql, count);
     return WithOwnScale(OfGroups(call, sql));
@@ -152,7 +153,7 @@ static Fragment* Average(Translator* translator, const Call* call) {
   return average;
 }
 
-// The aggregate picks one of its argument's values, by their order.
+// The fragment of an aggregate that returns one of its argument's values, chosen by their order.
 static Fragment* Picked(const Call* call, char* sql) {
   if (call->x->kind == KIND_ENUM) return FinishedLocally(call, OUTPUT_RANK, list_make1(sql));
   Fragment* picked = OfGroups(call, sql);
@@ -165,13 +166,13 @@ static Fragment* Picked(const Call* call, char* sql) {
 static Fragment* Extreme(Translator* translator, const Call* call) {
   const char* sql = OrderSql(translator, call->x, call->source->inputcollid);
   if (sql == NULL || !CanBeReadBack(translator, call->x)) return NULL;
-  Fragment* extreme = Picked(call, Part(call, call->name, sql));
+  Fragment* extreme = Picked(call, AggregateSql(call, call->name, sql));
   if (extreme->scale.variation == VARIES) return WithOwnScale(extreme);
   if (extreme->scale.variation == VARIES_IF_COPY_DOES) {
     List* texts =
         list_make4(makeString(pstrdup(extreme->scale.sql)), makeString(pstrdup(call->name)),
                    makeString(pstrdup(sql)), makeString(pstrdup(call->filter)));
-    extreme->scale = (Scale){-1, AddHole(translator, HOLE_EXTREME_SCALE, texts),
+    extreme->scale = (Scale){-1, AddPlaceholder(translator, PLACEHOLDER_EXTREME_SCALE, texts),
                              .column = extreme->scale.column};
   }
   return extreme;
@@ -192,7 +193,7 @@ static Fragment* Percentile(Translator* translator, const Call* call) {
 
 static const struct {
   const char* name;
-  Recipe* recipe;
+  Handler* handler;
 } kAggregates[] = {
     {"count", Count},
     {"sum", Sum},
@@ -227,20 +228,20 @@ static const struct {
     {"regr_syy", Plain},
 };
 
-static Fragment* TranslateOverRows(Translator* translator, Call* call, Recipe* recipe) {
+static Fragment* TranslateOverRows(Translator* translator, Call* call, Handler* handler) {
   const Aggref* source = call->source;
-  if (source->aggdistinct != NIL && recipe != Count && recipe != Extreme) {
+  if (source->aggdistinct != NIL && handler != Count && handler != Extreme) {
     return Refuse(translator, "the server has no %s(DISTINCT)", call->name);
   }
-  if (source->aggorder != NIL && recipe != Percentile) {
+  if (source->aggorder != NIL && handler != Percentile) {
     return Refuse(translator, "%s has an ORDER BY", call->name);
   }
-  if (recipe == Percentile) {
+  if (handler == Percentile) {
     Expr* fraction = linitial(source->aggdirectargs);
     if (!IsRowFree(fraction) || exprType((Node*)fraction) != FLOAT8OID) {
       return Refuse(translator, "%s has more than one fraction", call->name);
     }
-    call->fraction = TranslateValue(translator, fraction, HOLE_VALUE)->sql;
+    call->fraction = TranslateValue(translator, fraction, PLACEHOLDER_VALUE)->sql;
   }
   if (source->aggfilter != NULL) {
     const Fragment* test = Translate(translator, source->aggfilter);
@@ -249,7 +250,7 @@ static Fragment* TranslateOverRows(Translator* translator, Call* call, Recipe* r
     Assume(translator, source->aggfilter, IS_TRUE);
   }
   // Where a column's rows differ in scale, it is far cheaper to set the scale once for each group.
-  if (call->needs_scale && (recipe == Sum || recipe == Average || recipe == Extreme)) {
+  if (call->needs_scale && (handler == Sum || handler == Average || handler == Extreme)) {
     Expr* x = WithoutRelabel(FirstArgument(source));
     translator->needs_scale = !IsA(x, Var) || BaseTypmod(x) >= VARHDRSZ;
   }
@@ -260,7 +261,7 @@ static Fragment* TranslateOverRows(Translator* translator, Call* call, Recipe* r
     call->operands = lappend(call->operands, operand);
     call->x = linitial(call->operands);
   }
-  return recipe(translator, call);
+  return handler(translator, call);
 }
 
 Fragment* TranslateAggregate(Translator* translator, Aggref* source) {
@@ -270,7 +271,7 @@ Fragment* TranslateAggregate(Translator* translator, Aggref* source) {
     Call call = {
         .source = source, .name = name, .needs_scale = translator->needs_scale, .filter = ""};
     translator->is_over_groups = false;
-    Fragment* result = TranslateOverRows(translator, &call, kAggregates[i].recipe);
+    Fragment* result = TranslateOverRows(translator, &call, kAggregates[i].handler);
     translator->is_over_groups = true;
     return result;
   }

@@ -2,20 +2,20 @@
 
 #include "postgres.h"
 
+#include "base/decimal.h"
+#include "base/options.h"
 #include "catalog/pg_type.h"
-#include "decimal.h"
 #include "deparse/literals.h"
 #include "deparse/translate.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "options.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-// Well inside the server's limits, which count differently.
+// These are well inside the server's limits, which are counted differently.
 enum { MAX_DEPTH = 60, MAX_REGISTERS = 24, MAX_SQL_BYTES = 64 << 10, MAX_WORK = 20000 };
 
 Kind KindOf(const Expr* expression) { return KindOfType(exprType((Node*)expression)); }
@@ -69,21 +69,22 @@ static Fragment* TranslateConstant(Translator* translator, Const* constant, bool
   return value;
 }
 
-Fragment* TranslateValue(Translator* translator, Expr* expression, HoleKind kind) {
+Fragment* TranslateValue(Translator* translator, Expr* expression, PlaceholderKind kind) {
   const Oid type = exprType((Node*)expression);
   if (KindOfType(type) == KIND_OPAQUE) {
     return Refuse(translator, "type %s is carried as opaque text", format_type_be(type));
   }
   // An enum's label may be renamed while the plan is kept.
-  if (IsA(expression, Const) && (kind == HOLE_VALUE || kind == HOLE_BOUND) &&
+  if (IsA(expression, Const) && (kind == PLACEHOLDER_VALUE || kind == PLACEHOLDER_BOUND) &&
       KindOfType(type) != KIND_ENUM) {
-    return TranslateConstant(translator, (Const*)expression, kind == HOLE_BOUND);
+    return TranslateConstant(translator, (Const*)expression, kind == PLACEHOLDER_BOUND);
   }
-  Fragment* value = Combine(type, AddValueHole(translator, kind, expression), NIL);
-  if (value->kind != KIND_NUMERIC || kind != HOLE_VALUE) return value;
+  Fragment* value = Combine(type, AddValuePlaceholder(translator, kind, expression), NIL);
+  if (value->kind != KIND_NUMERIC || kind != PLACEHOLDER_VALUE) return value;
   Expr* scale = (Expr*)makeFuncExpr(F_SCALE, INT4OID, list_make1(expression), InvalidOid,
                                     InvalidOid, COERCE_EXPLICIT_CALL);
-  return Arithmetic(translator, value, (Scale){-1, AddValueHole(translator, HOLE_VALUE, scale)});
+  return Arithmetic(translator, value,
+                    (Scale){-1, AddValuePlaceholder(translator, PLACEHOLDER_VALUE, scale)});
 }
 
 Fragment* TranslateColumn(Translator* translator, AttrNumber column) {
@@ -99,7 +100,7 @@ Fragment* TranslateColumn(Translator* translator, AttrNumber column) {
   if (value->kind == KIND_BPCHAR) value->padded_length = width;
   if (value->kind == KIND_NUMERIC && width >= 0) value->scale = FixedScale(width);
   if (value->kind == KIND_NUMERIC && width < 0) {
-    const char* shown = AddHole(translator, HOLE_SCALE, makeString(pstrdup(name)));
+    const char* shown = AddPlaceholder(translator, PLACEHOLDER_SCALE, makeString(pstrdup(name)));
     value->scale = (Scale){-1, shown, VARIES_IF_COPY_DOES};
   }
   if (value->kind == KIND_NUMERIC) value->scale.column = column;
@@ -161,7 +162,8 @@ static bool IsNullConstant(const Expr* expression) {
   return IsA(expression, Const) && ((Const*)expression)->constisnull;
 }
 
-// The first result whose test holds, or else the last. Each numeric keeps its own scale.
+// The fragment of a CASE or a COALESCE, whose value is the first result whose test holds, or else
+// the last result. Each numeric result keeps its own scale.
 static Fragment* Choice(Translator* translator, Oid type, const char* sql, List* tests,
                         List* results, List* result_expressions) {
   Fragment* choice = Combine(type, sql, list_concat_copy(tests, results));
@@ -202,7 +204,7 @@ static Fragment* Choice(Translator* translator, Oid type, const char* sql, List*
 static Node* PutCaseOperand(Node* node, void* operand) {
   if (node == NULL) return NULL;
   if (IsA(node, CaseTestExpr)) return operand;
-  // These give the placeholder a meaning of their own.
+  // Within these nodes a CaseTestExpr stands for another operand.
   if (IsA(node, CaseExpr) || IsA(node, ArrayCoerceExpr)) return node;
   return expression_tree_mutator(node, PutCaseOperand, operand);
 }
@@ -332,7 +334,8 @@ static Fragment* FindKey(const Translator* translator, const Expr* expression) {
   return NULL;
 }
 
-// The server knows a key by its expression, which must stay as it is.
+// A grouping key at PostgreSQL's scale. The server recognises a key by its expression, so that is
+// wrapped and not translated again.
 static Fragment* KeyWithScale(Translator* translator, Fragment* key) {
   if (key->scale.is_own || key->float_sql != NULL) return key;
   if (key->scale.places >= 0) {
@@ -349,8 +352,9 @@ static Fragment* TranslateOnce(Translator* translator, Expr* expression, bool ne
   const bool outer_needs_scale = translator->needs_scale;
   translator->needs_scale = needs_scale;
   ++translator->depth;
-  Fragment* fragment = IsRowFree(expression) ? TranslateValue(translator, expression, HOLE_VALUE)
-                                             : TranslateNode(translator, expression);
+  Fragment* fragment = IsRowFree(expression)
+                           ? TranslateValue(translator, expression, PLACEHOLDER_VALUE)
+                           : TranslateNode(translator, expression);
   --translator->depth;
   translator->needs_scale = outer_needs_scale;
   translator->guards = guards;

@@ -1,12 +1,12 @@
 #include "postgres.h"
 
+#include "base/options.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "deparse/translate.h"
 #include "mb/pg_wchar.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "options.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_locale.h"
@@ -54,7 +54,7 @@ Fragment* Combine(Oid type, const char* sql, List* operands) {
   return whole;
 }
 
-Fragment* Raising(Fragment* fragment) {
+Fragment* MayRaise(Fragment* fragment) {
   fragment->may_raise = true;
   return fragment;
 }
@@ -70,7 +70,7 @@ bool MayOverflow(Translator* translator) {
 Fragment* Arithmetic(Translator* translator, Fragment* fragment, Scale scale) {
   if (!MayOverflow(translator)) return NULL;
   fragment->scale = scale;
-  return Raising(fragment);
+  return MayRaise(fragment);
 }
 
 char* JoinStrings(List* strings, const char* separator) {
@@ -114,7 +114,8 @@ Scale GroupScale(Translator* translator, Scale of_rows, const char* aggregate) {
   if (of_rows.variation == NEVER_VARIES) return of_rows;
   if (of_rows.variation == VARIES) return (Scale){-1, aggregate};
   List* texts = list_make2(makeString(pstrdup(of_rows.sql)), makeString(pstrdup(aggregate)));
-  return (Scale){-1, AddHole(translator, HOLE_GROUP_SCALE, texts), .column = of_rows.column};
+  return (Scale){-1, AddPlaceholder(translator, PLACEHOLDER_GROUP_SCALE, texts),
+                 .column = of_rows.column};
 }
 
 Fragment* WithShownScale(Translator* translator, const Fragment* number) {
@@ -125,7 +126,7 @@ Fragment* WithShownScale(Translator* translator, const Fragment* number) {
     char* name = pstrdup(RemoteColumnName(translator->table, scale.column));
     List* details = list_make4(makeString(name), makeInteger(scale.places),
                                makeString(pstrdup(number->sql)), makeString(pstrdup(scale.sql)));
-    result->sql = AddHole(translator, HOLE_RESCALED, details);
+    result->sql = AddPlaceholder(translator, PLACEHOLDER_RESCALED, details);
     if (scale.places < 0) result->registers += OWN_SCALE_REGISTERS + WIDE_REGISTERS;
   }
   result->scale = scale.places < 0 ? OwnScale() : FixedScale(scale.places);
@@ -142,11 +143,12 @@ static int FindOrAppend(List** list, void* node) {
   return list_length(*list) - 1;
 }
 
-char* AddHole(Translator* translator, HoleKind kind, void* detail) {
-  return psprintf("$%d", FindOrAppend(&translator->holes, MakeHole(kind, detail)) + 1);
+char* AddPlaceholder(Translator* translator, PlaceholderKind kind, void* detail) {
+  return psprintf("$%d",
+                  FindOrAppend(&translator->placeholders, MakePlaceholder(kind, detail)) + 1);
 }
 
-char* AddValueHole(Translator* translator, HoleKind kind, Expr* value) {
+char* AddValuePlaceholder(Translator* translator, PlaceholderKind kind, Expr* value) {
   // `$1 = '' OR day = $1::date` must not fail on an empty string.
   if (translator->guards != NIL && !IsA(value, Param) && !IsA(value, Const)) {
     CaseWhen* arm = makeNode(CaseWhen);
@@ -159,7 +161,8 @@ char* AddValueHole(Translator* translator, HoleKind kind, Expr* value) {
     guarded->defresult = (Expr*)makeNullConst(guarded->casetype, -1, guarded->casecollid);
     value = (Expr*)guarded;
   }
-  return AddHole(translator, kind, makeInteger(FindOrAppend(&translator->hole_expressions, value)));
+  return AddPlaceholder(translator, kind,
+                        makeInteger(FindOrAppend(&translator->placeholder_expressions, value)));
 }
 
 static bool IsCollated(const Fragment* fragment) {
@@ -185,7 +188,7 @@ const char* OrderSql(Translator* translator, const Fragment* fragment, Oid colla
   if (sql == NULL) return NULL;
   if (fragment->kind == KIND_ENUM) {
     return psprintf("CASE %s %s END", sql,
-                    AddHole(translator, HOLE_RANKS, list_make1_oid(fragment->type)));
+                    AddPlaceholder(translator, PLACEHOLDER_RANKS, list_make1_oid(fragment->type)));
   }
   if (!IsCollated(fragment)) return sql;
   if (!lc_collate_is_c(collation)) {

@@ -16,7 +16,7 @@ enum { NEEDS_UTF8 = 1, NEEDS_ASCII_CASE = 2, NEEDS_EQUAL_BYTES = 4 };
 
 static const struct {
   const char* name;
-  // Its greatest list of arguments: t is text, and i an integer.
+  // Its longest list of arguments: t is text, and i an integer.
   const char* arguments;
   int needs;
   bool may_raise;
@@ -63,7 +63,7 @@ static Fragment* CheckText(Translator* translator, Fragment* result, const char*
   return result;
 }
 
-// The pattern, if it is a constant.
+// The text of a pattern that is a constant, or else NULL.
 static const char* KnownPattern(const Expr* pattern) {
   const Const* constant = (Const*)pattern;
   if (!IsA(pattern, Const) || constant->constisnull) return NULL;
@@ -181,7 +181,7 @@ static Fragment* TranslateNumberFunction(Translator* translator, FuncExpr* call,
   List* operands = TranslateAll(translator, call->args);
   if (operands == NIL) return NULL;
   Fragment* result = Call(call, name, operands);
-  if (result->kind != KIND_NUMERIC) return IsFloatKind(result->kind) ? result : Raising(result);
+  if (result->kind != KIND_NUMERIC) return IsFloatKind(result->kind) ? result : MayRaise(result);
   return Arithmetic(translator, result,
                     is_abs ? ((Fragment*)linitial(operands))->scale : FixedScale(Max(places, 0)));
 }

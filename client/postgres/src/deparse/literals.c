@@ -2,9 +2,9 @@
 
 #include "deparse/literals.h"
 
+#include "base/decimal.h"
 #include "catalog/pg_type.h"
 #include "common/shortest_dec.h"
-#include "decimal.h"
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -42,7 +42,7 @@ static char* DateText(DateADT date) {
   return pstrdup(text);
 }
 
-// In UTC, which is the server's zone.
+// Writes a time in UTC, which is the server's zone.
 static char* TimestampText(Timestamp time, bool is_bound) {
   char text[MAXDATELEN + 1];
   if (TIMESTAMP_NOT_FINITE(time)) {

@@ -3,8 +3,8 @@
 #include "postgres.h"
 
 #include "access/transam.h"
+#include "base/decimal.h"
 #include "catalog/pg_type.h"
-#include "decimal.h"
 #include "deparse/translate.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -27,17 +27,17 @@ typedef struct Comparison {
   const char* mirrored;
   bool needs_order;
   // What a timestamptz on the right becomes, if a date is on the left.
-  HoleKind date_bound;
+  PlaceholderKind date_bound;
 } Comparison;
 
 static const Comparison kComparisons[] = {
     {"=", "="},
     {"<>", "<>"},
     {"IS DISTINCT FROM", "IS DISTINCT FROM"},
-    {"<", ">", true, HOLE_FIRST_DATE},
-    {">=", "<=", true, HOLE_FIRST_DATE},
-    {">", "<", true, HOLE_LAST_DATE},
-    {"<=", ">=", true, HOLE_LAST_DATE},
+    {"<", ">", true, PLACEHOLDER_FIRST_DATE},
+    {">=", "<=", true, PLACEHOLDER_FIRST_DATE},
+    {">", "<", true, PLACEHOLDER_LAST_DATE},
+    {"<=", ">=", true, PLACEHOLDER_LAST_DATE},
 };
 
 static const Comparison* FindComparison(const char* name) {
@@ -67,8 +67,8 @@ static bool IsExactAsFloat(const Expr* number) {
          WholeDigits(&decimal) <= EXACT_FLOAT_DIGITS;
 }
 
-// Beside a numeric of a fixed scale any bound will do, but a quotient needs one that the server
-// holds.
+// Refuses a bound that the server cannot compare with `value`. Any bound will do for a numeric of a
+// fixed scale, but a quotient needs one that the server can hold.
 static bool IsUsableBound(Translator* translator, const Fragment* value, const Expr* bound) {
   if (!value->scale.is_own || !IsA(bound, Const) || ((Const*)bound)->constisnull) return true;
   const Decimal decimal = ReadDecimal(((Const*)bound)->constvalue);
@@ -81,7 +81,7 @@ static bool IsUsableBound(Translator* translator, const Fragment* value, const E
 
 static Fragment* TranslateSide(Translator* translator, Expr* side, bool as_instant) {
   if (IsRowFree(side))
-    return TranslateValue(translator, side, as_instant ? HOLE_INSTANT : HOLE_BOUND);
+    return TranslateValue(translator, side, as_instant ? PLACEHOLDER_INSTANT : PLACEHOLDER_BOUND);
   return as_instant ? TranslateAsInstant(translator, side) : Translate(translator, side);
 }
 
@@ -125,7 +125,7 @@ Fragment* TranslateArithmetic(Translator* translator, const char* name, List* ar
                              is_prefix ? psprintf("(%s %s)", name, right->sql)
                                        : psprintf("(%s %s %s)", left->sql, name, right->sql),
                              operands);
-  if (result->kind != KIND_NUMERIC) return Raising(result);
+  if (result->kind != KIND_NUMERIC) return MayRaise(result);
   if (name[0] == '/') return Arithmetic(translator, result, OwnScale());
   if (name[0] != '*')
     return Arithmetic(translator, result, GreaterScale(left->scale, right->scale));
@@ -180,7 +180,7 @@ static int ConstantLength(const Const* array) {
   return ArrayGetNItems(ARR_NDIM(elements), ARR_DIMS(elements));
 }
 
-// NIL unless they are few, and known now.
+// The elements of an array, or NIL unless they are few and are known while planning.
 static List* ElementsOf(Expr* array) {
   if (IsA(array, ArrayExpr) && !((ArrayExpr*)array)->multidims)
     return ((ArrayExpr*)array)->elements;
@@ -231,7 +231,7 @@ static Fragment* TranslateMembership(Translator* translator, ScalarArrayOpExpr* 
   List* members = NIL;
   ListCell* cell;
   foreach (cell, elements) {
-    Fragment* member = TranslateValue(translator, lfirst(cell), HOLE_BOUND);
+    Fragment* member = TranslateValue(translator, lfirst(cell), PLACEHOLDER_BOUND);
     if (member == NULL || !IsUsableBound(translator, left, lfirst(cell))) return NULL;
     members = lappend(members, member);
     as_floats = as_floats && IsExactAsFloat(lfirst(cell));
@@ -241,7 +241,7 @@ static Fragment* TranslateMembership(Translator* translator, ScalarArrayOpExpr* 
   sql = elements != NIL ? psprintf("(%s %s (%s))", sql, test->useOr ? "IN" : "NOT IN",
                                    JoinFragments(members, ", "))
                         : psprintf("(%s %s (%s))", sql, test->useOr ? "= ANY" : "<> ALL",
-                                   AddValueHole(translator, HOLE_ARRAY, array));
+                                   AddValuePlaceholder(translator, PLACEHOLDER_ARRAY, array));
   return Combine(BOOLOID, sql, list_make1(left));
 }
 

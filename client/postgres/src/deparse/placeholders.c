@@ -2,6 +2,7 @@
 
 #include "deparse/placeholders.h"
 
+#include "base/options.h"
 #include "catalog/pg_type.h"
 #include "deparse/literals.h"
 #include "deparse/zones.h"
@@ -11,17 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-// No zone is as far as this from UTC.
-enum { ZONE_REACH_DAYS = 8 };
-
-char* TurnOffHint(Oid table, const char* option) {
-  const char* name =
-      quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)), get_rel_name(table));
-  return psprintf("To compute it locally: ALTER FOREIGN TABLE %s OPTIONS (ADD %s 'false').", name,
-                  option);
-}
-
-void RaiseNumericOverflow(Oid table) {
+static void pg_attribute_noreturn() RaiseNumericOverflow(Oid table) {
   ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
           errmsg("numeric field overflow: a computed value is not finite, or is past its precision "
                  "or %d digits (%d for a quotient); the option numeric_arithmetic turns that limit "
@@ -41,34 +32,24 @@ static TimestampTz InstantOf(Kind kind, Datum value) {
   return overflow > 0 ? TIMESTAMP_CEILING : instant;
 }
 
-// Days start in order in every zone, even where one was skipped.
-DateADT DateBeside(TimestampTz instant, int direction) {
-  if (TIMESTAMP_IS_NOBEGIN(instant)) return DATEVAL_NOBEGIN;
-  if (TIMESTAMP_IS_NOEND(instant)) return DATEVAL_NOEND;
-  DateADT date = instant / USECS_PER_DAY - direction * ZONE_REACH_DAYS;
-  date = Max(date, -POSTGRES_EPOCH_JDATE);
-  while (date_cmp_timestamptz_internal(date, instant) * direction < 0) date += direction;
-  return date;
-}
-
 static char* AddParameter(FilledSql* filled, char* text, const char* type_name) {
   filled->parameters = lappend(filled->parameters, text);
   return psprintf("$%d::%s", list_length(filled->parameters), type_name);
 }
 
-static char* FillWithValue(HoleKind kind, ExprState* expression, const HoleSource* source,
-                           FilledSql* filled) {
+static char* FillWithValue(PlaceholderKind kind, ExprState* expression,
+                           const PlaceholderSource* source, FilledSql* filled) {
   const Oid given_type = exprType((Node*)expression->expr);
-  const Oid type = kind == HOLE_INSTANT                                ? TIMESTAMPTZOID
-                   : kind == HOLE_FIRST_DATE || kind == HOLE_LAST_DATE ? DATEOID
-                                                                       : given_type;
+  const Oid type = kind == PLACEHOLDER_INSTANT ? TIMESTAMPTZOID
+                   : kind == PLACEHOLDER_FIRST_DATE || kind == PLACEHOLDER_LAST_DATE ? DATEOID
+                                                                                     : given_type;
   if (IsA(expression->expr, Const) && KindOfType(type) == KIND_ENUM) {
     const Const* label = (Const*)expression->expr;
-    return Literal(type, label->constvalue, label->constisnull, kind == HOLE_BOUND);
+    return Literal(type, label->constvalue, label->constisnull, kind == PLACEHOLDER_BOUND);
   }
   bool is_null = true;
   Datum value = source->copy == NULL ? 0 : ExecEvalExpr(expression, source->context, &is_null);
-  if (kind == HOLE_ARRAY) {
+  if (kind == PLACEHOLDER_ARRAY) {
     const char* element = KindName(KindOfType(get_base_element_type(type)));
     return AddParameter(filled, is_null ? NULL : ArrayText(value), psprintf("%s[]", element));
   }
@@ -77,14 +58,17 @@ static char* FillWithValue(HoleKind kind, ExprState* expression, const HoleSourc
 
   // Only a literal may be longer than the server's numerics, and has a scale of its own.
   if (KindOfType(type) == KIND_NUMERIC) {
-    char* literal = Literal(type, value, false, kind == HOLE_BOUND);
+    char* literal = Literal(type, value, false, kind == PLACEHOLDER_BOUND);
     if (literal == NULL) RaiseNumericOverflow(source->table);
     return literal;
   }
-  if (kind == HOLE_INSTANT) value = TimestampTzGetDatum(InstantOf(KindOfType(given_type), value));
-  if (kind == HOLE_FIRST_DATE) value = DateADTGetDatum(DateBeside(DatumGetTimestampTz(value), 1));
-  if (kind == HOLE_LAST_DATE) value = DateADTGetDatum(DateBeside(DatumGetTimestampTz(value), -1));
-  char* text = ValueText(type, value, kind != HOLE_VALUE);
+  if (kind == PLACEHOLDER_INSTANT)
+    value = TimestampTzGetDatum(InstantOf(KindOfType(given_type), value));
+  if (kind == PLACEHOLDER_FIRST_DATE)
+    value = DateADTGetDatum(DateBeside(DatumGetTimestampTz(value), 1));
+  if (kind == PLACEHOLDER_LAST_DATE)
+    value = DateADTGetDatum(DateBeside(DatumGetTimestampTz(value), -1));
+  char* text = ValueText(type, value, kind != PLACEHOLDER_VALUE);
   if (text == NULL) {
     ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
             errmsg("timestamp out of range for gpuagg"),
@@ -106,9 +90,9 @@ static char* RankArms(Oid type) {
 }
 
 typedef struct Filler {
-  const HoleSource* source;
+  const PlaceholderSource* source;
   FilledSql filled;
-  // For each hole, once it is known.
+  // The SQL for each placeholder, once it has been worked out.
   char** fillings;
 } Filler;
 
@@ -128,15 +112,15 @@ static char* ColumnScale(const Copy* copy, const char* name) {
   return psprintf("%d", GPUAGG_TYPE_SCALE(column->type));
 }
 
-// It is the scale whose own rows have the same extreme as all rows.
+// SQL for the scale of a minimum or a maximum: the scale whose rows have the same extreme as all.
 static char* ExtremeScale(Filler* filler, List* texts) {
-  const HoleSource* source = filler->source;
+  const PlaceholderSource* source = filler->source;
   const char* scale = strVal(linitial(texts));
   if (!HasRowScales(source->copy)) return Fill(filler, scale);
   const char* function = strVal(lsecond(texts));
   const char* argument = strVal(lthird(texts));
   const char* filter = strVal(lfourth(texts));
-  const FilledSql key = FillHoles(scale, source);
+  const FilledSql key = FillPlaceholders(scale, source);
   filler->filled.depends_on_rows = true;
   StringInfo arms = makeStringInfo();
   ListCell* cell;
@@ -148,14 +132,15 @@ static char* ExtremeScale(Filler* filler, List* texts) {
   return Fill(filler, psprintf("CASE %s(%s)%s %sEND", function, argument, filter, arms->data));
 }
 
-static char* Rounded(const HoleSource* source, const char* number, int scale) {
+static char* Rounded(const PlaceholderSource* source, const char* number, int scale) {
   if (scale > MAX_NUMERIC_DIGITS) RaiseNumericOverflow(source->table);
   return psprintf("round(%s, %d)", number, scale);
 }
 
-// The arms of a CASE keep their own scales on the server, wherever a scale matters.
+// SQL for a number at the scale that its column shows. If that differs by row, it is a CASE over
+// the scales, since the server keeps the scale of each arm wherever a scale matters.
 static char* Rescaled(Filler* filler, List* details) {
-  const HoleSource* source = filler->source;
+  const PlaceholderSource* source = filler->source;
   const char* name = strVal(linitial(details));
   const int declared_scale = intVal(lsecond(details));
   char* number = Fill(filler, strVal(lthird(details)));
@@ -178,22 +163,22 @@ static char* Rescaled(Filler* filler, List* details) {
   return psprintf("CASE %s %sEND", Fill(filler, strVal(lfourth(details))), arms->data);
 }
 
-static char* FillHole(Filler* filler, List* hole) {
-  const HoleSource* source = filler->source;
-  const HoleKind kind = intVal(linitial(hole));
-  void* detail = lsecond(hole);
+static char* FillPlaceholder(Filler* filler, List* placeholder) {
+  const PlaceholderSource* source = filler->source;
+  const PlaceholderKind kind = intVal(linitial(placeholder));
+  void* detail = lsecond(placeholder);
   switch (kind) {
-    case HOLE_RANKS:
+    case PLACEHOLDER_RANKS:
       return RankArms(linitial_oid(detail));
-    case HOLE_SCALE:
+    case PLACEHOLDER_SCALE:
       return ColumnScale(source->copy, strVal(detail));
-    case HOLE_GROUP_SCALE:
+    case PLACEHOLDER_GROUP_SCALE:
       return Fill(filler, strVal(HasRowScales(source->copy) ? lsecond(detail) : linitial(detail)));
-    case HOLE_EXTREME_SCALE:
+    case PLACEHOLDER_EXTREME_SCALE:
       return ExtremeScale(filler, detail);
-    case HOLE_RESCALED:
+    case PLACEHOLDER_RESCALED:
       return Rescaled(filler, detail);
-    case HOLE_ZONED:
+    case PLACEHOLDER_ZONED:
       return ZonedSql(detail, source->remote, source->copy, &filler->filled.depends_on_rows);
     default:
       return FillWithValue(kind, list_nth(source->expressions, intVal(detail)), source,
@@ -211,7 +196,7 @@ static char* Fill(Filler* filler, const char* sql) {
       char* end;
       const long index = strtol(sql + 1, &end, 10) - 1;
       if (fillings[index] == NULL) {
-        fillings[index] = FillHole(filler, list_nth(filler->source->holes, index));
+        fillings[index] = FillPlaceholder(filler, list_nth(filler->source->placeholders, index));
       }
       appendStringInfoString(out, fillings[index]);
       sql = end;
@@ -227,8 +212,9 @@ static char* Fill(Filler* filler, const char* sql) {
   return out->data;
 }
 
-FilledSql FillHoles(const char* sql, const HoleSource* source) {
-  Filler filler = {source, .fillings = (char**)palloc0(list_length(source->holes) * sizeof(char*))};
+FilledSql FillPlaceholders(const char* sql, const PlaceholderSource* source) {
+  Filler filler = {source,
+                   .fillings = (char**)palloc0(list_length(source->placeholders) * sizeof(char*))};
   filler.filled.sql = Fill(&filler, sql);
   return filler.filled;
 }

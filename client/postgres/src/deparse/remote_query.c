@@ -3,10 +3,10 @@
 #include "deparse/remote_query.h"
 
 #include "access/htup_details.h"
-#include "options.h"
+#include "base/options.h"
 #include "utils/builtins.h"
 
-// Of the server's 256 KiB, the rest is left for holes.
+// Of the server's 256 KiB, the rest is left for placeholders.
 enum { MAX_QUERY_BYTES = 160 << 10 };
 
 void NoteRefusal(const RemoteQuery* query, const char* clause) {

@@ -12,16 +12,17 @@ typedef struct RemoteQuery {
   // Text for EXPLAIN, shared by all stages.
   List** refusals;
 
-  // Expressions. The local ones are of groups, if the rows are grouped.
+  // The conditions that the server tests, and those left to PostgreSQL. If the rows are grouped,
+  // the local ones are from HAVING.
   List* remote_conditions;
   List* local_conditions;
   // Set for grouped rows, which have these columns in place of the table's.
   List* scan_tlist;
   bool is_grouped;
-  // One of MakeOutput's for each column that is read.
+  // What MakeOutput returns, for each attribute that is read.
   List* outputs;
 
-  // SQL.
+  // The SQL of each clause, as lists of strings.
   List* items;
   List* where;
   List* group_by;
@@ -36,18 +37,20 @@ typedef struct RemoteQuery {
 
 // What a ForeignScan's fdw_private holds.
 enum {
-  // Strings with holes. The values of LIMIT and OFFSET are also the plan's last two expressions.
+  // Strings with placeholders. The values of LIMIT and OFFSET are also the plan's last two
+  // expressions.
   PLAN_SQL,
   PLAN_SQL_WITHOUT_LIMIT,
   PLAN_HOLES,
   PLAN_OUTPUTS,
   // The numbers of the table's columns that the SQL names.
   PLAN_COLUMNS,
-  // Strings.
+  // The reasons why clauses were not pushed down, as strings.
   PLAN_REFUSALS,
-  // Booleans: whether a numeric may be too long, and whether ranges of rows can be read apart.
+  // A boolean: whether a computed numeric may be too long for the server.
   PLAN_HAS_ARITHMETIC,
-  PLAN_IS_DIVISIBLE,
+  // A boolean: whether the query can be run on one range of the copy's rows after another.
+  PLAN_PAGES_BY_RANGE,
 };
 
 // Keeps the translator's reason for leaving a clause to PostgreSQL.

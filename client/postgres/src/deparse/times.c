@@ -5,11 +5,11 @@
 #include <math.h>
 
 #include "access/transam.h"
+#include "base/options.h"
 #include "catalog/pg_type.h"
 #include "deparse/literals.h"
 #include "deparse/translate.h"
 #include "deparse/zones.h"
-#include "options.h"
 #include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
@@ -27,7 +27,8 @@ typedef struct Field {
   const char* name;
   bool is_in_day;
   bool truncates;
-  // So that of an infinite date is infinite, where the others are NULL.
+  // Whether the field only grows with time. For an infinite date, such a field is infinite, and any
+  // other is NULL.
   bool only_grows;
   int scale;
 } Field;
@@ -53,7 +54,7 @@ static const Field kFields[] = {
     {DTK_EPOCH, "epoch", .only_grows = true, .scale = 6},
 };
 
-// NULL unless it is a constant of that type, and not NULL.
+// Returns the expression if it is a non-null constant of that type, and otherwise NULL.
 static const Const* AsConstant(const Expr* expression, Oid type) {
   const Const* constant = (Const*)expression;
   return IsA(expression, Const) && constant->consttype == type && !constant->constisnull ? constant
@@ -101,7 +102,8 @@ static List* CastSteps(Kind from, Kind to) {
   return to == KIND_DATE ? AddStep(steps, STEP_TRUNCATE, "day") : AddStep(steps, STEP_ADD, "0");
 }
 
-// What a call does to its argument `*time`; NIL if steps cannot say.
+// Returns the ZoneSteps that a call applies to its argument `*time`, or NIL if it is not made of
+// such steps.
 static List* FunctionSteps(const FuncExpr* call, Expr** time) {
   const char* name = get_func_name(call->funcid);
   const Kind to = KindOfType(call->funcresulttype);
@@ -126,7 +128,8 @@ static List* FunctionSteps(const FuncExpr* call, Expr** time) {
                     MakeZoneStep(field->is_in_day ? STEP_UNDO_OFFSET : STEP_TO_UTC, zone));
 }
 
-// Likewise for a time plus or minus an interval. Adding months would not keep times in order.
+// Like FunctionSteps, for a time plus or minus an interval. It gives NIL for months, since adding
+// those does not keep times in order.
 static List* ShiftSteps(const char* name, List* args) {
   const Interval* interval = AsInterval(llast(args));
   if (interval == NULL || !IsTimeKind(KindOf(linitial(args))) || interval->month != 0 ||
@@ -163,7 +166,8 @@ static Fragment* TranslateZoned(Translator* translator, Expr* time, List* steps,
   if (column == NULL) return NULL;
   List* zoned = MakeZonedExpression(RemoteColumnName(translator->table, ((Var*)time)->varattno),
                                     column->kind, KindOfType(type), steps);
-  Fragment* result = Combine(type, AddHole(translator, HOLE_ZONED, zoned), list_make1(column));
+  Fragment* result =
+      Combine(type, AddPlaceholder(translator, PLACEHOLDER_ZONED, zoned), list_make1(column));
   result->registers += 6;
   return result;
 }
@@ -254,6 +258,6 @@ Fragment* TranslateTimeArithmetic(Translator* translator, const char* name, List
   }
   Fragment* time = Translate(translator, linitial(args));
   if (time == NULL) return NULL;
-  return Raising(Combine(type, psprintf("(%s %s %s)", time->sql, name, IntervalLiteral(interval)),
-                         list_make1(time)));
+  return MayRaise(Combine(type, psprintf("(%s %s %s)", time->sql, name, IntervalLiteral(interval)),
+                          list_make1(time)));
 }

@@ -1,22 +1,29 @@
-// Turns PostgreSQL's expressions into the server's SQL. Only what is known to give the same answer
-// is translated. A function that refuses returns NULL, and leaves the reason in the translator.
+// deparse/ turns PostgreSQL's expressions into the server's SQL.
+//
+// A Translator holds the state of one query's translation. Each expression becomes a Fragment: its
+// SQL, its type, and for a numeric its Scale, the decimal places that PostgreSQL would show. A part
+// that is known only when the plan runs is a placeholder (placeholders.h). Fragments are assembled
+// into a RemoteQuery (remote_query.h).
+//
+// Only what is known to give PostgreSQL's answer is translated. Otherwise a function refuses: it
+// returns NULL, and leaves the reason in the translator.
 #pragma once
 
+#include "base/types.h"
+#include "deparse/output_form.h"
 #include "deparse/placeholders.h"
-#include "exec/outputs.h"
 #include "nodes/primnodes.h"
-#include "types.h"
 
 enum { NO_COLUMN = 0, OTHER_COLUMNS = -1 };
 
-// Whether a scale differs from row to row. That of two operands is the greater.
+// Whether a scale differs from row to row. An operator's variation is the greater of its operands'.
 typedef enum Variation { NEVER_VARIES, VARIES_IF_COPY_DOES, VARIES } Variation;
 
 // The decimal places that PostgreSQL shows for a numeric.
 typedef struct Scale {
-  // Negative unless it is known now.
+  // The number of places, or negative if that is not known while planning.
   int places;
-  // Gives them, as an integer.
+  // SQL that gives the number of places, as an integer.
   const char* sql;
   Variation variation;
   // The server gives each value PostgreSQL's scale itself, as it does a quotient. Then the fields
@@ -27,7 +34,7 @@ typedef struct Scale {
 } Scale;
 
 typedef struct Fragment {
-  // Safe as an operand. That of a char(n) gives the text without its padding.
+  // Needs no parentheses to be an operand. For a char(n) it gives the text without its padding.
   const char* sql;
   Kind kind;
   Oid type;
@@ -54,8 +61,8 @@ typedef struct Translator {
   bool pushes_arithmetic;
 
   // What the fragments so far need.
-  List* holes;
-  List* hole_expressions;
+  List* placeholders;
+  List* placeholder_expressions;
   Bitmapset* columns;
   bool has_arithmetic;
 
@@ -69,7 +76,8 @@ typedef struct Translator {
   List* keys;
   List* key_fragments;
 
-  // Of all lists of constants.
+  // Counts that are held to limits: the elements of all constant lists, the nesting of the current
+  // expression, and the nodes translated.
   int element_count;
   int depth;
   int work;
@@ -81,14 +89,16 @@ typedef struct Translator {
 void* Refuse(Translator* translator, const char* format, ...) pg_attribute_printf(2, 3);
 // How many of the server's registers a value takes.
 int RegistersOf(const Fragment* fragment);
-// Has what its operands, a list of fragments, pass on.
+// Makes a fragment, whose text column, registers and `may_raise` follow from its operands, a list
+// of fragments.
 Fragment* Combine(Oid type, const char* sql, List* operands);
-Fragment* Raising(Fragment* fragment);
+// Sets `may_raise`, and returns the fragment.
+Fragment* MayRaise(Fragment* fragment);
 // Notes that the server may find a numeric too long. Refuses if the options do not allow that.
 bool MayOverflow(Translator* translator);
 // Marks a numeric that is computed, and so may be too long.
 Fragment* Arithmetic(Translator* translator, Fragment* fragment, Scale scale);
-// Their SQL, with the separator between.
+// Joins the fragments' SQL, or the strings, with a separator.
 char* JoinFragments(List* fragments, const char* separator);
 char* JoinStrings(List* strings, const char* separator);
 
@@ -96,18 +106,19 @@ Scale FixedScale(int places);
 Scale OwnScale(void);
 Scale SumOfScales(Scale a, Scale b);
 Scale GreaterScale(Scale a, Scale b);
-// For a group, given the aggregate that finds it if the rows' scales differ.
+// The scale of a group. `aggregate` is SQL that finds it if the rows' scales differ.
 Scale GroupScale(Translator* translator, Scale of_rows, const char* aggregate);
 
 // The same number, which has PostgreSQL's scale on the server. REQUIRES: its scale names a column,
 // or else its operands were translated with `needs_scale`.
 Fragment* WithShownScale(Translator* translator, const Fragment* number);
 
-// Gives a hole's name. Equal holes are one.
-char* AddHole(Translator* translator, HoleKind kind, void* detail);
-char* AddValueHole(Translator* translator, HoleKind kind, Expr* value);
+// Each returns the placeholder's name, such as $1. Equal placeholders share a name.
+char* AddPlaceholder(Translator* translator, PlaceholderKind kind, void* detail);
+char* AddValuePlaceholder(Translator* translator, PlaceholderKind kind, Expr* value);
 
-// SQL whose values are equal where PostgreSQL's are; and SQL whose values also sort alike.
+// EqualitySql gives SQL whose values are equal exactly where PostgreSQL's are. The values of
+// OrderSql's also sort as PostgreSQL's do.
 const char* EqualitySql(Translator* translator, const Fragment* fragment, Oid collation);
 const char* OrderSql(Translator* translator, const Fragment* fragment, Oid collation);
 
@@ -117,17 +128,18 @@ Kind KindOf(const Expr* expression);
 // Whether PostgreSQL may evaluate it once for all rows.
 bool IsRowFree(Expr* expression);
 Fragment* Translate(Translator* translator, Expr* expression);
-// NIL if any is refused.
+// Returns a fragment for each expression, or NIL if any is refused.
 List* TranslateAll(Translator* translator, List* expressions);
-// Also gives what is finished locally. Starts the count of work again.
+// Translates a whole condition, key or output. Unlike Translate, it may return an aggregate that is
+// finished locally, and it starts the count of `work` again.
 Fragment* TranslateWhole(Translator* translator, Expr* expression);
 // Translates with `needs_scale`. An average is then not left to be finished locally.
 Fragment* TranslateWithScale(Translator* translator, Expr* expression);
-// For one that IsRowFree.
-Fragment* TranslateValue(Translator* translator, Expr* expression, HoleKind kind);
-// As it is stored, so a char(n) has its padding.
+// Translates an expression as a literal or a placeholder. REQUIRES: IsRowFree(expression).
+Fragment* TranslateValue(Translator* translator, Expr* expression, PlaceholderKind kind);
+// Translates a column as it is stored, so a char(n) has its padding.
 Fragment* TranslateColumn(Translator* translator, AttrNumber column);
-// Adds a guard, if the condition reads no row.
+// Adds the condition to the translator's `guards`, if it reads no row.
 void Assume(Translator* translator, Expr* condition, BoolTestType test);
 Expr* WithoutRelabel(Expr* expression);
 
@@ -154,7 +166,7 @@ Fragment* TranslateAsInstant(Translator* translator, Expr* time);
 // aggregates.c
 
 Fragment* TranslateAggregate(Translator* translator, Aggref* call);
-// Refuses any operator but the type's own; and for a sort, gives its direction.
+// Both refuse any operator but the type's own. SortDirection returns SQL, such as " DESC".
 bool IsUsualEquality(Translator* translator, const SortGroupClause* clause, Oid type);
 const char* SortDirection(Translator* translator, const SortGroupClause* clause, Oid type);
 // Refuses a value whose padding would be lost as a key, a minimum or the like.

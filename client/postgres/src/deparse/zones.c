@@ -14,6 +14,9 @@
 // Before this no zone changes, and truncating may leave the range of timestamps.
 #define FIRST_CHANGE (MIN_TIMESTAMP / 2)
 
+// No zone is as far as this from UTC.
+enum { ZONE_REACH_DAYS = 8 };
+
 typedef struct Step {
   ZoneStep op;
   const char* argument;
@@ -22,13 +25,14 @@ typedef struct Step {
   int64 microseconds;
 } Step;
 
+// The steps from a column's value to an expression's.
 typedef struct Chain {
   const char* column;
   int count;
   Step* steps;
 } Chain;
 
-// The ranges of the column over which every step has the same offset.
+// An arm of the CASE: the ranges of the column over which every step has the same offset.
 typedef struct Arm {
   // For each step, in seconds east.
   int* offsets;
@@ -36,13 +40,14 @@ typedef struct Arm {
   int range_count;
 } Arm;
 
-typedef struct Cutter {
+// Walks through time, and cuts it into ranges wherever an offset changes.
+typedef struct RangeSplitter {
   const Chain* chain;
   List* arms;
   // The range that has not ended yet.
   Arm* arm;
   Timestamp start;
-} Cutter;
+} RangeSplitter;
 
 pg_tz* FindZone(const char* name) {
   if (name[0] == '\0') return session_timezone;
@@ -53,6 +58,16 @@ pg_tz* FindZone(const char* name) {
   const int type = DecodeTimezoneAbbrev(0, lowered, &offset, &zone);
   if (type == TZ || type == DTZ) return pg_tzset_offset(-offset);
   return type == DYNTZ ? NULL : pg_tzset(name);
+}
+
+// The search works because days start in order in every zone, even where one was skipped.
+DateADT DateBeside(TimestampTz instant, int direction) {
+  if (TIMESTAMP_IS_NOBEGIN(instant)) return DATEVAL_NOBEGIN;
+  if (TIMESTAMP_IS_NOEND(instant)) return DATEVAL_NOEND;
+  DateADT date = instant / USECS_PER_DAY - direction * ZONE_REACH_DAYS;
+  date = Max(date, -POSTGRES_EPOCH_JDATE);
+  while (date_cmp_timestamptz_internal(date, instant) * direction < 0) date += direction;
+  return date;
 }
 
 static Chain ReadChain(List* expression) {
@@ -114,12 +129,12 @@ static void FindOffsets(const Chain* chain, Timestamp time, int* offsets) {
   }
 }
 
-static Arm* ArmAt(Cutter* cutter, Timestamp time) {
-  const size_t size = cutter->chain->count * sizeof(int);
+static Arm* ArmAt(RangeSplitter* splitter, Timestamp time) {
+  const size_t size = splitter->chain->count * sizeof(int);
   int* offsets = palloc(size);
-  FindOffsets(cutter->chain, time, offsets);
+  FindOffsets(splitter->chain, time, offsets);
   ListCell* cell;
-  foreach (cell, cutter->arms) {
+  foreach (cell, splitter->arms) {
     Arm* known = lfirst(cell);
     if (memcmp(known->offsets, offsets, size) != 0) continue;
     pfree(offsets);
@@ -128,51 +143,51 @@ static Arm* ArmAt(Cutter* cutter, Timestamp time) {
   Arm* arm = palloc0(sizeof(Arm));
   arm->offsets = offsets;
   initStringInfo(&arm->ranges);
-  cutter->arms = lappend(cutter->arms, arm);
+  splitter->arms = lappend(splitter->arms, arm);
   return arm;
 }
 
 // Ends the open range, and opens one of another arm.
-static void Cut(Cutter* cutter, Timestamp time, Arm* next) {
-  Arm* arm = cutter->arm;
+static void Cut(RangeSplitter* splitter, Timestamp time, Arm* next) {
+  Arm* arm = splitter->arm;
   if (arm != NULL) {
-    const char* column = cutter->chain->column;
+    const char* column = splitter->chain->column;
     appendStringInfo(&arm->ranges, "%s%s >= %s AND %s < %s", arm->range_count++ > 0 ? " OR " : "",
-                     column, TimestampLiteral(cutter->start), column, TimestampLiteral(time));
+                     column, TimestampLiteral(splitter->start), column, TimestampLiteral(time));
   }
-  cutter->start = arm == NULL ? DT_NOBEGIN : time;
-  cutter->arm = next;
+  splitter->start = arm == NULL ? DT_NOBEGIN : time;
+  splitter->arm = next;
 }
 
 // The open range reaches `from`. Finds where the arm changes, up to and including `to`.
-static void CutWithin(Cutter* cutter, Timestamp from, Timestamp to, Arm* arm_at_end) {
-  if (arm_at_end == cutter->arm) return;
+static void CutWithin(RangeSplitter* splitter, Timestamp from, Timestamp to, Arm* arm_at_end) {
+  if (arm_at_end == splitter->arm) return;
   if (to - from == 1) {
-    Cut(cutter, to, arm_at_end);
+    Cut(splitter, to, arm_at_end);
     return;
   }
   const Timestamp middle = from + (to - from) / 2;
-  CutWithin(cutter, from, middle, ArmAt(cutter, middle));
-  CutWithin(cutter, middle, to, arm_at_end);
+  CutWithin(splitter, from, middle, ArmAt(splitter, middle));
+  CutWithin(splitter, middle, to, arm_at_end);
 }
 
 static Timestamp StartOfYear(int year) {
   return (date2j(year, 1, 1) - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY;
 }
 
-static void CutYear(Cutter* cutter, int year) {
+static void CutYear(RangeSplitter* splitter, int year) {
   CHECK_FOR_INTERRUPTS();
   Timestamp time = Max(StartOfYear(year), MIN_TIMESTAMP);
-  Arm* first = ArmAt(cutter, time);
-  if (first != cutter->arm) Cut(cutter, time, first);
+  Arm* first = ArmAt(splitter, time);
+  if (first != splitter->arm) Cut(splitter, time, first);
   for (const Timestamp last = Min(StartOfYear(year + 1), TIMESTAMP_CEILING) - 1; time < last;) {
     const Timestamp next = Min(time + SAMPLE_MICROSECONDS, last);
-    CutWithin(cutter, time, next, ArmAt(cutter, next));
+    CutWithin(splitter, time, next, ArmAt(splitter, next));
     time = next;
   }
 }
 
-// In order, with 0 for 1 BC.
+// The years of a column's finite values, in order, with 0 for 1 BC.
 static List* YearsOf(const Remote* remote, const Copy* copy, const char* column) {
   const char* is_finite = psprintf("%s > '-infinity' AND %s <= %s", column, column,
                                    TimestampLiteral(TIMESTAMP_CEILING));
@@ -183,7 +198,8 @@ static List* YearsOf(const Remote* remote, const Copy* copy, const char* column)
   return years;
 }
 
-// Without offsets it only names them.
+// SQL that applies the steps to `sql`. If `offsets` is NULL, as for EXPLAIN, it writes zone_offset
+// for each.
 static const char* StepsSql(const Chain* chain, const char* sql, const int* offsets) {
   for (int i = 0; i < chain->count; ++i) {
     const Step* step = &chain->steps[i];
@@ -199,21 +215,21 @@ static const char* StepsSql(const Chain* chain, const char* sql, const int* offs
   return sql;
 }
 
-static const char* CaseSql(const Cutter* cutter, const char* start) {
+static const char* CaseSql(const RangeSplitter* splitter, const char* start) {
   // The longest test is left to ELSE, which also takes NULL and infinity.
-  const Arm* otherwise = linitial(cutter->arms);
+  const Arm* otherwise = linitial(splitter->arms);
   ListCell* cell;
-  foreach (cell, cutter->arms) {
+  foreach (cell, splitter->arms) {
     if (((Arm*)lfirst(cell))->range_count > otherwise->range_count) otherwise = lfirst(cell);
   }
   StringInfo arms = makeStringInfo();
-  foreach (cell, cutter->arms) {
+  foreach (cell, splitter->arms) {
     const Arm* arm = lfirst(cell);
     if (arm == otherwise) continue;
     appendStringInfo(arms, "WHEN %s THEN %s ", arm->ranges.data,
-                     StepsSql(cutter->chain, start, arm->offsets));
+                     StepsSql(splitter->chain, start, arm->offsets));
   }
-  const char* last = StepsSql(cutter->chain, start, otherwise->offsets);
+  const char* last = StepsSql(splitter->chain, start, otherwise->offsets);
   return arms->len == 0 ? last : psprintf("CASE %sELSE %s END", arms->data, last);
 }
 
@@ -228,14 +244,14 @@ char* ZonedSql(List* expression, const Remote* remote, const Copy* copy, bool* d
   if (!is_fixed && copy == NULL) {
     sql = StepsSql(&chain, sql, NULL);
   } else {
-    Cutter cutter = {.chain = &chain};
+    RangeSplitter splitter = {.chain = &chain};
     List* years = is_fixed ? NIL : YearsOf(remote, copy, chain.column);
     *depends_on_rows |= !is_fixed;
     ListCell* cell;
-    foreach (cell, years) CutYear(&cutter, lfirst_int(cell));
-    if (years == NIL) Cut(&cutter, 0, ArmAt(&cutter, 0));
-    Cut(&cutter, DT_NOEND, NULL);
-    sql = CaseSql(&cutter, sql);
+    foreach (cell, years) CutYear(&splitter, lfirst_int(cell));
+    if (years == NIL) Cut(&splitter, 0, ArmAt(&splitter, 0));
+    Cut(&splitter, DT_NOEND, NULL);
+    sql = CaseSql(&splitter, sql);
   }
   const Kind reached = from == KIND_DATE ? KIND_TIMESTAMP : from;
   return reached == to ? pstrdup(sql) : psprintf("%s::%s", sql, KindName(to));

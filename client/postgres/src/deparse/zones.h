@@ -3,9 +3,10 @@
 // for the years that the column has.
 #pragma once
 
-#include "copies.h"
+#include "base/copies.h"
+#include "base/types.h"
 #include "pgtime.h"
-#include "types.h"
+#include "utils/date.h"
 
 // Each comment gives the argument. An empty zone is the session's.
 typedef enum ZoneStep {
@@ -29,7 +30,11 @@ static inline List* MakeZonedExpression(const char* column, Kind from, Kind to, 
   return list_make4(makeString(pstrdup(column)), makeInteger(from), makeInteger(to), steps);
 }
 
-// NULL if the name is unknown, or is an abbreviation that has had several meanings.
+// With `direction` 1, the first date that starts at or after the instant in the session's zone.
+// With -1, the last date that starts at or before it.
+DateADT DateBeside(TimestampTz instant, int direction);
+
+// Returns NULL if the name is unknown, or is an abbreviation that has had several meanings.
 pg_tz* FindZone(const char* name);
 
 // Without a copy it gives an outline, for EXPLAIN. Sets the flag if it has read the copy's years.

@@ -2,9 +2,10 @@
 
 #include "exec/outputs.h"
 
-#include "decimal.h"
+#include "base/decimal.h"
+#include "base/opaque_text.h"
+#include "deparse/output_form.h"
 #include "mb/pg_wchar.h"
-#include "opaque_text.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/float.h"
@@ -39,10 +40,6 @@ typedef struct Row {
   size_t index;
   List* text_columns;
 } Row;
-
-List* MakeOutput(AttrNumber attribute, OutputForm form, int width, List* columns) {
-  return list_concat(list_make3_int(attribute, form, width), columns);
-}
 
 RowReader* NewRowReader(TupleDesc descriptor, List* outputs) {
   RowReader* reader = palloc0(sizeof(RowReader) + list_length(outputs) * sizeof(Output));
@@ -138,7 +135,8 @@ static Datum ReadAsNumeric(Row row, int column) {
   return value;
 }
 
-// The server gives a whole column one scale. This only adds zeros, or drops them.
+// Reads a numeric at the scale that PostgreSQL would show. The server gives a whole column one
+// scale, so this adds or drops trailing zeros.
 static Datum ReadShownNumeric(const Output* output, Row row, int scale_position) {
   const Datum value = ReadAsNumeric(row, output->columns[0]);
   const int scale = scale_position < output->column_count

@@ -2,20 +2,20 @@
 
 #include "postgres.h"
 
+#include "base/opaque_text.h"
 #include "exec/outputs.h"
 #include "exec/query_check.h"
 #include "exec/query_digits.h"
 #include "funcapi.h"
 #include "load/source.h"
 #include "miscadmin.h"
-#include "opaque_text.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-// From the server's type to the one that the caller has declared, through text.
+// Converts a column, through text, from the server's type to the one that the caller has declared.
 typedef struct Conversion {
-  // Of the result.
+  // The column's index in the result.
   int column;
   bool is_needed;
   // For a timestamptz, whose date and time are those of the session's zone.
@@ -36,8 +36,9 @@ static void MakeRequest(const Source* source, const char* sql) {
 
 static void KeepUsedColumns(const Source* source, const Remote* remote, int declared_count) {
   Handles* handles = source->handles;
-  CheckRemote(remote,
-              AWAIT(gpuagg_describe(ClientOf(remote), handles->request, &handles->description)));
+  CheckQuery(remote,
+             AWAIT(gpuagg_describe(ClientOf(remote), handles->request, &handles->description)),
+             NULL);
   const int count = gpuagg_description_column_count(handles->description);
   if (count != declared_count) {
     ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
@@ -73,8 +74,9 @@ static List* RoundedOutputs(const Source* source, const Remote* remote, const ch
   Handles* handles = source->handles;
   if (source->spool != NULL) {
     MakeScanRequest(source, sql);
-    CheckRemote(remote,
-                AWAIT(gpuagg_describe(ClientOf(remote), handles->request, &handles->description)));
+    CheckQuery(remote,
+               AWAIT(gpuagg_describe(ClientOf(remote), handles->request, &handles->description)),
+               NULL);
   }
   List* outputs = NIL;
   for (int i = 0; i < declared->natts; ++i) {
@@ -160,9 +162,10 @@ Datum gpuagg_fdw_query(PG_FUNCTION_ARGS) {
   Handles* handles = source->handles;
   List* as_text = RoundedOutputs(source, remote, sql, out->setDesc);
   MakeScanRequest(source, WithOutputsAsText(sql, source->batch, &as_text));
-  CheckRemote(remote, AWAIT(gpuagg_scan_new(ClientOf(remote), handles->request, &handles->scan)));
+  CheckQuery(remote, AWAIT(gpuagg_scan_new(ClientOf(remote), handles->request, &handles->scan)),
+             NULL);
   SendRows(source, remote);
-  CheckRemote(remote, AWAIT(gpuagg_scan_finish(handles->scan, &handles->result)));
+  CheckQuery(remote, AWAIT(gpuagg_scan_finish(handles->scan, &handles->result)), NULL);
   StoreRows(handles->result, as_text, out);
   CloseSource(source);
   return 0;

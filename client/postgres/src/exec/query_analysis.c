@@ -32,6 +32,7 @@ static TupleDesc ColumnsOf(const Batch* batch) {
   return columns;
 }
 
+// Makes the FROM name stand for the batch's columns, whatever table has that name.
 static void StandForColumns(RangeVar* table, const Analysis* analysis) {
   table->catalogname = table->schemaname = NULL;
   if (get_ENR(analysis->tables, table->relname) != NULL) return;
@@ -82,7 +83,7 @@ static void SetHooks(ParseState* state, void* context) {
   state->p_post_columnref_hook = FindColumnInAnyCase;
 }
 
-// A position is one in this SQL, not in the statement that called gpuagg_query.
+// Makes an error's position refer to this SQL, not to the statement that called gpuagg_query.
 static void PointIntoSql(void* sql) {
   const int position = geterrposition();
   errposition(0);
@@ -94,10 +95,13 @@ Query* AnalyzeServerSql(const char* sql, const Batch* batch) {
   ErrorContextCallback context = {error_context_stack, PointIntoSql, (void*)sql};
   error_context_stack = &context;
   List* statements = raw_parser(sql, RAW_PARSE_DEFAULT);
-  if (list_length(statements) != 1 || !IsA(linitial_node(RawStmt, statements)->stmt, SelectStmt)) {
+  RawStmt* statement = list_length(statements) == 1 ? linitial(statements) : NULL;
+  if (statement != NULL && IsA(statement->stmt, ExplainStmt)) {
+    statement->stmt = ((ExplainStmt*)statement->stmt)->query;
+  }
+  if (statement == NULL || !IsA(statement->stmt, SelectStmt)) {
     ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR), errmsg("the SQL must be one SELECT"));
   }
-  RawStmt* statement = linitial(statements);
   Analysis analysis = {ColumnsOf(batch), create_queryEnv()};
   Adapt(statement->stmt, &analysis);
   Query* query = parse_analyze_withcb(statement, sql, SetHooks, NULL, analysis.tables);

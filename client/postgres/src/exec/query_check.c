@@ -96,7 +96,8 @@ static bool IsInstant(const Node* node) {
   return exprType(node) == TIMESTAMPTZOID || exprType(node) == TIMESTAMPTZARRAYOID;
 }
 
-// PostgreSQL marks these functions as stable for the sake of their other arguments.
+// Whether a stable function of a timestamptz ignores the zone for these arguments, as adding hours
+// and extracting the epoch do.
 static bool IsSameInEveryZone(Call call) {
   ListCell* cell;
   foreach (cell, call.args) {
@@ -125,7 +126,8 @@ static bool CheckZone(Node* node, void* context) {
   return expression_tree_walker(node, CheckZone, context);
 }
 
-// The analysis reads constants, so they differ in UTC if any has no offset.
+// Refuses a timestamptz constant that has no offset. Analysis reads constants in the session's
+// zone, so such a query comes out differently when it is analysed in UTC.
 static void CheckConstants(const Query* query, const char* sql, const Batch* batch) {
   pg_tz* zone = session_timezone;
   Query* volatile in_utc = NULL;
@@ -206,7 +208,7 @@ static bool CheckText(Node* node, void* batch) {
     CheckKeys(aggregate->aggdistinct, aggregate->args, batch, USE_EQUALITY, "DISTINCT");
     CheckKeys(aggregate->aggorder, aggregate->args, batch, USE_ORDER, "ORDER BY");
   }
-  // CASE x WHEN compares x through a placeholder.
+  // CASE x WHEN compares x through a CaseTestExpr, which hides its type.
   if (IsA(node, CaseExpr) && ((CaseExpr*)node)->arg != NULL) {
     List* operands = list_make1(((CaseExpr*)node)->arg);
     ListCell* cell;

@@ -4,6 +4,7 @@
 
 #include "load/batch.h"
 
-// Fails, and says what to write, if it could. REQUIRES: the server has accepted the SQL for these
-// columns, and those that it uses are marked as sent.
+// Fails, and says what to write, if the answer could differ. An EXPLAIN is checked as its SELECT
+// is. REQUIRES: the server has accepted the SQL for these columns, and those that it uses are
+// marked as sent.
 void CheckSameMeaning(const char* sql, const Batch* batch);

@@ -47,7 +47,7 @@ static bool IsStar(const ResTarget* item) {
   return IsA(item->val, ColumnRef) && IsA(llast(((ColumnRef*)item->val)->fields), A_Star);
 }
 
-// As text, 1.5 and 1.50 would be two rows.
+// Under DISTINCT an output's text cannot be added, since 1.5 and 1.50 would become two rows.
 static void RefuseDistinctNumerics(const char* sql, const Batch* batch, List* outputs) {
   const Query* query = AnalyzeServerSql(sql, batch);
   ListCell* cell;

@@ -3,10 +3,10 @@
 #include "exec/query_types.h"
 
 #include "access/transam.h"
+#include "base/opaque_text.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "opaque_text.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -68,7 +68,7 @@ static List* AddOrigins(List* origins, Node* node) {
   return origins;
 }
 
-// NULL unless it is a column.
+// The column that a node is, or NULL if it is any other expression.
 static const BatchColumn* ColumnOf(const Node* node, const Batch* batch) {
   if (!IsA(node, Var) || ((Var*)node)->varattno <= 0) return NULL;
   return &batch->columns[((Var*)node)->varattno - 1];
@@ -220,7 +220,8 @@ void CheckConversions(Node* node, const Batch* batch) {
   }
 }
 
-// That is so if its last % takes all of the padding, as in 'ab%' but not in 'a_%' or 'a %'.
+// Whether a LIKE pattern matches the same with and without a char(n)'s padding. It does if its last
+// % takes all of the padding, as in 'ab%' but not in 'a_%' or 'a %'.
 static bool IgnoresPadding(const char* pattern) {
   size_t end = strlen(pattern);
   if (end == 0 || pattern[end - 1] != '%') return false;

@@ -11,11 +11,11 @@ typedef enum TextUse { USE_EQUALITY, USE_MATCH, USE_ORDER, USE_CASE, USE_CHARACT
 // Whether the type's values sort as the bytes of their text do.
 bool SortsAsText(Oid type);
 
-// For the operands of one operation, or for one key. `what` names it in the error.
+// Checks the operands of one operation, or one key. `what` names it in the error.
 void CheckOperandTypes(List* operands, const Batch* batch, TextUse use, const char* what);
 
-// For each node of the query: what is written or converted there must mean the same as text.
+// Checks that the constants and casts at one node of the query mean the same when taken as text.
 void CheckConversions(Node* node, const Batch* batch);
 
-// For the operands of a LIKE or an ILIKE, which in PostgreSQL sees the padding of a char(n).
+// Checks the operands of a LIKE or an ILIKE, which in PostgreSQL sees the padding of a char(n).
 void CheckPattern(List* operands, const char* what);

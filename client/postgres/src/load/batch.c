@@ -2,11 +2,11 @@
 
 #include "load/batch.h"
 
+#include "base/decimal.h"
+#include "base/opaque_text.h"
+#include "base/remote.h"
 #include "catalog/pg_type.h"
-#include "decimal.h"
 #include "mb/pg_wchar.h"
-#include "opaque_text.h"
-#include "remote.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/lsyscache.h"
@@ -127,7 +127,7 @@ void RefuseValue(const BatchColumn* column, const char* reason) {
                   "change a column's type or scale."));
 }
 
-// Returns its size.
+// Appends a value's text, in UTF-8, and returns its size.
 static size_t AppendText(BatchColumn* column, Datum value) {
   const char* bytes;
   size_t size;

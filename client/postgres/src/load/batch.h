@@ -1,9 +1,9 @@
 // Gathers PostgreSQL's rows into columns, in the server's layout.
 #pragma once
 
+#include "base/types.h"
 #include "executor/tuptable.h"
 #include "lib/stringinfo.h"
-#include "types.h"
 
 // Beyond this many places, trailing zeros may take room that a numeric's whole digits need.
 #define MAX_PADDED_SCALE 6
@@ -14,21 +14,22 @@ typedef struct BatchColumn {
   int32 typmod;
   Oid collation;
   Kind kind;
-  // Its owner may change these before the first row. A numeric of no precision awaits its scale.
+  // The batch's owner may change the next four before the first row. `stored` is GPUAGG_NUMERIC,
+  // with no precision, until FindScales has chosen a scale.
   gpuagg_type stored;
   bool is_sent;
   bool drops_padding;
   // Refuses a numeric that shows another scale than the stored one, with which it would read back.
   bool needs_stored_scale;
 
-  // Each row's, once KeepScales is called.
+  // Each row's scale, once KeepScales has been called.
   int16* scales;
-  // Whether one of those may differ from the stored scale.
+  // Whether a row's scale may differ from the stored scale.
   bool has_other_scales;
   // Set by ConvertTo.
   struct Converter* converter;
   FmgrInfo output;
-  // For text these are offsets.
+  // The values, or for text their offsets in `text`.
   void* values;
   uint8* validity;
   bool has_null;
@@ -44,13 +45,13 @@ typedef struct Batch {
 } Batch;
 
 Batch* NewBatch(TupleDesc descriptor);
-// Sends a numeric with its ScaleColumnName. Before the first row.
+// Sends a numeric with its ScaleColumnName. REQUIRES: no row has been appended.
 void KeepScales(const Batch* batch, BatchColumn* column);
 
 // Reads each value's text as another type that is stored as text, and fails on one that this
-// would change. Before the first row.
+// would change. REQUIRES: no row has been appended.
 void ConvertTo(BatchColumn* column, Oid type, int32 typmod);
-// For a regclass or the like, in place of its name. After any ConvertTo.
+// Sends the OID of a regclass or the like, in place of its name. Call it after any ConvertTo.
 void SendAsOid(BatchColumn* column);
 
 // Returns whether the batch is now full. Fails, naming the column, on a value that cannot be held.

@@ -9,11 +9,10 @@
 #include "access/heapam.h"
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "base/loaded_names.h"
 #include "catalog/pg_foreign_server.h"
 #include "common/string.h"
-#include "load/loaded_names.h"
 #include "miscadmin.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
@@ -24,14 +23,14 @@ enum { TIMEOUT_MILLISECONDS = 5000 };
 typedef struct NotedServer {
   const Remote* remote;
   List* options;
-  // The rest is set if it has been dropped. The prefixes are in UTF-8.
+  // The other fields are set if the server has been dropped. The prefixes are in UTF-8.
   gpuagg_options* client_options;
   const char* prefix;
-  // Those of the remaining foreign servers with the same address.
+  // The prefixes of the remaining foreign servers with the same address.
   List* kept_prefixes;
 } NotedServer;
 
-// In the transaction's memory.
+// A list of NotedServer, in the transaction's memory.
 static List* noted_servers = NIL;
 
 // A Remote for each of this wrapper's foreign servers.
@@ -41,9 +40,7 @@ static List* AllRemotes(void) {
   List* remotes = NIL;
   for (HeapTuple row; (row = heap_getnext(scan, ForwardScanDirection)) != NULL;) {
     const FormData_pg_foreign_server* server = (Form_pg_foreign_server)GETSTRUCT(row);
-    // By name, so that no other wrapper's library is loaded.
-    const char* handler = get_func_name(GetForeignDataWrapper(server->srvfdw)->fdwhandler);
-    if (handler != NULL && strcmp(handler, "gpuagg_fdw_handler") == 0) {
+    if (IsGpuaggWrapper(server->srvfdw)) {
       remotes = lappend(remotes, OpenRemote(server->oid, GetUserId()));
     }
   }

@@ -1,12 +1,11 @@
-// IMPORT FOREIGN SCHEMA.
-
 #include "postgres.h"
 
-#include "declared_types.h"
-#include "load/loaded_names.h"
+#include "load/import.h"
+
+#include "base/loaded_names.h"
+#include "load/declared_types.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "wrapper.h"
 
 #define REMOTE_SCHEMA "gpuagg"
 
@@ -16,7 +15,7 @@ static const char* PrivateOption(const Remote* remote, const Copy* copy) {
   return HasLoadedName(remote, PrefixedName(remote, copy->name)) ? ", private 'false'" : "";
 }
 
-// The options keep the remote names through any renaming.
+// The options name the copy and its columns, so that the foreign table and its own can be renamed.
 static char* CreateStatement(const Remote* remote, const Copy* copy) {
   StringInfo sql = makeStringInfo();
   appendStringInfo(sql, "CREATE FOREIGN TABLE %s (", quote_identifier(copy->name));

@@ -5,18 +5,18 @@
 #include <math.h>
 
 #include "access/htup_details.h"
+#include "base/copies.h"
+#include "base/decimal.h"
+#include "base/identity.h"
+#include "base/loaded_names.h"
+#include "base/opaque_text.h"
 #include "catalog/pg_type.h"
-#include "copies.h"
-#include "decimal.h"
-#include "declared_types.h"
 #include "deparse/literals.h"
-#include "deparse/placeholders.h"
-#include "identity.h"
-#include "load/loaded_names.h"
+#include "deparse/zones.h"
+#include "load/declared_types.h"
 #include "load/row_security.h"
 #include "load/source.h"
 #include "miscadmin.h"
-#include "opaque_text.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -71,7 +71,7 @@ static int PutMode(FunctionCallInfo fcinfo) {
   return PG_GETARG_BOOL(ARGUMENT_APPEND) ? GPUAGG_PUT_APPEND : GPUAGG_PUT_REPLACE;
 }
 
-// Numerics that join a copy take its scale.
+// Gives numerics that are added to a copy the scale that the copy stores.
 static void AdoptScales(Batch* batch, const Copy* copy) {
   for (int i = 0; i < batch->column_count; ++i) {
     BatchColumn* column = &batch->columns[i];
@@ -89,8 +89,8 @@ static void AdoptScales(Batch* batch, const Copy* copy) {
   }
 }
 
-// A copy cannot gain a column, so it has from the start those that later rows may need. Not so a
-// shared one, whose other clients would have to fill them in.
+// Adds a column of scales for each numeric that later rows may need one for, since a copy cannot
+// gain a column. A shared copy gets none, since its other clients would have to fill them in.
 static void ReserveScaleColumns(Batch* batch) {
   List* numerics = NIL;
   for (int i = 0; i < batch->column_count; ++i) {
@@ -110,11 +110,12 @@ static void NoteScales(gpuagg_put* put, const Batch* batch) {
   }
 }
 
-// A name may stand for another object, or for none, by the time that the copy is read.
+// Keeps the names of database objects out of a copy. By the time that the copy is read, a name may
+// stand for another object, or for none.
 static void KeepNamesOut(Batch* batch) {
   for (int i = 0; i < batch->column_count; ++i) {
     BatchColumn* column = &batch->columns[i];
-    // One that joins a column of plain text is meant as text.
+    // A value that is added to a column of plain text is meant as text.
     if (column->kind != KIND_OPAQUE || column->drops_padding) continue;
     if (IsOidAlias(column->type)) SendAsOid(column);
     if (!EmbedsNames(column->type)) continue;

@@ -15,7 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-// A setting, so that parallel workers inherit it and an error restores it.
+// `is_refusing` is a setting, so that parallel workers inherit it and an error restores it.
 #define SETTING "gpuagg_fdw.refuses_row_security"
 static bool is_refusing = false;
 
@@ -56,31 +56,32 @@ static bool HasRowSecurity(Oid table) {
 }
 
 // The table, or else an ancestor, whose policies guard its rows. InvalidOid if there is none.
-static Oid FindGuard(Oid table) {
+static Oid FindSecuredTable(Oid table) {
   check_stack_depth();
   if (HasRowSecurity(table)) return table;
   List* parents = ParentsOf(table);
-  Oid guard = InvalidOid;
-  for (int i = 0; i < list_length(parents) && !OidIsValid(guard); ++i) {
-    guard = FindGuard(list_nth_oid(parents, i));
+  Oid secured = InvalidOid;
+  for (int i = 0; i < list_length(parents) && !OidIsValid(secured); ++i) {
+    secured = FindSecuredTable(list_nth_oid(parents, i));
   }
   list_free(parents);
-  return guard;
+  return secured;
 }
 
-static Oid FindGuardInPlan(const PlannedStmt* plan) {
+static Oid FindSecuredTableInPlan(const PlannedStmt* plan) {
   ListCell* cell;
   foreach (cell, plan->rtable) {
     const RangeTblEntry* entry = lfirst(cell);
-    const Oid guard = entry->rtekind == RTE_RELATION ? FindGuard(entry->relid) : InvalidOid;
-    if (OidIsValid(guard)) return guard;
+    const Oid secured =
+        entry->rtekind == RTE_RELATION ? FindSecuredTable(entry->relid) : InvalidOid;
+    if (OidIsValid(secured)) return secured;
   }
   return InvalidOid;
 }
 
 static void RunExecutor(QueryDesc* query, ScanDirection direction, uint64 count, bool is_once) {
-  const Oid guard = is_refusing ? FindGuardInPlan(query->plannedstmt) : InvalidOid;
-  if (OidIsValid(guard)) RefuseTable(guard);
+  const Oid secured = is_refusing ? FindSecuredTableInPlan(query->plannedstmt) : InvalidOid;
+  if (OidIsValid(secured)) RefuseTable(secured);
   (next_hook != NULL ? next_hook : standard_ExecutorRun)(query, direction, count, is_once);
 }
 
@@ -94,12 +95,12 @@ static void CheckStoredCursors(void) {
     if (cursor == NULL || cursor->holdStore == NULL || cursor->status != PORTAL_READY) continue;
     ListCell* cell;
     foreach (cell, cursor->stmts) {
-      const Oid guard = FindGuardInPlan(lfirst(cell));
-      if (!OidIsValid(guard)) continue;
+      const Oid secured = FindSecuredTableInPlan(lfirst(cell));
+      if (!OidIsValid(secured)) continue;
       ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
               errmsg("the source query could fetch from cursor \"%s\", which holds rows of table "
                      "\"%s\", whose row security a copy would not have",
-                     cursor->name, get_rel_name(guard)),
+                     cursor->name, get_rel_name(secured)),
               errhint("Close the cursor, or pass drop_row_security => true."));
     }
   }

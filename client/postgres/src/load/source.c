@@ -2,12 +2,12 @@
 
 #include "load/source.h"
 
-#include "decimal.h"
+#include "base/decimal.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-// The most that any of a column's values has.
+// The greatest numbers of digits among a numeric column's values.
 typedef struct Digits {
   int whole;
   int needed_scale;
@@ -107,8 +107,8 @@ static bool MeasureRow(TupleTableSlot* slot, DestReceiver* base) {
   return true;
 }
 
-// Trailing zeros leave room for later rows, so they are kept; but a quotient's would take that of
-// the whole digits.
+// Chooses a column's stored scale. Trailing zeros are kept, since later rows may need those places.
+// Long ones of mixed scales, as quotients have, are dropped to leave room for whole digits.
 static int ScaleFor(const Digits* digits) {
   const bool has_room = digits->whole + digits->shown_scale <= MAX_NUMERIC_DIGITS;
   const bool is_padding = digits->has_mixed_scales && digits->shown_scale > MAX_PADDED_SCALE;
@@ -145,9 +145,11 @@ void FindScales(Source* source, bool is_for_copy) {
 static void Flush(const Receiver* receiver) {
   Handles* handles = receiver->source->handles;
   ViewBatch(receiver->source->batch, &handles->batch);
-  CheckRemote(receiver->remote,
-              AWAIT(handles->put != NULL ? gpuagg_put_write(handles->put, handles->batch)
-                                         : gpuagg_scan_write(handles->scan, handles->batch)));
+  if (handles->put != NULL) {
+    CheckRemote(receiver->remote, AWAIT(gpuagg_put_write(handles->put, handles->batch)));
+  } else {
+    CheckQuery(receiver->remote, AWAIT(gpuagg_scan_write(handles->scan, handles->batch)), NULL);
+  }
   ClearBatch(receiver->source->batch);
 }
 
@@ -164,7 +166,8 @@ static bool SendRow(TupleTableSlot* slot, DestReceiver* base) {
 uint64 SendRows(Source* source, const Remote* remote) {
   Receiver receiver = NewReceiver(source, SendRow);
   receiver.remote = remote;
-  // No rows yet, so that the server objects to a wrong table or query before the work is done.
+  // An empty batch goes first, so that the server objects to a wrong table or query before the work
+  // is done.
   Flush(&receiver);
   if (source->spool == NULL) {
     RunQuery(&receiver);

@@ -1,9 +1,14 @@
-// Runs a user's query, and hands on its rows in batches, in bounded memory.
+// load/ sends PostgreSQL's rows to the server, and keeps track of the copies that they make.
+//
+// A Source is the user's source query, whose rows are gathered into a Batch of columns (batch.h)
+// and sent, one batch at a time, in bounded memory. gpuagg_load (load.c) sends them to a put, which
+// stores a copy; gpuagg_query sends them to a scan. A load records each column's declared type in
+// the copy (declared_types.h), from which IMPORT FOREIGN SCHEMA (import.h) restores it.
 #pragma once
 
+#include "base/remote.h"
 #include "executor/spi.h"
 #include "load/batch.h"
-#include "remote.h"
 
 typedef struct Source {
   SPIPlanPtr plan;
@@ -28,5 +33,5 @@ uint64 SendRows(Source* source, const Remote* remote);
 
 void CloseSource(Source* source);
 
-// Fails for NULL.
+// Reads an argument of type text. Fails, naming it, if it is NULL.
 char* RequiredText(FunctionCallInfo fcinfo, int argument, const char* name);

@@ -2,7 +2,10 @@
 
 #include "postgres.h"
 
+#include "plan/planner.h"
+
 #include "access/sysattr.h"
+#include "base/options.h"
 #include "catalog/pg_type.h"
 #include "deparse/remote_query.h"
 #include "nodes/makefuncs.h"
@@ -11,9 +14,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
-#include "options.h"
 #include "utils/syscache.h"
-#include "wrapper.h"
 
 #define ROWS_BEFORE_ANALYZE 1e6
 #define REQUEST_COST 100.0
@@ -142,12 +143,12 @@ ForeignScan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, Oid table, Foreign
   }
   RemoteQuery unlimited = *query;
   unlimited.limit = NULL;
-  List* expressions = list_copy(translator->hole_expressions);
+  List* expressions = list_copy(translator->placeholder_expressions);
   expressions = lappend(expressions, PushedCount(query, parse->limitCount));
   expressions = lappend(expressions, PushedCount(query, parse->limitOffset));
   List* private =
       list_make5(makeString(RemoteQuerySql(query)), makeString(RemoteQuerySql(&unlimited)),
-                 translator->holes, query->outputs, columns);
+                 translator->placeholders, query->outputs, columns);
   private = lappend(private, *query->refusals);
   private = lappend(private, makeBoolean(translator->has_arithmetic));
   private = lappend(private, makeBoolean(!query->is_grouped && query->limit == NULL));

@@ -2,15 +2,15 @@
 
 #include "postgres.h"
 
+#include "base/options.h"
 #include "deparse/remote_query.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
-#include "options.h"
+#include "plan/planner.h"
 #include "utils/selfuncs.h"
-#include "wrapper.h"
 
 enum { MAX_KEYS = 8 };
 
@@ -18,7 +18,8 @@ enum { MAX_KEYS = 8 };
 // locally from the stage before.
 #define STAGE_COST_FACTOR 0.9
 
-// NULL if the stage before leaves rows to drop.
+// Starts a stage from a copy of the one before it. Returns NULL if nothing more can be pushed down,
+// as when PostgreSQL must still filter the rows.
 static RemoteQuery* NextStage(const RemoteQuery* before, const char* clause) {
   RemoteQuery* query = palloc(sizeof(RemoteQuery));
   *query = *before;
@@ -42,7 +43,7 @@ static void AddScanColumn(RemoteQuery* query, Expr* expression, const Fragment* 
 
 // Names an expression in GROUP BY or ORDER BY. A name could also be that of an output, so it goes
 // by position, unless it is a numeric that the result would hold as a float.
-static const char* Mention(RemoteQuery* query, const Fragment* fragment, const char* sql) {
+static const char* KeyReference(RemoteQuery* query, const Fragment* fragment, const char* sql) {
   return fragment->scale.is_own ? sql : psprintf("%d", SelectItem(query, sql) + 1);
 }
 
@@ -70,7 +71,7 @@ static bool AddKeys(RemoteQuery* query, const PlannerInfo* root, List* clauses) 
     translator->keys = lappend(translator->keys, key);
     translator->key_fragments = lappend(translator->key_fragments, fragment);
     AddScanColumn(query, key, fragment);
-    query->group_by = lappend(query->group_by, (char*)Mention(query, fragment, sql));
+    query->group_by = lappend(query->group_by, (char*)KeyReference(query, fragment, sql));
   }
   // Keys that are the same in every row make one group, or none.
   if (clauses != NIL && translator->keys == NIL) query->having = list_make1("(count(*) > 0)");
@@ -78,7 +79,8 @@ static bool AddKeys(RemoteQuery* query, const PlannerInfo* root, List* clauses) 
   return true;
 }
 
-// Selects the aggregates of an expression that PostgreSQL evaluates on the groups.
+// Adds to the scan the aggregates that PostgreSQL needs to evaluate an expression on the groups.
+// Returns true if one of them cannot be pushed down.
 static bool LacksInputs(Node* node, RemoteQuery* query) {
   if (node == NULL || tlist_member((Expr*)node, query->scan_tlist) != NULL) return false;
   if (IsA(node, Aggref) || IsA(node, Var) || IsA(node, GroupingFunc) || IsA(node, PlaceHolderVar)) {
@@ -144,7 +146,7 @@ static bool SortRows(RemoteQuery* query, const PlannerInfo* root) {
     const char* direction = SortDirection(translator, lfirst(cell), fragment->type);
     if (sql == NULL || direction == NULL) return false;
     query->order_by =
-        lappend(query->order_by, psprintf("%s%s", Mention(query, fragment, sql), direction));
+        lappend(query->order_by, psprintf("%s%s", KeyReference(query, fragment, sql), direction));
   }
   query->pathkeys = root->sort_pathkeys;
   return FitsServer(query);
@@ -154,7 +156,7 @@ static bool AppendCount(Translator* translator, StringInfo sql, const char* keyw
   if (count == NULL) return true;
   if (!IsRowFree((Expr*)count)) return Refuse(translator, "it is not a constant or a parameter");
   appendStringInfo(sql, " %s %s", keyword,
-                   TranslateValue(translator, (Expr*)count, HOLE_BOUND)->sql);
+                   TranslateValue(translator, (Expr*)count, PLACEHOLDER_BOUND)->sql);
   return true;
 }
 

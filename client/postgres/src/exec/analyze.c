@@ -4,12 +4,13 @@
 
 #include "access/htup_details.h"
 #include "common/pg_prng.h"
-#include "declared_types.h"
 #include "deparse/remote_query.h"
+#include "exec/outputs.h"
+#include "exec/scan.h"
+#include "load/declared_types.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
-#include "wrapper.h"
 
 enum { ROWS_PER_REQUEST = 4096 };
 
@@ -18,7 +19,7 @@ static Remote* RemoteOf(Relation relation) {
                     relation->rd_rel->relowner);
 }
 
-// Takes one row at random from each of some equal stretches of the copy.
+// Takes one row at random from each of `wanted` equal ranges of the copy.
 static int Sample(Relation relation, int log_level, HeapTuple* rows, int wanted, double* row_count,
                   double* dead_row_count) {
   const Oid table = RelationGetRelid(relation);
@@ -32,8 +33,9 @@ static int Sample(Relation relation, int log_level, HeapTuple* rows, int wanted,
     SelectOutput(&query, column, TranslateColumn(&query.translator, column));
   }
   RowReader* reader = NewRowReader(descriptor, query.outputs);
-  const HoleSource holes = {.holes = query.translator.holes, .remote = remote, .copy = copy};
-  const char* sql = ToUtf8(FillHoles(RemoteQuerySql(&query), &holes).sql);
+  const PlaceholderSource placeholders = {
+      .placeholders = query.translator.placeholders, .remote = remote, .copy = copy};
+  const char* sql = ToUtf8(FillPlaceholders(RemoteQuerySql(&query), &placeholders).sql);
   Datum* values = palloc(descriptor->natts * sizeof(Datum));
   bool* nulls = palloc(descriptor->natts * sizeof(bool));
   uint64* starts = palloc(ROWS_PER_REQUEST * sizeof(uint64));

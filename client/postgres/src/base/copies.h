@@ -1,7 +1,7 @@
 // The tables that a database sees on a server: its own, and those that are shared.
 #pragma once
 
-#include "remote.h"
+#include "base/remote.h"
 
 typedef struct CopyColumn {
   char* name;
@@ -13,7 +13,7 @@ typedef struct CopyColumn {
 } CopyColumn;
 
 typedef struct Copy {
-  // Without the server's prefix.
+  // The name, without the server's prefix.
   char* name;
   uint64 row_count;
   uint64 version;
@@ -22,7 +22,7 @@ typedef struct Copy {
   int column_count;
   CopyColumn* columns;
   bool is_private;
-  // For its metadata. Lasts as long as the memory context in which the copy was fetched.
+  // Holds the metadata. It lasts as long as the memory context in which the copy was fetched.
   const gpuagg_table* table;
 } Copy;
 
@@ -33,28 +33,28 @@ char* FindNote(const Copy* copy, const char* key);
 // The key of a note on a column.
 char* ColumnKey(const char* note, const char* column);
 
-// Sets `has_scales`, until the copy is replaced.
+// Adds the note that sets the column's `has_scales`, until the copy is replaced.
 void NoteOtherScales(gpuagg_put* put, const char* column);
 
-// As the server knows it.
+// A copy's name as the server knows it.
 char* PrefixedName(const Remote* remote, const char* name);
 
-// Those with the server's prefix.
+// Lists the copies whose names start with the server's prefix.
 List* ListCopies(const Remote* remote);
 
-// NULL if there is none.
+// Returns NULL if there is no such copy.
 Copy* FindCopy(const Remote* remote, const char* name);
-// Fails, and says to load it, if there is none.
+// Like FindCopy, but fails, and says to load it, if there is no such copy.
 Copy* FetchCopy(const Remote* remote, const char* name);
 
-// The one that a foreign table reads.
+// Fetches the copy that a foreign table reads.
 Copy* FetchCopyOf(const Remote* remote, Oid table);
 
-// In the current memory context, and without its metadata.
+// Duplicates a Copy in the current memory context, without its metadata.
 Copy* DuplicateCopy(const Copy* copy);
 bool IsSameVersion(const Copy* one, const Copy* other);
 
-// Fails if it has no such column.
+// Fails if the copy has no such column.
 const CopyColumn* FindCopyColumn(const Copy* copy, const char* name);
 
 // The values that an expression has in the rows that pass a condition, in order. Asks the server

@@ -1,6 +1,6 @@
 #include "postgres.h"
 
-#include "waiting.h"
+#include "base/waiting.h"
 
 #include "miscadmin.h"
 #include "storage/ipc.h"
@@ -34,7 +34,8 @@ static void SleepUntilReadable(int fd) {
   has_lost_postmaster = (events & WL_POSTMASTER_DEATH) != 0;
 }
 
-// Does not sleep without a descriptor.
+// Sleeps until `fd` is readable, if there is one, and serves interrupts. Returns whether the call
+// must stop.
 static bool Wait(void* context, int fd) {
   if (MustStop()) return true;
   MemoryContext caller = CurrentMemoryContext;

@@ -51,7 +51,7 @@ static inline int StoredId(Kind kind) {
   return kind == KIND_OPAQUE || kind > KIND_TEXT ? GPUAGG_TEXT : (int)kind;
 }
 
-// Of a numeric's modifier, which must be there.
+// The precision and the scale in a numeric's modifier. REQUIRES: typmod >= VARHDRSZ.
 static inline int TypmodPrecision(int32 typmod) { return (typmod - VARHDRSZ) >> 16 & 0xffff; }
 static inline int TypmodScale(int32 typmod) {
   return (((typmod - VARHDRSZ) & 0x7ff) ^ 1024) - 1024;
@@ -63,10 +63,11 @@ int DeclaredWidth(Oid type, int32 typmod);
 // The type that a stored one reads back as.
 Oid NaturalType(gpuagg_type stored, int32* typmod);
 char* StoredTypeName(gpuagg_type stored);
-// As the server's SQL spells it, with no precision.
+// A kind's stored type as the server's SQL spells it, with no precision.
 const char* KindName(Kind kind);
 
-// A stored numeric has one scale. Where its values may show others, the next column has each row's.
+// A stored numeric has one scale. If its values may show other scales, it is followed by a column
+// of this name, which holds each row's.
 static inline char* ScaleColumnName(const char* column) {
   return psprintf("gpuagg_fdw_scale(%s)", column);
 }

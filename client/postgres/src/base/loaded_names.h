@@ -2,7 +2,7 @@
 // because a gpuagg server that has lost a copy cannot tell whose its name was.
 #pragma once
 
-#include "remote.h"
+#include "base/remote.h"
 
 // A name is as the server knows it. It counts if it was loaded through this foreign server, or
 // through one with the same address.

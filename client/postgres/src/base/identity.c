@@ -1,6 +1,6 @@
 #include "postgres.h"
 
-#include "identity.h"
+#include "base/identity.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -9,12 +9,12 @@
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "access/xlogrecovery.h"
+#include "base/extension.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_control.h"
 #include "common/hashfn.h"
 #include "common/hmac.h"
 #include "common/sha2.h"
-#include "extension.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -27,10 +27,10 @@ const char* DatabaseId(void) {
   return psprintf(UINT64_FORMAT "/%u", GetSystemIdentifier(), MyDatabaseId);
 }
 
-// Outlasts a restart, but differs in a copy of the data directory: a copy of its files has another
-// inode and time of birth, and a snapshot of its disk is at another path or on another host. The
-// timeline is not enough, since two promotions may pick one number, and a backup that is simply
-// started keeps its own.
+// Identifies the data directory. The id outlasts a restart, but differs in a copy of the directory:
+// a copy of its files has another inode and time of birth, and a snapshot of its disk is at another
+// path or on another host. The timeline is not enough, since two promotions may pick one number,
+// and a backup that is simply started keeps its own.
 static int64 DataDirectoryId(void) {
   struct statx file;
   struct utsname host;

@@ -1,6 +1,6 @@
 #include "postgres.h"
 
-#include "extension.h"
+#include "base/extension.h"
 
 #include "catalog/dependency.h"
 #include "catalog/pg_class.h"

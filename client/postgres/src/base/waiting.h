@@ -7,7 +7,7 @@
 // Makes a client sleep on the backend's latch, serve barriers, and stop when the query must.
 void SetWaitCallbacks(gpuagg_options* options);
 
-// Goes around every call of the library that reaches the server, and gives that call's error.
+// Wraps every call of the library that reaches the server, and gives that call's error.
 #define AWAIT(call) (StartWait(), EndWait(call))
 
 void StartWait(void);

@@ -1,5 +1,5 @@
-// Who this database is, to a gpuagg server. A standby has its primary's identity. A cluster that
-// can write has one of its own, even if it began as a standby or a physical backup. So has a
+// How a gpuagg server identifies this database. A standby has its primary's identity. A cluster
+// that can write has one of its own, even if it began as a standby or a physical backup. So has a
 // restored dump, and a database made from this one as a template.
 #pragma once
 

@@ -20,9 +20,9 @@ bool EmbedsNames(Oid type);
 typedef struct TextDependency {
   const char* key;
   const char* value;
-  // For an error.
+  // Names it in an error.
   const char* description;
 } TextDependency;
 
-// Also those of the type's elements, bounds and fields.
+// Lists the TextDependencies of a type, and of its elements, bounds and fields.
 List* TextDependencies(Oid type);

@@ -1,11 +1,11 @@
 #include "postgres.h"
 
-#include "opaque_text.h"
+#include "base/opaque_text.h"
 
+#include "base/identity.h"
+#include "base/types.h"
 #include "catalog/pg_type.h"
-#include "identity.h"
 #include "miscadmin.h"
-#include "types.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/bytea.h"
@@ -27,7 +27,7 @@ typedef struct Styles {
 static const Styles kFixedStyles = {USE_ISO_DATES,    INTSTYLE_POSTGRES, 1,
                                     BYTEA_OUTPUT_HEX, XMLOPTION_CONTENT, true};
 
-// Gives the styles that were in use.
+// Sets the session's styles, and returns those that were in use.
 static Styles UseStyles(Styles styles) {
   const Styles before = {DateStyle,    IntervalStyle, extra_float_digits,
                          bytea_output, xmloption,     Array_nulls};

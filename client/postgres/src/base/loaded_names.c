@@ -1,17 +1,18 @@
 #include "postgres.h"
 
-#include "load/loaded_names.h"
+#include "base/loaded_names.h"
 
 #include "access/heapam.h"
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "extension.h"
+#include "base/extension.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-// It is read and written as a catalog is: without rights, and whatever the transaction's snapshot.
+// This table is read and written as a catalog is: without rights, and whatever the transaction's
+// snapshot.
 #define NAMES_TABLE "gpuagg_fdw_loaded_names"
 enum { COLUMN_NAME = 1, COLUMN_SERVER, COLUMN_ADDRESS };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 typedef struct Decimal {
-  // Neither NaN nor infinite. Otherwise the rest is not set.
+  // False for NaN and infinity, and then the other fields are not set.
   bool is_finite;
   bool is_negative;
   // The decimal places that it shows.
@@ -13,10 +13,10 @@ typedef struct Decimal {
   int weight;
 } Decimal;
 
-// May point into the datum.
+// The result may point into the datum.
 Decimal ReadDecimal(Datum numeric);
 
-// The digits that it needs before the point, and after it.
+// The digits that the value needs before the point, and those that it needs after it.
 int WholeDigits(const Decimal* decimal);
 int LeastScale(const Decimal* decimal);
 

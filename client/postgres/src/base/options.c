@@ -1,6 +1,6 @@
 #include "postgres.h"
 
-#include "options.h"
+#include "base/options.h"
 
 #include "access/reloptions.h"
 #include "catalog/pg_attribute.h"
@@ -106,6 +106,13 @@ bool IsTurnedOn(Oid table, const char* name) {
   const char* value = FindOption(foreign->options, name);
   if (value == NULL) value = FindOption(GetForeignServer(foreign->serverid)->options, name);
   return value == NULL || strcmp(value, "true") == 0;
+}
+
+char* TurnOffHint(Oid table, const char* option) {
+  const char* name =
+      quote_qualified_identifier(get_namespace_name(get_rel_namespace(table)), get_rel_name(table));
+  return psprintf("To compute it locally: ALTER FOREIGN TABLE %s OPTIONS (ADD %s 'false').", name,
+                  option);
 }
 
 const char* PrefixOf(const ForeignServer* server) {

@@ -1,6 +1,6 @@
 #include "postgres.h"
 
-#include "decimal.h"
+#include "base/decimal.h"
 
 #include "fmgr.h"
 
@@ -46,7 +46,8 @@ Decimal ReadDecimal(Datum numeric) {
   };
 }
 
-// Negative for the zeros after the point of a small value.
+// The number of digits before the point, or minus the number of zeros that follow the point.
+// REQUIRES: the value is not zero.
 static int Magnitude(const Decimal* decimal) {
   const int first = WordAt(decimal->digits, 0);
   return decimal->weight * BASE_DIGITS + 1 + (first >= 10) + (first >= 100) + (first >= 1000);

@@ -3,10 +3,10 @@
 // types from these notes, and queries and later loads are checked against them.
 #pragma once
 
-#include "copies.h"
+#include "base/copies.h"
 #include "load/batch.h"
 
-// For a put that replaces the copy.
+// Adds the notes to a put that replaces the copy.
 void NoteDeclaredTypes(gpuagg_put* put, const Batch* batch);
 
 // For a put that adds to the copy: makes the batch's text be read as the types of the copy's
@@ -17,7 +17,7 @@ void AdoptDeclaredTypes(gpuagg_put* put, Batch* batch, const Copy* copy);
 typedef struct DeclaredType {
   Oid type;
   int32 typmod;
-  // As SQL, or NULL for the type's own.
+  // The collation's name as SQL, or NULL for the type's own.
   const char* collation;
 } DeclaredType;
 

@@ -1,6 +1,6 @@
 #include "postgres.h"
 
-#include "types.h"
+#include "base/types.h"
 
 #include "access/htup_details.h"
 #include "catalog/pg_enum.h"

@@ -1,23 +1,24 @@
 #include "postgres.h"
 
-#include "remote.h"
+#include "base/remote.h"
 
-#include "identity.h"
+#include "base/identity.h"
+#include "base/options.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
-#include "options.h"
 #include "storage/ipc.h"
 #include "utils/acl.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
-#include "wrapper.h"
 
 #define DEFAULT_ADDRESS "127.0.0.1:50051"
 
 typedef struct Connection {
   Oid server;
   Oid user;
-  // Those that `client` was made with, so that an ALTER or a promotion takes effect at once.
+  // What `client` was made with. It is made again if these change, so that an ALTER or a promotion
+  // takes effect at once.
   List* options;
   char* primary_id;
   gpuagg_client* client;
@@ -25,21 +26,11 @@ typedef struct Connection {
 
 static List* connections = NIL;
 
-static const struct {
-  const char* words;
-  int sqlstate;
-} kDataErrors[] = {
-    {"division by zero", ERRCODE_DIVISION_BY_ZERO},
-    {"date out of range", ERRCODE_DATETIME_VALUE_OUT_OF_RANGE},
-    {"timestamp out of range", ERRCODE_DATETIME_VALUE_OUT_OF_RANGE},
-    {"cannot subtract infinite dates", ERRCODE_DATETIME_VALUE_OUT_OF_RANGE},
-    {"negative substring length", ERRCODE_SUBSTRING_ERROR},
-    {"field position must not be zero", ERRCODE_INVALID_PARAMETER_VALUE},
-    {"LIKE pattern must not end", ERRCODE_INVALID_ESCAPE_SEQUENCE},
-    {"LIMIT must not be negative", ERRCODE_INVALID_ROW_COUNT_IN_LIMIT_CLAUSE},
-    {"OFFSET must not be negative", ERRCODE_INVALID_ROW_COUNT_IN_RESULT_OFFSET_CLAUSE},
-    {"percentile value", ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE},
-};
+// It goes by the handler's name, so that no other wrapper's library is loaded.
+bool IsGpuaggWrapper(Oid wrapper) {
+  const char* handler = get_func_name(GetForeignDataWrapper(wrapper)->fdwhandler);
+  return handler != NULL && strcmp(handler, "gpuagg_fdw_handler") == 0;
+}
 
 Remote* OpenRemote(Oid server, Oid user) {
   Remote* remote = palloc(sizeof(Remote));
@@ -58,7 +49,7 @@ Remote* OpenRemoteByName(const char* name) {
   const Oid server = get_foreign_server_oid(name, false);
   const AclResult access = pg_foreign_server_aclcheck(server, GetUserId(), ACL_USAGE);
   if (access != ACLCHECK_OK) aclcheck_error(access, OBJECT_FOREIGN_SERVER, name);
-  if (GetFdwRoutineByServerId(server)->BeginForeignScan != BeginScan) {
+  if (!IsGpuaggWrapper(GetForeignServer(server)->fdwid)) {
     ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
             errmsg("server \"%s\" does not belong to gpuagg_fdw", name));
   }
@@ -80,7 +71,7 @@ static void Disconnect(Connection* connection) {
   connection->client = NULL;
 }
 
-// So that no thread of a client is running while the process's libraries are taken down.
+// Runs at exit, so that no thread of a client is running while the libraries are taken down.
 static void DisconnectAll(int code, Datum argument) {
   ListCell* cell;
   foreach (cell, connections) Disconnect(lfirst(cell));
@@ -105,7 +96,7 @@ gpuagg_options* NewClientOptions(const Remote* remote, List* given) {
   const char* key = remote->is_shared ? "" : OwnerKey(remote->primary_id, remote->address);
   gpuagg_options* options = gpuagg_options_new();
   gpuagg_options_set(options, "owner_key", key);
-  // Outlasts a dropped connection, but does not keep a statement waiting for a dead server.
+  // Four attempts outlast a dropped connection, and do not keep a statement waiting for long.
   gpuagg_options_set(options, "max_attempts", "4");
   ListCell* cell;
   foreach (cell, given) {
@@ -136,39 +127,9 @@ gpuagg_client* ClientOf(const Remote* remote) {
   return connection->client;
 }
 
-// Zero unless the data is at fault.
-static int DataErrorState(int code, const char* message) {
-  if (code != GPUAGG_OUT_OF_RANGE && code != GPUAGG_INVALID_ARGUMENT) return 0;
-  for (size_t i = 0; i < lengthof(kDataErrors); ++i) {
-    if (strstr(message, kDataErrors[i].words) == message) return kDataErrors[i].sqlstate;
-  }
-  return code == GPUAGG_OUT_OF_RANGE ? ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE : 0;
-}
-
-static int ServiceErrorState(int code) {
-  switch (code) {
-    case GPUAGG_UNAVAILABLE:
-      return ERRCODE_CONNECTION_FAILURE;
-    case GPUAGG_UNAUTHENTICATED:
-      return ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION;
-    case GPUAGG_PERMISSION_DENIED:
-      return ERRCODE_INSUFFICIENT_PRIVILEGE;
-    case GPUAGG_NOT_FOUND:
-      return ERRCODE_FDW_TABLE_NOT_FOUND;
-    case GPUAGG_RESOURCE_EXHAUSTED:
-      return ERRCODE_PROGRAM_LIMIT_EXCEEDED;
-    case GPUAGG_UNIMPLEMENTED:
-      return ERRCODE_FEATURE_NOT_SUPPORTED;
-    case GPUAGG_INVALID_ARGUMENT:
-      return ERRCODE_INVALID_PARAMETER_VALUE;
-    default:
-      return ERRCODE_FDW_ERROR;
-  }
-}
-
-void CheckRemoteWithHint(const Remote* remote, gpuagg_error* error, const char* hint) {
-  if (error == NULL) return;
+static void Raise(const Remote* remote, gpuagg_error* error, bool is_of_query, const char* hint) {
   const int code = gpuagg_error_code(error);
+  const int state = SqlStateOf(error);
   const char* given = pstrdup(gpuagg_error_message(error));
   gpuagg_error_free(error);
   CHECK_FOR_INTERRUPTS();
@@ -180,16 +141,24 @@ void CheckRemoteWithHint(const Remote* remote, gpuagg_error* error, const char* 
   }
 
   const char* message = FromUtf8(given, strlen(given));
-  const int state = DataErrorState(code, message);
-  // An error in the data reads as it would have locally.
-  ereport(ERROR, errcode(state != 0 ? state : ServiceErrorState(code)),
-          state != 0 ? errmsg("%s", message)
-                     : errmsg("gpuagg server \"%s\": %s", remote->server->servername, message),
+  const bool is_as_if_local = is_of_query && ERRCODE_TO_CATEGORY(state) == ERRCODE_DATA_EXCEPTION;
+  ereport(ERROR, errcode(state),
+          is_as_if_local ? errmsg("%s", message)
+                         : errmsg("gpuagg server \"%s\": %s", remote->server->servername, message),
           hint != NULL ? errhint("%s", hint) : 0);
 }
 
+int SqlStateOf(const gpuagg_error* error) {
+  const char* state = gpuagg_error_sql_state(error);
+  return MAKE_SQLSTATE(state[0], state[1], state[2], state[3], state[4]);
+}
+
 void CheckRemote(const Remote* remote, gpuagg_error* error) {
-  CheckRemoteWithHint(remote, error, NULL);
+  if (error != NULL) Raise(remote, error, false, NULL);
+}
+
+void CheckQuery(const Remote* remote, gpuagg_error* error, const char* hint) {
+  if (error != NULL) Raise(remote, error, true, hint);
 }
 
 void ClearHandles(Handles* handles) {
@@ -199,7 +168,7 @@ void ClearHandles(Handles* handles) {
   gpuagg_error_free(handles->error);
   gpuagg_result_free(handles->result);
   gpuagg_tables_free(handles->tables);
-  // These cost system calls.
+  // Freeing a put or a scan makes system calls, even if it is NULL.
   if (handles->put != NULL) gpuagg_put_free(handles->put);
   if (handles->scan != NULL) gpuagg_scan_free(handles->scan);
   *handles = (Handles){.callback = handles->callback};

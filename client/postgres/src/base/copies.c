@@ -1,16 +1,16 @@
 #include "postgres.h"
 
-#include "copies.h"
+#include "base/copies.h"
 
+#include "base/loaded_names.h"
+#include "base/options.h"
+#include "base/types.h"
 #include "funcapi.h"
-#include "load/loaded_names.h"
-#include "options.h"
-#include "types.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-enum { REMEMBERED_ANSWERS = 32 };
+enum { CACHED_ANSWERS = 32 };
 
 #define NOTE_OTHER_SCALES "other_scales"
 
@@ -127,7 +127,7 @@ Copy* DuplicateCopy(const Copy* copy) {
   return duplicate;
 }
 
-// Versions start again when the server does.
+// Version numbers start again when the server restarts, so the load time is compared too.
 bool IsSameVersion(const Copy* one, const Copy* other) {
   return one->version == other->version && one->load_time == other->load_time;
 }
@@ -143,8 +143,8 @@ const CopyColumn* FindCopyColumn(const Copy* copy, const char* name) {
 static List* FetchIntegers(const Remote* remote, const char* sql, List* parameters) {
   Handles* handles = NewHandles();
   SetRequest(handles, sql, parameters);
-  CheckRemote(remote,
-              AWAIT(gpuagg_aggregate(ClientOf(remote), handles->request, &handles->result)));
+  CheckQuery(remote, AWAIT(gpuagg_aggregate(ClientOf(remote), handles->request, &handles->result)),
+             NULL);
   List* values = NIL;
   for (size_t row = 0; row < gpuagg_result_row_count(handles->result); ++row) {
     values = lappend_int(values, gpuagg_result_int(handles->result, 0, row));
@@ -158,36 +158,36 @@ List* DistinctIntegers(const Remote* remote, const Copy* copy, const char* expre
   static struct {
     Oid server;
     Copy version;
-    char* question;
+    char* key;
     List* values;
-  } known[REMEMBERED_ANSWERS];
+  } cache[CACHED_ANSWERS];
   static int oldest = 0;
 
   char* sql = psprintf("SELECT %s FROM %s WHERE %s GROUP BY 1 ORDER BY 1", expression,
                        quote_identifier(PrefixedName(remote, copy->name)), condition);
-  const char* question = sql;
+  const char* key = sql;
   ListCell* cell;
   foreach (cell, parameters) {
-    question = psprintf("%s;%s", question, lfirst(cell) == NULL ? "" : (char*)lfirst(cell));
+    key = psprintf("%s;%s", key, lfirst(cell) == NULL ? "" : (char*)lfirst(cell));
   }
-  for (int i = 0; i < REMEMBERED_ANSWERS; ++i) {
-    if (known[i].server == remote->server->serverid && IsSameVersion(&known[i].version, copy) &&
-        strcmp(known[i].question, question) == 0) {
-      return list_copy(known[i].values);
+  for (int i = 0; i < CACHED_ANSWERS; ++i) {
+    if (cache[i].server == remote->server->serverid && IsSameVersion(&cache[i].version, copy) &&
+        strcmp(cache[i].key, key) == 0) {
+      return list_copy(cache[i].values);
     }
   }
   List* values = FetchIntegers(remote, sql, parameters);
   MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
   List* kept_values = list_copy(values);
-  char* kept_question = pstrdup(question);
+  char* kept_key = pstrdup(key);
   MemoryContextSwitchTo(caller);
-  oldest = (oldest + 1) % REMEMBERED_ANSWERS;
-  if (known[oldest].question != NULL) pfree(known[oldest].question);
-  list_free(known[oldest].values);
-  known[oldest].server = remote->server->serverid;
-  known[oldest].version = (Copy){.version = copy->version, .load_time = copy->load_time};
-  known[oldest].question = kept_question;
-  known[oldest].values = kept_values;
+  oldest = (oldest + 1) % CACHED_ANSWERS;
+  if (cache[oldest].key != NULL) pfree(cache[oldest].key);
+  list_free(cache[oldest].values);
+  cache[oldest].server = remote->server->serverid;
+  cache[oldest].version = (Copy){.version = copy->version, .load_time = copy->load_time};
+  cache[oldest].key = kept_key;
+  cache[oldest].values = kept_values;
   return values;
 }
 

@@ -1,15 +1,15 @@
 #include "postgres.h"
 
-#include "declared_types.h"
+#include "load/declared_types.h"
 
 #include "access/transam.h"
+#include "base/identity.h"
+#include "base/opaque_text.h"
+#include "base/options.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "deparse/literals.h"
-#include "identity.h"
-#include "opaque_text.h"
-#include "options.h"
 #include "parser/parse_type.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -57,8 +57,8 @@ static const char* HeldFormat(const Copy* copy, const char* column) {
   return format != NULL ? format : PLAIN_TEXT;
 }
 
-// Outlasts a renaming. Built-in types are the same in every database, but the OIDs that a regclass
-// holds are not.
+// Identifies a type, even after it is renamed. Built-in types have one id in every database, except
+// for regclass and the like, whose values are OIDs of one database.
 static char* TypeId(Oid type) {
   type = getBaseType(type);
   const bool is_universal = type < FirstGenbkiObjectId && !IsOidAlias(type);
@@ -91,7 +91,8 @@ static char* QualifiedCollationName(Oid collation) {
 
 static char* CollationId(Oid collation) { return psprintf("%s/%u", DatabaseId(), collation); }
 
-// InvalidOid if the column had none, or this database does not have it.
+// The collation that a column was loaded with. InvalidOid if it had none, or this database lacks
+// it.
 static Oid LoadedCollation(const Copy* copy, const char* column) {
   const char* id = FindNote(copy, ColumnKey(NOTE_COLLATION_ID, column));
   const char* name = FindNote(copy, ColumnKey(NOTE_COLLATION, column));
@@ -233,7 +234,7 @@ static bool HoldsOnlyValuesOf(const Remote* remote, const Copy* copy, const char
          NIL;
 }
 
-// What the copy holds, for an error; or NULL if that suits the type.
+// Returns NULL if the copy's column suits the type, and otherwise what it holds, for an error.
 static const char* FindMismatch(const Remote* remote, const Copy* copy, const char* name, Oid type,
                                 int32 typmod) {
   const gpuagg_type stored = FindCopyColumn(copy, name)->type;

@@ -3,5 +3,5 @@
 
 #include "foreign/foreign.h"
 
-// InvalidOid in a database whose version of the extension does not have it.
+// Returns InvalidOid if this database's version of the extension has no such relation.
 Oid FindExtensionRelation(const ForeignServer* server, const char* name);
