@@ -82,9 +82,11 @@ def test_sql_is_right_or_refused(client, verdict, sql):
     assert client.query(sql, FRAME, types={"size": "text", "ts": "timestamptz"}) == plain
     if verdict == "right":
         assert client.query(sql, FRAME) == plain
-    else:
+        assert client.query(f"explain (analyze) {sql}", FRAME).column_names == ["QUERY PLAN"]
+        return
+    for text in (sql, f"explain (analyze) {sql}"):
         with pytest.raises(gpuagg.DataError, match=f'column "{verdict}".*declare'):
-            client.query(sql, FRAME)
+            client.query(text, FRAME)
 
 
 @pytest.mark.parametrize("kind", INPUTS)

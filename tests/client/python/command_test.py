@@ -1,4 +1,4 @@
-"""python -m gpuagg, beside the gpuagg command whose ways it copies."""
+"""python -m gpuagg, compared with the gpuagg command, whose flags and output it shares."""
 
 import json
 import math
@@ -91,6 +91,18 @@ def test_output_is_the_commands_byte_for_byte(client, flags):
     for sql in ("select *, 1 as int, 2 as int_2 from awkward", "select * from awkward limit 0"):
         expected = output("query", sql, flags, program=NATIVE)
         assert output("query", sql, flags, "awkward.parquet") == expected
+
+
+def test_a_plan_is_printed_as_plain_lines(client):
+    client.load("planned", "a.parquet")
+    sql = f"explain select sum(amount) from planned where day not in {tuple(range(10, 50))}"
+    lines = client.query(sql)["QUERY PLAN"].to_pylist()
+    assert max(map(len, lines)) > 80
+    printed = output("query", sql, "--format=table")
+    assert printed.splitlines()[2:] == lines
+    assert printed == output("query", sql, "--format=table", program=NATIVE)
+    analyzed = output("query", f"explain analyze {SUM}", "a.parquet", "b.arrow", "--format=table")
+    assert "\n  Actual: 3 rows read, 3 passed" in analyzed
 
 
 def test_the_command_hands_over(monkeypatch):

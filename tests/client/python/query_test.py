@@ -73,7 +73,7 @@ def test_parameters(client, condition, value, expected):
         ([pd.Timestamp(1)], "nanoseconds"),
     ],
 )
-def test_unfit_parameters(client, params, cause):
+def test_invalid_parameters(client, params, cause):
     with pytest.raises(gpuagg.Error, match=cause):
         client.query("select n from t where n = $1", DATA, params)
 
@@ -94,6 +94,57 @@ def test_errors(client, sql, kind, code, position):
         client.query(sql, DATA)
     for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
         assert (error.code, error.position, error.is_transient) == (code, position, False)
+
+
+@pytest.mark.parametrize(
+    "sql, sqlstate",
+    [
+        ("select nope from t", "42703"),
+        ("select from from", "42601"),
+        ("select sum(n) over () from t", "0A000"),
+        ("select sum(1 / (n - 1)) from t", "22012"),
+        ("select max(n * 9223372036854775807) from t", "22003"),
+    ],
+)
+def test_the_servers_sqlstate(client, sql, sqlstate):
+    # Column aliases make it a scan, whose error is the status of its RPC.
+    for text in (sql, sql.replace("from t", "from t t(n, x, y) where y > 0")):
+        with pytest.raises(gpuagg.Error) as caught:
+            client.query(text, DATA)
+        assert (
+            caught.value.sqlstate == pickle.loads(pickle.dumps(caught.value)).sqlstate == sqlstate
+        )
+
+
+def test_each_calls_sqlstate(client):
+    with pytest.raises(gpuagg.CallsError) as caught:
+        client.query_many("select max(x / $1) from t", {"x": [10]}, [("1",), ("0",), ("two",)])
+    assert {i: e.sqlstate for i, e in caught.value.errors.items()} == {1: "22012", 2: "22P02"}
+    assert caught.value.sqlstate == "22012"
+
+
+def test_the_clients_own_sqlstates(client, serve):
+    gone = serve()
+    closed = gpuagg.connect(gone.address)
+    closed.close()
+    gone.kill()
+    for call, sqlstate in (
+        (lambda: gpuagg.connect(gone.address), "08006"),
+        (lambda: client.query("select x from t", {"x": [[1]]}), "22000"),
+        (lambda: client.query("select x from t", 42), "22023"),
+        (lambda: client.load("absent", {"x": [1]}, mode="append"), "42P01"),
+        (lambda: client.tables(timeout=0), "57014"),
+        (closed.tables, "57014"),
+    ):
+        with pytest.raises(gpuagg.Error) as caught:
+            call()
+        assert caught.value.sqlstate == sqlstate
+
+
+@pytest.mark.parametrize("reference", ["prise", 'T . "Prise"'])
+def test_a_misspelt_column_gets_a_suggestion(client, reference):
+    with pytest.raises(gpuagg.QueryError, match='did you mean "price"'):
+        client.query(f"select 'é', {reference} from t", DATA)
 
 
 def test_describe(client):
@@ -186,7 +237,7 @@ def test_when_every_call_fails(client, values):
         ({"row_starts": [0], "row_counts": [1, 2]}, "row_starts has 1, row_counts has 2"),
     ],
 )
-def test_unfit_calls(client, calls, cause):
+def test_invalid_calls(client, calls, cause):
     with pytest.raises(gpuagg.Error, match=cause):
         client.query_many("select sum(n) from t", DATA, **calls)
 
@@ -196,12 +247,12 @@ def test_a_server_with_small_limits(serve):
     count = 100_000
     table = pa.table({"x": pa.arange(0, count), "s": pa.arange(0, count).cast("str")})
 
-    async def crowd():
+    async def gather_many():
         async with gpuagg.connect_async(address) as client:
             calls = (client.query("select min(x) from t", table[i : i + 500]) for i in range(300))
             return [rows(result)[0][0] for result in await asyncio.gather(*calls)]
 
-    assert asyncio.run(crowd()) == list(range(300))
+    assert asyncio.run(gather_many()) == list(range(300))
     with gpuagg.connect(address) as client:
         assert client.query("select * from t", table).equals(table)
         assert client.load("t", table).rows == count

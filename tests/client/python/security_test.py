@@ -103,5 +103,11 @@ def test_a_token_needs_tls_unless_the_address_is_plainly_loopback(serve, monkeyp
         ({"token": "s3cret\nx: y"}, "no space"),
     ],
 )
-def test_unfit_credentials(server, options, cause):
+def test_invalid_credentials(server, options, cause):
     refused(gpuagg.OptionError, cause, server.address, **options)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_a_token_file_in_utf16_is_refused(server, encoding):
+    Path("wide").write_text(f"{READER}\r\n", encoding)
+    refused(gpuagg.OptionError, "UTF-16, save it as UTF-8", server.address, token_file="wide")

@@ -144,8 +144,26 @@ def test_errors_keep_their_class(frame, servers):
         aggregate(frame, "select sum(nope) from t", servers)
     with pytest.raises(gpuagg.Error, match="partial states"):
         aggregate(frame, "select n from t", servers)
-    with pytest.raises(gpuagg.DataError, match="division by zero"):
+    with pytest.raises(gpuagg.DataError, match="division by zero") as caught:
         aggregate(frame, "select sum(1 / n) from t", servers)
+    assert caught.value.sqlstate == "22012"
+
+
+def test_explain(spark, servers):
+    def lines(frame, sql):
+        return aggregate(frame, sql, servers, [3])["QUERY PLAN"].to_pylist()
+
+    sql, numbers = "select sum(id) from t where id >= $1", spark.range(10, numPartitions=2)
+    failing = numbers.selectExpr("cast(raise_error('a job has run') as long) as id")
+    assert "  Rows to read: 0 of 0" in lines(failing, f"explain {sql}")
+    analyzed = lines(numbers, f"explain analyze {sql}")
+    assert [line for line in analyzed if "Partition" in line or "5 rows read" in line] == [
+        "Partition 0:",
+        "    Actual: 5 rows read, 2 passed, 1 groups",
+        "Partition 1:",
+        "    Actual: 5 rows read, 5 passed, 1 groups",
+    ]
+    assert "  Rows to read: 0 of 0" in lines(numbers.filter("id < 0"), f"explain analyze {sql}")
 
 
 def test_the_manual(spark, servers):

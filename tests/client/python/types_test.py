@@ -96,7 +96,7 @@ def test_text_from_bytes_and_extension_types(client):
         (pa.array([1], pa.duration("s")), "no type for duration"),
     ],
 )
-def test_an_unfit_column_fails_only_the_queries_that_use_it(client, array, cause):
+def test_an_unusable_column_fails_only_the_queries_that_use_it(client, array, cause):
     table = pa.table({"x": array, "y": [1] * len(array)})
     for sql in ("select max(x) from t", "select * from t", "select y from t where X is null"):
         with pytest.raises(gpuagg.DataError, match=f'column "x": .*{cause}') as caught:
@@ -106,7 +106,7 @@ def test_an_unfit_column_fails_only_the_queries_that_use_it(client, array, cause
         assert rows(client.query(sql, table)) == [(len(array),)]
 
 
-def test_an_unfit_column_is_named_where_text_would_be_a_type_error(client):
+def test_an_unusable_column_is_named_where_text_would_be_a_type_error(client):
     with pytest.raises(gpuagg.DataError, match="no type for duration"):
         client.query("select sum(x) from t", {"x": pa.array([1], pa.duration("s"))})
 

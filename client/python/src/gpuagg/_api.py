@@ -10,7 +10,7 @@ Message: TypeAlias = Any
 # Bytes, or an Arrow buffer.
 Part: TypeAlias = Any
 
-# A pool of its own cannot clash with code that the program generates from the same files.
+# A separate pool cannot clash with code that the program generates from the same files.
 _pool: Any = descriptor_pool.DescriptorPool()
 for _file in descriptor_pb2.FileDescriptorSet.FromString(
     resources.files("gpuagg").joinpath("_api.binpb").read_bytes()
@@ -57,7 +57,7 @@ def _varint(value: int) -> bytes:
     return _BYTES[value & 0x7F | 0x80] + _varint(value >> 7)
 
 
-class Frame:
+class FieldEncoder:
     """Writes one field of a message around parts that are already encoded.
 
     Encoded fields may be joined in any order. Rows travel this way since a message object would

@@ -7,11 +7,11 @@ from typing import Any, Self, TypeVar, Unpack
 import pyarrow as pa
 
 from gpuagg._client import BaseClient
+from gpuagg._dispatcher import Dispatcher
 from gpuagg._errors import Error
 from gpuagg._job import Describe, Job, connect_job, drop_job, tables_job
 from gpuagg._load import Load, Mode
 from gpuagg._many import ManyCalls
-from gpuagg._pump import Pump
 from gpuagg._query import Query
 from gpuagg._replies import Description, TableInfo
 from gpuagg._settings import Options
@@ -26,7 +26,7 @@ class AsyncClient(BaseClient):
     and never block the loop. Cancelling a task cancels its work in the server.
     """
 
-    _pump: Pump | None = None
+    _dispatcher: Dispatcher | None = None
 
     async def query(
         self,
@@ -98,7 +98,7 @@ class AsyncClient(BaseClient):
 
     async def __aenter__(self) -> Self:
         try:
-            await self._own_pump().in_thread(connect_job(self._session), self._control(None))
+            await self._loop_dispatcher().in_thread(connect_job(self._session), self._control(None))
         except BaseException:
             await self.close()
             raise
@@ -107,28 +107,28 @@ class AsyncClient(BaseClient):
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
-    def _own_pump(self) -> Pump:
-        """A client may outlive its loop, or be used by several."""
+    def _loop_dispatcher(self) -> Dispatcher:
+        """The running loop's dispatcher. A client may outlive a loop, or be used by several."""
         loop = asyncio.get_running_loop()
-        pump = self._pump
-        if pump is None or pump.loop is not loop:
-            pump = self._pump = Pump(self._session)
-        return pump
+        dispatcher = self._dispatcher
+        if dispatcher is None or dispatcher.loop is not loop:
+            dispatcher = self._dispatcher = Dispatcher(self._session)
+        return dispatcher
 
     async def _run(self, job: Job[T], timeout: float | None) -> T:
         control = self._control(timeout)
-        pump = self._own_pump()
+        dispatcher = self._loop_dispatcher()
         failures = 0
         try:
             while True:
                 try:
-                    if isinstance(job, Query) and (replies := await pump.ask(job, control)):
+                    if isinstance(job, Query) and (replies := await dispatcher.ask(job, control)):
                         result: T = job.finish(replies)
                         return result
-                    return await pump.in_thread(job, control)
+                    return await dispatcher.in_thread(job, control)
                 except Error as error:
                     failures += 1
-                    cause = self._session.diagnose(error, patiently=False)
+                    cause = self._session.diagnose(error, waits_for_exit=False)
                     pause = self._session.pause_after(cause, failures, job.can_repeat, control)
                 await asyncio.sleep(pause)
         finally:

@@ -1,4 +1,4 @@
-"""Cuts and joins rows into pieces that suit a message, and encodes them."""
+"""Cuts and joins rows into batches that suit a message, and encodes them."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -8,28 +8,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuagg import _api, _types
-from gpuagg._api import Frame, Part
+from gpuagg._api import FieldEncoder, Part
 from gpuagg._control import Control
-from gpuagg._convert import Wanted, convert
+from gpuagg._convert import InputColumn, convert
 from gpuagg._types import SqlType
 
-PIECE_BYTES = 4 << 20
+BATCH_BYTES = 4 << 20
 # What a row of text is taken to need, until it has been measured.
 _TEXT_BYTES = 8
 _MAX_JOINED = 4096
 _PLAIN_TEXT = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
-_COLUMNS = Frame(_api.Batch, "columns")
-_VALUES = Frame(_api.Column, "values")
-_VALIDITY = Frame(_api.Column, "validity")
-_OFFSETS = Frame(_api.Column, "offsets")
-_DICTIONARY = Frame(_api.Column, "dictionary")
-_ENTRY_OFFSETS = Frame(_api.Dictionary, "offsets")
-_ENTRY_VALUES = Frame(_api.Dictionary, "values")
+_COLUMNS = FieldEncoder(_api.Batch, "columns")
+_VALUES = FieldEncoder(_api.Column, "values")
+_VALIDITY = FieldEncoder(_api.Column, "validity")
+_OFFSETS = FieldEncoder(_api.Column, "offsets")
+_DICTIONARY = FieldEncoder(_api.Column, "dictionary")
+_ENTRY_OFFSETS = FieldEncoder(_api.Dictionary, "offsets")
+_ENTRY_VALUES = FieldEncoder(_api.Dictionary, "values")
 
 
 class Rows(NamedTuple):
-    """There may be rows but no columns, as for count(*)."""
+    """A batch of rows. It may have a length but no columns, as for count(*)."""
 
     length: int
     arrays: Sequence[pa.Array]
@@ -55,29 +55,29 @@ def _concatenate(arrays: Sequence[pa.Array]) -> pa.Array:
     return pa.concat_arrays(arrays)
 
 
-def no_rows(columns: Sequence[Wanted]) -> Rows:
+def no_rows(columns: Sequence[InputColumn]) -> Rows:
     return Rows(0, [pa.array([], _types.wire_type(column.type)) for column in columns])
 
 
-def converted(rows: Rows, columns: Sequence[Wanted], first_row: int = 0) -> Rows:
+def converted(rows: Rows, columns: Sequence[InputColumn], first_row: int = 0) -> Rows:
     pairs = zip(rows.arrays, columns, strict=True)
     return Rows(rows.length, [convert(array, column, first_row) for array, column in pairs])
 
 
-def pieces(
-    batches: Iterable[Rows], columns: Sequence[Wanted], piece_bytes: int, control: Control
+def rebatch(
+    batches: Iterable[Rows], columns: Sequence[InputColumn], batch_bytes: int, control: Control
 ) -> Iterator[Rows]:
-    """Converts the rows, and gives them in pieces of about `piece_bytes`: at most twice that."""
+    """Converts the rows, and yields batches of about `batch_bytes`, and at most twice that."""
     waiting: list[Rows] = []
     size = 0
-    for rows, rows_size in _cut(batches, columns, piece_bytes):
+    for rows, rows_size in _cut(batches, columns, batch_bytes):
         control.check()
-        if waiting and (size + rows_size > piece_bytes or len(waiting) == _MAX_JOINED):
+        if waiting and (size + rows_size > batch_bytes or len(waiting) == _MAX_JOINED):
             yield join(waiting)
             waiting, size = [], 0
         waiting.append(rows)
         size += rows_size
-        if size > piece_bytes // 2:
+        if size > batch_bytes // 2:
             yield join(waiting)
             waiting, size = [], 0
     if waiting:
@@ -85,24 +85,24 @@ def pieces(
 
 
 def _cut(
-    batches: Iterable[Rows], columns: Sequence[Wanted], piece_bytes: int
+    batches: Iterable[Rows], columns: Sequence[InputColumn], batch_bytes: int
 ) -> Iterator[tuple[Rows, int]]:
     row_bytes = sum(
         _TEXT_BYTES if c.type == _types.TEXT else (_types.wire_type(c.type).bit_width + 7) // 8
         for c in columns
     )
     # Bitmaps that are cut at a whole word need no shifting.
-    step = max(piece_bytes // max(row_bytes, 1) // 64, 1) * 64
+    step = max(batch_bytes // max(row_bytes, 1) // 64, 1) * 64
     first_row = 0
     for batch in batches:
         for start in range(0, batch.length, step):
             rows = batch.slice(start, min(step, batch.length - start))
-            yield from _halved(rows, columns, first_row + start, 2 * piece_bytes)
+            yield from _halved(rows, columns, first_row + start, 2 * batch_bytes)
         first_row += batch.length
 
 
 def _halved(
-    rows: Rows, columns: Sequence[Wanted], first_row: int, limit: int
+    rows: Rows, columns: Sequence[InputColumn], first_row: int, limit: int
 ) -> Iterator[tuple[Rows, int]]:
     # Converting may copy, so long text is cut first. A dictionary's size is known only afterwards.
     if rows.length == 1 or sum(map(_text_bytes, rows.arrays)) <= limit:
@@ -128,8 +128,8 @@ def _text_bytes(array: pa.Array) -> int:
     return int(array.nbytes) if array.type in _PLAIN_TEXT else 0
 
 
-def encode_batch(rows: Rows, columns: Sequence[Wanted]) -> list[Part]:
-    """A Batch message, of rows that have been converted."""
+def encode_batch(rows: Rows, columns: Sequence[InputColumn]) -> list[Part]:
+    """Encodes a Batch message. REQUIRES: the rows have been converted."""
     parts = [_api.Batch(row_count=rows.length).SerializeToString()]
     for array, column in zip(rows.arrays, columns, strict=True):
         parts += _COLUMNS(encode_column(array, column.name, column.type))
@@ -137,7 +137,7 @@ def encode_batch(rows: Rows, columns: Sequence[Wanted]) -> list[Part]:
 
 
 def encode_column(array: pa.Array, name: str, sql_type: SqlType) -> list[Part]:
-    """A Column message."""
+    """Encodes a Column message."""
     parts = [_column_header(name, sql_type)]
     length = len(array)
     if length == 0:

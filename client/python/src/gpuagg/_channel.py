@@ -66,12 +66,12 @@ class Channel:
         self._channel.close()
 
     def call(self, method: str, request: bytes, control: Control) -> bytes:
-        """A unary RPC."""
+        """Makes a unary RPC."""
         (reply,) = self.upload(method, [request], control)
         return reply
 
     def start(self, method: str, messages: Iterator[bytes], timeout: float | None = None) -> Any:
-        """On the wire, every kind of RPC is a pair of streams."""
+        """Starts an RPC of any kind as a pair of streams, which is what each is on the wire."""
         try:
             rpc: Any = self._channel.stream_stream(_SERVICE + method)
             return rpc(messages, timeout=timeout, metadata=self._metadata)
@@ -82,11 +82,11 @@ class Channel:
 
     def upload(self, method: str, messages: Iterable[bytes], control: Control) -> list[bytes]:
         """Makes the messages on this thread while gRPC's sends them. Returns the replies."""
-        outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        outgoing: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         room = threading.Semaphore(_QUEUED_MESSAGES)
 
         def send() -> Iterator[bytes]:
-            for message in iter(outbox.get, None):
+            for message in iter(outgoing.get, None):
                 room.release()
                 yield message
 
@@ -98,8 +98,8 @@ class Channel:
                     room.acquire()
                     if rpc.done():
                         break
-                    outbox.put(message)
-            outbox.put(None)
+                    outgoing.put(message)
+            outgoing.put(None)
             try:
                 return list(rpc)
             except grpc.RpcError as failure:
@@ -107,9 +107,9 @@ class Channel:
             control.check()
             raise error
         finally:
-            # In this order, since the end of the messages would tell the server that all is well.
+            # Cancel first, since the end of the messages would tell the server that all were sent.
             rpc.cancel()
-            outbox.put(None)
+            outgoing.put(None)
 
     def error_of(self, failure: Any) -> Error:
         if self._is_closed:
@@ -134,7 +134,10 @@ class Channel:
         return error
 
     def _handshake_advice(self, details: str) -> str:
-        """A server that dislikes a handshake only hangs up."""
+        """Advice for a connection that the server closed, as it does when a TLS handshake fails.
+
+        gRPC tells that from a refused connection only in its text.
+        """
         if "failed to connect" not in details or "refused" in details or "No such file" in details:
             return ""
         if self._endpoint.tls is None:

@@ -26,13 +26,13 @@ class BaseClient:
         check_options(options)
         address = address or os.environ.get("GPUAGG_SERVER")
         self._session = Session(endpoint_of(address, options) if address else None, options)
-        # The collector may run on one of the threads that closing waits for.
+        # It closes on a new thread, since the collector may run on one that closing waits for.
         self._finalizer = weakref.finalize(self, _thread.start_new_thread, self._session.close, ())
         self._finalizer.atexit = False
 
     @property
     def address(self) -> str | None:
-        """The server's. It is None until a private one has started."""
+        """The server's address. It is None until a private one has started."""
         endpoint = self._session.endpoint
         return endpoint.address if endpoint else None
 

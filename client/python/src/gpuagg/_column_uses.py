@@ -12,7 +12,7 @@ from collections.abc import Iterator, Set
 import pyarrow as pa
 
 from gpuagg import _types
-from gpuagg._convert import Wanted
+from gpuagg._convert import InputColumn
 from gpuagg._errors import column_error
 
 _TOKEN = re.compile(
@@ -33,9 +33,11 @@ _ORDERLESS = {"count", "sum", "avg", "cast", "lower", "upper", "length"}
 
 
 def check_uses(
-    column: Wanted, arrow_type: pa.DataType, sql: str | None, instants: Set[str] = frozenset()
+    column: InputColumn, arrow_type: pa.DataType, sql: str | None, instants: Set[str] = frozenset()
 ) -> None:
-    """`sql` is None for a resident table, which any SQL may query.
+    """Raises DataError if the SQL may depend on the column's order or zone.
+
+    `sql` is None for a resident table, which any SQL may query.
 
     `instants` names the parameters and the columns that are of type timestamptz.
     """
@@ -50,6 +52,7 @@ def check_uses(
             "its categories have an order of their own, which gpuagg would ignore; declare the "
             f'column as {column.type} to sort it as that, and rank it with CASE "{name}" '
             "WHEN 'least' THEN 1 WHEN ... END",
+            suggests_type=True,
         )
     if not (zone := _types.local_zone(arrow_type)):
         return
@@ -64,6 +67,7 @@ def check_uses(
             f"its zone is {zone}, but gpuagg reckons days and hours in UTC; declare the column as "
             "timestamptz to accept that, or convert it to local times first, as with pandas' "
             "tz_localize(None) or pyarrow's local_timestamp",
+            suggests_type=True,
         )
 
 
@@ -78,7 +82,8 @@ class _Sql:
         self._tokens: list[str] = []
         # The clause that each token is in, and how many brackets are open there.
         self._places: list[tuple[str, int]] = []
-        # It has column aliases, or quotes or comments that _TOKEN does not know.
+        # The SQL cannot be analysed: it has column aliases, or quotes or comments that _TOKEN does
+        # not know.
         self._is_opaque = False
         clause, depth = "", 0
         for token in _TOKEN.findall(sql.lower()):
@@ -112,14 +117,16 @@ class _Sql:
         return self._tokens[index] if 0 <= index < len(self._tokens) else ""
 
     def may_need_order(self, name: str) -> bool:
-        return self._hides(name) or not all(self._ignores_order(*use) for use in self._uses(name))
+        return self._cannot_find(name) or not all(
+            self._ignores_order(*use) for use in self._uses(name)
+        )
 
     def may_need_zone(self, name: str, instants: Set[str]) -> bool:
         names = {_INSTANT, *(form for name in instants for form in _spellings(name))}
         uses = self._uses(name)
-        return self._hides(name) or not all(self._ignores_zone(*use, names) for use in uses)
+        return self._cannot_find(name) or not all(self._ignores_zone(*use, names) for use in uses)
 
-    def _hides(self, name: str) -> bool:
+    def _cannot_find(self, name: str) -> bool:
         # PostgreSQL cuts a long name short.
         return self._is_opaque or len(name.encode()) > 60
 
@@ -148,12 +155,12 @@ class _Sql:
         return self[after] == "is" and "null" in (self[after + 1], self[after + 2])
 
     def _function(self, before: int, after: int) -> str:
-        """The one whose only argument is the use, if any."""
+        """The name of the function whose only argument is the use, or the empty string."""
         before -= self[before] == "distinct"
         return self[before - 1] if self[before] == "(" and self[after] in (")", "as") else ""
 
     def _ignores_order(self, before: int, after: int) -> bool:
-        # coalesce may give the column's value, so what is done with that counts.
+        # coalesce may return the column's value, so the use of its result is tested.
         if self[before] in ("(", ",") and self[after] in (",", ")"):
             depth = self._places[before][1]
             outside = [i for i, place in enumerate(self._places) if place[1] < depth]
@@ -192,7 +199,7 @@ class _Sql:
         )
 
     def _ignores_zone(self, before: int, after: int, instants: Set[str]) -> bool:
-        # These give one of the column's values, so what is done with that counts.
+        # These aggregates return one of the column's values, so the use of their result is tested.
         if self._function(before, after) in ("min", "max"):
             return self._ignores_zone(
                 before - 2 - (self[before] == "distinct"), after + 1, instants

@@ -27,7 +27,7 @@ class Control:
         self._stop: Callable[[], object] | None = None
 
     def seconds_left(self) -> float | None:
-        """Raises if the call must stop."""
+        """Returns None if there is no deadline. Raises if the call must stop."""
         if self._is_cancelled:
             raise error_with_code("CANCELLED", "the call was cancelled")
         if self._deadline is None:
@@ -41,10 +41,10 @@ class Control:
         """Raises if the call must stop."""
         self.seconds_left()
 
-    # Each of these two writes before it reads, so in a race at least one of them calls `stop`.
+    # on_cancel and cancel each write before they read, so in a race at least one calls `stop`.
 
     def on_cancel(self, stop: Callable[[], object]) -> None:
-        """Replaces the earlier one. It may be called twice, or after its work has ended."""
+        """Sets the function that `cancel` calls. It may run twice, or after its work has ended."""
         self._stop = stop
         if self._is_cancelled:
             stop()
@@ -57,6 +57,6 @@ class Control:
 
 def backoff_seconds(failures: int) -> float:
     longest = min(_FIRST_PAUSE_SECONDS * 2.0 ** min(failures - 1, 32), _LONGEST_PAUSE_SECONDS)
-    # So that the clients of a restarted server do not all come back at once. The program's own
-    # seeded sequence is left alone.
+    # Jitter, so that the clients of a restarted server do not all come back at once. SystemRandom
+    # leaves the program's own seeded sequence alone.
     return longest * random.SystemRandom().uniform(0.5, 1)

@@ -20,7 +20,7 @@ _FLOATS = (_types.FLOAT4, _types.FLOAT8)
 _TIMES = (_types.DATE, _types.TIMESTAMP, _types.TIMESTAMPTZ)
 
 
-class Wanted(NamedTuple):
+class InputColumn(NamedTuple):
     """A column of the input, as it is to be sent."""
 
     position: int
@@ -34,28 +34,30 @@ class _UnrelatedTypesError(Exception):
     pass
 
 
-def convert(array: pa.Array, wanted: Wanted, first_row: int) -> pa.Array:
+def convert(array: pa.Array, column: InputColumn, first_row: int) -> pa.Array:
     """Gives the type's own layout, or text: plain, with a dictionary, or for the server to read.
 
     `first_row` is the array's place in the input, for errors.
     """
-    if array.type == _types.wire_type(wanted.type) and not (
-        wanted.type in _TIMES and _has_infinities(array)
+    if array.type == _types.wire_type(column.type) and not (
+        column.type in _TIMES and _has_infinities(array)
     ):
         return array
     try:
-        return _convert(array, wanted)
+        return _convert(array, column)
     except (_UnrelatedTypesError, pa.ArrowNotImplementedError, pa.ArrowTypeError):
-        advice = "" if wanted.is_declared else " unless it is declared so"
+        advice = "" if column.is_declared else " unless it is declared so"
         raise column_error(
-            wanted.name, f"{array.type} cannot be read as {wanted.type}{advice}"
+            column.name,
+            f"{array.type} cannot be read as {column.type}{advice}",
+            suggests_type=not column.is_declared,
         ) from None
     except pa.ArrowInvalid:
-        raise _misfit(array, wanted, first_row) from None
+        raise _conversion_error(array, column, first_row) from None
 
 
-def _convert(array: pa.Array, wanted: Wanted) -> pa.Array:
-    target = wanted.type
+def _convert(array: pa.Array, column: InputColumn) -> pa.Array:
+    target = column.type
     if (
         target == _types.TEXT
         and pa.types.is_dictionary(array.type)
@@ -67,16 +69,16 @@ def _convert(array: pa.Array, wanted: Wanted) -> pa.Array:
         return pa.nulls(len(array), _types.wire_type(target))
     natural = _types.natural_type(array.type)
     if natural in _TIMES and _has_infinities(array):
-        return _convert_with_infinities(array, wanted)
+        return _convert_with_infinities(array, column)
     if natural == target == _types.TEXT:
         return array.cast(_TEXT)
     if natural in _TIMES and target in _TIMES:
-        return _convert_time(array, wanted)
+        return _convert_time(array, column)
     if natural == target and target.type != _types.NUMERIC_ID:
         return array.cast(_types.wire_type(target))
     if _is_number(natural) and _is_number(target):
-        return _convert_number(array, wanted)
-    if not wanted.is_declared:
+        return _convert_number(array, column)
+    if not column.is_declared:
         raise _UnrelatedTypesError
     if natural == _types.BOOL and target in _INTEGERS:
         return array.cast(_types.wire_type(target))
@@ -121,7 +123,7 @@ def _text_dictionary(array: pa.Array) -> pa.Array:
     entries = _decoded(array.dictionary).cast(_TEXT)
     if entries.null_count:
         indexes = pc.if_else(entries.is_valid().take(indexes), indexes, None)
-    # A few rows of a large column would each carry all its entries.
+    # Otherwise each small slice of a large column would be sent with the whole dictionary.
     if entries.nbytes > 4096 + indexes.nbytes // 4:
         used = pc.unique(indexes).drop_null()
         indexes, entries = pc.index_in(indexes, used), entries.take(used)
@@ -131,25 +133,28 @@ def _text_dictionary(array: pa.Array) -> pa.Array:
 
 
 def _counts(times: pa.Array) -> tuple[pa.Array, int]:
-    """The stored integers, and the greatest that there could be."""
+    """Returns the stored integers, and the greatest integer of their width."""
     bits = times.type.bit_width
     return times.view(pa.int32() if bits == 32 else pa.int64()), (1 << (bits - 1)) - 1
 
 
 def _has_infinities(times: pa.Array) -> bool:
-    """DuckDB's -infinity is one above gpuagg's. In nanoseconds both are ordinary times."""
+    """Whether a value is infinite, as gpuagg writes that or as DuckDB does.
+
+    DuckDB's -infinity is one above gpuagg's. In nanoseconds both are ordinary times.
+    """
     if getattr(times.type, "unit", None) == "ns" or times.null_count == len(times):
         return False
     counts, infinity = _counts(times)
     return any(abs(bound.as_py()) >= infinity for bound in pc.min_max(counts).values())
 
 
-def _convert_with_infinities(times: pa.Array, wanted: Wanted) -> pa.Array:
+def _convert_with_infinities(times: pa.Array, column: InputColumn) -> pa.Array:
     counts, infinity = _counts(times)
     is_high, is_low = pc.equal(counts, infinity), pc.less_equal(counts, -infinity)
-    # Zero stands in for them, since NULLs alone would convert to any type.
+    # Zero stands in for the infinities, since NULLs alone would convert to any type.
     zero = pa.scalar(0, counts.type)
-    finite = _convert(pc.if_else(pc.or_(is_high, is_low), zero, counts).view(times.type), wanted)
+    finite = _convert(pc.if_else(pc.or_(is_high, is_low), zero, counts).view(times.type), column)
     if finite.type == _TEXT:
         ends = pa.array(["infinity", "-infinity"], _TEXT)
     else:
@@ -158,41 +163,41 @@ def _convert_with_infinities(times: pa.Array, wanted: Wanted) -> pa.Array:
     return pc.if_else(is_high, ends[0], pc.if_else(is_low, ends[1], finite))
 
 
-def _convert_time(array: pa.Array, wanted: Wanted) -> pa.Array:
-    target = _types.wire_type(wanted.type)
+def _convert_time(array: pa.Array, column: InputColumn) -> pa.Array:
+    target = _types.wire_type(column.type)
     is_timestamp = pa.types.is_timestamp(array.type)
     has_zone = is_timestamp and bool(array.type.tz)
-    if has_zone != (wanted.type == _types.TIMESTAMPTZ) and not wanted.is_declared:
+    if has_zone != (column.type == _types.TIMESTAMPTZ) and not column.is_declared:
         raise _UnrelatedTypesError
     if not is_timestamp:
         # Arrow's cast from date64 wraps around, where the one from a timestamp is checked below.
         array = array.cast(pa.timestamp("ms"))
     array = array.view(pa.timestamp(array.type.unit))
-    if array.type.unit == "ns" and wanted.is_declared:
+    if array.type.unit == "ns" and column.is_declared:
         array = pc.floor_temporal(array, unit="microsecond")
     array = array.cast(pa.timestamp("us"))
-    if wanted.type != _types.DATE:
+    if column.type != _types.DATE:
         return array.view(target)
     days = array.cast(target)
-    if not wanted.is_declared:
+    if not column.is_declared:
         _check_equal(days.cast(array.type), array)
     return days
 
 
-def _convert_number(array: pa.Array, wanted: Wanted) -> pa.Array:
-    target = _types.wire_type(wanted.type)
+def _convert_number(array: pa.Array, column: InputColumn) -> pa.Array:
+    target = _types.wire_type(column.type)
     from_decimal = pa.types.is_decimal(array.type)
     from_float = pa.types.is_floating(array.type)
-    if wanted.type in _INTEGERS:
+    if column.type in _INTEGERS:
         return array.cast(target)
-    if wanted.type in _FLOATS:
+    if column.type in _FLOATS:
         if not from_decimal:
             with suppress(pa.ArrowInvalid):
                 floats = array.cast(target)
                 if from_float:
                     _check_equal(floats.cast(array.type), array)
                 return floats
-        if not wanted.is_declared:
+        if not column.is_declared:
             raise pa.ArrowInvalid
         # From text the rounding is correct, and the server refuses what is too large.
         return array.cast(_TEXT) if from_float else array.cast(_TEXT).cast(target)
@@ -202,7 +207,7 @@ def _convert_number(array: pa.Array, wanted: Wanted) -> pa.Array:
         # A float stands for its shortest digits: 0.1, not 0.1000000000000000055.
         return (array.cast(_TEXT) if from_float else array).cast(_WIDE_DECIMAL).cast(target)
     except pa.ArrowInvalid:
-        if not wanted.is_declared:
+        if not column.is_declared:
             raise
     return array.cast(_TEXT)
 
@@ -213,12 +218,12 @@ def _check_equal(left: pa.Array, right: pa.Array) -> None:
         raise pa.ArrowInvalid
 
 
-def _misfit(array: pa.Array, wanted: Wanted, first_row: int) -> DataError:
-    """Finds the first value that does not convert."""
+def _conversion_error(array: pa.Array, column: InputColumn, first_row: int) -> DataError:
+    """Makes the error for the first value that does not convert, which it finds by halving."""
     while len(array) > 1:
         half = len(array) // 2
         try:
-            _convert(array[:half], wanted)
+            _convert(array[:half], column)
         except pa.ArrowInvalid:
             array = array[:half]
         else:
@@ -228,12 +233,12 @@ def _misfit(array: pa.Array, wanted: Wanted, first_row: int) -> DataError:
     try:
         value = _as_text(array)[0].as_py()
     except pa.ArrowInvalid:
-        return column_error(wanted.name, f"{place} is not UTF-8 text")
-    problem = f"{place} has {value}, which {wanted.type} cannot hold"
-    if wanted.is_declared:
-        return column_error(wanted.name, problem)
-    if pa.types.is_timestamp(array.type) and array.type.unit == "ns" and wanted.type != _types.DATE:
-        advice = f"declare the column as {wanted.type} to drop its nanoseconds"
+        return column_error(column.name, f"{place} is not UTF-8 text")
+    problem = f"{place} has {value}, which {column.type} cannot hold"
+    if column.is_declared:
+        return column_error(column.name, problem)
+    if pa.types.is_timestamp(array.type) and array.type.unit == "ns" and column.type != _types.DATE:
+        advice = f"declare the column as {column.type} to drop its nanoseconds"
     else:
         advice = "declare the column's type to have it rounded"
-    return column_error(wanted.name, f"{problem} exactly; {advice}")
+    return column_error(column.name, f"{problem} exactly; {advice}", suggests_type=True)

@@ -1,4 +1,4 @@
-"""What can go wrong."""
+"""The exceptions that gpuagg raises, and how the server's errors become them."""
 
 from collections.abc import Mapping
 
@@ -13,11 +13,13 @@ class Error(Exception):
 
     Attributes:
         code: The name of the gRPC status code, such as "OUT_OF_RANGE".
+        sqlstate: PostgreSQL's five-character code, such as "22012" for a division by zero.
         position: The character of the SQL that the error is about, counted from 1.
         is_transient: Whether the same call may succeed later.
     """
 
     code = "INTERNAL"
+    sqlstate = "XX000"
     position: int | None = None
     is_transient = False
 
@@ -33,6 +35,7 @@ class QueryError(Error):
     """The SQL, a parameter or a request is wrong, or is not supported."""
 
     code = "INVALID_ARGUMENT"
+    sqlstate = "22023"
 
 
 class DataError(Error):
@@ -43,7 +46,10 @@ class DataError(Error):
     """
 
     code = "INVALID_ARGUMENT"
+    sqlstate = "22000"
     column: str | None = None
+    # Whether the message advises declaring the column's type.
+    _suggests_type = False
 
 
 class CallsError(Error):
@@ -62,36 +68,42 @@ class TableNotFoundError(Error):
     """No resident table has that name. Tables are gone when their server restarts."""
 
     code = "NOT_FOUND"
+    sqlstate = "42P01"
 
 
 class TableExistsError(Error):
     """A resident table already has that name."""
 
     code = "ALREADY_EXISTS"
+    sqlstate = "42P07"
 
 
 class LimitError(Error):
     """The request is past one of the server's limits, or the server is too busy."""
 
     code = "RESOURCE_EXHAUSTED"
+    sqlstate = "54000"
 
 
 class AccessError(Error):
     """The token is missing, unknown or read-only."""
 
     code = "UNAUTHENTICATED"
+    sqlstate = "28000"
 
 
 class OptionError(Error, ValueError):
-    """An argument or an environment variable is unfit. Nothing has been sent."""
+    """An argument or an environment variable is invalid. Nothing has been sent."""
 
     code = "INVALID_ARGUMENT"
+    sqlstate = "22023"
 
 
 class UnavailableError(Error, ConnectionError):
     """The server cannot be reached or started, or its device failed."""
 
     code = "UNAVAILABLE"
+    sqlstate = "08006"
     is_transient = True
 
 
@@ -99,6 +111,7 @@ class DeadlineError(Error, TimeoutError):
     """The timeout has passed."""
 
     code = "DEADLINE_EXCEEDED"
+    sqlstate = "57014"
 
 
 _CODE_NAMES = {code.value[0]: code.name for code in grpc.StatusCode}
@@ -114,24 +127,35 @@ _CLASSES: dict[str, type[Error]] = {
     "UNAVAILABLE": UnavailableError,
     "DEADLINE_EXCEEDED": DeadlineError,
 }
+# For the codes whose class has the SQLSTATE of another code.
+_SQLSTATES = {
+    "UNIMPLEMENTED": "0A000",
+    "OUT_OF_RANGE": "22003",
+    "PERMISSION_DENIED": "42501",
+    "FAILED_PRECONDITION": "55000",
+    "CANCELLED": "57014",
+}
 
 
 def error_with_code(code: str, message: str) -> Error:
     error = _CLASSES.get(code, Error)(message)
     error.code = code
+    error.sqlstate = _SQLSTATES.get(code, error.sqlstate)
     return error
 
 
 def decode_error(message: Message) -> Error:
     error = error_with_code(_CODE_NAMES.get(message.code, "UNKNOWN"), message.message)
+    error.sqlstate = message.sql_state or error.sqlstate
     error.position = message.sql_position or None
     error.is_transient |= message.is_transient
     return error
 
 
-def column_error(column: str, problem: str) -> DataError:
+def column_error(column: str, problem: str, *, suggests_type: bool = False) -> DataError:
     error = DataError(f'column "{column}": {problem}')
     error.column = column
+    error._suggests_type = suggests_type
     return error
 
 

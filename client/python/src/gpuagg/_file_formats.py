@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gpuagg import _types
-from gpuagg._batches import PIECE_BYTES, Rows
-from gpuagg._convert import Wanted
+from gpuagg._batches import BATCH_BYTES, Rows
+from gpuagg._convert import InputColumn
 from gpuagg._errors import DataError, column_error
 
 # Rows, and the share of the file that has been read with them.
@@ -46,7 +46,7 @@ def reading(label: str) -> Iterator[None]:
 
 
 class File:
-    """It is open only while it is being read, since a folder may hold thousands."""
+    """One file. It is open only while it is being read, since a folder may hold thousands."""
 
     def __init__(self, path: Path, label: str) -> None:
         self._path = path
@@ -70,8 +70,8 @@ class File:
             name for name, notes in _pandas_notes(self.schema).items() if notes.get("ordered")
         }
 
-    def read(self, columns: Mapping[int, Wanted]) -> Progress:
-        """Takes the columns by their places in this file."""
+    def read(self, columns: Mapping[int, InputColumn]) -> Progress:
+        """Yields the rows. `columns` is keyed by each column's position in this file."""
         with reading(self.label), self._open() as native:
             if self._format == _PARQUET:
                 yield from _read_parquet(
@@ -83,7 +83,7 @@ class File:
                 yield from self._read_arrow(native, list(columns))
 
     def _open(self) -> pa.NativeFile:
-        """Given a name, pyarrow may take it for a URL. A mapped file counts as memory in use."""
+        """pyarrow may take a name for a URL, and a mapped file would count as memory in use."""
         return pa.OSFile(os.fsencode(self._path.absolute()))
 
     def _ipc_reader(self, native: pa.NativeFile, **options: Any) -> Any:
@@ -91,7 +91,7 @@ class File:
         return opener(native, options=pa.ipc.IpcReadOptions(**options))
 
     def _read_arrow(self, native: pa.NativeFile, places: list[int]) -> Progress:
-        # No fields would mean all of them.
+        # An empty list of fields would read all of them.
         fields = sorted(places) or [0][: len(self.schema)]
         reader = self._ipc_reader(native, included_fields=fields)
         if self._format == _ARROW_STREAM:
@@ -164,7 +164,7 @@ def _row_count(metadata: pq.FileMetaData) -> int:
 
 
 def _read_parquet(
-    native: pa.NativeFile, schema: pa.Schema, columns: Mapping[str, Wanted]
+    native: pa.NativeFile, schema: pa.Schema, columns: Mapping[str, InputColumn]
 ) -> Progress:
     metadata = _parquet(native).metadata
     row_count = _row_count(metadata)
@@ -173,7 +173,7 @@ def _read_parquet(
         return
     chunks = _chunks_of(metadata, set(columns))
     sizes = {name: sum(c.total_uncompressed_size for c in own) for name, own in chunks.items()}
-    # Text in so few bytes is quicker left in its dictionary, which delta encoding rules out.
+    # Text that takes so few bytes is quicker to read as a dictionary, unless it is delta-encoded.
     coded = [
         name
         for name, own in chunks.items()
@@ -181,7 +181,7 @@ def _read_parquet(
         and not any("DELTA" in encoding for chunk in own for encoding in chunk.encodings)
     ]
     row_bytes = 8 * len(columns) + sum(sizes.values()) // row_count
-    step = max(2 * PIECE_BYTES // row_bytes, 1)
+    step = max(2 * BATCH_BYTES // row_bytes, 1)
     leaves = {leaf.path: leaf.physical_type for leaf in metadata.schema}
     if any(leaves.get(name) == "BYTE_ARRAY" and name not in coded for name in columns):
         step = min(step, _MAX_TEXT_ROWS)
@@ -199,7 +199,7 @@ def _read_parquet(
 
 
 def _in_zone(array: pa.Array, kind: pa.DataType) -> pa.Array:
-    """INT96 is read without its zone."""
+    """Restores the zone of a timestamp, which is lost when it is read from INT96."""
     return array.view(_types.value_type(kind)) if pa.types.is_timestamp(array.type) else array
 
 
@@ -213,11 +213,13 @@ def _chunks_of(metadata: pq.FileMetaData, names: set[str]) -> dict[str, list[Any
 
 
 def _refuse_nanoseconds(native: pa.NativeFile, name: str, step: int) -> None:
-    """Reading INT96 as microseconds drops them silently."""
+    """Raises if an INT96 column has nanoseconds, which reading it as microseconds would drop."""
     readings = (_parquet(native, unit).iter_batches(step, columns=[name]) for unit in ("us", "ns"))
     for coarse, fine in zip(*readings, strict=True):
         # The product wraps around just as the nanoseconds do.
         scaled = pc.multiply(coarse.column(0).view(pa.int64()), 1000)
         if not scaled.equals(fine.column(0).view(pa.int64())):
             advice = "declare the column as timestamp to drop its nanoseconds"
-            raise column_error(name, f"timestamp cannot hold it exactly; {advice}")
+            raise column_error(
+                name, f"timestamp cannot hold it exactly; {advice}", suggests_type=True
+            )

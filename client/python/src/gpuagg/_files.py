@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from gpuagg import _types
 from gpuagg._batches import Rows
-from gpuagg._convert import Wanted
+from gpuagg._convert import InputColumn
 from gpuagg._errors import DataError, column_error
 from gpuagg._file_formats import File, reading
 from gpuagg._lazy import lazy
@@ -27,8 +27,8 @@ _MAY_END_IN_YEAR = re.compile(r"[0-9]{1,2}([-/]([0-9][-/])?[0-9]{2}|(\.[0-9]{1,2
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?")
 
 
-class _Member(File):
-    """Each folder above it that is named key=value adds a column, after the stored ones."""
+class _PartitionFile(File):
+    """A file of a folder. Each key=value folder above it adds a column, after the stored ones."""
 
     def __init__(self, path: Path, label: str, keys: dict[str, str | None]) -> None:
         super().__init__(path, label)
@@ -40,7 +40,7 @@ class _Member(File):
 class Files(Source):
     """Columns are matched by name, and take the type that holds those of all the files."""
 
-    # Told the share of the files that has been read.
+    # Called with the share of the files that has been read.
     on_progress: Callable[[float], None] | None = None
 
     def __init__(
@@ -52,7 +52,7 @@ class Files(Source):
         self._types: dict[int, pa.DataType] = {}
 
     @lazy
-    def _files(self) -> list[_Member]:
+    def _files(self) -> list[_PartitionFile]:
         pairs = zip(self._paths, self._labels, strict=True)
         return [file for path, label in pairs for file in _files_at(Path(path), label)]
 
@@ -85,7 +85,7 @@ class Files(Source):
         is_ordered = any(name in file.ordered_names for file in self._files)
         return _types.ordered(_type_of_keys(keys)) if keys and is_ordered else _type_of_keys(keys)
 
-    def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
+    def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         for column in columns:
             if not column.is_declared and self.arrow_type(column.position) == pa.string():
                 self._check_text_keys(self.names[column.position])
@@ -98,7 +98,8 @@ class Files(Source):
                 if self.on_progress:
                     self.on_progress((bytes_read + share * file.size) / all_bytes)
                 found = dict(zip(stored, rows.arrays, strict=True))
-                # A key takes memory for each row, and a file may give only their number.
+                # A key's column takes memory for each row, and with no stored column a file gives
+                # all its rows at once.
                 for start in range(0, rows.length, _MAX_ROWS):
                     length = min(_MAX_ROWS, rows.length - start)
                     arrays = [
@@ -111,7 +112,10 @@ class Files(Source):
             bytes_read += file.size
 
     def _check_text_keys(self, name: str) -> None:
-        """Numbers or dates sort rightly as text only in one pattern, with any year first."""
+        """Refuses folder keys that stay text, but look like numbers or dates that would missort.
+
+        Those sort rightly as text only if all have one pattern, with any year first.
+        """
         files = (file for file in self._files if name not in file.schema.names)
         texts = {key for file in files if (key := file.keys.get(name))}
         numbers = sorted(filter(_NUMBER_OR_DATE.fullmatch, texts))
@@ -122,9 +126,13 @@ class Files(Source):
         if 2 * len(numbers) >= len(texts) and len(suspects) > 1:
             one, other, *_ = suspects
             problem = f"the folders {name}={one} and {name}={other} may sort wrongly as text"
-            raise column_error(name, f"{problem}; declare the column's type, text if it is that")
+            raise column_error(
+                name,
+                f"{problem}; declare the column's type, text if it is that",
+                suggests_type=True,
+            )
 
-    def _key(self, file: _Member, position: int, length: int) -> pa.Array:
+    def _key(self, file: _PartitionFile, position: int, length: int) -> pa.Array:
         values_type = _types.value_type(self.arrow_type(position))
         with reading(file.label):
             value = pa.array([file.keys[self.names[position]]], pa.string())
@@ -134,17 +142,17 @@ class Files(Source):
             return pa.DictionaryArray.from_arrays(indexes, value.cast(values_type))
 
 
-def _files_at(path: Path, label: str) -> list[_Member]:
+def _files_at(path: Path, label: str) -> list[_PartitionFile]:
     with reading(label):
         if not path.is_dir():
-            return [_Member(path, label, {})]
+            return [_PartitionFile(path, label, {})]
         files = list(_walk(path, {}))
     if not files:
         raise DataError(f"{label} holds no Parquet or Arrow file")
     return files
 
 
-def _walk(folder: Path, keys: dict[str, str | None]) -> Iterator[_Member]:
+def _walk(folder: Path, keys: dict[str, str | None]) -> Iterator[_PartitionFile]:
     if (folder / "_delta_log").exists() or any(folder.glob("metadata/*.metadata.json")):
         raise DataError(
             f"{folder} is a Delta or Iceberg table, whose files include deleted rows; read it "
@@ -156,7 +164,7 @@ def _walk(folder: Path, keys: dict[str, str | None]) -> Iterator[_Member]:
         if path.name.startswith(".") or (path.name.startswith("_") and not is_key):
             continue
         if not path.is_dir():
-            yield _Member(path, str(path), keys)
+            yield _PartitionFile(path, str(path), keys)
         elif is_key:
             own = {unquote(key): None if value == _HIVE_NULL else unquote(value)}
             yield from _walk(path, keys | own)
@@ -178,7 +186,7 @@ def _wider(left: pa.DataType, right: pa.DataType) -> pa.DataType:
 
 
 def _type_of_keys(keys: Sequence[str | None]) -> pa.DataType:
-    """Numbers and dates only if they are written in the one usual way, so that 007 stays text."""
+    """A number or a date only if every key is written in the usual way, so that 007 stays text."""
     texts = {key for key in keys if key is not None}
     if not texts:
         return pa.null()

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpuagg._batches import Rows
-from gpuagg._convert import Wanted
+from gpuagg._convert import InputColumn
 from gpuagg._errors import DataError, column_error
 from gpuagg._source import SMALL_ROWS, Source, aligned
 from gpuagg._types import MAX_DIGITS
@@ -27,7 +27,7 @@ class ArrowTable(Source):
     def arrow_type(self, position: int) -> pa.DataType:
         return _type_of(self._table.column(position))
 
-    def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
+    def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         table = self._table
         return aligned(table.num_rows, [table.column(column.position) for column in columns])
 
@@ -55,7 +55,7 @@ class _Frame(Source):
     def arrow_type(self, position: int) -> pa.DataType:
         return _type_of(self._array(position))
 
-    def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
+    def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         return aligned(self._length, [self._array(column.position) for column in columns])
 
 
@@ -124,7 +124,7 @@ class PolarsFrame(_Frame):
 
 
 def _type_of(column: pa.Array | pa.ChunkedArray) -> pa.DataType:
-    """Categories that are in ascending order anyway need no order of their own."""
+    """A column's type, less the ordered flag of categories that are in ascending order anyway."""
     kind = column.type
     if not getattr(kind, "ordered", False):
         return kind
@@ -148,7 +148,7 @@ def _name_of(label: object) -> str:
 def _of_polars(series: Any) -> pa.ChunkedArray:
     kind = str(series.dtype)
     if kind == "Object":
-        # Its Arrow form holds addresses.
+        # The Arrow form of such a series holds memory addresses.
         return _of_values(series.to_list(), nan_is_null=False)
     if kind in ("Int128", "UInt128"):
         # Arrow has no such type.
@@ -173,7 +173,7 @@ def _of_values(values: Any, *, nan_is_null: bool) -> pa.Array | pa.ChunkedArray:
 
 
 def _check_times(values: Any, array: pa.Array | pa.ChunkedArray) -> None:
-    """Arrow takes the first object's type, and forces the others into it without a word."""
+    """Refuses a mix of time types, which Arrow would silently convert to the first object's."""
     kinds = set()
     for value, is_valid in zip(values, array.is_valid().to_pylist(), strict=True):
         if not is_valid:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from gpuagg import _types
 from gpuagg._batches import Rows
 from gpuagg._column_uses import check_uses
-from gpuagg._convert import Wanted
+from gpuagg._convert import InputColumn
 from gpuagg._errors import DataError, OptionError, column_error
 from gpuagg._files import Files
 from gpuagg._frames import ArrowTable, Columns, PandasFrame, PolarsFrame
@@ -21,7 +21,7 @@ from gpuagg._source import Source, position_in
 
 
 def open_source(data: Any) -> Source:
-    """Neither reads nor blocks."""
+    """Wraps any kind of input as a Source. It neither reads the input nor blocks."""
     if isinstance(data, Source):
         return data
     if isinstance(data, pa.Table | pa.RecordBatch):
@@ -98,7 +98,7 @@ class _Parts(Source):
     def arrow_type(self, position: int) -> pa.DataType:
         return self._opened[0].arrow_type(position)
 
-    def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
+    def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         first, rest = self._opened
         try:
             for rows in first.read(columns):
@@ -123,8 +123,8 @@ class _Parts(Source):
                 self._check_alike(column, part.arrow_type(in_part.position), holder)
             yield from part.read(own)
 
-    def _check_alike(self, column: Wanted, later: pa.DataType, holder: str) -> None:
-        """The SQL was checked against the first part's order of categories and its zone."""
+    def _check_alike(self, column: InputColumn, later: pa.DataType, holder: str) -> None:
+        """Refuses an order or a zone that the first part lacks, as the SQL was checked by that."""
         first = self.arrow_type(column.position)
         if column.is_declared:
             check_uses(column, later, None)
@@ -132,4 +132,4 @@ class _Parts(Source):
         for trait in (_types.is_ordered, _types.local_zone):
             if trait(later) and not trait(first):
                 problem = f"it is {later} in {holder}, but {first} before that; declare its type"
-                raise column_error(column.name, problem)
+                raise column_error(column.name, problem, suggests_type=True)

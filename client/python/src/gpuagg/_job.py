@@ -1,4 +1,4 @@
-"""A call, apart from whether its caller blocks or awaits."""
+"""Jobs: the work of each method of a client, shared by the blocking and the asyncio one."""
 
 import time
 from abc import ABC, abstractmethod
@@ -9,7 +9,7 @@ from gpuagg import _api
 from gpuagg._control import Control
 from gpuagg._errors import Error, OptionError
 from gpuagg._inputs import open_source
-from gpuagg._plan import Planner, Typing
+from gpuagg._plan import DeclaredTypes, Planner
 from gpuagg._replies import Description, TableInfo, decode_table_info
 from gpuagg._session import Session
 from gpuagg._source import Source
@@ -18,10 +18,11 @@ T = TypeVar("T")
 
 
 class Job(ABC, Generic[T]):
-    """Making one does not block."""
+    """One call of a client's method, which may take several attempts. Making one does not block."""
 
     source: Source | None = None
-    # A thread that its caller no longer awaits is still in an attempt, and is to close it.
+    # Set if the caller has stopped awaiting a thread that is still in an attempt. The job is then
+    # closed when that attempt ends.
     is_abandoned = False
 
     def __init__(self, session: Session) -> None:
@@ -35,7 +36,7 @@ class Job(ABC, Generic[T]):
         return self.source is None or self.source.can_repeat
 
     def close(self) -> None:
-        """Comes after the last attempt has ended."""
+        """Closes the input. REQUIRES: the last attempt has ended."""
         if self.source:
             self.source.close()
 
@@ -71,12 +72,12 @@ class SqlJob(Job[T]):
             self.source = open_source(data)
         elif types:
             raise OptionError("types are about data, and none is given")
-        self.typing = Typing(types)
+        self.declared_types = DeclaredTypes(types)
 
 
 class Describe(SqlJob[Description]):
     def _attempt(self, control: Control) -> Description:
-        planner = Planner(self.session, self.sql, None, self.typing)
+        planner = Planner(self.session, self.sql, None, self.declared_types)
         if self.source is None:
             return planner.describe_resident(control)
         return planner.plan(self.source, control).description
@@ -101,8 +102,10 @@ class Action(Job[T]):
 def checked_text(text: str, what: str) -> str:
     if not isinstance(text, str):
         raise OptionError(f"{what} must be a str, not {type(text).__name__}")
-    if not text.isascii() and text.encode(errors="replace").decode() != text:
-        raise OptionError(f"{what} is not valid Unicode text")
+    try:
+        text.encode()
+    except UnicodeError:
+        raise OptionError(f"{what} is not valid Unicode text") from None
     return text
 
 
@@ -126,5 +129,5 @@ def drop_job(session: Session, table: str) -> Job[object]:
 
 
 def connect_job(session: Session) -> Job[None]:
-    """It is attempted once, so that a wrong address is known at once."""
+    """Only opens the session. Callers attempt it once, so that a wrong address fails at once."""
     return Action(session, lambda control: None)

@@ -11,17 +11,17 @@ import pyarrow as pa
 from gpuagg import _api, _batches, _types
 from gpuagg._column_uses import check_uses, has_offset
 from gpuagg._control import Control
-from gpuagg._convert import Wanted
+from gpuagg._convert import InputColumn
 from gpuagg._errors import DataError, OptionError, TableNotFoundError, column_error
 from gpuagg._inputs import open_source
 from gpuagg._job import Job, checked_text, list_tables
 from gpuagg._parameters import literal_text
-from gpuagg._plan import Typing, encode_schema, find_name
+from gpuagg._plan import DeclaredTypes, encode_schema, find_name
 from gpuagg._replies import TableInfo, decode_table_info
 from gpuagg._session import Session
 from gpuagg._source import Source
 
-_BATCH = _api.Frame(_api.PutTableRequest, "batch")
+_BATCH = _api.FieldEncoder(_api.PutTableRequest, "batch")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Load(Job[TableInfo]):
             raise OptionError("columns must be a sequence of names")
         self._mode = mode
         self._names = columns
-        self._typing = Typing(types)
+        self._declared_types = DeclaredTypes(types)
         # The same in every attempt, so that only one of them can take effect.
         self._put_id = checked_text(put_id or uuid.uuid4().hex, "put_id")
 
@@ -83,15 +83,15 @@ class Load(Job[TableInfo]):
         return list(range(len(names))) if self._names is None else positions
 
     def _put_new(self, control: Control) -> TableInfo:
-        columns = list(self._typing.columns(self.source, self._positions()))
+        columns = list(self._declared_types.columns(self.source, self._positions()))
         for column in columns:
             check_uses(column, self.source.arrow_type(column.position), None)
         return self._put(self._table, columns, control)
 
-    def _columns_of(self, table: _api.Message) -> list[Wanted]:
+    def _columns_of(self, table: _api.Message) -> list[InputColumn]:
         """Gives the input's columns the names and types of the table's."""
         names = [field.name for field in table.schema]
-        declared = self._typing.declared_in(self.source)
+        declared = self._declared_types.declared_in(self.source)
         columns = []
         for position in self._positions():
             own_name = self.source.names[position]
@@ -103,7 +103,7 @@ class Load(Job[TableInfo]):
                     f'the column "{name}" is declared as {declared[position]}, but in the table it '
                     f"is {sql_type}"
                 )
-            column = Wanted(position, name, sql_type, position in declared)
+            column = InputColumn(position, name, sql_type, position in declared)
             arrow_type = self.source.arrow_type(position)
             if column.is_declared:
                 check_uses(column, arrow_type, None)
@@ -114,7 +114,7 @@ class Load(Job[TableInfo]):
             raise DataError(f'the table has the column "{min(missing)}", which the input lacks')
         return columns
 
-    def _put(self, table: str, columns: Sequence[Wanted], control: Control) -> TableInfo:
+    def _put(self, table: str, columns: Sequence[InputColumn], control: Control) -> TableInfo:
         mode = self._mode
         mode_name = "REPLACE_RANGE" if isinstance(mode, Range) else mode.upper()
         header = {
@@ -132,7 +132,7 @@ class Load(Job[TableInfo]):
         def messages() -> Iterator[bytes]:
             yield _api.PutTableRequest(header=header).SerializeToString()
             batches = self.source.read(columns)
-            for rows in _batches.pieces(batches, columns, self.session.piece_bytes, control):
+            for rows in _batches.rebatch(batches, columns, self.session.batch_bytes, control):
                 yield b"".join(
                     self.session.check_size(_BATCH(_batches.encode_batch(rows, columns)))
                 )
@@ -142,8 +142,8 @@ class Load(Job[TableInfo]):
         return decode_table_info(_api.Table.FromString(reply))
 
 
-def _check_bounds(bounds: Range, column: Wanted, zone: str | None) -> None:
-    """The server settles a mismatch of zones in UTC, which would remove other rows than meant."""
+def _check_bounds(bounds: Range, column: InputColumn, zone: str | None) -> None:
+    """Refuses a bound whose zone does not match the column's: it would remove the wrong rows."""
     for bound in (bounds.start, bounds.end):
         if (text := literal_text(bound)) is None:
             continue

@@ -48,14 +48,14 @@ class _Calls:
 
     @lazy
     def ends(self) -> pa.Array:
-        """Of ranges that follow one another."""
+        """Where each call's rows end, if the ranges follow one another."""
         try:
             return pc.cumulative_sum_checked(self.counts)
         except pa.ArrowInvalid:
             raise OptionError("row_counts add up to more rows than there can be") from None
 
     def encode(self, calls: range, first_row: int) -> list[Part]:
-        """Ranges that follow one another do so from `first_row` of the request's rows."""
+        """Encodes these calls, for a request whose batch starts at `first_row` of the input."""
         message = _api.Calls(count=len(calls))
         if self.counts is not None:
             counts = self.counts[calls.start : calls.stop]
@@ -109,7 +109,7 @@ class ManyCalls(SqlJob[pa.Table]):
         source = self.source
         calls = self._calls
         parameter_types = calls.parameters.types if calls.count else None
-        planner = Planner(self.session, self.sql, parameter_types, self.typing)
+        planner = Planner(self.session, self.sql, parameter_types, self.declared_types)
         answer = _Answer()
         if source is None:
             requests = self._requests(range(calls.count), [], 0)
@@ -138,7 +138,7 @@ class ManyCalls(SqlJob[pa.Table]):
         return answer.finish(calls.count)
 
     def _requests(self, calls: range, batch: list[Part], first_row: int) -> Iterator[Request]:
-        """As few as will hold the calls."""
+        """Yields requests for these calls, halving them until each request fits a message."""
         most = self.session.limits.max_calls
         if len(calls) > most:
             for start in range(0, len(calls), most):
@@ -155,7 +155,11 @@ class ManyCalls(SqlJob[pa.Table]):
     def _requests_with_rows(
         self, source: Source, plan: Plan, control: Control
     ) -> Iterator[Request]:
-        """Ranges that follow one another leave with their own rows. Others need all the rows."""
+        """Yields requests that carry rows.
+
+        If the ranges follow one another, each request has only its own calls' rows. Otherwise each
+        needs all the rows.
+        """
         calls = self._calls
         is_cut = calls.counts is not None and calls.starts is None
         held: list[Rows] = []
@@ -165,11 +169,12 @@ class ManyCalls(SqlJob[pa.Table]):
             batch = REQUEST_BATCH(_batches.encode_batch(rows, plan.columns))
             return self._requests(range(first_call, end_call), batch, first_row)
 
-        piece_bytes = self.session.piece_bytes
-        for piece in _batches.pieces(source.read(plan.columns), plan.columns, piece_bytes, control):
-            held.append(piece)
-            rows_read += piece.length
-            held_bytes += piece.size()
+        batch_bytes = self.session.batch_bytes
+        batches = _batches.rebatch(source.read(plan.columns), plan.columns, batch_bytes, control)
+        for latest in batches:
+            held.append(latest)
+            rows_read += latest.length
+            held_bytes += latest.size()
             if is_cut:
                 end_call = bisect.bisect_right(calls.ends, rows_read, key=pa.Int64Scalar.as_py)
                 if end_call > first_call:
@@ -180,7 +185,7 @@ class ManyCalls(SqlJob[pa.Table]):
                 if first_call == calls.count:
                     return
             # The rest of a message is for the calls.
-            if held_bytes > self.session.limits.max_message_bytes - piece_bytes:
+            if held_bytes > self.session.limits.max_message_bytes - batch_bytes:
                 raise LimitError(
                     "the rows that a call may read are past the limit of a message, "
                     f"{self.session.limits.max_message_bytes} bytes; load them as a resident table"
@@ -217,8 +222,13 @@ class _Answer:
         self.tables.append(table.add_column(0, _INDEX_COLUMN, indexes))
 
     def add_failure(self, calls: range, error: Error) -> None:
-        """A request of one call fails as a whole, even when the fault is that call's."""
-        is_of_call = error.code == "OUT_OF_RANGE" or str(error).startswith("parameter $")
+        """Records a failed request as its one call's failure, or else raises the error.
+
+        The server fails a request of one call as a whole, even when the fault is that call's.
+        """
+        # Class 22 is a bad value, such as a parameter's, but 22023 is also any malformed request.
+        is_bad_value = error.sqlstate.startswith("22") and error.sqlstate != "22023"
+        is_of_call = is_bad_value or error.code == "OUT_OF_RANGE"
         if len(calls) > 1 or error.position or not is_of_call:
             raise error
         self._errors[calls.start] = error
@@ -233,5 +243,6 @@ class _Answer:
             return result
         index, first = next(iter(self._errors.items()))
         error = CallsError(f"{len(self._errors)} of {count} calls failed; call {index}: {first}")
-        error.code, error.errors, error.result = first.code, self._errors, result
+        error.code, error.sqlstate = first.code, first.sqlstate
+        error.errors, error.result = self._errors, result
         raise error

@@ -12,7 +12,7 @@ import pyarrow as pa
 from gpuagg import _api, _batches, _types
 from gpuagg._api import Part
 from gpuagg._control import Control
-from gpuagg._convert import Wanted
+from gpuagg._convert import InputColumn
 from gpuagg._errors import OptionError
 from gpuagg._inputs import is_table, open_source
 from gpuagg._source import Source
@@ -31,14 +31,16 @@ class Parameters:
         # Each is a converted Arrow array, or a list that suits a ValueList.
         self._columns = columns
 
-    def encode(self, frame: _api.Frame, start: int = 0, count: int = 1) -> list[Part]:
+    def encode(
+        self, field_encoder: _api.FieldEncoder, start: int = 0, count: int = 1
+    ) -> list[Part]:
         parts: list[Part] = []
         for sql_type, column in zip(self.types, self._columns, strict=True):
             values = column[start : start + count]
             if isinstance(values, list):
-                parts += frame([_encode_list(values, sql_type)])
+                parts += field_encoder([_encode_list(values, sql_type)])
             else:
-                parts += frame(_batches.encode_column(values, "", sql_type))
+                parts += field_encoder(_batches.encode_column(values, "", sql_type))
         return parts
 
 
@@ -67,7 +69,7 @@ def for_many_calls(calls: object) -> Parameters:
 
 
 def literal_text(value: object) -> str | None:
-    """As PostgreSQL would read it."""
+    """Writes a value as the text of a PostgreSQL literal, or None for NULL."""
     plain = _plain(value)
     return None if plain is None else _text(plain, "a bound")
 
@@ -76,11 +78,11 @@ def _of_table(source: Source) -> Parameters:
     columns = []
     for i, name in enumerate(source.names):
         is_null = pa.types.is_null(source.arrow_type(i))
-        columns.append(Wanted(i, name, _types.TEXT if is_null else source.sql_type(i)))
-    pieces = list(
-        _batches.pieces(source.read(columns), columns, _batches.PIECE_BYTES, Control(None))
+        columns.append(InputColumn(i, name, _types.TEXT if is_null else source.sql_type(i)))
+    batches = list(
+        _batches.rebatch(source.read(columns), columns, _batches.BATCH_BYTES, Control(None))
     )
-    rows = _batches.join(pieces) if pieces else _batches.no_rows(columns)
+    rows = _batches.join(batches) if batches else _batches.no_rows(columns)
     return Parameters(rows.length, [column.type for column in columns], rows.arrays)
 
 
@@ -111,7 +113,7 @@ def _typed(values: list[Any], role: str) -> tuple[SqlType, list[Any]]:
 
 
 def _type_of_texts(values: Sequence[Any]) -> SqlType:
-    """TEXT leaves it to the server, which reads the values as whatever the SQL needs there."""
+    """The type of values that are sent as text. TEXT lets the server infer it from the SQL."""
     if all(isinstance(value, datetime) for value in values):
         zoned = {value.utcoffset() is not None for value in values}
         if len(zoned) == 1:

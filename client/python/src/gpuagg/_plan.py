@@ -2,7 +2,6 @@
 
 import difflib
 import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,11 +12,12 @@ from gpuagg import _api, _types
 from gpuagg._api import Message
 from gpuagg._column_uses import check_uses
 from gpuagg._control import Control
-from gpuagg._convert import Wanted
+from gpuagg._convert import InputColumn
 from gpuagg._errors import DataError, OptionError, QueryError, column_error
 from gpuagg._replies import Description, decode_schema
 from gpuagg._session import Session
 from gpuagg._source import Source
+from gpuagg._sql_text import column_at
 from gpuagg._types import SqlType
 
 Schema = Sequence[tuple[str, SqlType]]
@@ -29,16 +29,23 @@ _TYPES_OF_NULLS = (_types.TEXT, _types.INT8, _types.TIMESTAMP, _types.BOOL)
 _MAX_GUESSES = 256
 _NO_NAME = "\x01"
 _IDENTIFIER_BYTES = 63
+_UNDEFINED_COLUMN = "42703"
+# The SQLSTATEs that no column's type can cause: a syntax error, an unknown table or column, and a
+# column that is neither grouped nor aggregated.
+_ERRORS_OF_ANY_TYPES = ("42601", "42P01", _UNDEFINED_COLUMN, "42803")
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Which columns of an input one SQL text reads, and as what types."""
+
     schema: Schema
-    columns: Sequence[Wanted]
-    # Those of `columns` in the source that the plan was made for.
+    columns: Sequence[InputColumn]
+    # The types that `columns` had in the source that the plan was made for.
     arrow_types: Sequence[pa.DataType]
     description: Description
-    # Column aliases, as in FROM t(a, b), count the columns that are not sent.
+    # Whether the server must be told of the columns that are not sent, because column aliases, as
+    # in FROM t(a, b), count them.
     needs_schema: bool
 
 
@@ -47,18 +54,18 @@ def encode_schema(schema: Schema) -> list[dict[str, object]]:
 
 
 def find_name(names: Sequence[str], name: str) -> int | None:
-    """As SQL finds one: exactly, or else regardless of case where that is unambiguous."""
+    """Finds a name as SQL does: exactly, or else regardless of case where that is unambiguous."""
     if name in names:
         return names.index(name)
-    alike = [i for i, other in enumerate(names) if _loosen(other) == _loosen(name)]
+    alike = [i for i, other in enumerate(names) if _fold_case(other) == _fold_case(name)]
     return alike[0] if len(alike) == 1 else None
 
 
-def _loosen(text: str) -> bytes:
+def _fold_case(text: str) -> bytes:
     return text.encode(errors="replace").lower()
 
 
-class Typing:
+class DeclaredTypes:
     """The types that the user has declared."""
 
     def __init__(self, declared: Mapping[str, str] | None) -> None:
@@ -74,27 +81,35 @@ class Typing:
             positions[position] = sql_type
         return positions
 
-    def columns(self, source: Source, positions: Sequence[int]) -> Iterator[Wanted]:
-        """Raises at a column that has no type. One of NULLs is text."""
+    def columns(self, source: Source, positions: Sequence[int]) -> Iterator[InputColumn]:
+        """Gives each column its SQL type, or raises if it has none. A column of NULLs is text."""
         declared = self.declared_in(source)
         for position in positions:
             name = source.names[position]
             is_null = pa.types.is_null(_types.value_type(source.arrow_type(position)))
             if position in declared:
-                yield Wanted(position, name, declared[position], is_declared=True)
+                yield InputColumn(position, name, declared[position], is_declared=True)
             else:
-                yield Wanted(position, name, _types.TEXT if is_null else source.sql_type(position))
+                yield InputColumn(
+                    position, name, _types.TEXT if is_null else source.sql_type(position)
+                )
 
 
 class Planner:
+    """Makes Plans by asking the server to describe the SQL, and caches them in the session."""
+
     def __init__(
-        self, session: Session, sql: str, parameter_types: Sequence[SqlType] | None, typing: Typing
+        self,
+        session: Session,
+        sql: str,
+        parameter_types: Sequence[SqlType] | None,
+        declared_types: DeclaredTypes,
     ) -> None:
         """With no `parameter_types`, the SQL may have any number of parameters."""
         self._session = session
         self._sql = sql
         self._parameter_types = parameter_types
-        self._typing = typing
+        self._declared_types = declared_types
 
     def known_plan(self, source: Source) -> Plan | None:
         plans: Sequence[Plan] = self._session.plans.get(self._key(source), ())
@@ -118,42 +133,43 @@ class Planner:
         return self._description(self._describe(None, control))
 
     def _key(self, source: Source) -> object:
-        return self._sql, source.names, self._parameter_types, self._typing.key
+        return self._sql, source.names, self._parameter_types, self._declared_types.key
 
     def _make_plan(self, source: Source, control: Control) -> Plan:
         """Looks only at the columns that the SQL may mean. The others are described as text."""
         names = source.names
-        self._typing.declared_in(source)
-        text = _loosen(self._sql.replace('""', '"'))
+        self._declared_types.declared_in(source)
+        text = _fold_case(self._sql.replace('""', '"'))
         named = {i for i, name in enumerate(names) if _may_name(text, name)}
         positions = self._within_limit(len(names), named)
-        known: dict[int, Wanted] = {}
-        unfit: dict[int, DataError] = {}
+        known: dict[int, InputColumn] = {}
+        untyped: dict[int, DataError] = {}
         while True:
-            for position in named - known.keys() - unfit.keys():
+            for position in named - known.keys() - untyped.keys():
                 try:
-                    (known[position],) = self._typing.columns(source, [position])
+                    (known[position],) = self._declared_types.columns(source, [position])
                 except DataError as error:
-                    unfit[position] = error
+                    untyped[position] = error
             try:
-                reply, schema = self._describe_guessing(source, positions, known, unfit, control)
+                reply, schema = self._describe_guessing(source, positions, known, untyped, control)
             except QueryError as error:
-                # With column aliases, the SQL can reach a column without naming it.
-                if "text" not in str(error) or named.issuperset(positions):
+                # With column aliases, the SQL can reach a column without naming it, and may have
+                # failed because that column was described as text.
+                if error.sqlstate in _ERRORS_OF_ANY_TYPES or named.issuperset(positions):
                     raise
                 named.update(positions)
                 continue
             used = [positions[i] for i in reply.used_columns]
             if len(used) == len(positions) < len(names):
-                # It is a *, which must not stand for fewer columns than there are.
+                # The SQL has a *, which must not stand for fewer columns than there are.
                 positions = list(range(len(names)))
             elif named.issuperset(used):
                 break
             named.update(used)
         columns = []
         for i, position in zip(reply.used_columns, used, strict=True):
-            if position in unfit:
-                raise unfit[position]
+            if position in untyped:
+                raise untyped[position]
             if names.count(names[position]) > 1:
                 raise column_error(names[position], "the input has it twice")
             columns.append(known[position]._replace(type=schema[i][1]))
@@ -180,8 +196,8 @@ class Planner:
         self,
         source: Source,
         positions: list[int],
-        known: dict[int, Wanted],
-        unfit: dict[int, DataError],
+        known: dict[int, InputColumn],
+        untyped: dict[int, DataError],
         control: Control,
     ) -> tuple[Message, Schema]:
         names = source.names
@@ -208,17 +224,17 @@ class Planner:
                 return self._describe(schema, control), schema
             except QueryError as error:
                 errors.append(error)
-        # If the error changes when a column without a type loses its name, the SQL does mean it.
-        for position, cause in unfit.items():
+        # A column with no SQL type is the cause if hiding its name changes the error.
+        for position, cause in untyped.items():
             try:
                 hidden = [(_NO_NAME if p == position else names[p], types[p]) for p in positions]
                 self._describe(hidden, control)
             except QueryError as error:
-                if str(error) != str(errors[0]):
+                if (error.sqlstate, error.position) != (errors[0].sqlstate, errors[0].position):
                     raise cause from None
-        raise _with_suggestion(errors[0], names)
+        raise _with_suggestion(errors[0], self._sql, names)
 
-    def _needs_schema(self, columns: Sequence[Wanted], control: Control) -> bool:
+    def _needs_schema(self, columns: Sequence[InputColumn], control: Control) -> bool:
         try:
             reply = self._describe([(column.name, column.type) for column in columns], control)
         except QueryError:
@@ -250,17 +266,18 @@ class Planner:
         return Description(parameters, decode_schema(reply.results))
 
 
-def _with_suggestion(error: QueryError, names: Sequence[str]) -> QueryError:
-    if unknown := re.fullmatch(r'column "(.*)" does not exist', str(error)):
+def _with_suggestion(error: QueryError, sql: str, names: Sequence[str]) -> QueryError:
+    if error.sqlstate == _UNDEFINED_COLUMN and error.position:
+        unknown = column_at(sql, error.position)
         by_lower_case = {name.lower(): name for name in names}
-        for close in difflib.get_close_matches(unknown[1].lower(), by_lower_case, n=1):
+        for close in difflib.get_close_matches(unknown.lower(), by_lower_case, n=1):
             error.args = (f'{error}; did you mean "{by_lower_case[close]}"?',)
     return error
 
 
 def _may_name(sql: bytes, name: str) -> bool:
     """Whether the name is in the SQL as a whole word, or at least as much of it as SQL keeps."""
-    word = _loosen(name)
+    word = _fold_case(name)
     if len(word) >= _IDENTIFIER_BYTES:
         return word[: _IDENTIFIER_BYTES - 4] in sql
     start = sql.find(word) if word else -1

@@ -16,7 +16,8 @@ from gpuagg._errors import UnavailableError
 
 _PROGRAM = "gpuagg-server"
 _POLL_SECONDS = 0.005
-# Its input ends when this process does, even by SIGKILL, and whichever thread started it.
+# Kills the server and removes its folder when its own input ends. That happens when this process
+# ends, even by SIGKILL, and whichever thread started the server.
 _WATCHDOG = 'trap "" HUP INT TERM; read -r _; kill -KILL "$1"; rm -rf -- "$2"'
 
 
@@ -33,14 +34,14 @@ def _find_program() -> str:
 
 
 def _make_folder() -> str:
-    """A socket's path must be short, and gRPC reads it as a URI."""
+    """Makes the socket's folder. Its path must be short and plain, as gRPC reads it as a URI."""
     root = tempfile.gettempdir()
     suits = re.fullmatch(r"/[\w.-][\w./-]{0,68}", root, re.ASCII)
     return tempfile.mkdtemp(prefix="gpuagg-", dir=root if suits else "/tmp")
 
 
 class PrivateServer:
-    """It listens on a Unix socket, in a folder that only this user can enter."""
+    """A server that listens on a Unix socket, in a folder that only this user can enter."""
 
     def __init__(self, flags: Sequence[str], control: Control) -> None:
         program = _find_program()
@@ -51,9 +52,9 @@ class PrivateServer:
         self.address = f"unix:{self._socket_path}"
         try:
             self._start([program, "--listen", self.address, "--quiet", *flags])
-            # There is no limit of its own, since compiling the kernels can take minutes at first.
+            # Only the caller's timeout limits this, since the first start compiles the kernels.
             while not self._is_listening():
-                if error := self.obituary(_POLL_SECONDS):
+                if error := self.exit_error(_POLL_SECONDS):
                     raise error
                 control.check()
         except BaseException:
@@ -88,15 +89,15 @@ class PrivateServer:
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(self._socket_path) == 0
 
-    def obituary(self, patience_seconds: float) -> UnavailableError | None:
+    def exit_error(self, wait_seconds: float) -> UnavailableError | None:
         """How the server ended and what it wrote, if it has ended or soon does."""
         server, watchdog = self._processes
-        deadline = time.monotonic() + patience_seconds
+        deadline = time.monotonic() + wait_seconds
         while (status := server.poll()) is None:
             if time.monotonic() >= deadline:
                 return None
             time.sleep(_POLL_SECONDS)
-        # The server's number may now go to another process.
+        # The server's process id may be reused, so the watchdog must not kill it later.
         watchdog.kill()
         ending = (
             f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
@@ -108,12 +109,12 @@ class PrivateServer:
         return error
 
     def disown(self) -> None:
-        """For the child of a fork, which must not keep the server alive."""
+        """Closes the watchdog's input in the child of a fork, which would keep the server alive."""
         if pipe := self._processes[-1].stdin:
             pipe.close()
 
     def stop(self) -> None:
-        # It has no other client, and nothing to save.
+        # The server has no other client and nothing to save, so it is simply killed.
         for process in reversed(self._processes):
             process.kill()
             process.communicate()

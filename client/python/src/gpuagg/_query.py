@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from gpuagg import _api, _batches
-from gpuagg._api import Frame, Message, Part
+from gpuagg._api import FieldEncoder, Message, Part
 from gpuagg._batches import Rows
 from gpuagg._control import Control
 from gpuagg._errors import Error
@@ -19,12 +19,12 @@ from gpuagg._replies import decode_result
 from gpuagg._session import Session
 from gpuagg._source import Source
 
-REQUEST_BATCH = Frame(_api.AggregateRequest, "batch")
-REQUEST_CALLS = Frame(_api.AggregateRequest, "calls")
-CALL_PARAMETERS = Frame(_api.Calls, "parameters")
-_SCAN_QUERY = Frame(_api.AggregateScanRequest, "query")
-_SCAN_BATCH = Frame(_api.AggregateScanRequest, "batch")
-_SCAN_PARAMETERS = Frame(_api.ScanQuery, "parameters")
+REQUEST_BATCH = FieldEncoder(_api.AggregateRequest, "batch")
+REQUEST_CALLS = FieldEncoder(_api.AggregateRequest, "calls")
+CALL_PARAMETERS = FieldEncoder(_api.Calls, "parameters")
+_SCAN_QUERY = FieldEncoder(_api.AggregateScanRequest, "query")
+_SCAN_BATCH = FieldEncoder(_api.AggregateScanRequest, "batch")
+_SCAN_PARAMETERS = FieldEncoder(_api.ScanQuery, "parameters")
 
 
 @lru_cache(maxsize=256)
@@ -37,8 +37,8 @@ def encode_scan_query(sql: str, plan: Plan, parameters: Parameters, result_form:
     return b"".join(_SCAN_QUERY([query.SerializeToString(), *parameters.encode(_SCAN_PARAMETERS)]))
 
 
-def encode_scan_batches(pieces: Iterable[Rows], plan: Plan) -> Iterator[bytes]:
-    for rows in pieces:
+def encode_scan_batches(batches: Iterable[Rows], plan: Plan) -> Iterator[bytes]:
+    for rows in batches:
         yield b"".join(_SCAN_BATCH(_batches.encode_batch(rows, plan.columns)))
 
 
@@ -62,7 +62,7 @@ class Query(SqlJob[pa.Table]):
     ) -> None:
         super().__init__(session, sql, data, types)
         self._parameters = for_one_call(params)
-        self.planner = Planner(session, self.sql, self._parameters.types, self.typing)
+        self.planner = Planner(session, self.sql, self._parameters.types, self.declared_types)
 
     def quick_request(self) -> list[Part] | None:
         """The request for a small source or none, if it can be made without blocking."""
@@ -77,7 +77,7 @@ class Query(SqlJob[pa.Table]):
             rows = _batches.converted(batches[0], plan.columns)
             batch = REQUEST_BATCH(_batches.encode_batch(rows, plan.columns))
         request = self._request(batch)
-        return request if sum(map(len, request)) <= self.session.piece_bytes else None
+        return request if sum(map(len, request)) <= self.session.batch_bytes else None
 
     def finish(self, replies: list[Message]) -> pa.Table:
         self.session.report(replies)
@@ -102,14 +102,14 @@ class Query(SqlJob[pa.Table]):
 
     def _send(self, source: Source, control: Control) -> list[Message]:
         plan = self.planner.plan(source, control)
-        pieces = _batches.pieces(
-            source.read(plan.columns), plan.columns, self.session.piece_bytes, control
+        batches = _batches.rebatch(
+            source.read(plan.columns), plan.columns, self.session.batch_bytes, control
         )
-        first = list(itertools.islice(pieces, 2))
+        first = list(itertools.islice(batches, 2))
         if len(first) < 2 and not plan.needs_schema:
             rows = first[0] if first else _batches.no_rows(plan.columns)
             batch = REQUEST_BATCH(_batches.encode_batch(rows, plan.columns))
             return self._ask(self._request(batch), control)
         query = encode_scan_query(self.sql, plan, self._parameters, _api.FORM_ARROW)
-        messages = encode_scan_batches(itertools.chain(first, pieces), plan)
+        messages = encode_scan_batches(itertools.chain(first, batches), plan)
         return scan(self.session, query, messages, control)

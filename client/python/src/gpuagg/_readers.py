@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gpuagg import _types
 from gpuagg._batches import Rows
-from gpuagg._convert import Wanted
+from gpuagg._convert import InputColumn
 from gpuagg._errors import DataError
 from gpuagg._frames import PolarsFrame
 from gpuagg._lazy import lazy
@@ -44,7 +44,7 @@ class ArrowStream(Source):
     def arrow_type(self, position: int) -> pa.DataType:
         return self._reader.schema.field(position).type
 
-    def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
+    def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         for batch in itertools.chain(list(self._kept), self._unread()):
             yield Rows(batch.num_rows, [batch.column(column.position) for column in columns])
 
@@ -99,7 +99,7 @@ class DuckDbRelation(Source):
         columns = (f"#{p + 1}{'::hugeint' * (str(types[p]) == 'UHUGEINT')}" for p in positions)
         return self._relation.project(", ".join(columns) or "true")
 
-    def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
+    def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         if self._stream is None:
             self._positions = [column.position for column in columns]
             self._stream = ArrowStream(self._narrow(self._positions))
@@ -133,7 +133,7 @@ class PolarsLazyFrame(Source):
     def arrow_type(self, position: int) -> pa.DataType:
         return self._empty.arrow_type(position)
 
-    def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
+    def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         polars = sys.modules["polars"]
         if not columns:
             yield Rows(self._frame.select(polars.len()).collect().item(), [])
@@ -154,7 +154,7 @@ class ArrowDataset(Source):
     def arrow_type(self, position: int) -> pa.DataType:
         return self._dataset.schema.field(position).type
 
-    def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
+    def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         names = [self.names[column.position] for column in columns]
         try:
             for batch in self._dataset.to_batches(names, batch_readahead=2, fragment_readahead=1):

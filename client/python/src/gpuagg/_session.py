@@ -1,4 +1,12 @@
-"""What a client holds: its connections, its plans and perhaps its server."""
+"""A Session is all that a client holds: its connections, its plans and perhaps a private server.
+
+Each method of a client makes a Job (_job.py), which runs in the session and is repeated after a
+transient error, until its Control (_control.py) says that it must stop. The job's input is a Source
+(_source.py). A Planner (_plan.py) finds which of its columns the SQL reads, and those are converted
+and cut into batches (_batches.py). A small request shares the session's one Stream (_stream.py). A
+scan or a load is an RPC of its own on a Channel (_channel.py). For the asyncio client, a Dispatcher
+(_dispatcher.py) runs jobs without blocking the event loop.
+"""
 
 import atexit
 import itertools
@@ -12,7 +20,7 @@ from typing import Any
 
 from gpuagg import _api
 from gpuagg._api import Message, Part
-from gpuagg._batches import PIECE_BYTES
+from gpuagg._batches import BATCH_BYTES
 from gpuagg._channel import Channel
 from gpuagg._control import DEFAULT_MAX_ATTEMPTS, Control, backoff_seconds
 from gpuagg._errors import Error, LimitError, closed_error, error_with_code
@@ -21,11 +29,11 @@ from gpuagg._replies import decode_execution
 from gpuagg._settings import Endpoint, Options
 from gpuagg._stream import Outcome, Stream, encode_request
 
-# For the id, the timeout and the framing.
+# Room for a request's id, its timeout and its framing.
 _REQUEST_OVERHEAD_BYTES = 64
 _REQUESTS_IN_FLIGHT = 4
 # A dying process closes its socket a moment before it can be waited for.
-_DEATH_SECONDS = 0.5
+_EXIT_SECONDS = 0.5
 
 _sessions: weakref.WeakSet["Session"] = weakref.WeakSet()
 # What a parent had open when it forked. To destroy it here would disturb the parent's connections,
@@ -35,7 +43,7 @@ _inherited: list[object] = []
 
 class Session:
     def __init__(self, endpoint: Endpoint | None, options: Options) -> None:
-        """With no endpoint, it is to have a private server."""
+        """With no endpoint, the session starts a private server when it is opened."""
         self.endpoint = endpoint
         self.timeout = options.get("timeout")
         self._max_attempts = options.get("max_attempts", DEFAULT_MAX_ATTEMPTS)
@@ -91,7 +99,7 @@ class Session:
             self._server = None
 
     def channel(self, *, for_bulk: bool = False) -> Channel:
-        """Uploads have their own, so that small calls do not queue behind them."""
+        """Uploads have a channel of their own, so that small calls do not queue behind them."""
         _check_process()
         with self._lock:
             if self._is_closed or self.endpoint is None:
@@ -104,7 +112,7 @@ class Session:
         with self._lock:
             if self._stream is None or self._stream.failure:
                 self._stream = Stream(
-                    self.channel(), self.piece_bytes, self.limits.max_requests_per_message
+                    self.channel(), self.batch_bytes, self.limits.max_requests_per_message
                 )
             return self._stream
 
@@ -112,16 +120,16 @@ class Session:
         return _api.GetStatusReply.FromString(self.channel().call("GetStatus", b"", control))
 
     @property
-    def piece_bytes(self) -> int:
+    def batch_bytes(self) -> int:
         """The size of the rows that go in one message."""
-        return min(PIECE_BYTES, int(self.limits.max_message_bytes) // 4)
+        return min(BATCH_BYTES, int(self.limits.max_message_bytes) // 4)
 
     def fits(self, parts: list[Part]) -> bool:
         size = sum(map(len, parts)) + _REQUEST_OVERHEAD_BYTES
         return bool(size <= self.limits.max_message_bytes)
 
     def check_size(self, parts: list[Part]) -> list[Part]:
-        """A message that is too large would end its stream, and the requests of others with it."""
+        """Refuses a message that is too large, which would end its stream and every call on it."""
         if not self.fits(parts):
             raise LimitError(
                 f"a message of {sum(map(len, parts))} bytes is past the limit of "
@@ -130,16 +138,18 @@ class Session:
         return parts
 
     def ask(self, requests: Iterable[list[Part]], control: Control) -> Iterator[Outcome]:
-        """Gives each AggregateRequest's outcome in turn, with a few more under way."""
+        """Sends AggregateRequests, a few at a time, and yields their outcomes in order."""
         stream = self.stream()
         waiting: deque[tuple[int, queue.SimpleQueue[Outcome]]] = deque()
 
         def take() -> Outcome:
-            inbox = waiting[0][1]
-            control.on_cancel(lambda: inbox.put(error_with_code("CANCELLED", "it was cancelled")))
+            outcomes = waiting[0][1]
+            control.on_cancel(
+                lambda: outcomes.put(error_with_code("CANCELLED", "it was cancelled"))
+            )
             while True:
                 try:
-                    outcome = inbox.get(timeout=control.seconds_left())
+                    outcome = outcomes.get(timeout=control.seconds_left())
                 except queue.Empty:
                     continue
                 stream.cancel(waiting.popleft()[0])
@@ -164,10 +174,10 @@ class Session:
         if self._on_execution and replies:
             self._on_execution(decode_execution(replies[-1].execution))
 
-    def diagnose(self, error: Error, *, patiently: bool = True) -> Error:
-        """Gives the death of a private server in place of its symptom."""
+    def diagnose(self, error: Error, *, waits_for_exit: bool = True) -> Error:
+        """Returns why the private server exited, if that caused the error; else the error."""
         if error.code == "UNAVAILABLE" and (server := self._server):
-            return server.obituary(_DEATH_SECONDS if patiently else 0) or error
+            return server.exit_error(_EXIT_SECONDS if waits_for_exit else 0) or error
         return error
 
     def pause_after(self, error: Error, failures: int, can_repeat: bool, control: Control) -> float:

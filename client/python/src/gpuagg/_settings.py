@@ -1,4 +1,4 @@
-"""Where a server is, and what it takes to be let in."""
+"""A client's options, and the address and credentials that they give."""
 
 import ipaddress
 import os
@@ -37,11 +37,11 @@ class Options(TypedDict, total=False):
     insecure: bool | None
     # Seconds, for each call that gives none, and with all its attempts.
     timeout: float | None
-    # For each call, the first included.
+    # The most attempts of each call, the first included.
     max_attempts: int
-    # For a private server.
+    # The flags of a private server.
     server_flags: Sequence[str]
-    # Told how each request ran, on the thread that made the call or on one of the client's.
+    # Called with how each request ran, on the thread that made the call or on one of the client's.
     on_execution: Callable[[Execution], object] | None
 
 
@@ -70,7 +70,7 @@ def check_options(options: Options) -> None:
 
 
 def endpoint_of(address: str, options: Options) -> Endpoint:
-    """Reads the environment and the files."""
+    """Resolves the options, reading the environment and the files that they name."""
     if re.match(r"https?://|grpcs?://", address):
         raise OptionError("write the address as HOST:PORT or unix:PATH, not as a URL")
     endpoint = Endpoint(address, _tls_of(options), _token_of(options))
@@ -94,7 +94,7 @@ def _is_on(given: bool | None, name: str) -> bool:
 
 
 def _is_loopback(address: str) -> bool:
-    """Whether it surely stays on this machine. The only name that does is localhost."""
+    """Whether an address surely is on this machine. The only host name that is, is localhost."""
     if address.startswith(("unix:", "unix-abstract:")):
         return True
     if parts := re.fullmatch(r"(?:\[([0-9a-fA-F:]+)\]|([^:]+))(?::[0-9]+)?", address):
@@ -105,12 +105,15 @@ def _is_loopback(address: str) -> bool:
 
 
 def _read(path: FilePath, name: str) -> str:
+    cause = "it is not plain text; if it is UTF-16, save it as UTF-8"
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
+        # UTF-16 with no byte order mark decodes as UTF-8, with a zero beside each letter.
+        if "\0" not in (text := Path(path).read_text(encoding="utf-8-sig")):
+            return text
     except OSError as error:
-        cause = error.strerror
+        cause = error.strerror or "the system gave no cause"
     except UnicodeError:
-        cause = "it is not UTF-8 text"
+        pass
     # Raised here so as not to carry the OSError, whose path may be a secret given by mistake.
     raise OptionError(f"cannot read {name}: {cause}")
 
@@ -132,7 +135,7 @@ def _token_of(options: Options) -> str | None:
 
 
 def _token_in(text: str) -> str:
-    """The file is written as a server's is, but holds one token."""
+    """Finds the one token of a file that is written as a server's token file is."""
     words = re.findall(r"""#.*|[^\s,;:"']+""", text)
     tokens = {
         word
@@ -145,7 +148,7 @@ def _token_in(text: str) -> str:
 
 
 def _tls_of(options: Options) -> Tls | None:
-    # Turning it off outranks the environment.
+    # tls=False overrides the environment's TLS variables.
     variable = (lambda name: None) if options.get("tls") is False else _variable
     authorities = options.get("tls_ca") or variable("TLS_CA")
     chain = options.get("tls_cert") or variable("TLS_CERT")
@@ -183,7 +186,7 @@ def _system_authorities() -> bytes | None:
 
 def _check_identity(chain: FilePath, key: FilePath) -> None:
     """With a wrong key, gRPC would only say that it cannot connect."""
-    # They have been read once, which is all that a pipe allows.
+    # The files have been read once, which is all that a pipe allows.
     if not (os.path.isfile(chain) and os.path.isfile(key)):
         return
     try:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from gpuagg import _types
 from gpuagg._batches import Rows
-from gpuagg._convert import Wanted
+from gpuagg._convert import InputColumn
 from gpuagg._errors import column_error
 from gpuagg._lazy import lazy
 from gpuagg._types import SqlType
@@ -16,9 +16,9 @@ SMALL_ROWS = 4096
 
 
 class Source(ABC):
-    """Nothing is read until it is asked for, so a column fails only the queries that use it."""
+    """An input. Columns are read on demand, so a bad one fails only the queries that use it."""
 
-    # It is in memory and has at most SMALL_ROWS, so an event loop may read it.
+    # Whether it is in memory and has at most SMALL_ROWS, so an event loop may read it.
     is_small = False
     # Whether `read` can still start from the first row.
     can_repeat = True
@@ -35,11 +35,11 @@ class Source(ABC):
         """Raises DataError if the column has none."""
 
     @abstractmethod
-    def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
+    def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         """Gives these columns, not yet converted. Their types may differ from batch to batch."""
 
     def close(self) -> None:  # noqa: B027
-        """Ends a reading that was cut short. It may be repeated."""
+        """Ends a `read` that was cut short. It is safe to call more than once."""
 
     def sql_type(self, position: int) -> SqlType:
         arrow_type = self.arrow_type(position)

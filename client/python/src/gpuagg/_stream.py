@@ -18,7 +18,7 @@ from gpuagg._errors import Error, UnavailableError, decode_error
 Outcome: TypeAlias = list[Message] | Error
 Listener: TypeAlias = Callable[[Outcome], object]
 
-_REQUESTS = _api.Frame(_api.AggregateManyRequest, "requests")
+_REQUESTS = _api.FieldEncoder(_api.AggregateManyRequest, "requests")
 
 
 def encode_request(request_id: int, parts: list[Part], seconds: float | None) -> bytes:
@@ -35,7 +35,7 @@ class Stream:
         """A request larger than `message_bytes` travels alone."""
         self._message_bytes = message_bytes
         self._message_requests = message_requests
-        self._outbox: queue.SimpleQueue[list[bytes] | None] = queue.SimpleQueue()
+        self._outgoing: queue.SimpleQueue[list[bytes] | None] = queue.SimpleQueue()
         self._listeners: dict[int, tuple[Listener, list[Message]]] = {}
         self.failure: Error | None = None
         self._channel = channel
@@ -43,14 +43,14 @@ class Stream:
         threading.Thread(target=self._read, name="gpuagg-replies", daemon=True).start()
 
     def expect(self, request_id: int, listener: Listener) -> None:
-        """Comes before `send`."""
+        """Registers the listener of a request. Call it before `send`."""
         self._listeners[request_id] = (listener, [])
-        # The reader sets the failure first, so this or that one finds the listener.
+        # `_read` sets the failure before it fails the listeners, so one of the two finds this one.
         if self.failure:
             self._fail(request_id, self.failure)
 
     def send(self, requests: list[bytes]) -> None:
-        self._outbox.put(requests)
+        self._outgoing.put(requests)
 
     def cancel(self, request_id: int) -> None:
         if self._listeners.pop(request_id, None):
@@ -60,8 +60,8 @@ class Stream:
         """Whatever is waiting leaves together, so messages grow with the load and need no timer."""
         waiting: deque[bytes] = deque()
         while True:
-            while not waiting or not self._outbox.empty():
-                if (requests := self._outbox.get()) is None:
+            while not waiting or not self._outgoing.empty():
+                if (requests := self._outgoing.get()) is None:
                     return
                 waiting.extend(requests)
             packed = [waiting.popleft()]
@@ -82,7 +82,7 @@ class Stream:
         finally:
             self.failure = failure
             self._rpc.cancel()
-            self._outbox.put(None)
+            self._outgoing.put(None)
             for request_id in list(self._listeners):
                 self._fail(request_id, failure)
 

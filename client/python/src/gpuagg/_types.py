@@ -16,7 +16,7 @@ _UTC = re.compile(r"(Etc/)?(UTC|GMT)|Z|[-+]00:?00", re.IGNORECASE)
 
 
 class SqlType(NamedTuple):
-    """Its fields are named as those of the Field and Column messages."""
+    """A SQL type. Its fields are named as those of the Field and Column messages."""
 
     type: int
     precision: int = 0
@@ -130,7 +130,7 @@ def wire_type(sql_type: SqlType) -> pa.DataType:
 
 @cache
 def result_type(sql_type: SqlType) -> pa.DataType:
-    """Every reader of Arrow knows decimal128, and few know decimal64."""
+    """The Arrow type of a result. A numeric is decimal128, since few readers know decimal64."""
     if sql_type.type != NUMERIC_ID:
         return wire_type(sql_type)
     return pa.decimal128(max(sql_type.precision, sql_type.scale), sql_type.scale)

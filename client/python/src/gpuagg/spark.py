@@ -15,20 +15,21 @@ from gpuagg import _api, _batches, _errors
 from gpuagg._api import Message
 from gpuagg._batches import Rows
 from gpuagg._control import Control
-from gpuagg._convert import Wanted
+from gpuagg._convert import InputColumn
 from gpuagg._errors import Error, OptionError, column_error
-from gpuagg._fleet import Fleet, Recording
 from gpuagg._job import checked_text
 from gpuagg._parameters import for_one_call
-from gpuagg._plan import Plan, Planner, Typing
+from gpuagg._plan import DeclaredTypes, Plan, Planner
 from gpuagg._query import encode_scan_batches, encode_scan_query, scan
 from gpuagg._replies import decode_result
+from gpuagg._server_pool import ReplayBuffer, ServerPool
 from gpuagg._session import Session
 from gpuagg._settings import Options
 from gpuagg._source import Source
+from gpuagg._sql_text import explain_mode
 
 if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
+    from pyspark.sql import DataFrame, Row
 
 __all__ = ["aggregate"]
 
@@ -50,34 +51,58 @@ def aggregate(
     Partitions are spread over `servers`, and one whose server fails goes to the next. `params` and
     `types` are those of `Client.query`, and `options` those of `connect`, whose files and variables
     are read on the driver. The executors need this package too.
+
+    EXPLAIN starts no Spark job, and gives the plan that each task would run. EXPLAIN ANALYZE runs
+    each partition as a query of its own, and gives their plans one after another.
     """
     sql = checked_text(sql, "the SQL")
-    fleet = Fleet([servers] if isinstance(servers, str) else servers, options)
+    pool = ServerPool([servers] if isinstance(servers, str) else servers, options)
     parameters = for_one_call(params)
-    typing = Typing(types)
+    declared_types = DeclaredTypes(types)
     source = _SparkFrame(df)
+    explain = explain_mode(sql)
 
-    def prepare(session: Session, control: Control) -> _Task:
-        plan = Planner(session, sql, parameters.types, typing).plan(source, control)
-        query = encode_scan_query(sql, plan, parameters, _api.FORM_PARTIAL_STATES)
-        # What cannot be done in parts is refused before the job starts.
-        scan(session, query, [], control)
-        return _Task(fleet, plan, query, session.piece_bytes)
+    def prepare(session: Session, control: Control) -> tuple[_Task, list[Message]]:
+        plan = Planner(session, sql, parameters.types, declared_types).plan(source, control)
+        form = _api.FORM_ARROW if explain else _api.FORM_PARTIAL_STATES
+        query = encode_scan_query(sql, plan, parameters, form)
+        # A scan of no rows fails, before the job starts, if the query has no partial states.
+        replies = scan(session, query, [], control)
+        return _Task(pool, plan, query, session.batch_bytes, bool(explain)), replies
 
-    task = fleet.run(0, prepare)
+    task, empty_replies = pool.run(0, prepare)
+    if explain == "plan":
+        return decode_result(empty_replies)
     plan = task.plan
     states = source.select(plan.columns).mapInArrow(task.reduce_rows, _STATES)
-    # A partition's states stay together, so that no merger can mix those of two attempts.
-    shuffled = states.repartition(len(fleet), "partition")
-    rows = shuffled.mapInArrow(task.merge_states, _STATES).collect()
-    if errors := [row.error for row in rows if row.error]:
-        raise _decode_error(min(errors))
+    if explain:
+        return _join_plans(_collect(states), decode_result(empty_replies))
+    # A partition's states stay together, so that no merging task can mix those of two attempts.
+    shuffled = states.repartition(len(pool), "partition")
+    rows = _collect(shuffled.mapInArrow(task.merge_states, _STATES))
     query = encode_scan_query(sql, plan, parameters, _api.FORM_ARROW)
 
     def finish(session: Session, control: Control) -> list[Message]:
         return scan(session, query, _encode_states(bytes(row.state) for row in rows), control)
 
-    return decode_result(fleet.run(0, finish))
+    return decode_result(pool.run(0, finish))
+
+
+def _collect(states: "DataFrame") -> list["Row"]:
+    """Runs the Spark job, and raises the error of any task that has recorded one."""
+    rows: list[Row] = states.collect()
+    if errors := [row.error for row in rows if row.error]:
+        raise _decode_error(min(errors))
+    return rows
+
+
+def _join_plans(rows: Sequence["Row"], plan_of_no_rows: pa.Table) -> pa.Table:
+    """Lists each partition's plan under its number. A partition with no rows has no plan."""
+    lines = []
+    for row in sorted(rows, key=lambda row: row.partition):
+        lines.append(f"Partition {row.partition}:")
+        lines += (f"  {line}" for line in json.loads(row.state))
+    return pa.table([lines], plan_of_no_rows.schema) if lines else plan_of_no_rows
 
 
 class _SparkFrame(Source):
@@ -106,11 +131,11 @@ class _SparkFrame(Source):
             problem = f"gpuagg has no type for {spark_type.simpleString()}"
             raise column_error(self.names[position], problem) from None
 
-    def read(self, columns: Sequence[Wanted]) -> Iterator[Rows]:
+    def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         raise OptionError("a Spark DataFrame is not read on the driver")
 
-    def select(self, columns: Sequence[Wanted]) -> "DataFrame":
-        """By position, since Spark reads dots in a name, and ignores its case."""
+    def select(self, columns: Sequence[InputColumn]) -> "DataFrame":
+        """Selects by position, since Spark gives a dot in a name a meaning, and ignores case."""
         from pyspark.sql.functions import lit
 
         numbered = self._df.toDF(*(f"c{i}" for i in range(len(self._fields))))
@@ -123,16 +148,18 @@ class _SparkFrame(Source):
 class _Task:
     """Runs on the executors. Nothing is kept on a server, so Spark may repeat it freely."""
 
-    fleet: Fleet
+    pool: ServerPool
     plan: Plan
     query: bytes
-    piece_bytes: int
+    batch_bytes: int
+    # If set, a partition's one "state" is the lines of its plan, in JSON.
+    is_explain: bool
 
     def reduce_rows(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         columns = self.plan.columns
         rows = (Rows(batch.num_rows, batch.columns[: len(columns)]) for batch in batches)
-        pieces = _batches.pieces(rows, columns, self.piece_bytes, Control(None))
-        return self._send(encode_scan_batches(pieces, self.plan))
+        resized = _batches.rebatch(rows, columns, self.batch_bytes, Control(None))
+        return self._send(encode_scan_batches(resized, self.plan))
 
     def merge_states(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         def states() -> Iterator[bytes]:
@@ -149,19 +176,23 @@ class _Task:
         context = TaskContext.get()
         partition = context.partitionId() if context else 0
         try:
-            with Recording(messages) as recording:
-                if recording.is_empty():
+            with ReplayBuffer(messages) as replayable:
+                if replayable.is_empty():
                     return
-                replies = self.fleet.run(
+                replies = self.pool.run(
                     partition,
-                    lambda session, control: scan(session, self.query, recording, control),
+                    lambda session, control: scan(session, self.query, replayable, control),
                 )
         except Error as error:
             if error.is_transient:
                 raise
-            # Raised here, it would be tried again in vain, and reach the driver only as text.
+            # The error is returned as a row. If it were raised here, Spark would repeat the task in
+            # vain, and the driver would get it only as text.
             yield _state_row(partition, None, _encode_error(error))
             return
+        if self.is_explain:
+            lines = decode_result(replies).column(0).to_pylist()
+            yield _state_row(partition, json.dumps(lines).encode(), None)
         for reply in replies:
             for state in reply.partial_states:
                 yield _state_row(partition, state, None)

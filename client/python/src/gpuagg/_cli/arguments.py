@@ -153,7 +153,7 @@ def _parser(command: str, description: str, examples: str) -> _Parser:
 
 def _query_parser() -> _Parser:
     parser = _parser("query", "Run SQL on files or on a resident table.", _QUERY_EXAMPLES)
-    parser.add_argument("sql", metavar="SQL", help="One PostgreSQL SELECT")
+    parser.add_argument("sql", metavar="SQL", help="One PostgreSQL SELECT, or an EXPLAIN of one")
     parser.add_argument("files", metavar="FILE", nargs="*", default=[], help=_FILE_HELP)
     parser.add_argument(
         "--param",

@@ -30,7 +30,7 @@ _CONNECTION_FLAGS = (
 
 
 def main(words: Sequence[str]) -> int:
-    # As for any filter. A private server and its folder go with this process, however it ends.
+    # Ctrl-C ends the process at once. A private server and its folder go with it, however it ends.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     flags = arguments.parse(words)
     try:
@@ -38,8 +38,8 @@ def main(words: Sequence[str]) -> int:
             files = _open_files(flags.files, cleanup)
             (_query if flags.command == "query" else _load)(flags, files)
     except Error as error:
-        if "declare" in str(error) and (column := getattr(error, "column", None)):
-            error.add_note(f"To declare it, give --type '{column}=TYPE'.")
+        if isinstance(error, DataError) and error._suggests_type:
+            error.add_note(f"To declare it, give --type '{error.column}=TYPE'.")
         print_diagnostic("error", "\n".join([str(error), *getattr(error, "__notes__", ())]))
         return _FAILURE_STATUS
     return 0

@@ -40,7 +40,7 @@ def _cell(text: str | None) -> str:
 
 
 def table_lines(table: pa.Table) -> Iterator[str]:
-    """Each cell is formatted twice, so that a large result is not held as text."""
+    """Each cell is formatted once for its width and again to print, so as not to hold the text."""
     names = table.column_names
     widths = [display_width(printable(name)) for name in names]
     for row in _rows(table):

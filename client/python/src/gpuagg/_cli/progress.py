@@ -11,7 +11,7 @@ _CELLS = 30
 
 
 class ProgressBar:
-    """A quick job never shows it, and it leaves no trace."""
+    """Appears only once a job has taken a while, and is erased at the end."""
 
     def __init__(self, files: Files | None) -> None:
         self._due = time.monotonic() + _FIRST_SECONDS

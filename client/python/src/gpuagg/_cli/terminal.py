@@ -4,7 +4,7 @@ import re
 import sys
 import unicodedata
 
-# With those that break a line or change the direction of text.
+# The control characters, and those that break a line or change the direction of text.
 CONTROL_RANGES = "\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069"
 
 _CONTEXT_CHARACTERS = 50

@@ -1,4 +1,4 @@
-"""Work that any of several servers may do."""
+"""Runs work on any of several servers, and moves on to the next when one fails."""
 
 import os
 import tempfile
@@ -16,19 +16,19 @@ T = TypeVar("T")
 
 _MEMORY_BYTES = 32 << 20
 _LENGTH_BYTES = 8
-_SHUNNED_SECONDS = 60
+_AVOID_SECONDS = 60
 
 # When each address last failed this process, so that not every task waits for a dead machine.
 _failed_at: dict[str, float] = {}
 
 
-class Fleet:
-    """It can be pickled, with its credentials."""
+class ServerPool:
+    """Servers that are interchangeable. A pool can be pickled, with its credentials."""
 
     def __init__(self, addresses: Sequence[str], options: Options) -> None:
         check_options(options)
-        if unfit := options.keys() & {"on_execution", "server_flags"}:
-            raise OptionError(f"{min(unfit)} does not apply to Spark")
+        if unsupported := options.keys() & {"on_execution", "server_flags"}:
+            raise OptionError(f"{min(unsupported)} does not apply to Spark")
         if not addresses or not all(addresses):
             raise OptionError("servers must hold at least one address")
         self._endpoints = [endpoint_of(address, options) for address in addresses]
@@ -39,14 +39,16 @@ class Fleet:
         return len(self._endpoints)
 
     def run(self, first: int, work: Callable[[Session, Control], T]) -> T:
-        """Tries the servers in turn, from that one. The timeout is for each attempt."""
+        """Tries the servers in turn, from the one at `first`. The timeout is for each attempt."""
         first %= len(self)
         errors: dict[str, Error] = {}
         for rounds in range(self._max_rounds):
             if rounds:
                 time.sleep(backoff_seconds(rounds))
             in_turn = self._endpoints[first:] + self._endpoints[:first]
-            for endpoint in sorted(in_turn, key=lambda endpoint: _is_shunned(endpoint.address)):
+            for endpoint in sorted(
+                in_turn, key=lambda endpoint: _failed_recently(endpoint.address)
+            ):
                 control = Control(self._timeout)
                 try:
                     with closing(Session(endpoint, {})) as session:
@@ -61,12 +63,12 @@ class Fleet:
         raise UnavailableError(f"every server has failed:{causes}")
 
 
-def _is_shunned(address: str) -> bool:
-    return address in _failed_at and time.monotonic() - _failed_at[address] < _SHUNNED_SECONDS
+def _failed_recently(address: str) -> bool:
+    return address in _failed_at and time.monotonic() - _failed_at[address] < _AVOID_SECONDS
 
 
-class Recording:
-    """Lets messages that come only once be sent again. Past the first few they wait on disk."""
+class ReplayBuffer:
+    """Keeps the messages of an iterator, so that they can be sent again. It spills to disk."""
 
     def __init__(self, messages: Iterator[bytes]) -> None:
         self._messages = messages

@@ -21,7 +21,7 @@ T = TypeVar("T")
 _MAX_THREADS = 32
 # Queries wait, not yet encoded, while this much is unanswered.
 _MAX_UNANSWERED_BYTES = 32 << 20
-# The loop gets a turn, and the server some work, after this many.
+# After this many requests or bytes, they are sent, and the loop's other tasks get a turn.
 _REQUESTS_PER_TURN = 512
 _BYTES_PER_TURN = 1 << 20
 
@@ -39,28 +39,28 @@ async def _until_deadline(control: Control) -> AsyncIterator[None]:
 
 
 class _Call:
-    __slots__ = ("control", "future", "id", "pump", "query", "size", "stream")
+    __slots__ = ("control", "future", "id", "dispatcher", "query", "size", "stream")
 
-    def __init__(self, pump: "Pump", query: Query, control: Control) -> None:
-        self.pump = pump
+    def __init__(self, dispatcher: "Dispatcher", query: Query, control: Control) -> None:
+        self.dispatcher = dispatcher
         self.query = query
         self.control = control
-        self.future: asyncio.Future[Outcome | None] = pump.loop.create_future()
+        self.future: asyncio.Future[Outcome | None] = dispatcher.loop.create_future()
         self.stream: Stream | None = None
         self.id = 0
         self.size = 0
 
-    def hear(self, outcome: Outcome) -> None:
+    def on_outcome(self, outcome: Outcome) -> None:
         """Runs on the stream's thread."""
-        self.pump.post(self, outcome)
+        self.dispatcher.post(self, outcome)
 
     def settle(self, outcome: Outcome | None) -> None:
         if not self.future.done():
             self.future.set_result(outcome)
 
 
-class Pump:
-    """Belongs to one loop."""
+class Dispatcher:
+    """Sends the calls of one event loop, and hands their answers back to it."""
 
     def __init__(self, session: Session) -> None:
         self.loop = asyncio.get_running_loop()
@@ -105,7 +105,7 @@ class Pump:
                 control.cancel()
 
     async def ask(self, query: Query, control: Control) -> list[Message] | None:
-        """Gives None if the query needs a thread."""
+        """Runs a query on the loop and returns its replies, or None if it needs a thread."""
         source = query.source
         if not self._session.is_open or not (source is None or source.is_small):
             return None
@@ -117,7 +117,7 @@ class Pump:
         return await self._ask(query, control)
 
     async def _plan(self, query: Query, source: Source, control: Control) -> None:
-        """A crowd of first calls waits for one of them."""
+        """Plans a query on a thread. Other calls with the same SQL wait for that plan."""
         if event := self._planning.get(query.sql):
             async with _until_deadline(control):
                 await event.wait()
@@ -150,7 +150,7 @@ class Pump:
         return outcome
 
     def post(self, call: _Call, outcome: Outcome) -> None:
-        """Wakes the loop once for all the replies that come before it runs."""
+        """Hands an outcome to the loop, which is woken once for all that come before it runs."""
         self._answered.append((call, outcome))
         if not self._will_deliver:
             self._will_deliver = True
@@ -183,12 +183,12 @@ class Pump:
                 if not call.future.done() and (request := self._encode(call)):
                     stream = stream or self._session.stream()
                     call.stream, call.size = stream, len(request)
-                    stream.expect(call.id, call.hear)
+                    stream.expect(call.id, call.on_outcome)
                     requests.append(request)
                     turn_bytes += call.size
                     self._unanswered_bytes += call.size
             except DataError:
-                # The longer way may yet fit the value, and otherwise says why not.
+                # On a thread the query may yet convert the value, and otherwise says why not.
                 call.settle(None)
             except Exception as error:
                 call.future.set_exception(error)
