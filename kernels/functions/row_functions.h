@@ -14,9 +14,11 @@
 
 SHARED_BEGIN
 
-// Each comment gives the bytes of the function's `argument`, lowest first.
+// The codes are in groups. apply_function() finds a code's group by comparing it with each group's
+// first, so a new code goes at the end of its group, and its case in that group's function. No code
+// is ever stored. The comments at the right give the bytes of `argument`, lowest first.
 enum RowFunctionCode {
-  // To an integer or a numeric. The first byte is always a ResultBound.
+  // apply_exact_function(): to an integer or a numeric. The first byte is always a ResultBound.
   kExactAdd,
   kExactSubtract,
   kExactMultiply,
@@ -29,7 +31,7 @@ enum RowFunctionCode {
   kExtractFromDate,       // bound, CalendarPart
   kExtractFromTimestamp,  // bound, CalendarPart
 
-  // Conversions.
+  // apply_conversion(), which depends on the order of these.
   kExactRescale,     // bound, digits to drop, zeros to add, RoundingMode
   kFloat4ToNumeric,  // bound, scale
   kFloat8ToNumeric,  // bound, scale
@@ -37,26 +39,28 @@ enum RowFunctionCode {
   kExactToFloat8,    // power of ten, signed
   kExactToFloat4,    // power of ten, signed
 
-  // On floats, without fp64.
+  // apply_float_bits_function(): on floats, without fp64.
   kFloatToInteger,  // bound, RoundingMode
   kFloatToWhole,    // unused, RoundingMode
   kFloatNegate,
   kFloatAbs,
   kFloatNarrow,
 
-  // To a date or a timestamp.
+  // apply_calendar_function(): to a date or a timestamp.
   kDateAddDays,
-  kDateToTimestamp,  // whether it saturates
+  kDateToTimestamp,  // unused, whether it saturates
   kTimestampToDate,
   kTimestampAddMicros,
   kTimestampAddMonths,
-  kTimestampTruncate,  // CalendarPart
+  kTimestampTruncate,  // unused, CalendarPart
 
-  // Float arithmetic, which needs fp64.
+  // apply_function() itself: float8 arithmetic, which needs fp64.
   kFloatAdd,
   kFloatSubtract,
   kFloatMultiply,
   kFloatDivide,
+
+  // The same, with the result rounded to a float4.
   kFloat4Add,
   kFloat4Subtract,
   kFloat4Multiply,
@@ -127,7 +131,7 @@ SHARED_FUNCTION int64_t apply_conversion(uint32_t function, int32_t argument, in
 SHARED_FUNCTION int64_t apply_float_bits_function(uint32_t function, int32_t argument, int64_t a,
                                                   uint32_t* error) {
   if (function == kFloatNarrow) return a;
-  if (function >= kFloatNegate) {
+  if (function == kFloatNegate || function == kFloatAbs) {
     return with_sign(magnitude_of(a), function == kFloatNegate && a > 0 && a != kOrderedNan);
   }
   const int64_t whole = float_round_to_unit(a, 0, argument_byte(argument, 1));
@@ -158,7 +162,7 @@ SHARED_FUNCTION int64_t apply_function(uint32_t function, int32_t argument, int6
   } else if (function < kDateAddDays) {
     result = apply_float_bits_function(function, argument, a, error);
   } else if (function < kFloatAdd) {
-    result = apply_calendar_function(function, argument_byte(argument, 0), a, b, error);
+    result = apply_calendar_function(function, argument_byte(argument, 1), a, b, error);
 #if HAS_FP64
   } else if (function == kFloatAdd || function == kFloat4Add) {
     result = float_add(a, b, error);

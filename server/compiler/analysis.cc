@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "server/scalar/row_function.h"
+#include "server/scalar/functions.h"
 #include "server/scalar/unconstrained.h"
 
 namespace gpuagg::engine {
@@ -36,7 +36,7 @@ DigitBounds BoundsOfConstant(const Numeric& numeric) {
   return {whole, whole - 1, decimal.display_scale, digits};
 }
 
-// For an unconstrained numeric that is computed from parameters, such as $1 / 100.0.
+// Bounds an unconstrained numeric that is computed from parameters, such as $1 / 100.0.
 DigitBounds BoundsOfComputed(const Expr& expr) {
   const bool is_arithmetic = expr.op >= Op::kAdd && expr.op <= Op::kModulo;
   const bool is_cast = expr.op == Op::kCast && !expr.args[0].type.is_text();
@@ -81,7 +81,7 @@ void AnalyzeInput(Node& node, const Input& input, const ScanStats& stats) {
   node.may_fail = node.may_leave_type;
 }
 
-// Gives the side with fewer decimal places the other's scale, unless one word cannot do that.
+// Gives the side with fewer decimal places the other's scale. Returns false if one word cannot.
 bool AlignScales(std::vector<Node>& sides) {
   const int difference = sides[0].expr->type.scale - sides[1].expr->type.scale;
   if (difference == 0) return true;
@@ -105,7 +105,7 @@ bool AlignScales(std::vector<Node>& sides) {
 // The decimal places that a cast or a rounding keeps.
 int PlacesKept(const Expr& expr) { return expr.op == Op::kRound ? expr.index : expr.type.scale; }
 
-// For a result that is an exact number, before it is checked against its type.
+// Bounds a result that is an exact number, before it is checked against its type.
 ValueRange RangeOfResult(const Node& node) {
   const Expr& expr = *node.expr;
   const Node& first = node.args.front();
@@ -134,12 +134,15 @@ ValueRange RangeOfResult(const Node& node) {
                                                      : first.digit_bounds().AtScale(places);
       return RangeOfRescaled(kept, expr.type.scale - places);
     }
-    default:
+    case Op::kExtract:
       // No field of a finite date or time comes near an int64's ends.
       return {kInt64Range.least + 2, kInt64Range.greatest - 1};
+    default:
+      return RangeOfType(expr.type);
   }
 }
 
+// For CASE and COALESCE.
 void AnalyzeChoice(Node& node) {
   const bool is_case = node.expr->op == Op::kCase;
   node.range = node.args.back().range;
@@ -165,9 +168,11 @@ void AnalyzeIntegerArithmetic(Node& node) {
 
 void AnalyzeFunction(Node& node) {
   const Expr& expr = *node.expr;
-  node.may_fail = true;
-  node.may_be_null |= expr.op == Op::kExtract;
-  if (expr.type.is_unconstrained()) {
+  const Function& function = FunctionOf(expr.op);
+  node.may_fail |= function.can_fail;
+  node.may_be_null |= function.can_give_null;
+  // OfResult() knows arithmetic and casts. Any other result keeps the default, which is unbounded.
+  if (expr.type.is_unconstrained() && expr.op <= Op::kCast) {
     node.digits = DigitBounds::OfResult(expr.op, node.args.front().digit_bounds(),
                                         node.args.back().digit_bounds());
   } else if (expr.type.is_exact_number()) {
@@ -199,7 +204,7 @@ void AnalyzeOperator(Node& node) {
   } else if (expr.op >= Op::kAdd &&
              (node.works_in_slots || expr.type.is_unconstrained() || RowFunctionFor(expr))) {
     AnalyzeFunction(node);
-  } else if (expr.op >= Op::kAdd) {
+  } else if (expr.op >= Op::kAdd) {  // a cast that changes nothing
     node.range = node.args[0].range;
   }
   if (node.works_in_slots) node.temporaries = std::max(node.temporaries, 2 * node.words());

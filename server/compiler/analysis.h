@@ -10,13 +10,13 @@
 
 namespace gpuagg::engine {
 
-// An expression, with what can be proved of it for every live row.
+// An expression, with what the stats prove of it for every row that the filters have left.
 struct Node {
   enum class Kind : uint8_t {
     kInput,
     kConstant,  // reads no row, so the host evaluates it
     kPosition,
-    kRescaled,  // args[0] times 10^rescale_digits, saturating: only good for comparing
+    kRescaled,  // args[0] times 10^rescale_digits; it saturates, so it can only be compared
     kOperator,
   };
 
@@ -28,17 +28,16 @@ struct Node {
 
   ValueRange range;
   DigitBounds digits;  // in place of `range`, for an unconstrained numeric
-  // Its operator works on temporaries, since the result or an argument needs more than one word.
+  // Whether its operator is a numeric function, which works on slots of several temporaries.
   bool works_in_slots = false;
   bool may_be_null = true;
-  bool may_fail = false;      // itself or below
-  bool may_overflow = false;  // its int64
-  bool may_leave_type = false;
-  int temporaries = 0;  // roughly, to choose which argument goes first
+  bool may_fail = false;        // it or one of its arguments may raise an error
+  bool may_overflow = false;    // its result may not fit an int64
+  bool may_leave_type = false;  // its result may not fit its SQL type
+  int temporaries = 0;          // about how many it needs, to choose which argument goes first
 
-  // Whether it needs more than one word. The range decides that, and not the type's precision.
-  // The two ends of an int64 count as wide, since a state of one word stores either as it does
-  // none.
+  // Whether it needs more than one word. The range decides that, and not the type's precision. The
+  // least and greatest int64 count as wide, since a one-word min or max stores them as "no value".
   bool is_wide() const {
     return expr->type.is_unconstrained() ||
            (expr->type.is_wide() && range.magnitude() >= ValueRange().greatest);
@@ -49,13 +48,13 @@ struct Node {
   bool is_operand() const {
     return kind != Kind::kOperator && kind != Kind::kRescaled && !may_leave_type && !is_wide();
   }
-  // For a number of any type.
+  // REQUIRES: it is a number, of any type.
   DigitBounds digit_bounds() const;
   // The bits of a wide node's mantissa, with its sign.
   int mantissa_bits() const;
 };
 
-// The node points into `expr`.
+// REQUIRES: `expr` outlives the node, which points into it.
 Node Analyze(const Expr& expr, const ScanInputs& inputs, const ScanStats& stats);
 
 // Whether the operator is plain int64 arithmetic, which needs no row function.

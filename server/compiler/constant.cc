@@ -10,17 +10,12 @@ namespace gpuagg::engine {
 namespace {
 
 constexpr kernels::Cell kNullCell{.value = 0, .is_null = 1, .error = 0};
-constexpr Int128 kFar = Int128{1} << 64;
-
-Int128 NumberOf(const Value& value) {
-  const auto* number = std::get_if<double>(&value);
-  return number != nullptr ? ToOrdered(*number) : std::get<Int128>(value);
-}
+constexpr Int128 kBeyondInt64 = Int128{1} << 64;
 
 // Floor and ceiling of number * 10^places; far beyond int64, only the sign is kept.
 ValueRange Rescaled(Int128 number, int places) {
   if (places >= 0) {
-    for (; places > 0; --places) number = std::clamp(number, -kFar, kFar) * 10;
+    for (; places > 0; --places) number = std::clamp(number, -kBeyondInt64, kBeyondInt64) * 10;
     return {number, number};
   }
   const Int128 divisor = PowerOfTen(-places);
@@ -29,15 +24,16 @@ ValueRange Rescaled(Int128 number, int places) {
   return {quotient - (rest < 0 ? 1 : 0), quotient + (rest > 0 ? 1 : 0)};
 }
 
-// The same for a number that has a scale of its own, at `scale`.
+// Floor and ceiling of an unconstrained numeric, in units of 10^-scale.
 ValueRange Rescaled(const Numeric& number, int scale) {
   const auto rounded = [&](kernels::RoundingMode mode) {
     Decimal decimal;
     Unpack(number, decimal);
     kernels::decimal_round(&decimal, scale, mode);
     kernels::decimal_raise_scale(&decimal, scale);
-    const bool is_far = decimal.magnitude.size > 2 || decimal.magnitude.overflowed;
-    const Int128 magnitude = is_far ? kFar : kernels::natural_word(&decimal.magnitude, 0);
+    const bool is_beyond = decimal.magnitude.size > 2 || decimal.magnitude.overflowed;
+    const Int128 magnitude =
+        is_beyond ? kBeyondInt64 : kernels::natural_word(&decimal.magnitude, 0);
     return decimal.negative ? -magnitude : magnitude;
   };
   return {rounded(kernels::kRoundDown), rounded(kernels::kRoundUp)};
@@ -47,7 +43,7 @@ ValueRange Rescaled(const Numeric& number, int scale) {
 
 absl::StatusOr<kernels::Cell> CellOf(const Value& value, DataType type) {
   if (IsNull(value)) return kNullCell;
-  const Int128 number = NumberOf(value);
+  const Int128 number = OrderedNumber(value);
   if (!RangeOfType(type).Contains({number, number}) || number != static_cast<int64_t>(number)) {
     return RowErrorStatus(kernels::kNumericOverflow);
   }
@@ -59,8 +55,9 @@ absl::StatusOr<kernels::Cell> CellOf(const Value& value, const Constant& constan
   if (constant.role == kValue || IsNull(value)) return CellOf(value, constant.expr.type);
   const auto* numeric = std::get_if<Numeric>(&value);
   const auto [floor, ceiling] =
-      numeric != nullptr ? Rescaled(*numeric, constant.scale)
-                         : Rescaled(NumberOf(value), constant.scale - constant.expr.type.scale);
+      numeric != nullptr
+          ? Rescaled(*numeric, constant.scale)
+          : Rescaled(OrderedNumber(value), constant.scale - constant.expr.type.scale);
   ValueRange kept = constant.range;
   const bool is_lower = constant.role == kAtLeast || constant.role == kAbove;
   if (is_lower) {

@@ -4,33 +4,11 @@
 #include <bit>
 
 #include "kernels/abi/numeric.h"
-#include "kernels/functions/row_functions.h"
 
 namespace gpuagg::engine {
 namespace {
 
-// These take the worst operands, and need only be right within a factor of two or three.
-
-uint64_t FunctionCost(int32_t function) {
-  switch (function) {
-    case kernels::kExactDivide:
-    case kernels::kExactModulo:
-    case kernels::kExactRescale:
-    case kernels::kExtractFromDate:
-    case kernels::kExtractFromTimestamp:
-    case kernels::kTimestampTruncate:
-      return 48;
-    case kernels::kTimestampAddMonths:
-    case kernels::kFloat4ToNumeric:
-    case kernels::kFloat8ToNumeric:
-    case kernels::kFloatRoundTo:
-    case kernels::kExactToFloat8:
-    case kernels::kExactToFloat4:
-      return 128;
-    default:
-      return 16;
-  }
-}
+// Costs assume the worst operands, and need only be right within a factor of two or three.
 
 uint64_t NumericFunctionCost(const kernels::Instruction& instruction) {
   const kernels::NumericOperands operands = kernels::unpack_operands(instruction.immediate);
@@ -43,7 +21,7 @@ uint64_t NumericFunctionCost(const kernels::Instruction& instruction) {
 uint64_t InstructionCost(const kernels::Instruction& instruction) {
   switch (instruction.opcode) {
     case kernels::kCall:
-      return FunctionCost(instruction.argument);
+      return 0;  // the Emitter adds its RowFunction::cost
     case kernels::kCallNumeric:
       return NumericFunctionCost(instruction);
     case kernels::kSumNumerics:

@@ -14,13 +14,14 @@ Expr Test(Op op, std::vector<Expr> args) {
   return {.op = op, .type = {TypeId::kBool}, .args = std::move(args)};
 }
 
-Op ComparisonFor(bool descending, bool ties_lose) {
-  if (descending) return ties_lose ? Op::kGreater : Op::kGreaterOrEqual;
-  return ties_lose ? Op::kLess : Op::kLessOrEqual;
+Op ComparisonFor(bool descending, bool drops_ties) {
+  if (descending) return drops_ties ? Op::kGreater : Op::kGreaterOrEqual;
+  return drops_ties ? Op::kLess : Op::kLessOrEqual;
 }
 
-// A kernel knows only the texts of its domain, and the cutoff may be from another batch. The
-// nearest text that sorts no earlier lets through all that it would.
+// A kernel knows only the texts of its domain, and the cutoff may be from another batch. This moves
+// it to the nearest text that sorts no earlier, which drops no more rows. Returns false if none
+// does.
 bool MoveIntoDomain(std::span<const absl::string_view> texts, bool descending, std::string& text) {
   const absl::string_view sought = text;
   const auto place = descending ? std::ranges::upper_bound(texts, sought)
@@ -30,18 +31,19 @@ bool MoveIntoDomain(std::span<const absl::string_view> texts, bool descending, s
   return true;
 }
 
-std::optional<Expr> MayWin(const Plan& plan, const Node& key, const Cutoff& cutoff) {
+// The test that a row may sort before the cutoff; nullopt if every row may.
+std::optional<Expr> MayBeKept(const Plan& plan, const Node& key, const Cutoff& cutoff) {
   const SortKey& order = plan.last_stage().order_by[0];
-  const bool ties_lose = cutoff.rows_come_later && plan.last_stage().order_by.size() == 1;
+  const bool drops_ties = cutoff.rows_come_later && plan.last_stage().order_by.size() == 1;
   Expr is_null = Test(Op::kIsNull, {*key.expr});
   if (IsNull(cutoff.value)) {
-    if (!ties_lose) return order.nulls_first ? std::optional(is_null) : std::nullopt;
+    if (!drops_ties) return order.nulls_first ? std::optional(is_null) : std::nullopt;
     if (order.nulls_first) return Expr{.type = {TypeId::kBool}, .value = Int128{0}};
     return Test(Op::kNot, {std::move(is_null)});
   }
-  Expr comes_before = Test(ComparisonFor(order.descending, ties_lose),
+  Expr comes_before = Test(ComparisonFor(order.descending, drops_ties),
                            {*key.expr, {.type = key.expr->type, .value = cutoff.value}});
-  // Alone, the comparison also lets whole chunks be skipped.
+  // A comparison without the OR gives ColumnBounds, so that whole chunks can be skipped.
   if (!order.nulls_first || !key.may_be_null) return comes_before;
   return Test(Op::kOr, {std::move(is_null), std::move(comes_before)});
 }
@@ -55,7 +57,7 @@ Expr RaiseErrorOf(const Expr& value) {
 
 const Expr* CutoffKey(const Plan& plan) {
   const Stage& last = plan.last_stage();
-  // What the host evaluates for every row may fail, and so must see them all.
+  // A sort key that the host evaluates may fail on any row, so the host must see every row.
   const auto is_from_device = [](const SortKey& key) { return key.expr.op == Op::kAggregate; };
   if (!plan.selects_rows() || last.sink != Sink::kTopN || last.distinct || !last.filters.empty() ||
       !std::ranges::all_of(last.order_by, is_from_device)) {
@@ -72,20 +74,20 @@ std::vector<Expr> CutoffFilters(const Plan& plan, const ScanInputs& inputs, cons
   auto* text = std::get_if<std::string>(&cutoff.value);
   if (text != nullptr && !MoveIntoDomain(texts, plan.last_stage().order_by[0].descending, *text))
     return {};
-  std::optional<Expr> may_win = MayWin(plan, Analyze(*key, inputs, stats), cutoff);
-  if (!may_win) return {};
+  std::optional<Expr> may_be_kept = MayBeKept(plan, Analyze(*key, inputs, stats), cutoff);
+  if (!may_be_kept) return {};
 
   std::vector<Expr> filters;
   for (const State& state : plan.first_stage().states) {
     if (state.kind == StateKind::kCount) continue;
     const Expr& value = state.args.front();
     // The test may be a constant, which evaluates nothing.
-    const bool is_in_test = value == *key && ReadsRows(*may_win);
+    const bool is_in_test = value == *key && ReadsRows(*may_be_kept);
     if (!is_in_test && Analyze(value, inputs, stats).may_fail) {
       filters.push_back(RaiseErrorOf(value));
     }
   }
-  filters.push_back(*std::move(may_win));
+  filters.push_back(*std::move(may_be_kept));
   return filters;
 }
 

@@ -1,6 +1,7 @@
 #include "server/compiler/emitter.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -9,7 +10,7 @@
 #include "kernels/abi/row_error.h"
 #include "kernels/functions/row_functions.h"
 #include "server/compiler/cost.h"
-#include "server/scalar/row_function.h"
+#include "server/scalar/functions.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -21,37 +22,17 @@ using enum kernels::Source;
 constexpr size_t kMaxSharedValues = 8;
 constexpr size_t kMaxConstants = std::numeric_limits<uint16_t>::max();
 
-int32_t OverflowOf(DataType type) {
-  switch (type.id) {
-    case TypeId::kInt2:
-      return kernels::kInt2OutOfRange;
-    case TypeId::kInt4:
-      return kernels::kInt4OutOfRange;
-    case TypeId::kInt8:
-      return kernels::kInt8OutOfRange;
-    default:
-      return kernels::kNumericOverflow;
-  }
-}
-
+// kCompare tests for one order, so a comparison that two orders satisfy negates the third.
 Instruction ComparisonOf(Op op) {
   using enum kernels::Comparison;
-  switch (op) {
-    case Op::kEqual:
-      return {.opcode = kCompare, .argument = kIfEqual};
-    case Op::kNotEqual:
-      return {.opcode = kCompare, .argument = kIfEqual | kNegated};
-    case Op::kLess:
-      return {.opcode = kCompare, .argument = kIfLess};
-    case Op::kLessOrEqual:
-      return {.opcode = kCompare, .argument = kIfGreater | kNegated};
-    case Op::kGreater:
-      return {.opcode = kCompare, .argument = kIfGreater};
-    case Op::kGreaterOrEqual:
-      return {.opcode = kCompare, .argument = kIfLess | kNegated};
-    default:
-      return {.opcode = kDiffers};
-  }
+  if (op == Op::kIsDistinct) return {.opcode = kDiffers};
+  const int orders = FunctionOf(op).orders;
+  const bool negates = !std::has_single_bit(static_cast<unsigned>(orders));
+  const int tested = negates ? ~orders : orders;
+  const int test = (tested & kernels::kIsLess) != 0    ? kIfLess
+                   : (tested & kernels::kIsEqual) != 0 ? kIfEqual
+                                                       : kIfGreater;
+  return {.opcode = kCompare, .argument = negates ? test | kNegated : test};
 }
 
 // Whether the accumulator is afterwards still right for every live row.
@@ -193,7 +174,7 @@ void Emitter::EvaluateOperator(const Node& node) {
   Emit({.opcode = static_cast<uint8_t>(op == Op::kNot ? kLogicalNot : kTestNull)});
 }
 
-// The other side has at most 18 digits, so whatever would pass them may stop at 10^18.
+// The other side of the comparison has at most 18 digits, so a greater product may stop at 10^18.
 void Emitter::EvaluateRescaled(const Node& node) {
   Evaluate(node.args[0]);
   const auto power = [](int digits) { return static_cast<int64_t>(PowerOfTen(digits)); };
@@ -212,7 +193,8 @@ void Emitter::EvaluateConnective(const Node& node) {
       ApplyToAccumulator(connect, arg);
       continue;
     }
-    // Rows that are settled must not run the argument. What it leaves in them cannot matter.
+    // Rows whose result is decided must not run an argument that may fail. Whatever value it then
+    // has in those rows cannot change their result.
     const uint16_t mask = SaveLive();
     Emit({.opcode = kKeep,
           .argument = kernels::kUnknown | (is_and ? kernels::kTrue : kernels::kFalse)});
@@ -222,7 +204,7 @@ void Emitter::EvaluateConnective(const Node& node) {
   }
 }
 
-// Each arm runs on the rows that it wins, and stores its value for those alone.
+// Each arm of a CASE or COALESCE runs on the rows that choose it, and stores its value only there.
 void Emitter::EvaluateChoice(const Node& node) {
   using enum kernels::Truth;
   const bool is_case = node.expr->op == Op::kCase;
@@ -264,7 +246,7 @@ void Emitter::EvaluateIn(const Node& node) {
   const size_t start = lists_.size();
   bool has_null = false;
   for (const Node& candidate : candidates) {
-    // One that needs two words equals no value of one.
+    // A member that needs two words has no cell, and cannot equal a value of one word.
     const auto cell = CellOf(candidate.expr->value, candidate.expr->type);
     has_null |= IsNull(candidate.expr->value);
     if (cell.ok() && cell->is_null == 0) lists_.push_back(cell->value);
@@ -278,7 +260,7 @@ void Emitter::EvaluateIn(const Node& node) {
 
 void Emitter::EvaluateIntegerArithmetic(const Node& node) {
   const Expr& expr = *node.expr;
-  const int32_t error = OverflowOf(expr.type);
+  const auto error = static_cast<int32_t>(OverflowErrorOf(expr.type));
   if (expr.op == Op::kCast) {
     Evaluate(node.args[0]);
     const Int128 factor = PowerOfTen(expr.type.scale - expr.args[0].type.scale);
@@ -298,13 +280,14 @@ void Emitter::EvaluateIntegerArithmetic(const Node& node) {
 void Emitter::EvaluateFunction(const Node& node) {
   const std::optional<RowFunction> function = RowFunctionFor(*node.expr);
   if (!function) return Evaluate(node.args[0]);
-  needs_fp64_ |= function->needs_fp64;
+  needs_fp64_ |= function->needs_fp64();
   Instruction call{.opcode = kCall,
                    .argument = static_cast<int32_t>(function->function),
                    .immediate = function->argument};
   if (function->function == kernels::kFloatAdd) call.opcode = kFloatPlus;
   if (function->function == kernels::kFloatSubtract) call.opcode = kFloatMinus;
   if (function->function == kernels::kFloatMultiply) call.opcode = kFloatTimes;
+  if (call.opcode == kCall) row_function_cost_ += function->cost;
   if (node.args.size() == 2) return Apply(call, node.args[0], node.args[1]);
   Evaluate(node.args[0]);
   Emit(call);
@@ -338,7 +321,7 @@ absl::Status Emitter::Finish(Program& program) && {
   program.code.resize(code_words);
   std::memcpy(program.code.data(), code_.data(), code_.size() * sizeof(Instruction));
   program.code.insert(program.code.end(), lists_.begin(), lists_.end());
-  program.row_cost = RowCostOf(code_);
+  program.row_cost = RowCostOf(code_) + row_function_cost_;
   program.constants = std::move(constants_);
   program.needs_fp64 = needs_fp64_;
   return absl::OkStatus();

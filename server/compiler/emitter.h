@@ -20,10 +20,10 @@ class Emitter {
   void Evaluate(const Node& node);
   // Emits `instruction` with `left` in the accumulator and `right` as its operand.
   void Apply(kernels::Instruction instruction, const Node& left, const Node& right);
-  // The same, when the accumulator has the left side already.
+  // Like Apply(), when the accumulator has the left side already.
   void ApplyToAccumulator(kernels::Instruction instruction, const Node& right);
   void Emit(kernels::Instruction instruction);
-  // Evaluates the node into a temporary, if one is to spare, which stands for it from then on.
+  // Evaluates the node into a temporary, from which later uses load it. Only a few can be shared.
   void Share(const Node& node);
 
   // These evaluate a number into temporaries, and return their slot. It is the caller's until it is
@@ -37,7 +37,7 @@ class Emitter {
 
   int AddConstant(Constant constant);
   size_t constant_count() const { return constants_.size(); }
-  // Returns the mask that holds the live rows, until the matching FreeMask().
+  // Saves the set of live rows, and returns its mask. That is taken until the matching FreeMask().
   uint16_t SaveLive();
   void FreeMask() { --masks_; }
 
@@ -91,6 +91,7 @@ class Emitter {
   int most_temporaries_ = 0;
   int masks_ = 0;
   int most_masks_ = 0;
+  uint64_t row_function_cost_ = 0;
   bool needs_fp64_ = false;
 };
 

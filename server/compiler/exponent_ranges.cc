@@ -11,7 +11,7 @@ namespace {
 
 constexpr int kDigitBits = 32;
 
-// The weight of a mantissa's lowest bit.
+// The power of two of the lowest bit of a float's mantissa.
 int ExponentOf(int64_t ordered) {
   return std::max(static_cast<int>(std::abs(ordered) >> 52), 1) - 1075;
 }
@@ -23,7 +23,8 @@ bool HasExponentRange(const State& state) {
          state.args[0].type.is_float();
 }
 
-// A digit starts at -68, so that everyday magnitudes, 2^-16 to 2^16, all start at the same one.
+// These put a digit's start at 2^-68, so that the terms of everyday magnitudes, from 2^-16 to 2^16,
+// all start in the same digit.
 ExponentRange DefaultExponents(StateKind kind) {
   return kind == StateKind::kSum ? ExponentRange{-132, 7} : ExponentRange{-200, 10};
 }
@@ -40,17 +41,17 @@ ExponentRange NarrowestExponents(StateKind kind, const Outlier& least, const Out
   return Widened({Widened({above, 0}, kind, least).low_exponent, 0}, kind, greatest);
 }
 
-ExponentRange Widened(ExponentRange window, StateKind kind, const Outlier& outlier) {
+ExponentRange Widened(ExponentRange range, StateKind kind, const Outlier& outlier) {
   const bool is_product = kind == StateKind::kSumOfProducts;
   const int exponent = ExponentOf(outlier.first) + (is_product ? ExponentOf(outlier.second) : 0);
-  while (exponent < window.low_exponent) {
-    window.low_exponent -= kDigitBits;
-    ++window.digits;
+  while (exponent < range.low_exponent) {
+    range.low_exponent -= kDigitBits;
+    ++range.digits;
   }
   const int digits_per_term = is_product ? 5 : 3;
-  window.digits =
-      std::max(window.digits, (exponent - window.low_exponent) / kDigitBits + digits_per_term);
-  return window;
+  range.digits =
+      std::max(range.digits, (exponent - range.low_exponent) / kDigitBits + digits_per_term);
+  return range;
 }
 
 }  // namespace gpuagg::engine

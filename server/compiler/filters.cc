@@ -1,15 +1,16 @@
-#include "server/compiler/filters.h"
-
 #include <optional>
 #include <vector>
+
+#include "server/compiler/emit_scan.h"
 
 namespace gpuagg::engine {
 namespace {
 
 using Role = Constant::Role;
 
-// `value` against a constant on one side or both; or, without a value, any other filter.
-struct Step {
+// One test of the rows. It keeps `value` within one or two constant bounds, or if there is no
+// `value`, it runs `filter` as it stands.
+struct RowTest {
   const Node* filter = nullptr;
   const Node* value = nullptr;
   std::optional<Constant> lower;
@@ -20,16 +21,16 @@ const Node& Unscaled(const Node& node) {
   return node.kind == Node::Kind::kRescaled ? node.args[0] : node;
 }
 
-Step StepFor(const Node& filter) {
-  Step step{.filter = &filter};
+RowTest TestFor(const Node& filter) {
+  RowTest test{.filter = &filter};
   const Op op = filter.expr->op;
   const bool is_range = op == Op::kEqual || (op >= Op::kLess && op <= Op::kGreaterOrEqual);
-  if (filter.kind != Node::Kind::kOperator || !is_range) return step;
+  if (filter.kind != Node::Kind::kOperator || !is_range) return test;
   const bool is_mirrored = Unscaled(filter.args[0]).kind == Node::Kind::kConstant;
   const Node& value = Unscaled(filter.args[is_mirrored ? 1 : 0]);
   const Node& bound = Unscaled(filter.args[is_mirrored ? 0 : 1]);
   if (bound.kind != Node::Kind::kConstant || value.expr->type.is_text() || value.is_wide()) {
-    return step;
+    return test;
   }
 
   const auto constant = [&](Role role) {
@@ -37,15 +38,16 @@ Step StepFor(const Node& filter) {
   };
   const bool is_strict = op == Op::kLess || op == Op::kGreater;
   const bool is_upper = (op == Op::kLess || op == Op::kLessOrEqual) != is_mirrored;
-  step.value = &value;
-  if (op == Op::kEqual || is_upper) step.upper = constant(is_strict ? Role::kBelow : Role::kAtMost);
+  test.value = &value;
+  if (op == Op::kEqual || is_upper) test.upper = constant(is_strict ? Role::kBelow : Role::kAtMost);
   if (op == Op::kEqual || !is_upper)
-    step.lower = constant(is_strict ? Role::kAbove : Role::kAtLeast);
-  return step;
+    test.lower = constant(is_strict ? Role::kAbove : Role::kAtLeast);
+  return test;
 }
 
-// A filter may only move ahead of others if it cannot fail on the rows that they drop.
-bool Join(Step& earlier, const Step& later) {
+// Gives `earlier` the bound of `later`, if they bound one value from opposite sides. That moves the
+// bound ahead of other filters, so it must be a leaf, which cannot fail on the rows that they drop.
+bool MergeBounds(RowTest& earlier, const RowTest& later) {
   if (earlier.value == nullptr || later.value == nullptr) return false;
   if ((earlier.lower && later.lower) || (earlier.upper && later.upper)) return false;
   const Expr& bound = (later.lower ? later.lower : later.upper)->expr;
@@ -54,53 +56,54 @@ bool Join(Step& earlier, const Step& later) {
   return true;
 }
 
-void Flatten(std::span<const Node> filters, std::vector<Step>& steps) {
-  constexpr size_t kJoinDistance = 8;
+void Flatten(std::span<const Node> filters, std::vector<RowTest>& tests) {
+  constexpr size_t kMergeDistance = 8;
   for (const Node& filter : filters) {
     if (filter.kind == Node::Kind::kOperator && filter.expr->op == Op::kAnd) {
-      Flatten(filter.args, steps);
+      Flatten(filter.args, tests);
       continue;
     }
-    Step step = StepFor(filter);
-    bool is_joined = false;
-    for (size_t back = 1; back <= std::min(steps.size(), kJoinDistance) && !is_joined; ++back) {
-      Step& earlier = steps[steps.size() - back];
-      is_joined = Join(earlier, step);
+    RowTest test = TestFor(filter);
+    bool is_merged = false;
+    for (size_t back = 1; back <= std::min(tests.size(), kMergeDistance) && !is_merged; ++back) {
+      RowTest& earlier = tests[tests.size() - back];
+      is_merged = MergeBounds(earlier, test);
       // A filter that may fail must still see the rows that later ones drop.
       if (earlier.filter->may_fail) break;
     }
-    if (!is_joined) steps.push_back(std::move(step));
+    if (!is_merged) tests.push_back(std::move(test));
   }
 }
 
+// The bound for a side that no filter limits.
 Constant OpenEnd(Int128 end) { return {Expr{.type = {TypeId::kInt8}, .value = end}}; }
 
 }  // namespace
 
 std::vector<ColumnBounds> EmitFilters(std::span<const Node> filters, Emitter& emitter) {
-  std::vector<Step> steps;
-  Flatten(filters, steps);
+  std::vector<RowTest> tests;
+  Flatten(filters, tests);
   std::vector<ColumnBounds> bounds;
   bool may_have_failed = false;
-  for (const Step& step : steps) {
-    if (step.value == nullptr) {
-      may_have_failed |= step.filter->may_fail;
-      emitter.Evaluate(*step.filter);
+  for (const RowTest& test : tests) {
+    if (test.value == nullptr) {
+      may_have_failed |= test.filter->may_fail;
+      emitter.Evaluate(*test.filter);
       emitter.Emit({.opcode = kernels::kKeep, .argument = kernels::kTrue});
       continue;
     }
-    const ValueRange& range = step.value->range;
-    const int least = emitter.AddConstant(step.lower.value_or(OpenEnd(range.least)));
-    const int greatest = emitter.AddConstant(step.upper.value_or(OpenEnd(range.greatest)));
-    emitter.Evaluate(*step.value);
+    const ValueRange& range = test.value->range;
+    const int least = emitter.AddConstant(test.lower.value_or(OpenEnd(range.least)));
+    const int greatest = emitter.AddConstant(test.upper.value_or(OpenEnd(range.greatest)));
+    emitter.Evaluate(*test.value);
     emitter.Emit({.opcode = kernels::kKeepBetween,
                   .index = static_cast<uint16_t>(RangeOfType({TypeId::kInt4}).Contains(range)),
                   .argument = least,
                   .immediate = greatest});
-    if (!may_have_failed && step.value->expr->op == Op::kColumn) {
-      bounds.push_back({step.value->expr->index, least, greatest});
+    if (!may_have_failed && test.value->expr->op == Op::kColumn) {
+      bounds.push_back({test.value->expr->index, least, greatest});
     }
-    may_have_failed |= step.filter->may_fail;
+    may_have_failed |= test.filter->may_fail;
   }
   return bounds;
 }

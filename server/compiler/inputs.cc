@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "server/scalar/functions.h"
+
 namespace gpuagg::engine {
 namespace {
 
@@ -11,7 +13,7 @@ bool AnyNode(const Expr& expr, Predicate predicate) {
          std::ranges::any_of(expr.args, [&](const Expr& arg) { return AnyNode(arg, predicate); });
 }
 
-// The text column that is all that `expr` reads of a row.
+// The text column that `expr` reads, if it reads nothing else of a row.
 std::optional<int> SoleTextColumn(const Expr& expr) {
   std::optional<int> column;
   const bool reads_more = AnyNode(expr, [&](const Expr& node) {
@@ -22,10 +24,10 @@ std::optional<int> SoleTextColumn(const Expr& expr) {
   return reads_more ? std::nullopt : column;
 }
 
-// Whether the operator needs the characters, where a kernel has only ranks.
-bool ReadsCharacters(const Expr& expr) {
+// Whether only the host can apply the operator. A kernel has a text's rank, but not its characters.
+bool NeedsHost(const Expr& expr) {
   if (expr.op == Op::kCast) return expr.type.is_text() || expr.args[0].type.is_text();
-  return IsTextFunction(expr.op);
+  return !expr.args.empty() && FunctionOf(expr.op).is_host_only();
 }
 
 bool IsOrdering(Op op) { return op >= Op::kLess && op <= Op::kGreaterOrEqual; }
@@ -40,7 +42,7 @@ std::vector<Expr> ColumnsOf(const Expr& expr) {
   return columns;
 }
 
-// The input reads the first of these columns, or all if it is worked out for each different row.
+// Adds an input for each word of `expr`, unless it has them. See Input for the other arguments.
 void AddInput(const Expr& expr, int column, bool needs_table, const std::vector<Expr>& row_columns,
               ScanInputs& found) {
   if (found.Find(expr)) return;
@@ -58,6 +60,7 @@ void CollectPerRow(const Expr& expr, ScanInputs& found) {
   found.has_text = found.has_per_row_inputs = true;
 }
 
+// Finds the inputs and the text constants of `expr`.
 void Collect(const Expr& expr, ScanInputs& found) {
   if (!ReadsRows(expr)) {
     if (expr.type.is_text()) found.text_constants.push_back(expr);
@@ -67,14 +70,14 @@ void Collect(const Expr& expr, ScanInputs& found) {
   // several words takes a table for each, so avoid those.
   const bool suits_table = !UsesParameters(expr) && WordCountOf(expr.type) == 1;
   const std::optional<int> column = expr.op == Op::kColumn ? expr.index : SoleTextColumn(expr);
-  if (column && (expr.op == Op::kColumn || ReadsCharacters(expr) || suits_table)) {
+  if (column && (expr.op == Op::kColumn || NeedsHost(expr) || suits_table)) {
     const bool reads_text = SoleTextColumn(expr).has_value();
     AddInput(expr, *column, reads_text, {}, found);
     found.inputs_use_parameters |= UsesParameters(expr);
     found.has_text |= reads_text;
     return;
   }
-  if (ReadsCharacters(expr)) return CollectPerRow(expr, found);
+  if (NeedsHost(expr)) return CollectPerRow(expr, found);
   found.needs_text_order |= IsOrdering(expr.op) && expr.args[0].type.is_text();
   for (const Expr& arg : expr.args) Collect(arg, found);
 }

@@ -1,8 +1,8 @@
-#include "server/compiler/keys.h"
-
 #include <algorithm>
 #include <bit>
 #include <utility>
+
+#include "server/compiler/emit_scan.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -11,7 +11,7 @@ using kernels::kKeyBitsPerWord;
 
 static_assert(kKeyBitsPerWord == kernels::kPartBits);
 
-// A KeyPlace.
+// The kernels::KeyPlace for a value that goes at `bit`, once its lowest `dropped_bits` are dropped.
 int32_t PlaceOf(int bit, int dropped_bits) {
   using enum kernels::KeyPlace;
   const int shift = bit % kKeyBitsPerWord;
@@ -37,7 +37,7 @@ void EmitParts(const Node& key, const KeyField& field, Emitter& emitter) {
 
 void LayOutKeys(std::span<const Node> keys, Program& program) {
   int next_bit = 0;
-  // Bits that fit a word are never split over two.
+  // A field that fits one word is never split over two.
   const auto take = [&next_bit](int bits) {
     const int used = next_bit % kKeyBitsPerWord;
     if (used > 0 && used + bits > kKeyBitsPerWord) next_bit += kKeyBitsPerWord - used;

@@ -5,12 +5,8 @@
 #include <utility>
 
 #include "server/base/status.h"
-#include "server/compiler/analysis.h"
-#include "server/compiler/emitter.h"
+#include "server/compiler/emit_scan.h"
 #include "server/compiler/exponent_ranges.h"
-#include "server/compiler/filters.h"
-#include "server/compiler/keys.h"
-#include "server/compiler/states.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -19,7 +15,8 @@ bool UsesConstants(const Node& node) {
   return node.kind == Node::Kind::kConstant || std::ranges::any_of(node.args, UsesConstants);
 }
 
-// What may fail stays behind its filters.
+// Evaluates once, for all calls, the largest parts of `node` that use no constant. A part that may
+// fail is not shared, since it must run only on the rows that pass a call's filters.
 void ShareLargestParts(const Node& node, Emitter& emitter) {
   if (node.kind != Node::Kind::kRescaled && !node.may_fail && !node.is_wide() &&
       !UsesConstants(node)) {
@@ -28,15 +25,15 @@ void ShareLargestParts(const Node& node, Emitter& emitter) {
   for (const Node& arg : node.args) ShareLargestParts(arg, emitter);
 }
 
-// A constant's own error does not count: a set that has one is never run with others.
+// Ignores the errors of constants, since a call that has one never shares its rows.
 bool MayFailOnRows(const Node& node) {
   if (node.kind == Node::Kind::kConstant || !node.may_fail) return false;
   const bool only_compares = node.kind == Node::Kind::kOperator && IsComparison(node.expr->op);
   return !only_compares || std::ranges::any_of(node.args, MayFailOnRows);
 }
 
-// If the sets differ in their filters' parameters, they are taken to agree in the other filters.
-// Those run once, unless that could hide an error. Returns the filters that are left.
+// Where some filters use parameters, the calls are taken to differ only in those. This emits the
+// others to run once for all calls, unless that could hide an error. Returns the filters left.
 std::vector<Node> EmitSharedFilters(std::vector<Node> filters, Emitter& emitter) {
   const auto is_common = [](const Node& filter) { return !UsesParameters(*filter.expr); };
   if (std::ranges::all_of(filters, is_common)) return filters;
@@ -60,7 +57,8 @@ void EmitSharedValues(const std::vector<Node>& filters, const Stage& scan, const
   }
 }
 
-void FixCells(Program& program) {
+// Computes the cells that are the same for every call, and lists the other constants as varying.
+void PrecomputeCells(Program& program) {
   program.cells.resize(program.constants.size());
   for (size_t i = 0; i < program.constants.size(); ++i) {
     const Constant& constant = program.constants[i];
@@ -112,7 +110,7 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
   program.code.resize(program.code.size() + (merges.size() + 7) / 8);
   std::memcpy(&program.code[program.merges_word], merges.data(), merges.size());
   program.has_exponent_ranges = std::ranges::any_of(scan.states, HasExponentRange);
-  FixCells(program);
+  PrecomputeCells(program);
   return program;
 }
 

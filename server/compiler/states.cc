@@ -1,13 +1,11 @@
-#include "server/compiler/states.h"
-
 #include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "kernels/abi/layout.h"
 #include "kernels/abi/ordered_float.h"
+#include "server/compiler/emit_scan.h"
 #include "server/compiler/exponent_ranges.h"
-#include "server/compiler/filters.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -17,12 +15,12 @@ using enum kernels::Opcode;
 
 constexpr ValueRange kFiniteFloats{1 - kernels::kOrderedInfinity, kernels::kOrderedInfinity - 1};
 
-// The digits before its point that a term of a sum may have. Each ten cost a word in every group.
+// The most whole digits that a term of a sum may have. Every ten digits cost each group a word.
 constexpr int kMaxSummedWholeDigits = 76;
 
 bool IsExtreme(StateKind kind) { return kind == StateKind::kMin || kind == StateKind::kMax; }
 
-// At least two, so that the lowest has no sign.
+// How many parts hold a wide node's mantissa. There are at least two, so the lowest has no sign.
 int PartsOf(const Node& node) {
   return std::max((node.mantissa_bits() + kernels::kPartBits - 1) / kernels::kPartBits, 2);
 }
@@ -60,7 +58,7 @@ class StateEmitter {
     } else {
       emitter_.Evaluate(args[0]);
     }
-    // Only the sum's NULLs matter.
+    // Adding the arguments gives NULL where any is NULL. The sum itself is not used.
     for (size_t i = 1; i < args.size(); ++i)
       emitter_.ApplyToAccumulator({.opcode = kPlus}, args[i]);
     emitter_.Emit({.opcode = static_cast<uint8_t>(args.empty() ? kCountRows : kCountValues),
@@ -87,7 +85,7 @@ class StateEmitter {
     return field;
   }
 
-  // Of one wide node, or of the products of two of which either is wide.
+  // Sums one wide node, or the products of two nodes of which at least one is wide.
   StateField WideSum(const std::vector<Node>& args) {
     const auto [a, b] = emitter_.HoldBoth(args.front(), args.back());
     StateField field;
@@ -158,13 +156,13 @@ class StateEmitter {
 
   StateField SumFloats(StateKind kind, size_t index, const std::vector<Node>& args) {
     using enum kernels::FloatWindow;
-    ExponentRange window = DefaultExponents(kind);
-    if (!stats_.exponents.empty()) window = stats_.exponents[index].value_or(window);
-    StateField field = TakeWords(window.digits, kMergeAdd);
-    field.low_exponent = window.low_exponent;
+    ExponentRange exponents = DefaultExponents(kind);
+    if (!stats_.exponents.empty()) exponents = stats_.exponents[index].value_or(exponents);
+    StateField field = TakeWords(exponents.digits, kMergeAdd);
+    field.low_exponent = exponents.low_exponent;
     const int64_t packed = static_cast<int64_t>(index) << kWindowStateAt |
-                           int64_t{window.digits} << kWindowDigitsAt |
-                           int64_t{window.low_exponent} << kWindowExponentAt;
+                           int64_t{exponents.digits} << kWindowDigitsAt |
+                           int64_t{exponents.low_exponent} << kWindowExponentAt;
     if (kind == StateKind::kSum) {
       field.has_flags = !kFiniteFloats.Contains(args[0].range);
       if (field.has_flags) TakeWords(1, kMergeOr);
@@ -195,7 +193,7 @@ class StateEmitter {
   std::optional<StateField> row_count_;
 };
 
-// Indexes of the states, those with one filter together.
+// Returns the indexes of the states, in one list for each different filter.
 std::vector<std::vector<size_t>> GroupByFilter(const std::vector<State>& states) {
   std::vector<std::vector<size_t>> groups;
   for (size_t i = 0; i < states.size(); ++i) {

@@ -6,7 +6,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "server/base/utf8.h"
-#include "server/scalar/op_names.h"
+#include "server/scalar/date_parts.h"
+#include "server/scalar/functions.h"
 #include "server/scalar/value_text.h"
 
 namespace gpuagg::engine {
@@ -153,14 +154,14 @@ class LineWriter {
       default:
         break;
     }
-    if (const char* symbol = OperatorSymbol(expr.op)) {
+    if (const char* symbol = FunctionOf(expr.op).symbol) {
       // LIKE's third argument is its escape character.
       const bool is_like = expr.op == Op::kLike || expr.op == Op::kILike;
       Put("(");
       PutAll(is_like ? args.first(2) : args, absl::StrCat(" ", symbol, " ").c_str());
       return Put(")");
     }
-    Put(FunctionName(expr), "(");
+    Put(DisplayName(expr.op, expr.index), "(");
     if (expr.op == Op::kDateTrunc || expr.op == Op::kExtract) {
       Put("'", DatePartName(static_cast<DatePart>(expr.index)), "', ");
     }

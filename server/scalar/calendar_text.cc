@@ -29,7 +29,7 @@ struct Clock {
   int64_t micros() const { return ((hours * 60 + minutes) * 60 + seconds) * kMicrosPerSecond; }
 };
 
-// What the text says, before any check of range.
+// The fields of a date or a time as they were written, before their ranges are checked.
 struct Fields {
   int64_t year = 0;
   int64_t month = 0;
@@ -93,7 +93,7 @@ class FieldReader {
     return found;
   }
 
-  // H[H][:M[M][:S[S]]], HHMM or HHMMSS. Returns how many of the three fields there were.
+  // Reads H[H][:M[M][:S[S]]], HHMM or HHMMSS. Returns how many of the three fields there were.
   int ReadClock(Clock& clock) {
     const size_t digits = CountDigits();
     if (digits > 2 && digits != 4 && digits != 6) return 0;
@@ -112,7 +112,7 @@ class FieldReader {
       const char* point = rest_.data();
       rest_.remove_prefix(1);
       rest_.remove_prefix(CountDigits());
-      // PostgreSQL also goes through a double, which decides ties.
+      // PostgreSQL reads the fraction as a double too, so half a microsecond rounds the same way.
       double fraction = 0;
       std::from_chars(point, rest_.data(), fraction);
       fields_.fraction_micros = std::llrint(fraction * kMicrosPerSecond);
@@ -131,8 +131,10 @@ class FieldReader {
   Fields fields_;
 };
 
-absl::Status RangeError(absl::string_view what, absl::string_view text) {
-  return absl::OutOfRangeError(absl::StrCat(what, " out of range: ", QuoteInput(text)));
+absl::Status RangeError(absl::string_view what, absl::string_view text,
+                        absl::string_view state = sql_state::kDatetimeFieldOverflow) {
+  return WithSqlState(
+      absl::OutOfRangeError(absl::StrCat(what, " out of range: ", QuoteInput(text))), state);
 }
 
 int64_t InfinityOf(TypeId type) {
@@ -148,7 +150,8 @@ absl::StatusOr<int64_t> ParseCalendarValue(absl::string_view text, TypeId type) 
   if (absl::EqualsIgnoreCase(trimmed, "epoch")) return 0;
   const std::optional<Fields> fields = FieldReader(trimmed).Read();
   if (!fields) {
-    return InputSyntaxError(type == TypeId::kTimestamp ? "timestamp" : TypeName({type}), text);
+    return InputSyntaxError(type == TypeId::kTimestamp ? "timestamp" : TypeName({type}), text,
+                            sql_state::kInvalidDatetimeFormat);
   }
 
   const absl::CivilDay day(fields->before_christ ? 1 - fields->year : fields->year, fields->month,
@@ -160,7 +163,7 @@ absl::StatusOr<int64_t> ParseCalendarValue(absl::string_view text, TypeId type) 
   }
   const Clock& zone = fields->zone;
   if (zone.hours > kMaxZoneHours || zone.minutes > 59 || zone.seconds > 59) {
-    return RangeError("time zone displacement", text);
+    return RangeError("time zone displacement", text, sql_state::kInvalidTimeZoneDisplacementValue);
   }
 
   const int64_t date = day - kEpoch;

@@ -5,6 +5,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
+#include "server/base/status.h"
 #include "server/base/utf8.h"
 
 namespace gpuagg::engine {
@@ -14,9 +15,16 @@ inline std::string QuoteInput(absl::string_view text) {
   return absl::StrCat("\"", Abridged(text, /*bytes=*/200), "\"");
 }
 
-inline absl::Status InputSyntaxError(absl::string_view type_name, absl::string_view text) {
-  return absl::InvalidArgumentError(
-      absl::StrCat("invalid input syntax for type ", type_name, ": ", QuoteInput(text)));
+inline absl::Status InvalidInput(absl::string_view state, absl::string_view message) {
+  return WithSqlState(absl::InvalidArgumentError(message), state);
+}
+
+// For a date, a time or an interval, PostgreSQL's `state` is kInvalidDatetimeFormat.
+inline absl::Status InputSyntaxError(
+    absl::string_view type_name, absl::string_view text,
+    absl::string_view state = sql_state::kInvalidTextRepresentation) {
+  return InvalidInput(
+      state, absl::StrCat("invalid input syntax for type ", type_name, ": ", QuoteInput(text)));
 }
 
 }  // namespace gpuagg::engine

@@ -9,7 +9,8 @@
 #include <numbers>
 
 #include "kernels/abi/row_error.h"
-#include "server/scalar/row_function.h"
+#include "server/base/request_scope.h"
+#include "server/base/status.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -17,6 +18,16 @@ namespace {
 constexpr int kLeastSignificantDigits = 16;
 // A power is first rounded this many places past its last, so that an exact half is seen as one.
 constexpr int kGuardDigits = 30;
+constexpr size_t kStepsPerNumericPower = 8192;  // see RequestScope::Spend()
+
+constexpr char kNegativeRoot[] = "cannot take square root of a negative number";
+constexpr char kZeroToNegativePower[] = "zero raised to a negative power is undefined";
+constexpr char kComplexPower[] =
+    "a negative number raised to a non-integer power yields a complex result";
+
+absl::Status PowerError(const char* message) {
+  return WithSqlState(absl::OutOfRangeError(message), sql_state::kInvalidArgumentForPowerFunction);
+}
 
 mpq_class PowerOfTenRatio(int exponent) {
   mpz_class power;
@@ -31,7 +42,7 @@ mpq_class RatioOf(const Decimal& x) {
   return (x.negative ? -1 : 1) * magnitude * PowerOfTenRatio(-x.scale);
 }
 
-// Rounds the last `extra` digits off a number that has that many more places than `scale`.
+// Rounds digits * 10^-(scale + extra) to `scale` decimal places.
 absl::StatusOr<Numeric> Rounded(mpz_class digits, int extra, int scale) {
   Decimal result{.negative = digits < 0, .scale = scale, .display_scale = scale};
   const mpz_class unit = PowerOfTenRatio(extra).get_num();
@@ -89,23 +100,6 @@ int EstimatedExponent(double log, double exponent) {
                           std::numbers::log10e);
 }
 
-}  // namespace
-
-absl::StatusOr<Numeric> RootAtScale(const Decimal& x, int scale) {
-  const mpz_class square(RatioOf(x) * PowerOfTenRatio(2 * (scale + 1)));
-  return Rounded(sqrt(square), 1, scale);
-}
-
-absl::StatusOr<Numeric> NumericRoot(const Numeric& x) {
-  Decimal square;
-  Unpack(x, square);
-  if (kernels::decimal_sign(&square) < 0) return NegativeRootError();
-  int place = 0;
-  kernels::decimal_first_group(&square, &place);
-  return RootAtScale(square, std::clamp<int>(kLeastSignificantDigits - (2 * place + 1),
-                                             square.display_scale, kernels::kMaxDisplayScale));
-}
-
 absl::StatusOr<Numeric> NumericPower(const Numeric& base, const Numeric& exponent) {
   Decimal unpacked;
   Unpack(base, unpacked);
@@ -113,8 +107,8 @@ absl::StatusOr<Numeric> NumericPower(const Numeric& base, const Numeric& exponen
   const int base_scale = unpacked.display_scale;
   Unpack(exponent, unpacked);
   const mpq_class y = RatioOf(unpacked);
-  if (x == 0 && y < 0) return ZeroToNegativePowerError();
-  if (x < 0 && y.get_den() != 1) return ComplexPowerError();
+  if (x == 0 && y < 0) return PowerError(kZeroToNegativePower);
+  if (x < 0 && y.get_den() != 1) return PowerError(kComplexPower);
 
   const bool is_whole = y.get_den() == 1 && y.get_num().fits_sint_p();
   int scale = std::max(kLeastSignificantDigits, is_whole ? base_scale : 0);
@@ -133,7 +127,7 @@ absl::StatusOr<Numeric> NumericPower(const Numeric& base, const Numeric& exponen
         std::clamp<int>(kLeastSignificantDigits - EstimatedExponent(log, y.get_d()),
                         std::max(base_scale, unpacked.display_scale), kernels::kMaxDisplayScale);
   }
-  // An error in the base grows with the exponent.
+  // The base's rounding error grows with the exponent, so add as many bits as the exponent has.
   const double digits = std::max(whole_digits + scale, 0.0) + 2 * kGuardDigits;
   const auto bits =
       static_cast<mpfr_prec_t>(digits * std::log2(10) + mpz_sizeinbase(y.get_num_mpz_t(), 2));
@@ -146,17 +140,43 @@ absl::StatusOr<Numeric> NumericPower(const Numeric& base, const Numeric& exponen
   return Rounded(result, kGuardDigits, scale);
 }
 
-absl::Status NegativeRootError() {
-  return absl::OutOfRangeError("cannot take square root of a negative number");
+}  // namespace
+
+absl::StatusOr<Numeric> RootAtScale(const Decimal& x, int scale) {
+  const mpz_class square(RatioOf(x) * PowerOfTenRatio(2 * (scale + 1)));
+  return Rounded(sqrt(square), 1, scale);
 }
 
-absl::Status ZeroToNegativePowerError() {
-  return absl::OutOfRangeError("zero raised to a negative power is undefined");
+absl::StatusOr<Value> SquareRoot(const Arguments& args) {
+  if (const double* x = std::get_if<double>(&args[0])) {
+    if (*x < 0) return PowerError(kNegativeRoot);
+    return Value(std::sqrt(*x));
+  }
+  if (!RequestScope::Spend(kStepsPerNumericPower)) return RequestScope::status();
+  Decimal square;
+  Unpack(std::get<Numeric>(args[0]), square);
+  if (kernels::decimal_sign(&square) < 0) return PowerError(kNegativeRoot);
+  int place = 0;
+  kernels::decimal_first_group(&square, &place);
+  return RootAtScale(square, std::clamp<int>(kLeastSignificantDigits - (2 * place + 1),
+                                             square.display_scale, kernels::kMaxDisplayScale));
 }
 
-absl::Status ComplexPowerError() {
-  return absl::OutOfRangeError(
-      "a negative number raised to a non-integer power yields a complex result");
+absl::StatusOr<Value> Power(const Arguments& args) {
+  if (args.call.type.is_unconstrained()) {
+    if (!RequestScope::Spend(kStepsPerNumericPower)) return RequestScope::status();
+    return NumericPower(std::get<Numeric>(args[0]), std::get<Numeric>(args[1]));
+  }
+  const double x = std::get<double>(args[0]);
+  const double y = std::get<double>(args[1]);
+  if (x == 0 && y < 0) return PowerError(kZeroToNegativePower);
+  if (x < 0 && std::floor(y) < y) return PowerError(kComplexPower);
+  const double result = std::pow(x, y);
+  if (std::isfinite(x) && std::isfinite(y)) {
+    if (std::isinf(result)) return RowErrorStatus(kernels::kFloatOverflow);
+    if (result == 0 && x != 0) return RowErrorStatus(kernels::kFloatUnderflow);
+  }
+  return Value(FromOrdered(ToOrdered(result)));
 }
 
 }  // namespace gpuagg::engine

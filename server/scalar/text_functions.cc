@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "server/base/request_scope.h"
 #include "server/base/utf8.h"
+#include "server/scalar/input_error.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -31,9 +33,7 @@ absl::string_view TakeCharacter(absl::string_view& text) {
 }
 
 absl::string_view LastCharacter(absl::string_view text) {
-  size_t start = text.size() - 1;
-  while (start > 0 && ContinuesCharacter(text[start])) --start;
-  return text.substr(start);
+  return text.substr(CutAtCharacter(text, text.size() - 1).size());
 }
 
 // In UTF-8 no character is a part of another, so searching bytes finds whole characters.
@@ -41,7 +41,7 @@ bool IsAmong(absl::string_view character, absl::string_view characters) {
   return RequestScope::Spend(characters.size()) && absl::StrContains(characters, character);
 }
 
-// Like text.find(), which can take the product of the two lengths, where this takes their sum.
+// Like text.find(), but in linear time. That one can take the product of the two lengths.
 size_t Find(absl::string_view text, absl::string_view sought, size_t start = 0) {
   if (text.size() - start < sought.size()) return absl::string_view::npos;
   const void* found =
@@ -49,18 +49,18 @@ size_t Find(absl::string_view text, absl::string_view sought, size_t start = 0) 
   return found == nullptr ? absl::string_view::npos : static_cast<const char*>(found) - text.data();
 }
 
-}  // namespace
-
 int64_t CharacterCount(absl::string_view text) {
   return std::count_if(text.begin(), text.end(), [](char c) { return !ContinuesCharacter(c); });
 }
 
+// An empty `escape` means that there is none.
 absl::StatusOr<bool> MatchesLike(absl::string_view text, absl::string_view pattern,
                                  absl::string_view escape, bool ignore_case) {
   if (CharacterCount(escape) > 1) {
-    return absl::InvalidArgumentError("invalid escape string: it must be empty or one character");
+    return InvalidInput(sql_state::kInvalidEscapeSequence,
+                        "invalid escape string: it must be empty or one character");
   }
-  // A mismatch only ever needs the latest % to take one more character.
+  // After a mismatch it is enough to let the latest % take one more character, and try again.
   bool can_retry = false;
   absl::string_view retry_text;
   absl::string_view retry_pattern;
@@ -69,7 +69,8 @@ absl::StatusOr<bool> MatchesLike(absl::string_view text, absl::string_view patte
     const bool is_escaped = !wanted.empty() && wanted == escape;
     if (is_escaped) {
       if (pattern.empty()) {
-        return absl::InvalidArgumentError("LIKE pattern must not end with escape character");
+        return InvalidInput(sql_state::kInvalidEscapeSequence,
+                            "LIKE pattern must not end with escape character");
       }
       wanted = TakeCharacter(pattern);
     } else if (wanted == "%") {
@@ -94,7 +95,24 @@ absl::StatusOr<bool> MatchesLike(absl::string_view text, absl::string_view patte
          (escape != "%" && pattern.find_first_not_of('%') == absl::string_view::npos);
 }
 
-absl::string_view Trim(absl::string_view text, absl::string_view characters, TrimSide side) {
+Value TextValue(absl::string_view text) { return std::string(text); }
+
+}  // namespace
+
+absl::StatusOr<Value> Like(const Arguments& args) {
+  ASSIGN_OR_RETURN(const bool matches, MatchesLike(args.text(0), args.text(1), args.text(2),
+                                                   args.call.op == Op::kILike));
+  return BoolValue(matches);
+}
+
+absl::StatusOr<Value> Length(const Arguments& args) { return Int128{CharacterCount(args.text(0))}; }
+absl::StatusOr<Value> Lower(const Arguments& args) { return absl::AsciiStrToLower(args.text(0)); }
+absl::StatusOr<Value> Upper(const Arguments& args) { return absl::AsciiStrToUpper(args.text(0)); }
+
+absl::StatusOr<Value> Trim(const Arguments& args) {
+  absl::string_view text = args.text(0);
+  const absl::string_view characters = args.text(1);
+  const auto side = static_cast<TrimSide>(args.call.index);
   while (side != TrimSide::kTrailing && !text.empty() &&
          IsAmong(FirstCharacter(text), characters)) {
     TakeCharacter(text);
@@ -102,23 +120,27 @@ absl::string_view Trim(absl::string_view text, absl::string_view characters, Tri
   while (side != TrimSide::kLeading && !text.empty() && IsAmong(LastCharacter(text), characters)) {
     text.remove_suffix(LastCharacter(text).size());
   }
-  return text;
+  return TextValue(text);
 }
 
-absl::StatusOr<absl::string_view> Substring(absl::string_view text, int64_t start,
-                                            std::optional<int64_t> count) {
-  if (count && *count < 0) {
-    return absl::InvalidArgumentError("negative substring length not allowed");
-  }
-  text.remove_prefix(PrefixBytes(text, start - 1));
-  if (!count) return text;
-  return text.substr(0, PrefixBytes(text, *count + std::min<int64_t>(start - 1, 0)));
+// Characters count from 1.
+absl::StatusOr<Value> Substring(const Arguments& args) {
+  const int64_t skipped = args.integer(1) - 1;
+  const absl::string_view rest = args.text(0).substr(PrefixBytes(args.text(0), skipped));
+  if (args.size() == 2) return TextValue(rest);
+  const int64_t count = args.integer(2);
+  if (count < 0)
+    return InvalidInput(sql_state::kSubstringError, "negative substring length not allowed");
+  return TextValue(rest.substr(0, PrefixBytes(rest, count + std::min<int64_t>(skipped, 0))));
 }
 
-absl::StatusOr<absl::string_view> SplitPart(absl::string_view text, absl::string_view delimiter,
-                                            int64_t field) {
+// Fields count from 1, or from the end if the number is negative.
+absl::StatusOr<Value> SplitPart(const Arguments& args) {
+  absl::string_view text = args.text(0);
+  const absl::string_view delimiter = args.text(1);
+  int64_t field = args.integer(2);
   if (field == 0) return absl::InvalidArgumentError("field position must not be zero");
-  if (delimiter.empty()) return field == 1 || field == -1 ? text : absl::string_view();
+  if (delimiter.empty()) return TextValue(field == 1 || field == -1 ? text : "");
   size_t start = 0;
   const auto skip_field = [&] {
     const size_t end = Find(text, delimiter, start);
@@ -127,14 +149,14 @@ absl::StatusOr<absl::string_view> SplitPart(absl::string_view text, absl::string
   };
   if (field < 0) {
     for (field += 2; skip_field();) ++field;
-    if (field < 1) return absl::string_view();
+    if (field < 1) return std::string();
     start = 0;
   }
   for (; field > 1; --field) {
-    if (!skip_field()) return absl::string_view();
+    if (!skip_field()) return std::string();
   }
   text.remove_prefix(start);
-  return text.substr(0, Find(text, delimiter));
+  return TextValue(text.substr(0, Find(text, delimiter)));
 }
 
 }  // namespace gpuagg::engine

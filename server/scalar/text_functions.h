@@ -1,30 +1,19 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-
 #include "absl/status/statusor.h"
-#include "absl/strings/string_view.h"
-#include "server/plan/expression.h"
+#include "server/scalar/functions.h"
 
-// PostgreSQL's text functions for UTF-8 under the C collation. Results are views of `text`. Bytes
-// that are not UTF-8 give some answer and do no harm.
+// Host code for PostgreSQL's text functions, for UTF-8 under the C collation. Bytes that are not
+// UTF-8 give some answer and do no harm. Op lists the arguments of each.
 namespace gpuagg::engine {
 
-int64_t CharacterCount(absl::string_view text);
-
-// Takes at most the product of the two lengths in steps. An empty `escape` means none.
-absl::StatusOr<bool> MatchesLike(absl::string_view text, absl::string_view pattern,
-                                 absl::string_view escape, bool ignore_case);
-
-absl::string_view Trim(absl::string_view text, absl::string_view characters, TrimSide side);
-
-// Counts characters from 1. `start` and `count` fit 32 bits.
-absl::StatusOr<absl::string_view> Substring(absl::string_view text, int64_t start,
-                                            std::optional<int64_t> count);
-
-// Counts fields from 1, or from the end if `field` is negative.
-absl::StatusOr<absl::string_view> SplitPart(absl::string_view text, absl::string_view delimiter,
-                                            int64_t field);
+// Also ILIKE. Its work is at most the product of the lengths of the text and the pattern.
+absl::StatusOr<Value> Like(const Arguments& args);
+absl::StatusOr<Value> Length(const Arguments& args);
+absl::StatusOr<Value> Lower(const Arguments& args);
+absl::StatusOr<Value> Upper(const Arguments& args);
+absl::StatusOr<Value> Trim(const Arguments& args);
+absl::StatusOr<Value> Substring(const Arguments& args);
+absl::StatusOr<Value> SplitPart(const Arguments& args);
 
 }  // namespace gpuagg::engine

@@ -13,14 +13,14 @@ namespace {
 using kernels::kNumericWords;
 using Words = std::array<int64_t, kNumericWords>;
 
-// How the host holds values of the type: a numeric with a fixed scale is always an Int128.
+// The slot for a host value of this type. The host holds every fixed-scale numeric in two words.
 kernels::NumberSlot SlotFor(DataType type, uint32_t temporary) {
   return {temporary, FormOf(type, type.is_numeric()),
           type.is_unconstrained() ? int32_t{kernels::kMantissaWords} : type.scale};
 }
 
-constexpr kernels::NumberSlot kWholeNumeric{0, kernels::kUnconstrainedForm,
-                                            kernels::kMantissaWords};
+constexpr kernels::NumberSlot kFullWidthSlot{0, kernels::kUnconstrainedForm,
+                                             kernels::kMantissaWords};
 
 void StoreWords(const Value& value, int64_t* words) {
   if (const auto* numeric = std::get_if<Numeric>(&value)) {
@@ -46,12 +46,12 @@ void Unpack(Int128 digits, int scale, Decimal& decimal) {
 
 void Unpack(const Numeric& numeric, Decimal& decimal) {
   const auto words = std::bit_cast<Words>(numeric);
-  kernels::unpack_exact(&decimal, words.data(), 1, kernels::pack_slot(kWholeNumeric));
+  kernels::unpack_exact(&decimal, words.data(), 1, kernels::pack_slot(kFullWidthSlot));
 }
 
 absl::StatusOr<Numeric> Pack(Decimal& decimal) {
   Words words;
-  const uint32_t errors = kernels::pack_exact(&decimal, words.data(), 1, kWholeNumeric, 0);
+  const uint32_t errors = kernels::pack_exact(&decimal, words.data(), 1, kFullWidthSlot, 0);
   if (errors != 0) return RowErrorStatus(errors);
   return std::bit_cast<Numeric>(words);
 }
@@ -64,7 +64,7 @@ int CompareNumerics(const Numeric& a, const Numeric& b) {
   return kernels::decimal_compare(&left, &right);
 }
 
-absl::StatusOr<Value> ApplyUnconstrained(const Expr& expr, const Value& a, const Value& b) {
+absl::StatusOr<Value> ApplyNumericFunction(const Expr& expr, const Value& a, const Value& b) {
   std::array<int64_t, 2 * kNumericWords> words;
   StoreWords(a, words.data());
   StoreWords(b, words.data() + kNumericWords);
@@ -88,7 +88,8 @@ Int128 ListKeyOf(const Numeric& numeric) {
   const kernels::NumberSlot key{0, kernels::kWideForm, kernels::kListScale};
   kernels::apply_numeric_function(
       kernels::kNumericListKey,
-      kernels::pack_operands({kWholeNumeric, kWholeNumeric, key, kMaxDigits, 0}), words.data(), 1);
+      kernels::pack_operands({kFullWidthSlot, kFullWidthSlot, key, kMaxDigits, 0}), words.data(),
+      1);
   return std::bit_cast<Int128>(std::array{words[0], words[1]});
 }
 
@@ -96,8 +97,7 @@ int64_t WordOf(const Value& value, int index) {
   if (const auto* numeric = std::get_if<Numeric>(&value)) {
     return std::bit_cast<Words>(*numeric)[index];
   }
-  if (const auto* real = std::get_if<double>(&value)) return ToOrdered(*real);
-  return static_cast<int64_t>(std::get<Int128>(value) >> (index == 0 ? 0 : 64));
+  return static_cast<int64_t>(OrderedNumber(value) >> (index == 0 ? 0 : 64));
 }
 
 }  // namespace gpuagg::engine

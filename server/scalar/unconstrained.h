@@ -12,7 +12,8 @@ namespace gpuagg::engine {
 
 using kernels::Decimal;
 
-// These make a number ready to be worked on. The value is exact or unconstrained, and not NULL.
+// Converts a number to the Decimal that the kernel's arithmetic takes.
+// REQUIRES: the value is an exact number or an unconstrained numeric, and is not NULL.
 void Unpack(const Value& value, DataType type, Decimal& decimal);
 void Unpack(Int128 digits, int scale, Decimal& decimal);
 void Unpack(const Numeric& numeric, Decimal& decimal);
@@ -23,14 +24,14 @@ absl::StatusOr<Numeric> Pack(Decimal& decimal);
 // Orders two numerics by value: negative, zero or positive.
 int CompareNumerics(const Numeric& a, const Numeric& b);
 
-// Applies arithmetic or a cast between numbers, where the result or an argument is unconstrained.
-// Neither value is NULL; an operator of one argument has it as both.
-absl::StatusOr<Value> ApplyUnconstrained(const Expr& expr, const Value& a, const Value& b);
+// Runs the kernel's numeric function for `expr`. A function of one argument takes it as both
+// values. REQUIRES: neither value is NULL.
+absl::StatusOr<Value> ApplyNumericFunction(const Expr& expr, const Value& a, const Value& b);
 
-// The digits of a member of an IN list, at kernels::kListScale.
+// The key under which an IN list holds this member: its digits at kernels::kListScale.
 Int128 ListKeyOf(const Numeric& numeric);
 
-// See Op::kNumericWord.
+// One 64-bit word of a number, as a kernel holds it. Word 0 is the lowest.
 int64_t WordOf(const Value& value, int index);
 
 }  // namespace gpuagg::engine

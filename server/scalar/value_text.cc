@@ -24,8 +24,8 @@ namespace {
 struct DecimalText {
   bool negative = false;
   absl::string_view whole;     // without leading zeros
-  absl::string_view fraction;  // likewise, if `whole` is empty
-  int64_t exponent = 0;        // of the last digit
+  absl::string_view fraction;  // without leading zeros, if `whole` is empty
+  int64_t exponent = 0;        // the power of ten of the last digit
 
   int64_t digit_count() const { return static_cast<int64_t>(whole.size() + fraction.size()); }
 
@@ -107,7 +107,7 @@ absl::StatusOr<Value> ParseUnconstrained(absl::string_view text) {
   ASSIGN_OR_RETURN(const DecimalText number, ReadNumeric(text));
   int64_t count = number.digit_count();
   while (count > 0 && number.DigitAt(count - 1) == 0) --count;
-  // Anything that these cut short is too much for Pack() all the same.
+  // Clamping a scale hides no error: Pack() refuses the clamped one too.
   const auto limited = [](int64_t scale) {
     constexpr int64_t kLimit = 2 * int64_t{kernels::kMaxDisplayScale};
     return static_cast<int32_t>(std::clamp(scale, -kLimit, kLimit));
@@ -168,7 +168,7 @@ std::string FormatUnconstrained(const Numeric& numeric) {
   Unpack(numeric, decimal);
   const bool is_negative = kernels::decimal_sign(&decimal) < 0;
   const auto places = static_cast<size_t>(decimal.display_scale);
-  // From the last digit to the first.
+  // The text is built backwards, from its last digit.
   std::string text(decimal.magnitude.size > 0 ? places - decimal.scale : 0, '0');
   while (decimal.magnitude.size > 0) {
     text += static_cast<char>('0' + kernels::natural_divide_by_limb(&decimal.magnitude, 10));

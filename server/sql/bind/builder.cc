@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/scalar/evaluate.h"
+#include "server/scalar/functions.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -16,12 +17,6 @@ constexpr size_t kMaxWork = 6 * kMaxPlanNodes;
 absl::Status TooLarge(int at) {
   return PastLimit(at, "the query's expressions are too large; the limit is ", kMaxPlanNodes,
                    " operators and operands");
-}
-
-// Whether a NULL argument makes the result NULL.
-bool IsStrict(Op op) {
-  return op != Op::kAnd && op != Op::kOr && op != Op::kIsNull && op != Op::kCase &&
-         op != Op::kCoalesce && op != Op::kIsDistinct && op != Op::kIn;
 }
 
 bool CastMayRaise(DataType from, DataType to) {
@@ -41,9 +36,7 @@ bool OperatorMayRaise(const Term& term) {
   if (term.op == Op::kCast) {
     return term.index == 0 && CastMayRaise(term.args[0]->type.data, term.type.data);
   }
-  const bool is_logic_or_comparison = term.op <= Op::kIn;
-  return !is_logic_or_comparison && term.op != Op::kLength && term.op != Op::kLower &&
-         term.op != Op::kUpper && term.op != Op::kTrim;
+  return FunctionOf(term.op).can_fail;
 }
 
 size_t OperatorCost(const Term& term) {
@@ -57,16 +50,13 @@ size_t OperatorCost(const Term& term) {
 
 // Names the operator if it is one that only the host has, on arguments that only a device has.
 absl::Status PerRowRefusal(const Term& term, int at) {
-  if (!term.reads_column()) return absl::OkStatus();
-  if (term.op == Op::kSqrt || term.op == Op::kPower) {
-    return Unsupported(at, term.op == Op::kSqrt ? "sqrt" : "power",
-                       " of a column in a filter, a key or an aggregate's argument");
+  if (!term.reads_column() || !FunctionOf(term.op).is_host_only()) return absl::OkStatus();
+  const char* name = DisplayName(term.op, term.index);
+  if (std::ranges::count(term.args, SqlType::kText, &Term::sql) == 0) {
+    return Unsupported(at, name, " of a column in a filter, a key or an aggregate's argument");
   }
   if (term.text_column != Term::kOtherColumns) return absl::OkStatus();
-  if (!IsTextFunction(term.op)) return absl::OkStatus();
-  constexpr const char* kNames[] = {"LIKE",  "ILIKE", "length",    "lower",
-                                    "upper", "trim",  "substring", "split_part"};
-  return Unsupported(at, kNames[static_cast<int>(term.op) - static_cast<int>(Op::kLike)],
+  return Unsupported(at, name,
                      " on more than one text column, or on a column of another type, in a filter,"
                      " a key or an aggregate's argument");
 }
@@ -170,7 +160,8 @@ const Term* Builder::Apply(Op op, Type type, Terms args, int at, int index) {
   Term term{.op = op, .type = type, .args = std::move(args), .index = index, .at = at};
   InheritFromArguments(term);
   if (term.failure.ok()) {
-    if (IsStrict(op) && std::ranges::any_of(term.args, &Term::is_null)) return Null(type, term.at);
+    if (FunctionOf(op).is_strict && std::ranges::any_of(term.args, &Term::is_null))
+      return Null(type, term.at);
     if (std::ranges::all_of(term.args, &Term::is_constant)) return Fold(term);
   }
   NoteCastOfText(term);
@@ -196,7 +187,7 @@ Expr Builder::Expand(const Term& term) {
 const Term* Builder::Fold(const Term& term) {
   size_t work = term.size;
   // Matching one text against another may take the product of their lengths.
-  if (IsTextFunction(term.op) && term.args.size() > 1) {
+  if (FunctionOf(term.op).is_host_only() && term.args.size() > 1) {
     work += (term.args[0]->size - 1) * (term.args[1]->size - 1) * kTextBytesPerNode;
   }
   if (absl::Status spent = Spend(work, term.at); !spent.ok()) {

@@ -28,9 +28,13 @@ absl::Status Call::CoerceTo(Builder& b, std::initializer_list<SqlType> types) {
 }
 
 absl::Status Call::NoSuchFunction() const {
-  return Invalid(at, SignatureOf(*this), " does not exist");
+  return WithSqlState(Invalid(at, SignatureOf(*this), " does not exist"),
+                      sql_state::kUndefinedFunction);
 }
 
-absl::Status Call::NotUnique() const { return Invalid(at, SignatureOf(*this), " is not unique"); }
+absl::Status Call::NotUnique() const {
+  return WithSqlState(Invalid(at, SignatureOf(*this), " is not unique"),
+                      sql_state::kAmbiguousFunction);
+}
 
 }  // namespace gpuagg::engine::sql

@@ -1,10 +1,8 @@
 #include "server/sql/bind/date_functions.h"
 
-#include <algorithm>
-
 #include "absl/strings/ascii.h"
+#include "server/scalar/date_parts.h"
 #include "server/sql/bind/coercion.h"
-#include "server/sql/bind/time_units.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -12,9 +10,10 @@ namespace {
 
 constexpr int64_t kMicrosPerSecond = 1'000'000;
 
-// Casts the arguments, and reads the field. Nullopt if that is NULL.
+// Casts the arguments, a date to `for_date`, and returns the field; nullopt if the field is NULL.
 absl::StatusOr<std::optional<DatePart>> ReadField(Builder& b, Call& call, SqlType for_date,
                                                   DatePart last_allowed) {
+  if (call.args.size() != 2) return call.NoSuchFunction();
   const SqlType given = call.args[1]->sql();
   if (given == SqlType::kUnknown) return call.NotUnique();
   if (!IsDateOrTime(given)) return call.NoSuchFunction();
@@ -22,7 +21,7 @@ absl::StatusOr<std::optional<DatePart>> ReadField(Builder& b, Call& call, SqlTyp
   RETURN_IF_ERROR(call.CoerceTo(b, {SqlType::kText, type}));
 
   ASSIGN_OR_RETURN(const std::optional<Value> value, b.ValueNow(call.args[0], "a date field"));
-  if (!value) return DatePart::kYear;
+  if (!value) return DatePart::kYear;  // any field will do to describe the plan
   if (IsNull(*value)) return std::nullopt;
   const std::string name = absl::AsciiStrToLower(std::get<std::string>(*value));
   const int at = call.args[0]->at;
@@ -32,42 +31,20 @@ absl::StatusOr<std::optional<DatePart>> ReadField(Builder& b, Call& call, SqlTyp
     return Invalid(at, "unit \"", name, "\" not recognized for type ", NameOf(type));
   }
   if (type == SqlType::kDate && *part < DatePart::kDay) {
-    return Invalid(at, "unit \"", name, "\" not supported for type date");
+    return WithSqlState(Invalid(at, "unit \"", name, "\" not supported for type date"),
+                        sql_state::kFeatureNotSupported);
   }
   return part;
 }
 
-DataType ExtractedType(DatePart part, SqlType from) {
-  switch (part) {
-    case DatePart::kMicroseconds:
-      return NumericType(8, 0);
-    case DatePart::kMilliseconds:
-      return NumericType(5, 3);
-    case DatePart::kSecond:
-      return NumericType(2, 6);
-    case DatePart::kDayOfYear:
-      return NumericType(3, 0);
-    case DatePart::kYear:
-    case DatePart::kIsoYear:
-    case DatePart::kDecade:
-    case DatePart::kCentury:
-    case DatePart::kMillennium:
-      return NumericType(7, 0);
-    case DatePart::kEpoch:
-      return from == SqlType::kDate ? NumericType(15, 0) : NumericType(13, 6);
-    default:
-      return NumericType(2, 0);
-  }
-}
-
 const Term* Extracted(Builder& b, DatePart part, const Term* time, int at) {
-  return b.Apply(Op::kExtract, ExtractedType(part, time->sql()), {time}, at,
+  return b.Apply(Op::kExtract, ExtractedType(part, time->type.data), {time}, at,
                  static_cast<int>(part));
 }
 
-// Rounds where PostgreSQL does, which for a field with a fraction is more than once.
+// Computes date_part() in the same float8 steps as PostgreSQL, so that it rounds alike.
 const Term* ExtractedAsFloat(Builder& b, DatePart part, const Term* time, int at) {
-  if (ExtractedType(part, time->sql()).scale == 0) {
+  if (ExtractedType(part, time->type.data).scale == 0) {
     return Cast(b, Extracted(b, part, time, at), SqlType::kFloat8);
   }
   const auto with_int8 = [&](Op op, const Term* term, int64_t number) {
@@ -88,27 +65,23 @@ const Term* ExtractedAsFloat(Builder& b, DatePart part, const Term* time, int at
 
 }  // namespace
 
-absl::StatusOr<const Term*> DateTrunc(Builder& b, Call& call) {
-  if (call.args.size() > 2) return Unsupported(call.at, "date_trunc with a time zone");
-  ASSIGN_OR_RETURN(const std::optional<DatePart> part,
-                   ReadField(b, call, SqlType::kTimestampTz, DatePart::kMillennium));
+absl::StatusOr<const Term*> BindDateFunction(Builder& b, Call& call) {
+  std::optional<DatePart> part;
+  if (call.name == "extract") {
+    ASSIGN_OR_RETURN(part, ReadField(b, call, SqlType::kDate, DatePart::kEpoch));
+    return part ? Extracted(b, *part, call.args[1], call.at) : b.Null(NumericType(1, 0), call.at);
+  }
+  if (call.name == "date_part") {
+    ASSIGN_OR_RETURN(part, ReadField(b, call, SqlType::kTimestamp, DatePart::kEpoch));
+    if (!part) return b.Null(SqlType::kFloat8, call.at);
+    const Term* time = call.args[1];
+    return b.WithCost(ExtractedAsFloat(b, *part, time, call.at), time->cost + kCallCost);
+  }
+  if (call.args.size() == 3) return Unsupported(call.at, "date_trunc with a time zone");
+  ASSIGN_OR_RETURN(part, ReadField(b, call, SqlType::kTimestampTz, DatePart::kMillennium));
   const Term* time = call.args[1];
   if (!part) return b.Null(time->type, call.at);
   return b.Apply(Op::kDateTrunc, time->type, {time}, call.at, static_cast<int>(*part));
-}
-
-absl::StatusOr<const Term*> Extract(Builder& b, Call& call) {
-  ASSIGN_OR_RETURN(const std::optional<DatePart> part,
-                   ReadField(b, call, SqlType::kDate, DatePart::kEpoch));
-  return part ? Extracted(b, *part, call.args[1], call.at) : b.Null(NumericType(1, 0), call.at);
-}
-
-absl::StatusOr<const Term*> DatePartAsFloat(Builder& b, Call& call) {
-  ASSIGN_OR_RETURN(const std::optional<DatePart> part,
-                   ReadField(b, call, SqlType::kTimestamp, DatePart::kEpoch));
-  if (!part) return b.Null(SqlType::kFloat8, call.at);
-  const Term* time = call.args[1];
-  return b.WithCost(ExtractedAsFloat(b, *part, time, call.at), time->cost + kCallCost);
 }
 
 }  // namespace gpuagg::engine::sql

@@ -3,11 +3,9 @@
 #include "absl/status/statusor.h"
 #include "server/sql/bind/call.h"
 
-// Each takes a field's name, and then a date or a time.
 namespace gpuagg::engine::sql {
 
-absl::StatusOr<const Term*> DateTrunc(Builder& b, Call& call);
-absl::StatusOr<const Term*> Extract(Builder& b, Call& call);
-absl::StatusOr<const Term*> DatePartAsFloat(Builder& b, Call& call);
+// Binds date_trunc, extract or date_part. Each takes a field's name, and then a date or a time.
+absl::StatusOr<const Term*> BindDateFunction(Builder& b, Call& call);
 
 }  // namespace gpuagg::engine::sql

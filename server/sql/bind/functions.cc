@@ -1,7 +1,10 @@
 #include "server/sql/bind/functions.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "server/scalar/functions.h"
+#include "server/scalar/number_functions.h"
 #include "server/sql/bind/arithmetic.h"
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/date_functions.h"
@@ -15,31 +18,58 @@ namespace {
 using Result = absl::StatusOr<const Term*>;
 using enum SqlType;
 
-// Functions with a numeric and a float8 overload take the second for anything but a numeric.
-absl::Status CoerceToNumericOrFloat(Builder& b, Call& call) {
-  return call.CoerceTo(b, {call.args[0]->sql() == kNumeric ? kNumeric : kFloat8});
+SqlType SqlTypeFor(TypeId id) { return Type(DataType{id}).sql; }
+
+// How well an overload suits a call, by PostgreSQL's rules: first the number of arguments that need
+// no cast, and then the casts to a preferred type, of which text ranks highest. Negative if the
+// overload does not suit at all.
+std::pair<int, int> Suitability(const Overload& overload, const Terms& args) {
+  if (overload.arguments.size() != args.size()) return {-1, 0};
+  int exact = 0;
+  int preferred = 0;
+  for (size_t i = 0; i < args.size(); ++i) {
+    const SqlType wanted = SqlTypeFor(overload.arguments.begin()[i]);
+    if (!CastsImplicitly(args[i]->sql(), wanted)) return {-1, 0};
+    if (args[i]->sql() == wanted) {
+      ++exact;
+    } else if (wanted == kText || wanted == kFloat8 || wanted == kTimestampTz) {
+      preferred += wanted == kText ? 2 : 1;
+    }
+  }
+  return {exact, preferred};
 }
 
-Result Abs(Builder& b, Call& call) {
-  if (!IsNumber(call.args[0]->sql())) RETURN_IF_ERROR(call.CoerceTo(b, {kFloat8}));
-  return ApplyKeepingScale(b, Op::kAbs, call.args[0], call.at);
+// The type of a numeric. A constant's has just the digits of its value.
+DataType NarrowestType(const Term* x) {
+  return x->type == kUnconstrained ? x->type.data : NumericType(WholeDigits(x), x->type.data.scale);
 }
 
-// The type of a number once it has been rounded to this scale.
-Type RoundedType(const Term* x, int scale) {
-  if (x->type.data.is_float()) return x->type;
-  return NumericType(x->type == kUnconstrained ? kMaxDigits : std::max(WholeDigits(x), 0) + 1,
-                     scale);
-}
+Result BindOverloads(Builder& b, const Function& function, Call& call) {
+  const auto suitability = [&](const Overload& overload) {
+    return Suitability(overload, call.args);
+  };
+  const Overload& best = *std::ranges::max_element(function.overloads, {}, suitability);
+  if (suitability(best).first < 0) return call.NoSuchFunction();
+  if (std::ranges::count(function.overloads, suitability(best), suitability) > 1)
+    return call.NotUnique();
 
-template <Op kOp>
-Result FloorOrCeil(Builder& b, Call& call) {
-  RETURN_IF_ERROR(CoerceToNumericOrFloat(b, call));
-  return b.Apply(kOp, RoundedType(call.args[0], 0), call.args, call.at);
+  const TypeId* wanted = best.arguments.begin();
+  for (const Term*& arg : call.args) {
+    ASSIGN_OR_RETURN(arg, Coerce(b, arg, SqlTypeFor(*wanted)));
+    if (*wanted++ == TypeId::kUnconstrained) arg = Cast(b, Unpadded(arg), kUnconstrained);
+  }
+  DataType type{best.result};
+  if (type.is_numeric()) {
+    if (function.numeric_type == nullptr)
+      return ApplyKeepingScale(b, function.op, call.args[0], call.at);
+    type = function.numeric_type(NarrowestType(call.args[0]));
+  }
+  return b.Apply(function.op, type, call.args, call.at);
 }
 
 const Term* RoundToPlaces(Builder& b, const Term* x, int places, int at) {
-  const Type type = RoundedType(x, std::max(places, 0));
+  const Type type =
+      x->type.data.is_float() ? x->type : RoundedType(NarrowestType(x), std::max(places, 0));
   // round(f::numeric, n) supplies the scale that the cast lacked, which saves a step.
   if (x->type == kUnconstrained && x->uncast != nullptr && places >= 0) {
     return b.WithCost(Cast(b, x->uncast, type), x->cost + kCallCost);
@@ -50,9 +80,9 @@ const Term* RoundToPlaces(Builder& b, const Term* x, int places, int at) {
   return b.WithCost(b.Apply(Op::kRoundToEven, type, {rounded}, at), rounded->cost);
 }
 
-Result Round(Builder& b, Call& call) {
+Result BindRound(Builder& b, Call& call) {
   if (call.args.size() == 1) {
-    RETURN_IF_ERROR(CoerceToNumericOrFloat(b, call));
+    RETURN_IF_ERROR(call.CoerceTo(b, {call.args[0]->sql() == kNumeric ? kNumeric : kFloat8}));
     if (call.args[0]->sql() == kNumeric) return RoundToPlaces(b, call.args[0], 0, call.at);
     return b.Apply(Op::kRoundToEven, kFloat8, call.args, call.at);
   }
@@ -71,116 +101,64 @@ Result Round(Builder& b, Call& call) {
   return RoundToPlaces(b, x, static_cast<int>(places), call.at);
 }
 
-template <Op kOp>
-Result Real(Builder& b, Call& call) {
-  for (const Term* arg : call.args) {
-    if (!CastsImplicitly(arg->sql(), kFloat8)) return call.NoSuchFunction();
-  }
-  return RealFunction(b, kOp, call.args, call.at);
+// As in mod(a, b), which is a % b for exact numbers.
+Result BindOperator(Builder& b, const Function& function, Call& call) {
+  const auto is_exact = [](const Term* arg) { return CastsImplicitly(arg->sql(), kNumeric); };
+  if (call.args.size() != 2 || !std::ranges::all_of(call.args, is_exact))
+    return call.NoSuchFunction();
+  return Arithmetic(b, function.symbol, {call.args[0], call.args[1]}, call.at);
 }
 
-Result Mod(Builder& b, Call& call) {
-  for (const Term* arg : call.args) {
-    if (!CastsImplicitly(arg->sql(), kNumeric)) return call.NoSuchFunction();
-  }
-  return Arithmetic(b, "%", {call.args[0], call.args[1]}, call.at);
-}
-
-template <Op kOp, SqlType kResult>
-Result OfText(Builder& b, Call& call) {
-  RETURN_IF_ERROR(call.CoerceTo(b, {kText}));
-  return b.Apply(kOp, kResult, call.args, call.at);
-}
-
-template <TrimSide kSide>
-Result Trim(Builder& b, Call& call) {
+Result BindTrim(Builder& b, const Function& function, Call& call) {
   RETURN_IF_ERROR(call.CoerceTo(b, {kText, kText}));
   if (call.args.size() == 1) call.args.push_back(b.Constant(kText, std::string(" "), call.at));
-  return b.Apply(Op::kTrim, kText, call.args, call.at, static_cast<int>(kSide));
+  const auto side = std::ranges::find(function.names, call.name) - function.names.begin();
+  return b.Apply(function.op, kText, call.args, call.at, static_cast<int>(side));
 }
 
-Result Substr(Builder& b, Call& call) {
-  RETURN_IF_ERROR(call.CoerceTo(b, {kText, kInt4, kInt4}));
-  return b.Apply(Op::kSubstring, kText, call.args, call.at);
-}
-
-Result Substring(Builder& b, Call& call) {
+// PostgreSQL would read such a call as substring(text from pattern [for escape]).
+bool IsSubstringOfPattern(const Call& call) {
   const auto is_pattern = [](const Term* arg) {
     return arg->sql() == kText || (arg->sql() == kUnknown && arg->is_constant() && !arg->is_null());
   };
-  if (std::all_of(call.args.begin() + 1, call.args.end(), is_pattern)) {
-    return Unsupported(call.at, "substring with a pattern");
-  }
-  return Substr(b, call);
-}
-
-Result SplitPart(Builder& b, Call& call) {
-  RETURN_IF_ERROR(call.CoerceTo(b, {kText, kText, kInt4}));
-  return b.Apply(Op::kSplitPart, kText, call.args, call.at);
+  return call.name == "substring" && (call.args.size() == 2 || call.args.size() == 3) &&
+         std::all_of(call.args.begin() + 1, call.args.end(), is_pattern);
 }
 
 // As in date(x).
-Result CastByName(Builder& b, Call& call) {
+Result BindCastByName(Builder& b, Call& call) {
   const SqlType type = SqlTypeNamed(call.name).value_or(kText);
-  if (!CastsExplicitly(call.args[0]->sql(), type)) return call.NoSuchFunction();
+  if (call.args.size() > 1 || !CastsExplicitly(call.args[0]->sql(), type))
+    return call.NoSuchFunction();
   return ExplicitCast(b, call.args[0], {.sql = type}, call.at);
-}
-
-struct Function {
-  absl::string_view name;
-  size_t least_args;
-  size_t most_args;
-  Result (*bind)(Builder&, Call&);
-};
-
-constexpr Function kFunctions[] = {
-    {"abs", 1, 1, Abs},
-    {"floor", 1, 1, FloorOrCeil<Op::kFloor>},
-    {"ceil", 1, 1, FloorOrCeil<Op::kCeil>},
-    {"ceiling", 1, 1, FloorOrCeil<Op::kCeil>},
-    {"round", 1, 2, Round},
-    {"mod", 2, 2, Mod},
-    {"sqrt", 1, 1, Real<Op::kSqrt>},
-    {"power", 2, 2, Real<Op::kPower>},
-    {"pow", 2, 2, Real<Op::kPower>},
-
-    {"date_trunc", 2, 3, DateTrunc},
-    {"extract", 2, 2, Extract},
-    {"date_part", 2, 2, DatePartAsFloat},
-
-    {"length", 1, 1, OfText<Op::kLength, kInt4>},
-    {"char_length", 1, 1, OfText<Op::kLength, kInt4>},
-    {"character_length", 1, 1, OfText<Op::kLength, kInt4>},
-    {"lower", 1, 1, OfText<Op::kLower, kText>},
-    {"upper", 1, 1, OfText<Op::kUpper, kText>},
-    // The grammar spells trim(...) as one of these.
-    {"btrim", 1, 2, Trim<TrimSide::kBoth>},
-    {"ltrim", 1, 2, Trim<TrimSide::kLeading>},
-    {"rtrim", 1, 2, Trim<TrimSide::kTrailing>},
-    {"substring", 2, 3, Substring},
-    {"substr", 2, 3, Substr},
-    {"split_part", 3, 3, SplitPart},
-};
-
-constexpr Function kCastByName = {"", 1, 1, CastByName};
-
-const Function* FunctionNamed(absl::string_view name) {
-  const auto* function = std::ranges::find(kFunctions, name, &Function::name);
-  if (function != std::end(kFunctions)) return function;
-  return SqlTypeNamed(name).value_or(kInterval) != kInterval ? &kCastByName : nullptr;
 }
 
 }  // namespace
 
-bool IsScalarFunction(absl::string_view name) { return FunctionNamed(name) != nullptr; }
+bool IsScalarFunction(absl::string_view name) {
+  return FunctionNamed(name) != nullptr || SqlTypeNamed(name).value_or(kInterval) != kInterval;
+}
 
 absl::StatusOr<const Term*> CallScalarFunction(Builder& b, Call call) {
+  if (call.args.empty()) return call.NoSuchFunction();
   const Function* function = FunctionNamed(call.name);
-  if (function == nullptr || call.args.size() < function->least_args ||
-      call.args.size() > function->most_args) {
-    return call.NoSuchFunction();
+  if (function == nullptr) return BindCastByName(b, call);
+  switch (function->rule) {
+    case BindRule::kOperator:
+      return BindOperator(b, *function, call);
+    case BindRule::kRound:
+      return BindRound(b, call);
+    case BindRule::kDatePart:
+      return BindDateFunction(b, call);
+    case BindRule::kTrim:
+      return BindTrim(b, *function, call);
+    case BindRule::kSubstring:
+      if (IsSubstringOfPattern(call)) return Unsupported(call.at, "substring with a pattern");
+      break;
+    case BindRule::kOverloads:
+      break;
   }
-  return function->bind(b, call);
+  return BindOverloads(b, *function, call);
 }
 
 }  // namespace gpuagg::engine::sql

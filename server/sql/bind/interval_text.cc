@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "server/scalar/date_parts.h"
 #include "server/scalar/input_error.h"
-#include "server/sql/bind/time_units.h"
 
 namespace gpuagg::engine::sql {
 namespace {

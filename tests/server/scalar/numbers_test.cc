@@ -226,10 +226,10 @@ TEST(Floats, SpecialValuesBehaveAsInPostgres) {
 
 TEST(RowFunctions, OnlyFloatArithmeticNeedsFp64) {
   const Expr x = Null(kFloat8);
-  EXPECT_TRUE(RowFunctionFor(Call(Op::kAdd, kFloat8, {x, x})).value_or(RowFunction()).needs_fp64);
+  EXPECT_TRUE(RowFunctionFor(Call(Op::kAdd, kFloat8, {x, x})).value().needs_fp64());
   for (const Expr& expr : {Cast(x, kFloat4), Cast(x, kInt4), Cast(Null(kInt8), kFloat8),
                            Call(Op::kAbs, kFloat8, {x}), Call(Op::kRound, kFloat8, {x}, 2)}) {
-    EXPECT_FALSE(RowFunctionFor(expr).value_or(RowFunction{.needs_fp64 = true}).needs_fp64);
+    EXPECT_FALSE(RowFunctionFor(expr).value().needs_fp64());
   }
   EXPECT_FALSE(RowFunctionFor(Cast(Null(kFloat4), kFloat8)).has_value());
   EXPECT_FALSE(RowFunctionFor(Cast(Null(kInt4), DataType::Numeric(10, 0))).has_value());

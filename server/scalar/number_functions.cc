@@ -1,15 +1,19 @@
-#include "server/scalar/wide_numeric.h"
+#include "server/scalar/number_functions.h"
 
 #include <algorithm>
 #include <array>
 #include <optional>
 
 #include "kernels/functions/row_functions.h"
-#include "server/scalar/row_function.h"
+#include "server/base/request_scope.h"
+#include "server/data/column_stats.h"
 #include "server/scalar/unconstrained.h"
+#include "server/scalar/value_text.h"
 
 namespace gpuagg::engine {
 namespace {
+
+constexpr size_t kStepsPerNumericOperator = 32;  // see RequestScope::Spend()
 
 constexpr auto kPowersOfTen = [] {
   std::array<Int128, kMaxDigits + 1> powers{};
@@ -17,31 +21,13 @@ constexpr auto kPowersOfTen = [] {
   return powers;
 }();
 
-template <typename Narrow>
-bool Fits(Int128 value) {
-  return value == static_cast<Narrow>(value);
-}
-
 Int128 Abs(Int128 value) { return value < 0 ? -value : value; }
 
-// nullopt stands for a number beyond an Int128.
+// Fails unless the value fits the type. nullopt stands for a number beyond an Int128.
 absl::StatusOr<Value> Checked(std::optional<Int128> value, DataType type) {
-  switch (type.id) {
-    case TypeId::kInt2:
-      if (!value || !Fits<int16_t>(*value)) return RowErrorStatus(kernels::kInt2OutOfRange);
-      break;
-    case TypeId::kInt4:
-      if (!value || !Fits<int32_t>(*value)) return RowErrorStatus(kernels::kInt4OutOfRange);
-      break;
-    case TypeId::kInt8:
-      if (!value || !Fits<int64_t>(*value)) return RowErrorStatus(kernels::kInt8OutOfRange);
-      break;
-    default:
-      const Int128 limit = kPowersOfTen[std::min<int>(type.precision, kMaxDigits)];
-      if (!value || *value >= limit || *value <= -limit) {
-        return RowErrorStatus(kernels::kNumericOverflow);
-      }
-  }
+  const Int128 greatest = kPowersOfTen[std::min<int>(type.precision, kMaxDigits)] - 1;
+  const ValueRange range = type.is_numeric() ? ValueRange{-greatest, greatest} : RangeOfType(type);
+  if (!value || !range.Contains({*value, *value})) return RowErrorStatus(OverflowErrorOf(type));
   return Value(*value);
 }
 
@@ -55,7 +41,7 @@ std::optional<Int128> AddZeros(Int128 value, int zeros) {
 
 Int128 DropDigits(Int128 value, int digits, kernels::RoundingMode mode) {
   if (digits == 0) return value;
-  // Past kMaxDigits the value is under half a unit, as it is under half of this.
+  // 10^digits may not fit. Any unit that is over twice the value rounds it the same way.
   const UInt128 unit = digits > kMaxDigits ? ~UInt128{0} : kPowersOfTen[digits];
   const UInt128 magnitude = Abs(value);
   const UInt128 dropped = magnitude % unit;
@@ -81,14 +67,12 @@ absl::StatusOr<Value> ToFloat(int64_t value, DataType from, DataType to) {
   return Value(FromOrdered(ordered));
 }
 
-}  // namespace
-
+// A fast path for wide numerics, in the host's 128-bit arithmetic. Whatever it lacks is left to the
+// kernel's numeric functions.
 absl::StatusOr<Value> ApplyWide(const Expr& expr, const Value& a, const Value& b) {
   const DataType from = expr.args[0].type;
   const DataType to = expr.type;
-  if (from.is_float() || (to.is_float() && !Fits<int64_t>(std::get<Int128>(a)))) {
-    return ApplyUnconstrained(expr, a, b);
-  }
+  if (from.is_float() || expr.args.back().type.is_float()) return ApplyNumericFunction(expr, a, b);
   const Int128 x = std::get<Int128>(a);
   const Int128 y = std::get<Int128>(b);
   Int128 result = 0;
@@ -119,11 +103,60 @@ absl::StatusOr<Value> ApplyWide(const Expr& expr, const Value& a, const Value& b
       return Round(x, from, to, 0, kernels::kRoundUp);
     case Op::kRound:
       return Round(x, from, to, expr.index, kernels::kRoundHalfAway);
+    case Op::kCast:
+      if (!to.is_float()) return Round(x, from, to, to.scale, kernels::kRoundHalfAway);
+      if (x == static_cast<int64_t>(x)) return ToFloat(static_cast<int64_t>(x), from, to);
+      [[fallthrough]];
     default:
-      if (to.is_float()) return ToFloat(static_cast<int64_t>(x), from, to);
-      return Round(x, from, to, to.scale, kernels::kRoundHalfAway);
+      return ApplyNumericFunction(expr, a, b);
   }
   return Checked(wrapped ? std::nullopt : std::optional(result), to);
+}
+
+}  // namespace
+
+absl::StatusOr<Value> RunDeviceCode(const Arguments& args) {
+  const Expr& expr = args.call;
+  const Value& a = args[0];
+  const Value& b = args.back();
+  const auto any_type = [&](bool (DataType::*test)() const) {
+    return (expr.type.*test)() || (expr.args.front().type.*test)() ||
+           (expr.args.back().type.*test)();
+  };
+  if (any_type(&DataType::is_unconstrained)) {
+    if (!RequestScope::Spend(kStepsPerNumericOperator)) return RequestScope::status();
+    return ApplyNumericFunction(expr, a, b);
+  }
+  // An epoch has a wide type, but always fits one word.
+  if (expr.op != Op::kExtract && any_type(&DataType::is_wide)) return ApplyWide(expr, a, b);
+  const std::optional<RowFunction> call = RowFunctionFor(expr);
+  if (!call) return a;
+  uint32_t errors = 0;
+  const int64_t result = kernels::apply_function(call->function, call->argument,
+                                                 static_cast<int64_t>(OrderedNumber(a)),
+                                                 static_cast<int64_t>(OrderedNumber(b)), &errors);
+  if (errors == kernels::kResultIsNull) return Value();
+  if (errors != 0) return RowErrorStatus(errors);
+  if (expr.type.is_float()) return FromOrdered(result);
+  return Int128{result};
+}
+
+absl::StatusOr<Value> CastValue(const Arguments& args) {
+  const DataType from = args.call.args[0].type;
+  if (from.is_text()) return ParseValue(args.text(0), args.call.type);
+  if (args.call.type.is_text()) return FormatValue(args[0], from);
+  return RunDeviceCode(args);
+}
+
+absl::StatusOr<Value> NumericWord(const Arguments& args) {
+  return Value(Int128{WordOf(args[0], args.call.index)});
+}
+
+DataType RoundedType(DataType from, int scale) {
+  // Rounding up can add a digit.
+  const int whole =
+      from.is_unconstrained() ? kMaxDigits : std::max(from.precision - from.scale, 0) + 1;
+  return DataType::Numeric(std::min(whole + scale, kMaxDigits), scale);
 }
 
 int CompareScaled(Int128 a, int a_scale, Int128 b, int b_scale) {
