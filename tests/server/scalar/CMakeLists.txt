@@ -1,4 +1,4 @@
-gpuagg_test(scalar_test LIBRARIES gpuagg_scalar)
+gpuagg_test(scalar_test LIBRARIES gpuagg_sql)
 # The per-row functions promise to have no undefined behaviour on any input.
 target_compile_options(scalar_test PRIVATE -fsanitize=undefined -fno-sanitize-recover=all)
 target_link_options(scalar_test PRIVATE -fsanitize=undefined)

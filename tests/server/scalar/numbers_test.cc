@@ -114,7 +114,7 @@ TEST(ExactNumbers, BecomeFloatsWithOneRounding) {
 }
 
 TEST(ExactNumbers, AvoidRoundingTwiceOnTheWayToFloat4) {
-  // As a float8 each is exactly between two float4s, though the number itself is not.
+  // Each of these, once rounded to a float8, is exactly halfway between two float4s.
   for (const char* text : {"1.00000005960464478", "9007199791611905", "7.038531e-26",
                            "1.00000005960464477539062500000001", "1.000000178813934"}) {
     EXPECT_EQ(FloatOf(Cast(Number(text), kFloat4)), std::strtof(text, nullptr)) << text;
@@ -235,7 +235,7 @@ TEST(RowFunctions, OnlyFloatArithmeticNeedsFp64) {
   EXPECT_FALSE(RowFunctionFor(Cast(Null(kInt4), DataType::Numeric(10, 0))).has_value());
 }
 
-// The sanitizer that this file is built with judges the rest.
+// This file is built with the undefined-behaviour sanitizer, which is the main check here.
 TEST(RowFunctions, SurviveGarbage) {
   Numbers numbers;
   const std::array<int64_t, 8> edges = {0,         1,         -1,        INT64_MIN,

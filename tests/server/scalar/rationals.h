@@ -36,7 +36,7 @@ inline mpq_class RoundHalfAway(const mpq_class& x, int places) {
   return sgn(x) * Floor(abs(x) * TenTo(places) + mpq_class(1, 2)) / TenTo(places);
 }
 
-// Enough digits to hold any tie between floats, then one that marks a remainder.
+// Writes enough digits to hold any tie between two floats, and one more that marks a remainder.
 inline std::string DecimalFor(const mpq_class& x) {
   const mpq_class scaled = abs(x) * TenTo(1100);
   return (x < 0 ? "-" : "") + Floor(scaled).get_str() + (scaled.get_den() == 1 ? "0" : "1") +

@@ -45,7 +45,7 @@ Written AnyNumber(Numbers& numbers) {
   return {digits * TenTo(numbers.Between(0, 3) - places), places};
 }
 
-// PostgreSQL's rule: from the first base-10000 digit of each side, and its place.
+// PostgreSQL chooses a quotient's scale from each side's first base-10000 digit and its place.
 int QuotientPlaces(const Written& a, const Written& b) {
   const auto first_digit = [](mpq_class x, int& place) {
     for (x = abs(x), place = 0; x >= 10000; ++place) x /= 10000;
@@ -58,7 +58,7 @@ int QuotientPlaces(const Written& a, const Written& b) {
   return std::max({16 - 4 * (a_place - b_place - (is_less ? 1 : 0)), a.places, b.places});
 }
 
-// The expression has these very digits, or fails because they are too many.
+// Expects the expression to have exactly these digits, or to fail if they are too many.
 testing::AssertionResult Gives(const Expr& expr, const Written& expected) {
   const std::string digits = Floor(abs(expected.value) * TenTo(expected.places)).get_str();
   const bool fits = digits.find_last_not_of('0') + 1 <= kernels::kMaxSignificantDigits;

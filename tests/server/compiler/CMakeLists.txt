@@ -1,0 +1,1 @@
+gpuagg_test(compiler_test LIBRARIES gpuagg_sql)
