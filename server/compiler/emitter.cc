@@ -48,8 +48,8 @@ bool KeepsTemporaries(uint8_t opcode) {
          opcode != kCallNumeric && opcode != kRestoreLive && opcode != kEachSet;
 }
 
-Instruction FromTemporary(Instruction instruction, int temporary, bool swapped = false) {
-  instruction.source = kFromTemporary | (swapped ? kSwapped : 0);
+Instruction FromTemporary(Instruction instruction, int temporary) {
+  instruction.source |= kFromTemporary;
   instruction.index = static_cast<uint16_t>(temporary);
   return instruction;
 }
@@ -101,10 +101,10 @@ Instruction Emitter::WithOperand(Instruction instruction, const Node& node) {
   if (const std::optional<int> shared = SharedTemporary(node))
     return FromTemporary(instruction, *shared);
   if (node.kind == Node::Kind::kConstant) {
-    instruction.source = kFromConstant;
+    instruction.source |= kFromConstant;
     instruction.index = static_cast<uint16_t>(AddConstant({*node.expr}));
   } else {
-    instruction.source = node.kind == Node::Kind::kInput ? kFromInput : kFromPosition;
+    instruction.source |= node.kind == Node::Kind::kInput ? kFromInput : kFromPosition;
     instruction.index = static_cast<uint16_t>(node.input);
   }
   return instruction;
@@ -129,23 +129,11 @@ void Emitter::Evaluate(const Node& node) {
 }
 
 void Emitter::Apply(Instruction instruction, const Node& left, const Node& right) {
-  if (IsOperand(right) || (!IsOperand(left) && left.temporaries >= right.temporaries)) {
-    Evaluate(left);
-    ApplyToAccumulator(instruction, right);
-    return;
-  }
-  Evaluate(right);
-  if (IsOperand(left)) {
-    instruction = WithOperand(instruction, left);
-    instruction.source |= kSwapped;
-    Emit(instruction);
-    return;
-  }
-  const int temporary = TakeTemporary();
-  Emit({.opcode = kStore, .argument = temporary});
-  Evaluate(left);
-  Emit(FromTemporary(instruction, temporary));
-  --temporaries_;
+  const bool left_first =
+      IsOperand(right) || (!IsOperand(left) && left.temporaries >= right.temporaries);
+  if (!left_first) instruction.source = kSwapped;
+  Evaluate(left_first ? left : right);
+  ApplyToAccumulator(instruction, left_first ? right : left);
 }
 
 void Emitter::ApplyToAccumulator(Instruction instruction, const Node& right) {
@@ -153,7 +141,8 @@ void Emitter::ApplyToAccumulator(Instruction instruction, const Node& right) {
   const int temporary = TakeTemporary();
   Emit({.opcode = kStore, .argument = temporary});
   Evaluate(right);
-  Emit(FromTemporary(instruction, temporary, /*swapped=*/true));
+  instruction.source ^= kSwapped;  // the two sides have changed places
+  Emit(FromTemporary(instruction, temporary));
   --temporaries_;
 }
 

@@ -42,22 +42,18 @@ std::vector<Expr> ColumnsOf(const Expr& expr) {
   return columns;
 }
 
-// Adds an input for each word of `expr`, unless it has them. See Input for the other arguments.
-void AddInput(const Expr& expr, int column, bool needs_table, const std::vector<Expr>& row_columns,
-              ScanInputs& found) {
+// Adds the input, unless it is there already. A table of numerics takes an input for each word.
+void AddInput(Input input, ScanInputs& found) {
+  const Expr expr = input.expr;
   if (found.Find(expr)) return;
-  const int words = needs_table ? WordCountOf(expr.type) : 1;
-  for (int word = 0; word < words; ++word) {
-    found.inputs.push_back(
-        {column, words > 1 ? WordExpr(expr, word) : expr, needs_table, row_columns});
-  }
-}
-
-void CollectPerRow(const Expr& expr, ScanInputs& found) {
-  const std::vector<Expr> columns = ColumnsOf(expr);
-  AddInput(expr, columns[0].index, /*needs_table=*/true, columns, found);
   found.inputs_use_parameters |= UsesParameters(expr);
-  found.has_text = found.has_per_row_inputs = true;
+  found.has_text |= input.needs_table;
+  found.has_per_row_inputs |= input.is_per_row();
+  const int words = input.needs_table ? WordCountOf(expr.type) : 1;
+  for (int word = 0; word < words; ++word) {
+    if (words > 1) input.expr = WordExpr(expr, word);
+    found.inputs.push_back(input);
+  }
 }
 
 // Finds the inputs and the text constants of `expr`.
@@ -71,13 +67,12 @@ void Collect(const Expr& expr, ScanInputs& found) {
   const bool suits_table = !UsesParameters(expr) && WordCountOf(expr.type) == 1;
   const std::optional<int> column = expr.op == Op::kColumn ? expr.index : SoleTextColumn(expr);
   if (column && (expr.op == Op::kColumn || NeedsHost(expr) || suits_table)) {
-    const bool reads_text = SoleTextColumn(expr).has_value();
-    AddInput(expr, *column, reads_text, {}, found);
-    found.inputs_use_parameters |= UsesParameters(expr);
-    found.has_text |= reads_text;
-    return;
+    return AddInput({*column, expr, /*needs_table=*/SoleTextColumn(expr).has_value()}, found);
   }
-  if (NeedsHost(expr)) return CollectPerRow(expr, found);
+  if (NeedsHost(expr)) {
+    const std::vector<Expr> columns = ColumnsOf(expr);
+    return AddInput({columns[0].index, expr, /*needs_table=*/true, columns}, found);
+  }
   found.needs_text_order |= IsOrdering(expr.op) && expr.args[0].type.is_text();
   for (const Expr& arg : expr.args) Collect(arg, found);
 }

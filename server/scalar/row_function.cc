@@ -1,6 +1,7 @@
 #include "server/scalar/row_function.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kernels/functions/row_functions.h"
 #include "server/base/status.h"
@@ -9,6 +10,7 @@
 namespace gpuagg::engine {
 namespace {
 
+using enum kernels::RowError;
 using enum kernels::RowFunctionCode;
 
 // Whether every value of one exact type is the same int64 in the other.
@@ -30,39 +32,34 @@ bool CastChangesNothing(DataType from, DataType to) {
   return from.id != TypeId::kDate && to.id != TypeId::kDate;
 }
 
-struct RowErrorText {
-  kernels::RowError bit;
-  const char* sql_state;
-  const char* message;
-  absl::StatusCode code = absl::StatusCode::kOutOfRange;
-};
-
-constexpr RowErrorText kRowErrors[] = {
-    {kernels::kBadDictionaryIndex, sql_state::kInvalidParameterValue,
-     "a text column has an index outside its dictionary", absl::StatusCode::kInvalidArgument},
-    {kernels::kBadNumericInput, sql_state::kNumericValueOutOfRange,
-     "a numeric column has a value with more digits than its precision",
-     absl::StatusCode::kInvalidArgument},
-    {kernels::kHostError, sql_state::kDataException, "a constant or a text function failed",
-     absl::StatusCode::kInvalidArgument},
-    {kernels::kDivisionByZero, sql_state::kDivisionByZero, "division by zero"},
-    {kernels::kInt2OutOfRange, sql_state::kNumericValueOutOfRange, "smallint out of range"},
-    {kernels::kInt4OutOfRange, sql_state::kNumericValueOutOfRange, "integer out of range"},
-    {kernels::kInt8OutOfRange, sql_state::kNumericValueOutOfRange, "bigint out of range"},
-    {kernels::kNumericOverflow, sql_state::kNumericValueOutOfRange,
+constexpr std::pair<kernels::RowError, const char*> kRowErrorMessages[] = {
+    {kBadDictionaryIndex, "a text column has an index outside its dictionary"},
+    {kBadNumericInput, "a numeric column has a value with more digits than its precision"},
+    {kHostError, "a constant or a text function failed"},
+    {kDivisionByZero, "division by zero"},
+    {kInt2OutOfRange, "smallint out of range"},
+    {kInt4OutOfRange, "integer out of range"},
+    {kInt8OutOfRange, "bigint out of range"},
+    {kNumericOverflow,
      "numeric field overflow: a value is out of range for its precision, which is at most 38 "
      "digits, or 150 significant digits where the scale is not fixed"},
-    {kernels::kFloatOverflow, sql_state::kNumericValueOutOfRange, "value out of range: overflow"},
-    {kernels::kFloatUnderflow, sql_state::kNumericValueOutOfRange, "value out of range: underflow"},
-    {kernels::kDateOutOfRange, sql_state::kDatetimeFieldOverflow, "date out of range"},
-    {kernels::kTimestampOutOfRange, sql_state::kDatetimeFieldOverflow, "timestamp out of range"},
-    {kernels::kDateOutOfTimestampRange, sql_state::kDatetimeFieldOverflow,
-     "date out of range for timestamp"},
-    {kernels::kInfiniteDateDifference, sql_state::kDatetimeFieldOverflow,
-     "cannot subtract infinite dates"},
-    {kernels::kNumericNotFinite, sql_state::kNumericValueOutOfRange,
-     "cannot convert NaN or infinity to numeric"},
+    {kFloatOverflow, "value out of range: overflow"},
+    {kFloatUnderflow, "value out of range: underflow"},
+    {kDateOutOfRange, "date out of range"},
+    {kTimestampOutOfRange, "timestamp out of range"},
+    {kDateOutOfTimestampRange, "date out of range for timestamp"},
+    {kInfiniteDateDifference, "cannot subtract infinite dates"},
+    {kNumericNotFinite, "cannot convert NaN or infinity to numeric"},
 };
+
+const char* SqlStateFor(kernels::RowError error) {
+  constexpr uint32_t kOfDates =
+      kDateOutOfRange | kTimestampOutOfRange | kDateOutOfTimestampRange | kInfiniteDateDifference;
+  if ((error & kOfDates) != 0) return sql_state::kDatetimeFieldOverflow;
+  if (error == kDivisionByZero) return sql_state::kDivisionByZero;
+  if (error == kBadDictionaryIndex || error == kHostError) return sql_state::kDataException;
+  return sql_state::kNumericValueOutOfRange;
+}
 
 }  // namespace
 
@@ -125,8 +122,11 @@ uint32_t OverflowErrorOf(DataType type) {
 }
 
 absl::Status RowErrorStatus(uint32_t errors) {
-  for (const auto& [bit, state, message, code] : kRowErrors) {
-    if ((errors & bit) != 0) return WithSqlState({code, message}, state);
+  for (const auto& [error, message] : kRowErrorMessages) {
+    if ((errors & error) == 0) continue;
+    using enum absl::StatusCode;
+    return WithSqlState({error <= kHostError ? kInvalidArgument : kOutOfRange, message},
+                        SqlStateFor(error));
   }
   return absl::InternalError("a row failed for an unknown reason");
 }
