@@ -14,7 +14,8 @@ namespace gpuagg::engine {
 struct Constant {
   enum class Role : uint8_t {
     kValue,
-    // The nearest value of `scale` and `range` that satisfies the comparison with `expr`.
+    // An inclusive bound for a filter: the value nearest to `expr`, at `scale` and within `range`,
+    // that compares with it in this way.
     kAtLeast,
     kAbove,
     kAtMost,
@@ -29,7 +30,7 @@ struct Constant {
   bool operator==(const Constant&) const = default;
 };
 
-// A value that is not text, as a kernel holds it. Fails if it does not fit its type, or one word.
+// The cell for a value. Fails if it does not fit its type, or one word. REQUIRES: it is not text.
 absl::StatusOr<kernels::Cell> CellOf(const Value& value, DataType type);
 
 // The cell of a constant that is not text, given the value of its expression. A bound that nothing

@@ -14,7 +14,7 @@ namespace gpuagg::engine {
 inline constexpr uint64_t kCpuItemCost = uint64_t{1} << 24;
 inline constexpr uint64_t kGpuItemCost = uint64_t{1} << 18;
 
-// The cost of a row that runs every instruction. Filters can only make a row cheaper.
+// The cost of a row that passes every filter, not counting the RowFunction::cost of each kCall.
 uint64_t RowCostOf(std::span<const kernels::Instruction> code);
 
 }  // namespace gpuagg::engine

@@ -10,22 +10,22 @@
 #include "server/plan/expression.h"
 #include "server/plan/plan.h"
 
-// Once a selection under ORDER BY and LIMIT has enough rows, the device drops those that sort after
-// the last of them.
+// Once a selection under ORDER BY and LIMIT has enough rows, the last of them is its *cutoff*, and
+// the device drops the rows that sort after it.
 
 namespace gpuagg::engine {
 
 struct Cutoff {
-  Value value;  // the last kept row's, of the first sort key
-  // If so, the rows to come lose a tie on all the sort keys.
+  Value value;  // that row's first sort key
+  // Whether the rows still to be read come after it in the input, and so lose a tie with it.
   bool rows_come_later = false;
 };
 
 // What the rows of a selection are sorted by first; null if the plan can have no cutoff.
 const Expr* CutoffKey(const Plan& plan);
 
-// Last filters for the scan, which hide no row's error; none if they would drop no row. `texts` is
-// the scan's text domain, which is in order if the key is text.
+// The filters to run after the scan's own. They hide no row's error. There are none if they would
+// drop no row. `texts` is the scan's text domain. REQUIRES: it is sorted, if the key is text.
 std::vector<Expr> CutoffFilters(const Plan& plan, const ScanInputs& inputs, const ScanStats& stats,
                                 std::span<const absl::string_view> texts, Cutoff cutoff);
 

@@ -4,7 +4,8 @@
 #include "server/plan/entries.h"
 #include "server/plan/plan.h"
 
-// The exponents that the digits of a float sum, or sum of products, cover.
+// A sum of floats is kept exactly, in 32-bit digits that cover an *exponent range*. A term outside
+// that range is an *outlier*, which the kernel hands to the host.
 
 namespace gpuagg::engine {
 
@@ -16,10 +17,10 @@ ExponentRange DefaultExponents(StateKind kind);
 // Holds every finite term.
 ExponentRange FullExponents(StateKind kind);
 
-// Holds both terms and all between.
+// The narrowest range that holds both terms, and all between them.
 ExponentRange NarrowestExponents(StateKind kind, const Outlier& least, const Outlier& greatest);
 
-// The least widening of `window` that holds the outlier.
-ExponentRange Widened(ExponentRange window, StateKind kind, const Outlier& outlier);
+// The least widening of `range` that holds the outlier.
+ExponentRange Widened(ExponentRange range, StateKind kind, const Outlier& outlier);
 
 }  // namespace gpuagg::engine

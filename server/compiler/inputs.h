@@ -13,8 +13,8 @@ namespace gpuagg::engine {
 struct Input {
   int column = 0;  // in Plan::columns
   Expr expr;
-  // Whether a table from the host replaces the column's codes. They need none if its dictionary is
-  // the scan's text domain as it stands.
+  // Whether the kernel looks the column's codes up in a table from the host. It need not if the
+  // column's dictionary serves as the scan's text domain.
   bool needs_table = false;
   // Every kColumn of `expr`, once, if it is worked out for each different row.
   std::vector<Expr> row_columns;
@@ -23,10 +23,11 @@ struct Input {
   bool is_bare_column() const { return expr.op == Op::kColumn; }
 };
 
-// The line between a scan's per-row work and the host's.
+// What the host must supply for a scan's kernel to run.
 struct ScanInputs {
   std::vector<Input> inputs;
-  // The text constants that rows meet. With the inputs' texts they make up the scan's text domain.
+  // The text constants that the kernel uses. With the inputs' texts they make up the scan's text
+  // domain.
   std::vector<Expr> text_constants;
   bool needs_text_order = false;
   bool inputs_use_parameters = false;
@@ -41,12 +42,13 @@ struct ScanInputs {
 // `orders_texts` asks for a sorted text domain, even if the scan itself does not need one.
 ScanInputs FindInputs(const Stage& scan, bool orders_texts);
 
-// A query with per-row inputs runs in short steps, and none may pay for a whole dictionary.
+// Makes every input that needs a table a per-row one. A query that has per-row inputs runs in
+// small morsels, and a table of a whole dictionary would cost too much for each.
 void MakeTablesPerRow(ScanInputs& inputs);
 
 // The most words that a kernel needs for a value of this type.
 int WordCountOf(DataType type);
-// See Op::kNumericWord.
+// An Op::kNumericWord.
 Expr WordExpr(const Expr& numeric, int word);
 
 bool ReadsRows(const Expr& expr);

@@ -70,12 +70,6 @@ class HeapCounter {
   size_t bytes_ = 0;
 };
 
-size_t NodesOf(const Expr& expr) {
-  size_t nodes = 1;
-  for (const Expr& arg : expr.args) nodes += NodesOf(arg);
-  return nodes;
-}
-
 }  // namespace
 
 size_t BytesOf(const Plan& plan) {
@@ -89,14 +83,6 @@ size_t BytesOf(const PreparedPlan& prepared) {
   counter.AddAll(prepared.plan);
   for (const PreparedScan& scan : prepared.scans) counter.AddAll(scan);
   return sizeof prepared + counter.bytes();
-}
-
-size_t NodesPerGroup(const Plan& plan) {
-  size_t nodes = 0;
-  for (const Expr& filter : plan.last_stage().filters) nodes += NodesOf(filter);
-  for (const Output& output : plan.outputs) nodes += NodesOf(output.expr);
-  for (const SortKey& key : plan.last_stage().order_by) nodes += NodesOf(key.expr);
-  return nodes;
 }
 
 }  // namespace gpuagg::engine

@@ -7,11 +7,8 @@
 
 namespace gpuagg::engine {
 
-// The memory that each holds. A short text can expand to a very large plan.
+// The memory that a plan holds, which can be far more than the length of its SQL suggests.
 size_t BytesOf(const Plan& plan);
 size_t BytesOf(const PreparedPlan& prepared);
-
-// How many expression nodes the host evaluates for each group.
-size_t NodesPerGroup(const Plan& plan);
 
 }  // namespace gpuagg::engine

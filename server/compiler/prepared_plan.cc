@@ -12,6 +12,12 @@ namespace {
 
 constexpr uint64_t kMaxHostValuesPerStep = uint64_t{1} << 17;
 
+size_t NodesOf(const Expr& expr) {
+  size_t nodes = 1;
+  for (const Expr& arg : expr.args) nodes += NodesOf(arg);
+  return nodes;
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
@@ -37,7 +43,11 @@ absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
     prepared->max_step_rows = std::max<uint64_t>(kMaxHostValuesPerStep / values_per_row, 1);
   }
   prepared->bytes = BytesOf(*prepared);
-  prepared->nodes_per_group = NodesPerGroup(prepared->plan);
+  const Stage& last = prepared->plan.last_stage();
+  size_t& nodes = prepared->nodes_per_group;
+  for (const Expr& filter : last.filters) nodes += NodesOf(filter);
+  for (const Output& output : prepared->plan.outputs) nodes += NodesOf(output.expr);
+  for (const SortKey& key : last.order_by) nodes += NodesOf(key.expr);
   return prepared;
 }
 

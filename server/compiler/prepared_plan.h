@@ -25,13 +25,13 @@ struct PreparedScan {
 struct PreparedPlan {
   Plan plan;
   std::deque<PreparedScan> scans;  // as plan.scans()
-  // The most rows to take at once, since the host keeps a value for each of a per-row input's.
+  // The most rows in a morsel. For a per-row input, the host keeps a value for each of them.
   uint64_t max_step_rows = kMaxRowsPerTable;
-  // See plan_size.h.
-  size_t bytes = 0;
-  size_t nodes_per_group = 0;
+  size_t bytes = 0;            // the memory that all of this holds
+  size_t nodes_per_group = 0;  // how many expression nodes the host evaluates for each group
 };
 
+// Compiles each scan for any rows. Fails as Compile() does.
 absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan);
 
 }  // namespace gpuagg::engine

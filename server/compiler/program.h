@@ -10,12 +10,25 @@
 #include "server/plan/entries.h"
 #include "server/plan/plan.h"
 
+// server/compiler turns a scan (see server/plan/plan.h) into a *Program*: the bytecode of
+// kernels/abi/bytecode.h, and the layout of the entries that it fills.
+//
+// FindInputs() first decides what the kernel loads for each row, its *inputs*, and so what the host
+// must compute. Analyze() then makes a *Node* of each expression, with what the *ScanStats* prove
+// of it, and the *Emitter* writes its instructions. Literals and parameters are not in the code:
+// each is a *Constant*, whose value the kernel gets as a *cell*. A kernel holds a text as its
+// *rank* in the scan's *text domain*, which is the list of all texts that the scan can meet.
+//
+// Prepare() compiles each scan once, for any rows. The executor compiles a large one again with the
+// stats of its rows, which give fewer checks and narrower entries.
+
 namespace gpuagg::engine {
 
-// A filter that keeps a column between two constants, and that no filter before it can fail in.
+// A filter that keeps a column between two constants. No earlier filter can fail, so a chunk whose
+// values are all outside them can be skipped.
 struct ColumnBounds {
   int column = 0;  // in Plan::columns
-  int least = 0;
+  int least = 0;   // in Program::constants, as is `greatest`
   int greatest = 0;
 };
 
@@ -23,20 +36,20 @@ struct ColumnBounds {
 struct Program {
   // Instructions, the lists that they search, then a kernels::Merge byte for each word of an entry.
   std::vector<uint64_t> code;
-  uint32_t merges_word = 0;
-  uint64_t row_cost = 1;  // see cost.h
+  uint32_t merges_word = 0;  // where those bytes start
+  uint64_t row_cost = 1;     // see cost.h
 
   std::vector<Constant> constants;
   // The constants' cells, where they are the same for every call; `varying` lists the others.
   std::vector<kernels::Cell> cells;
   std::vector<int> varying;
-  // Sets that run together must agree in this many of the first cells.
+  // Calls that share their rows must agree in this many of the first cells.
   size_t common_constants = 0;
 
   std::vector<ColumnBounds> column_bounds;
 
   EntryLayout layout;
-  // Every packed key is below this; 0 if they are too many to say.
+  // Every packed key is below this, so it can index a table. 0 if the keys are too wide for that.
   uint64_t key_space = 0;
   // The most entries that one row can add: its group's, and a candidate for each wide min or max.
   uint64_t entries_per_row = 1;

@@ -28,8 +28,8 @@ struct ScanStats {
   ValueRange positions{.least = 0};
   int64_t text_count = std::numeric_limits<int32_t>::max();
   std::vector<std::optional<ExponentRange>> exponents;  // as Stage::states, or empty
-  // Several calls' constants will run on each tile, so the work that needs none is done once,
-  // first. REQUIRES: none of those constants is an error.
+  // Whether several calls read the same rows. The work that uses no constant is then done first,
+  // and once for all. REQUIRES: none of the calls' constants is an error.
   bool shares_rows = false;
 };
 

@@ -14,6 +14,9 @@ namespace gpuagg::engine {
 // A numeric result fails unless it fits its type. Where an argument or the result is an
 // unconstrained numeric, the other arguments of a comparison or of arithmetic may be exact numbers
 // of any scale.
+//
+// Every Op but a leaf has a row in server/scalar/functions.cc, where a function that no other code
+// refers to has just a number. Stored partial states hold the numbers, so they never change.
 enum class Op : uint8_t {
   // Leaves.
   kConstant,     // `value`
@@ -62,7 +65,7 @@ enum class Op : uint8_t {
   kSqrt,         // float8 or unconstrained; never reads a column
   kPower,        // float8 or unconstrained; never reads a column
   // To the expression's type, between any two types that PostgreSQL can cast. With an `index` of 1,
-  // a date too late for a timestamp does not fail, and comes between the last one and infinity.
+  // a date too late for a timestamp does not fail, but sorts between the last one and infinity.
   kCast,
 
   kAddDays,      // date, integer: gives a date
@@ -89,8 +92,7 @@ enum class Op : uint8_t {
   kNumericWord,
 };
 
-constexpr bool IsTextFunction(Op op) { return op >= Op::kLike && op <= Op::kSplitPart; }
-
+// Stored partial states hold these numbers, so they never change.
 enum class DatePart : uint8_t {
   kMicroseconds,
   kMilliseconds,

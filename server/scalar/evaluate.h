@@ -8,7 +8,7 @@
 
 namespace gpuagg::engine {
 
-// What the leaves of an expression stand for. Only those that it has need be given.
+// The values of an expression's leaves. A kind of leaf that it does not have can be left empty.
 struct Bindings {
   std::span<const Value> parameters;
   std::span<const Value> columns;

@@ -17,10 +17,10 @@ absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type);
 // Fails if the text is not a number or needs more than kMaxDigits.
 absl::StatusOr<DataType> NumericTypeOf(absl::string_view text);
 
-// Where a number lies among the values of some type.
+// A number, rounded down to a scale.
 struct Floored {
-  Int128 value = 0;       // the greatest that is not above it
-  bool is_exact = false;  // whether that is the number itself
+  Int128 value = 0;
+  bool is_exact = false;  // whether the rounding dropped nothing
 };
 
 // Reads a number of any length, such as "-1.5e300", in units of 10^-scale. It saturates just past

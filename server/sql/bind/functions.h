@@ -7,7 +7,7 @@ namespace gpuagg::engine::sql {
 
 bool IsScalarFunction(absl::string_view name);
 
-// Chooses the overload that PostgreSQL would. The call names a scalar function.
+// Binds the call by its row in server/scalar/functions.cc. REQUIRES: IsScalarFunction(call.name).
 absl::StatusOr<const Term*> CallScalarFunction(Builder& b, Call call);
 
 }  // namespace gpuagg::engine::sql
