@@ -43,6 +43,15 @@ LAYERS = {
     "frontend": ("engine",),
 }
 
+# The folders of server/frontend, and which of the others each may use. All may use the files beside
+# them, and those files may use none of the folders.
+FRONTEND_WIRE = "server/frontend/wire/"
+FRONTENDS = {
+    FRONTEND_WIRE: (),
+    "server/frontend/metrics/": (),
+    "server/frontend/grpc/": (FRONTEND_WIRE,),
+}
+
 
 def below(layer: str) -> tuple[str, ...]:
     """Gives the starts of the paths that a layer of the server may include."""
@@ -68,7 +77,9 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "server/compiler/": (*below("compiler"), "kernels/functions/"),
     "server/sql/parse/": below("base"),
     OPENCL: (*below("device"), "kernels/", "OpenCL"),
-    "server/frontend/": (*below("frontend"), "proto/", "Protobuf"),
+    "server/frontend/": (*below("frontend"), "proto/"),
+    FRONTEND_WIRE: (*below("frontend"), "proto/", "Protobuf"),
+    "server/frontend/metrics/": (*below("frontend"), "proto/"),
     "server/frontend/grpc/": (*below("frontend"), *WIRE),
     "server/": below("frontend"),
     PUBLIC_CPP: (),
@@ -99,6 +110,8 @@ def may_use(owner: str, used: str) -> bool:
     # The rest of the server sees devices only through the interface above this folder.
     if used.startswith(OPENCL):
         return owner == OPENCL
+    if owner.startswith("server/frontend/") and used.startswith(tuple(FRONTENDS)):
+        return owner in FRONTENDS and used.startswith((owner, *FRONTENDS[owner]))
     return used.startswith((owner, *MAY_USE[owner]))
 
 

@@ -32,22 +32,7 @@ using Buffer = std::unique_ptr<BIO, decltype(&BIO_free)>;
 using Certificate = std::unique_ptr<X509, decltype(&X509_free)>;
 using Key = std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)>;
 
-// Undoes what editors and Windows PowerShell add. Only comments may hold more than ASCII.
-std::string ToPlainText(absl::string_view bytes) {
-  std::string text;
-  const bool is_big_endian = absl::ConsumePrefix(&bytes, "\xfe\xff");
-  if (is_big_endian || absl::ConsumePrefix(&bytes, "\xff\xfe")) {
-    for (size_t i = 0; i + 1 < bytes.size(); i += 2) {
-      const char high = bytes[is_big_endian ? i : i + 1];
-      text += high == 0 ? bytes[is_big_endian ? i + 1 : i] : '\xff';
-    }
-  } else {
-    text = std::string(bytes);
-  }
-  return absl::StrReplaceAll(text, {{"\xef\xbb\xbf", ""}, {"\r\n", "\n"}, {"\r", "\n"}});
-}
-
-// Errors call the file `name`. It may be a pipe.
+// Reads a text file or a pipe. Errors call it `name`.
 absl::StatusOr<std::string> ReadText(const std::string& path, const std::string& name) {
   std::FILE* const file = std::fopen(path.c_str(), "re");
   if (file == nullptr) return absl::ErrnoToStatus(errno, "cannot read " + name);
@@ -56,14 +41,19 @@ absl::StatusOr<std::string> ReadText(const std::string& path, const std::string&
   bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file));
   if (std::ferror(file) != 0) return absl::ErrnoToStatus(errno, "cannot read " + name);
   if (bytes.size() > kMaxFileBytes) return absl::InvalidArgumentError(name + " is over 1 MiB");
-  return ToPlainText(bytes);
+  if (absl::StrContains(bytes, '\0')) {
+    return absl::InvalidArgumentError(
+        name + " is not plain text: it has zero bytes, as a UTF-16 file does; save it as UTF-8");
+  }
+  // Editors add a byte order mark, and other line ends.
+  return absl::StrReplaceAll(bytes, {{"\xef\xbb\xbf", ""}, {"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 Buffer View(const std::string& text) {
   return {BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free};
 }
 
-// Without this, OpenSSL asks on the terminal.
+// Without this callback, OpenSSL asks for a passphrase on the terminal.
 int NoPassphrase(char* /*buffer*/, int /*size*/, int /*is_writing*/, void* /*data*/) { return -1; }
 
 Certificate NextCertificate(const Buffer& buffer) {

@@ -20,7 +20,7 @@ bool IsLoopback(absl::string_view address);
 // Returns PEM text that holds at least one certificate.
 absl::StatusOr<std::string> ReadCertificates(const std::string& path);
 
-// PEM text.
+// A certificate and its key, as PEM text.
 struct Identity {
   std::string certificate_chain;
   std::string private_key;
@@ -29,6 +29,7 @@ struct Identity {
 // Fails unless the key is that of the first certificate. The two paths may be the same.
 absl::StatusOr<Identity> ReadIdentity(const std::string& chain_path, const std::string& key_path);
 
+// Fails unless the text may be a token.
 absl::Status CheckToken(absl::string_view text);
 
 struct Token {
@@ -36,7 +37,7 @@ struct Token {
   bool may_write = true;
 };
 
-// Reads at least one. A line holds a token and, if it likes, read-only or read-write.
+// Fails unless the file has a token. A line holds one and, optionally, read-only or read-write.
 absl::StatusOr<std::vector<Token>> ReadTokens(const std::string& path);
 
 }  // namespace gpuagg::credentials

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -39,7 +40,8 @@ class WireWriter {
     out_.append(bytes);
   }
 
-  // A field of whatever `write` appends. Its length is filled in afterwards, as a padded varint.
+  // Writes a field that holds whatever `write` appends.
+  // Its length is filled in afterwards, as a padded varint.
   template <typename Write>
   void Delimited(int field, const Write& write) {
     constexpr size_t kLengthBytes = 5;
@@ -77,7 +79,7 @@ class WireReader {
     } else if (type() == kDelimited) {
       bytes_ = Take(Varint());
     } else if (type() == kFixed64 || type() == kFixed32) {
-      Take(type() == kFixed64 ? 8 : 4);
+      fixed_ = Take(type() == kFixed64 ? 8 : 4);
     } else {
       ok_ = false;
     }
@@ -90,11 +92,23 @@ class WireReader {
   std::string_view bytes() const { return bytes_; }
   WireReader message() const { return {bytes_, ok_}; }
 
-  // The elements that this field holds of a repeated number, packed or not.
+  // Visits the elements that this field holds of a repeated integer, packed or not.
   template <typename Visit>
   void ForEachNumber(const Visit& visit) const {
     if (type() == kVarint) visit(number_);
     for (WireReader packed = message(); ok_ && !packed.rest_.empty();) visit(packed.Varint());
+  }
+
+  // The same for a repeated double.
+  template <typename Visit>
+  void ForEachDouble(const Visit& visit) const {
+    const std::string_view all = type() == kFixed64 ? fixed_ : bytes_;
+    if (all.size() % sizeof(double) != 0) ok_ = false;
+    for (size_t offset = 0; ok_ && offset < all.size(); offset += sizeof(double)) {
+      double value = 0;
+      std::memcpy(&value, all.data() + offset, sizeof value);
+      visit(value);
+    }
   }
 
   void Fail() { ok_ = false; }
@@ -134,6 +148,7 @@ class WireReader {
   uint64_t tag_ = 0;
   uint64_t number_ = 0;
   std::string_view bytes_;
+  std::string_view fixed_;  // of the last field of a fixed width
 };
 
 }  // namespace gpuagg::wire

@@ -1,114 +1,181 @@
-// The server's `new`, and GMP's allocator. Both are malloc until that fails.
+// The malloc and `new` of the server and of every library in it. They are glibc's until that fails.
 //
-// Much code cannot be unwound: GMP, gRPC, a hash table of Abseil's while it grows, a destructor, or
-// the queueing of a job. Its allocations are small, so a small allocation that fails is served from
-// a reserve, and the thread's request is told to stop at its next check. Only a large one throws.
+// Much code cannot survive a failed allocation: gRPC, the SQL parser, GMP, a hash table of Abseil's
+// while it grows, a destructor, or the queueing of a job. So an allocation that fails is served
+// from a reserve, and the thread's request is told to stop at its next check. Only a large `new`
+// throws, and only a driver's buffer is refused.
 
-#include <gmp.h>
+#include <malloc.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <new>
+#include <thread>
 
 #include "server/base/limits.h"
 #include "server/base/request_scope.h"
+#include "server/engine/open_sessions.h"
+
+extern "C" {
+void* __libc_malloc(size_t bytes);
+void* __libc_calloc(size_t count, size_t size);
+void* __libc_realloc(void* memory, size_t bytes);
+void* __libc_memalign(size_t alignment, size_t bytes);
+void __libc_free(void* memory);
+}
 
 namespace gpuagg::engine {
 namespace {
 
-constexpr size_t kReserveBytes = 128 * kMiB;
-constexpr size_t kMaxReservedBytes = 4 * kMiB;
-// Larger blocks may take only half of the reserve, so that bookkeeping always finds room.
-constexpr size_t kMaxBookkeepingBytes = 64 * kKiB;
+// The reserve has two arenas, so that small blocks always find room and do not split large ones.
+constexpr size_t kMaxSmallBytes = 64 * kKiB;
+constexpr size_t kSmallArenaBytes = 64 * kMiB;
+constexpr size_t kLargeArenaBytes = 128 * kMiB;
+// Whoever asks `new` for more can be unwound.
+constexpr size_t kMaxReservedNewBytes = 4 * kMiB;
+constexpr std::chrono::milliseconds kRetryInterval{50};
+constexpr int kMaxRetries = 200;
 
-// Pages that are never touched take no memory.
-alignas(std::max_align_t) std::byte reserve_bytes[kReserveBytes];
-
-// Hands out `reserve_bytes` in powers of two, with a list of the free blocks of each size.
-class Reserve {
- public:
-  static bool Holds(const void* memory) {
-    return reinterpret_cast<uintptr_t>(memory) - reinterpret_cast<uintptr_t>(reserve_bytes) <
-           kReserveBytes;
-  }
-
-  // Returns null if it has no room.
-  void* Take(size_t bytes) {
-    if (bytes > kMaxReservedBytes) return nullptr;
-    const size_t order = std::bit_width(sizeof(Header) + bytes);
-    const std::lock_guard lock(mutex_);
-    Header* block = free_[order];
-    if (block != nullptr) {
-      free_[order] = block->next_free;
-    } else {
-      const size_t end = used_bytes_ + (size_t{1} << order);
-      if (end > (bytes > kMaxBookkeepingBytes ? kReserveBytes / 2 : kReserveBytes)) return nullptr;
-      block = new (reserve_bytes + used_bytes_) Header{.order = order};
-      used_bytes_ = end;
-    }
-    ++taken_blocks_;
-    return block + 1;
-  }
-
-  void Give(void* memory) {
-    Header* const block = static_cast<Header*>(memory) - 1;
-    const std::lock_guard lock(mutex_);
-    block->next_free = free_[block->order];
-    free_[block->order] = block;
-    if (--taken_blocks_ > 0) return;
-    free_ = {};
-    used_bytes_ = 0;
-  }
-
- private:
-  struct alignas(std::max_align_t) Header {
-    size_t order;  // the block has 2^order bytes, with this header
-    Header* next_free;
-  };
-
-  std::mutex mutex_;
-  std::array<Header*, std::bit_width(kReserveBytes)> free_{};
-  size_t used_bytes_ = 0;
-  size_t taken_blocks_ = 0;
+// Starts each block, whose bytes follow it. Sizes are counted in headers, and include this one.
+struct alignas(std::max_align_t) Header {
+  size_t size;
+  bool is_taken;
 };
 
-constinit Reserve reserve;
+// Pages that are never touched take no memory.
+Header reserve[(kSmallArenaBytes + kLargeArenaBytes) / sizeof(Header)];
+constexpr Header* kLargeArenaStart = reserve + kSmallArenaBytes / sizeof(Header);
+constinit std::mutex reserve_mutex;  // guards the arenas and all headers
 
-void* Allocate(size_t bytes) {
-  if (void* memory = std::malloc(bytes)) [[likely]]
-    return memory;
+// A next-fit allocator over adjacent blocks. It joins free neighbours as it meets them.
+struct Arena {
+  // Returns null if there is no room.
+  void* Take(size_t bytes, size_t alignment) {
+    const size_t wanted = 1 + (bytes + sizeof(Header) - 1) / sizeof(Header);
+    const std::lock_guard lock(reserve_mutex);
+    if (start->size == 0) start->size = end - start;
+    for (Header* block : {next, start}) {
+      for (; block < end; block += block->size) {
+        if (block->is_taken) continue;
+        while (block + block->size < end && !block[block->size].is_taken) {
+          block->size += block[block->size].size;
+        }
+        next = block;  // the block that it pointed to may just have been joined to this one
+        const size_t padding = -reinterpret_cast<uintptr_t>(block + 1) % alignment / sizeof(Header);
+        if (block->size < padding + wanted) continue;
+        if (padding > 0) block = Split(block, padding);
+        if (block->size > wanted) Split(block, wanted);
+        block->is_taken = true;
+        return block + 1;
+      }
+    }
+    return nullptr;
+  }
+
+  // Cuts a free block down to `size`, and returns the rest.
+  static Header* Split(Header* block, size_t size) {
+    block[size] = {.size = block->size - size, .is_taken = false};
+    block->size = size;
+    return block + size;
+  }
+
+  Header* const start;
+  Header* const end;
+  Header* next = start;  // where the next search starts
+};
+
+constinit Arena small_arena{reserve, kLargeArenaStart};
+constinit Arena large_arena{kLargeArenaStart, std::end(reserve)};
+
+bool IsInReserve(const void* memory) {
+  return reinterpret_cast<uintptr_t>(memory) - reinterpret_cast<uintptr_t>(reserve) <
+         sizeof reserve;
+}
+
+// Serves an allocation that glibc has refused. If the reserve is full too and `may_wait`, it has
+// every session aborted, and waits for the memory that they free.
+[[gnu::cold]] void* Rescue(size_t bytes, size_t alignment = alignof(Header), bool may_wait = true) {
   RequestScope::NoteOutOfMemory();
-  if (void* memory = reserve.Take(bytes)) return memory;
-  throw std::bad_alloc();
-}
-
-void Free(void* memory) { Reserve::Holds(memory) ? reserve.Give(memory) : std::free(memory); }
-
-void* Reallocate(void* memory, size_t old_bytes, size_t new_bytes) {
-  void* const moved = Allocate(new_bytes);
-  std::memcpy(moved, memory, std::min(old_bytes, new_bytes));
-  Free(memory);
-  return moved;
-}
-
-[[gnu::constructor]] void SetGmpAllocator() {
-  mp_set_memory_functions(Allocate, Reallocate, [](void* memory, size_t) { Free(memory); });
+  if (bytes > kLargeArenaBytes / 2) return nullptr;
+  Arena& arena = bytes <= kMaxSmallBytes ? small_arena : large_arena;
+  void* memory = arena.Take(bytes, alignment);
+  for (int retries = 0; memory == nullptr && may_wait && retries < kMaxRetries; ++retries) {
+    OpenSessions::AbortAllForMemory();
+    std::this_thread::sleep_for(kRetryInterval);
+    memory = __libc_memalign(alignment, bytes);
+    if (memory == nullptr) memory = arena.Take(bytes, alignment);
+  }
+  return memory;
 }
 
 }  // namespace
 }  // namespace gpuagg::engine
 
-// The standard library's forms for arrays call these.
+using namespace gpuagg::engine;  // NOLINT(google-build-using-namespace)
 
-void* operator new(size_t bytes) { return gpuagg::engine::Allocate(bytes); }
-void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
-  return std::malloc(bytes);
+extern "C" {
+
+void* malloc(size_t bytes) noexcept {
+  void* const memory = __libc_malloc(bytes);
+  return memory != nullptr ? memory : Rescue(bytes);
 }
-void operator delete(void* memory) noexcept { gpuagg::engine::Free(memory); }
-void operator delete(void* memory, size_t /*bytes*/) noexcept { gpuagg::engine::Free(memory); }
+
+void* calloc(size_t count, size_t size) noexcept {
+  void* memory = __libc_calloc(count, size);
+  size_t bytes = 0;
+  if (memory != nullptr || __builtin_mul_overflow(count, size, &bytes)) return memory;
+  memory = Rescue(bytes);
+  return memory != nullptr ? std::memset(memory, 0, bytes) : nullptr;
+}
+
+void* realloc(void* memory, size_t bytes) noexcept {
+  size_t old_bytes = 0;
+  if (IsInReserve(memory)) {
+    old_bytes = (static_cast<Header*>(memory)[-1].size - 1) * sizeof(Header);
+  } else {
+    // A size of 0 frees the memory, and returns null.
+    void* const moved = __libc_realloc(memory, bytes);
+    if (moved != nullptr || (bytes == 0 && memory != nullptr)) return moved;
+    old_bytes = malloc_usable_size(memory);
+  }
+  void* const moved = malloc(bytes);
+  if (moved == nullptr || memory == nullptr) return moved;
+  std::memcpy(moved, memory, std::min(old_bytes, bytes));
+  free(memory);
+  return moved;
+}
+
+// Only drivers ask for large aligned blocks. They report a failure, and would never free the block.
+void* aligned_alloc(size_t alignment, size_t bytes) noexcept {
+  void* const memory = __libc_memalign(alignment, bytes);
+  if (memory != nullptr || std::max(bytes, alignment) > kMaxSmallBytes) return memory;
+  return Rescue(bytes, std::bit_ceil(alignment));
+}
+
+void free(void* memory) noexcept {
+  if (!IsInReserve(memory)) [[likely]]
+    return __libc_free(memory);
+  const std::lock_guard lock(reserve_mutex);
+  static_cast<Header*>(memory)[-1].is_taken = false;
+}
+
+}  // extern "C"
+
+// The standard library's other forms of `new` call this or aligned_alloc(), and `delete` is free().
+void* operator new(size_t bytes) {
+  void* memory = __libc_malloc(bytes);
+  if (memory != nullptr) [[likely]]
+    return memory;
+  // A request's own work is unwound, and need not wait at the cost of all others.
+  const bool may_wait = RequestScope::Current() == nullptr && bytes <= kMaxSmallBytes;
+  if (bytes <= kMaxReservedNewBytes) memory = Rescue(bytes, alignof(Header), may_wait);
+  if (memory != nullptr) return memory;
+  RequestScope::NoteOutOfMemory();
+  throw std::bad_alloc();
+}

@@ -189,7 +189,7 @@ std::optional<int> ParseFlags(int argc, char** argv, Flags& flags) {
   AddSecurity(app, flags.security, flags.server.socket_mode);
   AddDevices(app, flags);
   AddLimits(app, flags.limits, flags.memory);
-  AddSeconds(app, "--stall-seconds", flags.server.stall_time,
+  AddSeconds(app, "--stall-seconds", flags.engine.stall_time,
              "End a call whose client reads no reply for this long [60]");
   AddDiagnostics(app, flags);
   AddVariables(app);

@@ -13,7 +13,7 @@
 
 namespace gpuagg::engine {
 
-// Those that are absent follow from the memory there is.
+// The limits on memory. One whose flag is absent is derived from the memory there is.
 struct MemoryFlags {
   std::optional<size_t> max_group_bytes;
   std::optional<size_t> max_result_bytes;
@@ -26,9 +26,9 @@ struct Flags {
   std::string listen = "127.0.0.1:50051";
   std::string metrics_listen;
   SecurityFlags security;
-  ServerOptions server;  // but for its security, which is loaded from the files above
+  ServerOptions server;  // its `security` is loaded later, from the files above
   DeviceOptions devices;
-  Limits limits;  // but for those in `memory`
+  Limits limits;  // LimitsOf() adds those in `memory`
   MemoryFlags memory;
   EngineOptions engine;
   bool pin_threads = false;

@@ -13,7 +13,7 @@ namespace gpuagg::engine {
 namespace {
 
 constexpr std::chrono::seconds kInterval{2};
-// Less is worth keeping, since faulting pages in again costs more than filling them.
+// Up to this much free memory is kept, since faulting pages in again costs more than filling them.
 constexpr size_t kMostFreeBytes = 128 * kMiB;
 
 }  // namespace

@@ -29,7 +29,7 @@
 namespace gpuagg::engine {
 namespace {
 
-// Beyond --shutdown-seconds.
+// How long past --shutdown-seconds the process waits for its drivers.
 constexpr absl::Duration kExitTime = absl::Seconds(10);
 
 // A thread that hangs in a driver cannot be joined.
@@ -130,20 +130,20 @@ absl::Status Serve(const Flags& flags) {
 
   static std::atomic<bool> has_started = false;
   static std::atomic<bool> must_stop = false;
-  std::thread([signals = BlockStopSignals(), patience = flags.server.shutdown_time + kExitTime] {
+  std::thread([signals = BlockStopSignals(), timeout = flags.server.shutdown_time + kExitTime] {
     int signal = 0;
     sigwait(&signals, &signal);
     // Starting can take minutes of compiling, or hang in a driver, and has nothing to save.
     if (!has_started) std::_Exit(0);
     must_stop = true;
     must_stop.notify_one();
-    absl::SleepFor(patience);
+    absl::SleepFor(timeout);
     ExitWithoutDriver();
   }).detach();
 
   ServerOptions server_options = flags.server;
   ASSIGN_OR_RETURN(server_options.security, Security::Load(flags.security, flags.listen));
-  // Now as well as later, since starting the devices can take minutes.
+  // Check the addresses before starting the devices, which can take minutes.
   RETURN_IF_ERROR(CheckFree(flags.listen));
   if (!flags.metrics_listen.empty()) {
     RETURN_IF_ERROR(CheckMetricsAddress(flags.metrics_listen, flags.security.insecure));

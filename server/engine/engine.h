@@ -2,17 +2,15 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstddef>
-#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
 
-#include "server/base/limits.h"
+#include "server/base/counters.h"
 #include "server/base/worker_pool.h"
-#include "server/base/working_memory.h"
-#include "server/engine/gate.h"
-#include "server/engine/planning.h"
+#include "server/engine/open_sessions.h"
 #include "server/engine/request_queue.h"
-#include "server/exec/executor.h"
-#include "server/scheduler/scheduler.h"
+#include "server/engine/request_run.h"
 #include "server/scheduler/watchdog.h"
 #include "server/selftest/speed.h"
 #include "server/storage/catalog.h"
@@ -22,43 +20,67 @@ namespace gpuagg::engine {
 struct EngineOptions {
   size_t chunk_rows = table::Catalog::kMaxChunkRows;
   WatchdogOptions watchdog;
+  // How long a reply may wait for a client that does not read.
+  absl::Duration stall_time = absl::Seconds(60);
 };
 
-// What every RPC shares. Each device is thread-safe.
-struct Engine {
-  // Requests of streams that are too large to share a job wait beyond this many at once, but for
-  // one of each stream.
-  static constexpr size_t kMaxLargeRequests = 1024;
-  static constexpr size_t kKeptBufferBytes = 64 * kMiB;
+// Kept between single requests, so that a small one finds its plan and its memory ready.
+struct Workspace {
+  RequestPlanner planner;
+  RequestRun request;
+  Accumulator accumulator;
+};
 
+// What all sessions share. Thread-safe, as is each member.
+class Engine {
+ public:
   Engine(Scheduler& scheduler, const Limits& limits, const EngineOptions& options = {});
 
-  // Waits until the devices have had their trials. Fails if none has passed.
+  // Waits until the devices have run their self-tests. Fails if none has passed.
   absl::Status Start();
 
-  // Whether a scan or a put may keep a message's memory for its next one, which is faster. No limit
-  // counts that memory, so each stream's share shrinks as their number grows.
-  bool MayKeepBuffer(size_t bytes) const { return bytes * streams <= kKeptBufferBytes; }
+  // Counts a request that has been answered, `time` after it was read.
+  void Account(const absl::Status& status, Clock::duration time, const Execution& execution) {
+    Counters& counters = Counters::OfThisThread();
+    counters.AddRequest(status, time);
+    if (status.ok()) return counters.AddExecution(execution);
+    ++failed_requests;
+  }
+
+  std::unique_ptr<Workspace> TakeWorkspace();
+  void KeepWorkspace(std::unique_ptr<Workspace> workspace);
+
+  // Frees the buffer of a scan or a put, unless it is small enough to keep for the next message. No
+  // limit counts kept buffers, so each session's share shrinks as their number grows.
+  void TrimBuffer(std::string& buffer) const;
+
+  // The most large requests of streams that run at once. Each stream may run one even past this.
+  static constexpr size_t kMaxLargeRequests = 1024;
 
   Scheduler& scheduler;
   const Limits limits;
   table::Catalog tables;
-  Planning plans{tables, limits};
-  Gate gate;
+  SharedPlans plans{tables, limits};
   RequestQueue queue{limits.max_queued_bytes,
                      std::max(limits.max_queued_bytes, limits.max_working_bytes / 4)};
   WorkingMemory working_memory{limits.max_working_bytes};
   Executor executor{scheduler, limits, &working_memory};
+  OpenSessions sessions;
   WorkerPool workers{kMaxLargeRequests};
+  WorkerPool stream_writers;  // the limit on sessions bounds it
   SpeedGauge speed_gauge;
 
+  // Requests and calls are counted when they start.
   std::atomic<uint64_t> requests = 0;
-  std::atomic<uint64_t> failed_requests = 0;
   std::atomic<uint64_t> calls = 0;
-  std::atomic<uint64_t> streams = 0;  // RPCs under way
+  std::atomic<uint64_t> failed_requests = 0;
 
-  // Last, since its threads use the rest.
+  // After all that its threads use.
   Watchdog watchdog;
+
+ private:
+  absl::Mutex mutex_;
+  std::vector<std::unique_ptr<Workspace>> spare_workspaces_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpuagg::engine

@@ -10,9 +10,9 @@ namespace gpuagg::engine {
 namespace {
 
 constexpr size_t kReservesPerQueue = 8;
-// Nobody gets more than this share of what is left of the reserve, so some always is.
+// A session gets at most this fraction of what is left of the reserve, so it never runs out.
 constexpr size_t kTakersPerReserve = 4;
-// A message this small may always wait, since the limit on streams bounds their number.
+// A message this small may always wait, since the limit on sessions bounds their number.
 constexpr size_t kMaxUncountedBytes = 64 * kKiB;
 
 }  // namespace
@@ -25,29 +25,29 @@ RequestQueue::RequestQueue(size_t limit, size_t waiting_limit)
       waiting_limit_(waiting_limit),
       waiting_(waiting_limit) {}
 
-RequestQueue::Room RequestQueue::FindRoom(size_t bytes) {
+RequestQueue::Reservation RequestQueue::Find(size_t bytes) {
   if (common_.TryTake(bytes)) return {&common_, {bytes}};
   const size_t left = reserve_bytes_ - std::min(reserve_bytes_, reserve_.held());
   if (bytes <= left / kTakersPerReserve && reserve_.TryTake(bytes)) return {&reserve_, {bytes}};
   return nullptr;
 }
 
-absl::StatusOr<RequestQueue::Room> RequestQueue::TryTake(size_t bytes) {
-  if (Room room = FindRoom(bytes)) return room;
+absl::StatusOr<RequestQueue::Reservation> RequestQueue::TryTake(size_t bytes) {
+  if (Reservation reservation = Find(bytes)) return reservation;
   ++refusals_;
   return Busy(absl::StrCat("the queue is full: it holds at most ", limit_, " bytes"));
 }
 
-absl::StatusOr<RequestQueue::Room> RequestQueue::Take(size_t bytes, size_t message_bytes,
-                                                      Interruption interruption) {
-  if (Room room = FindRoom(bytes)) return room;
+absl::StatusOr<RequestQueue::Reservation> RequestQueue::Take(size_t bytes, size_t message_bytes,
+                                                             Interruption interruption) {
+  if (Reservation reservation = Find(bytes)) return reservation;
   return TakeMore(bytes, message_bytes, interruption);
 }
 
-absl::StatusOr<RequestQueue::Room> RequestQueue::TakeMore(size_t bytes, size_t message_bytes,
-                                                          Interruption interruption) {
+absl::StatusOr<RequestQueue::Reservation> RequestQueue::TakeMore(size_t bytes, size_t message_bytes,
+                                                                 Interruption interruption) {
   RETURN_IF_ERROR(TakeFrom(common_, bytes, message_bytes, interruption));
-  return Room(&common_, {bytes});
+  return Reservation(&common_, {bytes});
 }
 
 absl::Status RequestQueue::TakeFrom(ByteBudget& budget, size_t bytes, size_t message_bytes,
@@ -59,7 +59,7 @@ absl::Status RequestQueue::TakeFrom(ByteBudget& budget, size_t bytes, size_t mes
     return Busy(absl::StrCat("the queue is full, and at most ", waiting_limit_,
                              " bytes of messages may wait for it"));
   }
-  const Room waiting(&waiting_, {message_bytes});
+  const Reservation waiting(&waiting_, {message_bytes});
   return budget.Take(bytes, interruption);
 }
 

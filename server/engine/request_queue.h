@@ -13,11 +13,11 @@ namespace gpuagg::engine {
 // What a request takes in the server, beyond its bytes.
 inline constexpr size_t kBytesPerRequest = 2048;
 
-// Bounds the bytes of admitted requests. Most of its room goes first come, first served. The rest
-// is kept for RPCs that hold none, so that those which hold much cannot shut them out.
+// Bounds the bytes of admitted requests. Most of the queue is first come, first served. The rest is
+// kept for sessions that hold no reservation, so that those which hold much cannot shut them out.
 //
-// A message's size is known only once it has been read, so one that waits for room is in memory
-// too. Those have a bound of their own, past which they are refused. Thread-safe.
+// A message's size is known only once it has been read, so one that waits for the queue is in
+// memory too. Waiting messages have a bound of their own, past which they are refused. Thread-safe.
 class RequestQueue {
  private:
   struct GiveBack {
@@ -26,20 +26,21 @@ class RequestQueue {
   };
 
  public:
-  // Given back when it is destroyed.
-  using Room = std::unique_ptr<ByteBudget, GiveBack>;
+  // Bytes of the queue, which are given back when it is destroyed.
+  using Reservation = std::unique_ptr<ByteBudget, GiveBack>;
 
-  // An error from it ends a wait.
+  // Polled during a wait, which ends if it returns an error.
   using Interruption = absl::FunctionRef<absl::Status()>;
 
   RequestQueue(size_t limit, size_t waiting_limit);
 
-  // For an RPC that holds no room. Fails if there is none.
-  absl::StatusOr<Room> TryTake(size_t bytes);
+  // For a session that holds no reservation. Fails if the queue is full.
+  absl::StatusOr<Reservation> TryTake(size_t bytes);
   // Like TryTake(), but waits. The caller holds a message of `message_bytes` meanwhile.
-  absl::StatusOr<Room> Take(size_t bytes, size_t message_bytes, Interruption interruption);
-  // Like Take(), for an RPC that already holds room.
-  absl::StatusOr<Room> TakeMore(size_t bytes, size_t message_bytes, Interruption interruption);
+  absl::StatusOr<Reservation> Take(size_t bytes, size_t message_bytes, Interruption interruption);
+  // Like Take(), for a session that already holds a reservation.
+  absl::StatusOr<Reservation> TakeMore(size_t bytes, size_t message_bytes,
+                                       Interruption interruption);
   // Takes `bytes` from any budget. If it must wait, it counts the message as waiting, or fails.
   absl::Status TakeFrom(ByteBudget& budget, size_t bytes, size_t message_bytes,
                         Interruption interruption);
@@ -49,8 +50,8 @@ class RequestQueue {
   uint64_t refusals() const { return refusals_; }
 
  private:
-  // Null if there is none.
-  Room FindRoom(size_t bytes);
+  // Like TryTake(), but returns null if the queue is full.
+  Reservation Find(size_t bytes);
 
   const size_t limit_;
   const size_t reserve_bytes_;

@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "server/base/status.h"
+#include "server/engine/request.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -44,13 +44,13 @@ Tokens::Tokens(const std::vector<credentials::Token>& tokens) {
 
 table::Owner OwnerOf(absl::string_view key) { return {DigestOf(key)}; }
 
-absl::Status Tokens::Check(absl::string_view header, Access needed) const {
-  if (entries_.empty()) return absl::OkStatus();
+absl::StatusOr<Access> Tokens::Check(absl::string_view header) const {
+  if (entries_.empty()) return Access::kReadWrite;
   const absl::string_view prefix = credentials::kTokenPrefix;
   if (!absl::StartsWithIgnoreCase(header, prefix)) {
     return absl::UnauthenticatedError("this server needs a bearer token, and the call has none");
   }
-  // Digests are all of one length, so a token's own is hidden too.
+  // Digests are all of one length, so the time taken hides a token's length too.
   const Digest given = DigestOf(absl::StripAsciiWhitespace(header.substr(prefix.size())));
   bool is_known = false;
   bool may_write = false;
@@ -59,12 +59,15 @@ absl::Status Tokens::Check(absl::string_view header, Access needed) const {
     is_known |= matches;
     may_write |= matches & entry.may_write;
   }
-  if (!is_known) return absl::UnauthenticatedError("this server does not accept the token");
-  if (needed == Access::kWrite && !may_write) {
-    return absl::PermissionDeniedError(
-        "the token is read-only, so it cannot change tables or measure devices");
-  }
-  return absl::OkStatus();
+  if (is_known) return may_write ? Access::kReadWrite : Access::kReadOnly;
+  return WithSqlState(absl::UnauthenticatedError("this server does not accept the token"),
+                      sql_state::kInvalidPassword);
+}
+
+absl::Status CheckMayWrite(Access access) {
+  if (access == Access::kReadWrite) return absl::OkStatus();
+  return absl::PermissionDeniedError(
+      "the token is read-only, so it cannot change tables or measure devices");
 }
 
 absl::StatusOr<Security> Security::Load(const SecurityFlags& flags, const std::string& address) {

@@ -13,7 +13,10 @@
 
 namespace gpuagg::engine {
 
-enum class Access : uint8_t { kRead, kWrite };
+// What a client may do.
+enum class Access : uint8_t { kReadOnly, kReadWrite };
+
+absl::Status CheckMayWrite(Access access);
 
 // The bearer tokens that the server accepts. With none, every caller may do everything.
 class Tokens {
@@ -21,9 +24,9 @@ class Tokens {
   Tokens() = default;
   explicit Tokens(const std::vector<credentials::Token>& tokens);
 
-  // `header` is the call's authorization, if any. The time taken does not depend on how much of a
+  // `header` is the RPC's authorization, or empty. The time taken does not depend on how much of a
   // token it has right, or on which token it is.
-  absl::Status Check(absl::string_view header, Access needed) const;
+  absl::StatusOr<Access> Check(absl::string_view header) const;
 
  private:
   using Digest = std::array<unsigned char, 32>;
@@ -39,7 +42,7 @@ class Tokens {
 // wrong one only finds no private tables.
 table::Owner OwnerOf(absl::string_view key);
 
-// Paths, empty if not given.
+// The files that the flags name. A path is empty if its flag was not given.
 struct SecurityFlags {
   std::string tls_cert;
   std::string tls_key;
@@ -52,7 +55,7 @@ struct Security {
   // Fails if the flags would leave `address` open to other machines, or if a file is unfit.
   static absl::StatusOr<Security> Load(const SecurityFlags& flags, const std::string& address);
 
-  // Without it, there is no TLS.
+  // The server's certificate and key, if it serves TLS.
   std::optional<credentials::Identity> identity;
   // PEM text. If there is any, each client needs a certificate from one of these.
   std::string client_authorities;

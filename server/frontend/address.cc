@@ -22,7 +22,7 @@ bool IsUnix(const std::string& address) {
   return address.starts_with(kUnix) || address.starts_with("unix-abstract:");
 }
 
-// These return what is wrong, or nothing.
+// UnixProblem() and TcpProblem() return why an address cannot be used, or an empty string.
 std::string UnixProblem(const std::string& path) {
   sockaddr_un address = {.sun_family = AF_UNIX};
   if (path.empty() || path.size() >= sizeof address.sun_path) return "a path has 1 to 107 bytes";

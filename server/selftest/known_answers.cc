@@ -14,9 +14,9 @@
 namespace gpuagg::engine {
 namespace {
 
-// More than a GPU's team takes in one round, and not a whole number of tiles.
+// More rows than a GPU's work-group reads in one step, and not a whole number of tiles.
 constexpr size_t kRows = 2221;
-// Enough, and short enough, for each to get a work-item of its own.
+// With this many calls of so few rows, each call gets a work-item of its own.
 constexpr size_t kShortCalls = 40;
 constexpr size_t kShortRows = 19;
 
@@ -31,10 +31,11 @@ struct Totals {
   Int128 rounded_quarters = 0;  // in tenths
 };
 
+// One query of the test, and the plain loop that answers it.
 struct Question {
   bool is_grouped;
   bool has_fp64;
-  bool has_quotients;  // which a GPU runs on another kernel
+  bool has_quotients;  // a GPU runs numeric division in a separate kernel
 
   std::string Sql() const {
     return absl::StrCat("select count(v), sum(v), min(v), sum(f)", has_fp64 ? ", max(f / 3)" : "",
@@ -92,8 +93,8 @@ absl::Status CheckKnownAnswers(Scheduler& scheduler, DeviceState& device) {
   for (const bool is_grouped : {false, true}) {
     for (const bool has_quotients : {false, true}) {
       const Question question{is_grouped, device.info.has_fp64, has_quotients};
-      RETURN_IF_ERROR(Compare(question, ranges, trial.AskSmall(question.Sql(), ranges)));
-      RETURN_IF_ERROR(Compare(question, {&all, 1}, trial.AskLarge(question.Sql())));
+      RETURN_IF_ERROR(Compare(question, ranges, trial.RunSmallCalls(question.Sql(), ranges)));
+      RETURN_IF_ERROR(Compare(question, {&all, 1}, trial.RunLargeCall(question.Sql())));
     }
   }
   return absl::OkStatus();

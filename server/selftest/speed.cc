@@ -20,8 +20,9 @@ absl::StatusOr<double> MeasureSpeed(Scheduler& scheduler, DeviceState& device) {
   double best = 0;
   uint64_t nanoseconds = 0;
   for (size_t calls = 16; calls <= kMaxCalls && nanoseconds < kEnoughNanoseconds; calls *= 2) {
-    ASSIGN_OR_RETURN(const Answer answer, trial.AskSmall("select sum(v) from t where k > 0",
-                                                         std::vector<RowRange>(calls, {0, rows})));
+    ASSIGN_OR_RETURN(const Answer answer,
+                     trial.RunSmallCalls("select sum(v) from t where k > 0",
+                                         std::vector<RowRange>(calls, {0, rows})));
     nanoseconds = std::max<uint64_t>(answer.execution.kernel_nanoseconds, 1);
     best = std::max(best, static_cast<double>(calls * rows) / static_cast<double>(nanoseconds));
   }

@@ -11,15 +11,16 @@
 
 namespace gpuagg::engine {
 
-// Gives each device its first speed, from a short scan. Thread-safe.
+// Times a short scan, for the scheduler's first estimate of each device's speed. Thread-safe.
 class SpeedGauge {
  public:
-  // The device is on trial. One that comes back keeps what it has learnt. The parts of a device
-  // start equal, since noise in a measure could otherwise leave one without work for good.
+  // A device that returns to service keeps the speed that it had. The parts of a split device share
+  // one measurement, since noise could otherwise leave one without work for good.
+  // REQUIRES: the device is on trial.
   absl::Status SetFirstSpeed(Scheduler& scheduler, DeviceState& device);
 
  private:
-  // Held while measuring: devices on the host's cores would slow each other.
+  // Held while measuring, since devices on the host's cores would slow each other.
   absl::Mutex mutex_;
   std::set<const DeviceState*> done_ ABSL_GUARDED_BY(mutex_);
   std::map<std::pair<int, bool>, double> speeds_ ABSL_GUARDED_BY(mutex_);  // by index, is_fallback

@@ -46,7 +46,7 @@ absl::Status Trial::Prepare(const std::string& sql, std::vector<RowRange> ranges
   return absl::OkStatus();
 }
 
-absl::StatusOr<Answer> Trial::AskSmall(const std::string& sql, std::vector<RowRange> ranges) {
+absl::StatusOr<Answer> Trial::RunSmallCalls(const std::string& sql, std::vector<RowRange> ranges) {
   RETURN_IF_ERROR(Prepare(sql, std::move(ranges)));
   Accumulator accumulator;
   QueryRun run(executor_);
@@ -57,7 +57,7 @@ absl::StatusOr<Answer> Trial::AskSmall(const std::string& sql, std::vector<RowRa
   return std::move(run.answer());
 }
 
-absl::StatusOr<Answer> Trial::AskLarge(const std::string& sql) {
+absl::StatusOr<Answer> Trial::RunLargeCall(const std::string& sql) {
   RETURN_IF_ERROR(Prepare(sql, {}));
   BatchRun run(executor_);
   RETURN_IF_ERROR(run.Start(query_));

@@ -30,10 +30,10 @@ class Trial {
  public:
   Trial(Scheduler& scheduler, DeviceState& device, size_t rows);
 
-  // A call for each range.
-  absl::StatusOr<Answer> AskSmall(const std::string& sql, std::vector<RowRange> ranges);
-  // One call on all the rows, in morsels and with a leased table.
-  absl::StatusOr<Answer> AskLarge(const std::string& sql);
+  // Runs a small call for each range.
+  absl::StatusOr<Answer> RunSmallCalls(const std::string& sql, std::vector<RowRange> ranges);
+  // Runs one call on all the rows, as a dedicated scan.
+  absl::StatusOr<Answer> RunLargeCall(const std::string& sql);
 
  private:
   absl::Status Prepare(const std::string& sql, std::vector<RowRange> ranges);

@@ -1,59 +1,40 @@
 #include "server/frontend/grpc/grpc_adapter.h"
 
 #include <grpc/grpc.h>
-#include <grpcpp/server_context.h>
-#include <grpcpp/support/byte_buffer.h>
-#include <grpcpp/support/method_handler.h>
-#include <grpcpp/support/sync_stream.h>
+#include <grpcpp/server.h>
 
-#include <algorithm>
 #include <chrono>
-#include <memory>
+#include <mutex>
 #include <optional>
 #include <utility>
-#include <variant>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/synchronization/mutex.h"
-#include "server/base/counters.h"
 #include "server/base/huge_pages.h"
-#include "server/base/out_of_memory.h"
-#include "server/base/status.h"
 #include "server/base/utf8.h"
+#include "server/frontend/grpc/raw_service.grpc.pb.h"
 #include "server/frontend/wire/reply_parts.h"
+#include "server/frontend/wire/service.h"
 
 namespace gpuagg::engine {
 namespace {
 
-using grpc::ByteBuffer;
-using RawStream = grpc::ServerReaderWriter<ByteBuffer, ByteBuffer>;
+using Context = grpc::ServerContext;
+using RawStream = grpc::ServerReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
 
-// An error travels in trailing metadata, of which clients take 8 KiB; and twice, once escaped.
+// Clients take 8 KiB of trailing metadata, and an error's message is there twice, once escaped.
 constexpr size_t kMaxStatusMessageBytes = 1024;
 constexpr std::chrono::milliseconds kPollInterval{1};
+// A write counts as stalled only after the time that it takes at a megabyte a second.
+constexpr std::chrono::microseconds kTimePerByte{1};
 
-// gRPC gives a handler no way to pass this on to the one that it wraps.
-thread_local OpenCalls::Call* this_call = nullptr;
-
-absl::Status InterruptionOf(const grpc::ServerContext& context) {
-  if (!context.IsCancelled()) return absl::OkStatus();
-  return absl::CancelledError("the call was cancelled, or is past its deadline");
+std::optional<absl::string_view> HeaderOf(const Context& context, const char* name) {
+  const auto header = context.client_metadata().find(name);
+  if (header == context.client_metadata().end()) return std::nullopt;
+  return absl::string_view(header->second.data(), header->second.size());
 }
 
-Service::Caller CallerOf(const grpc::ServerContext& context) {
-  Service::Caller caller{.interruption = [&context] { return InterruptionOf(context); }};
-  const auto& metadata = context.client_metadata();
-  if (const auto header = metadata.find(credentials::kTokenHeader); header != metadata.end()) {
-    caller.authorization = {header->second.data(), header->second.size()};
-  }
-  if (const auto header = metadata.find(credentials::kOwnerKeyHeader); header != metadata.end()) {
-    caller.owner = OwnerOf({header->second.data(), header->second.size()});
-  }
-  return caller;
-}
-
-grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContext& context) {
+grpc::Status ToGrpc(const absl::Status& status, Context& context) {
   if (status.ok()) return grpc::Status::OK;
   v1::Error error;
   EncodeError(status, error);
@@ -62,173 +43,155 @@ grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContext& context) {
   return {static_cast<grpc::StatusCode>(status.code()), error.message()};
 }
 
-grpc::Status EndCall(const char* method, const absl::Status& status, size_t reply_bytes,
-                     grpc::ServerContext& context) {
-  const size_t index = std::ranges::find(Counters::kMethods, method) - Counters::kMethods.begin();
-  Counters::OfThisThread().rpcs.at(index)[static_cast<size_t>(status.code())].Add();
-  this_call->StartWriting(reply_bytes);
-  return ToGrpc(status, context);
-}
-
-void Flatten(const ByteBuffer& buffer, std::string& bytes) {
-  std::vector<grpc::Slice> slices;
-  bytes.clear();
-  if (!buffer.Dump(&slices).ok()) return;
-  ReserveHugePages(bytes, buffer.Length());
-  for (const grpc::Slice& slice : slices) {
-    bytes.append(reinterpret_cast<const char*>(slice.begin()), slice.size());
-  }
-}
-
-ByteBuffer ToBuffer(std::string bytes) {
+grpc::ByteBuffer ToBuffer(std::string bytes) {
   auto* const held = new std::string(std::move(bytes));
   const grpc::Slice slice(
       held->data(), held->size(), [](void* done) { delete static_cast<std::string*>(done); }, held);
   return {&slice, 1};
 }
 
-class GrpcStream final : public Stream<std::string> {
+// Once the RPC's handler has returned, the stream is gone and only Abort() may be called.
+class GrpcTransport final : public WireTransport {
  public:
-  GrpcStream(const grpc::ServerContext& context, RawStream& raw, const table::Owner& owner)
-      : context_(context), raw_(raw), owner_(owner), call_(*this_call) {}
+  GrpcTransport(const Limits& limits, Context& context, RawStream& raw, bool counts_bytes)
+      : WireTransport(limits), context_(context), raw_(raw), counts_bytes_(counts_bytes) {}
 
   void AwaitMessage() override {
     if (!has_message_) has_message_ = raw_.Read(&buffer_);
   }
-  absl::StatusOr<std::optional<size_t>> Read(std::string& message) override {
-    if (!has_message_) {
-      call_.reading.Start();
-      AwaitMessage();
-      call_.reading.Stop();
-    }
-    if (!*std::exchange(has_message_, std::nullopt)) {
-      const absl::MutexLock lock(&polling_);
-      RETURN_IF_ERROR(InterruptionOf(context_));
-      return std::optional<size_t>();
-    }
-    Flatten(buffer_, message);
-    buffer_.Clear();
-    Counters::OfThisThread().received_bytes.Add(message.size());
-    return std::optional(message.size());
-  }
-  bool Write(std::string reply) override {
-    Counters::OfThisThread().sent_bytes.Add(reply.size());
-    call_.StartWriting(reply.size());
-    const bool is_written = raw_.Write(ToBuffer(std::move(reply)));
-    call_.writing.Stop();
+
+  bool Write(std::string reply, bool is_last) override {
+    if (counts_bytes_) Counters::OfThisThread().sent_bytes.Add(reply.size());
+    writing.Start(reply.size() * kTimePerByte);
+    // gRPC holds the last message back, to send it with the status.
+    grpc::WriteOptions options;
+    if (is_last) options.set_last_message();
+    const bool is_written = raw_.Write(ToBuffer(std::move(reply)), options);
+    if (!is_last) writing.Stop();
+    has_written_last_ = is_last;
     return is_written;
   }
-  void SetIdle(bool is_idle) override { is_idle ? call_.idling.Start() : call_.idling.Stop(); }
-  table::Owner owner() const override { return owner_; }
-  // Asking polls the call's completion queue, which takes six threads at a time. With more, a read
+  bool has_written_last() const { return has_written_last_; }
+
+  // Asking polls the RPC's completion queue, which takes six threads at a time. With more, a read
   // or a write would be turned away, and would return as if the client had gone.
   absl::Status Interruption() const override {
     const absl::MutexLock lock(&polling_);
-    // A shared scan asks for each of the stream's requests, and a poll is a system call.
-    if (const auto now = std::chrono::steady_clock::now(); now >= next_poll_) {
-      interruption_ = InterruptionOf(context_);
+    // A shared scan asks for each of a stream's requests, and a poll is a system call.
+    if (const Clock::time_point now = Clock::now(); now >= next_poll_) {
+      is_cancelled_ = context_.IsCancelled();
       next_poll_ = now + kPollInterval;
     }
-    return interruption_;
+    if (!is_cancelled_) return absl::OkStatus();
+    return absl::CancelledError("the call was cancelled, or is past its deadline");
+  }
+
+  // Not TryCancel(), which cannot say why.
+  void Abort(const absl::Status& status) override {
+    grpc_call_cancel_with_status(context_.c_call(), static_cast<grpc_status_code>(status.code()),
+                                 std::string(status.message()).c_str(), nullptr);
   }
 
  private:
-  const grpc::ServerContext& context_;
+  absl::StatusOr<bool> TakeMessage(std::string& message) override {
+    if (!*std::exchange(has_message_, std::nullopt)) {
+      // A cancelled RPC must not pass for one that has sent its last message, so poll at once.
+      {
+        const absl::MutexLock lock(&polling_);
+        next_poll_ = {};
+      }
+      RETURN_IF_ERROR(Interruption());
+      return false;
+    }
+    const size_t bytes = buffer_.Length();
+    if (bytes > limits_.max_message_bytes) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("a message of ", bytes, " bytes is larger than max_message_bytes, which is ",
+                       limits_.max_message_bytes));
+    }
+    std::vector<grpc::Slice> slices;
+    if (!buffer_.Dump(&slices).ok()) return absl::InternalError("gRPC cannot read a message");
+    buffer_.Clear();
+    message.clear();
+    ReserveHugePages(message, bytes);
+    for (const grpc::Slice& slice : slices) {
+      message.append(reinterpret_cast<const char*>(slice.begin()), slice.size());
+    }
+    if (counts_bytes_) Counters::OfThisThread().received_bytes.Add(bytes);
+    return true;
+  }
+
+  Context& context_;
   RawStream& raw_;
-  const table::Owner owner_;
-  OpenCalls::Call& call_;
-  ByteBuffer buffer_;
-  std::optional<bool> has_message_;  // once it has been awaited
+  const bool counts_bytes_;
+  bool has_written_last_ = false;
+  grpc::ByteBuffer buffer_;
+  std::optional<bool> has_message_;  // set once a message has been awaited
   mutable absl::Mutex polling_;
-  mutable absl::Status interruption_ ABSL_GUARDED_BY(polling_);
-  mutable std::chrono::steady_clock::time_point next_poll_ ABSL_GUARDED_BY(polling_);
+  mutable bool is_cancelled_ ABSL_GUARDED_BY(polling_) = false;
+  mutable Clock::time_point next_poll_ ABSL_GUARDED_BY(polling_);
 };
 
-// Keeps a call listed, and within the gate if there is one, until its status has been sent.
-class ListedHandler final : public grpc::internal::MethodHandler {
- public:
-  ListedHandler(OpenCalls& calls, Gate* gate, MethodHandler* owned)
-      : calls_(calls), gate_(gate), handler_(owned) {}
+// gRPC sends an RPC's status after its handler has returned, and a session must stay open until
+// then. So the handler leaves these on its thread, and SessionCloser destroys them.
+thread_local std::optional<GrpcTransport> this_transport;
+thread_local std::unique_ptr<Session> this_session;
 
-  void RunHandler(const HandlerParameter& call) override {
-    // Not TryCancel(), which cannot say why.
-    OpenCalls::Call listed(calls_, [raw = call.call->call()](const absl::Status& status) {
-      grpc_call_cancel_with_status(raw, static_cast<grpc_status_code>(status.code()),
-                                   std::string(status.message()).c_str(), nullptr);
-    });
-    this_call = &listed;
-    const bool has_entered = gate_ != nullptr && gate_->Enter();
-    // If not, the handler finds the gate closed, and refuses.
-    handler_->RunHandler(call);
-    if (has_entered) gate_->Leave();
-    this_call = nullptr;
+class SessionCloser final : public grpc::Server::GlobalCallbacks {
+ public:
+  void PreSynchronousRequest(Context* /*context*/) override {}
+  void PostSynchronousRequest(Context* /*context*/) override {
+    this_session.reset();
+    this_transport.reset();
   }
-  void* Deserialize(grpc_call* call, grpc_byte_buffer* request, grpc::Status* status,
-                    void** data) override {
-    return handler_->Deserialize(call, request, status, data);
+};
+
+class AggregatorService final : public v1::raw::Aggregator::Service {
+ public:
+  AggregatorService(Engine& engine, Tokens tokens) : engine_(engine), tokens_(std::move(tokens)) {}
+
+#define GPUAGG_RPC(name)                                         \
+  grpc::Status name(Context* context, RawStream* raw) override { \
+    return Handle(Method::k##name, *context, *raw);              \
   }
+  GPUAGG_RPC(Aggregate)
+  GPUAGG_RPC(AggregateMany)
+  GPUAGG_RPC(AggregateScan)
+  GPUAGG_RPC(PutTable)
+  GPUAGG_RPC(DropTable)
+  GPUAGG_RPC(ListTables)
+  GPUAGG_RPC(Describe)
+  GPUAGG_RPC(GetStatus)
+#undef GPUAGG_RPC
 
  private:
-  OpenCalls& calls_;
-  Gate* const gate_;
-  const std::unique_ptr<MethodHandler> handler_;
+  grpc::Status Handle(Method method, Context& context, RawStream& raw) {
+    GrpcTransport& transport = this_transport.emplace(engine_.limits, context, raw,
+                                                      /*counts_bytes=*/method <= Method::kPutTable);
+    const absl::Status status = CatchOutOfMemory([&]() -> absl::Status {
+      const auto key = HeaderOf(context, credentials::kOwnerKeyHeader);
+      ASSIGN_OR_RETURN(this_session,
+                       Session::Open(engine_, transport, key ? OwnerOf(*key) : table::Owner()));
+      ASSIGN_OR_RETURN(const Access access,
+                       tokens_.Check(HeaderOf(context, credentials::kTokenHeader).value_or("")));
+      return Serve(method, access, *this_session, transport);
+    });
+    auto& rpcs = Counters::OfThisThread().rpcs.at(static_cast<size_t>(method));
+    rpcs[static_cast<size_t>(status.code())].Add();
+    if (!transport.has_written_last()) transport.writing.Start();  // the status can stall too
+    return ToGrpc(status, context);
+  }
+
+  Engine& engine_;
+  const Tokens tokens_;
 };
 
 }  // namespace
 
-GrpcAdapter::GrpcAdapter(const engine::Service& service, Gate& gate, OpenCalls& calls)
-    : service_(service), gate_(gate), calls_(calls) {
-  for (const Method& method : service.methods()) {
-    std::visit([&](const auto& serve) { Add(method, serve); }, method.serve);
-  }
-}
-
-void GrpcAdapter::Add(const Method& method, const engine::Service::Unary& serve) {
-  const auto handle = [&method, &serve](GrpcAdapter* adapter, grpc::ServerContext* context,
-                                        const ByteBuffer* request, ByteBuffer* reply) {
-    const Caller caller = CallerOf(*context);
-    std::string request_bytes;
-    std::string reply_bytes;
-    absl::Status status = adapter->Admit(method, caller);
-    if (status.ok()) {
-      status = CatchOutOfMemory([&] {
-        Flatten(*request, request_bytes);
-        return serve(caller, request_bytes, reply_bytes);
-      });
-    }
-    if (status.ok()) *reply = ToBuffer(std::move(reply_bytes));
-    return EndCall(method.name, status, reply->Length(), *context);
-  };
-  Register(method, grpc::internal::RpcMethod::NORMAL_RPC,
-           new grpc::internal::RpcMethodHandler<GrpcAdapter, ByteBuffer, ByteBuffer>(handle, this));
-}
-
-void GrpcAdapter::Add(const Method& method, const engine::Service::Streaming& serve) {
-  const auto handle = [&method, &serve](GrpcAdapter* adapter, grpc::ServerContext* context,
-                                        RawStream* raw) {
-    const Caller caller = CallerOf(*context);
-    GrpcStream stream(*context, *raw, caller.owner);
-    absl::Status status = adapter->Admit(method, caller);
-    if (status.ok()) status = CatchOutOfMemory([&] { return serve(stream); });
-    return EndCall(method.name, status, /*reply_bytes=*/0, *context);
-  };
-  Register(
-      method, grpc::internal::RpcMethod::BIDI_STREAMING,
-      new grpc::internal::BidiStreamingHandler<GrpcAdapter, ByteBuffer, ByteBuffer>(handle, this));
-}
-
-void GrpcAdapter::Register(const Method& method, grpc::internal::RpcMethod::RpcType kind,
-                           grpc::internal::MethodHandler* owned) {
-  const std::string& path =
-      paths_.emplace_back(absl::StrCat("/", engine::Service::kName, "/", method.name));
-  AddMethod(new grpc::internal::RpcServiceMethod(
-      path.c_str(), kind, new ListedHandler(calls_, method.may_idle ? nullptr : &gate_, owned)));
-}
-
-absl::Status GrpcAdapter::Admit(const Method& method, const Caller& caller) const {
-  if (gate_.is_closed()) return Gate::Refusal();
-  RETURN_IF_ERROR(this_call->admission());
-  return service_.Authorize(caller, method.access);
+std::unique_ptr<grpc::Service> NewAggregatorService(Engine& engine, Tokens tokens) {
+  static std::once_flag once;
+  std::call_once(once, [] { grpc::Server::SetGlobalCallbacks(new SessionCloser); });
+  return std::make_unique<AggregatorService>(engine, std::move(tokens));
 }
 
 }  // namespace gpuagg::engine

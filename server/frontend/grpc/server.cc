@@ -7,7 +7,9 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include <algorithm>
 #include <chrono>
+#include <climits>
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
@@ -15,14 +17,14 @@
 #include "server/base/status.h"
 #include "server/frontend/address.h"
 #include "server/frontend/grpc/grpc_adapter.h"
-#include "server/frontend/grpc/open_calls.h"
 #include "server/frontend/grpc/reflection.h"
 #include "server/frontend/wire/service.h"
 
 namespace gpuagg::engine {
 namespace {
 
-// For the last statuses to leave. gRPC would wait for idle connections and health watchers too.
+// How long the last statuses have to leave. Without a deadline, gRPC would also wait for idle
+// connections and health watchers.
 constexpr std::chrono::milliseconds kLinger{200};
 constexpr int kMaxFrameBytes = (1 << 24) - 1;
 // A client whose machine has vanished is noticed after twice this.
@@ -41,7 +43,8 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const Security& security)
 }
 
 void Configure(grpc::ServerBuilder& builder, const Limits& limits) {
-  builder.SetMaxReceiveMessageSize(static_cast<int>(limits.max_message_bytes));
+  // The service checks the limit itself, since gRPC's refusal has no SQLSTATE.
+  builder.SetMaxReceiveMessageSize(std::min<size_t>(2 * limits.max_message_bytes, INT_MAX));
   // gRPC would inflate a message before it checks its size, or this server its token.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
@@ -63,40 +66,37 @@ void Configure(grpc::ServerBuilder& builder, const Limits& limits) {
 class GrpcServer final : public Server {
  public:
   GrpcServer(const std::string& address, Engine& engine, const ServerOptions& options)
-      : supervisor_(engine.watchdog),
-        gate_(engine.gate),
+      : engine_(engine),
         shutdown_time_(options.shutdown_time),
-        service_(engine, options.security.tokens),
-        calls_(engine, options.stall_time),
-        adapter_(service_, gate_, calls_) {
-    // Never undone: gRPC's own shutdown waits up to ten seconds if a write has lately blocked.
+        service_(NewAggregatorService(engine, options.security.tokens)) {
+    // There is no matching grpc_shutdown(): it waits up to ten seconds if a write has lately
+    // blocked.
     grpc_init();
     grpc::EnableDefaultHealthCheckService(true);
     grpc::health::v1::HealthCheckRequest::descriptor();  // links it in, for reflection
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     builder.AddListeningPort(address, CredentialsOf(options.security), &port_);
-    builder.RegisterService(&adapter_);
+    builder.RegisterService(service_.get());
     LimitReflection(builder);
     Configure(builder, engine.limits);
     server_ = builder.BuildAndStart();
     if (server_ == nullptr) return;
-    supervisor_.OnHealth([health = server_->GetHealthCheckService()](bool is_healthy) {
-      health->SetServingStatus(Service::kName, is_healthy);
+    engine_.watchdog.OnHealth([health = server_->GetHealthCheckService()](bool is_healthy) {
+      health->SetServingStatus(kServiceName, is_healthy);
       health->SetServingStatus("", is_healthy);
     });
   }
 
   ~GrpcServer() override {
-    supervisor_.OnHealth(nullptr);
+    engine_.watchdog.OnHealth(nullptr);
     if (server_ == nullptr) return;
-    gate_.Close();
+    engine_.sessions.Close();
     server_->GetHealthCheckService()->Shutdown();
-    if (!gate_.AwaitEmpty(Clock::now() + absl::ToChronoNanoseconds(shutdown_time_))) {
+    // Were its connection just closed, a client would lose the replies that it had yet to read.
+    if (!engine_.sessions.Drain(shutdown_time_)) {
       std::cerr << "gpuagg-server: ending the calls that are still unanswered\n";
     }
-    // Were its connection just closed, a client would lose the replies that it had yet to read.
-    calls_.EndAll(Gate::Refusal());
     server_->Shutdown(std::chrono::system_clock::now() + kLinger);
   }
 
@@ -104,12 +104,9 @@ class GrpcServer final : public Server {
   int port() const override { return port_; }
 
  private:
-  Watchdog& supervisor_;
-  Gate& gate_;
+  Engine& engine_;
   const absl::Duration shutdown_time_;
-  Service service_;
-  OpenCalls calls_;
-  GrpcAdapter adapter_;
+  const std::unique_ptr<grpc::Service> service_;
   int port_ = 0;
   std::unique_ptr<grpc::Server> server_;
 };

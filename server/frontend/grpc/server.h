@@ -16,14 +16,11 @@ struct ServerOptions {
   Security security;
   // How long a server that is being destroyed goes on answering what it has accepted.
   absl::Duration shutdown_time = absl::Seconds(8);
-  // How long a reply may wait for a client that does not read.
-  absl::Duration stall_time = absl::Seconds(60);
-  // Of a Unix socket. Until it is set, the socket has what the process's umask allows.
+  // The permissions of a Unix socket. Until they are set, it has what the process's umask allows.
   mode_t socket_mode = 0600;
 };
 
-// The gRPC server, with health checks and reflection. It serves until it is destroyed. A call goes
-// from the socket through GrpcAdapter to one of Service's methods.
+// The gRPC server, with health checks and reflection. It serves until it is destroyed.
 class Server {
  public:
   // `address` is HOST:PORT or unix:PATH. The engine must outlive the server.

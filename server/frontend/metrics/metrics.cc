@@ -123,7 +123,7 @@ void AddMemory(const Engine& engine, Page& page) {
   page.Gauge("gpuagg_working_bytes", "Groups and unsent results.", engine.working_memory.held());
   page.Gauge("gpuagg_max_working_bytes", "The limit on groups and unsent results.",
              engine.limits.max_working_bytes);
-  page.Gauge("gpuagg_streams", "gRPC calls under way.", engine.streams.load());
+  page.Gauge("gpuagg_streams", "gRPC calls under way.", engine.sessions.count());
   page.Gauge("gpuagg_max_streams", "The limit on gRPC calls under way.", engine.limits.max_streams);
   page.Gauge("gpuagg_table_bytes", "Resident tables on the host.", engine.tables.host_bytes());
   page.Gauge("gpuagg_max_table_bytes", "The limit on resident tables.",

@@ -9,18 +9,18 @@
 
 namespace gpuagg::engine {
 
-// What one message may take once it is parsed. Two bytes on the wire can be hundreds in memory.
+// Two bytes on the wire can be hundreds in memory, so a parsed message has a limit of its own. A
+// nested message and a string count as this much, and a number as 8 bytes.
+inline constexpr size_t kBytesPerParsedMessage = 192;
+inline constexpr size_t kBytesPerParsedString = 48;
 inline size_t MaxParsedBytes(const Limits& limits) { return 4 * limits.max_message_bytes; }
 
-// Merges a client's bytes into a generated message, and adds what they take there to
-// `parsed_bytes`. If that would pass MaxParsedBytes(), it fails before it allocates.
-absl::Status MergeMessage(absl::string_view bytes, const Limits& limits, size_t& parsed_bytes,
-                          google::protobuf::Message& message);
-
-// The same for a whole message.
+// Parses a client's bytes into a generated message that has no repeated numbers. Past the limit, it
+// fails before it allocates.
 absl::Status ParseMessage(absl::string_view bytes, const Limits& limits,
                           google::protobuf::Message& message);
 
-absl::Status NotAValid(absl::string_view message_type);
+// The error for bytes that are not a message of this type.
+absl::Status NotAValid(const google::protobuf::Descriptor& type);
 
 }  // namespace gpuagg::engine

@@ -14,13 +14,7 @@ namespace gpuagg::engine {
 
 void EncodeError(const absl::Status& status, v1::Error& error);
 
-inline void EncodeType(DataType type, v1::Field& message) {
-  message.set_type(static_cast<v1::Type>(type.id));
-  message.set_precision(type.precision);
-  message.set_scale(type.scale);
-}
-
-// Turns an answer into serialized AggregateReplies, all but their ids.
+// Cuts an answer into *parts*, and serializes each as an AggregateReply without its id.
 class ReplyParts {
  public:
   // A message of such parts stays under the 4 MiB that gRPC clients take by default.
@@ -29,10 +23,11 @@ class ReplyParts {
   ReplyParts(const Answer& answer, const Plan& plan, bool as_lists, size_t part_bytes = kPartBytes)
       : answer_(answer), plan_(plan), as_lists_(as_lists), part_bytes_(part_bytes) {}
 
-  // Returns whether another part follows.
+  // Appends the next part, and returns whether another follows.
   bool AppendNext(std::string& reply);
 
  private:
+  // An *item* is a row of the result, or else a partial state.
   size_t ItemCount() const;
   size_t BytesOf(size_t count) const;
   void WriteItems(size_t count, wire::WireWriter& writer) const;
@@ -41,7 +36,7 @@ class ReplyParts {
   const Plan& plan_;
   bool as_lists_;
   size_t part_bytes_;
-  size_t next_ = 0;  // row, or partial state
+  size_t next_ = 0;  // item
   size_t next_error_ = 0;
 };
 

@@ -1,110 +1,139 @@
 #include "server/frontend/wire/service.h"
 
-#include <optional>
+#include <string>
 #include <utility>
 
-#include "server/base/counters.h"
-#include "server/base/status.h"
-#include "server/frontend/wire/many_stream.h"
+#include "absl/strings/str_cat.h"
 #include "server/frontend/wire/parse_message.h"
-#include "server/frontend/wire/scan_stream.h"
-#include "server/frontend/wire/status_methods.h"
-#include "server/frontend/wire/table_methods.h"
+#include "server/frontend/wire/reply_parts.h"
+#include "server/frontend/wire/sinks.h"
+#include "server/frontend/wire/status_reply.h"
 
 namespace gpuagg::engine {
 namespace {
 
-// To gRPC's own typed stream, a message that does not parse looks like the stream's end, and a scan
-// would answer for part of its rows.
-template <typename Request>
-class ParsingStream final : public Stream<Request> {
- public:
-  ParsingStream(Stream<std::string>& raw, const Engine& engine) : raw_(raw), engine_(engine) {}
+void EncodeField(const Field& field, v1::Field& encoded) {
+  encoded.set_name(field.name);
+  encoded.set_type(static_cast<v1::Type>(field.type.id));
+  encoded.set_precision(field.type.precision);
+  encoded.set_scale(field.type.scale);
+}
 
-  absl::StatusOr<std::optional<size_t>> Read(Request& request) override {
-    ASSIGN_OR_RETURN(const std::optional<size_t> size, raw_.Read(bytes_));
-    if (size) RETURN_IF_ERROR(ParseMessage(bytes_, engine_.limits, request));
-    if (!engine_.MayKeepBuffer(bytes_.capacity())) std::string().swap(bytes_);
-    return size;
+void EncodeTable(const table::Version& version, v1::Table& table) {
+  table.set_name(version.label().name);
+  for (const Field& field : version.schema()) EncodeField(field, *table.add_schema());
+  table.set_row_count(version.source().rows);
+  table.set_version(version.label().number);
+  table.set_put_time_microseconds(absl::ToUnixMicros(version.label().put_time));
+  table.set_host_bytes(version.host_bytes());
+  table.set_device_row_count(version.device_rows());
+  table.set_is_private(!version.label().owner.is_shared());
+  if (const table::MetadataPointer& metadata = version.label().metadata) {
+    for (const auto& [key, value] : metadata->entries) (*table.mutable_metadata())[key] = value;
   }
-  bool Write(std::string reply) override { return raw_.Write(std::move(reply)); }
-  absl::Status Interruption() const override { return raw_.Interruption(); }
-  table::Owner owner() const override { return raw_.owner(); }
+}
 
- private:
-  Stream<std::string>& raw_;
-  const Engine& engine_;
-  std::string bytes_;
+// The methods that have one reply. Each returns it serialized.
+struct SingleReplyMethods {
+  absl::StatusOr<std::string> Call(Method method) const {
+    if (method == Method::kPutTable) return PutTable();
+    std::string request;
+    ASSIGN_OR_RETURN(const bool has_request, transport.Read(request));
+    if (!has_request) return ProtocolViolation("the call has no request message");
+    switch (method) {
+      case Method::kAggregate:
+        return Aggregate(request);
+      case Method::kDropTable:
+        return DropTable(request);
+      case Method::kListTables:
+        return ListTables(request);
+      case Method::kDescribe:
+        return Describe(request);
+      default:
+        return GetStatus(request);
+    }
+  }
+
+  absl::StatusOr<std::string> Aggregate(absl::string_view bytes) const {
+    UnarySink sink(limits.max_message_bytes);
+    RETURN_IF_ERROR(session.Aggregate(bytes, sink));
+    return std::move(sink.reply);
+  }
+
+  absl::StatusOr<std::string> PutTable() const {
+    ASSIGN_OR_RETURN(const table::VersionPointer version, session.PutTable());
+    v1::Table reply;
+    EncodeTable(*version, reply);
+    return reply.SerializeAsString();
+  }
+
+  absl::StatusOr<std::string> DropTable(absl::string_view bytes) const {
+    v1::DropTableRequest request;
+    RETURN_IF_ERROR(ParseMessage(bytes, limits, request));
+    RETURN_IF_ERROR(session.DropTable(request.table()));
+    return v1::DropTableReply().SerializeAsString();
+  }
+
+  absl::StatusOr<std::string> ListTables(absl::string_view bytes) const {
+    v1::ListTablesRequest request;
+    RETURN_IF_ERROR(ParseMessage(bytes, limits, request));
+    v1::ListTablesReply reply;
+    reply.set_has_owner(!session.owner().is_shared());
+    for (const table::VersionPointer& version : session.ListTables(request.table())) {
+      EncodeTable(*version, *reply.add_tables());
+    }
+    return reply.SerializeAsString();
+  }
+
+  absl::StatusOr<std::string> Describe(absl::string_view bytes) const {
+    Request request;
+    bool is_resident = false;
+    RETURN_IF_ERROR(transport.DecodeDescribe(bytes, request, is_resident));
+    ASSIGN_OR_RETURN(const PlanCache::PlanPointer prepared, session.Describe(request, is_resident));
+    const Plan& plan = prepared->plan;
+    v1::DescribeReply reply;
+    reply.mutable_used_columns()->Add(plan.columns.begin(), plan.columns.end());
+    for (const DataType type : plan.parameter_types) {
+      const Field parameter{absl::StrCat("$", reply.parameters_size() + 1), type};
+      EncodeField(parameter, *reply.add_parameters());
+    }
+    for (const Field& output : plan.result_schema) EncodeField(output, *reply.add_results());
+    return reply.SerializeAsString();
+  }
+
+  absl::StatusOr<std::string> GetStatus(absl::string_view bytes) const {
+    v1::GetStatusRequest request;
+    RETURN_IF_ERROR(ParseMessage(bytes, limits, request));
+    // Measuring takes the devices' time and memory from everyone else.
+    if (request.measure_devices()) RETURN_IF_ERROR(CheckMayWrite(access));
+    ASSIGN_OR_RETURN(const auto reply, StatusReplyOf(session.engine(), request.measure_devices()));
+    return reply.SerializeAsString();
+  }
+
+  Access access;
+  Session& session;
+  WireTransport& transport;
+  const Limits& limits = session.engine().limits;
 };
 
 }  // namespace
 
-Service::Service(Engine& engine, Tokens tokens)
-    : engine_(engine),
-      tokens_(std::move(tokens)),
-      unary_(engine),
-      methods_{
-          {"Aggregate", Access::kRead, Unary(std::bind_front(&Service::Aggregate, this))},
-          {"AggregateMany", Access::kRead, Streaming(std::bind_front(ServeMany, std::ref(engine))),
-           /*may_idle=*/true},
-          {"AggregateScan", Access::kRead, Parsing(ServeScan)},
-          {"PutTable", Access::kWrite, Parsing(ServePut)},
-          {"DropTable", Access::kWrite, Parsing(&Service::DropTable)},
-          {"ListTables", Access::kRead, Parsing(&Service::ListTables)},
-          {"Describe", Access::kRead, Parsing(&Service::Describe)},
-          {"GetStatus", Access::kRead, Parsing(&Service::GetStatus)},
-      } {}
-
-absl::Status Service::Aggregate(const Caller& caller, absl::string_view request,
-                                std::string& reply) {
-  Counters::OfThisThread().received_bytes.Add(request.size());
-  RETURN_IF_ERROR(unary_.Aggregate(request, caller.interruption, reply, caller.owner));
-  Counters::OfThisThread().sent_bytes.Add(reply.size());
+absl::Status Serve(Method method, Access access, Session& session, WireTransport& transport) {
+  if (method == Method::kAggregateMany) {
+    ManySink sink(transport);
+    return session.AggregateMany(sink);
+  }
+  if (method == Method::kAggregateScan) {
+    ScanSink sink(transport);
+    return session.AggregateScan(sink);
+  }
+  if (method == Method::kPutTable || method == Method::kDropTable) {
+    RETURN_IF_ERROR(CheckMayWrite(access));
+  }
+  const SingleReplyMethods methods{access, session, transport};
+  ASSIGN_OR_RETURN(std::string reply, methods.Call(method));
+  transport.Write(std::move(reply), /*is_last=*/true);
   return absl::OkStatus();
-}
-
-absl::Status Service::DropTable(const Caller& caller, const v1::DropTableRequest& request,
-                                v1::DropTableReply& /*reply*/) {
-  return engine_.tables.Drop(request.table(), caller.owner);
-}
-
-absl::Status Service::ListTables(const Caller& caller, const v1::ListTablesRequest& request,
-                                 v1::ListTablesReply& reply) {
-  engine::ListTables(engine_, caller.owner, request, reply);
-  return absl::OkStatus();
-}
-
-absl::Status Service::Describe(const Caller& caller, const v1::DescribeRequest& request,
-                               v1::DescribeReply& reply) {
-  return unary_.Describe(request, reply, caller.owner, caller.interruption);
-}
-
-absl::Status Service::GetStatus(const Caller& caller, const v1::GetStatusRequest& request,
-                                v1::GetStatusReply& reply) {
-  // Measuring takes the devices' time and memory from everyone else.
-  if (request.measure_devices()) RETURN_IF_ERROR(Authorize(caller, Access::kWrite));
-  return engine::GetStatus(engine_, request, reply);
-}
-
-template <typename Request, typename Reply>
-Service::Unary Service::Parsing(absl::Status (Service::*serve)(const Caller&, const Request&,
-                                                               Reply&)) {
-  return [this, serve](const Caller& caller, absl::string_view bytes, std::string& reply_bytes) {
-    Request request;
-    Reply reply;
-    RETURN_IF_ERROR(ParseMessage(bytes, engine_.limits, request));
-    RETURN_IF_ERROR((this->*serve)(caller, request, reply));
-    reply_bytes = reply.SerializeAsString();
-    return absl::OkStatus();
-  };
-}
-
-template <typename Request>
-Service::Streaming Service::Parsing(absl::Status (*serve)(Engine&, Stream<Request>&)) {
-  return [this, serve](Stream<std::string>& raw) {
-    ParsingStream<Request> stream(raw, engine_);
-    return serve(engine_, stream);
-  };
 }
 
 }  // namespace gpuagg::engine

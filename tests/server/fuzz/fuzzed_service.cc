@@ -5,22 +5,17 @@
 #include <chrono>
 #include <cstdlib>
 #include <iostream>
-#include <type_traits>
 #include <utility>
 
-#include "server/base/status.h"
+#include "gpuagg/v1/aggregator.pb.h"
 #include "server/device/devices.h"
-#include "server/frontend/wire/many_stream.h"
-#include "server/frontend/wire/parse_message.h"
-#include "server/frontend/wire/scan_stream.h"
-#include "server/frontend/wire/table_methods.h"
-#include "server/frontend/wire/unary.h"
+#include "tests/server/frontend/scripted_transport.h"
 
 namespace gpuagg::engine::fuzz {
 namespace {
 
 // A few bytes can ask for hours of work.
-constexpr std::chrono::milliseconds kPatience{100};
+constexpr std::chrono::milliseconds kTimeout{100};
 
 constexpr char kTable[] = R"(
   header { table: 't' mode: PUT_MODE_REPLACE }
@@ -43,37 +38,6 @@ constexpr char kTable[] = R"(
     columns { name: 'u' type: TEXT list { texts: ['a', 'a', '', 'b'] null_rows: 2 } }
   }
   commit: true)";
-
-template <typename Request>
-class ScriptedStream final : public Stream<Request> {
- public:
-  explicit ScriptedStream(const std::vector<std::string>& messages) : messages_(messages) {}
-
-  absl::StatusOr<std::optional<size_t>> Read(Request& request) override {
-    if (next_ == messages_.size()) return std::optional<size_t>();
-    const std::string& bytes = messages_[next_++];
-    if constexpr (std::is_same_v<Request, std::string>) {
-      request = bytes;
-    } else {
-      RETURN_IF_ERROR(ParseMessage(bytes, Limits(), request));
-    }
-    return std::optional(bytes.size());
-  }
-  bool Write(std::string reply) override {
-    replies.push_back(std::move(reply));
-    return true;
-  }
-  absl::Status Interruption() const override {
-    return Clock::now() < deadline_ ? absl::OkStatus() : absl::CancelledError("out of patience");
-  }
-
-  std::vector<std::string> replies;
-
- private:
-  const std::vector<std::string>& messages_;
-  size_t next_ = 0;
-  const Clock::time_point deadline_ = Clock::now() + kPatience;
-};
 
 template <typename Message>
 Message Parsed(const std::string& bytes) {
@@ -137,26 +101,25 @@ class Service {
     for (const auto& table : engine_.tables.List()) {
       Require(engine_.tables.Drop(table->label().name).ok(), "a listed table can be dropped");
     }
-    ScriptedStream<v1::PutTableRequest> stream(table_);
-    const absl::Status status = ServePut(engine_, stream);
-    Require(status.ok(), status.message());
+    Require(!Replies(engine::Method::kPutTable, table_).empty(), "the table can be put");
+  }
+
+  std::vector<std::string> Replies(engine::Method method, const std::vector<std::string>& sent) {
+    ScriptedTransport transport(engine_.limits, sent, Clock::now() + kTimeout);
+    RequireBlameless(transport.Call(engine_, method));
+    return std::move(transport.replies);
   }
 
   void Aggregate(const std::string& request) {
-    const ScriptedStream<std::string> clock(table_);
-    std::string reply;
-    const absl::Status status = unary_.Aggregate(
-        request, [&] { return clock.Interruption(); }, reply);
-    RequireBlameless(status);
-    if (status.ok()) CheckReply(Parsed<v1::AggregateReply>(reply));
+    for (const std::string& reply : Replies(engine::Method::kAggregate, {request})) {
+      CheckReply(Parsed<v1::AggregateReply>(reply));
+    }
   }
 
   void Many(const std::vector<std::string>& messages) {
-    ScriptedStream<std::string> stream(messages);
     const uint64_t before = engine_.requests;
-    RequireBlameless(ServeMany(engine_, stream));
     uint64_t answered = 0;
-    for (const std::string& bytes : stream.replies) {
+    for (const std::string& bytes : Replies(engine::Method::kAggregateMany, messages)) {
       const auto message = Parsed<v1::AggregateManyReply>(bytes);
       for (const v1::AggregateReply& reply : message.replies()) {
         CheckReply(reply);
@@ -167,17 +130,15 @@ class Service {
   }
 
   void Scan(const std::vector<std::string>& messages) {
-    ScriptedStream<v1::AggregateScanRequest> stream(messages);
-    RequireBlameless(ServeScan(engine_, stream));
-    for (const std::string& reply : stream.replies) CheckReply(Parsed<v1::AggregateReply>(reply));
+    for (const std::string& reply : Replies(engine::Method::kAggregateScan, messages)) {
+      CheckReply(Parsed<v1::AggregateReply>(reply));
+    }
   }
 
   void Put(const std::vector<std::string>& messages) {
-    ScriptedStream<v1::PutTableRequest> stream(messages);
-    const absl::Status status = ServePut(engine_, stream);
-    RequireBlameless(status);
-    if (!status.ok()) return;
-    Parsed<v1::Table>(stream.replies.at(0));
+    const std::vector<std::string> replies = Replies(engine::Method::kPutTable, messages);
+    if (replies.empty()) return;
+    Parsed<v1::Table>(replies[0]);
     v1::AggregateRequest everything;
     everything.set_sql("select * from t");
     everything.set_result_form(v1::RESULT_FORM_LISTS);
@@ -186,11 +147,9 @@ class Service {
   }
 
   void Describe(const std::string& bytes) {
-    v1::DescribeRequest request;
-    v1::DescribeReply reply;
-    if (!ParseMessage(bytes, Limits(), request).ok()) return;
-    RequireBlameless(unary_.Describe(request, reply));
-    Parsed<v1::DescribeReply>(reply.SerializeAsString());
+    for (const std::string& reply : Replies(engine::Method::kDescribe, {bytes})) {
+      Parsed<v1::DescribeReply>(reply);
+    }
   }
 
   const google::protobuf::LogSilencer quiet_;
@@ -207,7 +166,6 @@ class Service {
                   .max_table_bytes = 64 * kMiB,
                   .max_group_bytes = 16 * kMiB,
                   .max_result_bytes = 16 * kMiB}};
-  UnaryMethods unary_{engine_};
   std::vector<std::string> table_;
   Schema schema_;
 };

@@ -105,24 +105,24 @@ class FairnessTest(StreamCase):
 
     def test_a_client_that_never_reads_holds_few_results(self) -> None:
         self.start("--stall-seconds=100000")
-        deaf = self.connect()
-        self.many(deaf).send(requests=[ALL_ROWS] * 10_000)
+        unread = self.connect()
+        self.many(unread).send(requests=[ALL_ROWS] * 10_000)
         result_bytes = 4 * 8 * ROWS
         await_counters(self.channel, lambda now: now.working_bytes > 7 * result_bytes)
         self.expect_answers()
         # Long enough for more to have been made, were any started.
         time.sleep(1)
         await_counters(self.channel, lambda now: now.working_bytes < 9 * result_bytes)
-        deaf.close()
+        unread.close()
         self.await_nothing_held()
 
     def test_a_client_that_never_reads_is_dropped_in_the_end(self) -> None:
         self.start("--stall-seconds=0.5")
-        deaf = self.many(self.connect())
-        deaf.send(requests=[ALL_ROWS] * 100)
+        unread = self.many(self.connect())
+        unread.send(requests=[ALL_ROWS] * 100)
         await_requests(self.channel, 100)
         self.await_nothing_held()
-        self.assertEqual(self.code_of(lambda: [*deaf.replies]), UNAVAILABLE)
+        self.assertEqual(self.code_of(lambda: [*unread.replies]), UNAVAILABLE)
 
     def test_clients_that_never_read_are_dropped_when_others_need_their_room(self) -> None:
         self.start("--stall-seconds=100000", "--max-queued-bytes=8M")

@@ -64,8 +64,8 @@ class LifecycleTest(StreamCase):
     def test_gives_up_at_the_deadline(self) -> None:
         server = self.serve("--shutdown-seconds=0.1")
         channel = self.enterContext(connect(server.address))
-        scan, deaf = self.scan(channel), self.many(channel)
-        deaf.send(requests=[{"sql": "select x from t", "batch": batch(7, times=2_000_000)}])
+        scan, unread = self.scan(channel), self.many(channel)
+        unread.send(requests=[{"sql": "select x from t", "batch": batch(7, times=2_000_000)}])
         await_requests(channel, 2)
         self.assertEqual(server.stop(), 0)
         self.assertIn("still unanswered", server.log)

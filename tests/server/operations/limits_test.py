@@ -100,12 +100,15 @@ class LimitsTest(StreamCase):
         self.assertEqual(sum_in(replies[2]), 7)
 
         scan = self.scan(channel)
-        scan.send(batch={"columns": [{}] * 200_000})
+        scan.send(batch={"columns": [texts]})
         with self.assertRaisesRegex(grpc.RpcError, "parsed message"):
             next(scan.replies)
         fields = message("DescribeRequest")(schema=[{}] * 200_000).SerializeToString()
-        with self.assertRaisesRegex(grpc.RpcError, "parsed message"):
+        with self.assertRaisesRegex(grpc.RpcError, "too many columns"):
             channel.unary_unary(SERVICE + "Describe")(fields)
+        header = message("PutTableRequest")(header={"schema": [{}] * 200_000}).SerializeToString()
+        with self.assertRaisesRegex(grpc.RpcError, "parsed message"):
+            channel.unary_unary(SERVICE + "PutTable")(header)
         self.assertEqual(
             self.code_of(lambda: channel.unary_unary(SERVICE + "DropTable")(b"\x0a\x01\xff")),
             grpc.StatusCode.INVALID_ARGUMENT,

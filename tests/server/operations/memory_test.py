@@ -22,7 +22,7 @@ from streams import SUM, batch, status, sum_in
 MIB = 1 << 20
 EXHAUSTED = 8
 # As in failing_allocator.c.
-NOTHING, MEMORY, THREADS, GMP = range(4)
+NOTHING, MEMORY, THREADS = range(3)
 ALWAYS = 1 << 60
 
 
@@ -122,7 +122,7 @@ class CountingTest(MemoryCase):
             scans.append(self.start_scan(SUM, rows))
             while (now := status(self.channel).counters).launches == launches or now.queued_bytes:
                 time.sleep(0.005)
-        # Twelve messages are 480 MB, and each is read into one copy and parsed into another.
+        # Twelve messages are 480 MB, and gRPC and the server each read them into a copy.
         self.assertLess(self.memory("VmRSS") - before, 480 * MIB)
         self.assertEqual([sum_in(self.last_reply(scan)) for scan in scans], [5_000_000] * 12)
 
@@ -136,21 +136,30 @@ class CountingTest(MemoryCase):
 
 
 class FailedAllocationTest(MemoryCase):
-    def start_with_allocator(self) -> None:
-        Path("orders").write_bytes(bytes(32))
+    def allocator_variables(self) -> dict[str, str]:
+        Path("orders").write_bytes(bytes(64))
         with open("orders", "r+b") as file:
             self.orders = mmap.mmap(file.fileno(), 0)
-        self.start(LD_PRELOAD=os.environ["FAILING_ALLOCATOR"], FAILURES="orders")
+        return {"LD_PRELOAD": os.environ["FAILING_ALLOCATOR"], "FAILURES": "orders"}
+
+    def start_with_allocator(self) -> None:
+        self.start(**self.allocator_variables())
 
     def failing(
-        self, ask: Callable[[], Any], kind: int, min_bytes: int = 0, passes: int = 0, most: int = 1
+        self,
+        ask: Callable[[], Any],
+        kind: int,
+        min_bytes: int = 0,
+        passes: int = 0,
+        most: int = 1,
+        library: str = "",
     ) -> tuple[Any, int]:
         """Returns the reply, and how many allocations failed."""
-        self.orders[8:] = struct.pack("3q", min_bytes, passes, most)
+        self.orders[8:] = struct.pack("3q32s", min_bytes, passes, most, library.encode())
         self.orders[0] = kind
         reply = ask()
         self.orders[0] = NOTHING
-        return reply, most - struct.unpack("4q", self.orders)[3]
+        return reply, most - struct.unpack_from("4q", self.orders)[3]
 
     def put_and_sum(self, rows: dict[str, Any]) -> Any:
         try:
@@ -229,13 +238,45 @@ class FailedAllocationTest(MemoryCase):
         self.assertEqual(sum_in(reply), 10_000)
         self.expect_sound_server()
 
-    def test_malloc_fails_within_gmp(self) -> None:
+    def test_malloc_fails_within_each_library(self) -> None:
         self.start_with_allocator()
-        sql = "select round(sqrt(sum(x)::numeric), 6) from t"
-        ask = partial(self.ask_unary, sql=sql, batch=batch(10**10, 3))
-        reply, failures = self.failing(ask, GMP, most=ALWAYS)
+        # Each text is new, so that it is parsed.
+        sqls = (f"select round(sqrt(sum(x)::numeric), 6) from t -- {i}" for i in count())
+
+        def ask() -> Any:
+            return self.ask_unary(sql=next(sqls), batch=batch(10**10, 3))
+
+        right = ask()
+        for library in ("libgmp", "libpg_query", "libgrpc.", "libgrpc++"):
+            for passes in (0, 1, 2):
+                with self.subTest(library, passes=passes):
+                    reply, failures = self.failing(ask, MEMORY, 0, passes, ALWAYS, library)
+                    self.assertGreater(failures, 0)
+                    self.is_refused(reply, right)
+        self.expect_sound_server()
+
+    def test_large_blocks_fail_within_the_parser(self) -> None:
+        self.start_with_allocator()
+        sql = f"select sum(x) from t where x in ({','.join('1' * 100_000)})"
+        ask = partial(self.ask_unary, sql=sql, batch=batch(1))
+        reply, failures = self.failing(ask, MEMORY, MIB, most=ALWAYS, library="libpg_query")
         self.assertGreater(failures, 0)
         self.is_refused(reply, ask())
+        self.expect_sound_server()
+
+    def test_receive_buffers_fail_within_grpc(self) -> None:
+        self.start_with_allocator()
+        ask = partial(self.ask_unary, sql=SUM, batch=batch(1, times=7_000_000))
+        reply, failures = self.failing(ask, MEMORY, most=ALWAYS, library="libgrpc.")
+        self.assertGreater(failures, 0)
+        self.assertEqual(sum_in(reply), 7_000_000)
+        self.expect_sound_server()
+
+    def test_receive_buffers_are_more_than_the_reserve(self) -> None:
+        self.start("--max-message-bytes=1G", **self.allocator_variables())
+        ask = partial(self.ask_unary, sql=SUM, batch=batch(1, times=25_000_000))
+        reply, _ = self.failing(ask, MEMORY, 64 << 10, most=ALWAYS, library="libgrpc.")
+        self.expect_refusal(reply, "out of memory")
         self.expect_sound_server()
 
     def test_the_address_space_runs_out(self) -> None:

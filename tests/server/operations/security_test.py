@@ -122,7 +122,7 @@ class SecurityTest(Case):
             "Bearer five",
             "one rw",
         ]
-        Path("saved").write_text("\n".join(lines), encoding="utf-16", newline="\r\n")
+        Path("saved").write_text("\n".join(lines), encoding="utf-8-sig", newline="\r\n")
         server = self.serve("--token-file=saved")
         command = partial(gpuagg, text=ROWS, GPUAGG_SERVER=server.address)
         for token in ("one", "three", "five"):
@@ -130,7 +130,7 @@ class SecurityTest(Case):
         for token in ("two", "four"):
             self.fails(command("drop", "t", GPUAGG_TOKEN=token), "read-only")
         self.fails(command("tables", GPUAGG_TOKEN="dashboards"), "does not accept")
-        for saved in (b"\xef\xbb\xbfone\r\n\r\n", b"# mine\rone\r", b"\xfe\xff\0o\0n\0e"):
+        for saved in (b"\xef\xbb\xbfone\r\n\r\n", b"# mine\rone\r"):
             Path("own").write_bytes(saved)
             self.succeeds(command("tables", "--token-file=own"))
         self.succeeds(command("tables", "--token-file=/dev/stdin", text="one\n"))
@@ -151,6 +151,9 @@ class SecurityTest(Case):
         }.items():
             Path("unfit").write_text(saved, encoding="utf-8")
             self.fails(server("--token-file=unfit"), cause)
+        for encoding in ("utf-16", "utf-16be"):
+            Path("unfit").write_text("s3cret\n", encoding=encoding)
+            self.fails(server("--token-file=unfit"), "as a UTF-16 file does; save it as UTF-8")
         self.fails(server(f"--token-file={READER}"), "cannot read the token file")
         self.fails(server("--token-file", ""), "name is empty", 2)
         self.fails(server("--token-file=/dev/zero"), "over 1 MiB")

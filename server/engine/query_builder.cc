@@ -1,0 +1,169 @@
+#include "server/engine/query_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "server/base/status.h"
+#include "server/engine/parameters.h"
+#include "server/engine/request_columns.h"
+
+namespace gpuagg::engine {
+namespace {
+
+size_t CallCount(const Request& request) {
+  if (request.call_count > 0) return request.call_count;
+  if (!request.row_counts.empty()) return request.row_counts.size();
+  const bool has_list = !request.parameters.empty() && request.parameters[0].list != nullptr;
+  return has_list ? request.parameters[0].list->size() : 1;
+}
+
+bool HasText(const RequestColumns& columns) {
+  return std::ranges::find(columns, static_cast<int>(TypeId::kText), &RequestColumn::type) !=
+         columns.end();
+}
+
+absl::Status BadRange(absl::string_view message) {
+  return WithSqlState(absl::OutOfRangeError(message), sql_state::kInvalidParameterValue);
+}
+
+}  // namespace
+
+void QueryBuilder::Start(ResultForm form) {
+  query_.source = {};
+  query_.table = nullptr;
+  query_.call_count = 1;
+  query_.ranges.clear();
+  query_.invalid_calls.clear();
+  bytes_ = 0;
+  query_.wants_partial_states = form == ResultForm::kPartialStates;
+  wants_lists_ = form == ResultForm::kLists;
+}
+
+absl::Status QueryBuilder::Build(const Request& request, StatementPlanner& planner) {
+  Start(request.result_form);
+  if (request.result_form == ResultForm::kDefault) wants_lists_ = request.list_bytes > 0;
+  views_only_request_ = request.batch.is_given && request.list_bytes == 0 &&
+                        !HasText(request.batch.columns) && !HasText(request.parameters);
+  const size_t call_count = CallCount(request);
+  RETURN_IF_ERROR(CheckLimit("calls", call_count, planner.limits().max_calls));
+  if (call_count == 0) return absl::InvalidArgumentError("the parameters have no rows");
+  query_.call_count = call_count;
+  absl::Status status =
+      request.batch.is_given ? AttachBatch(request, planner) : AttachTable(request, planner);
+  if (status.ok()) status = SetRanges(request);
+  if (!status.ok()) {
+    query_.table = nullptr;
+    // Planning may have taken an interruption for an error of the query.
+    if (absl::Status stop = RequestScope::status(); !stop.ok()) status = std::move(stop);
+  }
+  bytes_ = request.list_bytes + query_.ranges.size() * sizeof(RowRange) +
+           query_.invalid_calls.size() * sizeof(CallError);
+  if (!views_only_request_) {
+    for (const Column& parameter : parameters_) bytes_ += parameter.bytes();
+  }
+  SortInvalidCalls();
+  return status;
+}
+
+absl::Status QueryBuilder::AttachBatch(const Request& request, StatementPlanner& planner) {
+  const RequestBatch& batch = request.batch;
+  RETURN_IF_ERROR(planner.Start(request.sql, batch.columns, request.parameters));
+  RETURN_IF_ERROR(PlanWithParameters(planner, request.parameters, parameters_, query_));
+
+  const Schema& schema = planner.statement().schema;
+  RETURN_IF_ERROR(StartBatch(batch, schema.size(), 0));
+  // A column that the query does not use is checked too: if it is wrong, the others may be.
+  for (int i = 0; i < std::ssize(batch.columns); ++i)
+    RETURN_IF_ERROR(SetColumn(i, batch.columns[i], schema[i].type));
+  return absl::OkStatus();
+}
+
+absl::Status QueryBuilder::AttachTable(const Request& request, StatementPlanner& planner) {
+  ASSIGN_OR_RETURN(table::VersionPointer table,
+                   planner.StartOnTable(request.sql, request.parameters));
+  query_.source = table->source();
+  query_.table = std::move(table);
+  return PlanWithParameters(planner, request.parameters, parameters_, query_);
+}
+
+absl::Status QueryBuilder::BuildScan(const Request& scan, StatementPlanner& planner) {
+  Start(scan.result_form);
+  RETURN_IF_ERROR(planner.Start(scan.sql, scan.schema, scan.parameters));
+  RETURN_IF_ERROR(PlanWithParameters(planner, scan.parameters, parameters_, query_));
+  return query_.invalid_calls.empty() ? absl::OkStatus() : query_.invalid_calls[0].status;
+}
+
+absl::Status QueryBuilder::SetScanBatch(const RequestBatch& batch, const Schema& schema) {
+  const int64_t position = query_.source.first_position + static_cast<int64_t>(query_.source.rows);
+  RETURN_IF_ERROR(StartBatch(batch, schema.size(), position));
+  for (const int index : query_.plan().columns) {
+    const Field& field = schema[index];
+    const auto is_named = [&](const RequestColumn& column) { return column.name == field.name; };
+    const auto column = std::find_if(batch.columns.begin(), batch.columns.end(), is_named);
+    RETURN_IF_ERROR(CheckBatchColumn(column == batch.columns.end() ? nullptr : &*column, field));
+    RETURN_IF_ERROR(SetColumn(index, *column, field.type));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status QueryBuilder::StartBatch(const RequestBatch& batch, size_t schema_columns,
+                                      int64_t first_position) {
+  ASSIGN_OR_RETURN(const size_t rows, RowCountOf(batch));
+  batch_.Reset(schema_columns, rows, first_position);
+  listed_columns_.resize(std::max(listed_columns_.size(), schema_columns));
+  query_.source = batch_.source();
+  return absl::OkStatus();
+}
+
+absl::Status QueryBuilder::SetColumn(int index, const RequestColumn& column, DataType type) {
+  const absl::StatusOr<ColumnView> view =
+      ViewOf(column, type, query_.source.rows, listed_columns_[index]);
+  absl::Status status = view.status();
+  if (view.ok() && std::ranges::binary_search(query_.plan().columns, index)) {
+    status = batch_.SetColumn(index, *view);
+  }
+  return status.ok() ? status : InColumn(column.name, status);
+}
+
+absl::Status QueryBuilder::SetRanges(const Request& request) {
+  const auto& starts = request.row_starts;
+  const auto& counts = request.row_counts;
+  if (starts.empty() && counts.empty()) return absl::OkStatus();
+  if (counts.size() != query_.call_count || (!starts.empty() && starts.size() != counts.size())) {
+    return absl::InvalidArgumentError(absl::StrCat("there are ", query_.call_count, " calls, but ",
+                                                   starts.size(), " row_starts and ", counts.size(),
+                                                   " row_counts"));
+  }
+  const uint64_t rows = query_.source.rows;
+  query_.ranges.resize(counts.size());
+  uint64_t next = 0;
+  absl::Status error;
+  bool has_plain_error = false;
+  for (size_t call = 0; call < counts.size(); ++call) {
+    const RowRange range{starts.empty() ? next : starts[call], counts[call]};
+    if (range.first <= rows && range.count <= rows - range.first) [[likely]] {
+      query_.ranges[call] = range;
+      next = range.end();
+      continue;
+    }
+    if (query_.invalid_calls.size() < kMaxDetailedCallErrors) {
+      error = BadRange(absl::StrCat("the range of ", range.count, " rows from row ", range.first,
+                                    " runs past the end: there are ", rows, " rows"));
+    } else if (!std::exchange(has_plain_error, true)) {
+      error = BadRange(absl::StrCat("the range runs past the end: there are ", rows, " rows"));
+    }
+    query_.invalid_calls.push_back({static_cast<uint32_t>(call), error});
+    next = rows + 1;
+  }
+  return absl::OkStatus();
+}
+
+void QueryBuilder::SortInvalidCalls() {
+  std::vector<CallError>& invalid = query_.invalid_calls;
+  if (invalid.empty()) return;
+  std::ranges::stable_sort(invalid, {}, &CallError::call);
+  invalid.erase(std::ranges::unique(invalid, {}, &CallError::call).begin(), invalid.end());
+}
+
+}  // namespace gpuagg::engine

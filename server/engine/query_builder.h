@@ -1,0 +1,47 @@
+#pragma once
+
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/data/batch_source.h"
+#include "server/engine/statement_planner.h"
+#include "server/exec/query.h"
+
+namespace gpuagg::engine {
+
+// Checks a request and turns it into a Query, which views the request's bytes and this object. It
+// keeps its memory from one request to the next.
+class QueryBuilder {
+ public:
+  absl::Status Build(const Request& request, StatementPlanner& planner);
+
+  // A scan has one query, and then a batch at a time as its source.
+  absl::Status BuildScan(const Request& scan, StatementPlanner& planner);
+  absl::Status SetScanBatch(const RequestBatch& batch, const Schema& schema);
+
+  Query& query() { return query_; }
+  // About how much memory the query holds beyond the request's bytes.
+  size_t bytes() const { return bytes_; }
+  bool wants_lists() const { return wants_lists_; }
+  // Whether the query's rows and parameters all lie in the request's own bytes, as they came.
+  bool views_only_request() const { return views_only_request_; }
+
+ private:
+  void Start(ResultForm form);
+  absl::Status AttachBatch(const Request& request, StatementPlanner& planner);
+  absl::Status AttachTable(const Request& request, StatementPlanner& planner);
+  absl::Status StartBatch(const RequestBatch& batch, size_t schema_columns, int64_t first_position);
+  absl::Status SetColumn(int index, const RequestColumn& column, DataType type);
+  absl::Status SetRanges(const Request& request);
+  void SortInvalidCalls();
+
+  Query query_;
+  BatchSource batch_;
+  std::vector<Column> listed_columns_;
+  std::vector<Column> parameters_;
+  size_t bytes_ = 0;
+  bool wants_lists_ = false;
+  bool views_only_request_ = false;
+};
+
+}  // namespace gpuagg::engine

@@ -1,0 +1,1 @@
+gpuagg_test(session_test LIBRARIES gpuagg_engine)
