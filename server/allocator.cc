@@ -33,14 +33,18 @@ void __libc_free(void* memory);
 namespace gpuagg::engine {
 namespace {
 
-// The reserve has two arenas, so that small blocks always find room and do not split large ones.
-constexpr size_t kMaxSmallBytes = 64 * kKiB;
+// Small and large blocks have an arena each, so that small ones always find room and do not split
+// large ones. The last arena is used only after the sessions have been aborted.
 constexpr size_t kSmallArenaBytes = 64 * kMiB;
-constexpr size_t kLargeArenaBytes = 128 * kMiB;
+constexpr size_t kLargeArenaBytes = 96 * kMiB;
+constexpr size_t kLastArenaBytes = 64 * kMiB;
+constexpr size_t kMaxSmallBytes = 64 * kKiB;
+constexpr size_t kMaxLargeBytes = 64 * kMiB;
 // Whoever asks `new` for more can be unwound.
 constexpr size_t kMaxReservedNewBytes = 4 * kMiB;
-constexpr std::chrono::milliseconds kRetryInterval{50};
-constexpr int kMaxRetries = 200;
+// Longer than OpenSessions takes to abort the sessions.
+constexpr std::chrono::milliseconds kRetryInterval{500};
+constexpr int kMaxRetries = 20;
 
 // Starts each block, whose bytes follow it. Sizes are counted in headers, and include this one.
 struct alignas(std::max_align_t) Header {
@@ -49,8 +53,9 @@ struct alignas(std::max_align_t) Header {
 };
 
 // Pages that are never touched take no memory.
-Header reserve[(kSmallArenaBytes + kLargeArenaBytes) / sizeof(Header)];
+Header reserve[(kSmallArenaBytes + kLargeArenaBytes + kLastArenaBytes) / sizeof(Header)];
 constexpr Header* kLargeArenaStart = reserve + kSmallArenaBytes / sizeof(Header);
+constexpr Header* kLastArenaStart = kLargeArenaStart + kLargeArenaBytes / sizeof(Header);
 constinit std::mutex reserve_mutex;  // guards the arenas and all headers
 
 // A next-fit allocator over adjacent blocks. It joins free neighbours as it meets them.
@@ -91,27 +96,35 @@ struct Arena {
 };
 
 constinit Arena small_arena{reserve, kLargeArenaStart};
-constinit Arena large_arena{kLargeArenaStart, std::end(reserve)};
+constinit Arena large_arena{kLargeArenaStart, kLastArenaStart};
+constinit Arena last_arena{kLastArenaStart, std::end(reserve)};
 
 bool IsInReserve(const void* memory) {
   return reinterpret_cast<uintptr_t>(memory) - reinterpret_cast<uintptr_t>(reserve) <
          sizeof reserve;
 }
 
-// Serves an allocation that glibc has refused. If the reserve is full too and `may_wait`, it has
+// Serves an allocation that glibc has refused. If its arena is full too and `may_wait`, it has
 // every session aborted, and waits for the memory that they free.
 [[gnu::cold]] void* Rescue(size_t bytes, size_t alignment = alignof(Header), bool may_wait = true) {
   RequestScope::NoteOutOfMemory();
-  if (bytes > kLargeArenaBytes / 2) return nullptr;
+  if (bytes > kMaxLargeBytes) return nullptr;
   Arena& arena = bytes <= kMaxSmallBytes ? small_arena : large_arena;
-  void* memory = arena.Take(bytes, alignment);
-  for (int retries = 0; memory == nullptr && may_wait && retries < kMaxRetries; ++retries) {
+  if (void* memory = arena.Take(bytes, alignment); memory != nullptr || !may_wait) return memory;
+  // gRPC frees an aborted call's buffers only once the thread that reads its connection goes on. So
+  // a thread that has just waited uses the last arena, without waiting for each block.
+  static thread_local Clock::time_point waited_until;
+  for (int retries = 0; retries < kMaxRetries; ++retries) {
+    if (Clock::now() < waited_until + kRetryInterval) {
+      if (void* memory = last_arena.Take(bytes, alignment)) return memory;
+    }
     OpenSessions::AbortAllForMemory();
     std::this_thread::sleep_for(kRetryInterval);
-    memory = __libc_memalign(alignment, bytes);
-    if (memory == nullptr) memory = arena.Take(bytes, alignment);
+    waited_until = Clock::now();
+    if (void* memory = __libc_memalign(alignment, bytes)) return memory;
+    if (void* memory = arena.Take(bytes, alignment)) return memory;
   }
-  return memory;
+  return nullptr;
 }
 
 }  // namespace

@@ -62,8 +62,7 @@ absl::StatusOr<Execution> Session::RunSingle(absl::string_view encoded_request, 
   {
     const RequestScope scope(&query.interruption, &run.claim());
     MemoryCharge charge;
-    RETURN_IF_ERROR(
-        charge.Cover(request.builder.bytes() + planner.request.list_bytes + query.prepared->bytes));
+    RETURN_IF_ERROR(charge.Cover(request.builder.bytes() + query.prepared->bytes));
     engine_.calls += query.call_count;
     run.Finish(accumulator);
     RETURN_IF_ERROR(run.status());
