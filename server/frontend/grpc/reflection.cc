@@ -23,7 +23,8 @@ struct Streams {
   std::list<grpc_call*> oldest_first ABSL_GUARDED_BY(mutex);
 };
 
-// Lives as long as its call. A new stream ends the oldest, so that silent ones shut nobody out.
+// One open reflection stream. Past the limit a new one ends the oldest, so that streams which send
+// nothing cannot shut others out.
 class ReflectionStream final : public grpc::experimental::Interceptor {
  public:
   ReflectionStream(std::shared_ptr<Streams> streams, grpc::ServerContextBase& context)
@@ -39,7 +40,7 @@ class ReflectionStream final : public grpc::experimental::Interceptor {
   }
 
   void Intercept(grpc::experimental::InterceptorBatchMethods* methods) override {
-    // The context has no call before this.
+    // The context has no grpc_call until this hook point.
     using enum grpc::experimental::InterceptionHookPoints;
     if (methods->QueryInterceptionHookPoint(POST_RECV_INITIAL_METADATA)) Enter();
     methods->Proceed();

@@ -199,7 +199,7 @@ class Client:
             unread = self.stream("AggregateMany", "AggregateManyReply", sent, channel)
             time.sleep(self.random.uniform(1, 8))
             unread.cancel()
-        self.counts["deaf"] += 1
+        self.counts["unread"] += 1
         time.sleep(self.random.uniform(0, 8))
 
     def is_killed(self) -> None:

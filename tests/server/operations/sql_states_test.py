@@ -64,7 +64,7 @@ class SqlStatesTest(ServingCase):
         self.start("--max-columns=5")
         not_utf8 = texts(["a"])
         not_utf8["columns"][0]["values"] = b"\xff"
-        for state, request in [
+        requests: list[tuple[str, dict[str, Any]]] = [
             ("54011", {"batch": {"columns": [FIELD] * 6}}),
             ("42704", {"batch": listed(type=99)}),
             ("22P03", {"batch": {**batch(1), "row_count": 2}}),
@@ -74,14 +74,15 @@ class SqlStatesTest(ServingCase):
             ("22P02", {"batch": listed(list={"texts": ["one"]})}),
             ("42P02", {"sql": SUM + " where x > $1", "batch": batch(1)}),
             ("42P01", {}),
-        ]:
+        ]
+        for state, request in requests:
             with self.subTest(state):
                 self.assertEqual(self.state("Aggregate", {"sql": SUM, **request}), state)
                 self.assertEqual(self.ask_stream(**{"sql": SUM, **request}).error.sql_state, state)
 
         query = {"query": {"sql": SUM, "schema": [FIELD]}}
         twice = {"columns": listed(list={"ints": [1]})["columns"] * 2}
-        for state, method, sent in [
+        calls: list[tuple[str, str, list[dict[str, Any]]]] = [
             ("08P01", "Aggregate", []),
             ("08P01", "AggregateScan", [query, query]),
             ("42703", "AggregateScan", [query, {"batch": texts(["a"])}]),
@@ -91,7 +92,8 @@ class SqlStatesTest(ServingCase):
             ("54011", "PutTable", [{"header": {**HEADER, "schema": [FIELD] * 6}}]),
             ("42P01", "DropTable", [{"table": "absent"}]),
             ("42P01", "Describe", [{"sql": SUM, "resident": True}]),
-        ]:
+        ]
+        for state, method, sent in calls:
             with self.subTest(method, state=state):
                 self.assertEqual(self.state(method, *sent), state)
 
