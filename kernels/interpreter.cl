@@ -163,7 +163,7 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       // A GPU also gets a kernel without these: see IS_LEAN.
 #if !IS_LEAN
     case kCallNumeric:
-      call_numeric_function(m, op.argument, op.immediate);
+      call_numeric_function(m, op.argument, op.immediate, op.index);
       break;
     case kSumNumerics:
       sum_numerics(m, op.argument, op.immediate);

@@ -84,8 +84,6 @@ INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
 #else
 // Vector code wants every value to be 64 bits wide, and no masks or signed shifts. The long loops
 // are not EACH_ROW, which would unroll them and run out of registers.
-#define ALL_IF(condition) ((condition) ? ~0UL : 0UL)
-#define NEGATED_IF(sign, bits) (((bits) ^ (sign)) - (sign))
 #define MANTISSA_OF_NORMAL(magnitude) (((magnitude)&0xfffffffffffffUL) | 1UL << 52)
 
 #if HAS_FP64

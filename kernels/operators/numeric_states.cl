@@ -47,12 +47,109 @@ SHARED_OUTLINED bool term_of_sum(struct Decimal* term, long packed, const long* 
          term->magnitude.size <= (packed >> kSumDigitsAt & 0xff);
 }
 
-// `packed` is a NumericSum. The word after the digits keeps the greatest display scale.
+// The three functions that follow add rows to the sum at `word`. `packed` is a NumericSum. The word
+// after the digits keeps the greatest display scale.
+
+// Adds the rows that have the sum's own scale, as fixed-point numerics do. Returns the other rows.
+// REQUIRES: the terms have one word and no factor, and the sum has one digit or two.
+INLINE Mask sum_one_word_numerics(Machine* m, uint word, long packed, Mask rows) {
+  const uint digits = packed >> kSumDigitsAt & 0xff;
+  __private const long* mantissas = temporary(m, unpack_slot(packed).temporary);
+  __private const long* scales = mantissas + TILE_ROWS;
+  Mask others = 0;
+  EACH_WIDE_ROW(j) others |= BIT((scales[j] & 0xffff) != (packed >> kSumScaleAt & 0xff), j);
+  const Mask added = rows & ~others;
+  if (m->has_keys) {
+    EACH_STORED_ROW_IN (j, added) {
+      const uint entry = scratch(m, 2)[j];
+      add_into(m, entry, word, digits == 1 ? mantissas[j] : LOW_DIGIT(mantissas[j]));
+      if (digits == 2) add_into(m, entry, word + 1, mantissas[j] >> 32);
+      merge_into(m, entry, word + digits, kMergeMax, display_scale_in(scales[j]));
+    }
+    return rows & others;
+  }
+  long low = 0, high = 0, greatest_scales = 0;
+  EACH_WIDE_ROW(j) {
+    const long is_added = -(long)HAS(added, j);
+    low += LOW_DIGIT(mantissas[j] & is_added);
+    high += (mantissas[j] & is_added) >> 32;
+    greatest_scales = max(greatest_scales, scales[j] & is_added);
+  }
+  add_into(m, m->first_entry, word, low);
+  add_into(m, m->first_entry, word + digits - 1, digits == 1 ? WRAPPING(high, <<, 32) : high);
+  merge_into(m, m->first_entry, word + digits, kMergeMax, display_scale_in(greatest_scales));
+  return rows & others;
+}
+
+// The digits of a product of two words and one.
+#define TERM_DIGITS 6
+
+// Works out each row's digits and display scale, without branches. Returns the rows whose terms are
+// not two words times one: times a power of ten or, at the sum's own scale, times the factor.
+INLINE Mask find_terms(__private long terms[TERM_DIGITS + 1][TILE_ROWS],
+                       __private const long* temporaries, long packed) {
+  const struct NumberSlot slot = unpack_slot(packed), factor = unpack_slot(packed >> kSumFactorAt);
+  const ulong has_factor = ALL_IF(packed >> kSumHasFactorAt & 1);
+  const long scale = packed >> kSumScaleAt & 0xff, digits = packed >> kSumDigitsAt & 0xff;
+  Mask others = rows_past_two_words(temporaries, slot) | rows_past_two_words(temporaries, factor);
+  EACH_TILE_ROW(j) {
+    NumericRow x = numeric_row(temporaries, slot, j);
+    const NumericRow y = numeric_row(temporaries, factor, j);
+    const ulong zeros = scale - x.scale - (y.scale & has_factor);
+    const ulong third = multiply_row(&x, has_factor ? y.low : wrapping_power(10, zeros));
+    const ulong sign = x.sign ^ (y.sign & has_factor);
+    ulong excess = (zeros | y.high) & has_factor;
+#pragma unroll
+    for (int i = 0; i < TERM_DIGITS; ++i) {
+      const ulong digit = (uint)((i < 2 ? x.low : i < 4 ? x.high : third) >> i % 2 * 32);
+      terms[i][j] = NEGATED_IF(sign, digit);
+      excess |= digit & ALL_IF(i >= digits);
+    }
+    terms[TERM_DIGITS][j] = x.display_scale + (y.display_scale & has_factor);
+    others |= BIT((zeros > kMaxWordExponent) | (excess != 0), j);
+  }
+  return others;
+}
+
+// Adds the rows that find_terms() can hold. Returns the other rows.
+INLINE Mask sum_two_word_numerics(Machine* m, uint word, long packed, Mask rows) {
+  const int digits = packed >> kSumDigitsAt & 0xff;
+  long terms[TERM_DIGITS + 1][TILE_ROWS];
+  const Mask others = find_terms(terms, m->temporaries, packed), added = rows & ~others;
+  __private const long* display_scales = terms[TERM_DIGITS];
+  if (m->has_keys) {
+    EACH_STORED_ROW_IN (j, added) {
+      const uint entry = scratch(m, 2)[j];
+#pragma unroll
+      for (int i = 0; i < TERM_DIGITS; ++i) {
+        // Adding zero costs a CPU less than a branch does, but a team an atomic operation.
+        if (HAS_TEAMS ? terms[i][j] != 0 : i < digits) add_into(m, entry, word + i, terms[i][j]);
+      }
+      merge_into(m, entry, word + digits, kMergeMax, display_scales[j]);
+    }
+    return rows & others;
+  }
+  for (int i = 0; i < min(digits, TERM_DIGITS); ++i) {
+    long sum = 0;
+    EACH_WIDE_ROW(j) sum += terms[i][j] & -(long)HAS(added, j);
+    add_into(m, m->first_entry, word + i, sum);
+  }
+  long greatest = 0;
+  EACH_WIDE_ROW(j) greatest = max(greatest, display_scales[j] & -(long)HAS(added, j));
+  merge_into(m, m->first_entry, word + digits, kMergeMax, greatest);
+  return rows & others;
+}
+
 INLINE void sum_numerics(Machine* m, uint word, long packed) {
-  const Mask null =
-      nulls_of(m, unpack_slot(packed)) | nulls_of(m, unpack_slot(packed >> kSumFactorAt));
+  const struct NumberSlot slot = unpack_slot(packed);
+  Mask rows = m->live & ~nulls_of(m, slot) & ~nulls_of(m, unpack_slot(packed >> kSumFactorAt));
   spill_with_entries(m);
-  EACH_STORED_ROW_IN (j, m->live & ~null) {
+  if (slot.form == kUnconstrainedForm && mantissa_words(slot) == 1 &&
+      !(packed >> kSumHasFactorAt & 1) && (packed >> kSumDigitsAt & 0xff) <= 2) {
+    rows = sum_one_word_numerics(m, word, packed, rows);
+  }
+  if (popcount(rows) >= TILE_ROWS / 8) rows = sum_two_word_numerics(m, word, packed, rows);
+  EACH_STORED_ROW_IN (j, rows) {
     const uint entry = scratch(m, 2)[j];
     struct Decimal term;
     if (!term_of_sum(&term, packed, m->temporaries + j)) {

@@ -34,6 +34,10 @@ typedef uint Mask;
 #define BIT(condition, j) ((Mask)(condition) << (j))
 #define HAS(mask, j) (((mask) >> (j)) & 1)
 
+// For loops without branches. `sign` is all ones or all zeros.
+#define ALL_IF(condition) ((condition) ? ~0UL : 0UL)
+#define NEGATED_IF(sign, bits) (((bits) ^ (sign)) - (sign))
+
 #if HAS_CPU_BUILTINS
 INLINE int first_row_of(Mask rows) { return rows == 0 ? 64 : __builtin_ctzl(rows); }
 #else
@@ -81,6 +85,14 @@ INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 -
 #define KERNEL_NUMBER 0
 #define KNOWN(name, at_run_time) (at_run_time)
 #define KNOWN_INPUTS
+#endif
+
+// As EACH_ROW, for a body that indexes only temporaries. A specialised kernel can keep those in
+// registers if it unrolls. The generic one cannot, and would only grow.
+#if IS_SPECIALIZED || !TILE_IS_IN_REGISTERS
+#define EACH_WIDE_ROW(j) EACH_ROW (j)
+#else
+#define EACH_WIDE_ROW(j) _Pragma("unroll 1") for (int j = 0; j < TILE_ROWS; ++j)
 #endif
 
 // The lean kernel is the generic one without the instructions that call functions out of line. On

@@ -3,16 +3,11 @@
 #define GPUAGG_KERNELS_NUMERICS_CL_
 
 #include "kernels/functions/numeric_functions.h"
+#include "kernels/vm/decimal128.cl"
 #include "kernels/vm/expressions.cl"
+#include "kernels/vm/fixed_point.cl"
 #include "kernels/vm/machine.cl"
-
-// A specialised kernel can keep temporaries in registers if it unrolls. The generic one cannot, and
-// would only grow.
-#if IS_SPECIALIZED || !TILE_IS_IN_REGISTERS
-#define EACH_WIDE_ROW(j) EACH_ROW (j)
-#else
-#define EACH_WIDE_ROW(j) _Pragma("unroll 1") for (int j = 0; j < TILE_ROWS; ++j)
-#endif
+#include "kernels/vm/numeric_tiles.cl"
 
 INLINE Mask nulls_of(Machine* m, struct NumberSlot slot) {
   return m->temporary_nulls[slot.temporary];
@@ -82,11 +77,38 @@ INLINE void wide_arithmetic(Machine* m, uint function, long packed) {
   fail_rows(m, failed & ~nulls_of(m, op.result), kNumericOverflow);
 }
 
-INLINE void call_numeric_function(Machine* m, uint function, long packed) {
+// Applies a function to the rows that two words can hold. Returns the other rows.
+INLINE Mask apply_in_two_words(uint function, long packed, __private long* temporaries, Mask rows) {
   const struct NumericOperands op = unpack_operands(packed);
-  EACH_STORED_ROW_IN (j, m->live & ~nulls_of(m, op.a) & ~nulls_of(m, op.b)) {
-    const uint error = apply_numeric_function(function, packed, m->temporaries + j, TILE_ROWS);
-    if (error != 0) fail_rows(m, BIT(1, j), error);
+  if (op.a.form >= kFloat8Form || op.result.form == kFloat4Form) return rows;
+  Mask others = 0;
+  EACH_STORED_ROW_IN (j, apply_to_tile(function, op, temporaries, rows)) {
+    if (!apply_decimal128_function(function, op, temporaries + j)) others |= BIT(1, j);
+  }
+  return others;
+}
+
+// The generic kernel calls it out of line, so that other instructions do not pay for its registers.
+SHARED_OUTLINED Mask apply_any_in_two_words(uint function, long packed, __private long* temporaries,
+                                            Mask rows) {
+  return apply_in_two_words(function, packed, temporaries, rows);
+}
+
+// Each row is done by the fastest code that can hold it: fixed point, two words, or any length.
+INLINE void call_numeric_function(Machine* m, uint function, long packed, bool is_fixed_point) {
+  const struct NumericOperands op = unpack_operands(packed);
+  Mask rows = m->live & ~nulls_of(m, op.a) & ~nulls_of(m, op.b);
+  if (is_fixed_point && rows != 0 && function == kNumericCompare) {
+    compare_fixed_point(m, op, first_row_of(rows));
+  } else if (is_fixed_point && rows != 0) {
+    fixed_point_arithmetic(m, function, op, first_row_of(rows));
+  } else if (!is_fixed_point) {
+    rows = IS_SPECIALIZED ? apply_in_two_words(function, packed, m->temporaries, rows)
+                          : apply_any_in_two_words(function, packed, m->temporaries, rows);
+    EACH_STORED_ROW_IN (j, rows) {
+      const uint error = apply_numeric_function(function, packed, m->temporaries + j, TILE_ROWS);
+      if (error != 0) fail_rows(m, BIT(1, j), error);
+    }
   }
   store_result_nulls(m, function, op);
 }
@@ -123,7 +145,13 @@ INLINE ulong part_at(Machine* m, struct NumberSlot slot, uint part, uint bits, i
 }
 
 INLINE void load_part(Machine* m, struct NumberSlot slot, uint part, uint bits) {
-  EACH_WIDE_ROW(j) scratch(m, 0)[j] = part_at(m, slot, part, bits, j);
+  // One vector loop for both would have masked loads of unused temporaries, which are very slow if
+  // their page of the stack has never been touched.
+  if (!TILE_IS_IN_REGISTERS && part == kScalesPart) {
+    EACH_ROW (j) scratch(m, 0)[j] = part_at(m, slot, kScalesPart, bits, j);
+  } else {
+    EACH_WIDE_ROW(j) scratch(m, 0)[j] = part_at(m, slot, part, bits, j);
+  }
   EACH_ROW (j) m->acc[j] = scratch(m, 0)[j];
   m->null = nulls_of(m, slot);
 }

@@ -173,8 +173,8 @@ void AnalyzeFunction(Node& node) {
   node.may_be_null |= function.can_give_null;
   // OfResult() knows arithmetic and casts. Any other result keeps the default, which is unbounded.
   if (expr.type.is_unconstrained() && expr.op <= Op::kCast) {
-    node.digits = DigitBounds::OfResult(expr.op, node.args.front().digit_bounds(),
-                                        node.args.back().digit_bounds());
+    node.digits = DigitBounds::OfRowResult(expr.op, node.args.front().digit_bounds(),
+                                        node.args.back().digit_bounds(), node.args.back().range);
   } else if (expr.type.is_exact_number()) {
     node.range = Clamped(RangeOfResult(node), node.range);
     node.may_leave_type = true;

@@ -27,6 +27,18 @@ bool IsWideArithmetic(const NumericCall& call, DataType type) {
          (!is_conversion || result.scale >= a.scale);
 }
 
+bool IsFixedPoint(const Node& node) {
+  return node.expr->type.is_unconstrained() && node.digits.is_fixed_point;
+}
+
+// Two fixed-point numerics can be compared in one word if they could be subtracted in one.
+bool ComparesFixedPoint(const Node& node) {
+  return IsComparison(node.expr->op) && std::ranges::any_of(node.args, IsFixedPoint) &&
+         DigitBounds::OfRowResult(Op::kSubtract, node.args[0].digit_bounds(),
+                                  node.args[1].digit_bounds(), {})
+             .is_fixed_point;
+}
+
 }  // namespace
 
 NumberSlot Emitter::TakeSlot(const Node& node) {
@@ -64,7 +76,8 @@ NumberSlot Emitter::HoldNormalized(const Node& node) {
   const NumberSlot slot = Hold(node);
   if (slot.form != kernels::kUnconstrainedForm) return slot;
   EmitNumericCall({kernels::kNumericNormalize, {slot, slot, slot}}, node.expr->type);
-  last_held_ = {node.expr, slot.temporary};
+  // Normalising gives each row a scale of its own, which readers of fixed point do not expect.
+  if (!IsFixedPoint(node)) last_held_ = {node.expr, slot.temporary};
   return slot;
 }
 
@@ -114,6 +127,14 @@ NumberSlot Emitter::HoldResult(const Node& node) {
   Release(b);
   const NumberSlot result = TakeSlot(node);
   NumericCall call = NumericCallFor(*node.expr, a, b, result);
+  if (IsFixedPoint(node) || ComparesFixedPoint(node)) {
+    if (IsFixedPoint(node)) call.operands.option = node.digits.scale;
+    Emit({.opcode = kCallNumeric,
+          .index = 1,
+          .argument = static_cast<int32_t>(call.function),
+          .immediate = kernels::pack_operands(call.operands)});
+    return result;
+  }
   if (IsWideArithmetic(call, node.expr->type)) {
     call.operands.bound = node.may_leave_type ? node.expr->type.precision : 0;
   }
@@ -179,13 +200,6 @@ void Emitter::ChooseInto(Choice& choice, const Node& node) {
 }
 
 void Emitter::EvaluateWideIn(const Node& node) {
-  NumberSlot tested = Hold(node.args[0]);
-  if (tested.form == kernels::kUnconstrainedForm) {
-    const NumberSlot key{tested.temporary, kernels::kWideForm, kernels::kListScale};
-    EmitNumericCall({kernels::kNumericListKey, {tested, tested, key, kMaxDigits}}, node.expr->type);
-    tested = key;
-  }
-  const size_t start = lists_.size();
   std::vector<Int128> members;
   for (const Node& member : std::span(node.args).subspan(1)) {
     const Value& value = member.expr->value;
@@ -193,13 +207,35 @@ void Emitter::EvaluateWideIn(const Node& node) {
     if (const auto* digits = std::get_if<Int128>(&value)) members.push_back(*digits);
   }
   std::ranges::sort(members);
-  for (const Int128 member : members) {
-    lists_.insert(lists_.end(), {WordOf(member, 0), WordOf(member, 1)});
+  NumberSlot tested = Hold(node.args[0]);
+  const size_t start = lists_.size();
+  Instruction search{.opcode = kIsAmongWide,
+                     .index = static_cast<uint16_t>(members.size() + 1 < node.args.size()),
+                     .argument = static_cast<int32_t>(members.size()),
+                     .immediate = static_cast<int64_t>(start)};
+  if (IsFixedPoint(node.args[0])) {
+    // A member with more decimal places than the tested value, or more than one word, equals none.
+    const Int128 unit = PowerOfTen(kernels::kListScale - node.args[0].digits.scale);
+    for (const Int128 member : members) {
+      const auto word = static_cast<int64_t>(member / unit);
+      if (word * unit == member) lists_.push_back(word);
+    }
+    LoadFirstWord(tested);
+    search.opcode = kIsAmong;
+    search.argument = static_cast<int32_t>(lists_.size() - start);
+  } else {
+    if (tested.form == kernels::kUnconstrainedForm) {
+      const NumberSlot key{tested.temporary, kernels::kWideForm, kernels::kListScale};
+      EmitNumericCall({kernels::kNumericListKey, {tested, tested, key, kMaxDigits}},
+                      node.expr->type);
+      tested = key;
+    }
+    for (const Int128 member : members) {
+      lists_.insert(lists_.end(), {WordOf(member, 0), WordOf(member, 1)});
+    }
+    search.immediate |= static_cast<int64_t>(kernels::pack_slot(tested) << 32);
   }
-  Emit({.opcode = kIsAmongWide,
-        .index = static_cast<uint16_t>(members.size() + 1 < node.args.size()),
-        .argument = static_cast<int32_t>(members.size()),
-        .immediate = static_cast<int64_t>(kernels::pack_slot(tested) << 32 | start)});
+  Emit(search);
   Release(tested);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "kernels/abi/ordered_float.h"
 
@@ -31,7 +32,19 @@ int DigitCount(Int128 magnitude) {
 // of four digits, and places a dividend of zero among the units.
 int GreatestQuotientScale(const DigitBounds& a, const DigitBounds& b) {
   const int least_place = (std::min(a.min_exponent, 0) >> 2) - (b.max_exponent >> 2) - 1;
-  return std::max({16 - 4 * least_place, a.scale, b.scale});
+  return std::max({16 - 4 * least_place, a.display_scale(), b.display_scale()});
+}
+
+// The decimal places that hold every quotient of `a` and a constant, if PostgreSQL never gives one
+// fewer and so never rounds. `divisor` is the magnitude of b's mantissa.
+std::optional<int> ExactQuotientScale(const DigitBounds& a, const DigitBounds& b, Int128 divisor) {
+  const int greatest_place = (std::max(a.max_exponent, 0) >> 2) - (b.min_exponent >> 2);
+  const int least_scale = std::max({16 - 4 * greatest_place, a.scale, b.scale});
+  for (int zeros = std::max(b.scale - a.scale, 0); zeros <= kMaxNarrowDigits; ++zeros) {
+    const int scale = a.scale + zeros - b.scale;
+    if (scale <= least_scale && PowerOfTen(zeros) % divisor == 0) return scale;
+  }
+  return std::nullopt;
 }
 
 // A quotient has at most this many digits, unless it takes its scale from an operand.
@@ -68,7 +81,11 @@ ValueRange RangeOfRescaled(const ValueRange& a, int exponent) {
 DigitBounds DigitBounds::OfExact(const ValueRange& range, int scale) {
   const Int128 nearest_zero = std::max<Int128>({range.least, -range.greatest, 1});
   const int digits = DigitCount(range.magnitude());
-  return {digits - scale, DigitCount(nearest_zero) - 1 - scale, scale, digits};
+  return {.max_exponent = digits - scale,
+          .min_exponent = DigitCount(nearest_zero) - 1 - scale,
+          .scale = scale,
+          .significant = digits,
+          .is_fixed_point = std::max(digits, scale) <= kMaxNarrowDigits};
 }
 
 DigitBounds DigitBounds::OfFloats(const ValueRange& range) {
@@ -87,18 +104,41 @@ DigitBounds DigitBounds::OfResult(Op op, const DigitBounds& a, const DigitBounds
     result.significant = kUnbounded;
   } else if (op == Op::kMultiply) {
     result = {a.max_exponent + b.max_exponent, a.min_exponent + b.min_exponent, a.scale + b.scale,
-              a.significant + b.significant};
+              a.significant + b.significant, a.padding + b.padding};
   } else if (op == Op::kDivide) {
     const int max_exponent = a.max_exponent - b.min_exponent;
     result = {max_exponent, a.min_exponent - b.max_exponent, GreatestQuotientScale(a, b),
-              std::max(kQuotientDigits, max_exponent + result.scale)};
+              std::max(kQuotientDigits, max_exponent + result.display_scale())};
   }
   // No Numeric comes near these, so they hold even where a bound on the arguments was lost.
   result.max_exponent = std::min(result.max_exponent, kUnbounded);
   result.min_exponent = std::max(result.min_exponent, -kUnbounded);
   result.scale = std::min(result.scale, kUnbounded);
+  result.padding = std::min(result.padding, kUnbounded - result.scale);
   result.significant = std::min(result.significant, result.max_exponent + result.scale);
   return result;
+}
+
+DigitBounds DigitBounds::OfRowResult(Op op, const DigitBounds& a, const DigitBounds& b,
+                                     const ValueRange& b_range) {
+  const DigitBounds general = OfResult(op, a, b);
+  if (!a.is_fixed_point || !b.is_fixed_point) return general;
+  std::optional<int> scale;
+  if (op == Op::kAdd || op == Op::kSubtract || op == Op::kMultiply) {
+    scale = general.scale;
+  } else if (op == Op::kDivide && b_range.least == b_range.greatest && b_range.least != 0) {
+    scale = ExactQuotientScale(a, b, b_range.magnitude());
+  }
+  if (!scale || std::max(general.max_exponent, 0) + *scale > kMaxNarrowDigits ||
+      general.display_scale() == kUnbounded) {
+    return general;
+  }
+  return {.max_exponent = general.max_exponent,
+          .min_exponent = general.min_exponent,
+          .scale = *scale,
+          .significant = general.max_exponent + *scale,
+          .padding = general.display_scale() - *scale,
+          .is_fixed_point = true};
 }
 
 ValueRange DigitBounds::AtScale(int to_scale) const {
@@ -106,8 +146,10 @@ ValueRange DigitBounds::AtScale(int to_scale) const {
 }
 
 DigitBounds Union(const DigitBounds& a, const DigitBounds& b) {
-  return {std::max(a.max_exponent, b.max_exponent), std::min(a.min_exponent, b.min_exponent),
-          std::max(a.scale, b.scale), std::max(a.significant, b.significant)};
+  const int scale = std::max(a.scale, b.scale);
+  return {std::max(a.max_exponent, b.max_exponent), std::min(a.min_exponent, b.min_exponent), scale,
+          std::max(a.significant, b.significant),
+          std::max(a.display_scale(), b.display_scale()) - scale};
 }
 
 int BitsForDigits(int digits) { return std::max(digits, 0) * 3322 / 1000 + 2; }

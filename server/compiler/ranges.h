@@ -24,7 +24,12 @@ struct DigitBounds {
   static DigitBounds OfFloats(const ValueRange& range);
   // For arithmetic that gives an unconstrained numeric. An operator of one argument has it as both.
   static DigitBounds OfResult(Op op, const DigitBounds& a, const DigitBounds& b);
+  // As OfResult(), for arithmetic that a kernel does, whose result may be fixed-point. A quotient
+  // is only if its divisor is a constant such as 4 or 100.0, by which PostgreSQL divides exactly.
+  static DigitBounds OfRowResult(Op op, const DigitBounds& a, const DigitBounds& b,
+                                 const ValueRange& b_range);
 
+  int display_scale() const { return scale + padding; }
   // Bounds on the number once it has been rounded to this scale.
   ValueRange AtScale(int to_scale) const;
 
@@ -32,6 +37,9 @@ struct DigitBounds {
   int min_exponent = -kUnbounded;  // and at least 10^min_exponent, unless it is zero
   int scale = kUnbounded;          // the most decimal places that it has
   int significant = kUnbounded;    // the most digits from its first that is not zero to its last
+  int padding = 0;                 // the most zeros that PostgreSQL shows past `scale` places
+  // Whether a kernel holds it in one word, at exactly `scale`: see kernels/vm/fixed_point.cl.
+  bool is_fixed_point = false;
 };
 
 DigitBounds Union(const DigitBounds& a, const DigitBounds& b);
