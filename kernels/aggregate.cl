@@ -1,78 +1,108 @@
-// The kernel. Its arguments never change: what a launch does is written in its input arena.
+// The kernel's entry point. One kernel runs every query, and its four arguments never change: what
+// a launch is to do is written in its input buffer.
+//
+// The nouns, from large to small:
+//   task     One job in a launch. Most are scans, which run a bytecode program over rows.
+//            The others clear, fill, merge or read a group table.
+//   segment  A run of a task's rows. A small call is one segment; a morsel of a large call is many.
+//   unit     The segments of one task that a work-group takes at a time. A launch is a list of
+//   units. team     A work-group whose work-items share one long segment. They add into local
+//   memory, with
+//            atomics. Otherwise each work-item has whole segments to itself, as it always does on a
+//            CPU, and uses no atomics.
+//   tile     The rows that a work-item holds at once: 8 on a GPU and 64 on a CPU. Each instruction
+//            works on a whole tile.
+//   entry    One group's row in a group table: the words of its key, then those of its states.
+//   report   What a scan writes for the host about a segment: its errors, its float outliers and,
+//            unless the table is leased, its group table.
+// A *leased* table lies in the group buffer instead, where it outlives the launch.
+//
+// The folders:
+//   abi/        The structures and opcodes that the host writes and the kernel reads. See layout.h.
+//   functions/  Scalar arithmetic that both the kernel and the host compile. See row_functions.h.
+//   vm/         The bytecode machine: registers, operands and expressions. See machine.cl.
+//   operators/  What takes the rows in the end: group tables and aggregate states. See groups.cl.
+// interpreter.cl dispatches each instruction to vm/ or operators/.
 #include "kernels/interpreter.cl"
 #include "kernels/operators/cache.cl"
 #include "kernels/operators/leased_table.cl"
 
+// A unit, as one work-item sees it.
 typedef struct {
   __global const ulong* block;
   __global const struct Task* task;
   __global ulong* output;
   __global ulong* groups;
-  uint item;  // among the `items` that share a segment
-  uint items;
-} Work;
+  uint item;   // this work-item's index among those that share a segment
+  uint items;  // how many share it: 1 unless they are a team
+} UnitContext;
 
 INLINE bool is_scan(__global const struct Task* task) {
   return IS_SPECIALIZED || task->kind == kScanRows;
 }
 
-INLINE struct Segment segment_of(Work work, uint index) {
-  return ((__global const struct Segment*)(work.block + work.task->segments))[index];
+INLINE struct Segment segment_of(UnitContext context, uint index) {
+  return ((__global const struct Segment*)(context.block + context.task->segments))[index];
 }
 
-INLINE uint words_per_segment(Work work) {
-  return work.task->flags & kSharesReports ? 0 : work.task->set_count * work.task->report_words;
+// How far apart the segments' reports lie.
+INLINE uint words_per_segment(UnitContext context) {
+  return context.task->flags & kSharesReports
+             ? 0
+             : context.task->set_count * context.task->report_words;
 }
 
-INLINE void clear_output(Work work, uint index) {
-  if (is_scan(work.task)) {
-    const uint words = words_per_segment(work);
-    clear_words(work.output + index * words, words, work.item, work.items);
-  } else if (work.task->kind >= kCountEntries && work.item == 0) {
-    *entry_count_of(work.task, work.output, index, segment_of(work, index)) = 0;
+INLINE void clear_output(UnitContext context, uint index) {
+  if (is_scan(context.task)) {
+    const uint words = words_per_segment(context);
+    clear_words(context.output + index * words, words, context.item, context.items);
+  } else if (context.task->kind >= kCountEntries && context.item == 0) {
+    *entry_count_of(context.task, context.output, index, segment_of(context, index)) = 0;
   }
 }
 
-INLINE void aim_at_segment(Machine* m, Work work, uint index) {
-  __global const struct Task* task = work.task;
-  m->constants = (__global const struct Cell*)(work.block + task->constants +
+// Points the machine at a segment's constants, report and table.
+INLINE void select_segment(Machine* m, UnitContext context, uint index) {
+  __global const struct Task* task = context.task;
+  m->constants = (__global const struct Cell*)(context.block + task->constants +
                                                index * task->constant_words_per_segment);
-  m->report = work.output + index * words_per_segment(work);
+  m->report = context.output + index * words_per_segment(context);
   m->table = task->flags & kTableIsLeased
-                 ? work.groups + task->table + index * task->table_words_per_segment
+                 ? context.groups + task->table + index * task->table_words_per_segment
                  : m->report + task->table;
   m->table_is_full = false;
 }
 
-INLINE void work_on_segment(Machine* m, Work work, uint index) {
-  __global const struct Task* task = work.task;
-  const struct Segment segment = segment_of(work, index);
+INLINE void process_segment(Machine* m, UnitContext context, uint index) {
+  __global const struct Task* task = context.task;
+  const struct Segment segment = segment_of(context, index);
   if (is_scan(task)) {
-    aim_at_segment(m, work, index);
-    run_segment(m, work.block + task->chunks, segment, work.item, work.items);
+    select_segment(m, context, index);
+    run_segment(m, context.block + task->chunks, segment, context.item, context.items);
     return;
   }
   __global ulong* entries =
-      work.groups + task->table + segment.first * KNOWN(entry_words, task->entry_words);
+      context.groups + task->table + segment.first * KNOWN(entry_words, task->entry_words);
   if (task->kind == kClearEntries) {
-    clear_words(entries, segment.count * KNOWN(entry_words, task->entry_words), work.item,
-                work.items);
+    clear_words(entries, segment.count * KNOWN(entry_words, task->entry_words), context.item,
+                context.items);
   } else if (task->kind == kWriteWords) {
-    copy_words((__global const ulong*)m->data + segment.origin, entries, segment.count, work.item,
-               work.items);
+    copy_words((__global const ulong*)m->data + segment.origin, entries, segment.count,
+               context.item, context.items);
   } else if (!HAS_TEAMS && task->kind == kFoldEntries) {
-    fold_entries(task, (__global const uchar*)(work.block + task->merges), entries, segment.count,
-                 work.item, work.items);
+    fold_entries(task, (__global const uchar*)(context.block + task->merges), entries,
+                 segment.count, context.item, context.items);
   } else {
-    drain_entries(task, entries, segment.count, entry_count_of(task, work.output, index, segment),
-                  work.item, work.items);
+    drain_entries(task, entries, segment.count,
+                  entry_count_of(task, context.output, index, segment), context.item,
+                  context.items);
   }
 }
 
 #if HAS_TEAMS
-#define MEET_TEAM() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define TEAM_BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #else
-#define MEET_TEAM()
+#define TEAM_BARRIER()
 #endif
 
 __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
@@ -98,12 +128,12 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
     const bool is_team = HAS_TEAMS && KNOWN(is_team, unit.is_team);
     __global const struct Task* task =
         (__global const struct Task*)(input + unit.block + unit.task);
-    const Work work = {input + unit.block,
-                       task,
-                       output + unit.output + task->output,
-                       groups,
-                       is_team ? local_id : 0,
-                       is_team ? GROUP_SIZE : 1};
+    const UnitContext context = {input + unit.block,
+                                 task,
+                                 output + unit.output + task->output,
+                                 groups,
+                                 is_team ? local_id : 0,
+                                 is_team ? GROUP_SIZE : 1};
     const uint first = unit.first_segment + (is_team ? 0 : local_id);
     const uint end = unit.first_segment + unit.segment_count;
 
@@ -119,7 +149,7 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
     m->temporary_nulls = temporary_nulls;
     m->saved_masks = saved_masks;
     m->task = task;
-    m->code = work.block + task->code;
+    m->code = context.block + task->code;
     m->data = (__global const uchar*)(input + unit.data);
     m->pool = pool;
     m->groups = groups;
@@ -137,13 +167,13 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
     }
     m->cache.words = cache_words;
 #endif
-    for (uint index = first; index < end; index += GROUP_SIZE) clear_output(work, index);
-    MEET_TEAM();
-    for (uint index = first; index < end; index += GROUP_SIZE) work_on_segment(m, work, index);
-    MEET_TEAM();
+    for (uint index = first; index < end; index += GROUP_SIZE) clear_output(context, index);
+    TEAM_BARRIER();
+    for (uint index = first; index < end; index += GROUP_SIZE) process_segment(m, context, index);
+    TEAM_BARRIER();
 #if HAS_TEAMS
-    if (uses_cache) flush_cache(m, (__global const uchar*)(work.block + task->merges), local_id);
+    if (uses_cache) flush_cache(m, (__global const uchar*)(context.block + task->merges), local_id);
 #endif
-    MEET_TEAM();
+    TEAM_BARRIER();
   }
 }

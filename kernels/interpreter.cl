@@ -1,4 +1,4 @@
-// Runs a program over the rows of a segment, a tile at a time.
+// Runs a bytecode program over the rows of a segment, a tile at a time. aggregate.cl defines those.
 #ifndef GPUAGG_KERNELS_INTERPRETER_CL_
 #define GPUAGG_KERNELS_INTERPRETER_CL_
 
@@ -11,7 +11,28 @@
 #include "kernels/vm/numerics.cl"
 #include "kernels/vm/operands.cl"
 
-// Does any instruction but those that steer the program.
+// The instructions for unconstrained numerics, which are most of the kernel's code. The lean kernel
+// lacks them, so SuitsLeanKernel() on the host lists them too.
+#define IS_UNCONSTRAINED(opcode) \
+  ((opcode) == kCallNumeric || (opcode) == kSumNumerics || (opcode) == kMergeNumericExtreme)
+
+INLINE void execute_unconstrained(Machine* m, const struct Instruction op) {
+  switch (op.opcode) {
+    case kCallNumeric:
+      call_numeric_function(m, op.argument, op.immediate, op.index);
+      break;
+    case kSumNumerics:
+      sum_numerics(m, op.argument, op.immediate);
+      break;
+    case kMergeNumericExtreme:
+      merge_numeric_extreme(m, op.argument, unpack_slot(op.immediate),
+                            op.immediate >> kExtremeKeyWordAt & 0xff,
+                            op.immediate >> kExtremePartsAt & 0xff, op.index ? LONG_MAX : LONG_MIN);
+      break;
+  }
+}
+
+// Runs one instruction. Those for control flow do nothing here: run_tile() handles them.
 INLINE void execute(Machine* m, const struct Instruction op) {
   fetch_operand(m, op.source, op.index);
   const Mask left_null = m->null;
@@ -101,7 +122,7 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       break;
     case kLogicalAnd:
     case kLogicalOr:
-      connect(m, left_null, op.opcode == kLogicalOr);
+      logical_and_or(m, left_null, op.opcode == kLogicalOr);
       break;
 
     case kKeep:
@@ -160,25 +181,16 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       sum_wide_numerics(m, op.argument, unpack_slot(op.immediate));
       break;
 
-      // A GPU also gets a kernel without these: see IS_LEAN.
-#if !IS_LEAN
-    case kCallNumeric:
-      call_numeric_function(m, op.argument, op.immediate, op.index);
-      break;
-    case kSumNumerics:
-      sum_numerics(m, op.argument, op.immediate);
-      break;
-    case kMergeNumericExtreme:
-      merge_numeric_extreme(m, op.argument, unpack_slot(op.immediate),
-                            op.immediate >> kExtremeKeyWordAt & 0xff,
-                            op.immediate >> kExtremePartsAt & 0xff, op.index ? LONG_MAX : LONG_MIN);
-      break;
+#if !IS_LEAN && !IS_SPECIALIZED
+    default:
+      execute_unconstrained(m, op);
 #endif
   }
 }
 
-// Moves `sets` sets of constants on, or back.
-INLINE void step_sets(Machine* m, int sets) {
+// Moves the machine forward by `sets` sets of constants, or back if that is negative. Each set has
+// its own report and table.
+INLINE void advance_sets(Machine* m, int sets) {
   if (caches_all(m)) {
     m->first_entry +=
         sets * m->task->capacity * KNOWN(entry_words, m->task->entry_words) * m->cache.copies;
@@ -196,10 +208,13 @@ INLINE struct Instruction decode(ulong head, long immediate) {
 
 #if IS_SPECIALIZED
 
-// On a GPU a whole warp is hardly ever out of rows, and the test would hold back the next loads.
+// The host defines SHARED_STEPS and STEPS_OF_EACH_SET as lists of these. Only a CPU stops early: a
+// GPU's whole warp is hardly ever out of live rows, and the test would hold back the next loads.
+// The compiler drops a constant `if` before it inlines, which spares it the unconstrained code.
 #define STEP(head, immediate)                                                   \
   if (GROUP_SIZE == 1 && (uchar)head == kStopIfNoneLive && m->live == 0) break; \
-  execute(m, decode(head, immediate));
+  execute(m, decode(head, immediate));                                          \
+  if (IS_UNCONSTRAINED((uchar)head)) execute_unconstrained(m, decode(head, immediate));
 
 INLINE void run_tile(Machine* m) {
   m->failed = 0;
@@ -215,9 +230,9 @@ INLINE void run_tile(Machine* m) {
     do {
       STEPS_OF_EACH_SET
     } while (false);
-    step_sets(m, 1);
+    advance_sets(m, 1);
   }
-  step_sets(m, -sets);
+  advance_sets(m, -sets);
 }
 
 #else
@@ -235,19 +250,20 @@ INLINE void run_tile(Machine* m) {
     } else if (op.opcode == kEnd || (op.opcode == kStopIfNoneLive && m->live == 0)) {
       if (set + 1 == sets) break;
       ++set, next = body, m->live = shared_live, m->failed = 0;
-      step_sets(m, 1);
+      advance_sets(m, 1);
     } else {
       execute(m, op);
     }
   }
-  if (set > 0) step_sets(m, -set);
+  if (set > 0) advance_sets(m, -set);
 }
 
 #endif
 
+// The mask of a tile's first `row` rows.
 INLINE Mask rows_before(int row) { return row >= TILE_ROWS ? ALL_ROWS : BIT(1, max(row, 0)) - 1; }
 
-// Takes every `items`th tile of the segment, from the `item`th on.
+// Runs this work-item's share of a segment: tile number `item`, and every `items`th tile after it.
 INLINE void run_segment(Machine* m, __global const ulong* chunks, struct Segment segment, uint item,
                         uint items) {
   uint first = segment.first;

@@ -1,8 +1,8 @@
 // The instructions of the generic kernel: an accumulator machine whose every register holds a tile
 // of rows, so that an instruction is dispatched once for many rows. Beside the accumulator and its
 // NULL mask it has a mask of live rows. Only a live row can fail or reach a state.
-#ifndef GPUAGG_KERNELS_BYTECODE_H_
-#define GPUAGG_KERNELS_BYTECODE_H_
+#ifndef GPUAGG_KERNELS_ABI_BYTECODE_H_
+#define GPUAGG_KERNELS_ABI_BYTECODE_H_
 
 #include "kernels/abi/portable.h"
 
@@ -22,14 +22,15 @@ enum Source {
   kSwapped = 8,   // a flag: the operand and the accumulator change places first
 };
 
+// In the comments, "index: X" means that `index` is 1 if X holds.
 enum Opcode {
   kEnd,
   kEachSet,  // what follows runs once for each set of constants
   kLoad,
   kStore,      // to temporary `argument`
-  kStoreLive,  // the same, for live rows only
+  kStoreLive,  // as kStore, for live rows only
 
-  // Those that end in Checked, and kCheckRange, fail with RowError `argument`.
+  // The opcodes that end in Checked, and kCheckRange, fail with RowError `argument`.
   kPlus,
   kMinus,
   kTimes,
@@ -47,7 +48,7 @@ enum Opcode {
   // These read numerics from temporaries. In the first two, `argument` is a NumericFunction and
   // `immediate` its NumericOperands.
   kWideArithmetic,
-  kCallNumeric,
+  kCallNumeric,  // index: the operands are fixed-point, see kernels/vm/fixed_point.cl
   kLoadPart,     // `index` bits of part `argument`, of the slot `immediate`
   kIsAmongWide,  // as kIsAmong, for the slot in the high half of `immediate`
 
@@ -67,12 +68,12 @@ enum Opcode {
   kStopIfNoneLive,
 
   kPackKey,       // the accumulator less `immediate`, at the KeyPlace `argument`
-  kPackNull,      // whether it is NULL, likewise
+  kPackNull,      // as kPackKey, for whether the accumulator is NULL
   kClearKeyWord,  // word `argument`
   kFindGroups,    // for the packed keys
 
   // These merge live rows that are not NULL into the state at word `argument` of their entries.
-  kCountRows,  // NULL or not
+  kCountRows,  // counts the NULL rows too
   kCountValues,
   kSumNarrow,    // one digit
   kSumWide,      // two digits
@@ -93,7 +94,7 @@ enum Truth { kTrue = 1, kFalse = 2, kUnknown = 4 };
 // Bit offsets of the fields that are packed into one number.
 enum KeyPlace { kKeyWordAt = 0, kKeyShiftAt = 8, kKeyDropAt = 16, kKeyIsFirstAt = 24 };
 enum FloatWindow { kWindowStateAt = 0, kWindowDigitsAt = 16, kWindowExponentAt = 32 };
-// Each of these two starts with a NumberSlot. A sum without a factor repeats that as its factor.
+// NumericSum and NumericExtreme start with a NumberSlot. A sum without a factor repeats it there.
 enum NumericSum { kSumFactorAt = 16, kSumScaleAt = 32, kSumDigitsAt = 40, kSumHasFactorAt = 48 };
 enum NumericExtreme { kExtremeKeyWordAt = 16, kExtremePartsAt = 24 };
 
@@ -107,4 +108,4 @@ struct Instruction {
 
 SHARED_END
 
-#endif  // GPUAGG_KERNELS_BYTECODE_H_
+#endif  // GPUAGG_KERNELS_ABI_BYTECODE_H_

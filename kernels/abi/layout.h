@@ -1,10 +1,20 @@
-// What an input arena holds. Offsets count 64-bit words from their block's start, unless named.
+// What the host writes for a launch, and what the kernel writes back. Both compile the headers of
+// this folder. aggregate.cl defines task, segment, unit, team, report and entry.
 //
-//   Launches | block | its data | block | its data | ... | Units
+//   arena         A launch's input buffer, or its output buffer.
+//   block         One job's Tasks and all that they point to. It can be copied anywhere in the
+//   input
+//                 arena, since only the Units say where it is.
+//   data          The columns and look-up tables that travel with a block.
+//   pool          The device buffer that holds resident tables.
+//   group buffer  The device buffer that holds leased tables.
+//   chunk         Rows whose columns are each one array, in the pool or in a block's data.
+//   cell          A constant, a parameter or a look-up result that the host has computed.
 //
-// A block holds Tasks and all they point to, and can be copied anywhere; only Units know where.
-#ifndef GPUAGG_KERNELS_LAYOUT_H_
-#define GPUAGG_KERNELS_LAYOUT_H_
+// The input arena is:  Launches | block | its data | block | its data | ... | Units
+// Offsets count 64-bit words from their block's start, unless a comment says otherwise.
+#ifndef GPUAGG_KERNELS_ABI_LAYOUT_H_
+#define GPUAGG_KERNELS_ABI_LAYOUT_H_
 
 #include "kernels/abi/portable.h"
 
@@ -19,7 +29,7 @@ enum {
   kTileSlackBytes = 1024,
 };
 
-// The generic kernel reads the first, and each specialised one its own.
+// The arena starts with a Launch for each kernel: first the generic one, then the specialised ones.
 enum { kMaxKernels = 32 };
 struct Launch {
   uint32_t units;  // from the arena's start
@@ -29,7 +39,7 @@ struct Launch {
 // What one work-group does at a time. As a team it shares one segment. Otherwise each work-item
 // takes whole segments alone, and needs no atomics.
 struct Unit {
-  uint32_t block;  // these three from their arena's start
+  uint32_t block;  // `block`, `data` and `output` count from their arena's start
   uint32_t data;
   uint32_t output;
   uint32_t task;
@@ -51,7 +61,7 @@ enum TaskKind {
 enum TaskFlags {
   kKeyIsSlot = 1,      // the keys are dense, so they need no hashing
   kTableIsLeased = 2,  // the table is in the group buffer, and outlives the launch
-  kSharesReports = 4,  // all segments add into the first one's, which are cleared before the launch
+  kSharesReports = 4,  // all segments use the first one's reports, cleared before the launch
 };
 
 // A scan runs one program over segments of rows, once for each set of constants. Each segment and
@@ -103,7 +113,7 @@ struct Segment {
   uint32_t count;
 };
 
-// Followed by a ColumnRef for each input of the program.
+// In a block, each Chunk is followed by a ColumnRef for each input of the program.
 struct Chunk {
   int64_t first_position;
   uint64_t rows;
@@ -128,8 +138,8 @@ struct ColumnRef {
   uint64_t validity_byte;
   uint32_t encoding;
   uint32_t flags;
-  // Cells that replace the values 0 to lookup_size - 1, and then NULL. From the block's data, or
-  // from the group buffer's start if leased.
+  // The offset of the Cells that replace the values 0 to lookup_size - 1, and then NULL. It counts
+  // from the block's data, or from the group buffer's start if leased.
   uint32_t lookup;
   uint32_t lookup_size;
 };
@@ -143,13 +153,14 @@ struct Cell {
 
 enum { kTableIsFull = 1 << 25 };
 
-// If a cell has an error, a second word follows: the greatest Cell::error that a row met.
+// If any Cell of the task has an error, a second word follows: the greatest Cell::error that a row
+// met.
 struct Report {
   uint32_t errors;    // RowError bits, and kTableIsFull
   uint32_t outliers;  // how many there were, which may be more than were recorded
 };
 
-// How a word of an entry takes in another. Zero is the identity of each.
+// How two values of an entry's word are combined. Zero is the identity of each.
 enum Merge { kMergeAdd, kMergeMax, kMergeOr, kMergeXor };
 
 SHARED_FUNCTION uint64_t merged(uint32_t merge, uint64_t a, uint64_t b) {
@@ -160,4 +171,4 @@ SHARED_FUNCTION uint64_t merged(uint32_t merge, uint64_t a, uint64_t b) {
 
 SHARED_END
 
-#endif  // GPUAGG_KERNELS_LAYOUT_H_
+#endif  // GPUAGG_KERNELS_ABI_LAYOUT_H_

@@ -1,11 +1,12 @@
 // How a numeric is held when one int64 is not enough.
 //
+// A *narrow* numeric is one int64: its digits without the point.
 // A *wide* numeric has a fixed scale, which its type gives, and is a 128-bit integer in two words.
 // An *unconstrained* numeric, such as a quotient, has a scale of its own in each row, and is a
-// mantissa of up to eight words and a word of scales. Both live in a kernel's temporaries, never in
-// its accumulator.
-#ifndef GPUAGG_KERNELS_NUMERIC_H_
-#define GPUAGG_KERNELS_NUMERIC_H_
+// mantissa of up to eight words and a word of scales. These two live in a kernel's temporaries,
+// never in its accumulator.
+#ifndef GPUAGG_KERNELS_ABI_NUMERIC_H_
+#define GPUAGG_KERNELS_ABI_NUMERIC_H_
 
 #include "kernels/abi/portable.h"
 
@@ -14,12 +15,12 @@ SHARED_BEGIN
 enum {
   kMantissaWords = 8,
   kNumericWords = kMantissaWords + 1,
-  kMaxSignificantDigits = 150,  // with a sign, they fit eight parts
+  kMaxSignificantDigits = 150,  // with a sign, so many digits fit eight parts
   kMaxNumericExponent = 400,    // so that every float is a numeric
   kMaxDisplayScale = 1000,      // PostgreSQL's own limit for a quotient
   // A key holds a mantissa as parts of this many bits, lowest first, in two's complement.
   kPartBits = 63,
-  // Where a part is asked for, this number asks for the word of scales.
+  // The part number that stands for the word of scales.
   kScalesPart = 15,
   // An unconstrained numeric is looked up in an IN list as a wide one of this scale.
   kListScale = 18,
@@ -60,7 +61,7 @@ enum NumericFunction {
   kNumericCompare,  // `option` is a set of Orders, and the result is a bool
   kNumericMove,     // as kNumericConvert, but writes live rows only
 
-  // Wide arithmetic has only those above.
+  // kWideArithmetic has only the functions above.
   kNumericDivide,
   kNumericModulo,
   kNumericNegate,
@@ -69,8 +70,9 @@ enum NumericFunction {
   kNumericFloor,
   kNumericCeil,
   kNumericNormalize,  // drops the mantissa's trailing zeros, so that equal values have equal words
-  kNumericListKey,    // as kNumericConvert to a wide one; what it cannot hold gives a value of no
-                      // list
+  // As kNumericConvert to a wide numeric, but a number that would be rounded or overflow gives a
+  // value that no IN list holds.
+  kNumericListKey,
 };
 
 enum Order { kIsLess = 1, kIsEqual = 2, kIsGreater = 4, kNullsDiffer = 8 };
@@ -112,4 +114,4 @@ SHARED_FUNCTION struct NumericOperands unpack_operands(int64_t bits) {
 
 SHARED_END
 
-#endif  // GPUAGG_KERNELS_NUMERIC_H_
+#endif  // GPUAGG_KERNELS_ABI_NUMERIC_H_

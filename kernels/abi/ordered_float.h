@@ -1,8 +1,8 @@
 // On a device every value is an int64 that sorts as PostgreSQL sorts the value. A float of either
 // width is the magnitude bits of its double, negated if it is negative. That makes -0 equal to 0,
 // puts the one NaN above infinity, and lets floats be compared and grouped without fp64.
-#ifndef GPUAGG_KERNELS_ORDERED_FLOAT_H_
-#define GPUAGG_KERNELS_ORDERED_FLOAT_H_
+#ifndef GPUAGG_KERNELS_ABI_ORDERED_FLOAT_H_
+#define GPUAGG_KERNELS_ABI_ORDERED_FLOAT_H_
 
 #include "kernels/abi/portable.h"
 
@@ -23,4 +23,4 @@ SHARED_FUNCTION uint64_t bits_from_ordered(int64_t ordered) {
 
 SHARED_END
 
-#endif  // GPUAGG_KERNELS_ORDERED_FLOAT_H_
+#endif  // GPUAGG_KERNELS_ABI_ORDERED_FLOAT_H_

@@ -1,6 +1,6 @@
 // Lets one header compile both as OpenCL C 1.2 and as C++, so that host and device cannot disagree.
-#ifndef GPUAGG_KERNELS_PORTABLE_H_
-#define GPUAGG_KERNELS_PORTABLE_H_
+#ifndef GPUAGG_KERNELS_ABI_PORTABLE_H_
+#define GPUAGG_KERNELS_ABI_PORTABLE_H_
 
 #ifdef __OPENCL_VERSION__
 
@@ -25,7 +25,8 @@ typedef ulong uint64_t;
 #endif
 #pragma OPENCL FP_CONTRACT OFF
 
-// PoCL's library does without some of the processor's instructions, which its compiler has.
+// On a CPU the compiler's builtins are faster than PoCL's library, which emulates some
+// instructions.
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define HAS_CPU_BUILTINS 1
 SHARED_FUNCTION uint64_t multiply_high(uint64_t a, uint64_t b) { return (__uint128_t)a * b >> 64; }
@@ -69,4 +70,4 @@ inline uint64_t bits_from_double(double number) { return std::bit_cast<uint64_t>
 
 #endif
 
-#endif  // GPUAGG_KERNELS_PORTABLE_H_
+#endif  // GPUAGG_KERNELS_ABI_PORTABLE_H_

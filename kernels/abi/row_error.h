@@ -1,6 +1,6 @@
 // Why a row failed. A call reports the set of its rows' errors.
-#ifndef GPUAGG_KERNELS_ROW_ERROR_H_
-#define GPUAGG_KERNELS_ROW_ERROR_H_
+#ifndef GPUAGG_KERNELS_ABI_ROW_ERROR_H_
+#define GPUAGG_KERNELS_ABI_ROW_ERROR_H_
 
 #include "kernels/abi/portable.h"
 
@@ -23,10 +23,10 @@ enum RowError {
   kInfiniteDateDifference = 1 << 13,
   kNumericNotFinite = 1 << 14,  // PostgreSQL's numeric would be NaN or infinite
 
-  // Errors take the low 24 bits. This is none: the function's result is NULL.
+  // Errors take the low 24 bits. This bit is no error: the function's result is NULL.
   kResultIsNull = 1 << 24,
 };
 
 SHARED_END
 
-#endif  // GPUAGG_KERNELS_ROW_ERROR_H_
+#endif  // GPUAGG_KERNELS_ABI_ROW_ERROR_H_

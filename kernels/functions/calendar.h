@@ -13,12 +13,12 @@ SHARED_CONSTANT int64_t kMicrosPerMinute = 60000000L;
 SHARED_CONSTANT int64_t kMicrosPerHour = 3600000000L;
 SHARED_CONSTANT int64_t kMicrosPerDay = 86400000000L;
 
-// The complement of each is -infinity.
+// The bitwise complement of each is -infinity.
 SHARED_CONSTANT int64_t kInfiniteDate = 0x7fffffffL;
 SHARED_CONSTANT int64_t kInfiniteTimestamp = 0x7fffffffffffffffL;
 
-// PostgreSQL's range: 4714-11-24 BC to 5874897-12-31. Timestamps end with the int64s, in 294247,
-// but for one that is kept to stand for every later date in comparisons.
+// PostgreSQL's range: 4714-11-24 BC to 5874897-12-31. Timestamps end where an int64 does, in
+// 294247. The value after kLastTimestamp stands for every later date in comparisons.
 SHARED_CONSTANT int64_t kFirstDate = -2440588L;
 SHARED_CONSTANT int64_t kLastDate = 2145042905L;
 SHARED_CONSTANT int64_t kFirstTimestamp = -210866803200000000L;
@@ -54,7 +54,7 @@ SHARED_FUNCTION bool timestamp_is_finite(int64_t timestamp) {
   return timestamp > ~kInfiniteTimestamp && timestamp < kInfiniteTimestamp;
 }
 
-// The divisor is positive.
+// REQUIRES: the divisor is positive.
 SHARED_FUNCTION int64_t floor_divide(int64_t value, int64_t divisor) {
   const int64_t below_zero = value < 0 ? -1 : 0;
   return (int64_t)((uint64_t)(value ^ below_zero) / (uint64_t)divisor) ^ below_zero;
@@ -70,8 +70,8 @@ struct MonthAndDay {
   int32_t day;
 };
 
-// Both directions count in eras of 400 years that start on 1 March, so that leap days come last.
-// From March on, every five months have 153 days.
+// The next two functions count in eras of 400 years that start on 1 March, so that leap days come
+// last. From March on, every five months have 153 days.
 SHARED_FUNCTION struct MonthAndDay month_and_day_of(int64_t date) {
   const int32_t era = (int32_t)floor_divide(date + 719468, 146097);
   const uint32_t era_quarter_days = 4 * (uint32_t)floor_modulo(date + 719468, 146097) + 3;
@@ -131,7 +131,7 @@ SHARED_FUNCTION struct Unchecked date_difference(int64_t a, int64_t b, uint32_t*
   return unchecked(0, false);
 }
 
-// The timestamp is finite, here and in timestamp_truncate().
+// REQUIRES: the timestamp is finite, here and in timestamp_truncate().
 SHARED_FUNCTION int64_t timestamp_add_months(int64_t timestamp, int64_t months, uint32_t* error) {
   if (magnitude_of(months) > 12 * 1000000UL) {
     *error |= kTimestampOutOfRange;

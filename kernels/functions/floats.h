@@ -1,4 +1,5 @@
-// Floats in ordered form. Only the four arithmetic operators need fp64; the rest works on the bits.
+// Floats in ordered form: see kernels/abi/ordered_float.h. Only the four arithmetic operators need
+// fp64. The other functions work on the bits.
 #ifndef GPUAGG_KERNELS_FUNCTIONS_FLOATS_H_
 #define GPUAGG_KERNELS_FUNCTIONS_FLOATS_H_
 
@@ -22,7 +23,7 @@ SHARED_FUNCTION uint64_t float_mantissa(int64_t ordered) {
   return (magnitude_of(ordered) & 0xfffffffffffffUL) | 0x10000000000000UL;
 }
 
-// The mantissa is from 2^52 to 2^53 inclusive: its top bit carries into the exponent.
+// REQUIRES: the mantissa is from 2^52 to 2^53 inclusive: its top bit carries into the exponent.
 SHARED_FUNCTION int64_t float_from_parts(uint64_t mantissa, int32_t exponent, bool negative) {
   return with_sign(((uint64_t)(exponent + 1022) << 52) + mantissa, negative);
 }
@@ -52,6 +53,7 @@ SHARED_FUNCTION int64_t float_round_to_unit(int64_t ordered, int32_t unit_expone
   return float_from_parts((kept + (away ? 1 : 0)) << shift, exponent, ordered < 0);
 }
 
+// Rounds to the nearest float4.
 SHARED_FUNCTION int64_t float_narrow(int64_t ordered, uint32_t* error) {
   if (!float_is_finite(ordered)) return ordered;
   const int32_t exponent = float_exponent(ordered);
@@ -62,7 +64,7 @@ SHARED_FUNCTION int64_t float_narrow(int64_t ordered, uint32_t* error) {
   return narrow;
 }
 
-// The argument is a whole number, NaN or infinite.
+// REQUIRES: the argument is a whole number, NaN or infinite.
 SHARED_FUNCTION struct Unchecked exact_from_whole_float(int64_t ordered) {
   const int32_t exponent = float_exponent(ordered);
   if (exponent < 0 || exponent > 63) return unchecked(0, exponent > 63);
@@ -75,7 +77,7 @@ SHARED_FUNCTION double double_from_ordered(int64_t ordered) {
   return double_from_bits(bits_from_ordered(ordered));
 }
 
-// Only an infinite argument excuses an infinite result.
+// Puts a result in ordered form. It has overflowed if it is not finite though both arguments are.
 SHARED_FUNCTION int64_t float_result(double number, int64_t a, int64_t b, uint32_t* error) {
   const int64_t result = ordered_from_bits(bits_from_double(number));
   if (!float_is_finite(result) && float_is_finite(a) && float_is_finite(b)) {

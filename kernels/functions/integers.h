@@ -100,7 +100,7 @@ SHARED_FUNCTION struct Unchecked exact_multiply(int64_t a, int64_t b) {
   return exact_product(magnitude_of(a), magnitude_of(b), (a ^ b) < 0);
 }
 
-// Truncates. Dividing magnitudes cannot trap on the least int64 over -1.
+// The quotient is truncated. Dividing magnitudes cannot trap on the least int64 over -1.
 SHARED_FUNCTION struct Unchecked exact_divide(int64_t a, int64_t b, bool wants_remainder,
                                               uint32_t* error) {
   if (b == 0) {

@@ -1,5 +1,5 @@
-// Natural numbers of up to a thousand bits, without a heap. Each operation costs only as many limbs
-// as its operands use.
+// Natural numbers of up to a thousand bits, as arrays of 32-bit *limbs*, without a heap. Each
+// operation costs only as many limbs as its operands use.
 #ifndef GPUAGG_KERNELS_FUNCTIONS_NATURALS_H_
 #define GPUAGG_KERNELS_FUNCTIONS_NATURALS_H_
 
@@ -168,8 +168,8 @@ SHARED_FUNCTION uint32_t natural_quotient_limb(struct Natural* rest, const struc
   return (uint32_t)guess;
 }
 
-// Leaves the quotient in `x` and the remainder in `rest`. The divisor is not zero, and ends up as
-// it began.
+// Leaves the quotient in `x` and the remainder in `rest`. The divisor is scaled, and then restored.
+// REQUIRES: the divisor is not zero.
 SHARED_OUTLINED void natural_divide(struct Natural* x, struct Natural* divisor,
                                     struct Natural* rest) {
   x->overflowed |= divisor->overflowed;
@@ -219,7 +219,7 @@ SHARED_OUTLINED struct LeadingDigits natural_leading_digits(const struct Natural
   return leading;
 }
 
-// The first `count` of them, at most 16, padded with zeros if there are fewer.
+// The first `count` digits, at most 16, padded with zeros if there are fewer.
 SHARED_FUNCTION uint64_t first_digits(struct LeadingDigits leading, int32_t count) {
   const int32_t spare = leading.count - count;
   return spare > 0 ? leading.digits / power_of_ten(spare) : leading.digits * power_of_ten(-spare);

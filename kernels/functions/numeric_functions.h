@@ -1,8 +1,8 @@
 // Applies a NumericFunction to numbers of any NumberForm. Devices and the host share it.
 //
 // A number's words lie `stride` apart, as the temporaries of one row do.
-#ifndef GPUAGG_KERNELS_NUMERIC_FUNCTIONS_H_
-#define GPUAGG_KERNELS_NUMERIC_FUNCTIONS_H_
+#ifndef GPUAGG_KERNELS_FUNCTIONS_NUMERIC_FUNCTIONS_H_
+#define GPUAGG_KERNELS_FUNCTIONS_NUMERIC_FUNCTIONS_H_
 
 #include "kernels/abi/numeric.h"
 #include "kernels/abi/portable.h"
@@ -209,4 +209,4 @@ SHARED_OUTLINED uint32_t apply_numeric_function(uint32_t function, int64_t packe
 
 SHARED_END
 
-#endif  // GPUAGG_KERNELS_NUMERIC_FUNCTIONS_H_
+#endif  // GPUAGG_KERNELS_FUNCTIONS_NUMERIC_FUNCTIONS_H_

@@ -1,9 +1,12 @@
-// The per-row functions, with PostgreSQL's results and errors. Devices and the host share them.
+// The *row functions*: scalar functions with PostgreSQL's results and errors. The kernel and the
+// host both compile the headers of this folder, so a folded constant has the same bits as a row.
 //
-// Every value is an int64: floats in ordered form, numerics unscaled, bools 0 or 1. The functions
-// are total, since kernels also run them on NULL and excluded rows: any input gives some result.
-#ifndef GPUAGG_KERNELS_FUNCTIONS_H_
-#define GPUAGG_KERNELS_FUNCTIONS_H_
+// Every value is an int64: floats in ordered form, numerics unscaled, bools 0 or 1. An *exact*
+// value is an integer or such a numeric. A function's `argument` is a few bytes of options that the
+// query fixes. The functions are total, since kernels also run them on NULL and excluded rows: any
+// input gives some result. numeric_functions.h is the counterpart for numerics of several words.
+#ifndef GPUAGG_KERNELS_FUNCTIONS_ROW_FUNCTIONS_H_
+#define GPUAGG_KERNELS_FUNCTIONS_ROW_FUNCTIONS_H_
 
 #include "kernels/abi/portable.h"
 #include "kernels/abi/row_error.h"
@@ -182,4 +185,4 @@ SHARED_FUNCTION int64_t apply_function(uint32_t function, int32_t argument, int6
 
 SHARED_END
 
-#endif  // GPUAGG_KERNELS_FUNCTIONS_H_
+#endif  // GPUAGG_KERNELS_FUNCTIONS_ROW_FUNCTIONS_H_

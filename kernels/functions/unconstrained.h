@@ -26,7 +26,7 @@ SHARED_FUNCTION int32_t decimal_sign(const struct Decimal* x) {
   return x->magnitude.size == 0 ? 0 : x->negative ? -1 : 1;
 }
 
-// Appends zeros, if the scale is less than this one.
+// Appends zeros until `x` has at least this scale.
 SHARED_FUNCTION void decimal_raise_scale(struct Decimal* x, int32_t scale) {
   if (scale <= x->scale) return;
   natural_scale(&x->magnitude, scale - x->scale, scale - x->scale);
@@ -123,7 +123,7 @@ SHARED_FUNCTION void decimal_divide(struct Decimal* a, struct Decimal* b, bool w
   a->scale = a->display_scale = scale;
 }
 
-// `mode` is any RoundingMode but kRoundHalfEven.
+// REQUIRES: `mode` is any RoundingMode but kRoundHalfEven.
 SHARED_OUTLINED void decimal_round(struct Decimal* x, int32_t places, uint32_t mode) {
   x->display_scale = greater_of(places, 0);
   uint32_t unit = 1, rest = 0;
@@ -140,7 +140,8 @@ SHARED_OUTLINED void decimal_round(struct Decimal* x, int32_t places, uint32_t m
   if (away) natural_multiply_add(&x->magnitude, 1, 1);
 }
 
-// A word that never falls as the number grows: its sign, its exponent and its first 15 digits.
+// A word that sorts as the number does, less finely: its sign, its exponent and its first 15
+// digits.
 SHARED_FUNCTION int64_t decimal_prefix(const struct Decimal* x) {
   if (x->magnitude.size == 0) return 0;
   const struct LeadingDigits leading = natural_leading_digits(&x->magnitude);

@@ -28,7 +28,7 @@ SHARED_FUNCTION bool wide_less(struct Wide a, struct Wide b) {
   return a.high == b.high ? a.low < b.low : (int64_t)a.high < (int64_t)b.high;
 }
 
-// For an exponent of at most 38.
+// REQUIRES: the exponent is at most 38.
 SHARED_FUNCTION struct Wide wide_power_of_ten(uint32_t exponent) {
   const uint64_t first = power_of_ten(exponent / 2), second = power_of_ten(exponent - exponent / 2);
   return wide_of(first * second, multiply_high(first, second));
@@ -56,7 +56,8 @@ SHARED_FUNCTION struct Wide wide_multiply(struct Wide a, struct Wide b, bool* ov
   return wide_negated_if(wide_is_negative(a) != wide_is_negative(b), wide_of(x.low * y.low, top));
 }
 
-// A word that never falls as the number grows: its sign, its length past 64 bits, and 55 bits.
+// A word that sorts as the number does, less finely: its sign, its length past 64 bits, and 55
+// bits.
 SHARED_FUNCTION int64_t wide_prefix(struct Wide a) {
   const struct Wide x = wide_negated_if(wide_is_negative(a), a);
   const int32_t zeros = leading_zeros(x.high | 1);

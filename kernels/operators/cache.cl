@@ -1,6 +1,7 @@
-// A team adds into local memory, and merges that into the table when its segment is done.
-#ifndef GPUAGG_KERNELS_CACHE_CL_
-#define GPUAGG_KERNELS_CACHE_CL_
+// The cache: a team adds into local memory, and merges that into the table when its segment is
+// done.
+#ifndef GPUAGG_KERNELS_OPERATORS_CACHE_CL_
+#define GPUAGG_KERNELS_OPERATORS_CACHE_CL_
 
 #include "kernels/operators/groups.cl"
 #include "kernels/vm/machine.cl"
@@ -10,6 +11,7 @@
 
 #define MAX_COPIES 32u
 
+// Divides local memory into slots, and uses what is left over for copies of them.
 INLINE Cache plan_cache(__global const struct Task* task, __local ulong* words, uint item) {
   const uint room = CACHE_WORDS / KNOWN(entry_words, task->entry_words);
   Cache cache = {words, 0, 1, 0};
@@ -33,7 +35,8 @@ INLINE void flush_cache(Machine* m, __global const uchar* merges, uint item) {
              entry_words = KNOWN(entry_words, m->task->entry_words);
   const uint copies = m->cache.copies;
   const uint capacity = m->task->capacity;
-  // A work-item for each word. Those of the keys still claim their entry, as it may have no states.
+  // Each work-item merges one word. A key word too claims its entry, since an entry may have no
+  // states.
   for (uint at = item; at < m->cache.slots * entry_words; at += GROUP_SIZE) {
     const uint slot = at / entry_words, word = at % entry_words;
     __local const ulong* cached = m->cache.words + slot * entry_words * copies;
@@ -55,4 +58,4 @@ INLINE void flush_cache(Machine* m, __global const uchar* merges, uint item) {
 
 #endif
 
-#endif  // GPUAGG_KERNELS_CACHE_CL_
+#endif  // GPUAGG_KERNELS_OPERATORS_CACHE_CL_

@@ -1,8 +1,10 @@
-// Exact sums of floats, kept as integers. A state's digits cover a window of exponents, and
-// each mantissa is added where its exponent puts it. A term outside the window is recorded for the
-// host to add, and NaN and the infinities only set flags.
-#ifndef GPUAGG_KERNELS_FLOAT_STATES_CL_
-#define GPUAGG_KERNELS_FLOAT_STATES_CL_
+// Exact sums of floats, kept as integers. A state's digits cover an *exponent range*, and each
+// mantissa is added where its exponent puts it. A term outside the range is an *outlier*, which is
+// recorded in the report for the host to add. NaN and the infinities only set flags.
+//
+// `packed` is the FloatSum that describes a state.
+#ifndef GPUAGG_KERNELS_OPERATORS_FLOAT_STATES_CL_
+#define GPUAGG_KERNELS_OPERATORS_FLOAT_STATES_CL_
 
 #include "kernels/abi/entry.h"
 #include "kernels/abi/ordered_float.h"
@@ -28,8 +30,8 @@ INLINE Float split_float(long ordered) {
   return parts;
 }
 
-INLINE uint window_digits(long window) { return (window >> kWindowDigitsAt) & 0xffff; }
-INLINE int window_exponent(long window) { return (int)(window >> kWindowExponentAt); }
+INLINE uint range_digits(long packed) { return (packed >> kWindowDigitsAt) & 0xffff; }
+INLINE int range_exponent(long packed) { return (int)(packed >> kWindowExponentAt); }
 
 // The three digits of mantissa * 2^shift, for shift < 32. Only the last is signed.
 typedef struct {
@@ -48,27 +50,27 @@ INLINE void add_digits(Machine* m, uint entry, uint word, Digits digits) {
   add_into(m, entry, word + 2, digits.high);
 }
 
-INLINE void record_outlier(Machine* m, uint j, long window, long first, long second) {
+INLINE void record_outlier(Machine* m, uint j, long packed, long first, long second) {
   const uint key_words = KNOWN(key_words, m->task->key_words);
   const uint index = atomic_inc(&report_of(m)->outliers);
   if (index >= m->task->outlier_capacity) return;
   __global ulong* record = m->report + m->task->outliers + index * (key_words + 3);
   for (uint word = 0; word < key_words; ++word) record[word] = key_word(m, word, j);
-  record[key_words] = (window >> kWindowStateAt) & 0xffff;
+  record[key_words] = (packed >> kWindowStateAt) & 0xffff;
   record[key_words + 1] = first;
   record[key_words + 2] = second;
 }
 
 // Sums in registers the rows that start at the same digit as the tile's greatest, which is nearly
-// all of them in real data. Returns the others.
+// all of them in real data. Returns the other rows.
 #if TILE_IS_IN_REGISTERS
-INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
+INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long packed) {
   uint greatest = 0;
   EACH_ROW (j) greatest = max(greatest, HAS(rows, j) ? (uint)(abs(m->acc[j]) >> 52) : 0);
-  const uint first = (uint)((int)greatest - 1075 - window_exponent(window)) / 32;
-  if (greatest == 2047 || first > window_digits(window) - DIGITS_PER_FLOAT) return rows;
+  const uint first = (uint)((int)greatest - 1075 - range_exponent(packed)) / 32;
+  if (greatest == 2047 || first > range_digits(packed) - DIGITS_PER_FLOAT) return rows;
 
-  const int lowest_exponent = window_exponent(window) + 32 * (int)first;
+  const int lowest_exponent = range_exponent(packed) + 32 * (int)first;
   Digits sum = {0, 0, 0};
   Mask others = 0;
   EACH_ROW (j) {
@@ -111,8 +113,9 @@ INLINE Halves in_units(long ordered, ulong biased) {
   return halves;
 }
 
-// Here they are the rows that are whole numbers of a unit, which is chosen by a sample.
-INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
+// Sums as vectors the rows that are whole multiples of a unit, which a sample of the tile picks.
+// Returns the other rows.
+INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long packed) {
   __private long* values = m->acc;
   if (rows != ALL_ROWS) {
     values = scratch(m, 0);
@@ -123,9 +126,9 @@ INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
     sampled = max(sampled, abs(values[j]));
   }
   if (sampled == 0) return 0;
-  const int least_biased = window_exponent(window) + 1075;
-  const int last_digit = window_digits(window) - DIGITS_PER_FLOAT;
-  // A digit spans 32 exponents and a unit 31, so the window's last needs a unit one place higher.
+  const int least_biased = range_exponent(packed) + 1075;
+  const int last_digit = range_digits(packed) - DIGITS_PER_FLOAT;
+  // A digit spans 32 exponents and a unit 31, so the range's last needs a unit one place higher.
   const long lowest_biased =
       clamp((int)(sampled >> 52) - 22, least_biased, least_biased + 32 * last_digit + 1);
   // Both of in_units' bases must be normal.
@@ -151,7 +154,7 @@ INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
   const Digits top = shifted(carried, place % 32);
   const Digits sum = {LOW_DIGIT(bottom), (bottom >> 32) + top.low, top.middle};
   add_digits(m, m->first_entry, word + place / 32, sum);
-  // At the window's end the sum is shifted by one bit at most, and its top fits the last digit.
+  // At the range's end the sum is shifted by one bit at most, and its top fits the last digit.
   if (place / 32 == last_digit) {
     add_into(m, m->first_entry, word + last_digit + 2, WRAPPING(top.high, <<, 32));
   } else {
@@ -162,10 +165,10 @@ INLINE Mask sum_similar_floats(Machine* m, uint word, Mask rows, long window) {
 #endif
 
 // Works out every row's digits as vectors, so that only the adding is done a row at a time. Returns
-// the rows that it leaves: those outside the window, denormal or not finite.
-INLINE Mask add_normal_floats(Machine* m, uint word, Mask rows, long window) {
-  const long least_biased = window_exponent(window) + 1075;
-  const long shifts = 32 * (window_digits(window) - DIGITS_PER_FLOAT + 1);
+// the rows that it leaves: those outside the range, denormal or not finite.
+INLINE Mask add_normal_floats(Machine* m, uint word, Mask rows, long packed) {
+  const long least_biased = range_exponent(packed) + 1075;
+  const long shifts = 32 * (range_digits(packed) - DIGITS_PER_FLOAT + 1);
   const long first = max(least_biased, 1L), end = min(least_biased + shifts, 2047L);
   __private long *low = scratch(m, 0), *middle = scratch(m, 1), *high = scratch(m, 2);
   __private long* place = scratch(m, 3);
@@ -201,12 +204,13 @@ INLINE void add_product_digits(Machine* m, int j) {
   }
 }
 
-// The same for products, from 32-bit halves, which is all that vectors can multiply.
-INLINE Mask add_normal_products(Machine* m, uint word, Mask rows, long window) {
-  const long least_biased = window_exponent(window) + 2 * 1075;
-  const ulong shifts = 32 * (window_digits(window) - DIGITS_PER_PRODUCT + 1);
+// As add_normal_floats(), for products. They are made from 32-bit halves, which is all that vectors
+// can multiply.
+INLINE Mask add_normal_products(Machine* m, uint word, Mask rows, long packed) {
+  const long least_biased = range_exponent(packed) + 2 * 1075;
+  const ulong shifts = 32 * (range_digits(packed) - DIGITS_PER_PRODUCT + 1);
   ulong missed = 0;
-  spread_first_entry(m);
+  broadcast_first_entry(m);
   for (int j = 0; j < TILE_ROWS; ++j) {
     const ulong a_sign = ALL_IF(m->acc[j] < 0), b_sign = ALL_IF(m->operand[j] < 0);
     const ulong a = NEGATED_IF(a_sign, m->acc[j]), b = NEGATED_IF(b_sign, m->operand[j]);
@@ -241,11 +245,11 @@ INLINE Mask add_normal_products(Machine* m, uint word, Mask rows, long window) {
 }
 #endif
 
-// Returns false, having added nothing, for a value that is not finite or is outside the window.
-INLINE bool add_float(Machine* m, uint entry, uint word, long window, long value) {
+// Returns false, having added nothing, for a value that is not finite or is outside the range.
+INLINE bool add_float(Machine* m, uint entry, uint word, long packed, long value) {
   const Float term = split_float(value);
-  const uint shift = term.exponent - window_exponent(window);
-  if (shift / 32 > window_digits(window) - DIGITS_PER_FLOAT ||
+  const uint shift = term.exponent - range_exponent(packed);
+  if (shift / 32 > range_digits(packed) - DIGITS_PER_FLOAT ||
       term.exponent == NON_FINITE_EXPONENT) {
     return term.mantissa == 0;
   }
@@ -253,26 +257,26 @@ INLINE bool add_float(Machine* m, uint entry, uint word, long window, long value
   return true;
 }
 
-INLINE void sum_floats(Machine* m, uint word, Mask rows, long window) {
+INLINE void sum_floats(Machine* m, uint word, Mask rows, long packed) {
 #if TILE_IS_IN_REGISTERS || HAS_FP64
-  if (!m->has_keys) rows = sum_similar_floats(m, word, rows, window);
+  if (!m->has_keys) rows = sum_similar_floats(m, word, rows, packed);
 #endif
 #if !TILE_IS_IN_REGISTERS
-  if (m->has_keys) rows = add_normal_floats(m, word, rows, window);
+  if (m->has_keys) rows = add_normal_floats(m, word, rows, packed);
 #endif
   if (rows == 0) return;
 
-  const uint digits = window_digits(window);
+  const uint digits = range_digits(packed);
   Mask rare = 0;
-  spread_first_entry(m);
-  EACH_ROW_IN (j, rows) rare |= BIT(!add_float(m, m->entry[j], word, window, m->acc[j]), j);
+  broadcast_first_entry(m);
+  EACH_ROW_IN (j, rows) rare |= BIT(!add_float(m, m->entry[j], word, packed, m->acc[j]), j);
   if (rare == 0) return;
 
   spill_with_entries(m);
   EACH_STORED_ROW_IN (j, rare) {
     const long value = scratch(m, 0)[j];
     if (abs(value) < kOrderedInfinity) {
-      record_outlier(m, j, window, value, 0);
+      record_outlier(m, j, packed, value, 0);
     } else {
       const uint flag = value == kOrderedNan ? kSawNan
                         : value > 0          ? kSawInfinity
@@ -282,9 +286,9 @@ INLINE void sum_floats(Machine* m, uint word, Mask rows, long window) {
   }
 }
 
-INLINE void sum_float_products(Machine* m, uint word, Mask rows, long window) {
+INLINE void sum_float_products(Machine* m, uint word, Mask rows, long packed) {
 #if !TILE_IS_IN_REGISTERS
-  rows = add_normal_products(m, word, rows, window);
+  rows = add_normal_products(m, word, rows, packed);
   if (rows == 0) return;
 #endif
   spill_with_entries(m);
@@ -292,14 +296,14 @@ INLINE void sum_float_products(Machine* m, uint word, Mask rows, long window) {
     const long first = scratch(m, 0)[j], second = scratch(m, 1)[j];
     const Float a = split_float(first), b = split_float(second);
     if (first == 0 || second == 0 || max(a.exponent, b.exponent) == NON_FINITE_EXPONENT) continue;
-    const uint shift = a.exponent + b.exponent - window_exponent(window);
-    if (shift / 32 <= window_digits(window) - DIGITS_PER_PRODUCT) {
+    const uint shift = a.exponent + b.exponent - range_exponent(packed);
+    if (shift / 32 <= range_digits(packed) - DIGITS_PER_PRODUCT) {
       add_product(m, scratch(m, 2)[j], word + shift / 32, a.mantissa, b.mantissa, shift % 32,
                   DIGITS_PER_PRODUCT);
     } else {
-      record_outlier(m, j, window, first, second);
+      record_outlier(m, j, packed, first, second);
     }
   }
 }
 
-#endif  // GPUAGG_KERNELS_FLOAT_STATES_CL_
+#endif  // GPUAGG_KERNELS_OPERATORS_FLOAT_STATES_CL_

@@ -1,11 +1,23 @@
-// Finds each row's entry in an open-addressing table.
+// Grouping: packs each row's key, and finds its entry in a group table.
+//
+// The operators take the rows that a program has computed. Their nouns:
+//   key      A row's GROUP BY values, packed as bit fields into one word or more.
+//   table    An array of entries, with open addressing. A *slot* is an index into it. Keys that are
+//            few and *dense* are their own slots, and need no hashing.
+//   state    The words of an entry that hold one aggregate. Each merges by addition, maximum, OR or
+//            XOR, so the order of the rows cannot matter. See states.cl, float_states.cl and
+//            numeric_states.cl.
+//   digit    32 bits of a sum, in a word of its own, so that an addition never has to carry.
+//   cache    A small table in a team's local memory, in front of the real one. See cache.cl.
+// leased_table.cl has the tasks that work on whole tables.
 //
 // No key word is zero, and each is written once, so an entry is claimed a word at a time by
-// compare-and-swap: whoever meets a word other than its own moves on. The last word's winner has
-// matched all the others, so every entry ends up with a real key, and all rows with one key make
-// the same choice at each entry. Nothing waits, and no write needs to be seen before another.
-#ifndef GPUAGG_KERNELS_GROUPS_CL_
-#define GPUAGG_KERNELS_GROUPS_CL_
+// compare-and-swap. A work-item that meets a word other than its own moves to the next slot. The
+// one that wins the last word has matched all the others, so every entry ends up with a real key,
+// and all rows with one key make the same choice at each entry. No work-item waits, and no write
+// needs to be seen before another.
+#ifndef GPUAGG_KERNELS_OPERATORS_GROUPS_CL_
+#define GPUAGG_KERNELS_OPERATORS_GROUPS_CL_
 
 #include "kernels/abi/entry.h"
 #include "kernels/vm/machine.cl"
@@ -15,6 +27,7 @@
 #define MAX_TABLE_PROBES 256u
 #define MAX_CACHE_PROBES 4u
 
+// Writes one field of the key, at a KeyPlace: the accumulator less `base`, or whether it is NULL.
 INLINE void pack_key(Machine* m, uint place, long base, bool packs_null) {
   __private long* word = key_tile(m, (place >> kKeyWordAt) & 0xff);
   const uint shift = (place >> kKeyShiftAt) & 0xff, drop = (place >> kKeyDropAt) & 0xff;
@@ -34,7 +47,7 @@ INLINE ulong mix(ulong hash, ulong word) {
   return hash ^ hash >> 32;
 }
 
-// The high half picks the slot, and the low half the partition.
+// The high half of the hash picks the slot, and the low half the partition.
 INLINE ulong hash_key(Machine* m, uint j) {
   ulong hash = m->task->hash_seed;
   for (uint word = 0; word < KNOWN(key_words, m->task->key_words); ++word)
@@ -42,9 +55,10 @@ INLINE ulong hash_key(Machine* m, uint j) {
   return hash;
 }
 
-// Not mul_hi(), which PoCL does in 16-bit halves.
+// This avoids mul_hi(), which PoCL computes slowly from 16-bit halves.
 INLINE uint slot_for(ulong hash, uint slots) { return (hash >> 32) * slots >> 32; }
 
+// Returns whether the word holds `key`, after writing it there if the word was empty.
 INLINE bool claim_in_table(Machine* m, __global ulong* word, ulong key) {
 #if HAS_TEAMS
   if (m->is_team) {
@@ -57,10 +71,11 @@ INLINE bool claim_in_table(Machine* m, __global ulong* word, ulong key) {
   return *word == key;
 }
 
+// Finds or claims the entry for row `j`. If the table is full, reports that and returns NO_ENTRY.
 INLINE uint find_in_table(Machine* m, uint j, ulong hash) {
   const uint capacity = m->task->capacity, key_words = KNOWN(key_words, m->task->key_words);
   if (key_is_slot(m)) {
-    // Nobody else can want this entry, so there is no read to wait for.
+    // No other key has this slot, so the key is written without reading it first.
     const uint entry = (uint)key_word(m, 0, j) * KNOWN(entry_words, m->task->entry_words);
     merge_into(m, entry, 0, kMergeOr, key_word(m, 0, j));
     return entry;
@@ -87,7 +102,8 @@ INLINE bool claim_in_cache(__local ulong* word, ulong key) {
   return found == 0 || found == key;
 }
 
-// First come, first served: a frequent key nearly always comes early, and so gets a slot.
+// As find_in_table(), in the cache. Nothing is evicted: a frequent key nearly always comes early,
+// and so gets a slot.
 INLINE uint find_in_cache(Machine* m, uint j, ulong hash) {
   const uint slots = m->cache.slots, copies = m->cache.copies,
              key_words = KNOWN(key_words, m->task->key_words);
@@ -127,7 +143,7 @@ INLINE Mask try_first_slots(Machine* m, uint entry_words) {
     DO_FOR_ROWS_IN(j, m->live, m->table[m->entry[j]] = key_word(m, 0, j));
     return 0;
   }
-  // Without a branch, which would often be mispredicted.
+  // The keys are compared without a branch, which would often be mispredicted.
   Mask elsewhere = 0;
   for (uint word = 0; word < KNOWN(key_words, m->task->key_words); ++word) {
     DO_FOR_ROWS_IN(j, m->live,
@@ -137,13 +153,15 @@ INLINE Mask try_first_slots(Machine* m, uint entry_words) {
 }
 #endif
 
+// Points each live row at its entry. Rows of other partitions, or that find no room, stop being
+// live.
 INLINE void find_groups(Machine* m) {
   const uint entry_words = KNOWN(entry_words, m->task->entry_words);
 #if HAS_TEAMS
   if (caches_all(m)) {
     EACH_ROW_IN (j, m->live) {
       m->entry[j] = m->first_entry + (uint)key_word(m, 0, j) * entry_words * m->cache.copies;
-      // A dense key is known by its place, so its word need only say that it is used.
+      // The slot gives a dense key's value, so the key word need only say that it is used.
       atomic_or((__local uint*)(m->cache.words + (m->entry[j] - IN_CACHE)) + 1, kKeyWordUsed >> 32);
     }
     return;
@@ -176,4 +194,4 @@ INLINE void find_groups(Machine* m) {
   EACH_ROW_IN (j, sought & m->live) m->entry[j] = (uint)found[j];
 }
 
-#endif  // GPUAGG_KERNELS_GROUPS_CL_
+#endif  // GPUAGG_KERNELS_OPERATORS_GROUPS_CL_

@@ -1,7 +1,7 @@
-// Clears, writes, folds and drains tables in the group buffer. As in a scan, `items` work-items
-// share a segment.
-#ifndef GPUAGG_KERNELS_LEASED_TABLE_CL_
-#define GPUAGG_KERNELS_LEASED_TABLE_CL_
+// The tasks that work on a leased table: see TaskKind. As in a scan, `items` work-items share a
+// segment, and this one is number `item`.
+#ifndef GPUAGG_KERNELS_OPERATORS_LEASED_TABLE_CL_
+#define GPUAGG_KERNELS_OPERATORS_LEASED_TABLE_CL_
 
 #include "kernels/vm/machine.cl"
 
@@ -14,7 +14,8 @@ INLINE void copy_words(__global const ulong* from, __global ulong* to, uint coun
   for (uint word = item; word < count; word += items) to[word] = from[word];
 }
 
-// For dense keys, which have the same place in every table.
+// Merges the tables that follow this one into it. REQUIRES: the keys are dense, and so have the
+// same slot in every table.
 INLINE void fold_entries(__global const struct Task* task, __global const uchar* merges,
                          __global ulong* entries, uint size, uint item, uint items) {
   const uint entry_words = task->entry_words;
@@ -35,7 +36,8 @@ INLINE __global ulong* entry_count_of(__global const struct Task* task, __global
   return output + (task->kind == kCountEntries ? index : segment.origin);
 }
 
-// The count must have been cleared.
+// Counts the used entries and, for kCopyEntries, copies them out after the count.
+// REQUIRES: *count starts at zero.
 INLINE void drain_entries(__global const struct Task* task, __global const ulong* entries,
                           uint size, __global ulong* count, uint item, uint items) {
   const uint entry_words = KNOWN(entry_words, task->entry_words);
@@ -43,8 +45,8 @@ INLINE void drain_entries(__global const struct Task* task, __global const ulong
   for (uint index = item; index < size; index += items) {
     __global const ulong* entry = entries + index * entry_words;
     if (entry[0] == 0) continue;
-    const bool takes_turns = items > 1 && task->kind == kCopyEntries;
-    const uint place = takes_turns ? atomic_inc((__global uint*)count) : found++;
+    const bool needs_atomic = items > 1 && task->kind == kCopyEntries;
+    const uint place = needs_atomic ? atomic_inc((__global uint*)count) : found++;
     if (task->kind != kCopyEntries) continue;
     for (uint word = 0; word < entry_words; ++word) {
       count[1 + place * entry_words + word] = entry[word];
@@ -53,4 +55,4 @@ INLINE void drain_entries(__global const struct Task* task, __global const ulong
   if (found > 0) atomic_add((__global uint*)count, found);
 }
 
-#endif  // GPUAGG_KERNELS_LEASED_TABLE_CL_
+#endif  // GPUAGG_KERNELS_OPERATORS_LEASED_TABLE_CL_

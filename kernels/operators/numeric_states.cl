@@ -1,13 +1,13 @@
 // Sums and extremes of numerics that need more than one word.
-#ifndef GPUAGG_KERNELS_NUMERIC_STATES_CL_
-#define GPUAGG_KERNELS_NUMERIC_STATES_CL_
+#ifndef GPUAGG_KERNELS_OPERATORS_NUMERIC_STATES_CL_
+#define GPUAGG_KERNELS_OPERATORS_NUMERIC_STATES_CL_
 
 #include "kernels/abi/entry.h"
 #include "kernels/operators/groups.cl"
 #include "kernels/operators/states.cl"
 #include "kernels/vm/numerics.cl"
 
-// Four digits, from `word` on.
+// Adds wide numerics to a sum of four digits, which start at `word`.
 INLINE void sum_wide_numerics(Machine* m, uint word, struct NumberSlot slot) {
   const Mask rows = m->live & ~nulls_of(m, slot);
   __private const long *low = temporary(m, slot.temporary), *high = low + TILE_ROWS;
@@ -21,7 +21,7 @@ INLINE void sum_wide_numerics(Machine* m, uint word, struct NumberSlot slot) {
     return;
   }
   long digits[4] = {0, 0, 0, 0};
-  EACH_WIDE_ROW(j) {
+  EACH_STORED_ROW (j) {
     const long is_counted = -(long)HAS(rows, j);
     digits[0] += LOW_DIGIT(low[j] & is_counted);
     digits[1] += (ulong)(low[j] & is_counted) >> 32;
@@ -47,8 +47,8 @@ SHARED_OUTLINED bool term_of_sum(struct Decimal* term, long packed, const long* 
          term->magnitude.size <= (packed >> kSumDigitsAt & 0xff);
 }
 
-// The three functions that follow add rows to the sum at `word`. `packed` is a NumericSum. The word
-// after the digits keeps the greatest display scale.
+// The functions from here to sum_numerics() add rows to the sum at `word`, the fastest first.
+// `packed` is a NumericSum. The word after the digits keeps the greatest display scale.
 
 // Adds the rows that have the sum's own scale, as fixed-point numerics do. Returns the other rows.
 // REQUIRES: the terms have one word and no factor, and the sum has one digit or two.
@@ -57,7 +57,7 @@ INLINE Mask sum_one_word_numerics(Machine* m, uint word, long packed, Mask rows)
   __private const long* mantissas = temporary(m, unpack_slot(packed).temporary);
   __private const long* scales = mantissas + TILE_ROWS;
   Mask others = 0;
-  EACH_WIDE_ROW(j) others |= BIT((scales[j] & 0xffff) != (packed >> kSumScaleAt & 0xff), j);
+  EACH_STORED_ROW (j) others |= BIT((scales[j] & 0xffff) != (packed >> kSumScaleAt & 0xff), j);
   const Mask added = rows & ~others;
   if (m->has_keys) {
     EACH_STORED_ROW_IN (j, added) {
@@ -69,7 +69,7 @@ INLINE Mask sum_one_word_numerics(Machine* m, uint word, long packed, Mask rows)
     return rows & others;
   }
   long low = 0, high = 0, greatest_scales = 0;
-  EACH_WIDE_ROW(j) {
+  EACH_STORED_ROW (j) {
     const long is_added = -(long)HAS(added, j);
     low += LOW_DIGIT(mantissas[j] & is_added);
     high += (mantissas[j] & is_added) >> 32;
@@ -92,7 +92,7 @@ INLINE Mask find_terms(__private long terms[TERM_DIGITS + 1][TILE_ROWS],
   const ulong has_factor = ALL_IF(packed >> kSumHasFactorAt & 1);
   const long scale = packed >> kSumScaleAt & 0xff, digits = packed >> kSumDigitsAt & 0xff;
   Mask others = rows_past_two_words(temporaries, slot) | rows_past_two_words(temporaries, factor);
-  EACH_TILE_ROW(j) {
+  EACH_TILE_ROW (j) {
     NumericRow x = numeric_row(temporaries, slot, j);
     const NumericRow y = numeric_row(temporaries, factor, j);
     const ulong zeros = scale - x.scale - (y.scale & has_factor);
@@ -131,11 +131,11 @@ INLINE Mask sum_two_word_numerics(Machine* m, uint word, long packed, Mask rows)
   }
   for (int i = 0; i < min(digits, TERM_DIGITS); ++i) {
     long sum = 0;
-    EACH_WIDE_ROW(j) sum += terms[i][j] & -(long)HAS(added, j);
+    EACH_STORED_ROW (j) sum += terms[i][j] & -(long)HAS(added, j);
     add_into(m, m->first_entry, word + i, sum);
   }
   long greatest = 0;
-  EACH_WIDE_ROW(j) greatest = max(greatest, display_scales[j] & -(long)HAS(added, j));
+  EACH_STORED_ROW (j) greatest = max(greatest, display_scales[j] & -(long)HAS(added, j));
   merge_into(m, m->first_entry, word + digits, kMergeMax, greatest);
   return rows & others;
 }
@@ -182,7 +182,8 @@ INLINE ulong load_from_table(Machine* m, uint word) {
 // *candidate*: an entry of its own, whose key is its group's and then, in `parts` more words from
 // `first_word` on, all but the value's lowest part. That part is the entry's state, and the host
 // picks the best of a group's candidates. To keep them few, the group's entry also keeps the best
-// prefix so far, and a row with a worse one is dropped.
+// *prefix* so far: one word that sorts as the value does, less finely. A row with a worse one is
+// dropped.
 INLINE void merge_numeric_extreme(Machine* m, uint word, struct NumberSlot slot, uint first_word,
                                   uint parts, ulong flip) {
   Mask long_rows = 0;
@@ -190,7 +191,7 @@ INLINE void merge_numeric_extreme(Machine* m, uint word, struct NumberSlot slot,
   __private long *prefixes = scratch(m, 0), *entries = scratch(m, 2);
   EACH_STORED_ROW_IN (j, m->live & ~nulls_of(m, slot)) {
     const struct Wide value = wide_at(m, slot, j);
-    // A state of zero must mean that no such value came.
+    // The value that would be stored as zero becomes a candidate, since zero means an empty state.
     if (slot.form == kWideForm && (long)value.high == (long)value.low >> 63 && value.low != flip) {
       merge_into(m, entries[j], word, kMergeMax, value.low ^ flip);
       continue;
@@ -218,4 +219,4 @@ INLINE void merge_numeric_extreme(Machine* m, uint word, struct NumberSlot slot,
   }
 }
 
-#endif  // GPUAGG_KERNELS_NUMERIC_STATES_CL_
+#endif  // GPUAGG_KERNELS_OPERATORS_NUMERIC_STATES_CL_

@@ -1,7 +1,7 @@
 // Adds a tile to states of integers. Without keys, the tile is first reduced in registers.
 // Sums are 32-bit digits in 64-bit words, so 2^31 rows can be added before a carry matters.
-#ifndef GPUAGG_KERNELS_STATES_CL_
-#define GPUAGG_KERNELS_STATES_CL_
+#ifndef GPUAGG_KERNELS_OPERATORS_STATES_CL_
+#define GPUAGG_KERNELS_OPERATORS_STATES_CL_
 
 #include "kernels/vm/expressions.cl"
 #include "kernels/vm/machine.cl"
@@ -61,17 +61,18 @@ INLINE void merge_word(Machine* m, uint word, Mask rows, uint merge, ulong flip)
   merge_into(m, m->first_entry, word, merge, value);
 }
 
-// A choice between two registers by address would push them all out to memory, so code that serves
-// programs with and without keys starts with this.
-INLINE void spread_first_entry(Machine* m) {
+// Gives every row the only entry, if the program has no keys. Code that serves both kinds of
+// program starts with this, since choosing between two registers by address would force both into
+// memory.
+INLINE void broadcast_first_entry(Machine* m) {
   if (!m->has_keys)
     EACH_ROW (j) m->entry[j] = m->first_entry;
 }
 
-// As spill_arguments(), with the entries in the third scratch tile.
+// As spill_arguments(), and copies the rows' entries to scratch tile 2.
 INLINE void spill_with_entries(Machine* m) {
   spill_arguments(m);
-  spread_first_entry(m);
+  broadcast_first_entry(m);
   EACH_ROW (j) scratch(m, 2)[j] = m->entry[j];
 }
 
@@ -98,4 +99,4 @@ INLINE void sum_products(Machine* m, uint word, Mask rows) {
   }
 }
 
-#endif  // GPUAGG_KERNELS_STATES_CL_
+#endif  // GPUAGG_KERNELS_OPERATORS_STATES_CL_

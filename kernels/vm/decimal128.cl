@@ -86,7 +86,7 @@ INLINE bool decimal128_unpack(struct Decimal128* x, const long* words, struct Nu
   return fits;
 }
 
-// Appends zeros, if the scale is less than this one.
+// Appends zeros until `x` has at least this scale.
 INLINE bool decimal128_raise_scale(struct Decimal128* x, int scale) {
   const int zeros = scale - x->scale;
   if (zeros <= 0) return true;

@@ -1,12 +1,12 @@
 // Expressions over a tile. The common ones work on every row, live or not, without branches.
-#ifndef GPUAGG_KERNELS_OPERATORS_CL_
-#define GPUAGG_KERNELS_OPERATORS_CL_
+#ifndef GPUAGG_KERNELS_VM_EXPRESSIONS_CL_
+#define GPUAGG_KERNELS_VM_EXPRESSIONS_CL_
 
 #include "kernels/functions/row_functions.h"
 #include "kernels/vm/machine.cl"
 #include "kernels/vm/operands.cl"
 
-// Signed overflow is undefined, and dead rows hold anything.
+// Signed overflow is undefined, and rows that are not live can hold any value.
 #define WRAPPING(a, op, b) ((long)((ulong)(a)op(ulong)(b)))
 
 INLINE void set_truth(Machine* m, Mask truth) {
@@ -65,7 +65,8 @@ INLINE void check_range(Machine* m, long least, long greatest, uint error) {
   }
 #endif
 
-// Moves both arguments to where a loop can index them, so that its body is compiled only once.
+// Copies the accumulator and the operand to scratch tiles 0 and 1. A loop can index those at run
+// time, so it need not be unrolled.
 INLINE void spill_arguments(Machine* m) {
   EACH_ROW (j) scratch(m, 0)[j] = m->acc[j];
   EACH_ROW (j) scratch(m, 1)[j] = m->operand[j];
@@ -101,6 +102,7 @@ INLINE Mask compare(Machine* m, uint comparison) {
   return comparison & kNegated ? ~truth : truth;
 }
 
+// IN, by binary search of `count` sorted values.
 INLINE void is_among(Machine* m, __global const long* sorted, uint count, bool has_null) {
   __private long* values = scratch(m, 0);
   EACH_ROW (j) values[j] = m->acc[j];
@@ -116,8 +118,9 @@ INLINE void is_among(Machine* m, __global const long* sorted, uint count, bool h
   set_truth(m, found);
 }
 
+// AND or OR, in three-valued logic.
 // `decisive` is the truth value that settles the result alone: false for AND, true for OR.
-INLINE void connect(Machine* m, Mask left_null, bool decisive) {
+INLINE void logical_and_or(Machine* m, Mask left_null, bool decisive) {
   const Mask flip = decisive ? 0 : ~(Mask)0;
   const Mask settled = ((nonzero_rows(m->acc) ^ flip) & ~left_null) |
                        ((nonzero_rows(m->operand) ^ flip) & ~m->operand_null);
@@ -136,7 +139,7 @@ INLINE void keep_between(Machine* m, uint least_index, uint greatest_index, bool
   const struct Cell greatest = use_constant(m, greatest_index);
   Mask inside = 0;
   if (GROUP_SIZE > 1 && is_narrow) {
-    // The host keeps the bounds of narrow values narrow.
+    // The host clamps the bounds of 32-bit values to 32 bits.
     const uint span = (uint)greatest.value - (uint)least.value;
     EACH_ROW (j) inside |= BIT((uint)m->acc[j] - (uint)least.value <= span, j);
   } else {
@@ -147,4 +150,4 @@ INLINE void keep_between(Machine* m, uint least_index, uint greatest_index, bool
   m->live &= is_empty ? 0 : inside & ~m->null;
 }
 
-#endif  // GPUAGG_KERNELS_OPERATORS_CL_
+#endif  // GPUAGG_KERNELS_VM_EXPRESSIONS_CL_

@@ -39,7 +39,7 @@ INLINE void find_quotient_scales(Machine* m, struct NumericOperands op, int divi
     steps[i] = multiply_high(group + 1, unit) != 0 ? ULONG_MAX : (group + 1) * unit - 1;
   }
   const long of_zero = 20 + 4 * first.place, of_least = of_zero + 4 * (dividend_scale / 4 + 1);
-  EACH_WIDE_ROW(j) {
+  EACH_STORED_ROW (j) {
     const ulong dividend = magnitude_of(temporary(m, op.a.temporary)[j]);
     long scale = of_least;
 #pragma unroll
@@ -57,7 +57,7 @@ INLINE void fixed_point_arithmetic(Machine* m, uint function, struct NumericOper
   // The result takes the operands' place, so writing it at once would keep a loop from vectors.
   __private long *mantissas = scratch(m, 0), *display_scales = scratch(m, 1);
   if (function == kNumericMultiply) {
-    EACH_WIDE_ROW(j) {
+    EACH_STORED_ROW (j) {
       mantissas[j] = WRAPPING(a[j], *, b[j]);
       display_scales[j] = display_scale_at(m, op.a, j) + display_scale_at(m, op.b, j);
     }
@@ -66,19 +66,19 @@ INLINE void fixed_point_arithmetic(Machine* m, uint function, struct NumericOper
     const long factor =
         with_sign(power_of_ten(op.option - a_scale + b_scale) / divisor, b[row] < 0);
     find_quotient_scales(m, op, a_scale, divisor, display_scales);
-    EACH_WIDE_ROW(j) {
+    EACH_STORED_ROW (j) {
       mantissas[j] = WRAPPING(a[j], *, factor);
       display_scales[j] = max(display_scales[j], max(display_scale_at(m, op.a, j), (long)b_scale));
     }
   } else {
     const long a_factor = power_of_ten(op.option - a_scale);
     const long b_factor = with_sign(power_of_ten(op.option - b_scale), function != kNumericAdd);
-    EACH_WIDE_ROW(j) {
+    EACH_STORED_ROW (j) {
       mantissas[j] = WRAPPING(WRAPPING(a[j], *, a_factor), +, WRAPPING(b[j], *, b_factor));
       display_scales[j] = max(display_scale_at(m, op.a, j), display_scale_at(m, op.b, j));
     }
   }
-  EACH_WIDE_ROW(j) {
+  EACH_STORED_ROW (j) {
     temporary(m, op.result.temporary)[j] = mantissas[j];
     temporary(m, op.result.temporary + 1)[j] = (ulong)display_scales[j] << 16 | op.option;
   }
@@ -88,12 +88,12 @@ INLINE void fixed_point_arithmetic(Machine* m, uint function, struct NumericOper
 INLINE void compare_fixed_point(Machine* m, struct NumericOperands op, int row) {
   const int places = scale_in(scales_at(m, op.b, row)) - scale_in(scales_at(m, op.a, row));
   const long a_factor = power_of_ten(max(places, 0)), b_factor = power_of_ten(max(-places, 0));
-  EACH_WIDE_ROW(j) {
+  EACH_STORED_ROW (j) {
     const long a = WRAPPING(temporary(m, op.a.temporary)[j], *, a_factor);
     const long b = WRAPPING(temporary(m, op.b.temporary)[j], *, b_factor);
     scratch(m, 0)[j] = (op.option & (a < b ? kIsLess : a == b ? kIsEqual : kIsGreater)) != 0;
   }
-  EACH_WIDE_ROW(j) temporary(m, op.result.temporary)[j] = scratch(m, 0)[j];
+  EACH_STORED_ROW (j) temporary(m, op.result.temporary)[j] = scratch(m, 0)[j];
 }
 
 #endif  // GPUAGG_KERNELS_VM_FIXED_POINT_CL_

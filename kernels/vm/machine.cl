@@ -1,10 +1,24 @@
-// The state of one work-item as it runs a program. The host defines the tuning:
-//   GROUP_SIZE   work-items in a work-group: 1 on a CPU
-//   TILE_ROWS    rows that a work-item holds at once: a multiple of 8, at most 64
-//   CACHE_WORDS  local memory for a team's entries; 0 if the device runs no teams
+// The bytecode machine: the state of one work-item as it runs a program.
+//
+// Every register holds one int64 for each row of a tile, and has a Mask of the rows that are NULL.
+//   accumulator  The left input of an instruction, and its result.
+//   operand      The right input, fetched from a column, a constant or a temporary.
+//   temporaries  Intermediate values. A numeric of several words takes several in a row: a *slot*.
+//   live rows    The rows that have passed the filters so far, and have not failed.
+//   set          The constants of one call. Calls with the same bytecode read each tile once, and
+//                run the program on it once for each set.
+//
+// operands.cl fetches operands, expressions.cl computes on one word and numerics.cl on several, and
+// words.cl writes to entries. The same source makes three kernels: the *generic* one interprets any
+// program, the *lean* one leaves out a few instructions, and a *specialised* one runs one program.
+//
+// The host defines the tuning:
+//   GROUP_SIZE        work-items in a work-group: 1 on a CPU
+//   TILE_ROWS         rows that a work-item holds at once: a multiple of 8, at most 64
+//   CACHE_WORDS       local memory for a team's entries; 0 if the device runs no teams
 //   CORE_CACHE_WORDS  the largest table that a CPU core's own cache is taken to hold
-#ifndef GPUAGG_KERNELS_MACHINE_CL_
-#define GPUAGG_KERNELS_MACHINE_CL_
+#ifndef GPUAGG_KERNELS_VM_MACHINE_CL_
+#define GPUAGG_KERNELS_VM_MACHINE_CL_
 
 #include "kernels/abi/bytecode.h"
 #include "kernels/abi/layout.h"
@@ -44,14 +58,16 @@ INLINE int first_row_of(Mask rows) { return rows == 0 ? 64 : __builtin_ctzl(rows
 INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 - rows)); }
 #endif
 
-// Visits only the rows of a mask. Its body may index temporaries but not registers.
+// Loops over the rows of a mask. The body may index arrays in memory, such as the temporaries, but
+// not the accumulator or the operand, which a GPU keeps in hardware registers.
 #define EACH_STORED_ROW_IN(j, mask)                              \
   for (Mask left_ = (mask), j = first_row_of(left_); left_ != 0; \
        left_ &= left_ - 1, j = first_row_of(left_))
 
+// EACH_ROW loops over all of a tile's rows, and EACH_ROW_IN over a mask's. Both may index anything.
 #if !TILE_IS_IN_REGISTERS
 #if HAS_CPU_BUILTINS && defined(KERNEL_NUMBER)
-// PoCL unrolls no loop unasked. Not every loop can be done this way, which is no cause for warning.
+// PoCL unrolls a loop only if asked to. Some loops cannot be unrolled, and need no warning.
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define EACH_ROW(j) _Pragma("clang loop interleave_count(4)") for (int j = 0; j < TILE_ROWS; ++j)
 #else
@@ -75,8 +91,8 @@ INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 -
   }
 
 // A specialised kernel is this same source, with a scan's instructions and the shape of its data
-// defined as constants: see server/device/opencl/specialization.cc. The compiler then drops the
-// rest.
+// defined as constants: see server/device/opencl/specialization.cc. KNOWN() gives such a constant
+// there, and the run-time value in the generic kernel.
 #ifdef KERNEL_NUMBER
 #define IS_SPECIALIZED 1
 #define KNOWN(name, at_run_time) KNOWN_##name
@@ -90,9 +106,9 @@ INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 -
 // As EACH_ROW, for a body that indexes only temporaries. A specialised kernel can keep those in
 // registers if it unrolls. The generic one cannot, and would only grow.
 #if IS_SPECIALIZED || !TILE_IS_IN_REGISTERS
-#define EACH_WIDE_ROW(j) EACH_ROW (j)
+#define EACH_STORED_ROW(j) EACH_ROW (j)
 #else
-#define EACH_WIDE_ROW(j) _Pragma("unroll 1") for (int j = 0; j < TILE_ROWS; ++j)
+#define EACH_STORED_ROW(j) _Pragma("unroll 1") for (int j = 0; j < TILE_ROWS; ++j)
 #endif
 
 // The lean kernel is the generic one without the instructions that call functions out of line. On
@@ -110,7 +126,7 @@ typedef struct {
   uint copy;  // this work-item's
 } Cache;
 
-// Where an entry is: a word of the table or, with this bit, of the cache.
+// An entry is addressed by its first word: in the table or, if this bit is set, in the cache.
 #define IN_CACHE 0x80000000u
 
 #define SCRATCH_TILES (TILE_IS_IN_REGISTERS ? 3 : 6)
@@ -121,22 +137,25 @@ typedef struct {
   long operand[TILE_ROWS];
   uint entry[TILE_ROWS];
 #else
-  // Within the struct, they would hold all its other members in memory too.
+  // The arrays lie outside the struct, since one inside would force all its members into memory.
   __private long* tiles;
-  __private long* acc;  // these two are `tiles`, in either order
+  __private long* acc;  // `acc` and `operand` are the two halves of `tiles`, in either order
   __private long* operand;
   __private uint* entry;
 #endif
   Mask null;
   Mask operand_null;
   Mask live;
-  Mask failed;       // never live again: their values may lie outside what the compiler proved
-  uint first_entry;  // in the cache if all are; the only one of a program without keys
+  // Rows that had an error. They never become live again, since their values may lie outside the
+  // ranges that the compiler proved.
+  Mask failed;
+  // The only entry of a program without keys. If the cache holds every entry, its first.
+  uint first_entry;
   bool has_keys;
   bool is_team;
   bool table_is_full;
 
-  // Indexed at run time, so they are kept apart from the registers above.
+  // These arrays are indexed at run time, so they too lie outside the struct.
   __private long* temporaries;
   __private long* keys;
   __private long* scratch;  // SCRATCH_TILES, for the instructions that loop over rows
@@ -150,14 +169,15 @@ typedef struct {
   __global const uchar* data;
   __global const uchar* pool;
   __global const ulong* groups;
-  uint row;  // the tile's first, in its chunk
+  uint row;  // the tile's first row, counted from the start of its chunk
 
   __global ulong* report;
   __global ulong* table;
   Cache cache;
 } Machine;
 
-// Forgets the accumulator and the operand, so that the compiler knows where each is.
+// Puts the accumulator and the operand back in their first places, and loses their values. A
+// specialised kernel then knows their addresses at every instruction.
 INLINE void reset_tiles(Machine* m) {
 #if !TILE_IS_IN_REGISTERS
   m->acc = m->tiles;
@@ -179,7 +199,7 @@ INLINE void swap_tiles(Machine* m) {
 #endif
 }
 
-// Leaves the operand undefined.
+// Moves the operand into the accumulator, and leaves the operand undefined.
 INLINE void take_operand(Machine* m) {
 #if TILE_IS_IN_REGISTERS
   EACH_ROW (j) m->acc[j] = m->operand[j];
@@ -200,6 +220,7 @@ INLINE bool caches_all(Machine* m) { return KNOWN(caches_all, m->first_entry & I
 
 INLINE __global struct Report* report_of(Machine* m) { return (__global struct Report*)m->report; }
 
+// Reports these RowError bits if any of `rows` is live, and ends those rows.
 INLINE void fail_rows(Machine* m, Mask rows, uint errors) {
   if ((rows & m->live) == 0) return;
   atomic_or(&report_of(m)->errors, errors);
@@ -207,10 +228,11 @@ INLINE void fail_rows(Machine* m, Mask rows, uint errors) {
   m->live &= ~rows;
 }
 
-INLINE void fail_by_cell(Machine* m, Mask rows, uint error) {
+// As fail_rows(), for rows that used a Cell with this error.
+INLINE void fail_with_host_error(Machine* m, Mask rows, uint error) {
   if (!KNOWN(has_host_errors, true)) return;
   if ((rows & m->live) != 0) atomic_max((__global uint*)(m->report + 1), error);
   fail_rows(m, rows, kHostError);
 }
 
-#endif  // GPUAGG_KERNELS_MACHINE_CL_
+#endif  // GPUAGG_KERNELS_VM_MACHINE_CL_

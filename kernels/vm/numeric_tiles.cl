@@ -15,7 +15,7 @@ enum { kMaxWordExponent = 19, kMaxWideExponent = 38 };
 
 // For long loops, which EACH_ROW would unroll until they ran out of registers.
 #if TILE_IS_IN_REGISTERS
-#define EACH_TILE_ROW(j) EACH_WIDE_ROW(j)
+#define EACH_TILE_ROW(j) EACH_STORED_ROW (j)
 #else
 #define EACH_TILE_ROW(j) for (long j = 0; j < TILE_ROWS; ++j)
 #endif
@@ -51,7 +51,7 @@ INLINE Mask rows_past_two_words(__private const long* temporaries, struct Number
   __private const long* words = temporaries + slot.temporary * TILE_ROWS;
   Mask rows = 0;
   for (int i = 2; i < mantissa_words(slot); ++i) {
-    EACH_TILE_ROW(j) rows |= BIT(words[i * TILE_ROWS + j] != words[TILE_ROWS + j] >> 63, j);
+    EACH_TILE_ROW (j) rows |= BIT(words[i * TILE_ROWS + j] != words[TILE_ROWS + j] >> 63, j);
   }
   return rows;
 }
@@ -104,7 +104,7 @@ INLINE bool set_result(ResultTile* tile, struct NumberSlot slot, long j, Numeric
 // Writes one word of each of `rows`, shifted right.
 INLINE void store_word(__private const long* from, __private long* to, int shift, Mask rows) {
   if (!TILE_IS_IN_REGISTERS && rows == ALL_ROWS) {
-    EACH_WIDE_ROW(j) to[j] = from[j] >> shift;
+    EACH_STORED_ROW (j) to[j] = from[j] >> shift;
   } else {
     EACH_STORED_ROW_IN (j, rows) to[j] = from[j] >> shift;
   }
@@ -116,7 +116,8 @@ INLINE void store_results(const ResultTile* tile, __private long* temporaries,
   __private long* words = temporaries + slot.temporary * TILE_ROWS;
   const int count = mantissa_words(slot);
   store_word(tile->low, words, 0, rows);
-  for (int i = 1; i < count; ++i) store_word(tile->high, words + i * TILE_ROWS, i == 1 ? 0 : 63, rows);
+  for (int i = 1; i < count; ++i)
+    store_word(tile->high, words + i * TILE_ROWS, i == 1 ? 0 : 63, rows);
   if (slot.form == kUnconstrainedForm) store_word(tile->scales, words + count * TILE_ROWS, 0, rows);
 }
 
@@ -126,7 +127,7 @@ INLINE Mask copy_tile(ResultTile* tile, __private const long* temporaries,
   const ulong kept_sign = ALL_IF(function != kNumericAbs),
               flip = ALL_IF(function == kNumericNegate);
   Mask others = 0;
-  EACH_TILE_ROW(j) {
+  EACH_TILE_ROW (j) {
     NumericRow x = numeric_row(temporaries, op.a, j);
     x.sign = (x.sign & kept_sign) ^ flip;
     others |= BIT(set_result(tile, op.result, j, x), j);
@@ -141,7 +142,7 @@ INLINE Mask add_tile(ResultTile* tile, __private const long* temporaries, struct
   const struct NumberSlot slot = {0, kUnconstrainedForm,
                                   function == kNumericCompare ? 2 : op.result.scale};
   Mask others = 0;
-  EACH_TILE_ROW(j) {
+  EACH_TILE_ROW (j) {
     const NumericRow a = numeric_row(temporaries, op.a, j), b = numeric_row(temporaries, op.b, j);
     // `x` is the side with fewer decimal places, and is given those of `y`.
     const bool swaps = a.scale > b.scale;
@@ -159,7 +160,7 @@ INLINE Mask add_tile(ResultTile* tile, __private const long* temporaries, struct
     others |= BIT(is_too_long | (zeros > kMaxWideExponent) | (excess != 0), j);
   }
   if (function != kNumericCompare) return others;
-  EACH_TILE_ROW(j) {
+  EACH_TILE_ROW (j) {
     const bool is_zero = (tile->low[j] | tile->high[j]) == 0;
     tile->low[j] = (op.option & (tile->high[j] < 0 ? kIsLess
                                  : is_zero         ? kIsEqual
@@ -172,7 +173,7 @@ INLINE Mask add_tile(ResultTile* tile, __private const long* temporaries, struct
 INLINE Mask multiply_tile(ResultTile* tile, __private const long* temporaries,
                           struct NumericOperands op) {
   Mask others = 0;
-  EACH_TILE_ROW(j) {
+  EACH_TILE_ROW (j) {
     const NumericRow a = numeric_row(temporaries, op.a, j), b = numeric_row(temporaries, op.b, j);
     NumericRow product = {a.high != 0 ? a.low : b.low, a.high | b.high, a.sign ^ b.sign,
                           a.scale + b.scale, a.display_scale + b.display_scale};
@@ -196,7 +197,7 @@ INLINE Mask normalize_tile(ResultTile* tile, __private const long* temporaries,
                            struct NumericOperands op) {
   const ulong inverse_of_five = 0xcccccccccccccccdUL;
   Mask others = 0;
-  EACH_TILE_ROW(j) {
+  EACH_TILE_ROW (j) {
     NumericRow x = numeric_row(temporaries, op.a, j);
     drop_zeros_if_any(&x, 16, 10000000000000000UL, wrapping_power(inverse_of_five, 16));
     drop_zeros_if_any(&x, 8, 100000000, wrapping_power(inverse_of_five, 8));
@@ -224,7 +225,7 @@ INLINE Mask divide_tile(ResultTile* tile, __private const long* temporaries,
   const long a_scale = op.a.scale + a_zeros, b_scale = op.b.scale + b_zeros;
   const long least_scale = max(op.a.scale, op.b.scale);
   Mask others = 0;
-  EACH_TILE_ROW(j) {
+  EACH_TILE_ROW (j) {
     const NumericRow x = numeric_row(temporaries, op.a, j), y = numeric_row(temporaries, op.b, j);
     const bool fits = ((x.high | y.high) == 0) & (x.low < a_limit) & (y.low - 1 < b_limit - 1);
     const long a = fits ? x.low * a_padding : 0, b = fits ? y.low * b_padding : 1;
@@ -273,7 +274,7 @@ INLINE Mask round_tile(ResultTile* tile, __private const long* temporaries,
                                                              : power_of_ten(op.bound);
   const ulong growing_sign = ALL_IF(mode == kRoundDown);
   Mask others = 0;
-  EACH_TILE_ROW(j) {
+  EACH_TILE_ROW (j) {
     const NumericRow x = numeric_row(temporaries, op.a, j);
     // 5^25 leaves room in a word for the remainder, and below 2^49 the guess is off by at most one.
     const ulong digits = (x.scale - op.result.scale) & 31;

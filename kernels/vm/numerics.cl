@@ -1,6 +1,13 @@
 // Expressions over numerics that need more than one word: see kernels/abi/numeric.h.
-#ifndef GPUAGG_KERNELS_NUMERICS_CL_
-#define GPUAGG_KERNELS_NUMERICS_CL_
+//
+// A wide numeric has 128-bit arithmetic here. An unconstrained one goes to the first of these that
+// can hold it, and all give the same value and display scale:
+//   fixed_point.cl                 one word at one scale, as the compiler has proved; whole tiles
+//   numeric_tiles.cl               two words, checked in each row; whole tiles
+//   decimal128.cl                  two words, where a real division is needed; a row at a time
+//   functions/numeric_functions.h  any length, and every error; a row at a time
+#ifndef GPUAGG_KERNELS_VM_NUMERICS_CL_
+#define GPUAGG_KERNELS_VM_NUMERICS_CL_
 
 #include "kernels/functions/numeric_functions.h"
 #include "kernels/vm/decimal128.cl"
@@ -13,13 +20,14 @@ INLINE Mask nulls_of(Machine* m, struct NumberSlot slot) {
   return m->temporary_nulls[slot.temporary];
 }
 
-// Reads the narrow form or the wide one.
+// Reads row `j` as 128 bits. REQUIRES: the slot is narrow or wide.
 INLINE struct Wide wide_at(Machine* m, struct NumberSlot slot, int j) {
   const long low = temporary(m, slot.temporary)[j];
   return wide_of(low, slot.form == kWideForm ? temporary(m, slot.temporary + 1)[j] : low >> 63);
 }
 
-// Stores whether the result is NULL. IS DISTINCT FROM never is: it has an answer for those rows.
+// Stores the result's NULL mask. IS DISTINCT FROM is never NULL, and gets its answer for NULLs
+// here.
 INLINE void store_result_nulls(Machine* m, uint function, struct NumericOperands op) {
   const Mask a_null = nulls_of(m, op.a), b_null = nulls_of(m, op.b);
   Mask null = a_null | b_null;
@@ -36,7 +44,7 @@ INLINE void store_result_nulls(Machine* m, uint function, struct NumericOperands
 INLINE void compare_wide(Machine* m, struct NumericOperands op) {
   const int places = op.b.scale - op.a.scale;
   const struct Wide factor = wide_power_of_ten(abs(places));
-  EACH_WIDE_ROW(j) {
+  EACH_STORED_ROW (j) {
     // `x` is the side with fewer decimal places. If it overflows, it is the farther from zero.
     struct Wide x = wide_at(m, places < 0 ? op.b : op.a, j);
     const struct Wide y = wide_at(m, places < 0 ? op.a : op.b, j);
@@ -48,7 +56,7 @@ INLINE void compare_wide(Machine* m, struct NumericOperands op) {
   }
 }
 
-// The functions that need no division, on numerics of a fixed scale.
+// Converts, adds, subtracts, multiplies or compares numerics of a fixed scale.
 INLINE void wide_arithmetic(Machine* m, uint function, long packed) {
   const struct NumericOperands op = unpack_operands(packed);
   Mask failed = 0;
@@ -58,7 +66,7 @@ INLINE void wide_arithmetic(Machine* m, uint function, long packed) {
     const bool adds = function == kNumericAdd || function == kNumericSubtract;
     const int zeros = function == kNumericMultiply || adds ? 0 : op.result.scale - op.a.scale;
     const struct Wide factor = wide_power_of_ten(zeros), limit = wide_power_of_ten(op.bound);
-    EACH_WIDE_ROW(j) {
+    EACH_STORED_ROW (j) {
       struct Wide x = wide_at(m, op.a, j);
       const struct Wide y = zeros == 0 ? wide_at(m, op.b, j) : factor;
       bool overflows = false;
@@ -94,7 +102,6 @@ SHARED_OUTLINED Mask apply_any_in_two_words(uint function, long packed, __privat
   return apply_in_two_words(function, packed, temporaries, rows);
 }
 
-// Each row is done by the fastest code that can hold it: fixed point, two words, or any length.
 INLINE void call_numeric_function(Machine* m, uint function, long packed, bool is_fixed_point) {
   const struct NumericOperands op = unpack_operands(packed);
   Mask rows = m->live & ~nulls_of(m, op.a) & ~nulls_of(m, op.b);
@@ -113,7 +120,7 @@ INLINE void call_numeric_function(Machine* m, uint function, long packed, bool i
   store_result_nulls(m, function, op);
 }
 
-// Searches `count` sorted wide values, of two words each.
+// IN, by binary search of `count` sorted values of two words each.
 INLINE void is_among_wide(Machine* m, struct NumberSlot slot, __global const ulong* sorted,
                           uint count, bool has_null) {
   Mask found = 0;
@@ -130,7 +137,7 @@ INLINE void is_among_wide(Machine* m, struct NumberSlot slot, __global const ulo
   set_truth(m, found);
 }
 
-// The first `bits` bits of one part of a row's mantissa, or of its word of scales.
+// The lowest `bits` bits of one part of a row's mantissa, or of its word of scales.
 INLINE ulong part_at(Machine* m, struct NumberSlot slot, uint part, uint bits, int j) {
   const uint last = mantissa_words(slot) - 1;
   const ulong mask = ~0UL >> (64 - bits);
@@ -150,10 +157,10 @@ INLINE void load_part(Machine* m, struct NumberSlot slot, uint part, uint bits) 
   if (!TILE_IS_IN_REGISTERS && part == kScalesPart) {
     EACH_ROW (j) scratch(m, 0)[j] = part_at(m, slot, kScalesPart, bits, j);
   } else {
-    EACH_WIDE_ROW(j) scratch(m, 0)[j] = part_at(m, slot, part, bits, j);
+    EACH_STORED_ROW (j) scratch(m, 0)[j] = part_at(m, slot, part, bits, j);
   }
   EACH_ROW (j) m->acc[j] = scratch(m, 0)[j];
   m->null = nulls_of(m, slot);
 }
 
-#endif  // GPUAGG_KERNELS_NUMERICS_CL_
+#endif  // GPUAGG_KERNELS_VM_NUMERICS_CL_

@@ -1,6 +1,7 @@
-// Fetches an instruction's operand. Tiles are loaded whole; what lies outside the rows is not live.
-#ifndef GPUAGG_KERNELS_OPERANDS_CL_
-#define GPUAGG_KERNELS_OPERANDS_CL_
+// Fetches an instruction's operand. A tile is loaded whole, even past the segment's ends, where its
+// rows are not live.
+#ifndef GPUAGG_KERNELS_VM_OPERANDS_CL_
+#define GPUAGG_KERNELS_VM_OPERANDS_CL_
 
 #include "kernels/abi/ordered_float.h"
 #include "kernels/functions/row_functions.h"
@@ -22,7 +23,7 @@
   }
 #endif
 
-// Which one of nine bits is set, written so that any compiler folds it.
+// The index of the only set bit among nine, written so that any compiler folds it.
 #define ONLY_BIT(bits) \
   (((bits)&0x100 ? 8 : 0) + ((bits)&0xf0 ? 4 : 0) + ((bits)&0xcc ? 2 : 0) + ((bits)&0xaa ? 1 : 0))
 
@@ -35,6 +36,7 @@ INLINE Mask load_bits(__global const uchar* bitmap, uint row) {
   return bits;
 }
 
+// Replaces each dictionary code in the operand by the Cell that the host computed for it.
 INLINE void look_up(Machine* m, __global const struct Cell* cells, uint size) {
   Mask bad = 0, failed = 0, null = 0;
   uint error = 0;
@@ -50,9 +52,10 @@ INLINE void look_up(Machine* m, __global const struct Cell* cells, uint size) {
   }
   m->operand_null = null;
   fail_rows(m, bad, kBadDictionaryIndex);
-  fail_by_cell(m, failed, error);
+  fail_with_host_error(m, failed, error);
 }
 
+// In a specialised kernel, what all the chunks agree on becomes a constant.
 INLINE struct ColumnRef column_of(Machine* m, uint input) {
   struct ColumnRef column = ((__global const struct ColumnRef*)(m->chunk + 1))[input];
 #define INPUT(index, encodings, flags_of_any, flags_of_all)                        \
@@ -117,7 +120,7 @@ INLINE void fetch_input(Machine* m, uint input, bool wants_high_word) {
 
 INLINE struct Cell use_constant(Machine* m, uint index) {
   const struct Cell cell = m->constants[index];
-  if (cell.error != 0) fail_by_cell(m, ALL_ROWS, cell.error);
+  if (cell.error != 0) fail_with_host_error(m, ALL_ROWS, cell.error);
   return cell;
 }
 
@@ -156,4 +159,4 @@ INLINE void fetch_operand(Machine* m, uint source, uint index) {
   }
 }
 
-#endif  // GPUAGG_KERNELS_OPERANDS_CL_
+#endif  // GPUAGG_KERNELS_VM_OPERANDS_CL_

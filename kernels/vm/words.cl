@@ -1,6 +1,7 @@
-// Merges values into the words of an entry, wherever it is and whoever else may be at it.
-#ifndef GPUAGG_KERNELS_WORDS_CL_
-#define GPUAGG_KERNELS_WORDS_CL_
+// Merges a value into one word of an entry: in a team's cache, in a table that a team shares, or in
+// a work-item's own table.
+#ifndef GPUAGG_KERNELS_VM_WORDS_CL_
+#define GPUAGG_KERNELS_VM_WORDS_CL_
 
 #include "kernels/vm/machine.cl"
 
@@ -8,14 +9,15 @@
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
 
-// OpenCL 1.2 has no atomic load. PTX defines a volatile one to be that; elsewhere, add nothing.
+// OpenCL 1.2 has no atomic load. A volatile load is atomic on NVIDIA; elsewhere, zero is added.
 #if VOLATILE_IS_ATOMIC
 #define ATOMIC_LOAD(space, word) (*(volatile space ulong*)(word))
 #else
 #define ATOMIC_LOAD(space, word) atom_add(word, 0UL)
 #endif
 
-// 64-bit atomics in local memory are loops on most GPUs, so all but maxima go by halves.
+// 64-bit atomics in local memory are loops on most GPUs, so every merge but a maximum is done as
+// two 32-bit ones.
 INLINE void merge_local(__local ulong* word, uint merge, ulong value) {
   __local uint* halves = (__local uint*)word;
   const uint low = (uint)value, high = (uint)(value >> 32);
@@ -67,4 +69,4 @@ INLINE void add_into(Machine* m, uint entry, uint word, long value) {
   merge_into(m, entry, word, kMergeAdd, value);
 }
 
-#endif  // GPUAGG_KERNELS_WORDS_CL_
+#endif  // GPUAGG_KERNELS_VM_WORDS_CL_

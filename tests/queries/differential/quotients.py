@@ -64,7 +64,7 @@ def draw_mantissa(random: Random, digits: int) -> int:
             2 ** random.choice([random.randint(0, 66), 31, 32, 49, 53, 63, 64]),
         ]
     )
-    magnitude = abs(near + random.choice([-1, 0, 0, 1])) % 10**digits
+    magnitude: int = abs(near + random.choice([-1, 0, 0, 1])) % 10**digits
     return magnitude * random.choice([1, 1, -1])
 
 
