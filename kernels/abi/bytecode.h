@@ -78,7 +78,7 @@ enum Opcode {
   kSumNarrow,    // one digit
   kSumWide,      // two digits
   kSumProducts,  // four digits
-  kSumFloats,    // `immediate` is a FloatWindow
+  kSumFloats,    // `immediate` is a FloatSum
   kSumFloatProducts,
   kMergeWord,  // the accumulator XOR `immediate`, by the Merge `index`
   // These read temporaries, not the accumulator.
@@ -93,7 +93,7 @@ enum Truth { kTrue = 1, kFalse = 2, kUnknown = 4 };
 
 // Bit offsets of the fields that are packed into one number.
 enum KeyPlace { kKeyWordAt = 0, kKeyShiftAt = 8, kKeyDropAt = 16, kKeyIsFirstAt = 24 };
-enum FloatWindow { kWindowStateAt = 0, kWindowDigitsAt = 16, kWindowExponentAt = 32 };
+enum FloatSum { kFloatSumStateAt = 0, kFloatSumDigitsAt = 16, kFloatSumExponentAt = 32 };
 // NumericSum and NumericExtreme start with a NumberSlot. A sum without a factor repeats it there.
 enum NumericSum { kSumFactorAt = 16, kSumScaleAt = 32, kSumDigitsAt = 40, kSumHasFactorAt = 48 };
 enum NumericExtreme { kExtremeKeyWordAt = 16, kExtremePartsAt = 24 };

@@ -30,8 +30,8 @@ INLINE Float split_float(long ordered) {
   return parts;
 }
 
-INLINE uint range_digits(long packed) { return (packed >> kWindowDigitsAt) & 0xffff; }
-INLINE int range_exponent(long packed) { return (int)(packed >> kWindowExponentAt); }
+INLINE uint range_digits(long packed) { return (packed >> kFloatSumDigitsAt) & 0xffff; }
+INLINE int range_exponent(long packed) { return (int)(packed >> kFloatSumExponentAt); }
 
 // The three digits of mantissa * 2^shift, for shift < 32. Only the last is signed.
 typedef struct {
@@ -56,7 +56,7 @@ INLINE void record_outlier(Machine* m, uint j, long packed, long first, long sec
   if (index >= m->task->outlier_capacity) return;
   __global ulong* record = m->report + m->task->outliers + index * (key_words + 3);
   for (uint word = 0; word < key_words; ++word) record[word] = key_word(m, word, j);
-  record[key_words] = (packed >> kWindowStateAt) & 0xffff;
+  record[key_words] = (packed >> kFloatSumStateAt) & 0xffff;
   record[key_words + 1] = first;
   record[key_words + 2] = second;
 }

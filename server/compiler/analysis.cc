@@ -174,7 +174,7 @@ void AnalyzeFunction(Node& node) {
   // OfResult() knows arithmetic and casts. Any other result keeps the default, which is unbounded.
   if (expr.type.is_unconstrained() && expr.op <= Op::kCast) {
     node.digits = DigitBounds::OfRowResult(expr.op, node.args.front().digit_bounds(),
-                                        node.args.back().digit_bounds(), node.args.back().range);
+                                           node.args.back().digit_bounds(), node.args.back().range);
   } else if (expr.type.is_exact_number()) {
     node.range = Clamped(RangeOfResult(node), node.range);
     node.may_leave_type = true;

@@ -11,6 +11,7 @@ namespace {
 // Costs assume the worst operands, and need only be right within a factor of two or three.
 
 uint64_t NumericFunctionCost(const kernels::Instruction& instruction) {
+  if (instruction.index != 0) return 8;  // its operands are fixed-point
   const kernels::NumericOperands operands = kernels::unpack_operands(instruction.immediate);
   const bool divides = instruction.argument == kernels::kNumericDivide ||
                        instruction.argument == kernels::kNumericModulo ||

@@ -155,14 +155,14 @@ class StateEmitter {
   }
 
   StateField SumFloats(StateKind kind, size_t index, const std::vector<Node>& args) {
-    using enum kernels::FloatWindow;
+    using enum kernels::FloatSum;
     ExponentRange exponents = DefaultExponents(kind);
     if (!stats_.exponents.empty()) exponents = stats_.exponents[index].value_or(exponents);
     StateField field = TakeWords(exponents.digits, kMergeAdd);
     field.low_exponent = exponents.low_exponent;
-    const int64_t packed = static_cast<int64_t>(index) << kWindowStateAt |
-                           int64_t{exponents.digits} << kWindowDigitsAt |
-                           int64_t{exponents.low_exponent} << kWindowExponentAt;
+    const int64_t packed = static_cast<int64_t>(index) << kFloatSumStateAt |
+                           int64_t{exponents.digits} << kFloatSumDigitsAt |
+                           int64_t{exponents.low_exponent} << kFloatSumExponentAt;
     if (kind == StateKind::kSum) {
       field.has_flags = !kFiniteFloats.Contains(args[0].range);
       if (field.has_flags) TakeWords(1, kMergeOr);
