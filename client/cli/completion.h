@@ -7,7 +7,7 @@
 namespace gpuagg::cli {
 
 struct FlagSyntax {
-  // With its dashes.
+  // The flag's name, with its dashes.
   std::string name;
   std::string help;
   bool takes_value = false;
@@ -19,7 +19,7 @@ struct CommandSyntax {
   std::string name;
   std::string help;
   std::vector<FlagSyntax> flags;
-  // Of its arguments.
+  // The values that the command's arguments can take.
   bool takes_files = false;
   std::vector<std::string> choices;
 };

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "absl/strings/str_split.h"
+#include "client/cli/base/names.h"
 #include "client/cli/csv/decoder.h"
-#include "client/cli/names.h"
 
 namespace gpuagg::cli {
 namespace {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "client/cli/bench/bench.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/completion.h"
 
@@ -28,7 +29,7 @@ void AddShellArgument(CLI::App& command, std::string& shell);
 void CheckCsvFlags(const CLI::App& command, const CsvOptions& csv, bool has_files);
 void CheckBenchFlags(const BenchOptions& options);
 
-// Of each of the program's commands, for completion.
+// Describes each of the program's commands, for completion.
 std::vector<CommandSyntax> SyntaxOf(const CLI::App& app);
 
 }  // namespace gpuagg::cli

@@ -12,11 +12,11 @@
 #include <string_view>
 
 #include "absl/synchronization/mutex.h"
+#include "client/cli/base/terminal.h"
+#include "client/cli/commands/columnar_files.h"
 #include "client/cli/commands/commands.h"
-#include "client/cli/commands/hand_over.h"
 #include "client/cli/completion.h"
 #include "client/cli/flags.h"
-#include "client/cli/terminal.h"
 #include "proto/status_macros.h"
 
 namespace gpuagg::cli {
@@ -54,7 +54,7 @@ constexpr char kCompletionExamples[] = R"(Examples:
   source <(gpuagg completion bash)
   gpuagg completion fish > ~/.config/fish/completions/gpuagg.fish)";
 
-// Looked for before parsing, whose error would quote the token.
+// This is checked before parsing, since the parser's error would quote the token.
 bool HasTokenFlag(int argc, char** argv) {
   return std::any_of(argv, argv + argc, [](std::string_view word) {
     return word == "--token" || word.starts_with("--token=");
@@ -109,7 +109,7 @@ class Program {
     CLI::App& query =
         Add("query", "Run SQL on files or on a resident table", [&](const CLI::App& command) {
           CheckCsvFlags(command, query_.csv, !query_.files.empty());
-          RETURN_IF_ERROR(HandOverIfColumnar(query_.files, arguments_.subspan(1)));
+          RETURN_IF_ERROR(ExecPythonIfColumnar(query_.files, arguments_.subspan(1)));
           return RunQuery(common_, query_);
         });
     query.footer(kQueryExamples);
@@ -117,7 +117,7 @@ class Program {
     CLI::App& load = Add("load", "Put files in a resident table", [&](const CLI::App& command) {
       CheckCsvFlags(command, load_.csv, /*has_files=*/true);
       CheckLoadFlags(load_);
-      RETURN_IF_ERROR(HandOverIfColumnar(load_.files, arguments_.subspan(1)));
+      RETURN_IF_ERROR(ExecPythonIfColumnar(load_.files, arguments_.subspan(1)));
       return RunLoad(common_, load_);
     });
     load.footer(kLoadExamples);
@@ -148,11 +148,12 @@ class Program {
         [&](const CLI::App&) { return RunHealth(common_); });
     CLI::App& bench = Add("bench", "Measure a server, checking its answers", [&](const CLI::App&) {
       CheckBenchFlags(bench_);
-      return RunBench(common_, bench_);
+      return RunBench(common_.server, common_.format, bench_);
     });
     bench.footer(kBenchExamples);
     AddBenchFlags(bench, bench_);
-    // Even describe, which needs no server, so that one set of flags serves a script.
+    // Even describe takes these, though it needs no server, so that one set of flags serves a
+    // script.
     for (CLI::App* command : app_.get_subcommands(nullptr)) {
       AddServerFlags(*command, common_.server);
     }

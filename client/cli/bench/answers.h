@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "absl/types/span.h"
-#include "client/cli/output.h"
+#include "client/cli/base/output.h"
 #include "gpuagg/client.h"
 
 // Checking what the server answers.

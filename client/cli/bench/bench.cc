@@ -1,23 +1,24 @@
+#include "client/cli/bench/bench.h"
+
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <map>
 #include <memory>
 
+#include "client/cli/base/connection.h"
 #include "client/cli/bench/workload.h"
-#include "client/cli/commands/commands.h"
-#include "client/cli/session.h"
 #include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {
 
-// Has one of the two factories.
+// Exactly one of the two factories is set.
 struct NamedWorkload {
   const char* name;
   WorkloadFactory* make;
   TableWorkloadFactory* make_on_table;
-  // What --rows is the size of, if not of each call.
+  // The table whose size --rows gives. If null, --rows is the size of each call.
   const Dataset* dataset;
 };
 
@@ -47,13 +48,13 @@ const NamedWorkload& Find(const std::string& name) {
   return *std::ranges::find(kWorkloads, name, &NamedWorkload::name);
 }
 
-absl::StatusOr<Tally> RunFor(double seconds, Workload& workload) {
-  Trial trial(seconds);
-  workload.Run(trial);
-  return trial.Total();
+absl::StatusOr<Measurements> RunFor(double seconds, Workload& workload) {
+  TimedRun run(seconds);
+  workload.Run(run);
+  return run.Total();
 }
 
-// Goes on while the server is compiling kernels for the workload.
+// Runs the workload untimed, until the server has stopped compiling kernels for it.
 absl::Status WarmUp(Client& client, Workload& workload, double round_seconds) {
   const Clock::time_point end = Clock::now() + kMaxWarmUp;
   for (bool is_compiling = true; is_compiling && Clock::now() < end;) {
@@ -69,36 +70,36 @@ absl::Status Measure(Client& client, Workload& workload, double duration, Record
 
   ASSIGN_OR_RETURN(const ServerStatus before, client.GetStatus());
   const Clock::time_point start = Clock::now();
-  ASSIGN_OR_RETURN(const Tally tally, RunFor(duration, workload));
+  ASSIGN_OR_RETURN(const Measurements measured, RunFor(duration, workload));
   const double seconds =
-      std::chrono::duration<double>(Clock::now() - start - tally.checking_time).count();
+      std::chrono::duration<double>(Clock::now() - start - measured.checking_time).count();
   ASSIGN_OR_RETURN(const ServerStatus after, client.GetStatus());
 
   const auto per_launch = [&](uint64_t ServerStatus::Counters::*counter) {
     return static_cast<double>(after.counters.*counter - before.counters.*counter) /
            static_cast<double>(after.counters.launches - before.counters.launches);
   };
-  const auto timings = static_cast<double>(tally.latency.count());
+  const auto timings = static_cast<double>(measured.latency.count());
   const auto mean_ms = [&](std::chrono::duration<double, std::milli> total) {
     return total.count() / timings;
   };
-  const double rate = static_cast<double>(tally.calls) / seconds;
-  record.AddText("device", tally.device);
+  const double rate = static_cast<double>(measured.calls) / seconds;
+  record.AddText("device", measured.device);
   record.AddMeasure("seconds", seconds, 3);
-  record.AddCount("calls", tally.calls);
+  record.AddCount("calls", measured.calls);
   record.AddMeasure("calls_per_second", rate, rate < 1000 ? 3 : 0);
-  record.AddMeasure("p50_ms", tally.latency.PercentileMs(50), kMsDecimals);
-  record.AddMeasure("p99_ms", tally.latency.PercentileMs(99), kMsDecimals);
-  if (tally.launches > 0) {
+  record.AddMeasure("p50_ms", measured.latency.PercentileMs(50), kMsDecimals);
+  record.AddMeasure("p99_ms", measured.latency.PercentileMs(99), kMsDecimals);
+  if (measured.launches > 0) {
     record.AddMeasure("requests_per_launch", per_launch(&ServerStatus::Counters::requests), 2);
     record.AddMeasure("calls_per_launch", per_launch(&ServerStatus::Counters::calls), 2);
-    record.AddMeasure("mean_launches", static_cast<double>(tally.launches) / timings, 2);
-    record.AddMeasure("mean_queue_ms", mean_ms(tally.queue_time), kMsDecimals);
-    record.AddMeasure("mean_kernel_ms", mean_ms(tally.kernel_time), kMsDecimals);
+    record.AddMeasure("mean_launches", static_cast<double>(measured.launches) / timings, 2);
+    record.AddMeasure("mean_queue_ms", mean_ms(measured.queue_time), kMsDecimals);
+    record.AddMeasure("mean_kernel_ms", mean_ms(measured.kernel_time), kMsDecimals);
   }
   if (const size_t bytes = workload.BytesPerCall(); bytes > 0) {
     record.AddMeasure("kernel_gb_per_second",
-                      GigabytesPerSecond(bytes * tally.calls, tally.kernel_time), 2);
+                      GigabytesPerSecond(bytes * measured.calls, measured.kernel_time), 2);
   }
   return workload.Report(record);
 }
@@ -166,12 +167,12 @@ std::vector<std::string> WorkloadNames() {
 
 bool SendsRowsWithCalls(const std::string& workload) { return Find(workload).dataset == nullptr; }
 
-absl::Status RunBench(const CommonOptions& common, const BenchOptions& options) {
+absl::Status RunBench(const ServerChoice& choice, Format format, const BenchOptions& options) {
   // The user's server outlives this command, and should not be left with its tables.
-  if (!common.server.address.empty()) EndTrialsOnSignals();
-  absl::Status status = WithServer(
-      common.server, Fallback::kPrivateServer,
-      [&](const ClientOptions& server) { return Bench(server, options).Run(common.format); });
+  if (!choice.address.empty()) EndRunsOnSignals();
+  absl::Status status =
+      WithServer(choice, Fallback::kPrivateServer,
+                 [&](const ClientOptions& server) { return Bench(server, options).Run(format); });
   DieIfInterrupted();
   return status;
 }

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "client/cli/bench/parallel.h"
-#include "client/cli/bench/trial.h"
+#include "client/cli/bench/timed_run.h"
 #include "proto/status_macros.h"
 
 namespace gpuagg::cli {

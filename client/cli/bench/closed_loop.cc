@@ -13,7 +13,7 @@ uint32_t ChoiceOf(uint64_t state) { return state >> 32; }
 }  // namespace
 
 ClosedLoop::ClosedLoop(ClientOptions server, int streams, size_t in_flight, uint64_t seed) {
-  // The number of callers is the bound.
+  // The number of callers bounds what is in flight, so the client's own limit is lifted.
   server.max_pending_bytes = std::numeric_limits<size_t>::max();
   for (int i = 0; i < streams; ++i) clients_.emplace_back(server);
   std::mt19937_64 random(seed);
@@ -22,8 +22,8 @@ ClosedLoop::ClosedLoop(ClientOptions server, int streams, size_t in_flight, uint
   }
 }
 
-void ClosedLoop::Run(Trial& trial) {
-  trial_ = &trial;
+void ClosedLoop::Run(TimedRun& run) {
+  run_ = &run;
   for (Caller& caller : callers_) Call(caller, Clock::now());
   for (Client& client : clients_) client.Wait();
 }
@@ -37,15 +37,15 @@ void ClosedLoop::Call(Caller& caller, Clock::time_point now) {
 
 void ClosedLoop::Receive(Caller& caller, const absl::StatusOr<Result>& result) {
   const Clock::time_point received = Clock::now();
-  if (!trial_->Check(result.status())) return;
-  if (!trial_->Check(Verify(ChoiceOf(caller.random_state), *result))) return;
-  Tally& tally = trial_->tally();
-  tally.calls += result->call_count();
-  tally.AddTiming(received - caller.sent, result->execution());
+  if (!run_->Check(result.status())) return;
+  if (!run_->Check(Verify(ChoiceOf(caller.random_state), *result))) return;
+  Measurements& measured = run_->measured();
+  measured.calls += result->call_count();
+  measured.AddTiming(received - caller.sent, result->execution());
   const Clock::time_point now = Clock::now();
   // While one of several callers checks, the others keep the server at work.
-  if (callers_.size() == 1) tally.checking_time += now - received;
-  if (!trial_->IsOver(now)) Call(caller, now);
+  if (callers_.size() == 1) measured.checking_time += now - received;
+  if (!run_->IsOver(now)) Call(caller, now);
 }
 
 absl::Status ClosedLoop::Report(Record& record) {

@@ -12,7 +12,7 @@ namespace gpuagg::cli {
 // in callbacks, so each stream has one thread however many requests it has in flight.
 class ClosedLoop : public Workload {
  public:
-  void Run(Trial& trial) final;
+  void Run(TimedRun& run) final;
   absl::Status Report(Record& record) override;
 
  protected:
@@ -20,7 +20,7 @@ class ClosedLoop : public Workload {
 
   Client& client() { return clients_.front(); }
 
-  // The request that a random number picks.
+  // Submits the request that the random number `choice` picks.
   virtual void Submit(Client& client, uint32_t choice, Callback callback) const = 0;
   virtual absl::Status Verify(uint32_t choice, const Result& result) const = 0;
 
@@ -34,7 +34,7 @@ class ClosedLoop : public Workload {
   void Call(Caller& caller, Clock::time_point now);
   void Receive(Caller& caller, const absl::StatusOr<Result>& result);
 
-  Trial* trial_ = nullptr;
+  TimedRun* run_ = nullptr;
   std::vector<Caller> callers_;
   std::vector<Client> clients_;
 };

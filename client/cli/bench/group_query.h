@@ -22,7 +22,7 @@ class GroupQuery {
 
   const std::string& sql() const { return sql_; }
 
-  // The call that a random number picks.
+  // Submits the call that the random number `choice` picks.
   void Submit(Client& client, uint32_t choice, Callback callback) const;
   absl::Status Verify(uint32_t choice, const Result& result) const;
 
@@ -45,10 +45,10 @@ class GroupQuery {
   const Kind kind_;
   const X rows_;
   const size_t table_rows_;
-  // Those that every call reads.
+  // How many rows every call reads.
   const size_t common_rows_;
   const std::string sql_;
-  // Of the common rows, by key.
+  // The totals of the common rows, by key.
   std::vector<Group> groups_;
 };
 

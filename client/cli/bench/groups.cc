@@ -46,15 +46,15 @@ class Isolation final : public Workload {
   Isolation(const ClientOptions& server, const BenchTable& table, std::unique_ptr<Workload> latency)
       : query_(Kind::kSumsById6, table), latency_(std::move(latency)), client_(server) {}
 
-  void Run(Trial& trial) override {
+  void Run(TimedRun& run) override {
     std::atomic<bool> done = false;
     large_queries_ = {};
-    std::jthread other_client([&] { trial.Check(LoopUntil(done)); });
-    latency_->Run(trial);
+    std::jthread other_client([&] { run.Check(LoopUntil(done)); });
+    latency_->Run(run);
     done = true;
     const Clock::time_point end = Clock::now();
     other_client.join();
-    trial.tally().checking_time += Clock::now() - end;
+    run.measured().checking_time += Clock::now() - end;
   }
 
   absl::Status Report(Record& record) override {
@@ -89,7 +89,7 @@ class Isolation final : public Workload {
   Client client_;
 };
 
-// A key, v1, v2 and v3.
+// The bytes of a row that a grouped query reads: a key, v1, v2 and v3.
 constexpr size_t kGroupedRowBytes = 3 * sizeof(int32_t) + sizeof(double);
 
 }  // namespace

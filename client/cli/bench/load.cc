@@ -28,19 +28,19 @@ class Load final : public Workload {
     for (const Rows& chunk : chunks_) bytes_ += chunk.bytes;
   }
 
-  void Run(Trial& trial) override {
-    Tally& tally = trial.tally();
+  void Run(TimedRun& run) override {
+    Measurements& measured = run.measured();
     put_time_ = {};
     do {
       const Clock::time_point start = Clock::now();
-      if (!trial.Check(table_.Load(streams_, [&](size_t chunk) { return chunks_[chunk]; }))) return;
+      if (!run.Check(table_.Load(streams_, [&](size_t chunk) { return chunks_[chunk]; }))) return;
       const Clock::time_point end = Clock::now();
-      if (!trial.Check(Verify(tally)) || !trial.Check(table_.Drop())) return;
-      puts_ = ++tally.calls;
-      tally.latency.Add(end - start);
+      if (!run.Check(Verify(measured)) || !run.Check(table_.Drop())) return;
+      puts_ = ++measured.calls;
+      measured.latency.Add(end - start);
       put_time_ += end - start;
-      tally.checking_time += Clock::now() - end;
-    } while (!trial.IsOver(Clock::now()));
+      measured.checking_time += Clock::now() - end;
+    } while (!run.IsOver(Clock::now()));
   }
 
   absl::Status Report(Record& record) override {
@@ -53,7 +53,7 @@ class Load final : public Workload {
   }
 
  private:
-  // Reads every column.
+  // A query that reads every column.
   static constexpr char kChecksumSql[] =
       "select count(*), sum(l_extendedprice + l_quantity * (l_shipdate - date '1970-01-01') + "
       "case when l_returnflag = 'R' then l_discount when l_linestatus = 'F' then l_tax else 0 end) "
@@ -72,9 +72,9 @@ class Load final : public Workload {
     return sum;
   }
 
-  absl::Status Verify(Tally& tally) {
+  absl::Status Verify(Measurements& measured) {
     ASSIGN_OR_RETURN(const Result result, client_.Aggregate({.sql = kChecksumSql + table_.name()}));
-    tally.device = result.execution().device;
+    measured.device = result.execution().device;
     RETURN_IF_ERROR(CheckShape(result, 1, {TypeId::kInt8, TypeId::kNumeric}));
     RETURN_IF_ERROR(CheckExact(result.column(0), 0, table_.row_count()));
     return CheckExact(result.column(1), 0, checksum_);
@@ -85,7 +85,7 @@ class Load final : public Workload {
   std::vector<Rows> chunks_;
   size_t bytes_ = 0;
   absl::int128 checksum_ = 0;
-  // Of the last run.
+  // How many puts the last run made.
   uint64_t puts_ = 0;
   Clock::duration put_time_{0};
   Client client_;

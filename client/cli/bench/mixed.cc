@@ -49,7 +49,7 @@ struct Case {
   std::vector<ColumnView> columns;
   std::vector<Value> parameters;
   size_t result_rows = 0;
-  // Row by row.
+  // The expected values, row by row.
   std::vector<Expected> result;
 };
 

@@ -50,7 +50,7 @@ inline constexpr std::array<ColumnSpec, kColumnCount> kColumns = {{
     {"bonus", TypeId::kInt4, 0, 500},
 }};
 
-// In order, so that their indexes sort as they do.
+// The regions are sorted, so that their indexes sort as they do.
 inline constexpr std::array<std::string_view, 4> kRegions = {"east", "north", "south", "west"};
 
 // A NULL is stored as this, which no column's range holds.
@@ -72,7 +72,7 @@ struct Query {
   std::vector<Aggregate> aggregates;
   // $1 is a random value of this column.
   std::optional<ColumnId> parameter;
-  // Null for all rows.
+  // The filter, or null if every row passes.
   bool (*where)(const Row& row, int64_t parameter) = nullptr;
   // The first column of the result, which is in its order.
   std::optional<ColumnId> key;

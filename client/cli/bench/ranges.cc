@@ -35,7 +35,7 @@ class RangePool : public ClosedLoop {
   size_t rows_per_call() const { return row_counts_[0]; }
   size_t FirstCall(uint32_t choice) const { return choice % (starts_.size() - call_count() + 1); }
 
-  // At least a request's worth.
+  // Sets the first row of each range in the pool. REQUIRES: there are enough for one request.
   void SetStarts(std::vector<uint64_t> starts) { starts_ = std::move(starts); }
 
  private:

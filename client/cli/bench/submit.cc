@@ -24,14 +24,14 @@ class SingleCalls final : public Workload {
         statement_(std::move(statement)),
         client_(std::move(client)) {}
 
-  void Run(Trial& trial) override {
-    trial_ = &trial;
+  void Run(TimedRun& run) override {
+    run_ = &run;
     size_t call = 0;
     Clock::time_point now = Clock::now();
     do {
       statement_.Submit({pool_.Rows(call, 1)}, {}, [this, call, now](const auto& result) {
         if (Receive(call, result))
-          trial_->tally().AddTiming(Clock::now() - now, result->execution());
+          run_->measured().AddTiming(Clock::now() - now, result->execution());
       });
       for (int i = 1; i < kCallsPerTiming; ++i) {
         call = After(call);
@@ -40,7 +40,7 @@ class SingleCalls final : public Workload {
       }
       call = After(call);
       now = Clock::now();
-    } while (!trial.IsOver(now));
+    } while (!run.IsOver(now));
     client_.Wait();
   }
 
@@ -55,17 +55,17 @@ class SingleCalls final : public Workload {
   size_t After(size_t call) const { return call + 1 == pool_.size() ? 0 : call + 1; }
 
   bool Receive(size_t call, const absl::StatusOr<Result>& result) {
-    if (!trial_->Check(result.status()) || !trial_->Check(pool_.Verify(call, 1, *result))) {
+    if (!run_->Check(result.status()) || !run_->Check(pool_.Verify(call, 1, *result))) {
       return false;
     }
-    ++trial_->tally().calls;
+    ++run_->measured().calls;
     return true;
   }
 
   const BenchOptions options_;
   const SumPool pool_;
   const Statement statement_;
-  Trial* trial_ = nullptr;
+  TimedRun* run_ = nullptr;
   Client client_;
 };
 

@@ -7,7 +7,7 @@
 
 #include "absl/numeric/int128.h"
 #include "absl/status/status.h"
-#include "client/cli/commands/commands.h"
+#include "client/cli/bench/bench.h"
 #include "gpuagg/column.h"
 #include "gpuagg/result.h"
 
@@ -20,7 +20,7 @@ class SumPool {
 
   static size_t RowsPerCall(const BenchOptions& options);
 
-  // Holds at least `fewest_calls`.
+  // Makes the inputs of at least `fewest_calls` calls.
   SumPool(const BenchOptions& options, size_t fewest_calls);
 
   size_t rows_per_call() const { return rows_per_call_; }

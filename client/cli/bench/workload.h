@@ -5,11 +5,11 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "client/cli/base/output.h"
+#include "client/cli/bench/bench.h"
 #include "client/cli/bench/bench_table.h"
 #include "client/cli/bench/parallel.h"
-#include "client/cli/bench/trial.h"
-#include "client/cli/commands/commands.h"
-#include "client/cli/output.h"
+#include "client/cli/bench/timed_run.h"
 #include "gpuagg/client.h"
 
 namespace gpuagg::cli {
@@ -20,13 +20,13 @@ class Workload {
  public:
   virtual ~Workload() = default;
 
-  // Makes calls until the trial is over, checks each answer, and returns once all are in.
-  virtual void Run(Trial& trial) = 0;
+  // Makes calls until the run is over, checks each answer, and returns once all are in.
+  virtual void Run(TimedRun& run) = 0;
 
-  // Adds its settings, and any figures of its own.
+  // Adds the workload's settings, and any figures of its own.
   virtual absl::Status Report(Record& record) = 0;
 
-  // What a call reads, if no other shares its kernel time.
+  // The bytes that a call reads, or 0 if other calls share its kernel time.
   virtual size_t BytesPerCall() const { return 0; }
 };
 
@@ -41,7 +41,7 @@ WorkloadFactory MakeMixed;
 WorkloadFactory MakeLatency;
 WorkloadFactory MakeLoad;
 
-// The table is on the server already.
+// Like WorkloadFactory, for a workload whose table is on the server already.
 using TableWorkloadFactory = absl::StatusOr<std::unique_ptr<Workload>>(const ClientOptions& server,
                                                                        const BenchOptions& options,
                                                                        const BenchTable& table);

@@ -1,16 +1,20 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "client/cli/base/connection.h"
+#include "client/cli/base/output.h"
 #include "client/cli/csv/csv_options.h"
-#include "client/cli/output.h"
-#include "client/cli/session.h"
 #include "gpuagg/table.h"
+
+// client/cli/commands has a function for each command of gpuagg but `bench`. main.cc parses the
+// command line into the options below, calls the function, and prints the error that it returns.
+//
+// A resident table is one that a server keeps. A file query (file_query.h) sends CSV rows with the
+// SQL instead. Parquet and Arrow files are read by the Python package (columnar_files.h).
 
 namespace gpuagg::cli {
 
@@ -39,19 +43,6 @@ struct LoadOptions {
   std::string put_id;
 };
 
-// A count left 0 takes the workload's own default.
-struct BenchOptions {
-  std::vector<std::string> workloads;
-  double seconds = 3;
-  size_t rows = 0;
-  int streams = 0;
-  size_t in_flight = 0;
-  size_t calls_per_request = 0;
-  bool ungrouped = false;
-  bool skewed = false;
-  uint64_t seed = 1;
-};
-
 absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options);
 absl::Status RunLoad(const CommonOptions& common, const LoadOptions& options);
 absl::Status RunDescribe(const CommonOptions& common, const std::vector<std::string>& files,
@@ -61,12 +52,7 @@ absl::Status RunDrop(const CommonOptions& common, const std::string& table);
 absl::Status RunDevices(const CommonOptions& common, bool measures);
 absl::Status RunStatus(const CommonOptions& common);
 absl::Status RunHealth(const CommonOptions& common);
-absl::Status RunBench(const CommonOptions& common, const BenchOptions& options);
 
 absl::Status PrintTables(absl::Span<const Table> tables, Format format);
-
-std::vector<std::string> WorkloadNames();
-// Otherwise it has a resident table.
-bool SendsRowsWithCalls(const std::string& workload);
 
 }  // namespace gpuagg::cli

@@ -4,10 +4,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/cli/base/terminal.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/csv/csv_table.h"
-#include "client/cli/csv/delimiter.h"
-#include "client/cli/terminal.h"
+#include "client/cli/csv/sample.h"
 #include "proto/status_macros.h"
 
 namespace gpuagg::cli {
@@ -15,9 +15,9 @@ namespace {
 
 using File = CsvReader::File;
 
-// Each of the files' different answers, once.
+// Lists the different answers that the files give to a question, each once.
 template <typename Question>
-std::string Ask(const std::vector<File>& files, const Question& question) {
+std::string DistinctAnswers(const std::vector<File>& files, const Question& question) {
   std::vector<std::string> answers;
   for (const File& file : files) {
     std::string answer = question(file);
@@ -26,13 +26,13 @@ std::string Ask(const std::vector<File>& files, const Question& question) {
   return absl::StrJoin(answers, " and ");
 }
 
-Record DescribeFiles(const CsvReader& reader, const CsvOptions& csv) {
+Record DescribeFiles(const CsvReader& reader) {
   Record record;
   const auto add = [&](const char* name, const auto& question) {
-    record.AddText(name, Ask(reader.files(), question));
+    record.AddText(name, DistinctAnswers(reader.files(), question));
   };
-  add("compression", [](const File& file) { return file.is_compressed ? "gzip" : "none"; });
-  record.AddText("encoding", csv.encoding.empty() ? "utf-8" : csv.encoding);
+  add("compression", [](const File& file) { return file.compression; });
+  add("encoding", [](const File& file) { return file.encoding; });
   add("delimiter", [](const File& file) { return DelimiterName(file.layout.dialect.delimiter); });
   add("skipped_lines", [](const File& file) { return absl::StrCat(file.skipped_lines); });
   add("header", [](const File& file) { return file.layout.has_header ? "yes" : "no"; });
@@ -46,27 +46,28 @@ absl::Status RunDescribe(const CommonOptions& common, const std::vector<std::str
                          const CsvOptions& csv) {
   CsvTable table(files, csv);
   absl::Status status = table.Open();
-  // After a bad row, the guesses so far may show why it is bad.
-  if (!status.ok() && (table.reader().status().ok() || table.AllColumns().empty())) return status;
-  if (status.ok()) status = table.ObserveRest();
+  // After a bad row, the profiles so far may show why it is bad.
+  if (!status.ok() && (table.reader().status().ok() || table.all_columns().empty())) return status;
+  if (status.ok()) status = table.ProfileRest();
 
-  const std::vector<Field> schema = table.Schema(/*for_keeping=*/true);
+  const std::vector<Field> schema = table.Schema(/*for_load=*/true);
   table.PrintNotes();
-  if (const absl::Status doubt = table.HeaderDoubt({}, /*shows_names=*/false); !doubt.ok()) {
-    PrintDiagnostic("note", std::string(doubt.message()));
+  if (const absl::Status check = table.CheckHeader({}, /*shows_names=*/false); !check.ok()) {
+    PrintDiagnostic("note", std::string(check.message()));
   }
   std::vector<Record> columns;
-  for (const size_t i : table.AllColumns()) {
-    const CsvTable::Report report = table.ReportOn(i, schema[i].type);
+  for (const size_t i : table.all_columns()) {
+    const ColumnProfile& profile = table.profile(i);
+    const absl::Status check = profile.Check(schema[i].type);
+    const std::string example = profile.FirstValue();
     Record& column = columns.emplace_back();
     column.AddText("name", schema[i].name);
-    column.AddText("type", report.doubt.ok() ? TypeName(schema[i].type) : "ambiguous");
-    column.AddText("form", report.form);
-    column.AddText("example",
-                   IsValidText(report.example) ? report.example : Printable(report.example));
-    if (!report.doubt.ok()) PrintDiagnostic("note", std::string(report.doubt.message()));
+    column.AddText("type", check.ok() ? TypeName(schema[i].type) : "ambiguous");
+    column.AddText("form", profile.Form(schema[i].type));
+    column.AddText("example", IsValidText(example) ? example : Printable(example));
+    if (!check.ok()) PrintDiagnostic("note", std::string(check.message()));
   }
-  RETURN_IF_ERROR(DescribeFiles(table.reader(), csv).Print(common.format, "columns", columns));
+  RETURN_IF_ERROR(DescribeFiles(table.reader()).Print(common.format, "columns", columns));
   return status;
 }
 

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "client/cli/base/connection.h"
 #include "client/cli/commands/commands.h"
-#include "client/cli/session.h"
 #include "proto/status_macros.h"
 
 namespace gpuagg::cli {

@@ -9,7 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "client/cli/names.h"
+#include "client/cli/base/names.h"
 #include "proto/status_macros.h"
 
 namespace gpuagg::cli {
@@ -19,7 +19,7 @@ namespace {
 constexpr size_t kMaxColumns = 1600;
 constexpr int kMaxOtherPlans = 500;
 
-// An error that other column types might cure.
+// Whether other column types might cure the error.
 bool MayBeAboutTypes(const absl::Status& error) {
   const bool is_about_spelling = absl::StrContains(error.message(), "syntax error") ||
                                  absl::StartsWith(error.message(), "column ");
@@ -28,12 +28,9 @@ bool MayBeAboutTypes(const absl::Status& error) {
          !is_about_spelling;
 }
 
-// False only if the SQL surely compares no values by their order.
-bool MaySort(const std::string& sql) {
-  const std::string lower_sql = absl::AsciiStrToLower(sql);
-  const auto has = [&](const char* word) { return IsMentioned(word, lower_sql); };
-  return sql.find_first_of("<>") != std::string::npos || has("order") || has("min") || has("max") ||
-         has("between");
+// Whether the SQL is an EXPLAIN.
+bool IsPlan(const Description& description) {
+  return description.results.size() == 1 && description.results[0].name == "QUERY PLAN";
 }
 
 bool HaveSameTypes(const std::vector<Field>& a, const std::vector<Field>& b) {
@@ -47,7 +44,7 @@ FileQuery::FileQuery(Client& client, CsvTable& table, const std::string& sql,
     : client_(client), table_(table), sql_(sql), parameters_(parameters) {
   const std::string lower_sql = absl::AsciiStrToLower(sql);
   bool has_unmentioned = false;
-  for (const size_t i : table.AllColumns()) {
+  for (const size_t i : table.all_columns()) {
     const bool is_mentioned = IsMentioned(table.names()[i], lower_sql);
     if (is_mentioned) mentioned_.push_back(i);
     // Of a wider file, one column that the SQL does not name is enough to show a `SELECT *`.
@@ -76,10 +73,11 @@ absl::StatusOr<std::optional<Result>> FileQuery::Attempt() {
   used_ = description.used_columns;
   std::vector<size_t> named;
   std::ranges::set_intersection(used_, mentioned_, std::back_inserter(named));
-  // `SELECT *` puts the names in the result.
+  // `SELECT *` puts the names in the result, and its EXPLAIN must read the file as it does.
   const bool shows_names =
-      std::ranges::equal(description.results, table_.names(), {}, &Field::name);
-  RETURN_IF_ERROR(table_.HeaderDoubt(named, shows_names));
+      std::ranges::equal(description.results, table_.names(), {}, &Field::name) ||
+      (IsPlan(description) && used_.size() == table_.names().size());
+  RETURN_IF_ERROR(table_.CheckHeader(named, shows_names));
   if (description.parameters.size() != parameters_.size()) {
     return absl::InvalidArgumentError(
         absl::StrCat("the SQL takes ", description.parameters.size(),
@@ -94,21 +92,21 @@ absl::StatusOr<std::optional<Result>> FileQuery::Attempt() {
         const auto write = [&](absl::Span<const ColumnView> batch, size_t rows) {
           return refusal = batch.empty() ? scan.WriteEmptyRows(rows) : scan.Write(batch);
         };
-        const absl::StatusOr<bool> read = table_.Read(schema_, used_, MaySort(sql_), write);
+        const absl::StatusOr<bool> read = table_.Read(schema_, used_, write);
         is_complete = read.value_or(true);
         if (!is_complete) return absl::CancelledError();
-        if (table_.reader().can_start()) return read.status();
+        if (table_.reader().can_rewind()) return read.status();
         // Another attempt would fail for want of the rows, and hide why this one did.
         last_outcome = read.ok() ? scan.Finish() : read.status();
         return absl::CancelledError();
       });
   if (!is_complete) return std::nullopt;
   if (last_outcome) return *std::move(last_outcome);
-  if (MayBeAboutTypes(refusal) && table_.reader().can_start()) {
+  if (MayBeAboutTypes(refusal) && table_.reader().can_rewind()) {
     // Integers may overflow, or refuse a parameter, where the floats that they prove to be do not.
-    const std::vector<Field> guessed = table_.Schema();
+    const std::vector<Field> inferred = table_.Schema();
     RETURN_IF_ERROR(table_.SettleTypes(used_));
-    if (!HaveSameTypes(guessed, table_.Schema())) return std::nullopt;
+    if (!HaveSameTypes(inferred, table_.Schema())) return std::nullopt;
   }
   return result;
 }
@@ -118,7 +116,7 @@ absl::StatusOr<Description> FileQuery::Plan() {
   absl::StatusOr<Description> description = Describe(schema_);
   if (absl::EndsWith(description.status().message(), "does not exist")) {
     // The missing name may be in a header that was taken for data.
-    RETURN_IF_ERROR(table_.HeaderDoubt(mentioned_, /*shows_names=*/true));
+    RETURN_IF_ERROR(table_.CheckHeader(mentioned_, /*shows_names=*/true));
   }
   if (!MayBeAboutTypes(description.status())) return description;
 
@@ -129,7 +127,8 @@ absl::StatusOr<Description> FileQuery::Plan() {
   description = Describe(schema_);
   if (!MayBeAboutTypes(description.status())) return description;
   description = TryOtherTypes(description.status());
-  if (!description.ok()) RETURN_IF_ERROR(table_.Doubt(mentioned_));
+  if (description.ok()) return description;
+  for (const size_t i : mentioned_) RETURN_IF_ERROR(table_.profile(i).CheckValues());
   return description;
 }
 
@@ -139,7 +138,7 @@ absl::StatusOr<Description> FileQuery::TryOtherTypes(const absl::Status& error) 
   int plans = 0;
   for (std::deque starts = {schema_}; !starts.empty(); starts.pop_front()) {
     for (const size_t column : mentioned_) {
-      for (const Type type : table_.Types(column)) {
+      for (const Type type : table_.profile(column).Types()) {
         if (type == starts.front()[column].type) continue;
         if (++plans > kMaxOtherPlans) return error;
         std::vector<Field> schema = starts.front();

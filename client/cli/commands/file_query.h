@@ -13,24 +13,25 @@
 
 namespace gpuagg::cli {
 
-// Runs SQL on CSV files, starting again if a late row corrects a guess.
+// Runs SQL on CSV files, starting again if a late row changes how a column is read.
 class FileQuery {
  public:
-  // All of these outlive it, and `table` is open.
+  // REQUIRES: the arguments outlive the query, and `table` is open.
   FileQuery(Client& client, CsvTable& table, const std::string& sql,
             absl::Span<const Value> parameters);
 
-  // Also prints the notes on the guesses.
+  // Also prints the notes on how the files were read.
   absl::StatusOr<Result> Run();
 
  private:
   // Gives no result if it must be repeated.
   absl::StatusOr<std::optional<Result>> Attempt();
-  // Sets `schema_`.
+  // Finds types for the columns that suit the SQL, and puts them in `schema_`.
   absl::StatusOr<Description> Plan();
   // Looks among the types that the mentioned columns could also have for some that suit the SQL.
   absl::StatusOr<Description> TryOtherTypes(const absl::Status& error);
-  // The used columns that it gives are indexes into all of `schema`.
+  // Asks the server to plan the SQL. The used columns that it gives are indexes into all of
+  // `schema`.
   absl::StatusOr<Description> Describe(const std::vector<Field>& schema);
   // The part of `schema` that the server is told of.
   std::vector<Field> Offered(const std::vector<Field>& schema) const;
@@ -39,10 +40,10 @@ class FileQuery {
   CsvTable& table_;
   const std::string& sql_;
   const absl::Span<const Value> parameters_;
-  // At least the columns that the SQL names.
-  std::vector<size_t> mentioned_;
-  std::vector<size_t> offered_;
-  std::vector<size_t> used_;
+  // These are indexes of the table's columns.
+  std::vector<size_t> mentioned_;  // whose names are words of the SQL
+  std::vector<size_t> offered_;    // that the server is told of
+  std::vector<size_t> used_;       // that the plan reads
   std::vector<Field> schema_;
 };
 

@@ -4,12 +4,12 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "client/cli/base/connection.h"
+#include "client/cli/base/names.h"
+#include "client/cli/base/terminal.h"
 #include "client/cli/commands/commands.h"
+#include "client/cli/commands/stats.h"
 #include "client/cli/csv/csv_table.h"
-#include "client/cli/names.h"
-#include "client/cli/session.h"
-#include "client/cli/stats.h"
-#include "client/cli/terminal.h"
 #include "proto/status_macros.h"
 
 namespace gpuagg::cli {
@@ -53,7 +53,8 @@ absl::StatusOr<std::vector<Field>> AdoptSchema(const Table& table, CsvTable& fil
                                         ", which the table lacks");
     }
     schema[i] = *field;
-    files.Declare(i, field->type);
+    // A value that the table's type would change is then refused.
+    files.profile(i).Declare(field->type, /*by_user=*/false);
   }
   for (const Field& field : table.schema) {
     if (std::ranges::count(schema, field.name, &Field::name) > 0) continue;
@@ -63,7 +64,7 @@ absl::StatusOr<std::vector<Field>> AdoptSchema(const Table& table, CsvTable& fil
   return schema;
 }
 
-// Gives no table if a late row corrected a guess.
+// Gives no table if a late row changed how a column is read.
 absl::StatusOr<std::optional<Table>> PutFiles(Client& client, const PutRequest& request,
                                               const std::vector<Field>& schema, CsvTable& files) {
   bool is_complete = true;
@@ -71,12 +72,11 @@ absl::StatusOr<std::optional<Table>> PutFiles(Client& client, const PutRequest& 
   std::optional<absl::StatusOr<Table>> last_outcome;
   absl::StatusOr<Table> table = client.RunPut(request, [&](Put& put) {
     const auto write = [&](absl::Span<const ColumnView> rows, size_t) { return put.Write(rows); };
-    const absl::StatusOr<bool> read =
-        files.Read(schema, files.AllColumns(), /*may_sort=*/true, write);
+    const absl::StatusOr<bool> read = files.Read(schema, files.all_columns(), write);
     is_complete = read.value_or(true);
     if (!is_complete) return absl::CancelledError();
     has_sent_all |= read.ok();
-    if (files.reader().can_start()) return read.status();
+    if (files.reader().can_rewind()) return read.status();
     // Another attempt would fail for want of the rows, and hide why this one did.
     last_outcome = read.ok() ? put.Commit() : read.status();
     return absl::CancelledError();
@@ -101,7 +101,7 @@ absl::StatusOr<Table> Load(const ClientOptions& server, const LoadOptions& optio
   std::vector<Field> schema;
   Table existing;
   if (request.mode == PutMode::kReplace) {
-    RETURN_IF_ERROR(files.HeaderDoubt({}, /*shows_names=*/false));
+    RETURN_IF_ERROR(files.CheckHeader({}, /*shows_names=*/false));
   } else {
     // The names must be the table's, which settles whether there is a header.
     ASSIGN_OR_RETURN(existing, FindTable(client, options.table));
@@ -115,7 +115,7 @@ absl::StatusOr<Table> Load(const ClientOptions& server, const LoadOptions& optio
 
   // Each restart settles every column, or else the totals, so there are few.
   while (true) {
-    if (request.mode == PutMode::kReplace) schema = files.Schema(/*for_keeping=*/true);
+    if (request.mode == PutMode::kReplace) schema = files.Schema(/*for_load=*/true);
     request.schema = schema;
     ASSIGN_OR_RETURN(const std::optional<Table> table, PutFiles(client, request, schema, files));
     if (table) return *table;

@@ -5,13 +5,13 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "client/cli/base/connection.h"
+#include "client/cli/base/names.h"
+#include "client/cli/base/terminal.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/commands/file_query.h"
+#include "client/cli/commands/stats.h"
 #include "client/cli/csv/csv_table.h"
-#include "client/cli/names.h"
-#include "client/cli/session.h"
-#include "client/cli/stats.h"
-#include "client/cli/terminal.h"
 #include "proto/status_macros.h"
 
 namespace gpuagg::cli {
@@ -22,6 +22,14 @@ std::vector<Value> TextValues(const std::vector<std::string>& texts) {
   values.reserve(texts.size());
   for (const std::string& text : texts) values.push_back(Value::Text(text));
   return values;
+}
+
+// False only if the SQL surely compares no values by their order.
+bool MaySort(const std::string& sql) {
+  const std::string lower_sql = absl::AsciiStrToLower(sql);
+  const auto has = [&](const char* word) { return IsMentioned(word, lower_sql); };
+  return sql.find_first_of("<>") != std::string::npos || has("order") || has("min") || has("max") ||
+         has("between");
 }
 
 // The name in `column "x" does not exist` or `column t.x does not exist`.
@@ -35,15 +43,15 @@ std::optional<std::string> UnknownColumn(const absl::Status& error) {
 }
 
 // Adds the SQL with a caret and, for an unknown column, a suggestion from among `names`.
-absl::Status Explain(const absl::Status& error, const std::string& sql,
-                     const std::vector<std::string>& names) {
+absl::Status WithSqlContext(const absl::Status& error, const std::string& sql,
+                            const std::vector<std::string>& names) {
   const int position = SqlPosition(error);
   if (position == 0) return error;
-  std::string message = absl::StrCat(error.message(), "\n", PointAt(sql, position));
+  std::string lines = PointAt(sql, position);
   if (const std::optional<std::string> unknown = UnknownColumn(error); unknown && !names.empty()) {
-    absl::StrAppend(&message, "\n", SuggestColumn(*unknown, names));
+    absl::StrAppend(&lines, "\n", SuggestColumn(*unknown, names));
   }
-  return {error.code(), message};
+  return WithLine(error, lines);
 }
 
 absl::Status Print(const Result& result, Format format) {
@@ -53,7 +61,7 @@ absl::Status Print(const Result& result, Format format) {
   return PrintRows(columns, result.row_count(), format);
 }
 
-// Those of the resident tables that the SQL names.
+// The columns of the resident tables that the SQL names.
 std::vector<std::string> ResidentColumns(Client& client, const std::string& sql) {
   const std::string lower_sql = absl::AsciiStrToLower(sql);
   std::vector<std::string> names;
@@ -72,17 +80,15 @@ absl::Status QueryResidentTable(const CommonOptions& common, const QueryOptions&
         const absl::StatusOr<Result> result =
             client.Aggregate({.sql = options.sql, .parameters = TextValues(options.parameters)});
         if (UnknownColumn(result.status())) {
-          return Explain(result.status(), options.sql, ResidentColumns(client, options.sql));
+          return WithSqlContext(result.status(), options.sql, ResidentColumns(client, options.sql));
         }
-        if (!result.ok()) return Explain(result.status(), options.sql, {});
+        if (!result.ok()) return WithSqlContext(result.status(), options.sql, {});
         RETURN_IF_ERROR(Print(*result, common.format));
         if (options.prints_stats) stats.PrintExecution(result->execution());
         return absl::OkStatus();
       });
   if (!absl::IsUnavailable(status) && !absl::IsNotFound(status)) return status;
-  return {status.code(),
-          absl::StrCat(status.message(),
-                       "\nTo query a file, name it after the SQL; - is standard input.")};
+  return WithLine(status, "To query a file, name it after the SQL; - is standard input.");
 }
 
 }  // namespace
@@ -91,6 +97,7 @@ absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options) 
   if (options.files.empty()) return QueryResidentTable(common, options);
   CsvOptions csv = options.csv;
   csv.uses_default_names |= HasDefaultName(options.sql);
+  csv.may_sort = MaySort(options.sql);
   CsvTable table(options.files, csv);
   if (absl::Status opened = table.Open(); !opened.ok()) {
     table.PrintNotes();
@@ -101,7 +108,7 @@ absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options) 
     ASSIGN_OR_RETURN(Client client, ClientForUploads(server));
     const absl::StatusOr<Result> result =
         FileQuery(client, table, options.sql, TextValues(options.parameters)).Run();
-    if (!result.ok()) return Explain(result.status(), options.sql, table.names());
+    if (!result.ok()) return WithSqlContext(result.status(), options.sql, table.names());
     RETURN_IF_ERROR(Print(*result, common.format));
     if (options.prints_stats) {
       stats.PrintExecution(result->execution());

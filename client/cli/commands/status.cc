@@ -1,8 +1,8 @@
 #include <chrono>
 #include <vector>
 
+#include "client/cli/base/connection.h"
 #include "client/cli/commands/commands.h"
-#include "client/cli/session.h"
 #include "proto/status_macros.h"
 
 namespace gpuagg::cli {

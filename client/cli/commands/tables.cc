@@ -3,8 +3,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "client/cli/base/connection.h"
 #include "client/cli/commands/commands.h"
-#include "client/cli/session.h"
 #include "proto/status_macros.h"
 
 namespace gpuagg::cli {

@@ -1,28 +1,29 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <cstring>
-#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "client/cli/csv/date_text.h"
 #include "client/cli/csv/number_text.h"
-#include "client/cli/csv/type_guess.h"
 #include "gpuagg/column.h"
 
 namespace gpuagg::cli {
+
+// How a column's fields become values.
+struct Conversion {
+  Type type;
+  Notation notation;
+  bool may_round = true;  // otherwise a value that the type would round or cut is refused
+};
 
 // One column of a batch, made from fields. Unlike `Column` it has a fixed number of rows, so that a
 // value costs one store. Rows are set once each, in order.
 class ColumnBuilder {
  public:
-  ColumnBuilder(std::string name, const Reading& reading, size_t max_rows);
+  ColumnBuilder(std::string name, const Conversion& conversion, size_t max_rows);
 
-  const Reading& reading() const { return reading_; }
-  bool is_text() const { return reading_.type.id == TypeId::kText; }
+  const Conversion& conversion() const { return conversion_; }
+  bool is_text() const { return conversion_.type.id == TypeId::kText; }
 
   void SetNull(size_t row);
   void SetText(size_t row, std::string_view text) {
@@ -30,15 +31,15 @@ class ColumnBuilder {
     Store(row + 1, static_cast<int32_t>(text_.size()));
   }
 
-  // For the other types. `text` is not empty, and has no surrounding spaces. Returns its looks,
-  // or 0 if it is no value of the type.
-  [[gnu::always_inline]] Looks SetValue(size_t row, std::string_view text) {
-    const TypeId type = reading_.type.id;
+  // Sets a value of any type but text. Returns its traits, or 0 if it is no value of the type.
+  // REQUIRES: `text` is not empty, and has no surrounding spaces.
+  [[gnu::always_inline]] Traits SetValue(size_t row, std::string_view text) {
+    const TypeId type = conversion_.type.id;
     if (type != TypeId::kInt8 && type != TypeId::kFloat8) return SetOtherValue(row, text);
-    const WrittenNumber number = ScanNumber(text, reading_.notation);
+    const WrittenNumber number = ScanNumber(text, conversion_.notation);
     const bool is_set =
         type == TypeId::kInt8 ? StoreIf(row, number.ToInteger()) : StoreIf(row, number.ToDouble());
-    return is_set ? number.looks : 0;
+    return is_set ? number.traits : 0;
   }
 
   // Valid until the builder is changed.
@@ -57,13 +58,12 @@ class ColumnBuilder {
   }
   template <typename Integer>
   bool StoreNarrowed(size_t index, std::optional<absl::int128> value);
-  Looks SetOtherValue(size_t row, std::string_view text);
-  Looks SetMoment(size_t row, std::string_view text);
+  Traits SetOtherValue(size_t row, std::string_view text);
+  Traits SetDateTime(size_t row, std::string_view text);
 
   std::string name_;
-  Reading reading_;
-  // For text, the offsets.
-  std::vector<uint8_t> values_;
+  Conversion conversion_;
+  std::vector<uint8_t> values_;  // for text, the offsets
   std::vector<uint8_t> validity_;
   bool has_nulls_ = false;
   std::string text_;

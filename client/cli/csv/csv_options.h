@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,12 +9,12 @@
 
 namespace gpuagg::cli {
 
-// A delimiter, quote or escape that the file does not have.
+// Stands for a delimiter, quote or escape that the file does not have.
 inline constexpr char kNoCharacter = '\n';
 
 enum class DateOrder : uint8_t { kDayFirst, kMonthFirst, kYearFirst };
 
-// What to do with rows of a doubtful kind.
+// What to do with a kind of row that may not be data.
 enum class RowPolicy : uint8_t { kUnset, kSkip, kKeep };
 
 struct DeclaredType {
@@ -23,17 +22,14 @@ struct DeclaredType {
   Type type;
 };
 
-// What the user has said about the files, in place of guesses.
+// The flags about CSV files. What they leave unset is inferred.
 struct CsvOptions {
-  // A name that iconv knows. Empty for UTF-8.
-  std::string encoding;
+  std::string encoding;  // a name that iconv knows, or empty for UTF-8
   std::optional<char> delimiter;
   char quote = '"';
   char escape = kNoCharacter;
   std::optional<size_t> skipped_lines;
   std::optional<bool> has_header;
-  // The SQL speaks of column1 or the like, as it would for a file with no header.
-  bool uses_default_names = false;
   std::vector<std::string> names;
   std::optional<bool> trims;
   RowPolicy empty_rows = RowPolicy::kUnset;
@@ -41,12 +37,14 @@ struct CsvOptions {
   RowPolicy ragged_rows = RowPolicy::kUnset;
 
   std::vector<DeclaredType> types;
-  // Fields that are NULL, besides the empty one. With "" among them, NA and the like are not.
-  std::vector<std::string> null_markers;
+  std::vector<std::string> null_markers;  // with "" among them, NA and the like are not NULL
   std::optional<char> decimal_mark;
   std::optional<DateOrder> date_order;
-  // A year of two digits is one of the hundred that start here.
-  std::optional<int> first_year;
+  std::optional<int> first_year;  // a year of two digits is one of the hundred that start here
+
+  // These two come from the SQL.
+  bool uses_default_names = false;  // it names column1 or the like, as for a file with no header
+  bool may_sort = true;             // it may compare values by their order
 };
 
 }  // namespace gpuagg::cli

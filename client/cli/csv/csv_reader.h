@@ -1,51 +1,39 @@
 #pragma once
 
-#include <array>
-#include <bit>
-#include <cstddef>
-#include <cstdint>
+#include <algorithm>
 #include <deque>
+#include <map>
 #include <optional>
-#include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
-#include "absl/status/status.h"
-#include "client/cli/csv/csv_options.h"
-#include "client/cli/csv/input.h"
 #include "client/cli/csv/layout.h"
 #include "client/cli/csv/record_reader.h"
 #include "client/cli/csv/totals.h"
 
 namespace gpuagg::cli {
 
-// The rows of one or more CSV files, in bounded memory. Each file has its own layout, and the same
-// column names in any order.
+// The data rows of one or more CSV files, in bounded memory. Each file has its own layout, and the
+// same column names in any order.
 class CsvReader {
  public:
-  // What was found of one file.
   struct File {
     std::string name;
-    bool is_compressed = false;
-    size_t skipped_lines = 0;
+    std::string compression;
+    std::string encoding;
     Layout layout;
+    size_t skipped_lines = 0;
   };
 
-  // `options` outlives the reader.
-  CsvReader(const std::vector<std::string>& paths, const CsvOptions& options);
+  // REQUIRES: `options` outlives the reader.
+  CsvReader(const std::vector<std::string>& paths, const CsvOptions& options)
+      : options_(options), inputs_(paths.begin(), paths.end()) {}
 
   // Goes to just before the first row, and reads the names.
-  absl::Status Start();
-  // Stops keeping a copy of piped input, so that a further `Start` may fail.
-  void StopSpooling();
-  bool can_start() const;
+  absl::Status Rewind();
+  // Stops keeping a copy of piped input, so that a later `Rewind` may fail.
+  void StopSpooling() { std::ranges::for_each(inputs_, &Input::StopSpooling); }
+  bool can_rewind() const { return std::ranges::all_of(inputs_, &Input::can_rewind); }
 
-  const std::vector<std::string>& names() const { return names_; }
-  // Those that have been reached.
-  const std::vector<File>& files() const { return files_; }
-
-  // False at the end, or on an error.
+  // Moves to the next row. False at the end, or on an error.
   bool Next() {
     if (!status_.ok()) return false;
     const bool has_record = records_->Next();
@@ -54,110 +42,81 @@ class CsvReader {
     return is_row;
   }
   const absl::Status& status() const { return status_; }
+  const std::vector<std::string>& names() const { return names_; }
+  const std::vector<File>& files() const { return files_; }  // those reached so far
 
-  // Of the current row.
-  const CsvField& field(size_t column) const {
-    return records_->record().field(field_of_column_[column]);
-  }
-  std::string_view Text(size_t column, std::string& scratch) const {
-    return field(column).Text(layout().dialect, scratch);
-  }
+  // These describe the current row.
+  const Tokenizer& record() const { return records_->record(); }
+  const CsvField& field(size_t column) const { return record().field(field_of_column_[column]); }
+  std::string_view Text(size_t column) const { return record().Unescaped(field(column)); }
   const Layout& layout() const { return files_[file_].layout; }
-  size_t row_bytes() const { return records_->record().record_bytes(); }
-  // The file, line and column, for a message.
+  // Names the file, line and column, for a message.
   std::string Locate(size_t column) const;
 
-  // Since `Start`. Bytes are counted as stored.
+  // These count from the last `Rewind`. Bytes are counted as stored.
   uint64_t row_count() const { return row_count_; }
   uint64_t bytes_read() const { return bytes_before_file_ + inputs_[file_].position(); }
   // Unknown if some input is a pipe.
   std::optional<uint64_t> TotalBytes() const;
 
-  // A row was skipped that may not be a total. After another `Start`, the sums will tell.
-  bool has_guessed_total() const { return has_guessed_total_; }
-
+  // Whether a skipped row was only presumed to be a total. After `Rewind`, the sums will tell.
+  bool has_presumed_total() const { return has_presumed_total_; }
   // Says which lines were skipped or mended.
   std::vector<std::string> Notes() const;
-  // Asks the user whether the first row of that file is a header.
-  absl::Status HeaderDoubt(size_t file) const;
+  // The error for a file whose first row may be either a header or data.
+  absl::Status UnclearHeader(size_t file) const;
 
  private:
-  // Rows of one kind that were met since `Start`.
-  struct Tally {
-    std::string_view outcome;
-    std::string first_place;
-    uint64_t count = 0;
-  };
-
-  // Rules out quickly everything that `IsRow` looks for.
+  // Quickly rules out everything that `KeepRecord` looks for.
   bool IsPlainRow() const {
-    const Tokenizer& record = records_->record();
-    if (record.field_count() != names_.size() || is_watchful_ ||
-        records_->unread().size() < RecordReader::kLookaheadBytes)
+    if (record().field_count() != names_.size() || checks_next_record_ ||
+        records_->unread().text.size() < RecordReader::kLookaheadBytes) {
       return false;
-    const std::string_view first = record.field(0).raw;
+    }
+    const std::string_view first = record().field(0).raw;
     // Padding, and the byte order mark of a second file, start with other bytes than these.
     return !first.empty() && first[0] > ' ' && first[0] <= '~' && first != header_start_ &&
-           !MayHoldTotal(first);
-  }
-  // A quick test for "Total east" as the row's first value, or "Total" in its first four fields.
-  bool MayHoldTotal(std::string_view label) const {
-    const auto load = [](const char* bytes) {
-      return std::bit_cast<uint32_t>(std::array{bytes[0], bytes[1], bytes[2], bytes[3]}) |
-             0x20202020;
-    };
-    const auto has = [&](std::string_view text, bool at_end, auto... words) {
-      return text.size() >= 5 &&
-             ((load(at_end ? text.end() - 4 : text.begin()) == load(words)) || ...);
-    };
-    const std::span<const CsvField> fields = records_->record().fields();
-    const auto ends_so = [&](size_t i) {
-      return i < fields.size() && has(fields[i].raw, true, "otal");
-    };
-    return label == "Sum" || has(label, false, "tota", "subt", "summ", "gesa") ||
-           has(label, true, "otal", "tals", "tal:", "tal)") || ends_so(1) || ends_so(2) ||
-           ends_so(3);
+           !MayBeTotal(first, record().fields());
   }
   bool FindRow(bool has_record);
-  // False if the record is to be skipped, or on an error.
-  bool IsRow();
-  // Null if it is not one.
-  const char* KindOfExtraRow(bool is_set_off);
-  bool RepeatsHeader() const;
-  bool MendRaggedRow();
-  void Count(std::string_view outcome);
+  // Each returns whether the current record is data, and may pad it.
+  absl::StatusOr<bool> KeepRecord();
+  absl::StatusOr<bool> KeepEmptyRecord();
+  absl::StatusOr<bool> KeepRaggedRecord();
+  // Says what the current record is if it is not data, and otherwise returns null.
+  const char* KindOfExtraRow();
+  void Note(std::string_view outcome);  // REQUIRES: `outcome` is a literal.
 
-  absl::Status StartFile();
+  absl::Status OpenFile();
   absl::Status ReadNames();
   absl::Status MatchNames(const std::vector<std::string>& names);
-  absl::Status Fault(const std::string& problem) const;
+  // Names the file and the current line, for a message.
+  std::string Place() const;
 
   const CsvOptions& options_;
   std::deque<Input> inputs_;
   std::vector<File> files_;
   std::vector<std::string> names_;
   absl::Status status_;
-  std::vector<Tally> tallies_;
+  // For each thing that was done to rows: where it first was, and to how many.
+  std::map<std::string_view, std::pair<std::string, uint64_t>> notes_;
   uint64_t row_count_ = 0;
   uint64_t bytes_before_file_ = 0;
-  bool has_guessed_total_ = false;
+  bool has_presumed_total_ = false;
   bool sums_all_rows_ = false;
 
-  // Of the current file.
+  // The rest is about the current file.
   size_t file_ = 0;
   std::optional<RecordReader> records_;
   std::vector<size_t> field_of_column_;
-  // As written, without padding.
-  std::vector<std::string> header_;
-  std::string header_start_;
+  std::vector<std::string> header_;  // as written, without padding
+  std::string header_start_;         // its first field, as written
+  TotalFinder totals_ = TotalFinder(0, /*sums_all=*/false);
   size_t rows_in_file_ = 0;
-  // The last record was empty, or was no data.
-  bool is_set_off_ = false;
+  bool follows_gap_ = false;  // the last record was empty, a total or a remark
   bool expects_subheader_ = false;
   bool has_gap_in_first_field_ = false;
-  Totals totals_ = Totals(0, /*sums_all=*/false);
-  // Whether the next record needs a closer look for what came before it.
-  bool is_watchful_ = false;
+  bool checks_next_record_ = false;  // it must go through `KeepRecord`, however plain it is
 };
 
 }  // namespace gpuagg::cli

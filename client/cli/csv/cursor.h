@@ -1,22 +1,20 @@
 #pragma once
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
-#include "client/cli/csv/ascii.h"
+#include "client/cli/base/ascii.h"
 
 namespace gpuagg::cli {
 
-// Takes pieces from the front of a value's text.
+// Consumes tokens from the front of a value's text.
 class Cursor {
  public:
   explicit Cursor(std::string_view text) : rest_(text) {}
 
   std::string_view rest() const { return rest_; }
   bool AtEnd() const { return rest_.empty(); }
-  // 0 at the end.
   char Peek() const { return AtEnd() ? '\0' : rest_[0]; }
 
   bool Skip(char character) {
@@ -25,14 +23,14 @@ class Cursor {
     return true;
   }
 
-  // In any case.
+  // Ignores case.
   bool SkipWord(std::string_view word) {
     if (!EqualsIgnoringCase(rest_.substr(0, word.size()), word)) return false;
     rest_.remove_prefix(word.size());
     return true;
   }
 
-  // -1, 1, or 0 if there is none.
+  // Consumes a sign, and returns -1, 1, or 0 if there is none.
   int Sign() {
     if (Skip('+')) return 1;
     return Skip('-') || SkipWord("−") ? -1 : 0;

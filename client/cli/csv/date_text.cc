@@ -62,12 +62,12 @@ Part FullYear(Part year, const Notation& notation) {
   return year;
 }
 
-Looks LooksOfYear(Part year, const Notation& notation) {
+Traits TraitsOfYear(Part year, const Notation& notation) {
   const bool is_disputed = year.digits == 2 && year.value >= 30 && year.value < 70;
-  return is_disputed && !notation.first_year ? Looks{kNeedsCentury} : 0;
+  return is_disputed && !notation.first_year ? Traits{kNeedsCentury} : 0;
 }
 
-// Since 1970.
+// Counts the days since 1970. Gives nothing for a date that does not exist.
 std::optional<int64_t> DaysOf(Part year, int64_t month, int64_t day, bool is_bc = false) {
   constexpr int64_t kEraYears = 400;
   constexpr int64_t kEraDays = 146'097;
@@ -83,18 +83,18 @@ std::optional<int64_t> DaysOf(Part year, int64_t month, int64_t day, bool is_bc 
   return days >= kFirstDay && days <= kLastDay ? std::optional(days) : std::nullopt;
 }
 
-void SetDays(std::optional<int64_t> days, Moment& moment) {
-  moment.is_valid = days.has_value();
-  moment.days = days.value_or(0);
-  moment.looks |= days ? kLooksDate : kLooksWrongDate;
+void SetDays(std::optional<int64_t> days, DateTime& date) {
+  date.is_valid = days.has_value();
+  date.days = days.value_or(0);
+  date.traits |= days ? kIsDate : kIsInvalidDate;
 }
 
-// For a date such as 01/02/2024 or 01/02/24.
+// Reads the parts of a date such as 01/02/2024 or 01/02/24.
 void SetDaysInOrder(const std::array<Part, 3>& parts, char separator, const Notation& notation,
-                    Moment& moment) {
+                    DateTime& date) {
   const auto [first, second, third] = parts;
   const Part year = FullYear(third, notation);
-  // By DateOrder.
+  // The date in each DateOrder.
   const std::array<std::optional<int64_t>, 3> readings = {
       DaysOf(year, second.value, first.value), DaysOf(year, first.value, second.value),
       first.digits == 2 && third.digits == 2
@@ -102,23 +102,23 @@ void SetDaysInOrder(const std::array<Part, 3>& parts, char separator, const Nota
           : std::nullopt};
   const std::optional<int64_t> chosen = readings[static_cast<size_t>(notation.date_order)];
   const bool is_year_first = notation.date_order == DateOrder::kYearFirst || first.value > 31;
-  moment.looks |= LooksOfYear(is_year_first ? first : third, notation);
-  if (notation.is_order_given) return SetDays(chosen, moment);
+  date.traits |= TraitsOfYear(is_year_first ? first : third, notation);
+  if (notation.is_order_given) return SetDays(chosen, date);
   std::optional<int64_t> found;
-  Looks looks = kLooksDate;
+  Traits traits = kIsDate;
   for (size_t order = 0; order < readings.size(); ++order) {
     if (!readings[order]) {
-      looks |= kIsNotDayFirst << order;
+      traits |= kIsNotDayFirst << order;
       continue;
     }
     // Those who write 01.02.2024 put the day first.
     const bool is_dotted = separator == '.' && third.digits == 4;
-    if (found && found != readings[order] && !is_dotted) looks |= kNeedsOrder;
+    if (found && found != readings[order] && !is_dotted) traits |= kNeedsOrder;
     found = readings[order];
   }
-  moment.looks |= found ? looks : kLooksWrongDate;
-  moment.is_valid = chosen.has_value();
-  moment.days = chosen.value_or(0);
+  date.traits |= found ? traits : kIsInvalidDate;
+  date.is_valid = chosen.has_value();
+  date.days = chosen.value_or(0);
 }
 
 bool SkipSeparator(Cursor& cursor) {
@@ -132,8 +132,8 @@ void SkipOrdinal(Cursor& cursor) {
   if (IsAnyOf(ahead.Letters(), {"st", "nd", "rd", "th"})) cursor = ahead;
 }
 
-// 31 Jan 2024, 31-Jan-24, 2024-Jan-31 or January 31, 2024, perhaps after the day of the week.
-void ReadDateWithName(Cursor& cursor, const Notation& notation, Moment& moment) {
+// Reads 31 Jan 2024, 31-Jan-24, 2024-Jan-31 or January 31, 2024, perhaps after a weekday.
+void ReadDateWithName(Cursor& cursor, const Notation& notation, DateTime& date) {
   if (ReadName(cursor, kWeekdays) != 0) SkipSeparator(cursor);
   int64_t month = ReadName(cursor, kMonths);
   if (month != 0) SkipSeparator(cursor);
@@ -148,18 +148,18 @@ void ReadDateWithName(Cursor& cursor, const Notation& notation, Moment& moment) 
   Part year = ReadPart(cursor);
   if (day.digits == 4 && year.digits == 2) std::swap(day, year);
   if (month == 0 || !IsShort(day) || !IsYear(year)) return;
-  moment.looks |= LooksOfYear(year, notation);
-  SetDays(DaysOf(FullYear(year, notation), month, day.value), moment);
+  date.traits |= TraitsOfYear(year, notation);
+  SetDays(DaysOf(FullYear(year, notation), month, day.value), date);
 }
 
-void ReadDate(Cursor& cursor, const Notation& notation, bool is_bc, Moment& moment) {
+void ReadDate(Cursor& cursor, const Notation& notation, bool is_bc, DateTime& date) {
   const Cursor start = cursor;
   const Part first = ReadPart(cursor);
   const char separator = cursor.Peek();
   if (first.digits == 0 || !(cursor.Skip('-') || cursor.Skip('/') || cursor.Skip('.')) ||
       !IsDigit(cursor.Peek())) {
     cursor = start;
-    if (!is_bc) ReadDateWithName(cursor, notation, moment);
+    if (!is_bc) ReadDateWithName(cursor, notation, date);
     return;
   }
   const Part second = ReadPart(cursor);
@@ -170,12 +170,12 @@ void ReadDate(Cursor& cursor, const Notation& notation, bool is_bc, Moment& mome
   if (first.digits >= 4) {
     if (!IsShort(third) || (first.digits > 4 && separator != '-')) return;
     if (!is_padded && (separator == '.' || first.digits > 4)) return;
-    return SetDays(DaysOf(first, second.value, third.value, is_bc), moment);
+    return SetDays(DaysOf(first, second.value, third.value, is_bc), date);
   }
   if (is_bc || !IsShort(first) || !IsYear(third)) return;
   const bool may_be_version = separator != '/' && !(is_padded && first.digits == 2);
   if (third.digits == 2 && may_be_version && !notation.is_order_given) return;
-  SetDaysInOrder({first, second, third}, separator, notation, moment);
+  SetDaysInOrder({first, second, third}, separator, notation, date);
 }
 
 int64_t MicrosecondsOf(std::string_view fraction) {
@@ -195,7 +195,7 @@ int64_t MicrosecondsOf(std::string_view fraction) {
   return std::llrint(part * kSecondMicroseconds);
 }
 
-bool ReadTime(Cursor& cursor, Moment& moment) {
+bool ReadTime(Cursor& cursor, DateTime& date) {
   int64_t hour = 0;
   int64_t minute = 0;
   int64_t second = 0;
@@ -208,7 +208,7 @@ bool ReadTime(Cursor& cursor, Moment& moment) {
     if (cursor.Skip('.') || cursor.Skip(',')) {
       const std::string_view digits = cursor.Digits();
       fraction = MicrosecondsOf(digits);
-      moment.has_nanoseconds = digits.find_first_not_of('0', 6) != std::string_view::npos;
+      date.has_nanoseconds = digits.find_first_not_of('0', 6) != std::string_view::npos;
     }
   }
   if (!cursor.AtEnd()) {
@@ -220,13 +220,13 @@ bool ReadTime(Cursor& cursor, Moment& moment) {
       cursor.Skip(' ');
     }
   }
-  moment.looks |= kHasTime;
-  moment.time_microseconds = ((hour * 60 + minute) * 60 + second) * kSecondMicroseconds + fraction;
-  return minute <= 59 && second <= 60 && moment.time_microseconds <= kDayMicroseconds;
+  date.traits |= kHasTime;
+  date.time_microseconds = ((hour * 60 + minute) * 60 + second) * kSecondMicroseconds + fraction;
+  return minute <= 59 && second <= 60 && date.time_microseconds <= kDayMicroseconds;
 }
 
-bool ReadZone(Cursor& cursor, Moment& moment) {
-  moment.looks |= kHasZone;
+bool ReadZone(Cursor& cursor, DateTime& date) {
+  date.traits |= kHasZone;
   // GMT+1 is east of Greenwich to most people and west of it to PostgreSQL, so it is not read.
   if (cursor.SkipWord("z") || cursor.SkipWord("utc") || cursor.SkipWord("gmt")) return true;
   const int sign = cursor.Sign();
@@ -236,7 +236,7 @@ bool ReadZone(Cursor& cursor, Moment& moment) {
   if (sign == 0 || cursor.Number(2, hours) == 0) return false;
   if ((cursor.Skip(':') || IsDigit(cursor.Peek())) && cursor.Number(2, minutes) != 2) return false;
   if (cursor.Skip(':') && cursor.Number(2, seconds) != 2) return false;
-  moment.zone_seconds = sign * ((hours * 60 + minutes) * 60 + seconds);
+  date.zone_seconds = sign * ((hours * 60 + minutes) * 60 + seconds);
   return hours <= 15 && minutes <= 59 && seconds <= 59;
 }
 
@@ -247,56 +247,56 @@ Integer Infinity(int sign) {
 
 }  // namespace
 
-Moment ScanMoment(std::string_view text, const Notation& notation) {
+DateTime ScanDateTime(std::string_view text, const Notation& notation) {
   const bool is_bc = text.size() > 3 && EqualsIgnoringCase(text.substr(text.size() - 3), " bc");
   if (is_bc) text.remove_suffix(3);
-  Moment moment;
+  DateTime date;
   Cursor cursor(text);
-  ReadDate(cursor, notation, is_bc, moment);
-  if ((moment.looks & (kLooksDate | kLooksWrongDate)) == 0) {
+  ReadDate(cursor, notation, is_bc, date);
+  if ((date.traits & (kIsDate | kIsInvalidDate)) == 0) {
     cursor = Cursor(text);
     const int sign = cursor.Sign() < 0 ? -1 : 1;
     if (is_bc || !EqualsIgnoringCase(cursor.rest(), "infinity")) return {};
-    return {.looks = kLooksInfinite, .is_valid = true, .infinity = sign};
+    return {.traits = kIsInfinite, .is_valid = true, .infinity = sign};
   }
   if (!cursor.AtEnd()) {
     cursor.Skip(',');
     if (!cursor.Skip(' ') && !cursor.Skip('T')) return {};
     cursor.Skip(' ');
     if (!IsDigit(cursor.Peek())) return {};
-    if (!ReadTime(cursor, moment) || (!cursor.AtEnd() && !ReadZone(cursor, moment)) ||
+    if (!ReadTime(cursor, date) || (!cursor.AtEnd() && !ReadZone(cursor, date)) ||
         !cursor.AtEnd()) {
-      return {.looks = kLooksWrongDate};
+      return {.traits = kIsInvalidDate};
     }
   }
-  if ((moment.looks & kHasZone) == 0) moment.looks |= kLacksZone;
-  return (moment.looks & kLooksWrongDate) != 0 ? Moment{.looks = kLooksWrongDate} : moment;
+  if ((date.traits & kHasZone) == 0) date.traits |= kLacksZone;
+  return (date.traits & kIsInvalidDate) != 0 ? DateTime{.traits = kIsInvalidDate} : date;
 }
 
-Moment ScanCompactDate(std::string_view text) {
+DateTime ScanCompactDate(std::string_view text) {
   Cursor cursor(text);
   Part year;
   int64_t month = 0;
   int64_t day = 0;
   year.digits = cursor.Number(4, year.value);
   cursor.Number(2, month);
-  Moment moment;
-  if (cursor.Number(2, day) == 2 && cursor.AtEnd()) SetDays(DaysOf(year, month, day), moment);
-  return moment;
+  DateTime date;
+  if (cursor.Number(2, day) == 2 && cursor.AtEnd()) SetDays(DaysOf(year, month, day), date);
+  return date;
 }
 
-bool Moment::FitsExactly(TypeId type) const {
+bool DateTime::FitsExactly(TypeId type) const {
   if (infinity != 0) return true;
   if (has_nanoseconds || (type == TypeId::kDate && time_microseconds != 0)) return false;
-  return ((looks & kHasZone) != 0) == (type == TypeId::kTimestampTz);
+  return ((traits & kHasZone) != 0) == (type == TypeId::kTimestampTz);
 }
 
-std::optional<int32_t> Moment::ToDate() const {
+std::optional<int32_t> DateTime::ToDate() const {
   if (!is_valid) return {};
   return infinity != 0 ? Infinity<int32_t>(infinity) : static_cast<int32_t>(days);
 }
 
-std::optional<int64_t> Moment::ToTimestamp(bool in_utc) const {
+std::optional<int64_t> DateTime::ToTimestamp(bool in_utc) const {
   if (!is_valid) return {};
   if (infinity != 0) return Infinity<int64_t>(infinity);
   const int64_t time = time_microseconds - (in_utc ? zone_seconds : 0) * kSecondMicroseconds;

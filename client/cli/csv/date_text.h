@@ -1,15 +1,14 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string_view>
 
-#include "client/cli/csv/looks.h"
+#include "client/cli/csv/traits.h"
 
 namespace gpuagg::cli {
 
 // A date, with or without a time and a zone.
-struct Moment {
+struct DateTime {
   // Each gives nothing if the text was no date, or is out of range.
   std::optional<int32_t> ToDate() const;
   // Without `in_utc` the zone is ignored.
@@ -18,8 +17,7 @@ struct Moment {
   // Whether a date or timestamp type holds all that was written, and needs no zone that was not.
   bool FitsExactly(TypeId type) const;
 
-  // 0 if the text has not even the shape of a date.
-  Looks looks = 0;
+  Traits traits = 0;  // 0 if the text has not even the shape of a date
   bool is_valid = false;
   bool has_nanoseconds = false;
   int infinity = 0;  // its sign
@@ -28,11 +26,11 @@ struct Moment {
   int64_t zone_seconds = 0;
 };
 
-// `text` has no surrounding spaces. A date that is valid only in another order than the
-// notation's has its looks, but is not valid.
-Moment ScanMoment(std::string_view text, const Notation& notation);
+// A date that is valid only in another order than the notation's has its traits, but is not valid.
+// REQUIRES: `text` has no surrounding spaces.
+DateTime ScanDateTime(std::string_view text, const Notation& notation);
 
-// 20240131, which is a date only if the user says so.
-Moment ScanCompactDate(std::string_view text);
+// Reads 20240131, which is a date only if the user says so.
+DateTime ScanCompactDate(std::string_view text);
 
 }  // namespace gpuagg::cli

@@ -2,53 +2,52 @@
 
 #include <sys/types.h>
 
-#include <cstddef>
-#include <cstdint>
 #include <optional>
 #include <string>
 
-#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 
 namespace gpuagg::cli {
 
-// The bytes of a file, which can be read again from the start. What comes from a pipe is spooled
-// for that purpose: its start in memory, and the rest in a temporary file.
-class Input {
+class ByteStream {
+ public:
+  ByteStream() = default;
+  ByteStream(const ByteStream&) = delete;
+  ByteStream& operator=(const ByteStream&) = delete;
+  virtual ~ByteStream() = default;
+
+  // Returns 0 only at the end. REQUIRES: `size` has room for a few characters.
+  virtual absl::StatusOr<size_t> Read(char* buffer, size_t size) = 0;
+};
+
+// The bytes of a file or a pipe, which can be read again from the start. For that, a pipe is
+// spooled: its first bytes in memory, and the rest in a temporary file.
+class Input final : public ByteStream {
  public:
   // "-" is standard input.
   explicit Input(std::string path);
-  Input(const Input&) = delete;
-  Input& operator=(const Input&) = delete;
-  ~Input();
-
-  // For messages.
-  const std::string& name() const { return name_; }
-  bool is_standard_input() const { return path_ == "-"; }
+  ~Input() override;
 
   // Opens the file, or goes back to its start.
-  absl::Status Start();
-
-  // Less than `size` only at the end.
-  absl::StatusOr<size_t> Read(char* buffer, size_t size);
-
-  // After this, reading on from a pipe makes `Start` fail.
+  absl::Status Rewind();
+  absl::StatusOr<size_t> Read(char* buffer, size_t size) override;
+  // Closes a regular file until the next `Rewind`.
+  void Release();
+  // After this, reading further in a pipe makes `Rewind` fail.
   void StopSpooling() { spooling_ = false; }
-  bool can_start() const { return spool_fault_.ok(); }
 
-  // How far reading has come, and how far it will go if that is known.
+  const std::string& path() const { return path_; }
+  const std::string& name() const { return name_; }
+  bool can_rewind() const { return spool_error_.ok(); }
   uint64_t position() const { return position_; }
+  // Unknown for a pipe.
   std::optional<uint64_t> Size() const;
 
-  // Frees the descriptor of a file that can be opened again.
-  void Release();
-
  private:
-  absl::StatusOr<size_t> ReadSome(char* buffer, size_t size);
   absl::Status Spool(const char* bytes, size_t size);
 
   const std::string path_;
-  const std::string name_;
+  const std::string name_;  // for messages
   int fd_ = -1;
   bool is_regular_file_ = false;
   bool pipe_has_ended_ = false;
@@ -57,10 +56,8 @@ class Input {
   bool spooling_ = true;
   std::string head_;
   int spool_fd_ = -1;
-  // With the head.
-  off_t spooled_bytes_ = 0;
-  // Why the spool lacks some of what has been read.
-  absl::Status spool_fault_;
+  off_t spooled_bytes_ = 0;   // in `head_` and the temporary file together
+  absl::Status spool_error_;  // why the spool lacks some of what has been read
 };
 
 }  // namespace gpuagg::cli

@@ -1,47 +1,42 @@
 #pragma once
 
-#include <cstddef>
-#include <string_view>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/cli/csv/csv_options.h"
-#include "client/cli/csv/header.h"
 #include "client/cli/csv/tokenizer.h"
 
 namespace gpuagg::cli {
 
-// Where the table is in a file, and how it is cut.
+// How clearly a row is a header, the clearest first.
+enum class HeaderEvidence : uint8_t {
+  kClear,     // it has a word above numbers or dates
+  kNone,      // it is text above text
+  kLikeData,  // it holds numbers, dates, or text that recurs below
+};
+
+// Where the table is in a file, and how it is cut into fields.
 struct Layout {
   Dialect dialect;
-  // From the start of the text that was given, to the header or else the first row.
-  size_t title_bytes = 0;
+  size_t bytes_above = 0;  // before the header, or else before the first row
   bool has_title = false;
   bool has_header = true;
-  Certainty header_certainty = Certainty::kSure;
-  // Which fields of the header, or else of the first row, are not empty.
-  std::vector<bool> is_filled;
-  // The first row below the header holds units or the like.
-  bool has_subheader = false;
-  // Spaces line up the header, so they are no part of any value.
-  bool is_padded = false;
-  // A row of empty fields may be a row of NULLs, and not a spreadsheet's spacing.
-  bool may_have_null_rows = false;
+  HeaderEvidence evidence = HeaderEvidence::kClear;
+  std::vector<bool> is_filled;      // for each field of the header, or else of the first row
+  bool has_subheader = false;       // the row below the header holds units or the like
+  bool is_padded = false;           // spaces line up the header, so they are no part of any value
+  bool may_have_null_rows = false;  // `,,,` may be a row of NULLs, and not only spacing
   size_t column_count = 0;
   // Rows may have these numbers of fields too, if those past the last column are empty.
   size_t header_fields = 0;
   size_t usual_fields = 0;
 };
 
-// From the start of a file, which holds a row that is not empty. The first two arguments are as for
-// `Tokenizer::Read`, and `first_line` is the number of the line that they begin with.
-// `first_file` is null for the first file itself.
-absl::StatusOr<Layout> GuessLayout(std::string_view start, bool is_last, size_t first_line,
-                                   const CsvOptions& options, HeaderHints hints,
+// Infers a file's layout from `start`, which begins at line `first_line`. A row that holds all of
+// `known_names` is the header. `first_file` is null for the first of the files.
+absl::StatusOr<Layout> InferLayout(Buffered start, size_t first_line, const CsvOptions& options,
+                                   std::span<const std::string> known_names,
                                    const Layout* first_file);
-
-// Whether one record is a remark, and not data. `is_set_off` says that it follows an empty row, a
-// total or another remark. A line feed follows the record in memory.
-bool IsRemark(std::string_view record, const Layout& layout, bool is_set_off);
 
 }  // namespace gpuagg::cli

@@ -11,13 +11,13 @@ namespace {
 
 using std::string_view_literals::operator""sv;
 
-// With a no-break space, a narrow one and a thin one.
+// What may stand between thousands, including no-break, narrow and thin spaces.
 constexpr std::array kGroupMarks = {","sv,      "."sv,      " "sv, "\u00a0"sv,
                                     "\u202f"sv, "\u2009"sv, "'"sv, "’"sv};
-constexpr std::array kDressings = {"$"sv, "€"sv, "£"sv, "¥"sv, "₹"sv, "%"sv, " "sv, "\u00a0"sv};
+constexpr std::array kSymbols = {"$"sv, "€"sv, "£"sv, "¥"sv, "₹"sv, "%"sv, " "sv, "\u00a0"sv};
 
-// The mark between thousands, if there is one here, or an empty one. Gives nothing if the groups
-// are not those of a number.
+// Skips groups of thousands, and returns the mark between them, or "" if there are none. Returns
+// nothing if the groups are not those of a number.
 std::optional<std::string_view> SkipGroups(Cursor& cursor, char decimal_mark) {
   const auto* const mark = std::ranges::find_if(kGroupMarks, [&](std::string_view candidate) {
     return candidate[0] != decimal_mark && cursor.rest().starts_with(candidate);
@@ -42,7 +42,7 @@ bool IsNetworkAddress(std::string_view body) {
 
 // Reads `number.body` on the assumption that this is the decimal mark. False if it cannot be.
 bool ScanWithMark(char mark, WrittenNumber& number) {
-  const Looks shows = mark == '.' ? kShowsPoint : kShowsComma;
+  const Traits shows = mark == '.' ? kShowsPoint : kShowsComma;
   Cursor cursor(number.body);
   const std::string_view first = cursor.Digits();
   const std::optional<std::string_view> group = SkipGroups(cursor, mark);
@@ -64,32 +64,31 @@ bool ScanWithMark(char mark, WrittenNumber& number) {
 
   number.mark = has_mark ? mark : '\0';
   number.is_whole = !has_mark && !has_exponent;
-  if (!number.is_whole) {
-    number.looks = kLooksFraction | (has_mark ? shows : 0);
-  } else {
-    number.looks = number.ToInteger() ? kLooksInteger : kLooksHugeInteger;
-    if (*group == "," || *group == ".") number.looks |= shows;
+  number.traits = kIsFraction | (has_mark ? shows : 0);
+  if (number.is_whole) {
+    number.traits = number.ToInteger() ? kIsInteger : kIsHugeInteger;
+    if (*group == "," || *group == ".") number.traits |= shows;
     // Telephone numbers are written so too.
-    if (*group == " ") number.looks = kLooksMeasured;
+    if (*group == " ") number.traits = kHasUnit;
   }
   if (!has_exponent && number.body.size() > 15) {
     double whole = 0;
     for (const char character : number.body.substr(0, number.body.find(mark))) {
       if (IsDigit(character)) whole = whole * 10 + (character - '0');
     }
-    if (whole >= 0x1p53) number.looks |= kExceedsFloat;
+    if (whole >= 0x1p53) number.traits |= kExceedsFloat;
     if (std::ranges::count_if(number.body, IsDigit) > Type::kMaxPrecision)
-      number.looks |= kExceedsNumeric;
+      number.traits |= kExceedsNumeric;
   }
-  if (first.size() > 1 && first[0] == '0') number.looks = kLooksCode;
+  if (first.size() > 1 && first[0] == '0') number.traits = kIsCode;
   return true;
 }
 
 bool ScanBody(const Notation& notation, WrittenNumber& number) {
   const std::string_view body = number.body;
   if (IsAnyOf(body, {"nan", "inf", "infinity"})) {
-    number.looks = body.size() > 3 ? kLooksInfinite : kLooksFraction;
-    if (ToLower(body[0]) == 'n') number.looks = kLooksNan;
+    number.traits = body.size() > 3 ? kIsInfinite : kIsFraction;
+    if (ToLower(body[0]) == 'n') number.traits = kIsNan;
     return true;
   }
   const char other_mark = notation.decimal_mark == '.' ? ',' : '.';
@@ -97,22 +96,22 @@ bool ScanBody(const Notation& notation, WrittenNumber& number) {
     return !notation.is_mark_given && ScanWithMark(other_mark, number);
   }
   WrittenNumber other = {.body = body};
-  if ((number.looks & (kShowsPoint | kShowsComma)) != 0 && ScanWithMark(other_mark, other)) {
-    number.looks = body[body.size() - 4] == '.' ? kLooksEitherWithPoint : kLooksEitherWithComma;
+  if ((number.traits & (kShowsMark)) != 0 && ScanWithMark(other_mark, other)) {
+    number.traits = body[body.size() - 4] == '.' ? kAmbiguousPoint : kAmbiguousComma;
   }
   return true;
 }
 
 // Takes off a currency, a percent sign, and an accountant's ways of writing a negative number.
-bool Undress(WrittenNumber& number) {
+bool StripFormatting(WrittenNumber& number) {
   std::string_view& body = number.body;
   const size_t size = body.size();
   const auto strip = [&] {
     for (size_t before = 0; before != body.size();) {
       before = body.size();
-      for (const std::string_view dressing : kDressings) {
-        if (body.starts_with(dressing)) body.remove_prefix(dressing.size());
-        if (body.ends_with(dressing)) body.remove_suffix(dressing.size());
+      for (const std::string_view symbol : kSymbols) {
+        if (body.starts_with(symbol)) body.remove_prefix(symbol.size());
+        if (body.ends_with(symbol)) body.remove_suffix(symbol.size());
       }
     }
   };
@@ -129,7 +128,7 @@ bool Undress(WrittenNumber& number) {
   return body.size() < size;
 }
 
-// As C writes it, in a buffer that the next call reuses.
+// Spells the number as C does, in a buffer that the next call reuses.
 std::string_view Plain(const WrittenNumber& number) {
   thread_local std::string plain;
   plain.assign(number.is_negative ? 1 : 0, '-');
@@ -143,20 +142,11 @@ std::string_view Plain(const WrittenNumber& number) {
   return plain;
 }
 
-template <typename Number>
-std::optional<Number> Parse(const WrittenNumber& written) {
-  if (written.looks == 0) return {};
-  const std::string_view text = Plain(written);
-  Number number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
-
 }  // namespace
 
 WrittenNumber ScanAnyNumber(std::string_view text, const Notation& notation) {
   constexpr size_t kLeastTelephoneDigits = 10;
-  // As in a table that was copied from a web page.
+  // A table that was copied from a web page is padded with these.
   constexpr std::string_view kNoBreakSpace = "\u00a0";
   while (text.starts_with(kNoBreakSpace)) text.remove_prefix(kNoBreakSpace.size());
   while (text.ends_with(kNoBreakSpace)) text.remove_suffix(kNoBreakSpace.size());
@@ -164,29 +154,31 @@ WrittenNumber ScanAnyNumber(std::string_view text, const Notation& notation) {
   const int sign = cursor.Sign();
   WrittenNumber number = {.is_negative = sign < 0, .body = cursor.rest()};
   if (ScanBody(notation, number)) {
-    if (sign > 0 && (number.looks & ~kExceedsFloat) == kLooksInteger &&
+    if (sign > 0 && (number.traits & ~kExceedsFloat) == kIsInteger &&
         number.body.size() >= kLeastTelephoneDigits) {
-      number.looks = kLooksCode;
+      number.traits = kIsCode;
     }
     return number;
   }
-  if (!Undress(number) || !ScanBody(notation, number)) return {};
-  number.looks = kLooksDressed | (number.looks & (kShowsPoint | kShowsComma | kEitherLooks));
+  if (!StripFormatting(number) || !ScanBody(notation, number)) return {};
+  number.traits = kIsFormatted | (number.traits & (kShowsMark | kAmbiguousMark));
   return number;
 }
 
-std::optional<int64_t> WrittenNumber::LongInteger() const {
+template <typename Number>
+std::optional<Number> WrittenNumber::Parse() const {
+  if (traits == 0) return {};
   const std::string_view text = Plain(*this);
-  int64_t number = 0;
-  const bool fits = std::from_chars(text.begin(), text.end(), number).ec == std::errc();
-  return fits ? std::optional(number) : std::nullopt;
+  Number number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
-
-std::optional<double> WrittenNumber::LongDouble() const { return Parse<double>(*this); }
+template std::optional<int64_t> WrittenNumber::Parse() const;
+template std::optional<double> WrittenNumber::Parse() const;
 
 std::optional<float> WrittenNumber::ToFloat(bool may_round) const {
-  const std::optional<float> value = Parse<float>(*this);
-  if (!value || may_round || looks == kLooksNan || *value == ToDouble()) return value;
+  const std::optional<float> value = Parse<float>();
+  if (!value || may_round || traits == kIsNan || *value == ToDouble()) return value;
   // 0.1 loses nothing, since it is printed as 0.1 again.
   std::array<char, 32> shortest = {};
   double printed = 0;
@@ -201,7 +193,7 @@ std::optional<absl::int128> WrittenNumber::ToNumeric(Type type, bool may_round) 
     for (size_t i = 1; i < powers.size(); ++i) powers[i] = powers[i - 1] * 10;
     return powers;
   }();
-  if (looks == 0) return {};
+  if (traits == 0) return {};
   const absl::uint128 limit = kPowers[type.precision];
   absl::uint128 unscaled = 0;
   if (is_short && places <= type.scale && type.scale <= Type::kMaxPrecision / 2) {

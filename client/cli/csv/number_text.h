@@ -1,14 +1,11 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
 #include <optional>
 #include <string_view>
 
 #include "absl/numeric/int128.h"
-#include "client/cli/csv/ascii.h"
-#include "client/cli/csv/looks.h"
-#include "gpuagg/types.h"
+#include "client/cli/csv/traits.h"
 
 namespace gpuagg::cli {
 
@@ -21,28 +18,25 @@ struct WrittenNumber {
   // The value times 10^scale. Halves are rounded away from zero.
   std::optional<absl::int128> ToNumeric(Type type, bool may_round) const;
 
-  // 0 if the text is no number.
-  Looks looks = 0;
+  Traits traits = 0;  // 0 if the text is no number
   bool is_negative = false;
-  // Written with no fraction and no exponent.
-  bool is_whole = false;
-  // Then the magnitude is digits / 10^places.
-  bool is_short = false;
-  // Its decimal mark, or 0.
-  char mark = 0;
+  bool is_whole = false;  // it is written with no fraction and no exponent
+  bool is_short = false;  // its magnitude is digits / 10^places
+  char mark = 0;          // its decimal mark, if it has one
   int places = 0;
   uint64_t digits = 0;
-  // Without its sign or currency.
-  std::string_view body;
+  std::string_view body;  // without its sign or currency
 
  private:
-  std::optional<int64_t> LongInteger() const;
-  std::optional<double> LongDouble() const;
+  // Converts `body` with std::from_chars.
+  template <typename Number>
+  std::optional<Number> Parse() const;
 };
 
+// REQUIRES: `text` has no surrounding spaces.
 WrittenNumber ScanAnyNumber(std::string_view text, const Notation& notation);
 
-// `text` is not empty, and has no surrounding spaces. Takes the commonest forms inline.
+// Like ScanAnyNumber, but takes the commonest forms inline.
 [[gnu::always_inline]] inline WrittenNumber ScanNumber(std::string_view text,
                                                        const Notation& notation) {
   constexpr size_t kMaxShortSize = 18;
@@ -58,8 +52,8 @@ WrittenNumber ScanAnyNumber(std::string_view text, const Notation& notation);
     return ScanAnyNumber(text, notation);
   }
   if (at == end) {
-    number.looks = number.digits <= 1 && !number.is_negative ? kLooksBit : kLooksInteger;
-    if (number.digits >> 53 != 0) number.looks |= kExceedsFloat;
+    number.traits = number.digits <= 1 && !number.is_negative ? kIsZeroOrOne : kIsInteger;
+    if (number.digits >> 53 != 0) number.traits |= kExceedsFloat;
     return number;
   }
   number.is_whole = false;
@@ -67,30 +61,30 @@ WrittenNumber ScanAnyNumber(std::string_view text, const Notation& notation);
   number.places = static_cast<int>(end - at);
   for (; at != end && IsDigit(*at); ++at) number.digits = number.digits * 10 + (*at - '0');
   if (at != end || number.places == 0 || whole_digits > 15) return ScanAnyNumber(text, notation);
-  const bool is_either = number.places == 3 && whole_digits <= 3 && *begin != '0';
+  const bool is_ambiguous = number.places == 3 && whole_digits <= 3 && *begin != '0';
   const bool is_point = number.mark == '.';
   if (number.mark != notation.decimal_mark &&
-      (is_either || notation.is_mark_given || (!is_point && number.mark != ','))) {
+      (is_ambiguous || notation.is_mark_given || (!is_point && number.mark != ','))) {
     return ScanAnyNumber(text, notation);
   }
-  if (is_either) {
-    number.looks = is_point ? kLooksEitherWithPoint : kLooksEitherWithComma;
+  if (is_ambiguous) {
+    number.traits = is_point ? kAmbiguousPoint : kAmbiguousComma;
   } else {
-    number.looks = kLooksFraction | (is_point ? kShowsPoint : kShowsComma);
+    number.traits = kIsFraction | (is_point ? kShowsPoint : kShowsComma);
   }
   return number;
 }
 
 inline std::optional<int64_t> WrittenNumber::ToInteger() const {
   if (!is_whole) return {};
-  if (!is_short) return LongInteger();
+  if (!is_short) return Parse<int64_t>();
   return is_negative ? -static_cast<int64_t>(digits) : static_cast<int64_t>(digits);
 }
 
 inline std::optional<double> WrittenNumber::ToDouble() const {
   static constexpr std::array kPowers = {1e0, 1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,
                                          1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17};
-  if (!is_short || digits >> 53 != 0) return LongDouble();
+  if (!is_short || digits >> 53 != 0) return Parse<double>();
   // Both operands are exact, so this rounds once.
   const double magnitude = static_cast<double>(static_cast<int64_t>(digits)) / kPowers[places];
   return is_negative ? -magnitude : magnitude;

@@ -3,94 +3,83 @@
 #include <algorithm>
 #include <cstring>
 
-#include "absl/strings/str_cat.h"
+#include "client/cli/base/terminal.h"
 #include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {
 
 constexpr size_t kBlockBytes = size_t{256} << 10;
-constexpr size_t kMaxRecordMiB = 16;
-constexpr size_t kMaxRecordBytes = kMaxRecordMiB << 20;
-// Room for the longest character, with plenty to spare.
-constexpr size_t kLeastReadBytes = 64;
-constexpr size_t kLeastLinesToGuessFrom = 16;
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+constexpr size_t kMaxRecordBytes = size_t{16} << 20;
+constexpr size_t kSpareBytes = 64;  // so that a read always has room for a whole character
+constexpr size_t kLeastSampleLines = 16;
 
 }  // namespace
 
-RecordReader::RecordReader(Input& input, const std::string& encoding)
-    : name_(input.name()), decoder_(input, encoding) {}
-
-absl::Status RecordReader::Start(size_t skipped_lines) {
-  RETURN_IF_ERROR(decoder_.Start());
+absl::Status RecordReader::Open(const CsvOptions& options) {
+  auto& [text, is_last] = unread_;
+  RETURN_IF_ERROR(decoder_.Open(input_, options.encoding));
   RETURN_IF_ERROR(Refill());
-  while (unread_.starts_with(kByteOrderMark)) unread_.remove_prefix(kByteOrderMark.size());
-  while (next_line_ <= skipped_lines && !(unread_.empty() && holds_end_)) {
-    const size_t bytes = LineBytes(unread_);
-    if (bytes == unread_.size() && !holds_end_) {
-      RETURN_IF_ERROR(Refill());
-    } else {
-      Skip(bytes);
-    }
+  while (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  while (next_line_ <= options.skipped_lines.value_or(0) && !(text.empty() && is_last)) {
+    while (LineBytes(text) == text.size() && !is_last) RETURN_IF_ERROR(Refill());
+    Skip(LineBytes(text));
   }
-  while (!holds_end_ && unread_.size() < kMaxRecordBytes &&
-         (unread_.size() < kBlockBytes / 2 || CountLineBreaks(unread_) < kLeastLinesToGuessFrom)) {
+  while (!is_last && text.size() < kMaxRecordBytes &&
+         (text.size() < kBlockBytes / 2 || CountLineBreaks(text) < kLeastSampleLines)) {
     RETURN_IF_ERROR(Refill());
   }
-  // With no line break at all, this fails for the length of the row.
-  return holds_end_ || CountLineBreaks(unread_) > 0 ? absl::OkStatus() : Refill();
+  // With no line break at all, this refuses the row for its length.
+  return is_last || CountLineBreaks(text) > 0 ? absl::OkStatus() : Refill();
 }
 
 void RecordReader::Skip(size_t bytes) {
-  next_line_ += CountLineBreaks(unread_.substr(0, bytes));
-  unread_.remove_prefix(bytes);
+  next_line_ += CountLineBreaks(unread_.text.substr(0, bytes));
+  unread_.text.remove_prefix(bytes);
 }
 
-bool RecordReader::ReadNearEnd() {
+bool RecordReader::RefillAndRead() {
   using enum Tokenizer::Outcome;
-  if (!holds_end_ && unread_.size() < 2 * kLookaheadBytes) status_ = Refill();
-  while (status_.ok() && !(unread_.empty() && holds_end_)) {
-    const Tokenizer::Outcome outcome = tokenizer_.Read(unread_, holds_end_);
+  if (!unread_.is_last && unread_.text.size() < 2 * kLookaheadBytes) status_ = Refill();
+  for (; status_.ok() && !(unread_.text.empty() && unread_.is_last); status_ = Refill()) {
+    const Tokenizer::Outcome outcome = record_.Read(unread_);
     if (outcome == kRecord) return true;
-    if (outcome == kNeedMore) {
-      status_ = Refill();
-      continue;
-    }
-    status_ = absl::InvalidArgumentError(absl::StrCat(
-        Locate(next_line_ + tokenizer_.quoted_line_breaks()), ", column ",
-        tokenizer_.field_count() + 1,
+    if (outcome == kNeedMore) continue;
+    status_ = Refusal(
+        Locate(next_line_ + record_.quoted_line_breaks()), ", column ", record_.field_count() + 1,
         outcome == kUnclosedQuote
             ? ": a quote is opened and never closed; if quotes are ordinary characters, give "
               "--quote none"
             : R"(: the field goes on after its closing quote; write a quote inside quotes as "", )"
-              R"(or give --escape '\' or --quote none)"));
+              R"(or give --escape '\' or --quote none)");
+    break;
   }
   return false;
 }
 
 absl::Status RecordReader::Refill() {
-  size_t size = unread_.size();
+  size_t size = unread_.text.size();
   if (size >= kMaxRecordBytes) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(Locate(next_line_), ": the row is longer than ", kMaxRecordMiB,
-                     " MiB; if a quote is left open, give --quote none"));
+    return Refusal(Locate(next_line_), ": the row is longer than ", kMaxRecordBytes >> 20,
+                   " MiB; if a quote is left open, give --quote none");
   }
-  if (size > 0) std::memmove(buffer_.data(), unread_.data(), size);
+  if (size > 0) std::memmove(buffer_.data(), unread_.text.data(), size);
   // Doubling keeps the cost of reading a long record again in proportion to its length.
   const size_t wanted = size + std::max(kBlockBytes, std::min(size, kMaxRecordBytes - size));
-  if (buffer_.size() <= wanted + kLeastReadBytes) buffer_.resize(wanted + kLeastReadBytes + 1);
-  while (size < wanted && !holds_end_) {
+  if (buffer_.size() <= wanted + kSpareBytes) buffer_.resize(wanted + kSpareBytes + 1);
+  while (size < wanted && !unread_.is_last) {
     ASSIGN_OR_RETURN(const size_t got,
-                     decoder_.Read(&buffer_[size], wanted + kLeastReadBytes - size));
-    holds_end_ = got == 0;
+                     decoder_.text().Read(&buffer_[size], wanted + kSpareBytes - size));
+    unread_.is_last = got == 0;
     size += got;
   }
   buffer_[size] = '\n';
-  unread_ = {buffer_.data(), size};
+  unread_.text = {buffer_.data(), size};
   return absl::OkStatus();
 }
 
-std::string RecordReader::Locate(size_t line) const { return absl::StrCat(name_, ", line ", line); }
+std::string RecordReader::Locate(size_t line) const {
+  return absl::StrCat(input_.name(), ", line ", line);
+}
 
 }  // namespace gpuagg::cli

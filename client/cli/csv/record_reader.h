@@ -1,12 +1,10 @@
 #pragma once
 
-#include <cstddef>
 #include <string>
 #include <string_view>
 
 #include "absl/status/status.h"
 #include "client/cli/csv/decoder.h"
-#include "client/cli/csv/input.h"
 #include "client/cli/csv/tokenizer.h"
 
 namespace gpuagg::cli {
@@ -17,58 +15,46 @@ class RecordReader {
   // When fewer bytes than this remain in the file, `unread` holds them all.
   static constexpr size_t kLookaheadBytes = size_t{4} << 10;
 
-  RecordReader(Input& input, const std::string& encoding);
+  explicit RecordReader(Input& input) : input_(input) {}
 
-  // Skips a byte order mark and that many lines, and reads far enough for `unread` to show the
-  // file's form.
-  absl::Status Start(size_t skipped_lines);
-
-  // A line feed follows it in memory.
-  std::string_view unread() const { return unread_; }
-  bool holds_end() const { return holds_end_; }
-  bool is_compressed() const { return decoder_.is_compressed(); }
-  size_t next_line() const { return next_line_; }
-
+  // Skips a byte order mark and the lines of --skip, and buffers enough to infer the layout from.
+  absl::Status Open(const CsvOptions& options);
   // Passes over whole lines of `unread`.
   void Skip(size_t bytes);
-  void SetDialect(Dialect dialect) { tokenizer_ = Tokenizer(dialect); }
+  void SetDialect(Dialect dialect) { record_ = Tokenizer(dialect); }
 
-  // False at the end, or on an error.
+  // Moves to the next record. False at the end, or on an error.
   bool Next() {
-    if (unread_.size() < 2 * kLookaheadBytes ||
-        tokenizer_.Read(unread_, holds_end_) != Tokenizer::Outcome::kRecord) [[unlikely]] {
-      if (!ReadNearEnd()) return false;
+    if (unread_.text.size() < 2 * kLookaheadBytes ||
+        record_.Read(unread_) != Tokenizer::Outcome::kRecord) [[unlikely]] {
+      if (!RefillAndRead()) return false;
     }
-    unread_.remove_prefix(tokenizer_.record_bytes());
+    unread_.text.remove_prefix(record_.text().size());
     line_ = next_line_;
-    next_line_ += 1 + tokenizer_.quoted_line_breaks();
+    next_line_ += 1 + record_.quoted_line_breaks();
     return true;
   }
+
   const absl::Status& status() const { return status_; }
-
-  // Of the current record.
-  Tokenizer& record() { return tokenizer_; }
-  const Tokenizer& record() const { return tokenizer_; }
+  const Decoder& decoder() const { return decoder_; }
+  Tokenizer& record() { return record_; }
+  const Tokenizer& record() const { return record_; }
   size_t line() const { return line_; }
-  // The record, and what is in the buffer after it.
-  std::string_view from_record() const {
-    return {unread_.data() - tokenizer_.record_bytes(), unread_.data() + unread_.size()};
-  }
-
-  // The file and the line, for a message.
+  const Buffered& unread() const { return unread_; }
+  size_t next_line() const { return next_line_; }
+  // Names the file and the line, for a message.
   std::string Locate(size_t line) const;
 
  private:
-  bool ReadNearEnd();
+  bool RefillAndRead();
   absl::Status Refill();
 
-  const std::string& name_;
+  Input& input_;
   Decoder decoder_;
-  Tokenizer tokenizer_;
+  Tokenizer record_;
   absl::Status status_;
   std::string buffer_;
-  std::string_view unread_;
-  bool holds_end_ = false;
+  Buffered unread_;
   size_t line_ = 0;
   size_t next_line_ = 1;
 };

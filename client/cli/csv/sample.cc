@@ -1,89 +1,93 @@
 #include "client/cli/csv/sample.h"
 
+#include <algorithm>
 #include <map>
 
-#include "client/cli/csv/ascii.h"
+#include "client/cli/base/terminal.h"
+#include "client/cli/csv/traits.h"
 
 namespace gpuagg::cli {
 namespace {
 
-constexpr size_t kMaxRows = 200;
-constexpr size_t kMaxFields = 4 * Tokenizer::kMaxFields;
-
-Kind KindOf(std::string_view text) {
-  const Looks looks = LooksOf(text, {});
-  if (looks == kLooksEmpty) return Kind::kEmpty;
-  if ((looks & (kLooksMissing | kLooksNan | kLooksInfinite | kLooksFailed)) != 0) {
-    return Kind::kMissing;
-  }
-  if ((looks & (kNumberLooks | kLooksCode | kLooksDressed)) != 0) return Kind::kNumber;
-  if ((looks & kLooksDate) != 0) return Kind::kDate;
-  return looks == kLooksTrueOrFalse ? Kind::kBool : Kind::kText;
-}
-
-}  // namespace
-
-std::vector<SampleRow> SampleRows(std::string_view text, bool is_last, Dialect dialect) {
+std::vector<SampleRow> ReadRows(Buffered rest, Dialect dialect) {
+  constexpr size_t kMaxRows = 200;
+  constexpr size_t kMaxFields = 4 * Tokenizer::kMaxFields;
   std::vector<SampleRow> rows;
-  Tokenizer tokenizer(dialect);
-  size_t filled_rows = 0;
-  size_t fields = 0;
-  for (size_t offset = 0; offset < text.size() && filled_rows < kMaxRows && fields < kMaxFields;) {
-    const std::string_view rest = text.substr(offset);
-    const Tokenizer::Outcome outcome = tokenizer.Read(rest, is_last);
+  Tokenizer record(dialect);
+  for (size_t count = 0, fields = 0; !rest.text.empty() && count < kMaxRows && fields < kMaxFields;
+       fields += record.field_count() + 1) {
+    const Tokenizer::Outcome outcome = record.Read(rest);
     if (outcome == Tokenizer::Outcome::kNeedMore) break;
-    SampleRow row = {.offset = offset, .field_count = tokenizer.field_count()};
-    if (outcome == Tokenizer::Outcome::kRecord) {
-      for (const CsvField& field : tokenizer.fields()) {
-        row.cells.push_back({field, Trim(field.raw), KindOf(Trim(field.raw))});
-        if (row.cells.back().kind != Kind::kEmpty) ++row.filled;
-      }
-      while (!row.cells.empty() && row.cells.back().kind == Kind::kEmpty) row.cells.pop_back();
-      offset += tokenizer.record_bytes();
-    } else {
-      const std::string_view line = rest.substr(0, LineBytes(rest));
-      row.cells = {{{line}, Trim(line), Kind::kText}};
-      row.field_count = row.filled = 1;
-      row.is_malformed = true;
-      offset += line.size();
+    const bool is_malformed = outcome != Tokenizer::Outcome::kRecord;
+    const CsvField line = {is_malformed ? rest.text.substr(0, LineBytes(rest.text))
+                                        : record.text()};
+    SampleRow row = {.start = rest.text.data(), .is_malformed = is_malformed};
+    for (const CsvField& field : is_malformed ? std::span(&line, 1) : record.fields()) {
+      const Cell& cell = row.cells.emplace_back(field.raw);
+      row.filled += cell.text.empty() ? 0 : 1;
+      row.is_padded |= !field.quoted && cell.text.size() != field.raw.size();
     }
-    fields += tokenizer.field_count() + 1;
-    // A run of empty rows says no more than its first does.
-    if (row.is_empty() && !rows.empty() && rows.back().is_empty()) continue;
-    if (!row.is_empty()) ++filled_rows;
-    rows.push_back(std::move(row));
+    row.field_count = is_malformed ? 1 : record.field_count();
+    while (!row.cells.empty() && row.cells.back().text.empty()) row.cells.pop_back();
+    rest.text.remove_prefix(line.raw.size());
+    count += row.is_empty() ? 0 : 1;
+    if (!row.is_empty() || rows.empty() || !rows.back().is_empty()) rows.push_back(std::move(row));
     // Looking for the end of each such line's quote could take the square of the text's size.
     if (outcome == Tokenizer::Outcome::kUnclosedQuote) break;
   }
   return rows;
 }
 
-size_t UsualFieldCount(std::span<const SampleRow> rows) {
-  std::map<size_t, size_t> times;
-  size_t usual = 1;
-  for (const SampleRow& row : rows) {
-    if (row.is_empty() || row.field_count == 1) continue;
-    // A tie goes to the later rows, since titles come first.
-    if (const size_t count = ++times[row.field_count]; count >= times[usual]) {
-      usual = row.field_count;
-    }
-  }
-  return usual;
+}  // namespace
+
+Cell::Cell(std::string_view raw) : text(Trim(raw)) {
+  if (text.empty()) return;
+  const Traits traits = TraitsOf(text, {});
+  kind = kWord;
+  if ((traits & (kIsDate | kIsTrueOrFalse)) != 0) kind = kDateOrBool;
+  if ((traits & (kNumberTraits | kIsCode | kIsFormatted)) != 0) kind = kNumber;
+  if ((traits & (kIsMissing | kIsNan | kIsInfinite | kIsFormulaError)) != 0) kind = kMissing;
 }
 
-bool IsTable(std::span<const SampleRow> rows) {
-  const size_t usual = UsualFieldCount(rows);
-  size_t rows_above = 0;
-  size_t rows_from_top = 0;
+Sample::Sample(Buffered start, Dialect dialect)
+    : delimiter(dialect.delimiter), rows(ReadRows(start, dialect)) {
+  std::map<size_t, size_t> rows_of_width;
   size_t cut_rows = 0;
   for (const SampleRow& row : rows) {
-    if (row.is_empty() || row.is_malformed) continue;
-    ++(rows_from_top > 0 || row.field_count == usual ? rows_from_top : rows_above);
-    if (row.field_count > 1) ++cut_rows;
+    if (row.is_empty() || row.field_count == 1) continue;
+    ++cut_rows;
+    // A tie goes to the later rows, since titles come first.
+    if (++rows_of_width[row.field_count] < usual_rows) continue;
+    usual_fields = row.field_count;
+    usual_rows = rows_of_width[usual_fields];
   }
-  if (usual == 1) return false;
-  return rows_above == 0 ? cut_rows * 2 >= rows_from_top
-                         : cut_rows > 1 && cut_rows * 2 > rows_from_top;
+  const auto counts = [](const SampleRow& row) { return !row.is_empty() && !row.is_malformed; };
+  const auto top = std::ranges::find_if(
+      rows, [&](const SampleRow& row) { return counts(row) && row.field_count == usual_fields; });
+  const size_t table_rows = std::count_if(top, rows.end(), counts);
+  is_table = std::any_of(rows.begin(), top, counts) ? cut_rows > 1 && cut_rows * 2 > table_rows
+                                                    : cut_rows > 0 && cut_rows * 2 >= table_rows;
+}
+
+absl::StatusOr<char> InferDelimiter(Buffered start, Dialect dialect) {
+  std::vector<Sample> samples;
+  for (const char delimiter : {',', '\t', ';', '|'}) {
+    samples.emplace_back(start, Dialect{delimiter, dialect.quote, dialect.escape});
+  }
+  const auto fit = [](const Sample& cut) { return std::pair(cut.is_table, cut.usual_rows); };
+  std::ranges::stable_sort(samples, std::greater(), fit);
+  const Sample& best = samples[0];
+  if (best.is_table && fit(best) == fit(samples[1])) {
+    return Refusal("the delimiter could be \"", DelimiterName(best.delimiter), "\" or \"",
+                   DelimiterName(samples[1].delimiter), "\"; say which with --delimiter");
+  }
+  const auto first = std::ranges::find_if_not(best.rows, &SampleRow::is_empty);
+  return best.is_table || (best.usual_rows > 0 && first->field_count > 1) ? best.delimiter : ',';
+}
+
+std::string DelimiterName(char delimiter) {
+  if (delimiter == kNoCharacter) return "none";
+  return delimiter == '\t' ? "tab" : Printable({&delimiter, 1});
 }
 
 }  // namespace gpuagg::cli

@@ -1,52 +1,54 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <span>
-#include <string_view>
+#include <string>
 #include <vector>
 
-#include "client/cli/csv/looks.h"
+#include "absl/status/statusor.h"
 #include "client/cli/csv/tokenizer.h"
 
 namespace gpuagg::cli {
 
-// What a field is, as far as telling names from data needs it.
-enum class Kind : uint8_t { kEmpty, kMissing, kText, kNumber, kDate, kBool };
+// A field, classified as far as is needed to tell names from data.
+struct Cell {
+  enum Kind : uint8_t { kEmpty, kMissing, kWord, kNumber, kDateOrBool };
 
-inline bool IsValue(Kind kind) { return kind >= Kind::kNumber; }
+  explicit Cell(std::string_view raw = "");
+  bool is_value() const { return kind >= kNumber; }
 
-// A record of the start of a file, or of its end.
-struct SampleRow {
-  struct Cell {
-    CsvField field;
-    // Without surrounding spaces.
-    std::string_view text;
-    Kind kind = Kind::kEmpty;
-  };
-
-  bool is_empty() const { return filled == 0; }
-  bool is_comment() const { return cell(0).text.starts_with('#'); }
-  // An empty one past the end.
-  Cell cell(size_t index) const { return index < cells.size() ? cells[index] : Cell{}; }
-
-  // Where it starts in the text that was sampled.
-  size_t offset = 0;
-  size_t field_count = 0;
-  // Up to the last one that is not empty.
-  std::vector<Cell> cells;
-  size_t filled = 0;
-  // Its quotes are wrong, so it is one line and one cell.
-  bool is_malformed = false;
+  std::string_view text;  // without surrounding spaces
+  Kind kind = kEmpty;
 };
 
-// The first records of `text`, pointing into it. The arguments are as for `Tokenizer::Read`.
-std::vector<SampleRow> SampleRows(std::string_view text, bool is_last, Dialect dialect);
+// One of the first records of a file.
+struct SampleRow {
+  bool is_empty() const { return filled == 0; }
+  bool is_comment() const { return cell(0).text.starts_with('#'); }
+  Cell cell(size_t index) const { return index < cells.size() ? cells[index] : Cell(); }
 
-// The commonest number of fields, above 1, in rows that are not empty; or else 1.
-size_t UsualFieldCount(std::span<const SampleRow> rows);
+  const char* start = nullptr;
+  size_t field_count = 0;
+  std::vector<Cell> cells;    // up to the last one that is not empty
+  size_t filled = 0;          // cells that are not empty
+  bool is_padded = false;     // spaces surround a field that is not quoted
+  bool is_malformed = false;  // its quotes are wrong, so it is one line and one cell
+};
 
-// False if the delimiter is only a character that a few values happen to hold.
-bool IsTable(std::span<const SampleRow> rows);
+// The first 200 records of a file, cut at one delimiter.
+struct Sample {
+  Sample(Buffered start, Dialect dialect);
+
+  char delimiter;
+  std::vector<SampleRow> rows;  // a run of empty rows is kept as one
+  size_t usual_fields = 1;      // the commonest number of fields above 1, if any row has more
+  size_t usual_rows = 0;        // the rows that have that many
+  bool is_table = false;        // false if only a few values happen to hold the delimiter
+};
+
+// Picks among comma, tab, semicolon and pipe. It is an error if two fit equally well.
+absl::StatusOr<char> InferDelimiter(Buffered start, Dialect dialect);
+
+// Spells a delimiter as --delimiter takes it.
+std::string DelimiterName(char delimiter);
 
 }  // namespace gpuagg::cli

@@ -14,13 +14,13 @@ bool IsEscape(const Dialect& dialect, char first, char second) {
 
 }  // namespace
 
-std::string_view CsvField::Unescape(const Dialect& dialect, std::string& scratch) const {
-  scratch.clear();
+std::string_view Tokenizer::Unescape(std::string_view raw) const {
+  unescaped_.clear();
   for (size_t i = 0; i < raw.size(); ++i) {
-    if (i + 1 < raw.size() && IsEscape(dialect, raw[i], raw[i + 1])) ++i;
-    scratch += raw[i];
+    if (i + 1 < raw.size() && IsEscape(dialect_, raw[i], raw[i + 1])) ++i;
+    unescaped_ += raw[i];
   }
-  return scratch;
+  return unescaped_;
 }
 
 size_t CountLineBreaks(std::string_view text) {
@@ -40,9 +40,7 @@ size_t LineBytes(std::string_view text) {
 }
 
 Tokenizer::Tokenizer(Dialect dialect) : dialect_(dialect), fields_(1) {
-  const auto role_of = [&](char character) -> uint8_t& {
-    return roles_[static_cast<uint8_t>(character)];
-  };
+  const auto role_of = [&](char byte) -> uint8_t& { return roles_[static_cast<uint8_t>(byte)]; };
   role_of(' ') = role_of('\t') = kIsSpace;
   role_of(dialect.escape) = kStopsQuoted;
   role_of(dialect.quote) = kIsQuote | kStopsQuoted;
@@ -66,7 +64,8 @@ const char* Tokenizer::FindClosingQuote(const char* at, const char* end, CsvFiel
   }
 }
 
-Tokenizer::Outcome Tokenizer::Read(std::string_view text, bool is_last) {
+Tokenizer::Outcome Tokenizer::Read(const Buffered& input) {
+  const auto [text, is_last] = input;
   const char* at = text.data();
   const char* const end = at + text.size();
   // A line feed is kNoCharacter, and must not be taken for the delimiter.
@@ -107,7 +106,7 @@ Tokenizer::Outcome Tokenizer::Read(std::string_view text, bool is_last) {
   field_count_ = count;
   if (*at == '\r' && at[1] == '\n') ++at;
   if (at == end && !is_last) return Outcome::kNeedMore;
-  record_bytes_ = std::min(at + 1, end) - text.data();
+  text_ = {text.data(), std::min(at + 1, end)};
   return Outcome::kRecord;
 }
 

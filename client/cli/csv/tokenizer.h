@@ -1,8 +1,6 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
-#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,22 +10,22 @@
 
 namespace gpuagg::cli {
 
+inline constexpr std::string_view kByteOrderMark = "\ufeff";
+
 struct Dialect {
   char delimiter = ',';
   char quote = '"';
-  // Inside quotes, makes a quote or itself an ordinary character.
-  char escape = kNoCharacter;
+  char escape = kNoCharacter;  // inside quotes, makes a quote or itself an ordinary character
+};
+
+// The part of a file's text that is in memory. A line feed follows it there, as a sentinel.
+struct Buffered {
+  std::string_view text;
+  bool is_last = false;  // the file ends where `text` does
 };
 
 struct CsvField {
-  // The field's value. `scratch` holds it if escapes had to be taken out.
-  std::string_view Text(const Dialect& dialect, std::string& scratch) const {
-    return has_escapes ? Unescape(dialect, scratch) : raw;
-  }
-  std::string_view Unescape(const Dialect& dialect, std::string& scratch) const;
-
-  // Without its outer quotes.
-  std::string_view raw;
+  std::string_view raw;  // without its outer quotes
   bool quoted = false;
   bool has_escapes = false;
 };
@@ -45,33 +43,32 @@ class Tokenizer {
 
   explicit Tokenizer(Dialect dialect = {});
 
-  const Dialect& dialect() const { return dialect_; }
-
-  // Reads the first record of `text`, which a line feed must follow in memory. `is_last` says that
-  // the input ends where `text` does.
-  Outcome Read(std::string_view text, bool is_last);
-
+  // Reads the first record of `input`.
+  Outcome Read(const Buffered& input);
   // Adds empty fields to the record until it has that many.
   void Pad(size_t field_count);
 
+  const Dialect& dialect() const { return dialect_; }
   // These describe the record; or, after an error, what came before the field at fault.
+  std::string_view text() const { return text_; }  // with its line ending
+  size_t quoted_line_breaks() const { return quoted_line_breaks_; }
   size_t field_count() const { return field_count_; }
   const CsvField& field(size_t index) const { return fields_[index]; }
   std::span<const CsvField> fields() const {
     return {fields_.data(), std::min(field_count_, kMaxFields)};
   }
-  size_t quoted_line_breaks() const { return quoted_line_breaks_; }
-  // With its line ending.
-  size_t record_bytes() const { return record_bytes_; }
+  // A field's text without its escapes, valid until the next call.
+  std::string_view Unescaped(const CsvField& field) const {
+    return field.has_escapes ? Unescape(field.raw) : field.raw;
+  }
 
  private:
   // What a byte means to the field that it starts or ends.
   enum Role : uint8_t { kEndsField = 1, kIsSpace = 2, kIsQuote = 4, kStopsQuoted = 8 };
 
-  bool Has(Role role, char character) const {
-    return (roles_[static_cast<uint8_t>(character)] & role) != 0;
-  }
-  // From just after the opening quote. Null if there is none before `end`.
+  bool Has(Role role, char byte) const { return (roles_[static_cast<uint8_t>(byte)] & role) != 0; }
+  std::string_view Unescape(std::string_view raw) const;
+  // Searches from just after the opening quote. Null if there is none before `end`.
   const char* FindClosingQuote(const char* at, const char* end, CsvField& field,
                                size_t& line_breaks) const;
 
@@ -80,7 +77,8 @@ class Tokenizer {
   std::vector<CsvField> fields_;
   size_t field_count_ = 0;
   size_t quoted_line_breaks_ = 0;
-  size_t record_bytes_ = 0;
+  std::string_view text_;
+  mutable std::string unescaped_;
 };
 
 size_t CountLineBreaks(std::string_view text);

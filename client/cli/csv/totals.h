@@ -1,12 +1,9 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
+#include <cstring>
 #include <deque>
 #include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
+#include <valarray>
 
 #include "client/cli/csv/tokenizer.h"
 
@@ -16,66 +13,68 @@ namespace gpuagg::cli {
 // label, such as "Total", before a number. It is also one if it is marked and one of its numbers is
 // the sum of a run of rows. A mark is a word such as "total" inside a longer label, or a gap: an
 // empty field in a column that the rows above all fill.
-class Totals {
+class TotalFinder {
  public:
-  // Adding up is slow, so without `sums_all` it stops if the first rows hold no total. After that,
-  // a marked row is guessed to be a total if it could be one.
-  Totals(size_t column_count, bool sums_all);
+  // Adding up is slow, so without `sums_all` it stops if the first 1,000 rows hold no total. After
+  // that, a marked row is presumed to be a total if it is large enough to be one.
+  TotalFinder(size_t column_count, bool sums_all);
 
-  // While this holds, `Take` must be given every row.
-  bool is_summing() const { return sums_all_ || sums_.rows < kSummedRows; }
-  bool has_guessed() const { return has_guessed_; }
+  // Returns true if the record is a total, and otherwise adds it to the sums. `rest` follows it.
+  // REQUIRES: while `is_summing`, it is called for every row.
+  bool IsTotal(const Tokenizer& record, Buffered rest);
 
-  // Returns true if the record is a total, and otherwise adds it to the sums. `rest` is the text
-  // after it, and `holds_end` says that the file ends where `rest` does.
-  bool Take(const Tokenizer& record, std::string_view rest, bool holds_end, bool is_last_row);
+  bool is_summing() const { return sums_all_ || RowsIn(sums_) < 1000; }
+  bool has_presumed() const { return has_presumed_; }
 
  private:
-  static constexpr size_t kSummedRows = 1000;
+  // Two numbers for each column, read with a decimal point and with a decimal comma since the mark
+  // is not known yet, and then the number of rows.
+  using Sums = std::valarray<double>;
 
-  // With a decimal point and with a decimal comma, since the mark is not known yet.
-  using Number = std::array<double, 2>;
-
-  struct Cell {
-    std::string_view text;
-    std::optional<Number> number;
-  };
   struct Row {
-    std::vector<Cell> cells;
-    // The first column with a word such as "total".
-    std::optional<size_t> word;
+    std::vector<std::string_view> texts;
+    std::vector<bool> is_number;
+    Sums numbers;
+    std::optional<size_t> word;  // the first column with a word such as "total"
     bool has_plain_label = false;
   };
-  struct Sums {
-    void Add(const Row& row);
-
-    std::vector<Number> numbers;
-    size_t rows = 0;
-  };
+  // What the data rows so far show of a column.
   struct Column {
-    // Of the row above.
-    std::string text;
+    std::string last_label;
     bool has_gap = false;
     bool has_negative = false;
   };
 
-  void Read(const Tokenizer& record, Row& row) const;
-  // These are about the current row.
-  bool IsTotal(const Dialect& dialect, std::string_view rest, bool holds_end, bool is_last_row);
-  // The columns whose numbers may be sums, if the row is marked.
+  static double RowsIn(const Sums& sums) { return sums[sums.size() - 1]; }
+  void Parse(const Tokenizer& record, Row& row) const;
+  // The columns whose numbers may be sums. Empty if the current row is not marked.
   std::vector<size_t> Candidates() const;
-  bool IsSum(const std::vector<size_t>& candidates, const Sums& from, const Sums& to) const;
-  bool ReachesSum(const std::vector<size_t>& candidates, const Sums& part) const;
+  bool IsMarkedTotal(const Dialect& dialect, Buffered rest);
 
   bool sums_all_;
   std::vector<Column> columns_;
-  Row row_;
+  Row row_;  // the current one
   Sums sums_;
-  // What `sums_` was at the start of the file, and at each of the latest totals.
-  std::deque<Sums> starts_;
+  std::deque<Sums> starts_;  // `sums_` at the start of the file, and at each of the latest totals
   bool are_totals_above_rows_ = false;
-  bool has_guessed_ = false;
+  bool has_presumed_ = false;
   bool has_word_in_data_ = false;
 };
+
+// A quick test for "Total east" as a row's first value, or "Total" in its first four fields.
+inline bool MayBeTotal(std::string_view label, std::span<const CsvField> fields) {
+  const auto lower_case = [](const char* four_letters) {
+    uint32_t word = 0;
+    std::memcpy(&word, four_letters, sizeof word);
+    return word | 0x20202020;
+  };
+  const auto has = [&](std::string_view text, bool at_end, auto... words) {
+    return text.size() >= 5 &&
+           ((lower_case(at_end ? text.end() - 4 : text.begin()) == lower_case(words)) || ...);
+  };
+  const auto ends = [&](size_t i) { return i < fields.size() && has(fields[i].raw, true, "otal"); };
+  return label == "Sum" || has(label, false, "tota", "subt", "summ", "gesa") ||
+         has(label, true, "otal", "tals", "tal:", "tal)") || ends(1) || ends(2) || ends(3);
+}
 
 }  // namespace gpuagg::cli

@@ -1,4 +1,4 @@
-"""What the command shows, how it completes, and when it hands over to Python."""
+"""What the command shows, how it completes, and when it leaves the files to Python."""
 
 import os
 import pty

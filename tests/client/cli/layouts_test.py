@@ -28,7 +28,7 @@ def each_field(change: Callable[[str], str], delimiter: str = ",") -> str:
 
 
 class Layouts(CliCase):
-    def test_forms_that_need_no_word(self) -> None:
+    def test_forms_that_need_no_flag(self) -> None:
         forms: dict[str, str | bytes] = {
             "clean": CLEAN,
             "semicolons": CLEAN.replace(",", ";"),
@@ -36,6 +36,8 @@ class Layouts(CliCase):
             "pipes": CLEAN.replace(",", "|"),
             "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
             "byte order mark": "\ufeff" + each_field('"{}"'.format),
+            "UTF-16 with its mark": ("\ufeff" + CLEAN).encode("utf-16le"),
+            "UTF-16, big-endian, in gzip": gzip.compress(("\ufeff" + CLEAN).encode("utf-16be")),
             "CRLF": CLEAN.replace("\n", "\r\n"),
             "CR": CLEAN.replace("\n", "\r"),
             "CRCRLF": CLEAN.replace("\n", "\r\r\n"),
@@ -99,9 +101,7 @@ class Layouts(CliCase):
             "short row": (HEADER + "2024-01-01,Oslo\n" + BODY, 'line 2, column "units"', ragged),
             "long row": (CLEAN + "2024-01-01,Oslo, Norway,1,\n", "line 5, column 5", ragged),
             "Latin-1": (CLEAN.encode("latin-1"), 'line 3, column "shop"', "--encoding latin1"),
-            "UTF-16": (CLEAN.encode("utf-16"), "it is UTF-16", "--encoding utf-16"),
             "UTF-16 bare": (CLEAN.encode("utf-16le"), "not UTF-8", "--encoding utf-16le"),
-            "UTF-16 gzip": (gzip.compress(CLEAN.encode("utf-16")), "UTF-16", "--encoding utf-16"),
             "stray quote": (
                 "x," + HEADER + '"a' + each_line(",{}".format, BODY),
                 "line 2, column 1",
@@ -245,7 +245,7 @@ class Layouts(CliCase):
                     outcome = self.query("select count(*) from t", text, *flags)
                     self.gives(outcome, str(text.count("\n") - 1))
 
-    def test_a_load_does_not_guess_at_a_header(self) -> None:
+    def test_a_load_refuses_an_unclear_header(self) -> None:
         text = "Ann,Oslo\nBob,Rome\nCy,Bern\n"
         self.fails(self.gpuagg("load", "t", "-", text=text), "line 1", "--header or --no-header")
         for flag, count in [("--header", "2"), ("--no-header", "3")]:
@@ -357,6 +357,8 @@ class Layouts(CliCase):
             "it is empty": b"",
             "cut short": whole[:-5],
             "damaged": whole[:-5] + b"\xff" + whole[-4:],
+            "its gzip data is damaged": whole + b"1,more rows\n",
+            "line 2 is not utf-16 text": "x\na".encode("utf-16")[:-1],
             "zstd": b"\x28\xb5\x2f\xfd\0",
             "spreadsheet": b"PK\x03\x04",
             "JSON": b'[{"x": 1}]',
@@ -369,6 +371,19 @@ class Layouts(CliCase):
                 self.fails(self.query("select max(x) from t", text), "t.csv", cause)
         outcome = self.query("select max(x) from t", b"x\na\n\x81\n", "--encoding=cp1252")
         self.fails(outcome, "line 3 is not cp1252 text")
+
+    def test_a_last_letter_that_an_accent_could_follow(self) -> None:
+        self.gives(
+            self.query("select x from t", "x\nHa".encode("cp1258"), "--encoding=cp1258"), "Ha"
+        )
+
+    def test_text_must_be_well_formed_utf8(self) -> None:
+        sql = "select max(x) from t"
+        overlong, surrogate, too_high = b"\xc0\xaf", b"\xed\xa0\x80", b"\xf4\x90\x80\x80"
+        for bad in [overlong, surrogate, too_high, b"\xe2\x82"]:
+            shown = "".join(f"\\x{byte:02x}" for byte in bad)
+            self.fails(self.query(sql, b"x\na" + bad + b"z\n"), f'"a{shown}z" is not UTF-8')
+        self.gives(self.query(sql, "x\n\U0010ffff\n"), "\U0010ffff")
 
     def test_a_file_wider_than_a_table(self) -> None:
         text = ",".join(f"c{i}" for i in range(3000)) + "\n" + ",".join(map(str, range(3000)))

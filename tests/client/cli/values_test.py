@@ -61,7 +61,7 @@ class Values(CliCase):
             found = list(map(float, outcome.output.split()[1:]))
             self.assertTrue(found == list(map(float, texts)), outcome.errors)
 
-    def test_a_mark_that_may_be_either(self) -> None:
+    def test_an_ambiguous_decimal_mark(self) -> None:
         for values, delimiter in [(["1.234"], ";"), (["800", "8.800"], "\t"), (['"1,234"'], ",")]:
             with self.subTest(values):
                 outcome = self.read(values, delimiter=delimiter)
@@ -260,7 +260,7 @@ class Values(CliCase):
             outcome = self.read([day.strftime(form) for day in days])
             self.assertTrue(outcome.output.split()[1:] == list(map(str, days)), outcome.errors)
 
-    def test_dates_in_doubt(self) -> None:
+    def test_ambiguous_dates(self) -> None:
         flags = "--date-order dmy or --date-order mdy"
         self.fails(self.read(["1/1/2024", "01/02/2024"]), 't.csv, line 3, column "x"', flags)
         self.fails(self.read(["31/01/24"]), "--date-order dmy or --date-order ymd")

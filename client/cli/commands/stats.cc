@@ -1,7 +1,7 @@
-#include "client/cli/stats.h"
+#include "client/cli/commands/stats.h"
 
 #include "absl/strings/str_format.h"
-#include "client/cli/terminal.h"
+#include "client/cli/base/terminal.h"
 
 namespace gpuagg::cli {
 

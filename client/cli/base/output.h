@@ -27,16 +27,16 @@ class Record {
   void AddText(std::string_view name, std::string_view value);
   void AddFlag(std::string_view name, bool value);
   void AddCount(std::string_view name, uint64_t value);
-  // Rounded to that many places.
+  // Rounds the value to `decimals` places.
   void AddMeasure(std::string_view name, double value, int decimals);
 
-  // A line for each value, a CSV row, or a JSON object.
+  // Prints a line for each value, a CSV row, or a JSON object.
   absl::Status Print(Format format) const;
-  // The same, with a list of parts that have the same names as each other: a table below the lines,
-  // a CSV row for each, or an array under `name` in the object.
+  // Like Print, with a list of parts that have the same names as each other: a table below the
+  // lines, a CSV row for each, or an array under `name` in the object.
   absl::Status Print(Format format, std::string_view name, absl::Span<const Record> parts) const;
 
-  // As rows. They must have the same names, and there must be one.
+  // Prints each record as a row. REQUIRES: there is one at least, and all have the same names.
   static absl::Status PrintAll(absl::Span<const Record> records, Format format);
 
  private:

@@ -33,13 +33,13 @@ class Histogram {
   uint64_t count_ = 0;
 };
 
-struct Tally {
-  // For each request, or for a sample of them.
+struct Measurements {
+  // Records the times of one request. A workload may time only a sample of its requests.
   void AddTiming(Clock::duration end_to_end, const Execution& execution);
 
-  // Those whose answers have been checked.
+  // Calls whose answers have been checked.
   uint64_t calls = 0;
-  // Spent on that, with no call under way.
+  // Time spent checking answers with no call under way, which is not counted.
   Clock::duration checking_time{0};
   Histogram latency;
   uint64_t launches = 0;
@@ -48,24 +48,24 @@ struct Tally {
   std::string device;
 };
 
-// From now on, a first signal to stop ends every trial with an error, so that there is time to
+// From now on, a first signal to stop ends every run with an error, so that there is time to
 // clean up before `DieIfInterrupted`.
-void EndTrialsOnSignals();
+void EndRunsOnSignals();
 absl::Status CheckNotInterrupted();
 void DieIfInterrupted();
 
 // One timed run of a workload. Thread-safe.
-class Trial {
+class TimedRun {
  public:
-  explicit Trial(double seconds);
+  explicit TimedRun(double seconds);
 
   // Whether to stop making calls.
   bool IsOver(Clock::time_point now) const;
 
-  // The calling thread's own, which it updates without a lock.
-  Tally& tally();
+  // The calling thread's measurements, which it updates without a lock.
+  Measurements& measured();
 
-  // Unless `status` is OK, ends the trial with it and returns false.
+  // Unless `status` is OK, ends the run with it and returns false.
   bool Check(const absl::Status& status) {
     if (!status.ok()) [[unlikely]] {
       Fail(status);
@@ -73,8 +73,8 @@ class Trial {
     return status.ok();
   }
 
-  // Once no thread is at work.
-  absl::StatusOr<Tally> Total();
+  // Adds up all threads' measurements. REQUIRES: no thread is still making calls.
+  absl::StatusOr<Measurements> Total();
 
  private:
   void Fail(const absl::Status& error);
@@ -85,7 +85,7 @@ class Trial {
 
   std::mutex mutex_;  // guards all below
   absl::Status error_;
-  std::deque<Tally> tallies_;
+  std::deque<Measurements> per_thread_;
 };
 
 }  // namespace gpuagg::cli

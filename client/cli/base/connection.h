@@ -23,7 +23,7 @@ struct ServerChoice {
 // What the GPUAGG_* variables say, for flags to override.
 ServerChoice ServerOfEnvironment();
 
-// A client whose messages suit the server's limit, which it asks for.
+// Asks the server for its limit on a message, and returns a client that keeps to it.
 absl::StatusOr<Client> ClientForUploads(ClientOptions options);
 
 // The server that a command uses when the user names none.

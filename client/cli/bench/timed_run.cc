@@ -1,4 +1,4 @@
-#include "client/cli/bench/trial.h"
+#include "client/cli/bench/timed_run.h"
 
 #include <algorithm>
 #include <bit>
@@ -8,7 +8,7 @@
 namespace gpuagg::cli {
 namespace {
 
-std::atomic<uint64_t> last_trial_id = 0;
+std::atomic<uint64_t> last_run_id = 0;
 std::atomic<int> stop_signal = 0;
 
 void NoteSignal(int signal) {
@@ -18,7 +18,7 @@ void NoteSignal(int signal) {
 
 }  // namespace
 
-void EndTrialsOnSignals() {
+void EndRunsOnSignals() {
   for (const int signal : {SIGHUP, SIGINT, SIGPIPE, SIGTERM}) {
     if (std::signal(signal, NoteSignal) == SIG_IGN) std::signal(signal, SIG_IGN);
   }
@@ -52,7 +52,7 @@ double Histogram::PercentileMs(double percent) const {
   return std::ldexp(bucket - (shift << kFineBits) + 0.5, shift) / 1e6;
 }
 
-void Tally::AddTiming(Clock::duration end_to_end, const Execution& execution) {
+void Measurements::AddTiming(Clock::duration end_to_end, const Execution& execution) {
   latency.Add(end_to_end);
   launches += execution.launches;
   queue_time += execution.queue_time;
@@ -60,45 +60,45 @@ void Tally::AddTiming(Clock::duration end_to_end, const Execution& execution) {
   if (device.empty()) device = execution.device;
 }
 
-Trial::Trial(double seconds)
-    : id_(++last_trial_id),
+TimedRun::TimedRun(double seconds)
+    : id_(++last_run_id),
       deadline_(Clock::now() + std::chrono::duration_cast<Clock::duration>(
                                    std::chrono::duration<double>(seconds))) {}
 
-bool Trial::IsOver(Clock::time_point now) const {
+bool TimedRun::IsOver(Clock::time_point now) const {
   return now >= deadline_ || failed_ || stop_signal != 0;
 }
 
-Tally& Trial::tally() {
-  thread_local uint64_t trial_id = 0;
-  thread_local Tally* own = nullptr;
-  if (trial_id != id_ || own == nullptr) [[unlikely]] {
+Measurements& TimedRun::measured() {
+  thread_local uint64_t run_id = 0;
+  thread_local Measurements* own = nullptr;
+  if (run_id != id_ || own == nullptr) [[unlikely]] {
     const std::lock_guard lock(mutex_);
-    own = &tallies_.emplace_back();
-    trial_id = id_;
+    own = &per_thread_.emplace_back();
+    run_id = id_;
   }
   return *own;
 }
 
-void Trial::Fail(const absl::Status& error) {
+void TimedRun::Fail(const absl::Status& error) {
   const std::lock_guard lock(mutex_);
   error_.Update(error);
   failed_ = true;
 }
 
-absl::StatusOr<Tally> Trial::Total() {
+absl::StatusOr<Measurements> TimedRun::Total() {
   const std::lock_guard lock(mutex_);
   error_.Update(CheckNotInterrupted());
   if (!error_.ok()) return error_;
-  Tally total;
-  for (const Tally& tally : tallies_) {
-    total.calls += tally.calls;
-    total.checking_time += tally.checking_time;
-    total.launches += tally.launches;
-    total.latency.Merge(tally.latency);
-    total.queue_time += tally.queue_time;
-    total.kernel_time += tally.kernel_time;
-    if (total.device.empty()) total.device = tally.device;
+  Measurements total;
+  for (const Measurements& measured : per_thread_) {
+    total.calls += measured.calls;
+    total.checking_time += measured.checking_time;
+    total.launches += measured.launches;
+    total.latency.Merge(measured.latency);
+    total.queue_time += measured.queue_time;
+    total.kernel_time += measured.kernel_time;
+    if (total.device.empty()) total.device = measured.device;
   }
   return total;
 }

@@ -1,23 +1,22 @@
-#include "client/cli/csv/looks.h"
+#include "client/cli/csv/traits.h"
 
-#include "client/cli/csv/ascii.h"
 #include "client/cli/csv/date_text.h"
 #include "client/cli/csv/number_text.h"
 
 namespace gpuagg::cli {
 namespace {
 
-// A number and then one short word.
-bool IsMeasured(std::string_view text, const Notation& notation) {
+// Whether the text is a number and then one short word.
+bool HasUnit(std::string_view text, const Notation& notation) {
   constexpr size_t kMaxUnitBytes = 8;
   const size_t space = text.rfind(' ');
   if (space == std::string_view::npos || text.size() - space - 1 > kMaxUnitBytes) return false;
-  return (ScanNumber(text.substr(0, space), notation).looks & kNumberLooks) != 0;
+  return (ScanNumber(text.substr(0, space), notation).traits & kNumberTraits) != 0;
 }
 
 }  // namespace
 
-Notation NotationOf(const CsvOptions& options) {
+Notation Notation::Of(const CsvOptions& options) {
   return {.decimal_mark = options.decimal_mark.value_or('.'),
           .date_order = options.date_order.value_or(DateOrder::kDayFirst),
           .is_mark_given = options.decimal_mark.has_value(),
@@ -26,29 +25,29 @@ Notation NotationOf(const CsvOptions& options) {
           .first_year = options.first_year};
 }
 
-Looks LooksOfWord(std::string_view text) {
-  if (IsAnyOf(text, {"true", "false"})) return kLooksTrueOrFalse;
-  if (IsAnyOf(text, {"yes", "y", "on"})) return kLooksYes;
-  if (IsAnyOf(text, {"no", "n", "off"})) return kLooksNo;
-  if (IsAnyOf(text, {"t"})) return kLooksT;
-  if (IsAnyOf(text, {"f"})) return kLooksF;
+Traits TraitsOfWord(std::string_view text) {
+  if (IsAnyOf(text, {"true", "false"})) return kIsTrueOrFalse;
+  if (IsAnyOf(text, {"yes", "y", "on"})) return kIsYes;
+  if (IsAnyOf(text, {"no", "n", "off"})) return kIsNo;
+  if (IsAnyOf(text, {"t"})) return kIsT;
+  if (IsAnyOf(text, {"f"})) return kIsF;
   if (IsAnyOf(text, {"na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nat", "null", "(null)", "none",
                      "nil", "\\n", "-", "--", "–", "—", "?", "."})) {
-    return kLooksMissing;
+    return kIsMissing;
   }
   if (IsAnyOf(text, {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#error!"})) {
-    return kLooksFailed;
+    return kIsFormulaError;
   }
-  return kLooksText;
+  return kIsText;
 }
 
-Looks LooksOf(std::string_view text, const Notation& notation) {
-  if (text.empty()) return kLooksEmpty;
-  if (const Looks looks = ScanNumber(text, notation).looks; looks != 0) return looks;
-  if (const Looks looks = ScanMoment(text, notation).looks; looks != 0) return looks;
-  if (IsMeasured(text, notation)) return kLooksMeasured;
-  const Looks looks = LooksOfWord(text);
-  return looks == kLooksMissing && !notation.has_usual_nulls ? Looks{kLooksText} : looks;
+Traits TraitsOf(std::string_view text, const Notation& notation) {
+  if (text.empty()) return kIsEmpty;
+  if (const Traits traits = ScanNumber(text, notation).traits; traits != 0) return traits;
+  if (const Traits traits = ScanDateTime(text, notation).traits; traits != 0) return traits;
+  if (HasUnit(text, notation)) return kHasUnit;
+  const Traits traits = TraitsOfWord(text);
+  return traits == kIsMissing && !notation.has_usual_nulls ? Traits{kIsText} : traits;
 }
 
 std::optional<bool> ParseBool(std::string_view text) {

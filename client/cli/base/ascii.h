@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <string_view>
 
+// Inline, locale-free helpers for std::string_view, which Abseil's own do not take.
 namespace gpuagg::cli {
 
 inline bool IsDigit(char character) { return character >= '0' && character <= '9'; }

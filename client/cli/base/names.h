@@ -8,11 +8,11 @@
 #include <string_view>
 #include <vector>
 
-#include "client/cli/csv/ascii.h"
+#include "client/cli/base/ascii.h"
 
 namespace gpuagg::cli {
 
-// As SQL finds a name: exactly, or else regardless of case where that is unambiguous.
+// Finds a name as SQL does: exactly, or else regardless of case where that is unambiguous.
 template <typename Named, typename NameOf = std::identity>
 std::optional<size_t> FindName(const std::vector<Named>& candidates, const std::string& name,
                                NameOf name_of = {}) {
@@ -25,7 +25,7 @@ std::optional<size_t> FindName(const std::vector<Named>& candidates, const std::
   return found - candidates.begin();
 }
 
-// Whether the name is a word of the SQL, in any case. `lower_sql` is in lower case.
+// Whether the name is a word of the SQL, in any case. REQUIRES: `lower_sql` is in lower case.
 bool IsMentioned(const std::string& name, std::string_view lower_sql);
 
 // Whether the text holds a name such as column1, which a column gets if no header names it.

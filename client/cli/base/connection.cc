@@ -1,4 +1,4 @@
-#include "client/cli/session.h"
+#include "client/cli/base/connection.h"
 
 #include <atomic>
 #include <chrono>

@@ -1,4 +1,4 @@
-#include "client/cli/output.h"
+#include "client/cli/base/output.h"
 
 #include <unistd.h>
 
@@ -12,9 +12,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "client/cli/csv/ascii.h"
-#include "client/cli/csv/looks.h"
-#include "client/cli/terminal.h"
+#include "client/cli/base/ascii.h"
+#include "client/cli/base/spelling.h"
+#include "client/cli/base/terminal.h"
 
 namespace gpuagg::cli {
 namespace {
@@ -30,21 +30,18 @@ absl::Status Flush() {
 
 bool IsCsv(Format format) { return format == Format::kCsv || format == Format::kRawCsv; }
 
-bool IsNumber(Type type) { return type.id >= TypeId::kInt2 && type.id <= TypeId::kNumeric; }
-
 std::string JsonString(std::string_view text) {
   std::string json = "\"";
   while (!text.empty()) {
-    const auto [code_point, size] = FirstCharacter(text);
+    const auto [code_point, bytes] = TakeCharacter(text);
     if (code_point == '\n') {
       json += "\\n";
     } else if (IsControl(code_point)) {
-      absl::StrAppendFormat(&json, "\\u%04x", size == 0 ? 0xfffd : uint32_t{code_point});
+      absl::StrAppendFormat(&json, "\\u%04x", code_point < 0 ? 0xfffd : code_point);
     } else {
       if (code_point == '"' || code_point == '\\') json += '\\';
-      json += text.substr(0, size);
+      json += bytes;
     }
-    text.remove_prefix(std::max<size_t>(size, 1));
   }
   return json + '"';
 }
@@ -54,7 +51,7 @@ std::string JsonValue(const ColumnView& column, size_t row) {
   const TypeId type = column.type().id;
   const bool is_bare = type == TypeId::kFloat4 || type == TypeId::kFloat8
                            ? std::isfinite(column.GetFloat(row))
-                           : IsNumber(type) || type == TypeId::kBool;
+                           : IsNumberType(type) || type == TypeId::kBool;
   return is_bare ? column.ToString(row) : JsonString(column.ToString(row));
 }
 
@@ -155,7 +152,7 @@ void WriteTable(Columns columns, size_t row_count) {
     for (size_t i = 0; i < columns.size(); ++i) {
       const std::string cell = Printable(cell_of(i));
       const std::string padding(widths[i] - std::min(widths[i], DisplayWidth(cell)), ' ');
-      const bool to_right = IsNumber(columns[i].type());
+      const bool to_right = IsNumberType(columns[i].type());
       absl::StrAppend(&line, i > 0 ? "  " : "", to_right ? padding : "", cell,
                       !to_right && i + 1 < columns.size() ? padding : "");
     }
@@ -168,7 +165,7 @@ void WriteTable(Columns columns, size_t row_count) {
   }
 }
 
-// For the types that a Record has.
+// REQUIRES: the column has one of the types that a Record holds.
 void AppendFirstRow(const ColumnView& from, Column& to) {
   if (from.IsNull(0)) return to.AppendNull();
   if (from.type().id == TypeId::kText) return to.AppendText(from.GetText(0));

@@ -1,4 +1,4 @@
-#include "client/cli/commands/hand_over.h"
+#include "client/cli/commands/columnar_files.h"
 
 #include <spawn.h>
 #include <sys/wait.h>
@@ -12,8 +12,8 @@
 #include <fstream>
 #include <string_view>
 
-#include "client/cli/csv/ascii.h"
-#include "client/cli/terminal.h"
+#include "client/cli/base/ascii.h"
+#include "client/cli/base/terminal.h"
 
 namespace gpuagg::cli {
 namespace {
@@ -77,8 +77,8 @@ void PrepareEnvironment() {
 
 }  // namespace
 
-absl::Status HandOverIfColumnar(const std::vector<std::string>& files,
-                                std::span<char* const> arguments) {
+absl::Status ExecPythonIfColumnar(const std::vector<std::string>& files,
+                                  std::span<char* const> arguments) {
   const auto columnar = std::ranges::find_if(files, IsColumnar);
   if (columnar == files.end()) return absl::OkStatus();
   std::error_code error;

@@ -1,11 +1,11 @@
-#include "client/cli/names.h"
+#include "client/cli/base/names.h"
 
 #include <numeric>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "client/cli/terminal.h"
+#include "client/cli/base/terminal.h"
 
 namespace gpuagg::cli {
 namespace {
@@ -13,15 +13,15 @@ namespace {
 constexpr size_t kMaxComparedBytes = 64;
 constexpr size_t kMaxListedNames = 20;
 
-// Without case, spaces or punctuation.
-std::string Skeleton(std::string_view name) {
-  std::string skeleton;
+// The name in lower case, without spaces or punctuation.
+std::string Normalized(std::string_view name) {
+  std::string normalized;
   for (const char character : name.substr(0, kMaxComparedBytes)) {
     if (absl::ascii_isalnum(character) || !absl::ascii_isascii(character)) {
-      skeleton += ToLower(character);
+      normalized += ToLower(character);
     }
   }
-  return skeleton;
+  return normalized;
 }
 
 // How many bytes must be added, dropped, changed or swapped with their neighbours.
@@ -72,15 +72,15 @@ bool HasDefaultName(std::string_view text) {
 }
 
 std::string SuggestColumn(std::string_view wanted, const std::vector<std::string>& names) {
-  const std::string target = Skeleton(wanted);
+  const std::string target = Normalized(wanted);
   const size_t tolerance = (target.size() + 1) / 3;
   const std::string* nearest = nullptr;
   size_t least = tolerance + 2;
   for (const std::string& name : names) {
-    const std::string skeleton = Skeleton(name);
-    size_t distance = EditDistance(target, skeleton);
+    const std::string normalized = Normalized(name);
+    size_t distance = EditDistance(target, normalized);
     if (distance > tolerance) {
-      const bool is_part = target.size() > 2 && skeleton.find(target) != std::string::npos;
+      const bool is_part = target.size() > 2 && normalized.find(target) != std::string::npos;
       distance = tolerance + (is_part ? 1 : 2);
     }
     if (distance < least) {
