@@ -86,7 +86,7 @@ class Program {
       return kUsageExitCode;
     }
     if (status_.ok()) return 0;
-    PrintDiagnostic("error", std::string(status_.message()));
+    PrintError(status_, common_.format);
     return kFailureExitCode;
   }
 

@@ -15,6 +15,7 @@
 #include "client/cli/base/ascii.h"
 #include "client/cli/base/spelling.h"
 #include "client/cli/base/terminal.h"
+#include "gpuagg/result.h"
 
 namespace gpuagg::cli {
 namespace {
@@ -180,6 +181,16 @@ absl::Status PrintRows(Columns columns, size_t row_count, Format format) {
   if (IsCsv(format)) WriteCsv(columns, row_count, format == Format::kCsv);
   if (format == Format::kJson) WriteJson(columns, row_count);
   return Flush();
+}
+
+void PrintError(const absl::Status& error, Format format) {
+  const std::string message(error.message());
+  PrintDiagnostic("error", message);
+  if (format != Format::kJson) return;
+  const int position = SqlPosition(error);
+  absl::FPrintF(stderr, "{\"error\": %s, \"sqlstate\": %s, \"position\": %s}\n",
+                JsonString(message.substr(0, message.find('\n'))), JsonString(SqlState(error)),
+                position > 0 ? absl::StrCat(position) : "null");
 }
 
 void Record::AddText(std::string_view name, std::string_view value) {

@@ -21,6 +21,9 @@ enum class Format : uint8_t {
 // Writes rows to standard output: in JSON, an array of objects.
 absl::Status PrintRows(absl::Span<const ColumnView> columns, size_t row_count, Format format);
 
+// Writes an error to standard error. In JSON, a line with its SQLSTATE follows, for scripts.
+void PrintError(const absl::Status& error, Format format);
+
 // Named values that describe one thing.
 class Record {
  public:

@@ -67,7 +67,7 @@ bool IsPackageInstalled() {
 void PrepareEnvironment() {
   // Otherwise a gpuagg.py among the user's data would be run.
   setenv("PYTHONSAFEPATH", "1", /*overwrite=*/1);
-  // The package looks on PATH for a private server. Last, so that python3 stays the user's own.
+  // The package finds a private server on PATH. This folder goes last, so as to hide no python3.
   std::error_code error;
   const fs::path folder = fs::read_symlink("/proc/self/exe", error).parent_path();
   if (const char* path = std::getenv("PATH"); path != nullptr && !error) {

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/base/names.h"
+#include "client/cli/commands/sql_errors.h"
 #include "proto/status_macros.h"
 
 namespace gpuagg::cli {
@@ -18,15 +18,6 @@ namespace {
 // PostgreSQL's limit for a table, and the server's for a schema.
 constexpr size_t kMaxColumns = 1600;
 constexpr int kMaxOtherPlans = 500;
-
-// Whether other column types might cure the error.
-bool MayBeAboutTypes(const absl::Status& error) {
-  const bool is_about_spelling = absl::StrContains(error.message(), "syntax error") ||
-                                 absl::StartsWith(error.message(), "column ");
-  return (absl::IsInvalidArgument(error) || absl::IsUnimplemented(error) ||
-          absl::IsOutOfRange(error)) &&
-         !is_about_spelling;
-}
 
 // Whether the SQL is an EXPLAIN.
 bool IsPlan(const Description& description) {
@@ -59,8 +50,7 @@ absl::StatusOr<Result> FileQuery::Run() {
   absl::StatusOr<std::optional<Result>> result = std::nullopt;
   // Each restart settles every column in use, or else the totals, so there are few.
   while (result.ok() && !result->has_value()) result = Attempt();
-  const bool may_blame_text =
-      SqlPosition(result.status()) > 0 && absl::StrContains(result.status().message(), "text");
+  const bool may_blame_text = IsTypeMismatch(result.status());
   std::erase_if(used_,
                 [&](size_t i) { return !may_blame_text || schema_[i].type.id != TypeId::kText; });
   table_.PrintNotes(used_);
@@ -114,7 +104,7 @@ absl::StatusOr<std::optional<Result>> FileQuery::Attempt() {
 absl::StatusOr<Description> FileQuery::Plan() {
   schema_ = table_.Schema();
   absl::StatusOr<Description> description = Describe(schema_);
-  if (absl::EndsWith(description.status().message(), "does not exist")) {
+  if (IsUndefinedColumn(description.status())) {
     // The missing name may be in a header that was taken for data.
     RETURN_IF_ERROR(table_.CheckHeader(mentioned_, /*shows_names=*/true));
   }

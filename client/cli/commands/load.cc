@@ -84,12 +84,12 @@ absl::StatusOr<std::optional<Table>> PutFiles(Client& client, const PutRequest& 
   if (!is_complete) return std::nullopt;
   if (last_outcome) table = *std::move(last_outcome);
   if (!absl::IsUnavailable(table.status())) return table;
-  return absl::UnavailableError(
-      std::string(table.status().message()) +
-      (has_sent_all ? "\nThe rows may have been stored. To be sure of having them once, load them "
-                      "again with --put-id " +
-                          std::string(request.id)
-                    : "\nThis load has not changed the table."));
+  return WithLine(table.status(),
+                  has_sent_all
+                      ? "The rows may have been stored. To be sure of having them once, load them "
+                        "again with --put-id " +
+                            std::string(request.id)
+                      : "This load has not changed the table.");
 }
 
 absl::StatusOr<Table> Load(const ClientOptions& server, const LoadOptions& options,

@@ -1,15 +1,13 @@
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "client/cli/base/connection.h"
 #include "client/cli/base/names.h"
 #include "client/cli/base/terminal.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/commands/file_query.h"
+#include "client/cli/commands/sql_errors.h"
 #include "client/cli/commands/stats.h"
 #include "client/cli/csv/csv_table.h"
 #include "proto/status_macros.h"
@@ -30,28 +28,6 @@ bool MaySort(const std::string& sql) {
   const auto has = [&](const char* word) { return IsMentioned(word, lower_sql); };
   return sql.find_first_of("<>") != std::string::npos || has("order") || has("min") || has("max") ||
          has("between");
-}
-
-// The name in `column "x" does not exist` or `column t.x does not exist`.
-std::optional<std::string> UnknownColumn(const absl::Status& error) {
-  absl::string_view name = error.message();
-  if (!absl::ConsumePrefix(&name, "column ") || !absl::ConsumeSuffix(&name, " does not exist")) {
-    return std::nullopt;
-  }
-  if (!absl::ConsumePrefix(&name, "\"")) return std::string(name.substr(name.find('.') + 1));
-  return std::string(absl::StripSuffix(name, "\""));
-}
-
-// Adds the SQL with a caret and, for an unknown column, a suggestion from among `names`.
-absl::Status WithSqlContext(const absl::Status& error, const std::string& sql,
-                            const std::vector<std::string>& names) {
-  const int position = SqlPosition(error);
-  if (position == 0) return error;
-  std::string lines = PointAt(sql, position);
-  if (const std::optional<std::string> unknown = UnknownColumn(error); unknown && !names.empty()) {
-    absl::StrAppend(&lines, "\n", SuggestColumn(*unknown, names));
-  }
-  return WithLine(error, lines);
 }
 
 absl::Status Print(const Result& result, Format format) {
@@ -79,7 +55,7 @@ absl::Status QueryResidentTable(const CommonOptions& common, const QueryOptions&
         Client client(server);
         const absl::StatusOr<Result> result =
             client.Aggregate({.sql = options.sql, .parameters = TextValues(options.parameters)});
-        if (UnknownColumn(result.status())) {
+        if (IsUndefinedColumn(result.status())) {
           return WithSqlContext(result.status(), options.sql, ResidentColumns(client, options.sql));
         }
         if (!result.ok()) return WithSqlContext(result.status(), options.sql, {});

@@ -1,5 +1,6 @@
 """What the command shows, how it completes, and when it leaves the files to Python."""
 
+import json
 import os
 import pty
 import select
@@ -21,6 +22,7 @@ class Interface(CliCase):
             "select t.regoin from t": 'Did you mean "Region"?',
             "select unit_price from t": 'Did you mean "Unit Price"?',
             "select Unit Price from t": 'Did you mean "Unit Price"?',
+            'select t."Unit.Prize" from t': 'Did you mean "Unit Price"?',
             "select weight from t": 'The columns are "Region", "Unit Price", "amount".',
         }
         self.gpuagg("load", "t", "-", text=SALES)
@@ -29,6 +31,26 @@ class Interface(CliCase):
                 self.fails(self.query(sql, SALES), f"  {sql}\n         ^\n{hint}\n")
                 self.fails(self.gpuagg("query", sql), f"  {sql}\n         ^\n{hint}\n")
         self.fails(self.query("select 1", SALES, "--type=amont=int4"), 'Did you mean "amount"?')
+
+    def test_a_suggestion_follows_text_of_several_bytes(self) -> None:
+        self.fails(self.query("select '日本', amuont from t", SALES), 'Did you mean "amount"?')
+
+    def test_json_errors_have_a_sqlstate(self) -> None:
+        self.gpuagg("load", "t", "-", text=SALES)
+        for sql, state, position in [
+            ("select nothing from t", "42703", 8),
+            ("select sum(region) from t", "42883", 8),
+            ("select from where", "42601", 13),
+            ("select sum(1 / (amount - 2)) from t", "22012", None),
+        ]:
+            for files in [["-"], []]:
+                with self.subTest(sql, files=files):
+                    outcome = self.gpuagg("query", sql, *files, "--format=json", text=SALES)
+                    self.fails(outcome)
+                    error = json.loads(outcome.errors.splitlines()[-1])
+                    self.assertEqual((error["sqlstate"], error["position"]), (state, position))
+                    self.assertIn(f"gpuagg: error: {error['error']}\n", outcome.errors)
+        self.assertNotIn("sqlstate", self.query("select nothing from t", SALES).errors)
 
     def test_stats_go_to_standard_error(self) -> None:
         device = self.gpuagg("devices").output.splitlines()[1].split(",")[1]
