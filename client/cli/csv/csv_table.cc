@@ -230,7 +230,8 @@ absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema, Columns co
                      "; --names gives them others");
     }
     if (absl::Status check = profile.Check(schema[i].type); !check.ok()) {
-      if (!profile.may_change()) return check;
+      const bool stays_text = profile.CheckValues().ok() && !profile.WhyText().empty();
+      if (stays_text || !profile.may_change()) return check;
       RETURN_IF_ERROR(Settle(columns, /*rewinds=*/true));  // a later row may remove the ambiguity
       return false;
     }

@@ -107,6 +107,11 @@ class Values(CliCase):
                 self.gives(self.query("select count(distinct x) from t", text), "3")
                 self.gives(self.query("select min(length(x)) from t", text, "--type=x=text"), "1")
         self.fails(self.query("select max(x) from t", long_column("9", "l0")), f"line {MANY + 2}")
+        zoned = long_column("1/31/2024 13:05 EST", "unknown")
+        self.fails(self.query("select max(x) from t", zoned), "line 2", "--type 'x=text'")
+        for text in [column("-", "5 kg"), long_column("-", "5 kg")]:
+            outcome = self.gpuagg("load", "t", "-", "--header", text=text)
+            self.fails(outcome, "5 kg", "--type 'x=text'")
         self.gives(self.query("select min(x) from t", column("9480", "5003", "0150")), "0150")
 
     def test_digits_with_separators_are_not_sorted_as_text(self) -> None:
