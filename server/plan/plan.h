@@ -2,12 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "server/data/types.h"
 #include "server/plan/expression.h"
 
@@ -153,6 +155,8 @@ struct Output {
 // What EXPLAIN makes of a query: a description, or a description of one run.
 enum class Explain : uint8_t { kNo, kPlan, kAnalyze };
 
+struct Version1Plan;
+
 // A query, planned for one schema and one set of parameter types. Immutable once made.
 struct Plan {
   std::string table;                      // the FROM name
@@ -174,6 +178,8 @@ struct Plan {
   Explain explain = Explain::kNo;
   // The columns that the client gets: those of `outputs`, or the text of an EXPLAIN.
   Schema result_schema;
+  // Plans the statement again, to read partial states of format version 1: see version_1_plan.h.
+  std::function<absl::Status(Version1Plan&)> plan_version_1;
 
   std::span<const Stage> scans() const { return {stages.data(), scan_count}; }
   const Stage& first_stage() const { return stages.front(); }

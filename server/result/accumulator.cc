@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "server/base/status.h"
-#include "server/result/finisher.h"
 #include "server/result/groups.h"
 #include "server/result/merge_entries.h"
+#include "server/result/output_stage.h"
 #include "server/result/partial_states.h"
 
 namespace gpuagg::engine {
@@ -25,18 +25,20 @@ class Accumulator::Impl {
     return OkOrRefusal(had_memory);
   }
 
-  absl::StatusOr<result::StateFormats*> Formats() {
+  absl::StatusOr<result::PartialStates*> PreparePartialStates() {
     if (groups.plan->selects_rows()) {
       return absl::InvalidArgumentError("a plain selection of rows has no partial states");
     }
-    if (!formats) formats.emplace(*groups.plan, groups.parameters);
-    return &*formats;
+    RETURN_IF_ERROR(MergeKeptEntries());
+    if (!partial_states) partial_states.emplace(groups);
+    return &*partial_states;
   }
 
   result::Groups groups;
-  result::Finisher finisher{groups};
+  result::OutputStage output_stage{groups};
   result::ResultRoom result_room{0, nullptr};
-  std::optional<result::StateFormats> formats;
+  std::optional<result::PartialStates> partial_states;
+  bool has_scanned = false;
   std::vector<uint64_t> rows_passed;  // of each scan, under EXPLAIN ANALYZE
 };
 
@@ -47,13 +49,14 @@ Accumulator::~Accumulator() = default;
 void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, const Limits& limits,
                         Claim* claim) {
   result::Groups& groups = impl_->groups;
-  impl_->finisher.Reset();
+  impl_->output_stage.Reset();
   groups.texts.Clear();
   groups.kept.Clear();
   for (const auto& table : groups.tables) table->Clear();
   groups.budget.Reset(limits.max_group_bytes, claim);
   impl_->result_room = {limits.max_result_bytes, claim};
-  impl_->formats.reset();
+  impl_->partial_states.reset();
+  impl_->has_scanned = false;
 
   groups.plan = &plan;
   if (plan.explain == Explain::kAnalyze) impl_->rows_passed.assign(plan.scan_count, 0);
@@ -74,6 +77,7 @@ absl::Status Accumulator::Add(int scan, const Entries& entries, bool keys_are_ne
         entries.layout->states[std::ranges::find(states, State{}) - states.begin()].word;
     for (size_t i = 0; i < entries.count; ++i) impl_->rows_passed[scan] += entries[i][word];
   }
+  impl_->has_scanned = true;
   keys_are_new &= !result::RepeatsKeys(*entries.layout);
   if (keys_are_new && groups.tables[0]->size() == 0 &&
       result::KeptEntries::Suit(*groups.plan, entries) && groups.kept.Add(entries)) {
@@ -90,24 +94,22 @@ absl::Status Accumulator::AddOutliers(const Entries& records) {
 
 absl::StatusOr<bool> Accumulator::DropRowsPastLimit() {
   RETURN_IF_ERROR(impl_->MergeKeptEntries());
-  return impl_->finisher.DropRowsPastLimit();
+  return impl_->output_stage.DropRowsPastLimit();
 }
 
 const std::optional<Value>& Accumulator::last_sort_value() const {
-  return impl_->finisher.last_sort_value();
+  return impl_->output_stage.last_sort_value();
 }
 
 absl::Status Accumulator::ExportPartialStates(size_t part_bytes, std::vector<std::string>& parts) {
-  ASSIGN_OR_RETURN(result::StateFormats * formats, impl_->Formats());
-  RETURN_IF_ERROR(impl_->MergeKeptEntries());
-  return result::ExportParts(impl_->groups, formats->fingerprint(), part_bytes, impl_->result_room,
-                             parts);
+  ASSIGN_OR_RETURN(const result::PartialStates* states, impl_->PreparePartialStates());
+  RETURN_IF_ERROR(states->CheckKeysAgree(impl_->has_scanned));
+  return states->Export(part_bytes, impl_->result_room, parts);
 }
 
 absl::Status Accumulator::MergePartialStates(absl::string_view part) {
-  ASSIGN_OR_RETURN(result::StateFormats * formats, impl_->Formats());
-  RETURN_IF_ERROR(impl_->MergeKeptEntries());
-  return result::MergePart(part, *formats, impl_->groups);
+  ASSIGN_OR_RETURN(result::PartialStates * states, impl_->PreparePartialStates());
+  return states->Merge(part);
 }
 
 Accumulator::StageCounts Accumulator::CountsOf(size_t index) const {
@@ -120,11 +122,14 @@ Accumulator::StageCounts Accumulator::CountsOf(size_t index) const {
   if (index < plan.scan_count) return {0, impl_->rows_passed[index], size_of(index)};
   const uint64_t rows = size_of(plan.stages[index].source);
   const bool has_filters = !plan.stages[index].filters.empty();
-  return {rows, has_filters ? impl_->finisher.rows_passed() : rows, groups.size()};
+  return {rows, has_filters ? impl_->output_stage.rows_passed() : rows, groups.size()};
 }
 
 absl::Status Accumulator::Finish(std::span<Column> columns) {
-  return impl_->finisher.Finish(columns, impl_->result_room);
+  if (impl_->partial_states) {
+    RETURN_IF_ERROR(impl_->partial_states->CheckKeysAgree(impl_->has_scanned));
+  }
+  return impl_->output_stage.Finish(columns, impl_->result_room);
 }
 
 }  // namespace gpuagg::engine

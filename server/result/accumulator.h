@@ -17,6 +17,16 @@
 #include "server/plan/entries.h"
 #include "server/plan/plan.h"
 
+// server/result is the host's half of a query: it merges what the devices made, runs the stages
+// that follow the scans, and writes the rows of the result.
+//
+// A device gives *entries* (plan/entries.h), each with a group's keys and states for some rows. The
+// *Accumulator* merges them into a *GroupTable* for each scan, where a group is one *record* of
+// words. Entries that need no merging stay as they are, in *KeptEntries*. To *finalise* a group is
+// to compute its aggregates from its states, exactly (exact.h), as *Cells*. *ValueCounts* runs a
+// stage for distinct counts or percentiles, and *OutputStage* runs the last stage. *Partial states*
+// are the groups as bytes, which a client may store and send back to be merged.
+
 namespace gpuagg::engine {
 
 // Merges the groups of one call, exactly and in any order, and turns them into result rows. Not
@@ -26,7 +36,8 @@ class Accumulator {
   Accumulator();
   ~Accumulator();
 
-  // Starts a call. All must outlive it. `claim` is raised to cover its groups and its rows.
+  // Starts a call. `claim` grows to cover its groups and its rows.
+  // REQUIRES: the arguments outlive the call.
   void Reset(const Plan& plan, std::span<const Value> parameters, const Limits& limits,
              Claim* claim = nullptr);
 
@@ -41,7 +52,7 @@ class Accumulator {
   // For a plain selection under LIMIT: forgets the rows that cannot be in the result. Returns
   // whether the result is settled, given that all rows still to come have later positions.
   absl::StatusOr<bool> DropRowsPastLimit();
-  // The first sort key of the last row that it kept, once it has kept as many as LIMIT allows.
+  // The first sort key of the last row that DropRowsPastLimit() kept, once LIMIT is reached.
   const std::optional<Value>& last_sort_value() const;
 
   // Appends the states as self-contained parts of about `part_bytes` each; at least one.

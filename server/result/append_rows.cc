@@ -13,13 +13,13 @@
 namespace gpuagg::engine::result {
 namespace {
 
-// What a thread finalises before it appends: the groups and their cells still fit its cache.
+// The rows that a thread finalises before it appends them. Their cells still fit its cache.
 constexpr size_t kChunkRows = 8192;
-// Fewer take little longer than starting a thread does.
+// Fewer chunks than this take little longer than handing work to a thread does.
 constexpr size_t kMinChunksPerThread = 2;
 
 size_t ThreadCount(const Plan& plan, size_t rows) {
-  // Scans of values are gathered by one evaluator, for itself.
+  // Only the evaluator that was prepared has the ValueCounts.
   if (plan.scan_count > 1) return 1;
   return std::min(rows / kChunkRows / kMinChunksPerThread, MaxThreadsPerCall());
 }

@@ -11,7 +11,7 @@
 namespace gpuagg::engine::result {
 
 // Appends the outputs of `rows` to `columns`; for a large result, on several threads.
-// `evaluator` has been prepared. If it fails it may leave some rows behind.
+// A failure may leave some of the rows in `columns`. REQUIRES: `evaluator` has been prepared.
 absl::Status AppendRows(Groups& groups, std::span<const GroupId> rows, GroupEvaluator& evaluator,
                         std::span<Column> columns, ResultRoom room);
 

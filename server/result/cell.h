@@ -19,9 +19,9 @@ namespace gpuagg::engine::result {
 // their groups stay in the cache from one column to the next.
 inline constexpr size_t kCellBatch = 128;
 
-// A finished value that owns nothing; its type is kept elsewhere. But for text and
-// unconstrained numerics, cells of one type sort as their numbers do: a float is held as by
-// ToOrdered().
+// A finalised value that owns nothing; its type is kept elsewhere. A float is held as by
+// ToOrdered(), so cells of one type sort as their numbers do, except for text and unconstrained
+// numerics.
 struct Cell {
   enum class Kind : uint8_t { kValue, kNull, kOverflow };
 
@@ -32,7 +32,7 @@ struct Cell {
   static Cell Overflow() { return {0, Kind::kOverflow}; }
   static Cell Number(Int128 number) { return {number, Kind::kValue}; }
   static Cell Float(double value) { return Number(ToOrdered(value)); }
-  // For the rounding of a finite number.
+  // For a finite number that has been rounded to a double, where an infinity means overflow.
   static Cell Rounded(double value) { return std::isinf(value) ? Overflow() : Float(value); }
   static Cell Text(absl::string_view text) { return Number(std::bit_cast<Int128>(text)); }
   // `numeric` is the address of a Numeric, whose own display scale does not count.
@@ -43,7 +43,7 @@ struct Cell {
     return Unconstrained(&numeric, kernels::display_scale_in(numeric.scales));
   }
 
-  // By member: a copy of the whole would wait for the stores that have just made it.
+  // Assigns member by member: one wide load would stall on the narrower stores just before it.
   void Set(const Cell& other) {
     number = other.number;
     kind = other.kind;
@@ -52,7 +52,7 @@ struct Cell {
   bool has_value() const { return kind == Kind::kValue; }
   // Empty unless the cell has a value.
   absl::string_view text() const { return std::bit_cast<absl::string_view>(number); }
-  // For an unconstrained cell that has a value.
+  // REQUIRES: the cell holds an unconstrained numeric.
   Numeric numeric() const;
 };
 
@@ -67,7 +67,7 @@ inline int CompareCells(const Cell& a, const Cell& b, DataType type) {
 // A cell that views the value.
 Cell CellViewing(const Value& value);
 
-// Reuses the memory of a string that `value` holds.
+// Copies the cell into `value`, reusing the memory of any string there.
 void AssignCell(const Cell& cell, DataType type, Value& value);
 
 // What a kOverflow cell of this type stands for.
@@ -79,7 +79,7 @@ inline size_t FixedBytes(DataType type, size_t rows) {
   return rows * (type.is_text() ? sizeof(int32_t) : ValueBytes(type)) + BitmapBytes(rows);
 }
 
-// Cells without a value become NULL.
+// Appends the cells to the column. Those without a value become NULL.
 void AppendCells(std::span<const Cell> cells, Column& column);
 
 }  // namespace gpuagg::engine::result

@@ -7,14 +7,22 @@
 #include <string>
 
 #include "absl/strings/string_view.h"
-#include "server/data/types.h"
+#include "server/plan/plan.h"
+#include "server/result/cell.h"
+#include "server/result/exact.h"
 
 // The elements of partial states. An unsigned number is LEB128 of up to 128 bits, a signed one is
 // zigzagged first, a word is 8 little-endian bytes, and a text is its length and then its bytes.
+// partial_states.h says how values, states and blocks are made of them.
 
 namespace gpuagg::engine::result {
 
 static_assert(std::endian::native == std::endian::little);
+
+inline constexpr size_t kMaxBlockGroups = 64;
+inline constexpr uint64_t kMaxCount = INT64_MAX;
+
+using SumLimbs = uint64_t[4 * kMaxSumExponent];
 
 inline void PutUnsigned(UInt128 number, std::string& out) {
   for (; number >= 0x80; number >>= 7) out.push_back(static_cast<char>(number | 0x80));
@@ -34,6 +42,16 @@ inline void PutText(absl::string_view text, std::string& out) {
   out.append(text.data(), text.size());
 }
 
+// REQUIRES: the cell has a value.
+void PutValue(const Cell& cell, DataType type, std::string& out);
+void PutWideSum(const Total& sum, const State& state, std::string& out);
+
+// Whether a column of this type, which is not text, can give a device this value.
+bool IsValueOf(DataType type, Int128 value);
+
+// The greatest end_exponent() of a stored sum. It keeps finalising within a Workspace.
+int MostLimbs(const State& state);
+
 // Safe on any bytes. A read that fails, and every read after it, gives zero or no bytes.
 class Decoder {
  public:
@@ -41,6 +59,7 @@ class Decoder {
 
   bool ok() const { return ok_; }
   bool done() const { return rest_.empty(); }
+  absl::string_view rest() const { return rest_; }
 
   // Returns `condition`, and fails unless it holds.
   bool Require(bool condition) {
@@ -76,6 +95,15 @@ class Decoder {
     rest_.remove_prefix(size);
     return bytes;
   }
+
+  // The further key of a scan that counts values is never NULL, so it has no bit.
+  uint64_t NullBits(const Plan& plan) {
+    return Unsigned((uint64_t{1} << plan.first_stage().keys.size()) - 1);
+  }
+
+  // What these return may point into `storage` or `limbs`.
+  Cell ReadValue(DataType type, Value& storage);
+  Total WideSum(const State& state, SumLimbs& limbs);
 
  private:
   UInt128 Varint() {

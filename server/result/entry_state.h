@@ -12,19 +12,11 @@
 namespace gpuagg::engine::result {
 
 // Reads one state of a device's entries: the counterpart of StateSlot.
-struct EntryState {
+struct EntryState : StateField {
   EntryState(const Stage& scan, const Entries& entries, size_t index)
-      : EntryState(scan.states[index], entries.layout->states[index], entries.texts) {}
-
-  EntryState(const State& state, const StateField& field, std::span<const absl::string_view> texts)
-      : word(field.word),
-        digits(field.digits),
-        low_exponent(field.low_exponent),
-        has_flags(field.has_flags),
-        has_display_scale(field.has_display_scale),
-        missing_zeros(field.missing_zeros),
-        mask(StateMask(state.kind)),
-        texts(texts) {}
+      : StateField(entries.layout->states[index]),
+        mask(StateMask(scan.states[index].kind)),
+        texts(entries.texts) {}
 
   Int128 IntegerSum(const uint64_t* entry) const {
     UInt128 sum = static_cast<int64_t>(entry[word + digits - 1]);
@@ -61,17 +53,11 @@ struct EntryState {
     return entry[word] == 0 ? Cell::Null() : Cell::Text(texts[entry[word] ^ mask]);
   }
 
-  // For a field that is not in parts.
+  // REQUIRES: the field is not in parts.
   Cell WideExtreme(StateKind /*kind*/, const uint64_t* entry) const {
     return Cell::Number(static_cast<int64_t>(entry[word] ^ mask));
   }
 
-  int word;
-  int digits;
-  int low_exponent;
-  bool has_flags;
-  bool has_display_scale;
-  int missing_zeros;
   uint64_t mask;
   std::span<const absl::string_view> texts;
 };

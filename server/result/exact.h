@@ -50,14 +50,14 @@ struct LongSum {
   LongSum Carried() const { return {static_cast<uint64_t>(low), high + (low >> 64)}; }
 };
 
-// A sum of floats that is finite and is `units` * 2^exponent, if it was quick to find that it is.
-// Most are: it takes terms that span seventy binary orders of magnitude to need more.
+// A sum of floats as `units` * 2^exponent, which is quick to round. It `is_known` unless the sum is
+// not finite, or its terms span some seventy binary orders of magnitude.
 struct ShortSum {
   Int128 units = 0;
   int exponent = 0;
   bool is_known = false;
 
-  // Of digits as in Workspace::FromDigits().
+  // The digits are as in Workspace::FromDigits().
   static ShortSum FromDigits(const uint64_t* digits, int count, int low_exponent) {
     int low = 0;
     while (low < count && digits[low] == 0) ++low;
@@ -72,7 +72,8 @@ struct ShortSum {
   }
 };
 
-// Holds the results of one formula; they last as long as it does. Meant for the stack.
+// Does arithmetic on Exacts, and owns the limbs of its results. Make one on the stack for a
+// formula.
 class Workspace {
  public:
   Workspace() {}  // NOLINT(modernize-use-equals-default): must never zero the limbs
@@ -113,7 +114,7 @@ class Workspace {
   uint64_t limbs_[kCapacity];
 };
 
-// These two run once for every sum of every group, and returning through memory would stall them.
+// These two are inline, since they run for every sum of every group.
 
 inline Exact Workspace::FromInteger(Int128 value) {
   const UInt128 magnitude = value < 0 ? -static_cast<UInt128>(value) : value;
@@ -125,7 +126,7 @@ inline Exact Workspace::FromInteger(Int128 value) {
 
 [[gnu::always_inline]] inline Exact Workspace::FromDigits(const uint64_t* digits, int count,
                                                           int low_exponent) {
-  // Data seldom fills its window.
+  // Data seldom fills its exponent range, so most digits at both ends are zero.
   while (count > 0 && digits[count - 1] == 0) --count;
   if (count == 0) return {};
   for (; digits[0] == 0; ++digits, low_exponent += 32) --count;

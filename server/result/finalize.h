@@ -1,6 +1,5 @@
 #pragma once
 
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -12,32 +11,19 @@
 #include "server/result/exact.h"
 #include "server/result/statistics.h"
 
-// From states to an aggregate's value, whether they lie in a device's entries or the host's
-// records.
-
 namespace gpuagg::engine::result {
 
-// Reads one state of any row: an EntryState or a StateSlot.
-template <typename T>
-concept StateReader = requires(const T state, const uint64_t* row, Workspace& workspace) {
-  {row[state.word]};
-  { state.IntegerSum(row) } -> std::same_as<Int128>;
-  { state.Long(row) } -> std::same_as<LongSum>;
-  { state.Sum(row, workspace) } -> std::same_as<Total>;
-  { state.ShortFloatSum(row) } -> std::same_as<ShortSum>;
-  { state.Text(row) } -> std::same_as<Cell>;
-};
-
-// `state_at(i)` gives the StateReader of scan.states[i], and `row_at(i)` the words for cells[i].
+// Computes an aggregate from its states, whether they lie in a device's entries or in the host's
+// records. `state_at(i)` gives the reader of scan.states[i], which is an EntryState or a StateSlot,
+// and `row_at(i)` gives the words for cells[i].
 template <typename StateAt, typename RowAt>
-requires StateReader<std::invoke_result_t<StateAt, int>>
 class Finalizer {
  public:
   Finalizer(const Stage& scan, const Aggregate& aggregate, StateAt state_at, RowAt row_at,
             std::span<Cell> cells)
       : scan_(scan), aggregate_(aggregate), state_at_(state_at), row_at_(row_at), cells_(cells) {}
 
-  // For an aggregate that has states, and is not an unconstrained numeric.
+  // REQUIRES: the aggregate has states, and is not an unconstrained numeric.
   void Run() const {
     switch (aggregate_.kind) {
       case AggregateKind::kCount:
@@ -112,7 +98,7 @@ class Finalizer {
     });
   }
 
-  // The sum over its power of ten and, for an average, over the count.
+  // Divides the sum by its power of ten and, for an average, by the count.
   void Quotients(bool is_average) const {
     Fill(Cell::Null(),
          [state = Reader(1), scale = ScaleOf(1), is_average](const uint64_t* row, uint64_t count) {

@@ -13,6 +13,7 @@
 namespace gpuagg::engine::result {
 namespace {
 
+// Writes the bytes whose checksum is a fingerprint.
 class PlanDescriber {
  public:
   // Without `column_names`, it describes as version 1 did.
@@ -35,7 +36,7 @@ class PlanDescriber {
   }
 
  private:
-  // The order in which they run changes no state.
+  // Filters are sorted, since the order in which they run changes no state.
   void PutFilters(std::span<const Expr> filters) {
     std::vector<std::string> described;
     for (const Expr& filter : filters) {
@@ -111,8 +112,8 @@ uint64_t Fingerprint(const Plan& plan, std::span<const Value> parameters) {
   return Checksum(PlanDescriber(parameters, &plan.column_names).Describe(plan.scans()));
 }
 
-uint64_t Version1Fingerprint(std::span<const Stage> scans, std::span<const Value> parameters) {
-  return Checksum(PlanDescriber(parameters, nullptr).Describe(scans));
+uint64_t Version1Fingerprint(const Plan& plan, std::span<const Value> parameters) {
+  return Checksum(PlanDescriber(parameters, nullptr).Describe(plan.scans()));
 }
 
 }  // namespace gpuagg::engine::result

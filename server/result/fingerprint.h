@@ -19,8 +19,8 @@ uint64_t Checksum(absl::string_view bytes);
 // shards can be merged, and nor does anything after aggregation.
 uint64_t Fingerprint(const Plan& plan, std::span<const Value> parameters);
 
-// What version 1 stored, given Version1Scans(). It has no filters, and knows a column only by its
+// What version 1 stored for Version1Plan::plan. It has no filters, and knows a column only by its
 // type and the order in which it first appears.
-uint64_t Version1Fingerprint(std::span<const Stage> scans, std::span<const Value> parameters);
+uint64_t Version1Fingerprint(const Plan& plan, std::span<const Value> parameters);
 
 }  // namespace gpuagg::engine::result

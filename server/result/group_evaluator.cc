@@ -6,7 +6,6 @@
 #include <tuple>
 
 #include "server/base/request_scope.h"
-#include "server/result/entry_state.h"
 #include "server/result/finalize.h"
 #include "server/result/numeric_aggregates.h"
 #include "server/scalar/evaluate.h"
@@ -19,7 +18,7 @@ bool IsLeaf(const Expr& expr) { return expr.op == Op::kKey || expr.op == Op::kAg
 }  // namespace
 
 void GroupEvaluator::Clear() {
-  for (const auto& scan : value_scans_) scan->Clear();
+  for (const auto& counts : value_counts_) counts->Clear();
   keys_.clear();
   aggregates_.clear();
   texts_.Clear();
@@ -31,10 +30,11 @@ bool GroupEvaluator::Prepare() {
   if (!groups_.tables[0]->EnsureSoleGroup()) return false;
   for (size_t i = 0; plan.scan_count + i + 1 < plan.stages.size(); ++i) {
     const Stage& stage = plan.stages[plan.scan_count + i];
-    if (i == value_scans_.size())
-      value_scans_.push_back(std::make_unique<ValueScan>(groups_.budget));
-    if (!value_scans_[i]->Gather(*groups_.tables[stage.source], *groups_.tables[0],
-                                 /*keep_values=*/stage.sink == Sink::kQuantiles)) {
+    if (i == value_counts_.size()) {
+      value_counts_.push_back(std::make_unique<ValueCounts>(groups_.budget));
+    }
+    if (!value_counts_[i]->Gather(*groups_.tables[stage.source], *groups_.tables[0],
+                                  /*keep_values=*/stage.sink == Sink::kQuantiles)) {
       return false;
     }
   }
@@ -73,17 +73,11 @@ bool GroupEvaluator::EvaluateLeaf(const Expr& leaf, std::span<const GroupId> gro
 
 bool GroupEvaluator::FinalizeStates(const Aggregate& aggregate, std::span<const GroupId> groups,
                                     Cell* cells) {
-  const GroupTable& table = *groups_.tables[0];
   const std::span results(cells, groups.size());
-  if (const Entries kept = groups_.kept.entries(); kept.count > 0) {
-    const auto state_at = [&](int state) { return EntryState(table.scan(), kept, state); };
-    const auto row_at = [kept, groups](size_t i) { return kept[groups[i]]; };
-    Finalizer(table.scan(), aggregate, state_at, row_at, results).Run();
-  } else {
-    const auto state_at = [&](int state) { return table.slots()[state]; };
-    const auto row_at = [&table, groups](size_t i) { return table.record(groups[i]); };
-    Finalizer(table.scan(), aggregate, state_at, row_at, results).Run();
-  }
+  groups_.WithStates([&](auto state_at, auto row_of) {
+    const auto row_at = [row_of, groups](size_t i) { return row_of(groups[i]); };
+    Finalizer(groups_.plan->first_stage(), aggregate, state_at, row_at, results).Run();
+  });
 
   bool ok = true;
   for (Cell& cell : results) {
@@ -97,9 +91,9 @@ bool GroupEvaluator::FinalizeStates(const Aggregate& aggregate, std::span<const 
 
 bool GroupEvaluator::FinalizeValues(const Aggregate& aggregate, std::span<const GroupId> groups,
                                     Cell* cells) {
-  ValueScan& scan = *value_scans_[aggregate.stage - groups_.plan->scan_count];
+  ValueCounts& counts = *value_counts_[aggregate.stage - groups_.plan->scan_count];
   if (!aggregate.fraction) {
-    for (const GroupId group : groups) *cells++ = scan.CountDistinct(group);
+    for (const GroupId group : groups) *cells++ = counts.CountDistinct(group);
     return true;
   }
   const absl::StatusOr<Value> value = engine::Evaluate(*aggregate.fraction, {groups_.parameters});
@@ -107,7 +101,7 @@ bool GroupEvaluator::FinalizeValues(const Aggregate& aggregate, std::span<const 
   const absl::Status status = fraction == nullptr ? value.status() : CheckFraction(*fraction);
   const bool defined = status.ok() && fraction != nullptr;
   for (const GroupId group : groups) {
-    *cells++ = defined ? scan.Percentile(aggregate, *fraction, group) : Cell::Null();
+    *cells++ = defined ? counts.Percentile(aggregate, *fraction, group) : Cell::Null();
   }
   if (!status.ok()) Fail(status);
   return status.ok();
@@ -115,35 +109,27 @@ bool GroupEvaluator::FinalizeValues(const Aggregate& aggregate, std::span<const 
 
 absl::StatusOr<Value> GroupEvaluator::FinalizeNumeric(const Aggregate& aggregate,
                                                       GroupId group) const {
-  const GroupTable& table = *groups_.tables[0];
-  const Entries kept = groups_.kept.entries();
-  const uint64_t* row = kept.count > 0 ? kept[group] : table.record(group);
-  Workspace workspace;
-  const auto sum = [&](size_t position) -> Total {
-    if (position >= aggregate.states.size()) return {};
-    const int state = aggregate.states[position];
-    return kept.count > 0 ? EntryState(table.scan(), kept, state).Sum(row, workspace)
-                          : table.slots()[state].Sum(row, workspace);
-  };
-  const auto word = [&](int state) {
-    return row[kept.count > 0 ? kept.layout->states[state].word : table.slots()[state].word];
-  };
-  const uint64_t count = word(aggregate.states[0]);
-  if (count == 0) return Value();
-  const State& state = table.scan().states[aggregate.states[1]];
-  if (aggregate.kind != AggregateKind::kState) {
+  return groups_.WithStates([&](auto state_at, auto row_of) -> absl::StatusOr<Value> {
+    const uint64_t* row = row_of(group);
+    const uint64_t count = row[state_at(aggregate.states[0]).word];
+    if (count == 0) return Value();
+    const State& state = groups_.plan->first_stage().states[aggregate.states[1]];
+    if (aggregate.kind == AggregateKind::kState) {
+      const Cell extreme = state_at(aggregate.states[1]).WideExtreme(state.kind, row);
+      return extreme.has_value() ? Value(extreme.numeric()) : Value();
+    }
+    Workspace workspace;
+    const auto sum = [&](size_t i) { return state_at(aggregate.states[i]).Sum(row, workspace); };
     const DataType summed = state.args[0].type;
     Total total = sum(1);
     if (!summed.is_unconstrained()) total.display_scale = summed.scale;
     if (aggregate.scale_state >= 0) {
-      const uint64_t scale = word(aggregate.scale_state) ^ StateMask(StateKind::kMax);
+      const uint64_t scale = row[state_at(aggregate.scale_state).word] ^ StateMask(StateKind::kMax);
       total.display_scale = static_cast<int>(std::min<uint64_t>(scale, summed.scale));
     }
-    return NumericAggregate(aggregate.kind, summed, count, total, sum(2).finite);
-  }
-  // Entries with such a state are never kept.
-  const Cell extreme = table.slots()[aggregate.states[1]].WideExtreme(state.kind, row);
-  return extreme.has_value() ? Value(extreme.numeric()) : Value();
+    const Exact squares = aggregate.states.size() > 2 ? sum(2).finite : Exact();
+    return NumericAggregate(aggregate.kind, summed, count, total, squares);
+  });
 }
 
 // Whether EvaluateLeaf() can give the leaf's values.

@@ -9,31 +9,31 @@
 #include "server/plan/expression.h"
 #include "server/result/cell.h"
 #include "server/result/groups.h"
-#include "server/result/value_scan.h"
+#include "server/result/value_counts.h"
 
 namespace gpuagg::engine::result {
 
 // Evaluates the expressions of a group, finalising only the aggregates that they name.
 class GroupEvaluator {
  public:
-  // `budget` is for what it makes itself.
+  // `budget` pays for the texts and numerics that expressions make.
   GroupEvaluator(Groups& groups, MemoryBudget& budget)
       : groups_(groups), budget_(budget), texts_(budget) {}
 
   void Clear();
-  // Must follow Clear() and the last change to the groups. For a plan of one scan it is enough
-  // that one evaluator is prepared; after that, several may work at once.
+  // Runs the stages between the scans and the last. If there are none, one prepared evaluator is
+  // enough for several to work at once. REQUIRES: Clear() came after the groups' last change.
   [[nodiscard]] bool Prepare();
 
   // Gives a cell for each group. One that fails is NULL, and leaves its error for TakeError().
   void Evaluate(const Expr& expr, std::span<const GroupId> groups, Cell* cells);
 
-  // Ends the life of the cells given so far.
+  // Frees what the cells given so far point to.
   void ReleaseCells() { texts_.Clear(); }
 
-  // Adds an error to its own.
+  // Records an error for TakeError().
   void Fail(const absl::Status& status);
-  // The least of the errors since it was last called, so that the order of groups cannot matter.
+  // Takes the least of the recorded errors, so that the order of groups cannot matter.
   absl::Status TakeError() { return std::exchange(error_, absl::OkStatus()); }
 
  private:
@@ -52,12 +52,12 @@ class GroupEvaluator {
 
   Groups& groups_;
   MemoryBudget& budget_;
-  std::vector<std::unique_ptr<ValueScan>>
-      value_scans_;  // for the stages between the scans and the last
+  // One for each stage between the scans and the last.
+  std::vector<std::unique_ptr<ValueCounts>> value_counts_;
   std::vector<const Expr*> leaves_;
   std::vector<Value> keys_;
   std::vector<Value> aggregates_;
-  Arena texts_;  // and the unconstrained numerics that expressions have made
+  Arena texts_;  // the texts and unconstrained numerics that expressions have made
   absl::Status error_;
 };
 

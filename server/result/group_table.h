@@ -22,9 +22,9 @@ using GroupId = uint32_t;
 // How many keys are looked up at once, so that their cache misses overlap.
 inline constexpr size_t kKeyBatch = 64;
 
-// The same words start a group's record. Values are int64s that sort as they do, or texts of the
-// call's TextPool, or numerics as in wide_values.h, or 0 for NULL. A scan of values has one key
-// more than a query can.
+// A group's keys, as its record starts with them. Each is an int64 that sorts as its value does, a
+// text of the call's TextPool, a numeric as in wide_values.h, or 0 for NULL. A scan that counts
+// values has one key more than the query.
 struct GroupKey {
   uint64_t null_bits;
   uint64_t values[kMaxGroupKeys + 1];
@@ -39,7 +39,7 @@ class GroupTable {
   explicit GroupTable(MemoryBudget& budget) : records_(budget), index_(budget), arena_(budget) {}
 
   void Clear();
-  // For an empty table. `scan` must outlive its use.
+  // REQUIRES: the table is empty, and `scan` outlives its use.
   void Configure(const Stage& scan);
 
   // These take up to kKeyBatch keys and give a group for each. New groups have empty states.
@@ -64,7 +64,7 @@ class GroupTable {
 
   GroupKey KeyOf(GroupId group) const;
   bool IsTextKey(size_t key) const { return (text_keys_ >> key & 1) != 0; }
-  // Whether it is a numeric whose type needs more than one word.
+  // Whether the key is a numeric whose type needs more than one word.
   bool IsNumericKey(size_t key) const { return (numeric_keys_ >> key & 1) != 0; }
   // A group's unconstrained key has the greatest display scale among its rows.
   void NoteDisplayScale(uint64_t* words, size_t key, int scale) const {

@@ -6,6 +6,7 @@
 
 #include "server/data/value.h"
 #include "server/plan/plan.h"
+#include "server/result/entry_state.h"
 #include "server/result/group_table.h"
 #include "server/result/kept_entries.h"
 #include "server/result/memory.h"
@@ -15,7 +16,7 @@ namespace gpuagg::engine::result {
 
 // All that a call has merged so far.
 struct Groups {
-  // These are about the groups of the first scan, wherever they lie.
+  // These methods are about the groups of the first scan, whether in tables[0] or in `kept`.
   size_t size() const { return kept.size() + tables[0]->size(); }
   Cell KeyCell(GroupId group, size_t key) const {
     return kept.size() > 0 ? kept.KeyCell(group, key, tables[0]->IsTextKey(key))
@@ -24,16 +25,17 @@ struct Groups {
   void Prefetch(GroupId group) const {
     kept.size() > 0 ? kept.Prefetch(group) : tables[0]->Prefetch(group);
   }
-  // Ascending, with NULLs last.
-  bool KeyLess(GroupId a, GroupId b) const {
-    for (size_t key = 0; key < plan->first_stage().keys.size(); ++key) {
-      const Cell left = KeyCell(a, key);
-      const Cell right = KeyCell(b, key);
-      if (left.kind != right.kind) return left.has_value();
-      const int order = CompareCells(left, right, plan->first_stage().keys[key].type);
-      if (order != 0) return order < 0;
+  // Calls `use(state_at, row_of)`: the reader of state i is state_at(i), and it reads
+  // row_of(group).
+  template <typename Use>
+  auto WithStates(Use use) const {
+    const GroupTable& table = *tables[0];
+    if (const Entries entries = kept.entries(); entries.count > 0) {
+      return use([&](int state) { return EntryState(table.scan(), entries, state); },
+                 [entries](GroupId group) { return entries[group]; });
     }
-    return false;
+    return use([&](int state) { return table.slots()[state]; },
+               [&table](GroupId group) -> const uint64_t* { return table.record(group); });
   }
 
   const Plan* plan = nullptr;

@@ -8,7 +8,7 @@
 namespace gpuagg::engine::result {
 
 // Finds the ids of items that are stored elsewhere. A slot keeps its item's hash, whose top bits
-// are its home, so the index grows in one sequential pass that reads no item.
+// choose the first slot to try, so the index grows in one sequential pass that reads no item.
 class HashIndex {
  public:
   static constexpr uint32_t kNone = ~uint32_t{0};

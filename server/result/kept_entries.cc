@@ -7,7 +7,7 @@
 namespace gpuagg::engine::result {
 namespace {
 
-// The entries may yet have to be merged, which holds them and a table at once.
+// Kept entries may use only a part of the budget, since merging them later needs a table too.
 constexpr size_t kBudgetsPerShare = 4;
 
 }  // namespace

@@ -19,8 +19,8 @@ class KeptEntries {
  public:
   explicit KeptEntries(MemoryBudget& budget) : budget_(budget), words_(budget) {}
 
-  // Whether they can be kept: they have keys and no numeric in parts, and refer to no other scan
-  // and no text that will go.
+  // Whether the entries can be kept: they are of the only scan, have keys, hold no numeric in
+  // parts, and refer to no text that will be freed.
   static bool Suit(const Plan& plan, const Entries& entries);
 
   void Clear() {

@@ -11,7 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "server/base/huge_pages.h"
 #include "server/base/limits.h"
-#include "server/result/spares.h"
+#include "server/base/status.h"
+#include "server/result/buffer_cache.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -19,7 +20,7 @@ namespace {
 constexpr size_t kMinBufferBytes = 256;
 constexpr size_t kMinMappedBytes = kHugePageBytes;
 constexpr size_t kBlockWords = 4096;
-// Enough for a million groups or two, and for their result.
+// The caches hold enough for a million groups or two, and for their result.
 constexpr size_t kSpareMappedBytes = 192 * kMiB;
 constexpr size_t kSpareStringBytes = 64 * kMiB;
 constexpr size_t kMinSpareStringBytes = 256 * kKiB;
@@ -31,7 +32,7 @@ char* MappedOrNull(void* address) {
 char* Map(size_t bytes) {
   char* data = MappedOrNull(
       mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  // All of it, or the mapping would be split and could not be moved.
+  // Advice on only a part would split the mapping, which mremap() could then not move.
   if (data != nullptr) madvise(data, bytes, MADV_HUGEPAGE);
   return data;
 }
@@ -48,13 +49,13 @@ struct Mapping {
 };
 
 // Never destroyed, since other threads may outlast main().
-Spares<Mapping>& SpareMappings() {
-  static auto* const spares = new Spares<Mapping>(kSpareMappedBytes);
+BufferCache<Mapping>& SpareMappings() {
+  static auto* const spares = new BufferCache<Mapping>(kSpareMappedBytes);
   return *spares;
 }
 
-Spares<std::string>& SpareStrings() {
-  static auto* const spares = new Spares<std::string>(kSpareStringBytes);
+BufferCache<std::string>& SpareStrings() {
+  static auto* const spares = new BufferCache<std::string>(kSpareStringBytes);
   return *spares;
 }
 
@@ -62,8 +63,10 @@ Spares<std::string>& SpareStrings() {
 
 absl::Status MemoryBudget::Refusal() const {
   if (refuser_ == Refuser::kClaim) return claim_->Refusal();
-  if (refuser_ == Refuser::kSystem)
-    return absl::ResourceExhaustedError("out of memory for the query's groups");
+  if (refuser_ == Refuser::kSystem) {
+    return WithSqlState(absl::ResourceExhaustedError("out of memory for the query's groups"),
+                        sql_state::kOutOfMemory);
+  }
   return absl::ResourceExhaustedError(absl::StrCat(
       "the query's groups need more than max_group_bytes, which is ", limit_bytes_, " bytes"));
 }
@@ -83,7 +86,7 @@ void Reserve(std::string& buffer, size_t bytes) {
     spare->assign(buffer);
     return buffer.swap(*spare);
   }
-  // A little more, so that it will do for a result of about the same size.
+  // Slightly larger, so that once recycled it can hold another result of about this size.
   ReserveHugePages(buffer, bytes + bytes / 16);
 }
 

@@ -20,7 +20,7 @@ namespace gpuagg::engine::result {
 
 class MemoryBudget {
  public:
-  // Nothing may be charged at the time.
+  // REQUIRES: nothing is charged.
   void Reset(size_t limit_bytes, Claim* claim) {
     limit_bytes_ = limit_bytes;
     claim_ = claim;
@@ -40,7 +40,7 @@ class MemoryBudget {
   void NoteSystemRefusal() { refuser_ = Refuser::kSystem; }
 
   size_t limit_bytes() const { return limit_bytes_; }
-  // For one of that many threads: the same limit, with that part of what is left under it.
+  // A budget for one of `threads` threads, which may use an equal share of what is left.
   MemoryBudget Share(size_t threads) const {
     MemoryBudget share = *this;
     share.claim_ = nullptr;
@@ -48,7 +48,7 @@ class MemoryBudget {
     return share;
   }
 
-  // Why memory was refused.
+  // The error to return after memory was refused.
   absl::Status Refusal() const;
 
  private:
@@ -60,7 +60,7 @@ class MemoryBudget {
   Refuser refuser_ = Refuser::kLimit;
 };
 
-// What a request's result may grow to. Thread-safe.
+// The limit on the size of a request's result. Thread-safe.
 class ResultRoom {
  public:
   ResultRoom(size_t max_bytes, Claim* claim) : max_bytes_(max_bytes), claim_(claim) {}
@@ -68,7 +68,7 @@ class ResultRoom {
   [[nodiscard]] bool Fits(size_t bytes) const {
     return bytes <= max_bytes_ && (claim_ == nullptr || claim_->CoverResult(bytes));
   }
-  // Why that many did not.
+  // The error to return after Fits(bytes) was false.
   absl::Status Refusal(size_t bytes) const;
 
  private:
@@ -84,14 +84,13 @@ inline void PrefetchWords(const uint64_t* words, size_t count) {
   __asm__ volatile("");
 }
 
-// Makes room for `bytes` in all, which are about to be filled; if they are many, in pages that
-// Recycle() was given, or else in huge ones.
+// Like std::string::reserve(). A large buffer reuses memory from Recycle(), or gets huge pages.
 void Reserve(std::string& buffer, size_t bytes);
-// Leaves the buffer empty and without memory.
+// Takes the buffer's memory, for a later Reserve(), and leaves it empty.
 void Recycle(std::string& buffer);
 
-// Growable bytes. Large ones are mapped, so they grow without a copy, use huge pages and, but for a
-// few spares, really go back to the system.
+// Growable bytes. A large buffer is mapped, so it grows without a copy and uses huge pages. When
+// freed, it goes to a BufferCache or straight back to the system.
 class RawBuffer {
  public:
   explicit RawBuffer(MemoryBudget& budget) : budget_(budget) {}
@@ -111,7 +110,7 @@ class RawBuffer {
     return true;
   }
 
-  // `bytes` is not 0.
+  // REQUIRES: bytes > 0.
   [[nodiscard]] bool Append(const void* from, size_t bytes) {
     if (!Extend(bytes)) return false;
     std::memcpy(data_ + size_ - bytes, from, bytes);
@@ -176,7 +175,7 @@ class Buffer {
   RawBuffer bytes_;
 };
 
-// Words that stay where they are until Clear().
+// Allocates words that stay at their address until Clear().
 class Arena {
  public:
   explicit Arena(MemoryBudget& budget) : budget_(budget) {}

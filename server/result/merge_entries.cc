@@ -18,6 +18,7 @@ struct Batch {
   uint64_t* records[kKeyBatch];
 };
 
+// Finds or adds the group of each entry, a Batch at a time.
 class BatchReader {
  public:
   BatchReader(const Entries& entries, bool keys_are_new, GroupTable& table, Groups& groups)
@@ -48,7 +49,7 @@ class BatchReader {
   }
 
  private:
-  // Only where keys share their texts, and the dictionary is no larger than the job.
+  // Remembering interned texts pays if entries share them and there are no more texts than entries.
   bool WorthRememberingTexts() const {
     return entries_.count > kKeyBatch && entries_.texts.size() <= entries_.count &&
            entries_.layout->keys.size() > 1;
@@ -62,7 +63,7 @@ class BatchReader {
     return true;
   }
 
-  // For a key whose type needs more than one word, whether or not these entries do.
+  // Reads a key whose type needs more than one word. These entries may hold it in just one.
   bool ReadNumericKeys(const Batch& batch, size_t key, GroupKey* keys) {
     const KeyField& field = entries_.layout->keys[key];
     for (size_t i = 0; i < batch.size; ++i) {
@@ -174,7 +175,7 @@ std::optional<Numeric> ExtremeInParts(const uint64_t* entry, const EntryLayout& 
   return FromParts(parts, bits, key[0]);
 }
 
-// For a min or max whose type needs more than one word, whether or not these entries do.
+// Merges a min or max whose type needs more than one word. These entries may hold it in just one.
 void MergeWideExtreme(const State& state, const EntryLayout& layout, const StateField& field,
                       const StateSlot& slot, const Batch& batch) {
   const uint64_t mask = StateMask(state.kind);

@@ -16,7 +16,7 @@ constexpr int kCountLimbs = 2;
 // Unpacks a sum that is a whole number of units of 10^-scale, unless it needs more than
 // `max_limbs`.
 absl::Status UnpackSum(const Exact& sum, int scale, int display_scale, int max_limbs,
-                       Decimal& decimal) {
+                       kernels::RoundingMode mode, Decimal& decimal) {
   const int size = 2 * sum.end_exponent();
   if (size > kernels::kMaxLimbs) return RowErrorStatus(kernels::kNumericOverflow);
   for (int i = 0; i < size; ++i) {
@@ -28,7 +28,7 @@ absl::Status UnpackSum(const Exact& sum, int scale, int display_scale, int max_l
   kernels::natural_trim(&decimal.magnitude);
   decimal.negative = sum.negative;
   decimal.scale = scale;
-  kernels::decimal_round(&decimal, display_scale, kernels::kRoundHalfAway);
+  kernels::decimal_round(&decimal, display_scale, mode);
   return decimal.magnitude.size <= max_limbs ? absl::OkStatus()
                                              : RowErrorStatus(kernels::kNumericOverflow);
 }
@@ -57,8 +57,13 @@ absl::StatusOr<Value> NumericAggregate(AggregateKind kind, DataType summed, uint
   Decimal result;
   Decimal other;
   const bool is_spread = kind != kSum && kind != kAvg;
+  // Only sums that version 1 stored as floats have digits to round off. Rounding the sum outwards
+  // and the squares down keeps the variance of equal values at zero.
+  const kernels::RoundingMode outwards =
+      sum.finite.negative ? kernels::kRoundDown : kernels::kRoundUp;
   RETURN_IF_ERROR(UnpackSum(sum.finite, scale, display_scale,
-                            kernels::kMaxLimbs / (is_spread ? 2 : 1), result));
+                            kernels::kMaxLimbs / (is_spread ? 2 : 1),
+                            is_spread ? outwards : kernels::kRoundHalfAway, result));
   if (kind == kAvg) {
     Unpack(count, 0, other);
     kernels::decimal_divide(&result, &other, false);
@@ -67,8 +72,8 @@ absl::StatusOr<Value> NumericAggregate(AggregateKind kind, DataType summed, uint
 
   const uint64_t divisor = kind == kVarSamp || kind == kStddevSamp ? count - 1 : count;
   if (divisor == 0) return Value();
-  RETURN_IF_ERROR(
-      UnpackSum(squares, 2 * scale, 2 * display_scale, kernels::kMaxLimbs - kCountLimbs, other));
+  RETURN_IF_ERROR(UnpackSum(squares, 2 * scale, 2 * display_scale, kernels::kMaxLimbs - kCountLimbs,
+                            kernels::kRoundDown, other));
   Variance(count, divisor, result, other);
   if (kind == kVarPop || kind == kVarSamp || other.magnitude.overflowed) return Pack(other);
   return RootAtScale(other, other.display_scale);

@@ -1,38 +1,23 @@
 #include "server/result/partial_states.h"
 
 #include <algorithm>
-#include <array>
-#include <limits>
-#include <numeric>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "server/base/status.h"
-#include "server/data/column_stats.h"
 #include "server/plan/entries.h"
 #include "server/result/encoding.h"
 #include "server/result/fingerprint.h"
 #include "server/result/version_1.h"
-#include "server/scalar/value_text.h"
 
 namespace gpuagg::engine::result {
 namespace {
 
 constexpr absl::string_view kMagic = "GAPS";
 constexpr uint64_t kVersion = 2;
-constexpr size_t kMaxBlockGroups = 64;
-constexpr uint64_t kMaxCount = std::numeric_limits<int64_t>::max();
-constexpr uint64_t kAllFlags =
-    kernels::kSawNan | kernels::kSawInfinity | kernels::kSawMinusInfinity;
 
 static_assert(kMaxBlockGroups <= kKeyBatch);
-
-void PutValue(const Cell& cell, DataType type, std::string& out) {
-  if (type.is_text()) return PutText(cell.text(), out);
-  if (type.is_unconstrained()) return PutText(FormatValue(cell.numeric(), type), out);
-  PutSigned(cell.number, out);
-}
 
 void PutKeys(const GroupTable& table, GroupId group, std::string& out) {
   const size_t key_count = table.scan().keys.size();
@@ -59,11 +44,7 @@ void PutState(const State& state, const StateSlot& slot, const uint64_t* record,
     if (value.has_value()) PutValue(value, state.args[0].type, out);
   } else if (slot.form == StateForm::kWideSum) {
     Workspace workspace;
-    const auto [sum, flags, display_scale] = slot.Sum(record, workspace);
-    PutUnsigned(state.args[0].type.is_unconstrained() ? display_scale : flags, out);
-    PutUnsigned(2 * sum.size + (sum.negative ? 1 : 0), out);
-    PutSigned(sum.exponent, out);
-    for (int i = 0; i < sum.size; ++i) PutWord(sum.limbs[i], out);
+    PutWideSum(slot.Sum(record, workspace), state, out);
   } else {
     PutUnsigned(word == 0 ? 0 : 1, out);
     if (word == 0) return;
@@ -72,169 +53,72 @@ void PutState(const State& state, const StateSlot& slot, const uint64_t* record,
   }
 }
 
-class PartWriter {
- public:
-  PartWriter(uint64_t fingerprint, size_t part_bytes, ResultRoom room)
-      : fingerprint_(fingerprint), part_bytes_(part_bytes), room_(room) {
-    StartPart();
-  }
-
-  // These return false as soon as the parts are too large.
-  bool PutTable(size_t scan, const GroupTable& table) {
-    for (GroupId group = 0; group < table.size(); ++group) {
-      if (part_is_full_) {
-        EndPart();
-        StartPart();
-      }
-      PutKeys(table, group, keys_);
-      for (size_t i = 0; i < table.slots().size(); ++i) {
-        PutState(table.scan().states[i], table.slots()[i], table.record(group), states_);
-      }
-      const size_t size = part_.size() + keys_.size() + states_.size();
-      if (!Fits(ended_bytes_ + size)) return false;
-      part_is_full_ = size >= part_bytes_;
-      if (++block_groups_ == kMaxBlockGroups || part_is_full_) EndBlock(scan);
-    }
-    if (block_groups_ != 0) EndBlock(scan);
-    return true;
-  }
-
-  bool MoveTo(std::vector<std::string>& parts) {
-    EndPart();
-    if (!Fits(ended_bytes_)) return false;
-    for (std::string& part : ended_) parts.push_back(std::move(part));
-    return true;
-  }
-
-  absl::Status Refusal() const { return room_.Refusal(wanted_bytes_); }
-
- private:
-  bool Fits(size_t bytes) {
-    wanted_bytes_ = bytes;
-    return room_.Fits(bytes);
-  }
-
-  void StartPart() {
-    part_.assign(kMagic.data(), kMagic.size());
-    PutUnsigned(kVersion, part_);
-    PutWord(fingerprint_, part_);
-  }
-
-  void EndBlock(size_t scan) {
-    PutUnsigned(scan, part_);
-    PutUnsigned(std::exchange(block_groups_, 0), part_);
-    part_.append(keys_).append(states_);
-    keys_.clear();
-    states_.clear();
-  }
-
-  void EndPart() {
-    PutWord(Checksum(part_), part_);
-    part_.shrink_to_fit();
-    ended_bytes_ += part_.size();
-    ended_.push_back(std::move(part_));
-  }
-
-  const uint64_t fingerprint_;
-  const size_t part_bytes_;
-  const ResultRoom room_;
-  size_t wanted_bytes_ = 0;
-  std::vector<std::string> ended_;
-  size_t ended_bytes_ = 0;
-  std::string part_;
-  bool part_is_full_ = false;
-  size_t block_groups_ = 0;
-  std::string keys_;
-  std::string states_;
-};
-
-// Whether a column of this type, which is not text, can give a device this value.
-bool IsValueOf(DataType type, Int128 value) {
-  if (type.is_numeric()) return RangeOfType(type).Contains({value, value});
-  const auto narrow = static_cast<int64_t>(value);
-  if (narrow != value) return false;
-  if (type.id == TypeId::kBool) return narrow == 0 || narrow == 1;
-  if (type.is_float()) {
-    const double real = FromOrdered(narrow);
-    return ToOrdered(type.id == TypeId::kFloat4 ? static_cast<float>(real) : real) == narrow;
-  }
-  const int unused_bits = 64 - 8 * ValueBytes(type);
-  return narrow << unused_bits >> unused_bits == narrow;
+// Ends a part with its checksum, and returns its size.
+size_t Seal(std::string& part) {
+  PutWord(Checksum(part), part);
+  part.shrink_to_fit();
+  return part.size();
 }
 
 absl::Status Damaged() { return absl::InvalidArgumentError("the partial states are damaged"); }
 
-// Bad bytes fail the decoder, and what is read from then on is harmless zeros. The functions that
-// return false have been refused memory.
+absl::Status OfAnotherQuery() {
+  return absl::InvalidArgumentError(
+      "the partial states were made for other columns, types, filters, group keys, aggregates or "
+      "parameters: merge them with the SQL, the schema and the parameters that made them");
+}
+
+// Merges blocks into groups. Bad bytes fail the decoder, and what is read from then on is harmless
+// zeros. The functions that return false have been refused memory.
 class BlockReader {
  public:
-  BlockReader(Decoder& in, const StateFormats::Format& format, Groups& groups)
-      : in_(in), format_(format), groups_(groups) {}
+  BlockReader(absl::string_view blocks, Groups& groups) : in_(blocks), groups_(groups) {}
 
+  absl::Status MergeAll() {
+    while (!in_.done()) RETURN_IF_ERROR(MergeBlock());
+    return absl::OkStatus();
+  }
+
+ private:
   absl::Status MergeBlock() {
     const size_t scan = in_.Unsigned(groups_.plan->scan_count - 1);
     const size_t count = in_.Unsigned(kMaxBlockGroups);
     GroupTable& table = *groups_.tables[scan];
     GroupKey keys[kMaxBlockGroups];
+    int display_scales[kMaxBlockGroups][kMaxGroupKeys + 1] = {};
     for (size_t i = 0; i < count; ++i) {
-      if (!ReadKeys(format_.scans[scan], table, keys[i], display_scales_[i]))
-        return groups_.budget.Refusal();
+      if (!ReadKeys(table.scan(), keys[i], display_scales[i])) return groups_.budget.Refusal();
     }
     if (count == 0 || !in_.ok()) return Damaged();
 
-    const std::vector<size_t>& first_uses = format_.first_uses[scan];
     GroupId groups[kMaxBlockGroups];
     if (!table.FindOrAdd({keys, count}, groups)) return groups_.budget.Refusal();
     for (size_t i = 0; i < count; ++i) {
       uint64_t* record = table.record(groups[i]);
       for (size_t key = 0; key < table.scan().keys.size(); ++key) {
         if (!table.scan().keys[key].type.is_unconstrained()) continue;
-        table.NoteDisplayScale(record, key, display_scales_[i][key]);
+        table.NoteDisplayScale(record, key, display_scales[i][key]);
       }
-      if (!MergeStates(format_.scans[scan], first_uses, table, record))
-        return groups_.budget.Refusal();
+      for (size_t state = 0; state < table.slots().size(); ++state) {
+        if (!MergeState(table, state, record)) return groups_.budget.Refusal();
+      }
       if (scan == 0) RequireCountedStates(table, record);
       if (!in_.ok()) return Damaged();
     }
     return count_overflowed_ ? OverflowError({TypeId::kInt8}) : absl::OkStatus();
   }
 
- private:
-  using DisplayScales = std::array<int, kMaxGroupKeys + 1>;
-
-  // Reads a value that is not text. The cell lasts until the next is read.
-  Cell ReadNumber(DataType stored, DataType type) {
-    absl::StatusOr<Value> value;
-    if (stored.is_unconstrained()) {
-      value = ParseValue(in_.Text(), type);
-    } else {
-      const Int128 number = in_.Signed();
-      const Cell cell = Cell::Number(in_.Require(IsValueOf(stored, number)) ? number : 0);
-      if (stored.id == type.id) return cell;
-      AssignCell(cell, stored, last_number_);
-      value = ParseValue(FormatValue(last_number_, stored), type);
-    }
-    // Parsing leaves a Numeric without trailing zeros, as keys need.
-    last_number_ = in_.Require(value.ok()) ? *std::move(value) : *ParseValue("0", type);
-    return CellViewing(last_number_);
-  }
-
-  bool ReadKeys(const Stage& stored, const GroupTable& table, GroupKey& key,
-                DisplayScales& scales) {
-    // The further key of a scan of values is never NULL.
-    key.null_bits = in_.Unsigned((uint64_t{1} << groups_.plan->first_stage().keys.size()) - 1);
-    for (size_t i = 0; i < stored.keys.size(); ++i) {
-      const DataType type = table.scan().keys[i].type;
+  bool ReadKeys(const Stage& scan, GroupKey& key, int* display_scales) {
+    key.null_bits = in_.NullBits(*groups_.plan);
+    for (size_t i = 0; i < scan.keys.size(); ++i) {
+      const DataType type = scan.keys[i].type;
       uint64_t& word = key.values[i] = 0;
-      scales[i] = 0;
       if ((key.null_bits >> i & 1) != 0) continue;
+      const Cell cell = in_.ReadValue(type, last_value_);
       if (type.is_text()) {
-        if (!groups_.texts.Intern(in_.Text(), word)) return false;
-        continue;
-      }
-      const Cell cell = ReadNumber(stored.keys[i].type, type);
-      if (type.is_unconstrained()) {
-        scales[i] = kernels::display_scale_in(cell.numeric().scales);
+        if (!groups_.texts.Intern(cell.text(), word)) return false;
+      } else if (type.is_unconstrained()) {
+        display_scales[i] = kernels::display_scale_in(cell.numeric().scales);
         if (!InternUnconstrainedKey(cell.numeric(), groups_.texts, word)) return false;
       } else if (!type.is_wide()) {
         word = static_cast<uint64_t>(cell.number);
@@ -245,36 +129,22 @@ class BlockReader {
     return true;
   }
 
-  bool MergeStates(const Stage& stored, std::span<const size_t> first_uses, GroupTable& table,
-                   uint64_t* record) {
-    starts_.clear();
-    for (size_t state = 0; state < first_uses.size(); ++state) {
-      starts_.push_back(in_);
-      if (first_uses[state] == StateFormats::kNotStored) {
-        const auto value =
-            static_cast<uint64_t>(std::get<Int128>(stored.states[state].args[0].value));
-        table.slots()[state].MergeWord(value ^ StateMask(StateKind::kMax), record);
-        continue;
-      }
-      const bool is_read_again = first_uses[state] != state;
-      if (is_read_again) in_ = starts_[first_uses[state]];
-      if (!MergeState(stored.states[state], table, state, record)) return false;
-      if (is_read_again && in_.ok()) in_ = starts_[state];
-    }
-    return true;
-  }
-
-  bool MergeState(const State& stored, GroupTable& table, size_t index, uint64_t* record) {
+  bool MergeState(GroupTable& table, size_t index, uint64_t* record) {
     const State& state = table.scan().states[index];
     const StateSlot& slot = table.slots()[index];
-    if (state.kind == StateKind::kCount) {
+    if (slot.form == StateForm::kCount) {
       slot.MergeWord(in_.Unsigned(kMaxCount), record);
       count_overflowed_ |= record[slot.word] > kMaxCount;
-    } else if (state.kind == StateKind::kSum || state.kind == StateKind::kSumOfProducts) {
-      return MergeSum(stored, state, slot, record, table.arena());
+    } else if (slot.form == StateForm::kIntegerSum) {
+      slot.AddInteger(in_.Signed(), record);
+    } else if (slot.form == StateForm::kLongSum) {
+      slot.AddLong({in_.Signed(), in_.Signed()}, record);
+    } else if (slot.form == StateForm::kWideSum) {
+      SumLimbs limbs;
+      return slot.AddWide(in_.WideSum(state, limbs), record, table.arena());
     } else if (in_.Unsigned(1) != 0) {
-      if (slot.is_text()) return slot.MergeText(in_.Text(), record, table.arena());
-      const Cell value = ReadNumber(stored.args[0].type, state.args[0].type);
+      const Cell value = in_.ReadValue(state.args[0].type, last_value_);
+      if (slot.is_text()) return slot.MergeText(value.text(), record, table.arena());
       if (slot.is_wide_extreme()) {
         slot.MergeWideExtreme(state.kind, value, record);
       } else {
@@ -284,136 +154,106 @@ class BlockReader {
     return true;
   }
 
-  bool MergeSum(const State& stored, const State& state, const StateSlot& slot, uint64_t* record,
-                Arena& arena) {
-    const StateForm form = StateSlot::For(stored, 0).form;
-    Workspace workspace;
-    uint64_t limbs[4 * kMaxSumExponent];
-    Total total;
-    LongSum sum;
-    if (form == StateForm::kWideSum) {
-      total = ReadWideSum(stored, limbs);
-    } else {
-      sum.low = in_.Signed();
-      if (form == StateForm::kLongSum) sum.high = in_.Signed();
-    }
-    if (stored.args[0].type.id != state.args[0].type.id) {
-      if (form != StateForm::kWideSum) total.finite = workspace.FromLongSum(sum);
-      total = MigratedSum(total.finite, stored.args[0].type, state.args[0].type,
-                          static_cast<int>(state.args.size()), workspace);
-      const Exact& units = total.finite;
-      if (!in_.Require(units.end_exponent() <= MostLimbs(state))) return true;
-      for (int i = 0; slot.form != StateForm::kWideSum && i < units.size; ++i) {
-        const int place = units.exponent + i;
-        const UInt128 limb = UInt128{units.limbs[i]} << (place == 2 ? kLimbBits : 0);
-        (place == 0 ? sum.low : sum.high) += static_cast<Int128>(units.negative ? -limb : limb);
-      }
-    }
-    if (slot.form == StateForm::kWideSum) return slot.AddWide(total, record, arena);
-    if (slot.form == StateForm::kLongSum) {
-      slot.AddLong(sum, record);
-    } else {
-      slot.AddInteger(sum.low + (static_cast<UInt128>(sum.high) << kLimbBits), record);
-    }
-    return true;
-  }
-
-  // These bounds are what keeps the finalisers within their Workspace.
-  static int MostLimbs(const State& state) {
-    const int factors = static_cast<int>(state.args.size());
-    const DataType type = state.args[0].type;
-    return type.is_float() || type.is_unconstrained() ? kMaxSumExponent * factors : 2 * factors + 1;
-  }
-
-  Total ReadWideSum(const State& state, uint64_t* limbs) {
-    const DataType type = state.args[0].type;
-    const int highest = MostLimbs(state);
-    const int lowest = type.is_float() ? -highest : 0;
-    Total total;
-    if (type.is_unconstrained()) {
-      total.display_scale = static_cast<int>(in_.Unsigned(2 * kernels::kMaxDisplayScale));
-    } else {
-      total.non_finite = in_.Unsigned(state.kind == StateKind::kSum ? kAllFlags : 0);
-    }
-    const uint64_t size_and_sign = in_.Unsigned(2 * (highest - lowest) + 1);
-    const auto size = static_cast<int>(size_and_sign / 2);
-    const Int128 exponent = in_.Signed();
-    if (!in_.Require(exponent >= lowest && exponent <= highest - size)) return {};
-    for (int i = 0; i < size; ++i) limbs[i] = in_.Word();
-    total.finite = Exact::Trimmed(limbs, size, static_cast<int>(exponent), size_and_sign % 2 != 0);
-    return total;
-  }
-
-  // An empty state that claims to have rows would be a result outside its type.
+  // Fails the decoder if a min, max or bit state is empty though its count is not 0, since the
+  // result would then be outside its type.
   void RequireCountedStates(const GroupTable& table, const uint64_t* record) {
     for (const Aggregate& aggregate : groups_.plan->aggregates) {
       if (aggregate.kind != AggregateKind::kState) continue;
-      const auto word = [&](int i) { return record[table.slots()[aggregate.states[i]].word]; };
+      if (record[table.slots()[aggregate.states[0]].word] == 0) continue;
       const StateKind kind = table.scan().states[aggregate.states[1]].kind;
-      if (const StateSlot& slot = table.slots()[aggregate.states[1]]; slot.is_wide_extreme()) {
-        in_.Require(word(0) == 0 || slot.WideExtreme(kind, record).has_value());
-        continue;
+      const StateSlot& slot = table.slots()[aggregate.states[1]];
+      if (slot.is_wide_extreme()) {
+        in_.Require(slot.WideExtreme(kind, record).has_value());
+      } else if (record[slot.word] == 0) {
+        in_.Require(!slot.is_text() &&
+                    IsValueOf(aggregate.type, static_cast<int64_t>(StateMask(kind))));
       }
-      if (word(0) == 0 || word(1) != 0) continue;
-      const uint64_t value = StateMask(kind);
-      in_.Require(!aggregate.type.is_text() &&
-                  IsValueOf(aggregate.type, static_cast<int64_t>(value)));
     }
   }
 
-  Decoder& in_;
-  const StateFormats::Format& format_;
+  Decoder in_;
   Groups& groups_;
-  std::array<DisplayScales, kMaxBlockGroups> display_scales_;
-  Value last_number_;
-  std::vector<Decoder> starts_;  // of the states of the group being read
+  Value last_value_;
   bool count_overflowed_ = false;
 };
 
 }  // namespace
 
-StateFormats::StateFormats(const Plan& plan, std::span<const Value> parameters)
-    : plan_(plan), parameters_(parameters), current_{Fingerprint(plan, parameters), plan.scans()} {
-  for (const Stage& scan : plan.scans()) {
-    std::vector<size_t>& uses = current_.first_uses.emplace_back(scan.states.size());
-    std::iota(uses.begin(), uses.end(), 0);
-  }
-}
+PartialStates::PartialStates(Groups& groups)
+    : groups_(groups), fingerprint_(Fingerprint(*groups.plan, groups.parameters)) {}
 
-const StateFormats::Format& StateFormats::Of(uint64_t version) {
-  if (version == kVersion) return current_;
-  if (!version_1_scans_.empty()) return version_1_;
-  version_1_.scans = version_1_scans_ = Version1Scans(plan_);
-  std::vector<Stage> as_stored;
-  for (const Stage& scan : version_1_scans_) {
-    Stage& stored = as_stored.emplace_back(Stage{.keys = scan.keys});
-    std::vector<size_t>& uses = version_1_.first_uses.emplace_back();
-    for (const State& state : scan.states) {
-      const auto is_its_scale = [&](const Aggregate& aggregate) {
-        return std::cmp_equal(aggregate.scale_state, uses.size());
-      };
-      if (as_stored.size() == 1 && std::ranges::any_of(plan_.aggregates, is_its_scale)) {
-        uses.push_back(kNotStored);
-        continue;
+absl::Status PartialStates::Export(size_t part_bytes, ResultRoom room,
+                                   std::vector<std::string>& parts) const {
+  std::string header(kMagic);
+  PutUnsigned(kVersion, header);
+  PutWord(fingerprint_, header);
+  std::vector<std::string> made = {header};
+  size_t earlier_bytes = 0;  // of all but made.back(), with their checksums
+  bool part_is_full = false;
+  std::string keys;
+  std::string states;
+  for (size_t scan = 0; scan < groups_.plan->scan_count; ++scan) {
+    const GroupTable& table = *groups_.tables[scan];
+    for (GroupId group = 0, first = 0; group < table.size(); ++group) {
+      if (part_is_full) {
+        earlier_bytes += Seal(made.back());
+        made.push_back(header);
       }
-      uses.push_back(std::ranges::find(scan.states, state) - scan.states.begin());
-      if (uses.back() + 1 == uses.size()) stored.states.push_back(state);
+      PutKeys(table, group, keys);
+      for (size_t i = 0; i < table.slots().size(); ++i) {
+        PutState(table.scan().states[i], table.slots()[i], table.record(group), states);
+      }
+      const size_t size = made.back().size() + keys.size() + states.size();
+      if (!room.Fits(earlier_bytes + size)) return room.Refusal(earlier_bytes + size);
+      part_is_full = size >= part_bytes;
+      const GroupId end = group + 1;
+      if (!part_is_full && end - first < kMaxBlockGroups && end < table.size()) continue;
+      PutUnsigned(scan, made.back());
+      PutUnsigned(end - std::exchange(first, end), made.back());
+      made.back().append(keys).append(states);
+      keys.clear();
+      states.clear();
     }
   }
-  version_1_.fingerprint = Version1Fingerprint(as_stored, parameters_);
-  return version_1_;
+  const size_t bytes = earlier_bytes + Seal(made.back());
+  if (!room.Fits(bytes)) return room.Refusal(bytes);
+  std::ranges::move(made, std::back_inserter(parts));
+  return absl::OkStatus();
 }
 
-absl::Status ExportParts(const Groups& groups, uint64_t fingerprint, size_t part_bytes,
-                         ResultRoom room, std::vector<std::string>& parts) {
-  PartWriter writer(fingerprint, part_bytes, room);
-  for (size_t scan = 0; scan < groups.plan->scan_count; ++scan) {
-    if (!writer.PutTable(scan, *groups.tables[scan])) return writer.Refusal();
+absl::Status PartialStates::CheckVersion1(uint64_t fingerprint) {
+  if (!version_1_) {
+    Version1Plan planned;
+    const absl::Status status = groups_.plan->plan_version_1(planned);
+    // A statement that version 1 refused has no states. Other errors are about this request.
+    if (absl::IsInvalidArgument(status) || absl::IsOutOfRange(status) ||
+        absl::IsUnimplemented(status))
+      return OfAnotherQuery();
+    RETURN_IF_ERROR(status);
+    version_1_fingerprint_ = Version1Fingerprint(planned.plan, groups_.parameters);
+    version_1_ = std::move(planned);
   }
-  return writer.MoveTo(parts) ? absl::OkStatus() : writer.Refusal();
+  if (fingerprint != version_1_fingerprint_) return OfAnotherQuery();
+  constexpr int kMissing = Version1Plan::kMissing;
+  if (std::ranges::count(version_1_->keys, kMissing) > 0 ||
+      std::ranges::count(version_1_->scans, kMissing) > 0 ||
+      std::ranges::count(version_1_->states, kMissing, &Version1Plan::StateSource::index) > 0) {
+    return absl::InvalidArgumentError(
+        "the partial states lack a key or an aggregate of the query, since version 1 computed one "
+        "of its constants inexactly: scan the rows again");
+  }
+  return absl::OkStatus();
 }
 
-absl::Status MergePart(absl::string_view part, StateFormats& formats, Groups& groups) {
+absl::Status PartialStates::CheckKeysAgree(bool has_scanned) const {
+  if (!has_rounded_keys_ || !(has_scanned || has_exact_keys_)) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "partial states of version 1 hold a group key or a distinct value rounded, so it would not "
+      "match that of newer states or rows: merge them only with each other, or scan their rows "
+      "again");
+}
+
+absl::Status PartialStates::Merge(absl::string_view part) {
   if (!absl::StartsWith(part, kMagic)) {
     return absl::InvalidArgumentError("these bytes are not partial states");
   }
@@ -421,24 +261,27 @@ absl::Status MergePart(absl::string_view part, StateFormats& formats, Groups& gr
   const absl::string_view checked = part.substr(0, part.size() - sizeof(uint64_t));
   Decoder in(checked);
   in.Bytes(kMagic.size());
-  const uint64_t version = in.Unsigned(std::numeric_limits<uint32_t>::max());
+  const uint64_t version = in.Unsigned(UINT32_MAX);
   if (in.ok() && (version == 0 || version > kVersion)) {
     return absl::InvalidArgumentError(absl::StrCat("the partial states have version ", version,
                                                    ", and this server reads versions 1 to ",
                                                    kVersion));
   }
-  const uint64_t their_fingerprint = in.Word();
+  const uint64_t fingerprint = in.Word();
   if (!in.ok() || Decoder(part.substr(checked.size())).Word() != Checksum(checked)) {
     return Damaged();
   }
-  const StateFormats::Format& format = formats.Of(version);
-  if (their_fingerprint != format.fingerprint) {
-    return absl::InvalidArgumentError(
-        "the partial states were made for other columns, types, filters, group keys, aggregates or "
-        "parameters: merge them with the SQL, the schema and the parameters that made them");
+  if (version == kVersion) {
+    has_exact_keys_ |= !in.done();
+    return fingerprint == fingerprint_ ? BlockReader(in.rest(), groups_).MergeAll()
+                                       : OfAnotherQuery();
   }
-  BlockReader reader(in, format, groups);
-  while (!in.done()) RETURN_IF_ERROR(reader.MergeBlock());
+  RETURN_IF_ERROR(CheckVersion1(fingerprint));
+  while (!in.done()) {
+    std::string blocks;
+    RETURN_IF_ERROR(UpgradeBlock(in, *version_1_, *groups_.plan, blocks, has_rounded_keys_));
+    RETURN_IF_ERROR(in.ok() ? BlockReader(blocks, groups_).MergeAll() : Damaged());
+  }
   return absl::OkStatus();
 }
 

@@ -2,12 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
+#include "server/plan/version_1_plan.h"
 #include "server/result/groups.h"
 
 // Partial states, version 2. Users store them, so any change needs a new version. In the terms of
@@ -28,43 +29,35 @@
 //                unsigned 2 * limbs, plus 1 if negative; signed exponent; a word for each limb
 //   any other    unsigned 0 if it is empty, or 1 and a value
 //
-// Version 1 has the same form, with another fingerprint and other types: see version_1.h.
+// Version 1 has the same form, but was written for another plan: see plan/version_1_plan.h.
 
 namespace gpuagg::engine::result {
 
-// What the parts of each version hold for one plan and its parameters, which must outlive it.
-class StateFormats {
+// Writes and reads the partial states of one call's groups, which must outlive it.
+class PartialStates {
  public:
-  // In place of a first use: the version lacks this state, which is the maximum of a constant.
-  static constexpr size_t kNotStored = ~size_t{0};
+  explicit PartialStates(Groups& groups);
 
-  struct Format {
-    uint64_t fingerprint;
-    std::span<const Stage> scans;  // for the types of the keys and states
-    // For each state of each scan, the first that is stored as it is. Only that one is in a part.
-    std::vector<std::vector<size_t>> first_uses;
-  };
+  // See Accumulator::ExportPartialStates().
+  absl::Status Export(size_t part_bytes, ResultRoom room, std::vector<std::string>& parts) const;
 
-  StateFormats(const Plan& plan, std::span<const Value> parameters);
+  // A part that is damaged by accident changes nothing. One whose checksum was forged, or that
+  // passes a limit, may have been merged in part.
+  absl::Status Merge(absl::string_view part);
 
-  uint64_t fingerprint() const { return current_.fingerprint; }
-  // For a version that is known.
-  const Format& Of(uint64_t version);
+  // Fails if keys that version 1 rounded have met exact ones, which would split their groups.
+  // `has_scanned` says whether the groups also come from rows.
+  absl::Status CheckKeysAgree(bool has_scanned) const;
 
  private:
-  const Plan& plan_;
-  std::span<const Value> parameters_;
-  Format current_;
-  Format version_1_{};  // worked out when first needed
-  std::vector<Stage> version_1_scans_;
+  absl::Status CheckVersion1(uint64_t fingerprint);
+
+  Groups& groups_;
+  const uint64_t fingerprint_;
+  std::optional<Version1Plan> version_1_;  // made when the first such part comes
+  uint64_t version_1_fingerprint_ = 0;
+  bool has_rounded_keys_ = false;
+  bool has_exact_keys_ = false;
 };
-
-// See Accumulator. `fingerprint` is that of the groups' plan and parameters.
-absl::Status ExportParts(const Groups& groups, uint64_t fingerprint, size_t part_bytes,
-                         ResultRoom room, std::vector<std::string>& parts);
-
-// A part that is damaged by accident changes nothing. One whose checksum was forged, or that passes
-// a limit, may have been merged in part.
-absl::Status MergePart(absl::string_view part, StateFormats& formats, Groups& groups);
 
 }  // namespace gpuagg::engine::result

@@ -11,7 +11,7 @@ namespace {
 
 using result::Cell;
 
-// Takes their bytes from `room`.
+// Returns how many of the texts fit in `room`, and takes their bytes from it.
 size_t TextsThatFit(std::span<const Cell> cells, size_t& room) {
   for (size_t i = 0; i < cells.size(); ++i) {
     if (cells[i].text().size() > room) return i;

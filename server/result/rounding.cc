@@ -56,7 +56,7 @@ inline double RoundScaled(const Exact& value, int binary_exponent, bool inexact)
       inexact || leading.inexact || static_cast<uint64_t>(leading.bits) != 0, value.negative);
 }
 
-// The case of every average: one machine division.
+// Takes one machine division. Every average has such a denominator.
 double RoundQuotientByLimb(const Exact& numerator, const Exact& denominator) {
   const Leading leading = LeadingBits(numerator);
   const int shift = std::countl_zero(denominator.limbs[0]);

@@ -2,8 +2,8 @@
 
 #include "server/result/exact.h"
 
-// Each gives the double nearest to the exact value, ties to even, or an infinity if that is too
-// large. Denominators are not zero.
+// Each function gives the double nearest to the exact value, ties to even, or an infinity if that
+// is too large. REQUIRES: denominators are not zero.
 
 namespace gpuagg::engine::result {
 

@@ -9,13 +9,13 @@
 namespace gpuagg::engine::result {
 namespace {
 
-// The work of comparing a cell, beyond one step.
+// The steps, as a RequestScope counts them, that comparing the cell takes beyond the first.
 size_t StepsToCompare(const Cell& cell, DataType type) {
   constexpr size_t kBytesPerStep = 16;
   return type.is_text() && cell.has_value() ? cell.text().size() / kBytesPerStep : 0;
 }
 
-// If two prefixes differ, their cells are in the same order.
+// 64 bits of a sort key. Cells whose prefixes differ are in the order of their prefixes.
 uint64_t Prefix(const Cell& cell, DataType type, bool descending, bool nulls_first) {
   if (!cell.has_value()) return nulls_first ? 0 : ~uint64_t{0};
   uint64_t prefix = 0;
@@ -75,7 +75,7 @@ absl::Status Sorter::SortItems(std::span<const GroupId> rows, size_t keep) {
   if (!items_.Resize(capacity) || !cells_.Resize(capacity * criteria_.size())) {
     return groups_.budget.Refusal();
   }
-  // Items are only ever swapped, so each keeps a slot of its own, and a loser's is used again.
+  // Items are only ever swapped, so each keeps its own slot, and that of a dropped row is reused.
   for (size_t i = 0; i < capacity; ++i) items_[i].slot = i;
   const absl::Status interruption = UntilInterrupted([&] { SelectAndSort(rows, keep); });
   const absl::Status error = evaluator_.TakeError();
@@ -91,7 +91,7 @@ void Sorter::SelectAndSort(std::span<const GroupId> rows, size_t keep) {
     return order != 0 ? order < 0 : KeyLess(a.group, b.group);
   };
   size_t held = 0;
-  const Item* last_kept = nullptr;  // as of the last cut; what comes after it cannot win
+  const Item* last_kept = nullptr;  // a row that sorts after this one cannot be in the result
   while (!rows.empty()) {
     const std::span batch = rows.first(std::min(kCellBatch, rows.size()));
     rows = rows.subspan(batch.size());
@@ -113,9 +113,13 @@ bool Sorter::KeyLess(GroupId a, GroupId b) const {
   const auto& keys = groups_.plan->first_stage().keys;
   for (size_t key = 0; key < keys.size(); ++key) {
     const DataType type = keys[key].type;
-    if (type.is_text()) CountComparison(StepsToCompare(groups_.KeyCell(a, key), type));
+    const Cell left = groups_.KeyCell(a, key);
+    const Cell right = groups_.KeyCell(b, key);
+    if (left.kind != right.kind) return left.has_value();
+    if (type.is_text()) CountComparison(StepsToCompare(left, type));
+    if (const int order = CompareCells(left, right, type); order != 0) return order < 0;
   }
-  return groups_.KeyLess(a, b);
+  return false;
 }
 
 void Sorter::LoadItems(std::span<const GroupId> rows, Item* items) {

@@ -18,8 +18,8 @@ class Sorter {
   Sorter(Groups& groups, GroupEvaluator& evaluator)
       : groups_(groups), evaluator_(evaluator), items_(groups.budget), cells_(groups.budget) {}
 
-  // Leaves the first `keep` of `rows` under `order_by`, in order; `keep` is not 0. Takes linear
-  // time, and memory for no more than twice those that it keeps, before it sorts them.
+  // Leaves the first `keep` of `rows` under `order_by`, in order. Choosing them takes linear
+  // time, and memory for twice as many. REQUIRES: keep > 0.
   absl::Status Sort(std::span<const SortKey> order_by, size_t keep, Buffer<GroupId>& rows);
 
   // Leaves the first of each set of rows whose outputs are the same, in no useful order.
@@ -42,7 +42,7 @@ class Sorter {
   absl::Status SortItems(std::span<const GroupId> rows, size_t keep);
   void SelectAndSort(std::span<const GroupId> rows, size_t keep);
   void LoadItems(std::span<const GroupId> rows, Item* items);
-  // These call CountComparison().
+  // These call CountComparison(). Keys are in ascending order, with NULLs last.
   bool KeyLess(GroupId a, GroupId b) const;
   int CompareCriteria(const Item& a, const Item& b) const;
   void Release();

@@ -36,7 +36,11 @@ enum class StateForm : uint8_t {
   kGreatestNumeric,
 };
 
-// As StateMask(). No wide numeric is near enough the ends of an Int128 to be stored as zero.
+inline bool IsSum(const State& state) {
+  return state.kind == StateKind::kSum || state.kind == StateKind::kSumOfProducts;
+}
+
+// Like StateMask(), for a wide numeric. None is near enough an Int128's ends to be stored as zero.
 constexpr UInt128 WideMask(StateKind kind) {
   return kind == StateKind::kMin ? kGreatestInt128 : ~UInt128{kGreatestInt128};
 }
@@ -50,7 +54,7 @@ struct WideHeader {
   int64_t display_scale : 16;
 };
 
-// Where a state lies in its group's record. To read one, see StateReader in finalize.h.
+// Where a state lies in its group's record, and how to read it and merge into it.
 class StateSlot {
  public:
   static StateSlot For(const State& state, int word);
@@ -76,7 +80,7 @@ class StateSlot {
             static_cast<uint32_t>(header.non_finite),
             static_cast<int>(header.display_scale)};
   }
-  // Limbs round as quickly as they are.
+  // Gives no ShortSum, since the limbs of a record are as quick to round.
   static ShortSum ShortFloatSum(const uint64_t* /*record*/) { return {}; }
   Cell Text(const uint64_t* record) const;
   // For a min or max of numerics whose type needs more than a word. NULL if it is empty.
@@ -97,7 +101,7 @@ class StateSlot {
   }
   [[nodiscard]] bool MergeText(absl::string_view text, uint64_t* record, Arena& arena) const;
   void MergeWideExtreme(StateKind kind, const Cell& value, uint64_t* record) const;
-  // For the forms that are one number.
+  // REQUIRES: the form is one word that holds a number.
   void MergeWord(uint64_t other, uint64_t* record) const {
     uint64_t& state = record[word];
     if (form == StateForm::kCount) {

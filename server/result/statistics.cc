@@ -16,17 +16,12 @@ class Formulas {
         x_is_finite_(moments.x.non_finite == 0),
         y_is_finite_(moments.y.non_finite == 0) {}
 
-  // These three divide a sum of deviations by `divisor`.
-  Cell Variance(uint64_t divisor) {
+  // These divide a sum of deviations by `divisor`.
+  Cell Variance(uint64_t divisor, bool takes_root = false) {
     if (divisor == 0) return Cell::Null();
     if (!x_is_finite_) return NotANumber();
-    return Cell::Rounded(RoundQuotient(SpreadX(), Denominator(divisor, 2 * m_.x_scale)));
-  }
-
-  Cell StandardDeviation(uint64_t divisor) {
-    if (divisor == 0) return Cell::Null();
-    if (!x_is_finite_) return NotANumber();
-    return Cell::Rounded(RoundRootOfQuotient(SpreadX(), Denominator(divisor, 2 * m_.x_scale)));
+    const auto round = takes_root ? RoundRootOfQuotient : RoundQuotient;
+    return Cell::Rounded(round(SpreadX(), Denominator(divisor, 2 * m_.x_scale)));
   }
 
   Cell Covariance(uint64_t divisor) {
@@ -35,44 +30,27 @@ class Formulas {
     return Cell::Rounded(RoundQuotient(SpreadXy(), Denominator(divisor, m_.x_scale + m_.y_scale)));
   }
 
-  Cell Slope() {
-    const Exact spread = SpreadX();
-    if (x_is_finite_ && spread.is_zero()) return Cell::Null();
-    if (!BothAreFinite()) return NotANumber();
-    return Cell::Rounded(RoundQuotient(w_.TimesPowerOfTen(SpreadXy(), m_.x_scale),
-                                       w_.TimesPowerOfTen(spread, m_.y_scale)));
-  }
-
-  Cell Intercept() {
+  // The slope or the intercept of the line of least squares.
+  Cell Line(bool gives_slope) {
     const Exact spread = SpreadX();
     if (x_is_finite_ && spread.is_zero()) return Cell::Null();
     if (!BothAreFinite()) return NotANumber();
     const Exact numerator =
-        w_.Subtract(w_.Multiply(m_.y.finite, m_.xx), w_.Multiply(m_.x.finite, m_.xy));
+        gives_slope ? w_.TimesPowerOfTen(SpreadXy(), m_.x_scale)
+                    : w_.Subtract(w_.Multiply(m_.y.finite, m_.xx), w_.Multiply(m_.x.finite, m_.xy));
     return Cell::Rounded(RoundQuotient(numerator, w_.TimesPowerOfTen(spread, m_.y_scale)));
   }
 
-  Cell RSquared() {
+  Cell Correlation(bool is_squared) {
     const Exact spread_x = SpreadX();
     const Exact spread_y = SpreadY();
     if (x_is_finite_ && spread_x.is_zero()) return Cell::Null();
-    if (y_is_finite_ && spread_y.is_zero()) return Cell::Float(1);
+    if (y_is_finite_ && spread_y.is_zero()) return is_squared ? Cell::Float(1) : Cell::Null();
     if (!BothAreFinite()) return NotANumber();
     const Exact spread_xy = SpreadXy();
-    return Cell::Rounded(
-        RoundQuotient(w_.Multiply(spread_xy, spread_xy), w_.Multiply(spread_x, spread_y)));
-  }
-
-  Cell Correlation() {
-    const Exact spread_x = SpreadX();
-    const Exact spread_y = SpreadY();
-    if (x_is_finite_ && spread_x.is_zero()) return Cell::Null();
-    if (y_is_finite_ && spread_y.is_zero()) return Cell::Null();
-    if (!BothAreFinite()) return NotANumber();
-    const Exact spread_xy = SpreadXy();
-    const double root =
-        RoundRootOfQuotient(w_.Multiply(spread_xy, spread_xy), w_.Multiply(spread_x, spread_y));
-    return Cell::Rounded(spread_xy.negative ? -root : root);
+    const auto round = is_squared ? RoundQuotient : RoundRootOfQuotient;
+    const double size = round(w_.Multiply(spread_xy, spread_xy), w_.Multiply(spread_x, spread_y));
+    return Cell::Rounded(spread_xy.negative && !is_squared ? -size : size);
   }
 
  private:
@@ -110,9 +88,9 @@ Cell Statistic(AggregateKind kind, const Moments& moments, Workspace& workspace)
     case AggregateKind::kSumOfSquaredDeviations:
       return formulas.Variance(1);
     case AggregateKind::kStddevPop:
-      return formulas.StandardDeviation(count);
+      return formulas.Variance(count, /*takes_root=*/true);
     case AggregateKind::kStddevSamp:
-      return formulas.StandardDeviation(count - 1);
+      return formulas.Variance(count - 1, /*takes_root=*/true);
     case AggregateKind::kCovarPop:
       return formulas.Covariance(count);
     case AggregateKind::kCovarSamp:
@@ -120,13 +98,11 @@ Cell Statistic(AggregateKind kind, const Moments& moments, Workspace& workspace)
     case AggregateKind::kRegrSxy:
       return formulas.Covariance(1);
     case AggregateKind::kRegrSlope:
-      return formulas.Slope();
     case AggregateKind::kRegrIntercept:
-      return formulas.Intercept();
+      return formulas.Line(/*gives_slope=*/kind == AggregateKind::kRegrSlope);
     case AggregateKind::kRegrR2:
-      return formulas.RSquared();
     case AggregateKind::kCorr:
-      return formulas.Correlation();
+      return formulas.Correlation(/*is_squared=*/kind == AggregateKind::kRegrR2);
     default:
       std::abort();
   }

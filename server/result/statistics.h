@@ -8,7 +8,7 @@
 #include "server/result/exact.h"
 #include "server/result/rounding.h"
 
-// Float results from exact sums, each rounded once. Counts are not zero.
+// Float results from exact sums, each rounded once. REQUIRES: counts are not zero.
 
 namespace gpuagg::engine::result {
 
@@ -32,7 +32,7 @@ inline Cell Average(uint64_t count, const Total& sum, int scale, Workspace& work
   return Cell::Rounded(RoundQuotient(sum.finite, divisor));
 }
 
-// The sums that an aggregate has no state for stay zero.
+// The count and the sums that a statistic is computed from. Those that it does not need are zero.
 struct Moments {
   uint64_t count = 0;
   Total x;

@@ -1,184 +1,216 @@
 #include "server/result/version_1.h"
 
-#include <algorithm>
-#include <optional>
-#include <utility>
+#include <gmpxx.h>
 
-#include "server/compiler/inputs.h"
-#include "server/compiler/ranges.h"
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "kernels/abi/row_error.h"
+#include "server/base/status.h"
 #include "server/plan/entries.h"
-#include "server/scalar/evaluate.h"
+#include "server/result/states.h"
+#include "server/scalar/row_function.h"
+#include "server/scalar/value_text.h"
 
 namespace gpuagg::engine::result {
 namespace {
 
-constexpr DataType kFloat8{TypeId::kFloat8};
-// Version 1's operator for a float cast to numeric.
-constexpr auto kShorten = static_cast<Op>(48);
-// A sum of floats has no display scale. This one keeps all that a float8 result could show.
-constexpr int kDisplayScaleOfFloats = 40;
-// A constant with this many places is taken to be a quotient.
-constexpr int kLeastQuotientScale = 16;
+// A sum of floats has no display scale. It gets this many places after any leading zeros.
+constexpr int kDigitsOfFloatSums = 40;
 
-bool IsNumeric(DataType type) { return type.is_numeric() || type.is_unconstrained(); }
+// A state, as version 1 stored it.
+struct StoredState {
+  Value value;    // a count, or a min, max or bit state; NULL if that is empty
+  mpz_class sum;  // in units of 2^sum_exponent
+  int sum_exponent = 0;
+  uint32_t non_finite = 0;
+};
 
-Expr Cast(Expr expr, DataType to) {
-  if (expr.type == to) return expr;
-  Expr cast{.op = Op::kCast, .type = to, .args = {std::move(expr)}};
-  if (cast.args[0].op != Op::kConstant) return cast;
-  return {.type = to, .value = Evaluate(cast, {}).value_or(Value())};
+Value ReadValueIf(bool is_present, DataType type, Decoder& in) {
+  Value value;
+  if (is_present) AssignCell(in.ReadValue(type, value), type, value);
+  return value;
 }
 
-// Whether a cast only makes room, as those do that the planner puts around operands.
-bool Widens(const Expr& expr) {
-  if (expr.op != Op::kCast || !expr.type.is_numeric()) return false;
-  const DataType from = expr.args[0].type;
-  return from.is_integer() ||
-         (from.is_numeric() && expr.type.scale >= from.scale &&
-          expr.type.precision >=
-              std::min(from.precision + expr.type.scale - from.scale, kMaxDigits));
+StoredState ReadState(const State& state, Decoder& in) {
+  if (state.kind == StateKind::kCount) return {Int128{in.Unsigned(kMaxCount)}};
+  if (!IsSum(state)) return {ReadValueIf(in.Unsigned(1) != 0, state.args[0].type, in)};
+  Workspace workspace;
+  SumLimbs limbs;
+  const Total total = StateSlot::For(state, 0).form == StateForm::kWideSum
+                          ? in.WideSum(state, limbs)
+                          : Total{workspace.FromInteger(in.Signed())};
+  StoredState stored{.sum_exponent = total.finite.exponent * kLimbBits,
+                     .non_finite = total.non_finite};
+  mpz_import(stored.sum.get_mpz_t(), total.finite.size, -1, sizeof(uint64_t), 0, 0,
+             total.finite.limbs);
+  if (total.finite.negative) stored.sum = -stored.sum;
+  return stored;
 }
 
-Expr Narrowed(Expr expr) {
-  if (!expr.type.is_wide()) return expr;
-  const DataType narrow = DataType::Numeric(kMaxNarrowDigits, expr.type.scale);
-  return Cast(std::move(expr), narrow);
+// Converts through text, so that a float8 gives the shortest decimal that stands for it.
+absl::StatusOr<Value> Convert(const Value& value, DataType from, DataType to) {
+  if (from.id == to.id && from.scale == to.scale) return value;
+  if (!from.is_float() || !to.is_text()) return ParseValue(FormatValue(value, from), to);
+  ASSIGN_OR_RETURN(const Value numeric, Convert(value, from, {TypeId::kUnconstrained}));
+  return Convert(numeric, {TypeId::kUnconstrained}, to);
 }
 
-Expr Downgraded(const Expr& expr);
-std::optional<Expr> Padded(Expr choice);
-
-Expr AsFloat(const Expr& expr) {
-  return Widens(expr) ? AsFloat(expr.args[0]) : Cast(Downgraded(expr), kFloat8);
+absl::Status PutConverted(const Value& value, DataType from, DataType to, std::string& out) {
+  ASSIGN_OR_RETURN(const Value converted, Convert(value, from, to));
+  PutValue(CellViewing(converted), to, out);
+  return absl::OkStatus();
 }
 
-// What the operator was, where version 1 worked on floats.
-Expr OnFloats(const Expr& expr, Expr old) {
-  const auto rounded = [](Op op, Expr arg) { return Expr{op, kFloat8, {std::move(arg)}}; };
-  if (expr.op == Op::kCast && !expr.type.is_unconstrained() && !Widens(expr)) {
-    if (expr.type.is_integer()) old.args[0] = rounded(Op::kRound, std::move(old.args[0]));
-    old.index = expr.type.is_text() ? 1 : 0;
-    return expr.type == kFloat8 ? std::move(old.args[0]) : std::move(old);
-  }
-  if (expr.op == Op::kCast) return std::move(old.args[0]);
-  for (size_t i = 0; i < expr.args.size(); ++i) {
-    const DataType type = expr.args[i].type;
-    const bool is_float = old.args[i].type == kFloat8;
-    if (!is_float && (IsNumeric(type) || type.is_integer())) old.args[i] = AsFloat(expr.args[i]);
-  }
-  if (IsNumeric(expr.type)) old.type = kFloat8;
-  return expr.op == Op::kRound && expr.index == 0 ? rounded(Op::kRoundToEven, std::move(old)) : old;
+// A float that reads as a short decimal is taken to be that decimal exactly. A number's text shows
+// its scale, which version 1 did not keep.
+bool IsRounded(const Value& value, DataType from, DataType to) {
+  if (from.id == to.id) return false;
+  if (to.is_text()) return true;
+  const auto* real = std::get_if<double>(&value);
+  double shortened = 0;
+  return real != nullptr && absl::SimpleAtod(absl::StrFormat("%.15g", *real), &shortened) &&
+         shortened != *real;
 }
 
-// The arm of a choice with the fixed scale that it had before it became unconstrained, if it had
-// one.
-std::optional<Expr> FixedScaleArm(const Expr& arm) {
-  if (arm.op == Op::kCast && arm.args[0].type.is_exact_number()) return arm.args[0];
-  if (arm.op != Op::kConstant) return Padded(arm);
-  const auto* number = std::get_if<Numeric>(&arm.value);
-  const int scale = number == nullptr ? 0 : kernels::display_scale_in(number->scales);
-  if (scale >= kLeastQuotientScale) return std::nullopt;
-  return Cast(arm, DataType::Numeric(kMaxDigits, scale));
-}
-
-// The digits before the point, which for a constant are those of its value.
-int WholeDigitsOf(const Expr& exact) {
-  const auto* number = std::get_if<Int128>(&exact.value);
-  if (exact.op == Op::kConstant && number == nullptr) return 0;
-  const ValueRange range =
-      number != nullptr ? ValueRange{*number, *number} : RangeOfType(exact.type);
-  return std::max(DigitBounds::OfExact(range, exact.type.scale).max_exponent, 0);
-}
-
-// A choice between fixed scales keeps each arm's own when it is divided. Version 1 padded them all.
-std::optional<Expr> Padded(Expr choice) {
-  if (choice.op != Op::kCase && choice.op != Op::kCoalesce) return std::nullopt;
-  int whole_digits = 1;
+// The power of ten by which a sum state multiplies its value.
+int ScaleOfSum(const State& state) {
   int scale = 0;
-  std::vector<Expr*> arms;
-  for (Expr& arm : choice.args) {
-    if (!arm.type.is_unconstrained()) continue;
-    std::optional<Expr> fixed = FixedScaleArm(arm);
-    if (!fixed) return std::nullopt;
-    arms.push_back(&(arm = *std::move(fixed)));
-    whole_digits = std::max(whole_digits, WholeDigitsOf(arm));
-    scale = std::max<int>(scale, arm.type.scale);
-  }
-  choice.type = DataType::Numeric(std::min(whole_digits + scale, kMaxDigits), scale);
-  for (Expr* arm : arms) *arm = Cast(std::move(*arm), choice.type);
-  return choice;
+  for (const Expr& arg : state.args) scale += SumScaleOf(arg.type);
+  return scale;
 }
 
-Expr Downgraded(const Expr& expr) {
-  if (expr.type.is_unconstrained()) {
-    if (const std::optional<Expr> padded = Padded(expr)) return Downgraded(*padded);
+// Writes a sum in the units of the state `to`, rounding it if it has digits beyond them.
+absl::Status PutSum(const StoredState& stored, const State& from, const State& to,
+                    std::string& out) {
+  const bool is_float = to.args[0].type.is_float();
+  if (stored.non_finite != 0 && !is_float) return RowErrorStatus(kernels::kNumericNotFinite);
+  const int exponent = is_float ? -MostLimbs(to) : 0;
+  const int twos = stored.sum_exponent - exponent * kLimbBits;
+  const int tens = ScaleOfSum(to) - ScaleOfSum(from);
+  mpz_class power;
+  mpz_ui_pow_ui(power.get_mpz_t(), 10, std::abs(tens));
+  mpz_class numerator = abs(stored.sum);
+  mpz_class denominator = 1;
+  (twos > 0 ? numerator : denominator) <<= std::abs(twos);
+  (tens > 0 ? numerator : denominator) *= power;
+  const mpz_class magnitude = (2 * numerator + denominator) / (2 * denominator);
+  const mpz_srcptr units = magnitude.get_mpz_t();
+
+  // The forms that are Int128s keep two bits spare.
+  const StateForm form = StateSlot::For(to, 0).form;
+  const size_t most_bits = form == StateForm::kWideSum   ? (MostLimbs(to) - exponent) * kLimbBits
+                           : form == StateForm::kLongSum ? 3 * kLimbBits - 2
+                                                         : 2 * kLimbBits - 2;
+  if (mpz_sizeinbase(units, 2) > most_bits) return RowErrorStatus(kernels::kNumericOverflow);
+  const int sign = sgn(stored.sum);
+  if (form == StateForm::kWideSum) {
+    const int leading_zeros =
+        sign == 0 ? 0 : ScaleOfSum(to) - static_cast<int>(mpz_sizeinbase(units, 10));
+    const int display_scale =
+        from.args[0].type.is_float()
+            ? std::min(std::max(leading_zeros, 0) + kDigitsOfFloatSums, kSumScale)
+            : ScaleOfSum(from);
+    const Exact sum = Exact::Trimmed(mpz_limbs_read(units), static_cast<int>(mpz_size(units)),
+                                     exponent, sign < 0);
+    PutWideSum({sum, stored.non_finite, display_scale}, to, out);
+    return absl::OkStatus();
   }
-  if (expr.args.empty()) return expr.type.is_unconstrained() ? Cast(expr, kFloat8) : expr;
-  Expr old{.op = expr.op, .type = expr.type, .index = expr.index};
-  bool has_float_numeric = false;
-  for (const Expr& arg : expr.args) {
-    old.args.push_back(Downgraded(arg));
-    has_float_numeric |= IsNumeric(arg.type) && old.args.back().type == kFloat8;
-  }
-  if (ReadsRows(expr)) {
-    old.type.precision = std::min<uint8_t>(old.type.precision, kMaxNarrowDigits);
-    for (Expr& arg : old.args) arg = Narrowed(std::move(arg));
-  }
-  if (has_float_numeric) return OnFloats(expr, std::move(old));
-  if (expr.type.is_unconstrained() && expr.op == Op::kMultiply) {
-    // Its factors are exact, so one is a padded choice.
-    const int scale = old.args[0].type.scale + old.args[1].type.scale;
-    const int digits = WholeDigitsOf(old.args[0]) + WholeDigitsOf(old.args[1]) + scale;
-    old.type = DataType::Numeric(std::clamp(digits, 1, kMaxNarrowDigits), scale);
-  } else if (expr.type.is_unconstrained() && (expr.op == Op::kNegate || expr.op == Op::kAbs)) {
-    old.type = old.args[0].type;
-  } else if (expr.type.is_unconstrained()) {
-    old.type = kFloat8;
-    if (expr.op == Op::kCast && expr.args[0].type.is_float()) old.op = kShorten;
-    if (expr.op == Op::kCast && old.args[0].type.is_exact_number()) return AsFloat(expr.args[0]);
-  }
-  return old.op == Op::kCast && old.args[0].type == old.type ? std::move(old.args[0]) : old;
+  const auto limb = [&](int i) { return Int128{mpz_getlimbn(units, i)}; };
+  const int low = form == StateForm::kLongSum ? 1 : 0;
+  if (low == 1) PutSigned(sign * limb(0), out);
+  PutSigned(sign * (limb(low + 1) << kLimbBits | limb(low)), out);
+  return absl::OkStatus();
 }
 
-std::vector<Expr> AllDowngraded(const std::vector<Expr>& exprs) {
-  std::vector<Expr> old;
-  old.reserve(exprs.size());
-  for (const Expr& expr : exprs) old.push_back(Narrowed(Downgraded(expr)));
-  return old;
-}
+// One stored group, which can be written for any of today's scans that is read from its scan.
+struct StoredGroup {
+  // Sets a bit of `rounded_keys` for each key that IsRounded().
+  absl::Status PutKeys(const Version1Plan& plan, const Stage& to, std::string& out,
+                       uint64_t& rounded_keys) const {
+    uint64_t null_bits = 0;
+    std::string values;
+    for (size_t i = 0; i < to.keys.size(); ++i) {
+      // A scan that counts values has the value as a further key.
+      const size_t key = i < plan.keys.size() ? plan.keys[i] : keys.size() - 1;
+      if (IsNull(keys[key])) {
+        null_bits |= uint64_t{1} << i;
+      } else {
+        rounded_keys |= uint64_t{IsRounded(keys[key], scan.keys[key].type, to.keys[i].type)} << i;
+        RETURN_IF_ERROR(PutConverted(keys[key], scan.keys[key].type, to.keys[i].type, values));
+      }
+    }
+    PutUnsigned(null_bits, out);
+    out += values;
+    return absl::OkStatus();
+  }
+
+  absl::Status PutState(Version1Plan::StateSource source, const State& to, std::string& out) const {
+    using enum Version1Plan::StateSource::Kind;
+    const auto [kind, index] = source;
+    if (IsSum(to)) return PutSum(states[index], scan.states[index], to, out);
+    const Value& value = kind == kKey || kind == kCountOfKey ? keys[index] : states[index].value;
+    if (kind == kState && to.kind == StateKind::kCount) {
+      PutUnsigned(std::get<Int128>(value), out);
+      return absl::OkStatus();
+    }
+    const bool has_value = kind == kScale ? std::get<Int128>(value) > 0 : !IsNull(value);
+    PutUnsigned(has_value ? 1 : 0, out);
+    if (!has_value || kind == kCountOfKey) return absl::OkStatus();
+    // Finalising lowers this scale to the one that the terms were padded to.
+    if (kind == kScale)
+      return PutConverted(Int128{kMaxDigits}, to.args[0].type, to.args[0].type, out);
+    const Expr& from = kind == kKey ? scan.keys[index] : scan.states[index].args[0];
+    return PutConverted(value, from.type, to.args[0].type, out);
+  }
+
+  const Stage& scan;
+  std::vector<Value> keys;
+  std::vector<StoredState> states;
+};
 
 }  // namespace
 
-std::vector<Stage> Version1Scans(const Plan& plan) {
-  std::vector<Stage> scans;
-  for (const Stage& scan : plan.scans()) {
-    Stage& old = scans.emplace_back(Stage{.keys = AllDowngraded(scan.keys)});
-    for (const State& state : scan.states) {
-      old.states.push_back({state.kind, AllDowngraded(state.args)});
-      if (state.filter) old.states.back().filter = Downgraded(*state.filter);
+absl::Status UpgradeBlock(Decoder& in, const Version1Plan& stored, const Plan& plan,
+                          std::string& out, bool& has_rounded_keys) {
+  const auto scan = static_cast<int>(in.Unsigned(stored.plan.scan_count - 1));
+  const Stage& from = stored.plan.stages[scan];
+  std::vector<StoredGroup> groups(in.Unsigned(kMaxBlockGroups), {from});
+  in.Require(!groups.empty());
+  for (StoredGroup& group : groups) {
+    const uint64_t null_bits = in.NullBits(stored.plan);
+    for (size_t i = 0; i < from.keys.size(); ++i) {
+      group.keys.push_back(ReadValueIf((null_bits >> i & 1) == 0, from.keys[i].type, in));
     }
   }
-  for (const Aggregate& aggregate : plan.aggregates) {
-    if (aggregate.scale_state < 0) continue;
-    const int padded_scale = plan.first_stage().states[aggregate.states[1]].args[0].type.scale;
-    scans[0].states[aggregate.scale_state].args = {
-        {.type = {TypeId::kInt4}, .value = Int128{padded_scale}}};
+  for (StoredGroup& group : groups) {
+    group.states.reserve(from.states.size());
+    for (const State& state : from.states) group.states.push_back(ReadState(state, in));
   }
-  return scans;
-}
 
-Total MigratedSum(const Exact& sum, DataType stored, DataType type, int factors,
-                  Workspace& workspace) {
-  Exact units = workspace.TimesPowerOfTen(sum, factors * (SumScaleOf(type) - stored.scale));
-  if (units.exponent < 0) {
-    constexpr uint64_t kHalf = uint64_t{1} << (kLimbBits - 1);
-    units = workspace.Add(units, {&kHalf, 1, -1, units.negative});
-    const int fraction = std::clamp(-units.exponent, 0, units.size);
-    units = Exact::Trimmed(units.limbs + fraction, units.size - fraction, units.exponent + fraction,
-                           units.negative);
+  for (size_t target = 0; in.ok() && target < plan.scan_count; ++target) {
+    if (stored.scans[target] != scan) continue;
+    const Stage& to = plan.stages[target];
+    PutUnsigned(target, out);
+    PutUnsigned(groups.size(), out);
+    uint64_t rounded_keys = 0;
+    for (const StoredGroup& group : groups) {
+      RETURN_IF_ERROR(group.PutKeys(stored, to, out, rounded_keys));
+    }
+    // A percentile is not harmed if one value is counted as two that are almost equal.
+    const Stage distinct_count{.source = static_cast<int>(target), .sink = Sink::kAggregate};
+    has_rounded_keys |=
+        rounded_keys != 0 && (target == 0 || std::ranges::count(plan.stages, distinct_count) > 0);
+    for (const StoredGroup& group : groups) {
+      for (size_t i = 0; i < to.states.size(); ++i) {
+        const auto source = target == 0 ? stored.states[i] : Version1Plan::StateSource{.index = 0};
+        RETURN_IF_ERROR(group.PutState(source, to.states[i], out));
+      }
+    }
   }
-  return {.finite = units,
-          .display_scale = stored.is_float() ? kDisplayScaleOfFloats : stored.scale};
+  return absl::OkStatus();
 }
 
 }  // namespace gpuagg::engine::result

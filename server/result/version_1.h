@@ -1,22 +1,18 @@
 #pragma once
 
-#include <vector>
+#include <string>
 
-#include "server/plan/plan.h"
-#include "server/result/exact.h"
-
-// Migrates partial states of version 1. The plans that made them held at most 18 digits in a row,
-// and held as a float8 every numeric that had no fixed scale, with all that was computed from it.
+#include "absl/status/status.h"
+#include "server/plan/version_1_plan.h"
+#include "server/result/encoding.h"
 
 namespace gpuagg::engine::result {
 
-// The keys and states of the plan's scans, with the types and operators of version 1. It had no
-// Aggregate::scale_state, so each of those becomes the constant scale that its terms were padded
-// to.
-std::vector<Stage> Version1Scans(const Plan& plan);
-
-// A stored sum of values, or with `factors` 2 of their products, in the units that it has today.
-Total MigratedSum(const Exact& sum, DataType stored, DataType type, int factors,
-                  Workspace& workspace);
+// Reads one block of partial states of version 1, and appends the blocks of version 2 that hold
+// the same for `plan`. Bad bytes fail the decoder; any other error is of a value that does not fit
+// today's type. Sets `has_rounded_keys` if a key may differ from the one that its rows have today.
+// REQUIRES: no index in `stored` is kMissing.
+absl::Status UpgradeBlock(Decoder& in, const Version1Plan& stored, const Plan& plan,
+                          std::string& out, bool& has_rounded_keys);
 
 }  // namespace gpuagg::engine::result

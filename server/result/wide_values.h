@@ -20,7 +20,7 @@ Numeric FromParts(const uint64_t* parts, int bits, uint64_t scales);
 // Reads a key that is held in parts, and is not NULL.
 Numeric ReadKeyParts(const uint64_t* entry, const KeyField& field);
 
-// The value of a numeric that came from a wide one.
+// The mantissa as an Int128. REQUIRES: the numeric was made from a wide one.
 inline Int128 LowWordsOf(const Numeric& numeric) {
   return static_cast<Int128>(UInt128{numeric.mantissa[1]} << 64 | numeric.mantissa[0]);
 }

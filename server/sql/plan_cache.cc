@@ -18,13 +18,14 @@ constexpr size_t kLargestPlansPerCache = 4;
 constexpr size_t kPlanCopiesToPrepare = 3;
 
 size_t BytesOfEntry(const Statement& statement, const PreparedPlan& plan) {
-  size_t bytes = plan.bytes + sizeof statement + statement.sql.size();
+  size_t bytes = sizeof statement + statement.sql.size();
   for (const Field& field : statement.schema) bytes += sizeof field + field.name.size();
   for (const Parameter& parameter : statement.parameters) {
     const auto* text = parameter.value ? std::get_if<std::string>(&*parameter.value) : nullptr;
     bytes += sizeof parameter + (text != nullptr ? text->size() : 0);
   }
-  return bytes;
+  // The cache has one copy of the statement, and Plan::plan_version_1 another.
+  return plan.bytes + 2 * bytes;
 }
 
 }  // namespace
@@ -58,7 +59,7 @@ absl::StatusOr<PlanCache::PlanPointer> PlanCache::Front::Get(const Statement& st
     bytes_ = 0;
   }
   bytes_ += bytes;
-  // With a reference count of its own, so that threads do not fight over the plan's.
+  // The thread's pointer has its own reference count, so that threads do not contend for one.
   PlanPointer own(std::make_shared<PlanPointer>(plan), plan.get());
   plans_.emplace(statement, own);
   return own;
@@ -76,10 +77,10 @@ absl::StatusOr<PlanCache::PlanPointer> PlanCache::Get(const Statement& statement
   MemoryCharge charge;
   RETURN_IF_ERROR(charge.Cover(kPlanCopiesToPrepare * BytesOf(plan)));
   ASSIGN_OR_RETURN(PlanPointer prepared, Prepare(std::move(plan)));
-  // Planning may have taken an interruption for a constant's own error.
+  // Folding keeps an interruption as a constant's error, and such a plan must not be cached.
   RETURN_IF_ERROR(RequestScope::status());
   const size_t bytes = BytesOfEntry(statement, *prepared);
-  Statement key = statement;  // here, since the map cannot recover from a copy that throws
+  Statement key = statement;  // copied first, since the map cannot recover if a copy throws
 
   const absl::MutexLock lock(&mutex_);
   ++plans_made_;

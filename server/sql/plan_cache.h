@@ -29,11 +29,11 @@ class PlanCache {
  public:
   using PlanPointer = std::shared_ptr<const PreparedPlan>;
 
-  // Of the memory that plans and their statements hold. One that would take more than a quarter of
-  // it is made anew each time.
+  // The capacity bounds the memory of plans and their statements. A plan that would take more than
+  // a quarter of it is not cached.
   static constexpr size_t kDefaultCapacityBytes = 32 * kMiB;
 
-  // One thread's view, which takes no lock for a plan that it has seen lately.
+  // One thread's small cache in front of the shared one. A hit in it takes no lock.
   class Front {
    public:
     explicit Front(PlanCache& cache) : cache_(cache) {}
@@ -49,8 +49,8 @@ class PlanCache {
   explicit PlanCache(const Limits& limits, size_t capacity_bytes = kDefaultCapacityBytes)
       : limits_(limits), capacity_bytes_(capacity_bytes) {}
 
-  // Charges the RequestScope for a plan while it makes it. After that the caller must, since a plan
-  // in use may outlive its place here.
+  // Returns the cached plan, or makes it. The RequestScope is charged only while the plan is made.
+  // The caller must charge for the plan while using it, since it may be evicted meanwhile.
   absl::StatusOr<PlanPointer> Get(const Statement& statement);
 
   uint64_t plans_made() const;

@@ -1,6 +1,8 @@
 #include "server/sql/planner.h"
 
 #include <algorithm>
+#include <functional>
+#include <type_traits>
 
 #include "server/base/utf8.h"
 #include "server/sql/bind/aggregation.h"
@@ -126,17 +128,18 @@ void SetResultSchema(Plan& plan) {
   }
 }
 
-// EXPLAIN ANALYZE learns from a count(*) how many rows pass each scan's filters.
+// Adds a count(*), from which EXPLAIN ANALYZE learns how many rows pass the filters.
 void CountPassingRows(Plan& plan) {
   std::vector<State>& states = plan.first_stage().states;
   if (std::ranges::find(states, State{}) == states.end()) states.emplace_back();
 }
 
+// Also sets `placements`, unless it is null.
 absl::StatusOr<Plan> PlanSelect(const ParseTree& tree, const Statement& statement,
-                                const Limits& limits) {
+                                const Limits& limits, bool is_version_1, Placements* placements) {
   ASSIGN_OR_RETURN(const PgQuery__RangeVar* table, TableOf(tree));
   ASSIGN_OR_RETURN(const Scope scope, Scope::Of(*table, statement.schema));
-  Builder b(statement.parameters);
+  Builder b(statement.parameters, is_version_1);
   Aggregation aggregation(b);
   Binder binder(b, aggregation, scope, limits);
   ASSIGN_OR_RETURN(Clauses clauses, BindClauses(tree.select(), scope, limits, b, binder));
@@ -154,32 +157,49 @@ absl::StatusOr<Plan> PlanSelect(const ParseTree& tree, const Statement& statemen
   NumberColumns(statement.schema, plan);
   SetResultSchema(plan);
   if (plan.explain == Explain::kAnalyze) CountPassingRows(plan);
+  if (placements != nullptr) *placements = {grouping.placements(), aggregation.placements()};
   return plan;
 }
 
-absl::Status Shorten(absl::Status status) {
-  const absl::string_view message = status.message();
-  if (message.size() <= kMaxMessageBytes) return status;
-  return WithMessage(status, Abridged(message, kMaxMessageBytes));
+absl::Status PlanVersion1(const Statement& statement, const Limits& limits, Version1Plan& result) {
+  ASSIGN_OR_RETURN(const ParseTree tree, ParseTree::Parse(statement.sql, limits));
+  Placements placements;
+  Placements version_1_placements;
+  ASSIGN_OR_RETURN(const Plan plan, PlanSelect(tree, statement, limits, false, &placements));
+  ASSIGN_OR_RETURN(result.plan, PlanSelect(tree, statement, limits, true, &version_1_placements));
+  MatchPlans(plan, placements, version_1_placements, result);
+  return absl::OkStatus();
+}
+
+// Parses the text and returns what `use` makes of the tree. Readies any error for the client.
+template <typename Use>
+std::invoke_result_t<Use, ParseTree> WithTree(const std::string& text, const Limits& limits,
+                                              Use use) {
+  const absl::StatusOr<ParseTree> tree = ParseTree::Parse(text, limits);
+  auto result = tree.ok() ? use(*tree) : tree.status();
+  if (result.ok()) return result;
+  const absl::Status error = tree.ok() ? CountCharacters(text, result.status()) : tree.status();
+  return WithMessage(error, Abridged(error.message(), kMaxMessageBytes));
 }
 
 }  // namespace
 }  // namespace sql
 
 absl::StatusOr<Plan> PlanStatement(const Statement& statement, const Limits& limits) {
-  const absl::StatusOr<sql::ParseTree> tree = sql::ParseTree::Parse(statement.sql, limits);
-  if (!tree.ok()) return sql::Shorten(tree.status());
-  absl::StatusOr<Plan> plan = sql::PlanSelect(*tree, statement, limits);
-  if (!plan.ok()) return sql::Shorten(sql::CountCharacters(statement.sql, plan.status()));
+  absl::StatusOr<Plan> plan = sql::WithTree(statement.sql, limits, [&](const sql::ParseTree& tree) {
+    return sql::PlanSelect(tree, statement, limits, /*is_version_1=*/false, nullptr);
+  });
+  if (plan.ok() && !plan->selects_rows()) {
+    plan->plan_version_1 = std::bind_front(sql::PlanVersion1, statement, limits);
+  }
   return plan;
 }
 
 absl::StatusOr<std::string> TableNameOf(const std::string& text, const Limits& limits) {
-  const absl::StatusOr<sql::ParseTree> tree = sql::ParseTree::Parse(text, limits);
-  if (!tree.ok()) return sql::Shorten(tree.status());
-  const absl::StatusOr<const PgQuery__RangeVar*> table = sql::TableOf(*tree);
-  if (!table.ok()) return sql::Shorten(sql::CountCharacters(text, table.status()));
-  return sql::FullName(**table);
+  return sql::WithTree(text, limits, [](const sql::ParseTree& tree) -> absl::StatusOr<std::string> {
+    ASSIGN_OR_RETURN(const PgQuery__RangeVar* table, sql::TableOf(tree));
+    return sql::FullName(*table);
+  });
 }
 
 }  // namespace gpuagg::engine

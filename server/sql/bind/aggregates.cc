@@ -23,8 +23,10 @@ AggregateRecipe FromOneState(AggregateKind kind, Type type, StateKind state, con
   return {kind, type, {CountOf({x}, filter), {state, {x}, filter}}};
 }
 
-// What PostgreSQL gives as a numeric for exact numbers, and as a float8 for floats.
-Type QuotientType(const Term* x) { return IsFloat(x->sql()) ? SqlType::kFloat8 : kUnconstrained; }
+// The type of an average or a variance of `x`: a float8 for floats, and otherwise a numeric.
+Type QuotientType(const Builder& b, const Term* x) {
+  return IsFloat(x->sql()) ? SqlType::kFloat8 : b.unconstrained();
+}
 
 absl::Status CheckNumber(const Call& call) {
   const SqlType type = call.args[0]->sql();
@@ -45,7 +47,7 @@ Recipe Count(Builder& b, AggregateCall& call) {
 Recipe Sum(Builder& b, AggregateCall& call) {
   RETURN_IF_ERROR(CheckNumber(call));
   const Term* x = call.args[0];
-  const Type type = !x->type.data.is_exact_number() ? QuotientType(x)
+  const Type type = !x->type.data.is_exact_number() ? QuotientType(b, x)
                     : x->sql() < SqlType::kInt8     ? Type(SqlType::kInt8)
                                                     : NumericType(kMaxDigits, x->type.data.scale);
   return FromOneState(kSum, type, StateKind::kSum, UncastInteger(b, x), call.filter);
@@ -54,13 +56,14 @@ Recipe Sum(Builder& b, AggregateCall& call) {
 Recipe Avg(Builder& b, AggregateCall& call) {
   RETURN_IF_ERROR(CheckNumber(call));
   const Term* x = call.args[0];
-  return FromOneState(kAvg, QuotientType(x), StateKind::kSum, UncastInteger(b, x), call.filter);
+  return FromOneState(kAvg, QuotientType(b, x), StateKind::kSum, UncastInteger(b, x), call.filter);
 }
 
 template <StateKind kExtreme>
 Recipe MinOrMax(Builder& b, AggregateCall& call) {
   ASSIGN_OR_RETURN(const Term* x, ResolveUnknown(b, call.args[0]));
   if (x->sql() == SqlType::kBool) return call.NoSuchFunction();
+  x = b.FitRow(x);
   return FromOneState(kState, x->type, kExtreme, x, call.filter);
 }
 
@@ -82,7 +85,7 @@ template <AggregateKind kKind>
 Recipe Variance(Builder& b, AggregateCall& call) {
   if (!IsNumber(call.args[0]->sql())) RETURN_IF_ERROR(call.CoerceTo(b, {SqlType::kFloat8}));
   const Term* x = UncastInteger(b, call.args[0]);
-  AggregateRecipe recipe = FromOneState(kKind, QuotientType(x), StateKind::kSum, x, call.filter);
+  AggregateRecipe recipe = FromOneState(kKind, QuotientType(b, x), StateKind::kSum, x, call.filter);
   recipe.states.push_back({StateKind::kSumOfProducts, {x, x}, call.filter});
   return recipe;
 }
@@ -124,7 +127,7 @@ Recipe Percentile(Builder& b, AggregateCall& call) {
   if (call.args[0]->varies) {
     return Unsupported(call.args[0]->at, "a fraction that is not a constant or a parameter");
   }
-  value = call.args[1];
+  value = b.FitRow(call.args[1]);
   return AggregateRecipe{kKind, value->type, {}, value, call.filter, call.args[0], call.descending};
 }
 
@@ -192,15 +195,17 @@ absl::StatusOr<AggregateRecipe> RecipeFor(Builder& b, AggregateCall call) {
   const AggregateInfo& info = *std::ranges::find(kAggregates, call.name, &AggregateInfo::name);
   const bool counts_rows = info.recipe == Count && call.args.empty();
   if (counts_rows && !call.is_star) {
-    return Invalid(call.at, "count(*) must be used to call a parameterless aggregate function");
+    return Invalid(sql_state::kWrongObjectType, call.at,
+                   "count(*) must be used to call a parameterless aggregate function");
   }
   if (!counts_rows && call.args.size() != info.args) return call.NoSuchFunction();
   if (call.is_within_group && info.form != Form::kWithinGroup) {
-    return Invalid(call.at, call.name,
+    return Invalid(sql_state::kWrongObjectType, call.at, call.name,
                    " is not an ordered-set aggregate, so it cannot have WITHIN GROUP");
   }
   if (!call.is_within_group && info.form == Form::kWithinGroup) {
-    return Invalid(call.at, "WITHIN GROUP is required for ordered-set aggregate ", call.name);
+    return Invalid(sql_state::kWrongObjectType, call.at,
+                   "WITHIN GROUP is required for ordered-set aggregate ", call.name);
   }
   if (call.is_distinct && info.form != Form::kMayBeDistinct) {
     return Unsupported(call.at, call.name, "(DISTINCT ...)");

@@ -9,7 +9,7 @@
 
 namespace gpuagg::engine::sql {
 
-// The filters here are never null: without a FILTER they are the constant TRUE.
+// A State while it is being planned. Without a FILTER clause, `filter` is the constant TRUE.
 struct StateRecipe {
   StateKind kind;
   Terms args;
@@ -40,13 +40,13 @@ struct AggregateCall : Call {
 
 bool IsAggregate(absl::string_view name);
 
-// Chooses the overload that PostgreSQL would. The call names an aggregate.
+// Chooses the overload that PostgreSQL would. REQUIRES: the call names an aggregate.
 absl::StatusOr<AggregateRecipe> RecipeFor(Builder& b, AggregateCall call);
 
 // The same aggregate of `unpadded`, in place of the number that it has as its argument.
 AggregateRecipe WithArgument(AggregateRecipe recipe, const Term* unpadded);
 
-// For a plain selection, whose groups have one row each: that row's value.
+// An aggregate that gives the term's value, in a group whose rows all have the same one.
 AggregateRecipe RecipeForOnlyValue(Builder& b, const Term* term);
 
 }  // namespace gpuagg::engine::sql

@@ -32,26 +32,29 @@ AggregateRecipe UnpaddedRecipe(Builder& b, AggregateRecipe recipe, const Term* x
 
 }  // namespace
 
-const Term* Aggregation::Add(AggregateRecipe recipe, int at) {
+const Term* Aggregation::Add(AggregateRecipe recipe, int at, int origin) {
+  const auto add = [&](AggregateRecipe added) {
+    const Term* leaf = AddLeaf(std::move(added), at);
+    origins_.emplace_back(origin, leaf->index);
+    return leaf;
+  };
   const Term* x = recipe.states.size() > 1 ? recipe.states[1].args[0] : recipe.value;
-  if (recipe.type.sql != SqlType::kNumeric || x->unpadded == nullptr) {
-    return AddLeaf(std::move(recipe), at);
-  }
+  if (recipe.type.sql != SqlType::kNumeric || x->unpadded == nullptr) return add(std::move(recipe));
   using enum AggregateKind;
-  if (recipe.kind == kSum || recipe.kind == kState || recipe.kind == kPercentileDisc) {
-    const Term* unpadded = AddLeaf(UnpaddedRecipe(b_, recipe, x), at);
-    return WithUnpadded(b_, AddLeaf(std::move(recipe), at), unpadded, x->pads_only_zero);
-  }
-  if (UnpaddedForQuotient(x) == x) return AddLeaf(std::move(recipe), at);
-  const Term* leaf = AddLeaf(UnpaddedRecipe(b_, recipe, x), at);
-  padded_recipes_.try_emplace(leaf->index, std::move(recipe));
-  return leaf;
+  const bool keeps_scale =
+      recipe.kind == kSum || recipe.kind == kState || recipe.kind == kPercentileDisc;
+  if (!keeps_scale && UnpaddedForQuotient(x) == x) return add(std::move(recipe));
+  const Term* unpadded = add(UnpaddedRecipe(b_, recipe, x));
+  const Term* padded = add(std::move(recipe));
+  if (keeps_scale) return WithUnpadded(b_, padded, unpadded, x->pads_only_zero);
+  padded_recipes_.try_emplace(unpadded->index, padded->index);
+  return unpadded;
 }
 
 const Term* Aggregation::AsFloat(const Term* term, const Plan& plan) {
   if (term->op != Op::kAggregate) return Cast(b_, term, SqlType::kFloat8);
   const auto padded = padded_recipes_.find(term->index);
-  AggregateRecipe recipe = padded != padded_recipes_.end() ? padded->second : recipes_[term->index];
+  AggregateRecipe recipe = recipes_[padded != padded_recipes_.end() ? padded->second : term->index];
   if (plan.selects_rows()) {
     const Term* value = Cast(b_, recipe.states[1].args[0], SqlType::kFloat8);
     return AddLeaf(RecipeForOnlyValue(b_, value), term->at);
@@ -59,7 +62,7 @@ const Term* Aggregation::AsFloat(const Term* term, const Plan& plan) {
   if (recipe.kind == AggregateKind::kState || recipe.value != nullptr || recipe.scale) {
     return Cast(b_, term, SqlType::kFloat8);
   }
-  // From the exact sums, it is rounded only once.
+  // A float8 that is computed straight from the exact sums is rounded only once.
   recipe.type = SqlType::kFloat8;
   return AddLeaf(std::move(recipe), term->at);
 }
@@ -91,6 +94,26 @@ absl::StatusOr<Expr> Aggregation::Emit(const Term* term, Plan& plan) {
   ASSIGN_OR_RETURN(Expr expr, b_.Emit(term));
   RETURN_IF_ERROR(AddAggregatesOf(expr, plan));
   return expr;
+}
+
+std::multimap<int, Placements::OfAggregate> Aggregation::placements() const {
+  const auto find = [](const auto& indexes, const Signature& signature) {
+    const auto found = indexes.find(signature);
+    return found == indexes.end() ? Version1Plan::kMissing : found->second;
+  };
+  std::multimap<int, Placements::OfAggregate> placements;
+  for (const auto& [origin, index] : origins_) {
+    const AggregateRecipe& recipe = recipes_[index];
+    Placements::OfAggregate placed{
+        .scale_state =
+            find(state_indexes_, recipe.scale ? SignatureOf(*recipe.scale) : Signature()),
+        .counting_scan = find(scan_indexes_, {IdOf(recipe.value), IdOf(recipe.filter)})};
+    for (const StateRecipe& state : recipe.states) {
+      placed.states.push_back(find(state_indexes_, SignatureOf(state)));
+    }
+    placements.emplace(origin, std::move(placed));
+  }
+  return placements;
 }
 
 absl::Status Aggregation::AddAggregatesOf(Expr& expr, Plan& plan) {

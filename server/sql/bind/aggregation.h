@@ -17,10 +17,10 @@ class Aggregation {
 
   bool empty() const { return recipes_.empty(); }
 
-  // The leaf that stands for the aggregate.
-  const Term* Add(AggregateRecipe recipe, int at);
+  // Returns the leaf that stands for the aggregate. `origin` is as in Placements::aggregates.
+  const Term* Add(AggregateRecipe recipe, int at, int origin);
 
-  // An unconstrained numeric as the float8 that a result holds it in.
+  // Converts an unconstrained numeric to the float8 that a result holds it in.
   const Term* AsFloat(const Term* term, const Plan& plan);
 
   // Writes the plan's first stage, without states.
@@ -29,8 +29,11 @@ class Aggregation {
   // Expands an expression of a group, and adds to the plan what its aggregates need.
   absl::StatusOr<Expr> Emit(const Term* term, Plan& plan);
 
+  // REQUIRES: every expression has been emitted.
+  std::multimap<int, Placements::OfAggregate> placements() const;
+
  private:
-  // The ids and kinds that something is made of.
+  // Identifies an aggregate, a state or a scan by its kind and the ids of its terms.
   using Signature = std::vector<int>;
 
   const Term* AddLeaf(AggregateRecipe recipe, int at);
@@ -43,7 +46,8 @@ class Aggregation {
   Builder& b_;
   std::vector<AggregateRecipe> recipes_;
   // By index into recipes_: the same aggregate of a padded argument, which is quicker to compute.
-  absl::flat_hash_map<int, AggregateRecipe> padded_recipes_;
+  absl::flat_hash_map<int, int> padded_recipes_;
+  std::vector<std::pair<int, int>> origins_;  // an origin, and the index of a recipe that it has
   Terms filters_;
   Terms keys_;
   absl::flat_hash_map<Signature, int> recipe_indexes_;

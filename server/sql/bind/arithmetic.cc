@@ -1,7 +1,6 @@
 #include "server/sql/bind/arithmetic.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/interval.h"
@@ -24,7 +23,8 @@ constexpr OperatorInfo kOperators[] = {
 bool IsNumberOrUnknown(SqlType type) { return IsNumber(type) || type == SqlType::kUnknown; }
 
 absl::Status Ambiguous(absl::string_view name, Operands operands, int at) {
-  return Invalid(at, "operator is not unique: ", NameOf(operands.left->sql()), " ", name, " ",
+  return Invalid(sql_state::kAmbiguousFunction, at,
+                 "operator is not unique: ", NameOf(operands.left->sql()), " ", name, " ",
                  NameOf(operands.right->sql()));
 }
 
@@ -40,7 +40,7 @@ const Term* UnconstrainedArithmetic(Builder& b, Op op, Operands operands, int at
   return b.Apply(op, kUnconstrained, {operand(operands.left), operand(operands.right)}, at);
 }
 
-// For an operator that keeps a fixed scale fixed.
+// Applies +, -, * or % to numerics of fixed scales, whose result has a fixed scale too.
 const Term* FixedScaleArithmetic(Builder& b, Op op, Operands operands, int at) {
   const auto [left, right] = operands;
   if (op == Op::kMultiply) {
@@ -65,7 +65,23 @@ bool ProductHasFixedScale(Operands operands) {
   return scale <= kMaxProductScale || WholeDigits(left) + WholeDigits(right) + scale <= kMaxDigits;
 }
 
+const Term* Version1Arithmetic(Builder& b, Op op, Operands operands, int at) {
+  const auto [left, right] = operands;
+  if (left->type == kFloatNumeric || right->type == kFloatNumeric) {
+    return b.Apply(op, kFloatNumeric, {Cast(b, left, kFloatNumeric), Cast(b, right, kFloatNumeric)},
+                   at);
+  }
+  if (op == Op::kDivide) {
+    return b.Apply(op, kFloatNumeric, {UncastInteger(b, left), UncastInteger(b, right)}, at);
+  }
+  if (op == Op::kMultiply && left->type.data.scale + right->type.data.scale > kMaxDigits) {
+    return b.Failure(SqlType::kNumeric, absl::OutOfRangeError("numeric field overflow"), at);
+  }
+  return FixedScaleArithmetic(b, op, operands, at);
+}
+
 const Term* NumericArithmetic(Builder& b, Op op, Operands operands, int at) {
+  if (b.is_version_1()) return Version1Arithmetic(b, op, operands, at);
   const auto [left, right] = operands;
   const int left_scale = left->type.data.scale;
   const int right_scale = right->type.data.scale;
@@ -77,7 +93,7 @@ const Term* NumericArithmetic(Builder& b, Op op, Operands operands, int at) {
                                (op != Op::kMultiply || ProductHasFixedScale(operands));
   const Term* result = has_fixed_scale ? FixedScaleArithmetic(b, op, operands, at)
                                        : UnconstrainedArithmetic(b, op, operands, at);
-  // A sum has the greater scale of its sides, so one side that has all of it is enough.
+  // A sum has the greater scale of its sides, so it needs no twin if an unpadded side has that.
   const auto has_full_scale = [&](const Term* side) {
     return side->unpadded == nullptr && side->type.data.scale == result->type.data.scale;
   };
@@ -117,10 +133,11 @@ const Term* AddInterval(Builder& b, const Term* time, const Term* term, int sign
   const Type type = time->type;
   if (term->is_null()) return b.Apply(Op::kAddMicros, type, {time, b.Null(SqlType::kInt8, at)}, at);
   const Interval interval = IntervalOf(term);
-  // Every day of UTC is as long as the next.
+  // In UTC every day has 24 hours, so days can be added as microseconds.
   const Int128 micros = sign * (Int128{interval.days} * kMicrosPerDay + interval.micros);
   if (micros != static_cast<int64_t>(micros)) {
-    return b.Failure(type, OutOfRange(at, "timestamp out of range"), at);
+    return b.Failure(
+        type, OutOfRange(sql_state::kDatetimeFieldOverflow, at, "timestamp out of range"), at);
   }
   if (interval.months != 0) {
     const Term* months = b.Constant(SqlType::kInt8, Int128{sign} * interval.months, at);
@@ -132,7 +149,7 @@ const Term* AddInterval(Builder& b, const Term* time, const Term* term, int sign
   return b.WithCost(time, cost);
 }
 
-// At least one side is a date or a time.
+// REQUIRES: at least one side is a date or a time.
 absl::StatusOr<const Term*> TimeArithmetic(Builder& b, const OperatorInfo& info, Operands given,
                                            int at) {
   const bool adds = info.op == Op::kAdd;
@@ -163,7 +180,7 @@ absl::StatusOr<const Term*> TimeArithmetic(Builder& b, const OperatorInfo& info,
   return Unsupported(at, "subtracting timestamps, which gives an interval,");
 }
 
-// One side is an interval, and neither is a date or a time.
+// REQUIRES: one side is an interval, and neither is a date or a time.
 absl::StatusOr<const Term*> IntervalArithmetic(Builder& b, const OperatorInfo& info, Operands given,
                                                int at) {
   auto [interval, other] = given;
@@ -207,18 +224,20 @@ absl::StatusOr<const Term*> PrefixOperator(Builder& b, absl::string_view name, c
   const SqlType type = operand->sql();
   if (type == SqlType::kUnknown) {
     if (name == "+") return Coerce(b, operand, SqlType::kFloat8);
-    return Invalid(at, "operator is not unique: - unknown");
+    return Invalid(sql_state::kAmbiguousFunction, at, "operator is not unique: - unknown");
   }
   if (type == SqlType::kInterval && name == "-") {
     return ScaleInterval(b, operand, Op::kMultiply, b.Constant(SqlType::kFloat8, -1.0, at), at);
   }
-  if (!IsNumber(type)) return Invalid(at, "operator does not exist: ", name, " ", NameOf(type));
+  if (!IsNumber(type))
+    return Invalid(sql_state::kUndefinedFunction, at, "operator does not exist: ", name, " ",
+                   NameOf(type));
   return name == "+" ? operand : ApplyKeepingScale(b, Op::kNegate, operand, at);
 }
 
 absl::StatusOr<const Term*> RealFunction(Builder& b, Op op, Terms args, int at) {
   const SqlType widest = (*std::ranges::max_element(args, {}, &Term::sql))->sql();
-  const Type type = widest == SqlType::kNumeric ? kUnconstrained : SqlType::kFloat8;
+  const Type type = widest == SqlType::kNumeric ? b.unconstrained() : SqlType::kFloat8;
   for (const Term*& arg : args) {
     ASSIGN_OR_RETURN(arg, Coerce(b, arg, type.sql));
     arg = Cast(b, Unpadded(arg), type);

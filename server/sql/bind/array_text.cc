@@ -16,7 +16,7 @@ std::optional<Value> ConsumeElement(absl::string_view& text) {
   const bool is_quoted = absl::ConsumePrefix(&text, "\"");
   const absl::string_view stops = is_quoted ? "\"" : ",{}\"";
   std::string element;
-  size_t kept = 0;  // all but bare spaces at the end
+  size_t kept = 0;  // the length without unquoted spaces at the end
   bool has_escape = false;
   while (!text.empty() && !absl::StrContains(stops, text[0])) {
     const bool is_escaped = text.size() > 1 && absl::ConsumePrefix(&text, "\\");
@@ -36,7 +36,8 @@ std::optional<Value> ConsumeElement(absl::string_view& text) {
 
 absl::StatusOr<std::vector<Value>> ParseArray(absl::string_view text, size_t max_elements) {
   const auto malformed = [text] {
-    return absl::InvalidArgumentError("malformed array literal: " + QuoteInput(text));
+    return InvalidInput(sql_state::kInvalidTextRepresentation,
+                        "malformed array literal: " + QuoteInput(text));
   };
   text = absl::StripAsciiWhitespace(text);
   if (!absl::ConsumePrefix(&text, "{")) return malformed();

@@ -21,7 +21,7 @@ absl::Status CheckIsPlainCall(const PgQuery__FuncCall& call, absl::string_view n
                                  : call.agg_filter != nullptr ? "FILTER"
                                                               : "";
   if (decoration.empty()) return absl::OkStatus();
-  return Invalid(call.location, decoration, " specified, but ", name,
+  return Invalid(sql_state::kWrongObjectType, call.location, decoration, " specified, but ", name,
                  " is not an aggregate function");
 }
 
@@ -50,7 +50,8 @@ const Term* Binder::Column(int index, int at) {
 }
 
 absl::Status Binder::NotGrouped(const Term* column) const {
-  return Invalid(column->at, "column \"", scope_.QualifiedName(column->index),
+  return Invalid(sql_state::kGroupingError, column->at, "column \"",
+                 scope_.QualifiedName(column->index),
                  "\" must appear in the GROUP BY clause or be used in an aggregate function");
 }
 
@@ -152,7 +153,8 @@ Binder::Result Binder::BindColumn(const PgQuery__ColumnRef& reference) {
 
 Binder::Result Binder::BindParameter(const PgQuery__ParamRef& parameter) {
   if (parameter.number < 1 || parameter.number > kMaxParameters) {
-    return Invalid(parameter.location, "there is no parameter $", parameter.number);
+    return Invalid(sql_state::kUndefinedParameter, parameter.location, "there is no parameter $",
+                   parameter.number);
   }
   return ParameterTerm(b_, parameter.number - 1, parameter.location);
 }
@@ -172,7 +174,7 @@ Binder::Result Binder::BindCase(const PgQuery__CaseExpr& expression) {
     ASSIGN_OR_RETURN(subject, ResolveUnknown(b_, subject));
   }
   Terms conditions;
-  // The ELSE has the first say in the type, so for now it goes first.
+  // PostgreSQL considers the ELSE first when it chooses the type, so it goes first until then.
   Terms results = {b_.Null(SqlType::kUnknown, expression.location)};
   for (const Node* node : Nodes(expression.args, expression.n_args)) {
     const PgQuery__CaseWhen& arm = *node->case_when;
@@ -212,9 +214,11 @@ Binder::Result Binder::BindCall(const PgQuery__FuncCall& call) {
 Binder::Result Binder::BindAggregate(const PgQuery__FuncCall& call, std::string name) {
   const int at = call.location;
   if (!clause_without_aggregates_.empty()) {
-    return Invalid(at, "aggregate functions are not allowed in ", clause_without_aggregates_);
+    return Invalid(sql_state::kGroupingError, at, "aggregate functions are not allowed in ",
+                   clause_without_aggregates_);
   }
-  if (in_aggregate_) return Invalid(at, "aggregate function calls cannot be nested");
+  if (in_aggregate_)
+    return Invalid(sql_state::kGroupingError, at, "aggregate function calls cannot be nested");
   if (call.n_agg_order > 0 && !call.agg_within_group) {
     return Unsupported(at, "ORDER BY inside ", name, "()");
   }
@@ -236,7 +240,7 @@ Binder::Result Binder::BindAggregate(const PgQuery__FuncCall& call, std::string 
     clause_without_aggregates_ = {};
   }
   ASSIGN_OR_RETURN(AggregateRecipe recipe, RecipeFor(b_, std::move(bound)));
-  return aggregation_.Add(std::move(recipe), at);
+  return aggregation_.Add(std::move(recipe), at, /*origin=*/at);
 }
 
 }  // namespace gpuagg::engine::sql

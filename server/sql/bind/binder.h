@@ -27,9 +27,9 @@ class Binder {
   Binder(Builder& builder, Aggregation& aggregation, const Scope& scope, const Limits& limits)
       : b_(builder), aggregation_(aggregation), scope_(scope), limits_(limits) {}
 
-  // `clause` names where the node is, if aggregates are not allowed there.
+  // Binds in terms of columns. `clause` names where the node is, if it allows no aggregates.
   Result BindOverRows(const Node& node, absl::string_view clause = {});
-  // For a node that has been bound over rows.
+  // Binds in terms of keys and aggregates. REQUIRES: the node has been bound over rows.
   Result BindOverGroups(const Node& node, const Replacer& replacer);
 
   const Term* Column(int index, int at);

@@ -168,7 +168,7 @@ Binder::Result Binder::BindQuantified(const PgQuery__AExpr& expression, absl::st
   ASSIGN_OR_RETURN(const Operands resolved,
                    ResolveOperands(b_, name, {left, b_.Null(array.type, at)}, at));
   left = resolved.left;
-  // Any test of the left side will do to describe the plan.
+  // Without the array's value the plan is only described, so any test of the left side will do.
   if (array.awaits_value) return IsNullTerm(b_, left, at);
   if (array.is_null) array.elements = {resolved.right};
   for (const Term*& element : array.elements) {
@@ -201,7 +201,9 @@ absl::StatusOr<Binder::Array> Binder::BindArray(const Node& node, bool is_cast) 
     const PgQuery__AArrayExpr& list = *node.a_array_expr;
     ASSIGN_OR_RETURN(array.elements, BindAll({list.elements, list.n_elements}));
     if (is_cast) return array;
-    if (list.n_elements == 0) return Invalid(list.location, "cannot determine type of empty array");
+    if (list.n_elements == 0)
+      return Invalid(sql_state::kIndeterminateDatatype, list.location,
+                     "cannot determine type of empty array");
     ASSIGN_OR_RETURN(array.type, CommonType(array.elements, "ARRAY"));
     for (const Term*& element : array.elements) {
       ASSIGN_OR_RETURN(element, Coerce(b_, element, array.type));
@@ -212,7 +214,8 @@ absl::StatusOr<Binder::Array> Binder::BindArray(const Node& node, bool is_cast) 
   ASSIGN_OR_RETURN(const Term* text, Bind(node));
   const bool is_text = text->sql() == SqlType::kText && (is_cast || text->op == Op::kParameter);
   if (text->sql() != SqlType::kUnknown && !is_text) {
-    return Invalid(at_, "op ANY/ALL (array) requires array on right side");
+    return Invalid(sql_state::kWrongObjectType, at_,
+                   "op ANY/ALL (array) requires array on right side");
   }
   ASSIGN_OR_RETURN(text, ResolveUnknown(b_, text));
   ASSIGN_OR_RETURN(const std::optional<Value> value, b_.ValueNow(text, "an array"));

@@ -15,7 +15,8 @@ constexpr size_t kTextBytesPerNode = 64;
 constexpr size_t kMaxWork = 6 * kMaxPlanNodes;
 
 absl::Status TooLarge(int at) {
-  return PastLimit(at, "the query's expressions are too large; the limit is ", kMaxPlanNodes,
+  return PastLimit(sql_state::kStatementTooComplex, at,
+                   "the query's expressions are too large; the limit is ", kMaxPlanNodes,
                    " operators and operands");
 }
 
@@ -48,7 +49,7 @@ size_t OperatorCost(const Term& term) {
   return term.op <= Op::kCoalesce ? 0 : kCallCost;
 }
 
-// Names the operator if it is one that only the host has, on arguments that only a device has.
+// Refuses an operator that only the host can compute, if its arguments differ from row to row.
 absl::Status PerRowRefusal(const Term& term, int at) {
   if (!term.reads_column() || !FunctionOf(term.op).is_host_only()) return absl::OkStatus();
   const char* name = DisplayName(term.op, term.index);
@@ -79,7 +80,7 @@ void InheritFromArguments(Term& term) {
   }
 }
 
-// No device reads or writes characters.
+// Marks a per-row cast to or from text as the host's work, since no device handles characters.
 void NoteCastOfText(Term& term) {
   if (term.op != Op::kCast || term.text_column != Term::kOtherColumns) return;
   const Term& arg = *term.args[0];
@@ -93,7 +94,7 @@ void AppendBytes(std::string& out, T value) {
   out.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-// Equal for equal terms, and as short as the term's own fields.
+// Bytes that identify a term. Its arguments count by their ids, which keeps the bytes few.
 std::string Signature(const Term& term) {
   std::string out;
   AppendBytes(out, term.op);
@@ -110,7 +111,7 @@ std::string Signature(const Term& term) {
   return out;
 }
 
-// Puts their values in place of the parameters. Returns whether all have one.
+// Replaces each parameter with its value. Returns whether all of them have one.
 absl::StatusOr<bool> Substitute(Expr& expr, Parameters& parameters) {
   if (expr.op == Op::kParameter) {
     ASSIGN_OR_RETURN(std::optional<Value> value, parameters.StructuralValue(expr.index));
@@ -157,6 +158,10 @@ const Term* Builder::Failure(Type type, absl::Status failure, int at,
 }
 
 const Term* Builder::Apply(Op op, Type type, Terms args, int at, int index) {
+  if (is_version_1_ && std::ranges::any_of(args, &Term::reads_column)) {
+    type.data.precision = std::min<uint8_t>(type.data.precision, kMaxNarrowDigits);
+    for (const Term*& arg : args) arg = FitRow(arg);
+  }
   Term term{.op = op, .type = type, .args = std::move(args), .index = index, .at = at};
   InheritFromArguments(term);
   if (term.failure.ok()) {
@@ -172,7 +177,10 @@ const Term* Builder::Apply(Op op, Type type, Terms args, int at, int index) {
 }
 
 Expr Builder::Expand(const Term& term) {
-  // Such a cast only changes what PostgreSQL would call the value.
+  if (term.op == Op::kCast && term.index == kShorteningCast) {
+    return {kShortenFloat, term.type.data, {Expand(*term.args[0])}};
+  }
+  // A cast between equal DataTypes changes only the SqlType, which an Expr does not have.
   if (term.op == Op::kCast && term.args[0]->type.data == term.type.data) {
     return Expand(*term.args[0]);
   }
@@ -184,6 +192,11 @@ Expr Builder::Expand(const Term& term) {
   return expr;
 }
 
+absl::StatusOr<Value> Builder::Compute(Expr expr) const {
+  if (is_version_1_) ReplaceVersion1Operators(expr);
+  return Evaluate(expr, {});
+}
+
 const Term* Builder::Fold(const Term& term) {
   size_t work = term.size;
   // Matching one text against another may take the product of their lengths.
@@ -193,9 +206,15 @@ const Term* Builder::Fold(const Term& term) {
   if (absl::Status spent = Spend(work, term.at); !spent.ok()) {
     return Failure(term.type, std::move(spent), term.at);
   }
-  absl::StatusOr<Value> value = Evaluate(Expand(term), {});
+  absl::StatusOr<Value> value = Compute(Expand(term));
   if (!value.ok()) return Failure(term.type, value.status(), term.at);
   return Constant(term.type, *std::move(value), term.at);
+}
+
+const Term* Builder::FitRow(const Term* term) {
+  if (!is_version_1_ || !term->type.data.is_wide()) return term;
+  return Apply(Op::kCast, DataType::Numeric(kMaxNarrowDigits, term->type.data.scale), {term},
+               term->at);
 }
 
 Term* Builder::Copy(const Term* term) {
@@ -227,7 +246,7 @@ absl::StatusOr<Expr> Builder::Emit(const Term* term) {
 
 absl::StatusOr<Expr> Builder::EmitPerRow(const Term* term) {
   RETURN_IF_ERROR(term->per_row_refusal);
-  return Emit(term);
+  return Emit(FitRow(term));
 }
 
 absl::StatusOr<std::optional<Value>> Builder::ValueNow(const Term* term, absl::string_view what) {
@@ -238,7 +257,7 @@ absl::StatusOr<std::optional<Value>> Builder::ValueNow(const Term* term, absl::s
   const absl::StatusOr<bool> known = Substitute(expr, parameters_);
   if (!known.ok()) return At(term->at, known.status());
   if (!*known) return std::nullopt;
-  absl::StatusOr<Value> value = Evaluate(expr, {});
+  absl::StatusOr<Value> value = Compute(std::move(expr));
   if (!value.ok()) return At(term->at, value.status());
   if (const auto* text = std::get_if<std::string>(&*value)) {
     work_ += text->size() / kTextBytesPerNode;

@@ -10,6 +10,7 @@
 #include "server/base/request_scope.h"
 #include "server/sql/bind/parameters.h"
 #include "server/sql/bind/term.h"
+#include "server/sql/bind/version_1.h"
 
 namespace gpuagg::engine::sql {
 
@@ -19,29 +20,37 @@ inline constexpr size_t kMaxPlanNodes = size_t{1} << 18;
 // Makes and owns the terms of one statement.
 class Builder {
  public:
-  explicit Builder(std::span<const Parameter> parameters) : parameters_(parameters) {}
+  Builder(std::span<const Parameter> parameters, bool is_version_1)
+      : parameters_(parameters), is_version_1_(is_version_1) {}
 
   Parameters& parameters() { return parameters_; }
+  // Whether the statement is bound under the rules in version_1.h.
+  bool is_version_1() const { return is_version_1_; }
+  // The type to give a numeric that has no fixed scale.
+  Type unconstrained() const { return is_version_1_ ? kFloatNumeric : kUnconstrained; }
 
   const Term* Constant(Type type, Value value, int at);
   const Term* Null(Type type, int at) { return Constant(type, {}, at); }
   const Term* Bool(bool value, int at) { return Constant(SqlType::kBool, Int128{value}, at); }
   const Term* Leaf(Op op, Type type, int index, int at);
-  // Stands for a constant that could not be computed.
+  // A constant that could not be computed. It raises `failure` only if it ends up in the plan.
   const Term* Failure(Type type, absl::Status failure, int at, absl::string_view wide_literal = {});
 
   // Applies an operator to arguments of the types that it asks for. Folds constants.
   const Term* Apply(Op op, Type type, Terms args, int at, int index = 0);
 
-  // A copy, for adjusting what does not change its meaning.
+  // Under version 1, casts a wide numeric to 18 digits. Otherwise returns the term.
+  const Term* FitRow(const Term* term);
+
+  // Copies a term, so that the caller can set fields that do not change its value.
   Term* Copy(const Term* term);
   const Term* WithLocation(const Term* term, int at);
-  // For a rewrite whose shape differs from PostgreSQL's.
+  // Gives a rewritten term the cost of PostgreSQL's form, so that filters are ordered alike.
   const Term* WithCost(const Term* term, size_t cost);
 
   // Expands a term for the plan. Fails if folding did, or past kMaxPlanNodes.
   absl::StatusOr<Expr> Emit(const Term* term);
-  // The same for work that a device does.
+  // Like Emit(), for an expression of a scan. Also fails if no device can compute it.
   absl::StatusOr<Expr> EmitPerRow(const Term* term);
 
   // The value of a term that shapes the plan, called `what` in errors. Its parameters become
@@ -54,15 +63,17 @@ class Builder {
  private:
   const Term* Add(Term term);
   Expr Expand(const Term& term);
+  absl::StatusOr<Value> Compute(Expr expr) const;
   const Term* Fold(const Term& term);
 
   Parameters parameters_;
+  const bool is_version_1_;
   std::deque<Term> terms_;
-  // Not Abseil's, which a failed allocation leaves unsafe to destroy: this one can be large.
+  // Term::id by signature. A failed allocation would leave Abseil's map unsafe to destroy.
   std::unordered_map<std::string, int> ids_;
   size_t work_ = 0;
   MemoryCharge charge_;
-  absl::Status charge_status_;  // a refusal is final, as too much work is
+  absl::Status charge_status_;  // the first refusal of memory, which ends the planning
   size_t emitted_ = 0;
 };
 

@@ -28,13 +28,11 @@ absl::Status Call::CoerceTo(Builder& b, std::initializer_list<SqlType> types) {
 }
 
 absl::Status Call::NoSuchFunction() const {
-  return WithSqlState(Invalid(at, SignatureOf(*this), " does not exist"),
-                      sql_state::kUndefinedFunction);
+  return Invalid(sql_state::kUndefinedFunction, at, SignatureOf(*this), " does not exist");
 }
 
 absl::Status Call::NotUnique() const {
-  return WithSqlState(Invalid(at, SignatureOf(*this), " is not unique"),
-                      sql_state::kAmbiguousFunction);
+  return Invalid(sql_state::kAmbiguousFunction, at, SignatureOf(*this), " is not unique");
 }
 
 }  // namespace gpuagg::engine::sql

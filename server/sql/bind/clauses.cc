@@ -9,7 +9,7 @@
 namespace gpuagg::engine::sql {
 namespace {
 
-// The first of the term's leaves that has the property, which the term itself has.
+// The first leaf that has the property. REQUIRES: the term has it from its leaves.
 template <typename Property>
 const Term* FirstLeaf(const Term* term, Property property) {
   while (!term->args.empty()) term = *std::ranges::find_if(term->args, property);
@@ -41,8 +41,10 @@ class ClauseBinder {
       RETURN_IF_ERROR(BindKey(*key));
     }
     clauses_.distinct = select.n_distinct_clause > 0;
-    ASSIGN_OR_RETURN(clauses_.offset, BindCount(select.limit_offset, "OFFSET"));
-    ASSIGN_OR_RETURN(clauses_.limit, BindCount(select.limit_count, "LIMIT"));
+    ASSIGN_OR_RETURN(clauses_.offset, BindCount(select.limit_offset, "OFFSET",
+                                                sql_state::kInvalidRowCountInResultOffsetClause));
+    ASSIGN_OR_RETURN(clauses_.limit, BindCount(select.limit_count, "LIMIT",
+                                               sql_state::kInvalidRowCountInLimitClause));
     for (Item& output : clauses_.outputs) {
       ASSIGN_OR_RETURN(output.term, ResolveUnknown(b_, output.term));
     }
@@ -67,8 +69,8 @@ class ClauseBinder {
 
   absl::Status AddOutput(std::string name, Item item) {
     if (clauses_.outputs.size() == limits_.max_columns) {
-      return PastLimit(item.term->at, "the result has too many columns; the limit is ",
-                       limits_.max_columns);
+      return PastLimit(sql_state::kTooManyColumns, item.term->at,
+                       "the result has too many columns; the limit is ", limits_.max_columns);
     }
     output_names_.Add(name, static_cast<int>(clauses_.outputs.size()));
     clauses_.output_names.push_back(std::move(name));
@@ -99,7 +101,7 @@ class ClauseBinder {
     }
     ASSIGN_OR_RETURN(const Item item, BindItem(node, true));
     if (item.term->has_aggregate) {
-      return Invalid(FirstLeaf(item.term, &Term::has_aggregate)->at,
+      return Invalid(sql_state::kGroupingError, FirstLeaf(item.term, &Term::has_aggregate)->at,
                      "aggregate functions are not allowed in GROUP BY");
     }
     clauses_.group_by.push_back(item.term);
@@ -113,17 +115,19 @@ class ClauseBinder {
     Item item = {.node = &node};
     if (node.node_case == PG_QUERY__NODE__NODE_A_CONST) {
       const int32_t* ordinal = IntegerOf(node);
-      if (ordinal == nullptr) return Invalid(at, "non-integer constant in ", clause);
+      if (ordinal == nullptr)
+        return Invalid(sql_state::kSyntaxError, at, "non-integer constant in ", clause);
       if (*ordinal < 1 || *ordinal > std::ssize(clauses_.outputs)) {
-        return Invalid(at, clause, " position ", *ordinal, " is not in select list");
+        return Invalid(sql_state::kInvalidColumnReference, at, clause, " position ", *ordinal,
+                       " is not in select list");
       }
       item = clauses_.outputs[*ordinal - 1];
     } else if (const std::span<const int> named = OutputsNamedBy(node, is_key); !named.empty()) {
       item = clauses_.outputs[named[0]];
       if (std::ranges::any_of(
               named, [&](int i) { return clauses_.outputs[i].term->id != item.term->id; })) {
-        return Invalid(at, clause, " \"", node.column_ref->fields[0]->string->sval,
-                       "\" is ambiguous");
+        return Invalid(sql_state::kAmbiguousColumn, at, clause, " \"",
+                       node.column_ref->fields[0]->string->sval, "\" is ambiguous");
       }
     } else {
       ASSIGN_OR_RETURN(item.term, binder_.BindOverRows(node, is_key ? clause : ""));
@@ -148,21 +152,22 @@ class ClauseBinder {
     return {};
   }
 
-  absl::StatusOr<const Term*> BindCount(const Node* node, absl::string_view clause) {
+  absl::StatusOr<const Term*> BindCount(const Node* node, absl::string_view clause,
+                                        const char* state_if_negative) {
     if (node == nullptr) return nullptr;
     ASSIGN_OR_RETURN(const Term* term, binder_.BindOverRows(*node, clause));
     if (!CastsImplicitly(term->sql(), SqlType::kFloat8)) {
-      return Invalid(term->at, "argument of ", clause, " must be type bigint, not type ",
-                     NameOf(term->sql()));
+      return Invalid(sql_state::kDatatypeMismatch, term->at, "argument of ", clause,
+                     " must be type bigint, not type ", NameOf(term->sql()));
     }
     if (term->varies) {
-      return Invalid(FirstLeaf(term, &Term::varies)->at, "argument of ", clause,
-                     " must not contain variables");
+      return Invalid(sql_state::kInvalidColumnReference, FirstLeaf(term, &Term::varies)->at,
+                     "argument of ", clause, " must not contain variables");
     }
     ASSIGN_OR_RETURN(term, Coerce(b_, term, SqlType::kInt8));
     if (term->is_null()) return nullptr;
     if (term->is_constant() && std::get<Int128>(term->value) < 0) {
-      return Invalid(term->at, clause, " must not be negative");
+      return Invalid(state_if_negative, term->at, clause, " must not be negative");
     }
     return term;
   }
@@ -172,7 +177,7 @@ class ClauseBinder {
     for (const Item& output : clauses_.outputs) ids.insert(output.term->id);
     for (const SortItem& sort : clauses_.order_by) {
       if (ids.contains(sort.item.term->id)) continue;
-      return Invalid(sort.item.term->at,
+      return Invalid(sql_state::kInvalidColumnReference, sort.item.term->at,
                      "for SELECT DISTINCT, ORDER BY expressions must appear in select list");
     }
     return absl::OkStatus();

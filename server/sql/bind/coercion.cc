@@ -30,10 +30,7 @@ absl::StatusOr<const Term*> NumericLiteral(Builder& b, absl::string_view text, i
   return b.Failure(NumericType(kMaxDigits, 0), type.status(), at, text);
 }
 
-const Term* OrFailure(Builder& b, const absl::StatusOr<const Term*>& term, Type type, int at) {
-  return term.ok() ? *term : b.Failure(type, term.status(), at);
-}
-
+// Casts to `numeric` with no precision or scale.
 const Term* ToPlainNumeric(Builder& b, const Term* term) {
   const DataType from = term->type.data;
   if (term->is_null()) return b.Null(NumericType(1, 0), term->at);
@@ -42,10 +39,14 @@ const Term* ToPlainNumeric(Builder& b, const Term* term) {
         from.is_text() ? std::get<std::string>(term->value)
                        : absl::StrFormat("%.*g", from.id == TypeId::kFloat4 ? FLT_DIG : DBL_DIG,
                                          std::get<double>(term->value));
-    return OrFailure(b, NumericLiteral(b, text, term->at), SqlType::kNumeric, term->at);
+    const absl::StatusOr<const Term*> literal = NumericLiteral(b, text, term->at);
+    return literal.ok() ? *literal : b.Failure(SqlType::kNumeric, literal.status(), term->at);
   }
   const Term* cast =
-      Cast(b, term, from.is_integer() ? NumericType(WholeDigits(term), 0) : kUnconstrained);
+      b.is_version_1() && from.is_float()
+          ? b.Apply(Op::kCast, kFloatNumeric, {term}, term->at, kShorteningCast)
+          : Cast(b, term,
+                 from.is_integer() ? NumericType(WholeDigits(term), 0) : b.unconstrained());
   if (cast->is_constant()) return cast;
   Term* marked = b.Copy(cast);
   marked->uncast = term;
@@ -57,7 +58,8 @@ absl::StatusOr<const Term*> CoerceParameter(Builder& b, const Term* term, SqlTyp
   if (known == SqlType::kUnknown) {
     b.parameters().Infer(term->index, to);
   } else if (!CastsImplicitly(known, to)) {
-    return Invalid(term->at, "inconsistent types deduced for parameter $", term->index + 1);
+    return Invalid(sql_state::kAmbiguousParameter, term->at,
+                   "inconsistent types deduced for parameter $", term->index + 1);
   }
   ASSIGN_OR_RETURN(term, ParameterTerm(b, term->index, term->at));
   return Coerce(b, term, to);
@@ -89,7 +91,11 @@ const Term* Cast(Builder& b, const Term* term, Type to) {
     return b.WithCost(Cast(b, term->uncast, to),
                       term->cost + (to.sql == term->sql() ? 0 : kCallCost));
   }
-  return b.Apply(Op::kCast, to, {term}, term->at);
+  if (term->type == kFloatNumeric && to.data.is_integer()) {
+    term = b.WithCost(b.Apply(Op::kRound, kFloatNumeric, {term}, term->at), term->cost);
+  }
+  const bool has_no_exponent = term->type == kFloatNumeric && to.data.is_text();
+  return b.Apply(Op::kCast, to, {term}, term->at, has_no_exponent ? 1 : 0);
 }
 
 absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to) {
@@ -113,8 +119,8 @@ absl::StatusOr<const Term*> ResolveUnknown(Builder& b, const Term* term) {
 absl::StatusOr<const Term*> CoerceToBool(Builder& b, const Term* term,
                                          absl::string_view construct) {
   if (CastsImplicitly(term->sql(), SqlType::kBool)) return Coerce(b, term, SqlType::kBool);
-  return Invalid(term->at, "argument of ", construct, " must be type boolean, not type ",
-                 NameOf(term->sql()));
+  return Invalid(sql_state::kDatatypeMismatch, term->at, "argument of ", construct,
+                 " must be type boolean, not type ", NameOf(term->sql()));
 }
 
 absl::StatusOr<SqlType> CommonType(const Terms& terms, absl::string_view construct) {
@@ -123,8 +129,8 @@ absl::StatusOr<SqlType> CommonType(const Terms& terms, absl::string_view constru
     if (CastsImplicitly(common, term->sql())) {
       common = term->sql();
     } else if (!CastsImplicitly(term->sql(), common)) {
-      return Invalid(term->at, construct, " types ", NameOf(common), " and ", NameOf(term->sql()),
-                     " cannot be matched");
+      return Invalid(sql_state::kDatatypeMismatch, term->at, construct, " types ", NameOf(common),
+                     " and ", NameOf(term->sql()), " cannot be matched");
     }
   }
   return common == SqlType::kUnknown ? SqlType::kText : common;
@@ -141,11 +147,11 @@ absl::Status Unify(Builder& b, Terms& terms, absl::string_view construct) {
   int scale = 0;
   bool has_fixed_scale = true;
   for (const Term* term : terms) {
-    has_fixed_scale &= term->type != kUnconstrained && term->wide_literal.empty();
+    has_fixed_scale &= term->type != b.unconstrained() && term->wide_literal.empty();
     whole_digits = std::max(whole_digits, WholeDigits(term));
     scale = std::max<int>(scale, term->type.data.scale);
   }
-  const Type type = has_fixed_scale ? NumericType(whole_digits, scale) : kUnconstrained;
+  const Type type = has_fixed_scale ? NumericType(whole_digits, scale) : b.unconstrained();
   for (const Term*& term : terms) {
     const Term* arm = std::exchange(term, Cast(b, term, type));
     const bool is_padded = has_fixed_scale && arm->type.data.scale < scale && !arm->is_null();
@@ -158,7 +164,7 @@ absl::Status Unify(Builder& b, Terms& terms, absl::string_view construct) {
 
 const Term* UncastInteger(Builder& b, const Term* term) {
   if (term->is_constant() && term->type.data.is_numeric() && term->type.data.scale == 0) {
-    // An int8 has room for a nineteenth digit.
+    // A constant of 19 digits is a wide numeric, but may still fit an int8.
     const auto* value = std::get_if<Int128>(&term->value);
     if (value != nullptr && term->type.data.is_wide() && *value == static_cast<int64_t>(*value)) {
       return b.Constant(SqlType::kInt8, *value, term->at);

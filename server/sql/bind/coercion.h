@@ -19,7 +19,7 @@ const Term* Cast(Builder& b, const Term* term, Type to);
 // that PostgreSQL has. A numeric gets the scale of what it was made from.
 absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to);
 
-// An unknown term is text unless something says otherwise.
+// Makes a term of unknown type text, and returns any other as it is.
 absl::StatusOr<const Term*> ResolveUnknown(Builder& b, const Term* term);
 
 // Fails unless the term can be the boolean argument of `construct`, such as "WHERE".
@@ -34,7 +34,7 @@ absl::Status Unify(Builder& b, Terms& terms, absl::string_view construct);
 // The integer under a cast to plain numeric, for the operators that take any exact number.
 const Term* UncastInteger(Builder& b, const Term* term);
 
-// As for its type, but a constant has just the digits of its value.
+// The most digits that the term has before its point. A constant has those of its value.
 int WholeDigits(const Term* term);
 
 }  // namespace gpuagg::engine::sql

@@ -33,7 +33,7 @@ constexpr size_t kHashedListSize = 9;
 
 bool IsLiteral(const Term* term) { return term->is_constant() || !term->wide_literal.empty(); }
 
-// For an exact number or a date.
+// The greatest value of the type. REQUIRES: it is an exact number or a date.
 Int128 Greatest(DataType type) {
   if (type.is_numeric()) return PowerOfTen(type.precision) - 1;
   return (Int128{1} << (8 * ValueBytes(type) - 1)) - 1;
@@ -93,8 +93,9 @@ Operands MakeComparable(Builder& b, Operands operands) {
     return Operands{b.WithCost(Cast(b, operands.left, to), operands.left->cost),
                     b.WithCost(Cast(b, operands.right, to), operands.right->cost)};
   };
+  if (left == kFloatNumeric || right == kFloatNumeric) return cast(kFloatNumeric);
   if (left == kUnconstrained || right == kUnconstrained) {
-    // It may be compared with any exact number, but not with a literal too long to be one.
+    // An unconstrained numeric compares with any exact number, but a wide literal is not one.
     for (const Term** side : {&operands.left, &operands.right}) {
       if (!(*side)->wide_literal.empty()) *side = Cast(b, *side, kUnconstrained);
     }
@@ -150,7 +151,7 @@ const Term* Membership(Builder& b, const Term* left, const Terms& literals, int 
 // Whether the right side may be one of a list in which the left is looked up.
 bool SuitsList(Operands operands) {
   const auto [left, member] = operands;
-  if (!IsLiteral(member)) return false;
+  if (!IsLiteral(member) || member->type == kFloatNumeric) return false;
   if (left->type != kUnconstrained || member->is_null()) return true;
   const DataType type = member->type.data;
   return member->wide_literal.empty() && type.is_exact_number() &&
@@ -158,7 +159,7 @@ bool SuitsList(Operands operands) {
          WholeDigits(member) + kernels::kListScale <= kMaxDigits;
 }
 
-// A parameter may have been given its type since this use of it was read.
+// Gives a parameter the type that was inferred for it after this use of it was bound.
 absl::StatusOr<const Term*> Refresh(Builder& b, const Term* term) {
   if (term->op != Op::kParameter || term->sql() != SqlType::kUnknown) return term;
   return ParameterTerm(b, term->index, term->at);
@@ -167,7 +168,8 @@ absl::StatusOr<const Term*> Refresh(Builder& b, const Term* term) {
 }  // namespace
 
 absl::Status NoSuchOperator(absl::string_view name, Operands operands, int at) {
-  return Invalid(at, "operator does not exist: ", NameOf(operands.left->sql()), " ", name, " ",
+  return Invalid(sql_state::kUndefinedFunction, at,
+                 "operator does not exist: ", NameOf(operands.left->sql()), " ", name, " ",
                  NameOf(operands.right->sql()));
 }
 

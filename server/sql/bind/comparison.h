@@ -21,7 +21,7 @@ absl::Status NoSuchOperator(absl::string_view name, Operands operands, int at);
 // The Op for "=", "<" and the like.
 std::optional<Op> ComparisonNamed(absl::string_view name);
 
-// `op` is one of those, or kIsDistinct. A constant is restated in the other side's own type.
+// Compares by a ComparisonNamed() or kIsDistinct. A constant is restated in the other side's type.
 absl::StatusOr<const Term*> Comparison(Builder& b, Op op, Operands operands, int at);
 
 absl::StatusOr<const Term*> NullIf(Builder& b, Operands operands, int at);

@@ -28,11 +28,12 @@ absl::StatusOr<std::optional<DatePart>> ReadField(Builder& b, Call& call, SqlTyp
   if (name == "julian" || name.starts_with("timezone")) return Unsupported(at, "the field ", name);
   const std::optional<DatePart> part = DatePartNamed(name);
   if (!part || *part > last_allowed) {
-    return Invalid(at, "unit \"", name, "\" not recognized for type ", NameOf(type));
+    return Invalid(sql_state::kInvalidParameterValue, at, "unit \"", name,
+                   "\" not recognized for type ", NameOf(type));
   }
   if (type == SqlType::kDate && *part < DatePart::kDay) {
-    return WithSqlState(Invalid(at, "unit \"", name, "\" not supported for type date"),
-                        sql_state::kFeatureNotSupported);
+    return Invalid(sql_state::kFeatureNotSupported, at, "unit \"", name,
+                   "\" not supported for type date");
   }
   return part;
 }

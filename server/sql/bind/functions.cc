@@ -56,11 +56,11 @@ Result BindOverloads(Builder& b, const Function& function, Call& call) {
   const TypeId* wanted = best.arguments.begin();
   for (const Term*& arg : call.args) {
     ASSIGN_OR_RETURN(arg, Coerce(b, arg, SqlTypeFor(*wanted)));
-    if (*wanted++ == TypeId::kUnconstrained) arg = Cast(b, Unpadded(arg), kUnconstrained);
+    if (*wanted++ == TypeId::kUnconstrained) arg = Cast(b, Unpadded(arg), b.unconstrained());
   }
-  DataType type{best.result};
-  if (type.is_numeric()) {
-    if (function.numeric_type == nullptr)
+  Type type = best.result == TypeId::kUnconstrained ? b.unconstrained() : DataType{best.result};
+  if (type.data.is_numeric()) {
+    if (function.numeric_type == nullptr || call.args[0]->type == kFloatNumeric)
       return ApplyKeepingScale(b, function.op, call.args[0], call.at);
     type = function.numeric_type(NarrowestType(call.args[0]));
   }
@@ -71,8 +71,8 @@ const Term* RoundToPlaces(Builder& b, const Term* x, int places, int at) {
   const Type type =
       x->type.data.is_float() ? x->type : RoundedType(NarrowestType(x), std::max(places, 0));
   // round(f::numeric, n) supplies the scale that the cast lacked, which saves a step.
-  if (x->type == kUnconstrained && x->uncast != nullptr && places >= 0) {
-    return b.WithCost(Cast(b, x->uncast, type), x->cost + kCallCost);
+  if (x->type == b.unconstrained() && x->uncast != nullptr && places >= 0) {
+    return b.WithCost(Cast(b, x->uncast, NumericType(kMaxDigits, places)), x->cost + kCallCost);
   }
   const Term* rounded = b.Apply(Op::kRound, type, {x}, at, places);
   if (places != 0 || !type.data.is_float()) return rounded;

@@ -9,8 +9,8 @@
 namespace gpuagg::engine::sql {
 namespace {
 
-// No device casts to text, but unequal values have unequal text: grouping by the value will do,
-// unless equal values can have unequal text.
+// No device casts to text, so `GROUP BY x::text` groups by x, which gives the same groups. That is
+// not so for an unconstrained numeric, where 1.5 equals 1.50.
 const Term* WithoutCastToText(const Term* term) {
   const bool is_cast = term->op == Op::kCast && term->sql() == SqlType::kText;
   const bool is_by_value = is_cast && term->args[0]->type != kUnconstrained;
@@ -24,7 +24,8 @@ absl::Status Grouping::Choose(const Clauses& clauses, Plan& plan) {
     plan.last_stage().distinct = clauses.distinct;
     const Term* excess = GroupBy(clauses.group_by);
     if (excess == nullptr) return absl::OkStatus();
-    return PastLimit(excess->at, "GROUP BY has too many keys; the limit is ", kMaxGroupKeys);
+    return PastLimit(sql_state::kTooManyColumns, excess->at,
+                     "GROUP BY has too many keys; the limit is ", kMaxGroupKeys);
   }
   if (!aggregation_.empty() || clauses.having.term != nullptr) return absl::OkStatus();
 
@@ -45,22 +46,29 @@ absl::Status Grouping::Choose(const Clauses& clauses, Plan& plan) {
 
 const Term* Grouping::GroupBy(const Terms& terms) {
   for (const Term* term : terms) {
-    // What is the same in every row splits no group, and stands for itself.
+    const int item = static_cast<int>(placements_.size());
+    placements_.push_back(Version1Plan::kMissing);
+    // A term that is the same in every row needs no key.
     const Term* replacement = term;
     if (term->varies || !term->failure.ok()) {
       const Term* key = KeyFor(WithoutCastToText(term));
       if (keys_.size() > kMaxGroupKeys) return term;
+      placements_[item] = key->index;
       replacement = Cast(b_, key, term->type);
       if (term->unpadded != nullptr) {
         // Any of the group's rows can say what scale PostgreSQL would give its key.
-        const Term* unpadded = aggregation_.Add(RecipeForOnlyValue(b_, term->unpadded), term->at);
+        const Term* unpadded =
+            aggregation_.Add(RecipeForOnlyValue(b_, term->unpadded), term->at, ~item);
         replacement = WithUnpadded(b_, replacement, unpadded, term->pads_only_zero);
       }
     }
     replacements_[term->id] = replacement;
   }
-  // Even so, no rows make no group.
-  if (keys_.empty()) keys_ = {b_.Constant(SqlType::kInt4, Int128{0}, 0)};
+  // A stage without keys has one group even of no rows, which GROUP BY must not give.
+  if (keys_.empty()) {
+    keys_ = {b_.Constant(SqlType::kInt4, Int128{0}, 0)};
+    placements_.push_back(0);
+  }
   return nullptr;
 }
 
@@ -81,7 +89,7 @@ const Term* Grouping::Replace(const Term* term, bool is_whole_item) {
   if (!is_whole_item && (term->may_raise || !term->failure.ok() || term->uncast != nullptr)) {
     return nullptr;
   }
-  return aggregation_.Add(RecipeForOnlyValue(b_, term), term->at);
+  return aggregation_.Add(RecipeForOnlyValue(b_, term), term->at, term->at);
 }
 
 std::vector<SortItem> Grouping::TieBreakers(const Clauses& clauses) {

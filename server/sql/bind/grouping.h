@@ -16,15 +16,18 @@ class Grouping {
   absl::Status Choose(const Clauses& clauses, Plan& plan);
 
   const Terms& keys() const { return keys_; }
+  // See Placements::keys.
+  const std::vector<int>& placements() const { return placements_; }
 
   // Restates an item in terms of keys and aggregates.
   absl::StatusOr<const Term*> OverGroups(const Item& item);
 
-  // Groups tie in the order of their keys. These restore it where a key stands for its own text.
+  // Ties are broken by the group keys. Where `GROUP BY x::text` groups by x instead, these extra
+  // sort keys break them by the text.
   std::vector<SortItem> TieBreakers(const Clauses& clauses);
 
  private:
-  // Returns the first term that there is no room for, if any.
+  // Makes the terms the keys. Returns the first that is past the limit on keys, or null.
   const Term* GroupBy(const Terms& terms);
   const Term* KeyFor(const Term* term);
   const Term* Replace(const Term* term, bool is_whole_item);
@@ -34,6 +37,7 @@ class Grouping {
   Binder& binder_;
   bool selects_rows_ = false;
   Terms keys_;
+  std::vector<int> placements_;
   absl::flat_hash_map<int, const Term*> replacements_;  // by the id of a term over rows
 };
 

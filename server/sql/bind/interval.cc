@@ -19,7 +19,7 @@ const Term* IntervalTerm(Builder& b, Interval interval, int at) {
 absl::StatusOr<const Term*> CheckedTerm(Builder& b, Int128 months, Int128 days, Int128 micros,
                                         int at) {
   const std::optional<Interval> interval = MakeInterval(months, days, micros);
-  if (!interval) return OutOfRange(at, "interval out of range");
+  if (!interval) return OutOfRange(sql_state::kDatetimeFieldOverflow, at, "interval out of range");
   return IntervalTerm(b, *interval, at);
 }
 
@@ -50,7 +50,8 @@ absl::StatusOr<const Term*> ScaleInterval(Builder& b, const Term* interval, Op o
   if (!value || interval->is_null()) return interval;
   const auto* by = std::get_if<double>(&*value);
   if (by == nullptr) return b.Null(SqlType::kInterval, at);
-  if (op == Op::kDivide && *by == 0) return OutOfRange(at, "division by zero");
+  if (op == Op::kDivide && *by == 0)
+    return OutOfRange(sql_state::kDivisionByZero, at, "division by zero");
   const auto scaled = [&](int64_t count) {
     return op == Op::kDivide ? static_cast<double>(count) / *by : static_cast<double>(count) * *by;
   };
@@ -66,7 +67,7 @@ absl::StatusOr<const Term*> ScaleInterval(Builder& b, const Term* interval, Op o
       std::modf(RoundToMillionths(month_fraction * kDaysPerMonth), &spilled_days);
   const double micros = std::rint(scaled(given.micros) + std::rint(day_fraction * kMicrosPerDay));
   if (!(std::abs(months) + std::abs(days) + std::abs(micros) < 1e30)) {
-    return OutOfRange(at, "interval out of range");
+    return OutOfRange(sql_state::kDatetimeFieldOverflow, at, "interval out of range");
   }
   return CheckedTerm(b, static_cast<Int128>(months), static_cast<Int128>(days + spilled_days),
                      static_cast<Int128>(micros), at);

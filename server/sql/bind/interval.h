@@ -8,13 +8,13 @@
 // is structural.
 namespace gpuagg::engine::sql {
 
-// For an interval term that is not NULL.
+// REQUIRES: the term is an interval, and is not NULL.
 Interval IntervalOf(const Term* term);
 
 // Reads an interval from a text or unknown term.
 absl::StatusOr<const Term*> IntervalFromText(Builder& b, const Term* text, IntervalFields fields);
 
-// `op` is kMultiply or kDivide, and `factor` is a float8.
+// Multiplies or divides. REQUIRES: `op` is kMultiply or kDivide, and `factor` is a float8.
 absl::StatusOr<const Term*> ScaleInterval(Builder& b, const Term* interval, Op op,
                                           const Term* factor, int at);
 

@@ -19,7 +19,7 @@ namespace {
 
 using enum DatePart;
 
-// All zeros for a part that is no unit of an interval.
+// The length of one unit, or all zeros for a part such as `dow` that is no unit.
 Interval LengthOf(DatePart unit) {
   constexpr std::pair<DatePart, Interval> kLengths[] = {
       {kMicroseconds, {.micros = 1}},
@@ -57,14 +57,14 @@ absl::string_view ConsumeWhile(absl::string_view& text, Predicate matches) {
   return run;
 }
 
-// Returns 1 if there is none.
+// Returns -1 for a minus sign, and otherwise 1.
 int ConsumeSign(absl::string_view& text) {
   if (absl::ConsumePrefix(&text, "-")) return -1;
   absl::ConsumePrefix(&text, "+");
   return 1;
 }
 
-bool IsOfNumber(char c) { return absl::ascii_isdigit(c) || c == '.'; }
+bool IsDigitOrPoint(char c) { return absl::ascii_isdigit(c) || c == '.'; }
 
 // Sums the fields of one interval. Its methods return false for bad syntax.
 class IntervalReader {
@@ -97,7 +97,7 @@ class IntervalReader {
         continue;
       }
       const int sign = ConsumeSign(text);
-      const absl::string_view number = ConsumeWhile(text, IsOfNumber);
+      const absl::string_view number = ConsumeWhile(text, IsDigitOrPoint);
       const size_t letter =
           text.empty() ? absl::string_view::npos : kLetters.find(text[0], first_letter);
       if (letter == absl::string_view::npos) return false;
@@ -117,7 +117,7 @@ class IntervalReader {
       const int sign = ConsumeSign(text) * (ago ? -1 : 1);
       skip_spaces();
       const absl::string_view field =
-          ConsumeWhile(text, [](char c) { return IsOfNumber(c) || c == ':' || c == '-'; });
+          ConsumeWhile(text, [](char c) { return IsDigitOrPoint(c) || c == ':' || c == '-'; });
       skip_spaces();
       if (absl::StrContains(field, ':')) {
         if (!AddTime(sign, field)) return false;
@@ -202,10 +202,12 @@ std::optional<Interval> MakeInterval(Int128 months, Int128 days, Int128 micros) 
 absl::StatusOr<Interval> ParseInterval(absl::string_view text, IntervalFields fields) {
   IntervalReader reader(fields);
   if (!reader.Read(text)) {
-    return InputSyntaxError("interval", text);
+    return InputSyntaxError("interval", text, sql_state::kInvalidDatetimeFormat);
   }
   if (const std::optional<Interval> total = reader.Total()) return *total;
-  return absl::OutOfRangeError("interval field value out of range: " + QuoteInput(text));
+  return WithSqlState(
+      absl::OutOfRangeError("interval field value out of range: " + QuoteInput(text)),
+      sql_state::kIntervalFieldOverflow);
 }
 
 }  // namespace gpuagg::engine::sql

@@ -10,7 +10,7 @@
 namespace gpuagg::engine::sql {
 
 inline constexpr int64_t kMicrosPerDay = 86'400'000'000;
-// What a fraction of a month is a fraction of.
+// As in PostgreSQL, a fraction of a month counts in months of this length.
 inline constexpr int kDaysPerMonth = 30;
 
 struct Interval {

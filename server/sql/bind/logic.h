@@ -6,7 +6,7 @@
 // rule out, and with them any error from folding those arms.
 namespace gpuagg::engine::sql {
 
-// `op` is kAnd or kOr. Takes any number of booleans.
+// Joins any number of booleans with `op`, which is kAnd or kOr.
 const Term* Junction(Builder& b, Op op, const Terms& args, int at);
 
 const Term* Not(Builder& b, const Term* term, int at);
@@ -14,10 +14,10 @@ const Term* IsNullTerm(Builder& b, const Term* term, int at);
 const Term* IsNotNull(Builder& b, const Term* term, int at);
 const Term* IsTrue(Builder& b, const Term* term, int at);
 
-// `results` have one type, and one more than `conditions`: the ELSE.
+// REQUIRES: `results` have one type, and end with the ELSE, which has no condition.
 const Term* Case(Builder& b, const Terms& conditions, const Terms& results, int at);
 
-// `args` have one type.
+// REQUIRES: `args` have one type.
 const Term* Coalesce(Builder& b, const Terms& args, int at);
 
 }  // namespace gpuagg::engine::sql

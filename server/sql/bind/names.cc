@@ -21,7 +21,7 @@ std::span<const int> Find(const absl::flat_hash_map<std::string, std::vector<int
 
 std::string LastOf(Node* const* parts, size_t count) { return NameOf(Nodes(parts, count).last(1)); }
 
-// A name that a cast or a CASE passes on from inside it; empty if there is none.
+// The name that an expression has of itself, which a cast or a CASE around it keeps. May be empty.
 std::string OwnName(const Scope& scope, const Node& node) {
   switch (node.node_case) {
     case PG_QUERY__NODE__NODE_COLUMN_REF: {
@@ -72,8 +72,9 @@ absl::StatusOr<Scope> Scope::Of(const PgQuery__RangeVar& table, const Schema& sc
   if (table.alias != nullptr) {
     scope.alias_ = table.alias->aliasname;
     if (table.alias->n_colnames > schema.size()) {
-      return Invalid(table.location, "table \"", scope.alias_, "\" has ", schema.size(),
-                     " columns available but ", table.alias->n_colnames, " columns specified");
+      return Invalid(sql_state::kInvalidColumnReference, table.location, "table \"", scope.alias_,
+                     "\" has ", schema.size(), " columns available but ", table.alias->n_colnames,
+                     " columns specified");
     }
     for (size_t i = 0; i < table.alias->n_colnames; ++i) {
       scope.columns_[i].name = table.alias->colnames[i]->string->sval;
@@ -92,7 +93,8 @@ absl::Status Scope::CheckQualifier(const PgQuery__ColumnRef& reference) const {
   const std::string qualifier = NameOf(Nodes(reference.fields, reference.n_fields - 1));
   const bool names_table = qualifier == relation_ || qualifier == table_;
   if (alias_.empty() ? names_table : qualifier == alias_) return absl::OkStatus();
-  return Invalid(reference.location, names_table ? "invalid reference to" : "missing",
+  return Invalid(sql_state::kUndefinedTable, reference.location,
+                 names_table ? "invalid reference to" : "missing",
                  " FROM-clause entry for table \"",
                  LastOf(reference.fields, reference.n_fields - 1), "\"");
 }
@@ -108,10 +110,12 @@ absl::StatusOr<int> Scope::Resolve(const PgQuery__ColumnRef& reference) const {
   std::span<const int> found = names_.Exactly(name);
   if (found.empty()) found = names_.Loosely(name);
   if (found.size() == 1) return found[0];
-  if (found.size() > 1) return Invalid(at, "column reference \"", name, "\" is ambiguous");
-  if (reference.n_fields == 1) return Invalid(at, "column \"", name, "\" does not exist");
-  return Invalid(at, "column ", NameOf(Nodes(reference.fields, reference.n_fields).last(2)),
-                 " does not exist");
+  if (found.size() > 1)
+    return Invalid(sql_state::kAmbiguousColumn, at, "column reference \"", name, "\" is ambiguous");
+  if (reference.n_fields == 1)
+    return Invalid(sql_state::kUndefinedColumn, at, "column \"", name, "\" does not exist");
+  return Invalid(sql_state::kUndefinedColumn, at, "column ",
+                 NameOf(Nodes(reference.fields, reference.n_fields).last(2)), " does not exist");
 }
 
 std::string Scope::OutputName(const Node& expression) const {

@@ -17,7 +17,7 @@ class NameIndex {
   void Add(absl::string_view name, int position);
 
   std::span<const int> Exactly(absl::string_view name) const;
-  // Regardless of case, and of what lies past the 63 bytes that the parser keeps of a name.
+  // Like Exactly(), but ignores case and all after the 63 bytes that the parser keeps of a name.
   std::span<const int> Loosely(absl::string_view name) const;
 
  private:
@@ -25,7 +25,7 @@ class NameIndex {
   absl::flat_hash_map<std::string, std::vector<int>> loose_;
 };
 
-// With its schema, if it was written with one.
+// The table's name, with its schema if it was written with one.
 std::string FullName(const PgQuery__RangeVar& table);
 
 // The FROM table, as a query may name it and its columns.
@@ -36,7 +36,7 @@ class Scope {
   const std::string& table() const { return table_; }
   const Schema& columns() const { return columns_; }
   const NameIndex& names() const { return names_; }
-  // As in "t.x".
+  // The column's name after that of its table, as in "t.x".
   std::string QualifiedName(int column) const;
 
   // Checks all but the last part of `t.x` or `t.*`.
@@ -49,7 +49,7 @@ class Scope {
 
  private:
   std::string table_;     // with its schema, if it was written with one
-  std::string relation_;  // without
+  std::string relation_;  // without its schema
   std::string alias_;
   Schema columns_;
   NameIndex names_;

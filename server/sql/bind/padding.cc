@@ -61,7 +61,7 @@ class ScaleWriter {
 const Term* UnpaddedScale(Builder& b, const Term* term) {
   if (term->type == kUnconstrained) return nullptr;
   const Term* scale = ScaleWriter(b).Of(Unpadded(term));
-  // The greater of two scales repeats both, so a long sum of padded terms has no short one.
+  // Taking the greater of two scales repeats both, so a long sum's scale is a huge expression.
   return scale->size <= 8 * term->size ? scale : nullptr;
 }
 

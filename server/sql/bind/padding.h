@@ -3,8 +3,9 @@
 #include "server/sql/bind/builder.h"
 
 // The arms of a CASE share one type, so `CASE WHEN b THEN 1.25 ELSE 1 END` pads the 1 to 1.00. The
-// value is the same, and PostgreSQL's scale is not. That shows in two places: as text, and in the
-// scale of a quotient. So a padded term keeps an unpadded twin, which those two use instead.
+// value is the same, but PostgreSQL keeps each arm's own scale, which shows in a cast to text and
+// in the scale of a quotient. So a *padded* term has a *twin*, Term::unpadded, for those two to
+// use.
 
 namespace gpuagg::engine::sql {
 
@@ -13,8 +14,8 @@ inline const Term* Unpadded(const Term* term) {
   return term->unpadded != nullptr ? term->unpadded : term;
 }
 
-// As Unpadded(), for a side of a quotient. `ELSE 0` is too common to take the slower way, and need
-// not: PostgreSQL gives zero at least nine places, whatever it is divided by.
+// Like Unpadded(), for a side of a quotient. The common `ELSE 0` keeps the quicker padded term,
+// since PostgreSQL gives a quotient of zero at least nine places anyway.
 inline const Term* UnpaddedForQuotient(const Term* term) {
   const DataType type = term->type.data;
   return term->pads_only_zero && type.is_numeric() && type.scale <= 9 ? term : Unpadded(term);
@@ -31,6 +32,7 @@ inline bool PadsOnlyZero(const Term* term) {
 
 inline const Term* WithUnpadded(Builder& b, const Term* term, const Term* unpadded,
                                 bool pads_only_zero) {
+  if (b.is_version_1()) return term;
   Term* copy = b.Copy(term);
   copy->unpadded = unpadded;
   copy->pads_only_zero = pads_only_zero;

@@ -34,8 +34,9 @@ absl::Status Parameters::Describe(Plan& plan) const {
   for (int index = 0; index < std::ssize(slots_); ++index) {
     const Slot& slot = slots_[index];
     if (!slot.is_used && index >= std::ssize(given_)) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("could not determine data type of parameter $", index + 1));
+      return WithSqlState(absl::InvalidArgumentError(absl::StrCat(
+                              "could not determine data type of parameter $", index + 1)),
+                          sql_state::kIndeterminateDatatype);
     }
     const bool lacks_scale = slot.type.data.is_numeric() && !slot.has_scale;
     plan.parameter_types.push_back(lacks_scale ? DataType::Numeric(0, 0) : slot.type.data);

@@ -18,7 +18,7 @@ class Parameters {
  public:
   explicit Parameters(std::span<const Parameter> given) : given_(given) {}
 
-  // Notes a use. The type is unknown until it is declared or inferred.
+  // Marks the parameter as used, and returns its type: unknown until it is declared or inferred.
   Type Use(int index);
   void Infer(int index, SqlType type) { slots_[index].type = type; }
 

@@ -8,24 +8,25 @@ namespace {
 
 struct TypeInfo {
   absl::string_view name;
+  absl::string_view spelling;  // what the grammar makes of the name
   DataType data;
 };
 
 // Indexed by SqlType. Unknown values and intervals arrive as text.
 constexpr std::array<TypeInfo, 13> kTypes = {{
-    {"unknown", {TypeId::kText}},
-    {"boolean", {TypeId::kBool}},
-    {"smallint", {TypeId::kInt2}},
-    {"integer", {TypeId::kInt4}},
-    {"bigint", {TypeId::kInt8}},
-    {"numeric", DataType::Numeric(kMaxNarrowDigits, 0)},
-    {"real", {TypeId::kFloat4}},
-    {"double precision", {TypeId::kFloat8}},
-    {"date", {TypeId::kDate}},
-    {"timestamp without time zone", {TypeId::kTimestamp}},
-    {"timestamp with time zone", {TypeId::kTimestampTz}},
-    {"text", {TypeId::kText}},
-    {"interval", {TypeId::kText}},
+    {"unknown", "", {TypeId::kText}},
+    {"boolean", "bool", {TypeId::kBool}},
+    {"smallint", "int2", {TypeId::kInt2}},
+    {"integer", "int4", {TypeId::kInt4}},
+    {"bigint", "int8", {TypeId::kInt8}},
+    {"numeric", "numeric", DataType::Numeric(kMaxNarrowDigits, 0)},
+    {"real", "float4", {TypeId::kFloat4}},
+    {"double precision", "float8", {TypeId::kFloat8}},
+    {"date", "date", {TypeId::kDate}},
+    {"timestamp without time zone", "timestamp", {TypeId::kTimestamp}},
+    {"timestamp with time zone", "timestamptz", {TypeId::kTimestampTz}},
+    {"text", "text", {TypeId::kText}},
+    {"interval", "interval", {TypeId::kText}},
 }};
 
 SqlType SqlTypeOf(TypeId id) {
@@ -56,6 +57,13 @@ bool CastsExplicitly(SqlType from, SqlType to) {
 }
 
 absl::string_view NameOf(SqlType type) { return kTypes[static_cast<size_t>(type)].name; }
+
+std::optional<SqlType> SqlTypeNamed(absl::string_view name) {
+  if (name == "varchar") return SqlType::kText;
+  const auto* type = std::ranges::find(kTypes.begin() + 1, kTypes.end(), name, &TypeInfo::spelling);
+  if (type == kTypes.end()) return std::nullopt;
+  return static_cast<SqlType>(type - kTypes.begin());
+}
 
 int WholeDigits(DataType type) {
   if (type.is_numeric()) return type.precision - type.scale;

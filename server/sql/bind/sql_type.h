@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "absl/strings/string_view.h"
 #include "server/data/types.h"
@@ -38,6 +39,8 @@ bool CastsImplicitly(SqlType from, SqlType to);
 bool CastsExplicitly(SqlType from, SqlType to);
 
 absl::string_view NameOf(SqlType type);
+// The type that has a name such as "int8" or "date". Those names also serve as functions.
+std::optional<SqlType> SqlTypeNamed(absl::string_view name);
 
 // What PostgreSQL calls a value, which decides how it may be used, and how the engine holds it.
 struct Type {
@@ -57,7 +60,7 @@ inline constexpr Type kUnconstrained(SqlType::kNumeric, DataType{TypeId::kUncons
 // The most digits that an exact number can have before its point. Negative for small fractions.
 int WholeDigits(DataType type);
 
-// With that many digits before and after the point, as far as kMaxDigits allows.
+// The numeric type with that many digits before and after the point, as far as kMaxDigits allows.
 DataType NumericType(int whole_digits, int scale);
 
 }  // namespace gpuagg::engine::sql

@@ -23,7 +23,6 @@ struct Term {
   bool is_constant() const { return op == Op::kConstant && failure.ok(); }
   bool is_null() const { return is_constant() && IsNull(value); }
   bool is_true() const { return is_constant() && value == Value(Int128{1}); }
-  bool is_false() const { return is_constant() && value == Value(Int128{0}); }
   bool runs_on_device() const { return !needs_host && per_row_refusal.ok(); }
   bool reads_column() const { return text_column != kNoColumn; }
 
@@ -38,23 +37,23 @@ struct Term {
   // The one text column that it reads, if it reads nothing else. A cast to text counts as a column
   // of its own, numbered below kOtherColumns.
   int text_column = kNoColumn;
-  // Per row, the host would compute part of it, which is slow.
+  // In a scan, the host would have to compute part of it for each row, which is slow.
   bool needs_host = false;
-  bool varies = false;  // it is more than constants and parameters
+  bool varies = false;  // it reads a column, a key or an aggregate
   bool has_aggregate = false;
   bool may_raise = false;
   size_t size = 1;  // of the Expr that it expands to, in nodes
   size_t cost = 0;  // as PostgreSQL estimates it; see kCallCost
 
-  // From folding a constant. It is raised only if the term ends up in the plan.
+  // The error from folding a constant in it, which is raised only if the term ends up in the plan.
   absl::Status failure;
-  // Why no device can compute it per row, if so.
+  // The error to raise if it is used in a scan, since no device can compute it.
   absl::Status per_row_refusal;
 
   // For a cast to plain numeric: the integer or float that was cast. Working from that instead
   // avoids the limits of the cast's own type.
   const Term* uncast = nullptr;
-  // See padding.h.
+  // The twin of a padded term, and whether only zeros were padded: see padding.h.
   const Term* unpadded = nullptr;
   bool pads_only_zero = false;
   // The text of a number with more than kMaxDigits, which can be compared or cast but not held.

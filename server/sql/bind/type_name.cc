@@ -1,7 +1,5 @@
 #include "server/sql/bind/type_name.h"
 
-#include <algorithm>
-
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/interval.h"
 #include "server/sql/bind/padding.h"
@@ -10,32 +8,17 @@
 namespace gpuagg::engine::sql {
 namespace {
 
-struct Spelling {
-  absl::string_view name;
-  SqlType type;
-};
-
-// The grammar has already turned "bigint", "double precision" and their like into these.
-constexpr Spelling kSpellings[] = {
-    {"bool", SqlType::kBool},           {"int2", SqlType::kInt2},
-    {"int4", SqlType::kInt4},           {"int8", SqlType::kInt8},
-    {"numeric", SqlType::kNumeric},     {"float4", SqlType::kFloat4},
-    {"float8", SqlType::kFloat8},       {"date", SqlType::kDate},
-    {"timestamp", SqlType::kTimestamp}, {"timestamptz", SqlType::kTimestampTz},
-    {"text", SqlType::kText},           {"varchar", SqlType::kText},
-    {"interval", SqlType::kInterval},
-};
-
 constexpr int kMostDeclaredDigits = 1000;
 constexpr int kSecondDigits = 6;
 
 absl::StatusOr<DataType> NumericWith(std::span<const int> modifiers, int at) {
-  if (modifiers.size() > 2) return Invalid(at, "invalid NUMERIC type modifier");
+  if (modifiers.size() > 2)
+    return Invalid(sql_state::kInvalidParameterValue, at, "invalid NUMERIC type modifier");
   const int precision = modifiers[0];
   const int scale = modifiers.size() > 1 ? modifiers[1] : 0;
   if (precision < 1 || precision > kMostDeclaredDigits) {
-    return Invalid(at, "NUMERIC precision ", precision, " must be between 1 and ",
-                   kMostDeclaredDigits);
+    return Invalid(sql_state::kInvalidParameterValue, at, "NUMERIC precision ", precision,
+                   " must be between 1 and ", kMostDeclaredDigits);
   }
   if (scale < 0 || scale > kMaxDigits) {
     return Unsupported(at, "a numeric scale outside 0 to ", kMaxDigits);
@@ -48,7 +31,9 @@ absl::Status ApplyModifiers(absl::string_view name, std::span<const int> modifie
   if (type.sql == SqlType::kNumeric) {
     ASSIGN_OR_RETURN(type.numeric, NumericWith(modifiers, at));
   } else if (name == "varchar") {
-    if (modifiers[0] < 1) return Invalid(at, "length for type varchar must be at least 1");
+    if (modifiers[0] < 1)
+      return Invalid(sql_state::kInvalidParameterValue, at,
+                     "length for type varchar must be at least 1");
     type.max_length = modifiers[0];
   } else if (type.sql == SqlType::kInterval) {
     if (modifiers.size() > 1) return Unsupported(at, "an interval's precision");
@@ -56,17 +41,13 @@ absl::Status ApplyModifiers(absl::string_view name, std::span<const int> modifie
   } else if (type.sql == SqlType::kTimestamp || type.sql == SqlType::kTimestampTz) {
     if (modifiers[0] < kSecondDigits) return Unsupported(at, "type ", name, "(", modifiers[0], ")");
   } else {
-    return Invalid(at, "type modifier is not allowed for type \"", name, "\"");
+    return Invalid(sql_state::kSyntaxError, at, "type modifier is not allowed for type \"", name,
+                   "\"");
   }
   return absl::OkStatus();
 }
 
 }  // namespace
-
-std::optional<SqlType> SqlTypeNamed(absl::string_view name) {
-  const auto* spelling = std::ranges::find(kSpellings, name, &Spelling::name);
-  return spelling == std::end(kSpellings) ? std::nullopt : std::optional(spelling->type);
-}
 
 absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name) {
   const std::string spelling = NameOf(Nodes(name.names, name.n_names));
@@ -75,7 +56,12 @@ absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name) {
   std::vector<int> modifiers;
   for (const Node* node : Nodes(name.typmods, name.n_typmods)) {
     const int32_t* modifier = IntegerOf(*node);
-    if (modifier == nullptr) return Invalid(name.location, "type modifiers must be integers");
+    if (modifier == nullptr) {
+      const bool is_one_token = node->node_case == PG_QUERY__NODE__NODE_A_CONST ||
+                                node->node_case == PG_QUERY__NODE__NODE_COLUMN_REF;
+      return Invalid(is_one_token ? sql_state::kInvalidTextRepresentation : sql_state::kSyntaxError,
+                     name.location, "type modifiers must be integers");
+    }
     modifiers.push_back(*modifier);
   }
   NamedType type{.sql = *sql};
@@ -87,14 +73,15 @@ absl::StatusOr<const Term*> ExplicitCast(Builder& b, const Term* term, const Nam
                                          int at) {
   const SqlType from = term->sql();
   if (!CastsExplicitly(from, to.sql)) {
-    return Invalid(at, "cannot cast type ", NameOf(from), " to ", NameOf(to.sql));
+    return Invalid(sql_state::kCannotCoerce, at, "cannot cast type ", NameOf(from), " to ",
+                   NameOf(to.sql));
   }
   if (from == SqlType::kInterval) {
     if (to.sql == from && to.interval_fields.bits == IntervalFields().bits) return term;
     return Unsupported(at, "casting an interval");
   }
   if (to.sql == SqlType::kInterval) {
-    // Inferred as text, a parameter can be read again with other fields.
+    // With fields such as DAY, a parameter stays text, since another use may name other fields.
     if (term->op == Op::kParameter && to.interval_fields.bits == IntervalFields().bits) {
       return Coerce(b, term, to.sql);
     }

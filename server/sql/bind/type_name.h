@@ -17,9 +17,6 @@ struct NamedType {
   IntervalFields interval_fields;
 };
 
-// For names such as "int8" and "date", which also serve as functions.
-std::optional<SqlType> SqlTypeNamed(absl::string_view name);
-
 absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name);
 
 absl::StatusOr<const Term*> ExplicitCast(Builder& b, const Term* term, const NamedType& to, int at);

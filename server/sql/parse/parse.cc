@@ -10,9 +10,14 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "server/base/utf8.h"
 #include "server/sql/parse/errors.h"
+
+// PostgreSQL's own check of UTF-8, which libpg_query exports but has no header for.
+extern "C" int pg_utf_mblen(const unsigned char* character);
+extern "C" bool pg_utf8_islegal(const unsigned char* character, int bytes);
 
 namespace gpuagg::engine::sql {
 namespace {
@@ -21,24 +26,14 @@ using Tokens = std::span<PgQuery__ScanToken* const>;
 
 // One level of the tree may take several tokens, as IS NOT DISTINCT FROM does.
 constexpr size_t kTokensPerLevel = 5;
-// Whatever the limit is set to, since the parser takes up to 2 KiB of stack a level.
+// No setting allows a deeper tree, since the parser takes up to 2 KiB of stack a level.
 constexpr size_t kDeepestSafeTree = 1024;
 
 // The most memory that the tokens and the tree take while they are made, for each byte of SQL.
 constexpr size_t kParserBytesPerByte = 256;
 
-// The length of the UTF-8 character that `text` starts with; 0 if it is invalid or NUL.
-size_t CharacterBytes(absl::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead == 0 ? 0 : 1;
-  const size_t bytes = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < bytes) return 0;
-  if (!std::all_of(text.begin() + 1, text.begin() + bytes, ContinuesCharacter)) return 0;
-  const auto second = static_cast<unsigned char>(text[1]);
-  const bool overlong = (lead == 0xE0 && second < 0xA0) || (lead == 0xF0 && second < 0x90);
-  const bool no_character = (lead == 0xED && second > 0x9F) || (lead == 0xF4 && second > 0x8F);
-  return overlong || no_character ? 0 : bytes;
-}
+constexpr absl::string_view kOtherExplainOptions[] = {"buffers", "costs",  "format",  "settings",
+                                                      "summary", "timing", "verbose", "wal"};
 
 absl::Status CheckText(absl::string_view sql, const Limits& limits) {
   if (sql.size() > limits.max_sql_bytes) {
@@ -46,10 +41,12 @@ absl::Status CheckText(absl::string_view sql, const Limits& limits) {
         absl::StrCat("the SQL has ", sql.size(), " bytes; the limit is ", limits.max_sql_bytes));
   }
   for (size_t at = 0; at < sql.size();) {
-    const size_t bytes = CharacterBytes(sql.substr(at));
-    if (bytes == 0) {
-      return Invalid(static_cast<int>(at), "invalid byte sequence for encoding \"UTF8\": ",
-                     absl::StrFormat("0x%02x", static_cast<unsigned char>(sql[at])));
+    const auto* character = reinterpret_cast<const unsigned char*>(&sql[at]);
+    const int bytes = pg_utf_mblen(character);
+    if (*character == 0 || at + bytes > sql.size() || !pg_utf8_islegal(character, bytes)) {
+      return Invalid(
+          sql_state::kCharacterNotInRepertoire, static_cast<int>(at),
+          "invalid byte sequence for encoding \"UTF8\": ", absl::StrFormat("0x%02x", *character));
     }
     at += bytes;
   }
@@ -171,15 +168,30 @@ absl::Status CheckDepth(Tokens tokens, const Limits& limits) {
   return absl::OkStatus();
 }
 
+// libpg_query drops the SQLSTATE. All but a few of the grammar's errors are syntax errors.
+const char* SqlStateFor(const PgQueryError& error) {
+  const absl::string_view message = error.message;
+  if (absl::StartsWith(message, "invalid byte sequence"))
+    return sql_state::kCharacterNotInRepertoire;
+  if (absl::StartsWith(message, "precision for type")) return sql_state::kInvalidParameterValue;
+  const bool is_bad_escape =
+      message == "invalid Unicode escape" && absl::EndsWith(error.filename, "scan.l");
+  return is_bad_escape ? sql_state::kInvalidEscapeSequence : sql_state::kSyntaxError;
+}
+
+// The parser's position already counts characters, from 1.
 absl::Status SyntaxError(const PgQueryError& error) {
-  return WithSqlPosition(absl::InvalidArgumentError(error.message), std::max(error.cursorpos, 1));
+  return Invalid(SqlStateFor(error), std::max(error.cursorpos, 1) - 1, error.message);
 }
 
 const uint8_t* BytesOf(const PgQueryProtobuf& buffer) {
   return reinterpret_cast<const uint8_t*>(buffer.data);
 }
 
-absl::Status OutOfMemory() { return absl::ResourceExhaustedError("out of memory parsing the SQL"); }
+absl::Status OutOfMemory() {
+  return WithSqlState(absl::ResourceExhaustedError("out of memory parsing the SQL"),
+                      sql_state::kOutOfMemory);
+}
 
 }  // namespace
 
@@ -218,8 +230,14 @@ absl::Status ParseTree::ReadExplain(const PgQuery__ExplainStmt& explain) {
   explains_ = true;
   for (const PgQuery__Node* node : std::span(explain.options, explain.n_options)) {
     const PgQuery__DefElem& option = *node->def_elem;
-    const std::string name = absl::AsciiStrToUpper(option.defname);
-    if (name != "ANALYZE") return Unsupported(std::max(option.location, 0), "EXPLAIN ", name);
+    const absl::string_view name = option.defname;
+    const int at = std::max(option.location, 0);
+    if (std::ranges::count(kOtherExplainOptions, name) > 0) {
+      return Unsupported(at, "EXPLAIN ", absl::AsciiStrToUpper(name));
+    }
+    if (name != "analyze") {
+      return Invalid(sql_state::kSyntaxError, at, "unrecognized EXPLAIN option \"", name, "\"");
+    }
     const PgQuery__Node* value = option.arg;
     std::string text = "on";
     if (value != nullptr) {
@@ -230,7 +248,7 @@ absl::Status ParseTree::ReadExplain(const PgQuery__ExplainStmt& explain) {
     }
     analyzes_ = text == "true" || text == "on" || text == "1";
     if (!analyzes_ && text != "false" && text != "off" && text != "0") {
-      return Invalid(option.location, "analyze requires a Boolean value");
+      return Invalid(sql_state::kSyntaxError, at, "analyze requires a Boolean value");
     }
   }
   if (explain.query->node_case != PG_QUERY__NODE__NODE_SELECT_STMT) {
@@ -241,7 +259,7 @@ absl::Status ParseTree::ReadExplain(const PgQuery__ExplainStmt& explain) {
 }
 
 absl::Status ParseTree::FindSelect(absl::string_view sql) {
-  if (tree_->n_stmts == 0) return Invalid(0, "the SQL is empty");
+  if (tree_->n_stmts == 0) return Invalid(sql_state::kSyntaxError, 0, "the SQL is empty");
   const PgQuery__RawStmt& last = *tree_->stmts[tree_->n_stmts > 1 ? 1 : 0];
   if (tree_->n_stmts == 1 && last.stmt->node_case == PG_QUERY__NODE__NODE_SELECT_STMT) {
     select_ = last.stmt->select_stmt;
@@ -275,8 +293,8 @@ int ParseTree::Find(PgQuery__Token wanted) const {
 }
 
 absl::Status TooDeep(int at, const Limits& limits) {
-  return PastLimit(at, "the SQL is nested too deeply; the limit is ", limits.max_sql_depth,
-                   " levels");
+  return PastLimit(sql_state::kStatementTooComplex, at,
+                   "the SQL is nested too deeply; the limit is ", limits.max_sql_depth, " levels");
 }
 
 absl::Status CountCharacters(absl::string_view sql, absl::Status status) {

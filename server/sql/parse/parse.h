@@ -15,7 +15,7 @@ namespace gpuagg::engine::sql {
 class ParseTree {
  public:
   // Safe on any bytes: what could overflow the parser's stack is refused before it runs. Unlike
-  // the rest of the planner's, these errors already count characters.
+  // those of the rest of the planner, its errors' positions already count characters.
   static absl::StatusOr<ParseTree> Parse(const std::string& sql, const Limits& limits);
 
   const PgQuery__SelectStmt& select() const { return *select_; }
@@ -23,8 +23,8 @@ class ParseTree {
   bool explains() const { return explains_; }
   bool analyzes() const { return analyzes_; }
 
-  // Where the token first is among the fewest parentheses; 0 if nowhere. The tree has no locations
-  // for most clauses.
+  // The location of the first such token at the outermost level that has one, or 0. It stands in
+  // for the locations of clauses, which the tree lacks.
   int Find(PgQuery__Token wanted) const;
 
  private:

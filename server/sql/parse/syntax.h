@@ -29,7 +29,7 @@ const int32_t* IntegerOf(const Node& node);
 // Whether the node is `*` or `table.*`.
 bool IsStar(const Node& node);
 
-// Names an expression of a kind that the binder does not know.
+// The error for an expression of a kind that the binder does not support.
 absl::Status RefuseExpression(const Node& node);
 
 }  // namespace gpuagg::engine::sql

@@ -24,6 +24,9 @@ add_test(NAME stored_states_test
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/stored_states.py --build ${PROJECT_BINARY_DIR}
                  ${CMAKE_CURRENT_SOURCE_DIR}/version_1_states.json)
 
+add_test(NAME sql_states_test
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/sql_states.py --build ${PROJECT_BINARY_DIR})
+
 # The same cases, with the tables brought to the server in another way.
 function(gpuagg_replay name)
   add_test(NAME differential_${name}

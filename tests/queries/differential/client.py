@@ -124,15 +124,11 @@ def decode_column(column: Any, row_count: int) -> Row:
     ]
 
 
-def describe_error(code: int, message: str) -> str:
-    status = next(status for status in grpc.StatusCode if status.value[0] == code)
-    return message if status in QUERY_ERRORS else f"{status.name}: {message}"
-
-
-def failure(error: Any, request: Request) -> Outcome:
-    if error.code() == grpc.StatusCode.UNAVAILABLE:
-        raise RuntimeError(f"the server failed on or near {request}") from error
-    return Outcome(error=describe_error(error.code().value[0], error.details()))
+def decode_error(error: Any) -> Outcome:
+    status = next(status for status in grpc.StatusCode if status.value[0] == error.code)
+    text = error.message if status in QUERY_ERRORS else f"{status.name}: {error.message}"
+    # The messages of release 0.1.0, whose states stored_states.py records, lack the field.
+    return Outcome(error=text, sql_state=getattr(error, "sql_state", None))
 
 
 def decode_reply(reply: Any, call_count: int) -> list[Outcome]:
@@ -144,15 +140,14 @@ def decode_reply(reply: Any, call_count: int) -> list[Outcome]:
     for call, row in zip(calls, rows, strict=True):
         outcomes[call].rows.append(list(row))
     for failed in reply.call_errors:
-        error = describe_error(failed.error.code, failed.error.message)
-        outcomes[failed.call_index] = Outcome(error=error)
+        outcomes[failed.call_index] = decode_error(failed.error)
     return outcomes
 
 
 def decode_parts(parts: list[Any], request: Request) -> list[Outcome]:
     """For a stream's replies to one request."""
     if error := next((part.error for part in parts if part.HasField("error")), None):
-        return [Outcome(error=describe_error(error.code, error.message))] * request.call_count
+        return [decode_error(error)] * request.call_count
     outcomes = decode_reply(parts[-1], request.call_count)
     for part in reversed(parts[:-1]):
         for outcome, earlier in zip(outcomes, decode_reply(part, request.call_count), strict=True):
@@ -181,6 +176,12 @@ class Client:
         call: Any = self._channel.unary_unary(SERVICE + method)
         return self._message(f"{method}Reply").FromString(call(request, timeout=REQUEST_SECONDS))
 
+    def _failure(self, error: Any, request: Request) -> Outcome:
+        details = dict(error.trailing_metadata() or ()).get("gpuagg-error-bin")
+        if details is None or error.code() == grpc.StatusCode.UNAVAILABLE:
+            raise RuntimeError(f"the server failed on or near {request}") from error
+        return decode_error(self._message("Error").FromString(details))
+
     def devices(self) -> list[str]:
         return [device.name for device in self._call("GetStatus").devices]
 
@@ -208,9 +209,9 @@ class Client:
         try:
             return decode_parts(self._scan_replies(table, request, contents, "ARROW"), request)[0]
         except grpc.RpcError as error:
-            return failure(error, request)
+            return self._failure(error, request)
 
-    def _scan(self, table: Table, request: Request) -> Outcome:
+    def scan(self, table: Table, request: Request) -> Outcome:
         pieces = uneven_pieces(table, *(request.ranges or [(0, table.row_count)])[0])
         return self._scan_outcome(table, request, [{"batch": encode_batch(p)} for p in pieces])
 
@@ -226,14 +227,14 @@ class Client:
     def _send(self, table: Table, request: Request) -> list[Outcome]:
         table = table.named_in(request.sql)
         if self._route == Route.SCAN:
-            return [self._scan(table, request.with_calls([i])) for i in range(request.call_count)]
+            return [self.scan(table, request.with_calls([i])) for i in range(request.call_count)]
         batch = encode_batch(table) if self._route == Route.BATCH else None
         try:
             reply = self._call(
                 "Aggregate", sql=request.sql, batch=batch, calls=encode_calls(request)
             )
         except grpc.RpcError as error:
-            return [failure(error, request)] * request.call_count
+            return [self._failure(error, request)] * request.call_count
         return decode_reply(reply, request.call_count)
 
     def _put(self, mode: str, pieces: list[tuple[Table, int]]) -> Any:

@@ -43,7 +43,10 @@ def judge(case: Case, expected: Outcome, actual: Outcome) -> Verdict:
     if re.match(r"[A-Z_]+: ", actual.error):
         return Verdict.MISMATCH
     if expected.error is not None:
-        return Verdict.SAME_ERROR if expected.error in actual.error else Verdict.OTHER_ERROR
+        if expected.error not in actual.error:
+            return Verdict.OTHER_ERROR
+        is_same = expected.sql_state in (None, actual.sql_state)
+        return Verdict.SAME_ERROR if is_same else Verdict.MISMATCH
     return Verdict.LIMIT if any(part in actual.error for part in case.limits) else Verdict.MISMATCH
 
 
@@ -69,7 +72,8 @@ def report(
     index, rows = next(((i, p) for i, p in enumerate(pairs) if p[0] != p[1]), (0, (None, None)))
     for label, outcome, row in zip(("expected", "actual"), (expected, actual), rows, strict=True):
         result = f"{len(outcome.rows)} rows of ({', '.join(outcome.types)}), row {index} = {row}"
-        lines.append(f"{label}: {outcome.error or result}")
+        error = outcome.error and f"{outcome.error} (SQLSTATE {outcome.sql_state})"
+        lines.append(f"{label}: {error or result}")
     return "\n  ".join(lines)
 
 

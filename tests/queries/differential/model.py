@@ -96,6 +96,8 @@ class Outcome:
     types: list[str] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     error: str | None = None
+    # None if there is no error, and for an error that was recorded without one.
+    sql_state: str | None = None
 
 
 @dataclass(frozen=True)

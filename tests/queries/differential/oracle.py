@@ -184,6 +184,6 @@ class Oracle:
         try:
             return self._rows(table, query, call)
         except OverflowError:
-            return Outcome(error="value out of range: overflow")
+            return Outcome(error="value out of range: overflow", sql_state="22003")
         except (psycopg2.DataError, psycopg2.NotSupportedError) as error:
-            return Outcome(error=error.diag.message_primary)
+            return Outcome(error=error.diag.message_primary, sql_state=error.pgcode)

@@ -45,6 +45,15 @@ EXACT = [
     "SELECT avg(coalesce(price, qty)), round(avg(coalesce(price, qty)), 3), min(qty) FROM t",
     "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY price * rate), sum(-price * rate) FROM t",
     "SELECT k, sum(coalesce(rate, 1) * price) / sum(qty), sum(coalesce(rate, 1)) FROM t GROUP BY 1",
+    "SELECT sum(qty) FILTER (WHERE price > 10 / 3.0), count(*) FILTER (WHERE k = 6 / 3.0) FROM t",
+    "SELECT max(round(1.2 / 7, 5)), min(NULL::numeric / 7), count(k) FROM t",
+    "SELECT count(*) FILTER (WHERE round(f::numeric, 0) IN (0, 3, 8)) FROM t",
+    "SELECT sum(CASE WHEN true THEN price ELSE rate END) / 3, min(k) FROM t",
+    "SELECT max(CASE WHEN true THEN price ELSE rate END)::text FROM t",
+    "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY coalesce(price, 1)) / 4 FROM t",
+    "SELECT coalesce(price, 1) / 4, count(*) FROM t GROUP BY coalesce(price, 1)",
+    "SELECT price::text, count(*) FILTER (WHERE s > (1 / 3.0)::text) FROM t GROUP BY 1",
+    "SELECT min(1234567890123456789.5 - 1234567890123456789), sum(k * (2 / 3.0)::int) FROM t",
 ]
 # Version 1 held these as floats, which their states still are.
 ROUNDED = [
@@ -58,7 +67,21 @@ ROUNDED = [
     "SELECT sum(CASE WHEN k = 1 THEN abs(price / 3) ELSE k END), sum((1 / rate)::float8) FROM t",
     "SELECT count(*) FILTER (WHERE qty / 2.0 IN (1.5, 2, 4)) FROM t",
     "SELECT sum(-coalesce(rate, 1) * price / qty), sum(k / nullif(coalesce(rate, 1), 0)) FROM t",
+    "SELECT covar_pop(round(price / units, 2), qty), corr(k, floor(price / 3)) FROM t",
+    "SELECT regr_slope(f::numeric::float8, qty), regr_avgx(f::numeric::float8, k) FROM t",
+    "SELECT sum(qty * (1 / 3.0)), sum(2 / 3.0), max(1 / 7.0), count(DISTINCT k / 2.0) FROM t",
+    "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY price / 7) FROM t",
+    "SELECT cents, count(*) FROM t GROUP BY 1 HAVING stddev_pop(cents / 7.0) = 0",
+    "SELECT sum((f * 1e-60)::numeric) * 1e60 FROM t WHERE f BETWEEN 0 AND 9",
 ]
+# Version 1 rounded these keys, so they match only each other.
+ROUNDED_KEYS = [
+    "SELECT qty / 3.0, count(*) FROM t GROUP BY 1",
+    "SELECT count(DISTINCT qty / 3.0) FROM t",
+    "SELECT (qty / 4.0)::text, count(*) FROM t GROUP BY 1",
+]
+# Version 1 took the condition to be true, and so never computed the sum.
+LACKING = "SELECT count(*), CASE WHEN 1 / 3.0 * 3 = 1 THEN 0 ELSE sum(qty) END FROM t"
 QUERIES = EXACT + ROUNDED
 
 
@@ -128,6 +151,16 @@ def faults(client: Client, stored: dict[str, list[bytes]]) -> list[str]:
         expect(is_right, f"stored states of {sql}", merged)
         merged = client.merge(ROWS, request, stored[QUERIES[QUERIES.index(sql) - 1]])
         expect("made for other" in str(merged.error), f"another's stored states in {sql}", merged)
+    for sql in ROUNDED_KEYS:
+        request = Request(sql)
+        merged = client.merge(ROWS, request, stored[sql])
+        expect(is_close(merged, client.scan(FIRST, request)), f"stored states of {sql}", merged)
+        second = client.partial_states(SECOND, request)
+        for states in (stored[sql] + second, second + stored[sql]):
+            merged = client.merge(ROWS, request, states)
+            expect("only with each other" in str(merged.error), f"mixed states of {sql}", merged)
+    merged = client.merge(ROWS, Request(LACKING), stored[LACKING])
+    expect("scan the rows again" in str(merged.error), f"stored states of {LACKING}", merged)
     for maker, merger in DIFFERENT:
         merged = client.merge(ROWS, merger, client.partial_states(ROWS, maker))
         expect("made for other" in str(merged.error), f"{maker} into {merger}", merged)
@@ -144,7 +177,10 @@ def main() -> int:
     options = parser.parse_args()
     with server_for(options) as client:
         if options.record:
-            parts = {sql: client.partial_states(FIRST, Request(sql)) for sql in QUERIES}
+            parts = {
+                sql: client.partial_states(FIRST, Request(sql))
+                for sql in [*QUERIES, *ROUNDED_KEYS, LACKING]
+            }
             texts = {sql: [base64.b64encode(p).decode() for p in parts[sql]] for sql in parts}
             options.states.write_text(json.dumps(texts, indent=1) + "\n")
             return 0

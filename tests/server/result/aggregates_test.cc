@@ -1,4 +1,4 @@
-// Groups and their states: merging, scans of values, plain calls and the limit on memory.
+// Groups and their states: merging, counts of values, plain calls and the limit on memory.
 
 #include <gtest/gtest.h>
 
@@ -79,7 +79,7 @@ TEST(Aggregates, TheMostKeysAndAValue) {
 }
 
 // The sizes straddle a batch of keys, a batch of cells and the first growths of the index.
-TEST(Aggregates, PiecesMergeLikeAMap) {
+TEST(Aggregates, MorselsMergeLikeAMap) {
   Query query;
   const Expr x = Col(2, kInt4);
   query.Output({query.Key(Col(0, kInt8)), query.Key(Col(1, kText)), query.Sum(x),
@@ -90,16 +90,16 @@ TEST(Aggregates, PiecesMergeLikeAMap) {
     FakeDevice device(groups);
     std::map<Row, std::multiset<int64_t>> model;
     query.Start(accumulator);
-    for (int piece = 0; piece < 3; ++piece) {
+    for (int morsel = 0; morsel < 3; ++morsel) {
       Rows rows;
       for (int i = 0; i < groups; ++i) {
-        const int group = piece == 0 ? i : static_cast<int>(random() % (2UL * groups));
+        const int group = morsel == 0 ? i : static_cast<int>(random() % (2UL * groups));
         const int64_t value = static_cast<int64_t>(random() % 5) - 2;
         const Row key = {Int(Int128{group / 3} << 40), std::string(group % 3, 'k')};
         model[key].insert(value);
         rows.push_back({key[0], key[1], Int(value)});
       }
-      ASSERT_TRUE(device.Feed(query.plan, rows, accumulator, piece == 0).ok());
+      ASSERT_TRUE(device.Feed(query.plan, rows, accumulator, morsel == 0).ok());
     }
     Rows expected;
     for (const auto& [key, values] : model) {

@@ -68,7 +68,7 @@ TEST(Clauses, ASelectionMatchesAStableSortWhetherOrNotRowsAreDropped) {
     FakeDevice device(seed);
     Rows all;
     bool settled = false;
-    for (int piece = 0; piece < 4; ++piece) {
+    for (int morsel = 0; morsel < 4; ++morsel) {
       const Rows rows = RandomRows(sizes[random() % (std::size(sizes) - 1)], random);
       if (!settled) {
         ASSERT_TRUE(device.Feed(query.plan, rows, accumulator, true, std::ssize(all)).ok());
@@ -170,7 +170,8 @@ TEST(Clauses, TheErrorIsTheSameForAnyOrderOfGroups) {
     for (const int value : {first, -1 - first}) {
       ASSERT_TRUE(FakeDevice(0).Feed(query.plan, {{Int(value)}}, accumulator).ok());
     }
-    EXPECT_EQ(Show(query.Finish(accumulator)), Lines{"OUT_OF_RANGE: bigint out of range"});
+    EXPECT_EQ(Show(query.Finish(accumulator)),
+              Lines{"OUT_OF_RANGE: bigint out of range [gpuagg/sql_state='22003']"});
   }
 }
 
@@ -186,8 +187,10 @@ TEST(Clauses, OddLimitsAndOffsets) {
   EXPECT_EQ(run(kNull, kNull), (Lines{"7", "3"}));
   EXPECT_EQ(run(Int(INT64_MAX), Int(1)), Lines{"3"});
   EXPECT_EQ(run(Int(INT64_MAX), Int(INT64_MAX)), Lines{});
-  EXPECT_EQ(run(Int(-1), kNull), Lines{"INVALID_ARGUMENT: LIMIT must not be negative"});
-  EXPECT_EQ(run(Int(-1), Int(-1)), Lines{"INVALID_ARGUMENT: OFFSET must not be negative"});
+  EXPECT_EQ(run(Int(-1), kNull),
+            Lines{"INVALID_ARGUMENT: LIMIT must not be negative [gpuagg/sql_state='2201W']"});
+  EXPECT_EQ(run(Int(-1), Int(-1)),
+            Lines{"INVALID_ARGUMENT: OFFSET must not be negative [gpuagg/sql_state='2201X']"});
 }
 
 TEST(Clauses, OnlyASmallResultIsSortedUnasked) {

@@ -27,7 +27,8 @@ struct DeviceOutput {
 };
 
 // Makes entries as a device may: each time in another order, with unused ones between them, other
-// windows, key bases and text indexes, and carries left anywhere. Arguments must be bare columns.
+// exponent ranges, key bases and text indexes, and carries left anywhere. Arguments must be bare
+// columns.
 class FakeDevice {
  public:
   explicit FakeDevice(uint64_t seed) : random_(seed) {}

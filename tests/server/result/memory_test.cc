@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "server/base/limits.h"
-#include "server/result/spares.h"
+#include "server/result/buffer_cache.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -42,8 +42,8 @@ TEST(Buffer, ClearGivesBackAllButSmallMemory) {
   }
 }
 
-TEST(Spares, GiveTheBestFitAndForgetTheOldestPastTheirBound) {
-  Spares<std::vector<char>> spares(100);
+TEST(BufferCache, GiveTheBestFitAndForgetTheOldestPastTheirBound) {
+  BufferCache<std::vector<char>> spares(100);
   for (const size_t bytes : {35, 20, 40, 101, 30}) spares.Give(std::vector<char>(bytes));
   const auto take = [&](size_t bytes, bool keeps_growing) {
     return spares.Take(bytes, keeps_growing).value_or(std::vector<char>()).size();
@@ -55,7 +55,7 @@ TEST(Spares, GiveTheBestFitAndForgetTheOldestPastTheirBound) {
   EXPECT_EQ(take(1, true), 0);
 }
 
-TEST(Spares, ARecycledStringShowsNothingOfItsPast) {
+TEST(BufferCache, ARecycledStringShowsNothingOfItsPast) {
   std::string first(kMiB, 'x');
   Recycle(first);
   EXPECT_EQ(first, "");

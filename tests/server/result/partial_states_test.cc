@@ -7,6 +7,9 @@
 
 #include "absl/strings/escaping.h"
 #include "server/base/status.h"
+#include "server/plan/version_1_plan.h"
+#include "server/result/encoding.h"
+#include "server/result/fingerprint.h"
 #include "tests/server/result/fake_device.h"
 #include "tests/server/result/query.h"
 
@@ -29,6 +32,16 @@ Query EveryState(bool grouped) {
                 query.Of(StateKind::kBitAnd, integer), query.Of(StateKind::kBitXor, Col(1, kInt2)),
                 query.CountDistinct(text),
                 query.Percentile(kPercentileCont, real, Const(0.5, kFloat8))});
+  // The query has no numerics, so version 1 planned it alike.
+  query.plan.plan_version_1 = [plan = query.plan](Version1Plan& stored) {
+    stored.plan = plan;
+    for (int i = 0; i < std::ssize(plan.first_stage().keys); ++i) stored.keys.push_back(i);
+    for (int i = 0; i < std::ssize(plan.first_stage().states); ++i) {
+      stored.states.push_back({.index = i});
+    }
+    for (int i = 0; i < std::ssize(plan.scans()); ++i) stored.scans.push_back(i);
+    return absl::OkStatus();
+  };
   return query;
 }
 
@@ -250,8 +263,11 @@ TEST(PartialStates, ForgedBytesGiveAnAnswerOrAnError) {
     const Query query = EveryState(grouped);
     std::mt19937_64 random(grouped ? 1 : 0);
     const std::string part = Export(query, RandomRows(4, random))[0];
+    std::string version_1_header = "GAPS\1";
+    result::PutWord(result::Version1Fingerprint(query.plan, {}), version_1_header);
     for (int trial = 0; trial < 4000; ++trial) {
       std::string bytes = part.substr(0, part.size() - 8);
+      if (trial % 2 == 1) bytes.replace(0, 13, version_1_header);
       for (size_t edits = 1 + random() % 3; edits > 0; --edits) {
         const size_t at = 13 + random() % (bytes.size() - 13);
         bytes.replace(at, random() % 8 == 0 ? random() % 3 : 1, 1, static_cast<char>(random()));

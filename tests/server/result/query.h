@@ -60,7 +60,7 @@ struct Query {
   void Start(Accumulator& accumulator) const { accumulator.Reset(plan, parameters, limits); }
   std::vector<Column> EmptyColumns() const;
   absl::StatusOr<Rows> Finish(Accumulator& accumulator) const;
-  // Aggregates the rows in one piece. The answer is as by Show().
+  // Aggregates the rows in one morsel. The answer is as by Show().
   Lines Run(const Rows& rows) const;
 
   Plan plan;

@@ -1,4 +1,4 @@
-#include "server/result/value_scan.h"
+#include "server/result/value_counts.h"
 
 #include <algorithm>
 #include <cmath>
@@ -21,13 +21,13 @@ UInt128 RowsOf(std::span<Counted> values) {
 
 }  // namespace
 
-void ValueScan::Clear() {
+void ValueCounts::Clear() {
   owners_.Clear();
   starts_.Clear();
   values_.Clear();
 }
 
-bool ValueScan::FindOwners(const GroupTable& counted, GroupTable& groups) {
+bool ValueCounts::FindOwners(const GroupTable& counted, GroupTable& groups) {
   if (!owners_.Resize(counted.size())) return false;
   GroupKey keys[kKeyBatch];
   for (size_t first = 0; first < counted.size(); first += kKeyBatch) {
@@ -42,7 +42,7 @@ bool ValueScan::FindOwners(const GroupTable& counted, GroupTable& groups) {
   return true;
 }
 
-bool ValueScan::Gather(const GroupTable& counted, GroupTable& groups, bool keep_values) {
+bool ValueCounts::Gather(const GroupTable& counted, GroupTable& groups, bool keep_values) {
   counted_ = &counted;
   value_key_ = counted.scan().keys.size() - 1;
   if (!FindOwners(counted, groups) || !starts_.Resize(groups.size() + 1)) return false;
@@ -67,13 +67,13 @@ bool ValueScan::Gather(const GroupTable& counted, GroupTable& groups, bool keep_
   return true;
 }
 
-Cell ValueScan::ValueOf(const Counted& value) const {
+Cell ValueCounts::ValueOf(const Counted& value) const {
   if (counted_->IsNumericKey(value_key_)) return counted_->KeyCell(value.value, value_key_);
   return counted_->IsTextKey(value_key_) ? Cell::Text(TextAt(value.value))
                                          : Cell::Number(static_cast<int64_t>(value.value));
 }
 
-Cell ValueScan::Select(std::span<Counted> values, uint64_t rank) const {
+Cell ValueCounts::Select(std::span<Counted> values, uint64_t rank) const {
   const DataType type = counted_->scan().keys[value_key_].type;
   const bool is_word = !type.is_text() && !counted_->IsNumericKey(value_key_);
   const auto less = [&](const Counted& a, const Counted& b) {
@@ -94,7 +94,7 @@ Cell ValueScan::Select(std::span<Counted> values, uint64_t rank) const {
   return ValueOf(values[0]);
 }
 
-Cell ValueScan::Percentile(const Aggregate& aggregate, double fraction, GroupId group) {
+Cell ValueCounts::Percentile(const Aggregate& aggregate, double fraction, GroupId group) {
   const std::span values =
       values_.span().subspan(starts_[group], starts_[group + 1] - starts_[group]);
   if (values.empty()) return Cell::Null();

@@ -1,4 +1,4 @@
-#include "server/result/finisher.h"
+#include "server/result/output_stage.h"
 
 #include <algorithm>
 #include <limits>
@@ -15,60 +15,64 @@
 namespace gpuagg::engine::result {
 namespace {
 
-// As large as a LIMIT can be, so that adding an OFFSET cannot wrap.
+// The largest LIMIT. Adding an OFFSET to it cannot wrap a size_t.
 constexpr size_t kNoLimit = std::numeric_limits<int64_t>::max();
 
 absl::StatusOr<size_t> EvaluateRowCount(const std::optional<Expr>& expr, const char* clause,
-                                        size_t if_null, std::span<const Value> parameters) {
+                                        const char* state_if_negative, size_t if_null,
+                                        std::span<const Value> parameters) {
   if (!expr) return if_null;
   ASSIGN_OR_RETURN(const Value value, Evaluate(*expr, {parameters}));
   const auto* count = std::get_if<Int128>(&value);
   if (count == nullptr) return if_null;
-  if (*count < 0) return absl::InvalidArgumentError(absl::StrCat(clause, " must not be negative"));
+  if (*count < 0) {
+    return WithSqlState(absl::InvalidArgumentError(absl::StrCat(clause, " must not be negative")),
+                        state_if_negative);
+  }
   return static_cast<size_t>(*count);
 }
 
 }  // namespace
 
-void Finisher::Reset() {
+void OutputStage::Reset() {
   evaluator_.Clear();
   rows_.Clear();
   rows_after_last_drop_ = rows_passed_ = 0;
   last_sort_value_.reset();
 }
 
-absl::Status Finisher::Finish(std::span<Column> columns, ResultRoom room) {
-  ASSIGN_OR_RETURN(const Window window, EvaluateWindow());
-  if (window.begin == window.end) return absl::OkStatus();
-  RETURN_IF_ERROR(ChooseRows(window.end));
-  if (window.begin >= rows_.size() || columns.empty()) return absl::OkStatus();
+absl::Status OutputStage::Finish(std::span<Column> columns, ResultRoom room) {
+  ASSIGN_OR_RETURN(const RowRange range, EvaluateRange());
+  if (range.begin == range.end) return absl::OkStatus();
+  RETURN_IF_ERROR(ChooseRows(range.end));
+  if (range.begin >= rows_.size() || columns.empty()) return absl::OkStatus();
 
   const size_t rows_before = columns[0].rows;
   absl::Status status =
-      AppendRows(groups_, rows_.span().subspan(window.begin), evaluator_, columns, room);
+      AppendRows(groups_, rows_.span().subspan(range.begin), evaluator_, columns, room);
   if (!status.ok()) {
     for (Column& column : columns) column.Truncate(rows_before);
   }
   return status;
 }
 
-absl::StatusOr<bool> Finisher::DropRowsPastLimit() {
+absl::StatusOr<bool> OutputStage::DropRowsPastLimit() {
   const Stage& stage = groups_.plan->last_stage();
   if (!groups_.plan->selects_rows() || !stage.limit) return false;
-  ASSIGN_OR_RETURN(const Window window, EvaluateWindow());
-  if (window.begin == window.end) return true;
+  ASSIGN_OR_RETURN(const RowRange range, EvaluateRange());
+  if (range.begin == range.end) return true;
 
   std::unique_ptr<GroupTable>& table = groups_.tables[0];
   const bool earliest_rows_win = stage.sink == Sink::kRows;
-  if (table->size() < window.end) return false;
+  if (table->size() < range.end) return false;
   const size_t sure_rows =
       stage.distinct || !stage.filters.empty() ? rows_after_last_drop_ : table->size();
-  if (earliest_rows_win && sure_rows >= window.end) return true;
+  if (earliest_rows_win && sure_rows >= range.end) return true;
   // Waiting until the rows have doubled keeps the work linear, however often this is called.
   if (table->size() < 2 * rows_after_last_drop_) return false;
 
-  RETURN_IF_ERROR(ChooseRows(window.end));
-  if (!earliest_rows_win && rows_.size() == window.end) {
+  RETURN_IF_ERROR(ChooseRows(range.end));
+  if (!earliest_rows_win && rows_.size() == range.end) {
     const Expr& first_key = stage.order_by[0].expr;
     Cell cell;
     evaluator_.Evaluate(first_key, rows_.span().last(1), &cell);
@@ -83,19 +87,22 @@ absl::StatusOr<bool> Finisher::DropRowsPastLimit() {
   table = std::move(kept);
   rows_.Clear();
   rows_after_last_drop_ = table->size();
-  return earliest_rows_win && table->size() == window.end;
+  return earliest_rows_win && table->size() == range.end;
 }
 
-absl::StatusOr<Finisher::Window> Finisher::EvaluateWindow() const {
+absl::StatusOr<OutputStage::RowRange> OutputStage::EvaluateRange() const {
   const Stage& stage = groups_.plan->last_stage();
-  ASSIGN_OR_RETURN(const size_t offset,
-                   EvaluateRowCount(stage.offset, "OFFSET", 0, groups_.parameters));
+  ASSIGN_OR_RETURN(
+      const size_t offset,
+      EvaluateRowCount(stage.offset, "OFFSET", sql_state::kInvalidRowCountInResultOffsetClause, 0,
+                       groups_.parameters));
   ASSIGN_OR_RETURN(const size_t limit,
-                   EvaluateRowCount(stage.limit, "LIMIT", kNoLimit, groups_.parameters));
-  return Window{offset, offset + limit};
+                   EvaluateRowCount(stage.limit, "LIMIT", sql_state::kInvalidRowCountInLimitClause,
+                                    kNoLimit, groups_.parameters));
+  return RowRange{offset, offset + limit};
 }
 
-absl::Status Finisher::ChooseRows(size_t keep) {
+absl::Status OutputStage::ChooseRows(size_t keep) {
   const Stage& stage = groups_.plan->last_stage();
   evaluator_.Clear();
   if (!evaluator_.Prepare() || !rows_.Resize(groups_.size())) {
@@ -111,7 +118,7 @@ absl::Status Finisher::ChooseRows(size_t keep) {
   return ordered ? sorter_.Sort(stage.order_by, keep, rows_) : absl::OkStatus();
 }
 
-absl::Status Finisher::ApplyFilter(const Expr& condition) {
+absl::Status OutputStage::ApplyFilter(const Expr& condition) {
   size_t kept = 0;
   Cell cells[kCellBatch];
   for (size_t first = 0; first < rows_.size(); first += kCellBatch) {

@@ -17,9 +17,9 @@ namespace gpuagg::engine::result {
 inline constexpr size_t kMaxRowsSortedUnasked = 65536;
 
 // Runs a plan's last stage: HAVING, DISTINCT, ORDER BY, OFFSET, LIMIT and the outputs.
-class Finisher {
+class OutputStage {
  public:
-  explicit Finisher(Groups& groups)
+  explicit OutputStage(Groups& groups)
       : groups_(groups),
         evaluator_(groups, groups.budget),
         sorter_(groups, evaluator_),
@@ -36,13 +36,13 @@ class Finisher {
 
  private:
   // The positions that OFFSET and LIMIT let through.
-  struct Window {
+  struct RowRange {
     size_t begin;
     size_t end;
   };
 
-  absl::StatusOr<Window> EvaluateWindow() const;
-  // Makes rows_ the first `keep` groups of the result, in order; `keep` is not 0.
+  absl::StatusOr<RowRange> EvaluateRange() const;
+  // Makes rows_ the first `keep` groups of the result, in order. REQUIRES: keep > 0.
   absl::Status ChooseRows(size_t keep);
   absl::Status ApplyFilter(const Expr& condition);
 

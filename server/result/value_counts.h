@@ -11,18 +11,19 @@
 namespace gpuagg::engine::result {
 
 // Runs a stage that reads the values which a scan has counted: a distinct count, or percentiles.
-class ValueScan {
+class ValueCounts {
  public:
-  explicit ValueScan(MemoryBudget& budget) : owners_(budget), starts_(budget), values_(budget) {}
+  explicit ValueCounts(MemoryBudget& budget) : owners_(budget), starts_(budget), values_(budget) {}
 
   void Clear();
-  // For one that is clear. Percentiles need `keep_values`.
+  // Sorts the values in `counted` by their group in `groups`. Percentiles need `keep_values`.
+  // REQUIRES: nothing has been gathered since Clear().
   [[nodiscard]] bool Gather(const GroupTable& counted, GroupTable& groups, bool keep_values);
 
   Cell CountDistinct(GroupId group) const {
     return Cell::Number(starts_[group + 1] - starts_[group]);
   }
-  // Takes time in proportion to the group's distinct values. See CheckFraction().
+  // Takes time in proportion to the group's distinct values. REQUIRES: CheckFraction() passed.
   Cell Percentile(const Aggregate& aggregate, double fraction, GroupId group);
 
  private:

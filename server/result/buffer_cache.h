@@ -11,15 +11,15 @@
 
 namespace gpuagg::engine::result {
 
-// Large buffers that one call has finished with, for the next: faulting in new pages costs more
-// than filling them, and several times more in a virtual machine. Past its bound the oldest are
-// freed. Thread-safe. A T owns capacity() bytes.
+// Keeps large buffers that one call has finished with for the next: faulting in new pages costs
+// more than filling them, and several times more in a virtual machine. Past its bound the oldest
+// are freed. Thread-safe. A T owns capacity() bytes.
 template <typename T>
-class Spares {
+class BufferCache {
  public:
-  explicit Spares(size_t max_bytes) : max_bytes_(max_bytes) {}
+  explicit BufferCache(size_t max_bytes) : max_bytes_(max_bytes) {}
 
-  // The smallest that holds `bytes` or, for a buffer that `keeps_growing`, the largest.
+  // Takes the smallest buffer that holds `bytes` or, if the caller `keeps_growing`, the largest.
   std::optional<T> Take(size_t bytes, bool keeps_growing = false) {
     const absl::MutexLock lock(&mutex_);
     auto best = spares_.end();
