@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/sql/bind/coercion.h"
+#include "server/sql/bind/functions.h"
 #include "server/sql/bind/interval.h"
 #include "server/sql/bind/padding.h"
 #include "server/sql/parse/errors.h"
@@ -111,7 +112,7 @@ const Term* NumericArithmetic(Builder& b, Op op, Operands operands, int at) {
 absl::StatusOr<const Term*> NumberArithmetic(Builder& b, const OperatorInfo& info, Operands given,
                                              int at) {
   const Op op = info.op;
-  if (op == Op::kPower) return RealFunction(b, op, {given.left, given.right}, at);
+  if (op == Op::kPower) return CallScalarFunction(b, {"power", {given.left, given.right}, at});
   if (op == Op::kModulo && (IsFloat(given.left->sql()) || IsFloat(given.right->sql()))) {
     return NoSuchOperator(info.name, given, at);
   }
@@ -233,16 +234,6 @@ absl::StatusOr<const Term*> PrefixOperator(Builder& b, absl::string_view name, c
     return Invalid(sql_state::kUndefinedFunction, at, "operator does not exist: ", name, " ",
                    NameOf(type));
   return name == "+" ? operand : ApplyKeepingScale(b, Op::kNegate, operand, at);
-}
-
-absl::StatusOr<const Term*> RealFunction(Builder& b, Op op, Terms args, int at) {
-  const SqlType widest = (*std::ranges::max_element(args, {}, &Term::sql))->sql();
-  const Type type = widest == SqlType::kNumeric ? b.unconstrained() : SqlType::kFloat8;
-  for (const Term*& arg : args) {
-    ASSIGN_OR_RETURN(arg, Coerce(b, arg, type.sql));
-    arg = Cast(b, Unpadded(arg), type);
-  }
-  return b.Apply(op, type, std::move(args), at);
 }
 
 }  // namespace gpuagg::engine::sql

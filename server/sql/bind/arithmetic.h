@@ -13,8 +13,4 @@ absl::StatusOr<const Term*> Arithmetic(Builder& b, absl::string_view name, Opera
 absl::StatusOr<const Term*> PrefixOperator(Builder& b, absl::string_view name, const Term* operand,
                                            int at);
 
-// Applies kSqrt or kPower to numbers or unknown terms. As in PostgreSQL, the result is a numeric
-// if an argument is one and none is a float.
-absl::StatusOr<const Term*> RealFunction(Builder& b, Op op, Terms args, int at);
-
 }  // namespace gpuagg::engine::sql

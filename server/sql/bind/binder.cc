@@ -205,7 +205,11 @@ Binder::Result Binder::BindCall(const PgQuery__FuncCall& call) {
   if (call.func_variadic) return Unsupported(call.location, "VARIADIC");
   if (IsAggregate(name)) return BindAggregate(call, std::move(name));
   if (name == "timezone") return Unsupported(call.location, "AT TIME ZONE");
-  if (!IsScalarFunction(name)) return Unsupported(call.location, "function ", name);
+  if (!IsScalarFunction(name)) {
+    // PostgreSQL may have the function or not. It gives this SQLSTATE for one that it lacks.
+    return WithSqlState(Unsupported(call.location, "function ", name),
+                        sql_state::kUndefinedFunction);
+  }
   RETURN_IF_ERROR(CheckIsPlainCall(call, name));
   ASSIGN_OR_RETURN(Terms args, BindAll({call.args, call.n_args}));
   return CallScalarFunction(b_, {std::move(name), std::move(args), call.location});

@@ -54,9 +54,9 @@ TEST(Functions, ThatSqlCannotCallAreNotFound) {
 
 TEST(SqlStates, OfCallsThatFitNoOverload) {
   for (const char* call :
-       {"abs()", "abs(s)", "abs(1, 2)", "substr(s)", "substr(s, i8)", "round(n, 1, 1)", "mod(1)",
-        "mod(f4, 2)", "btrim(s, s, s)", "date_trunc('day')", "date_part('day', 1)", "date(d, d)",
-        "pg_catalog.substring(s)"}) {
+       {"no_such_function(1)", "abs()", "abs(s)", "abs(1, 2)", "substr(s)", "substr(s, i8)",
+        "round(n, 1, 1)", "mod(1)", "mod(f4, 2)", "btrim(s, s, s)", "date_trunc('day')",
+        "date_part('day', 1)", "date(d, d)", "pg_catalog.substring(s)"}) {
     EXPECT_EQ(Outcome(call), "42883") << call;
   }
   EXPECT_EQ(Outcome("date_part('day', null)"), "42725");
