@@ -2,12 +2,11 @@
 // a launch is to do is written in its input buffer.
 //
 // The nouns, from large to small:
-//   task     One job in a launch. Most are scans, which run a bytecode program over rows.
+//   task     One piece of work in a launch. Most are scans, which run a bytecode program over rows.
 //            The others clear, fill, merge or read a group table.
 //   segment  A run of a task's rows. A small call is one segment; a morsel of a large call is many.
-//   unit     The segments of one task that a work-group takes at a time. A launch is a list of
-//   units. team     A work-group whose work-items share one long segment. They add into local
-//   memory, with
+//   unit     The segments of one task that a work-group takes at a time. A launch lists its units.
+//   team     A work-group whose work-items share one long segment, and add into local memory with
 //            atomics. Otherwise each work-item has whole segments to itself, as it always does on a
 //            CPU, and uses no atomics.
 //   tile     The rows that a work-item holds at once: 8 on a GPU and 64 on a CPU. Each instruction

@@ -17,6 +17,7 @@ namespace gpuagg::engine {
 
 // PostgreSQL's five-character error codes, under its names for them.
 namespace sql_state {
+inline constexpr char kProtocolViolation[] = "08P01";
 inline constexpr char kFeatureNotSupported[] = "0A000";
 inline constexpr char kDataException[] = "22000";
 inline constexpr char kNumericValueOutOfRange[] = "22003";
@@ -33,7 +34,9 @@ inline constexpr char kCharacterNotInRepertoire[] = "22021";
 inline constexpr char kInvalidParameterValue[] = "22023";
 inline constexpr char kInvalidEscapeSequence[] = "22025";
 inline constexpr char kInvalidTextRepresentation[] = "22P02";
+inline constexpr char kInvalidBinaryRepresentation[] = "22P03";
 inline constexpr char kInvalidAuthorizationSpecification[] = "28000";
+inline constexpr char kInvalidPassword[] = "28P01";
 inline constexpr char kInsufficientPrivilege[] = "42501";
 inline constexpr char kSyntaxError[] = "42601";
 inline constexpr char kDuplicateColumn[] = "42701";
@@ -55,6 +58,7 @@ inline constexpr char kInvalidColumnReference[] = "42P10";
 inline constexpr char kIndeterminateDatatype[] = "42P18";
 inline constexpr char kInsufficientResources[] = "53000";
 inline constexpr char kOutOfMemory[] = "53200";
+inline constexpr char kTooManyConnections[] = "53300";
 inline constexpr char kProgramLimitExceeded[] = "54000";
 inline constexpr char kStatementTooComplex[] = "54001";
 inline constexpr char kTooManyColumns[] = "54011";

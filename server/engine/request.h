@@ -19,13 +19,6 @@
 
 namespace gpuagg::engine {
 
-namespace sql_state {
-inline constexpr char kProtocolViolation[] = "08P01";
-inline constexpr char kInvalidBinaryRepresentation[] = "22P03";
-inline constexpr char kInvalidPassword[] = "28P01";
-inline constexpr char kTooManyConnections[] = "53300";
-}  // namespace sql_state
-
 // The error for a message that is malformed, or that may not come where it did.
 inline absl::Status ProtocolViolation(absl::string_view message) {
   return WithSqlState(absl::InvalidArgumentError(message), sql_state::kProtocolViolation);

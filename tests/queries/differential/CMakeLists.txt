@@ -20,6 +20,10 @@ add_test(NAME differential_numerics
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/differential.py --build ${PROJECT_BINARY_DIR}
                  --queries 1500 --seed 1000 --matching "numeric_[01].*numeric_[01]")
 
+add_test(NAME differential_quotients
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/quotients.py --build ${PROJECT_BINARY_DIR}
+                 --route resident)
+
 add_test(NAME stored_states_test
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/stored_states.py --build ${PROJECT_BINARY_DIR}
                  ${CMAKE_CURRENT_SOURCE_DIR}/version_1_states.json)
