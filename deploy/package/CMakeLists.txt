@@ -8,6 +8,7 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/proto/gpuagg TYPE INCLUDE COMPONENT libr
 if(GPUAGG_BUILD_SERVER)
   install(TARGETS gpuagg-server COMPONENT programs)
   install(FILES gpuagg.service DESTINATION lib/systemd/system COMPONENT programs)
+  install(FILES gpuagg.sysusers DESTINATION lib/sysusers.d RENAME gpuagg.conf COMPONENT programs)
 endif()
 
 set_target_properties(gpuagg_client PROPERTIES EXPORT_NAME client)
@@ -52,6 +53,7 @@ set(CPACK_DEBIAN_PROGRAMS_DESCRIPTION "The gpuagg command, and the server if it 
 set(CPACK_DEBIAN_PROGRAMS_PACKAGE_SHLIBDEPS ON)
 if(GPUAGG_BUILD_SERVER)
   set(CPACK_DEBIAN_PROGRAMS_PACKAGE_DEPENDS "pocl-opencl-icd | opencl-icd")
+  set(CPACK_DEBIAN_PROGRAMS_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/postinst)
 endif()
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libgpuagg-dev)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)

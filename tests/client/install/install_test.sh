@@ -22,6 +22,10 @@ ls "$prefix"/lib/postgresql/15/lib/gpuagg_fdw.so "$prefix"/share/postgresql/15/e
 unit=$(find root -name gpuagg.service)
 grep -qx UMask=0077 "$unit"
 grep -q '^ExecPaths=.*%C/gpuagg' "$unit"
+# systemd does not start the unit unless each of its groups exists, so the package must make them.
+expect "$(sed -n 's/^SupplementaryGroups=//p' "$unit")" \
+  "$(awk '$1 == "g" { print $2 }' "$prefix/lib/sysusers.d/gpuagg.conf" | xargs)"
+dpkg-deb --info packages/gpuagg_*.deb postinst | grep 'systemd-sysusers gpuagg.conf'
 
 printf 'x\n0.1\n0.2\n0.3\n' >rows.csv
 expect $'sum\n0.6' "$("$prefix/bin/gpuagg" query 'select sum(x) from t' rows.csv)"
