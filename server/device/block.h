@@ -23,6 +23,7 @@ inline constexpr uint32_t kWordsOf = DivideUp(sizeof(T), kWordBytes);
 // kernels/abi/layout.h. Clear() keeps the memory, so a used block allocates nothing.
 class Block {
  public:
+  // Bytes that are copied into the arena only at the launch.
   struct Gathered {
     absl::string_view bytes;
     size_t offset;  // in the block's data
@@ -34,7 +35,7 @@ class Block {
     bool shares_words;  // its segments add into the same memory
     uint64_t row_cost;  // see compiler/cost.h
   };
-  // How much had been written at some time.
+  // The block's sizes at one moment, for RollBack().
   struct Mark {
     size_t words;
     size_t gathered;
@@ -50,7 +51,7 @@ class Block {
     return {used_words_,   gathered_.size(), data_bytes_,
             tasks_.size(), segment_count_,   output_words_};
   }
-  // Forgets what was written since. REQUIRES: the block does not share gathered bytes.
+  // Forgets what was written after the mark. REQUIRES: ShareGatheredBytes() was not called.
   void RollBack(const Mark& mark);
 
   // These return an offset in words.
@@ -75,8 +76,8 @@ class Block {
   }
   uint32_t ReserveOutput(size_t words);
 
-  // Makes `bytes` part of the block's data without copying them yet: they must stay until the block
-  // has run. Returns their offset in bytes.
+  // Makes `bytes` part of the block's data without copying them yet, and returns their offset in
+  // bytes. REQUIRES: they stay valid until the block has run.
   size_t Gather(absl::string_view bytes);
   // From now until Clear(), the same bytes are gathered only once.
   void ShareGatheredBytes() { shares_bytes_ = true; }
@@ -93,7 +94,7 @@ class Block {
   }
   size_t output_bytes() const { return output_words_ * kWordBytes; }
 
-  // The host memory that it holds itself.
+  // The host memory that the block holds, not counting gathered bytes that others own.
   size_t owned_bytes() const;
 
   bool needs_cleared_output() const { return needs_cleared_output_; }

@@ -12,6 +12,15 @@
 #include "server/device/block.h"
 #include "server/device/revocable_access.h"
 
+// server/device runs kernels, and knows nothing of queries or tables.
+//
+// A *Device* (found by devices.h) has several *slots*, each of which runs one *launch* at a time. A
+// launch is a list of *Blocks* (block.h). A block holds *tasks*, each of which is bytecode to run
+// over *segments* of rows. Blocks are copied into the slot's input *arena*, and their results come
+// back through its output arena. The slot's *group buffer* keeps large group tables from one launch
+// to the next, and the device's *pool* keeps the chunks of resident tables. All these buffers are
+// made and bound to the kernels beforehand, so a launch creates no buffer and sets no argument.
+
 namespace gpuagg::engine {
 
 struct DeviceInfo {
@@ -26,7 +35,7 @@ struct DeviceInfo {
   size_t max_work_group_size = 1;
   bool has_fp64 = false;
   bool has_int64_atomics = false;
-  // It takes only what no other device can do.
+  // A fallback device takes only the work that no other device can do.
   bool is_fallback = false;
 
   // Whether work-groups share a segment and a table through atomics. If not, each work-item has
@@ -43,7 +52,7 @@ struct DeviceInfo {
   size_t arena_bytes = 0;
   // The most that each slot's group buffer may grow to.
   size_t group_buffer_bytes = 0;
-  // It starts at this size, or at `group_buffer_bytes` if that is less.
+  // A group buffer starts at this size, or at `group_buffer_bytes` if that is less.
   size_t first_group_buffer_bytes = std::numeric_limits<size_t>::max();
   PoolInfo pool;
   // The most host memory that its buffers take, apart from what resident tables are charged for.
@@ -67,9 +76,8 @@ struct KernelCounts {
   bool is_compiling = false;
 };
 
-// A device has slots, each with its own arenas and group buffer. Different slots may be used at
-// once, each by one thread. Any call may hang with its device, and after any failure the device
-// must be opened again.
+// Different slots may be used at once, each by one thread. Any call may hang in the driver, and
+// after any failure the device must be opened again.
 class Device {
  public:
   struct Launch {
@@ -84,7 +92,7 @@ class Device {
   virtual KernelCounts kernel_counts() const = 0;
 
   // Builds the kernel and every buffer afresh, and warms them up. A pool that is not in the host's
-  // memory loses what it held. No slot may be in use.
+  // memory loses what it held. REQUIRES: no slot is in use.
   virtual absl::Status Open() = 0;
 
   // Runs the blocks in one launch, waits, and sets their outputs. Returns the kernel's time in
@@ -100,7 +108,7 @@ class Device {
   virtual absl::StatusOr<bool> GrowPool(size_t /*bytes*/) { return false; }
   virtual absl::StatusOr<bool> GrowGroupBuffer(int /*slot*/, size_t /*bytes*/) { return false; }
 
-  // Takes a fraction of a second, and uses nothing of the slots'. Thread-safe.
+  // Takes a fraction of a second, and uses no slot. Thread-safe.
   virtual absl::StatusOr<DeviceCosts> Measure() const = 0;
 };
 

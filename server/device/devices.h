@@ -44,9 +44,9 @@ struct DeviceOptions {
   size_t arena_bytes = 0;
   int slots = 0;
   size_t group_buffer_bytes = 0;
-  // The most for resident tables, on each selected device. Absent lets it decide.
+  // The most for resident tables, on each selected device. If absent, the device decides.
   std::optional<size_t> pool_bytes;
-  // Those that the device decides are at most 256 MiB.
+  // Keeps each buffer whose size the device decides within 256 MiB.
   bool is_small = false;
   // The memory that this process may use, which bounds the buffers of devices that share it.
   uint64_t host_bytes = std::numeric_limits<uint64_t>::max();
@@ -54,8 +54,8 @@ struct DeviceOptions {
   std::string trace_path;
 };
 
-// The selected devices, not yet opened. If none of them has fp64, a CPU that has follows as a
-// fallback.
+// The selected devices, not yet opened. If none of them has fp64, a CPU that has it is added as
+// a fallback.
 absl::StatusOr<std::vector<std::unique_ptr<Device>>> FindDevices(const DeviceOptions& options);
 
 }  // namespace gpuagg::engine

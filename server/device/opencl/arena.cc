@@ -4,28 +4,9 @@
 #include <utility>
 
 #include "kernels/abi/layout.h"
-#include "server/base/status.h"
 
 namespace gpuagg::engine {
 namespace {
-
-using enum Command::Kind;
-
-absl::StatusOr<char*> Map(Queue& queue, const cl::Buffer& buffer, cl_map_flags flags,
-                          size_t bytes) {
-  cl_int code = CL_SUCCESS;
-  void* host =
-      queue->enqueueMapBuffer(buffer, CL_TRUE, flags, 0, bytes, nullptr, queue.Record(kMap), &code);
-  RETURN_IF_ERROR(Check(code, "clEnqueueMapBuffer"));
-  return static_cast<char*>(host);
-}
-
-absl::Status Write(Queue& queue, Command::Kind kind, const cl::Buffer& buffer, size_t offset,
-                   size_t bytes, const char* host) {
-  return Check(
-      queue->enqueueWriteBuffer(buffer, CL_FALSE, offset, bytes, host, nullptr, queue.Record(kind)),
-      "clEnqueueWriteBuffer");
-}
 
 // Fine-grained shared memory: both sides use one address, and only wait for each other.
 class SvmArena final : public Arena {
@@ -39,8 +20,8 @@ class SvmArena final : public Arena {
   }
   absl::StatusOr<char*> BeginWrite(size_t /*bytes*/) override { return memory_; }
   absl::Status EndWrite(size_t /*bytes*/) override { return absl::OkStatus(); }
-  absl::Status EndWriteInto(const cl::Buffer& buffer, size_t offset, size_t bytes) override {
-    return Write(queue_, kPoolWrite, buffer, offset, bytes, memory_);
+  absl::Status EndWriteInto(const cl::Buffer& pool, size_t offset, size_t bytes) override {
+    return queue_.Write("pool write", pool, offset, bytes, memory_);
   }
   absl::Status Clear(size_t offset, size_t bytes) override {
     std::memset(memory_ + offset, 0, bytes);
@@ -50,7 +31,6 @@ class SvmArena final : public Arena {
     RETURN_IF_ERROR(Check(queue_->finish(), "clFinish"));
     return memory_;
   }
-  absl::Status EndRead() override { return absl::OkStatus(); }
 
  private:
   cl::Context context_;
@@ -66,9 +46,7 @@ class BufferArena : public Arena {
     return Check(kernel.setArg(argument, buffer_), "clSetKernelArg");
   }
   absl::Status Clear(size_t offset, size_t bytes) override {
-    return Check(queue_->enqueueFillBuffer(buffer_, cl_ulong{0}, offset, bytes, nullptr,
-                                           queue_.Record(kClear)),
-                 "clEnqueueFillBuffer");
+    return queue_.Clear(buffer_, offset, bytes);
   }
 
  protected:
@@ -81,33 +59,27 @@ class MappedArena final : public BufferArena {
  public:
   using BufferArena::BufferArena;
   ~MappedArena() override {
-    if (mapped_ != nullptr) Unmap(nullptr).IgnoreError();
+    if (mapped_ != nullptr) Unmap().IgnoreError();
   }
 
   absl::StatusOr<char*> BeginWrite(size_t bytes) override {
-    ASSIGN_OR_RETURN(mapped_, Map(queue_, buffer_, CL_MAP_WRITE_INVALIDATE_REGION, bytes));
+    ASSIGN_OR_RETURN(mapped_, queue_.Map(buffer_, CL_MAP_WRITE_INVALIDATE_REGION, bytes));
     return mapped_;
   }
-  absl::Status EndWrite(size_t /*bytes*/) override { return Unmap(queue_.Record(kUnmap)); }
-  absl::Status EndWriteInto(const cl::Buffer& buffer, size_t offset, size_t bytes) override {
+  absl::Status EndWrite(size_t /*bytes*/) override { return Unmap(); }
+  absl::Status EndWriteInto(const cl::Buffer& pool, size_t offset, size_t bytes) override {
     RETURN_IF_ERROR(EndWrite(bytes));
-    return Check(queue_->enqueueCopyBuffer(buffer_, buffer, 0, offset, bytes, nullptr,
-                                           queue_.Record(kPoolWrite)),
-                 "clEnqueueCopyBuffer");
+    return queue_.Copy(buffer_, pool, offset, bytes);
   }
   absl::StatusOr<const char*> BeginRead(size_t bytes) override {
-    ASSIGN_OR_RETURN(mapped_, Map(queue_, buffer_, CL_MAP_READ, bytes));
+    ASSIGN_OR_RETURN(mapped_, queue_.Map(buffer_, CL_MAP_READ, bytes));
     return mapped_;
   }
-  // The next launch learns whether it worked.
-  absl::Status EndRead() override { return Unmap(queue_.Record(kUnmap)); }
+  // If the unmapping fails, the next launch's wait reports it.
+  absl::Status EndRead() override { return Unmap(); }
 
  private:
-  absl::Status Unmap(cl::Event* event) {
-    return Check(
-        queue_->enqueueUnmapMemObject(buffer_, std::exchange(mapped_, nullptr), nullptr, event),
-        "clEnqueueUnmapMemObject");
-  }
+  absl::Status Unmap() { return queue_.Unmap(buffer_, std::exchange(mapped_, nullptr)); }
 
   char* mapped_ = nullptr;
 };
@@ -124,20 +96,15 @@ class StagedArena final : public BufferArena {
 
   absl::StatusOr<char*> BeginWrite(size_t /*bytes*/) override { return host_; }
   absl::Status EndWrite(size_t bytes) override {
-    return Write(queue_, kWrite, buffer_, 0, bytes, host_);
+    return queue_.Write("write", buffer_, 0, bytes, host_);
   }
-  absl::Status EndWriteInto(const cl::Buffer& buffer, size_t offset, size_t bytes) override {
-    return Write(queue_, kPoolWrite, buffer, offset, bytes, host_);
+  absl::Status EndWriteInto(const cl::Buffer& pool, size_t offset, size_t bytes) override {
+    return queue_.Write("pool write", pool, offset, bytes, host_);
   }
   absl::StatusOr<const char*> BeginRead(size_t bytes) override {
-    // During a blocking read, NVIDIA's driver keeps the other queues' commands from starting.
-    RETURN_IF_ERROR(Check(queue_->enqueueReadBuffer(buffer_, CL_FALSE, 0, bytes, host_, nullptr,
-                                                    queue_.Record(kRead)),
-                          "clEnqueueReadBuffer"));
-    RETURN_IF_ERROR(Check(queue_->finish(), "clFinish"));
+    RETURN_IF_ERROR(queue_.Read(buffer_, 0, bytes, host_));
     return host_;
   }
-  absl::Status EndRead() override { return absl::OkStatus(); }
 
  private:
   cl::Buffer pinned_;
@@ -155,14 +122,12 @@ absl::StatusOr<std::unique_ptr<Arena>> MakeArena(MemoryMode mode, Queue& queue, 
     if (memory == nullptr) return Check(CL_MEM_OBJECT_ALLOCATION_FAILURE, "clSVMAlloc");
     return std::make_unique<SvmArena>(context, queue, static_cast<char*>(memory));
   }
-  cl_int code = CL_SUCCESS;
-  cl::Buffer in_host(context, access | CL_MEM_ALLOC_HOST_PTR, bytes, nullptr, &code);
-  RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
+  ASSIGN_OR_RETURN(cl::Buffer in_host,
+                   Create<cl::Buffer>(context, access | CL_MEM_ALLOC_HOST_PTR, bytes, nullptr));
   if (mode == MemoryMode::kMapped) return std::make_unique<MappedArena>(queue, std::move(in_host));
 
-  cl::Buffer on_device(context, access, bytes, nullptr, &code);
-  RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
-  ASSIGN_OR_RETURN(char* host, Map(queue, in_host, CL_MAP_READ | CL_MAP_WRITE, bytes));
+  ASSIGN_OR_RETURN(cl::Buffer on_device, Create<cl::Buffer>(context, access, bytes, nullptr));
+  ASSIGN_OR_RETURN(char* host, queue.Map(in_host, CL_MAP_READ | CL_MAP_WRITE, bytes));
   return std::make_unique<StagedArena>(queue, std::move(on_device), std::move(in_host), host);
 }
 

@@ -4,9 +4,9 @@
 #include <chrono>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/functional/function_ref.h"
 #include "server/base/limits.h"
-#include "server/base/status.h"
 #include "server/device/opencl/kernel_cache.h"
 
 namespace gpuagg::engine {
@@ -17,10 +17,10 @@ constexpr size_t kSmallBytes = 4 * kKiB;
 constexpr uint64_t kMaxLargeBytes = 128 * kMiB;
 constexpr int kSmallRepeats = 101;
 constexpr int kLargeRepeats = 5;
-// One is too quick for the clock.
+// One clSetKernelArg is too quick for the clock.
 constexpr int kArgumentsPerTiming = 100;
 
-// The median, in seconds, after one run to warm up.
+// Returns the median time of `step` in seconds, after one run to warm up.
 absl::StatusOr<double> Time(const char* call, int repeats, absl::FunctionRef<cl_int()> step) {
   RETURN_IF_ERROR(Check(step(), call));
   std::vector<std::chrono::duration<double>> times(repeats);
@@ -72,23 +72,24 @@ absl::Status MeasureBandwidth(const cl::Context& context, const cl::CommandQueue
   void* host = queue.enqueueMapBuffer(pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0, bytes,
                                       nullptr, nullptr, &code);
   RETURN_IF_ERROR(Check(code, "clEnqueueMapBuffer"));
+  const absl::Cleanup unmap = [&] {
+    queue.enqueueUnmapMemObject(pinned, host);
+    queue.finish();
+  };
   std::fill_n(static_cast<char*>(host), bytes, 1);
-  const absl::StatusOr<double> write = Time("clEnqueueWriteBuffer", kLargeRepeats, [&] {
-    return queue.enqueueWriteBuffer(first, CL_TRUE, 0, bytes, host);
-  });
-  const absl::StatusOr<double> read = Time("clEnqueueReadBuffer", kLargeRepeats, [&] {
-    return queue.enqueueReadBuffer(first, CL_TRUE, 0, bytes, host);
-  });
-  const absl::StatusOr<double> copy = Time("clEnqueueCopyBuffer", kLargeRepeats, [&] {
-    code = queue.enqueueCopyBuffer(first, second, 0, 0, bytes);
-    return code == CL_SUCCESS ? queue.finish() : code;
-  });
-  queue.enqueueUnmapMemObject(pinned, host);
-  queue.finish();
-  for (const auto* seconds : {&write, &read, &copy}) RETURN_IF_ERROR(seconds->status());
-  costs.write_bytes_per_second = bytes / *write;
-  costs.read_bytes_per_second = bytes / *read;
-  costs.copy_bytes_per_second = bytes / *copy;
+  ASSIGN_OR_RETURN(const double write, Time("clEnqueueWriteBuffer", kLargeRepeats, [&] {
+                     return queue.enqueueWriteBuffer(first, CL_TRUE, 0, bytes, host);
+                   }));
+  ASSIGN_OR_RETURN(const double read, Time("clEnqueueReadBuffer", kLargeRepeats, [&] {
+                     return queue.enqueueReadBuffer(first, CL_TRUE, 0, bytes, host);
+                   }));
+  ASSIGN_OR_RETURN(const double copy, Time("clEnqueueCopyBuffer", kLargeRepeats, [&] {
+                     code = queue.enqueueCopyBuffer(first, second, 0, 0, bytes);
+                     return code == CL_SUCCESS ? queue.finish() : code;
+                   }));
+  costs.write_bytes_per_second = bytes / write;
+  costs.read_bytes_per_second = bytes / read;
+  costs.copy_bytes_per_second = bytes / copy;
   return absl::OkStatus();
 }
 
@@ -96,11 +97,8 @@ absl::Status MeasureBandwidth(const cl::Context& context, const cl::CommandQueue
 
 absl::StatusOr<DeviceCosts> MeasureCosts(const cl::Device& device) {
   ASSIGN_OR_RETURN(const auto cache, KernelCacheUse::Begin(device, /*is_optional=*/true));
-  cl_int code = CL_SUCCESS;
-  const cl::Context context(device, nullptr, nullptr, nullptr, &code);
-  RETURN_IF_ERROR(Check(code, "clCreateContext"));
-  const cl::CommandQueue queue(context, device, 0, &code);
-  RETURN_IF_ERROR(Check(code, "clCreateCommandQueue"));
+  ASSIGN_OR_RETURN(const auto context, Create<cl::Context>(device, nullptr, nullptr, nullptr));
+  ASSIGN_OR_RETURN(const auto queue, Create<cl::CommandQueue>(context, device, 0));
   DeviceCosts costs;
   RETURN_IF_ERROR(MeasureCalls(context, queue, costs));
   const size_t bytes = std::min({kMaxLargeBytes, device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(),

@@ -11,9 +11,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "server/base/status.h"
 #include "server/device/opencl/kernel_cache.h"
-#include "server/device/opencl/opencl.h"
 #include "server/device/opencl/opencl_device.h"
 
 namespace gpuagg::engine {
@@ -131,65 +129,39 @@ absl::StatusOr<std::vector<cl::Device>> Split(cl::Device device, size_t count) {
   return parts;
 }
 
-// Makes Devices of physical ones.
-class Assembler {
- public:
-  Assembler(const std::vector<cl::Device>& all, std::shared_ptr<TraceFile> trace)
-      : all_(all), trace_(std::move(trace)) {}
-
-  absl::Status Add(int index, const DeviceOptions& options, bool is_fallback) {
-    absl::Status status = AddParts(index, options, is_fallback);
-    if (status.ok()) return status;
-    return {status.code(),
-            absl::StrCat(all_[index].getInfo<CL_DEVICE_NAME>(), ": ", status.message())};
-  }
-
-  std::vector<std::unique_ptr<Device>>& devices() { return devices_; }
-
- private:
-  absl::Status AddParts(int index, const DeviceOptions& options, bool is_fallback) {
-    ASSIGN_OR_RETURN(const std::vector<cl::Device> parts, Split(all_[index], options.sub_devices));
-    std::shared_ptr<Board> board;
-    for (size_t part = 0; part < parts.size(); ++part) {
-      ASSIGN_OR_RETURN(DevicePlan plan, PlanDevice(parts[part], options));
-      DeviceInfo& info = plan.info;
-      if (board == nullptr) {
-        if (info.pool.bytes > 0) info.pool.number = index;
-        ASSIGN_OR_RETURN(board, Board::Make(parts, info.pool, plan.shares_host_memory));
-      }
-      info.index = index;
-      info.pool = board->pool();
-      info.is_fallback = is_fallback;
-      if (parts.size() > 1)
-        absl::StrAppend(&info.name, " (part ", part + 1, " of ", parts.size(), ")");
-      if (is_fallback) info.name += " (fallback)";
-      devices_.push_back(MakeOpenClDevice(std::move(plan), board, trace_));
+// Adds a Device for each part of the physical device, whose place among all devices is `index`.
+absl::Status AddParts(const cl::Device& whole, int index, const DeviceOptions& options,
+                      bool is_fallback, const std::shared_ptr<TraceFile>& trace,
+                      std::vector<std::unique_ptr<Device>>& devices) {
+  ASSIGN_OR_RETURN(const std::vector<cl::Device> parts, Split(whole, options.sub_devices));
+  std::shared_ptr<SharedContext> shared;
+  for (size_t part = 0; part < parts.size(); ++part) {
+    ASSIGN_OR_RETURN(DeviceConfig config, ConfigureDevice(parts[part], options));
+    DeviceInfo& info = config.info;
+    if (shared == nullptr) {
+      if (info.pool.bytes > 0) info.pool.number = index;
+      ASSIGN_OR_RETURN(shared, SharedContext::Make(parts, info.pool, config.shares_host_memory));
     }
-    return absl::OkStatus();
-  }
-
-  const std::vector<cl::Device>& all_;
-  std::shared_ptr<TraceFile> trace_;
-  std::vector<std::unique_ptr<Device>> devices_;
-};
-
-absl::Status AddFallback(const std::vector<cl::Device>& all, const DeviceOptions& options,
-                         Assembler& assembler) {
-  const auto has_fp64 = [](const auto& device) { return device->info().has_fp64; };
-  if (std::ranges::any_of(assembler.devices(), has_fp64)) return absl::OkStatus();
-  for (const int index : OfType(all, CL_DEVICE_TYPE_CPU)) {
-    if (!CapabilitiesOf(all[index], {}).has_fp64) continue;
-    return assembler.Add(index,
-                         {.specializing = options.specializing,
-                          .arena_bytes = options.arena_bytes,
-                          .slots = options.slots,
-                          .group_buffer_bytes = options.group_buffer_bytes,
-                          .pool_bytes = 0,
-                          .is_small = options.is_small,
-                          .host_bytes = options.host_bytes},
-                         /*is_fallback=*/true);
+    info.index = index;
+    info.pool = shared->pool();
+    info.is_fallback = is_fallback;
+    if (parts.size() > 1)
+      absl::StrAppend(&info.name, " (part ", part + 1, " of ", parts.size(), ")");
+    if (is_fallback) info.name += " (fallback)";
+    devices.push_back(MakeOpenClDevice(std::move(config), shared, trace));
   }
   return absl::OkStatus();
+}
+
+// The fallback keeps the user's buffer sizes, but is never split, masked or given a pool.
+DeviceOptions FallbackOptions(const DeviceOptions& options) {
+  return {.specializing = options.specializing,
+          .arena_bytes = options.arena_bytes,
+          .slots = options.slots,
+          .group_buffer_bytes = options.group_buffer_bytes,
+          .pool_bytes = 0,
+          .is_small = options.is_small,
+          .host_bytes = options.host_bytes};
 }
 
 }  // namespace
@@ -208,14 +180,24 @@ absl::StatusOr<std::vector<std::unique_ptr<Device>>> FindDevices(const DeviceOpt
   if (!options.trace_path.empty()) {
     ASSIGN_OR_RETURN(trace, TraceFile::Create(options.trace_path));
   }
-  Assembler assembler(all, std::move(trace));
   DeviceOptions each = options;
   each.host_bytes /= std::max<ptrdiff_t>(
       std::ranges::count_if(indexes, [&](int index) { return HasUnifiedMemory(all[index]); }), 1);
-  for (const int index : indexes)
-    RETURN_IF_ERROR(assembler.Add(index, each, /*is_fallback=*/false));
-  RETURN_IF_ERROR(AddFallback(all, each, assembler));
-  return std::move(assembler.devices());
+  std::vector<std::unique_ptr<Device>> devices;
+  const auto add = [&](int index, bool is_fallback) {
+    const absl::Status status = AddParts(
+        all[index], index, is_fallback ? FallbackOptions(each) : each, is_fallback, trace, devices);
+    if (status.ok()) return absl::OkStatus();
+    return WithMessage(status,
+                       absl::StrCat(all[index].getInfo<CL_DEVICE_NAME>(), ": ", status.message()));
+  };
+  for (const int index : indexes) RETURN_IF_ERROR(add(index, /*is_fallback=*/false));
+  for (const int index : OfType(all, CL_DEVICE_TYPE_CPU)) {
+    if (std::ranges::any_of(devices, [](const auto& device) { return device->info().has_fp64; }))
+      break;
+    if (HasExtension(all[index], "cl_khr_fp64")) RETURN_IF_ERROR(add(index, /*is_fallback=*/true));
+  }
+  return devices;
 }
 
 }  // namespace gpuagg::engine

@@ -17,9 +17,7 @@
 #include <system_error>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "server/base/limits.h"
-#include "server/base/status.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "absl/status/statusor.h"
 #include "server/device/opencl/opencl.h"
 
 // PoCL compiles in its cache folder, and ends the process if a write there fails or if it loads a
@@ -14,8 +13,8 @@ namespace gpuagg::engine {
 // REQUIRES: it comes before the first call to OpenCL.
 void ChooseKernelCacheFolder();
 
-// Must live from before a build until after its kernel's first launch, at which PoCL compiles too.
-// On another driver it does nothing.
+// Guards the cache during one build. REQUIRES: it lives from before the build until after the
+// kernel's first launch, at which PoCL compiles too. On another driver it does nothing.
 class KernelCacheUse {
  public:
   // Deletes the files that do not match their checksums, or have none. Fails with

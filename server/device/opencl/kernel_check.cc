@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/hash/hash.h"
@@ -11,7 +12,6 @@
 #include "kernels/abi/entry.h"
 #include "kernels/source.h"
 #include "server/base/limits.h"
-#include "server/base/status.h"
 #include "server/device/opencl/kernel_set.h"
 #include "server/plan/entries.h"
 
@@ -23,20 +23,19 @@ constexpr size_t kWordsPerRead = 4 * kMiB / kWordBytes;
 // Runs one sample on any kernel.
 class SampleRunner {
  public:
-  SampleRunner(const DevicePlan& plan, const ScanSample& sample)
-      : plan_(plan),
+  SampleRunner(const DeviceConfig& config, const ScanSample& sample, Queue queue)
+      : config_(config),
         sample_(sample),
-        output_words_(sample.report_count * sample.task.report_words) {}
+        output_words_(sample.report_count * sample.task.report_words),
+        queue_(std::move(queue)) {}
+  // A command that was enqueued before a failure may still be using `fetched_`.
+  ~SampleRunner() { queue_->finish(); }
 
   absl::Status Allocate(const cl::Context& context) {
-    cl_int code = CL_SUCCESS;
-    queue_ = cl::CommandQueue(context, plan_.device, 0, &code);
-    RETURN_IF_ERROR(Check(code, "clCreateCommandQueue"));
-    input_ = cl::Buffer(context, CL_MEM_READ_ONLY, sample_.inputs[0].size() * kWordBytes, nullptr,
-                        &code);
-    RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
-    output_ = cl::Buffer(context, CL_MEM_READ_WRITE, output_words_ * kWordBytes, nullptr, &code);
-    RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
+    const size_t input_bytes = sample_.inputs[0].size() * kWordBytes;
+    ASSIGN_OR_RETURN(input_, Create<cl::Buffer>(context, CL_MEM_READ_ONLY, input_bytes, nullptr));
+    ASSIGN_OR_RETURN(output_, Create<cl::Buffer>(context, CL_MEM_READ_WRITE,
+                                                 output_words_ * kWordBytes, nullptr));
     // Drivers put off allocating until a buffer's first use.
     return Reset(sample_.inputs[0]);
   }
@@ -45,23 +44,17 @@ class SampleRunner {
   absl::StatusOr<std::vector<uint64_t>> Run(const cl::Program& program,
                                             std::span<const uint64_t> input) {
     RETURN_IF_ERROR(Reset(input));
-    cl_int code = CL_SUCCESS;
-    cl::Kernel kernel(program, kernels::kKernelName, &code);
-    RETURN_IF_ERROR(Check(code, "clCreateKernel"));
+    ASSIGN_OR_RETURN(auto kernel, Create<cl::Kernel>(program, kernels::kKernelName));
     // A sample uses neither a group buffer nor a pool.
     for (const KernelArgument argument : {kInputArgument, kPoolArgument})
       RETURN_IF_ERROR(Check(kernel.setArg(argument, input_), "clSetKernelArg"));
     for (const KernelArgument argument : {kOutputArgument, kGroupsArgument})
       RETURN_IF_ERROR(Check(kernel.setArg(argument, output_), "clSetKernelArg"));
-    const size_t size = plan_.tuning.group_size;
-    cl::Event launch;
     RETURN_IF_ERROR(
-        Check(queue_.enqueueNDRangeKernel(kernel, cl::NullRange, plan_.max_work_groups() * size,
-                                          size, nullptr, &launch),
-              "clEnqueueNDRangeKernel"));
-    RETURN_IF_ERROR(Check(launch.wait(), "clWaitForEvents"));
+        queue_.Launch("test", kernel, config_.max_work_groups(), config_.tuning.group_size));
+    RETURN_IF_ERROR(queue_.Wait());
 
-    window_.clear();
+    fetched_.clear();
     std::vector<uint64_t> digests;
     for (size_t report = 0; report < sample_.report_count; ++report) {
       ASSIGN_OR_RETURN(digests.emplace_back(), Digest(report * sample_.task.report_words));
@@ -71,14 +64,9 @@ class SampleRunner {
 
  private:
   absl::Status Reset(std::span<const uint64_t> input) {
-    RETURN_IF_ERROR(
-        Check(queue_.enqueueWriteBuffer(input_, CL_TRUE, 0, input.size_bytes(), input.data()),
-              "clEnqueueWriteBuffer"));
-    cl::Event fill;
-    RETURN_IF_ERROR(Check(queue_.enqueueFillBuffer(output_, cl_ulong{0}, 0,
-                                                   output_words_ * kWordBytes, nullptr, &fill),
-                          "clEnqueueFillBuffer"));
-    return Check(fill.wait(), "clWaitForEvents");
+    RETURN_IF_ERROR(queue_.Write("sample", input_, 0, input.size_bytes(), input.data()));
+    RETURN_IF_ERROR(queue_.Clear(output_, 0, output_words_ * kWordBytes));
+    return queue_.Wait();
   }
 
   // Entries and outliers land in an order that depends on timing, so their hashes are added up.
@@ -89,14 +77,14 @@ class SampleRunner {
       for (size_t i = 0; i < count; ++i) {
         const size_t at = report + first + i * words;
         RETURN_IF_ERROR(Fetch(at, words));
-        const absl::Span<const uint64_t> record(&window_[at - window_start_], words);
+        const absl::Span<const uint64_t> record(&fetched_[at - first_fetched_], words);
         if (!are_entries || IsCompared(record)) digest += absl::HashOf(first, record);
       }
       return absl::OkStatus();
     };
     RETURN_IF_ERROR(add(0, 1, task.outliers, /*are_entries=*/false));
     // Past the capacity, timing also decides which outliers are recorded.
-    if (const size_t outliers = window_[report - window_start_] >> 32;
+    if (const size_t outliers = fetched_[report - first_fetched_] >> 32;
         outliers <= task.outlier_capacity) {
       RETURN_IF_ERROR(
           add(task.outliers, outliers, task.key_words + kWordsOf<Outlier>, /*are_entries=*/false));
@@ -112,37 +100,40 @@ class SampleRunner {
     return !word || (entry[*word] & ~kernels::kKeyWordUsed) >> kernels::kCandidateStateAt == 0;
   }
 
-  // Brings these words of the output into the window. A dense table can take gigabytes.
+  // Reads these words of the output into `fetched_`. A dense table is too large to read whole.
   absl::Status Fetch(size_t first, size_t words) {
-    if (first >= window_start_ && first + words <= window_start_ + window_.size())
+    if (first >= first_fetched_ && first + words <= first_fetched_ + fetched_.size())
       return absl::OkStatus();
-    window_start_ = first;
-    window_.resize(std::min(std::max(words, kWordsPerRead), output_words_ - first));
-    return Check(queue_.enqueueReadBuffer(output_, CL_TRUE, first * kWordBytes,
-                                          window_.size() * kWordBytes, window_.data()),
-                 "clEnqueueReadBuffer");
+    first_fetched_ = first;
+    fetched_.resize(std::min(std::max(words, kWordsPerRead), output_words_ - first));
+    RETURN_IF_ERROR(
+        queue_.Read(output_, first * kWordBytes, fetched_.size() * kWordBytes, fetched_.data()));
+    return queue_.Wait();
   }
 
-  const DevicePlan& plan_;
+  const DeviceConfig& config_;
   const ScanSample& sample_;
   const size_t output_words_;
-  cl::CommandQueue queue_;
+  Queue queue_;
   cl::Buffer input_;
   cl::Buffer output_;
-  std::vector<uint64_t> window_;
-  size_t window_start_ = 0;
+  std::vector<uint64_t> fetched_;
+  size_t first_fetched_ = 0;
 };
 
 }  // namespace
 
-absl::Status CheckAgainstGeneric(const DevicePlan& plan, const cl::Program& generic,
+absl::Status CheckAgainstGeneric(const DeviceConfig& config, const cl::Program& generic,
                                  const cl::Program& specialized, const ScanSample& sample) {
-  SampleRunner runner(plan, sample);
-  if (const absl::Status status = runner.Allocate(generic.getInfo<CL_PROGRAM_CONTEXT>());
-      !status.ok()) {
+  const auto no_memory = [](const absl::Status& status) {
     return absl::ResourceExhaustedError(
         absl::StrCat("there is no memory to test its own kernel: ", status.message()));
-  }
+  };
+  const cl::Context context = generic.getInfo<CL_PROGRAM_CONTEXT>();
+  absl::StatusOr<Queue> queue = Queue::Make(context, config.device);
+  if (!queue.ok()) return no_memory(queue.status());
+  SampleRunner runner(config, sample, *std::move(queue));
+  if (const absl::Status status = runner.Allocate(context); !status.ok()) return no_memory(status);
   for (const std::vector<uint64_t>& input : sample.inputs) {
     ASSIGN_OR_RETURN(const std::vector<uint64_t> expected, runner.Run(generic, input));
     ASSIGN_OR_RETURN(const std::vector<uint64_t> found, runner.Run(specialized, input));

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "absl/status/status.h"
-#include "server/device/opencl/opencl.h"
-#include "server/device/opencl/probe.h"
+#include "server/device/opencl/device_config.h"
 #include "server/device/opencl/scan_sample.h"
 
 namespace gpuagg::engine {
@@ -11,7 +9,7 @@ namespace gpuagg::engine {
 // and errors for the sample. This is also its first launch, at which some drivers compile, so it
 // runs on a queue and in buffers of its own. Fails with RESOURCE_EXHAUSTED if there is no memory
 // for those, which says nothing about the kernel.
-absl::Status CheckAgainstGeneric(const DevicePlan& plan, const cl::Program& generic,
+absl::Status CheckAgainstGeneric(const DeviceConfig& config, const cl::Program& generic,
                                  const cl::Program& specialized, const ScanSample& sample);
 
 }  // namespace gpuagg::engine

@@ -3,15 +3,12 @@
 #include <utility>
 
 #include "kernels/source.h"
-#include "server/base/status.h"
 
 namespace gpuagg::engine {
 
 absl::Status KernelSet::Install(int number, const cl::Program& program, Arena& input,
                                 Arena& output) {
-  cl_int code = CL_SUCCESS;
-  cl::Kernel kernel(program, kernels::kKernelName, &code);
-  RETURN_IF_ERROR(Check(code, "clCreateKernel"));
+  ASSIGN_OR_RETURN(auto kernel, Create<cl::Kernel>(program, kernels::kKernelName));
   RETURN_IF_ERROR(input.Bind(kernel, kInputArgument));
   RETURN_IF_ERROR(output.Bind(kernel, kOutputArgument));
   const absl::MutexLock lock(&mutex_);

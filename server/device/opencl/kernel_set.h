@@ -2,17 +2,16 @@
 
 #include <array>
 
-#include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 #include "kernels/abi/layout.h"
 #include "server/device/opencl/arena.h"
-#include "server/device/opencl/opencl.h"
 
 namespace gpuagg::engine {
 
 enum KernelArgument : cl_uint { kInputArgument, kOutputArgument, kGroupsArgument, kPoolArgument };
 
-// The number under which the lean kernel is kept. It runs the generic kernel's units, number 0.
+// The generic kernel has number 0. The lean one is kept under this number, but runs number 0's
+// units.
 inline constexpr int kLeanKernel = kernels::kMaxKernels;
 
 // One slot's kernel objects, by number. It keeps their arguments bound while the group buffer and

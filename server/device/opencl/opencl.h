@@ -8,8 +8,20 @@
 
 #include <CL/opencl.hpp>
 
-#include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "server/base/status.h"
+
+// server/device/opencl implements Device (device.h), and is the only code that calls OpenCL.
+//
+// An *OpenClDevice* (opencl_device.h) is a physical device, or one *part* of a device that
+// --sub-devices splits. Its *DeviceConfig* (device_config.h) holds its buffer sizes and its
+// *Tuning*, which is the shape of its kernel. The parts of one device have one *SharedContext*,
+// which owns the pool. Each *Slot* (slot.h) has a *Queue*, two *Arenas*, a *KernelSet* and a
+// *Packer*, which copies a launch's blocks into the input arena and cuts them into *units* of work.
+//
+// The *generic kernel* interprets any bytecode. A GPU also has a *lean kernel*, which leaves out
+// 128-bit numerics to save registers. The *Specializer* (specializer.h) compiles a *specialised
+// kernel* for a scan that runs often, and uses it once it has passed a test on a *ScanSample*.
 
 namespace gpuagg::engine {
 
@@ -34,6 +46,20 @@ inline absl::Status Check(cl_int code, const char* call) {
     return absl::OkStatus();
   return absl::UnavailableError(
       absl::StrCat(call, " failed with OpenCL error ", code, CauseOf(code)));
+}
+
+inline const char* CreatingCall(const cl::Buffer&) { return "clCreateBuffer"; }
+inline const char* CreatingCall(const cl::CommandQueue&) { return "clCreateCommandQueue"; }
+inline const char* CreatingCall(const cl::Context&) { return "clCreateContext"; }
+inline const char* CreatingCall(const cl::Kernel&) { return "clCreateKernel"; }
+
+// Constructs an OpenCL object from all the constructor's arguments but the error code.
+template <typename T, typename... Arguments>
+absl::StatusOr<T> Create(const Arguments&... arguments) {
+  cl_int code = CL_SUCCESS;
+  T object(arguments..., &code);
+  RETURN_IF_ERROR(Check(code, CreatingCall(object)));
+  return object;
 }
 
 }  // namespace gpuagg::engine

@@ -12,7 +12,6 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
 #include "kernels/source.h"
-#include "server/base/status.h"
 #include "server/device/opencl/costs.h"
 #include "server/device/opencl/kernel_cache.h"
 #include "server/device/opencl/kernel_check.h"
@@ -21,46 +20,51 @@
 namespace gpuagg::engine {
 namespace {
 
+constexpr cl_uint kNvidiaVendor = 0x10de;
+
 class OpenClDevice final : public Device {
  public:
-  OpenClDevice(DevicePlan plan, std::shared_ptr<Board> board, std::shared_ptr<TraceFile> trace)
-      : plan_(std::move(plan)),
-        board_(std::move(board)),
-        group_buffer_bytes_(plan_.info.slots, std::min(plan_.info.first_group_buffer_bytes,
-                                                       plan_.info.group_buffer_bytes)) {
-    if (trace != nullptr) timeline_ = std::make_unique<Timeline>(std::move(trace), plan_.info);
+  OpenClDevice(DeviceConfig config, std::shared_ptr<SharedContext> shared,
+               std::shared_ptr<TraceFile> trace)
+      : config_(std::move(config)),
+        shared_(std::move(shared)),
+        group_buffer_bytes_(config_.info.slots, std::min(config_.info.first_group_buffer_bytes,
+                                                         config_.info.group_buffer_bytes)) {
+    if (trace != nullptr) timeline_ = std::make_unique<Timeline>(std::move(trace), config_.info);
   }
 
-  const DeviceInfo& info() const override { return plan_.info; }
+  const DeviceInfo& info() const override { return config_.info; }
   KernelCounts kernel_counts() const override { return {specialized_kernels_, is_compiling_}; }
-  absl::StatusOr<DeviceCosts> Measure() const override { return MeasureCosts(plan_.device); }
+  absl::StatusOr<DeviceCosts> Measure() const override { return MeasureCosts(config_.device); }
 
   absl::Status Open() override {
-    RETURN_IF_ERROR(CheckVersion(plan_.device));
+    RETURN_IF_ERROR(CheckVersion(config_.device));
     specializer_ = nullptr;
     slots_.clear();
-    if (!board_->keeps_context()) program_ = lean_program_ = cl::Program();
+    if (!shared_->keeps_context()) program_ = lean_program_ = cl::Program();
     context_ = cl::Context();
-    ASSIGN_OR_RETURN(context_, board_->Open());
-    ASSIGN_OR_RETURN(const auto cache, KernelCacheUse::Begin(plan_.device, /*is_optional=*/false));
+    ASSIGN_OR_RETURN(context_, shared_->Open());
+    ASSIGN_OR_RETURN(const auto cache,
+                     KernelCacheUse::Begin(config_.device, /*is_optional=*/false));
     if (program_() == nullptr) RETURN_IF_ERROR(BuildGenericKernels());
-    for (int slot = 0; slot < plan_.info.slots; ++slot) {
-      ASSIGN_OR_RETURN(
-          slots_.emplace_back(),
-          Slot::Make(plan_, *board_, program_, slot, group_buffer_bytes_[slot], timeline_.get()));
+    for (int slot = 0; slot < config_.info.slots; ++slot) {
+      ASSIGN_OR_RETURN(slots_.emplace_back(),
+                       Slot::Make(config_, *shared_, program_, slot, group_buffer_bytes_[slot],
+                                  timeline_.get()));
       // Drivers put off allocating buffers and compiling for a launch's shape until the first one.
-      RevocableAccess nothing;
-      RETURN_IF_ERROR(Run({.slot = slot}, nothing).status());
+      RevocableAccess no_blocks;
+      RETURN_IF_ERROR(Run({.slot = slot}, no_blocks).status());
       if (lean_program_() == nullptr) continue;
       RETURN_IF_ERROR(slots_.back()->Install(kLeanKernel, lean_program_));
-      RETURN_IF_ERROR(Run({.slot = slot}, nothing).status());
+      RETURN_IF_ERROR(Run({.slot = slot}, no_blocks).status());
     }
-    if (plan_.specializing == Specializing::kNever) return absl::OkStatus();
+    if (config_.specializing == Specializing::kNever) return absl::OkStatus();
     specializer_ = std::make_unique<Specializer>(
         [this](const std::string& defines, const ScanSample& sample, int number) {
           return Specialize(defines, sample, number);
         },
-        plan_.specializing == Specializing::kAlways ? 0 : plan_.tuning.patience_nanoseconds);
+        config_.specializing == Specializing::kAlways ? 0
+                                                      : config_.tuning.compile_after_nanoseconds);
     return absl::OkStatus();
   }
 
@@ -75,7 +79,7 @@ class OpenClDevice final : public Device {
   }
 
   absl::StatusOr<bool> GrowPool(size_t bytes) override {
-    return HasGrown("pool", bytes, board_->GrowPool(bytes));
+    return HasGrown("pool", bytes, shared_->GrowPool(bytes));
   }
 
   absl::StatusOr<bool> GrowGroupBuffer(int slot, size_t bytes) override {
@@ -89,7 +93,7 @@ class OpenClDevice final : public Device {
   bool HasGrown(const char* buffer, size_t bytes, const absl::Status& status) {
     // Every put tries again, and one line in the log is enough.
     if (!status.ok() && refused_bytes_.exchange(bytes) != bytes) {
-      std::cerr << absl::StrCat(plan_.info.name, ": its ", buffer, " cannot grow to ", bytes,
+      std::cerr << absl::StrCat(config_.info.name, ": its ", buffer, " cannot grow to ", bytes,
                                 " bytes: ", status.message(), "\n");
     }
     return status.ok();
@@ -99,13 +103,14 @@ class OpenClDevice final : public Device {
     cl_int code = CL_SUCCESS;
     cl::Program program(context_, defines + kernels::Source(), /*build=*/false, &code);
     RETURN_IF_ERROR(Check(code, "clCreateProgramWithSource"));
-    const std::string options = BuildOptions(plan_.tuning, plan_.capabilities);
+    const bool is_nvidia = config_.device.getInfo<CL_DEVICE_VENDOR_ID>() == kNvidiaVendor;
+    const std::string options = BuildOptions(config_.tuning, config_.info.has_fp64, is_nvidia);
     const absl::Status built =
-        Check(program.build(plan_.device, options.c_str()), "clBuildProgram");
+        Check(program.build(config_.device, options.c_str()), "clBuildProgram");
     if (!built.ok()) {
       return absl::InternalError(
           absl::StrCat("the driver could not build the kernel: ", built.message(), "\n",
-                       program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(plan_.device)));
+                       program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(config_.device)));
     }
     return program;
   }
@@ -116,23 +121,23 @@ class OpenClDevice final : public Device {
       ASSIGN_OR_RETURN(const cl::Program program, Build(""));
       size_t allowed = AllowedGroupSize(program);
       cl::Program lean;
-      if (plan_.tuning.has_lean_kernel()) {
+      if (config_.tuning.has_lean_kernel()) {
         ASSIGN_OR_RETURN(lean, Build("#define IS_LEAN 1\n"));
         allowed = std::min(allowed, AllowedGroupSize(lean));
       }
-      if (allowed == 0 || allowed >= plan_.tuning.group_size) {
+      if (allowed == 0 || allowed >= config_.tuning.group_size) {
         program_ = program;
         lean_program_ = lean;
         return absl::OkStatus();
       }
-      plan_.tuning.group_size = std::bit_floor(allowed);
+      config_.tuning.group_size = std::bit_floor(allowed);
     }
   }
 
   size_t AllowedGroupSize(const cl::Program& program) const {
     size_t size = 0;
     cl::Kernel(program, kernels::kKernelName)
-        .getWorkGroupInfo(plan_.device, CL_KERNEL_WORK_GROUP_SIZE, &size);
+        .getWorkGroupInfo(config_.device, CL_KERNEL_WORK_GROUP_SIZE, &size);
     return size;
   }
 
@@ -142,15 +147,15 @@ class OpenClDevice final : public Device {
       return absl::InternalError("its own kernel has failed its test before");
     is_compiling_ = true;
     const absl::Cleanup done = [this] { is_compiling_ = false; };
-    ASSIGN_OR_RETURN(const auto cache, KernelCacheUse::Begin(plan_.device, /*is_optional=*/true));
+    ASSIGN_OR_RETURN(const auto cache, KernelCacheUse::Begin(config_.device, /*is_optional=*/true));
     ASSIGN_OR_RETURN(const cl::Program program,
                      Build(absl::StrCat("#define KERNEL_NUMBER ", number, "\n", defines)));
     // Makes PoCL finish compiling here. At a launch it would hold up all the other queues.
     program.getInfo<CL_PROGRAM_BINARY_SIZES>();
-    if (AllowedGroupSize(program) < plan_.tuning.group_size) {
+    if (AllowedGroupSize(program) < config_.tuning.group_size) {
       return absl::FailedPreconditionError("its own kernel would need smaller work-groups");
     }
-    const absl::Status tested = CheckAgainstGeneric(plan_, program_, program, sample);
+    const absl::Status tested = CheckAgainstGeneric(config_, program_, program, sample);
     if (!tested.ok() && !absl::IsResourceExhausted(tested)) rejected_scans_.insert(scan);
     RETURN_IF_ERROR(tested);
     for (const std::unique_ptr<Slot>& slot : slots_)
@@ -159,17 +164,16 @@ class OpenClDevice final : public Device {
     return absl::OkStatus();
   }
 
-  DevicePlan plan_;
-  const std::shared_ptr<Board> board_;
+  DeviceConfig config_;
+  const std::shared_ptr<SharedContext> shared_;
   std::unique_ptr<Timeline> timeline_;
   std::atomic<uint64_t> specialized_kernels_ = 0;
   std::atomic<bool> is_compiling_ = false;
   std::atomic<size_t> refused_bytes_ = 0;
 
   // These outlast a failure of the device.
-  std::vector<size_t> group_buffer_bytes_;  // what each slot's has grown to
-  absl::flat_hash_set<size_t>
-      rejected_scans_;  // hashes of the defines whose kernels failed their test
+  std::vector<size_t> group_buffer_bytes_;      // the current size of each slot's
+  absl::flat_hash_set<size_t> rejected_scans_;  // hashes of the defines of miscompiled kernels
 
   cl::Context context_;
   cl::Program program_;
@@ -180,9 +184,9 @@ class OpenClDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> MakeOpenClDevice(DevicePlan plan, std::shared_ptr<Board> board,
+std::unique_ptr<Device> MakeOpenClDevice(DeviceConfig config, std::shared_ptr<SharedContext> shared,
                                          std::shared_ptr<TraceFile> trace) {
-  return std::make_unique<OpenClDevice>(std::move(plan), std::move(board), std::move(trace));
+  return std::make_unique<OpenClDevice>(std::move(config), std::move(shared), std::move(trace));
 }
 
 }  // namespace gpuagg::engine

@@ -2,15 +2,14 @@
 
 #include <memory>
 
-#include "server/device/device.h"
-#include "server/device/opencl/board.h"
-#include "server/device/opencl/probe.h"
+#include "server/device/opencl/device_config.h"
+#include "server/device/opencl/shared_context.h"
 #include "server/device/opencl/trace.h"
 
 namespace gpuagg::engine {
 
-// `trace` may be null.
-std::unique_ptr<Device> MakeOpenClDevice(DevicePlan plan, std::shared_ptr<Board> board,
+// Makes a device that is not yet open. `trace` may be null.
+std::unique_ptr<Device> MakeOpenClDevice(DeviceConfig config, std::shared_ptr<SharedContext> shared,
                                          std::shared_ptr<TraceFile> trace);
 
 }  // namespace gpuagg::engine

@@ -41,7 +41,7 @@ void Packer::AddUnits(const Block& block, const Block::TaskRef& task, kernels::U
     return block.Read<kernels::Segment>(task.segments, index).count;
   };
   const auto wants_team = [&](size_t index) { return tuning_.WantsTeam(rows_of(index), task); };
-  // A GPU gives each small segment a work-item. A CPU's one work-item takes a run of them.
+  // A GPU gives each small segment a work-item. A CPU's one work-item takes several in a row.
   const auto has_room = [&](size_t count, size_t rows) {
     if (tuning_.group_size > 1) return count < tuning_.group_size;
     return rows < tuning_.min_segment_rows && rows * task.row_cost < kCpuItemCost / 8;

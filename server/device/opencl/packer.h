@@ -30,7 +30,7 @@ class Packer {
 
   explicit Packer(const Tuning& tuning) : tuning_(tuning) {}
 
-  // The blocks must stay until Unpack().
+  // REQUIRES: the blocks live until Unpack().
   void LayOut(std::span<Block* const> blocks, KernelChooser choose_kernel);
 
   size_t input_bytes() const { return units_byte_ + unit_count_ * sizeof(kernels::Unit); }
@@ -48,7 +48,7 @@ class Packer {
 
   Tuning tuning_;
   std::span<Block* const> blocks_;
-  std::vector<kernels::Unit> places_;  // of each block
+  std::vector<kernels::Unit> places_;  // where each block's words, data and output are
   std::array<std::vector<kernels::Unit>, kernels::kMaxKernels> units_;
   size_t unit_count_ = 0;
   size_t units_byte_ = 0;

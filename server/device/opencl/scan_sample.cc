@@ -96,7 +96,7 @@ class Sampler {
   }
 
   size_t SegmentCount() const {
-    // With fewer, the packer would give them to teams.
+    // The packer would give fewer segments than this to teams.
     if (tuning_.has_teams() && !is_team_) return Tuning::kMinSoloSegments;
     bool has_large_table = !is_team_ && !is_hashed_ &&
                            real_.capacity * kWordBytes * real_.entry_words > kLargeTableBytes;
@@ -217,22 +217,23 @@ class Sampler {
     return used;
   }
 
-  // Gives the column a table of just those cells, which are in order, and then the one for NULL.
+  // Gives the column a look-up table of the `used` cells, which are in order, and the cell for
+  // NULL.
   absl::Status CopyCells(std::vector<uint64_t> used, ColumnRef& column) {
     std::erase_if(used, [&](uint64_t code) { return code >= column.lookup_size; });
     used.push_back(column.lookup_size);
     const Storage storage =
         Has(column.flags, kernels::kLookupIsLeased) ? Storage::kGroupBuffer : Storage::kBlockData;
     std::vector<Cell> cells;
-    std::vector<Cell> window;
+    std::vector<Cell> nearby;
     for (auto next = used.begin(); next != used.end();) {
       const uint64_t first = *next;
       const auto stop = std::lower_bound(next, used.end(), first + kCellsPerRead);
-      window.resize(*(stop - 1) - first + 1);
+      nearby.resize(*(stop - 1) - first + 1);
       RETURN_IF_ERROR(
           read_(storage, column.lookup * kWordBytes + first * sizeof(Cell),
-                {reinterpret_cast<char*>(window.data()), window.size() * sizeof(Cell)}));
-      for (; next != stop; ++next) cells.push_back(window[*next - first]);
+                {reinterpret_cast<char*>(nearby.data()), nearby.size() * sizeof(Cell)}));
+      for (; next != stop; ++next) cells.push_back(nearby[*next - first]);
     }
     column.lookup_size = cells.size() - 1;
     column.lookup = block_.Gather(std::move(cells)) / kWordBytes;
@@ -280,7 +281,7 @@ class Sampler {
 
   Block block_;
   std::vector<uint64_t> chunks_;
-  std::deque<std::string> buffers_;  // that `block_` has gathered
+  std::deque<std::string> buffers_;  // the bytes that `block_` has gathered
 };
 
 }  // namespace

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/base/status.h"
-#include "server/device/opencl/growth.h"
+#include "absl/cleanup/cleanup.h"
 #include "server/device/opencl/specialization.h"
 
 namespace gpuagg::engine {
@@ -20,36 +19,34 @@ void ReadGathered(const Block& block, size_t offset, std::span<char> to) {
 
 }  // namespace
 
-Slot::Slot(const DevicePlan& plan, Board& board, cl::CommandQueue queue, int index,
+Slot::Slot(const DeviceConfig& config, SharedContext& shared, Queue queue, int index,
            Timeline* timeline)
-    : plan_(plan),
-      board_(board),
+    : config_(config),
+      shared_(shared),
       index_(index),
       timeline_(timeline),
-      packer_(plan.tuning),
+      packer_(config.tuning),
       queue_(std::move(queue)) {
-  board_.Attach(kernels_);
+  shared_.Attach(kernels_);
 }
 
 Slot::~Slot() {
   // The last unmapping is never waited for.
   queue_->finish();
-  board_.Detach(kernels_);
+  shared_.Detach(kernels_);
 }
 
-absl::StatusOr<std::unique_ptr<Slot>> Slot::Make(const DevicePlan& plan, Board& board,
+absl::StatusOr<std::unique_ptr<Slot>> Slot::Make(const DeviceConfig& config, SharedContext& shared,
                                                  const cl::Program& generic, int index,
                                                  size_t group_buffer_bytes, Timeline* timeline) {
   const cl::Context context = generic.getInfo<CL_PROGRAM_CONTEXT>();
-  cl_int code = CL_SUCCESS;
-  cl::CommandQueue queue(context, plan.device, CL_QUEUE_PROFILING_ENABLE, &code);
-  RETURN_IF_ERROR(Check(code, "clCreateCommandQueue"));
-  std::unique_ptr<Slot> slot(new Slot(plan, board, std::move(queue), index, timeline));
-  const size_t bytes = plan.info.arena_bytes + Packer::kOverheadBytes;
-  ASSIGN_OR_RETURN(slot->input_, MakeArena(plan.memory, slot->queue_, CL_MEM_READ_ONLY, bytes));
-  ASSIGN_OR_RETURN(slot->output_, MakeArena(plan.memory, slot->queue_, CL_MEM_READ_WRITE, bytes));
-  const cl::Buffer groups(context, CL_MEM_READ_WRITE, group_buffer_bytes, nullptr, &code);
-  RETURN_IF_ERROR(Check(code, "clCreateBuffer"));
+  ASSIGN_OR_RETURN(Queue queue, Queue::Make(context, config.device));
+  std::unique_ptr<Slot> slot(new Slot(config, shared, std::move(queue), index, timeline));
+  const size_t bytes = config.info.arena_bytes + Packer::kOverheadBytes;
+  ASSIGN_OR_RETURN(slot->input_, MakeArena(config.memory, slot->queue_, CL_MEM_READ_ONLY, bytes));
+  ASSIGN_OR_RETURN(slot->output_, MakeArena(config.memory, slot->queue_, CL_MEM_READ_WRITE, bytes));
+  ASSIGN_OR_RETURN(const auto groups,
+                   Create<cl::Buffer>(context, CL_MEM_READ_WRITE, group_buffer_bytes, nullptr));
   slot->kernels_.BindGroups(groups);
   RETURN_IF_ERROR(slot->Install(0, generic));
   return slot;
@@ -60,23 +57,23 @@ absl::Status Slot::Install(int number, const cl::Program& program) {
 }
 
 absl::Status Slot::GrowGroupBuffer(size_t bytes) {
-  const cl::Buffer old = kernels_.groups();
-  ASSIGN_OR_RETURN(const cl::Buffer larger, Enlarged(plan_.device, old, bytes));
+  const cl::Buffer old = kernels_.groups();  // freed only once no kernel is bound to it
+  ASSIGN_OR_RETURN(const cl::Buffer larger, Enlarged(config_.device, old, bytes));
   kernels_.BindGroups(larger);
   return absl::OkStatus();
 }
 
 absl::StatusOr<uint64_t> Slot::Run(std::span<Block* const> blocks, RevocableAccess& access,
                                    Specializer* specializer) {
-  const absl::ReaderMutexLock turn(&board_.pool_turn());
+  const absl::ReaderMutexLock use(&shared_.pool_use_mutex());
   if (kernels_.pool()() == nullptr) return absl::UnavailableError("its pool's buffer was lost");
   RETURN_IF_ERROR(LayOut(blocks, access, specializer));
   if (!unspecialized_scans_.empty() && specializer->is_eager()) {
     RETURN_IF_ERROR(ChargeScans(0, access, *specializer));
     RETURN_IF_ERROR(LayOut(blocks, access, specializer));
   }
-  ASSIGN_OR_RETURN(const uint64_t nanoseconds, DrainedIfFailed(Launch(access)));
-  special_kernels_.clear();
+  ASSIGN_OR_RETURN(const uint64_t nanoseconds, Launch(access));
+  specialized_kernels_.clear();
   if (!unspecialized_scans_.empty() && !specializer->is_eager()) {
     RETURN_IF_ERROR(ChargeScans(nanoseconds, access, *specializer));
   }
@@ -111,7 +108,7 @@ absl::StatusOr<ScanSample> Slot::Sample(const UnspecializedScan& scan, Revocable
   Block block;
   RETURN_IF_ERROR(access.Use([&] { block.Append(scan.block->words()); }));
   return TakeSample(
-      block, scan.task, plan_.tuning, [&](Storage storage, size_t offset, std::span<char> to) {
+      block, scan.task, config_.tuning, [&](Storage storage, size_t offset, std::span<char> to) {
         if (storage == Storage::kBlockData)
           return access.Use([&] { ReadGathered(*scan.block, offset, to); });
         const cl::Buffer& buffer = storage == Storage::kPool ? kernels_.pool() : kernels_.groups();
@@ -123,37 +120,36 @@ absl::StatusOr<ScanSample> Slot::Sample(const UnspecializedScan& scan, Revocable
 int Slot::ChooseKernel(const Block& block, const Block::TaskRef& task, Specializer& specializer) {
   // Another kernel is another enqueue, which only a task that fills the device by itself is worth.
   const uint64_t min_rows =
-      plan_.specializing == Specializing::kAuto ? plan_.info.rows_to_fill() : 0;
-  std::string defines = SpecializationFor(block, task, plan_.tuning, min_rows);
+      config_.specializing == Specializing::kAuto ? config_.info.rows_to_fill() : 0;
+  std::string defines = SpecializationFor(block, task, config_.tuning, min_rows);
   if (defines.empty()) return 0;
-  const std::shared_ptr<const SpecialKernel> kernel = specializer.Find(defines);
+  const std::shared_ptr<const SpecializedKernel> kernel = specializer.Find(defines);
   if (kernel == nullptr) {
     unspecialized_scans_.push_back({std::move(defines), &block, task});
     return 0;
   }
-  if (std::ranges::count(special_kernels_, kernel) == 0) special_kernels_.push_back(kernel);
+  if (std::ranges::count(specialized_kernels_, kernel) == 0) specialized_kernels_.push_back(kernel);
   return kernel->number;
 }
 
 absl::Status Slot::Enqueue(int number) {
   const int held_as = number == 0 && is_lean_ ? kLeanKernel : number;
   const cl::Kernel& kernel = kernels_[held_as];
-  const size_t size = plan_.tuning.group_size;
-  const size_t most = plan_.max_work_groups();
+  const size_t most = config_.max_work_groups();
   size_t groups = std::clamp<size_t>(packer_.unit_count(number), 1, most);
   // PoCL 3.1 loads a kernel anew for a wider grid than any before, and can then abort if another
   // queue is running it. So each kernel starts with the widest.
-  if (plan_.info.kind == "cpu" && std::exchange(launched_[held_as], kernel()) != kernel()) {
+  if (config_.info.kind == "cpu" && std::exchange(launched_[held_as], kernel()) != kernel()) {
     groups = most;
   }
-  cl::Event* event =
-      queue_.Record(number == 0 ? Command::Kind::kKernel : Command::Kind::kSpecialKernel);
-  return Check(
-      queue_->enqueueNDRangeKernel(kernel, cl::NullRange, groups * size, size, nullptr, event),
-      "clEnqueueNDRangeKernel");
+  return queue_.Launch(number == 0 ? "kernel" : "kernel (specialised)", kernel, groups,
+                       config_.tuning.group_size);
 }
 
 absl::StatusOr<uint64_t> Slot::Launch(RevocableAccess& access) {
+  // After a failure, what was enqueued may still be using the pool, whose lock is about to be
+  // released.
+  absl::Cleanup drain = [this] { queue_->finish(); };
   ASSIGN_OR_RETURN(char* input, input_->BeginWrite(packer_.input_bytes()));
   RETURN_IF_ERROR(access.Use([&] { packer_.Pack(input); }));
   RETURN_IF_ERROR(input_->EndWrite(packer_.input_bytes()));
@@ -161,58 +157,49 @@ absl::StatusOr<uint64_t> Slot::Launch(RevocableAccess& access) {
     RETURN_IF_ERROR(output_->Clear(offset, size));
   }
 
-  if (packer_.unit_count(0) > 0 || special_kernels_.empty()) RETURN_IF_ERROR(Enqueue(0));
-  for (const auto& special : special_kernels_) RETURN_IF_ERROR(Enqueue(special->number));
+  if (packer_.unit_count(0) > 0 || specialized_kernels_.empty()) RETURN_IF_ERROR(Enqueue(0));
+  for (const auto& kernel : specialized_kernels_) RETURN_IF_ERROR(Enqueue(kernel->number));
 
   // The wait also flushes the queue.
   ASSIGN_OR_RETURN(const char* output,
                    output_->BeginRead(std::max(packer_.output_bytes(), kWordBytes)));
-  ASSIGN_OR_RETURN(const uint64_t nanoseconds, Settle());
+  ASSIGN_OR_RETURN(const uint64_t nanoseconds, Wait());
   RETURN_IF_ERROR(access.Use([&] { packer_.Unpack(output); }));
   RETURN_IF_ERROR(output_->EndRead());
+  std::move(drain).Cancel();
   return nanoseconds;
 }
 
-// What was enqueued before a failure may still be using the pool, which is about to be given up.
-absl::StatusOr<uint64_t> Slot::DrainedIfFailed(absl::StatusOr<uint64_t> outcome) {
-  if (!outcome.ok()) queue_->finish();
-  return outcome;
-}
-
-absl::StatusOr<uint64_t> Slot::Settle() {
-  ASSIGN_OR_RETURN(const std::span<const Command> commands, queue_.Settle(timeline_ != nullptr));
-  if (timeline_ != nullptr) timeline_->Add(index_, commands);
+absl::StatusOr<uint64_t> Slot::Wait() {
+  RETURN_IF_ERROR(queue_.Wait(/*times_all=*/timeline_ != nullptr));
+  if (timeline_ != nullptr) timeline_->Add(index_, queue_.finished());
   uint64_t nanoseconds = 0;
-  for (const Command& command : commands) {
-    if (command.is_kernel()) nanoseconds += command.end - command.start;
+  for (const Command& command : queue_.finished()) {
+    if (command.is_kernel) nanoseconds += command.end - command.start;
   }
   return nanoseconds;
 }
 
 absl::Status Slot::WritePool(size_t offset, absl::string_view bytes, RevocableAccess& access) {
-  char* const host_pool = plan_.info.pool.host_memory;
+  char* const host_pool = config_.info.pool.host_memory;
   if (host_pool == nullptr) {
     ASSIGN_OR_RETURN(char* input, input_->BeginWrite(bytes.size()));
     RETURN_IF_ERROR(access.Use([&] { std::ranges::copy(bytes, input); }));
   }
-  const absl::MutexLock contents(&board_.pool_contents());
-  const absl::WriterMutexLock turn(&board_.pool_turn());
+  const absl::MutexLock write(&shared_.pool_write_mutex());
+  const absl::WriterMutexLock use(&shared_.pool_use_mutex());
   const cl::Buffer& pool = kernels_.pool();
   // A write that was given up while it waited must not land: its range may be another chunk's now.
   RETURN_IF_ERROR(access.Use([&] {
     if (host_pool != nullptr) std::ranges::copy(bytes, host_pool + offset);
   }));
-  absl::Status status;
-  if (host_pool == nullptr) {
-    status = input_->EndWriteInto(pool, offset, bytes.size());
-  } else {
-    // Writing a buffer from its own host memory is how OpenCL is told of a change there.
-    status =
-        Check(queue_->enqueueWriteBuffer(pool, CL_FALSE, offset, bytes.size(), host_pool + offset,
-                                         nullptr, queue_.Record(Command::Kind::kPoolWrite)),
-              "clEnqueueWriteBuffer");
-  }
-  return DrainedIfFailed(status.ok() ? Settle() : status).status();
+  // Writing a buffer from its own host memory is how OpenCL is told of a change there.
+  absl::Status status = host_pool == nullptr ? input_->EndWriteInto(pool, offset, bytes.size())
+                                             : queue_.Write("pool write", pool, offset,
+                                                            bytes.size(), host_pool + offset);
+  if (status.ok()) status = Wait().status();
+  if (!status.ok()) queue_->finish();  // for the same reason as in Launch()
+  return status;
 }
 
 }  // namespace gpuagg::engine

@@ -7,14 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "server/device/block.h"
 #include "server/device/opencl/arena.h"
-#include "server/device/opencl/board.h"
+#include "server/device/opencl/device_config.h"
 #include "server/device/opencl/kernel_set.h"
 #include "server/device/opencl/packer.h"
-#include "server/device/opencl/probe.h"
 #include "server/device/opencl/queue.h"
+#include "server/device/opencl/shared_context.h"
 #include "server/device/opencl/specializer.h"
 #include "server/device/opencl/trace.h"
 #include "server/device/revocable_access.h"
@@ -24,16 +22,16 @@ namespace gpuagg::engine {
 // All that one launch needs, made and bound once: a queue, kernel objects and their buffers.
 class Slot {
  public:
-  // The plan, the board, and the timeline if there is one, must outlive it.
-  static absl::StatusOr<std::unique_ptr<Slot>> Make(const DevicePlan& plan, Board& board,
+  // REQUIRES: `config`, `shared` and `timeline`, which may be null, outlive the slot.
+  static absl::StatusOr<std::unique_ptr<Slot>> Make(const DeviceConfig& config,
+                                                    SharedContext& shared,
                                                     const cl::Program& generic, int index,
                                                     size_t group_buffer_bytes, Timeline* timeline);
   Slot(const Slot&) = delete;
   Slot& operator=(const Slot&) = delete;
   ~Slot();
 
-  // Gives the program's kernel that number. Any thread may call it, while no launch uses the
-  // number.
+  // Gives the program's kernel this number. Thread-safe. REQUIRES: no launch uses the number.
   absl::Status Install(int number, const cl::Program& program);
 
   // See Device. Without a specializer, every task runs on the generic kernel.
@@ -44,14 +42,15 @@ class Slot {
   absl::Status GrowGroupBuffer(size_t bytes);
 
  private:
-  // A task that could have had a kernel of its own.
+  // A task that runs on the generic kernel, but could be given a specialised one.
   struct UnspecializedScan {
     std::string defines;
     const Block* block;
     Block::TaskRef task;
   };
 
-  Slot(const DevicePlan& plan, Board& board, cl::CommandQueue queue, int index, Timeline* timeline);
+  Slot(const DeviceConfig& config, SharedContext& shared, Queue queue, int index,
+       Timeline* timeline);
 
   absl::Status LayOut(std::span<Block* const> blocks, RevocableAccess& access,
                       Specializer* specializer);
@@ -61,15 +60,14 @@ class Slot {
   absl::StatusOr<ScanSample> Sample(const UnspecializedScan& scan, RevocableAccess& access);
   absl::Status Enqueue(int number);
   absl::StatusOr<uint64_t> Launch(RevocableAccess& access);
-  absl::StatusOr<uint64_t> DrainedIfFailed(absl::StatusOr<uint64_t> outcome);
-  // Returns the kernels' time.
-  absl::StatusOr<uint64_t> Settle();
+  // Waits for the queue, adds its commands to the trace, and returns the kernels' time.
+  absl::StatusOr<uint64_t> Wait();
 
-  const DevicePlan& plan_;
-  Board& board_;
+  const DeviceConfig& config_;
+  SharedContext& shared_;
   const int index_;
   Timeline* const timeline_;
-  std::array<cl_kernel, kLeanKernel + 1> launched_{};  // the latest of each number
+  std::array<cl_kernel, kLeanKernel + 1> launched_{};  // the last one launched, by number
   Packer packer_;
   Queue queue_;
   std::unique_ptr<Arena> input_;
@@ -78,7 +76,7 @@ class Slot {
 
   // Of the current launch.
   bool is_lean_ = false;
-  std::vector<std::shared_ptr<const SpecialKernel>> special_kernels_;
+  std::vector<std::shared_ptr<const SpecializedKernel>> specialized_kernels_;
   std::vector<UnspecializedScan> unspecialized_scans_;
 };
 

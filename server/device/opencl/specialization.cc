@@ -26,6 +26,7 @@ Usage UsageOf(const Block& block, const Block::TaskRef& task, const Tuning& tuni
   return usage;
 }
 
+// Defines the instructions. Returns false if there are too many.
 bool AppendSteps(const Block& block, const kernels::Task& task, std::string& defines) {
   std::string shared;
   std::string steps;
@@ -46,7 +47,7 @@ bool AppendSteps(const Block& block, const kernels::Task& task, std::string& def
   return false;
 }
 
-// What all the task's chunks agree on, for each input.
+// Defines, for each input, the encodings and the flags that the task's chunks have.
 void AppendInputs(const Block& block, const kernels::Task& task, std::string& defines) {
   defines += "#define KNOWN_INPUTS";
   const size_t inputs =
@@ -62,7 +63,7 @@ void AppendInputs(const Block& block, const kernels::Task& task, std::string& de
       flags_of_any |= column.flags;
       flags_of_all &= column.flags;
     }
-    // Where the bytes are costs next to nothing to look up, and changes from piece to piece.
+    // Where the bytes are costs next to nothing to look up, and changes from morsel to morsel.
     constexpr uint32_t kPlace = kernels::kIsInPool | kernels::kLookupIsLeased;
     absl::StrAppend(&defines, " INPUT(", input, ",", encodings, ",", flags_of_any | kPlace, ",",
                     flags_of_all & ~kPlace, ")");

@@ -18,9 +18,9 @@ constexpr absl::Duration kRetryTime = absl::Minutes(1);
 
 }  // namespace
 
-Specializer::Specializer(Builder builder, uint64_t patience_nanoseconds)
+Specializer::Specializer(Builder builder, uint64_t compile_after_nanoseconds)
     : builder_(std::move(builder)),
-      patience_nanoseconds_(patience_nanoseconds),
+      compile_after_nanoseconds_(compile_after_nanoseconds),
       thread_([this] { CompileInBackground(); }) {}
 
 Specializer::~Specializer() {
@@ -31,7 +31,7 @@ Specializer::~Specializer() {
   thread_.join();
 }
 
-std::shared_ptr<const SpecialKernel> Specializer::Find(const std::string& defines) {
+std::shared_ptr<const SpecializedKernel> Specializer::Find(const std::string& defines) {
   const absl::MutexLock lock(&mutex_);
   if (scans_.size() >= kMaxWatchedScans) {
     absl::erase_if(scans_, [](const auto& entry) { return entry.second.kernel == nullptr; });
@@ -45,7 +45,7 @@ bool Specializer::Charge(const std::string& defines, uint64_t nanoseconds) {
   const absl::MutexLock lock(&mutex_);
   Scan& scan = scans_[defines];
   scan.nanoseconds += nanoseconds;
-  return scan.nanoseconds >= patience_nanoseconds_ && (is_eager() || is_idle()) &&
+  return scan.nanoseconds >= compile_after_nanoseconds_ && (is_eager() || is_idle()) &&
          scan.next_try <= absl::Now();
 }
 
@@ -60,13 +60,14 @@ void Specializer::Submit(const std::string& defines, ScanSample sample) {
 }
 
 void Specializer::CompileInBackground() {
-  const auto has_news = [this] {
+  const auto should_wake = [this] {
     mutex_.AssertReaderHeld();
     return is_stopping_ || !is_idle();
   };
   const absl::MutexLock lock(&mutex_);
-  for (mutex_.Await(absl::Condition(&has_news)); !is_stopping_;
-       mutex_.Await(absl::Condition(&has_news))) {
+  while (true) {
+    mutex_.Await(absl::Condition(&should_wake));
+    if (is_stopping_) return;
     Compile(*request_);
     request_.reset();
   }
@@ -83,7 +84,7 @@ void Specializer::Compile(const Request& request) {
       absl::IsResourceExhausted(status) ? absl::Now() + kRetryTime : absl::InfiniteFuture();
   scan.last_use = ++uses_;
   if (status.ok()) {
-    scan.kernel = std::make_shared<const SpecialKernel>(SpecialKernel{number});
+    scan.kernel = std::make_shared<const SpecializedKernel>(SpecializedKernel{number});
   } else {
     std::cerr << absl::StrCat("a scan stays on the generic kernel: ", status.message(), "\n");
   }
@@ -91,17 +92,17 @@ void Specializer::Compile(const Request& request) {
 
 int Specializer::FreeNumber() {
   std::bitset<kernels::kMaxKernels> taken;
-  Scan* stalest = nullptr;
+  Scan* oldest = nullptr;
   for (auto& [defines, scan] : scans_) {
     if (scan.kernel == nullptr) continue;
     taken.set(scan.kernel->number);
     const bool is_idle = scan.kernel.use_count() == 1;
-    if (is_idle && (stalest == nullptr || scan.last_use < stalest->last_use)) stalest = &scan;
+    if (is_idle && (oldest == nullptr || scan.last_use < oldest->last_use)) oldest = &scan;
   }
   for (int number = 1; number < kernels::kMaxKernels; ++number) {
     if (!taken[number]) return number;
   }
-  return stalest == nullptr ? 0 : std::exchange(*stalest, {}).kernel->number;
+  return oldest == nullptr ? 0 : std::exchange(*oldest, {}).kernel->number;
 }
 
 }  // namespace gpuagg::engine

@@ -18,7 +18,7 @@
 namespace gpuagg::engine {
 
 // A kernel for one scan, which has passed its test and is in each slot's KernelSet.
-struct SpecialKernel {
+struct SpecializedKernel {
   int number = 0;  // its kernels::Launch; the generic kernel has 0
 };
 
@@ -31,15 +31,15 @@ class Specializer {
   using Builder =
       std::function<absl::Status(const std::string& defines, const ScanSample&, int number)>;
 
-  // A scan is compiled once it has cost `patience_nanoseconds`.
-  Specializer(Builder builder, uint64_t patience_nanoseconds);
+  // A scan is compiled once the generic kernel has spent `compile_after_nanoseconds` on it.
+  Specializer(Builder builder, uint64_t compile_after_nanoseconds);
   ~Specializer();
 
-  // With no patience, every scan is compiled before it first runs, and Submit() waits for that.
-  bool is_eager() const { return patience_nanoseconds_ == 0; }
+  // Whether every scan is compiled before it first runs, in which case Submit() waits for that.
+  bool is_eager() const { return compile_after_nanoseconds_ == 0; }
 
   // Null unless the kernel is ready. No other kernel has its number while the pointer is held.
-  std::shared_ptr<const SpecialKernel> Find(const std::string& defines);
+  std::shared_ptr<const SpecializedKernel> Find(const std::string& defines);
 
   // Records time that the generic kernel spent on the scan. Returns whether to Submit() it.
   bool Charge(const std::string& defines, uint64_t nanoseconds);
@@ -50,7 +50,7 @@ class Specializer {
     uint64_t nanoseconds = 0;
     uint64_t last_use = 0;
     absl::Time next_try = absl::InfinitePast();
-    std::shared_ptr<const SpecialKernel> kernel;
+    std::shared_ptr<const SpecializedKernel> kernel;
   };
   struct Request {
     std::string defines;
@@ -60,11 +60,11 @@ class Specializer {
   bool is_idle() const ABSL_SHARED_LOCKS_REQUIRED(mutex_) { return !request_.has_value(); }
   void CompileInBackground();
   void Compile(const Request& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Returns 0 if all are in use.
+  // Returns an unused number, evicting the least recently used idle kernel if need be, or else 0.
   int FreeNumber() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Builder builder_;
-  const uint64_t patience_nanoseconds_;
+  const uint64_t compile_after_nanoseconds_;
   absl::Mutex mutex_;
   absl::flat_hash_map<std::string, Scan> scans_ ABSL_GUARDED_BY(mutex_);
   uint64_t uses_ ABSL_GUARDED_BY(mutex_) = 0;

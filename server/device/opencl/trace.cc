@@ -1,7 +1,6 @@
 #include "server/device/opencl/trace.h"
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstring>
 #include <iostream>
@@ -16,10 +15,6 @@ namespace {
 constexpr absl::string_view kEnd = "\n]\n";
 // Two clocks drift apart by less than one part in this many.
 constexpr int64_t kDriftDivisor = 10'000;
-
-// As Command::Kind.
-constexpr std::array kCommandNames = {"write", "clear",      "kernel", "kernel (specialised)",
-                                      "read",  "pool write", "map",    "unmap"};
 
 std::string NameEvent(const char* what, int process, int thread, std::string name) {
   std::ranges::replace_if(
@@ -103,9 +98,8 @@ void Timeline::Add(int slot, std::span<const Command> commands) {
     absl::StrAppendFormat(&events,
                           ",\n"
                           R"({"ph":"X","name":"%s","pid":%d,"tid":%d,"ts":%.3f,"dur":%.3f})",
-                          kCommandNames[static_cast<size_t>(command.kind)], process_,
-                          ThreadOf(process_, slot), static_cast<double>(start) / 1e3,
-                          static_cast<double>(end - start) / 1e3);
+                          command.name, process_, ThreadOf(process_, slot),
+                          static_cast<double>(start) / 1e3, static_cast<double>(end - start) / 1e3);
   }
   file_->Append(events);
 }

@@ -11,7 +11,6 @@
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
-#include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "server/base/limits.h"
 #include "server/device/device.h"
@@ -29,7 +28,7 @@ class TraceFile {
 
   int64_t NanosecondsSinceStart() const;
   int NewProcess();
-  // Each event is preceded by a comma.
+  // REQUIRES: a comma comes before each event.
   void Append(const std::string& events);
 
  private:
@@ -45,7 +44,7 @@ class Timeline {
  public:
   Timeline(std::shared_ptr<TraceFile> file, const DeviceInfo& device);
 
-  // The commands have just completed.
+  // REQUIRES: the commands have just completed.
   void Add(int slot, std::span<const Command> commands);
 
  private:
@@ -54,7 +53,7 @@ class Timeline {
 
   const std::shared_ptr<TraceFile> file_;
   const int process_;
-  std::vector<int64_t> track_ends_;  // each is its slot's thread's
+  std::vector<int64_t> track_ends_;  // by slot; only that slot's thread uses it
   absl::Mutex mutex_;
   std::optional<int64_t> offset_ ABSL_GUARDED_BY(mutex_);
   int64_t offset_time_ ABSL_GUARDED_BY(mutex_) = 0;

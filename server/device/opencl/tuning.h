@@ -5,22 +5,22 @@
 #include <string>
 
 #include "server/compiler/cost.h"
-#include "server/device/block.h"
+#include "server/device/device.h"
 
 namespace gpuagg::engine {
 
-// The shape of the kernel on one device; kernels/vm/machine.cl explains the first three.
+// The shape of the kernel on one device. A *team* is a work-group that shares one segment, and a
+// *solo* segment is run by one work-item.
 struct Tuning {
   // With fewer segments than this, work-groups are plentiful and a team is quicker.
   static constexpr size_t kMinSoloSegments = 32;
 
+  // kernels/vm/machine.cl explains these three.
   size_t group_size = 1;
   size_t tile_rows = 64;
   size_t cache_words = 0;
-  // A CPU fetches a tile's entries ahead from any larger table.
-  size_t core_cache_words = size_t{64} << 10;
 
-  // A segment with more rows than this gets a team; so does one of a few, however small.
+  // A segment with more rows than this gets a team.
   size_t max_solo_rows = 0;
   // Work-groups that a compute unit should have to choose from.
   size_t groups_per_compute_unit = 1;
@@ -29,8 +29,8 @@ struct Tuning {
   // Enough for a launch of the smallest calls to fill the device.
   size_t arena_bytes = 0;
 
-  // What a scan may cost on the generic kernel before one is compiled for it.
-  uint64_t patience_nanoseconds = 0;
+  // The time that a scan must have spent on the generic kernel to be given a specialised one.
+  uint64_t compile_after_nanoseconds = 0;
 
   bool has_teams() const { return cache_words > 0; }
   // See IS_LEAN in kernels/vm/machine.cl.
@@ -42,17 +42,10 @@ struct Tuning {
   }
 };
 
-struct Capabilities {
-  size_t max_work_group_size = 1;
-  size_t local_memory_bytes = 0;
-  bool has_fp64 = false;
-  bool has_int64_atomics = false;
-  bool is_nvidia = false;
-};
-
 Tuning CpuTuning();
-Tuning GpuTuning(const Capabilities& capabilities);
+Tuning GpuTuning(const DeviceInfo& device);
 
-std::string BuildOptions(const Tuning& tuning, const Capabilities& capabilities);
+// The options for clBuildProgram.
+std::string BuildOptions(const Tuning& tuning, bool has_fp64, bool is_nvidia);
 
 }  // namespace gpuagg::engine

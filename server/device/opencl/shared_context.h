@@ -4,23 +4,25 @@
 #include <memory>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "server/data/pool_info.h"
 #include "server/device/opencl/kernel_set.h"
-#include "server/device/opencl/opencl.h"
 
 namespace gpuagg::engine {
 
-// What the parts of one physical device share: a context, and the pool in it. Thread-safe.
-class Board {
+// Returns a buffer of `bytes` with the contents and the flags of `old`. Kernels may read `old`
+// meanwhile. REQUIRES: `old` was not made with CL_MEM_USE_HOST_PTR.
+absl::StatusOr<cl::Buffer> Enlarged(const cl::Device& device, const cl::Buffer& old, size_t bytes);
+
+// The context and the pool of one physical device, which all its parts use. Thread-safe.
+class SharedContext {
  public:
-  // With `pool_is_on_host`, it reserves the addresses; pages are taken as they are written.
-  static absl::StatusOr<std::shared_ptr<Board>> Make(std::vector<cl::Device> parts, PoolInfo pool,
-                                                     bool pool_is_on_host);
-  Board(const Board&) = delete;
-  Board& operator=(const Board&) = delete;
-  ~Board();
+  // With `pool_is_on_host`, it reserves the pool's addresses. Pages are taken when first written.
+  static absl::StatusOr<std::shared_ptr<SharedContext>> Make(std::vector<cl::Device> parts,
+                                                             PoolInfo pool, bool pool_is_on_host);
+  SharedContext(const SharedContext&) = delete;
+  SharedContext& operator=(const SharedContext&) = delete;
+  ~SharedContext();
 
   const PoolInfo& pool() const { return pool_; }
 
@@ -39,25 +41,24 @@ class Board {
 
   // OpenCL leaves it undefined to write a buffer while another queue uses any part of it. So a
   // launch holds this as a reader, and a write to the pool as the writer.
-  absl::Mutex& pool_turn() { return pool_turn_; }
-  // A write holds this too, and takes it first. Otherwise a pool that is being copied could miss
-  // it.
-  absl::Mutex& pool_contents() { return pool_contents_; }
+  absl::Mutex& pool_use_mutex() { return pool_use_mutex_; }
+  // A write takes this first, and GrowPool() holds it while it copies, so that no write is lost.
+  absl::Mutex& pool_write_mutex() { return pool_write_mutex_; }
 
  private:
-  Board(std::vector<cl::Device> parts, PoolInfo pool);
+  SharedContext(std::vector<cl::Device> parts, PoolInfo pool);
 
-  absl::Status CoverMoreOfHost(size_t bytes);
-  void Bind(const cl::Buffer& buffer) ABSL_EXCLUSIVE_LOCKS_REQUIRED(pool_turn_, mutex_);
+  absl::Status GrowPoolOnHost(size_t bytes);
+  void Bind(const cl::Buffer& buffer) ABSL_EXCLUSIVE_LOCKS_REQUIRED(pool_use_mutex_, mutex_);
 
   const std::vector<cl::Device> parts_;
   const PoolInfo pool_;
-  absl::Mutex pool_contents_;
-  absl::Mutex pool_turn_;
+  absl::Mutex pool_write_mutex_;
+  absl::Mutex pool_use_mutex_;
   absl::Mutex mutex_;
   cl::Context context_ ABSL_GUARDED_BY(mutex_);
   cl::Buffer buffer_ ABSL_GUARDED_BY(mutex_);
-  size_t pool_bytes_ ABSL_GUARDED_BY(mutex_);  // what it has grown to
+  size_t pool_bytes_ ABSL_GUARDED_BY(mutex_);  // the pool's current size
   std::vector<KernelSet*> attached_ ABSL_GUARDED_BY(mutex_);
 };
 
