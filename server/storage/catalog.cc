@@ -5,9 +5,8 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "server/base/status.h"
+#include "server/storage/errors.h"
 #include "server/storage/extend.h"
 
 namespace gpuagg::engine::table {
@@ -20,14 +19,13 @@ absl::Status NoTable(absl::string_view name) {
 }
 
 absl::Status CheckName(absl::string_view name) {
-  if (name.empty()) return absl::InvalidArgumentError("the table needs a name");
+  if (name.empty()) return Invalid(kInvalidName, "the table needs a name");
   if (name.size() > Catalog::kMaxNameBytes) {
-    return absl::InvalidArgumentError(absl::StrCat("the table's name has ", name.size(),
-                                                   " bytes, more than the limit of ",
-                                                   Catalog::kMaxNameBytes));
+    return Invalid(kNameTooLong, "the table's name has ", name.size(),
+                   " bytes, more than the limit of ", Catalog::kMaxNameBytes);
   }
   if (name.find('\0') == absl::string_view::npos) return absl::OkStatus();
-  return absl::InvalidArgumentError("the table's name has a zero byte, which SQL cannot write");
+  return Invalid(kInvalidName, "the table's name has a zero byte, which SQL cannot write");
 }
 
 bool Extends(PutMode mode) { return mode == PutMode::kAppend || mode == PutMode::kReplaceRange; }
@@ -50,21 +48,21 @@ absl::Status CheckSameHeader(const Put& put, const PutFingerprint& earlier) {
 
 }  // namespace
 
-class Catalog::Turn {
+class Catalog::TableLock {
  public:
-  Turn(Catalog& catalog, TableKey key) : catalog_(catalog), key_(std::move(key)) {
+  TableLock(Catalog& catalog, TableKey key) : catalog_(catalog), key_(std::move(key)) {
     const auto is_free = [this] {
-      catalog_.turns_mutex_.AssertReaderHeld();
-      return !catalog_.turns_.contains(key_);
+      catalog_.writers_mutex_.AssertReaderHeld();
+      return !catalog_.locked_tables_.contains(key_);
     };
-    const absl::MutexLock lock(&catalog_.turns_mutex_, absl::Condition(&is_free));
-    catalog_.turns_.insert(key_);
+    const absl::MutexLock lock(&catalog_.writers_mutex_, absl::Condition(&is_free));
+    catalog_.locked_tables_.insert(key_);
   }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() {
-    const absl::MutexLock lock(&catalog_.turns_mutex_);
-    catalog_.turns_.erase(key_);
+  TableLock(const TableLock&) = delete;
+  TableLock& operator=(const TableLock&) = delete;
+  ~TableLock() {
+    const absl::MutexLock lock(&catalog_.writers_mutex_);
+    catalog_.locked_tables_.erase(key_);
   }
 
  private:
@@ -76,11 +74,11 @@ Catalog::Catalog(PoolWriter write_pool, size_t max_host_bytes, size_t chunk_rows
     : chunk_rows_(chunk_rows),
       memory_(max_host_bytes),
       pools_(std::move(write_pool)),
-      mover_([this] { FillPoolAsRoomAppears(); }) {}
+      placement_thread_([this] { FillPoolAsRoomAppears(); }) {}
 
 Catalog::~Catalog() {
   pools_.Stop();
-  mover_.join();
+  placement_thread_.join();
 }
 
 absl::StatusOr<std::unique_ptr<Put>> Catalog::StartPut(PutHeader header) {
@@ -91,7 +89,7 @@ absl::StatusOr<std::unique_ptr<Put>> Catalog::StartPut(PutHeader header) {
                                                    PutIds::kMaxBytes));
   }
   ASSIGN_OR_RETURN(std::unique_ptr<Put> put, Put::Start(memory_, std::move(header), chunk_rows_));
-  // In this order, since a put's id is noted before its table appears.
+  // In this order, since a put's id is recorded before its table appears.
   const absl::Status status = CheckMode(put->header(), Find(put->header().key()).get());
   const std::optional<PutFingerprint> earlier = EarlierPut(put->header());
   RETURN_IF_ERROR(earlier ? CheckSameHeader(*put, *earlier) : status);
@@ -101,7 +99,7 @@ absl::StatusOr<std::unique_ptr<Put>> Catalog::StartPut(PutHeader header) {
 absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put) {
   const PutHeader& header = put->header();
   const TableKey key = header.key();
-  const Turn turn(*this, key);
+  const TableLock lock(*this, key);
   VersionPointer current = Find(key);
   if (const std::optional<PutFingerprint> earlier = EarlierPut(header)) {
     RETURN_IF_ERROR(CheckSameHeader(*put, *earlier));
@@ -109,9 +107,8 @@ absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put) {
     return current;
   }
   if (const absl::Status status = CheckMode(header, current.get()); !status.ok()) {
-    return absl::Status(
-        status.code(),
-        absl::StrCat("the table changed while the put was under way: ", status.message()));
+    return WithMessage(
+        status, absl::StrCat("the table changed while the put was under way: ", status.message()));
   }
   const bool extends = Extends(header.mode);
   ASSIGN_OR_RETURN(
@@ -121,8 +118,7 @@ absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put) {
                    extends ? Extend(memory_, current->contents(), *put) : put->Finish());
   current = nullptr;
   pools_.Place(contents.chunks);
-  if (!extends) ForgetPuts(key);
-  NoteEffect(*put);
+  UpdatePutIds(key, /*keeps_earlier=*/extends, put.get());
   Version::Label label{header.table, ++puts_, absl::Now(), header.owner, std::move(metadata)};
   Publish(key, std::make_shared<const Version>(std::move(label), std::move(contents)));
   // Unless a query still reads it, the old version has just left the pool.
@@ -132,10 +128,10 @@ absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put) {
 absl::Status Catalog::Drop(const std::string& name, const Owner& owner) {
   RETURN_IF_ERROR(CheckName(name));
   const TableKey key{owner, name};
-  const Turn turn(*this, key);
+  const TableLock lock(*this, key);
   if (Find(key) == nullptr) return NoOwnTable(key);
   Publish(key, nullptr);
-  ForgetPuts(key);
+  UpdatePutIds(key, /*keeps_earlier=*/false, nullptr);
   return absl::OkStatus();
 }
 
@@ -158,21 +154,16 @@ absl::Status Catalog::CheckMode(const PutHeader& header, const Version* current)
 }
 
 std::optional<PutFingerprint> Catalog::EarlierPut(const PutHeader& header) const {
-  const absl::MutexLock lock(&put_ids_mutex_);
+  const absl::MutexLock lock(&writers_mutex_);
   const auto ids = put_ids_.find(header.key());
   return ids == put_ids_.end() ? std::nullopt : ids->second.Find(header.id);
 }
 
-void Catalog::NoteEffect(const Put& put) {
-  const PutHeader& header = put.header();
-  if (header.id.empty()) return;
-  const absl::MutexLock lock(&put_ids_mutex_);
-  put_ids_.try_emplace(header.key(), memory_).first->second.Add(header.id, put.fingerprint());
-}
-
-void Catalog::ForgetPuts(const TableKey& key) {
-  const absl::MutexLock lock(&put_ids_mutex_);
-  put_ids_.erase(key);
+void Catalog::UpdatePutIds(const TableKey& key, bool keeps_earlier, const Put* put) {
+  const absl::MutexLock lock(&writers_mutex_);
+  if (!keeps_earlier) put_ids_.erase(key);
+  if (put == nullptr || put->header().id.empty()) return;
+  put_ids_.try_emplace(key, memory_).first->second.Add(put->header().id, put->fingerprint());
 }
 
 void Catalog::Publish(const TableKey& key, VersionPointer version) {
@@ -181,13 +172,13 @@ void Catalog::Publish(const TableKey& key, VersionPointer version) {
   VersionPointer old;  // freed once the lock is released
   const absl::MutexLock lock(&mutex_);
   Namespace& tables = tables_[owner];
-  std::vector<VersionPointer>& namesakes = tables[lowered];
-  if (const auto place = std::ranges::find(namesakes, name, NameOf); place != namesakes.end()) {
+  std::vector<VersionPointer>& variants = tables[lowered];
+  if (const auto place = std::ranges::find(variants, name, NameOf); place != variants.end()) {
     old = std::move(*place);
-    namesakes.erase(place);
+    variants.erase(place);
   }
-  if (version != nullptr) namesakes.push_back(std::move(version));
-  if (namesakes.empty()) tables.erase(lowered);
+  if (version != nullptr) variants.push_back(std::move(version));
+  if (variants.empty()) tables.erase(lowered);
   if (tables.empty()) tables_.erase(owner);
 }
 
@@ -201,37 +192,34 @@ VersionPointer Catalog::MoveIntoPool(const TableKey& key) {
   return current;
 }
 
-std::vector<TableKey> Catalog::TablesToMove() {
-  std::vector<VersionPointer> all;
-  {
-    const absl::ReaderMutexLock lock(&mutex_);
-    for (const auto& [owner, tables] : tables_) {
-      for (const auto& [lowered, namesakes] : tables) {
-        all.insert(all.end(), namesakes.begin(), namesakes.end());
+std::vector<TableKey> Catalog::TablesToMove() const {
+  std::vector<TableKey> keys;
+  const absl::ReaderMutexLock lock(&mutex_);
+  for (const auto& [owner, tables] : tables_) {
+    for (const auto& [lowered, variants] : tables) {
+      for (const VersionPointer& table : variants) {
+        if (!pools_.AreBestPlaced(table->contents().chunks))
+          keys.emplace_back(owner, NameOf(table));
       }
     }
   }
-  std::ranges::sort(all, {}, NameOf);
-  std::vector<TableKey> keys;
-  for (const VersionPointer& table : all) {
-    if (pools_.AreBestPlaced(table->contents().chunks)) continue;
-    keys.emplace_back(table->label().owner, table->label().name);
-  }
+  std::ranges::sort(keys, {}, &TableKey::second);
   return keys;
 }
 
-// Room appears when the last query on an old version ends, and that query should not wait for this.
+// Room appears when the last query on an old version ends, and that query must not wait for the
+// copying.
 void Catalog::FillPoolAsRoomAppears() {
   while (pools_.AwaitRoom()) {
     for (const TableKey& key : TablesToMove()) {
-      const Turn turn(*this, key);
+      const TableLock lock(*this, key);
       MoveIntoPool(key);
     }
   }
 }
 
-std::span<const VersionPointer> Catalog::Namesakes(const Owner& owner,
-                                                   absl::string_view name) const {
+std::span<const VersionPointer> Catalog::CaseVariants(const Owner& owner,
+                                                      absl::string_view name) const {
   std::array<char, kMaxNameBytes> lowered;
   const auto tables = tables_.find(owner);
   if (tables == tables_.end() || name.size() > lowered.size()) return {};
@@ -243,29 +231,28 @@ std::span<const VersionPointer> Catalog::Namesakes(const Owner& owner,
 
 VersionPointer Catalog::Find(const TableKey& key) const {
   const absl::ReaderMutexLock lock(&mutex_);
-  return WithName(Namesakes(key.first, key.second), key.second);
+  return WithName(CaseVariants(key.first, key.second), key.second);
 }
 
 VersionPointer Catalog::FindVisible(absl::string_view name, const Owner& owner) const {
   const absl::ReaderMutexLock lock(&mutex_);
-  VersionPointer own = WithName(Namesakes(owner, name), name);
-  return own != nullptr ? own : WithName(Namesakes(Owner(), name), name);
+  VersionPointer own = WithName(CaseVariants(owner, name), name);
+  return own != nullptr ? own : WithName(CaseVariants(Owner(), name), name);
 }
 
 absl::StatusOr<VersionPointer> Catalog::Resolve(absl::string_view name, const Owner& owner) const {
   const absl::ReaderMutexLock lock(&mutex_);
-  std::span<const VersionPointer> namesakes = Namesakes(owner, name);
-  if (VersionPointer exact = WithName(namesakes, name)) return exact;
+  std::span<const VersionPointer> variants = CaseVariants(owner, name);
+  if (VersionPointer exact = WithName(variants, name)) return exact;
   if (!owner.is_shared()) {
-    const std::span<const VersionPointer> shared = Namesakes(Owner(), name);
+    const std::span<const VersionPointer> shared = CaseVariants(Owner(), name);
     if (VersionPointer exact = WithName(shared, name)) return exact;
-    if (namesakes.empty()) namesakes = shared;
+    if (variants.empty()) variants = shared;
   }
-  if (namesakes.empty()) return NoTable(name);
-  if (namesakes.size() == 1) return namesakes[0];
-  return absl::InvalidArgumentError(
-      absl::StrCat("table name \"", name, "\" is ambiguous: there are \"", NameOf(namesakes[0]),
-                   "\" and \"", NameOf(namesakes[1]), "\""));
+  if (variants.empty()) return NoTable(name);
+  if (variants.size() == 1) return variants[0];
+  return Invalid(sql_state::kAmbiguousAlias, "table name \"", name, "\" is ambiguous: there are \"",
+                 NameOf(variants[0]), "\" and \"", NameOf(variants[1]), "\"");
 }
 
 std::vector<VersionPointer> Catalog::List(const Owner& owner) const {
@@ -275,8 +262,8 @@ std::vector<VersionPointer> Catalog::List(const Owner& owner) const {
     for (const Owner& whose : {owner, Owner()}) {
       const auto tables = tables_.find(whose);
       if (tables == tables_.end()) continue;
-      for (const auto& [lowered, namesakes] : tables->second) {
-        listed.insert(listed.end(), namesakes.begin(), namesakes.end());
+      for (const auto& [lowered, variants] : tables->second) {
+        listed.insert(listed.end(), variants.begin(), variants.end());
       }
     }
   }

@@ -16,12 +16,19 @@
 #include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
-#include "server/storage/host_memory.h"
-#include "server/storage/owner.h"
 #include "server/storage/pool.h"
 #include "server/storage/put.h"
-#include "server/storage/put_ids.h"
-#include "server/storage/version.h"
+
+// server/storage keeps the resident tables.
+//
+// The *Catalog* finds a table's latest *Version* (version.h) by its *Owner* and name. A version is
+// immutable, so a query holds one and takes no lock. Its rows are in *Chunks* (chunk.h), each with
+// a *StoredColumn* for every column. Text is stored as codes into the column's *TextDictionary*.
+//
+// A *Put* (put.h) receives rows into chunks of its own. Committing it makes a new version, which
+// shares the unchanged chunks of the old one (extend.h). A chunk is then copied into a *pool*
+// (pool.h), a device's buffer for tables, if one has room. Whatever a table holds on the host has
+// a *Charge* against the limit of *HostMemory* (host_memory.h).
 
 namespace gpuagg::engine::table {
 
@@ -38,7 +45,7 @@ class Catalog {
   Catalog(PoolWriter write_pool, size_t max_host_bytes, size_t chunk_rows = kMaxChunkRows);
   ~Catalog();
 
-  // Fails at once where Commit() would, were it called now.
+  // Fails early if the header is bad, or if Commit() would refuse it at this moment.
   absl::StatusOr<std::unique_ptr<Put>> StartPut(PutHeader header);
   // All or nothing. Waits only for other commits on the same table.
   absl::StatusOr<VersionPointer> Commit(std::unique_ptr<Put> put);
@@ -47,9 +54,9 @@ class Catalog {
   // The table that a FROM name stands for: the one with that name, or else the only one that has it
   // in another case. It takes a reader lock and allocates nothing.
   absl::StatusOr<VersionPointer> Resolve(absl::string_view name, const Owner& owner = {}) const;
-  // The one with exactly this name, or null.
+  // The table with exactly this name that the owner may read, or null.
   VersionPointer FindVisible(absl::string_view name, const Owner& owner) const;
-  // By name.
+  // The tables that the owner may read, in order of name.
   std::vector<VersionPointer> List(const Owner& owner = {}) const;
 
   size_t host_bytes() const { return memory_.held(); }
@@ -58,16 +65,16 @@ class Catalog {
   Pools& pools() { return pools_; }
 
  private:
-  // The right to change one table.
-  class Turn;
+  // Excludes other changes to one table. Readers do not wait for it.
+  class TableLock;
 
   // One owner's tables, by name in lower case.
   using Namespace = absl::flat_hash_map<std::string, std::vector<VersionPointer>>;
 
   // The owner's own tables that have this name in any case.
-  std::span<const VersionPointer> Namesakes(const Owner& owner, absl::string_view name) const
+  std::span<const VersionPointer> CaseVariants(const Owner& owner, absl::string_view name) const
       ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  // Null if there is none.
+  // The owner's own table with exactly this name, or null.
   VersionPointer Find(const TableKey& key) const;
   // The error for a change to a table that its owner does not have.
   absl::Status NoOwnTable(const TableKey& key) const;
@@ -75,13 +82,16 @@ class Catalog {
   // The fingerprint of the put that has taken effect with this one's id, if any has.
   std::optional<PutFingerprint> EarlierPut(const PutHeader& header) const;
 
-  // A null version drops the table. These need the table's turn.
+  // These three REQUIRE the table's TableLock.
+  // Makes the version the table's latest. A null version drops the table.
   void Publish(const TableKey& key, VersionPointer version);
-  void NoteEffect(const Put& put);
-  void ForgetPuts(const TableKey& key);
+  // Forgets the table's put ids unless `keeps_earlier`, and then records that of `put`, if any.
+  void UpdatePutIds(const TableKey& key, bool keeps_earlier, const Put* put);
+  // Moves the table's chunks to faster pools that have room, and returns its latest version.
   VersionPointer MoveIntoPool(const TableKey& key);
 
-  std::vector<TableKey> TablesToMove();
+  // The tables with a chunk outside the fastest pool, in order of name.
+  std::vector<TableKey> TablesToMove() const;
   void FillPoolAsRoomAppears();
 
   const size_t chunk_rows_;
@@ -89,16 +99,14 @@ class Catalog {
   Pools pools_;
   std::atomic<uint64_t> puts_ = 0;
 
-  absl::Mutex turns_mutex_;
-  absl::flat_hash_set<TableKey> turns_ ABSL_GUARDED_BY(turns_mutex_);
-
   mutable absl::Mutex mutex_;
   absl::flat_hash_map<Owner, Namespace> tables_ ABSL_GUARDED_BY(mutex_);
 
-  mutable absl::Mutex put_ids_mutex_;
-  absl::node_hash_map<TableKey, PutIds> put_ids_ ABSL_GUARDED_BY(put_ids_mutex_);
+  mutable absl::Mutex writers_mutex_;  // for what no query reads
+  absl::flat_hash_set<TableKey> locked_tables_ ABSL_GUARDED_BY(writers_mutex_);
+  absl::node_hash_map<TableKey, PutIds> put_ids_ ABSL_GUARDED_BY(writers_mutex_);
 
-  std::thread mover_;
+  std::thread placement_thread_;
 };
 
 }  // namespace gpuagg::engine::table

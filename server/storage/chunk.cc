@@ -3,34 +3,35 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "server/base/status.h"
 
 namespace gpuagg::engine::table {
 namespace {
 
-// Makes one column, expected to have `rows`, from that column of `chunks`. `edit` is given each run
-// and the row in its chunk at which it starts.
-template <typename Edit>
+// Is given each slice that is rewritten, and the row of its chunk at which the slice starts.
+using SliceEdit = absl::FunctionRef<void(ColumnSlice&, size_t)>;
+
+// Makes one column, expected to have `rows`, from that column of `chunks`.
 absl::StatusOr<std::shared_ptr<const StoredColumn>> Rewrite(HostMemory& memory,
                                                             std::span<const Chunk> chunks,
                                                             size_t column, size_t rows,
-                                                            const Edit& edit) {
+                                                            SliceEdit edit) {
   StoredColumn result(memory, chunks[0].columns[column]->type());
-  Run run;
+  ColumnSlice slice;
   for (const Chunk& chunk : chunks) {
     const ChunkColumn source = chunk.columns[column]->view();
-    for (size_t row = 0; row < chunk.rows(); row += Run::kMaxRows) {
-      run.Load(source, row, chunk.rows());
-      edit(run, row);
-      RETURN_IF_ERROR(result.Append(run, rows));
+    for (size_t row = 0; row < chunk.rows(); row += ColumnSlice::kMaxRows) {
+      slice.Load(source, row, chunk.rows());
+      edit(slice, row);
+      RETURN_IF_ERROR(result.Append(slice, rows));
     }
   }
   return StoredColumn::Seal(std::move(result));
 }
 
-template <typename Edit>
 absl::StatusOr<Chunk> RewriteAll(HostMemory& memory, std::span<const Chunk> chunks, size_t rows,
-                                 const Edit& edit) {
+                                 SliceEdit edit) {
   Chunk result;
   result.columns.resize(chunks[0].columns.size());
   for (size_t column = 0; column < result.columns.size(); ++column) {
@@ -68,14 +69,14 @@ std::vector<Group> GroupsToJoin(std::span<const Chunk> chunks, size_t max_rows) 
 absl::StatusOr<Chunk> Filtered(HostMemory& memory, const Chunk& chunk,
                                std::span<const uint8_t> keep) {
   return RewriteAll(memory, {&chunk, 1}, std::ranges::count(keep, 1),
-                    [keep](Run& run, size_t row) { run.Filter(&keep[row]); });
+                    [keep](ColumnSlice& slice, size_t row) { slice.Filter(&keep[row]); });
 }
 
 absl::Status Recode(HostMemory& memory, std::span<Chunk> chunks, size_t column,
                     std::span<const int32_t> new_codes) {
-  const auto recode = [new_codes](Run& run, size_t /*row*/) {
-    for (size_t i = 0; i < run.rows; ++i) {
-      if (run.is_valid[i] != 0) run.values[i] = new_codes[run.values[i]];
+  const auto recode = [new_codes](ColumnSlice& slice, size_t /*row*/) {
+    for (size_t i = 0; i < slice.rows; ++i) {
+      if (slice.is_valid[i] != 0) slice.values[i] = new_codes[slice.values[i]];
     }
   };
   size_t first_changed = 0;
@@ -99,7 +100,8 @@ void JoinSmallChunks(HostMemory& memory, std::vector<Chunk>& chunks, size_t max_
     const std::span<Chunk> parts = rest.first(group.chunks);
     rest = rest.subspan(group.chunks);
     if (parts.size() > 1) {
-      absl::StatusOr<Chunk> joined = RewriteAll(memory, parts, group.rows, [](Run&, size_t) {});
+      absl::StatusOr<Chunk> joined =
+          RewriteAll(memory, parts, group.rows, [](ColumnSlice&, size_t) {});
       if (joined.ok()) {
         result.push_back(*std::move(joined));
         continue;

@@ -6,8 +6,6 @@
 #include <span>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "server/storage/host_memory.h"
 #include "server/storage/stored_column.h"
 
 namespace gpuagg::engine::table {
@@ -24,7 +22,7 @@ struct Chunk {
   size_t rows() const { return columns[0]->rows(); }
 };
 
-// The rows where `keep` is 1. There must be some.
+// Returns the rows where `keep` is 1. REQUIRES: there is at least one.
 absl::StatusOr<Chunk> Filtered(HostMemory& memory, const Chunk& chunk,
                                std::span<const uint8_t> keep);
 

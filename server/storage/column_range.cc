@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
-#include "server/base/status.h"
 #include "server/scalar/value_text.h"
+#include "server/storage/errors.h"
 
 namespace gpuagg::engine::table {
 namespace {
@@ -37,8 +36,11 @@ absl::StatusOr<Int128> Bound(absl::string_view text, DataType type) {
   return type.is_float() ? ToOrdered(std::get<double>(value)) : std::get<Int128>(value);
 }
 
-absl::Status InBound(absl::string_view which, const absl::Status& status) {
-  return absl::InvalidArgumentError(absl::StrCat("the range's ", which, ": ", status.message()));
+// Like Bound(), with an error that says `which` bound is bad.
+absl::StatusOr<Int128> NamedBound(const char* which, absl::string_view text, DataType type) {
+  const absl::StatusOr<Int128> bound = Bound(text, type);
+  if (bound.ok()) return *bound;
+  return Invalid(SqlStateOf(bound.status()), "the range's ", which, ": ", bound.status().message());
 }
 
 }  // namespace
@@ -51,19 +53,16 @@ absl::StatusOr<ColumnRange> ColumnRange::Parse(const RangeText& text, DataType t
     range.end_ = text.end;
   }
   if (!range.is_text_ && text.start) {
-    const absl::StatusOr<Int128> start = Bound(*text.start, type);
-    if (!start.ok()) return InBound("start", start.status());
-    range.values_.least = *start;
+    ASSIGN_OR_RETURN(range.values_.least, NamedBound("start", *text.start, type));
   }
   if (!range.is_text_ && text.end) {
-    const absl::StatusOr<Int128> end = Bound(*text.end, type);
-    if (!end.ok()) return InBound("end", end.status());
-    range.values_.greatest = *end - 1;
+    ASSIGN_OR_RETURN(const Int128 end, NamedBound("end", *text.end, type));
+    range.values_.greatest = end - 1;
   }
   if (text.start && text.end &&
       (range.is_text_ ? *text.start > *text.end
                       : range.values_.least > range.values_.greatest + 1)) {
-    return absl::InvalidArgumentError("the range's start is after its end");
+    return Invalid(sql_state::kDataException, "the range's start is after its end");
   }
   return range;
 }

@@ -7,10 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "server/data/column_stats.h"
-#include "server/data/dictionary.h"
-#include "server/data/types.h"
-#include "server/storage/run.h"
+#include "server/storage/column_slice.h"
 
 namespace gpuagg::engine::table {
 
@@ -27,15 +24,16 @@ class ColumnRange {
   static absl::StatusOr<ColumnRange> Parse(const RangeText& text, DataType type);
 
   // `strings` are the column's dictionary entries.
-  bool Holds(const Run& run, size_t row, std::span<const absl::string_view> strings) const {
-    if (run.is_valid[row] == 0) return false;
-    const Int128 value = run.ValueAt(row);
-    return is_text_ ? HoldsText(strings[run.values[row]]) : values_.Contains({value, value});
+  bool Holds(const ColumnSlice& slice, size_t row,
+             std::span<const absl::string_view> strings) const {
+    if (slice.is_valid[row] == 0) return false;
+    const Int128 value = slice.ValueAt(row);
+    return is_text_ ? HoldsText(strings[slice.values[row]]) : values_.Contains({value, value});
   }
 
-  // The least and greatest stored values that it holds.
+  // The least and greatest stored values in the range. For text these are codes.
   ValueRange Bounds(std::span<const absl::string_view> strings) const;
-  // Whether it holds all that lies between them.
+  // Whether every stored value within Bounds() is in the range.
   bool fills_bounds() const { return !is_text_; }
 
  private:

@@ -1,4 +1,4 @@
-#include "server/storage/run.h"
+#include "server/storage/column_slice.h"
 
 #include <algorithm>
 #include <cstring>
@@ -57,13 +57,24 @@ void Narrow(std::span<const int64_t> values, char* buffer, size_t first) {
   }
 }
 
+// Calls `use` with a value of the encoding's type. REQUIRES: it is neither kBits nor kInt128s.
+template <typename Use>
+void WithElementType(kernels::Encoding encoding, Use use) {
+  if (encoding == kernels::kInt8s) return use(int8_t{});
+  if (encoding == kernels::kInt16s) return use(int16_t{});
+  if (encoding == kernels::kInt32s) return use(int32_t{});
+  if (encoding == kernels::kFloat32s) return use(float{});
+  if (encoding == kernels::kFloat64s) return use(double{});
+  use(int64_t{});
+}
+
 }  // namespace
 
 ValueRange Union(const ValueRange& a, const ValueRange& b) {
   return {std::min(a.least, b.least), std::max(a.greatest, b.greatest)};
 }
 
-void Run::LoadValidity(absl::string_view validity, size_t first, size_t end) {
+void ColumnSlice::LoadValidity(absl::string_view validity, size_t first, size_t end) {
   rows = std::min(kMaxRows, end - first);
   is_wide = false;
   if (validity.empty()) {
@@ -75,44 +86,27 @@ void Run::LoadValidity(absl::string_view validity, size_t first, size_t end) {
   has_nulls = std::memchr(is_valid.data(), 0, rows) != nullptr;
 }
 
-void Run::Load(const ChunkColumn& column, size_t first, size_t end) {
+void ColumnSlice::Load(const ChunkColumn& column, size_t first, size_t end) {
   LoadValidity(column.validity, first, end);
   const std::span<int64_t> loaded(values.data(), rows);
-  switch (column.encoding) {
-    case kernels::kBits:
-      UnpackBits(column.values, first, loaded);
-      break;
-    case kernels::kInt8s:
-      Widen<int8_t>(column.values, first, loaded);
-      break;
-    case kernels::kInt16s:
-      Widen<int16_t>(column.values, first, loaded);
-      break;
-    case kernels::kInt32s:
-      Widen<int32_t>(column.values, first, loaded);
-      break;
-    case kernels::kFloat32s:
-      Widen<float>(column.values, first, loaded);
-      break;
-    case kernels::kFloat64s:
-      Widen<double>(column.values, first, loaded);
-      break;
-    case kernels::kInt128s:
-      for (size_t i = 0; i < rows; ++i) {
-        const Int128 value = is_valid[i] != 0 ? ElementAt<Int128>(column.values, first + i) : 0;
-        values[i] = static_cast<int64_t>(value);
-        high_words[i] = static_cast<int64_t>(value >> 64);
-        is_wide |= value != values[i];
-      }
-      break;
-    default:
-      Widen<int64_t>(column.values, first, loaded);
+  if (column.encoding == kernels::kBits) {
+    UnpackBits(column.values, first, loaded);
+  } else if (column.encoding == kernels::kInt128s) {
+    for (size_t i = 0; i < rows; ++i) {
+      const Int128 value = is_valid[i] != 0 ? ElementAt<Int128>(column.values, first + i) : 0;
+      values[i] = static_cast<int64_t>(value);
+      high_words[i] = static_cast<int64_t>(value >> 64);
+      is_wide |= value != values[i];
+    }
+  } else {
+    WithElementType(column.encoding,
+                    [&]<typename T>(T) { Widen<T>(column.values, first, loaded); });
   }
   if (!has_nulls) return;
   for (size_t i = 0; i < loaded.size(); ++i) loaded[i] &= -int64_t{is_valid[i]};
 }
 
-void Run::Filter(const uint8_t* keep) {
+void ColumnSlice::Filter(const uint8_t* keep) {
   size_t kept = 0;
   for (size_t i = 0, end = rows; i < end; ++i) {
     values[kept] = values[i];
@@ -124,35 +118,23 @@ void Run::Filter(const uint8_t* keep) {
   has_nulls = std::memchr(is_valid.data(), 0, rows) != nullptr;
 }
 
-void Run::StoreValues(kernels::Encoding encoding, char* buffer, size_t first) const {
+void ColumnSlice::StoreValues(kernels::Encoding encoding, char* buffer, size_t first) const {
   const std::span<const int64_t> stored(values.data(), rows);
-  switch (encoding) {
-    case kernels::kBits:
-      return PackBits(stored, buffer, first);
-    case kernels::kInt8s:
-      return Narrow<int8_t>(stored, buffer, first);
-    case kernels::kInt16s:
-      return Narrow<int16_t>(stored, buffer, first);
-    case kernels::kInt32s:
-      return Narrow<int32_t>(stored, buffer, first);
-    case kernels::kFloat32s:
-      return Narrow<float>(stored, buffer, first);
-    case kernels::kInt128s:
-      for (size_t i = 0; i < rows; ++i) {
-        const Int128 value = ValueAt(i);
-        std::memcpy(buffer + (first + i) * sizeof value, &value, sizeof value);
-      }
-      return;
-    default:
-      return Narrow<int64_t>(stored, buffer, first);
+  if (encoding == kernels::kBits) return PackBits(stored, buffer, first);
+  if (encoding != kernels::kInt128s) {
+    return WithElementType(encoding, [&]<typename T>(T) { Narrow<T>(stored, buffer, first); });
+  }
+  for (size_t i = 0; i < rows; ++i) {
+    const Int128 value = ValueAt(i);
+    std::memcpy(buffer + (first + i) * sizeof value, &value, sizeof value);
   }
 }
 
-void Run::StoreValidity(char* bitmap, size_t first) const {
+void ColumnSlice::StoreValidity(char* bitmap, size_t first) const {
   PackBits<uint8_t>({is_valid.data(), rows}, bitmap, first);
 }
 
-ValueRange Run::Range() const {
+ValueRange ColumnSlice::Range() const {
   if (is_wide) {
     ValueRange range = kEmptyRange;
     for (size_t i = 0; i < rows; ++i) {
@@ -177,8 +159,9 @@ ValueRange Run::Range() const {
   return least > greatest ? kEmptyRange : ValueRange{least, greatest};
 }
 
-ValueRange Run::Magnitudes() const {
-  uint64_t below_least = std::numeric_limits<uint64_t>::max();  // where 0 wraps to
+ValueRange ColumnSlice::Magnitudes() const {
+  uint64_t below_least =
+      std::numeric_limits<uint64_t>::max();  // the least magnitude minus 1; 0 wraps to this
   int64_t greatest = 0;
   for (size_t i = 0; i < rows; ++i) {
     const int64_t magnitude = values[i] < 0 ? -values[i] : values[i];

@@ -14,15 +14,15 @@ inline constexpr ValueRange kEmptyRange{kGreatestInt128, -kGreatestInt128};
 inline bool IsEmpty(const ValueRange& range) { return range.least > range.greatest; }
 ValueRange Union(const ValueRange& a, const ValueRange& b);
 
-// Some rows of one column, few enough to stay in the nearest cache, with values as a kernel holds
-// them. Whatever is stored or rewritten passes through one, so each encoding needs only a load and
-// a store.
-struct Run {
+// Some rows of one column, decoded to the values that a kernel works on, and few enough to stay in
+// the nearest cache. Every row that is stored or rewritten passes through a slice, so each encoding
+// needs only a load and a store.
+struct ColumnSlice {
   static constexpr size_t kMaxRows = 1024;
 
   // Loads rows from `first`, up to `end` or kMaxRows of them. NULLs get the value 0.
   void Load(const ChunkColumn& column, size_t first, size_t end);
-  // The same for the validity alone.
+  // Like Load(), but only sets `rows` and the validity.
   void LoadValidity(absl::string_view validity, size_t first, size_t end);
   // Keeps row i where `keep[i]` is 1, and drops it where it is 0.
   void Filter(const uint8_t* keep);

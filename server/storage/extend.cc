@@ -4,8 +4,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_cat.h"
-#include "server/base/status.h"
+#include "server/storage/errors.h"
 
 namespace gpuagg::engine::table {
 namespace {
@@ -18,7 +17,7 @@ absl::Status RemoveRange(HostMemory& memory, Contents& table, size_t index,
   const ValueRange bounds = range.Bounds(strings);
   std::vector<Chunk> kept;
   std::vector<uint8_t> keep;
-  Run run;
+  ColumnSlice slice;
   for (Chunk& chunk : table.chunks) {
     const StoredColumn& column = *chunk.columns[index];
     if (column.range().greatest < bounds.least || column.range().least > bounds.greatest) {
@@ -27,9 +26,10 @@ absl::Status RemoveRange(HostMemory& memory, Contents& table, size_t index,
     }
     if (range.fills_bounds() && !column.has_nulls() && bounds.Contains(column.range())) continue;
     keep.resize(chunk.rows());
-    for (size_t row = 0; row < keep.size(); row += run.rows) {
-      run.Load(column.view(), row, keep.size());
-      for (size_t i = 0; i < run.rows; ++i) keep[row + i] = range.Holds(run, i, strings) ? 0 : 1;
+    for (size_t row = 0; row < keep.size(); row += slice.rows) {
+      slice.Load(column.view(), row, keep.size());
+      for (size_t i = 0; i < slice.rows; ++i)
+        keep[row + i] = range.Holds(slice, i, strings) ? 0 : 1;
     }
     const size_t rows = std::ranges::count(keep, 1);
     if (rows == chunk.rows()) {
@@ -69,22 +69,22 @@ size_t BytesOf(const TextDictionary& dictionary) {
 
 std::vector<bool> UsedCodes(const Contents& table, size_t index) {
   std::vector<bool> is_used(table.texts[index].dictionary.entries().size());
-  Run run;
+  ColumnSlice slice;
   for (const Chunk& chunk : table.chunks) {
-    for (size_t row = 0; row < chunk.rows(); row += run.rows) {
-      run.Load(chunk.columns[index]->view(), row, chunk.rows());
-      for (size_t i = 0; i < run.rows; ++i) {
-        if (run.is_valid[i] != 0) is_used[run.values[i]] = true;
+    for (size_t row = 0; row < chunk.rows(); row += slice.rows) {
+      slice.Load(chunk.columns[index]->view(), row, chunk.rows());
+      for (size_t i = 0; i < slice.rows; ++i) {
+        if (slice.is_valid[i] != 0) is_used[slice.values[i]] = true;
       }
     }
   }
   return is_used;
 }
 
-// Starts a new dictionary if half of the old one is unused. Looking reads the whole column, so it
-// waits until the dictionary has grown enough to pay for that, or the rows have become few.
+// Starts a new dictionary if half of the old one is unused. Finding out reads the whole column, so
+// it waits until the dictionary has grown enough to pay for that, or the rows have become few.
 absl::Status DropUnusedStrings(HostMemory& memory, Contents& table, size_t index) {
-  ColumnTexts& texts = table.texts[index];
+  ColumnDictionary& texts = table.texts[index];
   const auto strings = texts.dictionary.entries();
   size_t rows = 0;
   for (const Chunk& chunk : table.chunks) rows += chunk.rows();
@@ -120,23 +120,26 @@ absl::Status DropUnusedStrings(HostMemory& memory, Contents& table, size_t index
 }  // namespace
 
 absl::StatusOr<std::vector<size_t>> MatchColumns(const Schema& table, const PutHeader& put) {
-  const auto mismatch = [&](const auto&... words) {
-    return absl::InvalidArgumentError(absl::StrCat("table \"", put.table, "\" has ", words...));
+  using sql_state::kDatatypeMismatch;
+  const auto mismatch = [&](const char* state, const auto&... words) {
+    return Invalid(state, "table \"", put.table, "\" has ", words...);
   };
   absl::flat_hash_map<absl::string_view, size_t> unmatched;
   for (size_t i = 0; i < put.schema.size(); ++i) unmatched[put.schema[i].name] = i;
   std::vector<size_t> places;
   for (const Field& field : table) {
     const auto match = unmatched.extract(field.name);
-    if (match.empty()) return mismatch("column \"", field.name, "\", which the put lacks");
+    if (match.empty())
+      return mismatch(kDatatypeMismatch, "column \"", field.name, "\", which the put lacks");
     if (const DataType type = put.schema[match.mapped()].type; type != field.type) {
-      return mismatch("column \"", field.name, "\" as ", TypeName(field.type),
+      return mismatch(kDatatypeMismatch, "column \"", field.name, "\" as ", TypeName(field.type),
                       ", but the put has it as ", TypeName(type));
     }
     places.push_back(match.mapped());
   }
   for (const Field& field : put.schema) {
-    if (unmatched.contains(field.name)) return mismatch("no column \"", field.name, "\"");
+    if (unmatched.contains(field.name))
+      return mismatch(sql_state::kUndefinedColumn, "no column \"", field.name, "\"");
   }
   return places;
 }

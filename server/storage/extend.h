@@ -3,8 +3,6 @@
 #include <cstddef>
 #include <vector>
 
-#include "absl/status/statusor.h"
-#include "server/storage/contents.h"
 #include "server/storage/put.h"
 
 namespace gpuagg::engine::table {

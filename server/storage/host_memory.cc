@@ -5,10 +5,11 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <memory>
+#include <tuple>
 
-#include "absl/strings/str_cat.h"
 #include "server/base/limits.h"
+#include "server/base/out_of_memory.h"
+#include "server/storage/errors.h"
 
 namespace gpuagg::engine::table {
 namespace {
@@ -28,9 +29,11 @@ absl::Status Charge::Add(size_t bytes) {
   size_t held = memory_->held_;
   do {
     if (bytes > memory_->limit_ - std::min(held, memory_->limit_)) {
-      return absl::ResourceExhaustedError(
-          absl::StrCat("tables, with the puts under way, hold ", held, " bytes; ", bytes,
-                       " more would pass the limit of ", memory_->limit_, " (--max-table-bytes)"));
+      return WithSqlState(
+          absl::ResourceExhaustedError(absl::StrCat(
+              "tables, with the puts under way, hold ", held, " bytes; ", bytes,
+              " more would pass the limit of ", memory_->limit_, " (--max-table-bytes)")),
+          kConfigurationLimitExceeded);
     }
   } while (!memory_->held_.compare_exchange_weak(held, held + bytes));
   bytes_ += bytes;
@@ -42,28 +45,28 @@ void Charge::AddRegardless(size_t bytes) {
   bytes_ += bytes;
 }
 
-Buffer::~Buffer() {
+void ChargedBuffer::Free::operator()(char* data) const {
   // free() would keep the pages, and a dropped table would still look resident.
-  if (capacity_ >= kLeastBytesToReturn) ReturnPages(data_, capacity_);
-  std::free(data_);
+  if (capacity >= kLeastBytesToReturn) ReturnPages(data, capacity);
+  std::free(data);
 }
 
-absl::Status Buffer::GrowTo(size_t size, size_t expected_size) {
-  if (size > capacity_ && !Reallocate(std::max({size, expected_size, 2 * capacity_}))) {
-    return absl::ResourceExhaustedError("the host is out of memory");
+absl::Status ChargedBuffer::GrowTo(size_t size, size_t expected_size) {
+  if (size > capacity() && !Reallocate(std::max({size, expected_size, 2 * capacity()}))) {
+    return OutOfMemory();
   }
   return charge_.Add(size - charge_.bytes());
 }
 
-void Buffer::ShrinkToFit() {
-  if (size() > 0 && size() < capacity_) Reallocate(size());
+void ChargedBuffer::ShrinkToFit() {
+  if (size() > 0 && size() < capacity()) Reallocate(size());
 }
 
-bool Buffer::Reallocate(size_t capacity) {
-  void* moved = std::realloc(data_, capacity);
+bool ChargedBuffer::Reallocate(size_t capacity) {
+  void* moved = std::realloc(data_.get(), capacity);
   if (moved == nullptr) return false;
-  data_ = static_cast<char*>(moved);
-  capacity_ = capacity;
+  std::ignore = data_.release();  // realloc() has taken it
+  data_ = {static_cast<char*>(moved), Free{capacity}};
   return true;
 }
 

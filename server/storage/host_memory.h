@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <memory>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -41,7 +42,7 @@ class Charge {
 
   // Fails with RESOURCE_EXHAUSTED, naming the sizes.
   absl::Status Add(size_t bytes);
-  // For bytes that replace as many others, which are about to be freed.
+  // Adds even past the limit: for bytes that replace as many others, or that are few and bounded.
   void AddRegardless(size_t bytes);
 
   size_t bytes() const { return bytes_; }
@@ -52,35 +53,29 @@ class Charge {
 };
 
 // Charged bytes, not initialised. Room to grow is never touched, so it is not charged.
-class Buffer {
+class ChargedBuffer {
  public:
-  explicit Buffer(HostMemory& memory) : charge_(memory) {}
-  Buffer(Buffer&& other) noexcept
-      : charge_(std::move(other.charge_)),
-        data_(std::exchange(other.data_, nullptr)),
-        capacity_(std::exchange(other.capacity_, 0)) {}
-  Buffer& operator=(Buffer&& other) noexcept {
-    std::swap(charge_, other.charge_);
-    std::swap(data_, other.data_);
-    std::swap(capacity_, other.capacity_);
-    return *this;
-  }
-  ~Buffer();
+  explicit ChargedBuffer(HostMemory& memory) : charge_(memory) {}
 
-  // If it has to move, it makes room for `expected_size`.
+  // Keeps the contents. If the bytes must be reallocated, it makes room for `expected_size`.
   absl::Status GrowTo(size_t size, size_t expected_size = 0);
   void ShrinkToFit();
 
-  char* data() { return data_; }
+  char* data() { return data_.get(); }
   size_t size() const { return charge_.bytes(); }
-  absl::string_view view() const { return {data_, size()}; }
+  absl::string_view view() const { return {data_.get(), size()}; }
 
  private:
+  struct Free {
+    size_t capacity;
+    void operator()(char* data) const;
+  };
+
+  size_t capacity() const { return data_.get_deleter().capacity; }
   bool Reallocate(size_t capacity);
 
   Charge charge_;
-  char* data_ = nullptr;
-  size_t capacity_ = 0;
+  std::unique_ptr<char, Free> data_;
 };
 
 }  // namespace gpuagg::engine::table

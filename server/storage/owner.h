@@ -6,7 +6,7 @@
 
 namespace gpuagg::engine::table {
 
-// Whose a table is. Each owner has a namespace of its own, which no other can see. The default
+// Who owns a table. Each owner has a namespace of its own, which no other can see. The default
 // value stands for callers with no owner, whose tables are shared: every owner may read them.
 struct Owner {
   // The SHA-256 of the owner's key, so it may be stored without giving the key away.

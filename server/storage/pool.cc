@@ -1,10 +1,7 @@
 #include "server/storage/pool.h"
 
 #include <algorithm>
-#include <deque>
-#include <optional>
 #include <string>
-#include <vector>
 
 #include "server/base/integers.h"
 #include "server/base/limits.h"
@@ -110,7 +107,7 @@ std::optional<size_t> Pools::TakeRange(Pool& pool, size_t bytes, bool& may_grow)
     if (!may_grow || larger <= pool.bytes) continue;
     pool.ranges.Give(pool.bytes, larger - pool.bytes);
     pool.bytes = larger;
-    has_news_ |= is_room_wanted_;
+    may_have_room_ |= is_room_wanted_;
   }
 }
 
@@ -125,8 +122,8 @@ bool Pools::MoveInto(Pool& pool, Chunk& chunk, bool& may_grow) {
     is_room_wanted_ |= !offset;
     if (!offset) return false;
     copy = std::make_shared<PoolCopy>(*this, pool, *offset, bytes);
-    // Before it is written, so that no refill can miss it.
-    if (host_memory == nullptr) copy->master_ = chunk.columns;
+    // The copy is listed before it is written, so that Refill() cannot miss it.
+    if (host_memory == nullptr) copy->host_columns_ = chunk.columns;
     pool.copies[*offset] = copy;
   }
   if (!Write(write_, pool.info.number, copy->offset_, chunk.columns).ok()) return false;
@@ -150,30 +147,30 @@ absl::Status Pools::Refill(int pool) {
     }
   }
   for (const auto& copy : copies) {
-    if (copy != nullptr) RETURN_IF_ERROR(Write(write_, pool, copy->offset_, copy->master_));
+    if (copy != nullptr) RETURN_IF_ERROR(Write(write_, pool, copy->offset_, copy->host_columns_));
   }
   // Chunks that were put meanwhile are waiting on the host.
   const absl::MutexLock lock(&mutex_);
-  has_news_ = true;
+  may_have_room_ = true;
   return absl::OkStatus();
 }
 
-void Pools::Give(Pool& pool, size_t offset, size_t bytes, bool is_news) {
+void Pools::Release(Pool& pool, size_t offset, size_t bytes, bool wakes_waiter) {
   // Returned pages read as zeros, and a kernel trusts keys to be within their column's range.
   if (pool.info.is_pageable && !pool.is_hung()) ReturnPages(pool.info.host_memory + offset, bytes);
   const absl::MutexLock lock(&mutex_);
   pool.copies.erase(offset);
   pool.ranges.Give(offset, bytes);
-  has_news_ |= is_news && is_room_wanted_;
+  may_have_room_ |= wakes_waiter && is_room_wanted_;
 }
 
 bool Pools::AwaitRoom() {
   const auto should_wake = [this] {
     mutex_.AssertReaderHeld();
-    return has_news_ || is_stopped_;
+    return may_have_room_ || is_stopped_;
   };
   const absl::MutexLock lock(&mutex_, absl::Condition(&should_wake));
-  has_news_ = is_room_wanted_ = false;
+  may_have_room_ = is_room_wanted_ = false;
   return !is_stopped_;
 }
 
@@ -196,8 +193,8 @@ size_t Pools::capacity() const {
   return bytes;
 }
 
-// The room of a failed write is not news, or the write would be tried for ever.
-PoolCopy::~PoolCopy() { pools_.Give(pool_, offset_, bytes_, /*is_news=*/is_written_); }
+// Freeing the range of a failed write wakes nobody, or the write would be tried for ever.
+PoolCopy::~PoolCopy() { pools_.Release(pool_, offset_, bytes_, /*wakes_waiter=*/is_written_); }
 
 void PoolCopy::Locate(std::span<ChunkColumn> columns) const { LayOut(columns, offset_); }
 

@@ -25,12 +25,12 @@ using PoolWriter = std::function<absl::Status(int pool, size_t offset, absl::str
 // Enlarges a pool to `bytes`, and waits. Returns false if it is still as it was.
 using PoolGrower = std::function<bool(size_t bytes)>;
 
-// The devices' room for chunks. It must outlive them. Thread-safe.
+// Decides which chunks are in which device's pool, and where. It must outlive them. Thread-safe.
 class Pools {
  public:
   explicit Pools(PoolWriter write) : write_(std::move(write)) {}
 
-  // Adds one that is slower than those before it. `is_hung` says whether a launch that was given up
+  // Adds a pool, slower than those before it. `is_hung` says whether a launch that was given up
   // may still read it. REQUIRES: `grow` is set, if the pool starts below its full size.
   void Add(const PoolInfo& info, std::function<bool()> is_hung, PoolGrower grow = nullptr);
 
@@ -58,7 +58,7 @@ class Pools {
     const PoolInfo info;
     const std::function<bool()> is_hung;
     const PoolGrower grow;
-    size_t bytes;  // what it has grown to
+    size_t bytes;  // its current size
     RangeAllocator ranges;
     std::map<size_t, std::weak_ptr<const PoolCopy>> copies;  // by offset
   };
@@ -68,13 +68,14 @@ class Pools {
   bool MoveInto(Pool& pool, Chunk& chunk, bool& may_grow);
   std::optional<size_t> TakeRange(Pool& pool, size_t bytes, bool& may_grow)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void Give(Pool& pool, size_t offset, size_t bytes, bool is_news);
+  // Frees a range. With `wakes_waiter`, AwaitRoom() returns if a chunk has found no room.
+  void Release(Pool& pool, size_t offset, size_t bytes, bool wakes_waiter);
 
   const PoolWriter write_;
   mutable absl::Mutex mutex_;
   std::deque<Pool> pools_ ABSL_GUARDED_BY(mutex_);
   bool is_room_wanted_ ABSL_GUARDED_BY(mutex_) = false;
-  bool has_news_ ABSL_GUARDED_BY(mutex_) = false;
+  bool may_have_room_ ABSL_GUARDED_BY(mutex_) = false;
   bool is_stopped_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
@@ -98,8 +99,8 @@ class PoolCopy {
   Pools::Pool& pool_;
   const size_t offset_;
   const size_t bytes_;
-  // What to write again if the device loses it. None in the host's memory, which it cannot lose.
-  Columns master_;
+  // What Refill() writes. Empty if the pool is in the host's memory, which a device cannot lose.
+  Columns host_columns_;
   bool is_written_ = false;
 };
 

@@ -5,11 +5,10 @@
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/str_cat.h"
 #include "server/base/limits.h"
-#include "server/base/status.h"
 #include "server/data/batch_source.h"
 #include "server/scalar/value_text.h"
+#include "server/storage/errors.h"
 
 namespace gpuagg::engine::table {
 namespace {
@@ -17,16 +16,16 @@ namespace {
 // A chunk needs one free range of the pool, and is rewritten whole.
 constexpr size_t kMaxChunkBytes = 256 * kMiB;
 constexpr size_t kBytesPerTable = kKiB;
-constexpr size_t kBytesPerColumn = sizeof(Field) + sizeof(ColumnTexts) + sizeof(SourceColumn);
+constexpr size_t kBytesPerColumn = sizeof(Field) + sizeof(ColumnDictionary) + sizeof(SourceColumn);
 constexpr int32_t kUnseen = -1;
 
 absl::Status CheckHeader(const PutHeader& header) {
-  if (header.schema.empty()) return absl::InvalidArgumentError("a table needs a column");
+  if (header.schema.empty()) return Invalid(kInvalidTableDefinition, "a table needs a column");
   absl::flat_hash_set<absl::string_view> names;
   for (const Field& field : header.schema) {
     if (!names.insert(field.name).second) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("column \"", field.name, "\" specified more than once"));
+      return Invalid(sql_state::kDuplicateColumn, "column \"", field.name,
+                     "\" specified more than once");
     }
   }
   if (header.range.has_value() == (header.mode == PutMode::kReplaceRange)) return absl::OkStatus();
@@ -44,8 +43,8 @@ absl::StatusOr<std::unique_ptr<Put>> Put::Start(HostMemory& memory, PutHeader he
   if (const std::optional<RangeText>& range = put->header_.range) {
     const auto field = std::ranges::find(schema, range->column, &Field::name);
     if (field == schema.end()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the range's column \"", range->column, "\" does not exist"));
+      return Invalid(sql_state::kUndefinedColumn, "the range's column \"", range->column,
+                     "\" does not exist");
     }
     if (!range->start && !range->end) {
       return absl::InvalidArgumentError(absl::StrCat(
@@ -60,7 +59,8 @@ absl::StatusOr<std::unique_ptr<Put>> Put::Start(HostMemory& memory, PutHeader he
   for (const Field& field : schema) bytes += kBytesPerColumn + field.name.size();
   Charge charge(memory);
   RETURN_IF_ERROR(charge.Add(bytes));
-  put->contents_.heading = std::make_shared<Heading>(Heading{schema, std::move(charge)});
+  put->contents_.charged_schema =
+      std::make_shared<ChargedSchema>(ChargedSchema{schema, std::move(charge)});
   return put;
 }
 
@@ -104,8 +104,8 @@ absl::Status Put::Add(std::span<const ColumnView> columns) {
       absl::Status status = AddRows(i, columns[i], first, end);
       if (status.ok()) continue;
       if (absl::IsResourceExhausted(status)) return status;
-      return {status.code(),
-              absl::StrCat("column \"", header_.schema[i].name, "\": ", status.message())};
+      return WithMessage(
+          status, absl::StrCat("column \"", header_.schema[i].name, "\": ", status.message()));
     }
     if (digest_) digest_->EndRows();
     if (open_[0].rows() == chunk_rows_) RETURN_IF_ERROR(SealChunk());
@@ -116,70 +116,74 @@ absl::Status Put::Add(std::span<const ColumnView> columns) {
 }
 
 absl::Status Put::AddRows(size_t index, const ColumnView& column, size_t first, size_t end) {
-  const size_t expected_rows = earlier_rows_ + first < Run::kMaxRows ? end - first : chunk_rows_;
+  const size_t expected_rows =
+      earlier_rows_ + first < ColumnSlice::kMaxRows ? end - first : chunk_rows_;
   const ChunkColumn wire{EncodingOf(column.type), column.values, column.validity};
-  Run run;
-  for (size_t row = first; row < end; row += run.rows) {
+  ColumnSlice slice;
+  for (size_t row = first; row < end; row += slice.rows) {
     if (column.type.is_text()) {
-      run.LoadValidity(column.validity, row, end);
-      RETURN_IF_ERROR(CodeText(index, column, row, run));
+      slice.LoadValidity(column.validity, row, end);
+      RETURN_IF_ERROR(CodeText(index, column, row, slice));
     } else {
-      run.Load(wire, row, end);
+      slice.Load(wire, row, end);
     }
-    RETURN_IF_ERROR(open_[index].Append(run, expected_rows));
-    RETURN_IF_ERROR(Check(index, row, run));
+    RETURN_IF_ERROR(open_[index].Append(slice, expected_rows));
+    RETURN_IF_ERROR(Check(index, row, slice));
     if (digest_) {
-      digest_->AddValues(index, row - first, run, contents_.texts[index].dictionary.entries());
+      digest_->AddValues(index, row - first, slice, contents_.texts[index].dictionary.entries());
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status Put::CodeText(size_t index, const ColumnView& column, size_t first, Run& run) {
+absl::Status Put::CodeText(size_t index, const ColumnView& column, size_t first,
+                           ColumnSlice& slice) {
   TextDictionary& dictionary = contents_.texts[index].dictionary;
   const std::span<int32_t> codes = entry_codes_[index];
-  for (size_t i = 0, rows = run.rows; i < rows; ++i) {
-    if (run.is_valid[i] == 0) {
-      run.values[i] = 0;
+  for (size_t i = 0, rows = slice.rows; i < rows; ++i) {
+    if (slice.is_valid[i] == 0) {
+      slice.values[i] = 0;
     } else if (!column.has_dictionary) {
-      ASSIGN_OR_RETURN(run.values[i], dictionary.Code(column.strings[first + i]));
+      ASSIGN_OR_RETURN(slice.values[i], dictionary.Code(column.strings[first + i]));
     } else {
       const auto entry = ElementAt<int32_t>(column.values, first + i);
       if (static_cast<uint32_t>(entry) >= codes.size()) [[unlikely]] {
-        return BadRow(first + i,
+        return BadRow(sql_state::kDataException, first + i,
                       absl::StrCat("has dictionary index ", entry, ", but the dictionary has ",
                                    codes.size(), " entries"));
       }
       if (codes[entry] == kUnseen) [[unlikely]] {
         ASSIGN_OR_RETURN(codes[entry], dictionary.Code(column.strings[entry]));
       }
-      run.values[i] = codes[entry];
+      slice.values[i] = codes[entry];
     }
   }
   return absl::OkStatus();
 }
 
-// The run has been appended, so the column's range covers it.
-absl::Status Put::Check(size_t index, size_t first, const Run& run) const {
+// REQUIRES: the slice has been appended, so that the column's range covers it.
+absl::Status Put::Check(size_t index, size_t first, const ColumnSlice& slice) const {
   const DataType type = header_.schema[index].type;
   if (type.is_numeric() && !RangeOfType(type).Contains(open_[index].range())) {
     size_t i = 0;
-    while (RangeOfType(type).Contains({run.ValueAt(i), run.ValueAt(i)})) ++i;
-    return BadRow(first + i, absl::StrCat("has ", FormatValue(run.ValueAt(i), type),
-                                          ", which does not fit ", TypeName(type)));
+    while (RangeOfType(type).Contains({slice.ValueAt(i), slice.ValueAt(i)})) ++i;
+    return BadRow(sql_state::kNumericValueOutOfRange, first + i,
+                  absl::StrCat("has ", FormatValue(slice.ValueAt(i), type), ", which does not fit ",
+                               TypeName(type)));
   }
   if (!range_ || index != range_column_) return absl::OkStatus();
   const auto strings = contents_.texts[index].dictionary.entries();
-  for (size_t i = 0; i < run.rows; ++i) {
-    if (range_->Holds(run, i, strings)) continue;
-    return BadRow(first + i, run.is_valid[i] != 0 ? "is outside the range being replaced"
-                                                  : "is NULL, and so in no range");
+  for (size_t i = 0; i < slice.rows; ++i) {
+    if (range_->Holds(slice, i, strings)) continue;
+    return BadRow(kCheckViolation, first + i,
+                  slice.is_valid[i] != 0 ? "is outside the range being replaced"
+                                         : "is NULL, and so in no range");
   }
   return absl::OkStatus();
 }
 
-absl::Status Put::BadRow(size_t row, absl::string_view what) const {
-  return absl::InvalidArgumentError(absl::StrCat("row ", earlier_rows_ + row, " ", what));
+absl::Status Put::BadRow(const char* state, size_t row, absl::string_view what) const {
+  return Invalid(state, "row ", earlier_rows_ + row, " ", what);
 }
 
 absl::Status Put::SealChunk() {

@@ -11,11 +11,8 @@
 #include "absl/status/statusor.h"
 #include "server/data/column.h"
 #include "server/storage/column_range.h"
-#include "server/storage/contents.h"
-#include "server/storage/metadata.h"
-#include "server/storage/owner.h"
-#include "server/storage/put_digest.h"
 #include "server/storage/put_ids.h"
+#include "server/storage/version.h"
 
 namespace gpuagg::engine::table {
 
@@ -48,21 +45,21 @@ class Put {
   absl::StatusOr<Contents> Finish();
 
   const PutHeader& header() const { return header_; }
-  // Of the header and the rows so far. REQUIRES: the put has an id.
+  // Hashes the header and the rows so far. REQUIRES: the put has an id.
   PutFingerprint fingerprint() const;
   // The column that the range is on, in the header's schema.
   size_t range_column() const { return range_column_; }
   const std::optional<ColumnRange>& range() const { return range_; }
-  // Fewer than were asked for, if the rows are very wide.
+  // The rows in a full chunk: fewer than Start() was given, if the rows are very wide.
   size_t chunk_rows() const { return chunk_rows_; }
 
  private:
   Put(HostMemory& memory, PutHeader header, size_t chunk_rows);
 
   absl::Status AddRows(size_t index, const ColumnView& column, size_t first, size_t end);
-  absl::Status CodeText(size_t index, const ColumnView& column, size_t first, Run& run);
-  absl::Status Check(size_t index, size_t first, const Run& run) const;
-  absl::Status BadRow(size_t row, absl::string_view what) const;
+  absl::Status CodeText(size_t index, const ColumnView& column, size_t first, ColumnSlice& slice);
+  absl::Status Check(size_t index, size_t first, const ColumnSlice& slice) const;
+  absl::Status BadRow(const char* state, size_t row, absl::string_view what) const;
   absl::Status SealChunk();
 
   HostMemory& memory_;

@@ -1,4 +1,4 @@
-#include "server/storage/put_digest.h"
+#include "server/storage/put_ids.h"
 
 // Inlined, the hash of a word is a few instructions.
 #define XXH_INLINE_ALL
@@ -24,11 +24,11 @@ RowsDigest::RowsDigest(const Schema& schema) {
   }
 }
 
-void RowsDigest::AddValues(size_t column, size_t first, const Run& run,
+void RowsDigest::AddValues(size_t column, size_t first, const ColumnSlice& slice,
                            std::span<const absl::string_view> strings) {
   const uint64_t seed = columns_[column].seed;
   uint64_t* const rows = rows_.data() + first;
-  const size_t count = run.rows;
+  const size_t count = slice.rows;
   // A NULL adds nothing.
   if (columns_[column].is_text) {
     std::vector<uint64_t>& hashes = columns_[column].string_hashes;
@@ -36,19 +36,20 @@ void RowsDigest::AddValues(size_t column, size_t first, const Run& run,
       hashes.push_back(StableHash(strings[hashes.size()], seed));
     }
     for (size_t i = 0; i < count; ++i) {
-      if (run.is_valid[i] != 0) rows[i] += hashes[run.values[i]];
+      if (slice.is_valid[i] != 0) rows[i] += hashes[slice.values[i]];
     }
-  } else if (run.is_wide) {
-    // A value that fits one word has the same hash in any run.
+  } else if (slice.is_wide) {
+    // A value that fits one word has the same hash in any slice.
     for (size_t i = 0; i < count; ++i) {
-      const uint64_t extra = run.high_words[i] ^ run.values[i] >> 63;
+      const uint64_t extra = slice.high_words[i] ^ slice.values[i] >> 63;
       rows[i] +=
-          HashWord(run.values[i], extra == 0 ? seed : HashWord(extra, seed)) * run.is_valid[i];
+          HashWord(slice.values[i], extra == 0 ? seed : HashWord(extra, seed)) * slice.is_valid[i];
     }
-  } else if (run.has_nulls) {
-    for (size_t i = 0; i < count; ++i) rows[i] += HashWord(run.values[i], seed) * run.is_valid[i];
+  } else if (slice.has_nulls) {
+    for (size_t i = 0; i < count; ++i)
+      rows[i] += HashWord(slice.values[i], seed) * slice.is_valid[i];
   } else {
-    for (size_t i = 0; i < count; ++i) rows[i] += HashWord(run.values[i], seed);
+    for (size_t i = 0; i < count; ++i) rows[i] += HashWord(slice.values[i], seed);
   }
 }
 

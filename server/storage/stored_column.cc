@@ -37,37 +37,37 @@ StoredColumn::StoredColumn(HostMemory& memory, DataType type)
       validity_(memory),
       overhead_(memory) {}
 
-absl::Status StoredColumn::Append(const Run& run, size_t expected_rows) {
-  range_ = Union(range_, run.Range());
-  if (type_.is_float()) magnitudes_ = Union(magnitudes_, run.Magnitudes());
+absl::Status StoredColumn::Append(const ColumnSlice& slice, size_t expected_rows) {
+  range_ = Union(range_, slice.Range());
+  if (type_.is_float()) magnitudes_ = Union(magnitudes_, slice.Magnitudes());
   if (const kernels::Encoding needed = NarrowestEncoding(type_, range_); needed != encoding_) {
     RETURN_IF_ERROR(Reencode(needed, expected_rows));
   }
   RETURN_IF_ERROR(
-      values_.GrowTo(BytesOf(encoding_, rows_ + run.rows), BytesOf(encoding_, expected_rows)));
-  run.StoreValues(encoding_, values_.data(), rows_);
-  if (has_nulls_ || run.has_nulls) RETURN_IF_ERROR(AppendValidity(run, expected_rows));
-  rows_ += run.rows;
+      values_.GrowTo(BytesOf(encoding_, rows_ + slice.rows), BytesOf(encoding_, expected_rows)));
+  slice.StoreValues(encoding_, values_.data(), rows_);
+  if (has_nulls_ || slice.has_nulls) RETURN_IF_ERROR(AppendValidity(slice, expected_rows));
+  rows_ += slice.rows;
   return absl::OkStatus();
 }
 
 absl::Status StoredColumn::Reencode(kernels::Encoding encoding, size_t expected_rows) {
-  Buffer wider(*memory_);
+  ChargedBuffer wider(*memory_);
   RETURN_IF_ERROR(wider.GrowTo(BytesOf(encoding, rows_), BytesOf(encoding, expected_rows)));
-  Run run;
-  for (size_t row = 0; row < rows_; row += run.rows) {
-    run.Load({encoding_, values_.view()}, row, rows_);
-    run.StoreValues(encoding, wider.data(), row);
+  ColumnSlice slice;
+  for (size_t row = 0; row < rows_; row += slice.rows) {
+    slice.Load({encoding_, values_.view()}, row, rows_);
+    slice.StoreValues(encoding, wider.data(), row);
   }
   values_ = std::move(wider);
   encoding_ = encoding;
   return absl::OkStatus();
 }
 
-absl::Status StoredColumn::AppendValidity(const Run& run, size_t expected_rows) {
-  RETURN_IF_ERROR(validity_.GrowTo(BitmapBytes(rows_ + run.rows), BitmapBytes(expected_rows)));
+absl::Status StoredColumn::AppendValidity(const ColumnSlice& slice, size_t expected_rows) {
+  RETURN_IF_ERROR(validity_.GrowTo(BitmapBytes(rows_ + slice.rows), BitmapBytes(expected_rows)));
   if (!std::exchange(has_nulls_, true)) std::memset(validity_.data(), 0xff, BitmapBytes(rows_));
-  run.StoreValidity(validity_.data(), rows_);
+  slice.StoreValidity(validity_.data(), rows_);
   return absl::OkStatus();
 }
 
@@ -79,7 +79,7 @@ absl::StatusOr<std::shared_ptr<const StoredColumn>> StoredColumn::Seal(StoredCol
 }
 
 std::shared_ptr<const StoredColumn> StoredColumn::MovedTo(
-    const char* values, const char* validity, std::shared_ptr<const void> keeper) const {
+    const char* values, const char* validity, std::shared_ptr<const void> memory_owner) const {
   const auto moved = std::make_shared<StoredColumn>(*memory_, type_);
   moved->encoding_ = encoding_;
   moved->rows_ = rows_;
@@ -87,14 +87,14 @@ std::shared_ptr<const StoredColumn> StoredColumn::MovedTo(
   moved->range_ = range_;
   moved->magnitudes_ = magnitudes_;
   moved->overhead_.AddRegardless(host_bytes());
-  moved->keeper_ = std::move(keeper);
+  moved->memory_owner_ = std::move(memory_owner);
   moved->moved_values_ = {values, view().values.size()};
   moved->moved_validity_ = {validity, view().validity.size()};
   return moved;
 }
 
 ChunkColumn StoredColumn::view() const {
-  const bool is_moved = keeper_ != nullptr;
+  const bool is_moved = memory_owner_ != nullptr;
   return {encoding_, is_moved ? moved_values_ : values_.view(),
           is_moved ? moved_validity_ : validity_.view(),
           type_.is_text() ? std::nullopt : std::optional(range_)};

@@ -4,26 +4,24 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "server/data/source.h"
-#include "server/data/types.h"
+#include "server/storage/column_slice.h"
 #include "server/storage/host_memory.h"
-#include "server/storage/run.h"
 
 namespace gpuagg::engine::table {
 
-// One chunk's part of a column, in the narrowest encoding that holds it. It is built a run at a
+// One chunk's part of a column, in the narrowest encoding that holds it. It is built a slice at a
 // time, and immutable once it is sealed.
 class StoredColumn {
  public:
   StoredColumn(HostMemory& memory, DataType type);
 
   // `expected_rows` is a hint of the final size. After a failure the column must be discarded.
-  absl::Status Append(const Run& run, size_t expected_rows);
+  absl::Status Append(const ColumnSlice& slice, size_t expected_rows);
   static absl::StatusOr<std::shared_ptr<const StoredColumn>> Seal(StoredColumn column);
 
-  // The same column, whose bytes have been copied to memory that `keeper` keeps alive.
+  // The same column, whose bytes have been copied to memory that `memory_owner` keeps alive.
   std::shared_ptr<const StoredColumn> MovedTo(const char* values, const char* validity,
-                                              std::shared_ptr<const void> keeper) const;
+                                              std::shared_ptr<const void> memory_owner) const;
 
   DataType type() const { return type_; }
   size_t rows() const { return rows_; }
@@ -37,7 +35,7 @@ class StoredColumn {
 
  private:
   absl::Status Reencode(kernels::Encoding encoding, size_t expected_rows);
-  absl::Status AppendValidity(const Run& run, size_t expected_rows);
+  absl::Status AppendValidity(const ColumnSlice& slice, size_t expected_rows);
 
   HostMemory* memory_;
   DataType type_;
@@ -46,10 +44,10 @@ class StoredColumn {
   bool has_nulls_ = false;
   ValueRange range_ = kEmptyRange;
   ValueRange magnitudes_ = kEmptyRange;
-  Buffer values_;
-  Buffer validity_;
-  Charge overhead_;  // and the bytes of a moved column, whose buffers are empty
-  std::shared_ptr<const void> keeper_;
+  ChargedBuffer values_;
+  ChargedBuffer validity_;
+  Charge overhead_;  // for this object, and for the bytes of a moved column
+  std::shared_ptr<const void> memory_owner_;
   absl::string_view moved_values_;
   absl::string_view moved_validity_;
 };

@@ -48,9 +48,9 @@ struct TextDictionary::Index {
   std::vector<std::atomic<Slot>> slots;
 };
 
-struct TextDictionary::Block {
-  Buffer bytes;
-  std::shared_ptr<Block> earlier;
+struct TextDictionary::TextBlock {
+  ChargedBuffer bytes;
+  std::shared_ptr<TextBlock> earlier;
 };
 
 std::optional<int32_t> TextDictionary::Find(absl::string_view text) const {
@@ -79,11 +79,11 @@ absl::Status TextDictionary::Reserve(size_t count, size_t bytes) {
     RETURN_IF_ERROR(GrowIndex(std::bit_ceil(std::max(needed, kLeastEntries))));
   }
   if (bytes <= room_.size()) return absl::OkStatus();
-  Buffer buffer(*memory_);
+  ChargedBuffer buffer(*memory_);
   RETURN_IF_ERROR(buffer.GrowTo(std::max({bytes, text_bytes_ / 8, kLeastBlockBytes})));
   room_ = {buffer.data(), buffer.size()};
   block_bytes_ += buffer.size();
-  block_ = std::make_shared<Block>(Block{std::move(buffer), block_});
+  block_ = std::make_shared<TextBlock>(TextBlock{std::move(buffer), block_});
   return absl::OkStatus();
 }
 

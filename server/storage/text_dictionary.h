@@ -27,7 +27,7 @@ class TextDictionary final : public Dictionary {
 
   // Makes room for more strings, of `bytes` in all. This touches nothing that other copies share.
   absl::Status Reserve(size_t count, size_t bytes);
-  // The text must be new, and have room.
+  // REQUIRES: the text is new, and Reserve() has made room for it.
   int32_t AddReserved(absl::string_view text);
 
   size_t text_bytes() const { return text_bytes_; }
@@ -35,15 +35,15 @@ class TextDictionary final : public Dictionary {
 
  private:
   struct Index;
-  struct Block;
+  struct TextBlock;
 
   absl::Status GrowIndex(size_t capacity);
 
   HostMemory* memory_;
   std::shared_ptr<Index> index_;
-  std::span<const absl::string_view> entries_;  // the start of the index's
-  std::shared_ptr<Block> block_;                // the latest, which keeps the others
-  std::span<char> room_;                        // the end of it
+  std::span<const absl::string_view> entries_;  // a prefix of the index's entries
+  std::shared_ptr<TextBlock> block_;            // the latest; it keeps the earlier ones alive
+  std::span<char> room_;                        // the unused end of `block_`
   size_t text_bytes_ = 0;
   size_t block_bytes_ = 0;
 };

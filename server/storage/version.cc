@@ -33,7 +33,7 @@ SourceColumn Summarize(const Contents& contents, size_t index) {
 Version::Version(Label label, Contents contents)
     : label_(std::move(label)),
       contents_(std::move(contents)),
-      host_bytes_(contents_.heading->charge.bytes()) {
+      host_bytes_(contents_.charged_schema->charge.bytes()) {
   const size_t width = schema().size();
   chunk_columns_.reserve(contents_.chunks.size() * width);
   uint64_t rows = 0;

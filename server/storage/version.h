@@ -2,16 +2,38 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/time/time.h"
 #include "server/data/source.h"
-#include "server/storage/contents.h"
+#include "server/storage/chunk.h"
 #include "server/storage/metadata.h"
 #include "server/storage/owner.h"
+#include "server/storage/text_dictionary.h"
 
 namespace gpuagg::engine::table {
+
+struct ChargedSchema {
+  Schema schema;
+  Charge charge;  // for the names, and all else that an empty table takes
+};
+
+struct ColumnDictionary {
+  TextDictionary dictionary;  // empty unless the column is text
+  // What the dictionary took when it was last searched for strings that no row uses.
+  size_t checked_bytes = 0;
+};
+
+// What a table holds, or a put has received. A copy shares the rows and the strings.
+struct Contents {
+  std::shared_ptr<const ChargedSchema> charged_schema;
+  std::vector<ColumnDictionary> texts;  // one for each column of the schema
+  std::vector<Chunk> chunks;
+
+  const Schema& schema() const { return charged_schema->schema; }
+};
 
 // A table as one put left it. Immutable, so any number of threads may read it.
 class Version {
@@ -31,7 +53,7 @@ class Version {
   const Label& label() const { return label_; }
   const Schema& schema() const { return contents_.schema(); }
   const Contents& contents() const { return contents_; }
-  // Views this object.
+  // The rows as a scan reads them. The result points into this version.
   const Source& source() const { return source_; }
 
   size_t host_bytes() const { return host_bytes_; }
