@@ -2,6 +2,9 @@ find_package(GTest REQUIRED)
 # Debian's interpreter is the one that sees python3-grpcio and python3-psycopg2.
 find_program(SYSTEM_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 
+# GoogleTest exits with 0 when a test skips itself, or when a filter matches nothing.
+set(GTEST_RAN_TOO_LITTLE "\\[  SKIPPED \\]|Running 0 tests")
+
 # Makes one test program of every .cc file in the current folder.
 function(gpuagg_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LIBRARIES)
@@ -12,6 +15,7 @@ function(gpuagg_test name)
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "${GTEST_RAN_TOO_LITTLE}")
 endfunction()
 
 # Makes a test of a Python script and its arguments. GPUAGG_BUILD tells it where the programs are.

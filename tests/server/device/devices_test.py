@@ -32,6 +32,11 @@ def pinned_cores(server: subprocess.Popen[bytes]) -> list[int]:
 
 
 class DevicesTest(DeviceCase):
+    def lacks_cores(self, cause: str) -> None:
+        if os.environ.get("GPUAGG_TEST_FEW_CORES"):
+            self.skipTest(cause)
+        self.fail(f"{cause}; set GPUAGG_TEST_FEW_CORES=1 to skip the test")
+
     def test_halves_share_a_dashboard_and_overlap_in_the_trace(self) -> None:
         trace = self.folder / "trace.json"
         self.start(HALVES, "--memory=staged", f"--trace={trace}")
@@ -153,7 +158,7 @@ class DevicesTest(DeviceCase):
     def test_pinning_gives_each_dispatcher_a_core(self) -> None:
         cores = sorted(os.sched_getaffinity(0))
         if len(cores) < 2:
-            self.skipTest("every thread is on the one core")
+            self.lacks_cores("every thread is on the one core")
         for flags, expected in [([], []), (["--pin-threads"], cores[-2:])]:
             server = self.start(HALVES, "--small", *flags)
             self.assertEqual(pinned_cores(server), expected)
@@ -163,7 +168,7 @@ class DevicesTest(DeviceCase):
     def test_pocls_workers_are_pinned_only_if_it_has_every_core(self) -> None:
         cores = sorted(os.sched_getaffinity(0))
         if len(cores) < 2 or cores != list(range(os.sysconf("SC_NPROCESSORS_ONLN"))):
-            self.skipTest("this needs all of several cores")
+            self.lacks_cores("this needs all of several cores")
         self.enterContext(mock.patch.dict(os.environ))
         self.addCleanup(os.sched_setaffinity, 0, cores)
         del os.environ["POCL_MAX_PTHREAD_COUNT"]

@@ -10,6 +10,7 @@ function(gpuagg_test_device name flags filter)
   add_test(NAME engine_test_${name} COMMAND engine_test --gtest_filter=${filter})
   set_tests_properties(cases_test_${name} engine_test_${name} PROPERTIES
     ENVIRONMENT "GPUAGG_TEST_SERVER_FLAGS=--devices=cpu ${flags}"
+    FAIL_REGULAR_EXPRESSION "${GTEST_RAN_TOO_LITTLE}"
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
@@ -27,17 +28,15 @@ gpuagg_test_device(masked
   KernelPaths.*:Resident.*:*.AsAPlainComputation*)
 
 # A device with small work-groups and a small cache reaches every path with few rows. Oclgrind
-# cannot run what LLVM's optimiser and inliner emit.
-find_program(OCLGRIND oclgrind)
-if(OCLGRIND)
-  foreach(tuning cpu gpu)
-    add_test(
-      NAME oclgrind_tuning_${tuning}
-      COMMAND ${OCLGRIND} --data-races --check-api
-              --max-wgsize 16 --compute-units 8 --local-mem-size 4096
-              --build-options "-cl-opt-disable -Dalways_inline=noinline"
-              $<TARGET_FILE:engine_test> --gtest_filter=KernelPaths.*)
-    set_tests_properties(oclgrind_tuning_${tuning} PROPERTIES
-      ENVIRONMENT "GPUAGG_TEST_SERVER_FLAGS=--tuning=${tuning} --hang-seconds=600")
-  endforeach()
-endif()
+# cannot run what LLVM's optimiser and inliner emit. Without Oclgrind these tests fail.
+foreach(tuning cpu gpu)
+  add_test(
+    NAME oclgrind_tuning_${tuning}
+    COMMAND oclgrind --data-races --check-api
+            --max-wgsize 16 --compute-units 8 --local-mem-size 4096
+            --build-options "-cl-opt-disable -Dalways_inline=noinline"
+            $<TARGET_FILE:engine_test> --gtest_filter=KernelPaths.*)
+  set_tests_properties(oclgrind_tuning_${tuning} PROPERTIES
+    ENVIRONMENT "GPUAGG_TEST_SERVER_FLAGS=--tuning=${tuning} --hang-seconds=600"
+    FAIL_REGULAR_EXPRESSION "${GTEST_RAN_TOO_LITTLE}")
+endforeach()

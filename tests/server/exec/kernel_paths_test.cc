@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <string>
 #include <vector>
 
@@ -22,9 +23,16 @@ class KernelPaths : public ::testing::Test {
     return server;
   }
 
+  // The device must be the one that the test is meant for.
   void SetUp() override {
+    const ServerStatus::Device device = client_.GetStatus().value().devices.at(0);
+    const char* flags = std::getenv("GPUAGG_TEST_SERVER_FLAGS");
+    if (const char* memory = flags == nullptr ? nullptr : std::strstr(flags, "--memory=")) {
+      ASSERT_TRUE(std::string(memory).starts_with("--memory=" + device.memory_mode))
+          << device.memory_mode;
+    }
     if (std::getenv("OCLGRIND_DATA_RACES") == nullptr) return;
-    ASSERT_EQ(client_.GetStatus().value().devices.at(0).platform, "Oclgrind");
+    ASSERT_EQ(device.platform, "Oclgrind");
   }
   void TearDown() override { EXPECT_EQ(Server().process.Output().substr(written_, 4000), ""); }
 

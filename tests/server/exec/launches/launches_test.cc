@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "gpuagg/client.h"
 #include "tests/server/exec/launches/local_server.h"
 #include "tests/server/exec/launches/opencl_shim.h"
@@ -31,10 +32,9 @@ class Launches : public LocalServerTest {
     options.slots = 1;
     options.group_buffer_bytes = 64 * engine::kMiB;
     options.pool_bytes = options.pool_bytes.value_or(engine::kMiB);
-    const absl::Status status = Serve(options, 1, {.chunk_rows = kChunkRows}, limits);
-    if (options.memory == MemoryMode::kSvm && absl::IsInvalidArgument(status))
-      GTEST_SKIP() << status;
-    ASSERT_TRUE(status.ok()) << status;
+    // Most GPUs have no fine-grained SVM, but PoCL has.
+    if (options.memory == MemoryMode::kSvm) options.selection = "cpu";
+    ASSERT_EQ(Serve(options, 1, {.chunk_rows = kChunkRows}, limits), absl::OkStatus());
   }
 
   void SubmitPlain(Client& client, Plain query, const Rows& rows) {
@@ -52,7 +52,9 @@ class InEachMemoryMode : public Launches, public ::testing::WithParamInterface<M
  protected:
   void SetUp() override {
     TakeOpenClCalls();
-    Start({.memory = GetParam()});
+    ASSERT_NO_FATAL_FAILURE(Start({.memory = GetParam()}));
+    ASSERT_EQ(Connect().GetStatus().value().devices.at(0).memory_mode,
+              absl::AsciiStrToLower(NameOfMode({GetParam(), 0})));
   }
 };
 
