@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Checks that take too long for every change. Further arguments go to CTest, or to libFuzzer.
 #   tests/sanitize.sh address     the tests, under AddressSanitizer and UndefinedBehaviorSanitizer
-#   tests/sanitize.sh thread      the scheduler's and the tables', under ThreadSanitizer
+#   tests/sanitize.sh thread      the server's threads, under ThreadSanitizer
 #   tests/sanitize.sh fuzz NAME   ten minutes of fuzzing: requests, sql or partial_states
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -33,32 +33,51 @@ build_with_address() {
   export ASAN_OPTIONS=use_sigaltstack=0:verify_asan_link_order=0 UBSAN_OPTIONS=print_stacktrace=1
 }
 
+# A server's report might go unnoticed by its test, so every process writes its reports to a file.
+reports=$(mktemp -d)
+chmod 777 "$reports" # PostgreSQL may be another user
+trap 'rm -r "$reports"' EXIT
+
+# Prints the reports, and fails if there is any.
+expect_no_reports() {
+  compgen -G "$reports/*" >/dev/null || return 0
+  cat "$reports"/*
+  return 1
+}
+
 check=${1:-}
 shift || true
 case $check in
   address)
     build_with_address all
-    # A server's report might go unnoticed by its test, so reports are kept in files.
-    reports=$(mktemp -d)
     ASAN_OPTIONS+=:log_path=$reports/report
     UBSAN_OPTIONS+=:log_path=$reports/report
     status=0
-    chmod 777 "$reports" # PostgreSQL may be another user
     ctest=(ctest --test-dir build-address --output-on-failure --timeout 1800 --parallel "$(nproc)")
     "${ctest[@]}" --label-exclude 'installs|loads_module|needs_malloc' "$@" || status=$?
     # Python and PostgreSQL have no sanitizer's runtime of their own, and free little at exit.
     LD_PRELOAD=$asan ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 \
       "${ctest[@]}" --label-regex loads_module "$@" || status=$?
-    if compgen -G "$reports/*" >/dev/null; then
-      cat "$reports"/*
-      status=1
-    fi
+    expect_no_reports || status=1
     exit "$status"
     ;;
   thread)
-    build_with build-thread -fsanitize=thread '' -DGPUAGG_VISIBLE_MUTEX=ON scheduler_test storage_test
-    ctest --test-dir build-thread --output-on-failure --no-tests=error \
-      --tests-regex '^(scheduler|storage)_test$' "$@"
+    build_with build-thread -fsanitize=thread '' -DGPUAGG_VISIBLE_MUTEX=ON \
+      planted_race scheduler_test storage_test gpuagg-server gpuagg_descriptors
+    export TSAN_OPTIONS=suppressions=$PWD/tests/support/sanitizers/races.txt:log_path=$reports/report
+    if build-thread/bin/planted_race || expect_no_reports >/dev/null; then
+      echo "ThreadSanitizer missed the race in planted_race.cc" >&2
+      exit 1
+    fi
+    rm "$reports"/*
+    status=0
+    build-thread/bin/planted_race locked || status=$?
+    for name in scheduler_test storage_test races_test; do
+      ctest --test-dir build-thread --output-on-failure --no-tests=error --timeout 1800 \
+        --tests-regex "^$name\$" "$@" || status=$?
+    done
+    expect_no_reports || status=1
+    exit "$status"
     ;;
   fuzz)
     name=$1
