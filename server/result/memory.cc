@@ -96,51 +96,32 @@ void Recycle(std::string& buffer) {
   if (taken.capacity() >= kMinSpareStringBytes) SpareStrings().Give(std::move(taken));
 }
 
-RawBuffer::~RawBuffer() {
-  Truncate(0);
-  Free();
-}
-
-void RawBuffer::Swap(RawBuffer& other) {
-  std::swap(data_, other.data_);
-  std::swap(size_, other.size_);
-  std::swap(capacity_, other.capacity_);
-}
-
-bool RawBuffer::Grow(size_t size) {
-  size_t capacity = std::bit_ceil(std::max(size, kMinBufferBytes));
-  char* data = nullptr;
-  if (capacity < kMinMappedBytes) {
-    data = static_cast<char*>(std::realloc(data_, capacity));
-  } else if (capacity_ >= kMinMappedBytes) {
-    data = MappedOrNull(mremap(data_, capacity_, capacity, MREMAP_MAYMOVE));
+bool RawBuffer::Grow(size_t bytes, size_t used_bytes) {
+  RawBuffer grown{.capacity = std::bit_ceil(std::max(bytes, kMinBufferBytes))};
+  if (grown.capacity < kMinMappedBytes) {
+    grown.data = static_cast<char*>(std::realloc(data, grown.capacity));
+  } else if (capacity >= kMinMappedBytes) {
+    grown.data = MappedOrNull(mremap(data, capacity, grown.capacity, MREMAP_MAYMOVE));
   } else {
-    std::optional<Mapping> spare = SpareMappings().Take(capacity, /*keeps_growing=*/size_ > 0);
-    if (spare) capacity = spare->capacity();
-    data = spare ? spare->pages.release() : Map(capacity);
-    if (data != nullptr) {
-      std::copy_n(data_, size_, data);
-      Free();
-    }
+    std::optional<Mapping> spare =
+        SpareMappings().Take(grown.capacity, /*keeps_growing=*/used_bytes > 0);
+    if (spare) grown.capacity = spare->capacity();
+    grown.data = spare ? spare->pages.release() : Map(grown.capacity);
+    if (grown.data == nullptr) return false;
+    std::copy_n(data, used_bytes, grown.data);
+    Free();
   }
-  if (data == nullptr) {
-    budget_.Refund(size - size_);
-    budget_.NoteSystemRefusal();
-    return false;
-  }
-  data_ = data;
-  capacity_ = capacity;
-  return true;
+  if (grown.data != nullptr) *this = grown;
+  return grown.data != nullptr;
 }
 
 void RawBuffer::Free() {
-  if (capacity_ >= kMinMappedBytes) {
-    SpareMappings().Give({{data_, {capacity_}}});
+  if (capacity >= kMinMappedBytes) {
+    SpareMappings().Give({{data, {capacity}}});
   } else {
-    std::free(data_);
+    std::free(data);
   }
-  data_ = nullptr;
-  capacity_ = 0;
+  *this = {};
 }
 
 uint64_t* Arena::Allocate(size_t words) {

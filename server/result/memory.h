@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -20,6 +21,8 @@ namespace gpuagg::engine::result {
 
 class MemoryBudget {
  public:
+  enum class Refuser : uint8_t { kLimit, kClaim, kSystem };
+
   // REQUIRES: nothing is charged.
   void Reset(size_t limit_bytes, Claim* claim) {
     limit_bytes_ = limit_bytes;
@@ -28,16 +31,19 @@ class MemoryBudget {
   }
 
   [[nodiscard]] bool Charge(size_t bytes) {
-    if (bytes > limit_bytes_ - used_bytes_) return false;
+    if (bytes > limit_bytes_ - used_bytes_) return Refuse(Refuser::kLimit);
     if (claim_ != nullptr && !claim_->CoverGroups(used_bytes_ + bytes)) [[unlikely]] {
-      refuser_ = Refuser::kClaim;
-      return false;
+      return Refuse(Refuser::kClaim);
     }
     used_bytes_ += bytes;
     return true;
   }
   void Refund(size_t bytes) { used_bytes_ -= bytes; }
-  void NoteSystemRefusal() { refuser_ = Refuser::kSystem; }
+  // Records the cause for Refusal(), and returns false.
+  bool Refuse(Refuser refuser) {
+    refuser_ = refuser;
+    return false;
+  }
 
   size_t limit_bytes() const { return limit_bytes_; }
   // A budget for one of `threads` threads, which may use an equal share of what is left.
@@ -52,8 +58,6 @@ class MemoryBudget {
   absl::Status Refusal() const;
 
  private:
-  enum class Refuser : uint8_t { kLimit, kClaim, kSystem };
-
   size_t limit_bytes_ = 0;
   size_t used_bytes_ = 0;
   Claim* claim_ = nullptr;
@@ -89,16 +93,32 @@ void Reserve(std::string& buffer, size_t bytes);
 // Takes the buffer's memory, for a later Reserve(), and leaves it empty.
 void Recycle(std::string& buffer);
 
-// Growable bytes. A large buffer is mapped, so it grows without a copy and uses huge pages. When
-// freed, it goes to a BufferCache or straight back to the system.
-class RawBuffer {
- public:
-  explicit RawBuffer(MemoryBudget& budget) : budget_(budget) {}
-  RawBuffer(const RawBuffer&) = delete;
-  RawBuffer& operator=(const RawBuffer&) = delete;
-  ~RawBuffer();
+// The memory of a Buffer. A large one is mapped, so it grows without a copy and uses huge pages.
+// When freed, it goes to a BufferCache or straight back to the system.
+struct RawBuffer {
+  // Makes room for `bytes`, keeping the first `used_bytes`, unless the system has no memory.
+  [[nodiscard]] bool Grow(size_t bytes, size_t used_bytes);
+  void Free();
 
-  // New bytes are zero.
+  char* data = nullptr;
+  size_t capacity = 0;
+};
+
+// A growable array, whose items are charged to a budget.
+template <typename T>
+class Buffer {
+  static_assert(std::is_trivially_copyable_v<T>);
+
+ public:
+  explicit Buffer(MemoryBudget& budget) : budget_(budget) {}
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() {
+    Truncate(0);
+    memory_.Free();
+  }
+
+  // New items are zero.
   [[nodiscard]] bool Resize(size_t size) {
     if (size <= size_) {
       Truncate(size);
@@ -106,73 +126,55 @@ class RawBuffer {
     }
     const size_t start = size_;
     if (!Extend(size - start)) return false;
-    std::memset(data_ + start, 0, size - start);
+    std::memset(static_cast<void*>(data() + start), 0, (size - start) * sizeof(T));
     return true;
   }
 
-  // REQUIRES: bytes > 0.
-  [[nodiscard]] bool Append(const void* from, size_t bytes) {
-    if (!Extend(bytes)) return false;
-    std::memcpy(data_ + size_ - bytes, from, bytes);
+  // REQUIRES: there is at least one item.
+  [[nodiscard]] bool Append(std::span<const T> items) {
+    if (!Extend(items.size())) return false;
+    std::memcpy(data() + size_ - items.size(), items.data(), items.size_bytes());
     return true;
   }
 
   void Truncate(size_t size) {
-    budget_.Refund(size_ - size);
+    budget_.Refund((size_ - size) * sizeof(T));
     size_ = size;
   }
 
   // Keeps the memory only if it is small.
   void Clear() {
     Truncate(0);
-    if (capacity_ > kMaxKeptBytes) Free();
+    if (memory_.capacity > kMaxKeptBytes) memory_.Free();
   }
 
-  void Swap(RawBuffer& other);
+  void Swap(Buffer& other) {
+    std::swap(memory_, other.memory_);
+    std::swap(size_, other.size_);
+  }
 
-  char* data() const { return data_; }
+  T* data() const { return reinterpret_cast<T*>(memory_.data); }
   size_t size() const { return size_; }
+  T& operator[](size_t index) const { return data()[index]; }
+  std::span<T> span() const { return {data(), size_}; }
 
  private:
   static constexpr size_t kMaxKeptBytes = size_t{64} << 10;
 
-  bool Extend(size_t bytes) {
-    if (!budget_.Charge(bytes)) return false;
-    if (size_ + bytes > capacity_ && !Grow(size_ + bytes)) return false;
-    size_ += bytes;
+  bool Extend(size_t items) {
+    if (!budget_.Charge(items * sizeof(T))) return false;
+    const size_t bytes = (size_ + items) * sizeof(T);
+    if (bytes > memory_.capacity && !memory_.Grow(bytes, size_ * sizeof(T))) {
+      budget_.Refund(items * sizeof(T));
+      return budget_.Refuse(MemoryBudget::Refuser::kSystem);
+    }
+    size_ += items;
     return true;
   }
-  bool Grow(size_t size);
-  void Free();
 
   MemoryBudget& budget_;
-  char* data_ = nullptr;
+  RawBuffer memory_;
   size_t size_ = 0;
-  size_t capacity_ = 0;
-};
-
-template <typename T>
-class Buffer {
-  static_assert(std::is_trivially_copyable_v<T>);
-
- public:
-  explicit Buffer(MemoryBudget& budget) : bytes_(budget) {}
-
-  [[nodiscard]] bool Resize(size_t size) { return bytes_.Resize(size * sizeof(T)); }
-  [[nodiscard]] bool Append(std::span<const T> items) {
-    return bytes_.Append(items.data(), items.size_bytes());
-  }
-  void Truncate(size_t size) { bytes_.Truncate(size * sizeof(T)); }
-  void Clear() { bytes_.Clear(); }
-  void Swap(Buffer& other) { bytes_.Swap(other.bytes_); }
-
-  T* data() const { return reinterpret_cast<T*>(bytes_.data()); }
-  size_t size() const { return bytes_.size() / sizeof(T); }
-  T& operator[](size_t index) const { return data()[index]; }
-  std::span<T> span() const { return {data(), size()}; }
-
- private:
-  RawBuffer bytes_;
 };
 
 // Allocates words that stay at their address until Clear().

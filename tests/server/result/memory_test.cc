@@ -12,6 +12,22 @@
 namespace gpuagg::engine::result {
 namespace {
 
+TEST(MemoryBudget, NamesTheCauseOfItsLatestRefusal) {
+  WorkingMemory memory(kMiB);
+  Claim claim(&memory);
+  MemoryBudget budget;
+  budget.Reset(8 * kMiB, &claim);
+  ASSERT_FALSE(budget.Charge(4 * kMiB));
+  EXPECT_EQ(budget.Refusal(), claim.Refusal());
+
+  // A thread's share has no claim to ask.
+  for (MemoryBudget refusing : {budget, budget.Share(2)}) {
+    ASSERT_FALSE(refusing.Charge(9 * kMiB));
+    EXPECT_EQ(refusing.Refusal().message(),
+              "the query's groups need more than max_group_bytes, which is 8388608 bytes");
+  }
+}
+
 TEST(Buffer, KeepsItsBytesAndZeroesNewOnesAsItBecomesMappedAndMoves) {
   MemoryBudget budget;
   budget.Reset(4 * kMiB + 1, nullptr);
