@@ -5,7 +5,6 @@
 
 #include "server/base/status.h"
 #include "server/result/groups.h"
-#include "server/result/merge_entries.h"
 #include "server/result/output_stage.h"
 #include "server/result/partial_states.h"
 

@@ -1,5 +1,3 @@
-#include "server/result/append_rows.h"
-
 #include <algorithm>
 #include <atomic>
 #include <utility>
@@ -9,6 +7,7 @@
 #include "absl/synchronization/mutex.h"
 #include "server/base/out_of_memory.h"
 #include "server/base/threads.h"
+#include "server/result/group_evaluator.h"
 
 namespace gpuagg::engine::result {
 namespace {

@@ -72,8 +72,7 @@ struct ShortSum {
   }
 };
 
-// Does arithmetic on Exacts, and owns the limbs of its results. Make one on the stack for a
-// formula.
+// Does arithmetic on Exacts, and owns the results' limbs. Make one on the stack for each formula.
 class Workspace {
  public:
   Workspace() {}  // NOLINT(modernize-use-equals-default): must never zero the limbs
@@ -149,5 +148,13 @@ inline Exact Workspace::FromInteger(Int128 value) {
   NegateIf(carry < 0, limbs, size + 1);
   return Exact::Trimmed(limbs, size + 1, (low_exponent - shift) / kLimbBits, carry < 0);
 }
+
+// Each of these gives the double nearest to the exact value, ties to even, or an infinity if that
+// is too large. REQUIRES: denominators are not zero.
+double Round(const Exact& value);
+double Round(Int128 units, int exponent);  // of units * 2^exponent
+double RoundQuotient(const Exact& numerator, const Exact& denominator);
+// The square root of the quotient's magnitude.
+double RoundRootOfQuotient(const Exact& numerator, const Exact& denominator);
 
 }  // namespace gpuagg::engine::result

@@ -7,7 +7,6 @@
 
 #include "server/base/request_scope.h"
 #include "server/result/finalize.h"
-#include "server/result/numeric_aggregates.h"
 #include "server/scalar/evaluate.h"
 
 namespace gpuagg::engine::result {
@@ -56,8 +55,7 @@ void GroupEvaluator::Evaluate(const Expr& expr, std::span<const GroupId> groups,
   FindLeaves(expr);
   const auto identity = [](const Expr* leaf) { return std::pair(leaf->op, leaf->index); };
   std::ranges::sort(leaves_, {}, identity);
-  const auto same = [&](const Expr* a, const Expr* b) { return identity(a) == identity(b); };
-  leaves_.erase(std::unique(leaves_.begin(), leaves_.end(), same), leaves_.end());
+  leaves_.erase(std::ranges::unique(leaves_, {}, identity).begin(), leaves_.end());
   for (const GroupId group : groups) *cells++ = EvaluateTree(expr, group);
 }
 

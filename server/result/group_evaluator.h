@@ -61,4 +61,9 @@ class GroupEvaluator {
   absl::Status error_;
 };
 
+// Appends the outputs of `rows` to `columns`; for a large result, on several threads.
+// A failure may leave some of the rows in `columns`. REQUIRES: `evaluator` has been prepared.
+absl::Status AppendRows(Groups& groups, std::span<const GroupId> rows, GroupEvaluator& evaluator,
+                        std::span<Column> columns, ResultRoom room);
+
 }  // namespace gpuagg::engine::result

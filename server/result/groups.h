@@ -25,8 +25,7 @@ struct Groups {
   void Prefetch(GroupId group) const {
     kept.size() > 0 ? kept.Prefetch(group) : tables[0]->Prefetch(group);
   }
-  // Calls `use(state_at, row_of)`: the reader of state i is state_at(i), and it reads
-  // row_of(group).
+  // Calls `use(state_at, row_of)`: state_at(i) reads state i from the words at row_of(group).
   template <typename Use>
   auto WithStates(Use use) const {
     const GroupTable& table = *tables[0];
@@ -48,5 +47,14 @@ struct Groups {
   // In place of tables[0]: one of the two is always empty.
   KeptEntries kept{budget};
 };
+
+// These merge a device's entries into the groups: see Accumulator::Add() and AddOutliers().
+[[nodiscard]] bool MergeEntries(const Entries& entries, int scan, bool keys_are_new,
+                                Groups& groups);
+[[nodiscard]] bool MergeOutliers(const Entries& records, Groups& groups);
+
+// Whether several entries of one device's table can belong to one group: its candidates, or keys
+// that differ only in their display scales.
+bool RepeatsKeys(const EntryLayout& layout);
 
 }  // namespace gpuagg::engine::result

@@ -1,11 +1,10 @@
-#include "server/result/merge_entries.h"
-
 #include <algorithm>
 #include <cstring>
 #include <optional>
 #include <utility>
 
 #include "server/result/entry_state.h"
+#include "server/result/groups.h"
 #include "server/result/wide_values.h"
 
 namespace gpuagg::engine::result {

@@ -1,8 +1,7 @@
-#include "server/result/numeric_aggregates.h"
-
 #include "kernels/abi/row_error.h"
 #include "server/base/status.h"
 #include "server/plan/entries.h"
+#include "server/result/statistics.h"
 #include "server/scalar/numeric_powers.h"
 #include "server/scalar/row_function.h"
 #include "server/scalar/unconstrained.h"
@@ -13,8 +12,7 @@ namespace {
 // The limbs that a count takes, and so adds to a product.
 constexpr int kCountLimbs = 2;
 
-// Unpacks a sum that is a whole number of units of 10^-scale, unless it needs more than
-// `max_limbs`.
+// Unpacks a sum that is a whole number of units of 10^-scale. Fails if it needs over `max_limbs`.
 absl::Status UnpackSum(const Exact& sum, int scale, int display_scale, int max_limbs,
                        kernels::RoundingMode mode, Decimal& decimal) {
   const int size = 2 * sum.end_exponent();

@@ -9,7 +9,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/base/status.h"
-#include "server/result/append_rows.h"
 #include "server/scalar/evaluate.h"
 
 namespace gpuagg::engine::result {
@@ -105,9 +104,7 @@ absl::StatusOr<OutputStage::RowRange> OutputStage::EvaluateRange() const {
 absl::Status OutputStage::ChooseRows(size_t keep) {
   const Stage& stage = groups_.plan->last_stage();
   evaluator_.Clear();
-  if (!evaluator_.Prepare() || !rows_.Resize(groups_.size())) {
-    return groups_.budget.Refusal();
-  }
+  if (!evaluator_.Prepare() || !rows_.Resize(groups_.size())) return groups_.budget.Refusal();
   std::iota(rows_.data(), rows_.data() + rows_.size(), 0);
   for (const Expr& filter : stage.filters) RETURN_IF_ERROR(ApplyFilter(filter));
   rows_passed_ = rows_.size();

@@ -7,9 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "server/base/status.h"
 #include "server/plan/entries.h"
-#include "server/result/encoding.h"
 #include "server/result/fingerprint.h"
-#include "server/result/version_1.h"
 
 namespace gpuagg::engine::result {
 namespace {

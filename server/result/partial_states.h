@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
 #include "server/plan/version_1_plan.h"
+#include "server/result/encoding.h"
 #include "server/result/groups.h"
 
 // Partial states, version 2. Users store them, so any change needs a new version. In the terms of
@@ -59,5 +60,12 @@ class PartialStates {
   bool has_rounded_keys_ = false;
   bool has_exact_keys_ = false;
 };
+
+// Reads one block of partial states of version 1, and appends the blocks of version 2 that hold
+// the same for `plan`. Bad bytes fail the decoder; any other error is of a value that does not fit
+// today's type. Sets `has_rounded_keys` if a key may differ from the one that its rows have today.
+// REQUIRES: no index in `stored` is kMissing.
+absl::Status UpgradeBlock(Decoder& in, const Version1Plan& stored, const Plan& plan,
+                          std::string& out, bool& has_rounded_keys);
 
 }  // namespace gpuagg::engine::result

@@ -1,10 +1,10 @@
-#include "server/result/rounding.h"
-
 #include <gmp.h>
 
 #include <algorithm>
 #include <bit>
 #include <limits>
+
+#include "server/result/exact.h"
 
 namespace gpuagg::engine::result {
 namespace {

@@ -24,7 +24,7 @@ uint64_t Prefix(const Cell& cell, DataType type, bool descending, bool nulls_fir
   } else if (type.is_unconstrained()) {
     Decimal decimal;
     Unpack(cell.numeric(), decimal);
-    prefix = kernels::decimal_prefix(&decimal) ^ uint64_t { 1 } << 63;
+    prefix = kernels::decimal_prefix(&decimal) ^ (uint64_t{1} << 63);
   } else {
     using Range = std::numeric_limits<int64_t>;
     prefix = static_cast<uint64_t>(std::clamp<Int128>(cell.number, Range::min(), Range::max()) -
@@ -125,11 +125,9 @@ bool Sorter::KeyLess(GroupId a, GroupId b) const {
 void Sorter::LoadItems(std::span<const GroupId> rows, Item* items) {
   for (size_t i = 0; i < rows.size(); ++i) items[i].group = rows[i];
   if (criteria_.empty()) {
-    const GroupTable& table = *groups_.tables[0];
-    const bool has_keys = !table.scan().keys.empty();
-    for (size_t i = 0; has_keys && i < rows.size(); ++i) {
-      items[i].prefix =
-          Prefix(groups_.KeyCell(rows[i], 0), table.scan().keys[0].type, false, false);
+    const auto& keys = groups_.plan->first_stage().keys;
+    for (size_t i = 0; !keys.empty() && i < rows.size(); ++i) {
+      items[i].prefix = Prefix(groups_.KeyCell(rows[i], 0), keys[0].type, false, false);
     }
     return;
   }

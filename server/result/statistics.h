@@ -2,13 +2,13 @@
 
 #include <cstdint>
 
+#include "absl/status/statusor.h"
 #include "kernels/abi/entry.h"
 #include "server/plan/plan.h"
 #include "server/result/cell.h"
 #include "server/result/exact.h"
-#include "server/result/rounding.h"
 
-// Float results from exact sums, each rounded once. REQUIRES: counts are not zero.
+// Aggregates from exact sums, each rounded once. REQUIRES: counts are not zero.
 
 namespace gpuagg::engine::result {
 
@@ -46,5 +46,11 @@ struct Moments {
 
 // For the variance family and the two-argument statistics.
 Cell Statistic(AggregateKind kind, const Moments& moments, Workspace& workspace);
+
+// The sum, the average, a variance or a standard deviation of numbers of type `summed`, with
+// PostgreSQL's digits. It is NULL where there are too few rows. Only the last two need `squares`.
+// REQUIRES: `sum` has its display scale, whatever the type.
+absl::StatusOr<Value> NumericAggregate(AggregateKind kind, DataType summed, uint64_t count,
+                                       const Total& sum, const Exact& squares);
 
 }  // namespace gpuagg::engine::result

@@ -7,8 +7,7 @@
 #include "server/result/hash_index.h"
 #include "server/result/memory.h"
 
-// On the host, a text key or state is one word: the address of a TextHeader, which its bytes
-// follow.
+// On the host, a text key or state is one word: the address of a TextHeader followed by its bytes.
 
 namespace gpuagg::engine::result {
 

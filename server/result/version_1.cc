@@ -1,5 +1,3 @@
-#include "server/result/version_1.h"
-
 #include <gmpxx.h>
 
 #include <algorithm>
@@ -10,6 +8,7 @@
 #include "kernels/abi/row_error.h"
 #include "server/base/status.h"
 #include "server/plan/entries.h"
+#include "server/result/partial_states.h"
 #include "server/result/states.h"
 #include "server/scalar/row_function.h"
 #include "server/scalar/value_text.h"

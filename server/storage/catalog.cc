@@ -7,7 +7,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "server/storage/errors.h"
-#include "server/storage/extend.h"
 
 namespace gpuagg::engine::table {
 namespace {
@@ -118,9 +117,10 @@ absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put) {
                    extends ? Extend(memory_, current->contents(), *put) : put->Finish());
   current = nullptr;
   pools_.Place(contents.chunks);
-  UpdatePutIds(key, /*keeps_earlier=*/extends, put.get());
   Version::Label label{header.table, ++puts_, absl::Now(), header.owner, std::move(metadata)};
-  Publish(key, std::make_shared<const Version>(std::move(label), std::move(contents)));
+  auto version = std::make_shared<const Version>(std::move(label), std::move(contents));
+  UpdatePutIds(key, /*keeps_earlier=*/extends, put.get());
+  Publish(key, std::move(version));
   // Unless a query still reads it, the old version has just left the pool.
   return MoveIntoPool(key);
 }

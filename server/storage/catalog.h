@@ -26,7 +26,7 @@
 // a *StoredColumn* for every column. Text is stored as codes into the column's *TextDictionary*.
 //
 // A *Put* (put.h) receives rows into chunks of its own. Committing it makes a new version, which
-// shares the unchanged chunks of the old one (extend.h). A chunk is then copied into a *pool*
+// shares the unchanged chunks of the old one (Extend()). A chunk is then copied into a *pool*
 // (pool.h), a device's buffer for tables, if one has room. Whatever a table holds on the host has
 // a *Charge* against the limit of *HostMemory* (host_memory.h).
 

@@ -160,8 +160,7 @@ ValueRange ColumnSlice::Range() const {
 }
 
 ValueRange ColumnSlice::Magnitudes() const {
-  uint64_t below_least =
-      std::numeric_limits<uint64_t>::max();  // the least magnitude minus 1; 0 wraps to this
+  uint64_t below_least = ~uint64_t{0};  // the least magnitude minus 1; that of 0 wraps to this
   int64_t greatest = 0;
   for (size_t i = 0; i < rows; ++i) {
     const int64_t magnitude = values[i] < 0 ? -values[i] : values[i];

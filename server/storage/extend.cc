@@ -1,10 +1,9 @@
-#include "server/storage/extend.h"
-
 #include <algorithm>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "server/storage/errors.h"
+#include "server/storage/put.h"
 
 namespace gpuagg::engine::table {
 namespace {

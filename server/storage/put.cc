@@ -49,8 +49,8 @@ absl::StatusOr<std::unique_ptr<Put>> Put::Start(HostMemory& memory, PutHeader he
     if (!range->start && !range->end) {
       return absl::InvalidArgumentError(absl::StrCat(
           "the range on \"", range->column,
-          "\" has no bound, so it would remove every row that "
-          "has a value there; give a start, an end or both, or replace the whole table"));
+          "\" has no bound, so it would remove every row that has a value there; give a start, an "
+          "end or both, or replace the whole table"));
     }
     put->range_column_ = field - schema.begin();
     ASSIGN_OR_RETURN(put->range_, ColumnRange::Parse(*range, field->type));

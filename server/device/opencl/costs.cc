@@ -1,5 +1,3 @@
-#include "server/device/opencl/costs.h"
-
 #include <algorithm>
 #include <chrono>
 #include <vector>
@@ -7,6 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/functional/function_ref.h"
 #include "server/base/limits.h"
+#include "server/device/opencl/device_config.h"
 #include "server/device/opencl/kernel_cache.h"
 
 namespace gpuagg::engine {

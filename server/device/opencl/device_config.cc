@@ -1,6 +1,7 @@
 #include "server/device/opencl/device_config.h"
 
 #include <algorithm>
+#include <bit>
 #include <string>
 #include <tuple>
 
@@ -65,6 +66,31 @@ DeviceInfo Describe(const cl::Device& device, const CapabilityMask& mask) {
       .has_int64_atomics = !mask.hides_int64_atomics &&
                            HasExtension(device, "cl_khr_int64_base_atomics") &&
                            HasExtension(device, "cl_khr_int64_extended_atomics")};
+}
+
+Tuning CpuTuning() {
+  return {.group_size = 1,
+          .tile_rows = 64,
+          .groups_per_compute_unit = 1,
+          .min_segment_rows = 16 * 1024,
+          .slots = 2,
+          .arena_bytes = 16 * kMiB,
+          .compile_after_nanoseconds = 200'000'000};
+}
+
+Tuning GpuTuning(const DeviceInfo& device) {
+  // Drivers keep a little local memory for themselves.
+  const size_t cache_bytes = std::min(device.local_memory_bytes - kKiB, 40 * kKiB);
+  Tuning tuning{.group_size = std::bit_floor(std::min<size_t>(device.max_work_group_size, 256)),
+                .tile_rows = 8,
+                .cache_words = device.has_int64_atomics ? cache_bytes / kWordBytes : 0,
+                .max_solo_rows = 64,
+                .groups_per_compute_unit = 4,
+                .slots = 4,
+                .arena_bytes = 32 * kMiB,
+                .compile_after_nanoseconds = 20'000'000};
+  tuning.min_segment_rows = tuning.has_teams() ? 2 * tuning.group_size * tuning.tile_rows : 256;
+  return tuning;
 }
 
 uint64_t WholePages(uint64_t bytes) { return bytes - bytes % (4 * kKiB); }

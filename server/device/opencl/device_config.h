@@ -31,4 +31,7 @@ bool HasExtension(const cl::Device& device, const char* name);
 absl::StatusOr<DeviceConfig> ConfigureDevice(const cl::Device& device,
                                              const DeviceOptions& options);
 
+// Times plain OpenCL calls for `gpuagg devices --measure`, in a context of its own.
+absl::StatusOr<DeviceCosts> MeasureCosts(const cl::Device& device);
+
 }  // namespace gpuagg::engine

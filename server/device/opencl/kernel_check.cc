@@ -1,5 +1,3 @@
-#include "server/device/opencl/kernel_check.h"
-
 #include <algorithm>
 #include <cstdint>
 #include <optional>
@@ -13,6 +11,7 @@
 #include "kernels/source.h"
 #include "server/base/limits.h"
 #include "server/device/opencl/kernel_set.h"
+#include "server/device/opencl/scan_sample.h"
 #include "server/plan/entries.h"
 
 namespace gpuagg::engine {

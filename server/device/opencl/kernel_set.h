@@ -10,8 +10,7 @@ namespace gpuagg::engine {
 
 enum KernelArgument : cl_uint { kInputArgument, kOutputArgument, kGroupsArgument, kPoolArgument };
 
-// The generic kernel has number 0. The lean one is kept under this number, but runs number 0's
-// units.
+// The lean kernel is kept under this number. It runs the units of number 0, the generic kernel.
 inline constexpr int kLeanKernel = kernels::kMaxKernels;
 
 // One slot's kernel objects, by number. It keeps their arguments bound while the group buffer and

@@ -12,15 +12,16 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
 #include "kernels/source.h"
-#include "server/device/opencl/costs.h"
 #include "server/device/opencl/kernel_cache.h"
-#include "server/device/opencl/kernel_check.h"
+#include "server/device/opencl/scan_sample.h"
 #include "server/device/opencl/slot.h"
 
 namespace gpuagg::engine {
 namespace {
 
 constexpr cl_uint kNvidiaVendor = 0x10de;
+// A CPU prefetches a tile's entries from any group table that is larger than this.
+constexpr size_t kCoreCacheWords = size_t{64} << 10;
 
 class OpenClDevice final : public Device {
  public:
@@ -104,7 +105,11 @@ class OpenClDevice final : public Device {
     cl::Program program(context_, defines + kernels::Source(), /*build=*/false, &code);
     RETURN_IF_ERROR(Check(code, "clCreateProgramWithSource"));
     const bool is_nvidia = config_.device.getInfo<CL_DEVICE_VENDOR_ID>() == kNvidiaVendor;
-    const std::string options = BuildOptions(config_.tuning, config_.info.has_fp64, is_nvidia);
+    const Tuning& tuning = config_.tuning;
+    const std::string options = absl::StrCat(
+        "-cl-std=CL1.2 -DGROUP_SIZE=", tuning.group_size, " -DTILE_ROWS=", tuning.tile_rows,
+        " -DCACHE_WORDS=", tuning.cache_words, " -DCORE_CACHE_WORDS=", kCoreCacheWords,
+        " -DHAS_FP64=", config_.info.has_fp64 ? 1 : 0, " -DVOLATILE_IS_ATOMIC=", is_nvidia ? 1 : 0);
     const absl::Status built =
         Check(program.build(config_.device, options.c_str()), "clBuildProgram");
     if (!built.ok()) {

@@ -217,8 +217,7 @@ class Sampler {
     return used;
   }
 
-  // Gives the column a look-up table of the `used` cells, which are in order, and the cell for
-  // NULL.
+  // Gives the column a look-up table of the `used` cells (in order) and the cell for NULL.
   absl::Status CopyCells(std::vector<uint64_t> used, ColumnRef& column) {
     std::erase_if(used, [&](uint64_t code) { return code >= column.lookup_size; });
     used.push_back(column.lookup_size);

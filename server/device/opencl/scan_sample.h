@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "kernels/abi/layout.h"
 #include "server/device/block.h"
-#include "server/device/opencl/tuning.h"
+#include "server/device/opencl/device_config.h"
 
 namespace gpuagg::engine {
 
@@ -39,5 +39,12 @@ using StorageReader = absl::FunctionRef<absl::Status(Storage, size_t offset, std
 // words. REQUIRES: SpecializationFor() accepts the task.
 absl::StatusOr<ScanSample> TakeSample(const Block& block, const Block::TaskRef& task,
                                       const Tuning& tuning, StorageReader read);
+
+// The known-answer test of a specialised kernel: it must give the generic kernel's groups, states
+// and errors for the sample. This is also its first launch, at which some drivers compile, so it
+// runs on a queue and in buffers of its own. Fails with RESOURCE_EXHAUSTED if there is no memory
+// for those, which says nothing about the kernel.
+absl::Status CheckAgainstGeneric(const DeviceConfig& config, const cl::Program& generic,
+                                 const cl::Program& specialized, const ScanSample& sample);
 
 }  // namespace gpuagg::engine

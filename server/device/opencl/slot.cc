@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "server/device/opencl/specialization.h"
 
 namespace gpuagg::engine {
 namespace {

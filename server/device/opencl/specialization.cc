@@ -1,8 +1,7 @@
-#include "server/device/opencl/specialization.h"
-
 #include "absl/strings/str_cat.h"
 #include "kernels/abi/bytecode.h"
 #include "kernels/abi/layout.h"
+#include "server/device/opencl/specializer.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -1,6 +1,5 @@
 #include "server/device/opencl/specializer.h"
 
-#include <algorithm>
 #include <bitset>
 #include <iostream>
 #include <utility>

@@ -31,15 +31,12 @@ int ThreadOf(int process, int slot) { return 1000 * process + slot; }
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<TraceFile>> TraceFile::Create(const std::string& path) {
-  auto trace = std::make_shared<TraceFile>();
-  {
-    const absl::MutexLock lock(&trace->mutex_);
-    trace->file_.open(path);
-    if (!trace->file_) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("cannot write the trace to ", path, ": ", std::strerror(errno)));
-    }
+  std::ofstream file(path);
+  if (!file) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("cannot write the trace to ", path, ": ", std::strerror(errno)));
   }
+  auto trace = std::make_shared<TraceFile>(std::move(file));
   trace->Append(R"([{"ph":"M","name":"process_name","pid":0,"args":{"name":"gpuagg-server"}})");
   return trace;
 }

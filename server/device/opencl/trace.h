@@ -25,6 +25,7 @@ class TraceFile {
   static constexpr size_t kMaxBytes = kGiB;
 
   static absl::StatusOr<std::shared_ptr<TraceFile>> Create(const std::string& path);
+  explicit TraceFile(std::ofstream file) : file_(std::move(file)) {}
 
   int64_t NanosecondsSinceStart() const;
   int NewProcess();

@@ -2,10 +2,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 
 #include "server/compiler/cost.h"
-#include "server/device/device.h"
+#include "server/device/block.h"
 
 namespace gpuagg::engine {
 
@@ -41,11 +40,5 @@ struct Tuning {
                            rows > max_solo_rows || is_too_costly_alone);
   }
 };
-
-Tuning CpuTuning();
-Tuning GpuTuning(const DeviceInfo& device);
-
-// The options for clBuildProgram.
-std::string BuildOptions(const Tuning& tuning, bool has_fp64, bool is_nvidia);
 
 }  // namespace gpuagg::engine
