@@ -115,7 +115,7 @@ ValueRange RangeOfResult(const Node& node) {
     case Op::kAdd:
       return RangeOfSum(a, b);
     case Op::kSubtract:
-      return RangeOfDifference(a, b);
+      return RangeOfSum(a, {-b.greatest, -b.least});
     case Op::kMultiply:
       return RangeOfProduct(a, b);
     case Op::kDivide:
@@ -242,11 +242,18 @@ Node Analyze(const Expr& expr, const ScanInputs& inputs, const ScanStats& stats)
     node.range = stats.positions;
     node.may_be_null = false;
   } else {
-    node.args.reserve(expr.args.size());
-    for (const Expr& arg : expr.args) node.args.push_back(Analyze(arg, inputs, stats));
+    node.args = AnalyzeAll(expr.args, inputs, stats);
     AnalyzeOperator(node);
   }
   return node;
+}
+
+std::vector<Node> AnalyzeAll(std::span<const Expr> exprs, const ScanInputs& inputs,
+                             const ScanStats& stats) {
+  std::vector<Node> nodes;
+  nodes.reserve(exprs.size());
+  for (const Expr& expr : exprs) nodes.push_back(Analyze(expr, inputs, stats));
+  return nodes;
 }
 
 bool IsIntegerArithmetic(const Expr& expr) {
@@ -256,7 +263,5 @@ bool IsIntegerArithmetic(const Expr& expr) {
   const int added_places = expr.type.scale - from.scale;
   return from.is_exact_number() && added_places >= 0 && added_places <= kMaxNarrowDigits;
 }
-
-bool IsComparison(Op op) { return op >= Op::kEqual && op <= Op::kIsDistinct; }
 
 }  // namespace gpuagg::engine

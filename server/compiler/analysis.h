@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "server/compiler/inputs.h"
 #include "server/compiler/ranges.h"
 #include "server/compiler/scan_stats.h"
 #include "server/plan/expression.h"
+#include "server/scalar/functions.h"
 
 namespace gpuagg::engine {
 
@@ -56,10 +58,10 @@ struct Node {
 
 // REQUIRES: `expr` outlives the node, which points into it.
 Node Analyze(const Expr& expr, const ScanInputs& inputs, const ScanStats& stats);
+std::vector<Node> AnalyzeAll(std::span<const Expr> exprs, const ScanInputs& inputs,
+                             const ScanStats& stats);
 
 // Whether the operator is plain int64 arithmetic, which needs no row function.
 bool IsIntegerArithmetic(const Expr& expr);
-
-bool IsComparison(Op op);
 
 }  // namespace gpuagg::engine

@@ -1,8 +1,7 @@
-#include "server/compiler/constant.h"
-
 #include <algorithm>
 
 #include "kernels/abi/row_error.h"
+#include "server/compiler/program.h"
 #include "server/scalar/row_function.h"
 #include "server/scalar/unconstrained.h"
 

@@ -20,8 +20,7 @@ Op ComparisonFor(bool descending, bool drops_ties) {
 }
 
 // A kernel knows only the texts of its domain, and the cutoff may be from another batch. This moves
-// it to the nearest text that sorts no earlier, which drops no more rows. Returns false if none
-// does.
+// it to the nearest text that sorts no earlier, and so drops no more rows. False if there is none.
 bool MoveIntoDomain(std::span<const absl::string_view> texts, bool descending, std::string& text) {
   const absl::string_view sought = text;
   const auto place = descending ? std::ranges::upper_bound(texts, sought)

@@ -1,7 +1,7 @@
 #include <optional>
 #include <vector>
 
-#include "server/compiler/emit_scan.h"
+#include "server/compiler/emitter.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -26,8 +26,7 @@ struct Input {
 // What the host must supply for a scan's kernel to run.
 struct ScanInputs {
   std::vector<Input> inputs;
-  // The text constants that the kernel uses. With the inputs' texts they make up the scan's text
-  // domain.
+  // The kernel's text constants. With the inputs' texts they make up the scan's text domain.
   std::vector<Expr> text_constants;
   bool needs_text_order = false;
   bool inputs_use_parameters = false;

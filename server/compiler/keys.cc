@@ -2,7 +2,7 @@
 #include <bit>
 #include <utility>
 
-#include "server/compiler/emit_scan.h"
+#include "server/compiler/emitter.h"
 
 namespace gpuagg::engine {
 namespace {

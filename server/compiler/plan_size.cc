@@ -1,9 +1,9 @@
-#include "server/compiler/plan_size.h"
-
 #include <optional>
 #include <string>
 #include <type_traits>
 #include <vector>
+
+#include "server/compiler/prepared_plan.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -11,78 +11,63 @@ namespace {
 // What malloc adds to each block.
 constexpr size_t kBlockOverheadBytes = 16;
 
-// Adds up the heap blocks that objects own.
-class HeapCounter {
- public:
-  size_t bytes() const { return bytes_; }
+size_t BlockBytes(size_t bytes) { return bytes == 0 ? 0 : bytes + kBlockOverheadBytes; }
 
-  template <typename... Parts>
-  void AddAll(const Parts&... parts) {
-    (Add(parts), ...);
-  }
-
- private:
-  void AddBlock(size_t bytes) { bytes_ += bytes == 0 ? 0 : bytes + kBlockOverheadBytes; }
+// The bytes of the heap blocks that objects own. As members, the overloads can all call each other.
+struct HeapBytes {
+  static size_t OfAll(const auto&... parts) { return (Of(parts) + ...); }
 
   template <typename T>
-  void Add(const std::vector<T>& items) {
-    AddBlock(items.capacity() * sizeof(T));
+  static size_t Of(const std::vector<T>& items) {
+    size_t bytes = BlockBytes(items.capacity() * sizeof(T));
     if constexpr (!std::is_trivially_copyable_v<T>) {
-      for (const T& item : items) Add(item);
+      for (const T& item : items) bytes += Of(item);
     }
+    return bytes;
   }
-  template <typename T>
-  void Add(const std::optional<T>& item) {
-    if (item) Add(*item);
-  }
-  void Add(const std::string& text) {
-    if (text.capacity() > std::string().capacity()) AddBlock(text.capacity());
+  static size_t Of(const std::optional<Expr>& expr) { return expr ? Of(*expr) : 0; }
+  static size_t Of(const std::string& text) {
+    return text.capacity() > std::string().capacity() ? BlockBytes(text.capacity()) : 0;
   }
 
-  void Add(const Expr& expr) {
-    Add(expr.args);
-    if (const auto* text = std::get_if<std::string>(&expr.value)) Add(*text);
+  static size_t Of(const Expr& expr) {
+    const auto* text = std::get_if<std::string>(&expr.value);
+    return Of(expr.args) + (text != nullptr ? Of(*text) : 0);
   }
-  void Add(const State& state) { AddAll(state.args, state.filter); }
-  void Add(const Stage& stage) {
-    AddAll(stage.filters, stage.keys, stage.states, stage.order_by, stage.offset, stage.limit);
+  static size_t Of(const State& state) { return OfAll(state.args, state.filter); }
+  static size_t Of(const Stage& stage) {
+    return OfAll(stage.filters, stage.keys, stage.states, stage.order_by, stage.offset,
+                 stage.limit);
   }
-  void Add(const Field& field) { Add(field.name); }
-  void Add(const Aggregate& aggregate) { AddAll(aggregate.states, aggregate.fraction); }
-  void Add(const Output& output) { AddAll(output.name, output.expr, output.exact); }
-  void Add(const SortKey& key) { Add(key.expr); }
-  void Add(const Plan& plan) {
-    AddAll(plan.table, plan.columns, plan.column_names, plan.parameter_types,
-           plan.structural_parameters, plan.stages, plan.aggregates, plan.outputs,
-           plan.result_schema);
+  static size_t Of(const Field& field) { return Of(field.name); }
+  static size_t Of(const Aggregate& call) { return OfAll(call.states, call.fraction); }
+  static size_t Of(const Output& output) { return OfAll(output.name, output.expr, output.exact); }
+  static size_t Of(const SortKey& key) { return Of(key.expr); }
+  static size_t Of(const Plan& plan) {
+    return OfAll(plan.table, plan.columns, plan.column_names, plan.parameter_types,
+                 plan.structural_parameters, plan.stages, plan.aggregates, plan.outputs,
+                 plan.result_schema);
   }
 
-  void Add(const Input& input) { AddAll(input.expr, input.row_columns); }
-  void Add(const Constant& constant) { Add(constant.expr); }
-  void Add(const PreparedScan& scan) {
-    AddBlock(sizeof scan);
+  static size_t Of(const Input& input) { return OfAll(input.expr, input.row_columns); }
+  static size_t Of(const Constant& constant) { return Of(constant.expr); }
+  static size_t Of(const PreparedScan& scan) {
     const Program& program = scan.program;
-    AddAll(scan.inputs.inputs, scan.inputs.text_constants, program.code, program.constants,
-           program.cells, program.varying, program.column_bounds, program.layout.keys,
-           program.layout.states);
+    return OfAll(scan.inputs.inputs, scan.inputs.text_constants, program.code, program.constants,
+                 program.cells, program.varying, program.column_bounds, program.layout.keys,
+                 program.layout.states);
   }
-
-  size_t bytes_ = 0;
 };
 
 }  // namespace
 
-size_t BytesOf(const Plan& plan) {
-  HeapCounter counter;
-  counter.AddAll(plan);
-  return sizeof plan + counter.bytes();
-}
+size_t BytesOf(const Plan& plan) { return sizeof plan + HeapBytes::Of(plan); }
 
 size_t BytesOf(const PreparedPlan& prepared) {
-  HeapCounter counter;
-  counter.AddAll(prepared.plan);
-  for (const PreparedScan& scan : prepared.scans) counter.AddAll(scan);
-  return sizeof prepared + counter.bytes();
+  size_t bytes = sizeof prepared + HeapBytes::Of(prepared.plan);
+  for (const PreparedScan& scan : prepared.scans)
+    bytes += BlockBytes(sizeof scan) + HeapBytes::Of(scan);
+  return bytes;
 }
 
 }  // namespace gpuagg::engine

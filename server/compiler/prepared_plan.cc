@@ -5,7 +5,6 @@
 
 #include "server/base/status.h"
 #include "server/compiler/cutoff.h"
-#include "server/compiler/plan_size.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -34,4 +34,8 @@ struct PreparedPlan {
 // Compiles each scan for any rows. Fails as Compile() does.
 absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan);
 
+// The memory that a plan holds, which can be far more than the length of its SQL suggests.
+size_t BytesOf(const Plan& plan);
+size_t BytesOf(const PreparedPlan& prepared);
+
 }  // namespace gpuagg::engine

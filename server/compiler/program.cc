@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "server/base/status.h"
-#include "server/compiler/emit_scan.h"
+#include "server/compiler/emitter.h"
 #include "server/compiler/exponent_ranges.h"
 
 namespace gpuagg::engine {
@@ -76,14 +76,8 @@ void PrecomputeCells(Program& program) {
 
 absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
                                 const ScanStats& stats) {
-  const auto analyze = [&](const std::vector<Expr>& exprs) {
-    std::vector<Node> nodes;
-    nodes.reserve(exprs.size());
-    for (const Expr& expr : exprs) nodes.push_back(Analyze(expr, inputs, stats));
-    return nodes;
-  };
-  std::vector<Node> filters = analyze(scan.filters);
-  const std::vector<Node> keys = analyze(scan.keys);
+  std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
+  const std::vector<Node> keys = AnalyzeAll(scan.keys, inputs, stats);
 
   Program program;
   LayOutKeys(keys, program);

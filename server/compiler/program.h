@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/compiler/constant.h"
+#include "kernels/abi/layout.h"
 #include "server/compiler/inputs.h"
 #include "server/compiler/scan_stats.h"
 #include "server/plan/entries.h"
@@ -23,6 +23,33 @@
 // stats of its rows, which give fewer checks and narrower entries.
 
 namespace gpuagg::engine {
+
+// A value that a program takes as data, so that its code is the same for every call.
+struct Constant {
+  enum class Role : uint8_t {
+    kValue,
+    // An inclusive bound for a filter: the value nearest to `expr`, at `scale` and within `range`,
+    // that compares with it in this way.
+    kAtLeast,
+    kAbove,
+    kAtMost,
+    kBelow,
+  };
+
+  Expr expr;  // reads no row
+  Role role = Role::kValue;
+  int scale = 0;
+  ValueRange range;
+
+  bool operator==(const Constant&) const = default;
+};
+
+// The cell for a value. Fails if it does not fit its type, or one word. REQUIRES: it is not text.
+absl::StatusOr<kernels::Cell> CellOf(const Value& value, DataType type);
+
+// The cell of a constant that is not text, given the value of its expression. A bound that nothing
+// satisfies is NULL.
+absl::StatusOr<kernels::Cell> CellOf(const Value& value, const Constant& constant);
 
 // A filter that keeps a column between two constants. No earlier filter can fail, so a chunk whose
 // values are all outside them can be skipped.

@@ -58,10 +58,6 @@ ValueRange RangeOfSum(const ValueRange& a, const ValueRange& b) {
   return {Sum(a.least, b.least), Sum(a.greatest, b.greatest)};
 }
 
-ValueRange RangeOfDifference(const ValueRange& a, const ValueRange& b) {
-  return RangeOfSum(a, {-b.greatest, -b.least});
-}
-
 ValueRange RangeOfProduct(const ValueRange& a, const ValueRange& b) {
   const auto [least, greatest] =
       std::minmax({Product(a.least, b.least), Product(a.least, b.greatest),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/compiler/scan_stats.h"
+#include "server/data/column_stats.h"
 #include "server/plan/expression.h"
 
 // Bounds on the results of arithmetic. They decide how many words a numeric needs in a kernel.
@@ -9,7 +9,6 @@ namespace gpuagg::engine {
 
 // These saturate, past every numeric's precision.
 ValueRange RangeOfSum(const ValueRange& a, const ValueRange& b);
-ValueRange RangeOfDifference(const ValueRange& a, const ValueRange& b);
 ValueRange RangeOfProduct(const ValueRange& a, const ValueRange& b);
 // Of a * 10^exponent, rounded in any direction.
 ValueRange RangeOfRescaled(const ValueRange& a, int exponent);

@@ -4,7 +4,7 @@
 
 #include "kernels/abi/layout.h"
 #include "kernels/abi/ordered_float.h"
-#include "server/compiler/emit_scan.h"
+#include "server/compiler/emitter.h"
 #include "server/compiler/exponent_ranges.h"
 
 namespace gpuagg::engine {
@@ -236,9 +236,8 @@ std::vector<uint8_t> EmitStates(const Stage& scan, const ScanInputs& inputs, con
     }
     StateEmitter states(stats, layout, merges, emitter);
     for (const size_t index : group) {
-      std::vector<Node> args;
-      for (const Expr& arg : scan.states[index].args) args.push_back(Analyze(arg, inputs, stats));
-      layout.states[index] = states.Emit(scan.states[index], index, std::move(args));
+      const State& state = scan.states[index];
+      layout.states[index] = states.Emit(state, index, AnalyzeAll(state.args, inputs, stats));
     }
     if (filter) {
       emitter.Emit({.opcode = kRestoreLive, .index = unfiltered});

@@ -1,5 +1,3 @@
-#include "server/scalar/calendar_text.h"
-
 #include <algorithm>
 #include <charconv>
 #include <cmath>
@@ -11,6 +9,7 @@
 #include "absl/time/civil_time.h"
 #include "kernels/functions/calendar.h"
 #include "server/scalar/input_error.h"
+#include "server/scalar/value_text.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -111,7 +110,7 @@ class FieldReader {
     if (count == 3 && absl::StartsWith(rest_, ".")) {
       const char* point = rest_.data();
       rest_.remove_prefix(1);
-      rest_.remove_prefix(CountDigits());
+      ConsumeWhile(rest_, absl::ascii_isdigit);
       // PostgreSQL reads the fraction as a double too, so half a microsecond rounds the same way.
       double fraction = 0;
       std::from_chars(point, rest_.data(), fraction);
@@ -137,17 +136,17 @@ absl::Status RangeError(absl::string_view what, absl::string_view text,
       absl::OutOfRangeError(absl::StrCat(what, " out of range: ", QuoteInput(text))), state);
 }
 
-int64_t InfinityOf(TypeId type) {
+Int128 InfinityOf(TypeId type) {
   return type == TypeId::kDate ? kernels::kInfiniteDate : kernels::kInfiniteTimestamp;
 }
 
 }  // namespace
 
-absl::StatusOr<int64_t> ParseCalendarValue(absl::string_view text, TypeId type) {
+absl::StatusOr<Value> ParseCalendarValue(absl::string_view text, TypeId type) {
   const absl::string_view trimmed = absl::StripAsciiWhitespace(text);
   if (absl::EqualsIgnoreCase(trimmed, "infinity")) return InfinityOf(type);
   if (absl::EqualsIgnoreCase(trimmed, "-infinity")) return ~InfinityOf(type);
-  if (absl::EqualsIgnoreCase(trimmed, "epoch")) return 0;
+  if (absl::EqualsIgnoreCase(trimmed, "epoch")) return Int128{0};
   const std::optional<Fields> fields = FieldReader(trimmed).Read();
   if (!fields) {
     return InputSyntaxError(type == TypeId::kTimestamp ? "timestamp" : TypeName({type}), text,
@@ -166,17 +165,17 @@ absl::StatusOr<int64_t> ParseCalendarValue(absl::string_view text, TypeId type) 
     return RangeError("time zone displacement", text, sql_state::kInvalidTimeZoneDisplacementValue);
   }
 
-  const int64_t date = day - kEpoch;
+  const Int128 date = day - kEpoch;
   if (type == TypeId::kDate) {
     if (date < kernels::kFirstDate || date > kernels::kLastDate) return RangeError("date", text);
     return date;
   }
   if (type == TypeId::kTimestampTz) micros += fields->zone_is_west ? zone.micros() : -zone.micros();
-  const Int128 timestamp = Int128{date} * kMicrosPerDay + micros;
+  const Int128 timestamp = date * kMicrosPerDay + micros;
   if (timestamp < kernels::kFirstTimestamp || timestamp > kernels::kLastTimestamp) {
     return RangeError("timestamp", text);
   }
-  return static_cast<int64_t>(timestamp);
+  return timestamp;
 }
 
 std::string FormatCalendarValue(int64_t value, TypeId type) {

@@ -145,7 +145,7 @@ constexpr Function kFunctions[] = {
      .host = Trim, .can_fail = false},
     {.op = Op::kSubstring, .names = {"substring", "substr"},
      .overloads = {{{kText, kInt4}, kText}, {{kText, kInt4, kInt4}, kText}},
-     .rule = BindRule::kSubstring, .host = Substring},
+     .host = Substring},
     {.op = Op::kSplitPart, .names = {"split_part"},
      .overloads = {{{kText, kText, kInt4}, kText}}, .host = SplitPart},
     {.op = Op::kNumericWord, .names = {"numeric_word"}, .host = NumericWord},
@@ -183,6 +183,17 @@ static_assert(
 }  // namespace
 
 constinit const Function* const kFunctionTable = kFunctions;
+
+Op ComparisonWith(int orders) {
+  return std::ranges::find(kFunctions, orders, &Function::orders)->op;
+}
+
+std::optional<Op> ComparisonNamed(absl::string_view symbol) {
+  for (const Function& function : kFunctions) {
+    if (IsComparison(function.op) && function.symbol == symbol) return function.op;
+  }
+  return std::nullopt;
+}
 
 const Function* FunctionNamed(absl::string_view name) {
   for (const Function& function : kFunctions) {

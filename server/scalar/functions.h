@@ -46,7 +46,7 @@ struct Overload {
 
 // How server/sql/bind/functions.cc turns a call into an expression. An ordinary function has
 // kOverloads, which picks an overload as PostgreSQL does. The others have code of their own there.
-enum class BindRule : uint8_t { kOverloads, kOperator, kRound, kDatePart, kTrim, kSubstring };
+enum class BindRule : uint8_t { kOverloads, kOperator, kRound, kDatePart, kTrim };
 
 struct Function {
   // Stored partial states hold this number, so it never changes. It needs a name in Op only if
@@ -84,6 +84,12 @@ extern const Function* const kFunctionTable;
 inline const Function& FunctionOf(Op op) {
   return kFunctionTable[static_cast<int>(op) - static_cast<int>(Op::kAnd)];
 }
+
+inline bool IsComparison(Op op) { return op >= Op::kEqual && op <= Op::kIsDistinct; }
+// The comparison with these Function::orders. REQUIRES: there is one.
+Op ComparisonWith(int orders);
+// The comparison that SQL spells with this symbol, such as "<=".
+std::optional<Op> ComparisonNamed(absl::string_view symbol);
 
 // Null if SQL can call no scalar function by this name.
 const Function* FunctionNamed(absl::string_view name);

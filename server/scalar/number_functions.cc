@@ -152,11 +152,20 @@ absl::StatusOr<Value> NumericWord(const Arguments& args) {
   return Value(Int128{WordOf(args[0], args.call.index)});
 }
 
+int WholeDigits(DataType type) {
+  if (type.is_numeric()) return type.precision - type.scale;
+  return type.id == TypeId::kInt2 ? 5 : type.id == TypeId::kInt4 ? 10 : 19;
+}
+
+DataType NumericType(int whole_digits, int scale) {
+  return DataType::Numeric(std::clamp(whole_digits + scale, 1, kMaxDigits), scale);
+}
+
 DataType RoundedType(DataType from, int scale) {
   // Rounding up can add a digit.
   const int whole =
       from.is_unconstrained() ? kMaxDigits : std::max(from.precision - from.scale, 0) + 1;
-  return DataType::Numeric(std::min(whole + scale, kMaxDigits), scale);
+  return NumericType(whole, scale);
 }
 
 int CompareScaled(Int128 a, int a_scale, Int128 b, int b_scale) {

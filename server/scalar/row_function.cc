@@ -6,6 +6,7 @@
 #include "kernels/functions/row_functions.h"
 #include "server/base/status.h"
 #include "server/scalar/functions.h"
+#include "server/scalar/number_functions.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -17,11 +18,7 @@ using enum kernels::RowFunctionCode;
 bool Widens(DataType from, DataType to) {
   if (from.scale != to.scale) return false;
   if (from.is_integer() && to.is_integer()) return from.id <= to.id;
-  const auto most_digits = [](DataType type) -> int {
-    if (type.is_numeric()) return type.precision;
-    return type.id == TypeId::kInt2 ? 5 : type.id == TypeId::kInt4 ? 10 : 19;
-  };
-  return most_digits(from) <= most_digits(to) - (to.is_integer() ? 1 : 0);
+  return WholeDigits(from) <= WholeDigits(to) - (to.is_integer() ? 1 : 0);
 }
 
 // Whether a kernel holds every value alike in both types.

@@ -5,8 +5,7 @@
 #include "server/data/value.h"
 #include "server/plan/expression.h"
 
-// Unconstrained numerics on the host. The arithmetic is the kernel's own: see
-// kernels/abi/numeric.h.
+// Unconstrained numerics on the host, in the kernel's own arithmetic: see kernels/abi/numeric.h.
 
 namespace gpuagg::engine {
 

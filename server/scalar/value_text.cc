@@ -12,7 +12,6 @@
 #include "absl/strings/strip.h"
 #include "kernels/abi/row_error.h"
 #include "server/base/status.h"
-#include "server/scalar/calendar_text.h"
 #include "server/scalar/input_error.h"
 #include "server/scalar/row_function.h"
 #include "server/scalar/unconstrained.h"
@@ -43,34 +42,23 @@ struct DecimalText {
   }
 };
 
-absl::string_view TakeDigits(absl::string_view& text) {
-  const absl::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
-  text.remove_prefix(digits.size());
-  return digits;
-}
-
-// Returns whether the sign is a minus.
-bool TakeSign(absl::string_view& text) {
-  return !absl::ConsumePrefix(&text, "+") && absl::ConsumePrefix(&text, "-");
-}
-
 absl::string_view WithoutLeadingZeros(absl::string_view digits) {
   return digits.substr(std::min(digits.find_first_not_of('0'), digits.size()));
 }
 
 std::optional<DecimalText> ReadDecimal(absl::string_view text) {
   DecimalText number;
-  number.negative = TakeSign(text);
-  number.whole = TakeDigits(text);
-  if (absl::ConsumePrefix(&text, ".")) number.fraction = TakeDigits(text);
+  number.negative = ConsumeSign(text) < 0;
+  number.whole = ConsumeWhile(text, absl::ascii_isdigit);
+  if (absl::ConsumePrefix(&text, ".")) number.fraction = ConsumeWhile(text, absl::ascii_isdigit);
   if (number.digit_count() == 0) return std::nullopt;
   if (absl::ConsumePrefix(&text, "e") || absl::ConsumePrefix(&text, "E")) {
-    const bool is_negative = TakeSign(text);
-    const absl::string_view digits = TakeDigits(text);
+    const int sign = ConsumeSign(text);
+    const absl::string_view digits = ConsumeWhile(text, absl::ascii_isdigit);
     if (digits.empty()) return std::nullopt;
     int32_t exponent = std::numeric_limits<int32_t>::max();  // kept if there are too many digits
     std::from_chars(digits.begin(), digits.end(), exponent);
-    number.exponent = is_negative ? -exponent : exponent;
+    number.exponent = int64_t{sign} * exponent;
   }
   if (!text.empty()) return std::nullopt;
   number.exponent -= static_cast<int64_t>(number.fraction.size());
@@ -82,7 +70,7 @@ std::optional<DecimalText> ReadDecimal(absl::string_view text) {
 absl::StatusOr<DecimalText> ReadNumeric(absl::string_view text) {
   absl::string_view trimmed = absl::StripAsciiWhitespace(text);
   if (const std::optional<DecimalText> number = ReadDecimal(trimmed)) return *number;
-  TakeSign(trimmed);
+  ConsumeSign(trimmed);
   for (const absl::string_view word : {"nan", "inf", "infinity"}) {
     if (absl::EqualsIgnoreCase(trimmed, word)) return RowErrorStatus(kernels::kNumericNotFinite);
   }
@@ -129,7 +117,7 @@ absl::StatusOr<Value> ParseBool(absl::string_view text) {
   const bool is_true = std::ranges::any_of(std::array{"true", "yes", "on", "1"}, abbreviates);
   const bool is_false = std::ranges::any_of(std::array{"false", "no", "off", "0"}, abbreviates);
   if (is_true == is_false) return InputSyntaxError("boolean", text);
-  return Value(Int128{is_true ? 1 : 0});
+  return BoolValue(is_true);
 }
 
 template <typename Number>
@@ -218,6 +206,10 @@ std::string FormatFloat(Float value) {
 
 }  // namespace
 
+int ConsumeSign(absl::string_view& text) {
+  return !absl::ConsumePrefix(&text, "+") && absl::ConsumePrefix(&text, "-") ? -1 : 1;
+}
+
 absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type) {
   switch (type.id) {
     case TypeId::kBool:
@@ -239,8 +231,7 @@ absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type) {
     case TypeId::kText:
       return Value(std::string(text));
     default:
-      ASSIGN_OR_RETURN(const int64_t value, ParseCalendarValue(text, type.id));
-      return Value(Int128{value});
+      return ParseCalendarValue(text, type.id);
   }
 }
 

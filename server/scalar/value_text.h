@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
@@ -29,5 +31,24 @@ std::optional<Floored> FloorOfDecimal(absl::string_view text, int scale);
 
 // Writes a value that is not NULL as PostgreSQL's cast to text does.
 std::string FormatValue(const Value& value, DataType type);
+
+// Splits an array of one dimension, such as {1,"a b",NULL}, into strings and NULLs.
+absl::StatusOr<std::vector<Value>> ParseArray(absl::string_view text, size_t max_elements);
+
+// The date, timestamp and timestamptz cases of ParseValue() and FormatValue().
+absl::StatusOr<Value> ParseCalendarValue(absl::string_view text, TypeId type);
+std::string FormatCalendarValue(int64_t value, TypeId type);
+
+// Removes and returns the characters at the start of `text` that match.
+template <typename Predicate>
+absl::string_view ConsumeWhile(absl::string_view& text, Predicate matches) {
+  const absl::string_view run =
+      text.substr(0, std::ranges::find_if_not(text, matches) - text.begin());
+  text.remove_prefix(run.size());
+  return run;
+}
+
+// Removes any sign from the start of `text`. Returns -1 for a minus, and otherwise 1.
+int ConsumeSign(absl::string_view& text);
 
 }  // namespace gpuagg::engine

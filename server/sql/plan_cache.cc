@@ -1,13 +1,12 @@
 #include "server/sql/plan_cache.h"
 
 #include <algorithm>
-#include <tuple>
 #include <utility>
 
 #include "absl/hash/hash.h"
 #include "server/base/request_scope.h"
 #include "server/base/status.h"
-#include "server/compiler/plan_size.h"
+#include "server/compiler/prepared_plan.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -4,12 +4,12 @@
 #include <functional>
 #include <type_traits>
 
+#include "server/base/status.h"
 #include "server/base/utf8.h"
 #include "server/sql/bind/aggregation.h"
 #include "server/sql/bind/clauses.h"
-#include "server/sql/bind/filters.h"
 #include "server/sql/bind/grouping.h"
-#include "server/sql/parse/errors.h"
+#include "server/sql/bind/logic.h"
 #include "server/sql/parse/parse.h"
 
 namespace gpuagg::engine {
@@ -96,6 +96,7 @@ absl::Status EmitGroupClauses(Builder& b, Aggregation& aggregation, const Clause
       term = aggregation.AsFloat(term, plan);
     }
     ASSIGN_OR_RETURN(output.expr, aggregation.Emit(term, plan));
+    plan.result_schema.push_back({output.name, output.expr.type});
     plan.outputs.push_back(std::move(output));
   }
   if (const Term* having = clauses.having.term; having != nullptr && !having->is_true()) {
@@ -118,18 +119,11 @@ absl::Status EmitGroupClauses(Builder& b, Aggregation& aggregation, const Clause
   return absl::OkStatus();
 }
 
-void SetResultSchema(Plan& plan) {
-  if (plan.explain != Explain::kNo) {
-    plan.result_schema = {{"QUERY PLAN", {TypeId::kText}}};
-    return;
-  }
-  for (const Output& output : plan.outputs) {
-    plan.result_schema.push_back({output.name, output.expr.type});
-  }
-}
-
-// Adds a count(*), from which EXPLAIN ANALYZE learns how many rows pass the filters.
-void CountPassingRows(Plan& plan) {
+// Gives the plan EXPLAIN's one column. For ANALYZE it also adds a count(*), which tells how many
+// rows pass the filters.
+void AdaptToExplain(Plan& plan) {
+  plan.result_schema = {{"QUERY PLAN", {TypeId::kText}}};
+  if (plan.explain != Explain::kAnalyze) return;
   std::vector<State>& states = plan.first_stage().states;
   if (std::ranges::find(states, State{}) == states.end()) states.emplace_back();
 }
@@ -155,8 +149,7 @@ absl::StatusOr<Plan> PlanSelect(const ParseTree& tree, const Statement& statemen
   RETURN_IF_ERROR(EmitGroupClauses(b, aggregation, clauses, plan));
   RETURN_IF_ERROR(b.parameters().Describe(plan));
   NumberColumns(statement.schema, plan);
-  SetResultSchema(plan);
-  if (plan.explain == Explain::kAnalyze) CountPassingRows(plan);
+  if (plan.explain != Explain::kNo) AdaptToExplain(plan);
   if (placements != nullptr) *placements = {grouping.placements(), aggregation.placements()};
   return plan;
 }

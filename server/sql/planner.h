@@ -43,8 +43,8 @@ struct Statement {
 
 // Thread-safe, and safe on any input given 4 MiB of stack. Fails with INVALID_ARGUMENT where
 // PostgreSQL would fail, OUT_OF_RANGE where a constant's arithmetic does, UNIMPLEMENTED naming what
-// is not supported, or RESOURCE_EXHAUSTED past a limit. Errors carry their SQL position
-// and SQLSTATE.
+// is not supported, or RESOURCE_EXHAUSTED past a limit. Errors carry their SQL position and
+// SQLSTATE.
 absl::StatusOr<Plan> PlanStatement(const Statement& statement, const Limits& limits);
 
 // The name in FROM, as Plan::table has it. Fails as PlanStatement() would before it needs a schema.

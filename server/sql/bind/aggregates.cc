@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "server/sql/bind/coercion.h"
-#include "server/sql/bind/filters.h"
 #include "server/sql/bind/logic.h"
 #include "server/sql/parse/errors.h"
 
@@ -211,18 +210,6 @@ absl::StatusOr<AggregateRecipe> RecipeFor(Builder& b, AggregateCall call) {
     return Unsupported(call.at, call.name, "(DISTINCT ...)");
   }
   return info.recipe(b, call);
-}
-
-AggregateRecipe WithArgument(AggregateRecipe recipe, const Term* unpadded) {
-  for (StateRecipe& state : recipe.states) {
-    if (state.kind != StateKind::kCount) std::ranges::fill(state.args, unpadded);
-  }
-  if (recipe.value != nullptr) recipe.value = unpadded;
-  if (recipe.type.data.is_numeric()) {
-    const bool is_sum = recipe.kind == kSum && unpadded->type.data.is_exact_number();
-    recipe.type = is_sum ? NumericType(kMaxDigits, unpadded->type.data.scale) : unpadded->type;
-  }
-  return recipe;
 }
 
 AggregateRecipe RecipeForOnlyValue(Builder& b, const Term* term) {

@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/plan/plan.h"
-#include "server/sql/bind/call.h"
+#include "server/sql/bind/functions.h"
 
 namespace gpuagg::engine::sql {
 
@@ -42,9 +42,6 @@ bool IsAggregate(absl::string_view name);
 
 // Chooses the overload that PostgreSQL would. REQUIRES: the call names an aggregate.
 absl::StatusOr<AggregateRecipe> RecipeFor(Builder& b, AggregateCall call);
-
-// The same aggregate of `unpadded`, in place of the number that it has as its argument.
-AggregateRecipe WithArgument(AggregateRecipe recipe, const Term* unpadded);
 
 // An aggregate that gives the term's value, in a group whose rows all have the same one.
 AggregateRecipe RecipeForOnlyValue(Builder& b, const Term* term);

@@ -2,7 +2,6 @@
 
 #include "server/base/status.h"
 #include "server/sql/bind/coercion.h"
-#include "server/sql/bind/filters.h"
 #include "server/sql/bind/logic.h"
 #include "server/sql/bind/padding.h"
 
@@ -23,10 +22,21 @@ AggregateRecipe UnpaddedRecipe(Builder& b, AggregateRecipe recipe, const Term* x
   const bool has_sums = recipe.value == nullptr && recipe.kind != AggregateKind::kState;
   const Term* scale =
       has_sums && x->unpadded->type == kUnconstrained ? UnpaddedScale(b, x) : nullptr;
-  if (scale == nullptr) return WithArgument(std::move(recipe), x->unpadded);
-  const Term* filter = AllInOrder(b, {recipe.states[1].filter, IsNotNull(b, x, x->at)}, x->at);
-  recipe.scale = {StateKind::kMax, {scale}, filter};
-  recipe.type = kUnconstrained;
+  if (scale != nullptr) {
+    const Term* filter = AllInOrder(b, {recipe.states[1].filter, IsNotNull(b, x, x->at)}, x->at);
+    recipe.scale = {StateKind::kMax, {scale}, filter};
+    recipe.type = kUnconstrained;
+    return recipe;
+  }
+  for (StateRecipe& state : recipe.states) {
+    if (state.kind != StateKind::kCount) std::ranges::fill(state.args, x->unpadded);
+  }
+  if (recipe.value != nullptr) recipe.value = x->unpadded;
+  if (recipe.type.data.is_numeric()) {
+    const Type type = x->unpadded->type;
+    const bool is_sum = recipe.kind == AggregateKind::kSum && type.data.is_exact_number();
+    recipe.type = is_sum ? NumericType(kMaxDigits, type.data.scale) : type;
+  }
   return recipe;
 }
 

@@ -1,10 +1,9 @@
-#include "server/sql/bind/arithmetic.h"
-
 #include <algorithm>
 
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/functions.h"
 #include "server/sql/bind/interval.h"
+#include "server/sql/bind/operators.h"
 #include "server/sql/bind/padding.h"
 #include "server/sql/parse/errors.h"
 
@@ -230,9 +229,10 @@ absl::StatusOr<const Term*> PrefixOperator(Builder& b, absl::string_view name, c
   if (type == SqlType::kInterval && name == "-") {
     return ScaleInterval(b, operand, Op::kMultiply, b.Constant(SqlType::kFloat8, -1.0, at), at);
   }
-  if (!IsNumber(type))
+  if (!IsNumber(type)) {
     return Invalid(sql_state::kUndefinedFunction, at, "operator does not exist: ", name, " ",
                    NameOf(type));
+  }
   return name == "+" ? operand : ApplyKeepingScale(b, Op::kNegate, operand, at);
 }
 

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "server/sql/bind/coercion.h"
-#include "server/sql/bind/comparison.h"
 #include "server/sql/bind/functions.h"
 #include "server/sql/bind/logic.h"
+#include "server/sql/bind/operators.h"
 #include "server/sql/parse/errors.h"
 #include "server/sql/parse/parse.h"
 
@@ -92,8 +92,10 @@ Binder::Result Binder::BindByKind(const Node& node) {
   switch (node.node_case) {
     case PG_QUERY__NODE__NODE_A_CONST:
       return BindConstant(*node.a_const);
-    case PG_QUERY__NODE__NODE_COLUMN_REF:
-      return BindColumn(*node.column_ref);
+    case PG_QUERY__NODE__NODE_COLUMN_REF: {
+      ASSIGN_OR_RETURN(const int index, scope_.Resolve(*node.column_ref));
+      return Column(index, node.column_ref->location);
+    }
     case PG_QUERY__NODE__NODE_PARAM_REF:
       return BindParameter(*node.param_ref);
     case PG_QUERY__NODE__NODE_TYPE_CAST:
@@ -113,7 +115,7 @@ Binder::Result Binder::BindByKind(const Node& node) {
     case PG_QUERY__NODE__NODE_FUNC_CALL:
       return BindCall(*node.func_call);
     default:
-      return RefuseExpression(node);
+      return Unsupported(LocationOf(node), Describe(node));
   }
 }
 
@@ -144,11 +146,6 @@ Binder::Result Binder::BindConstant(const PgQuery__AConst& constant) {
     default:
       return Unsupported(at_, "a bit string");
   }
-}
-
-Binder::Result Binder::BindColumn(const PgQuery__ColumnRef& reference) {
-  ASSIGN_OR_RETURN(const int index, scope_.Resolve(reference));
-  return Column(index, reference.location);
 }
 
 Binder::Result Binder::BindParameter(const PgQuery__ParamRef& parameter) {

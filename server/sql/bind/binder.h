@@ -7,9 +7,9 @@
 #include "server/base/limits.h"
 #include "server/sql/bind/aggregation.h"
 #include "server/sql/bind/builder.h"
+#include "server/sql/bind/coercion.h"
 #include "server/sql/bind/names.h"
-#include "server/sql/bind/type_name.h"
-#include "server/sql/parse/syntax.h"
+#include "server/sql/parse/parse.h"
 
 namespace gpuagg::engine::sql {
 
@@ -51,7 +51,6 @@ class Binder {
   Result BindBool(const Node& node, absl::string_view construct);
   absl::StatusOr<Terms> BindAll(Nodes nodes);
   Result BindConstant(const PgQuery__AConst& constant);
-  Result BindColumn(const PgQuery__ColumnRef& reference);
   Result BindParameter(const PgQuery__ParamRef& parameter);
   Result BindCast(const PgQuery__TypeCast& cast);
   Result BindCase(const PgQuery__CaseExpr& expression);

@@ -1,12 +1,11 @@
-#include <algorithm>
 
 #include "absl/strings/match.h"
-#include "server/sql/bind/arithmetic.h"
-#include "server/sql/bind/array_text.h"
+#include "server/scalar/functions.h"
+#include "server/scalar/value_text.h"
 #include "server/sql/bind/binder.h"
 #include "server/sql/bind/coercion.h"
-#include "server/sql/bind/comparison.h"
 #include "server/sql/bind/logic.h"
+#include "server/sql/bind/operators.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -28,9 +27,7 @@ Binder::Result Like(Builder& b, absl::string_view name, Operands operands, const
       return NoSuchOperator(name, {operands.left, arg == escape ? escape : operands.right}, at);
     }
   }
-  for (const Term*& arg : args) {
-    ASSIGN_OR_RETURN(arg, Coerce(b, arg, SqlType::kText));
-  }
+  RETURN_IF_ERROR(CoerceAll(b, args, SqlType::kText));
   const Term* like =
       b.Apply(name.back() == '*' ? Op::kILike : Op::kLike, SqlType::kBool, std::move(args), at);
   return name.front() == '!' ? Not(b, like, at) : like;
@@ -171,9 +168,7 @@ Binder::Result Binder::BindQuantified(const PgQuery__AExpr& expression, absl::st
   // Without the array's value the plan is only described, so any test of the left side will do.
   if (array.awaits_value) return IsNullTerm(b_, left, at);
   if (array.is_null) array.elements = {resolved.right};
-  for (const Term*& element : array.elements) {
-    ASSIGN_OR_RETURN(element, Coerce(b_, element, resolved.right->sql()));
-  }
+  RETURN_IF_ERROR(CoerceAll(b_, array.elements, resolved.right->sql()));
   if (name == (is_any ? "=" : "<>")) {
     return NotIf(b_, !is_any, EqualsAny(b_, left, array.elements, at), at);
   }
@@ -201,13 +196,12 @@ absl::StatusOr<Binder::Array> Binder::BindArray(const Node& node, bool is_cast) 
     const PgQuery__AArrayExpr& list = *node.a_array_expr;
     ASSIGN_OR_RETURN(array.elements, BindAll({list.elements, list.n_elements}));
     if (is_cast) return array;
-    if (list.n_elements == 0)
+    if (list.n_elements == 0) {
       return Invalid(sql_state::kIndeterminateDatatype, list.location,
                      "cannot determine type of empty array");
-    ASSIGN_OR_RETURN(array.type, CommonType(array.elements, "ARRAY"));
-    for (const Term*& element : array.elements) {
-      ASSIGN_OR_RETURN(element, Coerce(b_, element, array.type));
     }
+    ASSIGN_OR_RETURN(array.type, CommonType(array.elements, "ARRAY"));
+    RETURN_IF_ERROR(CoerceAll(b_, array.elements, array.type));
     return array;
   }
 

@@ -5,6 +5,7 @@
 
 #include "server/scalar/evaluate.h"
 #include "server/scalar/functions.h"
+#include "server/scalar/number_functions.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {

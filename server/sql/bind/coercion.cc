@@ -112,6 +112,13 @@ absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to) {
                                  : Literal(b, text, Type(to).data, term->at);
 }
 
+absl::Status CoerceAll(Builder& b, Terms& terms, SqlType to) {
+  for (const Term*& term : terms) {
+    ASSIGN_OR_RETURN(term, Coerce(b, term, to));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<const Term*> ResolveUnknown(Builder& b, const Term* term) {
   return term->sql() == SqlType::kUnknown ? Coerce(b, term, SqlType::kText) : term;
 }
@@ -138,9 +145,7 @@ absl::StatusOr<SqlType> CommonType(const Terms& terms, absl::string_view constru
 
 absl::Status Unify(Builder& b, Terms& terms, absl::string_view construct) {
   ASSIGN_OR_RETURN(const SqlType common, CommonType(terms, construct));
-  for (const Term*& term : terms) {
-    ASSIGN_OR_RETURN(term, Coerce(b, term, common));
-  }
+  RETURN_IF_ERROR(CoerceAll(b, terms, common));
   if (common != SqlType::kNumeric) return absl::OkStatus();
 
   int whole_digits = -kMaxDigits;

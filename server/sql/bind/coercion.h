@@ -1,7 +1,12 @@
 #pragma once
 
+#include <optional>
+
 #include "absl/status/statusor.h"
+#include "server/scalar/number_functions.h"
 #include "server/sql/bind/builder.h"
+#include "server/sql/bind/interval.h"
+#include "server/sql/parse/parse.h"
 
 // Literals, parameters and the casts between types.
 namespace gpuagg::engine::sql {
@@ -18,6 +23,7 @@ const Term* Cast(Builder& b, const Term* term, Type to);
 // Converts any term, and so decides the type of a literal or a parameter. The cast must be one
 // that PostgreSQL has. A numeric gets the scale of what it was made from.
 absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to);
+absl::Status CoerceAll(Builder& b, Terms& terms, SqlType to);
 
 // Makes a term of unknown type text, and returns any other as it is.
 absl::StatusOr<const Term*> ResolveUnknown(Builder& b, const Term* term);
@@ -36,5 +42,18 @@ const Term* UncastInteger(Builder& b, const Term* term);
 
 // The most digits that the term has before its point. A constant has those of its value.
 int WholeDigits(const Term* term);
+using engine::WholeDigits;
+
+// The target of a cast, or the element type if it is an array.
+struct NamedType {
+  SqlType sql = SqlType::kText;
+  std::optional<DataType> numeric;  // numeric(p, s)
+  std::optional<int> max_length;    // varchar(n)
+  IntervalFields interval_fields;
+};
+
+absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name);
+
+absl::StatusOr<const Term*> ExplicitCast(Builder& b, const Term* term, const NamedType& to, int at);
 
 }  // namespace gpuagg::engine::sql

@@ -1,45 +1,24 @@
-#include "server/sql/bind/comparison.h"
-
 #include <algorithm>
 #include <cfloat>
 #include <cmath>
-#include <limits>
 
+#include "server/data/column_stats.h"
 #include "server/scalar/evaluate.h"
+#include "server/scalar/functions.h"
 #include "server/scalar/value_text.h"
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/interval.h"
 #include "server/sql/bind/logic.h"
+#include "server/sql/bind/operators.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
 namespace {
 
-struct ComparisonInfo {
-  absl::string_view name;
-  Op op;
-  Op mirrored;
-};
-
-constexpr ComparisonInfo kComparisons[] = {
-    {"=", Op::kEqual, Op::kEqual},           {"<>", Op::kNotEqual, Op::kNotEqual},
-    {"<", Op::kLess, Op::kGreater},          {"<=", Op::kLessOrEqual, Op::kGreaterOrEqual},
-    {">", Op::kGreater, Op::kLess},          {">=", Op::kGreaterOrEqual, Op::kLessOrEqual},
-    {"=", Op::kIsDistinct, Op::kIsDistinct},
-};
-
 // From this many constants on, PostgreSQL looks an IN list up by hash.
 constexpr size_t kHashedListSize = 9;
 
 bool IsLiteral(const Term* term) { return term->is_constant() || !term->wide_literal.empty(); }
-
-// The greatest value of the type. REQUIRES: it is an exact number or a date.
-Int128 Greatest(DataType type) {
-  if (type.is_numeric()) return PowerOfTen(type.precision) - 1;
-  return (Int128{1} << (8 * ValueBytes(type) - 1)) - 1;
-}
-
-Int128 Least(DataType type) { return -Greatest(type) - (type.is_numeric() ? 0 : 1); }
 
 // Places a literal among the values of `type`, if both are exact numbers, or a time and a date.
 std::optional<Floored> FloorIn(DataType type, const Term* literal) {
@@ -53,15 +32,16 @@ std::optional<Floored> FloorIn(DataType type, const Term* literal) {
     return FloorOfDecimal(FormatValue(literal->value, from), type.scale);
   }
   if (type.id != TypeId::kDate || from == type) return std::nullopt;
+  // The infinities are the ends of each type's range.
   const Int128 micros = std::get<Int128>(literal->value);
-  if (micros == std::numeric_limits<int64_t>::max()) return Floored{Greatest(type), true};
-  if (micros == std::numeric_limits<int64_t>::min()) return Floored{Least(type), true};
+  if (micros == RangeOfType(from).greatest) return Floored{RangeOfType(type).greatest, true};
+  if (micros == RangeOfType(from).least) return Floored{RangeOfType(type).least, true};
   const Int128 rest = micros % kMicrosPerDay;
   return Floored{micros / kMicrosPerDay - (rest < 0 ? 1 : 0), rest == 0};
 }
 
 bool IsValueOf(DataType type, Floored floor) {
-  return floor.is_exact && floor.value >= Least(type) && floor.value <= Greatest(type);
+  return floor.is_exact && RangeOfType(type).Contains({floor.value, floor.value});
 }
 
 const Term* CompareWithValue(Builder& b, Op op, const Term* term, Int128 value, int at) {
@@ -71,7 +51,7 @@ const Term* CompareWithValue(Builder& b, Op op, const Term* term, Int128 value, 
 // Gives `answer` for every value of the term, and NULL for NULL.
 const Term* Always(Builder& b, bool answer, const Term* term, int at) {
   return CompareWithValue(b, answer ? Op::kLessOrEqual : Op::kGreater, term,
-                          Greatest(term->type.data), at);
+                          RangeOfType(term->type.data).greatest, at);
 }
 
 const Term* CompareWithFloor(Builder& b, Op op, const Term* term, Floored floor, int at) {
@@ -80,9 +60,9 @@ const Term* CompareWithFloor(Builder& b, Op op, const Term* term, Floored floor,
   if (op == Op::kIsDistinct) return Coalesce(b, {Always(b, true, term, at), b.Bool(true, at)}, at);
   if (op == Op::kEqual || op == Op::kNotEqual) return Always(b, op == Op::kNotEqual, term, at);
   const bool wants_less = op == Op::kLess || op == Op::kLessOrEqual;
-  if (floor.value < Least(type)) return Always(b, !wants_less, term, at);
+  if (floor.value < RangeOfType(type).least) return Always(b, !wants_less, term, at);
   return CompareWithValue(b, wants_less ? Op::kLessOrEqual : Op::kGreater, term,
-                          std::min(floor.value, Greatest(type)), at);
+                          std::min(floor.value, RangeOfType(type).greatest), at);
 }
 
 // Adds the casts that the engine's comparisons need beyond PostgreSQL's.
@@ -196,19 +176,17 @@ absl::StatusOr<Operands> ResolveOperands(Builder& b, absl::string_view name, Ope
   return operands;
 }
 
-std::optional<Op> ComparisonNamed(absl::string_view name) {
-  const auto* info = std::ranges::find(kComparisons, name, &ComparisonInfo::name);
-  return info == std::end(kComparisons) ? std::nullopt : std::optional(info->op);
-}
-
 absl::StatusOr<const Term*> Comparison(Builder& b, Op op, Operands operands, int at) {
-  const ComparisonInfo& info = *std::ranges::find(kComparisons, op, &ComparisonInfo::op);
-  ASSIGN_OR_RETURN(operands, ResolveOperands(b, info.name, operands, at));
+  const Function& function = FunctionOf(op);
+  ASSIGN_OR_RETURN(operands,
+                   ResolveOperands(b, op == Op::kIsDistinct ? "=" : function.symbol, operands, at));
   at = std::min(at, operands.left->at);
   if ((!operands.left->varies && operands.right->varies) ||
       (IsLiteral(operands.left) && operands.right->wide_literal.empty())) {
     std::swap(operands.left, operands.right);
-    op = info.mirrored;
+    if (op >= Op::kLess && op <= Op::kGreaterOrEqual) {
+      op = ComparisonWith(function.orders ^ (kernels::kIsLess | kernels::kIsGreater));
+    }
   }
   const Term* left = UncastInteger(b, operands.left);
   if (const std::optional<Floored> floor = FloorIn(left->type.data, operands.right)) {
@@ -253,9 +231,7 @@ absl::StatusOr<const Term*> In(Builder& b, const Term* left, const Terms& items,
 
   Terms tests;
   if (fixed.size() > 1 && common.ok()) {
-    for (const Term*& item : fixed) {
-      ASSIGN_OR_RETURN(item, Coerce(b, item, *common));
-    }
+    RETURN_IF_ERROR(CoerceAll(b, fixed, *common));
     ASSIGN_OR_RETURN(tests.emplace_back(), EqualsAny(b, left, fixed, at));
   } else {
     others = items;

@@ -1,8 +1,7 @@
-#include "server/sql/bind/date_functions.h"
-
 #include "absl/strings/ascii.h"
 #include "server/scalar/date_parts.h"
 #include "server/sql/bind/coercion.h"
+#include "server/sql/bind/functions.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {

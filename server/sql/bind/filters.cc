@@ -1,4 +1,3 @@
-#include "server/sql/bind/filters.h"
 
 #include <algorithm>
 #include <tuple>

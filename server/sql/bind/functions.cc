@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "server/scalar/functions.h"
 #include "server/scalar/number_functions.h"
-#include "server/sql/bind/arithmetic.h"
 #include "server/sql/bind/coercion.h"
-#include "server/sql/bind/date_functions.h"
+#include "server/sql/bind/operators.h"
 #include "server/sql/bind/padding.h"
-#include "server/sql/bind/type_name.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -133,7 +132,33 @@ Result BindCastByName(Builder& b, Call& call) {
   return ExplicitCast(b, call.args[0], {.sql = type}, call.at);
 }
 
+std::string SignatureOf(const Call& call) {
+  const auto type_name = [](std::string* out, const Term* arg) {
+    absl::StrAppend(out, NameOf(arg->sql()));
+  };
+  return absl::StrCat("function ", call.name, "(", absl::StrJoin(call.args, ", ", type_name), ")");
+}
+
 }  // namespace
+
+absl::Status Call::CoerceTo(Builder& b, std::initializer_list<SqlType> types) {
+  if (args.size() > types.size()) return NoSuchFunction();
+  for (size_t i = 0; i < args.size(); ++i) {
+    if (!CastsImplicitly(args[i]->sql(), types.begin()[i])) return NoSuchFunction();
+  }
+  for (size_t i = 0; i < args.size(); ++i) {
+    ASSIGN_OR_RETURN(args[i], Coerce(b, args[i], types.begin()[i]));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Call::NoSuchFunction() const {
+  return Invalid(sql_state::kUndefinedFunction, at, SignatureOf(*this), " does not exist");
+}
+
+absl::Status Call::NotUnique() const {
+  return Invalid(sql_state::kAmbiguousFunction, at, SignatureOf(*this), " is not unique");
+}
 
 bool IsScalarFunction(absl::string_view name) {
   return FunctionNamed(name) != nullptr || SqlTypeNamed(name).value_or(kInterval) != kInterval;
@@ -152,13 +177,10 @@ absl::StatusOr<const Term*> CallScalarFunction(Builder& b, Call call) {
       return BindDateFunction(b, call);
     case BindRule::kTrim:
       return BindTrim(b, *function, call);
-    case BindRule::kSubstring:
+    default:
       if (IsSubstringOfPattern(call)) return Unsupported(call.at, "substring with a pattern");
-      break;
-    case BindRule::kOverloads:
-      break;
+      return BindOverloads(b, *function, call);
   }
-  return BindOverloads(b, *function, call);
 }
 
 }  // namespace gpuagg::engine::sql

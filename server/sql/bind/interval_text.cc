@@ -1,8 +1,5 @@
-#include "server/sql/bind/interval_text.h"
-
 #include <algorithm>
 #include <cmath>
-#include <string>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -13,6 +10,8 @@
 #include "absl/strings/strip.h"
 #include "server/scalar/date_parts.h"
 #include "server/scalar/input_error.h"
+#include "server/scalar/value_text.h"
+#include "server/sql/bind/interval.h"
 
 namespace gpuagg::engine::sql {
 namespace {
@@ -49,21 +48,6 @@ DatePart SmallestOf(IntervalFields fields) {
   return fields.bits & IntervalFields::kMonth ? kMonth : kYear;
 }
 
-template <typename Predicate>
-absl::string_view ConsumeWhile(absl::string_view& text, Predicate matches) {
-  const absl::string_view run =
-      text.substr(0, std::ranges::find_if_not(text, matches) - text.begin());
-  text.remove_prefix(run.size());
-  return run;
-}
-
-// Returns -1 for a minus sign, and otherwise 1.
-int ConsumeSign(absl::string_view& text) {
-  if (absl::ConsumePrefix(&text, "-")) return -1;
-  absl::ConsumePrefix(&text, "+");
-  return 1;
-}
-
 bool IsDigitOrPoint(char c) { return absl::ascii_isdigit(c) || c == '.'; }
 
 // Sums the fields of one interval. Its methods return false for bad syntax.
@@ -88,20 +72,19 @@ class IntervalReader {
 
  private:
   bool ReadIso(absl::string_view text) {
-    constexpr absl::string_view kLetters = "YMWDHMS";
-    constexpr DatePart kUnits[] = {kYear, kMonth, kWeek, kDay, kHour, kMinute, kSecond};
-    size_t first_letter = 0;
+    absl::string_view letters = "YMWD";  // of the units that may come next
     while (!text.empty()) {
       if (absl::ConsumePrefix(&text, "T")) {
-        first_letter = kLetters.find('H');
+        letters = "HMS";
         continue;
       }
       const int sign = ConsumeSign(text);
       const absl::string_view number = ConsumeWhile(text, IsDigitOrPoint);
-      const size_t letter =
-          text.empty() ? absl::string_view::npos : kLetters.find(text[0], first_letter);
-      if (letter == absl::string_view::npos) return false;
-      if (!Add(sign, number, kUnits[letter])) return false;
+      if (text.empty() || !absl::StrContains(letters, text[0])) return false;
+      const bool is_month = text[0] == 'M' && letters != "HMS";
+      const std::optional<DatePart> unit =
+          is_month ? kMonth : DatePartNamed(absl::AsciiStrToLower(text.substr(0, 1)));
+      if (!unit || !Add(sign, number, *unit)) return false;
       text.remove_prefix(1);
     }
     return true;

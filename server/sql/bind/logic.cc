@@ -1,24 +1,13 @@
 #include "server/sql/bind/logic.h"
 
 #include <algorithm>
-#include <optional>
 
+#include "server/scalar/functions.h"
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/padding.h"
 
 namespace gpuagg::engine::sql {
 namespace {
-
-std::optional<Op> Opposite(Op op) {
-  constexpr std::pair<Op, Op> kOpposites[] = {{Op::kEqual, Op::kNotEqual},
-                                              {Op::kLess, Op::kGreaterOrEqual},
-                                              {Op::kGreater, Op::kLessOrEqual}};
-  for (const auto& [one, other] : kOpposites) {
-    if (op == one) return other;
-    if (op == other) return one;
-  }
-  return std::nullopt;
-}
 
 // Applies kCase or kCoalesce, and gives the result a twin if an arm has one.
 const Term* Choice(Builder& b, Op op, Terms args, int at) {
@@ -52,8 +41,10 @@ const Term* Junction(Builder& b, Op op, const Terms& args, int at) {
 
 const Term* Not(Builder& b, const Term* term, int at) {
   if (term->op == Op::kNot) return term->args[0];
-  if (const std::optional<Op> opposite = Opposite(term->op)) {
-    return b.WithCost(b.Apply(*opposite, SqlType::kBool, term->args, at), term->cost);
+  if (IsComparison(term->op) && term->op != Op::kIsDistinct) {
+    constexpr int kAnyOrder = kernels::kIsLess | kernels::kIsEqual | kernels::kIsGreater;
+    const Op opposite = ComparisonWith(FunctionOf(term->op).orders ^ kAnyOrder);
+    return b.WithCost(b.Apply(opposite, SqlType::kBool, term->args, at), term->cost);
   }
   return b.Apply(Op::kNot, SqlType::kBool, {term}, at);
 }

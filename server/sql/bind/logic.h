@@ -20,4 +20,11 @@ const Term* Case(Builder& b, const Terms& conditions, const Terms& results, int 
 // REQUIRES: `args` have one type.
 const Term* Coalesce(Builder& b, const Terms& args, int at);
 
+// Splits a condition into the tests that a row must all pass, in an order that raises no error
+// where PostgreSQL's would not: first those that cannot raise, then by PostgreSQL's cost.
+Terms FiltersOf(Builder& b, const Terms& conditions);
+
+// True where all the tests are. Unlike AND, a test that is NULL keeps later ones from raising.
+const Term* AllInOrder(Builder& b, Terms tests, int at);
+
 }  // namespace gpuagg::engine::sql

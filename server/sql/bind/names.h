@@ -7,7 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "server/data/types.h"
-#include "server/sql/parse/syntax.h"
+#include "server/sql/parse/parse.h"
 
 namespace gpuagg::engine::sql {
 

@@ -4,8 +4,7 @@
 
 // The arms of a CASE share one type, so `CASE WHEN b THEN 1.25 ELSE 1 END` pads the 1 to 1.00. The
 // value is the same, but PostgreSQL keeps each arm's own scale, which shows in a cast to text and
-// in the scale of a quotient. So a *padded* term has a *twin*, Term::unpadded, for those two to
-// use.
+// in the scale of a quotient. Those two therefore use the *padded* term's *twin*, Term::unpadded.
 
 namespace gpuagg::engine::sql {
 
@@ -21,9 +20,8 @@ inline const Term* UnpaddedForQuotient(const Term* term) {
   return term->pads_only_zero && type.is_numeric() && type.scale <= 9 ? term : Unpadded(term);
 }
 
-// An int4 that is the twin's scale, in each row where it is not NULL. That is far quicker to
-// compute than the twin. Null if the term has no fixed scale, or the int4 would be too long an
-// expression.
+// The twin's scale in each row where it is not NULL, as an int4, which is far quicker to compute
+// than the twin. Null if the term has no fixed scale, or if the expression would be too long.
 const Term* UnpaddedScale(Builder& b, const Term* term);
 
 inline bool PadsOnlyZero(const Term* term) {

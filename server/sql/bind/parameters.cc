@@ -1,7 +1,7 @@
 #include "server/sql/bind/parameters.h"
 
+#include "server/scalar/input_error.h"
 #include "server/scalar/value_text.h"
-#include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
 
@@ -34,9 +34,8 @@ absl::Status Parameters::Describe(Plan& plan) const {
   for (int index = 0; index < std::ssize(slots_); ++index) {
     const Slot& slot = slots_[index];
     if (!slot.is_used && index >= std::ssize(given_)) {
-      return WithSqlState(absl::InvalidArgumentError(absl::StrCat(
-                              "could not determine data type of parameter $", index + 1)),
-                          sql_state::kIndeterminateDatatype);
+      return InvalidInput(sql_state::kIndeterminateDatatype,
+                          absl::StrCat("could not determine data type of parameter $", index + 1));
     }
     const bool lacks_scale = slot.type.data.is_numeric() && !slot.has_scale;
     plan.parameter_types.push_back(lacks_scale ? DataType::Numeric(0, 0) : slot.type.data);

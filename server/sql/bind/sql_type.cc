@@ -65,13 +65,4 @@ std::optional<SqlType> SqlTypeNamed(absl::string_view name) {
   return static_cast<SqlType>(type - kTypes.begin());
 }
 
-int WholeDigits(DataType type) {
-  if (type.is_numeric()) return type.precision - type.scale;
-  return type.id == TypeId::kInt2 ? 5 : type.id == TypeId::kInt4 ? 10 : 19;
-}
-
-DataType NumericType(int whole_digits, int scale) {
-  return DataType::Numeric(std::clamp(whole_digits + scale, 1, kMaxDigits), scale);
-}
-
 }  // namespace gpuagg::engine::sql

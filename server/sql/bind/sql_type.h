@@ -57,10 +57,4 @@ struct Type {
 // A numeric with no fixed scale, such as an average or a quotient.
 inline constexpr Type kUnconstrained(SqlType::kNumeric, DataType{TypeId::kUnconstrained});
 
-// The most digits that an exact number can have before its point. Negative for small fractions.
-int WholeDigits(DataType type);
-
-// The numeric type with that many digits before and after the point, as far as kMaxDigits allows.
-DataType NumericType(int whole_digits, int scale);
-
 }  // namespace gpuagg::engine::sql

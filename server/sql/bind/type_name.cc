@@ -1,4 +1,3 @@
-#include "server/sql/bind/type_name.h"
 
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/interval.h"
@@ -31,9 +30,10 @@ absl::Status ApplyModifiers(absl::string_view name, std::span<const int> modifie
   if (type.sql == SqlType::kNumeric) {
     ASSIGN_OR_RETURN(type.numeric, NumericWith(modifiers, at));
   } else if (name == "varchar") {
-    if (modifiers[0] < 1)
+    if (modifiers[0] < 1) {
       return Invalid(sql_state::kInvalidParameterValue, at,
                      "length for type varchar must be at least 1");
+    }
     type.max_length = modifiers[0];
   } else if (type.sql == SqlType::kInterval) {
     if (modifiers.size() > 1) return Unsupported(at, "an interval's precision");

@@ -195,14 +195,6 @@ absl::Status OutOfMemory() {
 
 }  // namespace
 
-void ParseTree::Free::operator()(PgQuery__ScanResult* tokens) const {
-  pg_query__scan_result__free_unpacked(tokens, nullptr);
-}
-
-void ParseTree::Free::operator()(PgQuery__ParseResult* tree) const {
-  pg_query__parse_result__free_unpacked(tree, nullptr);
-}
-
 absl::StatusOr<ParseTree> ParseTree::Parse(const std::string& sql, const Limits& limits) {
   RETURN_IF_ERROR(CountCharacters(sql, CheckText(sql, limits)));
   ParseTree result;

@@ -3,6 +3,7 @@
 #include <pg_query/pg_query.pb-c.h>
 
 #include <memory>
+#include <span>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -29,8 +30,7 @@ class ParseTree {
 
  private:
   struct Free {
-    void operator()(PgQuery__ScanResult* tokens) const;
-    void operator()(PgQuery__ParseResult* tree) const;
+    void operator()(auto* root) const { protobuf_c_message_free_unpacked(&root->base, nullptr); }
   };
 
   absl::Status FindSelect(absl::string_view sql);
@@ -48,5 +48,28 @@ absl::Status TooDeep(int at, const Limits& limits);
 
 // Turns an error's position from bytes of `sql` into characters.
 absl::Status CountCharacters(absl::string_view sql, absl::Status status);
+
+// Small readers of the tree follow. They are in syntax.cc.
+
+using Node = PgQuery__Node;
+using Nodes = std::span<Node* const>;
+
+// The items of a List node.
+Nodes ItemsOf(const Node& list);
+
+// A dotted name, such as a function's, less any leading "pg_catalog.".
+std::string NameOf(Nodes parts);
+
+// The node's own location; 0 if it has none.
+int LocationOf(const Node& node);
+
+// The integer that the node spells out, if it is such a literal.
+const int32_t* IntegerOf(const Node& node);
+
+// Whether the node is `*` or `table.*`.
+bool IsStar(const Node& node);
+
+// Names an expression of a kind that the binder does not support, for an error message.
+std::string Describe(const Node& node);
 
 }  // namespace gpuagg::engine::sql

@@ -1,10 +1,8 @@
-#include "server/sql/parse/syntax.h"
-
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
-#include "server/sql/parse/errors.h"
+#include "server/sql/parse/parse.h"
 
 namespace gpuagg::engine::sql {
 namespace {
@@ -20,6 +18,8 @@ const ProtobufCMessage* ContentOf(const Node& node) {
       protobuf_c_message_descriptor_get_field(node.base.descriptor, node.node_case);
   return field == nullptr ? nullptr : FieldOf<const ProtobufCMessage*>(node.base, *field);
 }
+
+}  // namespace
 
 std::string Describe(const Node& node) {
   switch (node.node_case) {
@@ -63,8 +63,6 @@ std::string Describe(const Node& node) {
   }
 }
 
-}  // namespace
-
 Nodes ItemsOf(const Node& list) { return {list.list->items, list.list->n_items}; }
 
 std::string NameOf(Nodes parts) {
@@ -96,10 +94,6 @@ bool IsStar(const Node& node) {
   return node.node_case == PG_QUERY__NODE__NODE_COLUMN_REF &&
          node.column_ref->fields[node.column_ref->n_fields - 1]->node_case ==
              PG_QUERY__NODE__NODE_A_STAR;
-}
-
-absl::Status RefuseExpression(const Node& node) {
-  return Unsupported(LocationOf(node), Describe(node));
 }
 
 }  // namespace gpuagg::engine::sql

@@ -147,7 +147,7 @@ TEST(Intervals, ReadTheUsualSpellings) {
 
 TEST(Intervals, RefuseBadText) {
   for (const std::string text :
-       {"", "x", "1 day 1 day", "1 quarter", "1:60", "1..2", "P", "1-12"}) {
+       {"", "x", "1 day 1 day", "1 quarter", "1:60", "1..2", "P", "1-12", "P1H30M", "PT1D"}) {
     EXPECT_EQ(AfterNewYear("'" + text + "'"),
               "INVALID_ARGUMENT at 33: invalid input syntax for type interval: \"" + text + "\"");
   }

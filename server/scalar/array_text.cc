@@ -1,5 +1,3 @@
-#include "server/sql/bind/array_text.h"
-
 #include <optional>
 #include <string>
 
@@ -7,8 +5,9 @@
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "server/scalar/input_error.h"
+#include "server/scalar/value_text.h"
 
-namespace gpuagg::engine::sql {
+namespace gpuagg::engine {
 namespace {
 
 // Reads up to the comma or brace after an element. Nullopt if it is malformed.
@@ -60,4 +59,4 @@ absl::StatusOr<std::vector<Value>> ParseArray(absl::string_view text, size_t max
   return elements;
 }
 
-}  // namespace gpuagg::engine::sql
+}  // namespace gpuagg::engine

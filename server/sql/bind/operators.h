@@ -5,6 +5,7 @@
 #include "absl/status/statusor.h"
 #include "server/sql/bind/builder.h"
 
+// Binds comparisons (comparison.cc) and arithmetic (arithmetic.cc).
 namespace gpuagg::engine::sql {
 
 struct Operands {
@@ -18,10 +19,7 @@ absl::StatusOr<Operands> ResolveOperands(Builder& b, absl::string_view name, Ope
 
 absl::Status NoSuchOperator(absl::string_view name, Operands operands, int at);
 
-// The Op for "=", "<" and the like.
-std::optional<Op> ComparisonNamed(absl::string_view name);
-
-// Compares by a ComparisonNamed() or kIsDistinct. A constant is restated in the other side's type.
+// A constant is restated in the other side's type. REQUIRES: IsComparison(op).
 absl::StatusOr<const Term*> Comparison(Builder& b, Op op, Operands operands, int at);
 
 absl::StatusOr<const Term*> NullIf(Builder& b, Operands operands, int at);
@@ -31,5 +29,12 @@ absl::StatusOr<const Term*> EqualsAny(Builder& b, const Term* left, const Terms&
 
 // `left IN (items)`. Unlike ANY, it casts the items to the type that they share with `left`.
 absl::StatusOr<const Term*> In(Builder& b, const Term* left, const Terms& items, int at);
+
+// Applies the infix operator `name` to numbers, dates, times or intervals.
+absl::StatusOr<const Term*> Arithmetic(Builder& b, absl::string_view name, Operands operands,
+                                       int at);
+
+absl::StatusOr<const Term*> PrefixOperator(Builder& b, absl::string_view name, const Term* operand,
+                                           int at);
 
 }  // namespace gpuagg::engine::sql
