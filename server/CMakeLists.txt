@@ -54,7 +54,7 @@ target_compile_definitions(gpuagg_frontend PUBLIC GPUAGG_VERSION="${PROJECT_VERS
 # At -O2, GCC does not vectorise a loop whose length it does not know.
 set_source_files_properties(storage/column_slice.cc PROPERTIES COMPILE_OPTIONS -O3)
 
-add_executable(gpuagg-server flags.cc heap.cc main.cc)
+add_executable(gpuagg-server flags.cc main.cc)
 # A sanitizer brings a malloc of its own.
 if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize=)
   target_sources(gpuagg-server PRIVATE allocator.cc)

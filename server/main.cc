@@ -1,3 +1,4 @@
+#include <malloc.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -7,7 +8,6 @@
 #include <iostream>
 #include <memory>
 #include <optional>
-#include <string>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -15,6 +15,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "server/base/status.h"
 #include "server/device/devices.h"
@@ -23,7 +24,6 @@
 #include "server/frontend/address.h"
 #include "server/frontend/grpc/server.h"
 #include "server/frontend/metrics/metrics.h"
-#include "server/heap.h"
 #include "server/scheduler/scheduler.h"
 
 namespace gpuagg::engine {
@@ -97,6 +97,20 @@ absl::StatusOr<std::unique_ptr<Backend>> StartBackend(const Flags& flags) {
   return StartBackend(on_cpu);
 }
 
+// Gives freed memory back to the system. Otherwise each of malloc's arenas would stay as large as
+// it ever was, and with many threads their sum keeps growing.
+void TrimHeapUntil(const absl::Notification& stop) {
+  // This much free memory is kept, since faulting pages in again costs more than filling them.
+  constexpr size_t kMostFreeBytes = 128 * kMiB;
+  for (size_t trimmed = 0; !stop.WaitForNotificationWithTimeout(absl::Seconds(2));) {
+    // What has been given back still counts as free, so an idle server's figure stays the same.
+    const size_t free_bytes = mallinfo2().fordblks;
+    if (free_bytes <= kMostFreeBytes || free_bytes == trimmed) continue;
+    malloc_trim(0);
+    trimmed = mallinfo2().fordblks;
+  }
+}
+
 // Call it before any other thread starts, since threads inherit what is blocked.
 sigset_t BlockStopSignals() {
   sigset_t signals;
@@ -129,14 +143,13 @@ absl::Status Serve(const Flags& flags) {
   umask(0077);
 
   static std::atomic<bool> has_started = false;
-  static std::atomic<bool> must_stop = false;
+  static absl::Notification must_stop;
   std::thread([signals = BlockStopSignals(), timeout = flags.server.shutdown_time + kExitTime] {
     int signal = 0;
     sigwait(&signals, &signal);
     // Starting can take minutes of compiling, or hang in a driver, and has nothing to save.
     if (!has_started) std::_Exit(0);
-    must_stop = true;
-    must_stop.notify_one();
+    must_stop.Notify();
     absl::SleepFor(timeout);
     ExitWithoutDriver();
   }).detach();
@@ -152,13 +165,13 @@ absl::Status Serve(const Flags& flags) {
   Scheduler& scheduler = backend->scheduler;
   Engine& engine = backend->engine;
   const absl::Cleanup leave_busy_drivers = [&] {
-    const auto is_hung = [](const DeviceState& device) { return device.hung_launches > 0; };
-    if (std::ranges::any_of(scheduler.devices().all(), is_hung)) ExitWithoutDriver();
+    if (scheduler.devices().has_hung_launches()) ExitWithoutDriver();
     // All replies have been sent, and some drivers compile a specialised kernel for minutes.
     const auto is_compiling = [](const DeviceState& device) {
       return device.driver->kernel_counts().is_compiling;
     };
-    if (must_stop && std::ranges::any_of(scheduler.devices().all(), is_compiling)) std::_Exit(0);
+    if (must_stop.HasBeenNotified() && std::ranges::any_of(scheduler.devices().all(), is_compiling))
+      std::_Exit(0);
   };
 
   has_started = true;
@@ -169,8 +182,7 @@ absl::Status Serve(const Flags& flags) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Server> server,
                    Server::Start(flags.listen, engine, server_options));
   if (!flags.quiet) LogStart(flags, scheduler.devices(), metrics.get(), *server);
-  const std::jthread trimmer = StartTrimmingHeap();
-  must_stop.wait(false);
+  TrimHeapUntil(must_stop);
   return absl::OkStatus();
 }
 

@@ -2,7 +2,6 @@
 
 #include "server/base/status.h"
 #include "server/scheduler/pool_writes.h"
-#include "server/selftest/known_answers.h"
 
 namespace gpuagg::engine {
 namespace {

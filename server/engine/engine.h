@@ -12,7 +12,7 @@
 #include "server/engine/request_queue.h"
 #include "server/engine/request_run.h"
 #include "server/scheduler/watchdog.h"
-#include "server/selftest/speed.h"
+#include "server/selftest/selftest.h"
 #include "server/storage/catalog.h"
 
 namespace gpuagg::engine {
@@ -75,7 +75,7 @@ class Engine {
   std::atomic<uint64_t> calls = 0;
   std::atomic<uint64_t> failed_requests = 0;
 
-  // After all that its threads use.
+  // Declared after every member that its threads use.
   Watchdog watchdog;
 
  private:

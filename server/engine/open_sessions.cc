@@ -33,11 +33,7 @@ OpenSessions::OpenSessions(size_t limit, absl::Duration stall_time, const Reques
       watcher_([this] { Watch(); }) {}
 
 OpenSessions::~OpenSessions() {
-  {
-    const absl::MutexLock lock(&mutex_);
-    is_watching_ = false;
-    wake_.Signal();
-  }
+  stops_watching_.Notify();
   watcher_.join();
 }
 
@@ -91,9 +87,8 @@ bool OpenSessions::Drain(absl::Duration time) {
 
 void OpenSessions::Watch() {
   uint64_t refusals = 0;
-  const absl::MutexLock lock(&mutex_);
-  while (is_watching_) {
-    wake_.WaitWithTimeout(&mutex_, kTick);
+  while (!stops_watching_.WaitForNotificationWithTimeout(kTick)) {
+    const absl::MutexLock lock(&mutex_);
     if (needs_memory_.exchange(false)) {
       for (Transport* transport : transports_) transport->Abort(OutOfMemory());
     }

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
+#include "absl/synchronization/notification.h"
 #include "absl/time/time.h"
 #include "server/base/working_memory.h"
 #include "server/engine/request_queue.h"
@@ -52,11 +53,10 @@ class OpenSessions {
   const WorkingMemory& memory_;
   std::atomic<size_t> count_ = 0;  // of transports_, for reading without the lock
   absl::Mutex mutex_;
-  absl::CondVar wake_;
   absl::flat_hash_set<Transport*> transports_ ABSL_GUARDED_BY(mutex_);
   size_t work_ ABSL_GUARDED_BY(mutex_) = 0;
   bool is_closed_ ABSL_GUARDED_BY(mutex_) = false;
-  bool is_watching_ ABSL_GUARDED_BY(mutex_) = true;
+  absl::Notification stops_watching_;
   std::thread watcher_;
 };
 

@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/base/status.h"
-#include "server/engine/parameters.h"
 #include "server/engine/request_columns.h"
 
 namespace gpuagg::engine {

@@ -9,6 +9,7 @@
 
 #include "server/base/utf8.h"
 #include "server/data/column_stats.h"
+#include "server/scalar/input_error.h"
 #include "server/scalar/value_text.h"
 
 namespace gpuagg::engine {
@@ -19,12 +20,12 @@ constexpr size_t kMaxBatchRows = size_t{1} << 30;
 
 template <typename... Parts>
 absl::Status Malformed(const Parts&... message) {
-  return InvalidInput(sql_state::kInvalidBinaryRepresentation, message...);
+  return InvalidInput(sql_state::kInvalidBinaryRepresentation, absl::StrCat(message...));
 }
 
 absl::Status OutOfRange(const absl::AlphaNum& value, absl::string_view type) {
-  return InvalidInput(sql_state::kNumericValueOutOfRange, value, " is out of range for type ",
-                      type);
+  return InvalidInput(sql_state::kNumericValueOutOfRange,
+                      absl::StrCat(value, " is out of range for type ", type));
 }
 
 absl::Status CheckLength(const char* buffer, size_t actual, size_t wanted, size_t rows) {
@@ -45,8 +46,8 @@ absl::Status CheckStrings(const StringsView& strings) {
       return Malformed("offset ", i, " is ", offset, ", outside ", previous, " to ", bytes.size());
     }
     if (std::cmp_less(offset, bytes.size()) && ContinuesCharacter(bytes[offset])) {
-      return InvalidInput(sql_state::kCharacterNotInRepertoire, "offset ", i,
-                          " is inside a UTF-8 character");
+      return InvalidInput(sql_state::kCharacterNotInRepertoire,
+                          absl::StrCat("offset ", i, " is inside a UTF-8 character"));
     }
     previous = offset;
   }
@@ -97,8 +98,9 @@ absl::StatusOr<Value> ListElement(const ValueList& list, size_t row, DataType ty
     if (!RangeOfType(type).Contains({value, value})) return OutOfRange(value, TypeName(type));
     return Int128{value};
   }
-  return InvalidInput(sql_state::kDatatypeMismatch, "this kind of list cannot hold type ",
-                      TypeName(type), "; \"texts\" holds any");
+  return InvalidInput(
+      sql_state::kDatatypeMismatch,
+      absl::StrCat("this kind of list cannot hold type ", TypeName(type), "; \"texts\" holds any"));
 }
 
 absl::StatusOr<ColumnView> ReadList(const RequestColumn& column, DataType type, size_t rows,
@@ -120,7 +122,8 @@ absl::StatusOr<ColumnView> ReadList(const RequestColumn& column, DataType type, 
   for (size_t row = 0; row < longest; ++row) {
     const absl::StatusOr<Value> value = is_null[row] ? Value() : ListElement(list, row, type);
     if (!value.ok())
-      return InvalidInput(SqlStateOf(value.status()), "row ", row, ": ", value.status().message());
+      return InvalidInput(SqlStateOf(value.status()),
+                          absl::StrCat("row ", row, ": ", value.status().message()));
     storage.Append(*value);
   }
   return storage.view();
@@ -137,9 +140,10 @@ absl::StatusOr<DataType> TypeOf(const RequestColumn& column) {
   }
   if (type != static_cast<int>(TypeId::kNumeric)) return DataType{static_cast<TypeId>(type)};
   if (precision == 0 || std::cmp_greater(precision, kMaxDigits) || scale > kMaxDigits) {
-    return InvalidInput(sql_state::kInvalidParameterValue, "numeric(", precision, ",", scale,
-                        ") needs a precision from 1 to ", kMaxDigits, " and a scale of at most ",
-                        kMaxDigits);
+    return InvalidInput(
+        sql_state::kInvalidParameterValue,
+        absl::StrCat("numeric(", precision, ",", scale, ") needs a precision from 1 to ",
+                     kMaxDigits, " and a scale of at most ", kMaxDigits));
   }
   return DataType::Numeric(static_cast<int>(precision), static_cast<int>(scale));
 }
@@ -175,7 +179,7 @@ absl::Status CheckBatchColumn(const RequestColumn* column, const Field& field) {
   if (type.ok() && *type == field.type) return absl::OkStatus();
   return InColumn(field.name,
                   InvalidInput(sql_state::kDatatypeMismatch,
-                               "its type in a batch is not the schema's ", TypeName(field.type)));
+                               "its type in a batch is not the schema's " + TypeName(field.type)));
 }
 
 absl::StatusOr<ColumnView> ViewOf(const RequestColumn& column, DataType type, size_t rows,

@@ -18,12 +18,6 @@ inline absl::Status CheckLimit(absl::string_view what, size_t actual, size_t lim
       absl::StrCat(actual, " ", what, " are more than the limit of ", limit));
 }
 
-// INVALID_ARGUMENT, with this SQLSTATE.
-template <typename... Parts>
-absl::Status InvalidInput(absl::string_view state, const Parts&... message) {
-  return WithSqlState(absl::InvalidArgumentError(absl::StrCat(message...)), state);
-}
-
 // The same error, naming the column. Those of TypeOf() and ViewOf() do not name it themselves.
 absl::Status InColumn(absl::string_view name, const absl::Status& status);
 

@@ -95,8 +95,7 @@ absl::Status Session::AggregateScan(ResultSink& sink) {
 absl::StatusOr<Execution> Session::RunScan(ResultSink& sink) {
   std::string bytes;
   ScanMessage first;
-  ASSIGN_OR_RETURN(bool has_message, transport_.Read(bytes));
-  if (has_message) RETURN_IF_ERROR(transport_.Decode(bytes, first));
+  ASSIGN_OR_RETURN(bool has_message, transport_.Read(bytes, first));
   if (!first.query) return ProtocolViolation("a scan's first message needs a query");
 
   BatchRun run(engine_.executor);
@@ -122,8 +121,7 @@ absl::StatusOr<Execution> Session::RunScan(ResultSink& sink) {
     message->batch = {};
     message->partial_states = std::vector<absl::string_view>();
     engine_.TrimBuffer(bytes);
-    ASSIGN_OR_RETURN(has_message, transport_.Read(bytes));
-    if (has_message) RETURN_IF_ERROR(transport_.Decode(bytes, later));
+    ASSIGN_OR_RETURN(has_message, transport_.Read(bytes, later));
     if (later.query) return ProtocolViolation("only a scan's first message has a query");
   }
 

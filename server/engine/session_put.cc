@@ -5,6 +5,7 @@
 #include "server/base/threads.h"
 #include "server/engine/request_columns.h"
 #include "server/engine/session.h"
+#include "server/scalar/input_error.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -14,13 +15,6 @@ constexpr size_t kLeastBytesToOverlap = 256 * kKiB;
 
 // A message of a put, with the bytes that it views.
 struct ReceivedMessage {
-  // Returns false once the client has sent its last.
-  absl::StatusOr<bool> ReadFrom(Transport& transport) {
-    ASSIGN_OR_RETURN(const bool has_message, transport.Read(bytes));
-    if (has_message) RETURN_IF_ERROR(transport.Decode(bytes, message));
-    return has_message;
-  }
-
   std::string bytes;
   PutMessage message;
 };
@@ -55,7 +49,7 @@ absl::Status AddBatch(const RequestBatch& batch, table::Put& put) {
 absl::StatusOr<std::unique_ptr<table::Put>> Receive(Engine& engine, Transport& transport,
                                                     const table::Owner& owner) {
   std::array<ReceivedMessage, 2> received;  // one is read while the other is stored
-  RETURN_IF_ERROR(received[0].ReadFrom(transport).status());
+  RETURN_IF_ERROR(transport.Read(received[0].bytes, received[0].message).status());
   std::optional<table::PutHeader>& header = received[0].message.header;
   if (!header) return ProtocolViolation("a put's first message needs a header");
   header->owner = owner;
@@ -78,7 +72,7 @@ absl::StatusOr<std::unique_ptr<table::Put>> Receive(Engine& engine, Transport& t
       engine.TrimBuffer(current.bytes);
     };
     absl::StatusOr<bool> has_next = false;
-    const auto read = [&] { has_next = next.ReadFrom(transport); };
+    const auto read = [&] { has_next = transport.Read(next.bytes, next.message); };
     if (bytes >= kLeastBytesToOverlap) {
       RunInParallel(2, [&](size_t part) { part == 0 ? read() : store(); });
     } else {

@@ -45,6 +45,14 @@ class Transport {
     return CatchOutOfMemory([&] { return TakeMessage(message); });
   }
 
+  // Like Read(), and decodes the bytes into `message`, which views them.
+  template <typename Message>
+  absl::StatusOr<bool> Read(std::string& bytes, Message& message) {
+    ASSIGN_OR_RETURN(const bool has_message, Read(bytes));
+    if (has_message) RETURN_IF_ERROR(Decode(bytes, message));
+    return has_message;
+  }
+
   // These overwrite their output. If a request fails to decode, its id should still be set.
   virtual absl::Status Decode(absl::string_view bytes, Request& request) const = 0;
   virtual absl::Status Decode(absl::string_view bytes, ManyMessage& message) const = 0;

@@ -1,7 +1,6 @@
 #include "server/exec/answer_builder.h"
 
 #include <numeric>
-#include <utility>
 
 #include "server/base/out_of_memory.h"
 #include "server/base/status.h"
@@ -47,12 +46,8 @@ void AnswerBuilder::Reset(const Query& query, const Limits& limits) {
   status_ = explanation_->Check();
 }
 
-size_t AnswerBuilder::item_count() const {
-  return answer_.columns.empty() ? answer_.partial_states.size() : answer_.columns[0].rows;
-}
-
 void AnswerBuilder::AddResult(Accumulator& accumulator) {
-  const size_t before = item_count();
+  const size_t before = answer_.item_count();
   absl::Status status =
       explanation_ != nullptr
           ? explanation_->Write(accumulator, answer_.execution, answer_.columns[0])
@@ -66,7 +61,7 @@ void AnswerBuilder::AddResult(Accumulator& accumulator) {
   for (size_t i = before; i < answer_.partial_states.size(); ++i) {
     partial_bytes_ += answer_.partial_states[i].size();
   }
-  EndCalls(1, item_count() - before);
+  EndCalls(1, answer_.item_count() - before);
 }
 
 void AnswerBuilder::AddError(absl::Status error) {

@@ -50,7 +50,6 @@ class AnswerBuilder {
   Answer& answer() { return answer_; }
 
  private:
-  size_t item_count() const;
   void EndCalls(size_t calls, size_t items_each);
 
   const Query* query_ = nullptr;

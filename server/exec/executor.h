@@ -14,8 +14,7 @@
 //
 //   small call       small_calls.h    many calls in one task, a *segment* of rows for each
 //   shared scan      shared_scans.h   one *pass* over a table, for all the calls that wait for it
-//   dedicated scan   large_call.h     passes of its own, into a group table that stays on the
-//   device
+//   dedicated scan   large_call.h     passes of its own, into a group table kept on the device
 //
 // All three use the same parts. A *Scan* (scan.h) is a stage made ready to run, and a *ScanTask*
 // (scan_task.h) writes it into a job. The work is cut into *morsels* of one job each, and the

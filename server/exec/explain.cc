@@ -1,14 +1,14 @@
 #include "server/exec/explain.h"
 
 #include <algorithm>
+#include <chrono>
 #include <iterator>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/base/status.h"
-#include "server/exec/large_scan.h"
-#include "server/exec/stage_text.h"
+#include "server/exec/large_call.h"
 #include "server/scheduler/launch_budget.h"
 
 namespace gpuagg::engine {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -62,5 +61,9 @@ class Explanation {
   Clock::time_point started_;
   Clock::duration elapsed_{};
 };
+
+// The lines in which EXPLAIN shows a stage: its source and sink, and then its expressions in a form
+// like SQL. A long line is cut short.
+std::vector<std::string> DescribeStage(const Plan& plan, size_t index);
 
 }  // namespace gpuagg::engine

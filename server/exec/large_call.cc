@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "server/base/status.h"
-#include "server/exec/large_scan.h"
-#include "server/exec/shares.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <optional>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "server/exec/query.h"
 #include "server/exec/scan.h"
 #include "server/exec/shared_accumulator.h"
+#include "server/exec/shares.h"
 #include "server/result/accumulator.h"
 #include "server/scheduler/scheduler.h"
 
@@ -56,5 +58,22 @@ class LargeCall {
   bool is_settled_ = false;  // by a LIMIT
   std::optional<Cutoff> cutoff_;
 };
+
+// One device's share of one scan of a call that has a dedicated scan.
+struct LargeScan {
+  Scan& scan;  // bound to the call, and fitted to rows that include the share's
+  size_t call;
+  uint64_t rows;  // of all shares
+  Share& share;
+  SharedAccumulator& groups;
+  bool keys_are_new;  // no key of the share reaches `groups` in any other way
+  bool texts_stay;    // see Entries
+
+  // Adds the share's groups to `groups`, and its launches to the share. Blocks.
+  absl::Status Run(Scheduler& scheduler) const;
+};
+
+// The group table that such a scan of `rows` rows asks for, if the device has room for it.
+TableShape TableOfLargeScan(const Scan& scan, uint64_t rows, const DeviceInfo& device);
 
 }  // namespace gpuagg::engine

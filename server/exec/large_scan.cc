@@ -1,11 +1,10 @@
-#include "server/exec/large_scan.h"
-
 #include <algorithm>
 #include <array>
 #include <optional>
 #include <vector>
 
 #include "server/base/status.h"
+#include "server/exec/large_call.h"
 #include "server/exec/leased_table.h"
 #include "server/exec/morsel_cutter.h"
 #include "server/exec/morsel_loop.h"
@@ -116,8 +115,7 @@ class LargeScanRun : LargeScan {
                                    static_cast<double>(morsel.end - morsel.first);
     reports.AppendOutliers(outliers_);
     if (has_keys_) return morsel.end;
-    RETURN_IF_ERROR(
-        groups.Add(scan.stage_index(), reports.entries(layout(), scan.values()), false));
+    RETURN_IF_ERROR(groups.Add({scan.stage_index()}, reports.entries(layout(), scan.values())));
     RETURN_IF_ERROR(AddOutliers());
     return morsel.end;
   }
@@ -140,11 +138,10 @@ class LargeScanRun : LargeScan {
     RETURN_IF_ERROR(table_->Drain([&](const uint64_t* words, size_t count) {
       entries += count;
       const auto stride = static_cast<size_t>(layout().words);
-      return groups.Add(scan.stage_index(),
-                        {&layout(), words, count, stride, scan.values().texts(), texts_stay},
-                        are_new);
+      return groups.Add({scan.stage_index(), are_new},
+                        {&layout(), words, count, stride, scan.values().texts(), texts_stay});
     }));
-    // What a cutoff lets through foretells this call's next step, and not another call's first.
+    // The groups that pass a cutoff predict only this call's next step, and not other calls.
     if (task_.partition.mask == 0) {
       const uint64_t found = DivideUp(entries, table_->copies());
       scan.has_cutoff() ? scan.ExpectGroups(found) : scan.prepared().expected_groups.store(found);
@@ -155,7 +152,8 @@ class LargeScanRun : LargeScan {
   absl::Status AddOutliers() {
     if (outliers_.empty()) return absl::OkStatus();
     const size_t stride = OutlierWords(layout().key_words);
-    const absl::Status status = groups.AddOutliers(
+    const absl::Status status = groups.Add(
+        {.scan = std::nullopt},
         {&layout(), outliers_.data(), outliers_.size() / stride, stride, scan.values().texts()});
     outliers_.clear();
     return status;

@@ -99,6 +99,9 @@ struct Answer {
   std::vector<uint32_t> call_indexes;
   std::vector<CallError> call_errors;
   Execution execution;
+
+  // An *item* is a row of the result, or else a partial state.
+  size_t item_count() const { return columns.empty() ? partial_states.size() : columns[0].rows; }
 };
 
 }  // namespace gpuagg::engine

@@ -27,8 +27,7 @@ class QueryRun {
   // The query must outlive the run.
   void Start(const Query& query);
 
-  // Adds all the calls to the job, if they are small, need little work on the host, and it has
-  // room.
+  // Adds all the calls to the job, if it has room and they are small and need little host work.
   bool JoinJob(Job& job);
   // Answers calls from the job that has run, up to the first that must run again.
   void Collect(const Job& job, Accumulator& accumulator);

@@ -32,8 +32,7 @@ class Scan {
   // Why rows must run again.
   enum class Fault : uint8_t { kNone, kTableFull, kOutliersLost };
 
-  // Starts with the plan's own program, which is right for any rows. The query must outlive this
-  // use.
+  // Starts with the plan's own program, which suits any rows. The query must outlive this use.
   void Reset(const Query& query, size_t stage, size_t max_block_bytes);
 
   // Works out the host's values for `count` calls from `first_call` on. See HostValues::Bind().

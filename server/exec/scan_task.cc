@@ -1,6 +1,5 @@
 #include "server/exec/scan_task.h"
 
-#include <algorithm>
 #include <random>
 #include <vector>
 

@@ -1,17 +1,10 @@
 #include "server/exec/shared_accumulator.h"
 
-#include "server/base/request_scope.h"
 #include "server/base/status.h"
 
 namespace gpuagg::engine {
 
-absl::Status SharedAccumulator::Add(int scan, const Entries& entries, bool keys_are_new) {
-  return Take({scan, keys_are_new}, entries);
-}
-
-absl::Status SharedAccumulator::AddOutliers(const Entries& records) { return Take({}, records); }
-
-absl::Status SharedAccumulator::Take(Target target, const Entries& entries) {
+absl::Status SharedAccumulator::Add(Target target, const Entries& entries) {
   if (!RequestScope::Spend(entries.count * entries.stride)) return RequestScope::status();
   const absl::MutexLock lock(&mutex_);
   if (!holds_back_) return Pass(target, entries);

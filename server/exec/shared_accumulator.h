@@ -17,22 +17,21 @@ namespace gpuagg::engine {
 // Lets several devices' threads add to one accumulator. Thread-safe.
 class SharedAccumulator {
  public:
+  // The arguments of Accumulator::Add(). Without a scan, the entries go to AddOutliers().
+  struct Target {
+    std::optional<int> scan;
+    bool keys_are_new = false;
+  };
+
   // With `holds_back`, nothing reaches the accumulator before Commit(), so rows that were cut short
   // can be run again without counting twice. The entries' texts must stay until then.
   SharedAccumulator(Accumulator& accumulator, bool holds_back)
       : accumulator_(accumulator), holds_back_(holds_back) {}
 
-  // As in Accumulator.
-  absl::Status Add(int scan, const Entries& entries, bool keys_are_new);
-  absl::Status AddOutliers(const Entries& records);
-
+  absl::Status Add(Target target, const Entries& entries);
   absl::Status Commit();
 
  private:
-  struct Target {
-    std::optional<int> scan;  // none for outliers
-    bool keys_are_new = false;
-  };
   struct Held {
     Target target;
     EntryLayout layout;
@@ -40,7 +39,6 @@ class SharedAccumulator {
     Entries entries;
   };
 
-  absl::Status Take(Target target, const Entries& entries);
   absl::Status Pass(Target target, const Entries& entries) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   absl::Mutex mutex_;

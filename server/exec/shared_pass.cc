@@ -1,5 +1,3 @@
-#include "server/exec/shared_pass.h"
-
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -13,6 +11,7 @@
 #include "server/base/status.h"
 #include "server/exec/morsel_cutter.h"
 #include "server/exec/morsel_loop.h"
+#include "server/exec/shared_scans.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -5,7 +5,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/time/clock.h"
 #include "server/base/request_scope.h"
-#include "server/exec/shared_pass.h"
 #include "server/scheduler/launch_budget.h"
 
 namespace gpuagg::engine {
@@ -98,8 +97,20 @@ void SharedScans::AppointLeader(Queue& queue) {
   queue.waiting[0]->wake.Signal();
 }
 
-void SharedScans::RunPass(const QueueKey& key, uint64_t pass, std::span<Caller* const> callers) {
-  const std::vector<Caller*> served = Lead(callers);
+void SharedScans::RunPass(const QueueKey& key, uint64_t pass,
+                          std::span<Caller* const> callers) noexcept {
+  std::vector<SharedScanCall*> calls;
+  absl::flat_hash_map<const SharedScanQuery*, Caller*> caller_of;
+  for (Caller* caller : callers) {
+    caller_of[&caller->query] = caller;
+    for (SharedScanCall& call : caller->query.calls) calls.push_back(&call);
+  }
+  // A call that ends early is released at once. This lists the caller of each of the others.
+  std::vector<Caller*> served;
+  RunSharedPass(scheduler_, calls, [&](SharedScanCall& call) {
+    Caller& caller = *caller_of.at(call.query);
+    call.status.ok() && !call.has_outliers ? served.push_back(&caller) : Release(caller);
+  });
   absl::ReleasableMutexLock lock(&mutex_);
   if (const auto entry = queues_.find(key); entry != queues_.end() && entry->second.pass == pass) {
     if (entry->second.waiting.empty()) {
@@ -134,21 +145,6 @@ void SharedScans::AwaitTurn(Caller& caller, Queue& queue) {
 void SharedScans::Release(Caller& caller) {
   const absl::MutexLock lock(&mutex_);
   if (--caller.unreleased == 0) caller.wake.Signal();
-}
-
-std::vector<SharedScans::Caller*> SharedScans::Lead(std::span<Caller* const> callers) noexcept {
-  std::vector<SharedScanCall*> calls;
-  absl::flat_hash_map<const SharedScanQuery*, Caller*> caller_of;
-  for (Caller* caller : callers) {
-    caller_of[&caller->query] = caller;
-    for (SharedScanCall& call : caller->query.calls) calls.push_back(&call);
-  }
-  std::vector<Caller*> served;
-  RunSharedPass(scheduler_, calls, [&](SharedScanCall& call) {
-    Caller& caller = *caller_of.at(call.query);
-    call.status.ok() && !call.has_outliers ? served.push_back(&caller) : Release(caller);
-  });
-  return served;
 }
 
 }  // namespace gpuagg::engine

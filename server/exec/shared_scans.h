@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "server/base/worker_pool.h"
@@ -68,13 +69,11 @@ class SharedScans {
   // Removes from `waiting` the callers of the pass that its first leads, and returns them.
   std::vector<Caller*> TakeCallers(const QueueKey& key, std::vector<Caller*>& waiting);
   // Runs a pass. If the queue still waits for it, the first in the queue then leads the next.
-  void RunPass(const QueueKey& key, uint64_t pass, std::span<Caller* const> callers);
+  // An exception would leave the callers waiting for good.
+  void RunPass(const QueueKey& key, uint64_t pass, std::span<Caller* const> callers) noexcept;
   static void AppointLeader(Queue& queue);
   // Waits until the caller is served or must lead. A caller that is interrupted leaves the queue.
   void AwaitTurn(Caller& caller, Queue& queue) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Runs the pass. It releases the calls that end early, and returns the caller of each of the
-  // others. An exception would leave them all waiting for good.
-  std::vector<Caller*> Lead(std::span<Caller* const> callers) noexcept;
   void Release(Caller& caller);
 
   Scheduler& scheduler_;
@@ -85,5 +84,13 @@ class SharedScans {
   // A long pass runs here, so that its leader can be cancelled or time out while the others go on.
   WorkerPool long_passes_;
 };
+
+// Reads once the rows that all the calls want, and sets their outcomes. Every morsel serves all the
+// calls. Those with the same bytecode are fused into one task, which loads each tile only once.
+//
+// `release` is called once for each call, by one thread at a time, and early if the call fails. The
+// pass does not touch the call after that. Blocks.
+void RunSharedPass(Scheduler& scheduler, std::span<SharedScanCall* const> calls,
+                   absl::FunctionRef<void(SharedScanCall&)> release);
 
 }  // namespace gpuagg::engine

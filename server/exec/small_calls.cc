@@ -47,7 +47,7 @@ void SmallCalls::Reset(const Query& query, Scheduler& scheduler) {
   }
 }
 
-// The plan's own programs are right too, so nothing is lost if this cannot be done.
+// The plan's own programs are right too, so a failure to fit them costs only speed.
 void SmallCalls::FitProgramsToTable() {
   if (!program_charge_.Cover(query_->BytesToCompile()).ok()) return;
   for (size_t stage = 0; stage < scan_count(); ++stage) {
@@ -133,7 +133,7 @@ absl::StatusOr<size_t> SmallCalls::Write(size_t first, bool shares_job, Job& job
   return count;
 }
 
-// Calls on scattered rows would otherwise each bring their own.
+// Calls on scattered rows each bring their own slices, which can cost more than the whole source.
 void SmallCalls::CoverSourceIfCheaper(size_t first, size_t end, size_t room) {
   if (end - first < 2) return;
   const RowRange all{0, query_->source.rows};
@@ -167,7 +167,7 @@ void SmallCalls::ChooseCalls(size_t first, const Job& job) {
   const size_t bytes_per_call = BytesPerCall();
   CoverSourceIfCheaper(first, end, input_room);
 
-  CallSize size;  // but for `fits_block`, which the job's own room implies
+  CallSize size;  // `fits_block` stays true, since the job's room is checked below
   uint64_t call_cost = 0;
   for (size_t call = first; call < end; ++call) {
     const RowRange range = query_->RangeOf(call);

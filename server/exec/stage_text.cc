@@ -1,11 +1,10 @@
-#include "server/exec/stage_text.h"
-
 #include <span>
 #include <utility>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "server/base/utf8.h"
+#include "server/exec/explain.h"
 #include "server/scalar/date_parts.h"
 #include "server/scalar/functions.h"
 #include "server/scalar/value_text.h"

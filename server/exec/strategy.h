@@ -17,8 +17,7 @@ struct Strategy {
     kSmallCall,
     // One pass over a resident table serves every call that is waiting for the same rows.
     kSharedScan,
-    // The call has its own passes, in morsels, and adds into a group table that stays on the
-    // device.
+    // The call has its own passes, in morsels, and adds into a group table kept on the device.
     kDedicatedScan,
   };
 

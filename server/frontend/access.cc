@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "server/engine/request.h"
+#include "server/base/status.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -53,8 +53,7 @@ absl::Status DeviceSet::Refusal(const Needs& needs) const {
         "pocl-opencl-icd to have the CPU do it");
   }
   // A client that retries would otherwise never learn of the hang.
-  if (std::ranges::any_of(devices_,
-                          [](const DeviceState& device) { return device.hung_launches > 0; })) {
+  if (has_hung_launches()) {
     return absl::UnavailableError("no device can run this now: a launch hangs in a driver");
   }
   return absl::UnavailableError(
@@ -86,6 +85,10 @@ bool DeviceSet::is_healthy() const {
     has_serving |= device.state == State::kServing;
   }
   return has_serving;
+}
+
+bool DeviceSet::has_hung_launches() const {
+  return std::ranges::any_of(devices_, [](const auto& device) { return device.hung_launches > 0; });
 }
 
 }  // namespace gpuagg::engine

@@ -41,6 +41,7 @@ class DeviceSet {
 
   // Whether some device serves, and no device that has ever served is hung.
   bool is_healthy() const;
+  bool has_hung_launches() const;
   // The most rows that it takes to keep any one device busy.
   uint64_t rows_to_fill() const { return rows_to_fill_; }
 

@@ -21,7 +21,7 @@ struct Execution {
   uint32_t launches = 0;
   uint64_t queue_nanoseconds = 0;
   uint64_t kernel_nanoseconds = 0;
-  uint64_t wait_nanoseconds = 0;  // that its own thread spent waiting for them
+  uint64_t wait_nanoseconds = 0;  // that the request's thread spent waiting for the launches
   uint64_t rows = 0;
   uint64_t bytes_read_back = 0;
   uint32_t retries = 0;  // how often rows had to run again

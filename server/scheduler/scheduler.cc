@@ -1,7 +1,12 @@
 #include "server/scheduler/scheduler.h"
 
+#include <pthread.h>
+#include <sched.h>
+
 #include <algorithm>
 #include <chrono>
+#include <cstring>
+#include <iostream>
 #include <limits>
 #include <utility>
 
@@ -11,7 +16,6 @@
 #include "server/base/out_of_memory.h"
 #include "server/base/spin.h"
 #include "server/scheduler/launch_budget.h"
-#include "server/scheduler/pinning.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -85,6 +89,23 @@ void Report(const std::vector<Job*>& jobs, DeviceState& device, Clock::time_poin
     job->execution.bytes_read_back = job->block.output_bytes();
     job->execution.queue_nanoseconds = std::chrono::nanoseconds(start - job->submitted).count();
   }
+}
+
+// Binds the thread to one of the cores that this process may use, counting round from the last:
+// the first are the likeliest to serve interrupts.
+void PinToCore(std::thread& thread, size_t number) {
+  cpu_set_t set;
+  int error = pthread_getaffinity_np(pthread_self(), sizeof set, &set);
+  if (error == 0) {
+    std::vector<int> cores;
+    for (int core = CPU_SETSIZE - 1; core >= 0; --core) {
+      if (CPU_ISSET(core, &set)) cores.push_back(core);
+    }
+    CPU_ZERO(&set);
+    CPU_SET(cores[number % cores.size()], &set);
+    error = pthread_setaffinity_np(thread.native_handle(), sizeof set, &set);
+  }
+  if (error != 0) std::cerr << "a dispatcher stays unpinned: " << std::strerror(error) << "\n";
 }
 
 }  // namespace

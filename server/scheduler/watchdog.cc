@@ -72,8 +72,7 @@ absl::Status Watchdog::AwaitStart() {
 bool Watchdog::Stop() {
   const absl::MutexLock lock(&mutex_);
   is_stopping_ = true;
-  const auto is_hung = [](const DeviceState& device) { return device.hung_launches > 0; };
-  return trying_ == 0 && std::ranges::none_of(scheduler_.devices().all(), is_hung);
+  return trying_ == 0 && !scheduler_.devices().has_hung_launches();
 }
 
 absl::Status Watchdog::LastFailure(const DeviceState& device) const {

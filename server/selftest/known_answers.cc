@@ -1,5 +1,3 @@
-#include "server/selftest/known_answers.h"
-
 #include <algorithm>
 #include <limits>
 #include <map>
@@ -9,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/base/status.h"
+#include "server/selftest/selftest.h"
 #include "server/selftest/trial.h"
 
 namespace gpuagg::engine {

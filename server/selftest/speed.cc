@@ -1,9 +1,8 @@
-#include "server/selftest/speed.h"
-
 #include <algorithm>
 #include <vector>
 
 #include "server/base/status.h"
+#include "server/selftest/selftest.h"
 #include "server/selftest/trial.h"
 
 namespace gpuagg::engine {

@@ -1,5 +1,3 @@
-#include "server/frontend/grpc/reflection.h"
-
 #include <grpc/grpc.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_context.h>
@@ -12,6 +10,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/synchronization/mutex.h"
+#include "server/frontend/grpc/grpc_adapter.h"
 
 namespace gpuagg::engine {
 namespace {

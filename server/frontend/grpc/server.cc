@@ -17,7 +17,6 @@
 #include "server/base/status.h"
 #include "server/frontend/address.h"
 #include "server/frontend/grpc/grpc_adapter.h"
-#include "server/frontend/grpc/reflection.h"
 #include "server/frontend/wire/service.h"
 
 namespace gpuagg::engine {
@@ -69,8 +68,7 @@ class GrpcServer final : public Server {
       : engine_(engine),
         shutdown_time_(options.shutdown_time),
         service_(NewAggregatorService(engine, options.security.tokens)) {
-    // There is no matching grpc_shutdown(): it waits up to ten seconds if a write has lately
-    // blocked.
+    // grpc_shutdown() is never called: it waits up to ten seconds if a write has lately blocked.
     grpc_init();
     grpc::EnableDefaultHealthCheckService(true);
     grpc::health::v1::HealthCheckRequest::descriptor();  // links it in, for reflection

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <string>
 #include <string_view>
 
 #include "server/base/status.h"
@@ -84,10 +83,6 @@ void EncodeError(const absl::Status& status, v1::Error& error) {
   error.set_is_transient(IsBusy(status));
 }
 
-size_t ReplyParts::ItemCount() const {
-  return answer_.columns.empty() ? answer_.partial_states.size() : answer_.columns[0].rows;
-}
-
 size_t ReplyParts::BytesOf(size_t count) const {
   size_t bytes = kBytesPerMessage + (answer_.call_indexes.empty() ? 0 : count * sizeof(uint32_t));
   for (size_t i = 0; i < count && answer_.columns.empty(); ++i)
@@ -105,7 +100,7 @@ size_t ReplyParts::BytesOf(size_t count) const {
 
 bool ReplyParts::AppendNext(std::string& reply) {
   using Reply = v1::AggregateReply;
-  const size_t total = ItemCount();
+  const size_t total = answer_.item_count();
   const size_t step = answer_.columns.empty() ? 1 : kRowsPerStep;
   size_t count =
       std::min(total - next_, std::max(part_bytes_ / kRowsPerStep / step, size_t{1}) * step);

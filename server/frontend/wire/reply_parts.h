@@ -27,8 +27,7 @@ class ReplyParts {
   bool AppendNext(std::string& reply);
 
  private:
-  // An *item* is a row of the result, or else a partial state.
-  size_t ItemCount() const;
+  // These take the answer's next `count` items.
   size_t BytesOf(size_t count) const;
   void WriteItems(size_t count, wire::WireWriter& writer) const;
 

@@ -5,9 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/frontend/wire/parse_message.h"
-#include "server/frontend/wire/reply_parts.h"
 #include "server/frontend/wire/sinks.h"
-#include "server/frontend/wire/status_reply.h"
 
 namespace gpuagg::engine {
 namespace {

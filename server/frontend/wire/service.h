@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "gpuagg/v1/aggregator.pb.h"
 #include "server/engine/session.h"
 #include "server/frontend/access.h"
 #include "server/frontend/wire/wire_transport.h"
@@ -34,5 +35,8 @@ enum class Method : uint8_t {
 // Reads the method's messages from the session's transport, and writes its replies there. `access`
 // is what the client's token allows.
 absl::Status Serve(Method method, Access access, Session& session, WireTransport& transport);
+
+// The reply of GetStatus. Fails only if it `measures_devices`, and a device cannot be measured.
+absl::StatusOr<v1::GetStatusReply> StatusReplyOf(Engine& engine, bool measures_devices);
 
 }  // namespace gpuagg::engine

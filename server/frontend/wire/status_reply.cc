@@ -1,9 +1,8 @@
-#include "server/frontend/wire/status_reply.h"
-
 #include <string>
 
 #include "absl/synchronization/mutex.h"
 #include "server/base/status.h"
+#include "server/frontend/wire/service.h"
 
 namespace gpuagg::engine {
 namespace {

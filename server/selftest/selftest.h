@@ -9,7 +9,14 @@
 #include "absl/synchronization/mutex.h"
 #include "server/scheduler/scheduler.h"
 
+// server/selftest tests a device before it serves, since drivers do miscompile kernels. Until it
+// passes, the device is *on trial* and takes no requests. A *Trial* (trial.h) runs queries on it,
+// over made-up rows. They check its answers against *known answers*, and measure its speed.
+
 namespace gpuagg::engine {
+
+// Takes the device down the kernel's main paths, and compares its answers with a plain loop's.
+absl::Status CheckKnownAnswers(Scheduler& scheduler, DeviceState& device);
 
 // Times a short scan, for the scheduler's first estimate of each device's speed. Thread-safe.
 class SpeedGauge {
