@@ -195,6 +195,46 @@ TEST(Explain, KeepsUsersTextOnItsLineAndCutsLongLines) {
   for (const std::string& line : lines) EXPECT_LT(line.size(), 1100);
 }
 
+TEST(ExplainAnalyze, DescribesUnusualSqlAndCountsItsRows) {
+  for (
+      const std::string sql : {
+          "SELECT 1 FROM sales LIMIT 3",
+          "SELECT NULL, 'a', true FROM sales WHERE false",
+          "SELECT * FROM sales ORDER BY note DESC NULLS LAST, id LIMIT 2 OFFSET 1",
+          "SELECT id FROM sales LIMIT 0",
+          "SELECT id FROM sales WHERE id < 9 LIMIT NULL",
+          "SELECT DISTINCT shop, upper(note) FROM sales",
+          "SELECT DISTINCT avg(id) FROM sales GROUP BY shop",
+          "SELECT 1 FROM sales HAVING true",
+          "SELECT shop FROM sales GROUP BY 1 HAVING max(note) > 'a'",
+          "SELECT count(NULL), count(1), sum(1), min('a'), max(NULL::int) FROM sales",
+          "SELECT count(DISTINCT 1), count(DISTINCT note) FILTER (WHERE id > 5) FROM sales",
+          "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY note DESC) FROM sales GROUP BY shop",
+          "SELECT percentile_cont(NULL::float8) WITHIN GROUP (ORDER BY price) FROM sales",
+          "SELECT corr(id, price), regr_count(id, item), regr_avgx(id, item) FROM sales",
+          "SELECT regr_syy(id, item), regr_r2(id, id), stddev(price) FROM sales",
+          "SELECT bool_and(id > 0), bit_xor(id), sum(id / 3.0), avg(id * 1e-30) FROM sales",
+          "SELECT sum(CASE WHEN id > 5 THEN 1 END), max(CASE shop WHEN 1 THEN note END) FROM sales",
+          "SELECT max(coalesce(nullif(id, 1), shop)), round(avg(price)::numeric, 2) "
+          "FROM sales",
+          "SELECT count(*) FROM sales WHERE note NOT ILIKE 'N!%' ESCAPE '!' AND note IS DISTINCT "
+          "FROM NULL",
+          "SELECT count(*) FROM sales WHERE id NOT IN (1, NULL) OR id = ANY('{}'::int[])",
+          "SELECT max(lower(note)), min(substr(note, 2)) FROM sales",
+          "SELECT max(date_trunc('month', DATE '2020-01-01' + shop) + INTERVAL '1 day') FROM sales",
+          "SELECT sum(extract(year FROM DATE '2020-01-01' + shop)), sum(price * 'NaN'::float8) "
+          "FROM sales",
+          "SELECT avg(id) / 3 + 1.5, count(*) ^ 2, -sum(id) % 7 FROM sales",
+      }) {
+    SCOPED_TRACE(sql);
+    const absl::StatusOr<Result> result = Stocked().Aggregate({.sql = sql});
+    ASSERT_TRUE(result.ok()) << result.status();
+    EXPECT_THAT(PlanOf("EXPLAIN ANALYZE " + sql),
+                Contains(HasSubstr(absl::StrCat(" ", result->row_count(), " returned"))));
+    EXPECT_THAT(PlanOf("EXPLAIN " + sql), Contains(StartsWith("Stage 2")));
+  }
+}
+
 TEST(Explain, RefusesWhatItCannotDescribe) {
   const std::string sql = "EXPLAIN SELECT count(*) FROM sales";
   EXPECT_THAT(PlanIn(Stocked().Aggregate({.sql = sql, .calls = Calls{.count = 2}})),

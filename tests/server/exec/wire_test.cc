@@ -2,6 +2,7 @@
 
 #include <google/protobuf/text_format.h>
 #include <grpcpp/create_channel.h>
+#include <grpcpp/generic/generic_stub.h>
 #include <gtest/gtest.h>
 
 #include <map>
@@ -115,22 +116,34 @@ class Wire : public ::testing::Test {
   // Streams bytes to any method, and returns all the bytes of its replies.
   grpc::Status SendBytes(const char* method, const std::vector<std::string>& messages,
                          std::string& replies) {
+    // The generic stub is asynchronous, so each operation is awaited before the next starts.
+    grpc::CompletionQueue queue;
+    const auto await = [&queue] {
+      void* tag = nullptr;
+      bool ok = false;
+      return queue.Next(&tag, &ok) && ok;
+    };
     grpc::ClientContext context;
-    const std::unique_ptr<grpc::ClientReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>> stream(
-        grpc::internal::ClientReaderWriterFactory<grpc::ByteBuffer, grpc::ByteBuffer>::Create(
-            channel_.get(), {method, grpc::internal::RpcMethod::BIDI_STREAMING}, &context));
+    const auto stream = grpc::GenericStub(channel_).PrepareCall(&context, method, &queue);
+    stream->StartCall(this);
+    await();
     for (const std::string& message : messages) {
       const grpc::Slice slice(message);
-      stream->Write({&slice, 1});
+      stream->Write({&slice, 1}, this);
+      await();
     }
-    stream->WritesDone();
+    stream->WritesDone(this);
+    await();
     replies.clear();
-    for (grpc::ByteBuffer buffer; stream->Read(&buffer);) {
+    for (grpc::ByteBuffer buffer; stream->Read(&buffer, this), await();) {
       grpc::Slice slice;
       EXPECT_TRUE(buffer.DumpToSingleSlice(&slice).ok());
       replies.append(slice.begin(), slice.end());
     }
-    return stream->Finish();
+    grpc::Status status;
+    stream->Finish(&status, this);
+    await();
+    return status;
   }
 
   uint64_t PlansMade() {
