@@ -4,6 +4,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/string_view.h"
 #include "proto/status_macros.h"  // IWYU pragma: export
 
@@ -35,10 +36,13 @@ inline constexpr char kInvalidParameterValue[] = "22023";
 inline constexpr char kInvalidEscapeSequence[] = "22025";
 inline constexpr char kInvalidTextRepresentation[] = "22P02";
 inline constexpr char kInvalidBinaryRepresentation[] = "22P03";
+inline constexpr char kCheckViolation[] = "23514";
 inline constexpr char kInvalidAuthorizationSpecification[] = "28000";
 inline constexpr char kInvalidPassword[] = "28P01";
 inline constexpr char kInsufficientPrivilege[] = "42501";
 inline constexpr char kSyntaxError[] = "42601";
+inline constexpr char kInvalidName[] = "42602";
+inline constexpr char kNameTooLong[] = "42622";
 inline constexpr char kDuplicateColumn[] = "42701";
 inline constexpr char kAmbiguousColumn[] = "42702";
 inline constexpr char kUndefinedColumn[] = "42703";
@@ -55,10 +59,12 @@ inline constexpr char kDuplicateTable[] = "42P07";
 inline constexpr char kAmbiguousParameter[] = "42P08";
 inline constexpr char kAmbiguousAlias[] = "42P09";
 inline constexpr char kInvalidColumnReference[] = "42P10";
+inline constexpr char kInvalidTableDefinition[] = "42P16";
 inline constexpr char kIndeterminateDatatype[] = "42P18";
 inline constexpr char kInsufficientResources[] = "53000";
 inline constexpr char kOutOfMemory[] = "53200";
 inline constexpr char kTooManyConnections[] = "53300";
+inline constexpr char kConfigurationLimitExceeded[] = "53400";
 inline constexpr char kProgramLimitExceeded[] = "54000";
 inline constexpr char kStatementTooComplex[] = "54001";
 inline constexpr char kTooManyColumns[] = "54011";
@@ -68,6 +74,12 @@ inline constexpr char kInternalError[] = "XX000";
 }  // namespace sql_state
 
 absl::Status WithSqlState(absl::Status status, absl::string_view sql_state);
+
+// INVALID_ARGUMENT with this SQLSTATE, and a message made of the words.
+template <typename... Words>
+absl::Status InvalidInput(absl::string_view sql_state, const Words&... words) {
+  return WithSqlState(absl::InvalidArgumentError(absl::StrCat(words...)), sql_state);
+}
 
 // The SQLSTATE that the error was given, or else the most general one for its code.
 std::string SqlStateOf(const absl::Status& status);

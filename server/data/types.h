@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -75,6 +76,13 @@ constexpr Int128 PowerOfTen(int exponent) {
   for (int i = 0; i < exponent; ++i) power *= 10;
   return power;
 }
+
+// The same powers, for code that runs for each value.
+inline constexpr auto kPowersOfTen = [] {
+  std::array<Int128, kMaxDigits + 1> powers{};
+  for (int i = 0; i <= kMaxDigits; ++i) powers[i] = PowerOfTen(i);
+  return powers;
+}();
 
 struct Field {
   std::string name;

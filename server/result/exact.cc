@@ -12,12 +12,6 @@ namespace {
 
 static_assert(std::is_same_v<mp_limb_t, uint64_t>);
 
-constexpr auto kPowersOfTen = [] {
-  std::array<Int128, kMaxDigits + 1> powers{};
-  for (int i = 0; i <= kMaxDigits; ++i) powers[i] = PowerOfTen(i);
-  return powers;
-}();
-
 }  // namespace
 
 Exact Workspace::FromLongSum(LongSum sum) {

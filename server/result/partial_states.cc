@@ -184,7 +184,7 @@ absl::Status PartialStates::Export(size_t part_bytes, ResultRoom room,
                                    std::vector<std::string>& parts) const {
   std::string header(kMagic);
   PutUnsigned(kVersion, header);
-  PutWord(fingerprint_, header);
+  PutWord(has_rounded_keys_ ? ~fingerprint_ : fingerprint_, header);
   std::vector<std::string> made = {header};
   size_t earlier_bytes = 0;  // of all but made.back(), with their checksums
   bool part_is_full = false;
@@ -270,9 +270,9 @@ absl::Status PartialStates::Merge(absl::string_view part) {
     return Damaged();
   }
   if (version == kVersion) {
-    has_exact_keys_ |= !in.done();
-    return fingerprint == fingerprint_ ? BlockReader(in.rest(), groups_).MergeAll()
-                                       : OfAnotherQuery();
+    if (fingerprint != fingerprint_ && fingerprint != ~fingerprint_) return OfAnotherQuery();
+    (fingerprint == fingerprint_ ? has_exact_keys_ : has_rounded_keys_) |= !in.done();
+    return BlockReader(in.rest(), groups_).MergeAll();
   }
   RETURN_IF_ERROR(CheckVersion1(fingerprint));
   while (!in.done()) {

@@ -30,7 +30,8 @@
 //                unsigned 2 * limbs, plus 1 if negative; signed exponent; a word for each limb
 //   any other    unsigned 0 if it is empty, or 1 and a value
 //
-// Version 1 has the same form, but was written for another plan: see plan/version_1_plan.h.
+// Version 1 has the same form, but was written for another plan: see plan/version_1_plan.h. A part
+// of version 2 that holds keys which version 1 rounded has the complement of the fingerprint.
 
 namespace gpuagg::engine::result {
 

@@ -63,11 +63,15 @@ absl::Status PutConverted(const Value& value, DataType from, DataType to, std::s
   return absl::OkStatus();
 }
 
+bool HasUnconstrainedPart(const Expr& expr) {
+  return expr.type.is_unconstrained() || std::ranges::any_of(expr.args, HasUnconstrainedPart);
+}
+
 // A float that reads as a short decimal is taken to be that decimal exactly. A number's text shows
 // its scale, which version 1 did not keep.
-bool IsRounded(const Value& value, DataType from, DataType to) {
-  if (from.id == to.id) return false;
-  if (to.is_text()) return true;
+bool IsRounded(const Value& value, DataType from, const Expr& key) {
+  if (from.id == key.type.id && !HasUnconstrainedPart(key)) return false;
+  if (key.type.is_text()) return true;
   const auto* real = std::get_if<double>(&value);
   double shortened = 0;
   return real != nullptr && absl::SimpleAtod(absl::StrFormat("%.15g", *real), &shortened) &&
@@ -137,7 +141,7 @@ struct StoredGroup {
       if (IsNull(keys[key])) {
         null_bits |= uint64_t{1} << i;
       } else {
-        rounded_keys |= uint64_t{IsRounded(keys[key], scan.keys[key].type, to.keys[i].type)} << i;
+        rounded_keys |= uint64_t{IsRounded(keys[key], scan.keys[key].type, to.keys[i])} << i;
         RETURN_IF_ERROR(PutConverted(keys[key], scan.keys[key].type, to.keys[i].type, values));
       }
     }

@@ -15,10 +15,6 @@ inline std::string QuoteInput(absl::string_view text) {
   return absl::StrCat("\"", Abridged(text, /*bytes=*/200), "\"");
 }
 
-inline absl::Status InvalidInput(absl::string_view state, absl::string_view message) {
-  return WithSqlState(absl::InvalidArgumentError(message), state);
-}
-
 // For a date, a time or an interval, PostgreSQL's `state` is kInvalidDatetimeFormat.
 inline absl::Status InputSyntaxError(
     absl::string_view type_name, absl::string_view text,

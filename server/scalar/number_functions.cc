@@ -15,12 +15,6 @@ namespace {
 
 constexpr size_t kStepsPerNumericOperator = 32;  // see RequestScope::Spend()
 
-constexpr auto kPowersOfTen = [] {
-  std::array<Int128, kMaxDigits + 1> powers{};
-  for (int i = 0; i <= kMaxDigits; ++i) powers[i] = PowerOfTen(i);
-  return powers;
-}();
-
 Int128 Abs(Int128 value) { return value < 0 ? -value : value; }
 
 // Fails unless the value fits the type. nullopt stands for a number beyond an Int128.

@@ -6,7 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
-#include "server/storage/errors.h"
+#include "server/base/status.h"
 
 namespace gpuagg::engine::table {
 namespace {
@@ -18,13 +18,14 @@ absl::Status NoTable(absl::string_view name) {
 }
 
 absl::Status CheckName(absl::string_view name) {
-  if (name.empty()) return Invalid(kInvalidName, "the table needs a name");
+  if (name.empty()) return InvalidInput(sql_state::kInvalidName, "the table needs a name");
   if (name.size() > Catalog::kMaxNameBytes) {
-    return Invalid(kNameTooLong, "the table's name has ", name.size(),
-                   " bytes, more than the limit of ", Catalog::kMaxNameBytes);
+    return InvalidInput(sql_state::kNameTooLong, "the table's name has ", name.size(),
+                        " bytes, more than the limit of ", Catalog::kMaxNameBytes);
   }
   if (name.find('\0') == absl::string_view::npos) return absl::OkStatus();
-  return Invalid(kInvalidName, "the table's name has a zero byte, which SQL cannot write");
+  return InvalidInput(sql_state::kInvalidName,
+                      "the table's name has a zero byte, which SQL cannot write");
 }
 
 bool Extends(PutMode mode) { return mode == PutMode::kAppend || mode == PutMode::kReplaceRange; }
@@ -251,8 +252,9 @@ absl::StatusOr<VersionPointer> Catalog::Resolve(absl::string_view name, const Ow
   }
   if (variants.empty()) return NoTable(name);
   if (variants.size() == 1) return variants[0];
-  return Invalid(sql_state::kAmbiguousAlias, "table name \"", name, "\" is ambiguous: there are \"",
-                 NameOf(variants[0]), "\" and \"", NameOf(variants[1]), "\"");
+  return InvalidInput(sql_state::kAmbiguousAlias, "table name \"", name,
+                      "\" is ambiguous: there are \"", NameOf(variants[0]), "\" and \"",
+                      NameOf(variants[1]), "\"");
 }
 
 std::vector<VersionPointer> Catalog::List(const Owner& owner) const {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "server/base/status.h"
 #include "server/scalar/value_text.h"
-#include "server/storage/errors.h"
 
 namespace gpuagg::engine::table {
 namespace {
@@ -40,7 +40,8 @@ absl::StatusOr<Int128> Bound(absl::string_view text, DataType type) {
 absl::StatusOr<Int128> NamedBound(const char* which, absl::string_view text, DataType type) {
   const absl::StatusOr<Int128> bound = Bound(text, type);
   if (bound.ok()) return *bound;
-  return Invalid(SqlStateOf(bound.status()), "the range's ", which, ": ", bound.status().message());
+  return InvalidInput(SqlStateOf(bound.status()), "the range's ", which, ": ",
+                      bound.status().message());
 }
 
 }  // namespace
@@ -62,7 +63,7 @@ absl::StatusOr<ColumnRange> ColumnRange::Parse(const RangeText& text, DataType t
   if (text.start && text.end &&
       (range.is_text_ ? *text.start > *text.end
                       : range.values_.least > range.values_.greatest + 1)) {
-    return Invalid(sql_state::kDataException, "the range's start is after its end");
+    return InvalidInput(sql_state::kDataException, "the range's start is after its end");
   }
   return range;
 }

@@ -2,7 +2,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "server/storage/errors.h"
+#include "server/base/status.h"
 #include "server/storage/put.h"
 
 namespace gpuagg::engine::table {
@@ -121,7 +121,7 @@ absl::Status DropUnusedStrings(HostMemory& memory, Contents& table, size_t index
 absl::StatusOr<std::vector<size_t>> MatchColumns(const Schema& table, const PutHeader& put) {
   using sql_state::kDatatypeMismatch;
   const auto mismatch = [&](const char* state, const auto&... words) {
-    return Invalid(state, "table \"", put.table, "\" has ", words...);
+    return InvalidInput(state, "table \"", put.table, "\" has ", words...);
   };
   absl::flat_hash_map<absl::string_view, size_t> unmatched;
   for (size_t i = 0; i < put.schema.size(); ++i) unmatched[put.schema[i].name] = i;

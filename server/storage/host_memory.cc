@@ -9,7 +9,7 @@
 
 #include "server/base/limits.h"
 #include "server/base/out_of_memory.h"
-#include "server/storage/errors.h"
+#include "server/base/status.h"
 
 namespace gpuagg::engine::table {
 namespace {
@@ -33,7 +33,7 @@ absl::Status Charge::Add(size_t bytes) {
           absl::ResourceExhaustedError(absl::StrCat(
               "tables, with the puts under way, hold ", held, " bytes; ", bytes,
               " more would pass the limit of ", memory_->limit_, " (--max-table-bytes)")),
-          kConfigurationLimitExceeded);
+          sql_state::kConfigurationLimitExceeded);
     }
   } while (!memory_->held_.compare_exchange_weak(held, held + bytes));
   bytes_ += bytes;

@@ -6,9 +6,9 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "server/base/limits.h"
+#include "server/base/status.h"
 #include "server/data/batch_source.h"
 #include "server/scalar/value_text.h"
-#include "server/storage/errors.h"
 
 namespace gpuagg::engine::table {
 namespace {
@@ -20,12 +20,13 @@ constexpr size_t kBytesPerColumn = sizeof(Field) + sizeof(ColumnDictionary) + si
 constexpr int32_t kUnseen = -1;
 
 absl::Status CheckHeader(const PutHeader& header) {
-  if (header.schema.empty()) return Invalid(kInvalidTableDefinition, "a table needs a column");
+  if (header.schema.empty())
+    return InvalidInput(sql_state::kInvalidTableDefinition, "a table needs a column");
   absl::flat_hash_set<absl::string_view> names;
   for (const Field& field : header.schema) {
     if (!names.insert(field.name).second) {
-      return Invalid(sql_state::kDuplicateColumn, "column \"", field.name,
-                     "\" specified more than once");
+      return InvalidInput(sql_state::kDuplicateColumn, "column \"", field.name,
+                          "\" specified more than once");
     }
   }
   if (header.range.has_value() == (header.mode == PutMode::kReplaceRange)) return absl::OkStatus();
@@ -43,8 +44,8 @@ absl::StatusOr<std::unique_ptr<Put>> Put::Start(HostMemory& memory, PutHeader he
   if (const std::optional<RangeText>& range = put->header_.range) {
     const auto field = std::ranges::find(schema, range->column, &Field::name);
     if (field == schema.end()) {
-      return Invalid(sql_state::kUndefinedColumn, "the range's column \"", range->column,
-                     "\" does not exist");
+      return InvalidInput(sql_state::kUndefinedColumn, "the range's column \"", range->column,
+                          "\" does not exist");
     }
     if (!range->start && !range->end) {
       return absl::InvalidArgumentError(absl::StrCat(
@@ -175,7 +176,7 @@ absl::Status Put::Check(size_t index, size_t first, const ColumnSlice& slice) co
   const auto strings = contents_.texts[index].dictionary.entries();
   for (size_t i = 0; i < slice.rows; ++i) {
     if (range_->Holds(slice, i, strings)) continue;
-    return BadRow(kCheckViolation, first + i,
+    return BadRow(sql_state::kCheckViolation, first + i,
                   slice.is_valid[i] != 0 ? "is outside the range being replaced"
                                          : "is NULL, and so in no range");
   }
@@ -183,7 +184,7 @@ absl::Status Put::Check(size_t index, size_t first, const ColumnSlice& slice) co
 }
 
 absl::Status Put::BadRow(const char* state, size_t row, absl::string_view what) const {
-  return Invalid(state, "row ", earlier_rows_ + row, " ", what);
+  return InvalidInput(state, "row ", earlier_rows_ + row, " ", what);
 }
 
 absl::Status Put::SealChunk() {

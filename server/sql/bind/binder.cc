@@ -235,6 +235,7 @@ Binder::Result Binder::BindAggregate(const PgQuery__FuncCall& call, std::string 
     ASSIGN_OR_RETURN(bound.args.emplace_back(), Bind(*sort->sort_by->node));
   }
   in_aggregate_ = false;
+  if (call.n_agg_order > 1) return bound.NoSuchFunction();
   if (call.agg_filter != nullptr) {
     clause_without_aggregates_ = "FILTER";
     ASSIGN_OR_RETURN(bound.filter, BindBool(*call.agg_filter, "FILTER"));

@@ -220,6 +220,12 @@ class Client:
         replies = self._scan_replies(table, request, contents, "PARTIAL_STATES")
         return [part for reply in replies for part in reply.partial_states]
 
+    def merged_states(self, table: Table, request: Request, states: list[bytes]) -> list[bytes]:
+        """Merges states into new ones. The table gives only its schema."""
+        contents: list[dict[str, object]] = [{"partial_states": states}]
+        replies = self._scan_replies(table, request, contents, "PARTIAL_STATES")
+        return [part for reply in replies for part in reply.partial_states]
+
     def merge(self, table: Table, request: Request, states: list[bytes]) -> Outcome:
         """The table gives only its schema."""
         return self._scan_outcome(table, request, [{"partial_states": states}])

@@ -78,6 +78,7 @@ ROUNDED = [
 ROUNDED_KEYS = [
     "SELECT qty / 3.0, count(*) FROM t GROUP BY 1",
     "SELECT count(DISTINCT qty / 3.0) FROM t",
+    "SELECT (qty / 3.0)::float8, count(*) FROM t GROUP BY 1",
     "SELECT (qty / 4.0)::text, count(*) FROM t GROUP BY 1",
 ]
 # Version 1 took the condition to be true, and so never computed the sum.
@@ -156,7 +157,10 @@ def faults(client: Client, stored: dict[str, list[bytes]]) -> list[str]:
         merged = client.merge(ROWS, request, stored[sql])
         expect(is_close(merged, client.scan(FIRST, request)), f"stored states of {sql}", merged)
         second = client.partial_states(SECOND, request)
-        for states in (stored[sql] + second, second + stored[sql]):
+        rewritten = client.merged_states(ROWS, request, stored[sql])
+        again = client.merge(ROWS, request, rewritten)
+        expect(again == merged, f"rewritten states of {sql}", again)
+        for states in (stored[sql] + second, second + stored[sql], rewritten + second):
             merged = client.merge(ROWS, request, states)
             expect("only with each other" in str(merged.error), f"mixed states of {sql}", merged)
     merged = client.merge(ROWS, Request(LACKING), stored[LACKING])
