@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "server/base/out_of_memory.h"
+#include "server/base/status.h"
 #include "server/base/working_memory.h"
 
 namespace gpuagg::engine {

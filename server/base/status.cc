@@ -12,6 +12,17 @@ constexpr char kPositionPayload[] = "gpuagg/sql_position";
 constexpr char kSqlStatePayload[] = "gpuagg/sql_state";
 constexpr char kBusyPayload[] = "gpuagg/busy";
 
+// Made at start-up, since there may be no memory for them later. Copies share the message. Never
+// destroyed, since other threads may outlast main().
+const absl::Status* const kOutOfMemory = new absl::Status(WithSqlState(
+    absl::ResourceExhaustedError(
+        "the server is out of memory; retry later, or give it more memory or lower limits"),
+    sql_state::kOutOfMemory));
+const absl::Status* const kOutOfThreads = new absl::Status(WithSqlState(
+    absl::ResourceExhaustedError(
+        "the server cannot start a thread; retry later, or give it more memory or processes"),
+    sql_state::kInsufficientResources));
+
 }  // namespace
 
 absl::Status WithSqlState(absl::Status status, absl::string_view sql_state) {
@@ -75,5 +86,8 @@ absl::Status Busy(absl::string_view cause) {
 }
 
 bool IsBusy(const absl::Status& status) { return status.GetPayload(kBusyPayload).has_value(); }
+
+absl::Status OutOfMemory() { return *kOutOfMemory; }
+absl::Status OutOfThreads() { return *kOutOfThreads; }
 
 }  // namespace gpuagg::engine

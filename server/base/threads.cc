@@ -1,6 +1,9 @@
 #include "server/base/threads.h"
 
+#include <atomic>
+#include <chrono>
 #include <exception>
+#include <thread>
 #include <vector>
 
 #include "absl/synchronization/blocking_counter.h"
@@ -40,6 +43,24 @@ void RunInParallel(size_t count, absl::FunctionRef<void(size_t index)> work) {
   for (const Part& part : parts) {
     if (part.failure) std::rethrow_exception(part.failure);
   }
+}
+
+namespace {
+
+// About one round trip of a client that waits for each answer, or one short morsel of a scan.
+constexpr std::chrono::microseconds kSpinTime{800};
+
+}  // namespace
+
+void SpinUntil(absl::FunctionRef<bool()> is_ready) {
+  static const unsigned cores = std::thread::hardware_concurrency();
+  static std::atomic<unsigned> spinners = 0;
+  if (cores < 8 || is_ready()) return;
+  if (++spinners <= cores / 2) {
+    const auto end = std::chrono::steady_clock::now() + kSpinTime;
+    while (!is_ready() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
+  }
+  --spinners;
 }
 
 }  // namespace gpuagg::engine

@@ -30,4 +30,8 @@ inline void SplitOverThreads(size_t count, absl::FunctionRef<void(size_t first, 
                 [&](size_t part) { work(count * part / parts, count * (part + 1) / parts); });
 }
 
+// Waking a sleeping thread costs more than a small launch does, so a thread that expects work soon
+// polls for it briefly first. This returns at once if polling would take a core from other work.
+void SpinUntil(absl::FunctionRef<bool()> is_ready);
+
 }  // namespace gpuagg::engine

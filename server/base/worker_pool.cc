@@ -3,9 +3,8 @@
 #include <thread>
 #include <utility>
 
-#include "server/base/out_of_memory.h"
-#include "server/base/spin.h"
 #include "server/base/status.h"
+#include "server/base/threads.h"
 
 namespace gpuagg::engine {
 

@@ -1,9 +1,8 @@
-#include "server/compiler/exponent_ranges.h"
-
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
 
+#include "server/compiler/scan_stats.h"
 #include "server/data/value.h"
 
 namespace gpuagg::engine {

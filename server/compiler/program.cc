@@ -6,7 +6,7 @@
 
 #include "server/base/status.h"
 #include "server/compiler/emitter.h"
-#include "server/compiler/exponent_ranges.h"
+#include "server/compiler/scan_stats.h"
 
 namespace gpuagg::engine {
 namespace {

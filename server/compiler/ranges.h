@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/data/column_stats.h"
+#include "server/data/types.h"
 #include "server/plan/expression.h"
 
 // Bounds on the results of arithmetic. They decide how many words a numeric needs in a kernel.

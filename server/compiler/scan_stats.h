@@ -5,7 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "server/data/column_stats.h"
+#include "server/data/types.h"
+#include "server/plan/entries.h"
+#include "server/plan/plan.h"
 
 namespace gpuagg::engine {
 
@@ -32,5 +34,22 @@ struct ScanStats {
   // and once for all. REQUIRES: none of the calls' constants is an error.
   bool shares_rows = false;
 };
+
+// A sum of floats is kept exactly, in 32-bit digits that cover an *exponent range*. A term outside
+// that range is an *outlier*, which the kernel hands to the host.
+
+bool HasExponentRange(const State& state);
+
+// Holds magnitudes from 2^-80 to 2^80, or products of those from 2^-48 to 2^48.
+ExponentRange DefaultExponents(StateKind kind);
+
+// Holds every finite term.
+ExponentRange FullExponents(StateKind kind);
+
+// The narrowest range that holds both terms, and all between them.
+ExponentRange NarrowestExponents(StateKind kind, const Outlier& least, const Outlier& greatest);
+
+// The least widening of `range` that holds the outlier.
+ExponentRange Widened(ExponentRange range, StateKind kind, const Outlier& outlier);
 
 }  // namespace gpuagg::engine

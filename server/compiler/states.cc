@@ -5,7 +5,7 @@
 #include "kernels/abi/layout.h"
 #include "kernels/abi/ordered_float.h"
 #include "server/compiler/emitter.h"
-#include "server/compiler/exponent_ranges.h"
+#include "server/compiler/scan_stats.h"
 
 namespace gpuagg::engine {
 namespace {

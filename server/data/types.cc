@@ -5,33 +5,13 @@
 namespace gpuagg::engine {
 
 std::string TypeName(DataType type) {
-  switch (type.id) {
-    case TypeId::kBool:
-      return "boolean";
-    case TypeId::kInt2:
-      return "smallint";
-    case TypeId::kInt4:
-      return "integer";
-    case TypeId::kInt8:
-      return "bigint";
-    case TypeId::kFloat4:
-      return "real";
-    case TypeId::kFloat8:
-      return "double precision";
-    case TypeId::kNumeric:
-      return absl::StrCat("numeric(", type.precision, ",", type.scale, ")");
-    case TypeId::kUnconstrained:
-      return "numeric";
-    case TypeId::kDate:
-      return "date";
-    case TypeId::kTimestamp:
-      return "timestamp without time zone";
-    case TypeId::kTimestampTz:
-      return "timestamp with time zone";
-    case TypeId::kText:
-      break;
-  }
-  return "text";
+  // In the order of TypeId.
+  constexpr const char* kNames[] = {
+      "boolean", "smallint", "integer", "bigint", "real", "double precision", "numeric", "date",
+      // Times, text, and numerics with no fixed scale.
+      "timestamp without time zone", "timestamp with time zone", "text", "numeric"};
+  const char* name = kNames[static_cast<int>(type.id) - static_cast<int>(TypeId::kBool)];
+  return type.is_numeric() ? absl::StrCat(name, "(", type.precision, ",", type.scale, ")") : name;
 }
 
 int ValueBytes(DataType type) {
@@ -47,6 +27,33 @@ int ValueBytes(DataType type) {
       return 4;
     default:
       return type.is_wide() ? 16 : 8;
+  }
+}
+
+namespace {
+
+template <typename T>
+constexpr ValueRange kRangeOf{std::numeric_limits<T>::min(), std::numeric_limits<T>::max()};
+
+}  // namespace
+
+ValueRange RangeOfType(DataType type) {
+  switch (type.id) {
+    case TypeId::kBool:
+      return {0, 1};
+    case TypeId::kInt2:
+      return kRangeOf<int16_t>;
+    case TypeId::kInt4:
+    case TypeId::kDate:
+      return kRangeOf<int32_t>;
+    case TypeId::kText:
+      return {0, std::numeric_limits<int32_t>::max()};
+    case TypeId::kNumeric: {
+      const Int128 greatest = PowerOfTen(type.precision) - 1;
+      return {-greatest, greatest};
+    }
+    default:
+      return kRangeOf<int64_t>;
   }
 }
 

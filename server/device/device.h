@@ -6,11 +6,15 @@
 #include <span>
 #include <string>
 
+#include "absl/base/thread_annotations.h"
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
-#include "server/data/pool_info.h"
+#include "absl/synchronization/mutex.h"
+#include "server/base/status.h"
+#include "server/data/source.h"
 #include "server/device/block.h"
-#include "server/device/revocable_access.h"
 
 // server/device runs kernels, and knows nothing of queries or tables.
 //
@@ -22,6 +26,30 @@
 // made and bound to the kernels beforehand, so a launch creates no buffer and sets no argument.
 
 namespace gpuagg::engine {
+
+// Lets a thread that may hang in a driver touch the memory of requests. The watchdog can revoke the
+// access and answer those requests, whether or not the thread ever returns. Thread-safe.
+class RevocableAccess {
+ public:
+  // The memory may be touched only within `use`, which must not wait for the device.
+  absl::Status Use(absl::FunctionRef<void()> use) {
+    const absl::MutexLock lock(&mutex_);
+    if (is_revoked_) return absl::UnavailableError("the launch was given up");
+    return CatchOutOfMemory(use);
+  }
+
+  void Revoke() { Set(true); }
+  void Grant() { Set(false); }
+
+ private:
+  void Set(bool is_revoked) {
+    const absl::MutexLock lock(&mutex_);
+    is_revoked_ = is_revoked;
+  }
+
+  absl::Mutex mutex_;
+  bool is_revoked_ ABSL_GUARDED_BY(mutex_) = false;
+};
 
 struct DeviceInfo {
   int index = 0;

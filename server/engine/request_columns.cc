@@ -8,8 +8,7 @@
 #include <vector>
 
 #include "server/base/utf8.h"
-#include "server/data/column_stats.h"
-#include "server/scalar/input_error.h"
+#include "server/data/types.h"
 #include "server/scalar/value_text.h"
 
 namespace gpuagg::engine {

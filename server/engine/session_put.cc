@@ -5,7 +5,6 @@
 #include "server/base/threads.h"
 #include "server/engine/request_columns.h"
 #include "server/engine/session.h"
-#include "server/scalar/input_error.h"
 
 namespace gpuagg::engine {
 namespace {

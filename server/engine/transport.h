@@ -5,7 +5,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "server/base/out_of_memory.h"
+#include "server/base/status.h"
 #include "server/engine/request.h"
 #include "server/exec/query.h"
 

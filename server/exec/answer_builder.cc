@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "server/base/out_of_memory.h"
 #include "server/base/status.h"
 #include "server/result/memory.h"
 #include "server/result/plain_calls.h"

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <utility>
 
-#include "server/base/out_of_memory.h"
 #include "server/base/request_scope.h"
 #include "server/base/status.h"
 #include "server/exec/large_call.h"

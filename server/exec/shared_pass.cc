@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
-#include "server/base/out_of_memory.h"
 #include "server/base/status.h"
 #include "server/exec/morsel_cutter.h"
 #include "server/exec/morsel_loop.h"

@@ -18,25 +18,17 @@ constexpr size_t kMaxLineBytes = 1000;
 constexpr const char* kSinks[] = {"Aggregate", "Rows", "Top-N", "Sort", "Quantiles"};
 constexpr const char* kStates[] = {"count", "sum",     "sum_of_products", "min",
                                    "max",   "bit_and", "bit_or",          "bit_xor"};
-constexpr const char* kAggregates[] = {"count",
-                                       "sum",
-                                       "avg",
-                                       "",
-                                       "var_pop",
-                                       "var_samp",
-                                       "stddev_pop",
-                                       "stddev_samp",
-                                       "regr_sxx",
-                                       "covar_pop",
-                                       "covar_samp",
-                                       "regr_sxy",
-                                       "regr_slope",
-                                       "regr_intercept",
-                                       "regr_r2",
-                                       "corr",
-                                       "count",
-                                       "percentile_cont",
-                                       "percentile_disc"};
+constexpr const char* kAggregates[] = {
+    "count", "sum", "avg", "", "var_pop", "var_samp", "stddev_pop", "stddev_samp", "regr_sxx",
+    // Those of two arguments.
+    "covar_pop", "covar_samp", "regr_sxy", "regr_slope", "regr_intercept", "regr_r2", "corr",
+    // Those that a stage computes.
+    "count", "percentile_cont", "percentile_disc"};
+
+template <size_t kCount>
+const char* NameIn(const char* const (&names)[kCount], auto value) {
+  return static_cast<size_t>(value) < kCount ? names[static_cast<size_t>(value)] : "unnamed";
+}
 
 // Control characters are escaped, so that users' text cannot pass for another line.
 std::string Escaped(absl::string_view text) { return absl::Utf8SafeCEscape(text); }
@@ -72,7 +64,7 @@ class LineWriter {
   }
 
   void PutOne(const State& state) {
-    Put(kStates[static_cast<int>(state.kind)], "(", state.args.empty() ? "*" : "");
+    Put(NameIn(kStates, state.kind), "(", state.args.empty() ? "*" : "");
     PutAll<Expr>(state.args);
     Put(")");
     PutFilter(state);
@@ -83,7 +75,7 @@ class LineWriter {
   }
 
   void PutOne(const Aggregate& aggregate) {
-    const char* name = kAggregates[static_cast<int>(aggregate.kind)];
+    const char* name = NameIn(kAggregates, aggregate.kind);
     if (aggregate.states.empty()) {
       const Expr& value = plan_.stages[plan_.stages[aggregate.stage].source].keys.back();
       if (!aggregate.fraction) return Put(name, "(DISTINCT ", value, ")");
@@ -181,7 +173,7 @@ std::vector<std::string> DescribeStage(const Plan& plan, size_t index) {
   std::vector lines = {
       absl::StrCat("Stage ", index + 1, is_scan ? ", on the device: " : ", on the host: ",
                    is_scan ? Escaped(plan.table) : absl::StrCat("stage ", stage.source + 1), " -> ",
-                   kSinks[static_cast<int>(stage.sink)])};
+                   NameIn(kSinks, stage.sink))};
   const auto add = [&]<typename Item>(const char* label, const std::vector<Item>& items,
                                       const char* separator = ", ") {
     if (items.empty()) return;

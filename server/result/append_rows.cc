@@ -5,7 +5,7 @@
 
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
-#include "server/base/out_of_memory.h"
+#include "server/base/status.h"
 #include "server/base/threads.h"
 #include "server/result/group_evaluator.h"
 

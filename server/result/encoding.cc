@@ -1,7 +1,7 @@
 #include "server/result/encoding.h"
 
 #include "kernels/abi/entry.h"
-#include "server/data/column_stats.h"
+#include "server/data/types.h"
 #include "server/scalar/value_text.h"
 
 namespace gpuagg::engine::result {

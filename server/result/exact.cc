@@ -3,7 +3,6 @@
 #include <gmp.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <type_traits>
 

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <charconv>
-#include <cmath>
 #include <optional>
 
 #include "absl/strings/ascii.h"

@@ -1,12 +1,11 @@
 #include "server/scalar/number_functions.h"
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
 #include "kernels/functions/row_functions.h"
 #include "server/base/request_scope.h"
-#include "server/data/column_stats.h"
+#include "server/data/types.h"
 #include "server/scalar/unconstrained.h"
 #include "server/scalar/value_text.h"
 

@@ -1,13 +1,11 @@
 #include "server/scalar/text_functions.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "server/base/request_scope.h"
 #include "server/base/utf8.h"
-#include "server/scalar/input_error.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -4,7 +4,7 @@
 #include "server/scalar/functions.h"
 
 // Host code for PostgreSQL's text functions, for UTF-8 under the C collation. Bytes that are not
-// UTF-8 give some answer and do no harm. Op lists the arguments of each.
+// UTF-8 give some answer and do no harm. kFunctions lists the arguments of each.
 namespace gpuagg::engine {
 
 // Also ILIKE. Its work is at most the product of the lengths of the text and the pattern.

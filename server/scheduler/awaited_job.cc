@@ -1,6 +1,6 @@
 #include "server/scheduler/awaited_job.h"
 
-#include "server/base/spin.h"
+#include "server/base/threads.h"
 
 namespace gpuagg::engine {
 

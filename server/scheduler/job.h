@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "server/device/block.h"
-#include "server/scheduler/device_state.h"
+#include "server/scheduler/device_set.h"
 
 namespace gpuagg::engine {
 

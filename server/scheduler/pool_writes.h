@@ -5,7 +5,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/string_view.h"
-#include "server/data/pool_info.h"
+#include "server/data/source.h"
 #include "server/scheduler/scheduler.h"
 
 namespace gpuagg::engine {

@@ -13,8 +13,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "server/base/counters.h"
-#include "server/base/out_of_memory.h"
-#include "server/base/spin.h"
+#include "server/base/status.h"
+#include "server/base/threads.h"
 #include "server/scheduler/launch_budget.h"
 
 namespace gpuagg::engine {
@@ -194,7 +194,7 @@ void Scheduler::TakeJobs(Dispatcher& dispatcher) {
     const bool fits = (jobs.empty() || (!goes_alone && job.cost <= budget_left / 2)) &&
                       input_bytes + job.block.input_bytes() <= arena_bytes &&
                       output_bytes + job.block.output_bytes() <= arena_bytes &&
-                      (job.cost_nanoseconds == 0 || nanoseconds < kLaunchBudgetNanoseconds);
+                      (job.cost_nanoseconds == 0 || nanoseconds < kMaxMeasuredNanoseconds);
     if (!fits || !dispatcher.Suits(job, devices_.Choose(job.needs, job.work()))) {
       *kept++ = &job;
       continue;

@@ -41,8 +41,8 @@ struct SchedulerOptions {
 // write it anew for another device, may try again. Thread-safe.
 class Scheduler {
  public:
-  // A launch takes no further costly job once it is expected to run this long.
-  static constexpr uint64_t kLaunchBudgetNanoseconds = 1'500'000;
+  // A launch takes no further job whose time has been measured once they add up to this.
+  static constexpr uint64_t kMaxMeasuredNanoseconds = 1'500'000;
 
   // The devices start as set aside.
   Scheduler(std::vector<std::unique_ptr<Device>> devices, const SchedulerOptions& options);

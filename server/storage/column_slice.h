@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "server/data/column_stats.h"
 #include "server/data/source.h"
+#include "server/data/types.h"
 
 namespace gpuagg::engine::table {
 

@@ -8,7 +8,6 @@
 #include <tuple>
 
 #include "server/base/limits.h"
-#include "server/base/out_of_memory.h"
 #include "server/base/status.h"
 
 namespace gpuagg::engine::table {

@@ -13,7 +13,6 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/synchronization/mutex.h"
 #include "server/base/range_allocator.h"
-#include "server/data/pool_info.h"
 #include "server/data/source.h"
 #include "server/storage/chunk.h"
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/synchronization/mutex.h"
-#include "server/data/pool_info.h"
+#include "server/data/source.h"
 #include "server/device/opencl/kernel_set.h"
 
 namespace gpuagg::engine {

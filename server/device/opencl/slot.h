@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "server/device/device.h"
 #include "server/device/opencl/arena.h"
 #include "server/device/opencl/device_config.h"
 #include "server/device/opencl/kernel_set.h"
@@ -15,7 +16,6 @@
 #include "server/device/opencl/shared_context.h"
 #include "server/device/opencl/specializer.h"
 #include "server/device/opencl/trace.h"
-#include "server/device/revocable_access.h"
 
 namespace gpuagg::engine {
 

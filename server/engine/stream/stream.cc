@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/synchronization/notification.h"
-#include "server/base/spin.h"
+#include "server/base/threads.h"
 #include "server/scheduler/launch_budget.h"
 
 namespace gpuagg::engine {

@@ -2,7 +2,7 @@
 #include <cfloat>
 #include <cmath>
 
-#include "server/data/column_stats.h"
+#include "server/data/types.h"
 #include "server/scalar/evaluate.h"
 #include "server/scalar/functions.h"
 #include "server/scalar/value_text.h"

@@ -1,6 +1,6 @@
 #include "server/sql/bind/parameters.h"
 
-#include "server/scalar/input_error.h"
+#include "server/base/status.h"
 #include "server/scalar/value_text.h"
 
 namespace gpuagg::engine::sql {

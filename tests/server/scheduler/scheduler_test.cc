@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "server/base/out_of_memory.h"
+#include "server/base/status.h"
 #include "server/scheduler/launch_budget.h"
 #include "server/scheduler/watchdog.h"
 
@@ -203,7 +203,7 @@ TEST_F(SchedulerTest, AnOversizedJobIsRefusedWithoutALaunch) {
 }
 
 TEST_F(SchedulerTest, SmallJobsPassCostlyOnesWhichKeepTheirOrder) {
-  constexpr uint64_t kBudget = Scheduler::kLaunchBudgetNanoseconds;
+  constexpr uint64_t kBudget = Scheduler::kMaxMeasuredNanoseconds;
   FakeDevice& device = StartBusy();
   for (const uint64_t time : Names{kBudget - 1, 1, 10 * kBudget, 1, 0})
     Submit({.nanoseconds = time});

@@ -73,6 +73,8 @@ TEST(Errors, OfTypes) {
            "FILTER specified, but abs is not an aggregate function"},
           {"select ^percentile_cont(0.5, i4) from t",
            "WITHIN GROUP is required for ordered-set aggregate percentile_cont"},
+          {"select ^percentile_disc() within group (order by f8, i4) from t",
+           "function percentile_disc(double precision, integer) does not exist"},
           {"select extract(^hour from d) from t", "unit \"hour\" not supported for type date"},
           {"select date_trunc(^'dow', ts) from t",
            "unit \"dow\" not recognized for type timestamp without time zone"},

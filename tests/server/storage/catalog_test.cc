@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "server/base/status.h"
 #include "server/scalar/value_text.h"
-#include "server/storage/errors.h"
 #include "tests/server/storage/store.h"
 
 namespace gpuagg::engine::table {
@@ -121,33 +121,33 @@ TEST(Catalog, RefusesABadHeader) {
   const std::pair<PutHeader, absl::Status> cases[] = {
       {Header(PutMode::kCreate), absl::AlreadyExistsError("table \"t\" already exists")},
       {Header(PutMode::kAppend, "T"), absl::NotFoundError("table \"T\" does not exist")},
-      {Header(PutMode::kCreate, ""), Invalid("42602", "the table needs a name")},
+      {Header(PutMode::kCreate, ""), InvalidInput("42602", "the table needs a name")},
       {Header(PutMode::kCreate, std::string(64, 'n')),
-       Invalid("42622", "the table's name has 64 bytes, more than the limit of 63")},
-      {{"u", PutMode::kCreate, {}}, Invalid("42P16", "a table needs a column")},
+       InvalidInput("42622", "the table's name has 64 bytes, more than the limit of 63")},
+      {{"u", PutMode::kCreate, {}}, InvalidInput("42P16", "a table needs a column")},
       {{"u", PutMode::kCreate, {x, s, x}},
-       Invalid("42701", "column \"x\" specified more than once")},
+       InvalidInput("42701", "column \"x\" specified more than once")},
       {{"t", PutMode::kAppend, {x}},
-       Invalid("42804", "table \"t\" has column \"s\", which the put lacks")},
+       InvalidInput("42804", "table \"t\" has column \"s\", which the put lacks")},
       {{"t", PutMode::kAppend, {x, s, {"y", x.type}}},
-       Invalid("42703", "table \"t\" has no column \"y\"")},
+       InvalidInput("42703", "table \"t\" has no column \"y\"")},
       {{"t", PutMode::kAppend, {x, {"s", x.type}}},
-       Invalid("42804", "table \"t\" has column \"s\" as text, but the put has it as bigint")},
+       InvalidInput("42804", "table \"t\" has column \"s\" as text, but the put has it as bigint")},
       {Header(PutMode::kReplaceRange),
        InvalidArgumentError("a put that replaces a range needs one")},
       {{"t", PutMode::kAppend, {x, s}, {{"x"}}},
        InvalidArgumentError("only a put that replaces a range takes one")},
       {{"t", PutMode::kReplaceRange, {x, s}, {{"y"}}},
-       Invalid("42703", "the range's column \"y\" does not exist")},
+       InvalidInput("42703", "the range's column \"y\" does not exist")},
       {{"t", PutMode::kReplaceRange, {x, s}, {{"x"}}},
        InvalidArgumentError(
            "the range on \"x\" has no bound, so it would remove every row that has "
            "a value there; give a start, an end or both, or replace the whole table")},
       {{"t", PutMode::kReplaceRange, {x, s}, {{"x", "2", "1"}}},
-       Invalid("22000", "the range's start is after its end")},
+       InvalidInput("22000", "the range's start is after its end")},
       {{"t", PutMode::kReplaceRange, {x, s}, {{"x", "2", "soon"}}},
-       Invalid(SqlStateOf(ParseValue("soon", x.type).status()),
-               "the range's end: invalid input syntax for type bigint: \"soon\"")},
+       InvalidInput(SqlStateOf(ParseValue("soon", x.type).status()),
+                    "the range's end: invalid input syntax for type bigint: \"soon\"")},
   };
   for (const auto& [header, error] : cases)
     EXPECT_EQ(store.catalog.StartPut(header).status(), error);
@@ -158,7 +158,7 @@ TEST(Catalog, RefusesANewRowOutsideTheRange) {
   ASSERT_TRUE(store.Write(Header(PutMode::kCreate), Numbers(0, 9)).ok());
   const PutHeader header{"t", PutMode::kReplaceRange, Columns(), {{"x", "0", "5"}}};
   EXPECT_EQ(store.Write(header, Numbers(3, 3)),
-            Invalid("23514", "column \"x\": row 2 is outside the range being replaced"));
+            InvalidInput("23514", "column \"x\": row 2 is outside the range being replaced"));
   EXPECT_EQ(store.Write(header, {{Value(), "a"}}).message(),
             "column \"x\": row 0 is NULL, and so in no range");
   EXPECT_TRUE(store.Read() == Numbers(0, 9));
@@ -198,8 +198,8 @@ TEST(Catalog, FailsAPutWhoseTableChangedMeanwhile) {
   auto second = store.Upload(Header(PutMode::kAppend), Ones(1)).value();
   ASSERT_TRUE(store.Write({"t", PutMode::kReplace, {Columns()[0]}}, {}).ok());
   EXPECT_EQ(store.catalog.Commit(std::move(first)).status(),
-            Invalid("42703", "the table changed while the put was under way: ",
-                    "table \"t\" has no column \"s\""));
+            InvalidInput("42703", "the table changed while the put was under way: ",
+                         "table \"t\" has no column \"s\""));
   ASSERT_TRUE(store.catalog.Drop("t").ok());
   EXPECT_TRUE(absl::IsNotFound(store.catalog.Commit(std::move(second)).status()));
   EXPECT_EQ(store.catalog.host_bytes(), 0);

@@ -7,7 +7,7 @@
 #include <limits>
 #include <random>
 
-#include "server/storage/errors.h"
+#include "server/base/status.h"
 #include "tests/server/storage/store.h"
 #include "tests/support/data_types.h"
 
@@ -173,9 +173,9 @@ TEST(Contents, RefuseANumericPastItsPrecision) {
   const PutHeader header{"t", PutMode::kCreate, {{"price", DataType::Numeric(4, 2)}}};
   Row values(1500, Int128{-9999});
   values[1234] = Int128{10000};
-  EXPECT_EQ(
-      store.Write(header, OneColumn(values)),
-      Invalid("22003", "column \"price\": row 1234 has 100.00, which does not fit numeric(4,2)"));
+  EXPECT_EQ(store.Write(header, OneColumn(values)),
+            InvalidInput("22003",
+                         "column \"price\": row 1234 has 100.00, which does not fit numeric(4,2)"));
   values[1234] = Int128{9999};
   EXPECT_TRUE(store.Write(header, OneColumn(values)).ok());
 }

@@ -54,7 +54,7 @@ struct Store {
   absl::Status Write(const PutHeader& header, const Rows& rows, size_t batch_rows = 1000);
 
   VersionPointer Get(const std::string& name = "t") const { return catalog.Resolve(name).value(); }
-  // Decodes the version as a kernel would, expecting all that source.h and column_stats.h promise.
+  // Decodes the version as a kernel would, expecting all that source.h and ColumnStats promise.
   Rows Read(const Version& version) const;
   Rows Read(const std::string& name = "t") const { return Read(*Get(name)); }
 
