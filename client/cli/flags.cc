@@ -170,8 +170,8 @@ void AddOutputFlags(CLI::App& command, CommonOptions& common,
                     {{"table", Format::kTable}, {"csv", Format::kCsv}, {"json", Format::kJson}},
                     common.format, "The default is table on a terminal, and otherwise csv");
   AddSwitch(command, "escape-formulas", escapes_formulas,
-            "In CSV, keep a spreadsheet from running text such as =1+1; the default",
-            "Write such text as it is");
+            "In CSV, quote all text, besides escaping formulas such as =1+1",
+            "Write formulas as they are");
 }
 
 void AddCsvFlags(CLI::App& command, CsvOptions& csv) {

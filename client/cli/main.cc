@@ -98,8 +98,9 @@ class Program {
     command->footer("");
     AddOutputFlags(*command, common_, escapes_formulas_);
     command->callback([this, command, action] {
-      if (escapes_formulas_ == false && common_.format == Format::kCsv)
-        common_.format = Format::kRawCsv;
+      if (escapes_formulas_ && common_.format == Format::kCsv) {
+        common_.format = *escapes_formulas_ ? Format::kQuotedCsv : Format::kRawCsv;
+      }
       status_ = action(*command);
     });
     return *command;

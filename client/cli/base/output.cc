@@ -29,7 +29,7 @@ absl::Status Flush() {
   return absl::ErrnoToStatus(errno, "cannot write the result");
 }
 
-bool IsCsv(Format format) { return format == Format::kCsv || format == Format::kRawCsv; }
+bool IsCsv(Format format) { return format != Format::kTable && format != Format::kJson; }
 
 std::string JsonString(std::string_view text) {
   std::string json = "\"";
@@ -110,13 +110,14 @@ bool NeedsQuotes(std::string_view text) {
          text.find_first_of("=+-@", cut) != std::string_view::npos;
 }
 
-void WriteCsv(Columns columns, size_t row_count, bool escapes_formulas) {
+void WriteCsv(Columns columns, size_t row_count, Format format) {
   const bool on_terminal = isatty(STDOUT_FILENO) != 0;
   const auto field = [&](std::string text, bool is_text) {
-    const bool is_guarded = escapes_formulas && is_text && IsFormula(text);
+    const bool is_guarded = format != Format::kRawCsv && is_text && IsFormula(text);
     if (is_guarded) text.insert(text.begin(), '\'');
     if (on_terminal) text = Printable(text);
-    if (!is_guarded && !NeedsQuotes(text) && !(is_text && MayMeanNull(text))) return text;
+    const bool is_quoted_text = is_text && (format == Format::kQuotedCsv || MayMeanNull(text));
+    if (!is_guarded && !is_quoted_text && !NeedsQuotes(text)) return text;
     return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
   };
   std::string line;
@@ -178,7 +179,7 @@ void AppendFirstRow(const ColumnView& from, Column& to) {
 
 absl::Status PrintRows(Columns columns, size_t row_count, Format format) {
   if (format == Format::kTable) WriteTable(columns, row_count);
-  if (IsCsv(format)) WriteCsv(columns, row_count, format == Format::kCsv);
+  if (IsCsv(format)) WriteCsv(columns, row_count, format);
   if (format == Format::kJson) WriteJson(columns, row_count);
   return Flush();
 }

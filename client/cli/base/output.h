@@ -15,7 +15,8 @@ enum class Format : uint8_t {
   kTable,
   kCsv,  // no text in it is a formula to a spreadsheet
   kJson,
-  kRawCsv,  // formulas are left as they are
+  kRawCsv,     // formulas are left as they are
+  kQuotedCsv,  // like kCsv, with all text in quotes
 };
 
 // Writes rows to standard output: in JSON, an array of objects.

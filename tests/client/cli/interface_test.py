@@ -63,8 +63,10 @@ class Interface(CliCase):
         text = "k,x\n" + "".join(f'"{k.strip(chr(34))}",-1\n' for k in formulas + harmless)
         sql = 'select k as "=k", x from t'
         escaped = ['"\'=k",x', *(f'"\'{k}",-1' for k in formulas), *(f"{k},-1" for k in harmless)]
-        for flags in [[], ["--escape-formulas"]]:
-            self.assertEqual(self.query(sql, text, *flags).output.splitlines(), escaped)
+        self.assertEqual(self.query(sql, text).output.splitlines(), escaped)
+        quoted = self.query(sql, text, "--escape-formulas").output.splitlines()
+        self.assertEqual(quoted[:2], ['"\'=k","x"', '"\'=1+1",-1'])
+        self.assertEqual(quoted[len(formulas) + 1], '"a=b",-1')
         raw = self.query(sql, text, "--no-escape-formulas").output
         self.assertEqual(raw.splitlines()[:2], ["=k,x", "=1+1,-1"])
 

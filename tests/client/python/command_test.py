@@ -83,7 +83,14 @@ def awkward_values():
 
 
 @pytest.mark.parametrize(
-    "flags", ["--format=table", "--format=csv", "--format=json", "--no-escape-formulas"]
+    "flags",
+    [
+        "--format=table",
+        "--format=csv",
+        "--format=json",
+        "--no-escape-formulas",
+        "--escape-formulas",
+    ],
 )
 def test_output_is_the_commands_byte_for_byte(client, flags):
     pq.write_table(awkward_values(), "awkward.parquet")

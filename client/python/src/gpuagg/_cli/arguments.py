@@ -132,8 +132,7 @@ def _parser(command: str, description: str, examples: str) -> _Parser:
     parser.add_argument(
         "--escape-formulas",
         action=argparse.BooleanOptionalAction,
-        default=True,
-        help="In CSV, keep a spreadsheet from running text such as =1+1",
+        help="In CSV, quote all text, besides escaping formulas such as =1+1; or escape none",
     )
     parser.add_argument(
         "--stats", action="store_true", help="Write the device and the times to standard error"

@@ -59,17 +59,21 @@ def table_lines(table: pa.Table) -> Iterator[str]:
             yield "  ".join(padded(i, text) for i, text in enumerate(row)) + "\n"
 
 
-def csv_lines(table: pa.Table, *, on_terminal: bool, escapes_formulas: bool) -> Iterator[str]:
+def csv_lines(
+    table: pa.Table, *, on_terminal: bool, escapes_formulas: bool | None
+) -> Iterator[str]:
+    """Escapes formulas unless `escapes_formulas` is False. If it is True, quotes all text too."""
+
     def field(text: str | None, is_text: bool) -> str:
         if text is None:
             return ""
-        is_guarded = is_text and escapes_formulas and _FORMULA.match(text)
+        is_guarded = is_text and escapes_formulas is not False and _FORMULA.match(text)
         if is_guarded:
             text = "'" + text
         if on_terminal:
             text = printable(text)
-        may_mean_null = is_text and _MAY_MEAN_NULL.fullmatch(text)
-        if not is_guarded and not may_mean_null and not _NEEDS_QUOTES.search(text):
+        is_quoted_text = is_text and (escapes_formulas or _MAY_MEAN_NULL.fullmatch(text))
+        if not is_guarded and not is_quoted_text and not _NEEDS_QUOTES.search(text):
             return text
         return '"' + text.replace('"', '""') + '"'
 
