@@ -1,7 +1,5 @@
 #include "server/base/request_scope.h"
 
-#include "server/base/status.h"
-
 namespace gpuagg::engine {
 
 void RequestScope::NoteOutOfMemory() {

@@ -1,7 +1,5 @@
 #include "server/base/status.h"
 
-#include <string>
-
 #include "absl/strings/cord.h"
 #include "absl/strings/numbers.h"
 

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <chrono>
 #include <exception>
-#include <thread>
 #include <vector>
 
 #include "absl/synchronization/blocking_counter.h"

@@ -4,7 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "server/scalar/functions.h"
 #include "server/scalar/unconstrained.h"
 
 namespace gpuagg::engine {

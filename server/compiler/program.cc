@@ -6,7 +6,6 @@
 
 #include "server/base/status.h"
 #include "server/compiler/emitter.h"
-#include "server/compiler/scan_stats.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -1,7 +1,6 @@
 #include "server/device/block.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace gpuagg::engine {
 

@@ -1,7 +1,6 @@
 #include "server/result/accumulator.h"
 
 #include <algorithm>
-#include <optional>
 
 #include "server/base/status.h"
 #include "server/result/groups.h"

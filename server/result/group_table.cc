@@ -1,6 +1,5 @@
 #include "server/result/group_table.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "absl/hash/hash.h"

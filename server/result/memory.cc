@@ -6,7 +6,6 @@
 #include <bit>
 #include <cstdlib>
 #include <optional>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "server/base/huge_pages.h"

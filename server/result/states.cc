@@ -1,7 +1,6 @@
 #include "server/result/states.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "server/result/texts.h"
 

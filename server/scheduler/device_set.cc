@@ -1,7 +1,6 @@
 #include "server/scheduler/device_set.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace gpuagg::engine {
 

@@ -44,28 +44,6 @@ void End(const std::vector<Job*>& jobs) {
   for (Job* job : jobs) job->on_done();
 }
 
-// What a dispatcher copies of its jobs before it releases the mutex, since the watchdog may end the
-// jobs at any time after that.
-struct Submission {
-  std::vector<Block*> blocks;
-  Job::BufferUpdate buffer_update;
-
-  void Load(const std::vector<Job*>& jobs) {
-    blocks.clear();
-    for (Job* job : jobs) blocks.push_back(&job->block);
-    buffer_update = jobs[0]->buffer_update;
-  }
-  bool is_launch() const { return buffer_update == nullptr; }
-
-  absl::StatusOr<uint64_t> Run(Device& device, int slot, bool is_serving,
-                               RevocableAccess& access) const {
-    if (is_launch()) return device.Run({slot, blocks, /*may_specialize=*/is_serving}, access);
-    absl::Status status = buffer_update(device, slot, access);
-    if (!status.ok()) return status;
-    return 0;
-  }
-};
-
 uint32_t CountRequests(const std::vector<Job*>& jobs) {
   uint32_t requests = 0;
   absl::flat_hash_set<const void*> owners;
@@ -234,26 +212,34 @@ bool Scheduler::WaitForJobs(Dispatcher& dispatcher) {
 
 void Scheduler::Dispatch(Dispatcher& dispatcher) {
   DeviceState& device = *dispatcher.device;
-  Submission submission;
+  std::vector<Block*> blocks;
   std::vector<Job*> ended;
   const absl::MutexLock lock(&mutex_);
   while (WaitForJobs(dispatcher)) {
     const Clock::time_point start = Clock::now();
     const bool is_serving = device.state == State::kServing;
-    submission.Load(dispatcher.jobs);
+    // These are copies, since the watchdog may end the jobs once the mutex is released.
+    const Job::BufferUpdate update = dispatcher.jobs[0]->buffer_update;
+    blocks.clear();
+    for (Job* job : dispatcher.jobs) blocks.push_back(&job->block);
     dispatcher.access.Grant();
     dispatcher.ticks = 0;
     NoteLaunches(device, 1);
 
     mutex_.Unlock();
-    const absl::StatusOr<uint64_t> nanoseconds =
-        submission.Run(*device.driver, dispatcher.slot, is_serving, dispatcher.access);
+    absl::StatusOr<uint64_t> nanoseconds = 0;
+    if (!update) {
+      nanoseconds = device.driver->Run({dispatcher.slot, blocks, is_serving}, dispatcher.access);
+    } else if (auto status = update(*device.driver, dispatcher.slot, dispatcher.access);
+               !status.ok()) {
+      nanoseconds = std::move(status);
+    }
     mutex_.Lock();
 
     NoteLaunches(device, -1);
     ended.swap(dispatcher.jobs);
     if (ended.empty()) --device.hung_launches;
-    if (is_serving && submission.is_launch() && nanoseconds.ok()) {
+    if (is_serving && !update && nanoseconds.ok()) {
       ++device.launches;
       device.kernel_nanoseconds += *nanoseconds;
       for (const Job* job : ended) device.work += job->work();

@@ -33,7 +33,7 @@ Trial::Trial(Scheduler& scheduler, DeviceState& device, size_t rows)
   query_.needs = Needs{.is_trial = true}.PinnedTo(device);
 }
 
-absl::Status Trial::Prepare(const std::string& sql, std::vector<RowRange> ranges) {
+absl::Status Trial::Prepare(const std::string& sql, const std::vector<RowRange>& ranges) {
   ASSIGN_OR_RETURN(Plan plan, PlanStatement({sql, schema_}, limits_));
   ASSIGN_OR_RETURN(query_.prepared, engine::Prepare(std::move(plan)));
   batch_.Reset(columns_.size(), columns_[0].rows);
@@ -42,12 +42,13 @@ absl::Status Trial::Prepare(const std::string& sql, std::vector<RowRange> ranges
   }
   query_.source = batch_.source();
   query_.call_count = std::max<size_t>(ranges.size(), 1);
-  query_.ranges = std::move(ranges);
+  query_.ranges = ranges;
   return absl::OkStatus();
 }
 
-absl::StatusOr<Answer> Trial::RunSmallCalls(const std::string& sql, std::vector<RowRange> ranges) {
-  RETURN_IF_ERROR(Prepare(sql, std::move(ranges)));
+absl::StatusOr<Answer> Trial::RunSmallCalls(const std::string& sql,
+                                            const std::vector<RowRange>& ranges) {
+  RETURN_IF_ERROR(Prepare(sql, ranges));
   Accumulator accumulator;
   QueryRun run(executor_);
   run.Start(query_);

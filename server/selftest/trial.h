@@ -31,12 +31,12 @@ class Trial {
   Trial(Scheduler& scheduler, DeviceState& device, size_t rows);
 
   // Runs a small call for each range.
-  absl::StatusOr<Answer> RunSmallCalls(const std::string& sql, std::vector<RowRange> ranges);
+  absl::StatusOr<Answer> RunSmallCalls(const std::string& sql, const std::vector<RowRange>& ranges);
   // Runs one call on all the rows, as a dedicated scan.
   absl::StatusOr<Answer> RunLargeCall(const std::string& sql);
 
  private:
-  absl::Status Prepare(const std::string& sql, std::vector<RowRange> ranges);
+  absl::Status Prepare(const std::string& sql, const std::vector<RowRange>& ranges);
 
   const Limits limits_;
   Executor executor_;

@@ -6,7 +6,6 @@
 #include "absl/hash/hash.h"
 #include "server/base/request_scope.h"
 #include "server/base/status.h"
-#include "server/compiler/prepared_plan.h"
 
 namespace gpuagg::engine {
 namespace {

@@ -21,6 +21,7 @@ std::vector<SampleRow> ReadRows(Buffered rest, Dialect dialect) {
     const bool is_malformed = outcome != Tokenizer::Outcome::kRecord;
     const CsvField line = {is_malformed ? rest.text.substr(0, LineBytes(rest.text))
                                         : record.text()};
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): it only marks a place
     SampleRow row = {.start = rest.text.data(), .is_malformed = is_malformed};
     for (const CsvField& field : is_malformed ? std::span(&line, 1) : record.fields()) {
       const Cell& cell = row.cells.emplace_back(field.raw);

@@ -106,7 +106,7 @@ Tokenizer::Outcome Tokenizer::Read(const Buffered& input) {
   field_count_ = count;
   if (*at == '\r' && at[1] == '\n') ++at;
   if (at == end && !is_last) return Outcome::kNeedMore;
-  text_ = {text.data(), std::min(at + 1, end)};
+  text_ = text.substr(0, static_cast<size_t>(at + 1 - text.data()));
   return Outcome::kRecord;
 }
 

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/sql/bind/coercion.h"
 #include "server/sql/bind/functions.h"
 #include "server/sql/bind/logic.h"
 #include "server/sql/bind/operators.h"
 #include "server/sql/parse/errors.h"
-#include "server/sql/parse/parse.h"
 
 namespace gpuagg::engine::sql {
 namespace {

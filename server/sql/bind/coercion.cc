@@ -7,7 +7,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "server/scalar/value_text.h"
-#include "server/sql/bind/interval.h"
 #include "server/sql/bind/padding.h"
 #include "server/sql/parse/errors.h"
 

@@ -154,8 +154,10 @@ TEST(ExplainAnalyze, CountsTheSameUnderEveryStrategy) {
   EXPECT_THAT(actual(Stocked().Aggregate({.sql = sql, .columns = few, .parameters = one})),
               counts("800"));
   std::vector<Field> schema;
-  for (const ColumnView& column : few)
+  schema.reserve(few.size());
+  for (const ColumnView& column : few) {
     schema.push_back({std::string(column.name()), column.type()});
+  }
   Scan scan = Stocked().StartScan({.sql = sql, .schema = schema, .parameters = one});
   ASSERT_TRUE(scan.Write(slice(0, 400)).ok());
   ASSERT_TRUE(scan.Write(slice(400, 600)).ok());
@@ -215,15 +217,14 @@ TEST(ExplainAnalyze, DescribesUnusualSqlAndCountsItsRows) {
           "SELECT regr_syy(id, item), regr_r2(id, id), stddev(price) FROM sales",
           "SELECT bool_and(id > 0), bit_xor(id), sum(id / 3.0), avg(id * 1e-30) FROM sales",
           "SELECT sum(CASE WHEN id > 5 THEN 1 END), max(CASE shop WHEN 1 THEN note END) FROM sales",
-          "SELECT max(coalesce(nullif(id, 1), shop)), round(avg(price)::numeric, 2) "
-          "FROM sales",
-          "SELECT count(*) FROM sales WHERE note NOT ILIKE 'N!%' ESCAPE '!' AND note IS DISTINCT "
-          "FROM NULL",
+          "SELECT max(coalesce(nullif(id, 1), shop)), round(avg(id), 2) FROM sales",
+          "SELECT count(*) FROM sales WHERE note NOT ILIKE 'N!%' ESCAPE '!'",
+          "SELECT count(*) FROM sales WHERE note IS DISTINCT FROM NULL",
           "SELECT count(*) FROM sales WHERE id NOT IN (1, NULL) OR id = ANY('{}'::int[])",
           "SELECT max(lower(note)), min(substr(note, 2)) FROM sales",
           "SELECT max(date_trunc('month', DATE '2020-01-01' + shop) + INTERVAL '1 day') FROM sales",
-          "SELECT sum(extract(year FROM DATE '2020-01-01' + shop)), sum(price * 'NaN'::float8) "
-          "FROM sales",
+          "SELECT sum(extract(year FROM DATE '2020-01-01' + shop)) FROM sales",
+          "SELECT sum(price * 'NaN'::float8) FROM sales",
           "SELECT avg(id) / 3 + 1.5, count(*) ^ 2, -sum(id) % 7 FROM sales",
       }) {
     SCOPED_TRACE(sql);

@@ -35,7 +35,7 @@ static _Thread_local bool is_deciding;
   ({                                                  \
     static __typeof__(name)* _Atomic real;            \
     if (real == NULL) real = dlsym(RTLD_NEXT, #name); \
-    real;                                             \
+    atomic_load(&real);                               \
   })
 
 static void* Map(void* address, size_t bytes, int protection, int flags, int file, off_t offset) {
