@@ -86,19 +86,15 @@ absl::Status LargeCall::Prepare(DeviceScan& scan, RowRange rows) const {
 
 absl::Status LargeCall::RunScan(size_t stage, RowRange rows, SharedAccumulator& groups) {
   std::deque<DeviceScan>& scans = scans_[stage];
-  const auto make_scans = [&](size_t count) {
-    while (scans.size() < count) {
-      scans.emplace_back().scan.Reset(query_, stage, scheduler_.max_block_bytes());
-    }
-  };
-  make_scans(1);
+  const size_t max_bytes = scheduler_.max_block_bytes();
+  if (scans.empty()) scans.emplace_back().scan.Reset(query_, stage, max_bytes);
   RETURN_IF_ERROR(Prepare(scans[0], rows));
   Needs needs = query_.needs;
   needs.fp64 = scans[0].scan.program().needs_fp64;
   ASSIGN_OR_RETURN(
       std::vector<Share> shares,
       SplitRows(scheduler_.devices(), query_.source, scans[0].scan.RowsToRead(call_, rows), needs));
-  make_scans(shares.size());
+  while (scans.size() < shares.size()) scans.emplace_back().scan.Reset(query_, stage, max_bytes);
 
   const bool keys_are_new = query_.plan().selects_rows() || (!has_groups_ && shares.size() == 1);
   absl::Status status = RunShares(shares, [&](size_t index) {

@@ -15,14 +15,8 @@ constexpr double kLearningRate = 0.125;
 // Shorter kernels measure the launch more than the device.
 constexpr uint64_t kMinMeasurableNanoseconds = 200'000;
 
-// Rows within one chunk.
-struct ChunkRows {
-  RowRange rows;
-  uint64_t chunk_first_row;
-};
-
 struct PoolRows {
-  std::vector<ChunkRows> ranges;
+  std::vector<RowRange> ranges;  // each within one chunk
   uint64_t rows = 0;
 };
 
@@ -30,14 +24,13 @@ struct PoolRows {
 std::map<int, PoolRows> GroupByPool(DeviceSet& devices, const Source& source,
                                     std::span<const RowRange> ranges, Needs needs) {
   std::map<int, PoolRows> by_pool;
-  auto chunk = source.chunks.begin();
   for (const RowRange& range : ranges) {
     for (uint64_t row = range.first; row < range.end();) {
-      while (chunk->first_row + chunk->rows <= row) ++chunk;
-      const uint64_t count = std::min(range.end(), chunk->first_row + chunk->rows) - row;
-      needs.pool = chunk->pool;
-      PoolRows& pooled = by_pool[devices.Able(needs).empty() ? kNoPool : chunk->pool];
-      pooled.ranges.push_back({{row, count}, chunk->first_row});
+      const SourceChunk& chunk = ChunkOf(source.chunks, row);
+      const uint64_t count = std::min(range.end(), chunk.first_row + chunk.rows) - row;
+      needs.pool = chunk.pool;
+      PoolRows& pooled = by_pool[devices.Able(needs).empty() ? kNoPool : chunk.pool];
+      pooled.ranges.push_back({row, count});
       pooled.rows += count;
       row += count;
     }
@@ -71,8 +64,8 @@ Share& ShareOf(DeviceState& device, const Needs& needs, std::vector<Share>& shar
   return shares.emplace_back(Share{needs.device != nullptr ? needs : needs.PinnedTo(device)});
 }
 
-void DivideBySpeed(PoolRows& pooled, const DeviceSet::List& candidates, const Needs& needs,
-                   std::vector<Share>& shares) {
+void DivideBySpeed(const Source& source, PoolRows& pooled, const DeviceSet::List& candidates,
+                   const Needs& needs, std::vector<Share>& shares) {
   auto next = pooled.ranges.begin();
   for (size_t i = 0; i < candidates.size(); ++i) {
     double speed_left = 0;
@@ -83,10 +76,11 @@ void DivideBySpeed(PoolRows& pooled, const DeviceSet::List& candidates, const Ne
         pooled.rows -
         std::min(pooled.rows, static_cast<uint64_t>(part * static_cast<double>(pooled.rows)));
     while (pooled.rows > left_after) {
-      RowRange& rows = next->rows;
-      const uint64_t wanted_end = rows.first + pooled.rows - left_after - next->chunk_first_row;
-      const uint64_t end = std::min(
-          rows.end(), next->chunk_first_row + RoundUp(wanted_end, kernels::kTileAlignmentRows));
+      RowRange& rows = *next;
+      const uint64_t chunk_start = ChunkOf(source.chunks, rows.first).first_row;
+      const uint64_t wanted_end = rows.first + pooled.rows - left_after - chunk_start;
+      const uint64_t end =
+          std::min(rows.end(), chunk_start + RoundUp(wanted_end, kernels::kTileAlignmentRows));
       Share& share = ShareOf(*candidates[i], needs, shares);
       share.rows.push_back({rows.first, end - rows.first});
       if (needs.pool != kNoPool) share.needs.pool = needs.pool;
@@ -132,14 +126,14 @@ absl::StatusOr<std::vector<Share>> SplitRows(DeviceSet& devices, const Source& s
     DeviceSet::List candidates = devices.Able(of_pool);
     if (candidates.empty()) return devices.Refusal(of_pool);
     KeepUseful(candidates, pooled.rows * passes);
-    DivideBySpeed(pooled, candidates, of_pool, shares);
+    DivideBySpeed(source, pooled, candidates, of_pool, shares);
   }
   for (Share& share : shares) std::ranges::sort(share.rows, {}, &RowRange::first);
   return shares;
 }
 
 absl::Status RunShares(std::span<Share> shares, absl::FunctionRef<absl::Status(size_t index)> run) {
-  if (shares.size() <= 1) return shares.empty() ? absl::OkStatus() : run(0);
+  if (shares.size() == 1) return run(0);
   std::vector<absl::Status> statuses(shares.size());
   RunInParallel(shares.size(), [&](size_t index) { statuses[index] = run(index); });
   absl::Status worst;
