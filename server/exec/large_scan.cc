@@ -19,7 +19,7 @@ constexpr size_t kOutliersPerSegment = 8;
 constexpr uint64_t kMostSpareGroups = 8192;
 constexpr uint64_t kRowsPerSpareGroup = 1024;
 constexpr uint64_t kSpareGroupsPerGroup = 8;
-constexpr uint64_t kRowsPerPossibleKey = 8;
+constexpr uint64_t kRowsPerPossibleKey = 32;
 
 // A scan with keys adds all its morsels into one leased table, so they run one at a time. If the
 // table fills, it is grown and the rows run again. If it cannot grow, the keys are halved by hash,
