@@ -195,7 +195,9 @@ Table TableOf(const v1::Table& message) {
                  .version = message.version(),
                  .host_bytes = message.host_bytes(),
                  .device_row_count = message.device_row_count(),
-                 .is_private = message.is_private()};
+                 .is_private = message.is_private(),
+                 .order_by = {message.order_by().begin(), message.order_by().end()},
+                 .run_count = message.run_count()};
   for (const auto& entry : message.metadata()) table.metadata.emplace(entry.first, entry.second);
   table.put_time += std::chrono::microseconds(message.put_time_microseconds());
   for (const v1::Field& field : message.schema()) {

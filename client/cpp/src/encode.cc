@@ -212,6 +212,9 @@ absl::Status ValidatePut(const PutRequest& request) {
       return NotUtf8("the put's metadata");
     }
   }
+  for (const std::string& column : request.order_by) {
+    if (!IsUtf8(column)) return NotUtf8("a name in `order_by`");
+  }
   absl::Status status = ValidateTableName(request.table);
   status.Update(ValidateStrings("", request.schema));
   return status;
@@ -315,6 +318,9 @@ void EncodePutHeader(const PutRequest& request, std::string& out) {
         writer.Bytes(1, entry.first);
         writer.Bytes(2, entry.second);
       });
+    }
+    for (const std::string& column : request.order_by) {
+      writer.Bytes(v1::PutHeader::kOrderByFieldNumber, column);
     }
     if (!request.range) return;
     const ValueRange& range = *request.range;

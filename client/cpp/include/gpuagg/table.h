@@ -19,7 +19,8 @@ enum class PutMode : uint8_t {
   kCreate = 1,
   // Creates the table if there is none.
   kReplace,
-  // These need the table, with the same columns and types in any order. New rows go at its end.
+  // These need the table, with the same columns and types in any order. New rows go at its end,
+  // unless it has `order_by`.
   kAppend,
   kReplaceRange,
 };
@@ -51,6 +52,9 @@ struct PutRequest {
   // At most 4 MiB. A put that adds to a table adds these entries too, and fails if the table has
   // another value for one of the keys.
   TableMetadata metadata;
+  // The columns by which the server keeps the rows sorted, so that a filter on the leading ones
+  // reads few rows. A put that adds to a table leaves this empty, or repeats the table's.
+  std::vector<std::string> order_by;
 };
 
 // Returns a random `PutRequest::id`.
@@ -70,6 +74,9 @@ struct Table {
   TableMetadata metadata;
   // Only clients with this one's `ClientOptions::owner_key` see it.
   bool is_private = false;
+  std::vector<std::string> order_by;
+  // With `order_by`, the rows are this many sorted runs, one after another. Otherwise it is 0.
+  uint32_t run_count = 0;
 };
 
 }  // namespace gpuagg
