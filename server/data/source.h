@@ -17,6 +17,10 @@
 
 namespace gpuagg::engine {
 
+class IndexDemand;  // value_index.h
+class ValueIndex;
+struct ZoneGroup;  // zones.h
+
 inline constexpr int kNoPool = -1;
 
 // A device's room for the chunks of resident tables. The parts of a split device share one.
@@ -63,6 +67,11 @@ struct ChunkColumn {
   // Where the two buffers are, if the chunk is in the pool.
   uint64_t pool_values_byte = 0;
   uint64_t pool_validity_byte = 0;
+  // The tree over its zones, if it is of a resident table and has more than one zone.
+  const ZoneGroup* zones = nullptr;
+  // Set if the column has an index in the chunk's pool, whose list of rows is at this byte.
+  const ValueIndex* index = nullptr;
+  uint64_t pool_index_byte = 0;
 };
 
 inline int32_t CodeAt(const ChunkColumn& column, size_t row) {
@@ -82,6 +91,9 @@ struct SourceColumn {
   ColumnStats stats;      // of all chunks; a range here is never empty
   size_t value_bits = 0;  // in its widest chunk
   const Dictionary* dictionary = nullptr;
+  // These are set in a resident table. The leaves of this tree are the chunks.
+  const ZoneGroup* zones = nullptr;
+  IndexDemand* index_demand = nullptr;
 };
 
 // Views memory that someone else owns.
@@ -105,6 +117,18 @@ struct RowRange {
 
   uint64_t end() const { return first + count; }
   bool operator==(const RowRange&) const = default;
+};
+
+inline constexpr uint64_t kNoList = ~uint64_t{0};
+
+// Some rows of a chunk: `count` of them from row `first` on. If `list_byte` is set, the chunk's
+// pool has a list of uint32 row numbers at that byte, and the rows are the `count` items from item
+// `first` on. Those ascend, and count from the chunk's first row.
+struct ChunkRows {
+  const SourceChunk* chunk;
+  uint32_t first;
+  uint32_t count;
+  uint64_t list_byte = kNoList;
 };
 
 }  // namespace gpuagg::engine
