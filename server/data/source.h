@@ -9,6 +9,7 @@
 
 #include "absl/strings/string_view.h"
 #include "kernels/abi/layout.h"
+#include "kernels/abi/strings.h"
 #include "server/data/column.h"
 #include "server/data/dictionary.h"
 #include "server/data/types.h"
@@ -87,10 +88,19 @@ struct SourceChunk {
   int pool = kNoPool;  // the device pool that has a copy of it
 };
 
+// Where a kernel finds every string of a column's dictionary. They are in a pool only if all the
+// source's chunks are in that pool too.
+struct PooledStrings {
+  int pool = kNoPool;
+  uint32_t longest = 0;  // in bytes
+  kernels::StringTable table{};
+};
+
 struct SourceColumn {
   ColumnStats stats;      // of all chunks; a range here is never empty
   size_t value_bits = 0;  // in its widest chunk
   const Dictionary* dictionary = nullptr;
+  PooledStrings strings;
   // These are set in a resident table. The leaves of this tree are the chunks.
   const ZoneGroup* zones = nullptr;
   IndexDemand* index_demand = nullptr;

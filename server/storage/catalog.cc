@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/time/clock.h"
 #include "server/base/status.h"
+#include "server/storage/placement.h"
 
 namespace gpuagg::engine::table {
 namespace {
@@ -117,7 +118,7 @@ absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put) {
   ASSIGN_OR_RETURN(Contents contents,
                    extends ? Extend(memory_, current->contents(), *put) : put->Finish());
   current = nullptr;
-  pools_.Place(contents.chunks);
+  Place(pools_, memory_, contents);
   Version::Label label{header.table, ++puts_, absl::Now(), header.owner, std::move(metadata)};
   auto version = std::make_shared<const Version>(std::move(label), std::move(contents));
   UpdatePutIds(key, /*keeps_earlier=*/extends, put.get());
@@ -185,9 +186,9 @@ void Catalog::Publish(const TableKey& key, VersionPointer version) {
 
 VersionPointer Catalog::MoveIntoPool(const TableKey& key) {
   VersionPointer current = Find(key);
-  if (current == nullptr || pools_.AreBestPlaced(current->contents().chunks)) return current;
+  if (current == nullptr || IsBestPlaced(pools_, current->contents())) return current;
   Contents contents = current->contents();
-  if (!pools_.Place(contents.chunks)) return current;
+  if (!Place(pools_, memory_, contents)) return current;
   current = std::make_shared<const Version>(current->label(), std::move(contents));
   Publish(key, current);
   return current;
@@ -199,8 +200,7 @@ std::vector<TableKey> Catalog::TablesToMove() const {
   for (const auto& [owner, tables] : tables_) {
     for (const auto& [lowered, variants] : tables) {
       for (const VersionPointer& table : variants) {
-        if (!pools_.AreBestPlaced(table->contents().chunks))
-          keys.emplace_back(owner, NameOf(table));
+        if (!IsBestPlaced(pools_, table->contents())) keys.emplace_back(owner, NameOf(table));
       }
     }
   }

@@ -39,7 +39,7 @@ std::vector<ChunkColumn> ViewsOf(const Columns& stored) {
   return columns;
 }
 
-absl::Status Write(const PoolWriter& write, int pool, size_t offset, const Columns& stored) {
+absl::Status WriteColumns(const Columns& stored, RangeWriter write) {
   std::vector<ChunkColumn> columns = ViewsOf(stored);
   if (const size_t bytes = LayOut(columns, 0); bytes <= kMaxGatheredBytes) {
     std::string gathered(bytes, '\0');
@@ -47,11 +47,11 @@ absl::Status Write(const PoolWriter& write, int pool, size_t offset, const Colum
       std::ranges::copy(column.values, gathered.data() + column.pool_values_byte);
       std::ranges::copy(column.validity, gathered.data() + column.pool_validity_byte);
     }
-    return write(pool, offset, gathered);
+    return write(0, gathered);
   }
   for (const ChunkColumn& column : columns) {
-    RETURN_IF_ERROR(write(pool, offset + column.pool_values_byte, column.values));
-    RETURN_IF_ERROR(write(pool, offset + column.pool_validity_byte, column.validity));
+    RETURN_IF_ERROR(write(column.pool_values_byte, column.values));
+    RETURN_IF_ERROR(write(column.pool_validity_byte, column.validity));
   }
   return absl::OkStatus();
 }
@@ -111,23 +111,40 @@ std::optional<size_t> Pools::TakeRange(Pool& pool, size_t bytes, bool& may_grow)
   }
 }
 
+std::optional<PoolInfo> Pools::Fastest() const {
+  const absl::MutexLock lock(&mutex_);
+  return pools_.empty() ? std::nullopt : std::optional(pools_.front().info);
+}
+
+std::shared_ptr<PoolCopy> Pools::Reserve(int pool, size_t bytes, RangeContents contents) {
+  bool may_grow = true;
+  for (Pool* each : All()) {
+    if (each->info.number != pool) continue;
+    return Reserve(*each, RoundUp(bytes, kernels::kColumnAlignmentBytes), std::move(contents),
+                   may_grow);
+  }
+  return nullptr;
+}
+
+std::shared_ptr<PoolCopy> Pools::Reserve(Pool& pool, size_t bytes, RangeContents contents,
+                                         bool& may_grow) {
+  const absl::MutexLock lock(&mutex_);
+  const std::optional<size_t> offset = TakeRange(pool, bytes, may_grow);
+  is_room_wanted_ |= !offset;
+  if (!offset) return nullptr;
+  auto copy = std::make_shared<PoolCopy>(*this, pool, *offset, bytes);
+  // The copy is listed before it is written, so that Refill() cannot miss it.
+  if (pool.info.host_memory == nullptr) copy->contents_ = std::move(contents);
+  pool.copies[*offset] = copy;
+  return copy;
+}
+
 bool Pools::MoveInto(Pool& pool, Chunk& chunk, bool& may_grow) {
   std::vector<ChunkColumn> places = ViewsOf(chunk.columns);
-  const size_t bytes = LayOut(places, 0);
+  const RangeContents contents = std::bind_front(WriteColumns, chunk.columns);
+  std::shared_ptr<PoolCopy> copy = Reserve(pool, LayOut(places, 0), contents, may_grow);
+  if (copy == nullptr || !copy->Write(contents).ok()) return false;
   char* const host_memory = pool.info.host_memory;
-  std::shared_ptr<PoolCopy> copy;
-  {
-    const absl::MutexLock lock(&mutex_);
-    const std::optional<size_t> offset = TakeRange(pool, bytes, may_grow);
-    is_room_wanted_ |= !offset;
-    if (!offset) return false;
-    copy = std::make_shared<PoolCopy>(*this, pool, *offset, bytes);
-    // The copy is listed before it is written, so that Refill() cannot miss it.
-    if (host_memory == nullptr) copy->host_columns_ = chunk.columns;
-    pool.copies[*offset] = copy;
-  }
-  if (!Write(write_, pool.info.number, copy->offset_, chunk.columns).ok()) return false;
-  copy->is_written_ = true;
   for (size_t i = 0; host_memory != nullptr && i < places.size(); ++i) {
     const char* start = host_memory + copy->offset_;
     chunk.columns[i] = chunk.columns[i]->MovedTo(start + places[i].pool_values_byte,
@@ -147,7 +164,7 @@ absl::Status Pools::Refill(int pool) {
     }
   }
   for (const auto& copy : copies) {
-    if (copy != nullptr) RETURN_IF_ERROR(Write(write_, pool, copy->offset_, copy->host_columns_));
+    if (copy != nullptr) RETURN_IF_ERROR(copy->Send(copy->contents_));
   }
   // Chunks that were put meanwhile are waiting on the host.
   const absl::MutexLock lock(&mutex_);
@@ -195,6 +212,18 @@ size_t Pools::capacity() const {
 
 // Freeing the range of a failed write wakes nobody, or the write would be tried for ever.
 PoolCopy::~PoolCopy() { pools_.Release(pool_, offset_, bytes_, /*wakes_waiter=*/is_written_); }
+
+absl::Status PoolCopy::Write(const RangeContents& contents) {
+  RETURN_IF_ERROR(Send(contents));
+  is_written_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status PoolCopy::Send(const RangeContents& contents) const {
+  return contents([this](size_t offset, absl::string_view bytes) {
+    return pools_.write_(pool(), offset_ + offset, bytes);
+  });
+}
 
 void PoolCopy::Locate(std::span<ChunkColumn> columns) const { LayOut(columns, offset_); }
 

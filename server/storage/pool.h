@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
 #include "server/base/range_allocator.h"
 #include "server/data/source.h"
@@ -24,7 +25,14 @@ using PoolWriter = std::function<absl::Status(int pool, size_t offset, absl::str
 // Enlarges a pool to `bytes`, and waits. Returns false if it is still as it was.
 using PoolGrower = std::function<bool(size_t bytes)>;
 
-// Decides which chunks are in which device's pool, and where. It must outlive them. Thread-safe.
+// Copies into one range of a pool and waits. The offset counts from the range's start.
+using RangeWriter = absl::FunctionRef<absl::Status(size_t offset, absl::string_view bytes)>;
+
+// Writes what a range should hold. It owns what it reads, and any thread may call it.
+using RangeContents = std::function<absl::Status(RangeWriter write)>;
+
+// Hands out ranges of the devices' pools, and decides which chunks are in which. It must outlive
+// the ranges. Thread-safe.
 class Pools {
  public:
   explicit Pools(PoolWriter write) : write_(std::move(write)) {}
@@ -39,10 +47,15 @@ class Pools {
   // Whether no chunk has a faster pool to go to.
   bool AreBestPlaced(std::span<const Chunk> chunks) const;
 
+  std::optional<PoolInfo> Fastest() const;
+  // Takes a range for something other than a chunk, growing the pool if need be. Returns null if
+  // there is no room. The caller writes the range; `contents` is for Refill(). REQUIRES: bytes > 0.
+  std::shared_ptr<PoolCopy> Reserve(int pool, size_t bytes, RangeContents contents);
+
   // Writes again all that a pool should hold, after its device has lost it.
   absl::Status Refill(int pool);
 
-  // Waits until there may be room for a chunk that has found none. Returns false once stopped.
+  // Waits until there may be room for something that has found none. Returns false once stopped.
   bool AwaitRoom();
   void Stop();
 
@@ -65,9 +78,11 @@ class Pools {
   std::vector<Pool*> All();
   // These clear `may_grow` when growing fails, so that a put does not try it for every chunk.
   bool MoveInto(Pool& pool, Chunk& chunk, bool& may_grow);
+  std::shared_ptr<PoolCopy> Reserve(Pool& pool, size_t bytes, RangeContents contents,
+                                    bool& may_grow);
   std::optional<size_t> TakeRange(Pool& pool, size_t bytes, bool& may_grow)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  // Frees a range. With `wakes_waiter`, AwaitRoom() returns if a chunk has found no room.
+  // Frees a range. With `wakes_waiter`, AwaitRoom() returns if something has found no room.
   void Release(Pool& pool, size_t offset, size_t bytes, bool wakes_waiter);
 
   const PoolWriter write_;
@@ -78,7 +93,7 @@ class Pools {
   bool is_stopped_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
-// Holds a chunk's range of a pool.
+// Holds a range of a pool, which starts at a multiple of kColumnAlignmentBytes.
 class PoolCopy {
  public:
   PoolCopy(Pools& pools, Pools::Pool& pool, size_t offset, size_t bytes)
@@ -88,18 +103,24 @@ class PoolCopy {
   ~PoolCopy();
 
   int pool() const { return pool_.info.number; }
-  // Sets where the chunk's columns are.
+  size_t offset() const { return offset_; }
+  size_t bytes() const { return bytes_; }
+  // Writes all or part of the range, and waits. REQUIRES: no other thread is in Write().
+  absl::Status Write(const RangeContents& contents);
+  // If the range holds a chunk, sets where its columns are.
   void Locate(std::span<ChunkColumn> columns) const;
 
  private:
   friend class Pools;
+
+  absl::Status Send(const RangeContents& contents) const;
 
   Pools& pools_;
   Pools::Pool& pool_;
   const size_t offset_;
   const size_t bytes_;
   // What Refill() writes. Empty if the pool is in the host's memory, which a device cannot lose.
-  Columns host_columns_;
+  RangeContents contents_;
   bool is_written_ = false;
 };
 

@@ -8,6 +8,7 @@
 
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
+#include "server/base/integers.h"
 #include "server/base/status.h"
 
 namespace gpuagg::engine::table {
@@ -108,6 +109,8 @@ int32_t TextDictionary::AddReserved(absl::string_view text) {
   room_ = room_.subspan(text.size());
   entries_ = {index_->entries.data(), size_t{code} + 1};
   text_bytes_ += text.size();
+  text_words_ += DivideUp(text.size(), sizeof(uint64_t));
+  longest_ = std::max(longest_, text.size());
   return static_cast<int32_t>(code);
 }
 

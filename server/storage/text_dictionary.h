@@ -31,6 +31,9 @@ class TextDictionary final : public Dictionary {
   int32_t AddReserved(absl::string_view text);
 
   size_t text_bytes() const { return text_bytes_; }
+  // The 64-bit words that the strings take if each starts at one.
+  size_t text_words() const { return text_words_; }
+  size_t longest() const { return longest_; }
   size_t host_bytes() const;
 
  private:
@@ -45,6 +48,8 @@ class TextDictionary final : public Dictionary {
   std::shared_ptr<TextBlock> block_;            // the latest; it keeps the earlier ones alive
   std::span<char> room_;                        // the unused end of `block_`
   size_t text_bytes_ = 0;
+  size_t text_words_ = 0;
+  size_t longest_ = 0;
   size_t block_bytes_ = 0;
 };
 

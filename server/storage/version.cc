@@ -21,6 +21,7 @@ SourceColumn Summarize(const Contents& contents, size_t index) {
   }
   if (contents.schema()[index].type.is_text()) {
     summary.dictionary = &contents.texts[index].dictionary;
+    summary.strings = contents.texts[index].pool_copy.Locate(contents.texts[index].dictionary);
   } else {
     summary.stats.range = IsEmpty(range) ? ValueRange{0, 0} : range;
   }
@@ -54,6 +55,7 @@ Version::Version(Label label, Contents contents)
   for (size_t i = 0; i < width; ++i) {
     columns_.push_back(Summarize(contents_, i));
     host_bytes_ += contents_.texts[i].dictionary.host_bytes();
+    host_bytes_ += contents_.texts[i].pool_copy.host_bytes();
   }
   source_ = {.rows = rows, .columns = columns_, .chunks = chunks_};
 }

@@ -9,6 +9,7 @@
 #include "absl/time/time.h"
 #include "server/data/source.h"
 #include "server/storage/chunk.h"
+#include "server/storage/dictionary_copy.h"
 #include "server/storage/metadata.h"
 #include "server/storage/owner.h"
 #include "server/storage/text_dictionary.h"
@@ -24,6 +25,8 @@ struct ColumnDictionary {
   TextDictionary dictionary;  // empty unless the column is text
   // What the dictionary took when it was last searched for strings that no row uses.
   size_t checked_bytes = 0;
+  // Of `dictionary`, or of its first strings. Whoever changes a code must reset it.
+  DictionaryCopy pool_copy;
 };
 
 // What a table holds, or a put has received. A copy shares the rows and the strings.

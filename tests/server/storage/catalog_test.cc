@@ -31,6 +31,7 @@ Rows Numbers(int first, int count) {
 Rows Ones(size_t count) { return Rows(count, {Int128{1}, "one"}); }
 // 64 rows of Ones().
 constexpr size_t kChunkBytes = 128;
+constexpr size_t kDictionaryBytes = 128;
 
 bool ReachesDevice(const Store& store, const std::string& name) {
   for (int attempt = 0; attempt < 60'000; ++attempt) {
@@ -264,7 +265,7 @@ TEST(Pool, HoldsTheChunksThatFit) {
 }
 
 TEST(Pool, TakesAReplacementOnceTheOldVersionLeaves) {
-  Store store({.pool_bytes = 12 * kChunkBytes});
+  Store store({.pool_bytes = 12 * kChunkBytes + kDictionaryBytes});
   ASSERT_TRUE(store.Write(Header(PutMode::kCreate), Ones(640)).ok());
   ASSERT_TRUE(store.Write(Header(PutMode::kReplace), Ones(640)).ok());
   EXPECT_EQ(store.Get()->device_rows(), 640);

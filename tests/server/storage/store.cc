@@ -48,6 +48,20 @@ void ExpectInPool(absl::string_view pool, size_t offset, absl::string_view bytes
   EXPECT_TRUE(pool.substr(offset, bytes.size()) == bytes);
 }
 
+void ExpectStringsInPool(absl::string_view pool, const SourceColumn& column) {
+  const auto strings = column.dictionary->entries();
+  size_t longest = 0;
+  for (size_t code = 0; code < strings.size(); ++code) {
+    const auto place = ElementAt<uint64_t>(pool, column.strings.table.first_word + code);
+    ASSERT_EQ(kernels::string_bytes(place), strings[code].size());
+    std::string padded(strings[code]);
+    padded.resize((padded.size() + 7) / 8 * 8);
+    ASSERT_TRUE(pool.substr(8 * kernels::string_first_word(place), padded.size()) == padded);
+    longest = std::max(longest, strings[code].size());
+  }
+  EXPECT_EQ(column.strings.longest, longest);
+}
+
 void ReadColumn(const Source& source, size_t index, DataType type, Rows& rows) {
   const SourceColumn& summary = source.columns[index];
   Seen all;
@@ -155,6 +169,9 @@ Rows Store::Read(const Version& version) const {
   Rows rows(source.rows, Row(version.schema().size()));
   for (size_t i = 0; i < version.schema().size(); ++i) {
     ReadColumn(source, i, version.schema()[i].type, rows);
+    if (source.columns[i].strings.pool == kNoPool) continue;
+    EXPECT_EQ(version.device_rows(), source.rows);
+    ExpectStringsInPool(device.pool(), source.columns[i]);
   }
   return rows;
 }

@@ -24,6 +24,9 @@ class PoolDevice {
 
   absl::string_view pool() const { return pool_; }
   size_t bytes_written() const { return bytes_written_; }
+  void LoseContents() { pool_.replace(0, pool_.size(), pool_.size(), '?'); }
+  void Resize(size_t bytes) { pool_.resize(bytes); }
+  char* host_memory() { return pool_.data(); }
   void set_is_broken(bool is_broken) { is_broken_ = is_broken; }
 
  private:
