@@ -256,6 +256,12 @@ void AddBenchFlags(CLI::App& command, BenchOptions& options) {
   command.add_flag("--ungrouped", options.ungrouped, "For mixed: only the SQL without GROUP BY");
   command.add_flag("--skewed", options.skewed,
                    "For groups-100 and groups-1m: half the rows on one key");
+  AddChoice<Layout>(command, "--layout", {{"tenant", Layout::kByTenant}, {"time", Layout::kByTime}},
+                    options.layout, "For tenants: the order of the table's rows");
+  command.add_option("--panels", options.panels, "For tenants: the panels to ask for, with commas")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(PanelNames()));
   command.add_option("--seed", options.seed, "For the data")->capture_default_str();
 }
 

@@ -47,6 +47,7 @@ constexpr char kDescribeExamples[] = R"(Examples:
   gpuagg describe export.csv --encoding windows-1252 --date-order dmy)";
 
 constexpr char kBenchExamples[] = R"(Examples:
+  gpuagg bench tenants
   gpuagg bench tiny
   gpuagg bench q6 q1 --rows 1000000 --format json)";
 

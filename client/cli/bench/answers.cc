@@ -51,7 +51,7 @@ absl::Status WrongValue(const ColumnView& column, size_t row, const std::string&
                                              row, column.name(), column.ToString(row), expected));
 }
 
-absl::Status AddSample(Client& client, const Request& request, Record& record) {
+absl::StatusOr<std::string> Sample(Client& client, const Request& request) {
   ASSIGN_OR_RETURN(const Result result, client.Aggregate(request));
   std::string sample;
   if (result.row_count() > 0) {
@@ -64,6 +64,11 @@ absl::Status AddSample(Client& client, const Request& request, Record& record) {
       absl::StrAppend(&sample, i > 0 ? " " : "", result.column(i).ToString(least.second));
     }
   }
+  return sample;
+}
+
+absl::Status AddSample(Client& client, const Request& request, Record& record) {
+  ASSIGN_OR_RETURN(const std::string sample, Sample(client, request));
   record.AddText("sample", sample);
   return absl::OkStatus();
 }

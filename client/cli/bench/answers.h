@@ -5,6 +5,7 @@
 
 #include "absl/numeric/int128.h"
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_format.h"
 #include "absl/types/span.h"
 #include "client/cli/base/output.h"
@@ -32,8 +33,9 @@ inline absl::Status CheckFloat(const ColumnView& column, size_t row, double expe
   return WrongValue(column, row, absl::StrFormat("%.17g", expected));
 }
 
-// Records one row of the server's answer, by which another system can show that it has the same
+// Returns one row of the server's answer, by which another system can show that it has the same
 // data: the row whose first value, as text, sorts first.
+absl::StatusOr<std::string> Sample(Client& client, const Request& request);
 absl::Status AddSample(Client& client, const Request& request, Record& record);
 
 }  // namespace gpuagg::cli

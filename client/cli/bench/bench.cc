@@ -1,28 +1,39 @@
 #include "client/cli/bench/bench.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <map>
 #include <memory>
+#include <utility>
 
 #include "client/cli/base/connection.h"
+#include "client/cli/bench/measure.h"
+#include "client/cli/bench/tenants/tenants.h"
 #include "client/cli/bench/workload.h"
 #include "proto/status_macros.h"
 
 namespace gpuagg::cli {
 namespace {
 
-// Exactly one of the two factories is set.
+// Exactly one of the three factories is set.
 struct NamedWorkload {
   const char* name;
   WorkloadFactory* make;
   TableWorkloadFactory* make_on_table;
   // The table whose size --rows gives. If null, --rows is the size of each call.
   const Dataset* dataset;
+  TenantWorkloadFactory* make_on_events = nullptr;
+  // If set, the workload runs once for each panel: of --panels, or else of the set with this name.
+  const char* each_panel_of = nullptr;
 };
 
 constexpr NamedWorkload kWorkloads[] = {
+    {"tenants", nullptr, nullptr, &kEvents, MakeTenants},
+    {"tenants-panels", nullptr, nullptr, &kEvents, MakeTenants, kStandardPanels},
+    {"tenants-extra", nullptr, nullptr, &kEvents, MakeTenants, kExtraPanels},
+    {"tenants-single", nullptr, nullptr, &kEvents, MakeTenantsSingle},
+    {"tenants-fairness", nullptr, nullptr, &kEvents, MakeTenantsFairness},
+    {"tenants-growth", nullptr, nullptr, &kEvents, MakeTenantsGrowth},
     {"tiny", MakeTiny, nullptr, nullptr},
     {"submit", MakeSubmit, nullptr, nullptr},
     {"mixed", MakeMixed, nullptr, nullptr},
@@ -39,69 +50,8 @@ constexpr NamedWorkload kWorkloads[] = {
     {"segments", nullptr, MakeSegments, &kWords},
 };
 
-// Long enough to connect, to plan and to grow every buffer.
-constexpr double kWarmUpSeconds = 0.5;
-constexpr std::chrono::seconds kMaxWarmUp{30};
-constexpr int kMaxLoadStreams = 8;
-
 const NamedWorkload& Find(const std::string& name) {
   return *std::ranges::find(kWorkloads, name, &NamedWorkload::name);
-}
-
-absl::StatusOr<Measurements> RunFor(double seconds, Workload& workload) {
-  TimedRun run(seconds);
-  workload.Run(run);
-  return run.Total();
-}
-
-// Runs the workload untimed, until the server has stopped compiling kernels for it.
-absl::Status WarmUp(Client& client, Workload& workload, double round_seconds) {
-  const Clock::time_point end = Clock::now() + kMaxWarmUp;
-  for (bool is_compiling = true; is_compiling && Clock::now() < end;) {
-    RETURN_IF_ERROR(RunFor(round_seconds, workload).status());
-    ASSIGN_OR_RETURN(const ServerStatus status, client.GetStatus());
-    is_compiling = std::ranges::any_of(status.devices, &ServerStatus::Device::is_compiling);
-  }
-  return absl::OkStatus();
-}
-
-absl::Status Measure(Client& client, Workload& workload, double duration, Record& record) {
-  RETURN_IF_ERROR(WarmUp(client, workload, std::min(kWarmUpSeconds, duration)));
-
-  ASSIGN_OR_RETURN(const ServerStatus before, client.GetStatus());
-  const Clock::time_point start = Clock::now();
-  ASSIGN_OR_RETURN(const Measurements measured, RunFor(duration, workload));
-  const double seconds =
-      std::chrono::duration<double>(Clock::now() - start - measured.checking_time).count();
-  ASSIGN_OR_RETURN(const ServerStatus after, client.GetStatus());
-
-  const auto per_launch = [&](uint64_t ServerStatus::Counters::*counter) {
-    return static_cast<double>(after.counters.*counter - before.counters.*counter) /
-           static_cast<double>(after.counters.launches - before.counters.launches);
-  };
-  const auto timings = static_cast<double>(measured.latency.count());
-  const auto mean_ms = [&](std::chrono::duration<double, std::milli> total) {
-    return total.count() / timings;
-  };
-  const double rate = static_cast<double>(measured.calls) / seconds;
-  record.AddText("device", measured.device);
-  record.AddMeasure("seconds", seconds, 3);
-  record.AddCount("calls", measured.calls);
-  record.AddMeasure("calls_per_second", rate, rate < 1000 ? 3 : 0);
-  record.AddMeasure("p50_ms", measured.latency.PercentileMs(50), kMsDecimals);
-  record.AddMeasure("p99_ms", measured.latency.PercentileMs(99), kMsDecimals);
-  if (measured.launches > 0) {
-    record.AddMeasure("requests_per_launch", per_launch(&ServerStatus::Counters::requests), 2);
-    record.AddMeasure("calls_per_launch", per_launch(&ServerStatus::Counters::calls), 2);
-    record.AddMeasure("mean_launches", static_cast<double>(measured.launches) / timings, 2);
-    record.AddMeasure("mean_queue_ms", mean_ms(measured.queue_time), kMsDecimals);
-    record.AddMeasure("mean_kernel_ms", mean_ms(measured.kernel_time), kMsDecimals);
-  }
-  if (const size_t bytes = workload.BytesPerCall(); bytes > 0) {
-    record.AddMeasure("kernel_gb_per_second",
-                      GigabytesPerSecond(bytes * measured.calls, measured.kernel_time), 2);
-  }
-  return workload.Report(record);
 }
 
 // Runs workloads in order, and keeps each table for as long as one still needs it.
@@ -114,38 +64,58 @@ class Bench {
     ASSIGN_OR_RETURN(const ServerStatus status, client_.GetStatus());
     has_gpu_ = std::ranges::count(status.devices, "gpu", &ServerStatus::Device::kind) > 0;
     const std::vector<std::string>& names = options_.workloads;
+    bool is_first = true;
     for (auto name = names.begin(); name != names.end(); ++name) {
       const NamedWorkload& named = Find(*name);
-      Record record;
-      record.AddText("workload", *name);
-      ASSIGN_OR_RETURN(const std::unique_ptr<Workload> workload, Make(named, record));
-      RETURN_IF_ERROR(Measure(client_, *workload, options_.seconds, record));
-      if (name != names.begin() && format != Format::kJson) std::puts("");
-      RETURN_IF_ERROR(record.Print(format));
+      for (const BenchOptions& options : RunsOf(named)) {
+        Record record;
+        record.AddText("workload", *name);
+        ASSIGN_OR_RETURN(const std::unique_ptr<Workload> workload, Make(named, options, record));
+        RETURN_IF_ERROR(Measure(client_, *workload, options.seconds, record));
+        if (!std::exchange(is_first, false) && format != Format::kJson) std::puts("");
+        RETURN_IF_ERROR(record.Print(format));
+      }
       if (std::none_of(name + 1, names.end(), [&](const std::string& later) {
             return Find(later).dataset == named.dataset;
           })) {
         tables_.erase(named.dataset);
+        if (named.dataset == &kEvents) events_.reset();
       }
     }
     return absl::OkStatus();
   }
 
  private:
-  absl::StatusOr<std::unique_ptr<Workload>> Make(const NamedWorkload& named, Record& record) {
-    BenchOptions options = options_;
+  // Returns the options for each result that the workload prints.
+  std::vector<BenchOptions> RunsOf(const NamedWorkload& named) const {
+    if (named.each_panel_of == nullptr) return {options_};
+    std::vector<BenchOptions> runs;
+    for (const Panel* panel : FindPanels(options_.panels, named.each_panel_of)) {
+      runs.emplace_back(options_).panels = {panel->name};
+    }
+    return runs;
+  }
+
+  absl::StatusOr<std::unique_ptr<Workload>> Make(const NamedWorkload& named, BenchOptions options,
+                                                 Record& record) {
     if (named.dataset != nullptr) {
       options.rows = OrDefault(options.rows, named.dataset->full_row_count / (has_gpu_ ? 1 : 10));
       record.AddCount("rows", options.rows);
     }
     if (named.make != nullptr) return named.make(server_, options);
+    if (named.make_on_events != nullptr) {
+      if (events_ == nullptr) {
+        events_ = std::make_unique<EventTables>(
+            server_, DataOptions{.row_count = options.rows, .seed = options.seed}, options.layout);
+      }
+      return named.make_on_events(server_, options, *events_);
+    }
 
     std::unique_ptr<BenchTable>& table = tables_[named.dataset];
     if (table == nullptr) {
       table = std::make_unique<BenchTable>(server_, *named.dataset,
                                            DataOptions{options.rows, options.seed, options.skewed});
-      RETURN_IF_ERROR(table->Load(std::min(CoreCount(), kMaxLoadStreams),
-                                  [&](size_t chunk) { return table->Generate(chunk); }));
+      RETURN_IF_ERROR(table->Load());
     }
     return named.make_on_table(server_, options, *table);
   }
@@ -155,6 +125,7 @@ class Bench {
   Client client_;
   bool has_gpu_ = false;
   std::map<const Dataset*, std::unique_ptr<BenchTable>> tables_;
+  std::unique_ptr<EventTables> events_;
 };
 
 }  // namespace
@@ -162,6 +133,12 @@ class Bench {
 std::vector<std::string> WorkloadNames() {
   std::vector<std::string> names;
   for (const NamedWorkload& workload : kWorkloads) names.emplace_back(workload.name);
+  return names;
+}
+
+std::vector<std::string> PanelNames() {
+  std::vector<std::string> names = {kStandardPanels, kExtraPanels};
+  for (const Panel* panel : FindPanels(names)) names.emplace_back(panel->name);
   return names;
 }
 

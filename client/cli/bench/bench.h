@@ -18,6 +18,9 @@
 
 namespace gpuagg::cli {
 
+// The order of the table `events`: by tenant and then time, or by time alone.
+enum class Layout : uint8_t { kByTenant, kByTime };
+
 // A count left 0 takes the workload's own default.
 struct BenchOptions {
   std::vector<std::string> workloads;
@@ -28,12 +31,18 @@ struct BenchOptions {
   size_t calls_per_request = 0;
   bool ungrouped = false;
   bool skewed = false;
+  Layout layout = Layout::kByTenant;
+  // Any of PanelNames().
+  std::vector<std::string> panels;
   uint64_t seed = 1;
 };
 
 absl::Status RunBench(const ServerChoice& choice, Format format, const BenchOptions& options);
 
 std::vector<std::string> WorkloadNames();
+
+// The names of the panels of `tenants`, and of their sets.
+std::vector<std::string> PanelNames();
 
 // Whether the workload sends its rows with each call, and so has no resident table.
 bool SendsRowsWithCalls(const std::string& workload);

@@ -14,6 +14,7 @@ namespace {
 
 // Small enough to be sent while it is still in the cache.
 constexpr size_t kChunkRows = size_t{1} << 16;
+constexpr int kMaxLoadStreams = 8;
 
 std::string UniqueName(const Dataset& dataset) {
   std::random_device random;
@@ -39,7 +40,9 @@ absl::Status BenchTable::Load(size_t streams, const ChunkSource& source) {
   for (const ColumnView& column : dataset_.generate(data_, 0, 0).columns) {
     schema.push_back({std::string(column.name()), column.type()});
   }
-  RETURN_IF_ERROR(client_.StartPut({.table = name_, .schema = schema}).Commit().status());
+  RETURN_IF_ERROR(client_.StartPut({.table = name_, .schema = schema, .order_by = data_.order_by})
+                      .Commit()
+                      .status());
   exists_ = true;
 
   std::vector<Put> puts;
@@ -55,6 +58,11 @@ absl::Status BenchTable::Load(size_t streams, const ChunkSource& source) {
   RETURN_IF_ERROR(CheckNotInterrupted());
   for (Put& put : puts) RETURN_IF_ERROR(put.Commit().status());
   return absl::OkStatus();
+}
+
+absl::Status BenchTable::Load() {
+  return Load(std::min(CoreCount(), kMaxLoadStreams),
+              [&](size_t chunk) { return Generate(chunk); });
 }
 
 absl::Status BenchTable::Drop() {

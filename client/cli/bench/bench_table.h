@@ -31,6 +31,8 @@ class BenchTable {
 
   // Creates the table and puts its rows, in order, by that many streams at once.
   absl::Status Load(size_t streams, const ChunkSource& source);
+  // Like the above, with the rows of Generate() and as many streams as suit the machine.
+  absl::Status Load();
   absl::Status Drop();
 
  private:

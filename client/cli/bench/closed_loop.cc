@@ -41,6 +41,7 @@ void ClosedLoop::Receive(Caller& caller, const absl::StatusOr<Result>& result) {
   if (!run_->Check(Verify(ChoiceOf(caller.random_state), *result))) return;
   Measurements& measured = run_->measured();
   measured.calls += result->call_count();
+  measured.matched_rows += MatchedRows(ChoiceOf(caller.random_state));
   measured.AddTiming(received - caller.sent, result->execution());
   const Clock::time_point now = Clock::now();
   // While one of several callers checks, the others keep the server at work.

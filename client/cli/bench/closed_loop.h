@@ -23,6 +23,8 @@ class ClosedLoop : public Workload {
   // Submits the request that the random number `choice` picks.
   virtual void Submit(Client& client, uint32_t choice, Callback callback) const = 0;
   virtual absl::Status Verify(uint32_t choice, const Result& result) const = 0;
+  // 0 if the workload does not count them.
+  virtual size_t MatchedRows(uint32_t /*choice*/) const { return 0; }
 
  private:
   struct Caller {

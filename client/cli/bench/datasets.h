@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -18,6 +19,12 @@ struct DataOptions {
   uint64_t seed = 0;
   // Half the rows of `x` get the same keys.
   bool skewed = false;
+  // `events` holds this many copies of each event, of which only the first is ever asked about.
+  size_t copies = 1;
+  // The columns by which the server is to keep the table in order.
+  std::vector<std::string> order_by;
+  // If set, the events in the order in which they are to be put.
+  const uint32_t* presorted = nullptr;
 };
 
 // Some rows of a table.

@@ -62,8 +62,8 @@ void Measurements::AddTiming(Clock::duration end_to_end, const Execution& execut
 
 TimedRun::TimedRun(double seconds)
     : id_(++last_run_id),
-      deadline_(Clock::now() + std::chrono::duration_cast<Clock::duration>(
-                                   std::chrono::duration<double>(seconds))) {}
+      deadline_(start_ + std::chrono::duration_cast<Clock::duration>(
+                             std::chrono::duration<double>(seconds))) {}
 
 bool TimedRun::IsOver(Clock::time_point now) const {
   return now >= deadline_ || failed_ || stop_signal != 0;
@@ -90,9 +90,11 @@ absl::StatusOr<Measurements> TimedRun::Total() {
   const std::lock_guard lock(mutex_);
   error_.Update(CheckNotInterrupted());
   if (!error_.ok()) return error_;
+  const Clock::time_point end = Clock::now();
   Measurements total;
   for (const Measurements& measured : per_thread_) {
     total.calls += measured.calls;
+    total.matched_rows += measured.matched_rows;
     total.checking_time += measured.checking_time;
     total.launches += measured.launches;
     total.latency.Merge(measured.latency);
@@ -100,6 +102,7 @@ absl::StatusOr<Measurements> TimedRun::Total() {
     total.kernel_time += measured.kernel_time;
     if (total.device.empty()) total.device = measured.device;
   }
+  total.seconds = std::chrono::duration<double>(end - start_ - total.checking_time).count();
   return total;
 }
 

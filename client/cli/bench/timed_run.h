@@ -37,8 +37,14 @@ struct Measurements {
   // Records the times of one request. A workload may time only a sample of its requests.
   void AddTiming(Clock::duration end_to_end, const Execution& execution);
 
+  double calls_per_second() const { return static_cast<double>(calls) / seconds; }
+
+  // How long the run took, less `checking_time`. Only a run's total has it.
+  double seconds = 0;
   // Calls whose answers have been checked.
   uint64_t calls = 0;
+  // The rows of the tenants and periods that those calls asked about.
+  uint64_t matched_rows = 0;
   // Time spent checking answers with no call under way, which is not counted.
   Clock::duration checking_time{0};
   Histogram latency;
@@ -73,13 +79,14 @@ class TimedRun {
     return status.ok();
   }
 
-  // Adds up all threads' measurements. REQUIRES: no thread is still making calls.
+  // Adds up all threads' measurements until now. REQUIRES: no thread is still making calls.
   absl::StatusOr<Measurements> Total();
 
  private:
   void Fail(const absl::Status& error);
 
   const uint64_t id_;
+  const Clock::time_point start_ = Clock::now();
   const Clock::time_point deadline_;
   std::atomic<bool> failed_ = false;
 
