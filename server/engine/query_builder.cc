@@ -79,11 +79,17 @@ absl::Status QueryBuilder::AttachBatch(const Request& request, StatementPlanner&
 }
 
 absl::Status QueryBuilder::AttachTable(const Request& request, StatementPlanner& planner) {
-  ASSIGN_OR_RETURN(table::VersionPointer table,
-                   planner.StartOnTable(request.sql, request.parameters));
-  query_.source = table->source();
-  query_.table = std::move(table);
-  return PlanWithParameters(planner, request.parameters, parameters_, query_);
+  while (true) {
+    ASSIGN_OR_RETURN(table::VersionPointer table,
+                     planner.StartOnTable(request.sql, request.parameters));
+    const table::Version& version = *table;
+    query_.source = version.source();
+    query_.table = std::move(table);
+    RETURN_IF_ERROR(PlanWithParameters(planner, request.parameters, parameters_, query_));
+    const bool needs_row_order = !request.row_counts.empty() || query_.plan().selects_rows();
+    if (!needs_row_order || version.FixRowNumbers()) return absl::OkStatus();
+    query_.invalid_calls.clear();
+  }
 }
 
 absl::Status QueryBuilder::BuildScan(const Request& scan, StatementPlanner& planner) {

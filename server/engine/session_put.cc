@@ -92,7 +92,7 @@ absl::StatusOr<std::unique_ptr<table::Put>> Receive(Engine& engine, Transport& t
 
 absl::StatusOr<table::VersionPointer> Session::PutTable() {
   ASSIGN_OR_RETURN(std::unique_ptr<table::Put> put, Receive(engine_, transport_, owner_));
-  return engine_.tables.Commit(std::move(put));
+  return engine_.tables.Commit(std::move(put), [this] { return transport_.Interruption(); });
 }
 
 }  // namespace gpuagg::engine

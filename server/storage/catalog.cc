@@ -29,7 +29,10 @@ absl::Status CheckName(absl::string_view name) {
                       "the table's name has a zero byte, which SQL cannot write");
 }
 
-bool Extends(PutMode mode) { return mode == PutMode::kAppend || mode == PutMode::kReplaceRange; }
+absl::Status ChangedMeanwhile(const absl::Status& status) {
+  return WithMessage(
+      status, absl::StrCat("the table changed while the put was under way: ", status.message()));
+}
 
 VersionPointer WithName(std::span<const VersionPointer> tables, absl::string_view name) {
   const auto found = std::ranges::find(tables, name, NameOf);
@@ -75,6 +78,7 @@ Catalog::Catalog(PoolWriter write_pool, size_t max_host_bytes, size_t chunk_rows
     : chunk_rows_(chunk_rows),
       memory_(max_host_bytes),
       pools_(std::move(write_pool)),
+      merger_(memory_, pools_, [this](const TableKey& key) { PublishMerge(key); }),
       placement_thread_([this] { FillPoolAsRoomAppears(); }) {}
 
 Catalog::~Catalog() {
@@ -97,7 +101,18 @@ absl::StatusOr<std::unique_ptr<Put>> Catalog::StartPut(PutHeader header) {
   return put;
 }
 
-absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put) {
+absl::Status Catalog::SortAhead(Put& put, const RequestScope::Interruption& interruption) const {
+  const PutHeader& header = put.header();
+  VersionPointer current = Find(header.key());
+  if (EarlierPut(header) || !CheckMode(header, current.get()).ok()) return absl::OkStatus();
+  if (!header.extends()) current = nullptr;
+  const RequestScope scope(&interruption, nullptr);
+  return put.Sort(current != nullptr ? &current->contents() : nullptr);
+}
+
+absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put,
+                                               const RequestScope::Interruption& interruption) {
+  RETURN_IF_ERROR(SortAhead(*put, interruption));
   const PutHeader& header = put->header();
   const TableKey key = header.key();
   const TableLock lock(*this, key);
@@ -108,21 +123,33 @@ absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put) {
     return current;
   }
   if (const absl::Status status = CheckMode(header, current.get()); !status.ok()) {
-    return WithMessage(
-        status, absl::StrCat("the table changed while the put was under way: ", status.message()));
+    return ChangedMeanwhile(status);
   }
-  const bool extends = Extends(header.mode);
+  const bool extends = header.extends();
+  if (const absl::Status status = put->Sort(extends ? &current->contents() : nullptr);
+      !status.ok()) {
+    return absl::IsInvalidArgument(status) ? ChangedMeanwhile(status) : status;
+  }
   ASSIGN_OR_RETURN(
       MetadataPointer metadata,
       MergeMetadata(memory_, extends ? current->label().metadata : nullptr, header.metadata));
-  ASSIGN_OR_RETURN(Contents contents,
-                   extends ? Extend(memory_, current->contents(), *put) : put->Finish());
+  Contents contents;
+  if (extends) {
+    contents = current->contents();
+    merger_.ApplyFinished(key, contents);
+    ASSIGN_OR_RETURN(contents, Extend(memory_, std::move(contents), *put));
+    merger_.MergeForPut(key, contents);
+  } else {
+    ASSIGN_OR_RETURN(contents, put->Finish());
+  }
   current = nullptr;
   Place(pools_, memory_, contents);
   Version::Label label{header.table, ++puts_, absl::Now(), header.owner, std::move(metadata)};
+  if (!contents.order_by.empty()) label.row_numbers = std::make_shared<RowNumbers>();
   auto version = std::make_shared<const Version>(std::move(label), std::move(contents));
   UpdatePutIds(key, /*keeps_earlier=*/extends, put.get());
-  Publish(key, std::move(version));
+  Publish(key, version);
+  merger_.Track(key, std::exchange(version, nullptr).get());
   // Unless a query still reads it, the old version has just left the pool.
   return MoveIntoPool(key);
 }
@@ -133,6 +160,7 @@ absl::Status Catalog::Drop(const std::string& name, const Owner& owner) {
   const TableLock lock(*this, key);
   if (Find(key) == nullptr) return NoOwnTable(key);
   Publish(key, nullptr);
+  merger_.Track(key, nullptr);
   UpdatePutIds(key, /*keeps_earlier=*/false, nullptr);
   return absl::OkStatus();
 }
@@ -149,9 +177,10 @@ absl::Status Catalog::CheckMode(const PutHeader& header, const Version* current)
   if (header.mode == PutMode::kCreate && current != nullptr) {
     return absl::AlreadyExistsError(absl::StrCat("table \"", header.table, "\" already exists"));
   }
-  if (!Extends(header.mode)) return absl::OkStatus();
+  if (!header.extends()) return absl::OkStatus();
   if (current == nullptr) return NoOwnTable(header.key());
   RETURN_IF_ERROR(MatchColumns(current->schema(), header).status());
+  RETURN_IF_ERROR(MatchOrder(current->contents(), header));
   return CheckAgreement(current->label().metadata, header.metadata);
 }
 
@@ -192,6 +221,22 @@ VersionPointer Catalog::MoveIntoPool(const TableKey& key) {
   current = std::make_shared<const Version>(current->label(), std::move(contents));
   Publish(key, current);
   return current;
+}
+
+void Catalog::PublishMerge(const TableKey& key) {
+  const TableLock lock(*this, key);
+  VersionPointer current = Find(key);
+  if (current == nullptr) return;
+  Contents contents = current->contents();
+  if (!merger_.ApplyFinished(key, contents)) return;
+  Version::Label label = current->label();
+  label.row_numbers = std::make_shared<RowNumbers>();
+  auto merged = std::make_shared<const Version>(std::move(label), std::move(contents));
+  if (!current->label().row_numbers->Retire()) return;
+  Publish(key, merged);
+  current = nullptr;
+  merger_.Track(key, std::exchange(merged, nullptr).get());
+  MoveIntoPool(key);
 }
 
 std::vector<TableKey> Catalog::TablesToMove() const {

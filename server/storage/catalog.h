@@ -16,8 +16,10 @@
 #include "absl/container/node_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
+#include "server/base/request_scope.h"
 #include "server/storage/pool.h"
 #include "server/storage/put.h"
+#include "server/storage/run_merger.h"
 
 // server/storage keeps the resident tables.
 //
@@ -29,6 +31,9 @@
 // shares the unchanged chunks of the old one (Extend()). A chunk is then copied into a *pool*
 // (pool.h), a device's buffer for tables, if one has room. Whatever a table holds on the host has
 // a *Charge* against the limit of *HostMemory* (host_memory.h).
+//
+// In a table with `order_by`, each put adds a *sorted run* of chunks (sorted_runs.h), and the
+// *RunMerger* (run_merger.h) keeps those few.
 
 namespace gpuagg::engine::table {
 
@@ -47,8 +52,10 @@ class Catalog {
 
   // Fails early if the header is bad, or if Commit() would refuse it at this moment.
   absl::StatusOr<std::unique_ptr<Put>> StartPut(PutHeader header);
-  // All or nothing. Waits only for other commits on the same table.
-  absl::StatusOr<VersionPointer> Commit(std::unique_ptr<Put> put);
+  // All or nothing. Waits only for other commits on the same table. `interruption` can stop it
+  // while it sorts the rows.
+  absl::StatusOr<VersionPointer> Commit(std::unique_ptr<Put> put,
+                                        const RequestScope::Interruption& interruption = {});
   absl::Status Drop(const std::string& name, const Owner& owner = {});
 
   // The table that a FROM name stands for: the one with that name, or else the only one that has it
@@ -81,6 +88,8 @@ class Catalog {
   absl::Status CheckMode(const PutHeader& header, const Version* current) const;
   // The fingerprint of the put that has taken effect with this one's id, if any has.
   std::optional<PutFingerprint> EarlierPut(const PutHeader& header) const;
+  // Sorts the put for the table as it is now, so that little is left to do under the lock.
+  absl::Status SortAhead(Put& put, const RequestScope::Interruption& interruption) const;
 
   // These three REQUIRE the table's TableLock.
   // Makes the version the table's latest. A null version drops the table.
@@ -89,6 +98,9 @@ class Catalog {
   void UpdatePutIds(const TableKey& key, bool keeps_earlier, const Put* put);
   // Moves the table's chunks to faster pools that have room, and returns its latest version.
   VersionPointer MoveIntoPool(const TableKey& key);
+
+  // Publishes the table's finished merge, unless that must wait for the next put.
+  void PublishMerge(const TableKey& key);
 
   // The tables with a chunk outside the fastest pool, in order of name.
   std::vector<TableKey> TablesToMove() const;
@@ -106,6 +118,7 @@ class Catalog {
   absl::flat_hash_set<TableKey> locked_tables_ ABSL_GUARDED_BY(writers_mutex_);
   absl::node_hash_map<TableKey, PutIds> put_ids_ ABSL_GUARDED_BY(writers_mutex_);
 
+  RunMerger merger_;  // declared after every member that its thread uses
   std::thread placement_thread_;
 };
 

@@ -32,8 +32,7 @@ absl::StatusOr<std::shared_ptr<const StoredColumn>> Rewrite(HostMemory& memory,
 
 absl::StatusOr<Chunk> RewriteAll(HostMemory& memory, std::span<const Chunk> chunks, size_t rows,
                                  SliceEdit edit) {
-  Chunk result;
-  result.columns.resize(chunks[0].columns.size());
+  Chunk result{.columns = Columns(chunks[0].columns.size()), .run = chunks[0].run};
   for (size_t column = 0; column < result.columns.size(); ++column) {
     ASSIGN_OR_RETURN(result.columns[column], Rewrite(memory, chunks, column, rows, edit));
   }
@@ -55,6 +54,7 @@ std::vector<Group> GroupsToJoin(std::span<const Chunk> chunks, size_t max_rows) 
     Group group{1, chunks[i].rows()};
     while (!groups.empty() && groups.back().rows + group.rows <= max_rows) {
       const Group before = groups.back();
+      if (chunks[i - group.chunks].run != chunks[i].run) break;
       if (before.rows >= 2 * group.rows && (i >= tail || before.rows > max_rows / 2)) break;
       group = {before.chunks + group.chunks, before.rows + group.rows};
       groups.pop_back();

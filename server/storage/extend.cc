@@ -4,6 +4,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "server/base/status.h"
 #include "server/storage/put.h"
+#include "server/storage/sorted_runs.h"
 
 namespace gpuagg::engine::table {
 namespace {
@@ -111,6 +112,10 @@ absl::Status DropUnusedStrings(HostMemory& memory, Contents& table, size_t index
   }
   std::vector<Chunk> chunks = table.chunks;
   RETURN_IF_ERROR(Recode(memory, chunks, index, codes));
+  if (!table.order_by.empty()) {
+    // The new codes are in the order of the old ones, so the runs are still sorted.
+    for (const SortedRun& run : RunsOf(chunks)) MakeOneRun(ChunksOf(chunks, {&run, 1}));
+  }
   table.chunks = std::move(chunks);
   texts = {fresh, BytesOf(fresh)};
   return absl::OkStatus();
@@ -162,14 +167,14 @@ absl::StatusOr<Contents> Extend(HostMemory& memory, Contents table, Put& put) {
     for (const absl::string_view text : new_strings[i]) table.texts[i].dictionary.AddReserved(text);
   }
   for (Chunk& chunk : added.chunks) {
-    Chunk& arranged = table.chunks.emplace_back();
+    Chunk& arranged = table.chunks.emplace_back(Chunk{.run = chunk.run});
     for (const size_t place : places) arranged.columns.push_back(std::move(chunk.columns[place]));
   }
   for (size_t i = 0; put.range() && i < places.size(); ++i) {
     // Without the memory for it, the strings stay until a later put.
     if (table.schema()[i].type.is_text()) DropUnusedStrings(memory, table, i).IgnoreError();
   }
-  JoinSmallChunks(memory, table.chunks, put.chunk_rows());
+  JoinSmallChunks(memory, table.chunks, table.chunk_rows);
   return table;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <memory>
@@ -19,6 +20,7 @@ class HostMemory {
   explicit HostMemory(size_t limit) : limit_(limit) {}
 
   size_t held() const { return held_; }
+  size_t available() const { return limit_ - std::min(held(), limit_); }
 
  private:
   friend class Charge;

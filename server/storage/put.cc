@@ -56,6 +56,7 @@ absl::StatusOr<std::unique_ptr<Put>> Put::Start(HostMemory& memory, PutHeader he
     put->range_column_ = field - schema.begin();
     ASSIGN_OR_RETURN(put->range_, ColumnRange::Parse(*range, field->type));
   }
+  ASSIGN_OR_RETURN(put->contents_.order_by, FindOrderColumns(schema, put->header_.order_by));
   size_t bytes = kBytesPerTable;
   for (const Field& field : schema) bytes += kBytesPerColumn + field.name.size();
   Charge charge(memory);
@@ -71,6 +72,7 @@ Put::Put(HostMemory& memory, PutHeader header, size_t chunk_rows)
       chunk_rows_(std::min(
           chunk_rows, std::bit_floor(kMaxChunkBytes / sizeof(int64_t) / header_.schema.size()))),
       entry_codes_(header_.schema.size()) {
+  contents_.chunk_rows = chunk_rows_;
   for (const Field& field : header_.schema) {
     contents_.texts.push_back({TextDictionary(memory)});
     open_.emplace_back(memory, field.type);
@@ -84,6 +86,10 @@ PutFingerprint Put::fingerprint() const {
     hash = StableHash(range->column, hash);
     hash = StableHash(range->start ? absl::StrCat("=", *range->start) : "", hash);
     hash = StableHash(range->end ? absl::StrCat("=", *range->end) : "", hash);
+  }
+  // A put that extends a table is the same whether or not it repeats the table's order.
+  if (!header_.extends()) {
+    for (const std::string& column : header_.order_by) hash = StableHash(column, hash);
   }
   // A sum, since the columns may come in any order.
   uint64_t header = 0;

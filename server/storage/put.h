@@ -28,8 +28,11 @@ struct PutHeader {
   std::string id;
   Metadata::Entries metadata;
   Owner owner;
+  // If empty, a put that extends a table takes the table's.
+  std::vector<std::string> order_by;
 
   TableKey key() const { return {owner, table}; }
+  bool extends() const { return mode == PutMode::kAppend || mode == PutMode::kReplaceRange; }
 };
 
 // Checks and stores the rows of one put. They are its own until Catalog::Commit(), so it holds no
@@ -42,6 +45,11 @@ class Put {
   // Takes a column for each of the header's, in order, all of one length. After a failure the put
   // must be discarded.
   absl::Status Add(std::span<const ColumnView> columns);
+  // Makes the rows a sorted run, if the put has `order_by` or `table` has. That is the table which
+  // it extends, or null. Calling it again, for a later version of the table, costs little unless
+  // that has new strings in an ordering column. After a failure the put must be discarded.
+  // REQUIRES: no more rows are added, and the put's columns match the table's.
+  absl::Status Sort(const Contents* table);
   absl::StatusOr<Contents> Finish();
 
   const PutHeader& header() const { return header_; }
@@ -50,8 +58,6 @@ class Put {
   // The column that the range is on, in the header's schema.
   size_t range_column() const { return range_column_; }
   const std::optional<ColumnRange>& range() const { return range_; }
-  // The rows in a full chunk: fewer than Start() was given, if the rows are very wide.
-  size_t chunk_rows() const { return chunk_rows_; }
 
  private:
   Put(HostMemory& memory, PutHeader header, size_t chunk_rows);
@@ -64,7 +70,7 @@ class Put {
 
   HostMemory& memory_;
   const PutHeader header_;
-  const size_t chunk_rows_;
+  const size_t chunk_rows_;  // fewer than Start() was given, if the rows are very wide
   size_t range_column_ = 0;
   std::optional<ColumnRange> range_;
 
@@ -80,9 +86,16 @@ class Put {
 // For each of the table's columns, its place in the put. Fails unless they have the same columns.
 absl::StatusOr<std::vector<size_t>> MatchColumns(const Schema& table, const PutHeader& put);
 
+// The places of the columns that `order_by` names. Fails unless they are different ones.
+absl::StatusOr<std::vector<size_t>> FindOrderColumns(const Schema& schema,
+                                                     std::span<const std::string> order_by);
+
+// Fails if the put names an order that is not the table's.
+absl::Status MatchOrder(const Contents& table, const PutHeader& put);
+
 // Returns `table` without the put's range, if it has one, and with the put's rows at its end.
 // Success adds to dictionaries that `table` shares, so only the result may be extended again. A
-// failure changes nothing.
+// failure changes nothing. REQUIRES: the put has been sorted for `table`.
 absl::StatusOr<Contents> Extend(HostMemory& memory, Contents table, Put& put);
 
 }  // namespace gpuagg::engine::table

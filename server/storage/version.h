@@ -12,6 +12,7 @@
 #include "server/storage/dictionary_copy.h"
 #include "server/storage/metadata.h"
 #include "server/storage/owner.h"
+#include "server/storage/row_numbers.h"
 #include "server/storage/text_dictionary.h"
 
 namespace gpuagg::engine::table {
@@ -34,8 +35,17 @@ struct Contents {
   std::shared_ptr<const ChargedSchema> charged_schema;
   std::vector<ColumnDictionary> texts;  // one for each column of the schema
   std::vector<Chunk> chunks;
+  size_t chunk_rows = 0;  // in a full chunk
+  // Indexes of the columns by which each run (sorted_runs.h) is sorted. Empty if there are no runs.
+  std::vector<size_t> order_by;
 
   const Schema& schema() const { return charged_schema->schema; }
+  std::vector<std::string> OrderNames() const {
+    std::vector<std::string> names;
+    names.reserve(order_by.size());
+    for (const size_t column : order_by) names.push_back(schema()[column].name);
+    return names;
+  }
 };
 
 // A table as one put left it. Immutable, so any number of threads may read it.
@@ -47,6 +57,8 @@ class Version {
     absl::Time put_time;
     Owner owner;
     MetadataPointer metadata;
+    // Shared by the versions that have the rows in the same places. Null without `order_by`.
+    std::shared_ptr<RowNumbers> row_numbers;
   };
 
   Version(Label label, Contents contents);
@@ -58,6 +70,12 @@ class Version {
   const Contents& contents() const { return contents_; }
   // The rows as a scan reads them. The result points into this version.
   const Source& source() const { return source_; }
+
+  // A request whose answer depends on the order of the rows calls this first. If it returns false,
+  // the request must find the table again.
+  [[nodiscard]] bool FixRowNumbers() const {
+    return label_.row_numbers == nullptr || label_.row_numbers->Fix();
+  }
 
   size_t host_bytes() const { return host_bytes_; }
   uint64_t device_rows() const { return device_rows_; }

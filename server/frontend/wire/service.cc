@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "server/frontend/wire/parse_message.h"
 #include "server/frontend/wire/sinks.h"
+#include "server/storage/sorted_runs.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -26,6 +27,10 @@ void EncodeTable(const table::Version& version, v1::Table& table) {
   table.set_host_bytes(version.host_bytes());
   table.set_device_row_count(version.device_rows());
   table.set_is_private(!version.label().owner.is_shared());
+  for (const std::string& column : version.contents().OrderNames()) table.add_order_by(column);
+  if (table.order_by_size() > 0) {
+    table.set_run_count(static_cast<uint32_t>(table::RunsOf(version.contents().chunks).size()));
+  }
   if (const table::MetadataPointer& metadata = version.label().metadata) {
     for (const auto& [key, value] : metadata->entries) (*table.mutable_metadata())[key] = value;
   }

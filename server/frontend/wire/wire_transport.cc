@@ -211,6 +211,7 @@ absl::StatusOr<table::PutHeader> DecodePutHeader(absl::string_view bytes, const 
   }
   RETURN_IF_ERROR(ReadSchema(fields, limits, header.schema));
   header.id = wire.put_id();
+  header.order_by.assign(wire.order_by().begin(), wire.order_by().end());
   for (const auto& entry : wire.metadata()) header.metadata.emplace(entry.first, entry.second);
   if (wire.has_range()) {
     table::RangeText& range = header.range.emplace(table::RangeText{wire.range().column()});

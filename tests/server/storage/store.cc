@@ -10,7 +10,7 @@
 namespace gpuagg::engine::table {
 namespace {
 
-int64_t CellAt(const ChunkColumn& column, size_t row) {
+Int128 CellAt(const ChunkColumn& column, size_t row) {
   switch (column.encoding) {
     case kernels::kBits:
       return BitAt(column.values, row) ? 1 : 0;
@@ -18,13 +18,15 @@ int64_t CellAt(const ChunkColumn& column, size_t row) {
       return ToOrdered(ElementAt<float>(column.values, row));
     case kernels::kInt64s:
       return ElementAt<int64_t>(column.values, row);
+    case kernels::kInt128s:
+      return ElementAt<Int128>(column.values, row);
     default:
       return CodeAt(column, row);
   }
 }
 
 struct Seen {
-  void Add(int64_t value) {
+  void Add(Int128 value) {
     const ValueRange old = range.value_or(ValueRange{value, value});
     range = {std::min<Int128>(old.least, value), std::max<Int128>(old.greatest, value)};
   }
@@ -36,8 +38,9 @@ size_t BitsFor(DataType type, const Seen& seen) {
   if (type.id == TypeId::kBool) return 1;
   if (type.is_float()) return 8 * ValueBytes(type);
   size_t bits = 8;
-  while (seen.range && (seen.range->least < -(Int128{1} << (bits - 1)) ||
-                        seen.range->greatest >= Int128{1} << (bits - 1))) {
+  while (seen.range && bits < 128 &&
+         (seen.range->least < -(Int128{1} << (bits - 1)) ||
+          seen.range->greatest >= Int128{1} << (bits - 1))) {
     bits *= 2;
   }
   return bits;
@@ -73,14 +76,15 @@ void ReadColumn(const Source& source, size_t index, DataType type, Rows& rows) {
     Seen seen;
     bool has_nulls = false;
     for (size_t row = 0; row < chunk.rows; ++row) {
-      const int64_t cell = CellAt(column, row);
+      const Int128 wide_cell = CellAt(column, row);
+      const auto cell = static_cast<int64_t>(wide_cell);
       if (!column.validity.empty() && !BitAt(column.validity, row)) {
         has_nulls = true;
         EXPECT_EQ(cell, 0);
         continue;
       }
-      seen.Add(cell);
-      all.Add(cell);
+      seen.Add(wide_cell);
+      all.Add(wide_cell);
       Value& value = rows[chunk.first_row + row][index];
       if (type.is_text()) {
         ASSERT_LT(cell, summary.dictionary->entries().size());
@@ -91,7 +95,7 @@ void ReadColumn(const Source& source, size_t index, DataType type, Rows& rows) {
         value = FromOrdered(cell);
         if (cell != 0 && std::isfinite(FromOrdered(cell))) magnitudes.Add(std::abs(cell));
       } else {
-        value = Int128{cell};
+        value = wide_cell;
       }
     }
     EXPECT_EQ(column.validity.size(), has_nulls ? (chunk.rows + 7) / 8 : 0);
@@ -121,6 +125,7 @@ void FillUnderNulls(Column& column) {
 }  // namespace
 
 absl::Status PoolDevice::WritePool(size_t offset, absl::string_view bytes) {
+  if (before_write_) before_write_();
   if (is_broken_) return absl::UnavailableError("the device is broken");
   EXPECT_LE(offset + bytes.size(), pool_.size());
   std::ranges::copy(bytes, pool_.data() + offset);

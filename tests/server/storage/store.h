@@ -2,9 +2,11 @@
 
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "server/base/limits.h"
@@ -28,9 +30,12 @@ class PoolDevice {
   void Resize(size_t bytes) { pool_.resize(bytes); }
   char* host_memory() { return pool_.data(); }
   void set_is_broken(bool is_broken) { is_broken_ = is_broken; }
+  // REQUIRES: no write is under way.
+  void set_before_write(std::function<void()> call) { before_write_ = std::move(call); }
 
  private:
   std::string pool_;
+  std::function<void()> before_write_;
   std::atomic<size_t> bytes_written_ = 0;
   std::atomic<bool> is_broken_ = false;
 };
