@@ -22,9 +22,10 @@ ValueRange Clamped(const ValueRange& range, const ValueRange& bounds) {
           std::clamp(range.greatest, bounds.least, bounds.greatest)};
 }
 
-ValueRange RangeOf(DataType type, const ScanStats& stats) {
-  return type.is_text() ? ValueRange{0, std::max<int64_t>(stats.text_count - 1, 0)}
-                        : RangeOfType(type);
+ValueRange RangeOf(DataType type, int domain, const ScanStats& stats) {
+  if (!type.is_text()) return RangeOfType(type);
+  const bool is_counted = domain != kNoDomain && !stats.text_counts.empty();
+  return {0, std::max<int64_t>((is_counted ? stats.text_counts[domain] : kMaxTextCount) - 1, 0)};
 }
 
 DigitBounds BoundsOfConstant(const Numeric& numeric) {
@@ -73,6 +74,7 @@ void AnalyzeInput(Node& node, const Input& input, const ScanStats& stats) {
   }
   const ColumnStats column = stats.columns.empty() ? ColumnStats{} : stats.columns[input.column];
   node.may_be_null = column.has_nulls;
+  node.is_stored_column = !input.needs_table;
   if (node.expr->type.is_text()) return;
   if (column.range) node.range = *column.range;
   // The host checks the values of a wide column.
@@ -182,8 +184,26 @@ void AnalyzeFunction(Node& node) {
   node.works_in_slots |= node.is_wide();
 }
 
+// Puts the constants that a text is compared with into that text's domain.
+void PlaceComparedTexts(Node& node) {
+  const Op op = node.expr->op;
+  const auto is_constant = [](const Node& arg) { return arg.kind == Node::Kind::kConstant; };
+  const int domain = std::ranges::find_if_not(node.args, is_constant)->domain;
+  for (Node& arg : node.args) {
+    if (!is_constant(arg)) continue;
+    arg.domain = domain;
+    if (op < Op::kLess || op > Op::kGreaterOrEqual) continue;
+    // x < c and x >= c keep their meaning if c moves up to the nearest text that x can be.
+    const bool is_on_right = &arg != node.args.data();
+    const bool moves_up = (op == Op::kLess || op == Op::kGreaterOrEqual) == is_on_right;
+    arg.role = moves_up ? Constant::Role::kAtLeast : Constant::Role::kAtMost;
+  }
+}
+
 void AnalyzeOperator(Node& node) {
   const Expr& expr = *node.expr;
+  const bool compares = IsComparison(expr.op) || expr.op == Op::kIn;
+  if (compares && expr.args[0].type.is_text()) PlaceComparedTexts(node);
   node.works_in_slots = std::ranges::any_of(node.args, &Node::is_wide);
   if (IsComparison(expr.op) && !node.works_in_slots) node.works_in_slots = !AlignScales(node.args);
   node.may_be_null = std::ranges::any_of(node.args, &Node::may_be_null);
@@ -230,7 +250,8 @@ int Node::mantissa_bits() const {
 }
 
 Node Analyze(const Expr& expr, const ScanInputs& inputs, const ScanStats& stats) {
-  Node node{.expr = &expr, .range = RangeOf(expr.type, stats)};
+  const int domain = inputs.DomainOf(expr);
+  Node node{.expr = &expr, .domain = domain, .range = RangeOf(expr.type, domain, stats)};
   if (!ReadsRows(expr)) {
     AnalyzeConstant(node);
   } else if (const std::optional<int> input = inputs.Find(expr)) {

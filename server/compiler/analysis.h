@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/compiler/inputs.h"
+#include "server/compiler/program.h"
 #include "server/compiler/ranges.h"
 #include "server/compiler/scan_stats.h"
 #include "server/plan/expression.h"
@@ -27,6 +28,11 @@ struct Node {
   std::vector<Node> args;
   int input = 0;
   int rescale_digits = 0;
+  int domain = kNoDomain;
+  // A text constant that is compared by order stands for the nearest text of its domain.
+  Constant::Role role = Constant::Role::kValue;
+  // Whether it is a bare column that the kernel holds as it is stored; text, as its own codes.
+  bool is_stored_column = false;
 
   ValueRange range;
   DigitBounds digits;  // in place of `range`, for an unconstrained numeric
@@ -55,6 +61,11 @@ struct Node {
   // The bits of a wide node's mantissa, with its sign.
   int mantissa_bits() const;
 };
+
+// REQUIRES: the node is a kConstant.
+inline Constant ConstantOf(const Node& node) {
+  return {.expr = *node.expr, .role = node.role, .domain = node.domain};
+}
 
 // REQUIRES: `expr` outlives the node, which points into it.
 Node Analyze(const Expr& expr, const ScanInputs& inputs, const ScanStats& stats);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <string>
 #include <utility>
 
 #include "server/compiler/analysis.h"
@@ -17,17 +16,6 @@ Expr Test(Op op, std::vector<Expr> args) {
 Op ComparisonFor(bool descending, bool drops_ties) {
   if (descending) return drops_ties ? Op::kGreater : Op::kGreaterOrEqual;
   return drops_ties ? Op::kLess : Op::kLessOrEqual;
-}
-
-// A kernel knows only the texts of its domain, and the cutoff may be from another batch. This moves
-// it to the nearest text that sorts no earlier, and so drops no more rows. False if there is none.
-bool MoveIntoDomain(std::span<const absl::string_view> texts, bool descending, std::string& text) {
-  const absl::string_view sought = text;
-  const auto place = descending ? std::ranges::upper_bound(texts, sought)
-                                : std::ranges::lower_bound(texts, sought);
-  if (place == (descending ? texts.begin() : texts.end())) return false;
-  text = std::string(descending ? place[-1] : *place);
-  return true;
 }
 
 // The test that a row may sort before the cutoff; nullopt if every row may.
@@ -67,12 +55,9 @@ const Expr* CutoffKey(const Plan& plan) {
 }
 
 std::vector<Expr> CutoffFilters(const Plan& plan, const ScanInputs& inputs, const ScanStats& stats,
-                                std::span<const absl::string_view> texts, Cutoff cutoff) {
+                                const Cutoff& cutoff) {
   const Expr* key = CutoffKey(plan);
   if (key == nullptr) return {};
-  auto* text = std::get_if<std::string>(&cutoff.value);
-  if (text != nullptr && !MoveIntoDomain(texts, plan.last_stage().order_by[0].descending, *text))
-    return {};
   std::optional<Expr> may_be_kept = MayBeKept(plan, Analyze(*key, inputs, stats), cutoff);
   if (!may_be_kept) return {};
 

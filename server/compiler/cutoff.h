@@ -1,9 +1,7 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
-#include "absl/strings/string_view.h"
 #include "server/compiler/inputs.h"
 #include "server/compiler/scan_stats.h"
 #include "server/data/value.h"
@@ -25,8 +23,8 @@ struct Cutoff {
 const Expr* CutoffKey(const Plan& plan);
 
 // The filters to run after the scan's own. They hide no row's error. There are none if they would
-// drop no row. `texts` is the scan's text domain. REQUIRES: it is sorted, if the key is text.
+// drop no row. REQUIRES: `inputs` were found with the key as their sort key.
 std::vector<Expr> CutoffFilters(const Plan& plan, const ScanInputs& inputs, const ScanStats& stats,
-                                std::span<const absl::string_view> texts, Cutoff cutoff);
+                                const Cutoff& cutoff);
 
 }  // namespace gpuagg::engine

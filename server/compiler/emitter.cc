@@ -101,7 +101,7 @@ Instruction Emitter::WithOperand(Instruction instruction, const Node& node) {
     return FromTemporary(instruction, *shared);
   if (node.kind == Node::Kind::kConstant) {
     instruction.source |= kFromConstant;
-    instruction.index = static_cast<uint16_t>(AddConstant({*node.expr}));
+    instruction.index = static_cast<uint16_t>(AddConstant(ConstantOf(node)));
   } else {
     instruction.source |= node.kind == Node::Kind::kInput ? kFromInput : kFromPosition;
     instruction.index = static_cast<uint16_t>(node.input);
@@ -124,7 +124,9 @@ void Emitter::Evaluate(const Node& node) {
     Emit(WithOperand({.opcode = kLoad}, node));
     if (node.may_leave_type) CheckType(node.expr->type, kernels::kBadNumericInput);
   }
-  in_accumulator_ = node.expr;
+  // One text constant may have another number in each place that it is used.
+  const bool is_text_constant = node.kind == Node::Kind::kConstant && node.expr->type.is_text();
+  in_accumulator_ = is_text_constant ? nullptr : node.expr;
 }
 
 void Emitter::Apply(Instruction instruction, const Node& left, const Node& right) {
@@ -218,7 +220,7 @@ void Emitter::EvaluateIn(const Node& node) {
   const std::span<const Node> candidates = std::span(node.args).subspan(1);
   Evaluate(node.args[0]);
   if (node.args[0].expr->type.is_text()) {
-    // Texts get their ranks only with the rows, so there is no list to sort now.
+    // Texts get their numbers only with the rows, so there is no list to sort now.
     const int tested = TakeTemporary();
     const int found = TakeTemporary();
     Emit({.opcode = kStore, .argument = tested});

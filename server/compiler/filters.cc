@@ -29,12 +29,12 @@ RowTest TestFor(const Node& filter) {
   const bool is_mirrored = Unscaled(filter.args[0]).kind == Node::Kind::kConstant;
   const Node& value = Unscaled(filter.args[is_mirrored ? 1 : 0]);
   const Node& bound = Unscaled(filter.args[is_mirrored ? 0 : 1]);
-  if (bound.kind != Node::Kind::kConstant || value.expr->type.is_text() || value.is_wide()) {
-    return test;
-  }
+  if (bound.kind != Node::Kind::kConstant || value.is_wide()) return test;
 
   const auto constant = [&](Role role) {
-    return Constant{*bound.expr, role, value.expr->type.scale, value.range};
+    // Equality needs no order among the texts: both bounds are the constant's own number.
+    if (op == Op::kEqual && value.domain != kNoDomain) return ConstantOf(bound);
+    return Constant{*bound.expr, role, value.expr->type.scale, value.range, value.domain};
   };
   const bool is_strict = op == Op::kLess || op == Op::kGreater;
   const bool is_upper = (op == Op::kLess || op == Op::kLessOrEqual) != is_mirrored;
@@ -100,7 +100,7 @@ std::vector<ColumnBounds> EmitFilters(std::span<const Node> filters, Emitter& em
                   .index = static_cast<uint16_t>(RangeOfType({TypeId::kInt4}).Contains(range)),
                   .argument = least,
                   .immediate = greatest});
-    if (!may_have_failed && test.value->expr->op == Op::kColumn) {
+    if (!may_have_failed && test.value->is_stored_column) {
       bounds.push_back({test.value->expr->index, least, greatest});
     }
     may_have_failed |= test.filter->may_fail;

@@ -1,11 +1,16 @@
 #include "server/compiler/inputs.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "server/scalar/functions.h"
 
 namespace gpuagg::engine {
 namespace {
+
+// A look-up table costs a row less than this many tests of its code do.
+constexpr size_t kMaxCodeTests = 16;
+constexpr size_t kMaxListedCodes = 64;
 
 template <typename Predicate>
 bool AnyNode(const Expr& expr, Predicate predicate) {
@@ -24,7 +29,7 @@ std::optional<int> SoleTextColumn(const Expr& expr) {
   return reads_more ? std::nullopt : column;
 }
 
-// Whether only the host can apply the operator. A kernel has a text's rank, but not its characters.
+// Whether only the host can apply the operator. A kernel has a text's number, not its characters.
 bool NeedsHost(const Expr& expr) {
   if (expr.op == Op::kCast) return expr.type.is_text() || expr.args[0].type.is_text();
   return !expr.args.empty() && FunctionOf(expr.op).is_host_only();
@@ -42,40 +47,126 @@ std::vector<Expr> ColumnsOf(const Expr& expr) {
   return columns;
 }
 
-// Adds the input, unless it is there already. A table of numerics takes an input for each word.
-void AddInput(Input input, ScanInputs& found) {
-  const Expr expr = input.expr;
-  if (found.Find(expr)) return;
-  found.inputs_use_parameters |= UsesParameters(expr);
-  found.has_text |= input.needs_table;
-  found.has_per_row_inputs |= input.is_per_row();
-  const int words = input.needs_table ? WordCountOf(expr.type) : 1;
-  for (int word = 0; word < words; ++word) {
-    if (words > 1) input.expr = WordExpr(expr, word);
-    found.inputs.push_back(input);
-  }
+// Whether `expr` tests a bare column in a way that its codes can answer.
+bool IsCodeTest(const Expr& expr) {
+  const bool tests_identity = expr.op == Op::kIsNull || expr.op == Op::kIn ||
+                              (IsComparison(expr.op) && !IsOrdering(expr.op));
+  const auto is_column = [](const Expr& arg) { return arg.op == Op::kColumn; };
+  return tests_identity && expr.args.size() <= 1 + kMaxListedCodes &&
+         std::ranges::any_of(expr.args, is_column) &&
+         std::ranges::count_if(expr.args, ReadsRows) == 1;
 }
 
-// Finds the inputs and the text constants of `expr`.
-void Collect(const Expr& expr, ScanInputs& found) {
-  if (!ReadsRows(expr)) {
-    if (expr.type.is_text()) found.text_constants.push_back(expr);
-    return;
-  }
-  // A look-up table that depends on a parameter is made anew for each call, and a numeric of
-  // several words takes a table for each, so avoid those.
-  const bool suits_table = !UsesParameters(expr) && WordCountOf(expr.type) == 1;
-  const std::optional<int> column = expr.op == Op::kColumn ? expr.index : SoleTextColumn(expr);
-  if (column && (expr.op == Op::kColumn || NeedsHost(expr) || suits_table)) {
-    return AddInput({*column, expr, /*needs_table=*/SoleTextColumn(expr).has_value()}, found);
-  }
-  if (NeedsHost(expr)) {
-    const std::vector<Expr> columns = ColumnsOf(expr);
-    return AddInput({columns[0].index, expr, /*needs_table=*/true, columns}, found);
-  }
-  found.needs_text_order |= IsOrdering(expr.op) && expr.args[0].type.is_text();
-  for (const Expr& arg : expr.args) Collect(arg, found);
+// Counts the tests of a column's codes that `expr` combines. Past kMaxCodeTests if it does more.
+size_t CodeTestsIn(const Expr& expr) {
+  if (expr.op == Op::kConstant) return 0;
+  if (IsCodeTest(expr)) return 1;
+  if (expr.op < Op::kAnd || expr.op > Op::kCase) return kMaxCodeTests + 1;
+  size_t tests = 0;
+  for (const Expr& arg : expr.args) tests += CodeTestsIn(arg);
+  return tests;
 }
+
+// What a kernel does with a text.
+struct TextUse {
+  bool meets_others = false;
+  bool needs_order = false;
+};
+
+class InputFinder {
+ public:
+  // Finds the inputs of `expr`, and the text constants that its value can be.
+  void Collect(const Expr& expr, TextUse use = {}) {
+    if (!ReadsRows(expr)) {
+      if (expr.type.is_text()) CommonDomain(use).constants.push_back(expr);
+      return;
+    }
+    // A look-up table that depends on a parameter is made anew for each call, and a numeric of
+    // several words takes a table for each, so avoid those.
+    const std::optional<int> column = expr.op == Op::kColumn ? expr.index : SoleTextColumn(expr);
+    const auto suits_table = [&] {
+      return !UsesParameters(expr) && WordCountOf(expr.type) == 1 &&
+             CodeTestsIn(expr) > kMaxCodeTests;
+    };
+    if (expr.op == Op::kColumn) return AddInput({*column, expr}, use);
+    if (column && (NeedsHost(expr) || suits_table())) {
+      return AddInput({*column, expr, /*needs_table=*/true}, use);
+    }
+    if (NeedsHost(expr)) {
+      const std::vector<Expr> columns = ColumnsOf(expr);
+      return AddInput({columns[0].index, expr, /*needs_table=*/true, columns}, use);
+    }
+    CollectArguments(expr, use);
+  }
+
+  // Gives each text input its domain.
+  ScanInputs Finish() && {
+    for (size_t i = 0; i < found_.inputs.size(); ++i) {
+      Input& input = found_.inputs[i];
+      if (!input.expr.type.is_text()) continue;
+      const TextUse use = uses_[i];
+      input.needs_table |= use.meets_others || use.needs_order;
+      if (use.meets_others) {
+        CommonDomain(use);
+        input.domain = found_.common_domain;
+        continue;
+      }
+      input.domain = static_cast<int>(found_.domains.size());
+      TextDomain& domain = found_.domains.emplace_back();
+      domain.is_ordered = use.needs_order;
+      if (!input.needs_table) domain.column = input.column;
+    }
+    found_.has_text |= !found_.domains.empty();
+    return std::move(found_);
+  }
+
+ private:
+  void CollectArguments(const Expr& expr, TextUse use) {
+    const bool compares = IsComparison(expr.op) || expr.op == Op::kIn || expr.op == Op::kIsNull;
+    if (compares) {
+      use = {.meets_others = std::ranges::count_if(expr.args, ReadsRows) > 1,
+             .needs_order = IsOrdering(expr.op)};
+    } else if (expr.type.is_text()) {
+      use.meets_others = true;
+      CommonDomain(use);
+    }
+    for (const Expr& arg : expr.args) {
+      if (!compares || ReadsRows(arg)) Collect(arg, arg.type.is_text() ? use : TextUse());
+    }
+  }
+
+  TextDomain& CommonDomain(TextUse use) {
+    if (found_.common_domain == kNoDomain) {
+      found_.common_domain = static_cast<int>(found_.domains.size());
+      found_.domains.emplace_back();
+    }
+    TextDomain& domain = found_.domains[found_.common_domain];
+    domain.is_ordered |= use.needs_order;
+    return domain;
+  }
+
+  // Adds the input, unless it is there already. A table of numerics takes an input for each word.
+  void AddInput(Input input, TextUse use) {
+    const Expr expr = input.expr;
+    if (const std::optional<int> known = found_.Find(expr)) {
+      uses_[*known].meets_others |= use.meets_others;
+      uses_[*known].needs_order |= use.needs_order;
+      return;
+    }
+    found_.inputs_use_parameters |= UsesParameters(expr);
+    found_.has_text |= input.needs_table;
+    found_.has_per_row_inputs |= input.is_per_row();
+    const int words = input.needs_table ? WordCountOf(expr.type) : 1;
+    for (int word = 0; word < words; ++word) {
+      if (words > 1) input.expr = WordExpr(expr, word);
+      found_.inputs.push_back(input);
+      uses_.push_back(use);
+    }
+  }
+
+  ScanInputs found_;
+  std::vector<TextUse> uses_;  // as found_.inputs
+};
 
 }  // namespace
 
@@ -87,31 +178,40 @@ std::optional<int> ScanInputs::Find(const Expr& expr) const {
   return static_cast<int>(match - inputs.begin());
 }
 
-ScanInputs FindInputs(const Stage& scan, bool orders_texts) {
-  ScanInputs found{.needs_text_order = orders_texts};
-  const bool has_one_row_a_group = !scan.keys.empty() && scan.keys[0].op == Op::kRowPosition;
-  for (const Expr& filter : scan.filters) Collect(filter, found);
-  for (const Expr& key : scan.keys) Collect(key, found);
-  for (const State& state : scan.states) {
-    if (state.filter) Collect(*state.filter, found);
-    for (const Expr& arg : state.args) Collect(arg, found);
-    const bool is_extreme = state.kind == StateKind::kMin || state.kind == StateKind::kMax;
-    found.needs_text_order |= is_extreme && !has_one_row_a_group && state.args[0].type.is_text();
-  }
-  found.has_text |= !found.text_constants.empty();
+int ScanInputs::DomainOf(const Expr& expr) const {
+  if (!expr.type.is_text()) return kNoDomain;
+  const std::optional<int> input = Find(expr);
+  return input ? inputs[*input].domain : common_domain;
+}
 
-  const auto gives_text = [](const Input& input) { return input.expr.type.is_text(); };
-  const auto text = std::ranges::find_if(found.inputs, gives_text);
-  if (std::ranges::count_if(found.inputs, gives_text) == 1 && text->is_bare_column() &&
-      !found.needs_text_order) {
-    text->needs_table = false;
+std::optional<int> ScanInputs::CodedColumnOf(const Expr& expr) const {
+  const int domain = DomainOf(expr);
+  return domain == kNoDomain ? std::nullopt : domains[domain].column;
+}
+
+bool ScanInputs::IsOrdered(const Expr& expr) const {
+  const int domain = DomainOf(expr);
+  return domain == kNoDomain || domains[domain].is_ordered;
+}
+
+ScanInputs FindInputs(const Stage& scan, const Expr* sort_key) {
+  InputFinder finder;
+  const bool has_one_row_a_group = !scan.keys.empty() && scan.keys[0].op == Op::kRowPosition;
+  for (const Expr& filter : scan.filters) finder.Collect(filter);
+  for (const Expr& key : scan.keys) finder.Collect(key);
+  for (const State& state : scan.states) {
+    if (state.filter) finder.Collect(*state.filter);
+    const bool is_extreme = state.kind == StateKind::kMin || state.kind == StateKind::kMax;
+    for (const Expr& arg : state.args) {
+      const bool is_sorted_by = sort_key != nullptr && arg == *sort_key;
+      finder.Collect(arg, {.needs_order = is_sorted_by || (is_extreme && !has_one_row_a_group)});
+    }
   }
-  return found;
+  return std::move(finder).Finish();
 }
 
 void MakeTablesPerRow(ScanInputs& inputs) {
   for (Input& input : inputs.inputs) {
-    input.needs_table |= input.expr.type.is_text();
     if (input.needs_table) input.row_columns = ColumnsOf(input.expr);
     inputs.has_per_row_inputs |= input.needs_table;
   }

@@ -3,21 +3,36 @@
 #include <optional>
 #include <vector>
 
+#include "server/plan/entries.h"
 #include "server/plan/expression.h"
 #include "server/plan/plan.h"
 
 namespace gpuagg::engine {
+
+// A kernel holds a text as its number in a *text domain*. Texts that meet, in a comparison or as
+// the results of a CASE, are in the scan's *common* domain. Any other input has one to itself.
+struct TextDomain {
+  // Set if the domain is the dictionary of this one of Plan::columns. The kernel then holds the
+  // column's own codes, and the host has nothing to work out.
+  std::optional<int> column;
+  // Whether every other scan of the plan that holds that column's texts holds its codes too.
+  bool is_coded_in_all_scans = false;
+  // Whether the numbers sort as their texts do.
+  bool is_ordered = false;
+  // The constants that a row's value can be. One that is only compared is not in the domain.
+  std::vector<Expr> constants;
+};
 
 // What a kernel loads for a row: a column, or a function that needs characters. The host works that
 // out once for each entry of a text column's dictionary, or else for each different row.
 struct Input {
   int column = 0;  // in Plan::columns
   Expr expr;
-  // Whether the kernel looks the column's codes up in a table from the host. It need not if the
-  // column's dictionary serves as the scan's text domain.
+  // Whether the kernel looks the column's codes up in a table from the host.
   bool needs_table = false;
   // Every kColumn of `expr`, once, if it is worked out for each different row.
   std::vector<Expr> row_columns;
+  int domain = kNoDomain;  // in ScanInputs::domains
 
   bool is_per_row() const { return !row_columns.empty(); }
   bool is_bare_column() const { return expr.op == Op::kColumn; }
@@ -26,9 +41,8 @@ struct Input {
 // What the host must supply for a scan's kernel to run.
 struct ScanInputs {
   std::vector<Input> inputs;
-  // The kernel's text constants. With the inputs' texts they make up the scan's text domain.
-  std::vector<Expr> text_constants;
-  bool needs_text_order = false;
+  std::vector<TextDomain> domains;
+  int common_domain = kNoDomain;
   bool inputs_use_parameters = false;
   bool has_text = false;
   bool has_per_row_inputs = false;
@@ -36,10 +50,17 @@ struct ScanInputs {
   // The input that stands for the whole of `expr`, if one does. If the host works out a numeric of
   // several words, each is an input, and this is the first of them.
   std::optional<int> Find(const Expr& expr) const;
+
+  // These take a key of the scan, an argument of a state, or a part of one that a kernel evaluates.
+  int DomainOf(const Expr& expr) const;
+  // The column, in Plan::columns, whose own codes the kernel holds for the text.
+  std::optional<int> CodedColumnOf(const Expr& expr) const;
+  // Whether what the kernel holds sorts as the value does. Only text may not.
+  bool IsOrdered(const Expr& expr) const;
 };
 
-// `orders_texts` asks for a sorted text domain, even if the scan itself does not need one.
-ScanInputs FindInputs(const Stage& scan, bool orders_texts);
+// `sort_key`, if it is given, is a value of a selection that the kernel must hold in order.
+ScanInputs FindInputs(const Stage& scan, const Expr* sort_key = nullptr);
 
 // Makes every input that needs a table a per-row one. A query that has per-row inputs runs in
 // small morsels, and a table of a whole dictionary would cost too much for each.

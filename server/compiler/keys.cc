@@ -45,6 +45,7 @@ void LayOutKeys(std::span<const Node> keys, Program& program) {
   };
   for (const Node& key : keys) {
     KeyField& field = program.layout.keys.emplace_back();
+    field.domain = key.domain;
     if (key.may_be_null) field.null_bit = take(1);
     if (key.is_wide()) {
       field.is_in_parts = true;

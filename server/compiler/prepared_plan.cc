@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "server/base/status.h"
 #include "server/compiler/cutoff.h"
@@ -17,6 +18,20 @@ size_t NodesOf(const Expr& expr) {
   return nodes;
 }
 
+void NoteColumnsCodedInAllScans(PreparedPlan& prepared) {
+  std::vector<bool> is_renumbered(prepared.plan.columns.size());
+  for (const PreparedScan& scan : prepared.scans) {
+    for (const Input& input : scan.inputs.inputs) {
+      if (input.is_bare_column() && input.needs_table) is_renumbered[input.column] = true;
+    }
+  }
+  for (PreparedScan& scan : prepared.scans) {
+    for (TextDomain& domain : scan.inputs.domains) {
+      domain.is_coded_in_all_scans = domain.column && !is_renumbered[*domain.column];
+    }
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
@@ -24,13 +39,12 @@ absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
   prepared->plan = std::move(plan);
   const std::span<const Stage> scans = prepared->plan.scans();
   const Expr* cutoff_key = CutoffKey(prepared->plan);
-  const bool cuts_off_texts = cutoff_key != nullptr && cutoff_key->type.is_text();
   bool has_per_row_inputs = false;
   for (const Stage& scan : scans) {
-    const ScanInputs& inputs = prepared->scans.emplace_back().inputs =
-        FindInputs(scan, cuts_off_texts);
+    const ScanInputs& inputs = prepared->scans.emplace_back().inputs = FindInputs(scan, cutoff_key);
     has_per_row_inputs |= inputs.has_per_row_inputs;
   }
+  NoteColumnsCodedInAllScans(*prepared);
   uint64_t values_per_row = 0;
   for (size_t i = 0; i < scans.size(); ++i) {
     PreparedScan& ready = prepared->scans[i];

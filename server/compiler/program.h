@@ -7,6 +7,7 @@
 #include "kernels/abi/layout.h"
 #include "server/compiler/inputs.h"
 #include "server/compiler/scan_stats.h"
+#include "server/data/dictionary.h"
 #include "server/plan/entries.h"
 #include "server/plan/plan.h"
 
@@ -17,7 +18,7 @@
 // must compute. Analyze() then makes a *Node* of each expression, with what the *ScanStats* prove
 // of it, and the *Emitter* writes its instructions. Literals and parameters are not in the code:
 // each is a *Constant*, whose value the kernel gets as a *cell*. A kernel holds a text as its
-// *rank* in the scan's *text domain*, which is the list of all texts that the scan can meet.
+// number in a *text domain* (inputs.h), which is often just its code in its column's dictionary.
 //
 // Prepare() compiles each scan once, for any rows. The executor compiles a large one again with the
 // stats of its rows, which give fewer checks and narrower entries.
@@ -29,7 +30,7 @@ struct Constant {
   enum class Role : uint8_t {
     kValue,
     // An inclusive bound for a filter: the value nearest to `expr`, at `scale` and within `range`,
-    // that compares with it in this way.
+    // that compares with it in this way. For text, it is the nearest in an ordered domain.
     kAtLeast,
     kAbove,
     kAtMost,
@@ -40,6 +41,7 @@ struct Constant {
   Role role = Role::kValue;
   int scale = 0;
   ValueRange range;
+  int domain = kNoDomain;
 
   bool operator==(const Constant&) const = default;
 };
@@ -50,6 +52,10 @@ absl::StatusOr<kernels::Cell> CellOf(const Value& value, DataType type);
 // The cell of a constant that is not text, given the value of its expression. A bound that nothing
 // satisfies is NULL.
 absl::StatusOr<kernels::Cell> CellOf(const Value& value, const Constant& constant);
+
+// The cell of a text constant, given the texts of its domain. A kValue that is not among them is
+// -1, which no row has.
+kernels::Cell CellOfText(absl::string_view text, Constant::Role role, const Dictionary& domain);
 
 // A filter that keeps a column between two constants. No earlier filter can fail, so a chunk whose
 // values are all outside them can be skipped.

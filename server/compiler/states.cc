@@ -40,7 +40,10 @@ class StateEmitter {
     }
     if (state.kind == StateKind::kSumOfProducts) return SumProducts(args[0], args[1]);
     emitter_.Evaluate(args[0]);
-    return state.kind == StateKind::kSum ? Sum(args[0].range) : OneWord(state.kind);
+    if (state.kind == StateKind::kSum) return Sum(args[0].range);
+    StateField field = OneWord(state.kind);
+    field.domain = args[0].domain;
+    return field;
   }
 
  private:

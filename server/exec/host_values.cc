@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/base/sorting.h"
+#include "absl/container/flat_hash_set.h"
 #include "server/base/status.h"
 #include "server/base/threads.h"
 #include "server/scalar/evaluate.h"
@@ -16,23 +16,19 @@ using kernels::Cell;
 // Marks a cell of a table that has not been worked out yet.
 constexpr uint32_t kPending = ~uint32_t{0};
 
-// The bytes that a text takes beyond its characters, with the slack of growing vectors and hash
-// tables.
-constexpr size_t kBytesPerComputedText = 48;
+// These include the slack of growing vectors and hash tables.
 constexpr size_t kBytesPerError = 96;
 constexpr size_t kBytesPerDistinctRow = 128;
 
 constexpr size_t kLongTextBytes = 256;
-// The bytes of text that one step of the RequestScope hashes or compares.
-constexpr size_t kBytesPerStep = 16;
 
-// The largest dictionary among the text columns that are read unchanged. It starts the text domain,
-// so its texts need no hashing.
-const Dictionary* LargestDictionary(const Query& query, const ScanInputs& inputs) {
+// The largest dictionary among the domain's bare columns. It starts the domain, so its texts need
+// no hashing.
+const Dictionary* LargestDictionary(const Query& query, const ScanInputs& inputs, int domain) {
   const Dictionary* largest = nullptr;
   for (const Input& input : inputs.inputs) {
-    if (!input.is_bare_column() || !input.expr.type.is_text() || input.is_per_row()) continue;
-    const Dictionary& dictionary = query.DictionaryOf(input);
+    if (!input.is_bare_column() || input.domain != domain || input.is_per_row()) continue;
+    const Dictionary& dictionary = query.DictionaryOf(input.column);
     if (largest == nullptr || dictionary.entries().size() > largest->entries().size()) {
       largest = &dictionary;
     }
@@ -42,12 +38,18 @@ const Dictionary* LargestDictionary(const Query& query, const ScanInputs& inputs
 
 }  // namespace
 
-absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first_call,
-                              size_t call_count, std::optional<RowRange> rows) {
+void HostValues::Clear() {
   errors_.clear();
-  texts_ = {};
+  texts_.clear();
+  lists_.clear();
+  list_ = nullptr;
   bytes_ = 0;
   if (!long_parameters_.empty()) long_parameters_.clear();
+}
+
+absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first_call,
+                              size_t call_count, std::optional<RowRange> rows) {
+  Clear();
   if (!inputs.has_text) return absl::OkStatus();
   absl::Status status = BindTexts(query, inputs, first_call, call_count, rows);
   DropLongParameters();
@@ -64,51 +66,74 @@ void HostValues::DropLongParameters() {
 
 absl::Status HostValues::BindTexts(const Query& query, const ScanInputs& inputs, size_t first_call,
                                    size_t call_count, std::optional<RowRange> rows) {
-  given_ = LargestDictionary(query, inputs);
-  added_.Clear();
-  computed_.clear();
-  ranks_.clear();
   if (inputs.inputs_use_parameters) ReadParameters(query, first_call);
   tables_.resize(std::max(tables_.size(), inputs.inputs.size()));
   columns_.resize(query.plan().columns.size());
   distinct_rows_.assign(inputs.has_per_row_inputs ? inputs.inputs.size() : 0, std::nullopt);
+  lists_.resize(inputs.domains.size());
+  for (size_t index = 0; index < inputs.domains.size(); ++index) {
+    if (inputs.domains[index].column) continue;
+    lists_[index] =
+        std::make_unique<TextList>(LargestDictionary(query, inputs, static_cast<int>(index)));
+  }
   for (size_t i = 0; i < inputs.inputs.size(); ++i) {
     const Input& input = inputs.inputs[i];
     tables_[i].clear();
+    if (!input.needs_table) continue;
+    list_ = input.domain == kNoDomain ? nullptr : lists_[input.domain].get();
     if (input.is_per_row()) {
       distinct_rows_[i].emplace(query, input);
       for (size_t call = first_call; call < first_call + call_count; ++call) {
         RETURN_IF_ERROR(AddRows(query, input, i, rows.value_or(query.RangeOf(call))));
       }
       tables_[i].push_back({.is_null = 1});
-    } else if (input.needs_table) {
-      RETURN_IF_ERROR(FillTable(input, query.DictionaryOf(input), tables_[i]));
+    } else {
+      RETURN_IF_ERROR(FillTable(input, query.DictionaryOf(input.column), tables_[i]));
     }
+    if (list_ != nullptr && input.domain != inputs.common_domain) bytes_ += list_->bytes();
   }
-  for (const Expr& constant : inputs.text_constants) {
-    RETURN_IF_ERROR(
-        AddConstant(query, constant, first_call, UsesParameters(constant) ? call_count : 1));
+  for (size_t index = 0; index < inputs.domains.size(); ++index) {
+    const TextDomain& domain = inputs.domains[index];
+    if (domain.column) {
+      texts_.push_back({query.DictionaryOf(*domain.column).entries(),
+                        domain.is_coded_in_all_scans && query.table != nullptr});
+      continue;
+    }
+    list_ = lists_[index].get();
+    if (std::cmp_not_equal(index, inputs.common_domain)) bytes_ -= list_->bytes();
+    for (const Expr& constant : domain.constants) {
+      RETURN_IF_ERROR(
+          AddConstant(query, constant, first_call, UsesParameters(constant) ? call_count : 1));
+    }
+    RETURN_IF_ERROR(FinishDomain(inputs, static_cast<int>(index)));
   }
-  RETURN_IF_ERROR(Checkpoint());
+  return absl::OkStatus();
+}
 
-  texts_ = given_ != nullptr ? given_->entries() : added_.entries();
-  if (given_ != nullptr && !added_.entries().empty()) {
-    const size_t count = texts_.size() + added_.entries().size();
-    RETURN_IF_ERROR(Charge(count * sizeof(absl::string_view)));
-    joined_.reserve(count);
-    joined_.assign(texts_.begin(), texts_.end());
-    joined_.insert(joined_.end(), added_.entries().begin(), added_.entries().end());
-    texts_ = joined_;
+absl::Status HostValues::FinishDomain(const ScanInputs& inputs, int domain) {
+  const bool sorts = inputs.domains[domain].is_ordered;
+  RETURN_IF_ERROR(charge_.Cover(bytes_ + list_->bytes() + list_->BytesToFinish(sorts)));
+  ASSIGN_OR_RETURN(const std::vector<int32_t> ranks, list_->Finish(sorts));
+  for (size_t i = 0; sorts && i < inputs.inputs.size(); ++i) {
+    if (inputs.inputs[i].domain != domain) continue;
+    for (Cell& cell : tables_[i]) cell.value = cell.is_null != 0 ? 0 : ranks[cell.value];
   }
-  return inputs.needs_text_order ? SortTexts(inputs) : absl::OkStatus();
+  texts_.push_back({list_->entries()});
+  bytes_ += std::exchange(list_, nullptr)->bytes();
+  return absl::OkStatus();
 }
 
 absl::Status HostValues::AddConstant(const Query& query, const Expr& constant, size_t first_call,
                                      size_t call_count) {
+  absl::flat_hash_set<const char*> long_texts;
   for (size_t call = first_call; call < first_call + call_count; ++call) {
     if (constant.op == Op::kParameter) {
       const ColumnView& column = query.parameters[constant.index];
-      if (!column.IsNull(call)) AddParameterText(column.strings[TextIndex(column, call)]);
+      if (column.IsNull(call)) continue;
+      const absl::string_view text = column.strings[TextIndex(column, call)];
+      if (text.size() <= kLongTextBytes || long_texts.insert(text.data()).second) {
+        list_->AddView(text);
+      }
     } else {
       if (constant.op != Op::kConstant) ReadParameters(query, call);
       absl::StatusOr<Value> value = Evaluate(constant, {.parameters = parameters_});
@@ -141,7 +166,8 @@ absl::Status HostValues::FillTable(const Input& input, const Dictionary& diction
   for (size_t code = 0; code < entries.size(); ++code) {
     RETURN_IF_ERROR(Checkpoint());
     if (input.is_bare_column()) {
-      table[code] = {&dictionary == given_ ? static_cast<int64_t>(code) : AddView(entries[code])};
+      table[code] = {&dictionary == list_->start() ? static_cast<int64_t>(code)
+                                                   : list_->AddView(entries[code])};
     } else if (table[code].error == kPending) {
       std::get<std::string>(entry).assign(entries[code].data(), entries[code].size());
       table[code] = AddValue(Evaluate(input.expr, bindings), input.expr.type);
@@ -190,7 +216,8 @@ Cell HostValues::CellOfRow(size_t input, const SourceChunk& chunk, uint32_t row)
 
 Cell HostValues::AddValue(absl::StatusOr<Value> value, DataType type) {
   if (!value.ok()) return Checked(value.status());
-  if (auto* text = std::get_if<std::string>(&*value)) return {.value = AddText(std::move(*text))};
+  if (auto* text = std::get_if<std::string>(&*value))
+    return {.value = list_->Add(std::move(*text))};
   return Checked(CellOf(*value, type));
 }
 
@@ -201,97 +228,49 @@ Cell HostValues::Checked(const absl::StatusOr<Cell>& cell) {
   return {.value = 0, .is_null = 1, .error = static_cast<uint32_t>(errors_.size())};
 }
 
-std::optional<int32_t> HostValues::Find(absl::string_view text) const {
-  if (const auto code = given_ != nullptr ? given_->Find(text) : std::nullopt) return code;
-  const std::optional<int32_t> code = added_.Find(text);
-  return code ? std::optional(given_count() + *code) : std::nullopt;
-}
-
-int32_t HostValues::AddView(absl::string_view text) {
-  if (const auto code = given_ != nullptr ? given_->Find(text) : std::nullopt) return *code;
-  const size_t known = added_.entries().size();
-  const int32_t code = added_.Add(text);
-  if (added_.entries().size() > known) bytes_ += ViewDictionary::kBytesPerEntry;
-  return given_count() + code;
-}
-
-int32_t HostValues::AddText(std::string text) {
-  if (const std::optional<int32_t> code = Find(text)) return *code;
-  bytes_ += ViewDictionary::kBytesPerEntry + kBytesPerComputedText + text.capacity();
-  return given_count() + added_.Add(computed_.emplace_back(std::move(text)));
-}
-
-void HostValues::AddParameterText(absl::string_view text) {
-  if (text.size() <= kLongTextBytes) {
-    AddView(text);
-  } else if (const auto [entry, is_new] = long_parameters_.try_emplace(text.data()); is_new) {
-    entry->second = AddView(text);
-  }
-}
-
-Cell HostValues::CellOfParameter(const ColumnView& column, size_t call, const Constant& constant) {
-  if (!column.type.is_text() || column.IsNull(call)) {
-    return Checked(CellOf(column.ValueAt(call), constant));
-  }
-  const absl::string_view text = column.strings[TextIndex(column, call)];
-  const auto known =
-      text.size() > kLongTextBytes ? long_parameters_.find(text.data()) : long_parameters_.end();
-  if (known == long_parameters_.end()) return {.value = NumberOf(text)};
-  return {.value = ranks_.empty() ? known->second : ranks_[known->second]};
-}
-
-int32_t HostValues::NumberOf(absl::string_view text) const {
-  const int32_t code = Find(text).value_or(0);
-  return ranks_.empty() ? code : ranks_[code];
-}
-
-absl::Status HostValues::SortTexts(const ScanInputs& inputs) {
-  RETURN_IF_ERROR(
-      Charge(texts_.size() * (sizeof(SortedText) + sizeof(int32_t) + sizeof(absl::string_view))));
-  order_.resize(texts_.size());
-  for (size_t code = 0; code < order_.size(); ++code) order_[code] = {PrefixOf(texts_[code]), code};
-  const auto less = [this](const SortedText& a, const SortedText& b) {
-    if (a.prefix != b.prefix) {
-      CountComparison(1);
-      return a.prefix < b.prefix;
-    }
-    CountComparison(1 + texts_[a.code].size() / kBytesPerStep);
-    return texts_[a.code] < texts_[b.code];
+Cell HostValues::CellOfConstant(const Constant& constant, const Query& query,
+                                const ScanInputs& inputs, size_t call, bool& has_parameters) {
+  const auto cell_of_text = [&](absl::string_view text) -> Cell {
+    const std::optional<int> column = inputs.domains[constant.domain].column;
+    if (column) return CellOfText(text, constant.role, query.DictionaryOf(*column));
+    return lists_.empty() ? Cell{} : CellOfText(text, constant.role, *lists_[constant.domain]);
   };
-  RETURN_IF_ERROR(UntilInterrupted([&] { SortOnThreads(std::span(order_), less); }));
-  ranks_.resize(order_.size());
-  sorted_.resize(order_.size());
-  for (size_t rank = 0; rank < order_.size(); ++rank) {
-    ranks_[order_[rank].code] = static_cast<int32_t>(rank);
-    sorted_[rank] = texts_[order_[rank].code];
+  const Expr& expr = constant.expr;
+  if (expr.op == Op::kParameter) {
+    const ColumnView& column = query.parameters[expr.index];
+    if (!column.type.is_text() || column.IsNull(call)) {
+      return Checked(CellOf(column.ValueAt(call), constant));
+    }
+    const absl::string_view text = column.strings[TextIndex(column, call)];
+    if (text.size() <= kLongTextBytes) return cell_of_text(text);
+    const auto [known, is_new] =
+        long_parameters_.try_emplace({text.data(), constant.domain, constant.role});
+    if (is_new) known->second = cell_of_text(text);
+    return known->second;
   }
-  texts_ = sorted_;
-  for (size_t i = 0; i < inputs.inputs.size(); ++i) {
-    if (!inputs.inputs[i].expr.type.is_text()) continue;
-    for (Cell& cell : tables_[i]) cell.value = cell.is_null != 0 ? 0 : ranks_[cell.value];
+  if (const auto* text = std::get_if<std::string>(&expr.value);
+      text != nullptr && expr.op == Op::kConstant) {
+    return cell_of_text(*text);
   }
-  return absl::OkStatus();
+  if (!std::exchange(has_parameters, true)) ReadParameters(query, call);
+  const absl::StatusOr<Value> value = Evaluate(expr, {.parameters = parameters_});
+  if (!value.ok()) return Checked(value.status());
+  const auto* text = std::get_if<std::string>(&*value);
+  return text != nullptr ? cell_of_text(*text) : Checked(CellOf(*value, constant));
 }
 
-std::span<const Cell> HostValues::CellsOf(const Program& program, const Query& query, size_t call) {
+std::span<const Cell> HostValues::CellsOf(const Program& program, const Query& query,
+                                          const ScanInputs& inputs, size_t call) {
   if (program.varying.empty()) return program.cells;
   cells_ = program.cells;
   bool has_parameters = false;
   for (const int index : program.varying) {
     const Constant& constant = program.constants[index];
-    if (constant.expr.op == Op::kParameter) {
-      cells_[index] = CellOfParameter(query.parameters[constant.expr.index], call, constant);
-      continue;
-    }
-    if (!std::exchange(has_parameters, true)) ReadParameters(query, call);
-    const absl::StatusOr<Value> value = Evaluate(constant.expr, {.parameters = parameters_});
-    if (!value.ok()) {
-      cells_[index] = Checked(value.status());
-    } else if (const auto* text = std::get_if<std::string>(&*value)) {
-      cells_[index] = {.value = NumberOf(*text)};
-    } else {
-      cells_[index] = Checked(CellOf(*value, constant));
-    }
+    // The two bounds of a text's equality are the same.
+    const bool repeats =
+        constant.domain != kNoDomain && index > 0 && constant == program.constants[index - 1];
+    cells_[index] =
+        repeats ? cells_[index - 1] : CellOfConstant(constant, query, inputs, call, has_parameters);
   }
   if (has_parameters) DropLongParameters();
   return cells_;

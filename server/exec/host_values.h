@@ -2,10 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <deque>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -16,15 +17,19 @@
 #include "server/data/dictionary.h"
 #include "server/exec/distinct_rows.h"
 #include "server/exec/query.h"
+#include "server/exec/text_list.h"
 
 namespace gpuagg::engine {
 
 // What the host works out for one scan: its constants, a look-up table for each function of a text
-// column, and the *text domain*, which numbers every text that the kernel can meet. A value that
+// column, and the texts of each domain that is not just a column's dictionary. A value that
 // cannot be computed becomes a cell that fails only the rows that use it.
 // It keeps its memory from one Bind() to the next, and charges it to the RequestScope.
 class HostValues {
  public:
+  // Forgets what was bound.
+  void Clear();
+
   // Serves `call_count` calls from `first_call` on; only one if the inputs use parameters. Per-row
   // inputs are worked out for `rows` or, without them, for the calls' own. Fails if the request is
   // interrupted or the working memory is full.
@@ -35,23 +40,21 @@ class HostValues {
   std::span<const kernels::Cell> table(size_t input) const { return tables_[input]; }
   // The cells of a per-row input. Rows that were not bound must not be live.
   kernels::Cell CellOfRow(size_t input, const SourceChunk& chunk, uint32_t row) const;
-  std::span<const absl::string_view> texts() const { return texts_; }
+  std::span<const Texts> texts() const { return texts_; }
 
   // The program's cells for one call. Valid until the next use. A loop over calls must check its
-  // RequestScope.
-  std::span<const kernels::Cell> CellsOf(const Program& program, const Query& query, size_t call);
+  // RequestScope. Before Bind(), texts are right only in the domains of columns' own codes.
+  std::span<const kernels::Cell> CellsOf(const Program& program, const Query& query,
+                                         const ScanInputs& inputs, size_t call);
 
   bool has_errors() const { return !errors_.empty(); }
   const absl::Status& error(uint32_t number) const { return errors_[number - 1]; }
 
  private:
-  struct SortedText {
-    uint64_t prefix;
-    size_t code;
-  };
-
   // Counts memory that is about to be taken.
-  absl::Status Charge(size_t bytes) { return charge_.Cover(bytes_ += bytes); }
+  absl::Status Charge(size_t bytes) {
+    return charge_.Cover((bytes_ += bytes) + (list_ != nullptr ? list_->bytes() : 0));
+  }
   // Called on each turn of a loop: charges what the last turn added, and notices an interruption.
   absl::Status Checkpoint();
 
@@ -59,7 +62,7 @@ class HostValues {
                          size_t call_count, std::optional<RowRange> rows);
   absl::Status AddConstant(const Query& query, const Expr& constant, size_t first_call,
                            size_t call_count);
-  void AddParameterText(absl::string_view text);
+  absl::Status FinishDomain(const ScanInputs& inputs, int domain);
   void ReadParameters(const Query& query, size_t call);
   // A query may have thousands of scans, so none keeps its copy of a long text.
   void DropLongParameters();
@@ -72,27 +75,13 @@ class HostValues {
   absl::Status AddRows(const Query& query, const Input& input, size_t index, RowRange rows);
   kernels::Cell AddValue(absl::StatusOr<Value> value, DataType type);
   kernels::Cell Checked(const absl::StatusOr<kernels::Cell>& cell);
-  // These return a text's index in the text domain, before that is sorted.
-  std::optional<int32_t> Find(absl::string_view text) const;
-  int32_t AddView(absl::string_view text);
-  int32_t AddText(std::string text);
-  int32_t given_count() const {
-    return given_ == nullptr ? 0 : static_cast<int32_t>(given_->entries().size());
-  }
 
-  int32_t NumberOf(absl::string_view text) const;
-  kernels::Cell CellOfParameter(const ColumnView& column, size_t call, const Constant& constant);
-  absl::Status SortTexts(const ScanInputs& inputs);
+  kernels::Cell CellOfConstant(const Constant& constant, const Query& query,
+                               const ScanInputs& inputs, size_t call, bool& has_parameters);
 
-  // The domain is the given dictionary's entries, if there is one, and then the added ones.
-  const Dictionary* given_ = nullptr;
-  ViewDictionary added_;
-  std::deque<std::string> computed_;
-  std::vector<absl::string_view> joined_;
-  std::vector<SortedText> order_;
-  std::vector<int32_t> ranks_;  // empty unless sorted
-  std::vector<absl::string_view> sorted_;
-  std::span<const absl::string_view> texts_;
+  std::vector<std::unique_ptr<TextList>> lists_;  // by domain; null for a column's own codes
+  TextList* list_ = nullptr;                      // the one that is being filled
+  std::vector<Texts> texts_;
 
   std::vector<std::vector<kernels::Cell>> tables_;
   std::vector<std::optional<DistinctRows>> distinct_rows_;  // as the inputs, if any is per-row
@@ -100,9 +89,9 @@ class HostValues {
   std::vector<Value> columns_;
   std::vector<Value> parameters_;
   size_t parameter_text_bytes_ = 0;
-  // The places of long texts of parameters, by address, so that an entry of a dictionary is hashed
-  // once however many calls have it.
-  absl::flat_hash_map<const char*, int32_t> long_parameters_;
+  // The cells of long texts of parameters, by address, domain and role, so that an entry of a
+  // dictionary is hashed once however many calls have it.
+  absl::flat_hash_map<std::tuple<const char*, int, Constant::Role>, kernels::Cell> long_parameters_;
   std::vector<absl::Status> errors_;
   size_t bytes_ = 0;  // since Bind()
   MemoryCharge charge_;

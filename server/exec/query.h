@@ -59,9 +59,9 @@ struct Query {
     return ranges.empty() ? RowRange{0, source.rows} : ranges[call];
   }
 
-  // REQUIRES: the input reads text.
-  const Dictionary& DictionaryOf(const Input& input) const {
-    return *source.columns[plan().columns[input.column]].dictionary;
+  // REQUIRES: this one of Plan::columns is text.
+  const Dictionary& DictionaryOf(int column) const {
+    return *source.columns[plan().columns[column]].dictionary;
   }
 
   // Counts the texts that it copies as work of the RequestScope, and returns their bytes. If

@@ -203,7 +203,8 @@ void QueryRun::ReadSmallCalls(SmallCalls& calls, size_t count, const Block& bloc
     ResetForNextCall(accumulator);
     absl::Status status = runs_again.status();
     for (size_t stage = 0; stage < query_->plan().scan_count && status.ok(); ++stage) {
-      const Entries entries = calls.EntriesOf(block, stage, index);
+      Entries entries = calls.EntriesOf(block, stage, index);
+      entries.texts_stay = true;
       status = accumulator.Add(static_cast<int>(stage), entries, entries.layout->key_words > 0);
     }
     EndCall(std::move(status), accumulator);

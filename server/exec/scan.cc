@@ -69,6 +69,7 @@ void Scan::Reset(const Query& query, size_t stage, size_t max_block_bytes) {
   prepared_ = &query.prepared->scans[stage];
   program_ = &prepared_->program;
   fitted_.reset();
+  values_.Clear();
   expected_groups_ =
       std::max(prepared_->expected_groups.load(std::memory_order_relaxed), kFewestExpectedGroups);
 }
@@ -84,10 +85,15 @@ Scan::Fitted& Scan::fitted() {
 
 absl::Status Scan::FitTo(RowRange rows, bool keeps_values, const std::optional<Cutoff>& cutoff) {
   ScanStats& stats = fitted().stats = StatsOf(*query_, stage(), rows);
-  if (keeps_values) stats.text_count = static_cast<int64_t>(values_.texts().size());
+  for (const TextDomain& domain : inputs().domains) {
+    const size_t index = stats.text_counts.size();
+    stats.text_counts.push_back(domain.column
+                                    ? std::ssize(query_->DictionaryOf(*domain.column).entries())
+                                : keeps_values ? std::ssize(values_.texts()[index].list)
+                                               : kMaxTextCount);
+  }
   std::vector<Expr>& filters = fitted_->cutoff_filters;
-  filters = cutoff ? CutoffFilters(query_->plan(), inputs(), stats, values_.texts(), *cutoff)
-                   : std::vector<Expr>();
+  filters = cutoff ? CutoffFilters(query_->plan(), inputs(), stats, *cutoff) : std::vector<Expr>();
   if (filters.empty()) return Recompile();
   // Few rows will pass, and this way all steps have the same code, and so one specialised kernel.
   stats.positions = ScanStats().positions;
@@ -137,7 +143,8 @@ std::vector<RowRange> Scan::RowsToRead(size_t call, RowRange rows) {
 size_t Scan::LookupWords() const {
   size_t words = 0;
   for (const Input& input : inputs().inputs) {
-    if (HasLookup(input)) words += PaddedWords(query_->DictionaryOf(input).entries().size() + 1);
+    if (HasLookup(input))
+      words += PaddedWords(query_->DictionaryOf(input.column).entries().size() + 1);
   }
   return words;
 }

@@ -40,7 +40,8 @@ class Scan {
     return values_.Bind(*query_, inputs(), first_call, count, rows);
   }
   // Compiles a faster program from the statistics of these rows. `keeps_values` promises that
-  // Bind() is not called again before the program has run. REQUIRES: `rows` is not empty.
+  // Bind() has been called, and is not called again before the program has run. Without it, the
+  // program suits every call on these rows. REQUIRES: `rows` is not empty.
   absl::Status FitTo(RowRange rows, bool keeps_values, const std::optional<Cutoff>& cutoff = {});
   // The fitted program, in the form that serves several calls in one task.
   absl::StatusOr<Program> CompileForFusing() const;
@@ -56,7 +57,7 @@ class Scan {
 
   // The constants of one call. They are valid until the next use.
   std::span<const kernels::Cell> CellsOf(size_t call, const Program& program) {
-    return values_.CellsOf(program, *query_, call);
+    return values_.CellsOf(program, *query_, inputs(), call);
   }
   // Whether any row of the chunk can pass the filters, given one call's constants for program().
   bool MayPass(const SourceChunk& chunk, std::span<const kernels::Cell> cells) const;

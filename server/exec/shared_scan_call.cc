@@ -12,18 +12,22 @@ namespace {
 // ranks in them, and errors are numbered for each scan.
 bool HasReusableLookups(const Scan& scan) {
   const ScanInputs& inputs = scan.inputs();
+  const auto ranks_constants = [](const TextDomain& domain) {
+    return domain.is_ordered && !domain.constants.empty();
+  };
   return !inputs.inputs_use_parameters && !scan.values().has_errors() &&
-         !(inputs.needs_text_order && !inputs.text_constants.empty());
+         std::ranges::none_of(inputs.domains, ranks_constants);
 }
 
 bool HaveSameCode(const SharedScanQuery& a, const SharedScanQuery& b) {
   const auto is_same_input = [&](const Input& x, const Input& y) {
     return a.scan.query().plan().columns[x.column] == b.scan.query().plan().columns[y.column] &&
-           x.expr == y.expr && x.needs_table == y.needs_table;
+           x.expr == y.expr && x.needs_table == y.needs_table && x.domain == y.domain;
   };
   return &a == &b ||
          (a.fused.code == b.fused.code && a.capacity() == b.capacity() &&
-          a.scan.inputs().needs_text_order == b.scan.inputs().needs_text_order &&
+          std::ranges::equal(a.scan.inputs().domains, b.scan.inputs().domains, {},
+                             &TextDomain::is_ordered, &TextDomain::is_ordered) &&
           HasReusableLookups(a.scan) && HasReusableLookups(b.scan) &&
           std::ranges::equal(a.scan.inputs().inputs, b.scan.inputs().inputs, is_same_input));
 }

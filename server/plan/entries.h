@@ -12,10 +12,13 @@
 
 // How to read the groups that a device returns for one Stage. An entry is a run of 64-bit words:
 // the packed keys, then the states. Keys and min or max states are int64s that sort like their
-// values: floats as by ToOrdered(), text as an index into Entries::texts. A numeric that may not
-// fit an int64 is held in parts instead: see kernels/abi/numeric.h.
+// values: floats as by ToOrdered(), text as an index into the Texts of its domain. A numeric that
+// may not fit an int64 is held in parts instead: see kernels/abi/numeric.h.
 
 namespace gpuagg::engine {
+
+// The domain of a value that is not text. Text domains are defined in compiler/inputs.h.
+inline constexpr int kNoDomain = -1;
 
 // A key, less `base`, takes `bits` bits from `first_bit` on, at kKeyBitsPerWord to a word.
 struct KeyField {
@@ -25,6 +28,7 @@ struct KeyField {
   int null_bit = -1;  // -1 if the key is never NULL
   bool is_in_parts = false;
   int scales_bit = -1;  // where an unconstrained numeric's kScalesBits start
+  int domain = kNoDomain;
 
   bool operator==(const KeyField&) const = default;
 };
@@ -51,6 +55,7 @@ struct StateField {
   // A min or max in this many parts. In a selection they are its words, followed by one of scales.
   // Otherwise they are in candidates: see kernels/operators/numeric_states.cl.
   int parts = 0;
+  int domain = kNoDomain;
 
   bool operator==(const StateField&) const = default;
 };
@@ -66,14 +71,22 @@ struct EntryLayout {
   bool operator==(const EntryLayout&) const = default;
 };
 
+// The texts of one domain, by their numbers.
+struct Texts {
+  std::span<const absl::string_view> list;
+  // Whether the list is a resident table's dictionary, and all of the call's scans use it for the
+  // same values. It then outlives the call, and a text's place in it identifies the text.
+  bool are_stored = false;
+};
+
 // Views memory that someone else owns.
 struct Entries {
   const EntryLayout* layout = nullptr;
   const uint64_t* words = nullptr;
   size_t count = 0;
-  size_t stride = 0;  // in words
-  std::span<const absl::string_view> texts;
-  bool texts_stay = false;  // until the call's result is made, so they need no copy
+  size_t stride = 0;             // in words
+  std::span<const Texts> texts;  // by domain
+  bool texts_stay = false;       // all of them, until the call's result is made
 
   const uint64_t* operator[](size_t index) const { return words + index * stride; }
   // A hash table is returned with its unused entries.

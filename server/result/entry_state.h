@@ -16,7 +16,7 @@ struct EntryState : StateField {
   EntryState(const Stage& scan, const Entries& entries, size_t index)
       : StateField(entries.layout->states[index]),
         mask(StateMask(scan.states[index].kind)),
-        texts(entries.texts) {}
+        texts(domain == kNoDomain ? nullptr : &entries.texts[domain]) {}
 
   Int128 IntegerSum(const uint64_t* entry) const {
     UInt128 sum = static_cast<int64_t>(entry[word + digits - 1]);
@@ -50,7 +50,11 @@ struct EntryState : StateField {
   }
 
   Cell Text(const uint64_t* entry) const {
-    return entry[word] == 0 ? Cell::Null() : Cell::Text(texts[entry[word] ^ mask]);
+    return entry[word] == 0 ? Cell::Null() : Cell::Text(TextOf(entry));
+  }
+  // REQUIRES: the state is not empty.
+  const absl::string_view& TextOf(const uint64_t* entry) const {
+    return texts->list[entry[word] ^ mask];
   }
 
   // REQUIRES: the field is not in parts.
@@ -59,7 +63,7 @@ struct EntryState : StateField {
   }
 
   uint64_t mask;
-  std::span<const absl::string_view> texts;
+  const Texts* texts;  // null unless the state is text
 };
 
 }  // namespace gpuagg::engine::result

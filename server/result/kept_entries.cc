@@ -14,25 +14,31 @@ constexpr size_t kBudgetsPerShare = 4;
 
 bool KeptEntries::Suit(const Plan& plan, const Entries& entries) {
   const Stage& scan = plan.first_stage();
-  const auto is_text = [](const Expr& expr) { return expr.type.is_text(); };
-  const auto holds_text = [&](const State& state) {
-    return state.kind != StateKind::kCount && std::ranges::any_of(state.args, is_text);
+  const auto has_no_text_to_copy = [&](const auto& field) {
+    return field.domain == kNoDomain || entries.texts[field.domain].are_stored;
   };
   if (plan.scan_count > 1 || scan.keys.empty() ||
       std::ranges::any_of(entries.layout->keys, &KeyField::is_in_parts) ||
       std::ranges::any_of(entries.layout->states, &StateField::parts)) {
     return false;
   }
-  return entries.texts_stay || (std::ranges::none_of(scan.keys, is_text) &&
-                                std::ranges::none_of(scan.states, holds_text));
+  return entries.texts_stay || (std::ranges::all_of(entries.layout->keys, has_no_text_to_copy) &&
+                                std::ranges::all_of(entries.layout->states, has_no_text_to_copy));
 }
 
 bool KeptEntries::Add(const Entries& entries) {
   if (size_ == 0) {
     layout_ = *entries.layout;
-    texts_ = entries.texts_stay ? entries.texts : std::span<const absl::string_view>();
+    texts_.assign(entries.texts.begin(), entries.texts.end());
   }
-  if (!texts_.empty() && texts_.data() != entries.texts.data()) return false;
+  const auto has_same_texts = [&](const auto& field) {
+    return field.domain == kNoDomain ||
+           texts_[field.domain].list.data() == entries.texts[field.domain].list.data();
+  };
+  if (!std::ranges::all_of(layout_.keys, has_same_texts) ||
+      !std::ranges::all_of(layout_.states, has_same_texts)) {
+    return false;
+  }
   const size_t most_bytes = (size_ + entries.count) * stride() * sizeof(uint64_t);
   if (layout_ != *entries.layout || entries.stride != stride() ||
       size_ + entries.count > HashIndex::kMaxItems ||

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
+#include <vector>
 
 #include "absl/strings/string_view.h"
 #include "server/plan/entries.h"
@@ -39,7 +39,8 @@ class KeptEntries {
   Cell KeyCell(size_t index, size_t key, bool is_text) const {
     const std::optional<int64_t> value = ReadKey(entry(index), layout_.keys[key]);
     if (!value) return Cell::Null();
-    return is_text ? Cell::Text(texts_[*value]) : Cell::Number(*value);
+    return is_text ? Cell::Text(texts_[layout_.keys[key].domain].list[*value])
+                   : Cell::Number(*value);
   }
 
  private:
@@ -47,7 +48,7 @@ class KeptEntries {
 
   MemoryBudget& budget_;
   EntryLayout layout_;
-  std::span<const absl::string_view> texts_;
+  std::vector<Texts> texts_;
   Buffer<uint64_t> words_;
   size_t size_ = 0;
 };

@@ -1,8 +1,11 @@
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <optional>
 #include <utility>
+#include <vector>
 
+#include "server/base/limits.h"
 #include "server/result/entry_state.h"
 #include "server/result/groups.h"
 #include "server/result/wide_values.h"
@@ -30,7 +33,7 @@ class BatchReader {
   // Calls `merge` with each Batch, until it returns false.
   template <typename Merge>
   bool ForEach(Merge merge) {
-    if (WorthRememberingTexts() && !interned_.Resize(entries_.texts.size())) return false;
+    if (!MakeRoomToRememberTexts()) return false;
     Batch batch;
     for (size_t next = 0; next < entries_.count;) {
       size_t size = 0;
@@ -49,15 +52,28 @@ class BatchReader {
 
  private:
   // Remembering interned texts pays if entries share them and there are no more texts than entries.
-  bool WorthRememberingTexts() const {
-    return entries_.count > kKeyBatch && entries_.texts.size() <= entries_.count &&
-           entries_.layout->keys.size() > 1;
+  bool MakeRoomToRememberTexts() {
+    const std::vector<KeyField>& keys = entries_.layout->keys;
+    if (entries_.count <= kKeyBatch || keys.size() < 2) return true;
+    size_t count = 0;
+    for (size_t key = 0; key < keys.size(); ++key) {
+      if (!table_.IsTextKey(key)) continue;
+      const Texts& texts = entries_.texts[keys[key].domain];
+      if (texts.are_stored || texts.list.size() > entries_.count) continue;
+      first_interned_[key] = std::exchange(count, count + texts.list.size());
+    }
+    return interned_.Resize(count);
   }
 
-  bool Intern(uint64_t index, uint64_t& word) {
-    if (interned_.size() == 0) return texts_.Intern(entries_.texts[index], word);
-    uint64_t& known = interned_[index];
-    if (known == 0 && !texts_.Intern(entries_.texts[index], known)) return false;
+  // Gives the word that stands for text `index` of a key.
+  bool Intern(size_t key, const Texts& texts, uint64_t index, uint64_t& word) {
+    if (texts.are_stored) {
+      word = ReferenceTo(&texts.list[index]);
+      return true;
+    }
+    if (!first_interned_[key]) return texts_.Intern(texts.list[index], word);
+    uint64_t& known = interned_[*first_interned_[key] + index];
+    if (known == 0 && !texts_.Intern(texts.list[index], known)) return false;
     word = known;
     return true;
   }
@@ -107,7 +123,8 @@ class BatchReader {
         keys[i].values[key] = value.value_or(0);
         if (!value) {
           keys[i].null_bits |= uint64_t{1} << key;
-        } else if (is_text && !Intern(*value, keys[i].values[key])) {
+        } else if (is_text &&
+                   !Intern(key, entries_.texts[field.domain], *value, keys[i].values[key])) {
           return false;
         }
       }
@@ -126,7 +143,10 @@ class BatchReader {
   const bool keys_are_new_;
   GroupTable& table_;
   TextPool& texts_;
-  Buffer<uint64_t> interned_;  // by index into Entries::texts; empty if not worth it
+  // The words of texts that have been interned, and where each key's start. A scan that counts
+  // values has one key more than a query can.
+  Buffer<uint64_t> interned_;
+  std::array<std::optional<size_t>, kMaxGroupKeys + 1> first_interned_;
 };
 
 bool MergeState(const EntryState state, const StateSlot slot, const Batch& batch, Arena& arena) {
@@ -145,8 +165,13 @@ bool MergeState(const EntryState state, const StateSlot slot, const Batch& batch
     }
   } else if (slot.is_text()) {
     for (size_t i = 0; i < size; ++i) {
-      const Cell cell = state.Text(batch.entries[i]);
-      if (cell.has_value() && !slot.MergeText(cell.text(), batch.records[i], arena)) return false;
+      if (batch.entries[i][state.word] == 0) continue;
+      const absl::string_view& text = state.TextOf(batch.entries[i]);
+      if (uint64_t& word = batch.records[i][slot.word]; word == 0 && state.texts->are_stored) {
+        word = ReferenceTo(&text);
+      } else if (!slot.MergeText(text, batch.records[i], arena)) {
+        return false;
+      }
     }
   } else {
     for (size_t i = 0; i < size; ++i) {

@@ -7,7 +7,7 @@
 namespace gpuagg::engine::result {
 
 bool StoreText(absl::string_view text, Arena& arena, uint64_t& word) {
-  auto* address = std::bit_cast<uint64_t*>(word);
+  auto* address = IsReference(word) ? nullptr : std::bit_cast<uint64_t*>(word);
   size_t capacity = address == nullptr ? 0 : std::bit_cast<TextHeader>(*address).capacity;
   if (address == nullptr || text.size() > capacity) {
     const size_t words = (std::max(text.size(), capacity + capacity / 2) + 7) / sizeof(uint64_t);

@@ -60,7 +60,7 @@ Program Compiled(const std::string& sql, const StatsByName& columns = {},
                  const ScanStats& stats = {}) {
   const Plan plan = PlanOf(sql);
   const Stage& scan = plan.first_stage();
-  return Compile(scan, FindInputs(scan, false), StatsFor(plan, columns, stats)).value();
+  return Compile(scan, FindInputs(scan), StatsFor(plan, columns, stats)).value();
 }
 
 std::vector<int> OpcodesOf(const Program& program) {
@@ -124,7 +124,7 @@ TEST(Keys, OfExpressionsAndTextsAreDenseToo) {
                 .key_space,
             12);
   EXPECT_EQ(Compiled("select count(*) from t group by s", {{"s", {.has_nulls = false}}},
-                     {.text_count = 7})
+                     {.text_counts = {7}})
                 .key_space,
             7);
 }
@@ -203,7 +203,7 @@ TEST(Bounds, ComeFromComparisonsWithConstants) {
 TEST(Bounds, NeverSkipRowsOnWhichAnEarlierFilterMayFail) {
   Plan plan = PlanOf("select count(*) from t where i = 5 and 10 / j > 1");
   Stage& scan = plan.first_stage();
-  const auto bounds = [&] { return BoundsOf(Compile(scan, FindInputs(scan, false), {}).value()); };
+  const auto bounds = [&] { return BoundsOf(Compile(scan, FindInputs(scan), {}).value()); };
   EXPECT_THAT(bounds(), ElementsAre("column 0: 5 to 5"));
   std::ranges::reverse(scan.filters);
   EXPECT_THAT(bounds(), IsEmpty());
@@ -339,7 +339,8 @@ TEST(Prepare, LeavesTextFunctionsToTheHost) {
 
 TEST(Prepare, SortsTextsOnlyIfTheirOrderMatters) {
   const auto sorts = [](const std::string& sql) {
-    return Prepare(PlanOf(sql)).value()->scans[0].inputs.needs_text_order;
+    return std::ranges::any_of(Prepare(PlanOf(sql)).value()->scans[0].inputs.domains,
+                               &TextDomain::is_ordered);
   };
   EXPECT_FALSE(sorts("select count(*) from t where s = u group by s"));
   EXPECT_TRUE(sorts("select count(*) from t where s < u"));
@@ -347,13 +348,62 @@ TEST(Prepare, SortsTextsOnlyIfTheirOrderMatters) {
   EXPECT_TRUE(sorts("select s from t order by s limit 3"));
 }
 
+// The names of the columns whose own codes the first scan holds, and how many tables it needs.
+std::string CodedColumnsAndTables(const std::string& sql) {
+  const auto prepared = Prepare(PlanOf(sql)).value();
+  const ScanInputs& inputs = prepared->scans[0].inputs;
+  std::string names;
+  for (const Input& input : inputs.inputs) {
+    const std::optional<int> column = inputs.CodedColumnOf(input.expr);
+    if (column) names += prepared->plan.column_names[*column];
+  }
+  std::ranges::sort(names);
+  return absl::StrCat(names, std::ranges::count_if(inputs.inputs, &Input::needs_table));
+}
+
+TEST(Prepare, KeepsTheCodesOfTextsThatMeetNoOthers) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"select count(*) from t where s = 'x' group by u", "su0"},
+      {"select s, u from t where s <> $1 and u is not null", "su0"},
+      {"select count(*) from t where s in ('a', 'b') or s is null", "s0"},
+      {"select sum(case when s = 'a' then 1 else 0 end) from t", "s0"},
+      {"select count(*) from t where s = 'x' group by lower(s)", "s1"},
+      {"select max(s) from t group by u", "u1"},
+      {"select s, u from t order by s limit 3", "u1"},
+      {"select count(*) from t where s = u", "2"},
+      {"select count(*) from t where u = 'x' group by coalesce(s, $1)", "u1"},
+  };
+  for (const auto& [sql, expected] : cases) EXPECT_EQ(CodedColumnsAndTables(sql), expected) << sql;
+}
+
+TEST(Constants, OfTextBoundOnlyAColumnsOwnCodes) {
+  EXPECT_EQ(Compiled("select count(*) from t where s = 'x'").column_bounds.size(), 1);
+  EXPECT_THAT(Compiled("select max(s) from t where s = 'x'").column_bounds, IsEmpty());
+}
+
+TEST(Constants, OfTextStandForTheNearestTextOfTheirDomain) {
+  using enum Constant::Role;
+  ViewDictionary texts;
+  for (const char* text : {"b", "d", "f"}) texts.Add(text);
+  const auto numbers = [&](const char* text) {
+    std::vector<int64_t> found;
+    for (const Constant::Role role : {kValue, kAtLeast, kAbove, kAtMost, kBelow}) {
+      found.push_back(CellOfText(text, role, texts).value);
+    }
+    return found;
+  };
+  EXPECT_THAT(numbers("a"), testing::ElementsAre(-1, 0, 0, -1, -1));
+  EXPECT_THAT(numbers("d"), testing::ElementsAre(1, 1, 2, 1, 0));
+  EXPECT_THAT(numbers("e"), testing::ElementsAre(-1, 2, 2, 1, 1));
+  EXPECT_THAT(numbers("g"), testing::ElementsAre(-1, 3, 3, 2, 2));
+}
+
 // Whether each row passes the cutoff's filters, as "y" or "n", or "!" for an error. A row is one
 // value, which all its columns have.
-std::string Kept(const std::string& sql, const Cutoff& cutoff, const std::vector<Value>& rows,
-                 std::span<const absl::string_view> texts = {}) {
+std::string Kept(const std::string& sql, const Cutoff& cutoff, const std::vector<Value>& rows) {
   const Plan plan = PlanOf(sql);
   const std::vector<Expr> filters =
-      CutoffFilters(plan, FindInputs(plan.first_stage(), true), {}, texts, cutoff);
+      CutoffFilters(plan, FindInputs(plan.first_stage(), CutoffKey(plan)), {}, cutoff);
   std::string kept;
   for (const Value& row : rows) {
     const std::vector<Value> columns(plan.columns.size(), row);
@@ -386,14 +436,6 @@ TEST(Cutoff, HidesNoError) {
   EXPECT_EQ(Kept("select 10 / (j - 7) from t order by i limit 9", {Int128{5}},
                  {Int128{4}, Int128{6}, Int128{7}}),
             "yn!");
-}
-
-TEST(Cutoff, OfTextMovesToATextOfTheScan) {
-  const std::vector<absl::string_view> texts = {"b", "d", "f"};
-  const std::vector<Value> rows = {"b", "d", "f"};
-  EXPECT_EQ(Kept("select s from t order by s limit 9", {"c"}, rows, texts), "yyn");
-  EXPECT_EQ(Kept("select s from t order by s desc limit 9", {"e"}, rows, texts), "nyy");
-  EXPECT_EQ(Kept("select s from t order by s limit 9", {"g"}, rows, texts), "yyy");
 }
 
 TEST(Cutoff, IsOnlyForTheFirstRowsOfASelection) {

@@ -59,6 +59,7 @@ class ScanRun {
     }
     out_.texts.assign(texts.begin(), texts.end());
     out_.text_views.assign(out_.texts.begin(), out_.texts.end());
+    out_.domain = {out_.text_views};
   }
 
   std::optional<int64_t> Code(const Value& value) const {
@@ -72,6 +73,7 @@ class ScanRun {
   void LayOutKeys(const std::vector<Key>& keys) {
     for (size_t i = 0; i < scan_.keys.size(); ++i) {
       KeyField field{static_cast<int>(2 * i) * kernels::kKeyBitsPerWord, 64};
+      if (scan_.keys[i].type.is_text()) field.domain = 0;
       int64_t least = INT64_MAX;
       int64_t greatest = INT64_MIN;
       for (const Key& key : keys) {
@@ -91,6 +93,7 @@ class ScanRun {
   void LayOutStates() {
     for (const State& state : scan_.states) {
       StateField field{out_.layout.words};
+      if (state.kind != StateKind::kCount && state.args[0].type.is_text()) field.domain = 0;
       const bool products = state.kind == StateKind::kSumOfProducts;
       const bool floats = IsSum(state) && state.args[0].type.is_float();
       if (floats) {

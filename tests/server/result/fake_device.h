@@ -16,7 +16,7 @@ struct DeviceOutput {
   Entries outliers() const { return View(outlier_words, layout.key_words + sizeof(Outlier) / 8); }
 
   Entries View(const std::vector<uint64_t>& from, size_t stride) const {
-    return {&layout, from.data(), stride == 0 ? 0 : from.size() / stride, stride, text_views};
+    return {&layout, from.data(), stride == 0 ? 0 : from.size() / stride, stride, {&domain, 1}};
   }
 
   EntryLayout layout;
@@ -24,6 +24,7 @@ struct DeviceOutput {
   std::vector<uint64_t> outlier_words;
   std::vector<std::string> texts;
   std::vector<absl::string_view> text_views;
+  Texts domain;  // of all keys and states
 };
 
 // Makes entries as a device may: each time in another order, with unused ones between them, other
