@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -91,6 +92,10 @@ class StreamSink : public ResultSink {
   virtual void AddError(uint64_t id, const absl::Status& error) = 0;
   // Sends what has been added, since the next answer may be long in coming.
   virtual void Flush() = 0;
+
+  // While this is set, a sink that sends an answer in parts should call it between them. It may add
+  // other answers and flush, so that they need not wait for a long one.
+  std::function<void()> between_parts;
 };
 
 }  // namespace gpuagg::engine

@@ -29,7 +29,8 @@ class LargeScanRun : LargeScan {
  public:
   LargeScanRun(const LargeScan& work, Scheduler& scheduler)
       : LargeScan(work),
-        loop_{scheduler, share.execution, &scan.query(), &scan.query().interruption},
+        loop_{scheduler, share.execution, &scan.query(), &scan.query().interruption,
+              scan.query().client},
         cutter_(scan.query().source, share, scheduler.max_block_bytes()) {}
 
   absl::Status RunPartitions() {

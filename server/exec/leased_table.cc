@@ -4,6 +4,7 @@
 
 #include "server/base/limits.h"
 #include "server/base/status.h"
+#include "server/scheduler/launch_budget.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -18,6 +19,10 @@ constexpr size_t kSmallTableWords = 256 * kKiB / kWordBytes;
 // The most that one job copies. Small requests wait for it, and a block of entries this size is
 // still in the cache when the host merges it.
 constexpr size_t kCopyBytes = 4 * kMiB;
+// The cost (see compiler/cost.h) of passing over a word of a table that is too large for the cache.
+constexpr uint64_t kWordCost = 6;
+// A job that passes over a table takes about a millisecond, as a morsel does.
+constexpr uint64_t kJobsPerBudget = 4;
 
 // Two cores' copies are kept apart by entries that stay unused.
 uint64_t CapacityWithGap(const DeviceState& device, uint64_t capacity, size_t entry_words,
@@ -73,6 +78,8 @@ absl::Status LeasedTable::WriteLookup(std::span<const Cell> cells, size_t first_
     for (Segment& segment : segments) segment.origin = origin / kWordBytes + segment.first;
     job.needs = needs_;
     job.slot = slot();
+    job.is_morsel = true;
+    job.cost = kWordCost * part.size() * kWordsOf<Cell>;
     job.block.AddTask({.kind = kernels::kWriteWords,
                        .set_count = 1,
                        .table = static_cast<uint32_t>(first_word + first * kWordsOf<Cell>),
@@ -84,19 +91,36 @@ absl::Status LeasedTable::WriteLookup(std::span<const Cell> cells, size_t first_
                    [](const Morsel& morsel, const Job& /*job*/) { return morsel.end; });
 }
 
-std::vector<Segment> LeasedTable::CutIntoSegments() const {
+size_t LeasedTable::EntriesPerSegment() const {
   const size_t bytes = std::min(kSegmentBytes, loop_.scheduler.max_block_bytes() / 2);
-  return Cut(capacity_ * copies_, std::max<size_t>(bytes / kWordBytes / entry_words_, 1));
+  return std::max<size_t>(bytes / kWordBytes / entry_words_, 1);
 }
 
-size_t LeasedTable::MaxSegmentsPerJob() const {
-  return loop_.scheduler.max_block_bytes() / 2 / (sizeof(Segment) + sizeof(kernels::Unit));
+std::vector<Segment> LeasedTable::CutIntoSegments() const {
+  return Cut(capacity_ * copies_, EntriesPerSegment());
+}
+
+size_t LeasedTable::WordsPerEntry(kernels::TaskKind kind) const {
+  return entry_words_ * (kind == kernels::kFoldEntries ? lease_->tables : 1);
+}
+
+size_t LeasedTable::MaxSegmentsPerJob(kernels::TaskKind kind) const {
+  const DeviceInfo& device = needs_.device->info;
+  const uint64_t segment_cost = kWordCost * EntriesPerSegment() * WordsPerEntry(kind);
+  const size_t timely = LaunchBudget(device).total() / kJobsPerBudget / segment_cost;
+  return std::min(
+      std::max(timely, device.parallel_segments),
+      loop_.scheduler.max_block_bytes() / 2 / (sizeof(Segment) + sizeof(kernels::Unit)));
 }
 
 void LeasedTable::AddTask(kernels::TaskKind kind, std::span<const Segment> segments,
                           size_t output_words, std::span<const uint64_t> merges, Job& job) const {
   job.needs = needs_;
   job.slot = slot();
+  job.is_morsel = true;
+  for (const Segment& segment : segments) {
+    job.cost += kWordCost * segment.count * WordsPerEntry(kind);
+  }
   job.block.AddTask({.kind = static_cast<uint16_t>(kind),
                      .output = job.block.ReserveOutput(output_words),
                      .merges = job.block.Append(merges),
@@ -112,7 +136,7 @@ absl::StatusOr<std::vector<uint64_t>> LeasedTable::RunOnAllEntries(
   const std::vector<Segment> segments = CutIntoSegments();
   std::vector<uint64_t> output;
   const auto write = [&](uint64_t first, size_t /*lane*/, Job& job) {
-    const size_t count = std::min(segments.size() - first, MaxSegmentsPerJob());
+    const size_t count = std::min(segments.size() - first, MaxSegmentsPerJob(kind));
     AddTask(kind, {&segments[first], count}, kind == kernels::kCountEntries ? count : 0, merges,
             job);
     return first + count;
@@ -151,10 +175,11 @@ absl::Status LeasedTable::Drain(EntrySink sink) {
 
   // A segment's output is the number of its used entries, and then those entries, at its `origin`.
   const size_t max_words = std::min(kCopyBytes, loop_.scheduler.max_block_bytes()) / kWordBytes;
+  const size_t max_segments = MaxSegmentsPerJob(kernels::kCopyEntries);
   const auto write = [&](uint64_t first, size_t /*lane*/, Job& job) {
     size_t words = 0;
     uint64_t end = first;
-    for (; end < segments.size() && end - first < MaxSegmentsPerJob(); ++end) {
+    for (; end < segments.size() && end - first < max_segments; ++end) {
       const size_t more = 1 + counts[end] * entry_words_;
       if (words > 0 && words + more > max_words) break;
       segments[end].origin = static_cast<uint32_t>(words);

@@ -41,8 +41,11 @@ class LeasedTable {
 
  private:
   absl::Status WriteLookup(std::span<const kernels::Cell> cells, size_t first_word);
+  size_t EntriesPerSegment() const;
   std::vector<kernels::Segment> CutIntoSegments() const;
-  size_t MaxSegmentsPerJob() const;
+  size_t MaxSegmentsPerJob(kernels::TaskKind kind) const;
+  // How many words a task of this kind reads or writes for each entry of a segment.
+  size_t WordsPerEntry(kernels::TaskKind kind) const;
   void AddTask(kernels::TaskKind kind, std::span<const kernels::Segment> segments,
                size_t output_words, std::span<const uint64_t> merges, Job& job) const;
   // Returns the output of the task, which for kCountEntries is a word for each segment.

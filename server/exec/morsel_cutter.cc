@@ -22,8 +22,9 @@ absl::StatusOr<uint64_t> MorselCutter::Cut(uint64_t first, const Footprint& foot
                          1, wanted_segments);
   const size_t taken_bytes =
       footprint.fixed_bytes + footprint.constant_bytes + segments * footprint.bytes_per_segment;
+  const DeviceState& device = share_.device();
   const LaunchBudget::MorselRows bounds =
-      LaunchBudget(share_.device().info).RowsOfMorsel(segments, footprint.row_cost);
+      LaunchBudget(device.info).RowsOfMorsel(segments, footprint.row_cost, device.is_contended);
   const uint64_t left = total_rows_ - first;
   const double timely_rows = nanoseconds_per_row > 0 ? kMorselNanoseconds / nanoseconds_per_row : 0;
   const uint64_t most_rows =
@@ -40,9 +41,14 @@ absl::StatusOr<uint64_t> MorselCutter::Cut(uint64_t first, const Footprint& foot
   const uint64_t count = std::clamp<uint64_t>(rows_ / bounds.least_per_segment, 1, segments);
   CutSegments(start, RoundUp(DivideUp(rows_, count), bounds.segment_step));
   job.needs = share_.needs;
+  job.is_morsel = true;
   job.rows = rows_;
   job.cost = rows_ * footprint.row_cost;
   job.cost_nanoseconds = static_cast<uint64_t>(nanoseconds_per_row * static_cast<double>(rows_));
+  // A cost knows nothing of cache misses, so a large scan's morsels count as full until measured.
+  if (nanoseconds_per_row == 0 && rows_ < total_rows_) {
+    job.cost_nanoseconds = static_cast<uint64_t>(kMorselNanoseconds);
+  }
   return first + rows_;
 }
 

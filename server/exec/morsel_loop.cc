@@ -35,6 +35,7 @@ absl::Status MorselLoop::Run(uint64_t first, uint64_t end, size_t lanes, Write w
       const size_t lane = oldest ^ under_way;
       Job& job = jobs[lane].Begin();
       job.owner = owner;
+      job.client = client;
       const absl::StatusOr<uint64_t> stop = write(next, lane, job);
       // A second lane takes more memory, so its failure counts only if it recurs in the first.
       if (!stop.ok() && under_way == 0) return stop.status();

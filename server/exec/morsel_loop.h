@@ -36,6 +36,7 @@ struct MorselLoop {
   const void* owner;     // see Job::owner
   // Asked before each morsel once there has been a launch, unless it is null or empty.
   const RequestScope::Interruption* interruption = nullptr;
+  const void* client = nullptr;  // see Job::client
 
   // Runs the items from `first` to `end` in one or two lanes. No job is under way when it returns.
   absl::Status Run(uint64_t first, uint64_t end, size_t lanes, Write write, Read read) const;

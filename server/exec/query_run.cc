@@ -70,6 +70,16 @@ void QueryRun::Recycle() {
   builder_.Recycle();
 }
 
+bool QueryRun::CostsAtMost(uint64_t limit) const {
+  uint64_t row_cost = 0;
+  for (const PreparedScan& scan : query_->prepared->scans) row_cost += scan.program.row_cost;
+  uint64_t cost = 0;
+  for (size_t call = 0; call < query_->call_count && cost <= limit; ++call) {
+    cost += (query_->RangeOf(call).count + 1) * row_cost;
+  }
+  return cost <= limit;
+}
+
 bool QueryRun::JoinJob(Job& job) {
   if (!may_join_job_ || query_->plan().explain != Explain::kNo) return false;
   const RequestScope scope(kStopAtFirstPoll, &claim());
@@ -178,8 +188,9 @@ absl::Status QueryRun::RunSmallCalls(Accumulator& accumulator) {
     RETURN_IF_ERROR(builder_.status());
     return builder_.calls_done();
   };
-  return MorselLoop{executor_.scheduler, answer().execution, query_, &query_->interruption}.Run(
-      builder_.calls_done(), query_->call_count, 2, write, read);
+  const MorselLoop loop{executor_.scheduler, answer().execution, query_, &query_->interruption,
+                        query_->client};
+  return loop.Run(builder_.calls_done(), query_->call_count, 2, write, read);
 }
 
 void QueryRun::ReadSmallCalls(SmallCalls& calls, size_t count, const Block& block,

@@ -27,6 +27,9 @@ class QueryRun {
   // The query must outlive the run.
   void Start(const Query& query);
 
+  // Whether its calls together would add at most about `limit` to Job::cost.
+  bool CostsAtMost(uint64_t limit) const;
+
   // Adds all the calls to the job, if it has room and they are small and need little host work.
   bool JoinJob(Job& job);
   // Answers calls from the job that has run, up to the first that must run again.

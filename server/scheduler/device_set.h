@@ -37,6 +37,8 @@ struct DeviceState {
   std::atomic<bool> has_served = false;
   // Work done in a nanosecond. Only the ratio between two devices' speeds matters.
   std::atomic<double> speed = 1;
+  // Whether cheap requests have lately had to wait for heavy work: see LaunchPolicy.
+  std::atomic<bool> is_contended = false;
 
   // Of the jobs that are in its launches, or that wait for this device alone. See Job::work().
   std::atomic<uint64_t> outstanding_work = 0;

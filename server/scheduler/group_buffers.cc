@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "absl/cleanup/cleanup.h"
 #include "server/device/block.h"
 
 namespace gpuagg::engine {
@@ -12,6 +13,8 @@ namespace {
 constexpr size_t kMaxWords = (size_t{1} << 31) - 1;
 // Tables start with a cache line, so that an entry of a line's size touches only one.
 constexpr size_t kLineWords = 16;
+// A lease is small if a buffer holds this many of its size.
+constexpr size_t kSmallLeasesPerBuffer = 64;
 
 size_t UsableWords(size_t bytes) { return std::min(bytes / kWordBytes, kMaxWords); }
 
@@ -40,7 +43,12 @@ size_t GroupBuffers::words_of(int slot) const {
   return words_[slot];
 }
 
-bool GroupBuffers::TryLease(TableLease& lease) {
+size_t GroupBuffers::waiting() const {
+  const absl::MutexLock lock(&mutex_);
+  return waiting_.size();
+}
+
+bool GroupBuffers::TryLease(TableLease& lease, std::optional<int> spared) {
   // The emptiest first, to spread large queries over the slots.
   std::vector<int> slots(buffers_.size());
   std::iota(slots.begin(), slots.end(), 0);
@@ -49,6 +57,7 @@ bool GroupBuffers::TryLease(TableLease& lease) {
     return buffers_[slot].free_size();
   });
   for (const int slot : slots) {
+    if (slot == spared) continue;
     if (const auto first = buffers_[slot].Take(lease.words)) {
       lease.slot = slot;
       lease.first_word = *first;
@@ -56,6 +65,38 @@ bool GroupBuffers::TryLease(TableLease& lease) {
     }
   }
   return false;
+}
+
+int GroupBuffers::EmptiestThatHolds(size_t words) const {
+  int best = 0;
+  for (int slot = 1; slot < slots_; ++slot) {
+    if (words_[slot] < words) continue;
+    if (words_[best] < words || buffers_[slot].free_size() > buffers_[best].free_size())
+      best = slot;
+  }
+  return best;
+}
+
+void GroupBuffers::AwaitRoom(TableLease& lease) {
+  const bool is_small = lease.words <= max_table_words_ / kSmallLeasesPerBuffer;
+  const auto place = waiting_.insert(waiting_.end(), &lease);
+  const absl::Cleanup leave = [&] {
+    mutex_.AssertHeld();
+    if (place == waiting_.begin()) awaited_slot_.reset();
+    waiting_.erase(place);
+    changed_.SignalAll();
+  };
+  while (true) {
+    if (place != waiting_.begin()) {
+      if (is_small && awaited_slot_ && TryLease(lease, awaited_slot_)) return;
+    } else if (TryLease(lease, std::nullopt)) {
+      return;
+    } else if (!awaited_slot_) {
+      awaited_slot_ = EmptiestThatHolds(lease.words);
+      changed_.SignalAll();
+    }
+    changed_.Wait(&mutex_);
+  }
 }
 
 std::shared_ptr<const TableLease> GroupBuffers::Lease(size_t table_words, uint64_t rows,
@@ -71,10 +112,7 @@ std::shared_ptr<const TableLease> GroupBuffers::Lease(size_t table_words, uint64
       .tables = tables, .words = std::min(words, max_words), .lookup_words = lookup_words};
   {
     const absl::MutexLock lock(&mutex_);
-    const uint64_t ticket = next_ticket_++;
-    while (ticket != serving_ || !TryLease(lease)) changed_.Wait(&mutex_);
-    ++serving_;
-    changed_.SignalAll();
+    AwaitRoom(lease);
   }
   return {new TableLease(lease), [this](const TableLease* ended) {
             const std::unique_ptr<const TableLease> owned(ended);

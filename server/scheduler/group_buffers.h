@@ -3,7 +3,9 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <list>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
@@ -37,14 +39,20 @@ class GroupBuffers {
   // Records that a slot's buffer has grown to `bytes`.
   void Extend(int slot, size_t bytes);
   size_t words_of(int slot) const;
+  // How many leases wait for room.
+  size_t waiting() const;
 
-  // Waits its turn for room, which is given back when the last pointer goes. REQUIRES: the caller
-  // holds no other lease, or two callers could deadlock.
+  // Waits its turn for room, which is given back when the last pointer goes. A small lease passes
+  // those that wait, if it cannot delay the first of them. REQUIRES: the caller holds no other
+  // lease, or two callers could deadlock.
   std::shared_ptr<const TableLease> Lease(size_t table_words, uint64_t rows,
                                           size_t lookup_words = 0);
 
  private:
-  bool TryLease(TableLease& lease) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Takes room in any slot but `spared`.
+  bool TryLease(TableLease& lease, std::optional<int> spared) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  int EmptiestThatHolds(size_t words) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AwaitRoom(TableLease& lease) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const DeviceInfo& device_;
   const int slots_;
@@ -53,8 +61,9 @@ class GroupBuffers {
   absl::CondVar changed_;
   std::vector<RangeAllocator> buffers_ ABSL_GUARDED_BY(mutex_);
   std::vector<size_t> words_ ABSL_GUARDED_BY(mutex_);  // of each slot
-  uint64_t next_ticket_ ABSL_GUARDED_BY(mutex_) = 0;
-  uint64_t serving_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::list<const TableLease*> waiting_ ABSL_GUARDED_BY(mutex_);
+  // Set once the first that waits has found no room: a slot that is left to empty for it.
+  std::optional<int> awaited_slot_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace gpuagg::engine

@@ -53,6 +53,10 @@ struct Job {
   uint32_t requests = 0;
   // Jobs with the same owner, if it is not null, work for the same requests.
   const void* owner = nullptr;
+  // Jobs with the same client, if it is not null, have one share of the devices between them.
+  const void* client = nullptr;
+  // Whether it is one of the many jobs of a scan, and not all the work of its requests.
+  bool is_morsel = false;
   uint64_t rows = 0;  // counted once for each call that reads them
   uint64_t cost = 0;  // the most that it can take: see LaunchBudget
   // Its likely kernel time, from its owner's earlier jobs; otherwise 0.
@@ -73,11 +77,26 @@ struct Job {
     return 1 + std::max(rows, cost / kCostPerRow) + kRowsPerSegment * block.segment_count();
   }
 
+  // Identifies the jobs that have one share between them. If it is null, the job has its own.
+  const void* flow() const { return client != nullptr ? client : owner; }
+
+  // These count it in a device's outstanding work.
+  void AddTo(DeviceState& device) const {
+    device.outstanding_work += work();
+    device.outstanding_requests += requests;
+  }
+  void RemoveFrom(DeviceState& device) const {
+    device.outstanding_work -= work();
+    device.outstanding_requests -= requests;
+  }
+
   void Clear() {
     block.Clear();
     buffer_update = nullptr;
     requests = 0;
     owner = nullptr;
+    client = nullptr;
+    is_morsel = false;
     rows = 0;
     cost = 0;
     cost_nanoseconds = 0;

@@ -5,6 +5,7 @@
 namespace gpuagg::engine {
 namespace {
 
+constexpr double kBudgetNanoseconds = 5e6;
 // Each segment of a cheap program's morsel has at least this many times the device's
 // min_segment_rows, however slow the rows turn out to be.
 constexpr uint64_t kMinMorselFactor = 2;
@@ -41,21 +42,33 @@ LaunchBudget LaunchBudget::OfFastest(DeviceSet& devices, const Needs& needs) {
   return LaunchBudget(std::ranges::max(able, {}, total_of)->info);
 }
 
-LaunchBudget::MorselRows LaunchBudget::RowsOfMorsel(size_t segments, uint64_t row_cost) const {
+uint64_t LaunchBudget::LikelyNanoseconds(uint64_t cost, uint64_t measured_nanoseconds) const {
+  const auto most = static_cast<uint64_t>(kBudgetNanoseconds * static_cast<double>(cost) /
+                                          static_cast<double>(total_));
+  if (measured_nanoseconds == 0) return most;
+  return std::max(measured_nanoseconds, most / kMaxBudgetsPerMorsel);
+}
+
+LaunchBudget::MorselRows LaunchBudget::RowsOfMorsel(size_t segments, uint64_t row_cost,
+                                                    bool is_contended) const {
   MorselRows rows{.least = kMinMorselFactor * segments * device_->min_segment_rows,
                   .most = std::numeric_limits<uint64_t>::max(),
                   .least_per_segment = device_->min_segment_rows,
                   .segment_step = device_->rows_per_round};
-  if (row_cost <= kCheapRowCost) return rows;
-
-  const uint64_t affordable =
-      std::max(std::min(total_, segments * segment_) / row_cost, fewest_rows_);
-  // The smallest morsel then takes half the budget.
-  rows.least_per_segment =
-      std::min(rows.least_per_segment, MaxSegmentRows(2 * kMinMorselFactor * row_cost));
-  rows.least = std::min(kMinMorselFactor * segments * rows.least_per_segment, affordable);
-  rows.most = kMaxBudgetsPerMorsel * affordable;
-  if (rows.least_per_segment < rows.segment_step) rows.segment_step = fewest_rows_;
+  const uint64_t affordable = std::max(
+      std::min(total_, segments * segment_) / std::max<uint64_t>(row_cost, 1), fewest_rows_);
+  if (row_cost > kCheapRowCost) {
+    // The smallest morsel then takes half the budget.
+    rows.least_per_segment =
+        std::min(rows.least_per_segment, MaxSegmentRows(2 * kMinMorselFactor * row_cost));
+    rows.least = std::min(kMinMorselFactor * segments * rows.least_per_segment, affordable);
+    rows.most = kMaxBudgetsPerMorsel * affordable;
+    if (rows.least_per_segment < rows.segment_step) rows.segment_step = fewest_rows_;
+  }
+  if (is_contended) {
+    rows.least = std::max(rows.least / kMinMorselFactor, fewest_rows_);
+    rows.most = std::max(affordable, rows.least);
+  }
   return rows;
 }
 

@@ -40,6 +40,13 @@ class LaunchBudget {
   // What one job should cost at most.
   uint64_t total() const { return total_; }
 
+  // The most that a request may cost to count as cheap. Even one segment does that in 0.1 ms.
+  uint64_t cheap_request() const { return segment_ / kCheapRequestsPerSegment; }
+
+  // How long a job of this cost is likely to keep the whole device busy. `measured_nanoseconds` is
+  // what earlier jobs of its kind suggest, or 0.
+  uint64_t LikelyNanoseconds(uint64_t cost, uint64_t measured_nanoseconds) const;
+
   // The most rows for one segment. It is never 0, however costly they are.
   uint64_t MaxSegmentRows(uint64_t row_cost) const {
     return std::max(segment_ / row_cost, fewest_rows_);
@@ -57,9 +64,11 @@ class LaunchBudget {
     return has_team ? ((rows + team_rows_ - 1) & -team_rows_) * row_cost : alone;
   }
 
-  MorselRows RowsOfMorsel(size_t segments, uint64_t row_cost) const;
+  // While the device is contended, morsels give up some speed to stay short.
+  MorselRows RowsOfMorsel(size_t segments, uint64_t row_cost, bool is_contended = false) const;
 
  private:
+  static constexpr uint64_t kCheapRequestsPerSegment = 64;
   // Most instructions work on a whole tile, however few of its rows are live.
   static constexpr uint64_t kFewestChargedRows = 16;
   // A GPU gives a longer segment a team.

@@ -15,22 +15,11 @@
 #include "server/base/counters.h"
 #include "server/base/status.h"
 #include "server/base/threads.h"
-#include "server/scheduler/launch_budget.h"
 
 namespace gpuagg::engine {
 namespace {
 
 using State = DeviceState::State;
-
-void AddOutstanding(DeviceState& device, const Job& job) {
-  device.outstanding_work += job.work();
-  device.outstanding_requests += job.requests;
-}
-
-void RemoveOutstanding(DeviceState& device, const Job& job) {
-  device.outstanding_work -= job.work();
-  device.outstanding_requests -= job.requests;
-}
 
 // Such an error fails a launch's jobs, but is no fault of the device.
 bool IsLackOfHostMemory(const absl::Status& status) { return status == OutOfMemory(); }
@@ -60,7 +49,7 @@ void Report(const std::vector<Job*>& jobs, DeviceState& device, Clock::time_poin
                             .launches = 1,
                             .kernel_nanoseconds = nanoseconds.value_or(0)};
   for (Job* job : jobs) {
-    RemoveOutstanding(device, *job);
+    job->RemoveFrom(device);
     if (!nanoseconds.ok()) job->status = FailureOf(device, nanoseconds.status());
     job->execution = execution;
     job->execution.rows = job->rows;
@@ -91,13 +80,15 @@ void PinToCore(std::thread& thread, size_t number) {
 Scheduler::Scheduler(std::vector<std::unique_ptr<Device>> devices, const SchedulerOptions& options)
     : coalesces_(options.coalesces),
       devices_(std::move(devices), /*uses_all_slots=*/coalesces_),
-      max_block_bytes_(std::numeric_limits<size_t>::max()) {
+      max_block_bytes_(std::numeric_limits<size_t>::max()),
+      policy_(devices_, coalesces_) {
   for (DeviceState& device : devices_.all()) {
     max_block_bytes_ = std::min(max_block_bytes_, device.info.arena_bytes / 2);
     for (int slot = 0; slot < device.group_buffers.slots(); ++slot) {
       Dispatcher& dispatcher = dispatchers_.emplace_back();
       dispatcher.device = &device;
       dispatcher.slot = slot;
+      dispatcher.index = dispatchers_.size() - 1;
     }
   }
   for (size_t i = 0; i < dispatchers_.size(); ++i) {
@@ -129,80 +120,38 @@ void Scheduler::Submit(Job& job) {
     job.status = devices_.Refusal(job.needs);
     return job.on_done();
   }
-  if (job.needs.device != nullptr) AddOutstanding(*job.needs.device, job);
-  waiting_.push_back(&job);
-  WakeFor(job);
+  if (job.needs.device != nullptr) job.AddTo(*job.needs.device);
+  policy_.Add(job);
+  WakeOne(devices_.Choose(job.needs, job.work()));
 }
 
-bool Scheduler::Dispatcher::Suits(const Job& job, const DeviceState* chosen) const {
-  return device == chosen && (job.slot == kAnySlot || job.slot == slot);
-}
-
-void Scheduler::WakeFor(const Job& job) {
-  const DeviceState* chosen = devices_.Choose(job.needs, job.work());
-  const auto able = std::find_if(idle_.rbegin(), idle_.rend(),
-                                 [&](const Dispatcher* idle) { return idle->Suits(job, chosen); });
+void Scheduler::WakeOne(const DeviceState* device) {
+  if (policy_.empty()) return;
+  const auto able = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Dispatcher* idle) {
+    mutex_.AssertHeld();
+    return (device == nullptr || idle->device == device) && policy_.HasLaunchFor(idle->index);
+  });
   if (able == idle_.rend()) return;
   (*able)->is_woken = true;
   (*able)->wake.Signal();
   idle_.erase(std::next(able).base());
 }
 
-void Scheduler::WakeForWaitingJobs() {
-  for (auto job = waiting_.begin(); job != waiting_.end() && !idle_.empty(); ++job) WakeFor(**job);
-}
-
-// Jobs leave in order, except that small ones pass costly ones which the launch has no time for.
-// After the first, a job may take only half of the budget that is left, so a smaller one always
-// fits.
-void Scheduler::TakeJobs(Dispatcher& dispatcher) {
-  std::vector<Job*>& jobs = dispatcher.jobs;
-  const size_t arena_bytes = dispatcher.device->info.arena_bytes;
-  size_t input_bytes = 0;
-  size_t output_bytes = 0;
-  uint64_t nanoseconds = 0;
-  const uint64_t budget = LaunchBudget(dispatcher.device->info).total();
-  uint64_t budget_left = 2 * budget;
-  bool is_full = false;
-  auto kept = waiting_.begin();
-  auto next = waiting_.begin();
-  for (; next != waiting_.end() && !is_full; ++next) {
-    Job& job = **next;
-    const bool goes_alone = !coalesces_ || job.buffer_update != nullptr;
-    const bool fits = (jobs.empty() || (!goes_alone && job.cost <= budget_left / 2)) &&
-                      input_bytes + job.block.input_bytes() <= arena_bytes &&
-                      output_bytes + job.block.output_bytes() <= arena_bytes &&
-                      (job.cost_nanoseconds == 0 || nanoseconds < kMaxMeasuredNanoseconds);
-    if (!fits || !dispatcher.Suits(job, devices_.Choose(job.needs, job.work()))) {
-      *kept++ = &job;
-      continue;
-    }
-    if (job.needs.device == nullptr) AddOutstanding(*dispatcher.device, job);
-    jobs.push_back(&job);
-    input_bytes += job.block.input_bytes();
-    output_bytes += job.block.output_bytes();
-    nanoseconds += job.cost_nanoseconds;
-    budget_left -= std::min(job.cost, budget);
-    is_full = goes_alone;
-  }
-  waiting_.erase(kept, next);
-}
-
 bool Scheduler::WaitForJobs(Dispatcher& dispatcher) {
   while (true) {
-    TakeJobs(dispatcher);
+    policy_.StartLaunch(dispatcher.index, dispatcher.jobs);
     if (dispatcher.jobs.empty()) {
-      if (is_stopping_ && waiting_.empty()) break;
+      if (is_stopping_ && policy_.empty()) break;
       dispatcher.is_woken = false;
       idle_.push_back(&dispatcher);
     }
-    // This dispatcher may have been woken for a job that it has left behind.
-    WakeForWaitingJobs();
+    // This dispatcher may have left jobs behind, or its last launch may have held others back.
+    WakeOne();
     if (!dispatcher.jobs.empty()) return true;
     mutex_.Unlock();
     SpinUntil([&] { return dispatcher.is_woken.load(); });
     mutex_.Lock();
-    while (!dispatcher.is_woken && !(is_stopping_ && waiting_.empty())) {
+    while (!dispatcher.is_woken && !(is_stopping_ && policy_.empty())) {
       dispatcher.wake.Wait(&mutex_);
     }
   }
@@ -237,6 +186,7 @@ void Scheduler::Dispatch(Dispatcher& dispatcher) {
     mutex_.Lock();
 
     NoteLaunches(device, -1);
+    policy_.EndLaunch(dispatcher.index);
     ended.swap(dispatcher.jobs);
     if (ended.empty()) --device.hung_launches;
     if (is_serving && !update && nanoseconds.ok()) {
@@ -274,7 +224,7 @@ void Scheduler::OnFailure(FailureListener listener) {
 void Scheduler::Promote(DeviceState& device, State state, uint64_t failures) {
   const absl::MutexLock lock(&mutex_);
   if (device.failures == failures) device.state = state;
-  WakeForWaitingJobs();
+  WakeOne();
 }
 
 void Scheduler::SetAside(DeviceState& device, const absl::Status& cause) {
@@ -290,14 +240,14 @@ void Scheduler::SetAside(DeviceState& device, const absl::Status& cause, std::ve
   if (device.state.exchange(State::kSetAside) == State::kSetAside) return;
   ++device.failures;
   if (on_failure_) on_failure_(device, cause);
-  std::erase_if(waiting_, [&](Job* job) {
-    if (!devices_.Able(job->needs).empty()) return false;
-    if (job->needs.device != nullptr) RemoveOutstanding(*job->needs.device, *job);
-    job->status = FailureOf(device, cause);
-    ended.push_back(job);
+  policy_.RemoveIf([&](Job& job) {
+    if (!devices_.Able(job.needs).empty()) return false;
+    if (job.needs.device != nullptr) job.RemoveFrom(*job.needs.device);
+    job.status = FailureOf(device, cause);
+    ended.push_back(&job);
     return true;
   });
-  WakeForWaitingJobs();
+  WakeOne();
 }
 
 bool Scheduler::HasLaunches(const DeviceState& device) {

@@ -15,6 +15,7 @@
 #include "server/device/device.h"
 #include "server/scheduler/device_set.h"
 #include "server/scheduler/job.h"
+#include "server/scheduler/launch_policy.h"
 
 // server/scheduler decides what runs on which device, and when. It knows no SQL.
 //
@@ -22,8 +23,9 @@
 // run it. A *launch* is one run of the kernel, on all the jobs that were waiting and fit. Each
 // device has a few *slots*, and a slot has one launch under way at a time. The *DeviceSet*
 // (device_set.h) holds the devices and picks one for each job. A *LaunchBudget* (launch_budget.h)
-// bounds how long a job may take. The *Watchdog* (watchdog.h) sets aside a device that fails or
-// hangs, and brings it back.
+// bounds how long a job may take, and the *LaunchPolicy* (launch_policy.h) chooses the jobs of each
+// launch, so that cheap ones do not wait for costly ones. The *Watchdog* (watchdog.h) sets aside a
+// device that fails or hangs, and brings it back.
 
 namespace gpuagg::engine {
 
@@ -34,16 +36,13 @@ struct SchedulerOptions {
 };
 
 // Coalesces jobs into launches. Each slot of each device has a dispatcher thread which, whenever it
-// is free, takes all the jobs that wait and fit, but for those that another device would finish
-// sooner. There is no timer: a lone job leaves at once, and launches grow with load.
+// is free, launches the jobs that the LaunchPolicy gives it. There is no timer: a lone job leaves
+// at once, and launches grow with load.
 //
 // Every job ends exactly once. If its device fails it ends with UNAVAILABLE, and its owner, who can
 // write it anew for another device, may try again. Thread-safe.
 class Scheduler {
  public:
-  // A launch takes no further job whose time has been measured once they add up to this.
-  static constexpr uint64_t kMaxMeasuredNanoseconds = 1'500'000;
-
   // The devices start as set aside.
   Scheduler(std::vector<std::unique_ptr<Device>> devices, const SchedulerOptions& options);
   // Runs the jobs that are waiting.
@@ -76,6 +75,7 @@ class Scheduler {
   struct Dispatcher {
     DeviceState* device = nullptr;
     int slot = 0;
+    size_t index = 0;  // among all dispatchers, which is its slot's number in the policy
     absl::CondVar wake;
     std::atomic<bool> is_woken = false;
     std::thread thread;
@@ -84,17 +84,15 @@ class Scheduler {
     std::vector<Job*> jobs;
     RevocableAccess access;
     int ticks = 0;
-
-    bool Suits(const Job& job, const DeviceState* chosen) const;
   };
   struct Activity {
     int launches = 0;
     Clock::time_point counted_until;
   };
 
-  void WakeFor(const Job& job) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void WakeForWaitingJobs() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void TakeJobs(Dispatcher& dispatcher) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Wakes an idle dispatcher that has a launch to start, and is on `device` unless that is null. It
+  // wakes the next in turn.
+  void WakeOne(const DeviceState* device = nullptr) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Returns false once the scheduler has stopped.
   bool WaitForJobs(Dispatcher& dispatcher) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Dispatch(Dispatcher& dispatcher);
@@ -109,7 +107,7 @@ class Scheduler {
   std::deque<Dispatcher> dispatchers_;
 
   absl::Mutex mutex_;
-  std::deque<Job*> waiting_ ABSL_GUARDED_BY(mutex_);
+  LaunchPolicy policy_ ABSL_GUARDED_BY(mutex_);
   std::vector<Dispatcher*> idle_ ABSL_GUARDED_BY(mutex_);  // the latest to fall idle is last
   absl::flat_hash_map<const DeviceState*, Activity> activity_ ABSL_GUARDED_BY(mutex_);
   FailureListener on_failure_ ABSL_GUARDED_BY(mutex_);

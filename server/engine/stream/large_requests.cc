@@ -16,7 +16,7 @@ constexpr std::chrono::milliseconds kLeastTimeBetweenSweeps{10};
 void LargeRequests::Add(StreamRequest& request) {
   const absl::MutexLock lock(&mutex_);
   unfinished_.emplace(request.id, &request);
-  StartOrWait(shared_, request);
+  StartOrWait(request.is_cheap && shared_.taken == shared_.limit ? cheap_ : shared_, request);
 }
 
 void LargeRequests::StartOrWait(Permits& permits, StreamRequest& request) {
@@ -60,16 +60,17 @@ void LargeRequests::Work(StreamRequest& request) {
   if (request.run.is_done()) return Finish(request);
   ReleasePermit(request);
   request.refusal = request.Interruption();
-  request.refusal.ok() ? StartOrWait(dedicated_, request) : Finish(request);
+  request.refusal.ok() ? StartOrWait(PermitsToRunAlone(request), request) : Finish(request);
 }
 
 bool LargeRequests::TryToRunAlone(StreamRequest& request) {
   const absl::MutexLock lock(&mutex_);
-  if (holders_.at(&request) == &dedicated_) return true;
-  if (dedicated_.taken == dedicated_.limit) return false;
+  Permits& permits = PermitsToRunAlone(request);
+  if (holders_.at(&request) == &permits) return true;
+  if (permits.taken == permits.limit) return false;
   ReleasePermit(request);
-  ++dedicated_.taken;
-  holders_[&request] = &dedicated_;
+  ++permits.taken;
+  holders_[&request] = &permits;
   return true;
 }
 
@@ -108,7 +109,7 @@ void LargeRequests::Expire() {
 
 void LargeRequests::EndInterrupted() {
   Clock::time_point earliest = Clock::time_point::max();
-  for (Permits* permits : {&shared_, &dedicated_}) {
+  for (Permits* permits : {&shared_, &dedicated_, &cheap_}) {
     std::erase_if(permits->waiting, [&](StreamRequest* request) {
       mutex_.AssertHeld();
       request->refusal = request->Interruption();

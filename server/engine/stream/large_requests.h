@@ -25,6 +25,7 @@ struct StreamRequest : RequestRun {
       : RequestRun(executor, /*client=*/&transport), message(message) {}
 
   StreamMessage& message;
+  bool is_cheap = false;  // for a device: see LaunchBudget::cheap_request()
 };
 
 // Runs, on the shared workers, those of one stream's requests that a shared job cannot answer. Each
@@ -56,6 +57,9 @@ class LargeRequests {
     std::deque<StreamRequest*> waiting;
   };
 
+  Permits& PermitsToRunAlone(const StreamRequest& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return request.is_cheap ? cheap_ : dedicated_;
+  }
   void StartOrWait(Permits& permits, StreamRequest& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Start(Permits& permits, StreamRequest& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ReleasePermit(StreamRequest& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -69,9 +73,10 @@ class LargeRequests {
 
   mutable absl::Mutex mutex_;
   // Every request starts with a permit that allows only a shared scan. Anything else takes a
-  // dedicated one.
+  // dedicated one. A cheap request has permits of its own, which allow anything.
   Permits shared_ ABSL_GUARDED_BY(mutex_){.limit = 256};
   Permits dedicated_ ABSL_GUARDED_BY(mutex_){.limit = 8};
+  Permits cheap_ ABSL_GUARDED_BY(mutex_){.limit = 8};
   absl::flat_hash_map<const StreamRequest*, Permits*> holders_ ABSL_GUARDED_BY(mutex_);
   std::set<std::pair<uint64_t, StreamRequest*>> unfinished_ ABSL_GUARDED_BY(mutex_);  // by id
   std::optional<Clock::time_point> next_deadline_ ABSL_GUARDED_BY(mutex_);

@@ -3,6 +3,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "server/engine/stream/stream.h"
+#include "server/scheduler/launch_budget.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -46,7 +47,8 @@ class Stream::Reader {
   void StartRequests(StreamMessage& message) {
     size_t kept = 0;
     size_t jobs = 0;
-    SharedJob* open = nullptr;
+    Scheduler& scheduler = engine_.scheduler;
+    const uint64_t cheap_cost = LaunchBudget::OfFastest(scheduler.devices(), {}).cheap_request();
     uint64_t calls = 0;
     size_t decoded_bytes = 0;
     absl::Status interruption;
@@ -65,7 +67,9 @@ class Stream::Reader {
         continue;
       }
       calls += request.builder.query().call_count;
-      if (open == nullptr || !engine_.scheduler.coalesces() || !request.run.JoinJob(open->job)) {
+      request.is_cheap = request.run.CostsAtMost(cheap_cost);
+      SharedJob*& open = request.is_cheap ? open_cheap_ : open_costly_;
+      if (open == nullptr || !scheduler.coalesces() || !request.run.JoinJob(open->job)) {
         SharedJob& next = EmptyJob(message, jobs);
         if (!request.run.JoinJob(next.job)) {
           stream_.large_requests_.Add(request);
@@ -73,10 +77,13 @@ class Stream::Reader {
           continue;
         }
         ++jobs;
-        if (SharedJob* full = std::exchange(open, &next)) {
-          stream_.Submit(*full);
+        // Cheap requests have a share of their own, so as not to queue behind the costly ones.
+        next.job.client = request.is_cheap ? static_cast<const void*>(&stream_) : &transport_;
+        if (open != nullptr) {
+          Submit(open);
           interruption = transport_.Interruption();
         }
+        open = &next;
       }
       if (Compact(request, bytes, *open)) {
         --kept;
@@ -84,9 +91,19 @@ class Stream::Reader {
         open->requests.push_back(&request);
       }
     }
-    if (open != nullptr) stream_.Submit(*open);
+    Submit(open_cheap_);
+    Submit(open_costly_);
     engine_.requests += many_.requests.size();
     engine_.calls += calls;
+  }
+
+  // Submits the job, if there is one. Cheap requests do not wait while a costly job finds room.
+  void Submit(SharedJob*& open) {
+    if (open == nullptr) return;
+    SharedJob& shared = *std::exchange(open, nullptr);
+    if (stream_.TrySubmit(shared)) return;
+    Submit(open_cheap_);
+    stream_.Submit(shared);
   }
 
   // Charges the working memory for what the request holds, or refuses the request. One encoded byte
@@ -124,7 +141,7 @@ class Stream::Reader {
     if (!CatchOutOfMemory(reserve).ok()) return false;
     shared.compact_requests.push_back({request.id, bytes, std::move(query.prepared),
                                        query.parameters.size(), request.builder.wants_lists(),
-                                       query.wants_partial_states, *task});
+                                       query.wants_partial_states, request.is_cheap, *task});
     for (const ColumnView& parameter : query.parameters) shared.parameters.push_back(parameter);
     return true;
   }
@@ -150,6 +167,9 @@ class Stream::Reader {
   Transport& transport_;
   ManyMessage many_;
   RequestPlanner planner_;
+  // The jobs that the current message's further requests may join.
+  SharedJob* open_cheap_ = nullptr;
+  SharedJob* open_costly_ = nullptr;
   absl::flat_hash_set<const PreparedPlan*> charged_plans_;  // of the current message
   const PreparedPlan* last_charged_plan_ = nullptr;         // saves most requests the look-up
 };

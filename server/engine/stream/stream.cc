@@ -15,9 +15,21 @@ namespace {
 constexpr size_t kStreamsPerQueue = 8;
 // Spare messages are freed after this long without work.
 constexpr std::chrono::seconds kSpareTime{1};
-// A stream may have the weight of this many full jobs under way. That keeps every slot busy, and is
-// all that another client's job can find ahead of it.
+// A stream may have the bytes of this many full jobs under way, which keeps every slot busy.
 constexpr size_t kJobsPerWindow = 4;
+// It may have this many times as much work, so that a few costly requests do not stop it reading
+// cheap ones. That work cannot be cancelled.
+constexpr size_t kWorkPerWindow = 8;
+
+// What the job takes of a stream's window.
+size_t WeightOf(const Job& job, Scheduler& scheduler) {
+  const size_t full = scheduler.max_block_bytes() / kWorkPerWindow;
+  const size_t weight_of_rows = job.rows * full / SmallCalls::MaxRowsPerJob(scheduler.devices());
+  const uint64_t budget = LaunchBudget::OfFastest(scheduler.devices(), job.needs).total();
+  const size_t weight_of_cost = std::min(job.cost, budget) * full / budget;
+  return std::max(
+      {job.block.input_bytes(), job.block.output_bytes(), weight_of_rows, weight_of_cost});
+}
 
 }  // namespace
 
@@ -92,17 +104,26 @@ absl::Status Stream::Reserve(StreamMessage& message, size_t bytes) {
   return absl::OkStatus();
 }
 
+bool Stream::TrySubmit(SharedJob& shared) {
+  shared.weight = WeightOf(shared.job, engine_.scheduler);
+  if (!window_.TryTake(shared.weight)) return false;
+  engine_.scheduler.Submit(shared.job);
+  return true;
+}
+
 void Stream::Submit(SharedJob& shared) {
-  Scheduler& scheduler = engine_.scheduler;
-  const Job& job = shared.job;
-  const size_t weight_of_rows =
-      job.rows * scheduler.max_block_bytes() / SmallCalls::MaxRowsPerJob(scheduler.devices());
-  const uint64_t budget = LaunchBudget::OfFastest(scheduler.devices(), job.needs).total();
-  const size_t weight_of_cost = std::min(job.cost, budget) * scheduler.max_block_bytes() / budget;
-  shared.weight =
-      std::max({job.block.input_bytes(), job.block.output_bytes(), weight_of_rows, weight_of_cost});
+  shared.weight = WeightOf(shared.job, engine_.scheduler);
   window_.Take(shared.weight);
-  scheduler.Submit(shared.job);
+  engine_.scheduler.Submit(shared.job);
+}
+
+bool Stream::PollEvents(std::deque<Event>& events) {
+  events.clear();
+  if (!has_events_.load(std::memory_order_relaxed)) return false;
+  const absl::MutexLock lock(&mutex_);
+  events.swap(events_);
+  has_events_.store(false, std::memory_order_relaxed);
+  return true;
 }
 
 bool Stream::TakeEvents(std::deque<Event>& events, bool expects_lone_answer) {

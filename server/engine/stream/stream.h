@@ -18,6 +18,9 @@
 // small ones into *shared jobs*, which hold no thread while they run, and hands the others to
 // LargeRequests. Whatever finishes posts an *event* to the *writer* (writer.cc), which finalises
 // the answers and gives them to the sink. The stream's *window* bounds its jobs under way.
+//
+// Cheap requests do not wait for costly ones of the same stream. They have jobs and permits of
+// their own, and their answers are sent between the parts of large ones.
 
 namespace gpuagg::engine {
 
@@ -30,6 +33,7 @@ struct CompactRequest {
   size_t parameter_count;
   bool wants_lists;
   bool wants_partial_states;
+  bool is_cheap;
   kernels::Task task;
 };
 
@@ -95,9 +99,12 @@ class Stream {
   absl::Status Admit(StreamMessage& message, size_t bytes);
   absl::Status Reserve(StreamMessage& message, size_t bytes);
   void Submit(SharedJob& shared);
+  bool TrySubmit(SharedJob& shared);
 
   // For the writer. TakeEvents() waits, and returns false once there will be no more.
   bool TakeEvents(std::deque<Event>& events, bool expects_lone_answer);
+  // Returns false, without waiting, if there are none.
+  bool PollEvents(std::deque<Event>& events);
   // Frees the message's reservation. REQUIRES: all its requests have been given to the sink.
   void Retire(std::unique_ptr<StreamMessage> message);
   void NoteFlushed(size_t retired_messages);

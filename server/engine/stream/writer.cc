@@ -14,22 +14,50 @@ class Stream::Writer {
         compact_run_(engine_.executor) {}
 
   void Run() {
-    std::deque<Event> events;
-    while (stream_.TakeEvents(events, /*expects_lone_answer=*/std::exchange(answered_, 0) == 1)) {
-      size_t retired = 0;
-      for (const Event& event : events) {
-        if (event.message == nullptr) continue;
-        Handle(event);
-        if (event.message->unanswered > 0) continue;
-        stream_.Retire(std::unique_ptr<StreamMessage>(event.message));
-        ++retired;
+    while (stream_.TakeEvents(events_, /*expects_lone_answer=*/std::exchange(answered_, 0) == 1)) {
+      HandleSmallEvents();
+      while (!large_answers_.empty()) {
+        const Event event = large_answers_.front();
+        large_answers_.pop_front();
+        SendLargeAnswer(event);
       }
-      sink_.Flush();
-      stream_.NoteFlushed(retired);
     }
   }
 
  private:
+  void SendLargeAnswer(const Event& event) {
+    sink_.between_parts = [this] {
+      // An answer that is sent from here may have parts too.
+      if (std::exchange(is_between_parts_, true)) return;
+      if (stream_.PollEvents(events_)) HandleSmallEvents();
+      is_between_parts_ = false;
+    };
+    HandleAndRetire(event);
+    sink_.between_parts = nullptr;
+    // Large answers may follow one another for a long time.
+    stream_.large_requests_.Expire();
+    stream_.PollEvents(events_);
+    HandleSmallEvents();
+  }
+
+  // Handles events_, except that it sets large answers aside, and sends the answers.
+  void HandleSmallEvents() {
+    for (const Event& event : events_) {
+      if (event.message == nullptr) continue;
+      const bool is_large = event.is_large && event.request->run.is_large();
+      is_large ? large_answers_.push_back(event) : HandleAndRetire(event);
+    }
+    sink_.Flush();
+    stream_.NoteFlushed(std::exchange(retired_, 0));
+  }
+
+  void HandleAndRetire(const Event& event) {
+    Handle(event);
+    if (event.message->unanswered > 0) return;
+    stream_.Retire(std::unique_ptr<StreamMessage>(event.message));
+    ++retired_;
+  }
+
   void Handle(const Event& event) {
     event_time_ = Clock::now();
     if (event.job != nullptr) return Collect(*event.message, *event.job);
@@ -74,6 +102,7 @@ class Stream::Writer {
         message.retries.emplace_back(engine_.executor, stream_.transport_, message);
     request.Start(stream_.transport_, compact.bytes, message.read_at, planner_);
     if (!request.refusal.ok()) return Reply(message, request, /*frees=*/false);
+    request.is_cheap = compact.is_cheap;
     request.run.answer().execution = compact_run_.answer().execution;
     stream_.large_requests_.Add(request);
   }
@@ -91,10 +120,12 @@ class Stream::Writer {
 
   void Send(StreamMessage& message, uint64_t id, absl::Status status, const Answer& answer,
             const Query& query, bool as_lists) {
+    const Clock::duration time = event_time_ - message.read_at;
+    if (status.ok()) status = sink_.AddAnswer(id, answer, query.plan(), as_lists);
+    // Only now, since an answer that is sent between this one's parts must not retire the message.
     --message.unanswered;
     ++answered_;
-    if (status.ok()) status = sink_.AddAnswer(id, answer, query.plan(), as_lists);
-    engine_.Account(status, event_time_ - message.read_at, answer.execution);
+    engine_.Account(status, time, answer.execution);
     if (!status.ok()) sink_.AddError(id, status);
   }
 
@@ -106,6 +137,10 @@ class Stream::Writer {
   // Each compact request in turn is finalised as this query.
   Query compact_query_;
   QueryRun compact_run_;
+  std::deque<Event> events_;
+  std::deque<Event> large_answers_;  // in the order in which they are to be sent
+  bool is_between_parts_ = false;
+  size_t retired_ = 0;            // messages, since the last flush
   Clock::time_point event_time_;  // read once for all the requests of a job
   size_t answered_ = 0;           // since the writer last waited
 };

@@ -76,6 +76,7 @@ class ManySink final : public StreamSink {
         return status;
       }
       if (message_.size() >= kFullMessageBytes) Flush();
+      if (more && between_parts) between_parts();
     }
     return absl::OkStatus();
   }

@@ -62,6 +62,20 @@ TEST(LaunchBudget, CostlyMorselsFitTheBudgetOrAreTheSmallestPossible) {
   }
 }
 
+TEST(LaunchBudget, AContendedMorselFitsTheBudgetEvenIfEveryRowPassesItsFilters) {
+  for (const DeviceInfo& device : {Cpu(), Gpu(8), Gpu(132), GpuWithoutTeams()}) {
+    const LaunchBudget budget(device);
+    const uint64_t fewest = device.runs_teams ? device.rows_per_round : 8;
+    for (uint64_t cost = 1; cost < 100'000'000; cost *= 2) {
+      const auto usual = budget.RowsOfMorsel(device.parallel_segments, cost);
+      const auto morsel = budget.RowsOfMorsel(device.parallel_segments, cost, true);
+      EXPECT_EQ(morsel.least, std::max(usual.least / 2, fewest));
+      EXPECT_GE(morsel.most, morsel.least);
+      EXPECT_LE(morsel.most, std::max(budget.total() / cost, fewest));
+    }
+  }
+}
+
 TEST(LaunchBudget, ALargeGpuTakesMoreRowsButNoLongerSegments) {
   const DeviceInfo small = Gpu(8);
   const DeviceInfo large = Gpu(128);

@@ -145,5 +145,20 @@ TEST(GroupBuffers, SpreadsLeasesOverSlotsAndThenWaitsForRoom) {
   waiter.join();
 }
 
+TEST(GroupBuffers, ASmallLeasePassesALargeOneAndLeavesItASlotToWaitFor) {
+  DeviceInfo device;
+  device.group_buffer_bytes = 6400 * kWordBytes;
+  GroupBuffers buffers(device, 2);
+  auto lesser = buffers.Lease(3200, 1);
+  const auto greater = buffers.Lease(4800, 1);
+  std::thread large([&] { EXPECT_NE(buffers.Lease(6400, 1)->slot, greater->slot); });
+  while (buffers.waiting() == 0) std::this_thread::yield();
+
+  const auto small = buffers.Lease(64, 1);
+  EXPECT_EQ(small->slot, greater->slot);
+  lesser.reset();
+  large.join();
+}
+
 }  // namespace
 }  // namespace gpuagg::engine

@@ -2,100 +2,24 @@
 
 #include <gtest/gtest.h>
 
-#include <condition_variable>
 #include <deque>
-#include <map>
-#include <mutex>
 #include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "server/base/status.h"
-#include "server/scheduler/launch_budget.h"
 #include "server/scheduler/watchdog.h"
+#include "tests/server/scheduler/fake_device.h"
 
 namespace gpuagg::engine {
 namespace {
-
-constexpr size_t kArenaBytes = 64 * 1024;
-constexpr uint64_t kKernelNanoseconds = 123;
-
-using Names = std::vector<uint64_t>;
-
-// Each launch waits for the test to end it. A block's first word is its name.
-class FakeDevice final : public Device {
- public:
-  explicit FakeDevice(int slots, bool has_fp64 = true) {
-    info_.has_fp64 = has_fp64;
-    info_.slots = slots;
-    info_.arena_bytes = kArenaBytes;
-  }
-
-  const DeviceInfo& info() const override { return info_; }
-
-  KernelCounts kernel_counts() const override { return {}; }
-  absl::Status Open() override {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return is_free_; });
-    return absl::OkStatus();
-  }
-  absl::StatusOr<DeviceCosts> Measure() const override { return DeviceCosts(); }
-
-  absl::StatusOr<uint64_t> Run(const Launch& launch, RevocableAccess& /*blocks*/) override {
-    const int slot = launch.slot;
-    std::unique_lock lock(mutex_);
-    for (const Block* block : launch.blocks) running_[slot].push_back(block->words()[0]);
-    changed_.notify_all();
-    changed_.wait(lock, [&] { return is_free_ || endings_.contains(slot); });
-    const auto ending = endings_.extract(slot);
-    if (!ending.empty() && !ending.mapped().ok()) return ending.mapped();
-    return kKernelNanoseconds;
-  }
-
-  absl::Status WritePool(int /*slot*/, size_t /*offset*/, absl::string_view /*bytes*/,
-                         RevocableAccess& /*access*/) override {
-    return absl::FailedPreconditionError("it has no pool");
-  }
-
-  // Waits for a launch on the slot, and leaves it running.
-  Names Running(int slot = 0) {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return running_.contains(slot); });
-    return running_[slot];
-  }
-
-  // Waits for a launch on the slot, and ends it.
-  Names End(int slot = 0, absl::Status status = absl::OkStatus()) {
-    Names names = Running(slot);
-    const std::lock_guard lock(mutex_);
-    running_.erase(slot);
-    endings_[slot] = std::move(status);
-    changed_.notify_all();
-    return names;
-  }
-
-  // From now on, it opens, and launches end by themselves.
-  void Free() {
-    const std::lock_guard lock(mutex_);
-    is_free_ = true;
-    changed_.notify_all();
-  }
-
- private:
-  DeviceInfo info_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::map<int, Names> running_;
-  std::map<int, absl::Status> endings_;
-  bool is_free_ = false;
-};
 
 struct Wish {
   size_t input_bytes = 64;
   size_t output_bytes = 0;
   uint64_t nanoseconds = 0;
-  uint64_t cost = 0;
+  bool is_morsel = false;
   int slot = kAnySlot;
   bool needs_fp64 = false;
   uint64_t rows = 0;
@@ -139,7 +63,7 @@ class SchedulerTest : public ::testing::Test {
     job.block.ReserveOutput(wish.output_bytes / kWordBytes);
     job.requests = 2;
     job.cost_nanoseconds = wish.nanoseconds;
-    job.cost = wish.cost;
+    job.is_morsel = wish.is_morsel;
     job.slot = wish.slot;
     job.needs = wish.needs.value_or(Needs{.fp64 = wish.needs_fp64});
     job.rows = wish.rows;
@@ -202,25 +126,19 @@ TEST_F(SchedulerTest, AnOversizedJobIsRefusedWithoutALaunch) {
   EXPECT_EQ(done_, 2);
 }
 
-TEST_F(SchedulerTest, SmallJobsPassCostlyOnesWhichKeepTheirOrder) {
-  constexpr uint64_t kBudget = Scheduler::kMaxMeasuredNanoseconds;
-  FakeDevice& device = StartBusy();
-  for (const uint64_t time : Names{kBudget - 1, 1, 10 * kBudget, 1, 0})
-    Submit({.nanoseconds = time});
-  device.End();
-  EXPECT_EQ(device.End(), (Names{1, 2, 5}));
-  EXPECT_EQ(device.End(), Names{3});
-  EXPECT_EQ(device.End(), Names{4});
-}
-
-TEST_F(SchedulerTest, ALaunchKeepsToItsBudgetAndAlwaysHasRoomForASmallerJob) {
-  FakeDevice& device = StartBusy();
-  const uint64_t budget = LaunchBudget(device.info()).total();
-  for (const uint64_t cost : Names{100 * budget, budget, budget / 2, budget / 2, 1})
-    Submit({.cost = cost});
-  device.End();
-  EXPECT_EQ(device.End(), (Names{1, 3, 5}));
-  EXPECT_EQ(device.End(), (Names{2, 4}));
+TEST_F(SchedulerTest, AJobThatIsHeldBackLeavesWhenAnotherSlotsLaunchEnds) {
+  constexpr uint64_t kLong = LaunchPolicy::kLaunchNanoseconds;
+  FakeDevice& device = AddDevice(3);
+  Start();
+  for (const int slot : {0, 1}) {
+    Submit({.nanoseconds = kLong, .slot = slot});
+    device.Running(slot);
+  }
+  Submit({.nanoseconds = kLong, .slot = 2});
+  Submit();
+  EXPECT_EQ(device.End(2), Names{3});
+  device.End(0);
+  EXPECT_EQ(device.End(2), Names{2});
 }
 
 TEST_F(SchedulerTest, ALackOfHostMemoryFailsALaunchAndNotItsDevice) {
@@ -340,7 +258,10 @@ TEST_F(SchedulerTest, EveryJobRunsOnceWhateverSlotItWants) {
   AddDevice(3).Free();
   Start();
   for (int i = 0; i < 3000; ++i) {
-    Submit({.output_bytes = i % 3 * kArenaBytes / 4, .slot = i % 4 == 3 ? kAnySlot : i % 4});
+    Submit({.output_bytes = i % 3 * kArenaBytes / 4,
+            .nanoseconds = i % 5 * LaunchPolicy::kLaunchNanoseconds / 4,
+            .is_morsel = i % 11 < 6,
+            .slot = i % 4 == 3 ? kAnySlot : i % 4});
     while (i % 7 == 0 && done_ < jobs_.size()) std::this_thread::yield();
   }
   Stop();
