@@ -88,6 +88,40 @@ class FairnessTest(StreamCase):
         greedy.close()
         self.await_nothing_held()
 
+    def test_a_cheap_request_has_a_launch_apart_from_the_costly_ones_of_its_message(self) -> None:
+        self.start()
+        stream = self.many(self.channel)
+        sql = "select var_pop(x::float8 * x), corr(x, x / 3) from t"
+        costly = {"sql": sql, "calls": {"row_starts": [0], "row_counts": [60_000]}}
+        cheap = {"sql": sql, "calls": {"row_starts": [0], "row_counts": [100]}}
+        requests = [costly] * 10 + [cheap] + [costly] * 10
+        stream.send(requests=[{**request, "id": id} for id, request in enumerate(requests)])
+        stream.close()
+        replies = {reply.id: reply for sent in stream.replies for reply in sent.replies}
+        self.assertEqual([replies[id].result.row_count for id in range(21)], [1] * 21)
+        self.assertEqual(replies[10].execution.requests_in_launch, 1)
+
+    def test_a_cheap_request_that_needs_a_worker_passes_its_streams_endless_ones(self) -> None:
+        self.start()
+        stream = self.many(self.channel)
+        stream.send(requests=[ENDLESS] * 300)
+        stream.send(requests=[{"id": 1, "sql": f"explain analyze {SUM}", "batch": batch(1)}])
+        (reply,) = next(stream.replies).replies
+        self.assertEqual((reply.id, reply.error.code), (1, 0))
+
+    def test_a_small_answer_is_sent_between_the_parts_of_a_large_one(self) -> None:
+        self.start()
+        stream = self.many(self.connect())
+        stream.send(requests=[{"id": 1, "sql": f"select {', '.join('x' * 8)} from t"}])
+        next(stream.replies)
+        # The rest is more than the connection holds, so the server waits for it to be read.
+        launches = status(self.channel).counters.launches
+        stream.send(requests=[{"id": 2, "sql": SUM, "batch": batch(4, 5)}])
+        await_counters(self.channel, lambda now: now.launches > launches)
+        stream.close()
+        last = [r.id for sent in stream.replies for r in sent.replies if not r.more]
+        self.assertEqual(last, [2, 1])
+
     def test_requests_that_wait_their_turn_can_time_out_and_be_cancelled(self) -> None:
         self.start()
         stream = self.many(self.connect())
