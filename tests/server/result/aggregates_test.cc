@@ -280,12 +280,13 @@ class PlainCalls : public testing::Test {
       expected_.push_back({Int(i % 3), empty ? kNull : std::string{texts_[i % 2]},
                            empty ? kNull : static_cast<double>(i) / 2});
     }
-    return {&layout_, words_.data(), calls, 5, texts_};
+    return {&layout_, words_.data(), calls, 5, {&domain_, 1}};
   }
 
   Query query_;
-  EntryLayout layout_{{}, {{0}, {0}, {1}, {0}, {2, 1, -4}}, 0, 4};
+  EntryLayout layout_{{}, {{0}, {0}, {.word = 1, .domain = 0}, {0}, {2, 1, -4}}, 0, 4};
   const std::vector<absl::string_view> texts_ = {"even", "odd"};
+  const Texts domain_{texts_};
   std::vector<uint64_t> words_;
   Rows expected_;
 };
