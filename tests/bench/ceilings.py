@@ -23,6 +23,10 @@ STORED_BYTES = {
 }
 ROWS_OF_A_RANGE = 4096
 CALLERS_OF_A_DASHBOARD = 256
+# The bytes of a matched row that the eight panels read on average, and those of all their columns.
+BYTES_OF_A_PANEL = 5.75
+BYTES_OF_AN_EVENT = 36
+CALLERS_OF_TENANTS = 1024
 BUFFER_BYTES = 1 << 20
 
 
@@ -64,6 +68,14 @@ class Ceilings:
             return run.empty_call_p50_ms / run.p50_ms
         if run.workload == "load":
             return run.gb_per_second_per_stream * 1e9 / self.loopback_bytes_per_second[1]
+        if run.workload == "tenants":
+            # At best, each query reads only its rows, or in time order all share one pass.
+            passes = run.calls_per_second / CALLERS_OF_TENANTS
+            moved = {
+                "tenant": run.matched_rows_per_second * BYTES_OF_A_PANEL,
+                "time": passes * run.rows * BYTES_OF_AN_EVENT,
+            }
+            return moved[run.layout] / self.memory_bytes_per_second
         if sent := SENT_BYTES.get(run.workload):
             return run.calls_per_second * sent / self.loopback_bytes_per_second[run.streams]
         rows = ROWS_OF_A_RANGE if run.workload == "ranges" else run.rows

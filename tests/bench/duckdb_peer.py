@@ -13,8 +13,11 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 import duckdb
+
+import duckdb_events
 
 CORES = len(os.sched_getaffinity(0))
 RANGE_ROWS = 4096
@@ -29,8 +32,9 @@ class Data:
     rows: int
     seed: int
     skewed: bool
+    layout: str = "tenant"
 
-    def below(self, count: int, index: int) -> str:
+    def bits(self, index: int) -> str:
         """Gives SQL for the random column of that index, over the row number `id`."""
         key = (self.seed * 16 + index) & WORD
         for shift, factor in MIX_STEPS:
@@ -38,7 +42,13 @@ class Data:
         bits = f"xor(id::ubigint, {key ^ key >> 16}::ubigint)"
         for shift, factor in MIX_STEPS:
             bits = f"((xor({bits}, {bits} >> {shift}) * {factor}::ubigint) & {WORD}::ubigint)"
-        return f"((xor({bits}, {bits} >> 16) * {count}::ubigint) >> 32)::int"
+        return f"xor({bits}, {bits} >> 16)"
+
+    def below(self, count: int, index: int) -> str:
+        return f"(({self.bits(index)} * {count}::ubigint) >> 32)::int"
+
+    def events(self) -> str:
+        return duckdb_events.table(self.rows, self.layout, self.bits)
 
     def lineitem(self) -> str:
         return f"""
@@ -76,6 +86,13 @@ class Workload:
     callers: int = 1
     # A large result goes to a table, which spares DuckDB the making of Python objects.
     stores_result: bool = False
+    # Draws the text of each call. `sql` then gives only the sample.
+    draw: Callable[[random.Random], str] | None = None
+
+
+def tenants(panels: list[str], callers: int) -> Workload:
+    draw = partial(duckdb_events.draw_query, panels)
+    return Workload(Data.events, duckdb_events.SAMPLE, callers=callers, draw=draw)
 
 
 Q6 = """select sum(l_extendedprice * l_discount) from lineitem
@@ -91,7 +108,10 @@ Q1 = """select l_returnflag, l_linestatus, sum(l_quantity), sum(l_extendedprice)
 RANGES = f"""select sum(l_extendedprice), min(l_quantity), count(*) from lineitem
              where id >= $1::bigint and id < $1::bigint + {RANGE_ROWS}"""
 
+EACH_PANEL = "tenants-panels"
 WORKLOADS = {
+    "tenants": tenants(list(duckdb_events.PANELS), CORES),
+    "tenants-single": tenants(list(duckdb_events.PANELS), 1),
     "ranges": Workload(Data.lineitem, RANGES, lambda data: max(data.rows - RANGE_ROWS, 1), CORES),
     "dashboard": Workload(Data.lineitem, Q6, lambda _: 2000, CORES),
     "q6": Workload(Data.lineitem, Q6, lambda _: 2000),
@@ -148,7 +168,9 @@ class Peer:
         times: list[float] = []
         while not times or time.perf_counter() < deadline:
             sql = workload.sql
-            if workload.choices:
+            if workload.draw:
+                sql = workload.draw(source)
+            elif workload.choices:
                 sql = f"execute query({source.randrange(workload.choices(self.data))})"
             elif workload.stores_result:
                 sql = f"create or replace temporary table answer as {sql}"
@@ -158,18 +180,27 @@ class Peer:
         return times
 
 
+def runs_of(name: str) -> dict[str | None, Workload]:
+    """Gives what to run for each of a workload's results, by its panel if it has just one."""
+    if name == EACH_PANEL:
+        return {panel: tenants([panel], CORES) for panel in duckdb_events.PANELS}
+    return {None: WORKLOADS[name]}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="+", choices=list(WORKLOADS))
+    parser.add_argument("workloads", nargs="+", choices=[*WORKLOADS, EACH_PANEL])
     parser.add_argument("--rows", type=int, required=True)
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--skewed", action="store_true")
+    parser.add_argument("--layout", choices=list(duckdb_events.ORDER_OF_LAYOUT), default="tenant")
     options = parser.parse_args()
-    peer = Peer(Data(options.rows, options.seed, options.skewed))
+    peer = Peer(Data(options.rows, options.seed, options.skewed, options.layout))
     for name in options.workloads:
-        figures = peer.measure(WORKLOADS[name], options.seconds)
-        print(json.dumps({"workload": name, **figures}), flush=True)
+        for panels, workload in runs_of(name).items():
+            figures = peer.measure(workload, options.seconds)
+            print(json.dumps({"workload": name, "panels": panels, **figures}), flush=True)
 
 
 if __name__ == "__main__":

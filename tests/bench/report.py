@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs the workloads beside their baselines and prints the table for docs/performance.md."""
+"""Runs the workloads beside their baselines and prints the tables for docs/performance.md."""
 
 import argparse
 import math
@@ -13,11 +13,13 @@ from ceilings import Ceilings, loopback_bytes_per_second
 from runs import Bench, Figures
 from table import bandwidth, markdown
 
+ON_EVENTS = ["tenants", "tenants-panels", "tenants-single", "tenants-extra", "tenants-fairness"]
 SMALL_CALLS = ["tiny", "submit", "mixed", "latency"]
 ON_LINEITEM = ["load", "ranges", "dashboard", "q6", "q1"]
 ON_X = ["float-sum", "groups-100", "groups-1m", "isolation"]
-WORKLOADS = [*SMALL_CALLS, *ON_LINEITEM, *ON_X, "segments"]
-WITHOUT_DUCKDB = {"load", "isolation"}
+WORKLOADS = [*ON_EVENTS, "tenants-growth", *SMALL_CALLS, *ON_LINEITEM, *ON_X, "segments"]
+WITHOUT_DUCKDB = {"tenants-extra", "tenants-fairness", "load", "isolation"}
+BY_TIME = "--layout time"
 
 
 class DifferentDataError(Exception):
@@ -61,6 +63,9 @@ class Report:
         with self.bench.server() as address:
             self.gpu_platforms = self.bench.gpu_platforms(address)
             self.copied_bytes_per_second = self.bench.copied_bytes_per_second(address)
+            self.run(address, self.among(*ON_EVENTS), self.table_flags)
+            self.run(address, self.among("tenants"), self.table_flags, BY_TIME)
+            self.run(address, self.among("tenants-growth"), self.table_flags)
             self.run(address, self.among(*SMALL_CALLS), [])
             self.run(address, self.among("mixed"), [], "--ungrouped")
             self.run(address, self.among(*ON_LINEITEM, *ON_X, "segments"), self.table_flags)
@@ -70,6 +75,16 @@ class Report:
                 self.runs["no-coalesce"] = self.bench.workloads(address, ["mixed"], [])["mixed"]
         if self.among("latency"):
             self.runs["empty call"] = Figures(p50_ms=self.runs["latency"].empty_call_p50_ms)
+        if self.among("tenants-fairness"):
+            self.runs["small tenant"] = Figures(p99_ms=self.runs["tenants-fairness"].alone_p99_ms)
+
+    def measure_duckdb(self, on_table: list[str], variant: str = "") -> None:
+        if names := [name for name in self.among(*on_table) if name not in WITHOUT_DUCKDB]:
+            rows = next(run.rows for run in self.runs.values() if run.workload == names[0])
+            for name, run in self.bench.duckdb(names, rows, variant.split()).items():
+                ours = f"{name} {variant}".strip()
+                check_same_data(self.runs[ours], run)
+                self.runs[f"duckdb {ours}"] = run
 
     def measure_peers(self) -> None:
         if small_sums := self.among("tiny", "submit"):
@@ -77,11 +92,10 @@ class Report:
             self.runs["loop"] = self.bench.baseline("loop")
             if per_call.device != self.runs[small_sums[0]].device:
                 print(f"warning: per-call OpenCL ran on {per_call.device}", file=sys.stderr)
-        for on_table in (ON_LINEITEM, ON_X):
-            if names := [name for name in self.among(*on_table) if name not in WITHOUT_DUCKDB]:
-                for name, run in self.bench.duckdb(names, self.runs[names[0]].rows).items():
-                    check_same_data(self.runs[name], run)
-                    self.runs[f"duckdb {name}"] = run
+        self.measure_duckdb(ON_EVENTS)
+        self.measure_duckdb(["tenants"], BY_TIME)
+        self.measure_duckdb(ON_LINEITEM)
+        self.measure_duckdb(ON_X)
         kernels = self.among("segments", "float-sum")
         if kernels and any("NVIDIA" in platform for platform in self.gpu_platforms):
             for name, run in self.bench.cub(self.runs[kernels[0]].rows).items():
@@ -117,7 +131,7 @@ class Report:
             ),
             "connections.",
         )
-        print("", *markdown(self.runs, ceilings, on_gpu=bool(self.gpu_platforms)), sep="\n")
+        print(*markdown(self.runs, ceilings, on_gpu=bool(self.gpu_platforms)), sep="\n")
 
 
 def main() -> int:

@@ -32,6 +32,21 @@ class Figures:
     empty_call_p50_ms: float = math.nan
     kernel_gb_per_second: float = math.nan
     gb_per_second_per_stream: float = math.nan
+    kernel_share: float = math.nan
+    # The rest are of `tenants` and its relatives.
+    panels: str = "standard"
+    layout: str = ""
+    matched_rows_per_second: float = math.nan
+    ns_per_matched_row: float = math.nan
+    first_ms: float = math.nan
+    hot_ms: float = math.nan
+    alone_p99_ms: float = math.nan
+    cost_ratio: float = math.nan
+
+    @property
+    def name(self) -> str:
+        """Tells apart the results of a workload that gives one for each panel."""
+        return self.workload if self.panels == "standard" else f"tenants --panels {self.panels}"
 
 
 def read_figures(command: Sequence[str | Path], log: Path | None) -> list[Figures]:
@@ -50,7 +65,7 @@ def medians(runs: Sequence[Figures]) -> dict[str, Figures]:
     """Gives each workload's run with the median rate."""
     groups: dict[str, list[Figures]] = {}
     for run in sorted(runs, key=lambda run: run.calls_per_second):
-        groups.setdefault(run.workload, []).append(run)
+        groups.setdefault(run.name, []).append(run)
     return {name: group[len(group) // 2] for name, group in groups.items()}
 
 
@@ -79,12 +94,12 @@ class Bench:
         command += [f"--server={address}", f"--seconds={self.seconds}", "--format=json"]
         return medians(read_figures(command, self.log))
 
-    def duckdb(self, names: list[str], rows: int) -> dict[str, Figures]:
+    def duckdb(self, names: list[str], rows: int, flags: list[str]) -> dict[str, Figures]:
         if not importlib.util.find_spec("duckdb"):
             print("note: no DuckDB baseline without `pip install duckdb`", file=sys.stderr)
             return {}
         command = [sys.executable, str(FOLDER / "duckdb_peer.py"), *names * self.repeats]
-        command += [f"--rows={rows}", f"--seconds={self.seconds}"]
+        command += [f"--rows={rows}", f"--seconds={self.seconds}", *flags]
         return medians(read_figures(command, self.log))
 
     def cub(self, rows: int) -> dict[str, Figures]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ceilings import Ceilings
+from duckdb_events import PANELS
 from runs import Figures
 
 
@@ -42,6 +43,8 @@ MEDIAN = Metric(lambda run: run.p50_ms, milliseconds, False)
 P99 = Metric(lambda run: run.p99_ms, milliseconds, False, "p99 ")
 KERNEL = Metric(lambda run: run.kernel_gb_per_second, bandwidth, True, "kernel ")
 STREAM = Metric(lambda run: run.gb_per_second_per_stream, bandwidth, True)
+ROW_COST = Metric(lambda run: run.ns_per_matched_row, lambda ns: f"{number(ns)} ns a row", False)
+GROWTH = Metric(lambda run: run.cost_ratio, lambda ratio: f"{number(ratio)} times the cost", False)
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,31 @@ def duckdb(workload: str) -> tuple[str, str]:
 PER_CALL = "opencl", "per-call OpenCL"
 NO_SLOWER = Goal(gain=1)
 
+BY_TIME = "tenants --layout time"
+STANDARD_PANELS = [f"tenants --panels {panel}" for panel in PANELS]
+EXTRA_PANELS = [
+    f"tenants --panels {panel}"
+    for panel in (
+        *("uuid", "nulls", "two-distinct", "median-by-day", "tenant-list"),
+        *("having", "slow-pages", "pages-by-people", "two-periods", "search"),
+    )
+]
+WITHIN_THREE_TIMES = Goal(gain=1 / 3)
+
 # The goals are for an H100 at full size, and for PoCL on 2 cores at a tenth.
+TENANT_LINES = [
+    Line("tenants", RATE, duckdb("tenants"), Goal(100e3), Goal(gain=3)),
+    Line("tenants", P99, None, Goal(25)),
+    Line(BY_TIME, RATE, duckdb(BY_TIME), Goal(30e3), Goal(gain=3)),
+    Line("tenants-single", MEDIAN, duckdb("tenants-single"), Goal(0.6)),
+    Line("tenants-fairness", P99, ("small tenant", "alone"), Goal(5), Goal(50)),
+    Line("tenants-growth", GROWTH, None, Goal(1.5), Goal(1.5)),
+    *(Line(panel, RATE, duckdb(panel), Goal(30e3)) for panel in STANDARD_PANELS),
+    *(
+        Line(panel, ROW_COST, ("tenants", "the eight"), WITHIN_THREE_TIMES, WITHIN_THREE_TIMES)
+        for panel in EXTRA_PANELS
+    ),
+]
 LINES = [
     Line("tiny", RATE, PER_CALL, Goal(10e6), Goal(gain=50)),
     Line("tiny", RATE, ("loop", "a loop in the caller")),
@@ -128,9 +155,24 @@ def cells(line: Line, runs: dict[str, Figures], ceilings: Ceilings, on_gpu: bool
     ]
 
 
+def tenant_cells(run: Figures) -> list[str]:
+    times = (run.first_ms, run.hot_ms)
+    return [
+        f"{run.kernel_share:.0%}",
+        *("" if math.isnan(ms) else milliseconds(ms) for ms in times),
+    ]
+
+
 def markdown(runs: dict[str, Figures], ceilings: Ceilings, on_gpu: bool) -> Iterator[str]:
-    yield "| Workload | Rows | Measured | Target | Met | Peer | Ratio | Of the ceiling |"
-    yield "| --- | ---: | ---: | --- | --- | --- | ---: | ---: |"
-    for line in LINES:
-        if line.workload in runs:
+    """Gives a table of `tenants` and its relatives and one of the rest, each after a blank line."""
+    names = "| Workload | Rows | Measured | Target | Met | Peer | Ratio | Of the ceiling |"
+    rules = "| --- | ---: | ---: | --- | --- | --- | ---: | ---: |"
+    if lines := [line for line in TENANT_LINES if line.workload in runs]:
+        yield from ("", f"{names} In kernels | First run | Hot run |", rules + " ---: |" * 3)
+        for line in lines:
+            row = cells(line, runs, ceilings, on_gpu) + tenant_cells(runs[line.workload])
+            yield f"| {' | '.join(row)} |"
+    if lines := [line for line in LINES if line.workload in runs]:
+        yield from ("", names, rules)
+        for line in lines:
             yield f"| {' | '.join(cells(line, runs, ceilings, on_gpu))} |"

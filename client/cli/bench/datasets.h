@@ -23,8 +23,6 @@ struct DataOptions {
   size_t copies = 1;
   // The columns by which the server is to keep the table in order.
   std::vector<std::string> order_by;
-  // If set, the events in the order in which they are to be put.
-  const uint32_t* presorted = nullptr;
 };
 
 // Some rows of a table.

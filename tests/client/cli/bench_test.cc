@@ -1,13 +1,17 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
+#include <random>
+#include <set>
 #include <sstream>
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_replace.h"
 #include "client/cli/bench/answers.h"
 #include "client/cli/bench/group_query.h"
 #include "client/cli/bench/sum_pool.h"
+#include "client/cli/bench/tenants/event_tables.h"
 #include "tests/client/cli/command.h"
 
 namespace gpuagg::test {
@@ -15,6 +19,11 @@ namespace {
 
 TEST(Bench, EveryWorkloadReportsCallsThatTheServerSaw) {
   for (Words arguments : std::vector<Words>{
+           {"tenants", "--rows=1", "--in-flight=8"},
+           {"tenants", "--rows=30000", "--in-flight=16", "--panels=extra,latest", "--layout=time"},
+           {"tenants-single", "--rows=3000", "--panels=p95"},
+           {"tenants-fairness", "--rows=3000", "--panels=totals"},
+           {"tenants-growth", "--rows=30000", "--in-flight=8", "--panels=top-pages,uuid"},
            {"tiny"},
            {"tiny", "--rows=3", "--calls-per-request=1"},
            {"submit", "--streams=2"},
@@ -68,6 +77,87 @@ TEST(Bench, NoticesAWrongGroup) {
     // This call would have left out one row.
     EXPECT_TRUE(absl::IsDataLoss(query.Verify(1, of_all_rows)));
   }
+}
+
+TEST(Bench, NoticesAWrongAnswerOfEveryPanel) {
+  const ClientOptions server = {.address = ServerProcess::Shared().address()};
+  Client client(server);
+  cli::EventTables tables(server, {.row_count = 30000, .seed = 1}, cli::Layout::kByTenant);
+  std::vector<const cli::Panel*> panels = cli::FindPanels({"standard", "extra"});
+  ASSERT_EQ(panels.size(), 18);
+  for (const cli::Panel& panel : cli::CostlyPanels()) panels.push_back(&panel);
+  for (const cli::Panel* panel : panels) {
+    SCOPED_TRACE(panel->name);
+    // One that has a filter of its own may match nothing, so each panel has several queries.
+    const std::vector<cli::PanelQuery> queries = tables.Draw({panel}, {1, 1, 1}).value();
+    int noticed = 0;
+    for (const cli::PanelQuery& query : queries) {
+      std::string sql;
+      query.WriteSql(123456, sql);
+      EXPECT_EQ(query.Check(client.Aggregate({.sql = sql}).value()), absl::OkStatus());
+      sql = absl::StrReplaceAll(sql, {{" where ", " where amount < 500 and "}});
+      if (absl::IsDataLoss(query.Check(client.Aggregate({.sql = sql}).value()))) ++noticed;
+    }
+    EXPECT_GT(noticed, 0);
+  }
+}
+
+TEST(Bench, AllowsAnyValidTieAndNoOther) {
+  using Rows = cli::ExpectedRows;
+  const std::vector<Rows::Row> groups = {{"a", int64_t{9}},
+                                         {"b", int64_t{5}},
+                                         {"c", int64_t{5}},
+                                         {"d", int64_t{5}},
+                                         {"e", int64_t{1}}};
+  Client client({.address = ServerProcess::Shared().address()});
+  const auto passes = [&](Rows::Ties ties, std::string_view keys, std::vector<int64_t> counts) {
+    Column texts("key", TypeId::kText);
+    for (size_t i = 0; i < keys.size(); ++i) texts.AppendText(keys.substr(i, 1));
+    const Result result = client
+                              .Aggregate({.sql = "select key, n from t",
+                                          .columns = {texts, ColumnView::Int8("n", counts)}})
+                              .value();
+    return Rows::Top(groups, 3, ties).Check(result, {TypeId::kText, TypeId::kInt8}).ok();
+  };
+  for (const char* keys : {"abc", "acb", "adb", "acd"}) {
+    EXPECT_TRUE(passes(Rows::Ties::kInAnyOrder, keys, {9, 5, 5})) << keys;
+    EXPECT_EQ(passes(Rows::Ties::kByFirstColumn, keys, {9, 5, 5}), keys == std::string("abc"));
+  }
+  for (const char* keys : {"abb", "add", "aba", "abe", "abz", "bcd"}) {
+    EXPECT_FALSE(passes(Rows::Ties::kInAnyOrder, keys, {9, 5, 5})) << keys;
+  }
+  EXPECT_FALSE(passes(Rows::Ties::kInAnyOrder, "abc", {9, 5, 4}));
+  EXPECT_FALSE(passes(Rows::Ties::kInAnyOrder, "abe", {9, 5, 1}));
+  EXPECT_FALSE(passes(Rows::Ties::kInAnyOrder, "bac", {5, 9, 5}));
+  EXPECT_FALSE(passes(Rows::Ties::kInAnyOrder, "ab", {9, 5}));
+  EXPECT_FALSE(passes(Rows::Ties::kInAnyOrder, "abcd", {9, 5, 5, 5}));
+}
+
+TEST(Bench, GivesEachCallOfAPanelItsOwnText) {
+  const cli::EventIndex index(cli::Events({.row_count = 3000, .seed = 1}));
+  std::mt19937_64 random(1);
+  const cli::PanelQuery query(*cli::FindPanels({"totals"}).at(0), index, "events", 1, random);
+  std::set<std::string> texts;
+  for (uint32_t variant = 0; variant < 1000; ++variant) {
+    std::string sql;
+    query.WriteSql(variant * 997, sql);
+    texts.insert(sql);
+  }
+  EXPECT_EQ(texts.size(), 1000);
+}
+
+TEST(Bench, PrintsAResultForEachPanel) {
+  const Outcome outcome =
+      OnSharedServer({"bench", "--panels=people,nulls", "tenants-panels", "tenants", "--rows=3000",
+                      "--seconds=0.01", "--in-flight=2", "--format=json"});
+  EXPECT_EQ(outcome.exit_code, 0) << outcome.errors;
+  std::istringstream lines(outcome.output);
+  std::string line;
+  for (const std::string panels : {"people", "nulls", "people,nulls"}) {
+    ASSERT_TRUE(std::getline(lines, line));
+    EXPECT_NE(line.find("\"panels\": \"" + panels + '"'), std::string::npos) << line;
+  }
+  EXPECT_FALSE(std::getline(lines, line));
 }
 
 TEST(Bench, RoundsItsOwnQuotientsOnce) {

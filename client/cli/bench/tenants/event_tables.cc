@@ -39,7 +39,6 @@ EventTables::EventTables(const ClientOptions& server, DataOptions data, Layout l
       index_(Events(data_)),
       client_(server) {
   if (layout == Layout::kByTenant) data_.order_by = {"tenant", "ts"};
-  if (layout == Layout::kByTenant) data_.presorted = index_.all().data();
 }
 
 absl::StatusOr<const BenchTable*> EventTables::Table(const Dataset& dataset) {

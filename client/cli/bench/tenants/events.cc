@@ -25,32 +25,25 @@ constexpr std::array<std::string_view, 32> kTopics = {
 // products, people and pages, so the dictionaries grow with the table.
 class EventRows {
  public:
-  explicit EventRows(const DataOptions& options)
-      : events_(options), copies_(options.copies), presorted_(options.presorted) {}
+  explicit EventRows(const DataOptions& options) : events_(options), copies_(options.copies) {}
 
   // Returns a function of a row that gives this column of its event.
   template <auto kColumn>
   auto Same() const {
-    return [this](uint32_t row) { return (events_.*kColumn)(Event(row)); };
+    return [this](uint32_t row) { return (events_.*kColumn)(row / copies_); };
   }
 
   // Like Same, for a column of `count` values that each copy has its own of.
   template <auto kColumn, typename Stored = int32_t>
   auto Own(int32_t count) const {
     return [this, count](uint32_t row) -> Stored {
-      return (events_.*kColumn)(Event(row)) + static_cast<int32_t>(Copy(row)) * count;
+      return (events_.*kColumn)(row / copies_) + static_cast<int32_t>(row % copies_) * count;
     };
   }
 
  private:
-  uint32_t Event(uint32_t row) const {
-    return presorted_ ? presorted_[row % events_.count()] : row / copies_;
-  }
-  uint32_t Copy(uint32_t row) const { return presorted_ ? row / events_.count() : row % copies_; }
-
   const Events events_;
   const uint32_t copies_;
-  const uint32_t* presorted_;
 };
 
 Rows GenerateEvents(const DataOptions& options, size_t first_row, size_t row_count) {
