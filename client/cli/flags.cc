@@ -221,6 +221,10 @@ void AddLoadFlags(CLI::App& command, LoadOptions& options) {
   command.add_option("--before", options.range_end, "The first value past it")
       ->type_name("VALUE")
       ->needs(range);
+  command.add_option("--order-by", options.order_by, "Keep the rows sorted by these columns")
+      ->type_name("COLUMN,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   command.add_option("--put-id", options.put_id, "Of the loads with one ID, only the first counts")
       ->type_name("ID");
   command.add_flag("--stats", options.prints_stats, "Write the rate of reading to standard error");

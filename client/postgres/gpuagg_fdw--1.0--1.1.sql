@@ -13,7 +13,8 @@ CREATE FUNCTION gpuagg_load(
   range_start anycompatible DEFAULT NULL,
   range_end anycompatible DEFAULT NULL,
   put_id text DEFAULT NULL,
-  drop_row_security boolean DEFAULT false
+  drop_row_security boolean DEFAULT false,
+  order_by text[] DEFAULT NULL
 ) RETURNS bigint LANGUAGE C AS 'MODULE_PATHNAME', 'gpuagg_fdw_load';
 COMMENT ON FUNCTION gpuagg_load IS 'copies the rows of a query to a table on a gpuagg server';
 REVOKE ALL ON FUNCTION gpuagg_load FROM PUBLIC;

@@ -94,6 +94,15 @@ const char* gpuagg_table_metadata(const gpuagg_table* table, const char* key) {
   return entry == table->metadata.end() ? nullptr : entry->second.c_str();
 }
 
+const char* gpuagg_table_order_by(const gpuagg_table* table, size_t index) {
+  if (table == nullptr || index >= table->order_by.size()) return nullptr;
+  return table->order_by[index].c_str();
+}
+
+size_t gpuagg_table_run_count(const gpuagg_table* table) {
+  return table == nullptr ? 0 : table->run_count;
+}
+
 size_t gpuagg_table_column_count(const gpuagg_table* table) {
   return table == nullptr ? 0 : table->schema.size();
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "client/c/src/handles.h"
@@ -29,6 +30,7 @@ struct gpuagg_put {
   std::optional<std::string> range_end;
   std::string id;
   gpuagg::TableMetadata metadata;
+  std::vector<std::string> order_by;
   // Set by the first write.
   std::optional<gpuagg::Put> put;
   bool has_sent_stream = false;
@@ -146,7 +148,8 @@ gpuagg_error* gpuagg_scan_arrow(gpuagg_client* client, const gpuagg_request* req
 }
 
 gpuagg::PutRequest gpuagg_put::Request() const {
-  gpuagg::PutRequest request{.table = table, .mode = mode, .id = id, .metadata = metadata};
+  gpuagg::PutRequest request{
+      .table = table, .mode = mode, .id = id, .metadata = metadata, .order_by = order_by};
   if (range_column) request.range = {*range_column, range_start, range_end};
   return request;
 }
@@ -185,6 +188,14 @@ void gpuagg_put_set_metadata(gpuagg_put* put, const char* key, const char* value
   Set(put, [&] {
     RETURN_IF_ERROR(CheckPresent(key, value));
     put->metadata[key] = value;
+    return CheckUnstarted(*put);
+  });
+}
+
+void gpuagg_put_add_order_by(gpuagg_put* put, const char* column) {
+  Set(put, [&] {
+    RETURN_IF_ERROR(CheckPresent(column));
+    put->order_by.emplace_back(column);
     return CheckUnstarted(*put);
   });
 }

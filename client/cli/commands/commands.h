@@ -41,6 +41,7 @@ struct LoadOptions {
   std::optional<std::string> range_start;
   std::optional<std::string> range_end;
   std::string put_id;
+  std::vector<std::string> order_by;
 };
 
 absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options);

@@ -64,6 +64,15 @@ absl::StatusOr<std::vector<Field>> AdoptSchema(const Table& table, CsvTable& fil
   return schema;
 }
 
+// Spells each name as the schema does. The server refuses one that matches no column.
+std::vector<std::string> SpelledAsIn(const std::vector<Field>& schema,
+                                     std::vector<std::string> names) {
+  for (std::string& name : names) {
+    if (const Field* field = FindByName(schema, name)) name = field->name;
+  }
+  return names;
+}
+
 // Gives no table if a late row changed how a column is read.
 absl::StatusOr<std::optional<Table>> PutFiles(Client& client, const PutRequest& request,
                                               const std::vector<Field>& schema, CsvTable& files) {
@@ -117,6 +126,7 @@ absl::StatusOr<Table> Load(const ClientOptions& server, const LoadOptions& optio
   while (true) {
     if (request.mode == PutMode::kReplace) schema = files.Schema(/*for_load=*/true);
     request.schema = schema;
+    request.order_by = SpelledAsIn(schema, options.order_by);
     ASSIGN_OR_RETURN(const std::optional<Table> table, PutFiles(client, request, schema, files));
     if (table) return *table;
   }

@@ -17,6 +17,8 @@ absl::Status PrintTables(absl::Span<const Table> tables, Format format) {
   Column version("version", TypeId::kInt8);
   Column put_time("put_time", TypeId::kTimestampTz);
   Column columns("columns", TypeId::kText);
+  Column order_by("order_by", TypeId::kText);
+  Column runs("runs", TypeId::kInt8);
   for (const Table& table : tables) {
     name.AppendText(table.name);
     rows.AppendInt64(static_cast<int64_t>(table.row_count));
@@ -27,9 +29,11 @@ absl::Status PrintTables(absl::Span<const Table> tables, Format format) {
     columns.AppendText(absl::StrJoin(table.schema, ", ", [](std::string* out, const Field& field) {
       absl::StrAppend(out, field.name, " ", TypeName(field.type));
     }));
+    order_by.AppendText(absl::StrJoin(table.order_by, ", "));
+    runs.AppendInt64(table.run_count);
   }
-  return PrintRows({name, rows, device_rows, bytes, version, put_time, columns}, tables.size(),
-                   format);
+  return PrintRows({name, rows, device_rows, bytes, version, put_time, columns, order_by, runs},
+                   tables.size(), format);
 }
 
 absl::Status RunTables(const CommonOptions& common) {

@@ -292,6 +292,25 @@ static void KeepsTables(const gpuagg_batch* sales) {
   FAILS(gpuagg_drop_table(client, "sales"), GPUAGG_NOT_FOUND, "sales");
 }
 
+static void KeepsATableInOrder(const gpuagg_batch* sales) {
+  gpuagg_put* put;
+  SUCCEEDS(gpuagg_put_new(client, "ordered", GPUAGG_PUT_CREATE, &put));
+  gpuagg_put_add_order_by(put, "shop");
+  gpuagg_put_add_order_by(put, "units");
+  SUCCEEDS(gpuagg_put_write(put, sales));
+  SUCCEEDS(gpuagg_put_commit(put));
+  gpuagg_put_free(put);
+  HOLDS(Answer("select units from ordered offset 1 limit 1", NULL), "3");
+
+  gpuagg_tables* tables;
+  SUCCEEDS(gpuagg_list_tables_named(client, "ordered", &tables));
+  const gpuagg_table* table = gpuagg_tables_at(tables, 0);
+  CHECK(strcmp(gpuagg_table_order_by(table, 1), "units") == 0);
+  CHECK(gpuagg_table_order_by(table, 2) == NULL && gpuagg_table_run_count(table) == 1);
+  gpuagg_tables_free(tables);
+  SUCCEEDS(gpuagg_drop_table(client, "ordered"));
+}
+
 static void StreamOf(const gpuagg_batch* sales, struct ArrowArrayStream* stream) {
   gpuagg_result* result = Answer("select * from t", sales);
   SUCCEEDS(gpuagg_result_to_arrow_stream(result, stream));
@@ -445,6 +464,7 @@ int main(int argc, char** argv) {
   SubmitsWithoutWaiting(sales);
   ScansBatchesAndStates(sales);
   KeepsTables(sales);
+  KeepsATableInOrder(sales);
   TakesAndGivesArrow(sales);
   ExplainsTablesBatchesAndScans(sales);
   APutEndsWithItsCommitOrItsFirstFailure(sales);

@@ -44,6 +44,18 @@ TEST(Load, CreatesReplacesListsAndDrops) {
   EXPECT_TRUE(Holds(Ask("select count(*) from sales"), "To query a file"));
 }
 
+TEST(Load, KeepsATableInOrder) {
+  ASSERT_TRUE(Loads({"visits", "--order-by", "Site,day"}, "site,day\nb,2\na,9\nb,1\n"));
+  ASSERT_TRUE(Loads({"visits", "--append"}, "day,site\n3,a\n"));
+  EXPECT_EQ(Ask("select * from visits"), "a,3\na,9\nb,1\nb,2\n");
+  EXPECT_TRUE(Holds(OnSharedServer({"tables", "--format=json"}).output,
+                    R"("order_by": "site, day", "runs": 1)"));
+  EXPECT_TRUE(Refuses({"visits", "--append", "--order-by=day"}, "site,day\na,1\n",
+                      R"(has order_by ("site", "day"), but the put has order_by ("day"))"));
+  EXPECT_TRUE(Refuses({"visits", "--order-by=dya"}, "site,day\na,1\n",
+                      R"(column "dya" of order_by does not exist)"));
+}
+
 TEST(Load, TakesNamesWithoutRows) {
   ASSERT_TRUE(Loads({"bare", "--type=x=int4"}, "x\n"));
   EXPECT_EQ(Ask("select count(*), sum(x) from bare"), "0,\n");

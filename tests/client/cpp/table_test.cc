@@ -3,6 +3,7 @@
 #include <chrono>
 #include <numeric>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "tests/client/cpp/async_helpers.h"
@@ -48,6 +49,52 @@ TEST(Put, CreatesAppendsAndReplaces) {
   EXPECT_EQ(rows_after({.mode = PutMode::kReplaceRange, .range = {{"x", "3"}}}, {}), "1");
   EXPECT_EQ(rows_after({.mode = PutMode::kReplaceRange}, {1}), "INVALID_ARGUMENT");
   EXPECT_EQ(rows_after({.mode = PutMode::kReplaceRange, .range = {{"x"}}}, {}), "INVALID_ARGUMENT");
+}
+
+TEST(Put, KeepsATableInOrder) {
+  Client client = SharedClient();
+  const Table table =
+      PutNumbers(client, {.table = "ordered", .order_by = {"x"}}, {3, 1, 5}).value();
+  EXPECT_EQ(table.order_by, std::vector<std::string>{"x"});
+  EXPECT_EQ(table.run_count, 1);
+  ASSERT_TRUE(PutNumbers(client, {.table = "ordered", .mode = PutMode::kAppend}, {4, 2}).ok());
+  EXPECT_EQ(Text(client.Aggregate({.sql = "select x from ordered"})), "1; 2; 3; 4; 5");
+  EXPECT_EQ(SqlState(PutNumbers(client, {.table = "unordered", .order_by = {"y"}}, {1}).status()),
+            "42703");
+}
+
+// Merges take turns, so the last table's ends after the others'.
+TEST(Put, AMergeMovesNoRowBetweenTwoRequests) {
+  Client client = SharedClient();
+  const auto put_two_runs = [&](const char* table, int64_t rows) {
+    std::vector<int64_t> numbers(rows);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    for (const PutMode mode : {PutMode::kCreate, PutMode::kAppend}) {
+      ASSERT_TRUE(
+          PutNumbers(client, {.table = table, .mode = mode, .order_by = {"x"}}, numbers).ok());
+    }
+  };
+  const auto run_count = [&](const char* table) {
+    return client.ListTables(table).value().at(0).run_count;
+  };
+  const std::vector<uint64_t> first_ten = {10};
+  const std::vector<Request> requests = {
+      {.sql = "select sum(x) from by_range", .calls = {{.row_counts = first_ten}}},
+      {.sql = "select x from by_limit limit 3"}};
+  std::vector<std::string> answers;
+  for (const char* table : {"by_range", "by_limit"}) {
+    put_two_runs(table, 1'000'000);
+    answers.push_back(Text(client.Aggregate(requests[answers.size()])));
+  }
+  put_two_runs("unread", 100'000);
+  while (run_count("unread") > 1) std::this_thread::sleep_for(milliseconds(1));
+  for (size_t i = 0; i < requests.size(); ++i) {
+    EXPECT_EQ(Text(client.Aggregate(requests[i])), answers[i]);
+  }
+
+  ASSERT_TRUE(PutNumbers(client, {.table = "by_range", .mode = PutMode::kAppend}, {}).ok());
+  EXPECT_EQ(run_count("by_range"), 1);
+  EXPECT_EQ(Text(client.Aggregate(requests[0])), "20");
 }
 
 TEST(Put, KnowsARepeatHoweverItsTextIsEncoded) {

@@ -257,6 +257,26 @@ class SessionsTest(DatabaseCase):
             cursor.execute(sql)
             self.assertEqual([row[0] for row in cursor.fetchall()], list(expected), sql)
 
+    def test_an_ordered_copy_is_read_in_pages(self) -> None:
+        cursor = self.start("--max-result-bytes=100K")
+        load = "SELECT gpuagg_load('gpu', 't', 'SELECT generate_series(%s) AS i', %s)"
+        cursor.execute(load % ("200000, 1, -2", "order_by => '{i}'"))
+        cursor.execute("SELECT i FROM t LIMIT 3")
+        self.assertEqual(cursor.fetchall(), [(2,), (4,), (6,)])
+        # The server merges the two runs while the first pages are read.
+        cursor.execute(load % ("199999, 1, -2", "append => true"))
+        for sql in "SELECT i FROM t", "SELECT i FROM t LIMIT 200000":
+            cursor.execute(sql)
+            self.assertEqual(sorted(row[0] for row in cursor.fetchall()), list(range(1, 200001)))
+            self.assertNotIn("Remote Requests: 1\n", plan(cursor, sql))
+
+        self.fails(cursor, load % ("1, 2", "order_by => '{j}'"), 'has no column "j"')
+        self.fails(cursor, load % ("1, 2", "order_by => '{NULL}'"), "must not hold NULL")
+        self.assertEqual(self.sqlstate(cursor, load % ("1, 2", "order_by => '{i,i}'")), "42701")
+        cursor.execute(LOAD)
+        other_order = load % ("1, 2", "append => true, order_by => '{i}'")
+        self.assertEqual(self.sqlstate(cursor, other_order), "42P16")
+
     def test_groups_that_do_not_fit_are_not_read_in_pages(self) -> None:
         cursor = self.start("--max-group-bytes=1M")
         cursor.execute(LOAD.replace("100", "300000"))

@@ -150,6 +150,15 @@ def test_load(client, monkeypatch):
     assert output("query", "select count(*) from shell") == "count\n3\n"
 
 
+def test_load_in_order(client, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    pq.write_table(pa.table({"a": [2, 1, 1], "b": [0, 5, 4]}), "unsorted.parquet")
+    for program in (PYTHON, NATIVE):
+        words = ("load", "shell", "--order-by", "a,b", "unsorted.parquet", "--format=json")
+        assert json.loads(output(*words, program=program))[0]["order_by"] == "a, b"
+        assert rows(client.query("select * from shell")) == [(1, 4), (1, 5), (2, 0)]
+
+
 def test_formulas_are_kept_as_text(client):
     texts = ["=1+1", " @x", "-1+2", "+4712345678", "-5", "a;=1", "\\N", None]
     pq.write_table(pa.table({"=s": texts, "n": [-1] * 8}), "f")

@@ -59,6 +59,21 @@ def test_a_failed_append_changes_nothing(client, data, cause):
     assert contents(client) == [(1,)]
 
 
+def test_order_by(client):
+    table = client.load(
+        "kept", {"s": ["b", None, "a", "b"], "x": [2, 0, 3, 1]}, order_by=["S", "x"]
+    )
+    assert (table.order_by, table.runs) == (("s", "x"), 1)
+    client.load("kept", {"x": [5, 0], "s": ["a", "b"]}, mode="append")
+    assert contents(client) == [("a", 3), ("a", 5), ("b", 0), ("b", 1), ("b", 2), (None, 0)]
+    with pytest.raises(gpuagg.Error, match="only replacing a table changes its order"):
+        client.load("kept", {"x": [5], "s": ["a"]}, mode="append", order_by=["x"])
+    for order_by in ("x", {"x"}, {"x": "desc"}, 1, [1]):
+        with pytest.raises(gpuagg.OptionError, match="order_by"):
+            client.load("kept", {"x": [5]}, order_by=order_by)
+    assert client.load("kept", {"x": [5]}).order_by == ()
+
+
 def test_a_put_id_makes_a_load_safe_to_repeat(client):
     client.load("kept", {"x": [1]})
     for put_id in ("monday", "monday", "tuesday", None, None):

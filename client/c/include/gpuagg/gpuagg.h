@@ -294,6 +294,9 @@ void gpuagg_put_set_id(gpuagg_put* put, const char* id);
 /* Text that the table keeps for its clients' own use. A put that adds to a table fails if the table
  * has another value for the key. */
 void gpuagg_put_set_metadata(gpuagg_put* put, const char* key, const char* value);
+/* Names the next column by which the server keeps the rows sorted. A put that adds to a table names
+ * none, or repeats the table's. */
+void gpuagg_put_add_order_by(gpuagg_put* put, const char* column);
 /* The first batch, which may have no rows, gives the table's columns. */
 gpuagg_error* gpuagg_put_write(gpuagg_put* put, const gpuagg_batch* batch);
 /* Once it has succeeded, every new query sees the rows. */
@@ -328,6 +331,10 @@ uint64_t gpuagg_table_device_row_count(const gpuagg_table* table);
 bool gpuagg_table_is_private(const gpuagg_table* table);
 /* The value of a key in the table's metadata, or NULL if there is none. */
 const char* gpuagg_table_metadata(const gpuagg_table* table, const char* key);
+/* The name of a column by which the rows are sorted, counted from 0. NULL past the last. */
+const char* gpuagg_table_order_by(const gpuagg_table* table, size_t index);
+/* How many sorted runs the rows are in; 0 if the table has no order. */
+size_t gpuagg_table_run_count(const gpuagg_table* table);
 size_t gpuagg_table_column_count(const gpuagg_table* table);
 const char* gpuagg_table_column_name(const gpuagg_table* table, size_t column);
 gpuagg_type gpuagg_table_column_type(const gpuagg_table* table, size_t column);

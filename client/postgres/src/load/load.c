@@ -18,6 +18,7 @@
 #include "load/source.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
@@ -32,6 +33,7 @@ enum {
   ARGUMENT_RANGE_END,
   ARGUMENT_PUT_ID,
   ARGUMENT_DROP_ROW_SECURITY,
+  ARGUMENT_ORDER_BY,
   ARGUMENT_COUNT,
 };
 
@@ -126,16 +128,19 @@ static void KeepNamesOut(Batch* batch) {
   }
 }
 
-static const BatchColumn* RangeColumn(const Batch* batch, const char* name) {
+static const BatchColumn* SourceColumn(const Batch* batch, const char* name) {
   for (int i = 0; i < batch->column_count; ++i) {
-    const BatchColumn* column = &batch->columns[i];
-    if (strcmp(column->name, name) != 0) continue;
-    if (IsNumberKind(column->kind) || IsTimeKind(column->kind)) return column;
-    ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-            errmsg("the range column \"%s\" must be a number, a date or a timestamp", name));
+    if (strcmp(batch->columns[i].name, name) == 0) return &batch->columns[i];
   }
   ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
           errmsg("the source query has no column \"%s\"", name));
+}
+
+static const BatchColumn* RangeColumn(const Batch* batch, const char* name) {
+  const BatchColumn* column = SourceColumn(batch, name);
+  if (IsNumberKind(column->kind) || IsTimeKind(column->kind)) return column;
+  ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+          errmsg("the range column \"%s\" must be a number, a date or a timestamp", name));
 }
 
 static Datum ThroughText(Datum value, Oid from, Oid to) {
@@ -209,6 +214,21 @@ static void SetId(FunctionCallInfo fcinfo, gpuagg_put* put) {
   gpuagg_put_set_id(put, ToUtf8(id));
 }
 
+static void SetOrder(FunctionCallInfo fcinfo, gpuagg_put* put, const Batch* batch) {
+  Datum* names;
+  bool* nulls;
+  int count;
+  deconstruct_array(PG_GETARG_ARRAYTYPE_P(ARGUMENT_ORDER_BY), TEXTOID, -1, false, TYPALIGN_INT,
+                    &names, &nulls, &count);
+  for (int i = 0; i < count; ++i) {
+    if (nulls[i]) {
+      ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+              errmsg("order_by must not hold NULL"));
+    }
+    gpuagg_put_add_order_by(put, ToUtf8(SourceColumn(batch, TextDatumGetCString(names[i]))->name));
+  }
+}
+
 PG_FUNCTION_INFO_V1(gpuagg_fdw_load);
 Datum gpuagg_fdw_load(PG_FUNCTION_ARGS) {
   CheckExtensionVersion(fcinfo);
@@ -229,6 +249,7 @@ Datum gpuagg_fdw_load(PG_FUNCTION_ARGS) {
   CheckRemote(remote, gpuagg_put_new(ClientOf(remote), remote_name, mode, &source->handles->put));
   gpuagg_put* put = source->handles->put;
   if (!PG_ARGISNULL(ARGUMENT_PUT_ID)) SetId(fcinfo, put);
+  if (!PG_ARGISNULL(ARGUMENT_ORDER_BY)) SetOrder(fcinfo, put, source->batch);
   if (mode != GPUAGG_PUT_REPLACE) {
     const Copy* copy = FetchCopy(remote, name);
     CheckMayChange(remote, copy);

@@ -63,11 +63,12 @@ class AsyncClient(BaseClient):
         mode: Mode = "replace",
         columns: Sequence[str] | None = None,
         types: Mapping[str, str] | None = None,
+        order_by: Sequence[str] | None = None,
         put_id: str | None = None,
         timeout: float | None = None,
     ) -> TableInfo:
         """See `Client.load`."""
-        job = Load(self._session, table, data, mode, columns, types, put_id)
+        job = Load(self._session, table, data, mode, columns, types, order_by, put_id)
         return await self._run(job, timeout)
 
     async def describe(

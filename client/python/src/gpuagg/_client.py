@@ -100,15 +100,18 @@ class Client(BaseClient):
         mode: Mode = "replace",
         columns: Sequence[str] | None = None,
         types: Mapping[str, str] | None = None,
+        order_by: Sequence[str] | None = None,
         put_id: str | None = None,
         timeout: float | None = None,
     ) -> TableInfo:
         """Puts `data`, or just its `columns`, in a resident table: all of it or none.
 
         `mode` is "replace", "create", "append", or the Range of rows to replace. Of all the loads
-        into a table with one `put_id`, only the first has any effect.
+        into a table with one `put_id`, only the first has any effect. The server keeps a new
+        table sorted by the columns of `order_by`, whatever is added to it later.
         """
-        return self._run(Load(self._session, table, data, mode, columns, types, put_id), timeout)
+        job = Load(self._session, table, data, mode, columns, types, order_by, put_id)
+        return self._run(job, timeout)
 
     def describe(
         self,

@@ -1,7 +1,7 @@
 """Putting rows in a resident table."""
 
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, TypeAlias
@@ -47,6 +47,7 @@ class Load(Job[TableInfo]):
         mode: Mode,
         columns: Sequence[str] | None,
         types: Mapping[str, str] | None,
+        order_by: Sequence[str] | None,
         put_id: str | None,
     ) -> None:
         super().__init__(session)
@@ -58,6 +59,13 @@ class Load(Job[TableInfo]):
             raise OptionError('a Range needs a start or an end; mode="replace" replaces every row')
         if isinstance(columns, str):
             raise OptionError("columns must be a sequence of names")
+        # A set has no order, and a mapping's values would be ignored.
+        if isinstance(order_by, str | Set | Mapping) or not isinstance(order_by, Iterable | None):
+            raise OptionError("order_by must be a sequence of names")
+        self._order_by = [
+            checked_text(name, "a name in order_by")
+            for name in (() if order_by is None else order_by)
+        ]
         self._mode = mode
         self._names = columns
         self._declared_types = DeclaredTypes(types)
@@ -122,6 +130,7 @@ class Load(Job[TableInfo]):
             "mode": _api.constant("PutMode", f"PUT_MODE_{mode_name}"),
             "schema": encode_schema([(column.name, column.type) for column in columns]),
             "put_id": self._put_id,
+            "order_by": [_spelled_as_in(columns, name) for name in self._order_by],
         }
         if isinstance(mode, Range):
             bounds = {"start": literal_text(mode.start), "end": literal_text(mode.end)}
@@ -140,6 +149,12 @@ class Load(Job[TableInfo]):
 
         (reply,) = self.session.channel(for_bulk=True).upload("PutTable", messages(), control)
         return decode_table_info(_api.Table.FromString(reply))
+
+
+def _spelled_as_in(columns: Sequence[InputColumn], name: str) -> str:
+    """Spells a name as its column does. The server refuses one that matches no column."""
+    found = find_name([column.name for column in columns], name)
+    return name if found is None else columns[found].name
 
 
 def _check_bounds(bounds: Range, column: InputColumn, zone: str | None) -> None:

@@ -24,7 +24,10 @@ class Execution:
 
 @dataclass(frozen=True)
 class TableInfo:
-    """A resident table. `columns` maps each name to its SQL type."""
+    """A resident table. `columns` maps each name to its SQL type.
+
+    With `order_by`, the rows are in `runs` sorted runs.
+    """
 
     name: str
     columns: dict[str, str]
@@ -33,6 +36,8 @@ class TableInfo:
     host_bytes: int
     version: int
     put_time: datetime
+    order_by: tuple[str, ...] = ()
+    runs: int = 0
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,8 @@ def decode_table_info(message: Message) -> TableInfo:
         host_bytes=message.host_bytes,
         version=message.version,
         put_time=datetime(1970, 1, 1, tzinfo=UTC) + since_1970,
+        order_by=tuple(message.order_by),
+        runs=message.run_count,
     )
 
 

@@ -178,6 +178,13 @@ def _load_parser() -> _Parser:
     parser.add_argument("--from", dest="start", metavar="VALUE", help="The range's first value")
     parser.add_argument("--before", dest="end", metavar="VALUE", help="The first value past it")
     parser.add_argument(
+        "--order-by",
+        action="extend",
+        type=lambda names: names.split(","),
+        metavar="COLUMN,...",
+        help="Keep the rows sorted by these columns",
+    )
+    parser.add_argument(
         "--put-id", metavar="ID", help="Of the loads with one ID, only the first counts"
     )
     return parser

@@ -111,7 +111,12 @@ def _load(flags: Namespace, files: Files | None) -> None:
     start = time.monotonic()
     with _connect(flags, _DEFAULT_ADDRESS) as client, ProgressBar(files):
         table = client.load(
-            flags.table, files, mode=mode, types=dict(flags.type), put_id=flags.put_id
+            flags.table,
+            files,
+            mode=mode,
+            types=dict(flags.type),
+            order_by=flags.order_by,
+            put_id=flags.put_id,
         )
     if flags.stats:
         print_diagnostic("stats", f"loaded in {time.monotonic() - start:.3f} s")
@@ -128,6 +133,8 @@ def _listing(table: TableInfo) -> pa.Table:
         "version": table.version,
         "put_time": table.put_time,
         "columns": ", ".join(f"{name} {sql_type}" for name, sql_type in table.columns.items()),
+        "order_by": ", ".join(table.order_by),
+        "runs": table.runs,
     }
     return pa.Table.from_pylist([row])
 
