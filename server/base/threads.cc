@@ -10,6 +10,23 @@
 #include "server/base/worker_pool.h"
 
 namespace gpuagg::engine {
+namespace {
+
+constexpr size_t kMostThreadsPerCall = 8;
+// About one round trip of a client that waits for each answer, or one short morsel of a scan.
+constexpr std::chrono::microseconds kSpinTime{800};
+
+// The pooled threads that are running parts for RunInParallel().
+std::atomic<size_t> busy_helpers = 0;
+
+}  // namespace
+
+size_t MaxThreadsPerCall(size_t cores) {
+  const size_t wanted = std::min(cores, kMostThreadsPerCall) - 1;
+  // The other cores are for the calls' own threads, the dispatchers and the transport.
+  const size_t allowed = std::max(wanted, cores * 5 / 8);
+  return 1 + std::min(wanted, allowed - std::min(allowed, busy_helpers.load()));
+}
 
 void RunInParallel(size_t count, absl::FunctionRef<void(size_t index)> work) {
   if (count == 1) return work(0);
@@ -30,13 +47,21 @@ void RunInParallel(size_t count, absl::FunctionRef<void(size_t index)> work) {
     } catch (...) {
       parts[index].failure = std::current_exception();
     }
+  };
+  const auto help = [&](size_t index) {
+    run(index);
+    --busy_helpers;
     unfinished.DecrementCount();
   };
   for (size_t index = 1; index < count; ++index) {
-    parts[index].has_thread = pool->Run([&run, index] { run(index); }).ok();
+    ++busy_helpers;
+    parts[index].has_thread = pool->Run([&help, index] { help(index); }).ok();
+    if (!parts[index].has_thread) --busy_helpers;
   }
   for (size_t index = 0; index < count; ++index) {
-    if (!parts[index].has_thread) run(index);
+    if (parts[index].has_thread) continue;
+    run(index);
+    unfinished.DecrementCount();
   }
   unfinished.Wait();
   for (const Part& part : parts) {
@@ -44,16 +69,9 @@ void RunInParallel(size_t count, absl::FunctionRef<void(size_t index)> work) {
   }
 }
 
-namespace {
-
-// About one round trip of a client that waits for each answer, or one short morsel of a scan.
-constexpr std::chrono::microseconds kSpinTime{800};
-
-}  // namespace
-
 void SpinUntil(absl::FunctionRef<bool()> is_ready) {
-  static const unsigned cores = std::thread::hardware_concurrency();
-  static std::atomic<unsigned> spinners = 0;
+  const size_t cores = CoreCount();
+  static std::atomic<size_t> spinners = 0;
   if (cores < 8 || is_ready()) return;
   if (++spinners <= cores / 2) {
     const auto end = std::chrono::steady_clock::now() + kSpinTime;

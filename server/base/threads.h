@@ -8,11 +8,14 @@
 
 namespace gpuagg::engine {
 
-// The most threads that one call's work on the host may take.
-inline size_t MaxThreadsPerCall() {
-  static const size_t threads = std::clamp(std::thread::hardware_concurrency(), 1U, 8U);
-  return threads;
+inline size_t CoreCount() {
+  static const size_t cores = std::max(std::thread::hardware_concurrency(), 1U);
+  return cores;
 }
+
+// The most threads that a call should take for its next piece of work on the host. A lone call gets
+// up to 8. Calls that work at once get fewer, and so leave cores free for cheap requests.
+size_t MaxThreadsPerCall(size_t cores = CoreCount());
 
 // Fewer items than this, at tens of nanoseconds each, are not worth waking a thread for.
 inline constexpr size_t kMinItemsPerThread = 8192;

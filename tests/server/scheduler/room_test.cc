@@ -10,10 +10,12 @@
 #include <utility>
 #include <vector>
 
+#include "absl/synchronization/notification.h"
 #include "server/base/byte_budget.h"
 #include "server/base/limits.h"
 #include "server/base/range_allocator.h"
 #include "server/base/status.h"
+#include "server/base/threads.h"
 #include "server/base/worker_pool.h"
 #include "server/base/working_memory.h"
 #include "server/scheduler/group_buffers.h"
@@ -99,6 +101,20 @@ TEST(WorkerPool, UrgentWorkPassesAFullPool) {
 }
 
 // The model is a character for each unit.
+TEST(Threads, CallsThatWorkAtOnceLeaveCoresFree) {
+  EXPECT_EQ(MaxThreadsPerCall(/*cores=*/2), 2);
+  EXPECT_EQ(MaxThreadsPerCall(/*cores=*/16), 8);
+  absl::Notification is_checked;
+  RunInParallel(8, [&](size_t part) {
+    if (part > 0) return is_checked.WaitForNotification();
+    EXPECT_EQ(MaxThreadsPerCall(/*cores=*/2), 1);
+    EXPECT_EQ(MaxThreadsPerCall(/*cores=*/16), 4);
+    EXPECT_EQ(MaxThreadsPerCall(/*cores=*/64), 8);
+    is_checked.Notify();
+  });
+  EXPECT_EQ(MaxThreadsPerCall(/*cores=*/16), 8);
+}
+
 TEST(RangeAllocator, GivesTheFirstFitAndJoinsNeighbours) {
   constexpr size_t kSize = 200;
   RangeAllocator allocator(kSize);
