@@ -134,7 +134,7 @@ absl::Status Put::Sort(const Contents* table) {
     return OtherOrder(header_.table, *table, contents_.OrderNames());
   }
   if (open_[0].rows() > 0) RETURN_IF_ERROR(SealChunk());
-  const absl::Status status = SortIntoRun(memory_, contents_, table);
+  absl::Status status = SortIntoRun(memory_, contents_, table);
   if (!absl::IsResourceExhausted(status)) return status;
   return WithMessage(
       status, absl::StrCat("sorting by order_by takes about ", kSortBytesPerRow,

@@ -354,6 +354,15 @@ TEST(Runs, TakeAppendsFromManyThreads) {
   ExpectRunsOf(store, model.rows, {0, 2});
 }
 
+// Merges take turns, so this gives another table one and waits for that.
+bool AwaitEarlierMerges(Store& store) {
+  for (PutHeader header : {Create(), Append()}) {
+    header.table = "u";
+    if (!store.Write(header, Model().Add(100)).ok()) return false;
+  }
+  return Eventually([&] { return RunsOf(store.Get("u")->contents().chunks).size() == 1; });
+}
+
 // The table has two runs, whose merge is held up as it writes to the pool.
 class HeldMerge : public testing::Test {
  protected:
@@ -398,13 +407,7 @@ TEST_F(HeldMerge, WaitsForTheNextPutOnceARequestHasFixedTheRowNumbers) {
   ASSERT_TRUE(store_->Get()->FixRowNumbers());
   const Rows rows = store_->Read();
   released_.Notify();
-  // Merges take turns, so this one ends after the table's.
-  for (PutHeader header : {Create(), Append()}) {
-    header.table = "u";
-    ASSERT_TRUE(store_->Write(header, Model().Add(100)).ok());
-  }
-  ASSERT_TRUE(
-      Eventually([this] { return RunsOf(store_->Get("u")->contents().chunks).size() == 1; }));
+  ASSERT_TRUE(AwaitEarlierMerges(*store_));
   EXPECT_TRUE(store_->Read() == rows);
   const VersionPointer next = store_->catalog.Commit(store_->Upload(Append(), {}).value()).value();
   EXPECT_EQ(RunsOf(next->contents().chunks).size(), 1);
@@ -449,12 +452,14 @@ TEST_F(HeldMerge, EndsWhenTheTableIsDropped) {
   EXPECT_TRUE(store_->catalog.List().empty());
 }
 
+// The first table's merge would take about 200 KiB, which fits.
 TEST(Merge, LeavesHalfOfTheFreeMemoryForPuts) {
-  Store store({.chunk_rows = 1024, .pool_bytes = 0, .max_host_bytes = 300 * kKiB});
+  Store store({.chunk_rows = 1024, .pool_bytes = 0, .max_host_bytes = 400 * kKiB});
   Model model;
-  ASSERT_TRUE(store.Write(Create(), {}).ok());
-  for (int i = 0; i < 100; ++i) ASSERT_TRUE(store.Write(Append(), model.Add(200)).ok()) << i;
-  ExpectRunsOf(store, model.rows, {0, 1});
+  ASSERT_TRUE(store.Write(Create(), model.Add(5000)).ok());
+  ASSERT_TRUE(store.Write(Append(), model.Add(5000)).ok());
+  ASSERT_TRUE(AwaitEarlierMerges(store));
+  EXPECT_EQ(RunCount(store), 2);
 }
 
 }  // namespace
