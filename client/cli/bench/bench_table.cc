@@ -1,7 +1,9 @@
 #include "client/cli/bench/bench_table.h"
 
 #include <algorithm>
+#include <chrono>
 #include <random>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -14,7 +16,7 @@ namespace {
 
 // Small enough to be sent while it is still in the cache.
 constexpr size_t kChunkRows = size_t{1} << 16;
-constexpr int kMaxLoadStreams = 8;
+constexpr size_t kMaxLoadStreams = 8;
 
 std::string UniqueName(const Dataset& dataset) {
   std::random_device random;
@@ -61,8 +63,30 @@ absl::Status BenchTable::Load(size_t streams, const ChunkSource& source) {
 }
 
 absl::Status BenchTable::Load() {
-  return Load(std::min(CoreCount(), kMaxLoadStreams),
-              [&](size_t chunk) { return Generate(chunk); });
+  const Clock::time_point start = Clock::now();
+  const size_t streams =
+      std::min({kMaxLoadStreams, static_cast<size_t>(CoreCount()), chunk_count()});
+  RETURN_IF_ERROR(Load(streams, [&](size_t chunk) { return Generate(chunk); }));
+  if (data_.order_by.empty()) return absl::OkStatus();
+
+  // Each stream has left a sorted run, and merging those would compete with the workload. The
+  // server merges until each run has over three times the rows of those after it, if it has the
+  // memory, so this must not wait for ever.
+  const size_t merged_run_count = streams <= 4 ? 1 : 2;
+  const Clock::time_point deadline = Clock::now() + 3 * (Clock::now() - start);
+  while (Clock::now() < deadline) {
+    ASSIGN_OR_RETURN(const size_t run_count, RunCount());
+    if (run_count <= merged_run_count) break;
+    RETURN_IF_ERROR(CheckNotInterrupted());
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<size_t> BenchTable::RunCount() {
+  ASSIGN_OR_RETURN(const std::vector<Table> tables, client_.ListTables(name_));
+  if (tables.empty()) return absl::NotFoundError("table " + name_ + " has been dropped");
+  return tables[0].run_count;
 }
 
 absl::Status BenchTable::Drop() {

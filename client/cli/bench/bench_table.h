@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "client/cli/bench/datasets.h"
 #include "gpuagg/client.h"
 
@@ -31,9 +32,13 @@ class BenchTable {
 
   // Creates the table and puts its rows, in order, by that many streams at once.
   absl::Status Load(size_t streams, const ChunkSource& source);
-  // Like the above, with the rows of Generate() and as many streams as suit the machine.
+  // Like the above, with the rows of Generate() and as many streams as suit the machine. With
+  // `order_by`, it then waits for the server to merge the streams' rows.
   absl::Status Load();
   absl::Status Drop();
+
+  // Returns how many sorted runs the server holds the rows in, or 0 without `order_by`.
+  absl::StatusOr<size_t> RunCount();
 
  private:
   Client client_;

@@ -146,6 +146,16 @@ TEST(Bench, GivesEachCallOfAPanelItsOwnText) {
   EXPECT_EQ(texts.size(), 1000);
 }
 
+TEST(Bench, HasTheServerOrderTheEventsOnlyInTheTenantLayout) {
+  for (const std::string layout : {"tenant", "time"}) {
+    const auto fields =
+        Fields(OnSharedServer({"bench", "tenants-single", "--layout", layout, "--panels=totals",
+                               "--rows=3000", "--seconds=0.01", "--format=table"}));
+    EXPECT_EQ(fields.at("layout"), layout);
+    EXPECT_EQ(fields.at("sorted_runs"), layout == "tenant" ? "1" : "0");
+  }
+}
+
 TEST(Bench, PrintsAResultForEachPanel) {
   const Outcome outcome =
       OnSharedServer({"bench", "--panels=people,nulls", "tenants-panels", "tenants", "--rows=3000",

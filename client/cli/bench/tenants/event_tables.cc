@@ -131,6 +131,8 @@ absl::Status EventTables::ReportTable(Record& record) {
     const std::string sql = absl::StrReplaceAll(kSampleSql, {{"$0", tables_[&kEvents]->name()}});
     ASSIGN_OR_RETURN(sample_, Sample(client_, {.sql = sql}));
   }
+  ASSIGN_OR_RETURN(const size_t run_count, tables_[&kEvents]->RunCount());
+  record.AddCount("sorted_runs", run_count);
   record.AddMeasure("load_seconds", load_seconds_, 3);
   record.AddText("sample", *sample_);
   return absl::OkStatus();

@@ -38,7 +38,7 @@ class EventTables {
   absl::StatusOr<std::vector<PanelQuery>> Draw(absl::Span<const Panel* const> panels,
                                                absl::Span<const int32_t> tenants);
 
-  // Adds the layout, the time that loading took, and a sample of the data.
+  // Adds the layout, the sorted runs, the time that loading took, and a sample of the data.
   absl::Status ReportTable(Record& record);
 
   // Adds the time of each panel's first run, and that of the same query now.
