@@ -30,7 +30,6 @@ std::optional<Expr> MayBeKept(const Plan& plan, const Node& key, const Cutoff& c
   }
   Expr comes_before = Test(ComparisonFor(order.descending, drops_ties),
                            {*key.expr, {.type = key.expr->type, .value = cutoff.value}});
-  // A comparison without the OR gives ColumnBounds, so that whole chunks can be skipped.
   if (!order.nulls_first || !key.may_be_null) return comes_before;
   return Test(Op::kOr, {std::move(is_null), std::move(comes_before)});
 }

@@ -38,6 +38,7 @@ class Emitter {
 
   int AddConstant(Constant constant);
   size_t constant_count() const { return constants_.size(); }
+  std::span<const Constant> constants() const { return constants_; }
   // Saves the set of live rows, and returns its mask. That is taken until the matching FreeMask().
   uint16_t SaveLive();
   void FreeMask() { --masks_; }
@@ -99,8 +100,9 @@ class Emitter {
 // The steps of Compile() follow. They are in filters.cc, keys.cc and states.cc.
 
 // Emits the instructions that keep only the rows that pass every filter. Comparisons of a value
-// with constants become one test of a range, whose bounds the host works out.
-std::vector<ColumnBounds> EmitFilters(std::span<const Node> filters, Emitter& emitter);
+// with constants become one test of a range, whose bounds the host works out. Returns what the
+// filters ask of a zone.
+ZoneFilter EmitFilters(std::span<const Node> filters, Emitter& emitter);
 
 // Packs the keys into as few bits as their ranges allow. Sets the keys of the program's layout, and
 // its key_space.

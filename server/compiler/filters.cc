@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "server/compiler/emitter.h"
+#include "server/compiler/zone_tests.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -15,6 +16,9 @@ struct RowTest {
   const Node* value = nullptr;
   std::optional<Constant> lower;
   std::optional<Constant> upper;
+  // Where the bounds are in the program's constants, once it is emitted.
+  int least = 0;
+  int greatest = 0;
 };
 
 const Node& Unscaled(const Node& node) {
@@ -80,32 +84,32 @@ Constant OpenEnd(Int128 end) { return {Expr{.type = {TypeId::kInt8}, .value = en
 
 }  // namespace
 
-std::vector<ColumnBounds> EmitFilters(std::span<const Node> filters, Emitter& emitter) {
+ZoneFilter EmitFilters(std::span<const Node> filters, Emitter& emitter) {
   std::vector<RowTest> tests;
   Flatten(filters, tests);
-  std::vector<ColumnBounds> bounds;
-  bool may_have_failed = false;
-  for (const RowTest& test : tests) {
+  for (RowTest& test : tests) {
     if (test.value == nullptr) {
-      may_have_failed |= test.filter->may_fail;
       emitter.Evaluate(*test.filter);
       emitter.Emit({.opcode = kernels::kKeep, .argument = kernels::kTrue});
       continue;
     }
     const ValueRange& range = test.value->range;
-    const int least = emitter.AddConstant(test.lower.value_or(OpenEnd(range.least)));
-    const int greatest = emitter.AddConstant(test.upper.value_or(OpenEnd(range.greatest)));
+    test.least = emitter.AddConstant(test.lower.value_or(OpenEnd(range.least)));
+    test.greatest = emitter.AddConstant(test.upper.value_or(OpenEnd(range.greatest)));
     emitter.Evaluate(*test.value);
     emitter.Emit({.opcode = kernels::kKeepBetween,
                   .index = static_cast<uint16_t>(RangeOfType({TypeId::kInt4}).Contains(range)),
-                  .argument = least,
-                  .immediate = greatest});
-    if (!may_have_failed && test.value->is_stored_column) {
-      bounds.push_back({test.value->expr->index, least, greatest});
-    }
-    may_have_failed |= test.filter->may_fail;
+                  .argument = test.least,
+                  .immediate = test.greatest});
   }
-  return bounds;
+  ZoneTests zone_tests(emitter.constants());
+  ZoneFilter filter;
+  for (const RowTest& test : tests) {
+    filter.push_back(test.value == nullptr ? zone_tests.Of(*test.filter)
+                                           : zone_tests.OfRange(*test.filter, *test.value,
+                                                                test.least, test.greatest));
+  }
+  return filter;
 }
 
 }  // namespace gpuagg::engine

@@ -52,10 +52,13 @@ struct HeapBytes {
   static size_t Of(const Input& input) { return OfAll(input.expr, input.row_columns); }
   static size_t Of(const TextDomain& domain) { return Of(domain.constants); }
   static size_t Of(const Constant& constant) { return Of(constant.expr); }
+  static size_t Of(const ZoneTest& test) {
+    return OfAll(test.args, test.steps, test.literals, test.constants);
+  }
   static size_t Of(const PreparedScan& scan) {
     const Program& program = scan.program;
     return OfAll(scan.inputs.inputs, scan.inputs.domains, program.code, program.constants,
-                 program.cells, program.varying, program.column_bounds, program.layout.keys,
+                 program.cells, program.varying, program.zone_filter, program.layout.keys,
                  program.layout.states);
   }
 };

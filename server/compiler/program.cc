@@ -93,7 +93,7 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
     EmitSharedValues(filters, scan, inputs, stats, emitter);
     emitter.Emit({.opcode = kernels::kEachSet});
   }
-  program.column_bounds = EmitFilters(filters, emitter);
+  program.zone_filter = EmitFilters(filters, emitter);
   if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
   EmitKeys(keys, program.layout, emitter);
   const std::vector<uint8_t> merges = EmitStates(scan, inputs, stats, program.layout, emitter);

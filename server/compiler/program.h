@@ -7,6 +7,7 @@
 #include "kernels/abi/layout.h"
 #include "server/compiler/inputs.h"
 #include "server/compiler/scan_stats.h"
+#include "server/compiler/zone_filter.h"
 #include "server/data/dictionary.h"
 #include "server/plan/entries.h"
 #include "server/plan/plan.h"
@@ -57,14 +58,6 @@ absl::StatusOr<kernels::Cell> CellOf(const Value& value, const Constant& constan
 // -1, which no row has.
 kernels::Cell CellOfText(absl::string_view text, Constant::Role role, const Dictionary& domain);
 
-// A filter that keeps a column between two constants. No earlier filter can fail, so a chunk whose
-// values are all outside them can be skipped.
-struct ColumnBounds {
-  int column = 0;  // in Plan::columns
-  int least = 0;   // in Program::constants, as is `greatest`
-  int greatest = 0;
-};
-
 // A Stage as the kernel runs it.
 struct Program {
   // Instructions, the lists that they search, then a kernels::Merge byte for each word of an entry.
@@ -79,7 +72,7 @@ struct Program {
   // Calls that share their rows must agree in this many of the first cells.
   size_t common_constants = 0;
 
-  std::vector<ColumnBounds> column_bounds;
+  ZoneFilter zone_filter;
 
   EntryLayout layout;
   // Every packed key is below this, so it can index a table. 0 if the keys are too wide for that.

@@ -7,6 +7,7 @@
 #include "server/base/limits.h"
 #include "server/base/status.h"
 #include "server/compiler/scan_stats.h"
+#include "server/exec/find_rows.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -122,22 +123,18 @@ absl::StatusOr<Program> Scan::CompileForFusing() const {
   return Compile(stage(), inputs(), stats);
 }
 
-bool Scan::MayPass(const SourceChunk& chunk, std::span<const kernels::Cell> cells) const {
-  return std::ranges::all_of(program().column_bounds, [&](const ColumnBounds& bounds) {
-    const kernels::Cell& least = cells[bounds.least];
-    const kernels::Cell& greatest = cells[bounds.greatest];
-    const auto& range = chunk.columns[query_->plan().columns[bounds.column]].range;
-    if (!range || least.error != 0 || greatest.error != 0) return true;
-    return least.is_null == 0 && greatest.is_null == 0 &&
-           std::max<Int128>(least.value, range->least) <=
-               std::min<Int128>(greatest.value, range->greatest);
-  });
+void Scan::FindRows(std::span<const kernels::Cell> cells, RowRange within, bool uses_indexes,
+                    std::vector<ChunkRows>& found) const {
+  engine::FindRows(program().zone_filter, query_->plan().columns, query_->source, cells, within,
+                   uses_indexes, found);
 }
 
 std::vector<RowRange> Scan::RowsToRead(size_t call, RowRange rows) {
-  const std::span cells = CellsOf(call, program());
-  return RowsInChunks(query_->source, rows,
-                      [&](const SourceChunk& chunk) { return MayPass(chunk, cells); });
+  std::vector<ChunkRows> found;
+  FindRows(CellsOf(call, program()), rows, /*uses_indexes=*/false, found);
+  RowUnion all;
+  all.Add(found);
+  return std::move(all).Ranges();
 }
 
 size_t Scan::LookupWords() const {
@@ -202,19 +199,6 @@ void Scan::WidenExponents(const ScanReports& reports) {
     std::optional<ExponentRange>& range = widened[outlier.state];
     range = Widened(range.value_or(DefaultExponents(kind)), kind, outlier);
   }
-}
-
-std::vector<RowRange> RowsInChunks(const Source& source, RowRange rows,
-                                   absl::FunctionRef<bool(const SourceChunk&)> is_wanted) {
-  std::vector<RowRange> wanted;
-  for (const SourceChunk& chunk : source.chunks) {
-    const uint64_t first = std::max(rows.first, chunk.first_row);
-    const uint64_t end = std::min(rows.end(), chunk.first_row + chunk.rows);
-    if (first >= end || !is_wanted(chunk)) continue;
-    if (wanted.empty() || wanted.back().end() != first) wanted.push_back({first, 0});
-    wanted.back().count += end - first;
-  }
-  return wanted;
 }
 
 }  // namespace gpuagg::engine

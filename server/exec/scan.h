@@ -7,7 +7,6 @@
 #include <span>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "kernels/abi/layout.h"
 #include "server/compiler/cutoff.h"
@@ -59,9 +58,11 @@ class Scan {
   std::span<const kernels::Cell> CellsOf(size_t call, const Program& program) {
     return values_.CellsOf(program, *query_, inputs(), call);
   }
-  // Whether any row of the chunk can pass the filters, given one call's constants for program().
-  bool MayPass(const SourceChunk& chunk, std::span<const kernels::Cell> cells) const;
-  // The parts of `rows` that lie in chunks which the call cannot skip.
+  // Sets `found` to the rows that a call must read, given its constants for program(). See
+  // find_rows.h.
+  void FindRows(std::span<const kernels::Cell> cells, RowRange within, bool uses_indexes,
+                std::vector<ChunkRows>& found) const;
+  // The parts of `rows` that a large scan reads for the call.
   std::vector<RowRange> RowsToRead(size_t call, RowRange rows);
 
   // A look-up table has a cell for each entry of a dictionary. Small tables travel in each block.
@@ -101,10 +102,6 @@ class Scan {
   HostValues values_;
   uint64_t expected_groups_ = 0;
 };
-
-// The parts of `rows` that lie in chunks for which `is_wanted` holds.
-std::vector<RowRange> RowsInChunks(const Source& source, RowRange rows,
-                                   absl::FunctionRef<bool(const SourceChunk&)> is_wanted);
 
 // Whether the input has a look-up table, and the words that a table of `cells` takes.
 inline bool HasLookup(const Input& input) { return input.needs_table && !input.is_per_row(); }

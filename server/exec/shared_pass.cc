@@ -8,6 +8,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "server/base/status.h"
+#include "server/exec/find_rows.h"
 #include "server/exec/morsel_cutter.h"
 #include "server/exec/morsel_loop.h"
 #include "server/exec/shared_scans.h"
@@ -209,6 +210,17 @@ class DevicePass {
   Clock::time_point next_check_;
 };
 
+// The rows that at least one of the calls must read.
+std::vector<RowRange> RowsOfAny(std::span<SharedScanCall* const> calls) {
+  RowUnion all;
+  std::vector<ChunkRows> found;
+  for (const SharedScanCall* call : calls) {
+    call->query->scan.FindRows(call->cells, call->query->rows, /*uses_indexes=*/false, found);
+    all.Add(found);
+  }
+  return std::move(all).Ranges();
+}
+
 void RunTasks(Scheduler& scheduler, const std::vector<FusedCalls>& tasks, Release release) {
   std::vector<SharedScanCall*> calls;
   Needs needs;
@@ -220,12 +232,7 @@ void RunTasks(Scheduler& scheduler, const std::vector<FusedCalls>& tasks, Releas
   const Query& query = calls[0]->query->scan.query();
   const std::shared_ptr<const void> table = query.table;
   const Source source = query.source;
-  const std::vector<RowRange> rows =
-      RowsInChunks(source, calls[0]->query->rows, [&](const SourceChunk& chunk) {
-        return std::ranges::any_of(calls, [&](const SharedScanCall* call) {
-          return call->query->scan.MayPass(chunk, call->cells);
-        });
-      });
+  const std::vector<RowRange> rows = RowsOfAny(calls);
   absl::StatusOr<std::vector<Share>> shares =
       SplitRows(scheduler.devices(), source, rows, needs, calls.size());
   if (!shares.ok() || shares->empty()) {

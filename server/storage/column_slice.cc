@@ -134,10 +134,10 @@ void ColumnSlice::StoreValidity(char* bitmap, size_t first) const {
   PackBits<uint8_t>({is_valid.data(), rows}, bitmap, first);
 }
 
-ValueRange ColumnSlice::Range() const {
+ValueRange ColumnSlice::Range(size_t first, size_t end) const {
   if (is_wide) {
     ValueRange range = kEmptyRange;
-    for (size_t i = 0; i < rows; ++i) {
+    for (size_t i = first; i < end; ++i) {
       if (is_valid[i] != 0) range = Union(range, {ValueAt(i), ValueAt(i)});
     }
     return range;
@@ -145,13 +145,13 @@ ValueRange ColumnSlice::Range() const {
   int64_t least = kGreatest;
   int64_t greatest = kLeast;
   if (has_nulls) {
-    for (size_t i = 0; i < rows; ++i) {
+    for (size_t i = first; i < end; ++i) {
       const int64_t if_null = int64_t{is_valid[i]} - 1;
       least = std::min(least, values[i] | (if_null & kGreatest));
       greatest = std::max(greatest, values[i] | (if_null & kLeast));
     }
   } else {
-    for (size_t i = 0; i < rows; ++i) {
+    for (size_t i = first; i < end; ++i) {
       least = std::min(least, values[i]);
       greatest = std::max(greatest, values[i]);
     }

@@ -32,7 +32,7 @@ struct ColumnSlice {
   void StoreValidity(char* bitmap, size_t first) const;
 
   // As in ColumnStats; empty if there is no such value.
-  ValueRange Range() const;
+  ValueRange Range(size_t first, size_t end) const;
   ValueRange Magnitudes() const;
 
   Int128 ValueAt(size_t row) const {

@@ -1,5 +1,6 @@
 #include "server/storage/stored_column.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
@@ -27,6 +28,10 @@ size_t BytesOf(kernels::Encoding encoding, size_t rows) {
   return BitmapBytes(rows * BitsPerValue(encoding));
 }
 
+int64_t Clamped(Int128 value) {
+  return static_cast<int64_t>(std::clamp(value, ValueRange().least, ValueRange().greatest));
+}
+
 }  // namespace
 
 StoredColumn::StoredColumn(HostMemory& memory, DataType type)
@@ -38,7 +43,7 @@ StoredColumn::StoredColumn(HostMemory& memory, DataType type)
       overhead_(memory) {}
 
 absl::Status StoredColumn::Append(const ColumnSlice& slice, size_t expected_rows) {
-  range_ = Union(range_, slice.Range());
+  AppendZones(slice);
   if (type_.is_float()) magnitudes_ = Union(magnitudes_, slice.Magnitudes());
   if (const kernels::Encoding needed = NarrowestEncoding(type_, range_); needed != encoding_) {
     RETURN_IF_ERROR(Reencode(needed, expected_rows));
@@ -49,6 +54,21 @@ absl::Status StoredColumn::Append(const ColumnSlice& slice, size_t expected_rows
   if (has_nulls_ || slice.has_nulls) RETURN_IF_ERROR(AppendValidity(slice, expected_rows));
   rows_ += slice.rows;
   return absl::OkStatus();
+}
+
+void StoredColumn::AppendZones(const ColumnSlice& slice) {
+  for (size_t first = 0; first < slice.rows;) {
+    const size_t rows_in_zone = (rows_ + first) % kZoneRows;
+    const size_t end = std::min(slice.rows, first + kZoneRows - rows_in_zone);
+    const ValueRange range = slice.Range(first, end);
+    range_ = Union(range_, range);
+    const bool has_nulls =
+        slice.has_nulls && std::memchr(&slice.is_valid[first], 0, end - first) != nullptr;
+    ZoneNode& zone = rows_in_zone == 0 ? open_zones_.emplace_back() : open_zones_.back();
+    zone.hull = HullOf(zone.hull, {Clamped(range.least), Clamped(range.greatest), has_nulls});
+    zone.core = zone.hull;
+    first = end;
+  }
 }
 
 absl::Status StoredColumn::Reencode(kernels::Encoding encoding, size_t expected_rows) {
@@ -72,7 +92,12 @@ absl::Status StoredColumn::AppendValidity(const ColumnSlice& slice, size_t expec
 }
 
 absl::StatusOr<std::shared_ptr<const StoredColumn>> StoredColumn::Seal(StoredColumn column) {
-  RETURN_IF_ERROR(column.overhead_.Add(sizeof(StoredColumn) + sizeof(ChunkColumn)));
+  ZoneTree tree = BuildZoneTree(std::exchange(column.open_zones_, {}));
+  // The table's tree describes a lone zone.
+  if (column.rows_ <= kZoneRows) tree.groups = std::vector<ZoneGroup>();
+  RETURN_IF_ERROR(column.overhead_.Add(sizeof(StoredColumn) + sizeof(ChunkColumn) + sizeof tree +
+                                       tree.groups.size() * sizeof(ZoneGroup)));
+  column.zone_tree_ = std::make_shared<const ZoneTree>(std::move(tree));
   column.values_.ShrinkToFit();
   column.validity_.ShrinkToFit();
   return std::make_shared<const StoredColumn>(std::move(column));
@@ -86,6 +111,7 @@ std::shared_ptr<const StoredColumn> StoredColumn::MovedTo(
   moved->has_nulls_ = has_nulls_;
   moved->range_ = range_;
   moved->magnitudes_ = magnitudes_;
+  moved->zone_tree_ = zone_tree_;
   moved->overhead_.AddRegardless(host_bytes());
   moved->memory_owner_ = std::move(memory_owner);
   moved->moved_values_ = {values, view().values.size()};
@@ -95,9 +121,11 @@ std::shared_ptr<const StoredColumn> StoredColumn::MovedTo(
 
 ChunkColumn StoredColumn::view() const {
   const bool is_moved = memory_owner_ != nullptr;
-  return {encoding_, is_moved ? moved_values_ : values_.view(),
-          is_moved ? moved_validity_ : validity_.view(),
-          type_.is_text() ? std::nullopt : std::optional(range_)};
+  return {.encoding = encoding_,
+          .values = is_moved ? moved_values_ : values_.view(),
+          .validity = is_moved ? moved_validity_ : validity_.view(),
+          .range = type_.is_text() ? std::nullopt : std::optional(range_),
+          .zones = zone_tree_ == nullptr ? nullptr : zone_tree_->groups.data()};
 }
 
 }  // namespace gpuagg::engine::table

@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/data/zones.h"
 #include "server/storage/column_slice.h"
 #include "server/storage/host_memory.h"
 
@@ -29,11 +31,14 @@ class StoredColumn {
   // Exact, and empty if there is no such value. The range of text is that of its codes.
   const ValueRange& range() const { return range_; }
   const ValueRange& magnitudes() const { return magnitudes_; }
+  // What all its zones have in common. REQUIRES: it is sealed.
+  const ZoneNode& zone_root() const { return zone_tree_->root; }
 
   size_t host_bytes() const { return values_.size() + validity_.size() + overhead_.bytes(); }
   ChunkColumn view() const;
 
  private:
+  void AppendZones(const ColumnSlice& slice);
   absl::Status Reencode(kernels::Encoding encoding, size_t expected_rows);
   absl::Status AppendValidity(const ColumnSlice& slice, size_t expected_rows);
 
@@ -44,9 +49,11 @@ class StoredColumn {
   bool has_nulls_ = false;
   ValueRange range_ = kEmptyRange;
   ValueRange magnitudes_ = kEmptyRange;
+  std::vector<ZoneNode> open_zones_;  // until it is sealed
+  std::shared_ptr<const ZoneTree> zone_tree_;
   ChargedBuffer values_;
   ChargedBuffer validity_;
-  Charge overhead_;  // for this object, and for the bytes of a moved column
+  Charge overhead_;  // for this object and its zones, and for the bytes of a moved column
   std::shared_ptr<const void> memory_owner_;
   absl::string_view moved_values_;
   absl::string_view moved_validity_;

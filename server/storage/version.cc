@@ -29,6 +29,13 @@ SourceColumn Summarize(const Contents& contents, size_t index) {
   return summary;
 }
 
+ZoneTree TreeOverChunks(std::span<const Chunk> chunks, size_t column) {
+  std::vector<ZoneNode> leaves;
+  leaves.reserve(chunks.size());
+  for (const Chunk& chunk : chunks) leaves.push_back(chunk.columns[column]->zone_root());
+  return BuildZoneTree(std::move(leaves));
+}
+
 }  // namespace
 
 Version::Version(Label label, Contents contents)
@@ -54,6 +61,7 @@ Version::Version(Label label, Contents contents)
   }
   for (size_t i = 0; i < width; ++i) {
     columns_.push_back(Summarize(contents_, i));
+    columns_[i].zones = zone_trees_.emplace_back(TreeOverChunks(contents_.chunks, i)).groups.data();
     host_bytes_ += contents_.texts[i].dictionary.host_bytes();
     host_bytes_ += contents_.texts[i].pool_copy.host_bytes();
   }

@@ -86,6 +86,7 @@ class Version {
   std::vector<ChunkColumn> chunk_columns_;
   std::vector<SourceChunk> chunks_;
   std::vector<SourceColumn> columns_;
+  std::vector<ZoneTree> zone_trees_;  // over the chunks, for each column
   Source source_;
   size_t host_bytes_ = 0;
   uint64_t device_rows_ = 0;

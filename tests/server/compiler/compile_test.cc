@@ -85,20 +85,6 @@ bool IsShared(int opcode, const Program& program) {
   return std::ranges::find(opcodes, opcode) < std::ranges::find(opcodes, int{kEachSet});
 }
 
-// Each of the program's column bounds, as in "column 0: 1 to 5".
-std::vector<std::string> BoundsOf(const Program& program) {
-  const auto text = [&](int index) {
-    const kernels::Cell& cell = program.cells.at(index);
-    return cell.is_null != 0 ? "NULL" : absl::StrCat(cell.value);
-  };
-  std::vector<std::string> bounds;
-  bounds.reserve(program.column_bounds.size());
-  for (const auto& [column, least, greatest] : program.column_bounds) {
-    bounds.push_back(absl::StrCat("column ", column, ": ", text(least), " to ", text(greatest)));
-  }
-  return bounds;
-}
-
 TEST(Keys, TakeOnlyTheBitsThatTheirRangesNeed) {
   const Program program = Compiled("select count(*) from t group by i, j",
                                    {{"i", Between(100, 104)}, {"j", Between(-1, 1, true)}});
@@ -182,31 +168,6 @@ TEST(Checks, OfOverflowAreDroppedOnlyWhereTheStatsProveIt) {
   // A column's declared precision is not taken on trust.
   EXPECT_GT(checks("price", {}), 0);
   EXPECT_EQ(checks("price", {{"price", Between(0, 99)}}), 0);
-}
-
-TEST(Bounds, ComeFromComparisonsWithConstants) {
-  const auto bounds = [](const std::string& condition) {
-    return BoundsOf(
-        Compiled("select count(*) from t where " + condition,
-                 {{"i", Between(0, 100)}, {"j", Between(0, 100)}, {"price", Between(0, 1000)}}));
-  };
-  EXPECT_THAT(bounds("i > 3 and 9 > i"), ElementsAre("column 0: 4 to 8"));
-  EXPECT_THAT(bounds("i >= 3 and j = 7 and i <= 9"),
-              ElementsAre("column 0: 3 to 9", "column 1: 7 to 7"));
-  EXPECT_THAT(bounds("price > 1.005"), ElementsAre("column 0: 101 to 1000"));
-  EXPECT_THAT(bounds("i > 100"), ElementsAre("column 0: NULL to 100"));
-  EXPECT_THAT(bounds("i <> 3"), IsEmpty());
-  EXPECT_THAT(bounds("i < 3 or i > 9"), IsEmpty());
-  EXPECT_THAT(bounds("i + j < 3"), IsEmpty());
-}
-
-TEST(Bounds, NeverSkipRowsOnWhichAnEarlierFilterMayFail) {
-  Plan plan = PlanOf("select count(*) from t where i = 5 and 10 / j > 1");
-  Stage& scan = plan.first_stage();
-  const auto bounds = [&] { return BoundsOf(Compile(scan, FindInputs(scan), {}).value()); };
-  EXPECT_THAT(bounds(), ElementsAre("column 0: 5 to 5"));
-  std::ranges::reverse(scan.filters);
-  EXPECT_THAT(bounds(), IsEmpty());
 }
 
 TEST(Constants, AreCellsSoThatTheCodeIsTheSame) {

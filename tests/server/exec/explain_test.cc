@@ -82,7 +82,7 @@ TEST(Explain, ShowsEachStageAndLaunchesNothing) {
       ElementsAre("Strategy: shared scan", "  Not a small call: it reads more than 65,536 rows",
                   HasSubstr("few and dense"), "Stage 1, on the device: sales -> Aggregate",
                   "  Filter: (id >= 150000)", "  Keys: shop",
-                  "  States: count(item), sum(item), count(*)", "  Rows to read: 60000 of 200000",
+                  "  States: count(item), sum(item), count(*)", "  Rows to read: 50784 of 200000",
                   StartsWith("  Cost of a row: "),
                   StartsWith("  Group table: indexed by key, 10 entries"),
                   "Stage 2, on the host: stage 1 -> Top-N", "  Filter: (count(*) > 1)",
@@ -117,9 +117,9 @@ TEST(ExplainAnalyze, CountsRowsAndGroupsAtEachStage) {
                           HasSubstr("stage 3 -> Quantiles"), HasSubstr("stage 1 -> Rows")));
   // A table that was too small the first time makes the rows count again.
   EXPECT_THAT(Starting(lines, "  Actual"),
-              ElementsAre("  Actual: 40000 rows read, 12000 passed, 4 groups",
+              ElementsAre("  Actual: 30240 rows read, 12000 passed, 4 groups",
                           MatchesRegex("  Actual: [0-9]+ rows read, 12000 passed, 2000 groups"),
-                          "  Actual: 40000 rows read, 12000 passed, 40 groups",
+                          "  Actual: 30240 rows read, 12000 passed, 40 groups",
                           "  Actual: 2000 rows read, 4 groups", "  Actual: 40 rows read, 4 groups",
                           "  Actual: 4 rows read, 3 passed, 2 returned"));
   ASSERT_TRUE(result.ok());
@@ -143,7 +143,7 @@ TEST(ExplainAnalyze, CountsTheSameUnderEveryStrategy) {
     return ElementsAre(absl::StrCat("  Actual: ", read, " rows read, 150 passed, 3 groups"),
                        "  Actual: 3 rows read, 3 passed, 3 returned");
   };
-  EXPECT_THAT(actual(Stocked().Aggregate({.sql = sql, .parameters = one})), counts("20000"));
+  EXPECT_THAT(actual(Stocked().Aggregate({.sql = sql, .parameters = one})), counts("1024"));
 
   const auto slice = [](size_t first, size_t rows) {
     std::vector<ColumnView> views;

@@ -187,7 +187,7 @@ TEST(TopRows, OfASortedColumnComeFromOneEnd) {
     Chunked().Aggregate({.sql = sql}).IgnoreError();  // which learns the table's size
     return Chunked().Aggregate({.sql = sql}).value().execution().launches;
   };
-  const auto of_every_step = launches("SELECT id FROM ranked ORDER BY i + 0 LIMIT 3");
+  const auto of_every_step = launches("SELECT id FROM ranked ORDER BY abs(id) LIMIT 3");
   EXPECT_LT(2 * launches("SELECT id FROM ranked ORDER BY i LIMIT 3"), of_every_step);
   EXPECT_LT(2 * launches("SELECT id FROM ranked ORDER BY i DESC LIMIT 3"), of_every_step);
 }

@@ -1,0 +1,1 @@
+gpuagg_test(zones_test LIBRARIES gpuagg_exec gpuagg_sql gpuagg_storage)
