@@ -111,7 +111,7 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       m->null = 0;
       break;
     case kIsAmong:
-      is_among(m, (__global const long*)m->code + op.immediate, op.argument, op.index);
+      is_among(m, (uint)op.immediate, op.argument, op.index);
       break;
     case kTestNull:
       set_truth(m, m->null);

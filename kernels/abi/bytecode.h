@@ -54,7 +54,7 @@ enum Opcode {
 
   kCompare,  // `argument` is a Comparison
   kDiffers,  // IS DISTINCT FROM
-  kIsAmong,  // `argument` sorted values at word `immediate` of the code; index: there is a NULL too
+  kIsAmong,  // `argument` sorted values at word `immediate` of the code; `index` has ListFlags
   kTestNull,
   kLogicalNot,
   kLogicalAnd,
@@ -88,6 +88,9 @@ enum Opcode {
 };
 
 enum Comparison { kIfLess, kIfGreater, kIfEqual, kNegated = 4 };
+
+// kListIsInCells: the values are the constants from `immediate` on instead. Only for kIsAmong.
+enum ListFlags { kListHasNull = 1, kListIsInCells = 2 };
 
 enum Truth { kTrue = 1, kFalse = 2, kUnknown = 4 };
 

@@ -103,18 +103,23 @@ INLINE Mask compare(Machine* m, uint comparison) {
 }
 
 // IN, by binary search of `count` sorted values.
-INLINE void is_among(Machine* m, __global const long* sorted, uint count, bool has_null) {
+INLINE void is_among(Machine* m, uint start, uint count, uint flags) {
+  // A cell has two words, of which the first is its value.
+  const uint shift = flags & kListIsInCells ? 1 : 0;
+  __global const long* sorted =
+      (shift ? (__global const long*)m->constants : (__global const long*)m->code) +
+      (start << shift);
   __private long* values = scratch(m, 0);
   EACH_ROW (j) values[j] = m->acc[j];
   Mask found = 0;
   EACH_STORED_ROW_IN (j, count == 0 ? 0 : m->live) {
     uint first = 0;
     for (uint left = count; left > 1; left -= left / 2) {
-      first += sorted[first + left / 2] <= values[j] ? left / 2 : 0;
+      first += sorted[first + (left / 2 << shift)] <= values[j] ? left / 2 << shift : 0;
     }
     found |= BIT(sorted[first] == values[j], j);
   }
-  if (has_null) m->null |= ~found;
+  if (flags & kListHasNull) m->null |= ~found;
   set_truth(m, found);
 }
 

@@ -77,4 +77,13 @@ kernels::Cell CellOfText(absl::string_view text, Constant::Role role, const Dict
   return {.value = next - texts.begin() - (role == kAtLeast || role == kAbove ? 0 : 1)};
 }
 
+void SortLists(const Program& program, std::span<kernels::Cell> cells) {
+  for (const CellList& list : program.lists) {
+    const std::span members = cells.subspan(list.first, list.count);
+    if (!std::ranges::is_sorted(members, {}, &kernels::Cell::value)) {
+      std::ranges::sort(members, {}, &kernels::Cell::value);
+    }
+  }
+}
+
 }  // namespace gpuagg::engine

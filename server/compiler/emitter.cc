@@ -219,19 +219,8 @@ void Emitter::EvaluateChoice(const Node& node) {
 void Emitter::EvaluateIn(const Node& node) {
   const std::span<const Node> candidates = std::span(node.args).subspan(1);
   Evaluate(node.args[0]);
-  if (node.args[0].expr->type.is_text()) {
-    // Texts get their numbers only with the rows, so there is no list to sort now.
-    const int tested = TakeTemporary();
-    const int found = TakeTemporary();
-    Emit({.opcode = kStore, .argument = tested});
-    for (const Node& candidate : candidates) {
-      Emit(FromTemporary({.opcode = kLoad}, tested));
-      Emit(WithOperand(ComparisonOf(Op::kEqual), candidate));
-      if (&candidate != candidates.data()) Emit(FromTemporary({.opcode = kLogicalOr}, found));
-      Emit({.opcode = kStore, .argument = found});
-    }
-    temporaries_ -= 2;
-    return;
+  if (node.args[0].expr->type.is_text() || candidates[0].expr->op == Op::kParameter) {
+    return SearchCells(candidates);
   }
   const size_t start = lists_.size();
   bool has_null = false;
@@ -243,9 +232,25 @@ void Emitter::EvaluateIn(const Node& node) {
   }
   std::ranges::sort(std::span(lists_).subspan(start));
   Emit({.opcode = kIsAmong,
-        .index = static_cast<uint16_t>(has_null),
+        .index = static_cast<uint16_t>(has_null ? kernels::kListHasNull : 0),
         .argument = static_cast<int32_t>(lists_.size() - start),
         .immediate = static_cast<int64_t>(start)});
+}
+
+// Parameters, and the numbers of texts, are known only for a call, so its cells are the list.
+void Emitter::SearchCells(std::span<const Node> candidates) {
+  CellList list{.first = static_cast<int>(constants_.size())};
+  uint16_t flags = kernels::kListIsInCells;
+  for (const Node& candidate : candidates) {
+    if (candidate.expr->op == Op::kConstant && IsNull(candidate.expr->value)) {
+      flags |= kernels::kListHasNull;
+    } else {
+      AddConstant(ConstantOf(candidate));
+      ++list.count;
+    }
+  }
+  cell_lists_.push_back(list);
+  Emit({.opcode = kIsAmong, .index = flags, .argument = list.count, .immediate = list.first});
 }
 
 void Emitter::EvaluateIntegerArithmetic(const Node& node) {
@@ -304,7 +309,8 @@ absl::Status Emitter::Finish(Program& program) && {
   code_.push_back({.opcode = kEnd});
   const size_t code_words = code_.size() * sizeof(Instruction) / sizeof(uint64_t);
   for (Instruction& instruction : code_) {
-    if (instruction.opcode == kIsAmong || instruction.opcode == kIsAmongWide) {
+    const bool searches = instruction.opcode == kIsAmong || instruction.opcode == kIsAmongWide;
+    if (searches && (instruction.index & kernels::kListIsInCells) == 0) {
       instruction.immediate += static_cast<int64_t>(code_words);
     }
   }
@@ -313,6 +319,7 @@ absl::Status Emitter::Finish(Program& program) && {
   program.code.insert(program.code.end(), lists_.begin(), lists_.end());
   program.row_cost = RowCostOf(code_) + row_function_cost_;
   program.constants = std::move(constants_);
+  program.lists = std::move(cell_lists_);
   program.needs_fp64 = needs_fp64_;
   return absl::OkStatus();
 }

@@ -65,6 +65,7 @@ class Emitter {
   void EvaluateConnective(const Node& node);
   void EvaluateChoice(const Node& node);
   void EvaluateIn(const Node& node);
+  void SearchCells(std::span<const Node> candidates);
   void EvaluateIntegerArithmetic(const Node& node);
   void EvaluateFunction(const Node& node);
   void CheckType(DataType type, int32_t error);
@@ -86,6 +87,7 @@ class Emitter {
   std::vector<kernels::Instruction> code_;
   std::vector<int64_t> lists_;
   std::vector<Constant> constants_;
+  std::vector<CellList> cell_lists_;
   std::vector<std::pair<const Expr*, int>> shared_;
   const Expr* in_accumulator_ = nullptr;
   Held last_held_;

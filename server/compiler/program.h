@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -58,6 +59,13 @@ absl::StatusOr<kernels::Cell> CellOf(const Value& value, const Constant& constan
 // -1, which no row has.
 kernels::Cell CellOfText(absl::string_view text, Constant::Role role, const Dictionary& domain);
 
+// Constants in a row that hold the members of an IN list, none of them NULL. The kernel searches
+// their cells, so those must be sorted, and are then no longer in the order of the constants.
+struct CellList {
+  int first = 0;
+  int count = 0;
+};
+
 // A Stage as the kernel runs it.
 struct Program {
   // Instructions, the lists that they search, then a kernels::Merge byte for each word of an entry.
@@ -69,6 +77,7 @@ struct Program {
   // The constants' cells, where they are the same for every call; `varying` lists the others.
   std::vector<kernels::Cell> cells;
   std::vector<int> varying;
+  std::vector<CellList> lists;
   // Calls that share their rows must agree in this many of the first cells.
   size_t common_constants = 0;
 
@@ -82,6 +91,9 @@ struct Program {
   bool has_exponent_ranges = false;
   bool needs_fp64 = false;
 };
+
+// Sorts the program's lists within the cells of one call.
+void SortLists(const Program& program, std::span<kernels::Cell> cells);
 
 // The program is right for any rows that the stats hold for. Fails with RESOURCE_EXHAUSTED if an
 // expression needs more registers than the kernel has.

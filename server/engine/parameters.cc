@@ -185,10 +185,11 @@ absl::StatusOr<Column> ParseParameter(size_t index, DataType type, Query& query)
 
 }  // namespace
 
-absl::Status PlanWithParameters(StatementPlanner& planner, const RequestColumns& columns,
-                                std::vector<Column>& storage, Query& query) {
-  std::vector<Parameter>& declared = planner.statement().parameters;
-  ASSIGN_OR_RETURN(query.prepared, planner.Plan());
+absl::Status PlanWithParameters(StatementPlanner& planner, StatementPlanner::Literals literals,
+                                const RequestColumns& columns, std::vector<Column>& storage,
+                                Query& query) {
+  std::vector<Parameter>& declared = planner.parameters();
+  ASSIGN_OR_RETURN(query.prepared, planner.Plan(literals));
   if (query.plan().parameter_types.size() > declared.size()) {
     return InvalidInput(sql_state::kUndefinedParameter,
                         absl::StrCat("the SQL uses $", query.plan().parameter_types.size(),
@@ -210,7 +211,7 @@ absl::Status PlanWithParameters(StatementPlanner& planner, const RequestColumns&
       if (!value.ok()) return InParameter(i, value.status());
       declared[i].value = *std::move(value);
     }
-    ASSIGN_OR_RETURN(query.prepared, planner.Plan());
+    ASSIGN_OR_RETURN(query.prepared, planner.Plan(literals));
   }
 
   bool has_new_types = false;
@@ -228,7 +229,7 @@ absl::Status PlanWithParameters(StatementPlanner& planner, const RequestColumns&
     query.parameters[i] = storage[i].view();
   }
   if (has_new_types) {
-    ASSIGN_OR_RETURN(query.prepared, planner.Plan());
+    ASSIGN_OR_RETURN(query.prepared, planner.Plan(literals));
   }
   return absl::OkStatus();
 }

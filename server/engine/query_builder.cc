@@ -10,6 +10,11 @@
 namespace gpuagg::engine {
 namespace {
 
+using Literals = StatementPlanner::Literals;
+
+// What every request is charged anyway covers a few literals.
+constexpr size_t kUncountedLiteralBytes = kKiB;
+
 size_t CallCount(const Request& request) {
   if (request.call_count > 0) return request.call_count;
   if (!request.row_counts.empty()) return request.row_counts.size();
@@ -56,8 +61,8 @@ absl::Status QueryBuilder::Build(const Request& request, StatementPlanner& plann
     // Planning may have taken an interruption for an error of the query.
     if (absl::Status stop = RequestScope::status(); !stop.ok()) status = std::move(stop);
   }
-  bytes_ = request.list_bytes + query_.ranges.size() * sizeof(RowRange) +
-           query_.invalid_calls.size() * sizeof(CallError);
+  bytes_ += request.list_bytes + query_.ranges.size() * sizeof(RowRange) +
+            query_.invalid_calls.size() * sizeof(CallError);
   if (!views_only_request_) {
     for (const Column& parameter : parameters_) bytes_ += parameter.bytes();
   }
@@ -68,9 +73,9 @@ absl::Status QueryBuilder::Build(const Request& request, StatementPlanner& plann
 absl::Status QueryBuilder::AttachBatch(const Request& request, StatementPlanner& planner) {
   const RequestBatch& batch = request.batch;
   RETURN_IF_ERROR(planner.Start(request.sql, batch.columns, request.parameters));
-  RETURN_IF_ERROR(PlanWithParameters(planner, request.parameters, parameters_, query_));
+  RETURN_IF_ERROR(Plan(request, planner));
 
-  const Schema& schema = planner.statement().schema;
+  const Schema& schema = planner.schema();
   RETURN_IF_ERROR(StartBatch(batch, schema.size(), 0));
   // A column that the query does not use is checked too: if it is wrong, the others may be.
   for (int i = 0; i < std::ssize(batch.columns); ++i)
@@ -85,17 +90,33 @@ absl::Status QueryBuilder::AttachTable(const Request& request, StatementPlanner&
     const table::Version& version = *table;
     query_.source = version.source();
     query_.table = std::move(table);
-    RETURN_IF_ERROR(PlanWithParameters(planner, request.parameters, parameters_, query_));
+    RETURN_IF_ERROR(Plan(request, planner));
     const bool needs_row_order = !request.row_counts.empty() || query_.plan().selects_rows();
     if (!needs_row_order || version.FixRowNumbers()) return absl::OkStatus();
     query_.invalid_calls.clear();
   }
 }
 
+absl::Status QueryBuilder::Plan(const Request& request, StatementPlanner& planner) {
+  const Literals literals = query_.wants_partial_states ? Literals::kAsWritten
+                            : query_.call_count == 1    ? Literals::kLifted
+                                                        : Literals::kPutBack;
+  RETURN_IF_ERROR(PlanWithParameters(planner, literals, request.parameters, parameters_, query_));
+  given_parameter_count_ = query_.parameters.size();
+  const size_t hidden = planner.literal_values().size();
+  if (hidden == 0) return absl::OkStatus();
+  planner.literal_values().AppendColumns(literal_bytes_, query_.parameters);
+  if (planner.finishes_with_literals()) views_only_request_ = false;
+  const size_t bytes = literal_bytes_.size() + hidden * sizeof(ColumnView);
+  if (bytes > kUncountedLiteralBytes) bytes_ += bytes;
+  return absl::OkStatus();
+}
+
 absl::Status QueryBuilder::BuildScan(const Request& scan, StatementPlanner& planner) {
   Start(scan.result_form);
   RETURN_IF_ERROR(planner.Start(scan.sql, scan.schema, scan.parameters));
-  RETURN_IF_ERROR(PlanWithParameters(planner, scan.parameters, parameters_, query_));
+  RETURN_IF_ERROR(
+      PlanWithParameters(planner, Literals::kAsWritten, scan.parameters, parameters_, query_));
   return query_.invalid_calls.empty() ? absl::OkStatus() : query_.invalid_calls[0].status;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -23,13 +25,19 @@ class QueryBuilder {
   // About how much memory the query holds beyond the request's bytes.
   size_t bytes() const { return bytes_; }
   bool wants_lists() const { return wants_lists_; }
-  // Whether the query's rows and parameters all lie in the request's own bytes, as they came.
+  // The query's parameters, less the hidden ones that stand for literals.
+  std::span<const ColumnView> given_parameters() const {
+    return std::span(query_.parameters).first(given_parameter_count_);
+  }
+  // Whether the query's rows and given parameters all lie in the request's own bytes, as they came,
+  // and only its scans use any others.
   bool views_only_request() const { return views_only_request_; }
 
  private:
   void Start(ResultForm form);
   absl::Status AttachBatch(const Request& request, StatementPlanner& planner);
   absl::Status AttachTable(const Request& request, StatementPlanner& planner);
+  absl::Status Plan(const Request& request, StatementPlanner& planner);
   absl::Status StartBatch(const RequestBatch& batch, size_t schema_columns, int64_t first_position);
   absl::Status SetColumn(int index, const RequestColumn& column, DataType type);
   absl::Status SetRanges(const Request& request);
@@ -39,6 +47,8 @@ class QueryBuilder {
   BatchSource batch_;
   std::vector<Column> listed_columns_;
   std::vector<Column> parameters_;
+  size_t given_parameter_count_ = 0;
+  std::string literal_bytes_;  // of the hidden parameters
   size_t bytes_ = 0;
   bool wants_lists_ = false;
   bool views_only_request_ = false;
@@ -51,7 +61,8 @@ inline constexpr size_t kMaxDetailedCallErrors = 100;
 // Sets the query's plan and parameters, for the planner's statement and query.call_count calls.
 // Text is read as the type that the plan needs; a call whose text does not parse is appended to
 // query.invalid_calls. The parameters view `columns` and `storage`.
-absl::Status PlanWithParameters(StatementPlanner& planner, const RequestColumns& columns,
-                                std::vector<Column>& storage, Query& query);
+absl::Status PlanWithParameters(StatementPlanner& planner, StatementPlanner::Literals literals,
+                                const RequestColumns& columns, std::vector<Column>& storage,
+                                Query& query);
 
 }  // namespace gpuagg::engine

@@ -116,7 +116,7 @@ absl::StatusOr<Execution> Session::RunScan(ResultSink& sink) {
     {
       ASSIGN_OR_RETURN(const auto reservation,
                        engine_.queue.Take(bytes.size(), bytes.size(), interruption));
-      RETURN_IF_ERROR(AddToScan(*message, planner.statement().schema, builder, run));
+      RETURN_IF_ERROR(AddToScan(*message, planner.schema(), builder, run));
     }
     message->batch = {};
     message->partial_states = std::vector<absl::string_view>();
@@ -140,9 +140,13 @@ absl::StatusOr<PlanCache::PlanPointer> Session::Describe(const Request& request,
   const RequestScope::Interruption interruption = [this] { return transport_.Interruption(); };
   const RequestScope scope(&interruption, &claim);
   StatementPlanner planner(engine_.plans, owner_);
-  RETURN_IF_ERROR(is_resident ? planner.StartOnTable(request.sql, request.parameters).status()
-                              : planner.Start(request.sql, request.schema, request.parameters));
-  return planner.Plan();
+  table::VersionPointer table;
+  if (is_resident) {
+    ASSIGN_OR_RETURN(table, planner.StartOnTable(request.sql, request.parameters));
+  } else {
+    RETURN_IF_ERROR(planner.Start(request.sql, request.schema, request.parameters));
+  }
+  return planner.Plan(StatementPlanner::Literals::kAsWritten);
 }
 
 std::vector<table::VersionPointer> Session::ListTables(absl::string_view name) const {

@@ -273,6 +273,7 @@ std::span<const Cell> HostValues::CellsOf(const Program& program, const Query& q
         repeats ? cells_[index - 1] : CellOfConstant(constant, query, inputs, call, has_parameters);
   }
   if (has_parameters) DropLongParameters();
+  SortLists(program, cells_);
   return cells_;
 }
 

@@ -37,8 +37,9 @@ struct Query {
   std::shared_ptr<const void> table;
 
   size_t call_count = 1;
-  std::vector<ColumnView> parameters;  // a row for each call, in the plan's types
-  std::vector<RowRange> ranges;        // within the source; empty if every call reads all of it
+  // A row for each call, in the plan's types. Literals that were lifted follow the request's own.
+  std::vector<ColumnView> parameters;
+  std::vector<RowRange> ranges;  // within the source; empty if every call reads all of it
   // Calls with a bad range or parameter, in order. They are safe to run, but only need reporting.
   std::vector<CallError> invalid_calls;
 

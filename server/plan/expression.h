@@ -42,7 +42,8 @@ enum class Op : uint8_t {
   kGreater,
   kGreaterOrEqual,
   kIsDistinct,  // never NULL
-  // Whether the first argument is among the rest, which are constants of its type, maybe NULL.
+  // Whether the first argument is among the rest, which have its type. They are all constants,
+  // maybe NULL; or, unless the type is wide or unconstrained, all parameters that are never NULL.
   kIn,
 
   // Integers of any width, or floats of either, or numerics that have the result's scale; except

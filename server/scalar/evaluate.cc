@@ -82,9 +82,11 @@ absl::StatusOr<Value> EvaluateIn(const Expr& expr, const Bindings& bindings) {
   if (IsNull(*sought)) return expr.args.size() == 1 ? BoolValue(false) : Value();
   bool saw_null = false;
   for (const Expr& member : std::span(expr.args).subspan(1)) {
-    if (IsNull(member.value)) {
+    const Value* value = LeafValue(member, bindings);
+    if (value == nullptr) return absl::InternalError("a list has a member with no value");
+    if (IsNull(*value)) {
       saw_null = true;
-    } else if (Compare(*sought, member.value) == 0) {
+    } else if (Compare(*sought, *value) == 0) {
       return BoolValue(true);
     }
   }

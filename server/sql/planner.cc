@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <type_traits>
+#include <utility>
 
 #include "server/base/status.h"
 #include "server/base/utf8.h"
@@ -19,6 +20,9 @@ namespace {
 // A message may quote the SQL, and a status must fit gRPC's metadata.
 constexpr size_t kMaxMessageBytes = 1000;
 
+// Pinning a literal can make a test's other literals unfit for lifting, but seldom twice.
+constexpr int kMostBindings = 4;
+
 template <typename Visit>
 void VisitTree(Expr& expr, const Visit& visit) {
   visit(expr);
@@ -34,6 +38,20 @@ void VisitScans(Plan& plan, const Visit& visit) {
       for (Expr& arg : state.args) VisitTree(arg, visit);
       if (state.filter) VisitTree(*state.filter, visit);
     }
+  }
+}
+
+// Visits what is evaluated after the scans, but for the fractions of percentiles.
+template <typename Visit>
+void VisitLastStage(Plan& plan, const Visit& visit) {
+  Stage& last = plan.last_stage();
+  for (Expr& filter : last.filters) VisitTree(filter, visit);
+  for (SortKey& key : last.order_by) VisitTree(key.expr, visit);
+  if (last.offset) VisitTree(*last.offset, visit);
+  if (last.limit) VisitTree(*last.limit, visit);
+  for (Output& output : plan.outputs) {
+    VisitTree(output.expr, visit);
+    if (output.exact) VisitTree(*output.exact, visit);
   }
 }
 
@@ -130,10 +148,9 @@ void AdaptToExplain(Plan& plan) {
 
 // Also sets `placements`, unless it is null.
 absl::StatusOr<Plan> PlanSelect(const ParseTree& tree, const Statement& statement,
-                                const Limits& limits, bool is_version_1, Placements* placements) {
+                                const Limits& limits, Builder& b, Placements* placements) {
   ASSIGN_OR_RETURN(const PgQuery__RangeVar* table, TableOf(tree));
   ASSIGN_OR_RETURN(const Scope scope, Scope::Of(*table, statement.schema));
-  Builder b(statement.parameters, is_version_1);
   Aggregation aggregation(b);
   Binder binder(b, aggregation, scope, limits);
   ASSIGN_OR_RETURN(Clauses clauses, BindClauses(tree.select(), scope, limits, b, binder));
@@ -154,12 +171,46 @@ absl::StatusOr<Plan> PlanSelect(const ParseTree& tree, const Statement& statemen
   return plan;
 }
 
+absl::StatusOr<Plan> PlanAsWritten(const ParseTree& tree, const Statement& statement,
+                                   const Limits& limits, bool is_version_1,
+                                   Placements* placements) {
+  Lifter lifts_nothing;
+  Builder b(statement.parameters, lifts_nothing, is_version_1);
+  return PlanSelect(tree, statement, limits, b, placements);
+}
+
+absl::StatusOr<Plan> PlanLifted(const ParseTree& tree, const Statement& statement,
+                                const LiftingTask& task, const Limits& limits,
+                                LiftedLiterals& lifted) {
+  // EXPLAIN shows the literals.
+  if (tree.explains()) {
+    lifted = {.is_pinned = std::vector(task.literals.size(), true)};
+    return PlanAsWritten(tree, statement, limits, /*is_version_1=*/false, nullptr);
+  }
+  const int first_hidden = static_cast<int>(statement.parameters.size());
+  Lifter lifter(task.sql, task.literals, first_hidden, task.first);
+  for (int binding = 0; binding < kMostBindings; ++binding) {
+    Builder b(statement.parameters, lifter, /*is_version_1=*/false);
+    ASSIGN_OR_RETURN(Plan plan, PlanSelect(tree, statement, limits, b, nullptr));
+    if (!lifter.Finish(b, lifted)) continue;
+    if (std::ssize(plan.parameter_types) > first_hidden) break;
+    // A variant's key holds only what the first plan pinned.
+    if (task.first != nullptr && lifted.is_pinned != task.first->is_pinned) break;
+    VisitLastStage(plan, [&](const Expr& expr) {
+      lifted.are_used_after_scans |= expr.op == Op::kParameter && expr.index >= first_hidden;
+    });
+    return plan;
+  }
+  return absl::FailedPreconditionError("the literals cannot be lifted");
+}
+
 absl::Status PlanVersion1(const Statement& statement, const Limits& limits, Version1Plan& result) {
   ASSIGN_OR_RETURN(const ParseTree tree, ParseTree::Parse(statement.sql, limits));
   Placements placements;
   Placements version_1_placements;
-  ASSIGN_OR_RETURN(const Plan plan, PlanSelect(tree, statement, limits, false, &placements));
-  ASSIGN_OR_RETURN(result.plan, PlanSelect(tree, statement, limits, true, &version_1_placements));
+  ASSIGN_OR_RETURN(const Plan plan, PlanAsWritten(tree, statement, limits, false, &placements));
+  ASSIGN_OR_RETURN(result.plan,
+                   PlanAsWritten(tree, statement, limits, true, &version_1_placements));
   MatchPlans(plan, placements, version_1_placements, result);
   return absl::OkStatus();
 }
@@ -180,11 +231,30 @@ std::invoke_result_t<Use, ParseTree> WithTree(const std::string& text, const Lim
 
 absl::StatusOr<Plan> PlanStatement(const Statement& statement, const Limits& limits) {
   absl::StatusOr<Plan> plan = sql::WithTree(statement.sql, limits, [&](const sql::ParseTree& tree) {
-    return sql::PlanSelect(tree, statement, limits, /*is_version_1=*/false, nullptr);
+    return sql::PlanAsWritten(tree, statement, limits, /*is_version_1=*/false, nullptr);
   });
   if (plan.ok() && !plan->selects_rows()) {
     plan->plan_version_1 = std::bind_front(sql::PlanVersion1, statement, limits);
   }
+  return plan;
+}
+
+absl::StatusOr<Plan> PlanWithLiftedLiterals(const Statement& statement, const LiftingTask& task,
+                                            const Limits& limits, sql::LiftedLiterals& lifted) {
+  ASSIGN_OR_RETURN(const sql::ParseTree tree, sql::ParseTree::Parse(statement.sql, limits));
+  return sql::PlanLifted(tree, statement, task, limits, lifted);
+}
+
+Plan PutLiteralsBack(Plan plan, size_t first, const sql::LiteralValues& values) {
+  std::string storage;
+  std::vector<ColumnView> columns;
+  values.AppendColumns(storage, columns);
+  const auto put_back = [&](Expr& expr) {
+    if (expr.op != Op::kParameter || std::cmp_less(expr.index, first)) return;
+    expr = {.type = expr.type, .value = columns[expr.index - first].ValueAt(0)};
+  };
+  sql::VisitScans(plan, put_back);
+  sql::VisitLastStage(plan, put_back);
   return plan;
 }
 

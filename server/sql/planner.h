@@ -1,7 +1,8 @@
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "server/data/types.h"
 #include "server/data/value.h"
 #include "server/plan/plan.h"
+#include "server/sql/lifted_literals.h"
 
 // server/sql turns SQL text into a Plan (server/plan/plan.h).
 //
@@ -20,7 +22,8 @@
 // call into the states and stages that compute it. Last, terms are *emitted* as the plan's Exprs.
 //
 // A parameter is *structural* if its value shapes the plan, as in `round(x, $1)`. The *PlanCache*
-// (plan_cache.h) keeps plans by their statements.
+// (plan_cache.h) keeps plans. Texts that differ only in the literals that they compare with share
+// one, since those are *lifted* (lifted_literals.h).
 
 namespace gpuagg::engine {
 
@@ -37,8 +40,6 @@ struct Statement {
   std::string sql;
   Schema schema;
   std::vector<Parameter> parameters;  // any past the end are not declared
-  // Statements of different scopes never share a cached plan.
-  uint64_t cache_scope = 0;
 };
 
 // Thread-safe, and safe on any input given 4 MiB of stack. Fails with INVALID_ARGUMENT where
@@ -46,6 +47,22 @@ struct Statement {
 // is not supported, or RESOURCE_EXHAUSTED past a limit. Errors carry their SQL position and
 // SQLSTATE.
 absl::StatusOr<Plan> PlanStatement(const Statement& statement, const Limits& limits);
+
+struct LiftingTask {
+  absl::string_view sql;  // the copy of the statement's text that the literals point into
+  std::span<const sql::Literal> literals;
+  // Those of the shape's first plan, if this is to be another variant of it.
+  const sql::LiftedLiterals* first = nullptr;
+};
+
+// Plans the statement for every text of its variant, and sets `lifted`. An error only means that
+// it cannot be lifted: PlanStatement() says whether the text itself has one. Partial states cannot
+// be written or read with the plan.
+absl::StatusOr<Plan> PlanWithLiftedLiterals(const Statement& statement, const LiftingTask& task,
+                                            const Limits& limits, sql::LiftedLiterals& lifted);
+
+// Replaces the hidden parameters, which start at index `first`, with these constants.
+Plan PutLiteralsBack(Plan plan, size_t first, const sql::LiteralValues& values);
 
 // The name in FROM, as Plan::table has it. Fails as PlanStatement() would before it needs a schema.
 absl::StatusOr<std::string> TableNameOf(const std::string& text, const Limits& limits);

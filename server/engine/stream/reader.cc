@@ -134,15 +134,16 @@ class Stream::Reader {
     const kernels::Task* task = request.run.SelfContainedTask();
     if (task == nullptr || !request.builder.views_only_request()) return false;
     Query& query = request.builder.query();
+    const std::span<const ColumnView> parameters = request.builder.given_parameters();
     const auto reserve = [&] {
       ReserveMore(shared.compact_requests, 1);
-      ReserveMore(shared.parameters, query.parameters.size());
+      ReserveMore(shared.parameters, parameters.size());
     };
     if (!CatchOutOfMemory(reserve).ok()) return false;
     shared.compact_requests.push_back({request.id, bytes, std::move(query.prepared),
-                                       query.parameters.size(), request.builder.wants_lists(),
+                                       parameters.size(), request.builder.wants_lists(),
                                        query.wants_partial_states, request.is_cheap, *task});
-    for (const ColumnView& parameter : query.parameters) shared.parameters.push_back(parameter);
+    for (const ColumnView& parameter : parameters) shared.parameters.push_back(parameter);
     return true;
   }
 

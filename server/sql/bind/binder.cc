@@ -38,6 +38,20 @@ Binder::Result Binder::BindOverRows(const Node& node, absl::string_view clause) 
   return Bind(node);
 }
 
+Binder::Result Binder::BindCondition(const Node& node, absl::string_view clause) {
+  in_condition_ = true;
+  Result term = BindOverRows(node, clause);
+  in_condition_ = false;
+  return term;
+}
+
+Binder::Result Binder::BindRowCount(const Node& node, absl::string_view clause) {
+  in_tracked_operand_ = b_.lifter().is_active() && MayHaveFormula(node);
+  Result term = BindOverRows(node, clause);
+  in_tracked_operand_ = false;
+  return term;
+}
+
 Binder::Result Binder::BindOverGroups(const Node& node, const Replacer& replacer) {
   replacer_ = &replacer;
   return Bind(node);
@@ -60,8 +74,9 @@ Binder::Result Binder::Bind(const Node& node) {
 }
 
 Binder::Result Binder::BindMaybeInterval(const Node& node) {
+  // A tracked operand reads no column, and an equal constant from GROUP BY would lack its formula.
   if (const auto found = over_rows_.find(&node);
-      replacer_ != nullptr && found != over_rows_.end()) {
+      replacer_ != nullptr && !in_tracked_operand_ && found != over_rows_.end()) {
     const Term* over_rows = found->second;
     if (const Term* replacement = (*replacer_)(over_rows)) return replacement;
     if (node.node_case == PG_QUERY__NODE__NODE_COLUMN_REF) return NotGrouped(over_rows);
@@ -86,10 +101,37 @@ Binder::Result Binder::BindMaybeInterval(const Node& node) {
   return term;
 }
 
+// Outside conditions and aggregates, a comparison may have to match one in GROUP BY.
+bool Binder::IsTracked(const Node& node) {
+  if (replacer_ != nullptr) return tracked_operands_.contains(&node);
+  if (!b_.lifter().is_active() || !(in_condition_ || in_aggregate_) || !MayHaveFormula(node)) {
+    return false;
+  }
+  tracked_operands_.insert(&node);
+  return true;
+}
+
+Binder::Result Binder::BindCompared(const Node& node, bool may_be_interval) {
+  const bool was_tracked = std::exchange(in_tracked_operand_, IsTracked(node));
+  Result term = may_be_interval ? BindMaybeInterval(node) : Bind(node);
+  in_tracked_operand_ = was_tracked;
+  return term;
+}
+
+absl::StatusOr<Terms> Binder::BindAllCompared(Nodes nodes) {
+  Terms terms;
+  for (const Node* node : nodes) {
+    ASSIGN_OR_RETURN(terms.emplace_back(), BindCompared(*node));
+  }
+  return terms;
+}
+
 Binder::Result Binder::BindByKind(const Node& node) {
   switch (node.node_case) {
-    case PG_QUERY__NODE__NODE_A_CONST:
-      return BindConstant(*node.a_const);
+    case PG_QUERY__NODE__NODE_A_CONST: {
+      ASSIGN_OR_RETURN(const Term* term, BindConstant(*node.a_const));
+      return in_tracked_operand_ ? b_.lifter().Track(b_, *node.a_const, term) : term;
+    }
     case PG_QUERY__NODE__NODE_COLUMN_REF: {
       ASSIGN_OR_RETURN(const int index, scope_.Resolve(*node.column_ref));
       return Column(index, node.column_ref->location);
@@ -173,7 +215,8 @@ Binder::Result Binder::BindCase(const PgQuery__CaseExpr& expression) {
   Terms results = {b_.Null(SqlType::kUnknown, expression.location)};
   for (const Node* node : Nodes(expression.args, expression.n_args)) {
     const PgQuery__CaseWhen& arm = *node->case_when;
-    ASSIGN_OR_RETURN(const Term* test, Bind(*arm.expr));
+    ASSIGN_OR_RETURN(const Term* test,
+                     subject == nullptr ? Bind(*arm.expr) : BindCompared(*arm.expr));
     ASSIGN_OR_RETURN(conditions.emplace_back(),
                      subject == nullptr
                          ? CoerceToBool(b_, test, "CASE/WHEN")
@@ -236,7 +279,9 @@ Binder::Result Binder::BindAggregate(const PgQuery__FuncCall& call, std::string 
   if (call.n_agg_order > 1) return bound.NoSuchFunction();
   if (call.agg_filter != nullptr) {
     clause_without_aggregates_ = "FILTER";
+    const bool was_in_condition = std::exchange(in_condition_, true);
     ASSIGN_OR_RETURN(bound.filter, BindBool(*call.agg_filter, "FILTER"));
+    in_condition_ = was_in_condition;
     clause_without_aggregates_ = {};
   }
   ASSIGN_OR_RETURN(AggregateRecipe recipe, RecipeFor(b_, std::move(bound)));

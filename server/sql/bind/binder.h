@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "server/base/limits.h"
 #include "server/sql/bind/aggregation.h"
@@ -29,6 +30,10 @@ class Binder {
 
   // Binds in terms of columns. `clause` names where the node is, if it allows no aggregates.
   Result BindOverRows(const Node& node, absl::string_view clause = {});
+  // Like BindOverRows(), for WHERE or HAVING, in which literals may be lifted.
+  Result BindCondition(const Node& node, absl::string_view clause = {});
+  // Like BindOverRows(), for LIMIT or OFFSET. The caller may lift the result.
+  Result BindRowCount(const Node& node, absl::string_view clause);
   // Binds in terms of keys and aggregates. REQUIRES: the node has been bound over rows.
   Result BindOverGroups(const Node& node, const Replacer& replacer);
 
@@ -47,6 +52,10 @@ class Binder {
   // binder.cc
   Result Bind(const Node& node);
   Result BindMaybeInterval(const Node& node);
+  // Whether an operand of a comparison gets formulas, so that it can be lifted.
+  bool IsTracked(const Node& node);
+  Result BindCompared(const Node& node, bool may_be_interval = false);
+  absl::StatusOr<Terms> BindAllCompared(Nodes nodes);
   Result BindByKind(const Node& node);
   Result BindBool(const Node& node, absl::string_view construct);
   absl::StatusOr<Terms> BindAll(Nodes nodes);
@@ -77,6 +86,9 @@ class Binder {
   const Replacer* replacer_ = nullptr;  // set while binding over groups
   absl::string_view clause_without_aggregates_;
   bool in_aggregate_ = false;
+  bool in_condition_ = false;
+  bool in_tracked_operand_ = false;
+  absl::flat_hash_set<const Node*> tracked_operands_;
   int at_ = 0;  // of the node being bound
   size_t depth_ = 0;
 };

@@ -1,3 +1,4 @@
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "server/scalar/functions.h"
@@ -28,6 +29,12 @@ Binder::Result Like(Builder& b, absl::string_view name, Operands operands, const
     }
   }
   RETURN_IF_ERROR(CoerceAll(b, args, SqlType::kText));
+  if (const Term* pattern =
+          b.lifter().Lift(b, args[0], args[1], LiftRule::Fit::kAsItIs, args[1]->type.data)) {
+    args[1] = pattern;
+  } else if (args[1]->is_constant()) {
+    b.lifter().Pin(args[1]);
+  }
   const Term* like =
       b.Apply(name.back() == '*' ? Op::kILike : Op::kLike, SqlType::kBool, std::move(args), at);
   return name.front() == '!' ? Not(b, like, at) : like;
@@ -89,11 +96,14 @@ Binder::Result Binder::BindOperator(const PgQuery__AExpr& expression) {
   const int at = expression.location;
   switch (expression.kind) {
     case PG_QUERY__A__EXPR__KIND__AEXPR_OP: {
+      const auto bind = [&, compares = ComparisonNamed(name) || IsLike(name)](const Node& node) {
+        return compares ? BindCompared(node, /*may_be_interval=*/true) : BindMaybeInterval(node);
+      };
       const Term* left = nullptr;
       if (expression.lexpr != nullptr) {
-        ASSIGN_OR_RETURN(left, BindMaybeInterval(*expression.lexpr));
+        ASSIGN_OR_RETURN(left, bind(*expression.lexpr));
       }
-      ASSIGN_OR_RETURN(const Term* right, BindMaybeInterval(*expression.rexpr));
+      ASSIGN_OR_RETURN(const Term* right, bind(*expression.rexpr));
       return left == nullptr ? PrefixOperator(b_, name, right, at)
                              : InfixOperator(b_, name, {left, right}, at);
     }
@@ -101,16 +111,17 @@ Binder::Result Binder::BindOperator(const PgQuery__AExpr& expression) {
     case PG_QUERY__A__EXPR__KIND__AEXPR_NOT_DISTINCT:
     case PG_QUERY__A__EXPR__KIND__AEXPR_NULLIF: {
       ASSIGN_OR_RETURN(const Term* left, Bind(*expression.lexpr));
-      ASSIGN_OR_RETURN(const Term* right, Bind(*expression.rexpr));
       if (expression.kind == PG_QUERY__A__EXPR__KIND__AEXPR_NULLIF) {
+        ASSIGN_OR_RETURN(const Term* right, Bind(*expression.rexpr));
         return NullIf(b_, {left, right}, at);
       }
+      ASSIGN_OR_RETURN(const Term* right, BindCompared(*expression.rexpr));
       return NotIf(b_, expression.kind == PG_QUERY__A__EXPR__KIND__AEXPR_NOT_DISTINCT,
                    Comparison(b_, Op::kIsDistinct, {left, right}, at), at);
     }
     case PG_QUERY__A__EXPR__KIND__AEXPR_IN: {
       ASSIGN_OR_RETURN(const Term* left, Bind(*expression.lexpr));
-      ASSIGN_OR_RETURN(const Terms items, BindAll(ItemsOf(*expression.rexpr)));
+      ASSIGN_OR_RETURN(const Terms items, BindAllCompared(ItemsOf(*expression.rexpr)));
       return NotIf(b_, name == "<>", In(b_, left, items, at), at);
     }
     case PG_QUERY__A__EXPR__KIND__AEXPR_OP_ANY:
@@ -134,9 +145,13 @@ Binder::Result Binder::BindLike(const PgQuery__AExpr& expression, absl::string_v
                                       : nullptr;
   const bool has_escape = call != nullptr && call->n_args == 2 &&
                           NameOf(Nodes(call->funcname, call->n_funcname)) == "like_escape";
-  ASSIGN_OR_RETURN(const Terms args,
-                   BindAll(has_escape ? Nodes(call->args, 2) : Nodes(&expression.rexpr, 1)));
-  return Like(b_, name, {text, args[0]}, has_escape ? args[1] : nullptr, expression.location);
+  ASSIGN_OR_RETURN(const Term* pattern,
+                   BindCompared(has_escape ? *call->args[0] : *expression.rexpr));
+  const Term* escape = nullptr;
+  if (has_escape) {
+    ASSIGN_OR_RETURN(escape, Bind(*call->args[1]));
+  }
+  return Like(b_, name, {text, pattern}, escape, expression.location);
 }
 
 Binder::Result Binder::BindBetween(const PgQuery__AExpr& expression) {
@@ -145,8 +160,8 @@ Binder::Result Binder::BindBetween(const PgQuery__AExpr& expression) {
                        expression.kind == PG_QUERY__A__EXPR__KIND__AEXPR_NOT_BETWEEN_SYM;
   const bool symmetric = expression.kind == PG_QUERY__A__EXPR__KIND__AEXPR_BETWEEN_SYM ||
                          expression.kind == PG_QUERY__A__EXPR__KIND__AEXPR_NOT_BETWEEN_SYM;
-  ASSIGN_OR_RETURN(const Term* term, Bind(*expression.lexpr));
-  ASSIGN_OR_RETURN(const Terms ends, BindAll(ItemsOf(*expression.rexpr)));
+  ASSIGN_OR_RETURN(const Term* term, BindCompared(*expression.lexpr));
+  ASSIGN_OR_RETURN(const Terms ends, BindAllCompared(ItemsOf(*expression.rexpr)));
   ASSIGN_OR_RETURN(const Term* forward, Within(b_, term, ends[0], ends[1], negated, at));
   if (!symmetric) return forward;
   ASSIGN_OR_RETURN(const Term* backward, Within(b_, term, ends[1], ends[0], negated, at));
@@ -160,7 +175,9 @@ Binder::Result Binder::BindQuantified(const PgQuery__AExpr& expression, absl::st
     return Unsupported(at, "operator ", name, " with ANY or ALL");
   }
   ASSIGN_OR_RETURN(const Term* left, Bind(*expression.lexpr));
+  const bool was_tracked = std::exchange(in_tracked_operand_, IsTracked(*expression.rexpr));
   ASSIGN_OR_RETURN(Array array, BindArray(*expression.rexpr, false));
+  in_tracked_operand_ = was_tracked;
   // The types are checked, and a parameter's inferred, even if there are no elements.
   ASSIGN_OR_RETURN(const Operands resolved,
                    ResolveOperands(b_, name, {left, b_.Null(array.type, at)}, at));
@@ -225,6 +242,7 @@ absl::StatusOr<Binder::Array> Binder::BindArray(const Node& node, bool is_cast) 
   for (Value& element : *elements) {
     array.elements.push_back(b_.Constant(SqlType::kUnknown, std::move(element), text->at));
   }
+  if (in_tracked_operand_) b_.lifter().TrackElements(b_, text, array.elements);
   return array;
 }
 

@@ -73,6 +73,7 @@ void InheritFromArguments(Term& term) {
     term.varies |= arg->varies;
     term.has_aggregate |= arg->has_aggregate;
     term.may_raise |= arg->may_raise;
+    term.has_lifted |= arg->has_lifted;
     // Sizes can double at each level, so they saturate.
     term.size = std::min(term.size + arg->size, kMaxWork);
     term.cost = std::min(term.cost + arg->cost, kMaxWork);
@@ -150,6 +151,10 @@ const Term* Builder::Leaf(Op op, Type type, int index, int at) {
   return Add(std::move(term));
 }
 
+const Term* Builder::LiftedParameter(DataType type, int index, int at) {
+  return Add({.op = Op::kParameter, .type = type, .index = index, .at = at, .has_lifted = true});
+}
+
 const Term* Builder::Failure(Type type, absl::Status failure, int at,
                              absl::string_view wide_literal) {
   return Add({.type = type,
@@ -187,7 +192,7 @@ Expr Builder::Expand(const Term& term) {
   }
   Expr expr{.op = term.op, .type = term.type.data, .index = term.index, .value = term.value};
   // In `$1 IS NULL OR x = $1`, the type is found after the first use.
-  if (term.op == Op::kParameter) expr.type = parameters_.Use(term.index).data;
+  if (term.op == Op::kParameter && !term.has_lifted) expr.type = parameters_.Use(term.index).data;
   expr.args.reserve(term.args.size());
   for (const Term* arg : term.args) expr.args.push_back(Expand(*arg));
   return expr;
@@ -209,7 +214,27 @@ const Term* Builder::Fold(const Term& term) {
   }
   absl::StatusOr<Value> value = Compute(Expand(term));
   if (!value.ok()) return Failure(term.type, value.status(), term.at);
-  return Constant(term.type, *std::move(value), term.at);
+  const Term* constant = Constant(term.type, *std::move(value), term.at);
+  std::optional<Expr> formula = FormulaOf(term);
+  return formula ? WithFormula(constant, *std::move(formula)) : constant;
+}
+
+// The type of a numeric constant depends on its digits. So a formula has a numeric only as a bare
+// literal, or under a cast to another type.
+std::optional<Expr> Builder::FormulaOf(const Term& term) {
+  const auto has_formula = [](const Term* arg) { return arg->formula != nullptr; };
+  if (term.op < Op::kAdd || term.sql() == SqlType::kNumeric ||
+      std::ranges::none_of(term.args, has_formula)) {
+    return std::nullopt;
+  }
+  Expr formula{.op = term.op, .type = term.type.data, .index = term.index};
+  for (const Term* arg : term.args) {
+    formula.args.push_back(has_formula(arg) ? *arg->formula : Expand(*arg));
+    if (formula.args.back().type != arg->type.data) return std::nullopt;
+    if (arg->sql() == SqlType::kNumeric && term.op != Op::kCast) return std::nullopt;
+  }
+  if (term.op == Op::kCast && formula.args[0].type == formula.type) return formula.args[0];
+  return formula;
 }
 
 const Term* Builder::FitRow(const Term* term) {
@@ -227,6 +252,13 @@ const Term* Builder::WithLocation(const Term* term, int at) {
   if (term->at == at) return term;
   Term* copy = Copy(term);
   copy->at = at;
+  return copy;
+}
+
+const Term* Builder::WithFormula(const Term* term, Expr formula) {
+  if (!term->is_constant() || term->is_null()) return term;
+  Term* copy = Copy(term);
+  copy->formula = std::make_shared<const Expr>(std::move(formula));
   return copy;
 }
 

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/base/request_scope.h"
+#include "server/sql/bind/lifter.h"
 #include "server/sql/bind/parameters.h"
 #include "server/sql/bind/term.h"
 #include "server/sql/bind/version_1.h"
@@ -20,10 +21,12 @@ inline constexpr size_t kMaxPlanNodes = size_t{1} << 18;
 // Makes and owns the terms of one statement.
 class Builder {
  public:
-  Builder(std::span<const Parameter> parameters, bool is_version_1)
-      : parameters_(parameters), is_version_1_(is_version_1) {}
+  Builder(std::span<const Parameter> parameters, Lifter& lifter, bool is_version_1)
+      : parameters_(parameters), lifter_(lifter), is_version_1_(is_version_1) {}
 
   Parameters& parameters() { return parameters_; }
+  const Parameters& parameters() const { return parameters_; }
+  Lifter& lifter() { return lifter_; }
   // Whether the statement is bound under the rules in version_1.h.
   bool is_version_1() const { return is_version_1_; }
   // The type to give a numeric that has no fixed scale.
@@ -33,6 +36,7 @@ class Builder {
   const Term* Null(Type type, int at) { return Constant(type, {}, at); }
   const Term* Bool(bool value, int at) { return Constant(SqlType::kBool, Int128{value}, at); }
   const Term* Leaf(Op op, Type type, int index, int at);
+  const Term* LiftedParameter(DataType type, int index, int at);
   // A constant that could not be computed. It raises `failure` only if it ends up in the plan.
   const Term* Failure(Type type, absl::Status failure, int at, absl::string_view wide_literal = {});
 
@@ -45,6 +49,8 @@ class Builder {
   // Copies a term, so that the caller can set fields that do not change its value.
   Term* Copy(const Term* term);
   const Term* WithLocation(const Term* term, int at);
+  // Sets Term::formula, if the term is a constant that is not NULL.
+  const Term* WithFormula(const Term* term, Expr formula);
   // Gives a rewritten term the cost of PostgreSQL's form, so that filters are ordered alike.
   const Term* WithCost(const Term* term, size_t cost);
 
@@ -65,8 +71,10 @@ class Builder {
   Expr Expand(const Term& term);
   absl::StatusOr<Value> Compute(Expr expr) const;
   const Term* Fold(const Term& term);
+  std::optional<Expr> FormulaOf(const Term& term);
 
   Parameters parameters_;
+  Lifter& lifter_;
   const bool is_version_1_;
   std::deque<Term> terms_;
   // Term::id by signature. A failed allocation would leave Abseil's map unsafe to destroy.

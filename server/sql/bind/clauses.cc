@@ -26,12 +26,12 @@ class ClauseBinder {
       RETURN_IF_ERROR(BindTarget(*target->res_target));
     }
     if (select.where_clause != nullptr) {
-      ASSIGN_OR_RETURN(const Term* where, binder_.BindOverRows(*select.where_clause, "WHERE"));
+      ASSIGN_OR_RETURN(const Term* where, binder_.BindCondition(*select.where_clause, "WHERE"));
       ASSIGN_OR_RETURN(clauses_.where, CoerceToBool(b_, where, "WHERE"));
     }
     if (select.having_clause != nullptr) {
       clauses_.having.node = select.having_clause;
-      ASSIGN_OR_RETURN(const Term* having, binder_.BindOverRows(*select.having_clause));
+      ASSIGN_OR_RETURN(const Term* having, binder_.BindCondition(*select.having_clause));
       ASSIGN_OR_RETURN(clauses_.having.term, CoerceToBool(b_, having, "HAVING"));
     }
     for (const Node* sort : Nodes(select.sort_clause, select.n_sort_clause)) {
@@ -155,7 +155,7 @@ class ClauseBinder {
   absl::StatusOr<const Term*> BindCount(const Node* node, absl::string_view clause,
                                         const char* state_if_negative) {
     if (node == nullptr) return nullptr;
-    ASSIGN_OR_RETURN(const Term* term, binder_.BindOverRows(*node, clause));
+    ASSIGN_OR_RETURN(const Term* term, binder_.BindRowCount(*node, clause));
     if (!CastsImplicitly(term->sql(), SqlType::kFloat8)) {
       return Invalid(sql_state::kDatatypeMismatch, term->at, "argument of ", clause,
                      " must be type bigint, not type ", NameOf(term->sql()));
@@ -169,7 +169,9 @@ class ClauseBinder {
     if (term->is_constant() && std::get<Int128>(term->value) < 0) {
       return Invalid(state_if_negative, term->at, clause, " must not be negative");
     }
-    return term;
+    const Term* lifted =
+        b_.lifter().Lift(b_, nullptr, term, LiftRule::Fit::kNotNegative, term->type.data);
+    return lifted != nullptr ? lifted : term;
   }
 
   absl::Status CheckSortsByOutputs() const {

@@ -16,7 +16,8 @@ namespace {
 // Room for any float8 written out in full.
 constexpr size_t kLongestWideLiteral = 1100;
 
-absl::StatusOr<const Term*> Literal(Builder& b, absl::string_view text, DataType type, int at) {
+absl::StatusOr<const Term*> ParsedLiteral(Builder& b, absl::string_view text, DataType type,
+                                          int at) {
   absl::StatusOr<Value> value = ParseValue(text, type);
   if (!value.ok()) return At(at, value.status());
   return b.Constant(type, *std::move(value), at);
@@ -24,7 +25,7 @@ absl::StatusOr<const Term*> Literal(Builder& b, absl::string_view text, DataType
 
 absl::StatusOr<const Term*> NumericLiteral(Builder& b, absl::string_view text, int at) {
   const absl::StatusOr<DataType> type = NumericTypeOf(text);
-  if (type.ok()) return Literal(b, text, *type, at);
+  if (type.ok()) return ParsedLiteral(b, text, *type, at);
   if (text.size() > kLongestWideLiteral || !FloorOfDecimal(text, 0)) return At(at, type.status());
   return b.Failure(NumericType(kMaxDigits, 0), type.status(), at, text);
 }
@@ -46,6 +47,8 @@ const Term* ToPlainNumeric(Builder& b, const Term* term) {
           ? b.Apply(Op::kCast, kFloatNumeric, {term}, term->at, kShorteningCast)
           : Cast(b, term,
                  from.is_integer() ? NumericType(WholeDigits(term), 0) : b.unconstrained());
+  // A numeric has the very value of an integer, so it keeps the integer's formula.
+  if (term->formula != nullptr && from.is_integer()) return b.WithFormula(cast, *term->formula);
   if (cast->is_constant()) return cast;
   Term* marked = b.Copy(cast);
   marked->uncast = term;
@@ -107,8 +110,13 @@ absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to) {
   }
   RETURN_IF_ERROR(b.Spend(term->size, term->at));
   const auto& text = std::get<std::string>(term->value);
-  return to == SqlType::kNumeric ? NumericLiteral(b, text, term->at)
-                                 : Literal(b, text, Type(to).data, term->at);
+  ASSIGN_OR_RETURN(const Term* parsed, to == SqlType::kNumeric
+                                           ? NumericLiteral(b, text, term->at)
+                                           : ParsedLiteral(b, text, Type(to).data, term->at));
+  if (term->formula == nullptr) return parsed;
+  Expr leaf = *term->formula;
+  leaf.type = parsed->type.data;
+  return b.WithFormula(parsed, std::move(leaf));
 }
 
 absl::Status CoerceAll(Builder& b, Terms& terms, SqlType to) {

@@ -15,29 +15,21 @@
 namespace gpuagg::engine::sql {
 namespace {
 
+using Fit = LiftRule::Fit;
+
 // From this many constants on, PostgreSQL looks an IN list up by hash.
 constexpr size_t kHashedListSize = 9;
 
+// A decimal that is compared with an unconstrained numeric is lifted if it fits this. A wider type
+// would keep the comparison from being fixed-point.
+constexpr DataType kLiftedDecimal = DataType::Numeric(15, 6);
+
 bool IsLiteral(const Term* term) { return term->is_constant() || !term->wide_literal.empty(); }
 
-// Places a literal among the values of `type`, if both are exact numbers, or a time and a date.
-std::optional<Floored> FloorIn(DataType type, const Term* literal) {
+std::optional<Floored> FloorOfLiteral(DataType type, const Term* literal) {
   if (!IsLiteral(literal) || literal->is_null()) return std::nullopt;
-  const DataType from = literal->type.data;
-  if (type.is_exact_number() && (from.is_exact_number() || from.is_unconstrained())) {
-    if (!literal->wide_literal.empty()) return FloorOfDecimal(literal->wide_literal, type.scale);
-    if (from.is_exact_number() && from.scale == type.scale) {
-      return Floored{std::get<Int128>(literal->value), true};
-    }
-    return FloorOfDecimal(FormatValue(literal->value, from), type.scale);
-  }
-  if (type.id != TypeId::kDate || from == type) return std::nullopt;
-  // The infinities are the ends of each type's range.
-  const Int128 micros = std::get<Int128>(literal->value);
-  if (micros == RangeOfType(from).greatest) return Floored{RangeOfType(type).greatest, true};
-  if (micros == RangeOfType(from).least) return Floored{RangeOfType(type).least, true};
-  const Int128 rest = micros % kMicrosPerDay;
-  return Floored{micros / kMicrosPerDay - (rest < 0 ? 1 : 0), rest == 0};
+  if (literal->wide_literal.empty()) return FloorIn(type, literal->value, literal->type.data);
+  return type.is_exact_number() ? FloorOfDecimal(literal->wide_literal, type.scale) : std::nullopt;
 }
 
 bool IsValueOf(DataType type, Floored floor) {
@@ -63,6 +55,24 @@ const Term* CompareWithFloor(Builder& b, Op op, const Term* term, Floored floor,
   if (floor.value < RangeOfType(type).least) return Always(b, !wants_less, term, at);
   return CompareWithValue(b, wants_less ? Op::kLessOrEqual : Op::kGreater, term,
                           std::min(floor.value, RangeOfType(type).greatest), at);
+}
+
+// Lifts a constant that is restated in the type of `left`. Returns null if it cannot.
+const Term* LiftRestated(Builder& b, Op op, const Term* left, const Term* constant) {
+  const Fit fit = op == Op::kLess || op == Op::kGreaterOrEqual   ? Fit::kRoundedUp
+                  : op == Op::kLessOrEqual || op == Op::kGreater ? Fit::kRoundedDown
+                                                                 : Fit::kExactly;
+  DataType type = left->type.data;
+  // The column's values may well fit one word, and then the parameter should too.
+  if (type.is_wide() && type.scale <= kMaxNarrowDigits / 2) type.precision = kMaxNarrowDigits;
+  return b.lifter().Lift(b, left, constant, fit, type);
+}
+
+const Term* LiftAsItIs(Builder& b, const Term* left, const Term* constant) {
+  if (constant->formula == nullptr) return nullptr;
+  const DataType type = constant->formula->type;
+  return type.is_numeric() ? b.lifter().Lift(b, left, constant, Fit::kExactly, kLiftedDecimal)
+                           : b.lifter().Lift(b, left, constant, Fit::kAsItIs, type);
 }
 
 // Adds the casts that the engine's comparisons need beyond PostgreSQL's.
@@ -97,23 +107,35 @@ Operands MakeComparable(Builder& b, Operands operands) {
 // The constant of `left`'s type that equals a literal; null if there is none.
 const Term* AsMember(Builder& b, const Term* left, const Term* literal) {
   const DataType type = left->type.data;
-  if (const std::optional<Floored> floor = FloorIn(type, literal)) {
+  if (const std::optional<Floored> floor = FloorOfLiteral(type, literal)) {
     return IsValueOf(type, *floor) ? b.Constant(type, floor->value, literal->at) : nullptr;
   }
   const auto* real = std::get_if<double>(&literal->value);
-  if (type.id == TypeId::kFloat4 && real != nullptr && std::isfinite(*real) &&
-      (std::abs(*real) > FLT_MAX || static_cast<float>(*real) != *real)) {
-    return nullptr;
-  }
+  if (type.id == TypeId::kFloat4 && real != nullptr && !IsFloat4(*real)) return nullptr;
   return Cast(b, literal, left->type);
+}
+
+// Lifts a list's members, as AsMember() would restate them. Returns none if it cannot.
+Terms LiftMembers(Builder& b, const Term* left, Terms members) {
+  if (members[0]->formula == nullptr) return {};
+  const bool is_restated =
+      left->sql() == SqlType::kFloat4 || FloorOfLiteral(left->type.data, members[0]);
+  if (!is_restated) {
+    for (const Term*& member : members) member = Cast(b, member, left->type);
+  }
+  return b.lifter().LiftList(b, left, members, is_restated ? Fit::kExactly : Fit::kAsItIs);
 }
 
 const Term* Membership(Builder& b, const Term* left, const Terms& literals, int at) {
   const size_t cost =
       left->cost +
       (literals.size() < kHashedListSize ? literals.size() * kCallCost / 2 : 2 * kCallCost);
-  Terms args = {left};
+  Terms args = LiftMembers(b, left, literals);
+  args.insert(args.begin(), left);
+  if (args.size() > 1)
+    return b.WithCost(b.Apply(Op::kIn, SqlType::kBool, std::move(args), at), cost);
   for (const Term* literal : literals) {
+    b.lifter().Pin(literal);
     if (const Term* member = AsMember(b, left, literal)) args.push_back(member);
   }
   if (args.size() == 1) {
@@ -147,6 +169,27 @@ absl::StatusOr<const Term*> Refresh(Builder& b, const Term* term) {
 
 }  // namespace
 
+std::optional<Floored> FloorIn(DataType type, const Value& value, DataType from) {
+  if (type.is_exact_number() && (from.is_exact_number() || from.is_unconstrained())) {
+    if (from.is_exact_number() && from.scale == type.scale) {
+      return Floored{std::get<Int128>(value), true};
+    }
+    return FloorOfDecimal(FormatValue(value, from), type.scale);
+  }
+  if (type.id != TypeId::kDate || from == type) return std::nullopt;
+  // The infinities are the ends of each type's range.
+  const Int128 micros = std::get<Int128>(value);
+  if (micros == RangeOfType(from).greatest) return Floored{RangeOfType(type).greatest, true};
+  if (micros == RangeOfType(from).least) return Floored{RangeOfType(type).least, true};
+  const Int128 rest = micros % kMicrosPerDay;
+  return Floored{micros / kMicrosPerDay - (rest < 0 ? 1 : 0), rest == 0};
+}
+
+bool IsFloat4(double value) {
+  return !std::isfinite(value) ||
+         (std::abs(value) <= FLT_MAX && static_cast<float>(value) == value);
+}
+
 absl::Status NoSuchOperator(absl::string_view name, Operands operands, int at) {
   return Invalid(sql_state::kUndefinedFunction, at,
                  "operator does not exist: ", NameOf(operands.left->sql()), " ", name, " ",
@@ -178,6 +221,7 @@ absl::StatusOr<Operands> ResolveOperands(Builder& b, absl::string_view name, Ope
 
 absl::StatusOr<const Term*> Comparison(Builder& b, Op op, Operands operands, int at) {
   const Function& function = FunctionOf(op);
+  const Operands given = operands;
   ASSIGN_OR_RETURN(operands,
                    ResolveOperands(b, op == Op::kIsDistinct ? "=" : function.symbol, operands, at));
   at = std::min(at, operands.left->at);
@@ -189,10 +233,17 @@ absl::StatusOr<const Term*> Comparison(Builder& b, Op op, Operands operands, int
     }
   }
   const Term* left = UncastInteger(b, operands.left);
-  if (const std::optional<Floored> floor = FloorIn(left->type.data, operands.right)) {
-    return CompareWithFloor(b, op, left, *floor, at);
+  const std::optional<Floored> floor = FloorOfLiteral(left->type.data, operands.right);
+  operands = floor ? Operands{left, operands.right} : MakeComparable(b, operands);
+  if (const Term* parameter = floor ? LiftRestated(b, op, operands.left, operands.right)
+                                    : LiftAsItIs(b, operands.left, operands.right)) {
+    return b.Apply(op, SqlType::kBool, {operands.left, parameter}, at);
   }
-  operands = MakeComparable(b, operands);
+  // BETWEEN uses its operands twice, and the other use may have lifted them.
+  for (const Term* side : {given.left, given.right}) {
+    if (side->is_constant()) b.lifter().Pin(side);
+  }
+  if (floor) return CompareWithFloor(b, op, left, *floor, at);
   return b.Apply(op, SqlType::kBool, {operands.left, operands.right}, at);
 }
 

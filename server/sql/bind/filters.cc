@@ -36,6 +36,34 @@ void Split(Builder& b, const Term* term, bool negated, Terms& tests) {
   tests.push_back(negated ? Not(b, term, term->at) : term);
 }
 
+bool HasLiftedList(const Term* term, absl::flat_hash_set<int>& seen) {
+  if (!term->has_lifted || !seen.insert(term->id).second) return false;
+  if (term->op == Op::kIn && term->args[1]->has_lifted) return true;
+  return std::ranges::any_of(term->args, [&](const Term* arg) { return HasLiftedList(arg, seen); });
+}
+
+// The order of the tests that may raise decides which error a row meets, if any. It can depend on
+// literals: on the length of a list, and on whether the arms of a disjunction make the same test.
+// Such literals stay in the plan.
+void PinWhatOrdersTests(Builder& b, const Terms& tests) {
+  const auto without_not = [](const Term* term) {
+    return term->op == Op::kNot ? term->args[0] : term;
+  };
+  const auto is_junction = [&](const Term* term) {
+    return without_not(term)->op == Op::kAnd || without_not(term)->op == Op::kOr;
+  };
+  const bool several_may_raise = std::ranges::count_if(tests, &Term::may_raise) > 1;
+  for (const Term* test : tests) {
+    if (!test->may_raise || !test->has_lifted) continue;
+    absl::flat_hash_set<int> seen;
+    if (is_junction(test)
+            ? several_may_raise || std::ranges::any_of(without_not(test)->args, is_junction)
+            : several_may_raise && HasLiftedList(test, seen)) {
+      b.lifter().Pin(test);
+    }
+  }
+}
+
 }  // namespace
 
 Terms FiltersOf(Builder& b, const Terms& conditions) {
@@ -49,6 +77,7 @@ Terms FiltersOf(Builder& b, const Terms& conditions) {
                 [&](const Term* test) { return test->is_true() || !seen.insert(test->id).second; });
   const auto never = std::ranges::find_if(tests, &Term::is_constant);
   if (never != tests.end()) return {b.Bool(false, (*never)->at)};
+  PinWhatOrdersTests(b, tests);
   // PostgreSQL sets equalities aside, and puts them back after the other tests.
   std::ranges::stable_sort(tests, {}, [](const Term* test) {
     return std::tuple(test->may_raise, test->cost, test->may_raise && test->op == Op::kEqual);

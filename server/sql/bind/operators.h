@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
+
 #include "absl/status/statusor.h"
+#include "server/scalar/value_text.h"
 #include "server/sql/bind/builder.h"
 
 // Binds comparisons (comparison.cc) and arithmetic (arithmetic.cc).
@@ -16,6 +19,13 @@ absl::StatusOr<Operands> ResolveOperands(Builder& b, absl::string_view name, Ope
                                          int at);
 
 absl::Status NoSuchOperator(absl::string_view name, Operands operands, int at);
+
+// Places a value among those of `type`, if both are exact numbers, or a time and a date.
+// REQUIRES: the value is not NULL, and can be compared with that type.
+std::optional<Floored> FloorIn(DataType type, const Value& value, DataType from);
+
+// Whether a float4 has this very value.
+bool IsFloat4(double value);
 
 // A constant is restated in the other side's type. REQUIRES: IsComparison(op).
 absl::StatusOr<const Term*> Comparison(Builder& b, Op op, Operands operands, int at);

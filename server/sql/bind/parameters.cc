@@ -21,7 +21,7 @@ Type Parameters::Use(int index) {
 
 absl::StatusOr<std::optional<Value>> Parameters::StructuralValue(int index) {
   Slot& slot = slots_[index];
-  slot.is_structural = true;
+  ++slot.structural_uses;
   if (index >= std::ssize(given_)) return std::nullopt;
   const std::optional<Value>& value = given_[index].value;
   if (!value || (slot.type.data.is_numeric() && !slot.has_scale)) return std::nullopt;
@@ -39,7 +39,7 @@ absl::Status Parameters::Describe(Plan& plan) const {
     }
     const bool lacks_scale = slot.type.data.is_numeric() && !slot.has_scale;
     plan.parameter_types.push_back(lacks_scale ? DataType::Numeric(0, 0) : slot.type.data);
-    if (slot.is_structural) plan.structural_parameters.push_back(index);
+    if (slot.structural_uses > 0) plan.structural_parameters.push_back(index);
   }
   return absl::OkStatus();
 }

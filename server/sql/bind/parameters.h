@@ -25,6 +25,11 @@ class Parameters {
   // Makes a used parameter structural. Returns its value, if one was given.
   absl::StatusOr<std::optional<Value>> StructuralValue(int index);
 
+  // How often StructuralValue() was called for it.
+  int structural_uses(int index) const {
+    return index < std::ssize(slots_) ? slots_[index].structural_uses : 0;
+  }
+
   // Sets the plan's parameter_types and structural_parameters.
   absl::Status Describe(Plan& plan) const;
 
@@ -33,7 +38,7 @@ class Parameters {
     Type type = SqlType::kUnknown;
     bool has_scale = false;  // a numeric whose precision and scale were declared
     bool is_used = false;
-    bool is_structural = false;
+    int structural_uses = 0;
   };
 
   std::span<const Parameter> given_;

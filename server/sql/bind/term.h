@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -42,8 +43,9 @@ struct Term {
   bool varies = false;  // it reads a column, a key or an aggregate
   bool has_aggregate = false;
   bool may_raise = false;
-  size_t size = 1;  // of the Expr that it expands to, in nodes
-  size_t cost = 0;  // as PostgreSQL estimates it; see kCallCost
+  bool has_lifted = false;  // it reads a parameter that stands for a literal
+  size_t size = 1;          // of the Expr that it expands to, in nodes
+  size_t cost = 0;          // as PostgreSQL estimates it; see kCallCost
 
   // The error from folding a constant in it, which is raised only if the term ends up in the plan.
   absl::Status failure;
@@ -58,6 +60,8 @@ struct Term {
   bool pads_only_zero = false;
   // The text of a number with more than kMaxDigits, which can be compared or cast but not held.
   std::string wide_literal;
+  // How a constant that may be lifted is computed from the literals: see lifter.h.
+  std::shared_ptr<const Expr> formula;
 };
 
 // The cost of one operator or function.
