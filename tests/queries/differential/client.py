@@ -128,7 +128,9 @@ def decode_error(error: Any) -> Outcome:
     status = next(status for status in grpc.StatusCode if status.value[0] == error.code)
     text = error.message if status in QUERY_ERRORS else f"{status.name}: {error.message}"
     # The messages of release 0.1.0, whose states stored_states.py records, lack the field.
-    return Outcome(error=text, sql_state=getattr(error, "sql_state", None))
+    return Outcome(
+        error=text, sql_state=getattr(error, "sql_state", None), position=error.sql_position
+    )
 
 
 def decode_reply(reply: Any, call_count: int) -> list[Outcome]:
@@ -184,6 +186,9 @@ class Client:
 
     def devices(self) -> list[str]:
         return [device.name for device in self._call("GetStatus").devices]
+
+    def plans_made(self) -> int:
+        return int(self._call("GetStatus").counters.plans_made)
 
     def _stream(self, method: str, messages: Iterable[Any], reply: str) -> list[Any]:
         stream: Any = self._channel.stream_stream(SERVICE + method)
@@ -297,6 +302,14 @@ class Client:
             return self._share(table, requests)
         with ThreadPoolExecutor(len(requests)) as threads:
             return list(threads.map(lambda request: self._send(table, request), requests))
+
+    def run_in_turn(self, table: Table, requests: list[Request]) -> list[list[Outcome]]:
+        """Like run(), but each request finds the plans of those before it."""
+        if self._route in (Route.RESIDENT, Route.SHARED):
+            self._store(table)
+        if self._route == Route.SHARED:
+            return self._share(table, requests)
+        return [self._send(table, request) for request in requests]
 
     def conclude(self, must_outgrow_pool: bool) -> bool:
         """Prints how the server ran the requests, and returns whether that is what was meant."""

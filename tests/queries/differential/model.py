@@ -98,6 +98,8 @@ class Outcome:
     error: str | None = None
     # None if there is no error, and for an error that was recorded without one.
     sql_state: str | None = None
+    # Of the error in the SQL, from 1; 0 if it has none.
+    position: int = 0
 
 
 @dataclass(frozen=True)
