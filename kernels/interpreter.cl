@@ -5,6 +5,7 @@
 #include "kernels/operators/float_states.cl"
 #include "kernels/operators/groups.cl"
 #include "kernels/operators/numeric_states.cl"
+#include "kernels/operators/regions.cl"
 #include "kernels/operators/states.cl"
 #include "kernels/vm/expressions.cl"
 #include "kernels/vm/machine.cl"
@@ -153,6 +154,14 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       break;
     case kFindGroups:
       find_groups(m);
+      break;
+
+    case kFindRegion:
+      find_regions(m, m->constants + op.argument, op.immediate != 0);
+      m->null = left_null;
+      break;
+    case kPackRegion:
+      pack_region(m, op.argument);
       break;
 
     case kCountRows:

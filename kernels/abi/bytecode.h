@@ -72,6 +72,10 @@ enum Opcode {
   kClearKeyWord,  // word `argument`
   kFindGroups,    // for the packed keys
 
+  // These are for a call index: see call_index.h.
+  kFindRegion,  // by the operand, in the index at constant `argument`; immediate: 1 at its root
+  kPackRegion,  // adds the region times `argument` to the dense key
+
   // These merge live rows that are not NULL into the state at word `argument` of their entries.
   kCountRows,  // counts the NULL rows too
   kCountValues,

@@ -320,6 +320,7 @@ absl::Status Emitter::Finish(Program& program) && {
   program.row_cost = RowCostOf(code_) + row_function_cost_;
   program.constants = std::move(constants_);
   program.lists = std::move(cell_lists_);
+  program.temporaries = most_temporaries_;
   program.needs_fp64 = needs_fp64_;
   return absl::OkStatus();
 }

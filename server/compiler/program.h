@@ -72,6 +72,7 @@ struct Program {
   std::vector<uint64_t> code;
   uint32_t merges_word = 0;  // where those bytes start
   uint64_t row_cost = 1;     // see cost.h
+  int temporaries = 0;       // it uses none from this one on
 
   std::vector<Constant> constants;
   // The constants' cells, where they are the same for every call; `varying` lists the others.

@@ -9,6 +9,7 @@
 #include "absl/synchronization/mutex.h"
 #include "server/base/status.h"
 #include "server/exec/find_rows.h"
+#include "server/exec/fused_calls.h"
 #include "server/exec/morsel_cutter.h"
 #include "server/exec/morsel_loop.h"
 #include "server/exec/shared_scans.h"
@@ -16,43 +17,10 @@
 namespace gpuagg::engine {
 namespace {
 
-// A task's tables should leave a team's cache room for several copies of each.
-constexpr size_t kMaxFusedWords = 640;
-constexpr size_t kMaxFusedCalls = 32;
-// With more calls in a task, few of a core's reports lie next to another core's.
-constexpr size_t kMaxCallsWithGaps = 8;
 // Asking every call whether it is cancelled is not free.
 constexpr std::chrono::milliseconds kTimeBetweenInterruptionChecks{5};
 
 using Release = absl::FunctionRef<void(SharedScanCall&)>;
-// Calls with the same bytecode, for which one task reads the rows.
-using FusedCalls = std::vector<SharedScanCall*>;
-
-std::vector<FusedCalls> Fuse(std::span<SharedScanCall* const> calls, size_t max_block_bytes) {
-  std::vector<FusedCalls> tasks;
-  for (SharedScanCall* call : calls) {
-    const size_t bytes =
-        call->fused_cells.size() * sizeof(kernels::Cell) + call->table.size() * kWordBytes;
-    const size_t most = std::min(
-        {kMaxFusedCalls, kMaxFusedWords / call->table.size(), max_block_bytes / 8 / bytes});
-    const auto task = std::find_if(tasks.rbegin(), tasks.rend(), [&](const FusedCalls& fused) {
-      return fused.size() < most && fused[0]->CanFuseWith(*call);
-    });
-    (task == tasks.rend() ? tasks.emplace_back() : *task).push_back(call);
-  }
-  return tasks;
-}
-
-ScanTask TaskOf(const FusedCalls& calls, bool runs_teams) {
-  const SharedScanQuery& query = *calls[0]->query;
-  const Program& program = calls.size() > 1 ? query.fused : query.scan.program();
-  return {.scan = &query.scan,
-          .program = &program,
-          .table = {query.capacity(), program.layout.key_words > 0},
-          .fused_calls = calls.size(),
-          .segments_share_report = runs_teams,
-          .gap_words = calls.size() <= kMaxCallsWithGaps ? kGapWords : 0};
-}
 
 // One device's part of a pass.
 class DevicePass {
@@ -73,13 +41,17 @@ class DevicePass {
 
   // Fails if any call did not read all the rows, since its time then says nothing of the device.
   absl::Status Run() {
-    const absl::Status status = CatchOutOfMemory([this] {
+    absl::Status status = CatchOutOfMemory([this] {
       return MorselLoop{scheduler_, share_.execution, this}.Run(
           0, cutter_.total_rows(), 2,
           [this](uint64_t first, size_t lane, Job& job) { return Write(first, lane, job); },
           [this](const Morsel& morsel, const Job& job) { return Read(morsel, job); });
     });
     const absl::MutexLock lock(&mutex_);
+    status.Update(CatchOutOfMemory([this] {
+      for (FusedCalls& fused : tasks_) fused.Finish();
+      return absl::OkStatus();
+    }));
     ForEachCall([&](SharedScanCall& call) {
       call.status.Update(status);
       Finish(call);
@@ -93,13 +65,9 @@ class DevicePass {
     size_t reports = 0;                // of each call
   };
 
-  static bool MustLeave(const SharedScanCall* call) {
-    return !call->status.ok() || call->has_outliers;
-  }
-
   void ForEachCall(absl::FunctionRef<void(SharedScanCall&)> visit) {
-    for (const FusedCalls& calls : tasks_) {
-      for (SharedScanCall* call : calls) visit(*call);
+    for (const FusedCalls& fused : tasks_) {
+      for (SharedScanCall* call : fused.calls) visit(*call);
     }
   }
 
@@ -117,15 +85,16 @@ class DevicePass {
         call.status.Update(call.query->scan.query().CheckInterruption());
       });
     }
-    for (FusedCalls& calls : tasks_) {
-      if (std::ranges::none_of(calls, MustLeave)) continue;
+    for (FusedCalls& fused : tasks_) {
+      std::vector<SharedScanCall*>& calls = fused.calls;
+      if (std::ranges::none_of(calls, &SharedScanCall::must_leave)) continue;
       if (under_way_ > 0) return false;
       has_lost_calls_ = true;
-      const auto ended = std::ranges::partition(calls, std::not_fn(MustLeave));
+      const auto ended = std::ranges::partition(calls, std::not_fn(&SharedScanCall::must_leave));
       for (SharedScanCall* call : ended) Finish(*call);
       calls.erase(ended.begin(), ended.end());
     }
-    std::erase_if(tasks_, [](const FusedCalls& calls) { return calls.empty(); });
+    std::erase_if(tasks_, [](const FusedCalls& fused) { return fused.calls.empty(); });
     return true;
   }
 
@@ -135,8 +104,9 @@ class DevicePass {
     Footprint footprint;
     size_t call_count = 0;
     job.requests = 0;
-    for (const FusedCalls& calls : tasks_) {
-      footprint.Add(TaskOf(calls, device.runs_teams).footprint());
+    for (const FusedCalls& fused : tasks_) {
+      const std::vector<SharedScanCall*>& calls = fused.calls;
+      footprint.Add(fused.Task(device.runs_teams).footprint());
       call_count += calls.size();
       for (size_t i = 0; i < calls.size(); ++i) {
         job.requests += i == 0 || calls[i]->query != calls[i - 1]->query ? 1 : 0;
@@ -155,11 +125,9 @@ class DevicePass {
     auto& [written, reports] = lanes_[lane];
     reports = device.runs_teams ? 1 : cutter_.segments().size();
     written.clear();
-    for (const FusedCalls& calls : tasks_) {
-      const auto cells_of = [&](size_t call) -> std::span<const kernels::Cell> {
-        return calls.size() > 1 ? calls[call]->fused_cells : calls[call]->cells;
-      };
-      RETURN_IF_ERROR(TaskOf(calls, device.runs_teams)
+    for (const FusedCalls& fused : tasks_) {
+      const auto cells_of = [&](size_t set) { return fused.CellsOf(set); };
+      RETURN_IF_ERROR(fused.Task(device.runs_teams)
                           .Write(cutter_.row_map(), cutter_.segments(), cells_of, job.block,
                                  written.emplace_back()));
     }
@@ -173,18 +141,8 @@ class DevicePass {
     const absl::MutexLock lock(&mutex_);
     size_t call_count = 0;
     for (size_t task = 0; task < tasks_.size(); ++task) {
-      const FusedCalls& calls = tasks_[task];
-      call_count += calls.size();
-      for (size_t at = 0; at < lane.reports * calls.size(); ++at) {
-        SharedScanCall& call = *calls[at % calls.size()];
-        const Scan& scan = call.query->scan;
-        const ScanReports report(job.block, lane.tasks[task], at);
-        if (report.CountPlain() == 0) {
-          call.status.Update(report.RowErrors(scan.values()));
-          call.has_outliers |= report.lost_outliers();
-        }
-        call.Merge(report.entries(scan.program().layout, scan.values()).words);
-      }
+      call_count += tasks_[task].calls.size();
+      tasks_[task].Read(job.block, lane.tasks[task], lane.reports);
     }
     nanoseconds_per_row_ = static_cast<double>(job.execution.kernel_nanoseconds) /
                            static_cast<double>(morsel.end - morsel.first);
@@ -225,8 +183,8 @@ void RunTasks(Scheduler& scheduler, const std::vector<FusedCalls>& tasks, Releas
   std::vector<SharedScanCall*> calls;
   Needs needs;
   for (const FusedCalls& fused : tasks) {
-    calls.insert(calls.end(), fused.begin(), fused.end());
-    needs.fp64 |= TaskOf(fused, false).program->needs_fp64;
+    calls.insert(calls.end(), fused.calls.begin(), fused.calls.end());
+    needs.fp64 |= fused.Task(false).program->needs_fp64;
   }
   // These are copies, since the first call may leave before the others.
   const Query& query = calls[0]->query->scan.query();
@@ -259,7 +217,7 @@ void RunSharedPass(Scheduler& scheduler, std::span<SharedScanCall* const> calls,
     Footprint footprint;
     std::vector<FusedCalls> taken;
     do {
-      footprint.Add(TaskOf(left.back(), false).footprint());
+      footprint.Add(left.back().Task(false).footprint());
       const size_t input_bytes =
           footprint.fixed_bytes + footprint.constant_bytes + footprint.rows.bytes_per_slice;
       if (!taken.empty() && std::max(input_bytes, footprint.report_bytes) > max_bytes / 2) break;

@@ -1,8 +1,10 @@
 #include "server/exec/shared_scan_call.h"
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 
+#include "absl/hash/hash.h"
 #include "server/base/status.h"
 
 namespace gpuagg::engine {
@@ -19,31 +21,84 @@ bool HasReusableLookups(const Scan& scan) {
          std::ranges::none_of(inputs.domains, ranks_constants);
 }
 
-bool HaveSameCode(const SharedScanQuery& a, const SharedScanQuery& b) {
+bool HasError(const kernels::Cell& cell) { return cell.error != 0; }
+
+bool IsSameCell(const kernels::Cell& a, const kernels::Cell& b) {
+  return a.value == b.value && a.is_null == b.is_null;
+}
+
+// Whether the programs of the two queries would have the same inputs and tables.
+bool HaveSameData(const SharedScanQuery& a, const SharedScanQuery& b) {
   const auto is_same_input = [&](const Input& x, const Input& y) {
     return a.scan.query().plan().columns[x.column] == b.scan.query().plan().columns[y.column] &&
            x.expr == y.expr && x.needs_table == y.needs_table && x.domain == y.domain;
   };
   return &a == &b ||
-         (a.fused.code == b.fused.code && a.capacity() == b.capacity() &&
+         (a.capacity() == b.capacity() &&
           std::ranges::equal(a.scan.inputs().domains, b.scan.inputs().domains, {},
                              &TextDomain::is_ordered, &TextDomain::is_ordered) &&
           HasReusableLookups(a.scan) && HasReusableLookups(b.scan) &&
           std::ranges::equal(a.scan.inputs().inputs, b.scan.inputs().inputs, is_same_input));
 }
 
+std::vector<int> OtherCells(const Program& program, std::span<const BoundedValue> values) {
+  std::vector<int> cells(program.cells.size());
+  std::iota(cells.begin(), cells.end(), 0);
+  for (const BoundedValue& value : values) {
+    for (const BoundedValue::Test& test : value.tests)
+      cells[test.least] = cells[test.greatest] = -1;
+  }
+  std::erase(cells, -1);
+  return cells;
+}
+
+// Queries that differ in their code or their data seldom have the same hash.
+size_t HashOfScan(const Scan& scan) {
+  size_t hash = absl::HashOf(scan.program().code, HasReusableLookups(scan) ? nullptr : &scan);
+  for (const Input& input : scan.inputs().inputs) {
+    hash = absl::HashOf(hash, scan.query().plan().columns[input.column],
+                        input.is_bare_column() ? nullptr : &input);
+  }
+  return hash;
+}
+
+std::optional<size_t> ShapeOf(const SharedScanCall& call, size_t hash) {
+  if (std::ranges::any_of(call.cells, HasError)) return std::nullopt;
+  for (const int index : call.query->other_cells) {
+    hash = absl::HashOf(hash, call.cells[index].value, call.cells[index].is_null);
+  }
+  return hash;
+}
+
 }  // namespace
 
 bool SharedScanCall::CanFuseWith(const SharedScanCall& other) const {
-  const auto has_error = [](const kernels::Cell& cell) { return cell.error != 0; };
-  const auto is_same = [](const kernels::Cell& a, const kernels::Cell& b) {
-    return a.value == b.value && a.is_null == b.is_null;
-  };
   const size_t common = query->fused.common_constants;
-  return HaveSameCode(*query, *other.query) && std::ranges::none_of(fused_cells, has_error) &&
-         std::ranges::none_of(other.fused_cells, has_error) &&
+  return query->fused.code == other.query->fused.code && HaveSameData(*query, *other.query) &&
+         std::ranges::none_of(fused_cells, HasError) &&
+         std::ranges::none_of(other.fused_cells, HasError) &&
          std::ranges::equal(std::span(fused_cells).first(common),
-                            std::span(other.fused_cells).first(common), is_same);
+                            std::span(other.fused_cells).first(common), IsSameCell);
+}
+
+bool SharedScanCall::CanShareIndexWith(const SharedScanCall& other) const {
+  const auto agrees = [&](int index) { return IsSameCell(cells[index], other.cells[index]); };
+  return shape && other.shape && query->scan.program().code == other.query->scan.program().code &&
+         HaveSameData(*query, *other.query) && std::ranges::all_of(query->other_cells, agrees);
+}
+
+bool SharedScanCall::HasSameBounds(const SharedScanCall& other, const BoundedValue& value) const {
+  return std::ranges::all_of(value.tests, [&](const BoundedValue::Test& test) {
+    return IsSameCell(cells[test.least], other.cells[test.least]) &&
+           IsSameCell(cells[test.greatest], other.cells[test.greatest]);
+  });
+}
+
+void SharedScanCall::RestartWithoutIndex() {
+  shape.reset();
+  shares_fault = false;
+  std::ranges::fill(table, 0);
+  ++execution.retries;
 }
 
 void SharedScanCall::Merge(const uint64_t* words) {
@@ -74,6 +129,8 @@ absl::Status SharedScanQuery::MakeCalls(size_t first, size_t count) {
   const size_t cells = scan.program().cells.size() + fused.cells.size();
   const size_t call_bytes = cells * sizeof(kernels::Cell) + table_words() * kWordBytes;
   RETURN_IF_ERROR(charge.Cover(scan.query().BytesToCompile() + count * call_bytes));
+  bounded_values = FindBoundedValues(scan.program(), scan.inputs());
+  other_cells = OtherCells(scan.program(), bounded_values);
   calls.reserve(count);
   for (size_t call = first; call < first + count && RequestScope::Spend(1); ++call) {
     const auto cells_of = [&](const Program& program) {
@@ -85,6 +142,8 @@ absl::Status SharedScanQuery::MakeCalls(size_t first, size_t count) {
                      .fused_cells = cells_of(fused),
                      .table = std::vector<uint64_t>(table_words())});
   }
+  const size_t hash = HashOfScan(scan);
+  for (SharedScanCall& call : calls) call.shape = ShapeOf(call, hash);
   return RequestScope::status();
 }
 

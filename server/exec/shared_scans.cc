@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/time/clock.h"
 #include "server/base/request_scope.h"
 #include "server/scheduler/launch_budget.h"
@@ -15,10 +16,24 @@ constexpr uint64_t kMaxBudgetsOfShortPass = 16;
 constexpr absl::Duration kPollInterval = absl::Milliseconds(50);
 // A shorter wait would split up the passes of a busy dashboard on a CPU.
 constexpr absl::Duration kMaxWaitForCrowdedPass = absl::Milliseconds(250);
+// Beyond the first, this many calls of one shape cost no more than one call, thanks to their index.
+constexpr uint64_t kIndexedCallsPerRowCost = 16;
 
 }  // namespace
 
 void SharedScans::Run(SharedScanQuery& shared, uint64_t row_cost) {
+  std::vector<SharedScanCall*> calls;
+  calls.reserve(shared.calls.size());
+  for (SharedScanCall& call : shared.calls) calls.push_back(&call);
+  RunCalls(shared, calls, row_cost);
+
+  std::erase_if(calls, [](const auto* call) { return !call->status.ok() || !call->shares_fault; });
+  for (SharedScanCall* call : calls) call->RestartWithoutIndex();
+  if (!calls.empty()) RunCalls(shared, calls, row_cost);
+}
+
+void SharedScans::RunCalls(SharedScanQuery& shared, std::span<SharedScanCall* const> calls,
+                           uint64_t row_cost) {
   // A leader works for other requests too: its own must neither stop the pass nor pay for it.
   const RequestScope::Entry no_request(nullptr);
   const Query& query = shared.scan.query();
@@ -31,9 +46,10 @@ void SharedScans::Run(SharedScanQuery& shared, uint64_t row_cost) {
                      .is_cheap = row_cost <= kMaxCheapRowCost,
                      .sole_query = row_cost > kMaxSharedRowCost ? &query : nullptr};
   Caller caller{.query = shared,
+                .calls = calls,
                 .client = query.client,
-                .row_cost = row_cost,
-                .unreleased = shared.calls.size()};
+                .row_cost = DivideUp(row_cost, shared.calls.size()),
+                .unreleased = calls.size()};
 
   const absl::MutexLock lock(&mutex_);
   const auto [entry, is_first] = queues_.try_emplace(key);
@@ -60,7 +76,13 @@ void SharedScans::Run(SharedScanQuery& shared, uint64_t row_cost) {
 
 uint64_t SharedScans::RowCostOf(std::span<Caller* const> callers) {
   uint64_t row_cost = 0;
-  for (const Caller* caller : callers) row_cost += caller->row_cost;
+  absl::flat_hash_set<size_t> shapes;
+  for (const Caller* caller : callers) {
+    for (const SharedScanCall* call : caller->calls) {
+      const bool is_indexed = call->shape && !shapes.insert(*call->shape).second;
+      row_cost += DivideUp(caller->row_cost, is_indexed ? kIndexedCallsPerRowCost : 1);
+    }
+  }
   return row_cost;
 }
 
@@ -78,8 +100,10 @@ std::vector<SharedScans::Caller*> SharedScans::TakeCallers(const QueueKey& key,
                                                            std::vector<Caller*>& waiting) {
   auto end = scheduler_.coalesces() ? waiting.end() : waiting.begin() + 1;
   if (scheduler_.coalesces() && IsCrowded(key, waiting)) {
+    absl::flat_hash_map<const void*, std::vector<Caller*>> by_client;
+    for (Caller* caller : waiting) by_client[caller->client].push_back(caller);
     absl::flat_hash_map<const void*, uint64_t> costs;
-    for (const Caller* caller : waiting) costs[caller->client] += caller->row_cost;
+    for (const auto& [client, own] : by_client) costs[client] = RowCostOf(own);
     const auto is_heavy = [&](const void* client) { return costs.at(client) > kMaxSharedRowCost; };
     const void* leader = waiting[0]->client;
     end = std::stable_partition(waiting.begin(), end, [&](const Caller* caller) {
@@ -103,13 +127,13 @@ void SharedScans::RunPass(const QueueKey& key, uint64_t pass,
   absl::flat_hash_map<const SharedScanQuery*, Caller*> caller_of;
   for (Caller* caller : callers) {
     caller_of[&caller->query] = caller;
-    for (SharedScanCall& call : caller->query.calls) calls.push_back(&call);
+    calls.insert(calls.end(), caller->calls.begin(), caller->calls.end());
   }
   // A call that ends early is released at once. This lists the caller of each of the others.
   std::vector<Caller*> served;
   RunSharedPass(scheduler_, calls, [&](SharedScanCall& call) {
     Caller& caller = *caller_of.at(call.query);
-    call.status.ok() && !call.has_outliers ? served.push_back(&caller) : Release(caller);
+    call.must_leave() ? Release(caller) : served.push_back(&caller);
   });
   absl::ReleasableMutexLock lock(&mutex_);
   if (const auto entry = queues_.find(key); entry != queues_.end() && entry->second.pass == pass) {
@@ -137,7 +161,7 @@ void SharedScans::AwaitTurn(Caller& caller, Queue& queue) {
     mutex_.Lock();
     if (interruption.ok() || caller.is_in_pass || !must_wait()) continue;
     std::erase(queue.waiting, &caller);
-    for (SharedScanCall& call : caller.query.calls) call.status = interruption;
+    for (SharedScanCall* call : caller.calls) call->status = interruption;
     return;
   }
 }

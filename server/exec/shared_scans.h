@@ -38,8 +38,9 @@ class SharedScans {
   // A thread in Run().
   struct Caller {
     SharedScanQuery& query;
+    std::span<SharedScanCall* const> calls;
     const void* client = nullptr;
-    uint64_t row_cost = 0;
+    uint64_t row_cost = 0;  // of each call, if it ran alone
     size_t unreleased = 0;  // of its calls
     bool must_lead = false;
     bool is_in_pass = false;
@@ -63,6 +64,8 @@ class SharedScans {
     absl::Time wait_until = absl::InfiniteFuture();
   };
 
+  // Takes these calls of the query through one pass.
+  void RunCalls(SharedScanQuery& shared, std::span<SharedScanCall* const> calls, uint64_t row_cost);
   static uint64_t RowCostOf(std::span<Caller* const> callers);
   bool IsLong(const QueueKey& key, std::span<Caller* const> callers);
   bool IsCrowded(const QueueKey& key, std::span<Caller* const> callers);
@@ -87,6 +90,7 @@ class SharedScans {
 
 // Reads once the rows that all the calls want, and sets their outcomes. Every morsel serves all the
 // calls. Those with the same bytecode are fused into one task, which loads each tile only once.
+// See fused_calls.h.
 //
 // `release` is called once for each call, by one thread at a time, and early if the call fails. The
 // pass does not touch the call after that. Blocks.

@@ -11,6 +11,7 @@
 #include "kernels/abi/bytecode.h"
 #include "server/base/limits.h"
 #include "server/base/status.h"
+#include "server/compiler/call_index.h"
 #include "server/compiler/cost.h"
 #include "server/data/source.h"
 #include "server/device/opencl/packer.h"
@@ -49,6 +50,7 @@ class Sampler {
       const auto op = source.Read<kernels::Instruction>(real_.code, i);
       if (op.opcode == kernels::kEnd) break;
       if (op.opcode == kernels::kKeepBetween) range_filters_.push_back(op);
+      if (op.opcode == kernels::kFindRegion) index_levels_.push_back(op);
       if (op.opcode == kernels::kMergeNumericExtreme) {
         ++entries_per_row_;
         candidates_word_ = op.immediate >> kernels::kExtremeKeyWordAt & 0xff;
@@ -81,8 +83,9 @@ class Sampler {
     ScanSample sample{.task = task, .report_count = report_count};
     sample.inputs.push_back(Pack());
     if (is_team_) sample.racing_candidates_word = candidates_word_;
-    if (!range_filters_.empty()) {
+    if (!range_filters_.empty() || !index_levels_.empty()) {
       OpenRangeFilters(task, count);
+      OpenCallIndex(task);
       sample.inputs.push_back(Pack());
     }
     return sample;
@@ -253,6 +256,16 @@ class Sampler {
     }
   }
 
+  // Puts every row in the first region. No index with as many levels is smaller than this one.
+  void OpenCallIndex(const kernels::Task& task) {
+    if (index_levels_.empty()) return;
+    size_t word = task.constants + index_levels_[0].argument * kWordsOf<Cell>;
+    for (const Cell& place : CallIndex::OfAllRows(index_levels_.size()).places) {
+      block_.Write(word, place);
+      word += kWordsOf<Cell>;
+    }
+  }
+
   std::vector<uint64_t> Pack() {
     Packer packer(tuning_);
     const std::array blocks = {&block_};
@@ -275,6 +288,7 @@ class Sampler {
   const Tuning& tuning_;
   const StorageReader read_;
   std::vector<kernels::Instruction> range_filters_;
+  std::vector<kernels::Instruction> index_levels_;
   size_t entries_per_row_ = 1;
   std::optional<size_t> candidates_word_;
 

@@ -1,5 +1,6 @@
 add_subdirectory(support)
 add_subdirectory(launches)
+add_subdirectory(shared)
 
 gpuagg_test(engine_test LIBRARIES gpuagg_engine_test_support gpuagg_proto gpuagg_server_process)
 add_dependencies(engine_test gpuagg-server)

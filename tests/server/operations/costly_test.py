@@ -26,6 +26,14 @@ def costly(count: int) -> str:
     return any_of("x / {i} = -1", count) + " or x = 7"
 
 
+def unlike(count: int, **fields: object) -> list[dict[str, object]]:
+    """Costly requests that differ in more than their bounds, so that each adds to a pass."""
+    return [
+        {"sql": f"select count(*) from t where {costly(15)} or x = {100 + i}", **fields}
+        for i in range(count)
+    ]
+
+
 def numbers(rows: int) -> Batch:
     """One row in eight is 7."""
     return batch(*range(8), times=rows // 8)
@@ -153,10 +161,9 @@ class InterruptionTest(ServingCase):
         self.start()
         self.put("t", numbers(4_000_000))
         stream = self.many(self.channel)
-        request = {"sql": f"select count(*) from t where {costly(15)}"}
 
         def send(number: int, count: int) -> None:
-            stream.send(requests=[{**request, "id": number}] * count)
+            stream.send(requests=unlike(count, id=number))
             self.await_launches(20)
 
         def cancel(number: int, count: int) -> None:
@@ -200,12 +207,11 @@ class InterruptionTest(ServingCase):
     def test_a_query_does_not_share_a_pass_that_another_stream_crowds(self) -> None:
         self.start(**TWO_CORES)
         self.put("t", numbers(2_000_000))
-        request = {"sql": f"select count(*) from t where {costly(15)}"}
         # Both the crowd and the query wait for this one's pass.
-        self.many(self.channel).send(requests=[request])
+        self.many(self.channel).send(requests=unlike(1))
         self.await_launches(2)
         crowd = self.many(self.channel)
-        crowd.send(requests=[request] * 256)
+        crowd.send(requests=unlike(256))
         await_requests(self.channel, 257)
         reply = self.ask_stream(sql=f"select count(*) from t where {costly(3)}")
         self.assertEqual(sum_in(reply), 250_000)
