@@ -1,12 +1,12 @@
-// The kernel's entry point. One kernel runs every query, and its four arguments never change: what
-// a launch is to do is written in its input buffer.
+// The kernel's entry point. One kernel scans for every query, and its arguments never change: what
+// a launch is to do is written in its input buffer. stages.cl has the kernels that may follow it.
 //
 // The nouns, from large to small:
 //   task     One piece of work in a launch. Most are scans, which run a bytecode program over rows.
 //            The others clear, fill, merge or read a group table.
 //   segment  A run of a task's rows. A small call is one segment; a morsel of a large call is many.
 //   unit     The segments of one task that a work-group takes at a time. A launch lists its units.
-//   team     A work-group whose work-items share one long segment, and add into local memory with
+//   team     A work-group whose work-items share each long segment, and add into local memory with
 //            atomics. Otherwise each work-item has whole segments to itself, as it always does on a
 //            CPU, and uses no atomics.
 //   tile     The rows that a work-item holds at once: 8 on a GPU and 64 on a CPU. Each instruction
@@ -106,7 +106,7 @@ INLINE void process_segment(Machine* m, UnitContext context, uint index) {
 
 __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
     __global const ulong* restrict input, __global ulong* output, __global ulong* groups,
-    __global const uchar* restrict pool) {
+    __global const uchar* restrict pool, __global ulong* staged, uint number) {
 #if HAS_TEAMS
   __local ulong cache_words[CACHE_WORDS];
 #endif
@@ -120,21 +120,25 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
   Mask temporary_nulls[kMaxTemporaries];
   Mask saved_masks[kMaxSavedMasks];
   const uint local_id = get_local_id(0);
-  const struct Launch launch = ((__global const struct Launch*)input)[KERNEL_NUMBER];
+  const struct Launch launch =
+      ((__global const struct Launch*)input)[IS_SPECIALIZED ? KERNEL_NUMBER : number];
 
   for (uint next = get_group_id(0); next < launch.unit_count; next += get_num_groups(0)) {
     const struct Unit unit = ((__global const struct Unit*)(input + launch.units))[next];
     const bool is_team = HAS_TEAMS && KNOWN(is_team, unit.is_team);
     __global const struct Task* task =
         (__global const struct Task*)(input + unit.block + unit.task);
-    const UnitContext context = {input + unit.block,
-                                 task,
-                                 output + unit.output + task->output,
-                                 groups,
-                                 is_team ? local_id : 0,
-                                 is_team ? GROUP_SIZE : 1};
+    const bool is_staged = !IS_SPECIALIZED && (task->flags & kIsStaged);
+    const UnitContext context = {
+        input + unit.block,
+        task,
+        (is_staged ? staged + unit.scratch : output + unit.output) + task->output,
+        groups,
+        is_team ? local_id : 0,
+        is_team ? GROUP_SIZE : 1};
     const uint first = unit.first_segment + (is_team ? 0 : local_id);
     const uint end = unit.first_segment + unit.segment_count;
+    const uint step = is_team ? 1 : GROUP_SIZE;
 
     Machine machine;
     Machine* m = &machine;
@@ -166,9 +170,9 @@ __kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
     }
     m->cache.words = cache_words;
 #endif
-    for (uint index = first; index < end; index += GROUP_SIZE) clear_output(context, index);
+    for (uint index = first; index < end; index += step) clear_output(context, index);
     TEAM_BARRIER();
-    for (uint index = first; index < end; index += GROUP_SIZE) process_segment(m, context, index);
+    for (uint index = first; index < end; index += step) process_segment(m, context, index);
     TEAM_BARRIER();
 #if HAS_TEAMS
     if (uses_cache) flush_cache(m, (__global const uchar*)(context.block + task->merges), local_id);

@@ -1,11 +1,11 @@
-# Writes OUTPUT, a C++ file that holds kernels/aggregate.cl with its includes in place, so that an
+# Writes OUTPUT, a C++ file that holds each OpenCL program with its includes in place, so that an
 # installed server needs no files. Run with cmake -DROOT=... -DOUTPUT=... -P.
 function(expand path)
-  get_property(is_seen GLOBAL PROPERTY "seen ${path}" SET)
+  get_property(is_seen GLOBAL PROPERTY "${program} has ${path}" SET)
   if(is_seen)
     return()
   endif()
-  set_property(GLOBAL PROPERTY "seen ${path}" TRUE)
+  set_property(GLOBAL PROPERTY "${program} has ${path}" TRUE)
   file(READ ${ROOT}/${path} text)
   set(pattern "#include \"(kernels/[^\"]+)\"")
   string(REGEX MATCHALL "${pattern}" includes "${text}")
@@ -17,6 +17,12 @@ function(expand path)
   file(APPEND ${OUTPUT} "#line 1 \"${path}\"\n${text}")
 endfunction()
 
-file(WRITE ${OUTPUT} "#include \"kernels/source.h\"\n\nconst char* gpuagg::kernels::Source() { return R\"opencl(\n")
-expand(kernels/aggregate.cl)
-file(APPEND ${OUTPUT} ")opencl\"; }\n")
+function(embed function_name program)
+  file(APPEND ${OUTPUT} "\nconst char* gpuagg::kernels::${function_name}() { return R\"opencl(\n")
+  expand(${program})
+  file(APPEND ${OUTPUT} ")opencl\"; }\n")
+endfunction()
+
+file(WRITE ${OUTPUT} "#include \"kernels/source.h\"\n")
+embed(Source kernels/aggregate.cl)
+embed(StagesSource kernels/stages.cl)

@@ -2,6 +2,7 @@
 #ifndef GPUAGG_KERNELS_INTERPRETER_CL_
 #define GPUAGG_KERNELS_INTERPRETER_CL_
 
+#include "kernels/operators/collectors.cl"
 #include "kernels/operators/float_states.cl"
 #include "kernels/operators/groups.cl"
 #include "kernels/operators/numeric_states.cl"
@@ -74,6 +75,9 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       break;
     case kScale:
       EACH_ROW (j) m->acc[j] = WRAPPING(m->acc[j], *, op.immediate);
+      break;
+    case kScaleDown:
+      EACH_ROW (j) m->acc[j] = multiply_high(m->acc[j], op.immediate) >> op.argument;
       break;
     case kClamp:
       EACH_ROW (j) m->acc[j] = clamp(m->acc[j], -op.immediate, op.immediate);
@@ -190,6 +194,19 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       sum_wide_numerics(m, op.argument, unpack_slot(op.immediate));
       break;
 
+#if !IS_SPECIALIZED
+    case kKeepNew:
+      m->live = insert_values(m, values, op.index, op.argument, op.immediate);
+      break;
+    case kListValues:
+    case kCutOff: {
+      const bool cuts_off = op.opcode == kCutOff;
+      const Mask rows = cuts_off ? apply_cutoff(m, op.index, op.argument, op.immediate) : values;
+      append_values(m, rows, op.index, cuts_off ? 0 : m->task->key_words, op.immediate);
+      break;
+    }
+#endif
+
 #if !IS_LEAN && !IS_SPECIALIZED
     default:
       execute_unconstrained(m, op);
@@ -278,7 +295,7 @@ INLINE void run_segment(Machine* m, __global const ulong* chunks, struct Segment
   uint first = segment.first;
   for (uint left = segment.count, index = segment.origin; left > 0; ++index, first = 0) {
     m->chunk = (__global const struct Chunk*)(chunks + index * m->task->chunk_words);
-    const uint end = min(first + left, (uint)m->chunk->rows);
+    const uint end = min(first + left, m->chunk->rows);
     left -= end - first;
 
     for (m->row = first - first % kTileAlignmentRows + item * TILE_ROWS;

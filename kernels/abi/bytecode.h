@@ -39,6 +39,7 @@ enum Opcode {
   kTimesChecked,
   kCheckRange,  // from -immediate - index to immediate
   kScale,       // multiplies by `immediate`
+  kScaleDown,   // multiplies by `immediate` / 2^(64 + `argument`), without signs
   kClamp,       // to within `immediate` of zero
   kFloatPlus,
   kFloatMinus,
@@ -89,6 +90,11 @@ enum Opcode {
   kSumWideNumerics,      // of the slot `immediate`
   kSumNumerics,          // `immediate` is a NumericSum
   kMergeNumericExtreme,  // `immediate` is a NumericExtreme; index: it is a minimum
+
+  // Only a staged scan has these. Each works on Collector `index`, with the accumulator's values.
+  kKeepNew,     // the rows that add theirs, less `immediate`, to a set at the SetPlace `argument`
+  kListValues,  // XOR `immediate`
+  kCutOff,      // as kListValues, or compares with the list's cutoff; argument: NULLs come first
 };
 
 enum Comparison { kIfLess, kIfGreater, kIfEqual, kNegated = 4 };
@@ -100,6 +106,7 @@ enum Truth { kTrue = 1, kFalse = 2, kUnknown = 4 };
 
 // Bit offsets of the fields that are packed into one number.
 enum KeyPlace { kKeyWordAt = 0, kKeyShiftAt = 8, kKeyDropAt = 16, kKeyIsFirstAt = 24 };
+enum SetPlace { kSetFirstBitAt = 0, kSetWordsAt = 16 };
 enum FloatSum { kFloatSumStateAt = 0, kFloatSumDigitsAt = 16, kFloatSumExponentAt = 32 };
 // NumericSum and NumericExtreme start with a NumberSlot. A sum without a factor repeats it there.
 enum NumericSum { kSumFactorAt = 16, kSumScaleAt = 32, kSumDigitsAt = 40, kSumHasFactorAt = 48 };

@@ -3,11 +3,11 @@
 //
 //   arena         A launch's input buffer, or its output buffer.
 //   block         One job's Tasks and all that they point to. It can be copied anywhere in the
-//   input
-//                 arena, since only the Units say where it is.
+//                 input arena, since only the Units say where it is.
 //   data          The columns and look-up tables that travel with a block.
 //   pool          The device buffer that holds resident tables.
 //   group buffer  The device buffer that holds leased tables.
+//   scratch       The device buffer that holds the reports of staged scans, for one launch.
 //   chunk         Rows whose columns are each one array, in the pool or in a block's data.
 //   cell          A constant, a parameter or a look-up result that the host has computed.
 //
@@ -29,23 +29,38 @@ enum {
   kTileSlackBytes = 1024,
 };
 
-// The arena starts with a Launch for each kernel: first the generic one, then the specialised ones.
+// The arena starts with a Launch for each kernel: first the generic one, then the specialised ones,
+// and then those of the phases in stages.cl.
 enum { kMaxKernels = 32 };
+enum Phase {
+  kClearPhase = kMaxKernels,
+  kPlacePhase,
+  kScatterPhase,
+  kSelectPhase,
+  kRescanPhase,
+  kPrunePhase,
+  kEndOfPhases,
+};
+// The clear phase has a count of units, but no list. They cover the start of the scratch buffer.
+enum { kWordsPerClearedUnit = 4096 };
+
 struct Launch {
   uint32_t units;  // from the arena's start
   uint32_t unit_count;
 };
 
-// What one work-group does at a time. As a team it shares one segment. Otherwise each work-item
-// takes whole segments alone, and needs no atomics.
+// What one work-group does at a time. As a team it shares each segment in turn. Otherwise each
+// work-item takes whole segments alone, and needs no atomics. For a step of a later phase, a unit
+// is part `first_segment` of `segment_count`.
 struct Unit {
-  uint32_t block;  // `block`, `data` and `output` count from their arena's start
+  uint32_t block;  // `block`, `data`, `output` and `scratch` count from their buffer's start
   uint32_t data;
   uint32_t output;
+  uint32_t scratch;
   uint32_t task;
   uint32_t first_segment;
-  uint16_t segment_count;
-  uint16_t is_team;
+  uint32_t segment_count;
+  uint32_t is_team;
 };
 
 enum TaskKind {
@@ -62,6 +77,7 @@ enum TaskFlags {
   kKeyIsSlot = 1,      // the keys are dense, so they need no hashing
   kTableIsLeased = 2,  // the table is in the group buffer, and outlives the launch
   kSharesReports = 4,  // all segments use the first one's reports, cleared before the launch
+  kIsStaged = 8,       // that report is in the scratch buffer: see stages.cl
 };
 
 // A scan runs one program over segments of rows, once for each set of constants. Each segment and
@@ -71,7 +87,7 @@ struct Task {
   uint16_t flags;
   uint32_t chunk_count;
   uint32_t segments;
-  uint32_t output;  // from the block's output
+  uint32_t output;  // from the block's output, or from its scratch if staged
 
   uint32_t code;
   uint32_t merges;  // a Merge byte for each word of an entry
@@ -116,7 +132,10 @@ struct Segment {
 // In a block, each Chunk is followed by a ColumnRef for each input of the program.
 struct Chunk {
   int64_t first_position;
-  uint64_t rows;
+  uint32_t rows;
+  // If not 0, the chunk's rows are those in a list of `rows` uint32 row numbers, which starts in
+  // the pool at kColumnAlignmentBytes times one less than this.
+  uint32_t row_list;
 };
 
 enum Encoding {

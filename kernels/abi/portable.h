@@ -11,6 +11,8 @@ typedef uint uint32_t;
 typedef long int64_t;
 typedef ulong uint64_t;
 
+#define INLINE static inline __attribute__((always_inline))
+
 #define SHARED_BEGIN
 #define SHARED_END
 #define SHARED_FUNCTION static inline

@@ -20,6 +20,7 @@
 #define GPUAGG_KERNELS_OPERATORS_GROUPS_CL_
 
 #include "kernels/abi/entry.h"
+#include "kernels/abi/hashing.h"
 #include "kernels/vm/machine.cl"
 #include "kernels/vm/words.cl"
 
@@ -41,22 +42,12 @@ INLINE void pack_key(Machine* m, uint place, long base, bool packs_null) {
 
 INLINE ulong key_word(Machine* m, uint word, uint j) { return key_tile(m, word)[j]; }
 
-INLINE ulong mix(ulong hash, ulong word) {
-  hash = (hash ^ word) * 0x9e3779b97f4a7c15UL;
-  hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93UL;
-  return hash ^ hash >> 32;
-}
-
-// The high half of the hash picks the slot, and the low half the partition.
 INLINE ulong hash_key(Machine* m, uint j) {
   ulong hash = m->task->hash_seed;
   for (uint word = 0; word < KNOWN(key_words, m->task->key_words); ++word)
-    hash = mix(hash, key_word(m, word, j));
+    hash = hash_with(hash, key_word(m, word, j));
   return hash;
 }
-
-// This avoids mul_hi(), which PoCL computes slowly from 16-bit halves.
-INLINE uint slot_for(ulong hash, uint slots) { return (hash >> 32) * slots >> 32; }
 
 // Returns whether the word holds `key`, after writing it there if the word was empty.
 INLINE bool claim_in_table(Machine* m, __global ulong* word, ulong key) {

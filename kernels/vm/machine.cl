@@ -24,7 +24,6 @@
 #include "kernels/abi/layout.h"
 #include "kernels/abi/row_error.h"
 
-#define INLINE static inline __attribute__((always_inline))
 #define HAS_TEAMS (CACHE_WORDS > 0)
 // A longer tile stays in memory, where loops over it become vector code.
 #define TILE_IS_IN_REGISTERS (TILE_ROWS <= 16)

@@ -67,11 +67,40 @@ INLINE struct ColumnRef column_of(Machine* m, uint input) {
   return column;
 }
 
-INLINE void fetch_input(Machine* m, uint input, bool wants_high_word) {
-  const struct ColumnRef column = column_of(m, input);
-  __global const uchar* base = column.flags & kIsInPool ? m->pool : m->data;
+INLINE bool has_row_list(Machine* m) { return !IS_SPECIALIZED && m->chunk->row_list != 0; }
+
+// Sets the operand to the numbers of the tile's rows in their chunk, for a chunk with a list of
+// them. A row that is not live may be past the list's end, and gets 0.
+INLINE void load_row_numbers(Machine* m) {
+  __global const uchar* list = m->pool + (size_t)(m->chunk->row_list - 1) * kColumnAlignmentBytes;
+  LOAD_TILE(uint, m->operand, list, m->row);
+  EACH_ROW (j) m->operand[j] = HAS(m->live, j) ? m->operand[j] : 0;
+}
+
+// Reads a column at the rows of a list. One loop serves every width, to keep the kernel small.
+INLINE void gather_tile(Machine* m, __global const uchar* base, struct ColumnRef column,
+                        bool wants_high_word) {
+  load_row_numbers(m);
+  if (column.flags & kHasValidity) {
+    __global const uchar* validity = base + column.validity_byte;
+    EACH_ROW (j) m->operand_null |= BIT(~validity[m->operand[j] / 8] >> m->operand[j] % 8 & 1, j);
+  }
+  // Four bits for each Encoding: the logarithm of its width.
+  const uint stride_shift = 0x706565430UL >> 4 * column.encoding & 15;
+  const uint spare_bits = 64 - min(1u << stride_shift, 64u);
+  __global const ulong* words = (__global const ulong*)(base + column.values_byte) +
+                                (column.encoding == kInt128s && wants_high_word);
+  EACH_ROW (j) {
+    const uint bit = (uint)m->operand[j] << stride_shift;
+    m->operand[j] = (long)(words[bit / 64] << (spare_bits - bit % 64)) >> spare_bits;
+  }
+  if (column.encoding == kBits)
+    EACH_ROW (j) m->operand[j] &= 1;
+}
+
+INLINE void load_tile(Machine* m, __global const uchar* base, struct ColumnRef column,
+                      bool wants_high_word) {
   __global const uchar* values = base + column.values_byte;
-  m->operand_null = 0;
   if (column.flags & kHasValidity) {
     m->operand_null = ~load_bits(base + column.validity_byte, m->row);
   }
@@ -88,18 +117,12 @@ INLINE void fetch_input(Machine* m, uint input, bool wants_high_word) {
       LOAD_TILE(short, m->operand, values, m->row);
       break;
     case kInt32s:
+    case kFloat32s:
       LOAD_TILE(int, m->operand, values, m->row);
       break;
     case kInt64s:
-      LOAD_TILE(long, m->operand, values, m->row);
-      break;
-    case kFloat32s:
-      LOAD_TILE(int, m->operand, values, m->row);
-      EACH_ROW (j) m->operand[j] = ordered_from_float4_bits((uint)m->operand[j]);
-      break;
     case kFloat64s:
       LOAD_TILE(long, m->operand, values, m->row);
-      EACH_ROW (j) m->operand[j] = ordered_from_bits(m->operand[j]);
       break;
     case kInt128s:
       EACH_ROW (j) {
@@ -108,6 +131,22 @@ INLINE void fetch_input(Machine* m, uint input, bool wants_high_word) {
       break;
     default:
       EACH_ROW (j) m->operand[j] = m->row + j;
+  }
+}
+
+INLINE void fetch_input(Machine* m, uint input, bool wants_high_word) {
+  const struct ColumnRef column = column_of(m, input);
+  __global const uchar* base = column.flags & kIsInPool ? m->pool : m->data;
+  m->operand_null = 0;
+  if (has_row_list(m)) {
+    gather_tile(m, base, column, wants_high_word);
+  } else {
+    load_tile(m, base, column, wants_high_word);
+  }
+  if (column.encoding == kFloat32s) {
+    EACH_ROW (j) m->operand[j] = ordered_from_float4_bits((uint)m->operand[j]);
+  } else if (column.encoding == kFloat64s) {
+    EACH_ROW (j) m->operand[j] = ordered_from_bits(m->operand[j]);
   }
   if (wants_high_word && column.encoding != kInt128s)
     EACH_ROW (j) m->operand[j] >>= 63;
@@ -141,7 +180,12 @@ INLINE void fetch_operand(Machine* m, uint source, uint index) {
       break;
     }
     case kFromPosition:
-      EACH_ROW (j) m->operand[j] = m->chunk->first_position + m->row + j;
+      if (has_row_list(m)) {
+        load_row_numbers(m);
+      } else {
+        EACH_ROW (j) m->operand[j] = m->row + j;
+      }
+      EACH_ROW (j) m->operand[j] += m->chunk->first_position;
       m->operand_null = 0;
       break;
     default:

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "server/compiler/time_buckets.h"
 #include "server/scalar/unconstrained.h"
 
 namespace gpuagg::engine {
@@ -169,6 +170,7 @@ void AnalyzeIntegerArithmetic(Node& node) {
 
 void AnalyzeFunction(Node& node) {
   const Expr& expr = *node.expr;
+  if (AnalyzeTimeBucket(node)) return;
   const Function& function = FunctionOf(expr.op);
   node.may_fail |= function.can_fail;
   node.may_be_null |= function.can_give_null;

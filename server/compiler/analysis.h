@@ -35,6 +35,7 @@ struct Node {
   bool is_stored_column = false;
 
   ValueRange range;
+  int64_t step = 1;    // every value is the least plus a multiple of this: see time_buckets.h
   DigitBounds digits;  // in place of `range`, for an unconstrained numeric
   // Whether its operator is a numeric function, which works on slots of several temporaries.
   bool works_in_slots = false;

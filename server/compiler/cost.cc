@@ -36,15 +36,19 @@ uint64_t InstructionCost(const kernels::Instruction& instruction) {
     case kernels::kIsAmong:
       return 4 + 4 * std::bit_width(static_cast<uint32_t>(instruction.argument));
     case kernels::kTimesChecked:
+    case kernels::kScaleDown:
     case kernels::kSumNarrow:
     case kernels::kSumWide:
     case kernels::kMergeWord:
       return 4;
     case kernels::kFindGroups:
+    case kernels::kListValues:
+    case kernels::kCutOff:
     case kernels::kSumProducts:
     case kernels::kSumFloats:
       return 16;
     case kernels::kSumFloatProducts:
+    case kernels::kKeepNew:
       return 32;
     default:
       return 1;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "server/compiler/emitter.h"
+#include "server/compiler/time_buckets.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -33,6 +34,21 @@ void EmitParts(const Node& key, const KeyField& field, Emitter& emitter) {
   emitter.Release(slot);
 }
 
+// Divides by multiplying with a reciprocal, which is exact for any dividend of 63 bits.
+void EmitStepCount(const StepCount& steps, Emitter& emitter) {
+  emitter.Evaluate(*steps.dividend);
+  const int origin =
+      emitter.AddConstant({Expr{.type = {TypeId::kInt8}, .value = Int128{steps.origin}}});
+  emitter.Emit({.opcode = kernels::kMinus,
+                .source = kernels::kFromConstant,
+                .index = static_cast<uint16_t>(origin)});
+  const auto bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(steps.divisor - 1)));
+  emitter.Emit(
+      {.opcode = kernels::kScaleDown,
+       .argument = bits - 1,
+       .immediate = static_cast<int64_t>((UInt128{1} << (63 + bits)) / steps.divisor + 1)});
+}
+
 }  // namespace
 
 void LayOutKeys(std::span<const Node> keys, Program& program) {
@@ -55,7 +71,8 @@ void LayOutKeys(std::span<const Node> keys, Program& program) {
       program.key_space = 0;
       continue;
     }
-    const auto span = static_cast<uint64_t>(key.range.greatest - key.range.least);
+    const auto span = static_cast<uint64_t>((key.range.greatest - key.range.least) / key.step);
+    field.step = key.step;
     field.bits = std::max(static_cast<int>(std::bit_width(span)), 1);
     field.base = static_cast<int64_t>(key.range.least);
     field.first_bit = take(field.bits);
@@ -67,7 +84,8 @@ void LayOutKeys(std::span<const Node> keys, Program& program) {
 void EmitKeys(std::span<const Node> keys, const EntryLayout& layout, Emitter& emitter) {
   for (size_t i = 0; i < keys.size(); ++i) {
     const KeyField& field = layout.keys[i];
-    emitter.Evaluate(keys[i]);
+    const std::optional<StepCount> steps = StepCountOf(keys[i]);
+    steps ? EmitStepCount(*steps, emitter) : emitter.Evaluate(keys[i]);
     if (field.null_bit >= 0) {
       emitter.Emit({.opcode = kernels::kPackNull, .argument = PlaceOf(field.null_bit, 0)});
     }
@@ -78,7 +96,7 @@ void EmitKeys(std::span<const Node> keys, const EntryLayout& layout, Emitter& em
     for (int done = 0; done < field.bits; done += kKeyBitsPerWord) {
       emitter.Emit({.opcode = kernels::kPackKey,
                     .argument = PlaceOf(field.first_bit + done, done),
-                    .immediate = field.base});
+                    .immediate = steps ? 0 : field.base});
     }
   }
   for (int word = layout.key_words - layout.candidate_words; word < layout.key_words; ++word) {

@@ -11,6 +11,8 @@ namespace gpuagg::engine {
 namespace {
 
 constexpr uint64_t kMaxHostValuesPerStep = uint64_t{1} << 17;
+// Each scan that is folded takes room for all of a call's rows.
+constexpr size_t kMaxFoldedScans = 64;
 
 size_t NodesOf(const Expr& expr) {
   size_t nodes = 1;
@@ -32,10 +34,8 @@ void NoteColumnsCodedInAllScans(PreparedPlan& prepared) {
   }
 }
 
-}  // namespace
-
-absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
-  auto prepared = std::make_shared<PreparedPlan>();
+absl::StatusOr<std::unique_ptr<PreparedPlan>> PrepareScans(Plan plan) {
+  auto prepared = std::make_unique<PreparedPlan>();
   prepared->plan = std::move(plan);
   const std::span<const Stage> scans = prepared->plan.scans();
   const Expr* cutoff_key = CutoffKey(prepared->plan);
@@ -61,6 +61,26 @@ absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
   for (const Expr& filter : last.filters) nodes += NodesOf(filter);
   for (const Output& output : prepared->plan.outputs) nodes += NodesOf(output.expr);
   for (const SortKey& key : last.order_by) nodes += NodesOf(key.expr);
+  return prepared;
+}
+
+std::unique_ptr<PreparedPlan> Folded(Plan plan) {
+  std::vector<Collection> collections;
+  plan.plan_version_1 = nullptr;
+  if (!FoldScans(plan, collections)) return nullptr;
+  std::unique_ptr<PreparedPlan> folded = PrepareScans(std::move(plan)).value_or(nullptr);
+  if (folded != nullptr) folded->collections = std::move(collections);
+  return folded;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
+  ASSIGN_OR_RETURN(std::unique_ptr<PreparedPlan> prepared, PrepareScans(std::move(plan)));
+  if (const size_t scans = prepared->plan.scan_count; scans > 1 && scans <= kMaxFoldedScans) {
+    prepared->folded = Folded(prepared->plan);
+    if (prepared->folded != nullptr) prepared->bytes += prepared->folded->bytes;
+  }
   return prepared;
 }
 

@@ -5,13 +5,18 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "server/compiler/collections.h"
 #include "server/compiler/inputs.h"
 #include "server/compiler/program.h"
 #include "server/plan/plan.h"
 
 namespace gpuagg::engine {
+
+struct StagedProgram;
 
 struct PreparedScan {
   ScanInputs inputs;
@@ -29,6 +34,22 @@ struct PreparedPlan {
   uint64_t max_step_rows = kMaxRowsPerTable;
   size_t bytes = 0;            // the memory that all of this holds
   size_t nodes_per_group = 0;  // how many expression nodes the host evaluates for each group
+
+  // If the plan has several scans: the plan of one that its staged calls run, if there is one.
+  std::unique_ptr<const PreparedPlan> folded;
+  std::vector<Collection> collections;  // of a folded plan
+
+  // What the plan's staged calls share.
+  struct Staging {
+    absl::Mutex mutex;
+    // The table's version that they last read, and the program for it, which may be null.
+    std::weak_ptr<const void> table ABSL_GUARDED_BY(mutex);
+    std::shared_ptr<const StagedProgram> program ABSL_GUARDED_BY(mutex);
+    // The most that a call has had, or 0. They size tables, and never change an answer.
+    std::atomic<uint64_t> most_groups = 0;
+    std::atomic<uint64_t> most_survivors = 0;
+  };
+  mutable Staging staging;
 };
 
 // Compiles each scan for any rows. Fails as Compile() does.

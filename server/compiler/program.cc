@@ -56,14 +56,29 @@ void EmitSharedValues(const std::vector<Node>& filters, const Stage& scan, const
   }
 }
 
+// Lists a selection's first sort key, or in the rescan keeps the rows up to its cutoff.
+void EmitCutoff(const Stage& scan, const ScanInputs& inputs, const ScanStats& stats,
+                Emitter& emitter) {
+  if (stats.collections.empty()) return;
+  const Collection& keys = stats.collections[0];
+  if (keys.kind != Collection::Kind::kSortKeys) return;
+  const bool is_position = keys.state == Collection::kPosition;
+  emitter.Evaluate(
+      Analyze(is_position ? scan.keys[0] : scan.states[keys.state].args[0], inputs, stats));
+  emitter.Emit({.opcode = kernels::kCutOff,
+                .argument = keys.nulls_first ? 1 : 0,
+                .immediate = static_cast<int64_t>(StateMask(keys.order()))});
+  emitter.Emit({.opcode = kernels::kStopIfNoneLive});
+}
+
 // Computes the cells that are the same for every call, and lists the other constants as varying.
 void PrecomputeCells(Program& program) {
-  program.cells.resize(program.constants.size());
-  for (size_t i = 0; i < program.constants.size(); ++i) {
+  for (size_t i = program.cells.size(); i < program.constants.size(); ++i) {
     const Constant& constant = program.constants[i];
+    kernels::Cell& cell = program.cells.emplace_back();
     if (constant.expr.op == Op::kConstant && !constant.expr.type.is_text()) {
-      if (const auto cell = CellOf(constant.expr.value, constant); cell.ok()) {
-        program.cells[i] = *cell;
+      if (const auto known = CellOf(constant.expr.value, constant); known.ok()) {
+        cell = *known;
         continue;
       }
     }
@@ -95,6 +110,7 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
   }
   program.zone_filter = EmitFilters(filters, emitter);
   if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
+  EmitCutoff(scan, inputs, stats, emitter);
   EmitKeys(keys, program.layout, emitter);
   const std::vector<uint8_t> merges = EmitStates(scan, inputs, stats, program.layout, emitter);
   RETURN_IF_ERROR(std::move(emitter).Finish(program));
@@ -105,6 +121,12 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
   program.has_exponent_ranges = std::ranges::any_of(scan.states, HasExponentRange);
   PrecomputeCells(program);
   return program;
+}
+
+uint32_t AddConstant(Constant constant, Program& program) {
+  program.constants.push_back(std::move(constant));
+  PrecomputeCells(program);
+  return static_cast<uint32_t>(program.constants.size()) - 1;
 }
 
 }  // namespace gpuagg::engine

@@ -101,4 +101,7 @@ void SortLists(const Program& program, std::span<kernels::Cell> cells);
 absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
                                 const ScanStats& stats);
 
+// Adds a constant that no instruction reads, and returns its index.
+uint32_t AddConstant(Constant constant, Program& program);
+
 }  // namespace gpuagg::engine

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <span>
 #include <vector>
 
+#include "server/compiler/collections.h"
 #include "server/data/types.h"
 #include "server/plan/entries.h"
 #include "server/plan/plan.h"
@@ -36,6 +38,7 @@ struct ScanStats {
   // Whether several calls read the same rows. The work that uses no constant is then done first,
   // and once for all. REQUIRES: none of the calls' constants is an error.
   bool shares_rows = false;
+  std::span<const Collection> collections;  // if the scan is staged
 };
 
 // A sum of floats is kept exactly, in 32-bit digits that cover an *exponent range*. A term outside

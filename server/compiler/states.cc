@@ -33,6 +33,7 @@ class StateEmitter {
       : stats_(stats), layout_(layout), merges_(merges), emitter_(emitter) {}
 
   StateField Emit(const State& state, size_t index, std::vector<Node> args) {
+    if (std::optional<StateField> field = Collect(static_cast<int>(index), args)) return *field;
     if (state.kind == StateKind::kCount) return Count(std::move(args));
     if (HasExponentRange(state)) return SumFloats(state.kind, index, args);
     if (std::ranges::any_of(args, &Node::is_wide)) {
@@ -50,6 +51,45 @@ class StateEmitter {
   StateField TakeWords(int count, kernels::Merge merge) {
     merges_.insert(merges_.end(), count, merge);
     return {.word = static_cast<int>(merges_.size()) - count, .digits = count};
+  }
+
+  // Emits the state if it belongs to a staged scan's distinct count or percentiles.
+  std::optional<StateField> Collect(int state, const std::vector<Node>& args) {
+    for (const Collection& collection : stats_.collections) {
+      const auto collector = static_cast<uint16_t>(&collection - stats_.collections.data());
+      for (const Percentile& percentile : collection.percentiles) {
+        if (state != percentile.state && state != percentile.state + percentile.is_continuous)
+          continue;
+        StateField selected = TakeWords(1, kMergeMax);  // a later phase writes it
+        selected.domain = args[0].domain;
+        return selected;
+      }
+      if (state != collection.state || collection.kind == Collection::Kind::kSortKeys) continue;
+      if (collection.kind == Collection::Kind::kDistinctValues) return CountNew(args[0], collector);
+      const StateField count = Count(args);
+      emitter_.Evaluate(args[0]);
+      emitter_.Emit({.opcode = kListValues,
+                     .index = collector,
+                     .immediate = static_cast<int64_t>(StateMask(collection.order()))});
+      return count;
+    }
+    return std::nullopt;
+  }
+
+  StateField CountNew(const Node& value, uint16_t collector) {
+    using enum kernels::SetPlace;
+    const SetShape set(layout_, value.range);
+    const StateField field = TakeWords(1, kMergeAdd);
+    emitter_.Evaluate(value);
+    const uint16_t all = emitter_.SaveLive();
+    emitter_.Emit({.opcode = kKeepNew,
+                   .index = collector,
+                   .argument = set.first_bit << kSetFirstBitAt | set.words << kSetWordsAt,
+                   .immediate = static_cast<int64_t>(value.range.least)});
+    emitter_.Emit({.opcode = kCountRows, .argument = field.word});
+    emitter_.Emit({.opcode = kRestoreLive, .index = all});
+    emitter_.FreeMask();
+    return field;
   }
 
   StateField Count(std::vector<Node> args) {

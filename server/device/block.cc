@@ -9,8 +9,9 @@ void Block::Clear() {
   kept_.clear();
   if (std::exchange(shares_bytes_, false)) shared_offsets_.clear();
   tasks_.clear();
+  steps_.clear();
   needs_cleared_output_ = false;
-  used_words_ = data_bytes_ = segment_count_ = output_words_ = 0;
+  used_words_ = data_bytes_ = segment_count_ = output_words_ = later_units_ = scratch_words_ = 0;
 }
 
 void Block::RollBack(const Mark& mark) {
@@ -20,6 +21,9 @@ void Block::RollBack(const Mark& mark) {
   tasks_.resize(mark.tasks);
   segment_count_ = mark.segments;
   output_words_ = mark.output_words;
+  steps_.resize(mark.steps);
+  later_units_ = mark.later_units;
+  scratch_words_ = mark.scratch_words;
 }
 
 size_t Block::owned_bytes() const {
@@ -68,9 +72,20 @@ void Block::AddTask(kernels::Task task, std::span<const kernels::Segment> segmen
   const bool shares_table =
       (task.flags & kernels::kTableIsLeased) != 0 && task.table_words_per_segment == 0;
   tasks_.push_back({offset, task.segments, static_cast<uint32_t>(segments.size()),
-                    shares_reports || shares_table, row_cost});
+                    shares_reports || shares_table, row_cost,
+                    (task.flags & kernels::kIsStaged) != 0});
   needs_cleared_output_ |= shares_reports;
   segment_count_ += segments.size();
+}
+
+void Block::RescanLastTask() {
+  tasks_.back().is_rescanned = true;
+  later_units_ += tasks_.back().segment_count;
+}
+
+void Block::AddStep(const StepRef& step) {
+  steps_.push_back(step);
+  later_units_ += step.parts;
 }
 
 }  // namespace gpuagg::engine

@@ -34,6 +34,14 @@ class Block {
     uint32_t segment_count;
     bool shares_words;  // its segments add into the same memory
     uint64_t row_cost;  // see compiler/cost.h
+    bool is_staged = false;
+    bool is_rescanned = false;
+  };
+  // What one staged scan needs of a later phase: see kernels/stages.cl.
+  struct StepRef {
+    kernels::Phase phase;
+    uint32_t step;
+    uint32_t parts;
   };
   // The block's sizes at one moment, for RollBack().
   struct Mark {
@@ -43,13 +51,16 @@ class Block {
     size_t tasks;
     size_t segments;
     size_t output_words;
+    size_t steps;
+    size_t later_units;
+    size_t scratch_words;
   };
 
   void Clear();
 
   Mark mark() const {
-    return {used_words_,   gathered_.size(), data_bytes_,
-            tasks_.size(), segment_count_,   output_words_};
+    return {used_words_,   gathered_.size(), data_bytes_,  tasks_.size(), segment_count_,
+            output_words_, steps_.size(),    later_units_, scratch_words_};
   }
   // Forgets what was written after the mark. REQUIRES: ShareGatheredBytes() was not called.
   void RollBack(const Mark& mark);
@@ -75,6 +86,9 @@ class Block {
     return item;
   }
   uint32_t ReserveOutput(size_t words);
+  uint32_t ReserveScratch(size_t words) {
+    return static_cast<uint32_t>(std::exchange(scratch_words_, scratch_words_ + words));
+  }
 
   // Makes `bytes` part of the block's data without copying them yet, and returns their offset in
   // bytes. REQUIRES: they stay valid until the block has run.
@@ -86,13 +100,17 @@ class Block {
 
   void AddTask(kernels::Task task, std::span<const kernels::Segment> segments,
                uint64_t row_cost = 1);
+  // Runs the last task again in the rescan phase.
+  void RescanLastTask();
+  void AddStep(const StepRef& step);
 
   // The most that the block takes in each arena.
   size_t input_bytes() const {
     return RoundUp(used_words_ * kWordBytes, kernels::kColumnAlignmentBytes) + data_bytes_ +
-           segment_count_ * sizeof(kernels::Unit);
+           (segment_count_ + later_units_) * sizeof(kernels::Unit);
   }
   size_t output_bytes() const { return output_words_ * kWordBytes; }
+  size_t scratch_bytes() const { return scratch_words_ * kWordBytes; }
 
   // The host memory that the block holds, not counting gathered bytes that others own.
   size_t owned_bytes() const;
@@ -104,6 +122,7 @@ class Block {
   size_t segment_count() const { return segment_count_; }
   size_t data_bytes() const { return data_bytes_; }
   std::span<const TaskRef> tasks() const { return tasks_; }
+  std::span<const StepRef> steps() const { return steps_; }
 
   void SetOutput(const uint64_t* words) { output_.assign(words, words + output_words_); }
   const uint64_t* output() const { return output_.data(); }
@@ -119,6 +138,9 @@ class Block {
   std::vector<TaskRef> tasks_;
   size_t segment_count_ = 0;
   size_t output_words_ = 0;
+  std::vector<StepRef> steps_;
+  size_t later_units_ = 0;  // of the phases after the scan
+  size_t scratch_words_ = 0;
   bool needs_cleared_output_ = false;
   std::vector<uint64_t> output_;
 };

@@ -22,8 +22,9 @@
 // launch is a list of *Blocks* (block.h). A block holds *tasks*, each of which is bytecode to run
 // over *segments* of rows. Blocks are copied into the slot's input *arena*, and their results come
 // back through its output arena. The slot's *group buffer* keeps large group tables from one launch
-// to the next, and the device's *pool* keeps the chunks of resident tables. All these buffers are
-// made and bound to the kernels beforehand, so a launch creates no buffer and sets no argument.
+// to the next, and the device's *pool* keeps the chunks of resident tables. A slot's *scratch*
+// buffer passes groups between the kernels of one launch. All these buffers are made and bound to
+// the kernels beforehand, so a launch creates no buffer and sets no argument.
 
 namespace gpuagg::engine {
 
@@ -78,6 +79,8 @@ struct DeviceInfo {
   int slots = 1;
   // What the blocks of one launch may take, in each of a slot's arenas.
   size_t arena_bytes = 0;
+  // What they may take of its scratch buffer. 0 if the device cannot run staged scans.
+  size_t scratch_bytes = 0;
   // The most that each slot's group buffer may grow to.
   size_t group_buffer_bytes = 0;
   // A group buffer starts at this size, or at `group_buffer_bytes` if that is less.

@@ -22,12 +22,15 @@ std::string Milliseconds(uint64_t nanoseconds) {
 }
 
 std::vector<std::string> LinesOf(const Strategy& strategy) {
-  constexpr const char* kNames[] = {"small call", "shared scan", "dedicated scan"};
+  constexpr const char* kNames[] = {"small call", "staged call", "shared scan", "dedicated scan"};
   std::vector lines = {absl::StrCat("Strategy: ", kNames[static_cast<int>(strategy.kind)])};
   if (strategy.kind == Strategy::Kind::kSmallCall) {
     lines.emplace_back("  Its rows and groups fit one segment, so it can share a launch");
+  } else if (strategy.kind == Strategy::Kind::kStagedCall) {
+    lines.emplace_back("  All its stages fit one launch, which it can share");
   } else {
     lines.push_back(absl::StrCat("  Not a small call: ", strategy.why_not_small));
+    lines.push_back(absl::StrCat("  Not a staged call: ", strategy.why_not_staged));
     lines.push_back(strategy.why_not_shared == nullptr
                         ? "  Its groups are few and dense, so it can share a pass over the table"
                         : absl::StrCat("  Not a shared scan: ", strategy.why_not_shared));
@@ -57,6 +60,7 @@ absl::Status Explanation::Check() const {
 absl::Status Explanation::NoteStrategy(const Strategy& strategy, Scheduler& scheduler) {
   StopClock();
   strategy_ = LinesOf(strategy);
+  staged_.reset();
   const RowRange rows = query_.RangeOf(0);
   // Values for each row are worked out a step at a time, so only the first step is prepared.
   const RowRange step{rows.first, std::min(rows.count, query_.prepared->max_step_rows)};
@@ -83,6 +87,55 @@ absl::Status Explanation::NoteStrategy(const Strategy& strategy, Scheduler& sche
   return absl::OkStatus();
 }
 
+void Explanation::NoteStagedCall(const StagedCall& call, const Block* block) {
+  strategy_ = LinesOf({Strategy::Kind::kStagedCall});
+  if (call.uses_index()) strategy_.emplace_back("  An index of a column's values lists its rows");
+  staged_ = {call.prunes(), block != nullptr ? call.SurvivorsIn(*block) : kernels::Survivors{}};
+  scans_[0].current = {query_.RangeOf(0).count, call.rows()};
+  scans_[0].row_cost = call.program().scan.row_cost;
+  scans_[0].table = TableText(call.table(), call.program().scan.layout);
+}
+
+void Explanation::WriteStage(size_t index, const Accumulator& accumulator, size_t returned,
+                             std::vector<std::string>& lines) const {
+  const Plan& plan = query_.plan();
+  const bool is_last = index + 1 == plan.stages.size();
+  const char* where = index < plan.scan_count ? "on the device" : "on the host";
+  if (staged_ && index > 0 && !is_last) {
+    where = index < plan.scan_count ? "within stage 1" : "on the device";
+  }
+  if (staged_ && is_last && staged_->prunes) where = "on the device and then the host";
+  std::ranges::move(DescribeStage(plan, index, where), std::back_inserter(lines));
+  if (staged_ && index > 0 && !is_last) return;
+
+  const auto add = [&lines](const auto&... words) { lines.push_back(absl::StrCat(words...)); };
+  if (index < plan.scan_count) {
+    add("  Rows to read: ", scans_[index].earlier.to_read, " of ", scans_[index].earlier.in_range);
+    add("  Cost of a row: ", scans_[index].row_cost);
+    add("  Group table: ", scans_[index].table);
+  }
+  if (!analyzes()) return;
+  // A staged call's own plan has just a first stage and a last.
+  Accumulator::StageCounts counts = accumulator.CountsOf(staged_ && is_last ? 1 : index);
+  if (is_last) {
+    const bool was_pruned = staged_ && staged_->prunes;
+    add("  Actual: ", was_pruned ? staged_->survivors.groups : counts.rows_read, " rows read, ",
+        was_pruned ? absl::StrCat(staged_->survivors.count, " sent to the host, ") : "",
+        counts.rows_passed, " passed, ", returned, " returned");
+  } else if (index >= plan.scan_count) {
+    add("  Actual: ", counts.rows_read, " rows read, ", counts.groups, " groups");
+  } else {
+    if (staged_) counts = {0, staged_->survivors.rows, staged_->survivors.groups};
+    const Execution& own = scans_[index].execution;
+    add("  Actual: ", own.launches > 0 ? own.rows : scans_[index].earlier.to_read, " rows read, ",
+        counts.rows_passed, " passed",
+        plan.selects_rows() ? "" : absl::StrCat(", ", counts.groups, " groups"));
+    if (own.launches > 0 && plan.scan_count > 1) {
+      add("  Device time: ", Milliseconds(own.kernel_nanoseconds));
+    }
+  }
+}
+
 void Explanation::KeepSource() {
   for (ScanNotes& notes : scans_) {
     notes.earlier.in_range += notes.current.in_range;
@@ -105,31 +158,7 @@ absl::Status Explanation::Write(Accumulator& accumulator, const Execution& execu
   std::vector<std::string> lines = strategy_;
   const auto add = [&lines](const auto&... words) { lines.push_back(absl::StrCat(words...)); };
   for (size_t index = 0; index < plan.stages.size(); ++index) {
-    std::ranges::move(DescribeStage(plan, index), std::back_inserter(lines));
-    const Accumulator::StageCounts counts =
-        analyzes() ? accumulator.CountsOf(index) : Accumulator::StageCounts{};
-    if (index >= plan.scan_count) {
-      if (!analyzes()) continue;
-      if (index + 1 < plan.stages.size()) {
-        add("  Actual: ", counts.rows_read, " rows read, ", counts.groups, " groups");
-      } else {
-        add("  Actual: ", counts.rows_read, " rows read, ", counts.rows_passed, " passed, ",
-            result.empty() ? 0 : result[0].rows, " returned");
-      }
-      continue;
-    }
-    const ScanNotes& notes = scans_[index];
-    add("  Rows to read: ", notes.earlier.to_read, " of ", notes.earlier.in_range);
-    add("  Cost of a row: ", notes.row_cost);
-    add("  Group table: ", notes.table);
-    if (!analyzes()) continue;
-    const Execution& own = notes.execution;
-    add("  Actual: ", own.launches > 0 ? own.rows : notes.earlier.to_read, " rows read, ",
-        counts.rows_passed, " passed",
-        plan.selects_rows() ? "" : absl::StrCat(", ", counts.groups, " groups"));
-    if (own.launches > 0 && plan.scan_count > 1) {
-      add("  Device time: ", Milliseconds(own.kernel_nanoseconds));
-    }
+    WriteStage(index, accumulator, result.empty() ? 0 : result[0].rows, lines);
   }
   if (analyzes()) {
     const std::chrono::nanoseconds waited(execution.wait_nanoseconds);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,8 @@ class Explanation {
   // Notes how the query's current source is about to be read, and replaces any earlier note of it.
   // Its own time does not count. REQUIRES: the clock is running.
   absl::Status NoteStrategy(const Strategy& strategy, Scheduler& scheduler);
+  // In place of NoteStrategy(). Once the call has run, it is noted again with its block.
+  void NoteStagedCall(const StagedCall& call, const Block* block = nullptr);
   // Keeps the counts of the current source, since the query is about to have another.
   void KeepSource();
   // Notes the launches of a scan that has launches of its own.
@@ -55,7 +58,17 @@ class Explanation {
     Execution execution;
   };
 
+  struct StagedNotes {
+    bool prunes = false;
+    kernels::Survivors survivors{};
+  };
+
+  // Appends the lines of one stage. `returned` is how many rows the result has.
+  void WriteStage(size_t index, const Accumulator& accumulator, size_t returned,
+                  std::vector<std::string>& lines) const;
+
   const Query& query_;
+  std::optional<StagedNotes> staged_;
   std::vector<std::string> strategy_;
   std::vector<ScanNotes> scans_;
   Clock::time_point started_;
@@ -63,7 +76,7 @@ class Explanation {
 };
 
 // The lines in which EXPLAIN shows a stage: its source and sink, and then its expressions in a form
-// like SQL. A long line is cut short.
-std::vector<std::string> DescribeStage(const Plan& plan, size_t index);
+// like SQL. `where` says what runs it. A long line is cut short.
+std::vector<std::string> DescribeStage(const Plan& plan, size_t index, absl::string_view where);
 
 }  // namespace gpuagg::engine

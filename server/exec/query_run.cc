@@ -45,6 +45,7 @@ void QueryRun::Reset(const Query& query) {
   query_ = &query;
   invalid_calls_done_ = 0;
   failed_attempts_ = 0;
+  has_staged_job_ = false;
   call_of_parameters_.reset();
   builder_.Reset(query, executor_.limits);
 }
@@ -52,7 +53,13 @@ void QueryRun::Reset(const Query& query) {
 void QueryRun::Start(const Query& query) {
   Reset(query);
   may_join_job_ = query.prepared->nodes_per_group <= kMaxSharedNodesPerGroup;
-  small_calls_.Reset(query, executor_.scheduler);
+  staged_retry_ = {};
+  ResetStrategies();
+}
+
+void QueryRun::ResetStrategies() {
+  small_calls_.Reset(*query_, executor_.scheduler);
+  staged_calls_.Reset(*query_, executor_.scheduler, small_calls_, staged_retry_);
 }
 
 void QueryRun::Adopt(const Query& query, const kernels::Task& task) {
@@ -62,15 +69,26 @@ void QueryRun::Adopt(const Query& query, const kernels::Task& task) {
 
 void QueryRun::ReleaseScratch() {
   small_calls_ = {};
-  small_calls_.Reset(*query_, executor_.scheduler);
+  staged_calls_ = {};
+  ResetStrategies();
 }
 
 void QueryRun::Recycle() {
   small_calls_ = {};
+  staged_calls_ = {};
   builder_.Recycle();
 }
 
-bool QueryRun::CostsAtMost(uint64_t limit) const {
+bool QueryRun::StartsStaged() {
+  if (query_->table == nullptr || !may_join_job_) return false;
+  const RequestScope scope(kStopAtFirstPoll, &claim());
+  bool is_staged = false;
+  CatchOutOfMemory([&] { is_staged = staged_calls_.WhyNot(0) == nullptr; }).IgnoreError();
+  return is_staged;
+}
+
+bool QueryRun::CostsAtMost(uint64_t limit) {
+  if (StartsStaged()) return staged_calls_[0].cost() * query_->call_count <= limit;
   uint64_t row_cost = 0;
   for (const PreparedScan& scan : query_->prepared->scans) row_cost += scan.program.row_cost;
   uint64_t cost = 0;
@@ -82,10 +100,13 @@ bool QueryRun::CostsAtMost(uint64_t limit) const {
 
 bool QueryRun::JoinJob(Job& job) {
   if (!may_join_job_ || query_->plan().explain != Explain::kNo) return false;
+  has_staged_job_ = StartsStaged();
   const RequestScope scope(kStopAtFirstPoll, &claim());
   const Block::Mark mark = job.block.mark();
-  const absl::StatusOr<size_t> count =
-      CatchOutOfMemory([&] { return small_calls_.Write(0, /*shares_job=*/true, job); });
+  const absl::StatusOr<size_t> count = CatchOutOfMemory([&] {
+    return has_staged_job_ ? staged_calls_.Write(0, /*shares_job=*/true, job)
+                           : small_calls_.Write(0, /*shares_job=*/true, job);
+  });
   if (!count.ok()) {
     // Finish() will try again, and report the failure if it recurs.
     job.block.RollBack(mark);
@@ -101,7 +122,12 @@ void QueryRun::Collect(const Job& job, Accumulator& accumulator) {
   RunInScope([&] {
     if (!job.status.ok()) return TriesAgain(job.status) ? absl::OkStatus() : job.status;
     answer().execution.Add(job.execution);
-    ReadSmallCalls(small_calls_, query_->call_count, job.block, accumulator);
+    if (has_staged_job_) {
+      ReadStagedCalls(staged_calls_, query_->call_count, job.block, accumulator);
+      if (!is_done()) ++answer().execution.retries;
+    } else {
+      ReadSmallCalls(small_calls_, query_->call_count, job.block, accumulator);
+    }
     return absl::OkStatus();
   });
 }
@@ -127,23 +153,31 @@ absl::Status QueryRun::RunCalls(Accumulator& accumulator, absl::FunctionRef<bool
   while (!is_done()) {
     if (SkipInvalidCall()) continue;
     const size_t call = builder_.calls_done();
+    const char* why_not_staged = staged_calls_.WhyNot(call);
     const CallSize size = small_calls_.SizeOf(call);
     // Choosing between the other strategies compiles the scan, which a cancelled query is spared.
-    if (WhyNotSmall(size) != nullptr) RETURN_IF_ERROR(query_->CheckInterruption());
+    if (why_not_staged != nullptr && WhyNotSmall(size) != nullptr) {
+      RETURN_IF_ERROR(query_->CheckInterruption());
+    }
     const Strategy strategy =
         ChooseStrategy(*query_, call, std::min(NextInvalidCall(), call + kMaxCallsPerSharedScan),
-                       size, executor_.scheduler.max_block_bytes());
+                       size, why_not_staged, executor_.scheduler.max_block_bytes());
     if (strategy.kind != Strategy::Kind::kSharedScan && !may_run_alone()) break;
     if (explanation != nullptr) {
-      RETURN_IF_ERROR(explanation->NoteStrategy(strategy, executor_.scheduler));
+      if (strategy.kind == Strategy::Kind::kStagedCall) {
+        explanation->NoteStagedCall(staged_calls_[0]);
+      } else {
+        RETURN_IF_ERROR(explanation->NoteStrategy(strategy, executor_.scheduler));
+      }
       if (!explanation->analyzes()) {
         builder_.AddResult(accumulator);
         break;
       }
     }
-    const absl::Status status = strategy.kind == Strategy::Kind::kSmallCall
-                                    ? RunSmallCalls(accumulator)
-                                : strategy.kind == Strategy::Kind::kSharedScan
+    using enum Strategy::Kind;
+    const absl::Status status = strategy.kind == kSmallCall    ? RunSmallCalls(accumulator)
+                                : strategy.kind == kStagedCall ? RunStagedCalls(accumulator)
+                                : strategy.kind == kSharedScan
                                     ? RunSharedScan(*strategy.shared, pass_row_cost, accumulator)
                                     : RunDedicatedScan(accumulator);
     if (!TriesAgain(status)) RETURN_IF_ERROR(status);
@@ -211,7 +245,7 @@ void QueryRun::ReadSmallCalls(SmallCalls& calls, size_t count, const Block& bloc
     }
     const absl::StatusOr<bool> runs_again = calls.Recover(block, index);
     if (runs_again.value_or(false)) return;
-    ResetForNextCall(accumulator);
+    ResetForNextCall(query_->plan(), accumulator);
     absl::Status status = runs_again.status();
     for (size_t stage = 0; stage < query_->plan().scan_count && status.ok(); ++stage) {
       Entries entries = calls.EntriesOf(block, stage, index);
@@ -219,6 +253,43 @@ void QueryRun::ReadSmallCalls(SmallCalls& calls, size_t count, const Block& bloc
       status = accumulator.Add(static_cast<int>(stage), entries, entries.layout->key_words > 0);
     }
     EndCall(std::move(status), accumulator);
+  }
+}
+
+absl::Status QueryRun::RunStagedCalls(Accumulator& accumulator) {
+  StagedCalls second_lane;
+  second_lane.Reset(*query_, executor_.scheduler, small_calls_, staged_retry_);
+  const auto write = [&](uint64_t first, size_t lane, Job& job) -> absl::StatusOr<uint64_t> {
+    StagedCalls& calls = lane == 0 ? staged_calls_ : second_lane;
+    ASSIGN_OR_RETURN(const size_t count, calls.Write(first, /*shares_job=*/false, job));
+    return first + count;
+  };
+  const auto read = [&](const Morsel& morsel, const Job& job) -> absl::StatusOr<uint64_t> {
+    ReadStagedCalls(morsel.lane == 0 ? staged_calls_ : second_lane, morsel.end - morsel.first,
+                    job.block, accumulator);
+    RETURN_IF_ERROR(builder_.status());
+    return builder_.calls_done();
+  };
+  const MorselLoop loop{executor_.scheduler, answer().execution, query_, &query_->interruption,
+                        query_->client};
+  return loop.Run(builder_.calls_done(), query_->call_count, 2, write, read);
+}
+
+void QueryRun::ReadStagedCalls(const StagedCalls& calls, size_t count, const Block& block,
+                               Accumulator& accumulator) {
+  for (size_t index = 0; index < count && !is_done(); ++index) {
+    if (SkipInvalidCall()) continue;
+    const StagedCall& call = calls[index];
+    if (staged_retry_.call != builder_.calls_done()) staged_retry_ = {builder_.calls_done()};
+    const absl::StatusOr<bool> runs_again = call.Recover(block, staged_retry_.attempt);
+    if (runs_again.value_or(false)) return;
+    if (Explanation* explanation = builder_.explanation())
+      explanation->NoteStagedCall(call, &block);
+    ResetForNextCall(call.plan(), accumulator);
+    const Entries entries = call.EntriesIn(block);
+    EndCall(runs_again.ok() ? accumulator.Add(0, entries, entries.layout->key_words > 0)
+                            : runs_again.status(),
+            accumulator);
   }
 }
 
@@ -237,7 +308,7 @@ absl::Status QueryRun::RunSharedScan(SharedScanQuery& shared, uint64_t row_cost,
       RETURN_IF_ERROR(RunDedicatedScan(accumulator));
       continue;
     }
-    ResetForNextCall(accumulator);
+    ResetForNextCall(query_->plan(), accumulator);
     const Entries entries = call.entries();
     EndCall(
         call.status.ok() ? accumulator.Add(0, entries, entries.layout->key_words > 0) : call.status,
@@ -247,7 +318,7 @@ absl::Status QueryRun::RunSharedScan(SharedScanQuery& shared, uint64_t row_cost,
 }
 
 absl::Status QueryRun::RunDedicatedScan(Accumulator& accumulator) {
-  ResetForNextCall(accumulator);
+  ResetForNextCall(query_->plan(), accumulator);
   LargeCall call(executor_.scheduler, *query_, builder_.calls_done(), accumulator, builder_);
   absl::Status status = call.AddRows(/*attempts=*/1);
   if (absl::IsUnavailable(status)) return status;
@@ -255,7 +326,7 @@ absl::Status QueryRun::RunDedicatedScan(Accumulator& accumulator) {
   return absl::OkStatus();
 }
 
-void QueryRun::ResetForNextCall(Accumulator& accumulator) {
+void QueryRun::ResetForNextCall(const Plan& plan, Accumulator& accumulator) {
   // A million calls may share a dictionary's long texts, so they are copied only if needed.
   if (std::ranges::any_of(query_->parameters, &ColumnView::has_dictionary) &&
       !FinishingUsesParameters(*query_)) {
@@ -264,7 +335,7 @@ void QueryRun::ResetForNextCall(Accumulator& accumulator) {
     query_->ReadParameters(builder_.calls_done(), parameters_, call_of_parameters_);
     call_of_parameters_ = builder_.calls_done();
   }
-  accumulator.Reset(query_->plan(), parameters_, executor_.limits, &builder_.claim());
+  accumulator.Reset(plan, parameters_, executor_.limits, &builder_.claim());
 }
 
 void QueryRun::EndCall(absl::Status status, Accumulator& accumulator) {

@@ -10,6 +10,7 @@
 #include "server/exec/executor.h"
 #include "server/exec/query.h"
 #include "server/exec/small_calls.h"
+#include "server/exec/staged_calls.h"
 #include "server/result/accumulator.h"
 #include "server/scheduler/job.h"
 
@@ -17,9 +18,9 @@ namespace gpuagg::engine {
 
 // Takes a query to its answer. Not thread-safe. It keeps its memory from one query to the next.
 //
-// After Start(), Finish() answers any query, and blocks. A small query can instead share a job with
-// others, and hold no thread: JoinJob(), and then Collect() once the job has run. If that leaves
-// calls unanswered, Finish() answers them.
+// After Start(), Finish() answers any query, and blocks. A query of small or staged calls can
+// instead share a job with others, and hold no thread: JoinJob(), and then Collect() once the job
+// has run. If that leaves calls unanswered, Finish() answers them.
 class QueryRun {
  public:
   explicit QueryRun(Executor& executor) : executor_(executor), builder_(executor.working_memory) {}
@@ -28,9 +29,9 @@ class QueryRun {
   void Start(const Query& query);
 
   // Whether its calls together would add at most about `limit` to Job::cost.
-  bool CostsAtMost(uint64_t limit) const;
+  bool CostsAtMost(uint64_t limit);
 
-  // Adds all the calls to the job, if it has room and they are small and need little host work.
+  // Adds all the calls to the job, if it has room and they need little host work.
   bool JoinJob(Job& job);
   // Answers calls from the job that has run, up to the first that must run again.
   void Collect(const Job& job, Accumulator& accumulator);
@@ -44,7 +45,8 @@ class QueryRun {
   // can then Adopt() the task, given a query with the same plan and parameters, and can only
   // Collect().
   const kernels::Task* SelfContainedTask() const {
-    return query_->invalid_calls.empty() ? small_calls_.SelfContainedTask() : nullptr;
+    return query_->invalid_calls.empty() && !has_staged_job_ ? small_calls_.SelfContainedTask()
+                                                             : nullptr;
   }
   void Adopt(const Query& query, const kernels::Task& task);
 
@@ -64,6 +66,9 @@ class QueryRun {
 
  private:
   void Reset(const Query& query);
+  void ResetStrategies();
+  // Whether the first call is staged. It does little enough host work for a stream's reader.
+  bool StartsStaged();
   // Runs `work` in the query's RequestScope. Its error, or a failed allocation, ends the query.
   void RunInScope(absl::FunctionRef<absl::Status()> work);
   absl::Status RunCalls(Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone);
@@ -75,20 +80,27 @@ class QueryRun {
   // Each of these answers calls from the next on, by one strategy. An error that they return is not
   // a call's own.
   absl::Status RunSmallCalls(Accumulator& accumulator);
+  absl::Status RunStagedCalls(Accumulator& accumulator);
   absl::Status RunSharedScan(SharedScanQuery& shared, uint64_t row_cost, Accumulator& accumulator);
   absl::Status RunDedicatedScan(Accumulator& accumulator);
 
   // Answers the next `count` calls from the block, up to the first that must run again.
   void ReadSmallCalls(SmallCalls& calls, size_t count, const Block& block,
                       Accumulator& accumulator);
-  void ResetForNextCall(Accumulator& accumulator);
+  void ReadStagedCalls(const StagedCalls& calls, size_t count, const Block& block,
+                       Accumulator& accumulator);
+  // `plan` is the query's, or the one that its staged calls run.
+  void ResetForNextCall(const Plan& plan, Accumulator& accumulator);
   void EndCall(absl::Status status, Accumulator& accumulator);
 
   Executor& executor_;
   const Query* query_ = nullptr;
   AnswerBuilder builder_;  // first, since its claim must outlive the charges of the rest
   SmallCalls small_calls_;
+  StagedCalls staged_calls_;
+  StagedCalls::Retry staged_retry_;
   bool may_join_job_ = true;
+  bool has_staged_job_ = false;  // the job that it joined has its calls as staged ones
   size_t invalid_calls_done_ = 0;
   size_t failed_call_ = 0;
   size_t failed_attempts_ = 0;

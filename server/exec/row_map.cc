@@ -75,6 +75,22 @@ void RowMap::Extend(RowRange range) {
   }
 }
 
+kernels::Segment RowMap::Cover(const ChunkRows& rows) {
+  if (rows.list_byte == kNoList) {
+    const RowRange range{rows.chunk->first_row + rows.first, rows.count};
+    CoverApart(range);
+    return SegmentOf(range);
+  }
+  constexpr uint64_t kAlignment = kernels::kColumnAlignmentBytes;
+  const auto first =
+      static_cast<uint32_t>(rows.first + rows.list_byte % kAlignment / sizeof(uint32_t));
+  run_ = {};
+  bytes_ += cost_.bytes_per_slice;
+  slices_.push_back({rows.chunk, 0, rows.chunk->rows,
+                     static_cast<uint32_t>(rows.list_byte / kAlignment + 1), first + rows.count});
+  return {static_cast<uint32_t>(slices_.size() - 1), first, rows.count};
+}
+
 kernels::Segment RowMap::SegmentOf(RowRange range) const {
   if (range.count == 0) return {};
   const auto later = std::span(slices_).subspan(run_slice_ + 1);

@@ -26,8 +26,12 @@ class RowMap {
     const SourceChunk* chunk;
     uint32_t begin;
     uint32_t end;
+    // If only the rows of a list are read: see kernels::Chunk. The slice is then the whole chunk.
+    uint32_t row_list = 0;
+    uint32_t list_size = 0;
 
     uint32_t rows() const { return end - begin; }
+    uint32_t listed_rows() const { return row_list != 0 ? list_size : rows(); }
     uint64_t first_row() const { return chunk->first_row + begin; }
   };
 
@@ -54,6 +58,10 @@ class RowMap {
     run_ = {};
     Cover(range);
   }
+
+  // Gives the rows a slice of their own, and returns them as a segment.
+  // REQUIRES: if they are in a list, their chunk is read in the pool.
+  kernels::Segment Cover(const ChunkRows& rows);
 
   // REQUIRES: the range is within those that were last covered together.
   kernels::Segment SegmentOf(RowRange range) const;

@@ -49,7 +49,9 @@ std::optional<ExponentRange> MeasuredExponents(const State& state, const ScanSta
   return range;
 }
 
-ScanStats StatsOf(const Query& query, const Stage& stage, RowRange rows) {
+}  // namespace
+
+ScanStats StatsOf(const Query& query, const Stage& stage, const ScanInputs& inputs, RowRange rows) {
   const Int128 first_position = Int128{query.source.first_position} + rows.first;
   ScanStats stats{.rows = std::min(rows.count, kMaxRowsPerTable),
                   .positions = {first_position, first_position + rows.count - 1}};
@@ -58,10 +60,12 @@ ScanStats StatsOf(const Query& query, const Stage& stage, RowRange rows) {
   }
   for (const State& state : stage.states)
     stats.exponents.push_back(MeasuredExponents(state, stats));
+  for (const TextDomain& domain : inputs.domains) {
+    stats.text_counts.push_back(
+        domain.column ? std::ssize(query.DictionaryOf(*domain.column).entries()) : kMaxTextCount);
+  }
   return stats;
 }
-
-}  // namespace
 
 void Scan::Reset(const Query& query, size_t stage, size_t max_block_bytes) {
   query_ = &query;
@@ -75,6 +79,13 @@ void Scan::Reset(const Query& query, size_t stage, size_t max_block_bytes) {
       std::max(prepared_->expected_groups.load(std::memory_order_relaxed), kFewestExpectedGroups);
 }
 
+void Scan::Reset(const Query& query, const PreparedScan& prepared, const Program& program,
+                 size_t max_block_bytes) {
+  Reset(query, 0, max_block_bytes);
+  prepared_ = &prepared;
+  program_ = &program;
+}
+
 Scan::Fitted& Scan::fitted() {
   if (fitted_ == nullptr) {
     fitted_ = std::make_unique<Fitted>();
@@ -85,13 +96,9 @@ Scan::Fitted& Scan::fitted() {
 }
 
 absl::Status Scan::FitTo(RowRange rows, bool keeps_values, const std::optional<Cutoff>& cutoff) {
-  ScanStats& stats = fitted().stats = StatsOf(*query_, stage(), rows);
-  for (const TextDomain& domain : inputs().domains) {
-    const size_t index = stats.text_counts.size();
-    stats.text_counts.push_back(domain.column
-                                    ? std::ssize(query_->DictionaryOf(*domain.column).entries())
-                                : keeps_values ? std::ssize(values_.texts()[index].list)
-                                               : kMaxTextCount);
+  ScanStats& stats = fitted().stats = StatsOf(*query_, stage(), inputs(), rows);
+  for (size_t domain = 0; keeps_values && domain < stats.text_counts.size(); ++domain) {
+    stats.text_counts[domain] = std::ssize(values_.texts()[domain].list);
   }
   std::vector<Expr>& filters = fitted_->cutoff_filters;
   filters = cutoff ? CutoffFilters(query_->plan(), inputs(), stats, *cutoff) : std::vector<Expr>();

@@ -33,6 +33,9 @@ class Scan {
 
   // Starts with the plan's own program, which suits any rows. The query must outlive this use.
   void Reset(const Query& query, size_t stage, size_t max_block_bytes);
+  // Starts with a program that has been fitted already, and is not fitted again or recovered.
+  void Reset(const Query& query, const PreparedScan& prepared, const Program& program,
+             size_t max_block_bytes);
 
   // Works out the host's values for `count` calls from `first_call` on. See HostValues::Bind().
   absl::Status Bind(size_t first_call, size_t count, std::optional<RowRange> rows = {}) {
@@ -102,6 +105,9 @@ class Scan {
   HostValues values_;
   uint64_t expected_groups_ = 0;
 };
+
+// What the source's statistics say of these rows, for any call. REQUIRES: `rows` is not empty.
+ScanStats StatsOf(const Query& query, const Stage& stage, const ScanInputs& inputs, RowRange rows);
 
 // Whether the input has a look-up table, and the words that a table of `cells` takes.
 inline bool HasLookup(const Input& input) { return input.needs_table && !input.is_per_row(); }

@@ -28,6 +28,9 @@ class ScanReports {
       : task_(task),
         words_(block.output() + task.output + first * task.report_words),
         count_(count) {}
+  // Views the start of a staged scan's report, without its table.
+  ScanReports(const kernels::Task& task, const uint64_t* header)
+      : task_(task), words_(header), count_(1) {}
 
   const kernels::Task& task() const { return task_; }
 

@@ -84,7 +84,8 @@ void ScanTask::WriteChunks(const RowMap& rows, kernels::Task& task, Block& block
   task.chunks = block.Reserve(slices.size() * task.chunk_words);
   for (size_t i = 0; i < slices.size(); ++i) {
     const auto position = query.source.first_position + static_cast<int64_t>(slices[i].first_row());
-    block.Write(task.chunks + i * task.chunk_words, kernels::Chunk{position, slices[i].rows()});
+    block.Write(task.chunks + i * task.chunk_words,
+                kernels::Chunk{position, slices[i].listed_rows(), slices[i].row_list});
   }
   for (size_t index = 0; index < inputs.inputs.size(); ++index) {
     const Input& input = inputs.inputs[index];
@@ -162,10 +163,11 @@ Footprint ScanTask::footprint() const {
 
 absl::Status ScanTask::Write(const RowMap& rows, std::span<const kernels::Segment> segments,
                              CellsOf cells_of, Block& block, kernels::Task& task) const {
-  const bool shares_report = segments_share_report && segments.size() > 1;
+  const bool shares_report = staged_words > 0 || (segments_share_report && segments.size() > 1);
   task = {.kind = kernels::kScanRows,
           .flags = static_cast<uint16_t>((table.key_is_slot ? kernels::kKeyIsSlot : 0) |
                                          (leased_table ? kernels::kTableIsLeased : 0) |
+                                         (staged_words > 0 ? kernels::kIsStaged : 0) |
                                          (shares_report ? kernels::kSharesReports : 0)),
           .code = block.Append<uint64_t>(program->code),
           .set_count = static_cast<uint32_t>(fused_calls),
@@ -195,11 +197,12 @@ absl::Status ScanTask::Write(const RowMap& rows, std::span<const kernels::Segmen
     task.table = static_cast<uint32_t>(leased_table->first_word);
     task.table_words_per_segment = static_cast<uint32_t>(leased_table->words_per_segment);
   } else {
-    task.table = task.report_words;
-    task.report_words += task.capacity * task.entry_words;
+    task.table = staged_words > 0 ? kStagedTableWord : task.report_words;
+    task.report_words = task.table + task.capacity * task.entry_words;
   }
   if (reports > 1) task.report_words += gap_words;
-  task.output = block.ReserveOutput(reports * fused_calls * task.report_words);
+  task.output = staged_words > 0 ? block.ReserveScratch(staged_words)
+                                 : block.ReserveOutput(reports * fused_calls * task.report_words);
   block.AddTask(task, segments, row_cost());
   return RequestScope::status();
 }

@@ -51,6 +51,9 @@ struct ScanTask {
   // Gives the constants of the task's calls, counted from 0.
   using CellsOf = absl::FunctionRef<std::span<const kernels::Cell>(size_t call)>;
 
+  // Where a staged scan's table is in its report.
+  static constexpr uint32_t kStagedTableWord = 16;
+
   const Scan* scan;
   const Program* program = &scan->program();
   TableShape table;
@@ -63,6 +66,8 @@ struct ScanTask {
   bool segments_share_report = false;  // they add into one report, with atomics
   size_t outlier_capacity = 0;         // of each report
   size_t gap_words = 0;                // after each report
+  // If not 0, the scan is staged, and its one report has this many words of scratch.
+  size_t staged_words = 0;
 
   Footprint footprint() const;
 

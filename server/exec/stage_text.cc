@@ -166,12 +166,12 @@ class LineWriter {
 
 }  // namespace
 
-std::vector<std::string> DescribeStage(const Plan& plan, size_t index) {
+std::vector<std::string> DescribeStage(const Plan& plan, size_t index, absl::string_view where) {
   const Stage& stage = plan.stages[index];
   const bool is_scan = stage.source == Stage::kInput;
   const bool is_last = index + 1 == plan.stages.size();
   std::vector lines = {
-      absl::StrCat("Stage ", index + 1, is_scan ? ", on the device: " : ", on the host: ",
+      absl::StrCat("Stage ", index + 1, ", ", where, ": ",
                    is_scan ? Escaped(plan.table) : absl::StrCat("stage ", stage.source + 1), " -> ",
                    NameIn(kSinks, stage.sink))};
   const auto add = [&]<typename Item>(const char* label, const std::vector<Item>& items,

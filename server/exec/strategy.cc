@@ -11,6 +11,16 @@ constexpr size_t kMaxSharedTableWords = 8 * kKiB / kWordBytes;
 // scans each work the table out instead, and a cell costs about as much as this many rows.
 constexpr uint64_t kRowsPerCell = 4;
 
+// The host finishes so few rows sooner than further kernels start.
+constexpr uint64_t kMaxRowsFinishedOnHost = 64;
+// Zones spare a call with fewer rows than this too little to pay for those kernels.
+constexpr uint64_t kMinRowsToNarrow = 8 * kKiB;
+
+// Whether the device can do more for the plan than scan.
+bool HasLaterStages(const Plan& plan) {
+  return plan.scan_count > 1 || plan.last_stage().limit || !plan.last_stage().filters.empty();
+}
+
 // Returns null, and fills `shared`, if the call can share a scan.
 const char* WhyNotShared(const Query& query, size_t call, size_t end, size_t max_block_bytes,
                          SharedScanQuery& shared) {
@@ -43,15 +53,40 @@ const char* WhyNotShared(const Query& query, size_t call, size_t end, size_t max
 
 }  // namespace
 
+const char* WhyNotStaged(const Query& query, size_t call, const CallSize& size,
+                         const StagedCall::Attempt& attempt, Scheduler& scheduler,
+                         StagedCall& staged) {
+  static constexpr char kIsSmall[] = "it is small";
+  if (query.table == nullptr) return "its rows are not in a resident table";
+  const Plan& plan = query.plan();
+  const bool is_small = WhyNotSmall(size) == nullptr;
+  const bool gains_stages = HasLaterStages(plan) && size.rows > kMaxRowsFinishedOnHost;
+  // The small calls of one request share a task, which costs far less than a task each.
+  if (is_small && (query.call_count > 1 || (!gains_stages && size.rows < kMinRowsToNarrow))) {
+    return kIsSmall;
+  }
+  if (const char* why_not = staged.Prepare(query, call, attempt, scheduler)) return why_not;
+  if (staged.rows() <= size.rows / 2) return nullptr;
+  if (is_small) return gains_stages ? nullptr : kIsSmall;
+
+  const Program& program = staged.program().scan;
+  const uint64_t keys = program.layout.key_words == 0 ? 1 : program.key_space;
+  const bool suits_shared_scan = plan.scan_count == 1 && !plan.selects_rows() && keys > 0 &&
+                                 keys * program.layout.words <= kMaxSharedTableWords;
+  return suits_shared_scan ? "it reads most of its table, into few groups" : nullptr;
+}
+
 Strategy ChooseStrategy(const Query& query, size_t call, size_t end, const CallSize& size,
-                        size_t max_block_bytes) {
+                        const char* why_not_staged, size_t max_block_bytes) {
+  using enum Strategy::Kind;
   const char* why_not_small = WhyNotSmall(size);
-  if (why_not_small == nullptr) return {};
+  if (why_not_staged == nullptr) return {kStagedCall};
+  if (why_not_small == nullptr) return {kSmallCall};
   auto shared = std::make_unique<SharedScanQuery>();
   if (const char* why_not_shared = WhyNotShared(query, call, end, max_block_bytes, *shared)) {
-    return {Strategy::Kind::kDedicatedScan, why_not_small, why_not_shared};
+    return {kDedicatedScan, why_not_small, why_not_staged, why_not_shared};
   }
-  return {Strategy::Kind::kSharedScan, why_not_small, nullptr, std::move(shared)};
+  return {kSharedScan, why_not_small, why_not_staged, nullptr, std::move(shared)};
 }
 
 }  // namespace gpuagg::engine

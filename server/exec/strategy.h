@@ -7,6 +7,7 @@
 #include "server/base/limits.h"
 #include "server/exec/query.h"
 #include "server/exec/shared_scan_call.h"
+#include "server/exec/staged_call.h"
 
 namespace gpuagg::engine {
 
@@ -15,6 +16,9 @@ struct Strategy {
   enum class Kind : uint8_t {
     // The call is one segment, and returns a group table of its own. One launch answers thousands.
     kSmallCall,
+    // The call reads only the rows that its predicates lead to, and the device runs its later
+    // stages too. One launch answers hundreds.
+    kStagedCall,
     // One pass over a resident table serves every call that is waiting for the same rows.
     kSharedScan,
     // The call has its own passes, in morsels, and adds into a group table kept on the device.
@@ -24,6 +28,7 @@ struct Strategy {
   Kind kind = Kind::kSmallCall;
   // For EXPLAIN. Each is null if that strategy was chosen, or was not considered.
   const char* why_not_small = nullptr;
+  const char* why_not_staged = nullptr;
   const char* why_not_shared = nullptr;
   // For kSharedScan: the call and those that follow it on the same rows, ready to run.
   std::unique_ptr<SharedScanQuery> shared;
@@ -49,8 +54,14 @@ inline const char* WhyNotSmall(const CallSize& size) {
   return size.fits_block ? nullptr : "its rows and groups do not fit one job";
 }
 
-// Chooses the strategy of call `call`. Those before `end` may share a scan with it.
+// Null if the call is best staged, and `staged` is then prepared for it.
+const char* WhyNotStaged(const Query& query, size_t call, const CallSize& size,
+                         const StagedCall::Attempt& attempt, Scheduler& scheduler,
+                         StagedCall& staged);
+
+// Chooses the strategy of call `call`, given what WhyNotStaged() says of it. Those before `end` may
+// share a scan with it.
 Strategy ChooseStrategy(const Query& query, size_t call, size_t end, const CallSize& size,
-                        size_t max_block_bytes);
+                        const char* why_not_staged, size_t max_block_bytes);
 
 }  // namespace gpuagg::engine

@@ -20,7 +20,8 @@ namespace gpuagg::engine {
 // The domain of a value that is not text. Text domains are defined in compiler/inputs.h.
 inline constexpr int kNoDomain = -1;
 
-// A key, less `base`, takes `bits` bits from `first_bit` on, at kKeyBitsPerWord to a word.
+// A key, less `base` and divided by `step`, takes `bits` bits from `first_bit` on, at
+// kKeyBitsPerWord to a word.
 struct KeyField {
   int first_bit = 0;
   int bits = 0;
@@ -29,6 +30,8 @@ struct KeyField {
   bool is_in_parts = false;
   int scales_bit = -1;  // where an unconstrained numeric's kScalesBits start
   int domain = kNoDomain;
+
+  int64_t step = 1;
 
   bool operator==(const KeyField&) const = default;
 };
@@ -104,7 +107,7 @@ inline uint64_t KeyBits(const uint64_t* entry, int first_bit, int bits) {
 
 inline std::optional<int64_t> ReadKey(const uint64_t* entry, const KeyField& field) {
   if (field.null_bit >= 0 && KeyBits(entry, field.null_bit, 1) != 0) return std::nullopt;
-  return static_cast<int64_t>(KeyBits(entry, field.first_bit, field.bits) +
+  return static_cast<int64_t>(KeyBits(entry, field.first_bit, field.bits) * field.step +
                               static_cast<uint64_t>(field.base));
 }
 

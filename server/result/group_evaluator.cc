@@ -65,8 +65,10 @@ bool GroupEvaluator::EvaluateLeaf(const Expr& leaf, std::span<const GroupId> gro
     return true;
   }
   const Aggregate& aggregate = groups_.plan->aggregates[leaf.index];
-  return aggregate.states.empty() ? FinalizeValues(aggregate, groups, cells)
-                                  : FinalizeStates(aggregate, groups, cells);
+  const bool has_values =
+      aggregate.states.empty() || aggregate.kind == AggregateKind::kPercentileCont;
+  return has_values ? FinalizeValues(aggregate, groups, cells)
+                    : FinalizeStates(aggregate, groups, cells);
 }
 
 bool GroupEvaluator::FinalizeStates(const Aggregate& aggregate, std::span<const GroupId> groups,
@@ -89,9 +91,11 @@ bool GroupEvaluator::FinalizeStates(const Aggregate& aggregate, std::span<const 
 
 bool GroupEvaluator::FinalizeValues(const Aggregate& aggregate, std::span<const GroupId> groups,
                                     Cell* cells) {
-  ValueCounts& counts = *value_counts_[aggregate.stage - groups_.plan->scan_count];
+  const auto counts = [&]() -> ValueCounts& {
+    return *value_counts_[aggregate.stage - groups_.plan->scan_count];
+  };
   if (!aggregate.fraction) {
-    for (const GroupId group : groups) *cells++ = counts.CountDistinct(group);
+    for (const GroupId group : groups) *cells++ = counts().CountDistinct(group);
     return true;
   }
   const absl::StatusOr<Value> value = engine::Evaluate(*aggregate.fraction, {groups_.parameters});
@@ -99,10 +103,26 @@ bool GroupEvaluator::FinalizeValues(const Aggregate& aggregate, std::span<const 
   const absl::Status status = fraction == nullptr ? value.status() : CheckFraction(*fraction);
   const bool defined = status.ok() && fraction != nullptr;
   for (const GroupId group : groups) {
-    *cells++ = defined ? counts.Percentile(aggregate, *fraction, group) : Cell::Null();
+    *cells++ = !defined                   ? Cell::Null()
+               : aggregate.states.empty() ? counts().Percentile(aggregate, *fraction, group)
+                                          : InterpolateStates(aggregate, *fraction, group);
   }
   if (!status.ok()) Fail(status);
   return status.ok();
+}
+
+Cell GroupEvaluator::InterpolateStates(const Aggregate& aggregate, double fraction,
+                                       GroupId group) const {
+  return groups_.WithStates([&](auto state_at, auto row_of) {
+    const auto word = [&](size_t position) {
+      const int state = aggregate.states[position];
+      return row_of(group)[state_at(state).word] ^
+             StateMask(groups_.plan->first_stage().states[state].kind);
+    };
+    if (word(0) == 0) return Cell::Null();
+    return Interpolate(fraction * static_cast<double>(word(0) - 1), static_cast<int64_t>(word(1)),
+                       static_cast<int64_t>(word(2)));
+  });
 }
 
 absl::StatusOr<Value> GroupEvaluator::FinalizeNumeric(const Aggregate& aggregate,

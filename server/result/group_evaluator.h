@@ -42,6 +42,8 @@ class GroupEvaluator {
   bool FinalizeStates(const Aggregate& aggregate, std::span<const GroupId> groups, Cell* cells);
   bool FinalizeValues(const Aggregate& aggregate, std::span<const GroupId> groups, Cell* cells);
 
+  // For a continuous percentile whose two values the device has selected: see FoldScans().
+  Cell InterpolateStates(const Aggregate& aggregate, double fraction, GroupId group) const;
   // For an aggregate with states whose value is an unconstrained numeric.
   absl::StatusOr<Value> FinalizeNumeric(const Aggregate& aggregate, GroupId group) const;
 

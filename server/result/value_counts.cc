@@ -112,9 +112,15 @@ Cell ValueCounts::Percentile(const Aggregate& aggregate, double fraction, GroupI
   const double row = std::floor(position);
   const Cell before = value_at(row);
   if (row == position) return before;
-  const double from = FromOrdered(static_cast<int64_t>(before.number));
-  const double to = FromOrdered(static_cast<int64_t>(value_at(row + 1).number));
-  return Cell::Float(from + (position - row) * (to - from));
+  return Interpolate(position, static_cast<int64_t>(before.number),
+                     static_cast<int64_t>(value_at(row + 1).number));
+}
+
+Cell Interpolate(double position, int64_t before, int64_t after) {
+  const double row = std::floor(position);
+  if (row == position) return Cell::Number(before);
+  const double from = FromOrdered(before);
+  return Cell::Float(from + (position - row) * (FromOrdered(after) - from));
 }
 
 absl::Status CheckFraction(double fraction) {

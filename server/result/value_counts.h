@@ -45,6 +45,9 @@ class ValueCounts {
   Buffer<Counted> values_;
 };
 
+// A continuous percentile, from the floats, in ordered form, at the ranks around `position`.
+Cell Interpolate(double position, int64_t before, int64_t after);
+
 // Fails as PostgreSQL does unless a percentile's fraction is from 0 to 1.
 absl::Status CheckFraction(double fraction);
 

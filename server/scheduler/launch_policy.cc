@@ -167,6 +167,7 @@ void LaunchPolicy::Fill(Slot& slot, FairQueue& queue, absl::FunctionRef<bool(con
   Launch& launch = slot.launch;
   size_t input_room = device.info.arena_bytes;
   size_t output_room = device.info.arena_bytes;
+  size_t scratch_room = device.info.scratch_bytes;
   bool is_full = false;
   queue.Offer([&](Job& job) {
     if (is_full) return FairQueue::Choice::kStop;
@@ -175,7 +176,8 @@ void LaunchPolicy::Fill(Slot& slot, FairQueue& queue, absl::FunctionRef<bool(con
     const uint64_t nanoseconds = launch.nanoseconds + NanosecondsOn(device, job);
     const bool fits = jobs.empty() || (!goes_alone && nanoseconds <= kLaunchNanoseconds &&
                                        job.block.input_bytes() <= input_room &&
-                                       job.block.output_bytes() <= output_room);
+                                       job.block.output_bytes() <= output_room &&
+                                       job.block.scratch_bytes() <= scratch_room);
     if (!fits) return FairQueue::Choice::kKeep;
 
     jobs.push_back(&job);
@@ -183,6 +185,7 @@ void LaunchPolicy::Fill(Slot& slot, FairQueue& queue, absl::FunctionRef<bool(con
     if (job.needs.device == nullptr) job.AddTo(device);
     input_room -= job.block.input_bytes();
     output_room -= job.block.output_bytes();
+    scratch_room -= job.block.scratch_bytes();
     launch.nanoseconds = nanoseconds;
     launch.has_long_morsel |= IsLongMorsel(device, job);
     is_full = goes_alone || nanoseconds > kLaunchNanoseconds;

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <functional>
 #include <limits>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -67,18 +69,61 @@ struct Question {
   }
 };
 
-absl::Status Compare(const Question& question, std::span<const RowRange> ranges,
+absl::Status Compare(const std::string& sql, const Rows& expected,
                      const absl::StatusOr<Answer>& answer) {
   RETURN_IF_ERROR(answer.status());
-  Rows expected;
-  for (const RowRange& range : ranges) question.Solve(range, expected);
   Rows found(answer->columns[0].rows);
   for (const Column& column : answer->columns) {
     for (size_t row = 0; row < found.size(); ++row)
       found[row].push_back(column.view().ValueAt(row));
   }
   if (found == expected) return absl::OkStatus();
-  return absl::InternalError(absl::StrCat("it answers \"", question.Sql(), "\" wrongly"));
+  return absl::InternalError(absl::StrCat("it answers \"", sql, "\" wrongly"));
+}
+
+absl::Status Compare(const Question& question, std::span<const RowRange> ranges,
+                     const absl::StatusOr<Answer>& answer) {
+  Rows expected;
+  for (const RowRange& range : ranges) question.Solve(range, expected);
+  return Compare(question.Sql(), expected, answer);
+}
+
+// Between them, these two queries use every phase of a staged call.
+absl::Status CheckStagedCalls(Trial& trial) {
+  constexpr size_t kKept = 4;
+  struct Group {
+    std::vector<double> floats;
+    std::set<int32_t> keys;
+  };
+  std::map<int64_t, Group> groups;
+  std::vector<double> all;
+  for (size_t row = 0; row < kRows; ++row) {
+    const auto [k, v, f] = TrialRow::At(row);
+    all.push_back(f);
+    if (!v) continue;
+    groups[*v % 23].floats.push_back(f);
+    groups[*v % 23].keys.insert(k);
+  }
+
+  Rows medians;
+  for (auto& [key, group] : groups) {
+    std::ranges::sort(group.floats);
+    if (group.floats.size() <= 40) continue;
+    medians.push_back({group.floats[(group.floats.size() - 1) / 2], Int128{group.keys.size()}});
+  }
+  std::ranges::sort(medians, {}, [](const auto& row) { return std::get<double>(row[0]); });
+  medians.resize(kKept);
+  const std::string grouped = absl::StrCat(
+      "select percentile_disc(0.5) within group (order by f), count(distinct k) from t "
+      "where v is not null group by v % 23 having count(*) > 40 order by 1 limit ",
+      kKept);
+  RETURN_IF_ERROR(Compare(grouped, medians, trial.RunStagedCall(grouped)));
+
+  std::ranges::sort(all, std::greater());
+  Rows greatest;
+  for (const double f : std::span(all).first(kKept)) greatest.push_back({f});
+  const std::string selection = absl::StrCat("select f from t order by f desc limit ", kKept);
+  return Compare(selection, greatest, trial.RunStagedCall(selection));
 }
 
 }  // namespace
@@ -96,7 +141,7 @@ absl::Status CheckKnownAnswers(Scheduler& scheduler, DeviceState& device) {
       RETURN_IF_ERROR(Compare(question, {&all, 1}, trial.RunLargeCall(question.Sql())));
     }
   }
-  return absl::OkStatus();
+  return device.info.scratch_bytes > 0 ? CheckStagedCalls(trial) : absl::OkStatus();
 }
 
 }  // namespace gpuagg::engine

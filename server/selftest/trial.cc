@@ -6,7 +6,9 @@
 #include "server/base/status.h"
 #include "server/exec/batch_run.h"
 #include "server/exec/query_run.h"
+#include "server/exec/staged_call.h"
 #include "server/result/accumulator.h"
+#include "server/scheduler/awaited_job.h"
 #include "server/sql/planner.h"
 
 namespace gpuagg::engine {
@@ -56,6 +58,29 @@ absl::StatusOr<Answer> Trial::RunSmallCalls(const std::string& sql,
   RETURN_IF_ERROR(run.status());
   if (!run.answer().call_errors.empty()) return run.answer().call_errors[0].status;
   return std::move(run.answer());
+}
+
+absl::StatusOr<Answer> Trial::RunStagedCall(const std::string& sql) {
+  RETURN_IF_ERROR(Prepare(sql, {}));
+  StagedCall call;
+  StagedCall::Attempt attempt;
+  // Buffers that were made too small for it will be too small for any client's call of its size.
+  if (call.Prepare(query_, 0, attempt, executor_.scheduler) != nullptr) return RunLargeCall(sql);
+  AwaitedJob job;
+  RETURN_IF_ERROR(call.Write(job.Begin()).status());
+  job.Submit(executor_.scheduler);
+  RETURN_IF_ERROR(job.Wait());
+  ASSIGN_OR_RETURN(const bool runs_again, call.Recover(job.job().block, attempt));
+  if (runs_again) return absl::InternalError("it finds too many groups");
+
+  Accumulator accumulator;
+  accumulator.Reset(call.plan(), {}, limits_);
+  RETURN_IF_ERROR(accumulator.Add(0, call.EntriesIn(job.job().block), /*keys_are_new=*/true));
+  AnswerBuilder builder(nullptr);
+  builder.Reset(query_, limits_);
+  builder.AddResult(accumulator);
+  RETURN_IF_ERROR(builder.status());
+  return std::move(builder.answer());
 }
 
 absl::StatusOr<Answer> Trial::RunLargeCall(const std::string& sql) {

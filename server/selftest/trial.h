@@ -32,7 +32,8 @@ class Trial {
 
   // Runs a small call for each range.
   absl::StatusOr<Answer> RunSmallCalls(const std::string& sql, const std::vector<RowRange>& ranges);
-  // Runs one call on all the rows, as a dedicated scan.
+  // These run one call on all the rows: staged, or as a dedicated scan.
+  absl::StatusOr<Answer> RunStagedCall(const std::string& sql);
   absl::StatusOr<Answer> RunLargeCall(const std::string& sql);
 
  private:

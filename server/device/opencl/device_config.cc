@@ -75,6 +75,7 @@ Tuning CpuTuning() {
           .min_segment_rows = 16 * 1024,
           .slots = 2,
           .arena_bytes = 16 * kMiB,
+          .scratch_bytes = 64 * kMiB,
           .compile_after_nanoseconds = 200'000'000};
 }
 
@@ -90,6 +91,8 @@ Tuning GpuTuning(const DeviceInfo& device) {
                 .arena_bytes = 32 * kMiB,
                 .compile_after_nanoseconds = 20'000'000};
   tuning.min_segment_rows = tuning.has_teams() ? 2 * tuning.group_size * tuning.tile_rows : 256;
+  // Without teams, one work-item would have to read all of a staged call's rows.
+  tuning.scratch_bytes = tuning.has_teams() ? 512 * kMiB : 0;
   return tuning;
 }
 
@@ -107,8 +110,9 @@ absl::Status CheckSizes(const DeviceInfo& info, uint64_t most) {
   return absl::OkStatus();
 }
 
-// By default the arenas take at most a sixteenth of the memory, the group buffers an eighth and the
-// pool half. A pool that doubles needs another quarter while it is copied.
+// By default the arenas take at most a sixteenth of the memory, the scratch buffers half as much,
+// the group buffers an eighth and the pool half. A pool that doubles needs another quarter while it
+// is copied.
 absl::Status SizeBuffers(const DeviceOptions& options, bool is_unified, DeviceConfig& config) {
   const uint64_t max_buffer_bytes = config.device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>();
   DeviceInfo& info = config.info;
@@ -125,6 +129,8 @@ absl::Status SizeBuffers(const DeviceOptions& options, bool is_unified, DeviceCo
       options.arena_bytes > 0
           ? options.arena_bytes
           : WholePages(std::min({config.tuning.arena_bytes, per_slot / 32, largest}));
+  info.scratch_bytes = std::min({config.tuning.scratch_bytes, per_slot / 32, largest});
+  info.scratch_bytes -= info.scratch_bytes % (kernels::kWordsPerClearedUnit * kWordBytes);
   info.group_buffer_bytes =
       options.group_buffer_bytes > 0
           ? options.group_buffer_bytes
@@ -143,9 +149,9 @@ absl::Status SizeBuffers(const DeviceOptions& options, bool is_unified, DeviceCo
 
   // Staged arenas have a copy on each side.
   const size_t arenas = is_unified && config.memory == MemoryMode::kStaged ? 4 : 2;
-  info.host_bytes =
-      info.slots * (arenas * info.arena_bytes + (is_unified ? info.group_buffer_bytes : 0)) +
-      (pins_pool ? info.pool.bytes / options.sub_devices : 0);
+  info.host_bytes = info.slots * (arenas * info.arena_bytes +
+                                  (is_unified ? info.group_buffer_bytes + info.scratch_bytes : 0)) +
+                    (pins_pool ? info.pool.bytes / options.sub_devices : 0);
   return CheckSizes(info, max_buffer_bytes);
 }
 

@@ -44,11 +44,12 @@ class SampleRunner {
                                             std::span<const uint64_t> input) {
     RETURN_IF_ERROR(Reset(input));
     ASSIGN_OR_RETURN(auto kernel, Create<cl::Kernel>(program, kernels::kKernelName));
-    // A sample uses neither a group buffer nor a pool.
+    // A sample uses no group buffer, pool or scratch buffer.
     for (const KernelArgument argument : {kInputArgument, kPoolArgument})
       RETURN_IF_ERROR(Check(kernel.setArg(argument, input_), "clSetKernelArg"));
-    for (const KernelArgument argument : {kOutputArgument, kGroupsArgument})
+    for (const KernelArgument argument : {kOutputArgument, kGroupsArgument, kScratchArgument})
       RETURN_IF_ERROR(Check(kernel.setArg(argument, output_), "clSetKernelArg"));
+    RETURN_IF_ERROR(Check(kernel.setArg(kNumberArgument, cl_uint{0}), "clSetKernelArg"));
     RETURN_IF_ERROR(
         queue_.Launch("test", kernel, config_.max_work_groups(), config_.tuning.group_size));
     RETURN_IF_ERROR(queue_.Wait());

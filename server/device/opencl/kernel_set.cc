@@ -6,9 +6,31 @@
 
 namespace gpuagg::engine {
 
-absl::Status KernelSet::Install(int number, const cl::Program& program, Arena& input,
-                                Arena& output) {
-  ASSIGN_OR_RETURN(auto kernel, Create<cl::Kernel>(program, kernels::kKernelName));
+const char* KernelName(int number) {
+  switch (number) {
+    case kernels::kClearPhase:
+      return "clear_phase";
+    case kernels::kPlacePhase:
+      return "place_phase";
+    case kernels::kScatterPhase:
+      return "scatter_phase";
+    case kernels::kSelectPhase:
+      return "select_phase";
+    case kernels::kPrunePhase:
+      return "prune_phase";
+    default:
+      return kernels::kKernelName;
+  }
+}
+
+absl::Status KernelSet::Install(int number, const cl::Program& program, Arena& input, Arena& output,
+                                const cl::Buffer& scratch) {
+  ASSIGN_OR_RETURN(auto kernel, Create<cl::Kernel>(program, KernelName(number)));
+  const cl_uint launch = number == kLeanKernel         ? 0
+                         : number == kLeanRescanKernel ? kernels::kRescanPhase
+                                                       : number;
+  RETURN_IF_ERROR(Check(kernel.setArg(kNumberArgument, launch), "clSetKernelArg"));
+  RETURN_IF_ERROR(Check(kernel.setArg(kScratchArgument, scratch), "clSetKernelArg"));
   RETURN_IF_ERROR(input.Bind(kernel, kInputArgument));
   RETURN_IF_ERROR(output.Bind(kernel, kOutputArgument));
   const absl::MutexLock lock(&mutex_);

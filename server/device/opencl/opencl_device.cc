@@ -42,7 +42,7 @@ class OpenClDevice final : public Device {
     RETURN_IF_ERROR(CheckVersion(config_.device));
     specializer_ = nullptr;
     slots_.clear();
-    if (!shared_->keeps_context()) program_ = lean_program_ = cl::Program();
+    if (!shared_->keeps_context()) program_ = lean_program_ = stages_program_ = cl::Program();
     context_ = cl::Context();
     ASSIGN_OR_RETURN(context_, shared_->Open());
     ASSIGN_OR_RETURN(const auto cache,
@@ -52,12 +52,8 @@ class OpenClDevice final : public Device {
       ASSIGN_OR_RETURN(slots_.emplace_back(),
                        Slot::Make(config_, *shared_, program_, slot, group_buffer_bytes_[slot],
                                   timeline_.get()));
-      // Drivers put off allocating buffers and compiling for a launch's shape until the first one.
-      RevocableAccess no_blocks;
-      RETURN_IF_ERROR(Run({.slot = slot}, no_blocks).status());
-      if (lean_program_() == nullptr) continue;
-      RETURN_IF_ERROR(slots_.back()->Install(kLeanKernel, lean_program_));
-      RETURN_IF_ERROR(Run({.slot = slot}, no_blocks).status());
+      RETURN_IF_ERROR(InstallOtherKernels(*slots_.back()));
+      RETURN_IF_ERROR(slots_.back()->WarmUp());
     }
     if (config_.specializing == Specializing::kNever) return absl::OkStatus();
     specializer_ = std::make_unique<Specializer>(
@@ -100,9 +96,21 @@ class OpenClDevice final : public Device {
     return status.ok();
   }
 
-  absl::StatusOr<cl::Program> Build(const std::string& defines) const {
+  absl::Status InstallOtherKernels(Slot& slot) const {
+    if (lean_program_() != nullptr) RETURN_IF_ERROR(slot.Install(kLeanKernel, lean_program_));
+    if (stages_program_() == nullptr) return absl::OkStatus();
+    for (int phase = kernels::kClearPhase; phase < kernels::kEndOfPhases; ++phase) {
+      const bool scans = phase == kernels::kRescanPhase;
+      RETURN_IF_ERROR(slot.Install(phase, scans ? program_ : stages_program_));
+    }
+    return lean_program_() != nullptr ? slot.Install(kLeanRescanKernel, lean_program_)
+                                      : absl::OkStatus();
+  }
+
+  absl::StatusOr<cl::Program> Build(const std::string& defines,
+                                    const char* source = kernels::Source()) const {
     cl_int code = CL_SUCCESS;
-    cl::Program program(context_, defines + kernels::Source(), /*build=*/false, &code);
+    cl::Program program(context_, defines + source, /*build=*/false, &code);
     RETURN_IF_ERROR(Check(code, "clCreateProgramWithSource"));
     const bool is_nvidia = config_.device.getInfo<CL_DEVICE_VENDOR_ID>() == kNvidiaVendor;
     const Tuning& tuning = config_.tuning;
@@ -130,18 +138,26 @@ class OpenClDevice final : public Device {
         ASSIGN_OR_RETURN(lean, Build("#define IS_LEAN 1\n"));
         allowed = std::min(allowed, AllowedGroupSize(lean));
       }
+      cl::Program stages;
+      if (config_.info.scratch_bytes > 0) {
+        ASSIGN_OR_RETURN(stages, Build("", kernels::StagesSource()));
+        for (const int phase : {kernels::kSelectPhase, kernels::kPrunePhase}) {
+          allowed = std::min(allowed, AllowedGroupSize(stages, phase));
+        }
+      }
       if (allowed == 0 || allowed >= config_.tuning.group_size) {
         program_ = program;
         lean_program_ = lean;
+        stages_program_ = stages;
         return absl::OkStatus();
       }
       config_.tuning.group_size = std::bit_floor(allowed);
     }
   }
 
-  size_t AllowedGroupSize(const cl::Program& program) const {
+  size_t AllowedGroupSize(const cl::Program& program, int number = 0) const {
     size_t size = 0;
-    cl::Kernel(program, kernels::kKernelName)
+    cl::Kernel(program, KernelName(number))
         .getWorkGroupInfo(config_.device, CL_KERNEL_WORK_GROUP_SIZE, &size);
     return size;
   }
@@ -182,7 +198,8 @@ class OpenClDevice final : public Device {
 
   cl::Context context_;
   cl::Program program_;
-  cl::Program lean_program_;  // null on a CPU
+  cl::Program lean_program_;    // null on a CPU
+  cl::Program stages_program_;  // null without a scratch buffer
   std::vector<std::unique_ptr<Slot>> slots_;
   std::unique_ptr<Specializer> specializer_;
 };

@@ -6,6 +6,9 @@
 namespace gpuagg::engine {
 namespace {
 
+// A team takes a staged scan's short segments together, up to this many rounds of tiles.
+constexpr size_t kRoundsPerStagedUnit = 8;
+
 uint32_t WordAt(size_t byte) { return static_cast<uint32_t>(byte / kWordBytes); }
 
 }  // namespace
@@ -16,15 +19,20 @@ void Packer::LayOut(std::span<Block* const> blocks, KernelChooser choose_kernel)
   for (auto& units : units_) units.clear();
   unit_count_ = 0;
   size_t next = kHeaderBytes;
-  output_bytes_ = 0;
+  output_bytes_ = scratch_words_ = 0;
   cleared_bytes_ = {};
   for (const Block* block : blocks) {
     const size_t data = next + RoundUp(block->words().size_bytes(), kernels::kColumnAlignmentBytes);
-    places_.push_back(
-        {.block = WordAt(next), .data = WordAt(data), .output = WordAt(output_bytes_)});
+    places_.push_back({.block = WordAt(next),
+                       .data = WordAt(data),
+                       .output = WordAt(output_bytes_),
+                       .scratch = static_cast<uint32_t>(scratch_words_)});
     for (const Block::TaskRef& task : block->tasks()) {
       AddUnits(*block, task, places_.back(), units_[choose_kernel(*block, task)]);
+      if (task.is_rescanned) AddUnits(*block, task, places_.back(), units_[kernels::kRescanPhase]);
     }
+    AddSteps(*block, places_.back());
+    scratch_words_ += block->scratch_bytes() / kWordBytes;
     next = data + block->data_bytes();
     if (block->needs_cleared_output()) {
       if (cleared_bytes_.size == 0) cleared_bytes_.offset = output_bytes_;
@@ -47,27 +55,48 @@ void Packer::AddUnits(const Block& block, const Block::TaskRef& task, kernels::U
     return rows < tuning_.min_segment_rows && rows * task.row_cost < kCpuItemCost / 8;
   };
 
+  // A staged scan's segments share a table, so without teams one work-item must take them all.
+  const size_t round = tuning_.group_size * tuning_.tile_rows;
+  const auto takes_next = [&](size_t next, size_t rows) {
+    if (!task.is_staged) {
+      return unit.is_team == 0 && !wants_team(next) && has_room(next - unit.first_segment, rows);
+    }
+    return unit.is_team == 0 ||
+           (rows + rows_of(next) <= kRoundsPerStagedUnit * round &&
+            (rows + rows_of(next)) * task.row_cost <= kGpuItemCost * tuning_.group_size);
+  };
+
   unit.task = task.task;
   for (uint32_t next = 0; next < task.segment_count;) {
     unit.first_segment = next;
     unit.is_team = wants_team(next) ? 1 : 0;
     size_t rows = 0;
     do {
-      rows += rows_of(next++) + tuning_.tile_rows;
-    } while (unit.is_team == 0 && next < task.segment_count && !wants_team(next) &&
-             has_room(next - unit.first_segment, rows));
-    unit.segment_count = static_cast<uint16_t>(next - unit.first_segment);
+      rows += unit.is_team != 0 ? RoundUp(rows_of(next), round) : rows_of(next) + tuning_.tile_rows;
+    } while (++next < task.segment_count && takes_next(next, rows));
+    unit.segment_count = next - unit.first_segment;
     units.push_back(unit);
     ++unit_count_;
   }
 }
 
+void Packer::AddSteps(const Block& block, kernels::Unit unit) {
+  for (const Block::StepRef& step : block.steps()) {
+    unit.task = step.step;
+    unit.segment_count = step.parts;
+    for (unit.first_segment = 0; unit.first_segment < step.parts; ++unit.first_segment) {
+      units_[step.phase].push_back(unit);
+    }
+    unit_count_ += step.parts;
+  }
+}
+
 void Packer::Pack(char* input) const {
   size_t next = units_byte_;
-  for (size_t kernel = 0; kernel < units_.size(); ++kernel) {
+  for (int kernel = 0; kernel < kernels::kEndOfPhases; ++kernel) {
     const std::vector<kernels::Unit>& units = units_[kernel];
     reinterpret_cast<kernels::Launch*>(input)[kernel] = {WordAt(next),
-                                                         static_cast<uint32_t>(units.size())};
+                                                         static_cast<uint32_t>(unit_count(kernel))};
     std::ranges::copy(units, reinterpret_cast<kernels::Unit*>(input + next));
     next += units.size() * sizeof(kernels::Unit);
   }

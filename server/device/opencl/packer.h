@@ -16,7 +16,8 @@ namespace gpuagg::engine {
 class Packer {
  public:
   // What an input arena needs beyond its blocks' input_bytes().
-  static constexpr size_t kHeaderBytes = kernels::kMaxKernels * sizeof(kernels::Launch);
+  static constexpr size_t kHeaderBytes =
+      RoundUp(kernels::kEndOfPhases * sizeof(kernels::Launch), kernels::kColumnAlignmentBytes);
   static constexpr size_t kOverheadBytes = kHeaderBytes + kernels::kTileSlackBytes;
 
   // Returns the number of the kernel that is to run a task.
@@ -36,7 +37,11 @@ class Packer {
   size_t output_bytes() const { return output_bytes_; }
   // The part of the output that must be zero when the kernels start.
   Bytes cleared_bytes() const { return cleared_bytes_; }
-  size_t unit_count(int kernel) const { return units_[kernel].size(); }
+  // For a kernel's number, or for a phase.
+  size_t unit_count(int kernel) const {
+    return kernel == kernels::kClearPhase ? DivideUp(scratch_words_, kernels::kWordsPerClearedUnit)
+                                          : units_[kernel].size();
+  }
 
   void Pack(char* input) const;
   void Unpack(const char* output) const;
@@ -44,14 +49,16 @@ class Packer {
  private:
   void AddUnits(const Block& block, const Block::TaskRef& task, kernels::Unit unit,
                 std::vector<kernels::Unit>& units);
+  void AddSteps(const Block& block, kernels::Unit unit);
 
   Tuning tuning_;
   std::span<Block* const> blocks_;
-  std::vector<kernels::Unit> places_;  // where each block's words, data and output are
-  std::array<std::vector<kernels::Unit>, kernels::kMaxKernels> units_;
+  std::vector<kernels::Unit> places_;  // where each block's words, data, output and scratch are
+  std::array<std::vector<kernels::Unit>, kernels::kEndOfPhases> units_;
   size_t unit_count_ = 0;
   size_t units_byte_ = 0;
   size_t output_bytes_ = 0;
+  size_t scratch_words_ = 0;
   Bytes cleared_bytes_;
 };
 

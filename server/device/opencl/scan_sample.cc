@@ -151,7 +151,8 @@ class Sampler {
       const auto chunk = source_.Read<kernels::Chunk>(real_.chunks + index * real_.chunk_words);
       const size_t begin = first - first % kernels::kTileAlignmentRows;
       const size_t end = std::min<size_t>(first + left, chunk.rows);
-      AddToChunks(kernels::Chunk{chunk.first_position + static_cast<int64_t>(begin), end - begin});
+      AddToChunks(kernels::Chunk{chunk.first_position + static_cast<int64_t>(begin),
+                                 static_cast<uint32_t>(end - begin)});
       for (size_t input = 0; input < inputs_; ++input) {
         ASSIGN_OR_RETURN(const ColumnRef column, CopyColumn(ColumnAt(index, input), begin, end));
         AddToChunks(column);

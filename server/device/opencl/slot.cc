@@ -16,6 +16,13 @@ void ReadGathered(const Block& block, size_t offset, std::span<char> to) {
   bytes.copy(to.data(), to.size(), offset - start);
 }
 
+const char* TraceNameOf(int number) {
+  constexpr const char* kPhases[] = {"kernel (clear)",  "kernel (place)",  "kernel (scatter)",
+                                     "kernel (select)", "kernel (rescan)", "kernel (prune)"};
+  if (number >= kernels::kClearPhase) return kPhases[number - kernels::kClearPhase];
+  return number == 0 ? "kernel" : "kernel (specialised)";
+}
+
 }  // namespace
 
 Slot::Slot(const DeviceConfig& config, SharedContext& shared, Queue queue, int index,
@@ -46,13 +53,26 @@ absl::StatusOr<std::unique_ptr<Slot>> Slot::Make(const DeviceConfig& config, Sha
   ASSIGN_OR_RETURN(slot->output_, MakeArena(config.memory, slot->queue_, CL_MEM_READ_WRITE, bytes));
   ASSIGN_OR_RETURN(const auto groups,
                    Create<cl::Buffer>(context, CL_MEM_READ_WRITE, group_buffer_bytes, nullptr));
+  const size_t scratch_bytes = std::max(config.info.scratch_bytes, kWordBytes);
+  ASSIGN_OR_RETURN(slot->scratch_,
+                   Create<cl::Buffer>(context, CL_MEM_READ_WRITE, scratch_bytes, nullptr));
   slot->kernels_.BindGroups(groups);
   RETURN_IF_ERROR(slot->Install(0, generic));
   return slot;
 }
 
 absl::Status Slot::Install(int number, const cl::Program& program) {
-  return kernels_.Install(number, program, *input_, *output_);
+  return kernels_.Install(number, program, *input_, *output_, scratch_);
+}
+
+absl::Status Slot::WarmUp() {
+  const absl::ReaderMutexLock use(&shared_.pool_use_mutex());
+  RevocableAccess no_blocks;
+  RETURN_IF_ERROR(LayOut({}, no_blocks, nullptr));
+  const bool has_phases = config_.info.scratch_bytes > 0;
+  if (is_lean_) RETURN_IF_ERROR(Launch(no_blocks, has_phases).status());
+  is_lean_ = false;
+  return Launch(no_blocks, has_phases).status();
 }
 
 absl::Status Slot::GrowGroupBuffer(size_t bytes) {
@@ -132,7 +152,9 @@ int Slot::ChooseKernel(const Block& block, const Block::TaskRef& task, Specializ
 }
 
 absl::Status Slot::Enqueue(int number) {
-  const int held_as = number == 0 && is_lean_ ? kLeanKernel : number;
+  int held_as = number;
+  if (is_lean_ && number == 0) held_as = kLeanKernel;
+  if (is_lean_ && number == kernels::kRescanPhase) held_as = kLeanRescanKernel;
   const cl::Kernel& kernel = kernels_[held_as];
   const size_t most = config_.max_work_groups();
   size_t groups = std::clamp<size_t>(packer_.unit_count(number), 1, most);
@@ -141,11 +163,10 @@ absl::Status Slot::Enqueue(int number) {
   if (config_.info.kind == "cpu" && std::exchange(launched_[held_as], kernel()) != kernel()) {
     groups = most;
   }
-  return queue_.Launch(number == 0 ? "kernel" : "kernel (specialised)", kernel, groups,
-                       config_.tuning.group_size);
+  return queue_.Launch(TraceNameOf(number), kernel, groups, config_.tuning.group_size);
 }
 
-absl::StatusOr<uint64_t> Slot::Launch(RevocableAccess& access) {
+absl::StatusOr<uint64_t> Slot::Launch(RevocableAccess& access, bool runs_every_phase) {
   // After a failure, what was enqueued may still be using the pool, whose lock is about to be
   // released.
   absl::Cleanup drain = [this] { queue_->finish(); };
@@ -156,8 +177,15 @@ absl::StatusOr<uint64_t> Slot::Launch(RevocableAccess& access) {
     RETURN_IF_ERROR(output_->Clear(offset, size));
   }
 
+  const auto enqueue_phase = [&](int phase) {
+    return runs_every_phase || packer_.unit_count(phase) > 0 ? Enqueue(phase) : absl::OkStatus();
+  };
+  RETURN_IF_ERROR(enqueue_phase(kernels::kClearPhase));
   if (packer_.unit_count(0) > 0 || specialized_kernels_.empty()) RETURN_IF_ERROR(Enqueue(0));
   for (const auto& kernel : specialized_kernels_) RETURN_IF_ERROR(Enqueue(kernel->number));
+  for (int phase = kernels::kPlacePhase; phase < kernels::kEndOfPhases; ++phase) {
+    RETURN_IF_ERROR(enqueue_phase(phase));
+  }
 
   // The wait also flushes the queue.
   ASSIGN_OR_RETURN(const char* output,

@@ -34,6 +34,10 @@ class Slot {
   // Gives the program's kernel this number. Thread-safe. REQUIRES: no launch uses the number.
   absl::Status Install(int number, const cl::Program& program);
 
+  // Runs each kernel that is installed, on no work. Drivers put off allocating buffers, and
+  // compiling for a launch's shape, until then.
+  absl::Status WarmUp();
+
   // See Device. Without a specializer, every task runs on the generic kernel.
   absl::StatusOr<uint64_t> Run(std::span<Block* const> blocks, RevocableAccess& access,
                                Specializer* specializer);
@@ -58,8 +62,9 @@ class Slot {
   // Shares the time among the unspecialised scans, and submits those that are worth compiling.
   absl::Status ChargeScans(uint64_t nanoseconds, RevocableAccess& access, Specializer& specializer);
   absl::StatusOr<ScanSample> Sample(const UnspecializedScan& scan, RevocableAccess& access);
+  // Enqueues a kernel by its number, or a phase.
   absl::Status Enqueue(int number);
-  absl::StatusOr<uint64_t> Launch(RevocableAccess& access);
+  absl::StatusOr<uint64_t> Launch(RevocableAccess& access, bool runs_every_phase = false);
   // Waits for the queue, adds its commands to the trace, and returns the kernels' time.
   absl::StatusOr<uint64_t> Wait();
 
@@ -67,11 +72,12 @@ class Slot {
   SharedContext& shared_;
   const int index_;
   Timeline* const timeline_;
-  std::array<cl_kernel, kLeanKernel + 1> launched_{};  // the last one launched, by number
+  std::array<cl_kernel, kKernelsPerSlot> launched_{};  // the last one launched, by number
   Packer packer_;
   Queue queue_;
   std::unique_ptr<Arena> input_;
   std::unique_ptr<Arena> output_;
+  cl::Buffer scratch_;
   KernelSet kernels_;
 
   // Of the current launch.

@@ -27,6 +27,8 @@ struct Tuning {
   int slots = 1;
   // Enough for a launch of the smallest calls to fill the device.
   size_t arena_bytes = 0;
+  // Enough for the groups of a launch of a few milliseconds.
+  size_t scratch_bytes = 0;
 
   // The time that a scan must have spent on the generic kernel to be given a specialised one.
   uint64_t compile_after_nanoseconds = 0;

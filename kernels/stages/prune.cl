@@ -1,0 +1,173 @@
+// HAVING and top-N on the device. Each part takes a share of the group table, and writes out only
+// the entries that may be in the answer. The host then runs the last stage on those, exactly.
+//
+// A group's place under one sort term is a *sort word*. Selection finds the last word that is
+// wanted. Groups before it are written out, those after it are dropped, and those that tie with it
+// go on to the next term. A text has a word for every seven bytes.
+#ifndef GPUAGG_KERNELS_STAGES_PRUNE_CL_
+#define GPUAGG_KERNELS_STAGES_PRUNE_CL_
+
+#include "kernels/stages/bounds.cl"
+#include "kernels/stages/select.cl"
+#include "kernels/vm/strings.cl"
+
+#define SIGN_BIT 0x8000000000000000UL
+#define BYTES_PER_SORT_WORD 7
+// The host breaks the ties of texts that agree in more bytes than this.
+#define MAX_COMPARED_BYTES 252
+
+// The earliest and the latest that a group can come. They differ only for a kBoundedTerm. NULL is
+// 0 or ULONG_MAX, and no value is.
+typedef struct {
+  ulong earliest, latest;
+} SortWords;
+
+typedef struct {
+  Part part;
+  __global const struct PruneStep* step;
+  __global const struct BoundInstruction* code;
+  __global const struct Cell* cells;
+  __global const uchar* pool;
+  __global struct Survivors* survivors;
+} Pruner;
+
+// Seven bytes of a string, and then 2 plus how many it has from `first` on, up to eight.
+INLINE ulong text_word(__global const uchar* pool, ulong place, uint first) {
+  const uint left = min(string_bytes(place) - first, BYTES_PER_SORT_WORD + 1u);
+  __global const uchar* bytes = (__global const uchar*)string_words(pool, place) + first;
+  ulong word = 0;
+#pragma unroll
+  for (uint i = 0; i < BYTES_PER_SORT_WORD; ++i) word = (word | (i < left ? bytes[i] : 0)) << 8;
+  return word | (2 + left);
+}
+
+INLINE ulong float_word(float value) {
+  const long magnitude = as_uint(value) & 0x7fffffff;
+  return (value < 0 ? -magnitude : magnitude) ^ SIGN_BIT;
+}
+
+INLINE SortWords sort_words(Pruner pruner, struct SortTerm term, uint first_byte, uint slot) {
+  __global const ulong* entry = entry_at(pruner.part, slot);
+  const ulong null_word = term.nulls_first ? 0 : ULONG_MAX;
+  SortWords words = {null_word, null_word};
+  ulong low, high;
+  if (term.kind == kBoundedTerm) {
+    const Bounds bounds = evaluate_bounds(pruner.code + term.code, entry, pruner.cells);
+    if (bounds.certainty != kIsBounded) return words;
+    low = float_word(bounds.low), high = float_word(bounds.high);
+  } else if (field_is_null(entry, term.field)) {
+    return words;
+  } else if (term.kind == kTextTerm) {
+    const struct StringTable strings = {term.strings};
+    const ulong place = place_of_string(pruner.pool, strings, field_value(entry, term.field));
+    low = high = text_word(pruner.pool, place, first_byte);
+  } else {
+    low = high = clamp(field_value(entry, term.field) ^ SIGN_BIT, 1UL, ULONG_MAX - 1);
+  }
+  words.earliest = term.descending ? ~high : low;
+  words.latest = term.descending ? ~low : high;
+  return words;
+}
+
+INLINE void write_out(Pruner pruner, uint slot) {
+  __global uint* count = &pruner.survivors->count;
+  const uint place = GROUP_SIZE == 1 && pruner.part.count == 1 ? (*count)++ : atomic_inc(count);
+  if (place >= pruner.step->room) return;
+  const uint words = pruner.part.scan->entry_words;
+  __global const ulong* entry = entry_at(pruner.part, slot);
+  __global ulong* to = (__global ulong*)(pruner.survivors + 1) + (size_t)place * words;
+  for (uint word = 0; word < words; ++word) to[word] = entry[word];
+}
+
+INLINE void prune_groups(Part part, __global ulong* output, __global const uchar* pool,
+                         __local Workspace* workspace) {
+  __global const struct PruneStep* step = (__global const struct PruneStep*)part.step;
+  const Pruner pruner = {part,
+                         step,
+                         (__global const struct BoundInstruction*)(part.block + step->code),
+                         (__global const struct Cell*)(part.block + part.scan->constants),
+                         pool,
+                         (__global struct Survivors*)(output + part.output + step->output)};
+  __global const struct SortTerm* terms =
+      (__global const struct SortTerm*)(part.block + step->terms);
+  if (part.index == 0 && part.item == 0) {
+    pruner.survivors->report[0] = part.report[0];
+    pruner.survivors->report[1] = part.report[1];
+  }
+
+  // A work-item's *candidates* surely pass HAVING. It keeps their slots and their latest sort words
+  // GROUP_SIZE apart, where no other work-item has any.
+  const uint capacity = has_failed(part) ? 0 : part.scan->capacity;
+  const uint first = share_start(capacity, part.index, part.count) + part.item;
+  const uint end = share_start(capacity, part.index + 1, part.count);
+  __global ulong* words = part.report + step->candidates + first;
+  __global uint* slots = (__global uint*)(part.report + step->candidates + capacity) + first;
+  const bool has_filter = pruner.code->opcode != kEndOfBounds;
+  struct SortTerm term = terms[0];
+  uint size = 0, groups = 0, rows = 0;
+  for (uint batch = first; batch < end; batch += BATCH * GROUP_SIZE) {
+    uint used = 0;
+#pragma unroll
+    for (int j = 0; j < BATCH; ++j) {
+      const uint slot = batch + j * GROUP_SIZE;
+      used |= (uint)((slot < end) & is_used(part, entry_at(part, min(slot, end - 1)))) << j;
+    }
+    groups += popcount(used);
+    for (; used != 0; used &= used - 1) {
+      const uint slot = batch + popcount(~used & (used - 1)) * GROUP_SIZE;
+      __global const ulong* entry = entry_at(part, slot);
+      if (step->rows_word >= 0) rows += (uint)entry[step->rows_word];
+      const Bounds passes =
+          has_filter ? evaluate_bounds(pruner.code, entry, pruner.cells) : exactly(1);
+      if (passes.certainty == kIsBounded && passes.high == 0) continue;
+      if (passes.certainty != kIsBounded || passes.low == 0 || step->keep == 0) {
+        write_out(pruner, slot);
+        continue;
+      }
+      slots[(size_t)size * GROUP_SIZE] = slot;
+      words[(size_t)size++ * GROUP_SIZE] = sort_words(pruner, term, 0, slot).latest;
+    }
+  }
+  if (rows > 0) atomic_add(&pruner.survivors->rows, rows);
+  groups = team_sums(groups, workspace, part.item).total;
+  if (part.item == 0) atomic_add(&pruner.survivors->groups, groups);
+
+  uint wanted = step->keep, term_index = 0, first_byte = 0;
+  uint candidates = team_sums(size, workspace, part.item).total;
+  while (term_index < step->term_count && candidates > wanted + kSpareGroups) {
+    const Ranked last = select_rank(words, size, wanted - 1, workspace, part.item);
+    const struct SortTerm tied_term = term;
+    const uint tied_byte = first_byte;
+    const bool is_null = last.value == 0 || last.value == ULONG_MAX;
+    const uint bytes_left = (uchar)(term.descending ? ~last.value : last.value) - 2;
+    if (term.kind == kTextTerm && !is_null && bytes_left > BYTES_PER_SORT_WORD) {
+      first_byte += BYTES_PER_SORT_WORD;
+      if (first_byte >= MAX_COMPARED_BYTES) term_index = step->term_count;
+    } else {
+      // Groups whose words are equal but whose values may differ are left to the host.
+      const bool is_clamped = last.value == 1 || last.value == ULONG_MAX - 1;
+      term_index = term.kind == kBoundedTerm || is_clamped ? step->term_count : term_index + 1;
+      first_byte = 0;
+    }
+    const bool goes_on = term_index < step->term_count;
+    if (goes_on) term = terms[term_index];
+
+    uint ties = 0;
+    for (uint i = 0; i < size; ++i) {
+      const uint slot = slots[(size_t)i * GROUP_SIZE];
+      const ulong earliest = sort_words(pruner, tied_term, tied_byte, slot).earliest;
+      if (earliest < last.value) write_out(pruner, slot);
+      if (earliest != last.value) continue;
+      slots[(size_t)ties * GROUP_SIZE] = slot;
+      if (goes_on)
+        words[(size_t)ties * GROUP_SIZE] = sort_words(pruner, term, first_byte, slot).latest;
+      ++ties;
+    }
+    size = ties;
+    wanted -= last.less;
+    candidates = team_sums(size, workspace, part.item).total;
+  }
+  for (uint i = 0; i < size; ++i) write_out(pruner, slots[(size_t)i * GROUP_SIZE]);
+}
+
+#endif  // GPUAGG_KERNELS_STAGES_PRUNE_CL_

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "server/data/types.h"
+#include "server/plan/entries.h"
+#include "server/plan/plan.h"
+
+// A distinct count or a percentile needs the values of a group, and not just a state. A plan keeps
+// them as the keys of another scan, which can be merged across launches. A staged call has only one
+// launch, so its one scan *collects* them on the device: see kernels/stages.cl.
+
+namespace gpuagg::engine {
+
+struct Percentile {
+  Expr fraction;
+  bool is_continuous = false;
+  // The state that gets the value at its rank. If it is continuous, the next gets the one after.
+  int state = 0;
+};
+
+// What a staged scan collects of the argument of one of its states.
+struct Collection {
+  enum class Kind : uint8_t {
+    kDistinctValues,  // a set. The state is a count of the values that were new to it.
+    kRankedValues,    // a list, for `percentiles`. The state is a count of the values.
+    kSortKeys,        // a list, for the cutoff of a selection. The state is its first sort key.
+  };
+
+  // In place of a state, for a selection with no ORDER BY: its rows' positions.
+  static constexpr int kPosition = -1;
+
+  Kind kind = Kind::kDistinctValues;
+  int state = 0;
+  bool descending = false;
+  bool nulls_first = false;
+  std::vector<Percentile> percentiles;
+
+  // A listed value is XORed with this, which makes the wanted order that of unsigned words. A state
+  // of this kind stores a value in the same way.
+  StateKind order() const { return descending ? StateKind::kMin : StateKind::kMax; }
+};
+
+// Rewrites a plan with several scans as one with a single scan, and lists what that must collect.
+// Returns false, and leaves both in no useful state, if a value needs more than one word.
+bool FoldScans(Plan& plan, std::vector<Collection>& collections);
+
+// How the keys of a set are packed: the words of the group's key, and a value from `first_bit` on.
+struct SetShape {
+  SetShape(const EntryLayout& layout, const ValueRange& values);
+
+  int first_bit = 0;
+  int words = 1;
+  // Every key is below this, so it can index a bitmap. 0 if the keys are too wide for that.
+  uint64_t key_space = 0;
+};
+
+}  // namespace gpuagg::engine

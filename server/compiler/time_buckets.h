@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "server/compiler/analysis.h"
+
+// A *time bucket* is a timestamp cut down to its day, hour or month, or cast to a date. Most
+// dashboards group by one. Buckets are few but far apart, so a key counts them in steps from the
+// first, which makes it dense.
+
+namespace gpuagg::engine {
+
+// Sets the range and the step of a node that is a time bucket, or a date cast to a timestamp, if
+// its argument's range proves that it cannot fail. Returns whether it did.
+bool AnalyzeTimeBucket(Node& node);
+
+// A key's distance from the least, in steps, is (dividend - origin) / divisor, rounded down.
+struct StepCount {
+  const Node* dividend = nullptr;
+  int64_t origin = 0;
+  int64_t divisor = 1;
+};
+
+// None if the key's value itself is packed.
+std::optional<StepCount> StepCountOf(const Node& key);
+
+}  // namespace gpuagg::engine

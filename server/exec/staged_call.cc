@@ -1,0 +1,378 @@
+#include "server/exec/staged_call.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <limits>
+
+#include "server/base/status.h"
+#include "server/exec/staged_plan.h"
+#include "server/scheduler/launch_budget.h"
+
+namespace gpuagg::engine {
+namespace {
+
+using kernels::Cell;
+using Kind = Collection::Kind;
+
+// Long enough to pay for a team's setting up, and short enough that all teams end together.
+constexpr uint64_t kRowsPerSegment = 16 * kKiB;
+// Likewise for the parts of a step, in entries or in listed values.
+constexpr uint64_t kItemsPerPart = 16 * kKiB;
+// Each part returns its own first groups, so it should have many more than that.
+constexpr uint64_t kEntriesPerKeptGroup = 64;
+// Nothing starts in the middle of a GPU's cache line.
+constexpr size_t kLineWords = 16;
+
+// A bitmap needs no probing, and is likelier to stay in a cache, so it may be this much larger.
+constexpr uint64_t kBitmapWordsPerSetWord = 2;
+// It then still fits a team's cache.
+constexpr uint64_t kMostWordsOfSparseTable = 3 * kKiB;
+constexpr uint64_t kSlotsPerValue = 2;
+constexpr uint64_t kSpareGroups = 8;
+constexpr uint64_t kFirstRoom = 1024;
+// One for a table that fills, and one for more survivors than expected.
+constexpr int kMaxRetries = 2;
+// All of a call's room is read back, so one large result must not set it for good. Each call that
+// leaves most of a large room empty lowers the plan's estimate by this share.
+constexpr uint64_t kCallsToForgetRoom = 32;
+// A launch can then take several jobs, and keep its share of the time fair between their clients.
+constexpr uint64_t kJobsPerBudget = 4;
+
+// See server/compiler/cost.h. A row of a list is a cache miss in each column.
+constexpr uint64_t kCostOfGatheredInput = 16;
+constexpr uint64_t kCostOfScratchWord = 4;
+
+void RaiseTo(std::atomic<uint64_t>& most, uint64_t value) {
+  // Losing a race only costs some later call a retry.
+  if (most.load(std::memory_order_relaxed) < value) most.store(value, std::memory_order_relaxed);
+}
+
+uint64_t WithSpare(uint64_t groups) { return groups + groups / 2 + kSpareGroups; }
+
+// The value of LIMIT or OFFSET, unless it is NULL, an error, or more than a staged call has rows.
+std::optional<uint32_t> RowCountIn(const Cell& cell) {
+  const bool is_usable =
+      cell.is_null == 0 && static_cast<uint64_t>(cell.value) < StagedCall::kMaxRows;
+  return is_usable ? std::optional(static_cast<uint32_t>(cell.value)) : std::nullopt;
+}
+
+}  // namespace
+
+const char* StagedCall::Prepare(const Query& query, size_t call, const Attempt& attempt,
+                                Scheduler& scheduler) {
+  query_ = &query;
+  call_ = call;
+  scheduler_ = &scheduler;
+  if (attempt.had_outliers) return "its floats span too many exponents";
+  if (attempt.number > kMaxRetries) return "it has too many groups";
+  if (query.source.rows == 0) return "its table is empty";
+  plan_ = StagedPlanOf(query);
+  if (plan_ != nullptr) program_ = StagedProgramFor(query, *plan_);
+  if (plan_ == nullptr || program_ == nullptr) return "its values must be merged on the host";
+  scan_.Reset(query, plan_->scans[0], program_->scan, scheduler.max_block_bytes());
+
+  const std::span cells = scan_.CellsOf(call, program_->scan);
+  if (const char* why_not = ReadConstants(cells)) return why_not;
+  if (const char* why_not = FindRows(cells)) return why_not;
+  if (const char* why_not = CutSegments()) return why_not;
+  return SizeScratch(attempt);
+}
+
+const char* StagedCall::ReadConstants(std::span<const Cell> cells) {
+  const StagedProgram& program = *program_;
+  keep_ = 0;
+  tests_groups_ = program.tests_groups() && !query_->wants_partial_states;
+  if (program.limit_cell && !query_->wants_partial_states) {
+    const std::optional<uint32_t> limit = RowCountIn(cells[*program.limit_cell]);
+    const std::optional<uint32_t> offset =
+        program.offset_cell ? RowCountIn(cells[*program.offset_cell]) : 0;
+    if (limit && offset) keep_ = std::max(*limit + *offset, 1U);
+  }
+  quantiles_.clear();
+  for (const StagedProgram::Collector& collector : program.collectors) {
+    for (size_t i = 0; i < collector.percentiles.size(); ++i) {
+      const Cell cell = cells[collector.fraction_cells[i]];
+      const double fraction = FromOrdered(cell.value);
+      if (cell.is_null != 0 || !(fraction >= 0 && fraction <= 1)) {
+        return "a percentile's fraction is not from 0 to 1";
+      }
+      const Percentile& percentile = collector.percentiles[i];
+      quantiles_.push_back(
+          {std::bit_cast<uint64_t>(fraction),
+           static_cast<uint32_t>(program.scan.layout.states[percentile.state].word),
+           percentile.is_continuous ? 1U : 0U});
+    }
+  }
+  return nullptr;
+}
+
+const char* StagedCall::FindRows(std::span<const Cell> cells) {
+  const RowRange range = query_->RangeOf(call_);
+  DeviceSet& devices = scheduler_->devices();
+  needs_ = query_->needs;
+  needs_.fp64 |= program_->scan.needs_fp64;
+  scan_.FindRows(cells, range, /*uses_indexes=*/true, found_);
+  // A job reads one pool: that of the first rows, if a device that has it can do the work.
+  needs_.pool = (found_.empty() ? &query_->source.chunks[0] : found_[0].chunk)->pool;
+  if (devices.Able(needs_).empty()) needs_.pool = kNoPool;
+  const auto is_listed = [](const ChunkRows& rows) { return rows.list_byte != kNoList; };
+  if (std::ranges::any_of(found_, [&](const ChunkRows& rows) {
+        return is_listed(rows) && rows.chunk->pool != needs_.pool;
+      })) {
+    scan_.FindRows(cells, range, /*uses_indexes=*/false, found_);
+  }
+  uses_index_ = std::ranges::any_of(found_, is_listed);
+  rows_ = 0;
+  for (const ChunkRows& rows : found_) rows_ += rows.count;
+  return rows_ > kMaxRows ? "it reads more than 4,194,304 rows" : nullptr;
+}
+
+ScanTask StagedCall::Task() const {
+  return {.scan = &scan_, .table = table_, .staged_words = scratch_words_};
+}
+
+const char* StagedCall::CutSegments() {
+  DeviceSet& devices = scheduler_->devices();
+  size_t scratch_bytes = std::numeric_limits<size_t>::max();
+  for (const DeviceState& device : devices.all()) {
+    const bool may_run_it =
+        needs_.device == nullptr ? needs_.AreWithin(device.info) : needs_.device == &device;
+    if (may_run_it) scratch_bytes = std::min(scratch_bytes, device.info.scratch_bytes);
+  }
+  if (scratch_bytes == 0) return "a device has no 64-bit atomics";
+  // Half, so that small jobs find room beside any other.
+  max_scratch_words_ = scratch_bytes / 2 / kWordBytes;
+
+  const LaunchBudget budget = LaunchBudget::OfFastest(devices, needs_);
+  device_ = &budget.device();
+  table_ = {};
+  const Footprint footprint = Task().footprint();
+  const uint64_t row_cost =
+      footprint.row_cost + (uses_index_ ? kCostOfGatheredInput * scan_.inputs().inputs.size() : 0);
+  cost_ = rows_ * row_cost * (program_->has_cutoff() ? 2 : 1);
+  // Without teams, one work-item reads all the rows.
+  const bool fits_budget =
+      device_->runs_teams ? cost_ <= budget.total() / 2 : budget.FitsSegment(rows_, row_cost);
+  if (!fits_budget || rows_ > plan_->max_step_rows) return "its rows cost too much for one launch";
+
+  const uint64_t most_rows = std::min(kRowsPerSegment, budget.MaxSegmentRows(row_cost));
+  row_map_.Reset(query_->source, footprint.rows, needs_.pool);
+  segments_.clear();
+  for (const ChunkRows& rows : found_) {
+    const kernels::Segment whole = row_map_.Cover(rows);
+    // Cuts at whole tiles.
+    const uint64_t end = uint64_t{whole.first} + whole.count;
+    for (uint64_t first = whole.first, next = 0; first < end; first = next) {
+      next = std::min(end, RoundUp(first - first % kernels::kTileAlignmentRows + most_rows,
+                                   kernels::kTileAlignmentRows));
+      segments_.push_back(
+          {whole.origin, static_cast<uint32_t>(first), static_cast<uint32_t>(next - first)});
+    }
+  }
+  input_bytes_ = footprint.fixed_bytes + footprint.constant_bytes + row_map_.bytes() +
+                 segments_.size() * (footprint.bytes_per_segment + sizeof(kernels::Unit));
+  return nullptr;
+}
+
+uint32_t StagedCall::PartsFor(uint64_t items, uint64_t items_per_part) const {
+  return device_->runs_teams ? static_cast<uint32_t>(std::max<uint64_t>(items / items_per_part, 1))
+                             : 1;
+}
+
+uint64_t StagedCall::LayOut(uint64_t groups) {
+  const EntryLayout& layout = program_->scan.layout;
+  table_ = scan_.TableFor(rows_, groups);
+  // Unused entries are not read back, so a table may be indexed by key even if few keys occur.
+  const uint64_t dense_words = program_->scan.key_space * layout.words;
+  if (dense_words > 0 && dense_words <= std::min(rows_, kMostWordsOfSparseTable)) {
+    table_ = {program_->scan.key_space, /*key_is_slot=*/true};
+  }
+  uint64_t words = ScanTask::kStagedTableWord;
+  const auto take = [&words](uint64_t count) {
+    return static_cast<uint32_t>(std::exchange(words, words + RoundUp(count, kLineWords)));
+  };
+  take(table_.capacity * layout.words);
+  places_.clear();
+  for (const StagedProgram::Collector& collector : program_->collectors) {
+    Place& place = places_.emplace_back();
+    if (collector.set) {
+      const uint64_t slots = kSlotsPerValue * rows_ + 1;
+      const uint64_t hashed_words = slots * collector.set->words;
+      const uint64_t bitmap_words = DivideUp(collector.set->key_space, 64);
+      const bool is_bitmap =
+          bitmap_words > 0 && bitmap_words <= kBitmapWordsPerSetWord * hashed_words;
+      place.collector = {take(is_bitmap ? bitmap_words : hashed_words),
+                         is_bitmap ? 0 : static_cast<uint32_t>(slots)};
+      continue;
+    }
+    const int key_words = collector.kind == Kind::kSortKeys ? 0 : layout.key_words;
+    place.collector = {take(kernels::kListHeaderWords + rows_ * (key_words + 1)),
+                       static_cast<uint32_t>(rows_)};
+    if (key_words > 0) place.grouped = take(rows_);
+  }
+  const bool selects = keep_ > 0 && !program_->sort_terms.empty();
+  candidates_ = take(selects ? kernels::candidate_words(table_.capacity) : 0);
+  return words;
+}
+
+const char* StagedCall::SizeScratch(const Attempt& attempt) {
+  const Program& program = program_->scan;
+  uint64_t most_groups = program.layout.key_words == 0 ? 1 : rows_ * program.entries_per_row;
+  if (program.key_space > 0) most_groups = std::min(most_groups, program.key_space);
+
+  const PreparedPlan::Staging& staging = plan_->staging;
+  uint64_t known_groups = staging.most_groups.load(std::memory_order_relaxed);
+  if (program_->has_cutoff())
+    known_groups = keep_ == 0 ? 0 : std::max<uint64_t>(known_groups, keep_);
+  const bool expects_most = known_groups == 0 || attempt.table_was_full;
+  uint64_t groups = expects_most ? most_groups : std::min(most_groups, WithSpare(known_groups));
+  // The most groups are seldom there, so a call that has no room for them tries fewer.
+  while ((scratch_words_ = LayOut(groups)) > max_scratch_words_) {
+    if (!expects_most || groups <= kFirstRoom) return "its groups and values need too much memory";
+    groups /= 2;
+  }
+  cost_ += kCostOfScratchWord * scratch_words_;
+
+  prune_parts_ = PartsFor(table_.capacity, std::max(kItemsPerPart, kEntriesPerKeptGroup * keep_));
+  const uint64_t known_survivors =
+      std::max(staging.most_survivors.load(std::memory_order_relaxed), attempt.survivors);
+  room_ = known_survivors == 0 ? kFirstRoom : WithSpare(known_survivors);
+  if (keep_ > 0 && !program_->sort_terms.empty()) {
+    room_ = std::max(room_, uint64_t{prune_parts_} * (keep_ + kernels::kSpareGroups));
+  }
+  room_ = std::min({room_, most_groups, table_.capacity});
+
+  // Every step has at most a part for each kItemsPerPart of the rows or the table.
+  const size_t parts =
+      2 * program_->collectors.size() * (1 + (rows_ + table_.capacity) / kItemsPerPart) +
+      program_->collectors.size() + prune_parts_;
+  input_bytes_ += parts * sizeof(kernels::Unit) + sizeof(kernels::PruneStep) +
+                  places_.size() * (sizeof(kernels::Collector) + sizeof(kernels::ListStep)) +
+                  std::span(quantiles_).size_bytes() +
+                  std::span(program_->group_code).size_bytes() +
+                  std::span(program_->sort_terms).size_bytes();
+  const size_t output_bytes =
+      sizeof(kernels::Survivors) + room_ * program.layout.words * kWordBytes;
+  const bool fits = std::max(input_bytes_, output_bytes) <= scheduler_->max_block_bytes();
+  return fits ? nullptr : "its rows and groups do not fit one job";
+}
+
+absl::StatusOr<bool> StagedCall::Write(Job& job) {
+  Block& block = job.block;
+  const size_t output_words = kWordsOf<kernels::Survivors> + room_ * program_->scan.layout.words;
+  const bool is_first = block.tasks().empty();
+  if (!is_first) {
+    const size_t max_bytes = scheduler_->max_block_bytes();
+    const bool fits = block.input_bytes() + input_bytes_ <= max_bytes &&
+                      block.output_bytes() + output_words * kWordBytes <= max_bytes &&
+                      block.scratch_bytes() / kWordBytes + scratch_words_ <= max_scratch_words_ &&
+                      job.cost + cost_ <= LaunchBudget(*device_).total() / kJobsPerBudget;
+    if (!fits || !scheduler_->devices().MayJoin(job.needs, needs_)) return false;
+  }
+
+  RETURN_IF_ERROR(scan_.Bind(call_, 1));
+  const auto cells_of = [this](size_t /*call*/) { return scan_.CellsOf(call_, program_->scan); };
+  RETURN_IF_ERROR(Task().Write(row_map_, segments_, cells_of, block, task_));
+  const uint32_t task = block.tasks().back().task;
+  for (const Place& place : places_) block.Append<kernels::Collector>({&place.collector, 1});
+  if (program_->has_cutoff()) block.RescanLastTask();
+  for (size_t index = 0; index < places_.size(); ++index) WriteListSteps(index, task, block);
+  output_ = block.ReserveOutput(output_words);
+  WritePruneStep(task, block);
+
+  job.rows += rows_;
+  job.cost += cost_;
+  if (is_first) job.needs = needs_;
+  job.needs.fp64 |= needs_.fp64;
+  if (needs_.pool != kNoPool) job.needs.pool = needs_.pool;
+  return true;
+}
+
+void StagedCall::WriteListSteps(size_t index, uint32_t task, Block& block) const {
+  const std::vector<StagedProgram::Collector>& collectors = program_->collectors;
+  const StagedProgram::Collector& collector = collectors[index];
+  if (collector.set) return;
+  const EntryLayout& layout = program_->scan.layout;
+  kernels::ListStep step{.scan = task,
+                         .list = places_[index].collector.first_word,
+                         .grouped = places_[index].grouped,
+                         // Without a limit, no list is long enough for a cutoff.
+                         .cutoff_rank = keep_ - 1};
+  const bool has_groups = collector.kind == Kind::kRankedValues && layout.key_words > 0;
+  if (collector.kind == Kind::kRankedValues) {
+    size_t first = 0;
+    for (size_t i = 0; i < index; ++i) first += collectors[i].percentiles.size();
+    step.count_word = layout.states[collector.state].word;
+    step.quantile_count = static_cast<uint32_t>(collector.percentiles.size());
+    step.quantiles = block.Append(std::span(quantiles_).subspan(first, step.quantile_count));
+  }
+  const uint32_t offset = block.Append<kernels::ListStep>({&step, 1});
+  if (!has_groups) return block.AddStep({kernels::kSelectPhase, offset, 1});
+  const uint32_t parts = PartsFor(rows_, kItemsPerPart);
+  block.AddStep({kernels::kPlacePhase, offset, 1});
+  block.AddStep({kernels::kScatterPhase, offset, parts});
+  block.AddStep({kernels::kSelectPhase, offset, parts});
+}
+
+void StagedCall::WritePruneStep(uint32_t task, Block& block) {
+  const bool selects = keep_ > 0 && !program_->sort_terms.empty() &&
+                       (!program_->reads_strings || needs_.pool != kNoPool);
+  const std::span code = program_->group_code;
+  kernels::PruneStep step{
+      .scan = task,
+      .output = output_,
+      .room = static_cast<uint32_t>(room_),
+      .code = block.Append(query_->wants_partial_states ? code.last(1) : code),
+      .terms = block.Append(
+          std::span(program_->sort_terms).first(selects ? program_->sort_terms.size() : 0)),
+      .term_count = static_cast<uint32_t>(selects ? program_->sort_terms.size() : 0),
+      .keep = selects ? keep_ : 0,
+      .candidates = candidates_,
+      .rows_word = -1};
+  if (plan().explain == Explain::kAnalyze) {
+    const std::vector<State>& states = plan().first_stage().states;
+    step.rows_word =
+        program_->scan.layout.states[std::ranges::find(states, State{}) - states.begin()].word;
+  }
+  block.AddStep({kernels::kPrunePhase, block.Append<kernels::PruneStep>({&step, 1}), prune_parts_});
+}
+
+kernels::Survivors StagedCall::SurvivorsIn(const Block& block) const {
+  kernels::Survivors survivors{};
+  std::memcpy(&survivors, block.output() + output_, sizeof survivors);
+  return survivors;
+}
+
+absl::StatusOr<bool> StagedCall::Recover(const Block& block, Attempt& attempt) const {
+  const kernels::Survivors survivors = SurvivorsIn(block);
+  const ScanReports report(task_, survivors.report);
+  RETURN_IF_ERROR(report.RowErrors(scan_.values()));
+  RaiseTo(plan_->staging.most_groups, survivors.groups);
+  std::atomic<uint64_t>& most_survivors = plan_->staging.most_survivors;
+  if (room_ > kFirstRoom + 4 * uint64_t{survivors.count}) {
+    const uint64_t most = most_survivors.load(std::memory_order_relaxed);
+    most_survivors.store(most - most / kCallsToForgetRoom, std::memory_order_relaxed);
+  }
+  RaiseTo(most_survivors, survivors.count);
+  if (report.CountPlain() > 0 && survivors.count <= room_) return false;
+  ++attempt.number;
+  // A table that was sized for the most groups and still filled cannot be made larger.
+  if (report.table_is_full() && std::exchange(attempt.table_was_full, true))
+    attempt.number += kMaxRetries;
+  attempt.had_outliers = report.lost_outliers();
+  attempt.survivors = survivors.count;
+  return true;
+}
+
+Entries StagedCall::EntriesIn(const Block& block) const {
+  const EntryLayout& layout = program_->scan.layout;
+  return {&layout,
+          block.output() + output_ + kWordsOf<kernels::Survivors>,
+          SurvivorsIn(block).count,
+          static_cast<size_t>(layout.words),
+          scan_.values().texts(),
+          /*texts_stay=*/true};
+}
+
+}  // namespace gpuagg::engine
