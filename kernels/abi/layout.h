@@ -150,7 +150,14 @@ enum Encoding {
   kInt128s
 };
 
-enum ColumnFlags { kIsInPool = 1, kHasValidity = 2, kHasLookup = 4, kLookupIsLeased = 8 };
+enum ColumnFlags {
+  kIsInPool = 1,
+  kHasValidity = 2,
+  kHasLookup = 4,
+  kLookupIsLeased = 8,
+  // The Cells replace only the lookup_size values of an ascending uint32 list, which follows them.
+  kLookupIsSparse = 16,
+};
 
 struct ColumnRef {
   uint64_t values_byte;  // from the block's data, or from the pool's start
@@ -169,6 +176,11 @@ struct Cell {
   uint32_t is_null;
   uint32_t error;  // if not 0, a row that uses the cell fails
 };
+
+// The room that the list of a sparse look-up table takes, in Cells. It is never empty.
+SHARED_FUNCTION uint64_t cells_of_codes(uint64_t count) {
+  return count / (sizeof(struct Cell) / sizeof(uint32_t)) + 1;
+}
 
 enum { kTableIsFull = 1 << 25 };
 

@@ -36,6 +36,22 @@ INLINE Mask load_bits(__global const uchar* bitmap, uint row) {
   return bits;
 }
 
+// Replaces each dictionary code in the operand by its place among `codes`, or else by -1. While the
+// binary search runs, a row's word holds its code in the high half and its place in the low one.
+INLINE void find_codes(Machine* m, __global const uint* codes, uint size) {
+  EACH_ROW (j) m->operand[j] = (ulong)m->operand[j] << 32;
+  for (uint left = size; left > 1; left -= left / 2) {
+    EACH_ROW_IN (j, m->live) {
+      const ulong word = m->operand[j];
+      m->operand[j] += codes[(uint)word + left / 2] <= word >> 32 ? left / 2 : 0;
+    }
+  }
+  EACH_ROW_IN (j, m->live) {
+    const ulong word = m->operand[j];
+    m->operand[j] = codes[(uint)word] == word >> 32 ? (long)(uint)word : -1;
+  }
+}
+
 // Replaces each dictionary code in the operand by the Cell that the host computed for it.
 INLINE void look_up(Machine* m, __global const struct Cell* cells, uint size) {
   Mask bad = 0, failed = 0, null = 0;
@@ -153,7 +169,11 @@ INLINE void fetch_input(Machine* m, uint input, bool wants_high_word) {
   if (column.flags & kHasLookup) {
     __global const ulong* words =
         column.flags & kLookupIsLeased ? m->groups : (__global const ulong*)m->data;
-    look_up(m, (__global const struct Cell*)(words + column.lookup), column.lookup_size);
+    __global const struct Cell* cells = (__global const struct Cell*)(words + column.lookup);
+    if (column.flags & kLookupIsSparse) {
+      find_codes(m, (__global const uint*)(cells + column.lookup_size + 1), column.lookup_size);
+    }
+    look_up(m, cells, column.lookup_size);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <vector>
 
@@ -46,6 +47,8 @@ struct ScanInputs {
   bool inputs_use_parameters = false;
   bool has_text = false;
   bool has_per_row_inputs = false;
+
+  bool has_tables() const { return std::ranges::any_of(inputs, &Input::needs_table); }
 
   // The input that stands for the whole of `expr`, if one does. If the host works out a numeric of
   // several words, each is an input, and this is the first of them.

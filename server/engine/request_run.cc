@@ -15,6 +15,7 @@ void RequestRun::Start(const Transport& from, absl::string_view bytes, Clock::ti
   Query& query = builder.query();
   if (!query.interruption) {
     query.client = client;
+    query.lookup_cache = &lookup_cache;
     query.interruption = [this] {
       RETURN_IF_ERROR(Interruption());
       return transport->Interruption();

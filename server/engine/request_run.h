@@ -21,7 +21,7 @@ struct RequestPlanner : StatementPlanner {
 struct RequestRun {
   // `client` is what Query::client will be.
   explicit RequestRun(Executor& executor, const void* client = nullptr)
-      : client(client), run(executor) {}
+      : client(client), lookup_cache(executor.lookup_cache), run(executor) {}
 
   // Decodes and plans the request, and starts `run`; or else sets `refusal`. Its timeout counts
   // from `read_at`. If `interruption` is an error, only the id is decoded. The bytes must outlive
@@ -34,6 +34,7 @@ struct RequestRun {
   absl::Status Interruption() const;
 
   const void* const client;
+  LookupCache& lookup_cache;
   const Transport* transport = nullptr;
   uint64_t id = 0;
   uint32_t timeout_milliseconds = 0;

@@ -2,6 +2,7 @@
 
 #include "server/base/limits.h"
 #include "server/base/working_memory.h"
+#include "server/exec/lookup_cache.h"
 #include "server/exec/shared_scans.h"
 #include "server/scheduler/scheduler.h"
 
@@ -30,6 +31,7 @@ struct Executor {
   const Limits& limits;
   WorkingMemory* working_memory = nullptr;  // if null, no run is refused memory
   SharedScans shared_scans{scheduler};
+  LookupCache lookup_cache{LookupCache::CapacityFor(limits)};
 };
 
 }  // namespace gpuagg::engine

@@ -74,8 +74,7 @@ absl::Status Explanation::NoteStrategy(const Strategy& strategy, Scheduler& sche
     scan.Reset(query_, stage, scheduler.max_block_bytes());
     TableShape shape = scan.TableFor(rows.count, scan.expected_groups());
     if (strategy.kind != Strategy::Kind::kSmallCall && rows.count > 0) {
-      RETURN_IF_ERROR(scan.Bind(0, 1, step));
-      RETURN_IF_ERROR(scan.FitTo(step, /*keeps_values=*/true));
+      RETURN_IF_ERROR(scan.BindAndFit(0, step).status());
       notes.current.to_read = CountOf(scan.RowsToRead(0, rows));
       shape = strategy.shared != nullptr ? TableShape{strategy.shared->capacity(), true}
                                          : TableOfLargeScan(scan, step.count, device);

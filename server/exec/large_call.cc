@@ -78,28 +78,31 @@ absl::Status LargeCall::AddStep(RowRange rows, bool holds_back) {
   return groups.Commit();
 }
 
-absl::Status LargeCall::Prepare(DeviceScan& scan, RowRange rows) const {
-  if (!scan.is_bound) RETURN_IF_ERROR(scan.scan.Bind(call_, 1, rows));
-  scan.is_bound = !scan.scan.inputs().has_per_row_inputs;
-  return scan.scan.FitTo(rows, /*keeps_values=*/true, cutoff_);
+absl::StatusOr<std::vector<RowRange>> LargeCall::Prepare(DeviceScan& scan, RowRange rows) const {
+  if (scan.is_bound) {
+    RETURN_IF_ERROR(scan.scan.FitTo(rows, /*keeps_values=*/true, cutoff_));
+    return scan.scan.RowsToRead(call_, rows);
+  }
+  ASSIGN_OR_RETURN(std::vector<RowRange> ranges, scan.scan.BindAndFit(call_, rows, cutoff_));
+  scan.is_bound = scan.scan.values().covers_all_rows();
+  return ranges;
 }
 
 absl::Status LargeCall::RunScan(size_t stage, RowRange rows, SharedAccumulator& groups) {
   std::deque<DeviceScan>& scans = scans_[stage];
   const size_t max_bytes = scheduler_.max_block_bytes();
   if (scans.empty()) scans.emplace_back().scan.Reset(query_, stage, max_bytes);
-  RETURN_IF_ERROR(Prepare(scans[0], rows));
+  ASSIGN_OR_RETURN(const std::vector<RowRange> ranges, Prepare(scans[0], rows));
   Needs needs = query_.needs;
   needs.fp64 = scans[0].scan.program().needs_fp64;
-  ASSIGN_OR_RETURN(
-      std::vector<Share> shares,
-      SplitRows(scheduler_.devices(), query_.source, scans[0].scan.RowsToRead(call_, rows), needs));
+  ASSIGN_OR_RETURN(std::vector<Share> shares,
+                   SplitRows(scheduler_.devices(), query_.source, ranges, needs));
   while (scans.size() < shares.size()) scans.emplace_back().scan.Reset(query_, stage, max_bytes);
 
   const bool keys_are_new = query_.plan().selects_rows() || (!has_groups_ && shares.size() == 1);
   absl::Status status = RunShares(shares, [&](size_t index) {
     DeviceScan& own = scans[index];
-    if (index > 0) RETURN_IF_ERROR(Prepare(own, rows));
+    if (index > 0) RETURN_IF_ERROR(Prepare(own, rows).status());
     // A resident table is the call's only source, so values that fit it are never bound again.
     const bool texts_stay = query_.table != nullptr && own.is_bound;
     return LargeScan{own.scan, call_, rows.count, shares[index], groups, keys_are_new, texts_stay}

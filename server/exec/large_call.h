@@ -45,7 +45,8 @@ class LargeCall {
 
   absl::Status AddStep(RowRange rows, bool holds_back);
   absl::Status RunScan(size_t stage, RowRange rows, SharedAccumulator& groups);
-  absl::Status Prepare(DeviceScan& scan, RowRange rows) const;
+  // Returns the parts of `rows` that the scan must read.
+  absl::StatusOr<std::vector<RowRange>> Prepare(DeviceScan& scan, RowRange rows) const;
 
   Scheduler& scheduler_;
   const Query& query_;

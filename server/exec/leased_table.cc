@@ -58,7 +58,7 @@ absl::Status LeasedTable::Prepare(ScanTask& task) {
     const std::vector<Input>& inputs = task.scan->inputs().inputs;
     for (size_t input = 0; input < inputs.size(); ++input) {
       if (!HasLookup(inputs[input])) continue;
-      const std::span<const Cell> cells = task.scan->values().table(input);
+      const std::span<const Cell> cells = task.scan->values().table(input).cells;
       RETURN_IF_ERROR(WriteLookup(cells, word));
       word += PaddedWords(cells.size());
     }

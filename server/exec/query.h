@@ -18,10 +18,15 @@
 
 namespace gpuagg::engine {
 
+class LookupCache;
+
 struct CallError {
   uint32_t call = 0;
   absl::Status status;
 };
+
+// A parameter's text that is longer than this costs enough to hash or to copy that it is done once.
+inline constexpr size_t kLongTextBytes = 256;
 
 // Where a text column's row is in its `strings`. REQUIRES: the row is not NULL.
 inline size_t TextIndex(const ColumnView& column, size_t row) {
@@ -35,6 +40,7 @@ struct Query {
   // Keeps a resident table's version, which `source` views; null for a batch. Queries on one
   // version have one pointer.
   std::shared_ptr<const void> table;
+  LookupCache* lookup_cache = nullptr;  // if null, its look-up tables are not cached
 
   size_t call_count = 1;
   // A row for each call, in the plan's types. Literals that were lifted follow the request's own.

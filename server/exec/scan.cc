@@ -8,6 +8,7 @@
 #include "server/base/status.h"
 #include "server/compiler/scan_stats.h"
 #include "server/exec/find_rows.h"
+#include "server/exec/used_codes.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -49,6 +50,16 @@ std::optional<ExponentRange> MeasuredExponents(const State& state, const ScanSta
   return range;
 }
 
+void AppendChunkRows(const Source& source, RowRange rows, std::vector<ChunkRows>& parts) {
+  for (uint64_t next = rows.first; next < rows.end();) {
+    const SourceChunk& chunk = ChunkOf(source.chunks, next);
+    const uint64_t count = std::min(rows.end(), chunk.first_row + chunk.rows) - next;
+    parts.push_back(
+        {&chunk, static_cast<uint32_t>(next - chunk.first_row), static_cast<uint32_t>(count)});
+    next += count;
+  }
+}
+
 }  // namespace
 
 ScanStats StatsOf(const Query& query, const Stage& stage, const ScanInputs& inputs, RowRange rows) {
@@ -75,6 +86,7 @@ void Scan::Reset(const Query& query, size_t stage, size_t max_block_bytes) {
   program_ = &prepared_->program;
   fitted_.reset();
   values_.Clear();
+  expected_rows_ = kAnyRows;
   expected_groups_ =
       std::max(prepared_->expected_groups.load(std::memory_order_relaxed), kFewestExpectedGroups);
 }
@@ -93,6 +105,32 @@ Scan::Fitted& Scan::fitted() {
     fitted_->widened.resize(stage().states.size());
   }
   return *fitted_;
+}
+
+absl::Status Scan::BindOwnRows(size_t first_call, size_t count) {
+  if (!inputs().has_text || !inputs().has_tables()) return Bind(first_call, count);
+  std::vector<ChunkRows> rows;
+  for (size_t call = first_call; call < first_call + count; ++call) {
+    if (call > first_call && query_->RangeOf(call) == query_->RangeOf(call - 1)) continue;
+    AppendChunkRows(query_->source, query_->RangeOf(call), rows);
+  }
+  return values_.Bind(*query_, inputs(), first_call, count, rows);
+}
+
+absl::StatusOr<std::vector<RowRange>> Scan::BindAndFit(size_t call, RowRange rows,
+                                                       const std::optional<Cutoff>& cutoff) {
+  // Which rows are read depends on no table, so it is known before any is made.
+  values_.Unbind();
+  RETURN_IF_ERROR(FitTo(rows, /*keeps_values=*/false, cutoff));
+  std::vector<RowRange> ranges = RowsToRead(call, rows);
+  std::vector<ChunkRows> parts;
+  for (const RowRange& range : ranges) AppendChunkRows(query_->source, range, parts);
+  RETURN_IF_ERROR(Bind(call, parts));
+  const auto is_made_by_host = [](const TextDomain& domain) { return !domain.column; };
+  if (std::ranges::any_of(inputs().domains, is_made_by_host)) {
+    RETURN_IF_ERROR(FitTo(rows, /*keeps_values=*/true, cutoff));
+  }
+  return ranges;
 }
 
 absl::Status Scan::FitTo(RowRange rows, bool keeps_values, const std::optional<Cutoff>& cutoff) {
@@ -144,13 +182,31 @@ std::vector<RowRange> Scan::RowsToRead(size_t call, RowRange rows) {
   return std::move(all).Ranges();
 }
 
+void Scan::ExpectRows(std::span<const ChunkRows> rows) {
+  if (inputs().has_text) expected_rows_ = CountOnHost(rows);
+}
+
 size_t Scan::LookupWords() const {
   size_t words = 0;
   for (const Input& input : inputs().inputs) {
-    if (HasLookup(input))
-      words += PaddedWords(query_->DictionaryOf(input.column).entries().size() + 1);
+    if (!HasLookup(input)) continue;
+    const size_t entries = query_->DictionaryOf(input.column).entries().size();
+    const bool is_sparse = IsSparse(expected_rows_, entries);
+    words += PaddedWords(CellsOfTable(is_sparse ? expected_rows_ : entries, is_sparse));
   }
   return words;
+}
+
+bool Scan::HasSparseLookups(size_t call, RowRange rows) {
+  size_t entries = 0;
+  for (const Input& input : inputs().inputs) {
+    if (HasLookup(input))
+      entries = std::max(entries, query_->DictionaryOf(input.column).entries().size());
+  }
+  if (!IsSparse(0, entries)) return false;
+  uint64_t count = 0;
+  for (const RowRange& range : RowsToRead(call, rows)) count += range.count;
+  return IsSparse(count, entries);
 }
 
 bool Scan::LookupsFitBlock() const {

@@ -37,10 +37,20 @@ class Scan {
   void Reset(const Query& query, const PreparedScan& prepared, const Program& program,
              size_t max_block_bytes);
 
-  // Works out the host's values for `count` calls from `first_call` on. See HostValues::Bind().
-  absl::Status Bind(size_t first_call, size_t count, std::optional<RowRange> rows = {}) {
-    return values_.Bind(*query_, inputs(), first_call, count, rows);
+  // These work out the host's values for `count` calls from `first_call` on, or for one call: see
+  // HostValues::Bind(). The first serves any rows, but no per-row input. The others serve only the
+  // calls' own rows, or those given, and cost no more than those rows do.
+  absl::Status Bind(size_t first_call, size_t count) {
+    return values_.Bind(*query_, inputs(), first_call, count, std::nullopt);
   }
+  absl::Status BindOwnRows(size_t first_call, size_t count);
+  absl::Status Bind(size_t call, std::span<const ChunkRows> rows) {
+    ExpectRows(rows);
+    return values_.Bind(*query_, inputs(), call, 1, rows);
+  }
+  // Binds the call to its RowsToRead(), which it returns, and fits the program to `rows`.
+  absl::StatusOr<std::vector<RowRange>> BindAndFit(size_t call, RowRange rows,
+                                                   const std::optional<Cutoff>& cutoff = {});
   // Compiles a faster program from the statistics of these rows. `keeps_values` promises that
   // Bind() has been called, and is not called again before the program has run. Without it, the
   // program suits every call on these rows. REQUIRES: `rows` is not empty.
@@ -68,9 +78,13 @@ class Scan {
   // The parts of `rows` that a large scan reads for the call.
   std::vector<RowRange> RowsToRead(size_t call, RowRange rows);
 
-  // A look-up table has a cell for each entry of a dictionary. Small tables travel in each block.
-  // Large ones are leased room on the device, or else the host looks up each row's cell.
+  // Small look-up tables travel in each block. Large ones are leased room on the device, or else
+  // the host looks up each row's cell. LookupWords() is the most that they take, for any rows
+  // unless ExpectRows() has named those that will be bound.
+  void ExpectRows(std::span<const ChunkRows> rows);
   size_t LookupWords() const;
+  // Whether a table would be sparse, for the rows that the call must read among `rows`.
+  bool HasSparseLookups(size_t call, RowRange rows);
   bool LookupsFitBlock() const;
   bool LookupsAreWorthLeasing(uint64_t rows) const;
 
@@ -103,6 +117,7 @@ class Scan {
   const Program* program_ = nullptr;
   std::unique_ptr<Fitted> fitted_;
   HostValues values_;
+  uint64_t expected_rows_ = kAnyRows;
   uint64_t expected_groups_ = 0;
 };
 

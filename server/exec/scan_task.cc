@@ -50,20 +50,14 @@ ColumnRef GatherColumn(const ChunkColumn& column, const RowMap::Slice& slice, bo
   return ref;
 }
 
-ColumnRef GatherLookedUp(const Input& input, size_t index, const ChunkColumn& column,
-                         const HostValues& values, const RowMap::Slice& slice, Block& block) {
-  const std::span table = values.table(index);
+ColumnRef GatherLookedUp(const LookupTable& table, size_t column, const RowMap::Slice& slice,
+                         Block& block) {
   std::vector<Cell> cells;
   cells.reserve(slice.end - slice.begin + 1);
   for (uint32_t row = slice.begin; row < slice.end; ++row) {
-    if (input.is_per_row()) {
-      cells.push_back(values.CellOfRow(index, *slice.chunk, row));
-    } else {
-      const bool is_null = !column.validity.empty() && !BitAt(column.validity, row);
-      cells.push_back(is_null ? table.back() : table[CodeAt(column, row)]);
-    }
+    cells.push_back(table.CellOfRow(*slice.chunk, column, row));
   }
-  cells.push_back(table.back());
+  cells.push_back(table.null_cell());
   return {.encoding = kernels::kRowNumbers,
           .flags = kernels::kHasLookup,
           .lookup = static_cast<uint32_t>(block.Gather(std::move(cells)) / kWordBytes),
@@ -89,7 +83,7 @@ void ScanTask::WriteChunks(const RowMap& rows, kernels::Task& task, Block& block
   }
   for (size_t index = 0; index < inputs.inputs.size(); ++index) {
     const Input& input = inputs.inputs[index];
-    const auto table = input.needs_table ? values.table(index) : std::span<const Cell>();
+    const auto table = input.needs_table ? values.table(index).cells : std::span<const Cell>();
     const bool sends_cells = SendsCellPerRow(input, on_host);
     const bool sends_table = input.needs_table && !sends_cells;
     size_t table_word = 0;
@@ -103,12 +97,14 @@ void ScanTask::WriteChunks(const RowMap& rows, kernels::Task& task, Block& block
     size_t place = task.chunks + kWordsOf<kernels::Chunk> + index * kWordsOf<ColumnRef>;
     for (const RowMap::Slice& slice : slices) {
       const ChunkColumn& column = slice.chunk->columns[SchemaIndex(query, input)];
-      ColumnRef ref = sends_cells ? GatherLookedUp(input, index, column, values, slice, block)
-                                  : GatherColumn(column, slice, rows.IsPooled(*slice.chunk), block);
+      ColumnRef ref =
+          sends_cells ? GatherLookedUp(values.table(index), SchemaIndex(query, input), slice, block)
+                      : GatherColumn(column, slice, rows.IsPooled(*slice.chunk), block);
       if (sends_table) {
         ref.flags |= kernels::kHasLookup | (leased_lookups ? kernels::kLookupIsLeased : 0);
         ref.lookup = static_cast<uint32_t>(table_word);
-        ref.lookup_size = static_cast<uint32_t>(table.size() - 1);
+        ref.lookup_size = values.table(index).size;
+        if (values.table(index).is_sparse) ref.flags |= kernels::kLookupIsSparse;
       }
       block.Write(place, ref);
       place += task.chunk_words;

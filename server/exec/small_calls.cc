@@ -117,7 +117,7 @@ absl::StatusOr<size_t> SmallCalls::Write(size_t first, bool shares_job, Job& job
 
   for (size_t stage = 0; stage < scan_count(); ++stage) {
     Scan& scan = scans_[stage]->scan;
-    RETURN_IF_ERROR(scan.Bind(first, count));
+    RETURN_IF_ERROR(scan.BindOwnRows(first, count));
     const ScanTask task{
         .scan = &scan,
         .table = scan.TableFor(most_rows_, scan.expected_groups()),

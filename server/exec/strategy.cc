@@ -36,6 +36,8 @@ const char* WhyNotShared(const Query& query, size_t call, size_t end, size_t max
   if (scan.inputs().inputs_use_parameters) end = call + 1;
   size_t count = 1;
   while (call + count < end && query.RangeOf(call + count) == rows) ++count;
+  // A shared scan's tables are whole.
+  if (count == 1 && scan.HasSparseLookups(call, rows)) return "its rows use few of the texts";
   const size_t cells = scan.LookupWords() / kWordsOf<kernels::Cell>;
   if (!scan.LookupsFitBlock() && scan.LookupsAreWorthLeasing(rows.count) &&
       (count - 1) * cells * kRowsPerCell <= rows.count) {

@@ -185,12 +185,37 @@ class Sampler {
       RETURN_IF_ERROR(copy_rows(column.validity_byte, 1, buffers_.emplace_back()));
       column.validity_byte = block_.Gather(buffers_.back());
     }
+    if (Has(column.flags, kernels::kLookupIsSparse)) RETURN_IF_ERROR(FindCodes(column, values));
     if (Has(column.flags, kernels::kHasLookup)) {
       RETURN_IF_ERROR(CopyCells(Renumber(column, begin, end, values), column));
     }
     column.values_byte = block_.Gather(values);
     column.flags &= ~uint32_t{kernels::kIsInPool | kernels::kLookupIsLeased};
     return column;
+  }
+
+  static Storage StorageOfLookup(const ColumnRef& column) {
+    return Has(column.flags, kernels::kLookupIsLeased) ? Storage::kGroupBuffer
+                                                       : Storage::kBlockData;
+  }
+
+  // Replaces each of `values` by its place in the column's sparse table, or else by -1.
+  absl::Status FindCodes(const ColumnRef& column, std::string& values) {
+    std::vector<uint32_t> codes(column.lookup_size + 1);
+    const size_t first_byte = column.lookup * kWordBytes + codes.size() * sizeof(Cell);
+    RETURN_IF_ERROR(
+        read_(StorageOfLookup(column), first_byte,
+              {reinterpret_cast<char*>(codes.data()), codes.size() * sizeof(uint32_t)}));
+    codes.pop_back();  // it is padding, which keeps the read from being empty
+    const size_t width = BitsPerValue(static_cast<kernels::Encoding>(column.encoding)) / 8;
+    for (size_t at = 0; at < values.size(); at += width) {
+      uint64_t code = 0;
+      std::memcpy(&code, &values[at], width);
+      const auto found = std::ranges::lower_bound(codes, code);
+      const int64_t place = found != codes.end() && *found == code ? found - codes.begin() : -1;
+      std::memcpy(&values[at], &place, width);
+    }
+    return absl::OkStatus();
   }
 
   // A look-up table can be far larger than the sample. Returns the cells that the rows use, in
@@ -225,8 +250,7 @@ class Sampler {
   absl::Status CopyCells(std::vector<uint64_t> used, ColumnRef& column) {
     std::erase_if(used, [&](uint64_t code) { return code >= column.lookup_size; });
     used.push_back(column.lookup_size);
-    const Storage storage =
-        Has(column.flags, kernels::kLookupIsLeased) ? Storage::kGroupBuffer : Storage::kBlockData;
+    const Storage storage = StorageOfLookup(column);
     std::vector<Cell> cells;
     std::vector<Cell> nearby;
     for (auto next = used.begin(); next != used.end();) {
@@ -239,6 +263,12 @@ class Sampler {
       for (; next != stop; ++next) cells.push_back(nearby[*next - first]);
     }
     column.lookup_size = cells.size() - 1;
+    if (Has(column.flags, kernels::kLookupIsSparse)) {
+      std::vector<uint32_t> codes(column.lookup_size + 1);
+      std::iota(codes.begin(), codes.end(), 0);
+      cells.resize(cells.size() + kernels::cells_of_codes(column.lookup_size));
+      std::memcpy(&cells[codes.size()], codes.data(), codes.size() * sizeof(uint32_t));
+    }
     column.lookup = block_.Gather(std::move(cells)) / kWordBytes;
     return absl::OkStatus();
   }

@@ -1,0 +1,50 @@
+#include "server/exec/used_codes.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "server/base/integers.h"
+#include "server/base/request_scope.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// Clearing and reading this many words of a bitmap costs less than sorting one code.
+constexpr size_t kBitmapWordsPerRow = 4;
+static_assert(kUsedCodeBytesPerRow == kBitmapWordsPerRow * sizeof(uint64_t) + sizeof(uint32_t));
+
+}  // namespace
+
+absl::Status FindUsedCodes(std::span<const ChunkRows> rows, size_t column, size_t dictionary_size,
+                           std::vector<uint32_t>& codes) {
+  const size_t count = CountOnHost(rows);
+  const size_t words = DivideUp(dictionary_size, 64);
+  std::vector<uint64_t> bitmap(words <= kBitmapWordsPerRow * count ? words : 0);
+  codes.clear();
+  codes.reserve(std::min(count, dictionary_size));
+  for (const ChunkRows& part : rows) {
+    const ChunkColumn& values = part.chunk->columns[column];
+    const uint32_t part_count = CountOnHost(part);
+    if (!RequestScope::Spend(part_count)) return RequestScope::status();
+    for (uint32_t i = 0; i < part_count; ++i) {
+      const uint32_t row = RowOnHost(part, i);
+      if (!values.validity.empty() && !BitAt(values.validity, row)) continue;
+      const auto code = static_cast<uint32_t>(CodeAt(values, row));
+      if (bitmap.empty()) {
+        codes.push_back(code);
+      } else {
+        bitmap[code / 64] |= uint64_t{1} << (code % 64);
+      }
+    }
+  }
+  std::ranges::sort(codes);
+  codes.erase(std::unique(codes.begin(), codes.end()), codes.end());
+  for (size_t word = 0; word < bitmap.size(); ++word) {
+    for (uint64_t bits = bitmap[word]; bits != 0; bits &= bits - 1) {
+      codes.push_back(static_cast<uint32_t>(64 * word + std::countr_zero(bits)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace gpuagg::engine
