@@ -9,6 +9,7 @@
 #include "kernels/operators/regions.cl"
 #include "kernels/operators/states.cl"
 #include "kernels/vm/expressions.cl"
+#include "kernels/vm/like.cl"
 #include "kernels/vm/machine.cl"
 #include "kernels/vm/numerics.cl"
 #include "kernels/vm/operands.cl"
@@ -117,6 +118,9 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       break;
     case kIsAmong:
       is_among(m, (uint)op.immediate, op.argument, op.index);
+      break;
+    case kMatch:
+      match_strings(m, op.argument);
       break;
     case kTestNull:
       set_truth(m, m->null);

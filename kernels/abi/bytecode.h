@@ -56,6 +56,9 @@ enum Opcode {
   kCompare,  // `argument` is a Comparison
   kDiffers,  // IS DISTINCT FROM
   kIsAmong,  // `argument` sorted values at word `immediate` of the code; `index` has ListFlags
+  // Whether the string with the accumulator's code matches the pattern at constant `argument`: see
+  // pattern.h. For the host, `index` is the input of the codes, and `immediate` is the cost.
+  kMatch,
   kTestNull,
   kLogicalNot,
   kLogicalAnd,

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "server/compiler/pattern.h"
 #include "server/compiler/time_buckets.h"
 #include "server/scalar/unconstrained.h"
 
@@ -212,6 +213,7 @@ void AnalyzeOperator(Node& node) {
   node.may_fail = std::ranges::any_of(node.args, &Node::may_fail);
   for (size_t i = 0; i < node.args.size(); ++i) {
     const Node& arg = node.args[i];
+    node.match_cost = std::max(node.match_cost, arg.match_cost);
     const bool ties = i > 0 && !arg.is_operand() && arg.temporaries == node.temporaries;
     node.temporaries = std::max(node.temporaries, arg.temporaries) + (ties ? arg.words() : 0);
   }
@@ -229,6 +231,15 @@ void AnalyzeOperator(Node& node) {
     node.range = node.args[0].range;
   }
   if (node.works_in_slots) node.temporaries = std::max(node.temporaries, 2 * node.words());
+}
+
+// It cannot fail, since a pattern that could is left to the host.
+void AnalyzeMatch(Node& node, const ScanInputs& inputs, const ScanStats& stats) {
+  const Input& codes = inputs.inputs[inputs.Find(CodesOf(*node.expr)).value()];
+  node.args = {Analyze(codes.expr, inputs, stats), Analyze(node.expr->args[1], inputs, stats),
+               Analyze(node.expr->args[2], inputs, stats)};
+  node.may_be_null = std::ranges::any_of(node.args, &Node::may_be_null);
+  node.match_cost = inputs.match_cost;
 }
 
 }  // namespace
@@ -259,6 +270,8 @@ Node Analyze(const Expr& expr, const ScanInputs& inputs, const ScanStats& stats)
   } else if (const std::optional<int> input = inputs.Find(expr)) {
     node.input = *input;
     AnalyzeInput(node, inputs.inputs[*input], stats);
+  } else if (IsMatch(expr)) {
+    AnalyzeMatch(node, inputs, stats);
   } else if (expr.op == Op::kRowPosition) {
     node.kind = Node::Kind::kPosition;
     node.range = stats.positions;

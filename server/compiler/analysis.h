@@ -39,6 +39,8 @@ struct Node {
   DigitBounds digits;  // in place of `range`, for an unconstrained numeric
   // Whether its operator is a numeric function, which works on slots of several temporaries.
   bool works_in_slots = false;
+  // Not 0 if it or an argument is a match that the kernel runs: see ScanInputs::match_cost.
+  uint64_t match_cost = 0;
   bool may_be_null = true;
   bool may_fail = false;        // it or one of its arguments may raise an error
   bool may_overflow = false;    // its result may not fit an int64

@@ -35,6 +35,8 @@ uint64_t InstructionCost(const kernels::Instruction& instruction) {
     case kernels::kIsAmongWide:
     case kernels::kIsAmong:
       return 4 + 4 * std::bit_width(static_cast<uint32_t>(instruction.argument));
+    case kernels::kMatch:
+      return instruction.immediate;
     case kernels::kTimesChecked:
     case kernels::kScaleDown:
     case kernels::kSumNarrow:

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
+#include "kernels/abi/pattern.h"
 #include "kernels/abi/row_error.h"
 #include "kernels/functions/row_functions.h"
 #include "server/compiler/cost.h"
@@ -152,6 +153,7 @@ void Emitter::EvaluateOperator(const Node& node) {
   if (op == Op::kAnd || op == Op::kOr) return EvaluateConnective(node);
   if (op == Op::kCase || op == Op::kCoalesce) return EvaluateChoice(node);
   if (op == Op::kIn) return node.args[0].is_wide() ? EvaluateWideIn(node) : EvaluateIn(node);
+  if (op == Op::kLike || op == Op::kILike) return EvaluateMatch(node);
   if (node.works_in_slots && op != Op::kIsNull) {
     const kernels::NumberSlot slot = HoldResult(node);
     LoadFirstWord(slot);
@@ -179,12 +181,12 @@ void Emitter::EvaluateConnective(const Node& node) {
   const Instruction connect{.opcode = static_cast<uint8_t>(is_and ? kLogicalAnd : kLogicalOr)};
   Evaluate(node.args[0]);
   for (const Node& arg : std::span(node.args).subspan(1)) {
-    if (!arg.may_fail) {
+    if (!arg.may_fail && arg.match_cost == 0) {
       ApplyToAccumulator(connect, arg);
       continue;
     }
-    // Rows whose result is decided must not run an argument that may fail. Whatever value it then
-    // has in those rows cannot change their result.
+    // Rows whose result is decided must not run an argument that may fail, and are spared a match.
+    // Whatever value it then has in those rows cannot change their result.
     const uint16_t mask = SaveLive();
     Emit({.opcode = kKeep,
           .argument = kernels::kUnknown | (is_and ? kernels::kTrue : kernels::kFalse)});
@@ -251,6 +253,18 @@ void Emitter::SearchCells(std::span<const Node> candidates) {
   }
   cell_lists_.push_back(list);
   Emit({.opcode = kIsAmong, .index = flags, .argument = list.count, .immediate = list.first});
+}
+
+void Emitter::EvaluateMatch(const Node& node) {
+  const int pattern = AddConstant({*node.expr, Constant::Role::kPattern});
+  for (int step = 0; step < kernels::kMaxPatternSteps; ++step) {
+    AddConstant({Expr{.type = {TypeId::kInt8}}, Constant::Role::kPatternStep});
+  }
+  Evaluate(node.args[0]);
+  Emit({.opcode = kMatch,
+        .index = static_cast<uint16_t>(node.args[0].input),
+        .argument = pattern,
+        .immediate = static_cast<int64_t>(node.match_cost)});
 }
 
 void Emitter::EvaluateIntegerArithmetic(const Node& node) {

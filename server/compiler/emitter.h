@@ -66,6 +66,7 @@ class Emitter {
   void EvaluateChoice(const Node& node);
   void EvaluateIn(const Node& node);
   void SearchCells(std::span<const Node> candidates);
+  void EvaluateMatch(const Node& node);
   void EvaluateIntegerArithmetic(const Node& node);
   void EvaluateFunction(const Node& node);
   void CheckType(DataType type, int32_t error);

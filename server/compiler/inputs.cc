@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/compiler/pattern.h"
 #include "server/scalar/functions.h"
 
 namespace gpuagg::engine {
@@ -75,18 +76,22 @@ struct TextUse {
 
 class InputFinder {
  public:
+  explicit InputFinder(uint64_t match_cost) : found_{.match_cost = match_cost} {}
+
   // Finds the inputs of `expr`, and the text constants that its value can be.
   void Collect(const Expr& expr, TextUse use = {}) {
     if (!ReadsRows(expr)) {
       if (expr.type.is_text()) CommonDomain(use).constants.push_back(expr);
       return;
     }
+    const bool runs_matches = found_.match_cost > 0;
+    if (runs_matches && IsMatch(expr)) return Collect(CodesOf(expr));
     // A look-up table that depends on a parameter is made anew for each call, and a numeric of
     // several words takes a table for each, so avoid those.
     const std::optional<int> column = expr.op == Op::kColumn ? expr.index : SoleTextColumn(expr);
     const auto suits_table = [&] {
       return !UsesParameters(expr) && WordCountOf(expr.type) == 1 &&
-             CodeTestsIn(expr) > kMaxCodeTests;
+             CodeTestsIn(expr) > kMaxCodeTests && !(runs_matches && HasMatch(expr));
     };
     if (expr.op == Op::kColumn) return AddInput({*column, expr}, use);
     if (column && (NeedsHost(expr) || suits_table())) {
@@ -194,8 +199,8 @@ bool ScanInputs::IsOrdered(const Expr& expr) const {
   return domain == kNoDomain || domains[domain].is_ordered;
 }
 
-ScanInputs FindInputs(const Stage& scan, const Expr* sort_key) {
-  InputFinder finder;
+ScanInputs FindInputs(const Stage& scan, const Expr* sort_key, uint64_t match_cost) {
+  InputFinder finder(match_cost);
   const bool has_one_row_a_group = !scan.keys.empty() && scan.keys[0].op == Op::kRowPosition;
   for (const Expr& filter : scan.filters) finder.Collect(filter);
   for (const Expr& key : scan.keys) finder.Collect(key);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -47,6 +48,8 @@ struct ScanInputs {
   bool inputs_use_parameters = false;
   bool has_text = false;
   bool has_per_row_inputs = false;
+  // If not 0, the kernel runs the matches (see pattern.h), and this is the cost of each.
+  uint64_t match_cost = 0;
 
   bool has_tables() const { return std::ranges::any_of(inputs, &Input::needs_table); }
 
@@ -63,7 +66,7 @@ struct ScanInputs {
 };
 
 // `sort_key`, if it is given, is a value of a selection that the kernel must hold in order.
-ScanInputs FindInputs(const Stage& scan, const Expr* sort_key = nullptr);
+ScanInputs FindInputs(const Stage& scan, const Expr* sort_key = nullptr, uint64_t match_cost = 0);
 
 // Makes every input that needs a table a per-row one. A query that has per-row inputs runs in
 // small morsels, and a table of a whole dictionary would cost too much for each.

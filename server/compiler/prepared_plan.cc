@@ -34,14 +34,15 @@ void NoteColumnsCodedInAllScans(PreparedPlan& prepared) {
   }
 }
 
-absl::StatusOr<std::unique_ptr<PreparedPlan>> PrepareScans(Plan plan) {
+absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileScans(Plan plan, uint64_t match_cost) {
   auto prepared = std::make_unique<PreparedPlan>();
   prepared->plan = std::move(plan);
   const std::span<const Stage> scans = prepared->plan.scans();
   const Expr* cutoff_key = CutoffKey(prepared->plan);
   bool has_per_row_inputs = false;
   for (const Stage& scan : scans) {
-    const ScanInputs& inputs = prepared->scans.emplace_back().inputs = FindInputs(scan, cutoff_key);
+    const ScanInputs& inputs = prepared->scans.emplace_back().inputs =
+        FindInputs(scan, cutoff_key, match_cost);
     has_per_row_inputs |= inputs.has_per_row_inputs;
   }
   NoteColumnsCodedInAllScans(*prepared);
@@ -64,23 +65,37 @@ absl::StatusOr<std::unique_ptr<PreparedPlan>> PrepareScans(Plan plan) {
   return prepared;
 }
 
-std::unique_ptr<PreparedPlan> Folded(Plan plan) {
+std::unique_ptr<PreparedPlan> Folded(Plan plan, uint64_t match_cost) {
   std::vector<Collection> collections;
   plan.plan_version_1 = nullptr;
   if (!FoldScans(plan, collections)) return nullptr;
-  std::unique_ptr<PreparedPlan> folded = PrepareScans(std::move(plan)).value_or(nullptr);
+  std::unique_ptr<PreparedPlan> folded = CompileScans(std::move(plan), match_cost).value_or(nullptr);
   if (folded != nullptr) folded->collections = std::move(collections);
   return folded;
+}
+
+absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileAndFold(Plan plan, uint64_t match_cost) {
+  ASSIGN_OR_RETURN(auto prepared, CompileScans(std::move(plan), match_cost));
+  if (const size_t scans = prepared->plan.scan_count; scans > 1 && scans <= kMaxFoldedScans) {
+    prepared->folded = Folded(prepared->plan, match_cost);
+    if (prepared->folded != nullptr) prepared->bytes += prepared->folded->bytes;
+  }
+  return prepared;
 }
 
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
-  ASSIGN_OR_RETURN(std::unique_ptr<PreparedPlan> prepared, PrepareScans(std::move(plan)));
-  if (const size_t scans = prepared->plan.scan_count; scans > 1 && scans <= kMaxFoldedScans) {
-    prepared->folded = Folded(prepared->plan);
-    if (prepared->folded != nullptr) prepared->bytes += prepared->folded->bytes;
-  }
+  ASSIGN_OR_RETURN(auto prepared, CompileAndFold(std::move(plan), /*match_cost=*/0));
+  prepared->match_plans = MatchPlans::Of(*prepared);
+  if (prepared->match_plans != nullptr) prepared->bytes += prepared->match_plans->MostBytes();
+  return prepared;
+}
+
+absl::StatusOr<std::shared_ptr<const PreparedPlan>> PrepareWithMatches(const PreparedPlan& original,
+                                                                       uint64_t match_cost) {
+  ASSIGN_OR_RETURN(auto prepared, CompileAndFold(original.plan, match_cost));
+  prepared->original = &original;
   return prepared;
 }
 

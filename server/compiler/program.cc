@@ -31,10 +31,21 @@ bool MayFailOnRows(const Node& node) {
   return !only_compares || std::ranges::any_of(node.args, MayFailOnRows);
 }
 
+// Moves each match behind the cheaper filters that follow it, up to one that may fail.
+void DeferMatches(std::span<Node> filters) {
+  for (auto first = filters.begin(); first != filters.end();) {
+    const auto risk = std::ranges::find_if(first, filters.end(), &Node::may_fail);
+    std::stable_partition(first, risk, [](const Node& filter) { return filter.match_cost == 0; });
+    first = risk == filters.end() ? risk : risk + 1;
+  }
+}
+
 // Where some filters use parameters, the calls are taken to differ only in those. This emits the
 // others to run once for all calls, unless that could hide an error. Returns the filters left.
 std::vector<Node> EmitSharedFilters(std::vector<Node> filters, Emitter& emitter) {
-  const auto is_common = [](const Node& filter) { return !UsesParameters(*filter.expr); };
+  const auto is_common = [](const Node& filter) {
+    return !UsesParameters(*filter.expr) && filter.match_cost == 0;
+  };
   if (std::ranges::all_of(filters, is_common)) return filters;
   const auto first_risk = std::ranges::find_if(filters, MayFailOnRows);
   const auto first_left = std::stable_partition(filters.begin(), first_risk, is_common);
@@ -91,6 +102,7 @@ void PrecomputeCells(Program& program) {
 absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
                                 const ScanStats& stats) {
   std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
+  if (inputs.match_cost > 0) DeferMatches(filters);
   const std::vector<Node> keys = AnalyzeAll(scan.keys, inputs, stats);
 
   Program program;

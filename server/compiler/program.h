@@ -37,6 +37,9 @@ struct Constant {
     kAbove,
     kAtMost,
     kBelow,
+    // The cells of kernels/abi/pattern.h. The first one's `expr` is the whole LIKE.
+    kPattern,
+    kPatternStep,
   };
 
   Expr expr;  // reads no row

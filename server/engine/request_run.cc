@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/base/request_scope.h"
+#include "server/exec/matches.h"
 
 namespace gpuagg::engine {
 
@@ -31,7 +32,9 @@ void RequestRun::Start(const Transport& from, absl::string_view bytes, Clock::ti
       deadline = read_at + std::chrono::milliseconds(timeout_milliseconds);
       RETURN_IF_ERROR(Interruption());
     }
-    return builder.Build(request, planner);
+    RETURN_IF_ERROR(builder.Build(request, planner));
+    ChooseHowToMatch(devices, query);
+    return absl::OkStatus();
   });
   id = request.id;
   // The query has its own copy of the lists and the ranges.

@@ -71,7 +71,15 @@ absl::Status Explanation::NoteStrategy(const Strategy& strategy, Scheduler& sche
     ScanNotes& notes = scans_[stage];
     notes.current = {rows.count, rows.count};
     Scan scan;
-    scan.Reset(query_, stage, scheduler.max_block_bytes());
+    const bool is_large = strategy.kind == Strategy::Kind::kSharedScan ||
+                          strategy.kind == Strategy::Kind::kDedicatedScan;
+    scan.Reset(query_, stage, scheduler.max_block_bytes(), is_large ? rows.count : 0);
+    if (stage == 0 &&
+        (query_.prepared->match_plans != nullptr || query_.prepared->original != nullptr)) {
+      strategy_.emplace_back(scan.inputs().match_cost > 0
+                                 ? "LIKE: in the kernel, for each row that reaches it"
+                                 : "LIKE: on the host, for each string");
+    }
     TableShape shape = scan.TableFor(rows.count, scan.expected_groups());
     if (strategy.kind != Strategy::Kind::kSmallCall && rows.count > 0) {
       RETURN_IF_ERROR(scan.BindAndFit(0, step).status());

@@ -6,6 +6,7 @@
 
 #include "server/base/status.h"
 #include "server/exec/lookup_cache.h"
+#include "server/exec/matches.h"
 #include "server/exec/used_codes.h"
 #include "server/scalar/evaluate.h"
 
@@ -222,6 +223,10 @@ std::span<const Cell> HostValues::CellsOf(const Program& program, const Query& q
   bool has_parameters = false;
   for (const int index : program.varying) {
     const Constant& constant = program.constants[index];
+    if (constant.role == Constant::Role::kPattern) {
+      WritePatternCells(constant.expr, query, call, std::span(cells_).subspan(index));
+      continue;
+    }
     // The two bounds of a text's equality are the same.
     const bool repeats =
         constant.domain != kNoDomain && index > 0 && constant == program.constants[index - 1];

@@ -91,13 +91,16 @@ absl::StatusOr<std::vector<RowRange>> LargeCall::Prepare(DeviceScan& scan, RowRa
 absl::Status LargeCall::RunScan(size_t stage, RowRange rows, SharedAccumulator& groups) {
   std::deque<DeviceScan>& scans = scans_[stage];
   const size_t max_bytes = scheduler_.max_block_bytes();
-  if (scans.empty()) scans.emplace_back().scan.Reset(query_, stage, max_bytes);
+  const auto add_scan = [&] {
+    scans.emplace_back().scan.Reset(query_, stage, max_bytes, query_.RangeOf(call_).count);
+  };
+  if (scans.empty()) add_scan();
   ASSIGN_OR_RETURN(const std::vector<RowRange> ranges, Prepare(scans[0], rows));
   Needs needs = query_.needs;
   needs.fp64 = scans[0].scan.program().needs_fp64;
   ASSIGN_OR_RETURN(std::vector<Share> shares,
                    SplitRows(scheduler_.devices(), query_.source, ranges, needs));
-  while (scans.size() < shares.size()) scans.emplace_back().scan.Reset(query_, stage, max_bytes);
+  while (scans.size() < shares.size()) add_scan();
 
   const bool keys_are_new = query_.plan().selects_rows() || (!has_groups_ && shares.size() == 1);
   absl::Status status = RunShares(shares, [&](size_t index) {

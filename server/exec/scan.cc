@@ -78,11 +78,13 @@ ScanStats StatsOf(const Query& query, const Stage& stage, const ScanInputs& inpu
   return stats;
 }
 
-void Scan::Reset(const Query& query, size_t stage, size_t max_block_bytes) {
+void Scan::Reset(const Query& query, size_t stage, size_t max_block_bytes, uint64_t rows) {
   query_ = &query;
   stage_ = stage;
   max_block_bytes_ = max_block_bytes;
-  prepared_ = &query.prepared->scans[stage];
+  const PreparedPlan* original = query.prepared->original;
+  const bool looks_up = original != nullptr && rows >= query.rows_worth_lookups;
+  prepared_ = &(looks_up ? *original : *query.prepared).scans[stage];
   program_ = &prepared_->program;
   fitted_.reset();
   values_.Clear();

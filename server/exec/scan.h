@@ -32,7 +32,8 @@ class Scan {
   enum class Fault : uint8_t { kNone, kTableFull, kOutliersLost };
 
   // Starts with the plan's own program, which suits any rows. The query must outlive this use.
-  void Reset(const Query& query, size_t stage, size_t max_block_bytes);
+  // `rows` is what a large call will read, which decides how it runs a LIKE: see matches.h.
+  void Reset(const Query& query, size_t stage, size_t max_block_bytes, uint64_t rows = 0);
   // Starts with a program that has been fitted already, and is not fitted again or recovered.
   void Reset(const Query& query, const PreparedScan& prepared, const Program& program,
              size_t max_block_bytes);

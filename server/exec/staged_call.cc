@@ -122,6 +122,7 @@ const char* StagedCall::FindRows(std::span<const Cell> cells) {
       })) {
     scan_.FindRows(cells, range, /*uses_indexes=*/false, found_);
   }
+  scan_.ExpectRows(found_);
   uses_index_ = std::ranges::any_of(found_, is_listed);
   rows_ = 0;
   for (const ChunkRows& rows : found_) rows_ += rows.count;
@@ -271,7 +272,7 @@ absl::StatusOr<bool> StagedCall::Write(Job& job) {
     if (!fits || !scheduler_->devices().MayJoin(job.needs, needs_)) return false;
   }
 
-  RETURN_IF_ERROR(scan_.Bind(call_, 1));
+  RETURN_IF_ERROR(scan_.Bind(call_, found_));
   const auto cells_of = [this](size_t /*call*/) { return scan_.CellsOf(call_, program_->scan); };
   RETURN_IF_ERROR(Task().Write(row_map_, segments_, cells_of, block, task_));
   const uint32_t task = block.tasks().back().task;

@@ -26,7 +26,7 @@ const char* WhyNotShared(const Query& query, size_t call, size_t end, size_t max
                          SharedScanQuery& shared) {
   const RowRange rows = shared.rows = query.RangeOf(call);
   Scan& scan = shared.scan;
-  scan.Reset(query, 0, max_block_bytes);
+  scan.Reset(query, 0, max_block_bytes, rows.count);
   if (query.table == nullptr) return "its rows are not in a resident table";
   if (query.plan().scan_count > 1) return "it has more than one scan";
   if (query.plan().selects_rows()) return "it selects rows";

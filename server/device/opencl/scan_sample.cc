@@ -9,12 +9,14 @@
 #include <utility>
 
 #include "kernels/abi/bytecode.h"
+#include "kernels/abi/pattern.h"
 #include "server/base/limits.h"
 #include "server/base/status.h"
 #include "server/compiler/call_index.h"
 #include "server/compiler/cost.h"
 #include "server/data/source.h"
 #include "server/device/opencl/packer.h"
+#include "server/device/opencl/sample_strings.h"
 #include "server/plan/entries.h"
 
 namespace gpuagg::engine {
@@ -51,6 +53,7 @@ class Sampler {
       if (op.opcode == kernels::kEnd) break;
       if (op.opcode == kernels::kKeepBetween) range_filters_.push_back(op);
       if (op.opcode == kernels::kFindRegion) index_levels_.push_back(op);
+      if (op.opcode == kernels::kMatch) matches_.push_back(op);
       if (op.opcode == kernels::kMergeNumericExtreme) {
         ++entries_per_row_;
         candidates_word_ = op.immediate >> kernels::kExtremeKeyWordAt & 0xff;
@@ -81,12 +84,12 @@ class Sampler {
     const size_t report_count = PlaceReports(segments, rows, task);
     block_.AddTask(task, segments);
     ScanSample sample{.task = task, .report_count = report_count};
-    sample.inputs.push_back(Pack());
+    sample.inputs.push_back(Pack(task, count));
     if (is_team_) sample.racing_candidates_word = candidates_word_;
     if (!range_filters_.empty() || !index_levels_.empty()) {
       OpenRangeFilters(task, count);
       OpenCallIndex(task);
-      sample.inputs.push_back(Pack());
+      sample.inputs.push_back(Pack(task, count));
     }
     return sample;
   }
@@ -154,7 +157,10 @@ class Sampler {
       AddToChunks(kernels::Chunk{chunk.first_position + static_cast<int64_t>(begin),
                                  static_cast<uint32_t>(end - begin)});
       for (size_t input = 0; input < inputs_; ++input) {
-        ASSIGN_OR_RETURN(const ColumnRef column, CopyColumn(ColumnAt(index, input), begin, end));
+        const bool is_matched =
+            std::ranges::count(matches_, input, &kernels::Instruction::index) > 0;
+        ASSIGN_OR_RETURN(const ColumnRef column,
+                         CopyColumn(ColumnAt(index, input), begin, end, is_matched));
         AddToChunks(column);
       }
       left -= end - first;
@@ -169,7 +175,8 @@ class Sampler {
     std::memcpy(&chunks_[chunks_.size() - kWordsOf<T>], &item, sizeof item);
   }
 
-  absl::StatusOr<ColumnRef> CopyColumn(ColumnRef column, size_t begin, size_t end) {
+  absl::StatusOr<ColumnRef> CopyColumn(ColumnRef column, size_t begin, size_t end,
+                                       bool is_matched) {
     const Storage storage =
         Has(column.flags, kernels::kIsInPool) ? Storage::kPool : Storage::kBlockData;
     const auto copy_rows = [&](size_t first_byte, size_t bits, std::string& to) {
@@ -180,6 +187,11 @@ class Sampler {
     if (column.encoding != kernels::kRowNumbers) {
       const size_t bits = BitsPerValue(static_cast<kernels::Encoding>(column.encoding));
       RETURN_IF_ERROR(copy_rows(column.values_byte, bits, values));
+      // The codes of a match serve nothing else, so they may stand for the sample's own strings.
+      for (size_t at = 0; is_matched && at < values.size(); ++at) {
+        values[at] =
+            static_cast<char>(at % (bits / 8) == 0 ? values[at] & (kSampleStrings - 1) : 0);
+      }
     }
     if (Has(column.flags, kernels::kHasValidity)) {
       RETURN_IF_ERROR(copy_rows(column.validity_byte, 1, buffers_.emplace_back()));
@@ -273,14 +285,32 @@ class Sampler {
     return absl::OkStatus();
   }
 
+  static size_t CellsOf(const kernels::Task& task, size_t call) {
+    return task.constants + call / task.set_count * task.constant_words_per_segment +
+           call % task.set_count * task.constant_words_per_set;
+  }
+
+  // The input arena is also the sample's pool. Appends strings to it for each match.
+  void AddStrings(const kernels::Task& task, size_t segments, std::vector<uint64_t>& input) {
+    for (const kernels::Instruction& op : matches_) {
+      std::array<Cell, kernels::kPatternCells> pattern;
+      for (size_t i = 0; i < pattern.size(); ++i) {
+        pattern[i] = block_.Read<Cell>(task.constants, op.argument + i);
+      }
+      for (size_t call = 0; call < segments * task.set_count; ++call) {
+        const size_t word = CellsOf(task, call) + op.argument * kWordsOf<Cell>;
+        block_.Write(word, uint64_t{input.size()});
+      }
+      AppendSampleStrings(pattern, input);
+    }
+  }
+
   // A program assumes nothing of its filters' bounds, and uses their cells for nothing else.
   void OpenRangeFilters(const kernels::Task& task, size_t segments) {
     for (const kernels::Instruction& op : range_filters_) {
       const int64_t greatest = op.index != 0 ? INT32_MAX : INT64_MAX;
       for (size_t call = 0; call < segments * task.set_count; ++call) {
-        const size_t cells = task.constants +
-                             call / task.set_count * task.constant_words_per_segment +
-                             call % task.set_count * task.constant_words_per_set;
+        const size_t cells = CellsOf(task, call);
         block_.Write(cells + op.argument * kWordsOf<Cell>, Cell{.value = -greatest - 1});
         block_.Write(cells + op.immediate * kWordsOf<Cell>, Cell{.value = greatest});
       }
@@ -297,12 +327,13 @@ class Sampler {
     }
   }
 
-  std::vector<uint64_t> Pack() {
+  std::vector<uint64_t> Pack(const kernels::Task& task, size_t segments) {
     Packer packer(tuning_);
     const std::array blocks = {&block_};
     packer.LayOut(blocks, [](const Block&, const Block::TaskRef&) { return 0; });
-    std::vector<uint64_t> input(
-        DivideUp(packer.input_bytes() + kernels::kTileSlackBytes, kWordBytes));
+    std::vector<uint64_t> input(DivideUp(packer.input_bytes(), kWordBytes));
+    AddStrings(task, segments, input);
+    input.resize(input.size() + kernels::kTileSlackBytes / kWordBytes);
     packer.Pack(reinterpret_cast<char*>(input.data()));
     // Each kernel reads the Launch of its own number.
     static_assert(kWordsOf<kernels::Launch> == 1);
@@ -320,6 +351,7 @@ class Sampler {
   const StorageReader read_;
   std::vector<kernels::Instruction> range_filters_;
   std::vector<kernels::Instruction> index_levels_;
+  std::vector<kernels::Instruction> matches_;
   size_t entries_per_row_ = 1;
   std::optional<size_t> candidates_word_;
 

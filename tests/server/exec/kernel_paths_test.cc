@@ -143,6 +143,25 @@ TEST_F(KernelPaths, ASharedScanOfThePool) {
   }
 }
 
+// The host answers for the rows that are sent, and the kernel for the resident ones.
+TEST_F(KernelPaths, MatchesOfStringsInThePool) {
+  Column pages("s", TypeId::kText);
+  for (int row = 0; row < 130; ++row) {
+    const std::string page = std::string(row % 45, '/') + "é" + std::to_string(row) + "/Item";
+    row % 7 == 0 ? pages.AppendNull() : pages.AppendText(row == 1 ? "" : page);
+  }
+  Store(client_, "pages", {pages});
+  const std::string sql =
+      "SELECT count(*) FILTER (WHERE s LIKE '%é1_/%'), count(*) FILTER (WHERE s ILIKE '%2/iTEM'), "
+      "count(*) FILTER (WHERE s LIKE '////////_3%'), count(s LIKE $1) FROM pages "
+      "WHERE s NOT LIKE '%9%'";
+  const std::vector null = {Value::Null(TypeId::kText)};
+  const auto sent = client_.Aggregate({.sql = sql, .columns = {pages}, .parameters = null});
+  ASSERT_TRUE(sent.ok()) << sent.status();
+  EXPECT_TRUE(Gives(client_.Aggregate({.sql = sql, .parameters = null}), LinesOf(*sent)));
+  EXPECT_TRUE(MatchesInKernel(client_, {.sql = sql, .parameters = null}));
+}
+
 TEST_F(KernelPaths, RowErrors) {
   const Table table(MakeRows({.rows = 140}));
   for (const char* sql : {"SELECT sum(s / (id % 9)) FROM t", "SELECT sum(u::int) FROM t"}) {

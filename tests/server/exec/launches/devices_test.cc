@@ -258,6 +258,43 @@ TEST_P(InMode, TheOnlyDeviceIsUnavailableAfterAnErrorAndComesBackWithItsTables) 
   }
 }
 
+class Strings : public Devices {
+ protected:
+  static constexpr char kSql[] = "SELECT count(*) FROM pages WHERE s LIKE '%/7%'";
+
+  // Of each hundred pages, eleven match.
+  void PutHundred(int number) {
+    Column pages("s", TypeId::kText);
+    for (int page = 0; page < 100; ++page) pages.AppendText(absl::StrCat(number, "/", page));
+    Store(client_, "pages", {pages}, number == 0 ? PutMode::kReplace : PutMode::kAppend);
+  }
+};
+
+TEST_F(Strings, ComeBackWithTheirDevice) {
+  ASSERT_EQ(Start(DeviceSet::kOne, MemoryMode::kStaged), absl::OkStatus());
+  PutHundred(0);
+  PutHundred(1);
+  {
+    may_be_refused_ = true;
+    const Fault fault(Fault::Kind::kError, /*position=*/0);
+    SmallCall();
+    Await([&] { return Serving() == 0; });
+  }
+  AwaitAll();
+  EXPECT_TRUE(MatchesInKernel(client_, {kSql}));
+  EXPECT_TRUE(Gives(client_.Aggregate({kSql}), {"22"}));
+  PutHundred(2);
+  EXPECT_TRUE(MatchesInKernel(client_, {kSql}));
+  EXPECT_TRUE(Gives(client_.Aggregate({kSql}), {"33"}));
+}
+
+TEST_F(Strings, AreMatchedByTheHostIfADeviceHasAnotherPool) {
+  ASSERT_EQ(Start(DeviceSet::kTwo, MemoryMode::kStaged), absl::OkStatus());
+  PutHundred(0);
+  EXPECT_FALSE(MatchesInKernel(client_, {kSql}));
+  EXPECT_TRUE(Gives(client_.Aggregate({kSql}), {"11"}));
+}
+
 TEST_F(Devices, AShortageNamesItsCause) {
   ASSERT_EQ(Start(DeviceSet::kOne, MemoryMode::kStaged), absl::OkStatus());
   may_be_refused_ = true;

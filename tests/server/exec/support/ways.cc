@@ -161,6 +161,13 @@ Outcome ScanWhole(Client& client, std::string_view sql, const Table& table) {
   return scan.Finish();
 }
 
+bool MatchesInKernel(Client& client, Request request) {
+  const std::string sql = "EXPLAIN " + std::string(request.sql);
+  request.sql = sql;
+  return std::ranges::count(LinesOf(client.Aggregate(request).value()),
+                            "LIKE: in the kernel, for each row that reaches it") == 1;
+}
+
 int ExpectPlainAnswer(Client& client, Plain query, const Rows& rows) {
   const Table table(rows);
   const Lines expected = PlainAnswer(query, rows);

@@ -39,6 +39,9 @@ gpuagg::Table Store(Client& client, std::string_view name, absl::Span<const Colu
 // are.
 absl::StatusOr<Result> ScanWhole(Client& client, std::string_view sql, const Table& table);
 
+// Whether EXPLAIN says that the kernel runs the request's LIKE, and not the host.
+bool MatchesInKernel(Client& client, Request request);
+
 // Checks the query against its plain answer: as a request and as a scan, each with a new plan and
 // again with what the first run has taught the server. Returns the second request's launches.
 int ExpectPlainAnswer(Client& client, Plain query, const Rows& rows);
