@@ -69,7 +69,8 @@ std::unique_ptr<PreparedPlan> Folded(Plan plan, uint64_t match_cost) {
   std::vector<Collection> collections;
   plan.plan_version_1 = nullptr;
   if (!FoldScans(plan, collections)) return nullptr;
-  std::unique_ptr<PreparedPlan> folded = CompileScans(std::move(plan), match_cost).value_or(nullptr);
+  std::unique_ptr<PreparedPlan> folded =
+      CompileScans(std::move(plan), match_cost).value_or(nullptr);
   if (folded != nullptr) folded->collections = std::move(collections);
   return folded;
 }

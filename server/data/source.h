@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <span>
@@ -18,8 +19,8 @@
 
 namespace gpuagg::engine {
 
-class IndexDemand;  // value_index.h
-class ValueIndex;
+class IndexSlot;  // value_index.h
+struct ValueIndex;
 struct ZoneGroup;  // zones.h
 
 inline constexpr int kNoPool = -1;
@@ -70,9 +71,8 @@ struct ChunkColumn {
   uint64_t pool_validity_byte = 0;
   // The tree over its zones, if it is of a resident table and has more than one zone.
   const ZoneGroup* zones = nullptr;
-  // Set if the column has an index in the chunk's pool, whose list of rows is at this byte.
-  const ValueIndex* index = nullptr;
-  uint64_t pool_index_byte = 0;
+  // Set whenever `zones` is.
+  IndexSlot* index_slot = nullptr;
 };
 
 inline int32_t CodeAt(const ChunkColumn& column, size_t row) {
@@ -101,9 +101,8 @@ struct SourceColumn {
   size_t value_bits = 0;  // in its widest chunk
   const Dictionary* dictionary = nullptr;
   PooledStrings strings;
-  // These are set in a resident table. The leaves of this tree are the chunks.
+  // In a resident table, the tree whose leaves are the chunks.
   const ZoneGroup* zones = nullptr;
-  IndexDemand* index_demand = nullptr;
 };
 
 // Views memory that someone else owns.
@@ -113,6 +112,8 @@ struct Source {
   int64_t first_position = 0;
   std::span<const SourceColumn> columns;
   std::span<const SourceChunk> chunks;  // in order, none empty
+  // In a resident table, what to call when an IndexSlot has become wanted.
+  const std::function<void()>* on_index_wanted = nullptr;
 };
 
 // The chunk that has the row, or else the last chunk. REQUIRES: `chunks` is not empty.
@@ -129,16 +130,13 @@ struct RowRange {
   bool operator==(const RowRange&) const = default;
 };
 
-inline constexpr uint64_t kNoList = ~uint64_t{0};
-
-// Some rows of a chunk: `count` of them from row `first` on. If `list_byte` is set, the chunk's
-// pool has a list of uint32 row numbers at that byte, and the rows are the `count` items from item
-// `first` on. Those ascend, and count from the chunk's first row.
+// Some rows of a chunk: `count` of them from row `first` on. With an `index`, they are instead the
+// `count` items of its list of rows from item `first` on.
 struct ChunkRows {
   const SourceChunk* chunk;
   uint32_t first;
   uint32_t count;
-  uint64_t list_byte = kNoList;
+  const ValueIndex* index = nullptr;
 };
 
 }  // namespace gpuagg::engine

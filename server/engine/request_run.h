@@ -21,7 +21,10 @@ struct RequestPlanner : StatementPlanner {
 struct RequestRun {
   // `client` is what Query::client will be.
   explicit RequestRun(Executor& executor, const void* client = nullptr)
-      : devices(executor.scheduler.devices()), client(client), lookup_cache(executor.lookup_cache), run(executor) {}
+      : devices(executor.scheduler.devices()),
+        client(client),
+        lookup_cache(executor.lookup_cache),
+        run(executor) {}
 
   // Decodes and plans the request, and starts `run`; or else sets `refusal`. Its timeout counts
   // from `read_at`. If `interruption` is an error, only the id is decoded. The bytes must outlive

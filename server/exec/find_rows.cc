@@ -7,6 +7,7 @@
 
 #include "server/base/request_scope.h"
 #include "server/data/zones.h"
+#include "server/exec/index_search.h"
 #include "server/exec/zone_probes.h"
 
 namespace gpuagg::engine {
@@ -163,15 +164,17 @@ class ZoneSearch {
 }  // namespace
 
 void FindRows(const ZoneFilter& filter, std::span<const int> columns, const Source& source,
-              std::span<const kernels::Cell> cells, RowRange within, bool /*uses_indexes*/,
-              std::vector<ChunkRows>& found) {
+              std::span<const kernels::Cell> cells, RowRange within, std::vector<ChunkRows>& found,
+              std::vector<IndexPointer>* indexes) {
   thread_local ZoneProbes probes;
   found.clear();
+  if (indexes != nullptr) indexes->clear();
   if (within.count == 0) return;
   const bool has_zones = !source.columns.empty() && source.columns[0].zones != nullptr;
   const ZoneFilter no_filter;
   if (!probes.Bind(has_zones ? filter : no_filter, columns, source, cells)) return;
   ZoneSearch(probes, source, within, found).Run();
+  if (indexes != nullptr && has_zones) SearchIndexes(probes, source, found, *indexes);
 }
 
 void RowUnion::Add(std::span<const ChunkRows> rows) {

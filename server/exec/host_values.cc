@@ -62,7 +62,7 @@ absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size
       sparse_rows_ = 0;
     }
     binding.rows = *rows;
-    binding.row_count = CountOnHost(*rows);
+    binding.row_count = CountOf(*rows);
     binding.sparse_rows = sparse_rows_ += binding.row_count;
   }
   tables_.resize(inputs.inputs.size());

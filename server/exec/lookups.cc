@@ -144,8 +144,8 @@ class LookupMaker {
   absl::Status FillByRow(const Input& input, LookupTable& table) {
     DistinctRows& distinct = table.distinct_rows.emplace(query_, input);
     for (const ChunkRows& rows : request_.rows) {
-      for (uint32_t i = 0; i < CountOnHost(rows); ++i) {
-        const uint32_t row = RowOnHost(rows, i);
+      for (uint32_t i = 0; i < rows.count; ++i) {
+        const uint32_t row = RowOf(rows, i);
         RETURN_IF_ERROR(Checkpoint());
         if (!distinct.Add(*rows.chunk, row)) continue;
         lookups_.bytes += kBytesPerDistinctRow + input.row_columns.size() * sizeof(int64_t);

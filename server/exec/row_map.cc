@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/base/integers.h"
+#include "server/data/value_index.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -76,19 +77,20 @@ void RowMap::Extend(RowRange range) {
 }
 
 kernels::Segment RowMap::Cover(const ChunkRows& rows) {
-  if (rows.list_byte == kNoList) {
+  if (rows.index == nullptr) {
     const RowRange range{rows.chunk->first_row + rows.first, rows.count};
     CoverApart(range);
     return SegmentOf(range);
   }
-  constexpr uint64_t kAlignment = kernels::kColumnAlignmentBytes;
-  const auto first =
-      static_cast<uint32_t>(rows.first + rows.list_byte % kAlignment / sizeof(uint32_t));
-  run_ = {};
-  bytes_ += cost_.bytes_per_slice;
-  slices_.push_back({rows.chunk, 0, rows.chunk->rows,
-                     static_cast<uint32_t>(rows.list_byte / kAlignment + 1), first + rows.count});
-  return {static_cast<uint32_t>(slices_.size() - 1), first, rows.count};
+  const auto row_list =
+      static_cast<uint32_t>(rows.index->pool_byte / kernels::kColumnAlignmentBytes + 1);
+  if (slices_.empty() || slices_.back().row_list != row_list) {
+    run_ = {};
+    bytes_ += cost_.bytes_per_slice;
+    slices_.push_back({rows.chunk, 0, rows.chunk->rows, row_list,
+                       static_cast<uint32_t>(rows.index->rows.size())});
+  }
+  return {static_cast<uint32_t>(slices_.size() - 1), rows.first, rows.count};
 }
 
 kernels::Segment RowMap::SegmentOf(RowRange range) const {

@@ -59,7 +59,7 @@ class RowMap {
     Cover(range);
   }
 
-  // Gives the rows a slice of their own, and returns them as a segment.
+  // Covers the rows apart from any range, and returns them as a segment.
   // REQUIRES: if they are in a list, their chunk is read in the pool.
   kernels::Segment Cover(const ChunkRows& rows);
 

@@ -170,22 +170,22 @@ absl::StatusOr<Program> Scan::CompileForFusing() const {
   return Compile(stage(), inputs(), stats);
 }
 
-void Scan::FindRows(std::span<const kernels::Cell> cells, RowRange within, bool uses_indexes,
-                    std::vector<ChunkRows>& found) const {
+void Scan::FindRows(std::span<const kernels::Cell> cells, RowRange within,
+                    std::vector<ChunkRows>& found, std::vector<IndexPointer>* indexes) const {
   engine::FindRows(program().zone_filter, query_->plan().columns, query_->source, cells, within,
-                   uses_indexes, found);
+                   found, indexes);
 }
 
 std::vector<RowRange> Scan::RowsToRead(size_t call, RowRange rows) {
   std::vector<ChunkRows> found;
-  FindRows(CellsOf(call, program()), rows, /*uses_indexes=*/false, found);
+  FindRows(CellsOf(call, program()), rows, found);
   RowUnion all;
   all.Add(found);
   return std::move(all).Ranges();
 }
 
 void Scan::ExpectRows(std::span<const ChunkRows> rows) {
-  if (inputs().has_text) expected_rows_ = CountOnHost(rows);
+  if (inputs().has_text) expected_rows_ = CountOf(rows);
 }
 
 size_t Scan::LookupWords() const {

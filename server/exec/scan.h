@@ -11,6 +11,7 @@
 #include "kernels/abi/layout.h"
 #include "server/compiler/cutoff.h"
 #include "server/compiler/program.h"
+#include "server/data/value_index.h"
 #include "server/exec/host_values.h"
 #include "server/exec/query.h"
 #include "server/exec/scan_report.h"
@@ -74,8 +75,8 @@ class Scan {
   }
   // Sets `found` to the rows that a call must read, given its constants for program(). See
   // find_rows.h.
-  void FindRows(std::span<const kernels::Cell> cells, RowRange within, bool uses_indexes,
-                std::vector<ChunkRows>& found) const;
+  void FindRows(std::span<const kernels::Cell> cells, RowRange within,
+                std::vector<ChunkRows>& found, std::vector<IndexPointer>* indexes = nullptr) const;
   // The parts of `rows` that a large scan reads for the call.
   std::vector<RowRange> RowsToRead(size_t call, RowRange rows);
 

@@ -173,7 +173,7 @@ std::vector<RowRange> RowsOfAny(std::span<SharedScanCall* const> calls) {
   RowUnion all;
   std::vector<ChunkRows> found;
   for (const SharedScanCall* call : calls) {
-    call->query->scan.FindRows(call->cells, call->query->rows, /*uses_indexes=*/false, found);
+    call->query->scan.FindRows(call->cells, call->query->rows, found);
     all.Add(found);
   }
   return std::move(all).Ranges();

@@ -5,8 +5,10 @@
 #include <cstring>
 #include <limits>
 
+#include "server/base/limits.h"
 #include "server/base/status.h"
 #include "server/exec/staged_plan.h"
+#include "server/exec/used_codes.h"
 #include "server/scheduler/launch_budget.h"
 
 namespace gpuagg::engine {
@@ -112,20 +114,22 @@ const char* StagedCall::FindRows(std::span<const Cell> cells) {
   DeviceSet& devices = scheduler_->devices();
   needs_ = query_->needs;
   needs_.fp64 |= program_->scan.needs_fp64;
-  scan_.FindRows(cells, range, /*uses_indexes=*/true, found_);
+  scan_.FindRows(cells, range, found_, &indexes_);
   // A job reads one pool: that of the first rows, if a device that has it can do the work.
   needs_.pool = (found_.empty() ? &query_->source.chunks[0] : found_[0].chunk)->pool;
   if (devices.Able(needs_).empty()) needs_.pool = kNoPool;
-  const auto is_listed = [](const ChunkRows& rows) { return rows.list_byte != kNoList; };
-  if (std::ranges::any_of(found_, [&](const ChunkRows& rows) {
-        return is_listed(rows) && rows.chunk->pool != needs_.pool;
-      })) {
-    scan_.FindRows(cells, range, /*uses_indexes=*/false, found_);
-  }
+  const auto reads_elsewhere = [&](const IndexPointer& index) {
+    return index->pool != needs_.pool;
+  };
   scan_.ExpectRows(found_);
-  uses_index_ = std::ranges::any_of(found_, is_listed);
-  rows_ = 0;
-  for (const ChunkRows& rows : found_) rows_ += rows.count;
+  // Cells that the host works out for each row are sent for whole slices.
+  const bool sends_cells = scan_.inputs().has_per_row_inputs || !scan_.LookupsFitBlock();
+  if (!indexes_.empty() && (sends_cells || std::ranges::any_of(indexes_, reads_elsewhere))) {
+    indexes_.clear();
+    scan_.FindRows(cells, range, found_);
+    scan_.ExpectRows(found_);
+  }
+  rows_ = CountOf(found_);
   return rows_ > kMaxRows ? "it reads more than 4,194,304 rows" : nullptr;
 }
 
@@ -150,7 +154,7 @@ const char* StagedCall::CutSegments() {
   table_ = {};
   const Footprint footprint = Task().footprint();
   const uint64_t row_cost =
-      footprint.row_cost + (uses_index_ ? kCostOfGatheredInput * scan_.inputs().inputs.size() : 0);
+      footprint.row_cost + (uses_index() ? kCostOfGatheredInput * scan_.inputs().inputs.size() : 0);
   cost_ = rows_ * row_cost * (program_->has_cutoff() ? 2 : 1);
   // Without teams, one work-item reads all the rows.
   const bool fits_budget =

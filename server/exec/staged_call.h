@@ -40,13 +40,16 @@ class StagedCall {
   const char* Prepare(const Query& query, size_t call, const Attempt& attempt,
                       Scheduler& scheduler);
 
+  // Lets go of the indexes that it has found its rows in. It must then be prepared again.
+  void Release() { indexes_.clear(); }
+
   // The rest REQUIRES that Prepare() has returned null.
 
   // The plan whose first stage has the entries.
   const Plan& plan() const { return plan_->plan; }
   const StagedProgram& program() const { return *program_; }
   uint64_t rows() const { return rows_; }
-  bool uses_index() const { return uses_index_; }
+  bool uses_index() const { return !indexes_.empty(); }
   TableShape table() const { return table_; }
   bool prunes() const { return keep_ > 0 || tests_groups_; }
   // The most entries that it can return.
@@ -95,7 +98,7 @@ class StagedCall {
   size_t max_scratch_words_ = 0;
   std::vector<ChunkRows> found_;
   uint64_t rows_ = 0;
-  bool uses_index_ = false;
+  std::vector<IndexPointer> indexes_;  // that `found_` points into
   RowMap row_map_;
   std::vector<kernels::Segment> segments_;
 

@@ -40,6 +40,11 @@ const char* StagedCalls::WhyNot(size_t call) {
   return why_not_;
 }
 
+void StagedCalls::Release() {
+  for (const auto& call : calls_) call->Release();
+  considered_.reset();
+}
+
 absl::StatusOr<size_t> StagedCalls::Write(size_t first, bool shares_job, Job& job) {
   const size_t calls = std::min(query_->call_count - first, kMaxCallsPerJob);
   if (WhyNot(first) != nullptr || (shares_job && calls > kMaxSharedCalls)) return 0;

@@ -31,6 +31,9 @@ class StagedCalls {
   // As SmallCalls::Write().
   absl::StatusOr<size_t> Write(size_t first, bool shares_job, Job& job);
 
+  // See StagedCall::Release(). REQUIRES: no job of theirs is running.
+  void Release();
+
   // The calls that were written last.
   const StagedCall& operator[](size_t index) const { return *calls_[index]; }
 

@@ -17,17 +17,16 @@ static_assert(kUsedCodeBytesPerRow == kBitmapWordsPerRow * sizeof(uint64_t) + si
 
 absl::Status FindUsedCodes(std::span<const ChunkRows> rows, size_t column, size_t dictionary_size,
                            std::vector<uint32_t>& codes) {
-  const size_t count = CountOnHost(rows);
+  const size_t count = CountOf(rows);
   const size_t words = DivideUp(dictionary_size, 64);
   std::vector<uint64_t> bitmap(words <= kBitmapWordsPerRow * count ? words : 0);
   codes.clear();
   codes.reserve(std::min(count, dictionary_size));
   for (const ChunkRows& part : rows) {
     const ChunkColumn& values = part.chunk->columns[column];
-    const uint32_t part_count = CountOnHost(part);
-    if (!RequestScope::Spend(part_count)) return RequestScope::status();
-    for (uint32_t i = 0; i < part_count; ++i) {
-      const uint32_t row = RowOnHost(part, i);
+    if (!RequestScope::Spend(part.count)) return RequestScope::status();
+    for (uint32_t i = 0; i < part.count; ++i) {
+      const uint32_t row = RowOf(part, i);
       if (!values.validity.empty() && !BitAt(values.validity, row)) continue;
       const auto code = static_cast<uint32_t>(CodeAt(values, row));
       if (bitmap.empty()) {

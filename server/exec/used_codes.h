@@ -7,20 +7,18 @@
 
 #include "absl/status/status.h"
 #include "server/data/source.h"
+#include "server/data/value_index.h"
 
 namespace gpuagg::engine {
 
-// The rows that the host reads for `rows`. A list is only in the pool, so it stands for its chunk.
-inline uint32_t CountOnHost(const ChunkRows& rows) {
-  return rows.list_byte == kNoList ? rows.count : rows.chunk->rows;
-}
-inline uint64_t CountOnHost(std::span<const ChunkRows> rows) {
+inline uint64_t CountOf(std::span<const ChunkRows> rows) {
   uint64_t count = 0;
-  for (const ChunkRows& part : rows) count += CountOnHost(part);
+  for (const ChunkRows& part : rows) count += part.count;
   return count;
 }
-inline uint32_t RowOnHost(const ChunkRows& rows, uint32_t index) {
-  return rows.list_byte == kNoList ? rows.first + index : index;
+// The number in its chunk of one of the rows.
+inline uint32_t RowOf(const ChunkRows& rows, uint32_t item) {
+  return rows.index == nullptr ? rows.first + item : rows.index->rows[rows.first + item];
 }
 
 // The most memory that FindUsedCodes() takes for each row.

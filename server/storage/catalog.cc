@@ -76,8 +76,9 @@ class Catalog::TableLock {
 
 Catalog::Catalog(PoolWriter write_pool, size_t max_host_bytes, size_t chunk_rows)
     : chunk_rows_(chunk_rows),
-      memory_(max_host_bytes),
+      memory_(max_host_bytes, [this] { indexer_.DropAll(); }),
       pools_(std::move(write_pool)),
+      indexer_(memory_, pools_, [this] { return AllTables(); }),
       merger_(memory_, pools_, [this](const TableKey& key) { PublishMerge(key); }),
       placement_thread_([this] { FillPoolAsRoomAppears(); }) {}
 
@@ -145,6 +146,7 @@ absl::StatusOr<VersionPointer> Catalog::Commit(std::unique_ptr<Put> put,
   current = nullptr;
   Place(pools_, memory_, contents);
   Version::Label label{header.table, ++puts_, absl::Now(), header.owner, std::move(metadata)};
+  label.on_index_wanted = &on_index_wanted_;
   if (!contents.order_by.empty()) label.row_numbers = std::make_shared<RowNumbers>();
   auto version = std::make_shared<const Version>(std::move(label), std::move(contents));
   UpdatePutIds(key, /*keeps_earlier=*/extends, put.get());
@@ -216,6 +218,7 @@ void Catalog::Publish(const TableKey& key, VersionPointer version) {
 VersionPointer Catalog::MoveIntoPool(const TableKey& key) {
   VersionPointer current = Find(key);
   if (current == nullptr || IsBestPlaced(pools_, current->contents())) return current;
+  indexer_.DropAll();
   Contents contents = current->contents();
   if (!Place(pools_, memory_, contents)) return current;
   current = std::make_shared<const Version>(current->label(), std::move(contents));
@@ -239,15 +242,21 @@ void Catalog::PublishMerge(const TableKey& key) {
   MoveIntoPool(key);
 }
 
-std::vector<TableKey> Catalog::TablesToMove() const {
-  std::vector<TableKey> keys;
+std::vector<VersionPointer> Catalog::AllTables() const {
+  std::vector<VersionPointer> all;
   const absl::ReaderMutexLock lock(&mutex_);
   for (const auto& [owner, tables] : tables_) {
-    for (const auto& [lowered, variants] : tables) {
-      for (const VersionPointer& table : variants) {
-        if (!IsBestPlaced(pools_, table->contents())) keys.emplace_back(owner, NameOf(table));
-      }
-    }
+    for (const auto& [lowered, variants] : tables)
+      all.insert(all.end(), variants.begin(), variants.end());
+  }
+  return all;
+}
+
+std::vector<TableKey> Catalog::TablesToMove() const {
+  std::vector<TableKey> keys;
+  for (const VersionPointer& table : AllTables()) {
+    if (!IsBestPlaced(pools_, table->contents()))
+      keys.emplace_back(table->label().owner, NameOf(table));
   }
   std::ranges::sort(keys, {}, &TableKey::second);
   return keys;

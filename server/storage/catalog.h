@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17,6 +18,7 @@
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "server/base/request_scope.h"
+#include "server/storage/indexer.h"
 #include "server/storage/pool.h"
 #include "server/storage/put.h"
 #include "server/storage/run_merger.h"
@@ -33,7 +35,7 @@
 // a *Charge* against the limit of *HostMemory* (host_memory.h).
 //
 // In a table with `order_by`, each put adds a *sorted run* of chunks (sorted_runs.h), and the
-// *RunMerger* (run_merger.h) keeps those few.
+// *RunMerger* (run_merger.h) keeps those few. The *Indexer* (indexer.h) builds value indexes.
 
 namespace gpuagg::engine::table {
 
@@ -70,6 +72,7 @@ class Catalog {
   size_t pool_bytes() const { return pools_.held(); }
   size_t max_pool_bytes() const { return pools_.capacity(); }
   Pools& pools() { return pools_; }
+  Indexer& indexer() { return indexer_; }
 
  private:
   // Excludes other changes to one table. Readers do not wait for it.
@@ -102,6 +105,7 @@ class Catalog {
   // Publishes the table's finished merge, unless that must wait for the next put.
   void PublishMerge(const TableKey& key);
 
+  std::vector<VersionPointer> AllTables() const;
   // The tables with a chunk outside the fastest pool, in order of name.
   std::vector<TableKey> TablesToMove() const;
   void FillPoolAsRoomAppears();
@@ -118,7 +122,10 @@ class Catalog {
   absl::flat_hash_set<TableKey> locked_tables_ ABSL_GUARDED_BY(writers_mutex_);
   absl::node_hash_map<TableKey, PutIds> put_ids_ ABSL_GUARDED_BY(writers_mutex_);
 
-  RunMerger merger_;  // declared after every member that its thread uses
+  const std::function<void()> on_index_wanted_ = [this] { indexer_.Wake(); };
+  // These are declared after every member that their threads use.
+  Indexer indexer_;
+  RunMerger merger_;
   std::thread placement_thread_;
 };
 

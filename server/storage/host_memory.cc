@@ -25,6 +25,7 @@ void ReturnPages(void* start, size_t bytes) {
 }
 
 absl::Status Charge::Add(size_t bytes) {
+  if (bytes > memory_->available() && memory_->reclaim_) memory_->reclaim_();
   size_t held = memory_->held_;
   do {
     if (bytes > memory_->limit_ - std::min(held, memory_->limit_)) {

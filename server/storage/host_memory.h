@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <utility>
 
@@ -17,8 +18,11 @@ void ReturnPages(void* start, size_t bytes);
 // Counts the host memory of all tables against one limit. Thread-safe.
 class HostMemory {
  public:
-  explicit HostMemory(size_t limit) : limit_(limit) {}
+  // `reclaim` frees what the tables can do without. It is called before anything is refused.
+  explicit HostMemory(size_t limit, std::function<void()> reclaim = nullptr)
+      : limit_(limit), reclaim_(std::move(reclaim)) {}
 
+  size_t limit() const { return limit_; }
   size_t held() const { return held_; }
   size_t available() const { return limit_ - std::min(held(), limit_); }
 
@@ -26,6 +30,7 @@ class HostMemory {
   friend class Charge;
 
   const size_t limit_;
+  const std::function<void()> reclaim_;
   std::atomic<size_t> held_ = 0;
 };
 

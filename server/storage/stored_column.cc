@@ -94,7 +94,11 @@ absl::Status StoredColumn::AppendValidity(const ColumnSlice& slice, size_t expec
 absl::StatusOr<std::shared_ptr<const StoredColumn>> StoredColumn::Seal(StoredColumn column) {
   ZoneTree tree = BuildZoneTree(std::exchange(column.open_zones_, {}));
   // The table's tree describes a lone zone.
-  if (column.rows_ <= kZoneRows) tree.groups = std::vector<ZoneGroup>();
+  if (column.rows_ <= kZoneRows) {
+    tree.groups = std::vector<ZoneGroup>();
+  } else {
+    column.index_slot_ = std::make_shared<IndexSlot>();
+  }
   RETURN_IF_ERROR(column.overhead_.Add(sizeof(StoredColumn) + sizeof(ChunkColumn) + sizeof tree +
                                        tree.groups.size() * sizeof(ZoneGroup)));
   column.zone_tree_ = std::make_shared<const ZoneTree>(std::move(tree));
@@ -112,6 +116,7 @@ std::shared_ptr<const StoredColumn> StoredColumn::MovedTo(
   moved->range_ = range_;
   moved->magnitudes_ = magnitudes_;
   moved->zone_tree_ = zone_tree_;
+  moved->index_slot_ = index_slot_;
   moved->overhead_.AddRegardless(host_bytes());
   moved->memory_owner_ = std::move(memory_owner);
   moved->moved_values_ = {values, view().values.size()};
@@ -125,7 +130,8 @@ ChunkColumn StoredColumn::view() const {
           .values = is_moved ? moved_values_ : values_.view(),
           .validity = is_moved ? moved_validity_ : validity_.view(),
           .range = type_.is_text() ? std::nullopt : std::optional(range_),
-          .zones = zone_tree_ == nullptr ? nullptr : zone_tree_->groups.data()};
+          .zones = zone_tree_ == nullptr ? nullptr : zone_tree_->groups.data(),
+          .index_slot = index_slot_.get()};
 }
 
 }  // namespace gpuagg::engine::table

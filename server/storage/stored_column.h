@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/data/value_index.h"
 #include "server/data/zones.h"
 #include "server/storage/column_slice.h"
 #include "server/storage/host_memory.h"
@@ -33,6 +34,8 @@ class StoredColumn {
   const ValueRange& magnitudes() const { return magnitudes_; }
   // What all its zones have in common. REQUIRES: it is sealed.
   const ZoneNode& zone_root() const { return zone_tree_->root; }
+  // Null if it has just one zone.
+  const std::shared_ptr<IndexSlot>& index_slot() const { return index_slot_; }
 
   size_t host_bytes() const { return values_.size() + validity_.size() + overhead_.bytes(); }
   ChunkColumn view() const;
@@ -51,6 +54,7 @@ class StoredColumn {
   ValueRange magnitudes_ = kEmptyRange;
   std::vector<ZoneNode> open_zones_;  // until it is sealed
   std::shared_ptr<const ZoneTree> zone_tree_;
+  std::shared_ptr<IndexSlot> index_slot_;
   ChargedBuffer values_;
   ChargedBuffer validity_;
   Charge overhead_;  // for this object and its zones, and for the bytes of a moved column

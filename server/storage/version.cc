@@ -65,7 +65,10 @@ Version::Version(Label label, Contents contents)
     host_bytes_ += contents_.texts[i].dictionary.host_bytes();
     host_bytes_ += contents_.texts[i].pool_copy.host_bytes();
   }
-  source_ = {.rows = rows, .columns = columns_, .chunks = chunks_};
+  source_ = {.rows = rows,
+             .columns = columns_,
+             .chunks = chunks_,
+             .on_index_wanted = label_.on_index_wanted};
 }
 
 }  // namespace gpuagg::engine::table

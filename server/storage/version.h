@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -59,6 +60,7 @@ class Version {
     MetadataPointer metadata;
     // Shared by the versions that have the rows in the same places. Null without `order_by`.
     std::shared_ptr<RowNumbers> row_numbers;
+    const std::function<void()>* on_index_wanted = nullptr;  // see Source
   };
 
   Version(Label label, Contents contents);

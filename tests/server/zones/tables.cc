@@ -51,10 +51,10 @@ std::vector<uint64_t> Tables::Numbers(const ChunkRows& rows) const {
   const absl::MutexLock lock(&mutex_);
   std::vector<uint64_t> numbers(rows.count, rows.chunk->first_row);
   for (uint32_t i = 0; i < rows.count; ++i) {
-    numbers[i] +=
-        rows.list_byte == kNoList
-            ? rows.first + i
-            : ElementAt<uint32_t>(absl::string_view(pool_).substr(rows.list_byte), rows.first + i);
+    numbers[i] += rows.index == nullptr
+                      ? rows.first + i
+                      : ElementAt<uint32_t>(absl::string_view(pool_).substr(rows.index->pool_byte),
+                                            rows.first + i);
   }
   return numbers;
 }
@@ -93,7 +93,8 @@ void Call::Fit() { EXPECT_TRUE(scan_.FitTo({0, query_.source.rows}, /*keeps_valu
 
 std::vector<ChunkRows> Call::Find(RowRange within, bool uses_indexes) {
   std::vector<ChunkRows> found;
-  scan_.FindRows(scan_.CellsOf(0, scan_.program()), within, uses_indexes, found);
+  scan_.FindRows(scan_.CellsOf(0, scan_.program()), within, found,
+                 uses_indexes ? &indexes_ : nullptr);
   return found;
 }
 
@@ -107,12 +108,6 @@ bool Call::Needs(const Row& row) const {
     if (IsNull(*value) || std::get<Int128>(*value) == 0) return false;
   }
   return true;
-}
-
-uint64_t CountOf(const std::vector<ChunkRows>& found) {
-  uint64_t count = 0;
-  for (const ChunkRows& rows : found) count += rows.count;
-  return count;
 }
 
 }  // namespace gpuagg::engine

@@ -8,6 +8,7 @@
 #include "absl/synchronization/mutex.h"
 #include "server/base/limits.h"
 #include "server/exec/scan.h"
+#include "server/exec/used_codes.h"
 #include "server/storage/catalog.h"
 
 namespace gpuagg::engine {
@@ -72,8 +73,7 @@ class Call {
   std::vector<Value> parameters_;
   std::vector<Column> parameter_columns_;
   Scan scan_;
+  std::vector<IndexPointer> indexes_;
 };
-
-uint64_t CountOf(const std::vector<ChunkRows>& found);
 
 }  // namespace gpuagg::engine
