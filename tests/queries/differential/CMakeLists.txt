@@ -27,6 +27,17 @@ add_test(NAME differential_quotients
 add_test(NAME differential_literals
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/literals.py --build ${PROJECT_BINARY_DIR})
 
+function(gpuagg_dashboards name)
+  add_test(NAME differential_${name}
+           COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/dashboards.py --build ${PROJECT_BINARY_DIR}
+                   ${ARGN})
+endfunction()
+
+gpuagg_dashboards(dashboards)
+gpuagg_dashboards(dashboards_small_chunks --seed 100 --server-flag=--chunk-rows=300 --no-indexes)
+gpuagg_dashboards(dashboards_tuning_gpu --seed 200 --server-flag=--devices=cpu
+                  --server-flag=--tuning=gpu)
+
 add_test(NAME stored_states_test
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/stored_states.py --build ${PROJECT_BINARY_DIR}
                  ${CMAKE_CURRENT_SOURCE_DIR}/version_1_states.json)

@@ -248,16 +248,18 @@ class Client:
             return [self._failure(error, request)] * request.call_count
         return decode_reply(reply, request.call_count)
 
-    def _put(self, mode: str, pieces: list[tuple[Table, int]]) -> Any:
+    def _put(self, mode: str, pieces: list[tuple[Table, int]], order_by: Sequence[str] = ()) -> Any:
         """Sends each piece the given number of times."""
         message = self._message("PutTableRequest")
         schema = [encode_field(column) for column in pieces[0][0].columns]
-        messages = [message(header={"table": "t", "mode": f"PUT_MODE_{mode}", "schema": schema})]
+        header = {"table": "t", "mode": f"PUT_MODE_{mode}", "schema": schema, "order_by": order_by}
+        messages = [message(header=header)]
         for piece, times in pieces:
             messages += [message(batch=encode_batch(piece))] * times
         return self._stream("PutTable", [*messages, message(commit=True)], "Table")[0]
 
-    def _store(self, table: Table) -> None:
+    def store(self, table: Table, order_by: Sequence[str] = ()) -> None:
+        """Makes the table the resident table t."""
         if self._route == Route.SHARED:
             filler = padding.padding_for(table)
             rows = padding.numbered(table, [*range(table.row_count)])
@@ -265,11 +267,12 @@ class Client:
             stored = self._put("REPLACE", pieces)
         else:
             for index, piece in enumerate(uneven_pieces(table, 0, table.row_count)):
-                stored = self._put("APPEND" if index else "REPLACE", [(piece, 1)])
+                stored = self._put("APPEND" if index else "REPLACE", [(piece, 1)], order_by)
         self._counts["rows in the pool"] += stored.device_row_count
         self._counts["rows outside the pool"] += stored.row_count - stored.device_row_count
 
-    def _send_together(self, requests: list[Request]) -> list[list[Outcome]]:
+    def send_together(self, requests: list[Request]) -> list[list[Outcome]]:
+        """Sends requests on the resident table in one message."""
         fields = [{"id": i, "sql": r.sql, "calls": encode_calls(r)} for i, r in enumerate(requests)]
         message = self._message("AggregateManyRequest")(requests=fields)
         parts = collections.defaultdict(list)
@@ -291,13 +294,13 @@ class Client:
                 if index % 2
                 else [padding.ranges_as_parameters(more)]
             )
-        answers = iter(self._send_together([request for group in groups for request in group]))
+        answers = iter(self.send_together([request for group in groups for request in group]))
         return [[outcome for _ in group for outcome in next(answers)][:-1] for group in groups]
 
     def run(self, table: Table, requests: list[Request]) -> list[list[Outcome]]:
         """Gives each call's outcome. Requests go out together, so that they can share launches."""
         if self._route in (Route.RESIDENT, Route.SHARED):
-            self._store(table)
+            self.store(table)
         if self._route == Route.SHARED:
             return self._share(table, requests)
         with ThreadPoolExecutor(len(requests)) as threads:
@@ -306,7 +309,7 @@ class Client:
     def run_in_turn(self, table: Table, requests: list[Request]) -> list[list[Outcome]]:
         """Like run(), but each request finds the plans of those before it."""
         if self._route in (Route.RESIDENT, Route.SHARED):
-            self._store(table)
+            self.store(table)
         if self._route == Route.SHARED:
             return self._share(table, requests)
         return [self._send(table, request) for request in requests]
