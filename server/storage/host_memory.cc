@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <tuple>
+#include <utility>
 
 #include "server/base/limits.h"
 #include "server/base/status.h"
@@ -25,9 +26,14 @@ void ReturnPages(void* start, size_t bytes) {
 }
 
 absl::Status Charge::Add(size_t bytes) {
-  if (bytes > memory_->available() && memory_->reclaim_) memory_->reclaim_();
+  bool may_reclaim = memory_->reclaim_ != nullptr;
   size_t held = memory_->held_;
   do {
+    if (bytes > memory_->limit_ - std::min(held, memory_->limit_) &&
+        std::exchange(may_reclaim, false)) {
+      memory_->reclaim_();
+      held = memory_->held_;
+    }
     if (bytes > memory_->limit_ - std::min(held, memory_->limit_)) {
       return WithSqlState(
           absl::ResourceExhaustedError(absl::StrCat(

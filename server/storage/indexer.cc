@@ -155,7 +155,9 @@ std::vector<Indexer::Wanted> Indexer::ListWanted() const {
     tables_want_room |= !IsBestPlaced(pools_, table->contents());
     for (const Chunk& chunk : table->contents().chunks) {
       for (const auto& column : chunk.columns) {
-        if (column->index_slot() == nullptr || !column->index_slot()->is_wanted()) continue;
+        const IndexSlot* slot = column->index_slot().get();
+        // Calls that missed an index just before it was built can make it wanted again.
+        if (slot == nullptr || !slot->is_wanted() || slot->Get() != nullptr) continue;
         wanted.push_back({column, chunk.pool_copy == nullptr ? kNoPool : chunk.pool_copy->pool()});
       }
     }
