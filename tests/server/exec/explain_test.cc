@@ -48,9 +48,19 @@ const std::vector<ColumnView>& Sales() {
 }
 
 Client& Stocked() {
-  static OwnServer server({"--chunk-rows=20000", "--pool-bytes=64M"});
+  static OwnServer server({"--chunk-rows=20000", "--pool-bytes=128M"});
   [[maybe_unused]] static const gpuagg::Table table = Store(server.client, "sales", Sales());
   return server.client;
+}
+
+// Adds the table `history`: the sales, over and over, in more rows than a staged call may read.
+void StockHistory() {
+  [[maybe_unused]] static const bool is_stocked = [] {
+    for (int copy = 0; copy < 21; ++copy) {
+      Store(Stocked(), "history", Sales(), copy == 0 ? PutMode::kCreate : PutMode::kAppend);
+    }
+    return true;
+  }();
 }
 
 Lines PlanIn(const absl::StatusOr<Result>& result) {
@@ -71,7 +81,7 @@ Lines Starting(Lines lines, const char* start) {
 
 TEST(Explain, ShowsEachStageAndLaunchesNothing) {
   const absl::StatusOr<Result> result = Stocked().Aggregate(
-      {.sql = "EXPLAIN SELECT shop, sum(item) FROM sales WHERE id >= 150000 GROUP BY 1 "
+      {.sql = "EXPLAIN SELECT shop, sum(item) FROM sales WHERE id >= 50000 GROUP BY 1 "
               "HAVING count(*) > 1 ORDER BY 2 DESC LIMIT 3"});
   ASSERT_TRUE(result.ok()) << result.status();
   EXPECT_EQ(result->execution().launches, 0);
@@ -80,23 +90,36 @@ TEST(Explain, ShowsEachStageAndLaunchesNothing) {
   EXPECT_THAT(
       PlanIn(result),
       ElementsAre("Strategy: shared scan", "  Not a small call: it reads more than 65,536 rows",
+                  "  Not a staged call: it reads most of its table, into few groups",
                   HasSubstr("few and dense"), "Stage 1, on the device: sales -> Aggregate",
-                  "  Filter: (id >= 150000)", "  Keys: shop",
-                  "  States: count(item), sum(item), count(*)", "  Rows to read: 50784 of 200000",
+                  "  Filter: (id >= 50000)", "  Keys: shop",
+                  "  States: count(item), sum(item), count(*)", "  Rows to read: 150784 of 200000",
                   StartsWith("  Cost of a row: "),
                   StartsWith("  Group table: indexed by key, 10 entries"),
                   "Stage 2, on the host: stage 1 -> Top-N", "  Filter: (count(*) > 1)",
                   "  Output: shop, sum(item)", "  Order: sum(item) DESC", "  Limit: 3"));
 }
 
+TEST(Explain, ShowsWhatAStagedCallDoesOnTheDevice) {
+  EXPECT_THAT(PlanOf("EXPLAIN SELECT shop, sum(item) FROM sales WHERE id >= 150000 GROUP BY 1 "
+                     "HAVING count(*) > 1 ORDER BY 2 DESC LIMIT 3"),
+              IsSupersetOf({"Strategy: staged call", "Stage 1, on the device: sales -> Aggregate",
+                            "  Rows to read: 50784 of 200000",
+                            "Stage 2, on the device and then the host: stage 1 -> Top-N"}));
+}
+
 TEST(Explain, SaysWhyEachStrategyWasChosen) {
+  StockHistory();
+  EXPECT_THAT(PlanOf("EXPLAIN SELECT id FROM history"),
+              Contains("  Not a staged call: it reads more than 4,194,304 rows"));
   const auto why = [](const char* sql) {
     return Starting(PlanOf(absl::StrCat("EXPLAIN ", sql)), "  Not a shared scan");
   };
-  EXPECT_THAT(why("SELECT id % 77777, count(*) FROM sales GROUP BY 1"),
+  EXPECT_THAT(why("SELECT id % 77777, count(*) FROM history GROUP BY 1"),
               ElementsAre(HasSubstr("too many values")));
-  EXPECT_THAT(why("SELECT id FROM sales"), ElementsAre(HasSubstr("selects rows")));
-  EXPECT_THAT(why("SELECT median(price) FROM sales"), ElementsAre(HasSubstr("more than one scan")));
+  EXPECT_THAT(why("SELECT id FROM history"), ElementsAre(HasSubstr("selects rows")));
+  EXPECT_THAT(why("SELECT median(price) FROM history"),
+              ElementsAre(HasSubstr("more than one scan")));
   const std::string sql = "EXPLAIN SELECT count(*) FROM sales";
   EXPECT_THAT(PlanIn(Stocked().Aggregate({.sql = sql, .columns = Sales()})),
               IsSupersetOf({"Strategy: dedicated scan",
@@ -107,9 +130,11 @@ TEST(Explain, SaysWhyEachStrategyWasChosen) {
 }
 
 TEST(ExplainAnalyze, CountsRowsAndGroupsAtEachStage) {
+  // Only the host counts the distinct values of so wide a type.
   const absl::StatusOr<Result> result = Stocked().Aggregate(
-      {.sql = "EXPLAIN ANALYZE SELECT shop, count(DISTINCT item), median(price) FROM sales "
-              "WHERE id < 30000 AND shop < 4 GROUP BY 1 HAVING shop + count(*) > 3000 LIMIT 2"});
+      {.sql = "EXPLAIN ANALYZE SELECT shop, count(DISTINCT item::numeric(30)), median(price) "
+              "FROM sales WHERE id < 30000 AND shop < 4 GROUP BY 1 HAVING shop + count(*) > 3000 "
+              "LIMIT 2"});
   const Lines lines = PlanIn(result);
   EXPECT_THAT(Starting(lines, "Stage"),
               ElementsAre(HasSubstr("sales -> Aggregate"), HasSubstr("sales -> Aggregate"),
@@ -129,6 +154,18 @@ TEST(ExplainAnalyze, CountsRowsAndGroupsAtEachStage) {
                                    MatchesRegex("Bytes read back: [1-9][0-9]+"),
                                    MatchesRegex("Device time: [0-9.]+ ms"),
                                    MatchesRegex("Host time: [0-9.]+ ms, of which .*")}));
+}
+
+TEST(ExplainAnalyze, CountsWhatAStagedCallSendsToTheHost) {
+  const Lines lines = PlanOf(
+      "EXPLAIN ANALYZE SELECT shop, count(DISTINCT item), median(price) FROM sales "
+      "WHERE id < 30000 AND shop < 4 GROUP BY 1 HAVING shop + count(*) > 3000 LIMIT 2");
+  EXPECT_THAT(lines, Contains("Stage 2, within stage 1: sales -> Aggregate"));
+  EXPECT_THAT(
+      Starting(lines, "  Actual"),
+      ElementsAre(
+          "  Actual: 30240 rows read, 12000 passed, 4 groups",
+          MatchesRegex("  Actual: 4 rows read, [34] sent to the host, 3 passed, 2 returned")));
 }
 
 TEST(ExplainAnalyze, CountsTheSameUnderEveryStrategy) {
@@ -165,15 +202,17 @@ TEST(ExplainAnalyze, CountsTheSameUnderEveryStrategy) {
 }
 
 TEST(ExplainAnalyze, ShowsThatAFirstRunSizesItsTableFromTheKeysRange) {
-  EXPECT_THAT(PlanOf("EXPLAIN ANALYZE SELECT item, count(*) FROM sales GROUP BY 1"),
+  StockHistory();
+  EXPECT_THAT(PlanOf("EXPLAIN ANALYZE SELECT item, count(*) FROM history GROUP BY 1"),
               IsSupersetOf(
                   {MatchesRegex("  Group table: indexed by key, .*"), MatchesRegex("Retries: 0")}));
 }
 
 TEST(ExplainAnalyze, ShowsThatALimitStopsEarly) {
-  EXPECT_THAT(PlanOf("EXPLAIN ANALYZE SELECT id, note FROM sales WHERE shop = 3 LIMIT 5"),
+  StockHistory();
+  EXPECT_THAT(PlanOf("EXPLAIN ANALYZE SELECT id, note FROM history WHERE shop = 3 LIMIT 5"),
               IsSupersetOf({MatchesRegex("  Columns: id, note"),
-                            MatchesRegex("  Rows to read: 200000 of 200000"),
+                            MatchesRegex("  Rows to read: 4200000 of 4200000"),
                             MatchesRegex("  Actual: [0-9]+ rows read, 6554 passed"),
                             MatchesRegex("  Actual: 6554 rows read, 6554 passed, 5 returned")}));
 }
