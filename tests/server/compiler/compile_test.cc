@@ -338,8 +338,9 @@ TEST(Prepare, KeepsTheCodesOfTextsThatMeetNoOthers) {
 }
 
 TEST(Constants, OfTextBoundOnlyAColumnsOwnCodes) {
-  EXPECT_EQ(Compiled("select count(*) from t where s = 'x'").column_bounds.size(), 1);
-  EXPECT_THAT(Compiled("select max(s) from t where s = 'x'").column_bounds, IsEmpty());
+  const auto kind_of_test = [](const char* sql) { return Compiled(sql).zone_filter.at(0).kind; };
+  EXPECT_EQ(kind_of_test("select count(*) from t where s = 'x'"), ZoneTest::Kind::kBetween);
+  EXPECT_EQ(kind_of_test("select max(s) from t where s = 'x'"), ZoneTest::Kind::kUnknown);
 }
 
 TEST(Constants, OfTextStandForTheNearestTextOfTheirDomain) {
