@@ -22,6 +22,7 @@
 //   vm/         The bytecode machine: registers, operands and expressions. See machine.cl.
 //   operators/  What takes the rows in the end: group tables and aggregate states. See groups.cl.
 // interpreter.cl dispatches each instruction to vm/ or operators/.
+#include "kernels/abi/lean.h"
 #include "kernels/interpreter.cl"
 #include "kernels/operators/cache.cl"
 #include "kernels/operators/leased_table.cl"
@@ -104,20 +105,30 @@ INLINE void process_segment(Machine* m, UnitContext context, uint index) {
 #define TEAM_BARRIER()
 #endif
 
-__kernel __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
+#define TEMPORARIES (IS_LEAN ? kMaxLeanTemporaries : kMaxTemporaries)
+#define KEY_WORDS (IS_LEAN ? kMaxLeanKeyWords : kMaxKeyWords)
+
+// AMD's compiler would take all the registers there are, and leave a second wave none.
+#if defined(__AMDGCN__) && IS_LEAN
+#define SHARES_REGISTERS __attribute__((amdgpu_waves_per_eu(2)))
+#else
+#define SHARES_REGISTERS
+#endif
+
+__kernel SHARES_REGISTERS __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))) void aggregate(
     __global const ulong* restrict input, __global ulong* output, __global ulong* groups,
     __global const uchar* restrict pool, __global ulong* staged, uint number) {
 #if HAS_TEAMS
   __local ulong cache_words[CACHE_WORDS];
 #endif
-  long temporaries[kMaxTemporaries * TILE_ROWS] __attribute__((aligned(64)));
-  long keys[KNOWN(key_words, kMaxKeyWords) * TILE_ROWS + 1] __attribute__((aligned(64)));
+  long temporaries[TEMPORARIES * TILE_ROWS] __attribute__((aligned(64)));
+  long keys[KNOWN(key_words, KEY_WORDS) * TILE_ROWS + 1] __attribute__((aligned(64)));
   long scratch[SCRATCH_TILES * TILE_ROWS] __attribute__((aligned(64)));
 #if !TILE_IS_IN_REGISTERS
   long tiles[2 * TILE_ROWS] __attribute__((aligned(64)));
   uint entries[TILE_ROWS] __attribute__((aligned(64)));
 #endif
-  Mask temporary_nulls[kMaxTemporaries];
+  Mask temporary_nulls[TEMPORARIES];
   Mask saved_masks[kMaxSavedMasks];
   const uint local_id = get_local_id(0);
   const struct Launch launch =

@@ -13,6 +13,7 @@
 #include "kernels/vm/machine.cl"
 #include "kernels/vm/numerics.cl"
 #include "kernels/vm/operands.cl"
+#include "kernels/vm/warps.cl"
 
 // The instructions for unconstrained numerics, which are most of the kernel's code. The lean kernel
 // lacks them, so SuitsLeanKernel() on the host lists them too.
@@ -203,12 +204,11 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       m->live = insert_values(m, values, op.index, op.argument, op.immediate);
       break;
     case kListValues:
-    case kCutOff: {
-      const bool cuts_off = op.opcode == kCutOff;
-      const Mask rows = cuts_off ? apply_cutoff(m, op.index, op.argument, op.immediate) : values;
-      append_values(m, rows, op.index, cuts_off ? 0 : m->task->key_words, op.immediate);
+      append_values(m, values, op.index, op.immediate);
       break;
-    }
+    case kCutOff:
+      apply_cutoff(m, op.index, op.argument, op.immediate);
+      break;
 #endif
 
 #if !IS_LEAN && !IS_SPECIALIZED
@@ -272,12 +272,15 @@ INLINE void run_tile(Machine* m) {
   Mask shared_live = 0;
   m->failed = 0;
   reset_tiles(m);
+  const uint warp = current_warp();
   while (true) {
+    rejoin(warp);
     const struct Instruction op = decode(m->code[next], m->code[next + 1]);
     next += 2;
     if (op.opcode == kEachSet) {
       body = next, sets = m->task->set_count, shared_live = m->live;
-    } else if (op.opcode == kEnd || (op.opcode == kStopIfNoneLive && m->live == 0)) {
+    } else if (op.opcode == kEnd ||
+               (op.opcode == kStopIfNoneLive && all_agree(warp, m->live == 0))) {
       if (set + 1 == sets) break;
       ++set, next = body, m->live = shared_live, m->failed = 0;
       advance_sets(m, 1);

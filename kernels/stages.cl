@@ -8,9 +8,9 @@
 //                takes a part at a time.
 //
 // The phases, in order:
-//   clear    Zeroes the scratch buffer.
+//   clear    Zeroes the scratch buffer, and the part of the output that is added to.
 //   scan     The kernel of aggregate.cl. It counts distinct values as it goes, and lists the values
-//            of percentiles. Of a selection under LIMIT, it lists only the first sort key.
+//            of percentiles. Of a selection under LIMIT, it only bins the first sort key.
 //   place    Gives each group its part of an array, and
 //   scatter  moves each listed value there.
 //   select   Finds the values at the percentiles' ranks, or a selection's cutoff.
@@ -49,8 +49,18 @@ INLINE Part part_of(__global const ulong* input, struct Launch launch, uint next
 
 PHASE(clear_phase) {
   const uint item = get_local_id(0);
+  const struct ClearedOutput cleared = ((__global const struct ClearedOutput*)input)[kEndOfPhases];
+  const uint output_units = (cleared.words + kWordsPerClearedUnit - 1) / kWordsPerClearedUnit;
   EACH_UNIT(next) {
-    __global ulong2* pairs = (__global ulong2*)(scratch + (size_t)next * kWordsPerClearedUnit);
+    if (next < output_units) {
+      const uint end = min(cleared.words, (next + 1) * kWordsPerClearedUnit);
+      for (uint word = next * kWordsPerClearedUnit + item; word < end; word += GROUP_SIZE) {
+        output[cleared.first_word + word] = 0;
+      }
+      continue;
+    }
+    __global ulong2* pairs =
+        (__global ulong2*)(scratch + (size_t)(next - output_units) * kWordsPerClearedUnit);
     for (uint pair = item; pair < kWordsPerClearedUnit / 2; pair += GROUP_SIZE) pairs[pair] = 0;
   }
 }

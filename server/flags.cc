@@ -164,6 +164,8 @@ void AddDiagnostics(CLI::App& app, Flags& flags) {
   app.add_flag("--mask-fp64", devices.mask.hides_fp64, "Treat the devices as having no fp64");
   app.add_flag("--mask-int64-atomics", devices.mask.hides_int64_atomics,
                "Treat them as having no 64-bit atomics");
+  app.add_flag("--mask-scratch", devices.mask.hides_scratch,
+               "Give them no scratch buffer, so that no call is staged");
   AddSize(app, "--mask-local-memory-bytes", devices.mask.max_local_memory_bytes, 2 * kKiB, kGiB,
           "Treat them as having at most this much local memory");
   app.add_option("--mask-work-group-size", devices.mask.max_work_group_size,

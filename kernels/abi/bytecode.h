@@ -24,7 +24,7 @@ enum Source {
 
 // In the comments, "index: X" means that `index` is 1 if X holds.
 enum Opcode {
-  kEnd,
+  kEnd,      // for the host, `argument` is how many temporaries the program uses
   kEachSet,  // what follows runs once for each set of constants
   kLoad,
   kStore,      // to temporary `argument`
@@ -97,7 +97,7 @@ enum Opcode {
   // Only a staged scan has these. Each works on Collector `index`, with the accumulator's values.
   kKeepNew,     // the rows that add theirs, less `immediate`, to a set at the SetPlace `argument`
   kListValues,  // XOR `immediate`
-  kCutOff,      // as kListValues, or compares with the list's cutoff; argument: NULLs come first
+  kCutOff,      // XOR `immediate`, into bins or against their cutoff; argument: NULLs come first
 };
 
 enum Comparison { kIfLess, kIfGreater, kIfEqual, kNegated = 4 };

@@ -10,23 +10,33 @@
 
 SHARED_BEGIN
 
+// It follows the arena's Launches. The clear phase's first units zero these words of the output,
+// and the others the scratch buffer.
+struct ClearedOutput {
+  uint32_t first_word;
+  uint32_t words;
+};
+
 // Room for values that a scan collects. In a block, a staged Task is followed by its Collectors.
 //   set     A hash table of keys, with `capacity` slots.
 //   bitmap  A set that has a bit for every possible key. Its `capacity` is 0.
 //   list    A List, and from kListHeaderWords on, up to `capacity` *records*: the key words of a
 //           row's group, and then its value, as an unsigned word in the order that is wanted.
+//   bins    A List, and then `capacity` bins, a power of two, and kSpareBins more. Each row of a
+//           selection falls into one, which keeps the complement of its first sort key if that is
+//           the earliest so far. The nth earliest bin is then a *cutoff*: n rows come no later.
 struct Collector {
   uint32_t first_word;
   uint32_t capacity;
 };
 
-enum { kListHeaderWords = 16 };
-enum CutoffFlags { kHasCutoff = 1, kListIsShort = 2 };
+enum { kListHeaderWords = 16, kSpareBins = 64 };
+enum CutoffFlags { kHasCutoff = 1, kKeepsNulls = 2 };
 
 struct List {
   uint32_t size;
   uint32_t unused;
-  // The select phase sets these, if the list holds the sort keys of a selection.
+  // The select phase sets these, for bins.
   uint64_t cutoff_flags;
   uint64_t cutoff;
 };
@@ -47,8 +57,9 @@ struct ListStep {
   uint32_t count_word;  // of an entry: how many values its group has in the list
   uint32_t quantiles;   // in the block
   uint32_t quantile_count;
-  uint32_t cutoff_rank;  // if there are no quantiles: the rank of the cutoff, from 0
-  uint32_t unused;
+  // If there are no quantiles, the list is this many bins, and the cutoff has this rank among them.
+  uint32_t bins;
+  uint32_t cutoff_rank;
 };
 
 // The rank, from 0, that PostgreSQL gives a percentile among `count` values. It rounds a product of

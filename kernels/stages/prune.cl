@@ -15,11 +15,14 @@
 #define BYTES_PER_SORT_WORD 7
 // The host breaks the ties of texts that agree in more bytes than this.
 #define MAX_COMPARED_BYTES 252
+// Slots are read in strides that grow eightfold. Each is a multiple of GROUP_SIZE.
+#define FIRST_STRIDE (GROUP_SIZE > 1 ? 2048u : 512u)
 
 // The earliest and the latest that a group can come. They differ only for a kBoundedTerm. NULL is
 // 0 or ULONG_MAX, and no value is.
 typedef struct {
   ulong earliest, latest;
+  bool is_in_doubt;
 } SortWords;
 
 typedef struct {
@@ -49,10 +52,11 @@ INLINE ulong float_word(float value) {
 INLINE SortWords sort_words(Pruner pruner, struct SortTerm term, uint first_byte, uint slot) {
   __global const ulong* entry = entry_at(pruner.part, slot);
   const ulong null_word = term.nulls_first ? 0 : ULONG_MAX;
-  SortWords words = {null_word, null_word};
+  SortWords words = {null_word, null_word, false};
   ulong low, high;
   if (term.kind == kBoundedTerm) {
     const Bounds bounds = evaluate_bounds(pruner.code + term.code, entry, pruner.cells);
+    words.is_in_doubt = bounds.certainty == kIsInDoubt;
     if (bounds.certainty != kIsBounded) return words;
     low = float_word(bounds.low), high = float_word(bounds.high);
   } else if (field_is_null(entry, term.field)) {
@@ -79,6 +83,52 @@ INLINE void write_out(Pruner pruner, uint slot) {
   for (uint word = 0; word < words; ++word) to[word] = entry[word];
 }
 
+// A work-item's *candidates* surely pass HAVING, and may be among the first groups. It keeps their
+// slots and their latest sort words GROUP_SIZE apart, where no other work-item has any.
+typedef struct {
+  __global ulong* words;
+  __global uint* slots;
+  uint size;
+  uint groups, rows;  // that it has seen
+} Candidates;
+
+// Reads every GROUP_SIZEth slot from `first` on. A group that comes after `bound` is dropped.
+INLINE void add_candidates(Pruner pruner, struct SortTerm term, uint first, uint end, ulong bound,
+                           Candidates* own) {
+  const bool has_filter = pruner.code->opcode != kEndOfBounds;
+  const int rows_word = pruner.step->rows_word;
+  const bool keeps_all = pruner.step->keep == 0;
+  for (uint batch = first; batch < end; batch += BATCH * GROUP_SIZE) {
+    uint used = 0;
+#pragma unroll
+    for (int j = 0; j < BATCH; ++j) {
+      const uint slot = batch + j * GROUP_SIZE;
+      used |= (uint)((slot < end) & is_used(pruner.part, entry_at(pruner.part, min(slot, end - 1))))
+              << j;
+    }
+    own->groups += popcount(used);
+    for (; used != 0; used &= used - 1) {
+      const uint slot = batch + popcount(~used & (used - 1)) * GROUP_SIZE;
+      __global const ulong* entry = entry_at(pruner.part, slot);
+      if (rows_word >= 0) own->rows += (uint)entry[rows_word];
+      const Bounds passes =
+          has_filter ? evaluate_bounds(pruner.code, entry, pruner.cells) : exactly(1);
+      if (passes.certainty == kIsBounded && passes.high == 0) continue;
+      SortWords words = {0, 0, true};
+      if (passes.certainty == kIsBounded && passes.low != 0 && !keeps_all) {
+        words = sort_words(pruner, term, 0, slot);
+      }
+      if (words.is_in_doubt) {
+        write_out(pruner, slot);
+        continue;
+      }
+      if (words.earliest > bound) continue;
+      own->slots[(size_t)own->size * GROUP_SIZE] = slot;
+      own->words[(size_t)own->size++ * GROUP_SIZE] = words.latest;
+    }
+  }
+}
+
 INLINE void prune_groups(Part part, __global ulong* output, __global const uchar* pool,
                          __local Workspace* workspace) {
   __global const struct PruneStep* step = (__global const struct PruneStep*)part.step;
@@ -95,47 +145,31 @@ INLINE void prune_groups(Part part, __global ulong* output, __global const uchar
     pruner.survivors->report[1] = part.report[1];
   }
 
-  // A work-item's *candidates* surely pass HAVING. It keeps their slots and their latest sort words
-  // GROUP_SIZE apart, where no other work-item has any.
   const uint capacity = has_failed(part) ? 0 : part.scan->capacity;
-  const uint first = share_start(capacity, part.index, part.count) + part.item;
+  const uint first = share_start(capacity, part.index, part.count);
   const uint end = share_start(capacity, part.index + 1, part.count);
-  __global ulong* words = part.report + step->candidates + first;
-  __global uint* slots = (__global uint*)(part.report + step->candidates + capacity) + first;
-  const bool has_filter = pruner.code->opcode != kEndOfBounds;
+  __global ulong* words = part.report + step->candidates + first + part.item;
+  __global uint* slots =
+      (__global uint*)(part.report + step->candidates + capacity) + first + part.item;
+  Candidates own = {words, slots, 0, 0, 0};
   struct SortTerm term = terms[0];
-  uint size = 0, groups = 0, rows = 0;
-  for (uint batch = first; batch < end; batch += BATCH * GROUP_SIZE) {
-    uint used = 0;
-#pragma unroll
-    for (int j = 0; j < BATCH; ++j) {
-      const uint slot = batch + j * GROUP_SIZE;
-      used |= (uint)((slot < end) & is_used(part, entry_at(part, min(slot, end - 1)))) << j;
-    }
-    groups += popcount(used);
-    for (; used != 0; used &= used - 1) {
-      const uint slot = batch + popcount(~used & (used - 1)) * GROUP_SIZE;
-      __global const ulong* entry = entry_at(part, slot);
-      if (step->rows_word >= 0) rows += (uint)entry[step->rows_word];
-      const Bounds passes =
-          has_filter ? evaluate_bounds(pruner.code, entry, pruner.cells) : exactly(1);
-      if (passes.certainty == kIsBounded && passes.high == 0) continue;
-      if (passes.certainty != kIsBounded || passes.low == 0 || step->keep == 0) {
-        write_out(pruner, slot);
-        continue;
-      }
-      slots[(size_t)size * GROUP_SIZE] = slot;
-      words[(size_t)size++ * GROUP_SIZE] = sort_words(pruner, term, 0, slot).latest;
-    }
-  }
-  if (rows > 0) atomic_add(&pruner.survivors->rows, rows);
-  groups = team_sums(groups, workspace, part.item).total;
-  if (part.item == 0) atomic_add(&pruner.survivors->groups, groups);
-
   uint wanted = step->keep, term_index = 0, first_byte = 0;
-  uint candidates = team_sums(size, workspace, part.item).total;
-  while (term_index < step->term_count && candidates > wanted + kSpareGroups) {
-    const Ranked last = select_rank(words, size, wanted - 1, workspace, part.item);
+  // The first groups of the slots that have been read rule out most groups of the later ones.
+  uint next = first, stride = FIRST_STRIDE;
+  ulong bound = ULONG_MAX;
+  while (true) {
+    const uint stop = (end - next) / 2 < stride ? end : next + stride;
+    add_candidates(pruner, term, next + part.item, stop, bound, &own);
+    next = stop, stride = 7 * (stop - first);
+    const uint candidates = team_sums(own.size, workspace, part.item).total;
+    if (term_index >= step->term_count || candidates <= wanted + kSpareGroups) {
+      if (next == end) break;
+      continue;
+    }
+    const Ranked last = select_rank(words, own.size, wanted - 1, workspace, part.item);
+    bound = last.value;
+    if (next < end) continue;
+
     const struct SortTerm tied_term = term;
     const uint tied_byte = first_byte;
     const bool is_null = last.value == 0 || last.value == ULONG_MAX;
@@ -153,7 +187,7 @@ INLINE void prune_groups(Part part, __global ulong* output, __global const uchar
     if (goes_on) term = terms[term_index];
 
     uint ties = 0;
-    for (uint i = 0; i < size; ++i) {
+    for (uint i = 0; i < own.size; ++i) {
       const uint slot = slots[(size_t)i * GROUP_SIZE];
       const ulong earliest = sort_words(pruner, tied_term, tied_byte, slot).earliest;
       if (earliest < last.value) write_out(pruner, slot);
@@ -163,11 +197,13 @@ INLINE void prune_groups(Part part, __global ulong* output, __global const uchar
         words[(size_t)ties * GROUP_SIZE] = sort_words(pruner, term, first_byte, slot).latest;
       ++ties;
     }
-    size = ties;
+    own.size = ties;
     wanted -= last.less;
-    candidates = team_sums(size, workspace, part.item).total;
   }
-  for (uint i = 0; i < size; ++i) write_out(pruner, slots[(size_t)i * GROUP_SIZE]);
+  for (uint i = 0; i < own.size; ++i) write_out(pruner, slots[(size_t)i * GROUP_SIZE]);
+  if (own.rows > 0) atomic_add(&pruner.survivors->rows, own.rows);
+  const uint groups = team_sums(own.groups, workspace, part.item).total;
+  if (part.item == 0) atomic_add(&pruner.survivors->groups, groups);
 }
 
 #endif  // GPUAGG_KERNELS_STAGES_PRUNE_CL_

@@ -101,9 +101,9 @@ INLINE void select_in_small_group(Part part, __global ulong* entry, uint count) 
   }
 }
 
-// How many values the entry's group has in the list. A selection's list is one group.
+// How many values the entry's group has in the list. A selection's bins are one group.
 INLINE uint count_of(Part part, __global const ulong* entry) {
-  if (list_step(part)->quantile_count == 0) return list_of(part)->size;
+  if (list_step(part)->quantile_count == 0) return list_step(part)->bins;
   return has_failed(part) ? 0 : (uint)entry[list_step(part)->count_word];
 }
 
@@ -117,11 +117,8 @@ INLINE void select_quantiles(Part part, __local Workspace* workspace, __local La
     TEAM_BARRIER();
     const uint slot = first + part.item * part.count;
     const uint own_count = slot < slots ? count_of(part, entry_at(part, slot)) : 0;
-    if (own_count > (is_cutoff ? step->cutoff_rank : MAX_SORTED_VALUES)) {
+    if (own_count > MAX_SORTED_VALUES) {
       large->slots[TEAM_ADD(&large->count, 1)] = slot;
-    } else if (is_cutoff && slot == 0) {
-      list_of(part)->cutoff_flags = kHasCutoff | kListIsShort;
-      list_of(part)->cutoff = ULONG_MAX;
     } else if (own_count > 0) {
       select_in_small_group(part, entry_at(part, slot), own_count);
     }
@@ -142,8 +139,9 @@ INLINE void select_quantiles(Part part, __local Workspace* workspace, __local La
           values + part.item, (count + GROUP_SIZE - 1 - part.item) / GROUP_SIZE,
           is_cutoff ? step->cutoff_rank : rank_of_quantile(quantile, count), workspace, part.item);
       if (part.item == 0 && is_cutoff) {
-        list_of(part)->cutoff_flags = kHasCutoff;
-        list_of(part)->cutoff = ranked.value;
+        // If too few bins were filled, every row is kept.
+        list_of(part)->cutoff_flags = kHasCutoff | (ranked.value == 0 ? kKeepsNulls : 0);
+        list_of(part)->cutoff = ~ranked.value;
       } else if (part.item == 0) {
         set_quantile(entry, quantile, ranked.value, ranked.following);
       }

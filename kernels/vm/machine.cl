@@ -17,6 +17,7 @@
 //   TILE_ROWS         rows that a work-item holds at once: a multiple of 8, at most 64
 //   CACHE_WORDS       local memory for a team's entries; 0 if the device runs no teams
 //   CORE_CACHE_WORDS  the largest table that a CPU core's own cache is taken to hold
+//   WARPS_CAN_SPLIT   see warps.cl
 #ifndef GPUAGG_KERNELS_VM_MACHINE_CL_
 #define GPUAGG_KERNELS_VM_MACHINE_CL_
 
@@ -110,8 +111,7 @@ INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 -
 #define EACH_STORED_ROW(j) _Pragma("unroll 1") for (int j = 0; j < TILE_ROWS; ++j)
 #endif
 
-// The lean kernel is the generic one without the instructions that call functions out of line. On
-// an H100 their mere presence slows every other instruction by a third.
+// See abi/lean.h.
 #ifndef IS_LEAN
 #define IS_LEAN 0
 #endif
@@ -123,6 +123,7 @@ typedef struct {
   uint slots;
   uint copies;
   uint copy;  // this work-item's
+  bool holds_only_hot_keys;
 } Cache;
 
 // An entry is addressed by its first word: in the table or, if this bit is set, in the cache.

@@ -25,7 +25,7 @@ struct Collection {
   enum class Kind : uint8_t {
     kDistinctValues,  // a set. The state is a count of the values that were new to it.
     kRankedValues,    // a list, for `percentiles`. The state is a count of the values.
-    kSortKeys,        // a list, for the cutoff of a selection. The state is its first sort key.
+    kSortKeys,        // bins, for the cutoff of a selection. The state is its first sort key.
   };
 
   // In place of a state, for a selection with no ORDER BY: its rows' positions.

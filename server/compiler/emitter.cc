@@ -320,7 +320,7 @@ absl::Status Emitter::Finish(Program& program) && {
     return absl::ResourceExhaustedError(
         absl::StrCat("the query has more than ", kMaxConstants, " constants"));
   }
-  code_.push_back({.opcode = kEnd});
+  code_.push_back({.opcode = kEnd, .argument = most_temporaries_});
   const size_t code_words = code_.size() * sizeof(Instruction) / sizeof(uint64_t);
   for (Instruction& instruction : code_) {
     const bool searches = instruction.opcode == kIsAmong || instruction.opcode == kIsAmongWide;

@@ -149,6 +149,7 @@ Program MakeIndexedProgram(const Program& program, std::span<const BoundedValue>
     }
   }
   DropUnusedLoads(code, values);
+  code.back().argument = temporary;
 
   Program indexed;
   indexed.row_cost = program.row_cost + RowCostOf(added);

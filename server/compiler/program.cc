@@ -67,7 +67,7 @@ void EmitSharedValues(const std::vector<Node>& filters, const Stage& scan, const
   }
 }
 
-// Lists a selection's first sort key, or in the rescan keeps the rows up to its cutoff.
+// Bins a selection's first sort key, or in the rescan keeps the rows up to its cutoff.
 void EmitCutoff(const Stage& scan, const ScanInputs& inputs, const ScanStats& stats,
                 Emitter& emitter) {
   if (stats.collections.empty()) return;

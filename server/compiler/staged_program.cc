@@ -102,8 +102,9 @@ class PruningCompiler {
       if (key.expr.type.is_text()) is_usable = UseText(RowValueOf(key.expr), term);
     } else if (const std::optional<Code> code =
                    key.expr.op == Op::kKey ? std::nullopt : bounds_.OfNumber(key.expr)) {
-      // The host evaluates it for every group that passes HAVING, whether or not it decides.
-      AppendTest(*code, kernels::kBoundCheck);
+      // The host evaluates it for every group that passes HAVING, whether or not it decides. The
+      // device does so only for the first term.
+      if (has_last_term_ || !staged_.sort_terms.empty()) AppendTest(*code, kernels::kBoundCheck);
       term.kind = kernels::kBoundedTerm;
       is_usable = true;
       if (!has_last_term_) bounded_term_ = *code;
@@ -138,6 +139,14 @@ class PruningCompiler {
   bool has_last_term_ = false;
 };
 
+// An entry that nearly fills a cache line is given all of it, and so never costs two misses.
+void PadToLine(EntryLayout& layout) {
+  constexpr int kLineWords = 8;
+  // The program's Merge bytes are padded to as many.
+  static_assert(kLineWords == sizeof(uint64_t));
+  if (layout.words < kLineWords && layout.words >= kLineWords * 3 / 4) layout.words = kLineWords;
+}
+
 // Whether each group has one entry, whose words a kernel's 16-bit offsets reach.
 bool HasPlainEntries(const EntryLayout& layout) {
   const auto has_scales = [](const KeyField& key) { return key.scales_bit >= 0; };
@@ -156,6 +165,7 @@ absl::StatusOr<StagedProgram> CompileStaged(const PreparedPlan& prepared, const 
   stats.collections = collections;
   StagedProgram staged;
   ASSIGN_OR_RETURN(staged.scan, Compile(scan, inputs, stats));
+  PadToLine(staged.scan.layout);
   const bool has_plain_entries = HasPlainEntries(staged.scan.layout);
   if (!has_plain_entries && !collections.empty()) {
     return absl::UnimplementedError("a group has several entries");

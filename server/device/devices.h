@@ -26,6 +26,7 @@ enum class Specializing { kAuto, kNever, kAlways };
 struct CapabilityMask {
   bool hides_fp64 = false;
   bool hides_int64_atomics = false;
+  bool hides_scratch = false;
   size_t max_local_memory_bytes = std::numeric_limits<size_t>::max();
   size_t max_work_group_size = std::numeric_limits<size_t>::max();
 };

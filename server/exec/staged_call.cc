@@ -7,6 +7,7 @@
 
 #include "server/base/limits.h"
 #include "server/base/status.h"
+#include "server/device/staged_units.h"
 #include "server/exec/staged_plan.h"
 #include "server/exec/used_codes.h"
 #include "server/scheduler/launch_budget.h"
@@ -17,9 +18,7 @@ namespace {
 using kernels::Cell;
 using Kind = Collection::Kind;
 
-// Long enough to pay for a team's setting up, and short enough that all teams end together.
-constexpr uint64_t kRowsPerSegment = 16 * kKiB;
-// Likewise for the parts of a step, in entries or in listed values.
+// A part of a step has this many entries or listed values.
 constexpr uint64_t kItemsPerPart = 16 * kKiB;
 // Each part returns its own first groups, so it should have many more than that.
 constexpr uint64_t kEntriesPerKeptGroup = 64;
@@ -31,8 +30,12 @@ constexpr uint64_t kBitmapWordsPerSetWord = 2;
 // It then still fits a team's cache.
 constexpr uint64_t kMostWordsOfSparseTable = 3 * kKiB;
 constexpr uint64_t kSlotsPerValue = 2;
+// With so many, few of the first rows share a bin.
+constexpr uint64_t kBinsPerKeptRow = 4;
+constexpr uint64_t kFewestBins = 128;
 constexpr uint64_t kSpareGroups = 8;
 constexpr uint64_t kFirstRoom = 1024;
+constexpr uint64_t kFirstWordsIfUnpruned = 32 * kKiB;
 // One for a table that fills, and one for more survivors than expected.
 constexpr int kMaxRetries = 2;
 // All of a call's room is read back, so one large result must not set it for good. Each call that
@@ -145,7 +148,7 @@ const char* StagedCall::CutSegments() {
         needs_.device == nullptr ? needs_.AreWithin(device.info) : needs_.device == &device;
     if (may_run_it) scratch_bytes = std::min(scratch_bytes, device.info.scratch_bytes);
   }
-  if (scratch_bytes == 0) return "a device has no 64-bit atomics";
+  if (scratch_bytes == 0) return "a device has no scratch buffer";
   // Half, so that small jobs find room beside any other.
   max_scratch_words_ = scratch_bytes / 2 / kWordBytes;
 
@@ -161,7 +164,10 @@ const char* StagedCall::CutSegments() {
       device_->runs_teams ? cost_ <= budget.total() / 2 : budget.FitsSegment(rows_, row_cost);
   if (!fits_budget || rows_ > plan_->max_step_rows) return "its rows cost too much for one launch";
 
-  const uint64_t most_rows = std::min(kRowsPerSegment, budget.MaxSegmentRows(row_cost));
+  // Without teams, the segments are not cut, since they would run one after another.
+  const uint64_t most_rows = device_->runs_teams
+                                 ? RoundsPerStagedUnit(footprint.row_cost) * device_->rows_per_round
+                                 : kMaxRows;
   row_map_.Reset(query_->source, footprint.rows, needs_.pool);
   segments_.clear();
   for (const ChunkRows& rows : found_) {
@@ -211,7 +217,14 @@ uint64_t StagedCall::LayOut(uint64_t groups) {
                          is_bitmap ? 0 : static_cast<uint32_t>(slots)};
       continue;
     }
-    const int key_words = collector.kind == Kind::kSortKeys ? 0 : layout.key_words;
+    if (collector.kind == Kind::kSortKeys) {
+      const uint64_t bins =
+          std::bit_ceil(std::max(kBinsPerKeptRow * std::min<uint64_t>(keep_, rows_), kFewestBins));
+      place.collector = {take(kernels::kListHeaderWords + bins + kernels::kSpareBins),
+                         static_cast<uint32_t>(bins)};
+      continue;
+    }
+    const int key_words = layout.key_words;
     place.collector = {take(kernels::kListHeaderWords + rows_ * (key_words + 1)),
                        static_cast<uint32_t>(rows_)};
     if (key_words > 0) place.grouped = take(rows_);
@@ -228,8 +241,10 @@ const char* StagedCall::SizeScratch(const Attempt& attempt) {
 
   const PreparedPlan::Staging& staging = plan_->staging;
   uint64_t known_groups = staging.most_groups.load(std::memory_order_relaxed);
-  if (program_->has_cutoff())
-    known_groups = keep_ == 0 ? 0 : std::max<uint64_t>(known_groups, keep_);
+  if (program_->has_cutoff()) {
+    const uint64_t rows_per_bin = device_->runs_teams ? kernels::kTileAlignmentRows : 1;
+    known_groups = keep_ == 0 ? 0 : std::max(known_groups, keep_ * rows_per_bin);
+  }
   const bool expects_most = known_groups == 0 || attempt.table_was_full;
   uint64_t groups = expects_most ? most_groups : std::min(most_groups, WithSpare(known_groups));
   // The most groups are seldom there, so a call that has no room for them tries fewer.
@@ -242,7 +257,9 @@ const char* StagedCall::SizeScratch(const Attempt& attempt) {
   prune_parts_ = PartsFor(table_.capacity, std::max(kItemsPerPart, kEntriesPerKeptGroup * keep_));
   const uint64_t known_survivors =
       std::max(staging.most_survivors.load(std::memory_order_relaxed), attempt.survivors);
-  room_ = known_survivors == 0 ? kFirstRoom : WithSpare(known_survivors);
+  const uint64_t first_room =
+      prunes() ? kFirstRoom : std::max(kFirstRoom, kFirstWordsIfUnpruned / program.layout.words);
+  room_ = known_survivors == 0 ? first_room : WithSpare(known_survivors);
   if (keep_ > 0 && !program_->sort_terms.empty()) {
     room_ = std::max(room_, uint64_t{prune_parts_} * (keep_ + kernels::kSpareGroups));
   }
@@ -299,11 +316,13 @@ void StagedCall::WriteListSteps(size_t index, uint32_t task, Block& block) const
   const StagedProgram::Collector& collector = collectors[index];
   if (collector.set) return;
   const EntryLayout& layout = program_->scan.layout;
-  kernels::ListStep step{.scan = task,
-                         .list = places_[index].collector.first_word,
-                         .grouped = places_[index].grouped,
-                         // Without a limit, no list is long enough for a cutoff.
-                         .cutoff_rank = keep_ - 1};
+  kernels::ListStep step{
+      .scan = task, .list = places_[index].collector.first_word, .grouped = places_[index].grouped};
+  if (collector.kind == Kind::kSortKeys) {
+    step.bins = places_[index].collector.capacity + kernels::kSpareBins;
+    // No row reaches the last bin, so rank 0 is an empty one, which cuts nothing off.
+    step.cutoff_rank = keep_ == 0 || keep_ > step.bins ? 0 : step.bins - keep_;
+  }
   const bool has_groups = collector.kind == Kind::kRankedValues && layout.key_words > 0;
   if (collector.kind == Kind::kRankedValues) {
     size_t first = 0;

@@ -70,6 +70,10 @@ const char* WhyNotStaged(const Query& query, size_t call, const CallSize& size,
   if (const char* why_not = staged.Prepare(query, call, attempt, scheduler)) return why_not;
   if (staged.rows() <= size.rows / 2) return nullptr;
   if (is_small) return gains_stages ? nullptr : kIsSmall;
+  const Stage& last = plan.last_stage();
+  if (plan.selects_rows() && last.limit && last.order_by.empty()) {
+    return "its first rows may be enough";
+  }
 
   const Program& program = staged.program().scan;
   const uint64_t keys = program.layout.key_words == 0 ? 1 : program.key_space;

@@ -15,6 +15,7 @@ namespace {
 // Past this many work-items PoCL would compile the kernel again, in the middle of a launch.
 constexpr size_t kMaxCpuGrid = 65535;
 constexpr size_t kMaxGroupsPerComputeUnit = 64;
+constexpr size_t kSmallScratchBytes = 16 * kMiB;
 constexpr uint64_t kMaxGroupBufferBytes = 2 * kGiB;
 constexpr uint64_t kSmallBufferBytes = 256 * kMiB;
 constexpr uint64_t kFirstPoolBytes = 16 * kMiB;
@@ -81,7 +82,9 @@ Tuning CpuTuning() {
 
 Tuning GpuTuning(const DeviceInfo& device) {
   // Drivers keep a little local memory for themselves.
-  const size_t cache_bytes = std::min(device.local_memory_bytes - kKiB, 40 * kKiB);
+  size_t cache_bytes = std::min(device.local_memory_bytes - kKiB, 40 * kKiB);
+  // AMD and Intel report all that a compute unit has, which should hold two teams.
+  if (device.local_memory_bytes == 64 * kKiB) cache_bytes = 32 * kKiB;
   Tuning tuning{.group_size = std::bit_floor(std::min<size_t>(device.max_work_group_size, 256)),
                 .tile_rows = 8,
                 .cache_words = device.has_int64_atomics ? cache_bytes / kWordBytes : 0,
@@ -129,7 +132,9 @@ absl::Status SizeBuffers(const DeviceOptions& options, bool is_unified, DeviceCo
       options.arena_bytes > 0
           ? options.arena_bytes
           : WholePages(std::min({config.tuning.arena_bytes, per_slot / 32, largest}));
-  info.scratch_bytes = std::min({config.tuning.scratch_bytes, per_slot / 32, largest});
+  info.scratch_bytes = std::min({config.tuning.scratch_bytes, per_slot / 32, largest,
+                                 options.is_small ? kSmallScratchBytes : largest});
+  if (options.mask.hides_scratch) info.scratch_bytes = 0;
   info.scratch_bytes -= info.scratch_bytes % (kernels::kWordsPerClearedUnit * kWordBytes);
   info.group_buffer_bytes =
       options.group_buffer_bytes > 0

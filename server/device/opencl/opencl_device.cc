@@ -23,6 +23,14 @@ constexpr cl_uint kNvidiaVendor = 0x10de;
 // A CPU prefetches a tile's entries from any group table that is larger than this.
 constexpr size_t kCoreCacheWords = size_t{64} << 10;
 
+// See kernels/vm/warps.cl. REQUIRES: the device is NVIDIA's.
+bool WarpsCanSplit(const cl::Device& device) {
+  constexpr cl_uint kVolta = 7;
+  cl_uint generation = 0;
+  device.getInfo(CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, &generation);
+  return generation >= kVolta;
+}
+
 class OpenClDevice final : public Device {
  public:
   OpenClDevice(DeviceConfig config, std::shared_ptr<SharedContext> shared,
@@ -117,7 +125,8 @@ class OpenClDevice final : public Device {
     const std::string options = absl::StrCat(
         "-cl-std=CL1.2 -DGROUP_SIZE=", tuning.group_size, " -DTILE_ROWS=", tuning.tile_rows,
         " -DCACHE_WORDS=", tuning.cache_words, " -DCORE_CACHE_WORDS=", kCoreCacheWords,
-        " -DHAS_FP64=", config_.info.has_fp64 ? 1 : 0, " -DVOLATILE_IS_ATOMIC=", is_nvidia ? 1 : 0);
+        " -DHAS_FP64=", config_.info.has_fp64 ? 1 : 0, " -DVOLATILE_IS_ATOMIC=", is_nvidia ? 1 : 0,
+        " -DWARPS_CAN_SPLIT=", is_nvidia && WarpsCanSplit(config_.device) ? 1 : 0);
     const absl::Status built =
         Check(program.build(config_.device, options.c_str()), "clBuildProgram");
     if (!built.ok()) {

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "server/device/staged_units.h"
+
 namespace gpuagg::engine {
 namespace {
-
-// A team takes a staged scan's short segments together, up to this many rounds of tiles.
-constexpr size_t kRoundsPerStagedUnit = 8;
 
 uint32_t WordAt(size_t byte) { return static_cast<uint32_t>(byte / kWordBytes); }
 
@@ -61,9 +60,7 @@ void Packer::AddUnits(const Block& block, const Block::TaskRef& task, kernels::U
     if (!task.is_staged) {
       return unit.is_team == 0 && !wants_team(next) && has_room(next - unit.first_segment, rows);
     }
-    return unit.is_team == 0 ||
-           (rows + rows_of(next) <= kRoundsPerStagedUnit * round &&
-            (rows + rows_of(next)) * task.row_cost <= kGpuItemCost * tuning_.group_size);
+    return unit.is_team == 0 || rows + rows_of(next) <= RoundsPerStagedUnit(task.row_cost) * round;
   };
 
   unit.task = task.task;
@@ -91,7 +88,15 @@ void Packer::AddSteps(const Block& block, kernels::Unit unit) {
   }
 }
 
+size_t Packer::unit_count(int kernel) const {
+  if (kernel != kernels::kClearPhase || scratch_words_ == 0) return units_[kernel].size();
+  return DivideUp(WordAt(cleared_bytes_.size), kernels::kWordsPerClearedUnit) +
+         DivideUp(scratch_words_, kernels::kWordsPerClearedUnit);
+}
+
 void Packer::Pack(char* input) const {
+  reinterpret_cast<kernels::ClearedOutput*>(input)[kernels::kEndOfPhases] = {
+      WordAt(cleared_bytes_.offset), WordAt(cleared_bytes_.size)};
   size_t next = units_byte_;
   for (int kernel = 0; kernel < kernels::kEndOfPhases; ++kernel) {
     const std::vector<kernels::Unit>& units = units_[kernel];

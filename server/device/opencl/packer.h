@@ -7,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "kernels/abi/layout.h"
+#include "kernels/abi/stages.h"
 #include "server/device/block.h"
 #include "server/device/opencl/tuning.h"
 
@@ -17,7 +18,8 @@ class Packer {
  public:
   // What an input arena needs beyond its blocks' input_bytes().
   static constexpr size_t kHeaderBytes =
-      RoundUp(kernels::kEndOfPhases * sizeof(kernels::Launch), kernels::kColumnAlignmentBytes);
+      RoundUp(kernels::kEndOfPhases * sizeof(kernels::Launch) + sizeof(kernels::ClearedOutput),
+              kernels::kColumnAlignmentBytes);
   static constexpr size_t kOverheadBytes = kHeaderBytes + kernels::kTileSlackBytes;
 
   // Returns the number of the kernel that is to run a task.
@@ -35,13 +37,10 @@ class Packer {
 
   size_t input_bytes() const { return units_byte_ + unit_count_ * sizeof(kernels::Unit); }
   size_t output_bytes() const { return output_bytes_; }
-  // The part of the output that must be zero when the kernels start.
+  // The part of the output that must be zero for the scans. A clear phase, if any, sees to that.
   Bytes cleared_bytes() const { return cleared_bytes_; }
   // For a kernel's number, or for a phase.
-  size_t unit_count(int kernel) const {
-    return kernel == kernels::kClearPhase ? DivideUp(scratch_words_, kernels::kWordsPerClearedUnit)
-                                          : units_[kernel].size();
-  }
+  size_t unit_count(int kernel) const;
 
   void Pack(char* input) const;
   void Unpack(const char* output) const;

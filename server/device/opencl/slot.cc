@@ -173,7 +173,8 @@ absl::StatusOr<uint64_t> Slot::Launch(RevocableAccess& access, bool runs_every_p
   ASSIGN_OR_RETURN(char* input, input_->BeginWrite(packer_.input_bytes()));
   RETURN_IF_ERROR(access.Use([&] { packer_.Pack(input); }));
   RETURN_IF_ERROR(input_->EndWrite(packer_.input_bytes()));
-  if (const auto [offset, size] = packer_.cleared_bytes(); size > 0) {
+  if (const auto [offset, size] = packer_.cleared_bytes();
+      size > 0 && packer_.unit_count(kernels::kClearPhase) == 0) {
     RETURN_IF_ERROR(output_->Clear(offset, size));
   }
 

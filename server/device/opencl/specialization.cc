@@ -1,6 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/abi/bytecode.h"
 #include "kernels/abi/layout.h"
+#include "kernels/abi/lean.h"
 #include "server/device/opencl/specializer.h"
 
 namespace gpuagg::engine {
@@ -97,9 +98,10 @@ std::string SpecializationFor(const Block& block, const Block::TaskRef& ref, con
 bool SuitsLeanKernel(const Block& block, const Block::TaskRef& ref) {
   const auto task = block.Read<kernels::Task>(ref.task);
   for (size_t i = 0; task.kind == kernels::kScanRows; ++i) {
-    switch (block.Read<kernels::Instruction>(task.code, i).opcode) {
+    switch (const auto op = block.Read<kernels::Instruction>(task.code, i); op.opcode) {
       case kernels::kEnd:
-        return true;
+        return op.argument <= kernels::kMaxLeanTemporaries &&
+               task.key_words <= kernels::kMaxLeanKeyWords;
       case kernels::kCallNumeric:
       case kernels::kSumNumerics:
       case kernels::kMergeNumericExtreme:
