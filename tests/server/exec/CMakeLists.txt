@@ -1,6 +1,7 @@
 add_subdirectory(support)
 add_subdirectory(launches)
 add_subdirectory(shared)
+add_subdirectory(staged)
 
 gpuagg_test(engine_test LIBRARIES gpuagg_engine_test_support gpuagg_proto gpuagg_server_process)
 add_dependencies(engine_test gpuagg-server)
@@ -21,6 +22,9 @@ gpuagg_test_device(memory_svm --memory=svm ${routes})
 gpuagg_test_device(memory_mapped --memory=mapped ${routes})
 gpuagg_test_device(memory_staged --memory=staged ${routes})
 gpuagg_test_device(sub_devices --sub-devices=2 ${routes})
+# Most of these tests' calls are otherwise staged, and so reach no shared or dedicated scan.
+gpuagg_test_device(unstaged --mask-scratch
+  Resident*:TopRows.*:WideNumerics.*:Thresholds.*Float*:Thresholds.*Folded:*.AsAPlainComputation*)
 gpuagg_test_device(tuning_gpu --tuning=gpu -TenMillion*:Wire.*:Specialized.*)
 # Each set of masks is another kernel to compile, so one device lacks everything.
 gpuagg_test_device(masked
@@ -34,10 +38,11 @@ foreach(tuning cpu gpu)
   add_test(
     NAME oclgrind_tuning_${tuning}
     COMMAND oclgrind --data-races --check-api
-            --max-wgsize 16 --compute-units 8 --local-mem-size 4096
+            --max-wgsize 16 --compute-units 8 --local-mem-size 32768
             --build-options "-cl-opt-disable -Dalways_inline=noinline"
             $<TARGET_FILE:engine_test> --gtest_filter=KernelPaths.*)
   set_tests_properties(oclgrind_tuning_${tuning} PROPERTIES
-    ENVIRONMENT "GPUAGG_TEST_SERVER_FLAGS=--tuning=${tuning} --hang-seconds=600"
+    ENVIRONMENT "GPUAGG_TEST_SERVER_FLAGS=--tuning=${tuning} --hang-seconds=600 \
+--mask-local-memory-bytes=4K"
     FAIL_REGULAR_EXPRESSION "${GTEST_RAN_TOO_LITTLE}")
 endforeach()

@@ -3,9 +3,14 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
+#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <string>
+#include <string_view>
+#include <thread>
 #include <vector>
 
 #include "tests/server/exec/servers.h"
@@ -13,6 +18,27 @@
 
 namespace gpuagg::test {
 namespace {
+
+bool HasFlag(const char* flag) {
+  const char* flags = std::getenv("GPUAGG_TEST_SERVER_FLAGS");
+  return flags != nullptr && std::strstr(flags, flag) != nullptr;
+}
+
+// With a GPU's tuning, a staged call needs 64-bit atomics.
+bool CanStage() { return !HasFlag("--mask-int64-atomics"); }
+
+bool Explains(Client& client, const std::string& sql, std::string_view line) {
+  return std::ranges::count(LinesOf(client.Aggregate({.sql = "EXPLAIN " + sql}).value()), line) > 0;
+}
+
+// The table must be resident. Its rows are also sent with the SQL, which is then not staged.
+void ExpectStaged(Client& client, const Table& table, const std::string& sql) {
+  const auto sent = client.Aggregate({.sql = sql, .columns = table.columns()});
+  ASSERT_TRUE(sent.ok()) << sent.status();
+  EXPECT_GT(sent->row_count(), 0) << sql;
+  EXPECT_TRUE(Gives(client.Aggregate({.sql = sql}), LinesOf(*sent))) << sql;
+  EXPECT_EQ(Explains(client, sql, "Strategy: staged call"), CanStage()) << sql;
+}
 
 class KernelPaths : public ::testing::Test {
  protected:
@@ -47,6 +73,12 @@ class KernelPaths : public ::testing::Test {
         {.sql = "SELECT k, count(*) FROM t GROUP BY k", .schema = {{"k", TypeId::kInt4}}});
     ASSERT_TRUE(scan.Write({ColumnView::Int4("k", keys)}).ok());
     EXPECT_TRUE(Gives(scan.Finish(), {"7|" + std::to_string(rows)}));
+  }
+
+  void ExpectStagedCalls(const Shape& shape, const std::vector<std::string>& queries) {
+    const Table table(MakeRows(shape));
+    Store(client_, "t", table.columns());
+    for (const std::string& sql : queries) ExpectStaged(client_, table, sql);
   }
 
   Client& client_ = Server().client;
@@ -141,6 +173,8 @@ TEST_F(KernelPaths, ASharedScanOfThePool) {
     ASSERT_TRUE(sent.ok()) << sent.status();
     EXPECT_TRUE(Gives(shared, LinesOf(*sent)));
   }
+  // It fills the pool, which later tests need.
+  EXPECT_TRUE(client_.DropTable("t").ok());
 }
 
 // The host answers for the rows that are sent, and the kernel for the resident ones.
@@ -159,7 +193,85 @@ TEST_F(KernelPaths, MatchesOfStringsInThePool) {
   const auto sent = client_.Aggregate({.sql = sql, .columns = {pages}, .parameters = null});
   ASSERT_TRUE(sent.ok()) << sent.status();
   EXPECT_TRUE(Gives(client_.Aggregate({.sql = sql, .parameters = null}), LinesOf(*sent)));
-  EXPECT_TRUE(MatchesInKernel(client_, {.sql = sql, .parameters = null}));
+  // A device without fp64 has a fallback beside it, which cannot read its strings.
+  EXPECT_EQ(MatchesInKernel(client_, {.sql = sql, .parameters = null}), !HasFlag("--mask-fp64"));
+}
+
+TEST_F(KernelPaths, PruningByExactTermsTextsAndBounds) {
+  ExpectStagedCalls(
+      {.rows = 150, .keys = 60, .texts = 50},
+      {"SELECT k FROM t GROUP BY k HAVING sum(s) > -90 ORDER BY count(*), sum(m) DESC LIMIT 9",
+       "SELECT t, count(*) FROM t GROUP BY t ORDER BY t DESC LIMIT 3",
+       "SELECT k FROM t GROUP BY k HAVING max(f) > 0 OR sum(n) IS NULL "
+       "ORDER BY CASE WHEN count(*) > 1 THEN avg(r) ELSE -coalesce(sum(f), 1) * 2 END LIMIT 4",
+       "SELECT date_trunc('year', ts), sum(s) FROM t GROUP BY 1 HAVING count(*) > 1"});
+}
+
+// The groups of the first slots rule out most of the later ones.
+TEST_F(KernelPaths, PruningALargeTable) {
+  ExpectStagedCalls({.rows = 2100, .keys = 2100},
+                    {"SELECT k FROM t GROUP BY k ORDER BY max(s) LIMIT 3"});
+}
+
+// The values of s and u have bitmaps, and those of n and f are hashed in one word or several.
+TEST_F(KernelPaths, DistinctValues) {
+  ExpectStagedCalls({.rows = 150},
+                    {"SELECT count(DISTINCT s), count(DISTINCT ts), count(DISTINCT n) FROM t",
+                     "SELECT b, count(DISTINCT u) FILTER (WHERE s > 0) FROM t GROUP BY b",
+                     "SELECT k, count(DISTINCT f) FROM t GROUP BY k"});
+}
+
+// The hot key's values are selected by a work-group, and each other key's by one work-item.
+TEST_F(KernelPaths, Percentiles) {
+  ExpectStagedCalls(
+      {.rows = 150, .keys = 8, .has_hot_key = true},
+      {"SELECT median(f) FROM t", "SELECT u, median(s) FROM t GROUP BY u",
+       "SELECT k, median(n), percentile_disc(0.9) WITHIN GROUP (ORDER BY n) FROM t GROUP BY k"});
+}
+
+TEST_F(KernelPaths, CutoffsOfSelections) {
+  ExpectStagedCalls({.rows = 150}, {"SELECT id, t FROM t ORDER BY f DESC LIMIT 30",
+                                    "SELECT id FROM t WHERE s > 80 ORDER BY n LIMIT 30",
+                                    "SELECT id, f FROM t WHERE b LIMIT 3"});
+}
+
+// The later phases must leave the groups of a scan that has failed alone.
+TEST_F(KernelPaths, AFailedStagedCallBesideOthers) {
+  const Table table(MakeRows({.rows = 100}));
+  Store(client_, "t", table.columns());
+  const std::string sql = "SELECT k, median(900 / (id - $1)) FROM t GROUP BY k ORDER BY 2 LIMIT 2";
+  std::array<Lines, 3> expected;
+  for (int32_t call = 0; call < 3; ++call) {
+    const std::vector parameters = {Value::Int4(call * 100 - 50)};
+    const auto sent =
+        client_.Aggregate({.sql = sql, .columns = table.columns(), .parameters = parameters});
+    expected[call] = sent.ok() ? LinesOf(*sent) : Lines{};
+  }
+  for (int32_t call = 0; call < 3; ++call) {
+    client_.Submit({.sql = sql, .parameters = {Value::Int4(call * 100 - 50)}},
+                   [&expected, call](const absl::StatusOr<Result>& result) {
+                     EXPECT_EQ(SqlState(result.status()), call == 1 ? "22012" : "00000");
+                     EXPECT_EQ(result.ok() ? LinesOf(*result) : Lines{}, expected[call]);
+                   });
+  }
+  client_.Wait();
+}
+
+// Only a chunk of thousands of rows gets an index, in the background, once calls have asked for it.
+TEST_F(KernelPaths, RowsThatAnIndexLists) {
+  OwnServer server(
+      {"--small", "--quiet", "--arena-bytes=1M", "--group-buffer-bytes=1M", "--pool-bytes=1M"});
+  const Table table(MakeRows({.rows = 4200}));
+  Store(server.client, "t", table.columns());
+  const std::string sql =
+      "SELECT u, count(b), sum(n), sum(r), max(f), min(d) FROM t WHERE s = 7 GROUP BY u LIMIT 9";
+  // CTest's time limit ends a wait that would never end.
+  while (CanStage() &&
+         !Explains(server.client, sql, "  An index of a column's values lists its rows")) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  ExpectStaged(server.client, table, sql);
+  EXPECT_EQ(server.process.Output(), "");
 }
 
 TEST_F(KernelPaths, RowErrors) {

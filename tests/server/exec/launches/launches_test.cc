@@ -138,6 +138,27 @@ TEST_P(InEachMemoryMode, TablesThatFitThePoolComeAndGoWithoutBuffersOrArguments)
   EXPECT_EQ(warm.arguments, 0);
 }
 
+TEST_P(InEachMemoryMode, StagedCallsMakeNoBuffersAndSetNoArguments) {
+  Client client = Connect();
+  const Table table(MakeRows({.rows = 3000, .keys = 300}));
+  TakeOpenClCalls();
+  Store(client, "t", table.columns());
+  // Between them, these need every phase.
+  for (const std::string sql :
+       {"SELECT k, sum(n) FROM t GROUP BY k HAVING count(*) > 9 ORDER BY avg(f) LIMIT 5",
+        "SELECT u, count(DISTINCT n), count(DISTINCT s) FROM t GROUP BY u",
+        "SELECT k, median(f) FROM t GROUP BY k", "SELECT id, t FROM t ORDER BY f LIMIT 5"}) {
+    const Result sent = client.Aggregate({.sql = sql, .columns = table.columns()}).value();
+    EXPECT_TRUE(Gives(client.Aggregate({.sql = sql}), LinesOf(sent))) << sql;
+    EXPECT_EQ(LinesOf(client.Aggregate({.sql = "EXPLAIN " + sql}).value()).at(0),
+              "Strategy: staged call");
+  }
+  const OpenClCalls warm = TakeOpenClCalls();
+  EXPECT_GE(warm.launches, 12);
+  EXPECT_EQ(warm.allocations, 0);
+  EXPECT_EQ(warm.arguments, 0);
+}
+
 INSTANTIATE_TEST_SUITE_P(, InEachMemoryMode, EachMemoryMode(), NameOfMode);
 
 TEST_F(Launches, AFullQueueRefusesUnaryCallsAndHoldsStreamsBack) {
