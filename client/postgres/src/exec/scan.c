@@ -179,14 +179,17 @@ static void StartPages(RemoteScan* scan, const EState* state) {
   const uint64 limit =
       CountOr(scan, list_nth(expressions, list_length(expressions) - 2), row_count + 1);
   const uint64 count = Min(limit, row_count + 1);
-  scan->next_page = CountOr(scan, llast(expressions), 0);
-  scan->end_of_pages = scan->next_page + count;
+  const uint64 offset = CountOr(scan, llast(expressions), 0);
+  scan->end_of_pages = offset + count;
   scan->filled =
       FillPlaceholders(strVal(list_nth(scan->plan, PLAN_SQL_WITHOUT_LIMIT)), &scan->placeholders);
   // Pages help only if the limit was on the size of the result. If even one row is past the limit,
   // as when the groups do not fit, the scan fails here and not after halving its pages many times.
+  // It asks for the last row, since the server may find the first ones without keeping all groups.
   scan->page_rows = 1;
+  scan->next_page = Min(scan->end_of_pages - 1, row_count);
   Check(scan, Send(scan, state));
+  scan->next_page = offset;
   // Each page is a whole pass over the copy, so pages start as large as they can be.
   scan->page_rows = count / 2 + 1;
 }
