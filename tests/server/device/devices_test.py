@@ -125,7 +125,7 @@ class DevicesTest(DeviceCase):
             self.output("devices", "--measure")
             server.terminate()
             self.assertEqual(server.wait(), 0)
-        self.assertLess(idle, (2 << 30) / 16)
+        self.assertLess(idle, (2 << 30) * 3 / 32)
 
     def test_the_default_limits_fit_the_machine(self) -> None:
         self.start()

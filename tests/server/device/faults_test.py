@@ -184,7 +184,9 @@ class FaultsTest(DeviceCase):
         def flip_a_bit(data: bytes) -> bytes:
             return data[:5000] + bytes([data[5000] ^ 1]) + data[5001:]
 
-        (library,), (bitcode,) = cache.rglob("*.so"), cache.rglob("*.bc")
+        # PoCL keeps a kernel in PROGRAM/NAME/SIZES, and its program's bitcode in PROGRAM.
+        (library,) = cache.rglob("aggregate.so")
+        bitcode = library.parents[2] / "program.bc"
         for damage in (zero_the_tail, flip_a_bit, lambda data: data[:-100]):
             for file in (library, bitcode):
                 file.write_bytes(damage(file.read_bytes()))

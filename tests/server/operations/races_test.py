@@ -23,7 +23,9 @@ def below(bound: int, sql: str) -> Fields:
 STRATEGIES = {
     "small call": ({"sql": SUM, "batch": batch(1, 2, 3)}, 6),
     "shared scan": (below(500, FIXED_SUM), REPEATS * sum(range(500))),
-    "dedicated scan": (below(700, FIXED_GROUPS), 700),
+    "staged call": (below(600, FIXED_GROUPS), 600),
+    # Only the host counts the distinct values of so wide a type.
+    "dedicated scan": (below(700, FIXED_GROUPS.replace(" x)", " x::numeric(30))")), 700),
 }
 
 

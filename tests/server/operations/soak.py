@@ -87,6 +87,8 @@ def soak(server: Server, client_count: int, seconds: float) -> list[float]:
     await_counters(
         owner.channel, lambda now: now.queued_bytes + now.working_bytes + now.streams == 1
     )
+    # A new version has no indexes, which count as the table's memory.
+    owner.put("fixed", "REPLACE", batch(*range(1000), times=REPEATS))
     owner.put("shared", "REPLACE", batch(0))
     for number in range(client_count):
         owner.put(f"own{number}", "REPLACE", batch(0))
