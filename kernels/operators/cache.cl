@@ -21,7 +21,7 @@ INLINE Cache plan_cache(__global const struct Task* task, __local ulong* words, 
     cache.slots = task->set_count * task->capacity;
   } else if (KNOWN(key_words, task->key_words) > 0 && task->set_count == 1) {
     cache.slots = min(task->capacity, room);
-    if (!IS_SPECIALIZED && (task->flags & kIsStaged) && task->capacity > 2 * room) {
+    if (!IS_SPECIALIZED && (task->flags & kIsStaged) && room > 0 && task->capacity > 2 * room) {
       cache.slots = room = min(room, HOT_SLOTS);
       cache.holds_only_hot_keys = true;
     }

@@ -140,6 +140,7 @@ void QueryRun::RunInScope(absl::FunctionRef<absl::Status()> work) {
   const RequestScope scope(&query_->interruption, &claim());
   if (absl::Status status = CatchOutOfMemory(work); !status.ok()) builder_.Fail(std::move(status));
   staged_calls_.Release();
+  if (query_->table != nullptr) small_calls_.Release();
 }
 
 absl::Status QueryRun::RunCalls(Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone) {

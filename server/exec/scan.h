@@ -50,6 +50,7 @@ class Scan {
     ExpectRows(rows);
     return values_.Bind(*query_, inputs(), call, 1, rows);
   }
+  void Unbind() { values_.Unbind(); }
   // Binds the call to its RowsToRead(), which it returns, and fits the program to `rows`.
   absl::StatusOr<std::vector<RowRange>> BindAndFit(size_t call, RowRange rows,
                                                    const std::optional<Cutoff>& cutoff = {});

@@ -211,6 +211,10 @@ void SmallCalls::Adopt(const Query& query, Scheduler& scheduler, const kernels::
   scans_[0]->scan.ExpectGroups(task.capacity / 2);
 }
 
+void SmallCalls::Release() {
+  for (const auto& written : scans_) written->scan.Unbind();
+}
+
 absl::StatusOr<bool> SmallCalls::Recover(const Block& block, size_t index) {
   bool is_plain = true;
   for (size_t stage = 0; stage < scan_count(); ++stage) {

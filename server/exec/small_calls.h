@@ -53,6 +53,9 @@ class SmallCalls {
   // Fails if a row of the call did. Returns true if the call must be written and run again.
   absl::StatusOr<bool> Recover(const Block& block, size_t index);
 
+  // Lets go of the look-up tables that the calls have used, which a cache may hold.
+  void Release();
+
  private:
   struct WrittenScan {
     Scan scan;

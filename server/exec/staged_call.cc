@@ -38,19 +38,29 @@ constexpr uint64_t kFirstRoom = 1024;
 constexpr uint64_t kFirstWordsIfUnpruned = 32 * kKiB;
 // One for a table that fills, and one for more survivors than expected.
 constexpr int kMaxRetries = 2;
-// All of a call's room is read back, so one large result must not set it for good. Each call that
-// leaves most of a large room empty lowers the plan's estimate by this share.
-constexpr uint64_t kCallsToForgetRoom = 32;
+// One large call must not set the size of its plan's tables for good. So each call that leaves most
+// of one empty lowers the plan's estimate by this share.
+constexpr uint64_t kCallsToForget = 64;
 // A launch can then take several jobs, and keep its share of the time fair between their clients.
 constexpr uint64_t kJobsPerBudget = 4;
 
 // See server/compiler/cost.h. A row of a list is a cache miss in each column.
 constexpr uint64_t kCostOfGatheredInput = 16;
 constexpr uint64_t kCostOfScratchWord = 4;
+constexpr uint64_t kCostOfRankedValue = 8;  // for each percentile
+constexpr uint64_t kCostOfBound = 12;       // for each instruction, on each group
+// The scan may take one budget. One that has been narrowed gains less from launches of its own.
+constexpr uint64_t kBudgetsForNarrowedScan = 2;
+constexpr uint64_t kBudgetsForAllStages = 3;
 
 void RaiseTo(std::atomic<uint64_t>& most, uint64_t value) {
   // Losing a race only costs some later call a retry.
   if (most.load(std::memory_order_relaxed) < value) most.store(value, std::memory_order_relaxed);
+}
+
+void Lower(std::atomic<uint64_t>& most) {
+  const uint64_t known = most.load(std::memory_order_relaxed);
+  most.store(known - known / kCallsToForget, std::memory_order_relaxed);
 }
 
 uint64_t WithSpare(uint64_t groups) { return groups + groups / 2 + kSpareGroups; }
@@ -160,9 +170,19 @@ const char* StagedCall::CutSegments() {
       footprint.row_cost + (uses_index() ? kCostOfGatheredInput * scan_.inputs().inputs.size() : 0);
   cost_ = rows_ * row_cost * (program_->has_cutoff() ? 2 : 1);
   // Without teams, one work-item reads all the rows.
-  const bool fits_budget =
-      device_->runs_teams ? cost_ <= budget.total() / 2 : budget.FitsSegment(rows_, row_cost);
-  if (!fits_budget || rows_ > plan_->max_step_rows) return "its rows cost too much for one launch";
+  const uint64_t one_budget = device_->runs_teams ? budget.total() / 4 : budget.MaxSegmentRows(1);
+  const bool is_narrowed = rows_ <= query_->RangeOf(call_).count / 2;
+  max_cost_ = kBudgetsForAllStages * one_budget;
+  if (cost_ > (is_narrowed || device_->runs_teams ? kBudgetsForNarrowedScan : 1) * one_budget ||
+      rows_ > plan_->max_step_rows) {
+    return "its rows cost too much for one launch";
+  }
+  // One work-group selects among all of a group's values.
+  const uint64_t selection_cost = rows_ * quantiles_.size() * kCostOfRankedValue;
+  cost_ += selection_cost;
+  if (selection_cost > kBudgetsForNarrowedScan * budget.MaxSegmentRows(1)) {
+    return "its percentiles cost too much for one launch";
+  }
 
   // Without teams, the segments are not cut, since they would run one after another.
   const uint64_t most_rows = device_->runs_teams
@@ -234,26 +254,45 @@ uint64_t StagedCall::LayOut(uint64_t groups) {
   return words;
 }
 
+uint64_t StagedCall::RowsUpToCutoff() const {
+  if (!program_->has_cutoff()) return 0;
+  return uint64_t{keep_} * (device_->runs_teams ? kernels::kTileAlignmentRows : 1);
+}
+
+bool StagedCall::SizeTable(const Attempt& attempt) {
+  std::atomic<uint64_t>& estimate = plan_->staging.most_groups;
+  // A selection with no cutoff keeps all its rows.
+  const bool keeps_all = program_->has_cutoff() && keep_ == 0;
+  const uint64_t known =
+      std::min(std::max(estimate.load(std::memory_order_relaxed), RowsUpToCutoff()), most_groups_);
+  expects_most_ = known == 0 || keeps_all || attempt.table_was_full;
+  // The most groups are seldom there, so a call that has no room for them tries fewer.
+  const uint64_t fewest = std::min(std::max(known, kFirstRoom), most_groups_);
+  for (uint64_t groups = expects_most_ ? most_groups_ : std::min(most_groups_, WithSpare(known));;
+       groups = std::max(groups / 2, fewest)) {
+    scratch_words_ = LayOut(groups);
+    // The last instruction only ends the code.
+    const uint64_t bounds =
+        std::min(table_.capacity, most_groups_) * (program_->group_code.size() - 1);
+    const uint64_t cost = cost_ + kCostOfScratchWord * scratch_words_ + kCostOfBound * bounds;
+    if (scratch_words_ <= max_scratch_words_ && cost <= max_cost_) {
+      cost_ = cost;
+      return true;
+    }
+    if (groups <= fewest) break;
+    expects_most_ = true;
+  }
+  Lower(estimate);
+  return false;
+}
+
 const char* StagedCall::SizeScratch(const Attempt& attempt) {
   const Program& program = program_->scan;
-  uint64_t most_groups = program.layout.key_words == 0 ? 1 : rows_ * program.entries_per_row;
-  if (program.key_space > 0) most_groups = std::min(most_groups, program.key_space);
+  most_groups_ = program.layout.key_words == 0 ? 1 : rows_ * program.entries_per_row;
+  if (program.key_space > 0) most_groups_ = std::min(most_groups_, program.key_space);
+  if (!SizeTable(attempt)) return "its groups and values are too many for one launch";
 
   const PreparedPlan::Staging& staging = plan_->staging;
-  uint64_t known_groups = staging.most_groups.load(std::memory_order_relaxed);
-  if (program_->has_cutoff()) {
-    const uint64_t rows_per_bin = device_->runs_teams ? kernels::kTileAlignmentRows : 1;
-    known_groups = keep_ == 0 ? 0 : std::max(known_groups, keep_ * rows_per_bin);
-  }
-  const bool expects_most = known_groups == 0 || attempt.table_was_full;
-  uint64_t groups = expects_most ? most_groups : std::min(most_groups, WithSpare(known_groups));
-  // The most groups are seldom there, so a call that has no room for them tries fewer.
-  while ((scratch_words_ = LayOut(groups)) > max_scratch_words_) {
-    if (!expects_most || groups <= kFirstRoom) return "its groups and values need too much memory";
-    groups /= 2;
-  }
-  cost_ += kCostOfScratchWord * scratch_words_;
-
   prune_parts_ = PartsFor(table_.capacity, std::max(kItemsPerPart, kEntriesPerKeptGroup * keep_));
   const uint64_t known_survivors =
       std::max(staging.most_survivors.load(std::memory_order_relaxed), attempt.survivors);
@@ -263,7 +302,7 @@ const char* StagedCall::SizeScratch(const Attempt& attempt) {
   if (keep_ > 0 && !program_->sort_terms.empty()) {
     room_ = std::max(room_, uint64_t{prune_parts_} * (keep_ + kernels::kSpareGroups));
   }
-  room_ = std::min({room_, most_groups, table_.capacity});
+  room_ = std::min({room_, most_groups_, table_.capacity});
 
   // Every step has at most a part for each kItemsPerPart of the rows or the table.
   const size_t parts =
@@ -368,22 +407,31 @@ kernels::Survivors StagedCall::SurvivorsIn(const Block& block) const {
   return survivors;
 }
 
+void StagedCall::Learn(uint64_t groups, uint64_t survivors) const {
+  PreparedPlan::Staging& staging = plan_->staging;
+  // What its own LIMIT explains says nothing of other calls.
+  if (groups <= WithSpare(RowsUpToCutoff())) groups = std::min(groups, kSpareGroups);
+  if (survivors <= uint64_t{prune_parts_} * (keep_ + kernels::kSpareGroups)) {
+    survivors = std::min(survivors, kSpareGroups);
+  }
+  // A call with few rows could not have had many groups, and is no reason to expect fewer.
+  const uint64_t known_groups = staging.most_groups.load(std::memory_order_relaxed);
+  if (most_groups_ >= known_groups && known_groups > kFirstRoom + 4 * groups)
+    Lower(staging.most_groups);
+  if (room_ > kFirstRoom + 4 * survivors) Lower(staging.most_survivors);
+  RaiseTo(staging.most_groups, std::max<uint64_t>(groups, 1));
+  RaiseTo(staging.most_survivors, std::max<uint64_t>(survivors, 1));
+}
+
 absl::StatusOr<bool> StagedCall::Recover(const Block& block, Attempt& attempt) const {
   const kernels::Survivors survivors = SurvivorsIn(block);
   const ScanReports report(task_, survivors.report);
   RETURN_IF_ERROR(report.RowErrors(scan_.values()));
-  RaiseTo(plan_->staging.most_groups, survivors.groups);
-  std::atomic<uint64_t>& most_survivors = plan_->staging.most_survivors;
-  if (room_ > kFirstRoom + 4 * uint64_t{survivors.count}) {
-    const uint64_t most = most_survivors.load(std::memory_order_relaxed);
-    most_survivors.store(most - most / kCallsToForgetRoom, std::memory_order_relaxed);
-  }
-  RaiseTo(most_survivors, survivors.count);
+  Learn(report.table_is_full() ? table_.capacity : survivors.groups, survivors.count);
   if (report.CountPlain() > 0 && survivors.count <= room_) return false;
   ++attempt.number;
-  // A table that was sized for the most groups and still filled cannot be made larger.
-  if (report.table_is_full() && std::exchange(attempt.table_was_full, true))
-    attempt.number += kMaxRetries;
+  if (report.table_is_full() && expects_most_) attempt.number += kMaxRetries;
+  attempt.table_was_full |= report.table_is_full();
   attempt.had_outliers = report.lost_outliers();
   attempt.survivors = survivors.count;
   return true;

@@ -40,8 +40,11 @@ class StagedCall {
   const char* Prepare(const Query& query, size_t call, const Attempt& attempt,
                       Scheduler& scheduler);
 
-  // Lets go of the indexes that it has found its rows in. It must then be prepared again.
-  void Release() { indexes_.clear(); }
+  // Lets go of the indexes and the look-up tables that it uses. It must then be prepared again.
+  void Release() {
+    indexes_.clear();
+    scan_.Unbind();
+  }
 
   // The rest REQUIRES that Prepare() has returned null.
 
@@ -79,6 +82,12 @@ class StagedCall {
   const char* ReadConstants(std::span<const kernels::Cell> cells);
   const char* CutSegments();
   const char* SizeScratch(const Attempt& attempt);
+  // Returns false if no table that is likely to hold the groups fits the memory and the budget.
+  bool SizeTable(const Attempt& attempt);
+  // About how many rows a selection's cutoff lets through, if none of them tie.
+  uint64_t RowsUpToCutoff() const;
+  // Updates the plan's estimates with what this call has had.
+  void Learn(uint64_t groups, uint64_t survivors) const;
   // Lays out the report for a table of this many groups, and returns its words.
   uint64_t LayOut(uint64_t groups);
   uint32_t PartsFor(uint64_t items, uint64_t items_per_part) const;
@@ -96,6 +105,7 @@ class StagedCall {
   Needs needs_;
   const DeviceInfo* device_ = nullptr;  // the one that the call is sized for
   size_t max_scratch_words_ = 0;
+  uint64_t max_cost_ = 0;
   std::vector<ChunkRows> found_;
   uint64_t rows_ = 0;
   std::vector<IndexPointer> indexes_;  // that `found_` points into
@@ -105,6 +115,8 @@ class StagedCall {
   uint32_t keep_ = 0;  // OFFSET plus LIMIT, if the device can use them
   bool tests_groups_ = false;
   std::vector<kernels::Quantile> quantiles_;  // of each collector in turn
+  uint64_t most_groups_ = 0;                  // that its rows and keys allow
+  bool expects_most_ = false;                 // no table of its could be larger
   TableShape table_;
   std::vector<Place> places_;
   uint32_t candidates_ = 0;
