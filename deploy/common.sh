@@ -11,7 +11,7 @@ build_packages=(
   libgmock-dev libgtest-dev python3
 )
 test_packages=(
-  clang-19 dpkg-dev file git oclgrind openjdk-17-jre-headless openssl postgresql-15
+  clang-19 dpkg-dev file git libclc-19 oclgrind openjdk-17-jre-headless openssl postgresql-15
   postgresql-server-dev-15
   python3-grpcio python3-prometheus-client python3-protobuf python3-psycopg2 python3-venv
 )
