@@ -35,6 +35,9 @@ struct HostValues::Binding {
   uint64_t row_count;
   uint64_t sparse_rows;                             // with these
   std::map<int, std::vector<uint32_t>> used_codes;  // by column
+  // Whole tables and their keys. They are cached once all are made, so that a request which runs
+  // out of memory leaves none behind.
+  std::vector<std::pair<std::string, LookupCache::Pointer>> to_cache;
 };
 
 void HostValues::Clear() {
@@ -89,6 +92,9 @@ absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size
     if (!inputs.inputs[i].needs_table || inputs.inputs[i].domain != kNoDomain) continue;
     RETURN_IF_ERROR(BindTables(binding, {&i, 1}, kNoDomain));
   }
+  for (auto& [key, lookups] : binding.to_cache) {
+    query.lookup_cache->Add(key, query.table, std::move(lookups));
+  }
   return absl::OkStatus();
 }
 
@@ -116,7 +122,10 @@ absl::Status HostValues::BindTables(Binding& binding, std::span<const size_t> me
       lookups = held_.emplace_back(std::move(cached)).get();
     } else if (std::ranges::none_of(tables, is_sparse_for(binding.sparse_rows))) {
       // A request that goes in many small steps makes whole tables once it has paid as much.
-      ASSIGN_OR_RETURN(lookups, Make(request, /*is_to_be_cached=*/true));
+      const size_t known_errors = errors_.count();
+      ASSIGN_OR_RETURN(lookups, Make(request));
+      // Errors are numbered for each scan.
+      if (errors_.count() == known_errors) binding.to_cache.emplace_back(cache_key_, held_.back());
       if (std::ranges::any_of(tables, is_sparse)) sparse_rows_ = 0;
     }
     if (cache_key_.size() > kMaxKeptKeyBytes) std::string().swap(cache_key_);
@@ -128,7 +137,7 @@ absl::Status HostValues::BindTables(Binding& binding, std::span<const size_t> me
     covers_all_rows_ &= table.codes == nullptr && !table.input->is_per_row();
   }
   if (lookups == nullptr) {
-    ASSIGN_OR_RETURN(lookups, Make(request, /*is_to_be_cached=*/false));
+    ASSIGN_OR_RETURN(lookups, Make(request));
   }
 
   if (domain != kNoDomain) lists_[domain] = &*lookups->texts;
@@ -153,16 +162,10 @@ absl::StatusOr<const std::vector<uint32_t>*> HostValues::UsedCodes(Binding& bind
   return &codes->second;
 }
 
-absl::StatusOr<const Lookups*> HostValues::Make(const LookupRequest& request,
-                                                bool is_to_be_cached) {
+absl::StatusOr<const Lookups*> HostValues::Make(const LookupRequest& request) {
   const auto lookups = std::make_shared<Lookups>();
-  const size_t known_errors = errors_.count();
   RETURN_IF_ERROR(MakeLookups(request, bytes_, charge_, errors_, *lookups));
   bytes_ += lookups->bytes;
-  // Errors are numbered for each scan.
-  if (is_to_be_cached && errors_.count() == known_errors) {
-    request.query.lookup_cache->Add(cache_key_, request.query.table, lookups);
-  }
   return held_.emplace_back(lookups).get();
 }
 

@@ -57,7 +57,7 @@ class HostValues {
   // Makes or finds the tables of these inputs, which are those of `domain` if it is not kNoDomain.
   absl::Status BindTables(Binding& binding, std::span<const size_t> members, int domain);
   absl::StatusOr<const std::vector<uint32_t>*> UsedCodes(Binding& binding, int column);
-  absl::StatusOr<const Lookups*> Make(const LookupRequest& request, bool is_to_be_cached);
+  absl::StatusOr<const Lookups*> Make(const LookupRequest& request);
   // The part of a whole table that covers `codes`.
   absl::StatusOr<const LookupTable*> Gather(const LookupTable& whole,
                                             const std::vector<uint32_t>& codes);

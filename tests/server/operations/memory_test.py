@@ -85,15 +85,20 @@ class CountingTest(MemoryCase):
     def test_text_lookups_are_charged(self) -> None:
         self.start("--max-working-bytes=64M")
         self.put("t", texts([f"{i:040}" for i in range(200_000)]))
-        for item in [
-            "count(*) filter (where length(s) = {i})",
-            "max(substring(s, {i}))",
-            "sum(substring(s, {i} % 2, 30)::bool::int)",  # an error for each entry
-        ]:
+
+        def ask(item: str, rows: int) -> Any:
             sql = f"select {', '.join(item.format(i=i) for i in range(100))} from t"
-            for calls in ({}, {"row_counts": [1]}):
-                with self.subTest(item, calls=calls), self.growing_at_most(128 * MIB):
-                    self.expect_refusal(self.ask_stream(sql=sql, calls=calls), "max_working_bytes")
+            with self.growing_at_most(128 * MIB):
+                return self.ask_stream(sql=sql, calls={"row_counts": [rows]})
+
+        # Whole tables, and sparse ones. One row needs only its own entries.
+        for item in ["sum(length(substring(s, {i})))", "max(substring(s, {i}))"]:
+            with self.subTest(item):
+                for rows in (200_000, 60_000):
+                    self.expect_refusal(ask(item, rows), "max_working_bytes")
+                self.assertEqual(ask(item, 1).result.row_count, 1)
+        error_for_each_entry = "sum(substring(s, {i} % 2, 30)::bool::int)"
+        self.expect_refusal(ask(error_for_each_entry, 200_000), "max_working_bytes")
         fits = "select count(*) from t where s like '%7'"
         self.assertEqual(sum_in(self.ask_stream(sql=fits)), 20_000)
         self.expect_sound_server()
@@ -240,8 +245,8 @@ class FailedAllocationTest(MemoryCase):
 
     def test_malloc_fails_within_each_library(self) -> None:
         self.start_with_allocator()
-        # Each text is new, so that it is parsed.
-        sqls = (f"select round(sqrt(sum(x)::numeric), 6) from t -- {i}" for i in count())
+        # Each text has a new shape, so that it is parsed.
+        sqls = (f"select round(sqrt(sum(x)::numeric), 6) from t as t{i}" for i in count())
 
         def ask() -> Any:
             return self.ask_unary(sql=next(sqls), batch=batch(10**10, 3))
@@ -284,7 +289,7 @@ class FailedAllocationTest(MemoryCase):
         self.put("t", texts([f"{i:040}" for i in range(200_000)]))
         limit = self.memory("VmSize") + 128 * MIB
         resource.prlimit(self.server.process.pid, resource.RLIMIT_AS, (limit, limit))
-        for item in ["count(*) filter (where length(s) = {i})", "max(substring(s, {i} % 30))"]:
+        for item in ["sum(length(substring(s, {i})))", "max(substring(s, {i} % 30))"]:
             sql = f"select {', '.join(item.format(i=i) for i in range(1000))} from t"
             self.expect_refusal(self.ask_unary(sql=sql), "out of memory")
             self.expect_sound_server()
