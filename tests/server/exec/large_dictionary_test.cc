@@ -147,7 +147,8 @@ class LargeDictionary : public ::testing::TestWithParam<const char*> {
 
  private:
   const std::vector<Item> items_ = MakeItems();
-  OwnServer server_{{GetParam(), "--pool-bytes=64M"}};
+  // A staged call leases nothing.
+  OwnServer server_{{GetParam(), "--pool-bytes=64M", "--mask-scratch"}};
 };
 
 TEST_P(LargeDictionary, GivesPlainAnswers) {

@@ -320,6 +320,7 @@ TEST_P(Specialized, KernelsAgreeWithTheGenericOne) {
   const Table& table = Clustered();
   OwnServer server({"--small", "--quiet", "--specialize=always", kChunkRows,
                     std::string("--tuning=") + GetParam(),
+                    "--mask-scratch",      // a staged call is never specialised
                     "--hang-seconds=600",  // each launch waits for its kernel to be compiled
                     // A GPU's compiler takes minutes over the long tiles of a CPU.
                     GetParam() == std::string("cpu") ? "--devices=cpu" : "--devices=auto"});

@@ -62,8 +62,9 @@ TEST_P(Growth, PutsDoubleThePoolAndQueriesMakeNothing) {
   TakeOpenClCalls();
   ASSERT_EQ(Start(), absl::OkStatus());
   const size_t group_bytes = First().group_buffers.max_table_words() * sizeof(uint64_t);
-  // Two slots' group buffers and arenas, and the pool.
-  EXPECT_LT(TakeOpenClCalls().allocated_bytes, 2 * (group_bytes + 5 * kMiB) + 17 * kMiB);
+  // Two slots' group buffers, scratch buffers and arenas, and the pool.
+  const size_t slot_bytes = group_bytes + First().info.scratch_bytes + 5 * kMiB;
+  EXPECT_LT(TakeOpenClCalls().allocated_bytes, 2 * slot_bytes + 17 * kMiB);
 
   uint64_t allocations = 0;
   for (int64_t parts = 0; parts < 72; parts += 4) {

@@ -280,7 +280,8 @@ class SharedPass : public ::testing::TestWithParam<Setting> {
                                     .pool_bytes = kMiB})
                            .value(),
                        {}};
-  Engine engine_{scheduler_, limits_};
+  // A specialised launch waits for its kernel to be compiled.
+  Engine engine_{scheduler_, limits_, {.watchdog = {.hang_time = absl::Minutes(10)}}};
   std::mt19937_64 random_{17};  // NOLINT(cert-msc51-cpp)
   std::vector<Row> rows_;
 

@@ -205,7 +205,9 @@ TEST_F(Tables, AreListedAndDescribed) {
   EXPECT_GT(put.version(), list.tables(1).version());
   const v1::GetStatusReply status = Status();
   EXPECT_EQ(status.counters().table_bytes(), put.host_bytes() + list.tables(1).host_bytes());
-  EXPECT_EQ(status.counters().pool_bytes(), 8 * 64);
+  // In lines of 64 bytes: each table has two columns, its strings and their places. The ten strings
+  // of t, and their places, take two lines.
+  EXPECT_EQ(status.counters().pool_bytes(), (4 + 6) * 64);
   EXPECT_EQ(status.devices(0).pool_bytes(), kPoolBytes);
   EXPECT_EQ(status.limits().max_table_bytes(), kMaxTableBytes);
   EXPECT_TRUE(Drop(name).ok());
