@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "server/compiler/code_tests.h"
 #include "server/compiler/pattern.h"
 #include "server/compiler/time_buckets.h"
 #include "server/scalar/unconstrained.h"
@@ -48,11 +49,20 @@ DigitBounds BoundsOfComputed(const Expr& expr) {
                                is_cast ? first : Analyze(expr.args.back(), {}, {}).digit_bounds());
 }
 
+// For an expression that the host works out.
+bool MayFailOnHost(const Expr& expr) {
+  if (expr.args.empty()) return false;
+  const bool is_harmless =
+      (expr.type.is_text() || expr.args[0].type.is_text() || expr.type.id == TypeId::kBool) &&
+      expr.op != Op::kCast && !FunctionOf(expr.op).can_fail;
+  return !is_harmless || std::ranges::any_of(expr.args, MayFailOnHost);
+}
+
 void AnalyzeConstant(Node& node) {
   node.kind = Node::Kind::kConstant;
   const Expr& expr = *node.expr;
   if (expr.op != Op::kConstant) {
-    node.may_fail = expr.op != Op::kParameter;
+    node.may_fail = MayFailOnHost(expr);
     if (expr.type.is_unconstrained()) node.digits = BoundsOfComputed(expr);
     return;
   }
@@ -71,7 +81,7 @@ void AnalyzeConstant(Node& node) {
 void AnalyzeInput(Node& node, const Input& input, const ScanStats& stats) {
   node.kind = Node::Kind::kInput;
   if (!input.is_bare_column()) {
-    node.may_fail = true;
+    node.may_fail = input.is_per_row() || MayFailOnHost(input.expr);
     return;
   }
   const ColumnStats column = stats.columns.empty() ? ColumnStats{} : stats.columns[input.column];
@@ -173,7 +183,7 @@ void AnalyzeFunction(Node& node) {
   const Expr& expr = *node.expr;
   if (AnalyzeTimeBucket(node)) return;
   const Function& function = FunctionOf(expr.op);
-  node.may_fail |= function.can_fail;
+  node.may_fail |= function.can_fail && !(expr.op == Op::kExtract && IsOrdinaryTime(node.args[0]));
   node.may_be_null |= function.can_give_null;
   // OfResult() knows arithmetic and casts. Any other result keeps the default, which is unbounded.
   if (expr.type.is_unconstrained() && expr.op <= Op::kCast) {
@@ -233,6 +243,14 @@ void AnalyzeOperator(Node& node) {
   if (node.works_in_slots) node.temporaries = std::max(node.temporaries, 2 * node.words());
 }
 
+void UseOwnCodes(Node& test, const ScanInputs& inputs, const ScanStats& stats) {
+  Node& column = *std::ranges::find(test.args, Node::Kind::kInput, &Node::kind);
+  if (column.is_stored_column) return;
+  if (const std::optional<int> codes = inputs.Find(OwnCodesOf(*column.expr))) {
+    column = Analyze(inputs.inputs[*codes].expr, inputs, stats);
+  }
+}
+
 // It cannot fail, since a pattern that could is left to the host.
 void AnalyzeMatch(Node& node, const ScanInputs& inputs, const ScanStats& stats) {
   const Input& codes = inputs.inputs[inputs.Find(CodesOf(*node.expr)).value()];
@@ -278,6 +296,7 @@ Node Analyze(const Expr& expr, const ScanInputs& inputs, const ScanStats& stats)
     node.may_be_null = false;
   } else {
     node.args = AnalyzeAll(expr.args, inputs, stats);
+    if (IsCodeTest(expr)) UseOwnCodes(node, inputs, stats);
     AnalyzeOperator(node);
   }
   return node;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/compiler/code_tests.h"
 #include "server/compiler/pattern.h"
 #include "server/scalar/functions.h"
 
@@ -48,20 +49,10 @@ std::vector<Expr> ColumnsOf(const Expr& expr) {
   return columns;
 }
 
-// Whether `expr` tests a bare column in a way that its codes can answer.
-bool IsCodeTest(const Expr& expr) {
-  const bool tests_identity = expr.op == Op::kIsNull || expr.op == Op::kIn ||
-                              (IsComparison(expr.op) && !IsOrdering(expr.op));
-  const auto is_column = [](const Expr& arg) { return arg.op == Op::kColumn; };
-  return tests_identity && expr.args.size() <= 1 + kMaxListedCodes &&
-         std::ranges::any_of(expr.args, is_column) &&
-         std::ranges::count_if(expr.args, ReadsRows) == 1;
-}
-
 // Counts the tests of a column's codes that `expr` combines. Past kMaxCodeTests if it does more.
 size_t CodeTestsIn(const Expr& expr) {
   if (expr.op == Op::kConstant) return 0;
-  if (IsCodeTest(expr)) return 1;
+  if (IsCodeTest(expr)) return expr.args.size() <= 1 + kMaxListedCodes ? 1 : kMaxCodeTests + 1;
   if (expr.op < Op::kAnd || expr.op > Op::kCase) return kMaxCodeTests + 1;
   size_t tests = 0;
   for (const Expr& arg : expr.args) tests += CodeTestsIn(arg);
@@ -102,6 +93,25 @@ class InputFinder {
       return AddInput({columns[0].index, expr, /*needs_table=*/true, columns}, use);
     }
     CollectArguments(expr, use);
+  }
+
+  // Zones can answer a code test, however long its list, but not a look-up table.
+  void CollectFilter(const Expr& filter) {
+    IsCodeTest(filter) ? CollectArguments(filter, {}) : Collect(filter);
+  }
+
+  // Adds the inputs of code_tests.h. REQUIRES: all the other inputs have been found.
+  void CollectOwnCodes(const Expr& test) {
+    if (found_.Find(test)) return;
+    if (!IsCodeTest(test)) {
+      for (const Expr& arg : test.args) CollectOwnCodes(arg);
+      return;
+    }
+    const Expr& column = *std::ranges::find_if(test.args, ReadsRows);
+    const std::optional<int> input = found_.Find(column);
+    if (input && (uses_[*input].meets_others || uses_[*input].needs_order)) {
+      AddInput({column.index, OwnCodesOf(column)}, {});
+    }
   }
 
   // Gives each text input its domain.
@@ -202,7 +212,7 @@ bool ScanInputs::IsOrdered(const Expr& expr) const {
 ScanInputs FindInputs(const Stage& scan, const Expr* sort_key, uint64_t match_cost) {
   InputFinder finder(match_cost);
   const bool has_one_row_a_group = !scan.keys.empty() && scan.keys[0].op == Op::kRowPosition;
-  for (const Expr& filter : scan.filters) finder.Collect(filter);
+  for (const Expr& filter : scan.filters) finder.CollectFilter(filter);
   for (const Expr& key : scan.keys) finder.Collect(key);
   for (const State& state : scan.states) {
     if (state.filter) finder.Collect(*state.filter);
@@ -212,6 +222,7 @@ ScanInputs FindInputs(const Stage& scan, const Expr* sort_key, uint64_t match_co
       finder.Collect(arg, {.needs_order = is_sorted_by || (is_extreme && !has_one_row_a_group)});
     }
   }
+  for (const Expr& filter : scan.filters) finder.CollectOwnCodes(filter);
   return std::move(finder).Finish();
 }
 

@@ -40,10 +40,16 @@ int64_t StepOf(DatePart part) {
 bool CastsTimeToDate(const Node& node) {
   return node.kind == Node::Kind::kOperator && node.expr->op == Op::kCast &&
          node.expr->type.id == TypeId::kDate && IsTimestamp(node.args[0].expr->type) &&
-         kSafeTimes.Contains(node.args[0].range);
+         IsOrdinaryTime(node.args[0]);
 }
 
 }  // namespace
+
+bool IsOrdinaryTime(const Node& node) {
+  const DataType type = node.expr->type;
+  return IsTimestamp(type) ? kSafeTimes.Contains(node.range)
+                           : type.id == TypeId::kDate && kSafeDates.Contains(node.range);
+}
 
 bool AnalyzeTimeBucket(Node& node) {
   const Expr& expr = *node.expr;

@@ -15,6 +15,9 @@ namespace gpuagg::engine {
 // its argument's range proves that it cannot fail. Returns whether it did.
 bool AnalyzeTimeBucket(Node& node);
 
+// Whether the node is a date or a timestamp that is surely far from the ends of its type.
+bool IsOrdinaryTime(const Node& node);
+
 // A key's distance from the least, in steps, is (dividend - origin) / divisor, rounded down.
 struct StepCount {
   const Node* dividend = nullptr;

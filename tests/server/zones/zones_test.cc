@@ -309,8 +309,19 @@ TEST_F(SortedZones, AreTightForEqualTexts) {
                             "s = 's1100' OR i = 0", "s = 's1100' AND s LIKE '%0'"}) {
     ExpectTight(where);
   }
+  std::string list = "'s1007'";
+  for (int i = 0; i < 100; ++i) absl::StrAppend(&list, ", 'absent", i, "'");
+  ExpectTight(absl::StrCat("s IN (", list, ")"));
   ExpectTight("s = $1", {"s1200"});
   ExpectTight("s IN ($1, $2)", {"s1200", "s1003"});
+}
+
+TEST_F(SortedZones, AreTightBesideOtherUsesOfAText) {
+  ExpectTight("s = 's1042' AND s >= $1", {"s"});
+  ExpectTight("s IN ('s1042', 's1200') AND coalesce(CASE WHEN b THEN 'x' END, s) <> 'y'");
+  ExpectTight("lower(s) <> 'x' AND j IN (1, 2, 3, 4, 5, 6, 7, 8)");
+  ExpectTight("upper(s) <> upper($1) AND ts::date = '2025-03-02'", {"x"});
+  ExpectTight("extract(month FROM ts) > 0 AND extract(year FROM ts) = 2026");
 }
 
 TEST_F(SortedZones, AreTightUnderCastsAndMonotoneFunctions) {
