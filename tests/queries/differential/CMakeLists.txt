@@ -27,6 +27,10 @@ add_test(NAME differential_quotients
 add_test(NAME differential_literals
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/literals.py --build ${PROJECT_BINARY_DIR})
 
+add_test(NAME differential_shared_scans
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/shared_scans.py --build ${PROJECT_BINARY_DIR}
+                 --server-flag=--chunk-rows=8192)
+
 function(gpuagg_dashboards name)
   add_test(NAME differential_${name}
            COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/dashboards.py --build ${PROJECT_BINARY_DIR}

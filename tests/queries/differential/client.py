@@ -164,6 +164,7 @@ class Client:
         self._channel = channel
         self._route = route
         self._counts: collections.Counter[str] = collections.Counter()
+        self._replies_by_launch_size: collections.Counter[int] = collections.Counter()
         self._pool = descriptor_pool.DescriptorPool()
         for file in descriptor_pb2.FileDescriptorSet.FromString(descriptors).file:
             self._pool.AddSerializedFile(file.SerializeToString())
@@ -268,6 +269,13 @@ class Client:
         else:
             for index, piece in enumerate(uneven_pieces(table, 0, table.row_count)):
                 stored = self._put("APPEND" if index else "REPLACE", [(piece, 1)], order_by)
+        self._count_rows(stored)
+
+    def store_among_padding(self, table: Table) -> None:
+        """Like store() on the shared route, but with the rows spread over the whole of t."""
+        self._count_rows(self._put("REPLACE", padding.spread_out(table)))
+
+    def _count_rows(self, stored: Any) -> None:
         self._counts["rows in the pool"] += stored.device_row_count
         self._counts["rows outside the pool"] += stored.row_count - stored.device_row_count
 
@@ -279,10 +287,13 @@ class Client:
         for replies in self._stream("AggregateMany", [message], "AggregateManyReply"):
             for reply in replies.replies:
                 parts[reply.id].append(reply)
-                self._counts["replies from shared launches"] += (
-                    reply.execution.requests_in_launch > 1
-                )
+                self._replies_by_launch_size[reply.execution.requests_in_launch] += 1
+        self._counts["replies from shared launches"] = self.replies_in_launches_of(2)
         return [decode_parts(parts[i], request) for i, request in enumerate(requests)]
+
+    def replies_in_launches_of(self, least: int) -> int:
+        """Counts send_together()'s replies so far whose launch had at least so many requests."""
+        return sum(count for size, count in self._replies_by_launch_size.items() if size >= least)
 
     def _share(self, table: Table, requests: list[Request]) -> list[list[Outcome]]:
         """The calls of every other request go apart, each with its own text."""

@@ -99,12 +99,26 @@ CHOICES = {
         *["{exact_aggregate}", "{exact_aggregate}", "{float_aggregate}", "{other_aggregate}"],
         *["{quotient}", "{arithmetic}", "{arithmetic}"],
     ],
+    # With these a scan no longer reads url or region by its own codes.
+    "text_use": [
+        *["min(url){filter}", "max(url)", "min(region)", "max(region){filter}"],
+        *["max(coalesce(url, region))", "min(CASE WHEN flag THEN url ELSE region END)"],
+        *["count(*) FILTER (WHERE url {comparison} region)", "count(nullif(region, url))"],
+        *["count(*) FILTER (WHERE url > 'abcdefg')", "count(DISTINCT coalesce(region, url))"],
+        "percentile_disc({fraction}) WITHIN GROUP (ORDER BY {text}{direction})",
+    ],
+    "beside_text": [
+        *["count(DISTINCT {text}){filter}", "count(DISTINCT visitor)", "sum(quantity)"],
+        "percentile_cont({fraction}) WITHIN GROUP (ORDER BY latency)",
+    ],
+    "text_key": ["url", "region", "kind", "coalesce(region, url)", "url < region"],
     "row_value": ["{value}", "{value}", "{key}", "flag", "-latency", "price / 3"],
     "order": ["", "", " DESC", " DESC", " NULLS FIRST", " DESC NULLS LAST"],
     "comparison": ["<", "<=", ">", ">=", "=", "<>"],
 }
 LIMITS = [0, 1500, *[1, 3, 5, 10, 10, 25, 100] * 3]
 OFFSETS = [*[0] * 9, 1, 2, 7, 60]
+LIST_LENGTHS = [3, 10, 64, 65, 300]
 
 # Gives, as SQL, some values that an expression has in the rows or groups of "FROM ...".
 Sampler = Callable[[str, str], list[str]]
@@ -139,7 +153,8 @@ class Dashboards:
 
     def draw(self) -> Dashboard:
         shapes = [self._top_groups, self._kept_groups, self._collections, self._top_rows]
-        (shape,) = self._random.choices([*shapes, self._failure], [7, 5, 3, 3, 2])
+        shapes += [self._failure, self._tested_texts]
+        (shape,) = self._random.choices(shapes, [7, 5, 3, 3, 2, 4])
         return shape()
 
     def _fill(self, template: str) -> str:
@@ -228,6 +243,37 @@ class Dashboards:
         query = Dashboard(["id", *self._some("{value}", [0, 1, 3])], self._rows(), ties=["id"])
         terms = self._some("{row_value}", [0, 1, 1, 1, 1, 2, 3])
         return self._sort(query, terms + ["id"] * self._is_sorted)
+
+    def _code_test(self, column: str) -> str:
+        """A test that the column's codes can answer: see server/compiler/code_tests.h."""
+        random = self._random
+        a, b, c = self._sample(column, f"FROM t WHERE id >= {random.randrange(900)}")
+        others = [f"'abcdef{'a' * n}'" for n in range(random.choice(LIST_LENGTHS) - 3)]
+        members = ", ".join([a, *others, b, c])
+        tests = [
+            *[f"= {a}", f"= {b}", f"<> {a}", "= 'absent'", "IS NULL", "IS NOT NULL"],
+            *[f"IN ({members})", f"IN ({members})", f"NOT IN ({members})", f"IN ({a}, NULL)"],
+            *[f"IS DISTINCT FROM {a}", f"IS NOT DISTINCT FROM {b}", f"= {c} OR {column} IS NULL"],
+            *[f"= {a} OR {column} > {b}", f"IN ({members}) AND {column} <= {b}"],
+            f"= {a} OR url < region",
+        ]
+        return f"({column} {random.choice(tests)})"
+
+    def _tested_texts(self) -> Dashboard:
+        """Filters by a text column's codes, and also orders its texts or lets them meet others."""
+        random = self._random
+        column = random.choice(["url", "url", "region"])
+        columns = [column, *random.choice([[], [], [], ["url"], ["region"]])]
+        source = "FROM t WHERE " + random.choice([" AND ", " OR "]).join(
+            map(self._code_test, columns)
+        )
+        if random.random() < 0.2:
+            return self._sort(Dashboard(["id"], source, ties=["id"]), [column, "id"])
+        keys = self._some("{text_key}", [0, 0, 1, 1, 2])
+        source += f" GROUP BY {', '.join(keys)}" if keys else ""
+        outputs = [*keys, "count(*)", f"count(*) FILTER (WHERE {self._code_test(column)})"]
+        query = Dashboard([*outputs, *self._some("{beside_text}", [0, 1, 2])], source, ties=keys)
+        return self._sort(query, self._some("{text_use}", [1, 2, 3]))
 
     def _failure(self) -> Dashboard:
         """An error in a sort key or in HAVING counts, even in a group that LIMIT would drop."""

@@ -144,9 +144,8 @@ class Suite:
         self._client.store(table)
         names = [column.name for column in table.columns]
         indexed = [name for name in names if name.startswith("by_")]
-        # A text column whose values the query orders is read by rank, which no index lists.
         totals = ["count(*)", "sum(id)", "sum(wide)", "bool_and(flag)", "sum(length(by_text))"]
-        totals += [f"max({name})" for name in indexed if name != "by_text"]
+        totals += [f"max({name})" for name in indexed]
         for name in indexed:
             a, b, c = self._postgres.sample(name, "FROM t")
             least, _, _ = self._postgres.sample(f"min({name})", "FROM t")

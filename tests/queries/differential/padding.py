@@ -13,6 +13,7 @@ PIECE_ROWS = 512
 # Together they are past the 65,536 rows of a small call.
 PIECES_BEFORE = 3
 PIECES_AFTER = 126
+SPREAD_PARTS = 5
 
 
 def numbered(table: Table, places: list[Value]) -> Table:
@@ -25,6 +26,16 @@ def padding_for(table: Table) -> Table:
     if table.row_count == 0:
         return numbered(Table(PIECE_ROWS, [replace(c, values=nulls) for c in table.columns]), nulls)
     return numbered(table.with_rows([row % table.row_count for row in range(PIECE_ROWS)]), nulls)
+
+
+def spread_out(table: Table) -> list[tuple[Table, int]]:
+    """Parts of the table with padding between them, each with how often it is to be sent."""
+    rows = numbered(table, [*range(table.row_count)])
+    filler = (padding_for(table), (PIECES_BEFORE + PIECES_AFTER) // SPREAD_PARTS + 1)
+    pieces = []
+    for part in range(SPREAD_PARTS):
+        pieces += [filler, (rows.with_rows([*range(part, table.row_count, SPREAD_PARTS)]), 1)]
+    return pieces
 
 
 def with_test(sql: str, start: object, end: object) -> str:
