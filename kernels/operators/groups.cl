@@ -119,24 +119,25 @@ typedef struct {
 } Claims;
 
 // Finds or claims a slot for each key in the operand, in a table whose keys are one word. All the
-// rows probe at once, so that their waits overlap.
+// rows probe at once, so that their waits overlap. They wait in the accumulator, whose values are
+// lost.
 INLINE Claims claim_together(Machine* m, Mask rows, __global ulong* table, uint capacity,
                              uint entry_words, uint probes) {
   Claims claims = {0, rows};
   EACH_ROW (j) {
+    m->acc[j] = 0;
     claims.entries[j] =
         slot_for(hash_with(m->task->hash_seed, m->operand[j]), capacity) * entry_words;
   }
   for (; claims.unplaced != 0 && probes > 0; --probes) {
-    ulong found[TILE_ROWS];
     EACH_ROW (j) {
-      found[j] = HAS(claims.unplaced, j)
-                     ? atom_cmpxchg(table + claims.entries[j], 0UL, (ulong)m->operand[j])
-                     : 1;
+      m->acc[j] = HAS(claims.unplaced, j)
+                      ? atom_cmpxchg(table + claims.entries[j], 0UL, (ulong)m->operand[j])
+                      : 1;
     }
     EACH_ROW (j) {
-      claims.added |= BIT(found[j] == 0, j);
-      claims.unplaced &= ~BIT(found[j] == 0 || found[j] == (ulong)m->operand[j], j);
+      claims.added |= BIT(m->acc[j] == 0, j);
+      claims.unplaced &= ~BIT(m->acc[j] == 0 || m->acc[j] == m->operand[j], j);
       const uint next = claims.entries[j] + (HAS(claims.unplaced, j) ? entry_words : 0);
       claims.entries[j] = next == capacity * entry_words ? 0 : next;
     }
@@ -146,7 +147,7 @@ INLINE Claims claim_together(Machine* m, Mask rows, __global ulong* table, uint 
 
 // As find_groups(), for a staged scan whose keys are one word, and far more than its cache holds.
 INLINE void find_among_many(Machine* m, uint entry_words) {
-  EACH_ROW (j) m->operand[j] = key_word(m, 0, j);
+  EACH_ROW (j) m->operand[j] = key_word(m, 0, j), m->entry[j] = 0;
   Mask uncached = m->live;
   EACH_ROW_IN (j, m->live) {
     const uint hash = ((uint)m->operand[j] ^ (uint)(m->operand[j] >> 32)) * 0x9e3779b1u;

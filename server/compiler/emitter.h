@@ -39,6 +39,7 @@ class Emitter {
   int AddConstant(Constant constant);
   size_t constant_count() const { return constants_.size(); }
   std::span<const Constant> constants() const { return constants_; }
+  std::span<const CellList> cell_lists() const { return cell_lists_; }
   // Saves the set of live rows, and returns its mask. That is taken until the matching FreeMask().
   uint16_t SaveLive();
   void FreeMask() { --masks_; }

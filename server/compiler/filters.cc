@@ -102,7 +102,7 @@ ZoneFilter EmitFilters(std::span<const Node> filters, Emitter& emitter) {
                   .argument = test.least,
                   .immediate = test.greatest});
   }
-  ZoneTests zone_tests(emitter.constants());
+  ZoneTests zone_tests(emitter.constants(), emitter.cell_lists());
   ZoneFilter filter;
   for (const RowTest& test : tests) {
     filter.push_back(test.value == nullptr ? zone_tests.Of(*test.filter)

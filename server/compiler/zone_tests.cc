@@ -72,13 +72,31 @@ size_t ZoneTests::ByValue::operator()(const Constant* constant) const {
 std::optional<int> ZoneTests::Find(const Node& node) {
   if (node.kind != Node::Kind::kConstant || node.is_wide()) return std::nullopt;
   if (places_.empty()) {
-    for (int i = 0; i < std::ssize(constants_); ++i) {
+    auto list = lists_.begin();
+    for (int i = 0; i < std::ssize(constants_);) {
+      if (list != lists_.end() && list->first == i) {
+        i += list++->count;
+        continue;
+      }
       if (constants_[i].role == Constant::Role::kValue) places_.emplace(&constants_[i], i);
+      ++i;
     }
   }
   const Constant wanted = ConstantOf(node);
   const auto place = places_.find(&wanted);
   return place == places_.end() ? std::nullopt : std::optional(place->second);
+}
+
+std::optional<CellList> ZoneTests::FindList(std::span<const Node> members) const {
+  std::vector<Constant> wanted;
+  for (const Node& member : members) {
+    const bool is_null = member.expr->op == Op::kConstant && IsNull(member.expr->value);
+    if (!is_null) wanted.push_back(ConstantOf(member));
+  }
+  const auto found = std::ranges::find_if(lists_, [&](const CellList& list) {
+    return std::ranges::equal(constants_.subspan(list.first, list.count), wanted);
+  });
+  return found == lists_.end() ? std::nullopt : std::optional(*found);
 }
 
 std::optional<ZoneTest> ZoneTests::OfValue(Kind kind, const Node& value) {
@@ -166,16 +184,20 @@ std::optional<ZoneTest> ZoneTests::OfComparison(const Node& filter, bool is_nega
 std::optional<ZoneTest> ZoneTests::OfList(const Node& filter) {
   std::optional<ZoneTest> test = OfValue(Kind::kAmong, filter.args[0]);
   if (!test) return std::nullopt;
-  for (const Node& member : std::span(filter.args).subspan(1)) {
-    if (member.expr->op == Op::kConstant && !member.expr->type.is_text()) {
+  const std::span members = std::span(filter.args).subspan(1);
+  const auto is_literal = [](const Node& member) {
+    return member.expr->op == Op::kConstant && !member.expr->type.is_text();
+  };
+  if (std::ranges::all_of(members, is_literal)) {
+    for (const Node& member : members) {
       const absl::StatusOr<kernels::Cell> cell = CellOf(member.expr->value, member.expr->type);
       if (cell.ok() && cell->is_null == 0) test->literals.push_back(cell->value);
-    } else if (const std::optional<int> constant = Find(member)) {
-      test->constants.push_back(*constant);
-    } else {
-      return std::nullopt;
     }
+    return test;
   }
+  const std::optional<CellList> list = FindList(members);
+  if (!list) return std::nullopt;
+  for (int i = 0; i < list->count; ++i) test->constants.push_back(list->first + i);
   return test;
 }
 

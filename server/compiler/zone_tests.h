@@ -15,7 +15,8 @@ namespace gpuagg::engine {
 class ZoneTests {
  public:
   // REQUIRES: the program's constants do not change while this lives.
-  explicit ZoneTests(std::span<const Constant> constants) : constants_(constants) {}
+  ZoneTests(std::span<const Constant> constants, std::span<const CellList> lists)
+      : constants_(constants), lists_(lists) {}
 
   ZoneTest Of(const Node& filter) { return Of(filter, /*is_negated=*/false); }
   // For a filter that keeps `value` between two constants, which are at its scale.
@@ -35,10 +36,14 @@ class ZoneTests {
   // A test that has only its kind, and the column and the steps that give `value`.
   std::optional<ZoneTest> OfValue(ZoneTest::Kind kind, const Node& value);
 
-  // Where the program has the node's value, if that is a constant of one word.
+  // Where the program has the node's value, if that is a constant of one word. It is never in a
+  // list, whose cells are sorted for each call, and so are right only as a whole.
   std::optional<int> Find(const Node& node);
+  // The list that has exactly these members.
+  std::optional<CellList> FindList(std::span<const Node> members) const;
 
   std::span<const Constant> constants_;
+  std::span<const CellList> lists_;
   // Filled at the first Find().
   absl::flat_hash_map<const Constant*, int, ByValue, ByValue> places_;
 };

@@ -65,13 +65,16 @@ def literal_writer(random: Random, column: Column, is_plain: bool = False) -> Wr
     def write() -> str:
         text = value()
         bare = text if re.search(r"\d", text) else "0"
+        # The server's numerics have no NaN or infinity.
+        if form == "{quoted}::numeric":
+            text = bare
         return form.format(quoted=quoted(text), bare=bare, small=random.randrange(4))
 
     return write
 
 
 def list_writer(random: Random, column: Column) -> Writer:
-    form = random.choice(["IN ({})", "NOT IN ({})", "= ANY(ARRAY[{}]::{})", "= ANY({})"])
+    form = random.choice(["IN ({})", "NOT IN ({})", "= ANY(ARRAY[{}]::{}[])", "= ANY({})"])
     is_plain = random.random() < 0.8
     member = literal_writer(random, column, is_plain)
     value = value_writer(random, column)

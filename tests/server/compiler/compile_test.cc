@@ -340,7 +340,8 @@ TEST(Prepare, KeepsTheCodesOfTextsThatMeetNoOthers) {
 TEST(Constants, OfTextBoundOnlyAColumnsOwnCodes) {
   const auto kind_of_test = [](const char* sql) { return Compiled(sql).zone_filter.at(0).kind; };
   EXPECT_EQ(kind_of_test("select count(*) from t where s = 'x'"), ZoneTest::Kind::kBetween);
-  EXPECT_EQ(kind_of_test("select max(s) from t where s = 'x'"), ZoneTest::Kind::kUnknown);
+  EXPECT_EQ(kind_of_test("select max(s) from t where s = 'x'"), ZoneTest::Kind::kBetween);
+  EXPECT_EQ(kind_of_test("select count(*) from t where s > $1"), ZoneTest::Kind::kUnknown);
 }
 
 TEST(Constants, OfTextStandForTheNearestTextOfTheirDomain) {

@@ -37,7 +37,7 @@ constexpr std::array kTextKeys = {"t", "substring(t, 2)", "(i + 6000000000000)::
 class RankedRows {
  public:
   template <typename RankOf>
-  explicit RankedRows(RankOf rank_of) {
+  explicit RankedRows(RankOf rank_of, Client& client = Chunked()) {
     for (int32_t id = 0; id < kRows; ++id) ranks_.push_back(rank_of(id));
     const Rank greatest = *std::ranges::max_element(ranks_);
     for (int32_t id = 0; id < kRows; ++id) {
@@ -52,7 +52,7 @@ class RankedRows {
         for (size_t column = 1; column < columns_.size(); ++column) columns_[column].AppendNull();
       }
     }
-    Store(Chunked(), "ranked", std::vector<ColumnView>(columns_.begin(), columns_.end()));
+    Store(client, "ranked", std::vector<ColumnView>(columns_.begin(), columns_.end()));
   }
 
   void ExpectEveryOrder() const {
@@ -182,10 +182,12 @@ TEST(TopRows, ARowThatCannotWinStillRaisesItsError) {
 }
 
 TEST(TopRows, OfASortedColumnComeFromOneEnd) {
-  const RankedRows rows([](int32_t id) { return Rank(id); });
-  const auto launches = [](const char* sql) {
-    Chunked().Aggregate({.sql = sql}).IgnoreError();  // which learns the table's size
-    return Chunked().Aggregate({.sql = sql}).value().execution().launches;
+  // A staged call has one launch, whatever it sorts by.
+  OwnServer server({"--chunk-rows=20000", "--pool-bytes=64M", "--mask-scratch"});
+  const RankedRows rows([](int32_t id) { return Rank(id); }, server.client);
+  const auto launches = [&](const char* sql) {
+    server.client.Aggregate({.sql = sql}).IgnoreError();  // which learns the table's size
+    return server.client.Aggregate({.sql = sql}).value().execution().launches;
   };
   const auto of_every_step = launches("SELECT id FROM ranked ORDER BY abs(id) LIMIT 3");
   EXPECT_LT(2 * launches("SELECT id FROM ranked ORDER BY i LIMIT 3"), of_every_step);

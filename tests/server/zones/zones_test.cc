@@ -305,8 +305,10 @@ TEST_F(SortedZones, AreTightForListsAndOrs) {
 }
 
 TEST_F(SortedZones, AreTightForEqualTexts) {
-  for (const char* where : {"s = 's1042'", "s = 'absent'", "s IN ('s1007', 'absent', 's1250')",
-                            "s = 's1100' OR i = 0", "s = 's1100' AND s LIKE '%0'"}) {
+  for (const char* where :
+       {"s = 's1042'", "s = 'absent'", "s IN ('s1007', 'absent', 's1250')", "s = 's1100' OR i = 0",
+        "s IN ('s1007', 'absent')", "s IN ('s1250', 's1007') AND (s = 's1250' OR i = 0)",
+        "s = 's1100' AND s LIKE '%0'"}) {
     ExpectTight(where);
   }
   std::string list = "'s1007'";
