@@ -55,10 +55,19 @@ INLINE long field_value(__global const ulong* entry, struct GroupField field) {
   return (ulong)high << 32 | (uint)low;
 }
 
+INLINE float power_of_two(int exponent) {
+  return as_float((clamp(exponent, -126, 127) + 127) << 23);
+}
+
+// As ldexp(), which is slow on a CPU, except that a result below 2^-180 may be any as small.
+INLINE float scaled(float value, int exponent) {
+  return value * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2);
+}
+
 INLINE Bounds bounds_of_float(long ordered) {
   const ulong magnitude = abs(ordered);
   const float value =
-      ldexp((float)((magnitude & 0xfffffffffffffUL) | 1UL << 52), (int)(magnitude >> 52) - 1075);
+      scaled((float)((magnitude & 0xfffffffffffffUL) | 1UL << 52), (int)(magnitude >> 52) - 1075);
   return exactly(ordered < 0 ? -value : value);
 }
 
@@ -73,7 +82,7 @@ INLINE Bounds bounds_of_sum(__global const ulong* entry, struct GroupField field
   for (uint i = 0; i < field.size; ++i) {
     carry = (carry >> 32) + sign * digits[i];
     const float digit = i + 1 < field.size ? (float)(uint)carry : (float)carry;
-    magnitude += ldexp(digit, (int)field.offset + 32 * (int)i);
+    magnitude += scaled(digit, (int)field.offset + 32 * (int)i);
   }
   return exactly(sign * magnitude);
 }

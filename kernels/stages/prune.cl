@@ -15,6 +15,7 @@
 #define BYTES_PER_SORT_WORD 7
 // The host breaks the ties of texts that agree in more bytes than this.
 #define MAX_COMPARED_BYTES 252
+#define SLOTS_AHEAD 64
 // Slots are read in strides that grow eightfold. Each is a multiple of GROUP_SIZE.
 #define FIRST_STRIDE (GROUP_SIZE > 1 ? 2048u : 512u)
 
@@ -103,6 +104,7 @@ INLINE void add_candidates(Pruner pruner, struct SortTerm term, uint first, uint
 #pragma unroll
     for (int j = 0; j < BATCH; ++j) {
       const uint slot = batch + j * GROUP_SIZE;
+      PREFETCH(entry_at(pruner.part, slot + SLOTS_AHEAD));
       used |= (uint)((slot < end) & is_used(pruner.part, entry_at(pruner.part, min(slot, end - 1))))
               << j;
     }

@@ -214,6 +214,8 @@ uint32_t StagedCall::PartsFor(uint64_t items, uint64_t items_per_part) const {
 uint64_t StagedCall::LayOut(uint64_t groups) {
   const EntryLayout& layout = program_->scan.layout;
   table_ = scan_.TableFor(rows_, groups);
+  // Each entry is cleared and read again, so a large table is better fuller than other scans' are.
+  if (!table_.key_is_slot && table_.capacity > kFirstRoom) table_.capacity -= table_.capacity / 4;
   // Unused entries are not read back, so a table may be indexed by key even if few keys occur.
   const uint64_t dense_words = program_->scan.key_space * layout.words;
   if (dense_words > 0 && dense_words <= std::min(rows_, kMostWordsOfSparseTable)) {

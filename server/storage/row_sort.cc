@@ -1,7 +1,5 @@
 #include "server/storage/row_sort.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -48,11 +46,7 @@ void ForEachPart(Words words, size_t parts, absl::FunctionRef<void(size_t, Words
 absl::StatusOr<Words> AllocateWords(ChargedBuffer& buffer, size_t count) {
   RETURN_IF_ERROR(buffer.GrowTo(count * sizeof(uint64_t)));
   // A partition writes to more places at once than the TLB has small pages for.
-  void* start = buffer.data();
-  size_t bytes = buffer.size();
-  if (std::align(kHugePageBytes, kHugePageBytes, start, bytes) != nullptr) {
-    madvise(start, bytes - bytes % kHugePageBytes, MADV_HUGEPAGE);
-  }
+  AdviseHugePages(buffer.data(), buffer.size());
   return Words(reinterpret_cast<uint64_t*>(buffer.data()), count);
 }
 

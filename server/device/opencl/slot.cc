@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "server/base/huge_pages.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -14,6 +15,16 @@ void ReadGathered(const Block& block, size_t offset, std::span<char> to) {
   const auto& [bytes, start] =
       *(std::ranges::upper_bound(gathered, offset, {}, &Block::Gathered::offset) - 1);
   bytes.copy(to.data(), to.size(), offset - start);
+}
+
+// A CPU's kernels probe the buffer at random, and would otherwise miss the TLB for most rows.
+absl::Status AskForHugePages(Queue& queue, const cl::Buffer& buffer, size_t bytes) {
+  cl_int code = CL_SUCCESS;
+  void* const mapped =
+      queue->enqueueMapBuffer(buffer, CL_TRUE, CL_MAP_READ, 0, bytes, nullptr, nullptr, &code);
+  RETURN_IF_ERROR(Check(code, "clEnqueueMapBuffer"));
+  AdviseHugePages(mapped, bytes);
+  return Check(queue->enqueueUnmapMemObject(buffer, mapped), "clEnqueueUnmapMemObject");
 }
 
 const char* TraceNameOf(int number) {
@@ -56,6 +67,8 @@ absl::StatusOr<std::unique_ptr<Slot>> Slot::Make(const DeviceConfig& config, Sha
   const size_t scratch_bytes = std::max(config.info.scratch_bytes, kWordBytes);
   ASSIGN_OR_RETURN(slot->scratch_,
                    Create<cl::Buffer>(context, CL_MEM_READ_WRITE, scratch_bytes, nullptr));
+  if (config.info.kind == "cpu" && scratch_bytes > kHugePageBytes)
+    RETURN_IF_ERROR(AskForHugePages(slot->queue_, slot->scratch_, scratch_bytes));
   slot->kernels_.BindGroups(groups);
   RETURN_IF_ERROR(slot->Install(0, generic));
   return slot;
