@@ -274,7 +274,6 @@ INLINE void run_tile(Machine* m) {
   reset_tiles(m);
   const uint warp = current_warp();
   while (true) {
-    rejoin(warp);
     const struct Instruction op = decode(m->code[next], m->code[next + 1]);
     next += 2;
     if (op.opcode == kEachSet) {
@@ -286,6 +285,8 @@ INLINE void run_tile(Machine* m) {
       advance_sets(m, 1);
     } else {
       execute(m, op);
+      // The other instructions do not split a warp for long, and waiting would slow short segments.
+      if (m->has_keys || op.opcode >= kKeepNew || op.opcode == kMatch) rejoin(warp);
     }
   }
   if (set > 0) advance_sets(m, -set);

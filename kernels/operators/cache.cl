@@ -16,14 +16,13 @@
 // Divides local memory into slots, and uses what is left over for copies of them.
 INLINE Cache plan_cache(__global const struct Task* task, __local ulong* words, uint item) {
   uint room = CACHE_WORDS / KNOWN(entry_words, task->entry_words);
-  Cache cache = {words, 0, 1, 0, false};
+  Cache cache = {words, 0, 1, 0};
   if (caches_every_entry(task, CACHE_WORDS)) {
     cache.slots = task->set_count * task->capacity;
   } else if (KNOWN(key_words, task->key_words) > 0 && task->set_count == 1) {
     cache.slots = min(task->capacity, room);
-    if (!IS_SPECIALIZED && (task->flags & kIsStaged) && room > 0 && task->capacity > 2 * room) {
+    if (!IS_SPECIALIZED && (task->flags & kIsStaged) && task->capacity > 2 * room) {
       cache.slots = room = min(room, HOT_SLOTS);
-      cache.holds_only_hot_keys = true;
     }
   }
   while (cache.copies < MAX_COPIES && cache.slots * cache.copies * 2 <= room) cache.copies *= 2;

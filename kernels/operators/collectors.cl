@@ -30,7 +30,7 @@ INLINE ulong set_word(Machine* m, uint word, uint j, ulong value, uint first_bit
   return own | (word == value_word ? value << first_bit % kKeyBitsPerWord : value >> 63);
 }
 
-// Sets the operand to each row's key in a set of one word, whose values are in the accumulator.
+// Sets the operand to each row's key in a bitmap, whose values are in the accumulator.
 INLINE void load_set_keys(Machine* m, uint first_bit, long base) {
   EACH_ROW (j) {
     const ulong group = m->has_keys ? key_word(m, 0, j) : kKeyWordUsed;
@@ -66,11 +66,10 @@ INLINE Mask insert_values(Machine* m, Mask rows, uint index, uint place, long ba
   const struct Collector set = collector_of(m, index);
   const uint first_bit = place >> kSetFirstBitAt & 0xffff, words = place >> kSetWordsAt;
   __global ulong* table = m->report + set.first_word;
-  if (words == 1) load_set_keys(m, first_bit, base);
-  if (set.capacity == 0) return set_bits(m, rows, (__global uint*)table);
-#if HAS_TEAMS
-  if (words == 1) return claim_together(m, rows, table, set.capacity, 1, UINT_MAX).added;
-#endif
+  if (set.capacity == 0) {
+    load_set_keys(m, first_bit, base);
+    return set_bits(m, rows, (__global uint*)table);
+  }
 
   __private long* values = scratch(m, 0);
   EACH_ROW (j) values[j] = (ulong)m->acc[j] - (ulong)base;

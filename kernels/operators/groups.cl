@@ -111,65 +111,6 @@ INLINE uint find_in_cache(Machine* m, uint j, ulong hash) {
   }
   return NO_ENTRY;
 }
-
-typedef struct {
-  Mask added;               // the rows that wrote their keys
-  Mask unplaced;            // those that found no room
-  uint entries[TILE_ROWS];  // the first word of each row's slot
-} Claims;
-
-// Finds or claims a slot for each key in the operand, in a table whose keys are one word. All the
-// rows probe at once, so that their waits overlap. They wait in the accumulator, whose values are
-// lost.
-INLINE Claims claim_together(Machine* m, Mask rows, __global ulong* table, uint capacity,
-                             uint entry_words, uint probes) {
-  Claims claims = {0, rows};
-  EACH_ROW (j) {
-    m->acc[j] = 0;
-    claims.entries[j] =
-        slot_for(hash_with(m->task->hash_seed, m->operand[j]), capacity) * entry_words;
-  }
-  for (; claims.unplaced != 0 && probes > 0; --probes) {
-    EACH_ROW (j) {
-      m->acc[j] = HAS(claims.unplaced, j)
-                      ? atom_cmpxchg(table + claims.entries[j], 0UL, (ulong)m->operand[j])
-                      : 1;
-    }
-    EACH_ROW (j) {
-      claims.added |= BIT(m->acc[j] == 0, j);
-      claims.unplaced &= ~BIT(m->acc[j] == 0 || m->acc[j] == m->operand[j], j);
-      const uint next = claims.entries[j] + (HAS(claims.unplaced, j) ? entry_words : 0);
-      claims.entries[j] = next == capacity * entry_words ? 0 : next;
-    }
-  }
-  return claims;
-}
-
-// As find_groups(), for a staged scan whose keys are one word, and far more than its cache holds.
-INLINE void find_among_many(Machine* m, uint entry_words) {
-  EACH_ROW (j) m->operand[j] = key_word(m, 0, j), m->entry[j] = 0;
-  Mask uncached = m->live;
-  EACH_ROW_IN (j, m->live) {
-    const uint hash = ((uint)m->operand[j] ^ (uint)(m->operand[j] >> 32)) * 0x9e3779b1u;
-    const uint entry = mul_hi(hash, m->cache.slots) * entry_words;
-    m->entry[j] = IN_CACHE + entry;
-    uncached &= ~BIT(claim_in_cache(m->cache.words + entry, m->operand[j]), j);
-  }
-  if (key_is_slot(m)) {
-    EACH_ROW_IN (j, uncached) {
-      m->entry[j] = (uint)m->operand[j] * entry_words;
-      merge_global(m->table + m->entry[j], kMergeOr, m->operand[j]);
-    }
-    return;
-  }
-  const Claims claims =
-      claim_together(m, uncached, m->table, m->task->capacity, entry_words, MAX_TABLE_PROBES);
-  EACH_ROW_IN (j, uncached) m->entry[j] = claims.entries[j];
-  if (claims.unplaced == 0) return;
-  atomic_or(&report_of(m)->errors, (uint)kTableIsFull);
-  m->table_is_full = true;
-  m->live &= ~claims.unplaced;
-}
 #endif
 
 #if !TILE_IS_IN_REGISTERS
@@ -214,10 +155,6 @@ INLINE void find_groups(Machine* m) {
       // The slot gives a dense key's value, so the key word need only say that it is used.
       atomic_or((__local uint*)(m->cache.words + (m->entry[j] - IN_CACHE)) + 1, kKeyWordUsed >> 32);
     }
-    return;
-  }
-  if (!IS_SPECIALIZED && m->is_team && m->cache.holds_only_hot_keys && m->task->key_words == 1) {
-    find_among_many(m, entry_words);
     return;
   }
 #endif

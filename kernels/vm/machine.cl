@@ -123,7 +123,6 @@ typedef struct {
   uint slots;
   uint copies;
   uint copy;  // this work-item's
-  bool holds_only_hot_keys;
 } Cache;
 
 // An entry is addressed by its first word: in the table or, if this bit is set, in the cache.

@@ -39,8 +39,7 @@ Instruction ComparisonOf(Op op) {
 bool KeepsAccumulator(const Instruction& instruction) {
   if (instruction.source != kNoSource) return false;
   return instruction.opcode == kStore || instruction.opcode == kStoreLive ||
-         (instruction.opcode >= kKeep && instruction.opcode != kRestoreLive &&
-          instruction.opcode != kFindGroups && instruction.opcode != kKeepNew);
+         (instruction.opcode >= kKeep && instruction.opcode != kRestoreLive);
 }
 
 // Whether the temporaries are afterwards still right for every live row.

@@ -17,6 +17,8 @@ using Code = GroupBounds::Code;
 
 // Further keys nearly never decide, and the host breaks any ties that are left.
 constexpr size_t kMaxSortTerms = 8;
+// Every group runs these instructions, and more would make a launch long.
+constexpr size_t kMaxGroupCode = 256;
 
 // A selection's first sort key, if rows after the cutoff can be dropped without hiding an error.
 std::optional<Collection> CutoffOf(const Plan& plan, const ScanInputs& inputs,
@@ -57,7 +59,7 @@ class PruningCompiler {
     const Stage& last = plan_.last_stage();
     for (const Expr& filter : last.filters) {
       const std::optional<Code> test = bounds_.OfCondition(filter);
-      if (!test) return;
+      if (!test || code.size() > kMaxGroupCode) return;
       AppendTest(*test, kernels::kBoundAnd);
     }
     if (!last.limit || last.distinct) return;
@@ -94,6 +96,7 @@ class PruningCompiler {
 
   // Returns false if the key may fail for a group in a way that the device cannot foresee.
   bool Add(const SortKey& key) {
+    if (staged_.group_code.size() > kMaxGroupCode) return false;
     kernels::SortTerm term{.descending = key.descending, .nulls_first = key.nulls_first};
     const std::optional<kernels::GroupField> field = bounds_.ExactField(key.expr);
     bool is_usable = field.has_value();

@@ -54,7 +54,10 @@ class StagedCall {
   uint64_t rows() const { return rows_; }
   bool uses_index() const { return !indexes_.empty(); }
   TableShape table() const { return table_; }
-  bool prunes() const { return keep_ > 0 || tests_groups_; }
+  bool prunes() const {
+    return (keep_ > 0 && (!program_->sort_terms.empty() || program_->has_cutoff())) ||
+           tests_groups_;
+  }
   // The most entries that it can return.
   uint64_t room() const { return room_; }
   // See Job::cost.

@@ -273,6 +273,34 @@ TEST_F(StagedCalls, APlanFollowsItsTableAsThatGrows) {
   for (const Case& c : cases) ExpectAnswer(Alone(c.sql, c.calls[1]), c, 1);
 }
 
+TEST_F(StagedCalls, AnEntryMayBeWiderThanLocalMemory) {
+  std::string shape = "SELECT b";
+  for (int i = 0; i < 270; ++i) absl::StrAppend(&shape, ", var_pop(f + ", i, ")");
+  const Case c = MakeCase(shape + " FROM ROWS GROUP BY b ORDER BY b LIMIT $3", {{0, 200, 2}});
+  ExpectAnswer(Alone(c.sql, c.calls[0]), c, 0);
+}
+
+TEST_F(StagedCalls, LaterStagesThatWouldMakeALaunchLongRunOnTheHost) {
+  const auto explain = [&](const std::string& shape) {
+    return AnswerOf(
+        client_.Aggregate({.sql = "EXPLAIN " + absl::StrReplaceAll(shape, {{"ROWS", name_}})}));
+  };
+  const auto prunes = ::testing::Contains(::testing::HasSubstr("on the device and then the host"));
+  std::string percentiles = "SELECT median(s)";
+  std::string sort_keys = "SELECT id FROM ROWS GROUP BY id ORDER BY sum(s)";
+  EXPECT_EQ(explain(percentiles + " FROM ROWS").at(0), kStaged);
+  EXPECT_THAT(explain(sort_keys + " LIMIT 3"), prunes);
+  for (int i = 0; i < 900; ++i) {
+    absl::StrAppend(&percentiles, ", percentile_disc(", i, " / 1000.0) WITHIN GROUP (ORDER BY s)");
+    absl::StrAppend(&sort_keys, ", sum(s) * 1.5 + ", i);
+  }
+  EXPECT_THAT(explain(percentiles + " FROM ROWS").at(0),
+              ::testing::AllOf(::testing::StartsWith("Strategy"), ::testing::Ne(kStaged)));
+  EXPECT_THAT(
+      explain(sort_keys + " LIMIT 3"),
+      ::testing::AllOf(::testing::Contains(::testing::HasSubstr("Top-N")), ::testing::Not(prunes)));
+}
+
 TEST_F(StagedCalls, AnyMixOnStreamsGivesEachCallItsOwnAnswer) {
   const std::vector<Case> cases = RandomCases(8);
   std::array clients = {Connect(), Connect(), Connect()};
