@@ -63,7 +63,7 @@ case $check in
     ;;
   thread)
     build_with build-thread -fsanitize=thread '' -DGPUAGG_VISIBLE_MUTEX=ON \
-      planted_race scheduler_test storage_test gpuagg-server gpuagg_descriptors
+      planted_race scheduler_test storage_test zones_test gpuagg-server gpuagg_descriptors
     export TSAN_OPTIONS=suppressions=$PWD/tests/support/sanitizers/races.txt:log_path=$reports/report
     if build-thread/bin/planted_race || expect_no_reports >/dev/null; then
       echo "ThreadSanitizer missed the race in planted_race.cc" >&2
@@ -72,7 +72,7 @@ case $check in
     rm "$reports"/*
     status=0
     build-thread/bin/planted_race locked || status=$?
-    for name in scheduler_test storage_test races_test; do
+    for name in scheduler_test storage_test zones_test races_test; do
       ctest --test-dir build-thread --output-on-failure --no-tests=error --timeout 1800 \
         --tests-regex "^$name\$" "$@" || status=$?
     done

@@ -4,7 +4,7 @@
 #include <limits>
 #include <numeric>
 
-#include "kernels/functions/row_functions.h"
+#include "server/compiler/monotone_step.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -30,11 +30,11 @@ class Steps {
       uint32_t error = 0;
       // A step fails toward the ends, but the very ends may be infinities, which it lets through.
       if (image.least < image.greatest) {
-        Apply(step, image.least + 1, error);
-        Apply(step, image.greatest - 1, error);
+        Apply(step, cells_, image.least + 1, error);
+        Apply(step, cells_, image.greatest - 1, error);
       }
-      const int64_t first = Apply(step, image.least, error);
-      const int64_t last = Apply(step, image.greatest, error);
+      const int64_t first = Apply(step, cells_, image.least, error);
+      const int64_t last = Apply(step, cells_, image.greatest, error);
       if (error != 0) return std::nullopt;
       descends_ ^= first > last;
       image = {std::min(first, last), std::max(first, last)};
@@ -58,15 +58,9 @@ class Steps {
   }
 
  private:
-  int64_t Apply(const MonotoneStep& step, int64_t value, uint32_t& error) const {
-    const int64_t operand = step.constant == kNoConstant ? 0 : cells_[step.constant].value;
-    return kernels::apply_function(step.function.function, step.function.argument, value, operand,
-                                   &error);
-  }
-
   int64_t ResultOf(int64_t value) const {
     uint32_t error = 0;
-    for (const MonotoneStep& step : steps_) value = Apply(step, value, error);
+    for (const MonotoneStep& step : steps_) value = Apply(step, cells_, value, error);
     return value;
   }
 

@@ -20,7 +20,7 @@ REPORT = re.compile(
 )
 
 
-def resources(program):
+def resources(program: str) -> dict[str, tuple[int, ...]]:
     command = ["clang-19", "-x", "cl", "-cl-std=CL1.2", "-O3", "-S", "-o", "-", f"-I{ROOT}"]
     command += ["-target", "amdgcn-amd-amdhsa", "-mcpu=gfx90c", "-nogpulib", "-Wno-linker-warnings"]
     command += ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", BUILT_INS]
@@ -30,7 +30,7 @@ def resources(program):
 
 
 class ApuRegistersTest(unittest.TestCase):
-    def test_two_waves_run_at_once(self):
+    def test_two_waves_run_at_once(self) -> None:
         kernels = resources("aggregate.cl") | resources("stages.cl")
         self.assertLessEqual({"aggregate", "select_phase", "prune_phase"}, kernels.keys())
         for name, (registers, private_bytes, waves) in kernels.items():
