@@ -94,8 +94,8 @@ void LookupCache::Add(absl::string_view key, const std::shared_ptr<const void>& 
   added.push_back({std::string(key), version, std::move(lookups), bytes});
   Entries dropped;
   const absl::MutexLock lock(&mutex_);
-  if ((bytes_since_sweep_ += bytes) >= entries_.size() * kBytesPerSweptEntry)
-    DropOldVersions(dropped);
+  bytes_since_sweep_ += bytes;
+  if (bytes_since_sweep_ >= entries_.size() * kBytesPerSweptEntry) DropOldVersions(dropped);
   if (const auto found = index_.find(key); found != index_.end()) {
     if (!found->second->version.expired()) return;
     Drop(found->second, dropped);

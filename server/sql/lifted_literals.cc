@@ -105,8 +105,9 @@ class LiteralValues::Reader {
     type_ = type.is_numeric() ? NumericTypeOf(text).value_or(DataType{}) : type;
     if (type_.id != type.id) return false;
     absl::StatusOr<Value> parsed = ParseValue(text, type_);
-    if (parsed.ok()) value = *std::move(parsed);
-    return parsed.ok();
+    if (!parsed.ok()) return false;
+    value = *std::move(parsed);
+    return true;
   }
 
   // Sets `value_` and `type_` to the formula's.

@@ -29,13 +29,13 @@ absl::StatusOr<std::shared_ptr<const CachedPlan>> PlanCache::Get(std::string key
   ASSIGN_OR_RETURN(CachedPlan made, make());
   // Folding keeps an interruption as a constant's error, and such a plan must not be cached.
   RETURN_IF_ERROR(RequestScope::status());
-  const auto plan = std::make_shared<const CachedPlan>(std::move(made));
+  auto plan = std::make_shared<const CachedPlan>(std::move(made));
   const size_t bytes = plan->BytesWith(key);
 
   const absl::MutexLock lock(&mutex_);
   if (plan->plan != nullptr && !plan->is_copy) ++plans_made_;
   if (bytes > kCapacityBytes / kLargestPlansPerCache) return plan;
-  const auto [entry, is_new] = entries_.try_emplace(std::move(key), Entry{plan, bytes});
+  const auto [entry, is_new] = entries_.insert({std::string(std::move(key)), Entry{plan, bytes}});
   if (!is_new) return entry->second.plan;
   entry->second.use = uses_.insert(uses_.begin(), &entry->first);
   for (bytes_ += bytes; bytes_ > kCapacityBytes; uses_.pop_back()) {

@@ -28,7 +28,8 @@ class RowsBuilder {
   RowsBuilder(size_t first_row, size_t row_count) : first_row_(first_row), row_count_(row_count) {}
 
   template <typename ValueOf>
-  void Add(std::string_view name, Type type, ValueOf value_of, ColumnView::Buffers buffers = {}) {
+  void Add(std::string_view name, Type type, const ValueOf& value_of,
+           ColumnView::Buffers buffers = {}) {
     using Stored = decltype(value_of(0));
     auto& values = Own<std::vector<Stored>>(row_count_);
     Stored* out = values.data();

@@ -110,7 +110,8 @@ TEST(Bench, AllowsAnyValidTieAndNoOther) {
                                          {"d", int64_t{5}},
                                          {"e", int64_t{1}}};
   Client client({.address = ServerProcess::Shared().address()});
-  const auto passes = [&](Rows::Ties ties, std::string_view keys, std::vector<int64_t> counts) {
+  const auto passes = [&](Rows::Ties ties, std::string_view keys,
+                          const std::vector<int64_t>& counts) {
     Column texts("key", TypeId::kText);
     for (size_t i = 0; i < keys.size(); ++i) texts.AppendText(keys.substr(i, 1));
     const Result result = client

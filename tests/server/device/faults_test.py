@@ -167,7 +167,7 @@ class FaultsTest(DeviceCase):
         cache = self.folder / "cache"
 
         def start_and_ask() -> str:
-            server = self.start("--small", POCL_CACHE_DIR=str(cache))
+            server = self.start("--small", "--mask-scratch", POCL_CACHE_DIR=str(cache))
             self.assertEqual(self.query("sum(x)").stdout, "y\n3.5\n")
             server.terminate()
             server.wait()

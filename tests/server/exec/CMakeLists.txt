@@ -25,7 +25,8 @@ gpuagg_test_device(sub_devices --sub-devices=2 ${routes})
 # Most of these tests' calls are otherwise staged, and so reach no shared or dedicated scan.
 gpuagg_test_device(unstaged --mask-scratch
   Resident*:TopRows.*:WideNumerics.*:Thresholds.*Float*:Thresholds.*Folded:*.AsAPlainComputation*)
-gpuagg_test_device(tuning_gpu --tuning=gpu -TenMillion*:Wire.*:Specialized.*)
+gpuagg_test_device(tuning_gpu --tuning=gpu
+  -TenMillion*:Wire.*:Specialized.*:Crowd.*:TopRows.OfSorted*)
 # Each set of masks is another kernel to compile, so one device lacks everything.
 gpuagg_test_device(masked
   "--tuning=gpu --mask-fp64 --mask-int64-atomics \

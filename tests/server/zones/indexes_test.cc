@@ -124,6 +124,7 @@ class Generator {
 
   std::vector<uint64_t> NeededRows(const Call& call, RowRange within) const {
     std::vector<char> is_needed;
+    is_needed.reserve(originals_.size());
     for (const Row& row : originals_) is_needed.push_back(call.Needs(row) ? 1 : 0);
     std::vector<uint64_t> needed;
     for (uint64_t row = within.first; row < within.end(); ++row) {

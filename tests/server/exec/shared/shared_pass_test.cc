@@ -254,6 +254,7 @@ class SharedPass : public ::testing::TestWithParam<Setting> {
   // an index.
   void CheckPass(const std::vector<Filter>& filters, bool has_key, size_t calls_each) {
     std::vector<std::unique_ptr<Caller>> callers;
+    callers.reserve(2 * filters.size());
     for (size_t i = 0; i < 2 * filters.size(); ++i) {
       callers.push_back(Prepare(SqlOf(filters[i / 2], has_key), RandomCalls(calls_each)));
     }
