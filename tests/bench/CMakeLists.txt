@@ -14,3 +14,8 @@ add_test(NAME bench_variations
           ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --seconds 0 --rows 300000
           --server-flags=--specialize=never)
 set_tests_properties(bench_variations PROPERTIES FIXTURES_REQUIRED python_package)
+
+add_test(NAME bench_race
+  COMMAND ${PROJECT_BINARY_DIR}/python-venv/bin/python -B ${CMAKE_CURRENT_SOURCE_DIR}/race_test.py)
+set_tests_properties(bench_race PROPERTIES
+  FIXTURES_REQUIRED python_package ENVIRONMENT GPUAGG_BUILD=${PROJECT_BINARY_DIR})
