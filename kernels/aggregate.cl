@@ -56,6 +56,9 @@ INLINE void clear_output(UnitContext context, uint index) {
   if (is_scan(context.task)) {
     const uint words = words_per_segment(context);
     clear_words(context.output + index * words, words, context.item, context.items);
+    if (!IS_SPECIALIZED && (context.task->flags & kTableIsList) && context.item == 0) {
+      context.groups[context.task->table + index * context.task->table_words_per_segment] = 0;
+    }
   } else if (context.task->kind >= kCountEntries && context.item == 0) {
     *entry_count_of(context.task, context.output, index, segment_of(context, index)) = 0;
   }
@@ -70,7 +73,7 @@ INLINE void select_segment(Machine* m, UnitContext context, uint index) {
   m->table = task->flags & kTableIsLeased
                  ? context.groups + task->table + index * task->table_words_per_segment
                  : m->report + task->table;
-  m->table_is_full = false;
+  m->table_is_full = m->has_overflowed = false;
 }
 
 INLINE void process_segment(Machine* m, UnitContext context, uint index) {

@@ -164,6 +164,11 @@ INLINE void execute(Machine* m, const struct Instruction op) {
     case kFindGroups:
       find_groups(m);
       break;
+    case kKeepPartition: {
+      const struct Partition partition = {(uint)op.immediate, (uint)(op.immediate >> 32)};
+      keep_partition(m, op.argument, partition);
+      break;
+    }
 
     case kFindRegion:
       find_regions(m, m->constants + op.argument, op.immediate != 0);

@@ -15,7 +15,13 @@
 //   scatter  moves each listed value there.
 //   select   Finds the values at the percentiles' ranks, or a selection's cutoff.
 //   rescan   The scan again, for the rows of a selection that do not come after its cutoff.
+//   narrow   Helps the host to select among a very large group's values.
+//   count    Counts each group's distinct values, in a table of the pairs of both.
 //   prune    Drops the groups that fail HAVING or come after LIMIT, and writes out the others.
+//
+// A call that is too large for one launch has its groups in a leased table. It uses the same
+// phases, each in launches of its own, and only it needs the narrow and count phases.
+#include "kernels/stages/narrow.cl"
 #include "kernels/stages/prune.cl"
 #include "kernels/stages/quantiles.cl"
 
@@ -29,8 +35,10 @@
 #define EACH_UNIT(next) \
   for (uint next = get_group_id(0); next < LAUNCH.unit_count; next += get_num_groups(0))
 
+#define PART(next) part_of(input, LAUNCH, next, groups, scratch, item)
+
 INLINE Part part_of(__global const ulong* input, struct Launch launch, uint next,
-                    __global ulong* scratch, uint item) {
+                    __global ulong* groups, __global ulong* scratch, uint item) {
   const struct Unit unit = ((__global const struct Unit*)(input + launch.units))[next];
   __global const ulong* block = input + unit.block;
   // Every step starts with the offset of its scan.
@@ -39,7 +47,7 @@ INLINE Part part_of(__global const ulong* input, struct Launch launch, uint next
   const Part part = {block,
                      block + unit.task,
                      scan,
-                     scratch + unit.scratch + scan->output,
+                     scan->flags & kTableIsLeased ? groups : scratch + unit.scratch + scan->output,
                      unit.output,
                      unit.first_segment,
                      unit.segment_count,
@@ -66,29 +74,39 @@ PHASE(clear_phase) {
 }
 
 PHASE(place_phase) {
-  __local uint placed;
+  __local uint next_place;
   const uint item = get_local_id(0);
-  EACH_UNIT(next) place_groups(part_of(input, LAUNCH, next, scratch, item), &placed);
+  EACH_UNIT(next) place_groups(PART(next), output, &next_place);
 }
 
 PHASE(scatter_phase) {
+  __local Tally tally;
   const uint item = get_local_id(0);
-  EACH_UNIT(next) scatter_values(part_of(input, LAUNCH, next, scratch, item));
+  EACH_UNIT(next) scatter_values(PART(next), &tally);
 }
 
 PHASE(select_phase) {
   __local Workspace workspace;
-  __local LargeGroups large_groups;
+  __local SharedGroups shared_groups;
   const uint item = get_local_id(0);
-  EACH_UNIT(next) {
-    select_quantiles(part_of(input, LAUNCH, next, scratch, item), &workspace, &large_groups);
-  }
+  EACH_UNIT(next) select_quantiles(PART(next), &workspace, &shared_groups);
+}
+
+PHASE(narrow_phase) {
+  __local uint bins[kNarrowBins];
+  const uint item = get_local_id(0);
+  EACH_UNIT(next) narrow_values(PART(next), output, bins);
+}
+
+PHASE(count_phase) {
+  __local Tally tally;
+  const uint item = get_local_id(0);
+  EACH_UNIT(next) count_pairs(PART(next), output, &tally);
 }
 
 PHASE(prune_phase) {
   __local Workspace workspace;
+  __local CutoffWord cutoff[MAX_CUTOFF_WORDS];
   const uint item = get_local_id(0);
-  EACH_UNIT(next) {
-    prune_groups(part_of(input, LAUNCH, next, scratch, item), output, pool, &workspace);
-  }
+  EACH_UNIT(next) prune_groups(PART(next), output, pool, &workspace, cutoff);
 }

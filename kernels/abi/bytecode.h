@@ -75,6 +75,8 @@ enum Opcode {
   kPackNull,      // as kPackKey, for whether the accumulator is NULL
   kClearKeyWord,  // word `argument`
   kFindGroups,    // for the packed keys
+  // The rows whose first `argument` key words are in the Partition `immediate`.
+  kKeepPartition,
 
   // These are for a call index: see call_index.h.
   kFindRegion,  // by the operand, in the index at constant `argument`; immediate: 1 at its root
@@ -94,7 +96,8 @@ enum Opcode {
   kSumNumerics,          // `immediate` is a NumericSum
   kMergeNumericExtreme,  // `immediate` is a NumericExtreme; index: it is a minimum
 
-  // Only a staged scan has these. Each works on Collector `index`, with the accumulator's values.
+  // Each of these works on Collector `index` of a staged scan, with the accumulator's values. A
+  // scan whose table is a list may list values too.
   kKeepNew,     // the rows that add theirs, less `immediate`, to a set at the SetPlace `argument`
   kListValues,  // XOR `immediate`
   kCutOff,      // XOR `immediate`, into bins or against their cutoff; argument: NULLs come first

@@ -16,6 +16,7 @@
 #ifndef GPUAGG_KERNELS_ABI_LAYOUT_H_
 #define GPUAGG_KERNELS_ABI_LAYOUT_H_
 
+#include "kernels/abi/hashing.h"
 #include "kernels/abi/portable.h"
 
 SHARED_BEGIN
@@ -38,6 +39,8 @@ enum Phase {
   kScatterPhase,
   kSelectPhase,
   kRescanPhase,
+  kNarrowPhase,
+  kCountPhase,
   kPrunePhase,
   kEndOfPhases,
 };
@@ -78,6 +81,7 @@ enum TaskFlags {
   kTableIsLeased = 2,  // the table is in the group buffer, and outlives the launch
   kSharesReports = 4,  // all segments use the first one's reports, cleared before the launch
   kIsStaged = 8,       // that report is in the scratch buffer: see stages.cl
+  kTableIsList = 16,   // each segment's leased table is a list of values, which starts empty
 };
 
 // A scan runs one program over segments of rows, once for each set of constants. Each segment and
@@ -110,10 +114,16 @@ struct Task {
   uint32_t entry_words;
 
   uint64_t hash_seed;
-  // Only the keys whose hash has these bits are aggregated.
-  uint32_t partition_mask;
-  uint32_t partition;
+  struct Partition partition;  // only its keys are aggregated
+
+  // A key that finds no room in a leased table gets an entry in the *overflow list*, which is at
+  // this word of the group buffer, after the table. The list's first word counts its entries, and
+  // they follow from kOverflowHeaderWords on. A key may have any number of them.
+  uint32_t overflow;
+  uint32_t overflow_capacity;
 };
+
+enum { kOverflowHeaderWords = 16 };
 
 // Whether each entry of each set has a place of its own in a team's cache.
 SHARED_FUNCTION bool caches_every_entry(SHARED_GLOBAL const struct Task* task,
@@ -182,12 +192,12 @@ SHARED_FUNCTION uint64_t cells_of_codes(uint64_t count) {
   return count / (sizeof(struct Cell) / sizeof(uint32_t)) + 1;
 }
 
-enum { kTableIsFull = 1 << 25 };
+enum { kTableIsFull = 1 << 25, kTableHasOverflowed = 1 << 26 };
 
 // If any Cell of the task has an error, a second word follows: the greatest Cell::error that a row
 // met.
 struct Report {
-  uint32_t errors;    // RowError bits, and kTableIsFull
+  uint32_t errors;    // RowError bits, and the two above
   uint32_t outliers;  // how many there were, which may be more than were recorded
 };
 

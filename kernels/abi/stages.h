@@ -2,7 +2,10 @@
 // staged scan, phase, step and part.
 //
 // Everything that a staged scan writes is in its report, in the scratch buffer. So offsets here
-// count words from that report's start, unless a comment says otherwise.
+// count words from that report's start, unless a comment says otherwise. A step may instead work on
+// a leased table. Its `scan` then only describes that, and offsets count from the group buffer's
+// start. For a table in several parts, `set_count` says how many: each has its share of the
+// `partition`, and they lie `table_words_per_segment` apart.
 #ifndef GPUAGG_KERNELS_ABI_STAGES_H_
 #define GPUAGG_KERNELS_ABI_STAGES_H_
 
@@ -35,7 +38,7 @@ enum CutoffFlags { kHasCutoff = 1, kKeepsNulls = 2 };
 
 struct List {
   uint32_t size;
-  uint32_t unused;
+  uint32_t placed;  // how many values the place phase has found room for
   // The select phase sets these, for bins.
   uint64_t cutoff_flags;
   uint64_t cutoff;
@@ -60,6 +63,54 @@ struct ListStep {
   // If there are no quantiles, the list is this many bins, and the cutoff has this rank among them.
   uint32_t bins;
   uint32_t cutoff_rank;
+
+  // The rest is for a leased table. Each part of the scatter phase reads a list of its own.
+  uint32_t words_per_list;
+  // A group with more values is *large*. The place phase lists it, and the select phase skips it.
+  uint32_t most_values;
+  uint32_t placed;  // from the block's output: a Placed, and then its LargeGroups
+  uint32_t unused;
+};
+
+struct Placed {
+  uint32_t values;
+  uint32_t large_groups;
+};
+
+struct LargeGroup {
+  uint32_t entry;
+  uint32_t first;  // of its values, in `grouped`
+  uint32_t count;
+  uint32_t unused;
+};
+
+enum { kNarrowBins = 2048 };
+
+// The step of the narrow phase. It reads `count` values, and takes those from `least` to
+// `greatest`. With no `room`, it counts them in kNarrowBins uint32 bins, of 2^shift values each.
+// Otherwise it writes a word that says how many there are, and then the values.
+struct NarrowStep {
+  uint32_t scan;
+  uint32_t values;
+  uint32_t count;
+  uint32_t output;  // from the block's output
+  uint64_t least;
+  uint64_t greatest;
+  uint32_t shift;
+  uint32_t room;
+};
+
+// The step of the count phase. It reads a table whose keys are *pairs*: the key of a group, and
+// then a value. For each, it adds one to a word of that group's entry.
+struct CountStep {
+  uint32_t scan;
+  uint32_t pairs;
+  uint32_t pair_words;
+  uint32_t capacity;  // of the table of pairs
+  uint64_t
+      key_mask;  // the bits of the group's last key word that a pair does not use for its value
+  uint32_t count_word;
+  uint32_t output;  // from the block's output: a word that counts the pairs
 };
 
 // The rank, from 0, that PostgreSQL gives a percentile among `count` values. It rounds a product of

@@ -35,29 +35,43 @@ INLINE void clear_cache(Cache cache, uint entry_words, uint item) {
   for (uint word = item; word < size; word += GROUP_SIZE) cache.words[word] = 0;
 }
 
+// Merges the copies of one word of a cached entry. Work-items start at different copies, which lie
+// in different banks.
+INLINE ulong cached_word(Machine* m, uint slot, uint word, uint merge, uint item) {
+  const uint copies = m->cache.copies;
+  __local const ulong* cached =
+      m->cache.words + (slot * KNOWN(entry_words, m->task->entry_words) + word) * copies;
+  ulong value = 0;
+  for (uint copy = 0; copy < copies; ++copy) {
+    value = merged(merge, value, cached[(copy + item) & (copies - 1)]);
+  }
+  return value;
+}
+
 INLINE void flush_cache(Machine* m, __global const uchar* merges, uint item) {
   const uint key_words = KNOWN(key_words, m->task->key_words),
              entry_words = KNOWN(entry_words, m->task->entry_words);
-  const uint copies = m->cache.copies;
   const uint capacity = m->task->capacity;
-  // Each work-item merges one word. A key word too claims its entry, since an entry may have no
-  // states.
-  for (uint at = item; at < m->cache.slots * entry_words; at += GROUP_SIZE) {
-    const uint slot = at / entry_words, word = at % entry_words;
-    __local const ulong* cached = m->cache.words + slot * entry_words * copies;
+  // If every entry has its own place, each work-item merges one word. Otherwise it finds the place
+  // of one entry, and merges all its states.
+  const uint items_per_entry = caches_all(m) ? entry_words : 1;
+  for (uint at = item; at < m->cache.slots * items_per_entry; at += GROUP_SIZE) {
+    const uint slot = at / items_per_entry;
     uint entry = slot / capacity * m->task->report_words + slot % capacity * entry_words;
+    uint word = at % items_per_entry, end = word + 1;
     if (!caches_all(m)) {
+      __local const ulong* cached = m->cache.words + slot * entry_words * m->cache.copies;
       if (cached[0] == 0 || m->table_is_full) continue;
-      for (uint key = 0; key < key_words; ++key) key_tile(m, key)[0] = cached[key * copies];
+      for (uint key = 0; key < key_words; ++key)
+        key_tile(m, key)[0] = cached[key * m->cache.copies];
       entry = find_in_table(m, 0, hash_key(m, 0));
-      if (word < key_words || entry == NO_ENTRY) continue;
+      word = key_words, end = entry == NO_ENTRY ? 0 : entry_words;
     }
-    ulong value = 0;
-    for (uint copy = 0; copy < copies; ++copy) {
-      value = merged(merges[word], value, cached[word * copies + ((copy + item) & (copies - 1))]);
+    for (; word < end; ++word) {
+      ulong value = cached_word(m, slot, word, merges[word], item);
+      if (word < key_words && value != 0) value |= slot % capacity;
+      merge_global(m->table + entry + word, merges[word], value);
     }
-    if (word < key_words && value != 0) value |= slot % capacity;
-    merge_global(m->table + entry + word, merges[word], value);
   }
 }
 

@@ -105,7 +105,8 @@ INLINE Mask insert_values(Machine* m, Mask rows, uint index, uint place, long ba
 INLINE void append_values(Machine* m, Mask rows, uint index, ulong flip) {
   if (rows == 0) return;
   const uint key_words = m->task->key_words;
-  __global ulong* list = m->report + collector_of(m, index).first_word;
+  __global ulong* list =
+      m->task->flags & kTableIsList ? m->table : m->report + collector_of(m, index).first_word;
   __global uint* size = &((__global struct List*)list)->size;
   const uint count = popcount(rows);
   const uint first = HAS_TEAMS ? atomic_add(size, count) : (*size += count) - count;

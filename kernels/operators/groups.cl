@@ -25,7 +25,7 @@
 #include "kernels/vm/words.cl"
 
 #define NO_ENTRY 0xffffffffu
-#define MAX_TABLE_PROBES 256u
+#define MAX_TABLE_PROBES 512u
 #define MAX_CACHE_PROBES 4u
 
 // Writes one field of the key, at a KeyPlace: the accumulator less `base`, or whether it is NULL.
@@ -42,11 +42,23 @@ INLINE void pack_key(Machine* m, uint place, long base, bool packs_null) {
 
 INLINE ulong key_word(Machine* m, uint word, uint j) { return key_tile(m, word)[j]; }
 
-INLINE ulong hash_key(Machine* m, uint j) {
+INLINE ulong hash_words(Machine* m, uint words, uint j) {
   ulong hash = m->task->hash_seed;
-  for (uint word = 0; word < KNOWN(key_words, m->task->key_words); ++word)
-    hash = hash_with(hash, key_word(m, word, j));
+  for (uint word = 0; word < words; ++word) hash = hash_with(hash, key_word(m, word, j));
   return hash;
+}
+
+INLINE ulong hash_key(Machine* m, uint j) {
+  return hash_words(m, KNOWN(key_words, m->task->key_words), j);
+}
+
+// Ends the rows whose first key words are in another partition.
+INLINE void keep_partition(Machine* m, uint words, struct Partition partition) {
+  Mask others = 0;
+  EACH_STORED_ROW_IN (j, m->live) {
+    others |= BIT(!is_in_partition(hash_words(m, words, j), partition), j);
+  }
+  m->live &= ~others;
 }
 
 // Returns whether the word holds `key`, after writing it there if the word was empty.
@@ -62,7 +74,27 @@ INLINE bool claim_in_table(Machine* m, __global ulong* word, ulong key) {
   return *word == key;
 }
 
-// Finds or claims the entry for row `j`. If the table is full, reports that and returns NO_ENTRY.
+// Gives row `j` an entry in the overflow list. If that has no room, reports the table as full and
+// returns NO_ENTRY.
+INLINE uint add_to_overflow(Machine* m, uint j) {
+  __global ulong* list = m->groups + m->task->overflow;
+  const uint capacity = m->task->overflow_capacity;
+  const uint place = capacity == 0 ? 0 : atomic_inc((__global uint*)list);
+  m->table_is_full |= place >= capacity;
+  if (!m->has_overflowed || m->table_is_full) {
+    atomic_or(&report_of(m)->errors, m->table_is_full ? kTableIsFull : kTableHasOverflowed);
+  }
+  m->has_overflowed = true;
+  if (m->table_is_full) return NO_ENTRY;
+  const uint entry_words = KNOWN(entry_words, m->task->entry_words);
+  __global ulong* entry = list + kOverflowHeaderWords + place * entry_words;
+  for (uint word = 0; word < entry_words; ++word) {
+    entry[word] = word < KNOWN(key_words, m->task->key_words) ? key_word(m, word, j) : 0;
+  }
+  return (uint)(entry - m->table);
+}
+
+// Finds or claims an entry for row `j`, or returns NO_ENTRY.
 INLINE uint find_in_table(Machine* m, uint j, ulong hash) {
   const uint capacity = m->task->capacity, key_words = KNOWN(key_words, m->task->key_words);
   if (key_is_slot(m)) {
@@ -72,7 +104,8 @@ INLINE uint find_in_table(Machine* m, uint j, ulong hash) {
     return entry;
   }
   uint slot = slot_for(hash, capacity);
-  for (uint probes = min(capacity, MAX_TABLE_PROBES); probes > 0; --probes) {
+  for (uint probes = m->has_overflowed ? 0 : min(capacity, MAX_TABLE_PROBES); probes > 0;
+       --probes) {
     const uint entry = slot * KNOWN(entry_words, m->task->entry_words);
     uint word = 0;
     while (word < key_words && claim_in_table(m, m->table + entry + word, key_word(m, word, j))) {
@@ -81,9 +114,7 @@ INLINE uint find_in_table(Machine* m, uint j, ulong hash) {
     if (word == key_words) return entry;
     slot = slot + 1 == capacity ? 0 : slot + 1;
   }
-  atomic_or(&report_of(m)->errors, (uint)kTableIsFull);
-  m->table_is_full = true;
-  return NO_ENTRY;
+  return add_to_overflow(m, j);
 }
 
 #if HAS_TEAMS
@@ -114,31 +145,60 @@ INLINE uint find_in_cache(Machine* m, uint j, ulong hash) {
 #endif
 
 #if !TILE_IS_IN_REGISTERS
+// Puts each live row's hash in scratch tile 1, and ends the rows of other partitions.
+INLINE void hash_tile(Machine* m) {
+  __private long* hashes = scratch(m, 1);
+  const ulong seed = m->task->hash_seed;
+  DO_FOR_ROWS_IN(j, m->live, hashes[j] = hash_with(seed, key_word(m, 0, j)));
+  for (uint word = 1; word < KNOWN(key_words, m->task->key_words); ++word) {
+    DO_FOR_ROWS_IN(j, m->live, hashes[j] = hash_with(hashes[j], key_word(m, word, j)));
+  }
+  const struct Partition partition = m->task->partition;
+  if (partition.left_out == 0) return;
+  Mask own = 0;
+  DO_FOR_ROWS_IN(j, m->live, own |= BIT(is_in_partition(hashes[j], partition), j));
+  m->live = own;
+}
+
 // Points each row at its key's first slot. Returns the rows whose entries are not there.
 INLINE Mask try_first_slots(Machine* m, uint entry_words) {
   const uint capacity = m->task->capacity, entry_bytes = entry_words * (uint)sizeof(ulong);
+  __global ulong* table = m->table;
   if (key_is_slot(m)) {
     EACH_ROW (j) m->entry[j] = (uint)key_word(m, 0, j) * entry_words;
   } else {
-    EACH_ROW (j) m->entry[j] = slot_for(hash_key(m, j), capacity) * entry_words;
+    hash_tile(m);
+    DO_FOR_ROWS_IN(j, m->live, m->entry[j] = slot_for(scratch(m, 1)[j], capacity) * entry_words);
   }
   // In a loop that does nothing else, a CPU has many cache misses under way at once.
-  if ((ulong)capacity * entry_words > CORE_CACHE_WORDS) {
+  const bool is_large = (ulong)capacity * entry_words > CORE_CACHE_WORDS;
+  if (is_large) {
+    // A hashed key that collides goes on to the next entry.
+    const uint last_byte = (key_is_slot(m) ? entry_bytes : entry_bytes + sizeof(ulong)) - 1;
     EACH_ROW_IN (j, m->live) {
-      const size_t entry = (size_t)(m->table + m->entry[j]);
-      PREFETCH(entry);
-      if (LINE_BYTES % entry_bytes != 0) PREFETCH(entry + entry_bytes - 1);
+      PREFETCH(table + m->entry[j]);
+      PREFETCH((size_t)(table + m->entry[j]) + last_byte);
     }
   }
   if (key_is_slot(m)) {
-    DO_FOR_ROWS_IN(j, m->live, m->table[m->entry[j]] = key_word(m, 0, j));
+    DO_FOR_ROWS_IN(j, m->live, table[m->entry[j]] = key_word(m, 0, j));
     return 0;
   }
-  // The keys are compared without a branch, which would often be mispredicted.
+  // The keys are compared without a branch, which would often be mispredicted. A large table gets
+  // many new keys, so there they claim their words in the same loop.
   Mask elsewhere = 0;
   for (uint word = 0; word < KNOWN(key_words, m->task->key_words); ++word) {
-    DO_FOR_ROWS_IN(j, m->live,
-                   elsewhere |= BIT(m->table[m->entry[j] + word] != key_word(m, word, j), j));
+    if (!is_large) {
+      DO_FOR_ROWS_IN(j, m->live,
+                     elsewhere |= BIT(table[m->entry[j] + word] != key_word(m, word, j), j));
+      continue;
+    }
+    EACH_ROW_IN (j, m->live & ~elsewhere) {
+      const ulong key = key_word(m, word, j), found = table[m->entry[j] + word];
+      const ulong held = found | (key & ALL_IF(found == 0));
+      table[m->entry[j] + word] = held;
+      elsewhere |= BIT(held != key, j);
+    }
   }
   return elsewhere;
 }
@@ -164,6 +224,9 @@ INLINE void find_groups(Machine* m) {
     EACH_ROW_IN (j, m->live) m->table[m->entry[j]] = key_word(m, 0, j);
     return;
   }
+  if (m->task->partition.left_out != 0) {
+    keep_partition(m, KNOWN(key_words, m->task->key_words), m->task->partition);
+  }
   const Mask sought = m->live;
 #else
   const Mask sought = try_first_slots(m, entry_words);
@@ -171,9 +234,9 @@ INLINE void find_groups(Machine* m) {
 
   __private long* found = scratch(m, 0);
   EACH_STORED_ROW_IN (j, sought) {
-    const ulong hash = hash_key(m, j);
+    const ulong hash = TILE_IS_IN_REGISTERS ? hash_key(m, j) : scratch(m, 1)[j];
     uint entry = NO_ENTRY;
-    if (((uint)hash & m->task->partition_mask) == m->task->partition && !m->table_is_full) {
+    if (!m->table_is_full) {
 #if HAS_TEAMS
       if (m->is_team) entry = find_in_cache(m, j, hash);
 #endif

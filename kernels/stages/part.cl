@@ -19,9 +19,9 @@ typedef struct {
   __global const ulong* block;
   __global const ulong* step;
   __global const struct Task* scan;
-  __global ulong* report;
-  uint output;  // the block's, in the output arena
-  uint index;   // among the step's `count` parts
+  __global ulong* report;  // or the group buffer, if the table is leased
+  uint output;             // the block's, in the output arena
+  uint index;              // among the step's `count` parts
   uint count;
   uint item;  // this work-item's index in its work-group
 } Part;
@@ -30,6 +30,8 @@ typedef struct {
 INLINE uint share_start(uint size, uint index, uint count) {
   return (uint)((ulong)size * index / count);
 }
+
+INLINE bool is_leased(Part part) { return (part.scan->flags & kTableIsLeased) != 0; }
 
 INLINE __global ulong* entry_at(Part part, uint slot) {
   return part.report + part.scan->table + (size_t)slot * part.scan->entry_words;
@@ -41,7 +43,7 @@ INLINE bool is_used(Part part, __global const ulong* entry) {
 
 // Whether a row failed or the table filled, so that the host will not read the groups.
 INLINE bool has_failed(Part part) {
-  return ((__global const struct Report*)part.report)->errors != 0;
+  return !is_leased(part) && ((__global const struct Report*)part.report)->errors != 0;
 }
 
 #endif  // GPUAGG_KERNELS_STAGES_PART_CL_

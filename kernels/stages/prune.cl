@@ -2,8 +2,9 @@
 // the entries that may be in the answer. The host then runs the last stage on those, exactly.
 //
 // A group's place under one sort term is a *sort word*. Selection finds the last word that is
-// wanted. Groups before it are written out, those after it are dropped, and those that tie with it
-// go on to the next term. A text has a word for every seven bytes.
+// wanted. Groups before it are kept, those after it are dropped, and those that tie with it
+// go on to the next term. A text has a word for every seven bytes. The words that selection has
+// found are the *cutoff*, which rules out most groups of the slots that are read later.
 #ifndef GPUAGG_KERNELS_STAGES_PRUNE_CL_
 #define GPUAGG_KERNELS_STAGES_PRUNE_CL_
 
@@ -15,6 +16,7 @@
 #define BYTES_PER_SORT_WORD 7
 // The host breaks the ties of texts that agree in more bytes than this.
 #define MAX_COMPARED_BYTES 252
+#define MAX_CUTOFF_WORDS 16u
 #define SLOTS_AHEAD 64
 // Slots are read in strides that grow eightfold. Each is a multiple of GROUP_SIZE.
 #define FIRST_STRIDE (GROUP_SIZE > 1 ? 2048u : 512u)
@@ -27,8 +29,14 @@ typedef struct {
 } SortWords;
 
 typedef struct {
+  ulong word;
+  uint term, first_byte;
+} CutoffWord;
+
+typedef struct {
   Part part;
   __global const struct PruneStep* step;
+  __global const struct SortTerm* terms;
   __global const struct BoundInstruction* code;
   __global const struct Cell* cells;
   __global const uchar* pool;
@@ -93,9 +101,11 @@ typedef struct {
   uint groups, rows;  // that it has seen
 } Candidates;
 
-// Reads every GROUP_SIZEth slot from `first` on. A group that comes after `bound` is dropped.
-INLINE void add_candidates(Pruner pruner, struct SortTerm term, uint first, uint end, ulong bound,
-                           Candidates* own) {
+// Reads every GROUP_SIZEth slot from `first` on. A group that comes after the cutoff is dropped.
+INLINE void add_candidates(Pruner pruner, uint first, uint end, __local const CutoffWord* cutoff,
+                           uint cutoff_words, Candidates* own) {
+  const struct SortTerm term = pruner.terms[0];
+  const ulong bound = cutoff_words == 0 ? ULONG_MAX : cutoff[0].word;
   const bool has_filter = pruner.code->opcode != kEndOfBounds;
   const int rows_word = pruner.step->rows_word;
   const bool keeps_all = pruner.step->keep == 0;
@@ -124,7 +134,13 @@ INLINE void add_candidates(Pruner pruner, struct SortTerm term, uint first, uint
         write_out(pruner, slot);
         continue;
       }
-      if (words.earliest > bound) continue;
+      ulong word = words.earliest, last = bound;
+      for (uint i = 1; word == last && i < cutoff_words; ++i) {
+        word =
+            sort_words(pruner, pruner.terms[cutoff[i].term], cutoff[i].first_byte, slot).earliest;
+        last = cutoff[i].word;
+      }
+      if (word > last) continue;
       own->slots[(size_t)own->size * GROUP_SIZE] = slot;
       own->words[(size_t)own->size++ * GROUP_SIZE] = words.latest;
     }
@@ -132,17 +148,17 @@ INLINE void add_candidates(Pruner pruner, struct SortTerm term, uint first, uint
 }
 
 INLINE void prune_groups(Part part, __global ulong* output, __global const uchar* pool,
-                         __local Workspace* workspace) {
+                         __local Workspace* workspace, __local CutoffWord* cutoff) {
   __global const struct PruneStep* step = (__global const struct PruneStep*)part.step;
   const Pruner pruner = {part,
                          step,
+                         (__global const struct SortTerm*)(part.block + step->terms),
                          (__global const struct BoundInstruction*)(part.block + step->code),
                          (__global const struct Cell*)(part.block + part.scan->constants),
                          pool,
                          (__global struct Survivors*)(output + part.output + step->output)};
-  __global const struct SortTerm* terms =
-      (__global const struct SortTerm*)(part.block + step->terms);
-  if (part.index == 0 && part.item == 0) {
+  __global const struct SortTerm* terms = pruner.terms;
+  if (part.index == 0 && part.item == 0 && !is_leased(part)) {
     pruner.survivors->report[0] = part.report[0];
     pruner.survivors->report[1] = part.report[1];
   }
@@ -156,21 +172,35 @@ INLINE void prune_groups(Part part, __global ulong* output, __global const uchar
   Candidates own = {words, slots, 0, 0, 0};
   struct SortTerm term = terms[0];
   uint wanted = step->keep, term_index = 0, first_byte = 0;
-  // The first groups of the slots that have been read rule out most groups of the later ones.
+  // This work-item's first `ahead` candidates come before the cutoff, and the others tie with it.
+  uint ahead = 0, depth = 0, cutoff_words = 0;
   uint next = first, stride = FIRST_STRIDE;
-  ulong bound = ULONG_MAX;
+  // One loop both reads strides and follows ties, since some compilers copy a nested loop's
+  // barriers.
   while (true) {
-    const uint stop = (end - next) / 2 < stride ? end : next + stride;
-    add_candidates(pruner, term, next + part.item, stop, bound, &own);
-    next = stop, stride = 7 * (stop - first);
-    const uint candidates = team_sums(own.size, workspace, part.item).total;
-    if (term_index >= step->term_count || candidates <= wanted + kSpareGroups) {
+    if (depth == 0) {
+      const uint stop = (end - next) / 2 < stride ? end : next + stride;
+      add_candidates(pruner, next + part.item, stop, cutoff, cutoff_words, &own);
+      next = stop, stride = 7 * (stop - first);
+    }
+    const uint tied = team_sums(own.size - ahead, workspace, part.item).total;
+    if (term_index >= step->term_count || tied <= wanted + kSpareGroups) {
       if (next == end) break;
+      term = terms[0];
+      for (uint i = 0; depth > 0 && i < own.size; ++i) {
+        words[(size_t)i * GROUP_SIZE] =
+            sort_words(pruner, term, 0, slots[(size_t)i * GROUP_SIZE]).latest;
+      }
+      wanted = step->keep, term_index = first_byte = ahead = depth = 0;
       continue;
     }
-    const Ranked last = select_rank(words, own.size, wanted - 1, workspace, part.item);
-    bound = last.value;
-    if (next < end) continue;
+    const Ranked last = select_rank(words + (size_t)ahead * GROUP_SIZE, own.size - ahead,
+                                    wanted - 1, workspace, part.item);
+    if (part.item == 0 && depth < MAX_CUTOFF_WORDS) {
+      const CutoffWord found = {last.value, term_index, first_byte};
+      cutoff[depth] = found;
+    }
+    cutoff_words = min(++depth, MAX_CUTOFF_WORDS);
 
     const struct SortTerm tied_term = term;
     const uint tied_byte = first_byte;
@@ -188,18 +218,22 @@ INLINE void prune_groups(Part part, __global ulong* output, __global const uchar
     const bool goes_on = term_index < step->term_count;
     if (goes_on) term = terms[term_index];
 
-    uint ties = 0;
-    for (uint i = 0; i < own.size; ++i) {
+    uint kept = ahead;
+    for (uint i = ahead; i < own.size; ++i) {
       const uint slot = slots[(size_t)i * GROUP_SIZE];
       const ulong earliest = sort_words(pruner, tied_term, tied_byte, slot).earliest;
-      if (earliest < last.value) write_out(pruner, slot);
-      if (earliest != last.value) continue;
-      slots[(size_t)ties * GROUP_SIZE] = slot;
-      if (goes_on)
-        words[(size_t)ties * GROUP_SIZE] = sort_words(pruner, term, first_byte, slot).latest;
-      ++ties;
+      if (earliest > last.value) continue;
+      const size_t place = (size_t)kept++ * GROUP_SIZE;
+      slots[place] = slot;
+      if (earliest < last.value) {
+        const size_t front = (size_t)ahead++ * GROUP_SIZE;
+        slots[place] = slots[front], words[place] = words[front];
+        slots[front] = slot;
+      } else if (goes_on) {
+        words[place] = sort_words(pruner, term, first_byte, slot).latest;
+      }
     }
-    own.size = ties;
+    own.size = kept;
     wanted -= last.less;
   }
   for (uint i = 0; i < own.size; ++i) write_out(pruner, slots[(size_t)i * GROUP_SIZE]);

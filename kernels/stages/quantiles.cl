@@ -6,8 +6,8 @@
 #ifndef GPUAGG_KERNELS_STAGES_QUANTILES_CL_
 #define GPUAGG_KERNELS_STAGES_QUANTILES_CL_
 
-#include "kernels/abi/hashing.h"
 #include "kernels/stages/select.cl"
+#include "kernels/stages/tally.cl"
 
 // A work-item sorts a group of up to this many values by itself.
 #define MAX_SORTED_VALUES 24
@@ -16,7 +16,7 @@
 typedef struct {
   uint count;
   uint slots[GROUP_SIZE];
-} LargeGroups;
+} SharedGroups;
 
 INLINE __global const struct ListStep* list_step(Part part) {
   return (__global const struct ListStep*)part.step;
@@ -34,44 +34,85 @@ INLINE struct Quantile quantile_at(Part part, uint index) {
   return ((__global const struct Quantile*)(part.block + list_step(part)->quantiles))[index];
 }
 
-// REQUIRES: the step has one part.
-INLINE void place_groups(Part part, __local uint* placed) {
-  if (part.item == 0) *placed = 0;
+INLINE bool is_large(Part part, uint count) {
+  return is_leased(part) && count > list_step(part)->most_values;
+}
+
+// REQUIRES: the step has one part, unless the table is leased.
+INLINE void place_groups(Part part, __global ulong* output, __local uint* next) {
+  __global const struct ListStep* step = list_step(part);
+  __global struct Placed* placed = (__global struct Placed*)(output + part.output + step->placed);
+  const uint count_word = step->count_word, cursor_word = quantile_at(part, 0).state;
+  const uint first = share_start(part.scan->capacity, part.index, part.count) + part.item;
+  const uint end = share_start(part.scan->capacity, part.index + 1, part.count);
+  if (part.item == 0) *next = 0;
   TEAM_BARRIER();
-  const uint count_word = list_step(part)->count_word, cursor_word = quantile_at(part, 0).state;
-  for (uint slot = part.item; slot < part.scan->capacity; slot += GROUP_SIZE) {
+  uint own = 0;
+  for (uint slot = first; is_leased(part) && slot < end; slot += GROUP_SIZE) {
+    own += (uint)entry_at(part, slot)[count_word];
+  }
+  if (own > 0) (void)TEAM_ADD(next, own);
+  TEAM_BARRIER();
+  if (part.item == 0 && is_leased(part)) {
+    atomic_add(&placed->values, *next);
+    *next = atomic_add(&list_of(part)->placed, *next);
+  }
+  TEAM_BARRIER();
+  for (uint slot = first; slot < end; slot += GROUP_SIZE) {
     __global ulong* entry = entry_at(part, slot);
     const uint count = (uint)entry[count_word];
-    if (count > 0) entry[cursor_word] = TEAM_ADD(placed, count);
+    if (count == 0) continue;
+    entry[cursor_word] = TEAM_ADD(next, count);
+    if (!is_large(part, count)) continue;
+    const struct LargeGroup group = {(uint)(entry - part.report), (uint)entry[cursor_word], count};
+    ((__global struct LargeGroup*)(placed + 1))[atomic_inc(&placed->large_groups)] = group;
   }
   TEAM_BARRIER();
 }
 
-// REQUIRES: the table has an entry with this key.
-INLINE __global ulong* entry_of_key(Part part, __global const ulong* key) {
-  if (part.scan->flags & kKeyIsSlot) return entry_at(part, (uint)key[0]);
-  const uint key_words = part.scan->key_words, capacity = part.scan->capacity;
-  ulong hash = part.scan->hash_seed;
-  for (uint word = 0; word < key_words; ++word) hash = hash_with(hash, key[word]);
-  for (uint slot = slot_for(hash, capacity);; slot = slot + 1 == capacity ? 0 : slot + 1) {
-    __global ulong* entry = entry_at(part, slot);
-    uint word = 0;
-    while (word < key_words && entry[word] == key[word]) ++word;
-    if (word == key_words) return entry;
-  }
-}
-
-INLINE void scatter_values(Part part) {
-  const uint size = has_failed(part) ? 0 : list_of(part)->size;
+// The first pass counts the records, which gives each group in the tally a run of places. It leaves
+// each record's slot in its first word, for the second.
+INLINE void scatter_values(Part part, __local Tally* tally) {
+  const bool has_own_list = is_leased(part);
+  const uint list_word = has_own_list ? part.index * list_step(part)->words_per_list : 0;
+  __global struct List* list = (__global struct List*)((__global ulong*)list_of(part) + list_word);
+  __global ulong* records = records_of(part) + list_word;
+  const uint size = has_failed(part) ? 0 : list->size;
+  const uint first = (has_own_list ? 0 : share_start(size, part.index, part.count)) + part.item;
+  const uint end = has_own_list ? size : share_start(size, part.index + 1, part.count);
   const uint key_words = part.scan->key_words, cursor_word = quantile_at(part, 0).state;
   __global ulong* grouped = part.report + list_step(part)->grouped;
-  const uint end = share_start(size, part.index + 1, part.count);
-  for (uint i = share_start(size, part.index, part.count) + part.item; i < end; i += GROUP_SIZE) {
-    __global const ulong* record = records_of(part) + (size_t)i * (key_words + 1);
-    __global uint* cursor = (__global uint*)(entry_of_key(part, record) + cursor_word);
-    const bool is_alone = GROUP_SIZE == 1 && part.count == 1;
-    grouped[is_alone ? (*cursor)++ : atomic_inc(cursor)] = record[key_words];
+  // A lone work-item needs no atomics, and so no tally.
+  const bool is_alone = GROUP_SIZE == 1 && !has_own_list && part.count == 1;
+  const uint bins = is_alone ? 0 : TALLY_BINS;
+
+  clear_tally(tally, bins, part.item);
+  TEAM_BARRIER();
+  for (uint i = first; i < end; i += GROUP_SIZE) {
+    __global ulong* record = records + (size_t)i * (key_words + 1);
+    if (i + RECORDS_AHEAD < end) {
+      prefetch_group(part, record + RECORDS_AHEAD * (key_words + 1), ULONG_MAX);
+    }
+    const uint slot = slot_of_group(part, record, ULONG_MAX);
+    if (is_alone) {
+      grouped[(*counter_of(part, slot, cursor_word))++] = record[key_words];
+      continue;
+    }
+    add_to_tally(tally, slot);
+    if (key_words > 0) record[0] = slot;
   }
+  TEAM_BARRIER();
+  flush_tally(part, tally, bins, cursor_word);
+  TEAM_BARRIER();
+  for (uint i = first; !is_alone && i < end; i += GROUP_SIZE) {
+    __global const ulong* record = records + (size_t)i * (key_words + 1);
+    const uint slot = key_words > 0 ? (uint)record[0] : 0, bin = slot % TALLY_BINS;
+    const uint place = tally->owners[bin] == slot + 1
+                           ? TEAM_ADD(tally->counts + bin, 1)
+                           : atomic_inc(counter_of(part, slot, cursor_word));
+    grouped[place] = record[key_words];
+  }
+  TEAM_BARRIER();
 }
 
 // REQUIRES: none of the entry's quantiles has been set.
@@ -101,34 +142,42 @@ INLINE void select_in_small_group(Part part, __global ulong* entry, uint count) 
   }
 }
 
-// How many values the entry's group has in the list. A selection's bins are one group.
+// How many values there are to select from, for this entry. A selection's bins are one group.
 INLINE uint count_of(Part part, __global const ulong* entry) {
   if (list_step(part)->quantile_count == 0) return list_step(part)->bins;
-  return has_failed(part) ? 0 : (uint)entry[list_step(part)->count_word];
+  const uint count = (uint)entry[list_step(part)->count_word];
+  return has_failed(part) || is_large(part, count) ? 0 : count;
 }
 
-// The parts take the table's slots in turn, so that a few large groups are spread over them.
-INLINE void select_quantiles(Part part, __local Workspace* workspace, __local LargeGroups* large) {
+// The parts take short runs of the table's slots in turn, so that the groups with many values are
+// spread over them.
+INLINE void select_quantiles(Part part, __local Workspace* workspace,
+                             __local SharedGroups* shared) {
   __global const struct ListStep* step = list_step(part);
   const bool is_cutoff = step->quantile_count == 0;
   const uint slots = is_cutoff ? 1 : part.scan->capacity;
-  for (uint first = part.index; first < slots; first += part.count * GROUP_SIZE) {
-    if (part.item == 0) large->count = 0;
+  const uint run_bits = slots / part.count >= 1024 ? 3 : 0;
+  const uint own_slots = ((((slots - 1) >> run_bits) + part.count - part.index) / part.count)
+                         << run_bits;
+  for (uint first = 0; first < own_slots; first += GROUP_SIZE) {
+    if (part.item == 0) shared->count = 0;
     TEAM_BARRIER();
-    const uint slot = first + part.item * part.count;
+    const uint run = (first + part.item) >> run_bits;
+    const uint slot =
+        (run * part.count + part.index) << run_bits | ((first + part.item) & ((1 << run_bits) - 1));
     const uint own_count = slot < slots ? count_of(part, entry_at(part, slot)) : 0;
     if (own_count > MAX_SORTED_VALUES) {
-      large->slots[TEAM_ADD(&large->count, 1)] = slot;
+      shared->slots[TEAM_ADD(&shared->count, 1)] = slot;
     } else if (own_count > 0) {
       select_in_small_group(part, entry_at(part, slot), own_count);
     }
     TEAM_BARRIER();
 
     // One loop over groups and quantiles both, since some compilers copy a nested loop's barriers.
-    const uint ranks = max(step->quantile_count, 1u), turns = large->count * ranks;
+    const uint ranks = max(step->quantile_count, 1u), turns = shared->count * ranks;
     __global ulong* values = records_of(part);
     for (uint turn = 0; turn < turns; ++turn) {
-      __global ulong* entry = entry_at(part, large->slots[turn / ranks]);
+      __global ulong* entry = entry_at(part, shared->slots[turn / ranks]);
       const uint count = count_of(part, entry);
       struct Quantile quantile = {0, 0, 0};
       if (!is_cutoff) {

@@ -153,6 +153,7 @@ typedef struct {
   bool has_keys;
   bool is_team;
   bool table_is_full;
+  bool has_overflowed;  // its keys now go straight to the overflow list
 
   // These arrays are indexed at run time, so they too lie outside the struct.
   __private long* temporaries;
@@ -167,7 +168,7 @@ typedef struct {
   __global const struct Chunk* chunk;
   __global const uchar* data;
   __global const uchar* pool;
-  __global const ulong* groups;
+  __global ulong* groups;
   uint row;  // the tile's first row, counted from the start of its chunk
 
   __global ulong* report;

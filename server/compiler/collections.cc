@@ -48,7 +48,8 @@ bool FoldScans(Plan& plan, std::vector<Collection>& collections) {
       using enum Collection::Kind;
       collections.push_back({.kind = aggregate.fraction ? kRankedValues : kDistinctValues,
                              .state = add_state(CountOfValues(counting, scan)),
-                             .descending = aggregate.descending});
+                             .descending = aggregate.descending,
+                             .counting_scan = plan.stages[aggregate.stage].source});
     }
     Collection& collection = collections[place->second];
     aggregate.stage = 0;

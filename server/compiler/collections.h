@@ -8,8 +8,10 @@
 #include "server/plan/plan.h"
 
 // A distinct count or a percentile needs the values of a group, and not just a state. A plan keeps
-// them as the keys of another scan, which can be merged across launches. A staged call has only one
-// launch, so its one scan *collects* them on the device: see kernels/stages.cl.
+// them as the keys of another scan, which can be merged across launches. A call whose rows are all
+// on one device runs a *folded* plan instead, whose one scan *collects* them there: see
+// kernels/stages.cl. A staged call does that as it groups the rows. A dedicated scan first makes
+// the groups, and then reads the rows again for each collection.
 
 namespace gpuagg::engine {
 
@@ -36,6 +38,7 @@ struct Collection {
   bool descending = false;
   bool nulls_first = false;
   std::vector<Percentile> percentiles;
+  int counting_scan = 0;  // that it stands for, in the plan that was folded
 
   // A listed value is XORed with this, which makes the wanted order that of unsigned words. A state
   // of this kind stores a value in the same way.

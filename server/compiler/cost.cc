@@ -37,6 +37,7 @@ uint64_t InstructionCost(const kernels::Instruction& instruction) {
       return 4 + 4 * std::bit_width(static_cast<uint32_t>(instruction.argument));
     case kernels::kMatch:
       return instruction.immediate;
+    case kernels::kKeepPartition:
     case kernels::kTimesChecked:
     case kernels::kScaleDown:
     case kernels::kSumNarrow:

@@ -112,6 +112,8 @@ ZoneFilter EmitFilters(std::span<const Node> filters, Emitter& emitter);
 // its key_space.
 void LayOutKeys(std::span<const Node> keys, Program& program);
 
+// Emits the instructions that pack some of each row's keys into these fields.
+void PackKeys(std::span<const Node> keys, std::span<const KeyField> fields, Emitter& emitter);
 // Emits the instructions that pack each row's keys and find its entry.
 void EmitKeys(std::span<const Node> keys, const EntryLayout& layout, Emitter& emitter);
 

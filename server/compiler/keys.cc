@@ -81,9 +81,9 @@ void LayOutKeys(std::span<const Node> keys, Program& program) {
   program.layout.key_words = (next_bit + kKeyBitsPerWord - 1) / kKeyBitsPerWord;
 }
 
-void EmitKeys(std::span<const Node> keys, const EntryLayout& layout, Emitter& emitter) {
+void PackKeys(std::span<const Node> keys, std::span<const KeyField> fields, Emitter& emitter) {
   for (size_t i = 0; i < keys.size(); ++i) {
-    const KeyField& field = layout.keys[i];
+    const KeyField& field = fields[i];
     const std::optional<StepCount> steps = StepCountOf(keys[i]);
     steps ? EmitStepCount(*steps, emitter) : emitter.Evaluate(keys[i]);
     if (field.null_bit >= 0) {
@@ -99,6 +99,10 @@ void EmitKeys(std::span<const Node> keys, const EntryLayout& layout, Emitter& em
                     .immediate = steps ? 0 : field.base});
     }
   }
+}
+
+void EmitKeys(std::span<const Node> keys, const EntryLayout& layout, Emitter& emitter) {
+  PackKeys(keys, layout.keys, emitter);
   for (int word = layout.key_words - layout.candidate_words; word < layout.key_words; ++word) {
     emitter.Emit({.opcode = kernels::kClearKeyWord, .argument = word});
   }

@@ -1,6 +1,7 @@
 #include "server/compiler/program.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -97,6 +98,22 @@ void PrecomputeCells(Program& program) {
   }
 }
 
+absl::Status CheckKeyWords(const EntryLayout& layout) {
+  if (layout.key_words <= kernels::kMaxKeyWords) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      "the keys are wider than a kernel holds: round those that are quotients, or cast them to a "
+      "numeric of 18 digits or fewer");
+}
+
+absl::Status Finish(Emitter emitter, std::span<const uint8_t> merges, Program& program) {
+  RETURN_IF_ERROR(std::move(emitter).Finish(program));
+  program.merges_word = static_cast<uint32_t>(program.code.size());
+  program.code.resize(program.code.size() + (merges.size() + 7) / 8);
+  std::memcpy(&program.code[program.merges_word], merges.data(), merges.size());
+  PrecomputeCells(program);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
@@ -108,11 +125,7 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
   Program program;
   LayOutKeys(keys, program);
   MakeRoomForCandidates(scan, inputs, stats, program);
-  if (program.layout.key_words > kernels::kMaxKeyWords) {
-    return absl::ResourceExhaustedError(
-        "the keys are wider than a kernel holds: round those that are quotients, or cast them to a "
-        "numeric of 18 digits or fewer");
-  }
+  RETURN_IF_ERROR(CheckKeyWords(program.layout));
   Emitter emitter;
   if (stats.shares_rows) {
     filters = EmitSharedFilters(std::move(filters), emitter);
@@ -125,13 +138,85 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
   EmitCutoff(scan, inputs, stats, emitter);
   EmitKeys(keys, program.layout, emitter);
   const std::vector<uint8_t> merges = EmitStates(scan, inputs, stats, program.layout, emitter);
-  RETURN_IF_ERROR(std::move(emitter).Finish(program));
-
-  program.merges_word = static_cast<uint32_t>(program.code.size());
-  program.code.resize(program.code.size() + (merges.size() + 7) / 8);
-  std::memcpy(&program.code[program.merges_word], merges.data(), merges.size());
   program.has_exponent_ranges = std::ranges::any_of(scan.states, HasExponentRange);
-  PrecomputeCells(program);
+  RETURN_IF_ERROR(Finish(std::move(emitter), merges, program));
+  return program;
+}
+
+absl::StatusOr<CollectingProgram> CompileCollecting(const Stage& scan, const Collection& collection,
+                                                    kernels::Partition groups,
+                                                    const ScanInputs& inputs,
+                                                    const ScanStats& stats) {
+  const State& state = scan.states[collection.state];
+  const bool lists = collection.kind == Collection::Kind::kRankedValues;
+  std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
+  if (state.filter) filters.push_back(Analyze(*state.filter, inputs, stats));
+  if (inputs.match_cost > 0) DeferMatches(filters);
+  Node value = Analyze(state.args[0], inputs, stats);
+  const bool drops_nulls = !lists && std::exchange(value.may_be_null, false);
+  std::vector<Node> keys = AnalyzeAll(scan.keys, inputs, stats);
+
+  CollectingProgram collecting{.values = value.range};
+  Program& program = collecting.program;
+  LayOutKeys(keys, program);
+  const int group_words = program.layout.key_words;
+  if (!lists) {
+    keys.push_back(value);
+    program = {};
+    LayOutKeys(keys, program);
+    RETURN_IF_ERROR(CheckKeyWords(program.layout));
+    const int first_bit = program.layout.keys.back().first_bit;
+    if (first_bit < group_words * kernels::kKeyBitsPerWord) {
+      collecting.key_mask =
+          kernels::kKeyWordUsed | ((uint64_t{1} << first_bit % kernels::kKeyBitsPerWord) - 1);
+    }
+  }
+
+  Emitter emitter;
+  EmitFilters(filters, emitter);
+  if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
+  const std::span<const KeyField> fields = program.layout.keys;
+  PackKeys(std::span(keys).first(scan.keys.size()), fields, emitter);
+  if (groups.left_out != 0) {
+    emitter.Emit({.opcode = kernels::kKeepPartition,
+                  .argument = group_words,
+                  .immediate = std::bit_cast<int64_t>(groups)});
+  }
+  if (lists || drops_nulls) emitter.Evaluate(value);
+  if (lists) {
+    emitter.Emit({.opcode = kernels::kListValues,
+                  .immediate = static_cast<int64_t>(StateMask(collection.order()))});
+  } else {
+    if (drops_nulls) {
+      emitter.Emit({.opcode = kernels::kKeep, .argument = kernels::kTrue | kernels::kFalse});
+    }
+    PackKeys(std::span(keys).last(1), fields.last(1), emitter);
+    emitter.Emit({.opcode = kernels::kFindGroups});
+  }
+  program.layout.words = std::max(program.layout.key_words, 1);
+  const std::vector<uint8_t> merges(program.layout.words, kernels::kMergeOr);
+  RETURN_IF_ERROR(Finish(std::move(emitter), merges, program));
+  return collecting;
+}
+
+Program CompileMerging(const Program& entries) {
+  Program program{.layout = entries.layout, .key_space = entries.key_space};
+  const std::span merges(reinterpret_cast<const uint8_t*>(&entries.code[entries.merges_word]),
+                         entries.layout.words);
+  Emitter emitter;
+  for (int word = 0; word < entries.layout.words; ++word) {
+    emitter.Emit({.opcode = kernels::kLoad,
+                  .source = kernels::kFromInput,
+                  .index = static_cast<uint16_t>(word)});
+    if (word >= entries.layout.key_words) {
+      emitter.Emit({.opcode = kernels::kMergeWord, .index = merges[word], .argument = word});
+      continue;
+    }
+    emitter.Emit({.opcode = kernels::kPackKey,
+                  .argument = word << kernels::kKeyWordAt | 1 << kernels::kKeyIsFirstAt});
+    if (word + 1 == entries.layout.key_words) emitter.Emit({.opcode = kernels::kFindGroups});
+  }
+  Finish(std::move(emitter), merges, program).IgnoreError();  // it has no temporaries or constants
   return program;
 }
 

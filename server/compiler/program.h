@@ -104,6 +104,26 @@ void SortLists(const Program& program, std::span<kernels::Cell> cells);
 absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
                                 const ScanStats& stats);
 
+// A later pass over a scan's rows, which collects the values of one of the stats' collections.
+struct CollectingProgram {
+  // For distinct values, its keys are the scan's and then the value, and it has no states. For
+  // ranked ones, it lists them.
+  Program program;
+  ValueRange values;
+  // The bits of the group's last key word that the value does not take.
+  uint64_t key_mask = ~uint64_t{0};
+};
+
+// The pass takes only the rows whose groups are in `groups`. Fails as Compile() does.
+absl::StatusOr<CollectingProgram> CompileCollecting(const Stage& scan, const Collection& collection,
+                                                    kernels::Partition groups,
+                                                    const ScanInputs& inputs,
+                                                    const ScanStats& stats);
+
+// Merges entries of another program's table into a table of the same kind. Each word of an entry is
+// an input.
+Program CompileMerging(const Program& entries);
+
 // Adds a constant that no instruction reads, and returns its index.
 uint32_t AddConstant(Constant constant, Program& program);
 

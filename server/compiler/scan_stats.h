@@ -38,7 +38,9 @@ struct ScanStats {
   // Whether several calls read the same rows. The work that uses no constant is then done first,
   // and once for all. REQUIRES: none of the calls' constants is an error.
   bool shares_rows = false;
-  std::span<const Collection> collections;  // if the scan is staged
+  std::span<const Collection> collections;  // if the plan is folded, or the scan is staged
+  // Whether the scan only leaves room for what later passes collect: see CompileCollecting().
+  bool collects_later = false;
 };
 
 // A sum of floats is kept exactly, in 32-bit digits that cover an *exponent range*. A term outside

@@ -162,13 +162,20 @@ bool HasPlainEntries(const EntryLayout& layout) {
 absl::StatusOr<StagedProgram> CompileStaged(const PreparedPlan& prepared, const ScanInputs& inputs,
                                             ScanStats stats, const Source& source) {
   const Plan& plan = prepared.plan;
-  const Stage& scan = plan.first_stage();
   std::vector<Collection> collections = prepared.collections;
   if (std::optional<Collection> cutoff = CutoffOf(plan, inputs, stats)) collections = {*cutoff};
   stats.collections = collections;
-  StagedProgram staged;
-  ASSIGN_OR_RETURN(staged.scan, Compile(scan, inputs, stats));
-  PadToLine(staged.scan.layout);
+  ASSIGN_OR_RETURN(Program scan, Compile(plan.first_stage(), inputs, stats));
+  PadToLine(scan.layout);
+  return AddLaterStages(plan, std::move(scan), inputs, stats, source);
+}
+
+absl::StatusOr<StagedProgram> AddLaterStages(const Plan& plan, Program program,
+                                             const ScanInputs& inputs, const ScanStats& stats,
+                                             const Source& source) {
+  const Stage& scan = plan.first_stage();
+  const std::span collections = stats.collections;
+  StagedProgram staged{.scan = std::move(program)};
   const bool has_plain_entries = HasPlainEntries(staged.scan.layout);
   if (!has_plain_entries && !collections.empty()) {
     return absl::UnimplementedError("a group has several entries");

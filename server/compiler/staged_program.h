@@ -15,8 +15,8 @@ namespace gpuagg::engine {
 
 struct PreparedPlan;
 
-// All that the device runs of a staged call: see kernels/stages.cl. A *cell* here is an index into
-// the constants of `scan`.
+// All that the device runs of a call, with the phases of kernels/stages.cl. A *cell* here is an
+// index into the constants of `scan`.
 struct StagedProgram {
   struct Collector : Collection {
     std::optional<SetShape> set;
@@ -45,5 +45,10 @@ struct StagedProgram {
 // or with UNIMPLEMENTED if the device cannot collect the values. REQUIRES: the plan has one scan.
 absl::StatusOr<StagedProgram> CompileStaged(const PreparedPlan& prepared, const ScanInputs& inputs,
                                             ScanStats stats, const Source& source);
+
+// As CompileStaged(), for a scan that has been compiled with these stats.
+absl::StatusOr<StagedProgram> AddLaterStages(const Plan& plan, Program program,
+                                             const ScanInputs& inputs, const ScanStats& stats,
+                                             const Source& source);
 
 }  // namespace gpuagg::engine

@@ -67,6 +67,7 @@ class StateEmitter {
       if (state != collection.state || collection.kind == Collection::Kind::kSortKeys) continue;
       if (collection.kind == Collection::Kind::kDistinctValues) return CountNew(args[0], collector);
       const StateField count = Count(args);
+      if (stats_.collects_later) return count;
       emitter_.Evaluate(args[0]);
       emitter_.Emit({.opcode = kListValues,
                      .index = collector,
@@ -80,6 +81,7 @@ class StateEmitter {
     using enum kernels::SetPlace;
     const SetShape set(layout_, value.range);
     const StateField field = TakeWords(1, kMergeAdd);
+    if (stats_.collects_later) return field;
     emitter_.Evaluate(value);
     const uint16_t all = emitter_.SaveLive();
     emitter_.Emit({.opcode = kKeepNew,

@@ -86,6 +86,7 @@ void Block::RescanLastTask() {
 void Block::AddStep(const StepRef& step) {
   steps_.push_back(step);
   later_units_ += step.parts;
+  needs_cleared_output_ = true;
 }
 
 }  // namespace gpuagg::engine

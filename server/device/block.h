@@ -37,11 +37,14 @@ class Block {
     bool is_staged = false;
     bool is_rescanned = false;
   };
-  // What one staged scan needs of a later phase: see kernels/stages.cl.
+  // What one scan needs of a later phase: see kernels/stages.cl.
   struct StepRef {
     kernels::Phase phase;
     uint32_t step;
     uint32_t parts;
+    // If the step is spread over several jobs, this one's parts are among so many.
+    uint32_t first_part = 0;
+    uint32_t all_parts = 0;
   };
   // The block's sizes at one moment, for RollBack().
   struct Mark {

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/base/status.h"
-#include "server/exec/large_call.h"
+#include "server/exec/large_scan.h"
 #include "server/exec/staged_plan.h"
 #include "server/scheduler/launch_budget.h"
 
@@ -66,23 +66,26 @@ absl::Status Explanation::Check() const {
                    "; send the parameters and the row range of one"));
 }
 
-absl::Status Explanation::NoteStrategy(const Strategy& strategy, Scheduler& scheduler) {
+absl::Status Explanation::NoteStrategy(const Strategy& strategy, Scheduler& scheduler,
+                                       DeviceStages stages) {
   StopClock();
   strategy_ = LinesOf(strategy);
   staged_.reset();
+  NoteDeviceStages(stages);
   const RowRange rows = query_.RangeOf(0);
   // Values for each row are worked out a step at a time, so only the first step is prepared.
   const RowRange step{rows.first, std::min(rows.count, query_.prepared->max_step_rows)};
   const DeviceInfo& device = LaunchBudget::OfFastest(scheduler.devices(), query_.needs).device();
   MemoryCharge charge;
   RETURN_IF_ERROR(charge.Cover(query_.BytesToCompile()));
-  for (size_t stage = 0; stage < scans_.size(); ++stage) {
+  for (size_t stage = 0; stage < (stages.collects ? 1 : scans_.size()); ++stage) {
     ScanNotes& notes = scans_[stage];
     notes.current = {rows.count, rows.count};
     Scan scan;
     const bool is_large = strategy.kind == Strategy::Kind::kSharedScan ||
                           strategy.kind == Strategy::Kind::kDedicatedScan;
     scan.Reset(query_, stage, scheduler.max_block_bytes(), is_large ? rows.count : 0);
+    if (stages.collects) scan.Fold();
     if (stage == 0) AddHowItMatches(query_, scan.inputs(), strategy_);
     TableShape shape = scan.TableFor(rows.count, scan.expected_groups());
     if (strategy.kind != Strategy::Kind::kSmallCall && rows.count > 0) {
@@ -102,7 +105,8 @@ void Explanation::NoteStagedCall(const StagedCall& call, const Block* block) {
   strategy_ = LinesOf({Strategy::Kind::kStagedCall});
   if (call.uses_index()) strategy_.emplace_back("  An index of a column's values lists its rows");
   AddHowItMatches(query_, StagedPlanOf(query_)->scans[0].inputs, strategy_);
-  staged_ = {call.prunes(), block != nullptr ? call.SurvivorsIn(*block) : kernels::Survivors{}};
+  NoteDeviceStages({.collects = true, .prunes = call.prunes()});
+  staged_ = block != nullptr ? call.SurvivorsIn(*block) : kernels::Survivors{};
   scans_[0].current = {query_.RangeOf(0).count, call.rows()};
   scans_[0].row_cost = call.program().scan.row_cost;
   scans_[0].table = TableText(call.table(), call.program().scan.layout);
@@ -113,12 +117,11 @@ void Explanation::WriteStage(size_t index, const Accumulator& accumulator, size_
   const Plan& plan = query_.plan();
   const bool is_last = index + 1 == plan.stages.size();
   const char* where = index < plan.scan_count ? "on the device" : "on the host";
-  if (staged_ && index > 0 && !is_last) {
-    where = index < plan.scan_count ? "within stage 1" : "on the device";
-  }
-  if (staged_ && is_last && staged_->prunes) where = "on the device and then the host";
+  const bool is_folded = stages_.collects && index > 0 && !is_last;
+  if (is_folded) where = staged_ && index < plan.scan_count ? "within stage 1" : "on the device";
+  if (is_last && stages_.prunes) where = "on the device and then the host";
   std::ranges::move(DescribeStage(plan, index, where), std::back_inserter(lines));
-  if (staged_ && index > 0 && !is_last) return;
+  if (is_folded) return;
 
   const auto add = [&lines](const auto&... words) { lines.push_back(absl::StrCat(words...)); };
   if (index < plan.scan_count) {
@@ -127,17 +130,21 @@ void Explanation::WriteStage(size_t index, const Accumulator& accumulator, size_
     add("  Group table: ", scans_[index].table);
   }
   if (!analyzes()) return;
-  // A staged call's own plan has just a first stage and a last.
-  Accumulator::StageCounts counts = accumulator.CountsOf(staged_ && is_last ? 1 : index);
+  // A folded plan has just a first stage and a last.
+  Accumulator::StageCounts counts = accumulator.CountsOf(stages_.collects && is_last ? 1 : index);
   if (is_last) {
-    const bool was_pruned = staged_ && staged_->prunes;
-    add("  Actual: ", was_pruned ? staged_->survivors.groups : counts.rows_read, " rows read, ",
-        was_pruned ? absl::StrCat(staged_->survivors.count, " sent to the host, ") : "",
-        counts.rows_passed, " passed, ", returned, " returned");
+    const uint64_t sent = staged_ ? staged_->count : counts.rows_read;
+    const uint64_t read =
+        staged_ && stages_.prunes ? staged_->groups : counts.rows_read + pruned_.groups;
+    add("  Actual: ", read, " rows read, ",
+        stages_.prunes ? absl::StrCat(sent, " sent to the host, ") : "", counts.rows_passed,
+        " passed, ", returned, " returned");
   } else if (index >= plan.scan_count) {
     add("  Actual: ", counts.rows_read, " rows read, ", counts.groups, " groups");
   } else {
-    if (staged_) counts = {0, staged_->survivors.rows, staged_->survivors.groups};
+    counts = staged_ ? Accumulator::StageCounts{0, staged_->rows, staged_->groups}
+                     : Accumulator::StageCounts{0, counts.rows_passed + pruned_.rows,
+                                                counts.groups + pruned_.groups};
     const Execution& own = scans_[index].execution;
     add("  Actual: ", own.launches > 0 ? own.rows : scans_[index].earlier.to_read, " rows read, ",
         counts.rows_passed, " passed",

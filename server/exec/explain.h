@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "server/data/column.h"
+#include "server/exec/device_stages.h"
 #include "server/exec/query.h"
 #include "server/exec/strategy.h"
 #include "server/result/accumulator.h"
@@ -31,7 +32,14 @@ class Explanation {
 
   // Notes how the query's current source is about to be read, and replaces any earlier note of it.
   // Its own time does not count. REQUIRES: the clock is running.
-  absl::Status NoteStrategy(const Strategy& strategy, Scheduler& scheduler);
+  absl::Status NoteStrategy(const Strategy& strategy, Scheduler& scheduler,
+                            DeviceStages stages = {});
+  // A dedicated scan is about to start, and then has pruned some more groups.
+  void NoteDeviceStages(DeviceStages stages) {
+    stages_ = stages;
+    pruned_ = {};
+  }
+  void NotePruned(const PrunedCounts& counts) { pruned_.Add(counts); }
   // In place of NoteStrategy(). Once the call has run, it is noted again with its block.
   void NoteStagedCall(const StagedCall& call, const Block* block = nullptr);
   // Keeps the counts of the current source, since the query is about to have another.
@@ -58,17 +66,14 @@ class Explanation {
     Execution execution;
   };
 
-  struct StagedNotes {
-    bool prunes = false;
-    kernels::Survivors survivors{};
-  };
-
   // Appends the lines of one stage. `returned` is how many rows the result has.
   void WriteStage(size_t index, const Accumulator& accumulator, size_t returned,
                   std::vector<std::string>& lines) const;
 
   const Query& query_;
-  std::optional<StagedNotes> staged_;
+  DeviceStages stages_;
+  PrunedCounts pruned_;
+  std::optional<kernels::Survivors> staged_;  // of a staged call
   std::vector<std::string> strategy_;
   std::vector<ScanNotes> scans_;
   Clock::time_point started_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/base/status.h"
+#include "server/exec/large_scan.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -10,6 +11,8 @@ namespace {
 // A selection under LIMIT goes in growing steps, to stop early and to hold few rows at a time.
 constexpr uint64_t kFirstLimitedRows = uint64_t{1} << 16;
 constexpr uint64_t kMostLimitedRows = uint64_t{1} << 21;
+// While a cutoff and the device's pruning keep the host's rows few, the steps grow by this much.
+constexpr uint64_t kPrunedGrowth = 16;
 
 // Rows are often stored in the order of the sort key, and then a cutoff drops none of them unless
 // they are read from the best end.
@@ -30,16 +33,29 @@ bool BestRowsComeLast(const Query& query, RowRange rows) {
              : last->least < first->least && last->greatest < first->greatest;
 }
 
+// Gives all the rows to the device that has the most.
+void JoinShares(std::vector<Share>& shares) {
+  if (shares.size() < 2) return;
+  Share all{std::ranges::max_element(shares, {}, [](const Share& one) {
+              return CountOf(one.rows);
+            })->needs};
+  for (const Share& share : shares)
+    all.rows.insert(all.rows.end(), share.rows.begin(), share.rows.end());
+  std::ranges::sort(all.rows, {}, &RowRange::first);
+  shares = {std::move(all)};
+}
+
 }  // namespace
 
 LargeCall::LargeCall(Scheduler& scheduler, const Query& query, size_t call,
-                     Accumulator& accumulator, AnswerBuilder& builder)
+                     Accumulator& accumulator, AnswerBuilder& builder, DeviceStages stages)
     : scheduler_(scheduler),
       query_(query),
       call_(call),
       accumulator_(accumulator),
       builder_(builder),
-      scans_(query.plan().scan_count) {}
+      stages_(stages),
+      scans_(stages.collects ? 1 : query.plan().scan_count) {}
 
 absl::Status LargeCall::AddRows(size_t attempts) {
   RETURN_IF_ERROR(charge_.Cover(query_.BytesToCompile()));
@@ -63,7 +79,10 @@ absl::Status LargeCall::AddRows(size_t attempts) {
     done += count;
     if (is_limited) {
       ASSIGN_OR_RETURN(is_settled_, accumulator_.DropRowsPastLimit());
-      step = std::min(2 * step, kMostLimitedRows);
+      const bool sends_few =
+          stages_.prunes && CutoffKey(query_.plan()) != nullptr && sent_ < kFirstLimitedRows / 2;
+      step = sends_few ? std::min(kPrunedGrowth * step, kMaxRowsPerTable)
+                       : std::min(2 * step, kMostLimitedRows);
     }
   }
   return absl::OkStatus();
@@ -71,6 +90,7 @@ absl::Status LargeCall::AddRows(size_t attempts) {
 
 absl::Status LargeCall::AddStep(RowRange rows, bool holds_back) {
   SharedAccumulator groups(accumulator_, holds_back);
+  sent_ = 0;
   for (size_t stage = 0; stage < scans_.size(); ++stage) {
     RETURN_IF_ERROR(query_.CheckInterruption());
     RETURN_IF_ERROR(RunScan(stage, rows, groups));
@@ -93,6 +113,7 @@ absl::Status LargeCall::RunScan(size_t stage, RowRange rows, SharedAccumulator& 
   const size_t max_bytes = scheduler_.max_block_bytes();
   const auto add_scan = [&] {
     scans.emplace_back().scan.Reset(query_, stage, max_bytes, query_.RangeOf(call_).count);
+    if (stages_.collects) scans.back().scan.Fold();
   };
   if (scans.empty()) add_scan();
   ASSIGN_OR_RETURN(const std::vector<RowRange> ranges, Prepare(scans[0], rows));
@@ -100,17 +121,31 @@ absl::Status LargeCall::RunScan(size_t stage, RowRange rows, SharedAccumulator& 
   needs.fp64 = scans[0].scan.program().needs_fp64;
   ASSIGN_OR_RETURN(std::vector<Share> shares,
                    SplitRows(scheduler_.devices(), query_.source, ranges, needs));
+  if (stages_.needs_one_device) JoinShares(shares);
   while (scans.size() < shares.size()) add_scan();
 
   const bool keys_are_new = query_.plan().selects_rows() || (!has_groups_ && shares.size() == 1);
+  std::vector<LargeScan::Counts> counts(shares.size());
   absl::Status status = RunShares(shares, [&](size_t index) {
     DeviceScan& own = scans[index];
     if (index > 0) RETURN_IF_ERROR(Prepare(own, rows).status());
     // A resident table is the call's only source, so values that fit it are never bound again.
     const bool texts_stay = query_.table != nullptr && own.is_bound;
-    return LargeScan{own.scan, call_, rows.count, shares[index], groups, keys_are_new, texts_stay}
-        .Run(scheduler_);
+    const LargeScan work{own.scan,
+                         call_,
+                         rows.count,
+                         shares[index],
+                         groups,
+                         keys_are_new,
+                         texts_stay,
+                         /*may_prune=*/stages_.prunes && keys_are_new};
+    ASSIGN_OR_RETURN(counts[index], work.Run(scheduler_));
+    return absl::OkStatus();
   });
+  for (const LargeScan::Counts& own : counts) {
+    sent_ += own.sent;
+    if (builder_.explanation() != nullptr) builder_.explanation()->NotePruned(own.pruned);
+  }
   for (Share& share : shares) {
     // The threads wait at the same time, so each counts for its part.
     share.execution.wait_nanoseconds /= shares.size();

@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "server/base/request_scope.h"
 #include "server/exec/answer_builder.h"
+#include "server/exec/device_stages.h"
 #include "server/exec/query.h"
 #include "server/exec/scan.h"
 #include "server/exec/shared_accumulator.h"
@@ -24,8 +25,9 @@ class LargeCall {
  public:
   // The accumulator has been Reset() for the call, and its groups may refer to texts that this
   // holds. Launches are added to the builder's answer. All must outlive it.
+  // If `stages` collects, the accumulator must have the folded plan.
   LargeCall(Scheduler& scheduler, const Query& query, size_t call, Accumulator& accumulator,
-            AnswerBuilder& builder);
+            AnswerBuilder& builder, DeviceStages stages = {});
 
   // Adds the call's rows of the query's source to the accumulator, and blocks. It may be called
   // again once the query has another source.
@@ -53,28 +55,13 @@ class LargeCall {
   size_t call_;
   Accumulator& accumulator_;
   AnswerBuilder& builder_;
+  const DeviceStages stages_;
   MemoryCharge charge_;                        // for the scans' programs
   std::vector<std::deque<DeviceScan>> scans_;  // for each stage, one for each share
   bool has_groups_ = false;
   bool is_settled_ = false;  // by a LIMIT
   std::optional<Cutoff> cutoff_;
+  uint64_t sent_ = 0;  // entries that the latest step has sent to the host
 };
-
-// One device's share of one scan of a call that has a dedicated scan.
-struct LargeScan {
-  Scan& scan;  // bound to the call, and fitted to rows that include the share's
-  size_t call;
-  uint64_t rows;  // of all shares
-  Share& share;
-  SharedAccumulator& groups;
-  bool keys_are_new;  // no key of the share reaches `groups` in any other way
-  bool texts_stay;    // see Entries
-
-  // Adds the share's groups to `groups`, and its launches to the share. Blocks.
-  absl::Status Run(Scheduler& scheduler) const;
-};
-
-// The group table that such a scan of `rows` rows asks for, if the device has room for it.
-TableShape TableOfLargeScan(const Scan& scan, uint64_t rows, const DeviceInfo& device);
 
 }  // namespace gpuagg::engine

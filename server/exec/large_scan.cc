@@ -1,196 +1,237 @@
+#include "server/exec/large_scan.h"
+
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <vector>
 
+#include "server/base/limits.h"
 #include "server/base/status.h"
-#include "server/exec/large_call.h"
-#include "server/exec/leased_table.h"
-#include "server/exec/morsel_cutter.h"
-#include "server/exec/morsel_loop.h"
+#include "server/exec/distinct_counts.h"
+#include "server/exec/group_scan.h"
+#include "server/exec/percentiles.h"
+#include "server/exec/table_pruning.h"
 
 namespace gpuagg::engine {
 namespace {
 
-constexpr uint64_t kFewestExpectedGroups = 64;
-// Up to this many floats of a segment may miss their sum's exponents before those are widened.
-constexpr size_t kOutliersPerSegment = 8;
-// Spare entries make probes shorter on a CPU, but each must still be cleared and counted.
-constexpr uint64_t kMostSpareGroups = 8192;
-constexpr uint64_t kRowsPerSpareGroup = 1024;
-constexpr uint64_t kSpareGroupsPerGroup = 8;
-constexpr uint64_t kRowsPerPossibleKey = 32;
+// The host finishes a smaller table sooner than the device prunes it.
+constexpr size_t kFewestPrunedEntries = 512;
+// Fewer groups are not worth merging on the device, or widening, so that it can prune them.
+constexpr uint64_t kFewestMergedGroups = 2 * kKiB;
+constexpr uint64_t kFewestWidenedGroups = 256 * kKiB;
+constexpr uint64_t kMostEntriesPerGroup = 4;
+constexpr uint64_t kFewestGroupsPastCutoff = 1024;
 
-// A scan with keys adds all its morsels into one leased table, so they run one at a time. If the
-// table fills, it is grown and the rows run again. If it cannot grow, the keys are halved by hash,
-// and each half has a pass of its own. Without keys each segment returns its entry, and two morsels
-// run at once.
 class LargeScanRun : LargeScan {
  public:
   LargeScanRun(const LargeScan& work, Scheduler& scheduler)
-      : LargeScan(work),
-        loop_{scheduler, share.execution, &scan.query(), &scan.query().interruption,
-              scan.query().client},
-        cutter_(scan.query().source, share, scheduler.max_block_bytes()) {}
+      : LargeScan(work), space_(scheduler, scan, share, rows) {}
 
-  absl::Status RunPartitions() {
-    scan.ExpectGroups(std::max(scan.expected_groups(), kFewestExpectedGroups));
-    for (; !partitions_.empty(); partitions_.pop_back()) {
-      RETURN_IF_ERROR(StartTable());
-      RETURN_IF_ERROR(loop_.Run(
-          0, cutter_.total_rows(), has_keys_ ? 1 : 2,
-          [this](uint64_t first, size_t lane, Job& job) { return Write(first, lane, job); },
-          [this](const Morsel& morsel, const Job& job) { return Read(morsel, job); }));
-      if (has_keys_) RETURN_IF_ERROR(Drain());
-    }
-    return absl::OkStatus();
+  absl::StatusOr<Counts> Run() {
+    RETURN_IF_ERROR(CompileLaterStages());
+    RETURN_IF_ERROR(layout().key_words > 0 ? RunWithKeys() : RunWithoutKeys());
+    return counts_;
   }
 
  private:
-  struct Lane {
-    kernels::Task task;
-    size_t segments;
+  struct WorkWords {
+    size_t least = 0;
+    size_t wanted = 0;
   };
 
   const EntryLayout& layout() const { return scan.program().layout; }
+  std::span<const Collection> collections() const { return scan.stats().collections; }
 
-  // Makes ready for the first morsel of the last partition.
-  absl::Status StartTable() {
-    table_.reset();
-    outliers_.clear();
-    const DeviceState& device = share.device();
-    task_ = {.scan = &scan,
-             .partition = partitions_.back(),
-             .outlier_capacity = scan.program().has_exponent_ranges ? kOutliersPerSegment : 0,
-             .gap_words = has_keys_ || device.info.runs_teams ? 0 : kGapWords};
-    const size_t room = device.group_buffers.max_table_words();
-    const bool leases_lookups = scan.LookupsAreWorthLeasing(rows) && scan.LookupWords() <= room / 2;
-    const size_t lookup_words = leases_lookups ? scan.LookupWords() : 0;
-    if (!has_keys_ && !leases_lookups) return absl::OkStatus();
-
-    if (has_keys_) {
-      const uint64_t max_capacity = (room - lookup_words) / layout().words;
-      if (max_capacity == 0) {
-        return absl::ResourceExhaustedError("one group's states do not fit --group-buffer-bytes");
-      }
-      TableShape& shape = task_.table = TableOfLargeScan(scan, rows, device.info);
-      // A table that is indexed by key cannot be partitioned by hash.
-      if (shape.capacity > max_capacity || (shape.key_is_slot && task_.partition.mask != 0)) {
-        shape = {std::min(max_capacity, 2 * scan.expected_groups()), false};
-      }
-      table_can_grow_ = shape.capacity < max_capacity;
+  // They depend on the layout, which changes if the float sums are widened.
+  absl::Status CompileLaterStages() {
+    if ((!may_prune && collections().empty()) || (later_ && later_->scan.layout == layout())) {
+      return absl::OkStatus();
     }
-    table_.emplace(loop_, share.needs, has_keys_ ? task_.table.capacity : 0, layout().words, rows,
-                   lookup_words);
-    return table_->Prepare(task_);
-  }
-
-  absl::StatusOr<uint64_t> Write(uint64_t first, size_t lane, Job& job) {
-    const DeviceState& device = share.device();
-    const size_t segments =
-        has_keys_ && !device.info.runs_teams ? table_->copies() : device.info.parallel_segments;
-    ASSIGN_OR_RETURN(const uint64_t end,
-                     cutter_.Cut(first, task_.footprint(), segments,
-                                 scan.prepared().work_per_row / device.speed, job));
-    if (table_) job.slot = table_->slot();
-    lanes_[lane].segments = cutter_.segments().size();
-    const auto cells_of = [this](size_t /*call*/) { return scan.CellsOf(call, scan.program()); };
-    RETURN_IF_ERROR(
-        task_.Write(cutter_.row_map(), cutter_.segments(), cells_of, job.block, lanes_[lane].task));
-    return end;
-  }
-
-  absl::StatusOr<uint64_t> Read(const Morsel& morsel, const Job& job) {
-    const ScanReports reports(job.block, lanes_[morsel.lane].task, 0, lanes_[morsel.lane].segments);
-    RETURN_IF_ERROR(reports.RowErrors(scan.values()));
-    ASSIGN_OR_RETURN(const Scan::Fault fault, scan.Recover(reports));
-    if (fault != Scan::Fault::kNone) {
-      if (!has_keys_) return morsel.first;
-      if (fault == Scan::Fault::kTableFull && !table_can_grow_) RETURN_IF_ERROR(SplitPartition());
-      RETURN_IF_ERROR(StartTable());
-      return 0;
-    }
-    // A launch's time includes that of its other requests, so this errs toward short morsels.
-    scan.prepared().work_per_row = share.device().speed *
-                                   static_cast<double>(job.execution.kernel_nanoseconds) /
-                                   static_cast<double>(morsel.end - morsel.first);
-    reports.AppendOutliers(outliers_);
-    if (has_keys_) return morsel.end;
-    RETURN_IF_ERROR(groups.Add({scan.stage_index()}, reports.entries(layout(), scan.values())));
-    RETURN_IF_ERROR(AddOutliers());
-    return morsel.end;
-  }
-
-  absl::Status SplitPartition() {
-    const auto [mask, bits] = partitions_.back();
-    const uint32_t bit = mask + 1;
-    if (bit == 0) return absl::ResourceExhaustedError("the groups do not fit --group-buffer-bytes");
-    partitions_.back() = {mask | bit, bits | bit};
-    partitions_.push_back({mask | bit, bits});
+    ASSIGN_OR_RETURN(later_, AddLaterStages(scan.plan(), scan.program(), scan.inputs(),
+                                            scan.stats(), scan.query().source));
+    constants_.Read(scan.query(), *later_, scan.CellsOf(call, later_->scan));
+    if (may_prune && !pruning_.emplace(work_, *later_, constants_).prunes()) pruning_.reset();
     return absl::OkStatus();
   }
 
-  absl::Status Drain() {
-    // Each row of a selection is in only one copy of the table.
-    const bool selects_rows = scan.query().plan().selects_rows();
-    if (task_.table.key_is_slot && !selects_rows) RETURN_IF_ERROR(table_->Fold(scan.program()));
-    const bool are_new = keys_are_new && (table_->copies() == 1 || selects_rows);
-    uint64_t entries = 0;
-    RETURN_IF_ERROR(table_->Drain([&](const uint64_t* words, size_t count) {
-      entries += count;
-      const auto stride = static_cast<size_t>(layout().words);
-      return groups.Add({scan.stage_index(), are_new},
-                        {&layout(), words, count, stride, scan.values().texts(), texts_stay});
-    }));
-    // The groups that pass a cutoff predict only this call's next step, and not other calls.
-    if (task_.partition.mask == 0) {
-      const uint64_t found = DivideUp(entries, table_->copies());
-      scan.has_cutoff() ? scan.ExpectGroups(found) : scan.prepared().expected_groups.store(found);
+  absl::StatusOr<WorkWords> WordsToCollect() const {
+    WorkWords words;
+    const uint64_t own_rows = CountOf(share.rows);
+    for (const Collection& collection : collections()) {
+      if (collection.percentiles.empty()) {
+        ASSIGN_OR_RETURN(const size_t wanted, WordsToCountDistinct(scan, collection, own_rows));
+        words = {std::max(words.least, std::min(wanted, space_.room() / 2)),
+                 std::max(words.wanted, wanted)};
+      } else {
+        words = {std::max(words.least, LeastWordsForPercentiles(layout(), own_rows)),
+                 std::max(words.wanted, WordsForPercentiles(layout(), own_rows, space_.device()))};
+      }
     }
-    return AddOutliers();
+    return words;
   }
 
-  absl::Status AddOutliers() {
-    if (outliers_.empty()) return absl::OkStatus();
+  absl::Status RunWithKeys() {
+    ASSIGN_OR_RETURN(const WorkWords words, WordsToCollect());
+    GroupScan::Options options{.program = scan.program(),
+                               .history = scan.prepared(),
+                               .least_work_words = words.least,
+                               .work_words = words.wanted};
+    if (pruning_) {
+      const uint64_t entries =
+          kMostEntriesPerGroup * MostGroups(scan.program(), CountOf(share.rows));
+      options.work_words = std::max(options.work_words, pruning_->WorkWords(entries));
+      options.merges_from = kFewestMergedGroups;
+      options.widens_from = kFewestWidenedGroups;
+    }
+    if (!collections().empty()) options.merges_from = 0;
+    RETURN_IF_ERROR(GroupScan(work_, options).Run([this](const LeasedTable& table, auto outliers) {
+      return Finish(table, outliers);
+    }));
+    // A selection's next step has more rows, and a cutoff that fewer of them pass.
+    const uint64_t passed = scan.has_cutoff() ? counts_.sent + counts_.pruned.groups : 0;
+    scan.ExpectGroups(std::max(2 * passed, kFewestGroupsPastCutoff));
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<uint64_t> Finish(const LeasedTable& table, std::span<const uint64_t> outliers) {
+    RETURN_IF_ERROR(CompileLaterStages());
+    for (size_t i = 0; i < collections().size(); ++i) {
+      const Collection& collection = collections()[i];
+      RETURN_IF_ERROR(collection.percentiles.empty()
+                          ? CountDistinct(work_, collection, table).status()
+                          : SelectPercentiles(work_, collection, constants_.QuantilesOf(i), table));
+    }
+    // Each row of a selection has only one entry, wherever that is.
+    const bool are_final = (table.is_merged() || scan.plan().selects_rows()) && outliers.empty();
+    const Counts before = counts_;
+    for (const LeasedEntries& entries : {table.entries, table.overflow}) {
+      const bool prunes = pruning_ && are_final && entries.count() >= kFewestPrunedEntries;
+      RETURN_IF_ERROR(prunes ? Prune(entries, table.work)
+                             : entries.Drain([&](const uint64_t* words, size_t count) {
+                                 return Send(words, count, keys_are_new && are_final);
+                               }));
+    }
+    RETURN_IF_ERROR(AddOutliers(outliers));
+    return counts_.sent + counts_.pruned.groups - before.sent - before.pruned.groups;
+  }
+
+  absl::Status Prune(const LeasedEntries& entries, WordRange work) {
+    const int32_t rows_word = RowsWordOf(scan.plan(), layout());
+    PrunedCounts sent;
+    const auto send = [&](const uint64_t* words, size_t count) {
+      sent.groups += count;
+      for (size_t i = 0; rows_word >= 0 && i < count; ++i)
+        sent.rows += words[i * layout().words + rows_word];
+      return Send(words, count, /*are_new=*/true);
+    };
+    ASSIGN_OR_RETURN(const TablePruning::Counts all, pruning_->Run(entries, work, send));
+    counts_.pruned.Add({all.groups - sent.groups, all.rows - sent.rows});
+    return absl::OkStatus();
+  }
+
+  absl::Status Send(const uint64_t* words, size_t count, bool are_new) {
+    counts_.sent += count;
+    const auto stride = static_cast<size_t>(layout().words);
+    return groups.Add({scan.stage_index(), are_new},
+                      {&layout(), words, count, stride, scan.values().texts(), texts_stay});
+  }
+
+  // REQUIRES: their groups have been added.
+  absl::Status AddOutliers(std::span<const uint64_t> records) {
+    if (records.empty()) return absl::OkStatus();
     const size_t stride = OutlierWords(layout().key_words);
-    const absl::Status status = groups.Add(
-        {.scan = std::nullopt},
-        {&layout(), outliers_.data(), outliers_.size() / stride, stride, scan.values().texts()});
-    outliers_.clear();
-    return status;
+    return groups.Add({.scan = std::nullopt}, {&layout(), records.data(), records.size() / stride,
+                                               stride, scan.values().texts()});
   }
 
-  const MorselLoop loop_;
-  MorselCutter cutter_;
-  const bool has_keys_ = layout().key_words > 0;
-  std::vector<ScanTask::Partition> partitions_{1};  // those that are left, the current one last
-  std::optional<LeasedTable> table_;
-  bool table_can_grow_ = false;
-  ScanTask task_{.scan = &scan};
-  std::array<Lane, 2> lanes_{};
-  std::vector<uint64_t> outliers_;  // records that wait until their groups have been added
+  absl::Status RunWithoutKeys() {
+    ASSIGN_OR_RETURN(const WorkWords words, WordsToCollect());
+    ASSIGN_OR_RETURN(const WordRange work, space_.Lease(std::min(words.wanted, space_.room())));
+    std::vector<uint64_t> value_counts(collections().size());
+    const auto is_distinct = [](const Collection& one) { return one.percentiles.empty(); };
+    const size_t states = scan.plan().first_stage().states.size();
+    if (collections().empty() ||
+        std::cmp_less(std::ranges::count_if(collections(), is_distinct), states)) {
+      RETURN_IF_ERROR(AddSegments(value_counts));
+    }
+    if (collections().empty()) return absl::OkStatus();
+
+    // An entry that has only these words merges with those of the segments.
+    RETURN_IF_ERROR(CompileLaterStages());
+    std::vector<uint64_t> entry(layout().words);
+    const LeasedEntries none(space_, work.first, 0, entry.size());
+    for (size_t i = 0; i < collections().size(); ++i) {
+      const Collection& collection = collections()[i];
+      if (is_distinct(collection)) {
+        ASSIGN_OR_RETURN(
+            entry[layout().states[collection.state].word],
+            CountDistinct(work_, collection, {.entries = none, .overflow = none, .work = work}));
+      } else {
+        RETURN_IF_ERROR(SelectPercentiles(work_, collection, constants_.QuantilesOf(i), work,
+                                          value_counts[i], entry));
+      }
+    }
+    return Send(entry.data(), 1, /*are_new=*/false);
+  }
+
+  // Each segment returns its entry, so two morsels can run at once. This also counts the values of
+  // each collection.
+  absl::Status AddSegments(std::span<uint64_t> value_counts) {
+    const DeviceInfo& device = space_.device();
+    const ScanTask task{
+        .scan = &scan,
+        .leased_lookups = space_.lookups(),
+        .outlier_capacity = scan.program().has_exponent_ranges ? kOutliersPerSegment : 0,
+        .gap_words = device.runs_teams ? 0 : kGapWords};
+    RowPass pass(work_, share, scan.prepared());
+    const auto write = [&](uint64_t first, size_t lane, Job& job) -> absl::StatusOr<uint64_t> {
+      ASSIGN_OR_RETURN(const uint64_t end,
+                       pass.Cut(first, task, device.parallel_segments, kMaxRowsPerTable, job));
+      RETURN_IF_ERROR(pass.Write(task, lane, job));
+      return end;
+    };
+    std::vector<uint64_t> outliers;
+    const auto read = [&](const Morsel& morsel, const Job& job) -> absl::StatusOr<uint64_t> {
+      ASSIGN_OR_RETURN(const ScanReports reports, pass.Read(morsel, job));
+      ASSIGN_OR_RETURN(const Scan::Fault fault, scan.Recover(reports));
+      if (fault != Scan::Fault::kNone) return morsel.first;
+      const Entries entries = reports.entries(layout(), scan.values());
+      for (size_t i = 0; i < value_counts.size(); ++i) {
+        const int word = layout().states[collections()[i].state].word;
+        for (size_t entry = 0; entry < entries.count; ++entry)
+          value_counts[i] += entries[entry][word];
+      }
+      RETURN_IF_ERROR(groups.Add({scan.stage_index()}, entries));
+      outliers.clear();
+      reports.AppendOutliers(outliers);
+      RETURN_IF_ERROR(AddOutliers(outliers));
+      return morsel.end;
+    };
+    return space_.loop().Run(0, pass.rows(), 2, write, read);
+  }
+
+  LeasedSpace space_;
+  const ShareScan work_{scan, call, share, space_};
+  std::optional<StagedProgram> later_;
+  StageConstants constants_;
+  std::optional<TablePruning> pruning_;
+  Counts counts_;
 };
 
 }  // namespace
 
-absl::Status LargeScan::Run(Scheduler& scheduler) const {
-  return LargeScanRun(*this, scheduler).RunPartitions();
+absl::StatusOr<LargeScan::Counts> LargeScan::Run(Scheduler& scheduler) const {
+  return LargeScanRun(*this, scheduler).Run();
 }
 
 TableShape TableOfLargeScan(const Scan& scan, uint64_t rows, const DeviceInfo& device) {
-  // Until a run has counted the groups, a table with room for every possible key cannot fill. It is
-  // chosen if clearing all its copies costs little beside the scan.
-  const uint64_t keys = scan.program().key_space;
-  const uint64_t rows_per_key = device.runs_teams
-                                    ? kRowsPerPossibleKey
-                                    : std::max(kRowsPerPossibleKey, device.parallel_segments);
-  if (scan.prepared().expected_groups == 0 && keys > 0 && keys <= rows / rows_per_key) {
-    return scan.TableFor(rows, keys);
-  }
-  const uint64_t groups = std::max(scan.expected_groups(), kFewestExpectedGroups);
-  const uint64_t spare =
-      std::min({kMostSpareGroups, rows / kRowsPerSpareGroup, kSpareGroupsPerGroup * groups});
-  return scan.TableFor(rows, groups + (device.runs_teams ? 0 : spare));
+  const Program& program = scan.program();
+  if (program.layout.key_words == 0) return {};
+  const uint64_t known = KnownGroups(program, scan.prepared().expected_groups, rows, device);
+  const TablePlan plan = PlanTable({program, known > 0 ? known : scan.expected_groups(), rows,
+                                    std::numeric_limits<uint32_t>::max()},
+                                   device);
+  return {plan.shape.capacity * (plan.splits_keys ? plan.subtables : 1), plan.shape.key_is_slot};
 }
 
 }  // namespace gpuagg::engine

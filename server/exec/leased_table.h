@@ -2,62 +2,67 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "kernels/abi/layout.h"
-#include "server/exec/morsel_loop.h"
-#include "server/exec/scan_task.h"
-#include "server/scheduler/group_buffers.h"
+#include "server/exec/leased_space.h"
+#include "server/exec/table_plan.h"
 
 namespace gpuagg::engine {
 
-// Room in a device's group buffer, which a large scan keeps from one morsel to the next. It holds
-// the scan's group table, its look-up tables, or both.
-class LeasedTable {
+// A run of entries in a leased space, some of which may be unused. It holds nothing itself.
+class LeasedEntries {
  public:
-  // Takes `count` entries, some of which may be unused.
-  using EntrySink = absl::FunctionRef<absl::Status(const uint64_t* words, size_t count)>;
+  using Sink = absl::FunctionRef<absl::Status(const uint64_t* words, size_t count)>;
 
-  // Waits for room on the device that `needs` is pinned to. `capacity` is 0 if only look-up tables
-  // are leased, and `rows` is how many the scan will read.
-  LeasedTable(const MorselLoop& loop, const Needs& needs, uint64_t capacity, size_t entry_words,
-              uint64_t rows, size_t lookup_words);
+  LeasedEntries(const LeasedSpace& space, size_t first_word, uint64_t count, size_t entry_words)
+      : space_(&space), first_word_(first_word), count_(count), entry_words_(entry_words) {}
 
-  // A device without teams has a copy of the group table for each segment of a morsel.
-  size_t copies() const { return copies_; }
-  int slot() const { return lease_->slot; }
+  size_t first_word() const { return first_word_; }
+  uint64_t count() const { return count_; }
+  size_t entry_words() const { return entry_words_; }
+  size_t words() const { return count_ * entry_words_; }
+  LeasedEntries Slice(uint64_t first, uint64_t most) const {
+    return {*space_, first_word_ + first * entry_words_, std::min(most, count_ - first),
+            entry_words_};
+  }
+  // For a step that reads each entry, and looks up none.
+  kernels::Task Describe(const EntryLayout& layout) const;
 
-  // Empties the group table, writes the scan's look-up tables, and points the task at both.
-  absl::Status Prepare(ScanTask& task);
-  // Merges the copies into one, unless they are so small that the host would be quicker. REQUIRES:
-  // each key is its own slot.
-  absl::Status Fold(const Program& program);
+  absl::Status Clear() const;
+  absl::StatusOr<uint64_t> CountUsed() const;
   // Reads the used entries back, a block at a time.
-  absl::Status Drain(EntrySink sink);
+  absl::Status Drain(Sink sink) const;
+  // Merges in the `copies - 1` runs like it that follow it. REQUIRES: each key is its own slot.
+  absl::Status Fold(size_t copies, const Program& program) const;
 
  private:
-  absl::Status WriteLookup(std::span<const kernels::Cell> cells, size_t first_word);
-  size_t EntriesPerSegment() const;
-  std::vector<kernels::Segment> CutIntoSegments() const;
-  size_t MaxSegmentsPerJob(kernels::TaskKind kind) const;
-  // How many words a task of this kind reads or writes for each entry of a segment.
-  size_t WordsPerEntry(kernels::TaskKind kind) const;
-  void AddTask(kernels::TaskKind kind, std::span<const kernels::Segment> segments,
-               size_t output_words, std::span<const uint64_t> merges, Job& job) const;
-  // Returns the output of the task, which for kCountEntries is a word for each segment.
-  absl::StatusOr<std::vector<uint64_t>> RunOnAllEntries(kernels::TaskKind kind,
-                                                        std::span<const uint64_t> merges = {});
+  std::vector<kernels::Segment> Segments() const;
+  size_t SegmentsPerJob(size_t copies) const;
+  void AddTask(kernels::Task task, std::span<const kernels::Segment> segments, Job& job) const;
+  absl::StatusOr<std::vector<uint64_t>> CountEachSegment() const;
 
-  const MorselLoop loop_;
-  const Needs needs_;
-  const uint64_t capacity_;
-  const size_t entry_words_;
-  const std::shared_ptr<const TableLease> lease_;
-  size_t copies_ = lease_->tables;
+  const LeasedSpace* space_;
+  size_t first_word_;
+  uint64_t count_;
+  size_t entry_words_;
+};
+
+// A group table in a leased space, once its rows have been added.
+struct LeasedTable {
+  TablePlan plan;
+  kernels::Partition partition{};
+  LeasedEntries entries;   // of all its subtables
+  LeasedEntries overflow;  // the part of the overflow list that is in use
+  WordRange work;          // the rest of the space
+
+  // Whether no key has several entries, unless its layout makes it so.
+  bool is_merged() const { return !plan.has_copies() && overflow.count() == 0; }
+  // For a step that looks up groups. REQUIRES: is_merged().
+  kernels::Task Describe(const EntryLayout& layout) const;
 };
 
 }  // namespace gpuagg::engine

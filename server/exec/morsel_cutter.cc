@@ -15,7 +15,7 @@ constexpr double kMorselNanoseconds = 1e6;
 
 absl::StatusOr<uint64_t> MorselCutter::Cut(uint64_t first, const Footprint& footprint,
                                            size_t wanted_segments, double nanoseconds_per_row,
-                                           Job& job) {
+                                           Job& job, uint64_t max_rows) {
   const size_t segments =
       std::clamp<size_t>(std::min(max_block_bytes_ / footprint.report_bytes,
                                   max_block_bytes_ / 8 / footprint.bytes_per_segment),
@@ -27,9 +27,9 @@ absl::StatusOr<uint64_t> MorselCutter::Cut(uint64_t first, const Footprint& foot
       LaunchBudget(device.info).RowsOfMorsel(segments, footprint.row_cost, device.is_contended);
   const uint64_t left = total_rows_ - first;
   const double timely_rows = nanoseconds_per_row > 0 ? kMorselNanoseconds / nanoseconds_per_row : 0;
-  const uint64_t most_rows =
-      std::clamp(static_cast<uint64_t>(std::min(timely_rows, static_cast<double>(left))),
-                 bounds.least, bounds.most);
+  const uint64_t most_rows = std::min(
+      max_rows, std::clamp(static_cast<uint64_t>(std::min(timely_rows, static_cast<double>(left))),
+                           bounds.least, bounds.most));
   map_.Reset(source_, footprint.rows, share_.needs.pool);
   // The morsels that are left get equal sizes, so that the last is not tiny.
   const uint32_t start = CoverRows(first, DivideUp(left, DivideUp(left, most_rows)),

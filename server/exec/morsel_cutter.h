@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "kernels/abi/layout.h"
+#include "server/compiler/scan_stats.h"
 #include "server/data/source.h"
 #include "server/exec/row_map.h"
 #include "server/exec/scan_task.h"
@@ -27,7 +28,8 @@ class MorselCutter {
   // Cuts the morsel that starts `first` rows into the share, and returns where it ends. It sets the
   // job's needs and size. `nanoseconds_per_row` is 0 until the speed has been measured.
   absl::StatusOr<uint64_t> Cut(uint64_t first, const Footprint& footprint, size_t wanted_segments,
-                               double nanoseconds_per_row, Job& job);
+                               double nanoseconds_per_row, Job& job,
+                               uint64_t max_rows = kMaxRowsPerTable);
 
   // These describe the morsel that was cut last.
   const RowMap& row_map() const { return map_; }

@@ -169,7 +169,11 @@ absl::Status QueryRun::RunCalls(Accumulator& accumulator, absl::FunctionRef<bool
       if (strategy.kind == Strategy::Kind::kStagedCall) {
         explanation->NoteStagedCall(staged_calls_[0]);
       } else {
-        RETURN_IF_ERROR(explanation->NoteStrategy(strategy, executor_.scheduler));
+        const bool is_dedicated = strategy.kind == Strategy::Kind::kDedicatedScan;
+        RETURN_IF_ERROR(explanation->NoteStrategy(
+            strategy, executor_.scheduler,
+            is_dedicated ? ChooseDeviceStages(*query_, call, executor_.scheduler)
+                         : DeviceStages()));
       }
       if (!explanation->analyzes()) {
         builder_.AddResult(accumulator);
@@ -320,8 +324,12 @@ absl::Status QueryRun::RunSharedScan(SharedScanQuery& shared, uint64_t row_cost,
 }
 
 absl::Status QueryRun::RunDedicatedScan(Accumulator& accumulator) {
-  ResetForNextCall(query_->plan(), accumulator);
-  LargeCall call(executor_.scheduler, *query_, builder_.calls_done(), accumulator, builder_);
+  const DeviceStages stages =
+      ChooseDeviceStages(*query_, builder_.calls_done(), executor_.scheduler);
+  if (Explanation* explanation = builder_.explanation()) explanation->NoteDeviceStages(stages);
+  ResetForNextCall(stages.collects ? query_->prepared->folded->plan : query_->plan(), accumulator);
+  LargeCall call(executor_.scheduler, *query_, builder_.calls_done(), accumulator, builder_,
+                 stages);
   absl::Status status = call.AddRows(/*attempts=*/1);
   if (absl::IsUnavailable(status)) return status;
   EndCall(std::move(status), accumulator);

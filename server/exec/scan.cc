@@ -17,9 +17,7 @@ constexpr uint64_t kFewestExpectedGroups = 8;
 constexpr uint64_t kMinCapacity = 16;
 // Dense keys are worth a table of their own size even if few of them occur.
 constexpr uint64_t kAlwaysDenseKeys = 64;
-// A table in a report is read back whole, so it grows more slowly than a leased one.
-constexpr uint64_t kReportedTableGrowth = 4;
-constexpr uint64_t kLeasedTableGrowth = 8;
+constexpr uint64_t kTableGrowth = 4;
 constexpr uint64_t kMostExpectedGroups = uint64_t{1} << 40;
 // Copying a smaller look-up table into every morsel costs little beside the morsel itself.
 constexpr size_t kMinLeasedWords = 256 * kKiB / kWordBytes;
@@ -84,13 +82,22 @@ void Scan::Reset(const Query& query, size_t stage, size_t max_block_bytes, uint6
   max_block_bytes_ = max_block_bytes;
   const PreparedPlan* original = query.prepared->original;
   const bool looks_up = original != nullptr && rows >= query.rows_worth_lookups;
-  prepared_ = &(looks_up ? *original : *query.prepared).scans[stage];
+  form_ = looks_up ? original : query.prepared.get();
+  prepared_ = &form_->scans[stage];
   program_ = &prepared_->program;
   fitted_.reset();
   values_.Clear();
   expected_rows_ = kAnyRows;
   expected_groups_ =
       std::max(prepared_->expected_groups.load(std::memory_order_relaxed), kFewestExpectedGroups);
+}
+
+bool Scan::Fold() {
+  if (form_->folded == nullptr) return false;
+  form_ = form_->folded.get();
+  prepared_ = &form_->scans.front();
+  program_ = &prepared_->program;
+  return true;
 }
 
 void Scan::Reset(const Query& query, const PreparedScan& prepared, const Program& program,
@@ -137,6 +144,8 @@ absl::StatusOr<std::vector<RowRange>> Scan::BindAndFit(size_t call, RowRange row
 
 absl::Status Scan::FitTo(RowRange rows, bool keeps_values, const std::optional<Cutoff>& cutoff) {
   ScanStats& stats = fitted().stats = StatsOf(*query_, stage(), inputs(), rows);
+  stats.collections = form_->collections;
+  stats.collects_later = true;
   for (size_t domain = 0; keeps_values && domain < stats.text_counts.size(); ++domain) {
     stats.text_counts[domain] = std::ssize(values_.texts()[domain].list);
   }
@@ -213,7 +222,7 @@ bool Scan::HasSparseLookups(size_t call, RowRange rows) {
 
 bool Scan::LookupsFitBlock() const {
   return !inputs().has_text ||
-         LookupWords() * kWordBytes * query_->plan().scan_count <= max_block_bytes_ / 4;
+         LookupWords() * kWordBytes * plan().scan_count <= max_block_bytes_ / 4;
 }
 
 bool Scan::LookupsAreWorthLeasing(uint64_t rows) const {
@@ -233,37 +242,33 @@ TableShape Scan::TableFor(uint64_t rows, uint64_t groups) const {
 
 absl::StatusOr<Scan::Fault> Scan::Recover(const ScanReports& reports) {
   if (reports.table_is_full()) {
-    const bool is_leased = (reports.task().flags & kernels::kTableIsLeased) != 0;
-    expected_groups_ =
-        std::min(expected_groups_ * (is_leased ? kLeasedTableGrowth : kReportedTableGrowth),
-                 kMostExpectedGroups);
-    // A leased table's groups are counted when it is drained, which tells later runs more.
-    if (!is_leased) prepared_->expected_groups.store(expected_groups_, std::memory_order_relaxed);
+    expected_groups_ = std::min(expected_groups_ * kTableGrowth, kMostExpectedGroups);
+    prepared_->expected_groups.store(expected_groups_, std::memory_order_relaxed);
     return Fault::kTableFull;
   }
   if (!reports.lost_outliers()) return Fault::kNone;
-  WidenExponents(reports);
-  RETURN_IF_ERROR(Recompile());
+  // The recorded outliers are a sample of the lost ones.
+  std::vector<uint64_t> sample;
+  reports.AppendOutliers(sample);
+  RETURN_IF_ERROR(WidenExponents(sample));
   return Fault::kOutliersLost;
 }
 
-// The recorded outliers are a sample of the lost ones. Without a sample, every exponent is covered.
-void Scan::WidenExponents(const ScanReports& reports) {
+absl::Status Scan::WidenExponents(std::span<const uint64_t> outliers) {
   std::vector<std::optional<ExponentRange>>& widened = fitted().widened;
   const std::vector<State>& states = stage().states;
-  std::vector<uint64_t> sample;
-  reports.AppendOutliers(sample);
-  for (size_t state = 0; sample.empty() && state < states.size(); ++state) {
+  for (size_t state = 0; outliers.empty() && state < states.size(); ++state) {
     widened[state] = FullExponents(states[state].kind);
   }
-  const size_t key_words = reports.task().key_words;
-  for (size_t at = key_words; at < sample.size(); at += OutlierWords(key_words)) {
+  const size_t key_words = program().layout.key_words;
+  for (size_t at = key_words; at < outliers.size(); at += OutlierWords(key_words)) {
     Outlier outlier{};
-    std::memcpy(&outlier, &sample[at], sizeof outlier);
+    std::memcpy(&outlier, &outliers[at], sizeof outlier);
     const StateKind kind = states[outlier.state].kind;
     std::optional<ExponentRange>& range = widened[outlier.state];
     range = Widened(range.value_or(DefaultExponents(kind)), kind, outlier);
   }
+  return Recompile();
 }
 
 }  // namespace gpuagg::engine

@@ -35,6 +35,9 @@ class Scan {
   // Starts with the plan's own program, which suits any rows. The query must outlive this use.
   // `rows` is what a large call will read, which decides how it runs a LIKE: see matches.h.
   void Reset(const Query& query, size_t stage, size_t max_block_bytes, uint64_t rows = 0);
+  // After Reset(): goes on with the one scan of the folded plan, which leaves its collections to
+  // later passes. Returns false if there is no such plan.
+  bool Fold();
   // Starts with a program that has been fitted already, and is not fitted again or recovered.
   void Reset(const Query& query, const PreparedScan& prepared, const Program& program,
              size_t max_block_bytes);
@@ -62,6 +65,9 @@ class Scan {
   absl::StatusOr<Program> CompileForFusing() const;
 
   const Query& query() const { return *query_; }
+  const Plan& plan() const { return form_->plan; }
+  // REQUIRES: it is fitted.
+  const ScanStats& stats() const { return fitted_->stats; }
   int stage_index() const { return static_cast<int>(stage_); }
   const PreparedScan& prepared() const { return *prepared_; }
   const ScanInputs& inputs() const { return prepared_->inputs; }
@@ -99,6 +105,8 @@ class Scan {
   // Looks for a fault in reports that have no row errors, and mends it: the next table is larger,
   // or the program's float sums cover more exponents. The caller then runs the rows again.
   absl::StatusOr<Fault> Recover(const ScanReports& reports);
+  // Makes the program's float sums cover these outlier records or, if there are none, every value.
+  absl::Status WidenExponents(std::span<const uint64_t> outliers);
 
  private:
   struct Fitted {
@@ -108,14 +116,14 @@ class Scan {
     Program program;
   };
 
-  const Stage& stage() const { return query_->plan().stages[stage_]; }
+  const Stage& stage() const { return plan().stages[stage_]; }
   Fitted& fitted();
   absl::Status Recompile();
-  void WidenExponents(const ScanReports& reports);
 
   const Query* query_ = nullptr;
   size_t stage_ = 0;
   size_t max_block_bytes_ = 0;
+  const PreparedPlan* form_ = nullptr;
   const PreparedScan* prepared_ = nullptr;
   const Program* program_ = nullptr;
   std::unique_ptr<Fitted> fitted_;

@@ -41,6 +41,10 @@ class ScanReports {
   bool table_is_full() const {
     return Find([](uint64_t header) { return (header & kernels::kTableIsFull) != 0; }) < count_;
   }
+  bool has_overflowed() const {
+    return Find([](uint64_t header) { return (header & kernels::kTableHasOverflowed) != 0; }) <
+           count_;
+  }
   bool lost_outliers() const {
     return Find([&](uint64_t header) { return header >> 32 > task_.outlier_capacity; }) < count_;
   }
@@ -72,7 +76,8 @@ class ScanReports {
  private:
   // A report's first word is a kernels::Report: errors in the low half, and outliers in the high.
   static uint32_t ErrorsIn(uint64_t header) {
-    return static_cast<uint32_t>(header) & ~uint32_t{kernels::kTableIsFull};
+    return static_cast<uint32_t>(header) &
+           ~uint32_t{kernels::kTableIsFull | kernels::kTableHasOverflowed};
   }
   const uint64_t* report(size_t index) const { return words_ + index * task_.report_words; }
 

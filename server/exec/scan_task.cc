@@ -15,12 +15,6 @@ using kernels::ColumnRef;
 // many cost as much as one program.
 constexpr size_t kFusedCallsPerProgramCost = 4;
 
-// Unknown to clients, so that no choice of keys can make them all collide.
-uint64_t HashSeed() {
-  static const uint64_t seed = std::random_device()();
-  return seed;
-}
-
 size_t SchemaIndex(const Query& query, const Input& input) {
   return query.plan().columns[input.column];
 }
@@ -65,6 +59,11 @@ ColumnRef GatherLookedUp(const LookupTable& table, size_t column, const RowMap::
 }
 
 }  // namespace
+
+uint64_t HashSeed() {
+  static const uint64_t seed = std::random_device()();
+  return seed;
+}
 
 void ScanTask::WriteChunks(const RowMap& rows, kernels::Task& task, Block& block) const {
   const Query& query = scan->query();
@@ -134,10 +133,12 @@ Footprint ScanTask::footprint() const {
   const size_t report_words =
       ReportWords(*program, leased_table ? 0 : table.capacity, outlier_capacity) + gap_words;
   Footprint footprint{
-      .fixed_bytes = sizeof(kernels::Task) + program->code.size() * kWordBytes + kPaddingBytes,
+      .fixed_bytes = key_splits() * (sizeof(kernels::Task) + sizeof(kernels::Segment) +
+                                     sizeof(kernels::Unit)) +
+                     program->code.size() * kWordBytes + kPaddingBytes,
       .constant_bytes = fused_calls * program->cells.size() * sizeof(Cell),
       .bytes_per_segment = sizeof(kernels::Segment) + sizeof(kernels::Unit),
-      .report_bytes = fused_calls * report_words * kWordBytes,
+      .report_bytes = key_splits() * fused_calls * report_words * kWordBytes,
       .rows = {.bytes_per_slice = sizeof(kernels::Chunk)},
       .row_cost = row_cost()};
   if (scan->inputs().has_text && !leased_lookups && !on_host) {
@@ -157,23 +158,62 @@ Footprint ScanTask::footprint() const {
   return footprint;
 }
 
-absl::Status ScanTask::Write(const RowMap& rows, std::span<const kernels::Segment> segments,
-                             CellsOf cells_of, Block& block, kernels::Task& task) const {
-  const bool shares_report = staged_words > 0 || (segments_share_report && segments.size() > 1);
-  task = {.kind = kernels::kScanRows,
+kernels::Task ScanTask::StartTask(size_t segments, Block& block) const {
+  const bool shares_report = staged_words > 0 || (segments_share_report && segments > 1);
+  const bool is_list = leased_table && leased_table->is_list;
+  const uint32_t code = block.Append<uint64_t>(program->code);
+  return {.kind = kernels::kScanRows,
           .flags = static_cast<uint16_t>((table.key_is_slot ? kernels::kKeyIsSlot : 0) |
                                          (leased_table ? kernels::kTableIsLeased : 0) |
+                                         (is_list ? kernels::kTableIsList : 0) |
                                          (staged_words > 0 ? kernels::kIsStaged : 0) |
                                          (shares_report ? kernels::kSharesReports : 0)),
-          .code = block.Append<uint64_t>(program->code),
+          .code = code,
+          .merges = code + program->merges_word,
           .set_count = static_cast<uint32_t>(fused_calls),
           .capacity = static_cast<uint32_t>(table.capacity),
           .key_words = static_cast<uint32_t>(program->layout.key_words),
           .entry_words = static_cast<uint32_t>(program->layout.words),
           .hash_seed = HashSeed(),
-          .partition_mask = partition.mask,
-          .partition = partition.bits};
-  task.merges = task.code + program->merges_word;
+          .partition = partition};
+}
+
+void ScanTask::AddTask(std::span<const kernels::Segment> segments, Block& block,
+                       kernels::Task& task) const {
+  const size_t reports =
+      (task.flags & kernels::kSharesReports) != 0 ? 1 : segments.size() * key_splits();
+  task.outliers = kWordsOf<kernels::Report> + (scan->values().has_errors() ? 1 : 0);
+  task.outlier_capacity = outlier_capacity;
+  task.report_words = task.outliers + outlier_capacity * OutlierWords(task.key_words);
+  if (leased_table) {
+    task.table = static_cast<uint32_t>(leased_table->first_word);
+    task.table_words_per_segment = static_cast<uint32_t>(leased_table->words_per_segment);
+    task.overflow = static_cast<uint32_t>(leased_table->overflow);
+    task.overflow_capacity = static_cast<uint32_t>(leased_table->overflow_capacity);
+  } else {
+    task.table = staged_words > 0 ? kStagedTableWord : task.report_words;
+    task.report_words = task.table + task.capacity * task.entry_words;
+  }
+  if (reports > 1) task.report_words += gap_words;
+  task.output = staged_words > 0 ? block.ReserveScratch(staged_words)
+                                 : block.ReserveOutput(reports * fused_calls * task.report_words);
+  if (key_splits() == 1) return block.AddTask(task, segments, row_cost());
+
+  const uint64_t hashes = kernels::hashes_per_part(partition, key_splits());
+  kernels::Task split = task;
+  for (uint64_t first = 0; first <= ~partition.left_out; first += hashes) {
+    const uint64_t last = std::min<uint64_t>(hashes - 1, ~partition.left_out - first);
+    split.partition = {static_cast<uint32_t>(partition.first + first),
+                       ~static_cast<uint32_t>(last)};
+    block.AddTask(split, segments, row_cost());
+    split.table += task.table_words_per_segment;
+    split.output += task.report_words;
+  }
+}
+
+absl::Status ScanTask::Write(const RowMap& rows, std::span<const kernels::Segment> segments,
+                             CellsOf cells_of, Block& block, kernels::Task& task) const {
+  task = StartTask(segments.size(), block);
   WriteChunks(rows, task, block);
 
   const size_t constant_words = program->cells.size() * kWordsOf<Cell>;
@@ -184,23 +224,26 @@ absl::Status ScanTask::Write(const RowMap& rows, std::span<const kernels::Segmen
     if (!RequestScope::Spend(0)) return RequestScope::status();
     block.Append(cells_of(call));
   }
-
-  const size_t reports = shares_report ? 1 : segments.size();
-  task.outliers = kWordsOf<kernels::Report> + (scan->values().has_errors() ? 1 : 0);
-  task.outlier_capacity = outlier_capacity;
-  task.report_words = task.outliers + outlier_capacity * OutlierWords(task.key_words);
-  if (leased_table) {
-    task.table = static_cast<uint32_t>(leased_table->first_word);
-    task.table_words_per_segment = static_cast<uint32_t>(leased_table->words_per_segment);
-  } else {
-    task.table = staged_words > 0 ? kStagedTableWord : task.report_words;
-    task.report_words = task.table + task.capacity * task.entry_words;
-  }
-  if (reports > 1) task.report_words += gap_words;
-  task.output = staged_words > 0 ? block.ReserveScratch(staged_words)
-                                 : block.ReserveOutput(reports * fused_calls * task.report_words);
-  block.AddTask(task, segments, row_cost());
+  AddTask(segments, block, task);
   return RequestScope::status();
+}
+
+void ScanTask::WriteForColumns(std::span<const std::span<const uint64_t>> columns,
+                               std::span<const kernels::Segment> segments, Block& block,
+                               kernels::Task& task) const {
+  task = StartTask(segments.size(), block);
+  task.chunk_count = 1;
+  task.chunk_words = kWordsOf<kernels::Chunk> + columns.size() * kWordsOf<ColumnRef>;
+  task.chunks = block.Reserve(task.chunk_words);
+  block.Write(task.chunks, kernels::Chunk{.rows = static_cast<uint32_t>(columns[0].size())});
+  size_t place = task.chunks + kWordsOf<kernels::Chunk>;
+  for (const std::span<const uint64_t> column : columns) {
+    const size_t first =
+        block.Gather({reinterpret_cast<const char*>(column.data()), column.size_bytes()});
+    block.Write(place, ColumnRef{.values_byte = first, .encoding = kernels::kInt64s});
+    place += kWordsOf<ColumnRef>;
+  }
+  AddTask(segments, block, task);
 }
 
 }  // namespace gpuagg::engine

@@ -65,13 +65,6 @@ void Lower(std::atomic<uint64_t>& most) {
 
 uint64_t WithSpare(uint64_t groups) { return groups + groups / 2 + kSpareGroups; }
 
-// The value of LIMIT or OFFSET, unless it is NULL, an error, or more than a staged call has rows.
-std::optional<uint32_t> RowCountIn(const Cell& cell) {
-  const bool is_usable =
-      cell.is_null == 0 && static_cast<uint64_t>(cell.value) < StagedCall::kMaxRows;
-  return is_usable ? std::optional(static_cast<uint32_t>(cell.value)) : std::nullopt;
-}
-
 }  // namespace
 
 const char* StagedCall::Prepare(const Query& query, size_t call, const Attempt& attempt,
@@ -88,38 +81,11 @@ const char* StagedCall::Prepare(const Query& query, size_t call, const Attempt& 
   scan_.Reset(query, plan_->scans[0], program_->scan, scheduler.max_block_bytes());
 
   const std::span cells = scan_.CellsOf(call, program_->scan);
-  if (const char* why_not = ReadConstants(cells)) return why_not;
+  if (!constants_.Read(query, *program_, cells))
+    return "a percentile's fraction is not from 0 to 1";
   if (const char* why_not = FindRows(cells)) return why_not;
   if (const char* why_not = CutSegments()) return why_not;
   return SizeScratch(attempt);
-}
-
-const char* StagedCall::ReadConstants(std::span<const Cell> cells) {
-  const StagedProgram& program = *program_;
-  keep_ = 0;
-  tests_groups_ = program.tests_groups() && !query_->wants_partial_states;
-  if (program.limit_cell && !query_->wants_partial_states) {
-    const std::optional<uint32_t> limit = RowCountIn(cells[*program.limit_cell]);
-    const std::optional<uint32_t> offset =
-        program.offset_cell ? RowCountIn(cells[*program.offset_cell]) : 0;
-    if (limit && offset) keep_ = std::max(*limit + *offset, 1U);
-  }
-  quantiles_.clear();
-  for (const StagedProgram::Collector& collector : program.collectors) {
-    for (size_t i = 0; i < collector.percentiles.size(); ++i) {
-      const Cell cell = cells[collector.fraction_cells[i]];
-      const double fraction = FromOrdered(cell.value);
-      if (cell.is_null != 0 || !(fraction >= 0 && fraction <= 1)) {
-        return "a percentile's fraction is not from 0 to 1";
-      }
-      const Percentile& percentile = collector.percentiles[i];
-      quantiles_.push_back(
-          {std::bit_cast<uint64_t>(fraction),
-           static_cast<uint32_t>(program.scan.layout.states[percentile.state].word),
-           percentile.is_continuous ? 1U : 0U});
-    }
-  }
-  return nullptr;
 }
 
 const char* StagedCall::FindRows(std::span<const Cell> cells) {
@@ -178,7 +144,7 @@ const char* StagedCall::CutSegments() {
     return "its rows cost too much for one launch";
   }
   // One work-group selects among all of a group's values.
-  const uint64_t selection_cost = rows_ * quantiles_.size() * kCostOfRankedValue;
+  const uint64_t selection_cost = rows_ * constants_.quantiles().size() * kCostOfRankedValue;
   cost_ += selection_cost;
   if (selection_cost > kBudgetsForNarrowedScan * budget.MaxSegmentRows(1)) {
     return "its percentiles cost too much for one launch";
@@ -241,7 +207,7 @@ uint64_t StagedCall::LayOut(uint64_t groups) {
     }
     if (collector.kind == Kind::kSortKeys) {
       const uint64_t bins =
-          std::bit_ceil(std::max(kBinsPerKeptRow * std::min<uint64_t>(keep_, rows_), kFewestBins));
+          std::bit_ceil(std::max(kBinsPerKeptRow * std::min<uint64_t>(keep(), rows_), kFewestBins));
       place.collector = {take(kernels::kListHeaderWords + bins + kernels::kSpareBins),
                          static_cast<uint32_t>(bins)};
       continue;
@@ -251,20 +217,20 @@ uint64_t StagedCall::LayOut(uint64_t groups) {
                        static_cast<uint32_t>(rows_)};
     if (key_words > 0) place.grouped = take(rows_);
   }
-  const bool selects = keep_ > 0 && !program_->sort_terms.empty();
+  const bool selects = keep() > 0 && !program_->sort_terms.empty();
   candidates_ = take(selects ? kernels::candidate_words(table_.capacity) : 0);
   return words;
 }
 
 uint64_t StagedCall::RowsUpToCutoff() const {
   if (!program_->has_cutoff()) return 0;
-  return uint64_t{keep_} * (device_->runs_teams ? kernels::kTileAlignmentRows : 1);
+  return uint64_t{keep()} * (device_->runs_teams ? kernels::kTileAlignmentRows : 1);
 }
 
 bool StagedCall::SizeTable(const Attempt& attempt) {
   std::atomic<uint64_t>& estimate = plan_->staging.most_groups;
   // A selection with no cutoff keeps all its rows.
-  const bool keeps_all = program_->has_cutoff() && keep_ == 0;
+  const bool keeps_all = program_->has_cutoff() && keep() == 0;
   const uint64_t known =
       std::min(std::max(estimate.load(std::memory_order_relaxed), RowsUpToCutoff()), most_groups_);
   expects_most_ = known == 0 || keeps_all || attempt.table_was_full;
@@ -295,14 +261,14 @@ const char* StagedCall::SizeScratch(const Attempt& attempt) {
   if (!SizeTable(attempt)) return "its groups and values are too many for one launch";
 
   const PreparedPlan::Staging& staging = plan_->staging;
-  prune_parts_ = PartsFor(table_.capacity, std::max(kItemsPerPart, kEntriesPerKeptGroup * keep_));
+  prune_parts_ = PartsFor(table_.capacity, std::max(kItemsPerPart, kEntriesPerKeptGroup * keep()));
   const uint64_t known_survivors =
       std::max(staging.most_survivors.load(std::memory_order_relaxed), attempt.survivors);
   const uint64_t first_room =
       prunes() ? kFirstRoom : std::max(kFirstRoom, kFirstWordsIfUnpruned / program.layout.words);
   room_ = known_survivors == 0 ? first_room : WithSpare(known_survivors);
-  if (keep_ > 0 && !program_->sort_terms.empty()) {
-    room_ = std::max(room_, uint64_t{prune_parts_} * (keep_ + kernels::kSpareGroups));
+  if (keep() > 0 && !program_->sort_terms.empty()) {
+    room_ = std::max(room_, uint64_t{prune_parts_} * (keep() + kernels::kSpareGroups));
   }
   room_ = std::min({room_, most_groups_, table_.capacity});
 
@@ -312,7 +278,7 @@ const char* StagedCall::SizeScratch(const Attempt& attempt) {
       program_->collectors.size() + prune_parts_;
   input_bytes_ += parts * sizeof(kernels::Unit) + sizeof(kernels::PruneStep) +
                   places_.size() * (sizeof(kernels::Collector) + sizeof(kernels::ListStep)) +
-                  std::span(quantiles_).size_bytes() +
+                  constants_.quantiles().size_bytes() +
                   std::span(program_->group_code).size_bytes() +
                   std::span(program_->sort_terms).size_bytes();
   const size_t output_bytes =
@@ -362,15 +328,13 @@ void StagedCall::WriteListSteps(size_t index, uint32_t task, Block& block) const
   if (collector.kind == Kind::kSortKeys) {
     step.bins = places_[index].collector.capacity + kernels::kSpareBins;
     // No row reaches the last bin, so rank 0 is an empty one, which cuts nothing off.
-    step.cutoff_rank = keep_ == 0 || keep_ > step.bins ? 0 : step.bins - keep_;
+    step.cutoff_rank = keep() == 0 || keep() > step.bins ? 0 : step.bins - keep();
   }
   const bool has_groups = collector.kind == Kind::kRankedValues && layout.key_words > 0;
   if (collector.kind == Kind::kRankedValues) {
-    size_t first = 0;
-    for (size_t i = 0; i < index; ++i) first += collectors[i].percentiles.size();
     step.count_word = layout.states[collector.state].word;
     step.quantile_count = static_cast<uint32_t>(collector.percentiles.size());
-    step.quantiles = block.Append(std::span(quantiles_).subspan(first, step.quantile_count));
+    step.quantiles = block.Append(constants_.QuantilesOf(index));
   }
   const uint32_t offset = block.Append<kernels::ListStep>({&step, 1});
   if (!has_groups) return block.AddStep({kernels::kSelectPhase, offset, 1});
@@ -381,25 +345,12 @@ void StagedCall::WriteListSteps(size_t index, uint32_t task, Block& block) const
 }
 
 void StagedCall::WritePruneStep(uint32_t task, Block& block) {
-  const bool selects = keep_ > 0 && !program_->sort_terms.empty() &&
-                       (!program_->reads_strings || needs_.pool != kNoPool);
-  const std::span code = program_->group_code;
-  kernels::PruneStep step{
-      .scan = task,
-      .output = output_,
-      .room = static_cast<uint32_t>(room_),
-      .code = block.Append(query_->wants_partial_states ? code.last(1) : code),
-      .terms = block.Append(
-          std::span(program_->sort_terms).first(selects ? program_->sort_terms.size() : 0)),
-      .term_count = static_cast<uint32_t>(selects ? program_->sort_terms.size() : 0),
-      .keep = selects ? keep_ : 0,
-      .candidates = candidates_,
-      .rows_word = -1};
-  if (plan().explain == Explain::kAnalyze) {
-    const std::vector<State>& states = plan().first_stage().states;
-    step.rows_word =
-        program_->scan.layout.states[std::ranges::find(states, State{}) - states.begin()].word;
-  }
+  kernels::PruneStep step =
+      constants_.StartPruneStep(plan(), constants_.SelectsIn(needs_.pool), block);
+  step.scan = task;
+  step.output = output_;
+  step.room = static_cast<uint32_t>(room_);
+  step.candidates = candidates_;
   block.AddStep({kernels::kPrunePhase, block.Append<kernels::PruneStep>({&step, 1}), prune_parts_});
 }
 
@@ -413,7 +364,7 @@ void StagedCall::Learn(uint64_t groups, uint64_t survivors) const {
   PreparedPlan::Staging& staging = plan_->staging;
   // What its own LIMIT explains says nothing of other calls.
   if (groups <= WithSpare(RowsUpToCutoff())) groups = std::min(groups, kSpareGroups);
-  if (survivors <= uint64_t{prune_parts_} * (keep_ + kernels::kSpareGroups)) {
+  if (survivors <= uint64_t{prune_parts_} * (keep() + kernels::kSpareGroups)) {
     survivors = std::min(survivors, kSpareGroups);
   }
   // A call with few rows could not have had many groups, and is no reason to expect fewer.

@@ -12,6 +12,7 @@
 #include "server/exec/row_map.h"
 #include "server/exec/scan.h"
 #include "server/exec/scan_task.h"
+#include "server/exec/stage_constants.h"
 #include "server/scheduler/job.h"
 #include "server/scheduler/scheduler.h"
 
@@ -55,8 +56,8 @@ class StagedCall {
   bool uses_index() const { return !indexes_.empty(); }
   TableShape table() const { return table_; }
   bool prunes() const {
-    return (keep_ > 0 && (!program_->sort_terms.empty() || program_->has_cutoff())) ||
-           tests_groups_;
+    return (keep() > 0 && (!program_->sort_terms.empty() || program_->has_cutoff())) ||
+           constants_.tests_groups();
   }
   // The most entries that it can return.
   uint64_t room() const { return room_; }
@@ -81,8 +82,8 @@ class StagedCall {
     uint32_t grouped;
   };
 
+  uint32_t keep() const { return constants_.keep(); }
   const char* FindRows(std::span<const kernels::Cell> cells);
-  const char* ReadConstants(std::span<const kernels::Cell> cells);
   const char* CutSegments();
   const char* SizeScratch(const Attempt& attempt);
   // Returns false if no table that is likely to hold the groups fits the memory and the budget.
@@ -115,11 +116,9 @@ class StagedCall {
   RowMap row_map_;
   std::vector<kernels::Segment> segments_;
 
-  uint32_t keep_ = 0;  // OFFSET plus LIMIT, if the device can use them
-  bool tests_groups_ = false;
-  std::vector<kernels::Quantile> quantiles_;  // of each collector in turn
-  uint64_t most_groups_ = 0;                  // that its rows and keys allow
-  bool expects_most_ = false;                 // no table of its could be larger
+  StageConstants constants_;
+  uint64_t most_groups_ = 0;   // that its rows and keys allow
+  bool expects_most_ = false;  // no table of its could be larger
   TableShape table_;
   std::vector<Place> places_;
   uint32_t candidates_ = 0;

@@ -21,8 +21,7 @@ size_t UsableWords(size_t bytes) { return std::min(bytes / kWordBytes, kMaxWords
 }  // namespace
 
 GroupBuffers::GroupBuffers(const DeviceInfo& device, int slots)
-    : device_(device),
-      slots_(slots),
+    : slots_(slots),
       max_table_words_(
           UsableWords(std::min(device.first_group_buffer_bytes, device.group_buffer_bytes))),
       buffers_(slots, RangeAllocator(max_table_words_)),
@@ -99,17 +98,8 @@ void GroupBuffers::AwaitRoom(TableLease& lease) {
   }
 }
 
-std::shared_ptr<const TableLease> GroupBuffers::Lease(size_t table_words, uint64_t rows,
-                                                      size_t lookup_words) {
-  const size_t max_words = max_table_words_;
-  const size_t useful =
-      std::clamp<size_t>(rows / device_.min_segment_rows, 1, device_.parallel_segments);
-  const size_t tables = device_.runs_teams || table_words == 0
-                            ? 1
-                            : std::min(useful, (max_words - lookup_words) / table_words);
-  const size_t words = RoundUp(tables * table_words + lookup_words, kLineWords);
-  TableLease lease{
-      .tables = tables, .words = std::min(words, max_words), .lookup_words = lookup_words};
+std::shared_ptr<const TableLease> GroupBuffers::Lease(size_t words) {
+  TableLease lease{.words = std::min(RoundUp(words, kLineWords), max_table_words_.load())};
   {
     const absl::MutexLock lock(&mutex_);
     AwaitRoom(lease);

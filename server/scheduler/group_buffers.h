@@ -15,16 +15,11 @@
 
 namespace gpuagg::engine {
 
-// Room in one slot's group buffer for a table that several launches add to.
+// Room in one slot's group buffer for tables that several launches work on.
 struct TableLease {
   int slot = 0;
   size_t first_word = 0;
-  // Teams share one table. A device without teams has a table for each segment of a morsel.
-  size_t tables = 1;
   size_t words = 0;
-  size_t lookup_words = 0;  // at the end of `words`, for a scan's look-up tables
-
-  size_t table_words() const { return words - lookup_words; }
 };
 
 // Leases the group buffers of one device's slots. Thread-safe.
@@ -44,9 +39,8 @@ class GroupBuffers {
 
   // Waits its turn for room, which is given back when the last pointer goes. A small lease passes
   // those that wait, if it cannot delay the first of them. REQUIRES: the caller holds no other
-  // lease, or two callers could deadlock.
-  std::shared_ptr<const TableLease> Lease(size_t table_words, uint64_t rows,
-                                          size_t lookup_words = 0);
+  // lease, or two callers could deadlock; and `words` is at most max_table_words().
+  std::shared_ptr<const TableLease> Lease(size_t words);
 
  private:
   // Takes room in any slot but `spared`.
@@ -54,7 +48,6 @@ class GroupBuffers {
   int EmptiestThatHolds(size_t words) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void AwaitRoom(TableLease& lease) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const DeviceInfo& device_;
   const int slots_;
   std::atomic<size_t> max_table_words_;
   mutable absl::Mutex mutex_;

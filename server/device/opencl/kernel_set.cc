@@ -16,6 +16,10 @@ const char* KernelName(int number) {
       return "scatter_phase";
     case kernels::kSelectPhase:
       return "select_phase";
+    case kernels::kNarrowPhase:
+      return "narrow_phase";
+    case kernels::kCountPhase:
+      return "count_phase";
     case kernels::kPrunePhase:
       return "prune_phase";
     default:

@@ -80,8 +80,9 @@ void Packer::AddUnits(const Block& block, const Block::TaskRef& task, kernels::U
 void Packer::AddSteps(const Block& block, kernels::Unit unit) {
   for (const Block::StepRef& step : block.steps()) {
     unit.task = step.step;
-    unit.segment_count = step.parts;
-    for (unit.first_segment = 0; unit.first_segment < step.parts; ++unit.first_segment) {
+    unit.segment_count = std::max(step.all_parts, step.parts);
+    for (uint32_t part = 0; part < step.parts; ++part) {
+      unit.first_segment = step.first_part + part;
       units_[step.phase].push_back(unit);
     }
     unit_count_ += step.parts;

@@ -41,6 +41,7 @@ class Packer {
   Bytes cleared_bytes() const { return cleared_bytes_; }
   // For a kernel's number, or for a phase.
   size_t unit_count(int kernel) const;
+  bool has_units() const { return unit_count_ > 0; }
 
   void Pack(char* input) const;
   void Unpack(const char* output) const;

@@ -138,7 +138,7 @@ class Sampler {
           (1 + (shares_reports ? rows : std::ranges::max(segments, {}, &Segment::count).count));
     }
     task.table = task.outliers + task.outlier_capacity * (task.key_words + kWordsOf<Outlier>);
-    task.table_words_per_segment = 0;
+    task.table_words_per_segment = task.overflow = task.overflow_capacity = 0;
     task.report_words = task.table + task.capacity * task.entry_words;
     task.output = 0;
     return task.set_count * (shares_reports ? 1 : segments.size());

@@ -19,6 +19,7 @@ void ReadGathered(const Block& block, size_t offset, std::span<char> to) {
 
 // A CPU's kernels probe the buffer at random, and would otherwise miss the TLB for most rows.
 absl::Status AskForHugePages(Queue& queue, const cl::Buffer& buffer, size_t bytes) {
+  if (bytes <= kHugePageBytes) return absl::OkStatus();
   cl_int code = CL_SUCCESS;
   void* const mapped =
       queue->enqueueMapBuffer(buffer, CL_TRUE, CL_MAP_READ, 0, bytes, nullptr, nullptr, &code);
@@ -29,7 +30,8 @@ absl::Status AskForHugePages(Queue& queue, const cl::Buffer& buffer, size_t byte
 
 const char* TraceNameOf(int number) {
   constexpr const char* kPhases[] = {"kernel (clear)",  "kernel (place)",  "kernel (scatter)",
-                                     "kernel (select)", "kernel (rescan)", "kernel (prune)"};
+                                     "kernel (select)", "kernel (rescan)", "kernel (narrow)",
+                                     "kernel (count)",  "kernel (prune)"};
   if (number >= kernels::kClearPhase) return kPhases[number - kernels::kClearPhase];
   return number == 0 ? "kernel" : "kernel (specialised)";
 }
@@ -67,8 +69,10 @@ absl::StatusOr<std::unique_ptr<Slot>> Slot::Make(const DeviceConfig& config, Sha
   const size_t scratch_bytes = std::max(config.info.scratch_bytes, kWordBytes);
   ASSIGN_OR_RETURN(slot->scratch_,
                    Create<cl::Buffer>(context, CL_MEM_READ_WRITE, scratch_bytes, nullptr));
-  if (config.info.kind == "cpu" && scratch_bytes > kHugePageBytes)
+  if (config.info.kind == "cpu") {
     RETURN_IF_ERROR(AskForHugePages(slot->queue_, slot->scratch_, scratch_bytes));
+    RETURN_IF_ERROR(AskForHugePages(slot->queue_, groups, group_buffer_bytes));
+  }
   slot->kernels_.BindGroups(groups);
   RETURN_IF_ERROR(slot->Install(0, generic));
   return slot;
@@ -195,7 +199,7 @@ absl::StatusOr<uint64_t> Slot::Launch(RevocableAccess& access, bool runs_every_p
     return runs_every_phase || packer_.unit_count(phase) > 0 ? Enqueue(phase) : absl::OkStatus();
   };
   RETURN_IF_ERROR(enqueue_phase(kernels::kClearPhase));
-  if (packer_.unit_count(0) > 0 || specialized_kernels_.empty()) RETURN_IF_ERROR(Enqueue(0));
+  if (packer_.unit_count(0) > 0 || !packer_.has_units()) RETURN_IF_ERROR(Enqueue(0));
   for (const auto& kernel : specialized_kernels_) RETURN_IF_ERROR(Enqueue(kernel->number));
   for (int phase = kernels::kPlacePhase; phase < kernels::kEndOfPhases; ++phase) {
     RETURN_IF_ERROR(enqueue_phase(phase));

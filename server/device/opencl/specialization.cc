@@ -76,7 +76,8 @@ void AppendInputs(const Block& block, const kernels::Task& task, std::string& de
 std::string SpecializationFor(const Block& block, const Block::TaskRef& ref, const Tuning& tuning,
                               uint64_t min_rows) {
   const auto task = block.Read<kernels::Task>(ref.task);
-  if (task.kind != kernels::kScanRows || ref.is_staged || ref.segment_count == 0) return {};
+  const bool may_collect = ref.is_staged || (task.flags & kernels::kTableIsList) != 0;
+  if (task.kind != kernels::kScanRows || may_collect || ref.segment_count == 0) return {};
   const Usage usage = UsageOf(block, ref, tuning);
   if (usage.rows * task.set_count < min_rows ||
       (usage.teams > 0 && usage.teams < ref.segment_count))

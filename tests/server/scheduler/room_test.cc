@@ -146,14 +146,14 @@ TEST(GroupBuffers, SpreadsLeasesOverSlotsAndThenWaitsForRoom) {
   DeviceInfo device;
   device.group_buffer_bytes = 100 * kWordBytes;
   GroupBuffers buffers(device, 2);
-  auto first = buffers.Lease(30, 1);
-  auto second = buffers.Lease(30, 1);
+  auto first = buffers.Lease(30);
+  auto second = buffers.Lease(30);
   EXPECT_NE(first->slot, second->slot);
 
   const int freed_slot = second->slot;
   std::atomic<bool> is_freed = false;
   std::thread waiter([&] {
-    EXPECT_EQ(buffers.Lease(100, 1)->slot, freed_slot);
+    EXPECT_EQ(buffers.Lease(100)->slot, freed_slot);
     EXPECT_TRUE(is_freed);
   });
   is_freed = true;
@@ -165,12 +165,12 @@ TEST(GroupBuffers, ASmallLeasePassesALargeOneAndLeavesItASlotToWaitFor) {
   DeviceInfo device;
   device.group_buffer_bytes = 6400 * kWordBytes;
   GroupBuffers buffers(device, 2);
-  auto lesser = buffers.Lease(3200, 1);
-  const auto greater = buffers.Lease(4800, 1);
-  std::thread large([&] { EXPECT_NE(buffers.Lease(6400, 1)->slot, greater->slot); });
+  auto lesser = buffers.Lease(3200);
+  const auto greater = buffers.Lease(4800);
+  std::thread large([&] { EXPECT_NE(buffers.Lease(6400)->slot, greater->slot); });
   while (buffers.waiting() == 0) std::this_thread::yield();
 
-  const auto small = buffers.Lease(64, 1);
+  const auto small = buffers.Lease(64);
   EXPECT_EQ(small->slot, greater->slot);
   lesser.reset();
   large.join();

@@ -1,0 +1,88 @@
+#include "server/exec/device_stages.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "server/base/limits.h"
+#include "server/compiler/staged_program.h"
+#include "server/exec/percentiles.h"
+#include "server/exec/scan.h"
+#include "server/exec/stage_constants.h"
+
+namespace gpuagg::engine {
+namespace {
+
+// The host merges this many groups from each device sooner than one device reads all the rows.
+constexpr uint64_t kMostGroupsToMerge = 16 * kKiB;
+constexpr size_t kFewestEntriesInRoom = 64;
+
+// The least room that any device which may run the call has for it. It is 0 if one has no phases.
+size_t LeastRoom(const Query& query, DeviceSet& devices) {
+  size_t room = std::numeric_limits<size_t>::max();
+  for (const DeviceState& device : devices.all()) {
+    if (query.needs.device != nullptr && query.needs.device != &device) continue;
+    room =
+        std::min(room, device.info.scratch_bytes > 0 ? device.group_buffers.max_table_words() : 0);
+  }
+  return room;
+}
+
+bool CanCollect(const Scan& scan, uint64_t rows, size_t room, size_t max_block_bytes) {
+  const EntryLayout& layout = scan.program().layout;
+  const Stage& stage = scan.plan().first_stage();
+  const size_t lookup_words = scan.LookupWords();
+  if (lookup_words <= room / 2) room -= lookup_words;
+  if (layout.words * kFewestEntriesInRoom > room) return false;
+  return std::ranges::all_of(scan.stats().collections, [&](const Collection& collection) {
+    const bool fits =
+        collection.percentiles.empty() ||
+        (LeastWordsForPercentiles(layout, rows) <= room / 4 * 3 &&
+         collection.percentiles.size() * sizeof(kernels::Quantile) <= max_block_bytes / 16 &&
+         scan.inputs().IsOrdered(stage.states[collection.state].args[0]));
+    return fits && CompileCollecting(stage, collection, {}, scan.inputs(), scan.stats()).ok();
+  });
+}
+
+}  // namespace
+
+DeviceStages ChooseDeviceStages(const Query& query, size_t call, Scheduler& scheduler) {
+  const Plan& plan = query.plan();
+  const RowRange rows = query.RangeOf(call);
+  const bool has_values = plan.scan_count > 1;
+  const bool has_one_step = rows.count <= query.prepared->max_step_rows;
+  const size_t room = LeastRoom(query, scheduler.devices());
+  if ((!has_values && !plan.last_stage().limit && plan.last_stage().filters.empty()) ||
+      query.wants_partial_states || rows.count == 0 || room == 0 ||
+      (!has_one_step && !plan.selects_rows())) {
+    return {};
+  }
+
+  MemoryCharge charge;
+  Scan scan;
+  scan.Reset(query, 0, scheduler.max_block_bytes(), rows.count);
+  if (!charge.Cover(query.BytesToCompile()).ok() || (has_values && !scan.Fold()) ||
+      !scan.FitTo(rows, /*keeps_values=*/false).ok()) {
+    return {};
+  }
+  const absl::StatusOr<StagedProgram> program =
+      AddLaterStages(scan.plan(), scan.program(), scan.inputs(), scan.stats(), query.source);
+  StageConstants constants;
+  if (!program.ok() || !constants.Read(query, *program, scan.CellsOf(call, program->scan)))
+    return {};
+  if (has_values &&
+      !CanCollect(scan, CountOf(scan.RowsToRead(call, rows)), room, scheduler.max_block_bytes())) {
+    return {};
+  }
+
+  const size_t pruning_bytes = std::span(program->scan.cells).size_bytes() +
+                               std::span(program->group_code).size_bytes() +
+                               program->scan.layout.words * kWordBytes;
+  const bool prunes =
+      pruning_bytes <= scheduler.max_block_bytes() / 2 &&
+      (constants.tests_groups() || (constants.keep() > 0 && !program->sort_terms.empty()));
+  const uint64_t keys = program->scan.key_space;
+  const bool has_many_groups = keys == 0 || keys > kMostGroupsToMerge;
+  return {has_values, prunes, has_values || (prunes && has_many_groups && !plan.selects_rows())};
+}
+
+}  // namespace gpuagg::engine
