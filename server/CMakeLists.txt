@@ -52,7 +52,7 @@ target_include_directories(gpuagg_storage SYSTEM PRIVATE ${XXHASH_INCLUDE})
 target_link_libraries(gpuagg_engine PRIVATE PkgConfig::SIMDJSON)
 target_compile_definitions(gpuagg_frontend PUBLIC GPUAGG_VERSION="${PROJECT_VERSION}")
 # At -O2, GCC does not vectorise a loop whose length it does not know.
-set_source_files_properties(storage/column_slice.cc PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(storage/column_slice.cc storage/put_ids.cc PROPERTIES COMPILE_OPTIONS -O3)
 
 add_executable(gpuagg-server flags.cc main.cc)
 # A sanitizer brings a malloc of its own.

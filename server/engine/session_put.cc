@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <array>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "server/base/parallel_tasks.h"
 #include "server/base/threads.h"
 #include "server/engine/request_columns.h"
 #include "server/engine/session.h"
@@ -18,6 +20,16 @@ struct ReceivedMessage {
   PutMessage message;
 };
 
+// Only text and lists take time to check.
+size_t ThreadsToCheck(const RequestBatch& batch) {
+  const auto is_slow = [](const RequestColumn& column) {
+    if (column.list != nullptr) return column.list->size() >= kMinItemsPerThread;
+    const StringsView text = column.dictionary.value_or(StringsView{column.offsets, column.values});
+    return !text.offsets.empty() && text.offsets.size() + text.bytes.size() >= kLeastBytesToOverlap;
+  };
+  return std::clamp<size_t>(std::ranges::count_if(batch.columns, is_slow), 1, MaxThreadsPerCall());
+}
+
 absl::Status AddBatch(const RequestBatch& batch, table::Put& put) {
   ASSIGN_OR_RETURN(const size_t rows, RowCountOf(batch));
   const Schema& schema = put.header().schema;
@@ -28,20 +40,30 @@ absl::Status AddBatch(const RequestBatch& batch, table::Put& put) {
                       InvalidInput(sql_state::kDuplicateColumn, "a batch has it twice"));
     }
   }
-  std::vector<Column> listed(schema.size());
-  std::vector<ColumnView> views;
+  std::vector<const RequestColumn*> columns;
   for (const Field& field : schema) {
     const auto match = unmatched.extract(field.name);
-    RETURN_IF_ERROR(CheckBatchColumn(match.empty() ? nullptr : match.mapped(), field));
-    const absl::StatusOr<ColumnView> view =
-        ViewOf(*match.mapped(), field.type, rows, listed[views.size()]);
-    if (!view.ok()) return InColumn(field.name, view.status());
-    views.push_back(*view);
+    columns.push_back(match.empty() ? nullptr : match.mapped());
+    RETURN_IF_ERROR(CheckBatchColumn(columns.back(), field));
   }
-  if (unmatched.empty()) return put.Add(views);
-  return InColumn(
-      unmatched.begin()->first,
-      InvalidInput(sql_state::kUndefinedColumn, "a batch has it, but the put's schema does not"));
+  if (!unmatched.empty()) {
+    return InColumn(
+        unmatched.begin()->first,
+        InvalidInput(sql_state::kUndefinedColumn, "a batch has it, but the put's schema does not"));
+  }
+  std::vector<Column> listed(schema.size());
+  std::vector<ColumnView> views(schema.size());
+  std::vector<absl::Status> statuses(schema.size());
+  RETURN_IF_ERROR(RunTasks(schema.size(), ThreadsToCheck(batch), [&](size_t i) {
+    const absl::StatusOr<ColumnView> view = ViewOf(*columns[i], schema[i].type, rows, listed[i]);
+    statuses[i] = view.status();
+    if (view.ok()) views[i] = *view;
+    return absl::OkStatus();  // the first column's error is the one to report, not the quickest
+  }));
+  for (size_t i = 0; i < schema.size(); ++i) {
+    if (!statuses[i].ok()) return InColumn(schema[i].name, statuses[i]);
+  }
+  return put.Add(views);
 }
 
 // Returns the put once the client has committed it and sent its last message.

@@ -1,7 +1,7 @@
 #include "server/storage/dictionary_copy.h"
 
 #include <algorithm>
-#include <string>
+#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -26,23 +26,34 @@ class BufferedWriter {
   BufferedWriter(RangeWriter write, size_t word) : write_(write), offset_(word * kBytesPerWord) {}
 
   // Zeros fill the last word.
-  absl::Status Append(absl::string_view bytes) {
-    buffer_.append(bytes.data(), bytes.size());
-    buffer_.resize(RoundUp(buffer_.size(), kBytesPerWord));
-    return buffer_.size() < kBytesPerWrite ? absl::OkStatus() : Flush();
+  void Append(absl::string_view bytes) {
+    const size_t words = WordsOf(bytes);
+    if (words == 0) return;
+    uint64_t* const start = Extend(words);
+    start[words - 1] = 0;
+    std::memcpy(start, bytes.data(), bytes.size());
   }
+  void Append(uint64_t word) { *Extend(1) = word; }
+
+  bool is_full() const { return words_ * kBytesPerWord >= kBytesPerWrite; }
 
   absl::Status Flush() {
-    if (!buffer_.empty()) RETURN_IF_ERROR(write_(offset_, buffer_));
-    offset_ += buffer_.size();
-    buffer_.clear();
-    return absl::OkStatus();
+    const size_t bytes = std::exchange(words_, 0) * kBytesPerWord;
+    if (bytes == 0) return absl::OkStatus();
+    return write_(std::exchange(offset_, offset_ + bytes),
+                  {reinterpret_cast<const char*>(buffer_.data()), bytes});
   }
 
  private:
+  uint64_t* Extend(size_t words) {
+    if (words_ + words > buffer_.size()) buffer_.resize(words_ + words);
+    return &buffer_[std::exchange(words_, words_ + words)];
+  }
+
   const RangeWriter write_;
   size_t offset_;
-  std::string buffer_;
+  std::vector<uint64_t> buffer_;
+  size_t words_ = 0;  // in use
 };
 
 // A string's code, and the word of the pool at which it starts.
@@ -61,7 +72,10 @@ struct Layout {
     const auto strings = dictionary.entries();
     const size_t end = block + 1 < blocks.size() ? blocks[block + 1].code : strings.size();
     BufferedWriter writer(write, from.word - blocks[block].word);
-    for (size_t code = from.code; code < end; ++code) RETURN_IF_ERROR(writer.Append(strings[code]));
+    for (size_t code = from.code; code < end; ++code) {
+      writer.Append(strings[code]);
+      if (writer.is_full()) RETURN_IF_ERROR(writer.Flush());
+    }
     return writer.Flush();
   }
 
@@ -73,8 +87,8 @@ struct Layout {
     for (Position at = from; at.code < std::min(capacity, strings.size()); ++at.code) {
       if (next_block != blocks.end() && next_block->code == at.code) at = *next_block++;
       const absl::string_view text = strings[at.code];
-      const uint64_t place = kernels::string_place(at.word, static_cast<uint32_t>(text.size()));
-      RETURN_IF_ERROR(writer.Append({reinterpret_cast<const char*>(&place), sizeof place}));
+      writer.Append(kernels::string_place(at.word, static_cast<uint32_t>(text.size())));
+      if (writer.is_full()) RETURN_IF_ERROR(writer.Flush());
       at.word += WordsOf(text);
     }
     return writer.Flush();

@@ -3,6 +3,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "server/base/status.h"
+#include "server/base/threads.h"
 #include "server/storage/put.h"
 #include "server/storage/sorted_runs.h"
 
@@ -47,16 +48,18 @@ absl::Status RemoveRange(HostMemory& memory, Contents& table, size_t index,
 absl::StatusOr<std::vector<absl::string_view>> PrepareStrings(HostMemory& memory, Contents& added,
                                                               size_t index,
                                                               TextDictionary& dictionary) {
-  std::vector<int32_t> codes;
+  const auto strings = added.texts[index].dictionary.entries();
+  std::vector<int32_t> codes(strings.size());
+  SplitOverThreads(strings.size(), [&](size_t first, size_t end) {
+    dictionary.FindAll(strings.subspan(first, end - first), std::span(codes).subspan(first));
+  });
   std::vector<absl::string_view> new_strings;
   size_t new_bytes = 0;
-  for (const absl::string_view text : added.texts[index].dictionary.entries()) {
-    const std::optional<int32_t> known = dictionary.Find(text);
-    codes.push_back(
-        known.value_or(static_cast<int32_t>(dictionary.entries().size() + new_strings.size())));
-    if (known) continue;
-    new_strings.push_back(text);
-    new_bytes += text.size();
+  for (size_t i = 0; i < strings.size(); ++i) {
+    if (codes[i] != TextDictionary::kAbsent) continue;
+    codes[i] = static_cast<int32_t>(dictionary.entries().size() + new_strings.size());
+    new_strings.push_back(strings[i]);
+    new_bytes += strings[i].size();
   }
   RETURN_IF_ERROR(dictionary.Reserve(new_strings.size(), new_bytes));
   RETURN_IF_ERROR(Recode(memory, added.chunks, index, codes));
@@ -163,9 +166,8 @@ absl::StatusOr<Contents> Extend(HostMemory& memory, Contents table, Put& put) {
   }
 
   // From here on nothing may fail.
-  for (size_t i = 0; i < places.size(); ++i) {
-    for (const absl::string_view text : new_strings[i]) table.texts[i].dictionary.AddReserved(text);
-  }
+  for (size_t i = 0; i < places.size(); ++i)
+    table.texts[i].dictionary.AddAllReserved(new_strings[i]);
   for (Chunk& chunk : added.chunks) {
     Chunk& arranged = table.chunks.emplace_back(Chunk{.run = chunk.run});
     for (const size_t place : places) arranged.columns.push_back(std::move(chunk.columns[place]));

@@ -5,6 +5,7 @@
 
 #include "server/base/integers.h"
 #include "server/base/limits.h"
+#include "server/base/parallel_tasks.h"
 #include "server/base/status.h"
 
 namespace gpuagg::engine::table {
@@ -49,14 +50,16 @@ absl::Status WriteColumns(const Columns& stored, RangeWriter write) {
     }
     return write(0, gathered);
   }
-  for (const ChunkColumn& column : columns) {
-    RETURN_IF_ERROR(write(column.pool_values_byte, column.values));
-    RETURN_IF_ERROR(write(column.pool_validity_byte, column.validity));
-  }
-  return absl::OkStatus();
+  return RunTasks(columns.size(), PoolWriteThreads(), [&](size_t i) {
+    RETURN_IF_ERROR(write(columns[i].pool_values_byte, columns[i].values));
+    return write(columns[i].pool_validity_byte, columns[i].validity);
+  });
 }
 
 }  // namespace
+
+// Each write takes one of a GPU's four slots, so one is left for queries.
+size_t PoolWriteThreads() { return std::min<size_t>(MaxThreadsPerCall(), 3); }
 
 void Pools::Add(const PoolInfo& info, std::function<bool()> is_hung, PoolGrower grow) {
   const size_t bytes = std::min(info.first_bytes, info.bytes);

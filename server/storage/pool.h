@@ -19,7 +19,7 @@
 
 namespace gpuagg::engine::table {
 
-// Copies into a pool and waits.
+// Copies into a pool and waits. Several threads may call it at once.
 using PoolWriter = std::function<absl::Status(int pool, size_t offset, absl::string_view bytes)>;
 
 // Enlarges a pool to `bytes`, and waits. Returns false if it is still as it was.
@@ -30,6 +30,9 @@ using RangeWriter = absl::FunctionRef<absl::Status(size_t offset, absl::string_v
 
 // Writes what a range should hold. It owns what it reads, and any thread may call it.
 using RangeContents = std::function<absl::Status(RangeWriter write)>;
+
+// How many threads should share the writing of a large table.
+size_t PoolWriteThreads();
 
 // Hands out ranges of the devices' pools, and decides which chunks are in which. It must outlive
 // the ranges. Thread-safe.

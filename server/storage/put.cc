@@ -1,12 +1,16 @@
 #include "server/storage/put.h"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <bit>
+#include <numeric>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
 #include "server/base/limits.h"
 #include "server/base/status.h"
+#include "server/base/threads.h"
 #include "server/data/batch_source.h"
 #include "server/scalar/value_text.h"
 
@@ -17,7 +21,10 @@ namespace {
 constexpr size_t kMaxChunkBytes = 256 * kMiB;
 constexpr size_t kBytesPerTable = kKiB;
 constexpr size_t kBytesPerColumn = sizeof(Field) + sizeof(ColumnDictionary) + sizeof(SourceColumn);
-constexpr int32_t kUnseen = -1;
+// Fewer values, or their worth of text, are stored sooner than another thread wakes.
+constexpr size_t kMinValuesPerThread = 64 * kKiB;
+// A row of text takes about as long as this many numbers, and another for each word of its bytes.
+constexpr size_t kValuesPerText = 8;
 
 absl::Status CheckHeader(const PutHeader& header) {
   if (header.schema.empty())
@@ -32,6 +39,16 @@ absl::Status CheckHeader(const PutHeader& header) {
   if (header.range.has_value() == (header.mode == PutMode::kReplaceRange)) return absl::OkStatus();
   return absl::InvalidArgumentError(header.range ? "only a put that replaces a range takes one"
                                                  : "a put that replaces a range needs one");
+}
+
+size_t ThreadsToStore(std::span<const ColumnView> columns, size_t rows) {
+  size_t values = 0;
+  for (const ColumnView& column : columns) {
+    values += rows * (column.type.is_text() ? kValuesPerText : 1);
+    values += column.strings.bytes.size() / sizeof(uint64_t) * rows / column.rows;
+  }
+  return std::clamp<size_t>(values / kMinValuesPerThread, 1,
+                            std::min(columns.size(), MaxThreadsPerCall()));
 }
 
 }  // namespace
@@ -71,12 +88,16 @@ Put::Put(HostMemory& memory, PutHeader header, size_t chunk_rows)
       header_(std::move(header)),
       chunk_rows_(std::min(
           chunk_rows, std::bit_floor(kMaxChunkBytes / sizeof(int64_t) / header_.schema.size()))),
-      entry_codes_(header_.schema.size()) {
+      coders_(header_.schema.size()),
+      text_first_(header_.schema.size()) {
   contents_.chunk_rows = chunk_rows_;
   for (const Field& field : header_.schema) {
     contents_.texts.push_back({TextDictionary(memory)});
     open_.emplace_back(memory, field.type);
   }
+  std::iota(text_first_.begin(), text_first_.end(), 0);
+  std::ranges::stable_partition(text_first_,
+                                [&](size_t i) { return header_.schema[i].type.is_text(); });
   if (!header_.id.empty()) digest_.emplace(header_.schema);
 }
 
@@ -100,21 +121,11 @@ PutFingerprint Put::fingerprint() const {
 }
 
 absl::Status Put::Add(std::span<const ColumnView> columns) {
-  for (size_t i = 0; i < columns.size(); ++i) {
-    entry_codes_[i].assign(columns[i].has_dictionary ? columns[i].strings.size() : 0, kUnseen);
-  }
+  for (size_t i = 0; i < columns.size(); ++i) coders_[i].StartBatch(columns[i]);
   const size_t rows = columns[0].rows;
   for (size_t first = 0; first < rows;) {
     const size_t end = std::min(rows, first + chunk_rows_ - open_[0].rows());
-    if (digest_) digest_->StartRows(end - first);
-    for (size_t i = 0; i < columns.size(); ++i) {
-      absl::Status status = AddRows(i, columns[i], first, end);
-      if (status.ok()) continue;
-      if (absl::IsResourceExhausted(status)) return status;
-      return WithMessage(
-          status, absl::StrCat("column \"", header_.schema[i].name, "\": ", status.message()));
-    }
-    if (digest_) digest_->EndRows();
+    RETURN_IF_ERROR(AddRows(columns, first, end));
     if (open_[0].rows() == chunk_rows_) RETURN_IF_ERROR(SealChunk());
     first = end;
   }
@@ -122,7 +133,31 @@ absl::Status Put::Add(std::span<const ColumnView> columns) {
   return absl::OkStatus();
 }
 
-absl::Status Put::AddRows(size_t index, const ColumnView& column, size_t first, size_t end) {
+absl::Status Put::AddRows(std::span<const ColumnView> columns, size_t first, size_t end) {
+  const size_t threads = ThreadsToStore(columns, end - first);
+  if (digest_) digest_->StartRows(end - first, threads);
+  // Every column is tried, so that the error does not depend on which thread is faster.
+  std::vector<absl::Status> statuses(columns.size());
+  std::atomic<size_t> next = 0;
+  RunInParallel(threads, [&](size_t lane) {
+    for (size_t turn = next++; turn < columns.size(); turn = next++) {
+      const size_t index = text_first_[turn];
+      statuses[index] = AddColumn(index, columns[index], first, end, lane);
+    }
+  });
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const absl::Status& status = statuses[i];
+    if (status.ok()) continue;
+    if (absl::IsResourceExhausted(status)) return status;
+    return WithMessage(status,
+                       absl::StrCat("column \"", header_.schema[i].name, "\": ", status.message()));
+  }
+  if (digest_) digest_->EndRows();
+  return absl::OkStatus();
+}
+
+absl::Status Put::AddColumn(size_t index, const ColumnView& column, size_t first, size_t end,
+                            size_t lane) {
   const size_t expected_rows =
       earlier_rows_ + first < ColumnSlice::kMaxRows ? end - first : chunk_rows_;
   const ChunkColumn wire{EncodingOf(column.type), column.values, column.validity};
@@ -130,39 +165,34 @@ absl::Status Put::AddRows(size_t index, const ColumnView& column, size_t first, 
   for (size_t row = first; row < end; row += slice.rows) {
     if (column.type.is_text()) {
       slice.LoadValidity(column.validity, row, end);
-      RETURN_IF_ERROR(CodeText(index, column, row, slice));
+      RETURN_IF_ERROR(CheckIndexes(column, row, slice));
+      TextCoder& coder = coders_[index];
+      RETURN_IF_ERROR(coder.Code(column, row, contents_.texts[index].dictionary, slice));
+      if (digest_) {
+        std::array<uint64_t, ColumnSlice::kMaxRows> hashes;
+        coder.Hash(column, row, slice, digest_->seed(index), hashes.data());
+        digest_->AddHashes(lane, row - first, {hashes.data(), slice.rows});
+      }
     } else {
       slice.Load(wire, row, end);
+      if (digest_) digest_->AddValues(lane, index, row - first, slice);
     }
     RETURN_IF_ERROR(open_[index].Append(slice, expected_rows));
     RETURN_IF_ERROR(Check(index, row, slice));
-    if (digest_) {
-      digest_->AddValues(index, row - first, slice, contents_.texts[index].dictionary.entries());
-    }
   }
   return absl::OkStatus();
 }
 
-absl::Status Put::CodeText(size_t index, const ColumnView& column, size_t first,
-                           ColumnSlice& slice) {
-  TextDictionary& dictionary = contents_.texts[index].dictionary;
-  const std::span<int32_t> codes = entry_codes_[index];
-  for (size_t i = 0, rows = slice.rows; i < rows; ++i) {
-    if (slice.is_valid[i] == 0) {
-      slice.values[i] = 0;
-    } else if (!column.has_dictionary) {
-      ASSIGN_OR_RETURN(slice.values[i], dictionary.Code(column.strings[first + i]));
-    } else {
-      const auto entry = ElementAt<int32_t>(column.values, first + i);
-      if (static_cast<uint32_t>(entry) >= codes.size()) [[unlikely]] {
-        return BadRow(sql_state::kDataException, first + i,
-                      absl::StrCat("has dictionary index ", entry, ", but the dictionary has ",
-                                   codes.size(), " entries"));
-      }
-      if (codes[entry] == kUnseen) [[unlikely]] {
-        ASSIGN_OR_RETURN(codes[entry], dictionary.Code(column.strings[entry]));
-      }
-      slice.values[i] = codes[entry];
+absl::Status Put::CheckIndexes(const ColumnView& column, size_t first,
+                               const ColumnSlice& slice) const {
+  if (!column.has_dictionary) return absl::OkStatus();
+  const size_t entries = column.strings.size();
+  for (size_t i = 0; i < slice.rows; ++i) {
+    const auto entry = ElementAt<int32_t>(column.values, first + i);
+    if (static_cast<uint32_t>(entry) >= entries && slice.is_valid[i] != 0) [[unlikely]] {
+      return BadRow(sql_state::kDataException, first + i,
+                    absl::StrCat("has dictionary index ", entry, ", but the dictionary has ",
+                                 entries, " entries"));
     }
   }
   return absl::OkStatus();

@@ -1,5 +1,7 @@
 #include "server/storage/put_ids.h"
 
+#include <algorithm>
+
 // Inlined, the hash of a word is a few instructions.
 #define XXH_INLINE_ALL
 #include <xxhash.h>
@@ -18,27 +20,32 @@ uint64_t StableHash(absl::string_view bytes, uint64_t seed) {
 }
 
 RowsDigest::RowsDigest(const Schema& schema) {
-  columns_.reserve(schema.size());
-  for (const Field& field : schema) {
-    columns_.push_back({StableHash(field.name), field.type.is_text()});
-  }
+  seeds_.reserve(schema.size());
+  for (const Field& field : schema) seeds_.push_back(StableHash(field.name));
 }
 
-void RowsDigest::AddValues(size_t column, size_t first, const ColumnSlice& slice,
-                           std::span<const absl::string_view> strings) {
-  const uint64_t seed = columns_[column].seed;
-  uint64_t* const rows = rows_.data() + first;
+void RowsDigest::StartRows(size_t count, size_t lanes) {
+  rows_ = count;
+  lanes_.resize(std::max(lanes_.size(), lanes));
+}
+
+// A lane's own thread clears it, which leaves it in that core's cache.
+uint64_t* RowsDigest::RowsOf(size_t lane) {
+  lanes_[lane].resize(rows_);
+  return lanes_[lane].data();
+}
+
+void RowsDigest::AddHashes(size_t lane, size_t first, std::span<const uint64_t> hashes) {
+  uint64_t* const rows = RowsOf(lane) + first;
+  for (size_t i = 0; i < hashes.size(); ++i) rows[i] += hashes[i];
+}
+
+void RowsDigest::AddValues(size_t lane, size_t column, size_t first, const ColumnSlice& slice) {
+  const uint64_t seed = seeds_[column];
+  uint64_t* const rows = RowsOf(lane) + first;
   const size_t count = slice.rows;
   // A NULL adds nothing.
-  if (columns_[column].is_text) {
-    std::vector<uint64_t>& hashes = columns_[column].string_hashes;
-    while (hashes.size() < strings.size()) {
-      hashes.push_back(StableHash(strings[hashes.size()], seed));
-    }
-    for (size_t i = 0; i < count; ++i) {
-      if (slice.is_valid[i] != 0) rows[i] += hashes[slice.values[i]];
-    }
-  } else if (slice.is_wide) {
+  if (slice.is_wide) {
     // A value that fits one word has the same hash in any slice.
     for (size_t i = 0; i < count; ++i) {
       const uint64_t extra = slice.high_words[i] ^ slice.values[i] >> 63;
@@ -54,8 +61,14 @@ void RowsDigest::AddValues(size_t column, size_t first, const ColumnSlice& slice
 }
 
 void RowsDigest::EndRows() {
+  uint64_t* const rows = RowsOf(0);
+  for (std::vector<uint64_t>& lane : std::span(lanes_).subspan(1)) {
+    for (size_t i = 0; i < lane.size(); ++i) rows[i] += lane[i];
+    lane.clear();
+  }
   uint64_t sum = sum_;
-  for (const uint64_t row : rows_) sum += HashWord(row, 0);
+  for (const uint64_t row : lanes_[0]) sum += HashWord(row, 0);
+  lanes_[0].clear();
   sum_ = sum;
 }
 

@@ -18,30 +18,31 @@ namespace gpuagg::engine::table {
 // A hash of a put's rows, which tells a repeat from another put with the same id. It is a sum over
 // the rows of a hash of a sum over the columns. So it does not depend on batches, dictionaries or
 // the order of rows and columns, which a query that is run again may well change. It guards against
-// mistakes, not against a caller who looks for a collision. Not thread-safe.
+// mistakes, not against a caller who looks for a collision.
 class RowsDigest {
  public:
   explicit RowsDigest(const Schema& schema);
 
-  // Rows are added in groups: StartRows(), then AddValues() for all of each column, then EndRows().
-  void StartRows(size_t count) { rows_.assign(count, 0); }
-  // `first` counts from the start of the group. For text, `strings` are what the slice's codes
-  // stand for; they may only grow from one call to the next.
-  void AddValues(size_t column, size_t first, const ColumnSlice& slice,
-                 std::span<const absl::string_view> strings);
+  // Rows are added in groups: StartRows(), then all the values of each column, then EndRows().
+  // Several threads may add values at once, if each has a `lane` of its own, below `lanes`.
+  void StartRows(size_t count, size_t lanes);
+  // `first` counts from the start of the group.
+  void AddValues(size_t lane, size_t column, size_t first, const ColumnSlice& slice);
+  // Like AddValues(), for text. Each row has its StableHash() with the column's seed, or 0 if it
+  // is NULL.
+  void AddHashes(size_t lane, size_t first, std::span<const uint64_t> hashes);
   void EndRows();
 
+  uint64_t seed(size_t column) const { return seeds_[column]; }
   uint64_t value() const { return sum_; }
 
  private:
-  struct ColumnState {
-    uint64_t seed;
-    bool is_text;
-    std::vector<uint64_t> string_hashes;  // by code
-  };
+  uint64_t* RowsOf(size_t lane);
 
-  std::vector<ColumnState> columns_;
-  std::vector<uint64_t> rows_;
+  std::vector<uint64_t> seeds_;  // by column
+  size_t rows_ = 0;              // in the group
+  // For each row, the sum over the columns that a lane has added. Empty until it has added one.
+  std::vector<std::vector<uint64_t>> lanes_;
   uint64_t sum_ = 0;
 };
 

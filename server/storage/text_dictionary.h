@@ -17,18 +17,26 @@ namespace gpuagg::engine::table {
 // that has the most strings; no other may be added to.
 class TextDictionary final : public Dictionary {
  public:
+  static constexpr int32_t kAbsent = -1;
+
   explicit TextDictionary(HostMemory& memory) : memory_(&memory) {}
 
   std::span<const absl::string_view> entries() const override { return entries_; }
   std::optional<int32_t> Find(absl::string_view text) const override;
 
-  // Returns the text's code, adding it if it is new.
-  absl::StatusOr<int32_t> Code(absl::string_view text);
+  // The methods that take many strings overlap their cache misses, which are most of the time that
+  // a large dictionary needs for a string.
+
+  // Writes each text's code, or kAbsent.
+  void FindAll(std::span<const absl::string_view> texts, std::span<int32_t> codes) const;
+  // Writes each text's code. New ones are added in their order.
+  absl::Status CodeAll(std::span<const absl::string_view> texts, std::span<int32_t> codes);
 
   // Makes room for more strings, of `bytes` in all. This touches nothing that other copies share.
   absl::Status Reserve(size_t count, size_t bytes);
   // REQUIRES: the text is new, and Reserve() has made room for it.
   int32_t AddReserved(absl::string_view text);
+  void AddAllReserved(std::span<const absl::string_view> texts);
 
   size_t text_bytes() const { return text_bytes_; }
   // The 64-bit words that the strings take if each starts at one.
@@ -40,6 +48,11 @@ class TextDictionary final : public Dictionary {
   struct Index;
   struct TextBlock;
 
+  // Writes the texts' hashes, and starts to load all that Probe() will read for them.
+  void HashAndPrefetch(std::span<const absl::string_view> texts, uint32_t* hashes) const;
+  // Returns the text's code, or kAbsent.
+  int32_t Probe(absl::string_view text, uint32_t hash) const;
+  int32_t Insert(absl::string_view text, uint32_t hash);
   absl::Status GrowIndex(size_t capacity);
 
   HostMemory* memory_;

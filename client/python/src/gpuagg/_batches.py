@@ -1,5 +1,6 @@
 """Cuts and joins rows into batches that suit a message, and encodes them."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,6 +18,8 @@ BATCH_BYTES = 4 << 20
 # What a row of text is taken to need, until it has been measured.
 _TEXT_BYTES = 8
 _MAX_JOINED = 4096
+# Smaller parts are copied sooner than the GIL changes hands.
+_LARGE_PART_BYTES = 16 << 10
 _PLAIN_TEXT = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
 _COLUMNS = FieldEncoder(_api.Batch, "columns")
@@ -126,6 +129,20 @@ def _text_bytes(array: pa.Array) -> int:
         lengths = pc.list_element(pa.FixedSizeListArray.from_arrays(words, 4), 0)
         return int(pc.sum(lengths).as_py())
     return int(array.nbytes) if array.type in _PLAIN_TEXT else 0
+
+
+def to_message(parts: Sequence[Part]) -> bytes:
+    """Like b"".join, but without the GIL, so that gRPC sends the previous message meanwhile."""
+    size = sum(map(len, parts))
+    if size < len(parts) * _LARGE_PART_BYTES:
+        return b"".join(parts)
+    message = io.BytesIO(bytes(size))
+    writer = pa.FixedSizeBufferWriter(pa.py_buffer(message.getbuffer()))
+    for part in parts:
+        writer.write(part)
+    # With no view left, getvalue() gives the stream's own bytes and not a copy.
+    del writer
+    return message.getvalue()
 
 
 def encode_batch(rows: Rows, columns: Sequence[InputColumn]) -> list[Part]:

@@ -142,9 +142,8 @@ class Load(Job[TableInfo]):
             yield _api.PutTableRequest(header=header).SerializeToString()
             batches = self.source.read(columns)
             for rows in _batches.rebatch(batches, columns, self.session.batch_bytes, control):
-                yield b"".join(
-                    self.session.check_size(_BATCH(_batches.encode_batch(rows, columns)))
-                )
+                parts = _BATCH(_batches.encode_batch(rows, columns))
+                yield _batches.to_message(self.session.check_size(parts))
             yield _api.PutTableRequest(commit=True).SerializeToString()
 
         (reply,) = self.session.channel(for_bulk=True).upload("PutTable", messages(), control)
