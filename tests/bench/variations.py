@@ -17,6 +17,7 @@ import pyarrow.compute as pc
 
 import gpuagg
 from duckdb_peer import Data, Peer
+from loading import load
 from runs import Bench
 from table import milliseconds, number
 
@@ -102,7 +103,7 @@ def compare(address: str, peer: Peer, names: list[str], seconds: float) -> None:
 
     executions: list[gpuagg.Execution] = []
     with gpuagg.connect(address, on_execution=executions.append) as client:
-        client.load("x", peer.database.table("x"))
+        load(client, "x", peer.database.table("x").to_arrow_table())
         print("| Query | gpuagg | In kernels | DuckDB | Ratio | On |")
         print("| --- | ---: | ---: | ---: | ---: | --- |")
         for name in names:
@@ -118,12 +119,20 @@ def compare(address: str, peer: Peer, names: list[str], seconds: float) -> None:
             )
 
 
+def stored_bytes(bench: Bench, peer: Peer) -> int:
+    with bench.server("--pool-bytes=0") as address, gpuagg.connect(address) as client:
+        return client.load("x", peer.database.table("x")).host_bytes
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binaries", type=Path, help="the folder of programs, such as build/bin")
     parser.add_argument("--rows", type=int, required=True)
     parser.add_argument("--seconds", type=float, default=1, help="of each query on each side")
     parser.add_argument("--only", default="", help="the queries whose names have this text")
+    parser.add_argument(
+        "--twice-the-pool", action="store_true", help="leave half of the table on the host"
+    )
     parser.add_argument("--server-flags", type=shlex.split, default=[], help="for gpuagg-server")
     options = parser.parse_args()
     peer = Peer(Data(options.rows, seed=1, skewed=False))
@@ -131,7 +140,8 @@ def main() -> None:
     flags = ["--max-group-bytes=32G", "--max-working-bytes=64G"]
     flags += options.server_flags or ["--specialize=always"]
     bench = Bench(options.binaries.resolve(), options.seconds, 1, True, flags, None)
-    with bench.server() as address:
+    pool = [f"--pool-bytes={stored_bytes(bench, peer) // 2}"] if options.twice_the_pool else []
+    with bench.server(*pool) as address:
         compare(address, peer, [name for name in QUERIES if options.only in name], options.seconds)
 
 

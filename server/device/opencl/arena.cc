@@ -94,10 +94,16 @@ class StagedArena final : public BufferArena {
     queue_->finish();
   }
 
-  absl::StatusOr<char*> BeginWrite(size_t /*bytes*/) override { return host_; }
-  absl::Status EndWrite(size_t bytes) override {
-    return queue_.Write("write", buffer_, 0, bytes, host_);
+  absl::StatusOr<char*> BeginWrite(size_t /*bytes*/) override {
+    sent_bytes_ = 0;
+    return host_;
   }
+  bool is_staged() const override { return true; }
+  absl::Status SendEarly(size_t end) override {
+    RETURN_IF_ERROR(SendUpTo(end));
+    return Check(queue_->flush(), "clFlush");
+  }
+  absl::Status EndWrite(size_t bytes) override { return SendUpTo(bytes); }
   absl::Status EndWriteInto(const cl::Buffer& pool, size_t offset, size_t bytes) override {
     return queue_.Write("pool write", pool, offset, bytes, host_);
   }
@@ -107,8 +113,14 @@ class StagedArena final : public BufferArena {
   }
 
  private:
+  absl::Status SendUpTo(size_t end) {
+    const size_t first = std::exchange(sent_bytes_, end);
+    return queue_.Write("write", buffer_, first, end - first, host_ + first);
+  }
+
   cl::Buffer pinned_;
   char* host_;
+  size_t sent_bytes_ = 0;
 };
 
 }  // namespace

@@ -17,6 +17,10 @@ class Arena {
   virtual absl::Status Bind(cl::Kernel& kernel, cl_uint argument) = 0;
 
   virtual absl::StatusOr<char*> BeginWrite(size_t bytes) = 0;
+  // Whether the bytes must be copied to the device, so that SendEarly() does something.
+  virtual bool is_staged() const { return false; }
+  // Starts to copy the bytes before `end`, while later ones are still being written. Does not wait.
+  virtual absl::Status SendEarly(size_t /*end*/) { return absl::OkStatus(); }
   // Hands the written bytes to the kernel. Does not wait.
   virtual absl::Status EndWrite(size_t bytes) = 0;
   // Like EndWrite(), but passes the bytes on to the pool.

@@ -95,6 +95,11 @@ size_t Packer::unit_count(int kernel) const {
 }
 
 void Packer::Pack(char* input) const {
+  PackWords(input);
+  PackGathered(input, 0, input_bytes());
+}
+
+void Packer::PackWords(char* input) const {
   reinterpret_cast<kernels::ClearedOutput*>(input)[kernels::kEndOfPhases] = {
       WordAt(cleared_bytes_.offset), WordAt(cleared_bytes_.size)};
   size_t next = units_byte_;
@@ -107,9 +112,24 @@ void Packer::Pack(char* input) const {
   }
   for (size_t i = 0; i < blocks_.size(); ++i) {
     std::ranges::copy(blocks_[i]->words(), reinterpret_cast<uint64_t*>(input) + places_[i].block);
-    char* data = input + places_[i].data * kWordBytes;
-    for (const auto& [bytes, offset] : blocks_[i]->gathered()) {
-      std::memcpy(data + offset, bytes.data(), bytes.size());
+  }
+}
+
+void Packer::PackGathered(char* input, size_t first, size_t end) const {
+  const size_t later =
+      std::ranges::upper_bound(places_, WordAt(first), {}, &kernels::Unit::data) - places_.begin();
+  for (size_t i = std::max<size_t>(later, 1) - 1; i < blocks_.size(); ++i) {
+    const size_t data = places_[i].data * kWordBytes;
+    const std::span gathered = blocks_[i]->gathered();
+    auto part = std::ranges::partition_point(gathered, [&](const Block::Gathered& each) {
+      return data + each.offset + each.bytes.size() <= first;
+    });
+    for (; part != gathered.end(); ++part) {
+      const size_t start = data + part->offset;
+      if (start >= end) return;
+      const size_t from = std::max(start, first);
+      const size_t to = std::min(start + part->bytes.size(), end);
+      std::memcpy(input + from, part->bytes.data() + (from - start), to - from);
     }
   }
 }

@@ -43,6 +43,10 @@ class Packer {
   size_t unit_count(int kernel) const;
 
   void Pack(char* input) const;
+  // Pack() in parts: all but the blocks' gathered bytes, and those of them that belong from byte
+  // `first` to `end` of the input. Threads may copy different ranges at once.
+  void PackWords(char* input) const;
+  void PackGathered(char* input, size_t first, size_t end) const;
   void Unpack(const char* output) const;
 
  private:

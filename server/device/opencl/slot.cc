@@ -5,6 +5,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "server/base/huge_pages.h"
+#include "server/device/opencl/launch_input.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -183,9 +184,7 @@ absl::StatusOr<uint64_t> Slot::Launch(RevocableAccess& access, bool runs_every_p
   // After a failure, what was enqueued may still be using the pool, whose lock is about to be
   // released.
   absl::Cleanup drain = [this] { queue_->finish(); };
-  ASSIGN_OR_RETURN(char* input, input_->BeginWrite(packer_.input_bytes()));
-  RETURN_IF_ERROR(access.Use([&] { packer_.Pack(input); }));
-  RETURN_IF_ERROR(input_->EndWrite(packer_.input_bytes()));
+  RETURN_IF_ERROR(WriteInput(packer_, *input_, access));
   if (const auto [offset, size] = packer_.cleared_bytes();
       size > 0 && packer_.unit_count(kernels::kClearPhase) == 0) {
     RETURN_IF_ERROR(output_->Clear(offset, size));

@@ -230,6 +230,37 @@ TEST_F(Launches, ASpecializedKernelIsBoundOnce) {
   EXPECT_EQ(first.allocations, 2);
 }
 
+TEST_F(Launches, OfATableTwiceThePoolSendOnlyTheReadColumnsOfTheRestOfItsRows) {
+  constexpr int64_t kRows = 200'000;
+  constexpr int64_t kRowBytes = sizeof(int8_t) + sizeof(int32_t) + sizeof(int64_t);
+  ASSERT_NO_FATAL_FAILURE(
+      Start({.memory = MemoryMode::kStaged, .pool_bytes = kRows * kRowBytes / 2}));
+  std::vector<int64_t> bytes(kRows);
+  std::vector<int64_t> halves(kRows);
+  std::vector<int64_t> words(kRows);
+  for (int64_t row = 0; row < kRows; ++row) {
+    bytes[row] = row % 2;
+    halves[row] = 100'000 + row % 2;
+    words[row] = 10'000'000'000 + row % 2;
+  }
+  Client client = Connect();
+  const gpuagg::Table table = Store(
+      client, "t",
+      {ColumnView::Int8("b", bytes), ColumnView::Int8("h", halves), ColumnView::Int8("w", words)});
+  const uint64_t streamed_rows = kRows - table.device_row_count;
+  ASSERT_NEAR(streamed_rows, kRows / 2, kRows / 20);
+
+  const auto expect_bytes_per_row = [&](const char* sql, const char* answer, uint64_t expected) {
+    TakeOpenClCalls();
+    EXPECT_TRUE(Gives(client.Aggregate({.sql = sql}), {answer})) << sql;
+    // The tasks and the padding add less than a byte to a row.
+    EXPECT_EQ(TakeOpenClCalls().written_bytes / streamed_rows, expected) << sql;
+  };
+  expect_bytes_per_row("SELECT sum(b) FROM t", "100000", 1);
+  expect_bytes_per_row("SELECT sum(w) FROM t", "2000000000100000", 8);
+  expect_bytes_per_row("SELECT sum(h) FROM t GROUP BY b ORDER BY 1 LIMIT 1", "10000000000", 5);
+}
+
 // A table of x from 0 on. It has no room in the pool, so each scan of it takes dozens of launches,
 // and the bytes that it reads can be seen on their way to the device.
 class OfAStreamedTable : public Launches {
