@@ -15,6 +15,8 @@ namespace {
 // The host merges this many groups from each device sooner than one device reads all the rows.
 constexpr uint64_t kMostGroupsToMerge = 16 * kKiB;
 constexpr size_t kFewestEntriesInRoom = 64;
+// The device selects for each percentile of a value in turn, where the host sorts once.
+constexpr size_t kMostPercentiles = 32;
 
 // The least room that any device which may run the call has for it. It is 0 if one has no phases.
 size_t LeastRoom(const Query& query, DeviceSet& devices) {
@@ -27,19 +29,21 @@ size_t LeastRoom(const Query& query, DeviceSet& devices) {
   return room;
 }
 
-bool CanCollect(const Scan& scan, uint64_t rows, size_t room, size_t max_block_bytes) {
+// Says in `stages` what the passes that collect the values need.
+bool CanCollect(const Scan& scan, uint64_t rows, size_t room, DeviceStages& stages) {
   const EntryLayout& layout = scan.program().layout;
   const Stage& stage = scan.plan().first_stage();
   const size_t lookup_words = scan.LookupWords();
   if (lookup_words <= room / 2) room -= lookup_words;
   if (layout.words * kFewestEntriesInRoom > room) return false;
   return std::ranges::all_of(scan.stats().collections, [&](const Collection& collection) {
-    const bool fits =
-        collection.percentiles.empty() ||
-        (LeastWordsForPercentiles(layout, rows) <= room / 4 * 3 &&
-         collection.percentiles.size() * sizeof(kernels::Quantile) <= max_block_bytes / 16 &&
-         scan.inputs().IsOrdered(stage.states[collection.state].args[0]));
-    return fits && CompileCollecting(stage, collection, {}, scan.inputs(), scan.stats()).ok();
+    const bool fits = collection.percentiles.empty() ||
+                      (LeastWordsForPercentiles(layout, rows) <= room / 4 * 3 &&
+                       collection.percentiles.size() <= kMostPercentiles &&
+                       scan.inputs().IsOrdered(stage.states[collection.state].args[0]));
+    const auto pass = CompileCollecting(stage, collection, {}, scan.inputs(), scan.stats());
+    stages.needs_fp64 |= pass.ok() && pass->program.needs_fp64;
+    return fits && pass.ok();
   });
 }
 
@@ -69,20 +73,21 @@ DeviceStages ChooseDeviceStages(const Query& query, size_t call, Scheduler& sche
   StageConstants constants;
   if (!program.ok() || !constants.Read(query, *program, scan.CellsOf(call, program->scan)))
     return {};
-  if (has_values &&
-      !CanCollect(scan, CountOf(scan.RowsToRead(call, rows)), room, scheduler.max_block_bytes())) {
+  DeviceStages stages{.collects = has_values};
+  if (has_values && !CanCollect(scan, CountOf(scan.RowsToRead(call, rows)), room, stages))
     return {};
-  }
 
   const size_t pruning_bytes = std::span(program->scan.cells).size_bytes() +
                                std::span(program->group_code).size_bytes() +
                                program->scan.layout.words * kWordBytes;
-  const bool prunes =
+  stages.prunes =
       pruning_bytes <= scheduler.max_block_bytes() / 2 &&
       (constants.tests_groups() || (constants.keep() > 0 && !program->sort_terms.empty()));
   const uint64_t keys = program->scan.key_space;
   const bool has_many_groups = keys == 0 || keys > kMostGroupsToMerge;
-  return {has_values, prunes, has_values || (prunes && has_many_groups && !plan.selects_rows())};
+  stages.needs_one_device =
+      has_values || (stages.prunes && has_many_groups && !plan.selects_rows());
+  return stages;
 }
 
 }  // namespace gpuagg::engine

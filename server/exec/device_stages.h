@@ -16,6 +16,7 @@ struct DeviceStages {
   bool prunes = false;
   // Whether one device must have all the groups for these.
   bool needs_one_device = false;
+  bool needs_fp64 = false;  // to collect
 };
 
 // REQUIRES: the call has no rows but those of the query's source.

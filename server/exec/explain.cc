@@ -47,10 +47,11 @@ void AddHowItMatches(const Query& query, const ScanInputs& inputs,
                                            : "LIKE: on the host, for each string");
 }
 
-std::string TableText(TableShape shape, const EntryLayout& layout) {
+std::string TableText(std::optional<TableShape> shape, const EntryLayout& layout) {
   const size_t bytes = layout.words * kWordBytes;
   if (layout.key_words == 0) return absl::StrCat("one entry of ", bytes, " bytes");
-  return absl::StrCat(shape.key_is_slot ? "indexed by key, " : "hashed, ", shape.capacity,
+  if (!shape) return absl::StrCat("sized from a sample, with entries of ", bytes, " bytes");
+  return absl::StrCat(shape->key_is_slot ? "indexed by key, " : "hashed, ", shape->capacity,
                       " entries of ", bytes, " bytes");
 }
 
@@ -87,7 +88,7 @@ absl::Status Explanation::NoteStrategy(const Strategy& strategy, Scheduler& sche
     scan.Reset(query_, stage, scheduler.max_block_bytes(), is_large ? rows.count : 0);
     if (stages.collects) scan.Fold();
     if (stage == 0) AddHowItMatches(query_, scan.inputs(), strategy_);
-    TableShape shape = scan.TableFor(rows.count, scan.expected_groups());
+    std::optional shape = scan.TableFor(rows.count, scan.expected_groups());
     if (strategy.kind != Strategy::Kind::kSmallCall && rows.count > 0) {
       RETURN_IF_ERROR(scan.BindAndFit(0, step).status());
       notes.current.to_read = CountOf(scan.RowsToRead(0, rows));

@@ -1,6 +1,7 @@
 #include "server/exec/group_scan.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "server/base/limits.h"
@@ -46,7 +47,9 @@ void DropOtherPartitions(kernels::Partition partition, size_t key_words,
 }  // namespace
 
 absl::Status GroupScan::Run(Finish finish) {
-  ASSIGN_OR_RETURN(pending_.emplace_back().groups, EstimateGroups());
+  const uint64_t found_before = work_.scan.has_cutoff() ? work_.scan.expected_groups()
+                                                        : options_.history.expected_groups.load();
+  ASSIGN_OR_RETURN(pending_.emplace_back().groups, EstimateGroups(found_before));
   while (!pending_.empty()) RETURN_IF_ERROR(RunNext(finish));
   // The groups that pass a cutoff predict nothing of other calls.
   if (!work_.scan.has_cutoff()) options_.history.expected_groups = std::max<uint64_t>(groups_, 1);
@@ -58,9 +61,7 @@ absl::StatusOr<WordRange> GroupScan::Take(size_t words) const {
   return work_.space.Lease(std::min(words, room()));
 }
 
-absl::StatusOr<uint64_t> GroupScan::EstimateGroups() const {
-  const uint64_t found_before = work_.scan.has_cutoff() ? work_.scan.expected_groups()
-                                                        : options_.history.expected_groups.load();
+absl::StatusOr<uint64_t> GroupScan::EstimateGroups(uint64_t found_before) const {
   const uint64_t known = KnownGroups(program(), found_before, pass_.rows(), work_.space.device());
   if (known > 0) return known;
   ASSIGN_OR_RETURN(const WordRange space, Take(WordsToSample(program(), pass_.rows())));
@@ -84,7 +85,8 @@ absl::StatusOr<TablePlan> GroupScan::PlanNext() {
                                       .may_split_keys = !selects_rows(),
                                       .may_have_copies = next.may_have_copies},
                                      work_.space.device());
-    if (plan.partitions == 1) return plan;
+    // A selection's table can be finished whenever it overflows.
+    if (plan.partitions == 1 || (selects_rows() && !next.was_full)) return plan;
     const uint64_t all = HashesIn(next.partition);
     if (all == 1) return absl::ResourceExhaustedError("the groups do not fit --group-buffer-bytes");
     // Only one partition is cut off, since its groups will tell how to cut the rest.
@@ -104,13 +106,17 @@ absl::StatusOr<LeasedTable> GroupScan::MakeTable(const TablePlan& plan) {
   const size_t table_words = RoundUp(plan.entries() * words, WordRange::kLineWords);
   const size_t list_start = table_words + kernels::kOverflowHeaderWords;
   const uint64_t morsel_rows = std::min(pass_.rows(), kFillsPerMorsel * device.rows_to_fill());
+  // Only a table that is finished with its overflow list needs room for work beside that.
+  const size_t tail = room() - list_start;
+  const size_t beside = selects_rows() ? std::min(options_.work_words, tail / 4) : 0;
   const uint64_t overflow_capacity =
       plan.shape.key_is_slot
           ? 0
           : std::min(morsel_rows * (2 * program().entries_per_row - 1),
-                     std::min(room() / kLeastRoomPerOverflowWord, room() - list_start) / words);
-  ASSIGN_OR_RETURN(const WordRange space,
-                   Take(list_start + std::max(overflow_capacity * words, options_.work_words)));
+                     std::min(room() / kLeastRoomPerOverflowWord, tail - beside) / words);
+  ASSIGN_OR_RETURN(
+      const WordRange space,
+      Take(list_start + std::max(overflow_capacity * words + beside, options_.work_words)));
   task_ = {.scan = &work_.scan,
            .program = &program(),
            .table = plan.shape,
@@ -196,9 +202,12 @@ absl::Status GroupScan::RunNext(Finish finish) {
   }
   if (outcome == Outcome::kWidened || outcome == Outcome::kFull) {
     ++work_.space.loop().execution.retries;
-    if (outcome == Outcome::kWidened) DropSpills();
-    if (outcome == Outcome::kFull)
+    if (outcome == Outcome::kWidened) {
+      DropSpills();
+    } else {
       next.groups = Scaled(std::max(next.groups, plan.shape.capacity / 2), kGrowth, 1);
+      next.was_full = true;
+    }
     return absl::OkStatus();
   }
 
@@ -221,10 +230,11 @@ absl::Status GroupScan::RunNext(Finish finish) {
   const uint64_t hashes = HashesIn(next.partition);
   const bool saw_all = next.first_row == 0 || next.spill != nullptr;
   pending_.pop_back();
+  // Hashing spreads the keys evenly, to within a few standard deviations.
+  const uint64_t at_most = groups + groups / 64 + static_cast<uint64_t>(2 * std::sqrt(groups));
   for (Pending& later : pending_) {
-    if (saw_all && groups >= kFewestMorselRows) {
-      later.groups = Scaled(groups + groups / 32, HashesIn(later.partition), hashes);
-    }
+    if (saw_all)
+      later.groups = Scaled(std::max<uint64_t>(at_most, 1), HashesIn(later.partition), hashes);
   }
   return absl::OkStatus();
 }
@@ -237,9 +247,11 @@ absl::Status GroupScan::SpillTable(const LeasedTable& table, uint64_t next_row,
   if (table.overflow.count() == 0) {
     next.may_have_copies = false;
   } else {
-    const uint64_t likely =
-        std::min(Scaled(entries, pass_.rows(), next_row), MostGroups(program(), pass_.rows()));
-    next.groups = std::max(likely, next.groups + next.groups / 2 + 1);
+    // The overflow list may have an entry for each row, and so says little of the groups.
+    ASSIGN_OR_RETURN(const uint64_t sampled, EstimateGroups(/*found_before=*/0));
+    const uint64_t likely = std::min(Scaled(entries, pass_.rows(), next_row),
+                                     Scaled(sampled, HashesIn(next.partition), HashesIn({})));
+    next.groups = std::max(likely, std::min(kGrowth * next.groups, entries + next.groups));
   }
   if (spill == nullptr) {
     ++work_.space.loop().execution.retries;

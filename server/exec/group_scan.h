@@ -58,6 +58,7 @@ class GroupScan {
     std::shared_ptr<const Spill> spill;
     std::vector<uint64_t> outliers;  // of the spill, which has those of other partitions too
     bool may_have_copies = true;
+    bool was_full = false;
   };
   enum class Outcome : uint8_t { kDone, kOverflowed, kFull, kWidened };
 
@@ -65,7 +66,8 @@ class GroupScan {
   size_t room() const { return options_.within ? options_.within->count : work_.space.room(); }
   bool selects_rows() const { return work_.scan.plan().selects_rows(); }
   absl::StatusOr<WordRange> Take(size_t words) const;
-  absl::StatusOr<uint64_t> EstimateGroups() const;
+  // Counts the groups of all partitions. `found_before` is 0 if nothing is known.
+  absl::StatusOr<uint64_t> EstimateGroups(uint64_t found_before) const;
 
   // Plans the table of the last pending partition, which it first makes small enough.
   absl::StatusOr<TablePlan> PlanNext();

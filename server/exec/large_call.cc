@@ -12,7 +12,7 @@ namespace {
 constexpr uint64_t kFirstLimitedRows = uint64_t{1} << 16;
 constexpr uint64_t kMostLimitedRows = uint64_t{1} << 21;
 // While a cutoff and the device's pruning keep the host's rows few, the steps grow by this much.
-constexpr uint64_t kPrunedGrowth = 16;
+constexpr uint64_t kPrunedGrowth = 64;
 
 // Rows are often stored in the order of the sort key, and then a cutoff drops none of them unless
 // they are read from the best end.
@@ -80,7 +80,7 @@ absl::Status LargeCall::AddRows(size_t attempts) {
     if (is_limited) {
       ASSIGN_OR_RETURN(is_settled_, accumulator_.DropRowsPastLimit());
       const bool sends_few =
-          stages_.prunes && CutoffKey(query_.plan()) != nullptr && sent_ < kFirstLimitedRows / 2;
+          device_selects_ && CutoffKey(query_.plan()) != nullptr && sent_ < kFirstLimitedRows / 2;
       step = sends_few ? std::min(kPrunedGrowth * step, kMaxRowsPerTable)
                        : std::min(2 * step, kMostLimitedRows);
     }
@@ -118,7 +118,7 @@ absl::Status LargeCall::RunScan(size_t stage, RowRange rows, SharedAccumulator& 
   if (scans.empty()) add_scan();
   ASSIGN_OR_RETURN(const std::vector<RowRange> ranges, Prepare(scans[0], rows));
   Needs needs = query_.needs;
-  needs.fp64 = scans[0].scan.program().needs_fp64;
+  needs.fp64 = scans[0].scan.program().needs_fp64 || stages_.needs_fp64;
   ASSIGN_OR_RETURN(std::vector<Share> shares,
                    SplitRows(scheduler_.devices(), query_.source, ranges, needs));
   if (stages_.needs_one_device) JoinShares(shares);
@@ -144,6 +144,7 @@ absl::Status LargeCall::RunScan(size_t stage, RowRange rows, SharedAccumulator& 
   });
   for (const LargeScan::Counts& own : counts) {
     sent_ += own.sent;
+    device_selects_ |= own.can_select;
     if (builder_.explanation() != nullptr) builder_.explanation()->NotePruned(own.pruned);
   }
   for (Share& share : shares) {

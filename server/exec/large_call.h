@@ -61,7 +61,8 @@ class LargeCall {
   bool has_groups_ = false;
   bool is_settled_ = false;  // by a LIMIT
   std::optional<Cutoff> cutoff_;
-  uint64_t sent_ = 0;  // entries that the latest step has sent to the host
+  bool device_selects_ = false;  // the first rows, as well as the host
+  uint64_t sent_ = 0;            // entries that the latest step has sent to the host
 };
 
 }  // namespace gpuagg::engine

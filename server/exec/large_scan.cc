@@ -80,6 +80,7 @@ class LargeScanRun : LargeScan {
       const uint64_t entries =
           kMostEntriesPerGroup * MostGroups(scan.program(), CountOf(share.rows));
       options.work_words = std::max(options.work_words, pruning_->WorkWords(entries));
+      counts_.can_select = pruning_->selects();
       options.merges_from = kFewestMergedGroups;
       options.widens_from = kFewestWidenedGroups;
     }
@@ -224,14 +225,16 @@ absl::StatusOr<LargeScan::Counts> LargeScan::Run(Scheduler& scheduler) const {
   return LargeScanRun(*this, scheduler).Run();
 }
 
-TableShape TableOfLargeScan(const Scan& scan, uint64_t rows, const DeviceInfo& device) {
+std::optional<TableShape> TableOfLargeScan(const Scan& scan, uint64_t rows,
+                                           const DeviceInfo& device) {
   const Program& program = scan.program();
-  if (program.layout.key_words == 0) return {};
-  const uint64_t known = KnownGroups(program, scan.prepared().expected_groups, rows, device);
-  const TablePlan plan = PlanTable({program, known > 0 ? known : scan.expected_groups(), rows,
-                                    std::numeric_limits<uint32_t>::max()},
-                                   device);
-  return {plan.shape.capacity * (plan.splits_keys ? plan.subtables : 1), plan.shape.key_is_slot};
+  if (program.layout.key_words == 0) return TableShape{};
+  const uint64_t groups = KnownGroups(program, scan.prepared().expected_groups, rows, device);
+  if (groups == 0) return std::nullopt;
+  const TablePlan plan =
+      PlanTable({program, groups, rows, std::numeric_limits<uint32_t>::max()}, device);
+  return TableShape{plan.shape.capacity * (plan.splits_keys ? plan.subtables : 1),
+                    plan.shape.key_is_slot};
 }
 
 }  // namespace gpuagg::engine

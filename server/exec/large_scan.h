@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "server/exec/device_stages.h"
@@ -17,6 +18,7 @@ struct LargeScan {
   struct Counts {
     uint64_t sent = 0;  // entries that went to the host
     PrunedCounts pruned;
+    bool can_select = false;  // the device can choose the first groups
   };
 
   Scan& scan;  // bound to the call, and fitted to rows that include the share's
@@ -32,7 +34,9 @@ struct LargeScan {
   absl::StatusOr<Counts> Run(Scheduler& scheduler) const;
 };
 
-// The group table that such a scan of `rows` rows would have, as far as is known before it runs.
-TableShape TableOfLargeScan(const Scan& scan, uint64_t rows, const DeviceInfo& device);
+// The group table that such a scan of `rows` rows would have, unless a sample of them is to size
+// it.
+std::optional<TableShape> TableOfLargeScan(const Scan& scan, uint64_t rows,
+                                           const DeviceInfo& device);
 
 }  // namespace gpuagg::engine

@@ -10,6 +10,8 @@ namespace gpuagg::engine {
 namespace {
 
 constexpr double kMorselNanoseconds = 1e6;
+// A device that has nothing else to do stands idle between two morsels, so those are longer.
+constexpr double kLoneMorselNanoseconds = 3e6;
 
 }  // namespace
 
@@ -26,7 +28,9 @@ absl::StatusOr<uint64_t> MorselCutter::Cut(uint64_t first, const Footprint& foot
   const LaunchBudget::MorselRows bounds =
       LaunchBudget(device.info).RowsOfMorsel(segments, footprint.row_cost, device.is_contended);
   const uint64_t left = total_rows_ - first;
-  const double timely_rows = nanoseconds_per_row > 0 ? kMorselNanoseconds / nanoseconds_per_row : 0;
+  const bool is_alone = !device.is_contended && device.outstanding_work == 0;
+  const double nanoseconds = is_alone ? kLoneMorselNanoseconds : kMorselNanoseconds;
+  const double timely_rows = nanoseconds_per_row > 0 ? nanoseconds / nanoseconds_per_row : 0;
   const uint64_t most_rows = std::min(
       max_rows, std::clamp(static_cast<uint64_t>(std::min(timely_rows, static_cast<double>(left))),
                            bounds.least, bounds.most));

@@ -50,7 +50,7 @@ class PercentileRun {
     return work_.space.Set(words_, found_);
   }
 
-  // `cursor` is a zeroed entry.
+  // `cursor` is one zeroed word, which stands for the group's entry.
   absl::Status Run(const LeasedEntries& cursor, uint64_t count, std::span<uint64_t> entry) {
     large_groups_.push_back({.count = static_cast<uint32_t>(count)});
     RETURN_IF_ERROR(Scatter(cursor.Describe(layout_), {}));
@@ -122,7 +122,8 @@ class PercentileRun {
                   .program = &listing.program,
                   .leased_table = {{.first_word = lists_.first, .is_list = true}},
                   .leased_lookups = work_.space.lookups(),
-                  .gap_words = kGapWords};
+                  .gap_words = kGapWords,
+                  .step_bytes = sizeof table + sizeof(kernels::ListStep) + quantiles_.size_bytes()};
     RowPass pass(work_, work_.share, scan.query().prepared->scans[collection_.counting_scan]);
     const DeviceInfo& device = work_.space.device();
     uint64_t max_rows =
@@ -137,6 +138,7 @@ class PercentileRun {
       }
       RETURN_IF_ERROR(pass.Write(task, lane, job));
       kernels::ListStep step = StartStep(table, job.block);
+      if (layout_.key_words == 0) job.block.Write(step.quantiles, kernels::Quantile{});
       step.words_per_list = static_cast<uint32_t>(list_words);
       job.block.AddStep({kernels::kScatterPhase, job.block.Append<kernels::ListStep>({&step, 1}),
                          static_cast<uint32_t>(pass.segments().size())});
@@ -216,7 +218,7 @@ class PercentileRun {
 }  // namespace
 
 size_t LeastWordsForPercentiles(const EntryLayout& layout, uint64_t rows) {
-  return RoundUp(layout.words, WordRange::kLineWords) + RoundUp(rows, WordRange::kLineWords) +
+  return WordRange::kLineWords + RoundUp(rows, WordRange::kLineWords) +
          ListWords(layout, std::max(rows / 64, kFewestListedRows));
 }
 
@@ -235,10 +237,9 @@ absl::Status SelectPercentiles(const ShareScan& work, const Collection& collecti
                                std::span<const kernels::Quantile> quantiles, WordRange space,
                                uint64_t count, std::span<uint64_t> entry) {
   if (count == 0) return absl::OkStatus();
-  const LeasedEntries cursor(work.space, space.first, 1, entry.size());
+  const LeasedEntries cursor(work.space, space.first, 1, 1);
   RETURN_IF_ERROR(cursor.Clear());
-  return PercentileRun(work, collection, quantiles, space.After(entry.size()))
-      .Run(cursor, count, entry);
+  return PercentileRun(work, collection, quantiles, space.After(1)).Run(cursor, count, entry);
 }
 
 }  // namespace gpuagg::engine

@@ -141,6 +141,8 @@ Footprint ScanTask::footprint() const {
       .report_bytes = key_splits() * fused_calls * report_words * kWordBytes,
       .rows = {.bytes_per_slice = sizeof(kernels::Chunk)},
       .row_cost = row_cost()};
+  footprint.fixed_bytes += step_bytes;
+  if (step_bytes > 0) footprint.bytes_per_segment += sizeof(kernels::Unit);
   if (scan->inputs().has_text && !leased_lookups && !on_host) {
     footprint.fixed_bytes += scan->LookupWords() * kWordBytes;
   }

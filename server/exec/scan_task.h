@@ -72,6 +72,8 @@ struct ScanTask {
   size_t gap_words = 0;                // after each report
   // If not 0, the scan is staged, and its one report has this many words of scratch.
   size_t staged_words = 0;
+  // What a step that follows it in the same job takes of the block. It has a part for each segment.
+  size_t step_bytes = 0;
 
   size_t key_splits() const { return leased_table ? leased_table->key_splits : 1; }
   Footprint footprint() const;

@@ -17,8 +17,10 @@ from pathlib import Path
 
 import duckdb
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 import gpuagg
+from loading import load
 from runs import Bench
 from same_answer import is_valid_answer
 from table import milliseconds, number
@@ -51,18 +53,15 @@ def total(times: list[Times]) -> Times:
     return Times(sum(t.first_ms for t in times), sum(t.hot_ms for t in times))
 
 
-def race(address: str, peer: duckdb.DuckDBPyConnection, table: str, queries: list[str]) -> bool:
+def race(address: str, peer: duckdb.DuckDBPyConnection, queries: dict[int, str]) -> bool:
     """Returns whether every query ran and had a valid answer."""
     executions: list[gpuagg.Execution] = []
     results: list[tuple[Times, float, Times]] = []
     valid = 0
     with gpuagg.connect(address, on_execution=executions.append) as client:
-        start = time.perf_counter()
-        rows = client.load(table, peer.table(table)).rows
-        print(f"Loaded {rows:,} rows in {time.perf_counter() - start:.1f} s.\n")
         print("| Query | First | Hot | In kernels | DuckDB, first | Hot | Ratio | Answer |")
         print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | --- |")
-        for index, sql in enumerate(queries, 1):
+        for index, sql in queries.items():
             try:
                 answer, ours = timed(client.query, sql)
             except gpuagg.Error as error:
@@ -82,6 +81,12 @@ def race(address: str, peer: duckdb.DuckDBPyConnection, table: str, queries: lis
     return valid == len(queries)
 
 
+def share_rows(address: str, peer: duckdb.DuckDBPyConnection, table: str, rows: pa.Table) -> None:
+    with gpuagg.connect(address) as client:
+        load(client, table, rows)
+    peer.from_arrow(rows).create(table)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binaries", type=Path, help="the folder of programs, such as build/bin")
@@ -95,10 +100,11 @@ def main() -> int:
     statements = peer.extract_statements(options.queries.read_text(encoding="utf-8-sig"))
     if not statements or any(s.type != duckdb.StatementType.SELECT for s in statements):
         parser.error(f"{options.queries} must hold SELECT statements, and nothing else")
-    peer.read_parquet(str(options.parquet)).create(table)
+    queries = {number: s.query.strip() for number, s in enumerate(statements, 1)}
     bench = Bench(options.binaries.resolve(), 0, 1, True, options.server_flags, None)
     with bench.server() as address:
-        return 0 if race(address, peer, table, [s.query.strip() for s in statements]) else 1
+        share_rows(address, peer, table, pq.read_table(options.parquet))
+        return 0 if race(address, peer, queries) else 1
 
 
 if __name__ == "__main__":
