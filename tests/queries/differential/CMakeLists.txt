@@ -42,6 +42,15 @@ gpuagg_dashboards(dashboards_small_chunks --seed 100 --server-flag=--chunk-rows=
 gpuagg_dashboards(dashboards_tuning_gpu --seed 200 --server-flag=--devices=cpu
                   --server-flag=--tuning=gpu)
 
+function(gpuagg_large_calls name)
+  add_test(NAME differential_${name}
+           COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/large_calls.py --build ${PROJECT_BINARY_DIR}
+                   --server-flag=--devices=cpu ${ARGN})
+endfunction()
+
+gpuagg_large_calls(large_calls)
+gpuagg_large_calls(large_calls_tuning_gpu --seed 2 --server-flag=--tuning=gpu)
+
 add_test(NAME stored_states_test
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/stored_states.py --build ${PROJECT_BINARY_DIR}
                  ${CMAKE_CURRENT_SOURCE_DIR}/version_1_states.json)

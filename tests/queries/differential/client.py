@@ -240,7 +240,10 @@ class Client:
         table = table.named_in(request.sql)
         if self._route == Route.SCAN:
             return [self.scan(table, request.with_calls([i])) for i in range(request.call_count)]
-        batch = encode_batch(table) if self._route == Route.BATCH else None
+        return self.aggregate(request, encode_batch(table) if self._route == Route.BATCH else None)
+
+    def aggregate(self, request: Request, batch: dict[str, object] | None) -> list[Outcome]:
+        """Sends one request, on an encoded batch or else on the resident table."""
         try:
             reply = self._call(
                 "Aggregate", sql=request.sql, batch=batch, calls=encode_calls(request)

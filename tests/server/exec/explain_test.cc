@@ -140,20 +140,19 @@ TEST(ExplainAnalyze, CountsRowsAndGroupsAtEachStage) {
               ElementsAre(HasSubstr("sales -> Aggregate"), HasSubstr("sales -> Aggregate"),
                           HasSubstr("sales -> Aggregate"), HasSubstr("stage 2 -> Aggregate"),
                           HasSubstr("stage 3 -> Quantiles"), HasSubstr("stage 1 -> Rows")));
-  // A table that was too small the first time makes the rows count again.
   EXPECT_THAT(Starting(lines, "  Actual"),
               ElementsAre("  Actual: 30240 rows read, 12000 passed, 4 groups",
-                          MatchesRegex("  Actual: [0-9]+ rows read, 12000 passed, 2000 groups"),
+                          "  Actual: 30240 rows read, 12000 passed, 2000 groups",
                           "  Actual: 30240 rows read, 12000 passed, 40 groups",
                           "  Actual: 2000 rows read, 4 groups", "  Actual: 40 rows read, 4 groups",
                           "  Actual: 4 rows read, 3 passed, 2 returned"));
   ASSERT_TRUE(result.ok());
   EXPECT_THAT(lines, Contains(absl::StrCat("Launches: ", result->execution().launches, ", on ",
                                            result->execution().device)));
-  EXPECT_THAT(lines, IsSupersetOf({MatchesRegex("Retries: [1-9][0-9]*"),
-                                   MatchesRegex("Bytes read back: [1-9][0-9]+"),
-                                   MatchesRegex("Device time: [0-9.]+ ms"),
-                                   MatchesRegex("Host time: [0-9.]+ ms, of which .*")}));
+  EXPECT_THAT(
+      lines, IsSupersetOf({MatchesRegex("Retries: 0"), MatchesRegex("Bytes read back: [1-9][0-9]+"),
+                           MatchesRegex("Device time: [0-9.]+ ms"),
+                           MatchesRegex("Host time: [0-9.]+ ms, of which .*")}));
 }
 
 TEST(ExplainAnalyze, CountsWhatAStagedCallSendsToTheHost) {
@@ -210,11 +209,13 @@ TEST(ExplainAnalyze, ShowsThatAFirstRunSizesItsTableFromTheKeysRange) {
 
 TEST(ExplainAnalyze, ShowsThatALimitStopsEarly) {
   StockHistory();
-  EXPECT_THAT(PlanOf("EXPLAIN ANALYZE SELECT id, note FROM history WHERE shop = 3 LIMIT 5"),
-              IsSupersetOf({MatchesRegex("  Columns: id, note"),
-                            MatchesRegex("  Rows to read: 4200000 of 4200000"),
-                            MatchesRegex("  Actual: [0-9]+ rows read, 6554 passed"),
-                            MatchesRegex("  Actual: 6554 rows read, 6554 passed, 5 returned")}));
+  EXPECT_THAT(
+      PlanOf("EXPLAIN ANALYZE SELECT id, note FROM history WHERE shop = 3 LIMIT 5"),
+      IsSupersetOf(
+          {MatchesRegex("  Columns: id, note"), MatchesRegex("  Rows to read: 4200000 of 4200000"),
+           MatchesRegex("  Actual: [0-9]+ rows read, 6554 passed"),
+           MatchesRegex("  Actual: 6554 rows read, [0-9]+ sent to the host, [0-9]+ passed, "
+                        "5 returned")}));
 }
 
 TEST(Explain, RunsTheQueryOnlyUnderAnalyze) {

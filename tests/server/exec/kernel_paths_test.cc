@@ -1,6 +1,7 @@
 // Reaches every path of the kernel with few rows, so that it can run under Oclgrind, whose
 // diagnostics come out of the server. CMakeLists.txt gives the device that the sizes are made for.
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -8,9 +9,11 @@
 #include <chrono>
 #include <cstdlib>
 #include <cstring>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "tests/server/exec/servers.h"
@@ -108,6 +111,20 @@ TEST_F(KernelPaths, LeasedTablesThatOutgrowTheCache) {
   ExpectScan(Plain::kTotalsByKey, {.rows = 600, .keys = 150, .has_hot_key = true});
   ExpectScan(Plain::kCountsByText, {.rows = 600, .texts = 5});
   ExpectScan(Plain::kCountsByText, {.rows = 600, .texts = 250, .has_nulls = false});
+}
+
+// The first scan has so few groups that the second's table is too small. Its other rows go to the
+// overflow list, and groups are then spilled and merged into a larger table.
+TEST_F(KernelPaths, ALeasedTableThatOverflows) {
+  const Rows rows = MakeRows({.rows = 400, .keys = 200});
+  for (const Plain query : {Plain::kTotalsByKey, Plain::kSelection}) {
+    const std::string sql = FreshSql(query);
+    ASSERT_TRUE(ScanWhole(client_, sql, Table(MakeRows({.rows = 3}))).ok());
+    const auto outgrown = ScanWhole(client_, sql, Table(rows));
+    ASSERT_TRUE(Gives(outgrown, PlainAnswer(query, rows)));
+    // Three launches would clear, fill and read a table that was large enough.
+    EXPECT_GT(outgrown->execution().launches, 3) << sql;
+  }
 }
 
 // With 32 segments the last is short enough to run solo, but shares its table with the teams.
@@ -233,6 +250,32 @@ TEST_F(KernelPaths, CutoffsOfSelections) {
   ExpectStagedCalls({.rows = 150}, {"SELECT id, t FROM t ORDER BY f DESC LIMIT 30",
                                     "SELECT id FROM t WHERE s > 80 ORDER BY n LIMIT 30",
                                     "SELECT id, f FROM t WHERE b LIMIT 3"});
+}
+
+// These rows do not fit so small an arena, so their request has a dedicated scan. The host runs the
+// later stages of the same rows in a batch.
+TEST_F(KernelPaths, PhasesOnLeasedTables) {
+  if (!CanStage()) return;
+  OwnServer server(
+      {"--small", "--quiet", "--arena-bytes=16K", "--group-buffer-bytes=256K", "--pool-bytes=0"});
+  const Table table(MakeRows({.rows = 1100, .keys = 40, .has_hot_key = true, .has_nulls = false}));
+  for (const auto& [sql, stage] : std::initializer_list<std::pair<std::string, std::string>>{
+           {"SELECT n FROM t GROUP BY n ORDER BY max(k) DESC LIMIT 3",
+            "Stage 2, on the device and then the host"},
+           {"SELECT k, count(DISTINCT n % 50) FROM t GROUP BY k ORDER BY k",
+            "Stage 3, on the device"},
+           {"SELECT k, median(n) FROM t GROUP BY k ORDER BY k", "Stage 3, on the device"},
+           // So many values are first counted in bins, and those of one bin are then copied.
+           {"SELECT median(n), max(k) FROM t", "Stage 3, on the device"}}) {
+    const auto ask = [&](const std::string& text) {
+      return server.client.Aggregate({.sql = text, .columns = table.columns()});
+    };
+    EXPECT_TRUE(Gives(ask(sql), LinesOf(ScanWhole(server.client, sql, table).value()))) << sql;
+    EXPECT_THAT(LinesOf(ask("EXPLAIN " + sql).value()),
+                ::testing::IsSupersetOf({::testing::StartsWith("Strategy: dedicated scan"),
+                                         ::testing::StartsWith(stage)}));
+  }
+  EXPECT_EQ(server.process.Output(), "");
 }
 
 // The later phases must leave the groups of a scan that has failed alone.

@@ -142,7 +142,7 @@ TEST(Thresholds, ARequestIsCountedOnceThoughItsJobsShareALaunch) {
   }
 }
 
-// A small call's table starts at 16 entries and grows fourfold; a large one's at 128, eightfold.
+// A small call's table starts at 16 entries and grows fourfold. A large one's has 128 at least.
 TEST(Thresholds, GroupTablesGrow) {
   for (const uint64_t groups : Around({16, 64, 128, 256, 1024})) {
     ExpectPlainAnswer(Roomy(), Plain::kTotalsByKey, MakeRows({.rows = 2100, .keys = groups}));
@@ -179,12 +179,13 @@ TEST(Thresholds, OneEntryInTheLocalCache) {
   }
 }
 
-// The group buffer has 8192 words, and these entries three each.
+// A table may have 7136 of the group buffer's 8192 words, and these entries three each. It is
+// partitioned rather than be more than half full.
 TEST(Thresholds, PartitionsWhenTheGroupBufferIsFull) {
-  for (const uint64_t groups : Around({1365, 2730, 5460})) {
+  for (const uint64_t groups : Around({1189, 2378, 4756})) {
     ExpectPlainAnswer(Cramped(), Plain::kCountsByKey, MakeRows({.rows = 6000, .keys = groups}));
   }
-  for (const uint64_t texts : Around({4096})) {
+  for (const uint64_t texts : Around({3568})) {
     ExpectPlainAnswer(Cramped(), Plain::kCountsByText,
                       MakeRows({.rows = 4200, .texts = texts, .has_nulls = false}));
   }
