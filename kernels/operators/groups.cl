@@ -26,6 +26,7 @@
 
 #define NO_ENTRY 0xffffffffu
 #define MAX_TABLE_PROBES 512u
+#define MAX_PROBES_TOGETHER 16u
 #define MAX_CACHE_PROBES 4u
 
 // Writes one field of the key, at a KeyPlace: the accumulator less `base`, or whether it is NULL.
@@ -160,7 +161,33 @@ INLINE void hash_tile(Machine* m) {
   m->live = own;
 }
 
-// Points each row at its key's first slot. Returns the rows whose entries are not there.
+// Finds or claims entries in a table that is beyond the cache, and returns the rows that are left.
+// All the rows take a step before any takes the next, so that their cache misses overlap.
+INLINE Mask probe_together(Machine* m, uint entry_words) {
+  __global ulong* table = m->table;
+  const uint end = m->task->capacity * entry_words;
+  Mask left = m->live;
+  for (uint probes = 0; probes < MAX_PROBES_TOGETHER && left != 0; ++probes) {
+    // The keys are compared without a branch, which would often be mispredicted.
+    Mask elsewhere = 0;
+    for (uint word = 0; word < KNOWN(key_words, m->task->key_words); ++word) {
+      EACH_ROW_IN (j, left & ~elsewhere) {
+        const ulong key = key_word(m, word, j), found = table[m->entry[j] + word];
+        const ulong held = found | (key & ALL_IF(found == 0));
+        table[m->entry[j] + word] = held;
+        elsewhere |= BIT(held != key, j);
+      }
+    }
+    left = elsewhere;
+    EACH_ROW_IN (j, left) {
+      m->entry[j] = m->entry[j] + entry_words == end ? 0 : m->entry[j] + entry_words;
+      PREFETCH((size_t)(table + m->entry[j]) + 2 * LINE_BYTES);
+    }
+  }
+  return left;
+}
+
+// Points most rows at their entries, and returns the others.
 INLINE Mask try_first_slots(Machine* m, uint entry_words) {
   const uint capacity = m->task->capacity, entry_bytes = entry_words * (uint)sizeof(ulong);
   __global ulong* table = m->table;
@@ -171,34 +198,23 @@ INLINE Mask try_first_slots(Machine* m, uint entry_words) {
     DO_FOR_ROWS_IN(j, m->live, m->entry[j] = slot_for(scratch(m, 1)[j], capacity) * entry_words);
   }
   // In a loop that does nothing else, a CPU has many cache misses under way at once.
-  const bool is_large = (ulong)capacity * entry_words > CORE_CACHE_WORDS;
-  if (is_large) {
-    // A hashed key that collides goes on to the next entry.
-    const uint last_byte = (key_is_slot(m) ? entry_bytes : entry_bytes + sizeof(ulong)) - 1;
+  if ((ulong)capacity * entry_words > CORE_CACHE_WORDS) {
+    // A hashed key that collides goes on to the next line.
+    const uint ahead = key_is_slot(m) ? entry_bytes - 1 : LINE_BYTES;
     EACH_ROW_IN (j, m->live) {
       PREFETCH(table + m->entry[j]);
-      PREFETCH((size_t)(table + m->entry[j]) + last_byte);
+      PREFETCH((size_t)(table + m->entry[j]) + ahead);
     }
+    if (!key_is_slot(m)) return probe_together(m, entry_words);
   }
   if (key_is_slot(m)) {
     DO_FOR_ROWS_IN(j, m->live, table[m->entry[j]] = key_word(m, 0, j));
     return 0;
   }
-  // The keys are compared without a branch, which would often be mispredicted. A large table gets
-  // many new keys, so there they claim their words in the same loop.
   Mask elsewhere = 0;
   for (uint word = 0; word < KNOWN(key_words, m->task->key_words); ++word) {
-    if (!is_large) {
-      DO_FOR_ROWS_IN(j, m->live,
-                     elsewhere |= BIT(table[m->entry[j] + word] != key_word(m, word, j), j));
-      continue;
-    }
-    EACH_ROW_IN (j, m->live & ~elsewhere) {
-      const ulong key = key_word(m, word, j), found = table[m->entry[j] + word];
-      const ulong held = found | (key & ALL_IF(found == 0));
-      table[m->entry[j] + word] = held;
-      elsewhere |= BIT(held != key, j);
-    }
+    DO_FOR_ROWS_IN(j, m->live,
+                   elsewhere |= BIT(table[m->entry[j] + word] != key_word(m, word, j), j));
   }
   return elsewhere;
 }
