@@ -7,7 +7,7 @@
 #include "kernels/stages/part.cl"
 #include "kernels/vm/machine.cl"
 
-#define TALLY_BINS (GROUP_SIZE > 1 ? 1024u : 16384u)
+#define TALLY_BINS (GROUP_SIZE > 1 ? 1024u : 2048u)
 // How far a CPU looks ahead in the records, to fetch their groups' entries.
 #define RECORDS_AHEAD 24
 

@@ -17,6 +17,11 @@ struct DeviceStages {
   // Whether one device must have all the groups for these.
   bool needs_one_device = false;
   bool needs_fp64 = false;  // to collect
+
+  // The plan whose groups reach the host.
+  const Plan& PlanOf(const Query& query) const {
+    return collects ? query.prepared->folded->plan : query.plan();
+  }
 };
 
 // REQUIRES: the call has no rows but those of the query's source.

@@ -25,7 +25,7 @@ class LargeCall {
  public:
   // The accumulator has been Reset() for the call, and its groups may refer to texts that this
   // holds. Launches are added to the builder's answer. All must outlive it.
-  // If `stages` collects, the accumulator must have the folded plan.
+  // The accumulator has the plan that `stages` gives.
   LargeCall(Scheduler& scheduler, const Query& query, size_t call, Accumulator& accumulator,
             AnswerBuilder& builder, DeviceStages stages = {});
 

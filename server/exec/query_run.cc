@@ -327,7 +327,7 @@ absl::Status QueryRun::RunDedicatedScan(Accumulator& accumulator) {
   const DeviceStages stages =
       ChooseDeviceStages(*query_, builder_.calls_done(), executor_.scheduler);
   if (Explanation* explanation = builder_.explanation()) explanation->NoteDeviceStages(stages);
-  ResetForNextCall(stages.collects ? query_->prepared->folded->plan : query_->plan(), accumulator);
+  ResetForNextCall(stages.PlanOf(*query_), accumulator);
   LargeCall call(executor_.scheduler, *query_, builder_.calls_done(), accumulator, builder_,
                  stages);
   absl::Status status = call.AddRows(/*attempts=*/1);

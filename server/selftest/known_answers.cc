@@ -88,8 +88,8 @@ absl::Status Compare(const Question& question, std::span<const RowRange> ranges,
   return Compare(question.Sql(), expected, answer);
 }
 
-// Between them, these two queries use every phase of a staged call.
-absl::Status CheckStagedCalls(Trial& trial) {
+// Between them, these queries use every phase.
+absl::Status CheckPhases(Trial& trial) {
   constexpr size_t kKept = 4;
   struct Group {
     std::vector<double> floats;
@@ -118,8 +118,11 @@ absl::Status CheckStagedCalls(Trial& trial) {
       "where v is not null group by v % 23 having count(*) > 40 order by 1 limit ",
       kKept);
   RETURN_IF_ERROR(Compare(grouped, medians, trial.RunStagedCall(grouped)));
+  RETURN_IF_ERROR(Compare(grouped, medians, trial.RunWithDeviceStages(grouped)));
 
   std::ranges::sort(all, std::greater());
+  const std::string median = "select percentile_disc(0.5) within group (order by f) from t";
+  RETURN_IF_ERROR(Compare(median, {{all[kRows / 2]}}, trial.RunWithDeviceStages(median)));
   Rows greatest;
   for (const double f : std::span(all).first(kKept)) greatest.push_back({f});
   const std::string selection = absl::StrCat("select f from t order by f desc limit ", kKept);
@@ -141,7 +144,7 @@ absl::Status CheckKnownAnswers(Scheduler& scheduler, DeviceState& device) {
       RETURN_IF_ERROR(Compare(question, {&all, 1}, trial.RunLargeCall(question.Sql())));
     }
   }
-  return device.info.scratch_bytes > 0 ? CheckStagedCalls(trial) : absl::OkStatus();
+  return device.info.scratch_bytes > 0 ? CheckPhases(trial) : absl::OkStatus();
 }
 
 }  // namespace gpuagg::engine

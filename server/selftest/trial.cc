@@ -83,6 +83,20 @@ absl::StatusOr<Answer> Trial::RunStagedCall(const std::string& sql) {
   return std::move(builder.answer());
 }
 
+absl::StatusOr<Answer> Trial::RunWithDeviceStages(const std::string& sql) {
+  RETURN_IF_ERROR(Prepare(sql, {}));
+  const DeviceStages stages = ChooseDeviceStages(query_, 0, executor_.scheduler);
+  AnswerBuilder builder(nullptr);
+  builder.Reset(query_, limits_);
+  Accumulator accumulator;
+  accumulator.Reset(stages.PlanOf(query_), {}, limits_);
+  LargeCall call(executor_.scheduler, query_, 0, accumulator, builder, stages);
+  RETURN_IF_ERROR(call.AddRows(/*attempts=*/1));
+  builder.AddResult(accumulator);
+  RETURN_IF_ERROR(builder.status());
+  return std::move(builder.answer());
+}
+
 absl::StatusOr<Answer> Trial::RunLargeCall(const std::string& sql) {
   RETURN_IF_ERROR(Prepare(sql, {}));
   BatchRun run(executor_);

@@ -35,6 +35,8 @@ class Trial {
   // These run one call on all the rows: staged, or as a dedicated scan.
   absl::StatusOr<Answer> RunStagedCall(const std::string& sql);
   absl::StatusOr<Answer> RunLargeCall(const std::string& sql);
+  // Likewise, with the later stages on leased tables.
+  absl::StatusOr<Answer> RunWithDeviceStages(const std::string& sql);
 
  private:
   absl::Status Prepare(const std::string& sql, const std::vector<RowRange>& ranges);
