@@ -9,10 +9,12 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "server/base/limits.h"
+#include "server/base/parallel_tasks.h"
 #include "server/base/status.h"
 #include "server/base/threads.h"
 #include "server/data/batch_source.h"
 #include "server/scalar/value_text.h"
+#include "server/storage/text_coder.h"
 
 namespace gpuagg::engine::table {
 namespace {
@@ -21,9 +23,10 @@ namespace {
 constexpr size_t kMaxChunkBytes = 256 * kMiB;
 constexpr size_t kBytesPerTable = kKiB;
 constexpr size_t kBytesPerColumn = sizeof(Field) + sizeof(ColumnDictionary) + sizeof(SourceColumn);
-// Fewer values, or their worth of text, are stored sooner than another thread wakes.
+// Fewer values are stored, and fewer strings looked up, sooner than another thread wakes.
 constexpr size_t kMinValuesPerThread = 64 * kKiB;
-// A row of text takes about as long as this many numbers, and another for each word of its bytes.
+constexpr size_t kMinStringsPerThread = 4 * kKiB;
+// A row of text may take as long to store as this many numbers.
 constexpr size_t kValuesPerText = 8;
 
 absl::Status CheckHeader(const PutHeader& header) {
@@ -41,17 +44,19 @@ absl::Status CheckHeader(const PutHeader& header) {
                                                  : "a put that replaces a range needs one");
 }
 
-size_t ThreadsToStore(std::span<const ColumnView> columns, size_t rows) {
+size_t ThreadsToStore(const Schema& schema, size_t rows) {
   size_t values = 0;
-  for (const ColumnView& column : columns) {
-    values += rows * (column.type.is_text() ? kValuesPerText : 1);
-    values += column.strings.bytes.size() / sizeof(uint64_t) * rows / column.rows;
-  }
+  for (const Field& field : schema) values += rows * (field.type.is_text() ? kValuesPerText : 1);
   return std::clamp<size_t>(values / kMinValuesPerThread, 1,
-                            std::min(columns.size(), MaxThreadsPerCall()));
+                            std::min(schema.size(), MaxThreadsPerCall()));
 }
 
 }  // namespace
+
+struct Put::BatchColumn {
+  ColumnView view;
+  std::optional<TextCoder> coder;  // only for text
+};
 
 absl::StatusOr<std::unique_ptr<Put>> Put::Start(HostMemory& memory, PutHeader header,
                                                 size_t chunk_rows) {
@@ -88,7 +93,6 @@ Put::Put(HostMemory& memory, PutHeader header, size_t chunk_rows)
       header_(std::move(header)),
       chunk_rows_(std::min(
           chunk_rows, std::bit_floor(kMaxChunkBytes / sizeof(int64_t) / header_.schema.size()))),
-      coders_(header_.schema.size()),
       text_first_(header_.schema.size()) {
   contents_.chunk_rows = chunk_rows_;
   for (const Field& field : header_.schema) {
@@ -121,11 +125,27 @@ PutFingerprint Put::fingerprint() const {
 }
 
 absl::Status Put::Add(std::span<const ColumnView> columns) {
-  for (size_t i = 0; i < columns.size(); ++i) coders_[i].StartBatch(columns[i]);
+  std::vector<BatchColumn> batch(columns.size());
+  std::vector<std::pair<TextCoder*, size_t>> look_ups;
+  size_t strings = 0;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    batch[i].view = columns[i];
+    if (!columns[i].type.is_text()) continue;
+    const auto seed = digest_ ? std::optional(digest_->seed(i)) : std::nullopt;
+    TextCoder& coder = batch[i].coder.emplace(columns[i], contents_.texts[i].dictionary, seed);
+    for (size_t part = 0; part < coder.parts(); ++part) look_ups.emplace_back(&coder, part);
+    strings += columns[i].strings.size();
+  }
+  const size_t threads = std::clamp<size_t>(strings / kMinStringsPerThread, 1, MaxThreadsPerCall());
+  RETURN_IF_ERROR(RunTasks(look_ups.size(), threads, [&](size_t task) {
+    look_ups[task].first->LookUp(look_ups[task].second);
+    return absl::OkStatus();
+  }));
+
   const size_t rows = columns[0].rows;
   for (size_t first = 0; first < rows;) {
     const size_t end = std::min(rows, first + chunk_rows_ - open_[0].rows());
-    RETURN_IF_ERROR(AddRows(columns, first, end));
+    RETURN_IF_ERROR(AddRows(batch, first, end));
     if (open_[0].rows() == chunk_rows_) RETURN_IF_ERROR(SealChunk());
     first = end;
   }
@@ -133,8 +153,8 @@ absl::Status Put::Add(std::span<const ColumnView> columns) {
   return absl::OkStatus();
 }
 
-absl::Status Put::AddRows(std::span<const ColumnView> columns, size_t first, size_t end) {
-  const size_t threads = ThreadsToStore(columns, end - first);
+absl::Status Put::AddRows(std::span<BatchColumn> columns, size_t first, size_t end) {
+  const size_t threads = ThreadsToStore(header_.schema, end - first);
   if (digest_) digest_->StartRows(end - first, threads);
   // Every column is tried, so that the error does not depend on which thread is faster.
   std::vector<absl::Status> statuses(columns.size());
@@ -156,21 +176,21 @@ absl::Status Put::AddRows(std::span<const ColumnView> columns, size_t first, siz
   return absl::OkStatus();
 }
 
-absl::Status Put::AddColumn(size_t index, const ColumnView& column, size_t first, size_t end,
+absl::Status Put::AddColumn(size_t index, BatchColumn& source, size_t first, size_t end,
                             size_t lane) {
+  const ColumnView& column = source.view;
   const size_t expected_rows =
       earlier_rows_ + first < ColumnSlice::kMaxRows ? end - first : chunk_rows_;
   const ChunkColumn wire{EncodingOf(column.type), column.values, column.validity};
   ColumnSlice slice;
   for (size_t row = first; row < end; row += slice.rows) {
-    if (column.type.is_text()) {
+    if (source.coder) {
       slice.LoadValidity(column.validity, row, end);
       RETURN_IF_ERROR(CheckIndexes(column, row, slice));
-      TextCoder& coder = coders_[index];
-      RETURN_IF_ERROR(coder.Code(column, row, contents_.texts[index].dictionary, slice));
+      RETURN_IF_ERROR(source.coder->Code(row, slice));
       if (digest_) {
         std::array<uint64_t, ColumnSlice::kMaxRows> hashes;
-        coder.Hash(column, row, slice, digest_->seed(index), hashes.data());
+        source.coder->Hash(row, slice, hashes.data());
         digest_->AddHashes(lane, row - first, {hashes.data(), slice.rows});
       }
     } else {

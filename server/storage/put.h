@@ -12,7 +12,6 @@
 #include "server/data/column.h"
 #include "server/storage/column_range.h"
 #include "server/storage/put_ids.h"
-#include "server/storage/text_coder.h"
 #include "server/storage/version.h"
 
 namespace gpuagg::engine::table {
@@ -43,8 +42,8 @@ class Put {
   static absl::StatusOr<std::unique_ptr<Put>> Start(HostMemory& memory, PutHeader header,
                                                     size_t chunk_rows);
 
-  // Takes a column for each of the header's, in order, all of one length. A large batch's columns
-  // are stored on several threads. After a failure the put must be discarded.
+  // Takes a column for each of the header's, in order, all of one length. A large batch is
+  // stored on several threads. After a failure the put must be discarded.
   absl::Status Add(std::span<const ColumnView> columns);
   // Makes the rows a sorted run, if the put has `order_by` or `table` has. That is the table which
   // it extends, or null. Calling it again, for a later version of the table, costs little unless
@@ -63,11 +62,12 @@ class Put {
  private:
   Put(HostMemory& memory, PutHeader header, size_t chunk_rows);
 
+  struct BatchColumn;
+
   // These add the batch's rows from `first` to `end`. REQUIRES: they fit the open chunk.
-  absl::Status AddRows(std::span<const ColumnView> columns, size_t first, size_t end);
+  absl::Status AddRows(std::span<BatchColumn> columns, size_t first, size_t end);
   // Threads may call this at once, for different columns and lanes of the digest.
-  absl::Status AddColumn(size_t index, const ColumnView& column, size_t first, size_t end,
-                         size_t lane);
+  absl::Status AddColumn(size_t index, BatchColumn& source, size_t first, size_t end, size_t lane);
   absl::Status CheckIndexes(const ColumnView& column, size_t first, const ColumnSlice& slice) const;
   absl::Status Check(size_t index, size_t first, const ColumnSlice& slice) const;
   absl::Status BadRow(const char* state, size_t row, absl::string_view what) const;
@@ -84,7 +84,6 @@ class Put {
   Contents contents_;
   std::vector<StoredColumn> open_;  // the chunk being filled
   uint64_t earlier_rows_ = 0;       // before this batch
-  std::vector<TextCoder> coders_;   // by column
   std::vector<size_t> text_first_;  // the columns' indexes; text takes longest, so it starts first
 };
 

@@ -1,88 +1,65 @@
 #include "server/storage/text_coder.h"
 
+#include <algorithm>
 #include <array>
+#include <span>
 
+#include "server/base/integers.h"
 #include "server/base/status.h"
 #include "server/storage/put_ids.h"
 
 namespace gpuagg::engine::table {
 namespace {
 
-constexpr int32_t kUnseen = -1;
-constexpr int32_t kQueued = -2;
-
-// Strings that are looked up together.
-struct Queue {
-  // `target` says what the code is wanted for.
-  void Add(absl::string_view text, size_t target) {
-    texts[size] = text;
-    targets[size++] = static_cast<uint32_t>(target);
-  }
-
-  // Writes each string's code at its target's index.
-  template <typename Code>
-  absl::Status Run(TextDictionary& dictionary, Code* by_target) const {
-    std::array<int32_t, ColumnSlice::kMaxRows> codes;
-    RETURN_IF_ERROR(dictionary.CodeAll({texts.data(), size}, codes));
-    for (size_t i = 0; i < size; ++i) by_target[targets[i]] = codes[i];
-    return absl::OkStatus();
-  }
-
-  size_t size = 0;
-  std::array<absl::string_view, ColumnSlice::kMaxRows> texts;
-  std::array<uint32_t, ColumnSlice::kMaxRows> targets;
-};
+constexpr size_t kEntriesPerPart = 1024;
 
 }  // namespace
 
-void TextCoder::StartBatch(const ColumnView& column) {
-  entry_codes_.assign(column.has_dictionary ? column.strings.size() : 0, kUnseen);
-  entry_hashes_.clear();
+TextCoder::TextCoder(const ColumnView& column, TextDictionary& dictionary,
+                     std::optional<uint64_t> seed)
+    : column_(column),
+      dictionary_(dictionary),
+      seed_(seed),
+      codes_(column.strings.size()),
+      hashes_(seed ? column.strings.size() : 0) {}
+
+size_t TextCoder::parts() const { return DivideUp(codes_.size(), kEntriesPerPart); }
+
+void TextCoder::LookUp(size_t part) {
+  const size_t first = part * kEntriesPerPart;
+  const size_t count = std::min(kEntriesPerPart, codes_.size() - first);
+  std::array<absl::string_view, kEntriesPerPart> texts;
+  for (size_t i = 0; i < count; ++i) texts[i] = column_.strings[first + i];
+  dictionary_.FindAll({texts.data(), count}, std::span(codes_).subspan(first));
+  if (!seed_) return;
+  for (size_t i = 0; i < count; ++i) hashes_[first + i] = StableHash(texts[i], *seed_);
 }
 
-absl::Status TextCoder::Code(const ColumnView& column, size_t first, TextDictionary& dictionary,
-                             ColumnSlice& slice) {
-  if (column.has_dictionary) return CodeEntries(column, first, dictionary, slice);
-  Queue queue;
+absl::Status TextCoder::Code(size_t first, ColumnSlice& slice) {
+  std::array<uint16_t, ColumnSlice::kMaxRows> missed_rows;
+  size_t missed = 0;
   for (size_t i = 0, rows = slice.rows; i < rows; ++i) {
-    slice.values[i] = 0;
-    if (slice.is_valid[i] != 0) queue.Add(column.strings[first + i], i);
+    const int32_t code = slice.is_valid[i] != 0 ? codes_[EntryOf(first + i)] : 0;
+    slice.values[i] = code;
+    missed_rows[missed] = static_cast<uint16_t>(i);
+    missed += code == TextDictionary::kAbsent ? 1 : 0;
   }
-  return queue.Run(dictionary, slice.values.data());
-}
+  if (missed == 0) return absl::OkStatus();
 
-absl::Status TextCoder::CodeEntries(const ColumnView& column, size_t first,
-                                    TextDictionary& dictionary, ColumnSlice& slice) {
-  const size_t rows = slice.rows;
-  Queue queue;
-  for (size_t i = 0; i < rows; ++i) {
-    const auto entry = ElementAt<int32_t>(column.values, first + i);
-    if (slice.is_valid[i] == 0 || entry_codes_[entry] != kUnseen) continue;
-    entry_codes_[entry] = kQueued;
-    queue.Add(column.strings[entry], entry);
-  }
-  RETURN_IF_ERROR(queue.Run(dictionary, entry_codes_.data()));
-  for (size_t i = 0; i < rows; ++i) {
-    slice.values[i] =
-        slice.is_valid[i] == 0 ? 0 : entry_codes_[ElementAt<int32_t>(column.values, first + i)];
+  std::array<absl::string_view, ColumnSlice::kMaxRows> texts;
+  std::array<int32_t, ColumnSlice::kMaxRows> codes;
+  for (size_t i = 0; i < missed; ++i) texts[i] = column_.strings[EntryOf(first + missed_rows[i])];
+  RETURN_IF_ERROR(dictionary_.CodeAll({texts.data(), missed}, codes));
+  for (size_t i = 0; i < missed; ++i) {
+    codes_[EntryOf(first + missed_rows[i])] = codes[i];
+    slice.values[missed_rows[i]] = codes[i];
   }
   return absl::OkStatus();
 }
 
-void TextCoder::Hash(const ColumnView& column, size_t first, const ColumnSlice& slice,
-                     uint64_t seed, uint64_t* hashes) {
-  entry_hashes_.resize(entry_codes_.size());
+void TextCoder::Hash(size_t first, const ColumnSlice& slice, uint64_t* hashes) const {
   for (size_t i = 0, rows = slice.rows; i < rows; ++i) {
-    if (slice.is_valid[i] == 0) {
-      hashes[i] = 0;
-    } else if (!column.has_dictionary) {
-      hashes[i] = StableHash(column.strings[first + i], seed);
-    } else {
-      const auto entry = ElementAt<int32_t>(column.values, first + i);
-      uint64_t& hash = entry_hashes_[entry];
-      if (hash == 0) hash = StableHash(column.strings[entry], seed);
-      hashes[i] = hash;
-    }
+    hashes[i] = slice.is_valid[i] != 0 ? hashes_[EntryOf(first + i)] : 0;
   }
 }
 

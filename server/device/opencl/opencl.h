@@ -18,6 +18,7 @@
 // *Tuning*, which is the shape of its kernel. The parts of one device have one *SharedContext*,
 // which owns the pool. Each *Slot* (slot.h) has a *Queue*, two *Arenas*, a *KernelSet* and a
 // *Packer*, which copies a launch's blocks into the input arena and cuts them into *units* of work.
+// launch_input.h spreads that copying over threads.
 //
 // The *generic kernel* interprets any bytecode. A GPU also has a *lean kernel*, which leaves out
 // 128-bit numerics to save registers. The *Specializer* (specializer.h) compiles a *specialised

@@ -4,6 +4,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 
 import gpuagg
@@ -32,6 +33,15 @@ def test_modes(client):
     for call in (contents, lambda c: c.drop("kept"), lambda c: c.load("kept", {}, mode="append")):
         with pytest.raises(gpuagg.TableNotFoundError):
             call(client)
+
+
+def test_many_large_messages_arrive_in_order(client):
+    numbers = pa.arange(0, 600_000)
+    texts = pc.binary_join_element_wise("page/", pc.divide(numbers, 3).cast(pa.string()), "")
+    table = pa.table({"n": numbers, "s": pc.if_else(pc.equal(numbers, 7), None, texts)})
+    client.load("large", table)
+    assert client.query("SELECT n, s FROM large").equals(table)
+    client.drop("large")
 
 
 def test_chosen_columns(client):
