@@ -90,7 +90,7 @@ INLINE void process_segment(Machine* m, UnitContext context, uint index) {
     copy_words((__global const ulong*)m->data + segment.origin, entries, segment.count,
                context.item, context.items);
   } else if (!HAS_TEAMS && task->kind == kFoldEntries) {
-    fold_entries(task, (__global const uchar*)(context.block + task->merges), entries,
+    fold_entries(task, (__global const uchar*)(context.block + task->merges), m->pool, entries,
                  segment.count, context.item, context.items);
   } else {
     drain_entries(task, entries, segment.count,

@@ -8,11 +8,13 @@
 #include "kernels/operators/numeric_states.cl"
 #include "kernels/operators/regions.cl"
 #include "kernels/operators/states.cl"
+#include "kernels/operators/text_states.cl"
 #include "kernels/vm/expressions.cl"
 #include "kernels/vm/like.cl"
 #include "kernels/vm/machine.cl"
 #include "kernels/vm/numerics.cl"
 #include "kernels/vm/operands.cl"
+#include "kernels/vm/text.cl"
 #include "kernels/vm/warps.cl"
 
 // The instructions for unconstrained numerics, which are most of the kernel's code. The lean kernel
@@ -123,6 +125,18 @@ INLINE void execute(Machine* m, const struct Instruction op) {
     case kMatch:
       match_strings(m, op.argument);
       break;
+    case kReferToStrings:
+      refer_to_strings(m, op.argument);
+      break;
+    case kCountCharacters:
+      count_characters(m);
+      break;
+    case kCompareStrings:
+      compare_references(m, op.argument);
+      break;
+    case kCompareWithText:
+      compare_with_text(m, op.argument, op.index);
+      break;
     case kTestNull:
       set_truth(m, m->null);
       m->null = 0;
@@ -193,7 +207,11 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       sum_float_products(m, op.argument, values, op.immediate);
       break;
     case kMergeWord:
-      merge_word(m, op.argument, values, op.index, op.immediate);
+      if (merges_texts(op.index)) {
+        merge_text_word(m, op.argument, values, op.index, op.immediate);
+      } else {
+        merge_word(m, op.argument, values, op.index, op.immediate);
+      }
       break;
     case kSumWideNumerics:
       sum_wide_numerics(m, op.argument, unpack_slot(op.immediate));
@@ -267,6 +285,11 @@ INLINE void run_tile(Machine* m) {
 
 #else
 
+INLINE bool reads_strings(const struct Instruction op) {
+  return (op.opcode >= kMatch && op.opcode <= kCompareWithText) ||
+         (op.opcode == kMergeWord && merges_texts(op.index));
+}
+
 INLINE void run_tile(Machine* m) {
   int next = 0, body = 0, set = 0, sets = 1;
   Mask shared_live = 0;
@@ -286,7 +309,7 @@ INLINE void run_tile(Machine* m) {
     } else {
       execute(m, op);
       // The other instructions do not split a warp for long, and waiting would slow short segments.
-      if (m->has_keys || op.opcode >= kKeepNew || op.opcode == kMatch) rejoin(warp);
+      if (m->has_keys || op.opcode >= kKeepNew || reads_strings(op)) rejoin(warp);
     }
   }
   if (set > 0) advance_sets(m, -set);

@@ -6,6 +6,7 @@ find_package(ZLIB REQUIRED)
 find_path(XXHASH_INCLUDE xxhash.h REQUIRED)
 pkg_check_modules(GMP REQUIRED IMPORTED_TARGET mpfr gmpxx gmp)
 pkg_check_modules(PROMETHEUS REQUIRED IMPORTED_TARGET prometheus-cpp-pull)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(SIMDJSON REQUIRED IMPORTED_TARGET simdjson)
 
 # Makes the library gpuagg_FOLDER of every .cc file in and below the folder, and links it to the
@@ -35,7 +36,7 @@ gpuagg_layer(base absl::cord absl::flat_hash_map absl::flat_hash_set absl::node_
   absl::status absl::statusor absl::str_format absl::strings absl::synchronization absl::time
   Threads::Threads)
 gpuagg_layer(data gpuagg_base)
-gpuagg_layer(scalar gpuagg_data PkgConfig::GMP)
+gpuagg_layer(scalar gpuagg_data PkgConfig::GMP PkgConfig::RE2)
 gpuagg_layer(compiler gpuagg_scalar)
 gpuagg_layer(sql gpuagg_compiler ${PG_QUERY_LIBRARY})
 gpuagg_layer(device gpuagg_compiler gpuagg_kernels OpenCL::OpenCL ZLIB::ZLIB)

@@ -59,6 +59,12 @@ enum Opcode {
   // Whether the string with the accumulator's code matches the pattern at constant `argument`: see
   // pattern.h. For the host, `index` is the input of the codes, and `immediate` is the cost.
   kMatch,
+  // The codes in the accumulator become references (strings.h) into the table at constant
+  // `argument`. For the host, `index` and `immediate` are as for kMatch. The next three take those.
+  kReferToStrings,
+  kCountCharacters,
+  kCompareStrings,   // `argument` is a Comparison
+  kCompareWithText,  // the compared text at constant `argument`; `index` is a Comparison
   kTestNull,
   kLogicalNot,
   kLogicalAnd,

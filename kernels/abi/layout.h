@@ -157,7 +157,22 @@ enum ColumnFlags {
   kLookupIsLeased = 8,
   // The Cells replace only the lookup_size values of an ascending uint32 list, which follows them.
   kLookupIsSparse = 16,
+  // In place of Cells, a *compact* table has integers of one of these widths: first the value for
+  // NULL, and then those for the values from 0 on. The least integer stands for a NULL result.
+  kLookupHasInt8s = 32,
+  kLookupHasInt32s = 64,
+  kLookupHasInt64s = 128,
+  kLookupIsCompact = kLookupHasInt8s | kLookupHasInt32s | kLookupHasInt64s,
+  // The table is compact, and starts in the pool at kColumnAlignmentBytes times ColumnRef::lookup.
+  kLookupIsPooled = 256,
 };
+
+SHARED_FUNCTION uint32_t bits_of_compact_table(uint32_t flags) {
+  return (flags & kLookupHasInt8s) != 0 ? 8 : (flags & kLookupHasInt32s) != 0 ? 32 : 64;
+}
+SHARED_FUNCTION int64_t null_of_compact_table(uint32_t bits) {
+  return (int64_t)(~0UL << (bits - 1));
+}
 
 struct ColumnRef {
   uint64_t values_byte;  // from the block's data, or from the pool's start
@@ -192,8 +207,19 @@ struct Report {
 };
 
 // How two values of an entry's word are combined. Zero is the identity of each.
-enum Merge { kMergeAdd, kMergeMax, kMergeOr, kMergeXor };
+enum Merge {
+  kMergeAdd,
+  kMergeMax,
+  kMergeOr,
+  kMergeXor,
+  // These compare strings: see kernels/operators/text_states.cl.
+  kMergeLeastText,
+  kMergeGreatestText,
+};
 
+SHARED_FUNCTION bool merges_texts(uint32_t merge) { return merge >= kMergeLeastText; }
+
+// REQUIRES: !merges_texts(merge).
 SHARED_FUNCTION uint64_t merged(uint32_t merge, uint64_t a, uint64_t b) {
   if (merge == kMergeAdd) return a + b;
   if (merge == kMergeMax) return a > b ? a : b;

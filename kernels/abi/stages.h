@@ -147,7 +147,7 @@ enum SortTermKind {
 struct SortTerm {
   struct GroupField field;
   uint64_t strings;  // a StringTable
-  uint32_t code;
+  uint32_t code;     // for a kTextTerm: the first code that is not in that table
   uint8_t kind;
   uint8_t descending;
   uint8_t nulls_first;

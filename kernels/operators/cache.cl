@@ -4,6 +4,7 @@
 #define GPUAGG_KERNELS_OPERATORS_CACHE_CL_
 
 #include "kernels/operators/groups.cl"
+#include "kernels/operators/text_states.cl"
 #include "kernels/vm/machine.cl"
 #include "kernels/vm/words.cl"
 
@@ -51,6 +52,13 @@ INLINE void flush_cache(Machine* m, __global const uchar* merges, uint item) {
       for (uint key = 0; key < key_words; ++key) key_tile(m, key)[0] = cached[key * copies];
       entry = find_in_table(m, 0, hash_key(m, 0));
       if (word < key_words || entry == NO_ENTRY) continue;
+    }
+    if (merges_texts(merges[word])) {
+      for (uint copy = 0; copy < copies; ++copy) {
+        merge_global_text(m->pool, m->table + entry + word, merges[word],
+                          cached[word * copies + copy]);
+      }
+      continue;
     }
     ulong value = 0;
     for (uint copy = 0; copy < copies; ++copy) {

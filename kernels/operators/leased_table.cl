@@ -3,6 +3,7 @@
 #ifndef GPUAGG_KERNELS_OPERATORS_LEASED_TABLE_CL_
 #define GPUAGG_KERNELS_OPERATORS_LEASED_TABLE_CL_
 
+#include "kernels/operators/text_states.cl"
 #include "kernels/vm/machine.cl"
 
 INLINE void clear_words(__global ulong* words, uint count, uint item, uint items) {
@@ -17,7 +18,8 @@ INLINE void copy_words(__global const ulong* from, __global ulong* to, uint coun
 // Merges the tables that follow this one into it. REQUIRES: the keys are dense, and so have the
 // same slot in every table.
 INLINE void fold_entries(__global const struct Task* task, __global const uchar* merges,
-                         __global ulong* entries, uint size, uint item, uint items) {
+                         __global const uchar* pool, __global ulong* entries, uint size, uint item,
+                         uint items) {
   const uint entry_words = task->entry_words;
   for (uint table = 1; table < task->set_count; ++table) {
     for (uint index = item; index < size; index += items) {
@@ -25,7 +27,7 @@ INLINE void fold_entries(__global const struct Task* task, __global const uchar*
       __global const ulong* other = entry + table * task->table_words_per_segment;
       if (other[0] == 0) continue;
       for (uint word = 0; word < entry_words; ++word) {
-        entry[word] = merged(merges[word], entry[word], other[word]);
+        entry[word] = merged_in_pool(pool, merges[word], entry[word], other[word]);
       }
     }
   }

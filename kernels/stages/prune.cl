@@ -64,7 +64,10 @@ INLINE SortWords sort_words(Pruner pruner, struct SortTerm term, uint first_byte
     return words;
   } else if (term.kind == kTextTerm) {
     const struct StringTable strings = {term.strings};
-    const ulong place = place_of_string(pruner.pool, strings, field_value(entry, term.field));
+    const uint code = (uint)field_value(entry, term.field);
+    words.is_in_doubt = code >= term.code;
+    if (words.is_in_doubt) return words;
+    const ulong place = place_of_string(pruner.pool, strings, code);
     low = high = text_word(pruner.pool, place, first_byte);
   } else {
     low = high = clamp(field_value(entry, term.field) ^ SIGN_BIT, 1UL, ULONG_MAX - 1);
@@ -194,10 +197,15 @@ INLINE void prune_groups(Part part, __global ulong* output, __global const uchar
       const ulong earliest = sort_words(pruner, tied_term, tied_byte, slot).earliest;
       if (earliest < last.value) write_out(pruner, slot);
       if (earliest != last.value) continue;
-      slots[(size_t)ties * GROUP_SIZE] = slot;
-      if (goes_on)
-        words[(size_t)ties * GROUP_SIZE] = sort_words(pruner, term, first_byte, slot).latest;
-      ++ties;
+      if (goes_on) {
+        const SortWords later = sort_words(pruner, term, first_byte, slot);
+        if (later.is_in_doubt) {
+          write_out(pruner, slot);
+          continue;
+        }
+        words[(size_t)ties * GROUP_SIZE] = later.latest;
+      }
+      slots[(size_t)ties++ * GROUP_SIZE] = slot;
     }
     own.size = ties;
     wanted -= last.less;

@@ -6,8 +6,6 @@
 #include "kernels/vm/expressions.cl"
 #include "kernels/vm/strings.cl"
 
-#define IN_EACH_BYTE(byte) ((ulong)(byte)*0x0101010101010101UL)
-
 // A word of text starts with the piece if it equals `bytes` once the `ignored` bits are set.
 typedef struct {
   ulong bytes;

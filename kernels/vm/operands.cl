@@ -71,6 +71,17 @@ INLINE void look_up(Machine* m, __global const struct Cell* cells, uint size) {
   fail_with_host_error(m, failed, error);
 }
 
+// As look_up(), in a compact table. One loop serves every width, to keep the kernel small.
+INLINE void look_up_compact(Machine* m, __global const ulong* words, uint bits) {
+  const Mask known = m->live & ~m->operand_null;
+  EACH_ROW (j) {
+    const ulong bit = (ulong)(HAS(known, j) ? (uint)m->operand[j] + 1 : 0) * bits;
+    m->operand[j] = (long)(words[bit / 64] << (64 - bits - bit % 64)) >> (64 - bits);
+  }
+  m->operand_null = 0;
+  EACH_ROW (j) m->operand_null |= BIT(m->operand[j] == null_of_compact_table(bits), j);
+}
+
 // In a specialised kernel, what all the chunks agree on becomes a constant.
 INLINE struct ColumnRef column_of(Machine* m, uint input) {
   struct ColumnRef column = ((__global const struct ColumnRef*)(m->chunk + 1))[input];
@@ -169,7 +180,15 @@ INLINE void fetch_input(Machine* m, uint input, bool wants_high_word) {
   if (column.flags & kHasLookup) {
     __global const ulong* words =
         column.flags & kLookupIsLeased ? m->groups : (__global const ulong*)m->data;
-    __global const struct Cell* cells = (__global const struct Cell*)(words + column.lookup);
+    words += column.lookup;
+    if (column.flags & kLookupIsPooled) {
+      words = (__global const ulong*)(m->pool + (size_t)column.lookup * kColumnAlignmentBytes);
+    }
+    if (column.flags & kLookupIsCompact) {
+      look_up_compact(m, words, bits_of_compact_table(column.flags));
+      return;
+    }
+    __global const struct Cell* cells = (__global const struct Cell*)words;
     if (column.flags & kLookupIsSparse) {
       find_codes(m, (__global const uint*)(cells + column.lookup_size + 1), column.lookup_size);
     }

@@ -5,6 +5,8 @@
 #include "kernels/abi/strings.h"
 #include "kernels/vm/machine.cl"
 
+#define IN_EACH_BYTE(byte) ((ulong)(byte)*0x0101010101010101UL)
+
 // REQUIRES: the code is that of a row which is not NULL.
 INLINE ulong place_of_string(__global const uchar* pool, struct StringTable table, uint code) {
   return ((__global const ulong*)pool)[table.first_word + code];

@@ -31,6 +31,7 @@ inline constexpr char kInvalidTimeZoneDisplacementValue[] = "22009";
 inline constexpr char kSubstringError[] = "22011";
 inline constexpr char kDivisionByZero[] = "22012";
 inline constexpr char kIntervalFieldOverflow[] = "22015";
+inline constexpr char kInvalidRegularExpression[] = "2201B";
 inline constexpr char kInvalidArgumentForPowerFunction[] = "2201F";
 inline constexpr char kInvalidRowCountInLimitClause[] = "2201W";
 inline constexpr char kInvalidRowCountInResultOffsetClause[] = "2201X";

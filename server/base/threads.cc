@@ -12,7 +12,6 @@
 namespace gpuagg::engine {
 namespace {
 
-constexpr size_t kMostThreadsPerCall = 8;
 // About one round trip of a client that waits for each answer, or one short morsel of a scan.
 constexpr std::chrono::microseconds kSpinTime{800};
 

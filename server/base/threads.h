@@ -13,6 +13,8 @@ inline size_t CoreCount() {
   return cores;
 }
 
+inline constexpr size_t kMostThreadsPerCall = 8;
+
 // The most threads that a call should take for its next piece of work on the host. A lone call gets
 // up to 8. Calls that work at once get fewer, and so leave cores free for cheap requests.
 size_t MaxThreadsPerCall(size_t cores = CoreCount());

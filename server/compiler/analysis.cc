@@ -4,8 +4,8 @@
 #include <bit>
 #include <utility>
 
+#include "kernels/abi/strings.h"
 #include "server/compiler/code_tests.h"
-#include "server/compiler/pattern.h"
 #include "server/compiler/time_buckets.h"
 #include "server/scalar/unconstrained.h"
 
@@ -52,6 +52,12 @@ DigitBounds BoundsOfComputed(const Expr& expr) {
 // For an expression that the host works out.
 bool MayFailOnHost(const Expr& expr) {
   if (expr.args.empty()) return false;
+  // The binder has tried a regular expression whose pattern and flags are constants.
+  if (expr.op >= Op::kRegexMatch && expr.op <= Op::kRegexSubstring &&
+      std::ranges::count(expr.args, Op::kConstant, &Expr::op) + 1 == std::ssize(expr.args) &&
+      expr.args[0].op != Op::kConstant) {
+    return MayFailOnHost(expr.args[0]);
+  }
   const bool is_harmless =
       (expr.type.is_text() || expr.args[0].type.is_text() || expr.type.id == TypeId::kBool) &&
       expr.op != Op::kCast && !FunctionOf(expr.op).can_fail;
@@ -82,6 +88,7 @@ void AnalyzeInput(Node& node, const Input& input, const ScanStats& stats) {
   node.kind = Node::Kind::kInput;
   if (!input.is_bare_column()) {
     node.may_fail = input.is_per_row() || MayFailOnHost(input.expr);
+    if (input.expr.op == Op::kLength) node.range.least = 0;
     return;
   }
   const ColumnStats column = stats.columns.empty() ? ColumnStats{} : stats.columns[input.column];
@@ -223,7 +230,7 @@ void AnalyzeOperator(Node& node) {
   node.may_fail = std::ranges::any_of(node.args, &Node::may_fail);
   for (size_t i = 0; i < node.args.size(); ++i) {
     const Node& arg = node.args[i];
-    node.match_cost = std::max(node.match_cost, arg.match_cost);
+    node.string_cost = std::max(node.string_cost, arg.string_cost);
     const bool ties = i > 0 && !arg.is_operand() && arg.temporaries == node.temporaries;
     node.temporaries = std::max(node.temporaries, arg.temporaries) + (ties ? arg.words() : 0);
   }
@@ -252,12 +259,17 @@ void UseOwnCodes(Node& test, const ScanInputs& inputs, const ScanStats& stats) {
 }
 
 // It cannot fail, since a pattern that could is left to the host.
-void AnalyzeMatch(Node& node, const ScanInputs& inputs, const ScanStats& stats) {
-  const Input& codes = inputs.inputs[inputs.Find(CodesOf(*node.expr)).value()];
-  node.args = {Analyze(codes.expr, inputs, stats), Analyze(node.expr->args[1], inputs, stats),
-               Analyze(node.expr->args[2], inputs, stats)};
+void AnalyzeStringRead(Node& node, const ScanInputs& inputs, const ScanStats& stats) {
+  node.kind = Node::Kind::kStringRead;
+  for (const Expr& arg : node.expr->args) {
+    const Expr& loaded =
+        IsTextColumn(arg) ? inputs.inputs[inputs.Find(CodesOf(arg)).value()].expr : arg;
+    node.args.push_back(Analyze(loaded, inputs, stats));
+  }
   node.may_be_null = std::ranges::any_of(node.args, &Node::may_be_null);
-  node.match_cost = inputs.match_cost;
+  node.string_cost = inputs.string_costs.Of(*node.expr);
+  node.temporaries = IsComparison(node.expr->op) ? 1 : 0;
+  if (node.expr->op == Op::kLength) node.range = {0, kernels::kMaxStringBytes};
 }
 
 }  // namespace
@@ -288,8 +300,8 @@ Node Analyze(const Expr& expr, const ScanInputs& inputs, const ScanStats& stats)
   } else if (const std::optional<int> input = inputs.Find(expr)) {
     node.input = *input;
     AnalyzeInput(node, inputs.inputs[*input], stats);
-  } else if (IsMatch(expr)) {
-    AnalyzeMatch(node, inputs, stats);
+  } else if (inputs.string_costs.Of(expr) > 0) {
+    AnalyzeStringRead(node, inputs, stats);
   } else if (expr.op == Op::kRowPosition) {
     node.kind = Node::Kind::kPosition;
     node.range = stats.positions;

@@ -21,6 +21,7 @@ struct Node {
     kPosition,
     kRescaled,  // args[0] times 10^rescale_digits; it saturates, so it can only be compared
     kOperator,
+    kStringRead,  // see string_reads.h; in `args`, codes take the place of a column
   };
 
   Kind kind = Kind::kOperator;
@@ -39,8 +40,8 @@ struct Node {
   DigitBounds digits;  // in place of `range`, for an unconstrained numeric
   // Whether its operator is a numeric function, which works on slots of several temporaries.
   bool works_in_slots = false;
-  // Not 0 if it or an argument is a match that the kernel runs: see ScanInputs::match_cost.
-  uint64_t match_cost = 0;
+  // Not 0 if it or an argument is a kStringRead: see StringCosts.
+  uint64_t string_cost = 0;
   bool may_be_null = true;
   bool may_fail = false;        // it or one of its arguments may raise an error
   bool may_overflow = false;    // its result may not fit an int64
@@ -56,9 +57,7 @@ struct Node {
   // The temporaries that its value takes.
   int words() const;
   // Whether an instruction can take it as its operand.
-  bool is_operand() const {
-    return kind != Kind::kOperator && kind != Kind::kRescaled && !may_leave_type && !is_wide();
-  }
+  bool is_operand() const { return kind <= Kind::kPosition && !may_leave_type && !is_wide(); }
   // REQUIRES: it is a number, of any type.
   DigitBounds digit_bounds() const;
   // The bits of a wide node's mantissa, with its sign.

@@ -5,7 +5,7 @@
 // A *code test* compares a bare column with constants in a way that its codes can answer: by
 // equality, by a list or for NULL. Zones and indexes hold a text column's own codes. So where a
 // scan gives that column other numbers, to order its texts or to let them meet others, its filters'
-// code tests read it through a second input.
+// code tests read it through a second input. So does a minimum or a maximum that reads its strings.
 
 namespace gpuagg::engine {
 

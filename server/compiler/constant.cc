@@ -68,10 +68,13 @@ absl::StatusOr<kernels::Cell> CellOf(const Value& value, const Constant& constan
   return kernels::Cell{.value = static_cast<int64_t>(is_lower ? kept.least : kept.greatest)};
 }
 
-kernels::Cell CellOfText(absl::string_view text, Constant::Role role, const Dictionary& domain) {
+kernels::Cell CellOfText(absl::string_view text, Constant::Role role,
+                         std::span<const absl::string_view> texts) {
   using enum Constant::Role;
-  if (role == kValue) return {.value = domain.Find(text).value_or(-1)};
-  const std::span texts = domain.entries();
+  if (role == kValue) {
+    const auto found = std::ranges::lower_bound(texts, text);
+    return {.value = found != texts.end() && *found == text ? found - texts.begin() : -1};
+  }
   const auto next = role == kAtLeast || role == kBelow ? std::ranges::lower_bound(texts, text)
                                                        : std::ranges::upper_bound(texts, text);
   return {.value = next - texts.begin() - (role == kAtLeast || role == kAbove ? 0 : 1)};

@@ -36,6 +36,7 @@ uint64_t InstructionCost(const kernels::Instruction& instruction) {
     case kernels::kIsAmong:
       return 4 + 4 * std::bit_width(static_cast<uint32_t>(instruction.argument));
     case kernels::kMatch:
+    case kernels::kReferToStrings:
       return instruction.immediate;
     case kernels::kTimesChecked:
     case kernels::kScaleDown:

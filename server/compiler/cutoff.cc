@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "kernels/abi/strings.h"
 #include "server/compiler/analysis.h"
 
 namespace gpuagg::engine {
@@ -21,7 +22,10 @@ Op ComparisonFor(bool descending, bool drops_ties) {
 // The test that a row may sort before the cutoff; nullopt if every row may.
 std::optional<Expr> MayBeKept(const Plan& plan, const Node& key, const Cutoff& cutoff) {
   const SortKey& order = plan.last_stage().order_by[0];
-  const bool drops_ties = cutoff.rows_come_later && plan.last_stage().order_by.size() == 1;
+  // To a kernel that compares strings, all that start like a long text tie with it.
+  const auto* text = std::get_if<std::string>(&cutoff.value);
+  const bool drops_ties = cutoff.rows_come_later && plan.last_stage().order_by.size() == 1 &&
+                          (text == nullptr || text->size() <= kernels::kMaxComparedBytes);
   Expr is_null = Test(Op::kIsNull, {*key.expr});
   if (IsNull(cutoff.value)) {
     if (!drops_ties) return order.nulls_first ? std::optional(is_null) : std::nullopt;

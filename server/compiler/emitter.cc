@@ -6,7 +6,6 @@
 #include <limits>
 
 #include "absl/strings/str_cat.h"
-#include "kernels/abi/pattern.h"
 #include "kernels/abi/row_error.h"
 #include "kernels/functions/row_functions.h"
 #include "server/compiler/cost.h"
@@ -21,19 +20,6 @@ using enum kernels::Source;
 
 constexpr size_t kMaxSharedValues = 8;
 constexpr size_t kMaxConstants = std::numeric_limits<uint16_t>::max();
-
-// kCompare tests for one order, so a comparison that two orders satisfy negates the third.
-Instruction ComparisonOf(Op op) {
-  using enum kernels::Comparison;
-  if (op == Op::kIsDistinct) return {.opcode = kDiffers};
-  const int orders = FunctionOf(op).orders;
-  const bool negates = !std::has_single_bit(static_cast<unsigned>(orders));
-  const int tested = negates ? ~orders : orders;
-  const int test = (tested & kernels::kIsLess) != 0    ? kIfLess
-                   : (tested & kernels::kIsEqual) != 0 ? kIfEqual
-                                                       : kIfGreater;
-  return {.opcode = kCompare, .argument = negates ? test | kNegated : test};
-}
 
 // Whether the accumulator is afterwards still right for every live row.
 bool KeepsAccumulator(const Instruction& instruction) {
@@ -55,6 +41,19 @@ Instruction FromTemporary(Instruction instruction, int temporary) {
 }
 
 }  // namespace
+
+// kCompare tests for one order, so a comparison that two orders satisfy negates the third.
+Instruction Emitter::ComparisonOf(Op op) {
+  using enum kernels::Comparison;
+  if (op == Op::kIsDistinct) return {.opcode = kDiffers};
+  const int orders = FunctionOf(op).orders;
+  const bool negates = !std::has_single_bit(static_cast<unsigned>(orders));
+  const int tested = negates ? ~orders : orders;
+  const int test = (tested & kernels::kIsLess) != 0    ? kIfLess
+                   : (tested & kernels::kIsEqual) != 0 ? kIfEqual
+                                                       : kIfGreater;
+  return {.opcode = kCompare, .argument = negates ? test | kNegated : test};
+}
 
 void Emitter::Emit(Instruction instruction) {
   if (!KeepsAccumulator(instruction)) in_accumulator_ = nullptr;
@@ -121,6 +120,8 @@ void Emitter::Evaluate(const Node& node) {
     Release(slot);
   } else if (node.kind == Node::Kind::kOperator) {
     EvaluateOperator(node);
+  } else if (node.kind == Node::Kind::kStringRead) {
+    EvaluateStringRead(node);
   } else {
     Emit(WithOperand({.opcode = kLoad}, node));
     if (node.may_leave_type) CheckType(node.expr->type, kernels::kBadNumericInput);
@@ -153,7 +154,6 @@ void Emitter::EvaluateOperator(const Node& node) {
   if (op == Op::kAnd || op == Op::kOr) return EvaluateConnective(node);
   if (op == Op::kCase || op == Op::kCoalesce) return EvaluateChoice(node);
   if (op == Op::kIn) return node.args[0].is_wide() ? EvaluateWideIn(node) : EvaluateIn(node);
-  if (op == Op::kLike || op == Op::kILike) return EvaluateMatch(node);
   if (node.works_in_slots && op != Op::kIsNull) {
     const kernels::NumberSlot slot = HoldResult(node);
     LoadFirstWord(slot);
@@ -181,11 +181,11 @@ void Emitter::EvaluateConnective(const Node& node) {
   const Instruction connect{.opcode = static_cast<uint8_t>(is_and ? kLogicalAnd : kLogicalOr)};
   Evaluate(node.args[0]);
   for (const Node& arg : std::span(node.args).subspan(1)) {
-    if (!arg.may_fail && arg.match_cost == 0) {
+    if (!arg.may_fail && arg.string_cost == 0) {
       ApplyToAccumulator(connect, arg);
       continue;
     }
-    // Rows whose result is decided must not run an argument that may fail, and are spared a match.
+    // Rows whose result is decided must not run an argument that may fail, or read a string.
     // Whatever value it then has in those rows cannot change their result.
     const uint16_t mask = SaveLive();
     Emit({.opcode = kKeep,
@@ -253,18 +253,6 @@ void Emitter::SearchCells(std::span<const Node> candidates) {
   }
   cell_lists_.push_back(list);
   Emit({.opcode = kIsAmong, .index = flags, .argument = list.count, .immediate = list.first});
-}
-
-void Emitter::EvaluateMatch(const Node& node) {
-  const int pattern = AddConstant({*node.expr, Constant::Role::kPattern});
-  for (int step = 0; step < kernels::kMaxPatternSteps; ++step) {
-    AddConstant({Expr{.type = {TypeId::kInt8}}, Constant::Role::kPatternStep});
-  }
-  Evaluate(node.args[0]);
-  Emit({.opcode = kMatch,
-        .index = static_cast<uint16_t>(node.args[0].input),
-        .argument = pattern,
-        .immediate = static_cast<int64_t>(node.match_cost)});
 }
 
 void Emitter::EvaluateIntegerArithmetic(const Node& node) {

@@ -27,6 +27,9 @@ class Emitter {
   // Evaluates the node into a temporary, from which later uses load it. Only a few can be shared.
   void Share(const Node& node);
 
+  // Leaves references to a column's strings in the accumulator, for a read of this cost.
+  void ReferToStrings(const Node& codes, uint64_t cost);
+
   // These evaluate a number into temporaries, and return their slot. It is the caller's until it is
   // released, which also releases those that were taken after it.
   kernels::NumberSlot Hold(const Node& node);
@@ -55,6 +58,8 @@ class Emitter {
     kernels::NumberSlot result{};
   };
 
+  static kernels::Instruction ComparisonOf(Op op);
+
   kernels::Instruction WithOperand(kernels::Instruction instruction, const Node& node);
   std::optional<int> SharedTemporary(const Node& node) const;
   bool IsOperand(const Node& node) const { return node.is_operand() || SharedTemporary(node); }
@@ -67,10 +72,14 @@ class Emitter {
   void EvaluateChoice(const Node& node);
   void EvaluateIn(const Node& node);
   void SearchCells(std::span<const Node> candidates);
-  void EvaluateMatch(const Node& node);
   void EvaluateIntegerArithmetic(const Node& node);
   void EvaluateFunction(const Node& node);
   void CheckType(DataType type, int32_t error);
+
+  // Adds a constant that takes `count` cells, and returns the index of the first.
+  int AddCells(Constant first, int count);
+  void EvaluateStringRead(const Node& node);
+  void CompareStrings(const Node& node);
 
   kernels::NumberSlot TakeSlot(const Node& node);
   kernels::NumberSlot HoldLeaf(const Node& node);

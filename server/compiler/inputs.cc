@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "server/compiler/code_tests.h"
-#include "server/compiler/pattern.h"
 #include "server/scalar/functions.h"
 
 namespace gpuagg::engine {
@@ -39,16 +38,6 @@ bool NeedsHost(const Expr& expr) {
 
 bool IsOrdering(Op op) { return op >= Op::kLess && op <= Op::kGreaterOrEqual; }
 
-std::vector<Expr> ColumnsOf(const Expr& expr) {
-  std::vector<Expr> columns;
-  AnyNode(expr, [&](const Expr& node) {
-    const bool is_new = node.op == Op::kColumn && std::ranges::count(columns, node) == 0;
-    if (is_new) columns.push_back(node);
-    return false;
-  });
-  return columns;
-}
-
 // Counts the tests of a column's codes that `expr` combines. Past kMaxCodeTests if it does more.
 size_t CodeTestsIn(const Expr& expr) {
   if (expr.op == Op::kConstant) return 0;
@@ -67,7 +56,7 @@ struct TextUse {
 
 class InputFinder {
  public:
-  explicit InputFinder(uint64_t match_cost) : found_{.match_cost = match_cost} {}
+  explicit InputFinder(StringCosts costs) : found_{.string_costs = costs} {}
 
   // Finds the inputs of `expr`, and the text constants that its value can be.
   void Collect(const Expr& expr, TextUse use = {}) {
@@ -75,21 +64,25 @@ class InputFinder {
       if (expr.type.is_text()) CommonDomain(use).constants.push_back(expr);
       return;
     }
-    const bool runs_matches = found_.match_cost > 0;
-    if (runs_matches && IsMatch(expr)) return Collect(CodesOf(expr));
+    if (found_.string_costs.Of(expr) > 0) {
+      for (const Expr& arg : expr.args) {
+        if (IsTextColumn(arg)) Collect(CodesOf(arg));
+      }
+      return;
+    }
     // A look-up table that depends on a parameter is made anew for each call, and a numeric of
     // several words takes a table for each, so avoid those.
     const std::optional<int> column = expr.op == Op::kColumn ? expr.index : SoleTextColumn(expr);
     const auto suits_table = [&] {
       return !UsesParameters(expr) && WordCountOf(expr.type) == 1 &&
-             CodeTestsIn(expr) > kMaxCodeTests && !(runs_matches && HasMatch(expr));
+             CodeTestsIn(expr) > kMaxCodeTests && !found_.string_costs.IsReadIn(expr);
     };
     if (expr.op == Op::kColumn) return AddInput({*column, expr}, use);
     if (column && (NeedsHost(expr) || suits_table())) {
       return AddInput({*column, expr, /*needs_table=*/true}, use);
     }
     if (NeedsHost(expr)) {
-      const std::vector<Expr> columns = ColumnsOf(expr);
+      const std::vector<Expr> columns = ColumnsIn(expr);
       return AddInput({columns[0].index, expr, /*needs_table=*/true, columns}, use);
     }
     CollectArguments(expr, use);
@@ -199,27 +192,30 @@ int ScanInputs::DomainOf(const Expr& expr) const {
   return input ? inputs[*input].domain : common_domain;
 }
 
-std::optional<int> ScanInputs::CodedColumnOf(const Expr& expr) const {
-  const int domain = DomainOf(expr);
-  return domain == kNoDomain ? std::nullopt : domains[domain].column;
-}
-
 bool ScanInputs::IsOrdered(const Expr& expr) const {
   const int domain = DomainOf(expr);
   return domain == kNoDomain || domains[domain].is_ordered;
 }
 
-ScanInputs FindInputs(const Stage& scan, const Expr* sort_key, uint64_t match_cost) {
-  InputFinder finder(match_cost);
+ScanInputs FindInputs(const Stage& scan, const Expr* sort_key, StringCosts costs) {
+  InputFinder finder(costs);
   const bool has_one_row_a_group = !scan.keys.empty() && scan.keys[0].op == Op::kRowPosition;
   for (const Expr& filter : scan.filters) finder.CollectFilter(filter);
   for (const Expr& key : scan.keys) finder.Collect(key);
   for (const State& state : scan.states) {
     if (state.filter) finder.Collect(*state.filter);
+    if (costs.IsReadFor(scan, state)) {
+      finder.Collect(state.args[0]);
+      finder.Collect(OwnCodesOf(state.args[0]));
+      continue;
+    }
     const bool is_extreme = state.kind == StateKind::kMin || state.kind == StateKind::kMax;
     for (const Expr& arg : state.args) {
       const bool is_sorted_by = sort_key != nullptr && arg == *sort_key;
-      finder.Collect(arg, {.needs_order = is_sorted_by || (is_extreme && !has_one_row_a_group)});
+      const bool compares_strings = is_sorted_by && costs.order > 0 && IsTextColumn(arg);
+      if (compares_strings) finder.Collect(CodesOf(arg));
+      const bool needs_order = is_sorted_by || (is_extreme && !has_one_row_a_group);
+      finder.Collect(arg, {.needs_order = needs_order && !compares_strings});
     }
   }
   for (const Expr& filter : scan.filters) finder.CollectOwnCodes(filter);
@@ -228,7 +224,7 @@ ScanInputs FindInputs(const Stage& scan, const Expr* sort_key, uint64_t match_co
 
 void MakeTablesPerRow(ScanInputs& inputs) {
   for (Input& input : inputs.inputs) {
-    if (input.needs_table) input.row_columns = ColumnsOf(input.expr);
+    if (input.needs_table) input.row_columns = ColumnsIn(input.expr);
     inputs.has_per_row_inputs |= input.needs_table;
   }
 }
@@ -239,6 +235,16 @@ int WordCountOf(DataType type) {
 
 Expr WordExpr(const Expr& numeric, int word) {
   return {.op = Op::kNumericWord, .type = {TypeId::kInt8}, .args = {numeric}, .index = word};
+}
+
+std::vector<Expr> ColumnsIn(const Expr& expr) {
+  std::vector<Expr> columns;
+  AnyNode(expr, [&](const Expr& node) {
+    const bool is_new = node.op == Op::kColumn && std::ranges::count(columns, node) == 0;
+    if (is_new) columns.push_back(node);
+    return false;
+  });
+  return columns;
 }
 
 bool ReadsRows(const Expr& expr) {

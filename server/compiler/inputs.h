@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "server/compiler/string_reads.h"
 #include "server/plan/entries.h"
 #include "server/plan/expression.h"
 #include "server/plan/plan.h"
@@ -48,8 +49,7 @@ struct ScanInputs {
   bool inputs_use_parameters = false;
   bool has_text = false;
   bool has_per_row_inputs = false;
-  // If not 0, the kernel runs the matches (see pattern.h), and this is the cost of each.
-  uint64_t match_cost = 0;
+  StringCosts string_costs;
 
   bool has_tables() const { return std::ranges::any_of(inputs, &Input::needs_table); }
 
@@ -59,14 +59,12 @@ struct ScanInputs {
 
   // These take a key of the scan, an argument of a state, or a part of one that a kernel evaluates.
   int DomainOf(const Expr& expr) const;
-  // The column, in Plan::columns, whose own codes the kernel holds for the text.
-  std::optional<int> CodedColumnOf(const Expr& expr) const;
   // Whether what the kernel holds sorts as the value does. Only text may not.
   bool IsOrdered(const Expr& expr) const;
 };
 
-// `sort_key`, if it is given, is a value of a selection that the kernel must hold in order.
-ScanInputs FindInputs(const Stage& scan, const Expr* sort_key = nullptr, uint64_t match_cost = 0);
+// `sort_key`, if it is given, is a value of a selection that the kernel must be able to compare.
+ScanInputs FindInputs(const Stage& scan, const Expr* sort_key = nullptr, StringCosts costs = {});
 
 // Makes every input that needs a table a per-row one. A query that has per-row inputs runs in
 // small morsels, and a table of a whole dictionary would cost too much for each.
@@ -77,6 +75,8 @@ int WordCountOf(DataType type);
 // An Op::kNumericWord.
 Expr WordExpr(const Expr& numeric, int word);
 
+// Every kColumn of the expression, once.
+std::vector<Expr> ColumnsIn(const Expr& expr);
 bool ReadsRows(const Expr& expr);
 bool UsesParameters(const Expr& expr);
 

@@ -34,19 +34,8 @@ uint32_t PeriodOf(uint64_t piece, uint32_t bytes) {
 }  // namespace
 
 bool IsMatch(const Expr& expr) {
-  const auto is_given = [](const Expr& arg) {
-    return arg.op == Op::kConstant || arg.op == Op::kParameter;
-  };
   return (expr.op == Op::kLike || expr.op == Op::kILike) && expr.args[0].op == Op::kColumn &&
-         is_given(expr.args[1]) && is_given(expr.args[2]);
-}
-
-bool HasMatch(const Expr& expr) {
-  return IsMatch(expr) || std::ranges::any_of(expr.args, HasMatch);
-}
-
-Expr CodesOf(const Expr& match) {
-  return {.op = Op::kColumn, .type = {TypeId::kInt4}, .index = match.args[0].index};
+         IsGiven(expr.args[1]) && IsGiven(expr.args[2]);
 }
 
 std::optional<Pattern> Pattern::Compile(absl::string_view text, absl::string_view escape,

@@ -12,12 +12,13 @@
 
 namespace gpuagg::engine {
 
+inline bool IsGiven(const Expr& expr) {
+  return expr.op == Op::kConstant || expr.op == Op::kParameter;
+}
+
 // A *match* is a LIKE or ILIKE of a bare column, whose pattern and escape are constants or
 // parameters. A kernel can run it, if the column's strings are in the pool.
 bool IsMatch(const Expr& expr);
-bool HasMatch(const Expr& expr);
-// What a kernel loads for a match: the column's codes, as plain integers.
-Expr CodesOf(const Expr& match);
 
 // A LIKE pattern, as the steps of kernels/abi/pattern.h.
 class Pattern {

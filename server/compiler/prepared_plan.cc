@@ -34,7 +34,7 @@ void NoteColumnsCodedInAllScans(PreparedPlan& prepared) {
   }
 }
 
-absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileScans(Plan plan, uint64_t match_cost) {
+absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileScans(Plan plan, StringCosts costs) {
   auto prepared = std::make_unique<PreparedPlan>();
   prepared->plan = std::move(plan);
   const std::span<const Stage> scans = prepared->plan.scans();
@@ -42,7 +42,7 @@ absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileScans(Plan plan, uint64_t m
   bool has_per_row_inputs = false;
   for (const Stage& scan : scans) {
     const ScanInputs& inputs = prepared->scans.emplace_back().inputs =
-        FindInputs(scan, cutoff_key, match_cost);
+        FindInputs(scan, cutoff_key, costs);
     has_per_row_inputs |= inputs.has_per_row_inputs;
   }
   NoteColumnsCodedInAllScans(*prepared);
@@ -65,20 +65,25 @@ absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileScans(Plan plan, uint64_t m
   return prepared;
 }
 
-std::unique_ptr<PreparedPlan> Folded(Plan plan, uint64_t match_cost) {
+std::unique_ptr<PreparedPlan> Folded(Plan plan, StringCosts costs) {
   std::vector<Collection> collections;
   plan.plan_version_1 = nullptr;
   if (!FoldScans(plan, collections)) return nullptr;
-  std::unique_ptr<PreparedPlan> folded =
-      CompileScans(std::move(plan), match_cost).value_or(nullptr);
+  // A percentile is selected among numbers, which must sort as their texts do.
+  const auto ranks_texts = [&plan](const Collection& collection) {
+    return collection.kind == Collection::Kind::kRankedValues &&
+           plan.first_stage().states[collection.state].args[0].type.is_text();
+  };
+  if (std::ranges::any_of(collections, ranks_texts)) costs.order = 0;
+  std::unique_ptr<PreparedPlan> folded = CompileScans(std::move(plan), costs).value_or(nullptr);
   if (folded != nullptr) folded->collections = std::move(collections);
   return folded;
 }
 
-absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileAndFold(Plan plan, uint64_t match_cost) {
-  ASSIGN_OR_RETURN(auto prepared, CompileScans(std::move(plan), match_cost));
+absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileAndFold(Plan plan, StringCosts costs) {
+  ASSIGN_OR_RETURN(auto prepared, CompileScans(std::move(plan), costs));
   if (const size_t scans = prepared->plan.scan_count; scans > 1 && scans <= kMaxFoldedScans) {
-    prepared->folded = Folded(prepared->plan, match_cost);
+    prepared->folded = Folded(prepared->plan, costs);
     if (prepared->folded != nullptr) prepared->bytes += prepared->folded->bytes;
   }
   return prepared;
@@ -87,15 +92,15 @@ absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileAndFold(Plan plan, uint64_t
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
-  ASSIGN_OR_RETURN(auto prepared, CompileAndFold(std::move(plan), /*match_cost=*/0));
-  prepared->match_plans = MatchPlans::Of(*prepared);
-  if (prepared->match_plans != nullptr) prepared->bytes += prepared->match_plans->MostBytes();
+  ASSIGN_OR_RETURN(auto prepared, CompileAndFold(std::move(plan), {}));
+  prepared->string_forms = StringForms::Of(*prepared);
+  if (prepared->string_forms != nullptr) prepared->bytes += prepared->string_forms->MostBytes();
   return prepared;
 }
 
-absl::StatusOr<std::shared_ptr<const PreparedPlan>> PrepareWithMatches(const PreparedPlan& original,
-                                                                       uint64_t match_cost) {
-  ASSIGN_OR_RETURN(auto prepared, CompileAndFold(original.plan, match_cost));
+absl::StatusOr<std::shared_ptr<const PreparedPlan>> PrepareToReadStrings(
+    const PreparedPlan& original, StringCosts costs) {
+  ASSIGN_OR_RETURN(auto prepared, CompileAndFold(original.plan, costs));
   prepared->original = &original;
   return prepared;
 }

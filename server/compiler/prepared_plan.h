@@ -11,8 +11,8 @@
 #include "absl/synchronization/mutex.h"
 #include "server/compiler/collections.h"
 #include "server/compiler/inputs.h"
-#include "server/compiler/match_plans.h"
 #include "server/compiler/program.h"
+#include "server/compiler/string_forms.h"
 #include "server/plan/plan.h"
 
 namespace gpuagg::engine {
@@ -35,8 +35,8 @@ struct PreparedPlan {
   uint64_t max_step_rows = kMaxRowsPerTable;
   size_t bytes = 0;            // the memory that all of this holds
   size_t nodes_per_group = 0;  // how many expression nodes the host evaluates for each group
-  // A plan with a LIKE of a column may have other forms. Each of those points back to it.
-  std::unique_ptr<const MatchPlans> match_plans;
+  // A plan with string reads may have other forms. Each of those points back to it.
+  std::unique_ptr<const StringForms> string_forms;
   const PreparedPlan* original = nullptr;
 
   // If the plan has several scans: the plan of one that its staged calls run, if there is one.
@@ -58,9 +58,9 @@ struct PreparedPlan {
 
 // Compiles each scan for any rows. Fails as Compile() does.
 absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan);
-// Likewise, for one of the plan's MatchPlans.
-absl::StatusOr<std::shared_ptr<const PreparedPlan>> PrepareWithMatches(const PreparedPlan& original,
-                                                                       uint64_t match_cost);
+// Likewise, for one of the plan's StringForms.
+absl::StatusOr<std::shared_ptr<const PreparedPlan>> PrepareToReadStrings(
+    const PreparedPlan& original, StringCosts costs);
 
 // The memory that a plan holds, which can be far more than the length of its SQL suggests.
 size_t BytesOf(const Plan& plan);

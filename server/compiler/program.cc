@@ -11,7 +11,8 @@ namespace gpuagg::engine {
 namespace {
 
 bool UsesConstants(const Node& node) {
-  return node.kind == Node::Kind::kConstant || std::ranges::any_of(node.args, UsesConstants);
+  return node.kind == Node::Kind::kConstant || node.kind == Node::Kind::kStringRead ||
+         std::ranges::any_of(node.args, UsesConstants);
 }
 
 // Evaluates once, for all calls, the largest parts of `node` that use no constant. A part that may
@@ -31,11 +32,11 @@ bool MayFailOnRows(const Node& node) {
   return !only_compares || std::ranges::any_of(node.args, MayFailOnRows);
 }
 
-// Moves each match behind the cheaper filters that follow it, up to one that may fail.
-void DeferMatches(std::span<Node> filters) {
+// Moves each string read behind the cheaper filters that follow it, up to one that may fail.
+void DeferStringReads(std::span<Node> filters) {
   for (auto first = filters.begin(); first != filters.end();) {
     const auto risk = std::ranges::find_if(first, filters.end(), &Node::may_fail);
-    std::stable_partition(first, risk, [](const Node& filter) { return filter.match_cost == 0; });
+    std::stable_partition(first, risk, [](const Node& filter) { return filter.string_cost == 0; });
     first = risk == filters.end() ? risk : risk + 1;
   }
 }
@@ -44,7 +45,7 @@ void DeferMatches(std::span<Node> filters) {
 // others to run once for all calls, unless that could hide an error. Returns the filters left.
 std::vector<Node> EmitSharedFilters(std::vector<Node> filters, Emitter& emitter) {
   const auto is_common = [](const Node& filter) {
-    return !UsesParameters(*filter.expr) && filter.match_cost == 0;
+    return !UsesParameters(*filter.expr) && filter.string_cost == 0;
   };
   if (std::ranges::all_of(filters, is_common)) return filters;
   const auto first_risk = std::ranges::find_if(filters, MayFailOnRows);
@@ -102,7 +103,7 @@ void PrecomputeCells(Program& program) {
 absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
                                 const ScanStats& stats) {
   std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
-  if (inputs.match_cost > 0) DeferMatches(filters);
+  if (std::ranges::any_of(filters, &Node::string_cost)) DeferStringReads(filters);
   const std::vector<Node> keys = AnalyzeAll(scan.keys, inputs, stats);
 
   Program program;

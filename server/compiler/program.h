@@ -37,9 +37,11 @@ struct Constant {
     kAbove,
     kAtMost,
     kBelow,
-    // The cells of kernels/abi/pattern.h. The first one's `expr` is the whole LIKE.
-    kPattern,
-    kPatternStep,
+    // These are for string reads: see kernels/abi/strings.h and pattern.h.
+    kStringTable,  // of the column `expr`
+    kComparedText,
+    kPattern,       // `expr` is the whole LIKE
+    kContinuation,  // a later cell of one of those two
   };
 
   Expr expr;  // reads no row
@@ -58,9 +60,10 @@ absl::StatusOr<kernels::Cell> CellOf(const Value& value, DataType type);
 // satisfies is NULL.
 absl::StatusOr<kernels::Cell> CellOf(const Value& value, const Constant& constant);
 
-// The cell of a text constant, given the texts of its domain. A kValue that is not among them is
-// -1, which no row has.
-kernels::Cell CellOfText(absl::string_view text, Constant::Role role, const Dictionary& domain);
+// The cell of a text constant, given the texts of its ordered domain. A kValue that is not among
+// them is -1, which no row has.
+kernels::Cell CellOfText(absl::string_view text, Constant::Role role,
+                         std::span<const absl::string_view> texts);
 
 // Constants in a row that hold the members of an IN list, none of them NULL. The kernel searches
 // their cells, so those must be sorted, and are then no longer in the order of the constants.

@@ -7,6 +7,7 @@
 #include "server/base/status.h"
 #include "server/compiler/analysis.h"
 #include "server/compiler/cutoff.h"
+#include "server/compiler/domain_texts.h"
 #include "server/compiler/group_bounds.h"
 #include "server/compiler/prepared_plan.h"
 
@@ -87,11 +88,11 @@ class PruningCompiler {
     code.push_back({.opcode = static_cast<uint16_t>(join)});
   }
 
-  // The scan's expression that a key, a minimum or a maximum holds.
-  const Expr& RowValueOf(const Expr& leaf) const {
-    const Stage& scan = plan_.first_stage();
-    return leaf.op == Op::kKey ? scan.keys[leaf.index]
-                               : scan.states[plan_.aggregates[leaf.index].states[1]].args[0];
+  // The domain of a key, a minimum or a maximum.
+  int DomainOf(const Expr& leaf) const {
+    const EntryLayout& layout = staged_.scan.layout;
+    return leaf.op == Op::kKey ? layout.keys[leaf.index].domain
+                               : layout.states[plan_.aggregates[leaf.index].states[1]].domain;
   }
 
   // Returns false if the key may fail for a group in a way that the device cannot foresee.
@@ -102,7 +103,7 @@ class PruningCompiler {
     bool is_usable = field.has_value();
     if (field) {
       term.field = *field;
-      if (key.expr.type.is_text()) is_usable = UseText(RowValueOf(key.expr), term);
+      if (key.expr.type.is_text()) is_usable = UseText(DomainOf(key.expr), term);
     } else if (const std::optional<Code> code =
                    key.expr.op == Op::kKey ? std::nullopt : bounds_.OfNumber(key.expr)) {
       // The host evaluates it for every group that passes HAVING, whether or not it decides. The
@@ -123,14 +124,16 @@ class PruningCompiler {
     return true;
   }
 
-  bool UseText(const Expr& value, kernels::SortTerm& term) const {
-    if (inputs_.IsOrdered(value)) return true;
-    const std::optional<int> column = inputs_.CodedColumnOf(value);
-    if (!column) return false;
-    const PooledStrings& strings = source_.columns[plan_.columns[*column]].strings;
+  // A text beyond the dictionary that starts the domain is not in the pool, so its group is kept.
+  bool UseText(int domain, kernels::SortTerm& term) const {
+    if (inputs_.domains[domain].is_ordered) return true;
+    const std::optional<int> start = DomainTexts(inputs_, plan_.columns, source_).StartOf(domain);
+    if (!start) return false;
+    const SourceColumn& column = source_.columns[plan_.columns[*start]];
     term.kind = kernels::kTextTerm;
-    term.strings = strings.table.first_word;
-    return strings.pool != kNoPool;
+    term.strings = column.strings.table.first_word;
+    term.code = static_cast<uint32_t>(column.dictionary->entries().size());
+    return column.strings.pool != kNoPool;
   }
 
   const Plan& plan_;

@@ -4,6 +4,7 @@
 
 #include "kernels/abi/layout.h"
 #include "kernels/abi/ordered_float.h"
+#include "server/compiler/code_tests.h"
 #include "server/compiler/emitter.h"
 #include "server/compiler/scan_stats.h"
 
@@ -44,6 +45,15 @@ class StateEmitter {
     if (state.kind == StateKind::kSum) return Sum(args[0].range);
     StateField field = OneWord(state.kind);
     field.domain = args[0].domain;
+    return field;
+  }
+
+  // Emits a minimum or a maximum that compares the strings of these codes.
+  StateField EmitTextExtreme(StateKind kind, const Node& codes, uint64_t cost) {
+    emitter_.ReferToStrings(codes, cost);
+    StateField field =
+        MergeWord(kind, kind == StateKind::kMin ? kMergeLeastText : kMergeGreatestText);
+    field.domain = codes.domain;
     return field;
   }
 
@@ -221,6 +231,10 @@ class StateEmitter {
   StateField OneWord(StateKind kind) {
     kernels::Merge merge = kind == StateKind::kBitXor ? kMergeXor : kMergeOr;
     if (IsExtreme(kind)) merge = kMergeMax;
+    return MergeWord(kind, merge);
+  }
+
+  StateField MergeWord(StateKind kind, kernels::Merge merge) {
     const StateField field = TakeWords(1, merge);
     emitter_.Emit({.opcode = kMergeWord,
                    .index = static_cast<uint16_t>(merge),
@@ -280,6 +294,12 @@ std::vector<uint8_t> EmitStates(const Stage& scan, const ScanInputs& inputs, con
     StateEmitter states(stats, layout, merges, emitter);
     for (const size_t index : group) {
       const State& state = scan.states[index];
+      if (inputs.string_costs.IsReadFor(scan, state)) {
+        const Input& codes = inputs.inputs[inputs.Find(OwnCodesOf(state.args[0])).value()];
+        layout.states[index] = states.EmitTextExtreme(
+            state.kind, Analyze(codes.expr, inputs, stats), inputs.string_costs.order);
+        continue;
+      }
       layout.states[index] = states.Emit(state, index, AnalyzeAll(state.args, inputs, stats));
     }
     if (filter) {

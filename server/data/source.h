@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <span>
 
@@ -101,6 +102,8 @@ struct SourceColumn {
   size_t value_bits = 0;  // in its widest chunk
   const Dictionary* dictionary = nullptr;
   PooledStrings strings;
+  // In a resident table, a token that all versions share in which each code has the same string.
+  const std::shared_ptr<const void>* lineage = nullptr;
   // In a resident table, the tree whose leaves are the chunks.
   const ZoneGroup* zones = nullptr;
 };

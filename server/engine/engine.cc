@@ -32,6 +32,7 @@ Engine::Engine(Scheduler& scheduler, const Limits& limits, const EngineOptions& 
           options.watchdog) {}
 
 absl::Status Engine::Start() {
+  executor.lookup_cache.UseSpareRoom(tables.spare_room());
   RETURN_IF_ERROR(watchdog.AwaitStart());
   for (const PoolInfo& pool : RankPools(scheduler.devices())) {
     tables.pools().Add(

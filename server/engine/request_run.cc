@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/base/request_scope.h"
-#include "server/exec/matches.h"
+#include "server/exec/string_work.h"
 
 namespace gpuagg::engine {
 
@@ -33,7 +33,7 @@ void RequestRun::Start(const Transport& from, absl::string_view bytes, Clock::ti
       RETURN_IF_ERROR(Interruption());
     }
     RETURN_IF_ERROR(builder.Build(request, planner));
-    ChooseHowToMatch(devices, query);
+    ChooseStringForm(devices, query);
     return absl::OkStatus();
   });
   id = request.id;

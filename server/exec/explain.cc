@@ -10,6 +10,7 @@
 #include "server/base/status.h"
 #include "server/exec/large_call.h"
 #include "server/exec/staged_plan.h"
+#include "server/exec/string_work.h"
 #include "server/scheduler/launch_budget.h"
 
 namespace gpuagg::engine {
@@ -37,14 +38,6 @@ std::vector<std::string> LinesOf(const Strategy& strategy) {
                         : absl::StrCat("  Not a shared scan: ", strategy.why_not_shared));
   }
   return lines;
-}
-
-// Adds a line if the query has a LIKE that a kernel could run. `inputs` are its first scan's.
-void AddHowItMatches(const Query& query, const ScanInputs& inputs,
-                     std::vector<std::string>& lines) {
-  if (query.prepared->match_plans == nullptr && query.prepared->original == nullptr) return;
-  lines.emplace_back(inputs.match_cost > 0 ? "LIKE: in the kernel, for each row that reaches it"
-                                           : "LIKE: on the host, for each string");
 }
 
 std::string TableText(TableShape shape, const EntryLayout& layout) {
@@ -83,7 +76,7 @@ absl::Status Explanation::NoteStrategy(const Strategy& strategy, Scheduler& sche
     const bool is_large = strategy.kind == Strategy::Kind::kSharedScan ||
                           strategy.kind == Strategy::Kind::kDedicatedScan;
     scan.Reset(query_, stage, scheduler.max_block_bytes(), is_large ? rows.count : 0);
-    if (stage == 0) AddHowItMatches(query_, scan.inputs(), strategy_);
+    if (stage == 0) ExplainStringWork(query_, scan.inputs(), strategy_);
     TableShape shape = scan.TableFor(rows.count, scan.expected_groups());
     if (strategy.kind != Strategy::Kind::kSmallCall && rows.count > 0) {
       RETURN_IF_ERROR(scan.BindAndFit(0, step).status());
@@ -101,7 +94,7 @@ absl::Status Explanation::NoteStrategy(const Strategy& strategy, Scheduler& sche
 void Explanation::NoteStagedCall(const StagedCall& call, const Block* block) {
   strategy_ = LinesOf({Strategy::Kind::kStagedCall});
   if (call.uses_index()) strategy_.emplace_back("  An index of a column's values lists its rows");
-  AddHowItMatches(query_, StagedPlanOf(query_)->scans[0].inputs, strategy_);
+  ExplainStringWork(query_, StagedPlanOf(query_)->scans[0].inputs, strategy_);
   staged_ = {call.prunes(), block != nullptr ? call.SurvivorsIn(*block) : kernels::Survivors{}};
   scans_[0].current = {query_.RangeOf(0).count, call.rows()};
   scans_[0].row_cost = call.program().scan.row_cost;

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <map>
+#include <string>
 #include <utility>
 
 #include "server/base/status.h"
+#include "server/compiler/domain_texts.h"
+#include "server/exec/compact_lookups.h"
 #include "server/exec/lookup_cache.h"
-#include "server/exec/matches.h"
+#include "server/exec/string_work.h"
 #include "server/exec/used_codes.h"
 #include "server/scalar/evaluate.h"
 
@@ -15,7 +18,9 @@ namespace {
 
 using kernels::Cell;
 
-constexpr size_t kMaxKeptKeyBytes = 1024;
+bool IsSparseFor(uint64_t rows, const Query& query, const Input& input) {
+  return !input.is_per_row() && IsSparse(rows, query.DictionaryOf(input.column).entries().size());
+}
 
 bool TablesDependOnCall(const ScanInputs& inputs) {
   return inputs.inputs_use_parameters ||
@@ -31,13 +36,14 @@ struct HostValues::Binding {
   const ScanInputs& inputs;
   size_t first_call;
   size_t call_count;
+  bool is_large;
   std::span<const ChunkRows> rows;
   uint64_t row_count;
   uint64_t sparse_rows;                             // with these
   std::map<int, std::vector<uint32_t>> used_codes;  // by column
   // Whole tables and their keys. They are cached once all are made, so that a request which runs
   // out of memory leaves none behind.
-  std::vector<std::pair<std::string, LookupCache::Pointer>> to_cache;
+  std::vector<std::pair<std::string, std::shared_ptr<Lookups>>> to_cache;
 };
 
 void HostValues::Clear() {
@@ -51,15 +57,17 @@ void HostValues::Unbind() {
   lists_.clear();
   texts_.clear();
   covers_all_rows_ = true;
+  is_large_ = false;
   bytes_ = 0;
   if (!long_parameters_.empty()) long_parameters_.clear();
 }
 
 absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size_t first_call,
-                              size_t call_count, std::optional<std::span<const ChunkRows>> rows) {
+                              size_t call_count, std::optional<std::span<const ChunkRows>> rows,
+                              bool is_large) {
   Unbind();
   if (!inputs.has_text) return absl::OkStatus();
-  Binding binding{query, inputs, first_call, call_count, {}, kAnyRows, kAnyRows};
+  Binding binding{query, inputs, first_call, call_count, is_large, {}, kAnyRows, kAnyRows};
   if (rows && inputs.has_tables()) {
     if (std::exchange(last_call_, first_call) != first_call && TablesDependOnCall(inputs)) {
       sparse_rows_ = 0;
@@ -74,7 +82,7 @@ absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size
   for (int index = 0; index < std::ssize(inputs.domains); ++index) {
     const TextDomain& domain = inputs.domains[index];
     if (domain.column) {
-      texts_.push_back({query.DictionaryOf(*domain.column).entries(),
+      texts_.push_back({{query.DictionaryOf(*domain.column).entries()},
                         domain.is_coded_in_all_scans && query.table != nullptr});
       continue;
     }
@@ -86,68 +94,110 @@ absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size
       lists_.clear();
       return status;
     }
-    texts_.push_back({lists_[index]->entries()});
+    texts_.push_back({lists_[index]->texts()});
   }
   for (size_t i = 0; i < inputs.inputs.size(); ++i) {
     if (!inputs.inputs[i].needs_table || inputs.inputs[i].domain != kNoDomain) continue;
     RETURN_IF_ERROR(BindTables(binding, {&i, 1}, kNoDomain));
   }
-  for (auto& [key, lookups] : binding.to_cache) {
-    query.lookup_cache->Add(key, query.table, std::move(lookups));
+  for (const auto& [key, lookups] : binding.to_cache) {
+    query.lookup_cache->Add(key, query.table, lookups, lookups->bytes);
   }
+  is_large_ = is_large;
   return absl::OkStatus();
 }
 
 absl::Status HostValues::BindTables(Binding& binding, std::span<const size_t> members, int domain) {
+  static const auto* const no_table = new LookupTable;
   const Query& query = binding.query;
+  const DomainTexts texts(binding.inputs, query.plan().columns, query.source);
+  const Dictionary* start = nullptr;
   std::vector<LookupRequest::Table> tables;
-  for (const size_t index : members) tables.push_back({&binding.inputs.inputs[index]});
-  const auto is_sparse_for = [&query](uint64_t rows) {
-    return [&query, rows](const LookupRequest::Table& table) {
-      return !table.input->is_per_row() &&
-             IsSparse(rows, query.DictionaryOf(table.input->column).entries().size());
-    };
-  };
-  const auto is_sparse = is_sparse_for(binding.row_count);
+  for (const size_t index : members) {
+    const Input& input = binding.inputs.inputs[index];
+    if (texts.Starts(input)) {
+      start = &query.DictionaryOf(input.column);
+      tables_[index] = no_table;
+    } else {
+      tables.push_back({&input});
+    }
+  }
   const LookupRequest request{query,
                               tables,
                               domain == kNoDomain ? nullptr : &binding.inputs.domains[domain],
                               binding.first_call,
                               binding.call_count,
-                              binding.rows};
+                              binding.rows,
+                              start};
 
-  const Lookups* lookups = nullptr;
-  if (query.lookup_cache != nullptr && LookupCache::MakeKey(request, cache_key_)) {
-    if (LookupCache::Pointer cached = query.lookup_cache->Find(cache_key_)) {
-      lookups = held_.emplace_back(std::move(cached)).get();
-    } else if (std::ranges::none_of(tables, is_sparse_for(binding.sparse_rows))) {
-      // A request that goes in many small steps makes whole tables once it has paid as much.
-      const size_t known_errors = errors_.count();
-      ASSIGN_OR_RETURN(lookups, Make(request));
-      // Errors are numbered for each scan.
-      if (errors_.count() == known_errors) binding.to_cache.emplace_back(cache_key_, held_.back());
-      if (std::ranges::any_of(tables, is_sparse)) sparse_rows_ = 0;
-    }
-    if (cache_key_.size() > kMaxKeptKeyBytes) std::string().swap(cache_key_);
+  ASSIGN_OR_RETURN(const Lookups* lookups, FindCompact(binding, request, domain));
+  if (lookups == nullptr) {
+    ASSIGN_OR_RETURN(lookups, FindWhole(binding, request));
   }
-  for (LookupRequest::Table& table : tables) {
-    if (is_sparse(table)) {
-      ASSIGN_OR_RETURN(table.codes, UsedCodes(binding, table.input->column));
+  for (size_t i = 0; i < tables.size(); ++i) {
+    const bool is_pooled = lookups != nullptr && lookups->tables[i].pooled != nullptr;
+    if (!is_pooled && IsSparseFor(binding.row_count, query, *tables[i].input)) {
+      ASSIGN_OR_RETURN(tables[i].codes, UsedCodes(binding, tables[i].input->column));
     }
-    covers_all_rows_ &= table.codes == nullptr && !table.input->is_per_row();
+    covers_all_rows_ &= tables[i].codes == nullptr && !tables[i].input->is_per_row();
   }
   if (lookups == nullptr) {
-    ASSIGN_OR_RETURN(lookups, Make(request));
+    ASSIGN_OR_RETURN(const std::shared_ptr<Lookups> made, Make(request));
+    lookups = made.get();
   }
 
-  if (domain != kNoDomain) lists_[domain] = &*lookups->texts;
-  for (size_t i = 0; i < members.size(); ++i) {
-    const LookupTable*& table = tables_[members[i]] = &lookups->tables[i];
+  if (lookups->texts) lists_[domain] = &*lookups->texts;
+  for (size_t i = 0; i < tables.size(); ++i) {
+    const LookupTable*& table = tables_[tables[i].input - binding.inputs.inputs.data()];
+    table = &lookups->tables[i];
     if (tables[i].codes != nullptr && !table->is_sparse) {
       ASSIGN_OR_RETURN(table, Gather(*table, *tables[i].codes));
     }
   }
   return absl::OkStatus();
+}
+
+absl::StatusOr<const Lookups*> HostValues::FindCompact(Binding& binding,
+                                                       const LookupRequest& request, int domain) {
+  ASSIGN_OR_RETURN(
+      const std::shared_ptr<const Lookups> compact,
+      FindCompactLookups({request, binding.row_count, binding.sparse_rows, binding.is_large}));
+  if (compact == nullptr) return nullptr;
+  held_.push_back(compact);
+  RETURN_IF_ERROR(Charge(compact->bytes));
+  // Tables that the cache has no room for are made again only after as many more rows.
+  if (compact->bytes > 0) sparse_rows_ = 0;
+  if (domain == kNoDomain) return compact.get();
+  LookupRequest constants = request;
+  constants.tables = {};
+  constants.computed = &*compact->computed;
+  ASSIGN_OR_RETURN(const std::shared_ptr<Lookups> list, Make(constants));
+  lists_[domain] = &*list->texts;
+  return compact.get();
+}
+
+absl::StatusOr<const Lookups*> HostValues::FindWhole(Binding& binding,
+                                                     const LookupRequest& request) {
+  const Query& query = binding.query;
+  if (query.lookup_cache == nullptr || !LookupCache::CanKeepTables(request)) return nullptr;
+  std::string key = LookupCache::KeyOfLookups(request);
+  if (key.empty()) return nullptr;
+  if (const LookupCache::Pointer cached = query.lookup_cache->Find(key)) {
+    return held_.emplace_back(std::static_pointer_cast<Lookups>(cached)).get();
+  }
+  const auto any_is_sparse_for = [&](uint64_t rows) {
+    return std::ranges::any_of(request.tables, [&](const LookupRequest::Table& table) {
+      return IsSparseFor(rows, query, *table.input);
+    });
+  };
+  // A request that goes in many small steps makes whole tables once it has paid as much.
+  if (any_is_sparse_for(binding.sparse_rows)) return nullptr;
+  const size_t known_errors = errors_.count();
+  ASSIGN_OR_RETURN(const std::shared_ptr<Lookups> made, Make(request));
+  // Errors are numbered for each scan.
+  if (errors_.count() == known_errors) binding.to_cache.emplace_back(std::move(key), made);
+  if (any_is_sparse_for(binding.row_count)) sparse_rows_ = 0;
+  return made.get();
 }
 
 absl::StatusOr<const std::vector<uint32_t>*> HostValues::UsedCodes(Binding& binding, int column) {
@@ -162,11 +212,12 @@ absl::StatusOr<const std::vector<uint32_t>*> HostValues::UsedCodes(Binding& bind
   return &codes->second;
 }
 
-absl::StatusOr<const Lookups*> HostValues::Make(const LookupRequest& request) {
+absl::StatusOr<std::shared_ptr<Lookups>> HostValues::Make(const LookupRequest& request) {
   const auto lookups = std::make_shared<Lookups>();
   RETURN_IF_ERROR(MakeLookups(request, bytes_, charge_, errors_, *lookups));
   bytes_ += lookups->bytes;
-  return held_.emplace_back(lookups).get();
+  held_.push_back(lookups);
+  return lookups;
 }
 
 absl::StatusOr<const LookupTable*> HostValues::Gather(const LookupTable& whole,
@@ -176,7 +227,7 @@ absl::StatusOr<const LookupTable*> HostValues::Gather(const LookupTable& whole,
   held_.push_back(lookups);
   LookupTable& table = lookups->tables.emplace_back();
   table.Reset(whole.size, &codes, whole.null_cell());
-  for (size_t i = 0; i < codes.size(); ++i) table.cells[i] = whole.cells[codes[i]];
+  for (size_t i = 0; i < codes.size(); ++i) table.own_cells[i] = whole.CellOfCode(codes[i]);
   return &table;
 }
 
@@ -191,9 +242,12 @@ void HostValues::DropLongParameters() {
 Cell HostValues::CellOfConstant(const Constant& constant, const Query& query,
                                 const ScanInputs& inputs, size_t call, bool& has_parameters) {
   const auto cell_of_text = [&](absl::string_view text) -> Cell {
-    const std::optional<int> column = inputs.domains[constant.domain].column;
-    if (column) return CellOfText(text, constant.role, query.DictionaryOf(*column));
-    return lists_.empty() ? Cell{} : CellOfText(text, constant.role, *lists_[constant.domain]);
+    const TextDomain& domain = inputs.domains[constant.domain];
+    if (domain.column) return {query.DictionaryOf(*domain.column).Find(text).value_or(-1)};
+    if (lists_.empty()) return {};
+    const TextList& list = *lists_[constant.domain];
+    if (domain.is_ordered) return CellOfText(text, constant.role, list.texts().first);
+    return {list.Find(text).value_or(-1)};
   };
   const Expr& expr = constant.expr;
   if (expr.op == Op::kParameter) {
@@ -226,8 +280,8 @@ std::span<const Cell> HostValues::CellsOf(const Program& program, const Query& q
   bool has_parameters = false;
   for (const int index : program.varying) {
     const Constant& constant = program.constants[index];
-    if (constant.role == Constant::Role::kPattern) {
-      WritePatternCells(constant.expr, query, call, std::span(cells_).subspan(index));
+    if (constant.role >= Constant::Role::kStringTable) {
+      WriteStringCells(constant, query, call, std::span(cells_).subspan(index));
       continue;
     }
     // The two bounds of a text's equality are the same.

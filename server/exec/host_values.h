@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
 #include <tuple>
 #include <vector>
 
@@ -33,14 +32,18 @@ class HostValues {
 
   // Serves `call_count` calls from `first_call` on; only one if the inputs use parameters. With
   // `rows`, no other row may be live in the kernel. Fails if the request is interrupted or the
-  // working memory is full. REQUIRES: there are `rows` if any input is per-row.
+  // working memory is full. With `is_large`, the values will serve a large scan, which may wait for
+  // its tables to be copied into the pool. REQUIRES: there are `rows` if any input is per-row.
   absl::Status Bind(const Query& query, const ScanInputs& inputs, size_t first_call,
-                    size_t call_count, std::optional<std::span<const ChunkRows>> rows);
+                    size_t call_count, std::optional<std::span<const ChunkRows>> rows,
+                    bool is_large = false);
   // Whether the tables are right for any rows of the source.
   bool covers_all_rows() const { return covers_all_rows_; }
 
   // REQUIRES: the input needs_table.
   const LookupTable& table(size_t input) const { return *tables_[input]; }
+  // Whether a large scan is bound, and the input's table is in the pool.
+  bool IsPooled(size_t input) const { return is_large_ && tables_[input]->pooled != nullptr; }
   std::span<const Texts> texts() const { return texts_; }
 
   // The program's cells for one call. Valid until the next use. A loop over calls must check its
@@ -56,8 +59,12 @@ class HostValues {
 
   // Makes or finds the tables of these inputs, which are those of `domain` if it is not kNoDomain.
   absl::Status BindTables(Binding& binding, std::span<const size_t> members, int domain);
+  // These give null if the whole tables are neither cached nor worth making.
+  absl::StatusOr<const Lookups*> FindCompact(Binding& binding, const LookupRequest& request,
+                                             int domain);
+  absl::StatusOr<const Lookups*> FindWhole(Binding& binding, const LookupRequest& request);
   absl::StatusOr<const std::vector<uint32_t>*> UsedCodes(Binding& binding, int column);
-  absl::StatusOr<const Lookups*> Make(const LookupRequest& request);
+  absl::StatusOr<std::shared_ptr<Lookups>> Make(const LookupRequest& request);
   // The part of a whole table that covers `codes`.
   absl::StatusOr<const LookupTable*> Gather(const LookupTable& whole,
                                             const std::vector<uint32_t>& codes);
@@ -74,7 +81,7 @@ class HostValues {
   std::vector<const TextList*> lists_;      // by domain; null for a column's own codes
   std::vector<Texts> texts_;
   bool covers_all_rows_ = true;
-  std::string cache_key_;
+  bool is_large_ = false;
   // The rows that have had sparse tables in place of the same whole ones, and their last call.
   uint64_t sparse_rows_ = 0;
   size_t last_call_ = 0;

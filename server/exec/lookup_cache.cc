@@ -11,8 +11,8 @@
 namespace gpuagg::engine {
 namespace {
 
-constexpr size_t kMaxCapacityBytes = 256 * kMiB;
-constexpr size_t kWorkingBytesPerCachedByte = 16;
+// By default that is about half of the memory that DefaultLimits() gives to no limit.
+constexpr size_t kWorkingBytesPerCachedByte = 5;
 // Of an entry's nodes in the list and the index, and of its empty containers.
 constexpr size_t kBytesPerEntry = 1024;
 // Making this many bytes of tables costs far more than a look at one entry.
@@ -49,65 +49,79 @@ void AppendExpr(const Expr& expr, const Query& query, size_t call, std::string& 
   for (const Expr& arg : expr.args) AppendExpr(arg, query, call, key);
 }
 
+std::string KeyOfTables(char kind, const LookupRequest& request, const void* source) {
+  std::string key(1, kind);
+  Append(source, key);
+  Append(request.start, key);
+  Append(request.tables.size(), key);
+  for (const auto& table : request.tables) {
+    AppendExpr(table.input->expr, request.query, request.first_call, key);
+  }
+  return key;
+}
+
 }  // namespace
 
 size_t LookupCache::CapacityFor(const Limits& limits) {
-  return std::min(limits.max_working_bytes / kWorkingBytesPerCachedByte, kMaxCapacityBytes);
+  return limits.max_working_bytes / kWorkingBytesPerCachedByte;
 }
 
-bool LookupCache::MakeKey(const LookupRequest& request, std::string& key) {
-  const Query& query = request.query;
-  const TextDomain* domain = request.domain;
+bool LookupCache::CanKeepTables(const LookupRequest& request) {
   const auto is_per_row = [](const auto& table) { return table.input->is_per_row(); };
-  const bool has_texts_of_many_calls = domain != nullptr && request.call_count > 1 &&
-                                       std::ranges::any_of(domain->constants, UsesParameters);
-  if (query.table == nullptr || request.tables.empty() || has_texts_of_many_calls ||
-      std::ranges::any_of(request.tables, is_per_row)) {
-    return false;
+  return request.query.table != nullptr && !request.tables.empty() &&
+         std::ranges::none_of(request.tables, is_per_row);
+}
+
+std::string LookupCache::KeyOfCompact(const LookupRequest& request, const void* source) {
+  return KeyOfTables('c', request, source);
+}
+
+std::string LookupCache::KeyOfLookups(const LookupRequest& request) {
+  const TextDomain* domain = request.domain;
+  const bool is_ordered = domain != nullptr && domain->is_ordered;
+  std::string key = KeyOfTables(is_ordered ? 'o' : 'u', request, request.query.table.get());
+  if (domain == nullptr) return key;
+  if (request.call_count > 1 && std::ranges::any_of(domain->constants, UsesParameters)) return {};
+  for (const Expr& constant : domain->constants) {
+    AppendExpr(constant, request.query, request.first_call, key);
   }
-  key.clear();
-  Append(query.table.get(), key);
-  Append(domain != nullptr && domain->is_ordered, key);
-  Append(request.tables.size(), key);
-  for (const auto& table : request.tables)
-    AppendExpr(table.input->expr, query, request.first_call, key);
-  if (domain == nullptr) return true;
-  for (const Expr& constant : domain->constants)
-    AppendExpr(constant, query, request.first_call, key);
-  return true;
+  return key;
 }
 
 LookupCache::Pointer LookupCache::Find(absl::string_view key) {
   const absl::MutexLock lock(&mutex_);
   const auto found = index_.find(key);
-  // A later version can have the address of one that is gone.
-  if (found == index_.end() || found->second->version.expired()) return nullptr;
+  // A later source can have the address of one that is gone.
+  if (found == index_.end() || found->second->source.expired()) return nullptr;
   entries_.splice(entries_.end(), entries_, found->second);
-  return found->second->lookups;
+  return found->second->value;
 }
 
-void LookupCache::Add(absl::string_view key, const std::shared_ptr<const void>& version,
-                      Pointer lookups) {
-  const size_t bytes = kBytesPerEntry + key.size() + lookups->bytes;
-  if (bytes > capacity_bytes_) return;
+LookupCache::Pointer LookupCache::Add(absl::string_view key,
+                                      const std::shared_ptr<const void>& source, Pointer value,
+                                      size_t value_bytes) {
+  const size_t bytes = kBytesPerEntry + key.size() + value_bytes;
   Entries added;
-  added.push_back({std::string(key), version, std::move(lookups), bytes});
+  added.push_back({std::string(key), source, value, bytes});
   Entries dropped;
   const absl::MutexLock lock(&mutex_);
   bytes_since_sweep_ += bytes;
-  if (bytes_since_sweep_ >= entries_.size() * kBytesPerSweptEntry) DropOldVersions(dropped);
+  if (bytes_since_sweep_ >= entries_.size() * kBytesPerSweptEntry) DropExpired(dropped);
   if (const auto found = index_.find(key); found != index_.end()) {
-    if (!found->second->version.expired()) return;
+    const Entry& earlier = *found->second;
+    if (earlier.value != value && !earlier.source.expired()) return earlier.value;
     Drop(found->second, dropped);
   }
+  if (bytes > capacity_bytes_) return nullptr;
   for (auto next = entries_.begin(); next != entries_.end() && bytes_ + bytes > capacity_bytes_;) {
     const auto entry = next++;
-    if (entry->lookups.use_count() == 1) Drop(entry, dropped);
+    if (entry->value.use_count() == 1) Drop(entry, dropped);
   }
-  if (bytes_ + bytes > capacity_bytes_) return;
+  if (bytes_ + bytes > capacity_bytes_) return nullptr;
   index_.emplace(added.front().key, added.begin());
   entries_.splice(entries_.end(), added);
   bytes_ += bytes;
+  return value;
 }
 
 void LookupCache::Drop(Entries::iterator entry, Entries& dropped) {
@@ -116,11 +130,11 @@ void LookupCache::Drop(Entries::iterator entry, Entries& dropped) {
   dropped.splice(dropped.end(), entries_, entry);
 }
 
-void LookupCache::DropOldVersions(Entries& dropped) {
+void LookupCache::DropExpired(Entries& dropped) {
   bytes_since_sweep_ = 0;
   for (auto next = entries_.begin(); next != entries_.end();) {
     const auto entry = next++;
-    if (entry->version.expired() && entry->lookups.use_count() == 1) Drop(entry, dropped);
+    if (entry->source.expired() && entry->value.use_count() == 1) Drop(entry, dropped);
   }
 }
 

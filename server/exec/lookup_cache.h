@@ -10,48 +10,60 @@
 #include "absl/strings/string_view.h"
 #include "absl/synchronization/mutex.h"
 #include "server/base/limits.h"
+#include "server/data/spare_room.h"
 
 namespace gpuagg::engine {
 
-struct Lookups;
 struct LookupRequest;
 
-// Keeps the whole look-up tables and the text domains (lookups.h) that were used last, for the
-// versions of resident tables that they were made from. Thread-safe.
+// Keeps the whole look-up tables and the text domains (lookups.h) that were used last. Each has a
+// *source*, which is a resident table's version or a dictionary's lineage, and is of no use once
+// that has expired. Thread-safe.
 class LookupCache {
  public:
-  using Pointer = std::shared_ptr<const Lookups>;
+  // The kind of its key says what it points to.
+  using Pointer = std::shared_ptr<void>;
 
   // What a request still uses is not dropped, so the capacity bounds that too.
   explicit LookupCache(size_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
   static size_t CapacityFor(const Limits& limits);
 
-  // Sets `key` to all that the request's whole tables depend on: the version, the expressions and
-  // the values of their parameters. Returns false if they cannot be cached.
-  static bool MakeKey(const LookupRequest& request, std::string& key);
+  // Lets tables be kept in a pool too. REQUIRES: no query has run, and `room` outlives the cache.
+  void UseSpareRoom(SpareRoom& room) { spare_room_ = &room; }
+  SpareRoom* spare_room() const { return spare_room_; }
+
+  static bool CanKeepTables(const LookupRequest& request);
+  // A key has all that the request's whole tables depend on: the source, the expressions and the
+  // values of their parameters. The first is for compact tables (compact_lookups.h). The second is
+  // for a Lookups, which also has the domain's constants; it is empty if those are of many calls.
+  // REQUIRES: CanKeepTables().
+  static std::string KeyOfCompact(const LookupRequest& request, const void* source);
+  static std::string KeyOfLookups(const LookupRequest& request);
 
   // Returns null if there is none.
   Pointer Find(absl::string_view key);
-  // Keeps `lookups` if it can make room. `version` is Query::table, which it does not keep alive.
-  // REQUIRES: no cell is an error.
-  void Add(absl::string_view key, const std::shared_ptr<const void>& version, Pointer lookups);
+  // Keeps `value`, or records its new size, if it can make room. Returns what the key has
+  // afterwards, which may be null or an earlier value. It does not keep `source` alive.
+  Pointer Add(absl::string_view key, const std::shared_ptr<const void>& source, Pointer value,
+              size_t value_bytes);
 
   size_t bytes() const;
 
  private:
   struct Entry {
     std::string key;
-    std::weak_ptr<const void> version;
-    Pointer lookups;
+    std::weak_ptr<const void> source;
+    Pointer value;
     size_t bytes;
   };
   using Entries = std::list<Entry>;
 
   // Moves the entry to `dropped`, which the caller frees outside the lock.
   void Drop(Entries::iterator entry, Entries& dropped) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void DropOldVersions(Entries& dropped) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void DropExpired(Entries& dropped) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const size_t capacity_bytes_;
+  SpareRoom* spare_room_ = nullptr;
   mutable absl::Mutex mutex_;
   Entries entries_ ABSL_GUARDED_BY(mutex_);  // the one that was used last comes last
   absl::flat_hash_map<absl::string_view, Entries::iterator> index_ ABSL_GUARDED_BY(mutex_);

@@ -9,8 +9,10 @@
 #include "server/base/status.h"
 #include "server/base/threads.h"
 #include "server/compiler/program.h"
+#include "server/exec/entry_function.h"
 #include "server/exec/used_codes.h"
 #include "server/scalar/evaluate.h"
+#include "server/scalar/regex/cache.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -20,6 +22,8 @@ using kernels::Cell;
 // Marks a cell of a table that has not been worked out yet.
 constexpr uint32_t kPending = ~uint32_t{0};
 
+constexpr size_t kEntriesPerRound = size_t{1} << 19;
+
 // These include the slack of growing vectors and hash tables.
 constexpr size_t kBytesPerError = 96;
 constexpr size_t kBytesPerDistinctRow = 128;
@@ -27,12 +31,22 @@ constexpr size_t kBytesPerDistinctRow = 128;
 // The dictionary's entries that a table covers.
 struct CoveredTexts {
   size_t size() const { return codes != nullptr ? codes->size() : entries.size(); }
-  absl::string_view operator[](size_t i) const {
-    return entries[codes != nullptr ? (*codes)[i] : i];
+  int64_t CodeAt(size_t i) const {
+    return static_cast<int64_t>(codes != nullptr ? (*codes)[i] : i);
   }
+  absl::string_view operator[](size_t i) const { return entries[CodeAt(i)]; }
 
   std::span<const absl::string_view> entries;
   const std::vector<uint32_t>* codes;
+};
+
+// Some entries of a table, which are evaluated together before their texts are numbered.
+struct Round {
+  const CoveredTexts& texts;
+  size_t first;  // in `texts`
+  std::span<Cell> cells;
+  std::vector<std::string> results;  // as `cells`, if they are text
+  std::vector<MemoryCharge> charges;
 };
 
 class LookupMaker {
@@ -48,7 +62,11 @@ class LookupMaker {
         columns_(query_.plan().columns.size()) {}
 
   absl::Status Run() {
-    if (request_.domain != nullptr) lookups_.texts.emplace(LargestWholeDictionary());
+    if (request_.domain != nullptr) {
+      const bool is_ordered = request_.domain->is_ordered;
+      lookups_.texts.emplace(is_ordered ? LargestWholeDictionary() : request_.start,
+                             request_.computed);
+    }
     const auto uses_parameters = [](const auto& table) {
       return UsesParameters(table.input->expr);
     };
@@ -67,7 +85,7 @@ class LookupMaker {
   }
 
  private:
-  // It starts the domain, so that its texts need no hashing.
+  // Its texts start an ordered domain until that is sorted, so that they need no hashing.
   const Dictionary* LargestWholeDictionary() const {
     const Dictionary* largest = nullptr;
     for (const auto& [input, codes] : request_.tables) {
@@ -105,40 +123,59 @@ class LookupMaker {
     lookups_.bytes += CellsOfTable(texts.size(), codes != nullptr) * sizeof(Cell);
     RETURN_IF_ERROR(Charge(0));
     table.Reset(texts.entries.size(), codes, {.error = kPending});
-    if (!input.expr.type.is_text() && texts.size() >= 2 * kMinItemsPerThread) {
-      SplitOverThreads(texts.size(), [&](size_t first, size_t end) {
-        FillWhatSucceeds(input, texts, first, end, table);
-      });
-    }
-    // New texts and errors are numbered in order, so one thread adds them.
-    Value& entry = columns_[input.column] = std::string();
-    for (size_t i = 0; i < texts.size(); ++i) {
-      RETURN_IF_ERROR(Checkpoint());
-      if (input.is_bare_column()) {
-        const bool keeps_codes = &dictionary == lookups_.texts->start();
-        table.cells[i] = {keeps_codes ? static_cast<int64_t>(i)
-                                      : lookups_.texts->AddView(texts[i])};
-      } else if (table.cells[i].error == kPending) {
-        std::get<std::string>(entry).assign(texts[i].data(), texts[i].size());
-        table.cells[i] = AddValueOf(input.expr);
+    EntryFunction function(input, parameters_);
+    for (size_t first = 0; first < texts.size(); first += kEntriesPerRound) {
+      const size_t count = std::min(kEntriesPerRound, texts.size() - first);
+      Round round{texts, first, std::span(table.own_cells).subspan(first, count)};
+      if (!input.is_bare_column()) RETURN_IF_ERROR(FillWhatSucceeds(input, round));
+      // New texts and errors are numbered in order, so one thread adds them.
+      for (size_t i = 0; i < count; ++i) {
+        RETURN_IF_ERROR(Checkpoint());
+        Cell& cell = round.cells[i];
+        if (input.is_bare_column()) {
+          const bool keeps_code = &dictionary == lookups_.texts->start();
+          cell = {keeps_code ? texts.CodeAt(first + i) : lookups_.texts->AddView(texts[first + i])};
+        } else if (cell.error == kPending) {
+          cell = AddValue(function.Of(texts[first + i]), input.expr.type);
+        } else if (input.expr.type.is_text() && cell.is_null == 0) {
+          cell.value = lookups_.texts->Add(std::move(round.results[i]));
+        }
       }
     }
-    entry = {};
-    table.cells[table.size] = AddValueOf(input.expr);
+    table.own_cells[table.size] = AddValue(function.OfNull(), input.expr.type);
     return absl::OkStatus();
   }
 
-  // For an input that does not give text. Thread-safe.
-  void FillWhatSucceeds(const Input& input, const CoveredTexts& texts, size_t first, size_t end,
-                        LookupTable& table) const {
-    std::vector<Value> columns(columns_.size());
-    std::string& entry = columns[input.column].emplace<std::string>();
-    for (size_t i = first; i < end && RequestScope::Spend(1); ++i) {
-      entry.assign(texts[i].data(), texts[i].size());
-      const absl::StatusOr<Value> value =
-          Evaluate(input.expr, {.parameters = parameters_, .columns = columns});
-      if (value.ok()) table.cells[i] = CellOf(*value, input.expr.type).value_or(table.cells[i]);
+  // Does on several threads what it can of the round, if that has enough entries.
+  absl::Status FillWhatSucceeds(const Input& input, Round& round) const {
+    const size_t count = round.cells.size();
+    const size_t threads = ThreadsForEntries(count);
+    if (threads == 1) return absl::OkStatus();
+    round.charges.resize(threads + 1);
+    if (input.expr.type.is_text()) {
+      RETURN_IF_ERROR(round.charges.back().Cover(count * sizeof(std::string)));
+      round.results.resize(count);
     }
+    RunInParallel(threads, [&](size_t thread) {
+      EntryFunction function(input, parameters_);
+      regex::Cache patterns;
+      const regex::Cache::Use use(patterns);
+      size_t bytes = 0;
+      const size_t end = count * (thread + 1) / threads;
+      for (size_t i = count * thread / threads; i < end && RequestScope::Spend(1); ++i) {
+        absl::StatusOr<Value> value = function.Of(round.texts[round.first + i]);
+        if (!value.ok()) continue;
+        auto* text = std::get_if<std::string>(&*value);
+        if (text == nullptr) {
+          round.cells[i] = CellOf(*value, input.expr.type).value_or(round.cells[i]);
+          continue;
+        }
+        if (!round.charges[thread].Cover(bytes += text->capacity()).ok()) break;
+        round.results[i] = std::move(*text);
+        round.cells[i] = {};
+      }
+    });
+    return absl::OkStatus();
   }
 
   absl::Status FillByRow(const Input& input, LookupTable& table) {
@@ -150,11 +187,12 @@ class LookupMaker {
         if (!distinct.Add(*rows.chunk, row)) continue;
         lookups_.bytes += kBytesPerDistinctRow + input.row_columns.size() * sizeof(int64_t);
         const absl::Status read = distinct.Read(*rows.chunk, row, columns_);
-        table.cells.push_back(read.ok() ? AddValueOf(input.expr) : errors_.Checked(read));
+        table.own_cells.push_back(read.ok() ? AddValueOf(input.expr) : errors_.Checked(read));
       }
     }
-    table.size = static_cast<uint32_t>(table.cells.size());
-    table.cells.push_back({.is_null = 1});
+    table.size = static_cast<uint32_t>(table.own_cells.size());
+    table.own_cells.push_back({.is_null = 1});
+    table.cells = table.own_cells;
     return absl::OkStatus();
   }
 
@@ -186,14 +224,17 @@ class LookupMaker {
   }
 
   absl::Status FinishTexts() {
-    const bool sorts = request_.domain->is_ordered;
     RETURN_IF_ERROR(Checkpoint());
-    RETURN_IF_ERROR(Charge(lookups_.texts->BytesToFinish(sorts)));
-    ASSIGN_OR_RETURN(const std::vector<int32_t> ranks, lookups_.texts->Finish(sorts));
+    if (request_.domain->is_ordered) RETURN_IF_ERROR(SortTexts());
     lookups_.bytes += lookups_.texts->bytes();
-    if (!sorts) return absl::OkStatus();
+    return absl::OkStatus();
+  }
+
+  absl::Status SortTexts() {
+    RETURN_IF_ERROR(Charge(lookups_.texts->BytesToSort()));
+    ASSIGN_OR_RETURN(const std::vector<int32_t> ranks, lookups_.texts->Sort());
     for (LookupTable& table : lookups_.tables) {
-      for (Cell& cell : std::span(table.cells).first(table.size + 1)) {
+      for (Cell& cell : std::span(table.own_cells).first(table.size + 1)) {
         cell.value = cell.is_null != 0 ? 0 : ranks[cell.value];
       }
     }
@@ -210,13 +251,52 @@ class LookupMaker {
   std::vector<Value> parameters_;
 };
 
+Cell CompactCell(const LookupTable& table, size_t index) {
+  const absl::string_view values(reinterpret_cast<const char*>(table.cells.data()),
+                                 table.cells.size_bytes());
+  const int64_t value = table.compact_bytes == sizeof(int8_t) ? ElementAt<int8_t>(values, index)
+                        : table.compact_bytes == sizeof(int32_t)
+                            ? ElementAt<int32_t>(values, index)
+                            : ElementAt<int64_t>(values, index);
+  const bool is_null = value == kernels::null_of_compact_table(8 * table.compact_bytes);
+  return is_null ? Cell{.is_null = 1} : Cell{.value = value};
+}
+
 }  // namespace
 
 void LookupTable::Reset(size_t entries, const std::vector<uint32_t>* codes, Cell filler) {
   is_sparse = codes != nullptr;
   size = static_cast<uint32_t>(is_sparse ? codes->size() : entries);
-  cells.assign(CellsOfTable(size, is_sparse), filler);
-  if (is_sparse && size > 0) std::memcpy(&cells[size + 1], codes->data(), size * sizeof(uint32_t));
+  own_cells.assign(CellsOfTable(size, is_sparse), filler);
+  cells = own_cells;
+  if (is_sparse && size > 0) {
+    std::memcpy(&own_cells[size + 1], codes->data(), size * sizeof(uint32_t));
+  }
+}
+
+Cell LookupTable::CellOfCode(uint32_t code) const {
+  return compact_bytes == 0 ? cells[code] : CompactCell(*this, 1 + size_t{code});
+}
+
+Cell LookupTable::null_cell() const {
+  return compact_bytes == 0 ? cells[size] : CompactCell(*this, 0);
+}
+
+void LookupTable::Describe(size_t word, bool is_leased, kernels::ColumnRef& column) const {
+  using enum kernels::ColumnFlags;
+  if (cells.empty() && pooled == nullptr) return;
+  column.flags |= kHasLookup | (is_sparse ? kLookupIsSparse : 0);
+  if (compact_bytes == sizeof(int8_t)) column.flags |= kLookupHasInt8s;
+  if (compact_bytes == sizeof(int32_t)) column.flags |= kLookupHasInt32s;
+  if (compact_bytes == sizeof(int64_t)) column.flags |= kLookupHasInt64s;
+  if (pooled != nullptr) {
+    column.flags |= kLookupIsPooled;
+    word = pooled->offset() / kernels::kColumnAlignmentBytes;
+  } else if (is_leased) {
+    column.flags |= kLookupIsLeased;
+  }
+  column.lookup = static_cast<uint32_t>(word);
+  column.lookup_size = size;
 }
 
 Cell LookupTable::CellOfRow(const SourceChunk& chunk, size_t column, uint32_t row) const {
@@ -224,7 +304,7 @@ Cell LookupTable::CellOfRow(const SourceChunk& chunk, size_t column, uint32_t ro
   const ChunkColumn& codes = chunk.columns[column];
   if (!codes.validity.empty() && !BitAt(codes.validity, row)) return null_cell();
   const auto code = static_cast<uint32_t>(CodeAt(codes, row));
-  if (!is_sparse) return cells[code];
+  if (!is_sparse) return CellOfCode(code);
   const absl::string_view list(reinterpret_cast<const char*>(&cells[size + 1]), size * sizeof code);
   uint32_t place = 0;
   for (uint32_t left = size; left > 1; left -= left / 2) {
@@ -235,8 +315,12 @@ Cell LookupTable::CellOfRow(const SourceChunk& chunk, size_t column, uint32_t ro
 
 Cell CellErrors::Checked(const absl::StatusOr<Cell>& cell) {
   if (cell.ok()) return *cell;
-  errors_.push_back(cell.status());
-  bytes_ += kBytesPerError + cell.status().message().size();
+  ++count_;
+  // A bad argument, such as a pattern, gives every entry of a dictionary the same error.
+  if (errors_.empty() || errors_.back() != cell.status()) {
+    errors_.push_back(cell.status());
+    bytes_ += kBytesPerError + cell.status().message().size();
+  }
   return {.value = 0, .is_null = 1, .error = static_cast<uint32_t>(errors_.size())};
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -12,9 +13,11 @@
 #include "server/base/request_scope.h"
 #include "server/compiler/inputs.h"
 #include "server/data/source.h"
+#include "server/data/spare_room.h"
 #include "server/exec/distinct_rows.h"
 #include "server/exec/query.h"
 #include "server/exec/text_list.h"
+#include "server/exec/text_set.h"
 
 // A *look-up table* has the value of an input (see server/compiler/inputs.h) for each code of its
 // column. A *whole* table covers the dictionary. A *sparse* one covers only the codes that some
@@ -45,20 +48,38 @@ struct LookupTable {
   // Makes a table whose cells are all `filler`. Without `codes`, which ascend, it is not sparse.
   void Reset(size_t entries, const std::vector<uint32_t>* codes, kernels::Cell filler);
 
+  // The cell for a code of a whole table, or for NULL. REQUIRES: the table has `cells`.
+  kernels::Cell CellOfCode(uint32_t code) const;
+  kernels::Cell null_cell() const;
   // The cell of a row, or NULL's if the table does not cover it. `column` is in the chunk.
   kernels::Cell CellOfRow(const SourceChunk& chunk, size_t column, uint32_t row) const;
-  const kernels::Cell& null_cell() const { return cells[size]; }
 
-  std::vector<kernels::Cell> cells;  // as kernels::ColumnRef describes them
+  // Points a column at the table. If it has `cells`, those are at `word` of the block's data, or of
+  // the group buffer if they are leased.
+  void Describe(size_t word, bool is_leased, kernels::ColumnRef& column) const;
+
+  // What a device must be sent, as kernels::ColumnRef describes it. It is empty if the table is in
+  // the pool, or if its column starts a domain and so needs none.
+  std::span<const kernels::Cell> cells;
+  std::vector<kernels::Cell> own_cells;  // which `cells` views, unless the table is compact
   uint32_t size = 0;
   bool is_sparse = false;
   std::optional<DistinctRows> distinct_rows;  // of a per-row input
+
+  // These are of a compact table: see compact_lookups.h.
+  uint32_t compact_bytes = 0;         // for each value
+  std::shared_ptr<const void> owner;  // of `cells`
+  std::shared_ptr<const SpareRange> pooled;
 };
 
 struct Lookups {
   std::optional<TextList> texts;
   std::vector<LookupTable> tables;
   size_t bytes = 0;
+
+  // These are of compact tables: the texts that they give, and their entry in the cache.
+  std::optional<TextSet::View> computed;
+  std::shared_ptr<const void> cached;
 };
 
 // Numbers the errors that cells stand for.
@@ -66,17 +87,18 @@ class CellErrors {
  public:
   void Clear() {
     errors_.clear();
-    bytes_ = 0;
+    count_ = bytes_ = 0;
   }
   // Turns an error into a cell that fails the rows which use it.
   kernels::Cell Checked(const absl::StatusOr<kernels::Cell>& cell);
 
-  size_t count() const { return errors_.size(); }
+  size_t count() const { return count_; }  // of those cells
   size_t bytes() const { return bytes_; }
   const absl::Status& error(uint32_t number) const { return errors_[number - 1]; }
 
  private:
   std::vector<absl::Status> errors_;
+  size_t count_ = 0;
   size_t bytes_ = 0;
 };
 
@@ -94,6 +116,10 @@ struct LookupRequest {
   size_t first_call;
   size_t call_count;
   std::span<const ChunkRows> rows;  // for per-row inputs
+  // The dictionary that starts the domain (see server/compiler/domain_texts.h), whose column is not
+  // among the tables, and the texts of compact tables that follow it. Either may be null.
+  const Dictionary* start = nullptr;
+  const Dictionary* computed = nullptr;
 };
 
 // Evaluates the tables. `charge` is raised to cover them beyond `held_bytes` and the errors. Fails

@@ -49,8 +49,9 @@ struct Query {
   // Calls with a bad range or parameter, in order. They are safe to run, but only need reporting.
   std::vector<CallError> invalid_calls;
 
-  // If the kernel runs its matches: a scan of this many rows is quicker with look-up tables.
-  uint64_t rows_worth_lookups = 0;
+  // ChooseStringForm() sets these: the pool that every device reads, and whether that is a CPU's.
+  int common_pool = kNoPool;
+  bool runs_on_cpu = false;
 
   bool wants_partial_states = false;
   // Empty, except that a self-test pins the query to the device on trial.

@@ -6,8 +6,10 @@
 
 #include "server/base/limits.h"
 #include "server/base/status.h"
+#include "server/compiler/domain_texts.h"
 #include "server/compiler/scan_stats.h"
 #include "server/exec/find_rows.h"
+#include "server/exec/string_work.h"
 #include "server/exec/used_codes.h"
 
 namespace gpuagg::engine {
@@ -71,9 +73,9 @@ ScanStats StatsOf(const Query& query, const Stage& stage, const ScanInputs& inpu
   }
   for (const State& state : stage.states)
     stats.exponents.push_back(MeasuredExponents(state, stats));
-  for (const TextDomain& domain : inputs.domains) {
-    stats.text_counts.push_back(
-        domain.column ? std::ssize(query.DictionaryOf(*domain.column).entries()) : kMaxTextCount);
+  const DomainTexts texts(inputs, query.plan().columns, query.source);
+  for (int domain = 0; domain < std::ssize(inputs.domains); ++domain) {
+    stats.text_counts.push_back(texts.MostTextsOf(domain));
   }
   return stats;
 }
@@ -82,9 +84,7 @@ void Scan::Reset(const Query& query, size_t stage, size_t max_block_bytes, uint6
   query_ = &query;
   stage_ = stage;
   max_block_bytes_ = max_block_bytes;
-  const PreparedPlan* original = query.prepared->original;
-  const bool looks_up = original != nullptr && rows >= query.rows_worth_lookups;
-  prepared_ = &(looks_up ? *original : *query.prepared).scans[stage];
+  prepared_ = &FormForRows(query, rows).scans[stage];
   program_ = &prepared_->program;
   fitted_.reset();
   values_.Clear();
@@ -127,7 +127,8 @@ absl::StatusOr<std::vector<RowRange>> Scan::BindAndFit(size_t call, RowRange row
   std::vector<RowRange> ranges = RowsToRead(call, rows);
   std::vector<ChunkRows> parts;
   for (const RowRange& range : ranges) AppendChunkRows(query_->source, range, parts);
-  RETURN_IF_ERROR(Bind(call, parts));
+  ExpectRows(parts);
+  RETURN_IF_ERROR(values_.Bind(*query_, inputs(), call, 1, parts, /*is_large=*/true));
   const auto is_made_by_host = [](const TextDomain& domain) { return !domain.column; };
   if (std::ranges::any_of(inputs().domains, is_made_by_host)) {
     RETURN_IF_ERROR(FitTo(rows, /*keeps_values=*/true, cutoff));
@@ -188,11 +189,17 @@ void Scan::ExpectRows(std::span<const ChunkRows> rows) {
   if (inputs().has_text) expected_rows_ = CountOf(rows);
 }
 
+bool Scan::MaySendTable(size_t input) const {
+  const Input& loaded = inputs().inputs[input];
+  return HasLookup(loaded) && !values_.IsPooled(input) &&
+         !DomainTexts(inputs(), query_->plan().columns, query_->source).Starts(loaded);
+}
+
 size_t Scan::LookupWords() const {
   size_t words = 0;
-  for (const Input& input : inputs().inputs) {
-    if (!HasLookup(input)) continue;
-    const size_t entries = query_->DictionaryOf(input.column).entries().size();
+  for (size_t input = 0; input < inputs().inputs.size(); ++input) {
+    if (!MaySendTable(input)) continue;
+    const size_t entries = query_->DictionaryOf(inputs().inputs[input].column).entries().size();
     const bool is_sparse = IsSparse(expected_rows_, entries);
     words += PaddedWords(CellsOfTable(is_sparse ? expected_rows_ : entries, is_sparse));
   }
@@ -201,9 +208,10 @@ size_t Scan::LookupWords() const {
 
 bool Scan::HasSparseLookups(size_t call, RowRange rows) {
   size_t entries = 0;
-  for (const Input& input : inputs().inputs) {
-    if (HasLookup(input))
-      entries = std::max(entries, query_->DictionaryOf(input.column).entries().size());
+  for (size_t input = 0; input < inputs().inputs.size(); ++input) {
+    if (!MaySendTable(input)) continue;
+    const Dictionary& dictionary = query_->DictionaryOf(inputs().inputs[input].column);
+    entries = std::max(entries, dictionary.entries().size());
   }
   if (!IsSparse(0, entries)) return false;
   uint64_t count = 0;

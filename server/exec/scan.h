@@ -33,7 +33,7 @@ class Scan {
   enum class Fault : uint8_t { kNone, kTableFull, kOutliersLost };
 
   // Starts with the plan's own program, which suits any rows. The query must outlive this use.
-  // `rows` is what a large call will read, which decides how it runs a LIKE: see matches.h.
+  // `rows` is what a large call will read, which decides who reads its strings: see string_work.h.
   void Reset(const Query& query, size_t stage, size_t max_block_bytes, uint64_t rows = 0);
   // Starts with a program that has been fitted already, and is not fitted again or recovered.
   void Reset(const Query& query, const PreparedScan& prepared, const Program& program,
@@ -43,7 +43,7 @@ class Scan {
   // HostValues::Bind(). The first serves any rows, but no per-row input. The others serve only the
   // calls' own rows, or those given, and cost no more than those rows do.
   absl::Status Bind(size_t first_call, size_t count) {
-    return values_.Bind(*query_, inputs(), first_call, count, std::nullopt);
+    return values_.Bind(*query_, inputs(), first_call, count, std::nullopt, /*is_large=*/true);
   }
   absl::Status BindOwnRows(size_t first_call, size_t count);
   absl::Status Bind(size_t call, std::span<const ChunkRows> rows) {
@@ -83,9 +83,12 @@ class Scan {
 
   // Small look-up tables travel in each block. Large ones are leased room on the device, or else
   // the host looks up each row's cell. LookupWords() is the most that they take, for any rows
-  // unless ExpectRows() has named those that will be bound.
+  // unless ExpectRows() has named those that will be bound. It leaves out the tables that a large
+  // scan has found in the pool.
   void ExpectRows(std::span<const ChunkRows> rows);
   size_t LookupWords() const;
+  // Whether the input may have a look-up table that a device must be sent.
+  bool MaySendTable(size_t input) const;
   // Whether a table would be sparse, for the rows that the call must read among `rows`.
   bool HasSparseLookups(size_t call, RowRange rows);
   bool LookupsFitBlock() const;

@@ -25,10 +25,6 @@ size_t SchemaIndex(const Query& query, const Input& input) {
   return query.plan().columns[input.column];
 }
 
-bool SendsCellPerRow(const Input& input, bool looks_up_on_host) {
-  return input.is_per_row() || (input.needs_table && looks_up_on_host);
-}
-
 absl::string_view Rows(absl::string_view buffer, size_t bits_per_row, const RowMap::Slice& slice) {
   const size_t first_byte = slice.begin * bits_per_row / 8;
   return buffer.substr(first_byte, DivideUp(slice.end * bits_per_row, 8) - first_byte);
@@ -84,8 +80,8 @@ void ScanTask::WriteChunks(const RowMap& rows, kernels::Task& task, Block& block
   for (size_t index = 0; index < inputs.inputs.size(); ++index) {
     const Input& input = inputs.inputs[index];
     const auto table = input.needs_table ? values.table(index).cells : std::span<const Cell>();
-    const bool sends_cells = SendsCellPerRow(input, on_host);
-    const bool sends_table = input.needs_table && !sends_cells;
+    const bool sends_cells = input.is_per_row() || (on_host && !table.empty());
+    const bool sends_table = !table.empty() && !sends_cells;
     size_t table_word = 0;
     if (sends_table && leased_lookups) {
       table_word = next_leased_word;
@@ -100,11 +96,8 @@ void ScanTask::WriteChunks(const RowMap& rows, kernels::Task& task, Block& block
       ColumnRef ref =
           sends_cells ? GatherLookedUp(values.table(index), SchemaIndex(query, input), slice, block)
                       : GatherColumn(column, slice, rows.IsPooled(*slice.chunk), block);
-      if (sends_table) {
-        ref.flags |= kernels::kHasLookup | (leased_lookups ? kernels::kLookupIsLeased : 0);
-        ref.lookup = static_cast<uint32_t>(table_word);
-        ref.lookup_size = values.table(index).size;
-        if (values.table(index).is_sparse) ref.flags |= kernels::kLookupIsSparse;
+      if (input.needs_table && !sends_cells) {
+        values.table(index).Describe(table_word, leased_lookups.has_value(), ref);
       }
       block.Write(place, ref);
       place += task.chunk_words;
@@ -145,7 +138,8 @@ Footprint ScanTask::footprint() const {
   }
   for (const Input& input : scan->inputs().inputs) {
     const SourceColumn& column = query.source.columns[SchemaIndex(query, input)];
-    const bool sends_cells = SendsCellPerRow(input, on_host);
+    const size_t index = &input - scan->inputs().inputs.data();
+    const bool sends_cells = input.is_per_row() || (on_host && scan->MaySendTable(index));
     const size_t bits =
         sends_cells ? 8 * sizeof(Cell) : column.value_bits + (column.stats.has_nulls ? 1 : 0);
     footprint.rows.bits_per_row += bits;

@@ -62,8 +62,26 @@ size_t HashOfScan(const Scan& scan) {
   return hash;
 }
 
+// Merges word `word` of two entries, as kernels/operators/text_states.cl does.
+uint64_t MergedText(const Scan& scan, size_t word, bool is_least, uint64_t a, uint64_t b) {
+  if (a == 0 || b == 0) return a | b;
+  const std::vector<StateField>& states = scan.program().layout.states;
+  const int domain = std::ranges::find(states, static_cast<int>(word), &StateField::word)->domain;
+  const TextParts& texts = scan.values().texts()[domain].list;
+  const uint64_t mask = StateMask(is_least ? StateKind::kMin : StateKind::kMax);
+  return (texts[a ^ mask] < texts[b ^ mask]) == is_least ? a : b;
+}
+
+// A call index merges each of its regions for many calls, which is too often to compare texts.
+bool MergesTexts(const Program& program) {
+  const auto* merges = reinterpret_cast<const uint8_t*>(&program.code[program.merges_word]);
+  return std::any_of(merges, merges + program.layout.words, kernels::merges_texts);
+}
+
 std::optional<size_t> ShapeOf(const SharedScanCall& call, size_t hash) {
-  if (std::ranges::any_of(call.cells, HasError)) return std::nullopt;
+  if (std::ranges::any_of(call.cells, HasError) || MergesTexts(call.query->scan.program())) {
+    return std::nullopt;
+  }
   for (const int index : call.query->other_cells) {
     hash = absl::HashOf(hash, call.cells[index].value, call.cells[index].is_null);
   }
@@ -107,7 +125,12 @@ void SharedScanCall::Merge(const uint64_t* words) {
   const size_t entry_words = program.layout.words;
   for (size_t entry = 0; entry < table.size(); entry += entry_words) {
     for (size_t word = 0; word < entry_words; ++word) {
-      table[entry + word] = kernels::merged(merges[word], table[entry + word], words[entry + word]);
+      uint64_t& own = table[entry + word];
+      const uint64_t other = words[entry + word];
+      own =
+          kernels::merges_texts(merges[word])
+              ? MergedText(query->scan, word, merges[word] == kernels::kMergeLeastText, own, other)
+              : kernels::merged(merges[word], own, other);
     }
   }
 }

@@ -19,75 +19,68 @@ struct SortedText {
   size_t code;
 };
 
+TextParts::Part EntriesOf(const Dictionary* dictionary) {
+  return dictionary == nullptr ? TextParts::Part() : dictionary->entries();
+}
+
 }  // namespace
 
+TextParts TextList::texts() const {
+  if (sorted_) return {*sorted_};
+  return {EntriesOf(start_), EntriesOf(computed_), added_.entries()};
+}
+
 std::optional<int32_t> TextList::Find(absl::string_view text) const {
-  if (is_sorted_) {
-    const auto place = std::ranges::lower_bound(entries_, text);
-    if (place == entries_.end() || *place != text) return std::nullopt;
-    return static_cast<int32_t>(place - entries_.begin());
+  size_t before = 0;
+  for (const Dictionary* part :
+       std::initializer_list<const Dictionary*>{start_, computed_, &added_}) {
+    if (part == nullptr) continue;
+    if (const auto code = part->Find(text)) return static_cast<int32_t>(before + *code);
+    before += part->entries().size();
   }
-  if (const auto code = start_ != nullptr ? start_->Find(text) : std::nullopt) return code;
-  const std::optional<int32_t> code = added_.Find(text);
-  return code ? std::optional(static_cast<int32_t>(start_count() + *code)) : std::nullopt;
+  return std::nullopt;
 }
 
 int32_t TextList::AddView(absl::string_view text) {
-  if (const auto code = start_ != nullptr ? start_->Find(text) : std::nullopt) return *code;
-  const size_t known = added_.entries().size();
-  const int32_t code = added_.Add(text);
-  if (added_.entries().size() > known) bytes_ += ViewDictionary::kBytesPerEntry;
-  return static_cast<int32_t>(start_count() + code);
+  if (const std::optional<int32_t> number = Find(text)) return *number;
+  bytes_ += ViewDictionary::kBytesPerEntry;
+  added_.Add(text);
+  return static_cast<int32_t>(texts().size() - 1);
 }
 
 int32_t TextList::Add(std::string text) {
-  if (const std::optional<int32_t> code = Find(text)) return *code;
-  bytes_ += kBytesPerComputedText + text.capacity();
-  return AddView(computed_.emplace_back(std::move(text)));
+  if (const std::optional<int32_t> number = Find(text)) return *number;
+  bytes_ += ViewDictionary::kBytesPerEntry + kBytesPerComputedText + text.capacity();
+  added_.Add(owned_.emplace_back(std::move(text)));
+  return static_cast<int32_t>(texts().size() - 1);
 }
 
-size_t TextList::BytesToFinish(bool sorts) const {
-  const size_t count = start_count() + added_.entries().size();
-  const bool joins = start_ != nullptr && !added_.entries().empty();
-  constexpr size_t kBytesToSort = sizeof(SortedText) + sizeof(int32_t) + sizeof(absl::string_view);
-  return count * ((joins ? sizeof(absl::string_view) : 0) + (sorts ? kBytesToSort : 0));
-}
-
-absl::StatusOr<std::vector<int32_t>> TextList::Finish(bool sorts) {
-  const std::span added = added_.entries();
-  entries_ = start_ != nullptr ? start_->entries() : added;
-  if (start_ != nullptr && !added.empty()) {
-    list_.reserve(entries_.size() + added.size());
-    list_.assign(entries_.begin(), entries_.end());
-    list_.insert(list_.end(), added.begin(), added.end());
-    entries_ = list_;
-  }
-  if (sorts || !list_.empty()) bytes_ += entries_.size() * sizeof(absl::string_view);
-  return sorts ? Sort() : std::vector<int32_t>();
+size_t TextList::BytesToSort() const {
+  return texts().size() * (sizeof(SortedText) + sizeof(int32_t) + sizeof(absl::string_view));
 }
 
 absl::StatusOr<std::vector<int32_t>> TextList::Sort() {
-  std::vector<SortedText> order(entries_.size());
-  for (size_t code = 0; code < order.size(); ++code) order[code] = {PrefixOf(entries_[code]), code};
-  const auto less = [this](const SortedText& a, const SortedText& b) {
+  const TextParts list = texts();
+  std::vector<SortedText> order(list.size());
+  for (size_t code = 0; code < order.size(); ++code) order[code] = {PrefixOf(list[code]), code};
+  const auto less = [&list](const SortedText& a, const SortedText& b) {
     if (a.prefix != b.prefix) {
       CountComparison(1);
       return a.prefix < b.prefix;
     }
-    CountComparison(1 + entries_[a.code].size() / kBytesPerStep);
-    return entries_[a.code] < entries_[b.code];
+    CountComparison(1 + list[a.code].size() / kBytesPerStep);
+    return list[a.code] < list[b.code];
   };
   RETURN_IF_ERROR(UntilInterrupted([&] { SortOnThreads(std::span(order), less); }));
   std::vector<int32_t> ranks(order.size());
   std::vector<absl::string_view> sorted(order.size());
   for (size_t rank = 0; rank < order.size(); ++rank) {
     ranks[order[rank].code] = static_cast<int32_t>(rank);
-    sorted[rank] = entries_[order[rank].code];
+    sorted[rank] = list[order[rank].code];
   }
-  list_ = std::move(sorted);
-  entries_ = list_;
-  is_sorted_ = true;
+  bytes_ += sorted.size() * sizeof(absl::string_view);
   bytes_ -= added_.entries().size() * ViewDictionary::kBytesPerEntry;
+  sorted_ = std::move(sorted);
   added_ = {};
   return ranks;
 }

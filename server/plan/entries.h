@@ -74,9 +74,34 @@ struct EntryLayout {
   bool operator==(const EntryLayout&) const = default;
 };
 
-// The texts of one domain, by their numbers.
+// Texts by their numbers, in up to three parts, so that a dictionary can be among them uncopied.
+struct TextParts {
+  using Part = std::span<const absl::string_view>;
+
+  size_t size() const { return first.size() + second.size() + third.size(); }
+  // Lists that differ have different addresses here.
+  const absl::string_view* data() const {
+    return (!third.empty() ? third : !second.empty() ? second : first).data();
+  }
+  // Only the low half of `held` counts, since a minimum or a maximum may hold a reference: see
+  // kernels/abi/strings.h.
+  const absl::string_view& operator[](uint64_t held) const {
+    size_t number = static_cast<uint32_t>(held);
+    if (number < first.size()) [[likely]] {
+      return first[number];
+    }
+    number -= first.size();
+    return number < second.size() ? second[number] : third[number - second.size()];
+  }
+
+  Part first = {};
+  Part second = {};
+  Part third = {};
+};
+
+// The texts of one domain.
 struct Texts {
-  std::span<const absl::string_view> list;
+  TextParts list;
   // Whether the list is a resident table's dictionary, and all of the call's scans use it for the
   // same values. It then outlives the call, and a text's place in it identifies the text.
   bool are_stored = false;

@@ -91,6 +91,12 @@ enum class Op : uint8_t {
   // Word `index` of a wide or an unconstrained numeric, as an int8. It is how the host hands such a
   // value to a kernel, and is in no plan.
   kNumericWord,
+
+  // Regular expressions. Their arguments are as limited as those of the other functions of text.
+  kRegexMatch,      // text, pattern
+  kRegexIMatch,     // text, pattern
+  kRegexReplace,    // text, pattern, replacement[, flags]
+  kRegexSubstring,  // text, pattern; NULL if it does not match
 };
 
 // Stored partial states hold these numbers, so they never change.

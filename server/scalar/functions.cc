@@ -5,6 +5,7 @@
 #include "kernels/functions/row_functions.h"
 #include "server/scalar/number_functions.h"
 #include "server/scalar/numeric_powers.h"
+#include "server/scalar/regex/functions.h"
 #include "server/scalar/text_functions.h"
 
 namespace gpuagg::engine {
@@ -149,6 +150,14 @@ constexpr Function kFunctions[] = {
     {.op = Op::kSplitPart, .names = {"split_part"},
      .overloads = {{{kText, kText, kInt4}, kText}}, .host = SplitPart},
     {.op = Op::kNumericWord, .names = {"numeric_word"}, .host = NumericWord},
+
+    {.op = Op::kRegexMatch, .symbol = "~", .host = regex::Match},
+    {.op = Op::kRegexIMatch, .symbol = "~*", .host = regex::Match},
+    {.op = Op::kRegexReplace, .names = {"regexp_replace"},
+     .overloads = {{{kText, kText, kText}, kText}, {{kText, kText, kText, kText}, kText}},
+     .host = regex::Replace},
+    {.op = Op::kRegexSubstring, .names = {"substring"},
+     .host = regex::Substring, .can_give_null = true},
 };
 // clang-format on
 

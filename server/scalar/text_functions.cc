@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "server/base/request_scope.h"
 #include "server/base/utf8.h"
+#include "server/scalar/text_search.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -47,13 +48,10 @@ size_t Find(absl::string_view text, absl::string_view sought, size_t start = 0) 
   return found == nullptr ? absl::string_view::npos : static_cast<const char*>(found) - text.data();
 }
 
-int64_t CharacterCount(absl::string_view text) {
-  return std::count_if(text.begin(), text.end(), [](char c) { return !ContinuesCharacter(c); });
-}
-
 // An empty `escape` means that there is none.
 absl::StatusOr<bool> MatchesLike(absl::string_view text, absl::string_view pattern,
                                  absl::string_view escape, bool ignore_case) {
+  if (IsPlainPattern(pattern, escape)) return MatchesPlainPattern(text, pattern, ignore_case);
   if (CharacterCount(escape) > 1) {
     return InvalidInput(sql_state::kInvalidEscapeSequence,
                         "invalid escape string: it must be empty or one character");

@@ -164,6 +164,7 @@ absl::Status Catalog::Drop(const std::string& name, const Owner& owner) {
   Publish(key, nullptr);
   merger_.Track(key, nullptr);
   UpdatePutIds(key, /*keeps_earlier=*/false, nullptr);
+  spare_ranges_.TakeBackUseless();
   return absl::OkStatus();
 }
 
@@ -217,7 +218,9 @@ void Catalog::Publish(const TableKey& key, VersionPointer version) {
 
 VersionPointer Catalog::MoveIntoPool(const TableKey& key) {
   VersionPointer current = Find(key);
+  spare_ranges_.TakeBackUseless();
   if (current == nullptr || IsBestPlaced(pools_, current->contents())) return current;
+  spare_ranges_.TakeBackAll();
   indexer_.DropAll();
   Contents contents = current->contents();
   if (!Place(pools_, memory_, contents)) return current;

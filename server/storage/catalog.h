@@ -22,6 +22,7 @@
 #include "server/storage/pool.h"
 #include "server/storage/put.h"
 #include "server/storage/run_merger.h"
+#include "server/storage/spare_ranges.h"
 
 // server/storage keeps the resident tables.
 //
@@ -73,6 +74,7 @@ class Catalog {
   size_t max_pool_bytes() const { return pools_.capacity(); }
   Pools& pools() { return pools_; }
   Indexer& indexer() { return indexer_; }
+  SpareRoom& spare_room() { return spare_ranges_; }
 
  private:
   // Excludes other changes to one table. Readers do not wait for it.
@@ -113,6 +115,7 @@ class Catalog {
   const size_t chunk_rows_;
   HostMemory memory_;
   Pools pools_;
+  SpareRanges spare_ranges_{pools_};
   std::atomic<uint64_t> puts_ = 0;
 
   mutable absl::Mutex mutex_;

@@ -116,8 +116,8 @@ std::optional<PoolInfo> Pools::Fastest() const {
   return pools_.empty() ? std::nullopt : std::optional(pools_.front().info);
 }
 
-std::shared_ptr<PoolCopy> Pools::Reserve(int pool, size_t bytes, RangeContents contents) {
-  bool may_grow = true;
+std::shared_ptr<PoolCopy> Pools::Reserve(int pool, size_t bytes, RangeContents contents,
+                                         bool may_grow) {
   for (Pool* each : All()) {
     if (each->info.number != pool) continue;
     return Reserve(*each, RoundUp(bytes, kernels::kColumnAlignmentBytes), std::move(contents),

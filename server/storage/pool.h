@@ -50,7 +50,8 @@ class Pools {
   std::optional<PoolInfo> Fastest() const;
   // Takes a range for something other than a chunk, growing the pool if need be. Returns null if
   // there is no room. The caller writes the range; `contents` is for Refill(). REQUIRES: bytes > 0.
-  std::shared_ptr<PoolCopy> Reserve(int pool, size_t bytes, RangeContents contents);
+  std::shared_ptr<PoolCopy> Reserve(int pool, size_t bytes, RangeContents contents,
+                                    bool may_grow = true);
 
   // Writes again all that a pool should hold, after its device has lost it.
   absl::Status Refill(int pool);

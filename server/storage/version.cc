@@ -21,6 +21,7 @@ SourceColumn Summarize(const Contents& contents, size_t index) {
   }
   if (contents.schema()[index].type.is_text()) {
     summary.dictionary = &contents.texts[index].dictionary;
+    summary.lineage = &contents.texts[index].lineage;
     summary.strings = contents.texts[index].pool_copy.Locate(contents.texts[index].dictionary);
   } else {
     summary.stats.range = IsEmpty(range) ? ValueRange{0, 0} : range;

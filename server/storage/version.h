@@ -29,6 +29,8 @@ struct ColumnDictionary {
   size_t checked_bytes = 0;
   // Of `dictionary`, or of its first strings. Whoever changes a code must reset it.
   DictionaryCopy pool_copy;
+  // See SourceColumn. Whoever changes a code must replace it.
+  std::shared_ptr<const void> lineage = std::make_shared<char>();
 };
 
 // What a table holds, or a put has received. A copy shares the rows and the strings.

@@ -53,7 +53,9 @@ class Sampler {
       if (op.opcode == kernels::kEnd) break;
       if (op.opcode == kernels::kKeepBetween) range_filters_.push_back(op);
       if (op.opcode == kernels::kFindRegion) index_levels_.push_back(op);
-      if (op.opcode == kernels::kMatch) matches_.push_back(op);
+      if (op.opcode == kernels::kMatch || op.opcode == kernels::kReferToStrings) {
+        string_reads_.push_back(op);
+      }
       if (op.opcode == kernels::kMergeNumericExtreme) {
         ++entries_per_row_;
         candidates_word_ = op.immediate >> kernels::kExtremeKeyWordAt & 0xff;
@@ -157,10 +159,10 @@ class Sampler {
       AddToChunks(kernels::Chunk{chunk.first_position + static_cast<int64_t>(begin),
                                  static_cast<uint32_t>(end - begin)});
       for (size_t input = 0; input < inputs_; ++input) {
-        const bool is_matched =
-            std::ranges::count(matches_, input, &kernels::Instruction::index) > 0;
+        const bool reads_strings =
+            std::ranges::count(string_reads_, input, &kernels::Instruction::index) > 0;
         ASSIGN_OR_RETURN(const ColumnRef column,
-                         CopyColumn(ColumnAt(index, input), begin, end, is_matched));
+                         CopyColumn(ColumnAt(index, input), begin, end, reads_strings));
         AddToChunks(column);
       }
       left -= end - first;
@@ -176,7 +178,7 @@ class Sampler {
   }
 
   absl::StatusOr<ColumnRef> CopyColumn(ColumnRef column, size_t begin, size_t end,
-                                       bool is_matched) {
+                                       bool reads_strings) {
     const Storage storage =
         Has(column.flags, kernels::kIsInPool) ? Storage::kPool : Storage::kBlockData;
     const auto copy_rows = [&](size_t first_byte, size_t bits, std::string& to) {
@@ -187,8 +189,8 @@ class Sampler {
     if (column.encoding != kernels::kRowNumbers) {
       const size_t bits = BitsPerValue(static_cast<kernels::Encoding>(column.encoding));
       RETURN_IF_ERROR(copy_rows(column.values_byte, bits, values));
-      // The codes of a match serve nothing else, so they may stand for the sample's own strings.
-      for (size_t at = 0; is_matched && at < values.size(); ++at) {
+      // Smaller codes are within the program's range too, and stand for the sample's own strings.
+      for (size_t at = 0; reads_strings && at < values.size(); ++at) {
         values[at] =
             static_cast<char>(at % (bits / 8) == 0 ? values[at] & (kSampleStrings - 1) : 0);
       }
@@ -198,11 +200,14 @@ class Sampler {
       column.validity_byte = block_.Gather(buffers_.back());
     }
     if (Has(column.flags, kernels::kLookupIsSparse)) RETURN_IF_ERROR(FindCodes(column, values));
-    if (Has(column.flags, kernels::kHasLookup)) {
+    if (Has(column.flags, kernels::kLookupIsCompact)) {
+      RETURN_IF_ERROR(CopyCompact(Renumber(column, begin, end, values), column));
+    } else if (Has(column.flags, kernels::kHasLookup)) {
       RETURN_IF_ERROR(CopyCells(Renumber(column, begin, end, values), column));
     }
     column.values_byte = block_.Gather(values);
-    column.flags &= ~uint32_t{kernels::kIsInPool | kernels::kLookupIsLeased};
+    column.flags &=
+        ~uint32_t{kernels::kIsInPool | kernels::kLookupIsLeased | kernels::kLookupIsPooled};
     return column;
   }
 
@@ -285,23 +290,48 @@ class Sampler {
     return absl::OkStatus();
   }
 
+  // As CopyCells(), for a compact table.
+  absl::Status CopyCompact(std::vector<uint64_t> used, ColumnRef& column) {
+    const size_t width = kernels::bits_of_compact_table(column.flags) / 8;
+    const bool is_pooled = Has(column.flags, kernels::kLookupIsPooled);
+    const size_t start = column.lookup * (is_pooled ? kernels::kColumnAlignmentBytes : kWordBytes);
+    for (uint64_t& code : used) ++code;
+    used.insert(used.begin(), 0);
+    std::string& values = buffers_.emplace_back();
+    std::string nearby;
+    for (auto next = used.begin(); next != used.end();) {
+      const uint64_t first = *next;
+      const auto stop =
+          std::lower_bound(next, used.end(), first + kCellsPerRead * sizeof(Cell) / width);
+      nearby.resize((*(stop - 1) - first + 1) * width);
+      RETURN_IF_ERROR(read_(is_pooled ? Storage::kPool : StorageOfLookup(column),
+                            start + first * width, nearby));
+      for (; next != stop; ++next) values.append(nearby, (*next - first) * width, width);
+    }
+    column.lookup_size = used.size() - 1;
+    column.lookup = block_.Gather(values) / kWordBytes;
+    return absl::OkStatus();
+  }
+
   static size_t CellsOf(const kernels::Task& task, size_t call) {
     return task.constants + call / task.set_count * task.constant_words_per_segment +
            call % task.set_count * task.constant_words_per_set;
   }
 
-  // The input arena is also the sample's pool. Appends strings to it for each match.
+  // The input arena is also the sample's pool. Appends strings to it for each string read.
   void AddStrings(const kernels::Task& task, size_t segments, std::vector<uint64_t>& input) {
-    for (const kernels::Instruction& op : matches_) {
+    for (const kernels::Instruction& op : string_reads_) {
       std::array<Cell, kernels::kPatternCells> pattern;
-      for (size_t i = 0; i < pattern.size(); ++i) {
+      for (size_t i = 0; op.opcode == kernels::kMatch && i < pattern.size(); ++i) {
         pattern[i] = block_.Read<Cell>(task.constants, op.argument + i);
       }
+      const kernels::StringTable table = op.opcode == kernels::kMatch
+                                             ? AppendStringsToMatch(pattern, input)
+                                             : AppendVariedStrings(input);
       for (size_t call = 0; call < segments * task.set_count; ++call) {
         const size_t word = CellsOf(task, call) + op.argument * kWordsOf<Cell>;
-        block_.Write(word, uint64_t{input.size()});
+        block_.Write(word, table.first_word);
       }
-      AppendSampleStrings(pattern, input);
     }
   }
 
@@ -351,7 +381,7 @@ class Sampler {
   const StorageReader read_;
   std::vector<kernels::Instruction> range_filters_;
   std::vector<kernels::Instruction> index_levels_;
-  std::vector<kernels::Instruction> matches_;
+  std::vector<kernels::Instruction> string_reads_;
   size_t entries_per_row_ = 1;
   std::optional<size_t> candidates_word_;
 

@@ -64,7 +64,8 @@ void AppendInputs(const Block& block, const kernels::Task& task, std::string& de
       flags_of_all &= column.flags;
     }
     // Where the bytes are costs next to nothing to look up, and changes from morsel to morsel.
-    constexpr uint32_t kPlace = kernels::kIsInPool | kernels::kLookupIsLeased;
+    constexpr uint32_t kPlace =
+        kernels::kIsInPool | kernels::kLookupIsLeased | kernels::kLookupIsPooled;
     absl::StrAppend(&defines, " INPUT(", input, ",", encodings, ",", flags_of_any | kPlace, ",",
                     flags_of_all & ~kPlace, ")");
   }

@@ -5,6 +5,7 @@
 #include "server/scalar/value_text.h"
 #include "server/sql/bind/binder.h"
 #include "server/sql/bind/coercion.h"
+#include "server/sql/bind/functions.h"
 #include "server/sql/bind/logic.h"
 #include "server/sql/bind/operators.h"
 #include "server/sql/parse/errors.h"
@@ -40,9 +41,25 @@ Binder::Result Like(Builder& b, absl::string_view name, Operands operands, const
   return name.front() == '!' ? Not(b, like, at) : like;
 }
 
+bool IsRegexMatch(absl::string_view name) {
+  return name == "~" || name == "!~" || name == "~*" || name == "!~*";
+}
+
+Binder::Result RegexMatch(Builder& b, absl::string_view name, Operands operands, int at) {
+  Terms args = {operands.left, operands.right};
+  for (const Term* arg : args) {
+    if (!CastsImplicitly(arg->sql(), SqlType::kText)) return NoSuchOperator(name, operands, at);
+  }
+  RETURN_IF_ERROR(CoerceAll(b, args, SqlType::kText));
+  ASSIGN_OR_RETURN(const Term* match,
+                   BindRegex(b, name.back() == '*' ? Op::kRegexIMatch : Op::kRegexMatch, args, at));
+  return name.front() == '!' ? Not(b, match, at) : match;
+}
+
 Binder::Result InfixOperator(Builder& b, absl::string_view name, Operands operands, int at) {
   if (const std::optional<Op> op = ComparisonNamed(name)) return Comparison(b, *op, operands, at);
   if (IsLike(name)) return Like(b, name, operands, nullptr, at);
+  if (IsRegexMatch(name)) return RegexMatch(b, name, operands, at);
   return Arithmetic(b, name, operands, at);
 }
 
@@ -171,7 +188,7 @@ Binder::Result Binder::BindBetween(const PgQuery__AExpr& expression) {
 Binder::Result Binder::BindQuantified(const PgQuery__AExpr& expression, absl::string_view name) {
   const int at = expression.location;
   const bool is_any = expression.kind == PG_QUERY__A__EXPR__KIND__AEXPR_OP_ANY;
-  if (!ComparisonNamed(name) && !IsLike(name)) {
+  if (!ComparisonNamed(name) && !IsLike(name) && !IsRegexMatch(name)) {
     return Unsupported(at, "operator ", name, " with ANY or ALL");
   }
   ASSIGN_OR_RETURN(const Term* left, Bind(*expression.lexpr));

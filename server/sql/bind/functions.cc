@@ -1,6 +1,7 @@
 #include "server/sql/bind/functions.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -57,6 +58,7 @@ Result BindOverloads(Builder& b, const Function& function, Call& call) {
     ASSIGN_OR_RETURN(arg, Coerce(b, arg, SqlTypeFor(*wanted)));
     if (*wanted++ == TypeId::kUnconstrained) arg = Cast(b, Unpadded(arg), b.unconstrained());
   }
+  if (function.op == Op::kRegexReplace) return BindRegex(b, function.op, call.args, call.at);
   Type type = best.result == TypeId::kUnconstrained ? b.unconstrained() : DataType{best.result};
   if (type.data.is_numeric()) {
     if (function.numeric_type == nullptr || call.args[0]->type == kFloatNumeric)
@@ -124,6 +126,12 @@ bool IsSubstringOfPattern(const Call& call) {
          std::all_of(call.args.begin() + 1, call.args.end(), is_pattern);
 }
 
+Result BindSubstringOfPattern(Builder& b, Call& call) {
+  if (call.args.size() == 3) return Unsupported(call.at, "substring with a SIMILAR TO pattern");
+  RETURN_IF_ERROR(call.CoerceTo(b, {kText, kText}));
+  return BindRegex(b, Op::kRegexSubstring, call.args, call.at);
+}
+
 // As in date(x).
 Result BindCastByName(Builder& b, Call& call) {
   const SqlType type = SqlTypeNamed(call.name).value_or(kText);
@@ -178,9 +186,19 @@ absl::StatusOr<const Term*> CallScalarFunction(Builder& b, Call call) {
     case BindRule::kTrim:
       return BindTrim(b, *function, call);
     default:
-      if (IsSubstringOfPattern(call)) return Unsupported(call.at, "substring with a pattern");
+      if (IsSubstringOfPattern(call)) return BindSubstringOfPattern(b, call);
       return BindOverloads(b, *function, call);
   }
+}
+
+absl::StatusOr<const Term*> BindRegex(Builder& b, Op op, Terms args, int at) {
+  const Type type = op == Op::kRegexMatch || op == Op::kRegexIMatch ? kBool : kText;
+  if (std::all_of(args.begin() + 1, args.end(), std::mem_fn(&Term::is_constant))) {
+    Terms trial = args;
+    trial[0] = b.Constant(kText, std::string(), args[1]->at);
+    RETURN_IF_ERROR(b.Apply(op, type, std::move(trial), args[1]->at)->failure);
+  }
+  return b.Apply(op, type, std::move(args), at);
 }
 
 }  // namespace gpuagg::engine::sql

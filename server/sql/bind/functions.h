@@ -27,6 +27,10 @@ bool IsScalarFunction(absl::string_view name);
 // Binds the call by its row in server/scalar/functions.cc. REQUIRES: IsScalarFunction(call.name).
 absl::StatusOr<const Term*> CallScalarFunction(Builder& b, Call call);
 
+// Binds a regular expression's operator or function, whose arguments are all text. A constant
+// pattern that is invalid or refused fails here, whether or not any row would reach it.
+absl::StatusOr<const Term*> BindRegex(Builder& b, Op op, Terms args, int at);
+
 // Binds date_trunc, extract or date_part. Each takes a field's name, and then a date or a time.
 absl::StatusOr<const Term*> BindDateFunction(Builder& b, Call& call);
 

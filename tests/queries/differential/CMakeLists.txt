@@ -31,6 +31,16 @@ add_test(NAME differential_shared_scans
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/shared_scans.py --build ${PROJECT_BINARY_DIR}
                  --server-flag=--chunk-rows=8192)
 
+add_test(NAME differential_regexes
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/regexes.py --build ${PROJECT_BINARY_DIR})
+
+add_test(NAME differential_texts
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/texts.py --build ${PROJECT_BINARY_DIR})
+add_test(NAME differential_texts_tuning_gpu
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/texts.py --build ${PROJECT_BINARY_DIR}
+                 --seed 2 --server-flag=--devices=cpu --server-flag=--tuning=gpu
+                 --server-flag=--mask-scratch)
+
 function(gpuagg_dashboards name)
   add_test(NAME differential_${name}
            COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/dashboards.py --build ${PROJECT_BINARY_DIR}

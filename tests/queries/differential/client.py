@@ -271,6 +271,10 @@ class Client:
                 stored = self._put("APPEND" if index else "REPLACE", [(piece, 1)], order_by)
         self._count_rows(stored)
 
+    def append(self, rows: Table) -> None:
+        """Adds the rows to the resident table t."""
+        self._count_rows(self._put("APPEND", [(rows, 1)]))
+
     def store_among_padding(self, table: Table) -> None:
         """Like store() on the shared route, but with the rows spread over the whole of t."""
         self._count_rows(self._put("REPLACE", padding.spread_out(table)))

@@ -315,8 +315,9 @@ std::string CodedColumnsAndTables(const std::string& sql) {
   const ScanInputs& inputs = prepared->scans[0].inputs;
   std::string names;
   for (const Input& input : inputs.inputs) {
-    const std::optional<int> column = inputs.CodedColumnOf(input.expr);
-    if (column) names += prepared->plan.column_names[*column];
+    if (input.domain != kNoDomain && inputs.domains[input.domain].column) {
+      names += prepared->plan.column_names[input.column];
+    }
   }
   std::ranges::sort(names);
   return absl::StrCat(names, std::ranges::count_if(inputs.inputs, &Input::needs_table));
@@ -351,7 +352,7 @@ TEST(Constants, OfTextStandForTheNearestTextOfTheirDomain) {
   const auto numbers = [&](const char* text) {
     std::vector<int64_t> found;
     for (const Constant::Role role : {kValue, kAtLeast, kAbove, kAtMost, kBelow}) {
-      found.push_back(CellOfText(text, role, texts).value);
+      found.push_back(CellOfText(text, role, texts.entries()).value);
     }
     return found;
   };

@@ -197,6 +197,29 @@ TEST_F(KernelPaths, MatchesOfStringsInThePool) {
   EXPECT_EQ(MatchesInKernel(client_, {.sql = sql, .parameters = null}), !HasFlag("--mask-fp64"));
 }
 
+TEST_F(KernelPaths, LengthsAndOrderOfStringsInThePool) {
+  Column k("k", TypeId::kInt4);
+  Column a("a", TypeId::kText);
+  Column b("b", TypeId::kText);
+  for (int row = 0; row < 130; ++row) {
+    k.AppendInt32(row % 50 * 1001);
+    const std::string start(row * 5 % 19, '/');
+    row % 7 == 0 ? a.AppendNull() : a.AppendText(start + "é" + std::to_string(row % 40));
+    b.AppendText(row % 3 == 0 ? start : start + std::string(row % 2, '\0') + "é2");
+  }
+  Store(client_, "pages", {k, a, b});
+  for (const char* sql :
+       {"SELECT min(a), max(b), sum(length(a)), sum((a < b)::int), sum((a = b)::int) FROM pages",
+        "SELECT k, max(a), min(b) FROM pages WHERE '/////////é2' <= a GROUP BY 1 ORDER BY 1",
+        "SELECT count(lower(a)), count(*) FILTER (WHERE b ~ '/é') FROM pages",
+        "SELECT coalesce(a, '/'), min(b) FROM pages GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT "
+        "4"}) {
+    const auto sent = client_.Aggregate({.sql = sql, .columns = {k, a, b}});
+    ASSERT_TRUE(sent.ok()) << sent.status();
+    EXPECT_TRUE(Gives(client_.Aggregate({sql}), LinesOf(*sent))) << sql;
+  }
+}
+
 TEST_F(KernelPaths, PruningByExactTermsTextsAndBounds) {
   ExpectStagedCalls(
       {.rows = 150, .keys = 60, .texts = 50},

@@ -466,6 +466,35 @@ TEST_F(CachedLookups, FollowEachCallsParameters) {
   }
 }
 
+TEST_F(CachedLookups, BorrowRoomInThePoolUntilAPutNeedsIt) {
+  OwnServer server({"--pool-bytes=8M", "--chunk-rows=10000"});
+  const auto held = [&] { return server.client.GetStatus().value().pool_bytes; };
+  const auto expect_answer = [&] {
+    EXPECT_TRUE(Gives(server.client.Aggregate({.sql = kExtremes.Sql(kNumber, "FROM items")}),
+                      kExtremes.Answer(kNumber, All())));
+  };
+  StoreItems(server.client, "items", All());
+  const uint64_t of_table = held();
+  expect_answer();
+  const uint64_t borrowed = held() - of_table;
+  ASSERT_GT(borrowed, 400'000);
+  expect_answer();
+  EXPECT_EQ(held(), of_table + borrowed);
+
+  // These rows fit only with some of the borrowed room.
+  std::vector<int64_t> numbers(((8 << 20) - of_table - borrowed / 2) / sizeof(int64_t));
+  std::ranges::generate(numbers, std::mt19937_64(1));
+  EXPECT_EQ(Store(server.client, "more", {ColumnView::Int8("n", numbers)}).device_row_count,
+            numbers.size());
+  expect_answer();
+
+  ASSERT_TRUE(server.client.DropTable("more").ok());
+  expect_answer();
+  EXPECT_EQ(held(), of_table + borrowed);
+  ASSERT_TRUE(server.client.DropTable("items").ok());
+  EXPECT_EQ(held(), 0);
+}
+
 TEST_F(CachedLookups, AreNotMadeForFewRows) {
   OwnServer server({"--max-working-bytes=2M", "--pool-bytes=64M"});
   StoreItems(server.client, "items", All());

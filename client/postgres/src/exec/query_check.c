@@ -37,6 +37,12 @@ static const struct {
     {"max", USE_ORDER},
     {"~~*", USE_CASE},
     {"!~~*", USE_CASE},
+    // A regular expression's classes, such as \w, follow the collation as case does.
+    {"~", USE_CASE},
+    {"!~", USE_CASE},
+    {"~*", USE_CASE},
+    {"!~*", USE_CASE},
+    {"regexp_replace", USE_CASE},
     {"lower", USE_CASE},
     {"upper", USE_CASE},
     {"length", USE_CHARACTERS},
@@ -191,6 +197,11 @@ static void CheckKeys(List* clauses, List* targets, const Batch* batch, TextUse 
   }
 }
 
+static bool IsSubstringOfPattern(Call call) {
+  return strcmp(call.name, "substring") == 0 && list_length(call.args) > 1 &&
+         exprType(lsecond(call.args)) == TEXTOID;
+}
+
 static bool CheckText(Node* node, void* batch) {
   if (node == NULL) return false;
   const Call call = CallOf(node);
@@ -199,9 +210,10 @@ static bool CheckText(Node* node, void* batch) {
     const char* what = strstr(call.name, "~~*") != NULL  ? "ILIKE"
                        : strstr(call.name, "~~") != NULL ? "LIKE"
                                                          : psprintf("\"%s\"", call.name);
-    CheckOperandTypes(call.args, batch, kTextUses[i].use, what);
-    if (strstr(call.name, "~~") != NULL) CheckPattern(call.args, what);
-    CheckCollation(exprInputCollation(node), kTextUses[i].use, what);
+    const TextUse use = IsSubstringOfPattern(call) ? USE_CASE : kTextUses[i].use;
+    CheckOperandTypes(call.args, batch, use, what);
+    if (strchr(call.name, '~') != NULL) CheckPattern(call.args, strstr(call.name, "~~"), what);
+    CheckCollation(exprInputCollation(node), use, what);
   }
   if (IsA(node, Aggref)) {
     const Aggref* aggregate = (Aggref*)node;

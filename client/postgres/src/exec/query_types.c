@@ -229,10 +229,10 @@ static bool IgnoresPadding(const char* pattern) {
   return end == 0 || strchr("_ \\", pattern[end - 1]) == NULL;
 }
 
-void CheckPattern(List* operands, const char* what) {
+void CheckPattern(List* operands, bool is_like, const char* what) {
   if (exprType(linitial(operands)) != BPCHAROID) return;
   List* origins = AddOrigins(NIL, lsecond(operands));
-  bool is_safe = true;
+  bool is_safe = is_like;
   ListCell* cell;
   foreach (cell, origins) {
     is_safe &= IsA(lfirst(cell), Const);

@@ -17,5 +17,6 @@ void CheckOperandTypes(List* operands, const Batch* batch, TextUse use, const ch
 // Checks that the constants and casts at one node of the query mean the same when taken as text.
 void CheckConversions(Node* node, const Batch* batch);
 
-// Checks the operands of a LIKE or an ILIKE, which in PostgreSQL sees the padding of a char(n).
-void CheckPattern(List* operands, const char* what);
+// Checks the operands of a LIKE, an ILIKE or a ~, which in PostgreSQL sees the padding of a
+// char(n).
+void CheckPattern(List* operands, bool is_like, const char* what);

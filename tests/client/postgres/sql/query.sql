@@ -43,6 +43,10 @@ SELECT * FROM gpuagg_query('gpu', 'SELECT min(city) FROM t', 'TABLE orders') AS 
 SELECT both_ways($$SELECT city AS c FROM t GROUP BY 1 ORDER BY c$$, 'text');
 SELECT both_ways($$SELECT count(*) FROM t WHERE trim(city) BETWEEN 'a' AND 'c'$$, 'int');
 SELECT both_ways($$SELECT count(*) FROM t WHERE city ILIKE 'å%'$$, 'int');
+SELECT both_ways($$SELECT count(*) FROM t WHERE city ~ '^\w+$'$$, 'int');
+SELECT both_ways($$SELECT count(substring(city FROM '^\w+$')) FROM t$$, 'int');
+SELECT both_ways($$SELECT count(*) FROM t WHERE c ~ 'a$'$$, 'int', $$SELECT 'a'::char(3) COLLATE "C" AS c$$);
+SELECT both_ways($$SELECT regexp_replace(s, '\w', '-') FROM t WHERE s ~* 'A'$$, 'text', $$SELECT 'éa' COLLATE "C" AS s$$);
 SELECT both_ways($$SELECT count(*) FROM t WHERE upper(city) = 'ZÜRICH'$$, 'int');
 SELECT both_ways($$SELECT percentile_disc(0.1) WITHIN GROUP (ORDER BY city) FROM t$$, 'text');
 CREATE COLLATION any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);

@@ -288,6 +288,23 @@ TEST_F(Strings, ComeBackWithTheirDevice) {
   EXPECT_TRUE(Gives(client_.Aggregate({kSql}), {"33"}));
 }
 
+TEST_F(Strings, HaveLookUpTablesThatComeBackToo) {
+  ASSERT_EQ(Start(DeviceSet::kOne, MemoryMode::kStaged), absl::OkStatus());
+  Column pages("s", TypeId::kText);
+  for (int page = 0; page < 100'000; ++page) pages.AppendText(absl::StrCat("/", page));
+  Store(client_, "pages", {pages});
+  const Request request{"SELECT count(*) FROM pages WHERE s ~ '7$'"};
+  EXPECT_TRUE(Gives(client_.Aggregate(request), {"10000"}));
+  {
+    may_be_refused_ = true;
+    const Fault fault(Fault::Kind::kError, /*position=*/0);
+    SmallCall();
+    Await([&] { return Serving() == 0; });
+  }
+  AwaitAll();
+  EXPECT_TRUE(Gives(client_.Aggregate(request), {"10000"}));
+}
+
 TEST_F(Strings, AreMatchedByTheHostIfADeviceHasAnotherPool) {
   ASSERT_EQ(Start(DeviceSet::kTwo, MemoryMode::kStaged), absl::OkStatus());
   PutHundred(0);
