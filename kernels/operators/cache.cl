@@ -4,6 +4,7 @@
 #define GPUAGG_KERNELS_OPERATORS_CACHE_CL_
 
 #include "kernels/operators/groups.cl"
+#include "kernels/operators/text_states.cl"
 #include "kernels/vm/machine.cl"
 #include "kernels/vm/words.cl"
 
@@ -68,6 +69,13 @@ INLINE void flush_cache(Machine* m, __global const uchar* merges, uint item) {
       word = key_words, end = entry == NO_ENTRY ? 0 : entry_words;
     }
     for (; word < end; ++word) {
+      if (merges_texts(merges[word])) {
+        for (uint copy = 0; copy < m->cache.copies; ++copy) {
+          merge_global_text(m->pool, m->table + entry + word, merges[word],
+                            m->cache.words[(slot * entry_words + word) * m->cache.copies + copy]);
+        }
+        continue;
+      }
       ulong value = cached_word(m, slot, word, merges[word], item);
       if (word < key_words && value != 0) value |= slot % capacity;
       merge_global(m->table + entry + word, merges[word], value);

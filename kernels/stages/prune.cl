@@ -72,7 +72,10 @@ INLINE SortWords sort_words(Pruner pruner, struct SortTerm term, uint first_byte
     return words;
   } else if (term.kind == kTextTerm) {
     const struct StringTable strings = {term.strings};
-    const ulong place = place_of_string(pruner.pool, strings, field_value(entry, term.field));
+    const uint code = (uint)field_value(entry, term.field);
+    words.is_in_doubt = code >= term.code;
+    if (words.is_in_doubt) return words;
+    const ulong place = place_of_string(pruner.pool, strings, code);
     low = high = text_word(pruner.pool, place, first_byte);
   } else {
     low = high = clamp(field_value(entry, term.field) ^ SIGN_BIT, 1UL, ULONG_MAX - 1);
@@ -136,9 +139,10 @@ INLINE void add_candidates(Pruner pruner, uint first, uint end, __local const Cu
       }
       ulong word = words.earliest, last = bound;
       for (uint i = 1; word == last && i < cutoff_words; ++i) {
-        word =
-            sort_words(pruner, pruner.terms[cutoff[i].term], cutoff[i].first_byte, slot).earliest;
-        last = cutoff[i].word;
+        const SortWords later =
+            sort_words(pruner, pruner.terms[cutoff[i].term], cutoff[i].first_byte, slot);
+        if (later.is_in_doubt) break;
+        word = later.earliest, last = cutoff[i].word;
       }
       if (word > last) continue;
       own->slots[(size_t)own->size * GROUP_SIZE] = slot;
@@ -223,14 +227,18 @@ INLINE void prune_groups(Part part, __global ulong* output, __global const uchar
       const uint slot = slots[(size_t)i * GROUP_SIZE];
       const ulong earliest = sort_words(pruner, tied_term, tied_byte, slot).earliest;
       if (earliest > last.value) continue;
+      SortWords later = {0, 0, false};
+      if (goes_on && earliest == last.value) later = sort_words(pruner, term, first_byte, slot);
+      if (later.is_in_doubt) {
+        write_out(pruner, slot);
+        continue;
+      }
       const size_t place = (size_t)kept++ * GROUP_SIZE;
-      slots[place] = slot;
+      slots[place] = slot, words[place] = later.latest;
       if (earliest < last.value) {
         const size_t front = (size_t)ahead++ * GROUP_SIZE;
         slots[place] = slots[front], words[place] = words[front];
         slots[front] = slot;
-      } else if (goes_on) {
-        words[place] = sort_words(pruner, term, first_byte, slot).latest;
       }
     }
     own.size = kept;

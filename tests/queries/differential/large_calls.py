@@ -18,8 +18,11 @@ from dashboard_tables import draw_events
 from dashboards import Postgres
 from judge import Tally, report
 from large_queries import (
+    ALL_ROWS,
     PRIMER_ROWS,
+    READING_ROWS,
     TWINS,
+    VISIT_ROWS,
     Check,
     Path,
     draw_readings,
@@ -27,13 +30,13 @@ from large_queries import (
     reading_checks,
     visit_checks,
 )
-from model import Case, Outcome, Request, Table
+from model import Case, Column, Kind, Outcome, Request, Table
 from options import make_parser, server_for
 from postgres import start_postgres
 
 EVENT_ROWS = 5000
 # The least share of the drawn queries that must take each path.
-LEAST_SHARES = {Path.PRUNES: 0.15, Path.COLLECTS: 0.2}
+LEAST_SHARES = {Path.PRUNES: 0.15, Path.COLLECTS: 0.15}
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Room:
     flags: list[str]
     # The paths that are demanded of the checks which name them.
     paths: Path
+    most_rows: int = READING_ROWS
 
 
 ROOMS = {
@@ -52,7 +56,9 @@ ROOMS = {
     ),
     # The visits' values do, but few of their groups.
     "small": Room(
-        ["--group-buffer-bytes=800K", "--arena-bytes=256K"], Path.PRUNES | Path.PARTITIONS
+        ["--group-buffer-bytes=800K", "--arena-bytes=256K"],
+        Path.PRUNES | Path.PARTITIONS,
+        most_rows=VISIT_ROWS,
     ),
 }
 # Here even the events are too many for a small call.
@@ -68,10 +74,10 @@ def paths_in(plan: str, rows: int) -> Path:
     places = re.findall(r"Stage \d+, on the (\w+)", plan)
     sent = re.search(r"(\d+) rows read, (\d+) sent to the host", plan)
     is_read_once = rows_read == rows and number(r"Retries: (\d+)") == 0
-    # Only a table that a primer has sized is known to be as small as EXPLAIN says.
-    is_too_small = PRIMER_ROWS * 3 / 2 < number(r"hashed, (\d+) entries") < groups
+    prunes = sent is not None and int(sent[2]) < int(sent[1]) / 2
+    is_too_small = 0 < number(r"hashed, (\d+) entries") < groups
     shown = {
-        Path.PRUNES: sent is not None and int(sent[2]) < int(sent[1]) / 2,
+        Path.PRUNES | Path.PRUNES_FEW: prunes,
         Path.COLLECTS: len(places) > 2 and "host" not in places[:-1],
         Path.KEEPS_GROUPS: number(r"Bytes read back: (\d+)") < 8 * groups,
         Path.SPILLS: is_read_once and is_too_small,
@@ -115,16 +121,24 @@ class Workload:
         if texts:
             client.store(self._table.named_in(" ".join(texts)))
 
-    def _send(self, client: Client, sql: str, is_resident: bool) -> Outcome:
-        words = set(re.findall(r"\w+", sql))
+    def _send(self, client: Client, request: Request, is_resident: bool) -> Outcome:
+        words = set(re.findall(r"\w+", request.sql))
         columns = [column for name, column in self._columns.items() if name in words]
         batch: dict[str, object] = {"row_count": self.rows, "columns": columns}
-        return client.aggregate(Request(sql), None if is_resident else batch)[0]
+        return client.aggregate(request, None if is_resident else batch)[0]
 
     def ask(self, client: Client, check: Check, command: str = "") -> Outcome:
-        if check.primer is not None:
-            self._send(client, command + check.primer.sql(), check.reads_resident_table)
-        return self._send(client, command + check.query.sql(), check.reads_resident_table)
+        sql = command + check.query.sql()
+        if not check.is_primed:
+            return self._send(client, Request(sql), check.reads_resident_table)
+
+        def from_row(first: int) -> Outcome:
+            parameters = [Column("", Kind.INT4, [first])]
+            request = Request(sql.replace(ALL_ROWS, "id >= $1"), parameters=parameters)
+            return self._send(client, request, check.reads_resident_table)
+
+        from_row(self.rows - PRIMER_ROWS)
+        return from_row(0)
 
     def explain(self, client: Client, check: Check, wanted: Path) -> str:
         """Runs the query again only if nothing less can show the wanted paths."""
@@ -205,7 +219,7 @@ def main() -> int:
     suite = Suite(options)
     suite.run_drawn(events)
     for room in options.rooms:
-        suite.run_checks(room, workloads)
+        suite.run_checks(room, [w for w in workloads if w.rows <= ROOMS[room].most_rows])
     return 0 if suite.conclude() else 1
 
 

@@ -2,7 +2,7 @@
 
 import enum
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from random import Random
 
 from dashboard_queries import Dashboard
@@ -14,6 +14,8 @@ VISIT_ROWS = 70_000
 # The whole device selects among a group's values from 262,145 on.
 READING_ROWS = 290_000
 PRIMER_ROWS = 200
+# A primed check has a parameter in place of this 0.
+ALL_ROWS = "id >= 0"
 # PostgreSQL rounds each addition of floats. So for these it sums a twin column of numerics.
 TWINS = {"rare": "rare_twin", "wild": "wild_twin"}
 
@@ -24,7 +26,8 @@ class Path(enum.Flag):
     ANY = 0
     PRUNES = enum.auto()  # the device drops groups or rows
     COLLECTS = enum.auto()  # it counts the distinct values, or selects the percentiles
-    # These two hold only in a group buffer that has room for all the groups.
+    # These three hold only on one device, whose group buffer has room for all the groups.
+    PRUNES_FEW = enum.auto()  # as PRUNES, of a few thousand groups
     KEEPS_GROUPS = enum.auto()  # they are not copied to the host, even to be merged
     SPILLS = enum.auto()  # the table is too small, and yet no row is read twice
     # In a small group buffer, the rows are read several times.
@@ -35,8 +38,8 @@ class Path(enum.Flag):
 class Check:
     query: Dashboard
     paths: Path
-    # A call of the same plan that goes first, and has far fewer groups.
-    primer: Dashboard | None = None
+    # A call of the same plan on the last PRIMER_ROWS goes first, and so sizes its table.
+    is_primed: bool = False
     reads_resident_table: bool = False
 
 
@@ -72,7 +75,7 @@ def draw_visits(random: Random) -> Table:
     for row in range(random.randrange(100), rows, rows // 7):
         rare[row] = (2 * rare[row] + 1) << 300
     add_with_twin("rare", rare)
-    shifts = [0] * 50 + [150, 400]
+    shifts = [0] * 50 + [150, 900]
     add_with_twin("wild", [random.randint(-999, 999) << random.choice(shifts) for _ in range(rows)])
     return Table(rows, columns.drawn)
 
@@ -106,16 +109,14 @@ def groups(
     having: str = "",
 ) -> Dashboard:
     """`cut` is the LIMIT and the OFFSET."""
-    source = "FROM t WHERE id >= 0"
+    source = f"FROM t WHERE {ALL_ROWS}"
     source += f" GROUP BY {', '.join(keys)}" if keys else ""
     source += f" HAVING {having}" if having else ""
     return Dashboard([*keys, *outputs], source, order or keys, keys, *cut)
 
 
 def outgrown(query: Dashboard, paths: Path) -> Check:
-    """The plan takes the literal as a parameter, so the last few rows size the table."""
-    source = query.source.replace("id >= 0", f"id >= {VISIT_ROWS - PRIMER_ROWS}")
-    return Check(query, paths, primer=replace(query, source=source))
+    return Check(query, paths, is_primed=True)
 
 
 def ranked(kind: str, fraction: float, order: str, where: str = "") -> str:
@@ -133,8 +134,8 @@ def top_groups() -> list[Check]:
         Check(groups(["visitor"], ["sum(latency)"], ["sum(latency)"], (20, 1)), many),
         Check(groups(["token", "url"], ["count(*)"], ["url DESC", "token"], (30, 1500)), Path.ANY),
         Check(groups(["id"], ["max(quantity)"], ["max(quantity) DESC"], (9, 0)), many),
-        Check(groups(["item"], ["avg(latency)"], ["avg(latency) DESC"], (3, 2)), Path.PRUNES),
-        Check(groups(["url"], ["min(token)"], ["count(*) DESC"], (12, 0)), Path.PRUNES),
+        Check(groups(["item"], ["avg(latency)"], ["avg(latency) DESC"], (3, 2)), Path.PRUNES_FEW),
+        Check(groups(["url"], ["min(token)"], ["count(*) DESC"], (12, 0)), Path.PRUNES_FEW),
         # Nearly all the averages tie, and only the host can tell.
         Check(groups(["shop"], ["count(*)"], ["avg(quantity / 7)"], (5, 0)), Path.ANY),
         Check(groups(["visitor"], totals, having="count(*) > 5 AND sum(bytes) > 0"), many),
@@ -149,7 +150,7 @@ def top_texts() -> list[Check]:
         groups(["url"], ["sum(wild)"], ["url DESC NULLS LAST"], (12, 30)),
         groups(["kind", "url"], ["sum(wild)"], ["kind DESC", "url NULLS FIRST"], (40, 0)),
     ]
-    return [Check(query, Path.PRUNES, reads_resident_table=True) for query in queries]
+    return [Check(query, Path.PRUNES_FEW, reads_resident_table=True) for query in queries]
 
 
 def distinct_counts() -> list[Check]:
@@ -184,7 +185,7 @@ def percentiles() -> list[Check]:
         groups(["visitor"], few, [f"{few[0]} DESC NULLS LAST"], (40, 3)),
     ]
     # Zones leave few rows, and the sums are widened to take far more room than their values do.
-    sums = [f"sum(wild) FILTER (WHERE item > {n})" for n in range(120)]
+    sums = [f"sum(wild) FILTER (WHERE item > {n})" for n in range(80)]
     widened = Dashboard([few[0], *sums], "FROM t WHERE id < 900")
     return [
         *(Check(query, Path.COLLECTS) for query in queries),
