@@ -7,6 +7,7 @@
 #include "kernels/operators/groups.cl"
 #include "kernels/operators/numeric_states.cl"
 #include "kernels/operators/regions.cl"
+#include "kernels/operators/rows.cl"
 #include "kernels/operators/states.cl"
 #include "kernels/vm/expressions.cl"
 #include "kernels/vm/like.cl"
@@ -197,6 +198,16 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       break;
     case kSumWideNumerics:
       sum_wide_numerics(m, op.argument, unpack_slot(op.immediate));
+      break;
+
+    case kPlaceRows:
+      place_rows(m);
+      break;
+    case kWriteValues:
+      write_values(m, op.argument, op.index);
+      break;
+    case kWriteNulls:
+      write_nulls(m, op.argument);
       break;
 
 #if !IS_SPECIALIZED

@@ -19,6 +19,8 @@ constexpr uint64_t BytesTag(int field) { return static_cast<uint64_t>(field) << 
 // Appends fields to a string.
 class WireWriter {
  public:
+  static constexpr size_t kLengthBytes = 5;  // of a field that Delimited() writes
+
   explicit WireWriter(std::string& out) : out_(out) {}
 
   std::string& out() { return out_; }
@@ -44,7 +46,6 @@ class WireWriter {
   // Its length is filled in afterwards, as a padded varint.
   template <typename Write>
   void Delimited(int field, const Write& write) {
-    constexpr size_t kLengthBytes = 5;
     static constexpr std::array<char, kLengthBytes> kPadding{};
     Varint(BytesTag(field));
     out_.append(kPadding.data(), kLengthBytes);

@@ -98,6 +98,11 @@ enum Opcode {
   kKeepNew,     // the rows that add theirs, less `immediate`, to a set at the SetPlace `argument`
   kListValues,  // XOR `immediate`
   kCutOff,      // XOR `immediate`, into bins or against their cutoff; argument: NULLs come first
+
+  // The Rows sink: see kernels/operators/rows.cl. `argument` is a column's offset.
+  kPlaceRows,
+  kWriteValues,  // of `index` bytes each
+  kWriteNulls,
 };
 
 enum Comparison { kIfLess, kIfGreater, kIfEqual, kNegated = 4 };

@@ -42,6 +42,8 @@ uint64_t InstructionCost(const kernels::Instruction& instruction) {
     case kernels::kSumNarrow:
     case kernels::kSumWide:
     case kernels::kMergeWord:
+    case kernels::kPlaceRows:
+    case kernels::kWriteValues:
       return 4;
     case kernels::kFindGroups:
     case kernels::kListValues:

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "kernels/abi/bytecode.h"
 #include "server/compiler/analysis.h"
@@ -100,6 +101,11 @@ class Emitter {
   uint64_t row_function_cost_ = 0;
   bool needs_fp64_ = false;
 };
+
+// Compiles the scan's filters, and then whatever `emit_sink` emits for the rows that pass them.
+absl::StatusOr<Program> CompileFilters(const Stage& scan, const ScanInputs& inputs,
+                                       const ScanStats& stats,
+                                       absl::FunctionRef<void(Emitter&)> emit_sink);
 
 // The steps of Compile() follow. They are in filters.cc, keys.cc and states.cc.
 

@@ -135,6 +135,21 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
   return program;
 }
 
+absl::StatusOr<Program> CompileFilters(const Stage& scan, const ScanInputs& inputs,
+                                       const ScanStats& stats,
+                                       absl::FunctionRef<void(Emitter&)> emit_sink) {
+  std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
+  if (inputs.match_cost > 0) DeferMatches(filters);
+  Program program;
+  Emitter emitter;
+  program.zone_filter = EmitFilters(filters, emitter);
+  if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
+  emit_sink(emitter);
+  RETURN_IF_ERROR(std::move(emitter).Finish(program));
+  PrecomputeCells(program);
+  return program;
+}
+
 uint32_t AddConstant(Constant constant, Program& program) {
   program.constants.push_back(std::move(constant));
   PrecomputeCells(program);

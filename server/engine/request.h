@@ -73,6 +73,7 @@ struct Request {
   std::vector<uint64_t> row_starts;
   std::vector<uint64_t> row_counts;
   ResultForm result_form = ResultForm::kDefault;
+  bool streams_result = false;        // on a stream, its rows may be sent as they are made
   uint32_t timeout_milliseconds = 0;  // 0 for none
   size_t list_bytes = 0;              // the memory that its lists hold; 0 only if it has none
 };

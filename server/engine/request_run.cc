@@ -37,6 +37,7 @@ void RequestRun::Start(const Transport& from, absl::string_view bytes, Clock::ti
     return absl::OkStatus();
   });
   id = request.id;
+  streams_result = request.streams_result;
   // The query has its own copy of the lists and the ranges.
   if (request.list_bytes + request.row_starts.size() + request.row_counts.size() > kMiB) {
     request = {};

@@ -42,6 +42,7 @@ struct RequestRun {
   const Transport* transport = nullptr;
   uint64_t id = 0;
   uint32_t timeout_milliseconds = 0;
+  bool streams_result = false;
   std::optional<Clock::time_point> deadline;
   std::atomic<bool> is_cancelled = false;
   absl::Status refusal;  // why it was not run, or not to its end

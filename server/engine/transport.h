@@ -89,6 +89,10 @@ class ResultSink {
 // The sink of a stream of many requests, where a request can fail while the others go on.
 class StreamSink : public ResultSink {
  public:
+  // Takes the first rows of a result that is streamed, or the next. AddAnswer() or AddError() ends
+  // the result. The notes on AddAnswer() apply.
+  virtual absl::Status AddRows(uint64_t id, const Answer& rows, const Plan& plan,
+                               bool as_lists) = 0;
   virtual void AddError(uint64_t id, const absl::Status& error) = 0;
   // Sends what has been added, since the next answer may be long in coming.
   virtual void Flush() = 0;

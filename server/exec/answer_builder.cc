@@ -17,10 +17,7 @@ constexpr size_t kErrorBytes = 96;
 }  // namespace
 
 void AnswerBuilder::Recycle() {
-  for (Column& column : answer_.columns) {
-    result::Recycle(column.values);
-    result::Recycle(column.offsets);
-  }
+  RecycleColumns(answer_.columns);
   answer_ = {};
   claim_.Release();
 }
@@ -91,8 +88,8 @@ void AnswerBuilder::EndCalls(size_t calls, size_t items_each) {
   }
   calls_done_ += calls;
 
-  size_t bytes = partial_bytes_ + indexes.size() * sizeof(uint32_t);
-  for (const Column& column : answer_.columns) bytes += column.bytes();
+  const size_t bytes =
+      partial_bytes_ + indexes.size() * sizeof(uint32_t) + BytesOf(answer_.columns);
   const result::ResultRoom room(limits_->max_result_bytes, &claim_);
   if (!room.Fits(bytes)) Fail(room.Refusal(bytes));
 }

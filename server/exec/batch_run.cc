@@ -10,6 +10,9 @@ absl::Status BatchRun::Start(const Query& query) {
   RETURN_IF_ERROR(builder_.status());
   accumulator_.Reset(query.plan(), parameters_, executor_.limits, &claim());
   call_.emplace(executor_.scheduler, query, 0, accumulator_, builder_);
+  if (Selection::Suits(query, 0)) {
+    selection_.emplace(executor_.scheduler, query, 0, accumulator_, builder_);
+  }
   if (builder_.explanation() == nullptr) return absl::OkStatus();
   RETURN_IF_ERROR(NoteStrategy());
   builder_.explanation()->StopClock();
@@ -25,12 +28,16 @@ absl::Status BatchRun::NoteStrategy() {
                                   executor_.scheduler);
 }
 
+absl::Status BatchRun::AddRows() {
+  if (selection_) return selection_->AddRows();
+  return call_->AddRows(/*attempts=*/executor_.scheduler.devices().all().size());
+}
+
 absl::Status BatchRun::AddBatch() {
-  const size_t attempts = executor_.scheduler.devices().all().size();
   Explanation* explanation = builder_.explanation();
-  if (explanation == nullptr) return call_->AddRows(attempts);
+  if (explanation == nullptr) return AddRows();
   RETURN_IF_ERROR(NoteStrategy());
-  if (explanation->analyzes()) RETURN_IF_ERROR(call_->AddRows(attempts));
+  if (explanation->analyzes()) RETURN_IF_ERROR(AddRows());
   explanation->StopClock();
   return absl::OkStatus();
 }

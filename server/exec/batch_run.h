@@ -9,6 +9,7 @@
 #include "server/exec/executor.h"
 #include "server/exec/large_call.h"
 #include "server/exec/query.h"
+#include "server/exec/selection.h"
 #include "server/result/accumulator.h"
 
 namespace gpuagg::engine {
@@ -35,12 +36,14 @@ class BatchRun {
 
  private:
   absl::Status NoteStrategy();
+  absl::Status AddRows();
 
   Executor& executor_;
   AnswerBuilder builder_;  // first, since its claim must outlive the charges of the rest
   std::vector<Value> parameters_;
   Accumulator accumulator_;
   std::optional<LargeCall> call_;
+  std::optional<Selection> selection_;  // if set, it takes the batches instead
 };
 
 }  // namespace gpuagg::engine

@@ -17,6 +17,7 @@
 //   staged call      staged_call.h    only the rows that it matches, and all its stages, in one job
 //   shared scan      shared_scans.h   one *pass* over a table, for all the calls that wait for it
 //   dedicated scan   large_call.h     passes of its own, into a group table kept on the device
+//                    selection.h      or, for a selection, into columns that come back in order
 //
 // All four use the same parts. A *Scan* (scan.h) is a stage made ready to run, and a *ScanTask*
 // (scan_task.h) writes it into a job. The work is cut into *morsels* of one job each, and the

@@ -9,6 +9,7 @@
 #include "absl/strings/str_format.h"
 #include "server/base/status.h"
 #include "server/exec/large_call.h"
+#include "server/exec/selection.h"
 #include "server/exec/staged_plan.h"
 #include "server/scheduler/launch_budget.h"
 
@@ -92,7 +93,9 @@ absl::Status Explanation::NoteStrategy(const Strategy& strategy, Scheduler& sche
                                          : TableOfLargeScan(scan, step.count, device);
     }
     notes.row_cost = scan.program().row_cost;
-    notes.table = TableText(shape, scan.program().layout);
+    const bool has_table = !is_large || !Selection::Suits(query_, 0);
+    notes.table = has_table ? TableText(shape, scan.program().layout)
+                            : "none, since the device compacts the rows";
   }
   StartClock();
   return absl::OkStatus();

@@ -102,7 +102,8 @@ absl::Status LargeCall::RunScan(size_t stage, RowRange rows, SharedAccumulator& 
                    SplitRows(scheduler_.devices(), query_.source, ranges, needs));
   while (scans.size() < shares.size()) add_scan();
 
-  const bool keys_are_new = query_.plan().selects_rows() || (!has_groups_ && shares.size() == 1);
+  const bool keys_are_new = query_.plan().selects_rows() ||
+                            (!has_groups_ && shares.size() == 1 && rows == query_.RangeOf(call_));
   absl::Status status = RunShares(shares, [&](size_t index) {
     DeviceScan& own = scans[index];
     if (index > 0) RETURN_IF_ERROR(Prepare(own, rows).status());

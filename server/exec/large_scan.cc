@@ -134,7 +134,8 @@ class LargeScanRun : LargeScan {
     // Each row of a selection is in only one copy of the table.
     const bool selects_rows = scan.query().plan().selects_rows();
     if (task_.table.key_is_slot && !selects_rows) RETURN_IF_ERROR(table_->Fold(scan.program()));
-    const bool are_new = keys_are_new && (table_->copies() == 1 || selects_rows);
+    const bool are_new =
+        keys_are_new && outliers_.empty() && (table_->copies() == 1 || selects_rows);
     uint64_t entries = 0;
     RETURN_IF_ERROR(table_->Drain([&](const uint64_t* words, size_t count) {
       entries += count;

@@ -8,6 +8,7 @@
 #include "server/base/status.h"
 #include "server/exec/large_call.h"
 #include "server/exec/morsel_loop.h"
+#include "server/exec/selection.h"
 #include "server/exec/strategy.h"
 #include "server/result/plain_calls.h"
 
@@ -45,7 +46,7 @@ void QueryRun::Reset(const Query& query) {
   query_ = &query;
   invalid_calls_done_ = 0;
   failed_attempts_ = 0;
-  has_staged_job_ = false;
+  has_staged_job_ = has_sent_part_ = false;
   call_of_parameters_.reset();
   builder_.Reset(query, executor_.limits);
 }
@@ -132,8 +133,17 @@ void QueryRun::Collect(const Job& job, Accumulator& accumulator) {
   });
 }
 
-void QueryRun::Finish(Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone) {
+void QueryRun::Finish(Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone,
+                      const PartSink* sink) {
+  const PartSink noting_sink = [this, sink](ResultPart& part) {
+    has_sent_part_ = true;
+    return (*sink)(part);
+  };
+  const bool sends_parts = sink != nullptr && query_->call_count == 1 &&
+                           !query_->wants_partial_states && builder_.explanation() == nullptr;
+  sink_ = sends_parts ? &noting_sink : nullptr;
   RunInScope([&] { return RunCalls(accumulator, may_run_alone); });
+  sink_ = nullptr;
 }
 
 void QueryRun::RunInScope(absl::FunctionRef<absl::Status()> work) {
@@ -199,9 +209,10 @@ bool QueryRun::SkipInvalidCall() {
   return true;
 }
 
-// A device that fails is set aside, so each attempt at a call has one fewer to choose from.
+// A device that fails is set aside, so each attempt at a call has one fewer to choose from. Only
+// the client can start again once it has been sent some of the rows.
 bool QueryRun::TriesAgain(const absl::Status& status) {
-  if (!absl::IsUnavailable(status)) return false;
+  if (!absl::IsUnavailable(status) || has_sent_part_) return false;
   const size_t call = builder_.calls_done();
   if (std::exchange(failed_call_, call) != call) failed_attempts_ = 0;
   return ++failed_attempts_ < executor_.scheduler.devices().all().size();
@@ -321,6 +332,11 @@ absl::Status QueryRun::RunSharedScan(SharedScanQuery& shared, uint64_t row_cost,
 
 absl::Status QueryRun::RunDedicatedScan(Accumulator& accumulator) {
   ResetForNextCall(query_->plan(), accumulator);
+  if (Selection::Suits(*query_, builder_.calls_done())) {
+    Selection rows(executor_.scheduler, *query_, builder_.calls_done(), accumulator, builder_);
+    EndCall(rows.AddRows(), accumulator);
+    return absl::OkStatus();
+  }
   LargeCall call(executor_.scheduler, *query_, builder_.calls_done(), accumulator, builder_);
   absl::Status status = call.AddRows(/*attempts=*/1);
   if (absl::IsUnavailable(status)) return status;
@@ -338,6 +354,7 @@ void QueryRun::ResetForNextCall(const Plan& plan, Accumulator& accumulator) {
     call_of_parameters_ = builder_.calls_done();
   }
   accumulator.Reset(plan, parameters_, executor_.limits, &builder_.claim());
+  if (sink_ != nullptr) accumulator.SendPartsTo(*sink_);
 }
 
 void QueryRun::EndCall(absl::Status status, Accumulator& accumulator) {

@@ -38,8 +38,12 @@ class QueryRun {
 
   // Before it runs anything but one cheap shared scan, it asks `may_run_alone`. If that refuses, it
   // returns with calls unanswered, and can be called again.
+  //
+  // If there is a `sink`, and the query is one call that returns rows, the sink may be given the
+  // first of them, or all. The answer then has the rest.
   void Finish(
-      Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone = [] { return true; });
+      Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone = [] { return true; },
+      const PartSink* sink = nullptr);
 
   // After JoinJob(): the task, if nothing else need be kept of this run, or else null. Another run
   // can then Adopt() the task, given a query with the same plan and parameters, and can only
@@ -99,6 +103,8 @@ class QueryRun {
   SmallCalls small_calls_;
   StagedCalls staged_calls_;
   StagedCalls::Retry staged_retry_;
+  const PartSink* sink_ = nullptr;  // during Finish()
+  bool has_sent_part_ = false;
   bool may_join_job_ = true;
   bool has_staged_job_ = false;  // the job that it joined has its calls as staged ones
   size_t invalid_calls_done_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "server/base/request_scope.h"
 #include "server/base/status.h"
 #include "server/result/groups.h"
 #include "server/result/output_stage.h"
@@ -34,7 +35,6 @@ class Accumulator::Impl {
 
   result::Groups groups;
   result::OutputStage output_stage{groups};
-  result::ResultRoom result_room{0, nullptr};
   std::optional<result::PartialStates> partial_states;
   bool has_scanned = false;
   std::vector<uint64_t> rows_passed;  // of each scan, under EXPLAIN ANALYZE
@@ -47,12 +47,12 @@ Accumulator::~Accumulator() = default;
 void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, const Limits& limits,
                         Claim* claim) {
   result::Groups& groups = impl_->groups;
-  impl_->output_stage.Reset();
+  impl_->output_stage.Reset({limits.max_result_bytes, claim});
   groups.texts.Clear();
   groups.kept.Clear();
+  groups.selected.Clear();
   for (const auto& table : groups.tables) table->Clear();
   groups.budget.Reset(limits.max_group_bytes, claim);
-  impl_->result_room = {limits.max_result_bytes, claim};
   impl_->partial_states.reset();
   impl_->has_scanned = false;
 
@@ -67,6 +67,8 @@ void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, con
   }
 }
 
+void Accumulator::SendPartsTo(const PartSink& sink) { impl_->output_stage.SendPartsTo(sink); }
+
 absl::Status Accumulator::Add(int scan, const Entries& entries, bool keys_are_new) {
   result::Groups& groups = impl_->groups;
   if (groups.plan->explain == Explain::kAnalyze) {
@@ -79,10 +81,20 @@ absl::Status Accumulator::Add(int scan, const Entries& entries, bool keys_are_ne
   keys_are_new &= !result::RepeatsKeys(*entries.layout);
   if (keys_are_new && groups.tables[0]->size() == 0 &&
       result::KeptEntries::Suit(*groups.plan, entries) && groups.kept.Add(entries)) {
-    return absl::OkStatus();
+    return impl_->output_stage.SendFinalGroups();
   }
   RETURN_IF_ERROR(impl_->MergeKeptEntries());
   return impl_->OkOrRefusal(result::MergeEntries(entries, scan, keys_are_new, groups));
+}
+
+absl::Status Accumulator::AddRows(const RowRuns& rows) {
+  result::Groups& groups = impl_->groups;
+  const size_t before = groups.selected.size();
+  RETURN_IF_ERROR(impl_->OkOrRefusal(groups.selected.Add(*groups.plan, rows)));
+  const size_t added = groups.selected.size() - before;
+  if (groups.plan->explain == Explain::kAnalyze) impl_->rows_passed[0] += added;
+  if (!RequestScope::Spend(added)) return RequestScope::status();
+  return impl_->output_stage.SendFinalGroups();
 }
 
 absl::Status Accumulator::AddOutliers(const Entries& records) {
@@ -102,7 +114,7 @@ const std::optional<Value>& Accumulator::last_sort_value() const {
 absl::Status Accumulator::ExportPartialStates(size_t part_bytes, std::vector<std::string>& parts) {
   ASSIGN_OR_RETURN(const result::PartialStates* states, impl_->PreparePartialStates());
   RETURN_IF_ERROR(states->CheckKeysAgree(impl_->has_scanned));
-  return states->Export(part_bytes, impl_->result_room, parts);
+  return states->Export(part_bytes, impl_->output_stage.room(), parts);
 }
 
 absl::Status Accumulator::MergePartialStates(absl::string_view part) {
@@ -127,7 +139,7 @@ absl::Status Accumulator::Finish(std::span<Column> columns) {
   if (impl_->partial_states) {
     RETURN_IF_ERROR(impl_->partial_states->CheckKeysAgree(impl_->has_scanned));
   }
-  return impl_->output_stage.Finish(columns, impl_->result_room);
+  return impl_->output_stage.Finish(columns);
 }
 
 }  // namespace gpuagg::engine

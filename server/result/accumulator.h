@@ -16,16 +16,19 @@
 #include "server/data/value.h"
 #include "server/plan/entries.h"
 #include "server/plan/plan.h"
+#include "server/plan/row_columns.h"
+#include "server/result/parts.h"
 
 // server/result is the host's half of a query: it merges what the devices made, runs the stages
 // that follow the scans, and writes the rows of the result.
 //
 // A device gives *entries* (plan/entries.h), each with a group's keys and states for some rows. The
 // *Accumulator* merges them into a *GroupTable* for each scan, where a group is one *record* of
-// words. Entries that need no merging stay as they are, in *KeptEntries*. To *finalise* a group is
-// to compute its aggregates from its states, exactly (exact.h), as *Cells*. *ValueCounts* runs a
-// stage for distinct counts or percentiles, and *OutputStage* runs the last stage. *Partial states*
-// are the groups as bytes, which a client may store and send back to be merged.
+// words. Entries that need no merging stay as they are, in *KeptEntries*. A large selection
+// comes as columns instead (plan/row_columns.h), and is held as *SelectedRows*. To *finalise* a
+// group is to compute its aggregates from its states, exactly (exact.h), as *Cells*. *ValueCounts*
+// runs a stage for distinct counts or percentiles, and *OutputStage* runs the last stage. *Partial
+// states* are the groups as bytes, which a client may store and send back to be merged.
 
 namespace gpuagg::engine {
 
@@ -41,10 +44,18 @@ class Accumulator {
   void Reset(const Plan& plan, std::span<const Value> parameters, const Limits& limits,
              Claim* claim = nullptr);
 
+  // Lets the call send its rows to `sink`, in parts, if they are many. Those that need no sorting
+  // go while others are still being added, and are then forgotten. REQUIRES: the sink outlives the
+  // call, and nothing is added to a group after an entry of it with `keys_are_new`.
+  void SendPartsTo(const PartSink& sink);
+
   // Merges entries of plan.stages[scan], copying what it needs. `keys_are_new` promises that no key
   // occurs twice here or was added before, which spares the look-ups. Fails with
   // RESOURCE_EXHAUSTED past max_group_bytes.
   absl::Status Add(int scan, const Entries& entries, bool keys_are_new);
+
+  // Adds a selection's next rows. REQUIRES: the call has no entries.
+  absl::Status AddRows(const RowRuns& rows);
 
   // Adds Outlier records of the first stage, whose groups have been added.
   absl::Status AddOutliers(const Entries& records);
@@ -63,6 +74,7 @@ class Accumulator {
   absl::Status MergePartialStates(absl::string_view part);
 
   // Appends the call's rows to `columns`, one for each of plan.outputs, or fails and appends none.
+  // It leaves out those that it sends as parts.
   absl::Status Finish(std::span<Column> columns);
 
   struct StageCounts {

@@ -50,11 +50,23 @@ bool AppendBools(std::span<const Cell> cells, Column& column) {
 bool AppendTexts(std::span<const Cell> cells, Column& column) {
   AddValidRows(cells.size(), column);
   bool all_valid = true;
+  size_t end = column.values.size();
+  size_t added = 0;
   for (const Cell& cell : cells) {
-    if (cell.has_value()) column.values.append(cell.text().data(), cell.text().size());
-    const auto end = static_cast<int32_t>(column.values.size());
-    column.offsets.append(reinterpret_cast<const char*>(&end), sizeof end);
+    __builtin_prefetch(cell.text().data());
+    added += cell.text().size();
     all_valid &= cell.has_value();
+  }
+  column.values.resize(end + added);
+  column.offsets.resize((column.rows + 1) * sizeof(int32_t));
+  char* const bytes = column.values.data();
+  char* offsets = column.offsets.data() + column.offsets.size() - cells.size() * sizeof(int32_t);
+  for (const Cell& cell : cells) {
+    std::ranges::copy(cell.text(), bytes + end);
+    end += cell.text().size();
+    const auto offset = static_cast<int32_t>(end);
+    std::memcpy(offsets, &offset, sizeof offset);
+    offsets += sizeof offset;
   }
   return all_valid;
 }
@@ -127,9 +139,8 @@ absl::Status OverflowError(DataType type) {
 void AppendCells(std::span<const Cell> cells, Column& column) {
   const size_t first_row = column.rows;
   if (AppendValues(cells, column)) return;
-  for (size_t i = 0; i < cells.size(); ++i) {
-    if (!cells[i].has_value()) column.SetNull(first_row + i);
-  }
+  MarkNulls(
+      first_row, [cells](size_t i) { return !cells[i].has_value(); }, column);
 }
 
 }  // namespace gpuagg::engine::result

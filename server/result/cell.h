@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstddef>
@@ -77,6 +78,25 @@ absl::Status OverflowError(DataType type);
 inline size_t FixedBytes(DataType type, size_t rows) {
   if (type.id == TypeId::kBool) return 2 * BitmapBytes(rows);
   return rows * (type.is_text() ? sizeof(int32_t) : ValueBytes(type)) + BitmapBytes(rows);
+}
+
+// Makes NULL each row from `first` on for which `is_null(row - first)` holds.
+template <typename IsNull>
+void MarkNulls(size_t first, IsNull is_null, Column& column) {
+  const size_t rows = column.rows;
+  size_t row = first;
+  while (row < rows && !is_null(row - first)) ++row;
+  if (row == rows) return;
+  column.SetNull(row);
+  auto* const validity = reinterpret_cast<uint8_t*>(column.validity.data());
+  while (row < rows) {
+    const size_t byte = row / 8;
+    unsigned nulls = 0;
+    for (const size_t end = std::min(8 * byte + 8, rows); row < end; ++row) {
+      nulls |= (is_null(row - first) ? 1U : 0U) << (row % 8);
+    }
+    validity[byte] &= ~nulls;
+  }
 }
 
 // Appends the cells to the column. Those without a value become NULL.

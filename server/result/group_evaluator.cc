@@ -64,6 +64,10 @@ bool GroupEvaluator::EvaluateLeaf(const Expr& leaf, std::span<const GroupId> gro
     for (const GroupId group : groups) cells++->Set(groups_.KeyCell(group, leaf.index));
     return true;
   }
+  if (groups_.selected.size() > 0) {
+    groups_.selected.Read(leaf.index, groups, cells);
+    return true;
+  }
   const Aggregate& aggregate = groups_.plan->aggregates[leaf.index];
   const bool has_values =
       aggregate.states.empty() || aggregate.kind == AggregateKind::kPercentileCont;
@@ -92,7 +96,7 @@ bool GroupEvaluator::FinalizeStates(const Aggregate& aggregate, std::span<const 
 bool GroupEvaluator::FinalizeValues(const Aggregate& aggregate, std::span<const GroupId> groups,
                                     Cell* cells) {
   const auto counts = [&]() -> ValueCounts& {
-    return *value_counts_[aggregate.stage - groups_.plan->scan_count];
+    return *prepared_->value_counts_[aggregate.stage - groups_.plan->scan_count];
   };
   if (!aggregate.fraction) {
     for (const GroupId group : groups) *cells++ = counts().CountDistinct(group);
@@ -152,7 +156,7 @@ absl::StatusOr<Value> GroupEvaluator::FinalizeNumeric(const Aggregate& aggregate
 
 // Whether EvaluateLeaf() can give the leaf's values.
 bool GroupEvaluator::HasCells(const Expr& leaf) const {
-  return !leaf.type.is_unconstrained() || leaf.op == Op::kKey ||
+  return !leaf.type.is_unconstrained() || leaf.op == Op::kKey || groups_.selected.size() > 0 ||
          groups_.plan->aggregates[leaf.index].states.empty();
 }
 
@@ -202,6 +206,19 @@ Cell GroupEvaluator::ToCell(const Value& value) {
 void GroupEvaluator::Fail(const absl::Status& status) {
   const auto rank = [](const absl::Status& s) { return std::tuple(s.code(), s.message()); };
   if (error_.ok() || rank(status) < rank(error_)) error_ = status;
+}
+
+ThreadEvaluators::ThreadEvaluators(GroupEvaluator& prepared, size_t threads) : prepared_(prepared) {
+  while (size() < threads) {
+    helpers_.push_back(std::make_unique<Helper>(prepared, prepared.budget_.Share(threads)));
+  }
+}
+
+absl::Status ThreadEvaluators::TakeError() {
+  for (const std::unique_ptr<Helper>& helper : helpers_) {
+    if (helper->evaluator.has_error()) prepared_.Fail(helper->evaluator.TakeError());
+  }
+  return prepared_.TakeError();
 }
 
 }  // namespace gpuagg::engine::result

@@ -21,8 +21,8 @@ class GroupEvaluator {
       : groups_(groups), budget_(budget), texts_(budget) {}
 
   void Clear();
-  // Runs the stages between the scans and the last. If there are none, one prepared evaluator is
-  // enough for several to work at once. REQUIRES: Clear() came after the groups' last change.
+  // Runs the stages between the scans and the last.
+  // REQUIRES: Clear() came after the groups' last change.
   [[nodiscard]] bool Prepare();
 
   // Gives a cell for each group. One that fails is NULL, and leaves its error for TakeError().
@@ -33,10 +33,13 @@ class GroupEvaluator {
 
   // Records an error for TakeError().
   void Fail(const absl::Status& status);
+  bool has_error() const { return !error_.ok(); }
   // Takes the least of the recorded errors, so that the order of groups cannot matter.
   absl::Status TakeError() { return std::exchange(error_, absl::OkStatus()); }
 
  private:
+  friend class ThreadEvaluators;
+
   // These return whether every group succeeded.
   bool EvaluateLeaf(const Expr& leaf, std::span<const GroupId> groups, Cell* cells);
   bool FinalizeStates(const Aggregate& aggregate, std::span<const GroupId> groups, Cell* cells);
@@ -56,6 +59,7 @@ class GroupEvaluator {
   MemoryBudget& budget_;
   // One for each stage between the scans and the last.
   std::vector<std::unique_ptr<ValueCounts>> value_counts_;
+  const GroupEvaluator* prepared_ = this;  // whose value_counts_ it reads
   std::vector<const Expr*> leaves_;
   std::vector<Value> keys_;
   std::vector<Value> aggregates_;
@@ -63,9 +67,31 @@ class GroupEvaluator {
   absl::Status error_;
 };
 
-// Appends the outputs of `rows` to `columns`; for a large result, on several threads.
-// A failure may leave some of the rows in `columns`. REQUIRES: `evaluator` has been prepared.
-absl::Status AppendRows(Groups& groups, std::span<const GroupId> rows, GroupEvaluator& evaluator,
-                        std::span<Column> columns, ResultRoom room);
+// An evaluator for each of several threads. The first is the one that was prepared.
+class ThreadEvaluators {
+ public:
+  ThreadEvaluators(GroupEvaluator& prepared, size_t threads);
+
+  size_t size() const { return 1 + helpers_.size(); }
+  GroupEvaluator& operator[](size_t thread) {
+    return thread == 0 ? prepared_ : helpers_[thread - 1]->evaluator;
+  }
+  // Takes the least of all their errors.
+  absl::Status TakeError();
+
+ private:
+  struct Helper {
+    Helper(GroupEvaluator& prepared, MemoryBudget share)
+        : budget(share), evaluator(prepared.groups_, budget) {
+      evaluator.prepared_ = &prepared;
+    }
+
+    MemoryBudget budget;
+    GroupEvaluator evaluator;
+  };
+
+  GroupEvaluator& prepared_;
+  std::vector<std::unique_ptr<Helper>> helpers_;
+};
 
 }  // namespace gpuagg::engine::result

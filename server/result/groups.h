@@ -10,22 +10,28 @@
 #include "server/result/group_table.h"
 #include "server/result/kept_entries.h"
 #include "server/result/memory.h"
+#include "server/result/selected_rows.h"
 #include "server/result/texts.h"
 
 namespace gpuagg::engine::result {
 
 // All that a call has merged so far.
 struct Groups {
-  // These methods are about the groups of the first scan, whether in tables[0] or in `kept`.
-  size_t size() const { return kept.size() + tables[0]->size(); }
+  // These methods are about the groups of the first scan, wherever they are held.
+  size_t size() const { return selected.size() + kept.size() + tables[0]->size(); }
   Cell KeyCell(GroupId group, size_t key) const {
+    if (selected.size() > 0) return Cell::Number(group);  // it sorts as the row's position does
     return kept.size() > 0 ? kept.KeyCell(group, key, tables[0]->IsTextKey(key))
                            : tables[0]->KeyCell(group, key);
   }
-  void Prefetch(GroupId group) const {
-    kept.size() > 0 ? kept.Prefetch(group) : tables[0]->Prefetch(group);
+  void Prefetch(std::span<const GroupId> groups) const {
+    if (selected.size() > 0) return;
+    for (const GroupId group : groups) {
+      kept.size() > 0 ? kept.Prefetch(group) : tables[0]->Prefetch(group);
+    }
   }
   // Calls `use(state_at, row_of)`: state_at(i) reads state i from the words at row_of(group).
+  // REQUIRES: there are no selected rows.
   template <typename Use>
   auto WithStates(Use use) const {
     const GroupTable& table = *tables[0];
@@ -44,8 +50,9 @@ struct Groups {
   TextPool texts{budget};
   // One for each of plan->scans(); any more are empty, and kept for later calls.
   std::vector<std::unique_ptr<GroupTable>> tables;
-  // In place of tables[0]: one of the two is always empty.
+  // In place of tables[0]: at most one of the three has any groups.
   KeptEntries kept{budget};
+  SelectedRows selected{budget};
 };
 
 // These merge a device's entries into the groups: see Accumulator::Add() and AddOutliers().

@@ -1,6 +1,7 @@
 #include "server/result/kept_entries.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "server/result/hash_index.h"
 
@@ -54,6 +55,13 @@ bool KeptEntries::Add(const Entries& entries) {
   }
   size_ = words_.size() / stride();
   return true;
+}
+
+void KeptEntries::Retain(std::span<const uint32_t> indexes) {
+  for (size_ = 0; size_ < indexes.size(); ++size_) {
+    std::memmove(&words_[size_ * stride()], entry(indexes[size_]), stride() * sizeof(uint64_t));
+  }
+  words_.Truncate(size_ * stride());
 }
 
 }  // namespace gpuagg::engine::result

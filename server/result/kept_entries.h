@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "absl/strings/string_view.h"
@@ -30,6 +31,9 @@ class KeptEntries {
 
   // Copies the used entries, or none if their layout or texts are new or memory is short.
   [[nodiscard]] bool Add(const Entries& entries);
+
+  // Forgets all entries but these, which are in ascending order. It keeps its memory for more.
+  void Retain(std::span<const uint32_t> indexes);
 
   size_t size() const { return size_; }
   Entries entries() const { return {&layout_, words_.data(), size_, stride(), texts_}; }

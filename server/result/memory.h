@@ -46,6 +46,7 @@ class MemoryBudget {
   }
 
   size_t limit_bytes() const { return limit_bytes_; }
+  size_t used_bytes() const { return used_bytes_; }
   // A budget for one of `threads` threads, which may use an equal share of what is left.
   MemoryBudget Share(size_t threads) const {
     MemoryBudget share = *this;
@@ -69,6 +70,7 @@ class ResultRoom {
  public:
   ResultRoom(size_t max_bytes, Claim* claim) : max_bytes_(max_bytes), claim_(claim) {}
 
+  size_t max_bytes() const { return max_bytes_; }
   [[nodiscard]] bool Fits(size_t bytes) const {
     return bytes <= max_bytes_ && (claim_ == nullptr || claim_->CoverResult(bytes));
   }
@@ -130,6 +132,18 @@ class Buffer {
     return true;
   }
 
+  // Adds items that are not initialised.
+  [[nodiscard]] bool Extend(size_t items) {
+    if (!budget_.Charge(items * sizeof(T))) return false;
+    const size_t bytes = (size_ + items) * sizeof(T);
+    if (bytes > memory_.capacity && !memory_.Grow(bytes, size_ * sizeof(T))) {
+      budget_.Refund(items * sizeof(T));
+      return budget_.Refuse(MemoryBudget::Refuser::kSystem);
+    }
+    size_ += items;
+    return true;
+  }
+
   // REQUIRES: there is at least one item.
   [[nodiscard]] bool Append(std::span<const T> items) {
     if (!Extend(items.size())) return false;
@@ -160,17 +174,6 @@ class Buffer {
 
  private:
   static constexpr size_t kMaxKeptBytes = size_t{64} << 10;
-
-  bool Extend(size_t items) {
-    if (!budget_.Charge(items * sizeof(T))) return false;
-    const size_t bytes = (size_ + items) * sizeof(T);
-    if (bytes > memory_.capacity && !memory_.Grow(bytes, size_ * sizeof(T))) {
-      budget_.Refund(items * sizeof(T));
-      return budget_.Refuse(MemoryBudget::Refuser::kSystem);
-    }
-    size_ += items;
-    return true;
-  }
 
   MemoryBudget& budget_;
   RawBuffer memory_;

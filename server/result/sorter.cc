@@ -1,47 +1,33 @@
 #include "server/result/sorter.h"
 
 #include <algorithm>
-#include <limits>
 #include <utility>
 
 #include "server/base/sorting.h"
+#include "server/result/sort_keys.h"
 
 namespace gpuagg::engine::result {
 namespace {
 
-// The steps, as a RequestScope counts them, that comparing the cell takes beyond the first.
-size_t StepsToCompare(const Cell& cell, DataType type) {
-  constexpr size_t kBytesPerStep = 16;
-  return type.is_text() && cell.has_value() ? cell.text().size() / kBytesPerStep : 0;
-}
-
-// 64 bits of a sort key. Cells whose prefixes differ are in the order of their prefixes.
-uint64_t Prefix(const Cell& cell, DataType type, bool descending, bool nulls_first) {
-  if (!cell.has_value()) return nulls_first ? 0 : ~uint64_t{0};
-  uint64_t prefix = 0;
-  if (type.is_text()) {
-    prefix = PrefixOf(cell.text());
-  } else if (type.is_unconstrained()) {
-    Decimal decimal;
-    Unpack(cell.numeric(), decimal);
-    prefix = kernels::decimal_prefix(&decimal) ^ (uint64_t{1} << 63);
-  } else {
-    using Range = std::numeric_limits<int64_t>;
-    prefix = static_cast<uint64_t>(std::clamp<Int128>(cell.number, Range::min(), Range::max()) -
-                                   Range::min());
-  }
-  return descending ? ~prefix : prefix;
-}
+// If fewer than one row in this many is kept, choosing those first is quicker than sorting all.
+constexpr size_t kMaxSortedPerKept = 16;
 
 }  // namespace
 
 absl::Status Sorter::Sort(std::span<const SortKey> order_by, size_t keep, Buffer<GroupId>& rows) {
   if (order_by.empty() && rows.size() <= 1) return absl::OkStatus();
+  keep = std::min(keep, rows.size());
+  if (rows.size() >= kMinRadixRows && keep >= rows.size() / kMaxSortedPerKept) {
+    absl::Status status = SortByRadix(groups_, evaluator_, order_by, rows.span());
+    rows.Truncate(keep);
+    Release();
+    return status;
+  }
   criteria_.clear();
   for (const SortKey& key : order_by) {
     criteria_.push_back({&key.expr, key.descending, key.nulls_first});
   }
-  absl::Status status = SortItems(rows.span(), std::min(keep, rows.size()));
+  absl::Status status = SortItems(rows.span(), keep);
   if (status.ok()) {
     rows.Truncate(items_.size());
     std::ranges::transform(items_.span(), rows.data(), &Item::group);
@@ -112,12 +98,9 @@ void Sorter::SelectAndSort(std::span<const GroupId> rows, size_t keep) {
 bool Sorter::KeyLess(GroupId a, GroupId b) const {
   const auto& keys = groups_.plan->first_stage().keys;
   for (size_t key = 0; key < keys.size(); ++key) {
-    const DataType type = keys[key].type;
-    const Cell left = groups_.KeyCell(a, key);
-    const Cell right = groups_.KeyCell(b, key);
-    if (left.kind != right.kind) return left.has_value();
-    if (type.is_text()) CountComparison(StepsToCompare(left, type));
-    if (const int order = CompareCells(left, right, type); order != 0) return order < 0;
+    const int order = CompareSortCells(groups_.KeyCell(a, key), groups_.KeyCell(b, key),
+                                       keys[key].type, /*descending=*/false, /*nulls_first=*/false);
+    if (order != 0) return order < 0;
   }
   return false;
 }
@@ -127,7 +110,7 @@ void Sorter::LoadItems(std::span<const GroupId> rows, Item* items) {
   if (criteria_.empty()) {
     const auto& keys = groups_.plan->first_stage().keys;
     for (size_t i = 0; !keys.empty() && i < rows.size(); ++i) {
-      items[i].prefix = Prefix(groups_.KeyCell(rows[i], 0), keys[0].type, false, false);
+      items[i].prefix = SortPrefix(groups_.KeyCell(rows[i], 0), keys[0].type, false, false);
     }
     return;
   }
@@ -139,7 +122,7 @@ void Sorter::LoadItems(std::span<const GroupId> rows, Item* items) {
     for (size_t i = 0; i < rows.size(); ++i) {
       cells_[items[i].slot * width + column] = cells[i];
       if (column != 0) continue;
-      items[i].prefix = Prefix(cells[i], expr->type, descending, nulls_first);
+      items[i].prefix = SortPrefix(cells[i], expr->type, descending, nulls_first);
     }
   }
 }
@@ -147,13 +130,11 @@ void Sorter::LoadItems(std::span<const GroupId> rows, Item* items) {
 int Sorter::CompareCriteria(const Item& a, const Item& b) const {
   const size_t width = criteria_.size();
   for (size_t column = 0; column < width; ++column) {
-    const Criterion& criterion = criteria_[column];
-    const Cell& left = cells_[a.slot * width + column];
-    const Cell& right = cells_[b.slot * width + column];
-    if (left.kind != right.kind) return left.has_value() == criterion.nulls_first ? 1 : -1;
-    CountComparison(1 + StepsToCompare(left, criterion.expr->type));
-    const int order = CompareCells(left, right, criterion.expr->type);
-    if (order != 0) return (order < 0) != criterion.descending ? -1 : 1;
+    const auto [expr, descending, nulls_first] = criteria_[column];
+    const int order =
+        CompareSortCells(cells_[a.slot * width + column], cells_[b.slot * width + column],
+                         expr->type, descending, nulls_first);
+    if (order != 0) return order;
   }
   return 0;
 }

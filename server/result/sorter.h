@@ -18,8 +18,8 @@ class Sorter {
   Sorter(Groups& groups, GroupEvaluator& evaluator)
       : groups_(groups), evaluator_(evaluator), items_(groups.budget), cells_(groups.budget) {}
 
-  // Leaves the first `keep` of `rows` under `order_by`, in order. Choosing them takes linear
-  // time, and memory for twice as many. REQUIRES: keep > 0.
+  // Leaves the first `keep` of `rows` under `order_by`, in order. Many rows are sorted by radix.
+  // Choosing a few of them takes linear time, and memory for twice as many. REQUIRES: keep > 0.
   absl::Status Sort(std::span<const SortKey> order_by, size_t keep, Buffer<GroupId>& rows);
 
   // Leaves the first of each set of rows whose outputs are the same, in no useful order.

@@ -1,8 +1,6 @@
 #include "server/storage/row_sort.h"
 
 #include <algorithm>
-#include <atomic>
-#include <bit>
 #include <memory>
 #include <numeric>
 #include <thread>
@@ -10,15 +8,14 @@
 
 #include "server/base/huge_pages.h"
 #include "server/base/parallel_tasks.h"
+#include "server/base/radix_sort.h"
 #include "server/base/request_scope.h"
 #include "server/base/status.h"
 #include "server/storage/column_gather.h"
 
-// A row's *key* is the bits of its ordering columns, one after another, each counted from the
-// column's least value. Each row has one *word*, with its address in the low bits and as much of
-// its key as fits above that. The words are sorted by radix, highest digit first. Those that tie
-// get the next bits of their keys and are sorted again, so a key may be of any length. Last, each
-// column is gathered in the order of the words.
+// A row's key (see server/base/radix_sort.h) is the bits of its ordering columns, one after
+// another, each counted from the column's least value. Once the words are sorted, each column is
+// gathered in their order.
 
 namespace gpuagg::engine::table {
 namespace {
@@ -26,21 +23,10 @@ namespace {
 using Words = std::span<uint64_t>;
 using Unsigned128 = unsigned __int128;
 
-// So few words are sorted by comparing them.
-constexpr size_t kMaxComparedWords = 24;
-constexpr int kMaxDigitBits = 11;
 constexpr size_t kLeastRowsPerThread = size_t{1} << 15;
 
 size_t ThreadsFor(size_t rows, size_t threads) {
   return std::clamp<size_t>(rows / kLeastRowsPerThread, 1, threads);
-}
-
-// Calls `work` for equal parts of the words, all at once.
-void ForEachPart(Words words, size_t parts, absl::FunctionRef<void(size_t, Words)> work) {
-  RunInParallel(parts, [&](size_t part) {
-    const size_t first = words.size() * part / parts;
-    work(part, words.subspan(first, words.size() * (part + 1) / parts - first));
-  });
 }
 
 absl::StatusOr<Words> AllocateWords(ChargedBuffer& buffer, size_t count) {
@@ -58,38 +44,20 @@ struct KeyField {
   size_t end_bit = 0;
 };
 
-class WordSorter {
+class RowSorter final : public RadixSorter {
  public:
-  // `words` hold the addresses of all rows, in order. `spare` is as long, and is overwritten.
-  WordSorter(std::span<const Chunk> chunks, std::span<const size_t> order_by, Words words,
-             Words spare);
-
-  // If the RequestScope is interrupted, it leaves the words in no useful order.
-  void Sort(size_t threads) const { SortFrom(words_, 0, threads); }
+  RowSorter(std::span<const Chunk> chunks, std::span<const size_t> order_by);
 
  private:
-  // Sorts words whose keys are equal before `first_bit`.
-  void SortFrom(Words words, size_t first_bit, size_t threads) const;
-  void FillKeys(Words words, size_t first_bit) const;
-  // These take words that hold their keys' bits up to `end_bit`.
-  void SortFilled(Words words, size_t end_bit, size_t threads) const;
-  void SortTies(Words sorted, size_t end_bit) const;
-  // The key bits in which some of the words differ.
-  uint64_t VaryingBits(Words words, size_t threads) const;
-  // Orders the words by one digit, stably, and returns where each value of the digit ends.
-  std::vector<size_t> Partition(Words words, int shift, int bits, size_t threads) const;
+  size_t key_bits() const override { return key_bits_; }
+  void FillKeys(Words words, size_t first_bit) const override;
 
-  const AddressFormat format_;
-  const size_t bits_per_word_ = 64 - format_.bits;
-  const Words words_;
-  const Words spare_;
   std::vector<KeyField> fields_;
   size_t key_bits_ = 0;
 };
 
-WordSorter::WordSorter(std::span<const Chunk> chunks, std::span<const size_t> order_by, Words words,
-                       Words spare)
-    : format_(chunks), words_(words), spare_(spare) {
+RowSorter::RowSorter(std::span<const Chunk> chunks, std::span<const size_t> order_by)
+    : RadixSorter(AddressFormat(chunks).bits) {
   for (const size_t index : order_by) {
     ColumnGather column(chunks, index);
     const ValueRange range = column.range();
@@ -102,26 +70,12 @@ WordSorter::WordSorter(std::span<const Chunk> chunks, std::span<const size_t> or
   }
 }
 
-void WordSorter::SortFrom(Words words, size_t first_bit, size_t threads) const {
-  if (first_bit >= key_bits_) return;
-  threads = ThreadsFor(words.size(), threads);
-  ForEachPart(words, threads, [&](size_t, Words part) {
-    for (size_t first = 0; first < part.size(); first += ColumnSlice::kMaxRows) {
-      const size_t count = std::min(ColumnSlice::kMaxRows, part.size() - first);
-      if (!RequestScope::Spend(count)) return;
-      FillKeys(part.subspan(first, count), first_bit);
-    }
-  });
-  SortFilled(words, first_bit + bits_per_word_, threads);
-}
-
-// Not inlined, so that its slice is not in every frame of the recursion.
-[[gnu::noinline]] void WordSorter::FillKeys(Words words, size_t first_bit) const {
-  for (uint64_t& word : words) word = format_.AddressIn(word);
+void RowSorter::FillKeys(Words words, size_t first_bit) const {
+  static_assert(kMaxFilledWords <= ColumnSlice::kMaxRows);
   ColumnSlice slice;
   for (const KeyField& field : fields_) {
     const size_t first = std::max(first_bit, field.first_bit);
-    const size_t end = std::min(first_bit + bits_per_word_, field.end_bit);
+    const size_t end = std::min(first_bit + bits_per_word(), field.end_bit);
     if (first >= end) continue;
     field.column.Load(words, slice);
     const auto least = static_cast<Unsigned128>(field.column.range().least);
@@ -135,89 +89,6 @@ void WordSorter::SortFrom(Words words, size_t first_bit, size_t threads) const {
       words[i] |= (static_cast<uint64_t>(value >> dropped_bits) & mask) << shift;
     }
   }
-}
-
-void WordSorter::SortFilled(Words words, size_t end_bit, size_t threads) const {
-  if (words.size() <= kMaxComparedWords) {
-    std::ranges::sort(words);
-    return SortTies(words, end_bit);
-  }
-  if (!RequestScope::Spend(words.size())) return;
-  threads = ThreadsFor(words.size(), threads);
-  if ((threads == 1 || end_bit >= key_bits_) && std::ranges::is_sorted(words)) {
-    return SortTies(words, end_bit);
-  }
-  const uint64_t varying = VaryingBits(words, threads);
-  if (varying == 0) return SortFrom(words, end_bit, threads);
-
-  const auto top = static_cast<int>(std::bit_width(varying));
-  const int bits = std::min(
-      {static_cast<int>(std::bit_width(words.size())) - 1, kMaxDigitBits, top - format_.bits});
-  const std::vector<size_t> ends = Partition(words, top - bits, bits, threads);
-  // A part that would keep one thread busy after the others have finished gets them all.
-  const size_t large_size = threads == 1 ? 0 : words.size() / threads / 2;
-  std::vector<Words> small_parts;
-  size_t first = 0;
-  for (const size_t end : ends) {
-    const Words part = words.subspan(first, end - first);
-    first = end;
-    if (part.size() < 2) continue;
-    if (part.size() > large_size) {
-      SortFilled(part, end_bit, threads);
-    } else {
-      small_parts.push_back(part);
-    }
-  }
-  RunTasks(small_parts.size(), threads, [&](size_t index) {
-    SortFilled(small_parts[index], end_bit, 1);
-    return absl::OkStatus();
-  }).IgnoreError();
-}
-
-void WordSorter::SortTies(Words sorted, size_t end_bit) const {
-  if (end_bit >= key_bits_) return;
-  for (size_t first = 0, end = 0; first < sorted.size(); first = end) {
-    while (end < sorted.size() && (sorted[end] ^ sorted[first]) >> format_.bits == 0) ++end;
-    if (end - first > 1) SortFrom(sorted.subspan(first, end - first), end_bit, 1);
-  }
-}
-
-uint64_t WordSorter::VaryingBits(Words words, size_t threads) const {
-  std::atomic<uint64_t> varying = 0;
-  ForEachPart(words, threads, [&, first = words[0]](size_t, Words part) {
-    uint64_t bits = 0;
-    for (const uint64_t word : part) bits |= word ^ first;
-    varying |= bits;
-  });
-  return varying >> format_.bits << format_.bits;
-}
-
-std::vector<size_t> WordSorter::Partition(Words words, int shift, int bits, size_t threads) const {
-  const size_t digits = size_t{1} << bits;
-  // For each thread and digit: a count, and then where the next such word goes.
-  std::vector<size_t> places(threads * digits);
-  ForEachPart(words, threads, [&places, shift, digits](size_t thread, Words part) {
-    size_t* const counts = &places[thread * digits];
-    const uint64_t mask = digits - 1;
-    for (const uint64_t word : part) ++counts[word >> shift & mask];
-  });
-  size_t place = 0;
-  for (size_t digit = 0; digit < digits; ++digit) {
-    for (size_t thread = 0; thread < threads; ++thread) {
-      place += std::exchange(places[thread * digits + digit], place);
-    }
-  }
-  uint64_t* const spare = spare_.data() + (words.data() - words_.data());
-  ForEachPart(words, threads, [&places, shift, digits, spare](size_t thread, Words part) {
-    size_t* const next = &places[thread * digits];
-    const uint64_t mask = digits - 1;
-    for (const uint64_t word : part) spare[next[word >> shift & mask]++] = word;
-  });
-  ForEachPart(words, threads, [&](size_t, Words part) {
-    std::copy_n(spare + (part.data() - words.data()), part.size(), part.data());
-  });
-  places.erase(places.begin(), places.end() - static_cast<ptrdiff_t>(digits));
-  return places;
 }
 
 absl::Status SortWords(HostMemory& memory, std::span<const Chunk> chunks,
@@ -236,7 +107,7 @@ absl::Status SortWords(HostMemory& memory, std::span<const Chunk> chunks,
     std::iota(parts[chunk].begin(), parts[chunk].end(), format.Address(chunk, 0));
     return RequestScope::Spend(parts[chunk].size()) ? absl::OkStatus() : RequestScope::status();
   }));
-  WordSorter(chunks, options.order_by, words, spare).Sort(threads);
+  RowSorter(chunks, options.order_by).Sort(words, spare, threads);
   return RequestScope::status();
 }
 

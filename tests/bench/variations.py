@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 import gpuagg
 from duckdb_peer import Data, Peer
 from runs import Bench
+from sending import MESSAGE_BYTES, time_to_send
 from table import milliseconds, number
 
 SUMS = "sum(v1), sum(v2), sum(v3) from x"
@@ -39,6 +40,7 @@ QUERIES = {
     "The top ten rows by an expression": "select id, v3 from x order by v3 * v2 desc, id limit 10",
     "The top ten rows by text": "select id, code from x order by code, id limit 10",
     "A tenth of the rows selected": "select id, id6, v3 from x where id4 <= 10",
+    "A tenth of the rows, sorted": "select id, id6, v3 from x where id4 <= 10 order by v3 desc",
     "A numeric product that fits 64 bits": "select id4, sum(price * v1) from x group by 1",
     "A numeric product that needs 128": "select id4, sum(price * rate) from x group by 1",
     "The maximum of such numerics": "select id4, max(price * rate) from x group by 1",
@@ -103,17 +105,20 @@ def compare(address: str, peer: Peer, names: list[str], seconds: float) -> None:
     executions: list[gpuagg.Execution] = []
     with gpuagg.connect(address, on_execution=executions.append) as client:
         client.load("x", peer.database.table("x"))
-        print("| Query | gpuagg | In kernels | DuckDB | Ratio | On |")
-        print("| --- | ---: | ---: | ---: | ---: | --- |")
+        print("| Query | gpuagg | In kernels | To send the bytes | DuckDB | Ratio | On |")
+        print("| --- | ---: | ---: | ---: | ---: | ---: | --- |")
         for name in names:
             sql = QUERIES[name]
             ours, our_ms = timed(client.query, sql, seconds)
             theirs, their_ms = timed(ask_peer, sql, seconds)
             check_same_answer(sql, ours, theirs)
             last = executions[-1]
+            is_large = ours.nbytes >= MESSAGE_BYTES
+            sending = milliseconds(time_to_send(ours.nbytes, seconds) * 1000) if is_large else ""
             print(
                 f"| {name} | {milliseconds(our_ms)} | {milliseconds(last.kernel_seconds * 1000)} "
-                f"| {milliseconds(their_ms)} | {number(their_ms / our_ms)} | {last.device} |",
+                f"| {sending} | {milliseconds(their_ms)} | {number(their_ms / our_ms)} "
+                f"| {last.device} |",
                 flush=True,
             )
 

@@ -162,6 +162,8 @@ absl::StatusOr<gpuagg::Request> gpuagg_request::View() const {
   RETURN_IF_ERROR(status.Get());
   gpuagg::Request view{
       .sql = sql, .parameters = parameters, .partial_states = partial_states, .timeout = timeout};
+  // Callers, such as the extension, rely on the server's limit to bound a result's memory.
+  view.stream_result = false;
   if (rows != nullptr) {
     RETURN_IF_ERROR(CheckUsable(rows));
     view.columns = rows->columns;

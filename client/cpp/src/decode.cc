@@ -1,6 +1,7 @@
 #include "client/cpp/src/decode.h"
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -103,6 +104,12 @@ uint64_t FindNumber(WireReader reader, int field) {
   return 0;
 }
 
+// A streamed result can have more text in a column than 32-bit offsets reach.
+bool HasRoomFor(const ColumnView& part, const Column& column) {
+  return part.buffers().text.size() + column.view().buffers().text.size() <=
+         std::numeric_limits<int32_t>::max();
+}
+
 void AppendBatch(WireReader reader, Answer& answer) {
   const size_t rows = FindNumber(reader, v1::Batch::kRowCountFieldNumber);
   const bool is_first = answer.column_count == 0 && answer.row_count == 0;
@@ -119,7 +126,9 @@ void AppendBatch(WireReader reader, Answer& answer) {
                answer.columns[index].view().type() != part->type()) {
       return reader.Fail();
     }
-    answer.columns[index++].Append(*part);
+    answer.is_too_large |= !is_first && !HasRoomFor(*part, answer.columns[index]);
+    if (!answer.is_too_large) answer.columns[index].Append(*part);
+    ++index;
   }
   if (rows > 0 && index != answer.column_count) return reader.Fail();
   answer.row_count += rows;
@@ -128,7 +137,7 @@ void AppendBatch(WireReader reader, Answer& answer) {
 // Reserves room for the rows of later parts. Growing step by step would copy the rows, and fault in
 // twice their memory.
 void MakeRoom(uint64_t rows_to_come, Answer& answer) {
-  // No result is larger, so a reply that says otherwise is not believed.
+  // Only a streamed result is larger, and that gives no count. So a larger one is not believed.
   constexpr uint64_t kMaxResultBytes = uint64_t{1} << 31;
   const std::span columns(answer.columns.data(), answer.column_count);
   size_t row_bytes = 0;
@@ -260,7 +269,9 @@ absl::StatusOr<bool> DecodePart(std::string_view reply, Answer& answer) {
     }
   }
   if (!ok) return MalformedReply();
-  return more;
+  if (more || !answer.is_too_large) return more;
+  return absl::ResourceExhaustedError(
+      "a column of the result has 2 GiB of text or more, which a Result cannot hold");
 }
 
 absl::Status DecodeError(std::string_view error) {

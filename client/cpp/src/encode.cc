@@ -278,6 +278,7 @@ void EncodeRequest(const Request& request, uint64_t id, std::string& out) {
   writer.Number(
       Message::kTimeoutMillisecondsFieldNumber,
       std::clamp<int64_t>(request.timeout.count(), 0, std::numeric_limits<uint32_t>::max()));
+  writer.Number(Message::kStreamResultFieldNumber, request.stream_result ? 1 : 0);
 }
 
 void EncodeStreamedRequest(const Request& request, uint64_t id, std::string& out) {

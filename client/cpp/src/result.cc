@@ -13,6 +13,7 @@ namespace gpuagg {
 namespace internal {
 
 void Answer::Clear() {
+  is_too_large = false;
   row_count = 0;
   column_count = 0;
   partial_states.clear();

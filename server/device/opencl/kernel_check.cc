@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -78,7 +79,12 @@ class SampleRunner {
         const size_t at = report + first + i * words;
         RETURN_IF_ERROR(Fetch(at, words));
         const absl::Span<const uint64_t> record(&fetched_[at - first_fetched_], words);
-        if (!are_entries || IsCompared(record)) digest += absl::HashOf(first, record);
+        if (are_entries && sample_.has_racing_rows) {
+          for (const std::byte byte : std::as_bytes(std::span(record)))
+            digest += absl::HashOf(byte);
+        } else if (!are_entries || IsCompared(record)) {
+          digest += absl::HashOf(first, record);
+        }
       }
       return absl::OkStatus();
     };

@@ -54,6 +54,7 @@ class Sampler {
       if (op.opcode == kernels::kKeepBetween) range_filters_.push_back(op);
       if (op.opcode == kernels::kFindRegion) index_levels_.push_back(op);
       if (op.opcode == kernels::kMatch) matches_.push_back(op);
+      if (op.opcode == kernels::kPlaceRows) writes_rows_ = true;
       if (op.opcode == kernels::kMergeNumericExtreme) {
         ++entries_per_row_;
         candidates_word_ = op.immediate >> kernels::kExtremeKeyWordAt & 0xff;
@@ -86,6 +87,7 @@ class Sampler {
     ScanSample sample{.task = task, .report_count = report_count};
     sample.inputs.push_back(Pack(task, count));
     if (is_team_) sample.racing_candidates_word = candidates_word_;
+    sample.has_racing_rows = is_team_ && writes_rows_;
     if (!range_filters_.empty() || !index_levels_.empty()) {
       OpenRangeFilters(task, count);
       OpenCallIndex(task);
@@ -119,6 +121,7 @@ class Sampler {
       rows = std::min(rows, kMaxHashTableBytes / (2 * entries_per_row_ * kWordBytes *
                                                   real_.entry_words * real_.set_count));
     }
+    if (writes_rows_) rows = std::min(rows, kMaxDataBytes / real_.entry_words);
     // The test shares the device with requests, so its launches are kept short too.
     const uint64_t cost =
         tuning_.group_size == 1 ? kCpuItemCost : kGpuItemCost * (is_team_ ? tuning_.group_size : 1);
@@ -136,6 +139,10 @@ class Sampler {
       task.capacity =
           2 * entries_per_row_ *
           (1 + (shares_reports ? rows : std::ranges::max(segments, {}, &Segment::count).count));
+    }
+    if (writes_rows_) {
+      task.capacity = DivideUp(std::ranges::max(segments, {}, &Segment::count).count,
+                               kernels::kTileAlignmentRows);
     }
     task.table = task.outliers + task.outlier_capacity * (task.key_words + kWordsOf<Outlier>);
     task.table_words_per_segment = 0;
@@ -353,6 +360,7 @@ class Sampler {
   std::vector<kernels::Instruction> index_levels_;
   std::vector<kernels::Instruction> matches_;
   size_t entries_per_row_ = 1;
+  bool writes_rows_ = false;
   std::optional<size_t> candidates_word_;
 
   Block block_;

@@ -29,6 +29,8 @@ struct ScanSample {
   // The key word that marks an entry as a candidate for a wide minimum or maximum, if which ones
   // are kept depends on timing. See kernels/operators/numeric_states.cl.
   std::optional<size_t> racing_candidates_word;
+  // Whether the table is a selection's columns, whose rows a team writes in any order.
+  bool has_racing_rows = false;
 };
 
 // Where a scan's columns and look-up tables can be.

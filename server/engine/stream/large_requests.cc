@@ -52,8 +52,11 @@ void LargeRequests::ReleasePermit(StreamRequest& request) {
 
 void LargeRequests::Work(StreamRequest& request) {
   {
+    const PartSink sink = [this, &request](ResultPart& part) { return QueuePart(request, part); };
     Accumulator accumulator;
-    request.run.Finish(accumulator, [&] { return TryToRunAlone(request); });
+    request.run.Finish(
+        accumulator, [&] { return TryToRunAlone(request); },
+        request.streams_result ? &sink : nullptr);
   }
   request.run.NoteGroupsFreed();
   const absl::MutexLock lock(&mutex_);
@@ -61,6 +64,16 @@ void LargeRequests::Work(StreamRequest& request) {
   ReleasePermit(request);
   request.refusal = request.Interruption();
   request.refusal.ok() ? StartOrWait(PermitsToRunAlone(request), request) : Finish(request);
+}
+
+absl::Status LargeRequests::QueuePart(StreamRequest& request, ResultPart& part) {
+  if (request.parts == nullptr) {
+    request.parts = std::make_unique<PartQueue>(limits_.max_result_bytes, request.run.claim(),
+                                                request.builder.query().interruption);
+  }
+  RETURN_IF_ERROR(request.parts->Push(part));
+  part_listener_(request);
+  return absl::OkStatus();
 }
 
 bool LargeRequests::TryToRunAlone(StreamRequest& request) {

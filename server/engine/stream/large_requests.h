@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <set>
 #include <span>
@@ -14,6 +15,7 @@
 #include "absl/synchronization/mutex.h"
 #include "server/base/worker_pool.h"
 #include "server/engine/request_run.h"
+#include "server/engine/stream/part_queue.h"
 
 namespace gpuagg::engine {
 
@@ -25,7 +27,8 @@ struct StreamRequest : RequestRun {
       : RequestRun(executor, /*client=*/&transport), message(message) {}
 
   StreamMessage& message;
-  bool is_cheap = false;  // for a device: see LaunchBudget::cheap_request()
+  bool is_cheap = false;             // for a device: see LaunchBudget::cheap_request()
+  std::unique_ptr<PartQueue> parts;  // once a part of its result has been made
 };
 
 // Runs, on the shared workers, those of one stream's requests that a shared job cannot answer. Each
@@ -36,9 +39,15 @@ class LargeRequests {
   // Called with a request that is done, or with null when next_deadline() has come nearer. It must
   // not call back.
   using Listener = std::function<void(StreamRequest*)>;
+  // Called each time that a part is added to a request's queue.
+  using PartListener = std::function<void(StreamRequest&)>;
 
-  LargeRequests(WorkerPool& workers, Listener listener)
-      : workers_(workers), listener_(std::move(listener)) {}
+  LargeRequests(WorkerPool& workers, const Limits& limits, Listener listener,
+                PartListener part_listener)
+      : workers_(workers),
+        limits_(limits),
+        listener_(std::move(listener)),
+        part_listener_(std::move(part_listener)) {}
 
   void Add(StreamRequest& request);
   // Frees the request's permit. It must be called for each request that the listener is given.
@@ -64,12 +73,15 @@ class LargeRequests {
   void Start(Permits& permits, StreamRequest& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void ReleasePermit(StreamRequest& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Work(StreamRequest& request);
+  absl::Status QueuePart(StreamRequest& request, ResultPart& part);
   bool TryToRunAlone(StreamRequest& request);
   void Finish(StreamRequest& request) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void EndInterrupted() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   WorkerPool& workers_;
+  const Limits& limits_;
   const Listener listener_;
+  const PartListener part_listener_;
 
   mutable absl::Mutex mutex_;
   // Every request starts with a permit that allows only a shared scan. Anything else takes a

@@ -39,11 +39,16 @@ Stream::Stream(Engine& engine, Transport& transport, const table::Owner& owner)
       owner_(owner),
       queue_share_(engine.limits.max_queued_bytes / kStreamsPerQueue),
       window_(kJobsPerWindow * engine.scheduler.max_block_bytes()),
-      large_requests_(engine.workers, [this](StreamRequest* done) {
-        Post({.message = done != nullptr ? &done->message : nullptr,
-              .request = done,
-              .is_large = true});
-      }) {}
+      large_requests_(
+          engine.workers, engine.limits,
+          [this](StreamRequest* done) {
+            Post({.message = done != nullptr ? &done->message : nullptr,
+                  .request = done,
+                  .is_large = true});
+          },
+          [this](StreamRequest& request) {
+            Post({.message = &request.message, .request = &request, .is_part = true});
+          }) {}
 
 absl::Status Stream::Run(StreamSink& sink) {
   transport_.idling.Start();

@@ -20,7 +20,8 @@
 // the answers and gives them to the sink. The stream's *window* bounds its jobs under way.
 //
 // Cheap requests do not wait for costly ones of the same stream. They have jobs and permits of
-// their own, and their answers are sent between the parts of large ones.
+// their own, and their answers are sent between the parts of large ones. A large request that
+// streams its result hands the parts to the writer through a PartQueue, while it still runs.
 
 namespace gpuagg::engine {
 
@@ -85,6 +86,7 @@ class Stream {
     SharedJob* job = nullptr;
     StreamRequest* request = nullptr;
     bool is_large = false;  // from LargeRequests
+    bool is_part = false;   // the request is not done, but has queued a part of its result
   };
 
   // These cannot be unwound, since jobs and workers point into the messages.

@@ -44,7 +44,10 @@ class Stream::Writer {
   void HandleSmallEvents() {
     for (const Event& event : events_) {
       if (event.message == nullptr) continue;
-      const bool is_large = event.is_large && event.request->run.is_large();
+      // The end of a streamed result must keep its place behind the parts.
+      const bool is_large =
+          event.is_part ||
+          (event.is_large && (event.request->parts != nullptr || event.request->run.is_large()));
       is_large ? large_answers_.push_back(event) : HandleAndRetire(event);
     }
     sink_.Flush();
@@ -61,8 +64,18 @@ class Stream::Writer {
   void Handle(const Event& event) {
     event_time_ = Clock::now();
     if (event.job != nullptr) return Collect(*event.message, *event.job);
+    if (event.is_part) return SendPart(*event.request);
     Reply(*event.message, *event.request, /*frees=*/event.is_large);
     if (event.is_large) stream_.large_requests_.NoteSent(*event.request);
+  }
+
+  // The request may still be running on a worker.
+  void SendPart(StreamRequest& request) {
+    request.parts->Pop([&](const Answer& rows) {
+      RETURN_IF_ERROR(request.Interruption());
+      return sink_.AddRows(request.id, rows, request.builder.query().plan(),
+                           request.builder.wants_lists());
+    });
   }
 
   void Collect(StreamMessage& message, SharedJob& shared) {
@@ -111,6 +124,8 @@ class Stream::Writer {
   void Reply(StreamMessage& message, StreamRequest& request, bool frees) {
     Query& query = request.builder.query();
     query.table.reset();
+    if (request.parts != nullptr)
+      request.refusal.Update(std::exchange(request.parts, {})->status());
     Send(message, request.id, request.status(), request.run.answer(), query,
          request.builder.wants_lists());
     query.prepared.reset();

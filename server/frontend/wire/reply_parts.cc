@@ -4,6 +4,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "server/base/integers.h"
 #include "server/base/status.h"
 #include "server/scalar/value_text.h"
 
@@ -16,6 +17,7 @@ using wire::WireWriter;
 constexpr size_t kRowsPerStep = 8;
 constexpr size_t kBytesPerListElement = 48;
 constexpr size_t kBytesPerMessage = 64;
+constexpr size_t kBufferAlignment = 16;
 
 v1::ValueList ListOf(const ColumnView& column, size_t first, size_t count) {
   v1::ValueList list;
@@ -37,30 +39,44 @@ v1::ValueList ListOf(const ColumnView& column, size_t first, size_t count) {
   return list;
 }
 
-void WriteBuffers(const Column& column, size_t first, size_t count, WireWriter& writer) {
+// Writes a field of padding, such that the bytes of a Delimited() field after it are aligned.
+void AlignNextField(WireWriter& writer) {
+  static constexpr char kZeros[kBufferAlignment] = {};
+  constexpr size_t kHeaderBytes = 2 + 1 + WireWriter::kLengthBytes;  // of both fields
+  const size_t end = writer.out().size() + kHeaderBytes;
+  writer.Bytes(v1::Column::kPaddingFieldNumber, {kZeros, RoundUp(end, kBufferAlignment) - end});
+}
+
+void WriteBuffers(const Column& column, size_t first, size_t count, bool aligns,
+                  WireWriter& writer) {
+  std::string& out = writer.out();
+  const auto write = [&](int field, std::string_view bytes) {
+    if (!aligns) return writer.Bytes(field, bytes);
+    AlignNextField(writer);
+    writer.Delimited(field, [&] { out.append(bytes); });
+  };
   const std::string_view values = column.values;
   if (column.type.id == TypeId::kBool) {
-    writer.Bytes(v1::Column::kValuesFieldNumber, values.substr(first / 8, BitmapBytes(count)));
+    write(v1::Column::kValuesFieldNumber, values.substr(first / 8, BitmapBytes(count)));
   } else if (!column.type.is_text()) {
     const size_t width = ValueBytes(column.type);
-    writer.Bytes(v1::Column::kValuesFieldNumber, values.substr(first * width, count * width));
+    write(v1::Column::kValuesFieldNumber, values.substr(first * width, count * width));
   } else {
     const auto offset = [&](size_t row) { return ElementAt<int32_t>(column.offsets, first + row); };
     const int32_t start = offset(0);
-    writer.Bytes(v1::Column::kValuesFieldNumber, values.substr(start, offset(count) - start));
-    writer.Delimited(v1::Column::kOffsetsFieldNumber, [&] {
-      std::string& out = writer.out();
-      out.resize(out.size() + (count + 1) * sizeof(int32_t));
-      char* const offsets = &out[out.size() - (count + 1) * sizeof(int32_t)];
-      for (size_t row = 0; row <= count; ++row) {
-        const int32_t moved = offset(row) - start;
-        std::memcpy(offsets + row * sizeof moved, &moved, sizeof moved);
-      }
-    });
+    write(v1::Column::kValuesFieldNumber, values.substr(start, offset(count) - start));
+    const size_t bytes = (count + 1) * sizeof(int32_t);
+    write(v1::Column::kOffsetsFieldNumber,
+          std::string_view(column.offsets).substr(first * sizeof(int32_t), bytes));
+    char* const offsets = &out[out.size() - bytes];
+    for (size_t row = 0; start > 0 && row <= count; ++row) {
+      const int32_t moved = offset(row) - start;
+      std::memcpy(offsets + row * sizeof moved, &moved, sizeof moved);
+    }
   }
   if (column.validity.empty()) return;
-  writer.Bytes(v1::Column::kValidityFieldNumber,
-               std::string_view(column.validity).substr(first / 8, BitmapBytes(count)));
+  write(v1::Column::kValidityFieldNumber,
+        std::string_view(column.validity).substr(first / 8, BitmapBytes(count)));
 }
 
 void WriteExecution(const Execution& execution, WireWriter& writer) {
@@ -109,11 +125,16 @@ bool ReplyParts::AppendNext(std::string& reply) {
     count = std::max(count / 2 / step, size_t{1}) * step;
     bytes = BytesOf(count);
   }
+  if (is_streamed_) bytes += answer_.columns.size() * 2 * kBytesPerMessage;  // for the padding
   if (reply.size() + bytes > reply.capacity()) reply.reserve(reply.size() + bytes + kKiB);
   const size_t full_size = reply.size() + part_bytes_;
   WireWriter writer(reply);
   WriteItems(count, writer);
   next_ += count;
+  if (is_streamed_) {
+    writer.Number(Reply::kMoreFieldNumber, 1);
+    return next_ < total;
+  }
   const std::vector<CallError>& errors = answer_.call_errors;
   for (; next_ == total && next_error_ < errors.size() && reply.size() < full_size; ++next_error_) {
     v1::CallError error;
@@ -154,7 +175,7 @@ void ReplyParts::WriteItems(size_t count, WireWriter& writer) const {
         writer.Number(v1::Column::kTypeFieldNumber, static_cast<uint64_t>(column.type.id));
         writer.Number(v1::Column::kPrecisionFieldNumber, column.type.precision);
         writer.Number(v1::Column::kScaleFieldNumber, column.type.scale);
-        if (!as_lists_) return WriteBuffers(column, next_, count, writer);
+        if (!as_lists_) return WriteBuffers(column, next_, count, is_streamed_, writer);
         writer.Bytes(v1::Column::kListFieldNumber,
                      ListOf(column.view(), next_, count).SerializeAsString());
       });

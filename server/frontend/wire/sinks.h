@@ -60,25 +60,11 @@ class ManySink final : public StreamSink {
 
   absl::Status AddAnswer(uint64_t id, const Answer& answer, const Plan& plan,
                          bool as_lists) override {
-    ReplyParts parts(answer, plan, as_lists);
-    for (bool more = true; more && !has_lost_client_;) {
-      const size_t whole_replies = message_.size();
-      absl::Status status = CatchOutOfMemory([&] {
-        wire::WireWriter writer(message_);
-        writer.Delimited(v1::AggregateManyReply::kRepliesFieldNumber, [&] {
-          writer.Number(v1::AggregateReply::kIdFieldNumber, id);
-          more = parts.AppendNext(message_);
-        });
-      });
-      if (!status.ok()) {
-        message_.resize(whole_replies);
-        Flush();
-        return status;
-      }
-      if (message_.size() >= kFullMessageBytes) Flush();
-      if (more && between_parts) between_parts();
-    }
-    return absl::OkStatus();
+    return AddParts(id, ReplyParts(answer, plan, as_lists));
+  }
+
+  absl::Status AddRows(uint64_t id, const Answer& rows, const Plan& plan, bool as_lists) override {
+    return AddParts(id, ReplyParts::OfStreamedRows(rows, plan, as_lists));
   }
 
   void AddError(uint64_t id, const absl::Status& error) override {
@@ -100,6 +86,27 @@ class ManySink final : public StreamSink {
 
  private:
   static constexpr size_t kFullMessageBytes = ReplyParts::kPartBytes / 2;
+
+  absl::Status AddParts(uint64_t id, ReplyParts parts) {
+    for (bool more = true; more && !has_lost_client_;) {
+      const size_t whole_replies = message_.size();
+      absl::Status status = CatchOutOfMemory([&] {
+        wire::WireWriter writer(message_);
+        writer.Delimited(v1::AggregateManyReply::kRepliesFieldNumber, [&] {
+          writer.Number(v1::AggregateReply::kIdFieldNumber, id);
+          more = parts.AppendNext(message_);
+        });
+      });
+      if (!status.ok()) {
+        message_.resize(whole_replies);
+        Flush();
+        return status;
+      }
+      if (message_.size() >= kFullMessageBytes) Flush();
+      if (more && between_parts) between_parts();
+    }
+    return absl::OkStatus();
+  }
 
   WireTransport& transport_;
   std::string message_;

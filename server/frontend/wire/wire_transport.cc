@@ -228,6 +228,7 @@ absl::Status WireTransport::Decode(absl::string_view bytes, Request& request) co
   request.id = request.batch.row_count = request.call_count = request.timeout_milliseconds = 0;
   request.sql = {};
   request.result_form = ResultForm::kDefault;
+  request.streams_result = false;
   request.batch.is_given = false;
   request.batch.columns.clear();
   request.parameters.clear();
@@ -255,6 +256,9 @@ absl::Status WireTransport::Decode(absl::string_view bytes, Request& request) co
         break;
       case NumberTag(Message::kTimeoutMillisecondsFieldNumber):
         request.timeout_milliseconds = static_cast<uint32_t>(reader.number());
+        break;
+      case NumberTag(Message::kStreamResultFieldNumber):
+        request.streams_result = reader.number() != 0;
         break;
       default:
         break;

@@ -118,6 +118,9 @@ struct MemorySink final : StreamSink {
     requests_in_launch[id] = answer.execution.requests_in_launch;
     return absl::OkStatus();
   }
+  absl::Status AddRows(uint64_t id, const Answer& rows, const Plan& plan, bool as_lists) override {
+    return AddAnswer(id, rows, plan, as_lists);
+  }
   void AddError(uint64_t id, const absl::Status& error) override { errors[id] = SqlStateOf(error); }
   void Flush() override { flushed = answers.size() + errors.size(); }
 

@@ -126,6 +126,9 @@ TEST_F(KernelPaths, DrainsALargeTable) {
   EXPECT_TRUE(Gives(ScanWhole(client_, sql, table), expected));
 }
 
+// A team's rows land in any order.
+TEST_F(KernelPaths, CompactsRows) { ExpectScan(Plain::kSelection, {.rows = 600}); }
+
 TEST_F(KernelPaths, Outliers) {
   for (const Plain query : {Plain::kTotals, Plain::kTotalsByKey}) {
     ExpectScan(query, {.rows = 600, .floats = Floats::kRareOutliers});

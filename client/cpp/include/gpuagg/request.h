@@ -102,6 +102,9 @@ struct Request {
   bool partial_states = false;
   // If positive, the request stops with DEADLINE_EXCEEDED once it has been in the server this long.
   std::chrono::milliseconds timeout{0};
+  // Lets the server send a large result while it computes the rest. The server's max_result_bytes
+  // then no longer bounds the `Result`.
+  bool stream_result = true;
 };
 
 // The query of a `Scan`. The notes on `Request` apply.

@@ -29,7 +29,8 @@ _SCAN_PARAMETERS = FieldEncoder(_api.ScanQuery, "parameters")
 
 @lru_cache(maxsize=256)
 def encode_sql(sql: str) -> bytes:
-    return bytes(_api.AggregateRequest(sql=sql, result_form=_api.FORM_ARROW).SerializeToString())
+    request = _api.AggregateRequest(sql=sql, result_form=_api.FORM_ARROW, stream_result=True)
+    return bytes(request.SerializeToString())
 
 
 def encode_scan_query(sql: str, plan: Plan, parameters: Parameters, result_form: int) -> bytes:

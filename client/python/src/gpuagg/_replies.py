@@ -81,8 +81,11 @@ def decode_result(replies: Sequence[Message]) -> pa.Table:
     """Joins the parts of one answer."""
     if not replies or replies[-1].more:
         raise Error("the server ended the call without its result")
-    tables = [_decode_batch(reply.result) for reply in replies]
-    return tables[0] if len(tables) == 1 else pa.concat_tables(tables)
+    if len(replies) == 1:
+        return _decode_batch(replies[0].result)
+    # A streamed result may end with a part that has no rows.
+    batches = [reply.result for reply in replies if reply.result.row_count] or [replies[0].result]
+    return pa.concat_tables(map(_decode_batch, batches))
 
 
 def _decode_batch(batch: Message) -> pa.Table:

@@ -13,6 +13,7 @@ from gpuagg import _api
 from gpuagg._api import Message, Part
 from gpuagg._channel import Channel
 from gpuagg._errors import Error, UnavailableError, decode_error
+from gpuagg._parts import read_replies
 
 # A request's replies, or why it has none.
 Outcome: TypeAlias = list[Message] | Error
@@ -75,7 +76,7 @@ class Stream:
         failure: Error = UnavailableError("the server ended the stream")
         try:
             for message in self._rpc:
-                for reply in _api.AggregateManyReply.FromString(message).replies:
+                for reply in read_replies(message):
                     self._deliver(reply)
         except grpc.RpcError as error:
             failure = self._channel.error_of(error)

@@ -129,6 +129,15 @@ class Devices : public LocalServerTest {
     Expect(scan.Finish(), by_key());
   }
 
+  // No row may be lost, repeated or out of order.
+  void Selection() {
+    Lines expected;
+    for (size_t row = 0; row < kRows; ++row) {
+      if (keys_[row] == 1004) expected.push_back(absl::StrCat(values_[row]));
+    }
+    Expect(client_.Aggregate({"SELECT v FROM t WHERE k = 1004", Columns()}), expected);
+  }
+
   // Each time in another order, so that a write that is lost leaves other bytes.
   void PutTable() {
     const size_t middle = 1 + ++puts_ * 31 % (kRows - 1);
@@ -145,6 +154,7 @@ class Devices : public LocalServerTest {
   static constexpr Work kSharedScan = &Devices::SharedScan;
   static constexpr Work kLeasedTable = &Devices::LeasedTable;
   static constexpr Work kStream = &Devices::Stream;
+  static constexpr Work kSelection = &Devices::Selection;
   static constexpr Work kPut = &Devices::PutTable;
 
   // Does the work with a fault at each position in turn, and `inspect`s the server while the device
@@ -226,6 +236,7 @@ TEST_P(InMode, TheOtherDeviceAnswersWhereverAnErrorStrikes) {
     victims.merge(
         Sweep(Fault::Kind::kError, work, [&] { EXPECT_TRUE(client_.CheckHealth().ok()); }));
   }
+  victims.merge(Sweep(Fault::Kind::kError, kSelection, [] {}, 3));
   victims.merge(Sweep(Fault::Kind::kError, kPut, [&] { SharedScan(); }));
   ExpectTableInPool();
 
