@@ -23,7 +23,7 @@ TABLE = f"""
         then (((hash(i, 12) % 5001)::hugeint - 2500) * 10000000000000000000001)::decimal(30, 0)
       end as wide,
       case when hash(i, 13) % 11 > 0
-        then repeat('https://é/', (hash(i, 14) % 3)::int)
+        then repeat('https://€/', (hash(i, 14) % 3)::int)
           || repeat((hash(i, 15) % 300)::text, (i % 3)::int)
       end as t,
       repeat('x', 300 * (hash(i, 16) % 2)::int) || hash(i, 17) % 40 as long
