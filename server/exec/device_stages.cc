@@ -7,6 +7,7 @@
 #include "server/compiler/staged_program.h"
 #include "server/exec/percentiles.h"
 #include "server/exec/scan.h"
+#include "server/exec/selection.h"
 #include "server/exec/stage_constants.h"
 
 namespace gpuagg::engine {
@@ -54,6 +55,7 @@ DeviceStages ChooseDeviceStages(const Query& query, size_t call, Scheduler& sche
   const RowRange rows = query.RangeOf(call);
   const bool has_values = plan.scan_count > 1;
   const bool has_one_step = rows.count <= query.prepared->max_step_rows;
+  if (Selection::Suits(query, call)) return {};
   const size_t room = LeastRoom(query, scheduler.devices());
   if ((!has_values && !plan.last_stage().limit && plan.last_stage().filters.empty()) ||
       query.wants_partial_states || rows.count == 0 || room == 0 ||

@@ -124,7 +124,8 @@ absl::Status LargeCall::RunScan(size_t stage, RowRange rows, SharedAccumulator& 
   if (stages_.needs_one_device) JoinShares(shares);
   while (scans.size() < shares.size()) add_scan();
 
-  const bool keys_are_new = query_.plan().selects_rows() || (!has_groups_ && shares.size() == 1);
+  const bool keys_are_new = query_.plan().selects_rows() ||
+                            (!has_groups_ && shares.size() == 1 && rows == query_.RangeOf(call_));
   std::vector<LargeScan::Counts> counts(shares.size());
   absl::Status status = RunShares(shares, [&](size_t index) {
     DeviceScan& own = scans[index];
