@@ -106,7 +106,6 @@ INLINE void process_segment(Machine* m, UnitContext context, uint index) {
 #endif
 
 #define TEMPORARIES (IS_LEAN ? kMaxLeanTemporaries : kMaxTemporaries)
-#define KEY_WORDS (IS_LEAN ? kMaxLeanKeyWords : kMaxKeyWords)
 
 // AMD's compiler would take all the registers there are, and leave a second wave none.
 #if defined(__AMDGCN__) && IS_LEAN
@@ -121,8 +120,13 @@ __kernel SHARES_REGISTERS __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))
 #if HAS_TEAMS
   __local ulong cache_words[CACHE_WORDS];
 #endif
+#if HAS_STRIPS
+  // The keys end a tile before this does, since a loop over all rows reads past a strip's last.
+  long temporaries[(TEMPORARIES + kKeyTiles + 1) * TILE_ROWS] __attribute__((aligned(64)));
+#else
   long temporaries[TEMPORARIES * TILE_ROWS] __attribute__((aligned(64)));
-  long keys[KNOWN(key_words, KEY_WORDS) * TILE_ROWS + 1] __attribute__((aligned(64)));
+  long keys[KNOWN(key_words, kMaxLeanKeyWords) * TILE_ROWS + 1] __attribute__((aligned(64)));
+#endif
   long scratch[SCRATCH_TILES * TILE_ROWS] __attribute__((aligned(64)));
 #if !TILE_IS_IN_REGISTERS
   long tiles[2 * TILE_ROWS] __attribute__((aligned(64)));
@@ -158,7 +162,12 @@ __kernel SHARES_REGISTERS __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))
     m->entry = entries;
 #endif
     m->temporaries = temporaries;
+#if HAS_STRIPS
+    m->strip_rows = TILE_ROWS / strips_for(task->key_words);
+    m->keys = temporaries + (TEMPORARIES + kKeyTiles) * TILE_ROWS - task->key_words * m->strip_rows;
+#else
     m->keys = keys;
+#endif
     m->scratch = scratch;
     m->temporary_nulls = temporary_nulls;
     m->saved_masks = saved_masks;

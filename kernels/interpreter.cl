@@ -30,7 +30,7 @@ INLINE void execute_unconstrained(Machine* m, const struct Instruction op) {
       break;
     case kMergeNumericExtreme:
       merge_numeric_extreme(m, op.argument, unpack_slot(op.immediate),
-                            op.immediate >> kExtremeKeyWordAt & 0xff,
+                            op.immediate >> kExtremeKeyWordAt & 0xffff,
                             op.immediate >> kExtremePartsAt & 0xff, op.index ? LONG_MAX : LONG_MIN);
       break;
   }
@@ -159,7 +159,7 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       pack_key(m, op.argument, 0, true);
       break;
     case kClearKeyWord:
-      EACH_ROW (j) key_tile(m, op.argument)[j] = kKeyWordUsed;
+      DO_FOR_KEY_ROWS(j, key_tile(m, op.argument)[j] = kKeyWordUsed);
       break;
     case kFindGroups:
       find_groups(m);
@@ -297,6 +297,22 @@ INLINE void run_tile(Machine* m) {
 // The mask of a tile's first `row` rows.
 INLINE Mask rows_before(int row) { return row >= TILE_ROWS ? ALL_ROWS : BIT(1, max(row, 0)) - 1; }
 
+// Runs the program on each strip of the tile's live rows: see abi/strips.h.
+INLINE void run_strips(Machine* m) {
+#if HAS_STRIPS
+  const Mask rows = m->live;
+  __private long* keys = m->keys;
+  for (int first = 0; first < TILE_ROWS; first += m->strip_rows) {
+    m->live = rows & rows_before(first + m->strip_rows) & ~rows_before(first);
+    m->keys = keys - first;
+    if (m->live != 0) run_tile(m);
+  }
+  m->keys = keys;
+#else
+  run_tile(m);
+#endif
+}
+
 // Runs this work-item's share of a segment: tile number `item`, and every `items`th tile after it.
 INLINE void run_segment(Machine* m, __global const ulong* chunks, struct Segment segment, uint item,
                         uint items) {
@@ -309,7 +325,7 @@ INLINE void run_segment(Machine* m, __global const ulong* chunks, struct Segment
     for (m->row = first - first % kTileAlignmentRows + item * TILE_ROWS;
          m->row < end && !m->table_is_full; m->row += items * TILE_ROWS) {
       m->live = rows_before(end - m->row) & ~rows_before(first - m->row);
-      run_tile(m);
+      run_strips(m);
     }
   }
 }

@@ -8,8 +8,7 @@
 
 SHARED_BEGIN
 
-// Eight keys and the value of a count(DISTINCT) can take 28 words, if all are wide numerics.
-enum { kMaxTemporaries = 48, kMaxSavedMasks = 64, kMaxKeyWords = 28 };
+enum { kMaxTemporaries = 48, kMaxSavedMasks = 64 };
 
 // Where an instruction's operand comes from, at `index`.
 enum Source {
@@ -108,12 +107,12 @@ enum ListFlags { kListHasNull = 1, kListIsInCells = 2 };
 enum Truth { kTrue = 1, kFalse = 2, kUnknown = 4 };
 
 // Bit offsets of the fields that are packed into one number.
-enum KeyPlace { kKeyWordAt = 0, kKeyShiftAt = 8, kKeyDropAt = 16, kKeyIsFirstAt = 24 };
+enum KeyPlace { kKeyWordAt = 0, kKeyShiftAt = 10, kKeyDropAt = 16, kKeyIsFirstAt = 24 };
 enum SetPlace { kSetFirstBitAt = 0, kSetWordsAt = 16 };
 enum FloatSum { kFloatSumStateAt = 0, kFloatSumDigitsAt = 16, kFloatSumExponentAt = 32 };
 // NumericSum and NumericExtreme start with a NumberSlot. A sum without a factor repeats it there.
 enum NumericSum { kSumFactorAt = 16, kSumScaleAt = 32, kSumDigitsAt = 40, kSumHasFactorAt = 48 };
-enum NumericExtreme { kExtremeKeyWordAt = 16, kExtremePartsAt = 24 };
+enum NumericExtreme { kExtremeKeyWordAt = 16, kExtremePartsAt = 32 };
 
 struct Instruction {
   uint8_t opcode;

@@ -148,13 +148,14 @@ SHARED_FUNCTION int64_t timestamp_truncate(int64_t timestamp, uint32_t part, uin
   int64_t date = floor_divide(timestamp, kMicrosPerDay);
   int64_t micros = 0;
   if (part < kPartDay) {
-    const uint32_t unit = part == kPartMicroseconds   ? 1
-                          : part == kPartMilliseconds ? 1000
-                          : part == kPartSecond       ? (uint32_t)kMicrosPerSecond
-                          : part == kPartMinute       ? (uint32_t)kMicrosPerMinute
-                                                      : (uint32_t)kMicrosPerHour;
+    // Each divisor is a constant, which a compiler turns into a multiplication.
     micros = floor_modulo(timestamp, kMicrosPerDay);
-    micros -= floor_modulo(micros, unit);
+    const int64_t seconds = floor_divide(micros, kMicrosPerSecond);
+    micros = part == kPartMicroseconds   ? micros
+             : part == kPartMilliseconds ? floor_divide(micros, 1000) * 1000
+             : part == kPartSecond       ? seconds * kMicrosPerSecond
+             : part == kPartMinute       ? (int32_t)seconds / 60 * kMicrosPerMinute
+                                         : (int32_t)seconds / 3600 * kMicrosPerHour;
   } else if (part == kPartWeek) {
     date -= days_since_monday(date);
   } else if (part != kPartDay) {

@@ -30,14 +30,14 @@
 
 // Writes one field of the key, at a KeyPlace: the accumulator less `base`, or whether it is NULL.
 INLINE void pack_key(Machine* m, uint place, long base, bool packs_null) {
-  __private long* word = key_tile(m, (place >> kKeyWordAt) & 0xff);
-  const uint shift = (place >> kKeyShiftAt) & 0xff, drop = (place >> kKeyDropAt) & 0xff;
+  __private long* word = key_tile(m, (place >> kKeyWordAt) & 0x3ff);
+  const uint shift = (place >> kKeyShiftAt) & 0x3f, drop = (place >> kKeyDropAt) & 0xff;
   const bool is_first = place >> kKeyIsFirstAt;
-  EACH_ROW (j) {
+  DO_FOR_KEY_ROWS(j, {
     const ulong value = ((ulong)m->acc[j] - (ulong)base) >> drop;
     const ulong field = HAS(m->null, j) ? packs_null : packs_null ? 0 : value;
     word[j] = (is_first ? kKeyWordUsed : word[j]) | field << shift;
-  }
+  });
 }
 
 INLINE ulong key_word(Machine* m, uint word, uint j) { return key_tile(m, word)[j]; }
@@ -120,7 +120,7 @@ INLINE Mask try_first_slots(Machine* m, uint entry_words) {
   if (key_is_slot(m)) {
     EACH_ROW (j) m->entry[j] = (uint)key_word(m, 0, j) * entry_words;
   } else {
-    EACH_ROW (j) m->entry[j] = slot_for(hash_key(m, j), capacity) * entry_words;
+    DO_FOR_KEY_ROWS(j, m->entry[j] = slot_for(hash_key(m, j), capacity) * entry_words);
   }
   // In a loop that does nothing else, a CPU has many cache misses under way at once.
   if ((ulong)capacity * entry_words > CORE_CACHE_WORDS) {

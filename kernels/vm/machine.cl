@@ -24,6 +24,7 @@
 #include "kernels/abi/bytecode.h"
 #include "kernels/abi/layout.h"
 #include "kernels/abi/row_error.h"
+#include "kernels/abi/strips.h"
 
 #define HAS_TEAMS (CACHE_WORDS > 0)
 // A longer tile stays in memory, where loops over it become vector code.
@@ -116,6 +117,18 @@ INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 -
 #define IS_LEAN 0
 #endif
 
+// See abi/strips.h. The other kernels have room for the keys of a whole tile.
+#define HAS_STRIPS (!IS_LEAN && !IS_SPECIALIZED)
+#define STRIP_ROWS(m) (HAS_STRIPS ? (m)->strip_rows : TILE_ROWS)
+
+// As EACH_ROW, for a body that writes or hashes keys. Only a strip's own rows have any.
+#define DO_FOR_KEY_ROWS(j, body)   \
+  if (STRIP_ROWS(m) < TILE_ROWS) { \
+    EACH_ROW_IN (j, m->live) body; \
+  } else {                         \
+    EACH_ROW (j) body;             \
+  }
+
 // A team's entries in local memory. Each word has `copies` copies side by side, so that
 // neighbouring work-items neither contend nor share a bank.
 typedef struct {
@@ -153,6 +166,7 @@ typedef struct {
   bool has_keys;
   bool is_team;
   bool table_is_full;
+  uint strip_rows;
 
   // These arrays are indexed at run time, so they too lie outside the struct.
   __private long* temporaries;
@@ -211,7 +225,7 @@ INLINE __private long* temporary(Machine* m, uint index) {
   return m->temporaries + index * TILE_ROWS;
 }
 
-INLINE __private long* key_tile(Machine* m, uint word) { return m->keys + word * TILE_ROWS; }
+INLINE __private long* key_tile(Machine* m, uint word) { return m->keys + word * STRIP_ROWS(m); }
 INLINE __private long* scratch(Machine* m, uint index) { return m->scratch + index * TILE_ROWS; }
 
 INLINE bool key_is_slot(Machine* m) { return KNOWN(key_is_slot, m->task->flags & kKeyIsSlot); }

@@ -27,6 +27,4 @@ struct Limits {
   size_t max_connection_streams = 256;
 };
 
-inline constexpr size_t kMaxGroupKeys = 8;
-
 }  // namespace gpuagg::engine

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/compiler/code_tests.h"
+#include "server/compiler/date_parts.h"
 #include "server/compiler/pattern.h"
 #include "server/compiler/time_buckets.h"
 #include "server/scalar/unconstrained.h"
@@ -132,10 +133,13 @@ ValueRange RangeOfResult(const Node& node) {
     case Op::kMultiply:
       return RangeOfProduct(a, b);
     case Op::kDivide:
+      return RangeOfQuotient(a, b);
     case Op::kModulo:
+      return RangeOfRemainder(a, b);
     case Op::kNegate:
+      return {-a.greatest, -a.least};
     case Op::kAbs:
-      return {-a.magnitude(), a.magnitude()};
+      return {0, a.magnitude()};
     case Op::kFloor:
     case Op::kCeil:
     case Op::kRound:
@@ -148,8 +152,7 @@ ValueRange RangeOfResult(const Node& node) {
       return RangeOfRescaled(kept, expr.type.scale - places);
     }
     case Op::kExtract:
-      // No field of a finite date or time comes near an int64's ends.
-      return {kInt64Range.least + 2, kInt64Range.greatest - 1};
+      return RangeOfDatePart(node);
     default:
       return RangeOfType(expr.type);
   }
@@ -183,8 +186,9 @@ void AnalyzeFunction(Node& node) {
   const Expr& expr = *node.expr;
   if (AnalyzeTimeBucket(node)) return;
   const Function& function = FunctionOf(expr.op);
-  node.may_fail |= function.can_fail && !(expr.op == Op::kExtract && IsOrdinaryTime(node.args[0]));
-  node.may_be_null |= function.can_give_null;
+  const bool is_total = expr.op == Op::kExtract && IsOrdinaryTime(node.args[0]);
+  node.may_fail |= function.can_fail && !is_total;
+  node.may_be_null |= function.can_give_null && !is_total;
   // OfResult() knows arithmetic and casts. Any other result keeps the default, which is unbounded.
   if (expr.type.is_unconstrained() && expr.op <= Op::kCast) {
     node.digits = DigitBounds::OfRowResult(expr.op, node.args.front().digit_bounds(),

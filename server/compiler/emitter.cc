@@ -10,6 +10,7 @@
 #include "kernels/abi/row_error.h"
 #include "kernels/functions/row_functions.h"
 #include "server/compiler/cost.h"
+#include "server/compiler/date_parts.h"
 #include "server/scalar/functions.h"
 
 namespace gpuagg::engine {
@@ -287,6 +288,7 @@ void Emitter::EvaluateIntegerArithmetic(const Node& node) {
 }
 
 void Emitter::EvaluateFunction(const Node& node) {
+  if (EmitCyclicDatePart(node, *this)) return;
   const std::optional<RowFunction> function = RowFunctionFor(*node.expr);
   if (!function) return Evaluate(node.args[0]);
   needs_fp64_ |= function->needs_fp64();

@@ -10,6 +10,7 @@
 #include "kernels/abi/bytecode.h"
 #include "server/compiler/analysis.h"
 #include "server/compiler/program.h"
+#include "server/compiler/time_buckets.h"
 #include "server/scalar/row_function.h"
 
 namespace gpuagg::engine {
@@ -114,6 +115,9 @@ void LayOutKeys(std::span<const Node> keys, Program& program);
 
 // Emits the instructions that pack each row's keys and find its entry.
 void EmitKeys(std::span<const Node> keys, const EntryLayout& layout, Emitter& emitter);
+
+// Leaves the count in the accumulator. REQUIRES: no dividend is below the origin.
+void EmitStepCount(const StepCount& steps, Emitter& emitter);
 
 // Adds to the keys the words that wide minima and maxima need: see EntryLayout::candidate_words.
 void MakeRoomForCandidates(const Stage& scan, const ScanInputs& inputs, const ScanStats& stats,

@@ -85,7 +85,7 @@ std::optional<GroupField> GroupBounds::ExactField(const Expr& expr) const {
   if (aggregate.kind == AggregateKind::kState && state.parts == 0) return StateWord(aggregate, 1);
   const DataType summed = plan_.first_stage().states[aggregate.states[1]].args[0].type;
   const bool is_short_sum = aggregate.kind == AggregateKind::kSum && state.digits <= 2 &&
-                            !state.has_display_scale && summed.is_exact_number() &&
+                            !state.has_display_scale && !state.linear && summed.is_exact_number() &&
                             expr.type.is_exact_number() && expr.type.scale == summed.scale;
   if (!is_short_sum) return std::nullopt;
   return GroupField{0, CountWord(aggregate), static_cast<uint16_t>(state.word), kernels::kSumField,
@@ -188,6 +188,7 @@ bool GroupBounds::Leaf(const Expr& expr) {
     leaf.field = field;
     return expr.type.scale < kMaxDigits && Emit(leaf);
   };
+  if (expr.op == Op::kKey && program_.layout.keys[expr.index].step != 1) return false;
   const std::optional<GroupField> field = ExactField(expr);
   if (field && field->kind != kernels::kSumField) return load(*field);
   if (expr.op == Op::kKey) return false;
@@ -221,7 +222,23 @@ bool GroupBounds::Sum(const Aggregate& aggregate) {
                static_cast<uint16_t>(state.word), kernels::kSumField,
                static_cast<uint8_t>(state.digits)};
   sum.argument = state.has_flags ? 1 : 0;
+  if (state.linear) {
+    sum.limit = kGreatestBound;
+    return Emit(sum) && ApplyLinear(*state.linear, summed.scale, aggregate.type);
+  }
   return state.digits <= std::numeric_limits<uint8_t>::max() && Emit(sum);
+}
+
+// Turns the sum on the stack into the one that shares its digits.
+bool GroupBounds::ApplyLinear(const LinearSum& linear, int scale, DataType type) {
+  const DataType float8{TypeId::kFloat8};
+  BoundInstruction offsets =
+      Giving(float8, kBoundInteger, static_cast<float>(linear.offset) * TenToThe(-scale));
+  offsets.field = {
+      .null_at = -1, .at = static_cast<uint16_t>(linear.count_word), .kind = kernels::kWordField};
+  return scale < kMaxDigits &&
+         Number({.type = float8, .value = static_cast<double>(linear.factor)}) &&
+         Emit(Giving(float8, kBoundMultiply)) && Emit(offsets) && Emit(Giving(type, kBoundAdd));
 }
 
 bool GroupBounds::Condition(const Expr& expr, bool negates) {

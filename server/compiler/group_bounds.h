@@ -30,6 +30,7 @@ class GroupBounds {
   bool Number(const Expr& expr);
   bool Leaf(const Expr& expr);
   bool Sum(const Aggregate& aggregate);
+  bool ApplyLinear(const LinearSum& linear, int scale, DataType type);
   bool Choice(std::span<const Expr> arms);
   // With `negates`, the test is for false, where otherwise it is for true.
   bool Condition(const Expr& expr, bool negates);

@@ -34,6 +34,8 @@ void EmitParts(const Node& key, const KeyField& field, Emitter& emitter) {
   emitter.Release(slot);
 }
 
+}  // namespace
+
 // Divides by multiplying with a reciprocal, which is exact for any dividend of 63 bits.
 void EmitStepCount(const StepCount& steps, Emitter& emitter) {
   emitter.Evaluate(*steps.dividend);
@@ -48,8 +50,6 @@ void EmitStepCount(const StepCount& steps, Emitter& emitter) {
        .argument = bits - 1,
        .immediate = static_cast<int64_t>((UInt128{1} << (63 + bits)) / steps.divisor + 1)});
 }
-
-}  // namespace
 
 void LayOutKeys(std::span<const Node> keys, Program& program) {
   int next_bit = 0;

@@ -4,8 +4,12 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "kernels/abi/entry.h"
+#include "kernels/abi/strips.h"
 #include "server/base/status.h"
 #include "server/compiler/emitter.h"
+#include "server/compiler/linear_forms.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -97,22 +101,35 @@ void PrecomputeCells(Program& program) {
   }
 }
 
+// Fails if the kernel has no room for the keys beside the temporaries.
+absl::Status CheckKeyWords(int key_words, int temporaries) {
+  const int most = kernels::max_key_words(temporaries);
+  if (key_words <= most) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the keys are wider than a kernel holds: they take ", key_words, " words of ",
+                   int{kernels::kKeyBitsPerWord}, " bits, and the limit for this query is ", most,
+                   "; group by fewer, or cast them to narrower types"));
+}
+
+// A program runs once for each strip, and hashes and compares every word of its keys.
+void AddCostOfWideKeys(Program& program) {
+  constexpr uint64_t kCostOfKeyWord = 4;
+  const uint32_t strips = kernels::strips_for(program.layout.key_words);
+  if (strips == 1) return;
+  program.row_cost = program.row_cost * strips + kCostOfKeyWord * program.layout.key_words;
+}
+
 }  // namespace
 
 absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
                                 const ScanStats& stats) {
   std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
   if (inputs.match_cost > 0) DeferMatches(filters);
-  const std::vector<Node> keys = AnalyzeAll(scan.keys, inputs, stats);
+  const SharedKeys keys(AnalyzeAll(scan.keys, inputs, stats));
 
   Program program;
-  LayOutKeys(keys, program);
+  LayOutKeys(keys.packed(), program);
   MakeRoomForCandidates(scan, inputs, stats, program);
-  if (program.layout.key_words > kernels::kMaxKeyWords) {
-    return absl::ResourceExhaustedError(
-        "the keys are wider than a kernel holds: round those that are quotients, or cast them to a "
-        "numeric of 18 digits or fewer");
-  }
   Emitter emitter;
   if (stats.shares_rows) {
     filters = EmitSharedFilters(std::move(filters), emitter);
@@ -123,9 +140,13 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
   program.zone_filter = EmitFilters(filters, emitter);
   if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
   EmitCutoff(scan, inputs, stats, emitter);
-  EmitKeys(keys, program.layout, emitter);
+  keys.EmitChecks(emitter);
+  EmitKeys(keys.packed(), program.layout, emitter);
+  keys.ExpandFields(program.layout);
   const std::vector<uint8_t> merges = EmitStates(scan, inputs, stats, program.layout, emitter);
   RETURN_IF_ERROR(std::move(emitter).Finish(program));
+  RETURN_IF_ERROR(CheckKeyWords(program.layout.key_words, program.temporaries));
+  AddCostOfWideKeys(program);
 
   program.merges_word = static_cast<uint32_t>(program.code.size());
   program.code.resize(program.code.size() + (merges.size() + 7) / 8);

@@ -65,6 +65,17 @@ ValueRange RangeOfProduct(const ValueRange& a, const ValueRange& b) {
   return {least, greatest};
 }
 
+ValueRange RangeOfQuotient(const ValueRange& a, const ValueRange& b) {
+  if (b.least <= 0) return {-a.magnitude(), a.magnitude()};
+  return {std::min(a.least / b.least, a.least / b.greatest),
+          std::max(a.greatest / b.least, a.greatest / b.greatest)};
+}
+
+ValueRange RangeOfRemainder(const ValueRange& a, const ValueRange& b) {
+  const Int128 most = std::max<Int128>(b.magnitude() - 1, 0);
+  return {std::clamp<Int128>(a.least, -most, 0), std::clamp<Int128>(a.greatest, 0, most)};
+}
+
 ValueRange RangeOfRescaled(const ValueRange& a, int exponent) {
   if (exponent >= 0) {
     const Int128 factor = exponent > kMaxDigits ? kGreatestInt128 : PowerOfTen(exponent);

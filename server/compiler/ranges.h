@@ -10,6 +10,9 @@ namespace gpuagg::engine {
 // These saturate, past every numeric's precision.
 ValueRange RangeOfSum(const ValueRange& a, const ValueRange& b);
 ValueRange RangeOfProduct(const ValueRange& a, const ValueRange& b);
+// Of a division that rounds toward zero.
+ValueRange RangeOfQuotient(const ValueRange& a, const ValueRange& b);
+ValueRange RangeOfRemainder(const ValueRange& a, const ValueRange& b);
 // Of a * 10^exponent, rounded in any direction.
 ValueRange RangeOfRescaled(const ValueRange& a, int exponent);
 

@@ -5,6 +5,7 @@
 #include "kernels/abi/layout.h"
 #include "kernels/abi/ordered_float.h"
 #include "server/compiler/emitter.h"
+#include "server/compiler/linear_forms.h"
 #include "server/compiler/scan_stats.h"
 
 namespace gpuagg::engine {
@@ -29,11 +30,17 @@ int PartsOf(const Node& node) {
 class StateEmitter {
  public:
   StateEmitter(const ScanStats& stats, const EntryLayout& layout, std::vector<uint8_t>& merges,
-               Emitter& emitter)
-      : stats_(stats), layout_(layout), merges_(merges), emitter_(emitter) {}
+               Emitter& emitter, SharedSums& sums)
+      : stats_(stats), layout_(layout), merges_(merges), emitter_(emitter), sums_(sums) {}
 
   StateField Emit(const State& state, size_t index, std::vector<Node> args) {
     if (std::optional<StateField> field = Collect(static_cast<int>(index), args)) return *field;
+    const auto of_base = [this](StateKind kind, const Node& base) {
+      if (kind == StateKind::kCount) return Count({base});
+      emitter_.Evaluate(base);
+      return Sum(base.range);
+    };
+    if (std::optional<StateField> field = sums_.Share(state.kind, args, of_base)) return *field;
     if (state.kind == StateKind::kCount) return Count(std::move(args));
     if (HasExponentRange(state)) return SumFloats(state.kind, index, args);
     if (std::ranges::any_of(args, &Node::is_wide)) {
@@ -233,6 +240,7 @@ class StateEmitter {
   const EntryLayout& layout_;
   std::vector<uint8_t>& merges_;
   Emitter& emitter_;
+  SharedSums& sums_;
   std::optional<StateField> row_count_;
 };
 
@@ -277,7 +285,8 @@ std::vector<uint8_t> EmitStates(const Stage& scan, const ScanInputs& inputs, con
       const Node condition = Analyze(*filter, inputs, stats);
       EmitFilters({&condition, 1}, emitter);
     }
-    StateEmitter states(stats, layout, merges, emitter);
+    SharedSums sums(scan.states, group, inputs, stats);
+    StateEmitter states(stats, layout, merges, emitter, sums);
     for (const size_t index : group) {
       const State& state = scan.states[index];
       layout.states[index] = states.Emit(state, index, AnalyzeAll(state.args, inputs, stats));

@@ -7,11 +7,9 @@ namespace {
 
 using kernels::kMicrosPerDay;
 
-// About 3,000 years on each side of 1970. Every bucket of such a time is a valid timestamp.
-constexpr int64_t kSafeDays = int64_t{1} << 20;
-constexpr ValueRange kSafeDates{-kSafeDays, kSafeDays};
-constexpr ValueRange kSafeTimes{Int128{-kSafeDays} * kMicrosPerDay,
-                                Int128{kSafeDays} * kMicrosPerDay};
+constexpr ValueRange kSafeDates{-kOrdinaryDays, kOrdinaryDays};
+constexpr ValueRange kSafeTimes{Int128{-kOrdinaryDays} * kMicrosPerDay,
+                                Int128{kOrdinaryDays} * kMicrosPerDay};
 
 bool IsTimestamp(DataType type) {
   return type.id == TypeId::kTimestamp || type.id == TypeId::kTimestampTz;

@@ -11,11 +11,14 @@
 
 namespace gpuagg::engine {
 
+// About 3,000 years on each side of 1970. Every bucket of such a time is a valid timestamp.
+inline constexpr int64_t kOrdinaryDays = int64_t{1} << 20;
+
 // Sets the range and the step of a node that is a time bucket, or a date cast to a timestamp, if
 // its argument's range proves that it cannot fail. Returns whether it did.
 bool AnalyzeTimeBucket(Node& node);
 
-// Whether the node is a date or a timestamp that is surely far from the ends of its type.
+// Whether the node is a date or a timestamp that is surely within kOrdinaryDays of 1970.
 bool IsOrdinaryTime(const Node& node);
 
 // A key's distance from the least, in steps, is (dividend - origin) / divisor, rounded down.

@@ -73,6 +73,7 @@ struct ChunkColumn {
   const ZoneGroup* zones = nullptr;
   // Set whenever `zones` is.
   IndexSlot* index_slot = nullptr;
+  std::optional<uint32_t> null_rows;  // if they have been counted
 };
 
 inline int32_t CodeAt(const ChunkColumn& column, size_t row) {

@@ -67,9 +67,15 @@ absl::Status Explanation::Check() const {
 }
 
 absl::Status Explanation::NoteStrategy(const Strategy& strategy, Scheduler& scheduler) {
+  staged_.reset();
+  is_from_statistics_ = strategy.kind == Strategy::Kind::kStatistics;
+  if (is_from_statistics_) {
+    strategy_ = {"Strategy: statistics", "  The table keeps these aggregates, so no row is read"};
+    scans_[0].current = {query_.RangeOf(0).count, 0};
+    return absl::OkStatus();
+  }
   StopClock();
   strategy_ = LinesOf(strategy);
-  staged_.reset();
   const RowRange rows = query_.RangeOf(0);
   // Values for each row are worked out a step at a time, so only the first step is prepared.
   const RowRange step{rows.first, std::min(rows.count, query_.prepared->max_step_rows)};
@@ -112,7 +118,8 @@ void Explanation::WriteStage(size_t index, const Accumulator& accumulator, size_
                              std::vector<std::string>& lines) const {
   const Plan& plan = query_.plan();
   const bool is_last = index + 1 == plan.stages.size();
-  const char* where = index < plan.scan_count ? "on the device" : "on the host";
+  const bool is_scanned = index < plan.scan_count && !is_from_statistics_;
+  const char* where = is_scanned ? "on the device" : "on the host";
   if (staged_ && index > 0 && !is_last) {
     where = index < plan.scan_count ? "within stage 1" : "on the device";
   }
@@ -123,6 +130,8 @@ void Explanation::WriteStage(size_t index, const Accumulator& accumulator, size_
   const auto add = [&lines](const auto&... words) { lines.push_back(absl::StrCat(words...)); };
   if (index < plan.scan_count) {
     add("  Rows to read: ", scans_[index].earlier.to_read, " of ", scans_[index].earlier.in_range);
+  }
+  if (is_scanned) {
     add("  Cost of a row: ", scans_[index].row_cost);
     add("  Group table: ", scans_[index].table);
   }

@@ -69,6 +69,7 @@ class Explanation {
 
   const Query& query_;
   std::optional<StagedNotes> staged_;
+  bool is_from_statistics_ = false;
   std::vector<std::string> strategy_;
   std::vector<ScanNotes> scans_;
   Clock::time_point started_;

@@ -9,6 +9,7 @@
 #include "server/exec/large_call.h"
 #include "server/exec/morsel_loop.h"
 #include "server/exec/strategy.h"
+#include "server/exec/table_statistics.h"
 #include "server/result/plain_calls.h"
 
 namespace gpuagg::engine {
@@ -164,7 +165,9 @@ absl::Status QueryRun::RunCalls(Accumulator& accumulator, absl::FunctionRef<bool
     const Strategy strategy =
         ChooseStrategy(*query_, call, std::min(NextInvalidCall(), call + kMaxCallsPerSharedScan),
                        size, why_not_staged, executor_.scheduler.max_block_bytes());
-    if (strategy.kind != Strategy::Kind::kSharedScan && !may_run_alone()) break;
+    const bool is_from_statistics = strategy.kind == Strategy::Kind::kStatistics;
+    if (strategy.kind != Strategy::Kind::kSharedScan && !is_from_statistics && !may_run_alone())
+      break;
     if (explanation != nullptr) {
       if (strategy.kind == Strategy::Kind::kStagedCall) {
         explanation->NoteStagedCall(staged_calls_[0]);
@@ -175,6 +178,11 @@ absl::Status QueryRun::RunCalls(Accumulator& accumulator, absl::FunctionRef<bool
         builder_.AddResult(accumulator);
         break;
       }
+    }
+    if (is_from_statistics) {
+      ResetForNextCall(query_->plan(), accumulator);
+      EndCall(AddStatistics(strategy.states, accumulator), accumulator);
+      continue;
     }
     using enum Strategy::Kind;
     const absl::Status status = strategy.kind == kSmallCall    ? RunSmallCalls(accumulator)

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "server/exec/table_statistics.h"
+
 namespace gpuagg::engine {
 namespace {
 
@@ -86,6 +88,12 @@ Strategy ChooseStrategy(const Query& query, size_t call, size_t end, const CallS
                         const char* why_not_staged, size_t max_block_bytes) {
   using enum Strategy::Kind;
   const char* why_not_small = WhyNotSmall(size);
+  // A call of fewer rows shares a launch, and the request's other calls share its task.
+  if (size.rows > CallSize::kMaxRows) {
+    if (auto states = StatesFromStatistics(query, query.RangeOf(call))) {
+      return {.kind = kStatistics, .states = *std::move(states)};
+    }
+  }
   if (why_not_staged == nullptr) return {kStagedCall};
   if (why_not_small == nullptr) return {kSmallCall};
   auto shared = std::make_unique<SharedScanQuery>();

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "server/base/limits.h"
 #include "server/exec/query.h"
@@ -23,6 +24,8 @@ struct Strategy {
     kSharedScan,
     // The call has its own passes, in morsels, and adds into a group table kept on the device.
     kDedicatedScan,
+    // The table's statistics hold the call's states, so nothing is launched.
+    kStatistics,
   };
 
   Kind kind = Kind::kSmallCall;
@@ -32,6 +35,7 @@ struct Strategy {
   const char* why_not_shared = nullptr;
   // For kSharedScan: the call and those that follow it on the same rows, ready to run.
   std::unique_ptr<SharedScanQuery> shared;
+  std::vector<uint64_t> states;  // for kStatistics: see table_statistics.h
 };
 
 // What a call would take as a small call.

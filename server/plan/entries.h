@@ -21,7 +21,7 @@ namespace gpuagg::engine {
 inline constexpr int kNoDomain = -1;
 
 // A key, less `base` and divided by `step`, takes `bits` bits from `first_bit` on, at
-// kKeyBitsPerWord to a word.
+// kKeyBitsPerWord to a word. Keys may share their bits: see compiler/linear_forms.h.
 struct KeyField {
   int first_bit = 0;
   int bits = 0;
@@ -43,6 +43,16 @@ inline constexpr int kSumScale = 108;
 
 constexpr int SumScaleOf(DataType type) { return type.is_unconstrained() ? kSumScale : type.scale; }
 
+// A sum that is `factor` times the one in its digits, plus `offset` times the count at
+// `count_word`.
+struct LinearSum {
+  int count_word = 0;
+  int64_t factor = 1;
+  int64_t offset = 0;
+
+  bool operator==(const LinearSum&) const = default;
+};
+
 // A sum is that of int64(entry[word + i]) * 2^(low_exponent + 32 * i) for i < digits; carries are
 // not propagated. Other states take one word. Equal states may share their words.
 struct StateField {
@@ -59,6 +69,8 @@ struct StateField {
   // Otherwise they are in candidates: see kernels/operators/numeric_states.cl.
   int parts = 0;
   int domain = kNoDomain;
+  // Set if the digits, of which there are one or two, are another sum's.
+  std::optional<LinearSum> linear;
 
   bool operator==(const StateField&) const = default;
 };

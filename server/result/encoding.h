@@ -96,9 +96,11 @@ class Decoder {
     return bytes;
   }
 
-  // The further key of a scan that counts values is never NULL, so it has no bit.
-  uint64_t NullBits(const Plan& plan) {
-    return Unsigned((uint64_t{1} << plan.first_stage().keys.size()) - 1);
+  // Of up to 64 keys, from `first_key` on. The further key of a scan that counts values is never
+  // NULL, so it has no bit.
+  uint64_t NullBits(const Plan& plan, size_t first_key = 0) {
+    const size_t bits = plan.first_stage().keys.size() - first_key;
+    return Unsigned(bits < 64 ? (uint64_t{1} << bits) - 1 : UINT64_MAX);
   }
 
   // What these return may point into `storage` or `limbs`.

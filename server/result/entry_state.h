@@ -21,6 +21,8 @@ struct EntryState : StateField {
   Int128 IntegerSum(const uint64_t* entry) const {
     UInt128 sum = static_cast<int64_t>(entry[word + digits - 1]);
     for (int i = digits - 2; i >= 0; --i) sum = (sum << 32) + static_cast<int64_t>(entry[word + i]);
+    // The terms may wrap, though their sum cannot.
+    if (linear) sum = sum * linear->factor + UInt128{entry[linear->count_word]} * linear->offset;
     return static_cast<Int128>(sum);
   }
 
@@ -35,6 +37,7 @@ struct EntryState : StateField {
   }
 
   [[gnu::always_inline]] Total Sum(const uint64_t* entry, Workspace& workspace) const {
+    if (linear) return {workspace.FromInteger(IntegerSum(entry))};
     if (has_display_scale) [[unlikely]] {
       return {
           workspace.TimesPowerOfTen(workspace.FromDigits(entry + word, digits, 0), missing_zeros),

@@ -1,7 +1,5 @@
 #include "server/result/group_table.h"
 
-#include <cstring>
-
 #include "absl/hash/hash.h"
 
 namespace gpuagg::engine::result {
@@ -16,14 +14,11 @@ void GroupTable::Clear() {
 
 void GroupTable::Configure(const Stage& scan) {
   scan_ = &scan;
-  key_count_ = scan.keys.size();
-  key_words_ = key_count_ == 0 ? 0 : 1 + key_count_;
-  text_keys_ = numeric_keys_ = 0;
+  key_words_ = scan.keys.empty() ? 0 : WordOfKey(scan.keys.size() - 1) + 1;
+  key_types_.clear();
   record_words_ = key_words_;
-  for (size_t key = 0; key < key_count_; ++key) {
-    const DataType type = scan.keys[key].type;
-    if (type.is_text()) text_keys_ |= 1U << key;
-    if (type.is_wide() || type.is_unconstrained()) numeric_keys_ |= 1U << key;
+  for (size_t key = 0; key < scan.keys.size(); ++key) {
+    const DataType type = key_types_.emplace_back(scan.keys[key].type);
     // Display scales follow the keys.
     if (type.is_unconstrained()) record_words_ = key_words_ + key + 1;
   }
@@ -34,7 +29,7 @@ void GroupTable::Configure(const Stage& scan) {
   }
 }
 
-bool GroupTable::AddNew(std::span<const GroupKey> keys, GroupId* groups) {
+bool GroupTable::AddNew(const KeyBatch& keys, GroupId* groups) {
   if (key_words_ == 0) return Find(keys, groups);
   const size_t first = size_;
   if (!Extend(keys.size())) return false;
@@ -45,7 +40,7 @@ bool GroupTable::AddNew(std::span<const GroupKey> keys, GroupId* groups) {
   return true;
 }
 
-bool GroupTable::FindOrAdd(std::span<const GroupKey> keys, GroupId* groups) {
+bool GroupTable::FindOrAdd(const KeyBatch& keys, GroupId* groups) {
   if (key_words_ == 0) return Find(keys, groups);
   if (!UpdateIndex(keys.size())) return false;
   uint32_t hashes[kKeyBatch];
@@ -61,7 +56,7 @@ bool GroupTable::FindOrAdd(std::span<const GroupKey> keys, GroupId* groups) {
   return true;
 }
 
-bool GroupTable::Find(std::span<const GroupKey> keys, GroupId* groups) {
+bool GroupTable::Find(const KeyBatch& keys, GroupId* groups) {
   if (key_words_ == 0) {
     std::fill_n(groups, keys.size(), 0);
     return EnsureSoleGroup();
@@ -91,12 +86,6 @@ bool GroupTable::CopyGroup(const GroupTable& source, GroupId group) {
   return true;
 }
 
-GroupKey GroupTable::KeyOf(GroupId group) const {
-  GroupKey key{};
-  std::memcpy(&key, record(group), key_words_ * sizeof(uint64_t));
-  return key;
-}
-
 bool GroupTable::Extend(size_t groups) {
   const size_t size = size_ + groups;
   if (size > HashIndex::kMaxItems || !records_.Resize(size * record_words_)) return false;
@@ -104,24 +93,24 @@ bool GroupTable::Extend(size_t groups) {
   return true;
 }
 
-void GroupTable::StoreKey(const GroupKey& key, GroupId group) {
+void GroupTable::StoreKey(const uint64_t* key, GroupId group) {
   uint64_t* words = record(group);
-  words[0] = key.null_bits;
-  for (size_t i = 0; i < key_count_; ++i) words[1 + i] = key.values[i];
+  words[0] = key[0];
+  for (size_t i = 1; i < key_words_; ++i) words[i] = key[i];
 }
 
-uint32_t GroupTable::Hash(uint64_t null_bits, const uint64_t* values) const {
+uint32_t GroupTable::Hash(const uint64_t* key) const {
   // The last value is mixed twice, or evenly spaced keys could crowd together.
   uint64_t hash = 0;
-  for (size_t i = 0; i < key_count_; ++i) hash = absl::HashOf(hash ^ values[i], null_bits);
+  for (size_t i = 1; i < key_words_; ++i) hash = absl::HashOf(hash ^ key[i], key[0]);
   return hash >> 32;
 }
 
-GroupId GroupTable::Probe(const GroupKey& key, uint32_t hash) const {
+GroupId GroupTable::Probe(const uint64_t* key, uint32_t hash) const {
   return index_.Find(hash, [&](GroupId group) {
     const uint64_t* words = record(group);
-    uint64_t difference = words[0] ^ key.null_bits;
-    for (size_t i = 0; i < key_count_; ++i) difference |= words[1 + i] ^ key.values[i];
+    uint64_t difference = words[0] ^ key[0];
+    for (size_t i = 1; i < key_words_; ++i) difference |= words[i] ^ key[i];
     return difference == 0;
   });
 }
@@ -132,8 +121,7 @@ bool GroupTable::UpdateIndex(size_t extra) {
     const size_t count = std::min(kKeyBatch, size_ - indexed_);
     uint32_t hashes[kKeyBatch];
     for (size_t i = 0; i < count; ++i) {
-      const uint64_t* words = record(indexed_ + i);
-      hashes[i] = Hash(words[0], words + 1);
+      hashes[i] = Hash(record(indexed_ + i));
       index_.Prefetch(hashes[i]);
     }
     for (size_t i = 0; i < count; ++i) index_.Insert(hashes[i], indexed_++);
@@ -141,9 +129,9 @@ bool GroupTable::UpdateIndex(size_t extra) {
   return true;
 }
 
-void GroupTable::HashAndPrefetch(std::span<const GroupKey> keys, uint32_t* hashes) const {
+void GroupTable::HashAndPrefetch(const KeyBatch& keys, uint32_t* hashes) const {
   for (size_t i = 0; i < keys.size(); ++i) {
-    hashes[i] = Hash(keys[i].null_bits, keys[i].values);
+    hashes[i] = Hash(keys[i]);
     index_.Prefetch(hashes[i]);
   }
   for (size_t i = 0; i < keys.size(); ++i) {

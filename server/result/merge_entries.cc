@@ -1,11 +1,9 @@
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "server/base/limits.h"
 #include "server/result/entry_state.h"
 #include "server/result/groups.h"
 #include "server/result/wide_values.h"
@@ -55,6 +53,7 @@ class BatchReader {
   bool MakeRoomToRememberTexts() {
     const std::vector<KeyField>& keys = entries_.layout->keys;
     if (entries_.count <= kKeyBatch || keys.size() < 2) return true;
+    first_interned_.resize(keys.size());
     size_t count = 0;
     for (size_t key = 0; key < keys.size(); ++key) {
       if (!table_.IsTextKey(key)) continue;
@@ -71,7 +70,8 @@ class BatchReader {
       word = ReferenceTo(&texts.list[index]);
       return true;
     }
-    if (!first_interned_[key]) return texts_.Intern(texts.list[index], word);
+    if (first_interned_.empty() || !first_interned_[key])
+      return texts_.Intern(texts.list[index], word);
     uint64_t& known = interned_[*first_interned_[key] + index];
     if (known == 0 && !texts_.Intern(texts.list[index], known)) return false;
     word = known;
@@ -79,13 +79,13 @@ class BatchReader {
   }
 
   // Reads a key whose type needs more than one word. These entries may hold it in just one.
-  bool ReadNumericKeys(const Batch& batch, size_t key, GroupKey* keys) {
+  bool ReadNumericKeys(const Batch& batch, size_t key, KeyBatch& keys) {
     const KeyField& field = entries_.layout->keys[key];
     for (size_t i = 0; i < batch.size; ++i) {
       const uint64_t* entry = batch.entries[i];
-      uint64_t& word = keys[i].values[key] = 0;
+      uint64_t& word = keys.value(i, key);
       if (field.null_bit >= 0 && KeyBits(entry, field.null_bit, 1) != 0) {
-        keys[i].null_bits |= uint64_t{1} << key;
+        keys.SetNull(i, key);
       } else if (field.scales_bit >= 0) {
         if (!InternUnconstrainedKey(ReadKeyParts(entry, field), texts_, word)) return false;
       } else {
@@ -109,8 +109,7 @@ class BatchReader {
 
   bool FindRecords(Batch& batch) {
     const size_t size = batch.size;
-    GroupKey keys[kKeyBatch];
-    for (size_t i = 0; i < size; ++i) keys[i].null_bits = 0;
+    KeyBatch keys(size, table_.key_words());
     for (size_t key = 0; key < entries_.layout->keys.size(); ++key) {
       if (table_.IsNumericKey(key)) {
         if (!ReadNumericKeys(batch, key, keys)) return false;
@@ -120,18 +119,16 @@ class BatchReader {
       const bool is_text = table_.IsTextKey(key);
       for (size_t i = 0; i < size; ++i) {
         const std::optional<int64_t> value = ReadKey(batch.entries[i], field);
-        keys[i].values[key] = value.value_or(0);
+        uint64_t& word = keys.value(i, key) = value.value_or(0);
         if (!value) {
-          keys[i].null_bits |= uint64_t{1} << key;
-        } else if (is_text &&
-                   !Intern(key, entries_.texts[field.domain], *value, keys[i].values[key])) {
+          keys.SetNull(i, key);
+        } else if (is_text && !Intern(key, entries_.texts[field.domain], *value, word)) {
           return false;
         }
       }
     }
     GroupId groups[kKeyBatch];
-    const std::span<const GroupKey> used(keys, size);
-    if (!(keys_are_new_ ? table_.AddNew(used, groups) : table_.FindOrAdd(used, groups))) {
+    if (!(keys_are_new_ ? table_.AddNew(keys, groups) : table_.FindOrAdd(keys, groups))) {
       return false;
     }
     for (size_t i = 0; i < size; ++i) batch.records[i] = table_.record(groups[i]);
@@ -143,10 +140,9 @@ class BatchReader {
   const bool keys_are_new_;
   GroupTable& table_;
   TextPool& texts_;
-  // The words of texts that have been interned, and where each key's start. A scan that counts
-  // values has one key more than a query can.
+  // The words of texts that have been interned, and where each key's start.
   Buffer<uint64_t> interned_;
-  std::array<std::optional<size_t>, kMaxGroupKeys + 1> first_interned_;
+  std::vector<std::optional<size_t>> first_interned_;
 };
 
 bool MergeState(const EntryState state, const StateSlot slot, const Batch& batch, Arena& arena) {

@@ -14,13 +14,16 @@ namespace {
 
 constexpr absl::string_view kMagic = "GAPS";
 constexpr uint64_t kVersion = 2;
+// No statement with more was allowed in version 1, whose reader has one word of NULL bits.
+constexpr size_t kMostKeysOfVersion1 = 63;
 
-static_assert(kMaxBlockGroups <= kKeyBatch);
+static_assert(kMaxBlockGroups <= kKeyBatch && kKeysPerNullWord == 64);
 
 void PutKeys(const GroupTable& table, GroupId group, std::string& out) {
   const size_t key_count = table.scan().keys.size();
-  PutUnsigned(key_count == 0 ? 0 : table.record(group)[0], out);
+  if (key_count == 0) PutUnsigned(0, out);
   for (size_t key = 0; key < key_count; ++key) {
+    if (key % kKeysPerNullWord == 0) PutUnsigned(table.record(group)[NullWordOfKey(key)], out);
     const Cell cell = table.KeyCell(group, key);
     if (cell.has_value()) PutValue(cell, table.scan().keys[key].type, out);
   }
@@ -82,20 +85,23 @@ class BlockReader {
     const size_t scan = in_.Unsigned(groups_.plan->scan_count - 1);
     const size_t count = in_.Unsigned(kMaxBlockGroups);
     GroupTable& table = *groups_.tables[scan];
-    GroupKey keys[kMaxBlockGroups];
-    int display_scales[kMaxBlockGroups][kMaxGroupKeys + 1] = {};
+    const size_t key_count = table.scan().keys.size();
+    KeyBatch keys(count, table.key_words());
+    display_scales_.assign(count * key_count, 0);
     for (size_t i = 0; i < count; ++i) {
-      if (!ReadKeys(table.scan(), keys[i], display_scales[i])) return groups_.budget.Refusal();
+      if (!ReadKeys(table.scan(), keys[i], display_scales_.data() + i * key_count)) {
+        return groups_.budget.Refusal();
+      }
     }
     if (count == 0 || !in_.ok()) return Damaged();
 
     GroupId groups[kMaxBlockGroups];
-    if (!table.FindOrAdd({keys, count}, groups)) return groups_.budget.Refusal();
+    if (!table.FindOrAdd(keys, groups)) return groups_.budget.Refusal();
     for (size_t i = 0; i < count; ++i) {
       uint64_t* record = table.record(groups[i]);
-      for (size_t key = 0; key < table.scan().keys.size(); ++key) {
+      for (size_t key = 0; key < key_count; ++key) {
         if (!table.scan().keys[key].type.is_unconstrained()) continue;
-        table.NoteDisplayScale(record, key, display_scales[i][key]);
+        table.NoteDisplayScale(record, key, display_scales_[i * key_count + key]);
       }
       for (size_t state = 0; state < table.slots().size(); ++state) {
         if (!MergeState(table, state, record)) return groups_.budget.Refusal();
@@ -106,12 +112,13 @@ class BlockReader {
     return count_overflowed_ ? OverflowError({TypeId::kInt8}) : absl::OkStatus();
   }
 
-  bool ReadKeys(const Stage& scan, GroupKey& key, int* display_scales) {
-    key.null_bits = in_.NullBits(*groups_.plan);
+  bool ReadKeys(const Stage& scan, uint64_t* key, int* display_scales) {
+    if (scan.keys.empty()) in_.NullBits(*groups_.plan);
     for (size_t i = 0; i < scan.keys.size(); ++i) {
       const DataType type = scan.keys[i].type;
-      uint64_t& word = key.values[i] = 0;
-      if ((key.null_bits >> i & 1) != 0) continue;
+      if (i % kKeysPerNullWord == 0) key[NullWordOfKey(i)] = in_.NullBits(*groups_.plan, i);
+      if ((key[NullWordOfKey(i)] & NullBitOfKey(i)) != 0) continue;
+      uint64_t& word = key[WordOfKey(i)];
       const Cell cell = in_.ReadValue(type, last_value_);
       if (type.is_text()) {
         if (!groups_.texts.Intern(cell.text(), word)) return false;
@@ -172,6 +179,7 @@ class BlockReader {
   Decoder in_;
   Groups& groups_;
   Value last_value_;
+  std::vector<int> display_scales_;  // of each key of each group of a block
   bool count_overflowed_ = false;
 };
 
@@ -228,6 +236,9 @@ absl::Status PartialStates::CheckVersion1(uint64_t fingerprint) {
         absl::IsUnimplemented(status))
       return OfAnotherQuery();
     RETURN_IF_ERROR(status);
+    const size_t keys =
+        std::max(planned.plan.first_stage().keys.size(), groups_.plan->first_stage().keys.size());
+    if (keys > kMostKeysOfVersion1) return OfAnotherQuery();
     version_1_fingerprint_ = Version1Fingerprint(planned.plan, groups_.parameters);
     version_1_ = std::move(planned);
   }

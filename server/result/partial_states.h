@@ -17,7 +17,8 @@
 //
 //   part   "GAPS", unsigned version, word Fingerprint(), blocks, word Checksum() of all before it
 //   block  unsigned scan, unsigned n from 1 to 64, the keys of n groups, then their states
-//   keys   unsigned with a bit set for each NULL key, then a value for each of the others
+//   keys   for each run of up to 64, and once if there are none: unsigned with a bit set for each
+//          NULL key, then a value for each of the others
 //   value  text for text and, written as in PostgreSQL, for an unconstrained numeric; otherwise
 //          signed: as in a Column, but a float as by ToOrdered()
 //

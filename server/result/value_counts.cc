@@ -29,12 +29,14 @@ void ValueCounts::Clear() {
 
 bool ValueCounts::FindOwners(const GroupTable& counted, GroupTable& groups) {
   if (!owners_.Resize(counted.size())) return false;
-  GroupKey keys[kKeyBatch];
   for (size_t first = 0; first < counted.size(); first += kKeyBatch) {
     const size_t count = std::min(kKeyBatch, counted.size() - first);
     // The value comes last and is never NULL, so the key of its group is the same but shorter.
-    for (size_t i = 0; i < count; ++i) keys[i] = counted.KeyOf(first + i);
-    if (!groups.Find({keys, count}, &owners_[first])) return false;
+    KeyBatch keys(count, groups.key_words());
+    for (size_t i = 0; i < count; ++i) {
+      std::copy_n(counted.record(first + i), groups.key_words(), keys[i]);
+    }
+    if (!groups.Find(keys, &owners_[first])) return false;
     for (size_t i = first; i < first + count; ++i) {
       if (counted.record(i)[counted.slots()[0].word] == 0) owners_[i] = GroupTable::kNoGroup;
     }
@@ -59,7 +61,7 @@ bool ValueCounts::Gather(const GroupTable& counted, GroupTable& groups, bool kee
       if (owners_[i] == GroupTable::kNoGroup) continue;
       const uint64_t* record = counted.record(i);
       values_[--starts_[owners_[i]]] = {
-          counted.IsNumericKey(value_key_) ? i : record[1 + value_key_],
+          counted.IsNumericKey(value_key_) ? i : record[WordOfKey(value_key_)],
           record[counted.slots()[0].word]};
     }
   }

@@ -28,7 +28,7 @@ class ValueCounts {
 
  private:
   struct Counted {
-    uint64_t value;  // as in a GroupKey; or for a numeric of several words, its group in counted_
+    uint64_t value;  // as in a record; or for a numeric of several words, its group in counted_
     uint64_t count;
   };
 

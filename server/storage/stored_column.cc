@@ -1,6 +1,7 @@
 #include "server/storage/stored_column.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -30,6 +31,15 @@ size_t BytesOf(kernels::Encoding encoding, size_t rows) {
 
 int64_t Clamped(Int128 value) {
   return static_cast<int64_t>(std::clamp(value, ValueRange().least, ValueRange().greatest));
+}
+
+uint32_t CountNulls(absl::string_view validity, size_t rows) {
+  size_t valid = 0;
+  for (size_t word = 0; word < rows / 64; ++word) {
+    valid += std::popcount(ElementAt<uint64_t>(validity, word));
+  }
+  for (size_t row = rows - rows % 64; row < rows; ++row) valid += validity[row / 8] >> row % 8 & 1;
+  return static_cast<uint32_t>(rows - valid);
 }
 
 }  // namespace
@@ -104,6 +114,7 @@ absl::StatusOr<std::shared_ptr<const StoredColumn>> StoredColumn::Seal(StoredCol
   column.zone_tree_ = std::make_shared<const ZoneTree>(std::move(tree));
   column.values_.ShrinkToFit();
   column.validity_.ShrinkToFit();
+  column.null_rows_ = column.has_nulls_ ? CountNulls(column.validity_.view(), column.rows_) : 0;
   return std::make_shared<const StoredColumn>(std::move(column));
 }
 
@@ -113,6 +124,7 @@ std::shared_ptr<const StoredColumn> StoredColumn::MovedTo(
   moved->encoding_ = encoding_;
   moved->rows_ = rows_;
   moved->has_nulls_ = has_nulls_;
+  moved->null_rows_ = null_rows_;
   moved->range_ = range_;
   moved->magnitudes_ = magnitudes_;
   moved->zone_tree_ = zone_tree_;
@@ -131,7 +143,8 @@ ChunkColumn StoredColumn::view() const {
           .validity = is_moved ? moved_validity_ : validity_.view(),
           .range = type_.is_text() ? std::nullopt : std::optional(range_),
           .zones = zone_tree_ == nullptr ? nullptr : zone_tree_->groups.data(),
-          .index_slot = index_slot_.get()};
+          .index_slot = index_slot_.get(),
+          .null_rows = null_rows_};
 }
 
 }  // namespace gpuagg::engine::table

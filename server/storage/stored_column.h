@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -50,6 +51,7 @@ class StoredColumn {
   kernels::Encoding encoding_;
   size_t rows_ = 0;
   bool has_nulls_ = false;
+  std::optional<uint32_t> null_rows_;  // once it is sealed
   ValueRange range_ = kEmptyRange;
   ValueRange magnitudes_ = kEmptyRange;
   std::vector<ZoneNode> open_zones_;  // until it is sealed

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/abi/strips.h"
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/padding.h"
 #include "server/sql/parse/errors.h"
@@ -9,12 +10,28 @@
 namespace gpuagg::engine::sql {
 namespace {
 
+// As in PostgreSQL, where each key is an item of the target list.
+constexpr size_t kMaxGroupKeys = 1664;
+
 // No device casts to text, so `GROUP BY x::text` groups by x, which gives the same groups. That is
 // not so for an unconstrained numeric, where 1.5 equals 1.50.
 const Term* WithoutCastToText(const Term* term) {
   const bool is_cast = term->op == Op::kCast && term->sql() == SqlType::kText;
   const bool is_by_value = is_cast && term->args[0]->type != kUnconstrained;
   return is_by_value && !term->runs_on_device() ? term->args[0] : term;
+}
+
+// Whether a kernel holds the terms as keys, whatever else it must hold. A word has 63 bits, and a
+// key may need a bit for NULL and, if its scale is not fixed, a word for that.
+bool SurelyFitKernel(const Terms& terms) {
+  int words = 0;
+  for (const Term* term : terms) {
+    const DataType type = WithoutCastToText(term)->type.data;
+    const bool has_64_bits = type.is_float() || ValueBytes(type) == 8;
+    words += type.is_unconstrained() ? 10 : type.is_wide() ? 3 : has_64_bits ? 2 : 1;
+  }
+  // The first key's bit for NULL may take a word of its own.
+  return words < kernels::max_key_words(kernels::kMaxTemporaries);
 }
 
 }  // namespace
@@ -34,7 +51,8 @@ absl::Status Grouping::Choose(const Clauses& clauses, Plan& plan) {
     for (const Item& output : clauses.outputs) outputs.push_back(output.term);
     const bool on_device = std::ranges::all_of(
         outputs, [](const Term* term) { return WithoutCastToText(term)->per_row_refusal.ok(); });
-    if (on_device && GroupBy(outputs) == nullptr) return absl::OkStatus();
+    if (on_device && SurelyFitKernel(outputs) && GroupBy(outputs) == nullptr)
+      return absl::OkStatus();
     replacements_.clear();
   }
   plan.last_stage().distinct = clauses.distinct;

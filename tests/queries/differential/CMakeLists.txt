@@ -24,6 +24,9 @@ add_test(NAME differential_quotients
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/quotients.py --build ${PROJECT_BINARY_DIR}
                  --route resident)
 
+add_test(NAME differential_many_keys
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/many_keys.py --build ${PROJECT_BINARY_DIR})
+
 add_test(NAME differential_literals
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/literals.py --build ${PROJECT_BINARY_DIR})
 

@@ -102,7 +102,7 @@ class Oracle:
         self._loaded: Table | None = None
 
     def case(self, table: Table, query: Query) -> Case:
-        self._load(table)
+        self.load(table)
         terms = query.terms()
         return Case(
             query.request(),
@@ -114,7 +114,7 @@ class Oracle:
             or any(term.may_skip_errors for term in terms),
         )
 
-    def _load(self, table: Table) -> None:
+    def load(self, table: Table) -> None:
         if table is self._loaded:
             return
         rows = unnest(

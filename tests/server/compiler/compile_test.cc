@@ -104,6 +104,41 @@ TEST(Keys, HoldAnyValueAndAreNotDenseWithoutStats) {
   EXPECT_EQ(program.key_space, 0);
 }
 
+TEST(Keys, WithOneBaseShareTheirBits) {
+  const std::string sql = "select count(*) from t group by i - 1, i, 3 * i + 2";
+  const Program program = Compiled(sql, {{"i", Between(100, 104)}});
+  EXPECT_THAT(program.layout.keys,
+              ElementsAre(KeyField{.bits = 3, .base = 99}, KeyField{.bits = 3, .base = 100},
+                          KeyField{.bits = 3, .base = 302, .step = 3}));
+  EXPECT_EQ(program.key_space, 5);
+  EXPECT_EQ(CountOf(kCheckRange, program), 0);
+
+  const Program checked = Compiled("select count(*) from t group by i, i - 1, i - 2");
+  EXPECT_EQ(CountOf(kPackKey, checked), 1);
+  EXPECT_EQ(CountOf(kCheckRange, checked), 2);
+}
+
+TEST(Keys, OfDatePartsAndRemaindersTakeFewBits) {
+  const auto compiled = [](const std::string& key) {
+    constexpr Int128 kYear = Int128{366} * 86'400'000'000;
+    return Compiled("select count(*) from t group by " + key,
+                    {{"ts", Between(0, 2 * kYear)}, {"i", Between(0, 1'000'000)}});
+  };
+  EXPECT_EQ(compiled("extract(minute from ts)").key_space, 60);
+  EXPECT_EQ(compiled("extract(year from ts)").key_space, 3);
+  EXPECT_EQ(compiled("i % 10").key_space, 10);
+  EXPECT_EQ(compiled("i / 1000").key_space, 1001);
+  EXPECT_EQ(CountOf(kCall, compiled("extract(hour from ts), extract(isodow from ts)")), 0);
+}
+
+TEST(States, OfOneBaseShareTheirWordsUnlessARowMayOverflow) {
+  const std::string sql = "select sum(i + 1), avg(5 - 2 * i), sum(i) from t";
+  const Program shared = Compiled(sql, {{"i", Between(0, 9, true)}});
+  EXPECT_EQ(shared.layout.words, 2);
+  EXPECT_EQ(shared.layout.states[3].linear, (LinearSum{0, -2, 5}));
+  EXPECT_EQ(Compiled(sql).layout.words, 6);
+}
+
 TEST(Keys, OfExpressionsAndTextsAreDenseToo) {
   EXPECT_EQ(Compiled("select count(*) from t group by i + j",
                      {{"i", Between(0, 9)}, {"j", Between(5, 7)}})
@@ -270,12 +305,15 @@ TEST(Limits, TooManyRegistersIsAnError) {
 }
 
 TEST(Limits, KeysThatAreTooWideAreAnError) {
-  std::string keys = "1";
-  for (int i = 2; i <= 8; ++i) absl::StrAppend(&keys, ", wide / price * wide * wide + ", i);
-  const absl::Status status =
-      Prepare(PlanOf("select wide / price from t group by " + keys)).status();
+  const auto with_keys = [](int count) {
+    std::string sql = "select 1 from t group by i";
+    for (int key = 2; key <= count; ++key) absl::StrAppend(&sql, ", i / ", key);
+    return Prepare(PlanOf(sql)).status();
+  };
+  EXPECT_TRUE(with_keys(300).ok());
+  const absl::Status status = with_keys(1664);
   EXPECT_TRUE(absl::IsResourceExhausted(status));
-  EXPECT_THAT(std::string(status.message()), HasSubstr("the keys are wider"));
+  EXPECT_THAT(std::string(status.message()), HasSubstr("the limit for this query is 600"));
 }
 
 TEST(Prepare, CompilesEveryScan) {

@@ -229,6 +229,21 @@ TEST_F(KernelPaths, Percentiles) {
        "SELECT k, median(n), percentile_disc(0.9) WITHIN GROUP (ORDER BY n) FROM t GROUP BY k"});
 }
 
+// Each key takes a word or two, and all follow from k, so k alone gives the same groups.
+TEST_F(KernelPaths, KeysThatCutATileIntoStrips) {
+  const Table table(MakeRows({.rows = 75, .keys = 9, .floats = Floats::kRareOutliers}));
+  Store(client_, "t", table.columns());
+  const std::string by_k = "SELECT k, sum(f), count(DISTINCT b), median(s) FROM t GROUP BY k";
+  const Lines expected =
+      LinesOf(client_.Aggregate({.sql = by_k, .columns = table.columns()}).value());
+  for (const int keys : {20, 140}) {
+    std::string sql = by_k;
+    for (int key = 2; key <= keys; ++key) sql += ", k / " + std::to_string(key);
+    EXPECT_TRUE(Gives(client_.Aggregate({.sql = sql}), expected)) << keys;
+    EXPECT_TRUE(Gives(ScanWhole(client_, sql, table), expected)) << keys;
+  }
+}
+
 TEST_F(KernelPaths, CutoffsOfSelections) {
   ExpectStagedCalls({.rows = 150}, {"SELECT id, t FROM t ORDER BY f DESC LIMIT 30",
                                     "SELECT id FROM t WHERE s > 80 ORDER BY n LIMIT 30",

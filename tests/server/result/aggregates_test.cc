@@ -67,15 +67,18 @@ TEST(Aggregates, NoKeyIsReserved) {
                    "NULL||1", "NULL|NULL|1"}));
 }
 
-TEST(Aggregates, TheMostKeysAndAValue) {
-  Query query;
-  for (int i = 0; i < static_cast<int>(kMaxGroupKeys); ++i) query.Key(Col(i, kInt4));
-  query.Output({query.CountDistinct(Col(kMaxGroupKeys, kText))});
-  Rows rows(3, Row(kMaxGroupKeys + 1, Int(1)));
-  rows[0].back() = rows[2].back() = "a";
-  rows[1].back() = "b";
-  rows[2][kMaxGroupKeys - 1] = kNull;
-  EXPECT_EQ(query.Run(rows), (Lines{"2", "1"}));
+// The counts straddle a word of NULL bits.
+TEST(Aggregates, ManyKeysAndAValue) {
+  for (const int keys : {8, 63, 64, 65}) {
+    Query query;
+    for (int i = 0; i < keys; ++i) query.Key(Col(i, kInt4));
+    query.Output({query.CountDistinct(Col(keys, kText))});
+    Rows rows(3, Row(keys + 1, Int(0)));
+    rows[0].back() = rows[2].back() = "a";
+    rows[1].back() = "b";
+    rows[2][keys - 1] = kNull;
+    EXPECT_EQ(query.Run(rows), (Lines{"2", "1"})) << keys;
+  }
 }
 
 // The sizes straddle a batch of keys, a batch of cells and the first growths of the index.

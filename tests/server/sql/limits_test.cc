@@ -118,10 +118,10 @@ TEST(Limits, ArrayElements) {
 }
 
 TEST(Limits, Keys) {
-  const std::string seven = "select 1 from t group by b, i2, i4, i8, f4, f8, n";
-  EXPECT_EQ(Outcome(seven), "ok");
-  EXPECT_EQ(Outcome(seven + ", m, b, 1 + 1"), "ok");
-  EXPECT_EQ(Outcome(seven + ", m, d"), "GROUP BY has too many keys; the limit is 8");
+  std::string most = "select 1 from t group by b";
+  for (int key = 1; key < 1664; ++key) absl::StrAppend(&most, ", i4 > ", key);
+  EXPECT_EQ(Outcome(most + ", b, 1 + 1"), "ok");
+  EXPECT_EQ(Outcome(most + ", d"), "GROUP BY has too many keys; the limit is 1664");
 }
 
 TEST(Limits, Outputs) {

@@ -106,10 +106,11 @@ TEST(Shape, DistinctGroupsWhereItCan) {
       {"select distinct sqrt(f8) from t",
        "keys row states count(f8); min(f8) aggregates state(0,1) select distinct (sqrt a0)"},
   });
-  const std::string eight = "select distinct b, i2, i4, i8, f4, f8, n, m";
-  EXPECT_EQ(PlanFor(eight + " from t")->first_stage().keys.size(), 8);
-  const absl::StatusOr<Plan> nine = PlanFor(eight + ", d from t");
-  EXPECT_TRUE(nine->selects_rows() && nine->last_stage().distinct);
+  std::string widest = "select distinct i8";
+  for (int key = 1; key < 111; ++key) widest += ", i8 / " + std::to_string(key + 1);
+  EXPECT_EQ(PlanFor(widest + " from t")->first_stage().keys.size(), 111);
+  const absl::StatusOr<Plan> wider = PlanFor(widest + ", f8 from t");
+  EXPECT_TRUE(wider->selects_rows() && wider->last_stage().distinct);
 }
 
 }  // namespace

@@ -12,7 +12,8 @@
 #include "plan/planner.h"
 #include "utils/selfuncs.h"
 
-enum { MAX_KEYS = 8 };
+// The server limits the keys' bits. It has room for this many columns of any type, or quotients.
+enum { MAX_KEYS = 100 };
 
 // The server is faster at each stage, so its path is made clearly cheaper than any that continues
 // locally from the stage before.
@@ -64,7 +65,8 @@ static bool AddKeys(RemoteQuery* query, const PlannerInfo* root, List* clauses) 
       return false;
     }
     if (list_length(translator->keys) == MAX_KEYS) {
-      return Refuse(translator, "the server groups by at most %d keys", MAX_KEYS) != NULL;
+      return Refuse(translator, "more than %d keys may be too wide for the server", MAX_KEYS) !=
+             NULL;
     }
     fragment->scale =
         GroupScale(translator, fragment->scale, psprintf("min(%s)", fragment->scale.sql));
