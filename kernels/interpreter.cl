@@ -316,6 +316,10 @@ INLINE void run_strips(Machine* m) {
 // Runs this work-item's share of a segment: tile number `item`, and every `items`th tile after it.
 INLINE void run_segment(Machine* m, __global const ulong* chunks, struct Segment segment, uint item,
                         uint items) {
+#if HAS_FLOAT_CACHE
+  struct FloatCache float_cache;
+  open_float_cache(m, &float_cache, segment.count);
+#endif
   uint first = segment.first;
   for (uint left = segment.count, index = segment.origin; left > 0; ++index, first = 0) {
     m->chunk = (__global const struct Chunk*)(chunks + index * m->task->chunk_words);
@@ -328,6 +332,9 @@ INLINE void run_segment(Machine* m, __global const ulong* chunks, struct Segment
       run_strips(m);
     }
   }
+#if HAS_FLOAT_CACHE
+  close_float_cache(m);
+#endif
 }
 
 #endif  // GPUAGG_KERNELS_INTERPRETER_CL_

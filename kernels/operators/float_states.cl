@@ -8,6 +8,7 @@
 
 #include "kernels/abi/entry.h"
 #include "kernels/abi/ordered_float.h"
+#include "kernels/operators/float_cache.cl"
 #include "kernels/operators/groups.cl"
 #include "kernels/operators/states.cl"
 
@@ -261,8 +262,13 @@ INLINE void sum_floats(Machine* m, uint word, Mask rows, long packed) {
 #if TILE_IS_IN_REGISTERS || HAS_FP64
   if (!m->has_keys) rows = sum_similar_floats(m, word, rows, packed);
 #endif
+#if HAS_FLOAT_CACHE
+  if (m->has_keys) {
+    rows = add_to_float_cache(m, word, rows, false, range_digits(packed), range_exponent(packed));
+  }
+#endif
 #if !TILE_IS_IN_REGISTERS
-  if (m->has_keys) rows = add_normal_floats(m, word, rows, packed);
+  if (m->has_keys && popcount(rows) > FEW_FLOATS) rows = add_normal_floats(m, word, rows, packed);
 #endif
   if (rows == 0) return;
 
@@ -287,8 +293,11 @@ INLINE void sum_floats(Machine* m, uint word, Mask rows, long packed) {
 }
 
 INLINE void sum_float_products(Machine* m, uint word, Mask rows, long packed) {
+#if HAS_FLOAT_CACHE
+  rows = add_to_float_cache(m, word, rows, true, range_digits(packed), range_exponent(packed));
+#endif
 #if !TILE_IS_IN_REGISTERS
-  rows = add_normal_products(m, word, rows, packed);
+  if (popcount(rows) > FEW_FLOATS) rows = add_normal_products(m, word, rows, packed);
   if (rows == 0) return;
 #endif
   spill_with_entries(m);

@@ -176,6 +176,17 @@ INLINE ulong load_from_table(Machine* m, uint word) {
   return m->table[word];
 }
 
+// The rows whose prefixes are worse than the best so far, as nearly all soon are. It has no branch
+// for a CPU to mispredict. REQUIRES: the slot is wide, and the table is this work-item's own.
+INLINE Mask beaten_rows(Machine* m, Mask rows, uint word, struct NumberSlot slot, ulong flip) {
+  __private const long* entries = scratch(m, 2);
+  Mask beaten = 0;
+  EACH_STORED_ROW_IN (j, rows) {
+    beaten |= BIT(m->table[entries[j] + word + 1] > (flip ^ wide_prefix(wide_at(m, slot, j))), j);
+  }
+  return beaten;
+}
+
 // Keeps the minimum or the maximum of values that no atomic operation can hold.
 //
 // A value that fits one word is merged into its group's entry as usual. Any other becomes a
@@ -189,7 +200,9 @@ INLINE void merge_numeric_extreme(Machine* m, uint word, struct NumberSlot slot,
   Mask long_rows = 0;
   spill_with_entries(m);
   __private long *prefixes = scratch(m, 0), *entries = scratch(m, 2);
-  EACH_STORED_ROW_IN (j, m->live & ~nulls_of(m, slot)) {
+  Mask rows = m->live & ~nulls_of(m, slot);
+  if (!HAS_TEAMS && slot.form == kWideForm) rows &= ~beaten_rows(m, rows, word, slot, flip);
+  EACH_STORED_ROW_IN (j, rows) {
     const struct Wide value = wide_at(m, slot, j);
     // The value that would be stored as zero becomes a candidate, since zero means an empty state.
     if (slot.form == kWideForm && (long)value.high == (long)value.low >> 63 && value.low != flip) {

@@ -30,6 +30,14 @@
 // A longer tile stays in memory, where loops over it become vector code.
 #define TILE_IS_IN_REGISTERS (TILE_ROWS <= 16)
 
+// See operators/float_cache.cl.
+#if !TILE_IS_IN_REGISTERS && HAS_FP64 && HAS_CPU_BUILTINS && \
+    (defined(__FMA__) || defined(__aarch64__))
+#define HAS_FLOAT_CACHE 1
+#else
+#define HAS_FLOAT_CACHE 0
+#endif
+
 // Starts to fetch a cache line, at any address.
 #if HAS_CPU_BUILTINS
 #define PREFETCH(address) __builtin_prefetch((const void*)(size_t)(address))
@@ -187,6 +195,9 @@ typedef struct {
   __global ulong* report;
   __global ulong* table;
   Cache cache;
+#if HAS_FLOAT_CACHE
+  __private struct FloatCache* float_cache;
+#endif
 } Machine;
 
 // Puts the accumulator and the operand back in their first places, and loses their values. A

@@ -56,12 +56,24 @@ INLINE void compare_wide(Machine* m, struct NumericOperands op) {
   }
 }
 
+// Two words always hold the product of two narrow numerics.
+INLINE void multiply_narrow(Machine* m, struct NumericOperands op) {
+  EACH_STORED_ROW_IN (j, m->live) {
+    const long a = temporary(m, op.a.temporary)[j], b = temporary(m, op.b.temporary)[j];
+    temporary(m, op.result.temporary)[j] = WRAPPING(a, *, b);
+    temporary(m, op.result.temporary + 1)[j] = multiply_high_signed(a, b);
+  }
+}
+
 // Converts, adds, subtracts, multiplies or compares numerics of a fixed scale.
 INLINE void wide_arithmetic(Machine* m, uint function, long packed) {
   const struct NumericOperands op = unpack_operands(packed);
   Mask failed = 0;
   if (function == kNumericCompare) {
     compare_wide(m, op);
+  } else if (!TILE_IS_IN_REGISTERS && function == kNumericMultiply && op.bound == 0 &&
+             op.a.form == kNarrowForm && op.b.form == kNarrowForm && op.result.form == kWideForm) {
+    multiply_narrow(m, op);
   } else {
     const bool adds = function == kNumericAdd || function == kNumericSubtract;
     const int zeros = function == kNumericMultiply || adds ? 0 : op.result.scale - op.a.scale;

@@ -53,10 +53,9 @@ TEST_F(TableStatistics, HoldCountsAndExtremesAndNoMore) {
                           "SELECT count(*) FROM t WHERE b", "SELECT count(DISTINCT s) FROM t"}) {
     EXPECT_TRUE(Scans(sql, Rows().columns()));
   }
-  EXPECT_THAT(
-      LinesOf(Stored().Aggregate({.sql = "EXPLAIN ANALYZE SELECT max(s) FROM t"}).value()),
-      IsSupersetOf({"Strategy: statistics", "  Rows to read: 0 of 105009",
-                    "  Actual: 0 rows read, 105009 passed, 1 groups", "Launches: 0"}));
+  EXPECT_THAT(LinesOf(Stored().Aggregate({.sql = "EXPLAIN ANALYZE SELECT max(s) FROM t"}).value()),
+              IsSupersetOf({"Strategy: statistics", "  Rows to read: 0 of 105009",
+                            "  Actual: 0 rows read, 105009 passed, 1 groups", "Launches: 0"}));
 }
 
 TEST_F(TableStatistics, ServeRangesOfWholeChunks) {

@@ -2,6 +2,7 @@
 \pset tuples_only
 
 -- Clauses
+SELECT compare($$SELECT count(*) FROM orders GROUP BY id, qty, rank, day, seen, weight, score, region, code$$);
 SELECT compare($$SELECT region, sum(amount), avg(qty) FROM orders WHERE day >= '2024-01-01' GROUP BY region$$);
 SELECT compare($$SELECT rank, count(*) FROM orders GROUP BY 1 HAVING sum(qty) > 4080 ORDER BY 2 DESC, 1 LIMIT 2$$);
 SELECT compare($$SELECT region, max(day) FROM orders GROUP BY 1 ORDER BY 1 NULLS FIRST OFFSET 1$$);

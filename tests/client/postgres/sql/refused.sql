@@ -12,7 +12,7 @@ SELECT compare($$SELECT sum(DISTINCT qty) FROM orders$$);
 SELECT compare($$SELECT extra, count(*) FROM orders GROUP BY 1$$);
 SELECT compare($$SELECT count(*) FROM orders WHERE extra->>'n' = '1'$$);
 SELECT compare($$SELECT rank, is_gift, count(*) FROM orders GROUP BY ROLLUP (1, 2)$$);
-SELECT compare($$SELECT count(*) FROM orders GROUP BY id, qty, rank, day, seen, weight, score, region, code$$);
+SELECT compare('SELECT count(*) FROM orders GROUP BY ' || string_agg('id + ' || n, ', ')) FROM generate_series(1, 101) AS n;
 SELECT compare($$SELECT rank, avg(qty) FROM orders GROUP BY 1 HAVING sqrt(avg(qty)) > 2.12 AND count(*) > 1 LIMIT 5$$);
 SELECT compare($$SELECT rank FROM orders GROUP BY 1 ORDER BY sqrt(avg(qty)) DESC, 1 LIMIT 1$$);
 SELECT compare($$SELECT rank FROM orders ORDER BY rank FETCH FIRST 1 ROW WITH TIES$$);
