@@ -5,8 +5,12 @@
 #include <cstring>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "kernels/abi/entry.h"
+#include "kernels/abi/strips.h"
 #include "server/base/status.h"
 #include "server/compiler/emitter.h"
+#include "server/compiler/linear_forms.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -35,6 +39,7 @@ bool MayFailOnRows(const Node& node) {
 
 // Moves each string read behind the cheaper filters that follow it, up to one that may fail.
 void DeferStringReads(std::span<Node> filters) {
+  if (std::ranges::none_of(filters, &Node::string_cost)) return;
   for (auto first = filters.begin(); first != filters.end();) {
     const auto risk = std::ranges::find_if(first, filters.end(), &Node::may_fail);
     std::stable_partition(first, risk, [](const Node& filter) { return filter.string_cost == 0; });
@@ -99,15 +104,28 @@ void PrecomputeCells(Program& program) {
   }
 }
 
-absl::Status CheckKeyWords(const EntryLayout& layout) {
-  if (layout.key_words <= kernels::kMaxKeyWords) return absl::OkStatus();
+// Fails if the kernel has no room for the keys beside the temporaries.
+absl::Status CheckKeyWords(int key_words, int temporaries) {
+  const int most = kernels::max_key_words(temporaries);
+  if (key_words <= most) return absl::OkStatus();
   return absl::ResourceExhaustedError(
-      "the keys are wider than a kernel holds: round those that are quotients, or cast them to a "
-      "numeric of 18 digits or fewer");
+      absl::StrCat("the keys are wider than a kernel holds: they take ", key_words, " words of ",
+                   int{kernels::kKeyBitsPerWord}, " bits, and the limit for this query is ", most,
+                   "; group by fewer, or cast them to narrower types"));
+}
+
+// A program runs once for each strip, and hashes and compares every word of its keys.
+void AddCostOfWideKeys(Program& program) {
+  constexpr uint64_t kCostOfKeyWord = 4;
+  const uint32_t strips = kernels::strips_for(program.layout.key_words);
+  if (strips == 1) return;
+  program.row_cost = program.row_cost * strips + kCostOfKeyWord * program.layout.key_words;
 }
 
 absl::Status Finish(Emitter emitter, std::span<const uint8_t> merges, Program& program) {
   RETURN_IF_ERROR(std::move(emitter).Finish(program));
+  RETURN_IF_ERROR(CheckKeyWords(program.layout.key_words, program.temporaries));
+  AddCostOfWideKeys(program);
   program.merges_word = static_cast<uint32_t>(program.code.size());
   program.code.resize(program.code.size() + (merges.size() + 7) / 8);
   std::memcpy(&program.code[program.merges_word], merges.data(), merges.size());
@@ -120,13 +138,12 @@ absl::Status Finish(Emitter emitter, std::span<const uint8_t> merges, Program& p
 absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
                                 const ScanStats& stats) {
   std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
-  if (std::ranges::any_of(filters, &Node::string_cost)) DeferStringReads(filters);
-  const std::vector<Node> keys = AnalyzeAll(scan.keys, inputs, stats);
+  DeferStringReads(filters);
+  const SharedKeys keys(AnalyzeAll(scan.keys, inputs, stats));
 
   Program program;
-  LayOutKeys(keys, program);
+  LayOutKeys(keys.packed(), program);
   MakeRoomForCandidates(scan, inputs, stats, program);
-  RETURN_IF_ERROR(CheckKeyWords(program.layout));
   Emitter emitter;
   if (stats.shares_rows) {
     filters = EmitSharedFilters(std::move(filters), emitter);
@@ -137,7 +154,9 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
   program.zone_filter = EmitFilters(filters, emitter);
   if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
   EmitCutoff(scan, inputs, stats, emitter);
-  EmitKeys(keys, program.layout, emitter);
+  keys.EmitChecks(emitter);
+  EmitKeys(keys.packed(), program.layout, emitter);
+  keys.ExpandFields(program.layout);
   const std::vector<uint8_t> merges = EmitStates(scan, inputs, stats, program.layout, emitter);
   program.has_exponent_ranges = std::ranges::any_of(scan.states, HasExponentRange);
   RETURN_IF_ERROR(Finish(std::move(emitter), merges, program));
@@ -152,10 +171,12 @@ absl::StatusOr<CollectingProgram> CompileCollecting(const Stage& scan, const Col
   const bool lists = collection.kind == Collection::Kind::kRankedValues;
   std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
   if (state.filter) filters.push_back(Analyze(*state.filter, inputs, stats));
-  if (inputs.match_cost > 0) DeferMatches(filters);
+  DeferStringReads(filters);
   Node value = Analyze(state.args[0], inputs, stats);
   const bool drops_nulls = !lists && std::exchange(value.may_be_null, false);
-  std::vector<Node> keys = AnalyzeAll(scan.keys, inputs, stats);
+  // The pass that made the groups has checked the keys that are not packed.
+  const SharedKeys shared(AnalyzeAll(scan.keys, inputs, stats));
+  std::vector<Node> keys(shared.packed().begin(), shared.packed().end());
 
   CollectingProgram collecting{.values = value.range};
   Program& program = collecting.program;
@@ -165,7 +186,6 @@ absl::StatusOr<CollectingProgram> CompileCollecting(const Stage& scan, const Col
     keys.push_back(value);
     program = {};
     LayOutKeys(keys, program);
-    RETURN_IF_ERROR(CheckKeyWords(program.layout));
     const int first_bit = program.layout.keys.back().first_bit;
     if (first_bit < group_words * kernels::kKeyBitsPerWord) {
       collecting.key_mask =
@@ -177,7 +197,7 @@ absl::StatusOr<CollectingProgram> CompileCollecting(const Stage& scan, const Col
   EmitFilters(filters, emitter);
   if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
   const std::span<const KeyField> fields = program.layout.keys;
-  PackKeys(std::span(keys).first(scan.keys.size()), fields, emitter);
+  PackKeys(shared.packed(), fields, emitter);
   if (groups.left_out != 0) {
     emitter.Emit({.opcode = kernels::kKeepPartition,
                   .argument = group_words,
@@ -225,7 +245,7 @@ absl::StatusOr<Program> CompileFilters(const Stage& scan, const ScanInputs& inpu
                                        const ScanStats& stats,
                                        absl::FunctionRef<void(Emitter&)> emit_sink) {
   std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
-  if (inputs.match_cost > 0) DeferMatches(filters);
+  DeferStringReads(filters);
   Program program;
   Emitter emitter;
   program.zone_filter = EmitFilters(filters, emitter);

@@ -74,6 +74,7 @@ class Explanation {
   DeviceStages stages_;
   PrunedCounts pruned_;
   std::optional<kernels::Survivors> staged_;  // of a staged call
+  bool is_from_statistics_ = false;
   std::vector<std::string> strategy_;
   std::vector<ScanNotes> scans_;
   Clock::time_point started_;

@@ -156,9 +156,9 @@ class SelectedRows::RunReader {
         high_words[row] = static_cast<int64_t>(words[row]) >> 63;
     }
     if (values.type.is_text()) {
-      const uint64_t first_text = ReferenceTo(rows_.texts[field.domain].list.data());
+      const auto& texts = rows_.texts[field.domain].list;
       for (size_t row = 0; row < count; ++row) {
-        words[row] = first_text + words[row] * sizeof(absl::string_view);
+        if (nulls == nullptr || nulls[row] == 0) words[row] = ReferenceTo(&texts[words[row]]);
       }
     }
     for (size_t row = 0; nulls != nullptr && row < count; ++row)
