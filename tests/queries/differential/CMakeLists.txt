@@ -62,7 +62,9 @@ function(gpuagg_large_calls name)
 endfunction()
 
 gpuagg_large_calls(large_calls)
-gpuagg_large_calls(large_calls_tuning_gpu --seed 2 --server-flag=--tuning=gpu)
+# PoCL takes too long over the many launches of teams in the small room.
+gpuagg_large_calls(large_calls_tuning_gpu --seed 2 --server-flag=--tuning=gpu
+                   --rooms default halved)
 
 add_test(NAME stored_states_test
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/stored_states.py --build ${PROJECT_BINARY_DIR}
