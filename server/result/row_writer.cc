@@ -8,6 +8,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/functional/function_ref.h"
 #include "absl/synchronization/mutex.h"
+#include "server/base/limits.h"
 #include "server/base/integers.h"
 #include "server/base/request_scope.h"
 #include "server/base/status.h"
