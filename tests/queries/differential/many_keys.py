@@ -84,7 +84,7 @@ def draw_narrow_table(random: Random) -> Table:
 
 def draw_forms(random: Random) -> list[str]:
     """Some linear forms of one base."""
-    base = random.choice(BASES).format(f"{random.choice(EXACT)}_0")
+    base = random.choice(BASES).format(f"t.{random.choice(EXACT)}_0")
     forms = []
     for _ in range(random.randint(2, 4)):
         form = base
@@ -153,9 +153,10 @@ def main() -> int:
     parser = make_parser(__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--tables", type=int, default=10, help="of those with few columns")
+    parser.add_argument("--keys", type=int, nargs="*", default=KEY_COUNTS, help="of wide tables")
     options = parser.parse_args()
     random = Random(options.seed)
-    rounds = [(draw_wide_table(random, count), [*wide_queries(count)]) for count in KEY_COUNTS]
+    rounds = [(draw_wide_table(random, count), [*wide_queries(count)]) for count in options.keys]
     rounds += [
         (draw_narrow_table(random), [*narrow_queries(random)]) for _ in range(options.tables)
     ]
