@@ -58,6 +58,12 @@ enum Opcode {
   // Whether the string with the accumulator's code matches the pattern at constant `argument`: see
   // pattern.h. For the host, `index` is the input of the codes, and `immediate` is the cost.
   kMatch,
+  // The codes in the accumulator become references (strings.h) into the table at constant
+  // `argument`. For the host, `index` and `immediate` are as for kMatch. The next three take those.
+  kReferToStrings,
+  kCountCharacters,
+  kCompareStrings,   // `argument` is a Comparison
+  kCompareWithText,  // the compared text at constant `argument`; `index` is a Comparison
   kTestNull,
   kLogicalNot,
   kLogicalAnd,
@@ -74,6 +80,8 @@ enum Opcode {
   kPackNull,      // as kPackKey, for whether the accumulator is NULL
   kClearKeyWord,  // word `argument`
   kFindGroups,    // for the packed keys
+  // The rows whose first `argument` key words are in the Partition `immediate`.
+  kKeepPartition,
 
   // These are for a call index: see call_index.h.
   kFindRegion,  // by the operand, in the index at constant `argument`; immediate: 1 at its root
@@ -93,10 +101,16 @@ enum Opcode {
   kSumNumerics,          // `immediate` is a NumericSum
   kMergeNumericExtreme,  // `immediate` is a NumericExtreme; index: it is a minimum
 
-  // Only a staged scan has these. Each works on Collector `index`, with the accumulator's values.
+  // Each of these works on Collector `index` of a staged scan, with the accumulator's values. A
+  // scan whose table is a list may list values too.
   kKeepNew,     // the rows that add theirs, less `immediate`, to a set at the SetPlace `argument`
   kListValues,  // XOR `immediate`
   kCutOff,      // XOR `immediate`, into bins or against their cutoff; argument: NULLs come first
+
+  // The Rows sink: see kernels/operators/rows.cl. `argument` is a column's offset.
+  kPlaceRows,
+  kWriteValues,  // of `index` bytes each
+  kWriteNulls,
 };
 
 enum Comparison { kIfLess, kIfGreater, kIfEqual, kNegated = 4 };

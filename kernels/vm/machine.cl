@@ -174,6 +174,7 @@ typedef struct {
   bool has_keys;
   bool is_team;
   bool table_is_full;
+  bool has_overflowed;  // its keys now go straight to the overflow list
   uint strip_rows;
 
   // These arrays are indexed at run time, so they too lie outside the struct.
@@ -189,7 +190,7 @@ typedef struct {
   __global const struct Chunk* chunk;
   __global const uchar* data;
   __global const uchar* pool;
-  __global const ulong* groups;
+  __global ulong* groups;
   uint row;  // the tile's first row, counted from the start of its chunk
 
   __global ulong* report;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "kernels/abi/bytecode.h"
 #include "server/compiler/analysis.h"
@@ -27,6 +28,9 @@ class Emitter {
   void Emit(kernels::Instruction instruction);
   // Evaluates the node into a temporary, from which later uses load it. Only a few can be shared.
   void Share(const Node& node);
+
+  // Leaves references to a column's strings in the accumulator, for a read of this cost.
+  void ReferToStrings(const Node& codes, uint64_t cost);
 
   // These evaluate a number into temporaries, and return their slot. It is the caller's until it is
   // released, which also releases those that were taken after it.
@@ -56,6 +60,8 @@ class Emitter {
     kernels::NumberSlot result{};
   };
 
+  static kernels::Instruction ComparisonOf(Op op);
+
   kernels::Instruction WithOperand(kernels::Instruction instruction, const Node& node);
   std::optional<int> SharedTemporary(const Node& node) const;
   bool IsOperand(const Node& node) const { return node.is_operand() || SharedTemporary(node); }
@@ -68,10 +74,14 @@ class Emitter {
   void EvaluateChoice(const Node& node);
   void EvaluateIn(const Node& node);
   void SearchCells(std::span<const Node> candidates);
-  void EvaluateMatch(const Node& node);
   void EvaluateIntegerArithmetic(const Node& node);
   void EvaluateFunction(const Node& node);
   void CheckType(DataType type, int32_t error);
+
+  // Adds a constant that takes `count` cells, and returns the index of the first.
+  int AddCells(Constant first, int count);
+  void EvaluateStringRead(const Node& node);
+  void CompareStrings(const Node& node);
 
   kernels::NumberSlot TakeSlot(const Node& node);
   kernels::NumberSlot HoldLeaf(const Node& node);
@@ -102,6 +112,11 @@ class Emitter {
   bool needs_fp64_ = false;
 };
 
+// Compiles the scan's filters, and then whatever `emit_sink` emits for the rows that pass them.
+absl::StatusOr<Program> CompileFilters(const Stage& scan, const ScanInputs& inputs,
+                                       const ScanStats& stats,
+                                       absl::FunctionRef<void(Emitter&)> emit_sink);
+
 // The steps of Compile() follow. They are in filters.cc, keys.cc and states.cc.
 
 // Emits the instructions that keep only the rows that pass every filter. Comparisons of a value
@@ -113,6 +128,8 @@ ZoneFilter EmitFilters(std::span<const Node> filters, Emitter& emitter);
 // its key_space.
 void LayOutKeys(std::span<const Node> keys, Program& program);
 
+// Emits the instructions that pack some of each row's keys into these fields.
+void PackKeys(std::span<const Node> keys, std::span<const KeyField> fields, Emitter& emitter);
 // Emits the instructions that pack each row's keys and find its entry.
 void EmitKeys(std::span<const Node> keys, const EntryLayout& layout, Emitter& emitter);
 

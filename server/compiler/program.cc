@@ -1,6 +1,7 @@
 #include "server/compiler/program.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -15,7 +16,8 @@ namespace gpuagg::engine {
 namespace {
 
 bool UsesConstants(const Node& node) {
-  return node.kind == Node::Kind::kConstant || std::ranges::any_of(node.args, UsesConstants);
+  return node.kind == Node::Kind::kConstant || node.kind == Node::Kind::kStringRead ||
+         std::ranges::any_of(node.args, UsesConstants);
 }
 
 // Evaluates once, for all calls, the largest parts of `node` that use no constant. A part that may
@@ -35,11 +37,12 @@ bool MayFailOnRows(const Node& node) {
   return !only_compares || std::ranges::any_of(node.args, MayFailOnRows);
 }
 
-// Moves each match behind the cheaper filters that follow it, up to one that may fail.
-void DeferMatches(std::span<Node> filters) {
+// Moves each string read behind the cheaper filters that follow it, up to one that may fail.
+void DeferStringReads(std::span<Node> filters) {
+  if (std::ranges::none_of(filters, &Node::string_cost)) return;
   for (auto first = filters.begin(); first != filters.end();) {
     const auto risk = std::ranges::find_if(first, filters.end(), &Node::may_fail);
-    std::stable_partition(first, risk, [](const Node& filter) { return filter.match_cost == 0; });
+    std::stable_partition(first, risk, [](const Node& filter) { return filter.string_cost == 0; });
     first = risk == filters.end() ? risk : risk + 1;
   }
 }
@@ -48,7 +51,7 @@ void DeferMatches(std::span<Node> filters) {
 // others to run once for all calls, unless that could hide an error. Returns the filters left.
 std::vector<Node> EmitSharedFilters(std::vector<Node> filters, Emitter& emitter) {
   const auto is_common = [](const Node& filter) {
-    return !UsesParameters(*filter.expr) && filter.match_cost == 0;
+    return !UsesParameters(*filter.expr) && filter.string_cost == 0;
   };
   if (std::ranges::all_of(filters, is_common)) return filters;
   const auto first_risk = std::ranges::find_if(filters, MayFailOnRows);
@@ -119,12 +122,23 @@ void AddCostOfWideKeys(Program& program) {
   program.row_cost = program.row_cost * strips + kCostOfKeyWord * program.layout.key_words;
 }
 
+absl::Status Finish(Emitter emitter, std::span<const uint8_t> merges, Program& program) {
+  RETURN_IF_ERROR(std::move(emitter).Finish(program));
+  RETURN_IF_ERROR(CheckKeyWords(program.layout.key_words, program.temporaries));
+  AddCostOfWideKeys(program);
+  program.merges_word = static_cast<uint32_t>(program.code.size());
+  program.code.resize(program.code.size() + (merges.size() + 7) / 8);
+  std::memcpy(&program.code[program.merges_word], merges.data(), merges.size());
+  PrecomputeCells(program);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
                                 const ScanStats& stats) {
   std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
-  if (inputs.match_cost > 0) DeferMatches(filters);
+  DeferStringReads(filters);
   const SharedKeys keys(AnalyzeAll(scan.keys, inputs, stats));
 
   Program program;
@@ -144,14 +158,100 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
   EmitKeys(keys.packed(), program.layout, emitter);
   keys.ExpandFields(program.layout);
   const std::vector<uint8_t> merges = EmitStates(scan, inputs, stats, program.layout, emitter);
-  RETURN_IF_ERROR(std::move(emitter).Finish(program));
-  RETURN_IF_ERROR(CheckKeyWords(program.layout.key_words, program.temporaries));
-  AddCostOfWideKeys(program);
-
-  program.merges_word = static_cast<uint32_t>(program.code.size());
-  program.code.resize(program.code.size() + (merges.size() + 7) / 8);
-  std::memcpy(&program.code[program.merges_word], merges.data(), merges.size());
   program.has_exponent_ranges = std::ranges::any_of(scan.states, HasExponentRange);
+  RETURN_IF_ERROR(Finish(std::move(emitter), merges, program));
+  return program;
+}
+
+absl::StatusOr<CollectingProgram> CompileCollecting(const Stage& scan, const Collection& collection,
+                                                    kernels::Partition groups,
+                                                    const ScanInputs& inputs,
+                                                    const ScanStats& stats) {
+  const State& state = scan.states[collection.state];
+  const bool lists = collection.kind == Collection::Kind::kRankedValues;
+  std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
+  if (state.filter) filters.push_back(Analyze(*state.filter, inputs, stats));
+  DeferStringReads(filters);
+  Node value = Analyze(state.args[0], inputs, stats);
+  const bool drops_nulls = !lists && std::exchange(value.may_be_null, false);
+  // The pass that made the groups has checked the keys that are not packed.
+  const SharedKeys shared(AnalyzeAll(scan.keys, inputs, stats));
+  std::vector<Node> keys(shared.packed().begin(), shared.packed().end());
+
+  CollectingProgram collecting{.values = value.range};
+  Program& program = collecting.program;
+  LayOutKeys(keys, program);
+  const int group_words = program.layout.key_words;
+  if (!lists) {
+    keys.push_back(value);
+    program = {};
+    LayOutKeys(keys, program);
+    const int first_bit = program.layout.keys.back().first_bit;
+    if (first_bit < group_words * kernels::kKeyBitsPerWord) {
+      collecting.key_mask =
+          kernels::kKeyWordUsed | ((uint64_t{1} << first_bit % kernels::kKeyBitsPerWord) - 1);
+    }
+  }
+
+  Emitter emitter;
+  EmitFilters(filters, emitter);
+  if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
+  const std::span<const KeyField> fields = program.layout.keys;
+  PackKeys(shared.packed(), fields, emitter);
+  if (groups.left_out != 0) {
+    emitter.Emit({.opcode = kernels::kKeepPartition,
+                  .argument = group_words,
+                  .immediate = std::bit_cast<int64_t>(groups)});
+  }
+  if (lists || drops_nulls) emitter.Evaluate(value);
+  if (lists) {
+    emitter.Emit({.opcode = kernels::kListValues,
+                  .immediate = static_cast<int64_t>(StateMask(collection.order()))});
+  } else {
+    if (drops_nulls) {
+      emitter.Emit({.opcode = kernels::kKeep, .argument = kernels::kTrue | kernels::kFalse});
+    }
+    PackKeys(std::span(keys).last(1), fields.last(1), emitter);
+    emitter.Emit({.opcode = kernels::kFindGroups});
+  }
+  program.layout.words = std::max(program.layout.key_words, 1);
+  const std::vector<uint8_t> merges(program.layout.words, kernels::kMergeOr);
+  RETURN_IF_ERROR(Finish(std::move(emitter), merges, program));
+  return collecting;
+}
+
+Program CompileMerging(const Program& entries) {
+  Program program{.layout = entries.layout, .key_space = entries.key_space};
+  const std::span merges(reinterpret_cast<const uint8_t*>(&entries.code[entries.merges_word]),
+                         entries.layout.words);
+  Emitter emitter;
+  for (int word = 0; word < entries.layout.words; ++word) {
+    emitter.Emit({.opcode = kernels::kLoad,
+                  .source = kernels::kFromInput,
+                  .index = static_cast<uint16_t>(word)});
+    if (word >= entries.layout.key_words) {
+      emitter.Emit({.opcode = kernels::kMergeWord, .index = merges[word], .argument = word});
+      continue;
+    }
+    emitter.Emit({.opcode = kernels::kPackKey,
+                  .argument = word << kernels::kKeyWordAt | 1 << kernels::kKeyIsFirstAt});
+    if (word + 1 == entries.layout.key_words) emitter.Emit({.opcode = kernels::kFindGroups});
+  }
+  Finish(std::move(emitter), merges, program).IgnoreError();  // it has no temporaries or constants
+  return program;
+}
+
+absl::StatusOr<Program> CompileFilters(const Stage& scan, const ScanInputs& inputs,
+                                       const ScanStats& stats,
+                                       absl::FunctionRef<void(Emitter&)> emit_sink) {
+  std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
+  DeferStringReads(filters);
+  Program program;
+  Emitter emitter;
+  program.zone_filter = EmitFilters(filters, emitter);
+  if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
+  emit_sink(emitter);
+  RETURN_IF_ERROR(std::move(emitter).Finish(program));
   PrecomputeCells(program);
   return program;
 }

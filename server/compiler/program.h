@@ -37,9 +37,11 @@ struct Constant {
     kAbove,
     kAtMost,
     kBelow,
-    // The cells of kernels/abi/pattern.h. The first one's `expr` is the whole LIKE.
-    kPattern,
-    kPatternStep,
+    // These are for string reads: see kernels/abi/strings.h and pattern.h.
+    kStringTable,  // of the column `expr`
+    kComparedText,
+    kPattern,       // `expr` is the whole LIKE
+    kContinuation,  // a later cell of one of those two
   };
 
   Expr expr;  // reads no row
@@ -58,9 +60,10 @@ absl::StatusOr<kernels::Cell> CellOf(const Value& value, DataType type);
 // satisfies is NULL.
 absl::StatusOr<kernels::Cell> CellOf(const Value& value, const Constant& constant);
 
-// The cell of a text constant, given the texts of its domain. A kValue that is not among them is
-// -1, which no row has.
-kernels::Cell CellOfText(absl::string_view text, Constant::Role role, const Dictionary& domain);
+// The cell of a text constant, given the texts of its ordered domain. A kValue that is not among
+// them is -1, which no row has.
+kernels::Cell CellOfText(absl::string_view text, Constant::Role role,
+                         std::span<const absl::string_view> texts);
 
 // Constants in a row that hold the members of an IN list, none of them NULL. The kernel searches
 // their cells, so those must be sorted, and are then no longer in the order of the constants.
@@ -103,6 +106,26 @@ void SortLists(const Program& program, std::span<kernels::Cell> cells);
 // expression needs more registers than the kernel has.
 absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
                                 const ScanStats& stats);
+
+// A later pass over a scan's rows, which collects the values of one of the stats' collections.
+struct CollectingProgram {
+  // For distinct values, its keys are the scan's and then the value, and it has no states. For
+  // ranked ones, it lists them.
+  Program program;
+  ValueRange values;
+  // The bits of the group's last key word that the value does not take.
+  uint64_t key_mask = ~uint64_t{0};
+};
+
+// The pass takes only the rows whose groups are in `groups`. Fails as Compile() does.
+absl::StatusOr<CollectingProgram> CompileCollecting(const Stage& scan, const Collection& collection,
+                                                    kernels::Partition groups,
+                                                    const ScanInputs& inputs,
+                                                    const ScanStats& stats);
+
+// Merges entries of another program's table into a table of the same kind. Each word of an entry is
+// an input.
+Program CompileMerging(const Program& entries);
 
 // Adds a constant that no instruction reads, and returns its index.
 uint32_t AddConstant(Constant constant, Program& program);

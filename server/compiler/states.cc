@@ -4,6 +4,7 @@
 
 #include "kernels/abi/layout.h"
 #include "kernels/abi/ordered_float.h"
+#include "server/compiler/code_tests.h"
 #include "server/compiler/emitter.h"
 #include "server/compiler/linear_forms.h"
 #include "server/compiler/scan_stats.h"
@@ -54,6 +55,15 @@ class StateEmitter {
     return field;
   }
 
+  // Emits a minimum or a maximum that compares the strings of these codes.
+  StateField EmitTextExtreme(StateKind kind, const Node& codes, uint64_t cost) {
+    emitter_.ReferToStrings(codes, cost);
+    StateField field =
+        MergeWord(kind, kind == StateKind::kMin ? kMergeLeastText : kMergeGreatestText);
+    field.domain = codes.domain;
+    return field;
+  }
+
  private:
   StateField TakeWords(int count, kernels::Merge merge) {
     merges_.insert(merges_.end(), count, merge);
@@ -74,6 +84,7 @@ class StateEmitter {
       if (state != collection.state || collection.kind == Collection::Kind::kSortKeys) continue;
       if (collection.kind == Collection::Kind::kDistinctValues) return CountNew(args[0], collector);
       const StateField count = Count(args);
+      if (stats_.collects_later) return count;
       emitter_.Evaluate(args[0]);
       emitter_.Emit({.opcode = kListValues,
                      .index = collector,
@@ -87,6 +98,7 @@ class StateEmitter {
     using enum kernels::SetPlace;
     const SetShape set(layout_, value.range);
     const StateField field = TakeWords(1, kMergeAdd);
+    if (stats_.collects_later) return field;
     emitter_.Evaluate(value);
     const uint16_t all = emitter_.SaveLive();
     emitter_.Emit({.opcode = kKeepNew,
@@ -228,6 +240,10 @@ class StateEmitter {
   StateField OneWord(StateKind kind) {
     kernels::Merge merge = kind == StateKind::kBitXor ? kMergeXor : kMergeOr;
     if (IsExtreme(kind)) merge = kMergeMax;
+    return MergeWord(kind, merge);
+  }
+
+  StateField MergeWord(StateKind kind, kernels::Merge merge) {
     const StateField field = TakeWords(1, merge);
     emitter_.Emit({.opcode = kMergeWord,
                    .index = static_cast<uint16_t>(merge),
@@ -289,6 +305,12 @@ std::vector<uint8_t> EmitStates(const Stage& scan, const ScanInputs& inputs, con
     StateEmitter states(stats, layout, merges, emitter, sums);
     for (const size_t index : group) {
       const State& state = scan.states[index];
+      if (inputs.string_costs.IsReadFor(scan, state)) {
+        const Input& codes = inputs.inputs[inputs.Find(OwnCodesOf(state.args[0])).value()];
+        layout.states[index] = states.EmitTextExtreme(
+            state.kind, Analyze(codes.expr, inputs, stats), inputs.string_costs.order);
+        continue;
+      }
       layout.states[index] = states.Emit(state, index, AnalyzeAll(state.args, inputs, stats));
     }
     if (filter) {

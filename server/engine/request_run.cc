@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/base/request_scope.h"
-#include "server/exec/matches.h"
+#include "server/exec/string_work.h"
 
 namespace gpuagg::engine {
 
@@ -33,10 +33,11 @@ void RequestRun::Start(const Transport& from, absl::string_view bytes, Clock::ti
       RETURN_IF_ERROR(Interruption());
     }
     RETURN_IF_ERROR(builder.Build(request, planner));
-    ChooseHowToMatch(devices, query);
+    ChooseStringForm(devices, query);
     return absl::OkStatus();
   });
   id = request.id;
+  streams_result = request.streams_result;
   // The query has its own copy of the lists and the ranges.
   if (request.list_bytes + request.row_starts.size() + request.row_counts.size() > kMiB) {
     request = {};

@@ -41,8 +41,13 @@ class Packer {
   Bytes cleared_bytes() const { return cleared_bytes_; }
   // For a kernel's number, or for a phase.
   size_t unit_count(int kernel) const;
+  bool has_units() const { return unit_count_ > 0; }
 
   void Pack(char* input) const;
+  // Pack() in parts: all but the blocks' gathered bytes, and those of them that belong from byte
+  // `first` to `end` of the input. Threads may copy different ranges at once.
+  void PackWords(char* input) const;
+  void PackGathered(char* input, size_t first, size_t end) const;
   void Unpack(const char* output) const;
 
  private:

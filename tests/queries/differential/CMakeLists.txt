@@ -34,6 +34,16 @@ add_test(NAME differential_shared_scans
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/shared_scans.py --build ${PROJECT_BINARY_DIR}
                  --server-flag=--chunk-rows=8192)
 
+add_test(NAME differential_regexes
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/regexes.py --build ${PROJECT_BINARY_DIR})
+
+add_test(NAME differential_texts
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/texts.py --build ${PROJECT_BINARY_DIR})
+add_test(NAME differential_texts_tuning_gpu
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/texts.py --build ${PROJECT_BINARY_DIR}
+                 --seed 2 --server-flag=--devices=cpu --server-flag=--tuning=gpu
+                 --server-flag=--mask-scratch)
+
 function(gpuagg_dashboards name)
   add_test(NAME differential_${name}
            COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/dashboards.py --build ${PROJECT_BINARY_DIR}
@@ -44,6 +54,17 @@ gpuagg_dashboards(dashboards)
 gpuagg_dashboards(dashboards_small_chunks --seed 100 --server-flag=--chunk-rows=300 --no-indexes)
 gpuagg_dashboards(dashboards_tuning_gpu --seed 200 --server-flag=--devices=cpu
                   --server-flag=--tuning=gpu)
+
+function(gpuagg_large_calls name)
+  add_test(NAME differential_${name}
+           COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/large_calls.py --build ${PROJECT_BINARY_DIR}
+                   --server-flag=--devices=cpu ${ARGN})
+endfunction()
+
+gpuagg_large_calls(large_calls)
+# PoCL takes too long over the many launches of teams in the small room.
+gpuagg_large_calls(large_calls_tuning_gpu --seed 2 --server-flag=--tuning=gpu
+                   --rooms default halved)
 
 add_test(NAME stored_states_test
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/stored_states.py --build ${PROJECT_BINARY_DIR}

@@ -240,7 +240,10 @@ class Client:
         table = table.named_in(request.sql)
         if self._route == Route.SCAN:
             return [self.scan(table, request.with_calls([i])) for i in range(request.call_count)]
-        batch = encode_batch(table) if self._route == Route.BATCH else None
+        return self.aggregate(request, encode_batch(table) if self._route == Route.BATCH else None)
+
+    def aggregate(self, request: Request, batch: dict[str, object] | None) -> list[Outcome]:
+        """Sends one request, on an encoded batch or else on the resident table."""
         try:
             reply = self._call(
                 "Aggregate", sql=request.sql, batch=batch, calls=encode_calls(request)
@@ -270,6 +273,10 @@ class Client:
             for index, piece in enumerate(uneven_pieces(table, 0, table.row_count)):
                 stored = self._put("APPEND" if index else "REPLACE", [(piece, 1)], order_by)
         self._count_rows(stored)
+
+    def append(self, rows: Table) -> None:
+        """Adds the rows to the resident table t."""
+        self._count_rows(self._put("APPEND", [(rows, 1)]))
 
     def store_among_padding(self, table: Table) -> None:
         """Like store() on the shared route, but with the rows spread over the whole of t."""
