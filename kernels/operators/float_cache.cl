@@ -49,7 +49,7 @@ struct FloatCache {
 };
 
 INLINE void open_float_cache(Machine* m, __private struct FloatCache* cache, uint rows) {
-  const uint capacity = m->task->capacity;
+  const uint capacity = max(m->task->capacity, 1u);
   m->float_cache = cache;
   cache->state_count = cache->room = 0;
   if (rows < MIN_CACHED_SEGMENT_ROWS || capacity > rows / MIN_ROWS_PER_CACHED_SUM) return;
@@ -196,7 +196,8 @@ INLINE Mask add_to_float_cache(Machine* m, uint word, Mask rows, bool is_product
                                int low_exponent) {
   // Every number on the way must be normal, wherever the window is.
   if (low_exponent < -1022 || low_exponent + 32 * digit_count > 1023 - 2 * 52) return rows;
-  if (popcount(rows) <= FEW_FLOATS) return rows;
+  // An entry of the overflow list has no slot.
+  if (popcount(rows) <= FEW_FLOATS || m->has_overflowed) return rows;
   __private CachedState* state = cached_state(m, word, digit_count);
   if (state == 0) return rows;
   if (state->tiles_to_skip > 0) {
