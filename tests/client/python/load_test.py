@@ -44,6 +44,17 @@ def test_many_large_messages_arrive_in_order(client):
     client.drop("large")
 
 
+def test_a_wide_table_outside_the_pool(serve):
+    """Its launches are large enough to be sent in parts."""
+    rows, starts = 100_000, [i << 40 for i in range(1, 41)]
+    sums = ", ".join(f"sum(c{start})" for start in starts)
+    with gpuagg.connect(serve("--memory=staged", "--pool-bytes=0").address) as client:
+        client.load("wide", {f"c{start}": pa.arange(start, start + rows) for start in starts})
+        answer = client.query(f"SELECT {sums} FROM wide")
+    expected = [sum(range(start, start + rows)) for start in starts]
+    assert [column[0].as_py() for column in answer.columns] == expected
+
+
 def test_chosen_columns(client):
     data = {"tags": [[1]], "b": [2], "a": [None]}
     with pytest.raises(gpuagg.DataError, match='"tags"'):
