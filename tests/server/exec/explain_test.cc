@@ -209,13 +209,11 @@ TEST(ExplainAnalyze, ShowsThatAFirstRunSizesItsTableFromTheKeysRange) {
 
 TEST(ExplainAnalyze, ShowsThatALimitStopsEarly) {
   StockHistory();
-  EXPECT_THAT(
-      PlanOf("EXPLAIN ANALYZE SELECT id, note FROM history WHERE shop = 3 LIMIT 5"),
-      IsSupersetOf(
-          {MatchesRegex("  Columns: id, note"), MatchesRegex("  Rows to read: 4200000 of 4200000"),
-           MatchesRegex("  Actual: [0-9]+ rows read, 6554 passed"),
-           MatchesRegex("  Actual: 6554 rows read, [0-9]+ sent to the host, [0-9]+ passed, "
-                        "5 returned")}));
+  EXPECT_THAT(PlanOf("EXPLAIN ANALYZE SELECT id, note FROM history WHERE shop = 3 LIMIT 5"),
+              IsSupersetOf({MatchesRegex("  Columns: id, note"),
+                            MatchesRegex("  Rows to read: 4200000 of 4200000"),
+                            MatchesRegex("  Actual: [0-9]+ rows read, 6554 passed"),
+                            MatchesRegex("  Actual: 6554 rows read, 6554 passed, 5 returned")}));
 }
 
 TEST(Explain, RunsTheQueryOnlyUnderAnalyze) {

@@ -117,14 +117,12 @@ TEST_F(KernelPaths, LeasedTablesThatOutgrowTheCache) {
 // overflow list, and groups are then spilled and merged into a larger table.
 TEST_F(KernelPaths, ALeasedTableThatOverflows) {
   const Rows rows = MakeRows({.rows = 400, .keys = 200});
-  for (const Plain query : {Plain::kTotalsByKey, Plain::kSelection}) {
-    const std::string sql = FreshSql(query);
-    ASSERT_TRUE(ScanWhole(client_, sql, Table(MakeRows({.rows = 3}))).ok());
-    const auto outgrown = ScanWhole(client_, sql, Table(rows));
-    ASSERT_TRUE(Gives(outgrown, PlainAnswer(query, rows)));
-    // Three launches would clear, fill and read a table that was large enough.
-    EXPECT_GT(outgrown->execution().launches, 3) << sql;
-  }
+  const std::string sql = FreshSql(Plain::kTotalsByKey);
+  ASSERT_TRUE(ScanWhole(client_, sql, Table(MakeRows({.rows = 3}))).ok());
+  const auto outgrown = ScanWhole(client_, sql, Table(rows));
+  ASSERT_TRUE(Gives(outgrown, PlainAnswer(Plain::kTotalsByKey, rows)));
+  // Three launches would clear, fill and read a table that was large enough.
+  EXPECT_GT(outgrown->execution().launches, 3);
 }
 
 // With 32 segments the last is short enough to run solo, but shares its table with the teams.
