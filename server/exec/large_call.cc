@@ -11,8 +11,12 @@ namespace {
 // A selection under LIMIT goes in growing steps, to stop early and to hold few rows at a time.
 constexpr uint64_t kFirstLimitedRows = uint64_t{1} << 16;
 constexpr uint64_t kMostLimitedRows = uint64_t{1} << 21;
-// While a cutoff and the device's pruning keep the host's rows few, the steps grow by this much.
-constexpr uint64_t kPrunedGrowth = 64;
+// While a cutoff and the device's pruning keep the host's rows few, the steps grow faster. A quick
+// step costs little but its launches, and a slow one gains from having its cutoff tightened soon.
+uint64_t GrowthAfter(uint64_t kernel_nanoseconds) {
+  constexpr uint64_t kNanosecondsOfNext = 8'000'000;
+  return std::clamp<uint64_t>(kNanosecondsOfNext / (kernel_nanoseconds + 1), 4, 64);
+}
 
 // Rows are often stored in the order of the sort key, and then a cutoff drops none of them unless
 // they are read from the best end.
@@ -65,6 +69,7 @@ absl::Status LargeCall::AddRows(size_t attempts) {
   for (std::deque<DeviceScan>& scans : scans_) {
     for (DeviceScan& scan : scans) scan.is_bound = false;
   }
+  const Execution& execution = builder_.answer().execution;
   uint64_t step = is_limited ? kFirstLimitedRows : kMaxRowsPerTable;
   for (uint64_t done = 0; done < all.count && !is_settled_;) {
     const uint64_t count = std::min({step, query_.prepared->max_step_rows, all.count - done});
@@ -72,6 +77,7 @@ absl::Status LargeCall::AddRows(size_t attempts) {
     if (const std::optional<Value>& last = accumulator_.last_sort_value()) {
       cutoff_ = {.value = *last, .rows_come_later = !goes_backwards};
     }
+    const uint64_t earlier_nanoseconds = execution.kernel_nanoseconds;
     const absl::Status status = AddStep(rows, /*holds_back=*/attempts > 1);
     if (absl::IsUnavailable(status) && --attempts > 0) continue;
     RETURN_IF_ERROR(status);
@@ -81,8 +87,10 @@ absl::Status LargeCall::AddRows(size_t attempts) {
       ASSIGN_OR_RETURN(is_settled_, accumulator_.DropRowsPastLimit());
       const bool sends_few =
           device_selects_ && CutoffKey(query_.plan()) != nullptr && sent_ < kFirstLimitedRows / 2;
-      step = sends_few ? std::min(kPrunedGrowth * step, kMaxRowsPerTable)
-                       : std::min(2 * step, kMostLimitedRows);
+      step = sends_few
+                 ? std::min(GrowthAfter(execution.kernel_nanoseconds - earlier_nanoseconds) * step,
+                            kMaxRowsPerTable)
+                 : std::min(2 * step, kMostLimitedRows);
     }
   }
   return absl::OkStatus();
