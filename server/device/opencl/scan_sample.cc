@@ -294,7 +294,8 @@ class Sampler {
   absl::Status CopyCompact(std::vector<uint64_t> used, ColumnRef& column) {
     const size_t width = kernels::bits_of_compact_table(column.flags) / 8;
     const bool is_pooled = Has(column.flags, kernels::kLookupIsPooled);
-    const size_t start = column.lookup * (is_pooled ? kernels::kColumnAlignmentBytes : kWordBytes);
+    const size_t start =
+        column.lookup * (is_pooled ? size_t{kernels::kColumnAlignmentBytes} : kWordBytes);
     for (uint64_t& code : used) ++code;
     used.insert(used.begin(), 0);
     std::string& values = buffers_.emplace_back();
