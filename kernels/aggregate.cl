@@ -56,6 +56,9 @@ INLINE void clear_output(UnitContext context, uint index) {
   if (is_scan(context.task)) {
     const uint words = words_per_segment(context);
     clear_words(context.output + index * words, words, context.item, context.items);
+    if (!IS_SPECIALIZED && (context.task->flags & kTableIsList) && context.item == 0) {
+      context.groups[context.task->table + index * context.task->table_words_per_segment] = 0;
+    }
   } else if (context.task->kind >= kCountEntries && context.item == 0) {
     *entry_count_of(context.task, context.output, index, segment_of(context, index)) = 0;
   }
@@ -70,7 +73,7 @@ INLINE void select_segment(Machine* m, UnitContext context, uint index) {
   m->table = task->flags & kTableIsLeased
                  ? context.groups + task->table + index * task->table_words_per_segment
                  : m->report + task->table;
-  m->table_is_full = false;
+  m->table_is_full = m->has_overflowed = false;
 }
 
 INLINE void process_segment(Machine* m, UnitContext context, uint index) {
@@ -106,7 +109,6 @@ INLINE void process_segment(Machine* m, UnitContext context, uint index) {
 #endif
 
 #define TEMPORARIES (IS_LEAN ? kMaxLeanTemporaries : kMaxTemporaries)
-#define KEY_WORDS (IS_LEAN ? kMaxLeanKeyWords : kMaxKeyWords)
 
 // AMD's compiler would take all the registers there are, and leave a second wave none.
 #if defined(__AMDGCN__) && IS_LEAN
@@ -121,8 +123,13 @@ __kernel SHARES_REGISTERS __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))
 #if HAS_TEAMS
   __local ulong cache_words[CACHE_WORDS];
 #endif
+#if HAS_STRIPS
+  // The keys end a tile before this does, since a loop over all rows reads past a strip's last.
+  long temporaries[(TEMPORARIES + kKeyTiles + 1) * TILE_ROWS] __attribute__((aligned(64)));
+#else
   long temporaries[TEMPORARIES * TILE_ROWS] __attribute__((aligned(64)));
-  long keys[KNOWN(key_words, KEY_WORDS) * TILE_ROWS + 1] __attribute__((aligned(64)));
+  long keys[KNOWN(key_words, kMaxLeanKeyWords) * TILE_ROWS + 1] __attribute__((aligned(64)));
+#endif
   long scratch[SCRATCH_TILES * TILE_ROWS] __attribute__((aligned(64)));
 #if !TILE_IS_IN_REGISTERS
   long tiles[2 * TILE_ROWS] __attribute__((aligned(64)));
@@ -158,7 +165,12 @@ __kernel SHARES_REGISTERS __attribute__((reqd_work_group_size(GROUP_SIZE, 1, 1))
     m->entry = entries;
 #endif
     m->temporaries = temporaries;
+#if HAS_STRIPS
+    m->strip_rows = TILE_ROWS / strips_for(task->key_words);
+    m->keys = temporaries + (TEMPORARIES + kKeyTiles) * TILE_ROWS - task->key_words * m->strip_rows;
+#else
     m->keys = keys;
+#endif
     m->scratch = scratch;
     m->temporary_nulls = temporary_nulls;
     m->saved_masks = saved_masks;

@@ -7,6 +7,7 @@
 #include "kernels/operators/groups.cl"
 #include "kernels/operators/numeric_states.cl"
 #include "kernels/operators/regions.cl"
+#include "kernels/operators/rows.cl"
 #include "kernels/operators/states.cl"
 #include "kernels/operators/text_states.cl"
 #include "kernels/vm/expressions.cl"
@@ -32,7 +33,7 @@ INLINE void execute_unconstrained(Machine* m, const struct Instruction op) {
       break;
     case kMergeNumericExtreme:
       merge_numeric_extreme(m, op.argument, unpack_slot(op.immediate),
-                            op.immediate >> kExtremeKeyWordAt & 0xff,
+                            op.immediate >> kExtremeKeyWordAt & 0xffff,
                             op.immediate >> kExtremePartsAt & 0xff, op.index ? LONG_MAX : LONG_MIN);
       break;
   }
@@ -173,11 +174,16 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       pack_key(m, op.argument, 0, true);
       break;
     case kClearKeyWord:
-      EACH_ROW (j) key_tile(m, op.argument)[j] = kKeyWordUsed;
+      DO_FOR_KEY_ROWS(j, key_tile(m, op.argument)[j] = kKeyWordUsed);
       break;
     case kFindGroups:
       find_groups(m);
       break;
+    case kKeepPartition: {
+      const struct Partition partition = {(uint)op.immediate, (uint)(op.immediate >> 32)};
+      keep_partition(m, op.argument, partition);
+      break;
+    }
 
     case kFindRegion:
       find_regions(m, m->constants + op.argument, op.immediate != 0);
@@ -215,6 +221,16 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       break;
     case kSumWideNumerics:
       sum_wide_numerics(m, op.argument, unpack_slot(op.immediate));
+      break;
+
+    case kPlaceRows:
+      place_rows(m);
+      break;
+    case kWriteValues:
+      write_values(m, op.argument, op.index);
+      break;
+    case kWriteNulls:
+      write_nulls(m, op.argument);
       break;
 
 #if !IS_SPECIALIZED
@@ -320,9 +336,29 @@ INLINE void run_tile(Machine* m) {
 // The mask of a tile's first `row` rows.
 INLINE Mask rows_before(int row) { return row >= TILE_ROWS ? ALL_ROWS : BIT(1, max(row, 0)) - 1; }
 
+// Runs the program on each strip of the tile's live rows: see abi/strips.h.
+INLINE void run_strips(Machine* m) {
+#if HAS_STRIPS
+  const Mask rows = m->live;
+  __private long* keys = m->keys;
+  for (int first = 0; first < TILE_ROWS; first += m->strip_rows) {
+    m->live = rows & rows_before(first + m->strip_rows) & ~rows_before(first);
+    m->keys = keys - first;
+    if (m->live != 0) run_tile(m);
+  }
+  m->keys = keys;
+#else
+  run_tile(m);
+#endif
+}
+
 // Runs this work-item's share of a segment: tile number `item`, and every `items`th tile after it.
 INLINE void run_segment(Machine* m, __global const ulong* chunks, struct Segment segment, uint item,
                         uint items) {
+#if HAS_FLOAT_CACHE
+  struct FloatCache float_cache;
+  open_float_cache(m, &float_cache, segment.count);
+#endif
   uint first = segment.first;
   for (uint left = segment.count, index = segment.origin; left > 0; ++index, first = 0) {
     m->chunk = (__global const struct Chunk*)(chunks + index * m->task->chunk_words);
@@ -332,9 +368,12 @@ INLINE void run_segment(Machine* m, __global const ulong* chunks, struct Segment
     for (m->row = first - first % kTileAlignmentRows + item * TILE_ROWS;
          m->row < end && !m->table_is_full; m->row += items * TILE_ROWS) {
       m->live = rows_before(end - m->row) & ~rows_before(first - m->row);
-      run_tile(m);
+      run_strips(m);
     }
   }
+#if HAS_FLOAT_CACHE
+  close_float_cache(m);
+#endif
 }
 
 #endif  // GPUAGG_KERNELS_INTERPRETER_CL_

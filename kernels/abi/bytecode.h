@@ -8,8 +8,7 @@
 
 SHARED_BEGIN
 
-// Eight keys and the value of a count(DISTINCT) can take 28 words, if all are wide numerics.
-enum { kMaxTemporaries = 48, kMaxSavedMasks = 64, kMaxKeyWords = 28 };
+enum { kMaxTemporaries = 48, kMaxSavedMasks = 64 };
 
 // Where an instruction's operand comes from, at `index`.
 enum Source {
@@ -81,6 +80,8 @@ enum Opcode {
   kPackNull,      // as kPackKey, for whether the accumulator is NULL
   kClearKeyWord,  // word `argument`
   kFindGroups,    // for the packed keys
+  // The rows whose first `argument` key words are in the Partition `immediate`.
+  kKeepPartition,
 
   // These are for a call index: see call_index.h.
   kFindRegion,  // by the operand, in the index at constant `argument`; immediate: 1 at its root
@@ -100,10 +101,16 @@ enum Opcode {
   kSumNumerics,          // `immediate` is a NumericSum
   kMergeNumericExtreme,  // `immediate` is a NumericExtreme; index: it is a minimum
 
-  // Only a staged scan has these. Each works on Collector `index`, with the accumulator's values.
+  // Each of these works on Collector `index` of a staged scan, with the accumulator's values. A
+  // scan whose table is a list may list values too.
   kKeepNew,     // the rows that add theirs, less `immediate`, to a set at the SetPlace `argument`
   kListValues,  // XOR `immediate`
   kCutOff,      // XOR `immediate`, into bins or against their cutoff; argument: NULLs come first
+
+  // The Rows sink: see kernels/operators/rows.cl. `argument` is a column's offset.
+  kPlaceRows,
+  kWriteValues,  // of `index` bytes each
+  kWriteNulls,
 };
 
 enum Comparison { kIfLess, kIfGreater, kIfEqual, kNegated = 4 };
@@ -114,12 +121,12 @@ enum ListFlags { kListHasNull = 1, kListIsInCells = 2 };
 enum Truth { kTrue = 1, kFalse = 2, kUnknown = 4 };
 
 // Bit offsets of the fields that are packed into one number.
-enum KeyPlace { kKeyWordAt = 0, kKeyShiftAt = 8, kKeyDropAt = 16, kKeyIsFirstAt = 24 };
+enum KeyPlace { kKeyWordAt = 0, kKeyShiftAt = 10, kKeyDropAt = 16, kKeyIsFirstAt = 24 };
 enum SetPlace { kSetFirstBitAt = 0, kSetWordsAt = 16 };
 enum FloatSum { kFloatSumStateAt = 0, kFloatSumDigitsAt = 16, kFloatSumExponentAt = 32 };
 // NumericSum and NumericExtreme start with a NumberSlot. A sum without a factor repeats it there.
 enum NumericSum { kSumFactorAt = 16, kSumScaleAt = 32, kSumDigitsAt = 40, kSumHasFactorAt = 48 };
-enum NumericExtreme { kExtremeKeyWordAt = 16, kExtremePartsAt = 24 };
+enum NumericExtreme { kExtremeKeyWordAt = 16, kExtremePartsAt = 32 };
 
 struct Instruction {
   uint8_t opcode;

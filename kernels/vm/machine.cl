@@ -24,10 +24,19 @@
 #include "kernels/abi/bytecode.h"
 #include "kernels/abi/layout.h"
 #include "kernels/abi/row_error.h"
+#include "kernels/abi/strips.h"
 
 #define HAS_TEAMS (CACHE_WORDS > 0)
 // A longer tile stays in memory, where loops over it become vector code.
 #define TILE_IS_IN_REGISTERS (TILE_ROWS <= 16)
+
+// See operators/float_cache.cl.
+#if !TILE_IS_IN_REGISTERS && HAS_FP64 && HAS_CPU_BUILTINS && \
+    (defined(__FMA__) || defined(__aarch64__))
+#define HAS_FLOAT_CACHE 1
+#else
+#define HAS_FLOAT_CACHE 0
+#endif
 
 // Starts to fetch a cache line, at any address.
 #if HAS_CPU_BUILTINS
@@ -116,6 +125,18 @@ INLINE int first_row_of(Mask rows) { return MASK_BITS - 1 - (int)clz(rows & (0 -
 #define IS_LEAN 0
 #endif
 
+// See abi/strips.h. The other kernels have room for the keys of a whole tile.
+#define HAS_STRIPS (!IS_LEAN && !IS_SPECIALIZED)
+#define STRIP_ROWS(m) (HAS_STRIPS ? (m)->strip_rows : TILE_ROWS)
+
+// As EACH_ROW, for a body that writes or hashes keys. Only a strip's own rows have any.
+#define DO_FOR_KEY_ROWS(j, body)   \
+  if (STRIP_ROWS(m) < TILE_ROWS) { \
+    EACH_ROW_IN (j, m->live) body; \
+  } else {                         \
+    EACH_ROW (j) body;             \
+  }
+
 // A team's entries in local memory. Each word has `copies` copies side by side, so that
 // neighbouring work-items neither contend nor share a bank.
 typedef struct {
@@ -153,6 +174,8 @@ typedef struct {
   bool has_keys;
   bool is_team;
   bool table_is_full;
+  bool has_overflowed;  // its keys now go straight to the overflow list
+  uint strip_rows;
 
   // These arrays are indexed at run time, so they too lie outside the struct.
   __private long* temporaries;
@@ -167,12 +190,15 @@ typedef struct {
   __global const struct Chunk* chunk;
   __global const uchar* data;
   __global const uchar* pool;
-  __global const ulong* groups;
+  __global ulong* groups;
   uint row;  // the tile's first row, counted from the start of its chunk
 
   __global ulong* report;
   __global ulong* table;
   Cache cache;
+#if HAS_FLOAT_CACHE
+  __private struct FloatCache* float_cache;
+#endif
 } Machine;
 
 // Puts the accumulator and the operand back in their first places, and loses their values. A
@@ -211,7 +237,7 @@ INLINE __private long* temporary(Machine* m, uint index) {
   return m->temporaries + index * TILE_ROWS;
 }
 
-INLINE __private long* key_tile(Machine* m, uint word) { return m->keys + word * TILE_ROWS; }
+INLINE __private long* key_tile(Machine* m, uint word) { return m->keys + word * STRIP_ROWS(m); }
 INLINE __private long* scratch(Machine* m, uint index) { return m->scratch + index * TILE_ROWS; }
 
 INLINE bool key_is_slot(Machine* m) { return KNOWN(key_is_slot, m->task->flags & kKeyIsSlot); }

@@ -38,11 +38,14 @@ uint64_t InstructionCost(const kernels::Instruction& instruction) {
     case kernels::kMatch:
     case kernels::kReferToStrings:
       return instruction.immediate;
+    case kernels::kKeepPartition:
     case kernels::kTimesChecked:
     case kernels::kScaleDown:
     case kernels::kSumNarrow:
     case kernels::kSumWide:
     case kernels::kMergeWord:
+    case kernels::kPlaceRows:
+    case kernels::kWriteValues:
       return 4;
     case kernels::kFindGroups:
     case kernels::kListValues:

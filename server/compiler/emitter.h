@@ -6,10 +6,12 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "kernels/abi/bytecode.h"
 #include "server/compiler/analysis.h"
 #include "server/compiler/program.h"
+#include "server/compiler/time_buckets.h"
 #include "server/scalar/row_function.h"
 
 namespace gpuagg::engine {
@@ -110,6 +112,11 @@ class Emitter {
   bool needs_fp64_ = false;
 };
 
+// Compiles the scan's filters, and then whatever `emit_sink` emits for the rows that pass them.
+absl::StatusOr<Program> CompileFilters(const Stage& scan, const ScanInputs& inputs,
+                                       const ScanStats& stats,
+                                       absl::FunctionRef<void(Emitter&)> emit_sink);
+
 // The steps of Compile() follow. They are in filters.cc, keys.cc and states.cc.
 
 // Emits the instructions that keep only the rows that pass every filter. Comparisons of a value
@@ -121,8 +128,13 @@ ZoneFilter EmitFilters(std::span<const Node> filters, Emitter& emitter);
 // its key_space.
 void LayOutKeys(std::span<const Node> keys, Program& program);
 
+// Emits the instructions that pack some of each row's keys into these fields.
+void PackKeys(std::span<const Node> keys, std::span<const KeyField> fields, Emitter& emitter);
 // Emits the instructions that pack each row's keys and find its entry.
 void EmitKeys(std::span<const Node> keys, const EntryLayout& layout, Emitter& emitter);
+
+// Leaves the count in the accumulator. REQUIRES: no dividend is below the origin.
+void EmitStepCount(const StepCount& steps, Emitter& emitter);
 
 // Adds to the keys the words that wide minima and maxima need: see EntryLayout::candidate_words.
 void MakeRoomForCandidates(const Stage& scan, const ScanInputs& inputs, const ScanStats& stats,

@@ -34,6 +34,8 @@ void EmitParts(const Node& key, const KeyField& field, Emitter& emitter) {
   emitter.Release(slot);
 }
 
+}  // namespace
+
 // Divides by multiplying with a reciprocal, which is exact for any dividend of 63 bits.
 void EmitStepCount(const StepCount& steps, Emitter& emitter) {
   emitter.Evaluate(*steps.dividend);
@@ -48,8 +50,6 @@ void EmitStepCount(const StepCount& steps, Emitter& emitter) {
        .argument = bits - 1,
        .immediate = static_cast<int64_t>((UInt128{1} << (63 + bits)) / steps.divisor + 1)});
 }
-
-}  // namespace
 
 void LayOutKeys(std::span<const Node> keys, Program& program) {
   int next_bit = 0;
@@ -81,9 +81,9 @@ void LayOutKeys(std::span<const Node> keys, Program& program) {
   program.layout.key_words = (next_bit + kKeyBitsPerWord - 1) / kKeyBitsPerWord;
 }
 
-void EmitKeys(std::span<const Node> keys, const EntryLayout& layout, Emitter& emitter) {
+void PackKeys(std::span<const Node> keys, std::span<const KeyField> fields, Emitter& emitter) {
   for (size_t i = 0; i < keys.size(); ++i) {
-    const KeyField& field = layout.keys[i];
+    const KeyField& field = fields[i];
     const std::optional<StepCount> steps = StepCountOf(keys[i]);
     steps ? EmitStepCount(*steps, emitter) : emitter.Evaluate(keys[i]);
     if (field.null_bit >= 0) {
@@ -99,6 +99,10 @@ void EmitKeys(std::span<const Node> keys, const EntryLayout& layout, Emitter& em
                     .immediate = steps ? 0 : field.base});
     }
   }
+}
+
+void EmitKeys(std::span<const Node> keys, const EntryLayout& layout, Emitter& emitter) {
+  PackKeys(keys, layout.keys, emitter);
   for (int word = layout.key_words - layout.candidate_words; word < layout.key_words; ++word) {
     emitter.Emit({.opcode = kernels::kClearKeyWord, .argument = word});
   }

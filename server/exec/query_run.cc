@@ -8,7 +8,9 @@
 #include "server/base/status.h"
 #include "server/exec/large_call.h"
 #include "server/exec/morsel_loop.h"
+#include "server/exec/selection.h"
 #include "server/exec/strategy.h"
+#include "server/exec/table_statistics.h"
 #include "server/result/plain_calls.h"
 
 namespace gpuagg::engine {
@@ -45,7 +47,7 @@ void QueryRun::Reset(const Query& query) {
   query_ = &query;
   invalid_calls_done_ = 0;
   failed_attempts_ = 0;
-  has_staged_job_ = false;
+  has_staged_job_ = has_sent_part_ = false;
   call_of_parameters_.reset();
   builder_.Reset(query, executor_.limits);
 }
@@ -132,8 +134,17 @@ void QueryRun::Collect(const Job& job, Accumulator& accumulator) {
   });
 }
 
-void QueryRun::Finish(Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone) {
+void QueryRun::Finish(Accumulator& accumulator, absl::FunctionRef<bool()> may_run_alone,
+                      const PartSink* sink) {
+  const PartSink noting_sink = [this, sink](ResultPart& part) {
+    has_sent_part_ = true;
+    return (*sink)(part);
+  };
+  const bool sends_parts = sink != nullptr && query_->call_count == 1 &&
+                           !query_->wants_partial_states && builder_.explanation() == nullptr;
+  sink_ = sends_parts ? &noting_sink : nullptr;
   RunInScope([&] { return RunCalls(accumulator, may_run_alone); });
+  sink_ = nullptr;
 }
 
 void QueryRun::RunInScope(absl::FunctionRef<absl::Status()> work) {
@@ -164,17 +175,28 @@ absl::Status QueryRun::RunCalls(Accumulator& accumulator, absl::FunctionRef<bool
     const Strategy strategy =
         ChooseStrategy(*query_, call, std::min(NextInvalidCall(), call + kMaxCallsPerSharedScan),
                        size, why_not_staged, executor_.scheduler.max_block_bytes());
-    if (strategy.kind != Strategy::Kind::kSharedScan && !may_run_alone()) break;
+    const bool is_from_statistics = strategy.kind == Strategy::Kind::kStatistics;
+    if (strategy.kind != Strategy::Kind::kSharedScan && !is_from_statistics && !may_run_alone())
+      break;
     if (explanation != nullptr) {
       if (strategy.kind == Strategy::Kind::kStagedCall) {
         explanation->NoteStagedCall(staged_calls_[0]);
       } else {
-        RETURN_IF_ERROR(explanation->NoteStrategy(strategy, executor_.scheduler));
+        const bool is_dedicated = strategy.kind == Strategy::Kind::kDedicatedScan;
+        RETURN_IF_ERROR(explanation->NoteStrategy(
+            strategy, executor_.scheduler,
+            is_dedicated ? ChooseDeviceStages(*query_, call, executor_.scheduler)
+                         : DeviceStages()));
       }
       if (!explanation->analyzes()) {
         builder_.AddResult(accumulator);
         break;
       }
+    }
+    if (is_from_statistics) {
+      ResetForNextCall(query_->plan(), accumulator);
+      EndCall(AddStatistics(strategy.states, accumulator), accumulator);
+      continue;
     }
     using enum Strategy::Kind;
     const absl::Status status = strategy.kind == kSmallCall    ? RunSmallCalls(accumulator)
@@ -199,9 +221,10 @@ bool QueryRun::SkipInvalidCall() {
   return true;
 }
 
-// A device that fails is set aside, so each attempt at a call has one fewer to choose from.
+// A device that fails is set aside, so each attempt at a call has one fewer to choose from. Only
+// the client can start again once it has been sent some of the rows.
 bool QueryRun::TriesAgain(const absl::Status& status) {
-  if (!absl::IsUnavailable(status)) return false;
+  if (!absl::IsUnavailable(status) || has_sent_part_) return false;
   const size_t call = builder_.calls_done();
   if (std::exchange(failed_call_, call) != call) failed_attempts_ = 0;
   return ++failed_attempts_ < executor_.scheduler.devices().all().size();
@@ -320,8 +343,18 @@ absl::Status QueryRun::RunSharedScan(SharedScanQuery& shared, uint64_t row_cost,
 }
 
 absl::Status QueryRun::RunDedicatedScan(Accumulator& accumulator) {
-  ResetForNextCall(query_->plan(), accumulator);
-  LargeCall call(executor_.scheduler, *query_, builder_.calls_done(), accumulator, builder_);
+  if (Selection::Suits(*query_, builder_.calls_done())) {
+    ResetForNextCall(query_->plan(), accumulator);
+    Selection rows(executor_.scheduler, *query_, builder_.calls_done(), accumulator, builder_);
+    EndCall(rows.AddRows(), accumulator);
+    return absl::OkStatus();
+  }
+  const DeviceStages stages =
+      ChooseDeviceStages(*query_, builder_.calls_done(), executor_.scheduler);
+  if (Explanation* explanation = builder_.explanation()) explanation->NoteDeviceStages(stages);
+  ResetForNextCall(stages.PlanOf(*query_), accumulator);
+  LargeCall call(executor_.scheduler, *query_, builder_.calls_done(), accumulator, builder_,
+                 stages);
   absl::Status status = call.AddRows(/*attempts=*/1);
   if (absl::IsUnavailable(status)) return status;
   EndCall(std::move(status), accumulator);
@@ -338,6 +371,7 @@ void QueryRun::ResetForNextCall(const Plan& plan, Accumulator& accumulator) {
     call_of_parameters_ = builder_.calls_done();
   }
   accumulator.Reset(plan, parameters_, executor_.limits, &builder_.claim());
+  if (sink_ != nullptr) accumulator.SendPartsTo(*sink_);
 }
 
 void QueryRun::EndCall(absl::Status status, Accumulator& accumulator) {

@@ -17,7 +17,9 @@ import pyarrow.compute as pc
 
 import gpuagg
 from duckdb_peer import Data, Peer
+from loading import load
 from runs import Bench
+from sending import MESSAGE_BYTES, time_to_send
 from table import milliseconds, number
 
 SUMS = "sum(v1), sum(v2), sum(v3) from x"
@@ -39,6 +41,7 @@ QUERIES = {
     "The top ten rows by an expression": "select id, v3 from x order by v3 * v2 desc, id limit 10",
     "The top ten rows by text": "select id, code from x order by code, id limit 10",
     "A tenth of the rows selected": "select id, id6, v3 from x where id4 <= 10",
+    "A tenth of the rows, sorted": "select id, id6, v3 from x where id4 <= 10 order by v3 desc",
     "A numeric product that fits 64 bits": "select id4, sum(price * v1) from x group by 1",
     "A numeric product that needs 128": "select id4, sum(price * rate) from x group by 1",
     "The maximum of such numerics": "select id4, max(price * rate) from x group by 1",
@@ -102,20 +105,28 @@ def compare(address: str, peer: Peer, names: list[str], seconds: float) -> None:
 
     executions: list[gpuagg.Execution] = []
     with gpuagg.connect(address, on_execution=executions.append) as client:
-        client.load("x", peer.database.table("x"))
-        print("| Query | gpuagg | In kernels | DuckDB | Ratio | On |")
-        print("| --- | ---: | ---: | ---: | ---: | --- |")
+        load(client, "x", peer.database.table("x").to_arrow_table())
+        print("| Query | gpuagg | In kernels | To send the bytes | DuckDB | Ratio | On |")
+        print("| --- | ---: | ---: | ---: | ---: | ---: | --- |")
         for name in names:
             sql = QUERIES[name]
             ours, our_ms = timed(client.query, sql, seconds)
             theirs, their_ms = timed(ask_peer, sql, seconds)
             check_same_answer(sql, ours, theirs)
             last = executions[-1]
+            is_large = ours.nbytes >= MESSAGE_BYTES
+            sending = milliseconds(time_to_send(ours.nbytes, seconds) * 1000) if is_large else ""
             print(
                 f"| {name} | {milliseconds(our_ms)} | {milliseconds(last.kernel_seconds * 1000)} "
-                f"| {milliseconds(their_ms)} | {number(their_ms / our_ms)} | {last.device} |",
+                f"| {sending} | {milliseconds(their_ms)} | {number(their_ms / our_ms)} "
+                f"| {last.device} |",
                 flush=True,
             )
+
+
+def stored_bytes(bench: Bench, peer: Peer) -> int:
+    with bench.server("--pool-bytes=0") as address, gpuagg.connect(address) as client:
+        return client.load("x", peer.database.table("x")).host_bytes
 
 
 def main() -> None:
@@ -124,6 +135,9 @@ def main() -> None:
     parser.add_argument("--rows", type=int, required=True)
     parser.add_argument("--seconds", type=float, default=1, help="of each query on each side")
     parser.add_argument("--only", default="", help="the queries whose names have this text")
+    parser.add_argument(
+        "--twice-the-pool", action="store_true", help="leave half of the table on the host"
+    )
     parser.add_argument("--server-flags", type=shlex.split, default=[], help="for gpuagg-server")
     options = parser.parse_args()
     peer = Peer(Data(options.rows, seed=1, skewed=False))
@@ -131,7 +145,8 @@ def main() -> None:
     flags = ["--max-group-bytes=32G", "--max-working-bytes=64G"]
     flags += options.server_flags or ["--specialize=always"]
     bench = Bench(options.binaries.resolve(), options.seconds, 1, True, flags, None)
-    with bench.server() as address:
+    pool = [f"--pool-bytes={stored_bytes(bench, peer) // 2}"] if options.twice_the_pool else []
+    with bench.server(*pool) as address:
         compare(address, peer, [name for name in QUERIES if options.only in name], options.seconds)
 
 

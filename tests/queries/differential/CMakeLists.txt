@@ -24,6 +24,9 @@ add_test(NAME differential_quotients
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/quotients.py --build ${PROJECT_BINARY_DIR}
                  --route resident)
 
+add_test(NAME differential_many_keys
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/many_keys.py --build ${PROJECT_BINARY_DIR})
+
 add_test(NAME differential_literals
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/literals.py --build ${PROJECT_BINARY_DIR})
 
@@ -51,6 +54,17 @@ gpuagg_dashboards(dashboards)
 gpuagg_dashboards(dashboards_small_chunks --seed 100 --server-flag=--chunk-rows=300 --no-indexes)
 gpuagg_dashboards(dashboards_tuning_gpu --seed 200 --server-flag=--devices=cpu
                   --server-flag=--tuning=gpu)
+
+function(gpuagg_large_calls name)
+  add_test(NAME differential_${name}
+           COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/large_calls.py --build ${PROJECT_BINARY_DIR}
+                   --server-flag=--devices=cpu ${ARGN})
+endfunction()
+
+gpuagg_large_calls(large_calls)
+# PoCL takes too long over the many launches of teams in the small room.
+gpuagg_large_calls(large_calls_tuning_gpu --seed 2 --server-flag=--tuning=gpu
+                   --rooms default halved)
 
 add_test(NAME stored_states_test
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/stored_states.py --build ${PROJECT_BINARY_DIR}
