@@ -26,16 +26,22 @@ Usage UsageOf(const Block& block, const Block::TaskRef& task, const Tuning& tuni
   return usage;
 }
 
-// Defines the instructions. Returns false if there are too many.
+// Defines the instructions. Returns false if there are too many, or if they merge references to
+// strings that come from an input, which a sample cannot make up.
 bool AppendSteps(const Block& block, const kernels::Task& task, std::string& defines) {
   std::string shared;
   std::string steps;
+  bool makes_references = false;
   for (size_t i = 0; i < kMaxInstructions; ++i) {
     const auto op = block.Read<kernels::Instruction>(task.code, i);
     if (op.opcode == kernels::kEnd) {
       absl::StrAppend(&defines, "#define SHARED_STEPS", shared, "\n#define STEPS_OF_EACH_SET",
                       steps, "\n");
       return true;
+    }
+    makes_references |= op.opcode == kernels::kReferToStrings;
+    if (op.opcode == kernels::kMergeWord && kernels::merges_texts(op.index) && !makes_references) {
+      return false;
     }
     if (op.opcode == kernels::kEachSet) {
       shared.swap(steps);
