@@ -18,7 +18,7 @@ UNSUPPORTED = "0A000"
 FORMS = [
     "s ~ $1",
     "s !~* $1",
-    "substring(s FROM $1)",
+    "substring(s FROM $1::text)",
     r"regexp_replace(s, $1, '<\&>', 'g')",
     r"regexp_replace(s, $1, '<\1|\2|\3\\\a>')",
     r"regexp_replace(s, $1, '<\2>\', 'gi')",
