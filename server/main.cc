@@ -18,6 +18,7 @@
 #include "absl/synchronization/notification.h"
 #include "absl/time/clock.h"
 #include "server/base/status.h"
+#include "server/device/compiler_process.h"
 #include "server/device/devices.h"
 #include "server/engine/engine.h"
 #include "server/flags.h"
@@ -190,6 +191,10 @@ absl::Status Serve(const Flags& flags) {
 }  // namespace gpuagg::engine
 
 int main(int argc, char** argv) try {
+  if (argc == 3 && absl::string_view(argv[1]) == gpuagg::engine::kCompilerProcessArgument) {
+    return gpuagg::engine::RunCompilerProcess(argv[2]);
+  }
+  gpuagg::engine::AllowCompilerProcesses();
   gpuagg::engine::Flags flags;
   if (const std::optional<int> exit_status = gpuagg::engine::ParseFlags(argc, argv, flags))
     return *exit_status;

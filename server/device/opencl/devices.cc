@@ -41,8 +41,8 @@ void ConfigurePocl() {
   ChooseKernelCacheFolder();
   // PoCL's handler would hide the host's own divisions by zero.
   setenv("POCL_SIGFPE_HANDLER", "0", /*replace=*/0);
-  // Lets a background thread compile for our launch's shape, which would otherwise stop all
-  // launches.
+  // Lets a compiler process build for our launch's shape, which PoCL would leave to the first
+  // launch.
   setenv("POCL_BINARY_SPECIALIZE_WG", "1-1-1-goffs0-smallgrid", /*replace=*/0);
   // Workers that wake for each launch can end up taking turns on one core while another idles.
   if (PoclHasEveryCore()) setenv("POCL_AFFINITY", "1", /*replace=*/0);

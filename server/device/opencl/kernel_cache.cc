@@ -128,11 +128,14 @@ void ChooseKernelCacheFolder() {
   std::call_once(once, [] { setenv("POCL_CACHE_DIR", CacheFolder().c_str(), /*replace=*/1); });
 }
 
+bool IsPocl(const cl::Platform& platform) {
+  return platform.getInfo<CL_PLATFORM_NAME>() == "Portable Computing Language";
+}
+
 absl::StatusOr<std::unique_ptr<KernelCacheUse>> KernelCacheUse::Begin(const cl::Device& device,
                                                                       bool is_optional) {
   std::unique_ptr<KernelCacheUse> use(new KernelCacheUse());
-  const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
-  if (platform.getInfo<CL_PLATFORM_NAME>() != "Portable Computing Language") return use;
+  if (!IsPocl(cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()))) return use;
   RETURN_IF_ERROR(CheckRoom(CacheFolder(), is_optional ? kRoomForOptionalKernel : kRoomToStart));
   use->folder_ = open(CacheFolder().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   // Whoever holds the lock has cleaned the folder, and may have new files with no checksums yet.

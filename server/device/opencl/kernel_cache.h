@@ -13,6 +13,8 @@ namespace gpuagg::engine {
 // REQUIRES: it comes before the first call to OpenCL.
 void ChooseKernelCacheFolder();
 
+bool IsPocl(const cl::Platform& platform);
+
 // Guards the cache during one build. REQUIRES: it lives from before the build until after the
 // kernel's first launch, at which PoCL compiles too. On another driver it does nothing.
 class KernelCacheUse {

@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/hash/hash.h"
 #include "kernels/source.h"
+#include "server/device/compiler_process.h"
 #include "server/device/opencl/kernel_cache.h"
 #include "server/device/opencl/scan_sample.h"
 #include "server/device/opencl/slot.h"
@@ -115,20 +116,23 @@ class OpenClDevice final : public Device {
                                       : absl::OkStatus();
   }
 
+  std::string BuildOptions() const {
+    const bool is_nvidia = config_.device.getInfo<CL_DEVICE_VENDOR_ID>() == kNvidiaVendor;
+    const Tuning& tuning = config_.tuning;
+    return absl::StrCat(
+        "-cl-std=CL1.2 -DGROUP_SIZE=", tuning.group_size, " -DTILE_ROWS=", tuning.tile_rows,
+        " -DCACHE_WORDS=", tuning.cache_words, " -DCORE_CACHE_WORDS=", kCoreCacheWords,
+        " -DHAS_FP64=", config_.info.has_fp64 ? 1 : 0, " -DVOLATILE_IS_ATOMIC=", is_nvidia ? 1 : 0,
+        " -DWARPS_CAN_SPLIT=", is_nvidia && WarpsCanSplit(config_.device) ? 1 : 0);
+  }
+
   absl::StatusOr<cl::Program> Build(const std::string& defines,
                                     const char* source = kernels::Source()) const {
     cl_int code = CL_SUCCESS;
     cl::Program program(context_, defines + source, /*build=*/false, &code);
     RETURN_IF_ERROR(Check(code, "clCreateProgramWithSource"));
-    const bool is_nvidia = config_.device.getInfo<CL_DEVICE_VENDOR_ID>() == kNvidiaVendor;
-    const Tuning& tuning = config_.tuning;
-    const std::string options = absl::StrCat(
-        "-cl-std=CL1.2 -DGROUP_SIZE=", tuning.group_size, " -DTILE_ROWS=", tuning.tile_rows,
-        " -DCACHE_WORDS=", tuning.cache_words, " -DCORE_CACHE_WORDS=", kCoreCacheWords,
-        " -DHAS_FP64=", config_.info.has_fp64 ? 1 : 0, " -DVOLATILE_IS_ATOMIC=", is_nvidia ? 1 : 0,
-        " -DWARPS_CAN_SPLIT=", is_nvidia && WarpsCanSplit(config_.device) ? 1 : 0);
     const absl::Status built =
-        Check(program.build(config_.device, options.c_str()), "clBuildProgram");
+        Check(program.build(config_.device, BuildOptions().c_str()), "clBuildProgram");
     if (!built.ok()) {
       return absl::InternalError(
           absl::StrCat("the driver could not build the kernel: ", built.message(), "\n",
@@ -178,10 +182,13 @@ class OpenClDevice final : public Device {
     is_compiling_ = true;
     const absl::Cleanup done = [this] { is_compiling_ = false; };
     ASSIGN_OR_RETURN(const auto cache, KernelCacheUse::Begin(config_.device, /*is_optional=*/true));
-    ASSIGN_OR_RETURN(const cl::Program program,
-                     Build(absl::StrCat("#define KERNEL_NUMBER ", number, "\n", defines)));
-    // Makes PoCL finish compiling here. At a launch it would hold up all the other queues.
-    program.getInfo<CL_PROGRAM_BINARY_SIZES>();
+    const std::string numbered = absl::StrCat("#define KERNEL_NUMBER ", number, "\n", defines);
+    // An eager specialiser's launch waits for the kernel in any case.
+    if (config_.specializing == Specializing::kAuto &&
+        IsPocl(cl::Platform(config_.device.getInfo<CL_DEVICE_PLATFORM>()))) {
+      BuildInCompilerProcess(config_.info.name, BuildOptions(), numbered + kernels::Source());
+    }
+    ASSIGN_OR_RETURN(const cl::Program program, Build(numbered));
     if (AllowedGroupSize(program) < config_.tuning.group_size) {
       return absl::FailedPreconditionError("its own kernel would need smaller work-groups");
     }
