@@ -186,7 +186,8 @@ class OpenClDevice final : public Device {
     // An eager specialiser's launch waits for the kernel in any case.
     if (config_.specializing == Specializing::kAuto &&
         IsPocl(cl::Platform(config_.device.getInfo<CL_DEVICE_PLATFORM>()))) {
-      BuildInCompilerProcess(config_.info.name, BuildOptions(), numbered + kernels::Source());
+      BuildInCompilerProcess(config_.device.getInfo<CL_DEVICE_NAME>(), BuildOptions(),
+                             numbered + kernels::Source());
     }
     ASSIGN_OR_RETURN(const cl::Program program, Build(numbered));
     if (AllowedGroupSize(program) < config_.tuning.group_size) {
