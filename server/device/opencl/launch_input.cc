@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/cleanup/cleanup.h"
 #include "absl/synchronization/mutex.h"
 #include "server/base/integers.h"
 #include "server/base/limits.h"
@@ -81,11 +82,11 @@ absl::Status CopyOnThreads(const Packer& packer, char* input, size_t threads, Ar
       sent = SendWhileCopying(progress, arena);
       return;
     }
+    const absl::Cleanup release_sender = [&] { progress.End(); };
     copied = access.Use([&] {
       packer.PackWords(input);
       RunInParallel(threads, copy);
     });
-    progress.End();
   });
   return copied.ok() ? sent : copied;
 }

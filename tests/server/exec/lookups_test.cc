@@ -468,7 +468,7 @@ TEST_F(CachedLookups, FollowEachCallsParameters) {
 
 TEST_F(CachedLookups, BorrowRoomInThePoolUntilAPutNeedsIt) {
   OwnServer server({"--pool-bytes=8M", "--chunk-rows=10000"});
-  const auto held = [&] { return server.client.GetStatus().value().pool_bytes; };
+  const auto held = [&] { return server.client.GetStatus().value().counters.pool_bytes; };
   const auto expect_answer = [&] {
     EXPECT_TRUE(Gives(server.client.Aggregate({.sql = kExtremes.Sql(kNumber, "FROM items")}),
                       kExtremes.Answer(kNumber, All())));
