@@ -97,7 +97,7 @@ class CountingTest(MemoryCase):
                 for rows in (200_000, 60_000):
                     self.expect_refusal(ask(item, rows), "max_working_bytes")
                 self.assertEqual(ask(item, 1).result.row_count, 1)
-        error_for_each_entry = "sum(substring(s, {i} % 2, 30)::bool::int)"
+        error_for_each_entry = "sum(substring(s, 10 + {i} % 2)::bool::int)"
         self.expect_refusal(ask(error_for_each_entry, 200_000), "max_working_bytes")
         fits = "select count(*) from t where s like '%7'"
         self.assertEqual(sum_in(self.ask_stream(sql=fits)), 20_000)
