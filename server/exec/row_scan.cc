@@ -63,11 +63,10 @@ class RowScan::Morsels {
     const size_t segments =
         std::clamp<size_t>(bytes / footprint.report_bytes, 1, device.info.parallel_segments);
 
-    const Share window{share_.needs, SliceOfRanges(share_.rows, first, rows)};
-    MorselCutter cutter(scan_.query().source, window, block_bytes);
-    ASSIGN_OR_RETURN(rows, cutter.Cut(0, footprint, segments,
-                                      scan_.prepared().work_per_row / device.speed, job));
-    lane.segments.assign(cutter.segments().begin(), cutter.segments().end());
+    ASSIGN_OR_RETURN(const uint64_t end,
+                     cutter_.Cut(first, footprint, segments,
+                                 scan_.prepared().work_per_row / device.speed, job, rows));
+    lane.segments.assign(cutter_.segments().begin(), cutter_.segments().end());
     const size_t longest = lane.segments[0].count;
     const size_t likely = static_cast<size_t>(fraction * static_cast<double>(longest));
     task_.table.capacity =
@@ -80,8 +79,8 @@ class RowScan::Morsels {
     const auto cells_of = [this](size_t /*call*/) {
       return scan_.CellsOf(owner_.call_, *task_.program);
     };
-    RETURN_IF_ERROR(task_.Write(cutter.row_map(), lane.segments, cells_of, job.block, lane.task));
-    return first + rows;
+    RETURN_IF_ERROR(task_.Write(cutter_.row_map(), lane.segments, cells_of, job.block, lane.task));
+    return end;
   }
 
   absl::StatusOr<uint64_t> Read(const Morsel& morsel, const Job& job) {
@@ -134,6 +133,7 @@ class RowScan::Morsels {
   const uint64_t total_rows_ = CountOf(share_.rows);
   LeasedSpace space_{owner_.scheduler_, scan_, share_, owner_.step_->count};
   const MorselLoop& loop_ = space_.loop();
+  MorselCutter cutter_{scan_.query().source, share_, loop_.scheduler.max_block_bytes()};
   ScanTask task_{.scan = &scan_, .program = &owner_.program_.program};
   std::array<Lane, 2> lanes_{};
   std::vector<RowRun> runs_;
@@ -161,19 +161,6 @@ absl::Status RowScan::Run(Share& share, Take take, uint64_t& rows_done) {
   ASSIGN_OR_RETURN(program_, CompileRows(plan, scan_.inputs(), stats,
                                          /*writes_positions=*/share.device().info.runs_teams));
   return Morsels(*this, share, take, rows_done).Run();
-}
-
-std::vector<RowRange> SliceOfRanges(std::span<const RowRange> ranges, uint64_t skipped,
-                                    uint64_t count) {
-  std::vector<RowRange> slice;
-  for (const RowRange& range : ranges) {
-    const uint64_t dropped = std::min(skipped, range.count);
-    const uint64_t kept = std::min(range.count - dropped, count);
-    if (kept > 0) slice.push_back({range.first + dropped, kept});
-    skipped -= dropped;
-    count -= kept;
-  }
-  return slice;
 }
 
 }  // namespace gpuagg::engine

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -56,9 +55,5 @@ class RowScan {
   double density_ = 1;
   double memory_ = 0;  // the fraction of the density that outlasts a sparser morsel
 };
-
-// `count` of the ranges' rows, after the first `skipped`.
-std::vector<RowRange> SliceOfRanges(std::span<const RowRange> ranges, uint64_t skipped,
-                                    uint64_t count);
 
 }  // namespace gpuagg::engine

@@ -17,6 +17,20 @@ constexpr uint64_t kRowsPerTopRow = 32;
 // What a stretch may hold while it waits for its turn, beyond one morsel.
 constexpr size_t kMaxHeldBytes = 16 * kMiB;
 
+// `count` of the ranges' rows, after the first `skipped`.
+std::vector<RowRange> SliceOfRanges(std::span<const RowRange> ranges, uint64_t skipped,
+                                    uint64_t count) {
+  std::vector<RowRange> slice;
+  for (const RowRange& range : ranges) {
+    const uint64_t dropped = std::min(skipped, range.count);
+    const uint64_t kept = std::min(range.count - dropped, count);
+    if (kept > 0) slice.push_back({range.first + dropped, kept});
+    skipped -= dropped;
+    count -= kept;
+  }
+  return slice;
+}
+
 // Puts the shares in the order of their rows, and cuts them off at the first row that belongs to a
 // share which has had a turn already.
 void KeepFirstStretches(std::vector<Share>& shares) {
