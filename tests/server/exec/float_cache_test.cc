@@ -76,5 +76,21 @@ TEST(FloatCache, KeepsEveryBit) {
   }
 }
 
+// A table is sized by the plan's last run, so the second run's is small enough to be cached.
+TEST(FloatCache, LeavesOutGroupsThatOverflowTheTable) {
+  std::mt19937_64 random(1);
+  const char* const sql = "SELECT corr(y, x) FROM t GROUP BY k";
+  const Column x = RandomFloats("x", {5, 4}, random);
+  const Column y = RandomFloats("y", {5, 4}, random);
+  std::vector<int32_t> keys(kRows);
+  for (int32_t& key : keys) key = static_cast<int32_t>(random() % 3) << 29;
+  const std::vector<ColumnView> columns = {ColumnView::Int4("k", keys), x, y};
+  const std::string of_few_groups = StatesOf(sql, columns, kRows);
+  for (size_t row = kRows / 8; row < kRows; row += 4) keys[row] = static_cast<int32_t>(random());
+  const std::string of_many_groups = StatesOf(sql, columns, kRows);
+  EXPECT_GT(of_many_groups.size(), 1000 * of_few_groups.size());
+  EXPECT_TRUE(of_many_groups == StatesOf(sql, columns, kShortBatchRows));
+}
+
 }  // namespace
 }  // namespace gpuagg::test

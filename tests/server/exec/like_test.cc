@@ -238,8 +238,8 @@ void ExpectEveryShape(Client& client, const Pages& table, bool is_in_kernel) {
        {absl::StrCat(greatest, "|", found.size())}},
       {"SELECT page FROM t WHERE tenant = 3 AND page LIKE '%/42%' ORDER BY page DESC LIMIT 1",
        {greatest}},
-      {"SELECT count(*) FROM t WHERE tenant = 9 OR (tenant = 3 AND page LIKE ANY (ARRAY['%/42%', "
-       "'x%']))",
+      {"SELECT count(*) FROM t WHERE tenant IN (3, 9) AND "
+       "(tenant = 9 OR page LIKE ANY (ARRAY['%/42%', 'x%']))",
        {table.Count("/42", 3)}},
       {"SELECT CASE WHEN page LIKE '%/42%' THEN 'yes' END, count(*) FROM t WHERE tenant = 3 "
        "GROUP BY 1 ORDER BY 1 LIMIT 1",
@@ -252,7 +252,8 @@ void ExpectEveryShape(Client& client, const Pages& table, bool is_in_kernel) {
 }
 
 TEST(Like, RunsInTheKernelForEveryShapeOfQuery) {
-  ExpectEveryShape(Roomy(), Pages(Roomy(), 30'000), /*is_in_kernel=*/true);
+  // With a page for each row, a tenant has too few rows to be worth a pass over the dictionary.
+  ExpectEveryShape(Roomy(), Pages(Roomy(), Pages::kRows), /*is_in_kernel=*/true);
 }
 
 TEST(Like, RunsOnTheHostIfTheStringsHaveNoRoom) {

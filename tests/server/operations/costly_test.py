@@ -315,8 +315,9 @@ class InterruptionTest(ServingCase):
         self.start()
         rows, run = texts(["a" * 3_000_000]), "a" * 1_000_000
         for test, parameter in [
-            ("s like $1", f"%{run}b"),
-            ("s ilike $1", f"%{run}b"),
+            ("s like $1", f"%{run}b{run}%"),
+            ("s ilike $1", f"%{run}b{run}%"),
+            ("s like $1", f"%_{run}b"),
             ("btrim(s, $1) = ''", "b" * 10_000_000 + "a"),
         ]:
             with self.subTest(test):
