@@ -30,7 +30,7 @@ struct Answer {
 
   size_t row_count = 0;
   size_t column_count = 0;
-  bool is_too_large = false;  // so the rest of its parts are dropped, and the last one fails
+  bool is_too_large = false;    // so the rest of its parts are dropped, and the last one fails
   std::vector<Column> columns;  // those past `column_count` are spare
   std::vector<std::string> partial_states;
   std::vector<uint32_t> call_indexes;

@@ -236,7 +236,8 @@ TEST_P(InMode, TheOtherDeviceAnswersWhereverAnErrorStrikes) {
     victims.merge(
         Sweep(Fault::Kind::kError, work, [&] { EXPECT_TRUE(client_.CheckHealth().ok()); }));
   }
-  victims.merge(Sweep(Fault::Kind::kError, kSelection, [] {}, 3));
+  victims.merge(Sweep(
+      Fault::Kind::kError, kSelection, [] {}, 3));
   victims.merge(Sweep(Fault::Kind::kError, kPut, [&] { SharedScan(); }));
   ExpectTableInPool();
 
