@@ -45,6 +45,8 @@ class Engine {
     counters.AddRequest(status, time);
     if (status.ok()) return counters.AddExecution(execution);
     ++failed_requests;
+    // The cache's capacity follows the limits, and the system has just shown that it has less.
+    if (status == OutOfMemory()) executor.lookup_cache.Clear();
   }
 
   std::unique_ptr<Workspace> TakeWorkspace();

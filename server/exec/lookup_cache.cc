@@ -124,6 +124,12 @@ LookupCache::Pointer LookupCache::Add(absl::string_view key,
   return value;
 }
 
+void LookupCache::Clear() {
+  Entries dropped;
+  const absl::MutexLock lock(&mutex_);
+  while (!entries_.empty()) Drop(entries_.begin(), dropped);
+}
+
 void LookupCache::Drop(Entries::iterator entry, Entries& dropped) {
   index_.erase(entry->key);
   bytes_ -= entry->bytes;

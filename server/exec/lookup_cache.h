@@ -46,6 +46,8 @@ class LookupCache {
   // afterwards, which may be null or an earlier value. It does not keep `source` alive.
   Pointer Add(absl::string_view key, const std::shared_ptr<const void>& source, Pointer value,
               size_t value_bytes);
+  // Drops everything. It allocates nothing.
+  void Clear();
 
   size_t bytes() const;
 

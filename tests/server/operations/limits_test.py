@@ -56,7 +56,7 @@ class LimitsTest(StreamCase):
         self.assertEqual({name: getattr(stated, name) for name in LIMITS}, LIMITS)
 
         one = batch(1)
-        distinct = "select count(distinct x) from t"
+        grouped = "select x from t group by x"
         cases: list[tuple[str, Callable[[int], dict[str, Any]], int, int]] = [
             ("max_message_bytes", lambda n: {"batch": batch(1, times=n)}, (1 << 20) - 9, 1 << 20),
             ("max_sql_bytes", lambda n: {"sql": SUM.ljust(n)}, 2000, 2001),
@@ -66,7 +66,7 @@ class LimitsTest(StreamCase):
             ("max_columns", lambda n: {"sql": f"select {','.join('x' * n)} from t"}, 5, 6),
             (
                 "max_group_bytes",
-                lambda n: {"sql": distinct, "batch": batch(*range(n))},
+                lambda n: {"sql": grouped, "batch": batch(*range(n))},
                 9999,
                 10**6,
             ),
