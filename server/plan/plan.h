@@ -59,8 +59,8 @@ struct SortKey {
 enum class Sink : uint8_t {
   // Keeps the states of each group of equal keys. Without keys it has one group, even of no rows.
   kAggregate,
-  // Keeps the rows, in order. A scan returns each as a group of its own: the key is kRowPosition,
-  // and each selected value is a kMin state.
+  // Keeps the rows, in order. In the plan each is a group of its own: the key is kRowPosition, and
+  // each selected value is a kMin state. A large scan returns them as columns: see row_columns.h.
   kRows,
   // Keeps the first rows under `order_by`, as far as `limit` needs them.
   kTopN,
