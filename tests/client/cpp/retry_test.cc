@@ -138,7 +138,9 @@ TEST(Retry, ABusyServerIsAskedAgain) {
   std::vector<int64_t> values(100'000);
   std::iota(values.begin(), values.end(), 0);
   const std::vector columns = {ColumnView::Int8("x", values)};
-  const Request request = {.sql = "select count(distinct x) from t", .columns = columns};
+  // Without a limit, every group comes to the host.
+  const Request request = {.sql = "select x + 1 from t group by x order by x offset 99999",
+                           .columns = columns};
   ASSERT_EQ(Text(impatient.Aggregate(request)), "100000");
 
   // Unfinished scans hold their groups.

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "tests/server/exec/servers.h"
+#include "tests/server/exec/support/answers.h"
 
 namespace gpuagg::test {
 namespace {
@@ -44,17 +45,23 @@ Column RandomFloats(const char* name, const Spread& spread, std::mt19937_64& ran
   return column;
 }
 
-// The order of the groups may vary, so this sorts the bytes of their states.
-std::string StatesOf(const char* sql, const std::vector<ColumnView>& columns, size_t batch_rows) {
+Result InBatches(const char* sql, const std::vector<ColumnView>& columns, size_t batch_rows,
+                 bool partial_states) {
   const std::vector<Field> schema = {
       {"k", TypeId::kInt4}, {"x", TypeId::kFloat8}, {"y", TypeId::kFloat8}};
-  Scan scan = Roomy().StartScan({.sql = sql, .schema = schema, .partial_states = true});
+  Scan scan = Roomy().StartScan({.sql = sql, .schema = schema, .partial_states = partial_states});
   for (size_t first = 0; first < kRows; first += batch_rows) {
     std::vector<ColumnView> batch = columns;
     for (ColumnView& column : batch) column = column.Slice(first, batch_rows);
     EXPECT_TRUE(scan.Write(batch).ok());
   }
-  std::string states = scan.Finish().value().partial_states().at(0);
+  return scan.Finish().value();
+}
+
+// The order of the groups may vary, so this sorts the bytes of their states.
+std::string StatesOf(const char* sql, const std::vector<ColumnView>& columns, size_t batch_rows) {
+  std::string states =
+      InBatches(sql, columns, batch_rows, /*partial_states=*/true).partial_states().at(0);
   states.resize(states.size() - sizeof(uint64_t));  // the checksum
   std::ranges::sort(states);
   return states;
@@ -79,17 +86,20 @@ TEST(FloatCache, KeepsEveryBit) {
 // A table is sized by the plan's last run, so the second run's is small enough to be cached.
 TEST(FloatCache, LeavesOutGroupsThatOverflowTheTable) {
   std::mt19937_64 random(1);
-  const char* const sql = "SELECT corr(y, x) FROM t GROUP BY k";
+  const char* const sql = "SELECT k, sum(x), corr(y, x) FROM t GROUP BY k ORDER BY k";
   const Column x = RandomFloats("x", {5, 4}, random);
   const Column y = RandomFloats("y", {5, 4}, random);
   std::vector<int32_t> keys(kRows);
   for (int32_t& key : keys) key = static_cast<int32_t>(random() % 3) << 29;
   const std::vector<ColumnView> columns = {ColumnView::Int4("k", keys), x, y};
-  const std::string of_few_groups = StatesOf(sql, columns, kRows);
+  const auto answer = [&](size_t batch_rows) {
+    return LinesOf(InBatches(sql, columns, batch_rows, /*partial_states=*/false));
+  };
+  ASSERT_EQ(answer(kRows).size(), 3);
   for (size_t row = kRows / 8; row < kRows; row += 4) keys[row] = static_cast<int32_t>(random());
-  const std::string of_many_groups = StatesOf(sql, columns, kRows);
-  EXPECT_GT(of_many_groups.size(), 1000 * of_few_groups.size());
-  EXPECT_TRUE(of_many_groups == StatesOf(sql, columns, kShortBatchRows));
+  const Lines of_one_batch = answer(kRows);
+  EXPECT_GT(of_one_batch.size(), kRows / 5);
+  EXPECT_TRUE(of_one_batch == answer(kShortBatchRows));
 }
 
 }  // namespace
