@@ -20,7 +20,8 @@ constexpr uint64_t kChunkRows = 35'003;
 class TableStatistics : public ::testing::Test {
  protected:
   static Client& Stored() {
-    static OwnServer server({"--chunk-rows=" + std::to_string(kChunkRows)});
+    // A GPU would stage calls of so few rows, which then share a launch.
+    static OwnServer server({"--mask-scratch", "--chunk-rows=" + std::to_string(kChunkRows)});
     return server.client;
   }
 
