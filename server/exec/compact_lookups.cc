@@ -284,7 +284,7 @@ absl::StatusOr<std::shared_ptr<const Lookups>> FindCompactLookups(const CompactR
     for (CompactTable& table : compact->tables)
       table.CopyToPool(*cache->spare_room(), pool, source);
   }
-  const std::shared_ptr<Lookups> lookups = ViewOf(wanted, *compact);
+  std::shared_ptr<Lookups> lookups = ViewOf(wanted, *compact);
   lookups->cached = compact;
   lookups->bytes = is_cached ? 0 : compact->bytes();
   return lookups;

@@ -213,7 +213,7 @@ absl::StatusOr<const std::vector<uint32_t>*> HostValues::UsedCodes(Binding& bind
 }
 
 absl::StatusOr<std::shared_ptr<Lookups>> HostValues::Make(const LookupRequest& request) {
-  const auto lookups = std::make_shared<Lookups>();
+  auto lookups = std::make_shared<Lookups>();
   RETURN_IF_ERROR(MakeLookups(request, bytes_, charge_, errors_, *lookups));
   bytes_ += lookups->bytes;
   held_.push_back(lookups);

@@ -125,6 +125,7 @@ absl::Status LeasedSpace::Set(std::span<const uint32_t> places,
   return RunJobs(values.size(), [&](uint64_t first, Job& job) {
     const std::span part = values.subspan(first, std::min(step, values.size() - first));
     std::vector<Segment> segments;
+    segments.reserve(part.size());
     for (uint32_t i = 0; i < part.size(); ++i) segments.push_back({i, places[first + i], 1});
     AddCopy(part, segments, 0, job);
     return first + part.size();

@@ -20,7 +20,7 @@ constexpr size_t kBytesPerSweptEntry = 1024;
 
 template <typename T>
 void Append(const T& item, std::string& key) {
-  key.append(reinterpret_cast<const char*>(&item), sizeof item);
+  key.append(reinterpret_cast<const char*>(&item), reinterpret_cast<const char*>(&item + 1));
 }
 
 void AppendValue(const Value& value, std::string& key) {

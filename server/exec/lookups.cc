@@ -170,7 +170,8 @@ class LookupMaker {
           round.cells[i] = CellOf(*value, input.expr.type).value_or(round.cells[i]);
           continue;
         }
-        if (!round.charges[thread].Cover(bytes += text->capacity()).ok()) break;
+        bytes += text->capacity();
+        if (!round.charges[thread].Cover(bytes).ok()) break;
         round.results[i] = std::move(*text);
         round.cells[i] = {};
       }

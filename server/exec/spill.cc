@@ -26,7 +26,7 @@ absl::StatusOr<std::shared_ptr<const Spill>> Spill::Of(const LeasedSpace& space,
       words *
       std::min(std::min(kBytesPerJob, space.max_block_bytes() / 4) / kWordBytes / words,
                LaunchBudget(space.device()).MaxSegmentRows(kCostOfEntry + kWordCost * words));
-  const auto spill = std::make_shared<Spill>();
+  auto spill = std::make_shared<Spill>();
   std::vector<uint64_t> entries;
   const auto add_piece = [&] {
     const size_t count = entries.size() / words;
@@ -72,6 +72,7 @@ absl::StatusOr<bool> Spill::MergeInto(ScanTask task, const LeasedSpace& space) c
     const std::span piece = pieces_[index];
     const size_t count = piece.size() / words;
     std::vector<std::span<const uint64_t>> columns;
+    columns.reserve(words);
     for (size_t word = 0; word < words; ++word)
       columns.push_back(piece.subspan(word * count, count));
     // Without teams, one segment puts them all in the first copy.

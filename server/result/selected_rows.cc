@@ -109,7 +109,7 @@ class SelectedRows::RunReader {
     if (order_.empty()) {
       std::copy_n(from, run_.count, to);
     } else {
-      for (const uint32_t row : order_) *to++ = from[row];
+      std::ranges::transform(order_, to, [from](uint32_t row) { return from[row]; });
     }
   }
 

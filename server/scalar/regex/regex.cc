@@ -53,7 +53,7 @@ bool DropTail(Node& pattern) {
 absl::StatusOr<std::shared_ptr<const Regex>> Regex::Compile(const Spec& spec) {
   ASSIGN_OR_RETURN(Node pattern, Parse(spec.pattern, spec.ignores_case));
   if (spec.wanted != 0) RETURN_IF_ERROR(CheckAgreement(pattern, spec.wanted));
-  const auto regex = std::make_shared<Regex>();
+  auto regex = std::make_shared<Regex>();
   regex->has_groups_ = pattern.groups != 0;
   regex->takes_rest_ = DropTail(pattern);
   std::string text;

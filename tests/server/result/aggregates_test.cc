@@ -289,7 +289,7 @@ class PlainCalls : public testing::Test {
   Query query_;
   EntryLayout layout_{{}, {{0}, {0}, {.word = 1, .domain = 0}, {0}, {2, 1, -4}}, 0, 4};
   const std::vector<absl::string_view> texts_ = {"even", "odd"};
-  const Texts domain_{texts_};
+  const Texts domain_{{texts_}};
   std::vector<uint64_t> words_;
   Rows expected_;
 };

@@ -59,7 +59,7 @@ class ScanRun {
     }
     out_.texts.assign(texts.begin(), texts.end());
     out_.text_views.assign(out_.texts.begin(), out_.texts.end());
-    out_.domain = {out_.text_views};
+    out_.domain = {{out_.text_views}};
   }
 
   std::optional<int64_t> Code(const Value& value) const {

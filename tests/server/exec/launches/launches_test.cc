@@ -248,7 +248,7 @@ TEST_F(Launches, OfATableTwiceThePoolSendOnlyTheReadColumnsOfTheRestOfItsRows) {
       client, "t",
       {ColumnView::Int8("b", bytes), ColumnView::Int8("h", halves), ColumnView::Int8("w", words)});
   const uint64_t streamed_rows = kRows - table.device_row_count;
-  ASSERT_NEAR(streamed_rows, kRows / 2, kRows / 20);
+  ASSERT_NEAR(streamed_rows, kRows / 2.0, kRows / 20.0);
 
   const auto expect_bytes_per_row = [&](const char* sql, const char* answer, uint64_t expected) {
     TakeOpenClCalls();
