@@ -19,6 +19,20 @@ Op ComparisonFor(bool descending, bool drops_ties) {
   return drops_ties ? Op::kLess : Op::kLessOrEqual;
 }
 
+// Like a comparison of the key with the cutoff, by its list of leading texts.
+Expr IsLeadingText(const Expr& key, const Cutoff& cutoff, bool descending, bool drops_ties) {
+  const auto& last = std::get<std::string>(cutoff.value);
+  std::vector<Expr> args = {key};
+  for (const std::string& text : *cutoff.leading_texts) {
+    if (text == last ? !drops_ties : (text > last) == descending) {
+      args.push_back({.type = key.type, .value = text});
+    }
+  }
+  if (args.size() == 1) return {.type = {TypeId::kBool}, .value = Int128{0}};
+  const Op op = args.size() == 2 ? Op::kEqual : Op::kIn;
+  return Test(op, std::move(args));
+}
+
 // The test that a row may sort before the cutoff; nullopt if every row may.
 std::optional<Expr> MayBeKept(const Plan& plan, const Node& key, const Cutoff& cutoff) {
   const SortKey& order = plan.last_stage().order_by[0];
@@ -32,8 +46,10 @@ std::optional<Expr> MayBeKept(const Plan& plan, const Node& key, const Cutoff& c
     if (order.nulls_first) return Expr{.type = {TypeId::kBool}, .value = Int128{0}};
     return Test(Op::kNot, {std::move(is_null)});
   }
-  Expr comes_before = Test(ComparisonFor(order.descending, drops_ties),
-                           {*key.expr, {.type = key.expr->type, .value = cutoff.value}});
+  Expr comes_before = cutoff.leading_texts
+                          ? IsLeadingText(*key.expr, cutoff, order.descending, drops_ties)
+                          : Test(ComparisonFor(order.descending, drops_ties),
+                                 {*key.expr, {.type = key.expr->type, .value = cutoff.value}});
   if (!order.nulls_first || !key.may_be_null) return comes_before;
   return Test(Op::kOr, {std::move(is_null), std::move(comes_before)});
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "server/compiler/inputs.h"
@@ -17,6 +19,9 @@ struct Cutoff {
   Value value;  // that row's first sort key
   // Whether the rows still to be read come after it in the input, and so lose a tie with it.
   bool rows_come_later = false;
+  // If it is known, a list with every string of the key's column that sorts before or with the
+  // value. A row's code is then looked for in the list, which is cheaper than reading its string.
+  std::optional<std::vector<std::string>> leading_texts;
 };
 
 // What the rows of a selection are sorted by first; null if the plan can have no cutoff.

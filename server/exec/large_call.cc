@@ -4,6 +4,7 @@
 
 #include "server/base/status.h"
 #include "server/exec/large_scan.h"
+#include "server/exec/string_work.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -75,7 +76,10 @@ absl::Status LargeCall::AddRows(size_t attempts) {
     const uint64_t count = std::min({step, query_.prepared->max_step_rows, all.count - done});
     const RowRange rows{goes_backwards ? all.end() - done - count : all.first + done, count};
     if (const std::optional<Value>& last = accumulator_.last_sort_value()) {
-      cutoff_ = {.value = *last, .rows_come_later = !goes_backwards};
+      if (!cutoff_) cutoff_.emplace();
+      cutoff_->value = *last;
+      cutoff_->rows_come_later = !goes_backwards;
+      FindLeadingTexts(query_, count, *cutoff_);
     }
     const uint64_t earlier_nanoseconds = execution.kernel_nanoseconds;
     const absl::Status status = AddStep(rows, /*holds_back=*/attempts > 1);

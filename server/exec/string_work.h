@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/abi/layout.h"
+#include "server/compiler/cutoff.h"
 #include "server/exec/query.h"
 #include "server/scheduler/device_set.h"
 
@@ -24,6 +25,10 @@ void ChooseStringForm(const DeviceSet& devices, Query& query);
 // The form of the query's plan for a large call that has so many rows. With 0 it is the query's
 // own.
 const PreparedPlan& FormForRows(const Query& query, uint64_t rows);
+
+// Gives the cutoff its leading texts, if the kernel would otherwise compare the strings of so many
+// `rows` that a pass over the dictionary costs less, and if there are only a few such texts.
+void FindLeadingTexts(const Query& query, uint64_t rows, Cutoff& cutoff);
 
 // Writes a call's cells for a constant of a string read, from the first of `cells` on.
 // REQUIRES: the query has such a form.
