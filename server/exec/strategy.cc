@@ -1,5 +1,6 @@
 #include "server/exec/strategy.h"
 
+#include <optional>
 #include <utility>
 
 #include "server/exec/table_statistics.h"
@@ -21,6 +22,14 @@ constexpr uint64_t kMinRowsToNarrow = 8 * kKiB;
 // Whether the device can do more for the plan than scan.
 bool HasLaterStages(const Plan& plan) {
   return plan.scan_count > 1 || plan.last_stage().limit || !plan.last_stage().filters.empty();
+}
+
+// The call's states, if it is to be answered from the table's statistics. A call of fewer rows
+// shares a launch instead, and the request's other calls share its task.
+std::optional<std::vector<uint64_t>> KnownStates(const Query& query, size_t call,
+                                                 const CallSize& size) {
+  if (size.rows <= CallSize::kMaxRows) return std::nullopt;
+  return StatesFromStatistics(query, query.RangeOf(call));
 }
 
 // Returns null, and fills `shared`, if the call can share a scan.
@@ -62,6 +71,7 @@ const char* WhyNotStaged(const Query& query, size_t call, const CallSize& size,
                          StagedCall& staged) {
   static constexpr char kIsSmall[] = "it is small";
   if (query.table == nullptr) return "its rows are not in a resident table";
+  if (KnownStates(query, call, size)) return "the table's statistics answer it";
   const Plan& plan = query.plan();
   const bool is_small = WhyNotSmall(size) == nullptr;
   const bool gains_stages = HasLaterStages(plan) && size.rows > kMaxRowsFinishedOnHost;
@@ -88,14 +98,11 @@ Strategy ChooseStrategy(const Query& query, size_t call, size_t end, const CallS
                         const char* why_not_staged, size_t max_block_bytes) {
   using enum Strategy::Kind;
   const char* why_not_small = WhyNotSmall(size);
-  // A call of fewer rows shares a launch, and the request's other calls share its task.
-  if (size.rows > CallSize::kMaxRows) {
-    if (auto states = StatesFromStatistics(query, query.RangeOf(call))) {
-      return {.kind = kStatistics, .states = *std::move(states)};
-    }
-  }
   if (why_not_staged == nullptr) return {kStagedCall};
   if (why_not_small == nullptr) return {kSmallCall};
+  if (auto states = KnownStates(query, call, size)) {
+    return {.kind = kStatistics, .states = *std::move(states)};
+  }
   auto shared = std::make_unique<SharedScanQuery>();
   if (const char* why_not_shared = WhyNotShared(query, call, end, max_block_bytes, *shared)) {
     return {kDedicatedScan, why_not_small, why_not_staged, why_not_shared};

@@ -20,8 +20,7 @@ constexpr uint64_t kChunkRows = 35'003;
 class TableStatistics : public ::testing::Test {
  protected:
   static Client& Stored() {
-    // A GPU would stage calls of so few rows, which then share a launch.
-    static OwnServer server({"--mask-scratch", "--chunk-rows=" + std::to_string(kChunkRows)});
+    static OwnServer server({"--chunk-rows=" + std::to_string(kChunkRows)});
     return server.client;
   }
 
@@ -30,14 +29,17 @@ class TableStatistics : public ::testing::Test {
     return table;
   }
 
-  // Checks the answer, and returns whether it took a launch.
+  // Checks the answer and the strategy that EXPLAIN names, and returns whether it took a launch.
   static bool Scans(const std::string& sql, const std::vector<ColumnView>& columns,
                     const std::optional<Calls>& calls = {}) {
     const auto sent = Stored().Aggregate({.sql = sql, .columns = columns, .calls = calls});
     const auto resident = Stored().Aggregate({.sql = sql, .calls = calls});
     EXPECT_GT(sent.value().execution().launches, 0) << sql;
     EXPECT_TRUE(Gives(resident, LinesOf(*sent))) << sql;
-    return resident.value().execution().launches > 0;
+    const bool scans = resident.value().execution().launches > 0;
+    const auto explained = Stored().Aggregate({.sql = "EXPLAIN " + sql, .calls = calls});
+    EXPECT_EQ(LinesOf(explained.value())[0] != "Strategy: statistics", scans) << sql;
+    return scans;
   }
 };
 
