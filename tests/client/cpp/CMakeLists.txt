@@ -1,3 +1,3 @@
-gpuagg_test(client_test LIBRARIES gpuagg_client gpuagg_server_process)
+gpuagg_test(client_test LIBRARIES gpuagg_client gpuagg_proto gpuagg_server_process)
 add_dependencies(client_test async_sums)
 set_tests_properties(client_test PROPERTIES WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -1,1 +1,1 @@
-gpuagg_test(launch_input_test LIBRARIES gpuagg_device)
+gpuagg_test(opencl_test LIBRARIES gpuagg_device)
