@@ -69,7 +69,7 @@ INLINE void flush_cache(Machine* m, __global const uchar* merges, uint item) {
       word = key_words, end = entry == NO_ENTRY ? 0 : entry_words;
     }
     for (; word < end; ++word) {
-      if (merges_texts(merges[word])) {
+      if (KNOWN(merges_texts, true) && merges_texts(merges[word])) {
         for (uint copy = 0; copy < m->cache.copies; ++copy) {
           merge_global_text(m->pool, m->table + entry + word, merges[word],
                             m->cache.words[(slot * entry_words + word) * m->cache.copies + copy]);

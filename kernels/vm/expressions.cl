@@ -102,22 +102,32 @@ INLINE Mask compare(Machine* m, uint comparison) {
   return comparison & kNegated ? ~truth : truth;
 }
 
-// IN, by binary search of `count` sorted values.
+// A whole tile is compared with each of this many values sooner than its rows search them.
+#define MAX_COMPARED_VALUES 8
+
+// IN, for `count` sorted values.
 INLINE void is_among(Machine* m, uint start, uint count, uint flags) {
   // A cell has two words, of which the first is its value.
   const uint shift = flags & kListIsInCells ? 1 : 0;
   __global const long* sorted =
       (shift ? (__global const long*)m->constants : (__global const long*)m->code) +
       (start << shift);
-  __private long* values = scratch(m, 0);
-  EACH_ROW (j) values[j] = m->acc[j];
   Mask found = 0;
-  EACH_STORED_ROW_IN (j, count == 0 ? 0 : m->live) {
-    uint first = 0;
-    for (uint left = count; left > 1; left -= left / 2) {
-      first += sorted[first + (left / 2 << shift)] <= values[j] ? left / 2 << shift : 0;
+  if (count <= MAX_COMPARED_VALUES) {
+    for (uint i = 0; i < count; ++i) {
+      const long value = sorted[i << shift];
+      EACH_ROW (j) found |= BIT(m->acc[j] == value, j);
     }
-    found |= BIT(sorted[first] == values[j], j);
+  } else {
+    __private long* values = scratch(m, 0);
+    EACH_ROW (j) values[j] = m->acc[j];
+    EACH_STORED_ROW_IN (j, m->live) {
+      uint first = 0;
+      for (uint left = count; left > 1; left -= left / 2) {
+        first += sorted[first + (left / 2 << shift)] <= values[j] ? left / 2 << shift : 0;
+      }
+      found |= BIT(sorted[first] == values[j], j);
+    }
   }
   if (flags & kListHasNull) m->null |= ~found;
   set_truth(m, found);

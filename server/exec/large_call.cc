@@ -4,7 +4,7 @@
 
 #include "server/base/status.h"
 #include "server/exec/large_scan.h"
-#include "server/exec/string_work.h"
+#include "server/exec/leading_texts.h"
 
 namespace gpuagg::engine {
 namespace {

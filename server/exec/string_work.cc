@@ -1,8 +1,6 @@
 #include "server/exec/string_work.h"
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <cstring>
 #include <iterator>
 #include <optional>
@@ -11,7 +9,6 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "server/base/request_scope.h"
-#include "server/base/threads.h"
 #include "server/compiler/pattern.h"
 #include "server/compiler/string_reads.h"
 #include "server/exec/distinct_rows.h"
@@ -33,16 +30,10 @@ constexpr double kLeastShareWorthTable = 1.0 / 32;
 // however few of the rows pass its filters.
 constexpr uint64_t kRowsWorthAnyWorkOnString = 16384;
 constexpr uint64_t kSampledRows = 256;
-// A kernel searches a list of this many codes in less time than it takes to read a string.
-constexpr size_t kMostLeadingTexts = 32;
 
 // In the unit of server/compiler/cost.h.
 constexpr uint64_t kCostOfString = 32;
 constexpr uint64_t kCostOfStringWord = 3;
-
-double RowsWorthString(const Query& query) {
-  return query.runs_on_cpu ? kRowsWorthStringOnCpu : kRowsWorthStringOnGpu;
-}
 
 const SourceColumn& SourceOf(const Expr& column, const Query& query) {
   return query.source.columns[query.plan().columns[column.index]];
@@ -171,6 +162,10 @@ bool FunctionsAreWorthTables(const Query& query, const StringForms& forms, uint6
 
 }  // namespace
 
+double RowsWorthString(const Query& query) {
+  return query.runs_on_cpu ? kRowsWorthStringOnCpu : kRowsWorthStringOnGpu;
+}
+
 void ChooseStringForm(const DeviceSet& devices, Query& query) {
   if (query.table == nullptr) return;
   // Any device may be given the rows, if the others fail.
@@ -205,32 +200,6 @@ const PreparedPlan& FormForRows(const Query& query, uint64_t rows) {
   const std::optional<uint64_t> order_cost = CostOfAll(forms.orders(), query);
   const PreparedPlan* form = order_cost ? forms.ForOrders(*order_cost) : nullptr;
   return form != nullptr ? *form : own;
-}
-
-void FindLeadingTexts(const Query& query, uint64_t rows, Cutoff& cutoff) {
-  const Expr* key = CutoffKey(query.plan());
-  const auto* last = std::get_if<std::string>(&cutoff.value);
-  if (cutoff.leading_texts || last == nullptr || key == nullptr || !IsTextColumn(*key) ||
-      query.prepared->scans[0].inputs.string_costs.order == 0) {
-    return;
-  }
-  const std::span<const absl::string_view> entries = SourceOf(*key, query).dictionary->entries();
-  if (static_cast<double>(rows) < static_cast<double>(entries.size()) * RowsWorthString(query)) {
-    return;
-  }
-  const bool descending = query.plan().last_stage().order_by[0].descending;
-  std::array<absl::string_view, kMostLeadingTexts> found;
-  std::atomic<size_t> count = 0;
-  SplitOverThreads(entries.size(), [&](size_t first, size_t end) {
-    const absl::string_view bound = *last;
-    for (const absl::string_view text : entries.subspan(first, end - first)) {
-      if (descending ? text < bound : text > bound) continue;
-      const size_t place = count++;
-      if (place >= found.size()) return;
-      found[place] = text;
-    }
-  });
-  if (count <= found.size()) cutoff.leading_texts.emplace(found.begin(), found.begin() + count);
 }
 
 void WriteStringCells(const Constant& constant, const Query& query, size_t call,

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "kernels/abi/layout.h"
-#include "server/compiler/cutoff.h"
 #include "server/exec/query.h"
 #include "server/scheduler/device_set.h"
 
@@ -18,6 +17,9 @@
 
 namespace gpuagg::engine {
 
+// A kernel reads the strings of this many rows in the time that the host takes for one string.
+double RowsWorthString(const Query& query);
+
 // Gives the query the form of its plan in which the kernel reads strings, as far as every device
 // can do that for every call.
 void ChooseStringForm(const DeviceSet& devices, Query& query);
@@ -25,10 +27,6 @@ void ChooseStringForm(const DeviceSet& devices, Query& query);
 // The form of the query's plan for a large call that has so many rows. With 0 it is the query's
 // own.
 const PreparedPlan& FormForRows(const Query& query, uint64_t rows);
-
-// Gives the cutoff its leading texts, if the kernel would otherwise compare the strings of so many
-// `rows` that a pass over the dictionary costs less, and if there are only a few such texts.
-void FindLeadingTexts(const Query& query, uint64_t rows, Cutoff& cutoff);
 
 // Writes a call's cells for a constant of a string read, from the first of `cells` on.
 // REQUIRES: the query has such a form.

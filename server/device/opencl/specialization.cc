@@ -32,17 +32,18 @@ bool AppendSteps(const Block& block, const kernels::Task& task, std::string& def
   std::string shared;
   std::string steps;
   bool makes_references = false;
+  bool merges_texts = false;
   for (size_t i = 0; i < kMaxInstructions; ++i) {
     const auto op = block.Read<kernels::Instruction>(task.code, i);
     if (op.opcode == kernels::kEnd) {
+      absl::StrAppend(&defines, "#define KNOWN_merges_texts ", merges_texts ? 1 : 0, "\n");
       absl::StrAppend(&defines, "#define SHARED_STEPS", shared, "\n#define STEPS_OF_EACH_SET",
                       steps, "\n");
       return true;
     }
     makes_references |= op.opcode == kernels::kReferToStrings;
-    if (op.opcode == kernels::kMergeWord && kernels::merges_texts(op.index) && !makes_references) {
-      return false;
-    }
+    merges_texts |= op.opcode == kernels::kMergeWord && kernels::merges_texts(op.index);
+    if (merges_texts && !makes_references) return false;
     if (op.opcode == kernels::kEachSet) {
       shared.swap(steps);
     } else {

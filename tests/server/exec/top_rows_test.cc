@@ -165,6 +165,33 @@ TEST(TopRows, AmongNulls) {
   RankedRows([](int32_t id) { return id > 100'000 ? Rank() : Rank(id % 99); }).ExpectEveryOrder();
 }
 
+// The first few strings of the dictionary are cached, and an append brings strings before them.
+TEST(TopRows, ByTextFollowAnAppend) {
+  OwnServer server({"--chunk-rows=20000", "--pool-bytes=64M", "--mask-scratch"});
+  const auto rows_with = [](int32_t first_id, const std::string& last_text) {
+    std::vector<Column> columns = {{"id", TypeId::kInt4}, {"t", TypeId::kText}};
+    for (int32_t row = 0; row < kRows; ++row) {
+      columns[0].AppendInt32(first_id + row);
+      columns[1].AppendText(row + 1 < kRows ? absl::StrCat("m", 1000 + row % 1000) : last_text);
+    }
+    return columns;
+  };
+  const auto first_ids = [&](const char* order) {
+    return server.client.Aggregate(
+        {.sql = absl::StrCat("SELECT id FROM texts ORDER BY t ", order, " LIMIT 2")});
+  };
+  std::vector<Column> rows = rows_with(0, "z");
+  Store(server.client, "texts", std::vector<ColumnView>(rows.begin(), rows.end()));
+  EXPECT_TRUE(Gives(first_ids("ASC"), {"0", "1000"}));
+  EXPECT_TRUE(Gives(first_ids("DESC"), {"209999", "999"}));
+
+  rows = rows_with(kRows, "a");
+  Store(server.client, "texts", std::vector<ColumnView>(rows.begin(), rows.end()),
+        PutMode::kAppend);
+  EXPECT_TRUE(Gives(first_ids("ASC"), {"419999", "0"}));
+  EXPECT_TRUE(Gives(first_ids("DESC"), {"209999", "999"}));
+}
+
 TEST(TopRows, ARowThatCannotWinStillRaisesItsError) {
   const RankedRows rows([](int32_t id) { return Rank(id); });
   for (const char* sql :
