@@ -15,15 +15,16 @@ namespace gpuagg::engine::table {
 namespace {
 
 constexpr size_t kLeastBytesToReturn = 256 * kKiB;
+constexpr size_t kPrefaultedBytes = 128 * kKiB;
+
+void AdviseWholePages(void* start, size_t bytes, int advice) {
+  static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  if (std::align(page, page, start, bytes) != nullptr) madvise(start, bytes / page * page, advice);
+}
 
 }  // namespace
 
-void ReturnPages(void* start, size_t bytes) {
-  static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  if (std::align(page, page, start, bytes) != nullptr) {
-    madvise(start, bytes / page * page, MADV_DONTNEED);
-  }
-}
+void ReturnPages(void* start, size_t bytes) { AdviseWholePages(start, bytes, MADV_DONTNEED); }
 
 absl::Status Charge::Add(size_t bytes) {
   bool may_reclaim = memory_->reclaim_ != nullptr;
@@ -61,7 +62,15 @@ absl::Status ChargedBuffer::GrowTo(size_t size, size_t expected_size) {
   if (size > capacity() && !Reallocate(std::max({size, expected_size, 2 * capacity()}))) {
     return OutOfMemory();
   }
-  return charge_.Add(size - charge_.bytes());
+  const size_t old_size = charge_.bytes();
+  RETURN_IF_ERROR(charge_.Add(size - old_size));
+  // One system call for the next pages costs less than a fault for each. If the system cannot do
+  // that, they are faulted in as usual.
+  if (expected_size > size && size / kPrefaultedBytes > old_size / kPrefaultedBytes) {
+    AdviseWholePages(data() + size, std::min(kPrefaultedBytes, capacity() - size),
+                     MADV_POPULATE_WRITE);
+  }
+  return absl::OkStatus();
 }
 
 void ChargedBuffer::ShrinkToFit() {

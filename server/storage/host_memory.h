@@ -59,7 +59,8 @@ class Charge {
   size_t bytes_ = 0;
 };
 
-// Charged bytes, not initialised. Room to grow is never touched, so it is not charged.
+// Charged bytes, not initialised. Room to grow is not charged: only its first 128 KiB can be
+// resident, and only in a buffer that has at least as much in use.
 class ChargedBuffer {
  public:
   explicit ChargedBuffer(HostMemory& memory) : charge_(memory) {}

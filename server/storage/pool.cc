@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "server/base/integers.h"
 #include "server/base/limits.h"
@@ -13,6 +14,7 @@ namespace {
 
 // Every write holds up the launches, so a chunk this small is gathered into one.
 constexpr size_t kMaxGatheredBytes = kMiB;
+constexpr size_t kBytesPerPiece = 2 * kMiB;
 
 // Puts the buffers one after another from `offset`, and returns where they end.
 size_t LayOut(std::span<ChunkColumn> columns, size_t offset) {
@@ -50,10 +52,19 @@ absl::Status WriteColumns(const Columns& stored, RangeWriter write) {
     }
     return write(0, gathered);
   }
-  return RunTasks(columns.size(), PoolWriteThreads(), [&](size_t i) {
-    RETURN_IF_ERROR(write(columns[i].pool_values_byte, columns[i].values));
-    return write(columns[i].pool_validity_byte, columns[i].validity);
-  });
+  // Columns differ in size, so whole ones would leave the largest to one thread at the end.
+  std::vector<std::pair<size_t, absl::string_view>> pieces;
+  const auto cut = [&](size_t offset, absl::string_view bytes) {
+    for (size_t done = 0; done < bytes.size(); done += kBytesPerPiece) {
+      pieces.emplace_back(offset + done, bytes.substr(done, kBytesPerPiece));
+    }
+  };
+  for (const ChunkColumn& column : columns) {
+    cut(column.pool_values_byte, column.values);
+    cut(column.pool_validity_byte, column.validity);
+  }
+  return RunTasks(pieces.size(), PoolWriteThreads(),
+                  [&](size_t i) { return write(pieces[i].first, pieces[i].second); });
 }
 
 }  // namespace

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <bit>
 #include <numeric>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "server/base/integers.h"
 #include "server/base/limits.h"
 #include "server/base/parallel_tasks.h"
 #include "server/base/status.h"
@@ -47,8 +47,14 @@ absl::Status CheckHeader(const PutHeader& header) {
 size_t ThreadsToStore(const Schema& schema, size_t rows) {
   size_t values = 0;
   for (const Field& field : schema) values += rows * (field.type.is_text() ? kValuesPerText : 1);
-  return std::clamp<size_t>(values / kMinValuesPerThread, 1,
-                            std::min(schema.size(), MaxThreadsPerCall()));
+  return std::clamp<size_t>(values / kMinValuesPerThread, 1, MaxThreadsPerCall());
+}
+
+// A batch of very wide rows has few, and must still divide among the threads.
+size_t RowsPerDigestTask(const Schema& schema) {
+  constexpr size_t kValuesPerTask = 32 * kKiB;
+  constexpr size_t kFewestRows = 64;
+  return std::clamp(kValuesPerTask / schema.size(), kFewestRows, ColumnSlice::kMaxRows);
 }
 
 }  // namespace
@@ -132,7 +138,9 @@ absl::Status Put::Add(std::span<const ColumnView> columns) {
     batch[i].view = columns[i];
     if (!columns[i].type.is_text()) continue;
     const auto seed = digest_ ? std::optional(digest_->seed(i)) : std::nullopt;
-    TextCoder& coder = batch[i].coder.emplace(columns[i], contents_.texts[i].dictionary, seed);
+    ASSIGN_OR_RETURN(batch[i].coder,
+                     TextCoder::Make(memory_, columns[i], contents_.texts[i].dictionary, seed));
+    TextCoder& coder = *batch[i].coder;
     for (size_t part = 0; part < coder.parts(); ++part) look_ups.emplace_back(&coder, part);
     strings += columns[i].strings.size();
   }
@@ -154,17 +162,23 @@ absl::Status Put::Add(std::span<const ColumnView> columns) {
 }
 
 absl::Status Put::AddRows(std::span<BatchColumn> columns, size_t first, size_t end) {
-  const size_t threads = ThreadsToStore(header_.schema, end - first);
-  if (digest_) digest_->StartRows(end - first, threads);
+  const size_t step = RowsPerDigestTask(header_.schema);
+  const size_t digest_tasks = digest_ ? DivideUp(end - first, step) : 0;
   // Every column is tried, so that the error does not depend on which thread is faster.
   std::vector<absl::Status> statuses(columns.size());
-  std::atomic<size_t> next = 0;
-  RunInParallel(threads, [&](size_t lane) {
-    for (size_t turn = next++; turn < columns.size(); turn = next++) {
-      const size_t index = text_first_[turn];
-      statuses[index] = AddColumn(index, columns[index], first, end, lane);
+  // The digest's short tasks come last, for the threads that would wait for the slowest column.
+  const auto run = [&](size_t task) {
+    if (task < columns.size()) {
+      const size_t index = text_first_[task];
+      statuses[index] = AddColumn(index, columns[index], first, end);
+    } else {
+      const size_t row = first + (task - columns.size()) * step;
+      AddToDigest(columns, row, std::min(row + step, end));
     }
-  });
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(
+      RunTasks(columns.size() + digest_tasks, ThreadsToStore(header_.schema, end - first), run));
   for (size_t i = 0; i < columns.size(); ++i) {
     const absl::Status& status = statuses[i];
     if (status.ok()) continue;
@@ -172,12 +186,10 @@ absl::Status Put::AddRows(std::span<BatchColumn> columns, size_t first, size_t e
     return WithMessage(status,
                        absl::StrCat("column \"", header_.schema[i].name, "\": ", status.message()));
   }
-  if (digest_) digest_->EndRows();
   return absl::OkStatus();
 }
 
-absl::Status Put::AddColumn(size_t index, BatchColumn& source, size_t first, size_t end,
-                            size_t lane) {
+absl::Status Put::AddColumn(size_t index, BatchColumn& source, size_t first, size_t end) {
   const ColumnView& column = source.view;
   const size_t expected_rows =
       earlier_rows_ + first < ColumnSlice::kMaxRows ? end - first : chunk_rows_;
@@ -188,19 +200,30 @@ absl::Status Put::AddColumn(size_t index, BatchColumn& source, size_t first, siz
       slice.LoadValidity(column.validity, row, end);
       RETURN_IF_ERROR(CheckIndexes(column, row, slice));
       RETURN_IF_ERROR(source.coder->Code(row, slice));
-      if (digest_) {
-        std::array<uint64_t, ColumnSlice::kMaxRows> hashes;
-        source.coder->Hash(row, slice, hashes.data());
-        digest_->AddHashes(lane, row - first, {hashes.data(), slice.rows});
-      }
     } else {
       slice.Load(wire, row, end);
-      if (digest_) digest_->AddValues(lane, index, row - first, slice);
     }
     RETURN_IF_ERROR(open_[index].Append(slice, expected_rows));
     RETURN_IF_ERROR(Check(index, row, slice));
   }
   return absl::OkStatus();
+}
+
+void Put::AddToDigest(std::span<const BatchColumn> columns, size_t first, size_t end) {
+  std::array<uint64_t, ColumnSlice::kMaxRows> room{};
+  const std::span sums(room.data(), end - first);
+  ColumnSlice slice;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const ColumnView& column = columns[i].view;
+    if (const std::optional<TextCoder>& coder = columns[i].coder) {
+      slice.LoadValidity(column.validity, first, end);
+      coder->AddHashes(first, slice, sums);
+    } else {
+      slice.Load({EncodingOf(column.type), column.values, column.validity}, first, end);
+      digest_->AddToSums(i, slice, sums);
+    }
+  }
+  digest_->AddRows(sums);
 }
 
 absl::Status Put::CheckIndexes(const ColumnView& column, size_t first,

@@ -66,8 +66,10 @@ class Put {
 
   // These add the batch's rows from `first` to `end`. REQUIRES: they fit the open chunk.
   absl::Status AddRows(std::span<BatchColumn> columns, size_t first, size_t end);
-  // Threads may call this at once, for different columns and lanes of the digest.
-  absl::Status AddColumn(size_t index, BatchColumn& source, size_t first, size_t end, size_t lane);
+  // Threads may call these two at once: the first for different columns, and the second for
+  // different rows. REQUIRES, for the second: the rows fit a slice.
+  absl::Status AddColumn(size_t index, BatchColumn& source, size_t first, size_t end);
+  void AddToDigest(std::span<const BatchColumn> columns, size_t first, size_t end);
   absl::Status CheckIndexes(const ColumnView& column, size_t first, const ColumnSlice& slice) const;
   absl::Status Check(size_t index, size_t first, const ColumnSlice& slice) const;
   absl::Status BadRow(const char* state, size_t row, absl::string_view what) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -18,32 +19,23 @@ namespace gpuagg::engine::table {
 // A hash of a put's rows, which tells a repeat from another put with the same id. It is a sum over
 // the rows of a hash of a sum over the columns. So it does not depend on batches, dictionaries or
 // the order of rows and columns, which a query that is run again may well change. It guards against
-// mistakes, not against a caller who looks for a collision.
+// mistakes, not against a caller who looks for a collision. Thread-safe.
 class RowsDigest {
  public:
   explicit RowsDigest(const Schema& schema);
 
-  // Rows are added in groups: StartRows(), then all the values of each column, then EndRows().
-  // Several threads may add values at once, if each has a `lane` of its own, below `lanes`.
-  void StartRows(size_t count, size_t lanes);
-  // `first` counts from the start of the group.
-  void AddValues(size_t lane, size_t column, size_t first, const ColumnSlice& slice);
-  // Like AddValues(), for text. Each row has its StableHash() with the column's seed, or 0 if it
-  // is NULL.
-  void AddHashes(size_t lane, size_t first, std::span<const uint64_t> hashes);
-  void EndRows();
+  // A row's *sum* starts at 0, and takes a hash of each of its values that is not NULL. That of a
+  // text is its StableHash() with the column's seed. This adds those of any other column.
+  void AddToSums(size_t column, const ColumnSlice& slice, std::span<uint64_t> sums) const;
+  // Adds rows, given their sums over all the columns.
+  void AddRows(std::span<const uint64_t> sums);
 
   uint64_t seed(size_t column) const { return seeds_[column]; }
-  uint64_t value() const { return sum_; }
+  uint64_t value() const { return value_; }
 
  private:
-  uint64_t* RowsOf(size_t lane);
-
   std::vector<uint64_t> seeds_;  // by column
-  size_t rows_ = 0;              // in the group
-  // For each row, the sum over the columns that a lane has added. Empty until it has added one.
-  std::vector<std::vector<uint64_t>> lanes_;
-  uint64_t sum_ = 0;
+  std::atomic<uint64_t> value_ = 0;
 };
 
 // XXH3, which is the same in every process and release.

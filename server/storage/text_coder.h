@@ -2,12 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <vector>
+#include <span>
+#include <utility>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "server/data/column.h"
 #include "server/storage/column_slice.h"
+#include "server/storage/host_memory.h"
 #include "server/storage/text_dictionary.h"
 
 namespace gpuagg::engine::table {
@@ -20,8 +23,9 @@ namespace gpuagg::engine::table {
 // in the order of the rows in which they first appear.
 class TextCoder {
  public:
-  // With a seed, it also computes each entry's StableHash().
-  TextCoder(const ColumnView& column, TextDictionary& dictionary, std::optional<uint64_t> seed);
+  // What it keeps for each entry is charged to `memory`. Only AddHashes() needs a seed.
+  static absl::StatusOr<TextCoder> Make(HostMemory& memory, const ColumnView& column,
+                                        TextDictionary& dictionary, std::optional<uint64_t> seed);
 
   // LookUp() is called once for each part, before any other method.
   size_t parts() const;
@@ -30,19 +34,25 @@ class TextCoder {
   // Sets the slice's values to the codes of the rows from `first` on. REQUIRES: the slice has those
   // rows' validity, and their indexes are within the column's dictionary.
   absl::Status Code(size_t first, ColumnSlice& slice);
-  // Writes each row's hash, or 0 for a NULL. REQUIRES: as for Code(), and there is a seed.
-  void Hash(size_t first, const ColumnSlice& slice, uint64_t* hashes) const;
+  // Adds each row's StableHash() to its sum, unless the row is NULL or its index is bad. Threads
+  // may call this at once, and during Code(). REQUIRES: the slice has those rows' validity.
+  void AddHashes(size_t first, const ColumnSlice& slice, std::span<uint64_t> sums) const;
 
  private:
+  TextCoder(const ColumnView& column, TextDictionary& dictionary, uint64_t seed, Charge charge)
+      : column_(column), dictionary_(&dictionary), seed_(seed), charge_(std::move(charge)) {}
+
   size_t EntryOf(size_t row) const {
     return column_.has_dictionary ? ElementAt<int32_t>(column_.values, row) : row;
   }
 
-  const ColumnView column_;
-  TextDictionary& dictionary_;
-  const std::optional<uint64_t> seed_;
-  std::vector<int32_t> codes_;    // by entry
-  std::vector<uint64_t> hashes_;  // by entry
+  ColumnView column_;
+  TextDictionary* dictionary_;
+  uint64_t seed_;
+  Charge charge_;
+  // By entry. They are not initialised, so the threads of LookUp() are the first to touch them.
+  std::unique_ptr<int32_t[]> codes_;
+  std::unique_ptr<uint64_t[]> hashes_;  // only if rows can share an entry
 };
 
 }  // namespace gpuagg::engine::table

@@ -13,6 +13,7 @@
 #include "server/base/integers.h"
 #include "server/base/status.h"
 #include "server/base/threads.h"
+#include "server/data/column.h"
 
 namespace gpuagg::engine::table {
 namespace {
@@ -33,7 +34,27 @@ struct alignas(uint64_t) Slot {
   uint32_t code = std::numeric_limits<uint32_t>::max();
 };
 
-uint32_t HashOf(absl::string_view text) { return static_cast<uint32_t>(absl::HashOf(text)); }
+[[gnu::flatten]] inline uint32_t HashOf(absl::string_view text) {
+  return static_cast<uint32_t>(absl::HashOf(text));
+}
+
+// REQUIRES: the texts have the same size, of one to two words.
+template <typename Word>
+bool HaveSameEnds(absl::string_view a, absl::string_view b) {
+  const auto differences = [&](size_t at) {
+    return ElementAt<Word>({a.data() + at, sizeof(Word)}, 0) ^
+           ElementAt<Word>({b.data() + at, sizeof(Word)}, 0);
+  };
+  return (differences(0) | differences(a.size() - sizeof(Word))) == 0;
+}
+
+// memcmp() loads a whole vector even for a short text, and so waits for a cache line that was not
+// prefetched.
+inline bool AreEqual(absl::string_view a, absl::string_view b) {
+  if (a.size() != b.size()) return false;
+  if (a.size() < sizeof(uint32_t) || a.size() > 2 * sizeof(uint64_t)) return a == b;
+  return a.size() < sizeof(uint64_t) ? HaveSameEnds<uint32_t>(a, b) : HaveSameEnds<uint64_t>(a, b);
+}
 
 std::span<const absl::string_view> GroupAt(std::span<const absl::string_view> texts, size_t first) {
   return texts.subspan(first, std::min(kStringsPerGroup, texts.size() - first));
@@ -95,7 +116,9 @@ inline int32_t TextDictionary::Probe(absl::string_view text, uint32_t hash) cons
   for (size_t place = hash;; ++place) {
     const Slot slot = index_->At(place);
     if (slot.code >= entries_.size()) return kAbsent;
-    if (slot.hash == hash && entries_[slot.code] == text) return static_cast<int32_t>(slot.code);
+    if (slot.hash == hash && AreEqual(entries_[slot.code], text)) {
+      return static_cast<int32_t>(slot.code);
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 """Resident tables."""
 
+import math
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -8,6 +9,9 @@ import pyarrow.compute as pc
 import pytest
 
 import gpuagg
+from gpuagg import _batches, _types
+from gpuagg._control import Control
+from gpuagg._convert import InputColumn
 from servers import rows
 
 
@@ -42,6 +46,22 @@ def test_many_large_messages_arrive_in_order(client):
     client.load("large", table)
     assert client.query("SELECT n, s FROM large").equals(table)
     client.drop("large")
+
+
+@pytest.mark.parametrize("length", [0, 1, 64, 1024, 1025, 1600, 5000])
+def test_a_record_batch_is_cut_into_messages_of_like_size(length):
+    numbers = pa.arange(0, length)
+    pieces = list(
+        _batches.rebatch(
+            [_batches.Rows(length, [numbers])],
+            [InputColumn(0, "n", _types.INT8)],
+            batch_bytes=1024 * 8,
+            control=Control(None),
+        )
+    )
+    assert [n for piece in pieces for n in piece.arrays[0].to_pylist()] == list(range(length))
+    assert len(pieces) == math.ceil(length / 1024)
+    assert all(pieces[0].length * 0.75 <= piece.length <= 1024 for piece in pieces)
 
 
 def test_a_wide_table_outside_the_pool(serve):

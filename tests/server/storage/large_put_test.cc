@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <memory>
 #include <random>
 #include <set>
 #include <string>
@@ -92,6 +93,42 @@ TEST(LargePut, IsRefusedPastTheLimit) {
   EXPECT_TRUE(
       absl::IsResourceExhausted(store.Write(Header(PutMode::kCreate), RandomRows(5), kRows)));
   EXPECT_EQ(store.catalog.host_bytes(), 0);
+}
+
+// The one row uses one entry of the batch's dictionary, so the table takes almost nothing.
+TEST(LargePut, IsChargedForTheStringsOfABatchWhileItIsStored) {
+  constexpr size_t kEntries = 100'000;
+  const std::string offsets((kEntries + 1) * sizeof(int32_t), '\0');
+  const std::string index(sizeof(int32_t), '\0');
+  const ColumnView column{
+      .type = kText, .rows = 1, .values = index, .strings = {offsets, ""}, .has_dictionary = true};
+  for (const size_t bytes_per_entry : {11, 13}) {
+    Store store({.max_host_bytes = kEntries * bytes_per_entry});
+    const std::unique_ptr<Put> put =
+        store.catalog.StartPut({.table = "t", .schema = {{"s", kText}}, .id = "monday"}).value();
+    EXPECT_EQ(put->Add({&column, 1}).code(),
+              bytes_per_entry < 12 ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kOk);
+    EXPECT_LT(store.catalog.host_bytes(), kEntries);
+  }
+}
+
+TEST(LargePut, RefusesABadDictionaryIndexWhileItHashesTheRows) {
+  const std::string offsets(2 * sizeof(int32_t), '\0');
+  for (const int32_t bad : {-1, 1, 1 << 30}) {
+    std::vector<int32_t> indexes(kRows);
+    indexes[30'000] = bad;
+    const ColumnView column{
+        .type = kText,
+        .rows = kRows,
+        .values = {reinterpret_cast<const char*>(indexes.data()), kRows * sizeof(int32_t)},
+        .strings = {offsets, ""},
+        .has_dictionary = true};
+    Store store(kOptions);
+    const std::unique_ptr<Put> put =
+        store.catalog.StartPut({.table = "t", .schema = {{"s", kText}}, .id = "monday"}).value();
+    const absl::Status status = put->Add({&column, 1});
+    EXPECT_TRUE(absl::StrContains(status.message(), "row 30000 has dictionary index")) << status;
+  }
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 """Cuts and joins rows into batches that suit a message, and encodes them."""
 
 import io
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,6 +18,8 @@ from gpuagg._types import SqlType
 BATCH_BYTES = 4 << 20
 # What a row of text is taken to need, until it has been measured.
 _TEXT_BYTES = 8
+# Bitmaps that are cut at a whole word need no shifting.
+_WORD_ROWS = 64
 _MAX_JOINED = 4096
 # Smaller parts are copied sooner than the GIL changes hands.
 _LARGE_PART_BYTES = 16 << 10
@@ -94,14 +97,24 @@ def _cut(
         _TEXT_BYTES if c.type == _types.TEXT else (_types.wire_type(c.type).bit_width + 7) // 8
         for c in columns
     )
-    # Bitmaps that are cut at a whole word need no shifting.
-    step = max(batch_bytes // max(row_bytes, 1) // 64, 1) * 64
+    most_words = max(batch_bytes // max(row_bytes, 1) // _WORD_ROWS, 1)
     first_row = 0
     for batch in batches:
+        step = _even_step(batch.length, most_words)
         for start in range(0, batch.length, step):
             rows = batch.slice(start, min(step, batch.length - start))
             yield from _halved(rows, columns, first_row + start, 2 * batch_bytes)
         first_row += batch.length
+
+
+def _even_step(length: int, most_words: int) -> int:
+    """Gives the rows of each piece, when `length` rows are cut into few pieces of like size.
+
+    The server reads one message while it stores the last, so it would wait for the larger of the
+    two each time if long and short ones took turns.
+    """
+    words = max(math.ceil(length / _WORD_ROWS), 1)
+    return math.ceil(words / math.ceil(words / most_words)) * _WORD_ROWS
 
 
 def _halved(
