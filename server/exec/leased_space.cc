@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "server/base/limits.h"
+#include "server/base/request_scope.h"
 #include "server/base/status.h"
 #include "server/exec/scan_task.h"
 #include "server/scheduler/launch_budget.h"
@@ -64,6 +65,7 @@ absl::StatusOr<WordRange> LeasedSpace::Lease(size_t words) {
   if (lease_ == nullptr || lease_->words < lookup_words_ + words) {
     lease_.reset();
     lease_ = share_.device().group_buffers.Lease(lookup_words_ + words);
+    if (lease_ == nullptr) return RequestScope::status();
     if (lookup_words_ > 0) RETURN_IF_ERROR(WriteLookups());
   }
   return WordRange{lease_->first_word, lease_->words}.After(lookup_words_);

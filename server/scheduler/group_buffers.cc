@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/time/time.h"
+#include "server/base/request_scope.h"
 #include "server/device/block.h"
 
 namespace gpuagg::engine {
@@ -15,6 +17,9 @@ constexpr size_t kMaxWords = (size_t{1} << 31) - 1;
 constexpr size_t kLineWords = 16;
 // A lease is small if a buffer holds this many of its size.
 constexpr size_t kSmallLeasesPerBuffer = 64;
+// How soon a request that waits notices a cancellation or a timeout. The wait has no bound, since a
+// streamed result keeps its lease until its client has read it.
+constexpr absl::Duration kPollTime = absl::Milliseconds(10);
 
 size_t UsableWords(size_t bytes) { return std::min(bytes / kWordBytes, kMaxWords); }
 
@@ -76,6 +81,7 @@ int GroupBuffers::EmptiestThatHolds(size_t words) const {
   return best;
 }
 
+// Leaves the lease with no words if the request is interrupted.
 void GroupBuffers::AwaitRoom(TableLease& lease) {
   const bool is_small = lease.words <= max_table_words_ / kSmallLeasesPerBuffer;
   const auto place = waiting_.insert(waiting_.end(), &lease);
@@ -94,8 +100,13 @@ void GroupBuffers::AwaitRoom(TableLease& lease) {
       awaited_slot_ = EmptiestThatHolds(lease.words);
       changed_.SignalAll();
     }
-    changed_.Wait(&mutex_);
+    changed_.WaitWithTimeout(&mutex_, kPollTime);
+    mutex_.Unlock();
+    const bool goes_on = RequestScope::Spend(RequestScope::kStepsPerPoll + 1);
+    mutex_.Lock();
+    if (!goes_on) break;
   }
+  lease.words = 0;
 }
 
 std::shared_ptr<const TableLease> GroupBuffers::Lease(size_t words) {
@@ -104,6 +115,7 @@ std::shared_ptr<const TableLease> GroupBuffers::Lease(size_t words) {
     const absl::MutexLock lock(&mutex_);
     AwaitRoom(lease);
   }
+  if (lease.words == 0) return nullptr;
   return {new TableLease(lease), [this](const TableLease* ended) {
             const std::unique_ptr<const TableLease> owned(ended);
             const absl::MutexLock lock(&mutex_);

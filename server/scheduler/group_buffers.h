@@ -37,9 +37,9 @@ class GroupBuffers {
   // How many leases wait for room.
   size_t waiting() const;
 
-  // Waits its turn for room, which is given back when the last pointer goes. A small lease passes
-  // those that wait, if it cannot delay the first of them. REQUIRES: the caller holds no other
-  // lease, or two callers could deadlock; and `words` is at most max_table_words().
+  // Waits its turn for room, which goes back with the last pointer. Null if the RequestScope is
+  // interrupted first. A small lease passes those that wait, if it cannot delay the first of them.
+  // REQUIRES: `words` is 1 to max_table_words(). To avoid deadlock, the caller holds no lease.
   std::shared_ptr<const TableLease> Lease(size_t words);
 
  private:

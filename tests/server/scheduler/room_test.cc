@@ -14,6 +14,7 @@
 #include "server/base/byte_budget.h"
 #include "server/base/limits.h"
 #include "server/base/range_allocator.h"
+#include "server/base/request_scope.h"
 #include "server/base/status.h"
 #include "server/base/threads.h"
 #include "server/base/worker_pool.h"
@@ -174,6 +175,30 @@ TEST(GroupBuffers, ASmallLeasePassesALargeOneAndLeavesItASlotToWaitFor) {
   EXPECT_EQ(small->slot, greater->slot);
   lesser.reset();
   large.join();
+}
+
+TEST(GroupBuffers, AnInterruptedRequestStopsWaitingAndTheNextTakesItsTurn) {
+  DeviceInfo device;
+  device.group_buffer_bytes = 6400 * kWordBytes;
+  GroupBuffers buffers(device, 1);
+  const auto held = buffers.Lease(3200);
+  std::atomic<bool> is_cancelled = false;
+  std::thread cancelled([&] {
+    const RequestScope::Interruption interruption = [&] {
+      return is_cancelled ? absl::CancelledError() : absl::OkStatus();
+    };
+    const RequestScope scope(&interruption, nullptr);
+    EXPECT_EQ(buffers.Lease(6400), nullptr);
+    EXPECT_TRUE(absl::IsCancelled(RequestScope::status()));
+  });
+  while (buffers.waiting() < 1) std::this_thread::yield();
+  std::thread next([&] { EXPECT_NE(buffers.Lease(3200), nullptr); });
+  while (buffers.waiting() < 2) std::this_thread::yield();
+
+  is_cancelled = true;
+  cancelled.join();
+  next.join();
+  EXPECT_EQ(buffers.waiting(), 0);
 }
 
 }  // namespace
