@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -32,7 +33,7 @@ bool IsSpecialized(std::vector<Instruction> code) {
 // A kernel is tested on made-up rows, in which such a reference would point anywhere.
 TEST(Specialization, LeavesOutMergesOfReferencesThatComeFromAnInput) {
   EXPECT_TRUE(IsSpecialized({{.opcode = kernels::kMergeWord, .index = kernels::kMergeMax}}));
-  for (const auto kind : {kernels::kMergeLeastText, kernels::kMergeGreatestText}) {
+  for (const uint16_t kind : {kernels::kMergeLeastText, kernels::kMergeGreatestText}) {
     const Instruction merge{.opcode = kernels::kMergeWord, .index = kind};
     EXPECT_FALSE(IsSpecialized({merge}));
     EXPECT_TRUE(IsSpecialized({{.opcode = kernels::kReferToStrings}, merge}));
