@@ -14,6 +14,8 @@ namespace {
 
 // About one round trip of a client that waits for each answer, or one short morsel of a scan.
 constexpr std::chrono::microseconds kSpinTime{800};
+// Beside a longer wait, the time to wake up hardly counts.
+constexpr std::chrono::milliseconds kLongestAwaitedLaunch{4};
 
 // The pooled threads that are running parts for RunInParallel().
 std::atomic<size_t> busy_helpers = 0;
@@ -68,12 +70,13 @@ void RunInParallel(size_t count, absl::FunctionRef<void(size_t index)> work) {
   }
 }
 
-void SpinUntil(absl::FunctionRef<bool()> is_ready) {
+void SpinUntil(absl::FunctionRef<bool()> is_ready, std::chrono::nanoseconds expected) {
   const size_t cores = CoreCount();
   static std::atomic<size_t> spinners = 0;
   if (cores < 8 || is_ready()) return;
   if (++spinners <= cores / 2) {
-    const auto end = std::chrono::steady_clock::now() + kSpinTime;
+    const auto end = std::chrono::steady_clock::now() + kSpinTime +
+                     (expected <= kLongestAwaitedLaunch ? expected : std::chrono::nanoseconds());
     while (!is_ready() && std::chrono::steady_clock::now() < end) std::this_thread::yield();
   }
   --spinners;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <thread>
 
@@ -37,6 +38,7 @@ inline void SplitOverThreads(size_t count, absl::FunctionRef<void(size_t first, 
 
 // Waking a sleeping thread costs more than a small launch does, so a thread that expects work soon
 // polls for it briefly first. This returns at once if polling would take a core from other work.
-void SpinUntil(absl::FunctionRef<bool()> is_ready);
+// It polls for longer by the time that is `expected` to pass first, if that is a launch's or less.
+void SpinUntil(absl::FunctionRef<bool()> is_ready, std::chrono::nanoseconds expected = {});
 
 }  // namespace gpuagg::engine

@@ -147,8 +147,11 @@ absl::StatusOr<GroupScan::Outcome> GroupScan::Fill(const Pending& pending, Lease
   const size_t segments = device.runs_teams        ? device.parallel_segments
                           : table.plan.splits_keys ? 1
                                                    : table.plan.subtables;
+  // So few rows pass a cutoff that the overflow list need not have room for them all, until it
+  // fills.
+  const bool drops_most_rows = work_.scan.has_cutoff() && !pending.was_full;
   const uint64_t max_rows =
-      table.plan.shape.key_is_slot
+      table.plan.shape.key_is_slot || drops_most_rows
           ? kMaxRowsPerTable
           : std::max(task_.leased_table->overflow_capacity / (2 * program().entries_per_row - 1),
                      kFewestMorselRows);

@@ -1,5 +1,7 @@
 #include "server/scheduler/awaited_job.h"
 
+#include <chrono>
+
 #include "server/base/threads.h"
 
 namespace gpuagg::engine {
@@ -27,7 +29,7 @@ void AwaitedJob::Submit(Scheduler& scheduler) {
 
 absl::Status AwaitedJob::Wait() {
   const auto is_done = [this] { return is_done_.load(); };
-  SpinUntil(is_done);
+  SpinUntil(is_done, std::chrono::nanoseconds(job_.cost_nanoseconds));
   // Taken even if the job is done: the dispatcher may still hold it.
   const absl::MutexLock lock(&mutex_, absl::Condition(&is_done));
   return job_.status;
