@@ -11,6 +11,7 @@
 #include "kernels/operators/states.cl"
 #include "kernels/operators/text_states.cl"
 #include "kernels/vm/expressions.cl"
+#include "kernels/vm/joins.cl"
 #include "kernels/vm/like.cl"
 #include "kernels/vm/machine.cl"
 #include "kernels/vm/numerics.cl"
@@ -122,6 +123,9 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       break;
     case kIsAmong:
       is_among(m, (uint)op.immediate, op.argument, op.index);
+      break;
+    case kProbe:
+      probe_index(m, op);
       break;
     case kMatch:
       match_strings(m, op.argument);
@@ -301,8 +305,9 @@ INLINE void run_tile(Machine* m) {
 
 #else
 
-INLINE bool reads_strings(const struct Instruction op) {
-  return (op.opcode >= kMatch && op.opcode <= kCompareWithText) ||
+// Whether its rows follow strings or chains of slots, of different lengths.
+INLINE bool walks_memory(const struct Instruction op) {
+  return (op.opcode >= kProbe && op.opcode <= kCompareWithText) ||
          (op.opcode == kMergeWord && merges_texts(op.index));
 }
 
@@ -325,7 +330,7 @@ INLINE void run_tile(Machine* m) {
     } else {
       execute(m, op);
       // The other instructions do not split a warp for long, and waiting would slow short segments.
-      if (m->has_keys || op.opcode >= kKeepNew || reads_strings(op)) rejoin(warp);
+      if (m->has_keys || op.opcode >= kKeepNew || walks_memory(op)) rejoin(warp);
     }
   }
   if (set > 0) advance_sets(m, -set);

@@ -55,6 +55,10 @@ enum Opcode {
   kCompare,  // `argument` is a Comparison
   kDiffers,  // IS DISTINCT FROM
   kIsAmong,  // `argument` sorted values at word `immediate` of the code; `index` has ListFlags
+  // Looks keys up in the index that is input `index`, which is loaded next. A key of one word is in
+  // the accumulator. Otherwise `argument` is a ProbedKey, and a bit of `immediate` says that a word
+  // is left out, since it only repeats the sign of the word before.
+  kProbe,
   // Whether the string with the accumulator's code matches the pattern at constant `argument`: see
   // pattern.h. For the host, `index` is the input of the codes, and `immediate` is the cost.
   kMatch,
@@ -122,6 +126,7 @@ enum Truth { kTrue = 1, kFalse = 2, kUnknown = 4 };
 
 // Bit offsets of the fields that are packed into one number.
 enum KeyPlace { kKeyWordAt = 0, kKeyShiftAt = 10, kKeyDropAt = 16, kKeyIsFirstAt = 24 };
+enum ProbedKey { kProbedWordsAt = 0, kProbedTemporaryAt = 8 };
 enum SetPlace { kSetFirstBitAt = 0, kSetWordsAt = 16 };
 enum FloatSum { kFloatSumStateAt = 0, kFloatSumDigitsAt = 16, kFloatSumExponentAt = 32 };
 // NumericSum and NumericExtreme start with a NumberSlot. A sum without a factor repeats it there.

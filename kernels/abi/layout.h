@@ -157,7 +157,14 @@ enum Encoding {
   kFloat32s,
   kFloat64s,
   kRowNumbers,
-  kInt128s
+  kInt128s,
+  // These are for joins, and have no column: the look-up table takes the accumulator's values. The
+  // first is for a side's column, and the others for the index of its key (see
+  // kernels/vm/joins.cl). ColumnRef::values_byte is the table's size in bytes, and `validity_byte`
+  // the least dense key.
+  kJoined,
+  kDenseKeys,
+  kHashedKeys,
 };
 
 enum ColumnFlags {

@@ -23,9 +23,9 @@
   }
 #endif
 
-// The index of the only set bit among nine, written so that any compiler folds it.
+// The index of the only set bit among twelve, written so that any compiler folds it.
 #define ONLY_BIT(bits) \
-  (((bits)&0x100 ? 8 : 0) + ((bits)&0xf0 ? 4 : 0) + ((bits)&0xcc ? 2 : 0) + ((bits)&0xaa ? 1 : 0))
+  (((bits)&0xf00 ? 8 : 0) + ((bits)&0xf0 ? 4 : 0) + ((bits)&0xccc ? 2 : 0) + ((bits)&0xaaa ? 1 : 0))
 
 INLINE Mask load_bits(__global const uchar* bitmap, uint row) {
   Mask bits = 0;
@@ -161,11 +161,22 @@ INLINE void load_tile(Machine* m, __global const uchar* base, struct ColumnRef c
   }
 }
 
+INLINE __global const ulong* lookup_table_of(Machine* m, struct ColumnRef column) {
+  if (column.flags & kLookupIsPooled) {
+    return (__global const ulong*)(m->pool + (size_t)column.lookup * kColumnAlignmentBytes);
+  }
+  return (column.flags & kLookupIsLeased ? m->groups : (__global const ulong*)m->data) +
+         column.lookup;
+}
+
 INLINE void fetch_input(Machine* m, uint input, bool wants_high_word) {
   const struct ColumnRef column = column_of(m, input);
   __global const uchar* base = column.flags & kIsInPool ? m->pool : m->data;
   m->operand_null = 0;
-  if (has_row_list(m)) {
+  if (column.encoding >= kJoined) {
+    EACH_ROW (j) m->operand[j] = m->acc[j];
+    m->operand_null = m->null;
+  } else if (has_row_list(m)) {
     gather_tile(m, base, column, wants_high_word);
   } else {
     load_tile(m, base, column, wants_high_word);
@@ -178,12 +189,7 @@ INLINE void fetch_input(Machine* m, uint input, bool wants_high_word) {
   if (wants_high_word && column.encoding != kInt128s)
     EACH_ROW (j) m->operand[j] >>= 63;
   if (column.flags & kHasLookup) {
-    __global const ulong* words =
-        column.flags & kLookupIsLeased ? m->groups : (__global const ulong*)m->data;
-    words += column.lookup;
-    if (column.flags & kLookupIsPooled) {
-      words = (__global const ulong*)(m->pool + (size_t)column.lookup * kColumnAlignmentBytes);
-    }
+    __global const ulong* words = lookup_table_of(m, column);
     if (column.flags & kLookupIsCompact) {
       look_up_compact(m, words, bits_of_compact_table(column.flags));
       return;

@@ -23,6 +23,7 @@ namespace gpuagg::engine {
 namespace sql_state {
 inline constexpr char kProtocolViolation[] = "08P01";
 inline constexpr char kFeatureNotSupported[] = "0A000";
+inline constexpr char kCardinalityViolation[] = "21000";
 inline constexpr char kDataException[] = "22000";
 inline constexpr char kNumericValueOutOfRange[] = "22003";
 inline constexpr char kInvalidDatetimeFormat[] = "22007";
@@ -51,6 +52,7 @@ inline constexpr char kDuplicateColumn[] = "42701";
 inline constexpr char kAmbiguousColumn[] = "42702";
 inline constexpr char kUndefinedColumn[] = "42703";
 inline constexpr char kUndefinedObject[] = "42704";
+inline constexpr char kDuplicateAlias[] = "42712";
 inline constexpr char kAmbiguousFunction[] = "42725";
 inline constexpr char kGroupingError[] = "42803";
 inline constexpr char kDatatypeMismatch[] = "42804";
@@ -127,6 +129,13 @@ auto CatchOutOfMemory(Work&& work) {
     if (error.code() != std::errc::resource_unavailable_try_again) throw;
     return Result(OutOfThreads());
   }
+}
+
+inline absl::Status CheckLimit(absl::string_view what, size_t actual, size_t limit) {
+  if (actual <= limit) [[likely]]
+    return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrCat(actual, " ", what, " are more than the limit of ", limit));
 }
 
 }  // namespace gpuagg::engine

@@ -53,6 +53,7 @@ DigitBounds BoundsOfComputed(const Expr& expr) {
 // For an expression that the host works out.
 bool MayFailOnHost(const Expr& expr) {
   if (expr.args.empty()) return false;
+  if (expr.op == Op::kKeyCode) return MayFailOnHost(expr.args[0]);
   // The binder has tried a regular expression whose pattern and flags are constants.
   if (expr.op >= Op::kRegexMatch && expr.op <= Op::kRegexSubstring &&
       std::ranges::count(expr.args, Op::kConstant, &Expr::op) + 1 == std::ssize(expr.args) &&
@@ -87,14 +88,14 @@ void AnalyzeConstant(Node& node) {
 
 void AnalyzeInput(Node& node, const Input& input, const ScanStats& stats) {
   node.kind = Node::Kind::kInput;
-  if (!input.is_bare_column()) {
+  if (node.expr->op != Op::kColumn) {
     node.may_fail = input.is_per_row() || MayFailOnHost(input.expr);
     if (input.expr.op == Op::kLength) node.range.least = 0;
     return;
   }
   const ColumnStats column = stats.columns.empty() ? ColumnStats{} : stats.columns[input.column];
   node.may_be_null = column.has_nulls;
-  node.is_stored_column = !input.needs_table;
+  node.is_stored_column = !input.needs_table && !input.is_joined;
   if (node.expr->type.is_text()) return;
   if (column.range) node.range = *column.range;
   // The host checks the values of a wide column.
@@ -254,6 +255,25 @@ void AnalyzeOperator(Node& node) {
   if (node.works_in_slots) node.temporaries = std::max(node.temporaries, 2 * node.words());
 }
 
+void AnalyzeJoinedInput(Node& node, const ScanInputs& inputs, const ScanStats& stats) {
+  const Input& input = inputs.inputs[node.input];
+  const Join& join = *FindJoin(inputs.joins, input.column);
+  node.is_row_column = input.expr == join.row;
+  if (node.is_row_column) {
+    node.args = AnalyzeAll(join.probes, inputs, stats);
+  } else if (input.needs_table) {
+    const int codes = inputs.Find(CodesOf({.index = input.column})).value();
+    node.args = {Analyze(inputs.inputs[codes].expr, inputs, stats)};
+  } else {
+    node.args = {Analyze(join.row, inputs, stats)};
+  }
+  for (const Node& arg : node.args) {
+    node.may_fail |= arg.may_fail;
+    node.string_cost = std::max(node.string_cost, arg.string_cost);
+    node.temporaries = std::max(node.temporaries, arg.temporaries);
+  }
+}
+
 void UseOwnCodes(Node& test, const ScanInputs& inputs, const ScanStats& stats) {
   Node& column = *std::ranges::find(test.args, Node::Kind::kInput, &Node::kind);
   if (column.is_stored_column) return;
@@ -304,6 +324,7 @@ Node Analyze(const Expr& expr, const ScanInputs& inputs, const ScanStats& stats)
   } else if (const std::optional<int> input = inputs.Find(expr)) {
     node.input = *input;
     AnalyzeInput(node, inputs.inputs[*input], stats);
+    if (inputs.inputs[*input].is_joined) AnalyzeJoinedInput(node, inputs, stats);
   } else if (inputs.string_costs.Of(expr) > 0) {
     AnalyzeStringRead(node, inputs, stats);
   } else if (expr.op == Op::kRowPosition) {

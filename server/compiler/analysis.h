@@ -16,7 +16,7 @@ namespace gpuagg::engine {
 // An expression, with what the stats prove of it for every row that the filters have left.
 struct Node {
   enum class Kind : uint8_t {
-    kInput,
+    kInput,     // if it is joined, `args` are what it is loaded for: see Input::is_joined
     kConstant,  // reads no row, so the host evaluates it
     kPosition,
     kRescaled,  // args[0] times 10^rescale_digits; it saturates, so it can only be compared
@@ -38,6 +38,7 @@ struct Node {
   ValueRange range;
   int64_t step = 1;    // every value is the least plus a multiple of this: see time_buckets.h
   DigitBounds digits;  // in place of `range`, for an unconstrained numeric
+  bool is_row_column = false;  // of a join
   // Whether its operator is a numeric function, which works on slots of several temporaries.
   bool works_in_slots = false;
   // Not 0 if it or an argument is a kStringRead: see StringCosts.
@@ -57,7 +58,9 @@ struct Node {
   // The temporaries that its value takes.
   int words() const;
   // Whether an instruction can take it as its operand.
-  bool is_operand() const { return kind <= Kind::kPosition && !may_leave_type && !is_wide(); }
+  bool is_operand() const {
+    return kind <= Kind::kPosition && args.empty() && !may_leave_type && !is_wide();
+  }
   // REQUIRES: it is a number, of any type.
   DigitBounds digit_bounds() const;
   // The bits of a wide node's mantissa, with its sign.

@@ -28,6 +28,7 @@ uint64_t InstructionCost(const kernels::Instruction& instruction) {
     case kernels::kSumNumerics:
     case kernels::kMergeNumericExtreme:
       return 256;
+    case kernels::kProbe:
     case kernels::kFindRegion:
     case kernels::kWideArithmetic:
     case kernels::kSumWideNumerics:

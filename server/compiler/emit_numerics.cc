@@ -108,10 +108,11 @@ NumberSlot Emitter::HoldLeaf(const Node& node) {
       }
       load.source = kFromConstant;
       load.index = static_cast<uint16_t>(AddConstant({std::move(part)}));
-    } else if (node.expr->op == Op::kColumn) {
+    } else if (node.expr->op == Op::kColumn && node.args.empty()) {
       load.source = word == 0 ? kFromInput : kFromHighWord;
       load.index = static_cast<uint16_t>(node.input);
     } else {
+      PrepareToLoad(node);
       load.index = static_cast<uint16_t>(node.input + word);
     }
     Emit(load);

@@ -124,6 +124,7 @@ void Emitter::Evaluate(const Node& node) {
   } else if (node.kind == Node::Kind::kStringRead) {
     EvaluateStringRead(node);
   } else {
+    PrepareToLoad(node);
     Emit(WithOperand({.opcode = kLoad}, node));
     if (node.may_leave_type) CheckType(node.expr->type, kernels::kBadNumericInput);
   }

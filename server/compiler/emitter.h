@@ -29,6 +29,10 @@ class Emitter {
   // Evaluates the node into a temporary, from which later uses load it. Only a few can be shared.
   void Share(const Node& node);
 
+  // Shares the row columns that the node reads, so that later uses need not probe again.
+  // REQUIRES: no row that is not live now will be live later.
+  void ShareMatches(const Node& node);
+
   // Leaves references to a column's strings in the accumulator, for a read of this cost.
   void ReferToStrings(const Node& codes, uint64_t cost);
 
@@ -77,6 +81,10 @@ class Emitter {
   void EvaluateIntegerArithmetic(const Node& node);
   void EvaluateFunction(const Node& node);
   void CheckType(DataType type, int32_t error);
+
+  // Leaves in the accumulator what a joined input is loaded for. It does nothing for other nodes.
+  void PrepareToLoad(const Node& node);
+  void Probe(const Node& row_column);
 
   // Adds a constant that takes `count` cells, and returns the index of the first.
   int AddCells(Constant first, int count);

@@ -88,6 +88,7 @@ ZoneFilter EmitFilters(std::span<const Node> filters, Emitter& emitter) {
   std::vector<RowTest> tests;
   Flatten(filters, tests);
   for (RowTest& test : tests) {
+    emitter.ShareMatches(*test.filter);
     if (test.value == nullptr) {
       emitter.Evaluate(*test.filter);
       emitter.Emit({.opcode = kernels::kKeep, .argument = kernels::kTrue});

@@ -99,7 +99,7 @@ std::vector<BoundedValue> FindBoundedValues(const Program& program, const ScanIn
     std::optional<int> input;
     if (const Instruction& load = code[at - 1]; LoadsInput(load)) {
       const Input& loaded = inputs.inputs[load.index];
-      if (loaded.is_bare_column() && !loaded.needs_table) input = load.index;
+      if (loaded.is_bare_column() && !loaded.needs_table && !loaded.is_joined) input = load.index;
     }
     auto value = input ? std::ranges::find(values, input, &BoundedValue::input) : values.end();
     if (value == values.end()) {

@@ -56,7 +56,8 @@ struct TextUse {
 
 class InputFinder {
  public:
-  explicit InputFinder(StringCosts costs) : found_{.string_costs = costs} {}
+  InputFinder(StringCosts costs, const std::vector<Join>& joins)
+      : found_{.joins = joins, .string_costs = costs} {}
 
   // Finds the inputs of `expr`, and the text constants that its value can be.
   void Collect(const Expr& expr, TextUse use = {}) {
@@ -164,11 +165,22 @@ class InputFinder {
     found_.inputs_use_parameters |= UsesParameters(expr);
     found_.has_text |= input.needs_table;
     found_.has_per_row_inputs |= input.is_per_row();
-    const int words = input.needs_table ? WordCountOf(expr.type) : 1;
+    const Join* join = input.is_per_row() ? nullptr : FindJoin(found_.joins, input.column);
+    input.is_joined = join != nullptr;
+    found_.has_text |= input.is_joined;
+    const int words = input.needs_table || input.is_joined ? WordCountOf(expr.type) : 1;
     for (int word = 0; word < words; ++word) {
       if (words > 1) input.expr = WordExpr(expr, word);
       found_.inputs.push_back(input);
       uses_.push_back(use);
+    }
+    if (join == nullptr) return;
+    if (expr == join->row) {
+      for (const Expr& probe : join->probes) Collect(probe);
+    } else {
+      Collect(join->row);
+      // A bare text may turn out to need a table, once all its uses are known.
+      if (input.needs_table || expr.type.is_text()) Collect(CodesOf({.index = input.column}));
     }
   }
 
@@ -197,8 +209,9 @@ bool ScanInputs::IsOrdered(const Expr& expr) const {
   return domain == kNoDomain || domains[domain].is_ordered;
 }
 
-ScanInputs FindInputs(const Stage& scan, const Expr* sort_key, StringCosts costs) {
-  InputFinder finder(costs);
+ScanInputs FindInputs(const Stage& scan, const Expr* sort_key, StringCosts costs,
+                      const std::vector<Join>& joins) {
+  InputFinder finder(costs, joins);
   const bool has_one_row_a_group = !scan.keys.empty() && scan.keys[0].op == Op::kRowPosition;
   for (const Expr& filter : scan.filters) finder.CollectFilter(filter);
   for (const Expr& key : scan.keys) finder.Collect(key);
@@ -224,7 +237,10 @@ ScanInputs FindInputs(const Stage& scan, const Expr* sort_key, StringCosts costs
 
 void MakeTablesPerRow(ScanInputs& inputs) {
   for (Input& input : inputs.inputs) {
-    if (input.needs_table) input.row_columns = ColumnsIn(input.expr);
+    if (input.needs_table) {
+      input.row_columns = ColumnsIn(input.expr);
+      input.is_joined = false;
+    }
     inputs.has_per_row_inputs |= input.needs_table;
   }
 }

@@ -37,6 +37,13 @@ struct Input {
   std::vector<Expr> row_columns;
   int domain = kNoDomain;  // in ScanInputs::domains
 
+  // Whether `column` is of a join's side. The kernel then loads the input for what another leaves
+  // in the accumulator: for a row column that is the key, for an input that `needs_table` the
+  // column's code, and otherwise the row column.
+  bool is_joined = false;
+
+  // Whether it is a side's column or its index, and so has a table in Query::joins.
+  bool is_of_side() const { return is_joined && !needs_table; }
   bool is_per_row() const { return !row_columns.empty(); }
   bool is_bare_column() const { return expr.op == Op::kColumn; }
 };
@@ -45,9 +52,10 @@ struct Input {
 struct ScanInputs {
   std::vector<Input> inputs;
   std::vector<TextDomain> domains;
+  std::vector<Join> joins;  // the plan's
   int common_domain = kNoDomain;
   bool inputs_use_parameters = false;
-  bool has_text = false;
+  bool has_text = false;  // or joins: there are tables or texts to bind
   bool has_per_row_inputs = false;
   StringCosts string_costs;
 
@@ -64,7 +72,8 @@ struct ScanInputs {
 };
 
 // `sort_key`, if it is given, is a value of a selection that the kernel must be able to compare.
-ScanInputs FindInputs(const Stage& scan, const Expr* sort_key = nullptr, StringCosts costs = {});
+ScanInputs FindInputs(const Stage& scan, const Expr* sort_key = nullptr, StringCosts costs = {},
+                      const std::vector<Join>& joins = {});
 
 // Makes every input that needs a table a per-row one. A query that has per-row inputs runs in
 // small morsels, and a table of a whole dictionary would cost too much for each.

@@ -43,10 +43,18 @@ struct HeapBytes {
   static size_t Of(const Aggregate& call) { return OfAll(call.states, call.fraction); }
   static size_t Of(const Output& output) { return OfAll(output.name, output.expr, output.exact); }
   static size_t Of(const SortKey& key) { return Of(key.expr); }
+  static size_t Of(const RelationKey& key) {
+    return OfAll(key.relation.name, key.values, key.names);
+  }
+  static size_t Of(const Join& join) { return OfAll(join.key, join.probes, join.columns); }
+  static size_t Of(const Subquery& subquery) {
+    return OfAll(subquery.arms, subquery.schema, subquery.columns);
+  }
   static size_t Of(const Plan& plan) {
-    return OfAll(plan.table, plan.columns, plan.column_names, plan.parameter_types,
-                 plan.structural_parameters, plan.stages, plan.aggregates, plan.outputs,
-                 plan.result_schema);
+    return (plan.subqueries != nullptr ? Of(*plan.subqueries) : 0) +
+           OfAll(plan.root.name, plan.joins, plan.grouped_keys, plan.first_table_columns,
+                 plan.columns, plan.column_names, plan.parameter_types, plan.structural_parameters,
+                 plan.stages, plan.aggregates, plan.outputs, plan.result_schema);
   }
 
   static size_t Of(const Input& input) { return OfAll(input.expr, input.row_columns); }
@@ -57,9 +65,9 @@ struct HeapBytes {
   }
   static size_t Of(const PreparedScan& scan) {
     const Program& program = scan.program;
-    return OfAll(scan.inputs.inputs, scan.inputs.domains, program.code, program.constants,
-                 program.cells, program.varying, program.zone_filter, program.layout.keys,
-                 program.layout.states);
+    return OfAll(scan.inputs.inputs, scan.inputs.domains, scan.inputs.joins, program.code,
+                 program.constants, program.cells, program.varying, program.zone_filter,
+                 program.layout.keys, program.layout.states);
   }
 };
 

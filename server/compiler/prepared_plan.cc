@@ -42,7 +42,7 @@ absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileScans(Plan plan, StringCost
   bool has_per_row_inputs = false;
   for (const Stage& scan : scans) {
     const ScanInputs& inputs = prepared->scans.emplace_back().inputs =
-        FindInputs(scan, cutoff_key, costs);
+        FindInputs(scan, cutoff_key, costs, prepared->plan.joins);
     has_per_row_inputs |= inputs.has_per_row_inputs;
   }
   NoteColumnsCodedInAllScans(*prepared);
@@ -95,6 +95,14 @@ absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
   ASSIGN_OR_RETURN(auto prepared, CompileAndFold(std::move(plan), {}));
   prepared->string_forms = StringForms::Of(*prepared);
   if (prepared->string_forms != nullptr) prepared->bytes += prepared->string_forms->MostBytes();
+  if (prepared->plan.subqueries == nullptr) return prepared;
+  for (const Subquery& subquery : *prepared->plan.subqueries) {
+    auto& arms = prepared->subqueries.emplace_back();
+    for (const Plan& arm : subquery.arms) {
+      ASSIGN_OR_RETURN(arms.emplace_back(), Prepare(arm));
+      prepared->bytes += arms.back()->bytes;
+    }
+  }
   return prepared;
 }
 

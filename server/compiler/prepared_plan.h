@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -39,6 +40,9 @@ struct PreparedPlan {
   std::unique_ptr<const StringForms> string_forms;
   const PreparedPlan* original = nullptr;
 
+  // The arms of each of Plan::subqueries. Only the original has them.
+  std::vector<std::vector<std::shared_ptr<const PreparedPlan>>> subqueries;
+
   // If the plan has several scans: the plan of one that its staged calls run, if there is one.
   std::unique_ptr<const PreparedPlan> folded;
   std::vector<Collection> collections;  // of a folded plan
@@ -48,6 +52,7 @@ struct PreparedPlan {
     absl::Mutex mutex;
     // The table's version that they last read, and the program for it, which may be null.
     std::weak_ptr<const void> table ABSL_GUARDED_BY(mutex);
+    std::string joins ABSL_GUARDED_BY(mutex);  // see JoinedSides::identity()
     std::shared_ptr<const StagedProgram> program ABSL_GUARDED_BY(mutex);
     // The most that a call has had, or 0. They size tables, and never change an answer.
     std::atomic<uint64_t> most_groups = 0;

@@ -154,6 +154,7 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
   program.zone_filter = EmitFilters(filters, emitter);
   if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
   EmitCutoff(scan, inputs, stats, emitter);
+  for (const Node& key : keys.packed()) emitter.ShareMatches(key);
   keys.EmitChecks(emitter);
   EmitKeys(keys.packed(), program.layout, emitter);
   keys.ExpandFields(program.layout);

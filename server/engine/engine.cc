@@ -33,6 +33,7 @@ Engine::Engine(Scheduler& scheduler, const Limits& limits, const EngineOptions& 
 
 absl::Status Engine::Start() {
   executor.lookup_cache.UseSpareRoom(tables.spare_room());
+  plans.indexes = &executor.lookup_cache;
   RETURN_IF_ERROR(watchdog.AwaitStart());
   for (const PoolInfo& pool : RankPools(scheduler.devices())) {
     tables.pools().Add(

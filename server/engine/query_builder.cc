@@ -1,11 +1,17 @@
 #include "server/engine/query_builder.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "server/base/status.h"
 #include "server/engine/request_columns.h"
+#include "server/exec/joined_sides.h"
+#include "server/exec/row_values.h"
+#include "server/exec/string_work.h"
+#include "server/result/parts.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -14,6 +20,9 @@ using Literals = StatementPlanner::Literals;
 
 // What every request is charged anyway covers a few literals.
 constexpr size_t kUncountedLiteralBytes = kKiB;
+
+// A column counts its rows and its bytes of text in 32 bits.
+constexpr size_t kMostKept = std::numeric_limits<int32_t>::max();
 
 size_t CallCount(const Request& request) {
   if (request.call_count > 0) return request.call_count;
@@ -35,7 +44,8 @@ absl::Status BadRange(absl::string_view message) {
 
 void QueryBuilder::Start(ResultForm form) {
   query_.source = {};
-  query_.table = nullptr;
+  query_.ReleaseTables();
+  query_.awaits_subqueries = false;
   query_.call_count = 1;
   query_.ranges.clear();
   query_.invalid_calls.clear();
@@ -44,7 +54,22 @@ void QueryBuilder::Start(ResultForm form) {
   wants_lists_ = form == ResultForm::kLists;
 }
 
-absl::Status QueryBuilder::Build(const Request& request, StatementPlanner& planner) {
+absl::Status QueryBuilder::Build(const Request& request, StatementPlanner& planner,
+                                 const DeviceSet& devices) {
+  query_.prepared = nullptr;
+  absl::Status status = BuildOnce(request, planner, devices);
+  if (absl::IsUnimplemented(status) && query_.prepared != nullptr &&
+      !query_.plan().reads_one_table()) {
+    planner.set_plans_for_versions(true);
+    const absl::Cleanup reset = [&] { planner.set_plans_for_versions(false); };
+    status = BuildOnce(request, planner, devices);
+  }
+  return status;
+}
+
+absl::Status QueryBuilder::BuildOnce(const Request& request, StatementPlanner& planner,
+                                     const DeviceSet& devices) {
+  const absl::Cleanup drop_tables = [this] { tables_.clear(); };
   Start(request.result_form);
   if (request.result_form == ResultForm::kDefault) wants_lists_ = request.list_bytes > 0;
   views_only_request_ = request.batch.is_given && request.list_bytes == 0 &&
@@ -55,9 +80,11 @@ absl::Status QueryBuilder::Build(const Request& request, StatementPlanner& plann
   query_.call_count = call_count;
   absl::Status status =
       request.batch.is_given ? AttachBatch(request, planner) : AttachTable(request, planner);
+  if (status.ok()) status = RefuseForSeveralTables(request);
+  if (status.ok()) status = AttachRows(devices);
   if (status.ok()) status = SetRanges(request);
   if (!status.ok()) {
-    query_.table = nullptr;
+    query_.ReleaseTables();
     // Planning may have taken an interruption for an error of the query.
     if (absl::Status stop = RequestScope::status(); !stop.ok()) status = std::move(stop);
   }
@@ -72,7 +99,7 @@ absl::Status QueryBuilder::Build(const Request& request, StatementPlanner& plann
 
 absl::Status QueryBuilder::AttachBatch(const Request& request, StatementPlanner& planner) {
   const RequestBatch& batch = request.batch;
-  RETURN_IF_ERROR(planner.Start(request.sql, batch.columns, request.parameters));
+  RETURN_IF_ERROR(planner.Start(request.sql, batch.columns, request.parameters, tables_));
   RETURN_IF_ERROR(Plan(request, planner));
 
   const Schema& schema = planner.schema();
@@ -85,16 +112,42 @@ absl::Status QueryBuilder::AttachBatch(const Request& request, StatementPlanner&
 
 absl::Status QueryBuilder::AttachTable(const Request& request, StatementPlanner& planner) {
   while (true) {
-    ASSIGN_OR_RETURN(table::VersionPointer table,
-                     planner.StartOnTable(request.sql, request.parameters));
-    const table::Version& version = *table;
-    query_.source = version.source();
-    query_.table = std::move(table);
+    RETURN_IF_ERROR(planner.StartOnTables(request.sql, request.parameters, tables_));
     RETURN_IF_ERROR(Plan(request, planner));
-    const bool needs_row_order = !request.row_counts.empty() || query_.plan().selects_rows();
-    if (!needs_row_order || version.FixRowNumbers()) return absl::OkStatus();
+    const Relation& root = query_.plan().root;
+    const bool needs_row_order = root.kind == Relation::Kind::kTable &&
+                                 (!request.row_counts.empty() || query_.plan().selects_rows());
+    if (!needs_row_order || tables_[root.index]->FixRowNumbers()) return absl::OkStatus();
     query_.invalid_calls.clear();
   }
+}
+
+absl::Status QueryBuilder::RefuseForSeveralTables(const Request& request) const {
+  if (query_.plan().reads_one_table()) return absl::OkStatus();
+  const bool has_ranges = !request.row_counts.empty() || !request.row_starts.empty();
+  if (!has_ranges && !query_.wants_partial_states) return absl::OkStatus();
+  return absl::UnimplementedError(absl::StrCat(has_ranges ? "row ranges" : "partial states",
+                                               " are not supported with joins or subqueries"));
+}
+
+absl::Status QueryBuilder::AttachRows(const DeviceSet& devices) {
+  const auto rows_of = [this](table::VersionPointer& table) {
+    RelationRows rows{table != nullptr ? table->source() : batch_.source()};
+    rows.version = std::move(table);
+    return rows;
+  };
+  if (query_.plan().reads_one_table()) {
+    RelationRows rows = rows_of(tables_[query_.plan().root.index]);
+    query_.source = rows.source;
+    query_.table = std::move(rows.version);
+    ChooseStringForm(devices, query_);
+    return absl::OkStatus();
+  }
+  views_only_request_ = false;
+  for (table::VersionPointer& table : tables_) query_.named_tables.push_back(rows_of(table));
+  query_.awaits_subqueries = query_.plan().subqueries != nullptr;
+  return query_.awaits_subqueries ? CheckKeysOfTables(query_)
+                                  : AttachRelations(devices, {}, query_);
 }
 
 absl::Status QueryBuilder::Plan(const Request& request, StatementPlanner& planner) {
@@ -114,16 +167,51 @@ absl::Status QueryBuilder::Plan(const Request& request, StatementPlanner& planne
 
 absl::Status QueryBuilder::BuildScan(const Request& scan, StatementPlanner& planner) {
   Start(scan.result_form);
-  RETURN_IF_ERROR(planner.Start(scan.sql, scan.schema, scan.parameters));
+  RETURN_IF_ERROR(planner.Start(scan.sql, scan.schema, scan.parameters, tables_));
   RETURN_IF_ERROR(
       PlanWithParameters(planner, Literals::kAsWritten, scan.parameters, parameters_, query_));
+  RETURN_IF_ERROR(RefuseForSeveralTables(scan));
+  if (!reads_batches_once()) {
+    for (const Field& field : planner.schema()) kept_columns_.emplace_back().Reset(field.type);
+  }
   return query_.invalid_calls.empty() ? absl::OkStatus() : query_.invalid_calls[0].status;
+}
+
+absl::Status QueryBuilder::KeepScanBatch(const RequestBatch& batch, const Schema& schema) {
+  RETURN_IF_ERROR(SetScanBatch(batch, schema));
+  const Source& rows = batch_.source();
+  kept_rows_ += rows.rows;
+  RETURN_IF_ERROR(CheckLimit("rows of a scan with joins or subqueries", kept_rows_, kMostKept));
+  for (const int index : query_.plan().first_table_columns) {
+    Column& kept = kept_columns_[index];
+    for (uint32_t row = 0; row < rows.rows; ++row) {
+      ASSIGN_OR_RETURN(const Value value, ValueOfHeld(HeldValue(rows.chunks[0].columns[index], row),
+                                                      kept.type, rows.columns[index]));
+      // A dictionary's entry is copied for each row, so a small batch can take much room.
+      if (const auto* text = std::get_if<std::string>(&value)) {
+        RETURN_IF_ERROR(CheckLimit("bytes of text in a column of a scan with joins or subqueries",
+                                   kept.values.size() + text->size(), kMostKept));
+        RETURN_IF_ERROR(kept_charge_.Cover(kept_text_bytes_ += 2 * text->size()));
+      }
+      kept.Append(value);
+    }
+    RETURN_IF_ERROR(kept_charge_.Cover(2 * BytesOf(kept_columns_)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status QueryBuilder::EndKeptScan(const Schema& schema, const DeviceSet& devices) {
+  batch_.Reset(schema.size(), kept_rows_);
+  for (const int index : query_.plan().first_table_columns) {
+    RETURN_IF_ERROR(batch_.SetColumn(index, kept_columns_[index].view()));
+  }
+  return AttachRows(devices);
 }
 
 absl::Status QueryBuilder::SetScanBatch(const RequestBatch& batch, const Schema& schema) {
   const int64_t position = query_.source.first_position + static_cast<int64_t>(query_.source.rows);
   RETURN_IF_ERROR(StartBatch(batch, schema.size(), position));
-  for (const int index : query_.plan().columns) {
+  for (const int index : query_.plan().first_table_columns) {
     const Field& field = schema[index];
     const auto is_named = [&](const RequestColumn& column) { return column.name == field.name; };
     const auto column = std::find_if(batch.columns.begin(), batch.columns.end(), is_named);
@@ -146,7 +234,7 @@ absl::Status QueryBuilder::SetColumn(int index, const RequestColumn& column, Dat
   const absl::StatusOr<ColumnView> view =
       ViewOf(column, type, query_.source.rows, listed_columns_[index]);
   absl::Status status = view.status();
-  if (view.ok() && std::ranges::binary_search(query_.plan().columns, index)) {
+  if (view.ok() && std::ranges::binary_search(query_.plan().first_table_columns, index)) {
     status = batch_.SetColumn(index, *view);
   }
   return status.ok() ? status : InColumn(column.name, status);

@@ -8,6 +8,7 @@
 #include "server/data/batch_source.h"
 #include "server/engine/statement_planner.h"
 #include "server/exec/query.h"
+#include "server/scheduler/device_set.h"
 
 namespace gpuagg::engine {
 
@@ -15,11 +16,18 @@ namespace gpuagg::engine {
 // keeps its memory from one request to the next.
 class QueryBuilder {
  public:
-  absl::Status Build(const Request& request, StatementPlanner& planner);
+  absl::Status Build(const Request& request, StatementPlanner& planner, const DeviceSet& devices);
 
   // A scan has one query, and then a batch at a time as its source.
   absl::Status BuildScan(const Request& scan, StatementPlanner& planner);
   absl::Status SetScanBatch(const RequestBatch& batch, const Schema& schema);
+  // Unless the plan only scans them, the batches are kept instead. The query then has them all as
+  // its first table.
+  bool reads_batches_once() const {
+    return query_.plan().reads_one_table() && query_.plan().root.index == 0;
+  }
+  absl::Status KeepScanBatch(const RequestBatch& batch, const Schema& schema);
+  absl::Status EndKeptScan(const Schema& schema, const DeviceSet& devices);
 
   Query& query() { return query_; }
   // About how much memory the query holds beyond the request's bytes.
@@ -37,6 +45,11 @@ class QueryBuilder {
   void Start(ResultForm form);
   absl::Status AttachBatch(const Request& request, StatementPlanner& planner);
   absl::Status AttachTable(const Request& request, StatementPlanner& planner);
+  absl::Status BuildOnce(const Request& request, StatementPlanner& planner,
+                         const DeviceSet& devices);
+  absl::Status RefuseForSeveralTables(const Request& request) const;
+  // Gives the query its rows, and hands it `tables_`.
+  absl::Status AttachRows(const DeviceSet& devices);
   absl::Status Plan(const Request& request, StatementPlanner& planner);
   absl::Status StartBatch(const RequestBatch& batch, size_t schema_columns, int64_t first_position);
   absl::Status SetColumn(int index, const RequestColumn& column, DataType type);
@@ -44,7 +57,12 @@ class QueryBuilder {
   void SortInvalidCalls();
 
   Query query_;
+  StatementPlanner::Tables tables_;
   BatchSource batch_;
+  std::vector<Column> kept_columns_;  // of a scan, as its schema
+  size_t kept_rows_ = 0;
+  size_t kept_text_bytes_ = 0;
+  MemoryCharge kept_charge_;
   std::vector<Column> listed_columns_;
   std::vector<Column> parameters_;
   size_t given_parameter_count_ = 0;

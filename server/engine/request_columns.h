@@ -3,20 +3,13 @@
 #include <cstddef>
 
 #include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 #include "server/base/limits.h"
+#include "server/base/status.h"
 #include "server/engine/request.h"
 
 // Checks the columns of a request, and turns them into the engine's types and views.
 
 namespace gpuagg::engine {
-
-inline absl::Status CheckLimit(absl::string_view what, size_t actual, size_t limit) {
-  if (actual <= limit) [[likely]]
-    return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat(actual, " ", what, " are more than the limit of ", limit));
-}
 
 // The same error, naming the column. Those of TypeOf() and ViewOf() do not name it themselves.
 absl::Status InColumn(absl::string_view name, const absl::Status& status);

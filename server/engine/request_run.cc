@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/base/request_scope.h"
-#include "server/exec/string_work.h"
 
 namespace gpuagg::engine {
 
@@ -32,9 +31,7 @@ void RequestRun::Start(const Transport& from, absl::string_view bytes, Clock::ti
       deadline = read_at + std::chrono::milliseconds(timeout_milliseconds);
       RETURN_IF_ERROR(Interruption());
     }
-    RETURN_IF_ERROR(builder.Build(request, planner));
-    ChooseStringForm(devices, query);
-    return absl::OkStatus();
+    return builder.Build(request, planner, devices);
   });
   id = request.id;
   streams_result = request.streams_result;

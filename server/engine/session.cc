@@ -14,6 +14,12 @@ constexpr size_t kMaxSpareRequestBytes = 256 * kKiB;
 
 absl::Status AddToScan(const ScanMessage& message, const Schema& schema, QueryBuilder& builder,
                        BatchRun& run) {
+  if (!builder.reads_batches_once()) {
+    if (!message.partial_states.empty()) {
+      return absl::UnimplementedError("partial states are not supported with joins or subqueries");
+    }
+    return message.batch.is_given ? builder.KeepScanBatch(message.batch, schema) : absl::OkStatus();
+  }
   if (message.batch.is_given) {
     RETURN_IF_ERROR(builder.SetScanBatch(message.batch, schema));
     RETURN_IF_ERROR(run.AddBatch());
@@ -69,7 +75,7 @@ absl::StatusOr<Execution> Session::RunSingle(absl::string_view encoded_request, 
     RETURN_IF_ERROR(
         sink.AddAnswer(request.id, run.answer(), query.plan(), request.builder.wants_lists()));
   }
-  query.table = nullptr;
+  query.ReleaseTables();
   query.prepared = nullptr;
   const Execution execution = run.answer().execution;
   if (bytes + request.builder.bytes() <= kMaxSpareRequestBytes && execution.launches == 1 &&
@@ -108,7 +114,7 @@ absl::StatusOr<Execution> Session::RunScan(ResultSink& sink) {
   query.interruption = interruption;
   MemoryCharge plan_charge;
   RETURN_IF_ERROR(plan_charge.Cover(query.prepared->bytes));
-  RETURN_IF_ERROR(run.Start(query));
+  if (builder.reads_batches_once()) RETURN_IF_ERROR(run.Start(query));
 
   // The query views the first message, so the others are decoded into another.
   ScanMessage later;
@@ -125,11 +131,27 @@ absl::StatusOr<Execution> Session::RunScan(ResultSink& sink) {
     if (later.query) return ProtocolViolation("only a scan's first message has a query");
   }
 
-  RETURN_IF_ERROR(run.Finish());
-  const Execution execution = run.answer().execution;
-  RETURN_IF_ERROR(sink.AddAnswer(/*id=*/0, run.answer(), query.plan(), builder.wants_lists()));
-  run.Recycle();
-  return execution;
+  const auto reply = [&](auto& finished) -> absl::StatusOr<Execution> {
+    Answer& answer = finished.answer();
+    const Execution execution = answer.execution;
+    RETURN_IF_ERROR(sink.AddAnswer(/*id=*/0, answer, query.plan(), builder.wants_lists()));
+    finished.Recycle();
+    return execution;
+  };
+  if (builder.reads_batches_once()) {
+    RETURN_IF_ERROR(run.Finish());
+    return reply(run);
+  }
+  query.lookup_cache = &engine_.executor.lookup_cache;
+  RETURN_IF_ERROR(builder.EndKeptScan(planner.schema(), engine_.executor.scheduler.devices()));
+  QueryRun whole(engine_.executor);
+  {
+    Accumulator accumulator;
+    whole.Start(query);
+    whole.Finish(accumulator);
+  }
+  RETURN_IF_ERROR(whole.status());
+  return reply(whole);
 }
 
 absl::StatusOr<PlanCache::PlanPointer> Session::Describe(const Request& request, bool is_resident) {
@@ -140,12 +162,10 @@ absl::StatusOr<PlanCache::PlanPointer> Session::Describe(const Request& request,
   const RequestScope::Interruption interruption = [this] { return transport_.Interruption(); };
   const RequestScope scope(&interruption, &claim);
   StatementPlanner planner(engine_.plans, owner_);
-  table::VersionPointer table;
-  if (is_resident) {
-    ASSIGN_OR_RETURN(table, planner.StartOnTable(request.sql, request.parameters));
-  } else {
-    RETURN_IF_ERROR(planner.Start(request.sql, request.schema, request.parameters));
-  }
+  StatementPlanner::Tables tables;
+  RETURN_IF_ERROR(is_resident
+                      ? planner.StartOnTables(request.sql, request.parameters, tables)
+                      : planner.Start(request.sql, request.schema, request.parameters, tables));
   return planner.Plan(StatementPlanner::Literals::kAsWritten);
 }
 

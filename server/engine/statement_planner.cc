@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "server/base/request_scope.h"
 #include "server/engine/request_columns.h"
+#include "server/exec/joined_sides.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -46,45 +47,60 @@ absl::StatusOr<PlanCache::PlanPointer> ChargeAndPrepare(absl::StatusOr<Plan> pla
 
 }  // namespace
 
-const std::string* TableNames::Find(const std::string& shape) const {
+const std::vector<std::string>* TableNames::Find(const std::string& shape) const {
   const auto known = names_.find(shape);
   return known == names_.end() ? nullptr : &known->second;
 }
 
-const std::string& TableNames::Add(const std::string& shape, std::string name) {
+void TableNames::Add(const std::string& shape, std::vector<std::string> names) {
   if (bytes_ > capacity_bytes_) {
     names_.clear();
     bytes_ = 0;
   }
-  bytes_ += 2 * sizeof(std::string) + shape.size() + name.size();
-  return names_[shape] = std::move(name);
+  bytes_ += 2 * sizeof(std::string) + shape.size();
+  for (const std::string& name : names) bytes_ += sizeof(std::string) + name.size();
+  names_[shape] = std::move(names);
 }
 
 void StatementPlanner::set_owner(const table::Owner& owner) { owner_ = owner; }
 
 absl::Status StatementPlanner::Start(absl::string_view sql, const RequestColumns& fields,
-                                     const RequestColumns& parameters) {
+                                     const RequestColumns& parameters, Tables& tables) {
   RETURN_IF_ERROR(ReadSchema(fields, limits(), fields_));
   schema_ = &fields_;
   schema_key_.clear();
   AppendSchema(schema_key_, fields_);
-  return SetSqlAndParameters(sql, parameters);
+  RETURN_IF_ERROR(SetSqlAndParameters(sql, parameters));
+  tables.assign(1, nullptr);
+  return AddTables(1, tables);
 }
 
-absl::StatusOr<table::VersionPointer> StatementPlanner::StartOnTable(
-    absl::string_view sql, const RequestColumns& parameters) {
+absl::Status StatementPlanner::StartOnTables(absl::string_view sql,
+                                             const RequestColumns& parameters, Tables& tables) {
   RETURN_IF_ERROR(SetSqlAndParameters(sql, parameters));
-  if (text_->table.empty()) RETURN_IF_ERROR(FindTableName());
-  absl::StatusOr<table::VersionPointer> table = shared_.tables.Resolve(text_->table, owner_);
-  if (!table.ok()) {
-    // The name may be from another text of the shape, and this one's syntax error comes first.
-    if (!text_->shape.literals.empty()) RETURN_IF_ERROR(TableNameOf(text_->sql, limits()).status());
-    return table;
-  }
-  schema_ = &(*table)->schema();
   schema_key_.assign(sizeof(uint32_t), '\xff');  // no batch has that many fields
-  AppendRaw(schema_key_, NumberOf(**table));
-  return table;
+  tables.clear();
+  RETURN_IF_ERROR(AddTables(0, tables));
+  schema_ = &tables[0]->schema();
+  return absl::OkStatus();
+}
+
+absl::Status StatementPlanner::AddTables(size_t first, Tables& tables) {
+  tables_ = &tables;
+  if (text_->tables.empty()) RETURN_IF_ERROR(FindTableNames());
+  if (text_->tables.size() == first) return absl::OkStatus();
+  absl::Status status =
+      shared_.tables.ResolveAll(std::span(text_->tables).subspan(first), owner_, tables);
+  if (!status.ok()) {
+    // The names may be from another text of the shape, and this one's syntax error comes first.
+    if (!text_->shape.literals.empty())
+      RETURN_IF_ERROR(TableNamesOf(text_->sql, limits()).status());
+    return status;
+  }
+  for (const table::VersionPointer& table : std::span(tables).subspan(first)) {
+    AppendRaw(schema_key_, NumberOf(*table));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status StatementPlanner::SetSqlAndParameters(absl::string_view sql,
@@ -117,7 +133,7 @@ StatementPlanner::Text& StatementPlanner::TextFor(absl::string_view sql) {
   // It stays invalid if an allocation fails on the way.
   text->is_valid = false;
   text->plan = nullptr;
-  text->table.clear();
+  text->tables.clear();
   text->shape.literals.clear();
   text->sql.assign(sql.data(), sql.size());
   if (absl::StrContains(sql, '\0') || !IsUtf8(sql)) return *text;
@@ -126,23 +142,23 @@ StatementPlanner::Text& StatementPlanner::TextFor(absl::string_view sql) {
   return *text;
 }
 
-absl::Status StatementPlanner::FindTableName() {
-  if (!text_->is_valid) return TableNameOf(text_->sql, limits()).status();
+absl::Status StatementPlanner::FindTableNames() {
+  if (!text_->is_valid) return TableNamesOf(text_->sql, limits()).status();
   const std::string& shape = text_->shape.key;
-  if (const std::string* name = recent_names_.Find(shape)) {
-    text_->table = *name;
+  if (const std::vector<std::string>* names = recent_names_.Find(shape)) {
+    text_->tables = *names;
     return absl::OkStatus();
   }
   {
     const absl::ReaderMutexLock lock(&shared_.mutex);
-    if (const std::string* name = shared_.names.Find(shape)) text_->table = *name;
+    if (const std::vector<std::string>* names = shared_.names.Find(shape)) text_->tables = *names;
   }
-  if (text_->table.empty()) {
-    ASSIGN_OR_RETURN(text_->table, TableNameOf(text_->sql, limits()));
+  if (text_->tables.empty()) {
+    ASSIGN_OR_RETURN(text_->tables, TableNamesOf(text_->sql, limits()));
     const absl::MutexLock lock(&shared_.mutex);
-    shared_.names.Add(shape, text_->table);
+    shared_.names.Add(shape, text_->tables);
   }
-  recent_names_.Add(shape, text_->table);
+  recent_names_.Add(shape, text_->tables);
   return absl::OkStatus();
 }
 
@@ -193,6 +209,7 @@ absl::StatusOr<const StatementPlanner::OwnPlan*> StatementPlanner::FindPlan(Lite
   if (literals == Literals::kLifted || values.size() == 0) return variant;
 
   const absl::Cleanup drop_values = [&] { values.Clear(); };
+  if (variant->plan->plan.subqueries != nullptr) return FindAsWritten();
   StartKey(Literals::kPutBack, key_);
   key_ += text_->sql;
   return Find([&]() -> absl::StatusOr<CachedPlan> {
@@ -247,6 +264,10 @@ absl::StatusOr<const StatementPlanner::OwnPlan*> StatementPlanner::Find(PlanCach
 // A lifted plan's key leaves out the parameters' texts, which count as literals.
 void StatementPlanner::StartKey(Literals literals, std::string& key) const {
   key = schema_key_;
+  AppendRaw(key, plans_for_versions_);
+  for (size_t i = 0; plans_for_versions_ && i < tables_->size(); ++i) {
+    if ((*tables_)[i] != nullptr) AppendRaw(key, (*tables_)[i]->label().number);
+  }
   struct {
     std::array<char, sizeof(uint64_t)> scope;
     uint16_t parameter_count;
@@ -268,11 +289,26 @@ void StatementPlanner::StartKey(Literals literals, std::string& key) const {
 // Other planners do not know this one's numbers for schemas.
 std::string StatementPlanner::SharedKey(const std::string& key) const {
   std::string shared;
+  AppendRaw(shared, static_cast<uint32_t>(tables_->size()));
   AppendSchema(shared, schema());
+  for (const table::VersionPointer& table : std::span(*tables_).subspan(1)) {
+    AppendSchema(shared, table->schema());
+  }
   return std::move(shared.append(key, schema_key_.size()));
 }
 
-Statement StatementPlanner::MakeStatement() const { return {text_->sql, schema(), parameters_}; }
+Statement StatementPlanner::MakeStatement() const {
+  Statement statement{text_->sql, schema(), parameters_};
+  for (const table::VersionPointer& table : *tables_) {
+    if (!statement.rows.empty()) statement.other_schemas.push_back(table->schema());
+    statement.rows.push_back(table != nullptr ? std::optional(table->source().rows) : std::nullopt);
+  }
+  statement.facts_of_key = [this](const RelationKey& key) {
+    const table::VersionPointer& table = (*tables_)[key.relation.index];
+    return FactsOfKey(key, {table->source(), table}, shared_.indexes);
+  };
+  return statement;
+}
 
 absl::StatusOr<CachedPlan> StatementPlanner::MakeAsWritten() const {
   CachedPlan made;

@@ -18,19 +18,21 @@
 
 namespace gpuagg::engine {
 
-// Remembers which table each shape of SQL names, and forgets them all when full. Not thread-safe.
+class LookupCache;
+
+// Remembers which tables each shape of SQL names, and forgets them all when full. Not thread-safe.
 class TableNames {
  public:
   explicit TableNames(size_t capacity_bytes) : capacity_bytes_(capacity_bytes) {}
 
-  // What these return is valid until the next Add().
-  const std::string* Find(const std::string& shape) const;
-  const std::string& Add(const std::string& shape, std::string name);
+  // What this returns is valid until the next Add().
+  const std::vector<std::string>* Find(const std::string& shape) const;
+  void Add(const std::string& shape, std::vector<std::string> names);
 
  private:
   const size_t capacity_bytes_;
   size_t bytes_ = 0;
-  absl::flat_hash_map<std::string, std::string> names_;
+  absl::flat_hash_map<std::string, std::vector<std::string>> names_;
 };
 
 // What all StatementPlanners share. Thread-safe.
@@ -38,6 +40,7 @@ struct SharedPlans {
   const table::Catalog& tables;
   const Limits& limits;
   PlanCache cache;
+  LookupCache* indexes = nullptr;  // for those of keys; may be null
   absl::Mutex mutex;
   TableNames names ABSL_GUARDED_BY(mutex){kMiB};
 };
@@ -64,14 +67,21 @@ class StatementPlanner {
   // tell one what SQL another has run.
   void set_owner(const table::Owner& owner);
 
-  // Starts a statement on rows that have these fields.
-  absl::Status Start(absl::string_view sql, const RequestColumns& fields,
-                     const RequestColumns& parameters);
-  // Starts a statement on the resident table that it names, and returns that table. The caller
-  // must keep it while it calls Plan().
-  absl::StatusOr<table::VersionPointer> StartOnTable(absl::string_view sql,
-                                                     const RequestColumns& parameters);
+  // The tables that a statement names, in order. The caller must keep them while it calls Plan().
+  using Tables = std::vector<table::VersionPointer>;
 
+  // Starts a statement whose first table is rows that have these fields, and so is null among the
+  // `tables`. Any others are resident.
+  absl::Status Start(absl::string_view sql, const RequestColumns& fields,
+                     const RequestColumns& parameters, Tables& tables);
+  // Starts a statement on resident tables.
+  absl::Status StartOnTables(absl::string_view sql, const RequestColumns& parameters,
+                             Tables& tables);
+  // While this is set, a plan serves only the versions of the tables that it was made for. It is
+  // for a statement whose usual plan has joined by a key that now repeats.
+  void set_plans_for_versions(bool is_set) { plans_for_versions_ = is_set; }
+
+  // Of the first table.
   const Schema& schema() const { return *schema_; }
   // These may be changed between calls of Plan().
   std::vector<Parameter>& parameters() { return parameters_; }
@@ -98,7 +108,7 @@ class StatementPlanner {
     std::string sql;
     bool is_valid = false;  // as UTF-8 without NULs; otherwise it has no shape
     sql::Shape shape;
-    std::string table;  // empty until it is known
+    std::vector<std::string> tables;  // empty until they are known
 
     // `plan` and the values hold for this context, until the planner's generation changes.
     const OwnPlan* plan = nullptr;
@@ -116,7 +126,9 @@ class StatementPlanner {
 
   absl::Status SetSqlAndParameters(absl::string_view sql, const RequestColumns& parameters);
   Text& TextFor(absl::string_view sql);
-  absl::Status FindTableName();
+  absl::Status FindTableNames();
+  // Appends the tables from the `first` on, and their part of `schema_key_`.
+  absl::Status AddTables(size_t first, Tables& tables);
   uint64_t NumberOf(const table::Version& table);
 
   // What these return is valid until the next call of any of them.
@@ -138,7 +150,9 @@ class StatementPlanner {
   Text* text_ = &other_text_;
   const Schema* schema_ = &fields_;
   Schema fields_;           // of a batch
-  std::string schema_key_;  // those fields, or a SchemaNumber
+  std::string schema_key_;  // those fields, and a SchemaNumber for each resident table
+  const Tables* tables_ = nullptr;
+  bool plans_for_versions_ = false;
   std::vector<Parameter> parameters_;
   std::vector<sql::Literal> literals_;  // the text's, then the values of structural parameters
 

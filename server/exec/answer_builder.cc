@@ -60,6 +60,16 @@ void AnswerBuilder::AddResult(Accumulator& accumulator) {
   EndCalls(1, answer_.item_count() - before);
 }
 
+void AnswerBuilder::AddRows(ResultPart rows) {
+  const size_t count = rows[0].rows;
+  if (answer_.item_count() == 0) {
+    answer_.columns = std::move(rows);
+  } else {
+    AppendPart(rows, answer_.columns);
+  }
+  EndCalls(1, count);
+}
+
 void AnswerBuilder::AddError(absl::Status error) {
   const bool ends_query = IsBusy(error) || absl::IsUnavailable(error) || absl::IsCancelled(error) ||
                           absl::IsDeadlineExceeded(error) || error == OutOfMemory();

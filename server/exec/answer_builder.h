@@ -36,6 +36,7 @@ class AnswerBuilder {
 
   // Each of these answers the next call, or calls.
   void AddResult(Accumulator& accumulator);
+  void AddRows(ResultPart rows);
   // An error that is not the call's own, such as a timeout, ends the query instead.
   void AddError(absl::Status error);
   // Returns how many it answered: see FinishPlainCalls().

@@ -14,6 +14,7 @@
 #include "server/compiler/program.h"
 #include "server/exec/compact_table.h"
 #include "server/exec/entry_function.h"
+#include "server/exec/joined_sides.h"
 #include "server/exec/lookup_cache.h"
 #include "server/exec/text_set.h"
 #include "server/scalar/regex/cache.h"
@@ -83,7 +84,7 @@ class Extender {
         table_(lookups.tables[index]),
         threads_(ThreadsForEntries(end() - table_.count())),
         batches_(threads_ * kBatchesPerThread) {
-    for (size_t i = 0; i < threads_; ++i) workers_.emplace_back(input_, parameters);
+    for (size_t i = 0; i < threads_; ++i) workers_.emplace_back(input_, parameters, request.query);
   }
 
   // `charge` covers what the tables hold beyond `cached_bytes`.
@@ -112,7 +113,8 @@ class Extender {
 
  private:
   struct Worker {
-    Worker(const Input& input, std::span<const Value> parameters) : function(input, parameters) {}
+    Worker(const Input& input, std::span<const Value> parameters, const Query& query)
+        : function(input, parameters, KeyTextsOf(query)) {}
 
     EntryFunction function;
     regex::Cache patterns;

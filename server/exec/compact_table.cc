@@ -90,6 +90,7 @@ LookupTable CompactTable::View(size_t codes, bool is_sent) {
   LookupTable table{
       .size = static_cast<uint32_t>(codes), .compact_bytes = width_, .owner = values_};
   if (slot_ != nullptr && pooled_bytes_ >= bytes) table.pooled = slot_->Get();
+  table.pooled_bytes = bytes;
   if (table.pooled != nullptr) return table;
   table.cells = {values_->cells.get(), DivideUp(bytes, sizeof(Cell))};
   was_sent_ |= is_sent;

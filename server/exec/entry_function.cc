@@ -16,8 +16,9 @@ size_t ThreadsForEntries(size_t count) {
   return std::clamp<size_t>(count / kMinItemsPerThread, 1, is_alone ? CoreCount() : allowed);
 }
 
-EntryFunction::EntryFunction(const Input& input, std::span<const Value> parameters)
-    : input_(input), parameters_(parameters), columns_(input.column + 1) {
+EntryFunction::EntryFunction(const Input& input, std::span<const Value> parameters,
+                             std::span<const Dictionary* const> key_texts)
+    : input_(input), parameters_(parameters), key_texts_(key_texts), columns_(input.column + 1) {
   negates_ = call_->op == Op::kNot;
   if (negates_) call_ = call_->args.data();
   is_direct_ = call_->op == Op::kLength && IsTextColumn(call_->args[0]);
@@ -42,12 +43,14 @@ absl::StatusOr<Value> EntryFunction::Of(absl::string_view entry) {
   Value& column = columns_[input_.column];
   if (IsNull(column)) column = std::string();
   std::get<std::string>(column).assign(entry.data(), entry.size());
-  return Evaluate(input_.expr, {.parameters = parameters_, .columns = columns_});
+  return Evaluate(input_.expr,
+                  {.parameters = parameters_, .columns = columns_, .key_texts = key_texts_});
 }
 
 absl::StatusOr<Value> EntryFunction::OfNull() {
   columns_[input_.column] = {};
-  return Evaluate(input_.expr, {.parameters = parameters_, .columns = columns_});
+  return Evaluate(input_.expr,
+                  {.parameters = parameters_, .columns = columns_, .key_texts = key_texts_});
 }
 
 }  // namespace gpuagg::engine

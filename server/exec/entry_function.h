@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
 #include "server/compiler/inputs.h"
+#include "server/data/dictionary.h"
 #include "server/data/value.h"
 
 namespace gpuagg::engine {
@@ -20,7 +21,8 @@ size_t ThreadsForEntries(size_t count);
 class EntryFunction {
  public:
   // Both must outlive it.
-  EntryFunction(const Input& input, std::span<const Value> parameters);
+  EntryFunction(const Input& input, std::span<const Value> parameters,
+                std::span<const Dictionary* const> key_texts);
 
   absl::StatusOr<Value> Of(absl::string_view entry);
   absl::StatusOr<Value> OfNull();
@@ -33,6 +35,7 @@ class EntryFunction {
  private:
   const Input& input_;
   const std::span<const Value> parameters_;
+  const std::span<const Dictionary* const> key_texts_;
   std::vector<Value> columns_;
   bool is_direct_ = false;
   bool negates_ = false;

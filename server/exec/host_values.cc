@@ -8,6 +8,7 @@
 #include "server/base/status.h"
 #include "server/compiler/domain_texts.h"
 #include "server/exec/compact_lookups.h"
+#include "server/exec/joined_sides.h"
 #include "server/exec/lookup_cache.h"
 #include "server/exec/string_work.h"
 #include "server/exec/used_codes.h"
@@ -77,6 +78,9 @@ absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size
     binding.sparse_rows = sparse_rows_ += binding.row_count;
   }
   tables_.resize(inputs.inputs.size());
+  for (size_t i = 0; i < inputs.inputs.size(); ++i) {
+    if (inputs.inputs[i].is_of_side()) tables_[i] = &query.joins->TableOf(inputs.inputs[i]);
+  }
   lists_.resize(inputs.domains.size());
   std::vector<size_t> members;
   for (int index = 0; index < std::ssize(inputs.domains); ++index) {
@@ -204,9 +208,7 @@ absl::StatusOr<const std::vector<uint32_t>*> HostValues::UsedCodes(Binding& bind
   const auto [codes, is_new] = binding.used_codes.try_emplace(column);
   if (is_new) {
     RETURN_IF_ERROR(charge_.Cover(bytes_ + binding.row_count * kUsedCodeBytesPerRow));
-    RETURN_IF_ERROR(FindUsedCodes(binding.rows, binding.query.plan().columns[column],
-                                  binding.query.DictionaryOf(column).entries().size(),
-                                  codes->second));
+    RETURN_IF_ERROR(FindUsedCodes(binding.query, column, binding.rows, codes->second));
     bytes_ += codes->second.capacity() * sizeof(uint32_t);
   }
   return &codes->second;

@@ -40,7 +40,7 @@ class HostValues {
   // Whether the tables are right for any rows of the source.
   bool covers_all_rows() const { return covers_all_rows_; }
 
-  // REQUIRES: the input needs_table.
+  // REQUIRES: the input needs_table, or is of a side.
   const LookupTable& table(size_t input) const { return *tables_[input]; }
   // Whether a large scan is bound, and the input's table is in the pool.
   bool IsPooled(size_t input) const { return is_large_ && tables_[input]->pooled != nullptr; }

@@ -24,7 +24,8 @@ uint64_t GrowthAfter(uint64_t kernel_nanoseconds) {
 bool BestRowsComeLast(const Query& query, RowRange rows) {
   const Plan& plan = query.plan();
   const Expr* key = CutoffKey(plan);
-  if (key == nullptr || key->op != Op::kColumn || key->type.is_text() || rows.count == 0) {
+  if (key == nullptr || key->op != Op::kColumn || key->type.is_text() || rows.count == 0 ||
+      plan.JoinOf(key->index) != nullptr) {
     return false;
   }
   const auto range_at = [&](uint64_t row) {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <variant>
 
+#include "server/exec/joined_sides.h"
 #include "server/exec/lookups.h"
 
 namespace gpuagg::engine {
@@ -38,13 +39,16 @@ void AppendValue(const Value& value, std::string& key) {
 }
 
 // Writes a parameter as its value and a column as its place in the schema, so plans can share keys.
-void AppendExpr(const Expr& expr, const Query& query, size_t call, std::string& key) {
+// Without a query, the columns have those numbers already.
+void AppendExpr(const Expr& expr, const Query* query, size_t call, std::string& key) {
   Append(expr.op == Op::kParameter ? Op::kConstant : expr.op, key);
   Append(expr.type, key);
   if (expr.op == Op::kParameter)
-    return AppendValue(query.parameters[expr.index].ValueAt(call), key);
+    return AppendValue(query->parameters[expr.index].ValueAt(call), key);
   if (expr.op == Op::kConstant) return AppendValue(expr.value, key);
-  Append(expr.op == Op::kColumn ? query.plan().columns[expr.index] : expr.index, key);
+  const bool is_renumbered = expr.op == Op::kColumn && query != nullptr;
+  Append(is_renumbered ? query->plan().columns[expr.index] : expr.index, key);
+  if (expr.op == Op::kKeyCode) AppendValue(std::string(IdentityOfJoins(*query)), key);
   Append(static_cast<uint32_t>(expr.args.size()), key);
   for (const Expr& arg : expr.args) AppendExpr(arg, query, call, key);
 }
@@ -52,10 +56,13 @@ void AppendExpr(const Expr& expr, const Query& query, size_t call, std::string& 
 std::string KeyOfTables(char kind, const LookupRequest& request, const void* source) {
   std::string key(1, kind);
   Append(source, key);
+  if (source == request.query.table.get()) {
+    AppendValue(std::string(IdentityOfJoins(request.query)), key);
+  }
   Append(request.start, key);
   Append(request.tables.size(), key);
   for (const auto& table : request.tables) {
-    AppendExpr(table.input->expr, request.query, request.first_call, key);
+    AppendExpr(table.input->expr, &request.query, request.first_call, key);
   }
   return key;
 }
@@ -83,8 +90,15 @@ std::string LookupCache::KeyOfLookups(const LookupRequest& request) {
   if (domain == nullptr) return key;
   if (request.call_count > 1 && std::ranges::any_of(domain->constants, UsesParameters)) return {};
   for (const Expr& constant : domain->constants) {
-    AppendExpr(constant, request.query, request.first_call, key);
+    AppendExpr(constant, &request.query, request.first_call, key);
   }
+  return key;
+}
+
+std::string LookupCache::KeyOfValues(char kind, const void* version, std::span<const Expr> values) {
+  std::string key(1, kind);
+  Append(version, key);
+  for (const Expr& value : values) AppendExpr(value, nullptr, 0, key);
   return key;
 }
 

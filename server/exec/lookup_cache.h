@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <list>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "absl/base/thread_annotations.h"
@@ -14,6 +15,7 @@
 
 namespace gpuagg::engine {
 
+struct Expr;
 struct LookupRequest;
 
 // Keeps the whole look-up tables and the text domains (lookups.h) that were used last. Each has a
@@ -39,6 +41,9 @@ class LookupCache {
   // REQUIRES: CanKeepTables().
   static std::string KeyOfCompact(const LookupRequest& request, const void* source);
   static std::string KeyOfLookups(const LookupRequest& request);
+  // A key for something of this kind that is made from values of a table's version. Their columns
+  // are numbered as in its schema, and they have no parameters.
+  static std::string KeyOfValues(char kind, const void* version, std::span<const Expr> values);
 
   // Returns null if there is none.
   Pointer Find(absl::string_view key);

@@ -10,6 +10,8 @@
 #include "server/base/threads.h"
 #include "server/compiler/program.h"
 #include "server/exec/entry_function.h"
+#include "server/exec/joined_sides.h"
+#include "server/exec/row_values.h"
 #include "server/exec/used_codes.h"
 #include "server/scalar/evaluate.h"
 #include "server/scalar/regex/cache.h"
@@ -114,7 +116,10 @@ class LookupMaker {
     return errors_.Checked(CellOf(*value, type));
   }
   Cell AddValueOf(const Expr& expr) {
-    return AddValue(Evaluate(expr, {.parameters = parameters_, .columns = columns_}), expr.type);
+    return AddValue(
+        Evaluate(expr,
+                 {.parameters = parameters_, .columns = columns_, .key_texts = KeyTextsOf(query_)}),
+        expr.type);
   }
 
   absl::Status Fill(const Input& input, const std::vector<uint32_t>* codes, LookupTable& table) {
@@ -123,7 +128,7 @@ class LookupMaker {
     lookups_.bytes += CellsOfTable(texts.size(), codes != nullptr) * sizeof(Cell);
     RETURN_IF_ERROR(Charge(0));
     table.Reset(texts.entries.size(), codes, {.error = kPending});
-    EntryFunction function(input, parameters_);
+    EntryFunction function(input, parameters_, KeyTextsOf(query_));
     for (size_t first = 0; first < texts.size(); first += kEntriesPerRound) {
       const size_t count = std::min(kEntriesPerRound, texts.size() - first);
       Round round{texts, first, std::span(table.own_cells).subspan(first, count)};
@@ -157,7 +162,7 @@ class LookupMaker {
       round.results.resize(count);
     }
     RunInParallel(threads, [&](size_t thread) {
-      EntryFunction function(input, parameters_);
+      EntryFunction function(input, parameters_, KeyTextsOf(query_));
       regex::Cache patterns;
       const regex::Cache::Use use(patterns);
       size_t bytes = 0;
@@ -300,11 +305,12 @@ void LookupTable::Describe(size_t word, bool is_leased, kernels::ColumnRef& colu
   column.lookup_size = size;
 }
 
-Cell LookupTable::CellOfRow(const SourceChunk& chunk, size_t column, uint32_t row) const {
+Cell LookupTable::CellOfRow(const Query& query, int column, const SourceChunk& chunk,
+                            uint32_t row) const {
   if (distinct_rows) return cells[distinct_rows->Find(chunk, row).value_or(size)];
-  const ChunkColumn& codes = chunk.columns[column];
-  if (!codes.validity.empty() && !BitAt(codes.validity, row)) return null_cell();
-  const auto code = static_cast<uint32_t>(CodeAt(codes, row));
+  const std::optional<Int128> held = HeldValue(query, column, chunk, row);
+  if (!held) return null_cell();
+  const auto code = static_cast<uint32_t>(*held);
   if (!is_sparse) return CellOfCode(code);
   const absl::string_view list(reinterpret_cast<const char*>(&cells[size + 1]), size * sizeof code);
   uint32_t place = 0;

@@ -51,8 +51,9 @@ struct LookupTable {
   // The cell for a code of a whole table, or for NULL. REQUIRES: the table has `cells`.
   kernels::Cell CellOfCode(uint32_t code) const;
   kernels::Cell null_cell() const;
-  // The cell of a row, or NULL's if the table does not cover it. `column` is in the chunk.
-  kernels::Cell CellOfRow(const SourceChunk& chunk, size_t column, uint32_t row) const;
+  // The cell of a row, or NULL's if the table does not cover it. `column` is in Plan::columns.
+  kernels::Cell CellOfRow(const Query& query, int column, const SourceChunk& chunk,
+                          uint32_t row) const;
 
   // Points a column at the table. If it has `cells`, those are at `word` of the block's data, or of
   // the group buffer if they are leased.
@@ -70,6 +71,7 @@ struct LookupTable {
   uint32_t compact_bytes = 0;         // for each value
   std::shared_ptr<const void> owner;  // of `cells`
   std::shared_ptr<const SpareRange> pooled;
+  size_t pooled_bytes = 0;  // of `pooled`
 };
 
 struct Lookups {

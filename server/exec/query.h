@@ -18,7 +18,14 @@
 
 namespace gpuagg::engine {
 
+class JoinedSides;  // joined_sides.h
 class LookupCache;
+
+// The rows of a table, a batch or a subquery's result.
+struct RelationRows {
+  Source source;
+  std::shared_ptr<const void> version;  // as Query::table
+};
 
 struct CallError {
   uint32_t call = 0;
@@ -40,6 +47,11 @@ struct Query {
   // Keeps a resident table's version, which `source` views; null for a batch. Queries on one
   // version have one pointer.
   std::shared_ptr<const void> table;
+  // Unless the plan reads one table: all that the statement names, as they were at one moment.
+  // AttachRelations() then sets `source`, whose columns are the plan's schema, `table` and `joins`.
+  std::vector<RelationRows> named_tables;
+  std::shared_ptr<const JoinedSides> joins;
+  bool awaits_subqueries = false;       // it has no source until they have run: see subqueries.h
   LookupCache* lookup_cache = nullptr;  // if null, its look-up tables are not cached
 
   size_t call_count = 1;
@@ -49,7 +61,7 @@ struct Query {
   // Calls with a bad range or parameter, in order. They are safe to run, but only need reporting.
   std::vector<CallError> invalid_calls;
 
-  // ChooseStringForm() sets these: the pool that every device reads, and whether that is a CPU's.
+  // FindCommonPool() sets these: the pool that every device reads, and whether that is a CPU's.
   int common_pool = kNoPool;
   bool runs_on_cpu = false;
 
@@ -62,6 +74,12 @@ struct Query {
   const void* client = nullptr;
 
   const Plan& plan() const { return prepared->plan; }
+
+  void ReleaseTables() {
+    joins = nullptr;
+    table = nullptr;
+    named_tables.clear();
+  }
 
   // About the most memory that it takes to compile the plan's scans for particular rows.
   size_t BytesToCompile() const { return 2 * prepared->bytes; }

@@ -10,6 +10,7 @@
 #include "server/exec/morsel_loop.h"
 #include "server/exec/selection.h"
 #include "server/exec/strategy.h"
+#include "server/exec/subqueries.h"
 #include "server/exec/table_statistics.h"
 #include "server/result/plain_calls.h"
 
@@ -54,7 +55,8 @@ void QueryRun::Reset(const Query& query) {
 
 void QueryRun::Start(const Query& query) {
   Reset(query);
-  may_join_job_ = query.prepared->nodes_per_group <= kMaxSharedNodesPerGroup;
+  may_join_job_ =
+      query.prepared->nodes_per_group <= kMaxSharedNodesPerGroup && !query.awaits_subqueries;
   staged_retry_ = {};
   ResetStrategies();
 }
@@ -90,6 +92,7 @@ bool QueryRun::StartsStaged() {
 }
 
 bool QueryRun::CostsAtMost(uint64_t limit) {
+  if (query_->awaits_subqueries) return false;
   if (StartsStaged()) return staged_calls_[0].cost() * query_->call_count <= limit;
   uint64_t row_cost = 0;
   for (const PreparedScan& scan : query_->prepared->scans) row_cost += scan.program.row_cost;
@@ -166,6 +169,12 @@ absl::Status QueryRun::RunCalls(Accumulator& accumulator, absl::FunctionRef<bool
   while (!is_done()) {
     if (SkipInvalidCall()) continue;
     const size_t call = builder_.calls_done();
+    if (query_->awaits_subqueries) {
+      absl::StatusOr<ResultPart> rows =
+          RunWithSubqueries(executor_, *query_, call, sink_, answer().execution);
+      rows.ok() ? builder_.AddRows(*std::move(rows)) : builder_.AddError(rows.status());
+      continue;
+    }
     const char* why_not_staged = staged_calls_.WhyNot(call);
     const CallSize size = small_calls_.SizeOf(call);
     // Choosing between the other strategies compiles the scan, which a cancelled query is spared.

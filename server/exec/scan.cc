@@ -9,6 +9,7 @@
 #include "server/compiler/domain_texts.h"
 #include "server/compiler/scan_stats.h"
 #include "server/exec/find_rows.h"
+#include "server/exec/joined_sides.h"
 #include "server/exec/string_work.h"
 #include "server/exec/used_codes.h"
 
@@ -200,6 +201,7 @@ void Scan::ExpectRows(std::span<const ChunkRows> rows) {
 
 bool Scan::MaySendTable(size_t input) const {
   const Input& loaded = inputs().inputs[input];
+  if (loaded.is_of_side()) return !query_->joins->TableOf(loaded).cells.empty();
   return HasLookup(loaded) && !values_.IsPooled(input) &&
          !DomainTexts(inputs(), query_->plan().columns, query_->source).Starts(loaded);
 }
@@ -208,7 +210,12 @@ size_t Scan::LookupWords() const {
   size_t words = 0;
   for (size_t input = 0; input < inputs().inputs.size(); ++input) {
     if (!MaySendTable(input)) continue;
-    const size_t entries = query_->DictionaryOf(inputs().inputs[input].column).entries().size();
+    const Input& loaded = inputs().inputs[input];
+    if (loaded.is_of_side()) {
+      words += PaddedWords(query_->joins->TableOf(loaded).cells.size());
+      continue;
+    }
+    const size_t entries = query_->DictionaryOf(loaded.column).entries().size();
     const bool is_sparse = IsSparse(expected_rows_, entries);
     words += PaddedWords(CellsOfTable(is_sparse ? expected_rows_ : entries, is_sparse));
   }
@@ -218,7 +225,7 @@ size_t Scan::LookupWords() const {
 bool Scan::HasSparseLookups(size_t call, RowRange rows) {
   size_t entries = 0;
   for (size_t input = 0; input < inputs().inputs.size(); ++input) {
-    if (!MaySendTable(input)) continue;
+    if (!MaySendTable(input) || inputs().inputs[input].is_of_side()) continue;
     const Dictionary& dictionary = query_->DictionaryOf(inputs().inputs[input].column);
     entries = std::max(entries, dictionary.entries().size());
   }

@@ -139,7 +139,9 @@ class Scan {
 ScanStats StatsOf(const Query& query, const Stage& stage, const ScanInputs& inputs, RowRange rows);
 
 // Whether the input has a look-up table, and the words that a table of `cells` takes.
-inline bool HasLookup(const Input& input) { return input.needs_table && !input.is_per_row(); }
+inline bool HasLookup(const Input& input) {
+  return input.is_joined || (input.needs_table && !input.is_per_row());
+}
 constexpr size_t PaddedWords(size_t cells) {
   return RoundUp(cells * sizeof(kernels::Cell), kernels::kColumnAlignmentBytes) / kWordBytes;
 }

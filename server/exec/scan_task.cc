@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "server/base/request_scope.h"
+#include "server/exec/joined_sides.h"
+#include "server/exec/row_values.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -40,12 +42,28 @@ ColumnRef GatherColumn(const ChunkColumn& column, const RowMap::Slice& slice, bo
   return ref;
 }
 
-ColumnRef GatherLookedUp(const LookupTable& table, size_t column, const RowMap::Slice& slice,
-                         Block& block) {
+Cell CellOfSide(const Query& query, const Input& input, const SourceChunk& chunk, uint32_t row) {
+  const std::optional<Int128> held = HeldValue(query, input.column, chunk, row);
+  const int word = input.expr.op == Op::kNumericWord ? input.expr.index : 0;
+  return held ? Cell{.value = static_cast<int64_t>(*held >> 64 * word)} : Cell{.is_null = 1};
+}
+
+// Points a joined input at its table, which `column` already describes.
+void DescribeJoined(const Query& query, const Input& input, const LookupTable& table,
+                    ColumnRef& column) {
+  column.values_byte = table.pooled != nullptr ? table.pooled_bytes : table.cells.size_bytes();
+  const Join* join = query.plan().JoinOf(input.column);
+  if (input.expr == join->row)
+    query.joins->index(join - query.plan().joins.data()).Describe(column);
+}
+
+ColumnRef GatherLookedUp(const Query& query, const Input& input, const LookupTable& table,
+                         const RowMap::Slice& slice, Block& block) {
   std::vector<Cell> cells;
   cells.reserve(slice.end - slice.begin + 1);
   for (uint32_t row = slice.begin; row < slice.end; ++row) {
-    cells.push_back(table.CellOfRow(*slice.chunk, column, row));
+    cells.push_back(input.is_of_side() ? CellOfSide(query, input, *slice.chunk, row)
+                                       : table.CellOfRow(query, input.column, *slice.chunk, row));
   }
   cells.push_back(table.null_cell());
   return {.encoding = kernels::kRowNumbers,
@@ -78,7 +96,8 @@ void ScanTask::WriteChunks(const RowMap& rows, kernels::Task& task, Block& block
   }
   for (size_t index = 0; index < inputs.inputs.size(); ++index) {
     const Input& input = inputs.inputs[index];
-    const auto table = input.needs_table ? values.table(index).cells : std::span<const Cell>();
+    const bool has_table = input.needs_table || input.is_joined;
+    const auto table = has_table ? values.table(index).cells : std::span<const Cell>();
     const bool sends_cells = input.is_per_row() || (on_host && !table.empty());
     const bool sends_table = !table.empty() && !sends_cells;
     size_t table_word = 0;
@@ -91,12 +110,16 @@ void ScanTask::WriteChunks(const RowMap& rows, kernels::Task& task, Block& block
     }
     size_t place = task.chunks + kWordsOf<kernels::Chunk> + index * kWordsOf<ColumnRef>;
     for (const RowMap::Slice& slice : slices) {
-      const ChunkColumn& column = slice.chunk->columns[SchemaIndex(query, input)];
-      ColumnRef ref =
-          sends_cells ? GatherLookedUp(values.table(index), SchemaIndex(query, input), slice, block)
-                      : GatherColumn(column, slice, rows.IsPooled(*slice.chunk), block);
-      if (input.needs_table && !sends_cells) {
-        values.table(index).Describe(table_word, leased_lookups.has_value(), ref);
+      ColumnRef ref{.encoding = kernels::kJoined};
+      if (sends_cells) {
+        ref = GatherLookedUp(query, input, values.table(index), slice, block);
+      } else {
+        if (!input.is_joined) {
+          ref = GatherColumn(slice.chunk->columns[SchemaIndex(query, input)], slice,
+                             rows.IsPooled(*slice.chunk), block);
+        }
+        if (has_table) values.table(index).Describe(table_word, leased_lookups.has_value(), ref);
+        if (input.is_joined) DescribeJoined(query, input, values.table(index), ref);
       }
       block.Write(place, ref);
       place += task.chunk_words;
@@ -143,8 +166,9 @@ Footprint ScanTask::footprint() const {
     const SourceColumn& column = query.source.columns[SchemaIndex(query, input)];
     const size_t index = &input - scan->inputs().inputs.data();
     const bool sends_cells = input.is_per_row() || (on_host && scan->MaySendTable(index));
-    const size_t bits =
-        sends_cells ? 8 * sizeof(Cell) : column.value_bits + (column.stats.has_nulls ? 1 : 0);
+    const size_t stored_bits =
+        input.is_joined ? 0 : column.value_bits + (column.stats.has_nulls ? 1 : 0);
+    const size_t bits = sends_cells ? 8 * sizeof(Cell) : stored_bits;
     footprint.rows.bits_per_row += bits;
     if (sends_cells) footprint.rows.bits_per_pooled_row += bits;
     // A slice may begin with rows that it does not need, back to a tile boundary.

@@ -6,6 +6,7 @@
 
 #include "absl/hash/hash.h"
 #include "server/base/status.h"
+#include "server/exec/joined_sides.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -35,6 +36,7 @@ bool HaveSameData(const SharedScanQuery& a, const SharedScanQuery& b) {
   };
   return &a == &b ||
          (a.capacity() == b.capacity() &&
+          IdentityOfJoins(a.scan.query()) == IdentityOfJoins(b.scan.query()) &&
           std::ranges::equal(a.scan.inputs().domains, b.scan.inputs().domains, {},
                              &TextDomain::is_ordered, &TextDomain::is_ordered) &&
           HasReusableLookups(a.scan) && HasReusableLookups(b.scan) &&

@@ -128,6 +128,8 @@ class LineWriter {
         return Put(plan_.first_stage().keys[expr.index]);
       case Op::kAggregate:
         return Put(plan_.aggregates[expr.index]);
+      case Op::kKeyCode:
+        return Put(args[0]);
       case Op::kCast:
         return Put(args[0], "::", TypeName(expr.type));
       case Op::kCase:
@@ -172,8 +174,8 @@ std::vector<std::string> DescribeStage(const Plan& plan, size_t index, absl::str
   const bool is_last = index + 1 == plan.stages.size();
   std::vector lines = {
       absl::StrCat("Stage ", index + 1, ", ", where, ": ",
-                   is_scan ? Escaped(plan.table) : absl::StrCat("stage ", stage.source + 1), " -> ",
-                   NameIn(kSinks, stage.sink))};
+                   is_scan ? Escaped(plan.root.name) : absl::StrCat("stage ", stage.source + 1),
+                   " -> ", NameIn(kSinks, stage.sink))};
   const auto add = [&]<typename Item>(const char* label, const std::vector<Item>& items,
                                       const char* separator = ", ") {
     if (items.empty()) return;
@@ -182,6 +184,13 @@ std::vector<std::string> DescribeStage(const Plan& plan, size_t index, absl::str
     lines.push_back(writer.Finish());
   };
 
+  for (const Join& join : plan.joins) {
+    if (!is_scan) break;
+    const std::string label =
+        absl::StrCat(join.is_inner ? "Join" : "Left join", " to ", Escaped(join.key.relation.name),
+                     " (", Escaped(join.key.names), ")");
+    add(label.c_str(), join.probes);
+  }
   add("Filter", stage.filters, " AND ");
   if (is_scan && plan.selects_rows()) {
     add("Columns", plan.aggregates);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/base/request_scope.h"
+#include "server/exec/joined_sides.h"
 #include "server/exec/scan.h"
 #include "server/exec/staged_call.h"
 
@@ -16,7 +17,7 @@ std::shared_ptr<const StagedProgram> StagedProgramFor(const Query& query,
     const absl::ReaderMutexLock lock(&staging.mutex);
     const bool is_same_version =
         !staging.table.owner_before(query.table) && !query.table.owner_before(staging.table);
-    if (is_same_version) return staging.program;
+    if (is_same_version && staging.joins == IdentityOfJoins(query)) return staging.program;
   }
   MemoryCharge charge;
   if (!charge.Cover(query.BytesToCompile()).ok()) return nullptr;
@@ -30,6 +31,7 @@ std::shared_ptr<const StagedProgram> StagedProgramFor(const Query& query,
   if (query.table != nullptr && RequestScope::status().ok()) {
     const absl::MutexLock lock(&staging.mutex);
     staging.table = query.table;
+    staging.joins = std::string(IdentityOfJoins(query));
     staging.program = program;
   }
   return program;

@@ -166,7 +166,8 @@ double RowsWorthString(const Query& query) {
   return query.runs_on_cpu ? kRowsWorthStringOnCpu : kRowsWorthStringOnGpu;
 }
 
-void ChooseStringForm(const DeviceSet& devices, Query& query) {
+void FindCommonPool(const DeviceSet& devices, Query& query) {
+  query.common_pool = kNoPool;
   if (query.table == nullptr) return;
   // Any device may be given the rows, if the others fail.
   const int pool = devices.all()[0].info.pool.number;
@@ -175,6 +176,11 @@ void ChooseStringForm(const DeviceSet& devices, Query& query) {
   };
   query.common_pool = std::ranges::all_of(devices.all(), has_pool) ? pool : kNoPool;
   query.runs_on_cpu = absl::string_view(devices.all()[0].info.kind) == "cpu";
+}
+
+void ChooseStringForm(const DeviceSet& devices, Query& query) {
+  if (query.table == nullptr) return;
+  FindCommonPool(devices, query);
   const StringForms* forms = query.prepared->string_forms.get();
   if (forms == nullptr || !CanRead(forms->orders(), query)) return;
   const std::optional<uint64_t> order_cost = CostOfAll(forms->orders(), query);

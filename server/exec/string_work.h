@@ -20,6 +20,9 @@ namespace gpuagg::engine {
 // A kernel reads the strings of this many rows in the time that the host takes for one string.
 double RowsWorthString(const Query& query);
 
+// Sets the query's `common_pool` and `runs_on_cpu`. ChooseStringForm() does so too.
+void FindCommonPool(const DeviceSet& devices, Query& query);
+
 // Gives the query the form of its plan in which the kernel reads strings, as far as every device
 // can do that for every call.
 void ChooseStringForm(const DeviceSet& devices, Query& query);

@@ -38,7 +38,7 @@ std::optional<uint64_t> StateOf(const State& state, const Plan& plan, const Sour
 std::optional<std::vector<uint64_t>> StatesFromStatistics(const Query& query, RowRange rows) {
   const Plan& plan = query.plan();
   const Stage& scan = plan.first_stage();
-  if (query.table == nullptr || plan.scan_count > 1 || !scan.keys.empty() ||
+  if (query.table == nullptr || !plan.joins.empty() || plan.scan_count > 1 || !scan.keys.empty() ||
       !scan.filters.empty() || !std::ranges::all_of(scan.states, IsStatistic)) {
     return std::nullopt;
   }

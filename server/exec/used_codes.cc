@@ -5,6 +5,7 @@
 
 #include "server/base/integers.h"
 #include "server/base/request_scope.h"
+#include "server/exec/row_values.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -15,20 +16,20 @@ static_assert(kUsedCodeBytesPerRow == kBitmapWordsPerRow * sizeof(uint64_t) + si
 
 }  // namespace
 
-absl::Status FindUsedCodes(std::span<const ChunkRows> rows, size_t column, size_t dictionary_size,
+absl::Status FindUsedCodes(const Query& query, int column, std::span<const ChunkRows> rows,
                            std::vector<uint32_t>& codes) {
+  const size_t dictionary_size = query.DictionaryOf(column).entries().size();
   const size_t count = CountOf(rows);
   const size_t words = DivideUp(dictionary_size, 64);
   std::vector<uint64_t> bitmap(words <= kBitmapWordsPerRow * count ? words : 0);
   codes.clear();
   codes.reserve(std::min(count, dictionary_size));
   for (const ChunkRows& part : rows) {
-    const ChunkColumn& values = part.chunk->columns[column];
     if (!RequestScope::Spend(part.count)) return RequestScope::status();
     for (uint32_t i = 0; i < part.count; ++i) {
-      const uint32_t row = RowOf(part, i);
-      if (!values.validity.empty() && !BitAt(values.validity, row)) continue;
-      const auto code = static_cast<uint32_t>(CodeAt(values, row));
+      const std::optional<Int128> held = HeldValue(query, column, *part.chunk, RowOf(part, i));
+      if (!held) continue;
+      const auto code = static_cast<uint32_t>(*held);
       if (bitmap.empty()) {
         codes.push_back(code);
       } else {

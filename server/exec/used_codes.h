@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "server/data/source.h"
 #include "server/data/value_index.h"
+#include "server/exec/query.h"
 
 namespace gpuagg::engine {
 
@@ -24,9 +25,10 @@ inline uint32_t RowOf(const ChunkRows& rows, uint32_t item) {
 // The most memory that FindUsedCodes() takes for each row.
 inline constexpr size_t kUsedCodeBytesPerRow = 36;
 
-// Sets `codes` to the different codes that the rows have in a text column, in ascending order. The
-// cost follows the rows, however large the dictionary is. Fails if the request is interrupted.
-absl::Status FindUsedCodes(std::span<const ChunkRows> rows, size_t column, size_t dictionary_size,
+// Sets `codes` to the different codes that the rows have in one of Plan::columns, in ascending
+// order. The cost follows the rows, however large the dictionary is. Fails if the request is
+// interrupted.
+absl::Status FindUsedCodes(const Query& query, int column, std::span<const ChunkRows> rows,
                            std::vector<uint32_t>& codes);
 
 }  // namespace gpuagg::engine

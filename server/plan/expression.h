@@ -97,6 +97,10 @@ enum class Op : uint8_t {
   kRegexIMatch,     // text, pattern
   kRegexReplace,    // text, pattern, replacement[, flags]
   kRegexSubstring,  // text, pattern; NULL if it does not match
+
+  // Text: its int4 code in the plan's text key number `index`, counted through the joins' keys in
+  // order. NULL if no row of that side has the text.
+  kKeyCode,
 };
 
 // Stored partial states hold these numbers, so they never change.

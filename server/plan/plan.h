@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,10 +13,11 @@
 #include "absl/status/status.h"
 #include "server/data/types.h"
 #include "server/plan/expression.h"
+#include "server/plan/joins.h"
 
 // A plan is a list of stages. A *stage* reads a source, drops the rows that fail its filters, and
-// puts the rest into a *sink*. The source is the query's input (a table or a batch), or the output
-// of an earlier stage.
+// puts the rest into a *sink*. The source is the plan's input (a table, a batch or a subquery's
+// result, with any joins: see joins.h), or the output of an earlier stage.
 //
 // A stage that reads the input is a *scan*. Scans come first in the list. Their expressions are
 // compiled to bytecode and run on a device, and the other stages run on the host.
@@ -155,11 +157,15 @@ struct Output {
 // What EXPLAIN makes of a query: a description, or a description of one run.
 enum class Explain : uint8_t { kNo, kPlan, kAnalyze };
 
+struct Subquery;
 struct Version1Plan;
 
 // A query, planned for one schema and one set of parameter types. Immutable once made.
 struct Plan {
-  std::string table;                      // the FROM name
+  Relation root;
+  std::vector<Join> joins;
+  // Keys that let GROUP BY leave out their relations' other columns.
+  std::vector<RelationKey> grouped_keys;
   std::vector<int> columns;               // the schema's columns that the query reads, ascending
   std::vector<std::string> column_names;  // as `columns`
   // A parameter that was inferred to be numeric has precision 0: its values decide its scale.
@@ -181,6 +187,19 @@ struct Plan {
   // Plans the statement again, to read partial states of format version 1: see version_1_plan.h.
   std::function<absl::Status(Version1Plan&)> plan_version_1;
 
+  // These are only in a statement's own plan, and not in those of its subqueries.
+  // Each subquery reads only the results of earlier ones. Null if the plan needs none run first.
+  std::shared_ptr<const std::vector<Subquery>> subqueries;
+  // From this parameter on, each subquery has Subquery::kParameters for its value.
+  int first_subquery_parameter = 0;
+  // What any of the plans reads of the first table that the statement names, which may be a batch.
+  std::vector<int> first_table_columns;
+
+  // Whether it only scans one table, so that its rows may come in parts.
+  bool reads_one_table() const { return joins.empty() && subqueries == nullptr; }
+  // The join whose side has this one of `columns`, or null for the root.
+  const Join* JoinOf(int column) const { return FindJoin(joins, column); }
+
   std::span<const Stage> scans() const { return {stages.data(), scan_count}; }
   const Stage& first_stage() const { return stages.front(); }
   Stage& first_stage() { return stages.front(); }
@@ -199,6 +218,21 @@ struct Plan {
     }
     return static_cast<int>(index);
   }
+};
+
+struct Subquery {
+  enum class Use : uint8_t {
+    kRows,    // as a relation
+    kValue,   // its parameters are the columns of its only row, or NULL
+    kExists,  // its first parameter is whether it has a row
+  };
+  static constexpr int kParameters = 2;
+
+  Use use = Use::kRows;
+  // The result is the rows of each in turn, as in UNION ALL. None if nothing uses the result.
+  std::vector<Plan> arms;
+  Schema schema;
+  std::vector<int> columns;  // those of the schema that are used, and so are the arms' outputs
 };
 
 }  // namespace gpuagg::engine

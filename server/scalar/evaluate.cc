@@ -5,6 +5,7 @@
 
 #include "server/base/request_scope.h"
 #include "server/base/status.h"
+#include "server/data/dictionary.h"
 #include "server/scalar/functions.h"
 #include "server/scalar/number_functions.h"
 #include "server/scalar/unconstrained.h"
@@ -93,6 +94,13 @@ absl::StatusOr<Value> EvaluateIn(const Expr& expr, const Bindings& bindings) {
   return saw_null ? Value() : BoolValue(false);
 }
 
+absl::StatusOr<Value> EvaluateKeyCode(const Expr& expr, const Bindings& bindings) {
+  ASSIGN_OR_RETURN(const Value text, Evaluate(expr.args[0], bindings));
+  if (IsNull(text)) return Value();
+  const auto code = bindings.key_texts[expr.index]->Find(std::get<std::string>(text));
+  return code ? Value(Int128{*code}) : Value();
+}
+
 int CompareArguments(const Arguments& args) {
   const DataType left_type = args.call.args[0].type;
   const DataType right_type = args.call.args[1].type;
@@ -166,6 +174,8 @@ absl::StatusOr<Value> Evaluate(const Expr& expr, const Bindings& bindings) {
       return EvaluateCoalesce(expr, bindings);
     case Op::kIn:
       return EvaluateIn(expr, bindings);
+    case Op::kKeyCode:
+      return EvaluateKeyCode(expr, bindings);
     default:
       return EvaluateCall(expr, bindings);
   }

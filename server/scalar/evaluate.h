@@ -8,12 +8,15 @@
 
 namespace gpuagg::engine {
 
+class Dictionary;
+
 // The values of an expression's leaves. A kind of leaf that it does not have can be left empty.
 struct Bindings {
   std::span<const Value> parameters;
   std::span<const Value> columns;
   std::span<const Value> keys;
   std::span<const Value> aggregates;
+  std::span<const Dictionary* const> key_texts;  // for Op::kKeyCode
 };
 
 // Evaluates what is not per-row work: constants, dictionary entries and groups. It agrees with the

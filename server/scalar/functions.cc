@@ -158,6 +158,8 @@ constexpr Function kFunctions[] = {
      .host = regex::Replace},
     {.op = Op::kRegexSubstring, .names = {"substring"},
      .host = regex::Substring, .can_give_null = true},
+
+    {.op = Op::kKeyCode, .names = {"key_code"}, .can_fail = false, .can_give_null = true},
 };
 // clang-format on
 

@@ -7,10 +7,8 @@
 
 #include "server/base/status.h"
 #include "server/base/utf8.h"
-#include "server/sql/bind/aggregation.h"
-#include "server/sql/bind/clauses.h"
-#include "server/sql/bind/grouping.h"
-#include "server/sql/bind/logic.h"
+#include "server/sql/bind/select.h"
+#include "server/sql/parse/errors.h"
 #include "server/sql/parse/parse.h"
 
 namespace gpuagg::engine {
@@ -23,118 +21,15 @@ constexpr size_t kMaxMessageBytes = 1000;
 // Pinning a literal can make a test's other literals unfit for lifting, but seldom twice.
 constexpr int kMostBindings = 4;
 
-template <typename Visit>
-void VisitTree(Expr& expr, const Visit& visit) {
-  visit(expr);
-  for (Expr& arg : expr.args) VisitTree(arg, visit);
-}
-
-template <typename Visit>
-void VisitScans(Plan& plan, const Visit& visit) {
-  for (Stage& scan : std::span(plan.stages).first(plan.scan_count)) {
-    for (Expr& filter : scan.filters) VisitTree(filter, visit);
-    for (Expr& key : scan.keys) VisitTree(key, visit);
-    for (State& state : scan.states) {
-      for (Expr& arg : state.args) VisitTree(arg, visit);
-      if (state.filter) VisitTree(*state.filter, visit);
-    }
+absl::StatusOr<std::vector<std::string>> TableNames(const ParseTree& tree) {
+  RETURN_IF_ERROR(RefuseClauses(tree, tree.select()));
+  std::vector<std::string> names = TablesOf(tree.select());
+  if (names.size() > kMaxRanges) {
+    return PastLimit(sql_state::kStatementTooComplex, 0,
+                     "the statement names too many tables; the limit is ", kMaxRanges);
   }
-}
-
-// Visits what is evaluated after the scans, but for the fractions of percentiles.
-template <typename Visit>
-void VisitLastStage(Plan& plan, const Visit& visit) {
-  Stage& last = plan.last_stage();
-  for (Expr& filter : last.filters) VisitTree(filter, visit);
-  for (SortKey& key : last.order_by) VisitTree(key.expr, visit);
-  if (last.offset) VisitTree(*last.offset, visit);
-  if (last.limit) VisitTree(*last.limit, visit);
-  for (Output& output : plan.outputs) {
-    VisitTree(output.expr, visit);
-    if (output.exact) VisitTree(*output.exact, visit);
-  }
-}
-
-// Lists the columns that are read, and numbers them by that list instead of by the schema.
-void NumberColumns(const Schema& schema, Plan& plan) {
-  std::vector<int> numbers(schema.size(), -1);
-  VisitScans(plan, [&](const Expr& expr) {
-    if (expr.op == Op::kColumn) numbers[expr.index] = 0;
-  });
-  for (int column = 0; column < std::ssize(numbers); ++column) {
-    if (numbers[column] < 0) continue;
-    numbers[column] = static_cast<int>(plan.columns.size());
-    plan.columns.push_back(column);
-    plan.column_names.push_back(schema[column].name);
-  }
-  VisitScans(plan, [&](Expr& expr) {
-    if (expr.op == Op::kColumn) expr.index = numbers[expr.index];
-  });
-}
-
-Terms RowFilters(Builder& b, const Clauses& clauses) {
-  Terms conditions;
-  if (clauses.where != nullptr) conditions.push_back(clauses.where);
-  // As in PostgreSQL, a test of the keys alone drops a group's rows before they can raise.
-  if (clauses.having.term != nullptr && !clauses.group_by.empty()) {
-    for (const Term* test : FiltersOf(b, {clauses.having.term})) {
-      if (!test->has_aggregate && !test->may_raise && test->failure.ok() &&
-          test->runs_on_device()) {
-        conditions.push_back(test);
-      }
-    }
-  }
-  return FiltersOf(b, conditions);
-}
-
-// Restates each expression that is evaluated after aggregation.
-absl::Status MoveOverGroups(Grouping& grouping, Clauses& clauses) {
-  for (Item& output : clauses.outputs) {
-    ASSIGN_OR_RETURN(output.term, grouping.OverGroups(output));
-  }
-  for (SortItem& sort : clauses.order_by) {
-    ASSIGN_OR_RETURN(sort.item.term, grouping.OverGroups(sort.item));
-  }
-  for (const SortItem& key : grouping.TieBreakers(clauses)) clauses.order_by.push_back(key);
-  if (clauses.having.term != nullptr) {
-    ASSIGN_OR_RETURN(clauses.having.term, grouping.OverGroups(clauses.having));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status EmitGroupClauses(Builder& b, Aggregation& aggregation, const Clauses& clauses,
-                              Plan& plan) {
-  for (size_t i = 0; i < clauses.outputs.size(); ++i) {
-    const Term* term = clauses.outputs[i].term;
-    Output output{.name = clauses.output_names[i]};
-    if (term->type == kUnconstrained) {
-      if (plan.last_stage().distinct) {
-        ASSIGN_OR_RETURN(output.exact, aggregation.Emit(term, plan));
-      }
-      term = aggregation.AsFloat(term, plan);
-    }
-    ASSIGN_OR_RETURN(output.expr, aggregation.Emit(term, plan));
-    plan.result_schema.push_back({output.name, output.expr.type});
-    plan.outputs.push_back(std::move(output));
-  }
-  if (const Term* having = clauses.having.term; having != nullptr && !having->is_true()) {
-    ASSIGN_OR_RETURN(Expr filter,
-                     aggregation.Emit(AllInOrder(b, FiltersOf(b, {having}), having->at), plan));
-    plan.last_stage().filters.push_back(std::move(filter));
-  }
-  for (const SortItem& sort : clauses.order_by) {
-    if (sort.item.term->is_constant()) continue;
-    ASSIGN_OR_RETURN(Expr expr, aggregation.Emit(sort.item.term, plan));
-    plan.last_stage().order_by.push_back({std::move(expr), sort.descending, sort.nulls_first});
-  }
-  if (clauses.offset != nullptr) {
-    ASSIGN_OR_RETURN(plan.last_stage().offset, b.Emit(clauses.offset));
-  }
-  if (clauses.limit != nullptr) {
-    ASSIGN_OR_RETURN(plan.last_stage().limit, b.Emit(clauses.limit));
-  }
-  plan.last_stage().ChooseOutputSink();
-  return absl::OkStatus();
+  if (!names.empty()) return names;
+  return Unsupported(tree.Find(PG_QUERY__TOKEN__SELECT), "a SELECT that reads no table");
 }
 
 // Gives the plan EXPLAIN's one column. For ANALYZE it also adds a count(*), which tells how many
@@ -149,25 +44,13 @@ void AdaptToExplain(Plan& plan) {
 // Also sets `placements`, unless it is null.
 absl::StatusOr<Plan> PlanSelect(const ParseTree& tree, const Statement& statement,
                                 const Limits& limits, Builder& b, Placements* placements) {
-  ASSIGN_OR_RETURN(const PgQuery__RangeVar* table, TableOf(tree));
-  ASSIGN_OR_RETURN(const Scope scope, Scope::Of(*table, statement.schema));
-  Aggregation aggregation(b);
-  Binder binder(b, aggregation, scope, limits);
-  ASSIGN_OR_RETURN(Clauses clauses, BindClauses(tree.select(), scope, limits, b, binder));
-
-  Plan plan{.table = scope.table()};
-  if (tree.explains()) plan.explain = tree.analyzes() ? Explain::kAnalyze : Explain::kPlan;
-  Terms filters = RowFilters(b, clauses);
-  Grouping grouping(b, aggregation, binder);
-  RETURN_IF_ERROR(grouping.Choose(clauses, plan));
-  RETURN_IF_ERROR(MoveOverGroups(grouping, clauses));
-
-  RETURN_IF_ERROR(aggregation.StartScan(std::move(filters), grouping.keys(), plan));
-  RETURN_IF_ERROR(EmitGroupClauses(b, aggregation, clauses, plan));
-  RETURN_IF_ERROR(b.parameters().Describe(plan));
-  NumberColumns(statement.schema, plan);
-  if (plan.explain != Explain::kNo) AdaptToExplain(plan);
-  if (placements != nullptr) *placements = {grouping.placements(), aggregation.placements()};
+  ASSIGN_OR_RETURN(std::vector<std::string> names, TableNames(tree));
+  ASSIGN_OR_RETURN(Plan plan,
+                   StatementBinder(tree, std::move(names), statement, limits, b).Run(placements));
+  if (tree.explains()) {
+    plan.explain = tree.analyzes() ? Explain::kAnalyze : Explain::kPlan;
+    AdaptToExplain(plan);
+  }
   return plan;
 }
 
@@ -196,7 +79,7 @@ absl::StatusOr<Plan> PlanLifted(const ParseTree& tree, const Statement& statemen
     if (std::ssize(plan.parameter_types) > first_hidden) break;
     // A variant's key holds only what the first plan pinned.
     if (task.first != nullptr && lifted.is_pinned != task.first->is_pinned) break;
-    VisitLastStage(plan, [&](const Expr& expr) {
+    VisitLaterStages(plan, [&](const Expr& expr) {
       lifted.are_used_after_scans |= expr.op == Op::kParameter && expr.index >= first_hidden;
     });
     return plan;
@@ -233,8 +116,10 @@ absl::StatusOr<Plan> PlanStatement(const Statement& statement, const Limits& lim
   absl::StatusOr<Plan> plan = sql::WithTree(statement.sql, limits, [&](const sql::ParseTree& tree) {
     return sql::PlanAsWritten(tree, statement, limits, /*is_version_1=*/false, nullptr);
   });
-  if (plan.ok() && !plan->selects_rows()) {
-    plan->plan_version_1 = std::bind_front(sql::PlanVersion1, statement, limits);
+  if (plan.ok() && !plan->selects_rows() && plan->reads_one_table()) {
+    plan->plan_version_1 =
+        std::bind_front(sql::PlanVersion1,
+                        Statement{statement.sql, statement.schema, statement.parameters}, limits);
   }
   return plan;
 }
@@ -254,15 +139,13 @@ Plan PutLiteralsBack(Plan plan, size_t first, const sql::LiteralValues& values) 
     expr = {.type = expr.type, .value = columns[expr.index - first].ValueAt(0)};
   };
   sql::VisitScans(plan, put_back);
-  sql::VisitLastStage(plan, put_back);
+  sql::VisitLaterStages(plan, put_back);
   return plan;
 }
 
-absl::StatusOr<std::string> TableNameOf(const std::string& text, const Limits& limits) {
-  return sql::WithTree(text, limits, [](const sql::ParseTree& tree) -> absl::StatusOr<std::string> {
-    ASSIGN_OR_RETURN(const PgQuery__RangeVar* table, sql::TableOf(tree));
-    return sql::FullName(*table);
-  });
+absl::StatusOr<std::vector<std::string>> TableNamesOf(const std::string& text,
+                                                      const Limits& limits) {
+  return sql::WithTree(text, limits, sql::TableNames);
 }
 
 }  // namespace gpuagg::engine

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,7 +17,7 @@
 
 // server/sql turns SQL text into a Plan (server/plan/plan.h).
 //
-// A *Statement* is the text together with the table's schema and the parameters' types. parse/
+// A *Statement* is the text together with the tables' schemas and the parameters' types. parse/
 // makes PostgreSQL's *parse tree* of the text. bind/ *binds* the tree: it resolves names and types
 // as PostgreSQL does, and gives a *Term* (bind/term.h) for each expression. The *Builder* owns the
 // terms and folds constants. *Grouping* chooses the keys, and *Aggregation* turns each aggregate
@@ -38,8 +40,14 @@ struct Parameter {
 // Everything that a plan depends on.
 struct Statement {
   std::string sql;
-  Schema schema;
+  Schema schema;                      // of the first table that it names
   std::vector<Parameter> parameters;  // any past the end are not declared
+  std::vector<Schema> other_schemas;
+
+  // These only guide the choice of joins, and the plan says what it assumes of each key. The first
+  // has each resident table's count of rows. The second is asked only about those tables.
+  std::vector<std::optional<uint64_t>> rows;
+  std::function<absl::StatusOr<KeyFacts>(const RelationKey&)> facts_of_key;
 };
 
 // Thread-safe, and safe on any input given 4 MiB of stack. Fails with INVALID_ARGUMENT where
@@ -62,9 +70,12 @@ absl::StatusOr<Plan> PlanWithLiftedLiterals(const Statement& statement, const Li
                                             const Limits& limits, sql::LiftedLiterals& lifted);
 
 // Replaces the hidden parameters, which start at index `first`, with these constants.
+// REQUIRES: the plan has no subqueries.
 Plan PutLiteralsBack(Plan plan, size_t first, const sql::LiteralValues& values);
 
-// The name in FROM, as Plan::table has it. Fails as PlanStatement() would before it needs a schema.
-absl::StatusOr<std::string> TableNameOf(const std::string& text, const Limits& limits);
+// The tables that the statement names, in the order of the text. There is at least one. Fails as
+// PlanStatement() would before it needs a schema.
+absl::StatusOr<std::vector<std::string>> TableNamesOf(const std::string& text,
+                                                      const Limits& limits);
 
 }  // namespace gpuagg::engine

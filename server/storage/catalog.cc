@@ -300,6 +300,21 @@ VersionPointer Catalog::FindVisible(absl::string_view name, const Owner& owner) 
 
 absl::StatusOr<VersionPointer> Catalog::Resolve(absl::string_view name, const Owner& owner) const {
   const absl::ReaderMutexLock lock(&mutex_);
+  return ResolveLocked(name, owner);
+}
+
+absl::Status Catalog::ResolveAll(std::span<const std::string> names, const Owner& owner,
+                                 std::vector<VersionPointer>& tables) const {
+  tables.reserve(tables.size() + names.size());
+  const absl::ReaderMutexLock lock(&mutex_);
+  for (const std::string& name : names) {
+    ASSIGN_OR_RETURN(tables.emplace_back(), ResolveLocked(name, owner));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<VersionPointer> Catalog::ResolveLocked(absl::string_view name,
+                                                      const Owner& owner) const {
   std::span<const VersionPointer> variants = CaseVariants(owner, name);
   if (VersionPointer exact = WithName(variants, name)) return exact;
   if (!owner.is_shared()) {

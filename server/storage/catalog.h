@@ -64,6 +64,9 @@ class Catalog {
   // The table that a FROM name stands for: the one with that name, or else the only one that has it
   // in another case. It takes a reader lock and allocates nothing.
   absl::StatusOr<VersionPointer> Resolve(absl::string_view name, const Owner& owner = {}) const;
+  // Appends the table for each name. No put takes effect between one and the next.
+  absl::Status ResolveAll(std::span<const std::string> names, const Owner& owner,
+                          std::vector<VersionPointer>& tables) const;
   // The table with exactly this name that the owner may read, or null.
   VersionPointer FindVisible(absl::string_view name, const Owner& owner) const;
   // The tables that the owner may read, in order of name.
@@ -83,6 +86,8 @@ class Catalog {
   // One owner's tables, by name in lower case.
   using Namespace = absl::flat_hash_map<std::string, std::vector<VersionPointer>>;
 
+  absl::StatusOr<VersionPointer> ResolveLocked(absl::string_view name, const Owner& owner) const
+      ABSL_SHARED_LOCKS_REQUIRED(mutex_);
   // The owner's own tables that have this name in any case.
   std::span<const VersionPointer> CaseVariants(const Owner& owner, absl::string_view name) const
       ABSL_SHARED_LOCKS_REQUIRED(mutex_);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <deque>
+#include <map>
 #include <numeric>
 #include <string>
 #include <utility>
@@ -29,6 +30,7 @@ using kernels::Segment;
 constexpr size_t kMaxRows = 128 * kKiB;
 constexpr size_t kMaxDataBytes = 16 * kMiB;
 constexpr size_t kMaxHashTableBytes = 64 * kMiB;
+constexpr size_t kMaxJoinedBytes = 64 * kMiB;
 constexpr size_t kSegments = 8;
 constexpr size_t kMaxChunksPerSegment = 4;
 // A group table or a look-up table beyond this is too costly to have for each of several segments.
@@ -111,7 +113,9 @@ class Sampler {
     bool has_large_table = !is_team_ && !is_hashed_ &&
                            real_.capacity * kWordBytes * real_.entry_words > kLargeTableBytes;
     for (size_t input = 0; real_.chunk_count > 0 && input < inputs_; ++input) {
-      has_large_table |= ColumnAt(0, input).lookup_size * sizeof(Cell) > kLargeTableBytes;
+      const ColumnRef column = ColumnAt(0, input);
+      has_large_table |= column.encoding < kernels::kJoined &&
+                         column.lookup_size * sizeof(Cell) > kLargeTableBytes;
     }
     return has_large_table ? 1 : std::min<size_t>(ref_.segment_count, kSegments);
   }
@@ -168,8 +172,11 @@ class Sampler {
       for (size_t input = 0; input < inputs_; ++input) {
         const bool reads_strings =
             std::ranges::count(string_reads_, input, &kernels::Instruction::index) > 0;
+        const ColumnRef real_column = ColumnAt(index, input);
         ASSIGN_OR_RETURN(const ColumnRef column,
-                         CopyColumn(ColumnAt(index, input), begin, end, reads_strings));
+                         real_column.encoding >= kernels::kJoined
+                             ? CopyJoined(input, real_column, reads_strings)
+                             : CopyColumn(real_column, begin, end, reads_strings));
         AddToChunks(column);
       }
       left -= end - first;
@@ -216,6 +223,30 @@ class Sampler {
     column.flags &=
         ~uint32_t{kernels::kIsInPool | kernels::kLookupIsLeased | kernels::kLookupIsPooled};
     return column;
+  }
+
+  // Only the kernel finds which rows of a side it needs, so the table is copied whole, and once.
+  absl::StatusOr<ColumnRef> CopyJoined(size_t input, ColumnRef column, bool reads_strings) {
+    if (column.values_byte == 0) return column;
+    if (const auto known = joined_.find(input); known != joined_.end()) return known->second;
+    if ((joined_bytes_ += column.values_byte) > kMaxJoinedBytes) {
+      return absl::ResourceExhaustedError("the joined tables are too large to sample");
+    }
+    const bool is_pooled = Has(column.flags, kernels::kLookupIsPooled);
+    std::string& table = buffers_.emplace_back(column.values_byte, '\0');
+    RETURN_IF_ERROR(read_(
+        is_pooled ? Storage::kPool : StorageOfLookup(column),
+        column.lookup * (is_pooled ? size_t{kernels::kColumnAlignmentBytes} : kWordBytes), table));
+    // As in CopyColumn(). A negative code stands for NULL.
+    const size_t width = kernels::bits_of_compact_table(column.flags) / 8;
+    for (size_t at = 0; reads_strings && at < table.size(); at += width) {
+      if (static_cast<int8_t>(table[at + width - 1]) < 0) continue;
+      table[at] = static_cast<char>(table[at] & (kSampleStrings - 1));
+      std::fill_n(&table[at + 1], width - 1, '\0');
+    }
+    column.lookup = block_.Gather(table) / kWordBytes;
+    column.flags &= ~uint32_t{kernels::kLookupIsLeased | kernels::kLookupIsPooled};
+    return joined_[input] = column;
   }
 
   static Storage StorageOfLookup(const ColumnRef& column) {
@@ -393,6 +424,9 @@ class Sampler {
   size_t entries_per_row_ = 1;
   bool writes_rows_ = false;
   std::optional<size_t> candidates_word_;
+
+  std::map<size_t, ColumnRef> joined_;  // by input
+  size_t joined_bytes_ = 0;
 
   Block block_;
   std::vector<uint64_t> chunks_;

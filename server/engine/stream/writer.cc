@@ -123,7 +123,7 @@ class Stream::Writer {
   // If `frees`, the request does not keep its memory for reuse.
   void Reply(StreamMessage& message, StreamRequest& request, bool frees) {
     Query& query = request.builder.query();
-    query.table.reset();
+    query.ReleaseTables();
     if (request.parts != nullptr)
       request.refusal.Update(std::exchange(request.parts, {})->status());
     Send(message, request.id, request.status(), request.run.answer(), query,

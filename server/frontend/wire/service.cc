@@ -95,7 +95,8 @@ struct SingleReplyMethods {
     ASSIGN_OR_RETURN(const PlanCache::PlanPointer prepared, session.Describe(request, is_resident));
     const Plan& plan = prepared->plan;
     v1::DescribeReply reply;
-    reply.mutable_used_columns()->Add(plan.columns.begin(), plan.columns.end());
+    reply.mutable_used_columns()->Add(plan.first_table_columns.begin(),
+                                      plan.first_table_columns.end());
     for (const DataType type : plan.parameter_types) {
       const Field parameter{absl::StrCat("$", reply.parameters_size() + 1), type};
       EncodeField(parameter, *reply.add_parameters());

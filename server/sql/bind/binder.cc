@@ -40,6 +40,7 @@ Binder::Result Binder::BindOverRows(const Node& node, absl::string_view clause) 
 
 Binder::Result Binder::BindCondition(const Node& node, absl::string_view clause) {
   in_condition_ = true;
+  FindFilters(node);
   Result term = BindOverRows(node, clause);
   in_condition_ = false;
   return term;
@@ -57,14 +58,31 @@ Binder::Result Binder::BindOverGroups(const Node& node, const Replacer& replacer
   return Bind(node);
 }
 
-const Term* Binder::Column(int index, int at) {
-  return b_.Leaf(Op::kColumn, scope_.columns()[index].type, index, at);
+Binder::Result Binder::Ungrouped(const Term* column) {
+  if (!column->varies) return column;
+  if (column->column_name == nullptr) {
+    return Unsupported(column->at, "IN or EXISTS with a subquery, on groups,");
+  }
+  return Invalid(sql_state::kGroupingError, column->at, "column \"", *column->column_name,
+                 "\" must appear in the GROUP BY clause or be used in an aggregate function");
 }
 
-absl::Status Binder::NotGrouped(const Term* column) const {
-  return Invalid(sql_state::kGroupingError, column->at, "column \"",
-                 scope_.QualifiedName(column->index),
-                 "\" must appear in the GROUP BY clause or be used in an aggregate function");
+void Binder::FindFilters(const Node& condition) {
+  if (condition.node_case == PG_QUERY__NODE__NODE_SUB_LINK) filters_.insert(condition.sub_link);
+  if (condition.node_case != PG_QUERY__NODE__NODE_BOOL_EXPR) return;
+  const PgQuery__BoolExpr& logic = *condition.bool_expr;
+  if (logic.boolop != PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR) return;
+  for (const Node* arg : Nodes(logic.args, logic.n_args)) FindFilters(*arg);
+}
+
+Binder::Result Binder::BindSubquery(const PgQuery__SubLink& link) {
+  Terms compared;
+  if (const Node* left = link.testexpr; left != nullptr) {
+    const bool is_row = left->node_case == PG_QUERY__NODE__NODE_ROW_EXPR;
+    ASSIGN_OR_RETURN(compared, BindAll(is_row ? Nodes(left->row_expr->args, left->row_expr->n_args)
+                                              : Nodes(&link.testexpr, 1)));
+  }
+  return bind_subquery_(link, compared, filters_.contains(&link));
 }
 
 Binder::Result Binder::Bind(const Node& node) {
@@ -79,7 +97,10 @@ Binder::Result Binder::BindMaybeInterval(const Node& node) {
       replacer_ != nullptr && !in_tracked_operand_ && found != over_rows_.end()) {
     const Term* over_rows = found->second;
     if (const Term* replacement = (*replacer_)(over_rows)) return replacement;
-    if (node.node_case == PG_QUERY__NODE__NODE_COLUMN_REF) return NotGrouped(over_rows);
+    if (node.node_case == PG_QUERY__NODE__NODE_COLUMN_REF ||
+        node.node_case == PG_QUERY__NODE__NODE_SUB_LINK) {
+      return Ungrouped(over_rows);
+    }
     if (node.node_case == PG_QUERY__NODE__NODE_FUNC_CALL && over_rows->op == Op::kAggregate &&
         IsAggregate(NameOf(Nodes(node.func_call->funcname, node.func_call->n_funcname)))) {
       return over_rows;
@@ -133,9 +154,11 @@ Binder::Result Binder::BindByKind(const Node& node) {
       return in_tracked_operand_ ? b_.lifter().Track(b_, *node.a_const, term) : term;
     }
     case PG_QUERY__NODE__NODE_COLUMN_REF: {
-      ASSIGN_OR_RETURN(const int index, scope_.Resolve(*node.column_ref));
-      return Column(index, node.column_ref->location);
+      ASSIGN_OR_RETURN(const NamedColumn* column, scope_.Resolve(*node.column_ref));
+      return b_.WithLocation(column->term, node.column_ref->location);
     }
+    case PG_QUERY__NODE__NODE_SUB_LINK:
+      return BindSubquery(*node.sub_link);
     case PG_QUERY__NODE__NODE_PARAM_REF:
       return BindParameter(*node.param_ref);
     case PG_QUERY__NODE__NODE_TYPE_CAST:

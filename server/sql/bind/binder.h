@@ -24,9 +24,18 @@ class Binder {
   using Result = absl::StatusOr<const Term*>;
   // Given a term over columns, returns the term that a group has for it, or null.
   using Replacer = std::function<const Term*(const Term*)>;
+  // Binds a subquery, given the terms that IN compares with its rows. With `is_filter` it is a test
+  // that every row must pass, so that it may give false in place of NULL.
+  using SubqueryBinder =
+      std::function<Result(const PgQuery__SubLink& link, const Terms& compared, bool is_filter)>;
 
-  Binder(Builder& builder, Aggregation& aggregation, const Scope& scope, const Limits& limits)
-      : b_(builder), aggregation_(aggregation), scope_(scope), limits_(limits) {}
+  Binder(Builder& builder, Aggregation& aggregation, const Scope& scope, const Limits& limits,
+         SubqueryBinder bind_subquery)
+      : b_(builder),
+        aggregation_(aggregation),
+        scope_(scope),
+        limits_(limits),
+        bind_subquery_(std::move(bind_subquery)) {}
 
   // Binds in terms of columns. `clause` names where the node is, if it allows no aggregates.
   Result BindOverRows(const Node& node, absl::string_view clause = {});
@@ -37,8 +46,8 @@ class Binder {
   // Binds in terms of keys and aggregates. REQUIRES: the node has been bound over rows.
   Result BindOverGroups(const Node& node, const Replacer& replacer);
 
-  const Term* Column(int index, int at);
-  absl::Status NotGrouped(const Term* column) const;
+  // For a column that a group has no term for. Fails, unless it is the same in every row.
+  static Result Ungrouped(const Term* column);
 
  private:
   // The elements of the array in ANY or ALL. They have one type, which is `type` if it is known.
@@ -65,6 +74,8 @@ class Binder {
   Result BindCase(const PgQuery__CaseExpr& expression);
   Result BindCoalesce(const PgQuery__CoalesceExpr& expression);
   Result BindCall(const PgQuery__FuncCall& call);
+  Result BindSubquery(const PgQuery__SubLink& link);
+  void FindFilters(const Node& condition);
   Result BindAggregate(const PgQuery__FuncCall& call, std::string name);
 
   // binder_operators.cc
@@ -81,7 +92,9 @@ class Binder {
   Aggregation& aggregation_;
   const Scope& scope_;
   const Limits& limits_;
+  const SubqueryBinder bind_subquery_;
 
+  absl::flat_hash_set<const PgQuery__SubLink*> filters_;  // those that are ANDed in WHERE or ON
   absl::flat_hash_map<const Node*, const Term*> over_rows_;
   const Replacer* replacer_ = nullptr;  // set while binding over groups
   absl::string_view clause_without_aggregates_;

@@ -116,6 +116,9 @@ std::string Signature(const Term& term) {
 // Replaces each parameter with its value. Returns whether all of them have one.
 absl::StatusOr<bool> Substitute(Expr& expr, Parameters& parameters) {
   if (expr.op == Op::kParameter) {
+    if (expr.index >= kFirstSubqueryParameter) {
+      return absl::UnimplementedError("a subquery is not supported where a value shapes the plan");
+    }
     ASSIGN_OR_RETURN(std::optional<Value> value, parameters.StructuralValue(expr.index));
     if (!value) return false;
     expr = {.type = expr.type, .value = *std::move(value)};
@@ -192,7 +195,8 @@ Expr Builder::Expand(const Term& term) {
   }
   Expr expr{.op = term.op, .type = term.type.data, .index = term.index, .value = term.value};
   // In `$1 IS NULL OR x = $1`, the type is found after the first use.
-  if (term.op == Op::kParameter && !term.has_lifted) expr.type = parameters_.Use(term.index).data;
+  if (term.op == Op::kParameter && !term.has_lifted && term.index < kFirstSubqueryParameter)
+    expr.type = parameters_.Use(term.index).data;
   expr.args.reserve(term.args.size());
   for (const Term* arg : term.args) expr.args.push_back(Expand(*arg));
   return expr;

@@ -18,6 +18,9 @@ namespace gpuagg::engine::sql {
 // The most nodes in all of a plan's expressions. Long text counts as several.
 inline constexpr size_t kMaxPlanNodes = size_t{1} << 18;
 
+// While a statement is bound, the parameters for its subqueries' values are numbered from here.
+inline constexpr int kFirstSubqueryParameter = 1 << 24;
+
 // Makes and owns the terms of one statement.
 class Builder {
  public:

@@ -25,6 +25,10 @@ class ClauseBinder {
     for (const Node* target : Nodes(select.target_list, select.n_target_list)) {
       RETURN_IF_ERROR(BindTarget(*target->res_target));
     }
+    // A union has every column of its arms.
+    for (size_t i = 0; select.larg != nullptr && i < scope_.columns().size(); ++i) {
+      RETURN_IF_ERROR(AddOutput(scope_.columns()[i].name, {.term = scope_.columns()[i].term}));
+    }
     if (select.where_clause != nullptr) {
       ASSIGN_OR_RETURN(const Term* where, binder_.BindCondition(*select.where_clause, "WHERE"));
       ASSIGN_OR_RETURN(clauses_.where, CoerceToBool(b_, where, "WHERE"));
@@ -40,15 +44,15 @@ class ClauseBinder {
     for (const Node* key : Nodes(select.group_clause, select.n_group_clause)) {
       RETURN_IF_ERROR(BindKey(*key));
     }
-    clauses_.distinct = select.n_distinct_clause > 0;
+    clauses_.distinct = select.n_distinct_clause > 0 || (select.larg != nullptr && select.all == 0);
     ASSIGN_OR_RETURN(clauses_.offset, BindCount(select.limit_offset, "OFFSET",
                                                 sql_state::kInvalidRowCountInResultOffsetClause));
     ASSIGN_OR_RETURN(clauses_.limit, BindCount(select.limit_count, "LIMIT",
                                                sql_state::kInvalidRowCountInLimitClause));
-    for (Item& output : clauses_.outputs) {
-      ASSIGN_OR_RETURN(output.term, ResolveUnknown(b_, output.term));
+    if (clauses_.distinct) {
+      RETURN_IF_ERROR(ResolveOutputs(b_, clauses_));
+      RETURN_IF_ERROR(CheckSortsByOutputs());
     }
-    if (clauses_.distinct) RETURN_IF_ERROR(CheckSortsByOutputs());
     return std::move(clauses_);
   }
 
@@ -59,10 +63,10 @@ class ClauseBinder {
       ASSIGN_OR_RETURN(const Term* term, binder_.BindOverRows(node));
       return AddOutput(*target.name != '\0' ? target.name : scope_.OutputName(node), {&node, term});
     }
-    RETURN_IF_ERROR(scope_.CheckQualifier(*node.column_ref));
-    for (int i = 0; i < std::ssize(scope_.columns()); ++i) {
-      const Item column = {.term = binder_.Column(i, target.location)};
-      RETURN_IF_ERROR(AddOutput(scope_.columns()[i].name, column));
+    ASSIGN_OR_RETURN(const std::span<const NamedColumn> columns, scope_.Expand(*node.column_ref));
+    for (const NamedColumn& column : columns) {
+      RETURN_IF_ERROR(
+          AddOutput(column.name, {.term = b_.WithLocation(column.term, target.location)}));
     }
     return absl::OkStatus();
   }
@@ -194,15 +198,23 @@ class ClauseBinder {
   absl::flat_hash_set<int> sorted_ids_;
 };
 
-absl::Status RefuseClauses(const ParseTree& tree) {
-  const PgQuery__SelectStmt& select = tree.select();
+}  // namespace
+
+absl::Status ResolveOutputs(Builder& b, Clauses& clauses) {
+  for (Item& output : clauses.outputs) {
+    ASSIGN_OR_RETURN(output.term, ResolveUnknown(b, output.term));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RefuseClauses(const ParseTree& tree, const PgQuery__SelectStmt& select) {
   const struct {
     bool is_present;
     PgQuery__Token token;
     const char* name;
   } clauses[] = {
-      {select.with_clause != nullptr, PG_QUERY__TOKEN__WITH, "WITH"},
-      {select.op == PG_QUERY__SET_OPERATION__SETOP_UNION, PG_QUERY__TOKEN__UNION, "UNION"},
+      {select.with_clause != nullptr && select.with_clause->recursive != 0,
+       PG_QUERY__TOKEN__RECURSIVE, "WITH RECURSIVE"},
       {select.op == PG_QUERY__SET_OPERATION__SETOP_INTERSECT, PG_QUERY__TOKEN__INTERSECT,
        "INTERSECT"},
       {select.op == PG_QUERY__SET_OPERATION__SETOP_EXCEPT, PG_QUERY__TOKEN__EXCEPT, "EXCEPT"},
@@ -215,36 +227,13 @@ absl::Status RefuseClauses(const ParseTree& tree) {
       {select.limit_option == PG_QUERY__LIMIT_OPTION__LIMIT_OPTION_WITH_TIES, PG_QUERY__TOKEN__TIES,
        "WITH TIES"},
       {select.n_locking_clause > 0, PG_QUERY__TOKEN__FOR, "FOR UPDATE or FOR SHARE"},
-      {select.n_from_clause == 0, PG_QUERY__TOKEN__SELECT, "SELECT without FROM"},
-      {select.n_target_list == 0, PG_QUERY__TOKEN__SELECT, "SELECT without outputs"},
+      {select.n_target_list == 0 && select.larg == nullptr, PG_QUERY__TOKEN__SELECT,
+       "SELECT without outputs"},
   };
   for (const auto& clause : clauses) {
     if (clause.is_present) return Unsupported(tree.Find(clause.token), clause.name);
   }
   return absl::OkStatus();
-}
-
-}  // namespace
-
-absl::StatusOr<const PgQuery__RangeVar*> TableOf(const ParseTree& tree) {
-  RETURN_IF_ERROR(RefuseClauses(tree));
-  const Nodes from(tree.select().from_clause, tree.select().n_from_clause);
-  const int at = tree.Find(PG_QUERY__TOKEN__FROM);
-  if (from.size() > 1) {
-    return Unsupported(std::max(LocationOf(*from[1]), at), "a JOIN of several tables in FROM");
-  }
-  switch (from[0]->node_case) {
-    case PG_QUERY__NODE__NODE_RANGE_VAR:
-      return from[0]->range_var;
-    case PG_QUERY__NODE__NODE_JOIN_EXPR:
-      return Unsupported(tree.Find(PG_QUERY__TOKEN__JOIN), "JOIN");
-    case PG_QUERY__NODE__NODE_RANGE_SUBSELECT:
-      return Unsupported(at, "a subquery in FROM");
-    case PG_QUERY__NODE__NODE_RANGE_TABLE_SAMPLE:
-      return Unsupported(tree.Find(PG_QUERY__TOKEN__TABLESAMPLE), "TABLESAMPLE");
-    default:
-      return Unsupported(at, "a function in FROM");
-  }
 }
 
 absl::StatusOr<Clauses> BindClauses(const PgQuery__SelectStmt& select, const Scope& scope,

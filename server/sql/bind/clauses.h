@@ -34,11 +34,15 @@ struct Clauses {
   const Term* limit = nullptr;
 };
 
-// The one table that the statement reads. Refuses every clause that is not supported.
-absl::StatusOr<const PgQuery__RangeVar*> TableOf(const ParseTree& tree);
+// Fails if the SELECT has a clause that is not supported.
+absl::Status RefuseClauses(const ParseTree& tree, const PgQuery__SelectStmt& select);
 
-// Binds the clauses in PostgreSQL's order, which decides the types of parameters.
+// Binds the clauses in PostgreSQL's order, which decides the types of parameters. An output may
+// still be of unknown type.
 absl::StatusOr<Clauses> BindClauses(const PgQuery__SelectStmt& select, const Scope& scope,
                                     const Limits& limits, Builder& b, Binder& binder);
+
+// Makes text of each output whose type is still unknown.
+absl::Status ResolveOutputs(Builder& b, Clauses& clauses);
 
 }  // namespace gpuagg::engine::sql

@@ -104,7 +104,8 @@ const Term* Grouping::Replace(const Term* term, bool is_whole_item) {
   // The device computes what it can. Of an item that the host finishes it computes only parts that
   // cannot raise, since a CASE above them may be there to guard them.
   if (!term->reads_column() || !term->runs_on_device()) return nullptr;
-  if (!is_whole_item && (term->may_raise || !term->failure.ok() || term->uncast != nullptr)) {
+  if (!is_whole_item && term->column_name == nullptr &&
+      (term->may_raise || !term->failure.ok() || term->uncast != nullptr)) {
     return nullptr;
   }
   return aggregation_.Add(RecipeForOnlyValue(b_, term), term->at, term->at);
@@ -121,7 +122,7 @@ std::vector<SortItem> Grouping::TieBreakers(const Clauses& clauses) {
 
 absl::StatusOr<const Term*> Grouping::OverGroups(const Item& item) {
   if (const Term* whole = Replace(item.term, true)) return whole;
-  if (item.node == nullptr) return binder_.NotGrouped(item.term);
+  if (item.node == nullptr) return Binder::Ungrouped(item.term);
   ASSIGN_OR_RETURN(const Term* term, binder_.BindOverGroups(*item.node, [this](const Term* part) {
     return Replace(part, false);
   }));

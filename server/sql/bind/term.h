@@ -60,6 +60,8 @@ struct Term {
   bool pads_only_zero = false;
   // The text of a number with more than kMaxDigits, which can be compared or cast but not held.
   std::string wide_literal;
+  // Set if the query names it as a column, which for a merged subquery may be any term.
+  std::shared_ptr<const std::string> column_name;
   // How a constant that may be lifted is computed from the literals: see lifter.h.
   std::shared_ptr<const Expr> formula;
 };

@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "server/base/limits.h"
@@ -68,6 +69,13 @@ const int32_t* IntegerOf(const Node& node);
 
 // Whether the node is `*` or `table.*`.
 bool IsStar(const Node& node);
+
+// The table's name, with its schema if it was written with one.
+std::string FullName(const PgQuery__RangeVar& table);
+
+// The full name of each table that the statement reads, once, in the order of the text. Names that
+// WITH gives are not among them.
+std::vector<std::string> TablesOf(const PgQuery__SelectStmt& select);
 
 // Names an expression of a kind that the binder does not support, for an error message.
 std::string Describe(const Node& node);
