@@ -196,7 +196,12 @@ void CheckCsvFlags(const CLI::App& command, const CsvOptions& csv, bool has_file
 
 void AddQueryFlags(CLI::App& command, QueryOptions& options) {
   command.add_option("SQL", options.sql, "One PostgreSQL SELECT")->required();
-  command.add_option("FILE", options.files, "What the FROM name stands for; - is standard input");
+  CLI::Option* files = command.add_option(
+      "FILE", options.files, "What the first table of the SQL stands for; - is standard input");
+  command.add_option("--table", options.tables, "Name a file as a table, on a private server")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false)
+      ->excludes(files);
   command.add_option("--param", options.parameters, "The value of $1, then of $2, and so on")
       ->type_name("VALUE")
       ->allow_extra_args(false);

@@ -110,7 +110,7 @@ class Program {
   void AddFileCommands() {
     CLI::App& query =
         Add("query", "Run SQL on files or on a resident table", [&](const CLI::App& command) {
-          CheckCsvFlags(command, query_.csv, !query_.files.empty());
+          CheckCsvFlags(command, query_.csv, !query_.files.empty() || !query_.tables.empty());
           RETURN_IF_ERROR(ExecPythonIfColumnar(query_.files, arguments_.subspan(1)));
           return RunQuery(common_, query_);
         });

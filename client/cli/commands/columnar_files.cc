@@ -1,5 +1,6 @@
 #include "client/cli/commands/columnar_files.h"
 
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,24 +23,6 @@ namespace fs = std::filesystem;
 using std::string_view_literals::operator""sv;
 
 constexpr char kPython[] = "python3";
-
-bool IsColumnar(const std::string& path) {
-  std::error_code error;
-  if (path == "-") return false;
-  if (fs::is_directory(path, error)) return true;
-  // Looking into a pipe would take bytes from it.
-  if (!fs::is_regular_file(path, error)) return false;
-  std::ifstream file(path, std::ios::binary);
-  std::array<char, 8> bytes = {};
-  file.read(bytes.data(), bytes.size());
-  const std::string_view start(bytes.data(), file.gcount());
-  if (start.starts_with("ARROW1\0"sv) || start.starts_with("\xff\xff\xff\xff")) return true;
-  if (!start.starts_with("PAR1") && !start.starts_with("PARE")) return false;
-  // A CSV file may start with PARENT, but Parquet ends as it starts.
-  std::array<char, 4> end = {};
-  file.seekg(-std::ssize(end), std::ios::end).read(end.data(), end.size());
-  return start.starts_with({end.data(), end.size()}) || start.starts_with("PAR1\x15");
-}
 
 bool HoldsCsv(const std::string& folder) {
   std::error_code error;
@@ -76,6 +59,46 @@ void PrepareEnvironment() {
 }
 
 }  // namespace
+
+bool IsColumnar(const std::string& path) {
+  std::error_code error;
+  if (path == "-") return false;
+  if (fs::is_directory(path, error)) return true;
+  // Looking into a pipe would take bytes from it.
+  if (!fs::is_regular_file(path, error)) return false;
+  std::ifstream file(path, std::ios::binary);
+  std::array<char, 8> bytes = {};
+  file.read(bytes.data(), bytes.size());
+  const std::string_view start(bytes.data(), file.gcount());
+  if (start.starts_with("ARROW1\0"sv) || start.starts_with("\xff\xff\xff\xff")) return true;
+  if (!start.starts_with("PAR1") && !start.starts_with("PARE")) return false;
+  // A CSV file may start with PARENT, but Parquet ends as it starts.
+  std::array<char, 4> end = {};
+  file.seekg(-std::ssize(end), std::ios::end).read(end.data(), end.size());
+  return start.starts_with({end.data(), end.size()}) || start.starts_with("PAR1\x15");
+}
+
+absl::Status LoadColumnar(const std::string& address, const std::string& table,
+                          const std::vector<std::string>& files) {
+  std::vector<std::string> words = {"gpuagg", "load", "--server", address, "--", table};
+  words.insert(words.end(), files.begin(), files.end());
+  // The GPUAGG_* variables are meant for the user's own server.
+  std::vector<std::string> environment;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    if (!std::string_view(*variable).starts_with("GPUAGG_")) environment.emplace_back(*variable);
+  }
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  pid_t pid = 0;
+  const int error = posix_spawn(&pid, "/proc/self/exe", &actions, nullptr, Pointers(words).data(),
+                                Pointers(environment).data());
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) return absl::ErrnoToStatus(error, "cannot run gpuagg load");
+  int status = 0;
+  if (waitpid(pid, &status, 0) == pid && status == 0) return absl::OkStatus();
+  return absl::InvalidArgumentError("the table " + Printable(table) + " could not be read");
+}
 
 absl::Status ExecPythonIfColumnar(const std::vector<std::string>& files,
                                   std::span<char* const> arguments) {

@@ -13,4 +13,11 @@ namespace gpuagg::cli {
 absl::Status ExecPythonIfColumnar(const std::vector<std::string>& files,
                                   std::span<char* const> arguments);
 
+// Whether the file is Parquet or Arrow, or a folder.
+bool IsColumnar(const std::string& path);
+
+// Runs `gpuagg load` on such files as a process of its own, which prints any error itself.
+absl::Status LoadColumnar(const std::string& address, const std::string& table,
+                          const std::vector<std::string>& files);
+
 }  // namespace gpuagg::cli

@@ -26,6 +26,7 @@ struct CommonOptions {
 struct QueryOptions {
   std::string sql;
   std::vector<std::string> files;
+  std::vector<std::string> tables;  // each is NAME=FILE
   std::vector<std::string> parameters;
   CsvOptions csv;
   bool prints_stats = false;
@@ -53,6 +54,9 @@ absl::Status RunDrop(const CommonOptions& common, const std::string& table);
 absl::Status RunDevices(const CommonOptions& common, bool measures);
 absl::Status RunStatus(const CommonOptions& common);
 absl::Status RunHealth(const CommonOptions& common);
+
+// Like RunLoad(), but prints only the notes on how the files were read.
+absl::Status LoadQuietly(const ClientOptions& server, const LoadOptions& options);
 
 absl::Status PrintTables(absl::Span<const Table> tables, Format format);
 

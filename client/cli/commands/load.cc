@@ -134,6 +134,13 @@ absl::StatusOr<Table> Load(const ClientOptions& server, const LoadOptions& optio
 
 }  // namespace
 
+absl::Status LoadQuietly(const ClientOptions& server, const LoadOptions& options) {
+  CsvTable files(options.files, options.csv);
+  absl::Status status = Load(server, options, files).status();
+  files.PrintNotes();
+  return status;
+}
+
 absl::Status RunLoad(const CommonOptions& common, const LoadOptions& options) {
   return WithServer(common.server, Fallback::kDefaultAddress, [&](const ClientOptions& server) {
     const Stats stats;

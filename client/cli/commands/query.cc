@@ -7,6 +7,7 @@
 #include "client/cli/base/terminal.h"
 #include "client/cli/commands/commands.h"
 #include "client/cli/commands/file_query.h"
+#include "client/cli/commands/named_files.h"
 #include "client/cli/commands/sql_errors.h"
 #include "client/cli/commands/stats.h"
 #include "client/cli/csv/csv_table.h"
@@ -48,21 +49,32 @@ std::vector<std::string> ResidentColumns(Client& client, const std::string& sql)
   return names;
 }
 
+absl::Status QueryTables(const ClientOptions& server, Format format, const QueryOptions& options) {
+  const Stats stats;
+  Client client(server);
+  const absl::StatusOr<Result> result =
+      client.Aggregate({.sql = options.sql, .parameters = TextValues(options.parameters)});
+  if (IsUndefinedColumn(result.status())) {
+    return WithSqlContext(result.status(), options.sql, ResidentColumns(client, options.sql));
+  }
+  if (!result.ok()) return WithSqlContext(result.status(), options.sql, {});
+  RETURN_IF_ERROR(Print(*result, format));
+  if (options.prints_stats) stats.PrintExecution(result->execution());
+  return absl::OkStatus();
+}
+
+// The server is always a private one, since on any other the files would replace its tables.
+absl::Status QueryNamedFiles(Format format, const QueryOptions& options) {
+  return WithServer({}, Fallback::kPrivateServer, [&](const ClientOptions& server) {
+    RETURN_IF_ERROR(LoadNamedFiles(server, options));
+    return QueryTables(server, format, options);
+  });
+}
+
 absl::Status QueryResidentTable(const CommonOptions& common, const QueryOptions& options) {
-  absl::Status status =
-      WithServer(common.server, Fallback::kDefaultAddress, [&](const ClientOptions& server) {
-        const Stats stats;
-        Client client(server);
-        const absl::StatusOr<Result> result =
-            client.Aggregate({.sql = options.sql, .parameters = TextValues(options.parameters)});
-        if (IsUndefinedColumn(result.status())) {
-          return WithSqlContext(result.status(), options.sql, ResidentColumns(client, options.sql));
-        }
-        if (!result.ok()) return WithSqlContext(result.status(), options.sql, {});
-        RETURN_IF_ERROR(Print(*result, common.format));
-        if (options.prints_stats) stats.PrintExecution(result->execution());
-        return absl::OkStatus();
-      });
+  absl::Status status = WithServer(
+      common.server, Fallback::kDefaultAddress,
+      [&](const ClientOptions& server) { return QueryTables(server, common.format, options); });
   if (!absl::IsUnavailable(status) && !absl::IsNotFound(status)) return status;
   return WithLine(status, "To query a file, name it after the SQL; - is standard input.");
 }
@@ -70,6 +82,7 @@ absl::Status QueryResidentTable(const CommonOptions& common, const QueryOptions&
 }  // namespace
 
 absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options) {
+  if (!options.tables.empty()) return QueryNamedFiles(common.format, options);
   if (options.files.empty()) return QueryResidentTable(common, options);
   CsvOptions csv = options.csv;
   csv.uses_default_names |= HasDefaultName(options.sql);
