@@ -55,6 +55,18 @@ gpuagg_dashboards(dashboards_small_chunks --seed 100 --server-flag=--chunk-rows=
 gpuagg_dashboards(dashboards_tuning_gpu --seed 200 --server-flag=--devices=cpu
                   --server-flag=--tuning=gpu)
 
+function(gpuagg_joins name)
+  add_test(NAME differential_${name}
+           COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/joins.py --build ${PROJECT_BINARY_DIR}
+                   ${ARGN})
+endfunction()
+
+gpuagg_joins(joins)
+gpuagg_joins(joins_tuning_gpu --seed 10 --server-flag=--devices=cpu --server-flag=--tuning=gpu)
+gpuagg_joins(joins_no_scratch --seed 20 --stars 4 --server-flag=--mask-scratch)
+gpuagg_joins(joins_no_pool --seed 30 --stars 4 --server-flag=--pool-bytes=0)
+gpuagg_joins(joins_small_chunks --seed 40 --stars 4 --server-flag=--chunk-rows=100)
+
 function(gpuagg_large_calls name)
   add_test(NAME differential_${name}
            COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/large_calls.py --build ${PROJECT_BINARY_DIR}

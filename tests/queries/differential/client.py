@@ -252,11 +252,17 @@ class Client:
             return [self._failure(error, request)] * request.call_count
         return decode_reply(reply, request.call_count)
 
-    def _put(self, mode: str, pieces: list[tuple[Table, int]], order_by: Sequence[str] = ()) -> Any:
+    def _put(
+        self,
+        mode: str,
+        pieces: list[tuple[Table, int]],
+        order_by: Sequence[str] = (),
+        name: str = "t",
+    ) -> Any:
         """Sends each piece the given number of times."""
         message = self._message("PutTableRequest")
         schema = [encode_field(column) for column in pieces[0][0].columns]
-        header = {"table": "t", "mode": f"PUT_MODE_{mode}", "schema": schema, "order_by": order_by}
+        header = {"table": name, "mode": f"PUT_MODE_{mode}", "schema": schema, "order_by": order_by}
         messages = [message(header=header)]
         for piece, times in pieces:
             messages += [message(batch=encode_batch(piece))] * times
@@ -277,6 +283,10 @@ class Client:
     def append(self, rows: Table) -> None:
         """Adds the rows to the resident table t."""
         self._count_rows(self._put("APPEND", [(rows, 1)]))
+
+    def put(self, name: str, mode: str, rows: Table, order_by: Sequence[str] = ()) -> None:
+        """Makes one put to any resident table. The mode is REPLACE or APPEND."""
+        self._count_rows(self._put(mode, [(rows, 1)], order_by, name))
 
     def store_among_padding(self, table: Table) -> None:
         """Like store() on the shared route, but with the rows spread over the whole of t."""
