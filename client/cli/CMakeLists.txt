@@ -5,7 +5,7 @@ find_package(ZLIB REQUIRED)
 # Only for the inline UTF-8 macros, so no ICU library is linked.
 find_package(ICU REQUIRED COMPONENTS uc)
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.cc bench/*.cc bench/tenants/*.cc commands/*.cc csv/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS base/*.cc bench/*.cc bench/*/*.cc commands/*.cc csv/*.cc)
 add_library(gpuagg_commands STATIC ${sources})
 target_include_directories(gpuagg_commands SYSTEM PRIVATE ${ICU_INCLUDE_DIRS})
 target_link_libraries(gpuagg_commands PUBLIC

@@ -9,6 +9,7 @@ import argparse
 import json
 import os
 import random
+import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,11 +19,18 @@ from functools import partial
 import duckdb
 
 import duckdb_events
+import duckdb_star
 
 CORES = len(os.sched_getaffinity(0))
 RANGE_ROWS = 4096
 WORD = 0xFFFFFFFF
 MIX_STEPS = ((16, 0x85EBCA6B), (13, 0xC2B2AE35))
+
+
+def mix(bits: int) -> int:
+    for shift, factor in MIX_STEPS:
+        bits = (bits ^ bits >> shift) * factor & WORD
+    return bits ^ bits >> 16
 
 
 @dataclass(frozen=True)
@@ -34,18 +42,21 @@ class Data:
     skewed: bool
     layout: str = "tenant"
 
-    def bits(self, index: int) -> str:
-        """Gives SQL for the random column of that index, over the row number `id`."""
-        key = (self.seed * 16 + index) & WORD
-        for shift, factor in MIX_STEPS:
-            key = (key ^ key >> shift) * factor & WORD
-        bits = f"xor(id::ubigint, {key ^ key >> 16}::ubigint)"
+    def key(self, index: int) -> int:
+        return mix((self.seed * 16 + index) & WORD)
+
+    def bits(self, index: int, row: str = "id") -> str:
+        """Gives SQL for the random column of that index, over a row's number."""
+        bits = f"xor({row}::ubigint, {self.key(index)}::ubigint)"
         for shift, factor in MIX_STEPS:
             bits = f"((xor({bits}, {bits} >> {shift}) * {factor}::ubigint) & {WORD}::ubigint)"
         return f"xor({bits}, {bits} >> 16)"
 
-    def below(self, count: int, index: int) -> str:
-        return f"(({self.bits(index)} * {count}::ubigint) >> 32)::int"
+    def below(self, count: int, index: int, row: str = "id") -> str:
+        return f"(({self.bits(index, row)} * {count}::ubigint) >> 32)::int"
+
+    def draw(self, count: int, index: int, row: int) -> int:
+        return mix(row ^ self.key(index)) * count >> 32
 
     def events(self) -> str:
         return duckdb_events.table(self.rows, self.layout, self.bits)
@@ -109,6 +120,7 @@ RANGES = f"""select sum(l_extendedprice), min(l_quantity), count(*) from lineite
              where id >= $1::bigint and id < $1::bigint + {RANGE_ROWS}"""
 
 EACH_PANEL = "tenants-panels"
+STAR = "star"
 WORKLOADS = {
     "tenants": tenants(list(duckdb_events.PANELS), CORES),
     "tenants-single": tenants(list(duckdb_events.PANELS), 1),
@@ -154,6 +166,35 @@ class Peer:
             "sample": sample,
         }
 
+    def measure_star(self, seconds: float) -> dict[str, object]:
+        for name, rows in duckdb_star.tables(self.data.rows, self.data).items():
+            self.database.execute(f"create table if not exists {name} as {rows}")
+        times: dict[str, list[float]] = {name: [] for name in duckdb_star.SHAPES}
+
+        def call(name: str) -> int:
+            """Runs the query's next variant, and gives the total of its sums."""
+            sql = duckdb_star.query(name, len(times[name]), self.data)
+            start = time.perf_counter()
+            rows = self.database.execute(sql).fetchall()
+            times[name].append((time.perf_counter() - start) * 1000)
+            return sum(row[-1] or 0 for row in rows)
+
+        sample = [*map(call, times)]
+        start, calls = time.perf_counter(), 0
+        while calls == 0 or time.perf_counter() < start + seconds:
+            calls += len([*map(call, times)])
+        medians = {f"q{name}_ms": statistics.median(ms[1:]) for name, ms in times.items()}
+        return {
+            "device": f"DuckDB {duckdb.__version__}",
+            "rows": self.data.rows,
+            "calls": calls,
+            "calls_per_second": calls / (time.perf_counter() - start),
+            **medians,
+            **{f"q{name}_first_ms": ms[0] for name, ms in times.items()},
+            "geometric_mean_ms": statistics.geometric_mean(medians.values()),
+            "sample": " ".join(map(str, sample)),
+        }
+
     def sample(self, workload: Workload) -> str:
         answer = f"({workload.sql.replace('$1', '0')}) as answer(first_value)"
         order = "order by first_value::text, columns(*)"
@@ -189,7 +230,7 @@ def runs_of(name: str) -> dict[str | None, Workload]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="+", choices=[*WORKLOADS, EACH_PANEL])
+    parser.add_argument("workloads", nargs="+", choices=[*WORKLOADS, EACH_PANEL, STAR])
     parser.add_argument("--rows", type=int, required=True)
     parser.add_argument("--seconds", type=float, default=3)
     parser.add_argument("--seed", type=int, default=1)
@@ -198,6 +239,9 @@ def main() -> None:
     options = parser.parse_args()
     peer = Peer(Data(options.rows, options.seed, options.skewed, options.layout))
     for name in options.workloads:
+        if name == STAR:
+            print(json.dumps({"workload": name, **peer.measure_star(options.seconds)}), flush=True)
+            continue
         for panels, workload in runs_of(name).items():
             figures = peer.measure(workload, options.seconds)
             print(json.dumps({"workload": name, "panels": panels, **figures}), flush=True)

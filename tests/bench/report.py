@@ -17,7 +17,7 @@ ON_EVENTS = ["tenants", "tenants-panels", "tenants-single", "tenants-extra", "te
 SMALL_CALLS = ["tiny", "submit", "mixed", "latency"]
 ON_LINEITEM = ["load", "ranges", "dashboard", "q6", "q1"]
 ON_X = ["float-sum", "groups-100", "groups-1m", "isolation"]
-WORKLOADS = [*ON_EVENTS, "tenants-growth", *SMALL_CALLS, *ON_LINEITEM, *ON_X, "segments"]
+WORKLOADS = [*ON_EVENTS, "tenants-growth", "star", *SMALL_CALLS, *ON_LINEITEM, *ON_X, "segments"]
 WITHOUT_DUCKDB = {"tenants-extra", "tenants-fairness", "load", "isolation"}
 BY_TIME = "--layout time"
 
@@ -65,7 +65,7 @@ class Report:
             self.copied_bytes_per_second = self.bench.copied_bytes_per_second(address)
             self.run(address, self.among(*ON_EVENTS), self.table_flags)
             self.run(address, self.among("tenants"), self.table_flags, BY_TIME)
-            self.run(address, self.among("tenants-growth"), self.table_flags)
+            self.run(address, self.among("tenants-growth", "star"), self.table_flags)
             self.run(address, self.among(*SMALL_CALLS), [])
             self.run(address, self.among("mixed"), [], "--ungrouped")
             self.run(address, self.among(*ON_LINEITEM, *ON_X, "segments"), self.table_flags)
@@ -94,6 +94,7 @@ class Report:
                 print(f"warning: per-call OpenCL ran on {per_call.device}", file=sys.stderr)
         self.measure_duckdb(ON_EVENTS)
         self.measure_duckdb(["tenants"], BY_TIME)
+        self.measure_duckdb(["star"])
         self.measure_duckdb(ON_LINEITEM)
         self.measure_duckdb(ON_X)
         kernels = self.among("segments", "float-sum")

@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import math
+import re
 import shutil
 import socket
 import subprocess
@@ -11,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parent
@@ -33,6 +34,9 @@ class Figures:
     kernel_gb_per_second: float = math.nan
     gb_per_second_per_stream: float = math.nan
     kernel_share: float = math.nan
+    # Of `star`. The times of its queries are by their names, such as q2_1_first_ms.
+    geometric_mean_ms: float = math.nan
+    query_times: dict[str, float] = field(default_factory=dict)
     # The rest are of `tenants` and its relatives.
     panels: str = "standard"
     layout: str = ""
@@ -54,9 +58,12 @@ def read_figures(command: Sequence[str | Path], log: Path | None) -> list[Figure
     if log:
         with log.open("a") as file:
             file.write(output)
-    names = {field.name for field in fields(Figures)}
+    names = {figure.name for figure in fields(Figures)}
     return [
-        Figures(**{key: value for key, value in line.items() if key in names and value is not None})
+        Figures(
+            **{key: value for key, value in line.items() if key in names and value is not None},
+            query_times={key: value for key, value in line.items() if re.match(r"q\d_", key)},
+        )
         for line in map(json.loads, output.splitlines())
     ]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ceilings import Ceilings
 from duckdb_events import PANELS
+from duckdb_star import SHAPES
 from runs import Figures
 
 
@@ -41,6 +42,7 @@ class Metric:
 RATE = Metric(lambda run: run.calls_per_second, rate, True)
 MEDIAN = Metric(lambda run: run.p50_ms, milliseconds, False)
 P99 = Metric(lambda run: run.p99_ms, milliseconds, False, "p99 ")
+GEOMETRIC_MEAN = Metric(lambda run: run.geometric_mean_ms, milliseconds, False, "geometric mean ")
 KERNEL = Metric(lambda run: run.kernel_gb_per_second, bandwidth, True, "kernel ")
 STREAM = Metric(lambda run: run.gb_per_second_per_stream, bandwidth, True)
 ROW_COST = Metric(lambda run: run.ns_per_matched_row, lambda ns: f"{number(ns)} ns a row", False)
@@ -82,6 +84,7 @@ EXTRA_PANELS = [
     )
 ]
 WITHIN_THREE_TIMES = Goal(gain=1 / 3)
+JOINED, PLAIN = "tenants --panels category-by-day", ("tenants --panels by-day", "`by-day`")
 
 # The goals are for an H100 at full size, and for PoCL on 2 cores at a tenth.
 TENANT_LINES = [
@@ -96,8 +99,10 @@ TENANT_LINES = [
         Line(panel, ROW_COST, ("tenants", "the eight"), WITHIN_THREE_TIMES, WITHIN_THREE_TIMES)
         for panel in EXTRA_PANELS
     ),
+    Line(JOINED, RATE, PLAIN, Goal(gain=0.5), Goal(gain=0.5)),
 ]
 LINES = [
+    Line("star", GEOMETRIC_MEAN, duckdb("star"), Goal(3, 20), Goal(gain=1.5)),
     Line("tiny", RATE, PER_CALL, Goal(10e6), Goal(gain=50)),
     Line("tiny", RATE, ("loop", "a loop in the caller")),
     Line("submit", RATE, PER_CALL, Goal(5e6)),
@@ -163,8 +168,23 @@ def tenant_cells(run: Figures) -> list[str]:
     ]
 
 
+def star_table(ours: Figures, theirs: Figures | None) -> Iterator[str]:
+    names = ["Query of `star`", "Median", "In kernels", "First run"]
+    names += ["DuckDB", "Ratio", "DuckDB's first run"] if theirs else []
+    yield from ("", f"| {' | '.join(names)} |", "| --- |" + " ---: |" * (len(names) - 1))
+    for name in SHAPES:
+        median, kernels, first = (
+            ours.query_times[f"q{name}{figure}_ms"] for figure in ("", "_kernel", "_first")
+        )
+        row = [name.replace("_", "."), *map(milliseconds, (median, kernels, first))]
+        if theirs:
+            other, first = (theirs.query_times[f"q{name}{figure}_ms"] for figure in ("", "_first"))
+            row += [milliseconds(other), number(other / median), milliseconds(first)]
+        yield f"| {' | '.join(row)} |"
+
+
 def markdown(runs: dict[str, Figures], ceilings: Ceilings, on_gpu: bool) -> Iterator[str]:
-    """Gives a table of `tenants` and its relatives and one of the rest, each after a blank line."""
+    """Gives tables of `tenants`, of the rest, and of `star`'s queries, each after a blank line."""
     names = "| Workload | Rows | Measured | Target | Met | Peer | Ratio | Of the ceiling |"
     rules = "| --- | ---: | ---: | --- | --- | --- | ---: | ---: |"
     if lines := [line for line in TENANT_LINES if line.workload in runs]:
@@ -176,3 +196,5 @@ def markdown(runs: dict[str, Figures], ceilings: Ceilings, on_gpu: bool) -> Iter
         yield from ("", names, rules)
         for line in lines:
             yield f"| {' | '.join(cells(line, runs, ceilings, on_gpu))} |"
+    if "star" in runs:
+        yield from star_table(runs["star"], runs.get("duckdb star"))

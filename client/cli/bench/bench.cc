@@ -8,6 +8,7 @@
 
 #include "client/cli/base/connection.h"
 #include "client/cli/bench/measure.h"
+#include "client/cli/bench/star/star.h"
 #include "client/cli/bench/tenants/tenants.h"
 #include "client/cli/bench/workload.h"
 #include "proto/status_macros.h"
@@ -34,6 +35,7 @@ constexpr NamedWorkload kWorkloads[] = {
     {"tenants-single", nullptr, nullptr, &kEvents, MakeTenantsSingle},
     {"tenants-fairness", nullptr, nullptr, &kEvents, MakeTenantsFairness},
     {"tenants-growth", nullptr, nullptr, &kEvents, MakeTenantsGrowth},
+    {"star", MakeStar, nullptr, &kSales},
     {"tiny", MakeTiny, nullptr, nullptr},
     {"submit", MakeSubmit, nullptr, nullptr},
     {"mixed", MakeMixed, nullptr, nullptr},

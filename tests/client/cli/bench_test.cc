@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "client/cli/bench/answers.h"
 #include "client/cli/bench/group_query.h"
+#include "client/cli/bench/star/star_query.h"
 #include "client/cli/bench/sum_pool.h"
 #include "client/cli/bench/tenants/event_tables.h"
 #include "tests/client/cli/command.h"
@@ -24,6 +25,8 @@ TEST(Bench, EveryWorkloadReportsCallsThatTheServerSaw) {
            {"tenants-single", "--rows=3000", "--panels=p95"},
            {"tenants-fairness", "--rows=3000", "--panels=totals"},
            {"tenants-growth", "--rows=30000", "--in-flight=8", "--panels=top-pages,uuid"},
+           {"star", "--rows=1"},
+           {"star", "--rows=140000", "--seed=3"},
            {"tiny"},
            {"tiny", "--rows=3", "--calls-per-request=1"},
            {"submit", "--streams=2"},
@@ -84,7 +87,7 @@ TEST(Bench, NoticesAWrongAnswerOfEveryPanel) {
   Client client(server);
   cli::EventTables tables(server, {.row_count = 30000, .seed = 1}, cli::Layout::kByTenant);
   std::vector<const cli::Panel*> panels = cli::FindPanels({"standard", "extra"});
-  ASSERT_EQ(panels.size(), 18);
+  ASSERT_EQ(panels.size(), 19);
   for (const cli::Panel& panel : cli::CostlyPanels()) panels.push_back(&panel);
   for (const cli::Panel* panel : panels) {
     SCOPED_TRACE(panel->name);
@@ -99,6 +102,27 @@ TEST(Bench, NoticesAWrongAnswerOfEveryPanel) {
       if (absl::IsDataLoss(query.Check(client.Aggregate({.sql = sql}).value()))) ++noticed;
     }
     EXPECT_GT(noticed, 0);
+  }
+}
+
+TEST(Bench, NoticesAWrongAnswerOfEveryStarQuery) {
+  const ClientOptions server = {.address = ServerProcess::Shared().address()};
+  Client client(server);
+  cli::StarTables tables(server, {.row_count = 600'000, .seed = 1});
+  ASSERT_EQ(tables.Load(), absl::OkStatus());
+  ASSERT_EQ(cli::StarShapes().size(), 13);
+  for (const cli::StarShape& shape : cli::StarShapes()) {
+    SCOPED_TRACE(shape.name);
+    const cli::StarQuery query(shape, tables);
+    // Most variants of the most selective queries match no row of so few.
+    bool noticed = false;
+    for (size_t variant = 0; variant < cli::StarQuery::kVariants && !noticed; ++variant) {
+      const std::string& sql = query.sql(variant);
+      EXPECT_EQ(query.Check(variant, client.Aggregate({.sql = sql}).value()), absl::OkStatus());
+      const std::string other = absl::StrReplaceAll(sql, {{"sum(", "sum(1 + "}});
+      noticed = absl::IsDataLoss(query.Check(variant, client.Aggregate({.sql = other}).value()));
+    }
+    EXPECT_TRUE(noticed);
   }
 }
 
@@ -137,7 +161,7 @@ TEST(Bench, AllowsAnyValidTieAndNoOther) {
 TEST(Bench, GivesEachCallOfAPanelItsOwnText) {
   const cli::EventIndex index(cli::Events({.row_count = 3000, .seed = 1}));
   std::mt19937_64 random(1);
-  const cli::PanelQuery query(*cli::FindPanels({"totals"}).at(0), index, "events", 1, random);
+  const cli::PanelQuery query(*cli::FindPanels({"totals"}).at(0), index, {"events"}, 1, random);
   std::set<std::string> texts;
   for (uint32_t variant = 0; variant < 1000; ++variant) {
     std::string sql;

@@ -42,7 +42,7 @@ def stored(member: Member, like: Column) -> Value:
     if isinstance(member, str):
         return member
     if like.kind in FLOATS:
-        return float(member) if isinstance(member, float) or abs(member) < 2**20 else None
+        return float(member) if isinstance(member, float) or -(2**20) < member < 2**20 else None
     if isinstance(member, float):
         return infinity(like.kind) if member > 0 else ~infinity(like.kind)
     number = Fraction(member * 10**like.scale, MICROS_PER_DAY if like.kind == Kind.DATE else 1)
@@ -112,12 +112,13 @@ def draw_key_domain(random: Random, name: str, size: int, shape: str) -> Domain:
     if shape == "moment":
         return Domain(name, sparse(50), TIME_TYPES[1:])
     start = random.choice([0, 1, 1, -size // 2, 30_000, 10**15, 2**63 - size])
-    numbers: Sequence[int | Fraction] = {
+    shapes: dict[str, Sequence[int | Fraction]] = {
         "dense": range(start, start + size),
         "sparse": sparse(random.choice([15, 31, 63])),
         "decimal": [Fraction(n - 5, 4) for n in range(size)],
         "wide": sparse(70),
-    }[shape]
+    }
+    numbers = shapes[shape]
     domain = number_domain(name, numbers, [*INTEGER_TYPES * 3, *NUMERIC_TYPES, FLOAT_TYPES[1]])
     misses = [n + step for n in numbers[:2] for step in (2**16, 2**32, 2**64, Fraction(1, 4))]
     # A float could not tell the larger ones from their neighbours.

@@ -44,14 +44,17 @@ EventTables::EventTables(const ClientOptions& server, DataOptions data, Layout l
 absl::StatusOr<const BenchTable*> EventTables::Table(const Dataset& dataset) {
   if (!tables_.contains(&dataset)) {
     const Clock::time_point start = Clock::now();
-    auto table = std::make_unique<BenchTable>(server_, dataset, data_);
+    const DataOptions data = &dataset == &kCatalog
+                                 ? DataOptions{.row_count = dataset.full_row_count * data_.copies}
+                                 : data_;
+    auto table = std::make_unique<BenchTable>(server_, dataset, data);
     RETURN_IF_ERROR(table->Load());
     if (&dataset == &kEvents) load_seconds_ = SecondsSince(start);
     // This also connects, which is not to be counted in a panel's first run.
     ASSIGN_OR_RETURN(const Result result,
                      client_.Aggregate({.sql = "select count(*) from " + table->name()}));
     RETURN_IF_ERROR(CheckShape(result, 1, {TypeId::kInt8}));
-    RETURN_IF_ERROR(CheckExact(result.column(0), 0, data_.row_count));
+    RETURN_IF_ERROR(CheckExact(result.column(0), 0, data.row_count));
     tables_[&dataset] = std::move(table);
   }
   return tables_[&dataset].get();
@@ -59,10 +62,15 @@ absl::StatusOr<const BenchTable*> EventTables::Table(const Dataset& dataset) {
 
 absl::StatusOr<std::vector<PanelQuery>> EventTables::Draw(absl::Span<const Panel* const> panels,
                                                           absl::Span<const int32_t> tenants) {
-  std::vector<const BenchTable*> tables;
+  std::vector<PanelQuery::TableNames> tables;
   for (const Panel* panel : panels) {
-    ASSIGN_OR_RETURN(tables.emplace_back(),
+    ASSIGN_OR_RETURN(const BenchTable* events,
                      Table(panel->scope == Panel::Scope::kUuidTenant ? kUuidEvents : kEvents));
+    tables.push_back({.events = events->name()});
+    if (panel->JoinsProducts()) {
+      ASSIGN_OR_RETURN(const BenchTable* products, Table(kCatalog));
+      tables.back().products = products->name();
+    }
   }
   std::vector<PanelQuery> queries(panels.size() * tenants.size());
   // Queries differ a thousandfold in cost, so each thread takes the next one that is left.
@@ -72,8 +80,8 @@ absl::StatusOr<std::vector<PanelQuery>> EventTables::Draw(absl::Span<const Panel
       const size_t panel = i / tenants.size();
       const uint64_t name_hash = std::hash<std::string_view>()(panels[panel]->name);
       std::mt19937_64 random(name_hash + (data_.seed << 32) + i);
-      queries[i] = PanelQuery(*panels[panel], index_, tables[panel]->name(),
-                              tenants[i % tenants.size()], random);
+      queries[i] =
+          PanelQuery(*panels[panel], index_, tables[panel], tenants[i % tenants.size()], random);
     }
   });
   RETURN_IF_ERROR(CheckNotInterrupted());

@@ -79,10 +79,20 @@ Rows GenerateUuidEvents(const DataOptions& options, size_t first_row, size_t row
   return std::move(rows).Build();
 }
 
+Rows GenerateCatalog(const DataOptions& /*options*/, size_t first_row, size_t row_count) {
+  const auto id_of = [](size_t row) { return static_cast<int32_t>(row); };
+  RowsBuilder rows(first_row, row_count);
+  rows.Add("id", TypeId::kInt4, id_of);
+  rows.AddCoded("category", Events::kCategories,
+                [&](size_t row) { return Events::CategoryOf(id_of(row)); });
+  return std::move(rows).Build();
+}
+
 }  // namespace
 
 const Dataset kEvents = {"events", 100'000'000, GenerateEvents};
 const Dataset kUuidEvents = {"uuid_events", 100'000'000, GenerateUuidEvents};
+const Dataset kCatalog = {"products", Events::kProducts, GenerateCatalog};
 
 std::string Events::Uuid(int32_t tenant) {
   // The first 32 bits alone differ between any two tenants.

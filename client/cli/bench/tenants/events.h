@@ -19,6 +19,8 @@ namespace gpuagg::cli {
 extern const Dataset kEvents;
 // The times and amounts of the same events, with each tenant named by a uuid.
 extern const Dataset kUuidEvents;
+// A row for each product, whose `id` is an event's `product`.
+extern const Dataset kCatalog;
 
 // The columns of `events`, as functions of an event's index. Money is in hundredths, and times are
 // in microseconds since 1970. tests/bench/duckdb_events.py has the same steps in SQL.
@@ -41,10 +43,16 @@ class Events {
       "PT", "NZ", "CZ", "IL", "CL", "RO", "VN", "TH", "NG", "GR", "HU", "KE"};
   static constexpr std::array<std::string_view, 5> kStatuses = {"paid", "pending", "failed",
                                                                 "refunded", "cancelled"};
+  static constexpr std::array<std::string_view, 5> kCategories = {"apparel", "books", "electronics",
+                                                                  "food", "home"};
 
   // For u from 0 up to 1. Tenant 1 has 8% of the events, and the last has 0.002%.
   static int32_t TenantAt(double u) { return static_cast<int32_t>(std::pow(kTenants, u)); }
   static std::string Uuid(int32_t tenant);
+  // Returns an index into kCategories.
+  static int32_t CategoryOf(int32_t product) {
+    return RandomColumn(0, 0).Below(kCategories.size(), product);
+  }
   // Appends a path such as /blog/garden-tools/4217.
   static void AppendPage(int32_t page, std::string& text);
 

@@ -1,6 +1,7 @@
 #include "client/cli/bench/tenants/panel_query.h"
 
 #include <algorithm>
+#include <string_view>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -86,7 +87,7 @@ struct Selection {
 
 }  // namespace
 
-PanelQuery::PanelQuery(const Panel& panel, const EventIndex& index, std::string_view table,
+PanelQuery::PanelQuery(const Panel& panel, const EventIndex& index, const TableNames& tables,
                        int32_t tenant, std::mt19937_64& random)
     : panel_(&panel) {
   Selection selection;
@@ -104,7 +105,7 @@ PanelQuery::PanelQuery(const Panel& panel, const EventIndex& index, std::string_
     list = selection.events;
   }
   const std::string argument = panel.draw_argument != nullptr ? panel.draw_argument(random) : "";
-  sql_ = absl::Substitute(panel.sql, std::string(table), condition, argument);
+  sql_ = absl::Substitute(panel.sql, tables.events, condition, argument, tables.products);
   for (size_t at = sql_.find(kZeroFraction); at != std::string::npos;
        at = sql_.find(kZeroFraction, at + 1)) {
     fraction_ends_.push_back(at + kZeroFraction.size() - 1);

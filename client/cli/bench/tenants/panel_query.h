@@ -4,12 +4,11 @@
 #include <cstdint>
 #include <random>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "client/cli/bench/expected_rows.h"
 #include "client/cli/bench/tenants/event_index.h"
-#include "client/cli/bench/tenants/expected_rows.h"
 #include "client/cli/bench/tenants/panels.h"
 #include "gpuagg/result.h"
 
@@ -21,9 +20,15 @@ namespace gpuagg::cli {
 // another number of microseconds, but never past an event, so all have the same answer.
 class PanelQuery {
  public:
+  struct TableNames {
+    std::string events;
+    // Empty unless the panel joins to it.
+    std::string products;
+  };
+
   PanelQuery() = default;
   // Draws the literals other than the tenant. A list of tenants includes that one.
-  PanelQuery(const Panel& panel, const EventIndex& index, std::string_view table, int32_t tenant,
+  PanelQuery(const Panel& panel, const EventIndex& index, const TableNames& tables, int32_t tenant,
              std::mt19937_64& random);
 
   const Panel& panel() const { return *panel_; }

@@ -42,6 +42,18 @@ struct Total {
 
 int64_t DayOf(int64_t time) { return time - time % Events::kDay; }
 
+// Returns the instant at which the day began in New York. REQUIRES: the time is in 2025.
+int64_t NewYorkDayOf(int64_t time) {
+  constexpr int64_t kHour = Events::kDay / 24;
+  constexpr int64_t kSummerStart = Events::kStart + 67 * Events::kDay + 7 * kHour;  // 9 March
+  constexpr int64_t kSummerEnd = Events::kStart + 305 * Events::kDay + 6 * kHour;   // 2 November
+  const auto lag_at = [](int64_t at) {
+    return (at >= kSummerStart && at < kSummerEnd ? 4 : 5) * kHour;
+  };
+  const int64_t midnight = DayOf(time - lag_at(time));
+  return midnight + lag_at(midnight + 5 * kHour);
+}
+
 std::string PageText(int32_t page) {
   std::string text;
   Events::AppendPage(page, text);
@@ -271,6 +283,22 @@ ExpectedRows Search(const Events& events, EventList list, Argument part) {
   return ExpectedRows(std::move(rows));
 }
 
+ExpectedRows CategoryByDay(const Events& events, EventList list, Argument /*none*/) {
+  absl::flat_hash_map<std::pair<int64_t, int32_t>, Total> totals;
+  for (const uint32_t event : list) {
+    const int32_t category = Events::CategoryOf(events.Product(event));
+    totals[{NewYorkDayOf(events.Time(event)), category}].Add(events.Amount(event));
+  }
+  std::vector<Row> rows;
+  rows.reserve(totals.size());
+  for (const auto& [key, total] : totals) {
+    rows.push_back(
+        {key.first, std::string(Events::kCategories[key.second]), total.count, total.sum});
+  }
+  std::ranges::sort(rows);
+  return ExpectedRows(std::move(rows));
+}
+
 ExpectedRows P99ByStatus(const Events& events, EventList list, Argument /*none*/) {
   absl::flat_hash_map<int32_t, std::vector<int32_t>> groups;
   for (const uint32_t event : list) {
@@ -411,6 +439,11 @@ absl::Span<const Panel> ExtraPanels() {
        Search,
        Scope::kTenant,
        DrawPartOfPage},
+      {"category-by-day",
+       "select date_trunc('day', ts, 'America/New_York'), p.category, count(*), sum(amount) "
+       "from $0 e join $3 p on p.id = e.product where $1 group by 1, 2 order by 1, 2",
+       {kTimestampTz, kText, kInt8, kNumeric},
+       CategoryByDay},
   };
   return kPanels;
 }

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "client/cli/bench/expected_rows.h"
 #include "client/cli/bench/tenants/event_index.h"
 #include "client/cli/bench/tenants/events.h"
-#include "client/cli/bench/tenants/expected_rows.h"
 #include "gpuagg/types.h"
 
 namespace gpuagg::cli {
@@ -26,7 +26,8 @@ struct Panel {
   };
 
   const char* name;
-  // $0 stands for the table, $1 for the condition that selects the scope, and $2 for the argument.
+  // $0 stands for the table, $1 for the condition that selects the scope, $2 for the argument, and
+  // $3 for the table of products.
   const char* sql;
   std::vector<TypeId> types;
   // `list` has the events in the scope. Those of one tenant are in time order.
@@ -34,9 +35,11 @@ struct Panel {
   Scope scope = Scope::kTenant;
   // Null if the SQL has no argument.
   std::string (*draw_argument)(std::mt19937_64& random) = nullptr;
+
+  bool JoinsProducts() const { return std::string_view(sql).find("$3") != std::string_view::npos; }
 };
 
-// The names of the two sets: the eight panels that define `tenants`, and ten more of their kind.
+// The names of the two sets: the eight panels that define `tenants`, and more of their kind.
 inline constexpr char kStandardPanels[] = "standard";
 inline constexpr char kExtraPanels[] = "extra";
 

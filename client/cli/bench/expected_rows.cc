@@ -1,4 +1,4 @@
-#include "client/cli/bench/tenants/expected_rows.h"
+#include "client/cli/bench/expected_rows.h"
 
 #include <algorithm>
 #include <iterator>
