@@ -21,11 +21,13 @@ absl::StatusOr<Measurements> RunFor(double seconds, Workload& workload) {
 // Runs the workload untimed, until the server has stopped compiling kernels for it.
 absl::Status WarmUp(Client& client, Workload& workload, double duration) {
   const double round_seconds = std::min(kWarmUpSeconds, duration);
-  const Clock::time_point end = Clock::now() + kMaxWarmUp;
-  for (bool is_compiling = true; is_compiling && Clock::now() < end;) {
+  const Clock::time_point end = Clock::now() + kMaxWarmUp * workload.ScanCount();
+  for (int idle_rounds = 0; idle_rounds < workload.ScanCount() && Clock::now() < end;) {
     RETURN_IF_ERROR(RunFor(round_seconds, workload).status());
     ASSIGN_OR_RETURN(const ServerStatus status, client.GetStatus());
-    is_compiling = std::ranges::any_of(status.devices, &ServerStatus::Device::is_compiling);
+    const bool is_compiling =
+        std::ranges::any_of(status.devices, &ServerStatus::Device::is_compiling);
+    idle_rounds = is_compiling ? 0 : idle_rounds + 1;
   }
   return absl::OkStatus();
 }

@@ -28,6 +28,9 @@ class Workload {
 
   // The bytes that a call reads, or 0 if other calls share its kernel time.
   virtual size_t BytesPerCall() const { return 0; }
+
+  // How many different scans take turns in a run. Each needs its own share of warming up.
+  virtual int ScanCount() const { return 1; }
 };
 
 // Does all that is not to be timed: making the data and its answers, and anything the server

@@ -78,6 +78,8 @@ class Star final : public Workload {
     return absl::OkStatus();
   }
 
+  int ScanCount() const override { return static_cast<int>(queries_.size()); }
+
  private:
   struct TimedQuery {
     const char* name;
