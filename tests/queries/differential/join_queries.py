@@ -23,6 +23,7 @@ FLOAT_DIGITS = 12
 COUNT_DIGITS = 5
 # With more facts, results are kept small, and PostgreSQL gets no subquery to run for each row.
 FEW_FACTS = 1000
+DIRECTIONS = ["", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
 
 
 class Construct(enum.StrEnum):
@@ -40,6 +41,7 @@ class Construct(enum.StrEnum):
     JOIN_TO_ONE_ROW = enum.auto()
     GROUP_BY_UNIQUE_KEY = enum.auto()
     ALL_COLUMNS = enum.auto()
+    ORDER_BY_OTHER_COLUMNS = enum.auto()
     IN = enum.auto()
     NOT_IN = enum.auto()
     ROW_IN = enum.auto()
@@ -129,10 +131,9 @@ def either(sql: str, a: Term, b: Term) -> Term:
 def table_relation(resident: Resident) -> Relation:
     columns = []
     for column in resident.table.columns:
-        domain = resident.domains.get(column.name)
-        digits = domain.digits if domain else COUNT_DIGITS
-        columns.append(Term(column.name, column.kind, domain, digits, name=column.name))
-    return Relation(resident.name, columns, resident.key or None, resident.primary_key)
+        domain = resident.domains[column.name]
+        columns.append(Term(column.name, column.kind, domain, domain.digits, name=column.name))
+    return Relation(resident.name, columns, resident.key, resident.primary_key)
 
 
 class QueryBuilder:
@@ -474,8 +475,7 @@ class QueryBuilder:
 
     def _union(self, depth: int) -> Relation:
         self._constructs.add(Construct.UNION_ALL)
-        attributes = [column for column in self._tables[0].columns if column.domain]
-        attributes = [c for c in attributes if c.domain and "_k" not in c.domain.name]
+        attributes = [column for column in self._tables[0].columns if "_k" not in column.name]
         columns = self._random.sample(attributes, self._random.choice([1, 2, 3]))
         is_grouped = self._chance(0.4 if self._is_small else 0.8)
         arms = []
@@ -491,8 +491,7 @@ class QueryBuilder:
     def _ordered(self, rows: Relation, limit: int | None) -> Relation:
         """Orders by every column, so that only equal rows tie."""
         places = self._random.sample(range(1, len(rows.columns) + 1), len(rows.columns))
-        directions = ["", "", " DESC", " NULLS FIRST", " DESC NULLS LAST"]
-        sql = " ORDER BY " + ", ".join(f"{i}{self._random.choice(directions)}" for i in places)
+        sql = " ORDER BY " + ", ".join(f"{i}{self._random.choice(DIRECTIONS)}" for i in places)
         if limit is not None:
             sql += f" LIMIT {limit}" + self._random.choice(["", "", "", " OFFSET 2"])
         return replace(rows, sql=rows.sql + sql)
@@ -507,7 +506,13 @@ class QueryBuilder:
             self._constructs.add(Construct.FROM_SUBQUERY)
             return replace(rows, sql=f"({rows.sql})")
         name = self._new_name("w")
-        self._definitions.append(f"{name} AS ({rows.sql})")
+        if self._chance(0.2):
+            names = {column.name: self._new_name("c") for column in rows.columns}
+            columns = [replace(c, sql=names[c.name], name=names[c.name]) for c in rows.columns]
+            rows = Relation(rows.sql, columns, rows.key and [names[key] for key in rows.key])
+            self._definitions.append(f"{name}({listed(columns)}) AS ({rows.sql})")
+        else:
+            self._definitions.append(f"{name} AS ({rows.sql})")
         self._defined.append(replace(rows, sql=name))
         return self._defined[-1]
 
@@ -547,6 +552,14 @@ class QueryBuilder:
         if self._is_small and self._chance(0.02, Construct.ALL_COLUMNS):
             source = self._source(self._tables[0], 0, joins=random.choice([1, 2]))
             return f"SELECT * {self._from(source, 0)}", False
+        if self._chance(0.07, Construct.ORDER_BY_OTHER_COLUMNS):
+            source = self._source(self._tables[0], 0, joins=random.choice([1, 2, 3]))
+            order = [
+                term.sql + random.choice(DIRECTIONS) for term in random.sample(source.terms, 2)
+            ]
+            order.append(source.terms[0].sql)
+            sql = self._selection(source, [], 1).sql
+            return f"{sql} ORDER BY {', '.join(order)} LIMIT {random.choice([1, 20, 300])}", True
         depth = random.choice([0, 0, 1, 1, 1, 2])
         rows = self._with_scalar_output() if self._chance(0.03) else self._query(depth, depth == 0)
         if any(column.kind == Kind.QUOTIENT for column in rows.columns):

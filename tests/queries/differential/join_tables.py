@@ -8,7 +8,7 @@ quarter. Their sums are then exact in any order, so PostgreSQL's own answer is t
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from random import Random
 
@@ -160,12 +160,12 @@ class Resident:
 
     name: str
     table: Table
-    # By the column's name. `id`, which is unique and never NULL, has none.
+    # By the column's name.
     domains: dict[str, Domain]
     # Unique wherever none of them is NULL.
-    key: list[str] = field(default_factory=list)
+    key: list[str]
     # PostgreSQL lets a query that groups by these select the other columns.
-    primary_key: list[str] = field(default_factory=lambda: ["id"])
+    primary_key: list[str]
 
 
 def draw_keys(random: Random, domains: list[Domain], rows: int, null_count: int) -> list[Column]:
@@ -197,6 +197,8 @@ def draw_star(seed: int, fact_rows: int) -> list[Resident]:
         keys[name] = [
             draw_key_domain(random, f"{name}_k{i}", size, shape) for i, shape in enumerate(shapes)
         ]
+    # Every table numbers its rows, which is the only key of the facts.
+    ids = Domain("id", range(40), INTEGER_TYPES, digits=5)
     residents = []
     for name, references in REFERENCES.items():
         null_count = random.choice([0, 0, 2])
@@ -209,8 +211,8 @@ def draw_star(seed: int, fact_rows: int) -> list[Resident]:
             null_share = random.choice([0, 0, 0.03, 0.25])
             columns.append(domain.column(random, column_name, rows, null_share))
         table = Table(rows, [Column("id", Kind.INT4, [*range(rows)]), *columns])
-        key = [domain.name for domain in keys[name]]
-        domains = {domain.name: domain for domain in keys[name]} | others
-        primary_key = key if key and not null_count else ["id"]
+        key = [domain.name for domain in keys[name] or [ids]]
+        domains = {domain.name: domain for domain in [ids, *keys[name]]} | others
+        primary_key = ["id"] if null_count else key
         residents.append(Resident(name, table, domains, key, primary_key))
     return residents

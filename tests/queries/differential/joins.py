@@ -7,7 +7,9 @@ replaced, which a cached plan or index must notice. At last a key is made to rep
 
 import collections
 import io
+import itertools
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from random import Random
 
@@ -26,6 +28,7 @@ from postgres import start_postgres
 # The last is too many rows for a small call.
 FACT_ROWS = [200, 900, 30, 4000, 70_000]
 MESSAGE_QUERIES = 16
+VERSIONS = 40
 
 
 def copy_texts(column: Column) -> list[str]:
@@ -92,7 +95,7 @@ class Suite:
         self._tally = Tally()
         # The queries with each construct that have given rows.
         self._seen: collections.Counter[Construct] = collections.Counter()
-        self._wrong_refusals = 0
+        self._faults = 0
 
     def _replace(self, resident: Resident, rows: list[int], order_by: list[str]) -> None:
         table = resident.table.with_rows(rows)
@@ -151,7 +154,7 @@ class Suite:
         )
         is_right &= inner.sql_state == "0A000" or inner == self._postgres.outcome(joins[1])
         if not is_right:
-            self._wrong_refusals += 1
+            self._faults += 1
             print(f"MISMATCH, with {label}:\n  {joins[0]}\n  repeats {key_texts(copy, key)}")
             print(f"  left join: {left}\n  inner join: {inner}", flush=True)
         self._replace(without_key, [*range(table.row_count)], [])
@@ -187,11 +190,41 @@ class Suite:
         self._replace(facts, [], [])
         self._compare(queries[: count // 10], f"{label}, with no facts")
 
+    def check_one_version(self) -> None:
+        """Every use of a table in a statement must see the same rows, while others replace it."""
+
+        def put(version: int) -> None:
+            keys = Column("k", Kind.INT4, [*range(100 * version, 100 * version + 100)])
+            self._client.put("changing", "REPLACE", Table(100, [keys]))
+
+        # No two versions have a key in common.
+        requests = [
+            Request(f"SELECT count(*) FROM changing a {rest}")
+            for rest in (
+                "JOIN changing b USING (k)",
+                "JOIN (SELECT k, count(*) FROM changing GROUP BY k) b USING (k)",
+                "WHERE k IN (SELECT k FROM changing)",
+                "WHERE k - (SELECT min(k) FROM changing) BETWEEN 0 AND 99",
+            )
+        ]
+        put(0)
+        outcomes: list[list[Outcome]] = []
+        with ThreadPoolExecutor(1) as thread:
+            puts = [thread.submit(put, version) for version in range(1, VERSIONS)]
+            while not outcomes or not puts[-1].done():
+                outcomes += self._client.send_together(requests)
+        for finished in puts:
+            finished.result()
+        for request, (outcome,) in zip(itertools.cycle(requests), outcomes):
+            if outcome.rows != [["100"]]:
+                self._faults += 1
+                print(f"MISMATCH, while the table is replaced:\n  {request.sql}\n  {outcome}")
+
     def conclude(self) -> bool:
         missing = [c for c in Construct if c not in self._without and not self._seen[c]]
         for construct in missing:
             print(f"no query with {construct} gave any rows")
-        return self._tally.conclude() and not missing and not self._wrong_refusals
+        return self._tally.conclude() and not missing and not self._faults
 
 
 def main() -> int:
@@ -214,6 +247,7 @@ def main() -> int:
         suite = Suite(Postgres(connection), client, set(options.without))
         for seed in range(options.seed, options.seed + options.stars):
             suite.check_star(seed, options.queries)
+        suite.check_one_version()
         return 0 if all([suite.conclude(), client.conclude(options.outgrow_pool)]) else 1
 
 
