@@ -56,8 +56,7 @@ enum Opcode {
   kDiffers,  // IS DISTINCT FROM
   kIsAmong,  // `argument` sorted values at word `immediate` of the code; `index` has ListFlags
   // Looks keys up in the index that is input `index`, which is loaded next. A key of one word is in
-  // the accumulator. Otherwise `argument` is a ProbedKey, and a bit of `immediate` says that a word
-  // is left out, since it only repeats the sign of the word before.
+  // the accumulator. Otherwise `argument` is a ProbedKey, and `immediate` its ProbedWords.
   kProbe,
   // Whether the string with the accumulator's code matches the pattern at constant `argument`: see
   // pattern.h. For the host, `index` is the input of the codes, and `immediate` is the cost.
@@ -127,6 +126,9 @@ enum Truth { kTrue = 1, kFalse = 2, kUnknown = 4 };
 // Bit offsets of the fields that are packed into one number.
 enum KeyPlace { kKeyWordAt = 0, kKeyShiftAt = 10, kKeyDropAt = 16, kKeyIsFirstAt = 24 };
 enum ProbedKey { kProbedWordsAt = 0, kProbedTemporaryAt = 8 };
+// Two masks of a key's words: the high words of wide values, and those of them that are left out
+// since they only repeat the sign of the low word.
+enum ProbedWords { kHighWordsAt = 0, kSignWordsAt = 32, kMaxProbedWords = 32 };
 enum SetPlace { kSetFirstBitAt = 0, kSetWordsAt = 16 };
 enum FloatSum { kFloatSumStateAt = 0, kFloatSumDigitsAt = 16, kFloatSumExponentAt = 32 };
 // NumericSum and NumericExtreme start with a NumberSlot. A sum without a factor repeats it there.

@@ -9,19 +9,21 @@
 #include "kernels/abi/hashing.h"
 #include "kernels/vm/expressions.cl"
 
-INLINE long probed_word(__private const long* key, uint word, ulong sign_words, uint j) {
+INLINE long probed_word(__private const long* key, uint word, uint sign_words, uint j) {
   return sign_words >> word & 1 ? key[(word - 1) * TILE_ROWS + j] >> 63 : key[word * TILE_ROWS + j];
 }
 
 // Leaves each live row's matching row in the accumulator.
-INLINE void probe_hashed(Machine* m, struct ColumnRef index, uint place, ulong sign_words) {
+INLINE void probe_hashed(Machine* m, struct ColumnRef index, uint place, ulong masks) {
+  const uint high_words = (uint)(masks >> kHighWordsAt), sign_words = (uint)(masks >> kSignWordsAt);
   const uint words = place >> kProbedWordsAt & 0xff, first = place >> kProbedTemporaryAt;
   __private const long* key = words == 1 ? scratch(m, 0) : temporary(m, first);
   if (words == 1) {
     EACH_ROW (j) scratch(m, 0)[j] = m->acc[j];
   } else {
+    m->null = 0;
     for (uint word = 0; word < words; ++word) {
-      if (!(sign_words >> word & 1)) m->null |= m->temporary_nulls[first + word];
+      if (!(high_words >> word & 1)) m->null |= m->temporary_nulls[first + word];
     }
   }
   __global const long* slots = (__global const long*)lookup_table_of(m, index);

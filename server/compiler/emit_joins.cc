@@ -33,23 +33,27 @@ void Emitter::Probe(const Node& row_column) {
   probe.argument |= first << kernels::kProbedTemporaryAt;
   for (int word = 0; word < words; ++word) TakeTemporary();
   int next = first;
+  uint64_t masks = 0;
   for (const Node& value : row_column.args) {
+    const uint64_t high_word = value.expr->type.is_wide() ? uint64_t{2} << (next - first) : 0;
+    masks |= high_word << kernels::kHighWordsAt;
     if (value.is_wide()) {
       const kernels::NumberSlot slot = Hold(value);
       for (int word = 0; word < value.words(); ++word) {
         Emit({.opcode = kLoad,
               .source = kernels::kFromTemporary,
               .index = static_cast<uint16_t>(slot.temporary + word)});
-        Emit({.opcode = kStore, .argument = next++});
+        Emit({.opcode = kStore, .argument = next + word});
       }
       Release(slot);
-      continue;
+    } else {
+      Evaluate(value);
+      Emit({.opcode = kStore, .argument = next});
+      masks |= high_word << kernels::kSignWordsAt;
     }
-    Evaluate(value);
-    Emit({.opcode = kStore, .argument = next++});
-    // A key of more words than this has more than a kernel's temporaries, and is refused.
-    if (value.expr->type.is_wide()) probe.immediate |= int64_t{1} << (next++ - first) % 63;
+    next += WordCountOf(value.expr->type);
   }
+  probe.immediate = static_cast<int64_t>(masks);
   Emit(probe);
   temporaries_ = first;
 }

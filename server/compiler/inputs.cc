@@ -57,7 +57,12 @@ struct TextUse {
 class InputFinder {
  public:
   InputFinder(StringCosts costs, const std::vector<Join>& joins)
-      : found_{.joins = joins, .string_costs = costs} {}
+      : found_{.joins = joins, .string_costs = costs} {
+    // The host may have to probe for a row, which it does for one call.
+    for (const Join& join : joins) {
+      found_.inputs_use_parameters |= std::ranges::any_of(join.probes, UsesParameters);
+    }
+  }
 
   // Finds the inputs of `expr`, and the text constants that its value can be.
   void Collect(const Expr& expr, TextUse use = {}) {

@@ -20,6 +20,12 @@ bool UsesConstants(const Node& node) {
          std::ranges::any_of(node.args, UsesConstants);
 }
 
+// Unlike UsesParameters(), it sees those of the joins' probes too.
+bool ReadsParameters(const Node& node) {
+  const bool has_own = node.args.empty() || node.kind == Node::Kind::kInput;
+  return (has_own && UsesParameters(*node.expr)) || std::ranges::any_of(node.args, ReadsParameters);
+}
+
 // Evaluates once, for all calls, the largest parts of `node` that use no constant. A part that may
 // fail is not shared, since it must run only on the rows that pass a call's filters.
 void ShareLargestParts(const Node& node, Emitter& emitter) {
@@ -51,7 +57,7 @@ void DeferStringReads(std::span<Node> filters) {
 // others to run once for all calls, unless that could hide an error. Returns the filters left.
 std::vector<Node> EmitSharedFilters(std::vector<Node> filters, Emitter& emitter) {
   const auto is_common = [](const Node& filter) {
-    return !UsesParameters(*filter.expr) && filter.string_cost == 0;
+    return !ReadsParameters(filter) && filter.string_cost == 0;
   };
   if (std::ranges::all_of(filters, is_common)) return filters;
   const auto first_risk = std::ranges::find_if(filters, MayFailOnRows);

@@ -68,6 +68,7 @@ absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size
                               bool is_large) {
   Unbind();
   if (!inputs.has_text) return absl::OkStatus();
+  first_call_ = first_call;
   Binding binding{query, inputs, first_call, call_count, is_large, {}, kAnyRows, kAnyRows};
   if (rows && inputs.has_tables()) {
     if (std::exchange(last_call_, first_call) != first_call && TablesDependOnCall(inputs)) {
@@ -208,7 +209,8 @@ absl::StatusOr<const std::vector<uint32_t>*> HostValues::UsedCodes(Binding& bind
   const auto [codes, is_new] = binding.used_codes.try_emplace(column);
   if (is_new) {
     RETURN_IF_ERROR(charge_.Cover(bytes_ + binding.row_count * kUsedCodeBytesPerRow));
-    RETURN_IF_ERROR(FindUsedCodes(binding.query, column, binding.rows, codes->second));
+    RETURN_IF_ERROR(
+        FindUsedCodes({binding.query, binding.first_call}, column, binding.rows, codes->second));
     bytes_ += codes->second.capacity() * sizeof(uint32_t);
   }
   return &codes->second;

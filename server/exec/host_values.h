@@ -39,6 +39,8 @@ class HostValues {
                     bool is_large = false);
   // Whether the tables are right for any rows of the source.
   bool covers_all_rows() const { return covers_all_rows_; }
+  // Of those that are bound, if there are tables.
+  size_t first_call() const { return first_call_; }
 
   // REQUIRES: the input needs_table, or is of a side.
   const LookupTable& table(size_t input) const { return *tables_[input]; }
@@ -82,6 +84,7 @@ class HostValues {
   std::vector<Texts> texts_;
   bool covers_all_rows_ = true;
   bool is_large_ = false;
+  size_t first_call_ = 0;
   // The rows that have had sparse tables in place of the same whole ones, and their last call.
   uint64_t sparse_rows_ = 0;
   size_t last_call_ = 0;

@@ -185,7 +185,8 @@ class LookupMaker {
   }
 
   absl::Status FillByRow(const Input& input, LookupTable& table) {
-    DistinctRows& distinct = table.distinct_rows.emplace(query_, input);
+    DistinctRows& distinct =
+        table.distinct_rows.emplace(RowReader(query_, request_.first_call), input);
     for (const ChunkRows& rows : request_.rows) {
       for (uint32_t i = 0; i < rows.count; ++i) {
         const uint32_t row = RowOf(rows, i);
@@ -305,10 +306,10 @@ void LookupTable::Describe(size_t word, bool is_leased, kernels::ColumnRef& colu
   column.lookup_size = size;
 }
 
-Cell LookupTable::CellOfRow(const Query& query, int column, const SourceChunk& chunk,
+Cell LookupTable::CellOfRow(const RowReader& rows, int column, const SourceChunk& chunk,
                             uint32_t row) const {
   if (distinct_rows) return cells[distinct_rows->Find(chunk, row).value_or(size)];
-  const std::optional<Int128> held = HeldValue(query, column, chunk, row);
+  const std::optional<Int128> held = rows.Held(column, chunk, row);
   if (!held) return null_cell();
   const auto code = static_cast<uint32_t>(*held);
   if (!is_sparse) return CellOfCode(code);

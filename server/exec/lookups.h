@@ -52,7 +52,7 @@ struct LookupTable {
   kernels::Cell CellOfCode(uint32_t code) const;
   kernels::Cell null_cell() const;
   // The cell of a row, or NULL's if the table does not cover it. `column` is in Plan::columns.
-  kernels::Cell CellOfRow(const Query& query, int column, const SourceChunk& chunk,
+  kernels::Cell CellOfRow(const RowReader& rows, int column, const SourceChunk& chunk,
                           uint32_t row) const;
 
   // Points a column at the table. If it has `cells`, those are at `word` of the block's data, or of

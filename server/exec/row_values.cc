@@ -1,5 +1,6 @@
 #include "server/exec/row_values.h"
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -10,34 +11,6 @@
 #include "server/scalar/row_function.h"
 
 namespace gpuagg::engine {
-namespace {
-
-absl::StatusOr<Value> ValueOfProbe(const Query& query, const Expr& probe, const SourceChunk& chunk,
-                                   uint32_t row) {
-  std::vector<Value> values(query.plan().columns.size());
-  for (const Expr& column : ColumnsIn(probe)) {
-    ASSIGN_OR_RETURN(values[column.index],
-                     ValueOfHeld(HeldValue(query, column.index, chunk, row), column.type,
-                                 query.source.columns[query.plan().columns[column.index]]));
-  }
-  return Evaluate(probe, {.columns = values, .key_texts = query.joins->key_texts()});
-}
-
-// A probe that fails matches nothing here, since the kernel that repeats it raises the error.
-std::optional<uint32_t> MatchOf(const Query& query, size_t join, const SourceChunk& chunk,
-                                uint32_t row) {
-  KeyIndex::Key key;
-  for (const Expr& probe : query.plan().joins[join].probes) {
-    const std::optional<Int128> held =
-        probe.op == Op::kColumn ? HeldValue(query, probe.index, chunk, row)
-                                : HeldOf(ValueOfProbe(query, probe, chunk, row).value_or(Value()));
-    if (!held) return std::nullopt;
-    KeyIndex::AppendWords(*held, probe.type, key);
-  }
-  return query.joins->index(join).Find(key);
-}
-
-}  // namespace
 
 std::optional<Int128> HeldValue(const ChunkColumn& column, size_t row) {
   if (!column.validity.empty() && !BitAt(column.validity, row)) return std::nullopt;
@@ -57,15 +30,55 @@ std::optional<Int128> HeldValue(const ChunkColumn& column, size_t row) {
   }
 }
 
-std::optional<Int128> HeldValue(const Query& query, int column, const SourceChunk& chunk,
-                                uint32_t row) {
-  const Plan& plan = query.plan();
+RowReader::RowReader(const Query& query, size_t call) : query_(&query) {
+  const auto uses_parameters = [](const Join& join) {
+    return std::ranges::any_of(join.probes, UsesParameters);
+  };
+  if (std::ranges::any_of(query.plan().joins, uses_parameters)) {
+    query.ReadParameters(call, parameters_);
+  }
+}
+
+absl::Status RowReader::Read(std::span<const Expr> columns, const SourceChunk& chunk, uint32_t row,
+                             std::span<Value> values) const {
+  for (const Expr& column : columns) {
+    ASSIGN_OR_RETURN(values[column.index],
+                     ValueOfHeld(Held(column.index, chunk, row), column.type,
+                                 query_->source.columns[query_->plan().columns[column.index]]));
+  }
+  return absl::OkStatus();
+}
+
+// A probe that fails matches nothing here, since the kernel that repeats it raises the error.
+std::optional<Int128> RowReader::HeldProbe(const Expr& probe, const SourceChunk& chunk,
+                                           uint32_t row) const {
+  if (probe.op == Op::kColumn) return Held(probe.index, chunk, row);
+  std::vector<Value> values(query_->plan().columns.size());
+  if (!Read(ColumnsIn(probe), chunk, row, values).ok()) return std::nullopt;
+  const Bindings bindings{
+      .parameters = parameters_, .columns = values, .key_texts = query_->joins->key_texts()};
+  return HeldOf(Evaluate(probe, bindings).value_or(Value()));
+}
+
+std::optional<uint32_t> RowReader::MatchOf(size_t join, const SourceChunk& chunk,
+                                           uint32_t row) const {
+  KeyIndex::Key key;
+  for (const Expr& probe : query_->plan().joins[join].probes) {
+    const std::optional<Int128> held = HeldProbe(probe, chunk, row);
+    if (!held) return std::nullopt;
+    KeyIndex::AppendWords(*held, probe.type, key);
+  }
+  return query_->joins->index(join).Find(key);
+}
+
+std::optional<Int128> RowReader::Held(int column, const SourceChunk& chunk, uint32_t row) const {
+  const Plan& plan = query_->plan();
   const Join* join = plan.JoinOf(column);
   if (join == nullptr) return HeldValue(chunk.columns[plan.columns[column]], row);
   const size_t number = join - plan.joins.data();
-  const std::optional<uint32_t> match = MatchOf(query, number, chunk, row);
+  const std::optional<uint32_t> match = MatchOf(number, chunk, row);
   if (!match || column == join->row.index) return match;
-  const SourceChunk& side = ChunkOf(query.joins->rows(number).chunks, *match);
+  const SourceChunk& side = ChunkOf(query_->joins->rows(number).chunks, *match);
   return HeldValue(side.columns[plan.columns[column] - join->first_in_schema],
                    *match - side.first_row);
 }

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "server/data/source.h"
@@ -14,9 +16,26 @@ namespace gpuagg::engine {
 
 // The value as a kernel holds it, or nullopt for NULL.
 std::optional<Int128> HeldValue(const ChunkColumn& column, size_t row);
-// Likewise for one of Plan::columns, in a row of the root. It may be a column of a join's side.
-std::optional<Int128> HeldValue(const Query& query, int column, const SourceChunk& chunk,
-                                uint32_t row);
+
+// Reads Plan::columns in the rows of the root, and so probes the joins as a kernel would.
+class RowReader {
+ public:
+  // The query must outlive it. The joins' probes take the parameters of this call.
+  RowReader(const Query& query, size_t call);
+
+  const Query& query() const { return *query_; }
+  std::optional<Int128> Held(int column, const SourceChunk& chunk, uint32_t row) const;
+  // Sets each of these columns among `values`, which are as Plan::columns.
+  absl::Status Read(std::span<const Expr> columns, const SourceChunk& chunk, uint32_t row,
+                    std::span<Value> values) const;
+
+ private:
+  std::optional<Int128> HeldProbe(const Expr& probe, const SourceChunk& chunk, uint32_t row) const;
+  std::optional<uint32_t> MatchOf(size_t join, const SourceChunk& chunk, uint32_t row) const;
+
+  const Query* query_;
+  std::vector<Value> parameters_;
+};
 
 // REQUIRES: the value is neither a text nor an unconstrained numeric.
 std::optional<Int128> HeldOf(const Value& value);

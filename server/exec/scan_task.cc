@@ -42,8 +42,8 @@ ColumnRef GatherColumn(const ChunkColumn& column, const RowMap::Slice& slice, bo
   return ref;
 }
 
-Cell CellOfSide(const Query& query, const Input& input, const SourceChunk& chunk, uint32_t row) {
-  const std::optional<Int128> held = HeldValue(query, input.column, chunk, row);
+Cell CellOfSide(const RowReader& rows, const Input& input, const SourceChunk& chunk, uint32_t row) {
+  const std::optional<Int128> held = rows.Held(input.column, chunk, row);
   const int word = input.expr.op == Op::kNumericWord ? input.expr.index : 0;
   return held ? Cell{.value = static_cast<int64_t>(*held >> 64 * word)} : Cell{.is_null = 1};
 }
@@ -57,13 +57,13 @@ void DescribeJoined(const Query& query, const Input& input, const LookupTable& t
     query.joins->index(join - query.plan().joins.data()).Describe(column);
 }
 
-ColumnRef GatherLookedUp(const Query& query, const Input& input, const LookupTable& table,
+ColumnRef GatherLookedUp(const RowReader& rows, const Input& input, const LookupTable& table,
                          const RowMap::Slice& slice, Block& block) {
   std::vector<Cell> cells;
   cells.reserve(slice.end - slice.begin + 1);
   for (uint32_t row = slice.begin; row < slice.end; ++row) {
-    cells.push_back(input.is_of_side() ? CellOfSide(query, input, *slice.chunk, row)
-                                       : table.CellOfRow(query, input.column, *slice.chunk, row));
+    cells.push_back(input.is_of_side() ? CellOfSide(rows, input, *slice.chunk, row)
+                                       : table.CellOfRow(rows, input.column, *slice.chunk, row));
   }
   cells.push_back(table.null_cell());
   return {.encoding = kernels::kRowNumbers,
@@ -112,7 +112,8 @@ void ScanTask::WriteChunks(const RowMap& rows, kernels::Task& task, Block& block
     for (const RowMap::Slice& slice : slices) {
       ColumnRef ref{.encoding = kernels::kJoined};
       if (sends_cells) {
-        ref = GatherLookedUp(query, input, values.table(index), slice, block);
+        ref =
+            GatherLookedUp({query, values.first_call()}, input, values.table(index), slice, block);
       } else {
         if (!input.is_joined) {
           ref = GatherColumn(slice.chunk->columns[SchemaIndex(query, input)], slice,

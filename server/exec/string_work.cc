@@ -11,7 +11,7 @@
 #include "server/base/request_scope.h"
 #include "server/compiler/pattern.h"
 #include "server/compiler/string_reads.h"
-#include "server/exec/distinct_rows.h"
+#include "server/exec/row_values.h"
 #include "server/scalar/evaluate.h"
 
 namespace gpuagg::engine {
@@ -122,11 +122,11 @@ double ShareThatReachesFunctions(const Query& query) {
   const Stage& scan = query.plan().first_stage();
   const StringCosts& costs = query.prepared->scans[0].inputs.string_costs;
   std::vector<const Expr*> filters;
-  Input columns;
+  std::vector<Expr> columns;
   for (const Expr& filter : scan.filters) {
     if (costs.IsReadIn(filter)) continue;
     filters.push_back(&filter);
-    std::ranges::move(ColumnsIn(filter), std::back_inserter(columns.row_columns));
+    std::ranges::move(ColumnsIn(filter), std::back_inserter(columns));
   }
   const RowRange rows = query.RangeOf(0);
   if (filters.empty() || rows.count == 0) return 1;
@@ -137,14 +137,14 @@ double ShareThatReachesFunctions(const Query& query) {
     return Evaluate(*filter, {.parameters = parameters, .columns = values}).value_or(Value()) ==
            Value(Int128{1});
   };
+  const RowReader reader(query, 0);
   uint64_t passed = 0;
   for (uint64_t i = 0; i < kSampledRows; ++i) {
     // Steps of the golden ratio keep out of step with any period in the rows.
     const uint64_t row = rows.first + kernels::multiply_high(i * 0x9e3779b97f4a7c15, rows.count);
     const SourceChunk& chunk = ChunkOf(query.source.chunks, row);
     const absl::Status read =
-        DistinctRows(query, columns)
-            .Read(chunk, static_cast<uint32_t>(row - chunk.first_row), values);
+        reader.Read(columns, chunk, static_cast<uint32_t>(row - chunk.first_row), values);
     passed += read.ok() && std::ranges::all_of(filters, passes) ? 1 : 0;
   }
   return static_cast<double>(passed) / kSampledRows;

@@ -5,7 +5,6 @@
 
 #include "server/base/integers.h"
 #include "server/base/request_scope.h"
-#include "server/exec/row_values.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -16,9 +15,9 @@ static_assert(kUsedCodeBytesPerRow == kBitmapWordsPerRow * sizeof(uint64_t) + si
 
 }  // namespace
 
-absl::Status FindUsedCodes(const Query& query, int column, std::span<const ChunkRows> rows,
+absl::Status FindUsedCodes(const RowReader& reader, int column, std::span<const ChunkRows> rows,
                            std::vector<uint32_t>& codes) {
-  const size_t dictionary_size = query.DictionaryOf(column).entries().size();
+  const size_t dictionary_size = reader.query().DictionaryOf(column).entries().size();
   const size_t count = CountOf(rows);
   const size_t words = DivideUp(dictionary_size, 64);
   std::vector<uint64_t> bitmap(words <= kBitmapWordsPerRow * count ? words : 0);
@@ -27,7 +26,7 @@ absl::Status FindUsedCodes(const Query& query, int column, std::span<const Chunk
   for (const ChunkRows& part : rows) {
     if (!RequestScope::Spend(part.count)) return RequestScope::status();
     for (uint32_t i = 0; i < part.count; ++i) {
-      const std::optional<Int128> held = HeldValue(query, column, *part.chunk, RowOf(part, i));
+      const std::optional<Int128> held = reader.Held(column, *part.chunk, RowOf(part, i));
       if (!held) continue;
       const auto code = static_cast<uint32_t>(*held);
       if (bitmap.empty()) {

@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "server/data/source.h"
 #include "server/data/value_index.h"
-#include "server/exec/query.h"
+#include "server/exec/row_values.h"
 
 namespace gpuagg::engine {
 
@@ -28,7 +28,7 @@ inline constexpr size_t kUsedCodeBytesPerRow = 36;
 // Sets `codes` to the different codes that the rows have in one of Plan::columns, in ascending
 // order. The cost follows the rows, however large the dictionary is. Fails if the request is
 // interrupted.
-absl::Status FindUsedCodes(const Query& query, int column, std::span<const ChunkRows> rows,
+absl::Status FindUsedCodes(const RowReader& reader, int column, std::span<const ChunkRows> rows,
                            std::vector<uint32_t>& codes);
 
 }  // namespace gpuagg::engine

@@ -48,8 +48,8 @@ struct KeyFacts {
 
 struct Join {
   RelationKey key;
-  // What each of the key's values must equal. They read no parameter, and no column of this join or
-  // a later one. That for a text is an Op::kKeyCode.
+  // What each of the key's values must equal. They read no column of this join or a later one. That
+  // for a text has an Op::kKeyCode.
   std::vector<Expr> probes;
   bool is_inner = false;
   int first_in_schema = 0;  // where the side's columns start in the plan's schema

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "kernels/abi/bytecode.h"
 #include "server/sql/bind/coercion.h"
 #include "server/sql/parse/errors.h"
 
@@ -43,6 +44,14 @@ absl::StatusOr<Range> Ranges::Add(Relation relation, const Schema& schema, int a
   return range;
 }
 
+absl::StatusOr<Range> Ranges::Copy(const Range& range) {
+  Schema schema;
+  for (const Term* column : range.columns) {
+    schema.push_back({range.names[schema.size()], column->type.data});
+  }
+  return Add(range.relation, schema, range.at);
+}
+
 Ranges::Reads Ranges::ReadsOf(const Term* term) {
   Reads reads{.has_parameter = term->op == Op::kParameter};
   if (term->op == Op::kColumn) reads.ranges.set(range_of_column_[term->index]);
@@ -59,14 +68,15 @@ RangeSet Ranges::Of(const Term* term) { return ReadsOf(term).ranges; }
 
 std::optional<KeyPair> Ranges::PairOf(const Term* test, const RangeSet& side,
                                       const RangeSet& others) {
-  // An index serves every call, so it cannot depend on a parameter.
-  if (test->op != Op::kEqual || ReadsOf(test).has_parameter || test->has_aggregate) return {};
+  if (test->op != Op::kEqual || test->has_aggregate) return {};
   Terms sides = test->args;
   if (!IsWithin(Of(sides[0]), side)) std::swap(sides[0], sides[1]);
   if (!sides[0]->varies || !sides[1]->varies || !IsWithin(Of(sides[0]), side) ||
       !IsWithin(Of(sides[1]), others)) {
     return {};
   }
+  // An index serves every call, so it cannot depend on a parameter.
+  if (ReadsOf(sides[0]).has_parameter) return {};
   const DataType key = sides[0]->type.data;
   const DataType probe = sides[1]->type.data;
   if (key.is_unconstrained() || probe.is_unconstrained()) return {};
@@ -79,6 +89,11 @@ std::optional<KeyPair> Ranges::PairOf(const Term* test, const RangeSet& side,
 absl::StatusOr<RelationKey> Ranges::KeyOf(const Range& side, const Terms& values,
                                           RelationKey::Rule rule) {
   RelationKey key{.relation = side.relation, .rule = rule};
+  constexpr size_t kMaxKeyValues = kernels::kMaxProbedWords / 2;
+  if (values.size() > kMaxKeyValues) {
+    return PastLimit(sql_state::kTooManyColumns, side.at,
+                     "a join has too many equalities in its key; the limit is ", kMaxKeyValues);
+  }
   for (const Term* value : values) {
     ASSIGN_OR_RETURN(key.values.emplace_back(), b_.Emit(value));
     absl::string_view name;

@@ -43,6 +43,11 @@ struct BoundJoin {
   std::vector<KeyPair> pairs;
   RelationKey::Rule rule = RelationKey::Rule::kUnique;
   bool is_inner = false;
+  // If set, only the rows that pass it are matched. Where it reads the side, it means the row that
+  // the key alone matches, which a join to `unguarded` finds. That is another range of the
+  // relation.
+  const Term* guard = nullptr;
+  std::optional<Range> unguarded;
 };
 
 struct Block {
@@ -63,6 +68,8 @@ class Ranges {
 
   // Fails past kMaxRanges.
   absl::StatusOr<Range> Add(Relation relation, const Schema& schema, int at);
+
+  absl::StatusOr<Range> Copy(const Range& range);
 
   // The ranges whose columns the term reads.
   RangeSet Of(const Term* term);

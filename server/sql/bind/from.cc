@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/scalar/functions.h"
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/logic.h"
 #include "server/sql/bind/operators.h"
@@ -38,6 +39,13 @@ std::vector<std::string> CommonNames(const PgQuery__JoinExpr& join, const Scope&
     }
   }
   return names;
+}
+
+// Whether the term is surely NULL where all the columns that it reads are.
+bool IsNullWithColumns(const Term* term) {
+  if (term->args.empty()) return term->op == Op::kColumn;
+  const bool is_strict = term->op >= Op::kAdd && FunctionOf(term->op).is_strict;
+  return is_strict && IsNullWithColumns(*std::ranges::max_element(term->args, {}, &Term::varies));
 }
 
 bool IsOneRange(const Block& block) { return block.ranges.size() == 1 && block.joins.empty(); }
@@ -215,11 +223,21 @@ absl::Status Select::AddLeftJoin(Block side, const Terms& conditions, Scope& nam
   }
 
   const int at = join.side.at;
-  const bool only_needs_match = tests.empty();
   tests.insert(tests.begin(), IsNotNull(b_, join.side.row, at));
   const Term* is_joined = AllInOrder(b_, tests, at);
+  // The join of a subquery in the tests may need this one done first, and then cannot guard it.
+  const auto probes_side = [&](const BoundJoin& other) {
+    return std::ranges::any_of(other.pairs, [&](const KeyPair& pair) {
+      return statement_.ranges.Of(pair.probe).test(join.side.number);
+    });
+  };
+  const bool is_exact = std::ranges::none_of(block.joins, probes_side);
+  if (is_exact && tests.size() > 1) {
+    ASSIGN_OR_RETURN(join.unguarded, statement_.ranges.Copy(join.side));
+    join.guard = std::exchange(is_joined, tests[0]);
+  }
   names.ReplaceTerms([&](const Term* term) -> const Term* {
-    if (only_needs_match && term->op == Op::kColumn) return term;
+    if (is_exact && IsNullWithColumns(term)) return term;
     Term* guarded = b_.Copy(Case(b_, {is_joined}, {term, b_.Null(term->type, at)}, term->at));
     guarded->column_name = term->column_name;
     return guarded;

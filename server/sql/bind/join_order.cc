@@ -103,7 +103,9 @@ class JoinOrder {
     };
     for (const BoundJoin& join : block_.joins) {
       if (placed_.test(join.side.number) || !std::ranges::all_of(join.pairs, is_ready)) continue;
-      placed_.set(join.side.number);
+      const RangeSet with_side = placed_ | SetOf(join.side);
+      if (join.guard != nullptr && !IsWithin(ranges_.Of(join.guard), with_side)) continue;
+      placed_ = with_side;
       joins_.emplace_back(join, Terms());
       return true;
     }
@@ -155,6 +157,34 @@ void FindUngrouped(const Term* term, absl::flat_hash_set<int>& seen, Terms& colu
   for (const Term* arg : term->args) FindUngrouped(arg, seen, columns);
 }
 
+// `texts` counts the plan's text keys.
+absl::StatusOr<Join> EmitJoin(StatementBinder& statement, const BoundJoin& bound, int& texts) {
+  Join join{.is_inner = bound.is_inner};
+  ASSIGN_OR_RETURN(join.key, statement.ranges.KeyOf(bound.side, KeysOf(bound.pairs), bound.rule));
+  if (bound.pairs.empty()) join.probes = join.key.values;
+  for (const KeyPair& pair : bound.pairs) {
+    ASSIGN_OR_RETURN(Expr probe, statement.b.EmitPerRow(pair.probe));
+    join.probes.push_back(probe.type.is_text()
+                              ? Expr{Op::kKeyCode, {TypeId::kInt4}, {std::move(probe)}, texts++}
+                              : std::move(probe));
+  }
+  return join;
+}
+
+// Makes the probe NULL, and so match nothing, where the join's guard is not true.
+absl::Status Guard(Builder& b, const BoundJoin& join, Expr& probe) {
+  ASSIGN_OR_RETURN(Expr guard, b.EmitPerRow(join.guard));
+  VisitTree(guard, [&](Expr& part) {
+    if (part.op == Op::kColumn && part.index >= join.side.first_column &&
+        part.index <= join.side.row->index) {
+      part.index += join.unguarded->first_column - join.side.first_column;
+    }
+  });
+  const DataType type = probe.type;
+  probe = {Op::kCase, type, {std::move(guard), std::move(probe), {.type = type}}};
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status Select::OrderJoins() {
@@ -188,7 +218,7 @@ absl::Status Select::OrderJoins() {
 
 // As with a primary key in PostgreSQL, a group has one value of each other column of the range.
 absl::Status Select::GroupByDependentColumns() {
-  if (block_.joins.empty() || clauses_.group_by.empty()) return absl::OkStatus();
+  if (clauses_.group_by.empty()) return absl::OkStatus();
   absl::flat_hash_set<int> seen;
   for (const Term* key : clauses_.group_by) seen.insert(key->id);
   Terms ungrouped;
@@ -242,18 +272,16 @@ void Select::OrderFilters(Terms& filters) {
 absl::Status Select::EmitRelations() {
   const Range& root = block_.ranges[0];
   plan_.root = root.relation;
+  std::vector<const Range*> sides;
   int texts = 0;
   for (const BoundJoin& bound : block_.joins) {
-    Join& join = plan_.joins.emplace_back(Join{.is_inner = bound.is_inner});
-    ASSIGN_OR_RETURN(join.key,
-                     statement_.ranges.KeyOf(bound.side, KeysOf(bound.pairs), bound.rule));
-    if (bound.pairs.empty()) join.probes = join.key.values;
-    for (const KeyPair& pair : bound.pairs) {
-      ASSIGN_OR_RETURN(Expr probe, b_.EmitPerRow(pair.probe));
-      join.probes.push_back(probe.type.is_text()
-                                ? Expr{Op::kKeyCode, {TypeId::kInt4}, {std::move(probe)}, texts++}
-                                : std::move(probe));
+    if (bound.unguarded) {
+      sides.push_back(&*bound.unguarded);
+      ASSIGN_OR_RETURN(plan_.joins.emplace_back(), EmitJoin(statement_, bound, texts));
     }
+    sides.push_back(&bound.side);
+    ASSIGN_OR_RETURN(plan_.joins.emplace_back(), EmitJoin(statement_, bound, texts));
+    if (bound.unguarded) RETURN_IF_ERROR(Guard(b_, bound, plan_.joins.back().probes[0]));
   }
   absl::flat_hash_map<int, int> numbers;
   VisitScans(plan_, [&](const Expr& expr) {
@@ -296,7 +324,7 @@ absl::Status Select::EmitRelations() {
   };
   add_columns(root, nullptr);
   for (size_t i = 0; i < plan_.joins.size(); ++i) {
-    add_columns(block_.joins[i].side, &plan_.joins[i]);
+    add_columns(*sides[i], &plan_.joins[i]);
     note_use_of_key(plan_.joins[i].key);
   }
   std::ranges::for_each(plan_.grouped_keys, note_use_of_key);
