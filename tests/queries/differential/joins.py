@@ -142,8 +142,7 @@ class Suite:
         exists = f"{totals} FROM {FACTS} f WHERE EXISTS (SELECT 1 FROM {name} d WHERE {equal})"
         queries = [JoinQuery(sql, [], True, frozenset()) for sql in [*joins, exists]]
 
-        without_key = replace(dimension, primary_key=["id"])
-        self._replace(without_key, [*range(table.row_count)], [])
+        self._replace(replace(dimension, primary_key=["id"]), [*range(table.row_count)], [])
         self._compare(queries, f"{label}, before a key repeats")
         self._append(name, copy)
         self._compare(queries[-1:], f"{label}, while a key repeats")
@@ -157,7 +156,7 @@ class Suite:
             self._faults += 1
             print(f"MISMATCH, with {label}:\n  {joins[0]}\n  repeats {key_texts(copy, key)}")
             print(f"  left join: {left}\n  inner join: {inner}", flush=True)
-        self._replace(without_key, [*range(table.row_count)], [])
+        self._replace(dimension, [*range(table.row_count)], [])
         self._compare(queries, f"{label}, once no key repeats")
 
     def check_star(self, seed: int, query_count: int) -> None:
