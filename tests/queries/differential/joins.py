@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from random import Random
 
+import grpc
 import psycopg2
 import psycopg2.extensions
 
@@ -119,7 +120,12 @@ class Suite:
         for start in range(0, len(queries), MESSAGE_QUERIES):
             batch = queries[start : start + MESSAGE_QUERIES]
             cases = [(query, case) for query in batch for case in self._postgres.cases(query)]
-            results = self._client.send_together([case.request for _, case in cases])
+            requests = [case.request for _, case in cases]
+            try:
+                results = self._client.send_together(requests)
+            except grpc.RpcError as error:
+                texts = "\n".join(request.sql for request in requests)
+                raise RuntimeError(f"with {label}, the server failed on one of\n{texts}") from error
             for (query, case), outcomes in zip(cases, results, strict=True):
                 if not self._tally.add(case, outcomes):
                     text = report(Table(0, []), case, outcomes)
