@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from random import Random
 
+import grpc
 import psycopg2
 import psycopg2.extensions
 
@@ -119,7 +120,12 @@ class Suite:
         for start in range(0, len(queries), MESSAGE_QUERIES):
             batch = queries[start : start + MESSAGE_QUERIES]
             cases = [(query, case) for query in batch for case in self._postgres.cases(query)]
-            results = self._client.send_together([case.request for _, case in cases])
+            requests = [case.request for _, case in cases]
+            try:
+                results = self._client.send_together(requests)
+            except grpc.RpcError as error:
+                texts = "\n".join(request.sql for request in requests)
+                raise RuntimeError(f"with {label}, the server failed on one of\n{texts}") from error
             for (query, case), outcomes in zip(cases, results, strict=True):
                 if not self._tally.add(case, outcomes):
                     text = report(Table(0, []), case, outcomes)
@@ -142,8 +148,7 @@ class Suite:
         exists = f"{totals} FROM {FACTS} f WHERE EXISTS (SELECT 1 FROM {name} d WHERE {equal})"
         queries = [JoinQuery(sql, [], True, frozenset()) for sql in [*joins, exists]]
 
-        without_key = replace(dimension, primary_key=["id"])
-        self._replace(without_key, [*range(table.row_count)], [])
+        self._replace(replace(dimension, primary_key=["id"]), [*range(table.row_count)], [])
         self._compare(queries, f"{label}, before a key repeats")
         self._append(name, copy)
         self._compare(queries[-1:], f"{label}, while a key repeats")
@@ -157,7 +162,7 @@ class Suite:
             self._faults += 1
             print(f"MISMATCH, with {label}:\n  {joins[0]}\n  repeats {key_texts(copy, key)}")
             print(f"  left join: {left}\n  inner join: {inner}", flush=True)
-        self._replace(without_key, [*range(table.row_count)], [])
+        self._replace(dimension, [*range(table.row_count)], [])
         self._compare(queries, f"{label}, once no key repeats")
 
     def check_star(self, seed: int, query_count: int) -> None:
