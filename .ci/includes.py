@@ -73,6 +73,7 @@ MAY_USE: dict[str, tuple[str, ...]] = {
     "kernels/operators/": ("kernels/abi/", "kernels/functions/", "kernels/vm/"),
     "kernels/": (),
     **{f"server/{layer}/": below(layer) for layer in LAYERS},
+    "server/data/": (*below("data"), "kernels/functions/"),
     "server/scalar/": (*below("scalar"), "kernels/functions/"),
     "server/compiler/": (*below("compiler"), "kernels/functions/"),
     "server/sql/parse/": below("base"),

@@ -16,6 +16,7 @@
 #include "kernels/vm/numerics.cl"
 #include "kernels/vm/operands.cl"
 #include "kernels/vm/text.cl"
+#include "kernels/vm/time_zones.cl"
 #include "kernels/vm/warps.cl"
 
 // The instructions for unconstrained numerics, which are most of the kernel's code. The lean kernel
@@ -100,6 +101,9 @@ INLINE void execute(Machine* m, const struct Instruction op) {
 #endif
     case kCall:
       call_function(m, op.argument, (int)op.immediate);
+      break;
+    case kLookUpShift:
+      look_up_shifts(m, (__global const long*)m->code + (uint)op.immediate, op.argument, op.index);
       break;
 
     case kWideArithmetic:

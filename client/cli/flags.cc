@@ -200,6 +200,10 @@ void AddQueryFlags(CLI::App& command, QueryOptions& options) {
   command.add_option("--param", options.parameters, "The value of $1, then of $2, and so on")
       ->type_name("VALUE")
       ->allow_extra_args(false);
+  command
+      .add_option("--time-zone", options.time_zone,
+                  "For days and hours, such as Europe/Paris; UTC by default")
+      ->type_name("ZONE");
   command.add_flag("--stats", options.prints_stats,
                    "Write the device and the times to standard error");
   AddCsvFlags(command, options.csv);

@@ -44,6 +44,9 @@ enum Opcode {
   kFloatMinus,
   kFloatTimes,
   kCall,  // apply_function(argument, immediate, ...)
+  // The time's shift, in a table of `argument` entries at word `immediate` of the code: see
+  // kernels/vm/time_zones.cl. index: the shift is added to the time, and does not replace it.
+  kLookUpShift,
 
   // These read numerics from temporaries. In the first two, `argument` is a NumericFunction and
   // `immediate` its NumericOperands.

@@ -171,6 +171,30 @@ SHARED_FUNCTION int64_t timestamp_truncate(int64_t timestamp, uint32_t part, uin
   return timestamp_of(date, micros, error);
 }
 
+// Moves a time back by the calendar's cycles of 400 years, until it is before `end`.
+SHARED_FUNCTION int64_t timestamp_fold(int64_t timestamp, int64_t end) {
+  const uint64_t cycle = 146097 * 86400000000UL;
+  if (timestamp < end) return timestamp;
+  return (int64_t)((uint64_t)end - cycle + ((uint64_t)timestamp - (uint64_t)end) % cycle);
+}
+
+// Rounds down until the sum with `offset` is a multiple of the unit. REQUIRES: that is positive.
+SHARED_FUNCTION int64_t timestamp_floor(int64_t timestamp, int64_t unit, int64_t offset,
+                                        uint32_t* error) {
+  const struct Unchecked shifted = exact_add(timestamp, offset);
+  struct Unchecked result = exact_subtract(timestamp, floor_modulo(shifted.value, unit));
+  result.wrapped = result.wrapped || shifted.wrapped;
+  return check_timestamp(result, error);
+}
+
+// With `saturates`, a sum that is out of range sorts between the valid ones and an infinity.
+SHARED_FUNCTION int64_t timestamp_add_micros(int64_t timestamp, int64_t micros, bool saturates,
+                                             uint32_t* error) {
+  const struct Unchecked sum = exact_add(timestamp, micros);
+  if (!saturates) return check_timestamp(sum, error);
+  return sum.wrapped || sum.value > kLastTimestamp ? kLastTimestamp + 1 : sum.value;
+}
+
 // A part of a finite date, from kPartDay to kPartIsoYear.
 SHARED_FUNCTION int64_t date_extract(int64_t date, uint32_t part) {
   const int64_t weekday = days_since_monday(date);

@@ -53,15 +53,20 @@ enum RowFunctionCode {
   kDateAddDays,
   kDateToTimestamp,  // unused, whether it saturates
   kTimestampToDate,
-  kTimestampAddMicros,
+  kTimestampAddMicros,  // unused, whether it saturates
   kTimestampAddMonths,
-  kTimestampTruncate,  // unused, CalendarPart
+  kTimestampTruncate,          // unused, CalendarPart
+  kTimestampTruncateAtOffset,  // unused, kPartMinute or kPartHour; `b` is the zone's offset
+  kTimestampFloor,
+  kTimestampFold,
+  kTimestampIfFinite,
 
   // apply_function() itself: float8 arithmetic, which needs fp64.
   kFloatAdd,
   kFloatSubtract,
   kFloatMultiply,
   kFloatDivide,
+  kFloatToTimestamp,
 
   // The same, with the result rounded to a float4.
   kFloat4Add,
@@ -147,11 +152,35 @@ SHARED_FUNCTION int64_t apply_calendar_function(uint32_t function, uint32_t opti
   if (function == kDateAddDays) return date_add_days(a, b, error);
   if (function == kDateToTimestamp) return timestamp_from_date(a, option != 0, error);
   if (function == kTimestampToDate) return date_from_timestamp(a);
-  if (!timestamp_is_finite(a)) return a;
-  if (function == kTimestampAddMicros) return check_timestamp(exact_add(a, b), error);
+  if (function == kTimestampFold) return timestamp_fold(a, b);
+  if (!timestamp_is_finite(a)) {
+    if (function == kTimestampIfFinite) *error |= kResultIsNull;
+    return a;
+  }
+  if (function == kTimestampIfFinite) return a;
+  if (function == kTimestampAddMicros) return timestamp_add_micros(a, b, option != 0, error);
+  if (function == kTimestampFloor || function == kTimestampTruncateAtOffset) {
+    const bool has_offset = function == kTimestampTruncateAtOffset;
+    const int64_t unit = !has_offset ? b : option == kPartHour ? kMicrosPerHour : kMicrosPerMinute;
+    return timestamp_floor(a, unit > 0 ? unit : 1, has_offset ? b : 0, error);
+  }
   if (function == kTimestampAddMonths) return timestamp_add_months(a, b, error);
   return timestamp_truncate(a, option, error);
 }
+
+#if HAS_FP64
+// PostgreSQL counts from 2000, which decides how the microseconds are rounded.
+SHARED_FUNCTION int64_t timestamp_from_seconds(int64_t seconds, uint32_t* error) {
+  if (magnitude_of(seconds) == (uint64_t)kOrderedInfinity) {
+    return seconds < 0 ? ~kInfiniteTimestamp : kInfiniteTimestamp;
+  }
+  const double micros = (double_from_ordered(seconds) - 946684800.0) * 1000000.0;
+  const struct Unchecked whole = exact_from_whole_float(
+      float_round_to_unit(ordered_from_bits(bits_from_double(micros)), 0, kRoundHalfEven));
+  const struct Unchecked sum = exact_add(whole.value, 946684800 * kMicrosPerSecond);
+  return check_timestamp(unchecked(sum.value, whole.wrapped || sum.wrapped), error);
+}
+#endif
 
 // Applies a RowFunctionCode to `a` and, if it takes two values, `b`. ORs RowError bits into *error.
 SHARED_FUNCTION int64_t apply_function(uint32_t function, int32_t argument, int64_t a, int64_t b,
@@ -167,6 +196,8 @@ SHARED_FUNCTION int64_t apply_function(uint32_t function, int32_t argument, int6
   } else if (function < kFloatAdd) {
     result = apply_calendar_function(function, argument_byte(argument, 1), a, b, error);
 #if HAS_FP64
+  } else if (function == kFloatToTimestamp) {
+    result = timestamp_from_seconds(a, error);
   } else if (function == kFloatAdd || function == kFloat4Add) {
     result = float_add(a, b, error);
   } else if (function == kFloatSubtract || function == kFloat4Subtract) {

@@ -146,7 +146,7 @@ ValueRange RangeOfResult(const Node& node) {
     case Op::kNegate:
       return {-a.greatest, -a.least};
     case Op::kAbs:
-      return {0, a.magnitude()};
+      return {std::max<Int128>(a.least, 0), a.magnitude()};
     case Op::kFloor:
     case Op::kCeil:
     case Op::kRound:
@@ -187,6 +187,7 @@ void AnalyzeIntegerArithmetic(Node& node) {
   node.may_overflow = !node.works_in_slots && !kInt64Range.Contains(exact);
   node.may_leave_type = !of_type.Contains(node.may_overflow ? Clamped(exact, kInt64Range) : exact);
   node.may_fail |= node.may_overflow || node.may_leave_type;
+  AnalyzeMultipleOfQuotient(node);
 }
 
 void AnalyzeFunction(Node& node) {
@@ -226,6 +227,7 @@ void PlaceComparedTexts(Node& node) {
 
 void AnalyzeOperator(Node& node) {
   const Expr& expr = *node.expr;
+  if (AnalyzeFlooredQuotient(node)) return;
   const bool compares = IsComparison(expr.op) || expr.op == Op::kIn;
   if (compares && expr.args[0].type.is_text()) PlaceComparedTexts(node);
   node.works_in_slots = std::ranges::any_of(node.args, &Node::is_wide);
@@ -250,6 +252,7 @@ void AnalyzeOperator(Node& node) {
     AnalyzeFunction(node);
   } else if (expr.op >= Op::kAdd) {  // a cast that changes nothing
     node.range = node.args[0].range;
+    node.step = node.args[0].step;
   }
   if (node.works_in_slots) node.temporaries = std::max(node.temporaries, 2 * node.words());
 }

@@ -36,7 +36,11 @@ struct Node {
   bool is_stored_column = false;
 
   ValueRange range;
-  int64_t step = 1;    // every value is the least plus a multiple of this: see time_buckets.h
+  int64_t step = 1;  // every value is the least plus a multiple of this: see time_buckets.h
+  // If `divisor` is not 0, the value is the least plus step * ((args[0] - origin) / divisor), and
+  // neither the operator nor any other argument is evaluated.
+  int64_t divisor = 0;
+  int64_t origin = 0;
   DigitBounds digits;  // in place of `range`, for an unconstrained numeric
   // Whether its operator is a numeric function, which works on slots of several temporaries.
   bool works_in_slots = false;

@@ -32,6 +32,7 @@ uint64_t InstructionCost(const kernels::Instruction& instruction) {
     case kernels::kWideArithmetic:
     case kernels::kSumWideNumerics:
       return 8;
+    case kernels::kLookUpShift:
     case kernels::kIsAmongWide:
     case kernels::kIsAmong:
       return 4 + 4 * std::bit_width(static_cast<uint32_t>(instruction.argument));

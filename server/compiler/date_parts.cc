@@ -36,13 +36,6 @@ std::optional<Cycle> CycleOf(DatePart part) {
   }
 }
 
-void EmitWithLiteral(kernels::Opcode opcode, int64_t literal, Emitter& emitter) {
-  const int cell = emitter.AddConstant({Expr{.type = {TypeId::kInt8}, .value = Int128{literal}}});
-  emitter.Emit({.opcode = static_cast<uint8_t>(opcode),
-                .source = kernels::kFromConstant,
-                .index = static_cast<uint16_t>(cell)});
-}
-
 }  // namespace
 
 ValueRange RangeOfDatePart(const Node& node) {
@@ -80,7 +73,7 @@ bool EmitCyclicDatePart(const Node& node, Emitter& emitter) {
   const int64_t origin = cycle->first_day - 7 * kOrdinaryDays;
   if (is_date) {
     emitter.Evaluate(time);
-    EmitWithLiteral(kernels::kMinus, origin, emitter);
+    emitter.EmitWithLiteral({.opcode = kernels::kMinus}, origin);
   } else {
     EmitStepCount({&time, origin * kMicrosPerDay, cycle->unit_micros}, emitter);
   }
@@ -90,7 +83,7 @@ bool EmitCyclicDatePart(const Node& node, Emitter& emitter) {
   const uint64_t reciprocal = std::numeric_limits<uint64_t>::max() / cycle->length + 1;
   emitter.Emit({.opcode = kernels::kScale, .immediate = static_cast<int64_t>(reciprocal)});
   emitter.Emit({.opcode = kernels::kScaleDown, .immediate = cycle->length});
-  if (cycle->least != 0) EmitWithLiteral(kernels::kPlus, cycle->least, emitter);
+  if (cycle->least != 0) emitter.EmitWithLiteral({.opcode = kernels::kPlus}, cycle->least);
   return true;
 }
 

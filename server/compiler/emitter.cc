@@ -276,7 +276,7 @@ void Emitter::EvaluateIntegerArithmetic(const Node& node) {
 }
 
 void Emitter::EvaluateFunction(const Node& node) {
-  if (EmitCyclicDatePart(node, *this)) return;
+  if (EmitCyclicDatePart(node, *this) || EvaluateTimeFunction(node)) return;
   const std::optional<RowFunction> function = RowFunctionFor(*node.expr);
   if (!function) return Evaluate(node.args[0]);
   needs_fp64_ |= function->needs_fp64();
@@ -310,11 +310,16 @@ absl::Status Emitter::Finish(Program& program) && {
     return absl::ResourceExhaustedError(
         absl::StrCat("the query has more than ", kMaxConstants, " constants"));
   }
+  if (shift_words_ > kMaxShiftWords) {
+    return absl::ResourceExhaustedError(absl::StrCat("the query's time zones have more than ",
+                                                     kMaxShiftWords / 2, " transitions in all"));
+  }
   code_.push_back({.opcode = kEnd, .argument = most_temporaries_});
   const size_t code_words = code_.size() * sizeof(Instruction) / sizeof(uint64_t);
   for (Instruction& instruction : code_) {
     const bool searches = instruction.opcode == kIsAmong || instruction.opcode == kIsAmongWide;
-    if (searches && (instruction.index & kernels::kListIsInCells) == 0) {
+    if (instruction.opcode == kLookUpShift ||
+        (searches && (instruction.index & kernels::kListIsInCells) == 0)) {
       instruction.immediate += static_cast<int64_t>(code_words);
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <utility>
@@ -26,6 +27,7 @@ class Emitter {
   // Like Apply(), when the accumulator has the left side already.
   void ApplyToAccumulator(kernels::Instruction instruction, const Node& right);
   void Emit(kernels::Instruction instruction);
+  void EmitWithLiteral(kernels::Instruction instruction, int64_t literal);  // as its operand
   // Evaluates the node into a temporary, from which later uses load it. Only a few can be shared.
   void Share(const Node& node);
 
@@ -53,6 +55,9 @@ class Emitter {
   absl::Status Finish(Program& program) &&;
 
  private:
+  // Room for the whole tables of about 60 conversions between zones.
+  static constexpr size_t kMaxShiftWords = size_t{1} << 17;
+
   // A CASE or COALESCE whose result needs more than one word.
   struct Choice {
     const Node* node = nullptr;
@@ -83,6 +88,11 @@ class Emitter {
   void EvaluateStringRead(const Node& node);
   void CompareStrings(const Node& node);
 
+  // Returns false if the node needs its plain row function.
+  bool EvaluateTimeFunction(const Node& node);
+  void EvaluateInZone(const Node& node);
+  void EmitShiftLookUp(const Shifts& shifts, bool adds);
+
   kernels::NumberSlot TakeSlot(const Node& node);
   kernels::NumberSlot HoldLeaf(const Node& node);
   kernels::NumberSlot HoldResult(const Node& node);
@@ -99,6 +109,9 @@ class Emitter {
 
   std::vector<kernels::Instruction> code_;
   std::vector<int64_t> lists_;
+  // Where each run of a ShiftTable is in `lists_`, by its first start and its length.
+  std::map<std::pair<const int64_t*, size_t>, size_t> shift_tables_;
+  size_t shift_words_ = 0;
   std::vector<Constant> constants_;
   std::vector<CellList> cell_lists_;
   std::vector<std::pair<const Expr*, int>> shared_;

@@ -61,7 +61,7 @@ void Link(std::vector<Instruction> code, const Program& program, size_t own_inst
   const size_t new_words = code.size() * kWordsPerInstruction;
   const int added_words = indexed.layout.words - program.layout.words;
   for (Instruction& op : code) {
-    if (op.opcode == kIsAmongWide ||
+    if (op.opcode == kIsAmongWide || op.opcode == kLookUpShift ||
         (op.opcode == kIsAmong && (op.index & kernels::kListIsInCells) == 0)) {
       op.immediate += static_cast<int64_t>(new_words) - static_cast<int64_t>(old_words);
     }

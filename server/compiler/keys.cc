@@ -39,11 +39,7 @@ void EmitParts(const Node& key, const KeyField& field, Emitter& emitter) {
 // Divides by multiplying with a reciprocal, which is exact for any dividend of 63 bits.
 void EmitStepCount(const StepCount& steps, Emitter& emitter) {
   emitter.Evaluate(*steps.dividend);
-  const int origin =
-      emitter.AddConstant({Expr{.type = {TypeId::kInt8}, .value = Int128{steps.origin}}});
-  emitter.Emit({.opcode = kernels::kMinus,
-                .source = kernels::kFromConstant,
-                .index = static_cast<uint16_t>(origin)});
+  emitter.EmitWithLiteral({.opcode = kernels::kMinus}, steps.origin);
   const auto bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(steps.divisor - 1)));
   emitter.Emit(
       {.opcode = kernels::kScaleDown,

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "server/data/time_zone.h"
 #include "server/scalar/row_function.h"
 
 namespace gpuagg::engine {
@@ -10,10 +11,14 @@ namespace gpuagg::engine {
 inline constexpr int kNoConstant = -1;
 
 // A function that keeps or reverses the order of its first argument, and that fails only toward
-// the ends of that argument's range.
+// the ends of that argument's range. One that works in a time zone keeps the order only roughly.
 struct MonotoneStep {
   RowFunction function;
-  int constant = kNoConstant;  // its second argument, in Program::constants
+  // Its second argument is this one of Program::constants, or the zone's shift, or the literal.
+  int constant = kNoConstant;
+  TimeZone time_zone;
+  TimeZone::Direction direction = TimeZone::Direction::kToLocal;
+  int64_t literal = 0;
 };
 
 struct ZoneBound {

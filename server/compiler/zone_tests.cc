@@ -7,6 +7,7 @@
 
 #include "absl/hash/hash.h"
 #include "server/scalar/functions.h"
+#include "server/scalar/time_functions.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -48,6 +49,10 @@ bool IsMonotone(const Expr& expr) {
     case Op::kDaysBetween:
     case Op::kAddMicros:
     case Op::kDateTrunc:
+    case Op::kToLocal:
+    case Op::kFromLocal:
+    case Op::kTruncateInZone:
+    case Op::kFloorTime:
       return true;
     case Op::kExtract: {
       const auto part = static_cast<DatePart>(expr.index);
@@ -103,11 +108,17 @@ std::optional<ZoneTest> ZoneTests::OfValue(Kind kind, const Node& value) {
   if (value.is_wide() || value.works_in_slots) return std::nullopt;
   if (value.is_stored_column) return ZoneTest{.kind = kind, .column = value.expr->index};
   if (value.kind != Node::Kind::kOperator || !IsMonotone(*value.expr)) return std::nullopt;
-  const std::optional<int> constant = value.args.size() == 1 ? kNoConstant : Find(value.args[1]);
+  // The program has no cell for a literal that the compiler has made a reciprocal of.
+  const bool has_literal = value.divisor != 0 && value.args.size() == 2;
+  const std::optional<int> constant =
+      value.args.size() == 1 || has_literal ? kNoConstant : Find(value.args[1]);
   if (!constant) return std::nullopt;
   std::optional<ZoneTest> test = OfValue(kind, value.args[0]);
   const std::optional<RowFunction> function = RowFunctionFor(*value.expr);
-  if (test && function) test->steps.push_back({*function, *constant});
+  if (test && function) {
+    test->steps.push_back({*function, *constant, ZoneOf(*value.expr), DirectionOf(value.expr->op),
+                           has_literal ? value.divisor : 0});
+  }
   return test;
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "server/base/request_scope.h"
 #include "server/data/batch_source.h"
 #include "server/engine/query_builder.h"
@@ -77,8 +78,8 @@ class EntryCache {
   std::vector<std::optional<Outcome>> outcomes_;
 };
 
-absl::StatusOr<Value> ParseExactly(absl::string_view text, DataType type) {
-  if (!type.is_numeric()) return ParseValue(text, type);
+absl::StatusOr<Value> ParseExactly(absl::string_view text, DataType type, TimeZone zone) {
+  if (!type.is_numeric()) return ParseValue(text, type, zone);
   ASSIGN_OR_RETURN(const DataType own, NumericTypeOf(text));
   if (own.scale <= type.scale) {
     if (absl::StatusOr<Value> value = ParseValue(text, type); value.ok()) return value;
@@ -169,7 +170,7 @@ absl::StatusOr<Column> ParseParameter(size_t index, DataType type, Query& query)
       continue;
     }
     const std::optional<FirstUse> first = first_uses.Get(call, [&](absl::string_view text) {
-      const absl::StatusOr<Value> value = ParseExactly(text, type);
+      const absl::StatusOr<Value> value = ParseExactly(text, type, query.plan().time_zone);
       parsed.Append(value.value_or(Value()));
       if (value.ok()) return FirstUse{call, std::nullopt};
       invalid.push_back({call, error_of(value.status())});
@@ -181,6 +182,21 @@ absl::StatusOr<Column> ParseParameter(size_t index, DataType type, Query& query)
     if (first->error) invalid.push_back({call, invalid[*first->error].status});
   }
   return parsed;
+}
+
+// Adds the parameter that now() reads, with one value for all the calls.
+absl::Status AddClock(std::vector<Parameter>& declared, Column& storage, Query& query) {
+  if (query.wants_partial_states) {
+    return absl::UnimplementedError(
+        "the current time is not supported with partial states, since each request has its own; "
+        "send the time as a parameter");
+  }
+  const Value now = Int128{absl::ToUnixMicros(absl::Now())};
+  declared.push_back({.type = {TypeId::kTimestampTz}, .is_clock = true});
+  storage.Reset(declared.back().type);
+  for (size_t call = 0; call < query.call_count; ++call) storage.Append(now);
+  query.parameters.push_back(storage.view());
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -196,10 +212,10 @@ absl::Status PlanWithParameters(StatementPlanner& planner, StatementPlanner::Lit
                                      ", but ", declared.size(), " parameters were given"));
   }
   query.parameters.resize(declared.size());
-  storage.resize(std::max(storage.size(), declared.size()));
+  storage.resize(std::max(storage.size(), declared.size() + 1));
   for (size_t i = 0; i < declared.size(); ++i) {
     const absl::StatusOr<ColumnView> column =
-        ViewOf(columns[i], declared[i].type, query.call_count, storage[i]);
+        ViewOf(columns[i], declared[i].type, query.call_count, storage[i], planner.time_zone());
     const absl::Status status = column.ok() ? CheckValues(*column) : column.status();
     if (!status.ok()) return InParameter(i, status);
     query.parameters[i] = *column;
@@ -228,7 +244,10 @@ absl::Status PlanWithParameters(StatementPlanner& planner, StatementPlanner::Lit
     ASSIGN_OR_RETURN(storage[i], ParseParameter(i, type, query));
     query.parameters[i] = storage[i].view();
   }
-  if (has_new_types) {
+  if (query.plan().clock_parameter) {
+    RETURN_IF_ERROR(AddClock(declared, storage[declared.size()], query));
+  }
+  if (has_new_types || query.plan().clock_parameter) {
     ASSIGN_OR_RETURN(query.prepared, planner.Plan(literals));
   }
   return absl::OkStatus();

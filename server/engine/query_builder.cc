@@ -53,6 +53,7 @@ absl::Status QueryBuilder::Build(const Request& request, StatementPlanner& plann
   RETURN_IF_ERROR(CheckLimit("calls", call_count, planner.limits().max_calls));
   if (call_count == 0) return absl::InvalidArgumentError("the parameters have no rows");
   query_.call_count = call_count;
+  RETURN_IF_ERROR(planner.SetTimeZone(request.time_zone));
   absl::Status status =
       request.batch.is_given ? AttachBatch(request, planner) : AttachTable(request, planner);
   if (status.ok()) status = SetRanges(request);
@@ -103,6 +104,7 @@ absl::Status QueryBuilder::Plan(const Request& request, StatementPlanner& planne
                                                         : Literals::kPutBack;
   RETURN_IF_ERROR(PlanWithParameters(planner, literals, request.parameters, parameters_, query_));
   given_parameter_count_ = query_.parameters.size();
+  if (query_.plan().clock_parameter) views_only_request_ = false;
   const size_t hidden = planner.literal_values().size();
   if (hidden == 0) return absl::OkStatus();
   planner.literal_values().AppendColumns(literal_bytes_, query_.parameters);
@@ -114,6 +116,7 @@ absl::Status QueryBuilder::Plan(const Request& request, StatementPlanner& planne
 
 absl::Status QueryBuilder::BuildScan(const Request& scan, StatementPlanner& planner) {
   Start(scan.result_form);
+  RETURN_IF_ERROR(planner.SetTimeZone(scan.time_zone));
   RETURN_IF_ERROR(planner.Start(scan.sql, scan.schema, scan.parameters));
   RETURN_IF_ERROR(
       PlanWithParameters(planner, Literals::kAsWritten, scan.parameters, parameters_, query_));
@@ -144,7 +147,7 @@ absl::Status QueryBuilder::StartBatch(const RequestBatch& batch, size_t schema_c
 
 absl::Status QueryBuilder::SetColumn(int index, const RequestColumn& column, DataType type) {
   const absl::StatusOr<ColumnView> view =
-      ViewOf(column, type, query_.source.rows, listed_columns_[index]);
+      ViewOf(column, type, query_.source.rows, listed_columns_[index], query_.plan().time_zone);
   absl::Status status = view.status();
   if (view.ok() && std::ranges::binary_search(query_.plan().columns, index)) {
     status = batch_.SetColumn(index, *view);

@@ -66,6 +66,7 @@ enum class ResultForm : int { kDefault, kArrow, kLists, kPartialStates };
 struct Request {
   uint64_t id = 0;
   absl::string_view sql;
+  absl::string_view time_zone;  // empty for UTC
   RequestBatch batch;
   RequestColumns schema;    // in place of the batch, for a scan or a description
   uint32_t call_count = 0;  // may be left 0 if the ranges or a list of parameters give it

@@ -82,8 +82,8 @@ absl::StatusOr<ColumnView> ViewBuffers(const RequestColumn& column, DataType typ
   return view;
 }
 
-absl::StatusOr<Value> ListElement(const ValueList& list, size_t row, DataType type) {
-  if (!list.texts.empty()) return ParseValue(list.texts[row], type);
+absl::StatusOr<Value> ListElement(const ValueList& list, size_t row, DataType type, TimeZone zone) {
+  if (!list.texts.empty()) return ParseValue(list.texts[row], type, zone);
   if (!list.bools.empty() && type.id == TypeId::kBool) return Int128{list.bools[row] ? 1 : 0};
   if (!list.floats.empty() && type.is_float()) {
     const double value = list.floats[row];
@@ -103,7 +103,7 @@ absl::StatusOr<Value> ListElement(const ValueList& list, size_t row, DataType ty
 }
 
 absl::StatusOr<ColumnView> ReadList(const RequestColumn& column, DataType type, size_t rows,
-                                    Column& storage) {
+                                    Column& storage, TimeZone zone) {
   const ValueList& list = *column.list;
   const size_t longest =
       std::max({list.bools.size(), list.ints.size(), list.floats.size(), list.texts.size()});
@@ -119,7 +119,7 @@ absl::StatusOr<ColumnView> ReadList(const RequestColumn& column, DataType type, 
   }
   storage.Reset(type);
   for (size_t row = 0; row < longest; ++row) {
-    const absl::StatusOr<Value> value = is_null[row] ? Value() : ListElement(list, row, type);
+    const absl::StatusOr<Value> value = is_null[row] ? Value() : ListElement(list, row, type, zone);
     if (!value.ok())
       return InvalidInput(SqlStateOf(value.status()),
                           absl::StrCat("row ", row, ": ", value.status().message()));
@@ -182,8 +182,8 @@ absl::Status CheckBatchColumn(const RequestColumn* column, const Field& field) {
 }
 
 absl::StatusOr<ColumnView> ViewOf(const RequestColumn& column, DataType type, size_t rows,
-                                  Column& storage) {
-  return column.list != nullptr ? ReadList(column, type, rows, storage)
+                                  Column& storage, TimeZone zone) {
+  return column.list != nullptr ? ReadList(column, type, rows, storage, zone)
                                 : ViewBuffers(column, type, rows);
 }
 

@@ -5,6 +5,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 #include "server/base/limits.h"
+#include "server/data/time_zone.h"
 #include "server/engine/request.h"
 
 // Checks the columns of a request, and turns them into the engine's types and views.
@@ -33,8 +34,9 @@ absl::StatusOr<size_t> RowCountOf(const RequestBatch& batch);
 // Fails unless the batch's column for this field is not null and has the field's type.
 absl::Status CheckBatchColumn(const RequestColumn* column, const Field& field);
 
-// Views the column's own buffers or, if it is a list, `storage`, which it fills.
+// Views the column's own buffers or, if it is a list, `storage`, which it fills. A list's
+// texts are read in `zone`.
 absl::StatusOr<ColumnView> ViewOf(const RequestColumn& column, DataType type, size_t rows,
-                                  Column& storage);
+                                  Column& storage, TimeZone zone = {});
 
 }  // namespace gpuagg::engine

@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "server/base/request_scope.h"
 #include "server/engine/request_columns.h"
+#include "server/scalar/time_zone_names.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -61,6 +62,14 @@ const std::string& TableNames::Add(const std::string& shape, std::string name) {
 }
 
 void StatementPlanner::set_owner(const table::Owner& owner) { owner_ = owner; }
+
+absl::Status StatementPlanner::SetTimeZone(absl::string_view name) {
+  if (name == time_zone_name_) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const TimeZone zone, name.empty() ? TimeZone() : ParseTimeZoneSetting(name));
+  time_zone_name_ = std::string(name);
+  time_zone_ = zone;
+  return absl::OkStatus();
+}
 
 absl::Status StatementPlanner::Start(absl::string_view sql, const RequestColumns& fields,
                                      const RequestColumns& parameters) {
@@ -249,12 +258,17 @@ void StatementPlanner::StartKey(Literals literals, std::string& key) const {
   key = schema_key_;
   struct {
     std::array<char, sizeof(uint64_t)> scope;
-    uint16_t parameter_count;
-    uint16_t literals;
-  } header{{}, static_cast<uint16_t>(parameters_.size()), static_cast<uint16_t>(literals)};
+    int time_zone;
+    uint32_t parameter_count;
+    uint32_t literals;
+  } header{{},
+           time_zone_.id(),
+           static_cast<uint32_t>(parameters_.size()),
+           static_cast<uint32_t>(literals)};
   std::memcpy(header.scope.data(), owner_.id.data(), header.scope.size());
   AppendRaw(key, header);
-  for (const auto& [type, value] : parameters_) {
+  for (const auto& [type, value, is_clock] : parameters_) {
+    if (is_clock) key.push_back('\0');  // no type has this id
     AppendRaw(key, std::array<uint8_t, 4>{static_cast<uint8_t>(type.id), type.precision, type.scale,
                                           static_cast<uint8_t>(value ? value->index() + 1 : 0)});
     if (!value) continue;
@@ -272,7 +286,9 @@ std::string StatementPlanner::SharedKey(const std::string& key) const {
   return std::move(shared.append(key, schema_key_.size()));
 }
 
-Statement StatementPlanner::MakeStatement() const { return {text_->sql, schema(), parameters_}; }
+Statement StatementPlanner::MakeStatement() const {
+  return {text_->sql, schema(), parameters_, time_zone_};
+}
 
 absl::StatusOr<CachedPlan> StatementPlanner::MakeAsWritten() const {
   CachedPlan made;

@@ -64,6 +64,10 @@ class StatementPlanner {
   // tell one what SQL another has run.
   void set_owner(const table::Owner& owner);
 
+  // The next statements are in this zone, as ParseTimeZoneSetting() reads it. Empty for UTC.
+  absl::Status SetTimeZone(absl::string_view name);
+  TimeZone time_zone() const { return time_zone_; }
+
   // Starts a statement on rows that have these fields.
   absl::Status Start(absl::string_view sql, const RequestColumns& fields,
                      const RequestColumns& parameters);
@@ -133,6 +137,8 @@ class StatementPlanner {
 
   SharedPlans& shared_;
   table::Owner owner_;
+  TimeZone time_zone_;
+  std::string time_zone_name_;
 
   // The statement.
   Text* text_ = &other_text_;

@@ -7,6 +7,7 @@
 #include "server/exec/explain.h"
 #include "server/scalar/date_parts.h"
 #include "server/scalar/functions.h"
+#include "server/scalar/time_functions.h"
 #include "server/scalar/value_text.h"
 
 namespace gpuagg::engine {
@@ -96,7 +97,7 @@ class LineWriter {
 
   void PutConstant(const Expr& constant) {
     if (IsNull(constant.value)) return Put("NULL");
-    const std::string text = FormatValue(constant.value, constant.type);
+    const std::string text = FormatValue(constant.value, constant.type, plan_.time_zone);
     const DataType type = constant.type;
     if (type.is_exact_number() || type.is_float() || type.is_unconstrained() ||
         type.id == TypeId::kBool) {
@@ -119,6 +120,7 @@ class LineWriter {
       case Op::kConstant:
         return PutConstant(expr);
       case Op::kParameter:
+        if (expr.index == plan_.clock_parameter) return Put("now()");
         return Put(absl::StrCat("$", expr.index + 1));
       case Op::kColumn:
         return Put(Escaped(plan_.column_names[expr.index]));
@@ -153,10 +155,11 @@ class LineWriter {
       return Put(")");
     }
     Put(DisplayName(expr.op, expr.index), "(");
-    if (expr.op == Op::kDateTrunc || expr.op == Op::kExtract) {
-      Put("'", DatePartName(static_cast<DatePart>(expr.index)), "', ");
+    if (expr.op == Op::kDateTrunc || expr.op == Op::kExtract || expr.op == Op::kTruncateInZone) {
+      Put("'", DatePartName(static_cast<DatePart>(OptionOfIndex(expr.index))), "', ");
     }
     PutAll(args);
+    if (LooksUpShift(expr.op)) Put(", '", ZoneOf(expr).name(), "'");
     Put(expr.op == Op::kRound ? absl::StrCat(", ", expr.index, ")") : ")");
   }
 

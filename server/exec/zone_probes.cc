@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "absl/container/inlined_vector.h"
 #include "server/compiler/monotone_step.h"
 
 namespace gpuagg::engine {
@@ -30,13 +31,14 @@ class Steps {
       uint32_t error = 0;
       // A step fails toward the ends, but the very ends may be infinities, which it lets through.
       if (image.least < image.greatest) {
-        Apply(step, cells_, image.least + 1, error);
-        Apply(step, cells_, image.greatest - 1, error);
+        Apply(step, cells_, image.least + 1, -1, error);
+        Apply(step, cells_, image.greatest - 1, 1, error);
       }
-      const int64_t first = Apply(step, cells_, image.least, error);
-      const int64_t last = Apply(step, cells_, image.greatest, error);
+      const int64_t first = Apply(step, cells_, image.least, -1, error);
+      const int64_t last = Apply(step, cells_, image.greatest, 1, error);
       if (error != 0) return std::nullopt;
       descends_ ^= first > last;
+      reverses_.push_back(first > last);
       image = {std::min(first, last), std::max(first, last)};
     }
     return image;
@@ -47,20 +49,27 @@ class Steps {
   std::optional<Interval> Invert(Interval results, Interval image) const {
     const bool has_least = results.least == image.least;
     const bool has_greatest = results.greatest == image.greatest;
-    const auto is_below = [&](int64_t value) { return ResultOf(value) < results.least; };
-    const auto is_above = [&](int64_t value) { return ResultOf(value) > results.greatest; };
+    const auto is_below = [&](int64_t value) { return BoundOf(value, 1) < results.least; };
+    const auto is_above = [&](int64_t value) { return BoundOf(value, -1) > results.greatest; };
     const auto comes_before = [&](int64_t v) { return descends_ ? is_above(v) : is_below(v); };
     const auto is_not_past = [&](int64_t v) { return !(descends_ ? is_below(v) : is_above(v)); };
     Interval values = domain_;
-    if (!(descends_ ? has_greatest : has_least)) values.least = LastOf(comes_before) + 1;
-    if (!(descends_ ? has_least : has_greatest)) values.greatest = LastOf(is_not_past);
+    if (!(descends_ ? has_greatest : has_least) && comes_before(domain_.least))
+      values.least = LastOf(comes_before) + 1;
+    if (!(descends_ ? has_least : has_greatest) && !is_not_past(domain_.greatest))
+      values.greatest = LastOf(is_not_past);
     return values.least <= values.greatest ? std::optional(values) : std::nullopt;
   }
 
  private:
-  int64_t ResultOf(int64_t value) const {
+  // The value's result, or in a time zone a lower (-1) or an upper (1) bound: see Apply().
+  int64_t BoundOf(int64_t value, int side) const {
     uint32_t error = 0;
-    for (const MonotoneStep& step : steps_) value = Apply(step, cells_, value, error);
+    if (descends_) side = -side;
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      value = Apply(steps_[i], cells_, value, side, error);
+      if (reverses_[i]) side = -side;
+    }
     return value;
   }
 
@@ -78,6 +87,7 @@ class Steps {
   std::span<const Cell> cells_;
   Interval domain_;
   bool descends_ = false;
+  absl::InlinedVector<bool, 8> reverses_;  // whether each step does
 };
 
 // All that the column holds. Text has no measured range.

@@ -97,6 +97,16 @@ enum class Op : uint8_t {
   kRegexIMatch,     // text, pattern
   kRegexReplace,    // text, pattern, replacement[, flags]
   kRegexSubstring,  // text, pattern; NULL if it does not match
+
+  // These three have a time zone and an option in `index`: see server/scalar/time_functions.h. So
+  // has a kCast between text and timestamptz.
+  kToLocal,         // timestamptz to timestamp
+  kFromLocal,       // timestamp to timestamptz; with the option 1, it saturates as kCast can
+  kTruncateInZone,  // timestamptz, to the start of its local hour or minute: a DatePart
+  kFloorTime,       // timestamp or timestamptz, int8: down to a multiple of those microseconds
+  kIfFinite,        // timestamp or timestamptz; NULL if it is infinite
+  kToTimestamp,     // float8 seconds since 1970
+  kToChar,          // timestamp or its format key (server/scalar/time_format.h), text
 };
 
 // Stored partial states hold these numbers, so they never change.

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "server/data/time_zone.h"
 #include "server/data/types.h"
 #include "server/plan/expression.h"
 
@@ -167,6 +168,10 @@ struct Plan {
   // Indexes of the parameters whose values shape the plan, as in `= ANY($1)` and `round(x, $1)`. A
   // plan made without their values can be described but not run.
   std::vector<int> structural_parameters;
+  // The parameter that now() reads, if the query calls it. It follows the request's own. A plan
+  // that was made without it can be described but not run.
+  std::optional<int> clock_parameter;
+  TimeZone time_zone;  // the request's
 
   std::vector<Stage> stages{{}, {.source = 0, .sink = Sink::kRows}};
   size_t scan_count = 1;

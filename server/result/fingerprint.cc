@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "server/compiler/analysis.h"
 #include "server/result/encoding.h"
+#include "server/scalar/time_functions.h"
 #include "server/scalar/value_text.h"
 
 namespace gpuagg::engine::result {
@@ -20,8 +21,9 @@ class PlanDescriber {
   PlanDescriber(std::span<const Value> parameters, const std::vector<std::string>* column_names)
       : parameters_(parameters), column_names_(column_names) {}
 
-  std::string Describe(std::span<const Stage> scans) && {
-    for (const Stage& scan : scans) {
+  std::string Describe(const Plan& plan) && {
+    if (!plan.time_zone.is_utc()) PutText(plan.time_zone.name(), out_);
+    for (const Stage& scan : plan.scans()) {
       if (column_names_ != nullptr) PutFilters(scan.filters);
       PutAll(scan.keys);
       PutUnsigned(scan.states.size(), out_);
@@ -79,6 +81,10 @@ class PlanDescriber {
                   out_);
     } else if (column_names_ != nullptr && IsComparison(expr.op)) {
       for (const Expr& side : expr.args) PutCompared(side);
+    } else if (const TimeZone zone = ZoneOf(expr); !zone.is_utc()) {
+      PutText(zone.name(), out_);
+      PutSigned(OptionOfIndex(expr.index), out_);
+      PutAll(expr.args);
     } else {
       PutSigned(expr.index, out_);
       PutAll(expr.args);
@@ -109,11 +115,11 @@ uint64_t Checksum(absl::string_view bytes) {
 }
 
 uint64_t Fingerprint(const Plan& plan, std::span<const Value> parameters) {
-  return Checksum(PlanDescriber(parameters, &plan.column_names).Describe(plan.scans()));
+  return Checksum(PlanDescriber(parameters, &plan.column_names).Describe(plan));
 }
 
 uint64_t Version1Fingerprint(const Plan& plan, std::span<const Value> parameters) {
-  return Checksum(PlanDescriber(parameters, nullptr).Describe(plan.scans()));
+  return Checksum(PlanDescriber(parameters, nullptr).Describe(plan));
 }
 
 }  // namespace gpuagg::engine::result

@@ -8,6 +8,7 @@
 #include "absl/time/civil_time.h"
 #include "kernels/functions/calendar.h"
 #include "server/scalar/input_error.h"
+#include "server/scalar/time_zone_names.h"
 #include "server/scalar/value_text.h"
 
 namespace gpuagg::engine {
@@ -35,6 +36,8 @@ struct Fields {
   bool before_christ = false;
   Clock time;
   int64_t fraction_micros = 0;
+  absl::string_view zone_name;
+  bool has_offset = false;
   Clock zone;
   bool zone_is_west = false;
 };
@@ -120,9 +123,18 @@ class FieldReader {
 
   bool ReadZone() {
     SkipSpace();
-    if (Take("Z") || Take("UTC") || Take("GMT")) return true;
+    absl::string_view after = rest_;
+    const absl::string_view word = ConsumeWhile(
+        after, [](char c) { return absl::ascii_isalnum(c) || absl::StrContains("/_+-:", c); });
+    if (!word.empty() && absl::ascii_isalpha(word[0])) {
+      if (absl::EqualsIgnoreCase(word, "BC") || absl::EqualsIgnoreCase(word, "AD")) return true;
+      fields_.zone_name = word;
+      rest_ = after;
+      return true;
+    }
     fields_.zone_is_west = Take("-");
-    return !(fields_.zone_is_west || Take("+")) || ReadClock(fields_.zone) > 0;
+    fields_.has_offset = fields_.zone_is_west || Take("+");
+    return !fields_.has_offset || ReadClock(fields_.zone) > 0;
   }
 
   absl::string_view rest_;
@@ -141,15 +153,23 @@ Int128 InfinityOf(TypeId type) {
 
 }  // namespace
 
-absl::StatusOr<Value> ParseCalendarValue(absl::string_view text, TypeId type) {
+absl::StatusOr<Value> ParseCalendarValue(absl::string_view text, TypeId type, TimeZone time_zone) {
   const absl::string_view trimmed = absl::StripAsciiWhitespace(text);
   if (absl::EqualsIgnoreCase(trimmed, "infinity")) return InfinityOf(type);
   if (absl::EqualsIgnoreCase(trimmed, "-infinity")) return ~InfinityOf(type);
   if (absl::EqualsIgnoreCase(trimmed, "epoch")) return Int128{0};
   const std::optional<Fields> fields = FieldReader(trimmed).Read();
-  if (!fields) {
+  const auto syntax_error = [&] {
     return InputSyntaxError(type == TypeId::kTimestamp ? "timestamp" : TypeName({type}), text,
                             sql_state::kInvalidDatetimeFormat);
+  };
+  if (!fields) return syntax_error();
+  if (!fields->zone_name.empty()) {
+    const absl::StatusOr<TimeZone> named = ParseTimeZone(fields->zone_name);
+    // To PostgreSQL, an unknown word of letters alone may be anything.
+    const bool is_word = std::ranges::all_of(fields->zone_name, absl::ascii_isalpha);
+    if (!named.ok()) return is_word ? syntax_error() : named.status();
+    time_zone = *named;
   }
 
   const absl::CivilDay day(fields->before_christ ? 1 - fields->year : fields->year, fields->month,
@@ -170,23 +190,33 @@ absl::StatusOr<Value> ParseCalendarValue(absl::string_view text, TypeId type) {
     return date;
   }
   if (type == TypeId::kTimestampTz) micros += fields->zone_is_west ? zone.micros() : -zone.micros();
-  const Int128 timestamp = date * kMicrosPerDay + micros;
+  Int128 timestamp = date * kMicrosPerDay + micros;
+  if (type == TypeId::kTimestampTz && !fields->has_offset) {
+    timestamp +=
+        time_zone.ShiftAt(TimeZone::Direction::kFromLocal, static_cast<int64_t>(timestamp));
+  }
   if (timestamp < kernels::kFirstTimestamp || timestamp > kernels::kLastTimestamp) {
     return RangeError("timestamp", text);
   }
   return timestamp;
 }
 
-std::string FormatCalendarValue(int64_t value, TypeId type) {
+std::string FormatCalendarValue(int64_t value, TypeId type, TimeZone zone) {
   if (value == InfinityOf(type)) return "infinity";
   if (value == ~InfinityOf(type)) return "-infinity";
+  const int64_t offset =
+      type == TypeId::kTimestampTz ? zone.ShiftAt(TimeZone::Direction::kToLocal, value) : 0;
+  // The local time may not fit an int64.
+  const int64_t from_midnight = kernels::floor_modulo(value, kMicrosPerDay) + offset;
   const absl::CivilDay day =
-      kEpoch + (type == TypeId::kDate ? value : kernels::date_from_timestamp(value));
+      kEpoch + (type == TypeId::kDate ? value
+                                      : kernels::date_from_timestamp(value) +
+                                            kernels::floor_divide(from_midnight, kMicrosPerDay));
   const bool before_christ = day.year() <= 0;
   std::string text = absl::StrFormat("%04d-%02d-%02d", before_christ ? 1 - day.year() : day.year(),
                                      day.month(), day.day());
   if (type != TypeId::kDate) {
-    const int64_t micros = kernels::floor_modulo(value, kMicrosPerDay);
+    const int64_t micros = kernels::floor_modulo(from_midnight, kMicrosPerDay);
     const int64_t seconds = micros / kMicrosPerSecond;
     absl::StrAppendFormat(&text, " %02d:%02d:%02d", seconds / 3600, seconds / 60 % 60,
                           seconds % 60);
@@ -195,7 +225,7 @@ std::string FormatCalendarValue(int64_t value, TypeId type) {
       text.erase(text.find_last_not_of('0') + 1);
     }
   }
-  if (type == TypeId::kTimestampTz) text += "+00";
+  if (type == TypeId::kTimestampTz) text += FormatOffset(offset / kMicrosPerSecond);
   if (before_christ) text += " BC";
   return text;
 }

@@ -7,6 +7,8 @@
 #include "server/scalar/numeric_powers.h"
 #include "server/scalar/regex/functions.h"
 #include "server/scalar/text_functions.h"
+#include "server/scalar/time_format.h"
+#include "server/scalar/time_functions.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -158,6 +160,20 @@ constexpr Function kFunctions[] = {
      .host = regex::Replace},
     {.op = Op::kRegexSubstring, .names = {"substring"},
      .host = regex::Substring, .can_give_null = true},
+
+    // server/sql/bind/time_functions.cc and time_zones.cc make these.
+    {.op = Op::kToLocal, .names = {"to_local"}, .host = ApplyInZone, .device = CallWithShift},
+    {.op = Op::kFromLocal, .names = {"from_local"}, .host = ApplyInZone, .device = CallWithShift},
+    {.op = Op::kTruncateInZone, .names = {"date_trunc"},
+     .host = ApplyInZone, .device = CallWithShift},
+    {.op = Op::kFloorTime, .names = {"floor_time"},
+     .device = Kernel<kTimestampFloor, kDivisionCost>},
+    {.op = Op::kIfFinite, .names = {"if_finite"},
+     .device = Kernel<kTimestampIfFinite>, .can_fail = false, .can_give_null = true},
+    {.op = Op::kToTimestamp, .names = {"to_timestamp"},
+     .device = Kernel<kFloatToTimestamp, kDivisionCost>},
+    {.op = Op::kToChar, .names = {"to_char"},
+     .host = ToChar, .can_fail = false, .can_give_null = true},
 };
 // clang-format on
 

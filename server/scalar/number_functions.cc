@@ -6,6 +6,7 @@
 #include "kernels/functions/row_functions.h"
 #include "server/base/request_scope.h"
 #include "server/data/types.h"
+#include "server/scalar/time_functions.h"
 #include "server/scalar/unconstrained.h"
 #include "server/scalar/value_text.h"
 
@@ -136,8 +137,8 @@ absl::StatusOr<Value> RunDeviceCode(const Arguments& args) {
 
 absl::StatusOr<Value> CastValue(const Arguments& args) {
   const DataType from = args.call.args[0].type;
-  if (from.is_text()) return ParseValue(args.text(0), args.call.type);
-  if (args.call.type.is_text()) return FormatValue(args[0], from);
+  if (from.is_text()) return ParseValue(args.text(0), args.call.type, ZoneOf(args.call));
+  if (args.call.type.is_text()) return FormatValue(args[0], from, ZoneOf(args.call));
   return RunDeviceCode(args);
 }
 

@@ -208,7 +208,7 @@ int ConsumeSign(absl::string_view& text) {
   return !absl::ConsumePrefix(&text, "+") && absl::ConsumePrefix(&text, "-") ? -1 : 1;
 }
 
-absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type) {
+absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type, TimeZone zone) {
   switch (type.id) {
     case TypeId::kBool:
       return ParseBool(text);
@@ -229,7 +229,7 @@ absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type) {
     case TypeId::kText:
       return Value(std::string(text));
     default:
-      return ParseCalendarValue(text, type.id);
+      return ParseCalendarValue(text, type.id, zone);
   }
 }
 
@@ -260,7 +260,7 @@ std::optional<Floored> FloorOfDecimal(absl::string_view text, int scale) {
   return Floored{number->negative ? -magnitude - (is_exact ? 0 : 1) : magnitude, is_exact};
 }
 
-std::string FormatValue(const Value& value, DataType type) {
+std::string FormatValue(const Value& value, DataType type, TimeZone zone) {
   switch (type.id) {
     case TypeId::kBool:
       return std::get<Int128>(value) != 0 ? "true" : "false";
@@ -271,7 +271,7 @@ std::string FormatValue(const Value& value, DataType type) {
     case TypeId::kDate:
     case TypeId::kTimestamp:
     case TypeId::kTimestampTz:
-      return FormatCalendarValue(static_cast<int64_t>(std::get<Int128>(value)), type.id);
+      return FormatCalendarValue(static_cast<int64_t>(std::get<Int128>(value)), type.id, zone);
     case TypeId::kText:
       return std::get<std::string>(value);
     case TypeId::kUnconstrained:

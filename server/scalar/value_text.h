@@ -7,13 +7,15 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/string_view.h"
+#include "server/data/time_zone.h"
 #include "server/data/types.h"
 #include "server/data/value.h"
 
 namespace gpuagg::engine {
 
-// Reads text as PostgreSQL reads a literal of that type. Dates and times are ISO 8601.
-absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type);
+// Reads text as PostgreSQL reads a literal of that type. Dates and times are ISO 8601. A
+// timestamptz is in `zone`, unless it says otherwise.
+absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type, TimeZone zone = {});
 
 // The narrowest numeric type that holds a number such as "-1.50" or "2e3" with all its digits.
 // Fails if the text is not a number or needs more than kMaxDigits.
@@ -30,14 +32,14 @@ struct Floored {
 std::optional<Floored> FloorOfDecimal(absl::string_view text, int scale);
 
 // Writes a value that is not NULL as PostgreSQL's cast to text does.
-std::string FormatValue(const Value& value, DataType type);
+std::string FormatValue(const Value& value, DataType type, TimeZone zone = {});
 
 // Splits an array of one dimension, such as {1,"a b",NULL}, into strings and NULLs.
 absl::StatusOr<std::vector<Value>> ParseArray(absl::string_view text, size_t max_elements);
 
 // The date, timestamp and timestamptz cases of ParseValue() and FormatValue().
-absl::StatusOr<Value> ParseCalendarValue(absl::string_view text, TypeId type);
-std::string FormatCalendarValue(int64_t value, TypeId type);
+absl::StatusOr<Value> ParseCalendarValue(absl::string_view text, TypeId type, TimeZone zone = {});
+std::string FormatCalendarValue(int64_t value, TypeId type, TimeZone zone = {});
 
 // Removes and returns the characters at the start of `text` that match.
 template <typename Predicate>

@@ -80,8 +80,8 @@ size_t LiftedLiterals::bytes() const {
 // Each method returns false where the text has to be planned as it stands.
 class LiteralValues::Reader {
  public:
-  Reader(std::span<const Literal> literals, LiteralValues& values)
-      : literals_(literals), values_(values) {}
+  Reader(std::span<const Literal> literals, TimeZone zone, LiteralValues& values)
+      : literals_(literals), zone_(zone), values_(values) {}
 
   bool Apply(const LiftRule& rule) {
     if (rule.list_size > 0) return ApplyToList(rule);
@@ -104,7 +104,7 @@ class LiteralValues::Reader {
   bool Parse(absl::string_view text, DataType type, Value& value) {
     type_ = type.is_numeric() ? NumericTypeOf(text).value_or(DataType{}) : type;
     if (type_.id != type.id) return false;
-    absl::StatusOr<Value> parsed = ParseValue(text, type_);
+    absl::StatusOr<Value> parsed = ParseValue(text, type_, zone_);
     if (!parsed.ok()) return false;
     value = *std::move(parsed);
     return true;
@@ -196,6 +196,7 @@ class LiteralValues::Reader {
   static constexpr size_t kMaxBytes = size_t{1} << 20;
 
   const std::span<const Literal> literals_;
+  const TimeZone zone_;
   LiteralValues& values_;
   std::string unquoted_;
   Value value_;
@@ -204,7 +205,7 @@ class LiteralValues::Reader {
 
 bool LiteralValues::Read(const LiftedLiterals& lifted, std::span<const Literal> literals) {
   Clear();
-  Reader reader(literals, *this);
+  Reader reader(literals, lifted.time_zone, *this);
   if (std::ranges::all_of(lifted.rules, [&](const LiftRule& rule) { return reader.Apply(rule); })) {
     return true;
   }

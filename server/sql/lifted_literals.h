@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "server/data/column.h"
+#include "server/data/time_zone.h"
 #include "server/plan/expression.h"
 #include "server/sql/parse/shape.h"
 
@@ -57,6 +58,7 @@ struct LiftedLiterals {
   std::vector<bool> is_pinned;  // for each literal
   std::vector<std::pair<int, int>> twins;
   bool are_used_after_scans = false;
+  TimeZone time_zone;  // which the literals are read in
 };
 
 // How many parameters a list of this many members gets.

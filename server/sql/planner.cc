@@ -175,7 +175,7 @@ absl::StatusOr<Plan> PlanAsWritten(const ParseTree& tree, const Statement& state
                                    const Limits& limits, bool is_version_1,
                                    Placements* placements) {
   Lifter lifts_nothing;
-  Builder b(statement.parameters, lifts_nothing, is_version_1);
+  Builder b(statement.parameters, lifts_nothing, is_version_1, statement.time_zone);
   return PlanSelect(tree, statement, limits, b, placements);
 }
 
@@ -190,7 +190,7 @@ absl::StatusOr<Plan> PlanLifted(const ParseTree& tree, const Statement& statemen
   const int first_hidden = static_cast<int>(statement.parameters.size());
   Lifter lifter(task.sql, task.literals, first_hidden, task.first);
   for (int binding = 0; binding < kMostBindings; ++binding) {
-    Builder b(statement.parameters, lifter, /*is_version_1=*/false);
+    Builder b(statement.parameters, lifter, /*is_version_1=*/false, statement.time_zone);
     ASSIGN_OR_RETURN(Plan plan, PlanSelect(tree, statement, limits, b, nullptr));
     if (!lifter.Finish(b, lifted)) continue;
     if (std::ssize(plan.parameter_types) > first_hidden) break;
@@ -251,6 +251,7 @@ Plan PutLiteralsBack(Plan plan, size_t first, const sql::LiteralValues& values) 
   values.AppendColumns(storage, columns);
   const auto put_back = [&](Expr& expr) {
     if (expr.op != Op::kParameter || std::cmp_less(expr.index, first)) return;
+    if (expr.index == plan.clock_parameter) return;
     expr = {.type = expr.type, .value = columns[expr.index - first].ValueAt(0)};
   };
   sql::VisitScans(plan, put_back);

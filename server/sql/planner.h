@@ -33,6 +33,8 @@ struct Parameter {
   // Given for the Plan::structural_parameters, which are then planned as literals. Text is read as
   // the inferred type; an array or an interval stays text.
   std::optional<Value> value;
+  // The server has added it, as the last, for now() to read.
+  bool is_clock = false;
 };
 
 // Everything that a plan depends on.
@@ -40,6 +42,7 @@ struct Statement {
   std::string sql;
   Schema schema;
   std::vector<Parameter> parameters;  // any past the end are not declared
+  TimeZone time_zone;
 };
 
 // Thread-safe, and safe on any input given 4 MiB of stack. Fails with INVALID_ARGUMENT where

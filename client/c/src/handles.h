@@ -37,6 +37,7 @@ struct gpuagg_request {
   absl::StatusOr<gpuagg::Request> View() const;
 
   std::string sql;
+  std::string time_zone;
   std::vector<gpuagg::Value> parameters;
   // The parameters as columns of one row, which a single call over a row range needs.
   std::vector<gpuagg::ColumnView> parameter_columns;

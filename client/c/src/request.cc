@@ -164,6 +164,7 @@ absl::StatusOr<gpuagg::Request> gpuagg_request::View() const {
       .sql = sql, .parameters = parameters, .partial_states = partial_states, .timeout = timeout};
   // Callers, such as the extension, rely on the server's limit to bound a result's memory.
   view.stream_result = false;
+  view.time_zone = time_zone;
   if (rows != nullptr) {
     RETURN_IF_ERROR(CheckUsable(rows));
     view.columns = rows->columns;
@@ -240,6 +241,13 @@ void gpuagg_request_set_ranges(gpuagg_request* request, size_t call_count,
 
 void gpuagg_request_set_timeout(gpuagg_request* request, uint32_t milliseconds) {
   if (request != nullptr) request->timeout = std::chrono::milliseconds(milliseconds);
+}
+
+void gpuagg_request_set_time_zone(gpuagg_request* request, const char* name) {
+  Set(request, [&] {
+    if (name != nullptr) request->time_zone = name;
+    return CheckPresent(name);
+  });
 }
 
 void gpuagg_request_set_partial_states(gpuagg_request* request, bool wanted) {

@@ -55,7 +55,8 @@ struct ScanQuery {
     return {.sql = view.sql,
             .schema = schema,
             .parameters = view.parameters,
-            .partial_states = view.partial_states};
+            .partial_states = view.partial_states,
+            .time_zone = view.time_zone};
   }
 
   gpuagg::Request view;

@@ -15,6 +15,7 @@
 #include "client/cli/base/ascii.h"
 #include "client/cli/base/spelling.h"
 #include "client/cli/base/terminal.h"
+#include "gpuagg/request.h"
 #include "gpuagg/result.h"
 
 namespace gpuagg::cli {
@@ -47,13 +48,29 @@ std::string JsonString(std::string_view text) {
   return json + '"';
 }
 
-std::string JsonValue(const ColumnView& column, size_t row) {
+// Writes a timestamptz in the zone, and any other value as it is.
+std::string CellText(const ColumnView& column, size_t row, absl::TimeZone zone) {
+  if (column.type().id != TypeId::kTimestampTz || column.IsNull(row)) return column.ToString(row);
+  const int64_t instant = column.GetInt(row);
+  // The infinities have no offset, and times near them may have no local time.
+  constexpr int64_t kLatest = 9'000'000'000'000'000'000;
+  if (instant < -kLatest || instant > kLatest) return column.ToString(row);
+  const int east = zone.At(absl::FromUnixMicros(instant)).offset;
+  const int seconds = std::abs(east);
+  std::string offset = absl::StrFormat("%c%02d", east < 0 ? '-' : '+', seconds / 3600);
+  if (seconds % 3600 != 0) absl::StrAppendFormat(&offset, ":%02d", seconds / 60 % 60);
+  if (seconds % 60 != 0) absl::StrAppendFormat(&offset, ":%02d", seconds % 60);
+  std::string text = Value::Timestamp(instant + int64_t{east} * 1'000'000).view().ToString(0);
+  return text.insert(std::min(text.find(" BC"), text.size()), offset);
+}
+
+std::string JsonValue(const ColumnView& column, size_t row, absl::TimeZone zone) {
   if (column.IsNull(row)) return "null";
   const TypeId type = column.type().id;
   const bool is_bare = type == TypeId::kFloat4 || type == TypeId::kFloat8
                            ? std::isfinite(column.GetFloat(row))
                            : IsNumberType(type) || type == TypeId::kBool;
-  return is_bare ? column.ToString(row) : JsonString(column.ToString(row));
+  return is_bare ? column.ToString(row) : JsonString(CellText(column, row, zone));
 }
 
 // SQL lets columns share a name, but a reader of JSON would keep only one of them.
@@ -73,20 +90,21 @@ std::vector<std::string> JsonKeys(Columns columns) {
   return keys;
 }
 
-std::string JsonObject(Columns columns, const std::vector<std::string>& keys, size_t row) {
+std::string JsonObject(Columns columns, const std::vector<std::string>& keys, size_t row,
+                       absl::TimeZone zone = {}) {
   std::string object = "{";
   for (size_t i = 0; i < columns.size(); ++i) {
-    absl::StrAppend(&object, i > 0 ? ", " : "", keys[i], JsonValue(columns[i], row));
+    absl::StrAppend(&object, i > 0 ? ", " : "", keys[i], JsonValue(columns[i], row, zone));
   }
   return object + '}';
 }
 
-void WriteJson(Columns columns, size_t row_count) {
+void WriteJson(Columns columns, size_t row_count, absl::TimeZone zone) {
   const std::vector<std::string> keys = JsonKeys(columns);
   Write("[");
   for (size_t row = 0; row < row_count; ++row) {
     Write(row > 0 ? ",\n " : "");
-    Write(JsonObject(columns, keys, row));
+    Write(JsonObject(columns, keys, row, zone));
   }
   Write("]\n");
 }
@@ -110,7 +128,7 @@ bool NeedsQuotes(std::string_view text) {
          text.find_first_of("=+-@", cut) != std::string_view::npos;
 }
 
-void WriteCsv(Columns columns, size_t row_count, Format format) {
+void WriteCsv(Columns columns, size_t row_count, Format format, absl::TimeZone zone) {
   const bool on_terminal = isatty(STDOUT_FILENO) != 0;
   const auto field = [&](std::string text, bool is_text) {
     const bool is_guarded = format != Format::kRawCsv && is_text && IsFormula(text);
@@ -131,21 +149,22 @@ void WriteCsv(Columns columns, size_t row_count, Format format) {
   write_line([&](const ColumnView& column) { return field(std::string(column.name()), true); });
   for (size_t row = 0; row < row_count; ++row) {
     write_line([&](const ColumnView& column) {
-      return column.IsNull(row) ? ""
-                                : field(column.ToString(row), column.type().id == TypeId::kText);
+      return column.IsNull(row)
+                 ? ""
+                 : field(CellText(column, row, zone), column.type().id == TypeId::kText);
     });
   }
 }
 
 // Each cell is formatted twice, so that a large result is not held as text.
-void WriteTable(Columns columns, size_t row_count) {
+void WriteTable(Columns columns, size_t row_count, absl::TimeZone zone) {
   // One long value should not pad every other row to its length.
   constexpr size_t kMaxPaddedWidth = 80;
   std::vector<size_t> widths;
   for (const ColumnView& column : columns) {
     size_t width = DisplayWidth(Printable(column.name()));
     for (size_t row = 0; row < row_count; ++row) {
-      width = std::max(width, DisplayWidth(Printable(column.ToString(row))));
+      width = std::max(width, DisplayWidth(Printable(CellText(column, row, zone))));
     }
     widths.push_back(std::min(width, kMaxPaddedWidth));
   }
@@ -163,7 +182,7 @@ void WriteTable(Columns columns, size_t row_count) {
   write_line([&](size_t i) { return columns[i].name(); });
   write_line([&](size_t i) { return std::string(widths[i], '-'); });
   for (size_t row = 0; row < row_count; ++row) {
-    write_line([&](size_t i) { return columns[i].ToString(row); });
+    write_line([&](size_t i) { return CellText(columns[i], row, zone); });
   }
 }
 
@@ -177,10 +196,10 @@ void AppendFirstRow(const ColumnView& from, Column& to) {
 
 }  // namespace
 
-absl::Status PrintRows(Columns columns, size_t row_count, Format format) {
-  if (format == Format::kTable) WriteTable(columns, row_count);
-  if (IsCsv(format)) WriteCsv(columns, row_count, format);
-  if (format == Format::kJson) WriteJson(columns, row_count);
+absl::Status PrintRows(Columns columns, size_t row_count, Format format, absl::TimeZone zone) {
+  if (format == Format::kTable) WriteTable(columns, row_count, zone);
+  if (IsCsv(format)) WriteCsv(columns, row_count, format, zone);
+  if (format == Format::kJson) WriteJson(columns, row_count, zone);
   return Flush();
 }
 

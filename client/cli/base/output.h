@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "absl/types/span.h"
 #include "gpuagg/column.h"
 
@@ -20,7 +21,8 @@ enum class Format : uint8_t {
 };
 
 // Writes rows to standard output: in JSON, an array of objects.
-absl::Status PrintRows(absl::Span<const ColumnView> columns, size_t row_count, Format format);
+absl::Status PrintRows(absl::Span<const ColumnView> columns, size_t row_count, Format format,
+                       absl::TimeZone zone = {});
 
 // Writes an error to standard error. In JSON, a line with its SQLSTATE follows, for scripts.
 void PrintError(const absl::Status& error, Format format);

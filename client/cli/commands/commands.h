@@ -27,6 +27,7 @@ struct QueryOptions {
   std::string sql;
   std::vector<std::string> files;
   std::vector<std::string> parameters;
+  std::string time_zone;
   CsvOptions csv;
   bool prints_stats = false;
 };

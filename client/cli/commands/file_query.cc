@@ -31,8 +31,8 @@ bool HaveSameTypes(const std::vector<Field>& a, const std::vector<Field>& b) {
 }  // namespace
 
 FileQuery::FileQuery(Client& client, CsvTable& table, const std::string& sql,
-                     absl::Span<const Value> parameters)
-    : client_(client), table_(table), sql_(sql), parameters_(parameters) {
+                     absl::Span<const Value> parameters, std::string_view time_zone)
+    : client_(client), table_(table), sql_(sql), parameters_(parameters), time_zone_(time_zone) {
   const std::string lower_sql = absl::AsciiStrToLower(sql);
   bool has_unmentioned = false;
   for (const size_t i : table.all_columns()) {
@@ -78,7 +78,8 @@ absl::StatusOr<std::optional<Result>> FileQuery::Attempt() {
   absl::Status refusal;
   std::optional<absl::StatusOr<Result>> last_outcome;
   absl::StatusOr<Result> result = client_.RunScan(
-      {.sql = sql_, .schema = Offered(schema_), .parameters = parameters_}, [&](Scan& scan) {
+      {.sql = sql_, .schema = Offered(schema_), .parameters = parameters_, .time_zone = time_zone_},
+      [&](Scan& scan) {
         const auto write = [&](absl::Span<const ColumnView> batch, size_t rows) {
           return refusal = batch.empty() ? scan.WriteEmptyRows(rows) : scan.Write(batch);
         };

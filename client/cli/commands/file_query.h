@@ -18,7 +18,7 @@ class FileQuery {
  public:
   // REQUIRES: the arguments outlive the query, and `table` is open.
   FileQuery(Client& client, CsvTable& table, const std::string& sql,
-            absl::Span<const Value> parameters);
+            absl::Span<const Value> parameters, std::string_view time_zone);
 
   // Also prints the notes on how the files were read.
   absl::StatusOr<Result> Run();
@@ -40,6 +40,7 @@ class FileQuery {
   CsvTable& table_;
   const std::string& sql_;
   const absl::Span<const Value> parameters_;
+  const std::string_view time_zone_;
   // These are indexes of the table's columns.
   std::vector<size_t> mentioned_;  // whose names are words of the SQL
   std::vector<size_t> offered_;    // that the server is told of

@@ -30,11 +30,14 @@ bool MaySort(const std::string& sql) {
          has("between");
 }
 
-absl::Status Print(const Result& result, Format format) {
+// Times are shown in the zone if this machine has it under that very name, and otherwise in UTC.
+absl::Status Print(const Result& result, Format format, const std::string& time_zone) {
+  absl::TimeZone zone;
+  if (!time_zone.empty()) absl::LoadTimeZone(time_zone, &zone);
   std::vector<ColumnView> columns;
   columns.reserve(result.column_count());
   for (size_t i = 0; i < result.column_count(); ++i) columns.push_back(result.column(i));
-  return PrintRows(columns, result.row_count(), format);
+  return PrintRows(columns, result.row_count(), format, zone);
 }
 
 // The columns of the resident tables that the SQL names.
@@ -54,12 +57,14 @@ absl::Status QueryResidentTable(const CommonOptions& common, const QueryOptions&
         const Stats stats;
         Client client(server);
         const absl::StatusOr<Result> result =
-            client.Aggregate({.sql = options.sql, .parameters = TextValues(options.parameters)});
+            client.Aggregate({.sql = options.sql,
+                              .parameters = TextValues(options.parameters),
+                              .time_zone = options.time_zone});
         if (IsUndefinedColumn(result.status())) {
           return WithSqlContext(result.status(), options.sql, ResidentColumns(client, options.sql));
         }
         if (!result.ok()) return WithSqlContext(result.status(), options.sql, {});
-        RETURN_IF_ERROR(Print(*result, common.format));
+        RETURN_IF_ERROR(Print(*result, common.format, options.time_zone));
         if (options.prints_stats) stats.PrintExecution(result->execution());
         return absl::OkStatus();
       });
@@ -83,9 +88,10 @@ absl::Status RunQuery(const CommonOptions& common, const QueryOptions& options) 
     const Stats stats;
     ASSIGN_OR_RETURN(Client client, ClientForUploads(server));
     const absl::StatusOr<Result> result =
-        FileQuery(client, table, options.sql, TextValues(options.parameters)).Run();
+        FileQuery(client, table, options.sql, TextValues(options.parameters), options.time_zone)
+            .Run();
     if (!result.ok()) return WithSqlContext(result.status(), options.sql, table.names());
-    RETURN_IF_ERROR(Print(*result, common.format));
+    RETURN_IF_ERROR(Print(*result, common.format, options.time_zone));
     if (options.prints_stats) {
       stats.PrintExecution(result->execution());
       stats.PrintReading(table.reader());

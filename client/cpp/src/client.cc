@@ -205,7 +205,8 @@ absl::StatusOr<Description> Client::Describe(const Signature& signature) {
   if (signature.resident && !signature.schema.empty()) {
     return absl::InvalidArgumentError("a resident signature takes its schema from the table");
   }
-  absl::Status valid = internal::ValidateStrings(signature.sql, signature.schema);
+  absl::Status valid =
+      internal::ValidateStrings(signature.sql, signature.schema, signature.time_zone);
   if (!valid.ok()) return valid;
   std::string message;
   internal::EncodeSignature(signature, message);

@@ -184,8 +184,10 @@ absl::Status ValidateColumns(absl::Span<const ColumnView> columns, size_t row_co
   return absl::OkStatus();
 }
 
-absl::Status ValidateStrings(std::string_view sql, absl::Span<const Field> schema) {
+absl::Status ValidateStrings(std::string_view sql, absl::Span<const Field> schema,
+                             std::string_view time_zone) {
   if (!IsUtf8(sql)) return NotUtf8("the SQL");
+  if (!IsUtf8(time_zone)) return NotUtf8("the time zone");
   for (const Field& field : schema) {
     if (!IsUtf8(field.name)) return NotUtf8("a column's name");
   }
@@ -246,13 +248,13 @@ size_t CallCount(const Request& request) {
 }
 
 absl::StatusOr<size_t> Measure(const Request& request, size_t max_message_bytes) {
-  absl::Status status = ValidateStrings(request.sql, {});
+  absl::Status status = ValidateStrings(request.sql, {}, request.time_zone);
   status.Update(ValidateColumns(request.columns, RowCount(request)));
   for (const Value& parameter : request.parameters) status.Update(parameter.view().Validate());
   if (request.calls) status.Update(ValidateCalls(request, *request.calls));
   if (!status.ok()) return status;
 
-  size_t bytes = kOverheadBytes + request.sql.size();
+  size_t bytes = kOverheadBytes + request.sql.size() + request.time_zone.size();
   for (const ColumnView& column : request.columns) bytes += EncodedSizeBound(column);
   for (const Value& parameter : request.parameters) bytes += EncodedSizeBound(parameter.view());
   if (request.calls) {
@@ -279,6 +281,7 @@ void EncodeRequest(const Request& request, uint64_t id, std::string& out) {
       Message::kTimeoutMillisecondsFieldNumber,
       std::clamp<int64_t>(request.timeout.count(), 0, std::numeric_limits<uint32_t>::max()));
   writer.Number(Message::kStreamResultFieldNumber, request.stream_result ? 1 : 0);
+  if (!request.time_zone.empty()) writer.Bytes(Message::kTimeZoneFieldNumber, request.time_zone);
 }
 
 void EncodeStreamedRequest(const Request& request, uint64_t id, std::string& out) {
@@ -299,6 +302,8 @@ void EncodeScanQuery(const ScanRequest& request, std::string& out) {
       WriteColumn(writer, v1::ScanQuery::kParametersFieldNumber, parameter.view());
     }
     writer.Number(v1::ScanQuery::kResultFormFieldNumber, FormOf(request.partial_states));
+    if (!request.time_zone.empty())
+      writer.Bytes(v1::ScanQuery::kTimeZoneFieldNumber, request.time_zone);
   });
 }
 

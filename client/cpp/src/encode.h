@@ -56,7 +56,8 @@ void EncodeDrop(std::string_view table, std::string& out);
 void EncodeSignature(const Signature& signature, std::string& out);
 
 // The server cannot tell which string of a message is not UTF-8, so they are checked here.
-absl::Status ValidateStrings(std::string_view sql, absl::Span<const Field> schema);
+absl::Status ValidateStrings(std::string_view sql, absl::Span<const Field> schema,
+                             std::string_view time_zone = {});
 absl::Status ValidateTableName(std::string_view table);
 absl::Status ValidatePut(const PutRequest& request);
 

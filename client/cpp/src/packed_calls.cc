@@ -55,10 +55,12 @@ void SplitList(std::vector<T>& list, size_t kept, std::vector<T>& rest) {
 
 Prepared::Prepared(const Signature& signature, std::chrono::milliseconds timeout)
     : sql(signature.sql),
+      time_zone(signature.time_zone),
       schema(signature.schema.begin(), signature.schema.end()),
       parameter_types(signature.parameters.begin(), signature.parameters.end()),
       timeout(timeout),
-      overhead_bytes(kOverheadBytes * (1 + schema.size() + parameter_types.size()) + sql.size()) {
+      overhead_bytes(kOverheadBytes * (1 + schema.size() + parameter_types.size()) + sql.size() +
+                     time_zone.size()) {
   for (const Field& field : schema) overhead_bytes += field.name.size();
 }
 
@@ -127,7 +129,8 @@ void PackedCalls::Encode(uint64_t id, std::string& out) {
                                         .row_starts = row_starts_,
                                         .row_counts = row_counts_,
                                         .count = call_count()},
-                         .timeout = prepared_.timeout},
+                         .timeout = prepared_.timeout,
+                         .time_zone = prepared_.time_zone},
                         id, out);
 }
 

@@ -29,6 +29,7 @@ struct Prepared {
   absl::StatusOr<size_t> Measure(const Call& call) const;
 
   std::string sql;
+  std::string time_zone;
   std::vector<Field> schema;  // empty for a resident table
   std::vector<Type> parameter_types;
   std::chrono::milliseconds timeout;

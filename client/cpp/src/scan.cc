@@ -20,7 +20,7 @@ constexpr size_t kStateMessageBytes = size_t{1} << 20;
 Scan::Scan(const ClientOptions& options, const ScanRequest& request)
     : upload_(std::make_unique<internal::Upload>(options, "/gpuagg.v1.Aggregator/AggregateScan",
                                                  options.max_message_bytes)) {
-  upload_->Check(internal::ValidateStrings(request.sql, request.schema));
+  upload_->Check(internal::ValidateStrings(request.sql, request.schema, request.time_zone));
   internal::EncodeScanQuery(request, upload_->message());
   upload_->Send();
 }

@@ -106,7 +106,11 @@ void SendQueue::SubmitAlone(const Prepared& prepared, const Call& call, Callback
     calls.row_starts = {&call.range->start, 1};
     calls.row_counts = {&call.range->count, 1};
   }
-  Submit({.sql = prepared.sql, .columns = named, .calls = calls, .timeout = prepared.timeout},
+  Submit({.sql = prepared.sql,
+          .columns = named,
+          .calls = calls,
+          .timeout = prepared.timeout,
+          .time_zone = prepared.time_zone},
          std::move(callback));
 }
 

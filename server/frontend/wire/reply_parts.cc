@@ -19,7 +19,7 @@ constexpr size_t kBytesPerListElement = 48;
 constexpr size_t kBytesPerMessage = 64;
 constexpr size_t kBufferAlignment = 16;
 
-v1::ValueList ListOf(const ColumnView& column, size_t first, size_t count) {
+v1::ValueList ListOf(const ColumnView& column, size_t first, size_t count, TimeZone zone) {
   v1::ValueList list;
   const DataType type = column.type;
   for (size_t row = 0; row < count; ++row) {
@@ -33,7 +33,7 @@ v1::ValueList ListOf(const ColumnView& column, size_t first, size_t count) {
     } else if (type.is_float()) {
       list.add_floats(is_null ? 0 : std::get<double>(value));
     } else {
-      list.add_texts(is_null ? "" : FormatValue(value, type));
+      list.add_texts(is_null ? "" : FormatValue(value, type, zone));
     }
   }
   return list;
@@ -177,7 +177,7 @@ void ReplyParts::WriteItems(size_t count, WireWriter& writer) const {
         writer.Number(v1::Column::kScaleFieldNumber, column.type.scale);
         if (!as_lists_) return WriteBuffers(column, next_, count, is_streamed_, writer);
         writer.Bytes(v1::Column::kListFieldNumber,
-                     ListOf(column.view(), next_, count).SerializeAsString());
+                     ListOf(column.view(), next_, count, plan_.time_zone).SerializeAsString());
       });
     }
   });

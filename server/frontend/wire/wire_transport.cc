@@ -101,6 +101,8 @@ class MessageReader {
         AddColumn(reader, request.schema);
       } else if (reader.tag() == BytesTag(Message::kParametersFieldNumber)) {
         AddParameter(reader, request.parameters);
+      } else if (reader.tag() == BytesTag(v1::ScanQuery::kTimeZoneFieldNumber)) {
+        request.time_zone = StringOf(reader);
       } else if (reader.tag() == NumberTag(option)) {
         number = reader.number();
       }
@@ -226,7 +228,7 @@ absl::StatusOr<table::PutHeader> DecodePutHeader(absl::string_view bytes, const 
 absl::Status WireTransport::Decode(absl::string_view bytes, Request& request) const {
   using Message = v1::AggregateRequest;
   request.id = request.batch.row_count = request.call_count = request.timeout_milliseconds = 0;
-  request.sql = {};
+  request.sql = request.time_zone = {};
   request.result_form = ResultForm::kDefault;
   request.streams_result = false;
   request.batch.is_given = false;
@@ -244,6 +246,9 @@ absl::Status WireTransport::Decode(absl::string_view bytes, Request& request) co
         break;
       case BytesTag(Message::kSqlFieldNumber):
         request.sql = StringOf(reader);
+        break;
+      case BytesTag(Message::kTimeZoneFieldNumber):
+        request.time_zone = StringOf(reader);
         break;
       case BytesTag(Message::kBatchFieldNumber):
         parts.ReadBatch(reader.message(), request.batch);

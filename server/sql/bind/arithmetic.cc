@@ -5,6 +5,7 @@
 #include "server/sql/bind/interval.h"
 #include "server/sql/bind/operators.h"
 #include "server/sql/bind/padding.h"
+#include "server/sql/bind/time_zones.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -132,7 +133,12 @@ const Term* AddInterval(Builder& b, const Term* time, const Term* term, int sign
   if (time->sql() == SqlType::kDate) time = Cast(b, time, SqlType::kTimestamp);
   const Type type = time->type;
   if (term->is_null()) return b.Apply(Op::kAddMicros, type, {time, b.Null(SqlType::kInt8, at)}, at);
-  const Interval interval = IntervalOf(term);
+  Interval interval = IntervalOf(term);
+  if (type.sql == SqlType::kTimestampTz && !b.time_zone().is_utc()) {
+    time = AddInRequestZone(b, time, int64_t{sign} * interval.months, int64_t{sign} * interval.days,
+                            at);
+    interval.months = interval.days = 0;
+  }
   // In UTC every day has 24 hours, so days can be added as microseconds.
   const Int128 micros = sign * (Int128{interval.days} * kMicrosPerDay + interval.micros);
   if (micros != static_cast<int64_t>(micros)) {

@@ -6,6 +6,7 @@
 #include "server/sql/bind/functions.h"
 #include "server/sql/bind/logic.h"
 #include "server/sql/bind/operators.h"
+#include "server/sql/bind/time_functions.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -136,6 +137,8 @@ Binder::Result Binder::BindByKind(const Node& node) {
       ASSIGN_OR_RETURN(const int index, scope_.Resolve(*node.column_ref));
       return Column(index, node.column_ref->location);
     }
+    case PG_QUERY__NODE__NODE_SQLVALUE_FUNCTION:
+      return BindValueFunction(b_, node, at_);
     case PG_QUERY__NODE__NODE_PARAM_REF:
       return BindParameter(*node.param_ref);
     case PG_QUERY__NODE__NODE_TYPE_CAST:
@@ -242,14 +245,17 @@ Binder::Result Binder::BindCall(const PgQuery__FuncCall& call) {
   if (call.over != nullptr) return Unsupported(call.location, "window function ", name, " (OVER)");
   if (call.func_variadic) return Unsupported(call.location, "VARIADIC");
   if (IsAggregate(name)) return BindAggregate(call, std::move(name));
-  if (name == "timezone") return Unsupported(call.location, "AT TIME ZONE");
   if (!IsScalarFunction(name)) {
     // PostgreSQL may have the function or not. It gives this SQLSTATE for one that it lacks.
     return WithSqlState(Unsupported(call.location, "function ", name),
                         sql_state::kUndefinedFunction);
   }
   RETURN_IF_ERROR(CheckIsPlainCall(call, name));
-  ASSIGN_OR_RETURN(Terms args, BindAll({call.args, call.n_args}));
+  Terms args;
+  for (const Node* arg : Nodes(call.args, call.n_args)) {
+    ASSIGN_OR_RETURN(args.emplace_back(),
+                     IsTimeFunction(name) ? BindMaybeInterval(*arg) : Bind(*arg));
+  }
   return CallScalarFunction(b_, {std::move(name), std::move(args), call.location});
 }
 

@@ -36,7 +36,7 @@ bool CastMayRaise(DataType from, DataType to) {
 
 bool OperatorMayRaise(const Term& term) {
   if (term.op == Op::kCast) {
-    return term.index == 0 && CastMayRaise(term.args[0]->type.data, term.type.data);
+    return term.index != 1 && CastMayRaise(term.args[0]->type.data, term.type.data);
   }
   return FunctionOf(term.op).can_fail;
 }
@@ -53,6 +53,7 @@ size_t OperatorCost(const Term& term) {
 // Refuses an operator that only the host can compute, if its arguments differ from row to row.
 absl::Status PerRowRefusal(const Term& term, int at) {
   if (!term.reads_column() || !FunctionOf(term.op).is_host_only()) return absl::OkStatus();
+  if (term.op == Op::kToChar) return absl::OkStatus();  // it counts as a cast to text
   const char* name = DisplayName(term.op, term.index);
   if (std::ranges::count(term.args, SqlType::kText, &Term::sql) == 0) {
     return Unsupported(at, name, " of a column in a filter, a key or an aggregate's argument");
@@ -84,7 +85,8 @@ void InheritFromArguments(Term& term) {
 
 // Marks a per-row cast to or from text as the host's work, since no device handles characters.
 void NoteCastOfText(Term& term) {
-  if (term.op != Op::kCast || term.text_column != Term::kOtherColumns) return;
+  const bool is_cast = term.op == Op::kCast || term.op == Op::kToChar;
+  if (!is_cast || term.text_column != Term::kOtherColumns) return;
   const Term& arg = *term.args[0];
   if (arg.type.data.is_text() == term.type.data.is_text()) return;
   term.needs_host = true;
@@ -116,6 +118,10 @@ std::string Signature(const Term& term) {
 // Replaces each parameter with its value. Returns whether all of them have one.
 absl::StatusOr<bool> Substitute(Expr& expr, Parameters& parameters) {
   if (expr.op == Op::kParameter) {
+    if (parameters.IsClock(expr.index)) {
+      return absl::UnimplementedError(
+          "the current time in a value that shapes the plan is not supported");
+    }
     ASSIGN_OR_RETURN(std::optional<Value> value, parameters.StructuralValue(expr.index));
     if (!value) return false;
     expr = {.type = expr.type, .value = *std::move(value)};
@@ -192,7 +198,9 @@ Expr Builder::Expand(const Term& term) {
   }
   Expr expr{.op = term.op, .type = term.type.data, .index = term.index, .value = term.value};
   // In `$1 IS NULL OR x = $1`, the type is found after the first use.
-  if (term.op == Op::kParameter && !term.has_lifted) expr.type = parameters_.Use(term.index).data;
+  if (term.op == Op::kParameter && !term.has_lifted && !parameters_.IsClock(term.index)) {
+    expr.type = parameters_.Use(term.index).data;
+  }
   expr.args.reserve(term.args.size());
   for (const Term* arg : term.args) expr.args.push_back(Expand(*arg));
   return expr;
@@ -259,6 +267,12 @@ const Term* Builder::WithFormula(const Term* term, Expr formula) {
   if (!term->is_constant() || term->is_null()) return term;
   Term* copy = Copy(term);
   copy->formula = std::make_shared<const Expr>(std::move(formula));
+  return copy;
+}
+
+const Term* Builder::WithStandIn(const Term* term, const Term* stand_in) {
+  Term* copy = Copy(term);
+  copy->stand_in = stand_in;
   return copy;
 }
 

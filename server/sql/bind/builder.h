@@ -21,12 +21,14 @@ inline constexpr size_t kMaxPlanNodes = size_t{1} << 18;
 // Makes and owns the terms of one statement.
 class Builder {
  public:
-  Builder(std::span<const Parameter> parameters, Lifter& lifter, bool is_version_1)
-      : parameters_(parameters), lifter_(lifter), is_version_1_(is_version_1) {}
+  Builder(std::span<const Parameter> parameters, Lifter& lifter, bool is_version_1,
+          TimeZone time_zone)
+      : parameters_(parameters, time_zone), lifter_(lifter), is_version_1_(is_version_1) {}
 
   Parameters& parameters() { return parameters_; }
   const Parameters& parameters() const { return parameters_; }
   Lifter& lifter() { return lifter_; }
+  TimeZone time_zone() const { return parameters_.time_zone(); }  // the request's
   // Whether the statement is bound under the rules in version_1.h.
   bool is_version_1() const { return is_version_1_; }
   // The type to give a numeric that has no fixed scale.
@@ -51,6 +53,7 @@ class Builder {
   const Term* WithLocation(const Term* term, int at);
   // Sets Term::formula, if the term is a constant that is not NULL.
   const Term* WithFormula(const Term* term, Expr formula);
+  const Term* WithStandIn(const Term* term, const Term* stand_in);
   // Gives a rewritten term the cost of PostgreSQL's form, so that filters are ordered alike.
   const Term* WithCost(const Term* term, size_t cost);
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "server/scalar/value_text.h"
 #include "server/sql/bind/padding.h"
+#include "server/sql/bind/time_zones.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -18,7 +19,7 @@ constexpr size_t kLongestWideLiteral = 1100;
 
 absl::StatusOr<const Term*> ParsedLiteral(Builder& b, absl::string_view text, DataType type,
                                           int at) {
-  absl::StatusOr<Value> value = ParseValue(text, type);
+  absl::StatusOr<Value> value = ParseValue(text, type, b.time_zone());
   if (!value.ok()) return At(at, value.status());
   return b.Constant(type, *std::move(value), at);
 }
@@ -85,6 +86,7 @@ absl::StatusOr<const Term*> ParameterTerm(Builder& b, int index, int at) {
 const Term* Cast(Builder& b, const Term* term, Type to) {
   if (to.data.is_text()) term = Unpadded(term);
   if (term->type == to) return term;
+  if (const Term* zoned = CastInRequestZone(b, term, to)) return zoned;
   if (!term->wide_literal.empty() && (to.data.is_float() || to.sql == SqlType::kNumeric)) {
     const absl::StatusOr<Value> value = ParseValue(term->wide_literal, to.data);
     return value.ok() ? b.Constant(to, *value, term->at) : b.Failure(to, value.status(), term->at);

@@ -10,6 +10,7 @@
 #include "server/sql/bind/interval.h"
 #include "server/sql/bind/logic.h"
 #include "server/sql/bind/operators.h"
+#include "server/sql/bind/time_zones.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -91,7 +92,8 @@ Operands MakeComparable(Builder& b, Operands operands) {
     }
   }
   if (IsDateOrTime(left.sql)) {
-    // In UTC the two timestamps are alike, so the left one can stay as it is.
+    // Only in UTC do the two timestamps still meet here. There they are alike, so the left one can
+    // stay as it is.
     const Type to = left.sql == SqlType::kDate ? right : left;
     for (const Term** side : {&operands.left, &operands.right}) {
       const Term* date = *side;
@@ -224,6 +226,7 @@ absl::StatusOr<const Term*> Comparison(Builder& b, Op op, Operands operands, int
   const Operands given = operands;
   ASSIGN_OR_RETURN(operands,
                    ResolveOperands(b, op == Op::kIsDistinct ? "=" : function.symbol, operands, at));
+  operands = ComparedInRequestZone(b, operands);
   at = std::min(at, operands.left->at);
   if ((!operands.left->varies && operands.right->varies) ||
       (IsLiteral(operands.left) && operands.right->wide_literal.empty())) {
@@ -259,7 +262,8 @@ absl::StatusOr<const Term*> EqualsAny(Builder& b, const Term* left, const Terms&
   Terms tests;
   const Term* resolved = left;
   for (const Term* item : items) {
-    ASSIGN_OR_RETURN(const Operands operands, ResolveOperands(b, "=", {resolved, item}, at));
+    ASSIGN_OR_RETURN(Operands operands, ResolveOperands(b, "=", {resolved, item}, at));
+    operands = ComparedInRequestZone(b, operands);
     resolved = operands.left;
     if (SuitsList(operands)) {
       literals.push_back(operands.right);

@@ -2,6 +2,7 @@
 #include "server/scalar/date_parts.h"
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/functions.h"
+#include "server/sql/bind/time_zones.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -37,6 +38,26 @@ absl::StatusOr<std::optional<DatePart>> ReadField(Builder& b, Call& call, SqlTyp
   return part;
 }
 
+// What extract() reads the part of.
+const Term* TimeFor(Builder& b, DatePart part, const Term* time) {
+  return part == DatePart::kEpoch ? time : InRequestZone(b, time);
+}
+
+absl::StatusOr<const Term*> BindDateTrunc(Builder& b, Call& call) {
+  std::optional<TimeZone> zone = b.time_zone();
+  if (call.args.size() == 3) {
+    RETURN_IF_ERROR(call.CoerceTo(b, {SqlType::kText, SqlType::kTimestampTz, SqlType::kText}));
+    ASSIGN_OR_RETURN(zone, TimeZoneNamedBy(b, call.args[2]));
+    call.args.pop_back();
+  }
+  ASSIGN_OR_RETURN(const std::optional<DatePart> part,
+                   ReadField(b, call, SqlType::kTimestampTz, DatePart::kMillennium));
+  const Term* time = call.args[1];
+  if (!part || !zone) return b.Null(time->type, call.at);
+  if (time->sql() == SqlType::kTimestampTz) return TruncateInZone(b, *part, time, *zone, call.at);
+  return b.Apply(Op::kDateTrunc, time->type, {time}, call.at, static_cast<int>(*part));
+}
+
 const Term* Extracted(Builder& b, DatePart part, const Term* time, int at) {
   return b.Apply(Op::kExtract, ExtractedType(part, time->type.data), {time}, at,
                  static_cast<int>(part));
@@ -69,19 +90,16 @@ absl::StatusOr<const Term*> BindDateFunction(Builder& b, Call& call) {
   std::optional<DatePart> part;
   if (call.name == "extract") {
     ASSIGN_OR_RETURN(part, ReadField(b, call, SqlType::kDate, DatePart::kEpoch));
-    return part ? Extracted(b, *part, call.args[1], call.at) : b.Null(NumericType(1, 0), call.at);
+    if (!part) return b.Null(NumericType(1, 0), call.at);
+    return Extracted(b, *part, TimeFor(b, *part, call.args[1]), call.at);
   }
   if (call.name == "date_part") {
     ASSIGN_OR_RETURN(part, ReadField(b, call, SqlType::kTimestamp, DatePart::kEpoch));
     if (!part) return b.Null(SqlType::kFloat8, call.at);
-    const Term* time = call.args[1];
+    const Term* time = TimeFor(b, *part, call.args[1]);
     return b.WithCost(ExtractedAsFloat(b, *part, time, call.at), time->cost + kCallCost);
   }
-  if (call.args.size() == 3) return Unsupported(call.at, "date_trunc with a time zone");
-  ASSIGN_OR_RETURN(part, ReadField(b, call, SqlType::kTimestampTz, DatePart::kMillennium));
-  const Term* time = call.args[1];
-  if (!part) return b.Null(time->type, call.at);
-  return b.Apply(Op::kDateTrunc, time->type, {time}, call.at, static_cast<int>(*part));
+  return BindDateTrunc(b, call);
 }
 
 }  // namespace gpuagg::engine::sql

@@ -10,6 +10,7 @@
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/operators.h"
 #include "server/sql/bind/padding.h"
+#include "server/sql/bind/time_functions.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -169,10 +170,12 @@ absl::Status Call::NotUnique() const {
 }
 
 bool IsScalarFunction(absl::string_view name) {
+  if (IsTimeFunction(name)) return true;
   return FunctionNamed(name) != nullptr || SqlTypeNamed(name).value_or(kInterval) != kInterval;
 }
 
 absl::StatusOr<const Term*> CallScalarFunction(Builder& b, Call call) {
+  if (IsTimeFunction(call.name)) return BindTimeFunction(b, call);
   if (call.args.empty()) return call.NoSuchFunction();
   const Function* function = FunctionNamed(call.name);
   if (function == nullptr) return BindCastByName(b, call);

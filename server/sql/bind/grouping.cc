@@ -5,6 +5,7 @@
 #include "kernels/abi/strips.h"
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/padding.h"
+#include "server/sql/bind/stand_ins.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -13,20 +14,12 @@ namespace {
 // As in PostgreSQL, where each key is an item of the target list.
 constexpr size_t kMaxGroupKeys = 1664;
 
-// No device casts to text, so `GROUP BY x::text` groups by x, which gives the same groups. That is
-// not so for an unconstrained numeric, where 1.5 equals 1.50.
-const Term* WithoutCastToText(const Term* term) {
-  const bool is_cast = term->op == Op::kCast && term->sql() == SqlType::kText;
-  const bool is_by_value = is_cast && term->args[0]->type != kUnconstrained;
-  return is_by_value && !term->runs_on_device() ? term->args[0] : term;
-}
-
 // Whether a kernel holds the terms as keys, whatever else it must hold. A word has 63 bits, and a
 // key may need a bit for NULL and, if its scale is not fixed, a word for that.
 bool SurelyFitKernel(const Terms& terms) {
   int words = 0;
   for (const Term* term : terms) {
-    const DataType type = WithoutCastToText(term)->type.data;
+    const DataType type = StandInFor(term)->type.data;
     const bool has_64_bits = type.is_float() || ValueBytes(type) == 8;
     words += type.is_unconstrained() ? 10 : type.is_wide() ? 3 : has_64_bits ? 2 : 1;
   }
@@ -50,7 +43,7 @@ absl::Status Grouping::Choose(const Clauses& clauses, Plan& plan) {
     Terms outputs;
     for (const Item& output : clauses.outputs) outputs.push_back(output.term);
     const bool on_device = std::ranges::all_of(
-        outputs, [](const Term* term) { return WithoutCastToText(term)->per_row_refusal.ok(); });
+        outputs, [](const Term* term) { return StandInFor(term)->per_row_refusal.ok(); });
     if (on_device && SurelyFitKernel(outputs) && GroupBy(outputs) == nullptr)
       return absl::OkStatus();
     replacements_.clear();
@@ -69,10 +62,10 @@ const Term* Grouping::GroupBy(const Terms& terms) {
     // A term that is the same in every row needs no key.
     const Term* replacement = term;
     if (term->varies || !term->failure.ok()) {
-      const Term* key = KeyFor(WithoutCastToText(term));
+      const Term* key = KeyFor(StandInFor(term));
       if (keys_.size() > kMaxGroupKeys) return term;
       placements_[item] = key->index;
-      replacement = Cast(b_, key, term->type);
+      replacement = FromStandIn(b_, term, key);
       if (term->unpadded != nullptr) {
         // Any of the group's rows can say what scale PostgreSQL would give its key.
         const Term* unpadded =
@@ -111,8 +104,7 @@ const Term* Grouping::Replace(const Term* term, bool is_whole_item) {
 }
 
 std::vector<SortItem> Grouping::TieBreakers(const Clauses& clauses) {
-  const auto is_by_value = [](const Term* term) { return WithoutCastToText(term) != term; };
-  if (clauses.distinct || std::ranges::none_of(clauses.group_by, is_by_value)) return {};
+  if (clauses.distinct || std::ranges::none_of(clauses.group_by, StandInChangesOrder)) return {};
   std::vector<SortItem> keys;
   keys.reserve(clauses.group_by.size());
   for (const Term* term : clauses.group_by) keys.push_back({.item = {.term = Replace(term, true)}});

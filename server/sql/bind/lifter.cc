@@ -72,7 +72,8 @@ bool MayHaveFormula(const Node& node) {
     case PG_QUERY__NODE__NODE_FUNC_CALL: {
       const PgQuery__FuncCall& call = *node.func_call;
       const std::string name = NameOf(Nodes(call.funcname, call.n_funcname));
-      return (name == "date_trunc" || name == "lower" || name == "upper" || SqlTypeNamed(name)) &&
+      return (name == "date_trunc" || name == "timezone" || name == "to_timestamp" ||
+              name == "lower" || name == "upper" || SqlTypeNamed(name)) &&
              all({call.args, call.n_args});
     }
     default:
@@ -240,6 +241,7 @@ bool Lifter::Finish(const Builder& b, LiftedLiterals& lifted) {
   }
   std::ranges::sort(twins_);
   lifted = {std::exchange(rules_, {}), is_pinned_, std::exchange(twins_, {})};
+  lifted.time_zone = b.time_zone();
   rule_of_parameter_.clear();
   parameters_by_test_.clear();
   std::ranges::fill(lift_counts_, 0);

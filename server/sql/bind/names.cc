@@ -30,6 +30,8 @@ std::string OwnName(const Scope& scope, const Node& node) {
     }
     case PG_QUERY__NODE__NODE_FUNC_CALL:
       return LastOf(node.func_call->funcname, node.func_call->n_funcname);
+    case PG_QUERY__NODE__NODE_SQLVALUE_FUNCTION:
+      return absl::AsciiStrToLower(Describe(node));
     case PG_QUERY__NODE__NODE_A_EXPR:
       return node.a_expr->kind == PG_QUERY__A__EXPR__KIND__AEXPR_NULLIF ? "nullif" : "";
     case PG_QUERY__NODE__NODE_COALESCE_EXPR:

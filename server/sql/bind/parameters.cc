@@ -1,5 +1,7 @@
 #include "server/sql/bind/parameters.h"
 
+#include <limits>
+
 #include "server/base/status.h"
 #include "server/scalar/value_text.h"
 
@@ -27,10 +29,18 @@ absl::StatusOr<std::optional<Value>> Parameters::StructuralValue(int index) {
   if (!value || (slot.type.data.is_numeric() && !slot.has_scale)) return std::nullopt;
   const auto* text = std::get_if<std::string>(&*value);
   if (text == nullptr) return value;
-  return ParseValue(*text, slot.type.data);
+  return ParseValue(*text, slot.type.data, time_zone_);
+}
+
+int Parameters::UseClock() {
+  const bool is_given = !given_.empty() && given_.back().is_clock;
+  return clock_.emplace(is_given ? static_cast<int>(given_.size()) - 1
+                                 : std::numeric_limits<int>::max());
 }
 
 absl::Status Parameters::Describe(Plan& plan) const {
+  plan.clock_parameter = clock_;
+  plan.time_zone = time_zone_;
   for (int index = 0; index < std::ssize(slots_); ++index) {
     const Slot& slot = slots_[index];
     if (!slot.is_used && index >= std::ssize(given_)) {

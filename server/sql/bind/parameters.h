@@ -16,7 +16,14 @@ inline constexpr int kMaxParameters = 65535;
 // What is known so far about a statement's parameters. Index 0 is $1.
 class Parameters {
  public:
-  explicit Parameters(std::span<const Parameter> given) : given_(given) {}
+  Parameters(std::span<const Parameter> given, TimeZone time_zone)
+      : given_(given), time_zone_(time_zone) {}
+
+  TimeZone time_zone() const { return time_zone_; }
+
+  // Returns the index of the parameter that now() reads. Until it is given, that is no real one's.
+  int UseClock();
+  bool IsClock(int index) const { return clock_ == index; }
 
   // Marks the parameter as used, and returns its type: unknown until it is declared or inferred.
   Type Use(int index);
@@ -30,7 +37,7 @@ class Parameters {
     return index < std::ssize(slots_) ? slots_[index].structural_uses : 0;
   }
 
-  // Sets the plan's parameter_types and structural_parameters.
+  // Sets the plan's parameter_types, structural_parameters, clock_parameter and time_zone.
   absl::Status Describe(Plan& plan) const;
 
  private:
@@ -42,6 +49,8 @@ class Parameters {
   };
 
   std::span<const Parameter> given_;
+  TimeZone time_zone_;
+  std::optional<int> clock_;
   std::vector<Slot> slots_;  // up to the highest that is used
 };
 

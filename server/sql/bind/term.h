@@ -55,6 +55,8 @@ struct Term {
   // For a cast to plain numeric: the integer or float that was cast. Working from that instead
   // avoids the limits of the cast's own type.
   const Term* uncast = nullptr;
+  // As a key, it is this same operator with that term as its first argument: see stand_ins.h.
+  const Term* stand_in = nullptr;
   // The twin of a padded term, and whether only zeros were padded: see padding.h.
   const Term* unpadded = nullptr;
   bool pads_only_zero = false;

@@ -178,6 +178,9 @@ void gpuagg_request_set_ranges(gpuagg_request* request, size_t call_count,
                                const uint64_t* row_starts, const uint64_t* row_counts);
 /* Limits the request's time in the server; 0 means no limit. A scan takes no timeout. */
 void gpuagg_request_set_timeout(gpuagg_request* request, uint32_t milliseconds);
+/* Sets the zone that decides the day and the hour of a timestamptz, as PostgreSQL's TimeZone does:
+ * for example "Europe/Paris". The name is copied. The default is UTC. */
+void gpuagg_request_set_time_zone(gpuagg_request* request, const char* name);
 /* Asks for states that `gpuagg_scan_merge` takes, in place of final values. */
 void gpuagg_request_set_partial_states(gpuagg_request* request, bool wanted);
 void gpuagg_request_free(gpuagg_request* request);

@@ -21,7 +21,8 @@
 // applies to a column that the SQL does not use.
 //
 // An ordered dictionary, or a timestamp whose zone is not UTC, is UNIMPLEMENTED too, unless its
-// type is declared or the call has SQL that cannot depend on the order or the zone.
+// type is declared or the call has SQL that cannot depend on the order or the zone. Such a
+// timestamp is also taken if the request has a `time_zone`, which then holds in place of its own.
 namespace gpuagg {
 
 // As `Client::Aggregate`, with the batch in place of `request.columns`. It must fit a message.

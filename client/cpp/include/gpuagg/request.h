@@ -105,6 +105,9 @@ struct Request {
   // Lets the server send a large result while it computes the rest. The server's max_result_bytes
   // then no longer bounds the `Result`.
   bool stream_result = true;
+  // As PostgreSQL's TimeZone setting, such as "Europe/Paris". It decides the day and the hour of a
+  // timestamptz. Empty: UTC.
+  std::string_view time_zone;
 };
 
 // The query of a `Scan`. The notes on `Request` apply.
@@ -113,6 +116,7 @@ struct ScanRequest {
   absl::Span<const Field> schema;
   absl::Span<const Value> parameters;
   bool partial_states = false;
+  std::string_view time_zone;
 };
 
 // SQL and the types that it will be given. The notes on `Request` apply.
@@ -123,6 +127,8 @@ struct Signature {
   absl::Span<const Type> parameters;
   // Use the schema of the resident table that the SQL names, in place of `schema`.
   bool resident = false;
+  // For the calls of a `Statement`. `Describe` ignores it.
+  std::string_view time_zone;
 };
 
 }  // namespace gpuagg

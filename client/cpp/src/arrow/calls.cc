@@ -136,10 +136,11 @@ std::vector<Type> TypesOf(absl::Span<const Typed> items) {
 }
 
 // Makes an importer that also accepts each ordered dictionary and zoned timestamp whose order or
-// zone cannot change the answer of this SQL.
+// zone cannot change the answer of this SQL, and every zoned one if the request has chosen a zone.
 absl::StatusOr<ArrowImporter> ImporterForSql(const ArrowSchema& schema,
                                              absl::Span<const Field> declared, std::string_view sql,
-                                             absl::Span<const Type> parameters) {
+                                             absl::Span<const Type> parameters,
+                                             std::string_view time_zone) {
   absl::StatusOr<ArrowImporter> importer = ArrowImporter::Create(schema, declared);
   if (!importer.ok()) return importer;
   std::vector<std::string> instants;
@@ -159,7 +160,8 @@ absl::StatusOr<ArrowImporter> ImporterForSql(const ArrowSchema& schema,
   std::vector<Field> types(declared.begin(), declared.end());
   for (const auto& [name, format] : refused) {
     if (format.is_ordered && internal::MayNeedOrder(sql, name)) continue;
-    if (!format.zone.empty() && internal::MayNeedZone(sql, name, instants)) continue;
+    if (!format.zone.empty() && time_zone.empty() && internal::MayNeedZone(sql, name, instants))
+      continue;
     types.push_back({name, format.type});
   }
   return ArrowImporter::Create(schema, types);
@@ -181,7 +183,7 @@ absl::StatusOr<Result> ScanBatches(Client& client, ScanRequest request, const Ar
                                    Batches batches) {
   const std::vector<Type> parameters = TypesOf(request.parameters);
   absl::StatusOr<ArrowImporter> importer =
-      ImporterForSql(schema, request.schema, request.sql, parameters);
+      ImporterForSql(schema, request.schema, request.sql, parameters, request.time_zone);
   if (!importer.ok()) return importer.status();
   const auto columns = UsedColumns(client, *importer, request.sql, parameters);
   if (!columns.ok()) return columns.status();
@@ -254,7 +256,8 @@ absl::StatusOr<Result> AggregateArrow(Client& client, const Request& request,
   }
   const std::vector<Type> parameters =
       request.calls ? TypesOf(request.calls->parameters) : TypesOf(request.parameters);
-  absl::StatusOr<ArrowImporter> importer = ImporterForSql(schema, types, request.sql, parameters);
+  absl::StatusOr<ArrowImporter> importer =
+      ImporterForSql(schema, types, request.sql, parameters, request.time_zone);
   if (!importer.ok()) return importer.status();
   const auto columns = UsedColumns(client, *importer, request.sql, parameters);
   if (!columns.ok()) return columns.status();
