@@ -7,7 +7,7 @@ build_packages=(
   libabsl-dev libcli11-dev libgmp-dev libmpfr-dev libpg-query-dev libprotobuf-c-dev libssl-dev zlib1g-dev
   libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc prometheus-cpp-dev
   libicu-dev libre2-dev libsimdjson-dev libxxhash-dev
-  ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd
+  ocl-icd-opencl-dev opencl-clhpp-headers pocl-opencl-icd tzdata
   # CMake looks for these even when only a program under tests/bench is built.
   libgmock-dev libgtest-dev python3
 )

@@ -40,6 +40,14 @@ std::string Repeat(const std::string& text, int times) {
   return repeated;
 }
 
+TEST(Query, ReckonsAndPrintsTimesInAZone) {
+  const char* sql = "select date_trunc('day', z), z::date from t";
+  const char* csv = "z\n2024-03-10 03:00:00+00\n";
+  EXPECT_EQ(Rows(Query(sql, csv, {"-", "--time-zone", "America/St_Johns"})),
+            "2024-03-09 00:00:00-03:30,2024-03-09\n");
+  EXPECT_TRUE(FailsWith(Query(sql, csv, {"-", "--time-zone", "Mars"}), "not recognized"));
+}
+
 // More rows than the sample holds, and than a batch does.
 constexpr int kMany = 400'000;
 

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
+#include <future>
 #include <numeric>
 #include <sstream>
 
@@ -37,6 +38,26 @@ TEST(Request, CarriesEveryTypeThereAndBack) {
               "7")
         << text;
   }
+}
+
+TEST(Request, ReckonsDaysInItsZone) {
+  Client client = SharedClient();
+  Column times("z", TypeId::kTimestampTz);
+  times.Append(Value::TimestampTz(0).view());
+  const char* sql = "select z::date, z::text from t";
+  const char* local = "1969-12-31 1969-12-31 19:00:00-05";
+  EXPECT_EQ(Text(client.Aggregate({.sql = sql, .columns = {times}, .time_zone = "US/Eastern"})),
+            local);
+  EXPECT_EQ(Text(client.Aggregate({.sql = sql, .columns = {times}})),
+            "1970-01-01 1970-01-01 00:00:00+00");
+
+  absl::StatusOr<Statement> statement = client.Prepare(
+      {.sql = sql, .schema = {{"z", TypeId::kTimestampTz}}, .time_zone = "US/Eastern"});
+  ASSERT_TRUE(statement.ok());
+  std::promise<std::string> answer;
+  statement->Submit({times}, {},
+                    [&](const absl::StatusOr<Result>& result) { answer.set_value(Text(result)); });
+  EXPECT_EQ(answer.get_future().get(), local);
 }
 
 TEST(Request, ReadsSlicesOfTheCallersText) {

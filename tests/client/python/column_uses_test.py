@@ -84,6 +84,10 @@ def test_sql_is_right_or_refused(client, verdict, sql):
         assert client.query(sql, FRAME) == plain
         assert client.query(f"explain (analyze) {sql}", FRAME).column_names == ["QUERY PLAN"]
         return
+    if verdict == "ts":
+        local = client.query(sql, PLAIN, time_zone="Asia/Tokyo")
+        assert client.query(sql, FRAME) == local
+        return
     for text in (sql, f"explain (analyze) {sql}"):
         with pytest.raises(gpuagg.DataError, match=f'column "{verdict}".*declare'):
             client.query(text, FRAME)
@@ -92,9 +96,9 @@ def test_sql_is_right_or_refused(client, verdict, sql):
 @pytest.mark.parametrize("kind", INPUTS)
 def test_every_input(client, kind):
     make, by_day = INPUTS[kind], "select ts::date, sum(x) from t group by 1 order by 1"
-    for sql, cause in (("select min(size) from t", "an order"), (by_day, "Asia/Tokyo")):
-        with pytest.raises(gpuagg.DataError, match=cause):
-            client.query(sql, make())
+    with pytest.raises(gpuagg.DataError, match="an order"):
+        client.query("select min(size) from t", make())
+    assert rows(client.query(by_day, make())) == [(date(2024, 3, 1), 1), (date(2024, 3, 2), 2)]
     for name in ("size", "ts"):
         with pytest.raises(gpuagg.DataError, match=f'"{name}".*declare'):
             client.load("kept", make(), columns=[name])
@@ -131,12 +135,34 @@ def test_categories_in_ascending_order_may_be_sorted(client):
         client.query("select min(size) from t", FRAME[["size"]])
 
 
-def test_a_parameter_must_have_a_zone(client):
+def test_a_parameter_without_a_zone_is_in_the_columns(client):
     sql, midnight = "select x from t where ts >= $1", datetime(2024, 3, 2)
     assert rows(client.query(sql, FRAME, [midnight.replace(tzinfo=FRAME.ts.dt.tz)])) == [(2,)]
     for value in (midnight, midnight.date(), "2024-03-02"):
-        with pytest.raises(gpuagg.DataError, match="Asia/Tokyo"):
-            client.query(sql, FRAME, [value])
+        assert rows(client.query(sql, FRAME, [value])) == [(2,)]
+
+
+def test_the_zone_of_a_request(client):
+    sql = "select date_trunc('day', ts) as d, ts::text as t from t where x = $1"
+    for zone, given, text in (
+        ("Asia/Tokyo", None, "2024-03-02 01:00:00+09"),
+        ("-03:30", None, "2024-03-01 12:30:00-03:30"),
+        ("Asia/Tokyo", "America/New_York", "2024-03-01 11:00:00-05"),
+    ):
+        data = pa.table({"ts": pa.array(FRAME.ts).cast(pa.timestamp("us", zone)), "x": [1, 2]})
+        for result in (
+            client.query(sql, data, [2], time_zone=given),
+            client.query_many(sql, data, [(2,)], time_zone=given),
+        ):
+            assert result["t"].to_pylist() == [text]
+            assert str(result["d"][0].as_py()).startswith(f"{text[:10]} 00:00:00{text[19:]}")
+    both = FRAME.assign(other=FRAME.ts.dt.tz_convert("Europe/Paris"))
+    sql = "select count(*) from t where ts::date = other::date"
+    with pytest.raises(gpuagg.DataError, match="Europe/Paris.*Asia/Tokyo.*time_zone"):
+        client.query(sql, both)
+    assert rows(client.query(sql, both, time_zone="UTC")) == [(2,)]
+    with pytest.raises(gpuagg.Error, match="not recognized"):
+        client.query(sql, both, time_zone="Nowhere/Land")
 
 
 def test_a_range_removes_no_rows_by_another_zone(client):

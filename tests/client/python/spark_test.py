@@ -175,8 +175,8 @@ def test_days_are_those_of_the_sessions_zone(spark, servers):
     spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
     try:
         times = spark.sql("select timestamp '2024-03-02 01:00:00' as ts")
-        with pytest.raises(gpuagg.DataError, match="Asia/Tokyo"):
-            aggregate(times, sql, servers)
+        assert str(aggregate(times, sql, servers)[0][0]) == "2024-03-02"
+        assert str(aggregate(times, sql, servers, time_zone="UTC")[0][0]) == "2024-03-01"
         local = aggregate(times.selectExpr("cast(ts as timestamp_ntz) as ts"), sql, servers)
         assert str(local[0][0]) == "2024-03-02"
     finally:

@@ -37,6 +37,12 @@ add_test(NAME differential_shared_scans
 add_test(NAME differential_regexes
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/regexes.py --build ${PROJECT_BINARY_DIR})
 
+add_test(NAME differential_times
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/times.py --build ${PROJECT_BINARY_DIR})
+add_test(NAME differential_times_resident
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/times.py --build ${PROJECT_BINARY_DIR}
+                 --seed 100 --route resident --server-flag=--chunk-rows=16)
+
 add_test(NAME differential_texts
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/texts.py --build ${PROJECT_BINARY_DIR})
 add_test(NAME differential_texts_tuning_gpu

@@ -101,6 +101,12 @@ def encode_calls(request: Request) -> dict[str, object]:
     }
 
 
+def encode_sql(request: Request) -> dict[str, object]:
+    # The messages of release 0.1.0 have no zone.
+    zone = {"time_zone": request.time_zone} if request.time_zone else {}
+    return {"sql": request.sql, **zone}
+
+
 def uneven_pieces(table: Table, start: int, count: int) -> list[Table]:
     cuts = [start + count * eighths // 8 for eighths in (0, 1, 1, 5, 8)]
     return [table.with_rows(list(range(*bounds))) for bounds in itertools.pairwise(cuts)]
@@ -200,7 +206,7 @@ class Client:
         self, table: Table, request: Request, contents: list[dict[str, object]], form: str
     ) -> list[Any]:
         query = {
-            "sql": request.sql,
+            **encode_sql(request),
             "schema": [encode_field(column) for column in table.columns],
             "parameters": [encode_column(parameter) for parameter in request.parameters],
             "result_form": f"RESULT_FORM_{form}",
@@ -246,7 +252,7 @@ class Client:
         """Sends one request, on an encoded batch or else on the resident table."""
         try:
             reply = self._call(
-                "Aggregate", sql=request.sql, batch=batch, calls=encode_calls(request)
+                "Aggregate", **encode_sql(request), batch=batch, calls=encode_calls(request)
             )
         except grpc.RpcError as error:
             return [self._failure(error, request)] * request.call_count
@@ -288,7 +294,9 @@ class Client:
 
     def send_together(self, requests: list[Request]) -> list[list[Outcome]]:
         """Sends requests on the resident table in one message."""
-        fields = [{"id": i, "sql": r.sql, "calls": encode_calls(r)} for i, r in enumerate(requests)]
+        fields = [
+            {"id": i, **encode_sql(r), "calls": encode_calls(r)} for i, r in enumerate(requests)
+        ]
         message = self._message("AggregateManyRequest")(requests=fields)
         parts = collections.defaultdict(list)
         for replies in self._stream("AggregateMany", [message], "AggregateManyReply"):

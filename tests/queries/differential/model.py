@@ -80,13 +80,14 @@ class Request:
     parameters: list[Column] = field(default_factory=list)
     # A start and a count for each call, or nothing.
     ranges: list[tuple[int, int]] = field(default_factory=list)
+    time_zone: str = ""
 
     def with_calls(self, calls: list[int]) -> "Request":
         parameters = [
             replace(p, values=[p.values[call] for call in calls]) for p in self.parameters
         ]
         ranges = [self.ranges[call] for call in calls] if self.ranges else []
-        return Request(self.sql, len(calls), parameters, ranges)
+        return Request(self.sql, len(calls), parameters, ranges, self.time_zone)
 
 
 @dataclass(frozen=True)

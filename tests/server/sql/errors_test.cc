@@ -99,7 +99,7 @@ TEST(Errors, NameWhatIsNotSupported) {
       {"select ^sum(i4) over () from t", "window function sum (OVER)"},
       {"select ^sum(distinct i4) from t", "sum(DISTINCT ...)"},
       {"select ^string_agg(s, ',') from t", "function string_agg"},
-      {"select ^current_date from t", "CURRENT_DATE"},
+      {"select ^current_time from t", "CURRENT_TIME"},
       {"select s ^|| u from t", "operator ||"},
       {"select 1::^money from t", "type money"},
       {"select ^interval '1 day' from t", "an interval that is not added to a date or a timestamp"},

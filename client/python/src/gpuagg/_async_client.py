@@ -35,10 +35,11 @@ class AsyncClient(BaseClient):
         params: Sequence[object] = (),
         *,
         types: Mapping[str, str] | None = None,
+        time_zone: str | None = None,
         timeout: float | None = None,
     ) -> pa.Table:
         """See `Client.query`."""
-        return await self._run(Query(self._session, sql, data, params, types), timeout)
+        return await self._run(Query(self._session, sql, data, params, types, time_zone), timeout)
 
     async def query_many(
         self,
@@ -49,11 +50,14 @@ class AsyncClient(BaseClient):
         row_starts: Any = None,
         row_counts: Any = None,
         types: Mapping[str, str] | None = None,
+        time_zone: str | None = None,
         timeout: float | None = None,
     ) -> pa.Table:
         """See `Client.query_many`."""
         calls = params, row_starts, row_counts
-        return await self._run(ManyCalls(self._session, sql, data, calls, types), timeout)
+        return await self._run(
+            ManyCalls(self._session, sql, data, calls, types, time_zone), timeout
+        )
 
     async def load(
         self,

@@ -53,6 +53,8 @@ class Client(BaseClient):
     `data` is a pyarrow, pandas or Polars table, a DuckDB relation, any other Arrow stream, a
     mapping of names to columns, an iterable of tables, or the path of Parquet or Arrow files.
     `types` maps columns to the SQL types that they are read as. `timeout` is in seconds.
+    `time_zone`, such as "Europe/Paris", decides the day and the hour of a timestamptz. The default
+    is the zone of the columns that the SQL reads, or else UTC.
     """
 
     def query(
@@ -62,13 +64,14 @@ class Client(BaseClient):
         params: Sequence[object] = (),
         *,
         types: Mapping[str, str] | None = None,
+        time_zone: str | None = None,
         timeout: float | None = None,
     ) -> pa.Table:
         """Runs SQL on `data`, whatever its FROM name is, or else on the resident table it names.
 
         `params` are the values of $1, $2 and so on.
         """
-        return self._run(Query(self._session, sql, data, params, types), timeout)
+        return self._run(Query(self._session, sql, data, params, types, time_zone), timeout)
 
     def query_many(
         self,
@@ -79,6 +82,7 @@ class Client(BaseClient):
         row_starts: Any = None,
         row_counts: Any = None,
         types: Mapping[str, str] | None = None,
+        time_zone: str | None = None,
         timeout: float | None = None,
     ) -> pa.Table:
         """Runs SQL once for each row of `params`, each range of rows, or each pair of the two.
@@ -90,7 +94,7 @@ class Client(BaseClient):
         holds the other calls' rows, if some fail.
         """
         calls = params, row_starts, row_counts
-        return self._run(ManyCalls(self._session, sql, data, calls, types), timeout)
+        return self._run(ManyCalls(self._session, sql, data, calls, types, time_zone), timeout)
 
     def load(
         self,

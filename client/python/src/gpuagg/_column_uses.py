@@ -1,7 +1,7 @@
-"""Refuses SQL whose answer depends on a categorical's order or on a timestamp's zone.
+"""Finds SQL whose answer depends on a categorical's order or on a timestamp's zone.
 
-The server knows neither: it sorts categories by value, and reckons days in UTC. So each use of such
-a column must be one of a few forms that are known to be right. Any other is refused.
+The server's columns have neither. A few uses of such a column are known not to depend on them. Any
+other use is refused for an order, and makes a column's zone the request's.
 
 client/cpp/src/arrow/column_uses.cc has the same rules.
 """
@@ -34,10 +34,10 @@ _ORDERLESS = {"count", "sum", "avg", "cast", "lower", "upper", "length"}
 
 def check_uses(
     column: InputColumn, arrow_type: pa.DataType, sql: str | None, instants: Set[str] = frozenset()
-) -> None:
-    """Raises DataError if the SQL may depend on the column's order or zone.
+) -> str | None:
+    """Returns the column's zone if the SQL may depend on it. Raises DataError if on its order.
 
-    `sql` is None for a resident table, which any SQL may query.
+    `sql` is None for a resident table, which any SQL may query, and which keeps no zone.
 
     `instants` names the parameters and the columns that are of type timestamptz.
     """
@@ -55,20 +55,19 @@ def check_uses(
             suggests_type=True,
         )
     if not (zone := _types.local_zone(arrow_type)):
-        return
-    if column.is_declared:
-        # Local times would disagree with every parameter, literal and bound that has an offset.
-        needs_zone = column.type in (_types.DATE, _types.TIMESTAMP)
-    else:
-        needs_zone = sql is None or _Sql(sql).may_need_zone(name, instants)
-    if needs_zone:
+        return None
+    if not column.is_declared and sql is not None:
+        return zone if _Sql(sql).may_need_zone(name, instants) else None
+    # Local times would disagree with every parameter, literal and bound that has an offset.
+    if not column.is_declared or column.type in (_types.DATE, _types.TIMESTAMP):
         raise column_error(
             name,
-            f"its zone is {zone}, but gpuagg reckons days and hours in UTC; declare the column as "
-            "timestamptz to accept that, or convert it to local times first, as with pandas' "
+            f"its zone is {zone}, which gpuagg would not keep; declare the column as timestamptz "
+            "and give queries a time_zone, or convert it to local times first, as with pandas' "
             "tz_localize(None) or pyarrow's local_timestamp",
             suggests_type=True,
         )
+    return None
 
 
 def has_offset(text: str) -> bool:

@@ -9,10 +9,11 @@ from gpuagg import _api
 from gpuagg._control import Control
 from gpuagg._errors import Error, OptionError
 from gpuagg._inputs import open_source
-from gpuagg._plan import DeclaredTypes, Planner
+from gpuagg._plan import DeclaredTypes, Plan, Planner
 from gpuagg._replies import Description, TableInfo, decode_table_info
 from gpuagg._session import Session
 from gpuagg._source import Source
+from gpuagg._time_zones import zone_of_columns
 
 T = TypeVar("T")
 
@@ -64,15 +65,26 @@ class Job(ABC, Generic[T]):
 
 class SqlJob(Job[T]):
     def __init__(
-        self, session: Session, sql: str, data: Any, types: Mapping[str, str] | None
+        self,
+        session: Session,
+        sql: str,
+        data: Any,
+        types: Mapping[str, str] | None,
+        time_zone: str | None = None,
     ) -> None:
         super().__init__(session)
         self.sql = checked_text(sql, "the SQL")
+        self._given_zone = None if time_zone is None else checked_text(time_zone, "time_zone")
+        self.time_zone = self._given_zone or ""
         if data is not None:
             self.source = open_source(data)
         elif types:
             raise OptionError("types are about data, and none is given")
         self.declared_types = DeclaredTypes(types)
+
+    def adopt_zone(self, plan: Plan) -> None:
+        """Takes the zone of the plan's columns, unless the caller has given one."""
+        self.time_zone = self._given_zone or zone_of_columns(plan.zones)
 
 
 class Describe(SqlJob[Description]):

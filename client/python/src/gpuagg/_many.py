@@ -21,6 +21,7 @@ from gpuagg._query import CALL_PARAMETERS, REQUEST_BATCH, REQUEST_CALLS, encode_
 from gpuagg._replies import decode_result
 from gpuagg._session import Session
 from gpuagg._source import Source
+from gpuagg._time_zones import shown_in_zone
 
 _INDEX_COLUMN = "call_index"
 
@@ -96,9 +97,10 @@ class ManyCalls(SqlJob[pa.Table]):
         data: Any,
         calls: tuple[object, object, object],
         types: Mapping[str, str] | None,
+        time_zone: str | None,
     ) -> None:
         """`calls` are the params, the row_starts and the row_counts."""
-        super().__init__(session, sql, data, types)
+        super().__init__(session, sql, data, types, time_zone)
         self._given = calls
 
     @lazy
@@ -114,7 +116,9 @@ class ManyCalls(SqlJob[pa.Table]):
         if source is None:
             requests = self._requests(range(calls.count), [], 0)
         else:
-            requests = self._requests_with_rows(source, planner.plan(source, control), control)
+            plan = planner.plan(source, control)
+            self.adopt_zone(plan)
+            requests = self._requests_with_rows(source, plan, control)
         sent: deque[range] = deque()
 
         def noted() -> Iterator[list[Part]]:
@@ -135,7 +139,7 @@ class ManyCalls(SqlJob[pa.Table]):
                 else planner.plan(source, control).description
             )
             answer.add_rows(description.result.empty_table(), pa.array([], pa.int64()))
-        return answer.finish(calls.count)
+        return answer.finish(calls.count, self.time_zone)
 
     def _requests(self, calls: range, batch: list[Part], first_row: int) -> Iterator[Request]:
         """Yields requests for these calls, halving them until each request fits a message."""
@@ -144,7 +148,11 @@ class ManyCalls(SqlJob[pa.Table]):
             for start in range(0, len(calls), most):
                 yield from self._requests(calls[start : start + most], batch, first_row)
         elif calls:
-            request = [encode_sql(self.sql), *batch, *self._calls.encode(calls, first_row)]
+            request = [
+                encode_sql(self.sql, self.time_zone),
+                *batch,
+                *self._calls.encode(calls, first_row),
+            ]
             if len(calls) == 1 or self.session.fits(request):
                 yield calls, request
                 return
@@ -233,12 +241,13 @@ class _Answer:
             raise error
         self._errors[calls.start] = error
 
-    def finish(self, count: int) -> pa.Table:
+    def finish(self, count: int, time_zone: str) -> pa.Table:
         # Text that the SQL reads as a numeric takes its scale from the calls of its request.
         is_uniform = all(table.schema == self.tables[0].schema for table in self.tables)
         result = pa.concat_tables(
             self.tables, promote_options="none" if is_uniform else "permissive"
         )
+        result = shown_in_zone(result, time_zone)
         if not self._errors:
             return result
         index, first = next(iter(self._errors.items()))

@@ -47,6 +47,8 @@ class Plan:
     # Whether the server must be told of the columns that are not sent, because column aliases, as
     # in FROM t(a, b), count them.
     needs_schema: bool
+    # The Arrow zone of each column whose zone the answer may depend on.
+    zones: Mapping[str, str]
 
 
 def encode_schema(schema: Schema) -> list[dict[str, object]]:
@@ -174,17 +176,21 @@ class Planner:
                 raise column_error(names[position], "the input has it twice")
             columns.append(known[position]._replace(type=schema[i][1]))
         instants = {column.name for column in columns if column.type == _types.TIMESTAMPTZ}
-        # Text would be read as a timestamptz too, but in UTC, so only the given types count.
+        # Text would be read as a timestamptz too, but in a zone, so only the given types count.
         given = self._parameter_types or map(_types.type_of_message, reply.parameters)
         instants |= {f"${n}" for n, kind in enumerate(given, 1) if kind == _types.TIMESTAMPTZ}
-        for column in columns:
-            check_uses(column, source.arrow_type(column.position), self._sql, instants)
+        zones = {
+            column.name: zone
+            for column in columns
+            if (zone := check_uses(column, source.arrow_type(column.position), self._sql, instants))
+        }
         return Plan(
             schema=schema,
             columns=columns,
             arrow_types=[source.arrow_type(position) for position in used],
             description=self._description(reply),
             needs_schema=len(used) < len(names) and self._needs_schema(columns, control),
+            zones=zones,
         )
 
     def _within_limit(self, count: int, named: set[int]) -> list[int]:

@@ -18,6 +18,7 @@ from gpuagg._plan import Plan, Planner, encode_schema
 from gpuagg._replies import decode_result
 from gpuagg._session import Session
 from gpuagg._source import Source
+from gpuagg._time_zones import shown_in_zone
 
 REQUEST_BATCH = FieldEncoder(_api.AggregateRequest, "batch")
 REQUEST_CALLS = FieldEncoder(_api.AggregateRequest, "calls")
@@ -28,13 +29,19 @@ _SCAN_PARAMETERS = FieldEncoder(_api.ScanQuery, "parameters")
 
 
 @lru_cache(maxsize=256)
-def encode_sql(sql: str) -> bytes:
-    request = _api.AggregateRequest(sql=sql, result_form=_api.FORM_ARROW, stream_result=True)
+def encode_sql(sql: str, time_zone: str) -> bytes:
+    request = _api.AggregateRequest(
+        sql=sql, time_zone=time_zone, result_form=_api.FORM_ARROW, stream_result=True
+    )
     return bytes(request.SerializeToString())
 
 
-def encode_scan_query(sql: str, plan: Plan, parameters: Parameters, result_form: int) -> bytes:
-    query = _api.ScanQuery(sql=sql, schema=encode_schema(plan.schema), result_form=result_form)
+def encode_scan_query(
+    sql: str, time_zone: str, plan: Plan, parameters: Parameters, result_form: int
+) -> bytes:
+    query = _api.ScanQuery(
+        sql=sql, time_zone=time_zone, schema=encode_schema(plan.schema), result_form=result_form
+    )
     return b"".join(_SCAN_QUERY([query.SerializeToString(), *parameters.encode(_SCAN_PARAMETERS)]))
 
 
@@ -60,8 +67,9 @@ class Query(SqlJob[pa.Table]):
         data: Any,
         params: Sequence[object],
         types: Mapping[str, str] | None,
+        time_zone: str | None,
     ) -> None:
-        super().__init__(session, sql, data, types)
+        super().__init__(session, sql, data, types, time_zone)
         self._parameters = for_one_call(params)
         self.planner = Planner(session, self.sql, self._parameters.types, self.declared_types)
 
@@ -72,6 +80,7 @@ class Query(SqlJob[pa.Table]):
             plan = self.planner.known_plan(self.source)
             if plan is None or plan.needs_schema:
                 return None
+            self.adopt_zone(plan)
             batches = list(self.source.read(plan.columns))
             if len(batches) != 1:
                 return None
@@ -82,10 +91,10 @@ class Query(SqlJob[pa.Table]):
 
     def finish(self, replies: list[Message]) -> pa.Table:
         self.session.report(replies)
-        return decode_result(replies)
+        return shown_in_zone(decode_result(replies), self.time_zone)
 
     def _request(self, batch: list[Part]) -> list[Part]:
-        parts = [encode_sql(self.sql), *batch]
+        parts = [encode_sql(self.sql, self.time_zone), *batch]
         if self._parameters.types:
             parts += REQUEST_CALLS(self._parameters.encode(CALL_PARAMETERS))
         return parts
@@ -103,6 +112,7 @@ class Query(SqlJob[pa.Table]):
 
     def _send(self, source: Source, control: Control) -> list[Message]:
         plan = self.planner.plan(source, control)
+        self.adopt_zone(plan)
         batches = _batches.rebatch(
             source.read(plan.columns), plan.columns, self.session.batch_bytes, control
         )
@@ -111,6 +121,6 @@ class Query(SqlJob[pa.Table]):
             rows = first[0] if first else _batches.no_rows(plan.columns)
             batch = REQUEST_BATCH(_batches.encode_batch(rows, plan.columns))
             return self._ask(self._request(batch), control)
-        query = encode_scan_query(self.sql, plan, self._parameters, _api.FORM_ARROW)
+        query = encode_scan_query(self.sql, self.time_zone, plan, self._parameters, _api.FORM_ARROW)
         messages = encode_scan_batches(itertools.chain(first, batches), plan)
         return scan(self.session, query, messages, control)

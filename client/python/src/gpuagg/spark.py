@@ -27,6 +27,7 @@ from gpuagg._session import Session
 from gpuagg._settings import Options
 from gpuagg._source import Source
 from gpuagg._sql_text import explain_mode
+from gpuagg._time_zones import shown_in_zone, zone_of_columns
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, Row
@@ -44,13 +45,14 @@ def aggregate(
     params: Sequence[object] = (),
     *,
     types: Mapping[str, str] | None = None,
+    time_zone: str | None = None,
     **options: Unpack[Options],
 ) -> pa.Table:
     """Runs an aggregate query on `df`, whatever its FROM name is, and returns a pyarrow table.
 
-    Partitions are spread over `servers`, and one whose server fails goes to the next. `params` and
-    `types` are those of `Client.query`, and `options` those of `connect`, whose files and variables
-    are read on the driver. The executors need this package too.
+    Partitions are spread over `servers`, and one whose server fails goes to the next. `params`,
+    `types` and `time_zone` are those of `Client.query`, and `options` those of `connect`, whose
+    files and variables are read on the driver. The executors need this package too.
 
     EXPLAIN starts no Spark job, and gives the plan that each task would run. EXPLAIN ANALYZE runs
     each partition as a query of its own, and gives their plans one after another.
@@ -62,10 +64,13 @@ def aggregate(
     source = _SparkFrame(df)
     explain = explain_mode(sql)
 
+    def zone_for(plan: Plan) -> str:
+        return checked_text(time_zone or zone_of_columns(plan.zones), "time_zone")
+
     def prepare(session: Session, control: Control) -> tuple[_Task, list[Message]]:
         plan = Planner(session, sql, parameters.types, declared_types).plan(source, control)
         form = _api.FORM_ARROW if explain else _api.FORM_PARTIAL_STATES
-        query = encode_scan_query(sql, plan, parameters, form)
+        query = encode_scan_query(sql, zone_for(plan), plan, parameters, form)
         # A scan of no rows fails, before the job starts, if the query has no partial states.
         replies = scan(session, query, [], control)
         return _Task(pool, plan, query, session.batch_bytes, bool(explain)), replies
@@ -80,12 +85,12 @@ def aggregate(
     # A partition's states stay together, so that no merging task can mix those of two attempts.
     shuffled = states.repartition(len(pool), "partition")
     rows = _collect(shuffled.mapInArrow(task.merge_states, _STATES))
-    query = encode_scan_query(sql, plan, parameters, _api.FORM_ARROW)
+    query = encode_scan_query(sql, zone_for(plan), plan, parameters, _api.FORM_ARROW)
 
     def finish(session: Session, control: Control) -> list[Message]:
         return scan(session, query, _encode_states(bytes(row.state) for row in rows), control)
 
-    return decode_result(pool.run(0, finish))
+    return shown_in_zone(decode_result(pool.run(0, finish)), zone_for(plan))
 
 
 def _collect(states: "DataFrame") -> list["Row"]:

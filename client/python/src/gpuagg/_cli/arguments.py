@@ -161,6 +161,11 @@ def _query_parser() -> _Parser:
         metavar="VALUE",
         help="The value of $1, then of $2, and so on",
     )
+    parser.add_argument(
+        "--time-zone",
+        metavar="ZONE",
+        help="For days and hours, such as Europe/Paris; a column's own by default",
+    )
     return parser
 
 

@@ -82,7 +82,9 @@ def _query(flags: Namespace, files: Files | None) -> None:
         with _connect(flags, None if files else _DEFAULT_ADDRESS, executions.append) as client:
             start = time.monotonic()
             with ProgressBar(files):
-                result = client.query(flags.sql, files, flags.param, types=dict(flags.type))
+                result = client.query(
+                    flags.sql, files, flags.param, types=dict(flags.type), time_zone=flags.time_zone
+                )
             seconds = time.monotonic() - start
     except Error as error:
         if error.position:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from datetime import date
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from typing import Any
 
 import pyarrow as pa
@@ -25,7 +25,7 @@ def texts_of(array: pa.Array) -> list[str | None]:
     elif pa.types.is_date(kind):
         array, write = array.view(pa.int32()), _date_text
     elif pa.types.is_timestamp(kind):
-        zone = "+00" if kind.tz else ""
+        zone = pa.scalar(0, kind).as_py().tzinfo
         array, write = array.view(pa.int64()), lambda value: _timestamp_text(value, zone)
     else:
         return list(array.cast(pa.string()).to_pylist())
@@ -62,10 +62,22 @@ def _date_text(days: int) -> str:
     return _infinity(days, 32) or _with_date(days, "")
 
 
-def _timestamp_text(microseconds: int, zone: str) -> str:
-    days, rest = divmod(microseconds, _DAY_MICROSECONDS)
+def _offset_seconds(microseconds: int, zone: tzinfo) -> int:
+    # Python knows only the years 1 to 9999. No zone changes before them, and late rules repeat.
+    cycle = _DAYS_IN_400_YEARS * _DAY_MICROSECONDS
+    near = max(-cycle, min(microseconds, 2 * cycle + microseconds % cycle))
+    instant = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=near)
+    return (instant.astimezone(zone).utcoffset() or timedelta()) // timedelta(seconds=1)
+
+
+def _timestamp_text(microseconds: int, zone: tzinfo | None) -> str:
+    east = _offset_seconds(microseconds, zone) if zone else 0
+    days, rest = divmod(microseconds + east * 1_000_000, _DAY_MICROSECONDS)
     seconds, fraction = divmod(rest, 1_000_000)
     time = f" {seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
     if fraction:
         time += f".{fraction:06}".rstrip("0")
-    return _infinity(microseconds, 64) or _with_date(days, time + zone)
+    if zone:
+        offset = f"{abs(east) // 3600:02}:{abs(east) // 60 % 60:02}:{abs(east) % 60:02}"
+        time += ("-" if east < 0 else "+") + offset.removesuffix(":00").removesuffix(":00")
+    return _infinity(microseconds, 64) or _with_date(days, time)
