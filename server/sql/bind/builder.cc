@@ -6,6 +6,7 @@
 #include "server/scalar/evaluate.h"
 #include "server/scalar/functions.h"
 #include "server/scalar/number_functions.h"
+#include "server/scalar/time_functions.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -36,7 +37,7 @@ bool CastMayRaise(DataType from, DataType to) {
 
 bool OperatorMayRaise(const Term& term) {
   if (term.op == Op::kCast) {
-    return term.index != 1 && CastMayRaise(term.args[0]->type.data, term.type.data);
+    return OptionOfIndex(term.index) == 0 && CastMayRaise(term.args[0]->type.data, term.type.data);
   }
   return FunctionOf(term.op).can_fail;
 }

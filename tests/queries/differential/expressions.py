@@ -341,9 +341,16 @@ class Expressions:
         return compose(kind, template, self.draw(kind), self.small_integer(-800, 800))
 
     def timestamp(self, kind: Kind) -> Term:
-        form = self.random.randrange(5)
+        form = self.random.randrange(7)
         if form == 0:
             return self.cast(kind, self.draw(*TIMES))
+        if form == 5:
+            zone = self.pick("America/New_York", "Australia/Lord_Howe", "Asia/Kolkata", "PST")
+            time = self.draw(Kind.TIMESTAMP if kind == Kind.TIMESTAMPTZ else Kind.TIMESTAMPTZ)
+            return compose(kind, f"({{}} AT TIME ZONE '{zone}')", time)
+        if form == 6:
+            stride = self.pick("15 minutes", "1 day", "7 days 1 us")
+            return compose(kind, f"date_bin('{stride}', {{}}, '2001-01-01 00:07')", self.draw(kind))
         if form < 3:
             unit = self.pick(*CLOCK_UNITS, *CALENDAR_UNITS)
             time = self.draw(kind, Kind.DATE if kind == Kind.TIMESTAMPTZ else kind)

@@ -51,7 +51,7 @@ def transitions(cursor: psycopg2.extensions.cursor, zone: str, year: int) -> lis
     """The instants at which the zone's offset changes in about two years, to the quarter hour."""
     cursor.execute(
         """WITH days AS (
-             SELECT t FROM generate_series(%(first)s, %(first)s + 730 * 86400, 86400::int8) t
+             SELECT t FROM generate_series(%(first)s, %(first)s::int8 + 730 * 86400, 86400) t
              WHERE timezone(%(zone)s, to_timestamp(t + 86400))
                    <> timezone(%(zone)s, to_timestamp(t)) + '24 hours')
            SELECT u + 900 FROM days, generate_series(t, t + 86400 - 900, 900) u
@@ -266,6 +266,18 @@ def check_refusals(client: Client, table: Table) -> Iterator[str]:
             yield f"{request} gave {outcome.sql_state}, {outcome.error}, and not {state}"
 
 
+def check_abbreviations(client: Client, cursor: psycopg2.extensions.cursor) -> Iterator[str]:
+    """Each of PostgreSQL's has the same meaning, or is refused."""
+    cursor.execute("SELECT abbrev, extract(epoch FROM utc_offset)::int4 FROM pg_timezone_abbrevs")
+    offsets = dict(cursor.fetchall())
+    table = Table(1, [Column("ts", Kind.TIMESTAMP, [0])])
+    sql = "SELECT -extract(epoch FROM ts AT TIME ZONE '{}') FROM t"
+    outcomes = client.run(table, [Request(sql.format(name)) for name in offsets])
+    for (name, seconds), (outcome,) in zip(offsets.items(), outcomes, strict=True):
+        if outcome.sql_state != "22023" and outcome.rows != [[seconds]]:
+            yield f"{name} gave {outcome}, and not {seconds}"
+
+
 def check_clock(client: Client, table: Table) -> Iterator[str]:
     """Each request has its own time, which all its calls share, though they all have one plan."""
     sql = """SELECT extract(epoch FROM now()), now() = current_timestamp
@@ -352,6 +364,7 @@ def main() -> int:
                     print(f"MISMATCH in zone {case.request.time_zone!r}:")
                     print(" ", report(table, case, outcomes), flush=True)
         faults = [*check_refusals(client, table), *check_partial_states(client, table)]
+        faults += check_abbreviations(client, cursor)
         if options.route != Route.SCAN:
             faults += check_clock(client, table)
         if options.route == Route.RESIDENT:
