@@ -7,7 +7,17 @@
 
 namespace gpuagg::engine {
 
+namespace {
+
 using enum kernels::Opcode;
+
+// Its digits are the timestamp's own.
+bool IsEpochOfTimestamp(const Expr& expr) {
+  return expr.op == Op::kExtract && static_cast<DatePart>(expr.index) == DatePart::kEpoch &&
+         expr.args[0].type.id != TypeId::kDate;
+}
+
+}  // namespace
 
 void Emitter::EmitWithLiteral(kernels::Instruction instruction, int64_t literal) {
   instruction.source = kernels::kFromConstant;
@@ -26,7 +36,8 @@ bool Emitter::EvaluateTimeFunction(const Node& node) {
     EvaluateInZone(node);
   } else if (op == Op::kAddMicros && AddsWithinRange(node)) {
     Apply({.opcode = kPlus}, node.args[0], node.args[1]);
-  } else if (op == Op::kIfFinite && IsOrdinaryTime(node.args[0])) {
+  } else if ((op == Op::kIfFinite || IsEpochOfTimestamp(*node.expr)) &&
+             IsOrdinaryTime(node.args[0])) {
     Evaluate(node.args[0]);
   } else {
     return false;

@@ -218,6 +218,15 @@ std::optional<StepCount> StepCountOf(const Node& key) {
   if (CastsTimeToDate(key)) return StepCount{key.args.data(), least * kMicrosPerDay, kMicrosPerDay};
   if (key.divisor != 0) return StepCount{key.args.data(), key.origin, key.divisor};
   if (key.step == 1) return std::nullopt;
+  // A bucket that is moved or multiplied by a literal is still as many steps from the first.
+  if (key.expr->op == Op::kAddMicros || key.expr->op == Op::kMultiply) {
+    const bool is_literal_first = key.args[0].expr->op == Op::kConstant;
+    const Node& bucket = key.args[is_literal_first ? 1 : 0];
+    const Node& literal = key.args[is_literal_first ? 0 : 1];
+    if (bucket.divisor != 0 && literal.expr->op == Op::kConstant && !literal.may_be_null) {
+      return StepCountOf(bucket);
+    }
+  }
   // Where each step starts a bucket, the division does the truncating too.
   const bool has_even_buckets =
       key.expr->op == Op::kDateTrunc && static_cast<DatePart>(key.expr->index) <= DatePart::kWeek;
