@@ -135,8 +135,12 @@ const Term* AddInterval(Builder& b, const Term* time, const Term* term, int sign
   if (term->is_null()) return b.Apply(Op::kAddMicros, type, {time, b.Null(SqlType::kInt8, at)}, at);
   Interval interval = IntervalOf(term);
   if (type.sql == SqlType::kTimestampTz && !b.time_zone().is_utc()) {
-    time = AddInRequestZone(b, time, int64_t{sign} * interval.months, int64_t{sign} * interval.days,
-                            at);
+    const auto add = [&](Op op, Int128 amount) {
+      amount = std::clamp(sign * amount, ValueRange().least, ValueRange().greatest);
+      time = AddInRequestZone(b, op, time, b.Constant(SqlType::kInt8, amount, at), at);
+    };
+    add(Op::kAddMonths, interval.months);
+    add(Op::kAddMicros, Int128{interval.days} * kMicrosPerDay);
     interval.months = interval.days = 0;
   }
   // In UTC every day has 24 hours, so days can be added as microseconds.

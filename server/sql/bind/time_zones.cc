@@ -1,11 +1,10 @@
 #include "server/sql/bind/time_zones.h"
 
-#include <algorithm>
-
 #include "kernels/functions/calendar.h"
 #include "server/scalar/time_functions.h"
 #include "server/scalar/time_zone_names.h"
 #include "server/sql/bind/coercion.h"
+#include "server/sql/bind/logic.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -91,19 +90,14 @@ const Term* TruncateInZone(Builder& b, DatePart part, const Term* instant, TimeZ
   return start->varies && HasDistinctMidnights(zone) ? b.WithStandIn(start, day) : start;
 }
 
-const Term* AddInRequestZone(Builder& b, const Term* instant, int64_t months, int64_t days,
-                             int at) {
-  const auto add = [&](Op op, int64_t count) {
-    const Term* local = ToLocal(b, instant, b.time_zone());
-    const Term* sum = b.Apply(op, kTimestamp, {local, b.Constant(kInt8, Int128{count}, at)}, at);
-    instant = FromLocal(b, sum, b.time_zone());
-  };
-  if (months != 0) add(Op::kAddMonths, months);
-  // So many days put any time out of range.
-  constexpr int64_t kMostDays = kernels::kLastTimestamp / kernels::kMicrosPerDay;
-  if (days != 0)
-    add(Op::kAddMicros, std::clamp(days, -kMostDays, kMostDays) * kernels::kMicrosPerDay);
-  return instant;
+const Term* AddInRequestZone(Builder& b, Op op, const Term* instant, const Term* amount, int at) {
+  const Term* zero = b.Constant(kInt8, Int128{0}, at);
+  if (amount->id == zero->id) return instant;
+  const Term* local = b.Apply(op, kTimestamp, {ToLocal(b, instant, b.time_zone()), amount}, at);
+  const Term* sum = FromLocal(b, local, b.time_zone());
+  if (amount->is_constant()) return sum;
+  // Going there and back would move a time in an hour that is repeated.
+  return Case(b, {b.Apply(Op::kEqual, kBool, {amount, zero}, at)}, {instant, sum}, at);
 }
 
 absl::StatusOr<std::optional<TimeZone>> TimeZoneNamedBy(Builder& b, const Term* name) {

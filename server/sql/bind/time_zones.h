@@ -26,8 +26,9 @@ Operands ComparedInRequestZone(Builder& b, Operands operands);
 // date_trunc of a timestamptz.
 const Term* TruncateInZone(Builder& b, DatePart part, const Term* instant, TimeZone zone, int at);
 
-// Adds months, and then days, to a timestamptz. Each keeps the local time of day.
-const Term* AddInRequestZone(Builder& b, const Term* instant, int64_t months, int64_t days, int at);
+// Adds months, or whole days as microseconds, to the local time of a timestamptz.
+// REQUIRES: `op` is kAddMonths or kAddMicros, and `amount` is an int8.
+const Term* AddInRequestZone(Builder& b, Op op, const Term* instant, const Term* amount, int at);
 
 // The zone that a text names. None if the text is NULL.
 absl::StatusOr<std::optional<TimeZone>> TimeZoneNamedBy(Builder& b, const Term* name);
