@@ -35,6 +35,8 @@ struct Parameter {
   // Given for the Plan::structural_parameters, which are then planned as literals. Text is read as
   // the inferred type; an array or an interval stays text.
   std::optional<Value> value;
+  // The server has added it, as the last, for now() to read.
+  bool is_clock = false;
 };
 
 // Everything that a plan depends on.
@@ -42,6 +44,7 @@ struct Statement {
   std::string sql;
   Schema schema;                      // of the first table that it names
   std::vector<Parameter> parameters;  // any past the end are not declared
+  TimeZone time_zone;
   std::vector<Schema> other_schemas;
 
   // These only guide the choice of joins, and the plan says what it assumes of each key. The first

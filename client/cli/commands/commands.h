@@ -28,6 +28,7 @@ struct QueryOptions {
   std::vector<std::string> files;
   std::vector<std::string> tables;  // each is NAME=FILE
   std::vector<std::string> parameters;
+  std::string time_zone;
   CsvOptions csv;
   bool prints_stats = false;
 };

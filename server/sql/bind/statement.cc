@@ -198,7 +198,7 @@ void StatementBinder::NoteUse(const Relation& relation, std::span<const int> col
 
 void StatementBinder::NoteUsedValues(Plan& plan) {
   const auto note = [this](const Expr& expr) {
-    if (expr.op != Op::kParameter || expr.index < kFirstSubqueryParameter) return;
+    if (expr.op != Op::kParameter || !IsSubqueryParameter(expr.index)) return;
     const auto [index, column] =
         std::div(expr.index - kFirstSubqueryParameter, Subquery::kParameters);
     const bool has_value = subqueries_[index].planned.use == Subquery::Use::kValue;
@@ -250,7 +250,7 @@ absl::StatusOr<Plan> StatementBinder::Run(Placements* placements) {
   for (size_t i = subqueries.size(); i-- > 0;) {
     RETURN_IF_ERROR(EmitSubquery(subqueries_[i]));
     subqueries[i] = std::move(subqueries_[i].planned);
-    for (Plan& arm : subqueries[i].arms) plans.push_back(&arm);
+    for (Plan& arm : subqueries[i].arms) plans.emplace_back(&arm)->time_zone = b.time_zone();
   }
   RETURN_IF_ERROR(b.parameters().Describe(plan));
   std::ranges::sort(first_table_columns_);
@@ -271,7 +271,7 @@ absl::StatusOr<Plan> StatementBinder::Run(Placements* placements) {
     if (index < kFirstSubqueryParameter) first = std::max(first, index + 1);
   });
   visit_parameters([&](int& index) {
-    if (index >= kFirstSubqueryParameter) index += first - kFirstSubqueryParameter;
+    if (IsSubqueryParameter(index)) index += first - kFirstSubqueryParameter;
   });
   plan.subqueries = std::make_shared<const std::vector<Subquery>>(std::move(subqueries));
   return plan;
