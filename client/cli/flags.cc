@@ -6,7 +6,10 @@
 #include <span>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "client/cli/base/names.h"
 #include "client/cli/csv/decoder.h"
 
@@ -45,6 +48,14 @@ void AddSwitch(CLI::App& command, const std::string& name, std::optional<bool>& 
 DeclaredType ParseDeclaredType(const std::string& text) {
   const size_t equals = text.rfind('=');
   if (equals == std::string::npos) throw CLI::ValidationError("--type", "write COLUMN=TYPE");
+  absl::string_view labels = absl::string_view(text).substr(equals + 1);
+  if (absl::StartsWithIgnoreCase(labels, "enum(") && absl::ConsumeSuffix(&labels, ")")) {
+    DeclaredType declared{text.substr(0, equals), TypeId::kText};
+    for (const absl::string_view label : absl::StrSplit(labels.substr(labels.find('(') + 1), ',')) {
+      declared.enum_type.labels.emplace_back(absl::StripAsciiWhitespace(label));
+    }
+    return declared;
+  }
   const absl::StatusOr<Type> type = ParseType(text.substr(equals + 1));
   if (!type.ok()) throw CLI::ValidationError("--type", std::string(type.status().message()));
   return {text.substr(0, equals), *type};

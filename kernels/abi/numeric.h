@@ -22,6 +22,8 @@ enum {
   kPartBits = 63,
   // The part number that stands for the word of scales.
   kScalesPart = 15,
+  // The one that stands for the whole high word of a wide value.
+  kHighWordPart = 14,
   // An unconstrained numeric is looked up in an IN list as a wide one of this scale.
   kListScale = 18,
 };

@@ -22,6 +22,8 @@ enum RowError {
   kDateOutOfTimestampRange = 1 << 12,
   kInfiniteDateDifference = 1 << 13,
   kNumericNotFinite = 1 << 14,  // PostgreSQL's numeric would be NaN or infinite
+  kInfiniteTimestampDifference = 1 << 16,
+  kIntervalOutOfRange = 1 << 17,
 
   // Errors take the low 24 bits. This bit is no error: the function's result is NULL.
   kResultIsNull = 1 << 24,

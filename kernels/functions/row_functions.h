@@ -14,6 +14,7 @@
 #include "kernels/functions/decimals.h"
 #include "kernels/functions/floats.h"
 #include "kernels/functions/integers.h"
+#include "kernels/functions/intervals.h"
 
 SHARED_BEGIN
 
@@ -48,6 +49,7 @@ enum RowFunctionCode {
   kFloatNegate,
   kFloatAbs,
   kFloatNarrow,
+  kFloatToIntervalPart,
 
   // apply_calendar_function(): to a date or a timestamp.
   kDateAddDays,
@@ -56,6 +58,9 @@ enum RowFunctionCode {
   kTimestampAddMicros,
   kTimestampAddMonths,
   kTimestampTruncate,  // unused, CalendarPart
+  kTimestampDifference,
+  kTimestampAge,  // unused, whether it gives the months
+  kTimestampTimeOfDay,
 
   // apply_function() itself: float8 arithmetic, which needs fp64.
   kFloatAdd,
@@ -137,8 +142,13 @@ SHARED_FUNCTION int64_t apply_float_bits_function(uint32_t function, int32_t arg
   if (function == kFloatNegate || function == kFloatAbs) {
     return with_sign(magnitude_of(a), function == kFloatNegate && a > 0 && a != kOrderedNan);
   }
-  const int64_t whole = float_round_to_unit(a, 0, argument_byte(argument, 1));
+  const uint32_t toward_zero = a < 0 ? kRoundUp : kRoundDown;
+  const int64_t whole = float_round_to_unit(
+      a, 0, function == kFloatToIntervalPart ? toward_zero : argument_byte(argument, 1));
   if (function == kFloatToWhole) return whole;
+  if (function == kFloatToIntervalPart) {
+    return check_interval_part(exact_from_whole_float(whole), error);
+  }
   return check_bound(exact_from_whole_float(whole), argument_byte(argument, 0), error);
 }
 
@@ -147,6 +157,9 @@ SHARED_FUNCTION int64_t apply_calendar_function(uint32_t function, uint32_t opti
   if (function == kDateAddDays) return date_add_days(a, b, error);
   if (function == kDateToTimestamp) return timestamp_from_date(a, option != 0, error);
   if (function == kTimestampToDate) return date_from_timestamp(a);
+  if (function == kTimestampDifference) return timestamp_difference(a, b, error);
+  if (function == kTimestampAge) return timestamp_age(a, b, option != 0, error);
+  if (function == kTimestampTimeOfDay) return timestamp_time_of_day(a, error);
   if (!timestamp_is_finite(a)) return a;
   if (function == kTimestampAddMicros) return check_timestamp(exact_add(a, b), error);
   if (function == kTimestampAddMonths) return timestamp_add_months(a, b, error);

@@ -156,6 +156,7 @@ INLINE ulong part_at(Machine* m, struct NumberSlot slot, uint part, uint bits, i
   if (part == kScalesPart) {
     return slot.form == kUnconstrainedForm ? temporary(m, slot.temporary + last + 1)[j] & mask : 0;
   }
+  if (part == kHighWordPart) return temporary(m, slot.temporary + last)[j];
   const ulong sign = temporary(m, slot.temporary + last)[j] >> 63;
   const uint word = part * kPartBits / 64, shift = part * kPartBits % 64;
   const ulong low = word > last ? sign : temporary(m, slot.temporary + word)[j];

@@ -126,6 +126,10 @@ bool AlignScales(std::vector<Node>& sides) {
 // The decimal places that a cast or a rounding keeps.
 int PlacesKept(const Expr& expr) { return expr.op == Op::kRound ? expr.index : expr.type.scale; }
 
+ValueRange RangeOfDifference(const Node& node) {
+  return RangeOfSum(node.args[0].range, {-node.args[1].range.greatest, -node.args[1].range.least});
+}
+
 // Bounds a result that is an exact number, before it is checked against its type.
 ValueRange RangeOfResult(const Node& node) {
   const Expr& expr = *node.expr;
@@ -136,7 +140,7 @@ ValueRange RangeOfResult(const Node& node) {
     case Op::kAdd:
       return RangeOfSum(a, b);
     case Op::kSubtract:
-      return RangeOfSum(a, {-b.greatest, -b.least});
+      return RangeOfDifference(node);
     case Op::kMultiply:
       return RangeOfProduct(a, b);
     case Op::kDivide:
@@ -192,6 +196,11 @@ void AnalyzeIntegerArithmetic(Node& node) {
 void AnalyzeFunction(Node& node) {
   const Expr& expr = *node.expr;
   if (AnalyzeTimeBucket(node)) return;
+  if (IsPlainDifference(node)) {
+    node.range = RangeOfDifference(node);
+    return;
+  }
+  if (expr.op == Op::kTimeOfDay && IsOrdinaryTime(node.args[0])) return;
   const Function& function = FunctionOf(expr.op);
   const bool is_total = expr.op == Op::kExtract && IsOrdinaryTime(node.args[0]);
   node.may_fail |= function.can_fail && !is_total;
@@ -224,6 +233,19 @@ void PlaceComparedTexts(Node& node) {
   }
 }
 
+// For kWordOf and kJoinWords.
+void AnalyzeWords(Node& node) {
+  const ValueRange& last = node.args.back().range;
+  if (node.expr->op == Op::kJoinWords) {
+    node.range = {last.least << 64, last.greatest << 64 | ~uint64_t{0}};
+    node.temporaries += node.words();
+  } else if (node.expr->index == 1) {
+    node.range = {last.least >> 64, last.greatest >> 64};
+  } else if (node.args[0].expr->type.id == TypeId::kInterval) {
+    node.range.least = 0;
+  }
+}
+
 void AnalyzeOperator(Node& node) {
   const Expr& expr = *node.expr;
   const bool compares = IsComparison(expr.op) || expr.op == Op::kIn;
@@ -243,6 +265,8 @@ void AnalyzeOperator(Node& node) {
     node.may_be_null = false;
   } else if (expr.op == Op::kCase || expr.op == Op::kCoalesce) {
     AnalyzeChoice(node);
+  } else if (FunctionOf(expr.op).has_bytecode) {
+    AnalyzeWords(node);
   } else if (IsIntegerArithmetic(expr)) {
     AnalyzeIntegerArithmetic(node);
   } else if (expr.op >= Op::kAdd &&
@@ -324,6 +348,11 @@ std::vector<Node> AnalyzeAll(std::span<const Expr> exprs, const ScanInputs& inpu
   nodes.reserve(exprs.size());
   for (const Expr& expr : exprs) nodes.push_back(Analyze(expr, inputs, stats));
   return nodes;
+}
+
+bool IsPlainDifference(const Node& node) {
+  return node.expr->op == Op::kMicrosBetween && std::ranges::all_of(node.args, IsOrdinaryTime) &&
+         kInt64Range.Contains(RangeOfDifference(node));
 }
 
 bool IsIntegerArithmetic(const Expr& expr) {

@@ -51,7 +51,7 @@ struct Node {
   // Whether it needs more than one word. The range decides that, and not the type's precision. The
   // least and greatest int64 count as wide, since a one-word min or max stores them as "no value".
   bool is_wide() const {
-    return expr->type.is_unconstrained() ||
+    return expr->type.is_unconstrained() || expr->type.is_word_pair() ||
            (expr->type.is_wide() && range.magnitude() >= ValueRange().greatest);
   }
   // The temporaries that its value takes.
@@ -76,5 +76,8 @@ std::vector<Node> AnalyzeAll(std::span<const Expr> exprs, const ScanInputs& inpu
 
 // Whether the operator is plain int64 arithmetic, which needs no row function.
 bool IsIntegerArithmetic(const Expr& expr);
+
+// Whether it subtracts timestamps that are known to be finite, and near enough not to overflow.
+bool IsPlainDifference(const Node& node);
 
 }  // namespace gpuagg::engine

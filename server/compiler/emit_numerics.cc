@@ -23,7 +23,7 @@ bool IsWideArithmetic(const NumericCall& call, DataType type) {
       call.function == kernels::kNumericConvert || call.function == kernels::kNumericMove;
   if (std::max({a.form, b.form, result.form}) > kernels::kWideForm) return false;
   if (call.function == kernels::kNumericCompare) return true;
-  return type.is_numeric() && call.function <= kernels::kNumericMove &&
+  return (type.is_numeric() || type.is_word_pair()) && call.function <= kernels::kNumericMove &&
          (!is_conversion || result.scale >= a.scale);
 }
 
@@ -65,6 +65,8 @@ NumberSlot Emitter::Hold(const Node& node) {
     Choice choice{.node = &node};
     ChooseInto(choice, node);
     slot = choice.result;
+  } else if (node.expr->op == Op::kJoinWords) {
+    slot = HoldJoinedWords(node);
   } else {
     slot = HoldResult(node);
   }
@@ -118,6 +120,30 @@ NumberSlot Emitter::HoldLeaf(const Node& node) {
     Emit({.opcode = kStore, .argument = static_cast<int32_t>(slot.temporary) + place});
   }
   return slot;
+}
+
+NumberSlot Emitter::HoldJoinedWords(const Node& node) {
+  const NumberSlot slot = TakeSlot(node);
+  Evaluate(node.args[1]);
+  Emit({.opcode = kStore, .argument = static_cast<int32_t>(slot.temporary) + 1});
+  // Adding a zero gives the first word the NULLs of both.
+  Emit({.opcode = kScale, .immediate = 0});
+  ApplyToAccumulator({.opcode = kPlus}, node.args[0]);
+  Emit({.opcode = kStore, .argument = static_cast<int32_t>(slot.temporary)});
+  return slot;
+}
+
+void Emitter::EvaluateWord(const Node& node) {
+  const Node& pair = node.args[0];
+  const bool is_high = node.expr->index == 1;
+  if (pair.is_stored_column) {
+    return Emit({.opcode = kLoad,
+                 .source = static_cast<uint8_t>(is_high ? kFromHighWord : kFromInput),
+                 .index = static_cast<uint16_t>(pair.input)});
+  }
+  const NumberSlot slot = Hold(pair);
+  is_high ? LoadPart(slot, kernels::kHighWordPart, 64) : LoadFirstWord(slot);
+  Release(slot);
 }
 
 // The result takes the place of the arguments.

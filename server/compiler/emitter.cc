@@ -155,6 +155,8 @@ void Emitter::EvaluateOperator(const Node& node) {
   if (op == Op::kAnd || op == Op::kOr) return EvaluateConnective(node);
   if (op == Op::kCase || op == Op::kCoalesce) return EvaluateChoice(node);
   if (op == Op::kIn) return node.args[0].is_wide() ? EvaluateWideIn(node) : EvaluateIn(node);
+  if (op == Op::kWordOf) return EvaluateWord(node);
+  if (IsPlainDifference(node)) return Apply({.opcode = kMinus}, node.args[0], node.args[1]);
   if (node.works_in_slots && op != Op::kIsNull) {
     const kernels::NumberSlot slot = HoldResult(node);
     LoadFirstWord(slot);
@@ -258,7 +260,8 @@ void Emitter::SearchCells(std::span<const Node> candidates) {
 
 void Emitter::EvaluateIntegerArithmetic(const Node& node) {
   const Expr& expr = *node.expr;
-  const auto error = static_cast<int32_t>(OverflowErrorOf(expr.type));
+  const auto error = static_cast<int32_t>(
+      IsOfInterval(expr) ? uint32_t{kernels::kIntervalOutOfRange} : OverflowErrorOf(expr.type));
   if (expr.op == Op::kCast) {
     Evaluate(node.args[0]);
     const Int128 factor = PowerOfTen(expr.type.scale - expr.args[0].type.scale);

@@ -86,6 +86,8 @@ class Emitter {
   kernels::NumberSlot TakeSlot(const Node& node);
   kernels::NumberSlot HoldLeaf(const Node& node);
   kernels::NumberSlot HoldResult(const Node& node);
+  kernels::NumberSlot HoldJoinedWords(const Node& node);
+  void EvaluateWord(const Node& node);
   void ChooseInto(Choice& choice, const Node& node);
   void EvaluateWideIn(const Node& node);
   void EmitNumericCall(const NumericCall& call, DataType type);

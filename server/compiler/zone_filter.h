@@ -42,7 +42,8 @@ struct ZoneTest {
   std::vector<ZoneTest> args;
 
   // The *value* is the column's, after each of the steps.
-  int column = 0;  // in Plan::columns
+  int column = 0;                // in Plan::columns
+  bool is_of_high_word = false;  // of an interval or a uuid
   std::vector<MonotoneStep> steps;
 
   ZoneBound lower;

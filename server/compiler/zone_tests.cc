@@ -100,6 +100,10 @@ std::optional<CellList> ZoneTests::FindList(std::span<const Node> members) const
 }
 
 std::optional<ZoneTest> ZoneTests::OfValue(Kind kind, const Node& value) {
+  if (value.kind == Node::Kind::kOperator && value.expr->op == Op::kWordOf &&
+      value.expr->index == 1 && value.args[0].is_stored_column) {
+    return ZoneTest{.kind = kind, .column = value.args[0].expr->index, .is_of_high_word = true};
+  }
   if (value.is_wide() || value.works_in_slots) return std::nullopt;
   if (value.is_stored_column) return ZoneTest{.kind = kind, .column = value.expr->index};
   if (value.kind != Node::Kind::kOperator || !IsMonotone(*value.expr)) return std::nullopt;

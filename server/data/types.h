@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -38,6 +39,9 @@ enum class TypeId : uint8_t {
   kText,
   // A numeric with no fixed scale, such as a quotient. Only expressions have it, never a column.
   kUnconstrained,
+  kTime,      // microseconds since midnight
+  kInterval,  // an Int128: see interval.h
+  kUuid,      // an Int128: see uuid.h
 };
 
 // The most digits of a narrow numeric, which is an int64, and of a wide one, which is an Int128.
@@ -57,7 +61,10 @@ struct DataType {
   constexpr bool is_integer() const { return id >= TypeId::kInt2 && id <= TypeId::kInt8; }
   constexpr bool is_float() const { return id == TypeId::kFloat4 || id == TypeId::kFloat8; }
   constexpr bool is_numeric() const { return id == TypeId::kNumeric; }
-  constexpr bool is_wide() const { return precision > kMaxNarrowDigits; }
+  // Whether a value is an Int128.
+  constexpr bool is_wide() const { return precision > kMaxNarrowDigits || is_word_pair(); }
+  // Whether it is wide, but no number. Its high word then sorts nearly as well as the whole does.
+  constexpr bool is_word_pair() const { return id == TypeId::kInterval || id == TypeId::kUuid; }
   constexpr bool is_unconstrained() const { return id == TypeId::kUnconstrained; }
   // An integer, or a numeric with a fixed scale.
   constexpr bool is_exact_number() const { return is_integer() || is_numeric(); }
@@ -86,12 +93,20 @@ inline constexpr auto kPowersOfTen = [] {
   return powers;
 }();
 
+class EnumType;  // enum_type.h
+
 struct Field {
   std::string name;
   DataType type;
+  // Set if it is an enum, whose `type` is int4.
+  std::shared_ptr<const EnumType> enum_type = nullptr;
 
-  bool operator==(const Field&) const = default;
+  bool HasTypeOf(const Field& other) const;
+  bool operator==(const Field& other) const { return name == other.name && HasTypeOf(other); }
 };
+
+// Like TypeName() of its type, but an enum is "enum(low,high)".
+std::string TypeNameOf(const Field& field);
 
 using Schema = std::vector<Field>;
 
@@ -103,7 +118,11 @@ struct ValueRange {
   bool Contains(const ValueRange& other) const {
     return least <= other.least && other.greatest <= greatest;
   }
-  Int128 magnitude() const { return greatest > -least ? greatest : -least; }
+  // It saturates at the least Int128, which is the nil uuid.
+  Int128 magnitude() const {
+    const Int128 below = least < -kGreatestInt128 ? kGreatestInt128 : -least;
+    return greatest > below ? greatest : below;
+  }
 
   bool operator==(const ValueRange&) const = default;
 };

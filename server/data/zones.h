@@ -23,7 +23,8 @@ namespace gpuagg::engine {
 
 inline constexpr size_t kZoneRows = 1024;
 
-// Values are as a kernel holds them, so text is codes. Those beyond an int64 are clamped to it.
+// Values are as a kernel holds them, so text is codes. A numeric beyond an int64 is clamped to
+// it, and an interval or a uuid is its high word.
 struct Zone {
   // The defaults stand for no value.
   int64_t least = std::numeric_limits<int64_t>::max();

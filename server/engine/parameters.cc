@@ -199,7 +199,7 @@ absl::Status PlanWithParameters(StatementPlanner& planner, StatementPlanner::Lit
   storage.resize(std::max(storage.size(), declared.size()));
   for (size_t i = 0; i < declared.size(); ++i) {
     const absl::StatusOr<ColumnView> column =
-        ViewOf(columns[i], declared[i].type, query.call_count, storage[i]);
+        ViewOf(columns[i], {.type = declared[i].type}, query.call_count, storage[i]);
     const absl::Status status = column.ok() ? CheckValues(*column) : column.status();
     if (!status.ok()) return InParameter(i, status);
     query.parameters[i] = *column;

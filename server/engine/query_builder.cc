@@ -22,11 +22,6 @@ size_t CallCount(const Request& request) {
   return has_list ? request.parameters[0].list->size() : 1;
 }
 
-bool HasText(const RequestColumns& columns) {
-  return std::ranges::find(columns, static_cast<int>(TypeId::kText), &RequestColumn::type) !=
-         columns.end();
-}
-
 absl::Status BadRange(absl::string_view message) {
   return WithSqlState(absl::OutOfRangeError(message), sql_state::kInvalidParameterValue);
 }
@@ -48,7 +43,8 @@ absl::Status QueryBuilder::Build(const Request& request, StatementPlanner& plann
   Start(request.result_form);
   if (request.result_form == ResultForm::kDefault) wants_lists_ = request.list_bytes > 0;
   views_only_request_ = request.batch.is_given && request.list_bytes == 0 &&
-                        !HasText(request.batch.columns) && !HasText(request.parameters);
+                        std::ranges::all_of(request.batch.columns, IsViewedInPlace) &&
+                        std::ranges::all_of(request.parameters, IsViewedInPlace);
   const size_t call_count = CallCount(request);
   RETURN_IF_ERROR(CheckLimit("calls", call_count, planner.limits().max_calls));
   if (call_count == 0) return absl::InvalidArgumentError("the parameters have no rows");
@@ -79,7 +75,7 @@ absl::Status QueryBuilder::AttachBatch(const Request& request, StatementPlanner&
   RETURN_IF_ERROR(StartBatch(batch, schema.size(), 0));
   // A column that the query does not use is checked too: if it is wrong, the others may be.
   for (int i = 0; i < std::ssize(batch.columns); ++i)
-    RETURN_IF_ERROR(SetColumn(i, batch.columns[i], schema[i].type));
+    RETURN_IF_ERROR(SetColumn(i, batch.columns[i], schema[i]));
   return absl::OkStatus();
 }
 
@@ -128,7 +124,7 @@ absl::Status QueryBuilder::SetScanBatch(const RequestBatch& batch, const Schema&
     const auto is_named = [&](const RequestColumn& column) { return column.name == field.name; };
     const auto column = std::find_if(batch.columns.begin(), batch.columns.end(), is_named);
     RETURN_IF_ERROR(CheckBatchColumn(column == batch.columns.end() ? nullptr : &*column, field));
-    RETURN_IF_ERROR(SetColumn(index, *column, field.type));
+    RETURN_IF_ERROR(SetColumn(index, *column, field));
   }
   return absl::OkStatus();
 }
@@ -142,9 +138,9 @@ absl::Status QueryBuilder::StartBatch(const RequestBatch& batch, size_t schema_c
   return absl::OkStatus();
 }
 
-absl::Status QueryBuilder::SetColumn(int index, const RequestColumn& column, DataType type) {
+absl::Status QueryBuilder::SetColumn(int index, const RequestColumn& column, const Field& field) {
   const absl::StatusOr<ColumnView> view =
-      ViewOf(column, type, query_.source.rows, listed_columns_[index]);
+      ViewOf(column, field, query_.source.rows, listed_columns_[index]);
   absl::Status status = view.status();
   if (view.ok() && std::ranges::binary_search(query_.plan().columns, index)) {
     status = batch_.SetColumn(index, *view);

@@ -39,7 +39,7 @@ class QueryBuilder {
   absl::Status AttachTable(const Request& request, StatementPlanner& planner);
   absl::Status Plan(const Request& request, StatementPlanner& planner);
   absl::Status StartBatch(const RequestBatch& batch, size_t schema_columns, int64_t first_position);
-  absl::Status SetColumn(int index, const RequestColumn& column, DataType type);
+  absl::Status SetColumn(int index, const RequestColumn& column, const Field& field);
   absl::Status SetRanges(const Request& request);
   void SortInvalidCalls();
 

@@ -49,6 +49,8 @@ struct RequestColumn {
   absl::string_view offsets;
   std::optional<StringsView> dictionary;
   std::unique_ptr<ValueList> list;
+  std::vector<absl::string_view> labels;  // of an enum
+  absl::string_view enum_name;
 };
 
 using RequestColumns = std::vector<RequestColumn>;

@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "server/base/utf8.h"
+#include "server/data/enum_type.h"
 #include "server/data/types.h"
+#include "server/engine/wire_layout.h"
 #include "server/scalar/value_text.h"
 
 namespace gpuagg::engine {
@@ -128,13 +130,28 @@ absl::StatusOr<ColumnView> ReadList(const RequestColumn& column, DataType type, 
   return storage.view();
 }
 
+bool IsSentAsText(const RequestColumn& column, const Field& field) {
+  return column.type == static_cast<int>(TypeId::kText) &&
+         (field.enum_type != nullptr || field.type.id >= TypeId::kTime);
+}
+
+absl::Status ReadEnum(const RequestColumn& column, Field& field) {
+  if (!field.type.is_text()) return Malformed("only a text column can have labels");
+  ASSIGN_OR_RETURN(
+      field.enum_type,
+      EnumType::Make(column.enum_name.empty() ? column.name : column.enum_name, column.labels));
+  field.type = {TypeId::kInt4};
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<DataType> TypeOf(const RequestColumn& column) {
   const int type = column.type;
   const uint32_t precision = column.precision;
   const uint32_t scale = column.scale;
-  if (type < static_cast<int>(TypeId::kBool) || type > static_cast<int>(TypeId::kText)) {
+  if (type < static_cast<int>(TypeId::kBool) || type > static_cast<int>(TypeId::kUuid) ||
+      type == static_cast<int>(TypeId::kUnconstrained)) {
     return InvalidInput(sql_state::kUndefinedObject, "its type is missing or unknown");
   }
   if (type != static_cast<int>(TypeId::kNumeric)) return DataType{static_cast<TypeId>(type)};
@@ -158,6 +175,10 @@ absl::Status ReadSchema(const RequestColumns& fields, const Limits& limits, Sche
     if (!type.ok()) return InColumn(fields[i].name, type.status());
     schema[i].name.assign(fields[i].name.data(), fields[i].name.size());
     schema[i].type = *type;
+    schema[i].enum_type = nullptr;
+    if (fields[i].labels.empty()) continue;
+    const absl::Status status = ReadEnum(fields[i], schema[i]);
+    if (!status.ok()) return InColumn(fields[i].name, status);
   }
   return absl::OkStatus();
 }
@@ -175,16 +196,30 @@ absl::Status CheckBatchColumn(const RequestColumn* column, const Field& field) {
   if (column == nullptr)
     return InColumn(field.name, InvalidInput(sql_state::kUndefinedColumn, "a batch lacks it"));
   const absl::StatusOr<DataType> type = TypeOf(*column);
-  if (type.ok() && *type == field.type) return absl::OkStatus();
-  return InColumn(field.name,
-                  InvalidInput(sql_state::kDatatypeMismatch,
-                               "its type in a batch is not the schema's " + TypeName(field.type)));
+  if (type.ok() && (*type == WireTypeOf(field) || IsSentAsText(*column, field)))
+    return absl::OkStatus();
+  return InColumn(field.name, InvalidInput(sql_state::kDatatypeMismatch,
+                                           "its type in a batch is not the schema's " +
+                                               TypeName(WireTypeOf(field))));
 }
 
-absl::StatusOr<ColumnView> ViewOf(const RequestColumn& column, DataType type, size_t rows,
+bool IsViewedInPlace(const RequestColumn& column) {
+  return column.type < static_cast<int>(TypeId::kText) ||
+         column.type == static_cast<int>(TypeId::kTime);
+}
+
+absl::StatusOr<ColumnView> ViewOf(const RequestColumn& column, const Field& field, size_t rows,
                                   Column& storage) {
-  return column.list != nullptr ? ReadList(column, type, rows, storage)
-                                : ViewBuffers(column, type, rows);
+  const DataType type = WireTypeOf(field);
+  if (IsSentAsText(column, field)) {
+    Column listed;
+    ASSIGN_OR_RETURN(const ColumnView texts,
+                     ViewOf(column, {.type = {TypeId::kText}}, rows, listed));
+    return ReadTexts(texts, field, storage);
+  }
+  if (column.list != nullptr) return ReadList(column, type, rows, storage);
+  absl::StatusOr<ColumnView> view = ViewBuffers(column, type, rows);
+  return type.id < TypeId::kTime || !view.ok() ? view : FromWireLayout(*view, storage);
 }
 
 absl::Status InColumn(absl::string_view name, const absl::Status& status) {

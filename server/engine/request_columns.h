@@ -33,8 +33,11 @@ absl::StatusOr<size_t> RowCountOf(const RequestBatch& batch);
 // Fails unless the batch's column for this field is not null and has the field's type.
 absl::Status CheckBatchColumn(const RequestColumn* column, const Field& field);
 
-// Views the column's own buffers or, if it is a list, `storage`, which it fills.
-absl::StatusOr<ColumnView> ViewOf(const RequestColumn& column, DataType type, size_t rows,
+// Whether the engine holds the column's values as the wire does, and as they lie in the request.
+bool IsViewedInPlace(const RequestColumn& column);
+
+// Views the column's own buffers or else `storage`, which it fills. Ignores the field's name.
+absl::StatusOr<ColumnView> ViewOf(const RequestColumn& column, const Field& field, size_t rows,
                                   Column& storage);
 
 }  // namespace gpuagg::engine

@@ -55,7 +55,7 @@ absl::Status AddBatch(const RequestBatch& batch, table::Put& put) {
   std::vector<ColumnView> views(schema.size());
   std::vector<absl::Status> statuses(schema.size());
   RETURN_IF_ERROR(RunTasks(schema.size(), ThreadsToCheck(batch), [&](size_t i) {
-    const absl::StatusOr<ColumnView> view = ViewOf(*columns[i], schema[i].type, rows, listed[i]);
+    const absl::StatusOr<ColumnView> view = ViewOf(*columns[i], schema[i], rows, listed[i]);
     statuses[i] = view.status();
     if (view.ok()) views[i] = *view;
     return absl::OkStatus();  // the first column's error is the one to report, not the quickest

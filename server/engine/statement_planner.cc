@@ -7,6 +7,7 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/match.h"
 #include "server/base/request_scope.h"
+#include "server/data/enum_type.h"
 #include "server/engine/request_columns.h"
 
 namespace gpuagg::engine {
@@ -34,6 +35,8 @@ void AppendSchema(std::string& key, const Schema& schema) {
   for (const Field& field : schema) {
     AppendRaw(key, field.type);
     AppendSized(key, field.name);
+    key.push_back(field.enum_type != nullptr ? 'e' : '-');
+    if (field.enum_type != nullptr) AppendSized(key, field.enum_type->packed());
   }
 }
 

@@ -81,10 +81,11 @@ class Steps {
 };
 
 // All that the column holds. Text has no measured range.
-Interval DomainOf(const SourceColumn& column) {
+Interval DomainOf(const SourceColumn& column, bool is_of_high_word) {
   if (!column.stats.range) return {0, std::numeric_limits<int32_t>::max()};
-  return {static_cast<int64_t>(column.stats.range->least),
-          static_cast<int64_t>(column.stats.range->greatest)};
+  const int shift = is_of_high_word ? 64 : 0;
+  return {static_cast<int64_t>(column.stats.range->least >> shift),
+          static_cast<int64_t>(column.stats.range->greatest >> shift)};
 }
 
 // The value nearest to a bound that satisfies it. `inward` is 1 for a lower bound, and else -1.
@@ -229,7 +230,7 @@ ZoneProbes::Outcome ZoneProbes::AddValues(const ZoneTest& test) {
     return Outcome::kMayFail;
   }
   const int column = columns_[test.column];
-  const Interval domain = DomainOf(source_->columns[column]);
+  const Interval domain = DomainOf(source_->columns[column], test.is_of_high_word);
   Steps steps(test.steps, cells_, domain);
   const std::optional<Interval> image = steps.Image();
   if (!image) return Outcome::kMayFail;

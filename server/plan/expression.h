@@ -67,6 +67,7 @@ enum class Op : uint8_t {
   kPower,        // float8 or unconstrained; never reads a column
   // To the expression's type, between any two types that PostgreSQL can cast. With an `index` of 1,
   // a date too late for a timestamp does not fail, but sorts between the last one and infinity.
+  // Between text and an enum's int4, `value` is the EnumType::packed().
   kCast,
 
   kAddDays,      // date, integer: gives a date
@@ -97,7 +98,19 @@ enum class Op : uint8_t {
   kRegexIMatch,     // text, pattern
   kRegexReplace,    // text, pattern, replacement[, flags]
   kRegexSubstring,  // text, pattern; NULL if it does not match
+
+  // Intervals, uuids and times of day. The binder makes the rest from these: see bind/interval.h.
+  kWordOf,          // an interval or a uuid; gives word `index` of its Int128, as an int8
+  kJoinWords,       // int8 low word, int8 high word: gives an interval
+  kMicrosBetween,   // two timestamps: the first minus the second, an int8
+  kAge,             // two timestamps: age()'s months if `index` is 1, else its other microseconds
+  kTimeOfDay,       // timestamp; NULL if it is infinite
+  kTruncateToPart,  // float8: gives an int8 that is part of an interval
 };
+
+// The `index` of an int8 sum, difference, product or cast that gives part of an interval. Its
+// overflow is then the interval's.
+inline constexpr int kOfInterval = 7;
 
 // Stored partial states hold these numbers, so they never change.
 enum class DatePart : uint8_t {

@@ -141,6 +141,9 @@ struct Aggregate {
   // For a sum, average or variance whose terms were padded with zeros to one scale: the kMax state
   // of the scales that they had before. -1 if there is none.
   int scale_state = -1;
+  // A kPercentileCont may give one of the two values that it lies between, which can have any type.
+  enum class Neighbor : uint8_t { kNeither, kBefore, kAfter };
+  Neighbor neighbor = Neighbor::kNeither;
 
   bool operator==(const Aggregate&) const = default;
 };
@@ -148,7 +151,8 @@ struct Aggregate {
 struct Output {
   std::string name;
   Expr expr;
-  // The unconstrained numeric that `expr` rounds to a float8, if DISTINCT has to compare it.
+  // What DISTINCT has to compare in place of `expr`: the unconstrained numeric that it rounds to a
+  // float8, or an interval's span.
   std::optional<Expr> exact;
 };
 
@@ -162,6 +166,7 @@ struct Plan {
   std::string table;                      // the FROM name
   std::vector<int> columns;               // the schema's columns that the query reads, ascending
   std::vector<std::string> column_names;  // as `columns`
+  Schema enum_columns;                    // those of `columns` that are enums
   // A parameter that was inferred to be numeric has precision 0: its values decide its scale.
   std::vector<DataType> parameter_types;
   // Indexes of the parameters whose values shape the plan, as in `= ANY($1)` and `round(x, $1)`. A

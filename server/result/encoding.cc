@@ -1,6 +1,7 @@
 #include "server/result/encoding.h"
 
 #include "kernels/abi/entry.h"
+#include "server/data/interval.h"
 #include "server/data/types.h"
 #include "server/scalar/value_text.h"
 
@@ -20,7 +21,12 @@ void PutWideSum(const Total& sum, const State& state, std::string& out) {
 }
 
 bool IsValueOf(DataType type, Int128 value) {
-  if (type.is_numeric()) return RangeOfType(type).Contains({value, value});
+  if (type.id == TypeId::kInterval) {
+    const IntervalParts parts = PartsOfInterval(value);
+    return IntervalValue(parts.months, parts.days, parts.micros) == value;
+  }
+  if (type.is_numeric() || type.id == TypeId::kTime || type.id == TypeId::kUuid)
+    return RangeOfType(type).Contains({value, value});
   const auto narrow = static_cast<int64_t>(value);
   if (narrow != value) return false;
   if (type.id == TypeId::kBool) return narrow == 0 || narrow == 1;

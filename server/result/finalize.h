@@ -113,8 +113,14 @@ class Finalizer {
       return Fill(Cell::Null(), [state](const uint64_t* row, uint64_t) { return state.Text(row); });
     }
     if (aggregate_.type.is_wide()) {
-      return Fill(Cell::Null(), [state, kind = StateOf(1).kind](const uint64_t* row, uint64_t) {
-        return state.WideExtreme(kind, row);
+      const bool is_uuid = aggregate_.type.id == TypeId::kUuid;
+      return Fill(Cell::Null(), [state, is_uuid, kind = StateOf(1).kind](const uint64_t* row,
+                                                                         uint64_t) {
+        // The greatest uuid is stored as an empty state is, but the count says that there is a
+        // value.
+        const Cell value = state.WideExtreme(kind, row);
+        return value.has_value() || !is_uuid ? value
+                                             : Cell::Number(static_cast<Int128>(WideMask(kind)));
       });
     }
     Fill(Cell::Null(), [state, mask = StateMask(StateOf(1).kind)](const uint64_t* row, uint64_t) {

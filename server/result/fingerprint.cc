@@ -80,6 +80,7 @@ class PlanDescriber {
     } else if (column_names_ != nullptr && IsComparison(expr.op)) {
       for (const Expr& side : expr.args) PutCompared(side);
     } else {
+      if (!IsNull(expr.value)) PutValue(expr.value);
       PutSigned(expr.index, out_);
       PutAll(expr.args);
     }
@@ -109,7 +110,10 @@ uint64_t Checksum(absl::string_view bytes) {
 }
 
 uint64_t Fingerprint(const Plan& plan, std::span<const Value> parameters) {
-  return Checksum(PlanDescriber(parameters, &plan.column_names).Describe(plan.scans()));
+  std::string description = PlanDescriber(parameters, &plan.column_names).Describe(plan.scans());
+  // States hold an enum's ranks, which mean something else under other labels.
+  for (const Field& column : plan.enum_columns) PutText(TypeNameOf(column), description);
+  return Checksum(description);
 }
 
 uint64_t Version1Fingerprint(const Plan& plan, std::span<const Value> parameters) {

@@ -124,8 +124,8 @@ Cell GroupEvaluator::InterpolateStates(const Aggregate& aggregate, double fracti
              StateMask(groups_.plan->first_stage().states[state].kind);
     };
     if (word(0) == 0) return Cell::Null();
-    return Interpolate(fraction * static_cast<double>(word(0) - 1), static_cast<int64_t>(word(1)),
-                       static_cast<int64_t>(word(2)));
+    return Interpolate(aggregate, fraction * static_cast<double>(word(0) - 1),
+                       static_cast<int64_t>(word(1)), static_cast<int64_t>(word(2)));
   });
 }
 

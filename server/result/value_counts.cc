@@ -114,15 +114,16 @@ Cell ValueCounts::Percentile(const Aggregate& aggregate, double fraction, GroupI
   const double row = std::floor(position);
   const Cell before = value_at(row);
   if (row == position) return before;
-  return Interpolate(position, static_cast<int64_t>(before.number),
-                     static_cast<int64_t>(value_at(row + 1).number));
+  return Interpolate(aggregate, position, before.number, value_at(row + 1).number);
 }
 
-Cell Interpolate(double position, int64_t before, int64_t after) {
+Cell Interpolate(const Aggregate& aggregate, double position, Int128 before, Int128 after) {
   const double row = std::floor(position);
-  if (row == position) return Cell::Number(before);
-  const double from = FromOrdered(before);
-  return Cell::Float(from + (position - row) * (FromOrdered(after) - from));
+  if (row == position || aggregate.neighbor == Aggregate::Neighbor::kBefore)
+    return Cell::Number(before);
+  if (aggregate.neighbor == Aggregate::Neighbor::kAfter) return Cell::Number(after);
+  const double from = FromOrdered(static_cast<int64_t>(before));
+  return Cell::Float(from + (position - row) * (FromOrdered(static_cast<int64_t>(after)) - from));
 }
 
 absl::Status CheckFraction(double fraction) {

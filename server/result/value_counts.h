@@ -46,7 +46,7 @@ class ValueCounts {
 };
 
 // A continuous percentile, from the floats, in ordered form, at the ranks around `position`.
-Cell Interpolate(double position, int64_t before, int64_t after);
+Cell Interpolate(const Aggregate& aggregate, double position, Int128 before, Int128 after);
 
 // Fails as PostgreSQL does unless a percentile's fraction is from 0 to 1.
 absl::Status CheckFraction(double fraction);

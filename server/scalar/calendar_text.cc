@@ -52,6 +52,21 @@ class FieldReader {
     return rest_.empty() ? std::optional(fields_) : std::nullopt;
   }
 
+  // A date before the time and a zone after it are allowed, as in PostgreSQL.
+  std::optional<Fields> ReadTimeOfDay() {
+    const absl::string_view text = rest_;
+    if (!ReadDate()) rest_ = text;
+    SkipSpace();
+    Take("T");
+    if (!ReadTime()) return std::nullopt;
+    SkipSpace();
+    if (const bool is_pm = Take("PM"); is_pm || Take("AM")) {
+      int64_t& hours = fields_.time.hours;
+      hours = hours > 12 ? 25 : hours % 12 + (is_pm ? 12 : 0);  // 25 is out of range
+    }
+    return ReadZone() && rest_.empty() ? std::optional(fields_) : std::nullopt;
+  }
+
  private:
   bool Take(absl::string_view word) {
     if (!absl::StartsWithIgnoreCase(rest_, word)) return false;
@@ -177,6 +192,28 @@ absl::StatusOr<Value> ParseCalendarValue(absl::string_view text, TypeId type) {
   return timestamp;
 }
 
+absl::StatusOr<Value> ParseTimeOfDay(absl::string_view text) {
+  const std::optional<Fields> fields =
+      FieldReader(absl::StripAsciiWhitespace(text)).ReadTimeOfDay();
+  if (!fields) return InputSyntaxError("time", text, sql_state::kInvalidDatetimeFormat);
+  const int64_t micros = fields->time.micros() + fields->fraction_micros;
+  if (fields->time.minutes > 59 || fields->time.seconds > 60 || micros > kMicrosPerDay) {
+    return RangeError("date/time field value", text);
+  }
+  return Int128{micros};
+}
+
+std::string FormatClock(uint64_t micros) {
+  const uint64_t seconds = micros / kMicrosPerSecond;
+  std::string text =
+      absl::StrFormat("%02d:%02d:%02d", seconds / 3600, seconds / 60 % 60, seconds % 60);
+  if (micros % kMicrosPerSecond != 0) {
+    absl::StrAppendFormat(&text, ".%06d", micros % kMicrosPerSecond);
+    text.erase(text.find_last_not_of('0') + 1);
+  }
+  return text;
+}
+
 std::string FormatCalendarValue(int64_t value, TypeId type) {
   if (value == InfinityOf(type)) return "infinity";
   if (value == ~InfinityOf(type)) return "-infinity";
@@ -185,16 +222,7 @@ std::string FormatCalendarValue(int64_t value, TypeId type) {
   const bool before_christ = day.year() <= 0;
   std::string text = absl::StrFormat("%04d-%02d-%02d", before_christ ? 1 - day.year() : day.year(),
                                      day.month(), day.day());
-  if (type != TypeId::kDate) {
-    const int64_t micros = kernels::floor_modulo(value, kMicrosPerDay);
-    const int64_t seconds = micros / kMicrosPerSecond;
-    absl::StrAppendFormat(&text, " %02d:%02d:%02d", seconds / 3600, seconds / 60 % 60,
-                          seconds % 60);
-    if (micros % kMicrosPerSecond != 0) {
-      absl::StrAppendFormat(&text, ".%06d", micros % kMicrosPerSecond);
-      text.erase(text.find_last_not_of('0') + 1);
-    }
-  }
+  if (type != TypeId::kDate) text += " " + FormatClock(kernels::floor_modulo(value, kMicrosPerDay));
   if (type == TypeId::kTimestampTz) text += "+00";
   if (before_christ) text += " BC";
   return text;

@@ -3,6 +3,7 @@
 #include <array>
 #include <string>
 
+#include "kernels/abi/row_error.h"
 #include "server/base/request_scope.h"
 #include "server/base/status.h"
 #include "server/scalar/functions.h"
@@ -141,6 +142,7 @@ absl::StatusOr<Value> EvaluateCall(const Expr& expr, const Bindings& bindings) {
   const Function& function = FunctionOf(expr.op);
   if (nulls > 0 && function.is_strict) return Value();
   absl::StatusOr<Value> result = Apply(function, args, nulls);
+  if (!result.ok() && IsOfInterval(expr)) result = RowErrorStatus(kernels::kIntervalOutOfRange);
   // This comes last, since an interrupted text function gives up with a meaningless result.
   if (!RequestScope::Spend(text_bytes / kTextBytesPerStep)) result = RequestScope::status();
   return result;

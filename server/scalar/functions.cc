@@ -65,6 +65,9 @@ RowFunction ExtractField(const Expr& call) {
 DataType WholeType(DataType from) { return RoundedType(from, 0); }
 
 absl::StatusOr<Value> Not(const Arguments& args) { return BoolValue(args.integer(0) == 0); }
+absl::StatusOr<Value> JoinWords(const Arguments& args) {
+  return Value(Int128{args.integer(1)} << 64 | static_cast<uint64_t>(args.integer(0)));
+}
 absl::StatusOr<Value> TestNull(const Arguments& args) { return BoolValue(IsNull(args[0])); }
 
 // In the order of `op`. A new function goes at the end, and takes the next number.
@@ -158,6 +161,18 @@ constexpr Function kFunctions[] = {
      .host = regex::Replace},
     {.op = Op::kRegexSubstring, .names = {"substring"},
      .host = regex::Substring, .can_give_null = true},
+
+    {.op = Op::kWordOf, .names = {"low_word", "high_word"}, .host = NumericWord,
+     .can_fail = false, .has_bytecode = true},
+    {.op = Op::kJoinWords, .names = {"interval_of_words"}, .host = JoinWords,
+     .can_fail = false, .has_bytecode = true},
+    {.op = Op::kMicrosBetween, .names = {"microseconds_between"},
+     .device = Kernel<kTimestampDifference>},
+    {.op = Op::kAge, .names = {"age"}, .rule = BindRule::kAge,
+     .device = Kernel<kTimestampAge, kConversionCost>},
+    {.op = Op::kTimeOfDay, .names = {"time_of_day"},
+     .device = Kernel<kTimestampTimeOfDay, kDivisionCost>, .can_fail = false, .can_give_null = true},
+    {.op = Op::kTruncateToPart, .names = {"truncate"}, .device = Kernel<kFloatToIntervalPart>},
 };
 // clang-format on
 
@@ -215,7 +230,7 @@ const Function* FunctionNamed(absl::string_view name) {
 const char* DisplayName(Op op, int index) {
   const Function& function = FunctionOf(op);
   if (function.symbol != nullptr) return function.symbol;
-  return function.names.begin()[function.rule == BindRule::kTrim ? index : 0];
+  return function.names.begin()[function.rule == BindRule::kTrim || op == Op::kWordOf ? index : 0];
 }
 
 }  // namespace gpuagg::engine

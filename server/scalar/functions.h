@@ -46,7 +46,7 @@ struct Overload {
 
 // How server/sql/bind/functions.cc turns a call into an expression. An ordinary function has
 // kOverloads, which picks an overload as PostgreSQL does. The others have code of their own there.
-enum class BindRule : uint8_t { kOverloads, kOperator, kRound, kDatePart, kTrim };
+enum class BindRule : uint8_t { kOverloads, kOperator, kRound, kDatePart, kTrim, kAge };
 
 struct Function {
   // Stored partial states hold this number, so it never changes. It needs a name in Op only if
@@ -74,8 +74,10 @@ struct Function {
   bool can_fail = true;
   bool can_give_null = false;  // though no argument is NULL
 
-  // Logic and comparisons, which come before kAdd, have bytecode instructions of their own.
-  bool is_host_only() const { return op >= Op::kAdd && device == nullptr; }
+  // The compiler has code of its own for it, as for logic and comparisons, which come before kAdd.
+  bool has_bytecode = false;
+
+  bool is_host_only() const { return op >= Op::kAdd && device == nullptr && !has_bytecode; }
 };
 
 extern const Function* const kFunctionTable;

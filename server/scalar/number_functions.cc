@@ -5,6 +5,8 @@
 
 #include "kernels/functions/row_functions.h"
 #include "server/base/request_scope.h"
+#include "server/base/status.h"
+#include "server/data/enum_type.h"
 #include "server/data/types.h"
 #include "server/scalar/unconstrained.h"
 #include "server/scalar/value_text.h"
@@ -13,6 +15,7 @@ namespace gpuagg::engine {
 namespace {
 
 constexpr size_t kStepsPerNumericOperator = 32;  // see RequestScope::Spend()
+constexpr size_t kLabelBytesPerStep = 16;
 
 Int128 Abs(Int128 value) { return value < 0 ? -value : value; }
 
@@ -136,6 +139,12 @@ absl::StatusOr<Value> RunDeviceCode(const Arguments& args) {
 
 absl::StatusOr<Value> CastValue(const Arguments& args) {
   const DataType from = args.call.args[0].type;
+  if (const auto* labels = std::get_if<std::string>(&args.call.value)) {
+    if (!RequestScope::Spend(labels->size() / kLabelBytesPerStep)) return RequestScope::status();
+    if (!from.is_text()) return Value(std::string(LabelInPackedEnum(*labels, args.integer(0))));
+    ASSIGN_OR_RETURN(const int32_t rank, RankInPackedEnum(*labels, args.text(0)));
+    return Value(Int128{rank});
+  }
   if (from.is_text()) return ParseValue(args.text(0), args.call.type);
   if (args.call.type.is_text()) return FormatValue(args[0], from);
   return RunDeviceCode(args);

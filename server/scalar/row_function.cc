@@ -23,7 +23,7 @@ bool Widens(DataType from, DataType to) {
 
 // Whether a kernel holds every value alike in both types.
 bool CastChangesNothing(DataType from, DataType to) {
-  if (from == to || from.id == TypeId::kBool) return true;
+  if (from == to || from.id == TypeId::kBool || to.id == TypeId::kTime) return true;
   if (from.is_exact_number()) return to.is_exact_number() && Widens(from, to);
   if (from.is_float()) return to.id == TypeId::kFloat8;
   return from.id != TypeId::kDate && to.id != TypeId::kDate;
@@ -47,11 +47,14 @@ constexpr std::pair<kernels::RowError, const char*> kRowErrorMessages[] = {
     {kDateOutOfTimestampRange, "date out of range for timestamp"},
     {kInfiniteDateDifference, "cannot subtract infinite dates"},
     {kNumericNotFinite, "cannot convert NaN or infinity to numeric"},
+    {kInfiniteTimestampDifference, "cannot subtract infinite timestamps"},
+    {kIntervalOutOfRange, "interval out of range"},
 };
 
 const char* SqlStateFor(kernels::RowError error) {
-  constexpr uint32_t kOfDates =
-      kDateOutOfRange | kTimestampOutOfRange | kDateOutOfTimestampRange | kInfiniteDateDifference;
+  constexpr uint32_t kOfDates = kDateOutOfRange | kTimestampOutOfRange | kDateOutOfTimestampRange |
+                                kInfiniteDateDifference | kInfiniteTimestampDifference |
+                                kIntervalOutOfRange;
   if ((error & kOfDates) != 0) return sql_state::kDatetimeFieldOverflow;
   if (error == kDivisionByZero) return sql_state::kDivisionByZero;
   if (error == kBadDictionaryIndex || error == kHostError) return sql_state::kDataException;

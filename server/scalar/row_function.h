@@ -65,6 +65,12 @@ inline Value BoolValue(bool value) { return Int128{value ? 1 : 0}; }
 int BoundOf(DataType type);
 uint32_t OverflowErrorOf(DataType type);
 
+// Whether it is arithmetic whose overflow is that of an interval: see kOfInterval.
+inline bool IsOfInterval(const Expr& expr) {
+  return expr.index == kOfInterval &&
+         ((expr.op >= Op::kAdd && expr.op <= Op::kMultiply) || expr.op == Op::kCast);
+}
+
 // The error for the lowest of these kernels::RowError bits. REQUIRES: one is set.
 absl::Status RowErrorStatus(uint32_t errors);
 

@@ -11,6 +11,7 @@
 #include "kernels/abi/row_error.h"
 #include "server/base/status.h"
 #include "server/scalar/input_error.h"
+#include "server/scalar/interval_text.h"
 #include "server/scalar/row_function.h"
 #include "server/scalar/unconstrained.h"
 
@@ -228,6 +229,12 @@ absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type) {
       return ParseUnconstrained(text);
     case TypeId::kText:
       return Value(std::string(text));
+    case TypeId::kTime:
+      return ParseTimeOfDay(text);
+    case TypeId::kInterval:
+      return ParseInterval(text);
+    case TypeId::kUuid:
+      return ParseUuid(text);
     default:
       return ParseCalendarValue(text, type.id);
   }
@@ -276,6 +283,12 @@ std::string FormatValue(const Value& value, DataType type) {
       return std::get<std::string>(value);
     case TypeId::kUnconstrained:
       return FormatUnconstrained(std::get<Numeric>(value));
+    case TypeId::kTime:
+      return FormatClock(static_cast<uint64_t>(std::get<Int128>(value)));
+    case TypeId::kInterval:
+      return FormatInterval(PartsOfInterval(std::get<Int128>(value)));
+    case TypeId::kUuid:
+      return FormatUuid(std::get<Int128>(value));
     default:
       return FormatFixed(std::get<Int128>(value), type.scale);
   }

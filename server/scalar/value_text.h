@@ -38,6 +38,11 @@ absl::StatusOr<std::vector<Value>> ParseArray(absl::string_view text, size_t max
 // The date, timestamp and timestamptz cases of ParseValue() and FormatValue().
 absl::StatusOr<Value> ParseCalendarValue(absl::string_view text, TypeId type);
 std::string FormatCalendarValue(int64_t value, TypeId type);
+// Those of a time of day and of a uuid. FormatClock() also serves for more than 24 hours.
+absl::StatusOr<Value> ParseTimeOfDay(absl::string_view text);
+std::string FormatClock(uint64_t micros);
+absl::StatusOr<Value> ParseUuid(absl::string_view text);
+std::string FormatUuid(Int128 value);
 
 // Removes and returns the characters at the start of `text` that match.
 template <typename Predicate>

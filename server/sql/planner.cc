@@ -10,6 +10,7 @@
 #include "server/sql/bind/aggregation.h"
 #include "server/sql/bind/clauses.h"
 #include "server/sql/bind/grouping.h"
+#include "server/sql/bind/interval.h"
 #include "server/sql/bind/logic.h"
 #include "server/sql/parse/parse.h"
 
@@ -66,6 +67,7 @@ void NumberColumns(const Schema& schema, Plan& plan) {
     numbers[column] = static_cast<int>(plan.columns.size());
     plan.columns.push_back(column);
     plan.column_names.push_back(schema[column].name);
+    if (schema[column].enum_type != nullptr) plan.enum_columns.push_back(schema[column]);
   }
   VisitScans(plan, [&](Expr& expr) {
     if (expr.op == Op::kColumn) expr.index = numbers[expr.index];
@@ -113,8 +115,12 @@ absl::Status EmitGroupClauses(Builder& b, Aggregation& aggregation, const Clause
       }
       term = aggregation.AsFloat(term, plan);
     }
+    if (term->sql() == SqlType::kInterval && plan.last_stage().distinct) {
+      ASSIGN_OR_RETURN(output.exact, aggregation.Emit(ComparedAs(b, term), plan));
+    }
     ASSIGN_OR_RETURN(output.expr, aggregation.Emit(term, plan));
-    plan.result_schema.push_back({output.name, output.expr.type});
+    plan.result_schema.push_back(
+        FieldOf(output.name, {term->sql(), output.expr.type, term->type.enum_type}));
     plan.outputs.push_back(std::move(output));
   }
   if (const Term* having = clauses.having.term; having != nullptr && !having->is_true()) {
@@ -124,7 +130,7 @@ absl::Status EmitGroupClauses(Builder& b, Aggregation& aggregation, const Clause
   }
   for (const SortItem& sort : clauses.order_by) {
     if (sort.item.term->is_constant()) continue;
-    ASSIGN_OR_RETURN(Expr expr, aggregation.Emit(sort.item.term, plan));
+    ASSIGN_OR_RETURN(Expr expr, aggregation.Emit(ComparedAs(b, sort.item.term), plan));
     plan.last_stage().order_by.push_back({std::move(expr), sort.descending, sort.nulls_first});
   }
   if (clauses.offset != nullptr) {

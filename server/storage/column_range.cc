@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/base/status.h"
+#include "server/data/enum_type.h"
 #include "server/scalar/value_text.h"
 
 namespace gpuagg::engine::table {
@@ -22,7 +23,9 @@ absl::StatusOr<Int128> NumericBound(absl::string_view text, int scale) {
 }
 
 // The least stored value that is not below the text.
-absl::StatusOr<Int128> Bound(absl::string_view text, DataType type) {
+absl::StatusOr<Int128> Bound(absl::string_view text, const Field& field) {
+  const DataType type = field.type;
+  if (field.enum_type != nullptr) return field.enum_type->RankOf(text);
   if (type.is_numeric()) return NumericBound(text, type.scale);
   ASSIGN_OR_RETURN(const Value value,
                    ParseValue(text, type.is_integer() ? DataType{TypeId::kInt8} : type));
@@ -33,12 +36,14 @@ absl::StatusOr<Int128> Bound(absl::string_view text, DataType type) {
     const absl::StatusOr<Value> time = ParseValue(text, DataType{TypeId::kTimestamp});
     return time.ok() && std::get<Int128>(*time) > day * kDayMicroseconds ? day + 1 : day;
   }
+  // The low word only tells equal intervals apart.
+  if (type.id == TypeId::kInterval) return std::get<Int128>(value) >> 64 << 64;
   return type.is_float() ? ToOrdered(std::get<double>(value)) : std::get<Int128>(value);
 }
 
 // Like Bound(), with an error that says `which` bound is bad.
-absl::StatusOr<Int128> NamedBound(const char* which, absl::string_view text, DataType type) {
-  const absl::StatusOr<Int128> bound = Bound(text, type);
+absl::StatusOr<Int128> NamedBound(const char* which, absl::string_view text, const Field& field) {
+  const absl::StatusOr<Int128> bound = Bound(text, field);
   if (bound.ok()) return *bound;
   return InvalidInput(SqlStateOf(bound.status()), "the range's ", which, ": ",
                       bound.status().message());
@@ -46,18 +51,21 @@ absl::StatusOr<Int128> NamedBound(const char* which, absl::string_view text, Dat
 
 }  // namespace
 
-absl::StatusOr<ColumnRange> ColumnRange::Parse(const RangeText& text, DataType type) {
+absl::StatusOr<ColumnRange> ColumnRange::Parse(const RangeText& text, const Field& field) {
   ColumnRange range;
-  range.is_text_ = type.is_text();
+  range.is_text_ = field.type.is_text();
   if (range.is_text_) {
     range.start_ = text.start.value_or("");
     range.end_ = text.end;
   }
   if (!range.is_text_ && text.start) {
-    ASSIGN_OR_RETURN(range.values_.least, NamedBound("start", *text.start, type));
+    ASSIGN_OR_RETURN(range.values_.least, NamedBound("start", *text.start, field));
   }
   if (!range.is_text_ && text.end) {
-    ASSIGN_OR_RETURN(const Int128 end, NamedBound("end", *text.end, type));
+    ASSIGN_OR_RETURN(const Int128 end, NamedBound("end", *text.end, field));
+    if (end == ~kGreatestInt128) {
+      return InvalidInput(sql_state::kDataException, "the range ends before the least uuid");
+    }
     range.values_.greatest = end - 1;
   }
   if (text.start && text.end &&

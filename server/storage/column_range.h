@@ -20,7 +20,7 @@ struct RangeText {
 // The values of one column that a put replaces. NULL is never one of them.
 class ColumnRange {
  public:
-  static absl::StatusOr<ColumnRange> Parse(const RangeText& text, DataType type);
+  static absl::StatusOr<ColumnRange> Parse(const RangeText& text, const Field& field);
 
   // `strings` are the column's dictionary entries.
   bool Holds(const ColumnSlice& slice, size_t row,
@@ -39,7 +39,7 @@ class ColumnRange {
   bool HoldsText(absl::string_view text) const { return text >= start_ && (!end_ || text < *end_); }
 
   bool is_text_ = false;
-  ValueRange values_{-PowerOfTen(kMaxDigits), PowerOfTen(kMaxDigits)};
+  ValueRange values_{~kGreatestInt128, kGreatestInt128};
   std::string start_;
   std::optional<std::string> end_;
 };

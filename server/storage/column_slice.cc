@@ -106,6 +106,11 @@ void ColumnSlice::Load(const ChunkColumn& column, size_t first, size_t end) {
   for (size_t i = 0; i < loaded.size(); ++i) loaded[i] &= -int64_t{is_valid[i]};
 }
 
+void ColumnSlice::KeepHighWords() {
+  for (size_t i = 0; i < rows; ++i) values[i] = static_cast<int64_t>(ValueAt(i) >> 64);
+  is_wide = false;
+}
+
 void ColumnSlice::Filter(const uint8_t* keep) {
   size_t kept = 0;
   for (size_t i = 0, end = rows; i < end; ++i) {

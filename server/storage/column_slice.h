@@ -9,7 +9,7 @@
 
 namespace gpuagg::engine::table {
 
-inline constexpr ValueRange kEmptyRange{kGreatestInt128, -kGreatestInt128};
+inline constexpr ValueRange kEmptyRange{kGreatestInt128, ~kGreatestInt128};
 
 inline bool IsEmpty(const ValueRange& range) { return range.least > range.greatest; }
 ValueRange Union(const ValueRange& a, const ValueRange& b);
@@ -24,6 +24,8 @@ struct ColumnSlice {
   void Load(const ChunkColumn& column, size_t first, size_t end);
   // Like Load(), but only sets `rows` and the validity.
   void LoadValidity(absl::string_view validity, size_t first, size_t end);
+  // Replaces each value with its high word.
+  void KeepHighWords();
   // Keeps row i where `keep[i]` is 1, and drops it where it is 0.
   void Filter(const uint8_t* keep);
 

@@ -4,6 +4,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "server/base/status.h"
 #include "server/base/threads.h"
+#include "server/base/utf8.h"
 #include "server/storage/put.h"
 #include "server/storage/sorted_runs.h"
 
@@ -128,6 +129,7 @@ absl::Status DropUnusedStrings(HostMemory& memory, Contents& table, size_t index
 
 absl::StatusOr<std::vector<size_t>> MatchColumns(const Schema& table, const PutHeader& put) {
   using sql_state::kDatatypeMismatch;
+  constexpr size_t kLongestTypeName = 300;  // an enum's has its labels
   const auto mismatch = [&](const char* state, const auto&... words) {
     return InvalidInput(state, "table \"", put.table, "\" has ", words...);
   };
@@ -138,9 +140,10 @@ absl::StatusOr<std::vector<size_t>> MatchColumns(const Schema& table, const PutH
     const auto match = unmatched.extract(field.name);
     if (match.empty())
       return mismatch(kDatatypeMismatch, "column \"", field.name, "\", which the put lacks");
-    if (const DataType type = put.schema[match.mapped()].type; type != field.type) {
-      return mismatch(kDatatypeMismatch, "column \"", field.name, "\" as ", TypeName(field.type),
-                      ", but the put has it as ", TypeName(type));
+    if (const Field& given = put.schema[match.mapped()]; !given.HasTypeOf(field)) {
+      return mismatch(kDatatypeMismatch, "column \"", field.name, "\" as ",
+                      Abridged(TypeNameOf(field), kLongestTypeName), ", but the put has it as ",
+                      Abridged(TypeNameOf(given), kLongestTypeName));
     }
     places.push_back(match.mapped());
   }

@@ -24,12 +24,19 @@ struct Pairs {
   std::vector<uint32_t> rows;
 };
 
-Pairs PairsOf(const ChunkColumn& column, size_t rows) {
+// An index has the values that zones have.
+void LoadIndexed(const StoredColumn& column, size_t first, ColumnSlice& slice) {
+  slice.Load(column.view(), first, column.rows());
+  if (column.type().is_word_pair()) slice.KeepHighWords();
+}
+
+Pairs PairsOf(const StoredColumn& column) {
+  const size_t rows = column.rows();
   Pairs pairs{std::vector<int64_t>(rows), std::vector<uint32_t>(rows)};
   size_t count = 0;
   ColumnSlice slice;
   for (size_t first = 0; first < rows; first += slice.rows) {
-    slice.Load(column, first, rows);
+    LoadIndexed(column, first, slice);
     for (size_t i = 0; i < slice.rows; ++i) {
       pairs.values[count] = slice.values[i];
       pairs.rows[count] = static_cast<uint32_t>(first + i);
@@ -70,14 +77,14 @@ void SortByValue(Pairs& pairs) {
 
 }  // namespace
 
-bool SuitsIndex(const ChunkColumn& column, size_t rows) {
-  if (column.encoding == kernels::kInt128s) return false;
+bool SuitsIndex(const StoredColumn& column) {
+  if (column.view().encoding == kernels::kInt128s && !column.type().is_word_pair()) return false;
   size_t values = 0;
   ColumnSlice slice;
   absl::flat_hash_set<int64_t> seen;
   for (size_t zone = 0; zone < kSampledZones; ++zone) {
-    const size_t first = rows * zone / kSampledZones;
-    slice.Load(column, first - first % ColumnSlice::kMaxRows, rows);
+    const size_t first = column.rows() * zone / kSampledZones;
+    LoadIndexed(column, first - first % ColumnSlice::kMaxRows, slice);
     seen.clear();
     seen.insert(slice.values.data(), slice.values.data() + slice.rows);
     values += seen.size();
@@ -85,8 +92,8 @@ bool SuitsIndex(const ChunkColumn& column, size_t rows) {
   return values >= kSampledZones * kFewestValuesInZone;
 }
 
-std::vector<uint32_t> IndexRows(const ChunkColumn& column, size_t rows, ValueIndex& index) {
-  Pairs pairs = PairsOf(column, rows);
+std::vector<uint32_t> IndexRows(const StoredColumn& column, ValueIndex& index) {
+  Pairs pairs = PairsOf(column);
   SortByValue(pairs);
   const auto count = static_cast<uint32_t>(pairs.rows.size());
   for (uint32_t first = 0, end = 0; first < count; first = end) {

@@ -169,7 +169,7 @@ std::vector<Indexer::Wanted> Indexer::ListWanted() const {
 }
 
 bool Indexer::Build(const StoredColumn& column, int pool) {
-  if (!SuitsIndex(column.view(), column.rows())) {
+  if (!SuitsIndex(column)) {
     column.index_slot()->MarkUseless();
     return true;
   }
@@ -188,8 +188,7 @@ bool Indexer::Build(const StoredColumn& column, int pool) {
     drops = drops_;
   }
   index->Recharge(most_bytes);
-  const auto rows = std::make_shared<const std::vector<uint32_t>>(
-      IndexRows(column.view(), column.rows(), *index));
+  const auto rows = std::make_shared<const std::vector<uint32_t>>(IndexRows(column, *index));
   const RangeContents contents = [rows](RangeWriter write) { return write(0, BytesOf(*rows)); };
   index->copy = pools_.Reserve(pool, BytesOf(*rows).size(), contents);
   if (index->copy == nullptr || !index->copy->Write(contents).ok()) return false;

@@ -13,6 +13,7 @@
 #include "server/base/status.h"
 #include "server/base/threads.h"
 #include "server/data/batch_source.h"
+#include "server/data/enum_type.h"
 #include "server/scalar/value_text.h"
 #include "server/storage/text_coder.h"
 
@@ -82,11 +83,13 @@ absl::StatusOr<std::unique_ptr<Put>> Put::Start(HostMemory& memory, PutHeader he
           "end or both, or replace the whole table"));
     }
     put->range_column_ = field - schema.begin();
-    ASSIGN_OR_RETURN(put->range_, ColumnRange::Parse(*range, field->type));
+    ASSIGN_OR_RETURN(put->range_, ColumnRange::Parse(*range, *field));
   }
   ASSIGN_OR_RETURN(put->contents_.order_by, FindOrderColumns(schema, put->header_.order_by));
   size_t bytes = kBytesPerTable;
-  for (const Field& field : schema) bytes += kBytesPerColumn + field.name.size();
+  for (const Field& field : schema) {
+    bytes += kBytesPerColumn + field.name.size() + (field.enum_type ? field.enum_type->bytes() : 0);
+  }
   Charge charge(memory);
   RETURN_IF_ERROR(charge.Add(bytes));
   put->contents_.charged_schema =
@@ -125,7 +128,7 @@ PutFingerprint Put::fingerprint() const {
   // A sum, since the columns may come in any order.
   uint64_t header = 0;
   for (const Field& field : header_.schema) {
-    header += StableHash(TypeName(field.type), StableHash(field.name, hash));
+    header += StableHash(TypeNameOf(field), StableHash(field.name, hash));
   }
   return {header, digest_->value()};
 }

@@ -70,8 +70,9 @@ void StoredColumn::AppendZones(const ColumnSlice& slice) {
   for (size_t first = 0; first < slice.rows;) {
     const size_t rows_in_zone = (rows_ + first) % kZoneRows;
     const size_t end = std::min(slice.rows, first + kZoneRows - rows_in_zone);
-    const ValueRange range = slice.Range(first, end);
+    ValueRange range = slice.Range(first, end);
     range_ = Union(range_, range);
+    if (type_.is_word_pair()) range = {range.least >> 64, range.greatest >> 64};
     const bool has_nulls =
         slice.has_nulls && std::memchr(&slice.is_valid[first], 0, end - first) != nullptr;
     ZoneNode& zone = rows_in_zone == 0 ? open_zones_.emplace_back() : open_zones_.back();

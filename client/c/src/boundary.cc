@@ -73,7 +73,8 @@ bool SignalsBlocked::CallUnblocked(absl::FunctionRef<bool()> function) {
 }
 
 absl::StatusOr<Type> FromC(gpuagg_type type) {
-  if (type >= GPUAGG_BOOL && type <= GPUAGG_TEXT && type != GPUAGG_NUMERIC) {
+  if ((type >= GPUAGG_BOOL && type <= GPUAGG_TEXT && type != GPUAGG_NUMERIC) ||
+      (type >= GPUAGG_TIME && type <= GPUAGG_UUID)) {
     return Type(static_cast<TypeId>(type));
   }
   const Type numeric = Type::Numeric(GPUAGG_TYPE_PRECISION(type), GPUAGG_TYPE_SCALE(type));

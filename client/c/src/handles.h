@@ -28,6 +28,7 @@ struct gpuagg_batch {
   std::vector<gpuagg::ColumnView> columns;
   // What the columns point into, besides the caller's memory.
   std::deque<std::string> names;
+  std::deque<gpuagg::EnumType> enum_types;
   std::optional<gpuagg::ArrowImporter> importer;
   gpuagg::c::SetterStatus status;
 };

@@ -74,6 +74,8 @@ absl::StatusOr<Value> IntegerValue(Type type, int64_t value) {
       return Value::Timestamp(value);
     case TypeId::kTimestampTz:
       return Value::TimestampTz(value);
+    case TypeId::kTime:
+      return Value::Time(value);
     default:
       return absl::InvalidArgumentError(
           absl::StrCat(gpuagg::TypeName(type), " is not stored as an integer"));
@@ -100,6 +102,7 @@ std::vector<gpuagg::Field> gpuagg_batch::Schema() const {
   schema.reserve(columns.size());
   for (const ColumnView& column : columns) {
     schema.push_back({std::string(column.name()), column.type()});
+    if (column.enum_type() != nullptr) schema.back().enum_type = *column.enum_type();
   }
   return schema;
 }
@@ -137,6 +140,25 @@ void gpuagg_batch_add_dictionary(gpuagg_batch* batch, const char* name, const in
     buffers->values = indexes;
     buffers->dictionary_size = static_cast<int64_t>(entry_count);
     return AddColumn(*batch, name, TypeId::kText, *buffers);
+  });
+}
+
+void gpuagg_batch_set_enum(gpuagg_batch* batch, const char* enum_name, const char* const* labels,
+                           size_t label_count) {
+  Set(batch, [&] {
+    if (batch->columns.empty() || batch->columns.back().type() != TypeId::kText ||
+        label_count == 0) {
+      return absl::InvalidArgumentError("an enum needs a text column and a label");
+    }
+    RETURN_IF_ERROR(CheckPresent(labels));
+    gpuagg::EnumType& type = batch->enum_types.emplace_back();
+    if (enum_name != nullptr) type.name = enum_name;
+    for (size_t i = 0; i < label_count; ++i) {
+      RETURN_IF_ERROR(CheckPresent(labels[i]));
+      type.labels.emplace_back(labels[i]);
+    }
+    batch->columns.back() = batch->columns.back().WithEnum(&type);
+    return absl::OkStatus();
   });
 }
 

@@ -58,7 +58,9 @@ int64_t gpuagg_result_int(const gpuagg_result* result, size_t column, size_t row
   const ColumnView* view = ColumnWithValue(result, column, row);
   if (view == nullptr) return 0;
   const TypeId id = view->type().id;
-  if (IsFloat(id) || id == TypeId::kNumeric || id == TypeId::kText) return 0;
+  if (IsFloat(id) || id == TypeId::kNumeric || id == TypeId::kText || id == TypeId::kInterval ||
+      id == TypeId::kUuid)
+    return 0;
   return id == TypeId::kBool ? static_cast<int64_t>(view->GetBool(row)) : view->GetInt(row);
 }
 
@@ -74,6 +76,21 @@ void gpuagg_result_numeric(const gpuagg_result* result, size_t column, size_t ro
   const absl::int128 value = is_numeric ? view->GetNumeric(row) : 0;
   if (high != nullptr) *high = absl::Int128High64(value);
   if (low != nullptr) *low = absl::Int128Low64(value);
+}
+
+gpuagg_interval gpuagg_result_interval(const gpuagg_result* result, size_t column, size_t row) {
+  const ColumnView* view = ColumnWithValue(result, column, row);
+  if (view == nullptr || view->type().id != TypeId::kInterval) return {};
+  const gpuagg::Interval value = view->GetInterval(row);
+  return {value.months, value.days, value.microseconds};
+}
+
+const uint8_t* gpuagg_result_uuid(const gpuagg_result* result, size_t column, size_t row) {
+  const ColumnView* view = ColumnWithValue(result, column, row);
+  if (view == nullptr || view->type().id != TypeId::kUuid) return nullptr;
+  const ColumnView::Buffers& buffers = view->buffers();
+  return static_cast<const uint8_t*>(buffers.values) +
+         (buffers.first_row + row) * sizeof(gpuagg::Uuid);
 }
 
 const char* gpuagg_result_text(const gpuagg_result* result, size_t column, size_t row,

@@ -114,3 +114,9 @@ const char* gpuagg_table_column_name(const gpuagg_table* table, size_t column) {
 gpuagg_type gpuagg_table_column_type(const gpuagg_table* table, size_t column) {
   return column < gpuagg_table_column_count(table) ? gpuagg::c::ToC(table->schema[column].type) : 0;
 }
+
+const char* gpuagg_table_column_label(const gpuagg_table* table, size_t column, size_t index) {
+  if (column >= gpuagg_table_column_count(table)) return nullptr;
+  const std::vector<std::string>& labels = table->schema[column].enum_type.labels;
+  return index < labels.size() ? labels[index].c_str() : nullptr;
+}

@@ -62,7 +62,7 @@ absl::Status RunDescribe(const CommonOptions& common, const std::vector<std::str
     const std::string example = profile.FirstValue();
     Record& column = columns.emplace_back();
     column.AddText("name", schema[i].name);
-    column.AddText("type", check.ok() ? TypeName(schema[i].type) : "ambiguous");
+    column.AddText("type", check.ok() ? TypeNameOf(schema[i]) : "ambiguous");
     column.AddText("form", profile.Form(schema[i].type));
     column.AddText("example", IsValidText(example) ? example : Printable(example));
     if (!check.ok()) PrintDiagnostic("note", std::string(check.message()));

@@ -35,10 +35,12 @@ absl::StatusOr<Table> FindTable(Client& client, const std::string& name) {
 absl::Status CheckDeclaredTypes(const CsvOptions& csv, const Table& table) {
   for (const DeclaredType& declared : csv.types) {
     const Field* field = FindByName(table.schema, declared.column);
-    if (field == nullptr || field->type == declared.type) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("--type makes the column ", Quoted(field->name), " ", TypeName(declared.type),
-                     ", but in the table it is ", TypeName(field->type)));
+    if (field == nullptr) continue;
+    const std::string given = TypeNameOf({"", declared.type, declared.enum_type});
+    if (given == TypeNameOf(*field)) continue;
+    return absl::InvalidArgumentError(absl::StrCat("--type makes the column ", Quoted(field->name),
+                                                   " ", given, ", but in the table it is ",
+                                                   TypeNameOf(*field)));
   }
   return absl::OkStatus();
 }
@@ -54,7 +56,7 @@ absl::StatusOr<std::vector<Field>> AdoptSchema(const Table& table, CsvTable& fil
     }
     schema[i] = *field;
     // A value that the table's type would change is then refused.
-    files.profile(i).Declare(field->type, /*by_user=*/false);
+    files.Declare(i, *field, /*by_user=*/false);
   }
   for (const Field& field : table.schema) {
     if (std::ranges::count(schema, field.name, &Field::name) > 0) continue;

@@ -27,7 +27,7 @@ absl::Status PrintTables(absl::Span<const Table> tables, Format format) {
     version.AppendInt64(static_cast<int64_t>(table.version));
     put_time.AppendInt64(table.put_time.time_since_epoch().count());
     columns.AppendText(absl::StrJoin(table.schema, ", ", [](std::string* out, const Field& field) {
-      absl::StrAppend(out, field.name, " ", TypeName(field.type));
+      absl::StrAppend(out, field.name, " ", TypeNameOf(field));
     }));
     order_by.AppendText(absl::StrJoin(table.order_by, ", "));
     runs.AppendInt64(table.run_count);

@@ -20,6 +20,7 @@ enum class RowPolicy : uint8_t { kUnset, kSkip, kKeep };
 struct DeclaredType {
   std::string column;
   Type type;
+  EnumType enum_type = {};
 };
 
 // The flags about CSV files. What they leave unset is inferred.

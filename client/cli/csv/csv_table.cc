@@ -55,13 +55,13 @@ absl::Status CsvTable::Open() {
     all_columns_.push_back(profiles_.size());
     profiles_.emplace_back(name, file_);
   }
-  for (const auto& [name, type] : options_.types) {
+  for (const auto& [name, type, enum_type] : options_.types) {
     const std::optional<size_t> column = FindName(names(), name);
     if (!column) {
       return Refusal("--type names the column ", Quoted(name), ", which the input does not have\n",
                      SuggestColumn(name, names()));
     }
-    profiles_[*column].Declare(type, /*by_user=*/true);
+    Declare(*column, {name, type, enum_type}, /*by_user=*/true);
   }
   size_t bytes = 0;
   absl::Status status = ProfileRows(
@@ -72,6 +72,14 @@ absl::Status CsvTable::Open() {
     if ((traits & ~kNumberTraits) == 0 || (traits & ~kDateTraits) == 0) file_.traits |= traits;
   }
   return status;
+}
+
+void CsvTable::Declare(size_t column, const Field& field, bool by_user) {
+  if (field.type.id <= TypeId::kText && field.enum_type.labels.empty()) {
+    return profiles_[column].Declare(field.type, by_user);
+  }
+  read_by_server_[column] = {names()[column], field.type, field.enum_type};
+  profiles_[column].Declare(TypeId::kText, /*by_user=*/true);
 }
 
 absl::Status CsvTable::ProfileRest() {
@@ -130,6 +138,7 @@ std::vector<Field> CsvTable::Schema(bool for_load) const {
     const bool is_null = profiles_[i].traits() == 0 && !profiles_[i].is_declared();
     schema[i] = {names()[i], for_load && is_null ? Type(TypeId::kText) : profiles_[i].Types()[0]};
   }
+  for (const auto& [column, field] : read_by_server_) schema[column] = field;
   return schema;
 }
 
@@ -229,15 +238,16 @@ absl::StatusOr<bool> CsvTable::Read(const std::vector<Field>& schema, Columns co
       return Refusal("more than one column is named ", Quoted(names()[i]),
                      "; --names gives them others");
     }
-    if (absl::Status check = profile.Check(schema[i].type); !check.ok()) {
+    const Type type = read_by_server_.contains(i) ? TypeId::kText : schema[i].type;
+    if (absl::Status check = profile.Check(type); !check.ok()) {
       const bool stays_text = profile.CheckValues().ok() && !profile.WhyText().empty();
       if (stays_text || !profile.may_change()) return check;
       RETURN_IF_ERROR(Settle(columns, /*rewinds=*/true));  // a later row may remove the ambiguity
       return false;
     }
     const bool may_round = !profile.is_declared() || profile.has_users_type();
-    batch.emplace_back(schema[i].name,
-                       Conversion{schema[i].type, profile.InferNotation(), may_round}, max_rows);
+    batch.emplace_back(schema[i].name, Conversion{type, profile.InferNotation(), may_round},
+                       max_rows);
     may_reread |= profile.may_change() && !profile.is_declared();
   }
   RETURN_IF_ERROR(reader_.Rewind());

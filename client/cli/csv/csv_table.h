@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "absl/functional/function_ref.h"
 #include "client/cli/base/progress.h"
 #include "client/cli/csv/column_builder.h"
@@ -38,6 +40,9 @@ class CsvTable {
   const std::vector<std::string>& names() const { return reader_.names(); }
   const std::vector<size_t>& all_columns() const { return all_columns_; }
   ColumnProfile& profile(size_t column) { return profiles_[column]; }
+  // Fixes a column's type. A time, an interval, a uuid or an enum is sent as text, for the server
+  // to read.
+  void Declare(size_t column, const Field& field, bool by_user);
   // The likeliest types. `for_load` makes a column of NULLs text, which holds any later value.
   std::vector<Field> Schema(bool for_load = false) const;
 
@@ -74,6 +79,7 @@ class CsvTable {
   FileProfile file_;
   std::vector<ColumnProfile> profiles_;
   std::vector<size_t> all_columns_;
+  std::map<size_t, Field> read_by_server_;
 };
 
 }  // namespace gpuagg::cli

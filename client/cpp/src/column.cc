@@ -69,6 +69,16 @@ void Column::AppendInt128(absl::int128 value) { AppendStored(value); }
 void Column::AppendFloat(float value) { AppendStored(value); }
 void Column::AppendDouble(double value) { AppendStored(value); }
 
+void Column::AppendInterval(Interval value) {
+  Require(type_.id == TypeId::kInterval, "AppendInterval on a column of another type");
+  AppendStored(value);
+}
+
+void Column::AppendUuid(const Uuid& value) {
+  Require(type_.id == TypeId::kUuid, "AppendUuid on a column of another type");
+  AppendStored(value);
+}
+
 void Column::AppendBool(bool value) {
   Require(type_.id == TypeId::kBool, "AppendBool on a column of another type");
   AppendBit(value, row_count_, values_);

@@ -100,6 +100,18 @@ ColumnView ColumnView::DictionaryText(std::string_view name, absl::Span<const in
            .dictionary_size = static_cast<int64_t>(EntryCount(offsets))}};
 }
 
+ColumnView ColumnView::WithName(std::string_view name) const {
+  ColumnView column = *this;
+  column.name_ = name;
+  return column;
+}
+
+ColumnView ColumnView::WithEnum(const EnumType* type) const {
+  ColumnView column = *this;
+  column.enum_type_ = type;
+  return column;
+}
+
 ColumnView ColumnView::WithValidity(const uint8_t* bits) const {
   ColumnView column = *this;
   column.buffers_.validity = bits;
@@ -115,7 +127,9 @@ ColumnView ColumnView::Slice(size_t first_row, size_t row_count) const {
 }
 
 absl::Status ColumnView::Validate() const {
-  if (type_.id < TypeId::kBool || type_.id > TypeId::kText) return Malformed(*this, "unknown type");
+  if (internal::WidthOf(type_) == 0 && type_.id != TypeId::kBool && type_.id != TypeId::kText) {
+    return Malformed(*this, "unknown type");
+  }
   if (type_.id == TypeId::kNumeric &&
       (type_.precision < 1 || type_.precision > Type::kMaxPrecision)) {
     return Malformed(*this, absl::StrCat(TypeName(type_), " is not a valid type"));
@@ -144,7 +158,7 @@ int64_t ColumnView::GetInt(size_t row) const {
     return Load<int32_t>(buffers_.values, row);
   }
   Require(type_.id == TypeId::kInt8 || type_.id == TypeId::kTimestamp ||
-              type_.id == TypeId::kTimestampTz,
+              type_.id == TypeId::kTimestampTz || type_.id == TypeId::kTime,
           "an integer was read from a column of another type");
   return Load<int64_t>(buffers_.values, row);
 }
@@ -162,6 +176,16 @@ absl::int128 ColumnView::GetNumeric(size_t row) const {
   if (type_.precision <= Type::kMaxInputPrecision) return Load<int64_t>(buffers_.values, row);
   return absl::MakeInt128(Load<int64_t>(buffers_.values, 2 * row + 1),
                           Load<uint64_t>(buffers_.values, 2 * row));
+}
+
+Interval ColumnView::GetInterval(size_t row) const {
+  Require(type_.id == TypeId::kInterval, "GetInterval on a column of another type");
+  return Load<Interval>(buffers_.values, BufferRow(*this, row));
+}
+
+Uuid ColumnView::GetUuid(size_t row) const {
+  Require(type_.id == TypeId::kUuid, "GetUuid on a column of another type");
+  return Load<Uuid>(buffers_.values, BufferRow(*this, row));
 }
 
 std::string_view ColumnView::GetText(size_t row) const {

@@ -198,6 +198,12 @@ Type TypeOf(const v1::Field& field) {
   return type;
 }
 
+Field FieldOf(const v1::Field& field) {
+  return {field.name(),
+          TypeOf(field),
+          {{field.labels().begin(), field.labels().end()}, field.enum_name()}};
+}
+
 Table TableOf(const v1::Table& message) {
   Table table = {.name = message.name(),
                  .row_count = message.row_count(),
@@ -210,7 +216,7 @@ Table TableOf(const v1::Table& message) {
   for (const auto& entry : message.metadata()) table.metadata.emplace(entry.first, entry.second);
   table.put_time += std::chrono::microseconds(message.put_time_microseconds());
   for (const v1::Field& field : message.schema()) {
-    table.schema.push_back({field.name(), TypeOf(field)});
+    table.schema.push_back(FieldOf(field));
   }
   return table;
 }
@@ -292,7 +298,7 @@ absl::StatusOr<Description> DecodeDescription(std::string_view reply) {
     description.parameters.push_back(TypeOf(field));
   }
   for (const v1::Field& field : message.results()) {
-    description.results.push_back({field.name(), TypeOf(field)});
+    description.results.push_back(FieldOf(field));
   }
   return description;
 }

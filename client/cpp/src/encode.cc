@@ -54,9 +54,18 @@ void WriteNameAndType(WireWriter& writer, std::string_view name, Type type) {
   writer.Number(v1::Field::kScaleFieldNumber, type.scale);
 }
 
+// Like WriteNameAndType(), it serves both messages.
+void WriteEnumType(WireWriter& writer, const EnumType& type) {
+  for (const std::string& label : type.labels) writer.Bytes(v1::Field::kLabelsFieldNumber, label);
+  if (!type.name.empty()) writer.Bytes(v1::Field::kEnumNameFieldNumber, type.name);
+}
+
 void WriteSchema(WireWriter& writer, int field, absl::Span<const Field> schema) {
   for (const Field& column : schema) {
-    writer.Delimited(field, [&] { WriteNameAndType(writer, column.name, column.type); });
+    writer.Delimited(field, [&] {
+      WriteNameAndType(writer, column.name, column.type);
+      WriteEnumType(writer, column.enum_type);
+    });
   }
 }
 
@@ -112,6 +121,7 @@ void WriteValues(WireWriter& writer, const ColumnView& column) {
 void WriteColumn(WireWriter& writer, int field, const ColumnView& column) {
   writer.Delimited(field, [&] {
     WriteNameAndType(writer, column.name(), column.type());
+    if (column.enum_type() != nullptr) WriteEnumType(writer, *column.enum_type());
     WriteValues(writer, column);
     if (column.buffers().validity == nullptr) return;
     WriteBits(writer, v1::Column::kValidityFieldNumber, column.buffers().validity, column);
@@ -224,7 +234,7 @@ size_t EncodedSizeBound(const ColumnView& column) {
   const ColumnView::Buffers& buffers = column.buffers();
   const size_t rows = column.row_count();
   size_t bytes = kOverheadBytes + column.name().size();
-  if (buffers.validity != nullptr) bytes += BytesForBits(rows);
+  if (column.enum_type() != nullptr) bytes += EncodedBytes(*column.enum_type());
   if (column.type().id == TypeId::kBool) return bytes + BytesForBits(rows);
   if (column.type().id == TypeId::kText) bytes += (rows + 1) * sizeof(int32_t);
   if (!IsDictionary(column)) return bytes + ContiguousBytes(column).size();
@@ -361,6 +371,13 @@ void EncodeSignature(const Signature& signature, std::string& out) {
     writer.Delimited(v1::DescribeRequest::kParametersFieldNumber,
                      [&] { WriteNameAndType(writer, "", type); });
   }
+}
+
+size_t EncodedBytes(const EnumType& type) {
+  constexpr size_t kFieldHeaderBytes = 5;
+  size_t bytes = type.name.empty() ? 0 : kFieldHeaderBytes + type.name.size();
+  for (const std::string& label : type.labels) bytes += kFieldHeaderBytes + label.size();
+  return bytes;
 }
 
 }  // namespace gpuagg::internal

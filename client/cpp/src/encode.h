@@ -60,4 +60,7 @@ absl::Status ValidateStrings(std::string_view sql, absl::Span<const Field> schem
 absl::Status ValidateTableName(std::string_view table);
 absl::Status ValidatePut(const PutRequest& request);
 
+// The most that an enum's name and labels add to a message.
+size_t EncodedBytes(const EnumType& type);
+
 }  // namespace gpuagg::internal

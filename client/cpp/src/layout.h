@@ -28,7 +28,11 @@ constexpr size_t WidthOf(Type type) {
     case TypeId::kFloat8:
     case TypeId::kTimestamp:
     case TypeId::kTimestampTz:
+    case TypeId::kTime:
       return 8;
+    case TypeId::kInterval:
+    case TypeId::kUuid:
+      return 16;
     case TypeId::kNumeric:
       return type.precision > Type::kMaxInputPrecision ? 16 : 8;
     default:
@@ -41,7 +45,8 @@ constexpr size_t BytesForBits(size_t bits) { return bits / 8 + (bits % 8 != 0 ? 
 template <typename T>
 T Load(const void* values, size_t index) {
   T value;
-  std::memcpy(&value, static_cast<const char*>(values) + index * sizeof(T), sizeof(T));
+  std::memcpy(static_cast<void*>(&value), static_cast<const char*>(values) + index * sizeof(T),
+              sizeof(T));
   return value;
 }
 

@@ -59,7 +59,9 @@ Prepared::Prepared(const Signature& signature, std::chrono::milliseconds timeout
       parameter_types(signature.parameters.begin(), signature.parameters.end()),
       timeout(timeout),
       overhead_bytes(kOverheadBytes * (1 + schema.size() + parameter_types.size()) + sql.size()) {
-  for (const Field& field : schema) overhead_bytes += field.name.size();
+  for (const Field& field : schema) {
+    overhead_bytes += field.name.size() + EncodedBytes(field.enum_type);
+  }
 }
 
 absl::StatusOr<size_t> Prepared::Measure(const Call& call) const {
@@ -119,6 +121,8 @@ size_t PackedCalls::MeasureCalls() const {
 
 void PackedCalls::Encode(uint64_t id, std::string& out) {
   views_.assign(columns_.begin(), columns_.end());
+  for (size_t i = 0; i < views_.size(); ++i)
+    views_[i] = views_[i].WithEnum(&prepared_.schema[i].enum_type);
   views_.insert(views_.end(), parameters_.begin(), parameters_.end());
   const absl::Span<const ColumnView> views = views_;
   EncodeStreamedRequest({.sql = prepared_.sql,

@@ -48,6 +48,10 @@ constexpr Spelling kSpellings[] = {
     {"text", TypeId::kText},
     {"varchar", TypeId::kText},
     {"character varying", TypeId::kText},
+    {"time", TypeId::kTime},
+    {"time without time zone", TypeId::kTime},
+    {"interval", TypeId::kInterval},
+    {"uuid", TypeId::kUuid},
 };
 
 absl::StatusOr<Type> ParseNumeric(absl::string_view arguments) {
@@ -90,6 +94,12 @@ std::string TypeName(Type type) {
   return "unknown";
 }
 
+std::string TypeNameOf(const Field& field) {
+  const std::vector<std::string>& labels = field.enum_type.labels;
+  return labels.empty() ? TypeName(field.type)
+                        : absl::StrCat("enum(", absl::StrJoin(labels, ","), ")");
+}
+
 absl::StatusOr<Type> ParseType(std::string_view name) {
   const std::string lower = absl::AsciiStrToLower(std::string(name));
   std::string rest = lower;
@@ -110,7 +120,7 @@ absl::StatusOr<Type> ParseType(std::string_view name) {
   return absl::InvalidArgumentError(
       absl::StrCat("unknown type \"", std::string(name),
                    "\"; the types are bool, int2, int4, int8, float4, float8, numeric(p,s), date, "
-                   "timestamp, timestamptz and text"));
+                   "timestamp, timestamptz, time, interval, uuid and text"));
 }
 
 }  // namespace gpuagg

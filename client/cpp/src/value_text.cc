@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "absl/time/civil_time.h"
@@ -50,23 +51,52 @@ std::string DateText(int64_t days) {
   return WithDate(absl::CivilDay(1970, 1, 1) + days, "");
 }
 
+std::string ClockText(uint64_t microseconds) {
+  const uint64_t seconds = microseconds / kMicrosecondsPerSecond;
+  std::string text =
+      absl::StrFormat("%02d:%02d:%02d", seconds / 3600, seconds / 60 % 60, seconds % 60);
+  if (microseconds % kMicrosecondsPerSecond != 0) {
+    absl::StrAppendFormat(&text, ".%06d", microseconds % kMicrosecondsPerSecond);
+    text.erase(text.find_last_not_of('0') + 1);
+  }
+  return text;
+}
+
+std::string IntervalText(Interval interval) {
+  std::string text;
+  bool follows_negative = false;
+  // Writes what comes before a count, and returns its magnitude.
+  const auto start = [&](int64_t count) {
+    if (!text.empty()) text += ' ';
+    text += count < 0 ? "-" : follows_negative ? "+" : "";
+    follows_negative = count < 0;
+    return count < 0 ? -static_cast<uint64_t>(count) : count;
+  };
+  const std::pair<int, const char*> counts[] = {
+      {interval.months / 12, "year"}, {interval.months % 12, "mon"}, {interval.days, "day"}};
+  for (const auto& [count, unit] : counts) {
+    if (count == 0) continue;
+    const uint64_t magnitude = start(count);
+    absl::StrAppendFormat(&text, "%d %s%s", magnitude, unit, count == 1 ? "" : "s");
+  }
+  if (text.empty() || interval.microseconds != 0) text += ClockText(start(interval.microseconds));
+  return text;
+}
+
+std::string UuidText(const Uuid& uuid) {
+  std::string text;
+  for (const uint8_t byte : uuid) absl::StrAppendFormat(&text, "%02x", byte);
+  for (const size_t place : {8, 13, 18, 23}) text.insert(place, 1, '-');
+  return text;
+}
+
 std::string TimestampText(int64_t microseconds, const char* zone) {
   if (microseconds == std::numeric_limits<int64_t>::min()) return "-infinity";
   if (microseconds == std::numeric_limits<int64_t>::max()) return "infinity";
-  int64_t seconds = microseconds / kMicrosecondsPerSecond;
-  int64_t fraction = microseconds % kMicrosecondsPerSecond;
-  if (fraction < 0) {
-    fraction += kMicrosecondsPerSecond;
-    --seconds;
-  }
-  const absl::CivilSecond civil = absl::CivilSecond(1970, 1, 1) + seconds;
-  std::string time =
-      absl::StrFormat(" %02d:%02d:%02d", civil.hour(), civil.minute(), civil.second());
-  if (fraction != 0) {
-    absl::StrAppendFormat(&time, ".%06d", fraction);
-    time.erase(time.find_last_not_of('0') + 1);
-  }
-  return WithDate(absl::CivilDay(civil), time + zone);
+  constexpr int64_t kDay = 86'400 * kMicrosecondsPerSecond;
+  const int64_t rest = microseconds % kDay;
+  return WithDate(absl::CivilDay(1970, 1, 1) + microseconds / kDay - (rest < 0 ? 1 : 0),
+                  " " + ClockText(rest < 0 ? rest + kDay : rest) + zone);
 }
 
 }  // namespace
@@ -92,6 +122,12 @@ std::string ColumnView::ToString(size_t row) const {
       return TimestampText(GetInt(row), "");
     case TypeId::kTimestampTz:
       return TimestampText(GetInt(row), "+00");
+    case TypeId::kTime:
+      return ClockText(GetInt(row));
+    case TypeId::kInterval:
+      return IntervalText(GetInterval(row));
+    case TypeId::kUuid:
+      return UuidText(GetUuid(row));
     case TypeId::kText:
       break;
   }

@@ -6,6 +6,8 @@
 
 #include "server/base/integers.h"
 #include "server/base/status.h"
+#include "server/data/enum_type.h"
+#include "server/engine/wire_layout.h"
 #include "server/scalar/value_text.h"
 
 namespace gpuagg::engine {
@@ -61,6 +63,7 @@ void WriteBuffers(const Column& column, size_t first, size_t count, bool aligns,
   } else if (!column.type.is_text()) {
     const size_t width = ValueBytes(column.type);
     write(v1::Column::kValuesFieldNumber, values.substr(first * width, count * width));
+    ToWireLayout(column.type, {out.data() + out.size() - count * width, count * width});
   } else {
     const auto offset = [&](size_t row) { return ElementAt<int32_t>(column.offsets, first + row); };
     const int32_t start = offset(0);
@@ -77,6 +80,14 @@ void WriteBuffers(const Column& column, size_t first, size_t count, bool aligns,
   if (column.validity.empty()) return;
   write(v1::Column::kValidityFieldNumber,
         std::string_view(column.validity).substr(first / 8, BitmapBytes(count)));
+}
+
+void WriteEnumType(const EnumType& type, WireWriter& writer) {
+  const auto write = [&](int field, absl::string_view text) {
+    writer.Delimited(field, [&] { writer.out().append(text.data(), text.size()); });
+  };
+  write(v1::Column::kEnumNameFieldNumber, type.name());
+  for (const absl::string_view label : type.labels()) write(v1::Column::kLabelsFieldNumber, label);
 }
 
 void WriteExecution(const Execution& execution, WireWriter& writer) {
@@ -103,7 +114,12 @@ size_t ReplyParts::BytesOf(size_t count) const {
   size_t bytes = kBytesPerMessage + (answer_.call_indexes.empty() ? 0 : count * sizeof(uint32_t));
   for (size_t i = 0; i < count && answer_.columns.empty(); ++i)
     bytes += answer_.partial_states[next_ + i].size();
-  for (const Column& column : answer_.columns) {
+  for (size_t i = 0; i < answer_.columns.size(); ++i) {
+    const Column& column = answer_.columns[i];
+    if (const EnumType* type = plan_.result_schema[i].enum_type.get()) {
+      bytes += type->bytes() +
+               count * std::ranges::max(type->labels(), {}, &absl::string_view::size).size();
+    }
     const size_t width = std::max<size_t>(ValueBytes(column.type), sizeof(int32_t));
     bytes += kBytesPerMessage + count * (as_lists_ ? kBytesPerListElement : width);
     if (column.type.is_text()) {
@@ -169,15 +185,21 @@ void ReplyParts::WriteItems(size_t count, WireWriter& writer) const {
   writer.Delimited(Reply::kResultFieldNumber, [&] {
     writer.Number(v1::Batch::kRowCountFieldNumber, count);
     for (size_t i = 0; i < answer_.columns.size(); ++i) {
-      const Column& column = answer_.columns[i];
+      const EnumType* enum_type = plan_.result_schema[i].enum_type.get();
+      Column labels;
+      if (enum_type != nullptr)
+        labels = LabelsOfRanks(answer_.columns[i].view(), next_, count, *enum_type);
+      const Column& column = enum_type != nullptr ? labels : answer_.columns[i];
+      const size_t first = enum_type != nullptr ? 0 : next_;
       writer.Delimited(v1::Batch::kColumnsFieldNumber, [&] {
+        if (enum_type != nullptr) WriteEnumType(*enum_type, writer);
         writer.Bytes(v1::Column::kNameFieldNumber, plan_.result_schema[i].name);
         writer.Number(v1::Column::kTypeFieldNumber, static_cast<uint64_t>(column.type.id));
         writer.Number(v1::Column::kPrecisionFieldNumber, column.type.precision);
         writer.Number(v1::Column::kScaleFieldNumber, column.type.scale);
-        if (!as_lists_) return WriteBuffers(column, next_, count, is_streamed_, writer);
+        if (!as_lists_) return WriteBuffers(column, first, count, is_streamed_, writer);
         writer.Bytes(v1::Column::kListFieldNumber,
-                     ListOf(column.view(), next_, count).SerializeAsString());
+                     ListOf(column.view(), first, count).SerializeAsString());
       });
     }
   });

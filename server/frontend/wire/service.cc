@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/data/enum_type.h"
+#include "server/engine/wire_layout.h"
 #include "server/frontend/wire/parse_message.h"
 #include "server/frontend/wire/sinks.h"
 #include "server/storage/sorted_runs.h"
@@ -13,9 +15,14 @@ namespace {
 
 void EncodeField(const Field& field, v1::Field& encoded) {
   encoded.set_name(field.name);
-  encoded.set_type(static_cast<v1::Type>(field.type.id));
+  encoded.set_type(static_cast<v1::Type>(WireTypeOf(field).id));
   encoded.set_precision(field.type.precision);
   encoded.set_scale(field.type.scale);
+  if (field.enum_type == nullptr) return;
+  encoded.set_enum_name(std::string(field.enum_type->name()));
+  for (const absl::string_view label : field.enum_type->labels()) {
+    encoded.add_labels(std::string(label));
+  }
 }
 
 void EncodeTable(const table::Version& version, v1::Table& table) {

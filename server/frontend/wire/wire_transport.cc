@@ -4,6 +4,7 @@
 
 #include "gpuagg/v1/aggregator.pb.h"
 #include "proto/wire.h"
+#include "server/data/enum_type.h"
 #include "server/engine/request_columns.h"
 #include "server/frontend/wire/parse_message.h"
 
@@ -186,6 +187,16 @@ class MessageReader {
         case BytesTag(v1::Column::kListFieldNumber):
           ReadList(reader.message(), column.list);
           break;
+        case BytesTag(v1::Column::kLabelsFieldNumber):
+          if (Allows("labels of an enum", column.labels.size() + 1, EnumType::kMaxLabels) &&
+              Allows("labels in a message", ++labels_,
+                     MaxParsedBytes(limits_) / kBytesPerParsedString)) {
+            column.labels.push_back(StringOf(reader));
+          }
+          break;
+        case BytesTag(v1::Column::kEnumNameFieldNumber):
+          column.enum_name = StringOf(reader);
+          break;
         default:
           break;
       }
@@ -196,6 +207,7 @@ class MessageReader {
   bool ok_ = true;
   absl::Status refusal_;  // set if a limit ended the reading
   size_t list_bytes_ = 0;
+  size_t labels_ = 0;
 };
 
 absl::StatusOr<table::PutHeader> DecodePutHeader(absl::string_view bytes, const Limits& limits) {
@@ -208,6 +220,8 @@ absl::StatusOr<table::PutHeader> DecodePutHeader(absl::string_view bytes, const 
   RequestColumns fields;
   for (const v1::Field& field : wire.schema()) {
     fields.push_back({field.name(), field.type(), field.precision(), field.scale()});
+    fields.back().labels.assign(field.labels().begin(), field.labels().end());
+    fields.back().enum_name = field.enum_name();
   }
   RETURN_IF_ERROR(ReadSchema(fields, limits, header.schema));
   header.id = wire.put_id();

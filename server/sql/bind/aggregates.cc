@@ -61,7 +61,7 @@ Recipe Avg(Builder& b, AggregateCall& call) {
 template <StateKind kExtreme>
 Recipe MinOrMax(Builder& b, AggregateCall& call) {
   ASSIGN_OR_RETURN(const Term* x, ResolveUnknown(b, call.args[0]));
-  if (x->sql() == SqlType::kBool) return call.NoSuchFunction();
+  if (x->sql() == SqlType::kBool || x->sql() == SqlType::kUuid) return call.NoSuchFunction();
   x = b.FitRow(x);
   return FromOneState(kState, x->type, kExtreme, x, call.filter);
 }
@@ -94,7 +94,10 @@ enum Moment : uint8_t { kX, kY, kXY, kXX, kYY };
 
 template <AggregateKind kKind, Moment... kMoments>
 Recipe Statistic(Builder& b, AggregateCall& call) {
-  if (!call.args[0]->type.data.is_exact_number() || !call.args[1]->type.data.is_exact_number()) {
+  const auto is_exact = [](const Term* arg) {
+    return IsNumber(arg->sql()) && arg->type.data.is_exact_number();
+  };
+  if (!std::ranges::all_of(call.args, is_exact)) {
     RETURN_IF_ERROR(call.CoerceTo(b, {SqlType::kFloat8, SqlType::kFloat8}));
   }
   const Term* y = UncastInteger(b, call.args[0]);

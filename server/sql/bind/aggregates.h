@@ -27,6 +27,7 @@ struct AggregateRecipe {
   const Term* fraction = nullptr;
   bool descending = false;
   std::optional<StateRecipe> scale;  // see Aggregate::scale_state
+  Aggregate::Neighbor neighbor = Aggregate::Neighbor::kNeither;
 };
 
 // An ordered-set aggregate's last argument is its WITHIN GROUP expression.

@@ -82,6 +82,7 @@ const Term* Aggregation::AddLeaf(AggregateRecipe recipe, int at) {
   Signature signature = {
       static_cast<int>(recipe.kind), static_cast<int>(type.sql), IdOf(recipe.value),
       IdOf(recipe.filter),           IdOf(recipe.fraction),      recipe.descending};
+  signature.push_back(static_cast<int>(recipe.neighbor));
   for (const StateRecipe& state : recipe.states) {
     std::ranges::copy(SignatureOf(state), std::back_inserter(signature));
   }
@@ -141,6 +142,7 @@ absl::Status Aggregation::AddAggregatesOf(Expr& expr, Plan& plan) {
 absl::StatusOr<Aggregate> Aggregation::Lower(const AggregateRecipe& recipe, Plan& plan) {
   Aggregate aggregate{
       .kind = recipe.kind, .type = recipe.type.data, .descending = recipe.descending};
+  aggregate.neighbor = recipe.neighbor;
   for (const StateRecipe& state : recipe.states) {
     ASSIGN_OR_RETURN(aggregate.states.emplace_back(), StateFor(state, plan.first_stage()));
   }

@@ -127,12 +127,15 @@ absl::StatusOr<const Term*> NumberArithmetic(Builder& b, const OperatorInfo& inf
   return NumericArithmetic(b, op, operands, at);
 }
 
-const Term* AddInterval(Builder& b, const Term* time, const Term* term, int sign, int at) {
+absl::StatusOr<const Term*> AddInterval(Builder& b, const Term* time, const Term* term, int sign,
+                                        int at) {
   const size_t cost = time->cost + kCallCost;
   if (time->sql() == SqlType::kDate) time = Cast(b, time, SqlType::kTimestamp);
   const Type type = time->type;
-  if (term->is_null()) return b.Apply(Op::kAddMicros, type, {time, b.Null(SqlType::kInt8, at)}, at);
-  const Interval interval = IntervalOf(term);
+  if (term->varies) return MoveTimestamp(b, sign > 0 ? Op::kAdd : Op::kSubtract, time, term);
+  ASSIGN_OR_RETURN(const std::optional<Interval> known, IntervalNow(b, term, "an interval"));
+  if (!known) return b.Apply(Op::kAddMicros, type, {time, b.Null(SqlType::kInt8, at)}, at);
+  const Interval interval = *known;
   // In UTC every day has 24 hours, so days can be added as microseconds.
   const Int128 micros = sign * (Int128{interval.days} * kMicrosPerDay + interval.micros);
   if (micros != static_cast<int64_t>(micros)) {
@@ -164,6 +167,7 @@ absl::StatusOr<const Term*> TimeArithmetic(Builder& b, const OperatorInfo& info,
   }
   if (!IsDateOrTime(time->sql())) return NoSuchOperator(info.name, given, at);
 
+  if (other->sql() == SqlType::kTime) other = Cast(b, other, SqlType::kInterval);
   if (other->sql() == SqlType::kInterval) return AddInterval(b, time, other, adds ? 1 : -1, at);
   const bool is_date = time->sql() == SqlType::kDate;
   if (is_date && CastsImplicitly(other->sql(), SqlType::kInt4)) {
@@ -177,27 +181,45 @@ absl::StatusOr<const Term*> TimeArithmetic(Builder& b, const OperatorInfo& info,
   if (is_date && other->sql() == SqlType::kDate) {
     return b.Apply(Op::kDaysBetween, SqlType::kInt4, {time, other}, at);
   }
-  return Unsupported(at, "subtracting timestamps, which gives an interval,");
+  const SqlType common = std::max(time->sql(), other->sql());
+  return IntervalOfSpan(b, b.Apply(Op::kMicrosBetween, SqlType::kInt8,
+                                   {Cast(b, time, common), Cast(b, other, common)}, at));
 }
 
-// REQUIRES: one side is an interval, and neither is a date or a time.
+bool IsIntervalOrTime(SqlType type) { return type == SqlType::kInterval || type == SqlType::kTime; }
+
+// REQUIRES: one side is an interval or a time of day, and neither is a date or a timestamp.
 absl::StatusOr<const Term*> IntervalArithmetic(Builder& b, const OperatorInfo& info, Operands given,
                                                int at) {
   auto [interval, other] = given;
-  if (info.op == Op::kMultiply && interval->sql() != SqlType::kInterval) std::swap(interval, other);
+  if (info.op == Op::kMultiply && !IsIntervalOrTime(interval->sql())) std::swap(interval, other);
   if ((info.op == Op::kMultiply || info.op == Op::kDivide) && IsNumberOrUnknown(other->sql())) {
-    if (interval->sql() != SqlType::kInterval) return NoSuchOperator(info.name, given, at);
-    ASSIGN_OR_RETURN(other, Coerce(b, other, SqlType::kFloat8));
-    return ScaleInterval(b, interval, info.op, other, at);
+    if (!IsIntervalOrTime(interval->sql())) return NoSuchOperator(info.name, given, at);
+    if (!IsInteger(other->sql())) {
+      ASSIGN_OR_RETURN(other, Coerce(b, other, SqlType::kFloat8));
+    }
+    return ScaleInterval(b, PartsOf(b, Cast(b, interval, SqlType::kInterval)), info.op, other);
   }
   if ((info.op != Op::kAdd && info.op != Op::kSubtract) ||
       !CastsImplicitly(interval->sql(), SqlType::kInterval) ||
       !CastsImplicitly(other->sql(), SqlType::kInterval)) {
     return NoSuchOperator(info.name, given, at);
   }
-  ASSIGN_OR_RETURN(interval, Coerce(b, interval, SqlType::kInterval));
+  if (info.op == Op::kAdd && other->sql() == SqlType::kTime) std::swap(interval, other);
+  if (info.op == Op::kAdd && other->sql() == SqlType::kTime) return Ambiguous(info.name, given, at);
+  if (info.op == Op::kSubtract) {
+    // An unknown side has the other's type.
+    if (interval->sql() == SqlType::kUnknown) {
+      ASSIGN_OR_RETURN(interval, Coerce(b, interval, other->type));
+    } else if (other->sql() == SqlType::kUnknown) {
+      ASSIGN_OR_RETURN(other, Coerce(b, other, interval->type));
+    }
+  }
+  const bool moves_time = interval->sql() == SqlType::kTime && other->sql() != SqlType::kTime;
   ASSIGN_OR_RETURN(other, Coerce(b, other, SqlType::kInterval));
-  return AddIntervals(b, interval, other, info.op == Op::kAdd ? 1 : -1, at);
+  if (moves_time) return MoveTime(b, info.op, interval, other);
+  ASSIGN_OR_RETURN(interval, Coerce(b, interval, SqlType::kInterval));
+  return AddIntervals(b, info.op, interval, other);
 }
 
 }  // namespace
@@ -209,7 +231,7 @@ absl::StatusOr<const Term*> Arithmetic(Builder& b, absl::string_view name, Opera
   const SqlType left = operands.left->sql();
   const SqlType right = operands.right->sql();
   if (IsDateOrTime(left) || IsDateOrTime(right)) return TimeArithmetic(b, *info, operands, at);
-  if (left == SqlType::kInterval || right == SqlType::kInterval) {
+  if (IsIntervalOrTime(left) || IsIntervalOrTime(right)) {
     return IntervalArithmetic(b, *info, operands, at);
   }
   if (!IsNumberOrUnknown(left) || !IsNumberOrUnknown(right)) {
@@ -226,8 +248,8 @@ absl::StatusOr<const Term*> PrefixOperator(Builder& b, absl::string_view name, c
     if (name == "+") return Coerce(b, operand, SqlType::kFloat8);
     return Invalid(sql_state::kAmbiguousFunction, at, "operator is not unique: - unknown");
   }
-  if (type == SqlType::kInterval && name == "-") {
-    return ScaleInterval(b, operand, Op::kMultiply, b.Constant(SqlType::kFloat8, -1.0, at), at);
+  if (IsIntervalOrTime(type) && name == "-") {
+    return NegateInterval(b, Cast(b, operand, SqlType::kInterval));
   }
   if (!IsNumber(type)) {
     return Invalid(sql_state::kUndefinedFunction, at, "operator does not exist: ", name, " ",

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/sql/bind/functions.h"
+#include "server/sql/bind/interval_functions.h"
 #include "server/sql/bind/logic.h"
 #include "server/sql/bind/operators.h"
 #include "server/sql/parse/errors.h"
@@ -58,7 +59,7 @@ Binder::Result Binder::BindOverGroups(const Node& node, const Replacer& replacer
 }
 
 const Term* Binder::Column(int index, int at) {
-  return b_.Leaf(Op::kColumn, scope_.columns()[index].type, index, at);
+  return b_.Leaf(Op::kColumn, Type(scope_.columns()[index]), index, at);
 }
 
 absl::Status Binder::NotGrouped(const Term* column) const {
@@ -68,19 +69,13 @@ absl::Status Binder::NotGrouped(const Term* column) const {
 }
 
 Binder::Result Binder::Bind(const Node& node) {
-  ASSIGN_OR_RETURN(const Term* term, BindMaybeInterval(node));
-  if (term->sql() != SqlType::kInterval) return term;
-  return Unsupported(term->at, "an interval that is not added to a date or a timestamp");
-}
-
-Binder::Result Binder::BindMaybeInterval(const Node& node) {
   // A tracked operand reads no column, and an equal constant from GROUP BY would lack its formula.
   if (const auto found = over_rows_.find(&node);
       replacer_ != nullptr && !in_tracked_operand_ && found != over_rows_.end()) {
     const Term* over_rows = found->second;
     if (const Term* replacement = (*replacer_)(over_rows)) return replacement;
     if (node.node_case == PG_QUERY__NODE__NODE_COLUMN_REF) return NotGrouped(over_rows);
-    if (node.node_case == PG_QUERY__NODE__NODE_FUNC_CALL && over_rows->op == Op::kAggregate &&
+    if (node.node_case == PG_QUERY__NODE__NODE_FUNC_CALL &&
         IsAggregate(NameOf(Nodes(node.func_call->funcname, node.func_call->n_funcname)))) {
       return over_rows;
     }
@@ -111,9 +106,9 @@ bool Binder::IsTracked(const Node& node) {
   return true;
 }
 
-Binder::Result Binder::BindCompared(const Node& node, bool may_be_interval) {
+Binder::Result Binder::BindCompared(const Node& node) {
   const bool was_tracked = std::exchange(in_tracked_operand_, IsTracked(node));
-  Result term = may_be_interval ? BindMaybeInterval(node) : Bind(node);
+  Result term = Bind(node);
   in_tracked_operand_ = was_tracked;
   return term;
 }
@@ -199,8 +194,8 @@ Binder::Result Binder::BindParameter(const PgQuery__ParamRef& parameter) {
 Binder::Result Binder::BindCast(const PgQuery__TypeCast& cast) {
   const PgQuery__TypeName& name = *cast.type_name;
   if (name.n_array_bounds > 0) return Unsupported(name.location, "an array outside ANY or ALL");
-  ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(name));
-  ASSIGN_OR_RETURN(const Term* term, BindMaybeInterval(*cast.arg));
+  ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(name, scope_.columns()));
+  ASSIGN_OR_RETURN(const Term* term, Bind(*cast.arg));
   return ExplicitCast(b_, term, type, at_);
 }
 
@@ -284,6 +279,8 @@ Binder::Result Binder::BindAggregate(const PgQuery__FuncCall& call, std::string 
     in_condition_ = was_in_condition;
     clause_without_aggregates_ = {};
   }
+  ASSIGN_OR_RETURN(const Term* of_intervals, BindIntervalAggregate(b_, aggregation_, bound));
+  if (of_intervals != nullptr) return of_intervals;
   ASSIGN_OR_RETURN(AggregateRecipe recipe, RecipeFor(b_, std::move(bound)));
   return aggregation_.Add(std::move(recipe), at, /*origin=*/at);
 }

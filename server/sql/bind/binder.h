@@ -44,17 +44,16 @@ class Binder {
   // The elements of the array in ANY or ALL. They have one type, which is `type` if it is known.
   struct Array {
     Terms elements;
-    SqlType type = SqlType::kUnknown;
+    Type type = SqlType::kUnknown;
     bool is_null = false;
     bool awaits_value = false;  // a structural parameter that has none yet
   };
 
   // binder.cc
   Result Bind(const Node& node);
-  Result BindMaybeInterval(const Node& node);
   // Whether an operand of a comparison gets formulas, so that it can be lifted.
   bool IsTracked(const Node& node);
-  Result BindCompared(const Node& node, bool may_be_interval = false);
+  Result BindCompared(const Node& node);
   absl::StatusOr<Terms> BindAllCompared(Nodes nodes);
   Result BindByKind(const Node& node);
   Result BindBool(const Node& node, absl::string_view construct);

@@ -114,7 +114,7 @@ Binder::Result Binder::BindOperator(const PgQuery__AExpr& expression) {
   switch (expression.kind) {
     case PG_QUERY__A__EXPR__KIND__AEXPR_OP: {
       const auto bind = [&, compares = ComparisonNamed(name) || IsLike(name)](const Node& node) {
-        return compares ? BindCompared(node, /*may_be_interval=*/true) : BindMaybeInterval(node);
+        return compares ? BindCompared(node) : Bind(node);
       };
       const Term* left = nullptr;
       if (expression.lexpr != nullptr) {
@@ -202,7 +202,7 @@ Binder::Result Binder::BindQuantified(const PgQuery__AExpr& expression, absl::st
   // Without the array's value the plan is only described, so any test of the left side will do.
   if (array.awaits_value) return IsNullTerm(b_, left, at);
   if (array.is_null) array.elements = {resolved.right};
-  RETURN_IF_ERROR(CoerceAll(b_, array.elements, resolved.right->sql()));
+  RETURN_IF_ERROR(CoerceAll(b_, array.elements, resolved.right->type));
   if (name == (is_any ? "=" : "<>")) {
     return NotIf(b_, !is_any, EqualsAny(b_, left, array.elements, at), at);
   }
@@ -216,13 +216,13 @@ absl::StatusOr<Binder::Array> Binder::BindArray(const Node& node, bool is_cast) 
   Array array;
   if (node.node_case == PG_QUERY__NODE__NODE_TYPE_CAST &&
       node.type_cast->type_name->n_array_bounds > 0) {
-    ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(*node.type_cast->type_name));
-    if (type.sql == SqlType::kInterval) return Unsupported(LocationOf(node), "an interval array");
+    ASSIGN_OR_RETURN(const NamedType type,
+                     ReadTypeName(*node.type_cast->type_name, scope_.columns()));
     ASSIGN_OR_RETURN(array, BindArray(*node.type_cast->arg, true));
     for (const Term*& element : array.elements) {
       ASSIGN_OR_RETURN(element, ExplicitCast(b_, element, type, LocationOf(node)));
     }
-    array.type = type.sql;
+    array.type = type.type();
     RETURN_IF_ERROR(b_.Spend(array.elements.size(), LocationOf(node)));
     return array;
   }
@@ -236,6 +236,7 @@ absl::StatusOr<Binder::Array> Binder::BindArray(const Node& node, bool is_cast) 
     }
     ASSIGN_OR_RETURN(array.type, CommonType(array.elements, "ARRAY"));
     RETURN_IF_ERROR(CoerceAll(b_, array.elements, array.type));
+    if (array.type.sql == SqlType::kEnum) array.type = array.elements[0]->type;
     return array;
   }
 

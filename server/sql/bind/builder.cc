@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/data/enum_type.h"
 #include "server/scalar/evaluate.h"
 #include "server/scalar/functions.h"
 #include "server/scalar/number_functions.h"
@@ -31,7 +32,8 @@ bool CastMayRaise(DataType from, DataType to) {
   if (from.is_exact_number() && to.is_numeric()) {
     return to.scale < from.scale || WholeDigits(to) < WholeDigits(from);
   }
-  return from.id != TypeId::kTimestamp && from.id != TypeId::kTimestampTz;
+  return from.id != TypeId::kTimestamp && from.id != TypeId::kTimestampTz &&
+         from.id != TypeId::kTime;
 }
 
 bool OperatorMayRaise(const Term& term) {
@@ -89,6 +91,17 @@ void NoteCastOfText(Term& term) {
   if (arg.type.data.is_text() == term.type.data.is_text()) return;
   term.needs_host = true;
   if (term.type.data.is_text()) term.text_column = Term::kOtherColumns - 1 - arg.id;
+}
+
+// Gives a cast between text and an enum the labels that it needs.
+void AttachLabels(Term& cast) {
+  const Type& from = cast.args[0]->type;
+  const EnumType* type = from.data.is_text()        ? cast.type.enum_type
+                         : cast.type.data.is_text() ? from.enum_type
+                                                    : nullptr;
+  if (type == nullptr) return;
+  cast.value = type->packed();
+  cast.size += type->packed().size() / kTextBytesPerNode;
 }
 
 template <typename T>
@@ -170,6 +183,7 @@ const Term* Builder::Apply(Op op, Type type, Terms args, int at, int index) {
   }
   Term term{.op = op, .type = type, .args = std::move(args), .index = index, .at = at};
   InheritFromArguments(term);
+  if (op == Op::kCast) AttachLabels(term);
   if (term.failure.ok()) {
     if (FunctionOf(op).is_strict && std::ranges::any_of(term.args, &Term::is_null))
       return Null(type, term.at);
@@ -227,7 +241,7 @@ std::optional<Expr> Builder::FormulaOf(const Term& term) {
       std::ranges::none_of(term.args, has_formula)) {
     return std::nullopt;
   }
-  Expr formula{.op = term.op, .type = term.type.data, .index = term.index};
+  Expr formula{.op = term.op, .type = term.type.data, .index = term.index, .value = term.value};
   for (const Term* arg : term.args) {
     formula.args.push_back(has_formula(arg) ? *arg->formula : Expand(*arg));
     if (formula.args.back().type != arg->type.data) return std::nullopt;
@@ -238,7 +252,7 @@ std::optional<Expr> Builder::FormulaOf(const Term& term) {
 }
 
 const Term* Builder::FitRow(const Term* term) {
-  if (!is_version_1_ || !term->type.data.is_wide()) return term;
+  if (!is_version_1_ || !term->type.data.is_wide() || term->sql() != SqlType::kNumeric) return term;
   return Apply(Op::kCast, DataType::Numeric(kMaxNarrowDigits, term->type.data.scale), {term},
                term->at);
 }

@@ -55,16 +55,27 @@ const Term* ToPlainNumeric(Builder& b, const Term* term) {
   return marked;
 }
 
-absl::StatusOr<const Term*> CoerceParameter(Builder& b, const Term* term, SqlType to) {
+absl::StatusOr<const Term*> CoerceParameter(Builder& b, const Term* term, Type to) {
   const SqlType known = b.parameters().Use(term->index).sql;
   if (known == SqlType::kUnknown) {
     b.parameters().Infer(term->index, to);
-  } else if (!CastsImplicitly(known, to)) {
+  } else if (!CastsImplicitly(known, to.sql)) {
     return Invalid(sql_state::kAmbiguousParameter, term->at,
                    "inconsistent types deduced for parameter $", term->index + 1);
   }
   ASSIGN_OR_RETURN(term, ParameterTerm(b, term->index, term->at));
   return Coerce(b, term, to);
+}
+
+absl::StatusOr<const Term*> CoerceToEnum(Builder& b, const Term* term, Type to) {
+  if (!term->type.data.is_text()) {
+    return Invalid(sql_state::kCannotCoerce, term->at, "cannot cast type ", NameOfType(term->type),
+                   " to ", NameOfType(to));
+  }
+  const Term* cast = Cast(b, term, to);
+  // Like any bad literal, one that is no label fails even if no row would reach it.
+  if (term->sql() == SqlType::kUnknown) RETURN_IF_ERROR(cast->failure);
+  return cast;
 }
 
 }  // namespace
@@ -78,13 +89,18 @@ absl::StatusOr<const Term*> NumberLiteral(Builder& b, absl::string_view text, in
 
 absl::StatusOr<const Term*> ParameterTerm(Builder& b, int index, int at) {
   const Type type = b.parameters().Use(index);
-  const Term* term = b.Leaf(Op::kParameter, type, index, at);
-  return type.sql == SqlType::kInterval ? IntervalFromText(b, term, {}) : term;
+  const Type own(type.sql, Type(type.sql).data, type.enum_type);
+  if (!type.data.is_text() || own.data.is_text()) return b.Leaf(Op::kParameter, type, index, at);
+  return Cast(b, b.Leaf(Op::kParameter, SqlType::kText, index, at), own);
 }
 
 const Term* Cast(Builder& b, const Term* term, Type to) {
   if (to.data.is_text()) term = Unpadded(term);
   if (term->type == to) return term;
+  if (!term->type.data.is_text() && !to.data.is_text() &&
+      (term->sql() == SqlType::kTime || to.sql == SqlType::kTime)) {
+    return CastWithTimeOfDay(b, term, to.sql);
+  }
   if (!term->wide_literal.empty() && (to.data.is_float() || to.sql == SqlType::kNumeric)) {
     const absl::StatusOr<Value> value = ParseValue(term->wide_literal, to.data);
     return value.ok() ? b.Constant(to, *value, term->at) : b.Failure(to, value.status(), term->at);
@@ -100,11 +116,12 @@ const Term* Cast(Builder& b, const Term* term, Type to) {
   return b.Apply(Op::kCast, to, {term}, term->at, has_no_exponent ? 1 : 0);
 }
 
-absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to) {
-  if (term->sql() == to) return term;
+absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, Type type) {
+  const SqlType to = type.sql;
+  if (term->sql() == to && (type.enum_type == nullptr || term->type == type)) return term;
   const bool is_unknown = term->sql() == SqlType::kUnknown;
-  if (is_unknown && term->op == Op::kParameter) return CoerceParameter(b, term, to);
-  if (to == SqlType::kInterval) return IntervalFromText(b, term, {});
+  if (is_unknown && term->op == Op::kParameter) return CoerceParameter(b, term, type);
+  if (to == SqlType::kEnum) return CoerceToEnum(b, term, type);
   if (!is_unknown || term->is_null()) {
     return to == SqlType::kNumeric ? ToPlainNumeric(b, term) : Cast(b, term, to);
   }
@@ -119,7 +136,9 @@ absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to) {
   return b.WithFormula(parsed, std::move(leaf));
 }
 
-absl::Status CoerceAll(Builder& b, Terms& terms, SqlType to) {
+absl::Status CoerceAll(Builder& b, Terms& terms, Type to) {
+  const auto an_enum = std::ranges::find(terms, SqlType::kEnum, &Term::sql);
+  if (to == SqlType::kEnum && an_enum != terms.end()) to = (*an_enum)->type;
   for (const Term*& term : terms) {
     ASSIGN_OR_RETURN(term, Coerce(b, term, to));
   }

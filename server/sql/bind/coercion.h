@@ -22,8 +22,9 @@ const Term* Cast(Builder& b, const Term* term, Type to);
 
 // Converts any term, and so decides the type of a literal or a parameter. The cast must be one
 // that PostgreSQL has. A numeric gets the scale of what it was made from.
-absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, SqlType to);
-absl::Status CoerceAll(Builder& b, Terms& terms, SqlType to);
+absl::StatusOr<const Term*> Coerce(Builder& b, const Term* term, Type to);
+// If `to` is just SqlType::kEnum, it is the enum that some of the terms have.
+absl::Status CoerceAll(Builder& b, Terms& terms, Type to);
 
 // Makes a term of unknown type text, and returns any other as it is.
 absl::StatusOr<const Term*> ResolveUnknown(Builder& b, const Term* term);
@@ -50,9 +51,13 @@ struct NamedType {
   std::optional<DataType> numeric;  // numeric(p, s)
   std::optional<int> max_length;    // varchar(n)
   IntervalFields interval_fields;
+  const EnumType* enum_type = nullptr;
+
+  Type type() const { return {sql, Type(sql).data, enum_type}; }
 };
 
-absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name);
+// The name may also be that of the enum of one of `columns`.
+absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name, const Schema& columns);
 
 absl::StatusOr<const Term*> ExplicitCast(Builder& b, const Term* term, const NamedType& to, int at);
 

@@ -167,6 +167,41 @@ absl::StatusOr<const Term*> Refresh(Builder& b, const Term* term) {
   return ParameterTerm(b, term->index, term->at);
 }
 
+// Zones and indexes hold such a column's high words, so a filter on it also tests those alone.
+bool IsUuidColumn(const Term* term) {
+  return term->op == Op::kColumn && term->sql() == SqlType::kUuid;
+}
+
+// REQUIRES: `op` is an equality or an ordering.
+absl::StatusOr<const Term*> CompareByWords(Builder& b, Op op, Operands uuids, int at) {
+  const auto words = [&](int word) {
+    return Operands{WordOf(b, uuids.left, word), WordOf(b, uuids.right, word)};
+  };
+  const Op or_equal = ComparisonWith(FunctionOf(op).orders | kernels::kIsEqual);
+  ASSIGN_OR_RETURN(const Term* high, Comparison(b, or_equal, words(1), at));
+  if (op == Op::kEqual) {
+    ASSIGN_OR_RETURN(const Term* low, Comparison(b, op, words(0), at));
+    return Junction(b, Op::kAnd, {high, low}, at);
+  }
+  const Term* lifted = LiftAsItIs(b, uuids.left, uuids.right);
+  const Term* whole =
+      b.Apply(op, SqlType::kBool, {uuids.left, lifted != nullptr ? lifted : uuids.right}, at);
+  if (lifted == nullptr) b.lifter().Pin(uuids.right);
+  return Junction(b, Op::kAnd, {high, whole}, at);
+}
+
+const Term* MembershipByWords(Builder& b, const Term* column, const Terms& literals, int at) {
+  Terms high_words;
+  for (const Term* literal : literals) {
+    // A list of wide values is never lifted.
+    high_words.push_back(WordOf(b, b.Constant(literal->type, literal->value, literal->at), 1));
+  }
+  return Junction(
+      b, Op::kAnd,
+      {Membership(b, WordOf(b, column, 1), high_words, at), Membership(b, column, literals, at)},
+      at);
+}
+
 }  // namespace
 
 std::optional<Floored> FloorIn(DataType type, const Value& value, DataType from) {
@@ -192,8 +227,8 @@ bool IsFloat4(double value) {
 
 absl::Status NoSuchOperator(absl::string_view name, Operands operands, int at) {
   return Invalid(sql_state::kUndefinedFunction, at,
-                 "operator does not exist: ", NameOf(operands.left->sql()), " ", name, " ",
-                 NameOf(operands.right->sql()));
+                 "operator does not exist: ", NameOfType(operands.left->type), " ", name, " ",
+                 NameOfType(operands.right->type));
 }
 
 absl::StatusOr<Operands> ResolveOperands(Builder& b, absl::string_view name, Operands operands,
@@ -204,10 +239,18 @@ absl::StatusOr<Operands> ResolveOperands(Builder& b, absl::string_view name, Ope
   SqlType right = operands.right->sql();
   if (left == SqlType::kUnknown) left = right == SqlType::kUnknown ? SqlType::kText : right;
   if (right == SqlType::kUnknown) right = left;
-  if (left == SqlType::kInterval && right == left) return Unsupported(at, "comparing intervals");
   if (!CastsImplicitly(left, right) && !CastsImplicitly(right, left)) {
     return NoSuchOperator(name, operands, at);
   }
+  if (left == SqlType::kEnum) {
+    Terms sides = {operands.left, operands.right};
+    if (sides[0]->sql() == sides[1]->sql() && sides[0]->type != sides[1]->type) {
+      return NoSuchOperator(name, operands, at);
+    }
+    RETURN_IF_ERROR(CoerceAll(b, sides, SqlType::kEnum));
+    return Operands{sides[0], sides[1]};
+  }
+  if (left == SqlType::kInterval || right == SqlType::kInterval) left = right = SqlType::kInterval;
   // Integers mix with integers, floats with floats and dates with times; the rest must be cast.
   if (IsFloat(left) != IsFloat(right)) {
     (IsFloat(left) ? right : left) = SqlType::kFloat8;
@@ -231,6 +274,13 @@ absl::StatusOr<const Term*> Comparison(Builder& b, Op op, Operands operands, int
     if (op >= Op::kLess && op <= Op::kGreaterOrEqual) {
       op = ComparisonWith(function.orders ^ (kernels::kIsLess | kernels::kIsGreater));
     }
+  }
+  if (operands.left->sql() == SqlType::kInterval) {
+    return Comparison(b, op, {ComparedAs(b, operands.left), ComparedAs(b, operands.right)}, at);
+  }
+  if (IsUuidColumn(operands.left) && !operands.right->varies && op != Op::kNotEqual &&
+      op != Op::kIsDistinct) {
+    return CompareByWords(b, op, operands, at);
   }
   const Term* left = UncastInteger(b, operands.left);
   const std::optional<Floored> floor = FloorOfLiteral(left->type.data, operands.right);
@@ -262,13 +312,16 @@ absl::StatusOr<const Term*> EqualsAny(Builder& b, const Term* left, const Terms&
     ASSIGN_OR_RETURN(const Operands operands, ResolveOperands(b, "=", {resolved, item}, at));
     resolved = operands.left;
     if (SuitsList(operands)) {
-      literals.push_back(operands.right);
+      literals.push_back(ComparedAs(b, operands.right));
     } else {
       ASSIGN_OR_RETURN(tests.emplace_back(), Comparison(b, Op::kEqual, operands, at));
     }
   }
   if (!literals.empty()) {
-    tests.insert(tests.begin(), Membership(b, UncastInteger(b, resolved), literals, at));
+    resolved = ComparedAs(b, UncastInteger(b, resolved));
+    tests.insert(tests.begin(), IsUuidColumn(resolved)
+                                    ? MembershipByWords(b, resolved, literals, at)
+                                    : Membership(b, resolved, literals, at));
   }
   return Junction(b, Op::kOr, tests, at);
 }
@@ -282,7 +335,7 @@ absl::StatusOr<const Term*> In(Builder& b, const Term* left, const Terms& items,
 
   Terms tests;
   if (fixed.size() > 1 && common.ok()) {
-    RETURN_IF_ERROR(CoerceAll(b, fixed, *common));
+    RETURN_IF_ERROR(CoerceAll(b, fixed, left->sql() == *common ? left->type : *common));
     ASSIGN_OR_RETURN(tests.emplace_back(), EqualsAny(b, left, fixed, at));
   } else {
     others = items;

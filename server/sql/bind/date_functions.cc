@@ -2,6 +2,7 @@
 #include "server/scalar/date_parts.h"
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/functions.h"
+#include "server/sql/bind/interval_functions.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -66,6 +67,10 @@ const Term* ExtractedAsFloat(Builder& b, DatePart part, const Term* time, int at
 }  // namespace
 
 absl::StatusOr<const Term*> BindDateFunction(Builder& b, Call& call) {
+  if (call.args.size() == 2 && call.args[1]->sql() != SqlType::kUnknown &&
+      CastsImplicitly(call.args[1]->sql(), SqlType::kInterval)) {
+    return BindIntervalField(b, call);
+  }
   std::optional<DatePart> part;
   if (call.name == "extract") {
     ASSIGN_OR_RETURN(part, ReadField(b, call, SqlType::kDate, DatePart::kEpoch));

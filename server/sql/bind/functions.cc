@@ -8,6 +8,7 @@
 #include "server/scalar/functions.h"
 #include "server/scalar/number_functions.h"
 #include "server/sql/bind/coercion.h"
+#include "server/sql/bind/interval_functions.h"
 #include "server/sql/bind/operators.h"
 #include "server/sql/bind/padding.h"
 #include "server/sql/parse/errors.h"
@@ -142,7 +143,7 @@ Result BindCastByName(Builder& b, Call& call) {
 
 std::string SignatureOf(const Call& call) {
   const auto type_name = [](std::string* out, const Term* arg) {
-    absl::StrAppend(out, NameOf(arg->sql()));
+    absl::StrAppend(out, NameOfType(arg->type));
   };
   return absl::StrCat("function ", call.name, "(", absl::StrJoin(call.args, ", ", type_name), ")");
 }
@@ -183,6 +184,8 @@ absl::StatusOr<const Term*> CallScalarFunction(Builder& b, Call call) {
       return BindRound(b, call);
     case BindRule::kDatePart:
       return BindDateFunction(b, call);
+    case BindRule::kAge:
+      return BindAge(b, call);
     case BindRule::kTrim:
       return BindTrim(b, *function, call);
     default:

@@ -4,6 +4,7 @@
 
 #include "kernels/abi/strips.h"
 #include "server/sql/bind/coercion.h"
+#include "server/sql/bind/interval_functions.h"
 #include "server/sql/bind/padding.h"
 #include "server/sql/parse/errors.h"
 
@@ -69,10 +70,12 @@ const Term* Grouping::GroupBy(const Terms& terms) {
     // A term that is the same in every row needs no key.
     const Term* replacement = term;
     if (term->varies || !term->failure.ok()) {
-      const Term* key = KeyFor(WithoutCastToText(term));
+      const Term* key = KeyFor(WithoutCastToText(ComparedAs(b_, term)));
       if (keys_.size() > kMaxGroupKeys) return term;
       placements_[item] = key->index;
-      replacement = Cast(b_, key, term->type);
+      replacement = term->sql() == SqlType::kInterval
+                        ? IntervalOfGroup(b_, aggregation_, term, key, ~item)
+                        : Cast(b_, key, term->type);
       if (term->unpadded != nullptr) {
         // Any of the group's rows can say what scale PostgreSQL would give its key.
         const Term* unpadded =
@@ -107,7 +110,11 @@ const Term* Grouping::Replace(const Term* term, bool is_whole_item) {
   if (!is_whole_item && (term->may_raise || !term->failure.ok() || term->uncast != nullptr)) {
     return nullptr;
   }
-  return aggregation_.Add(RecipeForOnlyValue(b_, term), term->at, term->at);
+  const auto selected = [&](const Term* value) {
+    return aggregation_.Add(RecipeForOnlyValue(b_, value), term->at, term->at);
+  };
+  if (term->sql() != SqlType::kInterval) return selected(term);
+  return IntervalOfGroup(b_, aggregation_, term, selected(ComparedAs(b_, term)), term->at);
 }
 
 std::vector<SortItem> Grouping::TieBreakers(const Clauses& clauses) {

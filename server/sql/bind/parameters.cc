@@ -19,6 +19,11 @@ Type Parameters::Use(int index) {
   return slots_[index].type;
 }
 
+void Parameters::Infer(int index, Type type) {
+  const bool stays_text = type.sql == SqlType::kInterval || type.sql == SqlType::kEnum;
+  slots_[index].type = stays_text ? Type(type.sql, {TypeId::kText}, type.enum_type) : type.sql;
+}
+
 absl::StatusOr<std::optional<Value>> Parameters::StructuralValue(int index) {
   Slot& slot = slots_[index];
   ++slot.structural_uses;

@@ -20,7 +20,8 @@ class Parameters {
 
   // Marks the parameter as used, and returns its type: unknown until it is declared or inferred.
   Type Use(int index);
-  void Infer(int index, SqlType type) { slots_[index].type = type; }
+  // An interval or an enum stays text, which each use casts.
+  void Infer(int index, Type type);
 
   // Makes a used parameter structural. Returns its value, if one was given.
   absl::StatusOr<std::optional<Value>> StructuralValue(int index);

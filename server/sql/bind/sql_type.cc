@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
+
+#include "server/data/enum_type.h"
 
 namespace gpuagg::engine::sql {
 namespace {
@@ -12,8 +15,8 @@ struct TypeInfo {
   DataType data;
 };
 
-// Indexed by SqlType. Unknown values and intervals arrive as text.
-constexpr std::array<TypeInfo, 13> kTypes = {{
+// Indexed by SqlType. Unknown values arrive as text.
+constexpr std::array<TypeInfo, 16> kTypes = {{
     {"unknown", "", {TypeId::kText}},
     {"boolean", "bool", {TypeId::kBool}},
     {"smallint", "int2", {TypeId::kInt2}},
@@ -26,13 +29,16 @@ constexpr std::array<TypeInfo, 13> kTypes = {{
     {"timestamp without time zone", "timestamp", {TypeId::kTimestamp}},
     {"timestamp with time zone", "timestamptz", {TypeId::kTimestampTz}},
     {"text", "text", {TypeId::kText}},
-    {"interval", "interval", {TypeId::kText}},
+    {"interval", "interval", {TypeId::kInterval}},
+    {"time without time zone", "time", {TypeId::kTime}},
+    {"uuid", "uuid", {TypeId::kUuid}},
+    {"enum", "", {TypeId::kInt4}},
 }};
 
 SqlType SqlTypeOf(TypeId id) {
   if (id == TypeId::kUnconstrained) return SqlType::kNumeric;
   size_t index = static_cast<size_t>(SqlType::kBool);
-  while (index < static_cast<size_t>(SqlType::kText) && kTypes[index].data.id != id) ++index;
+  while (index < static_cast<size_t>(SqlType::kEnum) && kTypes[index].data.id != id) ++index;
   return static_cast<SqlType>(index);
 }
 
@@ -46,13 +52,34 @@ Type::Type(DataType data) : sql(SqlTypeOf(data.id)), data(data) {}
 
 Type::Type(SqlType of_sql) : sql(of_sql), data(kTypes[static_cast<size_t>(of_sql)].data) {}
 
+Type::Type(const Field& field) : Type(field.type) {
+  if (field.enum_type != nullptr) *this = {SqlType::kEnum, data, field.enum_type.get()};
+}
+
+bool Type::operator==(const Type& other) const {
+  return sql == other.sql && data == other.data && IsSameEnum(enum_type, other.enum_type);
+}
+
+absl::string_view NameOfType(const Type& type) {
+  return type.enum_type != nullptr ? type.enum_type->name() : NameOf(type.sql);
+}
+
+Field FieldOf(std::string name, const Type& type) {
+  return {std::move(name), type.data,
+          type.enum_type != nullptr ? type.enum_type->shared_from_this() : nullptr};
+}
+
 bool CastsImplicitly(SqlType from, SqlType to) {
-  return from == SqlType::kUnknown || (InOneFamily(from, to) && from <= to);
+  return from == SqlType::kUnknown || (InOneFamily(from, to) && from <= to) ||
+         (from == SqlType::kTime && to == SqlType::kInterval);
 }
 
 bool CastsExplicitly(SqlType from, SqlType to) {
-  return InOneFamily(from, to) || from == SqlType::kUnknown || from == SqlType::kText ||
-         to == SqlType::kText || (from == SqlType::kBool && to == SqlType::kInt4) ||
+  const bool has_time =
+      from == SqlType::kTimestamp || from == SqlType::kTimestampTz || from == SqlType::kInterval;
+  return InOneFamily(from, to) || CastsImplicitly(from, to) || (has_time && to == SqlType::kTime) ||
+         from == SqlType::kText || to == SqlType::kText ||
+         (from == SqlType::kBool && to == SqlType::kInt4) ||
          (from == SqlType::kInt4 && to == SqlType::kBool);
 }
 

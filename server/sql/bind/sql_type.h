@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "absl/strings/string_view.h"
 #include "server/data/types.h"
@@ -24,6 +25,9 @@ enum class SqlType : uint8_t {
   kTimestampTz,
   kText,
   kInterval,
+  kTime,
+  kUuid,
+  kEnum,
 };
 
 constexpr bool IsInteger(SqlType type) { return type >= SqlType::kInt2 && type <= SqlType::kInt8; }
@@ -46,13 +50,23 @@ std::optional<SqlType> SqlTypeNamed(absl::string_view name);
 struct Type {
   Type(DataType data);   // NOLINT(google-explicit-constructor)
   Type(SqlType of_sql);  // NOLINT(google-explicit-constructor)
-  constexpr Type(SqlType of_sql, DataType data) : sql(of_sql), data(data) {}
+  // The field's EnumType must outlive the binding.
+  explicit Type(const Field& field);
+  constexpr Type(SqlType of_sql, DataType data, const EnumType* enum_type = nullptr)
+      : sql(of_sql), data(data), enum_type(enum_type) {}
 
-  bool operator==(const Type&) const = default;
+  bool operator==(const Type& other) const;
 
   SqlType sql;
   DataType data;
+  const EnumType* enum_type = nullptr;  // only for kEnum
 };
+
+// Like NameOf(type.sql), but an enum has its own name.
+absl::string_view NameOfType(const Type& type);
+
+// The column that holds values of this type.
+Field FieldOf(std::string name, const Type& type);
 
 // A numeric with no fixed scale, such as an average or a quotient.
 inline constexpr Type kUnconstrained(SqlType::kNumeric, DataType{TypeId::kUnconstrained});

@@ -14,6 +14,14 @@ namespace gpuagg::engine::sql {
 struct Term;
 using Terms = std::vector<const Term*>;
 
+// The parts of an interval, as int8s. `micros` is NULL just where the interval is, and the others
+// may have values there.
+struct PartTerms {
+  const Term* months = nullptr;
+  const Term* days = nullptr;
+  const Term* micros = nullptr;
+};
+
 // An Expr while it is being planned. Terms are immutable and share their arguments, so a rewrite
 // that repeats an operand costs nothing, and each knows what the planner asks about its subtree.
 struct Term {
@@ -58,6 +66,8 @@ struct Term {
   // The twin of a padded term, and whether only zeros were padded: see padding.h.
   const Term* unpadded = nullptr;
   bool pads_only_zero = false;
+  // What a computed interval was made from: see interval.h.
+  PartTerms parts = {};
   // The text of a number with more than kMaxDigits, which can be compared or cast but not held.
   std::string wide_literal;
   // How a constant that may be lifted is computed from the literals: see lifter.h.

@@ -1,4 +1,5 @@
 
+#include "server/data/enum_type.h"
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/interval.h"
 #include "server/sql/bind/padding.h"
@@ -38,7 +39,8 @@ absl::Status ApplyModifiers(absl::string_view name, std::span<const int> modifie
   } else if (type.sql == SqlType::kInterval) {
     if (modifiers.size() > 1) return Unsupported(at, "an interval's precision");
     type.interval_fields.bits = modifiers[0];
-  } else if (type.sql == SqlType::kTimestamp || type.sql == SqlType::kTimestampTz) {
+  } else if (type.sql == SqlType::kTimestamp || type.sql == SqlType::kTimestampTz ||
+             type.sql == SqlType::kTime) {
     if (modifiers[0] < kSecondDigits) return Unsupported(at, "type ", name, "(", modifiers[0], ")");
   } else {
     return Invalid(sql_state::kSyntaxError, at, "type modifier is not allowed for type \"", name,
@@ -49,9 +51,16 @@ absl::Status ApplyModifiers(absl::string_view name, std::span<const int> modifie
 
 }  // namespace
 
-absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name) {
+absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name, const Schema& columns) {
   const std::string spelling = NameOf(Nodes(name.names, name.n_names));
   const std::optional<SqlType> sql = SqlTypeNamed(spelling);
+  for (size_t i = 0; !sql && name.n_typmods == 0 && i < columns.size(); ++i) {
+    // An enum belongs to no schema, so the name may have any.
+    const EnumType* type = columns[i].enum_type.get();
+    if (type != nullptr && type->name() == NameOf(Nodes(name.names, name.n_names).last(1))) {
+      return NamedType{.sql = SqlType::kEnum, .enum_type = type};
+    }
+  }
   if (!sql) return Unsupported(name.location, "type ", spelling == "bpchar" ? "char" : spelling);
   std::vector<int> modifiers;
   for (const Node* node : Nodes(name.typmods, name.n_typmods)) {
@@ -73,18 +82,12 @@ absl::StatusOr<const Term*> ExplicitCast(Builder& b, const Term* term, const Nam
                                          int at) {
   const SqlType from = term->sql();
   if (!CastsExplicitly(from, to.sql)) {
-    return Invalid(sql_state::kCannotCoerce, at, "cannot cast type ", NameOf(from), " to ",
-                   NameOf(to.sql));
+    return Invalid(sql_state::kCannotCoerce, at, "cannot cast type ", NameOfType(term->type),
+                   " to ", NameOfType(to.type()));
   }
-  if (from == SqlType::kInterval) {
-    if (to.sql == from && to.interval_fields.bits == IntervalFields().bits) return term;
-    return Unsupported(at, "casting an interval");
-  }
-  if (to.sql == SqlType::kInterval) {
+  if (to.interval_fields.bits != IntervalFields().bits) {
+    if (!term->type.data.is_text()) return Unsupported(at, "casting to an interval with fields");
     // With fields such as DAY, a parameter stays text, since another use may name other fields.
-    if (term->op == Op::kParameter && to.interval_fields.bits == IntervalFields().bits) {
-      return Coerce(b, term, to.sql);
-    }
     ASSIGN_OR_RETURN(term, ResolveUnknown(b, term));
     return IntervalFromText(b, term, to.interval_fields);
   }
@@ -97,7 +100,7 @@ absl::StatusOr<const Term*> ExplicitCast(Builder& b, const Term* term, const Nam
     const Term* cast = WithUnpadded(b, Cast(b, term, *to.numeric), nullptr, false);
     return b.WithCost(cast, term->cost + calls * kCallCost);
   }
-  ASSIGN_OR_RETURN(term, Coerce(b, term, to.sql));
+  ASSIGN_OR_RETURN(term, Coerce(b, term, to.type()));
   if (!to.max_length) return term;
   const auto int4 = [&](int value) { return b.Constant(SqlType::kInt4, Int128{value}, at); };
   return b.Apply(Op::kSubstring, SqlType::kText, {term, int4(1), int4(*to.max_length)}, at);

@@ -311,6 +311,37 @@ static void KeepsATableInOrder(const gpuagg_batch* sales) {
   SUCCEEDS(gpuagg_drop_table(client, "ordered"));
 }
 
+static void TakesIntervalsUuidsAndEnums(void) {
+  const gpuagg_interval waits[] = {{1, 2, 3}, {0, 0, 4}};
+  const uint8_t ids[2][16] = {{7}, {8}};
+  const int32_t offsets[] = {0, 4, 7};
+  const char* const labels[] = {"low", "high"};
+  gpuagg_batch* batch = gpuagg_batch_new(2);
+  gpuagg_batch_add(batch, "wait", GPUAGG_INTERVAL, waits, NULL);
+  gpuagg_batch_add(batch, "id", GPUAGG_UUID, ids, NULL);
+  gpuagg_batch_add_text(batch, "level", offsets, "highlow", NULL);
+  gpuagg_batch_set_enum(batch, "rank", labels, 2);
+  gpuagg_result* result = Answer("select wait, id from t where level > 'low'::rank", batch);
+  const gpuagg_interval wait = gpuagg_result_interval(result, 0, 0);
+  CHECK(wait.months == 1 && wait.days == 2 && wait.microseconds == 3);
+  CHECK(memcmp(gpuagg_result_uuid(result, 1, 0), ids[0], 16) == 0);
+  CHECK(gpuagg_result_uuid(result, 0, 0) == NULL && gpuagg_result_int(result, 1, 0) == 0);
+  gpuagg_result_free(result);
+
+  gpuagg_put* put;
+  SUCCEEDS(gpuagg_put_new(client, "typed", GPUAGG_PUT_CREATE, &put));
+  SUCCEEDS(gpuagg_put_write(put, batch));
+  SUCCEEDS(gpuagg_put_commit(put));
+  gpuagg_put_free(put);
+  gpuagg_batch_free(batch);
+  gpuagg_tables* tables;
+  SUCCEEDS(gpuagg_list_tables_named(client, "typed", &tables));
+  CHECK(strcmp(gpuagg_table_column_label(gpuagg_tables_at(tables, 0), 2, 1), "high") == 0);
+  CHECK(gpuagg_table_column_label(gpuagg_tables_at(tables, 0), 2, 2) == NULL);
+  gpuagg_tables_free(tables);
+  SUCCEEDS(gpuagg_drop_table(client, "typed"));
+}
+
 static void StreamOf(const gpuagg_batch* sales, struct ArrowArrayStream* stream) {
   gpuagg_result* result = Answer("select * from t", sales);
   SUCCEEDS(gpuagg_result_to_arrow_stream(result, stream));
@@ -465,6 +496,7 @@ int main(int argc, char** argv) {
   ScansBatchesAndStates(sales);
   KeepsTables(sales);
   KeepsATableInOrder(sales);
+  TakesIntervalsUuidsAndEnums();
   TakesAndGivesArrow(sales);
   ExplainsTablesBatchesAndScans(sales);
   APutEndsWithItsCommitOrItsFirstFailure(sales);

@@ -24,6 +24,30 @@ def long_column(common: str, odd: str, delimiter: str = ";") -> str:
     return "".join(f"{PADDING * (i > 0)}p{delimiter}{value}\n" for i, value in enumerate(values))
 
 
+class DeclaredTypes(CliCase):
+    CSV = (
+        "wait,opens,id,size\n"
+        "36 hours,9:05,A0EEBC999C0B4EF8BB6D6BB9BD380A11,large\n"
+        "1 day,10:00,,small\n"
+    )
+    FLAGS = tuple(
+        f"--type={pair}"
+        for pair in ("wait=interval", "opens=time", "id=uuid", "size=enum(small, large)")
+    )
+    SQL = "select sum(wait), max(opens), count(distinct id), min(size) from t"
+
+    def test_the_server_reads_them(self) -> None:
+        self.gives(self.query(self.SQL, self.CSV, *self.FLAGS), "1 day 36:00:00,10:00:00,1,small")
+        self.fails(self.query(self.SQL, self.CSV + ",noon,,\n", *self.FLAGS), '"opens"', '"noon"')
+
+    def test_added_rows_take_them_from_the_table(self) -> None:
+        Path("t.csv").write_text(self.CSV)
+        for flags in (self.FLAGS, ("--append",)):
+            self.assertEqual(self.gpuagg("load", "t", "t.csv", *flags).status, 0)
+        self.gives(self.gpuagg("query", self.SQL), "2 days 72:00:00,10:00:00,1,small")
+        self.assertIn("id uuid, size enum(small,large)", self.gpuagg("tables").output)
+
+
 class Values(CliCase):
     def read(self, values: list[str], *flags: str, delimiter: str = ";") -> Outcome:
         return self.query("select x from t", column(*values, delimiter=delimiter), *flags)

@@ -74,6 +74,7 @@ INPUTS = {
     "dataset": lambda: pyarrow.dataset.dataset(saved(FRAME.to_parquet)),
     "a later file": lambda: [saved(PLAIN[:0].to_parquet, "a"), saved(FRAME.to_parquet)],
 }
+WITH_KNOWN_CATEGORIES = {"pandas", "pandas index", "arrow", "polars", "polars, lazy", "duckdb"}
 
 
 @pytest.mark.parametrize("verdict, sql", re.findall(r"^(\w+) +(.+)", CASES, re.M))
@@ -84,6 +85,11 @@ def test_sql_is_right_or_refused(client, verdict, sql):
         assert client.query(sql, FRAME) == plain
         assert client.query(f"explain (analyze) {sql}", FRAME).column_names == ["QUERY PLAN"]
         return
+    if verdict == "size":
+        # A stream's categories are not known before it is read, so it has no enum.
+        with pytest.raises(gpuagg.DataError, match='column "size".*declare'):
+            client.query(sql, pa.table(FRAME).to_reader())
+        return
     for text in (sql, f"explain (analyze) {sql}"):
         with pytest.raises(gpuagg.DataError, match=f'column "{verdict}".*declare'):
             client.query(text, FRAME)
@@ -92,10 +98,15 @@ def test_sql_is_right_or_refused(client, verdict, sql):
 @pytest.mark.parametrize("kind", INPUTS)
 def test_every_input(client, kind):
     make, by_day = INPUTS[kind], "select ts::date, sum(x) from t group by 1 order by 1"
-    for sql, cause in (("select min(size) from t", "an order"), (by_day, "Asia/Tokyo")):
-        with pytest.raises(gpuagg.DataError, match=cause):
-            client.query(sql, make())
-    for name in ("size", "ts"):
+    least, knows_categories = "select min(size) from t", kind in WITH_KNOWN_CATEGORIES
+    declared = None if knows_categories else {"size": "enum(small,large)"}
+    assert rows(client.query(least, make(), types=declared)) == [("small",)]
+    if not knows_categories:
+        with pytest.raises(gpuagg.DataError, match="an order"):
+            client.query(least, make())
+    with pytest.raises(gpuagg.DataError, match="Asia/Tokyo"):
+        client.query(by_day, make())
+    for name in ("ts",) if knows_categories else ("size", "ts"):
         with pytest.raises(gpuagg.DataError, match=f'"{name}".*declare'):
             client.load("kept", make(), columns=[name])
     for local in ("timestamp", "date"):
@@ -127,8 +138,6 @@ def test_categories_in_ascending_order_may_be_sorted(client):
     grades = pd.Series(pd.Categorical([*"BA"], [*"ABC"], ordered=True), name="size")
     for data in (grades, pl.Series("size", [*"BA"], pl.Enum([*"ABC"]))):
         assert rows(client.query("select min(size) from t", data)) == [("A",)]
-    with pytest.raises(gpuagg.DataError, match="an order"):
-        client.query("select min(size) from t", FRAME[["size"]])
 
 
 def test_a_parameter_must_have_a_zone(client):

@@ -178,6 +178,13 @@ def test_a_range_needs_a_bound(client):
     assert rows(client.query("select count(*) from shell")) == [(2,)]
 
 
+def test_intervals_times_and_uuids_are_written_as_in_postgresql():
+    pq.write_table(pa.table({"x": [1]}), "f")
+    texts = ["-1 years -2 mons +1 day -04:05:06.5", "23:00:01", f"{0:08}-0000-0000-0000-{10:012}"]
+    sql = "select '{}'::interval a, '{}'::time b, '{}'::uuid c from t".format(*texts)
+    assert output("query", sql, "f") == f"a,b,c\n{','.join(texts)}\n"
+
+
 def test_a_refusal_names_the_flag():
     sizes = pa.DictionaryArray.from_arrays([0, 1], ["small", "large"], ordered=True)
     pq.write_table(pa.table({"size": sizes}), "f")

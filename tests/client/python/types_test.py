@@ -93,7 +93,7 @@ def test_text_from_bytes_and_extension_types(client):
         (pa.array([Decimal("12." + "0" * 36 + "1")]), "row 1 .* declare"),
         (pa.array([b"ok", b"\xff"]), "row 2 is not UTF-8"),
         (pa.array([[1]]), "no type for list"),
-        (pa.array([1], pa.duration("s")), "no type for duration"),
+        (pa.array([1], pa.duration("ns")), "row 1 .* interval cannot hold"),
     ],
 )
 def test_an_unusable_column_fails_only_the_queries_that_use_it(client, array, cause):
@@ -107,8 +107,8 @@ def test_an_unusable_column_fails_only_the_queries_that_use_it(client, array, ca
 
 
 def test_an_unusable_column_is_named_where_text_would_be_a_type_error(client):
-    with pytest.raises(gpuagg.DataError, match="no type for duration"):
-        client.query("select sum(x) from t", {"x": pa.array([1], pa.duration("s"))})
+    with pytest.raises(gpuagg.DataError, match="no type for list"):
+        client.query("select sum(x) from t", {"x": pa.array([[1]])})
 
 
 def test_what_lies_under_a_null_is_ignored(client):

@@ -44,6 +44,16 @@ add_test(NAME differential_texts_tuning_gpu
                  --seed 2 --server-flag=--devices=cpu --server-flag=--tuning=gpu
                  --server-flag=--mask-scratch)
 
+function(gpuagg_typed_values name)
+  add_test(NAME differential_${name}
+           COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/typed_values.py --build ${PROJECT_BINARY_DIR}
+                   ${ARGN})
+endfunction()
+
+gpuagg_typed_values(typed_values)
+gpuagg_typed_values(typed_values_resident --seed 100 --queries 400 --route resident --rows 70 3000
+                    --server-flag=--devices=cpu --server-flag=--tuning=gpu)
+
 function(gpuagg_dashboards name)
   add_test(NAME differential_${name}
            COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/dashboards.py --build ${PROJECT_BINARY_DIR}

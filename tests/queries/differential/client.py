@@ -17,13 +17,27 @@ import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 import padding
-from model import STORED, Column, Kind, Outcome, Request, Row, Table, canonical, format_value
+from model import (
+    ENUM_LABELS,
+    STORED,
+    Column,
+    Kind,
+    Outcome,
+    Request,
+    Row,
+    Table,
+    canonical,
+    format_value,
+)
 
 SERVICE = "/gpuagg.v1.Aggregator/"
 START_SECONDS = 300
 REQUEST_SECONDS = 120
 # The wire's enum counts the types from 1, in the same order.
 WIRE_TYPES = {kind: number for number, kind in enumerate(STORED, 1)}
+WIRE_TYPES |= {Kind.TIME: 13, Kind.INTERVAL: 14, Kind.UUID: 15}
+KINDS = {number: kind for kind, number in WIRE_TYPES.items()}
+OF_16_BYTES = (Kind.INTERVAL, Kind.UUID)
 FORMATS = {Kind.INT2: "h", Kind.INT4: "i", Kind.DATE: "i", Kind.FLOAT4: "f", Kind.FLOAT8: "d"}
 # The only codes with which a valid query may fail.
 QUERY_ERRORS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.OUT_OF_RANGE)
@@ -62,6 +76,9 @@ def pack_texts(texts: list[str]) -> dict[str, bytes]:
 
 
 def encode_field(column: Column) -> dict[str, object]:
+    if column.kind == Kind.ENUM:
+        labels = {"labels": ENUM_LABELS, "enum_name": Kind.ENUM}
+        return {"name": column.name, "type": WIRE_TYPES[Kind.TEXT], **labels}
     fields: dict[str, object] = {"name": column.name, "type": WIRE_TYPES[column.kind]}
     return fields | {"precision": column.precision, "scale": column.scale}
 
@@ -72,7 +89,10 @@ def encode_column(column: Column) -> dict[str, object]:
         fields["validity"] = pack_bits([value is not None for value in column.values])
     if column.kind == Kind.BOOL:
         return fields | {"values": pack_bits(column.values)}
-    if column.kind != Kind.TEXT:
+    if column.kind in OF_16_BYTES:
+        numbers = [2**127 - 1 if value is None else value for value in column.values]
+        return fields | {"values": b"".join(int(number).to_bytes(16) for number in numbers)}
+    if column.kind not in (Kind.TEXT, Kind.ENUM):
         # What lies under a NULL must not matter, so it is a value that would.
         numbers = [-(2**15) if value is None else value for value in column.values]
         if column.precision > 18:
@@ -107,12 +127,14 @@ def uneven_pieces(table: Table, start: int, count: int) -> list[Table]:
 
 
 def decode_column(column: Any, row_count: int) -> Row:
-    kind, data = STORED[column.type - 1], column.values
+    kind, data = KINDS[column.type], column.values
     values: list[Any]
     if kind == Kind.BOOL:
         values = unpack_bits(data, row_count)
     elif kind == Kind.TEXT:
         values = [data[a:b].decode() for a, b in itertools.pairwise(unpack("i", column.offsets))]
+    elif kind in OF_16_BYTES:
+        values = [*map(int.from_bytes, unpack("16s", data))]
     elif column.precision > 18:
         values = [int.from_bytes(wide, "little", signed=True) for wide in unpack("16s", data)]
     else:
@@ -135,7 +157,7 @@ def decode_error(error: Any) -> Outcome:
 
 def decode_reply(reply: Any, call_count: int) -> list[Outcome]:
     columns = [decode_column(column, reply.result.row_count) for column in reply.result.columns]
-    types: list[str] = [STORED[column.type - 1] for column in reply.result.columns]
+    types: list[str] = [KINDS[column.type] for column in reply.result.columns]
     outcomes = [Outcome(types) for _ in range(call_count)]
     rows = list(zip(*columns, strict=True))
     calls = reply.call_indexes or ([0] * len(rows) if call_count == 1 else range(len(rows)))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from model import DECIMALS, EXACT, FLOATS, INTEGERS, NUMBERS, NUMERICS, TIMES, Column, Kind, Value
+from model import DECIMALS, DRAWN, EXACT, FLOATS, INTEGERS, NUMBERS, NUMERICS, TIMES, Column, Kind, Value
 from tables import TEXT_PIECES, draw_column
 from terms import (
     EARLY_CONSTANT_LIMITS,
@@ -163,7 +163,7 @@ class Expressions:
         if form == 1:
             return compose(kind, "NULLIF({}, {})", first, self.draw(kind))
         if form == 2:
-            subject = self.draw(*Kind)
+            subject = self.draw(*DRAWN)
             template = "CASE {} WHEN {} THEN {} ELSE {} END"
             return compose(kind, template, subject, self.draw(subject.kind), first, second)
         arms = ["ELSE {2}", "WHEN {3} THEN {2}", "WHEN {3} THEN {2} ELSE NULL"]
@@ -422,7 +422,7 @@ class Expressions:
             return compose(kind, template, self.draw(kind))
         if form == 4:
             return self.like() if self.chance(0.9) else self.cast(kind, self.draw(Kind.INT4))
-        left = self.draw(*Kind)
+        left = self.draw(*DRAWN)
         if form == 5:
             return compose(kind, self.pick("({} IS NULL)", "({} IS NOT NULL)"), left)
         if form < 8:

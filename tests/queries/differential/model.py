@@ -3,6 +3,8 @@
 import datetime
 import enum
 import re
+import struct
+import uuid
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
@@ -23,6 +25,11 @@ class Kind(enum.StrEnum):
     TEXT = "text"
     # A numeric with no fixed scale, like avg(int4). Only expressions have it.
     QUOTIENT = "quotient"
+    # Only typed_values.py has these.
+    TIME = "time"
+    INTERVAL = "interval"
+    UUID = "uuid"
+    ENUM = "size"
 
 
 INTEGERS = [Kind.INT2, Kind.INT4, Kind.INT8]
@@ -32,11 +39,15 @@ NUMERICS = [Kind.NUMERIC, Kind.QUOTIENT]
 DECIMALS = [*EXACT, Kind.QUOTIENT]
 NUMBERS = [*EXACT, *FLOATS, Kind.QUOTIENT]
 TIMES = [Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ]
-STORED: list[Kind] = [kind for kind in Kind if kind != Kind.QUOTIENT]
+# What expressions.py draws, and what of that a column can be.
+DRAWN: list[Kind] = [*Kind][: [*Kind].index(Kind.TIME)]
+STORED: list[Kind] = [kind for kind in DRAWN if kind != Kind.QUOTIENT]
+ENUM_LABELS = ["tiny", "small", "é1", "large", "Huge"]
 
 MICROS_PER_DAY = 86_400_000_000
 
-# As on the wire: numerics unscaled, dates in days, timestamps in microseconds.
+# As on the wire: numerics unscaled, dates in days, timestamps in microseconds. An interval or a uuid
+# is its 16 bytes, as a big-endian number.
 Value = int | float | str | None
 # Text that is equal for equal results: see canonical().
 Row = list[str | None]
@@ -131,10 +142,40 @@ def format_time(value: int, kind: Kind) -> str:
     return text + ("+00" if kind == Kind.TIMESTAMPTZ else "") + ("" if year > 0 else " BC")
 
 
+def interval_value(months: int, days: int, micros: int) -> int:
+    return int.from_bytes(struct.pack("<iiq", months, days, micros))
+
+
+def format_clock(micros: int) -> str:
+    seconds, fraction = divmod(micros, 10**6)
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}" + (
+        f".{fraction:06}".rstrip("0") if fraction else ""
+    )
+
+
+def format_interval(value: int) -> str:
+    months, days, micros = struct.unpack("<iiq", value.to_bytes(16))
+    years = int(months / 12)
+    counts = [(years, "year"), (months - 12 * years, "mon"), (days, "day")]
+    words = [(n, f"{abs(n)} {unit}{'' if n == 1 else 's'}") for n, unit in counts if n]
+    if micros or not words:
+        words.append((micros, format_clock(abs(micros))))
+    return " ".join(
+        ("-" if n < 0 else "+" if i and words[i - 1][0] < 0 else "") + word
+        for i, (n, word) in enumerate(words)
+    )
+
+
 def format_value(value: int | float | str, kind: Kind, scale: int = 0) -> str:
     """Writes a value so that PostgreSQL reads it back exactly."""
     if kind == Kind.BOOL:
         return "t" if value else "f"
+    if kind == Kind.TIME:
+        return format_clock(int(value))
+    if kind == Kind.INTERVAL:
+        return format_interval(int(value))
+    if kind == Kind.UUID:
+        return str(uuid.UUID(int=int(value)))
     if kind == Kind.NUMERIC:
         return f"{Decimal(f'{value}e-{scale}'):f}"
     return format_time(int(value), kind) if kind in TIMES else str(value)

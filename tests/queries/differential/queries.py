@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 from expressions import Expressions, within_limits
-from model import DECIMALS, EXACT, INTEGERS, NUMBERS, NUMERICS, TIMES, Column, Kind, Request, Table
+from model import DECIMALS, DRAWN, EXACT, INTEGERS, NUMBERS, NUMERICS, TIMES, Column, Kind, Request, Table
 from rationals import ONE_ARGUMENT, TWO_ARGUMENTS
 from terms import NUMERIC_LIMITS, Term, compose, joined, standing_for, verbatim
 
@@ -178,7 +178,7 @@ def draw_aggregate(rows: Expressions) -> Aggregate:
             return call("count({})", verbatim(Kind.INT8, "*"), Kind.INT8, SUM_DIGITS)
         case 1 | 2:
             template = rows.pick("count({})", "count(DISTINCT {})", "count(DISTINCT {})")
-            return call(template, varying(rows, *Kind), Kind.INT8, SUM_DIGITS)
+            return call(template, varying(rows, *DRAWN), Kind.INT8, SUM_DIGITS)
         case 3 | 4 | 5:
             arg = rows.draw(*EXACT)
             kind = Kind.INT8 if arg.kind in (Kind.INT2, Kind.INT4) else Kind.NUMERIC
@@ -226,7 +226,7 @@ def draw_grouping(rows: Expressions) -> tuple[Query, Expressions]:
     random = rows.random
     key_count = random.choice([0, 0, 0, 1, 1, 1, 1, 2, 2, 3, 8])
     plain = replace(rows, depth=0)
-    keys = [varying(random.choice([rows, plain]), *Kind) for _ in range(key_count)]
+    keys = [varying(random.choice([rows, plain]), *DRAWN) for _ in range(key_count)]
     aggregates = [draw_aggregate(rows) for _ in range(random.randint(0 if keys else 1, 4))]
     leaves = [replace(key, reference=f"k{i}") for i, key in enumerate(keys)]
     leaves += [replace(a.call, reference=f"a{i}", varies=True) for i, a in enumerate(aggregates)]
@@ -261,7 +261,7 @@ def draw_any_query(random: Random, table: Table, columns: list[Term]) -> Query:
     if rows.chance(0.75):
         query, final = draw_grouping(rows)
     else:
-        outputs = [as_output(rows, varying(rows, *Kind)) for _ in range(random.randint(1, 4))]
+        outputs = [as_output(rows, varying(rows, *DRAWN)) for _ in range(random.randint(1, 4))]
         query, final = Query(outputs, False, [], []), rows
 
     # Sorting and DISTINCT see the numeric of which such an output is the nearest float8.
@@ -274,7 +274,7 @@ def draw_any_query(random: Random, table: Table, columns: list[Term]) -> Query:
     if not distinct:
         sort_keys = sort_keys[: random.choice([0, 0, 1, 1, 2])]
         if rows.chance(0.2):
-            sort_keys.insert(0, varying(final, *Kind))
+            sort_keys.insert(0, varying(final, *DRAWN))
     starts = [random.randint(0, table.row_count // 2) for _ in range(call_count)]
     ranges = [(start, random.randint(0, table.row_count - start)) for start in starts]
     return replace(

@@ -87,8 +87,17 @@ enum {
   GPUAGG_DATE = 8,         /* int32_t days since 1970-01-01 */
   GPUAGG_TIMESTAMP = 9,    /* int64_t microseconds since 1970-01-01 00:00:00 */
   GPUAGG_TIMESTAMPTZ = 10, /* the same, in UTC */
-  GPUAGG_TEXT = 11
+  GPUAGG_TEXT = 11,
+  GPUAGG_TIME = 13,     /* int64_t microseconds since midnight, up to a whole day */
+  GPUAGG_INTERVAL = 14, /* a gpuagg_interval */
+  GPUAGG_UUID = 15      /* 16 bytes, in the order in which they are written */
 };
+
+typedef struct gpuagg_interval {
+  int32_t months;
+  int32_t days;
+  int64_t microseconds;
+} gpuagg_interval;
 
 #define GPUAGG_NUMERIC_TYPE(precision, scale) \
   ((gpuagg_type)GPUAGG_NUMERIC | (gpuagg_type)(precision) << 8 | (gpuagg_type)(scale) << 16)
@@ -150,6 +159,10 @@ void gpuagg_batch_add_text(gpuagg_batch* batch, const char* name, const int32_t*
 void gpuagg_batch_add_dictionary(gpuagg_batch* batch, const char* name, const int32_t* indexes,
                                  size_t entry_count, const int32_t* offsets, const char* text,
                                  const uint8_t* validity);
+/* Makes the text column that was added last an enum, whose values are the labels and sort in their
+ * order. Results give them as text. `enum_name` is for casts and errors, and may be NULL. */
+void gpuagg_batch_set_enum(gpuagg_batch* batch, const char* enum_name, const char* const* labels,
+                           size_t label_count);
 /* Views all the columns of an Arrow struct array, which the caller releases after using them. */
 gpuagg_error* gpuagg_batch_from_arrow(const struct ArrowSchema* schema,
                                       const struct ArrowArray* array, gpuagg_batch** batch);
@@ -217,12 +230,15 @@ gpuagg_type gpuagg_result_column_type(const gpuagg_result* result, size_t column
 
 /* Whether a value is NULL. It is also true for an index past the end. */
 bool gpuagg_result_is_null(const gpuagg_result* result, size_t column, size_t row);
-/* Bools, integers, dates and timestamps. Note that sum(int8) is a numeric. */
+/* Bools, integers, dates, timestamps and times. Note that sum(int8) is a numeric. */
 int64_t gpuagg_result_int(const gpuagg_result* result, size_t column, size_t row);
 double gpuagg_result_float(const gpuagg_result* result, size_t column, size_t row);
 /* A numeric times 10^scale, as the halves of a 128-bit two's complement integer. */
 void gpuagg_result_numeric(const gpuagg_result* result, size_t column, size_t row, int64_t* high,
                            uint64_t* low);
+gpuagg_interval gpuagg_result_interval(const gpuagg_result* result, size_t column, size_t row);
+/* A uuid's 16 bytes. */
+const uint8_t* gpuagg_result_uuid(const gpuagg_result* result, size_t column, size_t row);
 /* Text of `*size` bytes, with no zero after it. */
 const char* gpuagg_result_text(const gpuagg_result* result, size_t column, size_t row,
                                size_t* size);
@@ -338,6 +354,8 @@ size_t gpuagg_table_run_count(const gpuagg_table* table);
 size_t gpuagg_table_column_count(const gpuagg_table* table);
 const char* gpuagg_table_column_name(const gpuagg_table* table, size_t column);
 gpuagg_type gpuagg_table_column_type(const gpuagg_table* table, size_t column);
+/* A label of an enum, counted from 0. NULL past the last, and for a column that is no enum. */
+const char* gpuagg_table_column_label(const gpuagg_table* table, size_t column, size_t index);
 
 #ifdef __cplusplus
 }

@@ -69,6 +69,15 @@ class ColumnView {
   static ColumnView TimestampTz(std::string_view name, absl::Span<const int64_t> microseconds) {
     return Over(name, TypeId::kTimestampTz, microseconds);
   }
+  static ColumnView Time(std::string_view name, absl::Span<const int64_t> microseconds) {
+    return Over(name, TypeId::kTime, microseconds);
+  }
+  static ColumnView Intervals(std::string_view name, absl::Span<const Interval> values) {
+    return Over(name, TypeId::kInterval, values);
+  }
+  static ColumnView Uuids(std::string_view name, absl::Span<const Uuid> values) {
+    return Over(name, TypeId::kUuid, values);
+  }
   // Row i is `text` from offsets[i] to offsets[i + 1].
   static ColumnView Text(std::string_view name, absl::Span<const int32_t> offsets,
                          std::string_view text);
@@ -76,7 +85,9 @@ class ColumnView {
   static ColumnView DictionaryText(std::string_view name, absl::Span<const int32_t> indexes,
                                    absl::Span<const int32_t> offsets, std::string_view text);
 
-  ColumnView WithName(std::string_view name) const { return {name, type_, row_count_, buffers_}; }
+  ColumnView WithName(std::string_view name) const;
+  // Makes text an enum in a request, which has no schema to say so. `type` must outlive the view.
+  ColumnView WithEnum(const EnumType* type) const;
   // See `Buffers::validity`.
   ColumnView WithValidity(const uint8_t* bits) const;
   // Cut short at the view's end.
@@ -84,6 +95,7 @@ class ColumnView {
 
   std::string_view name() const { return name_; }
   Type type() const { return type_; }
+  const EnumType* enum_type() const { return enum_type_; }
   size_t row_count() const { return row_count_; }
   const Buffers& buffers() const { return buffers_; }
 
@@ -95,12 +107,14 @@ class ColumnView {
   // unspecified.
   bool IsNull(size_t row) const;
   bool GetBool(size_t row) const;
-  // Reads an integer, a date or a timestamp.
+  // Reads an integer, a date, a timestamp or a time.
   int64_t GetInt(size_t row) const;
   double GetFloat(size_t row) const;
   // The value times 10^scale, of a numeric or an integer. Note that sum(int8) is numeric.
   absl::int128 GetNumeric(size_t row) const;
   std::string_view GetText(size_t row) const;
+  Interval GetInterval(size_t row) const;
+  Uuid GetUuid(size_t row) const;
 
   // Any value as a cast to text in PostgreSQL writes it, with every digit kept; or "NULL".
   std::string ToString(size_t row) const;
@@ -115,6 +129,7 @@ class ColumnView {
   Type type_;
   size_t row_count_;
   Buffers buffers_;
+  const EnumType* enum_type_ = nullptr;
 };
 
 // A column that owns its values. Appending text past 2 GiB aborts the program.
@@ -134,6 +149,8 @@ class Column {
   void AppendFloat(float value);
   void AppendDouble(double value);
   void AppendText(std::string_view value);
+  void AppendInterval(Interval value);
+  void AppendUuid(const Uuid& value);
   void AppendNull();
   // Copies a valid view of another column of the same type.
   void Append(const ColumnView& rows);

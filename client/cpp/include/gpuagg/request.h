@@ -29,6 +29,9 @@ class Value {
   static Value Date(int32_t days) { return {TypeId::kDate, days}; }
   static Value Timestamp(int64_t microseconds) { return {TypeId::kTimestamp, microseconds}; }
   static Value TimestampTz(int64_t microseconds) { return {TypeId::kTimestampTz, microseconds}; }
+  static Value Time(int64_t microseconds) { return {TypeId::kTime, microseconds}; }
+  static Value Interval(gpuagg::Interval value) { return {TypeId::kInterval, value}; }
+  static Value Uuid(const gpuagg::Uuid& value) { return {TypeId::kUuid, value}; }
   // Read like a quoted literal, as whatever type the SQL needs there. Does not copy `text`.
   static Value Text(std::string_view text) {
     Value value(TypeId::kText, std::array<int32_t, 2>{0, static_cast<int32_t>(text.size())});

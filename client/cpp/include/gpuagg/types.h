@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -24,6 +26,29 @@ enum class TypeId : uint8_t {
   kTimestamp,
   kTimestampTz,  // as kTimestamp, in UTC
   kText,         // UTF-8
+  kTime = 13,    // int64_t microseconds since midnight, up to a whole day
+  kInterval,     // an Interval
+  kUuid,         // a Uuid
+};
+
+struct Interval {
+  int32_t months = 0;
+  int32_t days = 0;
+  int64_t microseconds = 0;
+
+  // Compares the parts, so one day differs from 24 hours.
+  friend constexpr bool operator==(const Interval&, const Interval&) = default;
+};
+
+// In the order in which its bytes are written.
+using Uuid = std::array<uint8_t, 16>;
+
+// Makes a text column an enum, whose values are the labels and sort in their order. The rows are
+// sent and returned as text. Without labels it has no effect.
+struct EnumType {
+  std::vector<std::string> labels;
+  // For casts and errors. It defaults to the column's.
+  std::string name = {};
 };
 
 struct Type {
@@ -52,10 +77,13 @@ struct Type {
 struct Field {
   std::string name;
   Type type;
+  EnumType enum_type = {};
 };
 
 // "int8", "numeric(12,2)" and so on.
 std::string TypeName(Type type);
+// Like TypeName(field.type), but an enum is "enum(low,high)".
+std::string TypeNameOf(const Field& field);
 
 // Reads the name of a column's type in any of PostgreSQL's usual spellings.
 absl::StatusOr<Type> ParseType(std::string_view name);

@@ -211,7 +211,8 @@ absl::StatusOr<std::vector<Field>> TypesOfPut(Client& client, const PutRequest& 
 absl::Status CheckZones(const ArrowSchema& schema, const ArrowImporter& importer,
                         absl::Span<const Field> declared) {
   for (size_t i = 0; i < importer.schema().size(); ++i) {
-    const auto& [name, type] = importer.schema()[i];
+    const std::string& name = importer.schema()[i].name;
+    const Type type = importer.schema()[i].type;
     const auto own = internal::ReadArrowFormat(*schema.children[i], std::nullopt);
     if (!own.ok() || own->values.kind == internal::ArrowStorage::kNothing ||
         (own->type.id == TypeId::kTimestampTz) == (type.id == TypeId::kTimestampTz) ||

@@ -51,8 +51,10 @@ absl::Status WouldLose(const ArrowFormat& format, size_t row, bool is_too_fine) 
   const std::string type = TypeName(format.type);
   std::string problem = "is out of range for type " + type;
   if (is_too_fine && id >= TypeId::kDate) {
-    problem = id == TypeId::kDate ? "has a time of day, which a date would lose"
-                                  : "has nanoseconds, and a " + type + " holds microseconds";
+    problem = id == TypeId::kDate
+                  ? "has a time of day, which a date would lose"
+                  : "has nanoseconds, and " + std::string(id == TypeId::kInterval ? "an " : "a ") +
+                        type + " holds microseconds";
   } else if (is_too_fine) {
     problem = "has more decimal places than " + type + " holds";
   } else if (format.type.precision == Type::kMaxPrecision && format.type.scale > 0) {
@@ -125,6 +127,28 @@ absl::Status ConvertIntegers(const void* buffer, Slots slots, size_t first_row,
     }
     return rescale([&](int64_t slot) { return static_cast<int64_t>(Load<Integer>(buffer, slot)); });
   });
+}
+
+// A duration becomes whole days and a time, as a difference of timestamps does.
+absl::Status ConvertIntervals(const void* buffer, Slots slots, size_t first_row,
+                              const ArrowFormat& format, std::string& values) {
+  constexpr int64_t kDay = 86'400'000'000;
+  const bool is_duration = format.values.kind == Storage::kSigned;
+  for (size_t row = 0; row < slots.size(); ++row) {
+    if (slots[row] == kNullSlot) continue;
+    // Arrow's own interval differs only in its unit.
+    const Interval given = is_duration ? Interval{.microseconds = Load<int64_t>(buffer, slots[row])}
+                                       : Load<Interval>(buffer, slots[row]);
+    const absl::int128 time = given.microseconds * format.multiplier / format.divisor;
+    if (given.microseconds % format.divisor != 0 || time != static_cast<int64_t>(time)) {
+      return WouldLose(format, first_row + row, /*is_too_fine=*/format.divisor != 1);
+    }
+    const int64_t days = is_duration ? static_cast<int64_t>(time) / kDay : 0;
+    Store(Interval{given.months, given.days + static_cast<int32_t>(days),
+                   static_cast<int64_t>(time) - days * kDay},
+          row, values);
+  }
+  return absl::OkStatus();
 }
 
 float FloatOfHalf(uint16_t bits) {
@@ -311,6 +335,8 @@ std::optional<Buffers> ViewInPlace(const ArrowRows& rows, const ArrowFormat& for
       buffers.validity = converted.validity.data();
     }
     buffers.first_row = 0;
+  } else if (format.type.id == TypeId::kUuid) {
+    suits = true;
   } else if (storage.kind == Storage::kSigned || storage.kind == Storage::kFloat) {
     // A numeric is always copied, which checks its values against its precision.
     suits = storage.width == WidthOf(format.type) && format.multiplier == 1 &&
@@ -349,6 +375,13 @@ absl::StatusOr<Buffers> ConvertRows(const ArrowRows& rows, const ArrowFormat& fo
     SetBits(slots, converted.values, [&](int64_t slot) { return LoadBit(array.buffers[1], slot); });
   } else if (format.values.kind == Storage::kFloat) {
     ConvertFloats(array.buffers[1], slots, format, converted.values);
+  } else if (format.type.id == TypeId::kUuid) {
+    for (size_t row = 0; row < slots.size(); ++row) {
+      if (slots[row] == kNullSlot) continue;
+      Store(Load<Uuid>(array.buffers[1], slots[row]), row, converted.values);
+    }
+  } else if (format.type.id == TypeId::kInterval && format.values.kind != Storage::kNothing) {
+    status = ConvertIntervals(array.buffers[1], slots, rows.first, format, converted.values);
   } else if (format.values.kind != Storage::kNothing) {
     status = ConvertIntegers(array.buffers[1], slots, rows.first, format, converted.values);
   }

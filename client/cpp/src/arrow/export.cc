@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <memory>
 #include <string>
 #include <utility>
@@ -14,6 +15,8 @@
 
 namespace gpuagg {
 namespace {
+
+constexpr int64_t kNanosecondsPerMicrosecond = 1000;
 
 // Each structure owns its own memory, since a consumer may move a child out and keep only that.
 template <typename Holder, typename Struct>
@@ -55,6 +58,7 @@ struct ArrayHolder {
   Result result;
   std::array<const void*, 3> buffers = {};
   std::vector<absl::int128> widened;
+  std::vector<Interval> in_nanoseconds;
   std::string validity;
   Children<ArrowArray> children;
 };
@@ -87,6 +91,12 @@ std::string FormatOf(Type type) {
       return "tsu:";
     case TypeId::kTimestampTz:
       return "tsu:UTC";
+    case TypeId::kTime:
+      return "ttu";
+    case TypeId::kInterval:
+      return "tin";
+    case TypeId::kUuid:
+      return "w:16";
     case TypeId::kText:
       break;
   }
@@ -109,6 +119,14 @@ ArrowSchema SchemaOf(const Result& result) {
     const ColumnView column = result.column(i);
     children.structs.push_back(
         MakeSchema(FormatOf(column.type()), column.name(), ARROW_FLAG_NULLABLE));
+    // One pair of a key and a value, each after its length.
+    static constexpr char kUuidMetadata[] =
+        "\1\0\0\0"
+        "\24\0\0\0"
+        "ARROW:extension:name"
+        "\12\0\0\0"
+        "arrow.uuid";
+    if (column.type().id == TypeId::kUuid) children.structs.back().metadata = kUuidMetadata;
   }
   children.GiveTo(schema);
   return schema;
@@ -130,6 +148,17 @@ ArrowArray ArrayOf(const Result& result, const ColumnView& column) {
   ArrowArray array = MakeArray(holder, type.id == TypeId::kText ? 3 : 2);
   for (size_t row = 0; from.validity != nullptr && row < column.row_count(); ++row) {
     array.null_count += column.IsNull(row) ? 1 : 0;
+  }
+  if (type.id == TypeId::kInterval) {
+    holder->in_nanoseconds.resize(column.row_count() + 1);
+    for (size_t row = 0; row < column.row_count(); ++row) {
+      if (column.IsNull(row)) continue;
+      (holder->in_nanoseconds[row] = column.GetInterval(row)).microseconds *=
+          kNanosecondsPerMicrosecond;
+    }
+    internal::AppendBits(from.validity, from.first_row, column.row_count(), 0, holder->validity);
+    holder->buffers = {holder->validity.data(), holder->in_nanoseconds.data()};
+    return array;
   }
   if (type.id != TypeId::kNumeric || type.precision > Type::kMaxInputPrecision) {
     array.offset = static_cast<int64_t>(from.first_row);
@@ -157,9 +186,23 @@ ArrowArray BatchOf(const Result& result) {
   return batch;
 }
 
-absl::Status CheckHasRows(const Result& result) {
-  if (result.partial_states().empty()) return absl::OkStatus();
-  return absl::FailedPreconditionError("the result holds partial states, which are not rows");
+absl::Status CheckExportable(const Result& result) {
+  if (!result.partial_states().empty()) {
+    return absl::FailedPreconditionError("the result holds partial states, which are not rows");
+  }
+  constexpr int64_t kLongest = std::numeric_limits<int64_t>::max() / kNanosecondsPerMicrosecond;
+  for (size_t i = 0; i < result.column_count(); ++i) {
+    const ColumnView column = result.column(i);
+    for (size_t row = 0; column.type() == TypeId::kInterval && row < column.row_count(); ++row) {
+      const int64_t time = column.IsNull(row) ? 0 : column.GetInterval(row).microseconds;
+      if (time >= -kLongest && time <= kLongest) continue;
+      return absl::OutOfRangeError(
+          absl::StrCat("column \"", std::string(column.name()),
+                       "\": Arrow's interval cannot hold a time of over 292 years; cast it to "
+                       "text, or extract its epoch"));
+    }
+  }
+  return absl::OkStatus();
 }
 
 StreamHolder& HolderOf(ArrowArrayStream* stream) {
@@ -180,14 +223,14 @@ int GetNext(ArrowArrayStream* stream, ArrowArray* out) {
 }  // namespace
 
 absl::Status ExportArrow(const Result& result, ArrowSchema* schema, ArrowArray* batch) {
-  RETURN_IF_ERROR(CheckHasRows(result));
+  RETURN_IF_ERROR(CheckExportable(result));
   *schema = SchemaOf(result);
   *batch = BatchOf(result);
   return absl::OkStatus();
 }
 
 absl::Status ExportArrow(const Result& result, ArrowArrayStream* stream) {
-  RETURN_IF_ERROR(CheckHasRows(result));
+  RETURN_IF_ERROR(CheckExportable(result));
   *stream = {.get_schema = GetSchema,
              .get_next = GetNext,
              .get_last_error = [](ArrowArrayStream*) -> const char* { return nullptr; },

@@ -29,7 +29,7 @@ struct Values {
   Type type;
   // Set for an integer or a decimal.
   int scale = 0;
-  // Set for a date or a timestamp.
+  // Set for a date, a timestamp, a time or an interval.
   int64_t unit_nanoseconds = 0;
 };
 
@@ -52,6 +52,16 @@ constexpr std::pair<const char*, Values> kFixedFormats[] = {
     {"vu", {{Storage::kViews}, TypeId::kText}},
     {"tdD", {{Storage::kSigned, 4}, TypeId::kDate, 0, kDayNanoseconds}},
     {"tdm", {{Storage::kSigned, 8}, TypeId::kDate, 0, 1'000'000}},
+    {"tts", {{Storage::kSigned, 4}, TypeId::kTime, 0, 1'000'000'000}},
+    {"ttm", {{Storage::kSigned, 4}, TypeId::kTime, 0, 1'000'000}},
+    {"ttu", {{Storage::kSigned, 8}, TypeId::kTime, 0, 1'000}},
+    {"ttn", {{Storage::kSigned, 8}, TypeId::kTime, 0, 1}},
+    {"tDs", {{Storage::kSigned, 8}, TypeId::kInterval, 0, 1'000'000'000}},
+    {"tDm", {{Storage::kSigned, 8}, TypeId::kInterval, 0, 1'000'000}},
+    {"tDu", {{Storage::kSigned, 8}, TypeId::kInterval, 0, 1'000}},
+    {"tDn", {{Storage::kSigned, 8}, TypeId::kInterval, 0, 1}},
+    {"tin", {{Storage::kBytes, 16}, TypeId::kInterval, 0, 1}},
+    {"w:16", {{Storage::kBytes, 16}, TypeId::kUuid}},
 };
 
 constexpr std::pair<const char*, int64_t> kTimestampUnits[] = {
@@ -59,9 +69,9 @@ constexpr std::pair<const char*, int64_t> kTimestampUnits[] = {
 
 // The Arrow types that gpuagg lacks, by the start of their format strings.
 constexpr std::pair<const char*, const char*> kMissingTypes[] = {
-    {"z", "binary"},    {"Z", "binary"},    {"vz", "binary"}, {"w:", "binary"}, {"tt", "time"},
-    {"tD", "duration"}, {"ti", "interval"}, {"+l", "list"},   {"+L", "list"},   {"+v", "list"},
-    {"+w", "list"},     {"+s", "struct"},   {"+m", "map"},    {"+u", "union"},  {"d:", "decimal"}};
+    {"z", "binary"}, {"Z", "binary"}, {"vz", "binary"}, {"w:", "binary"}, {"ti", "interval"},
+    {"+l", "list"},  {"+L", "list"},  {"+v", "list"},   {"+w", "list"},   {"+s", "struct"},
+    {"+m", "map"},   {"+u", "union"}, {"d:", "decimal"}};
 
 // Reads "precision,scale" or "precision,scale,bits".
 std::optional<Values> ReadDecimal(absl::string_view arguments) {
@@ -118,11 +128,12 @@ absl::Status SetType(const Values& values, Type type, ArrowFormat& format) {
     const int shift = type.scale - values.scale;
     (shift > 0 ? format.multiplier : format.divisor) =
         PowerOfTen(std::min(std::abs(shift), kMaxScale));
-  } else if (IsMoment(values.type) && IsMoment(type)) {
+  } else if (values.unit_nanoseconds != 0 &&
+             (IsMoment(values.type) ? IsMoment(type) : type == values.type)) {
     const int64_t unit = type.id == TypeId::kDate ? kDayNanoseconds : kMicrosecondNanoseconds;
     format.multiplier = std::max<int64_t>(values.unit_nanoseconds / unit, 1);
     format.divisor = std::max<int64_t>(unit / values.unit_nanoseconds, 1);
-    format.has_infinities = values.unit_nanoseconds > 1;
+    format.has_infinities = IsMoment(type) && values.unit_nanoseconds > 1;
   } else if (type != values.type && values.storage.kind != Storage::kNothing &&
              !(values.type.id == TypeId::kFloat4 && type.id == TypeId::kFloat8)) {
     return absl::InvalidArgumentError(

@@ -18,7 +18,7 @@ namespace gpuagg::internal {
 
 // How an Arrow array stores its values.
 struct ArrowStorage {
-  enum Kind : uint8_t { kNothing, kBits, kSigned, kUnsigned, kFloat, kOffsets, kViews };
+  enum Kind : uint8_t { kNothing, kBits, kSigned, kUnsigned, kFloat, kOffsets, kViews, kBytes };
 
   Kind kind = kNothing;
   // Bytes in a value, or in an offset.

@@ -41,7 +41,8 @@ absl::Status CheckBatch(const ArrowArray& batch, size_t column_count) {
 absl::Status CheckOrderAndZone(const internal::ArrowFormat& format) {
   if (format.is_ordered) {
     return absl::UnimplementedError(absl::StrCat(
-        "its categories have an order of their own, which gpuagg would ignore; to sort it as ",
+        "its categories have an order of their own, which gpuagg would ignore; to keep it, "
+        "declare the column with its labels; to sort it as ",
         TypeName(format.type),
         ", declare it as that or clear the dictionary's ordered flag, and rank it with CASE"));
   }
@@ -89,6 +90,7 @@ absl::StatusOr<ArrowImporter> ArrowImporter::Create(const ArrowSchema& schema,
       format = absl::InvalidArgumentError("its name is not valid UTF-8");
     }
     if (format.ok()) field.type = format->type;
+    if (declared != types.end()) field.enum_type = declared->enum_type;
     impl.formats.push_back(std::move(format));
     impl.schema.push_back(std::move(field));
   }
@@ -123,7 +125,8 @@ absl::StatusOr<std::vector<ColumnView>> ArrowImporter::Import(const ArrowArray& 
         internal::ConvertRows({batch, *batch.children[i], first_row, row_count}, *impl_->formats[i],
                               impl_->slots, impl_->converted[views.size()]);
     if (!buffers.ok()) return InColumn(field.name, buffers.status());
-    views.emplace_back(field.name, field.type, row_count, *buffers);
+    views.push_back(
+        ColumnView(field.name, field.type, row_count, *buffers).WithEnum(&field.enum_type));
   }
   return views;
 }

@@ -94,7 +94,7 @@ def _cut(
     batches: Iterable[Rows], columns: Sequence[InputColumn], batch_bytes: int
 ) -> Iterator[tuple[Rows, int]]:
     row_bytes = sum(
-        _TEXT_BYTES if c.type == _types.TEXT else (_types.wire_type(c.type).bit_width + 7) // 8
+        _TEXT_BYTES if c.type.is_text else (_types.wire_type(c.type).bit_width + 7) // 8
         for c in columns
     )
     most_words = max(batch_bytes // max(row_bytes, 1) // _WORD_ROWS, 1)
@@ -173,9 +173,9 @@ def encode_column(array: pa.Array, name: str, sql_type: SqlType) -> list[Part]:
     if length == 0:
         return parts
     kind = array.type
-    if kind == _types.wire_type(sql_type) and sql_type != _types.TEXT:
+    if kind == _types.wire_type(sql_type) and not sql_type.is_text:
         parts += _VALUES([_bits(array, 1) if sql_type == _types.BOOL else _words(array, length)])
-    elif sql_type != _types.TEXT:
+    elif not sql_type.is_text:
         nulls = pc.indices_nonzero(array.is_null()).to_pylist()
         texts = {"texts": array.fill_null("").to_pylist(), "null_rows": nulls}
         return [*parts, _api.Column(list=texts).SerializeToString()]

@@ -32,6 +32,11 @@ _MATCHING = {"in", "like", "ilike"}
 _ORDERLESS = {"count", "sum", "avg", "cast", "lower", "upper", "length"}
 
 
+def needs_order(name: str, arrow_type: pa.DataType, sql: str | None) -> bool:
+    """Whether the column is an ordered categorical, on whose order the SQL may depend."""
+    return _types.is_ordered(arrow_type) and (sql is None or _Sql(sql).may_need_order(name))
+
+
 def check_uses(
     column: InputColumn, arrow_type: pa.DataType, sql: str | None, instants: Set[str] = frozenset()
 ) -> None:
@@ -42,16 +47,11 @@ def check_uses(
     `instants` names the parameters and the columns that are of type timestamptz.
     """
     name = column.name
-    if (
-        _types.is_ordered(arrow_type)
-        and not column.is_declared
-        and (sql is None or _Sql(sql).may_need_order(name))
-    ):
+    if not column.is_declared and not column.type.labels and needs_order(name, arrow_type, sql):
         raise column_error(
             name,
             "its categories have an order of their own, which gpuagg would ignore; declare the "
-            f'column as {column.type} to sort it as that, and rank it with CASE "{name}" '
-            "WHEN 'least' THEN 1 WHEN ... END",
+            f"column as enum(least,...,greatest) to keep it, or as {column.type} to sort it as that",
             suggests_type=True,
         )
     if not (zone := _types.local_zone(arrow_type)):

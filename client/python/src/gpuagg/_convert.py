@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpuagg import _types
+from gpuagg import _intervals, _types
 from gpuagg._errors import DataError, column_error
 from gpuagg._types import SqlType
 
@@ -57,7 +57,9 @@ def convert(array: pa.Array, column: InputColumn, first_row: int) -> pa.Array:
 
 
 def _convert(array: pa.Array, column: InputColumn) -> pa.Array:
-    target = column.type
+    target = _types.TEXT if column.type.is_text else column.type
+    if target == _types.UUID and getattr(array.type, "extension_name", None) == "arrow.uuid":
+        return array.storage
     if (
         target == _types.TEXT
         and pa.types.is_dictionary(array.type)
@@ -74,6 +76,12 @@ def _convert(array: pa.Array, column: InputColumn) -> pa.Array:
         return array.cast(_TEXT)
     if natural in _TIMES and target in _TIMES:
         return _convert_time(array, column)
+    if natural == _types.INTERVAL:
+        if target != natural:
+            raise _UnrelatedTypesError
+        return _intervals.to_wire(array, may_round=column.is_declared)
+    if natural == target == _types.TIME:
+        return array.cast(_types.wire_type(target), safe=not column.is_declared)
     if natural == target and target.type != _types.NUMERIC_ID:
         return array.cast(_types.wire_type(target))
     if _is_number(natural) and _is_number(target):
@@ -231,7 +239,8 @@ def _conversion_error(array: pa.Array, column: InputColumn, first_row: int) -> D
     array = _decoded(array)
     place = f"row {first_row + 1}"
     try:
-        value = _as_text(array)[0].as_py()
+        is_interval = pa.types.is_interval(array.type)
+        value = array[0].as_py() if is_interval else _as_text(array)[0].as_py()
     except pa.ArrowInvalid:
         return column_error(column.name, f"{place} is not UTF-8 text")
     problem = f"{place} has {value}, which {column.type} cannot hold"

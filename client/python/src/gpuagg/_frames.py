@@ -27,6 +27,9 @@ class ArrowTable(Source):
     def arrow_type(self, position: int) -> pa.DataType:
         return _type_of(self._table.column(position))
 
+    def categories(self, position: int) -> pa.Array | None:
+        return _categories_of(self._table.column(position))
+
     def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         table = self._table
         return aligned(table.num_rows, [table.column(column.position) for column in columns])
@@ -54,6 +57,9 @@ class _Frame(Source):
 
     def arrow_type(self, position: int) -> pa.DataType:
         return _type_of(self._array(position))
+
+    def categories(self, position: int) -> pa.Array | None:
+        return _categories_of(self._array(position))
 
     def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         return aligned(self._length, [self._array(column.position) for column in columns])
@@ -123,16 +129,22 @@ class PolarsFrame(_Frame):
         return _of_polars(self._frame.to_series(position))
 
 
+def _categories_of(column: pa.Array | pa.ChunkedArray) -> pa.Array | None:
+    """The dictionary of an ordered categorical, if all its chunks have the same one."""
+    if not getattr(column.type, "ordered", False):
+        return None
+    entries = [chunk.dictionary for chunk in getattr(column, "chunks", [column])]
+    if not entries or not len(entries[0]) or any(e != entries[0] for e in entries[1:]):
+        return None
+    return entries[0]
+
+
 def _type_of(column: pa.Array | pa.ChunkedArray) -> pa.DataType:
     """A column's type, less the ordered flag of categories that are in ascending order anyway."""
     kind = column.type
-    if not getattr(kind, "ordered", False):
-        return kind
-    entries = [chunk.dictionary for chunk in getattr(column, "chunks", [column])]
-    if not entries or not len(entries[0]) or any(e != entries[0] for e in entries[1:]):
+    if (values := _categories_of(column)) is None:
         return kind
     with suppress(pa.ArrowNotImplementedError):
-        values = entries[0]
         if pa.types.is_string_view(values.type):
             values = values.cast(pa.large_string())
         if pc.all(pc.less(values[:-1], values[1:]), skip_nulls=False, min_count=0).as_py():

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Iterable, Mapping, Sequence, Set
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 from uuid import UUID
@@ -167,9 +167,13 @@ def _text(value: Any, role: str) -> str:
     if isinstance(value, timedelta):
         # A day is 24 hours in UTC.
         return f"{value.days} days +{value.seconds}.{value.microseconds:06} seconds"
+    if isinstance(value, pa.MonthDayNano):
+        if value.nanoseconds % 1000:
+            raise OptionError(f"{role} has nanoseconds, which an interval cannot hold")
+        return f"{value.months} mons {value.days:+} days {value.nanoseconds // 1000:+} us"
     if isinstance(value, list | tuple | Set | range):
         return "{" + ",".join(_element(_plain(element), role) for element in value) + "}"
-    if isinstance(value, str | int | float | Decimal | date | UUID):
+    if isinstance(value, str | int | float | Decimal | date | time | UUID):
         return str(value)
     raise OptionError(f"{role} is of type {type(value).__name__}, which has no SQL type")
 

@@ -5,7 +5,7 @@ classes here have the fields of the messages that they stand for, and view the b
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -20,7 +20,7 @@ _DELIMITED = 2
 
 
 def _names_of(message: Message) -> dict[int, str]:
-    return {field.number: field.name for field in message.DESCRIPTOR.fields}
+    return {each.number: each.name for each in message.DESCRIPTOR.fields}
 
 
 _MANY_REPLY = _names_of(_api.AggregateManyReply)
@@ -39,6 +39,7 @@ class _Column:
     type: int = 0
     precision: int = 0
     scale: int = 0
+    labels: list[str] = field(default_factory=list)
     values: bytes | memoryview = b""
     validity: bytes | memoryview = b""
     offsets: bytes | memoryview = b""
@@ -114,6 +115,8 @@ def _read_column(encoded: memoryview) -> _Column:
             setattr(column, name, number)
         elif name == "name":
             column.name = str(data, "utf-8")
-        elif name != "padding":
+        elif name == "labels":
+            column.labels.append(str(data, "utf-8"))
+        elif name not in ("padding", "enum_name"):
             raise _NotAPartError
     return column

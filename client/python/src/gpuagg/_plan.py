@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gpuagg import _api, _types
 from gpuagg._api import Message
-from gpuagg._column_uses import check_uses
+from gpuagg._column_uses import check_uses, needs_order
 from gpuagg._control import Control
 from gpuagg._convert import InputColumn
 from gpuagg._errors import DataError, OptionError, QueryError, column_error
@@ -81,14 +81,23 @@ class DeclaredTypes:
             positions[position] = sql_type
         return positions
 
-    def columns(self, source: Source, positions: Sequence[int]) -> Iterator[InputColumn]:
-        """Gives each column its SQL type, or raises if it has none. A column of NULLs is text."""
+    def columns(
+        self, source: Source, positions: Sequence[int], sql: str | None = None
+    ) -> Iterator[InputColumn]:
+        """Gives each column its SQL type, or raises if it has none. A column of NULLs is text.
+
+        An ordered categorical is an enum only if the SQL may need that, since text allows more.
+        """
         declared = self.declared_in(source)
         for position in positions:
             name = source.names[position]
             is_null = pa.types.is_null(_types.value_type(source.arrow_type(position)))
             if position in declared:
                 yield InputColumn(position, name, declared[position], is_declared=True)
+            elif needs_order(name, source.arrow_type(position), sql) and (
+                enum := source.enum_type(position)
+            ):
+                yield InputColumn(position, name, enum)
             else:
                 yield InputColumn(
                     position, name, _types.TEXT if is_null else source.sql_type(position)
@@ -115,7 +124,12 @@ class Planner:
         plans: Sequence[Plan] = self._session.plans.get(self._key(source), ())
         with suppress(DataError):
             for plan in plans:
-                if [source.arrow_type(c.position) for c in plan.columns] == plan.arrow_types:
+                if [
+                    source.arrow_type(c.position) for c in plan.columns
+                ] == plan.arrow_types and all(
+                    c.is_declared or not c.type.labels or c.type == source.enum_type(c.position)
+                    for c in plan.columns
+                ):
                     return plan
         return None
 
@@ -147,7 +161,7 @@ class Planner:
         while True:
             for position in named - known.keys() - untyped.keys():
                 try:
-                    (known[position],) = self._declared_types.columns(source, [position])
+                    (known[position],) = self._declared_types.columns(source, [position], self._sql)
                 except DataError as error:
                     untyped[position] = error
             try:

@@ -93,6 +93,10 @@ class DuckDbRelation(Source):
             self._types[position] = _types.ordered(kind) if is_enum else kind
         return self._types[position]
 
+    def categories(self, position: int) -> pa.Array | None:
+        kind = self._relation.types[position]
+        return pa.array(dict(kind.children)["values"], pa.string()) if kind.id == "enum" else None
+
     def _narrow(self, positions: Sequence[int]) -> Any:
         types = self._relation.types
         # DuckDB exports the upper half of UHUGEINT as negative numbers.

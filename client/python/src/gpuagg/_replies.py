@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from gpuagg import _types
+from gpuagg import _intervals, _types
 from gpuagg._api import Message
 from gpuagg._errors import Error
 
@@ -101,9 +102,18 @@ def _decode_column(column: Message, rows: int) -> pa.Array:
     sql_type = _types.type_of_message(column)
     validity = column.validity
     buffers = [pa.py_buffer(validity) if validity else None, pa.py_buffer(column.values)]
-    if sql_type == _types.TEXT:
+    if sql_type.is_text:
         buffers.insert(1, pa.py_buffer(column.offsets))
     final_type = _types.result_type(sql_type)
+    if sql_type.labels:
+        labels = pa.array(sql_type.labels, pa.string())
+        ranks = pc.index_in(pa.Array.from_buffers(pa.string(), rows, buffers), labels)
+        return pa.DictionaryArray.from_arrays(ranks, labels, ordered=True)
+    if sql_type in (_types.INTERVAL, _types.UUID):
+        stored = pa.Array.from_buffers(_types.wire_type(sql_type), rows, buffers)
+        if sql_type == _types.UUID:
+            return pa.ExtensionArray.from_storage(final_type, stored)
+        return _intervals.from_wire(stored, column.name)
     if sql_type.type == _types.NUMERIC_ID and sql_type.precision <= _types.NARROW_DIGITS:
         # Widened as whole numbers, which fit whatever the scale is.
         narrow = pa.Array.from_buffers(pa.int64(), rows, buffers)

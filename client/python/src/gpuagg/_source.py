@@ -13,6 +13,9 @@ from gpuagg._lazy import lazy
 from gpuagg._types import SqlType
 
 SMALL_ROWS = 4096
+# The server's limits for an enum.
+_MAX_LABELS = 4096
+_MAX_LABEL_BYTES = 64 << 10
 
 
 class Source(ABC):
@@ -37,6 +40,21 @@ class Source(ABC):
     @abstractmethod
     def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         """Gives these columns, not yet converted. Their types may differ from batch to batch."""
+
+    def categories(self, position: int) -> pa.Array | None:
+        """An ordered categorical's values, in their order, if all are known before it is read."""
+        return None
+
+    def enum_type(self, position: int) -> SqlType | None:
+        """The enum that has the categories' order, if they are texts and an enum holds them."""
+        categories = self.categories(position)
+        if categories is None or not 0 < len(categories) <= _MAX_LABELS:
+            return None
+        labels = categories.to_pylist()
+        if not all(isinstance(label, str) and "\0" not in label for label in labels):
+            return None
+        size = sum(len(text.encode()) + 1 for text in (self.names[position], *labels))
+        return _types.enum(labels) if size <= _MAX_LABEL_BYTES else None
 
     def close(self) -> None:  # noqa: B027
         """Ends a `read` that was cut short. It is safe to call more than once."""

@@ -1,7 +1,8 @@
 """SQL types, and their Arrow counterparts."""
 
 import re
-from functools import cache
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -21,8 +22,16 @@ class SqlType(NamedTuple):
     type: int
     precision: int = 0
     scale: int = 0
+    # Those of an enum, whose rows travel as text.
+    labels: tuple[str, ...] = ()
+
+    @property
+    def is_text(self) -> bool:
+        return self.type == TEXT.type
 
     def __str__(self) -> str:
+        if self.labels:
+            return f"enum({','.join(self.labels)})"
         if self.type == NUMERIC_ID:
             return f"numeric({self.precision},{self.scale})"
         return _PLAIN[self][0]
@@ -39,6 +48,9 @@ DATE = SqlType(_api.constant("Type", "DATE"))
 TIMESTAMP = SqlType(_api.constant("Type", "TIMESTAMP"))
 TIMESTAMPTZ = SqlType(_api.constant("Type", "TIMESTAMPTZ"))
 TEXT = SqlType(_api.constant("Type", "TEXT"))
+TIME = SqlType(_api.constant("Type", "TIME"))
+INTERVAL = SqlType(_api.constant("Type", "INTERVAL"))
+UUID = SqlType(_api.constant("Type", "UUID"))
 
 _PLAIN = {
     BOOL: ("bool", pa.bool_()),
@@ -51,6 +63,9 @@ _PLAIN = {
     TIMESTAMP: ("timestamp", pa.timestamp("us")),
     TIMESTAMPTZ: ("timestamptz", pa.timestamp("us", "UTC")),
     TEXT: ("text", pa.string()),
+    TIME: ("time", pa.time64("us")),
+    INTERVAL: ("interval", pa.month_day_nano_interval()),
+    UUID: ("uuid", pa.uuid()),
 }
 _SPELLINGS = {name: sql_type for sql_type, (name, _) in _PLAIN.items()} | {
     "boolean": BOOL,
@@ -64,6 +79,7 @@ _SPELLINGS = {name: sql_type for sql_type, (name, _) in _PLAIN.items()} | {
     "double precision": FLOAT8,
     "timestamp without time zone": TIMESTAMP,
     "timestamp with time zone": TIMESTAMPTZ,
+    "time without time zone": TIME,
     "varchar": TEXT,
     "character varying": TEXT,
 }
@@ -88,12 +104,18 @@ def numeric(precision: int, scale: int) -> SqlType:
     return SqlType(NUMERIC_ID, precision, scale)
 
 
+def enum(labels: Iterable[str]) -> SqlType:
+    return TEXT._replace(labels=tuple(labels))
+
+
 def type_of_message(field: _api.Message) -> SqlType:
-    return SqlType(field.type, field.precision, field.scale)
+    return SqlType(field.type, field.precision, field.scale, tuple(field.labels))
 
 
 def parse_type(name: str) -> SqlType:
     """Reads a type as PostgreSQL spells it."""
+    if listed := re.fullmatch(r"\s*enum\s*\((.+)\)\s*", name, re.IGNORECASE | re.DOTALL):
+        return enum(label.strip() for label in listed[1].split(","))
     # The modifier may be in the middle: timestamp(6) with time zone.
     modifier = re.search(r"\(\s*(\d{1,9})\s*(?:,\s*(\d{1,9})\s*)?\)", name)
     words = " ".join((name.replace(modifier[0], " ", 1) if modifier else name).lower().split())
@@ -115,24 +137,28 @@ def parse_type(name: str) -> SqlType:
             return plain
     raise OptionError(
         f'unknown type "{name}"; the types are bool, int2, int4, int8, float4, float8, '
-        "numeric(p,s), date, timestamp, timestamptz and text"
+        "numeric(p,s), date, timestamp, timestamptz, time, interval, uuid, text and enum(a,b,c)"
     )
 
 
-@cache
+@lru_cache(maxsize=4096)
 def wire_type(sql_type: SqlType) -> pa.DataType:
     """The Arrow type whose buffers are those of a Column message."""
+    if sql_type in (INTERVAL, UUID):
+        return pa.binary(16)
     if sql_type.type != NUMERIC_ID:
-        return _PLAIN[sql_type][1]
+        return _PLAIN[SqlType(sql_type.type)][1]
     make = pa.decimal64 if sql_type.precision <= NARROW_DIGITS else pa.decimal128
     return make(sql_type.precision, sql_type.scale)
 
 
-@cache
+@lru_cache(maxsize=4096)
 def result_type(sql_type: SqlType) -> pa.DataType:
     """The Arrow type of a result. A numeric is decimal128, since few readers know decimal64."""
+    if sql_type.labels:
+        return ordered(pa.string())
     if sql_type.type != NUMERIC_ID:
-        return wire_type(sql_type)
+        return _PLAIN[sql_type][1]
     return pa.decimal128(max(sql_type.precision, sql_type.scale), sql_type.scale)
 
 
@@ -169,6 +195,10 @@ def natural_type(arrow_type: pa.DataType) -> SqlType | None:
         )
     if pa.types.is_timestamp(values):
         return TIMESTAMPTZ if values.tz else TIMESTAMP
+    if pa.types.is_time(values):
+        return TIME
+    if pa.types.is_duration(values):
+        return INTERVAL
     if pa.types.is_decimal(values):
         scale = max(values.scale, 0)
         digits = max(values.precision - values.scale, 0) + scale

@@ -27,6 +27,12 @@ def texts_of(array: pa.Array) -> list[str | None]:
     elif pa.types.is_timestamp(kind):
         zone = "+00" if kind.tz else ""
         array, write = array.view(pa.int64()), lambda value: _timestamp_text(value, zone)
+    elif pa.types.is_time(kind):
+        array, write = array.view(pa.int64()), _clock_text
+    elif pa.types.is_interval(kind):
+        write = _interval_text
+    elif kind == pa.uuid():
+        write = str
     else:
         return list(array.cast(pa.string()).to_pylist())
     return [None if value is None else write(value) for value in array.to_pylist()]
@@ -64,8 +70,24 @@ def _date_text(days: int) -> str:
 
 def _timestamp_text(microseconds: int, zone: str) -> str:
     days, rest = divmod(microseconds, _DAY_MICROSECONDS)
-    seconds, fraction = divmod(rest, 1_000_000)
-    time = f" {seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-    if fraction:
-        time += f".{fraction:06}".rstrip("0")
-    return _infinity(microseconds, 64) or _with_date(days, time + zone)
+    return _infinity(microseconds, 64) or _with_date(days, f" {_clock_text(rest)}{zone}")
+
+
+def _clock_text(microseconds: int) -> str:
+    seconds, fraction = divmod(microseconds, 1_000_000)
+    text = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return text + f".{fraction:06}".rstrip("0") if fraction else text
+
+
+def _interval_text(interval: pa.MonthDayNano) -> str:
+    months, days, nanoseconds = interval
+    years = math.trunc(months / 12)
+    counts = ((years, "year"), (months - 12 * years, "mon"), (days, "day"))
+    parts = [(n, f"{abs(n)} {unit}{'' if n == 1 else 's'}") for n, unit in counts if n]
+    if nanoseconds or not parts:
+        parts.append((nanoseconds, _clock_text(abs(nanoseconds) // 1000)))
+    words, previous = [], 0
+    for count, text in parts:
+        words.append(("-" if count < 0 else "+" if previous < 0 else "") + text)
+        previous = count
+    return " ".join(words)

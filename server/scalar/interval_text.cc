@@ -1,4 +1,7 @@
+#include "server/scalar/interval_text.h"
+
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -11,16 +14,15 @@
 #include "server/scalar/date_parts.h"
 #include "server/scalar/input_error.h"
 #include "server/scalar/value_text.h"
-#include "server/sql/bind/interval.h"
 
-namespace gpuagg::engine::sql {
+namespace gpuagg::engine {
 namespace {
 
 using enum DatePart;
 
 // The length of one unit, or all zeros for a part such as `dow` that is no unit.
-Interval LengthOf(DatePart unit) {
-  constexpr std::pair<DatePart, Interval> kLengths[] = {
+IntervalParts LengthOf(DatePart unit) {
+  constexpr std::pair<DatePart, IntervalParts> kLengths[] = {
       {kMicroseconds, {.micros = 1}},
       {kMilliseconds, {.micros = 1'000}},
       {kSecond, {.micros = 1'000'000}},
@@ -62,12 +64,13 @@ class IntervalReader {
     return is_valid && units_seen_ != 0;
   }
 
-  std::optional<Interval> Total() const {
-    const Interval unit = LengthOf(SmallestOf(fields_));
-    if (unit.months != 0) return MakeInterval(months_ - months_ % unit.months, 0, 0);
-    if (unit.days != 0) return MakeInterval(months_, days_, 0);
+  // The months, days and microseconds.
+  std::array<Int128, 3> Total() const {
+    const IntervalParts unit = LengthOf(SmallestOf(fields_));
+    if (unit.months != 0) return {months_ - months_ % unit.months, 0, 0};
+    if (unit.days != 0) return {months_, days_, 0};
     const bool keeps_fraction = SmallestOf(fields_) == kSecond;
-    return MakeInterval(months_, days_, micros_ - (keeps_fraction ? 0 : micros_ % unit.micros));
+    return {months_, days_, micros_ - (keeps_fraction ? 0 : micros_ % unit.micros)};
   }
 
  private:
@@ -141,7 +144,7 @@ class IntervalReader {
   }
 
   bool Add(int sign, absl::string_view number, DatePart part) {
-    const Interval unit = LengthOf(part);
+    const IntervalParts unit = LengthOf(part);
     if (unit.months == 0 && unit.days == 0 && unit.micros == 0) return false;
     const int bit = 1 << static_cast<int>(part);
     if (number.empty() || number == "." || (units_seen_ & bit) != 0) return false;
@@ -175,22 +178,40 @@ class IntervalReader {
 
 }  // namespace
 
-std::optional<Interval> MakeInterval(Int128 months, Int128 days, Int128 micros) {
-  const Interval interval{static_cast<int32_t>(months), static_cast<int32_t>(days),
-                          static_cast<int64_t>(micros)};
-  const bool fits = interval.months == months && interval.days == days && interval.micros == micros;
-  return fits ? std::optional(interval) : std::nullopt;
-}
-
-absl::StatusOr<Interval> ParseInterval(absl::string_view text, IntervalFields fields) {
+absl::StatusOr<Value> ParseInterval(absl::string_view text, IntervalFields fields) {
   IntervalReader reader(fields);
   if (!reader.Read(text)) {
     return InputSyntaxError("interval", text, sql_state::kInvalidDatetimeFormat);
   }
-  if (const std::optional<Interval> total = reader.Total()) return *total;
+  const auto [months, days, micros] = reader.Total();
+  if (const std::optional<Int128> value = IntervalValue(months, days, micros)) return Value(*value);
+  if (months == static_cast<int32_t>(months) && days == static_cast<int32_t>(days) &&
+      micros == static_cast<int64_t>(micros)) {
+    return WithSqlState(absl::OutOfRangeError("interval out of range"),
+                        sql_state::kDatetimeFieldOverflow);
+  }
   return WithSqlState(
       absl::OutOfRangeError("interval field value out of range: " + QuoteInput(text)),
       sql_state::kIntervalFieldOverflow);
 }
 
-}  // namespace gpuagg::engine::sql
+std::string FormatInterval(IntervalParts parts) {
+  std::string text;
+  bool follows_negative = false;
+  const auto start = [&](int64_t count) {
+    absl::StrAppend(&text, text.empty() ? "" : " ", count < 0 ? "-" : follows_negative ? "+" : "");
+    follows_negative = count < 0;
+    return count < 0 ? -static_cast<uint64_t>(count) : count;
+  };
+  const std::pair<int, const char*> counts[] = {
+      {parts.months / 12, " year"}, {parts.months % 12, " mon"}, {parts.days, " day"}};
+  for (const auto& [count, unit] : counts) {
+    if (count == 0) continue;
+    const uint64_t magnitude = start(count);
+    absl::StrAppend(&text, magnitude, unit, count == 1 ? "" : "s");
+  }
+  if (text.empty() || parts.micros != 0) text += FormatClock(start(parts.micros));
+  return text;
+}
+
+}  // namespace gpuagg::engine
