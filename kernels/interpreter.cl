@@ -109,8 +109,7 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       load_part(m, unpack_slot(op.immediate), op.argument, op.index);
       break;
     case kIsAmongWide:
-      is_among_wide(m, unpack_slot(op.immediate >> 32), m->code + (uint)op.immediate, op.argument,
-                    op.index);
+      is_among_wide(m, unpack_slot(op.immediate >> 32), (uint)op.immediate, op.argument, op.index);
       break;
 
     case kCompare:

@@ -115,7 +115,7 @@ enum Opcode {
 
 enum Comparison { kIfLess, kIfGreater, kIfEqual, kNegated = 4 };
 
-// kListIsInCells: the values are the constants from `immediate` on instead. Only for kIsAmong.
+// kListIsInCells: the values are the constants from `immediate` on instead, two for a wide one.
 enum ListFlags { kListHasNull = 1, kListIsInCells = 2 };
 
 enum Truth { kTrue = 1, kFalse = 2, kUnknown = 4 };

@@ -133,19 +133,25 @@ INLINE void call_numeric_function(Machine* m, uint function, long packed, bool i
 }
 
 // IN, by binary search of `count` sorted values of two words each.
-INLINE void is_among_wide(Machine* m, struct NumberSlot slot, __global const ulong* sorted,
-                          uint count, bool has_null) {
+INLINE void is_among_wide(Machine* m, struct NumberSlot slot, uint start, uint count, uint flags) {
+  // A cell has two words, of which the first is its value.
+  const uint step = flags & kListIsInCells ? 2 : 1;
+  __global const ulong* low =
+      (step == 2 ? (__global const ulong*)m->constants : (__global const ulong*)m->code) +
+      start * step;
+  __global const ulong* high = low + step;
   Mask found = 0;
   EACH_STORED_ROW_IN (j, count == 0 ? 0 : m->live) {
     const struct Wide sought = wide_at(m, slot, j);
     uint first = 0;
     for (uint left = count; left > 1; left -= left / 2) {
       const uint middle = first + left / 2;
-      if (!wide_less(sought, wide_of(sorted[2 * middle], sorted[2 * middle + 1]))) first = middle;
+      if (!wide_less(sought, wide_of(low[2 * step * middle], high[2 * step * middle])))
+        first = middle;
     }
-    found |= BIT(sorted[2 * first] == sought.low && sorted[2 * first + 1] == sought.high, j);
+    found |= BIT(low[2 * step * first] == sought.low && high[2 * step * first] == sought.high, j);
   }
-  m->null = nulls_of(m, slot) | (has_null ? ~found : 0);
+  m->null = nulls_of(m, slot) | (flags & kListHasNull ? ~found : 0);
   set_truth(m, found);
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <vector>
 
 #include "kernels/abi/row_error.h"
 #include "server/compiler/program.h"
@@ -36,6 +37,18 @@ ValueRange Rescaled(const Numeric& number, int scale) {
     return decimal.negative ? -magnitude : magnitude;
   };
   return {rounded(kernels::kRoundDown), rounded(kernels::kRoundUp)};
+}
+
+// REQUIRES: no cell is NULL or has an error.
+void SortPairs(std::span<kernels::Cell> cells) {
+  std::vector<Int128> values;
+  for (size_t i = 0; i < cells.size(); i += 2) {
+    values.push_back(Int128{cells[i + 1].value} << 64 | static_cast<uint64_t>(cells[i].value));
+  }
+  std::ranges::sort(values);
+  for (size_t i = 0; i < cells.size(); ++i) {
+    cells[i].value = WordOf(values[i / 2], static_cast<int>(i % 2));
+  }
 }
 
 }  // namespace
@@ -83,7 +96,9 @@ kernels::Cell CellOfText(absl::string_view text, Constant::Role role,
 void SortLists(const Program& program, std::span<kernels::Cell> cells) {
   for (const CellList& list : program.lists) {
     const std::span members = cells.subspan(list.first, list.count);
-    if (!std::ranges::is_sorted(members, {}, &kernels::Cell::value)) {
+    if (list.has_pairs) {
+      SortPairs(members);
+    } else if (!std::ranges::is_sorted(members, {}, &kernels::Cell::value)) {
       std::ranges::sort(members, {}, &kernels::Cell::value);
     }
   }

@@ -225,7 +225,25 @@ void Emitter::ChooseInto(Choice& choice, const Node& node) {
   masks_ -= 2;
 }
 
+// As SearchCells(), for parameters of two words.
+void Emitter::SearchCellPairs(const Node& node) {
+  const NumberSlot tested = Hold(node.args[0]);
+  const std::span members = std::span(node.args).subspan(1);
+  const CellList list{static_cast<int>(constants_.size()), 2 * static_cast<int>(members.size()),
+                      /*has_pairs=*/true};
+  for (const Node& member : members) {
+    for (const int word : {0, 1}) AddConstant({WordExpr(*member.expr, word)});
+  }
+  cell_lists_.push_back(list);
+  Emit({.opcode = kIsAmongWide,
+        .index = kernels::kListIsInCells,
+        .argument = list.count / 2,
+        .immediate = static_cast<int64_t>(kernels::pack_slot(tested) << 32 | list.first)});
+  Release(tested);
+}
+
 void Emitter::EvaluateWideIn(const Node& node) {
+  if (node.args.back().expr->op == Op::kParameter) return SearchCellPairs(node);
   std::vector<Int128> members;
   for (const Node& member : std::span(node.args).subspan(1)) {
     const Value& value = member.expr->value;

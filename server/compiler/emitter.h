@@ -90,6 +90,7 @@ class Emitter {
   void EvaluateWord(const Node& node);
   void ChooseInto(Choice& choice, const Node& node);
   void EvaluateWideIn(const Node& node);
+  void SearchCellPairs(const Node& node);
   void EmitNumericCall(const NumericCall& call, DataType type);
   void LoadFirstWord(kernels::NumberSlot slot);
 

@@ -61,8 +61,8 @@ void Link(std::vector<Instruction> code, const Program& program, size_t own_inst
   const size_t new_words = code.size() * kWordsPerInstruction;
   const int added_words = indexed.layout.words - program.layout.words;
   for (Instruction& op : code) {
-    if (op.opcode == kIsAmongWide ||
-        (op.opcode == kIsAmong && (op.index & kernels::kListIsInCells) == 0)) {
+    if ((op.opcode == kIsAmong || op.opcode == kIsAmongWide) &&
+        (op.index & kernels::kListIsInCells) == 0) {
       op.immediate += static_cast<int64_t>(new_words) - static_cast<int64_t>(old_words);
     }
     if (op.opcode >= kCountRows && op.opcode <= kMergeNumericExtreme) op.argument += added_words;

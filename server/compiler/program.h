@@ -70,6 +70,7 @@ kernels::Cell CellOfText(absl::string_view text, Constant::Role role,
 struct CellList {
   int first = 0;
   int count = 0;
+  bool has_pairs = false;  // each member takes two: its low word and its high word
 };
 
 // A Stage as the kernel runs it.

@@ -91,7 +91,11 @@ std::optional<CellList> ZoneTests::FindList(std::span<const Node> members) const
   std::vector<Constant> wanted;
   for (const Node& member : members) {
     const bool is_null = member.expr->op == Op::kConstant && IsNull(member.expr->value);
-    if (!is_null) wanted.push_back(ConstantOf(member));
+    if (member.expr->type.is_word_pair()) {
+      for (const int word : {0, 1}) wanted.push_back({WordExpr(*member.expr, word)});
+    } else if (!is_null) {
+      wanted.push_back(ConstantOf(member));
+    }
   }
   const auto found = std::ranges::find_if(lists_, [&](const CellList& list) {
     return std::ranges::equal(constants_.subspan(list.first, list.count), wanted);
@@ -154,8 +158,8 @@ std::optional<ZoneTest> ZoneTests::OfOperator(const Node& filter, bool is_negate
       IsSame(filter.args[1].expr->value, BoolValue(false))) {
     return Of(first, is_negated);
   }
-  if (filter.works_in_slots) return std::nullopt;
   if (op == Op::kIn && !is_negated) return OfList(filter);
+  if (filter.works_in_slots) return std::nullopt;
   if (IsComparison(op) && op != Op::kIsDistinct) return OfComparison(filter, is_negated);
   return std::nullopt;
 }
@@ -186,7 +190,13 @@ std::optional<ZoneTest> ZoneTests::OfComparison(const Node& filter, bool is_nega
 }
 
 std::optional<ZoneTest> ZoneTests::OfList(const Node& filter) {
-  std::optional<ZoneTest> test = OfValue(Kind::kAmong, filter.args[0]);
+  const Node& value = filter.args[0];
+  const bool has_pairs = value.is_stored_column && value.expr->type.is_word_pair();
+  if (filter.works_in_slots && !has_pairs) return std::nullopt;
+  std::optional<ZoneTest> test =
+      has_pairs
+          ? ZoneTest{.kind = Kind::kAmong, .column = value.expr->index, .is_of_high_word = true}
+          : OfValue(Kind::kAmong, value);
   if (!test) return std::nullopt;
   const std::span members = std::span(filter.args).subspan(1);
   const auto is_literal = [](const Node& member) {
@@ -194,6 +204,11 @@ std::optional<ZoneTest> ZoneTests::OfList(const Node& filter) {
   };
   if (std::ranges::all_of(members, is_literal)) {
     for (const Node& member : members) {
+      if (const auto* pair = std::get_if<Int128>(&member.expr->value);
+          pair != nullptr && has_pairs) {
+        test->literals.push_back(static_cast<int64_t>(*pair >> 64));
+        continue;
+      }
       const absl::StatusOr<kernels::Cell> cell = CellOf(member.expr->value, member.expr->type);
       if (cell.ok() && cell->is_null == 0) test->literals.push_back(cell->value);
     }
@@ -201,7 +216,8 @@ std::optional<ZoneTest> ZoneTests::OfList(const Node& filter) {
   }
   const std::optional<CellList> list = FindList(members);
   if (!list) return std::nullopt;
-  for (int i = 0; i < list->count; ++i) test->constants.push_back(list->first + i);
+  const int step = has_pairs ? 2 : 1;
+  for (int i = step - 1; i < list->count; i += step) test->constants.push_back(list->first + i);
   return test;
 }
 

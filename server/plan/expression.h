@@ -43,7 +43,7 @@ enum class Op : uint8_t {
   kGreaterOrEqual,
   kIsDistinct,  // never NULL
   // Whether the first argument is among the rest, which have its type. They are all constants,
-  // maybe NULL; or, unless the type is wide or unconstrained, all parameters that are never NULL.
+  // maybe NULL; or, unless it is a numeric of several words, all parameters that are never NULL.
   kIn,
 
   // Integers of any width, or floats of either, or numerics that have the result's scale; except

@@ -190,18 +190,6 @@ absl::StatusOr<const Term*> CompareByWords(Builder& b, Op op, Operands uuids, in
   return Junction(b, Op::kAnd, {high, whole}, at);
 }
 
-const Term* MembershipByWords(Builder& b, const Term* column, const Terms& literals, int at) {
-  Terms high_words;
-  for (const Term* literal : literals) {
-    // A list of wide values is never lifted.
-    high_words.push_back(WordOf(b, b.Constant(literal->type, literal->value, literal->at), 1));
-  }
-  return Junction(
-      b, Op::kAnd,
-      {Membership(b, WordOf(b, column, 1), high_words, at), Membership(b, column, literals, at)},
-      at);
-}
-
 }  // namespace
 
 std::optional<Floored> FloorIn(DataType type, const Value& value, DataType from) {
@@ -319,9 +307,7 @@ absl::StatusOr<const Term*> EqualsAny(Builder& b, const Term* left, const Terms&
   }
   if (!literals.empty()) {
     resolved = ComparedAs(b, UncastInteger(b, resolved));
-    tests.insert(tests.begin(), IsUuidColumn(resolved)
-                                    ? MembershipByWords(b, resolved, literals, at)
-                                    : Membership(b, resolved, literals, at));
+    tests.insert(tests.begin(), Membership(b, resolved, literals, at));
   }
   return Junction(b, Op::kOr, tests, at);
 }

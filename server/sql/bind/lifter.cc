@@ -139,7 +139,7 @@ const Term* Lifter::Lift(Builder& b, const Term* tested, const Term* constant, L
 Terms Lifter::LiftList(Builder& b, const Term* tested, const Terms& members, LiftRule::Fit fit) {
   const DataType type = tested->type.data;
   const auto lacks_formula = [](const Term* member) { return member->formula == nullptr; };
-  if (!tested->varies || type.is_wide() || type.is_unconstrained() ||
+  if (!tested->varies || (type.is_wide() && type.is_numeric()) || type.is_unconstrained() ||
       members.size() > kMaxLiftedListSize || std::ranges::any_of(members, lacks_formula)) {
     return {};
   }

@@ -44,12 +44,13 @@ TEST_F(TypedValues, AreSentAndReturned) {
 }
 
 TEST_F(TypedValues, AreParameters) {
-  EXPECT_EQ(Text(client_.Aggregate(
-                {.sql = "select size from t where wait = $1 and opens > $2 and id = $3 and size < $4",
-                 .columns = Columns(),
-                 .parameters = {Value::Interval({.microseconds = 24 * kHour}), Value::Time(kHour),
-                                Value::Uuid(ids_[1]), Value::Text("large")}})),
-            "small");
+  EXPECT_EQ(
+      Text(client_.Aggregate(
+          {.sql = "select size from t where wait = $1 and opens > $2 and id = $3 and size < $4",
+           .columns = Columns(),
+           .parameters = {Value::Interval({.microseconds = 24 * kHour}), Value::Time(kHour),
+                          Value::Uuid(ids_[1]), Value::Text("large")}})),
+      "small");
 }
 
 TEST_F(TypedValues, AreCheckedOnArrival) {

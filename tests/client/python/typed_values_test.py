@@ -17,7 +17,9 @@ SIZES = ["small", "medium", "large"]
 
 
 def interval(months=0, days=0, **time_parts):
-    return pa.MonthDayNano([months, days, timedelta(**time_parts) // timedelta(microseconds=1) * 1000])
+    return pa.MonthDayNano(
+        [months, days, timedelta(**time_parts) // timedelta(microseconds=1) * 1000]
+    )
 
 
 def sizes(values, labels=SIZES):
@@ -31,7 +33,9 @@ def rows_to_read(client, sql):
 
 @pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
 def test_a_duration_is_days_and_a_time(client, unit):
-    waits = pa.array([timedelta(1), timedelta(hours=49), None, -timedelta(hours=25)], pa.duration(unit))
+    waits = pa.array(
+        [timedelta(1), timedelta(hours=49), None, -timedelta(hours=25)], pa.duration(unit)
+    )
     result = client.query("select x, x::text from t", {"x": waits[1:]})
     assert rows(result) == [
         (interval(days=2, hours=1), "2 days 01:00:00"),
@@ -69,7 +73,9 @@ def test_a_time_too_long_for_arrow_is_refused(client):
 
 def test_a_mean_wait_may_sum_to_more_than_an_interval_holds(client):
     data = {"a": [datetime(1, 1, 1)] * 40, "b": [datetime(9001, 1, 1, 6)] * 40}
-    assert rows(client.query("select avg(b - a) from t", data)) == [(interval(0, 3287182, hours=6),)]
+    assert rows(client.query("select avg(b - a) from t", data)) == [
+        (interval(0, 3287182, hours=6),)
+    ]
     with pytest.raises(gpuagg.Error, match="interval out of range"):
         client.query("select sum(b - a) from t", data)
 

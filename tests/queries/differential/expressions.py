@@ -5,7 +5,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from model import DECIMALS, DRAWN, EXACT, FLOATS, INTEGERS, NUMBERS, NUMERICS, TIMES, Column, Kind, Value
+from model import (
+    DECIMALS,
+    DRAWN,
+    EXACT,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    NUMERICS,
+    TIMES,
+    Column,
+    Kind,
+    Value,
+)
 from tables import TEXT_PIECES, draw_column
 from terms import (
     EARLY_CONSTANT_LIMITS,

@@ -46,8 +46,8 @@ ENUM_LABELS = ["tiny", "small", "é1", "large", "Huge"]
 
 MICROS_PER_DAY = 86_400_000_000
 
-# As on the wire: numerics unscaled, dates in days, timestamps in microseconds. An interval or a uuid
-# is its 16 bytes, as a big-endian number.
+# As on the wire: numerics unscaled, dates in days, timestamps in microseconds. An interval or a
+# uuid is its 16 bytes, as a big-endian number.
 Value = int | float | str | None
 # Text that is equal for equal results: see canonical().
 Row = list[str | None]

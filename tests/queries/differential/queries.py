@@ -6,7 +6,19 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 from expressions import Expressions, within_limits
-from model import DECIMALS, DRAWN, EXACT, INTEGERS, NUMBERS, NUMERICS, TIMES, Column, Kind, Request, Table
+from model import (
+    DECIMALS,
+    DRAWN,
+    EXACT,
+    INTEGERS,
+    NUMBERS,
+    NUMERICS,
+    TIMES,
+    Column,
+    Kind,
+    Request,
+    Table,
+)
 from rationals import ONE_ARGUMENT, TWO_ARGUMENTS
 from terms import NUMERIC_LIMITS, Term, compose, joined, standing_for, verbatim
 

@@ -92,7 +92,19 @@ GRAMMAR: dict[str, tuple[list[str], list[str]]] = {
     "factor": (["2", "7", "0.5", "(-2.5)", "(1e-3::float8)", "30", "1.1"], []),
     "clock": (["microseconds", "milliseconds", "second", "minute", "hour", "epoch"], []),
     "unit": (
-        "microseconds milliseconds second minute hour day month quarter year decade century".split(),
+        [
+            "microseconds",
+            "milliseconds",
+            "second",
+            "minute",
+            "hour",
+            "day",
+            "month",
+            "quarter",
+            "year",
+            "decade",
+            "century",
+        ],
         [],
     ),
 }

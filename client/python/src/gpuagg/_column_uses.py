@@ -51,7 +51,7 @@ def check_uses(
         raise column_error(
             name,
             "its categories have an order of their own, which gpuagg would ignore; declare the "
-            f"column as enum(least,...,greatest) to keep it, or as {column.type} to sort it as that",
+            f"column as enum(least,...,most) to keep it, or as {column.type} to sort it as that",
             suggests_type=True,
         )
     if not (zone := _types.local_zone(arrow_type)):
