@@ -116,11 +116,9 @@ class Finalizer {
       const bool is_uuid = aggregate_.type.id == TypeId::kUuid;
       return Fill(Cell::Null(), [state, is_uuid, kind = StateOf(1).kind](const uint64_t* row,
                                                                          uint64_t) {
-        // The greatest uuid is stored as an empty state is, but the count says that there is a
-        // value.
+        // A minimum that is the greatest uuid looks empty, but the count says that it is not.
         const Cell value = state.WideExtreme(kind, row);
-        return value.has_value() || !is_uuid ? value
-                                             : Cell::Number(static_cast<Int128>(WideMask(kind)));
+        return is_uuid && !value.has_value() ? Cell::Number(kGreatestInt128) : value;
       });
     }
     Fill(Cell::Null(), [state, mask = StateMask(StateOf(1).kind)](const uint64_t* row, uint64_t) {
