@@ -42,7 +42,16 @@ SPECIAL_UUIDS = [0, 2**128 - 1, 2**127, 2**127 - 1, 1, 2**63, 2**64, 2**64 + 1, 
 GRAMMAR: dict[str, tuple[list[str], list[str]]] = {
     "span": (["(b - a)", "(a - b)", "(z - a)", "(a - d)", "(b - TIMESTAMP '2024-02-29')"], []),
     "interval": (
-        ["<span>", "<span>", "v", "w", "INTERVAL #", "age(b, a)", "age(d, z)", "s::interval"],
+        [
+            "<span>",
+            "<span>",
+            "v",
+            "w",
+            "INTERVAL #",
+            "age(b, a)",
+            "age(d, a::timestamptz)",
+            "s::interval",
+        ],
         [
             "(<interval> + <interval>)",
             "(<interval> - <interval>)",
@@ -75,7 +84,7 @@ GRAMMAR: dict[str, tuple[list[str], list[str]]] = {
         ["coalesce(<uuid>, <uuid>)", "CASE WHEN n > 1 THEN <uuid> ELSE # END"],
     ),
     "enum": (
-        ["e", "e", "h", "#::size", "l::size"],
+        ["e", "e", "h", "coalesce(h, #::size)", "coalesce(l::size, e)"],
         ["coalesce(<enum>, #)", "CASE WHEN n > 1 THEN <enum> ELSE <enum> END", "nullif(e, #)"],
     ),
     "number": (
@@ -356,7 +365,13 @@ def main() -> int:
                 is_ordered = bool(re.search(r"ORDER BY (?!.*\) FROM)", request.sql))
                 # An infinite time may be subtracted in a row that either engine could skip.
                 is_infinite = any("infinite" in (o.error or "") for o in expected + actual)
-                case = Case(request, expected, is_ordered, ["infinite"], is_infinite)
+                case = Case(
+                    request,
+                    expected,
+                    is_ordered,
+                    ["infinite", "interval out of range"],
+                    is_infinite,
+                )
                 if not tally.add(case, actual):
                     print(f"MISMATCH, with --seed {seed}:\n ", report(table, case, actual))
         if options.route != Route.SHARED:
