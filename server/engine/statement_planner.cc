@@ -7,6 +7,7 @@
 #include "absl/hash/hash.h"
 #include "absl/strings/match.h"
 #include "server/base/request_scope.h"
+#include "server/data/enum_type.h"
 #include "server/engine/request_columns.h"
 #include "server/exec/joined_sides.h"
 #include "server/scalar/time_zone_names.h"
@@ -36,6 +37,8 @@ void AppendSchema(std::string& key, const Schema& schema) {
   for (const Field& field : schema) {
     AppendRaw(key, field.type);
     AppendSized(key, field.name);
+    key.push_back(field.enum_type != nullptr ? 'e' : '-');
+    if (field.enum_type != nullptr) AppendSized(key, field.enum_type->packed());
   }
 }
 

@@ -86,6 +86,7 @@ class PlanDescriber {
       PutSigned(OptionOfIndex(expr.index), out_);
       PutAll(expr.args);
     } else {
+      if (!IsNull(expr.value)) PutValue(expr.value);
       PutSigned(expr.index, out_);
       PutAll(expr.args);
     }
@@ -115,7 +116,10 @@ uint64_t Checksum(absl::string_view bytes) {
 }
 
 uint64_t Fingerprint(const Plan& plan, std::span<const Value> parameters) {
-  return Checksum(PlanDescriber(parameters, &plan.column_names).Describe(plan));
+  std::string description = PlanDescriber(parameters, &plan.column_names).Describe(plan);
+  // States hold an enum's ranks, which mean something else under other labels.
+  for (const Field& column : plan.enum_columns) PutText(TypeNameOf(column), description);
+  return Checksum(description);
 }
 
 uint64_t Version1Fingerprint(const Plan& plan, std::span<const Value> parameters) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/sql/bind/functions.h"
+#include "server/sql/bind/interval_functions.h"
 #include "server/sql/bind/logic.h"
 #include "server/sql/bind/operators.h"
 #include "server/sql/bind/time_functions.h"
@@ -87,12 +88,6 @@ Binder::Result Binder::BindSubquery(const PgQuery__SubLink& link) {
 }
 
 Binder::Result Binder::Bind(const Node& node) {
-  ASSIGN_OR_RETURN(const Term* term, BindMaybeInterval(node));
-  if (term->sql() != SqlType::kInterval) return term;
-  return Unsupported(term->at, "an interval that is not added to a date or a timestamp");
-}
-
-Binder::Result Binder::BindMaybeInterval(const Node& node) {
   // A tracked operand reads no column, and an equal constant from GROUP BY would lack its formula.
   if (const auto found = over_rows_.find(&node);
       replacer_ != nullptr && !in_tracked_operand_ && found != over_rows_.end()) {
@@ -102,7 +97,7 @@ Binder::Result Binder::BindMaybeInterval(const Node& node) {
         node.node_case == PG_QUERY__NODE__NODE_SUB_LINK) {
       return Ungrouped(over_rows);
     }
-    if (node.node_case == PG_QUERY__NODE__NODE_FUNC_CALL && over_rows->op == Op::kAggregate &&
+    if (node.node_case == PG_QUERY__NODE__NODE_FUNC_CALL &&
         IsAggregate(NameOf(Nodes(node.func_call->funcname, node.func_call->n_funcname)))) {
       return over_rows;
     }
@@ -133,9 +128,9 @@ bool Binder::IsTracked(const Node& node) {
   return true;
 }
 
-Binder::Result Binder::BindCompared(const Node& node, bool may_be_interval) {
+Binder::Result Binder::BindCompared(const Node& node) {
   const bool was_tracked = std::exchange(in_tracked_operand_, IsTracked(node));
-  Result term = may_be_interval ? BindMaybeInterval(node) : Bind(node);
+  Result term = Bind(node);
   in_tracked_operand_ = was_tracked;
   return term;
 }
@@ -225,8 +220,8 @@ Binder::Result Binder::BindParameter(const PgQuery__ParamRef& parameter) {
 Binder::Result Binder::BindCast(const PgQuery__TypeCast& cast) {
   const PgQuery__TypeName& name = *cast.type_name;
   if (name.n_array_bounds > 0) return Unsupported(name.location, "an array outside ANY or ALL");
-  ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(name));
-  ASSIGN_OR_RETURN(const Term* term, BindMaybeInterval(*cast.arg));
+  ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(name, scope_.columns()));
+  ASSIGN_OR_RETURN(const Term* term, Bind(*cast.arg));
   return ExplicitCast(b_, term, type, at_);
 }
 
@@ -274,11 +269,7 @@ Binder::Result Binder::BindCall(const PgQuery__FuncCall& call) {
                         sql_state::kUndefinedFunction);
   }
   RETURN_IF_ERROR(CheckIsPlainCall(call, name));
-  Terms args;
-  for (const Node* arg : Nodes(call.args, call.n_args)) {
-    ASSIGN_OR_RETURN(args.emplace_back(),
-                     IsTimeFunction(name) ? BindMaybeInterval(*arg) : Bind(*arg));
-  }
+  ASSIGN_OR_RETURN(Terms args, BindAll({call.args, call.n_args}));
   return CallScalarFunction(b_, {std::move(name), std::move(args), call.location});
 }
 
@@ -313,6 +304,8 @@ Binder::Result Binder::BindAggregate(const PgQuery__FuncCall& call, std::string 
     in_condition_ = was_in_condition;
     clause_without_aggregates_ = {};
   }
+  ASSIGN_OR_RETURN(const Term* of_intervals, BindIntervalAggregate(b_, aggregation_, bound));
+  if (of_intervals != nullptr) return of_intervals;
   ASSIGN_OR_RETURN(AggregateRecipe recipe, RecipeFor(b_, std::move(bound)));
   return aggregation_.Add(std::move(recipe), at, /*origin=*/at);
 }

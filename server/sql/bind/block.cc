@@ -37,7 +37,7 @@ absl::StatusOr<Range> Ranges::Add(Relation relation, const Schema& schema, int a
     return b_.Leaf(Op::kColumn, type, static_cast<int>(range_of_column_.size()) - 1, at);
   };
   for (const Field& field : schema) {
-    range.columns.push_back(add_column(field.type));
+    range.columns.push_back(add_column(Type(field)));
     range.names.push_back(field.name);
   }
   range.row = add_column(SqlType::kInt4);
@@ -47,7 +47,7 @@ absl::StatusOr<Range> Ranges::Add(Relation relation, const Schema& schema, int a
 absl::StatusOr<Range> Ranges::Copy(const Range& range) {
   Schema schema;
   for (const Term* column : range.columns) {
-    schema.push_back({range.names[schema.size()], column->type.data});
+    schema.push_back(FieldOf(range.names[schema.size()], column->type));
   }
   return Add(range.relation, schema, range.at);
 }

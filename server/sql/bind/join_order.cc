@@ -300,6 +300,8 @@ absl::Status Select::EmitRelations() {
     for (int i = 0; i < std::ssize(range.columns); ++i) {
       if (!numbers.contains(range.columns[i]->index)) continue;
       used.push_back(i);
+      const Type type = range.columns[i]->type;
+      if (type.sql == SqlType::kEnum) plan_.enum_columns.push_back(FieldOf(range.names[i], type));
       if (join == nullptr) {
         add(range.columns[i], i, range.names[i]);
       } else {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/sql/bind/coercion.h"
+#include "server/sql/bind/interval.h"
 #include "server/sql/bind/logic.h"
 #include "server/sql/parse/errors.h"
 
@@ -216,7 +217,7 @@ absl::Status Select::EmitGroupClauses() {
   }
   for (const SortItem& sort : clauses_.order_by) {
     if (sort.item.term->is_constant()) continue;
-    ASSIGN_OR_RETURN(Expr expr, aggregation_.Emit(sort.item.term, plan_));
+    ASSIGN_OR_RETURN(Expr expr, aggregation_.Emit(ComparedAs(b_, sort.item.term), plan_));
     plan_.last_stage().order_by.push_back({std::move(expr), sort.descending, sort.nulls_first});
   }
   if (clauses_.offset != nullptr) {
@@ -240,8 +241,12 @@ absl::StatusOr<Plan> Select::Emit(Placements* placements) {
       }
       term = aggregation_.AsFloat(term, plan_);
     }
+    if (term->sql() == SqlType::kInterval && compares_outputs()) {
+      ASSIGN_OR_RETURN(output.exact, aggregation_.Emit(ComparedAs(b_, term), plan_));
+    }
     ASSIGN_OR_RETURN(output.expr, aggregation_.Emit(term, plan_));
-    plan_.result_schema.push_back({output.name, output.expr.type});
+    plan_.result_schema.push_back(
+        FieldOf(output.name, {term->sql(), output.expr.type, term->type.enum_type}));
     plan_.outputs.push_back(std::move(output));
   }
   RETURN_IF_ERROR(EmitGroupClauses());
@@ -257,6 +262,8 @@ absl::StatusOr<Plan> Select::EmitSubquery(std::span<const ResultTerm> outputs,
     Output output;
     if (number != nullptr && compares_outputs()) {
       ASSIGN_OR_RETURN(output.exact, aggregation_.Emit(Cast(b_, number, kUnconstrained), plan_));
+    } else if (term->sql() == SqlType::kInterval && compares_outputs()) {
+      ASSIGN_OR_RETURN(output.exact, aggregation_.Emit(ComparedAs(b_, term), plan_));
     }
     ASSIGN_OR_RETURN(output.expr, aggregation_.Emit(term, plan_));
     plan_.result_schema.push_back({"", output.expr.type});

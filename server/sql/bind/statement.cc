@@ -36,7 +36,7 @@ absl::Status Carry(Builder& b, std::string name, Terms terms, BoundSubquery& sub
   }
   for (const ResultTerm& column : std::span(subquery.terms[0]).last(kColumnsPerOutput)) {
     const Type type = column.term != nullptr ? column.term->type : SqlType::kBool;
-    subquery.planned.schema.push_back({output.name, type.data});
+    subquery.planned.schema.push_back(FieldOf(output.name, type));
   }
   subquery.outputs.push_back(output);
   return absl::OkStatus();
@@ -102,7 +102,7 @@ absl::StatusOr<int> StatementBinder::AddFiltered(const Range& range, Terms condi
   std::vector<ResultTerm>& terms = subquery.terms.emplace_back();
   for (const Item& output : select.clauses().outputs) {
     terms.push_back({output.term});
-    subquery.planned.schema.push_back({"", output.term->type.data});
+    subquery.planned.schema.push_back(FieldOf("", output.term->type));
   }
   return static_cast<int>(subqueries_.size()) - 1;
 }
@@ -147,7 +147,7 @@ std::vector<NamedColumn> StatementBinder::ValuesOf(int subquery, int at) {
   }
   Terms values;
   for (int i = 0; i < Subquery::kParameters; ++i) {
-    values.push_back(b.Leaf(Op::kParameter, planned.schema[i].type, first + i, at));
+    values.push_back(b.Leaf(Op::kParameter, Type(planned.schema[i]), first + i, at));
   }
   return OutputsOf(subquery, values);
 }

@@ -18,11 +18,6 @@ using Result = absl::StatusOr<const Term*>;
 using enum SqlType;
 
 // The value of an interval that shapes the plan. None if it is NULL.
-absl::StatusOr<std::optional<Interval>> IntervalNow(Builder& /*b*/, const Term* term,
-                                                    absl::string_view /*what*/) {
-  return term->is_null() ? std::nullopt : std::optional(IntervalOf(term));
-}
-
 const Term* WithInt8(Builder& b, Op op, const Term* term, int64_t number) {
   return b.Apply(op, term->type, {term, b.Constant(kInt8, Int128{number}, term->at)}, term->at);
 }

@@ -27,6 +27,12 @@ def texts_of(array: pa.Array) -> list[str | None]:
     elif pa.types.is_timestamp(kind):
         zone = pa.scalar(0, kind).as_py().tzinfo
         array, write = array.view(pa.int64()), lambda value: _timestamp_text(value, zone)
+    elif pa.types.is_time(kind):
+        array, write = array.view(pa.int64()), _clock_text
+    elif pa.types.is_interval(kind):
+        write = _interval_text
+    elif kind == pa.uuid():
+        write = str
     else:
         return list(array.cast(pa.string()).to_pylist())
     return [None if value is None else write(value) for value in array.to_pylist()]
@@ -73,11 +79,28 @@ def _offset_seconds(microseconds: int, zone: tzinfo) -> int:
 def _timestamp_text(microseconds: int, zone: tzinfo | None) -> str:
     east = _offset_seconds(microseconds, zone) if zone else 0
     days, rest = divmod(microseconds + east * 1_000_000, _DAY_MICROSECONDS)
-    seconds, fraction = divmod(rest, 1_000_000)
-    time = f" {seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
-    if fraction:
-        time += f".{fraction:06}".rstrip("0")
+    time = f" {_clock_text(rest)}"
     if zone:
         offset = f"{abs(east) // 3600:02}:{abs(east) // 60 % 60:02}:{abs(east) % 60:02}"
         time += ("-" if east < 0 else "+") + offset.removesuffix(":00").removesuffix(":00")
     return _infinity(microseconds, 64) or _with_date(days, time)
+
+
+def _clock_text(microseconds: int) -> str:
+    seconds, fraction = divmod(microseconds, 1_000_000)
+    text = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    return text + f".{fraction:06}".rstrip("0") if fraction else text
+
+
+def _interval_text(interval: pa.MonthDayNano) -> str:
+    months, days, nanoseconds = interval
+    years = math.trunc(months / 12)
+    counts = ((years, "year"), (months - 12 * years, "mon"), (days, "day"))
+    parts = [(n, f"{abs(n)} {unit}{'' if n == 1 else 's'}") for n, unit in counts if n]
+    if nanoseconds or not parts:
+        parts.append((nanoseconds, _clock_text(abs(nanoseconds) // 1000)))
+    words, previous = [], 0
+    for count, text in parts:
+        words.append(("-" if count < 0 else "+" if previous < 0 else "") + text)
+        previous = count
+    return " ".join(words)
