@@ -101,6 +101,14 @@ INLINE void execute(Machine* m, const struct Instruction op) {
     case kCall:
       call_function(m, op.argument, (int)op.immediate);
       break;
+#if !IS_LEAN
+    case kCallMath:
+      call_math_function(m, op.argument);
+      break;
+#endif
+    case kPickExtreme:
+      pick_extreme(m, left_null, op.argument != 0);
+      break;
 
     case kWideArithmetic:
       wide_arithmetic(m, op.argument, op.immediate);

@@ -43,7 +43,9 @@ enum Opcode {
   kFloatPlus,
   kFloatMinus,
   kFloatTimes,
-  kCall,  // apply_function(argument, immediate, ...)
+  kCall,         // apply_function(argument, immediate, ...)
+  kCallMath,     // apply_math_function(argument, ...)
+  kPickExtreme,  // the greater if `argument` is 1, else the lesser; NULL only if both are
 
   // These read numerics from temporaries. In the first two, `argument` is a NumericFunction and
   // `immediate` its NumericOperands.

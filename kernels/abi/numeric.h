@@ -73,6 +73,8 @@ enum NumericFunction {
   // As kNumericConvert to a wide numeric, but a number that would be rounded or overflow gives a
   // value that no IN list holds.
   kNumericListKey,
+  kNumericTrunc,  // to `option` places
+  kNumericSign,
 };
 
 enum Order { kIsLess = 1, kIsEqual = 2, kIsGreater = 4, kNullsDiffer = 8 };

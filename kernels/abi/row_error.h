@@ -23,6 +23,13 @@ enum RowError {
   kInfiniteDateDifference = 1 << 13,
   kNumericNotFinite = 1 << 14,  // PostgreSQL's numeric would be NaN or infinite
 
+  kRootOfNegative = 1 << 18,
+  kZeroToNegativePower = 1 << 19,
+  kComplexPower = 1 << 20,
+  kLogarithmOfZero = 1 << 21,
+  kLogarithmOfNegative = 1 << 22,
+  kBucketOfNan = 1 << 23,
+
   // Errors take the low 24 bits. This bit is no error: the function's result is NULL.
   kResultIsNull = 1 << 24,
 };

@@ -110,6 +110,16 @@ SHARED_FUNCTION int64_t float_divide(int64_t a, int64_t b, uint32_t* error) {
   return result;
 }
 
+// The last step of width_bucket(), after float_divide(): the whole part of the quotient plus one.
+SHARED_FUNCTION int64_t float_bucket(int64_t quotient, uint32_t* error) {
+  *error &= ~(uint32_t)kFloatUnderflow;
+  if (quotient == kOrderedNan) *error |= kBucketOfNan;
+  const double bucket = double_from_ordered(quotient) + 1;
+  if (bucket >= 1 && bucket < 0x1p31) return (int32_t)bucket;
+  if (*error == 0) *error = kInt4OutOfRange;
+  return 0;
+}
+
 #endif
 
 SHARED_END

@@ -10,7 +10,7 @@ SHARED_BEGIN
 // The range that a result must fit. 0 to 18 are a numeric's precision.
 enum ResultBound { kBoundInt2 = 19, kBoundInt4, kBoundInt8 };
 
-enum RoundingMode { kRoundHalfAway, kRoundHalfEven, kRoundDown, kRoundUp };
+enum RoundingMode { kRoundHalfAway, kRoundHalfEven, kRoundDown, kRoundUp, kRoundTowardZero };
 
 SHARED_CONSTANT uint64_t kPowersOfTen[20] = {1UL,
                                              10UL,
@@ -112,10 +112,19 @@ SHARED_FUNCTION struct Unchecked exact_divide(int64_t a, int64_t b, bool wants_r
                          : exact_from_magnitude(quotient, (a ^ b) < 0);
 }
 
+// Shifts an integer of 16, 32 or 64 bits as PostgreSQL does on x86-64 and ARM64: the count is taken
+// modulo 64 for the last and 32 for the others, and the bits that leave are lost.
+SHARED_FUNCTION int64_t exact_shift(int64_t a, int64_t count, bool is_left, uint32_t bits) {
+  count &= bits == 64 ? 63 : 31;
+  const uint32_t unused = (64 - bits) & 63;
+  return is_left ? (int64_t)((uint64_t)a << count << unused) >> unused : a >> count;
+}
+
 // Whether a magnitude of `kept` units and a remainder of `dropped` rounds to one unit more.
 SHARED_FUNCTION bool rounds_away(uint64_t kept, uint64_t dropped, uint64_t unit, bool negative,
                                  uint32_t mode) {
-  if (mode >= kRoundDown) return dropped != 0 && negative == (mode == kRoundDown);
+  if (mode >= kRoundDown)
+    return dropped != 0 && mode == (uint32_t)(negative ? kRoundDown : kRoundUp);
   const uint64_t rest = unit - dropped;
   return dropped > rest || (dropped == rest && (mode == kRoundHalfAway || (kept & 1) != 0));
 }

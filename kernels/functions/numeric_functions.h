@@ -190,6 +190,13 @@ SHARED_OUTLINED uint32_t apply_numeric_function(uint32_t function, int64_t packe
     case kNumericCeil:
       decimal_round(&a, 0, function == kNumericFloor ? kRoundDown : kRoundUp);
       break;
+    case kNumericTrunc:
+      decimal_round(&a, op.option, a.negative ? kRoundUp : kRoundDown);
+      break;
+    case kNumericSign:
+      natural_set(&a.magnitude, a.magnitude.size == 0 ? 0 : 1);
+      a.scale = a.display_scale = 0;
+      break;
     case kNumericNormalize:
     case kNumericListKey:
       decimal_drop_zeros(&a);

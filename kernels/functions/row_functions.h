@@ -33,6 +33,12 @@ enum RowFunctionCode {
   kDateDifference,
   kExtractFromDate,       // bound, CalendarPart
   kExtractFromTimestamp,  // bound, CalendarPart
+  kExactSign,
+  kExactBitAnd,
+  kExactBitOr,
+  kExactBitXor,
+  kExactShiftLeft,   // bound, bits of the type
+  kExactShiftRight,  // bound, bits of the type
 
   // apply_conversion(), which depends on the order of these.
   kExactRescale,     // bound, digits to drop, zeros to add, RoundingMode
@@ -48,6 +54,7 @@ enum RowFunctionCode {
   kFloatNegate,
   kFloatAbs,
   kFloatNarrow,
+  kFloatSign,
 
   // apply_calendar_function(): to a date or a timestamp.
   kDateAddDays,
@@ -62,6 +69,7 @@ enum RowFunctionCode {
   kFloatSubtract,
   kFloatMultiply,
   kFloatDivide,
+  kFloatBucket,  // gives an int4
 
   // The same, with the result rounded to a float4.
   kFloat4Add,
@@ -91,6 +99,17 @@ SHARED_FUNCTION struct Unchecked apply_exact_function(uint32_t function, uint32_
       return exact_from_magnitude(magnitude_of(a), function == kExactNegate && a > 0);
     case kExactIsNonZero:
       return unchecked(a != 0 ? 1 : 0, false);
+    case kExactSign:
+      return unchecked(a < 0 ? -1 : a > 0 ? 1 : 0, false);
+    case kExactBitAnd:
+      return unchecked(a & b, false);
+    case kExactBitOr:
+      return unchecked(a | b, false);
+    case kExactBitXor:
+      return unchecked(a ^ b, false);
+    case kExactShiftLeft:
+    case kExactShiftRight:
+      return unchecked(exact_shift(a, b, function == kExactShiftLeft, part), false);
     case kDateDifference:
       return date_difference(a, b, error);
     default:
@@ -134,6 +153,7 @@ SHARED_FUNCTION int64_t apply_conversion(uint32_t function, int32_t argument, in
 SHARED_FUNCTION int64_t apply_float_bits_function(uint32_t function, int32_t argument, int64_t a,
                                                   uint32_t* error) {
   if (function == kFloatNarrow) return a;
+  if (function == kFloatSign) return a == 0 || a == kOrderedNan ? 0 : with_sign(kOrderedOne, a < 0);
   if (function == kFloatNegate || function == kFloatAbs) {
     return with_sign(magnitude_of(a), function == kFloatNegate && a > 0 && a != kOrderedNan);
   }
@@ -175,6 +195,7 @@ SHARED_FUNCTION int64_t apply_function(uint32_t function, int32_t argument, int6
     result = float_multiply(a, b, error);
   } else {
     result = float_divide(a, b, error);
+    if (function == kFloatBucket) result = float_bucket(result, error);
 #endif
   }
   // A double has over twice a float's bits, so rounding float4 arithmetic twice changes nothing.

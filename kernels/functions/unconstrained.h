@@ -123,7 +123,7 @@ SHARED_FUNCTION void decimal_divide(struct Decimal* a, struct Decimal* b, bool w
   a->scale = a->display_scale = scale;
 }
 
-// REQUIRES: `mode` is any RoundingMode but kRoundHalfEven.
+// REQUIRES: `mode` is kRoundHalfAway, kRoundDown or kRoundUp.
 SHARED_OUTLINED void decimal_round(struct Decimal* x, int32_t places, uint32_t mode) {
   x->display_scale = greater_of(places, 0);
   uint32_t unit = 1, rest = 0;

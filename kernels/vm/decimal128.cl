@@ -274,6 +274,9 @@ INLINE bool apply_decimal128_function(uint function, struct NumericOperands op, 
     case kNumericCeil:
       decimal128_round(&a, 0, function == kNumericFloor ? kRoundDown : kRoundUp);
       break;
+    case kNumericTrunc:
+      decimal128_round(&a, op.option, a.negative ? kRoundUp : kRoundDown);
+      break;
     case kNumericListKey:
       if (decimal128_round(&a, op.result.scale, kRoundDown)) break;
       result[TILE_ROWS] = (long)(1UL << 63);  // past 38 digits

@@ -2,6 +2,7 @@
 #ifndef GPUAGG_KERNELS_VM_EXPRESSIONS_CL_
 #define GPUAGG_KERNELS_VM_EXPRESSIONS_CL_
 
+#include "kernels/functions/math.h"
 #include "kernels/functions/row_functions.h"
 #include "kernels/vm/machine.cl"
 #include "kernels/vm/operands.cl"
@@ -85,6 +86,27 @@ INLINE void call_function(Machine* m, uint function, int argument) {
     }
   }
   EACH_ROW (j) m->acc[j] = a[j];
+}
+
+INLINE void call_math_function(Machine* m, uint function) {
+  spill_arguments(m);
+  __private long* a = scratch(m, 0);
+  EACH_STORED_ROW_IN (j, m->live & ~m->null) {
+    uint error = 0;
+    a[j] = apply_math_function(function, a[j], scratch(m, 1)[j], &error);
+    if (error != 0) fail_rows(m, BIT(1, j), error);
+  }
+  EACH_ROW (j) m->acc[j] = a[j];
+}
+
+// GREATEST or LEAST, which pass over a NULL.
+INLINE void pick_extreme(Machine* m, Mask left_null, bool is_greatest) {
+  EACH_ROW (j) {
+    const long a = m->acc[j], b = m->operand[j];
+    const long extreme = (a < b) == is_greatest ? b : a;
+    m->acc[j] = HAS(left_null, j) ? b : HAS(m->operand_null, j) ? a : extreme;
+  }
+  m->null = left_null & m->operand_null;
 }
 
 INLINE Mask compare(Machine* m, uint comparison) {

@@ -124,7 +124,9 @@ bool AlignScales(std::vector<Node>& sides) {
 }
 
 // The decimal places that a cast or a rounding keeps.
-int PlacesKept(const Expr& expr) { return expr.op == Op::kRound ? expr.index : expr.type.scale; }
+int PlacesKept(const Expr& expr) {
+  return expr.op == Op::kRound || expr.op == Op::kTrunc ? expr.index : expr.type.scale;
+}
 
 // Bounds a result that is an exact number, before it is checked against its type.
 ValueRange RangeOfResult(const Node& node) {
@@ -147,9 +149,19 @@ ValueRange RangeOfResult(const Node& node) {
       return {-a.greatest, -a.least};
     case Op::kAbs:
       return {0, a.magnitude()};
+    case Op::kSign:
+      return {-1, 1};
+    case Op::kBucket:
+      return expr.index > 0 ? ValueRange{1, Int128{expr.index} + 1} : RangeOfType(expr.type);
+    case Op::kBitwiseAnd:
+    case Op::kBitwiseOr:
+    case Op::kBitwiseXor:
+    case Op::kShiftRight:
+      return RangeOfBits(expr.op, a, b);
     case Op::kFloor:
     case Op::kCeil:
     case Op::kRound:
+    case Op::kTrunc:
     case Op::kCast: {
       const DataType from = first.expr->type;
       if (from.id == TypeId::kBool) return a;
@@ -177,6 +189,20 @@ void AnalyzeChoice(Node& node) {
     node.may_be_null |= is_case && node.args[i].may_be_null;
   }
   node.temporaries += node.words();
+}
+
+// For GREATEST and LEAST. A side that is never NULL bounds the result from one end.
+void AnalyzeExtreme(Node& node) {
+  node.range = Union(node.args[0].range, node.args[1].range);
+  node.may_be_null = std::ranges::all_of(node.args, &Node::may_be_null);
+  for (const Node& arg : node.args) {
+    if (arg.may_be_null) continue;
+    if (node.expr->op == Op::kGreatest) {
+      node.range.least = std::max(node.range.least, arg.range.least);
+    } else {
+      node.range.greatest = std::min(node.range.greatest, arg.range.greatest);
+    }
+  }
 }
 
 void AnalyzeIntegerArithmetic(Node& node) {
@@ -243,6 +269,8 @@ void AnalyzeOperator(Node& node) {
     node.may_be_null = false;
   } else if (expr.op == Op::kCase || expr.op == Op::kCoalesce) {
     AnalyzeChoice(node);
+  } else if (IsExtreme(expr.op)) {
+    AnalyzeExtreme(node);
   } else if (IsIntegerArithmetic(expr)) {
     AnalyzeIntegerArithmetic(node);
   } else if (expr.op >= Op::kAdd &&

@@ -22,6 +22,7 @@ uint64_t NumericFunctionCost(const kernels::Instruction& instruction) {
 uint64_t InstructionCost(const kernels::Instruction& instruction) {
   switch (instruction.opcode) {
     case kernels::kCall:
+    case kernels::kCallMath:
       return 0;  // the Emitter adds its RowFunction::cost
     case kernels::kCallNumeric:
       return NumericFunctionCost(instruction);

@@ -161,6 +161,10 @@ void Emitter::EvaluateOperator(const Node& node) {
     return Release(slot);
   }
   if (IsComparison(op)) return Apply(ComparisonOf(op), node.args[0], node.args[1]);
+  if (IsExtreme(op)) {
+    return Apply({.opcode = kPickExtreme, .argument = op == Op::kGreatest ? 1 : 0}, node.args[0],
+                 node.args[1]);
+  }
   if (IsIntegerArithmetic(*node.expr)) return EvaluateIntegerArithmetic(node);
   if (op != Op::kNot && op != Op::kIsNull) return EvaluateFunction(node);
   Evaluate(node.args[0]);
@@ -287,6 +291,7 @@ void Emitter::EvaluateFunction(const Node& node) {
   if (function->function == kernels::kFloatSubtract) call.opcode = kFloatMinus;
   if (function->function == kernels::kFloatMultiply) call.opcode = kFloatTimes;
   if (call.opcode == kCall) row_function_cost_ += function->cost;
+  if (function->is_math()) call.opcode = kCallMath;
   if (node.args.size() == 2) return Apply(call, node.args[0], node.args[1]);
   Evaluate(node.args[0]);
   Emit(call);

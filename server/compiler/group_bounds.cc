@@ -149,6 +149,7 @@ bool GroupBounds::Number(const Expr& expr) {
     case Op::kRoundToEven:
       return Number(expr.args[0]) && Emit(Giving(type, kBoundRound, 1));
     case Op::kRound:
+    case Op::kTrunc:
       return Number(expr.args[0]) && Emit(Giving(type, kBoundRound, TenToThe(-expr.index)));
     case Op::kCast: {
       const DataType from = expr.args[0].type;

@@ -30,12 +30,6 @@ std::optional<int> SoleTextColumn(const Expr& expr) {
   return reads_more ? std::nullopt : column;
 }
 
-// Whether only the host can apply the operator. A kernel has a text's number, not its characters.
-bool NeedsHost(const Expr& expr) {
-  if (expr.op == Op::kCast) return expr.type.is_text() || expr.args[0].type.is_text();
-  return !expr.args.empty() && FunctionOf(expr.op).is_host_only();
-}
-
 bool IsOrdering(Op op) { return op >= Op::kLess && op <= Op::kGreaterOrEqual; }
 
 // Counts the tests of a column's codes that `expr` combines. Past kMaxCodeTests if it does more.
@@ -201,7 +195,8 @@ ScanInputs FindInputs(const Stage& scan, const Expr* sort_key, StringCosts costs
   InputFinder finder(costs);
   const bool has_one_row_a_group = !scan.keys.empty() && scan.keys[0].op == Op::kRowPosition;
   for (const Expr& filter : scan.filters) finder.CollectFilter(filter);
-  for (const Expr& key : scan.keys) finder.Collect(key);
+  ComputedKeys computed_keys(scan.keys);
+  for (const Expr& key : computed_keys.ForKernel(scan.keys)) finder.Collect(key);
   for (const State& state : scan.states) {
     if (state.filter) finder.Collect(*state.filter);
     if (costs.IsReadFor(scan, state)) {
@@ -219,7 +214,9 @@ ScanInputs FindInputs(const Stage& scan, const Expr* sort_key, StringCosts costs
     }
   }
   for (const Expr& filter : scan.filters) finder.CollectOwnCodes(filter);
-  return std::move(finder).Finish();
+  ScanInputs inputs = std::move(finder).Finish();
+  inputs.computed_keys = std::move(computed_keys);
+  return inputs;
 }
 
 void MakeTablesPerRow(ScanInputs& inputs) {
@@ -227,6 +224,11 @@ void MakeTablesPerRow(ScanInputs& inputs) {
     if (input.needs_table) input.row_columns = ColumnsIn(input.expr);
     inputs.has_per_row_inputs |= input.needs_table;
   }
+}
+
+bool NeedsHost(const Expr& expr) {
+  if (expr.op == Op::kCast) return expr.type.is_text() || expr.args[0].type.is_text();
+  return !expr.args.empty() && FunctionOf(expr.op).is_host_only_for(expr.type);
 }
 
 int WordCountOf(DataType type) {

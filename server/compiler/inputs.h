@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "server/compiler/computed_keys.h"
 #include "server/compiler/string_reads.h"
 #include "server/plan/entries.h"
 #include "server/plan/expression.h"
@@ -50,6 +51,7 @@ struct ScanInputs {
   bool has_text = false;
   bool has_per_row_inputs = false;
   StringCosts string_costs;
+  ComputedKeys computed_keys;
 
   bool has_tables() const { return std::ranges::any_of(inputs, &Input::needs_table); }
 
@@ -69,6 +71,9 @@ ScanInputs FindInputs(const Stage& scan, const Expr* sort_key = nullptr, StringC
 // Makes every input that needs a table a per-row one. A query that has per-row inputs runs in
 // small morsels, and a table of a whole dictionary would cost too much for each.
 void MakeTablesPerRow(ScanInputs& inputs);
+
+// Whether only the host can apply the operator. A kernel has a text's number, not its characters.
+bool NeedsHost(const Expr& expr);
 
 // The most words that a kernel needs for a value of this type.
 int WordCountOf(DataType type);

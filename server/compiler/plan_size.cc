@@ -59,7 +59,8 @@ struct HeapBytes {
     const Program& program = scan.program;
     return OfAll(scan.inputs.inputs, scan.inputs.domains, program.code, program.constants,
                  program.cells, program.varying, program.zone_filter, program.layout.keys,
-                 program.layout.states);
+                 program.layout.states, program.layout.parts, program.layout.formulas,
+                 scan.inputs.computed_keys.parts(), scan.inputs.computed_keys.formulas());
   }
 };
 

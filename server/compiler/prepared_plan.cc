@@ -62,6 +62,9 @@ absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileScans(Plan plan, StringCost
   for (const Expr& filter : last.filters) nodes += NodesOf(filter);
   for (const Output& output : prepared->plan.outputs) nodes += NodesOf(output.expr);
   for (const SortKey& key : last.order_by) nodes += NodesOf(key.expr);
+  for (const PreparedScan& scan : prepared->scans) {
+    for (const Expr& formula : scan.program.layout.formulas) nodes += NodesOf(formula);
+  }
   return prepared;
 }
 
@@ -82,7 +85,11 @@ std::unique_ptr<PreparedPlan> Folded(Plan plan, StringCosts costs) {
 
 absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileAndFold(Plan plan, StringCosts costs) {
   ASSIGN_OR_RETURN(auto prepared, CompileScans(std::move(plan), costs));
-  if (const size_t scans = prepared->plan.scan_count; scans > 1 && scans <= kMaxFoldedScans) {
+  // A device cannot collect the values of groups that only the host can tell apart.
+  const bool has_computed_keys = std::ranges::any_of(
+      prepared->scans, [](const PreparedScan& scan) { return !scan.inputs.computed_keys.empty(); });
+  const size_t scans = prepared->plan.scan_count;
+  if (scans > 1 && scans <= kMaxFoldedScans && !has_computed_keys) {
     prepared->folded = Folded(prepared->plan, costs);
     if (prepared->folded != nullptr) prepared->bytes += prepared->folded->bytes;
   }

@@ -67,7 +67,7 @@ void EmitSharedValues(const std::vector<Node>& filters, const Stage& scan, const
     ShareLargestParts(Analyze(expr, inputs, stats), emitter);
   };
   for (const Node& filter : filters) ShareLargestParts(filter, emitter);
-  std::ranges::for_each(scan.keys, share);
+  std::ranges::for_each(inputs.computed_keys.ForKernel(scan.keys), share);
   for (const State& state : scan.states) {
     if (state.filter) share(*state.filter);
     if (state.kind != StateKind::kCount) std::ranges::for_each(state.args, share);
@@ -139,7 +139,7 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
                                 const ScanStats& stats) {
   std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
   DeferStringReads(filters);
-  const SharedKeys keys(AnalyzeAll(scan.keys, inputs, stats));
+  const SharedKeys keys(AnalyzeAll(inputs.computed_keys.ForKernel(scan.keys), inputs, stats));
 
   Program program;
   LayOutKeys(keys.packed(), program);
@@ -157,6 +157,7 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
   keys.EmitChecks(emitter);
   EmitKeys(keys.packed(), program.layout, emitter);
   keys.ExpandFields(program.layout);
+  inputs.computed_keys.Describe(program.layout);
   const std::vector<uint8_t> merges = EmitStates(scan, inputs, stats, program.layout, emitter);
   program.has_exponent_ranges = std::ranges::any_of(scan.states, HasExponentRange);
   RETURN_IF_ERROR(Finish(std::move(emitter), merges, program));

@@ -1,6 +1,7 @@
 #include "server/compiler/ranges.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <optional>
 
@@ -74,6 +75,23 @@ ValueRange RangeOfQuotient(const ValueRange& a, const ValueRange& b) {
 ValueRange RangeOfRemainder(const ValueRange& a, const ValueRange& b) {
   const Int128 most = std::max<Int128>(b.magnitude() - 1, 0);
   return {std::clamp<Int128>(a.least, -most, 0), std::clamp<Int128>(a.greatest, 0, most)};
+}
+
+ValueRange RangeOfBits(Op op, const ValueRange& a, const ValueRange& b) {
+  if (op == Op::kShiftRight) {
+    // A greater count may wrap round to 0.
+    const bool is_known = b.least == b.greatest && b.least >= 0 && b.least < 32;
+    if (is_known) return {a.least >> b.least, a.greatest >> b.least};
+    return {std::min<Int128>(a.least, 0), std::max<Int128>(a.greatest, 0)};
+  }
+  if (op == Op::kBitwiseAnd && (a.least >= 0 || b.least >= 0)) {
+    return {0, std::min(a.least >= 0 ? a.greatest : b.greatest,
+                        b.least >= 0 ? b.greatest : a.greatest)};
+  }
+  // The result has no more bits than the wider side.
+  const auto widest = static_cast<uint64_t>(std::max(a.magnitude(), b.magnitude()));
+  const Int128 limit = Int128{1} << std::bit_width(widest);
+  return {a.least < 0 || b.least < 0 ? -limit : 0, limit - 1};
 }
 
 ValueRange RangeOfRescaled(const ValueRange& a, int exponent) {

@@ -13,6 +13,8 @@ ValueRange RangeOfProduct(const ValueRange& a, const ValueRange& b);
 // Of a division that rounds toward zero.
 ValueRange RangeOfQuotient(const ValueRange& a, const ValueRange& b);
 ValueRange RangeOfRemainder(const ValueRange& a, const ValueRange& b);
+// For kBitwiseAnd, kBitwiseOr, kBitwiseXor or kShiftRight.
+ValueRange RangeOfBits(Op op, const ValueRange& a, const ValueRange& b);
 // Of a * 10^exponent, rounded in any direction.
 ValueRange RangeOfRescaled(const ValueRange& a, int exponent);
 

@@ -156,7 +156,8 @@ void PadToLine(EntryLayout& layout) {
 // Whether each group has one entry, whose words a kernel's 16-bit offsets reach.
 bool HasPlainEntries(const EntryLayout& layout) {
   const auto has_scales = [](const KeyField& key) { return key.scales_bit >= 0; };
-  return layout.candidate_words == 0 && std::ranges::none_of(layout.keys, has_scales) &&
+  return layout.candidate_words == 0 && layout.parts.empty() &&
+         std::ranges::none_of(layout.keys, has_scales) &&
          layout.words <= std::numeric_limits<uint16_t>::max();
 }
 

@@ -43,6 +43,7 @@ bool IsMonotone(const Expr& expr) {
     case Op::kFloor:
     case Op::kCeil:
     case Op::kRound:
+    case Op::kTrunc:
       return from.is_exact_number() && expr.type.is_exact_number();
     case Op::kAddDays:
     case Op::kDaysBetween:

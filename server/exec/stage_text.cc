@@ -157,7 +157,8 @@ class LineWriter {
       Put("'", DatePartName(static_cast<DatePart>(expr.index)), "', ");
     }
     PutAll(args);
-    Put(expr.op == Op::kRound ? absl::StrCat(", ", expr.index, ")") : ")");
+    const bool has_places = expr.op == Op::kRound || (expr.op == Op::kTrunc && expr.index != 0);
+    Put(has_places ? absl::StrCat(", ", expr.index, ")") : ")");
   }
 
   const Plan& plan_;

@@ -33,6 +33,9 @@ struct KeyField {
 
   int64_t step = 1;
 
+  // For a computed key, which has no bits of its own: its place in EntryLayout::formulas. Else -1.
+  int formula = -1;
+
   bool operator==(const KeyField&) const = default;
 };
 
@@ -82,6 +85,10 @@ struct EntryLayout {
   int words = 0;
   // The last of the key words, which tell a group's candidates from its own entry; 0 without any.
   int candidate_words = 0;
+  // If any keys are computed, the values that the kernel grouped by, and how each such key follows
+  // from those, which it reads as Op::kKey. See compiler/computed_keys.h.
+  std::vector<KeyField> parts;
+  std::vector<Expr> formulas;
 
   bool operator==(const EntryLayout&) const = default;
 };

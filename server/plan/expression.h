@@ -63,8 +63,8 @@ enum class Op : uint8_t {
   // its 15 digits.
   kRound,
   kRoundToEven,  // round(float8)
-  kSqrt,         // float8 or unconstrained; never reads a column
-  kPower,        // float8 or unconstrained; never reads a column
+  kSqrt,         // float8, or an unconstrained numeric that reads no column
+  kPower,        // the same
   // To the expression's type, between any two types that PostgreSQL can cast. With an `index` of 1,
   // a date too late for a timestamp does not fail, but sorts between the last one and infinity.
   kCast,
@@ -78,7 +78,7 @@ enum class Op : uint8_t {
   // and a timestamp's epoch, 3 for milliseconds, else 0; or the same digits as an int8.
   kExtract,
 
-  // Text. All arguments together read at most one text column, or one value cast to text.
+  // Text. These are quick in a scan only if their arguments read nothing but one text column.
   kLike,   // text, pattern, escape
   kILike,  // text, pattern, escape
   kLength,
@@ -92,11 +92,39 @@ enum class Op : uint8_t {
   // value to a kernel, and is in no plan.
   kNumericWord,
 
-  // Regular expressions. Their arguments are as limited as those of the other functions of text.
+  // Regular expressions.
   kRegexMatch,      // text, pattern
   kRegexIMatch,     // text, pattern
   kRegexReplace,    // text, pattern, replacement[, flags]
   kRegexSubstring,  // text, pattern; NULL if it does not match
+
+  // Two arguments of the expression's type, which takes one word and is not text. NULL only if both
+  // are.
+  kGreatest,
+  kLeast,
+  kSign,   // float8 to float8, or numeric to scale 0
+  kTrunc,  // float8, or numeric to `index` places as in kRound
+  // Two float8s: the whole part of their quotient plus one, as an int4. It ends width_bucket(), and
+  // `index` is the number of buckets if that is known, or else 0.
+  kBucket,
+  kRaise,  // two constant texts: fails with that SQLSTATE and message wherever it is evaluated
+  // These four take what kSqrt does.
+  kExp,
+  kLn,
+  kLog,  // to base 10, or for two numerics to the base of the first
+  kLog10,
+  // Integers of any width.
+  kBitwiseAnd,
+  kBitwiseOr,
+  kBitwiseXor,
+  kShiftLeft,
+  kShiftRight,
+  // Text.
+  kConcat,
+  kLeft,      // text, int4 count
+  kRight,     // text, int4 count
+  kReplace,   // text, from, to
+  kPosition,  // text, sought text
 };
 
 // Stored partial states hold these numbers, so they never change.

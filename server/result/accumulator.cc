@@ -13,7 +13,8 @@ namespace gpuagg::engine {
 class Accumulator::Impl {
  public:
   absl::Status OkOrRefusal(bool had_memory) const {
-    return had_memory ? absl::OkStatus() : groups.budget.Refusal();
+    if (had_memory) return absl::OkStatus();
+    return groups.key_error.ok() ? groups.budget.Refusal() : groups.key_error;
   }
 
   // Must come before anything that adds to a group, or that reads tables[0] itself.
@@ -51,6 +52,7 @@ void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, con
   groups.texts.Clear();
   groups.kept.Clear();
   groups.selected.Clear();
+  groups.key_error = absl::OkStatus();
   for (const auto& table : groups.tables) table->Clear();
   groups.budget.Reset(limits.max_group_bytes, claim);
   impl_->partial_states.reset();

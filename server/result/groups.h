@@ -53,6 +53,8 @@ struct Groups {
   // In place of tables[0]: at most one of the three has any groups.
   KeptEntries kept{budget};
   SelectedRows selected{budget};
+  // Why merging failed, if a computed key did and memory did not run out.
+  absl::Status key_error;
 };
 
 // These merge a device's entries into the groups: see Accumulator::Add() and AddOutliers().
@@ -60,8 +62,8 @@ struct Groups {
                                 Groups& groups);
 [[nodiscard]] bool MergeOutliers(const Entries& records, Groups& groups);
 
-// Whether several entries of one device's table can belong to one group: its candidates, or keys
-// that differ only in their display scales.
+// Whether several entries of one device's table can belong to one group: its candidates, keys
+// that differ only in their display scales, or different parts of one computed key.
 bool RepeatsKeys(const EntryLayout& layout);
 
 }  // namespace gpuagg::engine::result

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "server/result/computed_keys.h"
 #include "server/result/entry_state.h"
 #include "server/result/groups.h"
 #include "server/result/wide_values.h"
@@ -26,6 +27,7 @@ class BatchReader {
         keys_are_new_(keys_are_new),
         table_(table),
         texts_(groups.texts),
+        key_error_(groups.key_error),
         interned_(groups.budget) {}
 
   // Calls `merge` with each Batch, until it returns false.
@@ -56,7 +58,7 @@ class BatchReader {
     first_interned_.resize(keys.size());
     size_t count = 0;
     for (size_t key = 0; key < keys.size(); ++key) {
-      if (!table_.IsTextKey(key)) continue;
+      if (!table_.IsTextKey(key) || keys[key].formula >= 0) continue;
       const Texts& texts = entries_.texts[keys[key].domain];
       if (texts.are_stored || texts.list.size() > entries_.count) continue;
       first_interned_[key] = std::exchange(count, count + texts.list.size());
@@ -111,6 +113,11 @@ class BatchReader {
     const size_t size = batch.size;
     KeyBatch keys(size, table_.key_words());
     for (size_t key = 0; key < entries_.layout->keys.size(); ++key) {
+      if (entries_.layout->keys[key].formula >= 0) {
+        const std::span used(batch.entries, size);
+        if (!ComputeKeys(entries_, used, key, texts_, keys, key_error_)) return false;
+        continue;
+      }
       if (table_.IsNumericKey(key)) {
         if (!ReadNumericKeys(batch, key, keys)) return false;
         continue;
@@ -140,6 +147,7 @@ class BatchReader {
   const bool keys_are_new_;
   GroupTable& table_;
   TextPool& texts_;
+  absl::Status& key_error_;
   // The words of texts that have been interned, and where each key's start.
   Buffer<uint64_t> interned_;
   std::vector<std::optional<size_t>> first_interned_;
@@ -251,7 +259,8 @@ bool MergeEntries(const Entries& entries, int scan, bool keys_are_new, Groups& g
 
 bool RepeatsKeys(const EntryLayout& layout) {
   const auto has_scales = [](const KeyField& key) { return key.scales_bit >= 0; };
-  return layout.candidate_words > 0 || std::ranges::any_of(layout.keys, has_scales);
+  return layout.candidate_words > 0 || !layout.parts.empty() ||
+         std::ranges::any_of(layout.keys, has_scales);
 }
 
 bool MergeOutliers(const Entries& records, Groups& groups) {

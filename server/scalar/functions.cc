@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "kernels/functions/math.h"
 #include "kernels/functions/row_functions.h"
+#include "server/base/status.h"
+#include "server/scalar/evaluate.h"
 #include "server/scalar/number_functions.h"
 #include "server/scalar/numeric_powers.h"
 #include "server/scalar/regex/functions.h"
@@ -12,6 +15,7 @@ namespace gpuagg::engine {
 namespace {
 
 using enum TypeId;
+using enum kernels::MathFunctionCode;
 using enum kernels::NumericFunction;
 using enum kernels::Order;
 using enum kernels::RoundingMode;
@@ -56,6 +60,28 @@ RowFunction ToPlaces(const Expr& call) {
   return RescaleCall(call.args[0].type, call.type, call.index, kRoundHalfAway);
 }
 
+RowFunction TowardZero(const Expr& call) {
+  if (call.type.is_float()) return ToWhole<kRoundTowardZero>(call);
+  return RescaleCall(call.args[0].type, call.type, call.index, kRoundTowardZero);
+}
+
+template <kernels::RowFunctionCode kCode>
+RowFunction Shift(const Expr& call) {
+  return RowCall(kCode, kPlainCost, BoundOf(call.type), 8 * ValueBytes(call.type));
+}
+
+// Device code that is a function of kernels/functions/math.h.
+template <kernels::MathFunctionCode kCode>
+RowFunction Math(const Expr& /*call*/) {
+  return RowCall(kCode, kCode == kMathPower ? 2 * kConversionCost : kConversionCost);
+}
+
+// Host code that leaves float8s to the device code, so that they have the same bits everywhere.
+template <auto kOfNumerics>
+absl::StatusOr<Value> OnlyNumerics(const Arguments& args) {
+  return args.call.type.is_float() ? RunDeviceCode(args) : kOfNumerics(args);
+}
+
 RowFunction ExtractField(const Expr& call) {
   static_assert(static_cast<int>(DatePart::kEpoch) == kernels::kPartEpoch);
   return call.args[0].type.id == kDate ? Kernel<kExtractFromDate, kDivisionCost>(call)
@@ -63,9 +89,19 @@ RowFunction ExtractField(const Expr& call) {
 }
 
 DataType WholeType(DataType from) { return RoundedType(from, 0); }
+DataType OneDigitType(DataType /*from*/) { return DataType::Numeric(1, 0); }
 
 absl::StatusOr<Value> Not(const Arguments& args) { return BoolValue(args.integer(0) == 0); }
 absl::StatusOr<Value> TestNull(const Arguments& args) { return BoolValue(IsNull(args[0])); }
+
+absl::StatusOr<Value> PickExtreme(const Arguments& args) {
+  if (IsNull(args[0]) || IsNull(args[1])) return args[IsNull(args[0]) ? 1 : 0];
+  return args[(Compare(args[0], args[1]) < 0) == (args.call.op == Op::kGreatest) ? 1 : 0];
+}
+
+absl::StatusOr<Value> Raise(const Arguments& args) {
+  return WithSqlState(absl::OutOfRangeError(args.text(1)), args.text(0));
+}
 
 // In the order of `op`. A new function goes at the end, and takes the next number.
 // clang-format off
@@ -115,11 +151,12 @@ constexpr Function kFunctions[] = {
      .device = ToPlaces, .numeric = kNumericRound},
     {.op = Op::kRoundToEven, .names = {"round"}, .device = ToWhole<kRoundHalfEven>},
     {.op = Op::kSqrt, .names = {"sqrt"},
-     .overloads = {{{kUnconstrained}, kUnconstrained}, {{kFloat8}, kFloat8}}, .host = SquareRoot},
+     .overloads = {{{kUnconstrained}, kUnconstrained}, {{kFloat8}, kFloat8}},
+     .host = OnlyNumerics<SquareRoot>, .device = Math<kMathSqrt>},
     {.op = Op::kPower, .names = {"power", "pow"},
      .overloads = {{{kUnconstrained, kUnconstrained}, kUnconstrained},
                    {{kFloat8, kFloat8}, kFloat8}},
-     .host = Power},
+     .host = OnlyNumerics<Power>, .device = Math<kMathPower>},
     {.op = Op::kCast, .symbol = "::",
      .host = CastValue, .device = CastCall, .numeric = kNumericConvert},
 
@@ -158,6 +195,46 @@ constexpr Function kFunctions[] = {
      .host = regex::Replace},
     {.op = Op::kRegexSubstring, .names = {"substring"},
      .host = regex::Substring, .can_give_null = true},
+
+    {.op = Op::kGreatest, .names = {"greatest"},
+     .host = PickExtreme, .is_strict = false, .can_fail = false},
+    {.op = Op::kLeast, .names = {"least"},
+     .host = PickExtreme, .is_strict = false, .can_fail = false},
+    {.op = Op::kSign, .names = {"sign"},
+     .overloads = {{{kNumeric}, kNumeric}, {{kFloat8}, kFloat8}}, .numeric_type = OneDigitType,
+     .device = KernelByType<kExactSign, kFloatSign>, .numeric = kNumericSign, .can_fail = false},
+    {.op = Op::kTrunc, .names = {"trunc"}, .rule = BindRule::kRound,
+     .device = TowardZero, .numeric = kNumericTrunc},
+    {.op = Op::kBucket, .names = {"width_bucket"}, .rule = BindRule::kWidthBucket,
+     .device = Kernel<kFloatBucket, kDivisionCost>},
+    {.op = Op::kRaise, .names = {"raise"}, .host = Raise},
+    {.op = Op::kExp, .names = {"exp"},
+     .overloads = {{{kUnconstrained}, kUnconstrained}, {{kFloat8}, kFloat8}},
+     .host = OnlyNumerics<Exponential>, .device = Math<kMathExp>},
+    {.op = Op::kLn, .names = {"ln"},
+     .overloads = {{{kUnconstrained}, kUnconstrained}, {{kFloat8}, kFloat8}},
+     .host = OnlyNumerics<NaturalLogarithm>, .device = Math<kMathLn>},
+    {.op = Op::kLog, .names = {"log"},
+     .overloads = {{{kUnconstrained}, kUnconstrained}, {{kFloat8}, kFloat8},
+                   {{kUnconstrained, kUnconstrained}, kUnconstrained}},
+     .host = OnlyNumerics<Logarithm>, .device = Math<kMathLog10>},
+    {.op = Op::kLog10, .names = {"log10"},
+     .overloads = {{{kUnconstrained}, kUnconstrained}, {{kFloat8}, kFloat8}},
+     .host = OnlyNumerics<Logarithm>, .device = Math<kMathLog10>},
+    {.op = Op::kBitwiseAnd, .symbol = "&", .device = Kernel<kExactBitAnd>, .can_fail = false},
+    {.op = Op::kBitwiseOr, .symbol = "|", .device = Kernel<kExactBitOr>, .can_fail = false},
+    {.op = Op::kBitwiseXor, .symbol = "#", .device = Kernel<kExactBitXor>, .can_fail = false},
+    {.op = Op::kShiftLeft, .symbol = "<<", .device = Shift<kExactShiftLeft>, .can_fail = false},
+    {.op = Op::kShiftRight, .symbol = ">>", .device = Shift<kExactShiftRight>, .can_fail = false},
+    {.op = Op::kConcat, .symbol = "||", .host = Concatenate, .can_fail = false},
+    {.op = Op::kLeft, .names = {"left"},
+     .overloads = {{{kText, kInt4}, kText}}, .host = Left, .can_fail = false},
+    {.op = Op::kRight, .names = {"right"},
+     .overloads = {{{kText, kInt4}, kText}}, .host = Right, .can_fail = false},
+    {.op = Op::kReplace, .names = {"replace"},
+     .overloads = {{{kText, kText, kText}, kText}}, .host = Replace, .can_fail = false},
+    {.op = Op::kPosition, .names = {"strpos", "position"},
+     .overloads = {{{kText, kText}, kInt4}}, .host = Position, .can_fail = false},
 };
 // clang-format on
 
@@ -170,7 +247,8 @@ constexpr bool HasCodeFor(const Function& function, const Overload& overload) {
   if (count == 0 || count > (keeps_type ? 1 : kMaxArguments)) return false;
   if (function.device == nullptr) return function.host != nullptr;
   return count <= 2 && function.is_strict && !uses(kText) &&
-         (function.numeric || !(uses(kNumeric) || uses(kUnconstrained)));
+         (function.numeric || !(uses(kNumeric) || uses(kUnconstrained)) ||
+          (overload.result == kUnconstrained && function.host != nullptr));
 }
 
 constexpr bool HasCodeForAll(const Function& function) {

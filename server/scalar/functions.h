@@ -46,7 +46,9 @@ struct Overload {
 
 // How server/sql/bind/functions.cc turns a call into an expression. An ordinary function has
 // kOverloads, which picks an overload as PostgreSQL does. The others have code of their own there.
-enum class BindRule : uint8_t { kOverloads, kOperator, kRound, kDatePart, kTrim };
+enum class BindRule : uint8_t { kOverloads, kOperator, kRound, kDatePart, kTrim, kWidthBucket };
+
+inline bool IsExtreme(Op op) { return op == Op::kGreatest || op == Op::kLeast; }
 
 struct Function {
   // Stored partial states hold this number, so it never changes. It needs a name in Op only if
@@ -66,7 +68,8 @@ struct Function {
   // Chooses the row function for a call of one or two arguments. Without one, the host runs the
   // function on constants, on groups, and once for each text in a column's dictionary.
   RowFunction (*device)(const Expr& call) = nullptr;
-  // Takes the place of `device` where a numeric needs more than one word.
+  // Takes the place of `device` where a numeric needs more than one word. Without it, only the host
+  // can give an unconstrained numeric.
   std::optional<kernels::NumericFunction> numeric = {};
   int orders = 0;  // for a comparison: the kernels::Order bits that make it true
 
@@ -74,8 +77,12 @@ struct Function {
   bool can_fail = true;
   bool can_give_null = false;  // though no argument is NULL
 
-  // Logic and comparisons, which come before kAdd, have bytecode instructions of their own.
-  bool is_host_only() const { return op >= Op::kAdd && device == nullptr; }
+  // Logic and comparisons, which come before kAdd, have bytecode instructions of their own, and so
+  // do the extremes.
+  bool is_host_only() const { return op >= Op::kAdd && device == nullptr && !IsExtreme(op); }
+  bool is_host_only_for(DataType result) const {
+    return is_host_only() || (op >= Op::kAdd && result.is_unconstrained() && !numeric);
+  }
 };
 
 extern const Function* const kFunctionTable;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernels/functions/math.h"
 #include "kernels/functions/row_functions.h"
 #include "server/base/request_scope.h"
 #include "server/data/types.h"
@@ -125,9 +126,11 @@ absl::StatusOr<Value> RunDeviceCode(const Arguments& args) {
   const std::optional<RowFunction> call = RowFunctionFor(expr);
   if (!call) return a;
   uint32_t errors = 0;
-  const int64_t result = kernels::apply_function(call->function, call->argument,
-                                                 static_cast<int64_t>(OrderedNumber(a)),
-                                                 static_cast<int64_t>(OrderedNumber(b)), &errors);
+  const auto x = static_cast<int64_t>(OrderedNumber(a));
+  const auto y = static_cast<int64_t>(OrderedNumber(b));
+  const int64_t result =
+      call->is_math() ? kernels::apply_math_function(call->function, x, y, &errors)
+                      : kernels::apply_function(call->function, call->argument, x, y, &errors);
   if (errors == kernels::kResultIsNull) return Value();
   if (errors != 0) return RowErrorStatus(errors);
   if (expr.type.is_float()) return FromOrdered(result);

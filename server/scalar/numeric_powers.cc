@@ -19,15 +19,6 @@ constexpr int kLeastSignificantDigits = 16;
 constexpr int kGuardDigits = 30;
 constexpr size_t kStepsPerNumericPower = 8192;  // see RequestScope::Spend()
 
-constexpr char kNegativeRoot[] = "cannot take square root of a negative number";
-constexpr char kZeroToNegativePower[] = "zero raised to a negative power is undefined";
-constexpr char kComplexPower[] =
-    "a negative number raised to a non-integer power yields a complex result";
-
-absl::Status PowerError(const char* message) {
-  return WithSqlState(absl::OutOfRangeError(message), sql_state::kInvalidArgumentForPowerFunction);
-}
-
 mpq_class PowerOfTenRatio(int exponent) {
   mpz_class power;
   mpz_ui_pow_ui(power.get_mpz_t(), 10, std::abs(exponent));
@@ -81,6 +72,19 @@ class BigFloat {
   mpfr_t value_;
 };
 
+// The precision in which to work out a result of so many digits.
+mpfr_prec_t BitsFor(double digits) {
+  return static_cast<mpfr_prec_t>((std::max(digits, 0.0) + 2 * kGuardDigits) * std::log2(10));
+}
+
+// Rounds to `scale` decimal places. It changes `x`.
+absl::StatusOr<Numeric> RoundedToScale(BigFloat& x, int scale) {
+  mpfr_mul_q(x.get(), x.get(), PowerOfTenRatio(scale + kGuardDigits).get_mpq_t(), MPFR_RNDN);
+  mpz_class digits;
+  mpfr_get_z(digits.get_mpz_t(), x.get(), MPFR_RNDN);
+  return Rounded(digits, kGuardDigits, scale);
+}
+
 // REQUIRES: the base is not zero.
 double LogOfMagnitude(const mpq_class& base) {
   // Enough bits to tell the base from 1.
@@ -106,8 +110,8 @@ absl::StatusOr<Numeric> NumericPower(const Numeric& base, const Numeric& exponen
   const int base_scale = unpacked.display_scale;
   Unpack(exponent, unpacked);
   const mpq_class y = RatioOf(unpacked);
-  if (x == 0 && y < 0) return PowerError(kZeroToNegativePower);
-  if (x < 0 && y.get_den() != 1) return PowerError(kComplexPower);
+  if (x == 0 && y < 0) return RowErrorStatus(kernels::kZeroToNegativePower);
+  if (x < 0 && y.get_den() != 1) return RowErrorStatus(kernels::kComplexPower);
 
   const bool is_whole = y.get_den() == 1 && y.get_num().fits_sint_p();
   int scale = std::max(kLeastSignificantDigits, is_whole ? base_scale : 0);
@@ -127,16 +131,45 @@ absl::StatusOr<Numeric> NumericPower(const Numeric& base, const Numeric& exponen
                         std::max(base_scale, unpacked.display_scale), kernels::kMaxDisplayScale);
   }
   // The base's rounding error grows with the exponent, so add as many bits as the exponent has.
-  const double digits = std::max(whole_digits + scale, 0.0) + 2 * kGuardDigits;
-  const auto bits =
-      static_cast<mpfr_prec_t>(digits * std::log2(10) + mpz_sizeinbase(y.get_num_mpz_t(), 2));
+  const mpfr_prec_t bits = BitsFor(whole_digits + scale) +
+                           static_cast<mpfr_prec_t>(mpz_sizeinbase(y.get_num_mpz_t(), 2));
   BigFloat power(x, bits);
   mpfr_pow(power.get(), power.get(), BigFloat(y, bits).get(), MPFR_RNDN);
-  mpfr_mul_q(power.get(), power.get(), PowerOfTenRatio(scale + kGuardDigits).get_mpq_t(),
-             MPFR_RNDN);
-  mpz_class result;
-  mpfr_get_z(result.get_mpz_t(), power.get(), MPFR_RNDN);
-  return Rounded(result, kGuardDigits, scale);
+  return RoundedToScale(power, scale);
+}
+
+// The scale of a result whose first digit is estimated to be at 10^exponent.
+int ScaleFor(int exponent, int least_scale) {
+  return std::clamp<int>(kLeastSignificantDigits - exponent, least_scale,
+                         kernels::kMaxDisplayScale);
+}
+
+struct LogArgument {
+  mpq_class value;
+  int display_scale = 0;
+  // PostgreSQL's estimate of the decimal exponent of the value's natural logarithm.
+  int exponent_of_log = 0;
+};
+
+absl::StatusOr<LogArgument> ReadLogArgument(const Numeric& numeric) {
+  Decimal x;
+  Unpack(numeric, x);
+  LogArgument argument{RatioOf(x), x.display_scale};
+  const mpq_class& value = argument.value;
+  if (value == 0) return RowErrorStatus(kernels::kLogarithmOfZero);
+  if (value < 0) return RowErrorStatus(kernels::kLogarithmOfNegative);
+  if (mpq_class distance = abs(value - 1); distance * 10 <= 1) {
+    for (; distance != 0 && distance < 1; distance *= 10) --argument.exponent_of_log;
+    return argument;
+  }
+  // It reads only the first two groups of four digits.
+  int place = 0;
+  kernels::decimal_first_group(&x, &place);
+  const int exponent = 4 * (place - 1);
+  const mpz_class digits(value * PowerOfTenRatio(-exponent));
+  const double log = std::log(digits.get_d()) + exponent * std::numbers::ln10;
+  argument.exponent_of_log = static_cast<int>(std::log10(std::abs(log)));
+  return argument;
 }
 
 }  // namespace
@@ -147,14 +180,10 @@ absl::StatusOr<Numeric> RootAtScale(const Decimal& x, int scale) {
 }
 
 absl::StatusOr<Value> SquareRoot(const Arguments& args) {
-  if (const double* x = std::get_if<double>(&args[0])) {
-    if (*x < 0) return PowerError(kNegativeRoot);
-    return Value(std::sqrt(*x));
-  }
   if (!RequestScope::Spend(kStepsPerNumericPower)) return RequestScope::status();
   Decimal square;
   Unpack(std::get<Numeric>(args[0]), square);
-  if (kernels::decimal_sign(&square) < 0) return PowerError(kNegativeRoot);
+  if (kernels::decimal_sign(&square) < 0) return RowErrorStatus(kernels::kRootOfNegative);
   int place = 0;
   kernels::decimal_first_group(&square, &place);
   return RootAtScale(square, std::clamp<int>(kLeastSignificantDigits - (2 * place + 1),
@@ -162,20 +191,52 @@ absl::StatusOr<Value> SquareRoot(const Arguments& args) {
 }
 
 absl::StatusOr<Value> Power(const Arguments& args) {
-  if (args.call.type.is_unconstrained()) {
-    if (!RequestScope::Spend(kStepsPerNumericPower)) return RequestScope::status();
-    return NumericPower(std::get<Numeric>(args[0]), std::get<Numeric>(args[1]));
-  }
-  const double x = std::get<double>(args[0]);
-  const double y = std::get<double>(args[1]);
-  if (x == 0 && y < 0) return PowerError(kZeroToNegativePower);
-  if (x < 0 && std::floor(y) < y) return PowerError(kComplexPower);
-  const double result = std::pow(x, y);
-  if (std::isfinite(x) && std::isfinite(y)) {
-    if (std::isinf(result)) return RowErrorStatus(kernels::kFloatOverflow);
-    if (result == 0 && x != 0) return RowErrorStatus(kernels::kFloatUnderflow);
-  }
-  return Value(FromOrdered(ToOrdered(result)));
+  if (!RequestScope::Spend(kStepsPerNumericPower)) return RequestScope::status();
+  return NumericPower(std::get<Numeric>(args[0]), std::get<Numeric>(args[1]));
+}
+
+absl::StatusOr<Value> Exponential(const Arguments& args) {
+  if (!RequestScope::Spend(kStepsPerNumericPower)) return RequestScope::status();
+  Decimal exponent;
+  Unpack(std::get<Numeric>(args[0]), exponent);
+  const mpq_class x = RatioOf(exponent);
+  // Far below this, every result is zero at the greatest scale.
+  if (x < -3 * kernels::kMaxDisplayScale) return Rounded(0, 0, kernels::kMaxDisplayScale);
+  if (x > 3 * kernels::kMaxNumericExponent) return RowErrorStatus(kernels::kNumericOverflow);
+  // PostgreSQL's own rounding of log10(e).
+  const auto whole_digits = static_cast<int>(x.get_d() * 0.434294481903252);
+  const int scale = ScaleFor(whole_digits, exponent.display_scale);
+  BigFloat power(x, BitsFor(whole_digits + scale));
+  mpfr_exp(power.get(), power.get(), MPFR_RNDN);
+  return RoundedToScale(power, scale);
+}
+
+absl::StatusOr<Value> NaturalLogarithm(const Arguments& args) {
+  if (!RequestScope::Spend(kStepsPerNumericPower)) return RequestScope::status();
+  ASSIGN_OR_RETURN(const LogArgument x, ReadLogArgument(std::get<Numeric>(args[0])));
+  const int scale = ScaleFor(x.exponent_of_log, x.display_scale);
+  BigFloat log(x.value, BitsFor(scale));
+  mpfr_log(log.get(), log.get(), MPFR_RNDN);
+  return RoundedToScale(log, scale);
+}
+
+absl::StatusOr<Value> Logarithm(const Arguments& args) {
+  if (!RequestScope::Spend(2 * kStepsPerNumericPower)) return RequestScope::status();
+  constexpr Numeric kTen{.mantissa = {10}};
+  ASSIGN_OR_RETURN(const LogArgument base,
+                   ReadLogArgument(args.size() == 2 ? std::get<Numeric>(args[0]) : kTen));
+  ASSIGN_OR_RETURN(const LogArgument x, ReadLogArgument(std::get<Numeric>(args.back())));
+  if (base.value == 1) return RowErrorStatus(kernels::kDivisionByZero);
+  const int scale = ScaleFor(x.exponent_of_log - base.exponent_of_log,
+                             std::max(x.display_scale, base.display_scale));
+  // A base near 1 loses digits in its logarithm, and gives the quotient as many more.
+  const mpfr_prec_t bits = BitsFor(scale + 2 * std::abs(base.exponent_of_log));
+  BigFloat log(x.value, bits);
+  BigFloat log_of_base(base.value, bits);
+  mpfr_log(log.get(), log.get(), MPFR_RNDN);
+  mpfr_log(log_of_base.get(), log_of_base.get(), MPFR_RNDN);
+  mpfr_div(log.get(), log.get(), log_of_base.get(), MPFR_RNDN);
+  return RoundedToScale(log, scale);
 }
 
 }  // namespace gpuagg::engine

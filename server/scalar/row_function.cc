@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/functions/math.h"
 #include "kernels/functions/row_functions.h"
 #include "server/base/status.h"
 #include "server/scalar/functions.h"
@@ -47,12 +48,25 @@ constexpr std::pair<kernels::RowError, const char*> kRowErrorMessages[] = {
     {kDateOutOfTimestampRange, "date out of range for timestamp"},
     {kInfiniteDateDifference, "cannot subtract infinite dates"},
     {kNumericNotFinite, "cannot convert NaN or infinity to numeric"},
+    {kRootOfNegative, "cannot take square root of a negative number"},
+    {kZeroToNegativePower, "zero raised to a negative power is undefined"},
+    {kComplexPower, "a negative number raised to a non-integer power yields a complex result"},
+    {kLogarithmOfZero, "cannot take logarithm of zero"},
+    {kLogarithmOfNegative, "cannot take logarithm of a negative number"},
+    {kBucketOfNan, "operand, lower bound, and upper bound cannot be NaN"},
 };
 
 const char* SqlStateFor(kernels::RowError error) {
   constexpr uint32_t kOfDates =
       kDateOutOfRange | kTimestampOutOfRange | kDateOutOfTimestampRange | kInfiniteDateDifference;
   if ((error & kOfDates) != 0) return sql_state::kDatetimeFieldOverflow;
+  if ((error & (kRootOfNegative | kZeroToNegativePower | kComplexPower)) != 0) {
+    return sql_state::kInvalidArgumentForPowerFunction;
+  }
+  if ((error & (kLogarithmOfZero | kLogarithmOfNegative)) != 0) {
+    return sql_state::kInvalidArgumentForLogarithm;
+  }
+  if (error == kBucketOfNan) return sql_state::kInvalidArgumentForWidthBucketFunction;
   if (error == kDivisionByZero) return sql_state::kDivisionByZero;
   if (error == kBadDictionaryIndex || error == kHostError) return sql_state::kDataException;
   return sql_state::kNumericValueOutOfRange;
@@ -60,7 +74,8 @@ const char* SqlStateFor(kernels::RowError error) {
 
 }  // namespace
 
-bool RowFunction::needs_fp64() const { return function >= kFloatAdd; }
+bool RowFunction::is_math() const { return function >= kernels::kFirstMathFunction; }
+bool RowFunction::needs_fp64() const { return function >= kFloatAdd && !is_math(); }
 
 RowFunction RescaleCall(DataType from, DataType to, int places, int mode) {
   const int dropped = std::max(from.scale - places, 0);

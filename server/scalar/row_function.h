@@ -16,12 +16,14 @@ inline constexpr uint32_t kPlainCost = 16;
 inline constexpr uint32_t kDivisionCost = 48;
 inline constexpr uint32_t kConversionCost = 128;
 
-// A call of apply_function() in kernels/functions/row_functions.h.
+// A call of apply_function() in kernels/functions/row_functions.h, or of apply_math_function() in
+// kernels/functions/math.h.
 struct RowFunction {
-  uint32_t function = 0;  // a kernels::RowFunctionCode
+  uint32_t function = 0;  // a kernels::RowFunctionCode or MathFunctionCode
   int32_t argument = 0;
   uint32_t cost = 0;
 
+  bool is_math() const;
   bool needs_fp64() const;
 };
 

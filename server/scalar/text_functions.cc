@@ -4,6 +4,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "server/base/limits.h"
 #include "server/base/request_scope.h"
 #include "server/base/utf8.h"
 #include "server/scalar/text_search.h"
@@ -93,6 +95,13 @@ absl::StatusOr<bool> MatchesLike(absl::string_view text, absl::string_view patte
 
 Value TextValue(absl::string_view text) { return std::string(text); }
 
+// Fails unless there is room for a result of this size. PostgreSQL has the same limit.
+absl::Status ChargeResult(const Arguments& args, size_t bytes, MemoryCharge& charge) {
+  if (bytes < kGiB) return charge.Cover(bytes);
+  return absl::ResourceExhaustedError(
+      absl::StrCat("the result of ", DisplayName(args.call.op, 0), " is over 1 GiB"));
+}
+
 }  // namespace
 
 absl::StatusOr<Value> Like(const Arguments& args) {
@@ -153,6 +162,60 @@ absl::StatusOr<Value> SplitPart(const Arguments& args) {
   }
   text.remove_prefix(start);
   return TextValue(text.substr(0, Find(text, delimiter)));
+}
+
+absl::StatusOr<Value> Concatenate(const Arguments& args) {
+  MemoryCharge charge;
+  RETURN_IF_ERROR(ChargeResult(args, args.text(0).size() + args.text(1).size(), charge));
+  return absl::StrCat(args.text(0), args.text(1));
+}
+
+// A negative count says how many characters to leave out at the other end.
+absl::StatusOr<Value> Left(const Arguments& args) {
+  const absl::string_view text = args.text(0);
+  int64_t count = args.integer(1);
+  if (count < 0) count += static_cast<int64_t>(CharacterCount(text));
+  return TextValue(text.substr(0, PrefixBytes(text, count)));
+}
+
+absl::StatusOr<Value> Right(const Arguments& args) {
+  const absl::string_view text = args.text(0);
+  const int64_t count = args.integer(1);
+  // PostgreSQL negates the count as an int4, so that the least one skips nothing.
+  const int64_t skipped =
+      count < 0 ? static_cast<int32_t>(-count) : static_cast<int64_t>(CharacterCount(text)) - count;
+  return TextValue(text.substr(PrefixBytes(text, skipped)));
+}
+
+absl::StatusOr<Value> Replace(const Arguments& args) {
+  const absl::string_view text = args.text(0);
+  const absl::string_view from = args.text(1);
+  const absl::string_view to = args.text(2);
+  if (from.empty()) return TextValue(text);
+  constexpr size_t kNowhere = absl::string_view::npos;
+  size_t matches = 0;
+  for (size_t at = 0; (at = Find(text, from, at)) != kNowhere; at += from.size()) ++matches;
+  const size_t bytes = text.size() - matches * from.size() + matches * to.size();
+  MemoryCharge charge;
+  RETURN_IF_ERROR(ChargeResult(args, bytes, charge));
+  std::string result;
+  result.reserve(bytes);
+  size_t copied = 0;
+  for (; matches > 0; --matches) {
+    if (!RequestScope::Spend(1 + to.size() / sizeof(uint64_t))) return RequestScope::status();
+    const size_t at = Find(text, from, copied);
+    absl::StrAppend(&result, text.substr(copied, at - copied), to);
+    copied = at + from.size();
+  }
+  absl::StrAppend(&result, text.substr(copied));
+  return result;
+}
+
+// Characters count from 1, and 0 means that the text was not found.
+absl::StatusOr<Value> Position(const Arguments& args) {
+  const size_t at = Find(args.text(0), args.text(1));
+  if (at == absl::string_view::npos) return Int128{0};
+  return Int128{CharacterCount(args.text(0).substr(0, at))} + 1;
 }
 
 }  // namespace gpuagg::engine

@@ -15,5 +15,10 @@ absl::StatusOr<Value> Upper(const Arguments& args);
 absl::StatusOr<Value> Trim(const Arguments& args);
 absl::StatusOr<Value> Substring(const Arguments& args);
 absl::StatusOr<Value> SplitPart(const Arguments& args);
+absl::StatusOr<Value> Concatenate(const Arguments& args);
+absl::StatusOr<Value> Left(const Arguments& args);
+absl::StatusOr<Value> Right(const Arguments& args);
+absl::StatusOr<Value> Replace(const Arguments& args);
+absl::StatusOr<Value> Position(const Arguments& args);
 
 }  // namespace gpuagg::engine

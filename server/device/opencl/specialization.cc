@@ -111,6 +111,7 @@ bool SuitsLeanKernel(const Block& block, const Block::TaskRef& ref) {
       case kernels::kEnd:
         return op.argument <= kernels::kMaxLeanTemporaries &&
                task.key_words <= kernels::kMaxLeanKeyWords;
+      case kernels::kCallMath:
       case kernels::kCallNumeric:
       case kernels::kSumNumerics:
       case kernels::kMergeNumericExtreme:

@@ -150,6 +150,10 @@ Binder::Result Binder::BindByKind(const Node& node) {
       return BindBoolTest(*node.boolean_test);
     case PG_QUERY__NODE__NODE_CASE_EXPR:
       return BindCase(*node.case_expr);
+    case PG_QUERY__NODE__NODE_MIN_MAX_EXPR:
+      return BindExtreme(*node.min_max_expr);
+    case PG_QUERY__NODE__NODE_COLLATE_CLAUSE:
+      return BindCollation(*node.collate_clause);
     case PG_QUERY__NODE__NODE_COALESCE_EXPR:
       return BindCoalesce(*node.coalesce_expr);
     case PG_QUERY__NODE__NODE_FUNC_CALL:
@@ -235,6 +239,24 @@ Binder::Result Binder::BindCoalesce(const PgQuery__CoalesceExpr& expression) {
   ASSIGN_OR_RETURN(Terms args, BindAll({expression.args, expression.n_args}));
   RETURN_IF_ERROR(Unify(b_, args, "COALESCE"));
   return Coalesce(b_, args, expression.location);
+}
+
+Binder::Result Binder::BindExtreme(const PgQuery__MinMaxExpr& expression) {
+  ASSIGN_OR_RETURN(Terms args, BindAll({expression.args, expression.n_args}));
+  const Op op = expression.op == PG_QUERY__MIN_MAX_OP__IS_LEAST ? Op::kLeast : Op::kGreatest;
+  return Extreme(b_, op, std::move(args), expression.location);
+}
+
+// All text has the C collation, so naming that changes nothing.
+Binder::Result Binder::BindCollation(const PgQuery__CollateClause& clause) {
+  ASSIGN_OR_RETURN(const Term* term, Bind(*clause.arg));
+  if (!CastsImplicitly(term->sql(), SqlType::kText)) {
+    return Invalid(sql_state::kDatatypeMismatch, clause.location,
+                   "collations are not supported by type ", NameOf(term->sql()));
+  }
+  const std::string name = NameOf(Nodes(clause.collname, clause.n_collname));
+  if (name == "C" || name == "POSIX" || name == "ucs_basic" || name == "default") return term;
+  return Unsupported(clause.location, "collation \"", name, "\"");
 }
 
 Binder::Result Binder::BindCall(const PgQuery__FuncCall& call) {

@@ -64,6 +64,8 @@ class Binder {
   Result BindCast(const PgQuery__TypeCast& cast);
   Result BindCase(const PgQuery__CaseExpr& expression);
   Result BindCoalesce(const PgQuery__CoalesceExpr& expression);
+  Result BindExtreme(const PgQuery__MinMaxExpr& expression);
+  Result BindCollation(const PgQuery__CollateClause& clause);
   Result BindCall(const PgQuery__FuncCall& call);
   Result BindAggregate(const PgQuery__FuncCall& call, std::string name);
 
@@ -76,6 +78,12 @@ class Binder {
   Result BindBetween(const PgQuery__AExpr& expression);
   Result BindQuantified(const PgQuery__AExpr& expression, absl::string_view name);
   absl::StatusOr<Array> BindArray(const Node& node, bool is_cast);
+
+  // binder_rows.cc
+  static bool IsRow(const Node* node);
+  absl::StatusOr<Terms> BindRow(const Node& node);
+  Result BindRowOperator(const PgQuery__AExpr& expression);
+  Result BindRowNullTest(const PgQuery__NullTest& test);
 
   Builder& b_;
   Aggregation& aggregation_;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -56,10 +57,25 @@ Binder::Result RegexMatch(Builder& b, absl::string_view name, Operands operands,
   return name.front() == '!' ? Not(b, match, at) : match;
 }
 
+// Either side may be of any type, as long as the other can be text.
+Binder::Result Concatenation(Builder& b, Operands operands, int at) {
+  Terms args = {operands.left, operands.right};
+  const auto can_be_text = [](const Term* arg) {
+    return CastsImplicitly(arg->sql(), SqlType::kText);
+  };
+  if (std::ranges::none_of(args, can_be_text)) return NoSuchOperator("||", operands, at);
+  for (const Term*& arg : args) {
+    ASSIGN_OR_RETURN(arg, ExplicitCast(b, arg, {.sql = SqlType::kText}, arg->at));
+  }
+  return b.Apply(Op::kConcat, SqlType::kText, std::move(args), at);
+}
+
 Binder::Result InfixOperator(Builder& b, absl::string_view name, Operands operands, int at) {
   if (const std::optional<Op> op = ComparisonNamed(name)) return Comparison(b, *op, operands, at);
   if (IsLike(name)) return Like(b, name, operands, nullptr, at);
   if (IsRegexMatch(name)) return RegexMatch(b, name, operands, at);
+  if (const std::optional<Op> op = BitOperatorNamed(name)) return BitOperator(b, *op, operands, at);
+  if (name == "||") return Concatenation(b, operands, at);
   return Arithmetic(b, name, operands, at);
 }
 
@@ -91,6 +107,7 @@ Binder::Result Binder::BindLogic(const PgQuery__BoolExpr& expression) {
 }
 
 Binder::Result Binder::BindNullTest(const PgQuery__NullTest& test) {
+  if (IsRow(test.arg)) return BindRowNullTest(test);
   ASSIGN_OR_RETURN(const Term* term, Bind(*test.arg));
   return NotIf(b_, test.nulltesttype == PG_QUERY__NULL_TEST_TYPE__IS_NOT_NULL,
                IsNullTerm(b_, term, test.location), test.location);
@@ -109,6 +126,7 @@ Binder::Result Binder::BindBoolTest(const PgQuery__BooleanTest& test) {
 }
 
 Binder::Result Binder::BindOperator(const PgQuery__AExpr& expression) {
+  if (IsRow(expression.lexpr)) return BindRowOperator(expression);
   const std::string name = NameOf(Nodes(expression.name, expression.n_name));
   const int at = expression.location;
   switch (expression.kind) {
@@ -121,6 +139,7 @@ Binder::Result Binder::BindOperator(const PgQuery__AExpr& expression) {
         ASSIGN_OR_RETURN(left, bind(*expression.lexpr));
       }
       ASSIGN_OR_RETURN(const Term* right, bind(*expression.rexpr));
+      if (left == nullptr && name == "~") return Complement(b_, right, at);
       return left == nullptr ? PrefixOperator(b_, name, right, at)
                              : InfixOperator(b_, name, {left, right}, at);
     }

@@ -50,17 +50,19 @@ size_t OperatorCost(const Term& term) {
   return term.op <= Op::kCoalesce ? 0 : kCallCost;
 }
 
-// Refuses an operator that only the host can compute, if its arguments differ from row to row.
-absl::Status PerRowRefusal(const Term& term, int at) {
-  if (!term.reads_column() || !FunctionOf(term.op).is_host_only()) return absl::OkStatus();
-  const char* name = DisplayName(term.op, term.index);
-  if (std::ranges::count(term.args, SqlType::kText, &Term::sql) == 0) {
-    return Unsupported(at, name, " of a column in a filter, a key or an aggregate's argument");
+// Notes an operator that only the host can compute, if its arguments differ from row to row. That
+// is quick for one text column and slow for other text. For a numeric it is too slow to offer.
+void NoteHostOperator(Term& term, int at) {
+  if (!term.reads_column() || !FunctionOf(term.op).is_host_only_for(term.type.data)) return;
+  if (std::ranges::count(term.args, SqlType::kText, &Term::sql) > 0) {
+    term.needs_host |= term.text_column == Term::kOtherColumns;
+    return;
   }
-  if (term.text_column != Term::kOtherColumns) return absl::OkStatus();
-  return Unsupported(at, name,
-                     " on more than one text column, or on a column of another type, in a filter,"
-                     " a key or an aggregate's argument");
+  const absl::Status refusal =
+      Unsupported(at, DisplayName(term.op, term.index),
+                  " of a numeric in a filter, a key or an aggregate's argument");
+  term.per_row_refusal.Update(
+      WithMessage(refusal, absl::StrCat(refusal.message(), "; cast it to float8")));
 }
 
 void InheritFromArguments(Term& term) {
@@ -86,9 +88,7 @@ void InheritFromArguments(Term& term) {
 void NoteCastOfText(Term& term) {
   if (term.op != Op::kCast || term.text_column != Term::kOtherColumns) return;
   const Term& arg = *term.args[0];
-  if (arg.type.data.is_text() == term.type.data.is_text()) return;
-  term.needs_host = true;
-  if (term.type.data.is_text()) term.text_column = Term::kOtherColumns - 1 - arg.id;
+  term.needs_host |= arg.type.data.is_text() != term.type.data.is_text();
 }
 
 template <typename T>
@@ -173,12 +173,12 @@ const Term* Builder::Apply(Op op, Type type, Terms args, int at, int index) {
   if (term.failure.ok()) {
     if (FunctionOf(op).is_strict && std::ranges::any_of(term.args, &Term::is_null))
       return Null(type, term.at);
-    if (std::ranges::all_of(term.args, &Term::is_constant)) return Fold(term);
+    if (op != Op::kRaise && std::ranges::all_of(term.args, &Term::is_constant)) return Fold(term);
   }
   NoteCastOfText(term);
   term.may_raise |= OperatorMayRaise(term);
   if (term.varies) term.cost += OperatorCost(term);
-  term.per_row_refusal.Update(PerRowRefusal(term, at));
+  NoteHostOperator(term, at);
   return Add(std::move(term));
 }
 
@@ -206,7 +206,7 @@ absl::StatusOr<Value> Builder::Compute(Expr expr) const {
 const Term* Builder::Fold(const Term& term) {
   size_t work = term.size;
   // Matching one text against another may take the product of their lengths.
-  if (FunctionOf(term.op).is_host_only() && term.args.size() > 1) {
+  if (FunctionOf(term.op).is_host_only() && term.args.size() > 1 && term.op != Op::kConcat) {
     work += (term.args[0]->size - 1) * (term.args[1]->size - 1) * kTextBytesPerNode;
   }
   if (absl::Status spent = Spend(work, term.at); !spent.ok()) {

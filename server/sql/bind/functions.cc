@@ -44,6 +44,25 @@ DataType NarrowestType(const Term* x) {
   return x->type == kUnconstrained ? x->type.data : NumericType(WholeDigits(x), x->type.data.scale);
 }
 
+// A numeric of a fixed scale to a small whole power is a product, which a device can compute. It
+// has the same digits if PostgreSQL's 16 places hold it. Returns null for any other power.
+const Term* PowerAsProduct(Builder& b, const Term* base, const Term* exponent, int at) {
+  constexpr int kPowerScale = 16;
+  constexpr int kMostFactors = 4;
+  const auto* digits = exponent->is_constant() ? std::get_if<Int128>(&exponent->value) : nullptr;
+  if (digits == nullptr || !base->reads_column() || !base->type.data.is_numeric()) return nullptr;
+  const Int128 unit = PowerOfTen(exponent->type.data.scale);
+  const Int128 factors = *digits / unit;
+  if (factors * unit != *digits || factors < 1 || factors > kMostFactors) return nullptr;
+  const int zeros = kPowerScale - static_cast<int>(factors) * base->type.data.scale;
+  if (zeros < 0) return nullptr;
+  const Term* product = b.Constant(NumericType(1, zeros), PowerOfTen(zeros), at);
+  for (int i = 0; i < factors; ++i) {
+    product = b.Apply(Op::kMultiply, kUnconstrained, {product, base}, at);
+  }
+  return b.WithCost(product, base->cost + kCallCost);
+}
+
 Result BindOverloads(Builder& b, const Function& function, Call& call) {
   const auto suitability = [&](const Overload& overload) {
     return Suitability(overload, call.args);
@@ -53,6 +72,11 @@ Result BindOverloads(Builder& b, const Function& function, Call& call) {
   if (std::ranges::count(function.overloads, suitability(best), suitability) > 1)
     return call.NotUnique();
 
+  if (function.op == Op::kPower && best.result == TypeId::kUnconstrained && !b.is_version_1()) {
+    RETURN_IF_ERROR(CoerceAll(b, call.args, kNumeric));
+    if (const Term* product = PowerAsProduct(b, call.args[0], call.args[1], call.at))
+      return product;
+  }
   const TypeId* wanted = best.arguments.begin();
   for (const Term*& arg : call.args) {
     ASSIGN_OR_RETURN(arg, Coerce(b, arg, SqlTypeFor(*wanted)));
@@ -81,13 +105,23 @@ const Term* RoundToPlaces(Builder& b, const Term* x, int places, int at) {
   return b.WithCost(b.Apply(Op::kRoundToEven, type, {rounded}, at), rounded->cost);
 }
 
-Result BindRound(Builder& b, Call& call) {
+const Term* TruncateToPlaces(Builder& b, const Term* x, int places, int at) {
+  const Type type =
+      x->type.data.is_float() ? x->type : RoundedType(NarrowestType(x), std::max(places, 0));
+  return b.Apply(Op::kTrunc, type, {x}, at, places);
+}
+
+// Binds round or trunc.
+Result BindRound(Builder& b, Op op, Call& call) {
+  const bool rounds = op == Op::kRound;
+  const auto to_places = rounds ? RoundToPlaces : TruncateToPlaces;
   if (call.args.size() == 1) {
     RETURN_IF_ERROR(call.CoerceTo(b, {call.args[0]->sql() == kNumeric ? kNumeric : kFloat8}));
-    if (call.args[0]->sql() == kNumeric) return RoundToPlaces(b, call.args[0], 0, call.at);
+    if (call.args[0]->sql() == kNumeric || !rounds) return to_places(b, call.args[0], 0, call.at);
     return b.Apply(Op::kRoundToEven, kFloat8, call.args, call.at);
   }
-  RETURN_IF_ERROR(call.CoerceTo(b, {IsFloat(call.args[0]->sql()) ? kFloat8 : kNumeric, kInt4}));
+  RETURN_IF_ERROR(
+      call.CoerceTo(b, {rounds && IsFloat(call.args[0]->sql()) ? kFloat8 : kNumeric, kInt4}));
   const Term* x = call.args[0];
   ASSIGN_OR_RETURN(const std::optional<Value> value,
                    b.ValueNow(call.args[1], "a number of decimal places"));
@@ -99,7 +133,7 @@ Result BindRound(Builder& b, Call& call) {
   if (places < -most_places || places > most_places) {
     return Unsupported(call.args[1]->at, "rounding to more than ", most_places, " places");
   }
-  return RoundToPlaces(b, x, static_cast<int>(places), call.at);
+  return to_places(b, x, static_cast<int>(places), call.at);
 }
 
 // As in mod(a, b), which is a % b for exact numbers.
@@ -180,7 +214,9 @@ absl::StatusOr<const Term*> CallScalarFunction(Builder& b, Call call) {
     case BindRule::kOperator:
       return BindOperator(b, *function, call);
     case BindRule::kRound:
-      return BindRound(b, call);
+      return BindRound(b, function->op, call);
+    case BindRule::kWidthBucket:
+      return BindWidthBucket(b, call);
     case BindRule::kDatePart:
       return BindDateFunction(b, call);
     case BindRule::kTrim:

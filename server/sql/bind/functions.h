@@ -31,6 +31,8 @@ absl::StatusOr<const Term*> CallScalarFunction(Builder& b, Call call);
 // pattern that is invalid or refused fails here, whether or not any row would reach it.
 absl::StatusOr<const Term*> BindRegex(Builder& b, Op op, Terms args, int at);
 
+absl::StatusOr<const Term*> BindWidthBucket(Builder& b, Call& call);
+
 // Binds date_trunc, extract or date_part. Each takes a field's name, and then a date or a time.
 absl::StatusOr<const Term*> BindDateFunction(Builder& b, Call& call);
 

@@ -55,6 +55,8 @@ bool MayHaveFormula(const Node& node) {
       return true;
     case PG_QUERY__NODE__NODE_A_ARRAY_EXPR:
       return all({node.a_array_expr->elements, node.a_array_expr->n_elements});
+    case PG_QUERY__NODE__NODE_COLLATE_CLAUSE:
+      return MayHaveFormula(*node.collate_clause->arg);
     case PG_QUERY__NODE__NODE_TYPE_CAST: {
       // Whether a cast to numeric(p, s) does anything depends on the literal's digits.
       const PgQuery__TypeName& type = *node.type_cast->type_name;

@@ -50,6 +50,14 @@ const Term* Not(Builder& b, const Term* term, int at) {
 }
 
 const Term* IsNullTerm(Builder& b, const Term* term, int at) {
+  // A device cannot join texts, but it can test the values that they are made from.
+  if (term->op == Op::kConcat && term->needs_host && !term->may_raise && term->failure.ok()) {
+    Terms tests;
+    for (const Term* side : term->args) {
+      tests.push_back(IsNullTerm(b, side->op == Op::kCast ? side->args[0] : side, at));
+    }
+    return Junction(b, Op::kOr, tests, at);
+  }
   return b.Apply(Op::kIsNull, SqlType::kBool, {term}, at);
 }
 

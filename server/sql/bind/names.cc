@@ -34,6 +34,10 @@ std::string OwnName(const Scope& scope, const Node& node) {
       return node.a_expr->kind == PG_QUERY__A__EXPR__KIND__AEXPR_NULLIF ? "nullif" : "";
     case PG_QUERY__NODE__NODE_COALESCE_EXPR:
       return "coalesce";
+    case PG_QUERY__NODE__NODE_MIN_MAX_EXPR:
+      return node.min_max_expr->op == PG_QUERY__MIN_MAX_OP__IS_LEAST ? "least" : "greatest";
+    case PG_QUERY__NODE__NODE_COLLATE_CLAUSE:
+      return OwnName(scope, *node.collate_clause->arg);
     case PG_QUERY__NODE__NODE_TYPE_CAST:
       return OwnName(scope, *node.type_cast->arg);
     case PG_QUERY__NODE__NODE_CASE_EXPR:

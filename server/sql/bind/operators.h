@@ -6,7 +6,8 @@
 #include "server/scalar/value_text.h"
 #include "server/sql/bind/builder.h"
 
-// Binds comparisons (comparison.cc) and arithmetic (arithmetic.cc).
+// Binds comparisons (comparison.cc), arithmetic (arithmetic.cc), bit operators (bit_operators.cc),
+// and GREATEST and LEAST (extremes.cc).
 namespace gpuagg::engine::sql {
 
 struct Operands {
@@ -37,6 +38,15 @@ absl::StatusOr<const Term*> EqualsAny(Builder& b, const Term* left, const Terms&
 
 // `left IN (items)`. Unlike ANY, it casts the items to the type that they share with `left`.
 absl::StatusOr<const Term*> In(Builder& b, const Term* left, const Terms& items, int at);
+
+// Applies kGreatest or kLeast to one or more terms.
+absl::StatusOr<const Term*> Extreme(Builder& b, Op op, Terms args, int at);
+
+// The bit operator that SQL spells with this infix symbol, such as "<<".
+std::optional<Op> BitOperatorNamed(absl::string_view symbol);
+absl::StatusOr<const Term*> BitOperator(Builder& b, Op op, Operands operands, int at);
+// `~operand`.
+absl::StatusOr<const Term*> Complement(Builder& b, const Term* operand, int at);
 
 // Applies the infix operator `name` to numbers, dates, times or intervals.
 absl::StatusOr<const Term*> Arithmetic(Builder& b, absl::string_view name, Operands operands,

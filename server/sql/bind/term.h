@@ -35,8 +35,7 @@ struct Term {
 
   int id = 0;  // the same for equal terms
   int at = 0;  // where its text starts
-  // The one text column that it reads, if it reads nothing else. A cast to text counts as a column
-  // of its own, numbered below kOtherColumns.
+  // The one text column that it reads, if it reads nothing else.
   int text_column = kNoColumn;
   // In a scan, the host would have to compute part of it for each row, which is slow.
   bool needs_host = false;

@@ -26,13 +26,11 @@ std::string Describe(const Node& node) {
     case PG_QUERY__NODE__NODE_SUB_LINK:
       return "a subquery";
     case PG_QUERY__NODE__NODE_ROW_EXPR:
-      return "a row constructor";
+      return "a row constructor that is not compared with another";
     case PG_QUERY__NODE__NODE_A_ARRAY_EXPR:
       return "an ARRAY outside ANY or ALL";
     case PG_QUERY__NODE__NODE_A_INDIRECTION:
       return "a subscript or field selection";
-    case PG_QUERY__NODE__NODE_COLLATE_CLAUSE:
-      return "COLLATE";
     case PG_QUERY__NODE__NODE_GROUPING_FUNC:
       return "GROUPING";
     case PG_QUERY__NODE__NODE_NAMED_ARG_EXPR:
@@ -42,8 +40,6 @@ std::string Describe(const Node& node) {
     case PG_QUERY__NODE__NODE_XML_EXPR:
     case PG_QUERY__NODE__NODE_XML_SERIALIZE:
       return "XML";
-    case PG_QUERY__NODE__NODE_MIN_MAX_EXPR:
-      return node.min_max_expr->op == PG_QUERY__MIN_MAX_OP__IS_LEAST ? "LEAST" : "GREATEST";
     case PG_QUERY__NODE__NODE_GROUPING_SET:
       if (node.grouping_set->kind == PG_QUERY__GROUPING_SET_KIND__GROUPING_SET_CUBE) return "CUBE";
       return node.grouping_set->kind == PG_QUERY__GROUPING_SET_KIND__GROUPING_SET_ROLLUP
