@@ -151,7 +151,7 @@ SHARED_FUNCTION struct Float128 float128_exp2(struct Float128 x) {
 
 // Correctly rounded. Newton's method finds 1 / sqrt(x), and the remainder settles the last bit.
 SHARED_FUNCTION int64_t float_from_root(struct Float128 x) {
-  const uint64_t square = x.mantissa.high >> (x.exponent & 1 ? 1 : 2);  // Q62, from 1 to 4
+  const uint64_t square = x.mantissa.high >> (x.exponent & 1 ? 0 : 1);  // Q62, from 1 to 4
   // In Q63. 1.0664 - 0.1523 * square is within 9%.
   uint64_t inverse = (0x888UL << 52) - multiply_high(square, 0x4eUL << 56);
   for (int32_t i = 0; i < 5; ++i) {

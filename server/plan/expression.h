@@ -15,8 +15,8 @@ namespace gpuagg::engine {
 // unconstrained numeric, the other arguments of a comparison or of arithmetic may be exact numbers
 // of any scale.
 //
-// Every Op but a leaf has a row in server/scalar/functions.cc, where a function that no other code
-// refers to has just a number. Stored partial states hold the numbers, so they never change.
+// Every Op but a leaf has a row in server/scalar/functions.cc. Stored partial states hold the
+// numbers, so they never change.
 enum class Op : uint8_t {
   // Leaves.
   kConstant,     // `value`

@@ -51,8 +51,7 @@ enum class BindRule : uint8_t { kOverloads, kOperator, kRound, kDatePart, kTrim,
 inline bool IsExtreme(Op op) { return op == Op::kGreatest || op == Op::kLeast; }
 
 struct Function {
-  // Stored partial states hold this number, so it never changes. It needs a name in Op only if
-  // other code refers to the function.
+  // Stored partial states hold this number, so it never changes.
   Op op;
   const char* symbol = nullptr;  // for an infix operator
   // SQL can call it by these names, if it has overloads or a rule. EXPLAIN shows the first.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
+from functions import draw_call
 from model import DECIMALS, EXACT, FLOATS, INTEGERS, NUMBERS, NUMERICS, TIMES, Column, Kind, Value
 from tables import TEXT_PIECES, draw_column
 from terms import (
@@ -76,7 +77,7 @@ class Expressions:
     parameters: list[Column]
     call_count: int
     is_per_row: bool
-    # Whether the leaves are one text column, or groups: text functions take nothing else.
+    # Whether the leaves are one text column, or groups: text functions are quick on nothing else.
     allows_text: bool = False
     depth: int = 0
 
@@ -92,14 +93,17 @@ class Expressions:
         if kind in PARSED and self.may_write and self.chance(0.05):
             term = inner.cast(kind, inner.written(inner.draw(kind)))
             return replace(term, whole=INTEGER_DIGITS.get(kind, 0))
-        term = inner.conditional(kind) if self.chance(0.15) else OPERATORS[kind](inner, kind)
+        if self.chance(0.2):
+            term = draw_call(inner, kind, NARROWER.get(kind, []))
+        else:
+            term = inner.conditional(kind) if self.chance(0.15) else OPERATORS[kind](inner, kind)
         if not term.varies and re.search("timestamptz|::text|date_trunc", term.sql):
             term = term.limited_by(EARLY_CONSTANT_LIMITS)
         return within_limits(term)
 
     @property
     def may_write(self) -> bool:
-        """Whether a value may be cast to text: per row, that would count as a second column."""
+        """Whether to cast values to text: per row, that would count as a second column."""
         return not self.is_per_row or not self.allows_text
 
     def chance(self, probability: float) -> bool:
@@ -217,7 +221,7 @@ class Expressions:
         return compose(kind, "round({}, {})", *args, reference="round_float({}, {})")
 
     def for_text(self) -> "Expressions":
-        if self.allows_text:
+        if self.allows_text or self.chance(0.2):
             return self
         column = self.random.choice([leaf for leaf in self.leaves if leaf.kind == Kind.TEXT])
         if self.chance(0.2):
@@ -302,7 +306,7 @@ class Expressions:
         return self.sign(kind) if form == 2 else self.cast(kind, self.draw(*NUMBERS))
 
     def float8(self, kind: Kind) -> Term:
-        form = self.random.randrange(8 if self.is_per_row else 11)
+        form = self.random.randrange(8)
         if form < 3:
             left = self.draw(*FLOATS)
             right = self.draw(*NUMBERS) if left.kind == kind else self.draw(kind, *EXACT)
@@ -322,12 +326,7 @@ class Expressions:
             return compose(kind, "({})::numeric::float8", self.draw(*FLOATS)).limited_by(
                 FINITE_LIMITS
             )
-        if form < 8:
-            return self.cast(kind, self.draw(*NUMBERS))
-        base = self.draw(*FLOATS, *INTEGERS)
-        if form < 10:
-            return compose(kind, self.pick("sqrt({})", "sqrt(abs({}))", "sqrt(abs({}))"), base)
-        return compose(kind, f"power({{}}, {self.pick('2', '3', '-1', '0.5::float8')})", base)
+        return self.cast(kind, self.draw(*NUMBERS))
 
     def time_field(self) -> tuple[Term, str]:
         time = self.draw(*TIMES)

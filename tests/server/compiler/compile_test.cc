@@ -445,7 +445,7 @@ TEST(Cutoff, IsOnlyForTheFirstRowsOfASelection) {
   for (const char* sql : {"select i from t order by i", "select i from t limit 9",
                           "select i from t group by i order by i limit 9",
                           "select distinct i from t order by i limit 9",
-                          "select i from t order by sqrt(i) limit 9"}) {
+                          "select i from t order by i::text limit 9"}) {
     EXPECT_EQ(CutoffKey(PlanOf(sql)), nullptr) << sql;
   }
 }

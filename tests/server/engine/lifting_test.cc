@@ -94,6 +94,8 @@ TEST_F(Lifting, AShapeIsPlannedOnce) {
   // In each, $0 is a number from 10 to 29, and that many rows pass.
   for (const char* sql : {
            "select count(*) from t where x < $0",
+           "select count(*) from t where (x, s) < ($0, '$0')",
+           "select count(*) from t where (x, s) not in (($0, '$0'), (1, '$0')) and x <= $0",
            "select count(*) from t where -$0 < -x and x > -1",
            "select count(*) from t where x + 0.5 <= $0.25 /* request $0 */",
            "select count(*) from t where x::float8 between 0.5 and $0.5",

@@ -16,6 +16,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "tests/server/exec/servers.h"
 #include "tests/server/exec/support/ways.h"
 
@@ -91,6 +93,23 @@ class KernelPaths : public ::testing::Test {
 };
 
 TEST_F(KernelPaths, StartUp) { EXPECT_EQ(Server().process.Output(), ""); }
+
+// Constants are worked out on the host, so this compares its bits with the device's.
+TEST_F(KernelPaths, MathFunctionsAndExtremes) {
+  const std::vector<double> values = {0.3, 1.0000001, 2, 417.25};
+  const std::string outputs = "sqrt($0), ln($0), log($0), exp($0), $0 ^ 1.7, greatest($0, 1.5)";
+  const auto select = [&](const std::string& x, const std::string& rest) {
+    const std::string sql = "SELECT " + absl::StrReplaceAll(outputs, {{"$0", x}}) + " FROM t";
+    return LinesOf(
+        client_.Aggregate({.sql = sql + rest, .columns = {ColumnView::Float8("x", values)}})
+            .value());
+  };
+  Lines on_host;
+  for (const double x : values) {
+    on_host.push_back(select(absl::StrFormat("%.17g::float8", x), " LIMIT 1").at(0));
+  }
+  EXPECT_EQ(select("x", ""), on_host);
+}
 
 TEST_F(KernelPaths, TeamsOnSmallCalls) {
   const Rows rows = MakeRows({.rows = 150, .keys = 20, .floats = Floats::kNonFinite});

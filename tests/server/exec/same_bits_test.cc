@@ -24,8 +24,11 @@ constexpr std::array kAggregates = {
     "sum(CASE WHEN t LIKE '%1%' THEN m ELSE s END), sum(length(t)), count(*) FILTER (WHERE t < u)",
     "max(s::text), min((m + s)::text), count(*) FILTER (WHERE d::text < t OR f::text LIKE '%5'), "
     "sum(r::numeric)",
+    "sum(ln(abs(s) + 0.5::float8)), max(exp(s / 9::float8)), sum(sqrt(id) ^ 0.3), "
+    "sum(greatest(s, n) & 255), count(DISTINCT u || s % 11)",
 };
-constexpr std::array kKeys = {"k", "k", "t", "b, u", "k, t, s % 3", "date_trunc('month', d)", "f"};
+constexpr std::array kKeys = {
+    "k", "k", "t", "b, u", "k, t, s % 3", "date_trunc('month', d)", "f", "k || u || s % 3"};
 constexpr std::array kFilters = {"", " WHERE s > -50", " WHERE u IN ('red', 'blue') OR n < 0"};
 constexpr std::array kSelections = {
     "SELECT * FROM t WHERE s % 7 = 0",
@@ -107,6 +110,7 @@ TEST_P(SameBits, WithKeys) {
         true);
   }
   ExpectAgreement("SELECT DISTINCT u, b FROM t", true);
+  ExpectAgreement("SELECT k % 12 || '' || s % 12, sum(f), median(s) FROM t GROUP BY 1", true);
   ExpectAgreement("SELECT k FROM t GROUP BY k HAVING max(s) > 0 ORDER BY count(*) LIMIT 5", true);
 }
 

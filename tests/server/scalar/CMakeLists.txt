@@ -11,6 +11,7 @@ foreach(fp64 0 1)
     COMMAND ${CLANG} -x cl -cl-std=CL1.2 -fsyntax-only -Wall -Wextra -Wno-unused -Werror
             -Xclang -cl-ext=$<IF:${fp64},+,->cl_khr_fp64 -D__OPENCL_VERSION__=120
             -DHAS_FP64=${fp64} -I${PROJECT_SOURCE_DIR}
+            ${PROJECT_SOURCE_DIR}/kernels/functions/math.h
             ${PROJECT_SOURCE_DIR}/kernels/functions/row_functions.h
             ${PROJECT_SOURCE_DIR}/kernels/functions/numeric_functions.h)
 endforeach()

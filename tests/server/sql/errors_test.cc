@@ -82,7 +82,6 @@ TEST(Errors, OfTypes) {
 }
 
 TEST(Errors, NameWhatIsNotSupported) {
-  const std::string per_row = " in a filter, a key or an aggregate's argument";
   const Example examples[] = {
       {"^delete from t", "DELETE"},
       {"select 1 from t; /* */ ^select 2 from t", "more than one statement"},
@@ -100,21 +99,21 @@ TEST(Errors, NameWhatIsNotSupported) {
       {"select ^sum(distinct i4) from t", "sum(DISTINCT ...)"},
       {"select ^string_agg(s, ',') from t", "function string_agg"},
       {"select ^current_date from t", "CURRENT_DATE"},
-      {"select s ^|| u from t", "operator ||"},
+      {"select s ^@@ u from t", "operator @@"},
       {"select 1::^money from t", "type money"},
       {"select ^interval '1 day' from t", "an interval that is not added to a date or a timestamp"},
       {"select d + ^i4 * interval '1 day' from t",
        "an interval's factor that is not a constant or a parameter"},
       {"select round(n, ^39) from t", "rounding to more than 38 places"},
-      {"select sum(^sqrt(f8)) from t", "sqrt of a column" + per_row},
-      {"select 1 from t where i4::text ^like s",
-       "LIKE on more than one text column, or on a column of another type," + per_row},
-      {"select 1 from t where s ^like u",
-       "LIKE on more than one text column, or on a column of another type," + per_row},
+      {"select s ^collate \"en_US\" from t", "collation \"en_US\""},
+      {"select 1 from t where (s, u) < ^s", "comparing a row with anything but a row"},
   };
   for (const auto& [sql, what] : examples) {
     ExpectError(kUnimplemented, {{sql, what + " is not supported"}});
   }
+  ExpectError(kUnimplemented, {{"select sum(^sqrt(n)) from t",
+                                "sqrt of a numeric in a filter, a key or an aggregate's argument "
+                                "is not supported; cast it to float8"}});
 }
 
 TEST(Errors, CountCharactersAndNotBytes) {

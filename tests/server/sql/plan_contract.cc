@@ -5,6 +5,7 @@
 #include <span>
 
 #include "absl/strings/str_cat.h"
+#include "server/scalar/functions.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -59,6 +60,9 @@ bool ArgumentsFit(const Expr& expr) {
     case Op::kRoundToEven:
     case Op::kSqrt:
     case Op::kPower:
+    case Op::kGreatest:
+    case Op::kLeast:
+    case Op::kConcat:
     case Op::kDateTrunc:
       return AllHaveType(args, expr.type);
     default:
@@ -112,7 +116,8 @@ class Checker {
     std::set<int> columns;
     CollectColumns(expr, columns);
     if (columns.empty()) return;
-    Require(expr.op != Op::kSqrt && expr.op != Op::kPower, op + " cannot run per row");
+    Require(!expr.type.is_unconstrained() || !FunctionOf(expr.op).is_host_only_for(expr.type),
+            op + " cannot run per row");
   }
 
   const Plan& plan_;

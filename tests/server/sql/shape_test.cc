@@ -89,9 +89,9 @@ TEST(Shape, ASelectionGroupsByRow) {
       {"select s like u from t limit all",
        "keys row states count(s); min(s); count(u); min(u) aggregates state(0,1); state(2,3) "
        "select (like a0 a1 '\\')"},
-      {"select case when b then sqrt(1 / f8) end from t",
+      {"select case when b then (1 / f8)::text end from t",
        "keys row states count(b); min(b); count(f8); min(f8) aggregates state(0,1); state(2,3) "
-       "select (case a0 (sqrt (/ 1:float8 a1)) null)"},
+       "select (case a0 (/ 1:float8 a1)::text null)"},
   });
   EXPECT_TRUE(PlanFor("select 1 from t")->selects_rows());
   EXPECT_FALSE(PlanFor("select 1 from t having true")->selects_rows());
@@ -103,8 +103,9 @@ TEST(Shape, DistinctGroupsWhereItCan) {
        "keys s; (+ i4 1) select k0; k1 order k1"},
       {"select distinct count(*) from t group by s",
        "keys s states count() aggregates count(0) select distinct a0"},
-      {"select distinct sqrt(f8) from t",
-       "keys row states count(f8); min(f8) aggregates state(0,1) select distinct (sqrt a0)"},
+      {"select distinct sqrt(n) > 1 from t",
+       "keys row states count(n); min(n) aggregates state(0,1) select distinct (> (sqrt "
+       "a0::numeric) 1:numeric(1,0))"},
   });
   std::string widest = "select distinct i8";
   for (int key = 1; key < 111; ++key) widest += ", i8 / " + std::to_string(key + 1);

@@ -160,6 +160,7 @@ class Generator {
                                             {"price", 1, "int4"},
                                             {"round(price)", 1, "int4"},
                                             {"floor(price)", 4, "numeric(10,2)"},
+                                            {"trunc(price)", 1, "int4"},
                                             {"wide", 5, "numeric(30,1)"},
                                             {"d", 6, "date"},
                                             {"d", 7, "timestamp"},
@@ -179,10 +180,10 @@ class Generator {
                                             {"s", 9, "text"},
                                             {"upper(s)", 9, "text"}};
     const auto [value, column, type] = kSubjects[Below(std::size(kSubjects))];
-    std::string test =
-        Pick({"@ = #", "@ = #", "@ < #", "@ <= #", "@ > #", "# <= @", "@ <> #", "@ BETWEEN # AND #",
-              "@ NOT BETWEEN # AND #", "@ IN (#, #, #, #)", "@ NOT IN (#, #)",
-              "(@ = # OR @ > # OR @ = #)", "@ IS NULL", "@ IS NOT NULL", "@ IS DISTINCT FROM #"});
+    std::string test = Pick({"@ = #", "@ = #", "@ < #", "@ <= #", "@ > #", "# <= @", "@ <> #",
+                             "@ BETWEEN # AND #", "@ NOT BETWEEN # AND #", "@ IN (#, #, #, #)",
+                             "@ NOT IN (#, #)", "(@ = # OR @ > # OR @ = #)", "@ IS NULL",
+                             "@ IS NOT NULL", "@ IS DISTINCT FROM #", "(@, j) > (#, 9)"});
     for (size_t at = test.find('#'); at != std::string::npos; at = test.find('#')) {
       test.replace(at, 1, Constant(column, type));
     }
@@ -284,7 +285,8 @@ TEST_F(SortedZones, AreTightForComparisons) {
   for (const char* where :
        {"i = 42", "i > 100 AND i <= 300", "i > 1000", "j = 7 AND i > 46", "j <> 7", "f < 1.3",
         "r >= 20", "price > 1.005 AND price < 7", "wide = 50", "b", "NOT b", "r IS NULL",
-        "r IS NOT NULL", "d >= '2026-01-01 12:00'::timestamp", "false"}) {
+        "r IS NOT NULL", "(j, i) > (7, 46)", "(j, i) <= (20, 304)",
+        "d >= '2026-01-01 12:00'::timestamp", "false"}) {
     ExpectTight(where);
   }
   ExpectTight("i >= $1 AND i < $2", {"10", "50"});
