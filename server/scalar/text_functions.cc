@@ -181,9 +181,7 @@ absl::StatusOr<Value> Left(const Arguments& args) {
 absl::StatusOr<Value> Right(const Arguments& args) {
   const absl::string_view text = args.text(0);
   const int64_t count = args.integer(1);
-  // PostgreSQL negates the count as an int4, so that the least one skips nothing.
-  const int64_t skipped =
-      count < 0 ? static_cast<int32_t>(-count) : static_cast<int64_t>(CharacterCount(text)) - count;
+  const int64_t skipped = count < 0 ? -count : static_cast<int64_t>(CharacterCount(text)) - count;
   return TextValue(text.substr(PrefixBytes(text, skipped)));
 }
 
