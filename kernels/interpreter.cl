@@ -106,6 +106,14 @@ INLINE void execute(Machine* m, const struct Instruction op) {
     case kLookUpShift:
       look_up_shifts(m, (__global const long*)m->code + (uint)op.immediate, op.argument, op.index);
       break;
+#if !IS_LEAN
+    case kCallMath:
+      call_math_function(m, op.argument);
+      break;
+#endif
+    case kPickExtreme:
+      pick_extreme(m, left_null, op.argument != 0);
+      break;
 
     case kWideArithmetic:
       wide_arithmetic(m, op.argument, op.immediate);

@@ -43,7 +43,9 @@ enum Opcode {
   kFloatPlus,
   kFloatMinus,
   kFloatTimes,
-  kCall,  // apply_function(argument, immediate, ...)
+  kCall,         // apply_function(argument, immediate, ...)
+  kCallMath,     // apply_math_function(argument, ...)
+  kPickExtreme,  // the greater if `argument` is 1, else the lesser; NULL only if both are
   // The time's shift, in a table of `argument` entries at word `immediate` of the code: see
   // kernels/vm/time_zones.cl. index: the shift is added to the time, and does not replace it.
   kLookUpShift,

@@ -25,6 +25,13 @@ enum RowError {
   kInfiniteTimestampDifference = 1 << 16,
   kIntervalOutOfRange = 1 << 17,
 
+  kRootOfNegative = 1 << 18,
+  kZeroToNegativePower = 1 << 19,
+  kComplexPower = 1 << 20,
+  kLogarithmOfZero = 1 << 21,
+  kLogarithmOfNegative = 1 << 22,
+  kBucketOfNan = 1 << 23,
+
   // Errors take the low 24 bits. This bit is no error: the function's result is NULL.
   kResultIsNull = 1 << 24,
 };

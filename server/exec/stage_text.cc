@@ -162,7 +162,8 @@ class LineWriter {
     }
     PutAll(args);
     if (LooksUpShift(expr.op)) Put(", '", ZoneOf(expr).name(), "'");
-    Put(expr.op == Op::kRound ? absl::StrCat(", ", expr.index, ")") : ")");
+    const bool has_places = expr.op == Op::kRound || (expr.op == Op::kTrunc && expr.index != 0);
+    Put(has_places ? absl::StrCat(", ", expr.index, ")") : ")");
   }
 
   const Plan& plan_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/functions/math.h"
 #include "kernels/functions/row_functions.h"
 #include "server/base/status.h"
 #include "server/scalar/functions.h"
@@ -49,6 +50,12 @@ constexpr std::pair<kernels::RowError, const char*> kRowErrorMessages[] = {
     {kNumericNotFinite, "cannot convert NaN or infinity to numeric"},
     {kInfiniteTimestampDifference, "cannot subtract infinite timestamps"},
     {kIntervalOutOfRange, "interval out of range"},
+    {kRootOfNegative, "cannot take square root of a negative number"},
+    {kZeroToNegativePower, "zero raised to a negative power is undefined"},
+    {kComplexPower, "a negative number raised to a non-integer power yields a complex result"},
+    {kLogarithmOfZero, "cannot take logarithm of zero"},
+    {kLogarithmOfNegative, "cannot take logarithm of a negative number"},
+    {kBucketOfNan, "operand, lower bound, and upper bound cannot be NaN"},
 };
 
 const char* SqlStateFor(kernels::RowError error) {
@@ -56,6 +63,13 @@ const char* SqlStateFor(kernels::RowError error) {
                                 kInfiniteDateDifference | kInfiniteTimestampDifference |
                                 kIntervalOutOfRange;
   if ((error & kOfDates) != 0) return sql_state::kDatetimeFieldOverflow;
+  if ((error & (kRootOfNegative | kZeroToNegativePower | kComplexPower)) != 0) {
+    return sql_state::kInvalidArgumentForPowerFunction;
+  }
+  if ((error & (kLogarithmOfZero | kLogarithmOfNegative)) != 0) {
+    return sql_state::kInvalidArgumentForLogarithm;
+  }
+  if (error == kBucketOfNan) return sql_state::kInvalidArgumentForWidthBucketFunction;
   if (error == kDivisionByZero) return sql_state::kDivisionByZero;
   if (error == kBadDictionaryIndex || error == kHostError) return sql_state::kDataException;
   return sql_state::kNumericValueOutOfRange;
@@ -63,7 +77,8 @@ const char* SqlStateFor(kernels::RowError error) {
 
 }  // namespace
 
-bool RowFunction::needs_fp64() const { return function >= kFloatAdd; }
+bool RowFunction::is_math() const { return function >= kernels::kFirstMathFunction; }
+bool RowFunction::needs_fp64() const { return function >= kFloatAdd && !is_math(); }
 
 RowFunction RescaleCall(DataType from, DataType to, int places, int mode) {
   const int dropped = std::max(from.scale - places, 0);

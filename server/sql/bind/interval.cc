@@ -2,7 +2,6 @@
 
 #include "server/sql/bind/coercion.h"
 #include "server/sql/parse/errors.h"
-#include "server/sql/bind/logic.h"
 #include "server/sql/bind/time_zones.h"
 
 namespace gpuagg::engine::sql {
@@ -209,10 +208,8 @@ const Term* MoveTimestamp(Builder& b, Op op, const Term* timestamp, const Term* 
   };
   if (timestamp->sql() == SqlType::kTimestampTz && !b.time_zone().is_utc()) {
     const auto move_local_time = [&](Op by, const Term* amount) {
-      // Converting a time that the clocks repeat may move it, which a zero must not.
-      const Term* zero = Int8(b, 0, at);
-      const Term* moved = AddInRequestZone(b, by, timestamp, PartArithmetic(b, op, zero, amount), at);
-      timestamp = Case(b, {b.Apply(kEqual, SqlType::kBool, {amount, zero}, at)}, {timestamp, moved}, at);
+      amount = PartArithmetic(b, op, Int8(b, 0, at), amount);
+      timestamp = AddInRequestZone(b, by, timestamp, amount, at);
     };
     move_local_time(kAddMonths, parts.months);
     move_local_time(kAddMicros, PartArithmetic(b, kMultiply, parts.days, kMicrosPerDay));

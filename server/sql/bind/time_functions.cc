@@ -17,7 +17,6 @@ namespace {
 using Result = absl::StatusOr<const Term*>;
 using enum SqlType;
 
-// The value of an interval that shapes the plan. None if it is NULL.
 const Term* WithInt8(Builder& b, Op op, const Term* term, int64_t number) {
   return b.Apply(op, term->type, {term, b.Constant(kInt8, Int128{number}, term->at)}, term->at);
 }
