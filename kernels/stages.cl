@@ -9,19 +9,22 @@
 //
 // The phases, in order:
 //   clear    Zeroes the scratch buffer, and the part of the output that is added to.
-//   scan     The kernel of aggregate.cl. It counts distinct values as it goes, and lists the values
-//            of percentiles. Of a selection under LIMIT, it only bins the first sort key.
+//   scan     The kernel of aggregate.cl. It counts and sums distinct values as it goes, counts the
+//            rows of each value for a mode, and lists the values of percentiles. Of a selection
+//            under LIMIT, it only bins the first sort key.
 //   place    Gives each group its part of an array, and
 //   scatter  moves each listed value there.
 //   select   Finds the values at the percentiles' ranks, or a selection's cutoff.
 //   rescan   The scan again, for the rows of a selection that do not come after its cutoff.
 //   narrow   Helps the host to select among a very large group's values.
-//   count    Counts each group's distinct values, in a table of the pairs of both.
+//   count    Counts or sums each group's distinct values, or finds their mode, in a table of the
+//            pairs of a group and a value.
 //   prune    Drops the groups that fail HAVING or come after LIMIT, and writes out the others.
 //
 // A call that is too large for one launch has its groups in a leased table. It uses the same
-// phases, each in launches of its own, and only it needs the narrow and count phases.
+// phases, each in launches of its own, and only it needs the narrow phase.
 #include "kernels/stages/narrow.cl"
+#include "kernels/stages/pairs.cl"
 #include "kernels/stages/prune.cl"
 #include "kernels/stages/quantiles.cl"
 

@@ -122,7 +122,8 @@ enum Truth { kTrue = 1, kFalse = 2, kUnknown = 4 };
 
 // Bit offsets of the fields that are packed into one number.
 enum KeyPlace { kKeyWordAt = 0, kKeyShiftAt = 10, kKeyDropAt = 16, kKeyIsFirstAt = 24 };
-enum SetPlace { kSetFirstBitAt = 0, kSetWordsAt = 16 };
+// A set that counts rows makes kKeepNew keep them all, and give each its value's count so far.
+enum SetPlace { kSetFirstBitAt = 0, kSetWordsAt = 16, kSetCountsRowsAt = 30 };
 enum FloatSum { kFloatSumStateAt = 0, kFloatSumDigitsAt = 16, kFloatSumExponentAt = 32 };
 // NumericSum and NumericExtreme start with a NumberSlot. A sum without a factor repeats it there.
 enum NumericSum { kSumFactorAt = 16, kSumScaleAt = 32, kSumDigitsAt = 40, kSumHasFactorAt = 48 };

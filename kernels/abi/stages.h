@@ -21,7 +21,8 @@ struct ClearedOutput {
 };
 
 // Room for values that a scan collects. In a block, a staged Task is followed by its Collectors.
-//   set     A hash table of keys, with `capacity` slots.
+//   set     A hash table of keys, with `capacity` slots. For a mode, a word that counts the
+//           key's rows follows each.
 //   bitmap  A set that has a bit for every possible key. Its `capacity` is 0.
 //   list    A List, and from kListHeaderWords on, up to `capacity` *records*: the key words of a
 //           row's group, and then its value, as an unsigned word in the order that is wanted.
@@ -100,17 +101,34 @@ struct NarrowStep {
   uint32_t room;
 };
 
+// What the count phase does to a group's entry for each of its pairs.
+enum PairAction {
+  kCountPair,  // adds one to the count
+  kSumPair,    // also adds the value to the two digits of the state
+  // These two find a mode. They read the pair's last word, which counts its rows.
+  kFindMostRows,  // raises the count to that, and then empties the state
+  kOfferMode,     // if the count equals that, raises the state to the value XOR `flip`
+};
+
 // The step of the count phase. It reads a table whose keys are *pairs*: the key of a group, and
-// then a value. For each, it adds one to a word of that group's entry.
+// then a value.
 struct CountStep {
   uint32_t scan;
   uint32_t pairs;
   uint32_t pair_words;
   uint32_t capacity;  // of the table of pairs
-  uint64_t
-      key_mask;  // the bits of the group's last key word that a pair does not use for its value
+  // The bits of the group's last key word that a pair does not use for its value.
+  uint64_t key_mask;
   uint32_t count_word;
-  uint32_t output;  // from the block's output: a word that counts the pairs
+  uint32_t output;  // from the block's output: a word that counts the pairs, unless kOfferMode
+  uint32_t action;
+  uint32_t state_word;
+  // The value is `base` plus `step` times the pair's last key field, which has these bits.
+  uint32_t first_bit;
+  uint32_t bits;
+  int64_t base;
+  int64_t step;
+  uint64_t flip;
 };
 
 // The rank, from 0, that PostgreSQL gives a percentile among `count` values. It rounds a product of

@@ -64,7 +64,8 @@ INLINE Mask set_bits(Machine* m, Mask rows, __global uint* bitmap) {
 // groups. `place` is a SetPlace. The set has room for every row.
 INLINE Mask insert_values(Machine* m, Mask rows, uint index, uint place, long base) {
   const struct Collector set = collector_of(m, index);
-  const uint first_bit = place >> kSetFirstBitAt & 0xffff, words = place >> kSetWordsAt;
+  const uint first_bit = place >> kSetFirstBitAt & 0xffff, words = place >> kSetWordsAt & 0x3ff;
+  const uint stride = words + (place >> kSetCountsRowsAt);
   __global ulong* table = m->report + set.first_word;
   if (set.capacity == 0) {
     load_set_keys(m, first_bit, base);
@@ -81,7 +82,7 @@ INLINE Mask insert_values(Machine* m, Mask rows, uint index, uint place, long ba
       hash = hash_with(hash, set_word(m, word, j, values[j], first_bit));
     }
     slots[j] = slot_for(hash, set.capacity);
-    PREFETCH(table + slots[j] * words);
+    PREFETCH(table + slots[j] * stride);
   }
   // As in a group table, a slot is claimed a word at a time. Whoever writes the last word has added
   // the value.
@@ -90,14 +91,19 @@ INLINE Mask insert_values(Machine* m, Mask rows, uint index, uint place, long ba
     ulong found = 0;
     for (uint word = 0; word < words;) {
       const ulong key = set_word(m, word, j, values[j], first_bit);
-      found = exchange_if_empty(table + (size_t)slot * words + word, key);
+      found = exchange_if_empty(table + (size_t)slot * stride + word, key);
       const bool matches = found == 0 || found == key;
       word = matches ? word + 1 : 0;
       if (!matches) slot = slot + 1 == set.capacity ? 0 : slot + 1;
     }
     added |= BIT(found == 0, j);
+    if (stride == words) continue;
+    __global uint* count = (__global uint*)(table + (size_t)slot * stride + words);
+    values[j] = HAS_TEAMS ? atomic_inc(count) + 1 : ++*count;
   }
-  return added;
+  if (stride == words) return added;
+  EACH_ROW (j) m->acc[j] = values[j];
+  return rows;
 }
 
 // Appends each row's value, XOR `flip`, to a list, after its group's key. The list has room for

@@ -98,28 +98,4 @@ INLINE uint slot_of_group(Part part, __global const ulong* record, ulong mask) {
   return home.first + home.slot;
 }
 
-// The count phase: see CountStep.
-INLINE void count_pairs(Part part, __global ulong* output, __local Tally* tally) {
-  const struct CountStep step = *(__global const struct CountStep*)part.step;
-  clear_tally(tally, TALLY_BINS, part.item);
-  TEAM_BARRIER();
-  uint pairs = 0;
-  const uint end = share_start(step.capacity, part.index + 1, part.count);
-  for (uint i = share_start(step.capacity, part.index, part.count) + part.item; i < end;
-       i += GROUP_SIZE) {
-    __global const ulong* pair = part.report + step.pairs + (size_t)i * step.pair_words;
-    if (HAS_CPU_BUILTINS && i + RECORDS_AHEAD < end && pair[RECORDS_AHEAD * step.pair_words] != 0) {
-      prefetch_group(part, pair + RECORDS_AHEAD * step.pair_words, step.key_mask);
-    }
-    if (pair[0] == 0) continue;
-    ++pairs;
-    const uint slot = slot_of_group(part, pair, step.key_mask);
-    if (!add_to_tally(tally, slot)) atomic_inc(counter_of(part, slot, step.count_word));
-  }
-  if (pairs > 0) atomic_add((__global uint*)(output + part.output + step.output), pairs);
-  TEAM_BARRIER();
-  flush_tally(part, tally, TALLY_BINS, step.count_word);
-  TEAM_BARRIER();
-}
-
 #endif  // GPUAGG_KERNELS_STAGES_TALLY_CL_

@@ -90,6 +90,9 @@ Interval BoundedValue::IntervalIn(std::span<const kernels::Cell> cells) const {
 
 std::vector<BoundedValue> FindBoundedValues(const Program& program, const ScanInputs& inputs) {
   const std::vector<Instruction> code = InstructionsOf(program);
+  // A row's region is lost once it has found a group, so it cannot find one in each of several
+  // sets.
+  if (std::ranges::count(code, kFindGroups, &Instruction::opcode) > 1) return {};
   // A value that is not a column waits for its look-up in a temporary.
   const size_t most =
       std::min<size_t>(kMaxBoundedValues, kernels::kMaxTemporaries - program.temporaries);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <optional>
 #include <utility>
 
 #include "server/compiler/emitter.h"
@@ -20,10 +21,12 @@ int32_t PlaceOf(int bit, int dropped_bits) {
          (shift == 0 ? 1 : 0) << kKeyIsFirstAt;
 }
 
+// The key is wide, unless it is the NULL in the accumulator, for a grouping set that lacks it.
 void EmitParts(const Node& key, const KeyField& field, Emitter& emitter) {
-  const kernels::NumberSlot slot = emitter.HoldNormalized(key);
+  std::optional<kernels::NumberSlot> slot;
+  if (key.is_wide()) slot = emitter.HoldNormalized(key);
   const auto pack = [&](int part, int bits, int first_bit) {
-    emitter.LoadPart(slot, part, bits);
+    if (slot) emitter.LoadPart(*slot, part, bits);
     emitter.Emit({.opcode = kernels::kPackKey, .argument = PlaceOf(first_bit, 0)});
   };
   for (int done = 0; done < field.bits; done += kKeyBitsPerWord) {
@@ -31,7 +34,7 @@ void EmitParts(const Node& key, const KeyField& field, Emitter& emitter) {
          field.first_bit + done);
   }
   if (field.scales_bit >= 0) pack(kernels::kScalesPart, kScalesBits, field.scales_bit);
-  emitter.Release(slot);
+  if (slot) emitter.Release(*slot);
 }
 
 }  // namespace

@@ -25,6 +25,8 @@ struct HeapBytes {
     }
     return bytes;
   }
+  static size_t Of(const KeySet& keys) { return BlockBytes(keys.capacity() / 8); }
+  static size_t Of(const GroupingSet& set) { return Of(set.keys); }
   static size_t Of(const std::optional<Expr>& expr) { return expr ? Of(*expr) : 0; }
   static size_t Of(const std::string& text) {
     return text.capacity() > std::string().capacity() ? BlockBytes(text.capacity()) : 0;
@@ -37,16 +39,18 @@ struct HeapBytes {
   static size_t Of(const State& state) { return OfAll(state.args, state.filter); }
   static size_t Of(const Stage& stage) {
     return OfAll(stage.filters, stage.keys, stage.states, stage.order_by, stage.offset,
-                 stage.limit);
+                 stage.limit) +
+           Of(stage.key_sets);
   }
   static size_t Of(const Field& field) { return Of(field.name); }
   static size_t Of(const Aggregate& call) { return OfAll(call.states, call.fraction); }
   static size_t Of(const Output& output) { return OfAll(output.name, output.expr, output.exact); }
   static size_t Of(const SortKey& key) { return Of(key.expr); }
   static size_t Of(const Plan& plan) {
-    return OfAll(plan.table, plan.columns, plan.column_names, plan.parameter_types,
-                 plan.structural_parameters, plan.stages, plan.aggregates, plan.outputs,
-                 plan.result_schema);
+    return Of(plan.grouping_sets) + OfAll(plan.table, plan.columns, plan.column_names,
+                                          plan.parameter_types, plan.structural_parameters,
+                                          plan.stages, plan.aggregates, plan.outputs,
+                                          plan.result_schema);
   }
 
   static size_t Of(const Input& input) { return OfAll(input.expr, input.row_columns); }

@@ -69,9 +69,9 @@ std::unique_ptr<PreparedPlan> Folded(Plan plan, StringCosts costs) {
   std::vector<Collection> collections;
   plan.plan_version_1 = nullptr;
   if (!FoldScans(plan, collections)) return nullptr;
-  // A percentile is selected among numbers, which must sort as their texts do.
+  // A percentile or a mode is selected among numbers, which must sort as their texts do.
   const auto ranks_texts = [&plan](const Collection& collection) {
-    return collection.kind == Collection::Kind::kRankedValues &&
+    return collection.kind != Collection::Kind::kDistinctValues &&
            plan.first_stage().states[collection.state].args[0].type.is_text();
   };
   if (std::ranges::any_of(collections, ranks_texts)) costs.order = 0;

@@ -10,7 +10,7 @@
 #include "kernels/abi/strips.h"
 #include "server/base/status.h"
 #include "server/compiler/emitter.h"
-#include "server/compiler/linear_forms.h"
+#include "server/compiler/scan_keys.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -139,11 +139,12 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
                                 const ScanStats& stats) {
   std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
   DeferStringReads(filters);
-  const SharedKeys keys(AnalyzeAll(scan.keys, inputs, stats));
+  const ScanKeys keys(scan, inputs, stats);
 
   Program program;
   LayOutKeys(keys.packed(), program);
   MakeRoomForCandidates(scan, inputs, stats, program);
+  program.entries_per_row *= scan.groups_per_row();
   Emitter emitter;
   if (stats.shares_rows) {
     filters = EmitSharedFilters(std::move(filters), emitter);
@@ -155,9 +156,12 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
   if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
   EmitCutoff(scan, inputs, stats, emitter);
   keys.EmitChecks(emitter);
-  EmitKeys(keys.packed(), program.layout, emitter);
-  keys.ExpandFields(program.layout);
-  const std::vector<uint8_t> merges = EmitStates(scan, inputs, stats, program.layout, emitter);
+  std::vector<uint8_t> merges;
+  keys.ForEachSet(emitter, [&](std::span<const Node> values) {
+    EmitKeys(values, program.layout, emitter);
+    keys.ExpandFields(program.layout);
+    merges = EmitStates(scan, inputs, stats, program.layout, emitter);
+  });
   program.has_exponent_ranges = std::ranges::any_of(scan.states, HasExponentRange);
   RETURN_IF_ERROR(Finish(std::move(emitter), merges, program));
   return program;
@@ -172,50 +176,56 @@ absl::StatusOr<CollectingProgram> CompileCollecting(const Stage& scan, const Col
   std::vector<Node> filters = AnalyzeAll(scan.filters, inputs, stats);
   if (state.filter) filters.push_back(Analyze(*state.filter, inputs, stats));
   DeferStringReads(filters);
-  Node value = Analyze(state.args[0], inputs, stats);
-  const bool drops_nulls = !lists && std::exchange(value.may_be_null, false);
+  std::vector<Node> values = AnalyzeAll(state.args, inputs, stats);
+  const bool drops_nulls =
+      !lists && values.size() == 1 && std::exchange(values[0].may_be_null, false);
   // The pass that made the groups has checked the keys that are not packed.
-  const SharedKeys shared(AnalyzeAll(scan.keys, inputs, stats));
-  std::vector<Node> keys(shared.packed().begin(), shared.packed().end());
+  const ScanKeys group_keys(scan, inputs, stats);
+  std::vector<Node> keys(group_keys.packed().begin(), group_keys.packed().end());
 
-  CollectingProgram collecting{.values = value.range};
+  CollectingProgram collecting{.values = values[0].range};
   Program& program = collecting.program;
   LayOutKeys(keys, program);
   const int group_words = program.layout.key_words;
   if (!lists) {
-    keys.push_back(value);
+    keys.insert(keys.end(), values.begin(), values.end());
     program = {};
     LayOutKeys(keys, program);
-    const int first_bit = program.layout.keys.back().first_bit;
-    if (first_bit < group_words * kernels::kKeyBitsPerWord) {
-      collecting.key_mask =
-          kernels::kKeyWordUsed | ((uint64_t{1} << first_bit % kernels::kKeyBitsPerWord) - 1);
-    }
+    const KeyField& first = program.layout.keys[group_keys.packed().size()];
+    collecting.key_mask =
+        MaskOfGroupKey(group_words, first.null_bit >= 0 ? first.null_bit : first.first_bit);
   }
+  program.entries_per_row = scan.groups_per_row();
+  std::vector<uint8_t> merges(std::max(program.layout.key_words, 1), kernels::kMergeOr);
+  const bool counts_rows = collection.kind == Collection::Kind::kCountedValues;
+  if (counts_rows) merges.push_back(kernels::kMergeAdd);
+  program.layout.words = static_cast<int>(merges.size());
 
   Emitter emitter;
   EmitFilters(filters, emitter);
   if (!filters.empty()) emitter.Emit({.opcode = kernels::kStopIfNoneLive});
   const std::span<const KeyField> fields = program.layout.keys;
-  PackKeys(shared.packed(), fields, emitter);
-  if (groups.left_out != 0) {
-    emitter.Emit({.opcode = kernels::kKeepPartition,
-                  .argument = group_words,
-                  .immediate = std::bit_cast<int64_t>(groups)});
-  }
-  if (lists || drops_nulls) emitter.Evaluate(value);
-  if (lists) {
-    emitter.Emit({.opcode = kernels::kListValues,
-                  .immediate = static_cast<int64_t>(StateMask(collection.order()))});
-  } else {
+  group_keys.ForEachSet(emitter, [&](std::span<const Node> of_set) {
+    PackKeys(of_set, fields, emitter);
+    if (groups.left_out != 0) {
+      emitter.Emit({.opcode = kernels::kKeepPartition,
+                    .argument = group_words,
+                    .immediate = std::bit_cast<int64_t>(groups)});
+    }
+    if (lists || drops_nulls) emitter.Evaluate(values[0]);
+    if (lists) {
+      return emitter.Emit({.opcode = kernels::kListValues,
+                           .immediate = static_cast<int64_t>(StateMask(collection.order()))});
+    }
     if (drops_nulls) {
       emitter.Emit({.opcode = kernels::kKeep, .argument = kernels::kTrue | kernels::kFalse});
     }
-    PackKeys(std::span(keys).last(1), fields.last(1), emitter);
+    PackKeys(values, fields.last(values.size()), emitter);
     emitter.Emit({.opcode = kernels::kFindGroups});
-  }
-  program.layout.words = std::max(program.layout.key_words, 1);
-  const std::vector<uint8_t> merges(program.layout.words, kernels::kMergeOr);
+    if (counts_rows) {
+      emitter.Emit({.opcode = kernels::kCountRows, .argument = program.layout.key_words});
+    }
+  });
   RETURN_IF_ERROR(Finish(std::move(emitter), merges, program));
   return collecting;
 }

@@ -93,7 +93,8 @@ struct Program {
   EntryLayout layout;
   // Every packed key is below this, so it can index a table. 0 if the keys are too wide for that.
   uint64_t key_space = 0;
-  // The most entries that one row can add: its group's, and a candidate for each wide min or max.
+  // The most entries that one row can add: its group's, and a candidate for each wide min or max,
+  // in each grouping set.
   uint64_t entries_per_row = 1;
   bool has_exponent_ranges = false;
   bool needs_fp64 = false;
@@ -109,8 +110,8 @@ absl::StatusOr<Program> Compile(const Stage& scan, const ScanInputs& inputs,
 
 // A later pass over a scan's rows, which collects the values of one of the stats' collections.
 struct CollectingProgram {
-  // For distinct values, its keys are the scan's and then the value, and it has no states. For
-  // ranked ones, it lists them.
+  // For distinct values, its keys are the scan's and then the value or its fields, and it has no
+  // states. For counted ones, a count of the rows follows the keys. It lists ranked ones.
   Program program;
   ValueRange values;
   // The bits of the group's last key word that the value does not take.

@@ -10,6 +10,7 @@
 #include "server/compiler/domain_texts.h"
 #include "server/compiler/group_bounds.h"
 #include "server/compiler/prepared_plan.h"
+#include "server/compiler/set_values.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -42,6 +43,13 @@ std::optional<Collection> CutoffOf(const Plan& plan, const ScanInputs& inputs,
   };
   if (std::ranges::any_of(states, may_fail)) return {};
   return keys;
+}
+
+// The host rolls up from all the groups. It also takes it that there were no rows if no entry comes
+// back, and then makes the one group of a scan without keys, or a grand total. LIMIT leaves one.
+bool MayDropGroups(const Plan& plan) {
+  return !plan.first_stage().keys.empty() && !plan.rolls_up() &&
+         (!plan.has_grand_total() || plan.last_stage().filters.empty());
 }
 
 // Compiles the last stage's HAVING, ORDER BY and LIMIT, as far as the device can apply them.
@@ -187,9 +195,13 @@ absl::StatusOr<StagedProgram> AddLaterStages(const Plan& plan, Program program,
   for (const Collection& collection : collections) {
     StagedProgram::Collector& collector =
         staged.collectors.emplace_back(StagedProgram::Collector{collection});
-    if (collection.kind == Collection::Kind::kDistinctValues) {
-      const Node value = Analyze(scan.states[collection.state].args[0], inputs, stats);
-      collector.set.emplace(staged.scan.layout, value.range);
+    const bool has_set = collection.kind == Collection::Kind::kDistinctValues ||
+                         collection.kind == Collection::Kind::kCountedValues;
+    if (has_set && !stats.collects_later) {
+      const std::optional<ValueRange> range =
+          RangeInSet(AnalyzeAll(scan.states[collection.state].args, inputs, stats));
+      if (!range) return absl::UnimplementedError("a row value needs more than one word");
+      collector.set.emplace(staged.scan.layout, *range);
     }
     for (const Percentile& percentile : collection.percentiles) {
       collector.fraction_cells.push_back(AddConstant({percentile.fraction}, staged.scan));
@@ -199,8 +211,7 @@ absl::StatusOr<StagedProgram> AddLaterStages(const Plan& plan, Program program,
   const Stage& last = plan.last_stage();
   if (last.limit) staged.limit_cell = AddConstant({*last.limit}, staged.scan);
   if (last.offset) staged.offset_cell = AddConstant({*last.offset}, staged.scan);
-  // A scan without keys has its group even if no entry comes back.
-  if (has_plain_entries && !scan.keys.empty()) PruningCompiler(plan, inputs, source, staged).Run();
+  if (has_plain_entries && MayDropGroups(plan)) PruningCompiler(plan, inputs, source, staged).Run();
   staged.group_code.emplace_back();
   return staged;
 }

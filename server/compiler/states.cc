@@ -2,12 +2,14 @@
 #include <optional>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "kernels/abi/layout.h"
 #include "kernels/abi/ordered_float.h"
 #include "server/compiler/code_tests.h"
 #include "server/compiler/emitter.h"
 #include "server/compiler/linear_forms.h"
 #include "server/compiler/scan_stats.h"
+#include "server/compiler/set_values.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -70,7 +72,7 @@ class StateEmitter {
     return {.word = static_cast<int>(merges_.size()) - count, .digits = count};
   }
 
-  // Emits the state if it belongs to a staged scan's distinct count or percentiles.
+  // Emits the state if it belongs to one of the stats' collections.
   std::optional<StateField> Collect(int state, const std::vector<Node>& args) {
     for (const Collection& collection : stats_.collections) {
       const auto collector = static_cast<uint16_t>(&collection - stats_.collections.data());
@@ -81,8 +83,10 @@ class StateEmitter {
         selected.domain = args[0].domain;
         return selected;
       }
+      if (state == collection.value_state) return value_fields_[state];
       if (state != collection.state || collection.kind == Collection::Kind::kSortKeys) continue;
-      if (collection.kind == Collection::Kind::kDistinctValues) return CountNew(args[0], collector);
+      if (collection.kind == Collection::Kind::kDistinctValues) return CountNew(args, collector);
+      if (collection.kind == Collection::Kind::kCountedValues) return MostRows(args, collector);
       const StateField count = Count(args);
       if (stats_.collects_later) return count;
       emitter_.Evaluate(args[0]);
@@ -94,20 +98,49 @@ class StateEmitter {
     return std::nullopt;
   }
 
-  StateField CountNew(const Node& value, uint16_t collector) {
+  // Adds the values to a set, and calls `emit` for the rows that kKeepNew leaves. Does nothing if a
+  // later pass is to collect them, or if they do not fit a set, which AddLaterStages() refuses.
+  bool AddToSet(const std::vector<Node>& args, uint16_t collector, absl::FunctionRef<void()> emit) {
     using enum kernels::SetPlace;
-    const SetShape set(layout_, value.range);
-    const StateField field = TakeWords(1, kMergeAdd);
-    if (stats_.collects_later) return field;
-    emitter_.Evaluate(value);
+    const std::optional<ValueRange> range = RangeInSet(args);
+    if (stats_.collects_later || !range) return false;
+    const SetShape set(layout_, *range);
+    const int counts = stats_.collections[collector].kind == Collection::Kind::kCountedValues;
+    EvaluateForSet(args, emitter_);
     const uint16_t all = emitter_.SaveLive();
     emitter_.Emit({.opcode = kKeepNew,
                    .index = collector,
-                   .argument = set.first_bit << kSetFirstBitAt | set.words << kSetWordsAt,
-                   .immediate = static_cast<int64_t>(value.range.least)});
-    emitter_.Emit({.opcode = kCountRows, .argument = field.word});
+                   .argument = set.first_bit << kSetFirstBitAt | set.words << kSetWordsAt |
+                               counts << kSetCountsRowsAt,
+                   .immediate = static_cast<int64_t>(range->least)});
+    emit();
     emitter_.Emit({.opcode = kRestoreLive, .index = all});
     emitter_.FreeMask();
+    return true;
+  }
+
+  StateField CountNew(const std::vector<Node>& args, uint16_t collector) {
+    const StateField field = TakeWords(1, kMergeAdd);
+    const std::optional<int> sum = stats_.collections[collector].value_state;
+    const bool is_added = AddToSet(args, collector, [&] {
+      emitter_.Emit({.opcode = kCountRows, .argument = field.word});
+      if (!sum) return;
+      value_fields_[*sum] = args[0].expr->type.is_float() ? SumFloats(StateKind::kSum, *sum, args)
+                                                          : Sum(args[0].range);
+    });
+    if (sum && !is_added) value_fields_[*sum] = TakeWords(2, kMergeAdd);  // see kernels::kSumPair
+    return field;
+  }
+
+  // A value's last row gets its whole count, so the greatest that any row gets is the mode's.
+  StateField MostRows(const std::vector<Node>& args, uint16_t collector) {
+    const StateField field = TakeWords(1, kMergeMax);
+    AddToSet(args, collector, [&] {
+      emitter_.Emit({.opcode = kMergeWord, .index = kMergeMax, .argument = field.word});
+    });
+    StateField& mode = value_fields_[*stats_.collections[collector].value_state];
+    mode = TakeWords(1, kMergeMax);  // the count phase writes it
+    mode.domain = args[0].domain;
     return field;
   }
 
@@ -258,6 +291,8 @@ class StateEmitter {
   Emitter& emitter_;
   SharedSums& sums_;
   std::optional<StateField> row_count_;
+  // Each Collection::value_state is emitted with its collection's own state, which comes earlier.
+  absl::flat_hash_map<int, StateField> value_fields_;
 };
 
 // Returns the indexes of the states, in one list for each different filter.

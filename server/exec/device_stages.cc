@@ -38,13 +38,17 @@ bool CanCollect(const Scan& scan, uint64_t rows, size_t room, DeviceStages& stag
   if (lookup_words <= room / 2) room -= lookup_words;
   if (layout.words * kFewestEntriesInRoom > room) return false;
   return std::ranges::all_of(scan.stats().collections, [&](const Collection& collection) {
-    const bool fits = collection.percentiles.empty() ||
-                      (LeastWordsForPercentiles(layout, rows) <= room / 4 * 3 &&
-                       collection.percentiles.size() <= kMostPercentiles &&
-                       scan.inputs().IsOrdered(stage.states[collection.state].args[0]));
+    const Expr& value = stage.states[collection.state].args[0];
+    const bool fits =
+        collection.percentiles.empty() || (LeastWordsForPercentiles(scan, rows) <= room / 4 * 3 &&
+                                           collection.percentiles.size() <= kMostPercentiles);
+    // The count phase sums only integers.
+    const bool suits = collection.kind == Collection::Kind::kDistinctValues
+                           ? !collection.value_state || !value.type.is_float()
+                           : scan.inputs().IsOrdered(value);
     const auto pass = CompileCollecting(stage, collection, {}, scan.inputs(), scan.stats());
     stages.needs_fp64 |= pass.ok() && pass->program.needs_fp64;
-    return fits && pass.ok();
+    return fits && suits && pass.ok();
   });
 }
 

@@ -10,7 +10,7 @@ namespace gpuagg::engine {
 
 // Which of the stages after a dedicated scan the device runs.
 struct DeviceStages {
-  // Distinct counts and percentiles. The call then runs its folded plan.
+  // DISTINCT aggregates, percentiles and modes. The call then runs its folded plan.
   bool collects = false;
   // HAVING and LIMIT, as far as it can tell them.
   bool prunes = false;

@@ -50,30 +50,51 @@ absl::StatusOr<uint64_t> CountIntoGroups(const ShareScan& work, const LeasedEntr
   return count;
 }
 
-}  // namespace
+// Where a collection's states are in an entry.
+struct StateWords {
+  uint32_t count = 0;
+  uint32_t value = 0;
+};
 
-absl::StatusOr<size_t> WordsToCountDistinct(const Scan& scan, const Collection& collection,
-                                            uint64_t rows) {
-  ASSIGN_OR_RETURN(const CollectingProgram pairs, CompilePairs(scan, collection, {}));
-  return kEntriesPerPair * rows * pairs.program.layout.words + kSpareWords;
+StateWords WordsOf(const Collection& collection, const EntryLayout& layout) {
+  const auto word = [&](int state) { return static_cast<uint32_t>(layout.states[state].word); };
+  return {word(collection.state), word(collection.value_state.value_or(collection.state))};
 }
 
-absl::StatusOr<uint64_t> CountDistinct(const ShareScan& work, const Collection& collection,
-                                       const LeasedTable& groups) {
+// Returns how many pairs there are. A table with no entries gets nothing.
+absl::StatusOr<uint64_t> RunPairs(const ShareScan& work, const Collection& collection,
+                                  const LeasedTable& groups, StateWords words) {
   ASSIGN_OR_RETURN(const CollectingProgram pairs,
                    CompilePairs(work.scan, collection, groups.partition));
-  const EntryLayout& layout = work.scan.program().layout;
+  const bool finds_mode = collection.kind == Collection::Kind::kCountedValues;
+  const KeyField& value = pairs.program.layout.keys.back();
+  const std::vector<State>& states = work.scan.plan().first_stage().states;
   const kernels::CountStep step{
       .key_mask = pairs.key_mask,
-      .count_word = static_cast<uint32_t>(layout.states[collection.state].word)};
+      .count_word = words.count,
+      .action = finds_mode               ? kernels::kFindMostRows
+                : collection.value_state ? kernels::kSumPair
+                                         : kernels::kCountPair,
+      .state_word = words.value,
+      .first_bit = static_cast<uint32_t>(value.first_bit),
+      .bits = static_cast<uint32_t>(value.bits),
+      .base = value.base,
+      .step = value.step,
+      .flip = finds_mode ? StateMask(states[*collection.value_state].kind) : 0};
+  const kernels::Task described = groups.Describe(work.scan.program().layout);
   uint64_t total = 0;
   const auto count = [&](const LeasedTable& table,
                          std::span<const uint64_t> /*outliers*/) -> absl::StatusOr<uint64_t> {
     ASSIGN_OR_RETURN(const uint64_t found,
-                     layout.key_words == 0
+                     groups.entries.count() == 0
                          ? table.entries.CountUsed()
-                         : CountIntoGroups(work, table.entries, step, groups.Describe(layout)));
+                         : CountIntoGroups(work, table.entries, step, described));
     total += found;
+    if (finds_mode) {
+      kernels::CountStep offer = step;
+      offer.action = kernels::kOfferMode;
+      RETURN_IF_ERROR(CountIntoGroups(work, table.entries, offer, described).status());
+    }
     return found;
   };
   GroupScan scan(work, {.program = pairs.program,
@@ -82,6 +103,42 @@ absl::StatusOr<uint64_t> CountDistinct(const ShareScan& work, const Collection& 
                         .merges_from = 0});
   RETURN_IF_ERROR(scan.Run(count));
   return total;
+}
+
+}  // namespace
+
+absl::StatusOr<size_t> WordsToCountDistinct(const Scan& scan, const Collection& collection,
+                                            uint64_t rows) {
+  ASSIGN_OR_RETURN(const CollectingProgram pairs, CompilePairs(scan, collection, {}));
+  const Program& program = pairs.program;
+  return kEntriesPerPair * rows * program.entries_per_row * program.layout.words + kSpareWords;
+}
+
+absl::Status CountDistinct(const ShareScan& work, const Collection& collection,
+                           const LeasedTable& groups) {
+  return RunPairs(work, collection, groups, WordsOf(collection, work.scan.program().layout))
+      .status();
+}
+
+absl::Status CountDistinct(const ShareScan& work, const Collection& collection, WordRange space,
+                           std::span<uint64_t> entry) {
+  const EntryLayout& layout = work.scan.program().layout;
+  const StateWords words = WordsOf(collection, layout);
+  // The device has an entry of its own, whose count comes first since that says if it is used.
+  constexpr size_t kOwnWords = 3;
+  const LeasedEntries own(work.space, space.first, collection.value_state ? 1 : 0, kOwnWords);
+  RETURN_IF_ERROR(own.Clear());
+  ASSIGN_OR_RETURN(
+      entry[words.count],
+      RunPairs(work, collection,
+               {.entries = own, .overflow = own.Slice(0, 0), .work = space.After(own.words())},
+               {.count = 0, .value = 1}));
+  return own.Drain([&](const uint64_t* found, size_t count) {
+    if (count == 0) return absl::OkStatus();
+    entry[words.count] = found[0];
+    std::copy_n(found + 1, layout.states[*collection.value_state].digits, &entry[words.value]);
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace gpuagg::engine

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "absl/status/statusor.h"
 #include "server/compiler/collections.h"
@@ -14,10 +15,14 @@ namespace gpuagg::engine {
 absl::StatusOr<size_t> WordsToCountDistinct(const Scan& scan, const Collection& collection,
                                             uint64_t rows);
 
-// Counts the distinct values of each group into its entry, and returns the sum of those counts. It
-// reads the rows again, into a table of the pairs of a group and a value, and then counts the
-// pairs. For a scan without keys, the table has no entries. REQUIRES: the table is merged.
-absl::StatusOr<uint64_t> CountDistinct(const ShareScan& work, const Collection& collection,
-                                       const LeasedTable& groups);
+// Counts the distinct values of each group into its entry, and sums them if the collection asks for
+// that; or finds their mode. It reads the rows again, into a table of the pairs of a group and a
+// value, and then runs the count phase on the pairs. REQUIRES: the table is merged.
+absl::Status CountDistinct(const ShareScan& work, const Collection& collection,
+                           const LeasedTable& groups);
+
+// Likewise for the one group of a scan without keys, into `entry`.
+absl::Status CountDistinct(const ShareScan& work, const Collection& collection, WordRange space,
+                           std::span<uint64_t> entry);
 
 }  // namespace gpuagg::engine

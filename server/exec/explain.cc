@@ -153,7 +153,7 @@ void Explanation::WriteStage(size_t index, const Accumulator& accumulator, size_
                                                 counts.groups + pruned_.groups};
     const Execution& own = scans_[index].execution;
     add("  Actual: ", own.launches > 0 ? own.rows : scans_[index].earlier.to_read, " rows read, ",
-        counts.rows_passed, " passed",
+        counts.rows_passed / plan.stages[index].groups_per_row(), " passed",
         plan.selects_rows() ? "" : absl::StrCat(", ", counts.groups, " groups"));
     if (own.launches > 0 && plan.scan_count > 1) {
       add("  Device time: ", Milliseconds(own.kernel_nanoseconds));

@@ -63,8 +63,8 @@ class LargeScanRun : LargeScan {
         words = {std::max(words.least, std::min(wanted, space_.room() / 2)),
                  std::max(words.wanted, wanted)};
       } else {
-        words = {std::max(words.least, LeastWordsForPercentiles(layout(), own_rows)),
-                 std::max(words.wanted, WordsForPercentiles(layout(), own_rows, space_.device()))};
+        words = {std::max(words.least, LeastWordsForPercentiles(scan, own_rows)),
+                 std::max(words.wanted, WordsForPercentiles(scan, own_rows, space_.device()))};
       }
     }
     return words;
@@ -99,7 +99,7 @@ class LargeScanRun : LargeScan {
     for (size_t i = 0; i < collections().size(); ++i) {
       const Collection& collection = collections()[i];
       RETURN_IF_ERROR(collection.percentiles.empty()
-                          ? CountDistinct(work_, collection, table).status()
+                          ? CountDistinct(work_, collection, table)
                           : SelectPercentiles(work_, collection, constants_.QuantilesOf(i), table));
     }
     // Each row of a selection has only one entry, wherever that is.
@@ -150,23 +150,20 @@ class LargeScanRun : LargeScan {
     ASSIGN_OR_RETURN(const WordRange work, space_.Lease(std::min(words.wanted, space_.room())));
     std::vector<uint64_t> value_counts(collections().size());
     const auto is_distinct = [](const Collection& one) { return one.percentiles.empty(); };
-    const size_t states = scan.plan().first_stage().states.size();
-    if (collections().empty() ||
-        std::cmp_less(std::ranges::count_if(collections(), is_distinct), states)) {
-      RETURN_IF_ERROR(AddSegments(value_counts));
+    size_t scanned_states = scan.plan().first_stage().states.size();
+    for (const Collection& collection : collections()) {
+      if (is_distinct(collection)) scanned_states -= collection.value_state ? 2 : 1;
     }
+    if (collections().empty() || scanned_states > 0) RETURN_IF_ERROR(AddSegments(value_counts));
     if (collections().empty()) return absl::OkStatus();
 
     // An entry that has only these words merges with those of the segments.
     RETURN_IF_ERROR(CompileLaterStages());
     std::vector<uint64_t> entry(layout().words);
-    const LeasedEntries none(space_, work.first, 0, entry.size());
     for (size_t i = 0; i < collections().size(); ++i) {
       const Collection& collection = collections()[i];
       if (is_distinct(collection)) {
-        ASSIGN_OR_RETURN(
-            entry[layout().states[collection.state].word],
-            CountDistinct(work_, collection, {.entries = none, .overflow = none, .work = work}));
+        RETURN_IF_ERROR(CountDistinct(work_, collection, work, entry));
       } else {
         RETURN_IF_ERROR(SelectPercentiles(work_, collection, constants_.QuantilesOf(i), work,
                                           value_counts[i], entry));

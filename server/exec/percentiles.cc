@@ -22,8 +22,17 @@ constexpr uint64_t kFewestItemsPerPart = 16 * kKiB;
 constexpr uint64_t kCostOfScatteredValue = 32;
 constexpr uint64_t kCostOfRankedValue = 16;
 
-size_t ListWords(const EntryLayout& layout, uint64_t rows) {
-  return RoundUp(kListHeaderWords + rows * (layout.key_words + 1), WordRange::kLineWords);
+// A row has a value in each grouping set.
+uint64_t MostValues(const Scan& scan, uint64_t rows) {
+  return rows * scan.plan().first_stage().groups_per_row();
+}
+
+size_t RecordWords(const Scan& scan, uint64_t rows) {
+  return MostValues(scan, rows) * (scan.program().layout.key_words + 1);
+}
+
+size_t ListWords(const Scan& scan, uint64_t rows) {
+  return RoundUp(kListHeaderWords + RecordWords(scan, rows), WordRange::kLineWords);
 }
 
 class PercentileRun {
@@ -35,12 +44,11 @@ class PercentileRun {
         collection_(collection),
         quantiles_(quantiles),
         layout_(work.scan.program().layout),
-        rows_(CountOf(work.share.rows)),
-        values_{space.first, rows_},
-        lists_(space.After(rows_)),
-        most_values_(
-            std::max(kMostValuesOfWorkGroup / quantiles.size(),
-                     rows_ / (work.space.max_block_bytes() / 4 / sizeof(kernels::LargeGroup)))) {}
+        values_{space.first, MostValues(work.scan, CountOf(work.share.rows))},
+        lists_(space.After(values_.count)),
+        most_values_(std::max(
+            kMostValuesOfWorkGroup / quantiles.size(),
+            values_.count / (work.space.max_block_bytes() / 4 / sizeof(kernels::LargeGroup)))) {}
 
   absl::Status Run(const LeasedTable& groups) {
     RETURN_IF_ERROR(Place(groups.entries));
@@ -87,7 +95,7 @@ class PercentileRun {
       const LeasedEntries slice =
           entries.Slice(first, std::max<uint64_t>(space.job_cost() / slot_cost, 1));
       kernels::ListStep step = StartStep(slice.Describe(layout_), job.block);
-      const uint64_t most_large = std::min(slice.count(), rows_ / most_values_);
+      const uint64_t most_large = std::min<uint64_t>(slice.count(), values_.count / most_values_);
       step.placed = job.block.ReserveOutput(kWordsOf<kernels::Placed> +
                                             most_large * kWordsOf<kernels::LargeGroup>);
       const uint64_t parts =
@@ -127,13 +135,13 @@ class PercentileRun {
     RowPass pass(work_, work_.share, scan.query().prepared->scans[collection_.counting_scan]);
     const DeviceInfo& device = work_.space.device();
     uint64_t max_rows =
-        std::min(kFillsPerMorsel * device.rows_to_fill(), lists_.count / (layout_.key_words + 1));
+        std::min(kFillsPerMorsel * device.rows_to_fill(), lists_.count / RecordWords(scan, 1));
     const auto write = [&](uint64_t first, size_t lane, Job& job) -> absl::StatusOr<uint64_t> {
       uint64_t end = 0;
       size_t& list_words = task.leased_table->words_per_segment;
       for (;; max_rows = (end - first) * 7 / 8) {
         ASSIGN_OR_RETURN(end, pass.Cut(first, task, device.parallel_segments, max_rows, job));
-        list_words = ListWords(layout_, pass.segments()[0].count);
+        list_words = ListWords(scan, pass.segments()[0].count);
         if (pass.segments().size() * list_words <= lists_.count) break;
       }
       RETURN_IF_ERROR(pass.Write(task, lane, job));
@@ -142,7 +150,7 @@ class PercentileRun {
       step.words_per_list = static_cast<uint32_t>(list_words);
       job.block.AddStep({kernels::kScatterPhase, job.block.Append<kernels::ListStep>({&step, 1}),
                          static_cast<uint32_t>(pass.segments().size())});
-      job.cost += kCostOfScatteredValue * (end - first);
+      job.cost += kCostOfScatteredValue * MostValues(scan, end - first);
       return end;
     };
     const auto read = [&](const Morsel& morsel, const Job& job) -> absl::StatusOr<uint64_t> {
@@ -202,7 +210,6 @@ class PercentileRun {
   const Collection& collection_;
   const std::span<const kernels::Quantile> quantiles_;
   const EntryLayout& layout_;
-  const uint64_t rows_;
   const WordRange values_;
   const WordRange lists_;
   const uint64_t most_values_;  // see kernels::ListStep
@@ -217,14 +224,14 @@ class PercentileRun {
 
 }  // namespace
 
-size_t LeastWordsForPercentiles(const EntryLayout& layout, uint64_t rows) {
-  return WordRange::kLineWords + RoundUp(rows, WordRange::kLineWords) +
-         ListWords(layout, std::max(rows / 64, kFewestListedRows));
+size_t LeastWordsForPercentiles(const Scan& scan, uint64_t rows) {
+  return WordRange::kLineWords + RoundUp(MostValues(scan, rows), WordRange::kLineWords) +
+         ListWords(scan, std::max(rows / 64, kFewestListedRows));
 }
 
-size_t WordsForPercentiles(const EntryLayout& layout, uint64_t rows, const DeviceInfo& device) {
+size_t WordsForPercentiles(const Scan& scan, uint64_t rows, const DeviceInfo& device) {
   const uint64_t listed = std::min(rows, kFillsPerMorsel * device.rows_to_fill());
-  return LeastWordsForPercentiles(layout, rows) + ListWords(layout, listed + listed / 4);
+  return LeastWordsForPercentiles(scan, rows) + ListWords(scan, listed + listed / 4);
 }
 
 absl::Status SelectPercentiles(const ShareScan& work, const Collection& collection,

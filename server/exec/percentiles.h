@@ -17,8 +17,8 @@
 namespace gpuagg::engine {
 
 // The room that they need beside the table, for so many rows, and the room that they can use.
-size_t LeastWordsForPercentiles(const EntryLayout& layout, uint64_t rows);
-size_t WordsForPercentiles(const EntryLayout& layout, uint64_t rows, const DeviceInfo& device);
+size_t LeastWordsForPercentiles(const Scan& scan, uint64_t rows);
+size_t WordsForPercentiles(const Scan& scan, uint64_t rows, const DeviceInfo& device);
 
 // Writes the values at the quantiles' ranks into each group's entry. REQUIRES: the table is merged.
 absl::Status SelectPercentiles(const ShareScan& work, const Collection& collection,

@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kMaxLineBytes = 1000;
 
 // Each is in the order of its enum.
-constexpr const char* kSinks[] = {"Aggregate", "Rows", "Top-N", "Sort", "Quantiles"};
+constexpr const char* kSinks[] = {"Aggregate", "Rows", "Top-N", "Sort", "Quantiles", "Modes"};
 constexpr const char* kStates[] = {"count", "sum",     "sum_of_products", "min",
                                    "max",   "bit_and", "bit_or",          "bit_xor"};
 constexpr const char* kAggregates[] = {
@@ -23,7 +23,7 @@ constexpr const char* kAggregates[] = {
     // Those of two arguments.
     "covar_pop", "covar_samp", "regr_sxy", "regr_slope", "regr_intercept", "regr_r2", "corr",
     // Those that a stage computes.
-    "count", "percentile_cont", "percentile_disc"};
+    "count", "percentile_cont", "percentile_disc", "mode"};
 
 template <size_t kCount>
 const char* NameIn(const char* const (&names)[kCount], auto value) {
@@ -32,6 +32,26 @@ const char* NameIn(const char* const (&names)[kCount], auto value) {
 
 // Control characters are escaped, so that users' text cannot pass for another line.
 std::string Escaped(absl::string_view text) { return absl::Utf8SafeCEscape(text); }
+
+struct KeyAt {
+  const Stage* scan;
+  size_t index;
+};
+
+std::vector<KeyAt> KeysOf(const Stage& scan) {
+  std::vector<KeyAt> keys(scan.keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) keys[i] = {&scan, i};
+  return keys;
+}
+
+// The grouping sets that the scans make, or else the others.
+std::vector<GroupingSet> SetsOf(const Plan& plan, bool scanned) {
+  std::vector<GroupingSet> sets = plan.grouping_sets;
+  std::erase_if(sets, [&](const GroupingSet& set) {
+    return (set.source == GroupingSet::kScanned) != scanned;
+  });
+  return sets;
+}
 
 // Builds one line. It stops descending into expressions once the line is too long to show.
 class LineWriter {
@@ -58,6 +78,21 @@ class LineWriter {
   }
   void PutOne(const Output& output) { Put(output.expr); }
 
+  void PutOne(const KeyAt& key) {
+    const bool is_set_number =
+        !plan_.grouping_sets.empty() && key.index == plan_.grouping_sets[0].keys.size();
+    is_set_number ? Put("grouping set") : Put(key.scan->keys[key.index]);
+  }
+
+  void PutOne(const GroupingSet& set) {
+    std::vector<KeyAt> keys = KeysOf(plan_.first_stage());
+    std::erase_if(keys,
+                  [&](KeyAt key) { return key.index >= set.keys.size() || !set.keys[key.index]; });
+    Put("(");
+    PutAll<KeyAt>(keys);
+    Put(")");
+  }
+
   void PutOne(const SortKey& key) {
     Put(key.expr, key.descending ? " DESC" : "");
     if (key.nulls_first != key.descending) Put(key.nulls_first ? " NULLS FIRST" : " NULLS LAST");
@@ -77,10 +112,17 @@ class LineWriter {
   void PutOne(const Aggregate& aggregate) {
     const char* name = NameIn(kAggregates, aggregate.kind);
     if (aggregate.states.empty()) {
-      const Expr& value = plan_.stages[plan_.stages[aggregate.stage].source].keys.back();
-      if (!aggregate.fraction) return Put(name, "(DISTINCT ", value, ")");
-      return Put(name, "(", *aggregate.fraction, ") WITHIN GROUP (ORDER BY ", value,
-                 aggregate.descending ? " DESC)" : ")");
+      const Stage& stage = plan_.stages[aggregate.stage];
+      const std::span value =
+          std::span(plan_.stages[stage.source].keys).subspan(plan_.first_stage().keys.size());
+      if (stage.sink == Sink::kAggregate) {
+        Put(name, value.size() > 1 ? "(DISTINCT (" : "(DISTINCT ");
+        PutAll(value);
+        return Put(value.size() > 1 ? "))" : ")");
+      }
+      Put(name, "(");
+      if (aggregate.fraction) Put(*aggregate.fraction);
+      return Put(") WITHIN GROUP (ORDER BY ", value[0], aggregate.descending ? " DESC)" : ")");
     }
     const auto state = [&](size_t i) -> const State& {
       return plan_.first_stage().states[aggregate.states[i]];
@@ -125,13 +167,17 @@ class LineWriter {
       case Op::kRowPosition:
         return Put("row position");
       case Op::kKey:
-        return Put(plan_.first_stage().keys[expr.index]);
+        return Put(KeyAt{&plan_.first_stage(), static_cast<size_t>(expr.index)});
       case Op::kAggregate:
         return Put(plan_.aggregates[expr.index]);
       case Op::kCast:
         return Put(args[0], "::", TypeName(expr.type));
       case Op::kCase:
         return PutCase(args);
+      case Op::kArrayText:
+        Put("ARRAY[");
+        PutAll(args.subspan(1));
+        return Put("]");
       case Op::kNot:
         return Put("(NOT ", args[0], ")");
       case Op::kNegate:
@@ -182,16 +228,18 @@ std::vector<std::string> DescribeStage(const Plan& plan, size_t index, absl::str
     lines.push_back(writer.Finish());
   };
 
+  if (is_last) add("Rolls up", SetsOf(plan, /*scanned=*/false));
   add("Filter", stage.filters, " AND ");
   if (is_scan && plan.selects_rows()) {
     add("Columns", plan.aggregates);
   } else if (is_scan) {
-    add("Keys", stage.keys);
+    add("Keys", KeysOf(stage));
+    add("Grouping sets", SetsOf(plan, /*scanned=*/true));
     add("States", stage.states);
   } else if (!is_last) {
     std::vector<Aggregate> computed = plan.aggregates;
     std::erase_if(computed, [&](const Aggregate& a) { return std::cmp_not_equal(a.stage, index); });
-    add("Keys", plan.first_stage().keys);
+    add("Keys", KeysOf(plan.first_stage()));
     add("Computes", computed);
   } else {
     add(stage.distinct ? "Distinct output" : "Output", plan.outputs);

@@ -112,6 +112,8 @@ const char* StagedCall::FindRows(std::span<const Cell> cells) {
   return rows_ > kMaxRows ? "it reads more than 4,194,304 rows" : nullptr;
 }
 
+uint64_t StagedCall::values() const { return rows_ * plan().first_stage().groups_per_row(); }
+
 ScanTask StagedCall::Task() const {
   return {.scan = &scan_, .table = table_, .staged_words = scratch_words_};
 }
@@ -144,7 +146,7 @@ const char* StagedCall::CutSegments() {
     return "its rows cost too much for one launch";
   }
   // One work-group selects among all of a group's values.
-  const uint64_t selection_cost = rows_ * constants_.quantiles().size() * kCostOfRankedValue;
+  const uint64_t selection_cost = values() * constants_.quantiles().size() * kCostOfRankedValue;
   cost_ += selection_cost;
   if (selection_cost > kBudgetsForNarrowedScan * budget.MaxSegmentRows(1)) {
     return "its percentiles cost too much for one launch";
@@ -195,8 +197,14 @@ uint64_t StagedCall::LayOut(uint64_t groups) {
   places_.clear();
   for (const StagedProgram::Collector& collector : program_->collectors) {
     Place& place = places_.emplace_back();
+    if (collector.kind == Kind::kCountedValues) {
+      const uint64_t possible = collector.set->key_space > 0 ? collector.set->key_space : values();
+      const uint64_t slots = kSlotsPerValue * std::min(values(), possible) + 1;
+      place.collector = {take(slots * (collector.set->words + 1)), static_cast<uint32_t>(slots)};
+      continue;
+    }
     if (collector.set) {
-      const uint64_t slots = kSlotsPerValue * rows_ + 1;
+      const uint64_t slots = kSlotsPerValue * values() + 1;
       const uint64_t hashed_words = slots * collector.set->words;
       const uint64_t bitmap_words = DivideUp(collector.set->key_space, 64);
       const bool is_bitmap =
@@ -213,9 +221,9 @@ uint64_t StagedCall::LayOut(uint64_t groups) {
       continue;
     }
     const int key_words = layout.key_words;
-    place.collector = {take(kernels::kListHeaderWords + rows_ * (key_words + 1)),
-                       static_cast<uint32_t>(rows_)};
-    if (key_words > 0) place.grouped = take(rows_);
+    place.collector = {take(kernels::kListHeaderWords + values() * (key_words + 1)),
+                       static_cast<uint32_t>(values())};
+    if (key_words > 0) place.grouped = take(values());
   }
   const bool selects = keep() > 0 && !program_->sort_terms.empty();
   candidates_ = take(selects ? kernels::candidate_words(table_.capacity) : 0);
@@ -274,13 +282,14 @@ const char* StagedCall::SizeScratch(const Attempt& attempt) {
 
   // Every step has at most a part for each kItemsPerPart of the rows or the table.
   const size_t parts =
-      2 * program_->collectors.size() * (1 + (rows_ + table_.capacity) / kItemsPerPart) +
+      2 * program_->collectors.size() * (1 + (values() + table_.capacity) / kItemsPerPart) +
       program_->collectors.size() + prune_parts_;
-  input_bytes_ += parts * sizeof(kernels::Unit) + sizeof(kernels::PruneStep) +
-                  places_.size() * (sizeof(kernels::Collector) + sizeof(kernels::ListStep)) +
-                  constants_.quantiles().size_bytes() +
-                  std::span(program_->group_code).size_bytes() +
-                  std::span(program_->sort_terms).size_bytes();
+  input_bytes_ +=
+      parts * sizeof(kernels::Unit) + sizeof(kernels::PruneStep) +
+      places_.size() * (sizeof(kernels::Collector) +
+                        std::max(sizeof(kernels::ListStep), sizeof(kernels::CountStep))) +
+      constants_.quantiles().size_bytes() + std::span(program_->group_code).size_bytes() +
+      std::span(program_->sort_terms).size_bytes();
   const size_t output_bytes =
       sizeof(kernels::Survivors) + room_ * program.layout.words * kWordBytes;
   const bool fits = std::max(input_bytes_, output_bytes) <= scheduler_->max_block_bytes();
@@ -318,9 +327,32 @@ absl::StatusOr<bool> StagedCall::Write(Job& job) {
   return true;
 }
 
+void StagedCall::WriteModeStep(size_t index, uint32_t task, Block& block) const {
+  const StagedProgram::Collector& collector = program_->collectors[index];
+  const SetShape& set = *collector.set;
+  const std::vector<StateField>& states = program_->scan.layout.states;
+  const kernels::CountStep step{
+      .scan = task,
+      .pairs = places_[index].collector.first_word,
+      .pair_words = static_cast<uint32_t>(set.words + 1),
+      .capacity = places_[index].collector.capacity,
+      .key_mask = set.key_mask,
+      .count_word = static_cast<uint32_t>(states[collector.state].word),
+      .action = kernels::kOfferMode,
+      .state_word = static_cast<uint32_t>(states[*collector.value_state].word),
+      .first_bit = static_cast<uint32_t>(set.first_bit),
+      .bits = static_cast<uint32_t>(set.bits),
+      .base = static_cast<int64_t>(set.values.least),
+      .step = 1,
+      .flip = StateMask(plan().first_stage().states[*collector.value_state].kind)};
+  block.AddStep({kernels::kCountPhase, block.Append<kernels::CountStep>({&step, 1}),
+                 PartsFor(step.capacity, kItemsPerPart)});
+}
+
 void StagedCall::WriteListSteps(size_t index, uint32_t task, Block& block) const {
   const std::vector<StagedProgram::Collector>& collectors = program_->collectors;
   const StagedProgram::Collector& collector = collectors[index];
+  if (collector.kind == Kind::kCountedValues) return WriteModeStep(index, task, block);
   if (collector.set) return;
   const EntryLayout& layout = program_->scan.layout;
   kernels::ListStep step{
@@ -338,7 +370,7 @@ void StagedCall::WriteListSteps(size_t index, uint32_t task, Block& block) const
   }
   const uint32_t offset = block.Append<kernels::ListStep>({&step, 1});
   if (!has_groups) return block.AddStep({kernels::kSelectPhase, offset, 1});
-  const uint32_t parts = PartsFor(rows_, kItemsPerPart);
+  const uint32_t parts = PartsFor(values(), kItemsPerPart);
   block.AddStep({kernels::kPlacePhase, offset, 1});
   block.AddStep({kernels::kScatterPhase, offset, parts});
   block.AddStep({kernels::kSelectPhase, offset, parts});

@@ -96,6 +96,9 @@ class StagedCall {
   uint64_t LayOut(uint64_t groups);
   uint32_t PartsFor(uint64_t items, uint64_t items_per_part) const;
   ScanTask Task() const;
+  // The most values that a collector can get: one for each row in each grouping set.
+  uint64_t values() const;
+  void WriteModeStep(size_t index, uint32_t task, Block& block) const;
   void WriteListSteps(size_t index, uint32_t task, Block& block) const;
   void WritePruneStep(uint32_t task, Block& block);
 

@@ -97,6 +97,10 @@ enum class Op : uint8_t {
   kRegexIMatch,     // text, pattern
   kRegexReplace,    // text, pattern, replacement[, flags]
   kRegexSubstring,  // text, pattern; NULL if it does not match
+
+  // int8, then any number of texts: an array of those, written as PostgreSQL does. It is NULL
+  // unless the first argument is positive. Only a whole output is one.
+  kArrayText,
 };
 
 // Stored partial states hold these numbers, so they never change.

@@ -22,8 +22,13 @@
 //
 // The first stage makes the query's *groups*. For each group it keeps *states*, such as a count and
 // a sum, from which the *aggregates*, such as an average, are computed. The last stage filters and
-// orders the groups, and its rows are the result. A distinct count or a percentile adds two stages
-// in between: a scan that counts each value in each group, and a stage that reads those counts.
+// orders the groups, and its rows are the result. A DISTINCT aggregate, a percentile or a mode adds
+// two stages in between: a scan that counts each value in each group, and a stage that reads those
+// counts.
+//
+// Under *grouping sets*, a group's last key is the number of its set, and the keys that its set
+// lacks are NULL. The scans make the groups of the first sets. The host *rolls up* each of the
+// others, by merging the groups of a set that has all of its keys.
 
 namespace gpuagg::engine {
 
@@ -68,6 +73,18 @@ enum class Sink : uint8_t {
   kSort,
   // Finds the values at given ranks in each group.
   kQuantiles,
+  // Finds the most frequent value in each group.
+  kModes,
+};
+
+// Which of the keys a grouping set has. It does not cover the key that is the set's number.
+using KeySet = std::vector<bool>;
+
+struct GroupingSet {
+  static constexpr int kScanned = -1;
+
+  KeySet keys;
+  int source = kScanned;  // or the number of the earlier set that it is rolled up from
 };
 
 struct Stage {
@@ -79,9 +96,15 @@ struct Stage {
   Sink sink = Sink::kAggregate;
 
   // Only in a scan. A scan that counts values has the first stage's keys and then the value, which
-  // its filters keep from being NULL. Its one state is a count.
+  // its filters keep from being NULL. For a row value it has two or more fields instead, which may
+  // be NULL. Its one state is a count.
   std::vector<Expr> keys;
   std::vector<State> states;
+  // The plan's scanned grouping sets, if there are several. Each row then joins a group of each,
+  // with the set's number in place of the constant that `keys` has for it.
+  std::vector<KeySet> key_sets;
+
+  size_t groups_per_row() const { return key_sets.empty() ? 1 : key_sets.size(); }
 
   // Only in the last stage, where they apply in this order after the filters.
   bool distinct = false;  // drops repeated output rows
@@ -124,10 +147,11 @@ enum class AggregateKind : uint8_t {
   kRegrR2,
   kCorr,
 
-  // No states: Aggregate::stage computes these.
+  // No states: Aggregate::stage computes these. So it does a kSum or a kAvg of distinct values.
   kCountDistinct,
   kPercentileCont,  // the value is a float8
   kPercentileDisc,
+  kMode,
 };
 
 struct Aggregate {
@@ -137,7 +161,9 @@ struct Aggregate {
   int stage = 0;
   // Percentiles only. The fraction is a float8 made of constants and parameters.
   std::optional<Expr> fraction;
-  bool descending = false;
+  bool descending = false;  // also for a mode
+  // The fraction is one of an array, which PostgreSQL checks only for a group that has values.
+  bool is_in_array = false;
   // For a sum, average or variance whose terms were padded with zeros to one scale: the kMax state
   // of the scales that they had before. -1 if there is none.
   int scale_state = -1;
@@ -170,6 +196,8 @@ struct Plan {
 
   std::vector<Stage> stages{{}, {.source = 0, .sink = Sink::kRows}};
   size_t scan_count = 1;
+  // By number. The scanned ones come first, and no set has fewer keys than the last.
+  std::vector<GroupingSet> grouping_sets;
 
   // What the last stage's expressions read of a group, besides its keys.
   std::vector<Aggregate> aggregates;
@@ -188,6 +216,14 @@ struct Plan {
   Stage& last_stage() { return stages.back(); }
   // Whether it is a plain selection, with no grouping.
   bool selects_rows() const { return first_stage().sink == Sink::kRows; }
+  bool rolls_up() const {
+    return !grouping_sets.empty() && grouping_sets.back().source != GroupingSet::kScanned;
+  }
+  // Whether it has the grouping set (), which has a group even of no rows.
+  bool has_grand_total() const {
+    return !grouping_sets.empty() &&
+           grouping_sets.back().keys == KeySet(grouping_sets.back().keys.size());
+  }
 
   // Inserts a stage after the other scans, or before the last stage, and returns its index.
   // REQUIRES: its source is the input or a scan.

@@ -7,6 +7,7 @@
 #include "server/result/groups.h"
 #include "server/result/output_stage.h"
 #include "server/result/partial_states.h"
+#include "server/result/roll_up.h"
 
 namespace gpuagg::engine {
 
@@ -37,7 +38,8 @@ class Accumulator::Impl {
   result::OutputStage output_stage{groups};
   std::optional<result::PartialStates> partial_states;
   bool has_scanned = false;
-  std::vector<uint64_t> rows_passed;  // of each scan, under EXPLAIN ANALYZE
+  std::vector<uint64_t> rows_passed;     // of each scan, under EXPLAIN ANALYZE
+  std::vector<uint64_t> scanned_groups;  // of each scan, if the host has added to them
 };
 
 Accumulator::Accumulator() : impl_(std::make_unique<Impl>()) {}
@@ -55,6 +57,7 @@ void Accumulator::Reset(const Plan& plan, std::span<const Value> parameters, con
   groups.budget.Reset(limits.max_group_bytes, claim);
   impl_->partial_states.reset();
   impl_->has_scanned = false;
+  impl_->scanned_groups.clear();
 
   groups.plan = &plan;
   if (plan.explain == Explain::kAnalyze) impl_->rows_passed.assign(plan.scan_count, 0);
@@ -129,7 +132,10 @@ Accumulator::StageCounts Accumulator::CountsOf(size_t index) const {
     if (plan.selects_rows()) return impl_->rows_passed[scan];
     return scan == 0 ? groups.size() : groups.tables[scan]->size();
   };
-  if (index < plan.scan_count) return {0, impl_->rows_passed[index], size_of(index)};
+  if (index < plan.scan_count) {
+    const std::vector<uint64_t>& scanned = impl_->scanned_groups;
+    return {0, impl_->rows_passed[index], scanned.empty() ? size_of(index) : scanned[index]};
+  }
   const uint64_t rows = size_of(plan.stages[index].source);
   const bool has_filters = !plan.stages[index].filters.empty();
   return {rows, has_filters ? impl_->output_stage.rows_passed() : rows, groups.size()};
@@ -138,6 +144,11 @@ Accumulator::StageCounts Accumulator::CountsOf(size_t index) const {
 absl::Status Accumulator::Finish(std::span<Column> columns) {
   if (impl_->partial_states) {
     RETURN_IF_ERROR(impl_->partial_states->CheckKeysAgree(impl_->has_scanned));
+  }
+  result::Groups& groups = impl_->groups;
+  if (groups.plan->rolls_up() || groups.plan->has_grand_total()) {
+    for (const auto& table : groups.tables) impl_->scanned_groups.push_back(table->size());
+    RETURN_IF_ERROR(result::RollUp(groups));
   }
   return impl_->output_stage.Finish(columns);
 }

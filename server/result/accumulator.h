@@ -27,8 +27,9 @@
 // words. Entries that need no merging stay as they are, in *KeptEntries*. A large selection
 // comes as columns instead (plan/row_columns.h), and is held as *SelectedRows*. To *finalise* a
 // group is to compute its aggregates from its states, exactly (exact.h), as *Cells*. *ValueCounts*
-// runs a stage for distinct counts or percentiles, and *OutputStage* runs the last stage. *Partial
-// states* are the groups as bytes, which a client may store and send back to be merged.
+// runs a stage that reads each group's values, RollUp() adds the groups of coarser grouping sets,
+// and *OutputStage* runs the last stage. *Partial states* are the groups as bytes, which a client
+// may store and send back to be merged.
 
 namespace gpuagg::engine {
 

@@ -97,9 +97,9 @@ class Decoder {
   }
 
   // Of up to 64 keys, from `first_key` on. The further key of a scan that counts values is never
-  // NULL, so it has no bit.
-  uint64_t NullBits(const Plan& plan, size_t first_key = 0) {
-    const size_t bits = plan.first_stage().keys.size() - first_key;
+  // NULL, so it has no bit. The `fields` of a row value have theirs.
+  uint64_t NullBits(const Plan& plan, size_t first_key = 0, size_t fields = 0) {
+    const size_t bits = plan.first_stage().keys.size() + fields - first_key;
     return Unsigned(bits < 64 ? (uint64_t{1} << bits) - 1 : UINT64_MAX);
   }
 

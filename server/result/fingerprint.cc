@@ -24,6 +24,9 @@ class PlanDescriber {
     for (const Stage& scan : scans) {
       if (column_names_ != nullptr) PutFilters(scan.filters);
       PutAll(scan.keys);
+      for (const KeySet& set : scan.key_sets) {
+        for (const bool has_key : set) out_.push_back(has_key ? '+' : '-');
+      }
       PutUnsigned(scan.states.size(), out_);
       for (const State& state : scan.states) {
         PutUnsigned(static_cast<uint8_t>(state.kind), out_);

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "server/base/request_scope.h"
+#include "server/base/status.h"
 #include "server/result/finalize.h"
 #include "server/scalar/evaluate.h"
 
@@ -32,8 +33,12 @@ bool GroupEvaluator::Prepare() {
     if (i == value_counts_.size()) {
       value_counts_.push_back(std::make_unique<ValueCounts>(groups_.budget));
     }
+    const bool keeps_values = std::ranges::any_of(plan.aggregates, [&](const Aggregate& aggregate) {
+      return std::cmp_equal(aggregate.stage, plan.scan_count + i) &&
+             aggregate.kind != AggregateKind::kCountDistinct;
+    });
     if (!value_counts_[i]->Gather(*groups_.tables[stage.source], *groups_.tables[0],
-                                  /*keep_values=*/stage.sink == Sink::kQuantiles)) {
+                                  keeps_values)) {
       return false;
     }
   }
@@ -95,24 +100,38 @@ bool GroupEvaluator::FinalizeStates(const Aggregate& aggregate, std::span<const 
 
 bool GroupEvaluator::FinalizeValues(const Aggregate& aggregate, std::span<const GroupId> groups,
                                     Cell* cells) {
-  const auto counts = [&]() -> ValueCounts& {
-    return *prepared_->value_counts_[aggregate.stage - groups_.plan->scan_count];
-  };
-  if (!aggregate.fraction) {
-    for (const GroupId group : groups) *cells++ = counts().CountDistinct(group);
-    return true;
-  }
-  const absl::StatusOr<Value> value = engine::Evaluate(*aggregate.fraction, {groups_.parameters});
-  const double* fraction = value.ok() ? std::get_if<double>(&*value) : nullptr;
-  const absl::Status status = fraction == nullptr ? value.status() : CheckFraction(*fraction);
-  const bool defined = status.ok() && fraction != nullptr;
+  absl::StatusOr<Value> fraction = Value();
+  if (aggregate.fraction) fraction = engine::Evaluate(*aggregate.fraction, {groups_.parameters});
+  bool ok = true;
   for (const GroupId group : groups) {
-    *cells++ = !defined                   ? Cell::Null()
-               : aggregate.states.empty() ? counts().Percentile(aggregate, *fraction, group)
-                                          : InterpolateStates(aggregate, *fraction, group);
+    const absl::StatusOr<Cell> cell =
+        fraction.ok() ? FromValues(aggregate, std::get_if<double>(&*fraction), group)
+                      : fraction.status();
+    *cells++ = cell.value_or(Cell::Null());
+    if (!cell.ok()) Fail(cell.status());
+    ok &= cell.ok();
   }
-  if (!status.ok()) Fail(status);
-  return status.ok();
+  return ok;
+}
+
+absl::StatusOr<Cell> GroupEvaluator::FromValues(const Aggregate& aggregate, const double* fraction,
+                                                GroupId group) {
+  using enum AggregateKind;
+  if (aggregate.fraction && fraction == nullptr) return Cell::Null();
+  // The device selects only at fractions that it has checked.
+  if (!aggregate.states.empty()) return InterpolateStates(aggregate, *fraction, group);
+  ValueCounts& counts = *prepared_->value_counts_[aggregate.stage - groups_.plan->scan_count];
+  const Cell count = counts.CountDistinct(group);
+  if (aggregate.kind == kCountDistinct) return count;
+  if (aggregate.kind == kSum || aggregate.kind == kAvg) {
+    ASSIGN_OR_RETURN(const Value sum, counts.SumOrAverage(aggregate, group));
+    return ToCell(sum);
+  }
+  if (!RequestScope::Spend(static_cast<size_t>(count.number))) return RequestScope::status();
+  if (aggregate.kind == kMode) return counts.Mode(aggregate, group);
+  if (aggregate.is_in_array && count.number == 0) return Cell::Null();
+  RETURN_IF_ERROR(CheckFraction(*fraction));
+  return counts.Percentile(aggregate, *fraction, group);
 }
 
 Cell GroupEvaluator::InterpolateStates(const Aggregate& aggregate, double fraction,

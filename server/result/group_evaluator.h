@@ -45,6 +45,9 @@ class GroupEvaluator {
   bool FinalizeStates(const Aggregate& aggregate, std::span<const GroupId> groups, Cell* cells);
   bool FinalizeValues(const Aggregate& aggregate, std::span<const GroupId> groups, Cell* cells);
 
+  // For an aggregate of the group's values. `fraction` is null if it has none, or that is NULL.
+  absl::StatusOr<Cell> FromValues(const Aggregate& aggregate, const double* fraction,
+                                  GroupId group);
   // For a continuous percentile whose two values the device has selected: see FoldScans().
   Cell InterpolateStates(const Aggregate& aggregate, double fraction, GroupId group) const;
   // For an aggregate with states whose value is an unconstrained numeric.

@@ -86,6 +86,19 @@ bool GroupTable::CopyGroup(const GroupTable& source, GroupId group) {
   return true;
 }
 
+bool GroupTable::MergeGroup(GroupId from, GroupId into) {
+  const uint64_t* source = record(from);
+  uint64_t* target = record(into);
+  for (size_t key = 0; key < key_types_.size(); ++key) {
+    if (!key_types_[key].is_unconstrained()) continue;
+    NoteDisplayScale(target, key, static_cast<int>(source[key_words_ + key]));
+  }
+  for (size_t state = 0; state < slots_.size(); ++state) {
+    if (!slots_[state].Merge(scan_->states[state].kind, source, target, arena_)) return false;
+  }
+  return true;
+}
+
 bool GroupTable::Extend(size_t groups) {
   const size_t size = size_ + groups;
   if (size > HashIndex::kMaxItems || !records_.Resize(size * record_words_)) return false;

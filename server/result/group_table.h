@@ -79,6 +79,9 @@ class GroupTable {
   // Adds a group of a table of the same scan, whose key is new here.
   [[nodiscard]] bool CopyGroup(const GroupTable& source, GroupId group);
 
+  // Merges the states of one group into those of another, and the display scales of its keys.
+  [[nodiscard]] bool MergeGroup(GroupId from, GroupId into);
+
   const Stage& scan() const { return *scan_; }
   std::span<const StateSlot> slots() const { return slots_; }
   size_t size() const { return size_; }

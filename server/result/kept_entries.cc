@@ -18,7 +18,7 @@ bool KeptEntries::Suit(const Plan& plan, const Entries& entries) {
   const auto has_no_text_to_copy = [&](const auto& field) {
     return field.domain == kNoDomain || entries.texts[field.domain].are_stored;
   };
-  if (plan.scan_count > 1 || scan.keys.empty() ||
+  if (plan.scan_count > 1 || scan.keys.empty() || plan.rolls_up() || plan.has_grand_total() ||
       std::ranges::any_of(entries.layout->keys, &KeyField::is_in_parts) ||
       std::ranges::any_of(entries.layout->states, &StateField::parts)) {
     return false;

@@ -113,10 +113,13 @@ class BlockReader {
   }
 
   bool ReadKeys(const Stage& scan, uint64_t* key, int* display_scales) {
-    if (scan.keys.empty()) in_.NullBits(*groups_.plan);
+    const Plan& plan = *groups_.plan;
+    if (scan.keys.empty()) in_.NullBits(plan);
+    const size_t further_keys = scan.keys.size() - plan.first_stage().keys.size();
+    const size_t fields = further_keys > 1 ? further_keys : 0;
     for (size_t i = 0; i < scan.keys.size(); ++i) {
       const DataType type = scan.keys[i].type;
-      if (i % kKeysPerNullWord == 0) key[NullWordOfKey(i)] = in_.NullBits(*groups_.plan, i);
+      if (i % kKeysPerNullWord == 0) key[NullWordOfKey(i)] = in_.NullBits(plan, i, fields);
       if ((key[NullWordOfKey(i)] & NullBitOfKey(i)) != 0) continue;
       uint64_t& word = key[WordOfKey(i)];
       const Cell cell = in_.ReadValue(type, last_value_);

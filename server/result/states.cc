@@ -83,6 +83,24 @@ void StateSlot::MergeWideExtreme(StateKind kind, const Cell& value, uint64_t* re
   std::memcpy(record + word + 1, &candidate, sizeof candidate);
 }
 
+bool StateSlot::Merge(StateKind kind, const uint64_t* other, uint64_t* record, Arena& arena) const {
+  if (is_text()) return other[word] == 0 || MergeText(TextAt(other[word]), record, arena);
+  if (form == StateForm::kWideSum) {
+    Workspace workspace;
+    return AddWide(Sum(other, workspace), record, arena);
+  }
+  if (form == StateForm::kIntegerSum) {
+    AddInteger(IntegerSum(other), record);
+  } else if (form == StateForm::kLongSum) {
+    AddLong(Long(other), record);
+  } else if (!is_wide_extreme()) {
+    MergeWord(other[word], record);
+  } else if (const Cell extreme = WideExtreme(kind, other); extreme.has_value()) {
+    MergeWideExtreme(kind, extreme, record);
+  }
+  return true;
+}
+
 bool StateSlot::AddToWide(const Total& term, uint64_t* record, Arena& arena) const {
   uint64_t* state = record + word;
   Workspace workspace;

@@ -101,6 +101,9 @@ class StateSlot {
   }
   [[nodiscard]] bool MergeText(absl::string_view text, uint64_t* record, Arena& arena) const;
   void MergeWideExtreme(StateKind kind, const Cell& value, uint64_t* record) const;
+  // Merges in the same state of another record.
+  [[nodiscard]] bool Merge(StateKind kind, const uint64_t* other, uint64_t* record,
+                           Arena& arena) const;
   // REQUIRES: the form is one word that holds a number.
   void MergeWord(uint64_t other, uint64_t* record) const {
     uint64_t& state = record[word];

@@ -8,6 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "server/base/request_scope.h"
+#include "server/base/status.h"
+#include "server/result/value_sum.h"
 
 namespace gpuagg::engine::result {
 namespace {
@@ -29,12 +32,17 @@ void ValueCounts::Clear() {
 
 bool ValueCounts::FindOwners(const GroupTable& counted, GroupTable& groups) {
   if (!owners_.Resize(counted.size())) return false;
+  const size_t key_count = groups.scan().keys.size();
   for (size_t first = 0; first < counted.size(); first += kKeyBatch) {
     const size_t count = std::min(kKeyBatch, counted.size() - first);
-    // The value comes last and is never NULL, so the key of its group is the same but shorter.
+    // The value comes last, so the key of its group is the same but shorter.
     KeyBatch keys(count, groups.key_words());
     for (size_t i = 0; i < count; ++i) {
       std::copy_n(counted.record(first + i), groups.key_words(), keys[i]);
+      // The fields of a row value may have NULL bits beside those of the group's last keys.
+      if (key_count % kKeysPerNullWord != 0) {
+        keys[i][NullWordOfKey(key_count)] &= NullBitOfKey(key_count) - 1;
+      }
     }
     if (!groups.Find(keys, &owners_[first])) return false;
     for (size_t i = first; i < first + count; ++i) {
@@ -97,8 +105,7 @@ Cell ValueCounts::Select(std::span<Counted> values, uint64_t rank) const {
 }
 
 Cell ValueCounts::Percentile(const Aggregate& aggregate, double fraction, GroupId group) {
-  const std::span values =
-      values_.span().subspan(starts_[group], starts_[group + 1] - starts_[group]);
+  const std::span values = ValuesOf(group);
   if (values.empty()) return Cell::Null();
   const auto rows =
       static_cast<uint64_t>(std::min<UInt128>(RowsOf(values), std::numeric_limits<int64_t>::max()));
@@ -116,6 +123,29 @@ Cell ValueCounts::Percentile(const Aggregate& aggregate, double fraction, GroupI
   if (row == position) return before;
   return Interpolate(position, static_cast<int64_t>(before.number),
                      static_cast<int64_t>(value_at(row + 1).number));
+}
+
+Cell ValueCounts::Mode(const Aggregate& aggregate, GroupId group) const {
+  const DataType type = counted_->scan().keys[value_key_].type;
+  const Counted* best = nullptr;
+  for (const Counted& value : ValuesOf(group)) {
+    const bool wins =
+        best == nullptr || value.count > best->count ||
+        (value.count == best->count &&
+         (CompareCells(ValueOf(value), ValueOf(*best), type) > 0) == aggregate.descending);
+    if (wins) best = &value;
+  }
+  return best == nullptr ? Cell::Null() : ValueOf(*best);
+}
+
+absl::StatusOr<Value> ValueCounts::SumOrAverage(const Aggregate& aggregate, GroupId group) const {
+  constexpr size_t kStepsPerTerm = 8;
+  ValueSum sum(counted_->scan().keys[value_key_].type);
+  for (const Counted& value : ValuesOf(group)) {
+    if (!RequestScope::Spend(kStepsPerTerm)) return RequestScope::status();
+    RETURN_IF_ERROR(sum.Add(ValueOf(value)));
+  }
+  return sum.Finish(aggregate);
 }
 
 Cell Interpolate(double position, int64_t before, int64_t after) {

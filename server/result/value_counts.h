@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "server/plan/plan.h"
 #include "server/result/cell.h"
 #include "server/result/group_table.h"
@@ -10,21 +11,25 @@
 
 namespace gpuagg::engine::result {
 
-// Runs a stage that reads the values which a scan has counted: a distinct count, or percentiles.
+// Runs a stage that reads the values which a scan has counted: DISTINCT aggregates, percentiles
+// or modes.
 class ValueCounts {
  public:
   explicit ValueCounts(MemoryBudget& budget) : owners_(budget), starts_(budget), values_(budget) {}
 
   void Clear();
-  // Sorts the values in `counted` by their group in `groups`. Percentiles need `keep_values`.
+  // Sorts the values in `counted` by their group in `groups`. All but a count need `keep_values`.
   // REQUIRES: nothing has been gathered since Clear().
   [[nodiscard]] bool Gather(const GroupTable& counted, GroupTable& groups, bool keep_values);
 
   Cell CountDistinct(GroupId group) const {
     return Cell::Number(starts_[group + 1] - starts_[group]);
   }
-  // Takes time in proportion to the group's distinct values. REQUIRES: CheckFraction() passed.
+  // These three take time in proportion to the group's distinct values.
+  // REQUIRES: CheckFraction() passed.
   Cell Percentile(const Aggregate& aggregate, double fraction, GroupId group);
+  Cell Mode(const Aggregate& aggregate, GroupId group) const;
+  absl::StatusOr<Value> SumOrAverage(const Aggregate& aggregate, GroupId group) const;
 
  private:
   struct Counted {
@@ -32,6 +37,9 @@ class ValueCounts {
     uint64_t count;
   };
 
+  std::span<Counted> ValuesOf(GroupId group) const {
+    return values_.span().subspan(starts_[group], starts_[group + 1] - starts_[group]);
+  }
   bool FindOwners(const GroupTable& counted, GroupTable& groups);
   // The value of the row with this rank, counted from 0 in ascending order. Reorders `values`.
   Cell Select(std::span<Counted> values, uint64_t rank) const;

@@ -5,6 +5,7 @@
 
 #include "server/base/request_scope.h"
 #include "server/base/status.h"
+#include "server/scalar/array_text.h"
 #include "server/scalar/functions.h"
 #include "server/scalar/number_functions.h"
 #include "server/scalar/unconstrained.h"
@@ -166,6 +167,8 @@ absl::StatusOr<Value> Evaluate(const Expr& expr, const Bindings& bindings) {
       return EvaluateCoalesce(expr, bindings);
     case Op::kIn:
       return EvaluateIn(expr, bindings);
+    case Op::kArrayText:
+      return EvaluateArrayText(expr, bindings);
     default:
       return EvaluateCall(expr, bindings);
   }

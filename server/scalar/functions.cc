@@ -158,6 +158,10 @@ constexpr Function kFunctions[] = {
      .host = regex::Replace},
     {.op = Op::kRegexSubstring, .names = {"substring"},
      .host = regex::Substring, .can_give_null = true},
+
+    // It has more arguments than host code can take, so Evaluate() runs it.
+    {.op = Op::kArrayText, .names = {"array"},
+     .is_strict = false, .can_fail = false, .can_give_null = true},
 };
 // clang-format on
 

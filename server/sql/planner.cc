@@ -76,7 +76,9 @@ Terms RowFilters(Builder& b, const Clauses& clauses) {
   Terms conditions;
   if (clauses.where != nullptr) conditions.push_back(clauses.where);
   // As in PostgreSQL, a test of the keys alone drops a group's rows before they can raise.
-  if (clauses.having.term != nullptr && !clauses.group_by.empty()) {
+  // Under grouping sets, those rows may belong to other groups too.
+  if (clauses.having.term != nullptr && !clauses.group_by.empty() &&
+      clauses.grouping_sets.empty()) {
     for (const Term* test : FiltersOf(b, {clauses.having.term})) {
       if (!test->has_aggregate && !test->may_raise && test->failure.ok() &&
           test->runs_on_device()) {

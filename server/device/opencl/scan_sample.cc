@@ -48,6 +48,7 @@ class Sampler {
         is_hashed_(real_.key_words > 0 && !Has(real_.flags, kernels::kKeyIsSlot)),
         tuning_(tuning),
         read_(read) {
+    size_t grouping_sets = 0;
     for (size_t i = 0;; ++i) {
       const auto op = source.Read<kernels::Instruction>(real_.code, i);
       if (op.opcode == kernels::kEnd) break;
@@ -57,6 +58,7 @@ class Sampler {
         string_reads_.push_back(op);
       }
       if (op.opcode == kernels::kPlaceRows) writes_rows_ = true;
+      if (op.opcode == kernels::kFindGroups && grouping_sets++ > 0) ++entries_per_row_;
       if (op.opcode == kernels::kMergeNumericExtreme) {
         ++entries_per_row_;
         candidates_word_ = op.immediate >> kernels::kExtremeKeyWordAt & 0xff;

@@ -38,9 +38,22 @@ Recipe Count(Builder& b, AggregateCall& call) {
   if (!call.is_distinct) {
     return AggregateRecipe{kCount, SqlType::kInt8, {CountOf(call.args, call.filter)}};
   }
-  ASSIGN_OR_RETURN(const Term* value, ResolveUnknown(b, call.args[0]));
-  return AggregateRecipe{
-      .kind = kCountDistinct, .type = SqlType::kInt8, .value = value, .filter = call.filter};
+  // A row counts even if its fields are NULL, and a plan knows a row by its having several.
+  while (call.takes_row && call.args.size() < 2) call.args.push_back(b.Bool(false, call.at));
+  for (const Term*& arg : call.args) {
+    ASSIGN_OR_RETURN(arg, ResolveUnknown(b, arg));
+  }
+  return AggregateRecipe{.kind = kCountDistinct,
+                         .type = SqlType::kInt8,
+                         .value = call.args[0],
+                         .filter = call.filter,
+                         .more_fields = {call.args.begin() + 1, call.args.end()}};
+}
+
+AggregateRecipe FromSum(Builder& b, AggregateKind kind, Type type, const AggregateCall& call) {
+  const Term* x = UncastInteger(b, call.args[0]);
+  if (call.is_distinct) return {.kind = kind, .type = type, .value = x, .filter = call.filter};
+  return FromOneState(kind, type, StateKind::kSum, x, call.filter);
 }
 
 Recipe Sum(Builder& b, AggregateCall& call) {
@@ -49,13 +62,13 @@ Recipe Sum(Builder& b, AggregateCall& call) {
   const Type type = !x->type.data.is_exact_number() ? QuotientType(b, x)
                     : x->sql() < SqlType::kInt8     ? Type(SqlType::kInt8)
                                                     : NumericType(kMaxDigits, x->type.data.scale);
-  return FromOneState(kSum, type, StateKind::kSum, UncastInteger(b, x), call.filter);
+  return FromSum(b, kSum, type, call);
 }
 
 Recipe Avg(Builder& b, AggregateCall& call) {
   RETURN_IF_ERROR(CheckNumber(call));
   const Term* x = call.args[0];
-  return FromOneState(kAvg, QuotientType(b, x), StateKind::kSum, UncastInteger(b, x), call.filter);
+  return FromSum(b, kAvg, QuotientType(b, x), call);
 }
 
 template <StateKind kExtreme>
@@ -136,6 +149,11 @@ Recipe Median(Builder& b, AggregateCall& call) {
   return Percentile<kPercentileCont>(b, call);
 }
 
+Recipe Mode(Builder& b, AggregateCall& call) {
+  ASSIGN_OR_RETURN(const Term* value, ResolveUnknown(b, call.args[0]));
+  return AggregateRecipe{kMode, value->type, {}, value, call.filter, nullptr, call.descending};
+}
+
 enum class Form : uint8_t { kPlain, kMayBeDistinct, kWithinGroup };
 
 struct AggregateInfo {
@@ -147,16 +165,16 @@ struct AggregateInfo {
 
 constexpr AggregateInfo kAggregates[] = {
     {"count", 1, Count, Form::kMayBeDistinct},
-    {"sum", 1, Sum},
-    {"avg", 1, Avg},
+    {"sum", 1, Sum, Form::kMayBeDistinct},
+    {"avg", 1, Avg, Form::kMayBeDistinct},
     {"min", 1, MinOrMax<StateKind::kMin>, Form::kMayBeDistinct},
     {"max", 1, MinOrMax<StateKind::kMax>, Form::kMayBeDistinct},
 
-    {"bool_and", 1, OfBools<StateKind::kBitAnd>},
-    {"every", 1, OfBools<StateKind::kBitAnd>},
-    {"bool_or", 1, OfBools<StateKind::kBitOr>},
-    {"bit_and", 1, OfBits<StateKind::kBitAnd>},
-    {"bit_or", 1, OfBits<StateKind::kBitOr>},
+    {"bool_and", 1, OfBools<StateKind::kBitAnd>, Form::kMayBeDistinct},
+    {"every", 1, OfBools<StateKind::kBitAnd>, Form::kMayBeDistinct},
+    {"bool_or", 1, OfBools<StateKind::kBitOr>, Form::kMayBeDistinct},
+    {"bit_and", 1, OfBits<StateKind::kBitAnd>, Form::kMayBeDistinct},
+    {"bit_or", 1, OfBits<StateKind::kBitOr>, Form::kMayBeDistinct},
     {"bit_xor", 1, OfBits<StateKind::kBitXor>},
 
     {"var_pop", 1, Variance<kVarPop>},
@@ -182,6 +200,7 @@ constexpr AggregateInfo kAggregates[] = {
     {"percentile_cont", 2, Percentile<kPercentileCont>, Form::kWithinGroup},
     {"percentile_disc", 2, Percentile<kPercentileDisc>, Form::kWithinGroup},
     {"median", 1, Median},
+    {"mode", 1, Mode, Form::kWithinGroup},
 };
 
 }  // namespace
@@ -192,6 +211,7 @@ bool IsAggregate(absl::string_view name) {
 
 absl::StatusOr<AggregateRecipe> RecipeFor(Builder& b, AggregateCall call) {
   const AggregateInfo& info = *std::ranges::find(kAggregates, call.name, &AggregateInfo::name);
+  if (call.takes_row) return Count(b, call);
   const bool counts_rows = info.recipe == Count && call.args.empty();
   if (counts_rows && !call.is_star) {
     return Invalid(sql_state::kWrongObjectType, call.at,

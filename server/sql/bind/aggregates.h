@@ -27,6 +27,8 @@ struct AggregateRecipe {
   const Term* fraction = nullptr;
   bool descending = false;
   std::optional<StateRecipe> scale;  // see Aggregate::scale_state
+  Terms more_fields;                 // of a row value, whose first field is `value`
+  bool is_in_array = false;
 };
 
 // An ordered-set aggregate's last argument is its WITHIN GROUP expression.
@@ -34,6 +36,7 @@ struct AggregateCall : Call {
   const Term* filter = nullptr;
   bool is_star = false;
   bool is_distinct = false;
+  bool takes_row = false;  // the arguments are the fields of one row value
   bool is_within_group = false;
   bool descending = false;
 };

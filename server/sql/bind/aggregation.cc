@@ -42,6 +42,21 @@ AggregateRecipe UnpaddedRecipe(Builder& b, AggregateRecipe recipe, const Term* x
 
 }  // namespace
 
+bool Aggregation::needs_values() const {
+  return std::ranges::any_of(recipes_, [](const auto& recipe) { return recipe.value != nullptr; });
+}
+
+const Term* Aggregation::AddGroupingCall(Terms args, int at) {
+  Signature signature(args.size());
+  std::ranges::transform(args, signature.begin(), IdOf);
+  const auto [entry, is_new] =
+      grouping_call_indexes_.try_emplace(std::move(signature), grouping_calls_.size());
+  // No aggregate has a negative index.
+  const Term* leaf = b_.Leaf(Op::kAggregate, SqlType::kInt4, ~entry->second, at);
+  if (is_new) grouping_calls_.push_back({std::move(args), leaf});
+  return leaf;
+}
+
 const Term* Aggregation::Add(AggregateRecipe recipe, int at, int origin) {
   const auto add = [&](AggregateRecipe added) {
     const Term* leaf = AddLeaf(std::move(added), at);
@@ -51,8 +66,8 @@ const Term* Aggregation::Add(AggregateRecipe recipe, int at, int origin) {
   const Term* x = recipe.states.size() > 1 ? recipe.states[1].args[0] : recipe.value;
   if (recipe.type.sql != SqlType::kNumeric || x->unpadded == nullptr) return add(std::move(recipe));
   using enum AggregateKind;
-  const bool keeps_scale =
-      recipe.kind == kSum || recipe.kind == kState || recipe.kind == kPercentileDisc;
+  const bool keeps_scale = recipe.kind == kSum || recipe.kind == kState ||
+                           recipe.kind == kPercentileDisc || recipe.kind == kMode;
   if (!keeps_scale && UnpaddedForQuotient(x) == x) return add(std::move(recipe));
   const Term* unpadded = add(UnpaddedRecipe(b_, recipe, x));
   const Term* padded = add(std::move(recipe));
@@ -69,7 +84,9 @@ const Term* Aggregation::AsFloat(const Term* term, const Plan& plan) {
     const Term* value = Cast(b_, recipe.states[1].args[0], SqlType::kFloat8);
     return AddLeaf(RecipeForOnlyValue(b_, value), term->at);
   }
-  if (recipe.kind == AggregateKind::kState || recipe.value != nullptr || recipe.scale) {
+  using enum AggregateKind;
+  if (recipe.kind == kState || recipe.kind == kPercentileDisc || recipe.kind == kMode ||
+      recipe.scale) {
     return Cast(b_, term, SqlType::kFloat8);
   }
   // A float8 that is computed straight from the exact sums is rounded only once.
@@ -79,9 +96,14 @@ const Term* Aggregation::AsFloat(const Term* term, const Plan& plan) {
 
 const Term* Aggregation::AddLeaf(AggregateRecipe recipe, int at) {
   const Type type = recipe.type;
-  Signature signature = {
-      static_cast<int>(recipe.kind), static_cast<int>(type.sql), IdOf(recipe.value),
-      IdOf(recipe.filter),           IdOf(recipe.fraction),      recipe.descending};
+  Signature signature = {static_cast<int>(recipe.kind),
+                         static_cast<int>(type.sql),
+                         IdOf(recipe.value),
+                         IdOf(recipe.filter),
+                         IdOf(recipe.fraction),
+                         recipe.descending,
+                         recipe.is_in_array};
+  std::ranges::transform(recipe.more_fields, std::back_inserter(signature), IdOf);
   for (const StateRecipe& state : recipe.states) {
     std::ranges::copy(SignatureOf(state), std::back_inserter(signature));
   }
@@ -139,8 +161,10 @@ absl::Status Aggregation::AddAggregatesOf(Expr& expr, Plan& plan) {
 }
 
 absl::StatusOr<Aggregate> Aggregation::Lower(const AggregateRecipe& recipe, Plan& plan) {
-  Aggregate aggregate{
-      .kind = recipe.kind, .type = recipe.type.data, .descending = recipe.descending};
+  Aggregate aggregate{.kind = recipe.kind,
+                      .type = recipe.type.data,
+                      .descending = recipe.descending,
+                      .is_in_array = recipe.is_in_array};
   for (const StateRecipe& state : recipe.states) {
     ASSIGN_OR_RETURN(aggregate.states.emplace_back(), StateFor(state, plan.first_stage()));
   }
@@ -148,9 +172,11 @@ absl::StatusOr<Aggregate> Aggregation::Lower(const AggregateRecipe& recipe, Plan
     ASSIGN_OR_RETURN(aggregate.scale_state, StateFor(*recipe.scale, plan.first_stage()));
   }
   if (recipe.value != nullptr) {
-    ASSIGN_OR_RETURN(const int counts, CountingScanFor(recipe.value, recipe.filter, plan));
+    ASSIGN_OR_RETURN(const int counts, CountingScanFor(recipe, plan));
     const Stage stage{.source = counts,
-                      .sink = recipe.fraction != nullptr ? Sink::kQuantiles : Sink::kAggregate};
+                      .sink = recipe.fraction != nullptr            ? Sink::kQuantiles
+                              : recipe.kind == AggregateKind::kMode ? Sink::kModes
+                                                                    : Sink::kAggregate};
     const auto known = std::ranges::find(plan.stages, stage);
     aggregate.stage = known != plan.stages.end() ? static_cast<int>(known - plan.stages.begin())
                                                  : plan.AddStage(stage);
@@ -172,17 +198,22 @@ absl::StatusOr<int> Aggregation::StateFor(const StateRecipe& recipe, Stage& scan
   return entry->second;
 }
 
-absl::StatusOr<int> Aggregation::CountingScanFor(const Term* value, const Term* filter,
-                                                 Plan& plan) {
-  const auto [entry, is_new] = scan_indexes_.try_emplace({value->id, filter->id}, plan.scan_count);
+absl::StatusOr<int> Aggregation::CountingScanFor(const AggregateRecipe& recipe, Plan& plan) {
+  const Term* value = recipe.value;
+  Signature signature = {value->id, recipe.filter->id};
+  std::ranges::transform(recipe.more_fields, std::back_inserter(signature), IdOf);
+  const auto [entry, is_new] = scan_indexes_.try_emplace(std::move(signature), plan.scan_count);
   if (!is_new) return entry->second;
   Terms filters = filters_;
-  for (const Term* test : {filter, IsNotNull(b_, value, value->at)}) {
+  const Term* has_value =
+      recipe.more_fields.empty() ? IsNotNull(b_, value, value->at) : b_.Bool(true, value->at);
+  for (const Term* test : {recipe.filter, has_value}) {
     if (!test->is_true()) filters.push_back(test);
   }
   Terms keys = keys_;
   keys.push_back(value);
-  Stage scan{.states = {State{}}};
+  keys.insert(keys.end(), recipe.more_fields.begin(), recipe.more_fields.end());
+  Stage scan{.states = {State{}}, .key_sets = plan.first_stage().key_sets};
   ASSIGN_OR_RETURN(scan.filters, EmitPerRow(filters));
   ASSIGN_OR_RETURN(scan.keys, EmitPerRow(keys));
   return plan.AddStage(std::move(scan));

@@ -15,7 +15,18 @@ class Aggregation {
  public:
   explicit Aggregation(Builder& builder) : b_(builder) {}
 
+  // A call of grouping(), and the leaf that stands for it until there are groups.
+  struct GroupingCall {
+    Terms args;
+    const Term* leaf;
+  };
+
   bool empty() const { return recipes_.empty(); }
+  // Whether some aggregate needs the values of each group, and not just states.
+  bool needs_values() const;
+
+  const Term* AddGroupingCall(Terms args, int at);
+  const std::vector<GroupingCall>& grouping_calls() const { return grouping_calls_; }
 
   // Returns the leaf that stands for the aggregate. `origin` is as in Placements::aggregates.
   const Term* Add(AggregateRecipe recipe, int at, int origin);
@@ -40,7 +51,7 @@ class Aggregation {
   absl::Status AddAggregatesOf(Expr& expr, Plan& plan);
   absl::StatusOr<Aggregate> Lower(const AggregateRecipe& recipe, Plan& plan);
   absl::StatusOr<int> StateFor(const StateRecipe& recipe, Stage& scan);
-  absl::StatusOr<int> CountingScanFor(const Term* value, const Term* filter, Plan& plan);
+  absl::StatusOr<int> CountingScanFor(const AggregateRecipe& recipe, Plan& plan);
   absl::StatusOr<std::vector<Expr>> EmitPerRow(const Terms& terms);
 
   Builder& b_;
@@ -48,9 +59,11 @@ class Aggregation {
   // By index into recipes_: the same aggregate of a padded argument, which is quicker to compute.
   absl::flat_hash_map<int, int> padded_recipes_;
   std::vector<std::pair<int, int>> origins_;  // an origin, and the index of a recipe that it has
+  std::vector<GroupingCall> grouping_calls_;
   Terms filters_;
   Terms keys_;
   absl::flat_hash_map<Signature, int> recipe_indexes_;
+  absl::flat_hash_map<Signature, int> grouping_call_indexes_;
   // Indexes into the plan.
   absl::flat_hash_map<int, int> aggregate_indexes_;
   absl::flat_hash_map<Signature, int> state_indexes_;

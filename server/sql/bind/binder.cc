@@ -80,7 +80,7 @@ Binder::Result Binder::BindMaybeInterval(const Node& node) {
     const Term* over_rows = found->second;
     if (const Term* replacement = (*replacer_)(over_rows)) return replacement;
     if (node.node_case == PG_QUERY__NODE__NODE_COLUMN_REF) return NotGrouped(over_rows);
-    if (node.node_case == PG_QUERY__NODE__NODE_FUNC_CALL && over_rows->op == Op::kAggregate &&
+    if (node.node_case == PG_QUERY__NODE__NODE_FUNC_CALL &&
         IsAggregate(NameOf(Nodes(node.func_call->funcname, node.func_call->n_funcname)))) {
       return over_rows;
     }
@@ -154,6 +154,10 @@ Binder::Result Binder::BindByKind(const Node& node) {
       return BindCoalesce(*node.coalesce_expr);
     case PG_QUERY__NODE__NODE_FUNC_CALL:
       return BindCall(*node.func_call);
+    case PG_QUERY__NODE__NODE_GROUPING_FUNC:
+      return BindGrouping(*node.grouping_func);
+    case PG_QUERY__NODE__NODE_A_INDIRECTION:
+      return BindSubscript(node);
     default:
       return Unsupported(LocationOf(node), Describe(node));
   }
@@ -239,7 +243,8 @@ Binder::Result Binder::BindCoalesce(const PgQuery__CoalesceExpr& expression) {
 
 Binder::Result Binder::BindCall(const PgQuery__FuncCall& call) {
   std::string name = NameOf(Nodes(call.funcname, call.n_funcname));
-  if (call.over != nullptr) return Unsupported(call.location, "window function ", name, " (OVER)");
+  if (call.over != nullptr)
+    return RefuseWindow(call.location, "window function " + name + " (OVER)");
   if (call.func_variadic) return Unsupported(call.location, "VARIADIC");
   if (IsAggregate(name)) return BindAggregate(call, std::move(name));
   if (name == "timezone") return Unsupported(call.location, "AT TIME ZONE");
@@ -270,7 +275,7 @@ Binder::Result Binder::BindAggregate(const PgQuery__FuncCall& call, std::string 
   bound.is_within_group = call.agg_within_group != 0;
 
   in_aggregate_ = true;
-  ASSIGN_OR_RETURN(bound.args, BindAll({call.args, call.n_args}));
+  ASSIGN_OR_RETURN(const std::optional<Array> fractions, BindArguments(call, bound));
   for (const Node* sort : Nodes(call.agg_order, call.n_agg_order)) {
     ASSIGN_OR_RETURN(bound.descending, IsDescending(*sort->sort_by));
     ASSIGN_OR_RETURN(bound.args.emplace_back(), Bind(*sort->sort_by->node));
@@ -284,6 +289,7 @@ Binder::Result Binder::BindAggregate(const PgQuery__FuncCall& call, std::string 
     in_condition_ = was_in_condition;
     clause_without_aggregates_ = {};
   }
+  if (fractions) return AddPercentileArray(std::move(bound), *fractions);
   ASSIGN_OR_RETURN(AggregateRecipe recipe, RecipeFor(b_, std::move(bound)));
   return aggregation_.Add(std::move(recipe), at, /*origin=*/at);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -49,6 +50,12 @@ class Binder {
     bool awaits_value = false;  // a structural parameter that has none yet
   };
 
+  // What a subscript can choose from in an array of percentiles.
+  struct Percentiles {
+    Terms elements;
+    const Term* otherwise = nullptr;
+  };
+
   // binder.cc
   Result Bind(const Node& node);
   Result BindMaybeInterval(const Node& node);
@@ -67,6 +74,14 @@ class Binder {
   Result BindCall(const PgQuery__FuncCall& call);
   Result BindAggregate(const PgQuery__FuncCall& call, std::string name);
 
+  // binder_aggregates.cc
+  // Binds an aggregate's arguments. Returns its fractions instead if it has an array of them.
+  absl::StatusOr<std::optional<Array>> BindArguments(const PgQuery__FuncCall& call,
+                                                     AggregateCall& bound);
+  Result AddPercentileArray(AggregateCall call, const Array& fractions);
+  Result BindSubscript(const Node& node);
+  Result BindGrouping(const PgQuery__GroupingFunc& call);
+
   // binder_operators.cc
   Result BindLogic(const PgQuery__BoolExpr& expression);
   Result BindNullTest(const PgQuery__NullTest& test);
@@ -83,7 +98,8 @@ class Binder {
   const Limits& limits_;
 
   absl::flat_hash_map<const Node*, const Term*> over_rows_;
-  const Replacer* replacer_ = nullptr;  // set while binding over groups
+  absl::flat_hash_map<int, Percentiles> percentiles_;  // by the location of their call
+  const Replacer* replacer_ = nullptr;                 // set while binding over groups
   absl::string_view clause_without_aggregates_;
   bool in_aggregate_ = false;
   bool in_condition_ = false;
@@ -92,6 +108,9 @@ class Binder {
   int at_ = 0;  // of the node being bound
   size_t depth_ = 0;
 };
+
+// The error for a window function, or for `what` else belongs to one.
+absl::Status RefuseWindow(int at, absl::string_view what);
 
 // Reads ASC or DESC, and refuses USING.
 absl::StatusOr<bool> IsDescending(const PgQuery__SortBy& sort);

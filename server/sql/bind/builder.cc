@@ -79,6 +79,10 @@ void InheritFromArguments(Term& term) {
     term.cost = std::min(term.cost + arg->cost, kMaxWork);
     term.failure.Update(arg->failure);
     term.per_row_refusal.Update(arg->per_row_refusal);
+    // It is held as a text, which would not compare or convert as the array does.
+    if (arg->op == Op::kArrayText) {
+      term.failure.Update(Unsupported(arg->at, "an array of percentiles inside an expression"));
+    }
   }
 }
 

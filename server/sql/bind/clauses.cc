@@ -37,9 +37,10 @@ class ClauseBinder {
     for (const Node* sort : Nodes(select.sort_clause, select.n_sort_clause)) {
       RETURN_IF_ERROR(BindSort(*sort->sort_by));
     }
-    for (const Node* key : Nodes(select.group_clause, select.n_group_clause)) {
-      RETURN_IF_ERROR(BindKey(*key));
-    }
+    ASSIGN_OR_RETURN(GroupByClause group_by,
+                     BindGroupBy(select, [this](const Node& key) { return BindKey(key); }));
+    clauses_.group_by = std::move(group_by.terms);
+    clauses_.grouping_sets = std::move(group_by.sets);
     clauses_.distinct = select.n_distinct_clause > 0;
     ASSIGN_OR_RETURN(clauses_.offset, BindCount(select.limit_offset, "OFFSET",
                                                 sql_state::kInvalidRowCountInResultOffsetClause));
@@ -90,22 +91,13 @@ class ClauseBinder {
     return absl::OkStatus();
   }
 
-  absl::Status BindKey(const Node& node) {
-    // GROUP BY (a, b) is GROUP BY a, b.
-    if (node.node_case == PG_QUERY__NODE__NODE_ROW_EXPR &&
-        node.row_expr->row_format == PG_QUERY__COERCION_FORM__COERCE_IMPLICIT_CAST) {
-      for (const Node* key : Nodes(node.row_expr->args, node.row_expr->n_args)) {
-        RETURN_IF_ERROR(BindKey(*key));
-      }
-      return absl::OkStatus();
-    }
+  absl::StatusOr<const Term*> BindKey(const Node& node) {
     ASSIGN_OR_RETURN(const Item item, BindItem(node, true));
     if (item.term->has_aggregate) {
       return Invalid(sql_state::kGroupingError, FirstLeaf(item.term, &Term::has_aggregate)->at,
                      "aggregate functions are not allowed in GROUP BY");
     }
-    clauses_.group_by.push_back(item.term);
-    return absl::OkStatus();
+    return item.term;
   }
 
   // An item of GROUP BY or ORDER BY: an output's name or ordinal, or an expression.
@@ -211,7 +203,6 @@ absl::Status RefuseClauses(const ParseTree& tree) {
            select.distinct_clause[0]->node_case != PG_QUERY__NODE__NODE__NOT_SET,
        PG_QUERY__TOKEN__DISTINCT, "DISTINCT ON"},
       {select.into_clause != nullptr, PG_QUERY__TOKEN__INTO, "SELECT INTO"},
-      {select.n_window_clause > 0, PG_QUERY__TOKEN__WINDOW, "WINDOW"},
       {select.limit_option == PG_QUERY__LIMIT_OPTION__LIMIT_OPTION_WITH_TIES, PG_QUERY__TOKEN__TIES,
        "WITH TIES"},
       {select.n_locking_clause > 0, PG_QUERY__TOKEN__FOR, "FOR UPDATE or FOR SHARE"},
@@ -221,6 +212,7 @@ absl::Status RefuseClauses(const ParseTree& tree) {
   for (const auto& clause : clauses) {
     if (clause.is_present) return Unsupported(tree.Find(clause.token), clause.name);
   }
+  if (select.n_window_clause > 0) return RefuseWindow(tree.Find(PG_QUERY__TOKEN__WINDOW), "WINDOW");
   return absl::OkStatus();
 }
 

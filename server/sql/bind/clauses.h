@@ -5,6 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/sql/bind/binder.h"
+#include "server/sql/bind/grouping_sets.h"
 #include "server/sql/parse/parse.h"
 
 namespace gpuagg::engine::sql {
@@ -28,6 +29,7 @@ struct Clauses {
   bool distinct = false;
   const Term* where = nullptr;
   Terms group_by;
+  std::vector<TermSet> grouping_sets;  // see GroupByClause
   Item having;
   std::vector<SortItem> order_by;
   const Term* offset = nullptr;

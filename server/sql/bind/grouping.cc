@@ -1,17 +1,16 @@
 #include "server/sql/bind/grouping.h"
 
 #include <algorithm>
+#include <map>
 
 #include "kernels/abi/strips.h"
 #include "server/sql/bind/coercion.h"
+#include "server/sql/bind/logic.h"
 #include "server/sql/bind/padding.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
 namespace {
-
-// As in PostgreSQL, where each key is an item of the target list.
-constexpr size_t kMaxGroupKeys = 1664;
 
 // No device casts to text, so `GROUP BY x::text` groups by x, which gives the same groups. That is
 // not so for an unconstrained numeric, where 1.5 equals 1.50.
@@ -34,15 +33,29 @@ bool SurelyFitKernel(const Terms& terms) {
   return words < kernels::max_key_words(kernels::kMaxTemporaries);
 }
 
+// Whether the term has a test in it, such as a comparison.
+bool HasTest(const Term* term) {
+  return !term->args.empty() &&
+         (term->sql() == SqlType::kBool || std::ranges::any_of(term->args, HasTest));
+}
+
 }  // namespace
 
 absl::Status Grouping::Choose(const Clauses& clauses, Plan& plan) {
+  for (const SortItem& sort : clauses.order_by) {
+    if (sort.item.term->op != Op::kArrayText) continue;
+    return Unsupported(sort.item.term->at, "ordering by an array of percentiles");
+  }
+  RETURN_IF_ERROR(clauses.grouping_sets.empty() ? ChooseKeys(clauses, plan)
+                                                : GroupBySets(clauses, plan));
+  return ReplaceGroupingCalls(clauses, plan);
+}
+
+absl::Status Grouping::ChooseKeys(const Clauses& clauses, Plan& plan) {
   if (!clauses.group_by.empty()) {
     plan.last_stage().distinct = clauses.distinct;
     const Term* excess = GroupBy(clauses.group_by);
-    if (excess == nullptr) return absl::OkStatus();
-    return PastLimit(sql_state::kTooManyColumns, excess->at,
-                     "GROUP BY has too many keys; the limit is ", kMaxGroupKeys);
+    return excess == nullptr ? absl::OkStatus() : TooManyKeys(excess->at);
   }
   if (!aggregation_.empty() || clauses.having.term != nullptr) return absl::OkStatus();
 
@@ -90,6 +103,88 @@ const Term* Grouping::GroupBy(const Terms& terms) {
   return nullptr;
 }
 
+// Every term is a key of its own here, since any two may differ in which sets have them.
+absl::Status Grouping::GroupBySets(const Clauses& clauses, Plan& plan) {
+  if (b_.is_version_1()) return Unsupported(0, "GROUPING SETS");
+  // With its literal lifted, a test in HAVING would not match the same test in a key, and would be
+  // computed from other keys, which need not be in the same sets.
+  if (clauses.having.term != nullptr && clauses.having.term->has_lifted &&
+      std::ranges::any_of(clauses.group_by, HasTest)) {
+    return absl::FailedPreconditionError("the literals cannot be lifted");
+  }
+  plan.last_stage().distinct = clauses.distinct;
+  if (clauses.group_by.empty() && clauses.grouping_sets.size() == 1) return absl::OkStatus();
+  for (const Term* term : clauses.group_by) {
+    const int at = term->at;
+    const int item = static_cast<int>(keys_.size());
+    // Of a constant, the key only tells whether the group's set has it.
+    const bool is_constant = !term->varies && term->failure.ok();
+    keys_.push_back(is_constant ? b_.Bool(true, at) : WithoutCastToText(term));
+    const Term* key = b_.Leaf(Op::kKey, keys_.back()->type, item, at);
+    const auto unless_null = [&](const Term* value) {
+      return Case(b_, {IsNullTerm(b_, key, at)}, {b_.Null(value->type, at), value}, at);
+    };
+    if (is_constant) {
+      whole_replacements_[term->id] = unless_null(term);
+      continue;
+    }
+    const Term*& replacement = replacements_[term->id] = Cast(b_, key, term->type);
+    if (term->unpadded == nullptr) continue;
+    const Term* unpadded = aggregation_.Add(RecipeForOnlyValue(b_, term->unpadded), at, ~item);
+    replacement = WithUnpadded(b_, replacement, unless_null(unpadded), term->pads_only_zero);
+  }
+  ASSIGN_OR_RETURN(const size_t first_shown, PlanGroupingSets(clauses.grouping_sets, keys_.size(),
+                                                              aggregation_.needs_values(), plan));
+  keys_.push_back(b_.Constant(SqlType::kInt4, Int128{0}, 0));
+  if (first_shown == 0) return absl::OkStatus();
+  const Terms sides = {SetNumber(0), b_.Constant(SqlType::kInt4, Int128{first_shown}, 0)};
+  ASSIGN_OR_RETURN(plan.last_stage().filters.emplace_back(),
+                   b_.Emit(b_.Apply(Op::kGreaterOrEqual, SqlType::kBool, sides, 0)));
+  return absl::OkStatus();
+}
+
+const Term* Grouping::SetNumber(int at) {
+  return b_.Leaf(Op::kKey, SqlType::kInt4, static_cast<int>(keys_.size()) - 1, at);
+}
+
+absl::Status Grouping::ReplaceGroupingCalls(const Clauses& clauses, const Plan& plan) {
+  for (const auto& [args, leaf] : aggregation_.grouping_calls()) {
+    const int at = leaf->at;
+    const auto integer = [&](Int128 value) { return b_.Constant(SqlType::kInt4, value, at); };
+    std::vector<size_t> keys;
+    for (const Term* arg : args) {
+      const auto key = std::ranges::find(clauses.group_by, arg->id, &Term::id);
+      if (key == clauses.group_by.end()) {
+        return Invalid(sql_state::kGroupingError, arg->at,
+                       "arguments to GROUPING must be grouping expressions of the associated query "
+                       "level");
+      }
+      keys.push_back(key - clauses.group_by.begin());
+    }
+    // For each result but 0: the group's set number, and then those that give the result.
+    std::map<int, Terms> lists;
+    for (size_t number = 0; number < plan.grouping_sets.size(); ++number) {
+      int mask = 0;
+      for (const size_t key : keys)
+        mask = 2 * mask + (plan.grouping_sets[number].keys[key] ? 0 : 1);
+      if (mask == 0) continue;
+      if (lists[mask].empty()) lists[mask] = {SetNumber(at)};
+      lists[mask].push_back(integer(number));
+    }
+    Terms conditions;
+    Terms results;
+    for (auto& [mask, list] : lists) {
+      const Op test = list.size() == 2 ? Op::kEqual : Op::kIn;
+      conditions.push_back(b_.Apply(test, SqlType::kBool, std::move(list), at));
+      results.push_back(integer(mask));
+    }
+    results.push_back(integer(0));
+    replacements_[leaf->id] = Case(b_, conditions, results, at);
+    RETURN_IF_ERROR(b_.Spend(plan.grouping_sets.size(), at));
+  }
+  return absl::OkStatus();
+}
+
 const Term* Grouping::KeyFor(const Term* term) {
   const auto index = std::ranges::find(keys_, term->id, &Term::id) - keys_.begin();
   if (index == std::ssize(keys_)) keys_.push_back(term);
@@ -98,8 +193,10 @@ const Term* Grouping::KeyFor(const Term* term) {
 
 const Term* Grouping::Replace(const Term* term, bool is_whole_item) {
   if (!selects_rows_) {
-    const auto found = replacements_.find(term->id);
-    return found == replacements_.end() ? nullptr : b_.WithLocation(found->second, term->at);
+    const bool is_whole = is_whole_item && whole_replacements_.contains(term->id);
+    const auto& replacements = is_whole ? whole_replacements_ : replacements_;
+    const auto found = replacements.find(term->id);
+    return found == replacements.end() ? nullptr : b_.WithLocation(found->second, term->at);
   }
   // The device computes what it can. Of an item that the host finishes it computes only parts that
   // cannot raise, since a CASE above them may be there to guard them.

@@ -29,6 +29,11 @@ class Grouping {
  private:
   // Makes the terms the keys. Returns the first that is past the limit on keys, or null.
   const Term* GroupBy(const Terms& terms);
+  absl::Status ChooseKeys(const Clauses& clauses, Plan& plan);
+  absl::Status GroupBySets(const Clauses& clauses, Plan& plan);
+  // Makes each call of grouping() an expression of the groups.
+  absl::Status ReplaceGroupingCalls(const Clauses& clauses, const Plan& plan);
+  const Term* SetNumber(int at);
   const Term* KeyFor(const Term* term);
   const Term* Replace(const Term* term, bool is_whole_item);
 
@@ -39,6 +44,8 @@ class Grouping {
   Terms keys_;
   std::vector<int> placements_;
   absl::flat_hash_map<int, const Term*> replacements_;  // by the id of a term over rows
+  // A constant key is NULL in the sets that lack it, but an equal part of an expression is not.
+  absl::flat_hash_map<int, const Term*> whole_replacements_;
 };
 
 }  // namespace gpuagg::engine::sql

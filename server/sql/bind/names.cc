@@ -34,6 +34,10 @@ std::string OwnName(const Scope& scope, const Node& node) {
       return node.a_expr->kind == PG_QUERY__A__EXPR__KIND__AEXPR_NULLIF ? "nullif" : "";
     case PG_QUERY__NODE__NODE_COALESCE_EXPR:
       return "coalesce";
+    case PG_QUERY__NODE__NODE_GROUPING_FUNC:
+      return "grouping";
+    case PG_QUERY__NODE__NODE_A_INDIRECTION:
+      return OwnName(scope, *node.a_indirection->arg);
     case PG_QUERY__NODE__NODE_TYPE_CAST:
       return OwnName(scope, *node.type_cast->arg);
     case PG_QUERY__NODE__NODE_CASE_EXPR:

@@ -33,8 +33,6 @@ std::string Describe(const Node& node) {
       return "a subscript or field selection";
     case PG_QUERY__NODE__NODE_COLLATE_CLAUSE:
       return "COLLATE";
-    case PG_QUERY__NODE__NODE_GROUPING_FUNC:
-      return "GROUPING";
     case PG_QUERY__NODE__NODE_NAMED_ARG_EXPR:
       return "a named argument";
     case PG_QUERY__NODE__NODE_SET_TO_DEFAULT:
@@ -44,11 +42,6 @@ std::string Describe(const Node& node) {
       return "XML";
     case PG_QUERY__NODE__NODE_MIN_MAX_EXPR:
       return node.min_max_expr->op == PG_QUERY__MIN_MAX_OP__IS_LEAST ? "LEAST" : "GREATEST";
-    case PG_QUERY__NODE__NODE_GROUPING_SET:
-      if (node.grouping_set->kind == PG_QUERY__GROUPING_SET_KIND__GROUPING_SET_CUBE) return "CUBE";
-      return node.grouping_set->kind == PG_QUERY__GROUPING_SET_KIND__GROUPING_SET_ROLLUP
-                 ? "ROLLUP"
-                 : "GROUPING SETS";
     case PG_QUERY__NODE__NODE_SQLVALUE_FUNCTION: {
       const absl::string_view name =
           protobuf_c_enum_descriptor_get_value(&pg_query__sqlvalue_function_op__descriptor,
