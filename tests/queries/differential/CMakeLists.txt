@@ -66,6 +66,13 @@ gpuagg_large_calls(large_calls)
 gpuagg_large_calls(large_calls_tuning_gpu --seed 2 --server-flag=--tuning=gpu
                    --rooms default halved)
 
+add_test(NAME differential_aggregate_paths
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/aggregate_paths.py --build ${PROJECT_BINARY_DIR}
+                 --server-flag=--devices=cpu)
+add_test(NAME differential_aggregate_paths_tuning_gpu
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/aggregate_paths.py --build ${PROJECT_BINARY_DIR}
+                 --server-flag=--devices=cpu --server-flag=--tuning=gpu --seed 2 --rooms default)
+
 add_test(NAME stored_states_test
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/stored_states.py --build ${PROJECT_BINARY_DIR}
                  ${CMAKE_CURRENT_SOURCE_DIR}/version_1_states.json)

@@ -86,6 +86,22 @@ def finish_aggregate(aggregate: Aggregate, collected: str | None) -> str | None:
     return None if result is None else repr(result)
 
 
+def select_sets(source: str, query: Query, aggregates: list[str]) -> str:
+    """Selects the keys and these aggregates, for each of the query's grouping sets."""
+    names = {f"g{i}": key for i, key in enumerate(query.keys)}
+    keys = ", ".join(f"{key.reference} AS {name}" for name, key in names.items())
+    shown = [
+        f"CASE WHEN grouping({name}) = 0 THEN max_with_most_places({name}) END"
+        if key.kind in NUMERICS
+        else name
+        for name, key in names.items()
+    ]
+    return (
+        f"SELECT {', '.join(shown + aggregates)} FROM (SELECT *, {keys} FROM {source} OFFSET 0) AS t "
+        f"GROUP BY {(query.sets or '').format(*names)}"
+    )
+
+
 def canonical_cell(text: str | None, kind: Kind) -> str | None:
     if text is not None and kind == Kind.FLOAT4:
         text = repr(to_float4(float(text)))
@@ -151,6 +167,8 @@ class Oracle:
         sql = f"SELECT {', '.join(shown + numerics)} FROM {source}"
         if query.keys:
             sql += " GROUP BY " + ", ".join(map(str, places))
+        if query.sets:
+            sql = select_sets(source, query, shown[key_count:])
         kinds, rows = self._select(sql, query, call)
         kinds = kinds[: len(terms)]
         columns = [[row[i] for row in rows] for i in range(len(terms))]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 from expressions import Expressions, within_limits
+from grouping_sets import draw_set_keys, draw_sets, grouping_call
 from model import DECIMALS, EXACT, INTEGERS, NUMBERS, NUMERICS, TIMES, Column, Kind, Request, Table
 from rationals import ONE_ARGUMENT, TWO_ARGUMENTS
 from terms import NUMERIC_LIMITS, Term, compose, joined, standing_for, verbatim
@@ -45,6 +46,8 @@ class Query:
     call_count: int = 1
     parameters: list[Column] = field(default_factory=list)
     ranges: list[tuple[int, int]] = field(default_factory=list)
+    # See draw_sets(). The last aggregate is then grouping() of all the keys.
+    sets: str | None = None
 
     def final_terms(self) -> list[Term]:
         having = [self.having] if self.having else []
@@ -70,11 +73,12 @@ class Query:
 
     def request(self) -> Request:
         outputs = ", ".join(f"{term.sql} AS o{i}" for i, term in enumerate(self.outputs))
+        keys = [*map(self.mention, self.keys)]
         clauses = {
             "SELECT DISTINCT" if self.distinct else "SELECT": outputs,
             "FROM": "t",
             "WHERE": self.where and self.where.sql,
-            "GROUP BY": ", ".join(map(self.mention, self.keys)),
+            "GROUP BY": self.sets.format(*keys) if self.sets else ", ".join(keys),
             "HAVING": self.having and self.having.sql,
             "ORDER BY": ", ".join(self.mention(term) + way for term, way in self.order),
             "LIMIT": self.limit,
@@ -136,16 +140,42 @@ def draw_exact_aggregate(rows: Expressions, condition: Term) -> Aggregate:
     cast = "" if is_numeric or all(arg.kind in EXACT for arg in args) else "::float8"
     slots = [f"{{{i + 1}}}" for i in range(len(args))]
     row = ", ".join(f"({slot}){cast}" for slot in slots)
+    distinct = "DISTINCT " if name in ("sum", "avg") and rows.chance(0.3) else ""
     call = compose(
         Kind.FLOAT8,
-        f"{name}({', '.join(slots)}){{0}}",
+        f"{name}({distinct}{', '.join(slots)}){{0}}",
         condition,
         *args,
-        reference=f"array_agg(ROW({row})){{0}}",
+        reference=f"array_agg({distinct}ROW({row})){{0}}",
     )
     # gpuagg may skip one argument where the other is NULL.
     call = replace(call, may_skip_errors=call.may_skip_errors or len(args) == 2)
     return Aggregate(call, name, takes_floats=bool(cast), is_output_only=is_numeric)
+
+
+def draw_percentile_array(rows: Expressions, order: str, condition: Term) -> Aggregate:
+    listed = ", ".join(
+        rows.random.choices(["0", "0.25", "0.5", "0.95", "1", "NULL"], k=rows.random.randint(0, 4))
+    )
+    forms = [f"ARRAY[{listed}]::float8[]", f"'{{{{{listed}}}}}'::float8[]", "ARRAY[0.9, 0.1]"]
+    fractions = rows.pick(*forms)
+    if rows.chance(0.2):
+        text = Column("", Kind.TEXT, [f"{{{listed}}}"] * rows.call_count)
+        fractions = rows.parameter(text).sql + "::float8[]"
+    if rows.chance(0.5):
+        # Adding zero turns -0, which would show in the text, into 0.
+        name, kind = "percentile_cont", Kind.FLOAT8
+        arg = compose(kind, "{}", varying(rows, *NUMBERS), reference="({})::float8 + 0")
+    else:
+        name, arg = "percentile_disc", varying(rows, *INTEGERS, *TIMES, Kind.TEXT, Kind.BOOL)
+        kind = arg.kind
+    template = f"{name}({fractions}) {order}{{}}"
+    if rows.chance(0.5):
+        whole = compose(Kind.TEXT, template, arg, condition, reference=f"({template})::text")
+        return Aggregate(whole, is_output_only=True)
+    element = compose(kind, f"({template})[{rows.random.randint(0, 3)}]", arg, condition)
+    # An element that is not there is NULL, whatever the rows.
+    return Aggregate(replace(element, may_skip_errors=True))
 
 
 def draw_aggregate(rows: Expressions) -> Aggregate:
@@ -167,10 +197,19 @@ def draw_aggregate(rows: Expressions) -> Aggregate:
         samples = () if kind else arg.samples
         return Aggregate(within_limits(replace(term, whole=whole or term.whole, samples=samples)))
 
+    def of_one_value(template: str, arg: Term, whole: int = 0) -> Aggregate:
+        """Which of 1.5 and 1.50 stands for both is left open, and rounding hides it."""
+        if arg.kind not in NUMERICS:
+            return call(template, arg)
+        rounded = call(f"round({template}", arg, Kind.NUMERIC, whole)
+        term = compose(Kind.NUMERIC, "{}, 18)", rounded.call).limited_by(NUMERIC_LIMITS)
+        return Aggregate(replace(term, scale=18))
+
     sortable = [*NUMBERS, *TIMES, Kind.TEXT]
     fraction = rows.pick("0", "0.25", "0.5", "0.9", "0.333", "1")
-    within = f"({fraction}) WITHIN GROUP (ORDER BY {{}}{rows.pick('', '', ' DESC')})"
-    match rows.random.randrange(15):
+    order = f"WITHIN GROUP (ORDER BY {{}}{rows.pick('', '', ' DESC')})"
+    within = f"({fraction}) {order}"
+    match rows.random.randrange(21):
         case 0 if rows.chance(0.2):
             pair = joined([varying(rows, *NUMBERS), varying(rows, *NUMBERS)])
             return call("regr_count({})", pair, Kind.INT8, SUM_DIGITS)
@@ -192,13 +231,7 @@ def draw_aggregate(rows: Expressions) -> Aggregate:
             template = rows.pick("bit_and({})", "bit_or({})", "bit_xor({})")
             return call(template, arg, whole=arg.whole + 1)
         case 10:
-            arg = varying(rows, *sortable, Kind.BOOL)
-            if arg.kind in NUMERICS:
-                # Which of 1.5 and 1.50 is at the place is left open, and rounding hides it.
-                rounded = call(f"round(percentile_disc{within}", arg, Kind.NUMERIC)
-                term = compose(Kind.NUMERIC, "{}, 18)", rounded.call).limited_by(NUMERIC_LIMITS)
-                return Aggregate(replace(term, scale=18))
-            return call("percentile_disc" + within, arg)
+            return of_one_value("percentile_disc" + within, varying(rows, *sortable, Kind.BOOL))
         case 11 | 12 | 13:
             name = rows.pick(*ONE_ARGUMENT, *["sum", "avg"] * 3)
             arg = rows.draw(Kind.QUOTIENT) if name == "sum" else rows.draw(*DECIMALS)
@@ -207,6 +240,22 @@ def draw_aggregate(rows: Expressions) -> Aggregate:
             spread = 2 * arg.whole + arg.scale if arg.kind == Kind.QUOTIENT else 0
             arg = replace(arg, scale=powers * max(arg.scale + spread, 20))
             return call(name + "({})", arg, Kind.QUOTIENT, powers * arg.whole + SUM_DIGITS)
+        case 14 | 15:
+            return of_one_value(f"mode() {order}", varying(rows, *sortable, Kind.BOOL))
+        case 16 if rows.chance(0.5):
+            arg = varying(rows, *NUMERICS)
+            return of_one_value("sum(DISTINCT {})", arg, arg.whole + SUM_DIGITS)
+        case 16:
+            arg = varying(rows, *INTEGERS)
+            if rows.chance(0.4):
+                return call("avg(DISTINCT {})", replace(arg, scale=20), Kind.QUOTIENT, arg.whole)
+            kind = Kind.NUMERIC if arg.kind == Kind.INT8 else Kind.INT8
+            return call("sum(DISTINCT {})", arg, kind, arg.whole + SUM_DIGITS)
+        case 17:
+            fields = joined([varying(rows, *Kind) for _ in range(rows.random.randint(1, 3))])
+            return call("count(DISTINCT ROW({}))", fields, Kind.INT8, SUM_DIGITS)
+        case 18 | 19:
+            return draw_percentile_array(rows, order, condition)
         case _:
             template = rows.pick("percentile_cont" + within, "median({})")
             return call(template, varying(rows, *NUMBERS), Kind.FLOAT8)
@@ -222,12 +271,20 @@ def as_output(source: Expressions, term: Term) -> Term:
     return compose(Kind.FLOAT8, "{}" if is_bare else "({})::float8", term, reference="({})::float8")
 
 
-def draw_grouping(rows: Expressions) -> tuple[Query, Expressions]:
+def draw_grouping(rows: Expressions, has_sets: bool = False) -> tuple[Query, Expressions]:
     random = rows.random
     key_count = random.choice([0, 0, 0, 1, 1, 1, 1, 2, 2, 3, 8])
     plain = replace(rows, depth=0)
-    keys = [varying(random.choice([rows, plain]), *Kind) for _ in range(key_count)]
+    if has_sets:
+        keys = draw_set_keys(rows)
+    else:
+        keys = [varying(random.choice([rows, plain]), *Kind) for _ in range(key_count)]
     aggregates = [draw_aggregate(rows) for _ in range(random.randint(0 if keys else 1, 4))]
+    sets = None
+    if has_sets:
+        sets = draw_sets(random, len(keys))
+        some = random.choices(range(len(keys)), k=random.randint(1, 3))
+        aggregates += [Aggregate(grouping_call(keys, p)) for p in (some, [*range(len(keys))])]
     leaves = [replace(key, reference=f"k{i}") for i, key in enumerate(keys)]
     leaves += [replace(a.call, reference=f"a{i}", varies=True) for i, a in enumerate(aggregates)]
     bare = [
@@ -244,7 +301,7 @@ def draw_grouping(rows: Expressions) -> tuple[Query, Expressions]:
     ]
     outputs = [as_output(groups, term) for term in outputs] + bare
     having = draw_filter(groups) if rows.chance(0.15) else None
-    return Query(outputs, True, keys, aggregates, having=having), groups
+    return Query(outputs, True, keys, aggregates, having=having, sets=sets), groups
 
 
 def is_rounded(query: Query, output: Term) -> bool:
@@ -259,7 +316,7 @@ def draw_any_query(random: Random, table: Table, columns: list[Term]) -> Query:
     depth = random.choice([0, 1, 1, 2, 2, 3])
     rows = Expressions(random, columns, parameters, call_count, is_per_row=True, depth=depth)
     if rows.chance(0.75):
-        query, final = draw_grouping(rows)
+        query, final = draw_grouping(rows, has_sets=rows.chance(0.2))
     else:
         outputs = [as_output(rows, varying(rows, *Kind)) for _ in range(random.randint(1, 4))]
         query, final = Query(outputs, False, [], []), rows
@@ -275,6 +332,10 @@ def draw_any_query(random: Random, table: Table, columns: list[Term]) -> Query:
         sort_keys = sort_keys[: random.choice([0, 0, 1, 1, 2])]
         if rows.chance(0.2):
             sort_keys.insert(0, varying(final, *Kind))
+        if query.sets and (sort_keys or limit is not None or offset is not None):
+            # Groups of different sets can have equal keys, which would leave their order open.
+            last = len(query.aggregates) - 1
+            sort_keys.append(replace(query.aggregates[last].call, reference=f"a{last}"))
     starts = [random.randint(0, table.row_count // 2) for _ in range(call_count)]
     ranges = [(start, random.randint(0, table.row_count - start)) for start in starts]
     return replace(

@@ -38,6 +38,7 @@ BAD_QUERIES = {
         "i::numeric(3, 1)",
         "'99999'::int2",
         "percentile_cont(2) WITHIN GROUP (ORDER BY f)",
+        "percentile_disc(ARRAY[0.5, 2]) WITHIN GROUP (ORDER BY f)",
     ],
     "22007": ["d + interval 'soon'", "date 'soon'"],
     "22008": [
@@ -83,13 +84,26 @@ BAD_QUERIES = {
         "count(*) FILTER (WHERE bool_or(b))",
         "SELECT 1 FROM t WHERE sum(i) > 1",
         "SELECT sum(i) FROM t GROUP BY 1",
+        "grouping(i)",
+        "SELECT i FROM t GROUP BY ()",
+        "SELECT grouping(s) FROM t GROUP BY ROLLUP (i)",
+        "SELECT sum(grouping(i)) FROM t GROUP BY i",
+        "SELECT i FROM t WHERE grouping(i) = 0 GROUP BY i",
+        "SELECT i FROM t GROUP BY CUBE (i, grouping(i))",
     ],
-    "42804": ["b AND i", "coalesce(i, s)", "SELECT 1 FROM t WHERE i", "SELECT 1 FROM t LIMIT true"],
+    "42804": [
+        "b AND i",
+        "coalesce(i, s)",
+        "SELECT 1 FROM t WHERE i",
+        "SELECT 1 FROM t LIMIT true",
+        "(percentile_cont(ARRAY[0.5]) WITHIN GROUP (ORDER BY f))[true]",
+    ],
     "42809": [
         "count()",
         "abs(DISTINCT i)",
         "i = ANY(i)",
         "percentile_cont(0.5, f)",
+        "mode(i)",
         "corr(f) WITHIN GROUP (ORDER BY f)",
     ],
     "42846": ["d::int4"],
@@ -104,8 +118,9 @@ BAD_QUERIES = {
         "SELECT 1 FROM t AS x(c1, c2, c3, c4, c5, c6, c7)",
     ],
     "42P18": ["i = $2", "i = ANY(ARRAY[])"],
-    "54001": ["i" + " + 1" * 20_000],
-    "54011": [", ".join(["i"] * 5_000)],
+    "54001": ["i" + " + 1" * 20_000, "SELECT 1 FROM t GROUP BY " + ", ".join(["ROLLUP (i)"] * 13)],
+    "54011": [", ".join(["i"] * 5_000), f"SELECT 1 FROM t GROUP BY CUBE ({', '.join(['i'] * 13)})"],
+    "54023": [f"SELECT grouping({', '.join(['i'] * 32)}) FROM t GROUP BY i"],
 }
 # These fail only once the parameter has its value.
 NEGATIVE_PARAMETER = {"2201W": "SELECT i FROM t LIMIT $1", "2201X": "SELECT i FROM t OFFSET $1"}

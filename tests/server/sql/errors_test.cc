@@ -93,11 +93,15 @@ TEST(Errors, NameWhatIsNotSupported) {
       {"select trim(from s) ^from (select 1) x", "a subquery in FROM"},
       {"^select 1", "SELECT without FROM"},
       {"select ^distinct on (s) s from t", "DISTINCT ON"},
-      {"select 1 from t group by ^rollup(s)", "ROLLUP"},
       {"select 1 from t order by 1 fetch first row with ^ties", "WITH TIES"},
       {"select 1 from t where i4 ^in (select 1)", "a subquery"},
-      {"select ^sum(i4) over () from t", "window function sum (OVER)"},
-      {"select ^sum(distinct i4) from t", "sum(DISTINCT ...)"},
+      {"select ^stddev(distinct i4) from t", "stddev(DISTINCT ...)"},
+      {"select ^percentile_cont(array[0.5]) within group (order by f8) = '{1}' from t",
+       "an array of percentiles inside an expression"},
+      {"select ^percentile_cont(array[0.5]) within group (order by f8) from t order by 1",
+       "ordering by an array of percentiles"},
+      {"select (^percentile_cont(array[0.5]) within group (order by f8))[1:1] from t",
+       "a subscript or field selection"},
       {"select ^string_agg(s, ',') from t", "function string_agg"},
       {"select ^current_date from t", "CURRENT_DATE"},
       {"select s ^|| u from t", "operator ||"},
@@ -115,6 +119,15 @@ TEST(Errors, NameWhatIsNotSupported) {
   for (const auto& [sql, what] : examples) {
     ExpectError(kUnimplemented, {{sql, what + " is not supported"}});
   }
+}
+
+TEST(Errors, OfWindowsSayWhatToDo) {
+  const std::string advice =
+      " is not supported: window functions stay with the database in front; put the aggregate in a "
+      "subquery, and have PostgreSQL or the application run the window over its rows";
+  ExpectError(kUnimplemented,
+              {{"select ^sum(i4) over () from t", "window function sum (OVER)" + advice},
+               {"select 1 from t ^window w as ()", "WINDOW" + advice}});
 }
 
 TEST(Errors, CountCharactersAndNotBytes) {
