@@ -5,7 +5,7 @@
 
 #include "server/base/request_scope.h"
 #include "server/base/status.h"
-#include "server/scalar/array_text.h"
+#include "server/scalar/array_output.h"
 #include "server/scalar/functions.h"
 #include "server/scalar/number_functions.h"
 #include "server/scalar/unconstrained.h"

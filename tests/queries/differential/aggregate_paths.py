@@ -70,7 +70,7 @@ CHECKS = [
     ),
     Check(
         "visitor, big, grouping(big), sum(price)",
-        "GROUP BY GROUPING SETS (visitor, big) HAVING count(*) > 1 ORDER BY 4 DESC, 1, 2, 3 LIMIT 9",
+        "GROUP BY GROUPING SETS (1, 2) HAVING count(*) > 1 ORDER BY 4 DESC, 1, 2, 3 LIMIT 9",
         prunes=True,
     ),
     Check("count(*), sum(n)", f"GROUP BY GROUPING SETS ({PAIRS}, ())"),

@@ -96,10 +96,9 @@ def select_sets(source: str, query: Query, aggregates: list[str]) -> str:
         else name
         for name, key in names.items()
     ]
-    return (
-        f"SELECT {', '.join(shown + aggregates)} FROM (SELECT *, {keys} FROM {source} OFFSET 0) AS t "
-        f"GROUP BY {(query.sets or '').format(*names)}"
-    )
+    rows = f"(SELECT *, {keys} FROM {source} OFFSET 0) AS t"
+    sets = (query.sets or "").format(*names)
+    return f"SELECT {', '.join(shown + aggregates)} FROM {rows} GROUP BY {sets}"
 
 
 def canonical_cell(text: str | None, kind: Kind) -> str | None:
