@@ -1,5 +1,6 @@
 """Seeded grouping sets, and keys that suit them."""
 
+import re
 from dataclasses import replace
 from random import Random
 
@@ -36,6 +37,12 @@ def draw_set_keys(rows: Expressions) -> list[Term]:
     return [draw_key(rows, column) for column in rows.random.sample(rows.leaves, count)]
 
 
+def in_order(template: str) -> str:
+    """Numbers the slots by their first use, since ties are broken by the keys in that order."""
+    slots = [*dict.fromkeys(re.findall(r"\d+", template))]
+    return re.sub(r"\d+", lambda slot: str(slots.index(slot[0])), template)
+
+
 def draw_sets(random: Random, key_count: int) -> str:
     """What follows GROUP BY, as a template with a numbered slot for each key."""
 
@@ -68,7 +75,7 @@ def draw_sets(random: Random, key_count: int) -> str:
         elif missing:
             text = f"GROUPING SETS ({', '.join([*missing, text])})"
         if sets <= MOST_SETS:
-            return random.choice(["", "", "", "ALL ", "DISTINCT "]) + text
+            return random.choice(["", "", "", "ALL ", "DISTINCT "]) + in_order(text)
 
 
 def grouping_call(keys: list[Term], places: list[int]) -> Term:

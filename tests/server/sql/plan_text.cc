@@ -21,7 +21,7 @@ constexpr const char* kStates[] = {"count", "sum", "products", "min", "max", "an
 constexpr const char* kAggregates[] = {
     "count",       "sum",     "avg",       "state",      "var_pop", "var_samp", "stddev_pop",
     "stddev_samp", "squares", "covar_pop", "covar_samp", "sxy",     "slope",    "intercept",
-    "r2",          "corr",    "distinct",  "cont",       "disc"};
+    "r2",          "corr",    "distinct",  "cont",       "disc",    "mode"};
 constexpr const char* kTypes[] = {"",       "bool", "int2", "int4",      "int8",        "float4",
                                   "float8", "",     "date", "timestamp", "timestamptz", "text",
                                   "numeric"};

@@ -11,7 +11,7 @@ namespace {
 
 // Each stage as "source>sink", and after a bar the stage of each aggregate.
 std::string Stages(const std::string& sql) {
-  constexpr const char* kSinks[] = {"aggregate", "rows", "top-n", "sort", "quantiles"};
+  constexpr const char* kSinks[] = {"aggregate", "rows", "top-n", "sort", "quantiles", "modes"};
   const absl::StatusOr<Plan> plan = PlanFor(sql);
   if (!plan.ok()) return ErrorText(plan.status());
   std::string text;
@@ -28,11 +28,41 @@ std::string Stages(const std::string& sql) {
   return text;
 }
 
+// Each grouping set as a digit for each key, and then any set that it is rolled up from.
+std::string Sets(const std::string& sql) {
+  const absl::StatusOr<Plan> plan = PlanFor(sql);
+  if (!plan.ok()) return ErrorText(plan.status());
+  std::string text;
+  for (const GroupingSet& set : plan->grouping_sets) {
+    text += text.empty() ? "(" : " (";
+    for (const bool has_key : set.keys) text += has_key ? '1' : '0';
+    absl::StrAppend(&text, ")", set.source < 0 ? "" : absl::StrCat("<", set.source));
+  }
+  return text;
+}
+
 std::string ExplainOf(const std::string& prefix) {
   constexpr const char* kModes[] = {"no", "plan", "analyze"};
   const absl::StatusOr<Plan> plan = PlanFor(prefix + " select sum(i4) from t");
   if (plan.ok()) return kModes[static_cast<int>(plan->explain)];
   return absl::StrCat(SqlStateOf(plan.status()), " ", ErrorText(plan.status()));
+}
+
+TEST(GroupingSets, AreScannedUnlessTheyCanBeRolledUp) {
+  ExpectAll(Sets, {
+                      {"select sum(i4) from t group by rollup(s, d)", "(11) (10)<0 (00)<1"},
+                      {"select sum(i4) from t group by grouping sets (s, d, s, ())",
+                       "(10) (01) (10)<0 (00)<2"},
+                      {"select sum(distinct i4) from t group by rollup(s, d)", "(11) (10) (00)"},
+                      {"select sum(i4) from t group by distinct s, rollup(s)", ""},
+                  });
+}
+
+TEST(Stages, OfTheValuesOfOneScan) {
+  EXPECT_EQ(
+      Stages(
+          "select count(distinct i4), sum(distinct i4), mode() within group (order by i4) from t"),
+      "input>aggregate input>aggregate 1>aggregate 1>modes 0>rows | 2 2 3");
 }
 
 TEST(Stages, OfAGroupingAndOfASelection) {
