@@ -213,7 +213,8 @@ ScanInputs FindInputs(const Stage& scan, const Expr* sort_key, StringCosts costs
   InputFinder finder(costs, joins);
   const bool has_one_row_a_group = !scan.keys.empty() && scan.keys[0].op == Op::kRowPosition;
   for (const Expr& filter : scan.filters) finder.CollectFilter(filter);
-  ComputedKeys computed_keys(scan.keys);
+  // A grouping set has or lacks a whole key, and its parts may be in others too.
+  ComputedKeys computed_keys = scan.key_sets.empty() ? ComputedKeys(scan.keys) : ComputedKeys();
   for (const Expr& key : computed_keys.ForKernel(scan.keys)) finder.Collect(key);
   for (const State& state : scan.states) {
     if (state.filter) finder.Collect(*state.filter);

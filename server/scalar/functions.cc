@@ -268,6 +268,10 @@ constexpr Function kFunctions[] = {
      .overloads = {{{kText, kText, kText}, kText}}, .host = Replace, .can_fail = false},
     {.op = Op::kPosition, .names = {"strpos", "position"},
      .overloads = {{{kText, kText}, kInt4}}, .host = Position, .can_fail = false},
+
+    // It has more arguments than host code can take, so Evaluate() runs it.
+    {.op = Op::kArrayText, .names = {"array"},
+     .is_strict = false, .can_fail = false, .can_give_null = true},
 };
 // clang-format on
 

@@ -28,6 +28,8 @@ struct AggregateRecipe {
   bool descending = false;
   std::optional<StateRecipe> scale;  // see Aggregate::scale_state
   Aggregate::Neighbor neighbor = Aggregate::Neighbor::kNeither;
+  Terms more_fields;                 // of a row value, whose first field is `value`
+  bool is_in_array = false;
 };
 
 // An ordered-set aggregate's last argument is its WITHIN GROUP expression.
@@ -35,6 +37,7 @@ struct AggregateCall : Call {
   const Term* filter = nullptr;
   bool is_star = false;
   bool is_distinct = false;
+  bool takes_row = false;  // the arguments are the fields of one row value
   bool is_within_group = false;
   bool descending = false;
 };

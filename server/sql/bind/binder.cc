@@ -179,6 +179,10 @@ Binder::Result Binder::BindByKind(const Node& node) {
       return BindCoalesce(*node.coalesce_expr);
     case PG_QUERY__NODE__NODE_FUNC_CALL:
       return BindCall(*node.func_call);
+    case PG_QUERY__NODE__NODE_GROUPING_FUNC:
+      return BindGrouping(*node.grouping_func);
+    case PG_QUERY__NODE__NODE_A_INDIRECTION:
+      return BindSubscript(node);
     default:
       return Unsupported(LocationOf(node), Describe(node));
   }
@@ -224,7 +228,7 @@ Binder::Result Binder::BindParameter(const PgQuery__ParamRef& parameter) {
 Binder::Result Binder::BindCast(const PgQuery__TypeCast& cast) {
   const PgQuery__TypeName& name = *cast.type_name;
   if (name.n_array_bounds > 0) return Unsupported(name.location, "an array outside ANY or ALL");
-  ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(name, scope_.columns()));
+  ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(name, b_.enums()));
   ASSIGN_OR_RETURN(const Term* term, Bind(*cast.arg));
   return ExplicitCast(b_, term, type, at_);
 }
@@ -282,7 +286,8 @@ Binder::Result Binder::BindCollation(const PgQuery__CollateClause& clause) {
 
 Binder::Result Binder::BindCall(const PgQuery__FuncCall& call) {
   std::string name = NameOf(Nodes(call.funcname, call.n_funcname));
-  if (call.over != nullptr) return Unsupported(call.location, "window function ", name, " (OVER)");
+  if (call.over != nullptr)
+    return RefuseWindow(call.location, "window function " + name + " (OVER)");
   if (call.func_variadic) return Unsupported(call.location, "VARIADIC");
   if (IsAggregate(name)) return BindAggregate(call, std::move(name));
   if (!IsScalarFunction(name)) {
@@ -312,7 +317,7 @@ Binder::Result Binder::BindAggregate(const PgQuery__FuncCall& call, std::string 
   bound.is_within_group = call.agg_within_group != 0;
 
   in_aggregate_ = true;
-  ASSIGN_OR_RETURN(bound.args, BindAll({call.args, call.n_args}));
+  ASSIGN_OR_RETURN(const std::optional<Array> fractions, BindArguments(call, bound));
   for (const Node* sort : Nodes(call.agg_order, call.n_agg_order)) {
     ASSIGN_OR_RETURN(bound.descending, IsDescending(*sort->sort_by));
     ASSIGN_OR_RETURN(bound.args.emplace_back(), Bind(*sort->sort_by->node));
@@ -326,6 +331,7 @@ Binder::Result Binder::BindAggregate(const PgQuery__FuncCall& call, std::string 
     in_condition_ = was_in_condition;
     clause_without_aggregates_ = {};
   }
+  if (fractions) return AddPercentileArray(std::move(bound), *fractions);
   ASSIGN_OR_RETURN(const Term* of_intervals, BindIntervalAggregate(b_, aggregation_, bound));
   if (of_intervals != nullptr) return of_intervals;
   ASSIGN_OR_RETURN(AggregateRecipe recipe, RecipeFor(b_, std::move(bound)));

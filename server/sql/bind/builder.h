@@ -31,6 +31,8 @@ class Builder {
 
   Parameters& parameters() { return parameters_; }
   const Parameters& parameters() const { return parameters_; }
+  // Those of the columns of the statement's tables, which a cast may name.
+  std::vector<const EnumType*>& enums() { return enums_; }
   Lifter& lifter() { return lifter_; }
   TimeZone time_zone() const { return parameters_.time_zone(); }  // the request's
   // Whether the statement is bound under the rules in version_1.h.
@@ -81,6 +83,7 @@ class Builder {
   std::optional<Expr> FormulaOf(const Term& term);
 
   Parameters parameters_;
+  std::vector<const EnumType*> enums_;
   Lifter& lifter_;
   const bool is_version_1_;
   std::deque<Term> terms_;

@@ -218,7 +218,7 @@ absl::Status Select::OrderJoins() {
 
 // As with a primary key in PostgreSQL, a group has one value of each other column of the range.
 absl::Status Select::GroupByDependentColumns() {
-  if (clauses_.group_by.empty()) return absl::OkStatus();
+  if (clauses_.group_by.empty() || !clauses_.grouping_sets.empty()) return absl::OkStatus();
   absl::flat_hash_set<int> seen;
   for (const Term* key : clauses_.group_by) seen.insert(key->id);
   Terms ungrouped;

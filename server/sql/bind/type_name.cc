@@ -51,13 +51,12 @@ absl::Status ApplyModifiers(absl::string_view name, std::span<const int> modifie
 
 }  // namespace
 
-absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name, const Schema& columns) {
+absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name, std::span<const EnumType* const> enums) {
   const std::string spelling = NameOf(Nodes(name.names, name.n_names));
   const std::optional<SqlType> sql = SqlTypeNamed(spelling);
-  for (size_t i = 0; !sql && name.n_typmods == 0 && i < columns.size(); ++i) {
+  for (const EnumType* type : enums) {
     // An enum belongs to no schema, so the name may have any.
-    const EnumType* type = columns[i].enum_type.get();
-    if (type != nullptr && type->name() == NameOf(Nodes(name.names, name.n_names).last(1))) {
+    if (!sql && name.n_typmods == 0 && type->name() == NameOf(Nodes(name.names, name.n_names).last(1))) {
       return NamedType{.sql = SqlType::kEnum, .enum_type = type};
     }
   }
