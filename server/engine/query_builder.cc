@@ -74,8 +74,11 @@ absl::Status QueryBuilder::AttachBatch(const Request& request, StatementPlanner&
   const Schema& schema = planner.schema();
   RETURN_IF_ERROR(StartBatch(batch, schema.size(), 0));
   // A column that the query does not use is checked too: if it is wrong, the others may be.
-  for (int i = 0; i < std::ssize(batch.columns); ++i)
+  for (int i = 0; i < std::ssize(batch.columns); ++i) {
     RETURN_IF_ERROR(SetColumn(i, batch.columns[i], schema[i]));
+    const bool is_converted = schema[i].enum_type != nullptr || schema[i].type.is_word_pair();
+    if (is_converted) bytes_ += listed_columns_[i].bytes();
+  }
   return absl::OkStatus();
 }
 

@@ -108,6 +108,18 @@ def test_zones_and_indexes_find_a_uuid(client):
     assert rows(client.query(sql)) == [(count,)]
 
 
+def test_a_large_result_comes_in_parts(client):
+    count = 300_000
+    ids = [UUID(int=n * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128).bytes for n in range(count)]
+    table = pa.table(sizes(SIZES * (count // 3)))
+    table = table.append_column("id", pa.array(ids, pa.uuid()))
+    client.load("many", table, types={"id": "uuid"})
+    result = client.query("select * from many")
+    assert result["id"].num_chunks > 1
+    assert result["id"] == table["id"]
+    assert result["size"].to_pandas().equals(table["size"].to_pandas())
+
+
 def test_an_ordered_categorical_keeps_its_order(client):
     frame = sizes(["large", "small", None, "medium"])
     result = client.query("select size from t where size > 'small' order by 1", frame)

@@ -53,6 +53,7 @@ endfunction()
 gpuagg_typed_values(typed_values)
 gpuagg_typed_values(typed_values_resident --seed 100 --queries 400 --route resident --rows 70 3000
                     --server-flag=--devices=cpu --server-flag=--tuning=gpu)
+gpuagg_typed_values(typed_values_large --seed 200 --queries 150 --route shared)
 
 function(gpuagg_dashboards name)
   add_test(NAME differential_${name}

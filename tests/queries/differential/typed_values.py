@@ -10,7 +10,7 @@ from random import Random
 import psycopg2
 import psycopg2.extensions
 
-from client import Route
+from client import Client, Route
 from judge import Tally, report
 from model import (
     ENUM_LABELS,
@@ -33,6 +33,7 @@ from tables import clustered
 from terms import quoted
 
 QUERIES_PER_TABLE = 50
+TEXTS_PER_SHAPE = 8
 NEW_KINDS_BY_OID = {1083: Kind.TIME, 1186: Kind.INTERVAL, 2950: Kind.UUID}
 # The nil and the greatest uuid, those on either side of the sign bit, and some that share a word.
 SPECIAL_UUIDS = [0, 2**128 - 1, 2**127, 2**127 - 1, 1, 2**63, 2**64, 2**64 + 1, 2**127 + 2**63]
@@ -160,6 +161,18 @@ INTERPOLATING_QUERIES = [
     "SELECT k, percentile_cont(0.37) WITHIN GROUP (ORDER BY @) FROM t {where} GROUP BY k",
     "SELECT percentile_cont(0.9) WITHIN GROUP (ORDER BY @ DESC) FROM t {where}",
 ]
+# The texts of each share a plan.
+SHAPES = {
+    f"{subject} {test}": name
+    for subject, name in {
+        "u": "uuid",
+        "e": "enum",
+        "c": "time",
+        "v": "interval",
+        "b - a": "span",
+    }.items()
+    for test in ("= #", "<> #", ">= #", "IN (#, #, #)", "<> ALL ('{%,%,%,%,%}')")
+}
 # Each has the same SQLSTATE and message on any table.
 ERRORS = [
     "SELECT count(*) FROM t WHERE e = 'vast'",
@@ -276,6 +289,11 @@ class Generator:
         text = self._expand(text, name, 1)
         return text.replace("?", self._varying(name)).replace("@", self._varying(name))
 
+    def of_one_shape(self, condition: str, name: str) -> list[Request]:
+        """Texts that differ only in their literals."""
+        sql = f"SELECT count(*), sum(id) FROM t WHERE {condition}"
+        return [Request(self._fill(sql, name)) for _ in range(TEXTS_PER_SHAPE)]
+
     def requests(self) -> Iterator[tuple[Request, bool]]:
         """Also gives whether only the spans of its intervals are certain."""
         random = self._random
@@ -341,6 +359,19 @@ class Oracle:
         return Outcome([*kinds], [[*map(canonical_cell, row, kinds)] for row in self._cursor])
 
 
+def count_shape_faults(oracle: Oracle, client: Client, table: Table, generator: Generator) -> int:
+    faults = 0
+    for condition, name in SHAPES.items():
+        requests = generator.of_one_shape(condition, name)
+        plans = client.plans_made()
+        answers = [ours.rows for (ours,) in client.run_in_turn(table, requests)]
+        plans = client.plans_made() - plans
+        if plans > 2 or answers != [oracle.outcome(request, 0).rows for request in requests]:
+            faults += 1
+            print(f"{requests[0].sql} and its like took {plans} plans, and gave {answers}")
+    return faults
+
+
 def main() -> int:
     parser = make_parser(__doc__)
     parser.add_argument("--seed", type=int, default=1, help="the first table's; the next adds 1")
@@ -375,6 +406,7 @@ def main() -> int:
                 if not tally.add(case, actual):
                     print(f"MISMATCH, with --seed {seed}:\n ", report(table, case, actual))
         if options.route != Route.SHARED:
+            faults += count_shape_faults(oracle, client, table, Generator(random, table))
             errors = [Request(sql) for sql in ERRORS]
             for request, (ours,) in zip(errors, client.run(table, errors), strict=True):
                 theirs = oracle.outcome(request, 0)

@@ -137,6 +137,9 @@ class PolarsLazyFrame(Source):
     def arrow_type(self, position: int) -> pa.DataType:
         return self._empty.arrow_type(position)
 
+    def categories(self, position: int) -> pa.Array | None:
+        return self._empty.categories(position)
+
     def read(self, columns: Sequence[InputColumn]) -> Iterator[Rows]:
         polars = sys.modules["polars"]
         if not columns:
