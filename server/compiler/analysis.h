@@ -41,7 +41,7 @@ struct Node {
   // neither the operator nor any other argument is evaluated.
   int64_t divisor = 0;
   int64_t origin = 0;
-  DigitBounds digits;  // in place of `range`, for an unconstrained numeric
+  DigitBounds digits;          // in place of `range`, for an unconstrained numeric
   bool is_row_column = false;  // of a join
   // Whether its operator is a numeric function, which works on slots of several temporaries.
   bool works_in_slots = false;

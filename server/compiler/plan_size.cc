@@ -68,10 +68,11 @@ struct HeapBytes {
   }
   static size_t Of(const PreparedScan& scan) {
     const Program& program = scan.program;
-    return OfAll(scan.inputs.inputs, scan.inputs.domains, scan.inputs.joins, program.code, program.constants,
-                 program.cells, program.varying, program.zone_filter, program.layout.keys,
-                 program.layout.states, program.layout.parts, program.layout.formulas,
-                 scan.inputs.computed_keys.parts(), scan.inputs.computed_keys.formulas());
+    return OfAll(scan.inputs.inputs, scan.inputs.domains, scan.inputs.joins, program.code,
+                 program.constants, program.cells, program.varying, program.zone_filter,
+                 program.layout.keys, program.layout.states, program.layout.parts,
+                 program.layout.formulas, scan.inputs.computed_keys.parts(),
+                 scan.inputs.computed_keys.formulas());
   }
 };
 

@@ -6,7 +6,8 @@ namespace gpuagg::engine {
 
 ScanKeys::ScanKeys(const Stage& scan, const ScanInputs& inputs, const ScanStats& stats)
     : sets_(scan.key_sets),
-      shared_(sets_.empty() ? AnalyzeAll(inputs.computed_keys.ForKernel(scan.keys), inputs, stats) : std::vector<Node>()) {
+      shared_(sets_.empty() ? AnalyzeAll(inputs.computed_keys.ForKernel(scan.keys), inputs, stats)
+                            : std::vector<Node>()) {
   if (sets_.empty()) return;
   of_any_set_ = AnalyzeAll(scan.keys, inputs, stats);
   Node& number = of_any_set_[sets_[0].size()];

@@ -214,8 +214,8 @@ absl::Status PlanWithParameters(StatementPlanner& planner, StatementPlanner::Lit
   query.parameters.resize(declared.size());
   storage.resize(std::max(storage.size(), declared.size() + 1));
   for (size_t i = 0; i < declared.size(); ++i) {
-    const absl::StatusOr<ColumnView> column =
-        ViewOf(columns[i], {.type = declared[i].type}, query.call_count, storage[i], planner.time_zone());
+    const absl::StatusOr<ColumnView> column = ViewOf(
+        columns[i], {.type = declared[i].type}, query.call_count, storage[i], planner.time_zone());
     const absl::Status status = column.ok() ? CheckValues(*column) : column.status();
     if (!status.ok()) return InParameter(i, status);
     query.parameters[i] = *column;

@@ -234,7 +234,9 @@ struct Plan {
   std::vector<int> first_table_columns;
 
   // Whether it only scans one table, so that its rows may come in parts.
-  bool reads_one_table() const { return joins.empty() && grouped_keys.empty() && subqueries == nullptr; }
+  bool reads_one_table() const {
+    return joins.empty() && grouped_keys.empty() && subqueries == nullptr;
+  }
   // The join whose side has this one of `columns`, or null for the root.
   const Join* JoinOf(int column) const { return FindJoin(joins, column); }
 

@@ -114,12 +114,13 @@ class Finalizer {
     }
     if (aggregate_.type.is_wide()) {
       const bool is_uuid = aggregate_.type.id == TypeId::kUuid;
-      return Fill(Cell::Null(), [state, is_uuid, kind = StateOf(1).kind](const uint64_t* row,
-                                                                         uint64_t) {
-        // A minimum that is the greatest uuid looks empty, but the count says that it is not.
-        const Cell value = state.WideExtreme(kind, row);
-        return is_uuid && !value.has_value() ? Cell::Number(kGreatestInt128) : value;
-      });
+      return Fill(Cell::Null(),
+                  [state, is_uuid, kind = StateOf(1).kind](const uint64_t* row, uint64_t) {
+                    // A minimum that is the greatest uuid looks empty, but the count says that it
+                    // is not.
+                    const Cell value = state.WideExtreme(kind, row);
+                    return is_uuid && !value.has_value() ? Cell::Number(kGreatestInt128) : value;
+                  });
     }
     Fill(Cell::Null(), [state, mask = StateMask(StateOf(1).kind)](const uint64_t* row, uint64_t) {
       return Cell::Number(static_cast<int64_t>(row[state.word] ^ mask));

@@ -46,7 +46,15 @@ struct Overload {
 
 // How server/sql/bind/functions.cc turns a call into an expression. An ordinary function has
 // kOverloads, which picks an overload as PostgreSQL does. The others have code of their own there.
-enum class BindRule : uint8_t { kOverloads, kOperator, kRound, kDatePart, kTrim, kAge, kWidthBucket };
+enum class BindRule : uint8_t {
+  kOverloads,
+  kOperator,
+  kRound,
+  kDatePart,
+  kTrim,
+  kAge,
+  kWidthBucket
+};
 
 inline bool IsExtreme(Op op) { return op == Op::kGreatest || op == Op::kLeast; }
 

@@ -117,9 +117,10 @@ absl::StatusOr<Plan> PlanStatement(const Statement& statement, const Limits& lim
     return sql::PlanAsWritten(tree, statement, limits, /*is_version_1=*/false, nullptr);
   });
   if (plan.ok() && !plan->selects_rows() && plan->reads_one_table()) {
-    plan->plan_version_1 =
-        std::bind_front(sql::PlanVersion1,
-                        Statement{statement.sql, statement.schema, statement.parameters, statement.time_zone}, limits);
+    plan->plan_version_1 = std::bind_front(
+        sql::PlanVersion1,
+        Statement{statement.sql, statement.schema, statement.parameters, statement.time_zone},
+        limits);
   }
   return plan;
 }

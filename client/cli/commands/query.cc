@@ -56,7 +56,9 @@ absl::Status QueryTables(const ClientOptions& server, Format format, const Query
   const Stats stats;
   Client client(server);
   const absl::StatusOr<Result> result =
-      client.Aggregate({.sql = options.sql, .parameters = TextValues(options.parameters), .time_zone = options.time_zone});
+      client.Aggregate({.sql = options.sql,
+                        .parameters = TextValues(options.parameters),
+                        .time_zone = options.time_zone});
   if (IsUndefinedColumn(result.status())) {
     return WithSqlContext(result.status(), options.sql, ResidentColumns(client, options.sql));
   }

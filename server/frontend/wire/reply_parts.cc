@@ -199,7 +199,7 @@ void ReplyParts::WriteItems(size_t count, WireWriter& writer) const {
         writer.Number(v1::Column::kScaleFieldNumber, column.type.scale);
         if (!as_lists_) return WriteBuffers(column, first, count, is_streamed_, writer);
         writer.Bytes(v1::Column::kListFieldNumber,
-ListOf(column.view(), first, count, plan_.time_zone).SerializeAsString());
+                     ListOf(column.view(), first, count, plan_.time_zone).SerializeAsString());
       });
     }
   });

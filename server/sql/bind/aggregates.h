@@ -28,7 +28,7 @@ struct AggregateRecipe {
   bool descending = false;
   std::optional<StateRecipe> scale;  // see Aggregate::scale_state
   Aggregate::Neighbor neighbor = Aggregate::Neighbor::kNeither;
-  Terms more_fields;                 // of a row value, whose first field is `value`
+  Terms more_fields;  // of a row value, whose first field is `value`
   bool is_in_array = false;
 };
 

@@ -235,8 +235,7 @@ absl::StatusOr<Binder::Array> Binder::BindArray(const Node& node, bool is_cast) 
   Array array;
   if (node.node_case == PG_QUERY__NODE__NODE_TYPE_CAST &&
       node.type_cast->type_name->n_array_bounds > 0) {
-    ASSIGN_OR_RETURN(const NamedType type,
-                     ReadTypeName(*node.type_cast->type_name, b_.enums()));
+    ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(*node.type_cast->type_name, b_.enums()));
     ASSIGN_OR_RETURN(array, BindArray(*node.type_cast->arg, true));
     for (const Term*& element : array.elements) {
       ASSIGN_OR_RETURN(element, ExplicitCast(b_, element, type, LocationOf(node)));

@@ -57,7 +57,8 @@ struct NamedType {
 };
 
 // The name may also be that of the enum of one of `columns`.
-absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name, std::span<const EnumType* const> enums);
+absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name,
+                                       std::span<const EnumType* const> enums);
 
 absl::StatusOr<const Term*> ExplicitCast(Builder& b, const Term* term, const NamedType& to, int at);
 

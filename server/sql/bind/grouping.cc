@@ -125,7 +125,9 @@ absl::Status Grouping::GroupBySets(const Clauses& clauses, Plan& plan) {
       continue;
     }
     const Term*& replacement = replacements_[term->id] =
- term->sql() == SqlType::kInterval ? unless_null(IntervalOfGroup(b_, aggregation_, term, key, ~item)) : FromStandIn(b_, term, key);
+        term->sql() == SqlType::kInterval
+            ? unless_null(IntervalOfGroup(b_, aggregation_, term, key, ~item))
+            : FromStandIn(b_, term, key);
     if (term->unpadded == nullptr) continue;
     const Term* unpadded = aggregation_.Add(RecipeForOnlyValue(b_, term->unpadded), at, ~item);
     replacement = WithUnpadded(b_, replacement, unless_null(unpadded), term->pads_only_zero);

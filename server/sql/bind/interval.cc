@@ -1,8 +1,8 @@
 #include "server/sql/bind/interval.h"
 
 #include "server/sql/bind/coercion.h"
-#include "server/sql/parse/errors.h"
 #include "server/sql/bind/time_zones.h"
+#include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
 namespace {

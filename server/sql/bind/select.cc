@@ -14,7 +14,8 @@ namespace {
 Terms RowFilters(Builder& b, Terms conditions, const Clauses& clauses) {
   // As in PostgreSQL, a test of the keys alone drops a group's rows before they can raise.
   // Under grouping sets, those rows may belong to other groups too.
-  if (clauses.having.term != nullptr && !clauses.group_by.empty() && clauses.grouping_sets.empty()) {
+  if (clauses.having.term != nullptr && !clauses.group_by.empty() &&
+      clauses.grouping_sets.empty()) {
     for (const Term* test : FiltersOf(b, {clauses.having.term})) {
       if (!test->has_aggregate && !test->may_raise && test->failure.ok() &&
           test->runs_on_device()) {
@@ -172,9 +173,9 @@ void Select::Set(Block block, const Terms& outputs, bool distinct) {
 }
 
 bool Select::OnlyFilters() const {
-  return aggregation_.empty() && clauses_.group_by.empty() && clauses_.grouping_sets.empty() && clauses_.having.term == nullptr &&
-         !clauses_.distinct && clauses_.order_by.empty() && clauses_.limit == nullptr &&
-         clauses_.offset == nullptr;
+  return aggregation_.empty() && clauses_.group_by.empty() && clauses_.grouping_sets.empty() &&
+         clauses_.having.term == nullptr && !clauses_.distinct && clauses_.order_by.empty() &&
+         clauses_.limit == nullptr && clauses_.offset == nullptr;
 }
 
 bool Select::CanMerge() const {

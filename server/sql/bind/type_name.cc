@@ -51,12 +51,14 @@ absl::Status ApplyModifiers(absl::string_view name, std::span<const int> modifie
 
 }  // namespace
 
-absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name, std::span<const EnumType* const> enums) {
+absl::StatusOr<NamedType> ReadTypeName(const PgQuery__TypeName& name,
+                                       std::span<const EnumType* const> enums) {
   const std::string spelling = NameOf(Nodes(name.names, name.n_names));
   const std::optional<SqlType> sql = SqlTypeNamed(spelling);
   for (const EnumType* type : enums) {
     // An enum belongs to no schema, so the name may have any.
-    if (!sql && name.n_typmods == 0 && type->name() == NameOf(Nodes(name.names, name.n_names).last(1))) {
+    if (!sql && name.n_typmods == 0 &&
+        type->name() == NameOf(Nodes(name.names, name.n_names).last(1))) {
       return NamedType{.sql = SqlType::kEnum, .enum_type = type};
     }
   }
