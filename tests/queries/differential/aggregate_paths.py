@@ -37,7 +37,8 @@ class Check:
     outputs: str
     rest: str = ""
     # Whether a staged call and a dedicated scan keep the values on the device.
-    is_staged: bool = True
+    # None if its rows cost too much for a staged call on some devices.
+    is_staged: bool | None = True
     collects: bool = True
     is_shared: bool = False
     prunes: bool = False
@@ -63,7 +64,9 @@ CHECKS = [
     Check("a, b, grouping(a, b), count(*), sum(f)", "GROUP BY CUBE (a, b)", is_shared=True),
     Check("a, b, sum(price), sum(f)", "GROUP BY GROUPING SETS (a, b, (), a)", is_shared=True),
     Check(f"a, s, {STATES}", "GROUP BY ROLLUP (a, s)"),
-    Check(f"a, s, wide, n / 8.0 * 2 > 0, {STATES}", "GROUP BY GROUPING SETS (1, 2, 3, 4, ())"),
+    Check(
+        f"a, s, wide, n / 8.0 * 2 > 0, {STATES}", "GROUP BY GROUPING SETS (1, 2, 3, 4, ())", None
+    ),
     Check(
         "visitor, a, sum(price)",
         "GROUP BY ROLLUP (visitor, a) HAVING count(*) > 4 ORDER BY 3 DESC, 1, 2 LIMIT 20",
@@ -73,7 +76,7 @@ CHECKS = [
         "GROUP BY GROUPING SETS (1, 2) HAVING count(*) > 1 ORDER BY 4 DESC, 1, 2, 3 LIMIT 9",
         prunes=True,
     ),
-    Check("count(*), sum(n)", f"GROUP BY GROUPING SETS ({PAIRS}, ())"),
+    Check("count(*), sum(n)", f"GROUP BY GROUPING SETS ({PAIRS}, ())", is_staged=None),
     Check(f"a, b, grouping(b, a), {VALUES}", "GROUP BY ROLLUP (a, b)"),
     Check(f"a, s, {VALUES}", "GROUP BY GROUPING SETS (a, s, a, ()) HAVING count(*) < 1000"),
     Check(
@@ -194,7 +197,9 @@ class Suite:
         for check in CHECKS:
             sql = check.sql(ONE_TENANT)
             plan = self._run(client, sql, is_resident=True)
-            self._require(("Strategy: staged" in plan) == check.is_staged, "staging", sql, plan)
+            self._require(
+                check.is_staged in (None, "Strategy: staged" in plan), "staging", sql, plan
+            )
             self._run(client, check.sql("tenant < 0"), is_resident=True)
             if check.is_shared:
                 sql = check.sql("true")

@@ -262,6 +262,12 @@ TEST_F(KernelPaths, DistinctValues) {
                      "SELECT k, count(DISTINCT f) FROM t GROUP BY k"});
 }
 
+TEST_F(KernelPaths, ModesAndSumsOfDistinctValuesInGroupingSets) {
+  ExpectStagedCalls({.rows = 100, .keys = 4},
+                    {"SELECT b, u, mode() WITHIN GROUP (ORDER BY s), sum(DISTINCT n), "
+                     "count(DISTINCT (k, s)) FROM t GROUP BY GROUPING SETS (b, u)"});
+}
+
 // The hot key's values are selected by a work-group, and each other key's by one work-item.
 TEST_F(KernelPaths, Percentiles) {
   ExpectStagedCalls(
@@ -303,6 +309,8 @@ TEST_F(KernelPaths, PhasesOnLeasedTables) {
             "Stage 2, on the device and then the host"},
            {"SELECT k, count(DISTINCT n % 50) FROM t GROUP BY k ORDER BY k",
             "Stage 3, on the device"},
+           {"SELECT sum(DISTINCT n % 50), mode() WITHIN GROUP (ORDER BY k) FROM t",
+            "Stage 4, on the device"},
            {"SELECT k, median(n) FROM t GROUP BY k ORDER BY k", "Stage 3, on the device"},
            // So many values are first counted in bins, and those of one bin are then copied.
            {"SELECT median(n), max(k) FROM t", "Stage 3, on the device"}}) {
