@@ -10,6 +10,7 @@ namespace gpuagg::engine::sql {
 namespace {
 
 constexpr size_t kMaxGroupingArguments = 31;
+constexpr char kTooManyArguments[] = "54023";  // a SQLSTATE
 
 bool IsArray(const Node& node) {
   return node.node_case == PG_QUERY__NODE__NODE_A_ARRAY_EXPR ||
@@ -113,8 +114,8 @@ Binder::Result Binder::BindSubscript(const Node& node) {
 Binder::Result Binder::BindGrouping(const PgQuery__GroupingFunc& call) {
   const int at = call.location;
   if (call.n_args > kMaxGroupingArguments) {
-    return Invalid("54023", at, "GROUPING must have fewer than ", kMaxGroupingArguments + 1,
-                   " arguments");
+    return Invalid(kTooManyArguments, at, "GROUPING must have fewer than ",
+                   kMaxGroupingArguments + 1, " arguments");
   }
   if (!clause_without_aggregates_.empty()) {
     return Invalid(sql_state::kGroupingError, at, "grouping operations are not allowed in ",

@@ -265,7 +265,7 @@ TEST_F(KernelPaths, DistinctValues) {
 TEST_F(KernelPaths, ModesAndSumsOfDistinctValuesInGroupingSets) {
   ExpectStagedCalls({.rows = 100, .keys = 4},
                     {"SELECT b, u, mode() WITHIN GROUP (ORDER BY s), sum(DISTINCT n), "
-                     "count(DISTINCT (k, s)) FROM t GROUP BY GROUPING SETS (b, u)"});
+                     "count(DISTINCT (d, s)) FROM t GROUP BY GROUPING SETS (b, u)"});
 }
 
 // The hot key's values are selected by a work-group, and each other key's by one work-item.
