@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from model import EXACT, FLOATS, INTEGERS, NUMBERS, NUMERICS, TIMES, Kind
+from model import DRAWN, EXACT, FLOATS, INTEGERS, NUMBERS, NUMERICS, TIMES, Kind
 from terms import NUMERIC_LIMITS, Term, compose, joined, verbatim
 
 if TYPE_CHECKING:
@@ -136,7 +136,7 @@ def collated(source: "Expressions", kind: Kind) -> Term:
 
 
 def row_test(source: "Expressions", kind: Kind) -> Term:
-    fields = [source.draw(*Kind) for _ in range(source.random.choice([1, 2, 2, 2, 3]))]
+    fields = [source.draw(*DRAWN) for _ in range(source.random.choice([1, 2, 2, 2, 3]))]
     flat = replace(source, depth=0)
 
     def row(terms: list[Term]) -> Term:

@@ -264,7 +264,7 @@ def draw_aggregate(rows: Expressions) -> Aggregate:
             kind = Kind.NUMERIC if arg.kind == Kind.INT8 else Kind.INT8
             return call("sum(DISTINCT {})", arg, kind, arg.whole + SUM_DIGITS)
         case 17:
-            fields = joined([varying(rows, *Kind) for _ in range(rows.random.randint(1, 3))])
+            fields = joined([varying(rows, *DRAWN) for _ in range(rows.random.randint(1, 3))])
             return call("count(DISTINCT ROW({}))", fields, Kind.INT8, SUM_DIGITS)
         case 18 | 19:
             return draw_percentile_array(rows, order, condition)
