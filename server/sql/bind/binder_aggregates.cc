@@ -3,6 +3,7 @@
 
 #include "absl/strings/match.h"
 #include "server/sql/bind/binder.h"
+#include "server/sql/bind/interval.h"
 #include "server/sql/bind/logic.h"
 #include "server/sql/parse/errors.h"
 
@@ -54,6 +55,9 @@ absl::StatusOr<std::optional<Binder::Array>> Binder::BindArguments(const PgQuery
   }
   if (bound.takes_row) args = {args[0]->row_expr->args, args[0]->row_expr->n_args};
   ASSIGN_OR_RETURN(bound.args, BindAll(args));
+  for (const Term*& field : bound.args) {
+    if (bound.takes_row) field = ComparedAs(b_, field);
+  }
   return std::nullopt;
 }
 
