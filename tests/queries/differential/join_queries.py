@@ -257,7 +257,7 @@ class QueryBuilder:
         self._constructs.add(Construct.SCALAR_SUBQUERY)
         source = self._source(self._table_with(like), depth, joins=self._random.choice([0, 0, 1]))
         value = self._partner(like, source.terms)
-        if value.kind != Kind.BOOL and self._chance(0.6):
+        if value.kind not in (Kind.BOOL, Kind.UUID) and self._chance(0.6):
             functions = ["min", "max", *(["avg"] if value.kind in EXACT else [])]
             return f"(SELECT {self._random.choice(functions)}({value.sql}) {self._from(source, 0)})"
         if self._chance(0.5):
@@ -436,7 +436,7 @@ class QueryBuilder:
         calls.append(replace(same, sql="percentile_disc(0.5) WITHIN GROUP (ORDER BY {})"))
         if a.kind == Kind.BOOL:
             calls += [replace(same, sql="bool_and({})"), replace(same, sql="bool_or({})")]
-        else:
+        elif a.kind != Kind.UUID:
             calls += [replace(same, sql="min({})"), replace(same, sql="max({})")]
         digits = a.digits + COUNT_DIGITS
         if a.kind in FLOATS and digits <= FLOAT_DIGITS:

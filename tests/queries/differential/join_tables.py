@@ -12,7 +12,19 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from random import Random
 
-from model import FLOATS, INTEGERS, MICROS_PER_DAY, TIMES, Column, Kind, Table, Value, infinity
+from model import (
+    ENUM_LABELS,
+    FLOATS,
+    INTEGERS,
+    MICROS_PER_DAY,
+    TIMES,
+    Column,
+    Kind,
+    Table,
+    Value,
+    infinity,
+    interval_value,
+)
 from tables import INTEGER_BITS
 
 # A value apart from any type. A time is in microseconds, and only infinities and NaN are floats.
@@ -41,6 +53,8 @@ def stored(member: Member, like: Column) -> Value:
     """Gives the member as a column of that type holds it, or None if it cannot."""
     if isinstance(member, str):
         return member
+    if like.kind in (Kind.UUID, Kind.INTERVAL):
+        return int(member)
     if like.kind in FLOATS:
         return float(member) if isinstance(member, float) or -(2**20) < member < 2**20 else None
     if isinstance(member, float):
@@ -109,6 +123,19 @@ def draw_key_domain(random: Random, name: str, size: int, shape: str) -> Domain:
         days: list[Member] = [(first + n) * MICROS_PER_DAY for n in range(size)]
         days += random.choice([[], [math.inf, -math.inf]])
         return Domain(name, days, TIME_TYPES, [first * MICROS_PER_DAY + n for n in (-1, 1)])
+    if shape == "enum":
+        return Domain(name, ENUM_LABELS, [column_type(Kind.ENUM)])
+    if shape == "uuid":
+        # Some differ in only one of their halves.
+        halves = [0, 2**63, 2**64 - 1, *(random.getrandbits(64) for _ in range(math.isqrt(size)))]
+        uuids = [high << 64 | low for high in halves for low in halves]
+        return Domain(name, uuids[:size], [column_type(Kind.UUID)])
+    if shape == "clock":
+        return Domain(name, random.sample(range(MICROS_PER_DAY), size), [column_type(Kind.TIME)])
+    if shape == "interval":
+        # No two are equal, so it is certain which stands for a group.
+        spans = [interval_value(n % 3, n % 7 - 3, n) for n in range(size)]
+        return Domain(name, spans, [column_type(Kind.INTERVAL)])
     if shape == "moment":
         return Domain(name, sparse(50), TIME_TYPES[1:])
     start = random.choice([0, 1, 1, -size // 2, 30_000, 10**15, 2**63 - size])
@@ -132,6 +159,15 @@ KEY_SHAPES = [
     *[["dense"], ["text"], ["sparse"], ["dense", "text"], ["day"], ["dense"], ["decimal"]],
     *[["sparse", "bool", "day"], ["float"], ["dense"], ["wide"], ["moment"], ["dense", "dense"]],
     *[["bool"], ["text", "sparse"], ["sparse"], ["text"]],
+]
+RARE_KEY_SHAPES = [
+    ["uuid"],
+    ["enum"],
+    ["interval"],
+    ["uuid", "enum"],
+    ["clock"],
+    ["uuid"],
+    ["dense", "uuid"],
 ]
 
 
@@ -185,13 +221,20 @@ def draw_keys(random: Random, domains: list[Domain], rows: int, null_count: int)
     return columns
 
 
-def draw_star(seed: int, fact_rows: int) -> list[Resident]:
-    """Gives the facts first."""
+def draw_star(seed: int, fact_rows: int, has_rare_types: bool = False) -> list[Resident]:
+    """Gives the facts first. The rare types are uuids, enums, intervals and times of day."""
     random = Random(seed)
     attributes = draw_attributes(random)
+    if has_rare_types:
+        attributes += [
+            draw_key_domain(random, "grade", 5, "enum"),
+            draw_key_domain(random, "token", 9, "uuid"),
+        ]
     sizes, keys = {FACTS: fact_rows}, dict[str, list[Domain]]({FACTS: []})
     for index, name in enumerate([*REFERENCES][1:]):
         shapes = KEY_SHAPES[(5 * seed + index) % len(KEY_SHAPES)]
+        if has_rare_types and index < 3:
+            shapes = RARE_KEY_SHAPES[(3 * seed + index) % len(RARE_KEY_SHAPES)]
         sizes[name] = random.choice(DIMENSION_ROWS)
         size = math.ceil((1.3 * sizes[name]) ** (1 / len(shapes)))
         keys[name] = [

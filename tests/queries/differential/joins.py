@@ -21,10 +21,12 @@ from client import Client, Route
 from join_queries import VARIANTS, Construct, JoinQuery, QueryBuilder
 from join_tables import FACTS, Resident, draw_star
 from judge import Tally, report
-from model import FLOATS, TIMES, Case, Column, Kind, Outcome, Request, Table, canonical
+from model import ENUM_LABELS, FLOATS, TIMES, Case, Column, Kind, Outcome, Request, Table, canonical
 from options import make_parser, server_for
 from oracle import KINDS_BY_OID, canonical_cell
 from postgres import start_postgres
+from terms import quoted
+from typed_values import NEW_KINDS_BY_OID
 
 # The last is too many rows for a small call.
 FACT_ROWS = [200, 900, 30, 4000, 70_000]
@@ -41,7 +43,8 @@ def copy_texts(column: Column) -> list[str]:
 
 class Postgres:
     def __init__(self, connection: psycopg2.extensions.connection) -> None:
-        as_text = psycopg2.extensions.new_type((*KINDS_BY_OID,), "AS_TEXT", lambda text, _: text)
+        self._kinds = KINDS_BY_OID | NEW_KINDS_BY_OID
+        as_text = psycopg2.extensions.new_type((*self._kinds,), "AS_TEXT", lambda text, _: text)
         psycopg2.extensions.register_type(as_text, connection)
         self._cursor = connection.cursor()
         self._cursor.execute(
@@ -49,6 +52,8 @@ class Postgres:
             "SET enable_nestloop = off; SET enable_mergejoin = off; "
             "SET default_statistics_target = 5"
         )
+        labels = ", ".join(map(quoted, ENUM_LABELS))
+        self._cursor.execute(f"CREATE TYPE {Kind.ENUM} AS ENUM ({labels})")
 
     def create(self, resident: Resident) -> None:
         fields = ", ".join(f"{column.name} {column.sql_type}" for column in resident.table.columns)
@@ -70,7 +75,8 @@ class Postgres:
             if error.pgcode != "21000":
                 raise RuntimeError(sql) from error
             return Outcome(error=error.diag.message_primary, sql_state=error.pgcode)
-        kinds = [KINDS_BY_OID[column.type_code] for column in self._cursor.description or ()]
+        # An enum comes back as text.
+        kinds = [self._kinds.get(c.type_code, Kind.TEXT) for c in self._cursor.description or ()]
         return Outcome([*kinds], [[*map(canonical_cell, row, kinds)] for row in self._cursor])
 
     def cases(self, query: JoinQuery) -> list[Case]:
@@ -168,7 +174,7 @@ class Suite:
     def check_star(self, seed: int, query_count: int) -> None:
         random = Random(seed)
         fact_rows = FACT_ROWS[seed % len(FACT_ROWS)]
-        residents = draw_star(seed, fact_rows)
+        residents = draw_star(seed, fact_rows, has_rare_types=seed % 3 == 1)
         facts, *dimensions = residents
         label = f"--seed {seed} --stars 1 --queries {query_count}"
         # PostgreSQL's time grows with the rows.
