@@ -134,7 +134,8 @@ enum ProbedKey { kProbedWordsAt = 0, kProbedTemporaryAt = 8 };
 // Two masks of a key's words: the high words of wide values, and those of them that are left out
 // since they only repeat the sign of the low word.
 enum ProbedWords { kHighWordsAt = 0, kSignWordsAt = 32, kMaxProbedWords = 32 };
-enum SetPlace { kSetFirstBitAt = 0, kSetWordsAt = 16 };
+// A set that counts rows makes kKeepNew keep them all, and give each its value's count so far.
+enum SetPlace { kSetFirstBitAt = 0, kSetWordsAt = 16, kSetCountsRowsAt = 30 };
 enum FloatSum { kFloatSumStateAt = 0, kFloatSumDigitsAt = 16, kFloatSumExponentAt = 32 };
 // NumericSum and NumericExtreme start with a NumberSlot. A sum without a factor repeats it there.
 enum NumericSum { kSumFactorAt = 16, kSumScaleAt = 32, kSumDigitsAt = 40, kSumHasFactorAt = 48 };

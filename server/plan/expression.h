@@ -148,6 +148,10 @@ enum class Op : uint8_t {
   kRight,     // text, int4 count
   kReplace,   // text, from, to
   kPosition,  // text, sought text
+
+  // int8, then any number of texts: an array of those, written as PostgreSQL does. It is NULL
+  // unless the first argument is positive. Only a whole output is one.
+  kArrayText,
 };
 
 // The `index` of an int8 sum, difference, product or cast that gives part of an interval. Its

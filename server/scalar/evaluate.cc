@@ -7,6 +7,7 @@
 #include "server/base/request_scope.h"
 #include "server/base/status.h"
 #include "server/data/dictionary.h"
+#include "server/scalar/array_output.h"
 #include "server/scalar/functions.h"
 #include "server/scalar/number_functions.h"
 #include "server/scalar/unconstrained.h"
@@ -178,6 +179,8 @@ absl::StatusOr<Value> Evaluate(const Expr& expr, const Bindings& bindings) {
       return EvaluateIn(expr, bindings);
     case Op::kKeyCode:
       return EvaluateKeyCode(expr, bindings);
+    case Op::kArrayText:
+      return EvaluateArrayText(expr, bindings);
     default:
       return EvaluateCall(expr, bindings);
   }

@@ -57,6 +57,10 @@ std::string OwnName(const Scope& scope, const Node& node) {
       return node.min_max_expr->op == PG_QUERY__MIN_MAX_OP__IS_LEAST ? "least" : "greatest";
     case PG_QUERY__NODE__NODE_COLLATE_CLAUSE:
       return OwnName(scope, *node.collate_clause->arg);
+    case PG_QUERY__NODE__NODE_GROUPING_FUNC:
+      return "grouping";
+    case PG_QUERY__NODE__NODE_A_INDIRECTION:
+      return OwnName(scope, *node.a_indirection->arg);
     case PG_QUERY__NODE__NODE_TYPE_CAST:
       return OwnName(scope, *node.type_cast->arg);
     case PG_QUERY__NODE__NODE_CASE_EXPR:

@@ -22,6 +22,9 @@ bool IsZero(const Node* node) {
 
 // Adds the columns for one output, given its term in each arm.
 absl::Status Carry(Builder& b, std::string name, Terms terms, BoundSubquery& subquery) {
+  for (const Term* term : terms) {
+    if (term->op == Op::kArrayText) return Unsupported(term->at, "an array in a subquery's result");
+  }
   if (terms.size() > 1) RETURN_IF_ERROR(Unify(b, terms, "UNION"));
   ASSIGN_OR_RETURN(terms[0], ResolveUnknown(b, terms[0]));
   const CarriedOutput output{std::move(name), terms[0]->type,
@@ -51,7 +54,15 @@ StatementBinder::StatementBinder(const ParseTree& tree, std::vector<std::string>
       b(builder),
       ranges(builder),
       statement_(statement),
-      table_names_(std::move(table_names)) {}
+      table_names_(std::move(table_names)) {
+  const auto add_enums = [this](const Schema& schema) {
+    for (const Field& field : schema) {
+      if (field.enum_type != nullptr) b.enums().push_back(field.enum_type.get());
+    }
+  };
+  add_enums(statement.schema);
+  std::ranges::for_each(statement.other_schemas, add_enums);
+}
 
 Select& StatementBinder::NewSelect(const Scope* outer, const WithName* names, int at) {
   return *selects_.emplace_back(std::make_unique<Select>(*this, outer, names, at));

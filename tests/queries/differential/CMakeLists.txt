@@ -59,6 +59,7 @@ endfunction()
 gpuagg_typed_values(typed_values)
 gpuagg_typed_values(typed_values_resident --seed 100 --queries 400 --route resident --rows 70 3000
                     --server-flag=--devices=cpu --server-flag=--tuning=gpu)
+gpuagg_typed_values(typed_values_large --seed 200 --queries 150 --route shared)
 
 function(gpuagg_dashboards name)
   add_test(NAME differential_${name}
@@ -93,6 +94,13 @@ gpuagg_large_calls(large_calls)
 # PoCL takes too long over the many launches of teams in the small room.
 gpuagg_large_calls(large_calls_tuning_gpu --seed 2 --server-flag=--tuning=gpu
                    --rooms default halved)
+
+add_test(NAME differential_aggregate_paths
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/aggregate_paths.py --build ${PROJECT_BINARY_DIR}
+                 --server-flag=--devices=cpu)
+add_test(NAME differential_aggregate_paths_tuning_gpu
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/aggregate_paths.py --build ${PROJECT_BINARY_DIR}
+                 --server-flag=--devices=cpu --server-flag=--tuning=gpu --seed 2 --rooms default)
 
 add_test(NAME stored_states_test
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/stored_states.py --build ${PROJECT_BINARY_DIR}
