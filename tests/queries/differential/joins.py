@@ -89,7 +89,9 @@ class Postgres:
 
 def key_texts(row: Table, key: list[str]) -> list[str]:
     """Gives what a message must show of a row's key, whatever type the join compares it in."""
-    columns = [c for c in row.columns if c.name in key and c.kind not in (*FLOATS, Kind.BOOL)]
+    # These have several spellings.
+    unchecked = (*FLOATS, Kind.BOOL, Kind.INTERVAL)
+    columns = [c for c in row.columns if c.name in key and c.kind not in unchecked]
     texts = [(canonical(str(column.texts()[0]), column.kind), column.kind) for column in columns]
     return [text[:10] if kind in TIMES else text.split("'")[0][:20] for text, kind in texts]
 
