@@ -102,7 +102,8 @@ class InputFinder {
     }
     const Expr& column = *std::ranges::find_if(test.args, ReadsRows);
     const std::optional<int> input = found_.Find(column);
-    if (input && (uses_[*input].meets_others || uses_[*input].needs_order)) {
+    if (input && column.type.is_text() &&
+        (uses_[*input].meets_others || uses_[*input].needs_order)) {
       AddInput({column.index, OwnCodesOf(column)}, {});
     }
   }

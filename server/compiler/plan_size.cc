@@ -47,7 +47,7 @@ struct HeapBytes {
   static size_t Of(const Output& output) { return OfAll(output.name, output.expr, output.exact); }
   static size_t Of(const SortKey& key) { return Of(key.expr); }
   static size_t Of(const RelationKey& key) {
-    return OfAll(key.relation.name, key.values, key.names);
+    return OfAll(key.relation.name, key.values, key.names, key.shown);
   }
   static size_t Of(const Join& join) { return OfAll(join.key, join.probes, join.columns); }
   static size_t Of(const Subquery& subquery) {

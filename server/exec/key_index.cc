@@ -165,10 +165,12 @@ class KeyIndex::Maker {
     KeyFacts& facts = index_->facts_;
     facts.repeats = true;
     const SourceChunk& chunk = ChunkOf(source_.chunks, row);
-    for (size_t i = 0; i < key_.values.size(); ++i) {
-      ASSIGN_OR_RETURN(const Value value, ValueAt(i, chunk, row - chunk.first_row));
+    for (size_t i = 0; i < key_.shown.size(); ++i) {
+      // This reads the columns that the value has.
+      RETURN_IF_ERROR(ValueAt(i, chunk, row - chunk.first_row).status());
+      ASSIGN_OR_RETURN(const Value value, Evaluate(key_.shown[i], {.columns = values_}));
       absl::StrAppend(&facts.repeated, i > 0 ? ", " : "",
-                      Abridged(FormatValue(value, key_.values[i].type), kMostShownBytes));
+                      Abridged(FormatValue(value, key_.shown[i].type), kMostShownBytes));
     }
     return absl::OkStatus();
   }

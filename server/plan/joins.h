@@ -36,6 +36,7 @@ struct RelationKey {
   Relation relation;
   std::vector<Expr> values;  // their columns are numbered as in the relation's own schema
   std::string names;         // of the values, for messages
+  std::vector<Expr> shown;   // each value as a message shows it, such as an enum by its label
   Rule rule = Rule::kUnique;
 };
 

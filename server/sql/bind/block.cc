@@ -95,13 +95,19 @@ absl::StatusOr<RelationKey> Ranges::KeyOf(const Range& side, const Terms& values
                      "a join has too many equalities in its key; the limit is ", kMaxKeyValues);
   }
   for (const Term* value : values) {
+    const bool is_span = value->op == Op::kWordOf && value->args[0]->sql() == SqlType::kInterval;
+    const Term* shown = is_span ? value->args[0] : value;
+    if (shown->sql() == SqlType::kEnum) shown = Cast(b_, shown, SqlType::kText);
     ASSIGN_OR_RETURN(key.values.emplace_back(), b_.Emit(value));
+    ASSIGN_OR_RETURN(key.shown.emplace_back(), b_.Emit(shown));
     absl::string_view name;
-    VisitTree(key.values.back(), [&](Expr& part) {
-      if (part.op == Op::kColumn) name = side.names[part.index -= side.first_column];
-    });
+    for (Expr* expr : {&key.values.back(), &key.shown.back()}) {
+      VisitTree(*expr, [&](Expr& part) {
+        if (part.op == Op::kColumn) name = side.names[part.index -= side.first_column];
+      });
+    }
     absl::StrAppend(&key.names, key.names.empty() ? "" : ", ",
-                    value->op == Op::kColumn || value->op == Op::kCast ? "" : "a function of ",
+                    shown->op == Op::kColumn || shown->op == Op::kCast ? "" : "a function of ",
                     name);
   }
   // With no equality every row has the same key, so the side may have only one.

@@ -265,7 +265,8 @@ absl::StatusOr<const Term*> BindIntervalAggregate(Builder& b, Aggregation& aggre
   if (is_sum) return call.name == "sum" ? aggregates.Sum() : aggregates.Average();
   if (interpolates) return aggregates.Percentile();
   if (call.name == "count") return aggregates.Same(ComparedAs(b, value));
-  const bool picks_one = call.name == "min" || call.name == "max" || call.name == "percentile_disc" || call.name == "mode";
+  const bool picks_one = call.name == "min" || call.name == "max" ||
+                         call.name == "percentile_disc" || call.name == "mode";
   // Equal intervals can differ in their parts, and would be counted apart.
   if (call.name == "mode" && !IsIntervalOfSpan(b, value)) {
     return Unsupported(call.at, "the mode of intervals that are not differences of timestamps");

@@ -59,7 +59,7 @@ class JoinOrder {
       } else if (PlaceLeftJoin()) {
         effort = Effort::kKnown;
       } else if (guesses && effort != Effort::kWithoutKey) {
-        effort = effort == Effort::kKnown ? Effort::kGuessed : Effort::kWithoutKey;
+        effort = static_cast<Effort>(static_cast<int>(effort) + 1);
       } else {
         return false;
       }
@@ -87,7 +87,8 @@ class JoinOrder {
   }
 
  private:
-  enum class Effort : uint8_t { kKnown, kGuessed, kWithoutKey };
+  // kGuessedWhole takes only a side whose equalities with the other ranges are all in its key.
+  enum class Effort : uint8_t { kKnown, kGuessedWhole, kGuessed, kWithoutKey };
 
   Terms OwnTests(const Range& range) {
     Terms own;
@@ -129,7 +130,14 @@ class JoinOrder {
                        statement_.Test(side, {pairs[i].key}, Rule::kUnique));
       if (alone == Uniqueness::kUnique) return place({pairs[i]}, {});
     }
-    if (effort == Effort::kGuessed && pairs.empty()) return false;
+    if (effort != Effort::kKnown && effort != Effort::kWithoutKey && pairs.empty()) return false;
+    const auto could_join = [&](const Term* test) {
+      return ranges_.PairOf(test, SetOf(side), ~SetOf(side)).has_value();
+    };
+    if (effort == Effort::kGuessedWhole &&
+        std::ranges::count_if(tests_, could_join) > std::ssize(pairs)) {
+      return false;
+    }
     ASSIGN_OR_RETURN(const Uniqueness uniqueness,
                      statement_.Test(side, KeysOf(pairs), Rule::kUnique,
                                      effort == Effort::kKnown ? nullptr : &refusal));

@@ -18,6 +18,8 @@ class ScaleWriter {
     return scales_[twin->id] = scale;
   }
 
+  bool is_known() const { return is_known_; }
+
  private:
   const Term* Constant(int scale, int at) { return b_.Constant(SqlType::kInt4, Int128{scale}, at); }
 
@@ -28,6 +30,9 @@ class ScaleWriter {
       return Constant(number == nullptr ? 0 : kernels::display_scale_in(number->scales), at);
     }
     if (twin->op == Op::kCase || twin->op == Op::kCoalesce) return OfChoice(twin);
+    // A number that is read from a text has whatever scale the text has.
+    is_known_ &=
+        twin->args[0]->type.data.is_exact_number() || twin->args[0]->type == kUnconstrained;
     const Term* left = Of(twin->args.front());
     const Term* right = Of(twin->args.back());
     if (twin->op == Op::kMultiply) return b_.Apply(Op::kAdd, SqlType::kInt4, {left, right}, at);
@@ -54,13 +59,16 @@ class ScaleWriter {
 
   Builder& b_;
   absl::flat_hash_map<int, const Term*> scales_;
+  bool is_known_ = true;
 };
 
 }  // namespace
 
 const Term* UnpaddedScale(Builder& b, const Term* term) {
   if (term->type == kUnconstrained) return nullptr;
-  const Term* scale = ScaleWriter(b).Of(Unpadded(term));
+  ScaleWriter writer(b);
+  const Term* scale = writer.Of(Unpadded(term));
+  if (!writer.is_known()) return nullptr;
   // Taking the greater of two scales repeats both, so a long sum's scale is a huge expression.
   return scale->size <= 8 * term->size ? scale : nullptr;
 }

@@ -45,6 +45,16 @@ absl::Status Carry(Builder& b, std::string name, Terms terms, BoundSubquery& sub
   return absl::OkStatus();
 }
 
+// What a key is made from, if rows that differ in that differ in the key too.
+const Term* WithoutLosslessSteps(const Term* key) {
+  if (key->args.size() != 1) return key;
+  const DataType from = key->args[0]->type.data;
+  const bool widens = key->op == Op::kCast && from.is_exact_number() &&
+                      key->type.data.is_exact_number() && key->type.data.scale >= from.scale;
+  const bool is_span = key->op == Op::kWordOf && key->index == 1 && from.id == TypeId::kInterval;
+  return widens || is_span ? WithoutLosslessSteps(key->args[0]) : key;
+}
+
 }  // namespace
 
 StatementBinder::StatementBinder(const ParseTree& tree, std::vector<std::string> table_names,
@@ -179,7 +189,9 @@ absl::StatusOr<StatementBinder::Uniqueness> StatementBinder::Test(const Range& r
   if (relation.kind == Relation::Kind::kOneRow) return Uniqueness::kUnique;
   if (relation.kind == Relation::Kind::kSubquery) {
     const auto is_among_values = [&](int column) {
-      return std::ranges::count(values, range.columns[column]->id, &Term::id) > 0;
+      return std::ranges::any_of(values, [&](const Term* value) {
+        return WithoutLosslessSteps(value)->id == range.columns[column]->id;
+      });
     };
     const std::optional<std::vector<int>>& unique = subqueries_[relation.index].unique_columns;
     return unique && std::ranges::all_of(*unique, is_among_values) ? Uniqueness::kUnique
