@@ -1,6 +1,7 @@
 #include "server/sql/bind/version_1.h"
 
 #include <algorithm>
+#include <cmath>
 #include <string>
 #include <utility>
 
@@ -11,6 +12,15 @@ namespace {
 constexpr int kQuotientPlaces = 70;
 
 Expr CastTo(TypeId type, Expr arg) { return {Op::kCast, {type}, {std::move(arg)}}; }
+
+// The last bit of a power may differ from today's, and a fingerprint holds the plan's constants.
+void FoldByCLibrary(Expr& power) {
+  const auto* base = std::get_if<double>(&power.args[0].value);
+  const auto* exponent = std::get_if<double>(&power.args[1].value);
+  if (base == nullptr || exponent == nullptr) return;
+  const double result = std::pow(*base, *exponent);
+  if (std::isnormal(result)) power = {.type = power.type, .value = result};
+}
 
 }  // namespace
 
@@ -26,6 +36,8 @@ void ReplaceVersion1Operators(Expr& expr) {
     expr.type = {kUnconstrained};
     expr.args[0] = {Op::kMultiply, expr.type, {expr.args[0], CastTo(kUnconstrained, one)}};
     expr = CastTo(kFloat8, std::move(expr));
+  } else if (expr.op == Op::kPower) {
+    FoldByCLibrary(expr);
   }
 }
 

@@ -9,7 +9,7 @@ TEST(Shape, ListsOnlyTheColumnsThatAreRead) {
   const absl::StatusOr<Plan> plan =
       PlanFor("select max(s), case when false then sum(f8) end from sales.csv where i4 > 0");
   ASSERT_TRUE(plan.ok());
-  EXPECT_EQ(plan->table, "sales.csv");
+  EXPECT_EQ(plan->root.name, "sales.csv");
   EXPECT_EQ(plan->columns, (std::vector{2, 11}));
 }
 

@@ -2,8 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
+
 #include "absl/strings/str_cat.h"
 #include "server/base/status.h"
+#include "server/sql/bind/version_1.h"
 #include "tests/server/sql/planning.h"
 
 namespace gpuagg::engine {
@@ -139,10 +142,20 @@ TEST(Explain, FailsWhereItsStatementWould) {
                {"explain select 1 from t; ^select 1", "more than one statement is not supported"}});
 }
 
+// Its fingerprints hold constants, and the engine's own power rounds this one the other way.
+TEST(Version1, FoldsAPowerAsTheCLibraryDoes) {
+  const volatile double base = 13.3;  // or else the compiler would fold it
+  const DataType real{TypeId::kFloat8};
+  Expr power{Op::kPower, real, {{.type = real, .value = base}, {.type = real, .value = 2.1}}};
+  sql::ReplaceVersion1Operators(power);
+  EXPECT_EQ(power, (Expr{.type = real, .value = std::pow(base, 2.1)}));
+}
+
 TEST(Explain, GivesOneTextColumnAndCountsRowsOnlyToAnalyze) {
   EXPECT_EQ(PlanFor("explain select i4, s from t")->result_schema,
             (Schema{{"QUERY PLAN", {TypeId::kText}}}));
-  EXPECT_EQ(TableNameOf("explain analyze select 1 from a.b", {}).value(), "a.b");
+  EXPECT_EQ(TableNamesOf("explain analyze select 1 from a.b join c using (k)", {}).value(),
+            (std::vector<std::string>{"a.b", "c"}));
   ExpectShapes({
       {"explain select max(s) from t", Shape("select max(s) from t")},
       {"explain analyze select max(s) from t",
