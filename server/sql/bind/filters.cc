@@ -69,7 +69,8 @@ void PinWhatOrdersTests(Builder& b, const Terms& tests) {
 Terms FiltersOf(Builder& b, const Terms& conditions) {
   Terms tests;
   for (const Term* condition : conditions) {
-    if (!condition->failure.ok()) return {condition};
+    // Either is refused when it is emitted, and splitting a huge one would take as long as that.
+    if (!condition->failure.ok() || condition->size > kMaxPlanNodes) return {condition};
     Split(b, condition, false, tests);
   }
   absl::flat_hash_set<int> seen;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "server/scalar/functions.h"
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/logic.h"
@@ -48,6 +49,13 @@ bool IsNullWithColumns(const Term* term) {
   return is_strict && IsNullWithColumns(*std::ranges::max_element(term->args, {}, &Term::varies));
 }
 
+bool AreDifferentColumns(const std::vector<Item>& outputs) {
+  absl::flat_hash_set<int> seen;
+  return std::ranges::all_of(outputs, [&](const Item& output) {
+    return output.term->op == Op::kColumn && seen.insert(output.term->id).second;
+  });
+}
+
 bool IsOneRange(const Block& block) { return block.ranges.size() == 1 && block.joins.empty(); }
 
 }  // namespace
@@ -62,7 +70,9 @@ absl::StatusOr<std::vector<NamedColumn>> Select::Read(int subquery, std::string 
 absl::StatusOr<std::vector<NamedColumn>> Select::Read(Select& subquery, std::string name,
                                                       Block& block) {
   RETURN_IF_ERROR(ResolveOutputs(b_, subquery.clauses_));
-  if (!subquery.CanMerge()) {
+  // A grouping set makes a key NULL, which must not reach other outputs with the same expression.
+  if (!subquery.CanMerge() ||
+      (has_grouping_sets_ && !AreDifferentColumns(subquery.clauses_.outputs))) {
     ASSIGN_OR_RETURN(const int index, statement_.AddSubquery({&subquery}, Subquery::Use::kRows));
     return Read(index, std::move(name), subquery.at_, block);
   }
@@ -211,8 +221,11 @@ absl::Status Select::AddLeftJoin(Block side, const Terms& conditions, Scope& nam
     if (IsWithin(statement_.ranges.Of(test), own)) own_tests.push_back(test);
   }
   absl::Status refusal;
-  ASSIGN_OR_RETURN(const auto uniqueness,
-                   statement_.Test(join.side, KeysOf(join.pairs), join.rule, &refusal));
+  auto uniqueness = StatementBinder::Uniqueness::kUnknown;
+  if (!KeyNeedsFilter(join.pairs, own_tests)) {
+    ASSIGN_OR_RETURN(uniqueness,
+                     statement_.Test(join.side, KeysOf(join.pairs), join.rule, &refusal));
+  }
   if (uniqueness != StatementBinder::Uniqueness::kUnique && !own_tests.empty()) {
     // The key may still be unique among the rows that pass the side's own tests.
     std::erase_if(tests, [&](const Term* test) { return std::ranges::count(own_tests, test) > 0; });

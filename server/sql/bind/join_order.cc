@@ -124,6 +124,15 @@ class JoinOrder {
                           std::move(own_tests));
       return true;
     };
+    // No row will pass, so any match will do. Folding may have dropped the equalities.
+    if (std::ranges::any_of(tests_, &Term::is_constant)) {
+      place({}, {});
+      joins_.back().first.rule = Rule::kMayRepeat;
+      return true;
+    }
+    Terms own_tests = OwnTests(side);
+    const bool needs_filter = KeyNeedsFilter(pairs, own_tests);
+    if (needs_filter && effort == Effort::kKnown) return false;
     // One column is quicker to probe than several, and the other equalities are then filters.
     for (size_t i = 0; effort == Effort::kKnown && pairs.size() > 1 && i < pairs.size(); ++i) {
       ASSIGN_OR_RETURN(const Uniqueness alone,
@@ -138,13 +147,13 @@ class JoinOrder {
         std::ranges::count_if(tests_, could_join) > std::ssize(pairs)) {
       return false;
     }
+    if (needs_filter) return place(std::move(pairs), std::move(own_tests));
     ASSIGN_OR_RETURN(const Uniqueness uniqueness,
                      statement_.Test(side, KeysOf(pairs), Rule::kUnique,
                                      effort == Effort::kKnown ? nullptr : &refusal));
     if (uniqueness == Uniqueness::kUnique) return place(std::move(pairs), {});
     if (effort == Effort::kKnown) return false;
     // The key may still be unique among the rows that pass the side's own tests.
-    Terms own_tests = OwnTests(side);
     if (uniqueness == Uniqueness::kRepeats && own_tests.empty()) return false;
     return place(std::move(pairs), std::move(own_tests));
   }
@@ -157,6 +166,48 @@ class JoinOrder {
   std::vector<std::pair<BoundJoin, Terms>>
       joins_;  // each with the tests that filter its side first
 };
+
+// The equalities that every arm of a disjunction has, by which ranges may be joined.
+Terms SharedEqualities(Builder& b, const Term* test) {
+  if (test->op != Op::kOr || test->size > kMaxPlanNodes) return {};
+  Terms shared = FiltersOf(b, {test->args[0]});
+  std::erase_if(shared, [](const Term* term) {
+    return term->op != Op::kEqual || term->may_raise || !term->args[1]->varies;
+  });
+  for (size_t i = 1; i < test->args.size() && !shared.empty(); ++i) {
+    const Terms own = FiltersOf(b, {test->args[i]});
+    std::erase_if(shared, [&](const Term* term) {
+      return std::ranges::count(own, term->id, &Term::id) == 0;
+    });
+  }
+  return shared;
+}
+
+// The compiler writes out a join's probes wherever its side is read, and so those of the joins that
+// they read. In a chain of keys with several columns, that doubles at each step.
+absl::Status CheckExpandedSize(Plan& plan, int at) {
+  constexpr size_t kMaxProbeNodes = 4096;
+  std::vector<size_t> sizes;  // of each join's probes
+  size_t size = 0;
+  const auto add = [&](const Expr& part) {
+    const Join* join = part.op == Op::kColumn ? FindJoin(plan.joins, part.index) : nullptr;
+    if (join != nullptr) size += sizes[join - plan.joins.data()];
+  };
+  const auto too_large = [at](size_t limit) {
+    return PastLimit(sql_state::kStatementTooComplex, at,
+                     "the joins are chained too deeply; the limit on their keys' operands, counted "
+                     "each time that they are needed, is ",
+                     limit);
+  };
+  for (Join& join : plan.joins) {
+    size = join.probes.size();
+    for (Expr& probe : join.probes) VisitTree(probe, add);
+    if (size > kMaxProbeNodes) return too_large(kMaxProbeNodes);
+    sizes.push_back(size);
+  }
+  VisitScans(plan, add);
+  return size > kMaxPlanNodes ? too_large(kMaxPlanNodes) : absl::OkStatus();
+}
 
 // Finds the columns that the term reads outside its aggregates and the group's keys.
 void FindUngrouped(const Term* term, absl::flat_hash_set<int>& seen, Terms& columns) {
@@ -200,7 +251,10 @@ absl::Status Select::OrderJoins() {
   Terms tests;
   // A condition that is never true would hide the equalities that join the ranges.
   for (const Term* condition : block_.conditions) {
-    std::ranges::copy(FiltersOf(b_, {condition}), std::back_inserter(tests));
+    for (const Term* test : FiltersOf(b_, {condition})) {
+      std::ranges::copy(SharedEqualities(b_, test), std::back_inserter(tests));
+      tests.push_back(test);
+    }
   }
   std::vector<const Range*> roots;
   for (const Range& range : block_.ranges) roots.push_back(&range);
@@ -274,6 +328,19 @@ void Select::OrderFilters(Terms& filters) {
         joins > 0 && filter->id == IsNotNull(b_, block_.joins[joins - 1].side.row, 0)->id;
     return std::pair(joins, !tests_match);
   });
+  // A probe that may raise must meet only the rows that the other filters keep.
+  RangeSet risky;
+  for (const BoundJoin& join : block_.joins) {
+    const auto is_risky = [&](const Term* term) {
+      return term != nullptr && (term->may_raise || (statement_.ranges.Of(term) & risky).any());
+    };
+    if (!is_risky(join.guard) && std::ranges::none_of(join.pairs, is_risky, &KeyPair::probe))
+      continue;
+    risky.set(join.side.number);
+    std::ranges::stable_partition(filters, [&](const Term* filter) {
+      return !statement_.ranges.Of(filter).test(join.side.number);
+    });
+  }
 }
 
 // Lists the columns that are read, and numbers them by that list instead of by the statement.
@@ -345,7 +412,8 @@ absl::Status Select::EmitRelations() {
     expr.index = numbers[expr.index];
     reads_outer |= expr.index < 0;
   });
-  return reads_outer ? Correlated(at_) : absl::OkStatus();
+  if (reads_outer) return Correlated(at_);
+  return plan_.joins.empty() ? absl::OkStatus() : CheckExpandedSize(plan_, at_);
 }
 
 }  // namespace gpuagg::engine::sql

@@ -95,6 +95,8 @@ absl::Status Select::Bind(const PgQuery__SelectStmt& select) {
   RETURN_IF_ERROR(RefuseClauses(statement_.tree, select));
   if (select.with_clause != nullptr) RETURN_IF_ERROR(BindWith(*select.with_clause));
   if (IsUnion(select)) return BindUnion(select);
+  has_grouping_sets_ = std::ranges::count(Nodes(select.group_clause, select.n_group_clause),
+                                          PG_QUERY__NODE__NODE_GROUPING_SET, &Node::node_case) > 0;
   for (const Node* item : Nodes(select.from_clause, select.n_from_clause)) {
     ASSIGN_OR_RETURN(const Scope names, BindFromItem(*item, block_));
     RETURN_IF_ERROR(scope_.Add(names, LocationOf(*item)));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -188,6 +189,7 @@ class Select {
   Aggregation aggregation_{b_};
   Binder binder_;
   Clauses clauses_;
+  bool has_grouping_sets_ = false;
 
   // Group() sets these. The block then has only its root among its ranges, and its joins in order.
   Grouping grouping_{b_, aggregation_, binder_};
@@ -195,6 +197,12 @@ class Select {
   std::optional<std::vector<int>> unique_outputs_;
   Plan plan_;
 };
+
+// Whether a side must be filtered before its key is known, as it may fail on a row that is dropped.
+inline bool KeyNeedsFilter(const std::vector<KeyPair>& pairs, const Terms& own_tests) {
+  return !own_tests.empty() &&
+         std::ranges::any_of(pairs, [](const KeyPair& pair) { return pair.key->may_raise; });
+}
 
 // Calls `visit` for each part of each expression of the plan's scans, or of its later stages.
 void VisitScans(Plan& plan, absl::FunctionRef<void(Expr&)> visit);

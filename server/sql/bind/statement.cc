@@ -25,6 +25,13 @@ absl::Status Carry(Builder& b, std::string name, Terms terms, BoundSubquery& sub
   for (const Term* term : terms) {
     if (term->op == Op::kArrayText) return Unsupported(term->at, "an array in a subquery's result");
   }
+  // PostgreSQL unites two arms at a time, so the first ones may pass through a float4.
+  for (size_t count = 2; count < terms.size(); ++count) {
+    Terms earlier(terms.begin(), terms.begin() + static_cast<ptrdiff_t>(count));
+    if (CommonType(earlier, "UNION").value_or(SqlType::kUnknown) != SqlType::kFloat4) continue;
+    RETURN_IF_ERROR(CoerceAll(b, earlier, SqlType::kFloat4));
+    std::ranges::copy(earlier, terms.begin());
+  }
   if (terms.size() > 1) RETURN_IF_ERROR(Unify(b, terms, "UNION"));
   ASSIGN_OR_RETURN(terms[0], ResolveUnknown(b, terms[0]));
   const CarriedOutput output{std::move(name), terms[0]->type,

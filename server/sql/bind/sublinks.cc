@@ -25,13 +25,14 @@ bool IsIn(const PgQuery__SubLink& link, bool& negated) {
          (name.empty() || name == "=");
 }
 
-// Drops the clauses that cannot change whether the subquery has some row.
-PgQuery__SelectStmt WithoutOrder(PgQuery__SelectStmt select, bool takes_any_row) {
+// Drops a LIMIT or a DISTINCT that cannot change whether the subquery has some row.
+PgQuery__SelectStmt Simplified(PgQuery__SelectStmt select, bool takes_any_row) {
   const int32_t* limit = select.limit_count == nullptr ? nullptr : IntegerOf(*select.limit_count);
-  if (select.limit_offset != nullptr) return select;
+  const int32_t* offset =
+      select.limit_offset == nullptr ? nullptr : IntegerOf(*select.limit_offset);
+  if (select.limit_offset != nullptr && (offset == nullptr || *offset != 0)) return select;
   if (takes_any_row && limit != nullptr && *limit > 0) select.limit_count = nullptr;
   if (select.limit_count != nullptr) return select;
-  select.n_sort_clause = 0;
   const bool has_on = select.n_distinct_clause > 0 &&
                       select.distinct_clause[0]->node_case != PG_QUERY__NODE__NODE__NOT_SET;
   if (!has_on) select.n_distinct_clause = 0;
@@ -61,7 +62,11 @@ Binder::Result Select::BindSubLink(const PgQuery__SubLink& link, const Terms& co
     return Unsupported(at, "an aggregate before IN with a subquery");
   }
   ASSIGN_OR_RETURN(Select * query,
-                   statement_.Bind(WithoutOrder(select, is_exists), &scope, names_, at));
+                   statement_.Bind(Simplified(select, is_exists), &scope, names_, at));
+  // ORDER BY is bound all the same, since an aggregate in it makes the subquery one group.
+  if (query->clauses_.limit == nullptr && query->clauses_.offset == nullptr) {
+    query->clauses_.order_by.clear();
+  }
   if (is_exists && !query->OnlyFilters()) {
     ASSIGN_OR_RETURN(const int index, statement_.AddSubquery({query}, Subquery::Use::kExists));
     return statement_.ValuesOf(index, at)[0].term;
@@ -127,7 +132,8 @@ Binder::Result Select::Exists(Block inner, bool may_join, int at, Block& block) 
 
   // A table's own index serves every call, so that the query needs no subquery run first.
   BoundJoin join{.side = inner.ranges[0], .pairs = pairs, .rule = RelationKey::Rule::kMayRepeat};
-  bool joins_range = may_join && !pairs.empty() && own.count() == 1;
+  bool joins_range =
+      may_join && !pairs.empty() && own.count() == 1 && !KeyNeedsFilter(pairs, inner.conditions);
   const bool is_small = statement_.RowsOf(join.side.relation) <= kMostIndexedRows;
   if (joins_range && (tests_read_inner || !inner.conditions.empty())) {
     // The tests apply to the one row that matches, so no other may have its key.
@@ -145,7 +151,7 @@ Binder::Result Select::Exists(Block inner, bool may_join, int at, Block& block) 
     tests.insert(tests.begin(), inner.conditions.begin(), inner.conditions.end());
   } else if (tests_read_inner) {
     return Unsupported(at, "a subquery that compares its rows with the outer row by more than ",
-                       "equalities, where those are not a unique key,");
+                       "equalities of a unique key, or by a numeric with no fixed scale,");
   } else {
     Select& query = statement_.NewSelect(nullptr, nullptr, at);
     query.Set(std::move(inner), pairs.empty() ? Terms{b_.Bool(true, at)} : KeysOf(pairs),

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
 #include "server/base/status.h"
 #include "tests/server/sql/planning.h"
 
@@ -26,6 +27,21 @@ std::string Outcome(const std::string& sql, const std::vector<Parameter>& parame
 constexpr char kTooDeep[] = "the SQL is nested too deeply; the limit is 200 levels";
 constexpr char kTooLarge[] =
     "the query's expressions are too large; the limit is 262144 operators and operands";
+
+TEST(Limits, SubqueriesAndJoinsCannotMultiplyTheWork) {
+  const std::string nested = Repeat("(select b" + Repeat(" and b", 15) + " b from ", 15);
+  EXPECT_EQ(Outcome("select 1 from " + nested + "t" + Repeat(") s", 15) + " where b"), kTooLarge);
+
+  const auto chain = [](int joins) {
+    std::string sql = "select 1 from t t0";
+    for (int i = 1; i <= joins; ++i) {
+      sql += absl::Substitute(" join t t$0 on t$0.i4 = t$1.i4 and t$0.s = t$1.s", i, i - 1);
+    }
+    return sql;
+  };
+  EXPECT_EQ(Outcome(chain(8)), "ok");
+  EXPECT_TRUE(Outcome(chain(40)).starts_with("the joins are chained too deeply"));
+}
 
 TEST(Limits, Bytes) {
   const auto of_size = [](size_t bytes) {
