@@ -67,6 +67,12 @@ bool MayOverflow(Translator* translator) {
   return true;
 }
 
+bool MayBeRefused(Translator* translator) {
+  if (translator->is_fallback) return Refuse(translator, "this is the fallback") != NULL;
+  translator->needs_fallback = true;
+  return true;
+}
+
 Fragment* Arithmetic(Translator* translator, Fragment* fragment, Scale scale) {
   if (!MayOverflow(translator)) return NULL;
   fragment->scale = scale;

@@ -204,18 +204,11 @@ static List* ElementsOf(Expr* array) {
   return elements;
 }
 
-static bool UsesSubquery(Node* node, void* context) {
-  if (node == NULL) return false;
-  if (IsA(node, Param)) return ((Param*)node)->paramkind == PARAM_EXEC;
-  return expression_tree_walker(node, UsesSubquery, NULL);
-}
-
 static Fragment* TranslateMembership(Translator* translator, ScalarArrayOpExpr* test,
                                      List* elements) {
   Expr* array = lsecond(test->args);
-  if (elements == NIL && UsesSubquery((Node*)array, NULL)) {
-    return Refuse(translator, "an array from another query may be of any length");
-  }
+  // It may turn out to be too long.
+  if (elements == NIL && !IsA(array, Const) && !MayBeRefused(translator)) return NULL;
   const bool is_known = IsA(array, Const) && !((Const*)array)->constisnull;
   const int length = is_known ? ConstantLength((Const*)array) : 0;
   if (translator->element_count + length > MAX_ELEMENTS) {

@@ -4,13 +4,19 @@
 
 #include "base/options.h"
 #include "catalog/pg_type.h"
+#include "deparse/fields.h"
 #include "deparse/literals.h"
 #include "deparse/zones.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
+
+// The most elements that the server takes in an array.
+enum { MAX_ARRAY_ELEMENTS = 100000 };
 
 static void pg_attribute_noreturn() RaiseNumericOverflow(Oid table) {
   ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
@@ -37,6 +43,29 @@ static char* AddParameter(FilledSql* filled, char* text, const char* type_name) 
   return psprintf("$%d::%s", list_length(filled->parameters), type_name);
 }
 
+// Marks the SQL as unfit to send, and returns a filling to go on with.
+static char* GiveUp(FilledSql* filled, const char* reason) {
+  filled->refusal = reason;
+  return "NULL";
+}
+
+static char* FillWithArray(Oid type, Datum array, bool is_null, FilledSql* filled) {
+  const ArrayType* elements = is_null ? NULL : DatumGetArrayTypeP(array);
+  if (!is_null && ArrayGetNItems(ARR_NDIM(elements), ARR_DIMS(elements)) > MAX_ARRAY_ELEMENTS) {
+    return GiveUp(filled, psprintf("an array has more than %d elements", MAX_ARRAY_ELEMENTS));
+  }
+  const char* element = KindName(KindOfType(get_base_element_type(type)));
+  return AddParameter(filled, is_null ? NULL : ArrayText(array), psprintf("%s[]", element));
+}
+
+static char* FillWithField(PlaceholderKind kind, const char* name, FilledSql* filled) {
+  const Field* field = FindField(name);
+  if (field == NULL || (kind == PLACEHOLDER_TRUNCATED_FIELD && !field->truncates)) {
+    return GiveUp(filled, psprintf("the server has no field \"%s\"", name));
+  }
+  return AddParameter(filled, pstrdup(field->name), "text");
+}
+
 static char* FillWithValue(PlaceholderKind kind, ExprState* expression,
                            const PlaceholderSource* source, FilledSql* filled) {
   const Oid given_type = exprType((Node*)expression->expr);
@@ -49,18 +78,21 @@ static char* FillWithValue(PlaceholderKind kind, ExprState* expression,
   }
   bool is_null = true;
   Datum value = source->copy == NULL ? 0 : ExecEvalExpr(expression, source->context, &is_null);
-  if (kind == PLACEHOLDER_ARRAY) {
-    const char* element = KindName(KindOfType(get_base_element_type(type)));
-    return AddParameter(filled, is_null ? NULL : ArrayText(value), psprintf("%s[]", element));
-  }
+  filled->executor_parameters =
+      bms_join(filled->executor_parameters, pull_paramids(expression->expr));
+  if (kind == PLACEHOLDER_ARRAY) return FillWithArray(type, value, is_null, filled);
   const char* type_name = KindName(KindOfType(type));
   if (is_null) return AddParameter(filled, NULL, type_name);
+  if (kind == PLACEHOLDER_TRUNCATED_FIELD || kind == PLACEHOLDER_EXTRACTED_FIELD) {
+    return FillWithField(kind, TextDatumGetCString(value), filled);
+  }
 
   // Only a literal may be longer than the server's numerics, and has a scale of its own.
   if (KindOfType(type) == KIND_NUMERIC) {
     char* literal = Literal(type, value, false, kind == PLACEHOLDER_BOUND);
-    if (literal == NULL) RaiseNumericOverflow(source->table);
-    return literal;
+    if (literal != NULL) return literal;
+    if (!source->has_fallback) RaiseNumericOverflow(source->table);
+    return GiveUp(filled, "a numeric is past the server's range");
   }
   if (kind == PLACEHOLDER_INSTANT)
     value = TimestampTzGetDatum(InstantOf(KindOfType(given_type), value));
@@ -70,6 +102,7 @@ static char* FillWithValue(PlaceholderKind kind, ExprState* expression,
     value = DateADTGetDatum(DateBeside(DatumGetTimestampTz(value), -1));
   char* text = ValueText(type, value, kind != PLACEHOLDER_VALUE);
   if (text == NULL) {
+    if (source->has_fallback) return GiveUp(filled, "a timestamp is past the server's range");
     ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
             errmsg("timestamp out of range for gpuagg"),
             errhint("%s", TurnOffHint(source->table, "pushdown")));

@@ -19,6 +19,9 @@ typedef enum PlaceholderKind {
   // A timestamptz, as the bound of a date; see DateBeside.
   PLACEHOLDER_FIRST_DATE,
   PLACEHOLDER_LAST_DATE,
+  // The name of a field, for date_trunc or for date_part.
+  PLACEHOLDER_TRUNCATED_FIELD,
+  PLACEHOLDER_EXTRACTED_FIELD,
 
   // Each of the other kinds has details, which its comment lists after the colon.
 
@@ -53,6 +56,8 @@ typedef struct PlaceholderSource {
   Oid table;
   // NULL for EXPLAIN, which evaluates nothing and does not reach the server.
   const Copy* copy;
+  // Whether a value that the server cannot hold gives a `refusal`, and not an error.
+  bool has_fallback;
 } PlaceholderSource;
 
 typedef struct FilledSql {
@@ -61,6 +66,10 @@ typedef struct FilledSql {
   List* parameters;
   // Whether the SQL is only right for values like those that the copy has now.
   bool depends_on_rows;
+  // The ids of the executor's parameters whose values it holds.
+  Bitmapset* executor_parameters;
+  // If it is set, the server cannot take one of the values, and the SQL must not be sent.
+  const char* refusal;
 } FilledSql;
 
 FilledSql FillPlaceholders(const char* sql, const PlaceholderSource* source);

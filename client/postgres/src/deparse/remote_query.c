@@ -9,6 +9,17 @@
 // Of the server's 256 KiB, the rest is left for placeholders.
 enum { MAX_QUERY_BYTES = 160 << 10 };
 
+RemoteQuery* CopyQuery(const RemoteQuery* query) {
+  RemoteQuery* copy = palloc(sizeof(RemoteQuery));
+  *copy = *query;
+  copy->remote_conditions = list_copy(query->remote_conditions);
+  copy->lookup_keys = list_copy(query->lookup_keys);
+  copy->items = list_copy(query->items);
+  copy->where = list_copy(query->where);
+  copy->group_by = list_copy(query->group_by);
+  return copy;
+}
+
 void NoteRefusal(const RemoteQuery* query, const char* clause) {
   String* note = makeString(psprintf("%s: %s", clause, query->translator.refusal));
   *query->refusals = list_append_unique(*query->refusals, note);

@@ -4,7 +4,18 @@
 #include "deparse/translate.h"
 #include "nodes/pathnodes.h"
 
-// Each stage starts from a copy of the one before it, and copies any list that it adds to.
+// A condition `column = value`, whose value comes from the row of an outer query or loop.
+typedef struct LookupKey {
+  Expr* column;
+  Expr* value;
+  Oid equality;
+  Oid collation;
+  const char* column_sql;
+  // The condition's entry in the query's `where`.
+  const char* condition_sql;
+} LookupKey;
+
+// Each stage starts from a CopyQuery of the one before it.
 typedef struct RemoteQuery {
   Translator translator;
   // The table's relation, or else the grouped one.
@@ -16,6 +27,8 @@ typedef struct RemoteQuery {
   // the local ones are from HAVING.
   List* remote_conditions;
   List* local_conditions;
+  // The remote conditions that are LookupKeys.
+  List* lookup_keys;
   // Set for grouped rows, which have these columns in place of the table's.
   List* scan_tlist;
   bool is_grouped;
@@ -33,12 +46,13 @@ typedef struct RemoteQuery {
   double rows;
   Cost cost;
   List* pathkeys;
+  // Gives the same rows if the server cannot. Set if the translator `needs_fallback`.
+  Path* fallback;
 } RemoteQuery;
 
 // What a ForeignScan's fdw_private holds.
 enum {
-  // Strings with placeholders. The values of LIMIT and OFFSET are also the plan's last two
-  // expressions.
+  // Strings with placeholders.
   PLAN_SQL,
   PLAN_SQL_WITHOUT_LIMIT,
   PLAN_HOLES,
@@ -51,7 +65,27 @@ enum {
   PLAN_HAS_ARITHMETIC,
   // A boolean: whether the query can be run on one range of the copy's rows after another.
   PLAN_PAGES_BY_RANGE,
+  // A list of the following, or NIL if the query has no lookup keys that can be prefetched.
+  PLAN_PREFETCH,
 };
+
+enum {
+  // SQL for the answers of all keys at once, with no LIMIT.
+  PREFETCH_SQL,
+  // SQL for the row that an aggregate gives over no rows. Empty for any other query.
+  PREFETCH_EMPTY_GROUP_SQL,
+  // For each key, a list of its column's type, its operator and its collation.
+  PREFETCH_KEYS,
+  // For each key, the output that reads its column.
+  PREFETCH_OUTPUTS,
+};
+
+// A ForeignScan's fdw_exprs are the placeholders' expressions, the lookup keys' values, and then
+// these two: the values of LIMIT and OFFSET.
+enum { COUNT_EXPRESSIONS = 2 };
+
+// Copies a query, with the lists of its clauses.
+RemoteQuery* CopyQuery(const RemoteQuery* query);
 
 // Keeps the translator's reason for leaving a clause to PostgreSQL.
 void NoteRefusal(const RemoteQuery* query, const char* clause);

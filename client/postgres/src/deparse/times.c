@@ -7,10 +7,10 @@
 #include "access/transam.h"
 #include "base/options.h"
 #include "catalog/pg_type.h"
+#include "deparse/fields.h"
 #include "deparse/literals.h"
 #include "deparse/translate.h"
 #include "deparse/zones.h"
-#include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
 #include "utils/lsyscache.h"
@@ -22,38 +22,6 @@
 
 enum { MAX_ZONE_STEPS = 24 };
 
-typedef struct Field {
-  int token;
-  const char* name;
-  bool is_in_day;
-  bool truncates;
-  // Whether the field only grows with time. For an infinite date, such a field is infinite, and any
-  // other is NULL.
-  bool only_grows;
-  int scale;
-} Field;
-
-static const Field kFields[] = {
-    {DTK_MICROSEC, "microseconds", true, true},
-    {DTK_MILLISEC, "milliseconds", true, true, .scale = 3},
-    {DTK_SECOND, "second", true, true, .scale = 6},
-    {DTK_MINUTE, "minute", true, true},
-    {DTK_HOUR, "hour", true, true},
-    {DTK_DAY, "day", false, true},
-    {DTK_WEEK, "week", false, true},
-    {DTK_MONTH, "month", false, true},
-    {DTK_QUARTER, "quarter", false, true},
-    {DTK_YEAR, "year", false, true, true},
-    {DTK_DECADE, "decade", false, true, true},
-    {DTK_CENTURY, "century", false, true, true},
-    {DTK_MILLENNIUM, "millennium", false, true, true},
-    {DTK_DOW, "dow"},
-    {DTK_ISODOW, "isodow"},
-    {DTK_DOY, "doy"},
-    {DTK_ISOYEAR, "isoyear", .only_grows = true},
-    {DTK_EPOCH, "epoch", .only_grows = true, .scale = 6},
-};
-
 // Returns the expression if it is a non-null constant of that type, and otherwise NULL.
 static const Const* AsConstant(const Expr* expression, Oid type) {
   const Const* constant = (Const*)expression;
@@ -61,23 +29,9 @@ static const Const* AsConstant(const Expr* expression, Oid type) {
                                                                                          : NULL;
 }
 
-static const Field* FindField(const Expr* expression) {
+static const Field* ConstantField(const Expr* expression) {
   const Const* constant = AsConstant(expression, TEXTOID);
-  if (constant == NULL) return NULL;
-  const char* given = TextDatumGetCString(constant->constvalue);
-  char* name = downcase_truncate_identifier(given, strlen(given), false);
-  int token;
-  int type = DecodeUnits(0, name, &token);
-  const bool is_special = type == UNKNOWN_FIELD;
-  if (is_special) type = DecodeSpecial(0, name, &token);
-  for (size_t i = 0; i < lengthof(kFields); ++i) {
-    const Field* field = &kFields[i];
-    if (field->token == token && type == (token == DTK_EPOCH ? RESERV : UNITS)) {
-      // date_trunc does not know the spellings, such as "mm", that only extract does.
-      return is_special && field->truncates ? NULL : field;
-    }
-  }
-  return NULL;
+  return constant == NULL ? NULL : FindField(TextDatumGetCString(constant->constvalue));
 }
 
 static const char* ZoneName(const Expr* expression) {
@@ -118,7 +72,7 @@ static List* FunctionSteps(const FuncExpr* call, Expr** time) {
     if (zone == NULL) return NIL;
     return AddStep(NIL, from == KIND_TIMESTAMPTZ ? STEP_TO_LOCAL : STEP_TO_UTC, zone);
   }
-  const Field* field = strcmp(name, "date_trunc") == 0 ? FindField(linitial(call->args)) : NULL;
+  const Field* field = strcmp(name, "date_trunc") == 0 ? ConstantField(linitial(call->args)) : NULL;
   if (field == NULL || !field->truncates) return NIL;
   if (from == KIND_TIMESTAMP) return AddStep(NIL, STEP_TRUNCATE, field->name);
   const char* zone = count == 3 ? ZoneName(lthird(call->args)) : SESSION_ZONE;
@@ -186,7 +140,7 @@ Fragment* TranslateAsInstant(Translator* translator, Expr* time) {
 }
 
 static Fragment* TranslateExtract(Translator* translator, FuncExpr* call) {
-  const Field* field = FindField(linitial(call->args));
+  const Field* field = ConstantField(linitial(call->args));
   Expr* argument = lsecond(call->args);
   const Kind kind = KindOf(argument);
   if (field == NULL || (field->is_in_day && kind == KIND_DATE)) {
@@ -220,7 +174,26 @@ static Fragment* TranslateExtract(Translator* translator, FuncExpr* call) {
   return Arithmetic(translator, result, result->scale);
 }
 
+// For date_trunc or date_part of a timestamp, with a field that is known only when the plan runs.
+static Fragment* TranslateWithLateField(Translator* translator, FuncExpr* call, const char* name,
+                                        PlaceholderKind kind) {
+  Fragment* time = MayBeRefused(translator) ? Translate(translator, lsecond(call->args)) : NULL;
+  if (time == NULL) return NULL;
+  const char* field = AddValuePlaceholder(translator, kind, linitial(call->args));
+  const char* sql = psprintf("%s(%s, %s)", name, field, time->sql);
+  return MayRaise(Combine(call->funcresulttype, sql, list_make1(time)));
+}
+
 Fragment* TranslateTimeFunction(Translator* translator, FuncExpr* call, const char* name) {
+  Expr* first = linitial(call->args);
+  if (!IsA(first, Const) && IsRowFree(first) && KindOf(llast(call->args)) == KIND_TIMESTAMP) {
+    if (strcmp(name, "date_trunc") == 0) {
+      return TranslateWithLateField(translator, call, name, PLACEHOLDER_TRUNCATED_FIELD);
+    }
+    if (strcmp(name, "date_part") == 0) {
+      return TranslateWithLateField(translator, call, name, PLACEHOLDER_EXTRACTED_FIELD);
+    }
+  }
   if (strcmp(name, "extract") == 0 || strcmp(name, "date_part") == 0) {
     return TranslateExtract(translator, call);
   }
@@ -239,7 +212,7 @@ Fragment* TranslateTimeFunction(Translator* translator, FuncExpr* call, const ch
   const char* sql =
       list_length(call->args) == 1
           ? psprintf("%s::%s", time->sql, name)
-          : psprintf("date_trunc('%s', %s)", FindField(linitial(call->args))->name, time->sql);
+          : psprintf("date_trunc('%s', %s)", ConstantField(linitial(call->args))->name, time->sql);
   return Combine(type, sql, list_make1(time));
 }
 

@@ -59,12 +59,15 @@ typedef struct Translator {
   Index relid;
   Oid table;
   bool pushes_arithmetic;
+  // Set for the scan in a fallback, which must not need one itself.
+  bool is_fallback;
 
   // What the fragments so far need.
   List* placeholders;
   List* placeholder_expressions;
   Bitmapset* columns;
   bool has_arithmetic;
+  bool needs_fallback;
 
   // Whether the current expression must have PostgreSQL's scale on the server, and not only its
   // value. The digits of a quotient depend on the scales of its operands.
@@ -96,6 +99,9 @@ Fragment* Combine(Oid type, const char* sql, List* operands);
 Fragment* MayRaise(Fragment* fragment);
 // Notes that the server may find a numeric too long. Refuses if the options do not allow that.
 bool MayOverflow(Translator* translator);
+// Notes that the server may turn the query down when it runs, for some values or some data.
+// Refuses in a fallback.
+bool MayBeRefused(Translator* translator);
 // Marks a numeric that is computed, and so may be too long.
 Fragment* Arithmetic(Translator* translator, Fragment* fragment, Scale scale);
 // Joins the fragments' SQL, or the strings, with a separator.

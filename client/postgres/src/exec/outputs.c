@@ -212,3 +212,12 @@ void ReadRow(RowReader* reader, const gpuagg_result* result, size_t row, Datum* 
         ReadOutput(output, (Row){result, row, reader->text_columns}, &nulls[output->index]);
   }
 }
+
+void CopyOutputs(const RowReader* reader, TupleTableSlot* row, TupleTableSlot* slot) {
+  memset(slot->tts_isnull, true, reader->attribute_count * sizeof(bool));
+  slot_getsomeattrs(row, reader->output_count);
+  for (int i = 0; i < reader->output_count; ++i) {
+    slot->tts_values[reader->outputs[i].index] = row->tts_values[i];
+    slot->tts_isnull[reader->outputs[i].index] = row->tts_isnull[i];
+  }
+}

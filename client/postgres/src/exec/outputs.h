@@ -13,6 +13,9 @@ RowReader* NewRowReader(TupleDesc descriptor, List* outputs);
 void ReadRow(RowReader* reader, const gpuagg_result* result, size_t row, Datum* values,
              bool* nulls);
 
+// Fills a cleared slot likewise, from a row whose first columns are the outputs' values.
+void CopyOutputs(const RowReader* reader, TupleTableSlot* row, TupleTableSlot* slot);
+
 // Reads a value as the NaturalType of its column. REQUIRES: it is not NULL.
 Datum ReadNatural(const gpuagg_result* result, size_t column, size_t row);
 

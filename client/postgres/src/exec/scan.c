@@ -6,7 +6,7 @@
 
 #include "base/options.h"
 #include "deparse/remote_query.h"
-#include "exec/outputs.h"
+#include "exec/prefetch.h"
 #include "exec/query_digits.h"
 #include "executor/executor.h"
 #include "load/declared_types.h"
@@ -15,35 +15,6 @@
 
 // The first page size that is tried for a selection that is too large for one result.
 enum { FIRST_PAGE_ROWS = 1 << 20 };
-
-// What EXPLAIN ANALYZE shows.
-typedef struct ScanStats {
-  int64 requests;
-  int64 launches;
-  // The greatest number over the scan's requests.
-  int64 requests_in_launch;
-  double queue_milliseconds;
-  double kernel_milliseconds;
-  const char* device;
-} ScanStats;
-
-typedef struct RemoteScan {
-  List* plan;
-  PlaceholderSource placeholders;
-  RowReader* reader;
-  // Reset for each run of the query.
-  MemoryContext run_memory;
-  Handles* handles;
-  FilledSql filled;
-  bool has_run;
-  size_t next_row;
-  // Paging, which is off while `page_rows` is 0. A page is a range of the copy's rows if
-  // PLAN_PAGES_BY_RANGE is set, and otherwise a LIMIT and an OFFSET in the result's rows.
-  uint64 page_rows;
-  uint64 next_page;
-  uint64 end_of_pages;
-  ScanStats stats;
-} RemoteScan;
 
 void BeginScan(ForeignScanState* node, int flags) {
   const ForeignScan* plan = (ForeignScan*)node->ss.ps.plan;
@@ -54,23 +25,27 @@ void BeginScan(ForeignScanState* node, int flags) {
 
   RemoteScan* scan = palloc0(sizeof(RemoteScan));
   scan->plan = plan->fdw_private;
+  scan->memory = CurrentMemoryContext;
+  // The fallback is the node's child only once it has run, so that EXPLAIN shows it only then.
+  scan->fallback = outerPlanState(node);
+  outerPlanState(node) = NULL;
   scan->placeholders =
       (PlaceholderSource){.placeholders = list_nth(scan->plan, PLAN_HOLES),
                           .expressions = ExecInitExprList(plan->fdw_exprs, &node->ss.ps),
                           .context = node->ss.ps.ps_ExprContext,
                           .remote = OpenRemote(plan->fs_server, user),
-                          .table = table->relid};
+                          .table = table->relid,
+                          .has_fallback = scan->fallback != NULL};
   scan->reader = NewRowReader(node->ss.ss_ScanTupleSlot->tts_tupleDescriptor,
                               list_nth(scan->plan, PLAN_OUTPUTS));
   scan->run_memory =
       AllocSetContextCreate(CurrentMemoryContext, "gpuagg_fdw", ALLOCSET_SMALL_SIZES);
   scan->handles = NewHandles();
+  scan->prefetch = NewPrefetch(scan);
   node->fdw_state = scan;
 }
 
-// Fetches the copy's description, and returns whether its version has changed. If so, it checks
-// the columns again, since a load may have changed their types.
-static bool RefreshCopy(RemoteScan* scan, const EState* state) {
+bool RefreshCopy(RemoteScan* scan) {
   const Oid table = scan->placeholders.table;
   const Copy* copy = FetchCopyOf(scan->placeholders.remote, table);
   if (scan->placeholders.copy != NULL && IsSameVersion(copy, scan->placeholders.copy)) return false;
@@ -78,13 +53,14 @@ static bool RefreshCopy(RemoteScan* scan, const EState* state) {
   foreach (cell, (List*)list_nth(scan->plan, PLAN_COLUMNS)) {
     CheckCopyColumn(scan->placeholders.remote, copy, table, lfirst_int(cell));
   }
-  MemoryContext caller = MemoryContextSwitchTo(state->es_query_cxt);
+  MemoryContext caller = MemoryContextSwitchTo(scan->memory);
   scan->placeholders.copy = DuplicateCopy(copy);
   MemoryContextSwitchTo(caller);
   return true;
 }
 
-static void AddToStats(ScanStats* stats, const gpuagg_result* result, const EState* state) {
+static void AddToStats(RemoteScan* scan, const gpuagg_result* result) {
+  ScanStats* stats = &scan->stats;
   ++stats->requests;
   stats->launches += gpuagg_result_launches(result);
   stats->requests_in_launch =
@@ -93,7 +69,7 @@ static void AddToStats(ScanStats* stats, const gpuagg_result* result, const ESta
   stats->kernel_milliseconds += gpuagg_result_kernel_nanoseconds(result) / 1e6;
   const char* device = gpuagg_result_device(result);
   if (device[0] != '\0' && (stats->device == NULL || strcmp(stats->device, device) != 0)) {
-    stats->device = MemoryContextStrdup(state->es_query_cxt, device);
+    stats->device = MemoryContextStrdup(scan->memory, device);
   }
 }
 
@@ -101,36 +77,42 @@ static bool PagesByRange(const RemoteScan* scan) {
   return boolVal(list_nth(scan->plan, PLAN_PAGES_BY_RANGE));
 }
 
-static gpuagg_error* SendOnce(RemoteScan* scan, const EState* state) {
-  Handles* handles = scan->handles;
-  const uint64 count = Min(scan->page_rows, scan->end_of_pages - scan->next_page);
-  List* as_text = TextColumns(scan->reader);
-  const char* sql = WithOutputsAsText(scan->filled.sql, NULL, &as_text);
-  // Under a LIMIT the server's order never varies, so pages neither overlap nor miss rows.
-  if (scan->page_rows > 0 && !PagesByRange(scan)) {
-    sql = psprintf("%s LIMIT " UINT64_FORMAT " OFFSET " UINT64_FORMAT, sql, count, scan->next_page);
-  }
-  SetRequest(handles, sql, scan->filled.parameters);
-  if (scan->page_rows > 0 && PagesByRange(scan)) {
-    gpuagg_request_set_ranges(handles->request, 1, &scan->next_page, &count);
-  }
-  scan->next_row = 0;
-  gpuagg_error* error = AWAIT(
-      gpuagg_aggregate(ClientOf(scan->placeholders.remote), handles->request, &handles->result));
-  if (error == NULL) AddToStats(&scan->stats, handles->result, state);
-  return error;
+gpuagg_error* SendQuery(RemoteScan* scan, Handles* handles, const FilledSql* filled,
+                        const char* limit, const uint64* range) {
+  // The query is sent again if its result shows that more columns are needed as text.
+  do {
+    List* as_text = TextColumns(scan->reader);
+    const char* sql = WithOutputsAsText(filled->sql, NULL, &as_text);
+    SetRequest(handles, psprintf("%s%s", sql, limit), filled->parameters);
+    if (range != NULL) gpuagg_request_set_ranges(handles->request, 1, &range[0], &range[1]);
+    gpuagg_error* error = AWAIT(
+        gpuagg_aggregate(ClientOf(scan->placeholders.remote), handles->request, &handles->result));
+    if (error != NULL) return error;
+    AddToStats(scan, handles->result);
+  } while (AddTextColumns(scan->reader, handles->result));
+  return NULL;
 }
 
-// Sends the query, and sends it again if the result shows that more columns are needed as text.
-static gpuagg_error* Send(RemoteScan* scan, const EState* state) {
-  while (true) {
-    gpuagg_error* error = SendOnce(scan, state);
-    if (error != NULL || !AddTextColumns(scan->reader, scan->handles->result)) return error;
-  }
+// Sends the current run's query, or its next page.
+static gpuagg_error* Send(RemoteScan* scan) {
+  scan->next_row = 0;
+  if (scan->page_rows == 0) return SendQuery(scan, scan->handles, &scan->filled, "", NULL);
+  const uint64 page[] = {scan->next_page,
+                         Min(scan->page_rows, scan->end_of_pages - scan->next_page)};
+  if (PagesByRange(scan)) return SendQuery(scan, scan->handles, &scan->filled, "", page);
+  // Under a LIMIT the server's order never varies, so pages neither overlap nor miss rows.
+  const char* limit = psprintf(" LIMIT " UINT64_FORMAT " OFFSET " UINT64_FORMAT, page[1], page[0]);
+  return SendQuery(scan, scan->handles, &scan->filled, limit, NULL);
 }
 
 static bool IsPastLimit(const gpuagg_error* error) {
   return gpuagg_error_code(error) == GPUAGG_RESOURCE_EXHAUSTED && !gpuagg_error_is_retryable(error);
+}
+
+bool IsAboutQuery(const gpuagg_error* error) {
+  const int code = gpuagg_error_code(error);
+  return code == GPUAGG_INVALID_ARGUMENT || code == GPUAGG_OUT_OF_RANGE ||
+         code == GPUAGG_UNIMPLEMENTED || IsPastLimit(error);
 }
 
 // Whether the error may be about a numeric that PostgreSQL would hold and the server cannot: one
@@ -163,23 +145,46 @@ static bool HasNextPage(const RemoteScan* scan) {
   return scan->page_rows > 0 && scan->next_page < scan->end_of_pages;
 }
 
-static uint64 CountOr(const RemoteScan* scan, ExprState* count, uint64 otherwise) {
+static int64 CountOr(const RemoteScan* scan, int position, int64 otherwise) {
+  List* expressions = scan->placeholders.expressions;
+  ExprState* count = list_nth(expressions, list_length(expressions) - COUNT_EXPRESSIONS + position);
   bool is_null;
   const Datum value = ExecEvalExpr(count, scan->placeholders.context, &is_null);
-  return is_null ? otherwise : (uint64)DatumGetInt64(value);
+  return is_null ? otherwise : DatumGetInt64(value);
+}
+
+int64 LimitOr(const RemoteScan* scan, int64 otherwise) { return CountOr(scan, 0, otherwise); }
+
+int64 OffsetOf(const RemoteScan* scan) { return CountOr(scan, 1, 0); }
+
+static gpuagg_error* FetchPage(RemoteScan* scan) {
+  gpuagg_error* error;
+  while (IsPastLimit(error = Send(scan)) && scan->page_rows > 1) {
+    gpuagg_error_free(error);
+    scan->page_rows /= 2;
+  }
+  if (error != NULL) return error;
+  scan->next_page += scan->page_rows;
+  if (!PagesByRange(scan) && gpuagg_result_row_count(scan->handles->result) < scan->page_rows) {
+    scan->end_of_pages = scan->next_page;
+  }
+  if (RefreshCopy(scan)) {
+    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+            errmsg("the copy \"%s\" was loaded while its rows were being read",
+                   scan->placeholders.copy->name));
+  }
+  return NULL;
 }
 
 // Switches to reading in pages, after the whole query has failed on one of the server's limits.
-static void StartPages(RemoteScan* scan, const EState* state) {
+static gpuagg_error* FetchFirstPage(RemoteScan* scan) {
   const uint64 row_count = scan->placeholders.copy->row_count;
   scan->page_rows = FIRST_PAGE_ROWS;
   scan->end_of_pages = row_count;
-  if (PagesByRange(scan)) return;
-  List* expressions = scan->placeholders.expressions;
-  const uint64 limit =
-      CountOr(scan, list_nth(expressions, list_length(expressions) - 2), row_count + 1);
+  if (PagesByRange(scan)) return FetchPage(scan);
+  const uint64 limit = LimitOr(scan, row_count + 1);
   const uint64 count = Min(limit, row_count + 1);
-  const uint64 offset = CountOr(scan, llast(expressions), 0);
+  const uint64 offset = OffsetOf(scan);
   scan->end_of_pages = offset + count;
   scan->filled =
       FillPlaceholders(strVal(list_nth(scan->plan, PLAN_SQL_WITHOUT_LIMIT)), &scan->placeholders);
@@ -188,41 +193,24 @@ static void StartPages(RemoteScan* scan, const EState* state) {
   // It asks for the last row, since the server may find the first ones without keeping all groups.
   scan->page_rows = 1;
   scan->next_page = Min(scan->end_of_pages - 1, row_count);
-  Check(scan, Send(scan, state));
+  gpuagg_error* error = Send(scan);
+  if (error != NULL) return error;
   scan->next_page = offset;
   // Each page is a whole pass over the copy, so pages start as large as they can be.
   scan->page_rows = count / 2 + 1;
+  return FetchPage(scan);
 }
 
-static void FetchPage(RemoteScan* scan, const EState* state) {
-  gpuagg_error* error;
-  while (IsPastLimit(error = Send(scan, state)) && scan->page_rows > 1) {
-    gpuagg_error_free(error);
-    scan->page_rows /= 2;
-  }
-  Check(scan, error);
-  scan->next_page += scan->page_rows;
-  if (!PagesByRange(scan) && gpuagg_result_row_count(scan->handles->result) < scan->page_rows) {
-    scan->end_of_pages = scan->next_page;
-  }
-  if (RefreshCopy(scan, state)) {
-    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-            errmsg("the copy \"%s\" was loaded while its rows were being read",
-                   scan->placeholders.copy->name));
-  }
-}
-
-static void Run(RemoteScan* scan, const EState* state) {
+// Fetches the run's result, or its first page. Does nothing more once `filled` has a refusal.
+static gpuagg_error* FetchResult(RemoteScan* scan) {
   const char* sql = strVal(list_nth(scan->plan, PLAN_SQL));
-  if (scan->placeholders.copy == NULL) RefreshCopy(scan, state);
-  scan->page_rows = scan->next_page = 0;
   scan->filled = FillPlaceholders(sql, &scan->placeholders);
-  while (true) {
-    gpuagg_error* error = Send(scan, state);
+  while (scan->filled.refusal == NULL) {
+    gpuagg_error* error = Send(scan);
     // A load may have taken away a column of scales.
     if (gpuagg_error_code(error) == GPUAGG_INVALID_ARGUMENT) {
       scan->handles->error = error;
-      if (RefreshCopy(scan, state)) {
+      if (RefreshCopy(scan)) {
         scan->filled = FillPlaceholders(sql, &scan->placeholders);
         continue;
       }
@@ -230,46 +218,97 @@ static void Run(RemoteScan* scan, const EState* state) {
     }
     if (IsPastLimit(error)) {
       gpuagg_error_free(error);
-      StartPages(scan, state);
-      FetchPage(scan, state);
-      return;
+      return FetchFirstPage(scan);
     }
-    Check(scan, error);
     // A load may meanwhile have brought years that the SQL does not cover.
-    if (!scan->filled.depends_on_rows || !RefreshCopy(scan, state)) return;
+    if (error != NULL || !scan->filled.depends_on_rows || !RefreshCopy(scan)) return error;
     const char* sent = scan->filled.sql;
     scan->filled = FillPlaceholders(sql, &scan->placeholders);
-    if (strcmp(sent, scan->filled.sql) == 0) return;
+    if (strcmp(sent, scan->filled.sql) == 0) break;
   }
+  return NULL;
+}
+
+static RowSource FallBack(RemoteScan* scan, const char* reason) {
+  if (scan->stats.fallback_reason == NULL) {
+    scan->stats.fallback_reason = MemoryContextStrdup(scan->memory, reason);
+  }
+  return FROM_FALLBACK;
+}
+
+static RowSource StartRun(RemoteScan* scan) {
+  if (scan->was_refused) return FROM_FALLBACK;
+  if (scan->placeholders.copy == NULL) RefreshCopy(scan);
+  scan->page_rows = scan->next_page = 0;
+  if (scan->prefetch != NULL && StartPrefetchedRun(scan->prefetch)) return FROM_PREFETCH;
+  gpuagg_error* error = FetchResult(scan);
+  if (scan->filled.refusal != NULL) return FallBack(scan, scan->filled.refusal);
+  // If PostgreSQL would fail too, the fallback raises that error.
+  if (scan->fallback != NULL && IsAboutQuery(error)) {
+    scan->handles->error = error;
+    scan->was_refused = true;
+    const char* message = gpuagg_error_message(error);
+    return FallBack(scan, FromUtf8(message, strlen(message)));
+  }
+  Check(scan, error);
+  return FROM_REQUEST;
+}
+
+static TupleTableSlot* NextFallbackRow(ForeignScanState* node, TupleTableSlot* slot) {
+  const RemoteScan* scan = node->fdw_state;
+  outerPlanState(node) = scan->fallback;
+  MemoryContext caller = MemoryContextSwitchTo(scan->memory);
+  TupleTableSlot* row = ExecProcNode(scan->fallback);
+  MemoryContextSwitchTo(caller);
+  if (TupIsNull(row)) return slot;
+  CopyOutputs(scan->reader, row, slot);
+  return ExecStoreVirtualTuple(slot);
+}
+
+static const gpuagg_result* NextRequestedRow(RemoteScan* scan, size_t* row) {
+  while (scan->next_row == gpuagg_result_row_count(scan->handles->result)) {
+    if (!HasNextPage(scan)) return NULL;
+    Check(scan, FetchPage(scan));
+  }
+  *row = scan->next_row++;
+  return scan->handles->result;
 }
 
 TupleTableSlot* NextScanRow(ForeignScanState* node) {
   RemoteScan* scan = node->fdw_state;
-  const EState* state = node->ss.ps.state;
   TupleTableSlot* slot = ExecClearTuple(node->ss.ss_ScanTupleSlot);
-  if (!scan->has_run) {
+  if (scan->source == FROM_NOWHERE) {
     MemoryContextReset(scan->run_memory);
     MemoryContext caller = MemoryContextSwitchTo(scan->run_memory);
-    Run(scan, state);
+    scan->source = StartRun(scan);
     MemoryContextSwitchTo(caller);
-    scan->has_run = true;
   }
-  while (scan->next_row == gpuagg_result_row_count(scan->handles->result)) {
-    if (!HasNextPage(scan)) return slot;
-    FetchPage(scan, state);
-  }
-  ReadRow(scan->reader, scan->handles->result, scan->next_row++, slot->tts_values,
-          slot->tts_isnull);
+  if (scan->source == FROM_FALLBACK) return NextFallbackRow(node, slot);
+  size_t row;
+  const gpuagg_result* result = scan->source == FROM_PREFETCH
+                                    ? NextPrefetchedRow(scan->prefetch, &row)
+                                    : NextRequestedRow(scan, &row);
+  if (result == NULL) return slot;
+  ReadRow(scan->reader, result, row, slot->tts_values, slot->tts_isnull);
   return ExecStoreVirtualTuple(slot);
 }
 
 void RestartScan(ForeignScanState* node) {
   RemoteScan* scan = node->fdw_state;
+  const Bitmapset* changed = node->ss.ps.chgParam;
+  if (scan->prefetch != NULL) NoteChangedParameters(scan->prefetch, changed);
   scan->next_row = 0;
-  if (node->ss.ps.chgParam != NULL || scan->page_rows > 0) scan->has_run = false;
+  if (changed != NULL || scan->page_rows > 0 || scan->source == FROM_PREFETCH) {
+    scan->source = FROM_NOWHERE;
+  }
 }
 
-void EndScan(ForeignScanState* node) { ClearHandles(((RemoteScan*)node->fdw_state)->handles); }
+void EndScan(ForeignScanState* node) {
+  const RemoteScan* scan = node->fdw_state;
+  ClearHandles(scan->handles);
+  // The executor ends it next.
+  outerPlanState(node) = scan->fallback;
+}
 
 void ExplainScan(ForeignScanState* node, ExplainState* explain) {
   const RemoteScan* scan = node->fdw_state;
@@ -287,9 +326,16 @@ void ExplainScan(ForeignScanState* node, ExplainState* explain) {
   if (refusals != NIL) ExplainPropertyText("Not Pushed Down", JoinStrings(refusals, "; "), explain);
 
   const ScanStats* stats = &scan->stats;
-  if (!explain->analyze || stats->requests == 0) return;
+  if (!explain->analyze) return;
+  if (stats->fallback_reason != NULL) {
+    ExplainPropertyText("Ran Locally", stats->fallback_reason, explain);
+  }
+  if (stats->requests == 0) return;
   if (stats->device != NULL) ExplainPropertyText("Device", stats->device, explain);
   ExplainPropertyInteger("Remote Requests", NULL, stats->requests, explain);
+  if (scan->prefetch != NULL && PrefetchedRowCount(scan->prefetch) >= 0) {
+    ExplainPropertyInteger("Prefetched Rows", NULL, PrefetchedRowCount(scan->prefetch), explain);
+  }
   ExplainPropertyInteger("Launches", NULL, stats->launches, explain);
   ExplainPropertyInteger("Requests in Launch", NULL, stats->requests_in_launch, explain);
   if (!explain->timing) return;

@@ -2,8 +2,10 @@
 //
 // A scan runs the SQL of a planned ForeignScan: it fills in the placeholders, sends a request, and
 // makes rows of the result with a RowReader (outputs.h). A result that is too large for the server
-// is read in pages, each a request of its own. The query*.c files are gpuagg_query, which checks
-// the user's own SQL and then runs it over the rows of a source query.
+// is read in pages, each a request of its own. A scan that runs many times may prefetch its answers
+// (prefetch.h), and one that the server turns down runs its fallback (plan/planner.h). The query*.c
+// files are gpuagg_query, which checks the user's own SQL and then runs it over the rows of a
+// source query.
 #pragma once
 
 #include "commands/explain.h"

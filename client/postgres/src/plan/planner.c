@@ -7,7 +7,6 @@
 #include "access/sysattr.h"
 #include "base/options.h"
 #include "catalog/pg_type.h"
-#include "deparse/remote_query.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -22,7 +21,7 @@
 enum { MAX_WHERE_BYTES = 100 << 10 };
 
 // A fragment for each condition that the server could test, and otherwise NULL.
-static List* TranslateConditions(RemoteQuery* query, List* conditions) {
+static List* TranslateConditions(PlannerInfo* root, RemoteQuery* query, List* conditions) {
   Translator* translator = &query->translator;
   const bool pushes = IsTurnedOn(translator->table, "pushdown");
   size_t bytes = 0;
@@ -30,8 +29,14 @@ static List* TranslateConditions(RemoteQuery* query, List* conditions) {
   ListCell* cell;
   foreach (cell, conditions) {
     Expr* condition = lfirst_node(RestrictInfo, cell)->clause;
-    Fragment* fragment = pushes ? TranslateWhole(translator, condition)
-                                : Refuse(translator, "the option pushdown is off");
+    Fragment* fragment = NULL;
+    if (!pushes) {
+      Refuse(translator, "the option pushdown is off");
+    } else if (HindersPrefetch(root, query->relation, condition)) {
+      Refuse(translator, "it differs for each outer row, whose key leaves few rows");
+    } else {
+      fragment = TranslateWhole(translator, condition);
+    }
     if (fragment != NULL) bytes += strlen(fragment->sql);
     if (fragment != NULL && bytes > MAX_WHERE_BYTES) {
       fragment = Refuse(translator, "the query is too large");
@@ -43,38 +48,38 @@ static List* TranslateConditions(RemoteQuery* query, List* conditions) {
   return fragments;
 }
 
-static void SplitConditions(RemoteQuery* query, RelOptInfo* rel) {
+static void SplitConditions(PlannerInfo* root, RemoteQuery* query, List* given) {
   // PostgreSQL tests those that read no row before any other.
   List* conditions = NIL;
   int row_free_count = 0;
   ListCell* cell;
-  foreach (cell, rel->baserestrictinfo) {
+  foreach (cell, given) {
     RestrictInfo* condition = lfirst(cell);
     const int position = condition->pseudoconstant ? row_free_count++ : list_length(conditions);
     conditions = list_insert_nth(conditions, position, condition);
   }
-  List* fragments = TranslateConditions(query, conditions);
+  List* fragments = TranslateConditions(root, query, conditions);
   const bool has_local = list_member_ptr(fragments, NULL);
   foreach (cell, conditions) {
     RestrictInfo* condition = lfirst(cell);
     const Fragment* fragment = list_nth(fragments, foreach_current_index(cell));
     if (fragment != NULL && fragment->may_raise &&
-        (has_local || !restriction_is_securely_promotable(condition, rel))) {
+        (has_local || !restriction_is_securely_promotable(condition, query->relation))) {
       fragment = Refuse(&query->translator, "it could fail on a row that another test drops");
       NoteRefusal(query, "WHERE");
     }
     if (fragment == NULL) {
       query->local_conditions = lappend(query->local_conditions, condition->clause);
     } else {
-      query->remote_conditions = lappend(query->remote_conditions, condition->clause);
-      query->where = lappend(query->where, (char*)fragment->sql);
+      AddCondition(root, query, condition->clause, fragment->sql);
     }
   }
 }
 
-static void SelectColumns(RemoteQuery* query, const RelOptInfo* rel) {
+static void SelectColumns(RemoteQuery* query, List* expressions) {
+  const RelOptInfo* rel = query->relation;
   Bitmapset* used = NULL;
-  pull_varattnos((Node*)rel->reltarget->exprs, rel->relid, &used);
+  pull_varattnos((Node*)expressions, rel->relid, &used);
   pull_varattnos((Node*)query->local_conditions, rel->relid, &used);
   const bool uses_row = bms_is_member(0 - FirstLowInvalidHeapAttributeNumber, used);
   for (AttrNumber column = 1; column <= rel->max_attr; ++column) {
@@ -86,33 +91,64 @@ static void SelectColumns(RemoteQuery* query, const RelOptInfo* rel) {
   }
 }
 
-void PlanConditions(PlannerInfo* root, RelOptInfo* rel, Oid table) {
-  RemoteQuery* query = palloc0(sizeof(RemoteQuery));
-  query->translator = (Translator){.relid = rel->relid,
-                                   .table = table,
-                                   .pushes_arithmetic = IsTurnedOn(table, "numeric_arithmetic")};
-  query->relation = rel;
-  query->refusals = (List**)palloc0(sizeof(List*));
-  SplitConditions(query, rel);
-  SelectColumns(query, rel);
-  rel->fdw_private = query;
-
-  if (rel->tuples < 0) rel->tuples = ROWS_BEFORE_ANALYZE;
-  set_baserel_size_estimates(root, rel);
-  const Selectivity share =
-      clauselist_selectivity(root, query->remote_conditions, rel->relid, JOIN_INNER, NULL);
-  query->rows = clamp_row_est(rel->tuples * share);
+void EstimateRequest(RemoteQuery* query, double rows) {
+  query->rows = clamp_row_est(rows);
   // All rows arrive before the first is returned.
   query->cost = REQUEST_COST + query->rows * cpu_tuple_cost;
 }
 
-void AddScanPath(PlannerInfo* root, RelOptInfo* rel, Oid table) {
-  RemoteQuery* query = rel->fdw_private;
+// A query for the columns that `wanted` reads, in the rows that pass the conditions.
+static RemoteQuery* PlanScan(PlannerInfo* root, RelOptInfo* rel, Oid table, List* conditions,
+                             List* wanted, bool is_fallback) {
+  RemoteQuery* query = palloc0(sizeof(RemoteQuery));
+  query->translator = (Translator){.relid = rel->relid,
+                                   .table = table,
+                                   .pushes_arithmetic = IsTurnedOn(table, "numeric_arithmetic"),
+                                   .is_fallback = is_fallback};
+  query->relation = rel;
+  query->refusals = (List**)palloc0(sizeof(List*));
+  SplitConditions(root, query, conditions);
+  SelectColumns(query, wanted);
+  EstimateRequest(query, rel->tuples * clauselist_selectivity(root, query->remote_conditions,
+                                                              rel->relid, JOIN_INNER, NULL));
+  return query;
+}
+
+Path* ScanPath(PlannerInfo* root, RemoteQuery* query, double rows, Relids outer) {
   QualCost tests;
   cost_qual_eval(&tests, query->local_conditions, root);
   const Cost total = query->cost + tests.startup + query->rows * (cpu_tuple_cost + tests.per_tuple);
-  add_path(rel, (Path*)create_foreignscan_path(root, rel, NULL, rel->rows, query->cost, total, NIL,
-                                               rel->lateral_relids, NULL, list_make1(query)));
+  return (Path*)create_foreignscan_path(root, query->relation, NULL, rows, query->cost, total, NIL,
+                                        outer, query->fallback, list_make1(query));
+}
+
+// The fallback tests the conditions that the server would have. The scan still tests the others.
+static void AddFallback(PlannerInfo* root, RemoteQuery* query, Oid table) {
+  RelOptInfo* rel = query->relation;
+  List* conditions = NIL;
+  ListCell* cell;
+  foreach (cell, rel->baserestrictinfo) {
+    if (list_member_ptr(query->remote_conditions, lfirst_node(RestrictInfo, cell)->clause)) {
+      conditions = lappend(conditions, lfirst(cell));
+    }
+  }
+  List* wanted = list_concat_copy(rel->reltarget->exprs, query->local_conditions);
+  RemoteQuery* plain = PlanScan(root, rel, table, conditions, wanted, true);
+  FallBackOn(root, query, ScanPath(root, plain, query->rows, rel->lateral_relids));
+}
+
+void PlanConditions(PlannerInfo* root, RelOptInfo* rel, Oid table) {
+  if (rel->tuples < 0) rel->tuples = ROWS_BEFORE_ANALYZE;
+  set_baserel_size_estimates(root, rel);
+  rel->fdw_private =
+      PlanScan(root, rel, table, rel->baserestrictinfo, rel->reltarget->exprs, false);
+}
+
+void AddScanPath(PlannerInfo* root, RelOptInfo* rel, Oid table) {
+  RemoteQuery* query = rel->fdw_private;
+  if (query->translator.needs_fallback) AddFallback(root, query, table);
+  add_path(rel, ScanPath(root, query, rel->rows, rel->lateral_relids));
+  if (query->fallback == NULL && IsTurnedOn(table, "pushdown")) AddLookupPaths(root, rel);
 }
 
 static Node* PushedCount(const RemoteQuery* query, Node* count) {
@@ -128,8 +164,9 @@ ForeignScan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, Oid table, Foreign
   List* rechecked = NIL;
   if (!query->is_grouped) {
     List* all = extract_actual_clauses(scan_clauses, false);
-    local = list_difference(all, query->remote_conditions);
-    rechecked = list_difference(all, local);
+    local = translator->is_fallback ? list_intersection(all, query->local_conditions)
+                                    : list_difference(all, query->remote_conditions);
+    rechecked = list_intersection(all, query->remote_conditions);
   }
   const Query* parse = root->parse;
   if ((parse->hasAggs || parse->groupClause != NIL) &&
@@ -144,6 +181,10 @@ ForeignScan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, Oid table, Foreign
   RemoteQuery unlimited = *query;
   unlimited.limit = NULL;
   List* expressions = list_copy(translator->placeholder_expressions);
+  ListCell* cell;
+  foreach (cell, query->lookup_keys) {
+    expressions = lappend(expressions, ((LookupKey*)lfirst(cell))->value);
+  }
   expressions = lappend(expressions, PushedCount(query, parse->limitCount));
   expressions = lappend(expressions, PushedCount(query, parse->limitOffset));
   List* private =
@@ -152,6 +193,7 @@ ForeignScan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, Oid table, Foreign
   private = lappend(private, *query->refusals);
   private = lappend(private, makeBoolean(translator->has_arithmetic));
   private = lappend(private, makeBoolean(!query->is_grouped && query->limit == NULL));
+  private = lappend(private, PlanPrefetch(query));
   return make_foreignscan(tlist, local, query->is_grouped ? 0 : rel->relid, expressions, private,
                           query->scan_tlist, rechecked, outer_plan);
 }

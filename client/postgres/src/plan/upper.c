@@ -3,7 +3,6 @@
 #include "postgres.h"
 
 #include "base/options.h"
-#include "deparse/remote_query.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -22,9 +21,7 @@ enum { MAX_KEYS = 100 };
 // Starts a stage from a copy of the one before it. Returns NULL if nothing more can be pushed down,
 // as when PostgreSQL must still filter the rows.
 static RemoteQuery* NextStage(const RemoteQuery* before, const char* clause) {
-  RemoteQuery* query = palloc(sizeof(RemoteQuery));
-  *query = *before;
-  query->items = list_copy(before->items);
+  RemoteQuery* query = CopyQuery(before);
   query->cost *= STAGE_COST_FACTOR;
   if (!IsTurnedOn(query->translator.table, "pushdown")) {
     Refuse(&query->translator, "the option pushdown is off");
@@ -185,12 +182,30 @@ static bool LimitRows(RemoteQuery* query, const Query* parse, const FinalPathExt
   return true;
 }
 
-static void AddPath(PlannerInfo* root, RelOptInfo* output, RemoteQuery* query, PathTarget* target) {
+static Path* UpperPath(PlannerInfo* root, RemoteQuery* query, PathTarget* target) {
   const Selectivity share =
       clauselist_selectivity(root, query->local_conditions, 0, JOIN_INNER, NULL);
-  add_path(output, (Path*)create_foreign_upper_path(
-                       root, query->relation, target, clamp_row_est(query->rows * share),
-                       query->cost, query->cost, query->pathkeys, NULL, list_make1(query)));
+  return (Path*)create_foreign_upper_path(
+      root, query->relation, target, clamp_row_est(query->rows * share), query->cost, query->cost,
+      query->pathkeys, query->fallback, list_make1(query));
+}
+
+// Gives the query, which has just had a stage added, a fallback that has that stage too.
+static bool AddFallback(PlannerInfo* root, UpperRelationKind stage, RemoteQuery* before,
+                        RemoteQuery* query, RelOptInfo* output, void* extra) {
+  if (stage == UPPERREL_GROUP_AGG || stage == UPPERREL_DISTINCT) {
+    // The fallback tests all of HAVING, and the scan then tests the local part again.
+    if (contain_volatile_functions((Node*)query->local_conditions)) {
+      return Refuse(&query->translator, "HAVING has a volatile function") != NULL;
+    }
+    return FallBackOnLocalGroups(root, query, output);
+  }
+  if (query->fallback == NULL) {
+    FallBackOn(root, query, UpperPath(root, before, before->relation->reltarget));
+  }
+  if (stage == UPPERREL_ORDERED) SortFallback(root, query);
+  if (stage == UPPERREL_FINAL) LimitFallback(root, query, extra);
+  return true;
 }
 
 // The name of a stage that could go to the server, or NULL.
@@ -214,7 +229,7 @@ static const char* ClauseOf(UpperRelationKind stage, const Query* parse, const R
 void AddUpperPath(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output,
                   void* extra) {
   const Query* parse = root->parse;
-  const RemoteQuery* before = input->fdw_private;
+  RemoteQuery* before = input->fdw_private;
   if (before == NULL || output->fdw_private != NULL || IS_OTHER_REL(input)) return;
   const char* clause = ClauseOf(stage, parse, before, extra);
   RemoteQuery* query = clause == NULL ? NULL : NextStage(before, clause);
@@ -230,12 +245,16 @@ void AddUpperPath(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input,
   } else {
     is_pushed = stage == UPPERREL_ORDERED ? SortRows(query, root) : LimitRows(query, parse, extra);
   }
+  if (query->is_grouped && !before->is_grouped) query->relation = output;
+  if (is_pushed && query->translator.needs_fallback) {
+    is_pushed = AddFallback(root, stage, before, query, output, extra);
+  }
   if (!is_pushed) {
     NoteRefusal(query, clause);
     return;
   }
-  if (query->is_grouped && !before->is_grouped) query->relation = output;
   output->fdw_private = query;
   // Rows are only worth sorting on the server together with their LIMIT.
-  if (query->is_grouped || stage == UPPERREL_FINAL) AddPath(root, output, query, target);
+  if (query->is_grouped || stage == UPPERREL_FINAL)
+    add_path(output, UpperPath(root, query, target));
 }

@@ -18,7 +18,6 @@ SELECT compare($$SELECT rank FROM orders GROUP BY 1 ORDER BY sqrt(avg(qty)) DESC
 SELECT compare($$SELECT rank FROM orders ORDER BY rank FETCH FIRST 1 ROW WITH TIES$$);
 SELECT compare($$SELECT sum(1 / qty) FROM orders LIMIT 0$$);
 SELECT compare($$SELECT count(*) FROM orders WHERE random() < 2$$);
-SELECT compare($$SELECT count(*) FROM orders WHERE id = ANY (ARRAY(SELECT generate_series(1, 200000)))$$);
 SELECT compare($$SELECT n, count(*) FROM orders JOIN (VALUES (1), (2)) AS v(n) ON n = qty GROUP BY 1$$);
 SELECT compare($$SELECT rank, sum(sum(qty)) OVER (ORDER BY rank) FROM orders GROUP BY 1 LIMIT 2$$);
 SELECT compare($$SELECT rank, generate_series(1, 2) FROM orders GROUP BY 1 ORDER BY 1, 2 LIMIT 3$$);

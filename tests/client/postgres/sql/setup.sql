@@ -19,6 +19,18 @@ EXCEPTION WHEN data_exception THEN
   RETURN ARRAY[SQLSTATE || ' ' || SQLERRM];
 END $$;
 
+-- The lines of EXPLAIN ANALYZE that tell of a fallback or a prefetch. None if the query fails.
+CREATE FUNCTION detours(query text) RETURNS SETOF text LANGUAGE plpgsql AS $$
+DECLARE
+  line text;
+BEGIN
+  FOR line IN EXECUTE 'EXPLAIN ANALYZE ' || query LOOP
+    IF line ~ '^ *(Ran Locally|Prefetched Rows):' THEN RETURN NEXT btrim(line); END IF;
+  END LOOP;
+EXCEPTION WHEN data_exception THEN
+  RETURN;
+END $$;
+
 -- Shows the plan and the first rows on the foreign tables, and fails if the local ones differ.
 CREATE FUNCTION compare(query text) RETURNS SETOF text LANGUAGE plpgsql
 SET search_path = fast, public SET datestyle = iso AS $$
@@ -33,6 +45,7 @@ BEGIN
   FOR line IN EXECUTE 'EXPLAIN (VERBOSE, COSTS OFF) ' || query LOOP
     IF line !~ '^ *(Output|Sort Key|Group Key|Filter|Hash Cond|Hash Key):' THEN RETURN NEXT line; END IF;
   END LOOP;
+  RETURN QUERY SELECT detours(query);
   RETURN NEXT format('= %s rows: %s', cardinality(ours), array_to_string(ours[:3], ' '));
 END $$;
 
