@@ -17,13 +17,17 @@
 PG_MODULE_MAGIC;
 
 void _PG_init(void);
-void _PG_init(void) { InstallRowSecurityCheck(); }
+void _PG_init(void) {
+  InstallRowSecurityCheck();
+  InstallSubqueryHook();
+}
 
 PG_FUNCTION_INFO_V1(gpuagg_fdw_handler);
 Datum gpuagg_fdw_handler(PG_FUNCTION_ARGS) {
   FdwRoutine* routine = makeNode(FdwRoutine);
   routine->GetForeignRelSize = PlanConditions;
   routine->GetForeignPaths = AddScanPath;
+  routine->GetForeignJoinPaths = AddJoinPath;
   routine->GetForeignUpperPaths = AddUpperPath;
   routine->GetForeignPlan = MakeScanPlan;
   routine->BeginForeignScan = BeginScan;

@@ -153,8 +153,16 @@ static List* FetchIntegers(const Remote* remote, const char* sql, List* paramete
   return values;
 }
 
-List* DistinctIntegers(const Remote* remote, const Copy* copy, const char* expression,
-                       const char* condition, List* parameters) {
+const char* ColumnSql(const char* alias, const char* column) {
+  return psprintf("%s%s%s", alias, alias[0] == '\0' ? "" : ".", quote_identifier(column));
+}
+
+const char* WithAlias(const char* table, const char* alias) {
+  return alias[0] == '\0' ? table : psprintf("%s %s", table, alias);
+}
+
+List* DistinctIntegers(const Remote* remote, const Copy* copy, const char* alias,
+                       const char* expression, const char* condition, List* parameters) {
   static struct {
     Oid server;
     Copy version;
@@ -163,8 +171,9 @@ List* DistinctIntegers(const Remote* remote, const Copy* copy, const char* expre
   } cache[CACHED_ANSWERS];
   static int oldest = 0;
 
-  char* sql = psprintf("SELECT %s FROM %s WHERE %s GROUP BY 1 ORDER BY 1", expression,
-                       quote_identifier(PrefixedName(remote, copy->name)), condition);
+  char* sql =
+      psprintf("SELECT %s FROM %s WHERE %s GROUP BY 1 ORDER BY 1", expression,
+               WithAlias(quote_identifier(PrefixedName(remote, copy->name)), alias), condition);
   const char* key = sql;
   ListCell* cell;
   foreach (cell, parameters) {

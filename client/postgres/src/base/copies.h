@@ -57,7 +57,11 @@ bool IsSameVersion(const Copy* one, const Copy* other);
 // Fails if the copy has no such column.
 const CopyColumn* FindCopyColumn(const Copy* copy, const char* name);
 
+// SQL for a column of the table that has this alias, and for a table with it. It may be empty.
+const char* ColumnSql(const char* alias, const char* column);
+const char* WithAlias(const char* table, const char* alias);
+
 // The values that an expression has in the rows that pass a condition, in order. Asks the server
 // once for each version of a copy.
-List* DistinctIntegers(const Remote* remote, const Copy* copy, const char* expression,
-                       const char* condition, List* parameters);
+List* DistinctIntegers(const Remote* remote, const Copy* copy, const char* alias,
+                       const char* expression, const char* condition, List* parameters);

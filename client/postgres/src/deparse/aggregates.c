@@ -137,7 +137,7 @@ static Fragment* Quotient(Translator* translator, const Call* call) {
 
 static Fragment* Average(Translator* translator, const Call* call) {
   const Fragment* x = call->x;
-  const bool scales_sum = call->needs_scale && x->scale.column != NO_COLUMN;
+  const bool scales_sum = call->needs_scale && x->scale.column != NULL;
   if (IsFloatKind(x->kind) || x->scale.is_own || (call->needs_scale && !scales_sum)) {
     return Quotient(translator, call);
   }
@@ -167,14 +167,19 @@ static Fragment* Extreme(Translator* translator, const Call* call) {
   const char* sql = OrderSql(translator, call->x, call->source->inputcollid);
   if (sql == NULL || !CanBeReadBack(translator, call->x)) return NULL;
   Fragment* extreme = Picked(call, AggregateSql(call, call->name, sql));
-  if (extreme->scale.variation == VARIES) return WithOwnScale(extreme);
-  if (extreme->scale.variation == VARIES_IF_COPY_DOES) {
-    List* texts =
-        list_make4(makeString(pstrdup(extreme->scale.sql)), makeString(pstrdup(call->name)),
-                   makeString(pstrdup(sql)), makeString(pstrdup(call->filter)));
-    extreme->scale = (Scale){-1, AddPlaceholder(translator, PLACEHOLDER_EXTREME_SCALE, texts),
-                             .column = extreme->scale.column};
+  const Scale scale = extreme->scale;
+  if (scale.variation == NEVER_VARIES) return extreme;
+  // The scales that rows have are looked up in one copy.
+  if (scale.variation == VARIES || (scale.column == NULL && list_length(translator->from) > 1)) {
+    return WithOwnScale(extreme);
   }
+  const FromItem* item =
+      scale.column != NULL ? FindFromItem(translator, scale.column) : linitial(translator->from);
+  List* details = list_make5(makeString(pstrdup(scale.sql)), makeString(pstrdup(call->name)),
+                             makeString(pstrdup(sql)), makeString(pstrdup(call->filter)),
+                             MakeStoredColumn(item->table, item->alias, ""));
+  extreme->scale = (Scale){-1, AddPlaceholder(translator, PLACEHOLDER_EXTREME_SCALE, details),
+                           .column = scale.column};
   return extreme;
 }
 

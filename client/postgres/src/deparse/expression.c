@@ -3,7 +3,6 @@
 #include "postgres.h"
 
 #include "base/decimal.h"
-#include "base/options.h"
 #include "catalog/pg_type.h"
 #include "deparse/literals.h"
 #include "deparse/translate.h"
@@ -87,34 +86,10 @@ Fragment* TranslateValue(Translator* translator, Expr* expression, PlaceholderKi
                     (Scale){-1, AddValuePlaceholder(translator, PLACEHOLDER_VALUE, scale)});
 }
 
-Fragment* TranslateColumn(Translator* translator, AttrNumber column) {
-  Oid type;
-  int32 typmod;
-  Oid collation;
-  get_atttypetypmodcoll(translator->table, column, &type, &typmod, &collation);
-  translator->columns = bms_add_member(bms_copy(translator->columns), column);
-  const char* name = RemoteColumnName(translator->table, column);
-  Fragment* value = Combine(type, quote_identifier(name), NIL);
-  value->text_column = StoredId(value->kind) == GPUAGG_TEXT ? column : OTHER_COLUMNS;
-  const int width = DeclaredWidth(type, typmod);
-  if (value->kind == KIND_BPCHAR) value->padded_length = width;
-  if (value->kind == KIND_NUMERIC && width >= 0) value->scale = FixedScale(width);
-  if (value->kind == KIND_NUMERIC && width < 0) {
-    const char* shown = AddPlaceholder(translator, PLACEHOLDER_SCALE, makeString(pstrdup(name)));
-    value->scale = (Scale){-1, shown, VARIES_IF_COPY_DOES};
-  }
-  if (value->kind == KIND_NUMERIC) value->scale.column = column;
-  return value;
-}
-
 static Fragment* TranslateVariable(Translator* translator, Var* variable) {
-  if (variable->varno != (int)translator->relid || variable->varlevelsup != 0) {
-    return Refuse(translator, "it reads another table");
-  }
-  if (variable->varattno <= 0) return Refuse(translator, "it reads a system column or a whole row");
   if (translator->is_over_groups) return Refuse(translator, "it reads a column that is not a key");
-  Fragment* value = TranslateColumn(translator, variable->varattno);
-  if (value->kind == KIND_BPCHAR) value->sql = psprintf("rtrim(%s)", value->sql);
+  Fragment* value = TranslateColumn(translator, variable);
+  if (value != NULL && value->kind == KIND_BPCHAR) value->sql = psprintf("rtrim(%s)", value->sql);
   return value;
 }
 
@@ -316,8 +291,10 @@ static Fragment* TranslateNode(Translator* translator, Expr* expression) {
     case T_NullIfExpr:
       return TranslateNullIf(translator, (NullIfExpr*)expression);
     case T_SubPlan:
+      return TranslateSubPlan(translator, (SubPlan*)expression);
+    // An EXISTS, whose last alternative is an IN.
     case T_AlternativeSubPlan:
-      return Refuse(translator, "it has a subquery");
+      return TranslateSubPlan(translator, llast(((AlternativeSubPlan*)expression)->subplans));
     case T_MinMaxExpr:
       return Refuse(translator, "the server has no GREATEST or LEAST");
     default:
@@ -343,7 +320,7 @@ static Fragment* KeyWithScale(Translator* translator, Fragment* key) {
     return Arithmetic(translator, Combine(key->type, sql, list_make1(key)),
                       FixedScale(key->scale.places));
   }
-  if (key->scale.column != NO_COLUMN) return WithShownScale(translator, key);
+  if (key->scale.column != NULL) return WithShownScale(translator, key);
   return Refuse(translator, "it depends on the scale of a key that is computed");
 }
 

@@ -1,6 +1,5 @@
 #include "postgres.h"
 
-#include "base/options.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "deparse/translate.h"
@@ -60,7 +59,7 @@ Fragment* MayRaise(Fragment* fragment) {
 }
 
 bool MayOverflow(Translator* translator) {
-  if (!translator->pushes_arithmetic) {
+  if (translator->keeps_arithmetic_local) {
     return Refuse(translator, "the option numeric_arithmetic is off") != NULL;
   }
   translator->has_arithmetic = true;
@@ -128,9 +127,8 @@ Fragment* WithShownScale(Translator* translator, const Fragment* number) {
   Fragment* result = palloc(sizeof(Fragment));
   *result = *number;
   const Scale scale = number->scale;
-  if (scale.column != NO_COLUMN) {
-    char* name = pstrdup(RemoteColumnName(translator->table, scale.column));
-    List* details = list_make4(makeString(name), makeInteger(scale.places),
+  if (scale.column != NULL) {
+    List* details = list_make4(StoredColumn(translator, scale.column), makeInteger(scale.places),
                                makeString(pstrdup(number->sql)), makeString(pstrdup(scale.sql)));
     result->sql = AddPlaceholder(translator, PLACEHOLDER_RESCALED, details);
     if (scale.places < 0) result->registers += OWN_SCALE_REGISTERS + WIDE_REGISTERS;
@@ -154,6 +152,10 @@ char* AddPlaceholder(Translator* translator, PlaceholderKind kind, void* detail)
                   FindOrAppend(&translator->placeholders, MakePlaceholder(kind, detail)) + 1);
 }
 
+int AddPlaceholderExpression(Translator* translator, Expr* value) {
+  return FindOrAppend(&translator->placeholder_expressions, value);
+}
+
 char* AddValuePlaceholder(Translator* translator, PlaceholderKind kind, Expr* value) {
   // `$1 = '' OR day = $1::date` must not fail on an empty string.
   if (translator->guards != NIL && !IsA(value, Param) && !IsA(value, Const)) {
@@ -167,8 +169,7 @@ char* AddValuePlaceholder(Translator* translator, PlaceholderKind kind, Expr* va
     guarded->defresult = (Expr*)makeNullConst(guarded->casetype, -1, guarded->casecollid);
     value = (Expr*)guarded;
   }
-  return AddPlaceholder(translator, kind,
-                        makeInteger(FindOrAppend(&translator->placeholder_expressions, value)));
+  return AddPlaceholder(translator, kind, makeInteger(AddPlaceholderExpression(translator, value)));
 }
 
 static bool IsCollated(const Fragment* fragment) {

@@ -83,10 +83,11 @@ Fragment* TranslateLike(Translator* translator, const char* name, List* args, Oi
   const Fragment* text = linitial(operands);
   if (text->kind == KIND_BPCHAR) {
     const Expr* column = WithoutRelabel(linitial(args));
-    if (!IsA(column, Var) || translator->is_over_groups) {
+    if (!IsA(column, Var) || translator->is_over_groups ||
+        !OidIsValid(FindFromItem(translator, (Var*)column)->table)) {
       return Refuse(translator, "LIKE would not see the padding of char(n)");
     }
-    text = TranslateColumn(translator, ((Var*)column)->varattno);
+    text = TranslateColumn(translator, (Var*)column);
   }
   const char* pattern = KnownPattern(lsecond(args));
   if (pattern != NULL && EndsInEscape(pattern)) {

@@ -77,7 +77,7 @@ static char* FillWithValue(PlaceholderKind kind, ExprState* expression,
     return Literal(type, label->constvalue, label->constisnull, kind == PLACEHOLDER_BOUND);
   }
   bool is_null = true;
-  Datum value = source->copy == NULL ? 0 : ExecEvalExpr(expression, source->context, &is_null);
+  Datum value = source->copies == NIL ? 0 : ExecEvalExpr(expression, source->context, &is_null);
   filled->executor_parameters =
       bms_join(filled->executor_parameters, pull_paramids(expression->expr));
   if (kind == PLACEHOLDER_ARRAY) return FillWithArray(type, value, is_null, filled);
@@ -91,7 +91,7 @@ static char* FillWithValue(PlaceholderKind kind, ExprState* expression,
   if (KindOfType(type) == KIND_NUMERIC) {
     char* literal = Literal(type, value, false, kind == PLACEHOLDER_BOUND);
     if (literal != NULL) return literal;
-    if (!source->has_fallback) RaiseNumericOverflow(source->table);
+    if (!source->has_fallback) RaiseNumericOverflow(linitial_oid(source->tables));
     return GiveUp(filled, "a numeric is past the server's range");
   }
   if (kind == PLACEHOLDER_INSTANT)
@@ -105,7 +105,7 @@ static char* FillWithValue(PlaceholderKind kind, ExprState* expression,
     if (source->has_fallback) return GiveUp(filled, "a timestamp is past the server's range");
     ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
             errmsg("timestamp out of range for gpuagg"),
-            errhint("%s", TurnOffHint(source->table, "pushdown")));
+            errhint("%s", TurnOffHint(linitial_oid(source->tables), "pushdown")));
   }
   return AddParameter(filled, text, type_name);
 }
@@ -124,40 +124,71 @@ static char* RankArms(Oid type) {
 
 typedef struct Filler {
   const PlaceholderSource* source;
-  FilledSql filled;
+  FilledSql* filled;
   // The SQL for each placeholder, once it has been worked out.
   char** fillings;
 } Filler;
 
 static char* Fill(Filler* filler, const char* sql);
 
-static bool HasRowScales(const Copy* copy) {
-  for (int i = 0; copy != NULL && i < copy->column_count; ++i) {
-    if (copy->columns[i].has_scales) return true;
+static char* FillFrom(const PlaceholderSource* source, const char* sql, FilledSql* filled) {
+  Filler filler = {source, filled,
+                   (char**)palloc0(list_length(source->placeholders) * sizeof(char*))};
+  return Fill(&filler, sql);
+}
+
+// What MakeStoredColumn describes.
+typedef struct Column {
+  // NULL for EXPLAIN.
+  const Copy* copy;
+  const char* alias;
+  const char* name;
+} Column;
+
+static Column ReadColumn(const PlaceholderSource* source, List* stored) {
+  Column column = {NULL, strVal(lsecond(stored)), strVal(lthird(stored))};
+  ListCell* table;
+  ListCell* copy;
+  forboth (table, source->tables, copy, source->copies) {
+    if (lfirst_oid(table) == linitial_oid(linitial(stored))) column.copy = lfirst(copy);
+  }
+  return column;
+}
+
+static bool HasRowScales(const PlaceholderSource* source) {
+  ListCell* cell;
+  foreach (cell, source->copies) {
+    const Copy* copy = lfirst(cell);
+    for (int i = 0; i < copy->column_count; ++i) {
+      if (copy->columns[i].has_scales) return true;
+    }
   }
   return false;
 }
 
-static char* ColumnScale(const Copy* copy, const char* name) {
-  if (copy == NULL) return psprintf("scale(%s)", quote_identifier(name));
-  const CopyColumn* column = FindCopyColumn(copy, name);
-  if (column->has_scales) return pstrdup(quote_identifier(ScaleColumnName(name)));
-  return psprintf("%d", GPUAGG_TYPE_SCALE(column->type));
+static char* ColumnScale(Column column) {
+  if (column.copy == NULL) return psprintf("scale(%s)", ColumnSql(column.alias, column.name));
+  const CopyColumn* held = FindCopyColumn(column.copy, column.name);
+  if (held->has_scales) return pstrdup(ColumnSql(column.alias, ScaleColumnName(column.name)));
+  return psprintf("%d", GPUAGG_TYPE_SCALE(held->type));
 }
 
 // SQL for the scale of a minimum or a maximum: the scale whose rows have the same extreme as all.
-static char* ExtremeScale(Filler* filler, List* texts) {
+static char* ExtremeScale(Filler* filler, List* details) {
   const PlaceholderSource* source = filler->source;
-  const char* scale = strVal(linitial(texts));
-  if (!HasRowScales(source->copy)) return Fill(filler, scale);
-  const char* function = strVal(lsecond(texts));
-  const char* argument = strVal(lthird(texts));
-  const char* filter = strVal(lfourth(texts));
+  const char* scale = strVal(linitial(details));
+  if (!HasRowScales(source)) return Fill(filler, scale);
+  const char* function = strVal(lsecond(details));
+  const char* argument = strVal(lthird(details));
+  const char* filter = strVal(lfourth(details));
+  const Column column = ReadColumn(source, llast(details));
   const FilledSql key = FillPlaceholders(scale, source);
-  filler->filled.depends_on_rows = true;
+  filler->filled->depends_on_rows = true;
+  List* scales =
+      DistinctIntegers(source->remote, column.copy, column.alias, key.sql, "true", key.parameters);
   StringInfo arms = makeStringInfo();
   ListCell* cell;
-  foreach (cell, DistinctIntegers(source->remote, source->copy, key.sql, "true", key.parameters)) {
+  foreach (cell, scales) {
     appendStringInfo(arms, "WHEN %s(CASE WHEN %s = %d THEN %s END)%s THEN %d ", function, scale,
                      lfirst_int(cell), argument, filter, lfirst_int(cell));
   }
@@ -166,7 +197,7 @@ static char* ExtremeScale(Filler* filler, List* texts) {
 }
 
 static char* Rounded(const PlaceholderSource* source, const char* number, int scale) {
-  if (scale > MAX_NUMERIC_DIGITS) RaiseNumericOverflow(source->table);
+  if (scale > MAX_NUMERIC_DIGITS) RaiseNumericOverflow(linitial_oid(source->tables));
   return psprintf("round(%s, %d)", number, scale);
 }
 
@@ -174,18 +205,19 @@ static char* Rounded(const PlaceholderSource* source, const char* number, int sc
 // the scales, since the server keeps the scale of each arm wherever a scale matters.
 static char* Rescaled(Filler* filler, List* details) {
   const PlaceholderSource* source = filler->source;
-  const char* name = strVal(linitial(details));
+  const Column column = ReadColumn(source, linitial(details));
   const int declared_scale = intVal(lsecond(details));
   char* number = Fill(filler, strVal(lthird(details)));
-  if (source->copy == NULL) return number;
-  filler->filled.depends_on_rows = true;
-  const CopyColumn* column = FindCopyColumn(source->copy, name);
-  if (declared_scale > GPUAGG_TYPE_SCALE(column->type)) {
+  if (column.copy == NULL) return number;
+  filler->filled->depends_on_rows = true;
+  const CopyColumn* held = FindCopyColumn(column.copy, column.name);
+  if (declared_scale > GPUAGG_TYPE_SCALE(held->type)) {
     return Rounded(source, number, declared_scale);
   }
-  if (declared_scale >= 0 || !column->has_scales) return number;
-  List* scales = DistinctIntegers(source->remote, source->copy, ColumnScale(source->copy, name),
-                                  psprintf("%s IS NOT NULL", quote_identifier(name)), NIL);
+  if (declared_scale >= 0 || !held->has_scales) return number;
+  const char* has_value = psprintf("%s IS NOT NULL", ColumnSql(column.alias, column.name));
+  List* scales = DistinctIntegers(source->remote, column.copy, column.alias, ColumnScale(column),
+                                  has_value, NIL);
   if (scales == NIL) return number;
   StringInfo arms = makeStringInfo();
   ListCell* cell;
@@ -196,6 +228,18 @@ static char* Rescaled(Filler* filler, List* details) {
   return psprintf("CASE %s %sEND", Fill(filler, strVal(lfourth(details))), arms->data);
 }
 
+static char* FillSubquery(const Filler* filler, List* details) {
+  PlaceholderSource inner = *filler->source;
+  inner.placeholders = lsecond(details);
+  inner.expressions = NIL;
+  ListCell* cell;
+  foreach (cell, (List*)lthird(details)) {
+    inner.expressions =
+        lappend(inner.expressions, list_nth(filler->source->expressions, lfirst_int(cell)));
+  }
+  return FillFrom(&inner, strVal(linitial(details)), filler->filled);
+}
+
 static char* FillPlaceholder(Filler* filler, List* placeholder) {
   const PlaceholderSource* source = filler->source;
   const PlaceholderKind kind = intVal(linitial(placeholder));
@@ -204,18 +248,22 @@ static char* FillPlaceholder(Filler* filler, List* placeholder) {
     case PLACEHOLDER_RANKS:
       return RankArms(linitial_oid(detail));
     case PLACEHOLDER_SCALE:
-      return ColumnScale(source->copy, strVal(detail));
+      return ColumnScale(ReadColumn(source, detail));
     case PLACEHOLDER_GROUP_SCALE:
-      return Fill(filler, strVal(HasRowScales(source->copy) ? lsecond(detail) : linitial(detail)));
+      return Fill(filler, strVal(HasRowScales(source) ? lsecond(detail) : linitial(detail)));
     case PLACEHOLDER_EXTREME_SCALE:
       return ExtremeScale(filler, detail);
     case PLACEHOLDER_RESCALED:
       return Rescaled(filler, detail);
     case PLACEHOLDER_ZONED:
-      return ZonedSql(detail, source->remote, source->copy, &filler->filled.depends_on_rows);
+      return ZonedSql(detail, source->remote,
+                      source->copies == NIL ? NULL : linitial(source->copies),
+                      &filler->filled->depends_on_rows);
+    case PLACEHOLDER_SUBQUERY:
+      return FillSubquery(filler, detail);
     default:
       return FillWithValue(kind, list_nth(source->expressions, intVal(detail)), source,
-                           &filler->filled);
+                           filler->filled);
   }
 }
 
@@ -246,8 +294,8 @@ static char* Fill(Filler* filler, const char* sql) {
 }
 
 FilledSql FillPlaceholders(const char* sql, const PlaceholderSource* source) {
-  Filler filler = {source,
-                   .fillings = (char**)palloc0(list_length(source->placeholders) * sizeof(char*))};
-  filler.filled.sql = Fill(&filler, sql);
-  return filler.filled;
+  FilledSql filled = {0};
+  char* text = FillFrom(source, sql, &filled);
+  filled.sql = text;
+  return filled;
 }

@@ -27,23 +27,31 @@ typedef enum PlaceholderKind {
 
   // The arms of a CASE that ranks the labels of an enum: the type, in a list.
   PLACEHOLDER_RANKS,
-  // The scale that a column shows in a row: its name.
+  // The scale that a column shows in a row: what MakeStoredColumn returns.
   PLACEHOLDER_SCALE,
   // The scale of a group: SQL for that of a row, and SQL for a copy whose rows have their own.
   PLACEHOLDER_GROUP_SCALE,
-  // The scale of a minimum or maximum: SQL for that of a row, the function, its argument and its
-  // filter.
+  // The scale of a minimum or maximum: SQL for that of a row, the function, its argument, its
+  // filter, and a stored column, whose name is not used, of the table that the scale comes from.
   PLACEHOLDER_EXTREME_SCALE,
-  // A number with the scale that a column shows: the column's name, its declared scale or -1, SQL
+  // A number with the scale that a column shows: the stored column, its declared scale or -1, SQL
   // for the number, which has the column's stored scale, and SQL for the scale that it shows.
   PLACEHOLDER_RESCALED,
   // An expression in a time zone: what MakeZonedExpression returns.
   PLACEHOLDER_ZONED,
+  // A SELECT with placeholders of its own: its SQL, those, and the index that each of its
+  // expressions has in the outer query.
+  PLACEHOLDER_SUBQUERY,
 } PlaceholderKind;
 
 // A placeholder as a plan holds it: its kind, and the index of its expression or else its details.
 static inline List* MakePlaceholder(PlaceholderKind kind, void* detail) {
   return list_make2(makeInteger(kind), detail);
+}
+
+// A column of a foreign table's copy, with the table's alias in the query or the empty string.
+static inline List* MakeStoredColumn(Oid table, const char* alias, const char* name) {
+  return list_make3(list_make1_oid(table), makeString(pstrdup(alias)), makeString(pstrdup(name)));
 }
 
 // All that is needed to fill in a plan's placeholders.
@@ -53,9 +61,10 @@ typedef struct PlaceholderSource {
   List* expressions;
   ExprContext* context;
   const Remote* remote;
-  Oid table;
-  // NULL for EXPLAIN, which evaluates nothing and does not reach the server.
-  const Copy* copy;
+  // The foreign tables, and the Copy of each. There are no copies for EXPLAIN, which evaluates
+  // nothing and does not reach the server.
+  List* tables;
+  List* copies;
   // Whether a value that the server cannot hold gives a `refusal`, and not an error.
   bool has_fallback;
 } PlaceholderSource;

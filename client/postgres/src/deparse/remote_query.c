@@ -3,11 +3,18 @@
 #include "deparse/remote_query.h"
 
 #include "access/htup_details.h"
-#include "base/options.h"
-#include "utils/builtins.h"
+#include "nodes/makefuncs.h"
 
 // Of the server's 256 KiB, the rest is left for placeholders.
 enum { MAX_QUERY_BYTES = 160 << 10 };
+
+RemoteQuery* NewQuery(PlannerInfo* root, RelOptInfo* rel) {
+  RemoteQuery* query = palloc(sizeof(RemoteQuery));
+  *query = (RemoteQuery){.translator = {.root = root, .relation = rel},
+                         .relation = rel,
+                         .refusals = (List**)palloc0(sizeof(List*))};
+  return query;
+}
 
 RemoteQuery* CopyQuery(const RemoteQuery* query) {
   RemoteQuery* copy = palloc(sizeof(RemoteQuery));
@@ -25,11 +32,17 @@ void NoteRefusal(const RemoteQuery* query, const char* clause) {
   *query->refusals = list_append_unique(*query->refusals, note);
 }
 
-int SelectItem(RemoteQuery* query, const char* sql) {
+static int FindItem(const RemoteQuery* query, const char* sql) {
   ListCell* cell;
   foreach (cell, query->items) {
     if (strcmp(lfirst(cell), sql) == 0) return foreach_current_index(cell);
   }
+  return -1;
+}
+
+int SelectItem(RemoteQuery* query, const char* sql) {
+  const int known = FindItem(query, sql);
+  if (known >= 0) return known;
   query->items = lappend(query->items, (char*)sql);
   return list_length(query->items) - 1;
 }
@@ -57,6 +70,13 @@ void SelectOutput(RemoteQuery* query, AttrNumber attribute, const Fragment* frag
   query->outputs = lappend(query->outputs, MakeOutput(attribute, form, width, columns));
 }
 
+void AddScanColumn(RemoteQuery* query, Expr* expression, const Fragment* fragment) {
+  const AttrNumber attribute = list_length(query->scan_tlist) + 1;
+  query->scan_tlist =
+      lappend(query->scan_tlist, makeTargetEntry(copyObject(expression), attribute, NULL, false));
+  SelectOutput(query, attribute, fragment);
+}
+
 bool FitsServer(RemoteQuery* query) {
   if (list_length(query->items) <= MaxHeapAttributeNumber &&
       strlen(RemoteQuerySql(query)) <= MAX_QUERY_BYTES) {
@@ -70,19 +90,33 @@ static void AppendClause(StringInfo sql, const char* keyword, List* parts, const
   if (parts != NIL) appendStringInfo(sql, " %s %s", keyword, JoinStrings(parts, separator));
 }
 
+// Names an expression in GROUP BY or ORDER BY. A bare name would be taken for that of an output, as
+// `x` is for `x::text`, so a key that is selected goes by its position.
+static char* KeyReference(const RemoteQuery* query, const char* sql, const char* direction) {
+  const int item = FindItem(query, sql);
+  return item < 0 ? psprintf("%s%s", sql, direction) : psprintf("%d%s", item + 1, direction);
+}
+
 char* RemoteQuerySql(const RemoteQuery* query) {
-  const Oid table = query->translator.table;
-  const char* prefix = PrefixOf(GetForeignServer(GetForeignTable(table)->serverid));
+  List* group_by = NIL;
+  List* order_by = NIL;
+  ListCell* cell;
+  foreach (cell, query->group_by)
+    group_by = lappend(group_by, KeyReference(query, lfirst(cell), ""));
+  foreach (cell, query->order_by) {
+    const SortKey* key = lfirst(cell);
+    order_by = lappend(order_by, KeyReference(query, key->sql, key->direction));
+  }
   StringInfo sql = makeStringInfo();
   appendStringInfo(sql, "SELECT %s FROM %s",
                    query->items != NIL ? JoinStrings(query->items, ", ")
                    : query->is_grouped ? "count(*)"
                                        : "true",
-                   quote_identifier(psprintf("%s%s", prefix, CopyNameOf(table))));
+                   query->from);
   AppendClause(sql, "WHERE", query->where, " AND ");
-  AppendClause(sql, "GROUP BY", query->group_by, ", ");
+  AppendClause(sql, "GROUP BY", group_by, ", ");
   AppendClause(sql, "HAVING", query->having, " AND ");
-  AppendClause(sql, "ORDER BY", query->order_by, ", ");
+  AppendClause(sql, "ORDER BY", order_by, ", ");
   if (query->limit != NULL) appendStringInfoString(sql, query->limit);
   return sql->data;
 }

@@ -15,11 +15,22 @@ typedef struct LookupKey {
   const char* condition_sql;
 } LookupKey;
 
+typedef struct SortKey {
+  const char* sql;
+  // Such as " DESC".
+  const char* direction;
+} SortKey;
+
 // Each stage starts from a CopyQuery of the one before it.
 typedef struct RemoteQuery {
   Translator translator;
-  // The table's relation, or else the grouped one.
+  // The relation of the table, the join or the subquery, or else the grouped one.
   RelOptInfo* relation;
+  // How a join is made (plan/join.c), or the Selects of a subquery (subqueries.h).
+  struct JoinTree* join;
+  List* selects;
+  // Whether the option pushdown is off.
+  bool keeps_all_local;
   // Text for EXPLAIN, shared by all stages.
   List** refusals;
 
@@ -29,14 +40,15 @@ typedef struct RemoteQuery {
   List* local_conditions;
   // The remote conditions that are LookupKeys.
   List* lookup_keys;
-  // Set for grouped rows, which have these columns in place of the table's.
+  // Set for joined or grouped rows, which have these columns in place of the table's.
   List* scan_tlist;
   bool is_grouped;
   // What MakeOutput returns, for each attribute that is read.
   List* outputs;
 
-  // The SQL of each clause, as lists of strings.
+  // The SQL of each clause: lists of strings, but for `order_by`, which has SortKeys.
   List* items;
+  const char* from;
   List* where;
   List* group_by;
   List* having;
@@ -50,6 +62,16 @@ typedef struct RemoteQuery {
   Path* fallback;
 } RemoteQuery;
 
+// How a result that is too large for one reply is read.
+typedef enum Paging {
+  // The query runs on one range of the copy's rows after another.
+  PAGES_BY_RANGE,
+  // It runs again for each page, with a LIMIT and an OFFSET.
+  PAGES_BY_OFFSET,
+  // Its fallback runs.
+  NO_PAGES,
+} Paging;
+
 // What a ForeignScan's fdw_private holds.
 enum {
   // Strings with placeholders.
@@ -57,14 +79,17 @@ enum {
   PLAN_SQL_WITHOUT_LIMIT,
   PLAN_HOLES,
   PLAN_OUTPUTS,
-  // The numbers of the table's columns that the SQL names.
+  // The translator's lists of the foreign tables and of their columns that the SQL names.
+  PLAN_TABLES,
   PLAN_COLUMNS,
+  // A list of the user who reads them, which is InvalidOid for the current one.
+  PLAN_USER,
   // The reasons why clauses were not pushed down, as strings.
   PLAN_REFUSALS,
   // A boolean: whether a computed numeric may be too long for the server.
   PLAN_HAS_ARITHMETIC,
-  // A boolean: whether the query can be run on one range of the copy's rows after another.
-  PLAN_PAGES_BY_RANGE,
+  // An integer: its Paging.
+  PLAN_PAGING,
   // A list of the following, or NIL if the query has no lookup keys that can be prefetched.
   PLAN_PREFETCH,
 };
@@ -84,6 +109,8 @@ enum {
 // these two: the values of LIMIT and OFFSET.
 enum { COUNT_EXPRESSIONS = 2 };
 
+// A query that has no clause yet.
+RemoteQuery* NewQuery(PlannerInfo* root, RelOptInfo* rel);
 // Copies a query, with the lists of its clauses.
 RemoteQuery* CopyQuery(const RemoteQuery* query);
 
@@ -93,6 +120,8 @@ void NoteRefusal(const RemoteQuery* query, const char* clause);
 // Gives the index of an item of the select list, which it adds if it is new.
 int SelectItem(RemoteQuery* query, const char* sql);
 void SelectOutput(RemoteQuery* query, AttrNumber attribute, const Fragment* fragment);
+// Adds a column to the `scan_tlist`, with its output.
+void AddScanColumn(RemoteQuery* query, Expr* expression, const Fragment* fragment);
 
 // Refuses a query that is past the server's limits.
 bool FitsServer(RemoteQuery* query);

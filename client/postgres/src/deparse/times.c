@@ -118,7 +118,9 @@ static Fragment* TranslateZoned(Translator* translator, Expr* time, List* steps,
   }
   Fragment* column = Translate(translator, time);
   if (column == NULL) return NULL;
-  List* zoned = MakeZonedExpression(RemoteColumnName(translator->table, ((Var*)time)->varattno),
+  const FromItem* item = FindFromItem(translator, (Var*)time);
+  if (item->alias[0] != '\0') return Refuse(translator, "a time zone is applied after a join");
+  List* zoned = MakeZonedExpression(RemoteColumnName(item->table, ((Var*)time)->varattno),
                                     column->kind, KindOfType(type), steps);
   Fragment* result =
       Combine(type, AddPlaceholder(translator, PLACEHOLDER_ZONED, zoned), list_make1(column));
@@ -159,7 +161,7 @@ static Fragment* TranslateExtract(Translator* translator, FuncExpr* call) {
     // A zone keeps infinity as it is, and its SQL is long.
     const Expr* plain = WithoutRelabel(argument);
     const char* tested =
-        IsA(plain, Var) ? TranslateColumn(translator, ((Var*)plain)->varattno)->sql : time->sql;
+        IsA(plain, Var) ? TranslateColumn(translator, (Var*)plain)->sql : time->sql;
     float_sql = psprintf(
         "CASE %s WHEN 'infinity' THEN 'Infinity'::float8 WHEN '-infinity' THEN '-Infinity'::float8 "
         "ELSE %s END",

@@ -12,7 +12,7 @@
 #include "base/types.h"
 #include "deparse/output_form.h"
 #include "deparse/placeholders.h"
-#include "nodes/primnodes.h"
+#include "nodes/pathnodes.h"
 
 enum { NO_COLUMN = 0, OTHER_COLUMNS = -1 };
 
@@ -30,7 +30,7 @@ typedef struct Scale {
   // above say nothing, and a result shows the digits only as text.
   bool is_own;
   // Set if the scale is the one that this column shows, in the row or in some row of the group.
-  AttrNumber column;
+  const Var* column;
 } Scale;
 
 typedef struct Fragment {
@@ -55,17 +55,33 @@ typedef struct Fragment {
   List* parts;
 } Fragment;
 
-typedef struct Translator {
+// A foreign table or a subquery, in FROM.
+typedef struct FromItem {
   Index relid;
+  // Empty for a table that is alone in FROM.
+  const char* alias;
+  // InvalidOid for a subquery, which has a fragment for each of its columns that is read.
   Oid table;
-  bool pushes_arithmetic;
+  List* columns;
+} FromItem;
+
+typedef struct Translator {
+  PlannerInfo* root;
+  // The relation whose rows the expressions read, and its FromItems.
+  const RelOptInfo* relation;
+  List* from;
+  bool keeps_arithmetic_local;
   // Set for the scan in a fallback, which must not need one itself.
   bool is_fallback;
 
   // What the fragments so far need.
   List* placeholders;
   List* placeholder_expressions;
-  Bitmapset* columns;
+  // The foreign tables, also of subqueries, and their columns, each as its table and its number.
+  List* tables;
+  List* columns;
+  // Whether it has a join or a subquery.
+  bool is_compound;
   bool has_arithmetic;
   bool needs_fallback;
 
@@ -123,10 +139,30 @@ Fragment* WithShownScale(Translator* translator, const Fragment* number);
 char* AddPlaceholder(Translator* translator, PlaceholderKind kind, void* detail);
 char* AddValuePlaceholder(Translator* translator, PlaceholderKind kind, Expr* value);
 
+// Returns the index of an expression among the `placeholder_expressions`.
+int AddPlaceholderExpression(Translator* translator, Expr* value);
+
 // EqualitySql gives SQL whose values are equal exactly where PostgreSQL's are. The values of
 // OrderSql's also sort as PostgreSQL's do.
 const char* EqualitySql(Translator* translator, const Fragment* fragment, Oid collation);
 const char* OrderSql(Translator* translator, const Fragment* fragment, Oid collation);
+
+// columns.c
+
+Var* TableColumn(Index relid, Oid table, AttrNumber column);
+FromItem* AddFromItem(Translator* translator, Index relid, bool has_alias);
+// Adds a foreign table to FROM, and returns its SQL.
+const char* AddTable(Translator* translator, Index relid, Oid table, bool has_alias);
+// Returns NULL if the column is of none of the translator's items.
+const FromItem* FindFromItem(const Translator* translator, const Var* column);
+// Returns what MakeStoredColumn does. REQUIRES: the column is a foreign table's.
+List* StoredColumn(const Translator* translator, const Var* column);
+// Translates a column as it is stored, so a foreign table's char(n) has its padding.
+Fragment* TranslateColumn(Translator* translator, const Var* column);
+
+// subqueries.c
+
+Fragment* TranslateSubPlan(Translator* translator, SubPlan* subquery);
 
 // expression.c
 
@@ -143,8 +179,6 @@ Fragment* TranslateWhole(Translator* translator, Expr* expression);
 Fragment* TranslateWithScale(Translator* translator, Expr* expression);
 // Translates an expression as a literal or a placeholder. REQUIRES: IsRowFree(expression).
 Fragment* TranslateValue(Translator* translator, Expr* expression, PlaceholderKind kind);
-// Translates a column as it is stored, so a char(n) has its padding.
-Fragment* TranslateColumn(Translator* translator, AttrNumber column);
 // Adds the condition to the translator's `guards`, if it reads no row.
 void Assume(Translator* translator, Expr* condition, BoolTestType test);
 Expr* WithoutRelabel(Expr* expression);

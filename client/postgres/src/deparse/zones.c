@@ -191,7 +191,7 @@ static void CutYear(RangeSplitter* splitter, int year) {
 static List* YearsOf(const Remote* remote, const Copy* copy, const char* column) {
   const char* is_finite = psprintf("%s > '-infinity' AND %s <= %s", column, column,
                                    TimestampLiteral(TIMESTAMP_CEILING));
-  List* years = DistinctIntegers(remote, copy, psprintf("extract(year FROM %s)::int4", column),
+  List* years = DistinctIntegers(remote, copy, "", psprintf("extract(year FROM %s)::int4", column),
                                  is_finite, NIL);
   ListCell* cell;
   foreach (cell, years) lfirst_int(cell) += lfirst_int(cell) < 0;

@@ -26,15 +26,18 @@ static int Sample(Relation relation, int log_level, HeapTuple* rows, int wanted,
   TupleDesc descriptor = RelationGetDescr(relation);
   const Remote* remote = RemoteOf(relation);
   const Copy* copy = FetchCopyOf(remote, table);
-  RemoteQuery query = {.translator.table = table};
+  RemoteQuery query = {0};
+  query.from = AddTable(&query.translator, 1, table, false);
   for (int column = 1; column <= descriptor->natts; ++column) {
     if (TupleDescAttr(descriptor, column - 1)->attisdropped) continue;
     CheckCopyColumn(remote, copy, table, column);
-    SelectOutput(&query, column, TranslateColumn(&query.translator, column));
+    SelectOutput(&query, column, TranslateColumn(&query.translator, TableColumn(1, table, column)));
   }
   RowReader* reader = NewRowReader(descriptor, query.outputs);
-  const PlaceholderSource placeholders = {
-      .placeholders = query.translator.placeholders, .remote = remote, .copy = copy};
+  const PlaceholderSource placeholders = {.placeholders = query.translator.placeholders,
+                                          .remote = remote,
+                                          .tables = query.translator.tables,
+                                          .copies = list_make1((Copy*)copy)};
   const char* sql = ToUtf8(FillPlaceholders(RemoteQuerySql(&query), &placeholders).sql);
   Datum* values = palloc(descriptor->natts * sizeof(Datum));
   bool* nulls = palloc(descriptor->natts * sizeof(bool));

@@ -192,13 +192,17 @@ static bool FetchAllKeys(Prefetch* prefetch) {
     prefetch->empty_group = Fetch(prefetch, &empty, "");
     if (prefetch->empty_group == NULL) return false;
   }
-  if (RefreshCopy(scan) && all.depends_on_rows) return false;
+  if (RefreshCopies(scan) && all.depends_on_rows) return false;
   IndexRows(prefetch);
   return true;
 }
 
 static void FetchIfDue(Prefetch* prefetch) {
-  const int64 scan_cost = prefetch->scan->placeholders.copy->row_count / SCANNED_ROWS_PER_REQUEST;
+  int64 scan_cost = 0;
+  ListCell* cell;
+  foreach (cell, prefetch->scan->placeholders.copies) {
+    scan_cost += ((Copy*)lfirst(cell))->row_count / SCANNED_ROWS_PER_REQUEST;
+  }
   if (++prefetch->runs <= Max(prefetch->due, scan_cost)) return;
   MemoryContext caller = MemoryContextSwitchTo(prefetch->memory);
   const bool has_rows = FetchAllKeys(prefetch);

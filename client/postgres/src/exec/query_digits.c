@@ -37,6 +37,19 @@ static int LastBefore(List* tokens, int code, int place) {
   elog(ERROR, "could not find the end of an item of the select list");
 }
 
+// The index of the FROM that ends the select list, and is not that of IS DISTINCT FROM or a call.
+static int FromToken(List* tokens) {
+  int depth = 0;
+  int least_depth = -1;
+  for (int i = 0; i < list_length(tokens); ++i) {
+    const int code = TokenAt(tokens, i)->code;
+    depth += (code == '(') - (code == ')');
+    if (code == SELECT && least_depth < 0) least_depth = depth;
+    if (code == FROM && depth == least_depth && TokenAt(tokens, i - 1)->code != DISTINCT) return i;
+  }
+  elog(ERROR, "could not find the end of the select list");
+}
+
 // `end` is the index of the token after the item.
 static char* ExpressionOf(const char* sql, List* tokens, const ResTarget* item, int end) {
   if (item->name != NULL) end -= TokenAt(tokens, end - 2)->code == AS ? 2 : 1;
@@ -72,7 +85,7 @@ const char* WithOutputsAsText(const char* sql, const Batch* batch, List** output
     return sql;
   }
   List* tokens = TokensOf(sql);
-  const int table_start = exprLocation(linitial(select->fromClause));
+  const int from_token = FromToken(tokens);
   StringInfo texts = makeStringInfo();
   List* added = NIL;
   int output = 0;
@@ -81,8 +94,8 @@ const char* WithOutputsAsText(const char* sql, const Batch* batch, List** output
     const ResTarget* item = lfirst(cell);
     const ListCell* next = lnext(select->targetList, cell);
     if (!IsStar(item) && list_member_int(*outputs, output)) {
-      const int end = next != NULL ? LastBefore(tokens, ',', exprLocation(lfirst(next)))
-                                   : LastBefore(tokens, FROM, table_start);
+      const int end =
+          next != NULL ? LastBefore(tokens, ',', exprLocation(lfirst(next))) : from_token;
       appendStringInfo(texts, ", (%s)::text AS \"gpuagg_fdw_text(%d)\" ",
                        ExpressionOf(sql, tokens, item, end), output);
       added = lappend_int(added, output);
@@ -91,6 +104,6 @@ const char* WithOutputsAsText(const char* sql, const Batch* batch, List** output
   }
   *outputs = added;
   if (added == NIL) return sql;
-  const int from = TokenAt(tokens, LastBefore(tokens, FROM, table_start))->start;
+  const int from = TokenAt(tokens, from_token)->start;
   return psprintf("%.*s%s%s", from, sql, texts->data, sql + from);
 }

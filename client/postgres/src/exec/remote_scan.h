@@ -38,17 +38,16 @@ typedef struct RemoteScan {
   Handles* handles;
   FilledSql filled;
   size_t next_row;
-  // Paging, which is off while `page_rows` is 0. A page is a range of the copy's rows if
-  // PLAN_PAGES_BY_RANGE is set, and otherwise a LIMIT and an OFFSET in the result's rows.
+  // Paging, which is off while `page_rows` is 0. The plan's Paging says which rows are counted.
   uint64 page_rows;
   uint64 next_page;
   uint64 end_of_pages;
   ScanStats stats;
 } RemoteScan;
 
-// Fetches the copy's description, and returns whether its version has changed. If so, it checks
+// Fetches the copies' descriptions, and returns whether a version has changed. If so, it checks
 // the columns again, since a load may have changed their types.
-bool RefreshCopy(RemoteScan* scan);
+bool RefreshCopies(RemoteScan* scan);
 
 // Sends SQL that has the scan's outputs, and leaves the result in the handles. `limit` is the SQL
 // of a LIMIT to add, or the empty string. `range` is the first row to read and a count, or NULL.

@@ -18,24 +18,20 @@ enum { FIRST_PAGE_ROWS = 1 << 20 };
 
 void BeginScan(ForeignScanState* node, int flags) {
   const ForeignScan* plan = (ForeignScan*)node->ss.ps.plan;
-  const Index relid =
-      plan->scan.scanrelid > 0 ? plan->scan.scanrelid : (Index)bms_next_member(plan->fs_relids, -1);
-  const RangeTblEntry* table = exec_rt_fetch(relid, node->ss.ps.state);
-  const Oid user = OidIsValid(table->checkAsUser) ? table->checkAsUser : GetUserId();
-
+  const Oid user = linitial_oid(list_nth(plan->fdw_private, PLAN_USER));
   RemoteScan* scan = palloc0(sizeof(RemoteScan));
   scan->plan = plan->fdw_private;
   scan->memory = CurrentMemoryContext;
   // The fallback is the node's child only once it has run, so that EXPLAIN shows it only then.
   scan->fallback = outerPlanState(node);
   outerPlanState(node) = NULL;
-  scan->placeholders =
-      (PlaceholderSource){.placeholders = list_nth(scan->plan, PLAN_HOLES),
-                          .expressions = ExecInitExprList(plan->fdw_exprs, &node->ss.ps),
-                          .context = node->ss.ps.ps_ExprContext,
-                          .remote = OpenRemote(plan->fs_server, user),
-                          .table = table->relid,
-                          .has_fallback = scan->fallback != NULL};
+  scan->placeholders = (PlaceholderSource){
+      .placeholders = list_nth(scan->plan, PLAN_HOLES),
+      .expressions = ExecInitExprList(plan->fdw_exprs, &node->ss.ps),
+      .context = node->ss.ps.ps_ExprContext,
+      .remote = OpenRemote(plan->fs_server, OidIsValid(user) ? user : GetUserId()),
+      .tables = list_nth(scan->plan, PLAN_TABLES),
+      .has_fallback = scan->fallback != NULL};
   scan->reader = NewRowReader(node->ss.ss_ScanTupleSlot->tts_tupleDescriptor,
                               list_nth(scan->plan, PLAN_OUTPUTS));
   scan->run_memory =
@@ -45,19 +41,39 @@ void BeginScan(ForeignScanState* node, int flags) {
   node->fdw_state = scan;
 }
 
-bool RefreshCopy(RemoteScan* scan) {
-  const Oid table = scan->placeholders.table;
-  const Copy* copy = FetchCopyOf(scan->placeholders.remote, table);
-  if (scan->placeholders.copy != NULL && IsSameVersion(copy, scan->placeholders.copy)) return false;
+static void CheckColumns(const RemoteScan* scan, Oid table, const Copy* copy) {
   ListCell* cell;
   foreach (cell, (List*)list_nth(scan->plan, PLAN_COLUMNS)) {
-    CheckCopyColumn(scan->placeholders.remote, copy, table, lfirst_int(cell));
+    List* column = lfirst(cell);
+    if (linitial_oid(column) != table) continue;
+    CheckCopyColumn(scan->placeholders.remote, copy, table, lsecond_oid(column));
   }
+}
+
+bool RefreshCopies(RemoteScan* scan) {
+  List* known = scan->placeholders.copies;
+  List* copies = NIL;
+  bool has_changed = false;
+  ListCell* cell;
+  foreach (cell, scan->placeholders.tables) {
+    Copy* copy = FetchCopyOf(scan->placeholders.remote, lfirst_oid(cell));
+    copies = lappend(copies, copy);
+    if (known != NIL && IsSameVersion(copy, list_nth(known, foreach_current_index(cell)))) continue;
+    CheckColumns(scan, lfirst_oid(cell), copy);
+    has_changed = true;
+  }
+  if (!has_changed) return false;
   MemoryContext caller = MemoryContextSwitchTo(scan->memory);
-  scan->placeholders.copy = DuplicateCopy(copy);
+  scan->placeholders.copies = NIL;
+  foreach (cell, copies) {
+    scan->placeholders.copies = lappend(scan->placeholders.copies, DuplicateCopy(lfirst(cell)));
+  }
   MemoryContextSwitchTo(caller);
   return true;
 }
+
+// The only copy of a query that is read in pages.
+static const Copy* PagedCopy(const RemoteScan* scan) { return linitial(scan->placeholders.copies); }
 
 static void AddToStats(RemoteScan* scan, const gpuagg_result* result) {
   ScanStats* stats = &scan->stats;
@@ -73,9 +89,7 @@ static void AddToStats(RemoteScan* scan, const gpuagg_result* result) {
   }
 }
 
-static bool PagesByRange(const RemoteScan* scan) {
-  return boolVal(list_nth(scan->plan, PLAN_PAGES_BY_RANGE));
-}
+static Paging PagingOf(const RemoteScan* scan) { return intVal(list_nth(scan->plan, PLAN_PAGING)); }
 
 gpuagg_error* SendQuery(RemoteScan* scan, Handles* handles, const FilledSql* filled,
                         const char* limit, const uint64* range) {
@@ -99,7 +113,8 @@ static gpuagg_error* Send(RemoteScan* scan) {
   if (scan->page_rows == 0) return SendQuery(scan, scan->handles, &scan->filled, "", NULL);
   const uint64 page[] = {scan->next_page,
                          Min(scan->page_rows, scan->end_of_pages - scan->next_page)};
-  if (PagesByRange(scan)) return SendQuery(scan, scan->handles, &scan->filled, "", page);
+  if (PagingOf(scan) == PAGES_BY_RANGE)
+    return SendQuery(scan, scan->handles, &scan->filled, "", page);
   // Under a LIMIT the server's order never varies, so pages neither overlap nor miss rows.
   const char* limit = psprintf(" LIMIT " UINT64_FORMAT " OFFSET " UINT64_FORMAT, page[1], page[0]);
   return SendQuery(scan, scan->handles, &scan->filled, limit, NULL);
@@ -126,7 +141,7 @@ static bool MayBeNumericLimit(const RemoteScan* scan, const gpuagg_error* error)
 static void Check(const RemoteScan* scan, gpuagg_error* error) {
   if (error == NULL) return;
   const int code = gpuagg_error_code(error);
-  const Oid table = scan->placeholders.table;
+  const Oid table = linitial_oid(scan->placeholders.tables);
   const char* hint = NULL;
   if (code == GPUAGG_NOT_FOUND) {
     hint = "Load it again with gpuagg_load.";
@@ -165,23 +180,24 @@ static gpuagg_error* FetchPage(RemoteScan* scan) {
   }
   if (error != NULL) return error;
   scan->next_page += scan->page_rows;
-  if (!PagesByRange(scan) && gpuagg_result_row_count(scan->handles->result) < scan->page_rows) {
+  if (PagingOf(scan) == PAGES_BY_OFFSET &&
+      gpuagg_result_row_count(scan->handles->result) < scan->page_rows) {
     scan->end_of_pages = scan->next_page;
   }
-  if (RefreshCopy(scan)) {
-    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-            errmsg("the copy \"%s\" was loaded while its rows were being read",
-                   scan->placeholders.copy->name));
+  if (RefreshCopies(scan)) {
+    ereport(
+        ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+        errmsg("the copy \"%s\" was loaded while its rows were being read", PagedCopy(scan)->name));
   }
   return NULL;
 }
 
 // Switches to reading in pages, after the whole query has failed on one of the server's limits.
 static gpuagg_error* FetchFirstPage(RemoteScan* scan) {
-  const uint64 row_count = scan->placeholders.copy->row_count;
+  const uint64 row_count = PagedCopy(scan)->row_count;
   scan->page_rows = FIRST_PAGE_ROWS;
   scan->end_of_pages = row_count;
-  if (PagesByRange(scan)) return FetchPage(scan);
+  if (PagingOf(scan) == PAGES_BY_RANGE) return FetchPage(scan);
   const uint64 limit = LimitOr(scan, row_count + 1);
   const uint64 count = Min(limit, row_count + 1);
   const uint64 offset = OffsetOf(scan);
@@ -210,18 +226,18 @@ static gpuagg_error* FetchResult(RemoteScan* scan) {
     // A load may have taken away a column of scales.
     if (gpuagg_error_code(error) == GPUAGG_INVALID_ARGUMENT) {
       scan->handles->error = error;
-      if (RefreshCopy(scan)) {
+      if (RefreshCopies(scan)) {
         scan->filled = FillPlaceholders(sql, &scan->placeholders);
         continue;
       }
       scan->handles->error = NULL;
     }
-    if (IsPastLimit(error)) {
+    if (IsPastLimit(error) && PagingOf(scan) != NO_PAGES) {
       gpuagg_error_free(error);
       return FetchFirstPage(scan);
     }
     // A load may meanwhile have brought years that the SQL does not cover.
-    if (error != NULL || !scan->filled.depends_on_rows || !RefreshCopy(scan)) return error;
+    if (error != NULL || !scan->filled.depends_on_rows || !RefreshCopies(scan)) return error;
     const char* sent = scan->filled.sql;
     scan->filled = FillPlaceholders(sql, &scan->placeholders);
     if (strcmp(sent, scan->filled.sql) == 0) break;
@@ -238,7 +254,7 @@ static RowSource FallBack(RemoteScan* scan, const char* reason) {
 
 static RowSource StartRun(RemoteScan* scan) {
   if (scan->was_refused) return FROM_FALLBACK;
-  if (scan->placeholders.copy == NULL) RefreshCopy(scan);
+  if (scan->placeholders.copies == NIL) RefreshCopies(scan);
   scan->page_rows = scan->next_page = 0;
   if (scan->prefetch != NULL && StartPrefetchedRun(scan->prefetch)) return FROM_PREFETCH;
   gpuagg_error* error = FetchResult(scan);
@@ -314,7 +330,7 @@ void ExplainScan(ForeignScanState* node, ExplainState* explain) {
   const RemoteScan* scan = node->fdw_state;
   if (explain->verbose) {
     PlaceholderSource unfilled = scan->placeholders;
-    unfilled.copy = NULL;
+    unfilled.copies = NIL;
     const char* sql = FillPlaceholders(strVal(list_nth(scan->plan, PLAN_SQL)), &unfilled).sql;
     ExplainPropertyText("Remote SQL", sql, explain);
   }

@@ -230,7 +230,7 @@ static bool HoldsOnlyValuesOf(const Remote* remote, const Copy* copy, const char
   } else {
     return true;
   }
-  return DistinctIntegers(remote, copy, psprintf("length(%s)", column), is_unfit, parameters) ==
+  return DistinctIntegers(remote, copy, "", psprintf("length(%s)", column), is_unfit, parameters) ==
          NIL;
 }
 

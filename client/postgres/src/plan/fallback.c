@@ -3,12 +3,10 @@
 
 #include "postgres.h"
 
-#include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
 #include "plan/planner.h"
-#include "utils/lsyscache.h"
 
 // The executor allocates a hash table for the expected groups even if it never runs the plan.
 enum { FIRST_GROUPS = 256 };
@@ -18,12 +16,9 @@ static List* OutputExpressions(const RemoteQuery* query) {
   List* columns = NIL;
   ListCell* cell;
   foreach (cell, query->outputs) {
-    const AttrNumber column = linitial_int(lfirst(cell));
-    Oid type;
-    int32 typmod;
-    Oid collation;
-    get_atttypetypmodcoll(query->translator.table, column, &type, &typmod, &collation);
-    columns = lappend(columns, makeVar(query->relation->relid, column, type, typmod, collation, 0));
+    columns =
+        lappend(columns, TableColumn(query->relation->relid, linitial_oid(query->translator.tables),
+                                     linitial_int(lfirst(cell))));
   }
   return columns;
 }

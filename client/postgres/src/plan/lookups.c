@@ -18,7 +18,7 @@ enum { FEW_ROWS = 1000 };
 
 // Whether it reads a value of an outer query's row.
 static bool IsCorrelated(const PlannerInfo* root, Expr* expression) {
-  if (root->parent_root == NULL) return false;
+  if (root->parent_root == NULL || expression == NULL) return false;
   const Bitmapset* used = pull_paramids(expression);
   for (root = root->parent_root; root != NULL; root = root->parent_root) {
     ListCell* cell;
@@ -74,7 +74,7 @@ static void AddKeyedCondition(RemoteQuery* query, Expr* condition, const char* s
   query->where = lappend(query->where, (char*)sql);
   if (key == NULL) return;
   key->condition_sql = sql;
-  key->column_sql = Translate(&query->translator, key->column)->sql;
+  key->column_sql = TranslateWhole(&query->translator, key->column)->sql;
   query->lookup_keys = lappend(query->lookup_keys, key);
 }
 
@@ -162,7 +162,7 @@ List* PlanPrefetch(const RemoteQuery* query) {
     const LookupKey* key = lfirst(cell);
     all->where = list_delete_ptr(all->where, (char*)key->condition_sql);
     const int item = SelectItem(all, key->column_sql);
-    if (query->is_grouped) all->group_by = lappend(all->group_by, psprintf("%d", item + 1));
+    if (query->is_grouped) all->group_by = lappend(all->group_by, (char*)key->column_sql);
     keys =
         lappend(keys, list_make3_oid(exprType((Node*)key->column), key->equality, key->collation));
     outputs =

@@ -23,14 +23,13 @@ enum { MAX_WHERE_BYTES = 100 << 10 };
 // A fragment for each condition that the server could test, and otherwise NULL.
 static List* TranslateConditions(PlannerInfo* root, RemoteQuery* query, List* conditions) {
   Translator* translator = &query->translator;
-  const bool pushes = IsTurnedOn(translator->table, "pushdown");
   size_t bytes = 0;
   List* fragments = NIL;
   ListCell* cell;
   foreach (cell, conditions) {
     Expr* condition = lfirst_node(RestrictInfo, cell)->clause;
     Fragment* fragment = NULL;
-    if (!pushes) {
+    if (query->keeps_all_local) {
       Refuse(translator, "the option pushdown is off");
     } else if (HindersPrefetch(root, query->relation, condition)) {
       Refuse(translator, "it differs for each outer row, whose key leaves few rows");
@@ -76,7 +75,7 @@ static void SplitConditions(PlannerInfo* root, RemoteQuery* query, List* given) 
   }
 }
 
-static void SelectColumns(RemoteQuery* query, List* expressions) {
+static void SelectColumns(RemoteQuery* query, Oid table, List* expressions) {
   const RelOptInfo* rel = query->relation;
   Bitmapset* used = NULL;
   pull_varattnos((Node*)expressions, rel->relid, &used);
@@ -84,10 +83,11 @@ static void SelectColumns(RemoteQuery* query, List* expressions) {
   const bool uses_row = bms_is_member(0 - FirstLowInvalidHeapAttributeNumber, used);
   for (AttrNumber column = 1; column <= rel->max_attr; ++column) {
     if (!uses_row && !bms_is_member(column - FirstLowInvalidHeapAttributeNumber, used)) continue;
-    HeapTuple attribute = SearchSysCacheAttNum(query->translator.table, column);
+    HeapTuple attribute = SearchSysCacheAttNum(table, column);
     if (attribute == NULL) continue;
     ReleaseSysCache(attribute);
-    SelectOutput(query, column, TranslateColumn(&query->translator, column));
+    SelectOutput(query, column,
+                 TranslateColumn(&query->translator, TableColumn(rel->relid, table, column)));
   }
 }
 
@@ -100,15 +100,12 @@ void EstimateRequest(RemoteQuery* query, double rows) {
 // A query for the columns that `wanted` reads, in the rows that pass the conditions.
 static RemoteQuery* PlanScan(PlannerInfo* root, RelOptInfo* rel, Oid table, List* conditions,
                              List* wanted, bool is_fallback) {
-  RemoteQuery* query = palloc0(sizeof(RemoteQuery));
-  query->translator = (Translator){.relid = rel->relid,
-                                   .table = table,
-                                   .pushes_arithmetic = IsTurnedOn(table, "numeric_arithmetic"),
-                                   .is_fallback = is_fallback};
-  query->relation = rel;
-  query->refusals = (List**)palloc0(sizeof(List*));
+  RemoteQuery* query = NewQuery(root, rel);
+  query->translator.is_fallback = is_fallback;
+  query->keeps_all_local = !IsTurnedOn(table, "pushdown");
+  query->from = AddTable(&query->translator, rel->relid, table, false);
   SplitConditions(root, query, conditions);
-  SelectColumns(query, wanted);
+  SelectColumns(query, table, wanted);
   EstimateRequest(query, rel->tuples * clauselist_selectivity(root, query->remote_conditions,
                                                               rel->relid, JOIN_INNER, NULL));
   return query;
@@ -148,7 +145,7 @@ void AddScanPath(PlannerInfo* root, RelOptInfo* rel, Oid table) {
   RemoteQuery* query = rel->fdw_private;
   if (query->translator.needs_fallback) AddFallback(root, query, table);
   add_path(rel, ScanPath(root, query, rel->rows, rel->lateral_relids));
-  if (query->fallback == NULL && IsTurnedOn(table, "pushdown")) AddLookupPaths(root, rel);
+  if (query->fallback == NULL && !query->keeps_all_local) AddLookupPaths(root, rel);
 }
 
 static Node* PushedCount(const RemoteQuery* query, Node* count) {
@@ -156,44 +153,61 @@ static Node* PushedCount(const RemoteQuery* query, Node* count) {
   return (Node*)makeNullConst(INT8OID, -1, InvalidOid);
 }
 
-ForeignScan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, Oid table, ForeignPath* path,
-                          List* tlist, List* scan_clauses, Plan* outer_plan) {
-  RemoteQuery* query = linitial(path->fdw_private);
-  const Translator* translator = &query->translator;
-  List* local = query->local_conditions;
-  List* rechecked = NIL;
-  if (!query->is_grouped) {
-    List* all = extract_actual_clauses(scan_clauses, false);
-    local = translator->is_fallback ? list_intersection(all, query->local_conditions)
-                                    : list_difference(all, query->remote_conditions);
-    rechecked = list_intersection(all, query->remote_conditions);
-  }
-  const Query* parse = root->parse;
-  if ((parse->hasAggs || parse->groupClause != NIL) &&
-      (bms_membership(root->all_baserels) == BMS_MULTIPLE || IS_OTHER_REL(rel))) {
-    Refuse(&query->translator, "the query reads more than one table");
-    NoteRefusal(query, "aggregation");
-  }
-  List* columns = NIL;
-  for (int column = -1; (column = bms_next_member(translator->columns, column)) >= 0;) {
-    columns = lappend_int(columns, column);
-  }
-  RemoteQuery unlimited = *query;
-  unlimited.limit = NULL;
-  List* expressions = list_copy(translator->placeholder_expressions);
+static Paging PagingOf(const RemoteQuery* query) {
+  if (query->translator.is_compound) return NO_PAGES;
+  return query->is_grouped || query->limit != NULL ? PAGES_BY_OFFSET : PAGES_BY_RANGE;
+}
+
+static List* PlanExpressions(const RemoteQuery* query, const Query* parse) {
+  List* expressions = list_copy(query->translator.placeholder_expressions);
   ListCell* cell;
   foreach (cell, query->lookup_keys) {
     expressions = lappend(expressions, ((LookupKey*)lfirst(cell))->value);
   }
   expressions = lappend(expressions, PushedCount(query, parse->limitCount));
-  expressions = lappend(expressions, PushedCount(query, parse->limitOffset));
-  List* private =
-      list_make5(makeString(RemoteQuerySql(query)), makeString(RemoteQuerySql(&unlimited)),
-                 translator->placeholders, query->outputs, columns);
-  private = lappend(private, *query->refusals);
-  private = lappend(private, makeBoolean(translator->has_arithmetic));
-  private = lappend(private, makeBoolean(!query->is_grouped && query->limit == NULL));
-  private = lappend(private, PlanPrefetch(query));
-  return make_foreignscan(tlist, local, query->is_grouped ? 0 : rel->relid, expressions, private,
-                          query->scan_tlist, rechecked, outer_plan);
+  return lappend(expressions, PushedCount(query, parse->limitOffset));
+}
+
+static List* PlanPrivate(const RemoteQuery* query) {
+  const Translator* translator = &query->translator;
+  RemoteQuery unlimited = *query;
+  unlimited.limit = NULL;
+  void* const fields[] = {
+      [PLAN_SQL] = makeString(RemoteQuerySql(query)),
+      [PLAN_SQL_WITHOUT_LIMIT] = makeString(RemoteQuerySql(&unlimited)),
+      [PLAN_HOLES] = translator->placeholders,
+      [PLAN_OUTPUTS] = query->outputs,
+      [PLAN_TABLES] = translator->tables,
+      [PLAN_COLUMNS] = translator->columns,
+      [PLAN_USER] = list_make1_oid(query->relation->userid),
+      [PLAN_REFUSALS] = *query->refusals,
+      [PLAN_HAS_ARITHMETIC] = makeBoolean(translator->has_arithmetic),
+      [PLAN_PAGING] = makeInteger(PagingOf(query)),
+      [PLAN_PREFETCH] = PlanPrefetch(query),
+  };
+  List* private = NIL;
+  for (size_t i = 0; i < lengthof(fields); ++i) private = lappend(private, fields[i]);
+  return private;
+}
+
+ForeignScan* MakeScanPlan(PlannerInfo* root, RelOptInfo* rel, Oid table, ForeignPath* path,
+                          List* tlist, List* scan_clauses, Plan* outer_plan) {
+  RemoteQuery* query = linitial(path->fdw_private);
+  List* local = query->local_conditions;
+  List* rechecked = NIL;
+  if (IS_SIMPLE_REL(rel)) {
+    List* all = extract_actual_clauses(scan_clauses, false);
+    local = query->translator.is_fallback ? list_intersection(all, query->local_conditions)
+                                          : list_difference(all, query->remote_conditions);
+    if (root->rowMarks != NIL) rechecked = list_intersection(all, query->remote_conditions);
+  }
+  const Query* parse = root->parse;
+  if ((parse->hasAggs || parse->groupClause != NIL) && !query->is_grouped &&
+      !bms_equal(rel->relids, root->all_baserels)) {
+    Refuse(&query->translator, "it comes after a local join or union");
+    NoteRefusal(query, "aggregation");
+  }
+  return make_foreignscan(tlist, local, IS_SIMPLE_REL(rel) ? rel->relid : 0,
+                          PlanExpressions(query, parse), PlanPrivate(query), query->scan_tlist,
+                          rechecked, outer_plan);
 }

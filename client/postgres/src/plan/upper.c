@@ -2,7 +2,6 @@
 
 #include "postgres.h"
 
-#include "base/options.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -23,7 +22,7 @@ enum { MAX_KEYS = 100 };
 static RemoteQuery* NextStage(const RemoteQuery* before, const char* clause) {
   RemoteQuery* query = CopyQuery(before);
   query->cost *= STAGE_COST_FACTOR;
-  if (!IsTurnedOn(query->translator.table, "pushdown")) {
+  if (query->keeps_all_local) {
     Refuse(&query->translator, "the option pushdown is off");
   } else if (query->local_conditions != NIL) {
     Refuse(&query->translator, "it comes after a local filter");
@@ -34,15 +33,11 @@ static RemoteQuery* NextStage(const RemoteQuery* before, const char* clause) {
   return NULL;
 }
 
-static void AddScanColumn(RemoteQuery* query, Expr* expression, const Fragment* fragment) {
-  query->scan_tlist = add_to_flat_tlist(query->scan_tlist, list_make1(expression));
-  SelectOutput(query, list_length(query->scan_tlist), fragment);
-}
-
-// Names an expression in GROUP BY or ORDER BY. A name could also be that of an output, so it goes
-// by position, unless it is a numeric that the result would hold as a float.
-static const char* KeyReference(RemoteQuery* query, const Fragment* fragment, const char* sql) {
-  return fragment->scale.is_own ? sql : psprintf("%d", SelectItem(query, sql) + 1);
+// Selects a key of GROUP BY or ORDER BY, unless it is a numeric that the result would hold as a
+// float.
+static char* SelectKey(RemoteQuery* query, const Fragment* fragment, const char* sql) {
+  if (!fragment->scale.is_own) SelectItem(query, sql);
+  return (char*)sql;
 }
 
 static bool AddKeys(RemoteQuery* query, const PlannerInfo* root, List* clauses) {
@@ -70,7 +65,7 @@ static bool AddKeys(RemoteQuery* query, const PlannerInfo* root, List* clauses) 
     translator->keys = lappend(translator->keys, key);
     translator->key_fragments = lappend(translator->key_fragments, fragment);
     AddScanColumn(query, key, fragment);
-    query->group_by = lappend(query->group_by, (char*)KeyReference(query, fragment, sql));
+    query->group_by = lappend(query->group_by, SelectKey(query, fragment, sql));
   }
   // Keys that are the same in every row make one group, or none.
   if (clauses != NIL && translator->keys == NIL) query->having = list_make1("(count(*) > 0)");
@@ -115,7 +110,7 @@ static bool GroupRows(RemoteQuery* query, PlannerInfo* root, List* key_clauses, 
     return Refuse(&query->translator, "the server has no grouping sets") != NULL;
   }
   query->is_grouped = true;
-  query->items = query->outputs = NIL;
+  query->items = query->outputs = query->scan_tlist = NIL;
   if (!AddKeys(query, root, key_clauses) || LacksInputs((Node*)target->exprs, query)) return false;
   // With no keys there is a group even if WHERE is false.
   query->translator.guards = NIL;
@@ -144,8 +139,9 @@ static bool SortRows(RemoteQuery* query, const PlannerInfo* root) {
                           : OrderSql(translator, fragment, exprCollation((Node*)key));
     const char* direction = SortDirection(translator, lfirst(cell), fragment->type);
     if (sql == NULL || direction == NULL) return false;
-    query->order_by =
-        lappend(query->order_by, psprintf("%s%s", KeyReference(query, fragment, sql), direction));
+    SortKey* sorted = palloc(sizeof(SortKey));
+    *sorted = (SortKey){SelectKey(query, fragment, sql), direction};
+    query->order_by = lappend(query->order_by, sorted);
   }
   query->pathkeys = root->sort_pathkeys;
   return FitsServer(query);
@@ -214,6 +210,8 @@ static const char* ClauseOf(UpperRelationKind stage, const Query* parse, const R
   if (stage == UPPERREL_GROUP_AGG) return "aggregation";
   // Set-returning functions and row locks come between the scan and the later stages.
   if (parse->hasTargetSRFs || parse->rowMarks != NIL) return NULL;
+  // A subquery's own rows have no foreign scan to sort or to limit.
+  if (before->selects != NIL && !before->is_grouped && stage != UPPERREL_DISTINCT) return NULL;
   switch (stage) {
     case UPPERREL_DISTINCT:
       return before->is_grouped || parse->hasDistinctOn ? NULL : "DISTINCT";
