@@ -20,13 +20,15 @@ ENVIRONMENT = {k: v for k, v in os.environ.items() if not k.startswith(("GPUAGG_
 class Server:
     def __init__(self, address: str, flags: tuple[str, ...]) -> None:
         self.address = address
+        # For the next start.
+        self.environment = ENVIRONMENT
         self._command = [str(BUILD / "bin/gpuagg-server"), "--listen", address, *flags]
         self.start()
 
     def start(self) -> None:
         # PostgreSQL may be another user, and needs to write to the socket.
         self.process = subprocess.Popen(
-            self._command, stderr=subprocess.PIPE, text=True, env=ENVIRONMENT, umask=0
+            self._command, stderr=subprocess.PIPE, text=True, env=self.environment, umask=0
         )
         log = ""
         for line in self.process.stderr or ():

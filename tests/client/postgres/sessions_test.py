@@ -3,6 +3,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import threading
@@ -331,9 +332,54 @@ class SessionsTest(DatabaseCase):
         # The rows are those that the policy allows, and not the 100 of the copy named t.
         self.assertIn("Rows to read: 3 of 3", value(cursor, explain(f"EXPLAIN {select}")))
         self.assertIn("3 rows read, 2 passed", value(cursor, explain(f"EXPLAIN ANALYZE {select}")))
-        self.fails(
-            cursor, explain("EXPLAIN SELECT max(at::date) FROM t"), "time zone is Asia/Tokyo"
+        cursor.execute("SET timezone = 'FOO5BAR,M3.2.0,M11.1.0'")
+        self.fails(cursor, explain("EXPLAIN SELECT max(at::date) FROM t"), "time zone FOO5BAR")
+
+    def test_a_zone_is_used_only_where_the_server_agrees(self) -> None:
+        cursor = self.start()
+        load = (
+            """SELECT gpuagg_load('gpu', 'z', $$SELECT timestamptz '2024-07-01 04:30Z' AS at$$);"""
         )
+        cursor.execute(f"""{load}
+            CREATE FOREIGN TABLE z (at timestamptz) SERVER gpu;
+            SET timezone = 'America/New_York'""")
+        hours = "SELECT max(extract(hour FROM at{})) FROM z"
+        in_session, named = hours.format(""), hours.format(" AT TIME ZONE 'America/New_York'")
+        for sql in (in_session, named):
+            self.assertNotIn("Ran Locally", plan(cursor, sql))
+
+        # This server's New York has Chicago's rules, and it has no Paris.
+        zones = self.cluster.folder / "zones"
+        for name, rules in ("America/New_York", "America/Chicago"), ("Asia/Amman", "Asia/Amman"):
+            (zones / name).parent.mkdir(parents=True)
+            shutil.copy(f"/usr/share/zoneinfo/{rules}", zones / name)
+        self.server.kill()
+        self.server.environment = self.server.environment | {"TZDIR": str(zones)}
+        self.server.start()
+        cursor.execute(load)
+        paris = hours.format(" AT TIME ZONE 'Europe/Paris'")
+        for sql, hour in (in_session, 0), (named, 0), (paris, 6):
+            self.assertEqual(value(cursor, sql), hour)
+            self.assertIn("Ran Locally: the server lacks the time zone", plan(cursor, sql))
+        self.assertNotIn("Ran Locally", plan(cursor, hours.format(" AT TIME ZONE 'Asia/Amman'")))
+
+    def test_columns_that_another_client_has_typed(self) -> None:
+        cursor = self.start()
+        rows = self.cluster.folder / "typed.csv"
+        rows.write_text(f"size,id,wait\nsmall,{'a' * 32},1 day\nlarge,{'b' * 32},02:00\n")
+        types = "size=enum(small,large)", "id=uuid", "wait=interval"
+        command = [str(BUILD / "bin/gpuagg"), "load", "typed", str(rows)]
+        command += [f"--server={self.server.address}", *(f"--type={name}" for name in types)]
+        subprocess.run(command, check=True, capture_output=True)
+        cursor.execute("""
+            ALTER SERVER gpu OPTIONS (ADD shared 'true');
+            IMPORT FOREIGN SCHEMA gpuagg LIMIT TO (typed) FROM SERVER gpu INTO public;
+            SELECT gpuagg_load('gpu', 'typed', 'TABLE typed', append => true)""")
+        # The enum is imported as text, and so sorts as that.
+        sql = """SELECT (min(size), count(DISTINCT id), sum(wait))::text FROM typed
+                 WHERE size <> 'medium' AND id > '00000000000000000000000000000000'"""
+        self.assertEqual(value(cursor, sql), '(large,2,"2 days 04:00:00")')
+        self.assertNotRegex(plan(cursor, sql), "Ran Locally|Not Pushed")
 
     def test_a_load_within_a_statement_may_drop_the_scales(self) -> None:
         cursor = self.start()

@@ -4,7 +4,6 @@
 
 #include "base/loaded_names.h"
 #include "base/options.h"
-#include "base/types.h"
 #include "funcapi.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
@@ -33,6 +32,15 @@ void NoteOtherScales(gpuagg_put* put, const char* column) {
   SetNote(put, ColumnKey(NOTE_OTHER_SCALES, column), "true");
 }
 
+static List* ReadLabels(const gpuagg_table* table, size_t column) {
+  List* labels = NIL;
+  const char* label;
+  while ((label = gpuagg_table_column_label(table, column, list_length(labels))) != NULL) {
+    labels = lappend(labels, makeString(pstrdup(label)));
+  }
+  return labels;
+}
+
 static Copy* ReadCopy(const Remote* remote, const gpuagg_table* table) {
   Copy* copy = palloc(sizeof(Copy));
   copy->name = NameFromUtf8(gpuagg_table_name(table)) + strlen(remote->prefix);
@@ -47,7 +55,7 @@ static Copy* ReadCopy(const Remote* remote, const gpuagg_table* table) {
   copy->columns = palloc(stored_count * sizeof(CopyColumn));
   for (size_t i = 0; i < stored_count; ++i) {
     const CopyColumn column = {NameFromUtf8(gpuagg_table_column_name(table, i)),
-                               gpuagg_table_column_type(table, i)};
+                               gpuagg_table_column_type(table, i), .labels = ReadLabels(table, i)};
     CopyColumn* last = i > 0 ? &copy->columns[copy->column_count - 1] : NULL;
     if (last != NULL && GPUAGG_TYPE_ID(last->type) == GPUAGG_NUMERIC &&
         column.type == GPUAGG_INT2 && strcmp(column.name, ScaleColumnName(last->name)) == 0) {
@@ -123,6 +131,7 @@ Copy* DuplicateCopy(const Copy* copy) {
   for (int i = 0; i < copy->column_count; ++i) {
     duplicate->columns[i] = copy->columns[i];
     duplicate->columns[i].name = pstrdup(copy->columns[i].name);
+    duplicate->columns[i].labels = copyObject(copy->columns[i].labels);
   }
   return duplicate;
 }
@@ -159,6 +168,14 @@ const char* ColumnSql(const char* alias, const char* column) {
 
 const char* WithAlias(const char* table, const char* alias) {
   return alias[0] == '\0' ? table : psprintf("%s %s", table, alias);
+}
+
+char* CastColumnSql(const char* alias, const CopyColumn* column, Kind kind) {
+  const char* as_text = column->labels != NIL ? "::text" : "";
+  if (GPUAGG_TYPE_ID(column->type) == StoredId(kind)) {
+    return psprintf("%s%s", ColumnSql(alias, column->name), as_text);
+  }
+  return psprintf("%s%s::%s", ColumnSql(alias, column->name), as_text, KindName(kind));
 }
 
 List* DistinctIntegers(const Remote* remote, const Copy* copy, const char* alias,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/remote.h"
+#include "base/types.h"
 
 typedef struct CopyColumn {
   char* name;
@@ -10,6 +11,8 @@ typedef struct CopyColumn {
   bool has_scale_column;
   // Whether a row may show another scale than the stored one, so that queries need that column.
   bool has_scales;
+  // If another client has stored the text as an enum: its labels, in UTF-8.
+  List* labels;
 } CopyColumn;
 
 typedef struct Copy {
@@ -60,6 +63,8 @@ const CopyColumn* FindCopyColumn(const Copy* copy, const char* name);
 // SQL for a column of the table that has this alias, and for a table with it. It may be empty.
 const char* ColumnSql(const char* alias, const char* column);
 const char* WithAlias(const char* table, const char* alias);
+// Like ColumnSql, with any cast that it takes to read the column as that kind.
+char* CastColumnSql(const char* alias, const CopyColumn* column, Kind kind);
 
 // The values that an expression has in the rows that pass a condition, in order. Asks the server
 // once for each version of a copy.

@@ -153,6 +153,16 @@ int SqlStateOf(const gpuagg_error* error) {
   return MAKE_SQLSTATE(state[0], state[1], state[2], state[3], state[4]);
 }
 
+bool IsPastLimit(const gpuagg_error* error) {
+  return gpuagg_error_code(error) == GPUAGG_RESOURCE_EXHAUSTED && !gpuagg_error_is_retryable(error);
+}
+
+bool IsAboutQuery(const gpuagg_error* error) {
+  const int code = gpuagg_error_code(error);
+  return code == GPUAGG_INVALID_ARGUMENT || code == GPUAGG_OUT_OF_RANGE ||
+         code == GPUAGG_UNIMPLEMENTED || IsPastLimit(error);
+}
+
 void CheckRemote(const Remote* remote, gpuagg_error* error) {
   if (error != NULL) Raise(remote, error, false, NULL);
 }

@@ -42,6 +42,11 @@ gpuagg_client* ClientOf(const Remote* remote);
 // An error's SQLSTATE, as errcode() takes it.
 int SqlStateOf(const gpuagg_error* error);
 
+// Whether a query is past one of the server's limits, so that it would fail again.
+bool IsPastLimit(const gpuagg_error* error);
+// Whether an error is about the query or its data, and not about the connection or the server.
+bool IsAboutQuery(const gpuagg_error* error);
+
 // Frees an error and raises it, with its SQLSTATE and the server's name. Does nothing for NULL.
 void CheckRemote(const Remote* remote, gpuagg_error* error);
 // Like CheckRemote, for a call that evaluates SQL. A data exception, such as a division by zero,

@@ -25,8 +25,10 @@ static const struct {
     [KIND_TIMESTAMP] = {TIMESTAMPOID, "timestamp"},
     [KIND_TIMESTAMPTZ] = {TIMESTAMPTZOID, "timestamptz"},
     [KIND_TEXT] = {TEXTOID, "text"},
+    [KIND_TIME] = {TIMEOID, "time"},
+    [KIND_INTERVAL] = {INTERVALOID, "interval"},
+    [KIND_UUID] = {UUIDOID, "uuid"},
     [KIND_BPCHAR] = {BPCHAROID},
-    [KIND_UUID] = {UUIDOID},
 };
 
 Kind KindOfType(Oid type) {
@@ -51,7 +53,8 @@ Oid NaturalType(gpuagg_type stored, int32* typmod) {
   *typmod = id == GPUAGG_NUMERIC
                 ? (GPUAGG_TYPE_PRECISION(stored) << 16 | GPUAGG_TYPE_SCALE(stored)) + VARHDRSZ
                 : -1;
-  if (id < GPUAGG_BOOL || id > GPUAGG_TEXT) elog(ERROR, "gpuagg gave the unknown type %d", id);
+  if (id >= KIND_BPCHAR || kKinds[id].name == NULL)
+    elog(ERROR, "gpuagg gave the unknown type %d", id);
   return kKinds[id].type;
 }
 
@@ -64,7 +67,10 @@ char* StoredTypeName(gpuagg_type stored) {
 const char* KindName(Kind kind) { return kKinds[StoredId(kind)].name; }
 
 bool IsStoredAs(Oid type, int32 typmod, gpuagg_type stored) {
-  if (StoredId(KindOfType(type)) != GPUAGG_TYPE_ID(stored)) return false;
+  const Kind kind = KindOfType(type);
+  if (stored == GPUAGG_TEXT) return HasTextForm(StoredId(kind));
+  if (kind == KIND_TEXT) return HasTextForm(stored);
+  if (StoredId(kind) != GPUAGG_TYPE_ID(stored)) return false;
   const int width = DeclaredWidth(type, typmod);
   return width < 0 || GPUAGG_TYPE_SCALE(stored) <= width;
 }

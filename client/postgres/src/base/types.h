@@ -34,9 +34,11 @@ typedef enum Kind {
   KIND_TIMESTAMP = GPUAGG_TIMESTAMP,
   KIND_TIMESTAMPTZ = GPUAGG_TIMESTAMPTZ,
   KIND_TEXT = GPUAGG_TEXT,
+  KIND_TIME = GPUAGG_TIME,
+  KIND_INTERVAL = GPUAGG_INTERVAL,
+  KIND_UUID = GPUAGG_UUID,
   // Carried as text that is equal where the values are, but for the padding of char(n).
   KIND_BPCHAR,
-  KIND_UUID,
   KIND_ENUM,
 } Kind;
 
@@ -47,8 +49,20 @@ static inline bool IsIntegerKind(Kind kind) { return kind >= KIND_INT2 && kind <
 static inline bool IsFloatKind(Kind kind) { return kind == KIND_FLOAT4 || kind == KIND_FLOAT8; }
 static inline bool IsNumberKind(Kind kind) { return kind >= KIND_INT2 && kind <= KIND_NUMERIC; }
 static inline bool IsTimeKind(Kind kind) { return kind >= KIND_DATE && kind <= KIND_TIMESTAMPTZ; }
+static inline bool IsTemporalKind(Kind kind) {
+  return IsTimeKind(kind) || kind == KIND_TIME || kind == KIND_INTERVAL;
+}
 static inline int StoredId(Kind kind) {
-  return kind == KIND_OPAQUE || kind > KIND_TEXT ? GPUAGG_TEXT : (int)kind;
+  return kind == KIND_OPAQUE || kind >= KIND_BPCHAR ? GPUAGG_TEXT : (int)kind;
+}
+// Whether nothing is known of its text, where it is held as that.
+static inline bool IsOpaqueAsText(Kind kind) {
+  return kind == KIND_OPAQUE || kind == KIND_TIME || kind == KIND_INTERVAL;
+}
+// Whether it is text, or a type that a copy may hold as text instead.
+static inline bool HasTextForm(gpuagg_type stored) {
+  return stored == GPUAGG_TEXT || stored == GPUAGG_TIME || stored == GPUAGG_INTERVAL ||
+         stored == GPUAGG_UUID;
 }
 
 // The precision and the scale in a numeric's modifier. REQUIRES: typmod >= VARHDRSZ.
@@ -72,6 +86,7 @@ static inline char* ScaleColumnName(const char* column) {
   return psprintf("gpuagg_fdw_scale(%s)", column);
 }
 
+// Whether a column of the type can be read from one that is stored so, perhaps with a cast.
 bool IsStoredAs(Oid type, int32 typmod, gpuagg_type stored);
 
 // An enum's values, in order, and their labels.

@@ -23,6 +23,9 @@ typedef struct Call {
   const Fragment* x;
   // The whole FILTER clause, or the empty string.
   const char* filter;
+  // "DISTINCT ", or the empty string.
+  const char* distinct;
+  // A percentile's fractions, or the empty string.
   const char* fraction;
 } Call;
 
@@ -35,6 +38,11 @@ static void* RefuseAggregate(Translator* translator, const Aggref* call) {
 
 static char* AggregateSql(const Call* call, const char* function, const char* argument) {
   return psprintf("%s(%s)%s", function, argument, call->filter);
+}
+
+// Like AggregateSql, with any DISTINCT.
+static char* DistinctSql(const Call* call, const char* function, const char* argument) {
+  return AggregateSql(call, function, psprintf("%s%s", call->distinct, argument));
 }
 
 static Fragment* OfGroups(const Call* call, const char* sql) {
@@ -80,8 +88,10 @@ static int32 BaseTypmod(Expr* number) {
   return typmod;
 }
 
-// Refuses what is not a number, and a sum that may overflow where the options do not allow that.
+// Refuses what is not a number or an interval, and a sum that may overflow where the options do not
+// allow that.
 static bool CanBeSummed(Translator* translator, const Call* call) {
+  if (call->x->kind == KIND_INTERVAL) return MayBeRefused(translator);
   if (!IsNumberKind(call->x->kind)) return RefuseAggregate(translator, call->source) != NULL;
   if (call->x->kind != KIND_NUMERIC) return true;
   const int32 typmod = BaseTypmod(FirstArgument(call->source));
@@ -97,21 +107,28 @@ static Fragment* WithOwnScale(Fragment* number) {
 
 static Fragment* Plain(Translator* translator, const Call* call) {
   if (call->x->kind == KIND_OPAQUE) return RefuseAggregate(translator, call->source);
-  return OfGroups(call, AggregateSql(call, call->name, JoinFragments(call->operands, ", ")));
+  return OfGroups(call, DistinctSql(call, call->name, JoinFragments(call->operands, ", ")));
 }
 
 static Fragment* Count(Translator* translator, const Call* call) {
   if (call->x == NULL) return OfGroups(call, AggregateSql(call, "count", "*"));
-  if (call->source->aggdistinct == NIL) {
-    return OfGroups(
-        call, AggregateSql(call, "count", call->x->float_sql ? call->x->float_sql : call->x->sql));
+  const char* sql = call->x->float_sql != NULL ? call->x->float_sql : call->x->sql;
+  return OfGroups(call, DistinctSql(call, "count", sql));
+}
+
+static Fragment* CountDistinctRows(Translator* translator, const Call* call, const RowExpr* row) {
+  List* fields = NIL;
+  ListCell* cell;
+  foreach (cell, row->args) {
+    const Fragment* field = Translate(translator, lfirst(cell));
+    const char* sql =
+        field == NULL ? NULL : EqualitySql(translator, field, exprCollation(lfirst(cell)));
+    if (sql == NULL) return NULL;
+    fields = lappend(fields, (char*)sql);
   }
-  const char* sql = EqualitySql(translator, call->x, call->source->inputcollid);
-  if (sql == NULL ||
-      !IsUsualEquality(translator, linitial(call->source->aggdistinct), call->x->type)) {
-    return NULL;
-  }
-  return OfGroups(call, AggregateSql(call, "count", psprintf("DISTINCT %s", sql)));
+  // The fields are keys, whose width is limited.
+  if (!MayBeRefused(translator)) return NULL;
+  return OfGroups(call, DistinctSql(call, "count", psprintf("(%s)", JoinStrings(fields, ", "))));
 }
 
 // A sum has the greatest scale among its terms.
@@ -123,7 +140,7 @@ static Scale ScaleOfSum(Translator* translator, const Call* call) {
 
 static Fragment* Sum(Translator* translator, const Call* call) {
   if (!CanBeSummed(translator, call)) return NULL;
-  const char* sql = AggregateSql(call, "sum", call->x->sql);
+  const char* sql = DistinctSql(call, "sum", call->x->sql);
   Fragment* sum = OfGroups(call, call->x->kind == KIND_FLOAT4 ? psprintf("%s::float4", sql) : sql);
   sum->scale = ScaleOfSum(translator, call);
   return sum;
@@ -137,13 +154,14 @@ static Fragment* Quotient(Translator* translator, const Call* call) {
 
 static Fragment* Average(Translator* translator, const Call* call) {
   const Fragment* x = call->x;
+  if (x->kind == KIND_INTERVAL) return MayBeRefused(translator) ? Plain(translator, call) : NULL;
   const bool scales_sum = call->needs_scale && x->scale.column != NULL;
   if (IsFloatKind(x->kind) || x->scale.is_own || (call->needs_scale && !scales_sum)) {
     return Quotient(translator, call);
   }
   const Fragment* sum = Sum(translator, call);
   if (sum == NULL) return NULL;
-  char* count = AggregateSql(call, "count", x->sql);
+  char* count = DistinctSql(call, "count", x->sql);
   if (scales_sum) {
     const char* sql = psprintf("(%s / %s)", WithShownScale(translator, sum)->sql, count);
     return WithOwnScale(OfGroups(call, sql));
@@ -183,15 +201,27 @@ static Fragment* Extreme(Translator* translator, const Call* call) {
   return extreme;
 }
 
-static Fragment* Percentile(Translator* translator, const Call* call) {
+// The server writes an array as text, so its elements must be written as PostgreSQL would.
+static Fragment* PickedArray(Translator* translator, const Call* call, const char* sql) {
+  const Fragment* x = call->x;
+  if (x->kind == KIND_ENUM || x->kind == KIND_BPCHAR || x->float_sql != NULL) {
+    return RefuseAggregate(translator, call->source);
+  }
+  return OfGroups(call, sql);
+}
+
+// For a percentile or a mode.
+static Fragment* OrderedSet(Translator* translator, const Call* call) {
   const Node* argument = (Node*)FirstArgument(call->source);
   const char* sql = OrderSql(translator, call->x, exprCollation(argument));
   const char* direction =
       SortDirection(translator, linitial(call->source->aggorder), call->x->type);
   if (sql == NULL || direction == NULL || !CanBeReadBack(translator, call->x)) return NULL;
-  Fragment* picked =
-      Picked(call, psprintf("%s(%s) WITHIN GROUP (ORDER BY %s%s)%s", call->name, call->fraction,
-                            sql, strstr(direction, "DESC") ? " DESC" : "", call->filter));
+  if (call->x->kind == KIND_INTERVAL && !MayBeRefused(translator)) return NULL;
+  char* whole = psprintf("%s(%s) WITHIN GROUP (ORDER BY %s%s)%s", call->name, call->fraction, sql,
+                         strstr(direction, "DESC") ? " DESC" : "", call->filter);
+  if (type_is_array(call->source->aggtype)) return PickedArray(translator, call, whole);
+  Fragment* picked = Picked(call, whole);
   if (picked->scale.variation == NEVER_VARIES) return picked;
   return MayOverflow(translator) ? WithOwnScale(picked) : NULL;
 }
@@ -199,25 +229,27 @@ static Fragment* Percentile(Translator* translator, const Call* call) {
 static const struct {
   const char* name;
   Handler* handler;
+  bool takes_distinct;
 } kAggregates[] = {
-    {"count", Count},
-    {"sum", Sum},
-    {"avg", Average},
-    {"min", Extreme},
-    {"max", Extreme},
+    {"count", Count, true},
+    {"sum", Sum, true},
+    {"avg", Average, true},
+    {"min", Extreme, true},
+    {"max", Extreme, true},
     {"var_pop", Quotient},
     {"var_samp", Quotient},
     {"variance", Quotient},
     {"stddev_pop", Quotient},
     {"stddev_samp", Quotient},
     {"stddev", Quotient},
-    {"percentile_cont", Percentile},
-    {"percentile_disc", Percentile},
-    {"bool_and", Plain},
-    {"bool_or", Plain},
-    {"every", Plain},
-    {"bit_and", Plain},
-    {"bit_or", Plain},
+    {"percentile_cont", OrderedSet},
+    {"percentile_disc", OrderedSet},
+    {"mode", OrderedSet},
+    {"bool_and", Plain, true},
+    {"bool_or", Plain, true},
+    {"every", Plain, true},
+    {"bit_and", Plain, true},
+    {"bit_or", Plain, true},
     {"bit_xor", Plain},
     {"corr", Plain},
     {"covar_pop", Plain},
@@ -233,20 +265,33 @@ static const struct {
     {"regr_syy", Plain},
 };
 
+static bool TranslateFraction(Translator* translator, Call* call, Expr* fraction) {
+  if (!IsRowFree(fraction)) return Refuse(translator, "a fraction differs by group");
+  if (exprType((Node*)fraction) == FLOAT8OID) {
+    call->fraction = TranslateValue(translator, fraction, PLACEHOLDER_VALUE)->sql;
+    return true;
+  }
+  call->fraction = AddValuePlaceholder(translator, PLACEHOLDER_FRACTIONS, fraction);
+  translator->needs_scale = true;
+  return MayBeRefused(translator);
+}
+
+static bool CanBeDistinct(Translator* translator, const Call* call) {
+  if (call->x->kind == KIND_INTERVAL && call->source->aggtype == INTERVALOID) {
+    return Refuse(translator, "the server has no %s(DISTINCT) of intervals", call->name);
+  }
+  return EqualitySql(translator, call->x, call->source->inputcollid) != NULL &&
+         IsUsualEquality(translator, linitial(call->source->aggdistinct), call->x->type);
+}
+
 static Fragment* TranslateOverRows(Translator* translator, Call* call, Handler* handler) {
   const Aggref* source = call->source;
-  if (source->aggdistinct != NIL && handler != Count && handler != Extreme) {
-    return Refuse(translator, "the server has no %s(DISTINCT)", call->name);
-  }
-  if (source->aggorder != NIL && handler != Percentile) {
+  if (source->aggorder != NIL && handler != OrderedSet) {
     return Refuse(translator, "%s has an ORDER BY", call->name);
   }
-  if (handler == Percentile) {
-    Expr* fraction = linitial(source->aggdirectargs);
-    if (!IsRowFree(fraction) || exprType((Node*)fraction) != FLOAT8OID) {
-      return Refuse(translator, "%s has more than one fraction", call->name);
-    }
-    call->fraction = TranslateValue(translator, fraction, PLACEHOLDER_VALUE)->sql;
+  if (source->aggdirectargs != NIL &&
+      !TranslateFraction(translator, call, linitial(source->aggdirectargs))) {
+    return NULL;
   }
   if (source->aggfilter != NULL) {
     const Fragment* test = Translate(translator, source->aggfilter);
@@ -259,6 +304,10 @@ static Fragment* TranslateOverRows(Translator* translator, Call* call, Handler* 
     Expr* x = WithoutRelabel(FirstArgument(source));
     translator->needs_scale = !IsA(x, Var) || BaseTypmod(x) >= VARHDRSZ;
   }
+  if (handler == Count && source->aggdistinct != NIL && IsA(FirstArgument(source), RowExpr) &&
+      list_length(((RowExpr*)FirstArgument(source))->args) > 1) {
+    return CountDistinctRows(translator, call, (RowExpr*)FirstArgument(source));
+  }
   ListCell* cell;
   foreach (cell, source->args) {
     Fragment* operand = Translate(translator, lfirst_node(TargetEntry, cell)->expr);
@@ -266,6 +315,7 @@ static Fragment* TranslateOverRows(Translator* translator, Call* call, Handler* 
     call->operands = lappend(call->operands, operand);
     call->x = linitial(call->operands);
   }
+  if (source->aggdistinct != NIL && !CanBeDistinct(translator, call)) return NULL;
   return handler(translator, call);
 }
 
@@ -273,12 +323,32 @@ Fragment* TranslateAggregate(Translator* translator, Aggref* source) {
   const char* name = source->aggfnoid < FirstGenbkiObjectId ? get_func_name(source->aggfnoid) : "";
   for (size_t i = 0; translator->is_over_groups && i < lengthof(kAggregates); ++i) {
     if (strcmp(kAggregates[i].name, name) != 0) continue;
-    Call call = {
-        .source = source, .name = name, .needs_scale = translator->needs_scale, .filter = ""};
+    if (source->aggdistinct != NIL && !kAggregates[i].takes_distinct) {
+      return Refuse(translator, "the server has no %s(DISTINCT)", name);
+    }
+    Call call = {.source = source,
+                 .name = name,
+                 .needs_scale = translator->needs_scale,
+                 .filter = "",
+                 .distinct = source->aggdistinct != NIL ? "DISTINCT " : "",
+                 .fraction = ""};
     translator->is_over_groups = false;
     Fragment* result = TranslateOverRows(translator, &call, kAggregates[i].handler);
     translator->is_over_groups = true;
     return result;
   }
   return RefuseAggregate(translator, source);
+}
+
+Fragment* TranslateGrouping(Translator* translator, const GroupingFunc* call) {
+  List* keys = NIL;
+  ListCell* cell;
+  foreach (cell, call->args) {
+    if (!translator->is_over_groups || !list_member(translator->keys, lfirst(cell))) {
+      return Refuse(translator, "GROUPING names a constant");
+    }
+    const Fragment* key = TranslateWhole(translator, lfirst(cell));
+    keys = lappend(keys, (char*)(key->float_sql != NULL ? key->float_sql : key->sql));
+  }
+  return Combine(INT4OID, psprintf("grouping(%s)", JoinStrings(keys, ", ")), NIL);
 }

@@ -57,6 +57,10 @@ static Fragment* TranslateTableColumn(Translator* translator, const FromItem* it
   Fragment* value = Combine(column->vartype, ColumnSql(item->alias, name), NIL);
   const int width = DeclaredWidth(column->vartype, column->vartypmod);
   if (value->kind == KIND_BPCHAR) value->padded_length = width;
+  if (HasTextForm(StoredId(value->kind))) {
+    List* details = list_make2(StoredColumn(translator, column), makeInteger(value->kind));
+    value->sql = AddPlaceholder(translator, PLACEHOLDER_COLUMN, details);
+  }
   if (value->kind != KIND_NUMERIC) return value;
   if (width >= 0) {
     value->scale = FixedScale(width);

@@ -73,6 +73,8 @@ Fragment* TranslateValue(Translator* translator, Expr* expression, PlaceholderKi
   if (KindOfType(type) == KIND_OPAQUE) {
     return Refuse(translator, "type %s is carried as opaque text", format_type_be(type));
   }
+  // The server's intervals have a smaller range.
+  if (KindOfType(type) == KIND_INTERVAL && !MayBeRefused(translator)) return NULL;
   // An enum's label may be renamed while the plan is kept.
   if (IsA(expression, Const) && (kind == PLACEHOLDER_VALUE || kind == PLACEHOLDER_BOUND) &&
       KindOfType(type) != KIND_ENUM) {
@@ -99,9 +101,7 @@ static Fragment* TranslateRetyping(Translator* translator, Expr* cast, Expr* ope
   if (value == NULL) return NULL;
   const Oid type = exprType((Node*)cast);
   const Kind kind = KindOfType(type);
-  const bool is_label = value->kind == KIND_ENUM || value->kind == KIND_UUID;
-  if (IsA(cast, RelabelType) ? kind != value->kind || kind == KIND_OPAQUE
-                             : kind != KIND_TEXT || !is_label) {
+  if (IsA(cast, RelabelType) ? kind != value->kind || kind == KIND_OPAQUE : kind != KIND_TEXT) {
     return Refuse(translator, "the server has no cast from %s to %s", format_type_be(value->type),
                   format_type_be(type));
   }
@@ -235,6 +235,26 @@ static Fragment* TranslateCoalesce(Translator* translator, CoalesceExpr* express
                 expression->args);
 }
 
+static Fragment* TranslateGreatestOrLeast(Translator* translator, MinMaxExpr* expression) {
+  const char* name = expression->op == IS_GREATEST ? "GREATEST" : "LEAST";
+  List* operands = TranslateAll(translator, expression->args);
+  if (operands == NIL) return NULL;
+  const Fragment* first = linitial(operands);
+  if (first->kind == KIND_ENUM || first->kind == KIND_BPCHAR) {
+    return Refuse(translator, "the server has no %s of type %s", name, format_type_be(first->type));
+  }
+  if (OrderSql(translator, first, expression->inputcollid) == NULL) return NULL;
+  if (first->kind == KIND_TEXT && !MayBeRefused(translator)) return NULL;
+  const char* sql = psprintf("%s(%s)", name, JoinFragments(operands, ", "));
+  // Of equal numerics, the first gives its scale.
+  List* tests = NIL;
+  for (int i = 0; i < list_length(operands) - 1; ++i) {
+    const Fragment* operand = list_nth(operands, i);
+    tests = lappend(tests, Combine(BOOLOID, psprintf("%s = %s", operand->sql, sql), NIL));
+  }
+  return Choice(translator, expression->minmaxtype, sql, tests, operands, expression->args);
+}
+
 static Fragment* TranslateNullIf(Translator* translator, NullIfExpr* expression) {
   Fragment* test =
       TranslateOperator(translator, expression->opno, expression->args, expression->inputcollid);
@@ -270,8 +290,16 @@ static Fragment* TranslateNode(Translator* translator, Expr* expression) {
       return TranslateQuantified(translator, (ScalarArrayOpExpr*)expression);
     case T_RelabelType:
       return TranslateRetyping(translator, expression, ((RelabelType*)expression)->arg);
-    case T_CoerceViaIO:
-      return TranslateRetyping(translator, expression, ((CoerceViaIO*)expression)->arg);
+    case T_CoerceViaIO: {
+      const CoerceViaIO* cast = (CoerceViaIO*)expression;
+      return KindOf(cast->arg) == KIND_ENUM
+                 ? TranslateRetyping(translator, expression, cast->arg)
+                 : TranslateTextCast(translator, cast->arg, cast->resulttype);
+    }
+    case T_RowCompareExpr:
+      return TranslateRowComparison(translator, (RowCompareExpr*)expression);
+    case T_GroupingFunc:
+      return TranslateGrouping(translator, (GroupingFunc*)expression);
     case T_BoolExpr:
       return TranslateLogic(translator, (BoolExpr*)expression);
     case T_NullTest: {
@@ -296,7 +324,7 @@ static Fragment* TranslateNode(Translator* translator, Expr* expression) {
     case T_AlternativeSubPlan:
       return TranslateSubPlan(translator, llast(((AlternativeSubPlan*)expression)->subplans));
     case T_MinMaxExpr:
-      return Refuse(translator, "the server has no GREATEST or LEAST");
+      return TranslateGreatestOrLeast(translator, (MinMaxExpr*)expression);
     default:
       return Refuse(translator, "the server has no such kind of expression");
   }

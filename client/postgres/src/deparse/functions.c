@@ -6,6 +6,7 @@
 #include "catalog/pg_type.h"
 #include "deparse/translate.h"
 #include "mb/pg_wchar.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_locale.h"
@@ -32,7 +33,16 @@ static const struct {
     {"substring", "tii", NEEDS_UTF8, true},
     {"substr", "tii", NEEDS_UTF8, true},
     {"split_part", "tti", NEEDS_EQUAL_BYTES, true},
+    {"left", "ti", NEEDS_UTF8},
+    {"right", "ti", NEEDS_UTF8},
+    {"replace", "ttt", NEEDS_EQUAL_BYTES},
+    {"strpos", "tt", NEEDS_UTF8 | NEEDS_EQUAL_BYTES},
 };
+
+static const char* const kRoundings[] = {"floor", "ceil", "ceiling", "round",
+                                         "trunc", "sign", NULL};
+static const char* const kInexactFunctions[] = {"sqrt", "power", "pow",   "exp",
+                                                "ln",   "log",   "log10", NULL};
 
 static Kind ArgumentKind(const FuncExpr* call, int index) {
   return KindOf(list_nth(call->args, index));
@@ -42,6 +52,10 @@ static void* RefuseFunction(Translator* translator, const FuncExpr* call) {
   return Refuse(translator, "the server has no function %s", format_procedure(call->funcid));
 }
 
+void* RefuseInexact(Translator* translator, const char* function) {
+  return Refuse(translator, "the last digit of %s could differ", function);
+}
+
 static Fragment* Call(const FuncExpr* call, const char* name, List* operands) {
   return Combine(call->funcresulttype, psprintf("%s(%s)", name, JoinFragments(operands, ", ")),
                  operands);
@@ -49,9 +63,8 @@ static Fragment* Call(const FuncExpr* call, const char* name, List* operands) {
 
 static Fragment* CheckText(Translator* translator, Fragment* result, const char* name, int needs,
                            Oid collation) {
-  if (result->text_column == OTHER_COLUMNS) {
-    return Refuse(translator, "%s reads more than one text column, or another type", name);
-  }
+  // The server's host works that out, and has limits of its own.
+  if (result->text_column == OTHER_COLUMNS && !MayBeRefused(translator)) return NULL;
   if ((needs & NEEDS_UTF8) && GetDatabaseEncoding() != PG_UTF8) {
     return Refuse(translator, "%s counts characters, and the encoding is not UTF8", name);
   }
@@ -108,6 +121,7 @@ Fragment* TranslateLike(Translator* translator, const char* name, List* args, Oi
 
 static Fragment* TranslateTextFunction(Translator* translator, FuncExpr* call, const char* name) {
   const int count = list_length(call->args);
+  if (strcmp(name, "position") == 0) name = "strpos";
   for (size_t i = 0; i < lengthof(kTextFunctions); ++i) {
     const char* arguments = kTextFunctions[i].arguments;
     bool fits = strcmp(kTextFunctions[i].name, name) == 0 && count <= (int)strlen(arguments);
@@ -123,6 +137,27 @@ static Fragment* TranslateTextFunction(Translator* translator, FuncExpr* call, c
     return CheckText(translator, result, name, kTextFunctions[i].needs, call->inputcollid);
   }
   return RefuseFunction(translator, call);
+}
+
+Fragment* TranslateConcatenation(Translator* translator, List* args) {
+  List* operands = TranslateAll(translator, args);
+  if (operands == NIL) return NULL;
+  Fragment* result = Combine(TEXTOID, psprintf("(%s)", JoinFragments(operands, " || ")), operands);
+  return CheckText(translator, result, "||", 0, InvalidOid);
+}
+
+// The text of a float, a date or an interval depends on the session's settings.
+Fragment* TranslateTextCast(Translator* translator, Expr* operand, Oid type) {
+  const Kind from = KindOf(operand);
+  if (KindOfType(type) != KIND_TEXT ||
+      !(IsIntegerKind(from) || from == KIND_NUMERIC || from == KIND_UUID || from == KIND_TIME)) {
+    return Refuse(translator, "the server has no cast from %s to %s",
+                  format_type_be(exprType((Node*)operand)), format_type_be(type));
+  }
+  translator->needs_scale = true;
+  Fragment* value = MayBeRefused(translator) ? Translate(translator, operand) : NULL;
+  if (value == NULL) return NULL;
+  return Combine(type, psprintf("%s::text", value->sql), list_make1(value));
 }
 
 static bool ReadIntegerConstant(const Expr* expression, int32* value) {
@@ -161,21 +196,36 @@ static Fragment* TranslateNumericCast(Translator* translator, FuncExpr* call) {
                     FixedScale(TypmodScale(typmod)));
 }
 
+// For a function whose result is no numeric, and which the server may not have for all values.
+static Fragment* TranslateWithFallback(Translator* translator, FuncExpr* call, const char* name) {
+  List* operands = MayBeRefused(translator) ? TranslateAll(translator, call->args) : NIL;
+  return operands == NIL ? NULL : MayRaise(Call(call, name, operands));
+}
+
+static bool IsAnyOf(const char* name, const char* const* names) {
+  while (*names != NULL && strcmp(*names, name) != 0) ++names;
+  return *names != NULL;
+}
+
 static Fragment* TranslateNumberFunction(Translator* translator, FuncExpr* call, const char* name) {
   if (strcmp(name, "mod") == 0) {
     return TranslateArithmetic(translator, "%", call->args, call->funcresulttype);
   }
   if (strcmp(name, "numeric") == 0) return TranslateNumericCast(translator, call);
-  const bool is_abs = strcmp(name, "abs") == 0;
-  if (!is_abs && strcmp(name, "floor") != 0 && strcmp(name, "ceil") != 0 &&
-      strcmp(name, "ceiling") != 0 && strcmp(name, "round") != 0) {
-    return RefuseFunction(translator, call);
+  if ((strcmp(name, "sqrt") == 0 && call->funcresulttype == FLOAT8OID) ||
+      strcmp(name, "to_timestamp") == 0 ||
+      (strcmp(name, "width_bucket") == 0 && list_length(call->args) == 4)) {
+    return TranslateWithFallback(translator, call, name);
   }
+  if (IsAnyOf(name, kInexactFunctions))
+    return RefuseInexact(translator, format_procedure(call->funcid));
+  const bool is_abs = strcmp(name, "abs") == 0;
+  if (!is_abs && !IsAnyOf(name, kRoundings)) return RefuseFunction(translator, call);
   int32 places = 0;
   if (list_length(call->args) == 2 &&
       (!ReadIntegerConstant(lsecond(call->args), &places) || places < -MAX_NUMERIC_DIGITS ||
        places > MAX_NUMERIC_DIGITS)) {
-    return Refuse(translator, "round has places that are not a small constant");
+    return Refuse(translator, "%s has places that are not a small constant", name);
   }
   // The others set a scale, whatever their argument's is.
   translator->needs_scale &= is_abs;
@@ -194,7 +244,7 @@ Fragment* TranslateFunction(Translator* translator, FuncExpr* call) {
   const char* name = get_func_name(call->funcid);
   ListCell* cell;
   foreach (cell, call->args) {
-    if (IsTimeKind(KindOf(lfirst(cell)))) {
+    if (IsTemporalKind(KindOf(lfirst(cell)))) {
       return TranslateTimeFunction(translator, call, name);
     }
   }

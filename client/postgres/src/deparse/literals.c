@@ -42,8 +42,8 @@ static char* DateText(DateADT date) {
   return pstrdup(text);
 }
 
-// Writes a time in UTC, which is the server's zone.
-static char* TimestampText(Timestamp time, bool is_bound) {
+// An instant is written in UTC, and says so.
+static char* TimestampText(Timestamp time, bool is_instant, bool is_bound) {
   char text[MAXDATELEN + 1];
   if (TIMESTAMP_NOT_FINITE(time)) {
     EncodeSpecialTimestamp(time, text);
@@ -55,12 +55,22 @@ static char* TimestampText(Timestamp time, bool is_bound) {
   if (timestamp2tm(Min(time, TIMESTAMP_CEILING), NULL, &fields, &fraction, NULL, NULL) != 0) {
     return NULL;
   }
-  EncodeDateTime(&fields, fraction, false, 0, NULL, USE_ISO_DATES, text);
+  fields.tm_isdst = 0;
+  EncodeDateTime(&fields, fraction, is_instant, 0, NULL, USE_ISO_DATES, text);
+  return pstrdup(text);
+}
+
+static char* IntervalText(const Interval* interval) {
+  struct pg_itm fields;
+  char text[MAXDATELEN + 1];
+  interval2itm(*interval, &fields);
+  EncodeInterval(&fields, INTSTYLE_POSTGRES, text);
   return pstrdup(text);
 }
 
 char* ValueText(Oid type, Datum value, bool is_bound) {
-  switch (KindOfType(type)) {
+  const Kind kind = KindOfType(type);
+  switch (kind) {
     case KIND_OPAQUE:
       return NULL;
     case KIND_BOOL:
@@ -75,7 +85,9 @@ char* ValueText(Oid type, Datum value, bool is_bound) {
       return DateText(DatumGetDateADT(value));
     case KIND_TIMESTAMP:
     case KIND_TIMESTAMPTZ:
-      return TimestampText(DatumGetTimestamp(value), is_bound);
+      return TimestampText(DatumGetTimestamp(value), kind == KIND_TIMESTAMPTZ, is_bound);
+    case KIND_INTERVAL:
+      return IntervalText(DatumGetIntervalP(value));
     case KIND_BPCHAR:
       return TextDatumGetCString(DirectFunctionCall1(rtrim1, value));
     default: {
@@ -133,16 +145,4 @@ char* QuoteText(const char* text) {
   }
   appendStringInfoChar(out, '\'');
   return out->data;
-}
-
-char* TimestampLiteral(Timestamp time) {
-  return Literal(TIMESTAMPOID, TimestampGetDatum(time), false, true);
-}
-
-char* IntervalLiteral(const Interval* interval) {
-  struct pg_itm fields;
-  char text[MAXDATELEN + 1];
-  interval2itm(*interval, &fields);
-  EncodeInterval(&fields, INTSTYLE_POSTGRES, text);
-  return psprintf("'%s'::interval", text);
 }

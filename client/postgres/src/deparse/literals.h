@@ -15,5 +15,3 @@ char* Literal(Oid type, Datum value, bool is_null, bool is_bound);
 char* ArrayText(Datum array);
 
 char* QuoteText(const char* text);
-char* TimestampLiteral(Timestamp time);
-char* IntervalLiteral(const Interval* interval);

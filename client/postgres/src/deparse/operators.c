@@ -20,6 +20,7 @@ enum {
   EXACT_FLOAT_DIGITS = 15,
   // With more places, the server gives a product no fixed scale, which is far slower.
   MAX_PRODUCT_SCALE = 24,
+  MAX_ROW_FIELDS = 20,
 };
 
 typedef struct Comparison {
@@ -79,10 +80,12 @@ static bool IsUsableBound(Translator* translator, const Fragment* value, const E
   return Refuse(translator, "a constant of type numeric is past the server's range") != NULL;
 }
 
-static Fragment* TranslateSide(Translator* translator, Expr* side, bool as_instant) {
-  if (IsRowFree(side))
-    return TranslateValue(translator, side, as_instant ? PLACEHOLDER_INSTANT : PLACEHOLDER_BOUND);
-  return as_instant ? TranslateAsInstant(translator, side) : Translate(translator, side);
+// `is_converted` is for a date or a timestamp that is compared with a timestamptz.
+static Fragment* TranslateSide(Translator* translator, Expr* side, bool is_converted) {
+  if (IsRowFree(side)) {
+    return TranslateValue(translator, side, is_converted ? PLACEHOLDER_INSTANT : PLACEHOLDER_BOUND);
+  }
+  return is_converted && !UseSessionZone(translator) ? NULL : Translate(translator, side);
 }
 
 static const char* SideSql(Translator* translator, const Comparison* comparison, Fragment side,
@@ -115,16 +118,56 @@ static Fragment* TranslateComparison(Translator* translator, const Comparison* c
   return Combine(BOOLOID, psprintf("(%s %s %s)", a_sql, comparison->name, b_sql), list_make2(a, b));
 }
 
+Fragment* TranslateRowComparison(Translator* translator, RowCompareExpr* test) {
+  if (list_length(test->opnos) > MAX_ROW_FIELDS) return Refuse(translator, "a row is too wide");
+  const Comparison* comparison = FindComparison(get_opname(linitial_oid(test->opnos)));
+  List* operands = NIL;
+  List* sides[] = {NIL, NIL};
+  for (int i = 0; i < list_length(test->opnos); ++i) {
+    const Oid opno = list_nth_oid(test->opnos, i);
+    Expr* fields[] = {list_nth(test->largs, i), list_nth(test->rargs, i)};
+    if (comparison == NULL || opno >= FirstGenbkiObjectId ||
+        !AreOfOneFamily(KindOf(fields[0]), KindOf(fields[1]))) {
+      return RefuseOperator(translator, opno);
+    }
+    const bool is_zoned = DependsOnZone(KindOf(fields[0]), KindOf(fields[1]));
+    for (int side = 0; side < 2; ++side) {
+      Fragment* field = TranslateSide(translator, fields[side],
+                                      is_zoned && KindOf(fields[side]) != KIND_TIMESTAMPTZ);
+      if (field == NULL || !IsUsableBound(translator, field, fields[1 - side])) return NULL;
+      const char* sql =
+          SideSql(translator, comparison, *field, false, list_nth_oid(test->inputcollids, i));
+      if (sql == NULL) return NULL;
+      operands = lappend(operands, field);
+      sides[side] = lappend(sides[side], (char*)sql);
+    }
+  }
+  return Combine(BOOLOID,
+                 psprintf("((%s) %s (%s))", JoinStrings(sides[0], ", "), comparison->name,
+                          JoinStrings(sides[1], ", ")),
+                 operands);
+}
+
+static Fragment* Operation(const char* name, List* operands, Oid type) {
+  const Fragment* left = linitial(operands);
+  const Fragment* right = llast(operands);
+  return Combine(type,
+                 list_length(operands) == 1 ? psprintf("(%s %s)", name, right->sql)
+                                            : psprintf("(%s %s %s)", left->sql, name, right->sql),
+                 operands);
+}
+
+static bool IsBitOperator(const char* name) {
+  return (name[1] == '\0' && strchr("&|#~", name[0]) != NULL) || strcmp(name, "<<") == 0 ||
+         strcmp(name, ">>") == 0;
+}
+
 Fragment* TranslateArithmetic(Translator* translator, const char* name, List* args, Oid type) {
   List* operands = TranslateAll(translator, args);
   if (operands == NIL) return NULL;
   const Fragment* left = linitial(operands);
   const Fragment* right = llast(operands);
-  const bool is_prefix = list_length(operands) == 1;
-  Fragment* result = Combine(type,
-                             is_prefix ? psprintf("(%s %s)", name, right->sql)
-                                       : psprintf("(%s %s %s)", left->sql, name, right->sql),
-                             operands);
+  Fragment* result = Operation(name, operands, type);
   if (result->kind != KIND_NUMERIC) return MayRaise(result);
   if (name[0] == '/') return Arithmetic(translator, result, OwnScale());
   if (name[0] != '*')
@@ -150,9 +193,19 @@ Fragment* TranslateOperator(Translator* translator, Oid opno, List* args, Oid co
       (left == KIND_TEXT || left == KIND_BPCHAR)) {
     return TranslateLike(translator, name, args, collation);
   }
+  const Oid type = get_op_rettype(opno);
+  if (strcmp(name, "||") == 0 && left == KIND_TEXT && right == KIND_TEXT) {
+    return TranslateConcatenation(translator, args);
+  }
+  if (IsBitOperator(name) && IsIntegerKind(left) && IsIntegerKind(right)) {
+    List* operands = TranslateAll(translator, args);
+    return operands == NIL ? NULL : Operation(name, operands, type);
+  }
+  if (strcmp(name, "^") == 0) return RefuseInexact(translator, format_operator(opno));
   if (name[1] == '\0' && strchr("+-*/%", name[0]) != NULL) {
-    const Oid type = get_op_rettype(opno);
-    if (IsTimeKind(left)) return TranslateTimeArithmetic(translator, name, args, type);
+    if (IsTemporalKind(KindOfType(type)) || (left == KIND_DATE && right == KIND_DATE)) {
+      return TranslateTimeArithmetic(translator, name, args, type);
+    }
     if (IsNumberKind(left) && AreOfOneFamily(left, right)) {
       return TranslateArithmetic(translator, name, args, type);
     }
@@ -207,8 +260,9 @@ static List* ElementsOf(Expr* array) {
 static Fragment* TranslateMembership(Translator* translator, ScalarArrayOpExpr* test,
                                      List* elements) {
   Expr* array = lsecond(test->args);
-  // It may turn out to be too long.
-  if (elements == NIL && !IsA(array, Const) && !MayBeRefused(translator)) return NULL;
+  // It may turn out to be too long, or to hold an interval that is.
+  const bool is_safe = IsA(array, Const) && KindOf(linitial(test->args)) != KIND_INTERVAL;
+  if (elements == NIL && !is_safe && !MayBeRefused(translator)) return NULL;
   const bool is_known = IsA(array, Const) && !((Const*)array)->constisnull;
   const int length = is_known ? ConstantLength((Const*)array) : 0;
   if (translator->element_count + length > MAX_ELEMENTS) {

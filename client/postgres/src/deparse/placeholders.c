@@ -66,23 +66,54 @@ static char* FillWithField(PlaceholderKind kind, const char* name, FilledSql* fi
   return AddParameter(filled, pstrdup(field->name), "text");
 }
 
+// The answer has the shape of the array, and the server knows only plain lists.
+static char* FillWithFractions(Datum array, bool is_null, FilledSql* filled) {
+  const ArrayType* fractions = is_null ? NULL : DatumGetArrayTypeP(array);
+  if (!is_null && (ARR_NDIM(fractions) != 1 || ARR_LBOUND(fractions)[0] != 1)) {
+    return GiveUp(filled, "the fractions are not a list that starts at 1");
+  }
+  return FillWithArray(FLOAT8ARRAYOID, array, is_null, filled);
+}
+
+// Gives up, and returns NULL, unless the server has the same zone.
+static const char* ZoneName(const PlaceholderSource* source, pg_tz* zone, const char* given,
+                            ZoneUse use, FilledSql* filled) {
+  TimestampTz load_time = DT_NOBEGIN;
+  ListCell* cell;
+  foreach (cell, source->copies) load_time = Max(load_time, ((Copy*)lfirst(cell))->load_time);
+  const char* name = zone == NULL ? NULL : ServerZoneName(source->remote, zone, use, load_time);
+  if (name == NULL) {
+    GiveUp(filled,
+           psprintf("the server lacks the time zone \"%s\", or has other rules for it", given));
+  }
+  return name;
+}
+
+static char* FillWithZone(const PlaceholderSource* source, const char* given, FilledSql* filled) {
+  const char* name = ZoneName(source, FindZone(given), given, ZONE_IN_SQL, filled);
+  return AddParameter(filled, name == NULL ? NULL : pstrdup(name), "text");
+}
+
 static char* FillWithValue(PlaceholderKind kind, ExprState* expression,
                            const PlaceholderSource* source, FilledSql* filled) {
   const Oid given_type = exprType((Node*)expression->expr);
   const Oid type = kind == PLACEHOLDER_INSTANT ? TIMESTAMPTZOID
                    : kind == PLACEHOLDER_FIRST_DATE || kind == PLACEHOLDER_LAST_DATE ? DATEOID
                                                                                      : given_type;
-  if (IsA(expression->expr, Const) && KindOfType(type) == KIND_ENUM) {
-    const Const* label = (Const*)expression->expr;
-    return Literal(type, label->constvalue, label->constisnull, kind == PLACEHOLDER_BOUND);
+  const bool is_explained_zone = kind == PLACEHOLDER_ZONE && source->copies == NIL;
+  if (IsA(expression->expr, Const) && (KindOfType(type) == KIND_ENUM || is_explained_zone)) {
+    const Const* name = (Const*)expression->expr;
+    return Literal(type, name->constvalue, name->constisnull, kind != PLACEHOLDER_VALUE);
   }
   bool is_null = true;
   Datum value = source->copies == NIL ? 0 : ExecEvalExpr(expression, source->context, &is_null);
   filled->executor_parameters =
       bms_join(filled->executor_parameters, pull_paramids(expression->expr));
   if (kind == PLACEHOLDER_ARRAY) return FillWithArray(type, value, is_null, filled);
+  if (kind == PLACEHOLDER_FRACTIONS) return FillWithFractions(value, is_null, filled);
   const char* type_name = KindName(KindOfType(type));
   if (is_null) return AddParameter(filled, NULL, type_name);
+  if (kind == PLACEHOLDER_ZONE) return FillWithZone(source, TextDatumGetCString(value), filled);
   if (kind == PLACEHOLDER_TRUNCATED_FIELD || kind == PLACEHOLDER_EXTRACTED_FIELD) {
     return FillWithField(kind, TextDatumGetCString(value), filled);
   }
@@ -164,6 +195,11 @@ static bool HasRowScales(const PlaceholderSource* source) {
     }
   }
   return false;
+}
+
+static char* ColumnAs(Column column, Kind kind) {
+  if (column.copy == NULL) return pstrdup(ColumnSql(column.alias, column.name));
+  return CastColumnSql(column.alias, FindCopyColumn(column.copy, column.name), kind);
 }
 
 static char* ColumnScale(Column column) {
@@ -255,10 +291,8 @@ static char* FillPlaceholder(Filler* filler, List* placeholder) {
       return ExtremeScale(filler, detail);
     case PLACEHOLDER_RESCALED:
       return Rescaled(filler, detail);
-    case PLACEHOLDER_ZONED:
-      return ZonedSql(detail, source->remote,
-                      source->copies == NIL ? NULL : linitial(source->copies),
-                      &filler->filled->depends_on_rows);
+    case PLACEHOLDER_COLUMN:
+      return ColumnAs(ReadColumn(source, linitial(detail)), intVal(lsecond(detail)));
     case PLACEHOLDER_SUBQUERY:
       return FillSubquery(filler, detail);
     default:
@@ -297,5 +331,9 @@ FilledSql FillPlaceholders(const char* sql, const PlaceholderSource* source) {
   FilledSql filled = {0};
   char* text = FillFrom(source, sql, &filled);
   filled.sql = text;
+  if (source->uses_session_zone && source->copies != NIL) {
+    filled.zone = ZoneName(source, session_timezone, pg_get_timezone_name(session_timezone),
+                           ZONE_OF_REQUEST, &filled);
+  }
   return filled;
 }

@@ -22,6 +22,10 @@ typedef enum PlaceholderKind {
   // The name of a field, for date_trunc or for date_part.
   PLACEHOLDER_TRUNCATED_FIELD,
   PLACEHOLDER_EXTRACTED_FIELD,
+  // The name of a time zone.
+  PLACEHOLDER_ZONE,
+  // The array of a percentile's fractions.
+  PLACEHOLDER_FRACTIONS,
 
   // Each of the other kinds has details, which its comment lists after the colon.
 
@@ -37,8 +41,8 @@ typedef enum PlaceholderKind {
   // A number with the scale that a column shows: the stored column, its declared scale or -1, SQL
   // for the number, which has the column's stored scale, and SQL for the scale that it shows.
   PLACEHOLDER_RESCALED,
-  // An expression in a time zone: what MakeZonedExpression returns.
-  PLACEHOLDER_ZONED,
+  // A column that a copy may hold as another type: the stored column, and the Kind that is wanted.
+  PLACEHOLDER_COLUMN,
   // A SELECT with placeholders of its own: its SQL, those, and the index that each of its
   // expressions has in the outer query.
   PLACEHOLDER_SUBQUERY,
@@ -65,6 +69,7 @@ typedef struct PlaceholderSource {
   // nothing and does not reach the server.
   List* tables;
   List* copies;
+  bool uses_session_zone;
   // Whether a value that the server cannot hold gives a `refusal`, and not an error.
   bool has_fallback;
 } PlaceholderSource;
@@ -73,6 +78,8 @@ typedef struct FilledSql {
   char* sql;
   // The value of each of the SQL's parameters: its text, or NULL.
   List* parameters;
+  // The request's time zone, or NULL if any will do.
+  const char* zone;
   // Whether the SQL is only right for values like those that the copy has now.
   bool depends_on_rows;
   // The ids of the executor's parameters whose values it holds.

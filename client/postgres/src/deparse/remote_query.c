@@ -4,6 +4,7 @@
 
 #include "access/htup_details.h"
 #include "nodes/makefuncs.h"
+#include "utils/memutils.h"
 
 // Of the server's 256 KiB, the rest is left for placeholders.
 enum { MAX_QUERY_BYTES = 160 << 10 };
@@ -28,8 +29,11 @@ RemoteQuery* CopyQuery(const RemoteQuery* query) {
 }
 
 void NoteRefusal(const RemoteQuery* query, const char* clause) {
+  // The genetic planner frees the memory of each join order that it has tried.
+  MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext((void*)query->refusals));
   String* note = makeString(psprintf("%s: %s", clause, query->translator.refusal));
   *query->refusals = list_append_unique(*query->refusals, note);
+  MemoryContextSwitchTo(caller);
 }
 
 static int FindItem(const RemoteQuery* query, const char* sql) {
@@ -97,12 +101,26 @@ static char* KeyReference(const RemoteQuery* query, const char* sql, const char*
   return item < 0 ? psprintf("%s%s", sql, direction) : psprintf("%d%s", item + 1, direction);
 }
 
+static List* KeyReferences(const RemoteQuery* query, List* keys) {
+  List* references = NIL;
+  ListCell* cell;
+  foreach (cell, keys) references = lappend(references, KeyReference(query, lfirst(cell), ""));
+  return references;
+}
+
+static List* GroupByItems(const RemoteQuery* query) {
+  if (query->grouping_sets == NIL) return KeyReferences(query, query->group_by);
+  List* sets = NIL;
+  ListCell* cell;
+  foreach (cell, query->grouping_sets) {
+    sets = lappend(sets, psprintf("(%s)", JoinStrings(KeyReferences(query, lfirst(cell)), ", ")));
+  }
+  return list_make1(psprintf("GROUPING SETS (%s)", JoinStrings(sets, ", ")));
+}
+
 char* RemoteQuerySql(const RemoteQuery* query) {
-  List* group_by = NIL;
   List* order_by = NIL;
   ListCell* cell;
-  foreach (cell, query->group_by)
-    group_by = lappend(group_by, KeyReference(query, lfirst(cell), ""));
   foreach (cell, query->order_by) {
     const SortKey* key = lfirst(cell);
     order_by = lappend(order_by, KeyReference(query, key->sql, key->direction));
@@ -114,7 +132,7 @@ char* RemoteQuerySql(const RemoteQuery* query) {
                                        : "true",
                    query->from);
   AppendClause(sql, "WHERE", query->where, " AND ");
-  AppendClause(sql, "GROUP BY", group_by, ", ");
+  AppendClause(sql, "GROUP BY", GroupByItems(query), ", ");
   AppendClause(sql, "HAVING", query->having, " AND ");
   AppendClause(sql, "ORDER BY", order_by, ", ");
   if (query->limit != NULL) appendStringInfoString(sql, query->limit);

@@ -51,6 +51,8 @@ typedef struct RemoteQuery {
   const char* from;
   List* where;
   List* group_by;
+  // With grouping sets, a list for each of the strings in `group_by` that it has.
+  List* grouping_sets;
   List* having;
   List* order_by;
   const char* limit;
@@ -88,6 +90,8 @@ enum {
   PLAN_REFUSALS,
   // A boolean: whether a computed numeric may be too long for the server.
   PLAN_HAS_ARITHMETIC,
+  // A boolean: whether the request needs the session's time zone.
+  PLAN_USES_SESSION_ZONE,
   // An integer: its Paging.
   PLAN_PAGING,
   // A list of the following, or NIL if the query has no lookup keys that can be prefetched.

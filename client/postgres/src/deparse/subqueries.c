@@ -40,6 +40,7 @@ static const char* Embed(Translator* outer, const Translator* inner, const char*
   outer->columns = list_union(outer->columns, inner->columns);
   outer->has_arithmetic |= inner->has_arithmetic;
   outer->keeps_arithmetic_local |= inner->keeps_arithmetic_local;
+  outer->uses_session_zone |= inner->uses_session_zone;
   outer->is_compound = true;
   return AddPlaceholder(outer, PLACEHOLDER_SUBQUERY,
                         list_make3(makeString(pstrdup(sql)), inner->placeholders, positions));
@@ -51,18 +52,14 @@ static Fragment* TranslateOutput(Translator* translator, Expr* expression) {
   translator->needs_scale = true;
   Fragment* output = Translate(translator, expression);
   translator->needs_scale = false;
-  if (output == NULL || !CanBeReadBack(translator, output)) return NULL;
-  if (output->scale.is_own) {
-    return Refuse(translator, "a subquery gives a numeric with no fixed scale");
-  }
-  return output;
+  return output != NULL && CanBeReadBack(translator, output) ? output : NULL;
 }
 
 // A name that no table's column is likely to have, since ORDER BY would prefer the output.
 static const char* OutputName(int index) { return psprintf("_c%d", index + 1); }
 
-// Returns the SQL of a SELECT of the columns that are read, and appends their fragments to
-// `outputs`.
+// Returns the SQL of a SELECT of the columns that are read, and appends a fragment that names each
+// to `outputs`.
 static const char* TranslateSelect(Translator* outer, const Select* select, List** outputs) {
   RemoteQuery* query = CopyQuery(select->query);
   query->items = NIL;
@@ -71,22 +68,27 @@ static const char* TranslateSelect(Translator* outer, const Select* select, List
     if (lfirst(cell) == NULL) continue;
     Fragment* output = TranslateOutput(&query->translator, lfirst(cell));
     if (output == NULL) return Refuse(outer, "%s", query->translator.refusal);
-    *outputs = lappend(*outputs, output);
-    query->items = lappend(
-        query->items, psprintf("%s AS %s", output->sql, OutputName(foreach_current_index(cell))));
+    Fragment* column = Combine(output->type, OutputName(foreach_current_index(cell)), NIL);
+    column->scale = output->scale.is_own ? OwnScale() : FixedScale(output->scale.places);
+    column->padded_length = output->padded_length;
+    *outputs = lappend(*outputs, column);
+    query->items = lappend(query->items, psprintf("%s AS %s", output->sql, column->sql));
   }
   if (!FitsServer(query)) return Refuse(outer, "%s", query->translator.refusal);
   return Embed(outer, &query->translator, RemoteQuerySql(query));
 }
 
-// The server would give a column of a UNION one scale, and a char(n) has one length.
-static bool AreAlike(List* columns, List* others) {
+// Makes each of a union's columns cover the next part's too. Refuses if no column can.
+static bool Unite(Translator* translator, List* columns, List* others) {
   ListCell* column;
   ListCell* other;
   forboth (column, columns, other, others) {
-    const Fragment* a = lfirst(column);
+    Fragment* a = lfirst(column);
     const Fragment* b = lfirst(other);
-    if (a->scale.places != b->scale.places || a->padded_length != b->padded_length) return false;
+    if (a->padded_length != b->padded_length) {
+      return Refuse(translator, "the padding of a char differs from row to row");
+    }
+    if (a->scale.places != b->scale.places) a->scale = OwnScale();
   }
   return true;
 }
@@ -100,7 +102,7 @@ const char* AddSubquery(Translator* translator, Index relid, List* selects) {
     List* own = NIL;
     const char* sql = TranslateSelect(translator, lfirst(cell), &own);
     if (sql == NULL) return NULL;
-    if (!AreAlike(outputs, own)) return Refuse(translator, "the scales of a UNION's parts differ");
+    if (!Unite(translator, own, outputs)) return NULL;
     outputs = own;
     texts = lappend(texts, psprintf("(%s)", sql));
   }
@@ -109,11 +111,8 @@ const char* AddSubquery(Translator* translator, Index relid, List* selects) {
   foreach (cell, ((Select*)linitial(selects))->columns) {
     Fragment* column = NULL;
     if (lfirst(cell) != NULL) {
-      const Fragment* output = list_nth(outputs, read_count++);
-      column = Combine(output->type,
-                       ColumnSql(item->alias, OutputName(foreach_current_index(cell))), NIL);
-      column->scale = FixedScale(output->scale.places);
-      column->padded_length = output->padded_length;
+      column = list_nth(outputs, read_count++);
+      column->sql = ColumnSql(item->alias, column->sql);
     }
     item->columns = lappend(item->columns, column);
   }

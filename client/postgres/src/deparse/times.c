@@ -1,26 +1,26 @@
-// Functions and arithmetic of dates and timestamps.
+// Functions and arithmetic of dates, timestamps, times of day and intervals.
 
 #include "postgres.h"
 
-#include <math.h>
-
-#include "access/transam.h"
-#include "base/options.h"
 #include "catalog/pg_type.h"
 #include "deparse/fields.h"
 #include "deparse/literals.h"
 #include "deparse/translate.h"
-#include "deparse/zones.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
-#include "utils/lsyscache.h"
 #include "utils/regproc.h"
 
-#define SESSION_ZONE ""
-// Keeps the sum of a shift and any timestamp from overflowing.
-#define MAX_SHIFT_DAYS 100000
+bool UseSessionZone(Translator* translator) {
+  // The server's rules for the zone may not be PostgreSQL's.
+  if (!MayBeRefused(translator)) return false;
+  translator->uses_session_zone = true;
+  return true;
+}
 
-enum { MAX_ZONE_STEPS = 24 };
+static void* RefuseCall(Translator* translator, const FuncExpr* call) {
+  return Refuse(translator, "the server has no function %s, or not for these arguments",
+                format_procedure(call->funcid));
+}
 
 // Returns the expression if it is a non-null constant of that type, and otherwise NULL.
 static const Const* AsConstant(const Expr* expression, Oid type) {
@@ -34,205 +34,175 @@ static const Field* ConstantField(const Expr* expression) {
   return constant == NULL ? NULL : FindField(TextDatumGetCString(constant->constvalue));
 }
 
-static const char* ZoneName(const Expr* expression) {
-  const Const* constant = AsConstant(expression, TEXTOID);
-  if (constant == NULL) return NULL;
-  const char* name = TextDatumGetCString(constant->constvalue);
-  return name[0] != '\0' && FindZone(name) != NULL ? name : NULL;
+// Translates a field, a zone, a format or a length, which the server needs to know before it reads
+// a row. Whether it accepts that is known only when the plan runs.
+static Fragment* TranslateSetting(Translator* translator, Expr* setting, PlaceholderKind kind) {
+  if (!IsRowFree(setting)) return Refuse(translator, "a field, zone or format differs by row");
+  Fragment* value = MayBeRefused(translator) ? TranslateValue(translator, setting, kind) : NULL;
+  if (value != NULL) value->may_raise |= !IsA(setting, Const);
+  return value;
 }
 
-static const Interval* AsInterval(const Expr* expression) {
-  const Const* constant = AsConstant(expression, INTERVALOID);
-  return constant == NULL ? NULL : DatumGetIntervalP(constant->constvalue);
+// Translates the time that a function takes apart, which for a timestamptz is in the session's
+// zone.
+static Fragment* TranslateLocalTime(Translator* translator, Expr* time) {
+  const Kind kind = KindOf(time);
+  if (kind == KIND_TIMESTAMPTZ && !UseSessionZone(translator)) return NULL;
+  if (!IsTimeKind(kind) && !MayBeRefused(translator)) return NULL;
+  return Translate(translator, time);
 }
 
-static List* AddStep(List* steps, ZoneStep step, const char* argument) {
-  return lappend(steps, MakeZoneStep(step, argument));
+// Returns NULL if an operand has been refused.
+static Fragment* Call(const FuncExpr* call, const char* name, List* operands) {
+  if (list_member_ptr(operands, NULL)) return NULL;
+  return Combine(call->funcresulttype, psprintf("%s(%s)", name, JoinFragments(operands, ", ")),
+                 operands);
 }
 
-static List* CastSteps(Kind from, Kind to) {
-  List* steps = from == KIND_TIMESTAMPTZ ? AddStep(NIL, STEP_TO_LOCAL, SESSION_ZONE) : NIL;
-  if (to == KIND_TIMESTAMPTZ) return AddStep(steps, STEP_TO_UTC, SESSION_ZONE);
-  return to == KIND_DATE ? AddStep(steps, STEP_TRUNCATE, "day") : AddStep(steps, STEP_ADD, "0");
-}
-
-// Returns the ZoneSteps that a call applies to its argument `*time`, or NIL if it is not made of
-// such steps.
-static List* FunctionSteps(const FuncExpr* call, Expr** time) {
-  const char* name = get_func_name(call->funcid);
-  const Kind to = KindOfType(call->funcresulttype);
-  const int count = list_length(call->args);
-  if (call->funcid >= FirstGenbkiObjectId || !IsTimeKind(to) || count == 0) return NIL;
-  *time = list_nth(call->args, count > 1);
-  const Kind from = KindOf(*time);
-  if (!IsTimeKind(from)) return NIL;
-  if (count == 1) return strcmp(name, KindName(to)) == 0 ? CastSteps(from, to) : NIL;
-  if (strcmp(name, "timezone") == 0) {
-    const char* zone = ZoneName(linitial(call->args));
-    if (zone == NULL) return NIL;
-    return AddStep(NIL, from == KIND_TIMESTAMPTZ ? STEP_TO_LOCAL : STEP_TO_UTC, zone);
+static Fragment* TranslateTruncation(Translator* translator, FuncExpr* call) {
+  Expr* given = linitial(call->args);
+  const Field* known = ConstantField(given);
+  if (IsA(given, Const) && (known == NULL || !known->truncates))
+    return RefuseCall(translator, call);
+  Fragment* field = known != NULL
+                        ? Combine(TEXTOID, QuoteText(known->name), NIL)
+                        : TranslateSetting(translator, given, PLACEHOLDER_TRUNCATED_FIELD);
+  if (list_length(call->args) == 2) {
+    return Call(call, "date_trunc",
+                list_make2(field, TranslateLocalTime(translator, lsecond(call->args))));
   }
-  const Field* field = strcmp(name, "date_trunc") == 0 ? ConstantField(linitial(call->args)) : NULL;
-  if (field == NULL || !field->truncates) return NIL;
-  if (from == KIND_TIMESTAMP) return AddStep(NIL, STEP_TRUNCATE, field->name);
-  const char* zone = count == 3 ? ZoneName(lthird(call->args)) : SESSION_ZONE;
-  if (zone == NULL) return NIL;
-  // The repeated hour of an autumn night stays two hours, but the start of a day is looked up.
-  return list_make3(MakeZoneStep(STEP_TO_LOCAL, zone), MakeZoneStep(STEP_TRUNCATE, field->name),
-                    MakeZoneStep(field->is_in_day ? STEP_UNDO_OFFSET : STEP_TO_UTC, zone));
-}
-
-// Like FunctionSteps, for a time plus or minus an interval. It gives NIL for months, since adding
-// those does not keep times in order.
-static List* ShiftSteps(const char* name, List* args) {
-  const Interval* interval = AsInterval(llast(args));
-  if (interval == NULL || !IsTimeKind(KindOf(linitial(args))) || interval->month != 0 ||
-      fabs((double)interval->day) + fabs((double)interval->time / USECS_PER_DAY) > MAX_SHIFT_DAYS) {
-    return NIL;
-  }
-  const int64 sign = name[0] == '-' ? -1 : 1;
-  List* steps =
-      AddStep(NIL, STEP_ADD, psprintf(INT64_FORMAT, sign * interval->day * USECS_PER_DAY));
-  if (interval->day != 0 && KindOf(linitial(args)) == KIND_TIMESTAMPTZ) {
-    steps =
-        AddStep(lcons(MakeZoneStep(STEP_TO_LOCAL, SESSION_ZONE), steps), STEP_TO_UTC, SESSION_ZONE);
-  }
-  return AddStep(steps, STEP_ADD, psprintf(INT64_FORMAT, sign * interval->time));
-}
-
-// The steps applied to `time`, which must itself be some steps from a column.
-static Fragment* TranslateZoned(Translator* translator, Expr* time, List* steps, Oid type) {
-  for (time = WithoutRelabel(time); !IsA(time, Var); time = WithoutRelabel(time)) {
-    List* earlier = NIL;
-    if (IsA(time, FuncExpr)) {
-      earlier = FunctionSteps((FuncExpr*)time, &time);
-    } else if (IsA(time, OpExpr) && ((OpExpr*)time)->opno < FirstGenbkiObjectId) {
-      const OpExpr* shift = (OpExpr*)time;
-      earlier = ShiftSteps(get_opname(shift->opno), shift->args);
-      time = linitial(shift->args);
-    }
-    if (earlier == NIL || list_length(steps) > MAX_ZONE_STEPS) {
-      return Refuse(translator, "a time zone is applied to more than a column");
-    }
-    steps = list_concat(earlier, steps);
-  }
-  Fragment* column = Translate(translator, time);
-  if (column == NULL) return NULL;
-  const FromItem* item = FindFromItem(translator, (Var*)time);
-  if (item->alias[0] != '\0') return Refuse(translator, "a time zone is applied after a join");
-  List* zoned = MakeZonedExpression(RemoteColumnName(item->table, ((Var*)time)->varattno),
-                                    column->kind, KindOfType(type), steps);
-  Fragment* result =
-      Combine(type, AddPlaceholder(translator, PLACEHOLDER_ZONED, zoned), list_make1(column));
-  result->registers += 6;
-  return result;
-}
-
-Fragment* TranslateAsInstant(Translator* translator, Expr* time) {
-  Fragment* instant =
-      TranslateZoned(translator, time, CastSteps(KindOf(time), KIND_TIMESTAMPTZ), TIMESTAMPTZOID);
-  if (instant == NULL || KindOf(time) != KIND_DATE) return instant;
-  // A date that no timestamp reaches may still be compared with one.
-  const Fragment* date = Translate(translator, time);
-  if (date == NULL) return NULL;
-  const char* ceiling = TimestampLiteral(TIMESTAMP_CEILING);
-  instant->sql = psprintf("CASE WHEN %s > %s AND %s < 'infinity' THEN %s ELSE %s END", date->sql,
-                          ceiling, date->sql, ceiling, instant->sql);
-  return instant;
+  Fragment* time = Translate(translator, lsecond(call->args));
+  Fragment* zone = TranslateSetting(translator, lthird(call->args), PLACEHOLDER_ZONE);
+  return Call(call, "date_trunc", list_make3(field, time, zone));
 }
 
 static Fragment* TranslateExtract(Translator* translator, FuncExpr* call) {
-  const Field* field = ConstantField(linitial(call->args));
+  const bool is_numeric = call->funcresulttype == NUMERICOID;
   Expr* argument = lsecond(call->args);
+  if (!is_numeric && !IsA(linitial(call->args), Const)) {
+    Fragment* field =
+        TranslateSetting(translator, linitial(call->args), PLACEHOLDER_EXTRACTED_FIELD);
+    return Call(call, "date_part", list_make2(field, TranslateLocalTime(translator, argument)));
+  }
+  const Field* field = ConstantField(linitial(call->args));
   const Kind kind = KindOf(argument);
   if (field == NULL || (field->is_in_day && kind == KIND_DATE)) {
     return Refuse(translator, "the server has no such field of a date");
   }
-  Fragment* time =
-      kind == KIND_TIMESTAMPTZ && field->token != DTK_EPOCH
-          ? TranslateZoned(translator, argument, CastSteps(kind, KIND_TIMESTAMP), TIMESTAMPOID)
-          : Translate(translator, argument);
+  Fragment* time = kind == KIND_TIMESTAMPTZ && field->token == DTK_EPOCH
+                       ? Translate(translator, argument)
+                       : TranslateLocalTime(translator, argument);
   if (time == NULL) return NULL;
   const char* sql = psprintf("extract(%s FROM %s)", field->name, time->sql);
-  const bool is_numeric = call->funcresulttype == NUMERICOID;
   const char* float_sql = is_numeric ? psprintf("%s::float8", sql)
                                      : psprintf("date_part('%s', %s)", field->name, time->sql);
-  if (field->only_grows) {
-    // A zone keeps infinity as it is, and its SQL is long.
-    const Expr* plain = WithoutRelabel(argument);
-    const char* tested =
-        IsA(plain, Var) ? TranslateColumn(translator, (Var*)plain)->sql : time->sql;
+  const bool may_be_infinite = field->only_grows && IsTimeKind(kind);
+  if (may_be_infinite) {
     float_sql = psprintf(
         "CASE %s WHEN 'infinity' THEN 'Infinity'::float8 WHEN '-infinity' THEN '-Infinity'::float8 "
         "ELSE %s END",
-        tested, float_sql);
+        time->sql, float_sql);
   }
   Fragment* result = Combine(call->funcresulttype, is_numeric ? sql : float_sql, list_make1(time));
   result->registers += 4;
+  // A time and an interval lack some fields.
+  result->may_raise |= !IsTimeKind(kind);
   if (!is_numeric) return result;
   result->scale = FixedScale(kind == KIND_DATE ? 0 : field->scale);
-  if (!field->only_grows) return result;
+  if (!may_be_infinite) return result;
   if (result->scale.places == 0) result->float_sql = float_sql;
   return Arithmetic(translator, result, result->scale);
 }
 
-// For date_trunc or date_part of a timestamp, with a field that is known only when the plan runs.
-static Fragment* TranslateWithLateField(Translator* translator, FuncExpr* call, const char* name,
-                                        PlaceholderKind kind) {
-  Fragment* time = MayBeRefused(translator) ? Translate(translator, lsecond(call->args)) : NULL;
-  if (time == NULL) return NULL;
-  const char* field = AddValuePlaceholder(translator, kind, linitial(call->args));
-  const char* sql = psprintf("%s(%s, %s)", name, field, time->sql);
-  return MayRaise(Combine(call->funcresulttype, sql, list_make1(time)));
+static Fragment* TranslateAtTimeZone(Translator* translator, FuncExpr* call) {
+  Expr* given = linitial(call->args);
+  const PlaceholderKind kind = KindOf(given) == KIND_TEXT ? PLACEHOLDER_ZONE : PLACEHOLDER_VALUE;
+  Fragment* time = Translate(translator, lsecond(call->args));
+  Fragment* zone = time == NULL ? NULL : TranslateSetting(translator, given, kind);
+  if (zone == NULL) return NULL;
+  return Combine(call->funcresulttype, psprintf("(%s AT TIME ZONE %s)", time->sql, zone->sql),
+                 list_make2(time, zone));
 }
 
-Fragment* TranslateTimeFunction(Translator* translator, FuncExpr* call, const char* name) {
-  Expr* first = linitial(call->args);
-  if (!IsA(first, Const) && IsRowFree(first) && KindOf(llast(call->args)) == KIND_TIMESTAMP) {
-    if (strcmp(name, "date_trunc") == 0) {
-      return TranslateWithLateField(translator, call, name, PLACEHOLDER_TRUNCATED_FIELD);
-    }
-    if (strcmp(name, "date_part") == 0) {
-      return TranslateWithLateField(translator, call, name, PLACEHOLDER_EXTRACTED_FIELD);
-    }
-  }
-  if (strcmp(name, "extract") == 0 || strcmp(name, "date_part") == 0) {
-    return TranslateExtract(translator, call);
-  }
-  Expr* argument;
-  List* steps = FunctionSteps(call, &argument);
-  if (steps == NIL) {
-    return Refuse(translator, "the server has no function %s, or not for these arguments",
-                  format_procedure(call->funcid));
-  }
-  const Oid type = call->funcresulttype;
-  if (type == TIMESTAMPTZOID || KindOf(argument) == KIND_TIMESTAMPTZ) {
-    return TranslateZoned(translator, argument, steps, type);
-  }
-  Fragment* time = Translate(translator, argument);
+static Fragment* TranslateBin(Translator* translator, FuncExpr* call) {
+  Fragment* length = TranslateSetting(translator, linitial(call->args), PLACEHOLDER_VALUE);
+  Fragment* time = Translate(translator, lsecond(call->args));
+  Fragment* origin = Translate(translator, lthird(call->args));
+  Fragment* bin = Call(call, "date_bin", list_make3(length, time, origin));
+  return bin == NULL ? NULL : MayRaise(bin);
+}
+
+static Fragment* TranslateToChar(Translator* translator, FuncExpr* call) {
+  if (!IsTimeKind(KindOf(linitial(call->args)))) return RefuseCall(translator, call);
+  Fragment* time = TranslateLocalTime(translator, linitial(call->args));
+  Fragment* format = TranslateSetting(translator, lsecond(call->args), PLACEHOLDER_VALUE);
+  return Call(call, "to_char", list_make2(time, format));
+}
+
+static Fragment* TranslateAge(Translator* translator, FuncExpr* call) {
+  Fragment* end = TranslateLocalTime(translator, linitial(call->args));
+  Fragment* start = MayBeRefused(translator) ? Translate(translator, lsecond(call->args)) : NULL;
+  Fragment* age = Call(call, "age", list_make2(end, start));
+  return age == NULL ? NULL : MayRaise(age);
+}
+
+static Fragment* TranslateTimeCast(Translator* translator, FuncExpr* call) {
+  const Kind to = KindOfType(call->funcresulttype);
+  if (to == KIND_TIMESTAMPTZ && !UseSessionZone(translator)) return NULL;
+  Fragment* time = TranslateLocalTime(translator, linitial(call->args));
   if (time == NULL) return NULL;
-  const char* sql =
-      list_length(call->args) == 1
-          ? psprintf("%s::%s", time->sql, name)
-          : psprintf("date_trunc('%s', %s)", ConstantField(linitial(call->args))->name, time->sql);
-  return Combine(type, sql, list_make1(time));
+  return Combine(call->funcresulttype, psprintf("%s::%s", time->sql, KindName(to)),
+                 list_make1(time));
+}
+
+static const struct {
+  const char* name;
+  int least_arguments;
+  int most_arguments;
+  Fragment* (*translate)(Translator* translator, FuncExpr* call);
+} kTimeFunctions[] = {
+    {"date_trunc", 2, 3, TranslateTruncation},
+    {"extract", 2, 2, TranslateExtract},
+    {"date_part", 2, 2, TranslateExtract},
+    {"timezone", 2, 2, TranslateAtTimeZone},
+    {"date_bin", 3, 3, TranslateBin},
+    {"to_char", 2, 2, TranslateToChar},
+    {"age", 2, 2, TranslateAge},
+    {"date", 1, 1, TranslateTimeCast},
+    {"timestamp", 1, 1, TranslateTimeCast},
+    {"timestamptz", 1, 1, TranslateTimeCast},
+    {"time", 1, 1, TranslateTimeCast},
+    {"interval", 1, 1, TranslateTimeCast},
+};
+
+Fragment* TranslateTimeFunction(Translator* translator, FuncExpr* call, const char* name) {
+  const int count = list_length(call->args);
+  // This leaves out time with time zone.
+  bool has_known_types = KindOfType(call->funcresulttype) != KIND_OPAQUE;
+  ListCell* cell;
+  foreach (cell, call->args) has_known_types &= KindOf(lfirst(cell)) != KIND_OPAQUE;
+  for (size_t i = 0; has_known_types && i < lengthof(kTimeFunctions); ++i) {
+    if (strcmp(kTimeFunctions[i].name, name) == 0 && count >= kTimeFunctions[i].least_arguments &&
+        count <= kTimeFunctions[i].most_arguments) {
+      return kTimeFunctions[i].translate(translator, call);
+    }
+  }
+  return RefuseCall(translator, call);
 }
 
 Fragment* TranslateTimeArithmetic(Translator* translator, const char* name, List* args, Oid type) {
   const Kind left = KindOf(linitial(args));
-  const Kind right = KindOf(lsecond(args));
+  const Kind right = KindOf(llast(args));
   if (left == KIND_DATE && (right == KIND_INT4 || right == KIND_DATE)) {
     return TranslateArithmetic(translator, name, args, type);
   }
-  const Interval* interval = AsInterval(lsecond(args));
-  if (interval == NULL) return Refuse(translator, "the server's only intervals are constants");
-  if (left == KIND_TIMESTAMPTZ && (interval->month != 0 || interval->day != 0)) {
-    List* steps = ShiftSteps(name, args);
-    if (steps == NIL) return Refuse(translator, "months are added in a time zone");
-    return TranslateZoned(translator, linitial(args), steps, type);
+  const Const* constant = AsConstant(llast(args), INTERVALOID);
+  const Interval* shift = constant == NULL ? NULL : DatumGetIntervalP(constant->constvalue);
+  // A day and a month are those of the calendar, and so have no fixed length.
+  if (KindOfType(type) == KIND_TIMESTAMPTZ &&
+      (shift == NULL || shift->month != 0 || shift->day != 0) && !UseSessionZone(translator)) {
+    return NULL;
   }
-  Fragment* time = Translate(translator, linitial(args));
-  if (time == NULL) return NULL;
-  return MayRaise(Combine(type, psprintf("(%s %s %s)", time->sql, name, IntervalLiteral(interval)),
-                          list_make1(time)));
+  // The server's intervals have a smaller range, and a device may be unable to scale them.
+  return MayBeRefused(translator) ? TranslateArithmetic(translator, name, args, type) : NULL;
 }

@@ -44,7 +44,8 @@ typedef struct Fragment {
   // For a numeric that is whole or infinite: the same as a float8. `sql` fails if it is infinite.
   const char* float_sql;
 
-  // The one text column that it reads: the server's text functions take nothing else.
+  // The one text column that it reads. A text function of anything else is far harder for the
+  // server.
   int text_column;
   bool may_raise;
   // Roughly how many intermediate values the server needs for it at once.
@@ -84,6 +85,7 @@ typedef struct Translator {
   bool is_compound;
   bool has_arithmetic;
   bool needs_fallback;
+  bool uses_session_zone;
 
   // Whether the current expression must have PostgreSQL's scale on the server, and not only its
   // value. The digits of a quotient depend on the scales of its operands.
@@ -187,25 +189,32 @@ Expr* WithoutRelabel(Expr* expression);
 
 Fragment* TranslateOperator(Translator* translator, Oid opno, List* args, Oid collation);
 Fragment* TranslateIsDistinct(Translator* translator, DistinctExpr* test);
+Fragment* TranslateRowComparison(Translator* translator, RowCompareExpr* test);
 Fragment* TranslateQuantified(Translator* translator, ScalarArrayOpExpr* test);
 Fragment* TranslateArithmetic(Translator* translator, const char* name, List* args, Oid type);
 
 // functions.c
 
 Fragment* TranslateFunction(Translator* translator, FuncExpr* call);
+// Refuses a power or a logarithm, which PostgreSQL does not always round as the server does.
+void* RefuseInexact(Translator* translator, const char* function);
+Fragment* TranslateConcatenation(Translator* translator, List* args);
+// For a cast that goes through the text of its operand.
+Fragment* TranslateTextCast(Translator* translator, Expr* operand, Oid type);
 Fragment* TranslateLike(Translator* translator, const char* name, List* args, Oid collation);
 
 // times.c
 
-// For a function or an operator with a date or a timestamp among its arguments.
+// For a function or an operator with an IsTemporalKind among its arguments.
 Fragment* TranslateTimeFunction(Translator* translator, FuncExpr* call, const char* name);
 Fragment* TranslateTimeArithmetic(Translator* translator, const char* name, List* args, Oid type);
-// A date or a timestamp as a timestamptz, for a comparison.
-Fragment* TranslateAsInstant(Translator* translator, Expr* time);
+// Notes that the request needs the session's time zone, or refuses.
+bool UseSessionZone(Translator* translator);
 
 // aggregates.c
 
 Fragment* TranslateAggregate(Translator* translator, Aggref* call);
+Fragment* TranslateGrouping(Translator* translator, const GroupingFunc* call);
 // Both refuse any operator but the type's own. SortDirection returns SQL, such as " DESC".
 bool IsUsualEquality(Translator* translator, const SortGroupClause* clause, Oid type);
 const char* SortDirection(Translator* translator, const SortGroupClause* clause, Oid type);

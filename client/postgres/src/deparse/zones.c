@@ -2,56 +2,36 @@
 
 #include "deparse/zones.h"
 
-#include "deparse/literals.h"
-#include "miscadmin.h"
+#include "base/types.h"
 #include "parser/scansup.h"
-#include "utils/builtins.h"
 #include "utils/datetime.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-// No zone's clocks change, and change back, within this.
-#define SAMPLE_MICROSECONDS USECS_PER_DAY
-// Before this no zone changes, and truncating may leave the range of timestamps.
-#define FIRST_CHANGE (MIN_TIMESTAMP / 2)
+enum {
+  // No zone is as far as this from UTC.
+  ZONE_REACH_DAYS = 8,
+  // No zone changes before the first year, and after the last each follows one rule for ever.
+  FIRST_YEAR = 1840,
+  LAST_YEAR = 2100,
+  // No zone's clocks change, and change back, within this.
+  SAMPLE_SECONDS = 3 * SECS_PER_DAY,
+};
 
-// No zone is as far as this from UTC.
-enum { ZONE_REACH_DAYS = 8 };
+// Whether a server has agreed with PostgreSQL on a zone.
+typedef struct Verdict {
+  Oid server;
+  // PostgreSQL loads each zone once, and never frees it.
+  const pg_tz* zone;
+  ZoneUse use;
+  TimestampTz load_time;
+  bool agrees;
+} Verdict;
 
-typedef struct Step {
-  ZoneStep op;
-  const char* argument;
-  pg_tz* zone;
-  Datum field;
-  int64 microseconds;
-} Step;
-
-// The steps from a column's value to an expression's.
-typedef struct Chain {
-  const char* column;
-  int count;
-  Step* steps;
-} Chain;
-
-// An arm of the CASE: the ranges of the column over which every step has the same offset.
-typedef struct Arm {
-  // For each step, in seconds east.
-  int* offsets;
-  StringInfoData ranges;
-  int range_count;
-} Arm;
-
-// Walks through time, and cuts it into ranges wherever an offset changes.
-typedef struct RangeSplitter {
-  const Chain* chain;
-  List* arms;
-  // The range that has not ended yet.
-  Arm* arm;
-  Timestamp start;
-} RangeSplitter;
+static List* verdicts = NIL;
 
 pg_tz* FindZone(const char* name) {
-  if (name[0] == '\0') return session_timezone;
-  if (strlen(name) >= TZ_STRLEN_MAX) return NULL;
+  if (name[0] == '\0' || strlen(name) >= TZ_STRLEN_MAX) return NULL;
   int offset;
   pg_tz* zone;
   char* lowered = downcase_truncate_identifier(name, strlen(name), false);
@@ -70,189 +50,105 @@ DateADT DateBeside(TimestampTz instant, int direction) {
   return date;
 }
 
-static Chain ReadChain(List* expression) {
-  List* steps = lfourth(expression);
-  Chain chain = {.column = quote_identifier(strVal(linitial(expression))),
-                 .steps = palloc0(list_length(steps) * sizeof(Step))};
-  ListCell* cell;
-  foreach (cell, steps) {
-    Step* step = &chain.steps[chain.count++];
-    step->op = intVal(linitial(lfirst(cell)));
-    step->argument = strVal(lsecond(lfirst(cell)));
-    if (step->op == STEP_TRUNCATE) step->field = CStringGetTextDatum(step->argument);
-    if (step->op == STEP_ADD) step->microseconds = strtoi64(step->argument, NULL, 10);
-    if (step->op != STEP_TO_LOCAL && step->op != STEP_TO_UTC) continue;
-    step->zone = FindZone(step->argument);
-    if (step->zone == NULL) {
-      ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-              errmsg("time zone \"%s\" not recognized", step->argument));
-    }
+// Instants and their local times, as two columns of the server's timestamps.
+typedef struct Samples {
+  StringInfoData instants;
+  StringInfoData local_times;
+} Samples;
+
+static void AddSample(Samples* samples, pg_time_t second, long offset) {
+  const int64 instant = second * USECS_PER_SEC;
+  const int64 local_time = instant + offset * USECS_PER_SEC;
+  appendBinaryStringInfoNT(&samples->instants, (const char*)&instant, sizeof instant);
+  appendBinaryStringInfoNT(&samples->local_times, (const char*)&local_time, sizeof local_time);
+}
+
+static pg_time_t StartOfYear(int year) {
+  return (pg_time_t)(date2j(year, 1, 1) - UNIX_EPOCH_JDATE) * SECS_PER_DAY;
+}
+
+// Samples both ends of each span that has one offset, and enough between them to meet any span that
+// only the server has.
+static Samples SampleZone(const pg_tz* zone) {
+  Samples samples;
+  initStringInfo(&samples.instants);
+  initStringInfo(&samples.local_times);
+  const pg_time_t last = StartOfYear(LAST_YEAR + 1);
+  for (pg_time_t start = StartOfYear(FIRST_YEAR), end; start < last; start = end) {
+    long offset;
+    long next_offset;
+    int is_summer;
+    const int changes =
+        pg_next_dst_boundary(&start, &offset, &is_summer, &end, &next_offset, &is_summer, zone);
+    if (changes < 0) elog(ERROR, "could not find the changes of a time zone");
+    if (changes == 0 || end > last) end = last;
+    for (pg_time_t time = start; time < end; time += SAMPLE_SECONDS)
+      AddSample(&samples, time, offset);
+    AddSample(&samples, end - 1, offset);
   }
-  return chain;
+  return samples;
 }
 
-static bool HasFixedOffset(const Step* step) {
-  long offset;
-  return step->zone == NULL || pg_get_timezone_offset(step->zone, &offset);
-}
-
-static void FindOffsets(const Chain* chain, Timestamp time, int* offsets) {
-  int latest = 0;
-  for (int i = 0; i < chain->count; ++i) {
-    const Step* step = &chain->steps[i];
-    time = Min(Max(time, FIRST_CHANGE), TIMESTAMP_CEILING);
-    struct pg_tm fields;
-    fsec_t fraction;
-    int west = 0;
-    switch (step->op) {
-      case STEP_TO_LOCAL:
-        timestamp2tm(time, &west, &fields, &fraction, NULL, step->zone);
-        latest = -west;
-        break;
-      case STEP_TO_UTC:
-        timestamp2tm(time, NULL, &fields, &fraction, NULL, NULL);
-        west = -DetermineTimeZoneOffset(&fields, step->zone);
-        break;
-      case STEP_UNDO_OFFSET:
-        west = latest;
-        break;
-      case STEP_TRUNCATE:
-        time = DatumGetTimestamp(
-            DirectFunctionCall2(timestamp_trunc, step->field, TimestampGetDatum(time)));
-        break;
-      case STEP_ADD:
-        time += step->microseconds;
-        break;
-    }
-    offsets[i] = -west;
-    time += offsets[i] * USECS_PER_SEC;
-  }
-}
-
-static Arm* ArmAt(RangeSplitter* splitter, Timestamp time) {
-  const size_t size = splitter->chain->count * sizeof(int);
-  int* offsets = palloc(size);
-  FindOffsets(splitter->chain, time, offsets);
-  ListCell* cell;
-  foreach (cell, splitter->arms) {
-    Arm* known = lfirst(cell);
-    if (memcmp(known->offsets, offsets, size) != 0) continue;
-    pfree(offsets);
-    return known;
-  }
-  Arm* arm = palloc0(sizeof(Arm));
-  arm->offsets = offsets;
-  initStringInfo(&arm->ranges);
-  splitter->arms = lappend(splitter->arms, arm);
-  return arm;
-}
-
-// Ends the open range, and opens one of another arm.
-static void Cut(RangeSplitter* splitter, Timestamp time, Arm* next) {
-  Arm* arm = splitter->arm;
-  if (arm != NULL) {
-    const char* column = splitter->chain->column;
-    appendStringInfo(&arm->ranges, "%s%s >= %s AND %s < %s", arm->range_count++ > 0 ? " OR " : "",
-                     column, TimestampLiteral(splitter->start), column, TimestampLiteral(time));
-  }
-  splitter->start = arm == NULL ? DT_NOBEGIN : time;
-  splitter->arm = next;
-}
-
-// The open range reaches `from`. Finds where the arm changes, up to and including `to`.
-static void CutWithin(RangeSplitter* splitter, Timestamp from, Timestamp to, Arm* arm_at_end) {
-  if (arm_at_end == splitter->arm) return;
-  if (to - from == 1) {
-    Cut(splitter, to, arm_at_end);
-    return;
-  }
-  const Timestamp middle = from + (to - from) / 2;
-  CutWithin(splitter, from, middle, ArmAt(splitter, middle));
-  CutWithin(splitter, middle, to, arm_at_end);
-}
-
-static Timestamp StartOfYear(int year) {
-  return (date2j(year, 1, 1) - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY;
-}
-
-static void CutYear(RangeSplitter* splitter, int year) {
-  CHECK_FOR_INTERRUPTS();
-  Timestamp time = Max(StartOfYear(year), MIN_TIMESTAMP);
-  Arm* first = ArmAt(splitter, time);
-  if (first != splitter->arm) Cut(splitter, time, first);
-  for (const Timestamp last = Min(StartOfYear(year + 1), TIMESTAMP_CEILING) - 1; time < last;) {
-    const Timestamp next = Min(time + SAMPLE_MICROSECONDS, last);
-    CutWithin(splitter, time, next, ArmAt(splitter, next));
-    time = next;
-  }
-}
-
-// The years of a column's finite values, in order, with 0 for 1 BC.
-static List* YearsOf(const Remote* remote, const Copy* copy, const char* column) {
-  const char* is_finite = psprintf("%s > '-infinity' AND %s <= %s", column, column,
-                                   TimestampLiteral(TIMESTAMP_CEILING));
-  List* years = DistinctIntegers(remote, copy, "", psprintf("extract(year FROM %s)::int4", column),
-                                 is_finite, NIL);
-  ListCell* cell;
-  foreach (cell, years) lfirst_int(cell) += lfirst_int(cell) < 0;
-  return years;
-}
-
-// SQL that applies the steps to `sql`. If `offsets` is NULL, as for EXPLAIN, it writes zone_offset
-// for each.
-static const char* StepsSql(const Chain* chain, const char* sql, const int* offsets) {
-  for (int i = 0; i < chain->count; ++i) {
-    const Step* step = &chain->steps[i];
-    if (step->op == STEP_TRUNCATE) {
-      sql = psprintf("date_trunc('%s', %s)", step->argument, sql);
-    } else if (step->op != STEP_ADD && offsets == NULL) {
-      sql = psprintf("(%s %c zone_offset)", sql, step->op == STEP_TO_LOCAL ? '+' : '-');
-    } else {
-      const int64 shift = step->op == STEP_ADD ? step->microseconds : offsets[i] * USECS_PER_SEC;
-      if (shift != 0) sql = psprintf("(%s + %s)", sql, IntervalLiteral(&(Interval){.time = shift}));
-    }
-  }
-  return sql;
-}
-
-static const char* CaseSql(const RangeSplitter* splitter, const char* start) {
-  // The longest test is left to ELSE, which also takes NULL and infinity.
-  const Arm* otherwise = linitial(splitter->arms);
-  ListCell* cell;
-  foreach (cell, splitter->arms) {
-    if (((Arm*)lfirst(cell))->range_count > otherwise->range_count) otherwise = lfirst(cell);
-  }
-  StringInfo arms = makeStringInfo();
-  foreach (cell, splitter->arms) {
-    const Arm* arm = lfirst(cell);
-    if (arm == otherwise) continue;
-    appendStringInfo(arms, "WHEN %s THEN %s ", arm->ranges.data,
-                     StepsSql(splitter->chain, start, arm->offsets));
-  }
-  const char* last = StepsSql(splitter->chain, start, otherwise->offsets);
-  return arms->len == 0 ? last : psprintf("CASE %sELSE %s END", arms->data, last);
-}
-
-char* ZonedSql(List* expression, const Remote* remote, const Copy* copy, bool* depends_on_rows) {
-  const Chain chain = ReadChain(expression);
-  const Kind from = intVal(lsecond(expression));
-  const Kind to = intVal(lthird(expression));
-  const char* sql = from == KIND_DATE ? psprintf("%s::timestamp", chain.column) : chain.column;
-  bool is_fixed = true;
-  for (int i = 0; i < chain.count; ++i) is_fixed &= HasFixedOffset(&chain.steps[i]);
-
-  if (!is_fixed && copy == NULL) {
-    sql = StepsSql(&chain, sql, NULL);
+static bool ServerAgrees(const Remote* remote, pg_tz* zone, ZoneUse use) {
+  const Samples samples = SampleZone(zone);
+  const char* name = pg_get_timezone_name(zone);
+  Handles* handles = NewHandles();
+  if (use == ZONE_OF_REQUEST) {
+    SetRequest(handles, "SELECT count(*) FROM t WHERE instant::timestamp <> local_time", NIL);
+    gpuagg_request_set_time_zone(handles->request, name);
   } else {
-    RangeSplitter splitter = {.chain = &chain};
-    List* years = is_fixed ? NIL : YearsOf(remote, copy, chain.column);
-    *depends_on_rows |= !is_fixed;
-    ListCell* cell;
-    foreach (cell, years) CutYear(&splitter, lfirst_int(cell));
-    if (years == NIL) Cut(&splitter, 0, ArmAt(&splitter, 0));
-    Cut(&splitter, DT_NOEND, NULL);
-    sql = CaseSql(&splitter, sql);
+    SetRequest(handles, "SELECT count(*) FROM t WHERE (instant AT TIME ZONE $1) <> local_time",
+               list_make1((char*)name));
   }
-  const Kind reached = from == KIND_DATE ? KIND_TIMESTAMP : from;
-  return reached == to ? pstrdup(sql) : psprintf("%s::%s", sql, KindName(to));
+  handles->batch = gpuagg_batch_new(samples.instants.len / sizeof(int64));
+  gpuagg_batch_add(handles->batch, "instant", GPUAGG_TIMESTAMPTZ, samples.instants.data, NULL);
+  gpuagg_batch_add(handles->batch, "local_time", GPUAGG_TIMESTAMP, samples.local_times.data, NULL);
+  gpuagg_request_set_rows(handles->request, handles->batch);
+  // Unlike a request, a scan keeps to the server's limit on messages.
+  gpuagg_error* error = AWAIT(gpuagg_scan_new(ClientOf(remote), handles->request, &handles->scan));
+  if (error == NULL) error = AWAIT(gpuagg_scan_write(handles->scan, handles->batch));
+  if (error == NULL) error = AWAIT(gpuagg_scan_finish(handles->scan, &handles->result));
+  if (!IsAboutQuery(error)) CheckRemote(remote, error);
+  const bool agrees = error == NULL && gpuagg_result_int(handles->result, 0, 0) == 0;
+  gpuagg_error_free(error);
+  ClearHandles(handles);
+  pfree(samples.instants.data);
+  pfree(samples.local_times.data);
+  return agrees;
+}
+
+static Verdict* VerdictOn(const Remote* remote, const pg_tz* zone, ZoneUse use) {
+  const Oid server = remote->server->serverid;
+  ListCell* cell;
+  foreach (cell, verdicts) {
+    Verdict* known = lfirst(cell);
+    if (known->server == server && known->zone == zone && known->use == use) return known;
+  }
+  MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+  Verdict* verdict = palloc(sizeof(Verdict));
+  *verdict = (Verdict){server, zone, use, DT_NOBEGIN};
+  verdicts = lappend(verdicts, verdict);
+  MemoryContextSwitchTo(caller);
+  return verdict;
+}
+
+// As POSIX writes it, counting westward.
+static const char* OffsetName(long east) {
+  if (east == 0) return "UTC";
+  const long seconds = labs(east);
+  return psprintf("UTC%c%02ld:%02ld:%02ld", east > 0 ? '-' : '+', seconds / SECS_PER_HOUR,
+                  seconds / SECS_PER_MINUTE % MINS_PER_HOUR, seconds % SECS_PER_MINUTE);
+}
+
+const char* ServerZoneName(const Remote* remote, pg_tz* zone, ZoneUse use, TimestampTz load_time) {
+  long offset;
+  if (pg_get_timezone_offset(zone, &offset)) return OffsetName(offset);
+  if (load_time == DT_NOEND)
+    return ServerAgrees(remote, zone, use) ? pg_get_timezone_name(zone) : NULL;
+  Verdict* verdict = VerdictOn(remote, zone, use);
+  if (load_time > verdict->load_time) {
+    verdict->agrees = ServerAgrees(remote, zone, use);
+    verdict->load_time = load_time;
+  }
+  return verdict->agrees ? pg_get_timezone_name(zone) : NULL;
 }

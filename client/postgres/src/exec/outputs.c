@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 #include "utils/numeric.h"
 #include "utils/timestamp.h"
+#include "utils/uuid.h"
 
 enum { MAX_OUTPUT_COLUMNS = 3 };
 
@@ -90,6 +91,16 @@ Datum ReadNatural(const gpuagg_result* result, size_t column, size_t row) {
     const char* converted = pg_any_to_server(bytes, size, PG_UTF8);
     return PointerGetDatum(
         cstring_to_text_with_len(converted, converted == bytes ? size : strlen(converted)));
+  }
+  if (id == GPUAGG_UUID) {
+    return PointerGetDatum(
+        memcpy(palloc(UUID_LEN), gpuagg_result_uuid(result, column, row), UUID_LEN));
+  }
+  if (id == GPUAGG_INTERVAL) {
+    const gpuagg_interval given = gpuagg_result_interval(result, column, row);
+    Interval* interval = palloc(sizeof(Interval));
+    *interval = (Interval){.time = given.microseconds, .day = given.days, .month = given.months};
+    return IntervalPGetDatum(interval);
   }
   const int64 value = gpuagg_result_int(result, column, row);
   if (id == GPUAGG_DATE) {

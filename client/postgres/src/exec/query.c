@@ -3,6 +3,7 @@
 #include "postgres.h"
 
 #include "base/opaque_text.h"
+#include "deparse/zones.h"
 #include "exec/outputs.h"
 #include "exec/query_check.h"
 #include "exec/query_digits.h"
@@ -32,6 +33,24 @@ static void MakeRequest(const Source* source, const char* sql) {
   ViewBatch(source->batch, &handles->batch);
   handles->request = gpuagg_request_new(ToUtf8(sql));
   gpuagg_request_set_rows(handles->request, handles->batch);
+}
+
+// The SQL sees a uuid, a time and an interval as text, as it does an opaque type.
+static void SendAsText(Batch* batch) {
+  for (int i = 0; i < batch->column_count; ++i) {
+    if (HasTextForm(batch->columns[i].stored)) batch->columns[i].stored = GPUAGG_TEXT;
+  }
+}
+
+static const char* SessionZoneName(const Remote* remote) {
+  const char* name = ServerZoneName(remote, session_timezone, ZONE_OF_REQUEST, DT_NOEND);
+  if (name != NULL) return name;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("gpuagg_query needs the session's time zone %s, which the server lacks or has "
+                 "other rules for",
+                 pg_get_timezone_name(session_timezone)),
+          errhint("For local time, cast the column to timestamp in the source query. Write a "
+                  "timestamptz constant with its offset."));
 }
 
 static void KeepUsedColumns(const Source* source, const Remote* remote, int declared_count) {
@@ -155,13 +174,15 @@ Datum gpuagg_fdw_query(PG_FUNCTION_ARGS) {
   InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
   const ReturnSetInfo* out = (ReturnSetInfo*)fcinfo->resultinfo;
   Source* source = OpenSource(RequiredText(fcinfo, 2, "source_query"));
+  SendAsText(source->batch);
   MakeRequest(source, sql);
   KeepUsedColumns(source, remote, out->setDesc->natts);
-  CheckSameMeaning(sql, source->batch);
+  const char* zone = CheckSameMeaning(sql, source->batch) ? SessionZoneName(remote) : NULL;
   FindScales(source, false);
   Handles* handles = source->handles;
   List* as_text = RoundedOutputs(source, remote, sql, out->setDesc);
   MakeScanRequest(source, WithOutputsAsText(sql, source->batch, &as_text));
+  if (zone != NULL) gpuagg_request_set_time_zone(handles->request, zone);
   CheckQuery(remote, AWAIT(gpuagg_scan_new(ClientOf(remote), handles->request, &handles->scan)),
              NULL);
   SendRows(source, remote);

@@ -10,9 +10,11 @@
 #include "exec/query_types.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/tlist.h"
+#include "parser/parser.h"
 #include "pgtime.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -29,12 +31,18 @@ static const struct {
     {"~~", USE_MATCH},
     {"!~~", USE_MATCH},
     {"split_part", USE_MATCH},
+    {"replace", USE_MATCH},
+    {"strpos", USE_MATCH},
+    {"position", USE_MATCH},
+    {"||", USE_MATCH},
     {"<", USE_ORDER},
     {"<=", USE_ORDER},
     {">", USE_ORDER},
     {">=", USE_ORDER},
     {"min", USE_ORDER},
     {"max", USE_ORDER},
+    {"greatest", USE_ORDER},
+    {"least", USE_ORDER},
     {"~~*", USE_CASE},
     {"!~~*", USE_CASE},
     // A regular expression's classes, such as \w, follow the collation as case does.
@@ -48,6 +56,8 @@ static const struct {
     {"length", USE_CHARACTERS},
     {"substring", USE_CHARACTERS},
     {"substr", USE_CHARACTERS},
+    {"left", USE_CHARACTERS},
+    {"right", USE_CHARACTERS},
     {"btrim", USE_CHARACTERS},
     {"ltrim", USE_CHARACTERS},
     {"rtrim", USE_CHARACTERS},
@@ -69,6 +79,9 @@ static Call CallOf(Node* node) {
       return (Call){get_opname(((ScalarArrayOpExpr*)node)->opno), ((ScalarArrayOpExpr*)node)->args};
     case T_FuncExpr:
       return (Call){get_func_name(((FuncExpr*)node)->funcid), ((FuncExpr*)node)->args};
+    case T_MinMaxExpr:
+      return (Call){((MinMaxExpr*)node)->op == IS_GREATEST ? "greatest" : "least",
+                    ((MinMaxExpr*)node)->args};
     case T_CoerceViaIO:
       return (Call){"cast", list_make1(((CoerceViaIO*)node)->arg)};
     case T_Aggref:
@@ -79,19 +92,23 @@ static Call CallOf(Node* node) {
   }
 }
 
+// A comparison of rows, as the comparisons of their fields.
+static List* FieldComparisons(const RowCompareExpr* rows) {
+  List* comparisons = NIL;
+  for (int i = 0; i < list_length(rows->opnos); ++i) {
+    comparisons =
+        lappend(comparisons, make_opclause(list_nth_oid(rows->opnos, i), BOOLOID, false,
+                                           list_nth(rows->largs, i), list_nth(rows->rargs, i),
+                                           InvalidOid, list_nth_oid(rows->inputcollids, i)));
+  }
+  return comparisons;
+}
+
 // Time zones
 
 static bool IsSessionInUtc(void) {
   long offset;
   return pg_get_timezone_offset(session_timezone, &offset) && offset == 0;
-}
-
-static void pg_attribute_noreturn() RefuseZone(const char* what) {
-  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-          errmsg("gpuagg_query would evaluate %s in UTC, but the session's time zone is %s", what,
-                 pg_get_timezone_name(session_timezone)),
-          errhint("For local time, cast the column to timestamp in the source query. Write a "
-                  "timestamptz constant with its offset. For UTC, SET timezone = 'UTC'."));
 }
 
 static bool IsMutable(Oid function, void* context) {
@@ -120,21 +137,23 @@ static bool IsSameInEveryZone(Call call) {
   return false;
 }
 
-static bool CheckZone(Node* node, void* context) {
+static bool DependsOnZone(Node* node, void* context) {
   if (node == NULL) return false;
+  if (IsA(node, SQLValueFunction)) return true;
+  if (IsA(node, RowCompareExpr)) node = (Node*)FieldComparisons((RowCompareExpr*)node);
   const Call call = CallOf(node);
   if (call.name != NULL && check_functions_in_node(node, IsMutable, NULL)) {
     bool has_instant = IsInstant(node);
     ListCell* cell;
     foreach (cell, call.args) has_instant |= IsInstant(lfirst(cell));
-    if (has_instant && !IsSameInEveryZone(call)) RefuseZone(psprintf("\"%s\"", call.name));
+    if (has_instant && !IsSameInEveryZone(call)) return true;
   }
-  return expression_tree_walker(node, CheckZone, context);
+  return expression_tree_walker(node, DependsOnZone, context);
 }
 
-// Refuses a timestamptz constant that has no offset. Analysis reads constants in the session's
+// Whether a timestamptz constant has no offset. Analysis reads constants in the session's
 // zone, so such a query comes out differently when it is analysed in UTC.
-static void CheckConstants(const Query* query, const char* sql, const Batch* batch) {
+static bool HasLocalConstant(const Query* query, const char* sql, const Batch* batch) {
   pg_tz* zone = session_timezone;
   Query* volatile in_utc = NULL;
   session_timezone = pg_tzset_offset(0);
@@ -143,7 +162,7 @@ static void CheckConstants(const Query* query, const char* sql, const Batch* bat
   PG_FINALLY();
   { session_timezone = zone; }
   PG_END_TRY();
-  if (!equal(query, in_utc)) RefuseZone("a timestamptz constant");
+  return !equal(query, in_utc);
 }
 
 // Text
@@ -192,8 +211,12 @@ static void CheckKeys(List* clauses, List* targets, const Batch* batch, TextUse 
   ListCell* cell;
   foreach (cell, clauses) {
     Node* key = get_sortgroupclause_expr(lfirst(cell), targets);
-    CheckOperandTypes(list_make1(key), batch, use, what);
-    CheckCollation(exprCollation(key), use, what);
+    List* fields = IsA(key, RowExpr) ? ((RowExpr*)key)->args : list_make1(key);
+    ListCell* field;
+    foreach (field, fields) {
+      CheckOperandTypes(list_make1(lfirst(field)), batch, use, what);
+      CheckCollation(exprCollation(lfirst(field)), use, what);
+    }
   }
 }
 
@@ -204,6 +227,7 @@ static bool IsSubstringOfPattern(Call call) {
 
 static bool CheckText(Node* node, void* batch) {
   if (node == NULL) return false;
+  if (IsA(node, RowCompareExpr)) node = (Node*)FieldComparisons((RowCompareExpr*)node);
   const Call call = CallOf(node);
   for (size_t i = 0; call.name != NULL && i < lengthof(kTextUses); ++i) {
     if (strcmp(call.name, kTextUses[i].name) != 0) continue;
@@ -249,15 +273,34 @@ static bool MayDiffer(const Batch* batch) {
   return false;
 }
 
-void CheckSameMeaning(const char* sql, const Batch* batch) {
-  if (!MayDiffer(batch)) return;
+// Counts the SELECTs and the tables.
+static bool CountSources(Node* node, int* count) {
+  if (node == NULL) return false;
+  *count += IsA(node, SelectStmt) || IsA(node, RangeVar);
+  return raw_expression_tree_walker(node, CountSources, count);
+}
+
+// The other checks trace each value to a column of the one table.
+static void CheckOneTable(const char* sql) {
+  Node* statement = linitial_node(RawStmt, raw_parser(sql, RAW_PARSE_DEFAULT))->stmt;
+  if (IsA(statement, ExplainStmt)) statement = ((ExplainStmt*)statement)->query;
+  int count = 0;
+  CountSources(statement, &count);
+  if (count == 2 && list_length(castNode(SelectStmt, statement)->fromClause) == 1) return;
+  ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+          errmsg("gpuagg_query takes one SELECT on one table, with no join or subquery"),
+          errhint("Do that step in the source query, or on the result."));
+}
+
+bool CheckSameMeaning(const char* sql, const Batch* batch) {
+  CheckOneTable(sql);
+  if (!MayDiffer(batch)) return false;
   Query* query = AnalyzeServerSql(sql, batch);
-  if (!IsSessionInUtc()) {
-    query_tree_walker(query, CheckZone, NULL, QTW_IGNORE_RANGE_TABLE);
-    CheckConstants(query, sql, batch);
-  }
   query_tree_walker(query, CheckText, (void*)batch, QTW_IGNORE_RANGE_TABLE);
   CheckKeys(query->groupClause, query->targetList, batch, USE_EQUALITY, "GROUP BY");
   CheckKeys(query->distinctClause, query->targetList, batch, USE_EQUALITY, "DISTINCT");
   CheckKeys(query->sortClause, query->targetList, batch, USE_ORDER, "ORDER BY");
+  return !IsSessionInUtc() &&
+         (query_tree_walker(query, DependsOnZone, NULL, QTW_IGNORE_RANGE_TABLE) ||
+          HasLocalConstant(query, sql, batch));
 }

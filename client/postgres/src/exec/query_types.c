@@ -54,6 +54,7 @@ static List* AddOrigins(List* origins, Node* node) {
   if (IsA(node, List)) inputs = (List*)node;
   if (IsA(node, CoalesceExpr)) inputs = ((CoalesceExpr*)node)->args;
   if (IsA(node, NullIfExpr)) inputs = ((NullIfExpr*)node)->args;
+  if (IsA(node, MinMaxExpr)) inputs = ((MinMaxExpr*)node)->args;
   if (IsA(node, ArrayExpr)) inputs = ((ArrayExpr*)node)->elements;
   if (IsA(node, CaseWhen)) inputs = list_make1(((CaseWhen*)node)->result);
   if (IsA(node, CaseExpr)) {
@@ -75,7 +76,7 @@ static const BatchColumn* ColumnOf(const Node* node, const Batch* batch) {
 }
 
 static bool IsOpaque(const BatchColumn* column) {
-  return column->kind == KIND_OPAQUE && getBaseType(column->type) != NAMEOID;
+  return IsOpaqueAsText(column->kind) && getBaseType(column->type) != NAMEOID;
 }
 
 // The values of a constant of text, or of an array of text, but for NULLs. NIL for any other node.

@@ -54,9 +54,6 @@ bool RefreshCopies(RemoteScan* scan);
 gpuagg_error* SendQuery(RemoteScan* scan, Handles* handles, const FilledSql* filled,
                         const char* limit, const uint64* range);
 
-// Whether an error is about the query or its data, and not about the connection or the server.
-bool IsAboutQuery(const gpuagg_error* error);
-
 // The values of the pushed LIMIT and OFFSET in the current run.
 int64 LimitOr(const RemoteScan* scan, int64 otherwise);
 int64 OffsetOf(const RemoteScan* scan);

@@ -11,6 +11,7 @@
 #include "executor/executor.h"
 #include "load/declared_types.h"
 #include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/memutils.h"
 
 // The first page size that is tried for a selection that is too large for one result.
@@ -31,6 +32,7 @@ void BeginScan(ForeignScanState* node, int flags) {
       .context = node->ss.ps.ps_ExprContext,
       .remote = OpenRemote(plan->fs_server, OidIsValid(user) ? user : GetUserId()),
       .tables = list_nth(scan->plan, PLAN_TABLES),
+      .uses_session_zone = boolVal(list_nth(scan->plan, PLAN_USES_SESSION_ZONE)),
       .has_fallback = scan->fallback != NULL};
   scan->reader = NewRowReader(node->ss.ss_ScanTupleSlot->tts_tupleDescriptor,
                               list_nth(scan->plan, PLAN_OUTPUTS));
@@ -98,6 +100,7 @@ gpuagg_error* SendQuery(RemoteScan* scan, Handles* handles, const FilledSql* fil
     List* as_text = TextColumns(scan->reader);
     const char* sql = WithOutputsAsText(filled->sql, NULL, &as_text);
     SetRequest(handles, psprintf("%s%s", sql, limit), filled->parameters);
+    if (filled->zone != NULL) gpuagg_request_set_time_zone(handles->request, filled->zone);
     if (range != NULL) gpuagg_request_set_ranges(handles->request, 1, &range[0], &range[1]);
     gpuagg_error* error = AWAIT(
         gpuagg_aggregate(ClientOf(scan->placeholders.remote), handles->request, &handles->result));
@@ -118,16 +121,6 @@ static gpuagg_error* Send(RemoteScan* scan) {
   // Under a LIMIT the server's order never varies, so pages neither overlap nor miss rows.
   const char* limit = psprintf(" LIMIT " UINT64_FORMAT " OFFSET " UINT64_FORMAT, page[1], page[0]);
   return SendQuery(scan, scan->handles, &scan->filled, limit, NULL);
-}
-
-static bool IsPastLimit(const gpuagg_error* error) {
-  return gpuagg_error_code(error) == GPUAGG_RESOURCE_EXHAUSTED && !gpuagg_error_is_retryable(error);
-}
-
-bool IsAboutQuery(const gpuagg_error* error) {
-  const int code = gpuagg_error_code(error);
-  return code == GPUAGG_INVALID_ARGUMENT || code == GPUAGG_OUT_OF_RANGE ||
-         code == GPUAGG_UNIMPLEMENTED || IsPastLimit(error);
 }
 
 // Whether the error may be about a numeric that PostgreSQL would hold and the server cannot: one
@@ -236,7 +229,7 @@ static gpuagg_error* FetchResult(RemoteScan* scan) {
       gpuagg_error_free(error);
       return FetchFirstPage(scan);
     }
-    // A load may meanwhile have brought years that the SQL does not cover.
+    // A load may meanwhile have brought scales that the SQL does not cover.
     if (error != NULL || !scan->filled.depends_on_rows || !RefreshCopies(scan)) return error;
     const char* sent = scan->filled.sql;
     scan->filled = FillPlaceholders(sql, &scan->placeholders);
@@ -252,6 +245,16 @@ static RowSource FallBack(RemoteScan* scan, const char* reason) {
   return FROM_FALLBACK;
 }
 
+// The server's message may quote a row that a view hides. Whoever has USAGE can read every row.
+static const char* ReasonToShow(const RemoteScan* scan, const gpuagg_error* error) {
+  const Oid server = scan->placeholders.remote->server->serverid;
+  if (pg_foreign_server_aclcheck(server, GetUserId(), ACL_USAGE) != ACLCHECK_OK) {
+    return psprintf("the server answered with SQLSTATE %s", gpuagg_error_sql_state(error));
+  }
+  const char* message = gpuagg_error_message(error);
+  return FromUtf8(message, strlen(message));
+}
+
 static RowSource StartRun(RemoteScan* scan) {
   if (scan->was_refused) return FROM_FALLBACK;
   if (scan->placeholders.copies == NIL) RefreshCopies(scan);
@@ -263,8 +266,7 @@ static RowSource StartRun(RemoteScan* scan) {
   if (scan->fallback != NULL && IsAboutQuery(error)) {
     scan->handles->error = error;
     scan->was_refused = true;
-    const char* message = gpuagg_error_message(error);
-    return FallBack(scan, FromUtf8(message, strlen(message)));
+    return FallBack(scan, ReasonToShow(scan, error));
   }
   Check(scan, error);
   return FROM_REQUEST;

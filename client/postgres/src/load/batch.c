@@ -11,6 +11,7 @@
 #include "utils/date.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
+#include "utils/uuid.h"
 
 enum {
   BATCH_BYTES = 2 << 20,
@@ -46,7 +47,8 @@ static gpuagg_type StoredType(Kind kind, Oid type, int32 typmod) {
 }
 
 static bool IsWide(const BatchColumn* column) {
-  return GPUAGG_TYPE_PRECISION(column->stored) > MAX_NARROW_DIGITS;
+  return GPUAGG_TYPE_PRECISION(column->stored) > MAX_NARROW_DIGITS ||
+         column->stored == GPUAGG_INTERVAL || column->stored == GPUAGG_UUID;
 }
 
 Batch* NewBatch(TupleDesc descriptor) {
@@ -64,8 +66,9 @@ Batch* NewBatch(TupleDesc descriptor) {
     column->kind = KindOfType(column->type);
     column->stored = StoredType(column->kind, column->type, column->typmod);
     column->is_sent = true;
-    // A numeric's stored type may yet change.
-    const size_t value_bytes = column->kind == KIND_NUMERIC ? sizeof(int128) : sizeof(int64);
+    // The stored type may yet change.
+    const bool may_be_wide = column->kind == KIND_NUMERIC || HasTextForm(column->stored);
+    const size_t value_bytes = may_be_wide ? sizeof(int128) : sizeof(int64);
     column->values = palloc0((batch->capacity + 1) * value_bytes);
     column->validity = palloc0(batch->capacity / 8 + 1);
     initStringInfo(&column->text);
@@ -90,7 +93,7 @@ void ConvertTo(BatchColumn* column, Oid type, int32 typmod) {
   column->typmod = typmod;
   column->kind = KindOfType(type);
   converter->is_trusted =
-      column->kind != KIND_OPAQUE || getBaseType(type) == JSONBOID || IsOidAlias(type);
+      !IsOpaqueAsText(column->kind) || getBaseType(type) == JSONBOID || IsOidAlias(type);
 }
 
 void SendAsOid(BatchColumn* column) { FindOutput(OIDOID, &column->output); }
@@ -131,7 +134,6 @@ void RefuseValue(const BatchColumn* column, const char* reason) {
 static size_t AppendText(BatchColumn* column, Datum value) {
   const char* bytes;
   size_t size;
-  if (column->converter != NULL) value = Converted(column, value);
   if (column->kind == KIND_BPCHAR && column->drops_padding)
     value = DirectFunctionCall1(rtrim1, value);
   if (column->kind == KIND_TEXT || column->kind == KIND_BPCHAR) {
@@ -139,8 +141,8 @@ static size_t AppendText(BatchColumn* column, Datum value) {
     bytes = VARDATA_ANY(packed);
     size = VARSIZE_ANY_EXHDR(packed);
   } else {
-    bytes = column->kind == KIND_OPAQUE ? WriteOpaque(&column->output, value)
-                                        : OutputFunctionCall(&column->output, value);
+    bytes = IsOpaqueAsText(column->kind) ? WriteOpaque(&column->output, value)
+                                         : OutputFunctionCall(&column->output, value);
     size = strlen(bytes);
   }
   if (GetDatabaseEncoding() == PG_SQL_ASCII) {
@@ -197,7 +199,8 @@ static int64 StoredTimestamp(const BatchColumn* column, Timestamp time) {
 
 static void StoreValue(Batch* batch, BatchColumn* column, Datum value) {
   const size_t row = batch->row_count;
-  switch (column->kind) {
+  if (column->converter != NULL) value = Converted(column, value);
+  switch (column->stored == GPUAGG_TEXT ? KIND_TEXT : column->kind) {
     case KIND_BOOL:
       ((uint8*)column->values)[row / 8] |= DatumGetBool(value) << row % 8;
       break;
@@ -208,6 +211,7 @@ static void StoreValue(Batch* batch, BatchColumn* column, Datum value) {
       ((int32*)column->values)[row] = DatumGetInt32(value);
       break;
     case KIND_INT8:
+    case KIND_TIME:
       ((int64*)column->values)[row] = DatumGetInt64(value);
       break;
     case KIND_FLOAT4:
@@ -227,6 +231,15 @@ static void StoreValue(Batch* batch, BatchColumn* column, Datum value) {
     case KIND_TIMESTAMP:
     case KIND_TIMESTAMPTZ:
       ((int64*)column->values)[row] = StoredTimestamp(column, DatumGetTimestamp(value));
+      break;
+    case KIND_INTERVAL: {
+      const Interval* interval = DatumGetIntervalP(value);
+      ((gpuagg_interval*)column->values)[row] =
+          (gpuagg_interval){interval->month, interval->day, interval->time};
+      break;
+    }
+    case KIND_UUID:
+      ((pg_uuid_t*)column->values)[row] = *DatumGetUUIDP(value);
       break;
     default:
       batch->text_bytes += AppendText(column, value);
@@ -250,6 +263,14 @@ bool AppendRow(Batch* batch, TupleTableSlot* slot) {
   return ++batch->row_count == batch->capacity || batch->text_bytes >= BATCH_BYTES;
 }
 
+static void SetLabels(gpuagg_batch* view, List* labels) {
+  const char** texts = (const char**)palloc(list_length(labels) * sizeof(char*));
+  ListCell* cell;
+  foreach (cell, labels) texts[foreach_current_index(cell)] = strVal(lfirst(cell));
+  gpuagg_batch_set_enum(view, NULL, texts, list_length(labels));
+  pfree((void*)texts);
+}
+
 void ViewBatch(const Batch* batch, gpuagg_batch** view) {
   gpuagg_batch_free(*view);
   *view = gpuagg_batch_new(batch->row_count);
@@ -260,6 +281,7 @@ void ViewBatch(const Batch* batch, gpuagg_batch** view) {
     const uint8* validity = column->has_null ? column->validity : NULL;
     if (column->stored == GPUAGG_TEXT) {
       gpuagg_batch_add_text(*view, name, column->values, column->text.data, validity);
+      if (column->labels != NIL) SetLabels(*view, column->labels);
     } else {
       const bool awaits_scale = column->stored == GPUAGG_NUMERIC;
       gpuagg_batch_add(*view, name,

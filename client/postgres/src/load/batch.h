@@ -14,9 +14,11 @@ typedef struct BatchColumn {
   int32 typmod;
   Oid collation;
   Kind kind;
-  // The batch's owner may change the next four before the first row. `stored` is GPUAGG_NUMERIC,
+  // The batch's owner may change the next five before the first row. `stored` is GPUAGG_NUMERIC,
   // with no precision, until FindScales has chosen a scale.
   gpuagg_type stored;
+  // As for a CopyColumn.
+  List* labels;
   bool is_sent;
   bool drops_padding;
   // Refuses a numeric that shows another scale than the stored one, with which it would read back.
@@ -48,7 +50,7 @@ Batch* NewBatch(TupleDesc descriptor);
 // Sends a numeric with its ScaleColumnName. REQUIRES: no row has been appended.
 void KeepScales(const Batch* batch, BatchColumn* column);
 
-// Reads each value's text as another type that is stored as text, and fails on one that this
+// Reads each value's text as another type that HasTextForm, and fails on one that this
 // would change. REQUIRES: no row has been appended.
 void ConvertTo(BatchColumn* column, Oid type, int32 typmod);
 // Sends the OID of a regclass or the like, in place of its name. Call it after any ConvertTo.

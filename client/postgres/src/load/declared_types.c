@@ -178,11 +178,23 @@ DeclaredType DeclaredTypeOf(const Copy* copy, const CopyColumn* column) {
   return declared;
 }
 
+static void AdoptType(BatchColumn* column, DeclaredType declared) {
+  if (column->type != declared.type || column->typmod != declared.typmod) {
+    ConvertTo(column, declared.type, declared.typmod);
+  }
+}
+
 void AdoptDeclaredTypes(gpuagg_put* put, Batch* batch, const Copy* copy) {
   for (int i = 0; i < batch->column_count; ++i) {
     BatchColumn* column = &batch->columns[i];
     const CopyColumn* held = FindCopyColumn(copy, column->name);
-    if (column->stored != GPUAGG_TEXT || held->type != GPUAGG_TEXT) continue;
+    if (!HasTextForm(column->stored) || !HasTextForm(held->type)) continue;
+    column->stored = held->type;
+    column->labels = held->labels;
+    if (held->type != GPUAGG_TEXT) {
+      AdoptType(column, DeclaredTypeOf(copy, held));
+      continue;
+    }
     const char* format = HeldFormat(copy, column->name);
     SetNote(put, ColumnKey(NOTE_FORMAT, column->name), format);
     column->drops_padding = strcmp(format, PLAIN_TEXT) == 0;
@@ -198,9 +210,7 @@ void AdoptDeclaredTypes(gpuagg_put* put, Batch* batch, const Copy* copy) {
     CheckDependencies(copy, column->name, declared.type);
     // The new rows may have labels that were added since the last load.
     NoteDependencies(put, declared.type);
-    if (column->type != declared.type || column->typmod != declared.typmod) {
-      ConvertTo(column, declared.type, declared.typmod);
-    }
+    AdoptType(column, declared);
   }
 }
 
@@ -208,7 +218,7 @@ void AdoptDeclaredTypes(gpuagg_put* put, Batch* batch, const Copy* copy) {
 // server is asked once for each version of the copy.
 static bool HoldsOnlyValuesOf(const Remote* remote, const Copy* copy, const char* name, Oid type,
                               int32 typmod) {
-  const char* column = quote_identifier(name);
+  const char* column = CastColumnSql("", FindCopyColumn(copy, name), KIND_TEXT);
   const char* is_unfit;
   List* parameters = NIL;
   if (KindOfType(type) == KIND_ENUM) {

@@ -1,5 +1,5 @@
-// A copy does not know that its text was a uuid. So a load notes each column's PostgreSQL type, and
-// what that type's text depends on, in the copy's metadata. IMPORT FOREIGN SCHEMA restores the
+// A copy does not know that its text was an enum. So a load notes each column's PostgreSQL type,
+// and what that type's text depends on, in the copy's metadata. IMPORT FOREIGN SCHEMA restores the
 // types from these notes, and queries and later loads are checked against them.
 #pragma once
 
@@ -10,7 +10,7 @@
 void NoteDeclaredTypes(gpuagg_put* put, const Batch* batch);
 
 // For a put that adds to the copy: makes the batch's text be read as the types of the copy's
-// columns, since the server would accept any as a uuid or an enum's label. The put then fails if
+// columns, since the server would accept any as an enum's label. The put then fails if
 // another load changes those types first.
 void AdoptDeclaredTypes(gpuagg_put* put, Batch* batch, const Copy* copy);
 

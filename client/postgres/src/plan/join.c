@@ -64,7 +64,7 @@ static char* Conjunction(List* tests) {
   List* texts = NIL;
   ListCell* cell;
   foreach (cell, tests) texts = lappend(texts, (char*)((Test*)lfirst(cell))->sql);
-  return JoinStrings(texts, " AND ");
+  return texts == NIL ? "true" : JoinStrings(texts, " AND ");
 }
 
 static const char* AddRelation(Translator* translator, const RelOptInfo* rel, List** where);
@@ -106,18 +106,46 @@ static const char* AddRelation(Translator* translator, const RelOptInfo* rel, Li
   return from != NULL && AddTests(translator, query->remote_conditions, where) ? from : NULL;
 }
 
-// Whether the condition says that a value of one side equals a value of the other.
-static bool IsKeyEquality(const RestrictInfo* condition, const JoinTree* join) {
+// Whether an operator's operands are one from each side.
+static bool ComparesSides(const RestrictInfo* condition, const JoinTree* join) {
   Relids left = condition->left_relids;
   Relids right = condition->right_relids;
-  return OidIsValid(condition->hashjoinoperator) &&
+  return !bms_is_empty(left) && !bms_is_empty(right) &&
          ((bms_is_subset(left, join->outer->relids) && bms_is_subset(right, join->inner->relids)) ||
           (bms_is_subset(left, join->inner->relids) && bms_is_subset(right, join->outer->relids)));
 }
 
+// Given `a.tenant = b.tenant AND a.tenant = 1`, PostgreSQL filters each side and drops the join's
+// equality. The server needs it, since it is the key or a part of it.
+static List* DroppedEqualities(const PlannerInfo* root, const JoinTree* join) {
+  if (IS_OUTER_JOIN(join->type)) return NIL;
+  List* equalities = NIL;
+  ListCell* cell;
+  foreach (cell, root->eq_classes) {
+    const EquivalenceClass* class = lfirst(cell);
+    if (!class->ec_has_const || class->ec_broken) continue;
+    ListCell* source;
+    foreach (source, class->ec_sources) {
+      const RestrictInfo* condition = lfirst(source);
+      if (ComparesSides(condition, join)) equalities = lappend(equalities, condition->clause);
+    }
+  }
+  return equalities;
+}
+
+// A subquery that is an aggregate with no keys.
+static bool HasOneRow(const RelOptInfo* rel) {
+  List* selects = QueryOf(rel)->selects;
+  const RemoteQuery* query = list_length(selects) == 1 ? ((Select*)linitial(selects))->query : NULL;
+  return query != NULL && query->is_grouped && query->group_by == NIL &&
+         query->grouping_sets == NIL;
+}
+
 // Sorts the join's conditions into its lists, and returns whether it has a key.
-static bool SplitJoinConditions(JoinTree* join, const RelOptInfo* rel, List* conditions) {
-  bool has_key = false;
+static bool SplitJoinConditions(const PlannerInfo* root, JoinTree* join, const RelOptInfo* rel,
+                                List* conditions) {
+  join->matches = DroppedEqualities(root, join);
+  bool has_key = join->matches != NIL;
   ListCell* cell;
   foreach (cell, conditions) {
     const RestrictInfo* condition = lfirst(cell);
@@ -125,7 +153,7 @@ static bool SplitJoinConditions(JoinTree* join, const RelOptInfo* rel, List* con
       join->filters = lappend(join->filters, condition->clause);
     } else {
       join->matches = lappend(join->matches, condition->clause);
-      has_key |= IsKeyEquality(condition, join);
+      has_key |= OidIsValid(condition->hashjoinoperator) && ComparesSides(condition, join);
     }
   }
   return has_key;
@@ -158,7 +186,7 @@ static bool TranslateJoin(PlannerInfo* root, RemoteQuery* query, List* condition
   if (root->rowMarks != NIL) return Refuse(translator, "the statement locks or changes rows");
   if (!bms_is_empty(query->relation->lateral_relids)) return Refuse(translator, "it is lateral");
   if (join->type == JOIN_FULL) return Refuse(translator, "the server has no FULL JOIN");
-  if (!SplitJoinConditions(join, query->relation, conditions)) {
+  if (!SplitJoinConditions(root, join, query->relation, conditions) && !HasOneRow(join->inner)) {
     return Refuse(translator, "no equality joins the tables");
   }
   translator->is_compound = true;

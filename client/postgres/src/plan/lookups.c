@@ -98,7 +98,7 @@ static void AddOuterKey(PlannerInfo* root, RemoteQuery* query, Expr* condition) 
   Translator translator = query->translator;
   const Fragment* test = TranslateOperator(&translator, key->equality,
                                            list_make2(key->column, stand_in), key->collation);
-  if (test == NULL) return;
+  if (test == NULL || translator.needs_fallback) return;
   llast(translator.placeholder_expressions) = key->value;
   query->translator = translator;
   AddKeyedCondition(query, condition, test->sql, key);
@@ -152,7 +152,9 @@ void AddLookupPaths(PlannerInfo* root, RelOptInfo* rel) {
 List* PlanPrefetch(const RemoteQuery* query) {
   // Such a query has a row even for a key that no row has, unless HAVING drops it.
   const bool is_one_group = query->is_grouped && query->group_by == NIL;
-  if (query->lookup_keys == NIL || (is_one_group && query->having != NIL)) return NIL;
+  if (query->lookup_keys == NIL || query->grouping_sets != NIL ||
+      (is_one_group && query->having != NIL))
+    return NIL;
   RemoteQuery* all = CopyQuery(query);
   all->limit = NULL;
   List* keys = NIL;

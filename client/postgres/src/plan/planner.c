@@ -154,7 +154,7 @@ static Node* PushedCount(const RemoteQuery* query, Node* count) {
 }
 
 static Paging PagingOf(const RemoteQuery* query) {
-  if (query->translator.is_compound) return NO_PAGES;
+  if (query->translator.is_compound || query->grouping_sets != NIL) return NO_PAGES;
   return query->is_grouped || query->limit != NULL ? PAGES_BY_OFFSET : PAGES_BY_RANGE;
 }
 
@@ -182,6 +182,7 @@ static List* PlanPrivate(const RemoteQuery* query) {
       [PLAN_USER] = list_make1_oid(query->relation->userid),
       [PLAN_REFUSALS] = *query->refusals,
       [PLAN_HAS_ARITHMETIC] = makeBoolean(translator->has_arithmetic),
+      [PLAN_USES_SESSION_ZONE] = makeBoolean(translator->uses_session_zone),
       [PLAN_PAGING] = makeInteger(PagingOf(query)),
       [PLAN_PREFETCH] = PlanPrefetch(query),
   };

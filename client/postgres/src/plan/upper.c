@@ -73,6 +73,35 @@ static bool AddKeys(RemoteQuery* query, const PlannerInfo* root, List* clauses) 
   return true;
 }
 
+static int KeyIndex(const Query* parse, int reference) {
+  ListCell* cell;
+  foreach (cell, parse->groupClause) {
+    if ((int)lfirst_node(SortGroupClause, cell)->tleSortGroupRef == reference) break;
+  }
+  return list_cell_number(parse->groupClause, cell);
+}
+
+// A set blanks the keys that it lacks, so the server must be able to tell each from the others.
+static bool AddGroupingSets(RemoteQuery* query, const Query* parse) {
+  List* different = NIL;
+  ListCell* cell;
+  foreach (cell, query->group_by)
+    different = list_append_unique(different, makeString(lfirst(cell)));
+  if (list_length(different) != list_length(parse->groupClause)) {
+    return Refuse(&query->translator, "a key of a grouping set is a constant, or repeats another");
+  }
+  // The planner has expanded ROLLUP and CUBE, and each set lists its keys' sort references.
+  foreach (cell, parse->groupingSets) {
+    List* keys = NIL;
+    ListCell* reference;
+    foreach (reference, (List*)lfirst(cell)) {
+      keys = lappend(keys, list_nth(query->group_by, KeyIndex(parse, lfirst_int(reference))));
+    }
+    query->grouping_sets = lappend(query->grouping_sets, keys);
+  }
+  return MayBeRefused(&query->translator);
+}
+
 // Adds to the scan the aggregates that PostgreSQL needs to evaluate an expression on the groups.
 // Returns true if one of them cannot be pushed down.
 static bool LacksInputs(Node* node, RemoteQuery* query) {
@@ -106,12 +135,11 @@ static void SplitHaving(RemoteQuery* query, List* conditions) {
 
 static bool GroupRows(RemoteQuery* query, PlannerInfo* root, List* key_clauses, List* having,
                       const PathTarget* target) {
-  if (root->parse->groupingSets != NIL) {
-    return Refuse(&query->translator, "the server has no grouping sets") != NULL;
-  }
   query->is_grouped = true;
   query->items = query->outputs = query->scan_tlist = NIL;
-  if (!AddKeys(query, root, key_clauses) || LacksInputs((Node*)target->exprs, query)) return false;
+  if (!AddKeys(query, root, key_clauses)) return false;
+  if (root->parse->groupingSets != NIL && !AddGroupingSets(query, root->parse)) return false;
+  if (LacksInputs((Node*)target->exprs, query)) return false;
   // With no keys there is a group even if WHERE is false.
   query->translator.guards = NIL;
   SplitHaving(query, having);

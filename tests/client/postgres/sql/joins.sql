@@ -22,8 +22,14 @@ SELECT compare($$SELECT o.id, label, extra FROM orders o LEFT JOIN tiers ON rank
 SELECT compare($$SELECT o.id, name FROM orders o JOIN buyers b ON customer = b.id ORDER BY rebate DESC, o.id LIMIT 3 OFFSET 1$$);
 SELECT compare($$SELECT DISTINCT label, is_gift FROM orders LEFT JOIN tiers ON qty = tier WHERE coalesce(fee, 0) < 5$$);
 SELECT compare($$SELECT sum(price) FROM orders JOIN tariffs USING (region, code, status)$$);
+-- A part of the key is constant, and the rest repeats.
+SELECT compare($$SELECT sum(price) FROM orders JOIN tariffs USING (region, code, status) WHERE region = 'east'$$);
+SELECT compare($$SELECT sum(fee) FROM orders JOIN tiers ON qty = tier WHERE tier = 1$$);
+SELECT compare($$SELECT sum(price) FROM orders LEFT JOIN tariffs USING (region, code, status) WHERE region = 'east'$$);
 SELECT compare($$SELECT count(label) FROM orders LEFT JOIN (buyers b JOIN tiers USING (tier)) ON customer = b.id$$);
 SELECT compare($$SELECT sum(a.qty * b.qty) FROM orders a JOIN orders b ON b.id = a.id + 1$$);
+SELECT compare($$SELECT date_trunc('month', placed, 'Asia/Tokyo'), avg(placed - joined) FROM orders JOIN buyers b ON customer = b.id
+                 WHERE joined::date < day GROUP BY ROLLUP (1) ORDER BY 1 LIMIT 2$$);
 -- Each side's numerics keep their digits.
 SELECT compare($$SELECT tier, sum(rebate), min(rebate), max(rebate + rate), avg(amount / rebate), sum(rebate * rate)
                  FROM orders LEFT JOIN buyers b ON customer = b.id GROUP BY 1$$);
@@ -48,6 +54,21 @@ SELECT compare($$WITH days AS (SELECT day, sum(qty) AS n FROM orders GROUP BY 1)
                  SELECT count(*) FROM days a JOIN days b ON b.day = a.day + 1 WHERE b.n > a.n$$);
 SELECT compare($$SELECT kind, sum(n) FROM (SELECT 'order' AS kind, qty AS n FROM orders WHERE is_gift
                  UNION ALL SELECT 'buyer', tier FROM buyers) AS u WHERE n > 1 GROUP BY 1$$);
+SELECT compare($$SELECT count(*) FROM orders, (SELECT max(fee) FROM tiers) AS m WHERE qty < max$$);
+-- A numeric keeps its digits on the way out of a subquery.
+SELECT compare($$SELECT max(mean) FROM (SELECT avg(qty) AS mean FROM orders GROUP BY rank) AS g$$);
+SELECT compare($$SELECT sum(n) FROM (SELECT amount AS n FROM orders UNION ALL SELECT fee FROM tiers) AS u$$);
+SELECT compare($$SELECT n, count(*), sum(n) / 3 FROM (SELECT rebate AS n FROM buyers WHERE rebate < 2 UNION ALL SELECT fee FROM tiers) AS u
+                 WHERE n <> 1 AND n <> 2 GROUP BY 1$$);
+SELECT compare($$SELECT count(*), min(mean) FROM orders JOIN (SELECT rank, avg(rate) AS mean FROM orders GROUP BY 1) AS g USING (rank)
+                 WHERE rate > mean$$);
+
+-- The genetic planner, with joins that are refused among those that are not
+SET geqo_threshold = 2;
+SELECT answer('fast', query) = answer('public', query)
+FROM (VALUES ($$SELECT count(*) FROM orders JOIN buyers b ON customer = b.id JOIN tiers t USING (tier)
+                JOIN tiers u ON u.tier < rank LEFT JOIN tariffs USING (region, code, status)$$)) AS v(query);
+RESET geqo_threshold;
 
 -- These stay local, and say why.
 SELECT compare($$SELECT count(*) FROM orders FULL JOIN tiers ON qty = tier$$);
@@ -56,8 +77,7 @@ SELECT compare($$SELECT count(*) FROM orders JOIN tiers ON qty = tier WHERE md5(
 SELECT compare($$SELECT count(*) FROM orders JOIN tiers ON qty = tier AND md5(label || region) < '8'$$);
 SELECT compare($$SELECT count(one) FROM orders LEFT JOIN (SELECT tier, 1 AS one FROM tiers) AS t ON qty = tier$$);
 SELECT compare($$SELECT o.id FROM orders o JOIN tiers ON qty = tier WHERE o.id < 9 FOR UPDATE$$);
-SELECT compare($$SELECT max(mean) FROM (SELECT avg(qty) AS mean FROM orders GROUP BY rank) AS g$$);
-SELECT compare($$SELECT sum(n) FROM (SELECT amount AS n FROM orders UNION ALL SELECT fee FROM tiers) AS u$$);
+SELECT compare($$SELECT max(n) FROM (SELECT count(*) AS n FROM orders WHERE qty > (SELECT 3) GROUP BY rank) AS g$$);
 CREATE VIEW gifts WITH (security_barrier) AS SELECT qty FROM orders WHERE is_gift;
 CREATE VIEW fast.gifts WITH (security_barrier) AS SELECT qty FROM fast.orders WHERE is_gift;
 SELECT compare($$SELECT count(*) FROM gifts WHERE 10 / (qty + 1) > 1$$);
@@ -94,6 +114,8 @@ SET ROLE joiner;
 SELECT count(*) FROM fast.orders JOIN fast.tiers ON qty = tier;
 SELECT count(*) FROM fast.orders WHERE qty NOT IN (SELECT tier FROM fast.tiers);
 SELECT max(n) FROM (SELECT count(*) AS n FROM fast.tiers GROUP BY tier) AS g;
+-- The server's message could quote a row that a view hides.
+SELECT detours('SELECT 1 FROM fast.orders a JOIN fast.orders b USING (day)');
 RESET ROLE;
 
 SELECT count(gpuagg_drop('gpu', name)) FROM unnest('{buyers,tiers,tariffs}'::text[]) AS name;

@@ -35,8 +35,25 @@ SELECT both_ways($$SELECT max(placed) FROM t WHERE id < 5$$, 'timestamp');
 SELECT both_ways($$SELECT max(placed) FROM t WHERE id < 6$$, 'text');
 SELECT both_ways($$SELECT min(date_trunc('month', day::timestamp)) FROM t WHERE seen::text LIKE '2024%'$$, 'date');
 SELECT both_ways($$SELECT min(date_trunc('day', placed)) FROM t$$, 'timestamptz', 'SELECT placed::timestamp FROM orders');
+SET timezone = 'FOO5BAR,M3.2.0,M11.1.0';
+SELECT both_ways($$SELECT min(placed::date) FROM t$$, 'date');
+SELECT both_ways($$SELECT count(*) FROM t WHERE (placed, id) > ('2024-01-01', 5)$$, 'int8');
+SELECT both_ways($$SELECT min(seen::date) FROM t$$, 'date');
 SET timezone = 'UTC';
 SELECT both_ways($$SELECT min(date_trunc('day', placed)) FROM t WHERE placed > '2023-01-02'$$, 'timestamptz');
+
+-- Only one SELECT on one table
+SELECT both_ways($$SELECT max(n) FROM (SELECT count(*) AS n FROM t GROUP BY city) AS g$$, 'int8');
+SELECT both_ways($$SELECT avg(qty) FROM t UNION ALL SELECT avg(rank) FROM t$$, 'numeric');
+
+-- Functions and rows that follow a collation, or see a type as text
+SELECT both_ways($$SELECT count(DISTINCT greatest(city, 'b')) FROM t$$, 'int8');
+SELECT both_ways($$SELECT count(*) FROM t WHERE (qty, city) < (5, 'b')$$, 'int8');
+SELECT both_ways($$SELECT count(*) FROM t WHERE least(status, 'paid') = 'paid'$$, 'int8');
+SELECT both_ways($$SELECT count(DISTINCT (qty, extra)) FROM t$$, 'int8');
+SELECT both_ways($$SELECT count(DISTINCT extra || '{"n": 1}') FROM t$$, 'int8');
+SELECT both_ways($$SELECT mode() WITHIN GROUP (ORDER BY city) FROM t$$, 'text');
+SELECT both_ways($$SELECT count(DISTINCT (qty, left(city, 2) || region)) FROM t$$, 'int8');
 
 -- What depends on a collation, or on a type that the server sees as text
 SELECT * FROM gpuagg_query('gpu', 'SELECT min(city) FROM t', 'TABLE orders') AS r(city text);

@@ -8,10 +8,9 @@ SELECT compare($$SELECT sum(amount * (1 / 3.0) * (1 + 1e-9)) FROM orders$$);
 SELECT compare($$SELECT count(*) FROM orders WHERE amount / 3 < 'NaN'$$);
 SELECT compare(format('SELECT count(*) FROM orders WHERE amount / 2 = ANY (%L)', ARRAY(SELECT generate_series(1, 200))));
 SELECT compare($$SELECT length(string_agg(region, ',')) FROM orders$$);
-SELECT compare($$SELECT sum(DISTINCT qty) FROM orders$$);
+SELECT compare($$SELECT stddev(DISTINCT qty) FROM orders$$);
 SELECT compare($$SELECT extra, count(*) FROM orders GROUP BY 1$$);
 SELECT compare($$SELECT count(*) FROM orders WHERE extra->>'n' = '1'$$);
-SELECT compare($$SELECT rank, is_gift, count(*) FROM orders GROUP BY ROLLUP (1, 2)$$);
 SELECT compare('SELECT count(*) FROM orders GROUP BY ' || string_agg('id + ' || n, ', ')) FROM generate_series(1, 101) AS n;
 SELECT compare($$SELECT rank, avg(qty) FROM orders GROUP BY 1 HAVING sqrt(avg(qty)) > 2.12 AND count(*) > 1 LIMIT 5$$);
 SELECT compare($$SELECT rank FROM orders GROUP BY 1 ORDER BY sqrt(avg(qty)) DESC, 1 LIMIT 1$$);
@@ -27,7 +26,7 @@ SELECT compare(format('SELECT count(*) FROM orders WHERE id = ANY (%L) OR qty = 
 SELECT compare('SELECT sum(qty' || repeat(' + rank', 300) || ') FROM orders');
 
 -- A test that can fail waits for the local one that guards it.
-SELECT compare($$SELECT count(*) FROM orders WHERE greatest(qty, 0) > 0 AND 100 / qty > 20$$);
+SELECT compare($$SELECT count(*) FROM orders WHERE gcd(qty, 0) > 0 AND 100 / qty > 20$$);
 
 -- Collations
 SELECT compare($$SELECT min(city), max(city) FROM orders$$);

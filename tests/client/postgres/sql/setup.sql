@@ -15,7 +15,7 @@ BEGIN
   FOR result IN EXECUTE query LOOP rows = rows || result::text; END LOOP;
   IF query ~ 'ORDER BY [^()]*$' THEN RETURN rows; END IF;
   RETURN ARRAY(SELECT unnest(rows) ORDER BY 1);
-EXCEPTION WHEN data_exception THEN
+EXCEPTION WHEN data_exception OR feature_not_supported THEN
   RETURN ARRAY[SQLSTATE || ' ' || SQLERRM];
 END $$;
 
@@ -27,7 +27,7 @@ BEGIN
   FOR line IN EXECUTE 'EXPLAIN ANALYZE ' || query LOOP
     IF line ~ '^ *(Ran Locally|Prefetched Rows):' THEN RETURN NEXT btrim(line); END IF;
   END LOOP;
-EXCEPTION WHEN data_exception THEN
+EXCEPTION WHEN data_exception OR feature_not_supported THEN
   RETURN;
 END $$;
 
@@ -48,6 +48,14 @@ BEGIN
   RETURN QUERY SELECT detours(query);
   RETURN NEXT format('= %s rows: %s', cardinality(ours), array_to_string(ours[:3], ' '));
 END $$;
+
+-- Compares a query for each expression in turn. Shows those that were not pushed down, that fell
+-- back or that failed, and why.
+CREATE FUNCTION strays(template text, VARIADIC expressions text[]) RETURNS SETOF text LANGUAGE sql AS $$
+  SELECT DISTINCT expression || ': ' || btrim(line)
+  FROM unnest(expressions) AS expression, compare(format(template, expression)) AS line
+  WHERE line ~ 'Not Pushed|Ran Locally|^= 1 rows: (22|0A)' ORDER BY 1
+$$;
 
 CREATE TYPE status AS ENUM ('new', 'paid', 'shipped', 'cancelled');
 CREATE TABLE orders (
