@@ -11,11 +11,13 @@
 #include "kernels/operators/states.cl"
 #include "kernels/operators/text_states.cl"
 #include "kernels/vm/expressions.cl"
+#include "kernels/vm/joins.cl"
 #include "kernels/vm/like.cl"
 #include "kernels/vm/machine.cl"
 #include "kernels/vm/numerics.cl"
 #include "kernels/vm/operands.cl"
 #include "kernels/vm/text.cl"
+#include "kernels/vm/time_zones.cl"
 #include "kernels/vm/warps.cl"
 
 // The instructions for unconstrained numerics, which are most of the kernel's code. The lean kernel
@@ -101,6 +103,17 @@ INLINE void execute(Machine* m, const struct Instruction op) {
     case kCall:
       call_function(m, op.argument, (int)op.immediate);
       break;
+    case kLookUpShift:
+      look_up_shifts(m, (__global const long*)m->code + (uint)op.immediate, op.argument, op.index);
+      break;
+#if !IS_LEAN
+    case kCallMath:
+      call_math_function(m, op.argument);
+      break;
+#endif
+    case kPickExtreme:
+      pick_extreme(m, left_null, op.argument != 0);
+      break;
 
     case kWideArithmetic:
       wide_arithmetic(m, op.argument, op.immediate);
@@ -109,8 +122,7 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       load_part(m, unpack_slot(op.immediate), op.argument, op.index);
       break;
     case kIsAmongWide:
-      is_among_wide(m, unpack_slot(op.immediate >> 32), m->code + (uint)op.immediate, op.argument,
-                    op.index);
+      is_among_wide(m, unpack_slot(op.immediate >> 32), (uint)op.immediate, op.argument, op.index);
       break;
 
     case kCompare:
@@ -122,6 +134,9 @@ INLINE void execute(Machine* m, const struct Instruction op) {
       break;
     case kIsAmong:
       is_among(m, (uint)op.immediate, op.argument, op.index);
+      break;
+    case kProbe:
+      probe_index(m, op);
       break;
     case kMatch:
       match_strings(m, op.argument);
@@ -301,8 +316,9 @@ INLINE void run_tile(Machine* m) {
 
 #else
 
-INLINE bool reads_strings(const struct Instruction op) {
-  return (op.opcode >= kMatch && op.opcode <= kCompareWithText) ||
+// Whether its rows follow strings or chains of slots, of different lengths.
+INLINE bool walks_memory(const struct Instruction op) {
+  return (op.opcode >= kProbe && op.opcode <= kCompareWithText) ||
          (op.opcode == kMergeWord && merges_texts(op.index));
 }
 
@@ -325,7 +341,7 @@ INLINE void run_tile(Machine* m) {
     } else {
       execute(m, op);
       // The other instructions do not split a warp for long, and waiting would slow short segments.
-      if (m->has_keys || op.opcode >= kKeepNew || reads_strings(op)) rejoin(warp);
+      if (m->has_keys || op.opcode >= kKeepNew || walks_memory(op)) rejoin(warp);
     }
   }
   if (set > 0) advance_sets(m, -set);

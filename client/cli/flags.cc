@@ -6,7 +6,10 @@
 #include <span>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "client/cli/base/names.h"
 #include "client/cli/csv/decoder.h"
 
@@ -45,6 +48,14 @@ void AddSwitch(CLI::App& command, const std::string& name, std::optional<bool>& 
 DeclaredType ParseDeclaredType(const std::string& text) {
   const size_t equals = text.rfind('=');
   if (equals == std::string::npos) throw CLI::ValidationError("--type", "write COLUMN=TYPE");
+  absl::string_view labels = absl::string_view(text).substr(equals + 1);
+  if (absl::StartsWithIgnoreCase(labels, "enum(") && absl::ConsumeSuffix(&labels, ")")) {
+    DeclaredType declared{text.substr(0, equals), TypeId::kText};
+    for (const absl::string_view label : absl::StrSplit(labels.substr(labels.find('(') + 1), ',')) {
+      declared.enum_type.labels.emplace_back(absl::StripAsciiWhitespace(label));
+    }
+    return declared;
+  }
   const absl::StatusOr<Type> type = ParseType(text.substr(equals + 1));
   if (!type.ok()) throw CLI::ValidationError("--type", std::string(type.status().message()));
   return {text.substr(0, equals), *type};
@@ -196,10 +207,19 @@ void CheckCsvFlags(const CLI::App& command, const CsvOptions& csv, bool has_file
 
 void AddQueryFlags(CLI::App& command, QueryOptions& options) {
   command.add_option("SQL", options.sql, "One PostgreSQL SELECT")->required();
-  command.add_option("FILE", options.files, "What the FROM name stands for; - is standard input");
+  CLI::Option* files = command.add_option(
+      "FILE", options.files, "What the first table of the SQL stands for; - is standard input");
+  command.add_option("--table", options.tables, "Name a file as a table, on a private server")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false)
+      ->excludes(files);
   command.add_option("--param", options.parameters, "The value of $1, then of $2, and so on")
       ->type_name("VALUE")
       ->allow_extra_args(false);
+  command
+      .add_option("--time-zone", options.time_zone,
+                  "For days and hours, such as Europe/Paris; UTC by default")
+      ->type_name("ZONE");
   command.add_flag("--stats", options.prints_stats,
                    "Write the device and the times to standard error");
   AddCsvFlags(command, options.csv);

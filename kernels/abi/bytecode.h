@@ -43,7 +43,12 @@ enum Opcode {
   kFloatPlus,
   kFloatMinus,
   kFloatTimes,
-  kCall,  // apply_function(argument, immediate, ...)
+  kCall,         // apply_function(argument, immediate, ...)
+  kCallMath,     // apply_math_function(argument, ...)
+  kPickExtreme,  // the greater if `argument` is 1, else the lesser; NULL only if both are
+  // The time's shift, in a table of `argument` entries at word `immediate` of the code: see
+  // kernels/vm/time_zones.cl. index: the shift is added to the time, and does not replace it.
+  kLookUpShift,
 
   // These read numerics from temporaries. In the first two, `argument` is a NumericFunction and
   // `immediate` its NumericOperands.
@@ -55,6 +60,9 @@ enum Opcode {
   kCompare,  // `argument` is a Comparison
   kDiffers,  // IS DISTINCT FROM
   kIsAmong,  // `argument` sorted values at word `immediate` of the code; `index` has ListFlags
+  // Looks keys up in the index that is input `index`, which is loaded next. A key of one word is in
+  // the accumulator. Otherwise `argument` is a ProbedKey, and `immediate` its ProbedWords.
+  kProbe,
   // Whether the string with the accumulator's code matches the pattern at constant `argument`: see
   // pattern.h. For the host, `index` is the input of the codes, and `immediate` is the cost.
   kMatch,
@@ -115,14 +123,19 @@ enum Opcode {
 
 enum Comparison { kIfLess, kIfGreater, kIfEqual, kNegated = 4 };
 
-// kListIsInCells: the values are the constants from `immediate` on instead. Only for kIsAmong.
+// kListIsInCells: the values are the constants from `immediate` on instead, two for a wide one.
 enum ListFlags { kListHasNull = 1, kListIsInCells = 2 };
 
 enum Truth { kTrue = 1, kFalse = 2, kUnknown = 4 };
 
 // Bit offsets of the fields that are packed into one number.
 enum KeyPlace { kKeyWordAt = 0, kKeyShiftAt = 10, kKeyDropAt = 16, kKeyIsFirstAt = 24 };
-enum SetPlace { kSetFirstBitAt = 0, kSetWordsAt = 16 };
+enum ProbedKey { kProbedWordsAt = 0, kProbedTemporaryAt = 8 };
+// Two masks of a key's words: the high words of wide values, and those of them that are left out
+// since they only repeat the sign of the low word.
+enum ProbedWords { kHighWordsAt = 0, kSignWordsAt = 32, kMaxProbedWords = 32 };
+// A set that counts rows makes kKeepNew keep them all, and give each its value's count so far.
+enum SetPlace { kSetFirstBitAt = 0, kSetWordsAt = 16, kSetCountsRowsAt = 30 };
 enum FloatSum { kFloatSumStateAt = 0, kFloatSumDigitsAt = 16, kFloatSumExponentAt = 32 };
 // NumericSum and NumericExtreme start with a NumberSlot. A sum without a factor repeats it there.
 enum NumericSum { kSumFactorAt = 16, kSumScaleAt = 32, kSumDigitsAt = 40, kSumHasFactorAt = 48 };

@@ -22,6 +22,8 @@ enum {
   kPartBits = 63,
   // The part number that stands for the word of scales.
   kScalesPart = 15,
+  // The one that stands for the whole high word of a wide value.
+  kHighWordPart = 14,
   // An unconstrained numeric is looked up in an IN list as a wide one of this scale.
   kListScale = 18,
 };
@@ -73,6 +75,8 @@ enum NumericFunction {
   // As kNumericConvert to a wide numeric, but a number that would be rounded or overflow gives a
   // value that no IN list holds.
   kNumericListKey,
+  kNumericTrunc,  // to `option` places
+  kNumericSign,
 };
 
 enum Order { kIsLess = 1, kIsEqual = 2, kIsGreater = 4, kNullsDiffer = 8 };

@@ -14,6 +14,7 @@
 #include "kernels/functions/decimals.h"
 #include "kernels/functions/floats.h"
 #include "kernels/functions/integers.h"
+#include "kernels/functions/intervals.h"
 
 SHARED_BEGIN
 
@@ -33,6 +34,12 @@ enum RowFunctionCode {
   kDateDifference,
   kExtractFromDate,       // bound, CalendarPart
   kExtractFromTimestamp,  // bound, CalendarPart
+  kExactSign,
+  kExactBitAnd,
+  kExactBitOr,
+  kExactBitXor,
+  kExactShiftLeft,   // bound, bits of the type
+  kExactShiftRight,  // bound, bits of the type
 
   // apply_conversion(), which depends on the order of these.
   kExactRescale,     // bound, digits to drop, zeros to add, RoundingMode
@@ -48,20 +55,31 @@ enum RowFunctionCode {
   kFloatNegate,
   kFloatAbs,
   kFloatNarrow,
+  kFloatToIntervalPart,
+  kFloatSign,
 
   // apply_calendar_function(): to a date or a timestamp.
   kDateAddDays,
   kDateToTimestamp,  // unused, whether it saturates
   kTimestampToDate,
-  kTimestampAddMicros,
+  kTimestampAddMicros,  // unused, whether it saturates
   kTimestampAddMonths,
-  kTimestampTruncate,  // unused, CalendarPart
+  kTimestampTruncate,          // unused, CalendarPart
+  kTimestampTruncateAtOffset,  // unused, kPartMinute or kPartHour; `b` is the zone's offset
+  kTimestampFloor,
+  kTimestampFold,
+  kTimestampIfFinite,
+  kTimestampDifference,
+  kTimestampAge,  // unused, whether it gives the months
+  kTimestampTimeOfDay,
 
   // apply_function() itself: float8 arithmetic, which needs fp64.
   kFloatAdd,
   kFloatSubtract,
   kFloatMultiply,
   kFloatDivide,
+  kFloatToTimestamp,
+  kFloatBucket,  // gives an int4
 
   // The same, with the result rounded to a float4.
   kFloat4Add,
@@ -91,6 +109,17 @@ SHARED_FUNCTION struct Unchecked apply_exact_function(uint32_t function, uint32_
       return exact_from_magnitude(magnitude_of(a), function == kExactNegate && a > 0);
     case kExactIsNonZero:
       return unchecked(a != 0 ? 1 : 0, false);
+    case kExactSign:
+      return unchecked(a < 0 ? -1 : a > 0 ? 1 : 0, false);
+    case kExactBitAnd:
+      return unchecked(a & b, false);
+    case kExactBitOr:
+      return unchecked(a | b, false);
+    case kExactBitXor:
+      return unchecked(a ^ b, false);
+    case kExactShiftLeft:
+    case kExactShiftRight:
+      return unchecked(exact_shift(a, b, function == kExactShiftLeft, part), false);
     case kDateDifference:
       return date_difference(a, b, error);
     default:
@@ -134,11 +163,17 @@ SHARED_FUNCTION int64_t apply_conversion(uint32_t function, int32_t argument, in
 SHARED_FUNCTION int64_t apply_float_bits_function(uint32_t function, int32_t argument, int64_t a,
                                                   uint32_t* error) {
   if (function == kFloatNarrow) return a;
+  if (function == kFloatSign) return a == 0 || a == kOrderedNan ? 0 : with_sign(kOrderedOne, a < 0);
   if (function == kFloatNegate || function == kFloatAbs) {
     return with_sign(magnitude_of(a), function == kFloatNegate && a > 0 && a != kOrderedNan);
   }
-  const int64_t whole = float_round_to_unit(a, 0, argument_byte(argument, 1));
+  const uint32_t toward_zero = a < 0 ? kRoundUp : kRoundDown;
+  const int64_t whole = float_round_to_unit(
+      a, 0, function == kFloatToIntervalPart ? toward_zero : argument_byte(argument, 1));
   if (function == kFloatToWhole) return whole;
+  if (function == kFloatToIntervalPart) {
+    return check_interval_part(exact_from_whole_float(whole), error);
+  }
   return check_bound(exact_from_whole_float(whole), argument_byte(argument, 0), error);
 }
 
@@ -147,11 +182,38 @@ SHARED_FUNCTION int64_t apply_calendar_function(uint32_t function, uint32_t opti
   if (function == kDateAddDays) return date_add_days(a, b, error);
   if (function == kDateToTimestamp) return timestamp_from_date(a, option != 0, error);
   if (function == kTimestampToDate) return date_from_timestamp(a);
-  if (!timestamp_is_finite(a)) return a;
-  if (function == kTimestampAddMicros) return check_timestamp(exact_add(a, b), error);
+  if (function == kTimestampDifference) return timestamp_difference(a, b, error);
+  if (function == kTimestampAge) return timestamp_age(a, b, option != 0, error);
+  if (function == kTimestampTimeOfDay) return timestamp_time_of_day(a, error);
+  if (function == kTimestampFold) return timestamp_fold(a, b);
+  if (!timestamp_is_finite(a)) {
+    if (function == kTimestampIfFinite) *error |= kResultIsNull;
+    return a;
+  }
+  if (function == kTimestampIfFinite) return a;
+  if (function == kTimestampAddMicros) return timestamp_add_micros(a, b, option != 0, error);
+  if (function == kTimestampFloor || function == kTimestampTruncateAtOffset) {
+    const bool has_offset = function == kTimestampTruncateAtOffset;
+    const int64_t unit = !has_offset ? b : option == kPartHour ? kMicrosPerHour : kMicrosPerMinute;
+    return timestamp_floor(a, unit > 0 ? unit : 1, has_offset ? b : 0, error);
+  }
   if (function == kTimestampAddMonths) return timestamp_add_months(a, b, error);
   return timestamp_truncate(a, option, error);
 }
+
+#if HAS_FP64
+// PostgreSQL counts from 2000, which decides how the microseconds are rounded.
+SHARED_FUNCTION int64_t timestamp_from_seconds(int64_t seconds, uint32_t* error) {
+  if (magnitude_of(seconds) == (uint64_t)kOrderedInfinity) {
+    return seconds < 0 ? ~kInfiniteTimestamp : kInfiniteTimestamp;
+  }
+  const double micros = (double_from_ordered(seconds) - 946684800.0) * 1000000.0;
+  const struct Unchecked whole = exact_from_whole_float(
+      float_round_to_unit(ordered_from_bits(bits_from_double(micros)), 0, kRoundHalfEven));
+  const struct Unchecked sum = exact_add(whole.value, 946684800 * kMicrosPerSecond);
+  return check_timestamp(unchecked(sum.value, whole.wrapped || sum.wrapped), error);
+}
+#endif
 
 // Applies a RowFunctionCode to `a` and, if it takes two values, `b`. ORs RowError bits into *error.
 SHARED_FUNCTION int64_t apply_function(uint32_t function, int32_t argument, int64_t a, int64_t b,
@@ -167,6 +229,8 @@ SHARED_FUNCTION int64_t apply_function(uint32_t function, int32_t argument, int6
   } else if (function < kFloatAdd) {
     result = apply_calendar_function(function, argument_byte(argument, 1), a, b, error);
 #if HAS_FP64
+  } else if (function == kFloatToTimestamp) {
+    result = timestamp_from_seconds(a, error);
   } else if (function == kFloatAdd || function == kFloat4Add) {
     result = float_add(a, b, error);
   } else if (function == kFloatSubtract || function == kFloat4Subtract) {
@@ -175,6 +239,7 @@ SHARED_FUNCTION int64_t apply_function(uint32_t function, int32_t argument, int6
     result = float_multiply(a, b, error);
   } else {
     result = float_divide(a, b, error);
+    if (function == kFloatBucket) result = float_bucket(result, error);
 #endif
   }
   // A double has over twice a float's bits, so rounding float4 arithmetic twice changes nothing.

@@ -53,6 +53,7 @@ DigitBounds BoundsOfComputed(const Expr& expr) {
 // For an expression that the host works out.
 bool MayFailOnHost(const Expr& expr) {
   if (expr.args.empty()) return false;
+  if (expr.op == Op::kKeyCode) return MayFailOnHost(expr.args[0]);
   // The binder has tried a regular expression whose pattern and flags are constants.
   if (expr.op >= Op::kRegexMatch && expr.op <= Op::kRegexSubstring &&
       std::ranges::count(expr.args, Op::kConstant, &Expr::op) + 1 == std::ssize(expr.args) &&
@@ -87,14 +88,14 @@ void AnalyzeConstant(Node& node) {
 
 void AnalyzeInput(Node& node, const Input& input, const ScanStats& stats) {
   node.kind = Node::Kind::kInput;
-  if (!input.is_bare_column()) {
+  if (node.expr->op != Op::kColumn) {
     node.may_fail = input.is_per_row() || MayFailOnHost(input.expr);
     if (input.expr.op == Op::kLength) node.range.least = 0;
     return;
   }
   const ColumnStats column = stats.columns.empty() ? ColumnStats{} : stats.columns[input.column];
   node.may_be_null = column.has_nulls;
-  node.is_stored_column = !input.needs_table;
+  node.is_stored_column = !input.needs_table && !input.is_joined;
   if (node.expr->type.is_text()) return;
   if (column.range) node.range = *column.range;
   // The host checks the values of a wide column.
@@ -124,7 +125,13 @@ bool AlignScales(std::vector<Node>& sides) {
 }
 
 // The decimal places that a cast or a rounding keeps.
-int PlacesKept(const Expr& expr) { return expr.op == Op::kRound ? expr.index : expr.type.scale; }
+int PlacesKept(const Expr& expr) {
+  return expr.op == Op::kRound || expr.op == Op::kTrunc ? expr.index : expr.type.scale;
+}
+
+ValueRange RangeOfDifference(const Node& node) {
+  return RangeOfSum(node.args[0].range, {-node.args[1].range.greatest, -node.args[1].range.least});
+}
 
 // Bounds a result that is an exact number, before it is checked against its type.
 ValueRange RangeOfResult(const Node& node) {
@@ -136,7 +143,7 @@ ValueRange RangeOfResult(const Node& node) {
     case Op::kAdd:
       return RangeOfSum(a, b);
     case Op::kSubtract:
-      return RangeOfSum(a, {-b.greatest, -b.least});
+      return RangeOfDifference(node);
     case Op::kMultiply:
       return RangeOfProduct(a, b);
     case Op::kDivide:
@@ -146,10 +153,20 @@ ValueRange RangeOfResult(const Node& node) {
     case Op::kNegate:
       return {-a.greatest, -a.least};
     case Op::kAbs:
-      return {0, a.magnitude()};
+      return {std::max<Int128>(a.least, 0), a.magnitude()};
+    case Op::kSign:
+      return {-1, 1};
+    case Op::kBucket:
+      return expr.index > 0 ? ValueRange{1, Int128{expr.index} + 1} : RangeOfType(expr.type);
+    case Op::kBitwiseAnd:
+    case Op::kBitwiseOr:
+    case Op::kBitwiseXor:
+    case Op::kShiftRight:
+      return RangeOfBits(expr.op, a, b);
     case Op::kFloor:
     case Op::kCeil:
     case Op::kRound:
+    case Op::kTrunc:
     case Op::kCast: {
       const DataType from = first.expr->type;
       if (from.id == TypeId::kBool) return a;
@@ -179,6 +196,20 @@ void AnalyzeChoice(Node& node) {
   node.temporaries += node.words();
 }
 
+// For GREATEST and LEAST. A side that is never NULL bounds the result from one end.
+void AnalyzeExtreme(Node& node) {
+  node.range = Union(node.args[0].range, node.args[1].range);
+  node.may_be_null = std::ranges::all_of(node.args, &Node::may_be_null);
+  for (const Node& arg : node.args) {
+    if (arg.may_be_null) continue;
+    if (node.expr->op == Op::kGreatest) {
+      node.range.least = std::max(node.range.least, arg.range.least);
+    } else {
+      node.range.greatest = std::min(node.range.greatest, arg.range.greatest);
+    }
+  }
+}
+
 void AnalyzeIntegerArithmetic(Node& node) {
   const ValueRange exact = RangeOfResult(node);
   const ValueRange of_type = node.range;
@@ -187,11 +218,17 @@ void AnalyzeIntegerArithmetic(Node& node) {
   node.may_overflow = !node.works_in_slots && !kInt64Range.Contains(exact);
   node.may_leave_type = !of_type.Contains(node.may_overflow ? Clamped(exact, kInt64Range) : exact);
   node.may_fail |= node.may_overflow || node.may_leave_type;
+  AnalyzeMultipleOfQuotient(node);
 }
 
 void AnalyzeFunction(Node& node) {
   const Expr& expr = *node.expr;
   if (AnalyzeTimeBucket(node)) return;
+  if (IsPlainDifference(node)) {
+    node.range = RangeOfDifference(node);
+    return;
+  }
+  if (expr.op == Op::kTimeOfDay && IsOrdinaryTime(node.args[0])) return;
   const Function& function = FunctionOf(expr.op);
   const bool is_total = expr.op == Op::kExtract && IsOrdinaryTime(node.args[0]);
   node.may_fail |= function.can_fail && !is_total;
@@ -224,8 +261,22 @@ void PlaceComparedTexts(Node& node) {
   }
 }
 
+// For kWordOf and kJoinWords.
+void AnalyzeWords(Node& node) {
+  const ValueRange& last = node.args.back().range;
+  if (node.expr->op == Op::kJoinWords) {
+    node.range = {last.least << 64, last.greatest << 64 | ~uint64_t{0}};
+    node.temporaries += node.words();
+  } else if (node.expr->index == 1) {
+    node.range = {last.least >> 64, last.greatest >> 64};
+  } else if (node.args[0].expr->type.id == TypeId::kInterval) {
+    node.range.least = 0;
+  }
+}
+
 void AnalyzeOperator(Node& node) {
   const Expr& expr = *node.expr;
+  if (AnalyzeFlooredQuotient(node)) return;
   const bool compares = IsComparison(expr.op) || expr.op == Op::kIn;
   if (compares && expr.args[0].type.is_text()) PlaceComparedTexts(node);
   node.works_in_slots = std::ranges::any_of(node.args, &Node::is_wide);
@@ -243,6 +294,10 @@ void AnalyzeOperator(Node& node) {
     node.may_be_null = false;
   } else if (expr.op == Op::kCase || expr.op == Op::kCoalesce) {
     AnalyzeChoice(node);
+  } else if (IsExtreme(expr.op)) {
+    AnalyzeExtreme(node);
+  } else if (FunctionOf(expr.op).has_bytecode) {
+    AnalyzeWords(node);
   } else if (IsIntegerArithmetic(expr)) {
     AnalyzeIntegerArithmetic(node);
   } else if (expr.op >= Op::kAdd &&
@@ -250,8 +305,28 @@ void AnalyzeOperator(Node& node) {
     AnalyzeFunction(node);
   } else if (expr.op >= Op::kAdd) {  // a cast that changes nothing
     node.range = node.args[0].range;
+    node.step = node.args[0].step;
   }
   if (node.works_in_slots) node.temporaries = std::max(node.temporaries, 2 * node.words());
+}
+
+void AnalyzeJoinedInput(Node& node, const ScanInputs& inputs, const ScanStats& stats) {
+  const Input& input = inputs.inputs[node.input];
+  const Join& join = *FindJoin(inputs.joins, input.column);
+  node.is_row_column = input.expr == join.row;
+  if (node.is_row_column) {
+    node.args = AnalyzeAll(join.probes, inputs, stats);
+  } else if (input.needs_table) {
+    const int codes = inputs.Find(CodesOf({.index = input.column})).value();
+    node.args = {Analyze(inputs.inputs[codes].expr, inputs, stats)};
+  } else {
+    node.args = {Analyze(join.row, inputs, stats)};
+  }
+  for (const Node& arg : node.args) {
+    node.may_fail |= arg.may_fail;
+    node.string_cost = std::max(node.string_cost, arg.string_cost);
+    node.temporaries = std::max(node.temporaries, arg.temporaries);
+  }
 }
 
 void UseOwnCodes(Node& test, const ScanInputs& inputs, const ScanStats& stats) {
@@ -304,6 +379,7 @@ Node Analyze(const Expr& expr, const ScanInputs& inputs, const ScanStats& stats)
   } else if (const std::optional<int> input = inputs.Find(expr)) {
     node.input = *input;
     AnalyzeInput(node, inputs.inputs[*input], stats);
+    if (inputs.inputs[*input].is_joined) AnalyzeJoinedInput(node, inputs, stats);
   } else if (inputs.string_costs.Of(expr) > 0) {
     AnalyzeStringRead(node, inputs, stats);
   } else if (expr.op == Op::kRowPosition) {
@@ -324,6 +400,11 @@ std::vector<Node> AnalyzeAll(std::span<const Expr> exprs, const ScanInputs& inpu
   nodes.reserve(exprs.size());
   for (const Expr& expr : exprs) nodes.push_back(Analyze(expr, inputs, stats));
   return nodes;
+}
+
+bool IsPlainDifference(const Node& node) {
+  return node.expr->op == Op::kMicrosBetween && std::ranges::all_of(node.args, IsOrdinaryTime) &&
+         kInt64Range.Contains(RangeOfDifference(node));
 }
 
 bool IsIntegerArithmetic(const Expr& expr) {

@@ -16,7 +16,7 @@ namespace gpuagg::engine {
 // An expression, with what the stats prove of it for every row that the filters have left.
 struct Node {
   enum class Kind : uint8_t {
-    kInput,
+    kInput,     // if it is joined, `args` are what it is loaded for: see Input::is_joined
     kConstant,  // reads no row, so the host evaluates it
     kPosition,
     kRescaled,  // args[0] times 10^rescale_digits; it saturates, so it can only be compared
@@ -36,8 +36,13 @@ struct Node {
   bool is_stored_column = false;
 
   ValueRange range;
-  int64_t step = 1;    // every value is the least plus a multiple of this: see time_buckets.h
-  DigitBounds digits;  // in place of `range`, for an unconstrained numeric
+  int64_t step = 1;  // every value is the least plus a multiple of this: see time_buckets.h
+  // If `divisor` is not 0, the value is the least plus step * ((args[0] - origin) / divisor), and
+  // neither the operator nor any other argument is evaluated.
+  int64_t divisor = 0;
+  int64_t origin = 0;
+  DigitBounds digits;          // in place of `range`, for an unconstrained numeric
+  bool is_row_column = false;  // of a join
   // Whether its operator is a numeric function, which works on slots of several temporaries.
   bool works_in_slots = false;
   // Not 0 if it or an argument is a kStringRead: see StringCosts.
@@ -51,13 +56,15 @@ struct Node {
   // Whether it needs more than one word. The range decides that, and not the type's precision. The
   // least and greatest int64 count as wide, since a one-word min or max stores them as "no value".
   bool is_wide() const {
-    return expr->type.is_unconstrained() ||
+    return expr->type.is_unconstrained() || expr->type.is_word_pair() ||
            (expr->type.is_wide() && range.magnitude() >= ValueRange().greatest);
   }
   // The temporaries that its value takes.
   int words() const;
   // Whether an instruction can take it as its operand.
-  bool is_operand() const { return kind <= Kind::kPosition && !may_leave_type && !is_wide(); }
+  bool is_operand() const {
+    return kind <= Kind::kPosition && args.empty() && !may_leave_type && !is_wide();
+  }
   // REQUIRES: it is a number, of any type.
   DigitBounds digit_bounds() const;
   // The bits of a wide node's mantissa, with its sign.
@@ -76,5 +83,8 @@ std::vector<Node> AnalyzeAll(std::span<const Expr> exprs, const ScanInputs& inpu
 
 // Whether the operator is plain int64 arithmetic, which needs no row function.
 bool IsIntegerArithmetic(const Expr& expr);
+
+// Whether it subtracts timestamps that are known to be finite, and near enough not to overflow.
+bool IsPlainDifference(const Node& node);
 
 }  // namespace gpuagg::engine

@@ -22,16 +22,19 @@ uint64_t NumericFunctionCost(const kernels::Instruction& instruction) {
 uint64_t InstructionCost(const kernels::Instruction& instruction) {
   switch (instruction.opcode) {
     case kernels::kCall:
+    case kernels::kCallMath:
       return 0;  // the Emitter adds its RowFunction::cost
     case kernels::kCallNumeric:
       return NumericFunctionCost(instruction);
     case kernels::kSumNumerics:
     case kernels::kMergeNumericExtreme:
       return 256;
+    case kernels::kProbe:
     case kernels::kFindRegion:
     case kernels::kWideArithmetic:
     case kernels::kSumWideNumerics:
       return 8;
+    case kernels::kLookUpShift:
     case kernels::kIsAmongWide:
     case kernels::kIsAmong:
       return 4 + 4 * std::bit_width(static_cast<uint32_t>(instruction.argument));

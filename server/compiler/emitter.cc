@@ -124,6 +124,7 @@ void Emitter::Evaluate(const Node& node) {
   } else if (node.kind == Node::Kind::kStringRead) {
     EvaluateStringRead(node);
   } else {
+    PrepareToLoad(node);
     Emit(WithOperand({.opcode = kLoad}, node));
     if (node.may_leave_type) CheckType(node.expr->type, kernels::kBadNumericInput);
   }
@@ -155,12 +156,18 @@ void Emitter::EvaluateOperator(const Node& node) {
   if (op == Op::kAnd || op == Op::kOr) return EvaluateConnective(node);
   if (op == Op::kCase || op == Op::kCoalesce) return EvaluateChoice(node);
   if (op == Op::kIn) return node.args[0].is_wide() ? EvaluateWideIn(node) : EvaluateIn(node);
+  if (op == Op::kWordOf) return EvaluateWord(node);
+  if (IsPlainDifference(node)) return Apply({.opcode = kMinus}, node.args[0], node.args[1]);
   if (node.works_in_slots && op != Op::kIsNull) {
     const kernels::NumberSlot slot = HoldResult(node);
     LoadFirstWord(slot);
     return Release(slot);
   }
   if (IsComparison(op)) return Apply(ComparisonOf(op), node.args[0], node.args[1]);
+  if (IsExtreme(op)) {
+    return Apply({.opcode = kPickExtreme, .argument = op == Op::kGreatest ? 1 : 0}, node.args[0],
+                 node.args[1]);
+  }
   if (IsIntegerArithmetic(*node.expr)) return EvaluateIntegerArithmetic(node);
   if (op != Op::kNot && op != Op::kIsNull) return EvaluateFunction(node);
   Evaluate(node.args[0]);
@@ -258,7 +265,8 @@ void Emitter::SearchCells(std::span<const Node> candidates) {
 
 void Emitter::EvaluateIntegerArithmetic(const Node& node) {
   const Expr& expr = *node.expr;
-  const auto error = static_cast<int32_t>(OverflowErrorOf(expr.type));
+  const auto error = static_cast<int32_t>(
+      IsOfInterval(expr) ? uint32_t{kernels::kIntervalOutOfRange} : OverflowErrorOf(expr.type));
   if (expr.op == Op::kCast) {
     Evaluate(node.args[0]);
     const Int128 factor = PowerOfTen(expr.type.scale - expr.args[0].type.scale);
@@ -276,7 +284,7 @@ void Emitter::EvaluateIntegerArithmetic(const Node& node) {
 }
 
 void Emitter::EvaluateFunction(const Node& node) {
-  if (EmitCyclicDatePart(node, *this)) return;
+  if (EmitCyclicDatePart(node, *this) || EvaluateTimeFunction(node)) return;
   const std::optional<RowFunction> function = RowFunctionFor(*node.expr);
   if (!function) return Evaluate(node.args[0]);
   needs_fp64_ |= function->needs_fp64();
@@ -287,6 +295,7 @@ void Emitter::EvaluateFunction(const Node& node) {
   if (function->function == kernels::kFloatSubtract) call.opcode = kFloatMinus;
   if (function->function == kernels::kFloatMultiply) call.opcode = kFloatTimes;
   if (call.opcode == kCall) row_function_cost_ += function->cost;
+  if (function->is_math()) call.opcode = kCallMath;
   if (node.args.size() == 2) return Apply(call, node.args[0], node.args[1]);
   Evaluate(node.args[0]);
   Emit(call);
@@ -310,11 +319,16 @@ absl::Status Emitter::Finish(Program& program) && {
     return absl::ResourceExhaustedError(
         absl::StrCat("the query has more than ", kMaxConstants, " constants"));
   }
+  if (shift_words_ > kMaxShiftWords) {
+    return absl::ResourceExhaustedError(absl::StrCat("the query's time zones have more than ",
+                                                     kMaxShiftWords / 2, " transitions in all"));
+  }
   code_.push_back({.opcode = kEnd, .argument = most_temporaries_});
   const size_t code_words = code_.size() * sizeof(Instruction) / sizeof(uint64_t);
   for (Instruction& instruction : code_) {
     const bool searches = instruction.opcode == kIsAmong || instruction.opcode == kIsAmongWide;
-    if (searches && (instruction.index & kernels::kListIsInCells) == 0) {
+    if (instruction.opcode == kLookUpShift ||
+        (searches && (instruction.index & kernels::kListIsInCells) == 0)) {
       instruction.immediate += static_cast<int64_t>(code_words);
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <utility>
@@ -26,8 +27,13 @@ class Emitter {
   // Like Apply(), when the accumulator has the left side already.
   void ApplyToAccumulator(kernels::Instruction instruction, const Node& right);
   void Emit(kernels::Instruction instruction);
+  void EmitWithLiteral(kernels::Instruction instruction, int64_t literal);  // as its operand
   // Evaluates the node into a temporary, from which later uses load it. Only a few can be shared.
   void Share(const Node& node);
+
+  // Shares the row columns that the node reads, so that later uses need not probe again.
+  // REQUIRES: no row that is not live now will be live later.
+  void ShareMatches(const Node& node);
 
   // Leaves references to a column's strings in the accumulator, for a read of this cost.
   void ReferToStrings(const Node& codes, uint64_t cost);
@@ -53,6 +59,9 @@ class Emitter {
   absl::Status Finish(Program& program) &&;
 
  private:
+  // Room for the whole tables of about 60 conversions between zones.
+  static constexpr size_t kMaxShiftWords = size_t{1} << 17;
+
   // A CASE or COALESCE whose result needs more than one word.
   struct Choice {
     const Node* node = nullptr;
@@ -78,16 +87,28 @@ class Emitter {
   void EvaluateFunction(const Node& node);
   void CheckType(DataType type, int32_t error);
 
+  // Leaves in the accumulator what a joined input is loaded for. It does nothing for other nodes.
+  void PrepareToLoad(const Node& node);
+  void Probe(const Node& row_column);
+
   // Adds a constant that takes `count` cells, and returns the index of the first.
   int AddCells(Constant first, int count);
   void EvaluateStringRead(const Node& node);
   void CompareStrings(const Node& node);
 
+  // Returns false if the node needs its plain row function.
+  bool EvaluateTimeFunction(const Node& node);
+  void EvaluateInZone(const Node& node);
+  void EmitShiftLookUp(const Shifts& shifts, bool adds);
+
   kernels::NumberSlot TakeSlot(const Node& node);
   kernels::NumberSlot HoldLeaf(const Node& node);
   kernels::NumberSlot HoldResult(const Node& node);
+  kernels::NumberSlot HoldJoinedWords(const Node& node);
+  void EvaluateWord(const Node& node);
   void ChooseInto(Choice& choice, const Node& node);
   void EvaluateWideIn(const Node& node);
+  void SearchCellPairs(const Node& node);
   void EmitNumericCall(const NumericCall& call, DataType type);
   void LoadFirstWord(kernels::NumberSlot slot);
 
@@ -99,6 +120,9 @@ class Emitter {
 
   std::vector<kernels::Instruction> code_;
   std::vector<int64_t> lists_;
+  // Where each run of a ShiftTable is in `lists_`, by its first start and its length.
+  std::map<std::pair<const int64_t*, size_t>, size_t> shift_tables_;
+  size_t shift_words_ = 0;
   std::vector<Constant> constants_;
   std::vector<CellList> cell_lists_;
   std::vector<std::pair<const Expr*, int>> shared_;

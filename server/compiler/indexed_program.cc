@@ -61,8 +61,8 @@ void Link(std::vector<Instruction> code, const Program& program, size_t own_inst
   const size_t new_words = code.size() * kWordsPerInstruction;
   const int added_words = indexed.layout.words - program.layout.words;
   for (Instruction& op : code) {
-    if (op.opcode == kIsAmongWide ||
-        (op.opcode == kIsAmong && (op.index & kernels::kListIsInCells) == 0)) {
+    if (op.opcode == kLookUpShift || ((op.opcode == kIsAmong || op.opcode == kIsAmongWide) &&
+                                      (op.index & kernels::kListIsInCells) == 0)) {
       op.immediate += static_cast<int64_t>(new_words) - static_cast<int64_t>(old_words);
     }
     if (op.opcode >= kCountRows && op.opcode <= kMergeNumericExtreme) op.argument += added_words;
@@ -90,6 +90,9 @@ Interval BoundedValue::IntervalIn(std::span<const kernels::Cell> cells) const {
 
 std::vector<BoundedValue> FindBoundedValues(const Program& program, const ScanInputs& inputs) {
   const std::vector<Instruction> code = InstructionsOf(program);
+  // A row's region is lost once it has found a group, so it cannot find one in each of several
+  // sets.
+  if (std::ranges::count(code, kFindGroups, &Instruction::opcode) > 1) return {};
   // A value that is not a column waits for its look-up in a temporary.
   const size_t most =
       std::min<size_t>(kMaxBoundedValues, kernels::kMaxTemporaries - program.temporaries);
@@ -99,7 +102,7 @@ std::vector<BoundedValue> FindBoundedValues(const Program& program, const ScanIn
     std::optional<int> input;
     if (const Instruction& load = code[at - 1]; LoadsInput(load)) {
       const Input& loaded = inputs.inputs[load.index];
-      if (loaded.is_bare_column() && !loaded.needs_table) input = load.index;
+      if (loaded.is_bare_column() && !loaded.needs_table && !loaded.is_joined) input = load.index;
     }
     auto value = input ? std::ranges::find(values, input, &BoundedValue::input) : values.end();
     if (value == values.end()) {

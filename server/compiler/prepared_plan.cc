@@ -42,7 +42,7 @@ absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileScans(Plan plan, StringCost
   bool has_per_row_inputs = false;
   for (const Stage& scan : scans) {
     const ScanInputs& inputs = prepared->scans.emplace_back().inputs =
-        FindInputs(scan, cutoff_key, costs);
+        FindInputs(scan, cutoff_key, costs, prepared->plan.joins);
     has_per_row_inputs |= inputs.has_per_row_inputs;
   }
   NoteColumnsCodedInAllScans(*prepared);
@@ -62,6 +62,9 @@ absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileScans(Plan plan, StringCost
   for (const Expr& filter : last.filters) nodes += NodesOf(filter);
   for (const Output& output : prepared->plan.outputs) nodes += NodesOf(output.expr);
   for (const SortKey& key : last.order_by) nodes += NodesOf(key.expr);
+  for (const PreparedScan& scan : prepared->scans) {
+    for (const Expr& formula : scan.program.layout.formulas) nodes += NodesOf(formula);
+  }
   return prepared;
 }
 
@@ -69,9 +72,9 @@ std::unique_ptr<PreparedPlan> Folded(Plan plan, StringCosts costs) {
   std::vector<Collection> collections;
   plan.plan_version_1 = nullptr;
   if (!FoldScans(plan, collections)) return nullptr;
-  // A percentile is selected among numbers, which must sort as their texts do.
+  // A percentile or a mode is selected among numbers, which must sort as their texts do.
   const auto ranks_texts = [&plan](const Collection& collection) {
-    return collection.kind == Collection::Kind::kRankedValues &&
+    return collection.kind != Collection::Kind::kDistinctValues &&
            plan.first_stage().states[collection.state].args[0].type.is_text();
   };
   if (std::ranges::any_of(collections, ranks_texts)) costs.order = 0;
@@ -82,7 +85,11 @@ std::unique_ptr<PreparedPlan> Folded(Plan plan, StringCosts costs) {
 
 absl::StatusOr<std::unique_ptr<PreparedPlan>> CompileAndFold(Plan plan, StringCosts costs) {
   ASSIGN_OR_RETURN(auto prepared, CompileScans(std::move(plan), costs));
-  if (const size_t scans = prepared->plan.scan_count; scans > 1 && scans <= kMaxFoldedScans) {
+  // A device cannot collect the values of groups that only the host can tell apart.
+  const bool has_computed_keys = std::ranges::any_of(
+      prepared->scans, [](const PreparedScan& scan) { return !scan.inputs.computed_keys.empty(); });
+  const size_t scans = prepared->plan.scan_count;
+  if (scans > 1 && scans <= kMaxFoldedScans && !has_computed_keys) {
     prepared->folded = Folded(prepared->plan, costs);
     if (prepared->folded != nullptr) prepared->bytes += prepared->folded->bytes;
   }
@@ -95,6 +102,14 @@ absl::StatusOr<std::shared_ptr<const PreparedPlan>> Prepare(Plan plan) {
   ASSIGN_OR_RETURN(auto prepared, CompileAndFold(std::move(plan), {}));
   prepared->string_forms = StringForms::Of(*prepared);
   if (prepared->string_forms != nullptr) prepared->bytes += prepared->string_forms->MostBytes();
+  if (prepared->plan.subqueries == nullptr) return prepared;
+  for (const Subquery& subquery : *prepared->plan.subqueries) {
+    auto& arms = prepared->subqueries.emplace_back();
+    for (const Plan& arm : subquery.arms) {
+      ASSIGN_OR_RETURN(arms.emplace_back(), Prepare(arm));
+      prepared->bytes += arms.back()->bytes;
+    }
+  }
   return prepared;
 }
 

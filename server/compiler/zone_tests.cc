@@ -7,6 +7,7 @@
 
 #include "absl/hash/hash.h"
 #include "server/scalar/functions.h"
+#include "server/scalar/time_functions.h"
 
 namespace gpuagg::engine {
 namespace {
@@ -43,11 +44,16 @@ bool IsMonotone(const Expr& expr) {
     case Op::kFloor:
     case Op::kCeil:
     case Op::kRound:
+    case Op::kTrunc:
       return from.is_exact_number() && expr.type.is_exact_number();
     case Op::kAddDays:
     case Op::kDaysBetween:
     case Op::kAddMicros:
     case Op::kDateTrunc:
+    case Op::kToLocal:
+    case Op::kFromLocal:
+    case Op::kTruncateInZone:
+    case Op::kFloorTime:
       return true;
     case Op::kExtract: {
       const auto part = static_cast<DatePart>(expr.index);
@@ -91,7 +97,11 @@ std::optional<CellList> ZoneTests::FindList(std::span<const Node> members) const
   std::vector<Constant> wanted;
   for (const Node& member : members) {
     const bool is_null = member.expr->op == Op::kConstant && IsNull(member.expr->value);
-    if (!is_null) wanted.push_back(ConstantOf(member));
+    if (member.expr->type.is_word_pair()) {
+      for (const int word : {0, 1}) wanted.push_back({WordExpr(*member.expr, word)});
+    } else if (!is_null) {
+      wanted.push_back(ConstantOf(member));
+    }
   }
   const auto found = std::ranges::find_if(lists_, [&](const CellList& list) {
     return std::ranges::equal(constants_.subspan(list.first, list.count), wanted);
@@ -100,14 +110,24 @@ std::optional<CellList> ZoneTests::FindList(std::span<const Node> members) const
 }
 
 std::optional<ZoneTest> ZoneTests::OfValue(Kind kind, const Node& value) {
+  if (value.kind == Node::Kind::kOperator && value.expr->op == Op::kWordOf &&
+      value.expr->index == 1 && value.args[0].is_stored_column) {
+    return ZoneTest{.kind = kind, .column = value.args[0].expr->index, .is_of_high_word = true};
+  }
   if (value.is_wide() || value.works_in_slots) return std::nullopt;
   if (value.is_stored_column) return ZoneTest{.kind = kind, .column = value.expr->index};
   if (value.kind != Node::Kind::kOperator || !IsMonotone(*value.expr)) return std::nullopt;
-  const std::optional<int> constant = value.args.size() == 1 ? kNoConstant : Find(value.args[1]);
+  // The program has no cell for a literal that the compiler has made a reciprocal of.
+  const bool has_literal = value.divisor != 0 && value.args.size() == 2;
+  const std::optional<int> constant =
+      value.args.size() == 1 || has_literal ? kNoConstant : Find(value.args[1]);
   if (!constant) return std::nullopt;
   std::optional<ZoneTest> test = OfValue(kind, value.args[0]);
   const std::optional<RowFunction> function = RowFunctionFor(*value.expr);
-  if (test && function) test->steps.push_back({*function, *constant});
+  if (test && function) {
+    test->steps.push_back({*function, *constant, ZoneOf(*value.expr), DirectionOf(value.expr->op),
+                           has_literal ? value.divisor : 0});
+  }
   return test;
 }
 
@@ -150,8 +170,8 @@ std::optional<ZoneTest> ZoneTests::OfOperator(const Node& filter, bool is_negate
       IsSame(filter.args[1].expr->value, BoolValue(false))) {
     return Of(first, is_negated);
   }
-  if (filter.works_in_slots) return std::nullopt;
   if (op == Op::kIn && !is_negated) return OfList(filter);
+  if (filter.works_in_slots) return std::nullopt;
   if (IsComparison(op) && op != Op::kIsDistinct) return OfComparison(filter, is_negated);
   return std::nullopt;
 }
@@ -182,7 +202,13 @@ std::optional<ZoneTest> ZoneTests::OfComparison(const Node& filter, bool is_nega
 }
 
 std::optional<ZoneTest> ZoneTests::OfList(const Node& filter) {
-  std::optional<ZoneTest> test = OfValue(Kind::kAmong, filter.args[0]);
+  const Node& value = filter.args[0];
+  const bool has_pairs = value.is_stored_column && value.expr->type.is_word_pair();
+  if (filter.works_in_slots && !has_pairs) return std::nullopt;
+  std::optional<ZoneTest> test =
+      has_pairs
+          ? ZoneTest{.kind = Kind::kAmong, .column = value.expr->index, .is_of_high_word = true}
+          : OfValue(Kind::kAmong, value);
   if (!test) return std::nullopt;
   const std::span members = std::span(filter.args).subspan(1);
   const auto is_literal = [](const Node& member) {
@@ -190,6 +216,11 @@ std::optional<ZoneTest> ZoneTests::OfList(const Node& filter) {
   };
   if (std::ranges::all_of(members, is_literal)) {
     for (const Node& member : members) {
+      if (const auto* pair = std::get_if<Int128>(&member.expr->value);
+          pair != nullptr && has_pairs) {
+        test->literals.push_back(static_cast<int64_t>(*pair >> 64));
+        continue;
+      }
       const absl::StatusOr<kernels::Cell> cell = CellOf(member.expr->value, member.expr->type);
       if (cell.ok() && cell->is_null == 0) test->literals.push_back(cell->value);
     }
@@ -197,7 +228,8 @@ std::optional<ZoneTest> ZoneTests::OfList(const Node& filter) {
   }
   const std::optional<CellList> list = FindList(members);
   if (!list) return std::nullopt;
-  for (int i = 0; i < list->count; ++i) test->constants.push_back(list->first + i);
+  const int step = has_pairs ? 2 : 1;
+  for (int i = step - 1; i < list->count; i += step) test->constants.push_back(list->first + i);
   return test;
 }
 

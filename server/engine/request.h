@@ -49,6 +49,8 @@ struct RequestColumn {
   absl::string_view offsets;
   std::optional<StringsView> dictionary;
   std::unique_ptr<ValueList> list;
+  std::vector<absl::string_view> labels;  // of an enum
+  absl::string_view enum_name;
 };
 
 using RequestColumns = std::vector<RequestColumn>;
@@ -66,6 +68,7 @@ enum class ResultForm : int { kDefault, kArrow, kLists, kPartialStates };
 struct Request {
   uint64_t id = 0;
   absl::string_view sql;
+  absl::string_view time_zone;  // empty for UTC
   RequestBatch batch;
   RequestColumns schema;    // in place of the batch, for a scan or a description
   uint32_t call_count = 0;  // may be left 0 if the ranges or a list of parameters give it

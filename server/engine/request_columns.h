@@ -3,20 +3,14 @@
 #include <cstddef>
 
 #include "absl/status/statusor.h"
-#include "absl/strings/str_cat.h"
 #include "server/base/limits.h"
+#include "server/base/status.h"
+#include "server/data/time_zone.h"
 #include "server/engine/request.h"
 
 // Checks the columns of a request, and turns them into the engine's types and views.
 
 namespace gpuagg::engine {
-
-inline absl::Status CheckLimit(absl::string_view what, size_t actual, size_t limit) {
-  if (actual <= limit) [[likely]]
-    return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrCat(actual, " ", what, " are more than the limit of ", limit));
-}
 
 // The same error, naming the column. Those of TypeOf() and ViewOf() do not name it themselves.
 absl::Status InColumn(absl::string_view name, const absl::Status& status);
@@ -33,8 +27,12 @@ absl::StatusOr<size_t> RowCountOf(const RequestBatch& batch);
 // Fails unless the batch's column for this field is not null and has the field's type.
 absl::Status CheckBatchColumn(const RequestColumn* column, const Field& field);
 
-// Views the column's own buffers or, if it is a list, `storage`, which it fills.
-absl::StatusOr<ColumnView> ViewOf(const RequestColumn& column, DataType type, size_t rows,
-                                  Column& storage);
+// Whether the engine holds the column's values as the wire does, and as they lie in the request.
+bool IsViewedInPlace(const RequestColumn& column);
+
+// Views the column's own buffers or else `storage`, which it fills. A list's texts are read in
+// `zone`. Ignores the field's name.
+absl::StatusOr<ColumnView> ViewOf(const RequestColumn& column, const Field& field, size_t rows,
+                                  Column& storage, TimeZone zone = {});
 
 }  // namespace gpuagg::engine

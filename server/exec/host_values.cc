@@ -8,6 +8,7 @@
 #include "server/base/status.h"
 #include "server/compiler/domain_texts.h"
 #include "server/exec/compact_lookups.h"
+#include "server/exec/joined_sides.h"
 #include "server/exec/lookup_cache.h"
 #include "server/exec/string_work.h"
 #include "server/exec/used_codes.h"
@@ -67,6 +68,7 @@ absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size
                               bool is_large) {
   Unbind();
   if (!inputs.has_text) return absl::OkStatus();
+  first_call_ = first_call;
   Binding binding{query, inputs, first_call, call_count, is_large, {}, kAnyRows, kAnyRows};
   if (rows && inputs.has_tables()) {
     if (std::exchange(last_call_, first_call) != first_call && TablesDependOnCall(inputs)) {
@@ -77,6 +79,9 @@ absl::Status HostValues::Bind(const Query& query, const ScanInputs& inputs, size
     binding.sparse_rows = sparse_rows_ += binding.row_count;
   }
   tables_.resize(inputs.inputs.size());
+  for (size_t i = 0; i < inputs.inputs.size(); ++i) {
+    if (inputs.inputs[i].is_of_side()) tables_[i] = &query.joins->TableOf(inputs.inputs[i]);
+  }
   lists_.resize(inputs.domains.size());
   std::vector<size_t> members;
   for (int index = 0; index < std::ssize(inputs.domains); ++index) {
@@ -204,9 +209,8 @@ absl::StatusOr<const std::vector<uint32_t>*> HostValues::UsedCodes(Binding& bind
   const auto [codes, is_new] = binding.used_codes.try_emplace(column);
   if (is_new) {
     RETURN_IF_ERROR(charge_.Cover(bytes_ + binding.row_count * kUsedCodeBytesPerRow));
-    RETURN_IF_ERROR(FindUsedCodes(binding.rows, binding.query.plan().columns[column],
-                                  binding.query.DictionaryOf(column).entries().size(),
-                                  codes->second));
+    RETURN_IF_ERROR(
+        FindUsedCodes({binding.query, binding.first_call}, column, binding.rows, codes->second));
     bytes_ += codes->second.capacity() * sizeof(uint32_t);
   }
   return &codes->second;

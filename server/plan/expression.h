@@ -15,8 +15,8 @@ namespace gpuagg::engine {
 // unconstrained numeric, the other arguments of a comparison or of arithmetic may be exact numbers
 // of any scale.
 //
-// Every Op but a leaf has a row in server/scalar/functions.cc, where a function that no other code
-// refers to has just a number. Stored partial states hold the numbers, so they never change.
+// Every Op but a leaf has a row in server/scalar/functions.cc. Stored partial states hold the
+// numbers, so they never change.
 enum class Op : uint8_t {
   // Leaves.
   kConstant,     // `value`
@@ -43,7 +43,7 @@ enum class Op : uint8_t {
   kGreaterOrEqual,
   kIsDistinct,  // never NULL
   // Whether the first argument is among the rest, which have its type. They are all constants,
-  // maybe NULL; or, unless the type is wide or unconstrained, all parameters that are never NULL.
+  // maybe NULL; or, unless it is a numeric of several words, all parameters that are never NULL.
   kIn,
 
   // Integers of any width, or floats of either, or numerics that have the result's scale; except
@@ -63,10 +63,11 @@ enum class Op : uint8_t {
   // its 15 digits.
   kRound,
   kRoundToEven,  // round(float8)
-  kSqrt,         // float8 or unconstrained; never reads a column
-  kPower,        // float8 or unconstrained; never reads a column
+  kSqrt,         // float8, or an unconstrained numeric that reads no column
+  kPower,        // the same
   // To the expression's type, between any two types that PostgreSQL can cast. With an `index` of 1,
   // a date too late for a timestamp does not fail, but sorts between the last one and infinity.
+  // Between text and an enum's int4, `value` is the EnumType::packed().
   kCast,
 
   kAddDays,      // date, integer: gives a date
@@ -78,7 +79,7 @@ enum class Op : uint8_t {
   // and a timestamp's epoch, 3 for milliseconds, else 0; or the same digits as an int8.
   kExtract,
 
-  // Text. All arguments together read at most one text column, or one value cast to text.
+  // Text. These are quick in a scan only if their arguments read nothing but one text column.
   kLike,   // text, pattern, escape
   kILike,  // text, pattern, escape
   kLength,
@@ -92,12 +93,70 @@ enum class Op : uint8_t {
   // value to a kernel, and is in no plan.
   kNumericWord,
 
-  // Regular expressions. Their arguments are as limited as those of the other functions of text.
+  // Regular expressions.
   kRegexMatch,      // text, pattern
   kRegexIMatch,     // text, pattern
   kRegexReplace,    // text, pattern, replacement[, flags]
   kRegexSubstring,  // text, pattern; NULL if it does not match
+
+  // Text: its int4 code in the plan's text key number `index`, counted through the joins' keys in
+  // order. NULL if no row of that side has the text.
+  kKeyCode,
+
+  // These three have a time zone and an option in `index`: see server/scalar/time_functions.h. So
+  // has a kCast between text and timestamptz.
+  kToLocal,         // timestamptz to timestamp
+  kFromLocal,       // timestamp to timestamptz; with the option 1, it saturates as kCast can
+  kTruncateInZone,  // timestamptz, to the start of its local hour or minute: a DatePart
+  kFloorTime,       // timestamp or timestamptz, int8: down to a multiple of those microseconds
+  kIfFinite,        // timestamp or timestamptz; NULL if it is infinite
+  kToTimestamp,     // float8 seconds since 1970
+  kToChar,          // timestamp or its format key (server/scalar/time_format.h), text
+
+  // Intervals, uuids and times of day. The binder makes the rest from these: see bind/interval.h.
+  kWordOf,          // an interval or a uuid; gives word `index` of its Int128, as an int8
+  kJoinWords,       // int8 low word, int8 high word: gives an interval
+  kMicrosBetween,   // two timestamps: the first minus the second, an int8
+  kAge,             // two timestamps: age()'s months if `index` is 1, else its other microseconds
+  kTimeOfDay,       // timestamp; NULL if it is infinite
+  kTruncateToPart,  // float8: gives an int8 that is part of an interval
+
+  // Two arguments of the expression's type, which takes one word and is not text. NULL only if both
+  // are.
+  kGreatest,
+  kLeast,
+  kSign,   // float8 to float8, or numeric to scale 0
+  kTrunc,  // float8, or numeric to `index` places as in kRound
+  // Two float8s: the whole part of their quotient plus one, as an int4. It ends width_bucket(), and
+  // `index` is the number of buckets if that is known, or else 0.
+  kBucket,
+  kRaise,  // two constant texts: fails with that SQLSTATE and message wherever it is evaluated
+  // These four take what kSqrt does.
+  kExp,
+  kLn,
+  kLog,  // to base 10, or for two numerics to the base of the first
+  kLog10,
+  // Integers of any width.
+  kBitwiseAnd,
+  kBitwiseOr,
+  kBitwiseXor,
+  kShiftLeft,
+  kShiftRight,
+  // Text.
+  kConcat,
+  kLeft,      // text, int4 count
+  kRight,     // text, int4 count
+  kReplace,   // text, from, to
+  kPosition,  // text, sought text
+
+  // int8, then any number of texts: an array of those, written as PostgreSQL does. It is NULL
+  // unless the first argument is positive. Only a whole output is one.
+  kArrayText,
 };
+
+// The `index` of an int8 sum, difference, product or cast that gives part of an interval. Its
+// overflow is then the interval's.
+inline constexpr int kOfInterval = 7;
 
 // Stored partial states hold these numbers, so they never change.
 enum class DatePart : uint8_t {

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "server/compiler/analysis.h"
 #include "server/result/encoding.h"
+#include "server/scalar/time_functions.h"
 #include "server/scalar/value_text.h"
 
 namespace gpuagg::engine::result {
@@ -20,10 +21,14 @@ class PlanDescriber {
   PlanDescriber(std::span<const Value> parameters, const std::vector<std::string>* column_names)
       : parameters_(parameters), column_names_(column_names) {}
 
-  std::string Describe(std::span<const Stage> scans) && {
-    for (const Stage& scan : scans) {
+  std::string Describe(const Plan& plan) && {
+    if (!plan.time_zone.is_utc()) PutText(plan.time_zone.name(), out_);
+    for (const Stage& scan : plan.scans()) {
       if (column_names_ != nullptr) PutFilters(scan.filters);
       PutAll(scan.keys);
+      for (const KeySet& set : scan.key_sets) {
+        for (const bool has_key : set) out_.push_back(has_key ? '+' : '-');
+      }
       PutUnsigned(scan.states.size(), out_);
       for (const State& state : scan.states) {
         PutUnsigned(static_cast<uint8_t>(state.kind), out_);
@@ -79,7 +84,12 @@ class PlanDescriber {
                   out_);
     } else if (column_names_ != nullptr && IsComparison(expr.op)) {
       for (const Expr& side : expr.args) PutCompared(side);
+    } else if (const TimeZone zone = ZoneOf(expr); !zone.is_utc()) {
+      PutText(zone.name(), out_);
+      PutSigned(OptionOfIndex(expr.index), out_);
+      PutAll(expr.args);
     } else {
+      if (!IsNull(expr.value)) PutValue(expr.value);
       PutSigned(expr.index, out_);
       PutAll(expr.args);
     }
@@ -109,11 +119,14 @@ uint64_t Checksum(absl::string_view bytes) {
 }
 
 uint64_t Fingerprint(const Plan& plan, std::span<const Value> parameters) {
-  return Checksum(PlanDescriber(parameters, &plan.column_names).Describe(plan.scans()));
+  std::string description = PlanDescriber(parameters, &plan.column_names).Describe(plan);
+  // States hold an enum's ranks, which mean something else under other labels.
+  for (const Field& column : plan.enum_columns) PutText(TypeNameOf(column), description);
+  return Checksum(description);
 }
 
 uint64_t Version1Fingerprint(const Plan& plan, std::span<const Value> parameters) {
-  return Checksum(PlanDescriber(parameters, nullptr).Describe(plan.scans()));
+  return Checksum(PlanDescriber(parameters, nullptr).Describe(plan));
 }
 
 }  // namespace gpuagg::engine::result

@@ -3,8 +3,11 @@
 #include <array>
 #include <string>
 
+#include "kernels/abi/row_error.h"
 #include "server/base/request_scope.h"
 #include "server/base/status.h"
+#include "server/data/dictionary.h"
+#include "server/scalar/array_output.h"
 #include "server/scalar/functions.h"
 #include "server/scalar/number_functions.h"
 #include "server/scalar/unconstrained.h"
@@ -93,6 +96,13 @@ absl::StatusOr<Value> EvaluateIn(const Expr& expr, const Bindings& bindings) {
   return saw_null ? Value() : BoolValue(false);
 }
 
+absl::StatusOr<Value> EvaluateKeyCode(const Expr& expr, const Bindings& bindings) {
+  ASSIGN_OR_RETURN(const Value text, Evaluate(expr.args[0], bindings));
+  if (IsNull(text)) return Value();
+  const auto code = bindings.key_texts[expr.index]->Find(std::get<std::string>(text));
+  return code ? Value(Int128{*code}) : Value();
+}
+
 int CompareArguments(const Arguments& args) {
   const DataType left_type = args.call.args[0].type;
   const DataType right_type = args.call.args[1].type;
@@ -141,6 +151,7 @@ absl::StatusOr<Value> EvaluateCall(const Expr& expr, const Bindings& bindings) {
   const Function& function = FunctionOf(expr.op);
   if (nulls > 0 && function.is_strict) return Value();
   absl::StatusOr<Value> result = Apply(function, args, nulls);
+  if (!result.ok() && IsOfInterval(expr)) result = RowErrorStatus(kernels::kIntervalOutOfRange);
   // This comes last, since an interrupted text function gives up with a meaningless result.
   if (!RequestScope::Spend(text_bytes / kTextBytesPerStep)) result = RequestScope::status();
   return result;
@@ -166,6 +177,10 @@ absl::StatusOr<Value> Evaluate(const Expr& expr, const Bindings& bindings) {
       return EvaluateCoalesce(expr, bindings);
     case Op::kIn:
       return EvaluateIn(expr, bindings);
+    case Op::kKeyCode:
+      return EvaluateKeyCode(expr, bindings);
+    case Op::kArrayText:
+      return EvaluateArrayText(expr, bindings);
     default:
       return EvaluateCall(expr, bindings);
   }

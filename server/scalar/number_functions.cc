@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernels/functions/math.h"
 #include "kernels/functions/row_functions.h"
 #include "server/base/request_scope.h"
+#include "server/base/status.h"
+#include "server/data/enum_type.h"
 #include "server/data/types.h"
+#include "server/scalar/time_functions.h"
 #include "server/scalar/unconstrained.h"
 #include "server/scalar/value_text.h"
 
@@ -13,6 +17,7 @@ namespace gpuagg::engine {
 namespace {
 
 constexpr size_t kStepsPerNumericOperator = 32;  // see RequestScope::Spend()
+constexpr size_t kLabelBytesPerStep = 16;
 
 Int128 Abs(Int128 value) { return value < 0 ? -value : value; }
 
@@ -125,9 +130,11 @@ absl::StatusOr<Value> RunDeviceCode(const Arguments& args) {
   const std::optional<RowFunction> call = RowFunctionFor(expr);
   if (!call) return a;
   uint32_t errors = 0;
-  const int64_t result = kernels::apply_function(call->function, call->argument,
-                                                 static_cast<int64_t>(OrderedNumber(a)),
-                                                 static_cast<int64_t>(OrderedNumber(b)), &errors);
+  const auto x = static_cast<int64_t>(OrderedNumber(a));
+  const auto y = static_cast<int64_t>(OrderedNumber(b));
+  const int64_t result =
+      call->is_math() ? kernels::apply_math_function(call->function, x, y, &errors)
+                      : kernels::apply_function(call->function, call->argument, x, y, &errors);
   if (errors == kernels::kResultIsNull) return Value();
   if (errors != 0) return RowErrorStatus(errors);
   if (expr.type.is_float()) return FromOrdered(result);
@@ -136,8 +143,14 @@ absl::StatusOr<Value> RunDeviceCode(const Arguments& args) {
 
 absl::StatusOr<Value> CastValue(const Arguments& args) {
   const DataType from = args.call.args[0].type;
-  if (from.is_text()) return ParseValue(args.text(0), args.call.type);
-  if (args.call.type.is_text()) return FormatValue(args[0], from);
+  if (const auto* labels = std::get_if<std::string>(&args.call.value)) {
+    if (!RequestScope::Spend(labels->size() / kLabelBytesPerStep)) return RequestScope::status();
+    if (!from.is_text()) return Value(std::string(LabelInPackedEnum(*labels, args.integer(0))));
+    ASSIGN_OR_RETURN(const int32_t rank, RankInPackedEnum(*labels, args.text(0)));
+    return Value(Int128{rank});
+  }
+  if (from.is_text()) return ParseValue(args.text(0), args.call.type, ZoneOf(args.call));
+  if (args.call.type.is_text()) return FormatValue(args[0], from, ZoneOf(args.call));
   return RunDeviceCode(args);
 }
 

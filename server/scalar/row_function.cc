@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernels/functions/math.h"
 #include "kernels/functions/row_functions.h"
 #include "server/base/status.h"
 #include "server/scalar/functions.h"
@@ -23,7 +24,7 @@ bool Widens(DataType from, DataType to) {
 
 // Whether a kernel holds every value alike in both types.
 bool CastChangesNothing(DataType from, DataType to) {
-  if (from == to || from.id == TypeId::kBool) return true;
+  if (from == to || from.id == TypeId::kBool || to.id == TypeId::kTime) return true;
   if (from.is_exact_number()) return to.is_exact_number() && Widens(from, to);
   if (from.is_float()) return to.id == TypeId::kFloat8;
   return from.id != TypeId::kDate && to.id != TypeId::kDate;
@@ -47,12 +48,28 @@ constexpr std::pair<kernels::RowError, const char*> kRowErrorMessages[] = {
     {kDateOutOfTimestampRange, "date out of range for timestamp"},
     {kInfiniteDateDifference, "cannot subtract infinite dates"},
     {kNumericNotFinite, "cannot convert NaN or infinity to numeric"},
+    {kInfiniteTimestampDifference, "cannot subtract infinite timestamps"},
+    {kIntervalOutOfRange, "interval out of range"},
+    {kRootOfNegative, "cannot take square root of a negative number"},
+    {kZeroToNegativePower, "zero raised to a negative power is undefined"},
+    {kComplexPower, "a negative number raised to a non-integer power yields a complex result"},
+    {kLogarithmOfZero, "cannot take logarithm of zero"},
+    {kLogarithmOfNegative, "cannot take logarithm of a negative number"},
+    {kBucketOfNan, "operand, lower bound, and upper bound cannot be NaN"},
 };
 
 const char* SqlStateFor(kernels::RowError error) {
-  constexpr uint32_t kOfDates =
-      kDateOutOfRange | kTimestampOutOfRange | kDateOutOfTimestampRange | kInfiniteDateDifference;
+  constexpr uint32_t kOfDates = kDateOutOfRange | kTimestampOutOfRange | kDateOutOfTimestampRange |
+                                kInfiniteDateDifference | kInfiniteTimestampDifference |
+                                kIntervalOutOfRange;
   if ((error & kOfDates) != 0) return sql_state::kDatetimeFieldOverflow;
+  if ((error & (kRootOfNegative | kZeroToNegativePower | kComplexPower)) != 0) {
+    return sql_state::kInvalidArgumentForPowerFunction;
+  }
+  if ((error & (kLogarithmOfZero | kLogarithmOfNegative)) != 0) {
+    return sql_state::kInvalidArgumentForLogarithm;
+  }
+  if (error == kBucketOfNan) return sql_state::kInvalidArgumentForWidthBucketFunction;
   if (error == kDivisionByZero) return sql_state::kDivisionByZero;
   if (error == kBadDictionaryIndex || error == kHostError) return sql_state::kDataException;
   return sql_state::kNumericValueOutOfRange;
@@ -60,7 +77,8 @@ const char* SqlStateFor(kernels::RowError error) {
 
 }  // namespace
 
-bool RowFunction::needs_fp64() const { return function >= kFloatAdd; }
+bool RowFunction::is_math() const { return function >= kernels::kFirstMathFunction; }
+bool RowFunction::needs_fp64() const { return function >= kFloatAdd && !is_math(); }
 
 RowFunction RescaleCall(DataType from, DataType to, int places, int mode) {
   const int dropped = std::max(from.scale - places, 0);

@@ -16,12 +16,14 @@ inline constexpr uint32_t kPlainCost = 16;
 inline constexpr uint32_t kDivisionCost = 48;
 inline constexpr uint32_t kConversionCost = 128;
 
-// A call of apply_function() in kernels/functions/row_functions.h.
+// A call of apply_function() in kernels/functions/row_functions.h, or of apply_math_function() in
+// kernels/functions/math.h.
 struct RowFunction {
-  uint32_t function = 0;  // a kernels::RowFunctionCode
+  uint32_t function = 0;  // a kernels::RowFunctionCode or MathFunctionCode
   int32_t argument = 0;
   uint32_t cost = 0;
 
+  bool is_math() const;
   bool needs_fp64() const;
 };
 
@@ -64,6 +66,12 @@ inline Value BoolValue(bool value) { return Int128{value ? 1 : 0}; }
 // The kernels::ResultBound for results of this type, and the kernels::RowError for one beyond it.
 int BoundOf(DataType type);
 uint32_t OverflowErrorOf(DataType type);
+
+// Whether it is arithmetic whose overflow is that of an interval: see kOfInterval.
+inline bool IsOfInterval(const Expr& expr) {
+  return expr.index == kOfInterval &&
+         ((expr.op >= Op::kAdd && expr.op <= Op::kMultiply) || expr.op == Op::kCast);
+}
 
 // The error for the lowest of these kernels::RowError bits. REQUIRES: one is set.
 absl::Status RowErrorStatus(uint32_t errors);

@@ -11,6 +11,7 @@
 #include "kernels/abi/row_error.h"
 #include "server/base/status.h"
 #include "server/scalar/input_error.h"
+#include "server/scalar/interval_text.h"
 #include "server/scalar/row_function.h"
 #include "server/scalar/unconstrained.h"
 
@@ -208,7 +209,7 @@ int ConsumeSign(absl::string_view& text) {
   return !absl::ConsumePrefix(&text, "+") && absl::ConsumePrefix(&text, "-") ? -1 : 1;
 }
 
-absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type) {
+absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type, TimeZone zone) {
   switch (type.id) {
     case TypeId::kBool:
       return ParseBool(text);
@@ -228,8 +229,14 @@ absl::StatusOr<Value> ParseValue(absl::string_view text, DataType type) {
       return ParseUnconstrained(text);
     case TypeId::kText:
       return Value(std::string(text));
+    case TypeId::kTime:
+      return ParseTimeOfDay(text);
+    case TypeId::kInterval:
+      return ParseInterval(text);
+    case TypeId::kUuid:
+      return ParseUuid(text);
     default:
-      return ParseCalendarValue(text, type.id);
+      return ParseCalendarValue(text, type.id, zone);
   }
 }
 
@@ -260,7 +267,7 @@ std::optional<Floored> FloorOfDecimal(absl::string_view text, int scale) {
   return Floored{number->negative ? -magnitude - (is_exact ? 0 : 1) : magnitude, is_exact};
 }
 
-std::string FormatValue(const Value& value, DataType type) {
+std::string FormatValue(const Value& value, DataType type, TimeZone zone) {
   switch (type.id) {
     case TypeId::kBool:
       return std::get<Int128>(value) != 0 ? "true" : "false";
@@ -271,11 +278,17 @@ std::string FormatValue(const Value& value, DataType type) {
     case TypeId::kDate:
     case TypeId::kTimestamp:
     case TypeId::kTimestampTz:
-      return FormatCalendarValue(static_cast<int64_t>(std::get<Int128>(value)), type.id);
+      return FormatCalendarValue(static_cast<int64_t>(std::get<Int128>(value)), type.id, zone);
     case TypeId::kText:
       return std::get<std::string>(value);
     case TypeId::kUnconstrained:
       return FormatUnconstrained(std::get<Numeric>(value));
+    case TypeId::kTime:
+      return FormatClock(static_cast<uint64_t>(std::get<Int128>(value)));
+    case TypeId::kInterval:
+      return FormatInterval(PartsOfInterval(std::get<Int128>(value)));
+    case TypeId::kUuid:
+      return FormatUuid(std::get<Int128>(value));
     default:
       return FormatFixed(std::get<Int128>(value), type.scale);
   }

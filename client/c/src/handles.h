@@ -28,6 +28,7 @@ struct gpuagg_batch {
   std::vector<gpuagg::ColumnView> columns;
   // What the columns point into, besides the caller's memory.
   std::deque<std::string> names;
+  std::deque<gpuagg::EnumType> enum_types;
   std::optional<gpuagg::ArrowImporter> importer;
   gpuagg::c::SetterStatus status;
 };
@@ -37,6 +38,7 @@ struct gpuagg_request {
   absl::StatusOr<gpuagg::Request> View() const;
 
   std::string sql;
+  std::string time_zone;
   std::vector<gpuagg::Value> parameters;
   // The parameters as columns of one row, which a single call over a row range needs.
   std::vector<gpuagg::ColumnView> parameter_columns;

@@ -74,6 +74,8 @@ absl::StatusOr<Value> IntegerValue(Type type, int64_t value) {
       return Value::Timestamp(value);
     case TypeId::kTimestampTz:
       return Value::TimestampTz(value);
+    case TypeId::kTime:
+      return Value::Time(value);
     default:
       return absl::InvalidArgumentError(
           absl::StrCat(gpuagg::TypeName(type), " is not stored as an integer"));
@@ -100,6 +102,7 @@ std::vector<gpuagg::Field> gpuagg_batch::Schema() const {
   schema.reserve(columns.size());
   for (const ColumnView& column : columns) {
     schema.push_back({std::string(column.name()), column.type()});
+    if (column.enum_type() != nullptr) schema.back().enum_type = *column.enum_type();
   }
   return schema;
 }
@@ -140,6 +143,25 @@ void gpuagg_batch_add_dictionary(gpuagg_batch* batch, const char* name, const in
   });
 }
 
+void gpuagg_batch_set_enum(gpuagg_batch* batch, const char* enum_name, const char* const* labels,
+                           size_t label_count) {
+  Set(batch, [&] {
+    if (batch->columns.empty() || batch->columns.back().type() != TypeId::kText ||
+        label_count == 0) {
+      return absl::InvalidArgumentError("an enum needs a text column and a label");
+    }
+    RETURN_IF_ERROR(CheckPresent(labels));
+    gpuagg::EnumType& type = batch->enum_types.emplace_back();
+    if (enum_name != nullptr) type.name = enum_name;
+    for (size_t i = 0; i < label_count; ++i) {
+      RETURN_IF_ERROR(CheckPresent(labels[i]));
+      type.labels.emplace_back(labels[i]);
+    }
+    batch->columns.back() = batch->columns.back().WithEnum(&type);
+    return absl::OkStatus();
+  });
+}
+
 gpuagg_error* gpuagg_batch_from_arrow(const ArrowSchema* schema, const ArrowArray* array,
                                       gpuagg_batch** batch) {
   return TryMake(batch, [&]() -> absl::StatusOr<gpuagg_batch> {
@@ -164,6 +186,7 @@ absl::StatusOr<gpuagg::Request> gpuagg_request::View() const {
       .sql = sql, .parameters = parameters, .partial_states = partial_states, .timeout = timeout};
   // Callers, such as the extension, rely on the server's limit to bound a result's memory.
   view.stream_result = false;
+  view.time_zone = time_zone;
   if (rows != nullptr) {
     RETURN_IF_ERROR(CheckUsable(rows));
     view.columns = rows->columns;
@@ -240,6 +263,13 @@ void gpuagg_request_set_ranges(gpuagg_request* request, size_t call_count,
 
 void gpuagg_request_set_timeout(gpuagg_request* request, uint32_t milliseconds) {
   if (request != nullptr) request->timeout = std::chrono::milliseconds(milliseconds);
+}
+
+void gpuagg_request_set_time_zone(gpuagg_request* request, const char* name) {
+  Set(request, [&] {
+    if (name != nullptr) request->time_zone = name;
+    return CheckPresent(name);
+  });
 }
 
 void gpuagg_request_set_partial_states(gpuagg_request* request, bool wanted) {

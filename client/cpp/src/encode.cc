@@ -54,9 +54,18 @@ void WriteNameAndType(WireWriter& writer, std::string_view name, Type type) {
   writer.Number(v1::Field::kScaleFieldNumber, type.scale);
 }
 
+// Like WriteNameAndType(), it serves both messages.
+void WriteEnumType(WireWriter& writer, const EnumType& type) {
+  for (const std::string& label : type.labels) writer.Bytes(v1::Field::kLabelsFieldNumber, label);
+  if (!type.name.empty()) writer.Bytes(v1::Field::kEnumNameFieldNumber, type.name);
+}
+
 void WriteSchema(WireWriter& writer, int field, absl::Span<const Field> schema) {
   for (const Field& column : schema) {
-    writer.Delimited(field, [&] { WriteNameAndType(writer, column.name, column.type); });
+    writer.Delimited(field, [&] {
+      WriteNameAndType(writer, column.name, column.type);
+      WriteEnumType(writer, column.enum_type);
+    });
   }
 }
 
@@ -112,6 +121,7 @@ void WriteValues(WireWriter& writer, const ColumnView& column) {
 void WriteColumn(WireWriter& writer, int field, const ColumnView& column) {
   writer.Delimited(field, [&] {
     WriteNameAndType(writer, column.name(), column.type());
+    if (column.enum_type() != nullptr) WriteEnumType(writer, *column.enum_type());
     WriteValues(writer, column);
     if (column.buffers().validity == nullptr) return;
     WriteBits(writer, v1::Column::kValidityFieldNumber, column.buffers().validity, column);
@@ -184,8 +194,10 @@ absl::Status ValidateColumns(absl::Span<const ColumnView> columns, size_t row_co
   return absl::OkStatus();
 }
 
-absl::Status ValidateStrings(std::string_view sql, absl::Span<const Field> schema) {
+absl::Status ValidateStrings(std::string_view sql, absl::Span<const Field> schema,
+                             std::string_view time_zone) {
   if (!IsUtf8(sql)) return NotUtf8("the SQL");
+  if (!IsUtf8(time_zone)) return NotUtf8("the time zone");
   for (const Field& field : schema) {
     if (!IsUtf8(field.name)) return NotUtf8("a column's name");
   }
@@ -224,7 +236,7 @@ size_t EncodedSizeBound(const ColumnView& column) {
   const ColumnView::Buffers& buffers = column.buffers();
   const size_t rows = column.row_count();
   size_t bytes = kOverheadBytes + column.name().size();
-  if (buffers.validity != nullptr) bytes += BytesForBits(rows);
+  if (column.enum_type() != nullptr) bytes += EncodedBytes(*column.enum_type());
   if (column.type().id == TypeId::kBool) return bytes + BytesForBits(rows);
   if (column.type().id == TypeId::kText) bytes += (rows + 1) * sizeof(int32_t);
   if (!IsDictionary(column)) return bytes + ContiguousBytes(column).size();
@@ -246,13 +258,13 @@ size_t CallCount(const Request& request) {
 }
 
 absl::StatusOr<size_t> Measure(const Request& request, size_t max_message_bytes) {
-  absl::Status status = ValidateStrings(request.sql, {});
+  absl::Status status = ValidateStrings(request.sql, {}, request.time_zone);
   status.Update(ValidateColumns(request.columns, RowCount(request)));
   for (const Value& parameter : request.parameters) status.Update(parameter.view().Validate());
   if (request.calls) status.Update(ValidateCalls(request, *request.calls));
   if (!status.ok()) return status;
 
-  size_t bytes = kOverheadBytes + request.sql.size();
+  size_t bytes = kOverheadBytes + request.sql.size() + request.time_zone.size();
   for (const ColumnView& column : request.columns) bytes += EncodedSizeBound(column);
   for (const Value& parameter : request.parameters) bytes += EncodedSizeBound(parameter.view());
   if (request.calls) {
@@ -279,6 +291,7 @@ void EncodeRequest(const Request& request, uint64_t id, std::string& out) {
       Message::kTimeoutMillisecondsFieldNumber,
       std::clamp<int64_t>(request.timeout.count(), 0, std::numeric_limits<uint32_t>::max()));
   writer.Number(Message::kStreamResultFieldNumber, request.stream_result ? 1 : 0);
+  if (!request.time_zone.empty()) writer.Bytes(Message::kTimeZoneFieldNumber, request.time_zone);
 }
 
 void EncodeStreamedRequest(const Request& request, uint64_t id, std::string& out) {
@@ -299,6 +312,8 @@ void EncodeScanQuery(const ScanRequest& request, std::string& out) {
       WriteColumn(writer, v1::ScanQuery::kParametersFieldNumber, parameter.view());
     }
     writer.Number(v1::ScanQuery::kResultFormFieldNumber, FormOf(request.partial_states));
+    if (!request.time_zone.empty())
+      writer.Bytes(v1::ScanQuery::kTimeZoneFieldNumber, request.time_zone);
   });
 }
 
@@ -361,6 +376,13 @@ void EncodeSignature(const Signature& signature, std::string& out) {
     writer.Delimited(v1::DescribeRequest::kParametersFieldNumber,
                      [&] { WriteNameAndType(writer, "", type); });
   }
+}
+
+size_t EncodedBytes(const EnumType& type) {
+  constexpr size_t kFieldHeaderBytes = 5;
+  size_t bytes = type.name.empty() ? 0 : kFieldHeaderBytes + type.name.size();
+  for (const std::string& label : type.labels) bytes += kFieldHeaderBytes + label.size();
+  return bytes;
 }
 
 }  // namespace gpuagg::internal

@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "server/sql/bind/functions.h"
+#include "server/sql/bind/interval_functions.h"
 #include "server/sql/bind/logic.h"
 #include "server/sql/bind/operators.h"
+#include "server/sql/bind/time_functions.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -40,6 +42,7 @@ Binder::Result Binder::BindOverRows(const Node& node, absl::string_view clause) 
 
 Binder::Result Binder::BindCondition(const Node& node, absl::string_view clause) {
   in_condition_ = true;
+  FindFilters(node);
   Result term = BindOverRows(node, clause);
   in_condition_ = false;
   return term;
@@ -57,30 +60,44 @@ Binder::Result Binder::BindOverGroups(const Node& node, const Replacer& replacer
   return Bind(node);
 }
 
-const Term* Binder::Column(int index, int at) {
-  return b_.Leaf(Op::kColumn, scope_.columns()[index].type, index, at);
-}
-
-absl::Status Binder::NotGrouped(const Term* column) const {
-  return Invalid(sql_state::kGroupingError, column->at, "column \"",
-                 scope_.QualifiedName(column->index),
+Binder::Result Binder::Ungrouped(const Term* column) {
+  if (!column->varies) return column;
+  if (column->column_name == nullptr) {
+    return Unsupported(column->at, "IN or EXISTS with a subquery, on groups,");
+  }
+  return Invalid(sql_state::kGroupingError, column->at, "column \"", *column->column_name,
                  "\" must appear in the GROUP BY clause or be used in an aggregate function");
 }
 
-Binder::Result Binder::Bind(const Node& node) {
-  ASSIGN_OR_RETURN(const Term* term, BindMaybeInterval(node));
-  if (term->sql() != SqlType::kInterval) return term;
-  return Unsupported(term->at, "an interval that is not added to a date or a timestamp");
+void Binder::FindFilters(const Node& condition) {
+  if (condition.node_case == PG_QUERY__NODE__NODE_SUB_LINK) filters_.insert(condition.sub_link);
+  if (condition.node_case != PG_QUERY__NODE__NODE_BOOL_EXPR) return;
+  const PgQuery__BoolExpr& logic = *condition.bool_expr;
+  if (logic.boolop != PG_QUERY__BOOL_EXPR_TYPE__AND_EXPR) return;
+  for (const Node* arg : Nodes(logic.args, logic.n_args)) FindFilters(*arg);
 }
 
-Binder::Result Binder::BindMaybeInterval(const Node& node) {
+Binder::Result Binder::BindSubquery(const PgQuery__SubLink& link) {
+  Terms compared;
+  if (const Node* left = link.testexpr; left != nullptr) {
+    const bool is_row = left->node_case == PG_QUERY__NODE__NODE_ROW_EXPR;
+    ASSIGN_OR_RETURN(compared, BindAll(is_row ? Nodes(left->row_expr->args, left->row_expr->n_args)
+                                              : Nodes(&link.testexpr, 1)));
+  }
+  return bind_subquery_(link, compared, filters_.contains(&link));
+}
+
+Binder::Result Binder::Bind(const Node& node) {
   // A tracked operand reads no column, and an equal constant from GROUP BY would lack its formula.
   if (const auto found = over_rows_.find(&node);
       replacer_ != nullptr && !in_tracked_operand_ && found != over_rows_.end()) {
     const Term* over_rows = found->second;
     if (const Term* replacement = (*replacer_)(over_rows)) return replacement;
-    if (node.node_case == PG_QUERY__NODE__NODE_COLUMN_REF) return NotGrouped(over_rows);
-    if (node.node_case == PG_QUERY__NODE__NODE_FUNC_CALL && over_rows->op == Op::kAggregate &&
+    if (node.node_case == PG_QUERY__NODE__NODE_COLUMN_REF ||
+        node.node_case == PG_QUERY__NODE__NODE_SUB_LINK) {
+      return Ungrouped(over_rows);
+    }
+    if (node.node_case == PG_QUERY__NODE__NODE_FUNC_CALL &&
         IsAggregate(NameOf(Nodes(node.func_call->funcname, node.func_call->n_funcname)))) {
       return over_rows;
     }
@@ -111,9 +128,9 @@ bool Binder::IsTracked(const Node& node) {
   return true;
 }
 
-Binder::Result Binder::BindCompared(const Node& node, bool may_be_interval) {
+Binder::Result Binder::BindCompared(const Node& node) {
   const bool was_tracked = std::exchange(in_tracked_operand_, IsTracked(node));
-  Result term = may_be_interval ? BindMaybeInterval(node) : Bind(node);
+  Result term = Bind(node);
   in_tracked_operand_ = was_tracked;
   return term;
 }
@@ -133,9 +150,13 @@ Binder::Result Binder::BindByKind(const Node& node) {
       return in_tracked_operand_ ? b_.lifter().Track(b_, *node.a_const, term) : term;
     }
     case PG_QUERY__NODE__NODE_COLUMN_REF: {
-      ASSIGN_OR_RETURN(const int index, scope_.Resolve(*node.column_ref));
-      return Column(index, node.column_ref->location);
+      ASSIGN_OR_RETURN(const NamedColumn* column, scope_.Resolve(*node.column_ref));
+      return b_.WithLocation(column->term, node.column_ref->location);
     }
+    case PG_QUERY__NODE__NODE_SUB_LINK:
+      return BindSubquery(*node.sub_link);
+    case PG_QUERY__NODE__NODE_SQLVALUE_FUNCTION:
+      return BindValueFunction(b_, node, at_);
     case PG_QUERY__NODE__NODE_PARAM_REF:
       return BindParameter(*node.param_ref);
     case PG_QUERY__NODE__NODE_TYPE_CAST:
@@ -150,10 +171,18 @@ Binder::Result Binder::BindByKind(const Node& node) {
       return BindBoolTest(*node.boolean_test);
     case PG_QUERY__NODE__NODE_CASE_EXPR:
       return BindCase(*node.case_expr);
+    case PG_QUERY__NODE__NODE_MIN_MAX_EXPR:
+      return BindExtreme(*node.min_max_expr);
+    case PG_QUERY__NODE__NODE_COLLATE_CLAUSE:
+      return BindCollation(*node.collate_clause);
     case PG_QUERY__NODE__NODE_COALESCE_EXPR:
       return BindCoalesce(*node.coalesce_expr);
     case PG_QUERY__NODE__NODE_FUNC_CALL:
       return BindCall(*node.func_call);
+    case PG_QUERY__NODE__NODE_GROUPING_FUNC:
+      return BindGrouping(*node.grouping_func);
+    case PG_QUERY__NODE__NODE_A_INDIRECTION:
+      return BindSubscript(node);
     default:
       return Unsupported(LocationOf(node), Describe(node));
   }
@@ -199,8 +228,8 @@ Binder::Result Binder::BindParameter(const PgQuery__ParamRef& parameter) {
 Binder::Result Binder::BindCast(const PgQuery__TypeCast& cast) {
   const PgQuery__TypeName& name = *cast.type_name;
   if (name.n_array_bounds > 0) return Unsupported(name.location, "an array outside ANY or ALL");
-  ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(name));
-  ASSIGN_OR_RETURN(const Term* term, BindMaybeInterval(*cast.arg));
+  ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(name, b_.enums()));
+  ASSIGN_OR_RETURN(const Term* term, Bind(*cast.arg));
   return ExplicitCast(b_, term, type, at_);
 }
 
@@ -237,12 +266,30 @@ Binder::Result Binder::BindCoalesce(const PgQuery__CoalesceExpr& expression) {
   return Coalesce(b_, args, expression.location);
 }
 
+Binder::Result Binder::BindExtreme(const PgQuery__MinMaxExpr& expression) {
+  ASSIGN_OR_RETURN(Terms args, BindAll({expression.args, expression.n_args}));
+  const Op op = expression.op == PG_QUERY__MIN_MAX_OP__IS_LEAST ? Op::kLeast : Op::kGreatest;
+  return Extreme(b_, op, std::move(args), expression.location);
+}
+
+// All text has the C collation, so naming that changes nothing.
+Binder::Result Binder::BindCollation(const PgQuery__CollateClause& clause) {
+  ASSIGN_OR_RETURN(const Term* term, Bind(*clause.arg));
+  if (!CastsImplicitly(term->sql(), SqlType::kText)) {
+    return Invalid(sql_state::kDatatypeMismatch, clause.location,
+                   "collations are not supported by type ", NameOf(term->sql()));
+  }
+  const std::string name = NameOf(Nodes(clause.collname, clause.n_collname));
+  if (name == "C" || name == "POSIX" || name == "ucs_basic" || name == "default") return term;
+  return Unsupported(clause.location, "collation \"", name, "\"");
+}
+
 Binder::Result Binder::BindCall(const PgQuery__FuncCall& call) {
   std::string name = NameOf(Nodes(call.funcname, call.n_funcname));
-  if (call.over != nullptr) return Unsupported(call.location, "window function ", name, " (OVER)");
+  if (call.over != nullptr)
+    return RefuseWindow(call.location, "window function " + name + " (OVER)");
   if (call.func_variadic) return Unsupported(call.location, "VARIADIC");
   if (IsAggregate(name)) return BindAggregate(call, std::move(name));
-  if (name == "timezone") return Unsupported(call.location, "AT TIME ZONE");
   if (!IsScalarFunction(name)) {
     // PostgreSQL may have the function or not. It gives this SQLSTATE for one that it lacks.
     return WithSqlState(Unsupported(call.location, "function ", name),
@@ -270,7 +317,7 @@ Binder::Result Binder::BindAggregate(const PgQuery__FuncCall& call, std::string 
   bound.is_within_group = call.agg_within_group != 0;
 
   in_aggregate_ = true;
-  ASSIGN_OR_RETURN(bound.args, BindAll({call.args, call.n_args}));
+  ASSIGN_OR_RETURN(const std::optional<Array> fractions, BindArguments(call, bound));
   for (const Node* sort : Nodes(call.agg_order, call.n_agg_order)) {
     ASSIGN_OR_RETURN(bound.descending, IsDescending(*sort->sort_by));
     ASSIGN_OR_RETURN(bound.args.emplace_back(), Bind(*sort->sort_by->node));
@@ -284,6 +331,9 @@ Binder::Result Binder::BindAggregate(const PgQuery__FuncCall& call, std::string 
     in_condition_ = was_in_condition;
     clause_without_aggregates_ = {};
   }
+  if (fractions) return AddPercentileArray(std::move(bound), *fractions);
+  ASSIGN_OR_RETURN(const Term* of_intervals, BindIntervalAggregate(b_, aggregation_, bound));
+  if (of_intervals != nullptr) return of_intervals;
   ASSIGN_OR_RETURN(AggregateRecipe recipe, RecipeFor(b_, std::move(bound)));
   return aggregation_.Add(std::move(recipe), at, /*origin=*/at);
 }

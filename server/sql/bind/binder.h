@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -24,9 +25,18 @@ class Binder {
   using Result = absl::StatusOr<const Term*>;
   // Given a term over columns, returns the term that a group has for it, or null.
   using Replacer = std::function<const Term*(const Term*)>;
+  // Binds a subquery, given the terms that IN compares with its rows. With `is_filter` it is a test
+  // that every row must pass, so that it may give false in place of NULL.
+  using SubqueryBinder =
+      std::function<Result(const PgQuery__SubLink& link, const Terms& compared, bool is_filter)>;
 
-  Binder(Builder& builder, Aggregation& aggregation, const Scope& scope, const Limits& limits)
-      : b_(builder), aggregation_(aggregation), scope_(scope), limits_(limits) {}
+  Binder(Builder& builder, Aggregation& aggregation, const Scope& scope, const Limits& limits,
+         SubqueryBinder bind_subquery)
+      : b_(builder),
+        aggregation_(aggregation),
+        scope_(scope),
+        limits_(limits),
+        bind_subquery_(std::move(bind_subquery)) {}
 
   // Binds in terms of columns. `clause` names where the node is, if it allows no aggregates.
   Result BindOverRows(const Node& node, absl::string_view clause = {});
@@ -37,24 +47,29 @@ class Binder {
   // Binds in terms of keys and aggregates. REQUIRES: the node has been bound over rows.
   Result BindOverGroups(const Node& node, const Replacer& replacer);
 
-  const Term* Column(int index, int at);
-  absl::Status NotGrouped(const Term* column) const;
+  // For a column that a group has no term for. Fails, unless it is the same in every row.
+  static Result Ungrouped(const Term* column);
 
  private:
   // The elements of the array in ANY or ALL. They have one type, which is `type` if it is known.
   struct Array {
     Terms elements;
-    SqlType type = SqlType::kUnknown;
+    Type type = SqlType::kUnknown;
     bool is_null = false;
     bool awaits_value = false;  // a structural parameter that has none yet
   };
 
+  // What a subscript can choose from in an array of percentiles.
+  struct Percentiles {
+    Terms elements;
+    const Term* otherwise = nullptr;
+  };
+
   // binder.cc
   Result Bind(const Node& node);
-  Result BindMaybeInterval(const Node& node);
   // Whether an operand of a comparison gets formulas, so that it can be lifted.
   bool IsTracked(const Node& node);
-  Result BindCompared(const Node& node, bool may_be_interval = false);
+  Result BindCompared(const Node& node);
   absl::StatusOr<Terms> BindAllCompared(Nodes nodes);
   Result BindByKind(const Node& node);
   Result BindBool(const Node& node, absl::string_view construct);
@@ -64,8 +79,20 @@ class Binder {
   Result BindCast(const PgQuery__TypeCast& cast);
   Result BindCase(const PgQuery__CaseExpr& expression);
   Result BindCoalesce(const PgQuery__CoalesceExpr& expression);
+  Result BindExtreme(const PgQuery__MinMaxExpr& expression);
+  Result BindCollation(const PgQuery__CollateClause& clause);
   Result BindCall(const PgQuery__FuncCall& call);
+  Result BindSubquery(const PgQuery__SubLink& link);
+  void FindFilters(const Node& condition);
   Result BindAggregate(const PgQuery__FuncCall& call, std::string name);
+
+  // binder_aggregates.cc
+  // Binds an aggregate's arguments. Returns its fractions instead if it has an array of them.
+  absl::StatusOr<std::optional<Array>> BindArguments(const PgQuery__FuncCall& call,
+                                                     AggregateCall& bound);
+  Result AddPercentileArray(AggregateCall call, const Array& fractions);
+  Result BindSubscript(const Node& node);
+  Result BindGrouping(const PgQuery__GroupingFunc& call);
 
   // binder_operators.cc
   Result BindLogic(const PgQuery__BoolExpr& expression);
@@ -77,13 +104,22 @@ class Binder {
   Result BindQuantified(const PgQuery__AExpr& expression, absl::string_view name);
   absl::StatusOr<Array> BindArray(const Node& node, bool is_cast);
 
+  // binder_rows.cc
+  static bool IsRow(const Node* node);
+  absl::StatusOr<Terms> BindRow(const Node& node);
+  Result BindRowOperator(const PgQuery__AExpr& expression);
+  Result BindRowNullTest(const PgQuery__NullTest& test);
+
   Builder& b_;
   Aggregation& aggregation_;
   const Scope& scope_;
   const Limits& limits_;
+  const SubqueryBinder bind_subquery_;
 
+  absl::flat_hash_set<const PgQuery__SubLink*> filters_;  // those that are ANDed in WHERE or ON
   absl::flat_hash_map<const Node*, const Term*> over_rows_;
-  const Replacer* replacer_ = nullptr;  // set while binding over groups
+  absl::flat_hash_map<int, Percentiles> percentiles_;  // by the location of their call
+  const Replacer* replacer_ = nullptr;                 // set while binding over groups
   absl::string_view clause_without_aggregates_;
   bool in_aggregate_ = false;
   bool in_condition_ = false;
@@ -92,6 +128,9 @@ class Binder {
   int at_ = 0;  // of the node being bound
   size_t depth_ = 0;
 };
+
+// The error for a window function, or for `what` else belongs to one.
+absl::Status RefuseWindow(int at, absl::string_view what);
 
 // Reads ASC or DESC, and refuses USING.
 absl::StatusOr<bool> IsDescending(const PgQuery__SortBy& sort);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -56,10 +57,25 @@ Binder::Result RegexMatch(Builder& b, absl::string_view name, Operands operands,
   return name.front() == '!' ? Not(b, match, at) : match;
 }
 
+// Either side may be of any type, as long as the other can be text.
+Binder::Result Concatenation(Builder& b, Operands operands, int at) {
+  Terms args = {operands.left, operands.right};
+  const auto can_be_text = [](const Term* arg) {
+    return CastsImplicitly(arg->sql(), SqlType::kText);
+  };
+  if (std::ranges::none_of(args, can_be_text)) return NoSuchOperator("||", operands, at);
+  for (const Term*& arg : args) {
+    ASSIGN_OR_RETURN(arg, ExplicitCast(b, arg, {.sql = SqlType::kText}, arg->at));
+  }
+  return b.Apply(Op::kConcat, SqlType::kText, std::move(args), at);
+}
+
 Binder::Result InfixOperator(Builder& b, absl::string_view name, Operands operands, int at) {
   if (const std::optional<Op> op = ComparisonNamed(name)) return Comparison(b, *op, operands, at);
   if (IsLike(name)) return Like(b, name, operands, nullptr, at);
   if (IsRegexMatch(name)) return RegexMatch(b, name, operands, at);
+  if (const std::optional<Op> op = BitOperatorNamed(name)) return BitOperator(b, *op, operands, at);
+  if (name == "||") return Concatenation(b, operands, at);
   return Arithmetic(b, name, operands, at);
 }
 
@@ -91,6 +107,7 @@ Binder::Result Binder::BindLogic(const PgQuery__BoolExpr& expression) {
 }
 
 Binder::Result Binder::BindNullTest(const PgQuery__NullTest& test) {
+  if (IsRow(test.arg)) return BindRowNullTest(test);
   ASSIGN_OR_RETURN(const Term* term, Bind(*test.arg));
   return NotIf(b_, test.nulltesttype == PG_QUERY__NULL_TEST_TYPE__IS_NOT_NULL,
                IsNullTerm(b_, term, test.location), test.location);
@@ -109,18 +126,20 @@ Binder::Result Binder::BindBoolTest(const PgQuery__BooleanTest& test) {
 }
 
 Binder::Result Binder::BindOperator(const PgQuery__AExpr& expression) {
+  if (IsRow(expression.lexpr)) return BindRowOperator(expression);
   const std::string name = NameOf(Nodes(expression.name, expression.n_name));
   const int at = expression.location;
   switch (expression.kind) {
     case PG_QUERY__A__EXPR__KIND__AEXPR_OP: {
       const auto bind = [&, compares = ComparisonNamed(name) || IsLike(name)](const Node& node) {
-        return compares ? BindCompared(node, /*may_be_interval=*/true) : BindMaybeInterval(node);
+        return compares ? BindCompared(node) : Bind(node);
       };
       const Term* left = nullptr;
       if (expression.lexpr != nullptr) {
         ASSIGN_OR_RETURN(left, bind(*expression.lexpr));
       }
       ASSIGN_OR_RETURN(const Term* right, bind(*expression.rexpr));
+      if (left == nullptr && name == "~") return Complement(b_, right, at);
       return left == nullptr ? PrefixOperator(b_, name, right, at)
                              : InfixOperator(b_, name, {left, right}, at);
     }
@@ -202,7 +221,7 @@ Binder::Result Binder::BindQuantified(const PgQuery__AExpr& expression, absl::st
   // Without the array's value the plan is only described, so any test of the left side will do.
   if (array.awaits_value) return IsNullTerm(b_, left, at);
   if (array.is_null) array.elements = {resolved.right};
-  RETURN_IF_ERROR(CoerceAll(b_, array.elements, resolved.right->sql()));
+  RETURN_IF_ERROR(CoerceAll(b_, array.elements, resolved.right->type));
   if (name == (is_any ? "=" : "<>")) {
     return NotIf(b_, !is_any, EqualsAny(b_, left, array.elements, at), at);
   }
@@ -216,13 +235,12 @@ absl::StatusOr<Binder::Array> Binder::BindArray(const Node& node, bool is_cast) 
   Array array;
   if (node.node_case == PG_QUERY__NODE__NODE_TYPE_CAST &&
       node.type_cast->type_name->n_array_bounds > 0) {
-    ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(*node.type_cast->type_name));
-    if (type.sql == SqlType::kInterval) return Unsupported(LocationOf(node), "an interval array");
+    ASSIGN_OR_RETURN(const NamedType type, ReadTypeName(*node.type_cast->type_name, b_.enums()));
     ASSIGN_OR_RETURN(array, BindArray(*node.type_cast->arg, true));
     for (const Term*& element : array.elements) {
       ASSIGN_OR_RETURN(element, ExplicitCast(b_, element, type, LocationOf(node)));
     }
-    array.type = type.sql;
+    array.type = type.type();
     RETURN_IF_ERROR(b_.Spend(array.elements.size(), LocationOf(node)));
     return array;
   }
@@ -236,6 +254,7 @@ absl::StatusOr<Binder::Array> Binder::BindArray(const Node& node, bool is_cast) 
     }
     ASSIGN_OR_RETURN(array.type, CommonType(array.elements, "ARRAY"));
     RETURN_IF_ERROR(CoerceAll(b_, array.elements, array.type));
+    if (array.type.sql == SqlType::kEnum) array.type = array.elements[0]->type;
     return array;
   }
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/data/enum_type.h"
 #include "server/scalar/evaluate.h"
 #include "server/scalar/functions.h"
 #include "server/scalar/number_functions.h"
+#include "server/scalar/time_functions.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
@@ -31,12 +33,13 @@ bool CastMayRaise(DataType from, DataType to) {
   if (from.is_exact_number() && to.is_numeric()) {
     return to.scale < from.scale || WholeDigits(to) < WholeDigits(from);
   }
-  return from.id != TypeId::kTimestamp && from.id != TypeId::kTimestampTz;
+  return from.id != TypeId::kTimestamp && from.id != TypeId::kTimestampTz &&
+         from.id != TypeId::kTime;
 }
 
 bool OperatorMayRaise(const Term& term) {
   if (term.op == Op::kCast) {
-    return term.index == 0 && CastMayRaise(term.args[0]->type.data, term.type.data);
+    return OptionOfIndex(term.index) == 0 && CastMayRaise(term.args[0]->type.data, term.type.data);
   }
   return FunctionOf(term.op).can_fail;
 }
@@ -50,17 +53,20 @@ size_t OperatorCost(const Term& term) {
   return term.op <= Op::kCoalesce ? 0 : kCallCost;
 }
 
-// Refuses an operator that only the host can compute, if its arguments differ from row to row.
-absl::Status PerRowRefusal(const Term& term, int at) {
-  if (!term.reads_column() || !FunctionOf(term.op).is_host_only()) return absl::OkStatus();
-  const char* name = DisplayName(term.op, term.index);
-  if (std::ranges::count(term.args, SqlType::kText, &Term::sql) == 0) {
-    return Unsupported(at, name, " of a column in a filter, a key or an aggregate's argument");
+// Notes an operator that only the host can compute, if its arguments differ from row to row. That
+// is quick for one text column and slow for other text. For a numeric it is too slow to offer.
+void NoteHostOperator(Term& term, int at) {
+  if (!term.reads_column() || !FunctionOf(term.op).is_host_only_for(term.type.data)) return;
+  if (term.op == Op::kToChar) return;  // it counts as a cast to text
+  if (std::ranges::count(term.args, SqlType::kText, &Term::sql) > 0) {
+    term.needs_host |= term.text_column == Term::kOtherColumns;
+    return;
   }
-  if (term.text_column != Term::kOtherColumns) return absl::OkStatus();
-  return Unsupported(at, name,
-                     " on more than one text column, or on a column of another type, in a filter,"
-                     " a key or an aggregate's argument");
+  const absl::Status refusal =
+      Unsupported(at, DisplayName(term.op, term.index),
+                  " of a numeric in a filter, a key or an aggregate's argument");
+  term.per_row_refusal.Update(
+      WithMessage(refusal, absl::StrCat(refusal.message(), "; cast it to float8")));
 }
 
 void InheritFromArguments(Term& term) {
@@ -79,16 +85,30 @@ void InheritFromArguments(Term& term) {
     term.cost = std::min(term.cost + arg->cost, kMaxWork);
     term.failure.Update(arg->failure);
     term.per_row_refusal.Update(arg->per_row_refusal);
+    // It is held as a text, which would not compare or convert as the array does.
+    if (arg->op == Op::kArrayText) {
+      term.failure.Update(Unsupported(arg->at, "an array of percentiles inside an expression"));
+    }
   }
 }
 
 // Marks a per-row cast to or from text as the host's work, since no device handles characters.
 void NoteCastOfText(Term& term) {
-  if (term.op != Op::kCast || term.text_column != Term::kOtherColumns) return;
+  const bool is_cast = term.op == Op::kCast || term.op == Op::kToChar;
+  if (!is_cast || term.text_column != Term::kOtherColumns) return;
   const Term& arg = *term.args[0];
-  if (arg.type.data.is_text() == term.type.data.is_text()) return;
-  term.needs_host = true;
-  if (term.type.data.is_text()) term.text_column = Term::kOtherColumns - 1 - arg.id;
+  term.needs_host |= arg.type.data.is_text() != term.type.data.is_text();
+}
+
+// Gives a cast between text and an enum the labels that it needs.
+void AttachLabels(Term& cast) {
+  const Type& from = cast.args[0]->type;
+  const EnumType* type = from.data.is_text()        ? cast.type.enum_type
+                         : cast.type.data.is_text() ? from.enum_type
+                                                    : nullptr;
+  if (type == nullptr) return;
+  cast.value = type->packed();
+  cast.size += type->packed().size() / kTextBytesPerNode;
 }
 
 template <typename T>
@@ -116,6 +136,13 @@ std::string Signature(const Term& term) {
 // Replaces each parameter with its value. Returns whether all of them have one.
 absl::StatusOr<bool> Substitute(Expr& expr, Parameters& parameters) {
   if (expr.op == Op::kParameter) {
+    if (parameters.IsClock(expr.index)) {
+      return absl::UnimplementedError(
+          "the current time in a value that shapes the plan is not supported");
+    }
+    if (IsSubqueryParameter(expr.index)) {
+      return absl::UnimplementedError("a subquery is not supported where a value shapes the plan");
+    }
     ASSIGN_OR_RETURN(std::optional<Value> value, parameters.StructuralValue(expr.index));
     if (!value) return false;
     expr = {.type = expr.type, .value = *std::move(value)};
@@ -170,15 +197,16 @@ const Term* Builder::Apply(Op op, Type type, Terms args, int at, int index) {
   }
   Term term{.op = op, .type = type, .args = std::move(args), .index = index, .at = at};
   InheritFromArguments(term);
+  if (op == Op::kCast) AttachLabels(term);
   if (term.failure.ok()) {
     if (FunctionOf(op).is_strict && std::ranges::any_of(term.args, &Term::is_null))
       return Null(type, term.at);
-    if (std::ranges::all_of(term.args, &Term::is_constant)) return Fold(term);
+    if (op != Op::kRaise && std::ranges::all_of(term.args, &Term::is_constant)) return Fold(term);
   }
   NoteCastOfText(term);
   term.may_raise |= OperatorMayRaise(term);
   if (term.varies) term.cost += OperatorCost(term);
-  term.per_row_refusal.Update(PerRowRefusal(term, at));
+  NoteHostOperator(term, at);
   return Add(std::move(term));
 }
 
@@ -192,7 +220,10 @@ Expr Builder::Expand(const Term& term) {
   }
   Expr expr{.op = term.op, .type = term.type.data, .index = term.index, .value = term.value};
   // In `$1 IS NULL OR x = $1`, the type is found after the first use.
-  if (term.op == Op::kParameter && !term.has_lifted) expr.type = parameters_.Use(term.index).data;
+  if (term.op == Op::kParameter && !term.has_lifted && !parameters_.IsClock(term.index) &&
+      !IsSubqueryParameter(term.index)) {
+    expr.type = parameters_.Use(term.index).data;
+  }
   expr.args.reserve(term.args.size());
   for (const Term* arg : term.args) expr.args.push_back(Expand(*arg));
   return expr;
@@ -206,7 +237,7 @@ absl::StatusOr<Value> Builder::Compute(Expr expr) const {
 const Term* Builder::Fold(const Term& term) {
   size_t work = term.size;
   // Matching one text against another may take the product of their lengths.
-  if (FunctionOf(term.op).is_host_only() && term.args.size() > 1) {
+  if (FunctionOf(term.op).is_host_only() && term.args.size() > 1 && term.op != Op::kConcat) {
     work += (term.args[0]->size - 1) * (term.args[1]->size - 1) * kTextBytesPerNode;
   }
   if (absl::Status spent = Spend(work, term.at); !spent.ok()) {
@@ -227,7 +258,7 @@ std::optional<Expr> Builder::FormulaOf(const Term& term) {
       std::ranges::none_of(term.args, has_formula)) {
     return std::nullopt;
   }
-  Expr formula{.op = term.op, .type = term.type.data, .index = term.index};
+  Expr formula{.op = term.op, .type = term.type.data, .index = term.index, .value = term.value};
   for (const Term* arg : term.args) {
     formula.args.push_back(has_formula(arg) ? *arg->formula : Expand(*arg));
     if (formula.args.back().type != arg->type.data) return std::nullopt;
@@ -238,7 +269,7 @@ std::optional<Expr> Builder::FormulaOf(const Term& term) {
 }
 
 const Term* Builder::FitRow(const Term* term) {
-  if (!is_version_1_ || !term->type.data.is_wide()) return term;
+  if (!is_version_1_ || !term->type.data.is_wide() || term->sql() != SqlType::kNumeric) return term;
   return Apply(Op::kCast, DataType::Numeric(kMaxNarrowDigits, term->type.data.scale), {term},
                term->at);
 }
@@ -259,6 +290,12 @@ const Term* Builder::WithFormula(const Term* term, Expr formula) {
   if (!term->is_constant() || term->is_null()) return term;
   Term* copy = Copy(term);
   copy->formula = std::make_shared<const Expr>(std::move(formula));
+  return copy;
+}
+
+const Term* Builder::WithStandIn(const Term* term, const Term* stand_in) {
+  Term* copy = Copy(term);
+  copy->stand_in = stand_in;
   return copy;
 }
 

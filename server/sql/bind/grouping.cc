@@ -1,32 +1,25 @@
 #include "server/sql/bind/grouping.h"
 
 #include <algorithm>
+#include <map>
 
 #include "kernels/abi/strips.h"
 #include "server/sql/bind/coercion.h"
+#include "server/sql/bind/interval_functions.h"
+#include "server/sql/bind/logic.h"
 #include "server/sql/bind/padding.h"
+#include "server/sql/bind/stand_ins.h"
 #include "server/sql/parse/errors.h"
 
 namespace gpuagg::engine::sql {
 namespace {
-
-// As in PostgreSQL, where each key is an item of the target list.
-constexpr size_t kMaxGroupKeys = 1664;
-
-// No device casts to text, so `GROUP BY x::text` groups by x, which gives the same groups. That is
-// not so for an unconstrained numeric, where 1.5 equals 1.50.
-const Term* WithoutCastToText(const Term* term) {
-  const bool is_cast = term->op == Op::kCast && term->sql() == SqlType::kText;
-  const bool is_by_value = is_cast && term->args[0]->type != kUnconstrained;
-  return is_by_value && !term->runs_on_device() ? term->args[0] : term;
-}
 
 // Whether a kernel holds the terms as keys, whatever else it must hold. A word has 63 bits, and a
 // key may need a bit for NULL and, if its scale is not fixed, a word for that.
 bool SurelyFitKernel(const Terms& terms) {
   int words = 0;
   for (const Term* term : terms) {
-    const DataType type = WithoutCastToText(term)->type.data;
+    const DataType type = StandInFor(term)->type.data;
     const bool has_64_bits = type.is_float() || ValueBytes(type) == 8;
     words += type.is_unconstrained() ? 10 : type.is_wide() ? 3 : has_64_bits ? 2 : 1;
   }
@@ -34,15 +27,29 @@ bool SurelyFitKernel(const Terms& terms) {
   return words < kernels::max_key_words(kernels::kMaxTemporaries);
 }
 
+// Whether the term has a test in it, such as a comparison.
+bool HasTest(const Term* term) {
+  return !term->args.empty() &&
+         (term->sql() == SqlType::kBool || std::ranges::any_of(term->args, HasTest));
+}
+
 }  // namespace
 
 absl::Status Grouping::Choose(const Clauses& clauses, Plan& plan) {
+  for (const SortItem& sort : clauses.order_by) {
+    if (sort.item.term->op != Op::kArrayText) continue;
+    return Unsupported(sort.item.term->at, "ordering by an array of percentiles");
+  }
+  RETURN_IF_ERROR(clauses.grouping_sets.empty() ? ChooseKeys(clauses, plan)
+                                                : GroupBySets(clauses, plan));
+  return ReplaceGroupingCalls(clauses, plan);
+}
+
+absl::Status Grouping::ChooseKeys(const Clauses& clauses, Plan& plan) {
   if (!clauses.group_by.empty()) {
     plan.last_stage().distinct = clauses.distinct;
     const Term* excess = GroupBy(clauses.group_by);
-    if (excess == nullptr) return absl::OkStatus();
-    return PastLimit(sql_state::kTooManyColumns, excess->at,
-                     "GROUP BY has too many keys; the limit is ", kMaxGroupKeys);
+    return excess == nullptr ? absl::OkStatus() : TooManyKeys(excess->at);
   }
   if (!aggregation_.empty() || clauses.having.term != nullptr) return absl::OkStatus();
 
@@ -50,7 +57,7 @@ absl::Status Grouping::Choose(const Clauses& clauses, Plan& plan) {
     Terms outputs;
     for (const Item& output : clauses.outputs) outputs.push_back(output.term);
     const bool on_device = std::ranges::all_of(
-        outputs, [](const Term* term) { return WithoutCastToText(term)->per_row_refusal.ok(); });
+        outputs, [](const Term* term) { return StandInFor(term)->per_row_refusal.ok(); });
     if (on_device && SurelyFitKernel(outputs) && GroupBy(outputs) == nullptr)
       return absl::OkStatus();
     replacements_.clear();
@@ -69,10 +76,12 @@ const Term* Grouping::GroupBy(const Terms& terms) {
     // A term that is the same in every row needs no key.
     const Term* replacement = term;
     if (term->varies || !term->failure.ok()) {
-      const Term* key = KeyFor(WithoutCastToText(term));
+      const Term* key = KeyFor(StandInFor(ComparedAs(b_, term)));
       if (keys_.size() > kMaxGroupKeys) return term;
       placements_[item] = key->index;
-      replacement = Cast(b_, key, term->type);
+      replacement = term->sql() == SqlType::kInterval
+                        ? IntervalOfGroup(b_, aggregation_, term, key, ~item)
+                        : FromStandIn(b_, term, key);
       if (term->unpadded != nullptr) {
         // Any of the group's rows can say what scale PostgreSQL would give its key.
         const Term* unpadded =
@@ -90,6 +99,91 @@ const Term* Grouping::GroupBy(const Terms& terms) {
   return nullptr;
 }
 
+// Every term is a key of its own here, since any two may differ in which sets have them.
+absl::Status Grouping::GroupBySets(const Clauses& clauses, Plan& plan) {
+  if (b_.is_version_1()) return Unsupported(0, "GROUPING SETS");
+  // With its literal lifted, a test in HAVING would not match the same test in a key, and would be
+  // computed from other keys, which need not be in the same sets.
+  if (clauses.having.term != nullptr && clauses.having.term->has_lifted &&
+      std::ranges::any_of(clauses.group_by, HasTest)) {
+    return absl::FailedPreconditionError("the literals cannot be lifted");
+  }
+  plan.last_stage().distinct = clauses.distinct;
+  if (clauses.group_by.empty() && clauses.grouping_sets.size() == 1) return absl::OkStatus();
+  for (const Term* term : clauses.group_by) {
+    const int at = term->at;
+    const int item = static_cast<int>(keys_.size());
+    // Of a constant, the key only tells whether the group's set has it.
+    const bool is_constant = !term->varies && term->failure.ok();
+    keys_.push_back(is_constant ? b_.Bool(true, at) : StandInFor(ComparedAs(b_, term)));
+    const Term* key = b_.Leaf(Op::kKey, keys_.back()->type, item, at);
+    const auto unless_null = [&](const Term* value) {
+      return Case(b_, {IsNullTerm(b_, key, at)}, {b_.Null(value->type, at), value}, at);
+    };
+    if (is_constant) {
+      whole_replacements_[term->id] = unless_null(term);
+      continue;
+    }
+    const Term*& replacement = replacements_[term->id] =
+        term->sql() == SqlType::kInterval
+            ? unless_null(IntervalOfGroup(b_, aggregation_, term, key, ~item))
+            : FromStandIn(b_, term, key);
+    if (term->unpadded == nullptr) continue;
+    const Term* unpadded = aggregation_.Add(RecipeForOnlyValue(b_, term->unpadded), at, ~item);
+    replacement = WithUnpadded(b_, replacement, unless_null(unpadded), term->pads_only_zero);
+  }
+  ASSIGN_OR_RETURN(const size_t first_shown, PlanGroupingSets(clauses.grouping_sets, keys_.size(),
+                                                              aggregation_.needs_values(), plan));
+  keys_.push_back(b_.Constant(SqlType::kInt4, Int128{0}, 0));
+  if (first_shown == 0) return absl::OkStatus();
+  const Terms sides = {SetNumber(0), b_.Constant(SqlType::kInt4, Int128{first_shown}, 0)};
+  ASSIGN_OR_RETURN(plan.last_stage().filters.emplace_back(),
+                   b_.Emit(b_.Apply(Op::kGreaterOrEqual, SqlType::kBool, sides, 0)));
+  return absl::OkStatus();
+}
+
+const Term* Grouping::SetNumber(int at) {
+  return b_.Leaf(Op::kKey, SqlType::kInt4, static_cast<int>(keys_.size()) - 1, at);
+}
+
+absl::Status Grouping::ReplaceGroupingCalls(const Clauses& clauses, const Plan& plan) {
+  for (const auto& [args, leaf] : aggregation_.grouping_calls()) {
+    const int at = leaf->at;
+    const auto integer = [&](Int128 value) { return b_.Constant(SqlType::kInt4, value, at); };
+    std::vector<size_t> keys;
+    for (const Term* arg : args) {
+      const auto key = std::ranges::find(clauses.group_by, arg->id, &Term::id);
+      if (key == clauses.group_by.end()) {
+        return Invalid(sql_state::kGroupingError, arg->at,
+                       "arguments to GROUPING must be grouping expressions of the associated query "
+                       "level");
+      }
+      keys.push_back(key - clauses.group_by.begin());
+    }
+    // For each result but 0: the group's set number, and then those that give the result.
+    std::map<int, Terms> lists;
+    for (size_t number = 0; number < plan.grouping_sets.size(); ++number) {
+      int mask = 0;
+      for (const size_t key : keys)
+        mask = 2 * mask + (plan.grouping_sets[number].keys[key] ? 0 : 1);
+      if (mask == 0) continue;
+      if (lists[mask].empty()) lists[mask] = {SetNumber(at)};
+      lists[mask].push_back(integer(number));
+    }
+    Terms conditions;
+    Terms results;
+    for (auto& [mask, list] : lists) {
+      const Op test = list.size() == 2 ? Op::kEqual : Op::kIn;
+      conditions.push_back(b_.Apply(test, SqlType::kBool, std::move(list), at));
+      results.push_back(integer(mask));
+    }
+    results.push_back(integer(0));
+    replacements_[leaf->id] = Case(b_, conditions, results, at);
+    RETURN_IF_ERROR(b_.Spend(plan.grouping_sets.size(), at));
+  }
+  return absl::OkStatus();
+}
+
 const Term* Grouping::KeyFor(const Term* term) {
   const auto index = std::ranges::find(keys_, term->id, &Term::id) - keys_.begin();
   if (index == std::ssize(keys_)) keys_.push_back(term);
@@ -98,21 +192,27 @@ const Term* Grouping::KeyFor(const Term* term) {
 
 const Term* Grouping::Replace(const Term* term, bool is_whole_item) {
   if (!selects_rows_) {
-    const auto found = replacements_.find(term->id);
-    return found == replacements_.end() ? nullptr : b_.WithLocation(found->second, term->at);
+    const bool is_whole = is_whole_item && whole_replacements_.contains(term->id);
+    const auto& replacements = is_whole ? whole_replacements_ : replacements_;
+    const auto found = replacements.find(term->id);
+    return found == replacements.end() ? nullptr : b_.WithLocation(found->second, term->at);
   }
   // The device computes what it can. Of an item that the host finishes it computes only parts that
   // cannot raise, since a CASE above them may be there to guard them.
   if (!term->reads_column() || !term->runs_on_device()) return nullptr;
-  if (!is_whole_item && (term->may_raise || !term->failure.ok() || term->uncast != nullptr)) {
+  if (!is_whole_item && term->column_name == nullptr &&
+      (term->may_raise || !term->failure.ok() || term->uncast != nullptr)) {
     return nullptr;
   }
-  return aggregation_.Add(RecipeForOnlyValue(b_, term), term->at, term->at);
+  const auto selected = [&](const Term* value) {
+    return aggregation_.Add(RecipeForOnlyValue(b_, value), term->at, term->at);
+  };
+  if (term->sql() != SqlType::kInterval) return selected(term);
+  return IntervalOfGroup(b_, aggregation_, term, selected(ComparedAs(b_, term)), term->at);
 }
 
 std::vector<SortItem> Grouping::TieBreakers(const Clauses& clauses) {
-  const auto is_by_value = [](const Term* term) { return WithoutCastToText(term) != term; };
-  if (clauses.distinct || std::ranges::none_of(clauses.group_by, is_by_value)) return {};
+  if (clauses.distinct || std::ranges::none_of(clauses.group_by, StandInChangesOrder)) return {};
   std::vector<SortItem> keys;
   keys.reserve(clauses.group_by.size());
   for (const Term* term : clauses.group_by) keys.push_back({.item = {.term = Replace(term, true)}});
@@ -121,7 +221,7 @@ std::vector<SortItem> Grouping::TieBreakers(const Clauses& clauses) {
 
 absl::StatusOr<const Term*> Grouping::OverGroups(const Item& item) {
   if (const Term* whole = Replace(item.term, true)) return whole;
-  if (item.node == nullptr) return binder_.NotGrouped(item.term);
+  if (item.node == nullptr) return Binder::Ungrouped(item.term);
   ASSIGN_OR_RETURN(const Term* term, binder_.BindOverGroups(*item.node, [this](const Term* part) {
     return Replace(part, false);
   }));

@@ -55,6 +55,8 @@ bool MayHaveFormula(const Node& node) {
       return true;
     case PG_QUERY__NODE__NODE_A_ARRAY_EXPR:
       return all({node.a_array_expr->elements, node.a_array_expr->n_elements});
+    case PG_QUERY__NODE__NODE_COLLATE_CLAUSE:
+      return MayHaveFormula(*node.collate_clause->arg);
     case PG_QUERY__NODE__NODE_TYPE_CAST: {
       // Whether a cast to numeric(p, s) does anything depends on the literal's digits.
       const PgQuery__TypeName& type = *node.type_cast->type_name;
@@ -72,7 +74,8 @@ bool MayHaveFormula(const Node& node) {
     case PG_QUERY__NODE__NODE_FUNC_CALL: {
       const PgQuery__FuncCall& call = *node.func_call;
       const std::string name = NameOf(Nodes(call.funcname, call.n_funcname));
-      return (name == "date_trunc" || name == "lower" || name == "upper" || SqlTypeNamed(name)) &&
+      return (name == "date_trunc" || name == "timezone" || name == "to_timestamp" ||
+              name == "lower" || name == "upper" || SqlTypeNamed(name)) &&
              all({call.args, call.n_args});
     }
     default:
@@ -139,7 +142,7 @@ const Term* Lifter::Lift(Builder& b, const Term* tested, const Term* constant, L
 Terms Lifter::LiftList(Builder& b, const Term* tested, const Terms& members, LiftRule::Fit fit) {
   const DataType type = tested->type.data;
   const auto lacks_formula = [](const Term* member) { return member->formula == nullptr; };
-  if (!tested->varies || type.is_wide() || type.is_unconstrained() ||
+  if (!tested->varies || (type.is_wide() && type.is_numeric()) || type.is_unconstrained() ||
       members.size() > kMaxLiftedListSize || std::ranges::any_of(members, lacks_formula)) {
     return {};
   }
@@ -240,6 +243,7 @@ bool Lifter::Finish(const Builder& b, LiftedLiterals& lifted) {
   }
   std::ranges::sort(twins_);
   lifted = {std::exchange(rules_, {}), is_pinned_, std::exchange(twins_, {})};
+  lifted.time_zone = b.time_zone();
   rule_of_parameter_.clear();
   parameters_by_test_.clear();
   std::ranges::fill(lift_counts_, 0);

@@ -14,6 +14,14 @@ namespace gpuagg::engine::sql {
 struct Term;
 using Terms = std::vector<const Term*>;
 
+// The parts of an interval, as int8s. `micros` is NULL just where the interval is, and the others
+// may have values there.
+struct PartTerms {
+  const Term* months = nullptr;
+  const Term* days = nullptr;
+  const Term* micros = nullptr;
+};
+
 // An Expr while it is being planned. Terms are immutable and share their arguments, so a rewrite
 // that repeats an operand costs nothing, and each knows what the planner asks about its subtree.
 struct Term {
@@ -35,8 +43,7 @@ struct Term {
 
   int id = 0;  // the same for equal terms
   int at = 0;  // where its text starts
-  // The one text column that it reads, if it reads nothing else. A cast to text counts as a column
-  // of its own, numbered below kOtherColumns.
+  // The one text column that it reads, if it reads nothing else.
   int text_column = kNoColumn;
   // In a scan, the host would have to compute part of it for each row, which is slow.
   bool needs_host = false;
@@ -55,11 +62,17 @@ struct Term {
   // For a cast to plain numeric: the integer or float that was cast. Working from that instead
   // avoids the limits of the cast's own type.
   const Term* uncast = nullptr;
+  // As a key, it is this same operator with that term as its first argument: see stand_ins.h.
+  const Term* stand_in = nullptr;
   // The twin of a padded term, and whether only zeros were padded: see padding.h.
   const Term* unpadded = nullptr;
   bool pads_only_zero = false;
+  // What a computed interval was made from: see interval.h.
+  PartTerms parts = {};
   // The text of a number with more than kMaxDigits, which can be compared or cast but not held.
   std::string wide_literal;
+  // Set if the query names it as a column, which for a merged subquery may be any term.
+  std::shared_ptr<const std::string> column_name;
   // How a constant that may be lifted is computed from the literals: see lifter.h.
   std::shared_ptr<const Expr> formula;
 };

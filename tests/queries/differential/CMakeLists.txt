@@ -37,12 +37,29 @@ add_test(NAME differential_shared_scans
 add_test(NAME differential_regexes
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/regexes.py --build ${PROJECT_BINARY_DIR})
 
+add_test(NAME differential_times
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/times.py --build ${PROJECT_BINARY_DIR})
+add_test(NAME differential_times_resident
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/times.py --build ${PROJECT_BINARY_DIR}
+                 --seed 100 --route resident --server-flag=--chunk-rows=16)
+
 add_test(NAME differential_texts
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/texts.py --build ${PROJECT_BINARY_DIR})
 add_test(NAME differential_texts_tuning_gpu
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/texts.py --build ${PROJECT_BINARY_DIR}
                  --seed 2 --server-flag=--devices=cpu --server-flag=--tuning=gpu
                  --server-flag=--mask-scratch)
+
+function(gpuagg_typed_values name)
+  add_test(NAME differential_${name}
+           COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/typed_values.py --build ${PROJECT_BINARY_DIR}
+                   ${ARGN})
+endfunction()
+
+gpuagg_typed_values(typed_values)
+gpuagg_typed_values(typed_values_resident --seed 100 --queries 400 --route resident --rows 70 3000
+                    --server-flag=--devices=cpu --server-flag=--tuning=gpu)
+gpuagg_typed_values(typed_values_large --seed 200 --queries 150 --route shared)
 
 function(gpuagg_dashboards name)
   add_test(NAME differential_${name}
@@ -55,6 +72,18 @@ gpuagg_dashboards(dashboards_small_chunks --seed 100 --server-flag=--chunk-rows=
 gpuagg_dashboards(dashboards_tuning_gpu --seed 200 --server-flag=--devices=cpu
                   --server-flag=--tuning=gpu)
 
+function(gpuagg_joins name)
+  add_test(NAME differential_${name}
+           COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/joins.py --build ${PROJECT_BINARY_DIR}
+                   ${ARGN})
+endfunction()
+
+gpuagg_joins(joins)
+gpuagg_joins(joins_tuning_gpu --seed 10 --server-flag=--devices=cpu --server-flag=--tuning=gpu)
+gpuagg_joins(joins_no_scratch --seed 20 --stars 4 --server-flag=--mask-scratch)
+gpuagg_joins(joins_no_pool --seed 30 --stars 4 --server-flag=--pool-bytes=0)
+gpuagg_joins(joins_small_chunks --seed 40 --stars 4 --server-flag=--chunk-rows=100)
+
 function(gpuagg_large_calls name)
   add_test(NAME differential_${name}
            COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/large_calls.py --build ${PROJECT_BINARY_DIR}
@@ -65,6 +94,13 @@ gpuagg_large_calls(large_calls)
 # PoCL takes too long over the many launches of teams in the small room.
 gpuagg_large_calls(large_calls_tuning_gpu --seed 2 --server-flag=--tuning=gpu
                    --rooms default halved)
+
+add_test(NAME differential_aggregate_paths
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/aggregate_paths.py --build ${PROJECT_BINARY_DIR}
+                 --server-flag=--devices=cpu)
+add_test(NAME differential_aggregate_paths_tuning_gpu
+         COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/aggregate_paths.py --build ${PROJECT_BINARY_DIR}
+                 --server-flag=--devices=cpu --server-flag=--tuning=gpu --seed 2 --rooms default)
 
 add_test(NAME stored_states_test
          COMMAND ${python} ${CMAKE_CURRENT_SOURCE_DIR}/stored_states.py --build ${PROJECT_BINARY_DIR}

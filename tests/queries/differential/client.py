@@ -17,13 +17,27 @@ import grpc
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 import padding
-from model import STORED, Column, Kind, Outcome, Request, Row, Table, canonical, format_value
+from model import (
+    ENUM_LABELS,
+    STORED,
+    Column,
+    Kind,
+    Outcome,
+    Request,
+    Row,
+    Table,
+    canonical,
+    format_value,
+)
 
 SERVICE = "/gpuagg.v1.Aggregator/"
 START_SECONDS = 300
 REQUEST_SECONDS = 120
 # The wire's enum counts the types from 1, in the same order.
 WIRE_TYPES = {kind: number for number, kind in enumerate(STORED, 1)}
+WIRE_TYPES |= {Kind.TIME: 13, Kind.INTERVAL: 14, Kind.UUID: 15}
+KINDS = {number: kind for kind, number in WIRE_TYPES.items()}
+OF_16_BYTES = (Kind.INTERVAL, Kind.UUID)
 FORMATS = {Kind.INT2: "h", Kind.INT4: "i", Kind.DATE: "i", Kind.FLOAT4: "f", Kind.FLOAT8: "d"}
 # The only codes with which a valid query may fail.
 QUERY_ERRORS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.OUT_OF_RANGE)
@@ -62,6 +76,9 @@ def pack_texts(texts: list[str]) -> dict[str, bytes]:
 
 
 def encode_field(column: Column) -> dict[str, object]:
+    if column.kind == Kind.ENUM:
+        labels = {"labels": ENUM_LABELS, "enum_name": Kind.ENUM}
+        return {"name": column.name, "type": WIRE_TYPES[Kind.TEXT], **labels}
     fields: dict[str, object] = {"name": column.name, "type": WIRE_TYPES[column.kind]}
     return fields | {"precision": column.precision, "scale": column.scale}
 
@@ -72,7 +89,10 @@ def encode_column(column: Column) -> dict[str, object]:
         fields["validity"] = pack_bits([value is not None for value in column.values])
     if column.kind == Kind.BOOL:
         return fields | {"values": pack_bits(column.values)}
-    if column.kind != Kind.TEXT:
+    if column.kind in OF_16_BYTES:
+        numbers = [2**127 - 1 if value is None else value for value in column.values]
+        return fields | {"values": b"".join(int(number).to_bytes(16) for number in numbers)}
+    if column.kind not in (Kind.TEXT, Kind.ENUM):
         # What lies under a NULL must not matter, so it is a value that would.
         numbers = [-(2**15) if value is None else value for value in column.values]
         if column.precision > 18:
@@ -101,18 +121,26 @@ def encode_calls(request: Request) -> dict[str, object]:
     }
 
 
+def encode_sql(request: Request) -> dict[str, object]:
+    # The messages of release 0.1.0 have no zone.
+    zone = {"time_zone": request.time_zone} if request.time_zone else {}
+    return {"sql": request.sql, **zone}
+
+
 def uneven_pieces(table: Table, start: int, count: int) -> list[Table]:
     cuts = [start + count * eighths // 8 for eighths in (0, 1, 1, 5, 8)]
     return [table.with_rows(list(range(*bounds))) for bounds in itertools.pairwise(cuts)]
 
 
 def decode_column(column: Any, row_count: int) -> Row:
-    kind, data = STORED[column.type - 1], column.values
+    kind, data = KINDS[column.type], column.values
     values: list[Any]
     if kind == Kind.BOOL:
         values = unpack_bits(data, row_count)
     elif kind == Kind.TEXT:
         values = [data[a:b].decode() for a, b in itertools.pairwise(unpack("i", column.offsets))]
+    elif kind in OF_16_BYTES:
+        values = [*map(int.from_bytes, unpack("16s", data))]
     elif column.precision > 18:
         values = [int.from_bytes(wide, "little", signed=True) for wide in unpack("16s", data)]
     else:
@@ -135,7 +163,7 @@ def decode_error(error: Any) -> Outcome:
 
 def decode_reply(reply: Any, call_count: int) -> list[Outcome]:
     columns = [decode_column(column, reply.result.row_count) for column in reply.result.columns]
-    types: list[str] = [STORED[column.type - 1] for column in reply.result.columns]
+    types: list[str] = [KINDS[column.type] for column in reply.result.columns]
     outcomes = [Outcome(types) for _ in range(call_count)]
     rows = list(zip(*columns, strict=True))
     calls = reply.call_indexes or ([0] * len(rows) if call_count == 1 else range(len(rows)))
@@ -200,7 +228,7 @@ class Client:
         self, table: Table, request: Request, contents: list[dict[str, object]], form: str
     ) -> list[Any]:
         query = {
-            "sql": request.sql,
+            **encode_sql(request),
             "schema": [encode_field(column) for column in table.columns],
             "parameters": [encode_column(parameter) for parameter in request.parameters],
             "result_form": f"RESULT_FORM_{form}",
@@ -246,17 +274,23 @@ class Client:
         """Sends one request, on an encoded batch or else on the resident table."""
         try:
             reply = self._call(
-                "Aggregate", sql=request.sql, batch=batch, calls=encode_calls(request)
+                "Aggregate", **encode_sql(request), batch=batch, calls=encode_calls(request)
             )
         except grpc.RpcError as error:
             return [self._failure(error, request)] * request.call_count
         return decode_reply(reply, request.call_count)
 
-    def _put(self, mode: str, pieces: list[tuple[Table, int]], order_by: Sequence[str] = ()) -> Any:
+    def _put(
+        self,
+        mode: str,
+        pieces: list[tuple[Table, int]],
+        order_by: Sequence[str] = (),
+        name: str = "t",
+    ) -> Any:
         """Sends each piece the given number of times."""
         message = self._message("PutTableRequest")
         schema = [encode_field(column) for column in pieces[0][0].columns]
-        header = {"table": "t", "mode": f"PUT_MODE_{mode}", "schema": schema, "order_by": order_by}
+        header = {"table": name, "mode": f"PUT_MODE_{mode}", "schema": schema, "order_by": order_by}
         messages = [message(header=header)]
         for piece, times in pieces:
             messages += [message(batch=encode_batch(piece))] * times
@@ -278,6 +312,10 @@ class Client:
         """Adds the rows to the resident table t."""
         self._count_rows(self._put("APPEND", [(rows, 1)]))
 
+    def put(self, name: str, mode: str, rows: Table, order_by: Sequence[str] = ()) -> None:
+        """Makes one put to any resident table. The mode is REPLACE or APPEND."""
+        self._count_rows(self._put(mode, [(rows, 1)], order_by, name))
+
     def store_among_padding(self, table: Table) -> None:
         """Like store() on the shared route, but with the rows spread over the whole of t."""
         self._count_rows(self._put("REPLACE", padding.spread_out(table)))
@@ -288,7 +326,9 @@ class Client:
 
     def send_together(self, requests: list[Request]) -> list[list[Outcome]]:
         """Sends requests on the resident table in one message."""
-        fields = [{"id": i, "sql": r.sql, "calls": encode_calls(r)} for i, r in enumerate(requests)]
+        fields = [
+            {"id": i, **encode_sql(r), "calls": encode_calls(r)} for i, r in enumerate(requests)
+        ]
         message = self._message("AggregateManyRequest")(requests=fields)
         parts = collections.defaultdict(list)
         for replies in self._stream("AggregateMany", [message], "AggregateManyReply"):

@@ -82,7 +82,6 @@ TEST(Errors, OfTypes) {
 }
 
 TEST(Errors, NameWhatIsNotSupported) {
-  const std::string per_row = " in a filter, a key or an aggregate's argument";
   const Example examples[] = {
       {"^delete from t", "DELETE"},
       {"select 1 from t; /* */ ^select 2 from t", "more than one statement"},
@@ -93,28 +92,39 @@ TEST(Errors, NameWhatIsNotSupported) {
       {"select trim(from s) ^from (select 1) x", "a subquery in FROM"},
       {"^select 1", "SELECT without FROM"},
       {"select ^distinct on (s) s from t", "DISTINCT ON"},
-      {"select 1 from t group by ^rollup(s)", "ROLLUP"},
       {"select 1 from t order by 1 fetch first row with ^ties", "WITH TIES"},
       {"select 1 from t where i4 ^in (select 1)", "a subquery"},
-      {"select ^sum(i4) over () from t", "window function sum (OVER)"},
-      {"select ^sum(distinct i4) from t", "sum(DISTINCT ...)"},
+      {"select ^stddev(distinct i4) from t", "stddev(DISTINCT ...)"},
+      {"select ^percentile_cont(array[0.5]) within group (order by f8) = '{1}' from t",
+       "an array of percentiles inside an expression"},
+      {"select ^percentile_cont(array[0.5]) within group (order by f8) from t order by 1",
+       "ordering by an array of percentiles"},
+      {"select (^percentile_cont(array[0.5]) within group (order by f8))[1:1] from t",
+       "a subscript or field selection"},
       {"select ^string_agg(s, ',') from t", "function string_agg"},
-      {"select ^current_date from t", "CURRENT_DATE"},
-      {"select s ^|| u from t", "operator ||"},
+      {"select ^current_time from t", "CURRENT_TIME"},
+      {"select s ^@@ u from t", "operator @@"},
       {"select 1::^money from t", "type money"},
-      {"select ^interval '1 day' from t", "an interval that is not added to a date or a timestamp"},
-      {"select d + ^i4 * interval '1 day' from t",
-       "an interval's factor that is not a constant or a parameter"},
+      {"select ^avg(distinct ts - ts) from t", "avg(DISTINCT interval)"},
       {"select round(n, ^39) from t", "rounding to more than 38 places"},
-      {"select sum(^sqrt(f8)) from t", "sqrt of a column" + per_row},
-      {"select 1 from t where i4::text ^like s",
-       "LIKE on more than one text column, or on a column of another type," + per_row},
-      {"select 1 from t where s ^like u",
-       "LIKE on more than one text column, or on a column of another type," + per_row},
+      {"select s ^collate \"en_US\" from t", "collation \"en_US\""},
+      {"select 1 from t where (s, u) < ^s", "comparing a row with anything but a row"},
   };
   for (const auto& [sql, what] : examples) {
     ExpectError(kUnimplemented, {{sql, what + " is not supported"}});
   }
+  ExpectError(kUnimplemented, {{"select sum(^sqrt(n)) from t",
+                                "sqrt of a numeric in a filter, a key or an aggregate's argument "
+                                "is not supported; cast it to float8"}});
+}
+
+TEST(Errors, OfWindowsSayWhatToDo) {
+  const std::string advice =
+      " is not supported: window functions stay with the database in front; put the aggregate in a "
+      "subquery, and have PostgreSQL or the application run the window over its rows";
+  ExpectError(kUnimplemented,
+              {{"select ^sum(i4) over () from t", "window function sum (OVER)" + advice},
+               {"select 1 from t ^window w as ()", "WINDOW" + advice}});
 }
 
 TEST(Errors, CountCharactersAndNotBytes) {

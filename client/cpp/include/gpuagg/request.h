@@ -29,6 +29,9 @@ class Value {
   static Value Date(int32_t days) { return {TypeId::kDate, days}; }
   static Value Timestamp(int64_t microseconds) { return {TypeId::kTimestamp, microseconds}; }
   static Value TimestampTz(int64_t microseconds) { return {TypeId::kTimestampTz, microseconds}; }
+  static Value Time(int64_t microseconds) { return {TypeId::kTime, microseconds}; }
+  static Value Interval(gpuagg::Interval value) { return {TypeId::kInterval, value}; }
+  static Value Uuid(const gpuagg::Uuid& value) { return {TypeId::kUuid, value}; }
   // Read like a quoted literal, as whatever type the SQL needs there. Does not copy `text`.
   static Value Text(std::string_view text) {
     Value value(TypeId::kText, std::array<int32_t, 2>{0, static_cast<int32_t>(text.size())});
@@ -105,6 +108,9 @@ struct Request {
   // Lets the server send a large result while it computes the rest. The server's max_result_bytes
   // then no longer bounds the `Result`.
   bool stream_result = true;
+  // As PostgreSQL's TimeZone setting, such as "Europe/Paris". It decides the day and the hour of a
+  // timestamptz. Empty: UTC.
+  std::string_view time_zone;
 };
 
 // The query of a `Scan`. The notes on `Request` apply.
@@ -113,6 +119,7 @@ struct ScanRequest {
   absl::Span<const Field> schema;
   absl::Span<const Value> parameters;
   bool partial_states = false;
+  std::string_view time_zone;
 };
 
 // SQL and the types that it will be given. The notes on `Request` apply.
@@ -123,6 +130,8 @@ struct Signature {
   absl::Span<const Type> parameters;
   // Use the schema of the resident table that the SQL names, in place of `schema`.
   bool resident = false;
+  // For the calls of a `Statement`. `Describe` ignores it.
+  std::string_view time_zone;
 };
 
 }  // namespace gpuagg

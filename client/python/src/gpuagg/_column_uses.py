@@ -1,7 +1,7 @@
-"""Refuses SQL whose answer depends on a categorical's order or on a timestamp's zone.
+"""Finds SQL whose answer depends on a categorical's order or on a timestamp's zone.
 
-The server knows neither: it sorts categories by value, and reckons days in UTC. So each use of such
-a column must be one of a few forms that are known to be right. Any other is refused.
+The server's columns have neither. A few uses of such a column are known not to depend on them. Any
+other use is refused for an order, and makes a column's zone the request's.
 
 client/cpp/src/arrow/column_uses.cc has the same rules.
 """
@@ -32,43 +32,42 @@ _MATCHING = {"in", "like", "ilike"}
 _ORDERLESS = {"count", "sum", "avg", "cast", "lower", "upper", "length"}
 
 
+def needs_order(name: str, arrow_type: pa.DataType, sql: str | None) -> bool:
+    """Whether the column is an ordered categorical, on whose order the SQL may depend."""
+    return _types.is_ordered(arrow_type) and (sql is None or _Sql(sql).may_need_order(name))
+
+
 def check_uses(
     column: InputColumn, arrow_type: pa.DataType, sql: str | None, instants: Set[str] = frozenset()
-) -> None:
-    """Raises DataError if the SQL may depend on the column's order or zone.
+) -> str | None:
+    """Returns the column's zone if the SQL may depend on it. Raises DataError if on its order.
 
-    `sql` is None for a resident table, which any SQL may query.
+    `sql` is None for a resident table, which any SQL may query, and which keeps no zone.
 
     `instants` names the parameters and the columns that are of type timestamptz.
     """
     name = column.name
-    if (
-        _types.is_ordered(arrow_type)
-        and not column.is_declared
-        and (sql is None or _Sql(sql).may_need_order(name))
-    ):
+    if not column.is_declared and not column.type.labels and needs_order(name, arrow_type, sql):
         raise column_error(
             name,
             "its categories have an order of their own, which gpuagg would ignore; declare the "
-            f'column as {column.type} to sort it as that, and rank it with CASE "{name}" '
-            "WHEN 'least' THEN 1 WHEN ... END",
+            f"column as enum(least,...,most) to keep it, or as {column.type} to sort it as that",
             suggests_type=True,
         )
     if not (zone := _types.local_zone(arrow_type)):
-        return
-    if column.is_declared:
-        # Local times would disagree with every parameter, literal and bound that has an offset.
-        needs_zone = column.type in (_types.DATE, _types.TIMESTAMP)
-    else:
-        needs_zone = sql is None or _Sql(sql).may_need_zone(name, instants)
-    if needs_zone:
+        return None
+    if not column.is_declared and sql is not None:
+        return zone if _Sql(sql).may_need_zone(name, instants) else None
+    # Local times would disagree with every parameter, literal and bound that has an offset.
+    if not column.is_declared or column.type in (_types.DATE, _types.TIMESTAMP):
         raise column_error(
             name,
-            f"its zone is {zone}, but gpuagg reckons days and hours in UTC; declare the column as "
-            "timestamptz to accept that, or convert it to local times first, as with pandas' "
+            f"its zone is {zone}, which gpuagg would not keep; declare the column as timestamptz "
+            "and give queries a time_zone, or convert it to local times first, as with pandas' "
             "tz_localize(None) or pyarrow's local_timestamp",
             suggests_type=True,
         )
+    return None
 
 
 def has_offset(text: str) -> bool:
