@@ -15,6 +15,7 @@ from random import Random
 from typing import Any
 
 import psycopg2
+import psycopg2.extensions
 
 from cluster import start_cluster
 from model import FLOATS, Kind, Row, Table
@@ -24,6 +25,9 @@ from tables import ROW_COUNTS, draw_table
 from terms import Term
 
 QUERIES_PER_TABLE = 40
+# An array of percentiles is compared as its text.
+ARRAY_OIDS = (1000, 1005, 1007, 1009, 1015, 1016, 1022, 1115, 1182, 1185)
+KINDS = KINDS_BY_OID | dict.fromkeys(ARRAY_OIDS, Kind.TEXT)
 ZONES = ["UTC", "UTC", "America/New_York", "America/Sao_Paulo", "Australia/Lord_Howe", "Etc/GMT-3"]
 # The generator rounds floats to some places, as the server can.
 FUNCTIONS = """
@@ -98,6 +102,8 @@ class Session:
     def __init__(self, cursor: Any, address: str) -> None:
         self.cursor = cursor
         self.oracle = Oracle(cursor.connection)
+        as_text = psycopg2.extensions.new_type(ARRAY_OIDS, "ARRAY_TEXT", lambda text, _: text)
+        psycopg2.extensions.register_type(as_text, cursor.connection)
         cursor.execute(FUNCTIONS + "CREATE EXTENSION gpuagg_fdw")
         cursor.execute(
             f"CREATE SERVER gpu FOREIGN DATA WRAPPER gpuagg_fdw OPTIONS (address '{address}')"
@@ -142,7 +148,7 @@ class Session:
                 raise
             message, hint = error.diag.message_primary, error.diag.message_hint or ""
             return Answer(error=message, state=error.pgcode, hint=hint)
-        kinds = [KINDS_BY_OID[column.type_code] for column in self.cursor.description]
+        kinds = [KINDS[column.type_code] for column in self.cursor.description]
         return Answer(kinds, comparable(query, [list(row) for row in self.cursor.fetchall()]))
 
     def is_exact(self, table: Table, query: Query, call: int, answer: Answer) -> bool:
