@@ -3,7 +3,6 @@
 #include "postgres.h"
 
 #include "base/decimal.h"
-#include "base/options.h"
 #include "catalog/pg_type.h"
 #include "deparse/literals.h"
 #include "deparse/translate.h"
@@ -74,6 +73,8 @@ Fragment* TranslateValue(Translator* translator, Expr* expression, PlaceholderKi
   if (KindOfType(type) == KIND_OPAQUE) {
     return Refuse(translator, "type %s is carried as opaque text", format_type_be(type));
   }
+  // The server's intervals have a smaller range.
+  if (KindOfType(type) == KIND_INTERVAL && !MayBeRefused(translator)) return NULL;
   // An enum's label may be renamed while the plan is kept.
   if (IsA(expression, Const) && (kind == PLACEHOLDER_VALUE || kind == PLACEHOLDER_BOUND) &&
       KindOfType(type) != KIND_ENUM) {
@@ -87,34 +88,10 @@ Fragment* TranslateValue(Translator* translator, Expr* expression, PlaceholderKi
                     (Scale){-1, AddValuePlaceholder(translator, PLACEHOLDER_VALUE, scale)});
 }
 
-Fragment* TranslateColumn(Translator* translator, AttrNumber column) {
-  Oid type;
-  int32 typmod;
-  Oid collation;
-  get_atttypetypmodcoll(translator->table, column, &type, &typmod, &collation);
-  translator->columns = bms_add_member(bms_copy(translator->columns), column);
-  const char* name = RemoteColumnName(translator->table, column);
-  Fragment* value = Combine(type, quote_identifier(name), NIL);
-  value->text_column = StoredId(value->kind) == GPUAGG_TEXT ? column : OTHER_COLUMNS;
-  const int width = DeclaredWidth(type, typmod);
-  if (value->kind == KIND_BPCHAR) value->padded_length = width;
-  if (value->kind == KIND_NUMERIC && width >= 0) value->scale = FixedScale(width);
-  if (value->kind == KIND_NUMERIC && width < 0) {
-    const char* shown = AddPlaceholder(translator, PLACEHOLDER_SCALE, makeString(pstrdup(name)));
-    value->scale = (Scale){-1, shown, VARIES_IF_COPY_DOES};
-  }
-  if (value->kind == KIND_NUMERIC) value->scale.column = column;
-  return value;
-}
-
 static Fragment* TranslateVariable(Translator* translator, Var* variable) {
-  if (variable->varno != (int)translator->relid || variable->varlevelsup != 0) {
-    return Refuse(translator, "it reads another table");
-  }
-  if (variable->varattno <= 0) return Refuse(translator, "it reads a system column or a whole row");
   if (translator->is_over_groups) return Refuse(translator, "it reads a column that is not a key");
-  Fragment* value = TranslateColumn(translator, variable->varattno);
-  if (value->kind == KIND_BPCHAR) value->sql = psprintf("rtrim(%s)", value->sql);
+  Fragment* value = TranslateColumn(translator, variable);
+  if (value != NULL && value->kind == KIND_BPCHAR) value->sql = psprintf("rtrim(%s)", value->sql);
   return value;
 }
 
@@ -124,9 +101,7 @@ static Fragment* TranslateRetyping(Translator* translator, Expr* cast, Expr* ope
   if (value == NULL) return NULL;
   const Oid type = exprType((Node*)cast);
   const Kind kind = KindOfType(type);
-  const bool is_label = value->kind == KIND_ENUM || value->kind == KIND_UUID;
-  if (IsA(cast, RelabelType) ? kind != value->kind || kind == KIND_OPAQUE
-                             : kind != KIND_TEXT || !is_label) {
+  if (IsA(cast, RelabelType) ? kind != value->kind || kind == KIND_OPAQUE : kind != KIND_TEXT) {
     return Refuse(translator, "the server has no cast from %s to %s", format_type_be(value->type),
                   format_type_be(type));
   }
@@ -260,6 +235,26 @@ static Fragment* TranslateCoalesce(Translator* translator, CoalesceExpr* express
                 expression->args);
 }
 
+static Fragment* TranslateGreatestOrLeast(Translator* translator, MinMaxExpr* expression) {
+  const char* name = expression->op == IS_GREATEST ? "GREATEST" : "LEAST";
+  List* operands = TranslateAll(translator, expression->args);
+  if (operands == NIL) return NULL;
+  const Fragment* first = linitial(operands);
+  if (first->kind == KIND_ENUM || first->kind == KIND_BPCHAR) {
+    return Refuse(translator, "the server has no %s of type %s", name, format_type_be(first->type));
+  }
+  if (OrderSql(translator, first, expression->inputcollid) == NULL) return NULL;
+  if (first->kind == KIND_TEXT && !MayBeRefused(translator)) return NULL;
+  const char* sql = psprintf("%s(%s)", name, JoinFragments(operands, ", "));
+  // Of equal numerics, the first gives its scale.
+  List* tests = NIL;
+  for (int i = 0; i < list_length(operands) - 1; ++i) {
+    const Fragment* operand = list_nth(operands, i);
+    tests = lappend(tests, Combine(BOOLOID, psprintf("%s = %s", operand->sql, sql), NIL));
+  }
+  return Choice(translator, expression->minmaxtype, sql, tests, operands, expression->args);
+}
+
 static Fragment* TranslateNullIf(Translator* translator, NullIfExpr* expression) {
   Fragment* test =
       TranslateOperator(translator, expression->opno, expression->args, expression->inputcollid);
@@ -295,8 +290,16 @@ static Fragment* TranslateNode(Translator* translator, Expr* expression) {
       return TranslateQuantified(translator, (ScalarArrayOpExpr*)expression);
     case T_RelabelType:
       return TranslateRetyping(translator, expression, ((RelabelType*)expression)->arg);
-    case T_CoerceViaIO:
-      return TranslateRetyping(translator, expression, ((CoerceViaIO*)expression)->arg);
+    case T_CoerceViaIO: {
+      const CoerceViaIO* cast = (CoerceViaIO*)expression;
+      return KindOf(cast->arg) == KIND_ENUM
+                 ? TranslateRetyping(translator, expression, cast->arg)
+                 : TranslateTextCast(translator, cast->arg, cast->resulttype);
+    }
+    case T_RowCompareExpr:
+      return TranslateRowComparison(translator, (RowCompareExpr*)expression);
+    case T_GroupingFunc:
+      return TranslateGrouping(translator, (GroupingFunc*)expression);
     case T_BoolExpr:
       return TranslateLogic(translator, (BoolExpr*)expression);
     case T_NullTest: {
@@ -316,10 +319,12 @@ static Fragment* TranslateNode(Translator* translator, Expr* expression) {
     case T_NullIfExpr:
       return TranslateNullIf(translator, (NullIfExpr*)expression);
     case T_SubPlan:
+      return TranslateSubPlan(translator, (SubPlan*)expression);
+    // An EXISTS, whose last alternative is an IN.
     case T_AlternativeSubPlan:
-      return Refuse(translator, "it has a subquery");
+      return TranslateSubPlan(translator, llast(((AlternativeSubPlan*)expression)->subplans));
     case T_MinMaxExpr:
-      return Refuse(translator, "the server has no GREATEST or LEAST");
+      return TranslateGreatestOrLeast(translator, (MinMaxExpr*)expression);
     default:
       return Refuse(translator, "the server has no such kind of expression");
   }
@@ -343,7 +348,7 @@ static Fragment* KeyWithScale(Translator* translator, Fragment* key) {
     return Arithmetic(translator, Combine(key->type, sql, list_make1(key)),
                       FixedScale(key->scale.places));
   }
-  if (key->scale.column != NO_COLUMN) return WithShownScale(translator, key);
+  if (key->scale.column != NULL) return WithShownScale(translator, key);
   return Refuse(translator, "it depends on the scale of a key that is computed");
 }
 

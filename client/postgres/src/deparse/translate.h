@@ -12,7 +12,7 @@
 #include "base/types.h"
 #include "deparse/output_form.h"
 #include "deparse/placeholders.h"
-#include "nodes/primnodes.h"
+#include "nodes/pathnodes.h"
 
 enum { NO_COLUMN = 0, OTHER_COLUMNS = -1 };
 
@@ -30,7 +30,7 @@ typedef struct Scale {
   // above say nothing, and a result shows the digits only as text.
   bool is_own;
   // Set if the scale is the one that this column shows, in the row or in some row of the group.
-  AttrNumber column;
+  const Var* column;
 } Scale;
 
 typedef struct Fragment {
@@ -44,7 +44,8 @@ typedef struct Fragment {
   // For a numeric that is whole or infinite: the same as a float8. `sql` fails if it is infinite.
   const char* float_sql;
 
-  // The one text column that it reads: the server's text functions take nothing else.
+  // The one text column that it reads. A text function of anything else is far harder for the
+  // server.
   int text_column;
   bool may_raise;
   // Roughly how many intermediate values the server needs for it at once.
@@ -55,16 +56,36 @@ typedef struct Fragment {
   List* parts;
 } Fragment;
 
-typedef struct Translator {
+// A foreign table or a subquery, in FROM.
+typedef struct FromItem {
   Index relid;
+  // Empty for a table that is alone in FROM.
+  const char* alias;
+  // InvalidOid for a subquery, which has a fragment for each of its columns that is read.
   Oid table;
-  bool pushes_arithmetic;
+  List* columns;
+} FromItem;
+
+typedef struct Translator {
+  PlannerInfo* root;
+  // The relation whose rows the expressions read, and its FromItems.
+  const RelOptInfo* relation;
+  List* from;
+  bool keeps_arithmetic_local;
+  // Set for the scan in a fallback, which must not need one itself.
+  bool is_fallback;
 
   // What the fragments so far need.
   List* placeholders;
   List* placeholder_expressions;
-  Bitmapset* columns;
+  // The foreign tables, also of subqueries, and their columns, each as its table and its number.
+  List* tables;
+  List* columns;
+  // Whether it has a join or a subquery.
+  bool is_compound;
   bool has_arithmetic;
+  bool needs_fallback;
+  bool uses_session_zone;
 
   // Whether the current expression must have PostgreSQL's scale on the server, and not only its
   // value. The digits of a quotient depend on the scales of its operands.
@@ -96,6 +117,9 @@ Fragment* Combine(Oid type, const char* sql, List* operands);
 Fragment* MayRaise(Fragment* fragment);
 // Notes that the server may find a numeric too long. Refuses if the options do not allow that.
 bool MayOverflow(Translator* translator);
+// Notes that the server may turn the query down when it runs, for some values or some data.
+// Refuses in a fallback.
+bool MayBeRefused(Translator* translator);
 // Marks a numeric that is computed, and so may be too long.
 Fragment* Arithmetic(Translator* translator, Fragment* fragment, Scale scale);
 // Joins the fragments' SQL, or the strings, with a separator.
@@ -117,10 +141,30 @@ Fragment* WithShownScale(Translator* translator, const Fragment* number);
 char* AddPlaceholder(Translator* translator, PlaceholderKind kind, void* detail);
 char* AddValuePlaceholder(Translator* translator, PlaceholderKind kind, Expr* value);
 
+// Returns the index of an expression among the `placeholder_expressions`.
+int AddPlaceholderExpression(Translator* translator, Expr* value);
+
 // EqualitySql gives SQL whose values are equal exactly where PostgreSQL's are. The values of
 // OrderSql's also sort as PostgreSQL's do.
 const char* EqualitySql(Translator* translator, const Fragment* fragment, Oid collation);
 const char* OrderSql(Translator* translator, const Fragment* fragment, Oid collation);
+
+// columns.c
+
+Var* TableColumn(Index relid, Oid table, AttrNumber column);
+FromItem* AddFromItem(Translator* translator, Index relid, bool has_alias);
+// Adds a foreign table to FROM, and returns its SQL.
+const char* AddTable(Translator* translator, Index relid, Oid table, bool has_alias);
+// Returns NULL if the column is of none of the translator's items.
+const FromItem* FindFromItem(const Translator* translator, const Var* column);
+// Returns what MakeStoredColumn does. REQUIRES: the column is a foreign table's.
+List* StoredColumn(const Translator* translator, const Var* column);
+// Translates a column as it is stored, so a foreign table's char(n) has its padding.
+Fragment* TranslateColumn(Translator* translator, const Var* column);
+
+// subqueries.c
+
+Fragment* TranslateSubPlan(Translator* translator, SubPlan* subquery);
 
 // expression.c
 
@@ -137,8 +181,6 @@ Fragment* TranslateWhole(Translator* translator, Expr* expression);
 Fragment* TranslateWithScale(Translator* translator, Expr* expression);
 // Translates an expression as a literal or a placeholder. REQUIRES: IsRowFree(expression).
 Fragment* TranslateValue(Translator* translator, Expr* expression, PlaceholderKind kind);
-// Translates a column as it is stored, so a char(n) has its padding.
-Fragment* TranslateColumn(Translator* translator, AttrNumber column);
 // Adds the condition to the translator's `guards`, if it reads no row.
 void Assume(Translator* translator, Expr* condition, BoolTestType test);
 Expr* WithoutRelabel(Expr* expression);
@@ -147,25 +189,32 @@ Expr* WithoutRelabel(Expr* expression);
 
 Fragment* TranslateOperator(Translator* translator, Oid opno, List* args, Oid collation);
 Fragment* TranslateIsDistinct(Translator* translator, DistinctExpr* test);
+Fragment* TranslateRowComparison(Translator* translator, RowCompareExpr* test);
 Fragment* TranslateQuantified(Translator* translator, ScalarArrayOpExpr* test);
 Fragment* TranslateArithmetic(Translator* translator, const char* name, List* args, Oid type);
 
 // functions.c
 
 Fragment* TranslateFunction(Translator* translator, FuncExpr* call);
+// Refuses a power or a logarithm, which PostgreSQL does not always round as the server does.
+void* RefuseInexact(Translator* translator, const char* function);
+Fragment* TranslateConcatenation(Translator* translator, List* args);
+// For a cast that goes through the text of its operand.
+Fragment* TranslateTextCast(Translator* translator, Expr* operand, Oid type);
 Fragment* TranslateLike(Translator* translator, const char* name, List* args, Oid collation);
 
 // times.c
 
-// For a function or an operator with a date or a timestamp among its arguments.
+// For a function or an operator with an IsTemporalKind among its arguments.
 Fragment* TranslateTimeFunction(Translator* translator, FuncExpr* call, const char* name);
 Fragment* TranslateTimeArithmetic(Translator* translator, const char* name, List* args, Oid type);
-// A date or a timestamp as a timestamptz, for a comparison.
-Fragment* TranslateAsInstant(Translator* translator, Expr* time);
+// Notes that the request needs the session's time zone, or refuses.
+bool UseSessionZone(Translator* translator);
 
 // aggregates.c
 
 Fragment* TranslateAggregate(Translator* translator, Aggref* call);
+Fragment* TranslateGrouping(Translator* translator, const GroupingFunc* call);
 // Both refuse any operator but the type's own. SortDirection returns SQL, such as " DESC".
 bool IsUsualEquality(Translator* translator, const SortGroupClause* clause, Oid type);
 const char* SortDirection(Translator* translator, const SortGroupClause* clause, Oid type);

@@ -2,8 +2,6 @@
 
 #include "postgres.h"
 
-#include "base/options.h"
-#include "deparse/remote_query.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
@@ -22,11 +20,9 @@ enum { MAX_KEYS = 100 };
 // Starts a stage from a copy of the one before it. Returns NULL if nothing more can be pushed down,
 // as when PostgreSQL must still filter the rows.
 static RemoteQuery* NextStage(const RemoteQuery* before, const char* clause) {
-  RemoteQuery* query = palloc(sizeof(RemoteQuery));
-  *query = *before;
-  query->items = list_copy(before->items);
+  RemoteQuery* query = CopyQuery(before);
   query->cost *= STAGE_COST_FACTOR;
-  if (!IsTurnedOn(query->translator.table, "pushdown")) {
+  if (query->keeps_all_local) {
     Refuse(&query->translator, "the option pushdown is off");
   } else if (query->local_conditions != NIL) {
     Refuse(&query->translator, "it comes after a local filter");
@@ -37,15 +33,11 @@ static RemoteQuery* NextStage(const RemoteQuery* before, const char* clause) {
   return NULL;
 }
 
-static void AddScanColumn(RemoteQuery* query, Expr* expression, const Fragment* fragment) {
-  query->scan_tlist = add_to_flat_tlist(query->scan_tlist, list_make1(expression));
-  SelectOutput(query, list_length(query->scan_tlist), fragment);
-}
-
-// Names an expression in GROUP BY or ORDER BY. A name could also be that of an output, so it goes
-// by position, unless it is a numeric that the result would hold as a float.
-static const char* KeyReference(RemoteQuery* query, const Fragment* fragment, const char* sql) {
-  return fragment->scale.is_own ? sql : psprintf("%d", SelectItem(query, sql) + 1);
+// Selects a key of GROUP BY or ORDER BY, unless it is a numeric that the result would hold as a
+// float.
+static char* SelectKey(RemoteQuery* query, const Fragment* fragment, const char* sql) {
+  if (!fragment->scale.is_own) SelectItem(query, sql);
+  return (char*)sql;
 }
 
 static bool AddKeys(RemoteQuery* query, const PlannerInfo* root, List* clauses) {
@@ -73,12 +65,41 @@ static bool AddKeys(RemoteQuery* query, const PlannerInfo* root, List* clauses) 
     translator->keys = lappend(translator->keys, key);
     translator->key_fragments = lappend(translator->key_fragments, fragment);
     AddScanColumn(query, key, fragment);
-    query->group_by = lappend(query->group_by, (char*)KeyReference(query, fragment, sql));
+    query->group_by = lappend(query->group_by, SelectKey(query, fragment, sql));
   }
   // Keys that are the same in every row make one group, or none.
   if (clauses != NIL && translator->keys == NIL) query->having = list_make1("(count(*) > 0)");
   translator->is_over_groups = true;
   return true;
+}
+
+static int KeyIndex(const Query* parse, int reference) {
+  ListCell* cell;
+  foreach (cell, parse->groupClause) {
+    if ((int)lfirst_node(SortGroupClause, cell)->tleSortGroupRef == reference) break;
+  }
+  return list_cell_number(parse->groupClause, cell);
+}
+
+// A set blanks the keys that it lacks, so the server must be able to tell each from the others.
+static bool AddGroupingSets(RemoteQuery* query, const Query* parse) {
+  List* different = NIL;
+  ListCell* cell;
+  foreach (cell, query->group_by)
+    different = list_append_unique(different, makeString(lfirst(cell)));
+  if (list_length(different) != list_length(parse->groupClause)) {
+    return Refuse(&query->translator, "a key of a grouping set is a constant, or repeats another");
+  }
+  // The planner has expanded ROLLUP and CUBE, and each set lists its keys' sort references.
+  foreach (cell, parse->groupingSets) {
+    List* keys = NIL;
+    ListCell* reference;
+    foreach (reference, (List*)lfirst(cell)) {
+      keys = lappend(keys, list_nth(query->group_by, KeyIndex(parse, lfirst_int(reference))));
+    }
+    query->grouping_sets = lappend(query->grouping_sets, keys);
+  }
+  return MayBeRefused(&query->translator);
 }
 
 // Adds to the scan the aggregates that PostgreSQL needs to evaluate an expression on the groups.
@@ -114,12 +135,11 @@ static void SplitHaving(RemoteQuery* query, List* conditions) {
 
 static bool GroupRows(RemoteQuery* query, PlannerInfo* root, List* key_clauses, List* having,
                       const PathTarget* target) {
-  if (root->parse->groupingSets != NIL) {
-    return Refuse(&query->translator, "the server has no grouping sets") != NULL;
-  }
   query->is_grouped = true;
-  query->items = query->outputs = NIL;
-  if (!AddKeys(query, root, key_clauses) || LacksInputs((Node*)target->exprs, query)) return false;
+  query->items = query->outputs = query->scan_tlist = NIL;
+  if (!AddKeys(query, root, key_clauses)) return false;
+  if (root->parse->groupingSets != NIL && !AddGroupingSets(query, root->parse)) return false;
+  if (LacksInputs((Node*)target->exprs, query)) return false;
   // With no keys there is a group even if WHERE is false.
   query->translator.guards = NIL;
   SplitHaving(query, having);
@@ -147,8 +167,9 @@ static bool SortRows(RemoteQuery* query, const PlannerInfo* root) {
                           : OrderSql(translator, fragment, exprCollation((Node*)key));
     const char* direction = SortDirection(translator, lfirst(cell), fragment->type);
     if (sql == NULL || direction == NULL) return false;
-    query->order_by =
-        lappend(query->order_by, psprintf("%s%s", KeyReference(query, fragment, sql), direction));
+    SortKey* sorted = palloc(sizeof(SortKey));
+    *sorted = (SortKey){SelectKey(query, fragment, sql), direction};
+    query->order_by = lappend(query->order_by, sorted);
   }
   query->pathkeys = root->sort_pathkeys;
   return FitsServer(query);
@@ -185,12 +206,30 @@ static bool LimitRows(RemoteQuery* query, const Query* parse, const FinalPathExt
   return true;
 }
 
-static void AddPath(PlannerInfo* root, RelOptInfo* output, RemoteQuery* query, PathTarget* target) {
+static Path* UpperPath(PlannerInfo* root, RemoteQuery* query, PathTarget* target) {
   const Selectivity share =
       clauselist_selectivity(root, query->local_conditions, 0, JOIN_INNER, NULL);
-  add_path(output, (Path*)create_foreign_upper_path(
-                       root, query->relation, target, clamp_row_est(query->rows * share),
-                       query->cost, query->cost, query->pathkeys, NULL, list_make1(query)));
+  return (Path*)create_foreign_upper_path(
+      root, query->relation, target, clamp_row_est(query->rows * share), query->cost, query->cost,
+      query->pathkeys, query->fallback, list_make1(query));
+}
+
+// Gives the query, which has just had a stage added, a fallback that has that stage too.
+static bool AddFallback(PlannerInfo* root, UpperRelationKind stage, RemoteQuery* before,
+                        RemoteQuery* query, RelOptInfo* output, void* extra) {
+  if (stage == UPPERREL_GROUP_AGG || stage == UPPERREL_DISTINCT) {
+    // The fallback tests all of HAVING, and the scan then tests the local part again.
+    if (contain_volatile_functions((Node*)query->local_conditions)) {
+      return Refuse(&query->translator, "HAVING has a volatile function") != NULL;
+    }
+    return FallBackOnLocalGroups(root, query, output);
+  }
+  if (query->fallback == NULL) {
+    FallBackOn(root, query, UpperPath(root, before, before->relation->reltarget));
+  }
+  if (stage == UPPERREL_ORDERED) SortFallback(root, query);
+  if (stage == UPPERREL_FINAL) LimitFallback(root, query, extra);
+  return true;
 }
 
 // The name of a stage that could go to the server, or NULL.
@@ -199,6 +238,8 @@ static const char* ClauseOf(UpperRelationKind stage, const Query* parse, const R
   if (stage == UPPERREL_GROUP_AGG) return "aggregation";
   // Set-returning functions and row locks come between the scan and the later stages.
   if (parse->hasTargetSRFs || parse->rowMarks != NIL) return NULL;
+  // A subquery's own rows have no foreign scan to sort or to limit.
+  if (before->selects != NIL && !before->is_grouped && stage != UPPERREL_DISTINCT) return NULL;
   switch (stage) {
     case UPPERREL_DISTINCT:
       return before->is_grouped || parse->hasDistinctOn ? NULL : "DISTINCT";
@@ -214,7 +255,7 @@ static const char* ClauseOf(UpperRelationKind stage, const Query* parse, const R
 void AddUpperPath(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input, RelOptInfo* output,
                   void* extra) {
   const Query* parse = root->parse;
-  const RemoteQuery* before = input->fdw_private;
+  RemoteQuery* before = input->fdw_private;
   if (before == NULL || output->fdw_private != NULL || IS_OTHER_REL(input)) return;
   const char* clause = ClauseOf(stage, parse, before, extra);
   RemoteQuery* query = clause == NULL ? NULL : NextStage(before, clause);
@@ -230,12 +271,16 @@ void AddUpperPath(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input,
   } else {
     is_pushed = stage == UPPERREL_ORDERED ? SortRows(query, root) : LimitRows(query, parse, extra);
   }
+  if (query->is_grouped && !before->is_grouped) query->relation = output;
+  if (is_pushed && query->translator.needs_fallback) {
+    is_pushed = AddFallback(root, stage, before, query, output, extra);
+  }
   if (!is_pushed) {
     NoteRefusal(query, clause);
     return;
   }
-  if (query->is_grouped && !before->is_grouped) query->relation = output;
   output->fdw_private = query;
   // Rows are only worth sorting on the server together with their LIMIT.
-  if (query->is_grouped || stage == UPPERREL_FINAL) AddPath(root, output, query, target);
+  if (query->is_grouped || stage == UPPERREL_FINAL)
+    add_path(output, UpperPath(root, query, target));
 }
