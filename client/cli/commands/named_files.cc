@@ -23,7 +23,8 @@ absl::Status LoadNamedFiles(const ClientOptions& server, const QueryOptions& opt
     load.csv = options.csv;
     load.csv.types.clear();
   }
-  for (const auto& [column, type] : options.csv.types) {
+  for (auto field : options.csv.types) {
+    const std::string column = field.column;
     const auto is_named = [&column](const auto& table) {
       return column.starts_with(table.first + ".");
     };
@@ -34,7 +35,8 @@ absl::Status LoadNamedFiles(const ClientOptions& server, const QueryOptions& opt
           "of CSV files, and not " +
           Printable(column));
     }
-    table->second.csv.types.push_back({column.substr(table->first.size() + 1), type});
+    field.column.erase(0, table->first.size() + 1);
+    table->second.csv.types.push_back(std::move(field));
   }
   for (const auto& [name, load] : tables) {
     RETURN_IF_ERROR(std::ranges::any_of(load.files, IsColumnar)
