@@ -75,7 +75,9 @@ class Session:
             if error.pgcode != "21000":
                 raise RuntimeError(self.cursor.query) from error
             return [(TOO_MANY_ROWS,)]
-        return list(self.cursor.fetchall())
+        # A copy's floats have no -0, which adding zero turns into 0.
+        rows = self.cursor.fetchall()
+        return [tuple(c + 0.0 if isinstance(c, float) else c for c in row) for row in rows]
 
     def judge(self, number: int, query: JoinQuery, variant: int, label: str) -> str:
         values = ", ".join(literal(column.texts()[variant]) for column in query.literals)
