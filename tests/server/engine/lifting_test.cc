@@ -54,7 +54,7 @@ class Lifting : public ::testing::Test {
     request.call_count = texts.size();
 
     QueryRun run(engine_.executor);
-    absl::Status status = builder_.Build(request, planner_);
+    absl::Status status = builder_.Build(request, planner_, scheduler_.devices());
     if (status.ok()) {
       Accumulator accumulator;
       run.Start(builder_.query());
