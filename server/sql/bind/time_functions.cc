@@ -4,7 +4,8 @@
 #include <limits>
 #include <optional>
 
-#include "kernels/functions/calendar.h"
+#include "absl/time/time.h"
+#include "server/data/interval.h"
 #include "server/scalar/time_format.h"
 #include "server/sql/bind/coercion.h"
 #include "server/sql/bind/interval.h"
@@ -37,7 +38,8 @@ absl::StatusOr<std::optional<TimeZone>> TimeZoneOfInterval(Builder& b, const Ter
     return Invalid(sql_state::kInvalidParameterValue, term->at,
                    "interval time zone must not include months or days");
   }
-  const std::optional<TimeZone> zone = TimeZone::Fixed(offset->micros / kernels::kMicrosPerSecond);
+  const std::optional<TimeZone> zone =
+      TimeZone::Fixed(absl::ToInt64Seconds(absl::Microseconds(offset->micros)));
   if (!zone) return Unsupported(term->at, "a time zone that is a week or more from UTC");
   return zone;
 }
@@ -62,7 +64,7 @@ absl::StatusOr<int64_t> MicrosOfStride(const Interval& stride, int at) {
     return Invalid(sql_state::kFeatureNotSupported, at,
                    "timestamps cannot be binned into intervals containing months or years");
   }
-  const Int128 micros = Int128{stride.days} * kernels::kMicrosPerDay + stride.micros;
+  const Int128 micros = Int128{stride.days} * kMicrosPerDay + stride.micros;
   if (micros > 0 && micros <= std::numeric_limits<int64_t>::max()) {
     return static_cast<int64_t>(micros);
   }
@@ -80,8 +82,11 @@ Result BindDateBin(Builder& b, Call& call) {
   ASSIGN_OR_RETURN(const std::optional<Interval> interval,
                    IntervalNow(b, call.args[0], "a stride"));
   if (!interval || origin->is_null()) return b.Null(type, call.at);
-  if (origin->is_constant() &&
-      !kernels::timestamp_is_finite(static_cast<int64_t>(std::get<Int128>(origin->value)))) {
+  const auto is_infinite = [](Int128 time) {
+    return time == std::numeric_limits<int64_t>::min() ||
+           time == std::numeric_limits<int64_t>::max();
+  };
+  if (origin->is_constant() && is_infinite(std::get<Int128>(origin->value))) {
     return OutOfRange(sql_state::kDatetimeFieldOverflow, origin->at, "origin out of range");
   }
   ASSIGN_OR_RETURN(const int64_t stride, MicrosOfStride(*interval, call.args[0]->at));

@@ -1,6 +1,6 @@
 #include "server/sql/bind/time_zones.h"
 
-#include "kernels/functions/calendar.h"
+#include "server/data/interval.h"
 #include "server/scalar/time_functions.h"
 #include "server/scalar/time_zone_names.h"
 #include "server/sql/bind/coercion.h"
@@ -25,8 +25,8 @@ bool HasDistinctMidnights(TimeZone zone) {
   const ShiftTable* table = zone.table(TimeZone::Direction::kFromLocal);
   for (size_t i = 1; table != nullptr && i < table->starts.size(); ++i) {
     const int64_t skipped = table->shifts[i - 1] - table->shifts[i];
-    if (skipped >= kernels::kMicrosPerDay &&
-        (skipped > kernels::kMicrosPerDay || table->starts[i] % kernels::kMicrosPerDay != 0)) {
+    if (skipped >= kMicrosPerDay &&
+        (skipped > kMicrosPerDay || table->starts[i] % kMicrosPerDay != 0)) {
       return false;
     }
   }
