@@ -30,7 +30,7 @@ absl::Status NoSuchLabel(absl::string_view name, absl::string_view text) {
 
 absl::StatusOr<std::shared_ptr<const EnumType>> EnumType::Make(
     absl::string_view name, std::span<const absl::string_view> labels) {
-  const std::shared_ptr<EnumType> type(new EnumType());
+  std::shared_ptr<EnumType> type(new EnumType());
   std::vector<absl::string_view> strings = {name};
   strings.insert(strings.end(), labels.begin(), labels.end());
   for (const absl::string_view text : strings) {

@@ -135,6 +135,7 @@ absl::Status CheckKey(const RelationKey& key, const RelationRows& rows, LookupCa
 
 absl::Status CheckResidentKeys(const Plan& plan, const Query& query) {
   std::vector<const RelationKey*> keys;
+  keys.reserve(plan.joins.size() + plan.grouped_keys.size());
   for (const Join& join : plan.joins) keys.push_back(&join.key);
   for (const RelationKey& key : plan.grouped_keys) keys.push_back(&key);
   for (const RelationKey* key : keys) {

@@ -65,7 +65,7 @@ class KeyIndex::Maker {
 
   absl::StatusOr<Int128> CodeOf(std::string text, ComputedTexts& texts) {
     if (const std::optional<int32_t> known = texts.dictionary.Find(text)) return *known;
-    index_->computed_bytes_ += sizeof text + text.size() + ViewDictionary::kBytesPerEntry;
+    index_->computed_bytes_ += sizeof(std::string) + text.size() + ViewDictionary::kBytesPerEntry;
     RETURN_IF_ERROR(charge_.Cover(index_->computed_bytes_));
     return texts.dictionary.Add(texts.strings.emplace_back(std::move(text)));
   }

@@ -231,7 +231,8 @@ class Sampler {
   absl::StatusOr<ColumnRef> CopyJoined(size_t input, ColumnRef column, bool reads_strings) {
     if (column.values_byte == 0) return column;
     if (const auto known = joined_.find(input); known != joined_.end()) return known->second;
-    if ((joined_bytes_ += column.values_byte) > kMaxJoinedBytes) {
+    joined_bytes_ += column.values_byte;
+    if (joined_bytes_ > kMaxJoinedBytes) {
       return absl::ResourceExhaustedError("the joined tables are too large to sample");
     }
     const bool is_pooled = Has(column.flags, kernels::kLookupIsPooled);

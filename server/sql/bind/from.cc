@@ -78,6 +78,7 @@ absl::StatusOr<std::vector<NamedColumn>> Select::Read(Select& subquery, std::str
   }
   block.Add(subquery.block_);
   std::vector<NamedColumn> columns;
+  columns.reserve(subquery.clauses_.outputs.size());
   for (size_t i = 0; i < subquery.clauses_.outputs.size(); ++i) {
     columns.push_back({subquery.clauses_.output_names[i], subquery.clauses_.outputs[i].term});
   }

@@ -257,6 +257,7 @@ absl::Status Select::OrderJoins() {
     }
   }
   std::vector<const Range*> roots;
+  roots.reserve(block_.ranges.size());
   for (const Range& range : block_.ranges) roots.push_back(&range);
   // A result is most often far smaller than the table that it is joined to.
   std::ranges::stable_sort(roots, std::greater(), [this](const Range* range) {
