@@ -28,7 +28,7 @@ MALFORMED: list[tuple[Fields, Any]] = [
     ({"sql": "select sum(x) from absent"}, Code.NOT_FOUND),
     ({"sql": "select x / 0 from t", "batch": batch(1)}, Code.OUT_OF_RANGE),
     ({"sql": SUM, "batch": {**batch(1), "row_count": 9}}, Code.INVALID_ARGUMENT),
-    ({"sql": "select 1 from t join u on true", "batch": batch(1)}, Code.UNIMPLEMENTED),
+    ({"sql": "select 1 from t full join t u on true", "batch": batch(1)}, Code.UNIMPLEMENTED),
     ({"sql": "select " + "1+" * 9000 + "1 from t", "batch": batch(1)}, Code.RESOURCE_EXHAUSTED),
 ]
 

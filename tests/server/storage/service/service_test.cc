@@ -226,7 +226,7 @@ TEST_F(Tables, AreNamedWhenMissing) {
             "5 table \"nowhere\" does not exist");
   EXPECT_EQ(Text(Drop("nowhere")), "5 table \"nowhere\" does not exist");
   EXPECT_EQ(Text(Try(Request("SELECT sum(y) FROM t"))), "3 column \"y\" does not exist");
-  EXPECT_EQ(Try(Request("SELECT 1 FROM t, u")).error_code(), grpc::UNIMPLEMENTED);
+  EXPECT_EQ(Text(Try(Request("SELECT 1 FROM t, u"))), "5 table \"u\" does not exist");
 }
 
 TEST_F(Tables, AnswerCallsOverRowRanges) {
