@@ -341,7 +341,7 @@ class InterruptionTest(ServingCase):
         tests = any_of("upper(s) like '%000000000000000000000x{i}'", 2000)
         sql = f"select count(*) from t where {tests}"
         self.expect_stops(sql=sql)
-        self.expect_stops(sql=sql, calls={"row_counts": [1]})
+        self.expect_stops(sql=sql, calls={"row_counts": [50_000]})
         self.expect_stops(sql=f"select max(case when {tests} then s end) from t")
 
         scan = self.start_scan(sql, rows)
